@@ -1,0 +1,106 @@
+# make            builds pcmfmd and pcmfm into build/
+# make deps       installs the Debian or Ubuntu packages that are missing
+# make demo       runs the daemon against a 56 MS/s generator
+# make test       runs the tests            make bench    runs the benchmarks
+# make lint       runs the linters          make install  honours PREFIX and DESTDIR
+#
+# CUDA=no leaves the GPU out. SANITIZE=address,undefined or SANITIZE=thread instruments the build.
+# WERROR=yes makes warnings errors. BUILD=DIR builds elsewhere.
+
+VERSION := 0.1.0
+BUILD   ?= build
+PREFIX  ?= /usr/local
+PYTHON  ?= /usr/bin/python3
+CFLAGS  ?= -O3 -g
+NVCC    ?= $(or $(shell command -v nvcc),$(wildcard /usr/local/cuda/bin/nvcc))
+CUDA    ?= $(if $(NVCC),yes,no)
+
+PACKAGES := build-essential pkg-config libliquid-dev libzmq3-dev libconfig-dev libjansson-dev \
+            libsndfile1-dev libsystemd-dev libcmocka-dev python3-numpy python3-pytest python3-zmq
+LIBRARIES := libzmq libconfig jansson sndfile libsystemd
+
+WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wdouble-promotion -Wformat=2 -Wvla \
+            -Wundef -Wcast-qual -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
+SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
+LANGUAGE := -std=c11 -I. -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DPCMFM_VERSION=\"$(VERSION)\"
+# Samples are finite once they are converted, so arithmetic need not check for NaN or set errno.
+ARITHMETIC := -fno-math-errno -fno-trapping-math -ffp-contract=fast \
+              $(shell $(CC) -Werror -fcx-limited-range -E -xc /dev/null >/dev/null 2>&1 && echo -fcx-limited-range)
+COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(ARITHMETIC) $(SANITIZER) -pthread $(CPPFLAGS) $(CFLAGS)
+LINK    = $(CC) $(SANITIZER) -pthread -Wl,--as-needed $(LDFLAGS)
+LIBS    = $(shell pkg-config --libs $(LIBRARIES)) -lliquid -lm $(CUDA_LIBS) $(LDLIBS)
+
+# Machine code for Turing to Hopper, and PTX that the driver compiles for anything newer.
+CUDA_ARCHS ?= 75 80 86 89 90
+ifeq ($(CUDA),yes)
+CUDA_PTX    := compute_$(lastword $(CUDA_ARCHS))
+CUDA_COMPILE = $(NVCC) -std=c++17 -I. -O3 -lineinfo --threads 0 -Xcompiler -Wall,-Wextra \
+               $(if $(WERROR),-Werror all-warnings -Xcompiler -Werror) \
+               $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
+               -gencode arch=$(CUDA_PTX),code=$(CUDA_PTX) \
+               -DPCMFM_CUDA_ARCHS=\"$(subst $() ,/,$(addprefix sm_,$(CUDA_ARCHS)) $(CUDA_PTX))\"
+# The static runtime opens the driver only when asked for a GPU, so one binary serves every host.
+CUDA_LIBS   := $(shell $(NVCC) --dryrun -o x x.o 2>&1 | sed -n 's/^.. LIBRARIES=//p') \
+               -lcudart_static -lstdc++ -ldl -lrt
+GPU_SOURCES := $(wildcard gpu/*.cu)
+else
+GPU_SOURCES := gpu/absent.c
+endif
+
+objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
+MAINS    := daemon/service/main.c daemon/tool/main.c
+SOURCES  := $(wildcard dsp/*.c dsp/*/*.c) $(GPU_SOURCES) $(filter-out $(MAINS),$(wildcard daemon/*/*.c))
+ARCHIVE  := $(BUILD)/libpcmfm.a
+PROGRAMS := $(BUILD)/pcmfmd $(BUILD)/pcmfm
+
+.PHONY: all deps install uninstall clean FORCE
+.DELETE_ON_ERROR:
+.SECONDARY:
+
+all: $(PROGRAMS)
+
+$(BUILD)/pcmfmd: $(call objects,daemon/service/main.c) $(ARCHIVE)
+	$(LINK) $^ $(LIBS) -o $@
+
+$(BUILD)/pcmfm: $(call objects,daemon/tool/main.c) $(ARCHIVE)
+	$(LINK) $^ $(LIBS) -o $@
+
+$(ARCHIVE): $(call objects,$(SOURCES))
+	@$(RM) $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/obj/%.o: %.c $(BUILD)/flags
+	@mkdir -p $(@D)
+	$(COMPILE) $(INSTRUCTION_SET) -MMD -MP -c $< -o $@
+
+$(BUILD)/obj/%.o: %.cu $(BUILD)/flags
+	@mkdir -p $(@D)
+	$(CUDA_COMPILE) -MMD -MP -c $< -o $@
+
+# Only these two files may use wider instructions; dsp/simd.c decides at run time who calls them.
+ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),)
+$(call objects,dsp/kernels/avx2.c):   INSTRUCTION_SET := -mavx2 -mfma
+$(call objects,dsp/kernels/avx512.c): INSTRUCTION_SET := -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma
+endif
+
+# Rewritten only when the flags change, which then rebuilds everything.
+$(BUILD)/flags: FORCE | $(filter deps,$(MAKECMDGOALS))
+	@pkg-config --exists $(LIBRARIES) || { echo "Libraries are missing: run 'make deps'." >&2; exit 1; }
+	@$(if $(filter yes,$(CUDA)),,echo "$(if $(NVCC),CUDA=no,nvcc was not found): building the CPU-only programs.")
+	@mkdir -p $(@D)
+	@echo '$(COMPILE) $(CUDA_COMPILE)' | cmp -s - $@ || echo '$(COMPILE) $(CUDA_COMPILE)' >$@
+
+deps:
+	@missing=$$(for package in $(PACKAGES); do \
+	    dpkg-query -Wf '$${Status}' $$package 2>/dev/null | grep -q 'ok installed' || echo $$package; done); \
+	[ -n "$$missing" ] || exit 0; \
+	sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \
+	$$sudo apt-get update && \
+	$$sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends $$missing
+
+clean:
+	$(RM) -r $(BUILD)
+
+include systemd/install.mk
+include tests/tests.mk
+-include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)

@@ -1,0 +1,21 @@
+// The cell: 32 bits of signal with one carrier and one modulation index. It is the unit of work
+// everywhere after the resampler, and fills two AVX-512 vectors or one CUDA warp.
+#pragma once
+
+enum {
+    SAMPLES_PER_BIT = 7,
+    CELL_BITS = 32,
+    CELL_SAMPLES = CELL_BITS * SAMPLES_PER_BIT,
+};
+
+// Indexed [sample within the bit][bit], so that consecutive bits lie in consecutive lanes.
+struct cell_samples {
+    float re[SAMPLES_PER_BIT][CELL_BITS];
+    float im[SAMPLES_PER_BIT][CELL_BITS];
+};
+
+// The two unknowns of the waveform that are left once the bit clock is known.
+struct tuning {
+    float carrier_cycles_per_bit;
+    float mod_index;
+};

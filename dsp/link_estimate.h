@@ -1,0 +1,16 @@
+// What the receiver knows about the link at one moment.
+#pragma once
+
+#include <stdbool.h>
+
+struct link_estimate {
+    bool locked;
+    double channel_power; // signal and noise within the channel filter; full scale is 1
+
+    // These mean something only while locked.
+    double signal_energy;       // Eb and N0, in one arbitrary unit that follows the level:
+    double noise_density;       // average each, then divide
+    double frequency_offset_hz; // from the centre of the capture
+    double bit_rate_hz;
+    double mod_index;
+};
