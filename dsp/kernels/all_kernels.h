@@ -1,0 +1,13 @@
+// Every kernel, compiled for the LANES that the including file has chosen.
+#pragma once
+
+#include "dsp/kernels/cell_kernels.h"
+#include "dsp/kernels/stream_kernels.h"
+
+#define ALL_KERNELS                                                                                \
+    {                                                                                              \
+        .decode = decode, .encode = encode, .mix = mix, .modulate = modulate,                      \
+        .add_noise = add_noise, .project = project, .filter = filter, .interpolate = interpolate,  \
+        .mean_power = mean_power, .tune = tune, .correlate = correlate, .detect = detect,          \
+        .fit = fit,                                                                                \
+    }

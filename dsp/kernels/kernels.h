@@ -1,0 +1,115 @@
+// The table of CPU kernels. It is compiled once for each instruction set, and a stage picks its
+// table when it is created, so no inner loop tests a flag. No kernel needs aligned memory.
+#pragma once
+
+#include <complex.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#include "dsp/cell.h"
+#include "dsp/error.h"
+#include "dsp/iq_format.h"
+#include "dsp/simd.h"
+#include "dsp/waveform.h"
+
+enum {
+    WIDEST_LANES = 16,
+    HALF_CELL_BITS = CELL_BITS / 2,
+    STRIP_BITS = 3 * CELL_BITS, // a cell between its two neighbours
+    CHANNEL_FILTER_REACH = 6 * SAMPLES_PER_BIT,
+    CHANNEL_FILTER_TAPS = 2 * CHANNEL_FILTER_REACH + 1,
+    SAMPLE_RING_BITS = 128 * CELL_BITS,
+};
+
+// Above this, a float sample's sums of squares could overflow.
+#define LARGEST_SAMPLE 1e15f
+
+struct sample_strip {
+    float re[SAMPLES_PER_BIT][STRIP_BITS];
+    float im[SAMPLES_PER_BIT][STRIP_BITS];
+};
+
+struct correlation_strip {
+    float re[PATTERNS][STRIP_BITS];
+    float im[PATTERNS][STRIP_BITS];
+};
+
+enum strip_place {
+    STRIP_MIDDLE = CELL_BITS,
+    STRIP_NEWEST = 2 * CELL_BITS,
+};
+
+// Moves rows of a strip on by a cell, which frees the newest place.
+static inline void strip_advance(float rows[][STRIP_BITS], int row_count)
+{
+    for (int row = 0; row < row_count; row++) {
+        memcpy(&rows[row][0], &rows[row][STRIP_MIDDLE], CELL_BITS * sizeof(float));
+        memcpy(&rows[row][STRIP_MIDDLE], &rows[row][STRIP_NEWEST], CELL_BITS * sizeof(float));
+    }
+}
+
+// The first cell is repeated after the last, so that a vector can be read from anywhere.
+struct sample_ring {
+    float re[SAMPLES_PER_BIT][SAMPLE_RING_BITS + CELL_BITS];
+    float im[SAMPLES_PER_BIT][SAMPLE_RING_BITS + CELL_BITS];
+};
+
+// Where half a cell lies in a ring, in samples: bit k starts at whole + fraction + k * (7 + drift).
+struct ring_position {
+    int64_t whole;
+    float fraction;
+    float drift; // at most about 0.1
+};
+
+// xoshiro128+ generators side by side.
+struct noise_source {
+    uint32_t state[4][WIDEST_LANES];
+};
+
+struct kernels {
+    // Converts to full scale 1, and returns the sum of |sample|^2. A part that is not finite, or
+    // is beyond LARGEST_SAMPLE, becomes 0.
+    float (*decode)(enum iq_format format, const void *raw, size_t count, float complex *samples);
+    // The reverse; integers are rounded and clipped.
+    void (*encode)(enum iq_format format, const float complex *samples, size_t count, void *raw);
+    // samples[i] *= start * oscillator[i]
+    void (*mix)(float complex *samples, size_t count, float complex start,
+                const float complex *oscillator);
+
+    // For these three, `count` is a multiple of WIDEST_LANES.
+    // samples[i] = amplitude * exp(2 pi j cycles[i])
+    void (*modulate)(const float *cycles, size_t count, float amplitude, float complex *samples);
+    // Adds complex Gaussian noise whose mean power is rms^2.
+    void (*add_noise)(struct noise_source *source, float rms, size_t count, float complex *samples);
+    // The sum of (re[i] + j im[i]) * exp(-2 pi j (first_cycles + i * step_cycles)).
+    float complex (*project)(const float *re, const float *im, size_t count, float first_cycles,
+                             float step_cycles);
+
+    // Filters the strip's middle cell, without delay.
+    void (*filter)(const struct sample_strip *strip, const float taps[CHANNEL_FILTER_TAPS],
+                   struct cell_samples *cell);
+    // Fills half a cell, from `first_bit` on, by cubic interpolation.
+    void (*interpolate)(const struct sample_ring *ring, struct ring_position from,
+                        struct cell_samples *cell, int first_bit);
+    float (*mean_power)(const struct cell_samples *cell);
+
+    void (*tune)(const struct waveform *waveform, struct tuning tuning,
+                 struct references *references);
+    void (*correlate)(const struct cell_samples *cell, const struct references *references,
+                      struct correlation_strip *strip, enum strip_place place);
+    // MSD's margins for the strip's middle cell.
+    void (*detect)(const struct correlation_strip *strip, const struct references *references,
+                   int window_bits, float margins[CELL_BITS]);
+    // How well each half of a cell, taken alone, fits the references: the mean magnitude of MSD-3's
+    // best correlation, for each sample. A perfect fit gives the signal's amplitude.
+    void (*fit)(const struct cell_samples *cell, const struct references *references,
+                float halves[2]);
+};
+
+extern const struct kernels kernels_plain, kernels_avx2, kernels_avx512;
+
+// NULL if this CPU lacks the instructions.
+const struct kernels *kernels_select(enum simd_level level, struct error *error);
+
+void noise_source_seed(struct noise_source *source, uint64_t seed);

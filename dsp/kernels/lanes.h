@@ -1,0 +1,115 @@
+// The one thin layer over instruction sets. A kernel is written once, on the type `lanes`: 16
+// floats for AVX-512, 8 for AVX2, and a single float for plain C and for a CUDA thread.
+// Define LANES before including this.
+#pragma once
+
+#include <math.h>
+
+#ifndef LANES
+#define LANES 1
+#endif
+
+#ifdef __CUDACC__
+#define KERNEL_INLINE static __device__ __forceinline__
+#define UNROLLED      _Pragma("unroll")
+#else
+#define KERNEL_INLINE static inline __attribute__((always_inline))
+#define UNROLLED      _Pragma("GCC unroll 128")
+#endif
+
+#if LANES == 16
+#include <immintrin.h>
+
+typedef __m512 lanes;
+#define lanes_of    _mm512_set1_ps
+#define lanes_load  _mm512_loadu_ps
+#define lanes_store _mm512_storeu_ps
+#define lanes_max   _mm512_max_ps
+#define lanes_sqrt  _mm512_sqrt_ps
+#define lanes_sum   _mm512_reduce_add_ps
+
+#elif LANES == 8
+#include <immintrin.h>
+
+typedef __m256 lanes;
+#define lanes_of    _mm256_set1_ps
+#define lanes_load  _mm256_loadu_ps
+#define lanes_store _mm256_storeu_ps
+#define lanes_max   _mm256_max_ps
+#define lanes_sqrt  _mm256_sqrt_ps
+
+KERNEL_INLINE float lanes_sum(lanes all)
+{
+    __m128 sums = _mm256_castps256_ps128(all) + _mm256_extractf128_ps(all, 1);
+    sums += _mm_movehl_ps(sums, sums);
+    return sums[0] + sums[1];
+}
+
+#else
+typedef float lanes;
+#define lanes_of(value)        ((float)(value))
+#define lanes_load(from)       (*(from))
+#define lanes_store(to, value) (*(to) = (value))
+#define lanes_sqrt             sqrtf
+#define lanes_sum(all)         (all)
+
+KERNEL_INLINE lanes lanes_max(lanes a, lanes b)
+{
+#ifdef __CUDACC__
+    return fmaxf(a, b); // one instruction there, but a library call on the host
+#else
+    return a > b ? a : b;
+#endif
+}
+#endif
+
+// first, first + 1, first + 2 and so on.
+KERNEL_INLINE lanes lanes_counting_from(int first)
+{
+    const float counting[] = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    return lanes_load(counting) + (float)first;
+}
+
+struct complex_lanes {
+    lanes re, im;
+};
+
+KERNEL_INLINE struct complex_lanes complex_lanes_of(lanes re, lanes im)
+{
+    const struct complex_lanes value = {re, im};
+    return value;
+}
+
+KERNEL_INLINE struct complex_lanes lanes_add(struct complex_lanes a, struct complex_lanes b)
+{
+    return complex_lanes_of(a.re + b.re, a.im + b.im);
+}
+
+// Multiplies every lane by re + j im.
+KERNEL_INLINE struct complex_lanes lanes_turn(struct complex_lanes a, float re, float im)
+{
+    return complex_lanes_of(a.re * re - a.im * im, a.re * im + a.im * re);
+}
+
+KERNEL_INLINE lanes lanes_power(struct complex_lanes a)
+{
+    return a.re * a.re + a.im * a.im;
+}
+
+// exp(2 pi j cycles), to within 1e-6, for fewer than 2^22 cycles: Taylor series of half the angle,
+// which is at most a quarter turn, then doubled.
+KERNEL_INLINE struct complex_lanes lanes_phasor(lanes cycles)
+{
+    const float rounder = 0x1.8p23f; // a float this large has no bits left for a fraction
+    const lanes half_angle = (cycles - ((cycles + rounder) - rounder)) * 3.14159265f;
+    const lanes square = half_angle * half_angle;
+    lanes sine = lanes_of(1);
+    lanes cosine = lanes_of(1);
+    UNROLLED
+    for (int order = 10; order > 0; order -= 2) {
+        sine = 1.0f - square * (1.0f / (float)(order * (order + 1))) * sine;
+        cosine = 1.0f - square * (1.0f / (float)(order * (order - 1))) * cosine;
+    }
+    sine *= half_angle;
+    return complex_lanes_of(1.0f - 2.0f * sine * sine, 2.0f * sine * cosine);
+}

@@ -1,0 +1,297 @@
+// Joins the resampler, the synchroniser and the detector, and keeps the count of bits true across
+// pauses and losses.
+#include "dsp/receiver.h"
+
+#include <math.h>
+
+#include "dsp/block_queue.h"
+#include "dsp/memory.h"
+#include "dsp/resampler.h"
+#include "dsp/sync/synchroniser.h"
+
+#define LONGEST_FILLED_LOSS_S 1.0
+// At the end of the input, a bit is decided if this much of it has arrived.
+#define LEAST_SHARE_OF_A_BIT 0.75
+
+// The samples since the start or the last loss, which the stages see as their whole input.
+struct run {
+    uint64_t first_sample;
+    double bits_before; // the count at that sample; its fraction places the run's first bit
+    int64_t next_bit;
+    bool has_cells;
+};
+
+// The newest bit boundary known, from which the count is carried across a loss.
+struct clock_mark {
+    double bit, sample, samples_per_bit;
+};
+
+struct receiver {
+    struct receiver_settings settings;
+    struct decision_sink sink;
+    struct resampler *resampler;
+    struct synchroniser *synchroniser;
+    struct block_queue *queue;
+
+    struct run run;
+    struct clock_mark mark;
+    uint64_t samples; // pushed or lost
+    uint64_t samples_at_flush;
+    int64_t delivered_bits;
+    double input_energy;
+};
+
+static double nominal_samples_per_bit(const struct receiver_settings *settings)
+{
+    return settings->sample_rate_hz / settings->bit_rate_hz;
+}
+
+// Delivers zero bits until the count reaches `end_bit`.
+static void fill_loss(struct receiver *receiver, int64_t end_bit)
+{
+    static const float nothing_known[32 * CELL_BITS];
+    const int64_t most = sizeof nothing_known / sizeof *nothing_known;
+    const struct clock_mark *mark = &receiver->mark;
+    while (receiver->delivered_bits < end_bit) {
+        const int64_t first = receiver->delivered_bits;
+        const int64_t count = end_bit - first < most ? end_bit - first : most;
+        receiver->sink.take(
+            receiver->sink.context,
+            &(struct decisions){
+                .first_bit = (uint64_t)first,
+                .first_sample = mark->sample + ((double)first - mark->bit) * mark->samples_per_bit,
+                .count = (size_t)count,
+                .margins = nothing_known});
+        receiver->delivered_bits += count;
+    }
+}
+
+// Bits that a flush has delivered already come round again, and are left out.
+static void deliver(void *context, const struct cell_label *label, const float margins[CELL_BITS])
+{
+    struct receiver *receiver = context;
+    if (label->bits == 0)
+        return;
+    fill_loss(receiver, label->first_bit);
+    const int64_t repeated = receiver->delivered_bits - label->first_bit;
+    if (repeated >= label->bits)
+        return;
+
+    receiver->sink.take(receiver->sink.context,
+                        &(struct decisions){.first_bit = (uint64_t)receiver->delivered_bits,
+                                            .first_sample = label->first_sample +
+                                                            (double)repeated * label->samples_per_bit,
+                                            .count = (size_t)(label->bits - repeated),
+                                            .margins = margins + repeated,
+                                            .link = label->link});
+    receiver->delivered_bits = label->first_bit + label->bits;
+    receiver->mark = (struct clock_mark){
+        .bit = (double)label->first_bit,
+        .sample = label->first_sample,
+        .samples_per_bit =
+            label->link.locked ? label->samples_per_bit : receiver->mark.samples_per_bit};
+}
+
+static struct cell_label label_cell(struct receiver *receiver, const struct timed_cell *cell,
+                                    const struct lock_verdict *verdict)
+{
+    const struct receiver_settings *settings = &receiver->settings;
+    struct run *run = &receiver->run;
+    if (!run->has_cells)
+        run->next_bit = llround(run->bits_before + cell->first_sample / SAMPLES_PER_BIT);
+    run->has_cells = true;
+
+    const double bit_rate_hz = settings->bit_rate_hz * (1 + (double)cell->clock_error);
+    struct cell_label label = {
+        .first_bit = run->next_bit,
+        .first_sample = (double)run->first_sample +
+                        cell->first_sample * resampler_step_samples(receiver->resampler),
+        .samples_per_bit = settings->sample_rate_hz / bit_rate_hz,
+        .link = {.locked = verdict->locked,
+                 .channel_power = cell->power,
+                 .signal_energy = verdict->signal_energy,
+                 .noise_density = verdict->noise_density,
+                 .frequency_offset_hz = settings->frequency_offset_hz +
+                                        bit_rate_hz * (double)cell->tuning.carrier_cycles_per_bit,
+                 .bit_rate_hz = bit_rate_hz,
+                 .mod_index = cell->tuning.mod_index}};
+    const double arrived_bits = ((double)receiver->samples - label.first_sample) / label.samples_per_bit;
+    label.bits = arrived_bits >= CELL_BITS ? CELL_BITS
+                                           : (int)fmax(0, arrived_bits + 1 - LEAST_SHARE_OF_A_BIT);
+    run->next_bit += CELL_BITS;
+    return label;
+}
+
+enum progress { NEEDS_SAMPLES, PASSED_THE_END, FAILED };
+
+// Carries what the resampler holds through to the detector.
+static enum progress advance(struct receiver *receiver, struct error *error)
+{
+    const struct cell_samples *resampled;
+    while ((resampled = resampler_next(receiver->resampler))) {
+        synchroniser_write(receiver->synchroniser, resampled);
+        const struct timed_cell *cell;
+        struct lock_verdict verdict;
+        while ((cell = synchroniser_next(receiver->synchroniser, &verdict))) {
+            const struct cell_label label = label_cell(receiver, cell, &verdict);
+            if (!block_queue_add(receiver->queue, &cell->samples, cell->tuning, &label, error))
+                return FAILED;
+            if (label.bits == 0)
+                return PASSED_THE_END;
+        }
+    }
+    return NEEDS_SAMPLES;
+}
+
+bool receiver_push(struct receiver *receiver, const void *samples, size_t count,
+                   struct error *error)
+{
+    const uint8_t *next = samples;
+    while (count > 0) {
+        const size_t taken = resampler_write(receiver->resampler, next, count, &receiver->input_energy);
+        next += taken * iq_sample_bytes(receiver->settings.format);
+        count -= taken;
+        receiver->samples += taken;
+        if (advance(receiver, error) == FAILED)
+            return false;
+    }
+    return true;
+}
+
+bool receiver_drain(struct receiver *receiver, struct error *error)
+{
+    return block_queue_drain(receiver->queue, error);
+}
+
+// Silence pushes the held bits out, and then every stage goes back to where it was.
+bool receiver_flush(struct receiver *receiver, struct error *error)
+{
+    if (receiver->samples == receiver->samples_at_flush)
+        return true;
+    if (!block_queue_drain(receiver->queue, error))
+        return false;
+    const struct run run = receiver->run;
+    resampler_save(receiver->resampler);
+    synchroniser_save(receiver->synchroniser);
+    block_queue_save(receiver->queue);
+
+    enum progress progress = NEEDS_SAMPLES;
+    while (progress == NEEDS_SAMPLES) {
+        resampler_write_silence(receiver->resampler);
+        progress = advance(receiver, error);
+    }
+    if (progress == FAILED || !block_queue_drain(receiver->queue, error))
+        return false;
+
+    receiver->run = run;
+    resampler_restore(receiver->resampler);
+    synchroniser_restore(receiver->synchroniser);
+    block_queue_restore(receiver->queue);
+    receiver->samples_at_flush = receiver->samples;
+    return true;
+}
+
+bool receiver_skip(struct receiver *receiver, uint64_t count, struct error *error)
+{
+    if (count == 0)
+        return true;
+    if (!receiver_flush(receiver, error))
+        return false;
+
+    struct clock_mark *mark = &receiver->mark;
+    const double filled_samples =
+        fmin((double)count, LONGEST_FILLED_LOSS_S * receiver->settings.sample_rate_hz);
+    const double resuming_bit =
+        mark->bit + ((double)receiver->samples + filled_samples - mark->sample) / mark->samples_per_bit;
+    // Whether the last of them is lost too shows only when the clock has been found again.
+    fill_loss(receiver, (int64_t)(resuming_bit - 0.5));
+
+    receiver->samples_at_flush = receiver->samples += count;
+    receiver->run = (struct run){.first_sample = receiver->samples, .bits_before = resuming_bit};
+    mark->bit = resuming_bit;
+    mark->sample = (double)receiver->samples;
+    resampler_reset(receiver->resampler);
+    synchroniser_reset(receiver->synchroniser);
+    block_queue_reset(receiver->queue);
+    return true;
+}
+
+double receiver_take_input_energy(struct receiver *receiver)
+{
+    const double energy = receiver->input_energy;
+    receiver->input_energy = 0;
+    return energy;
+}
+
+static bool check_range(const char *what, double value, double least, double most,
+                        struct error *error)
+{
+    return (value >= least && value <= most) ||
+           error_set(error, "%s is %g, not from %g to %g", what, value, least, most);
+}
+
+static bool check_settings(const struct receiver_settings *settings, struct error *error)
+{
+    const double half_band_hz = settings->sample_rate_hz / 2;
+    return check_range("the number of samples a bit", nominal_samples_per_bit(settings),
+                       RECEIVER_MIN_SAMPLES_PER_BIT, RECEIVER_MAX_SAMPLES_PER_BIT, error) &&
+           check_range("the frequency offset", settings->frequency_offset_hz, -half_band_hz,
+                       half_band_hz, error) &&
+           check_range("the search range", settings->search_range_hz, 0,
+                       RECEIVER_MAX_SEARCH_RANGE * settings->bit_rate_hz, error) &&
+           (!settings->mod_index_is_known ||
+            check_range("the modulation index", settings->mod_index, RECEIVER_MIN_MOD_INDEX,
+                        RECEIVER_MAX_MOD_INDEX, error));
+}
+
+static bool create_stages(struct receiver *receiver, struct detector *detector, struct error *error)
+{
+    const struct receiver_settings *settings = &receiver->settings;
+    const struct sync_settings sync = {
+        .premod = settings->premod,
+        .search_range_bit_rates = settings->search_range_hz / settings->bit_rate_hz,
+        .mod_index_is_known = settings->mod_index_is_known,
+        .mod_index = settings->mod_index,
+        .input_samples_per_bit = nominal_samples_per_bit(settings)};
+    const struct resampler_settings resampling = {
+        .format = settings->format,
+        .swap_iq = settings->swap_iq,
+        .samples_per_bit = nominal_samples_per_bit(settings),
+        .offset_cycles_per_sample = settings->frequency_offset_hz / settings->sample_rate_hz,
+        .passband_bit_rates = channel_half_width_bit_rates(&sync)};
+
+    const struct kernels *kernels = kernels_select(settings->simd, error);
+    return kernels && (receiver->resampler = resampler_create(&resampling, kernels, error)) &&
+           (receiver->synchroniser = synchroniser_create(&sync, kernels, error)) &&
+           (receiver->queue =
+                block_queue_create(detector, (struct cell_sink){deliver, receiver}, error));
+}
+
+struct receiver *receiver_create(const struct receiver_settings *settings,
+                                 struct detector *detector, struct decision_sink sink,
+                                 struct error *error)
+{
+    if (!check_settings(settings, error))
+        return NULL;
+    struct receiver *receiver = allocate_aligned(sizeof *receiver, error);
+    if (!receiver)
+        return NULL;
+    receiver->settings = *settings;
+    receiver->sink = sink;
+    receiver->mark.samples_per_bit = nominal_samples_per_bit(settings);
+    if (!create_stages(receiver, detector, error)) {
+        receiver_destroy(receiver);
+        return NULL;
+    }
+    return receiver;
+}
+
+void receiver_destroy(struct receiver *receiver)
+{
+    if (!receiver)
+        return;
+    block_queue_destroy(receiver->queue);
+    synchroniser_destroy(receiver->synchroniser);
+    resampler_destroy(receiver->resampler);
+    free(receiver);
+}

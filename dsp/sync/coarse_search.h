@@ -1,0 +1,35 @@
+// Finds the carrier and the modulation index roughly: the best path through the tuning grid, one
+// step for each group of cells, decided some steps late.
+#pragma once
+
+#include "dsp/sync/tuning_grid.h"
+
+enum {
+    SEARCH_GROUP_CELLS = 4,
+    SEARCH_LAG_GROUPS = 8,
+};
+
+struct search_step {
+    uint8_t came_from[GRID_MAX_POINTS];
+    bool steady;
+};
+
+struct coarse_search {
+    int64_t next_group; // goes back when held groups are to be measured again
+    int64_t decided_groups;
+    float merit[GRID_MAX_POINTS]; // of the best path to each point
+    int leader;
+    struct search_step steps[SEARCH_LAG_GROUPS];
+
+    int unchanged_groups;
+    float usual_gain, usual_score;
+};
+
+// Takes one step, or returns false if it needs more history. Decisions go into the history's cells.
+bool coarse_search_step(struct coarse_search *search, const struct tuning_grid *grid,
+                        const struct kernels *kernels, struct history *history);
+
+static inline int64_t coarse_search_decided_cells(const struct coarse_search *search)
+{
+    return search->decided_groups * SEARCH_GROUP_CELLS;
+}

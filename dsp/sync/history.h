@@ -1,0 +1,27 @@
+// The filtered samples, held until the clock is known, and what has been learnt about each cell.
+// Cells here are cut at the nominal bit rate and pay no heed to where bits begin.
+#pragma once
+
+#include "dsp/sync/model.h"
+
+struct nominal_cell {
+    float power;
+    struct tuning tuning; // coarse
+    bool steady;          // a signal, whose level and tuning have not changed for a while
+};
+
+struct history {
+    struct sample_ring samples;
+    struct nominal_cell cells[SAMPLE_RING_BITS / CELL_BITS];
+    int64_t cell_count;
+};
+
+void history_append(struct history *history, const struct kernels *kernels,
+                    const struct cell_samples *cell);
+
+// Reads a cell `delay_samples` late; the cell after it must be there.
+void history_read(const struct history *history, const struct kernels *kernels, int64_t cell,
+                  float delay_samples, struct cell_samples *samples);
+
+// Scales the cell to unit power, or less beside a much stronger one, whose edge it may share.
+float history_gain(const struct history *history, int64_t cell);

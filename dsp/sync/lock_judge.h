@@ -1,0 +1,28 @@
+// Says whether the receiver is locked, and at what Eb/N0.
+#pragma once
+
+#include "dsp/sync/channel_filter.h"
+#include "dsp/sync/residual.h"
+#include "dsp/sync/running_sums.h"
+
+struct lock_verdict {
+    bool locked;
+    double signal_energy, noise_density;
+};
+
+struct lock_judge {
+    struct running_sums sums;
+    int64_t judged_cells;
+    bool locked;
+};
+
+// The share of N0 that shows as incoherent power in a residual, behind this filter.
+double lock_noise_share(const struct channel_filter *filter, double mod_index);
+
+// Gives the next cell's evidence; `residual` is NULL for a cell that was passed over.
+void lock_judge_add(struct lock_judge *judge, const struct timed_cells *cells,
+                    const struct residual *residual);
+
+// Judges the next cell, or returns false if more cells have to be added first.
+bool lock_judge_step(struct lock_judge *judge, const struct timed_cells *cells, double noise_share,
+                     struct lock_verdict *verdict);

@@ -1,0 +1,35 @@
+// What every stage of the synchroniser takes the signal to be. It never changes once made.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "dsp/kernels/kernels.h"
+#include "dsp/random.h"
+
+struct sync_settings {
+    enum premod premod;
+    double search_range_bit_rates;
+    bool mod_index_is_known;
+    double mod_index;
+    double input_samples_per_bit; // below 7, the noise does not fill the resampled band
+};
+
+struct signal_model {
+    const struct kernels *kernels;
+    struct waveform waveform;
+};
+
+// A stage's history is an array whose length is a power of two, indexed by a count that never
+// wraps. Places before the start read as zeros.
+#define RING_AT(ring, index) ((ring)[(uint64_t)(index) % (sizeof(ring) / sizeof((ring)[0]))])
+
+// Below the weakest float signal that can be received, and keeps silence from dividing by zero.
+#define POWER_FLOOR 1e-30f
+
+// While the link is steady, a stage measures only one cell in four. They are picked at random,
+// since a regular pattern would alias clock rates, and differently for each `stage`.
+static inline bool is_worth_measuring(bool steady, int64_t cell, unsigned stage)
+{
+    return !steady || (random_at((uint64_t)cell) >> 2 * stage) % 4 == 0;
+}

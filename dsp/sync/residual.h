@@ -1,0 +1,24 @@
+// What is left of a cell once its bits have been decided and their modulation stripped off. With
+// the right tuning that is a constant phasor in noise.
+#pragma once
+
+#include "dsp/sync/timed_cells.h"
+
+enum {
+    STEP_CLASSES = 5,
+    RESIDUAL_STEPS = CELL_BITS - 4,
+};
+
+// All are means over the cell's bits, as shares of the cell's power. z[k] is bit k's residual.
+struct residual {
+    // z[k] conj(z[k - 2]), split by how far the bits between should have turned the phase:
+    // from -2 pi h in class 0 to +2 pi h in class 4.
+    float complex steps[STEP_CLASSES];
+    float complex after_one_bit;   // z[k] conj(z[k - 1])
+    float complex after_four_bits; // z[k] conj(z[k - 4])
+    float power;                   // |z[k]|^2
+};
+
+// `scratch` must be zero outside its middle cell, and stays so.
+struct residual residual_measure(const struct signal_model *model, const struct timed_cell *cell,
+                                 struct correlation_strip *scratch);

@@ -1,0 +1,146 @@
+// The stages in order: channel filter, coarse search, clock ticks, clock fit and retiming, two
+// passes of fine tuning, and the lock judge. Each works at fixed places in the stream and looks a
+// fixed distance ahead, so the result is the same however the input arrives.
+#include "dsp/sync/synchroniser.h"
+
+#include "dsp/memory.h"
+#include "dsp/sync/coarse_search.h"
+#include "dsp/sync/fine_tuner.h"
+#include "dsp/sync/retimer.h"
+
+enum {
+    // The first pass decides bits with the coarse tuning, and its errors bias the fit.
+    FINE_PASSES = 2,
+    LEVEL_LOOK_AHEAD_CELLS = 2, // what the fine tuner and the stretches need to see beyond a cell
+};
+
+// Free of pointers, so that it can be copied; all zeros is a cold start.
+struct sync_state {
+    _Alignas(CACHE_LINE_BYTES) struct sample_strip unfiltered;
+    struct history history;
+    bool filter_is_primed;
+    struct coarse_search search;
+    struct clock_ticks ticks;
+    struct retimer retimer;
+    struct timed_cells cells;
+    struct fine_tuner tuners[FINE_PASSES];
+    struct lock_judge judge;
+};
+
+struct synchroniser {
+    struct sync_state state, saved;
+    struct correlation_strip scratch;
+    struct signal_model model;
+    struct channel_filter filter;
+    struct tuning_grid grid;
+    struct clock_fitter *clock_fitter;
+    double noise_share;
+};
+
+struct synchroniser *synchroniser_create(const struct sync_settings *settings,
+                                         const struct kernels *kernels, struct error *error)
+{
+    struct synchroniser *synchroniser = allocate_aligned(sizeof *synchroniser, error);
+    if (!synchroniser)
+        return NULL;
+    synchroniser->clock_fitter = clock_fitter_create(kernels, error);
+    if (!synchroniser->clock_fitter) {
+        synchroniser_destroy(synchroniser);
+        return NULL;
+    }
+    synchroniser->model.kernels = kernels;
+    waveform_design(&synchroniser->model.waveform, settings->premod);
+    channel_filter_design(&synchroniser->filter, settings);
+    tuning_grid_design(&synchroniser->grid, settings, &synchroniser->model, &synchroniser->filter,
+                       &synchroniser->saved.history);
+    synchroniser->noise_share = lock_noise_share(&synchroniser->filter, settings->mod_index_is_known ? settings->mod_index : 0.7);
+    return synchroniser;
+}
+
+void synchroniser_destroy(struct synchroniser *synchroniser)
+{
+    if (synchroniser)
+        clock_fitter_destroy(synchroniser->clock_fitter);
+    free(synchroniser);
+}
+
+void synchroniser_reset(struct synchroniser *synchroniser)
+{
+    memset(&synchroniser->state, 0, sizeof synchroniser->state);
+}
+
+void synchroniser_write(struct synchroniser *synchroniser, const struct cell_samples *cell)
+{
+    struct sync_state *state = &synchroniser->state;
+    const struct kernels *kernels = synchroniser->model.kernels;
+    _Alignas(CACHE_LINE_BYTES) struct cell_samples filtered;
+    channel_filter_run(&synchroniser->filter, kernels, &state->unfiltered, cell, &filtered);
+    if (state->filter_is_primed)
+        history_append(&state->history, kernels, &filtered);
+    state->filter_is_primed = true;
+}
+
+// Measures the next cell for one pass of fine tuning. The last pass's measurements serve the lock
+// judge as well.
+static bool feed_tuner(struct synchroniser *synchroniser, int pass)
+{
+    struct sync_state *state = &synchroniser->state;
+    struct fine_tuner *tuner = &state->tuners[pass];
+    const int64_t index = tuner->sums.count;
+    const int64_t ready = pass == 0 ? state->cells.count - LEVEL_LOOK_AHEAD_CELLS
+                                    : state->tuners[pass - 1].tuned_cells;
+    if (index >= ready)
+        return false;
+
+    const struct timed_cell *cell = &RING_AT(state->cells.ring, index);
+    struct residual residual;
+    const struct residual *measured = NULL;
+    if (is_worth_measuring(cell->steady, index, 1 + (unsigned)pass)) {
+        residual = residual_measure(&synchroniser->model, cell, &synchroniser->scratch);
+        measured = &residual;
+    }
+    fine_tuner_add(tuner, &state->cells, measured);
+    if (pass == FINE_PASSES - 1)
+        lock_judge_add(&state->judge, &state->cells, measured);
+    return true;
+}
+
+// Moves the last stage that can move, so that no stage runs far enough ahead to lap a ring.
+static bool advance(struct synchroniser *synchroniser)
+{
+    struct sync_state *state = &synchroniser->state;
+    const struct kernels *kernels = synchroniser->model.kernels;
+    for (int pass = FINE_PASSES - 1; pass >= 0; pass--)
+        if (fine_tuner_step(&state->tuners[pass], &state->cells) || feed_tuner(synchroniser, pass))
+            return true;
+    if (retimer_step(&state->retimer, kernels, synchroniser->clock_fitter, &state->ticks,
+                     &state->history, &state->cells))
+        return true;
+    if (state->ticks.count < 2 * coarse_search_decided_cells(&state->search)) {
+        clock_ticks_measure(&state->ticks, &synchroniser->model, &state->history);
+        return true;
+    }
+    return coarse_search_step(&state->search, &synchroniser->grid, kernels, &state->history);
+}
+
+const struct timed_cell *synchroniser_next(struct synchroniser *synchroniser,
+                                           struct lock_verdict *verdict)
+{
+    struct sync_state *state = &synchroniser->state;
+    const int64_t index = state->judge.judged_cells;
+    while (index == state->tuners[FINE_PASSES - 1].tuned_cells ||
+           !lock_judge_step(&state->judge, &state->cells, synchroniser->noise_share, verdict))
+        if (!advance(synchroniser))
+            return NULL;
+    return &RING_AT(state->cells.ring, index);
+}
+
+void synchroniser_save(struct synchroniser *synchroniser)
+{
+    synchroniser->saved = synchroniser->state;
+}
+
+void synchroniser_restore(struct synchroniser *synchroniser)
+{
+    synchroniser->state = synchroniser->saved;
+}

@@ -1,0 +1,37 @@
+#include "dsp/sync/timed_cells.h"
+
+#include "dsp/numbers.h"
+
+// 4 dB: noise alone changes a cell's power by about 12 %.
+#define LEVEL_STEP 2.5f
+
+float timed_cells_peak_power(const struct timed_cells *cells, int64_t cell, int reach)
+{
+    float peak = 0;
+    for (int64_t at = cell - reach; at <= cell + reach; at++)
+        peak = larger(peak, RING_AT(cells->ring, at).power);
+    return peak;
+}
+
+// Levels are peaks over three cells, so that a cell on a step goes with the stronger side.
+void timed_cells_complete(struct timed_cells *cells)
+{
+    const int64_t cell = cells->count++ - 1;
+    if (cell <= 0)
+        return;
+    const float level = timed_cells_peak_power(cells, cell, 1);
+    const float earlier = timed_cells_peak_power(cells, cell - 1, 1);
+    const bool stepped = level > LEVEL_STEP * earlier || earlier > LEVEL_STEP * level;
+    RING_AT(cells->ring, cell).stretch_start =
+        stepped ? cell : RING_AT(cells->ring, cell - 1).stretch_start;
+}
+
+struct cell_range timed_cells_around(const struct timed_cells *cells, int64_t cell, int back,
+                                     int ahead)
+{
+    const int64_t start = RING_AT(cells->ring, cell).stretch_start;
+    int64_t last = cell + ahead;
+    while (RING_AT(cells->ring, last).stretch_start != start)
+        last--;
+    return (struct cell_range){.first = cell - back > start ? cell - back : start, .end = last + 1};
+}

@@ -1,0 +1,37 @@
+// The carriers and modulation indices that the coarse search tries, and a cell's score at each.
+#pragma once
+
+#include "dsp/sync/channel_filter.h"
+#include "dsp/sync/history.h"
+
+enum {
+    GRID_MAX_CARRIERS = 51,
+    GRID_MAX_INDICES = 5,
+    GRID_MAX_POINTS = GRID_MAX_CARRIERS * GRID_MAX_INDICES,
+    GRID_MAX_NEIGHBOURS = 4,
+    GRID_EVERYWHERE = -1,
+};
+
+struct grid_point {
+    struct references references;
+    struct tuning tuning;
+    float score_on_noise; // the filter's shape favours some points
+    int neighbour_count;
+    uint8_t neighbours[GRID_MAX_NEIGHBOURS];
+};
+
+struct tuning_grid {
+    int point_count;
+    float best_score_on_noise;
+    struct grid_point points[GRID_MAX_POINTS];
+};
+
+// `scratch` is overwritten.
+void tuning_grid_design(struct tuning_grid *grid, const struct sync_settings *settings,
+                        const struct signal_model *model, const struct channel_filter *filter,
+                        struct history *scratch);
+
+// Scores a cell from 0 to 1, whatever its clock phase, and returns the best score. Given a point
+// to look `around`, it measures that one and its neighbours, and takes the others to be worse.
+float tuning_grid_score(const struct tuning_grid *grid, const struct kernels *kernels,
+                        const struct history *history, int64_t cell, int around, float *scores);

@@ -1,0 +1,194 @@
+// The CUDA back end. Everything is allocated at the start; a block then costs three asynchronous
+// copies and a launch, and nothing waits for the whole device.
+#include "gpu/cuda_detector.h"
+
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <thread>
+
+#include "gpu/cuda_check.cuh"
+#include "gpu/cuda_slots.cuh"
+
+namespace
+{
+
+// 3.7 MB: a copy this long runs at nearly the bus's full rate.
+constexpr size_t CAPACITY_CELLS = 2048;
+constexpr size_t SLOT_CELLS = CAPACITY_CELLS + DETECTOR_CONTEXT_CELLS;
+// A block takes well under a millisecond, but another program may be using the GPU.
+constexpr std::chrono::seconds PATIENCE{5};
+
+cuda_detector *from_base(struct detector *base)
+{
+    return reinterpret_cast<cuda_detector *>(base);
+}
+
+template <typename T>
+bool copy(T *to, const T *from, size_t count, cudaStream_t stream, struct error *error)
+{
+    return cuda_check(cudaMemcpyAsync(to, from, count * sizeof(T), cudaMemcpyDefault, stream),
+                      "copying a block", error);
+}
+
+bool trace(const cuda_slot &slot, slot_stage stage, struct error *error)
+{
+    return !slot.trace || cuda_check(cudaEventRecord(slot.trace[stage], slot.stream), "tracing", error);
+}
+
+bool select_device(int device_index, struct error *error)
+{
+    return cuda_check(cudaSetDevice(device_index), "selecting the GPU", error);
+}
+
+bool submit(struct detector *base, int slot_index, size_t cells, struct error *error)
+{
+    const cuda_detector *detector = from_base(base);
+    const cuda_slot &slot = detector->slots[slot_index];
+    const detector_slot &host = base->slots[slot_index];
+    const detector_slot &device = slot.on_device;
+    const size_t with_context = cells + DETECTOR_CONTEXT_CELLS;
+
+    return select_device(detector->device_index, error) && trace(slot, BEFORE_UPLOAD, error) &&
+           copy(device.tunings, host.tunings, with_context, slot.stream, error) &&
+           copy(device.samples, host.samples, with_context, slot.stream, error) &&
+           trace(slot, AFTER_UPLOAD, error) &&
+           cuda_check(msd_kernel_launch(detector->window_bits, detector->waveform, device, cells,
+                                        slot.stream),
+                      "launching the detector", error) &&
+           trace(slot, AFTER_KERNEL, error) &&
+           copy(host.margins, device.margins, cells * CELL_BITS, slot.stream, error) &&
+           trace(slot, AFTER_DOWNLOAD, error);
+}
+
+// Polls, because the runtime's own waits have no time limit.
+bool collect(struct detector *base, int slot_index, struct error *error)
+{
+    const auto deadline = std::chrono::steady_clock::now() + PATIENCE;
+    for (;;) {
+        const bool is_late = std::chrono::steady_clock::now() > deadline;
+        const cudaError_t result = cudaStreamQuery(from_base(base)->slots[slot_index].stream);
+        if (result != cudaErrorNotReady)
+            return cuda_check(result, "detecting", error);
+        if (is_late)
+            return error_set(error, "the GPU has not answered for %d s",
+                             static_cast<int>(PATIENCE.count()));
+        std::this_thread::yield();
+    }
+}
+
+void destroy(struct detector *base)
+{
+    cuda_detector *detector = from_base(base);
+    cudaSetDevice(detector->device_index);
+    for (int i = 0; i < DETECTOR_SLOTS; i++) {
+        const cuda_slot &slot = detector->slots[i];
+        if (slot.stream)
+            cudaStreamDestroy(slot.stream);
+        cudaFree(slot.on_device.samples);
+        cudaFree(slot.on_device.tunings);
+        cudaFree(slot.on_device.margins);
+        cudaFreeHost(base->slots[i].samples);
+        cudaFreeHost(base->slots[i].tunings);
+        cudaFreeHost(base->slots[i].margins);
+    }
+    cudaFree(detector->waveform);
+    free(detector);
+}
+
+template <typename T> bool allocate_pair(T **host, T **device, size_t count, struct error *error)
+{
+    if (!cuda_check(cudaMallocHost(host, count * sizeof(T)), "pinning host memory", error))
+        return false;
+    memset(*host, 0, count * sizeof(T));
+    return cuda_check(cudaMalloc(device, count * sizeof(T)), "allocating GPU memory", error);
+}
+
+bool create_slot(detector_slot &host, cuda_slot &slot, struct error *error)
+{
+    detector_slot &device = slot.on_device;
+    return cuda_check(cudaStreamCreateWithFlags(&slot.stream, cudaStreamNonBlocking),
+                      "creating a stream", error) &&
+           allocate_pair(&host.samples, &device.samples, SLOT_CELLS, error) &&
+           allocate_pair(&host.tunings, &device.tunings, SLOT_CELLS, error) &&
+           allocate_pair(&host.margins, &device.margins, CAPACITY_CELLS * CELL_BITS, error);
+}
+
+bool prepare(cuda_detector *detector, enum premod premod, struct error *error)
+{
+    for (int i = 0; i < DETECTOR_SLOTS; i++)
+        if (!create_slot(detector->base.slots[i], detector->slots[i], error))
+            return false;
+
+    struct waveform waveform;
+    waveform_design(&waveform, premod);
+    const cudaStream_t stream = detector->slots[0].stream;
+    // A trial block loads the kernel, or compiles it for a newer GPU, before any sample waits.
+    return cuda_check(cudaMalloc(&detector->waveform, sizeof waveform), "allocating GPU memory", error) &&
+           copy(detector->waveform, &waveform, 1, stream, error) &&
+           submit(&detector->base, 0, 1, error) && collect(&detector->base, 0, error);
+}
+
+bool explain_no_devices(cudaError_t result, struct error *error)
+{
+    int driver_version = 0;
+    cudaDriverGetVersion(&driver_version);
+    if (driver_version == 0)
+        return error_set(error, "no NVIDIA driver is installed");
+    if (result == cudaErrorInsufficientDriver)
+        return error_set(error, "the NVIDIA driver is for CUDA %d, and this build needs CUDA %d",
+                         driver_version / 1000, CUDART_VERSION / 1000);
+    return cuda_check(result, "looking for a GPU", error);
+}
+
+} // namespace
+
+const char *cuda_built_for(void)
+{
+    return PCMFM_CUDA_ARCHS;
+}
+
+bool cuda_find_device(int device_index, struct cuda_device *device, struct error *error)
+{
+    int count = 0;
+    const cudaError_t result = cudaGetDeviceCount(&count);
+    if (result != cudaSuccess)
+        return explain_no_devices(result, error);
+    if (device_index < 0 || device_index >= count)
+        return error_set(error, "there is no GPU %d: this host has %d, counted from 0", device_index,
+                         count);
+
+    cudaDeviceProp properties;
+    if (!cuda_check(cudaGetDeviceProperties(&properties, device_index), "examining the GPU", error))
+        return false;
+    snprintf(device->name, sizeof device->name, "%s", properties.name);
+    return true;
+}
+
+struct detector *cuda_detector_create(const struct detector_settings *settings, int device_index,
+                                      struct error *error)
+{
+    struct cuda_device device;
+    if (!detector_check_settings(settings, error) || !cuda_find_device(device_index, &device, error) ||
+        !select_device(device_index, error))
+        return nullptr;
+    auto *detector = static_cast<cuda_detector *>(calloc(1, sizeof(cuda_detector)));
+    if (!detector) {
+        error_set(error, "out of memory");
+        return nullptr;
+    }
+
+    detector->base.name = "cuda";
+    detector->base.capacity_cells = CAPACITY_CELLS;
+    detector->base.submit = submit;
+    detector->base.collect = collect;
+    detector->base.destroy = destroy;
+    detector->device_index = device_index;
+    detector->window_bits = settings->window_bits;
+    if (!prepare(detector, settings->premod, error)) {
+        destroy(&detector->base);
+        return nullptr;
+    }
+    return &detector->base;
+}
