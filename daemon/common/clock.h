@@ -1,0 +1,20 @@
+// Time for pacing and deadlines, on a clock that is never set.
+#pragma once
+
+#include <math.h>
+#include <time.h>
+
+static inline double clock_now_s(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+// A negative time becomes zero.
+static inline struct timespec clock_timespec(double time_s)
+{
+    double whole_s;
+    const double fraction_s = modf(fmax(time_s, 0), &whole_s);
+    return (struct timespec){.tv_sec = (time_t)whole_s, .tv_nsec = (long)(fraction_s * 1e9)};
+}

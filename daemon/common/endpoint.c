@@ -1,0 +1,109 @@
+#include "daemon/common/endpoint.h"
+
+#include <arpa/inet.h>
+#include <net/if.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/un.h>
+
+enum {
+    SCHEME_LETTERS = sizeof "tcp://" - 1,
+    MAX_PORT = 65535,
+};
+
+static const char HOST_LETTERS[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+                                   "0123456789.-_";
+
+static bool is_address(int family, const char *host)
+{
+    struct in6_addr address;
+    return inet_pton(family, host, &address) == 1;
+}
+
+static bool is_wildcard(const char *host)
+{
+    return strcmp(host, "*") == 0 || strcmp(host, "0.0.0.0") == 0 || strcmp(host, "::") == 0;
+}
+
+static bool is_loopback(const char *host)
+{
+    return strcmp(host, "127.0.0.1") == 0 || strcasecmp(host, "localhost") == 0 ||
+           strcmp(host, "lo") == 0;
+}
+
+static bool parse_host(struct endpoint *endpoint, const char *host, size_t length)
+{
+    const bool bracketed = length > 2 && host[0] == '[' && host[length - 1] == ']';
+    char *place = endpoint->place;
+    snprintf(place, sizeof endpoint->place, "%.*s", (int)length - 2 * bracketed, host + bracketed);
+    if (bracketed)
+        return is_address(AF_INET6, place);
+    if (strspn(place, "0123456789.") == length)
+        return is_address(AF_INET, place);
+    return strspn(place, HOST_LETTERS) == length || strcmp(place, "*") == 0;
+}
+
+static bool parse_tcp(struct endpoint *endpoint, const char *address)
+{
+    const char *colon = strrchr(address, ':');
+    if (!colon || strspn(colon + 1, "0123456789") != strlen(colon + 1))
+        return false;
+    const long port = strtol(colon + 1, NULL, 10);
+    if (port < 1 || port > MAX_PORT)
+        return false;
+    endpoint->port = (int)port;
+    return parse_host(endpoint, address, (size_t)(colon - address));
+}
+
+static bool parse_ipc(struct endpoint *endpoint, const char *path)
+{
+    snprintf(endpoint->place, sizeof endpoint->place, "%s", path);
+    return path[0] != '\0' && strlen(path) < sizeof(struct sockaddr_un){0}.sun_path;
+}
+
+bool endpoint_parse(struct endpoint *endpoint, const char *text)
+{
+    const bool is_tcp = strncasecmp(text, "tcp://", SCHEME_LETTERS) == 0;
+    const bool is_ipc = strncasecmp(text, "ipc://", SCHEME_LETTERS) == 0;
+    if ((!is_tcp && !is_ipc) || strlen(text) >= sizeof endpoint->text)
+        return false;
+
+    const char *address = text + SCHEME_LETTERS;
+    *endpoint = (struct endpoint){.transport = is_tcp ? TRANSPORT_TCP : TRANSPORT_IPC};
+    snprintf(endpoint->text, sizeof endpoint->text, "%s://%s", is_tcp ? "tcp" : "ipc", address);
+    return is_tcp ? parse_tcp(endpoint, address) : parse_ipc(endpoint, address);
+}
+
+bool endpoint_check(const struct endpoint *endpoint, enum attachment attachment,
+                    struct error *error)
+{
+    const char *host = endpoint->place;
+    if (endpoint->transport != TRANSPORT_TCP)
+        return true;
+    if (attachment == ATTACH_CONNECT)
+        return strcmp(host, "*") != 0 ||
+               error_set(error, "cannot connect to %s; expected a host's name or address",
+                         endpoint->text);
+    return is_wildcard(host) || is_address(AF_INET, host) || is_address(AF_INET6, host) ||
+           if_nametoindex(host) != 0 ||
+           error_set(error,
+                     "cannot bind to %s; expected an address such as 127.0.0.1, "
+                     "a network interface's name, or * for all",
+                     endpoint->text);
+}
+
+bool endpoint_clashes(const struct endpoint *bound, const struct endpoint *other,
+                      enum attachment attachment)
+{
+    if (bound->transport == TRANSPORT_NONE || bound->transport != other->transport ||
+        bound->port != other->port)
+        return false;
+    if (strcmp(bound->place, other->place) == 0)
+        return true;
+    if (bound->transport == TRANSPORT_IPC)
+        return false;
+    if (is_wildcard(bound->place))
+        return attachment == ATTACH_BIND || is_loopback(other->place);
+    return is_wildcard(other->place) || (is_loopback(bound->place) && is_loopback(other->place));
+}

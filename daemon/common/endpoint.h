@@ -1,0 +1,37 @@
+// ZeroMQ endpoints, checked before any socket is opened.
+#pragma once
+
+#include <stdbool.h>
+
+#include "dsp/error.h"
+
+#define ENDPOINT_FORMS "tcp://HOST:PORT or ipc://PATH"
+
+enum transport {
+    TRANSPORT_NONE, // no endpoint was given
+    TRANSPORT_TCP,
+    TRANSPORT_IPC,
+};
+
+struct endpoint {
+    enum transport transport;
+    char text[272];  // as ZeroMQ takes it
+    char place[256]; // the host, without an IPv6 address's brackets; or the path
+    int port;
+};
+
+// What a socket does with its endpoint.
+enum attachment {
+    ATTACH_CONNECT,
+    ATTACH_BIND,
+};
+
+bool endpoint_parse(struct endpoint *endpoint, const char *text);
+
+// ZeroMQ binds to addresses but not to host names, and connects to anything but a wildcard.
+bool endpoint_check(const struct endpoint *endpoint, enum attachment attachment,
+                    struct error *error);
+
+// Whether a socket that is attached to `other` would collide with one that is bound to `bound`.
+bool endpoint_clashes(const struct endpoint *bound, const struct endpoint *other,
+                      enum attachment attachment);

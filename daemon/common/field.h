@@ -1,0 +1,63 @@
+// One value that a user can set, as a configuration key or as a flag: its type, range, default and
+// help, and where it lies in a struct. Reading, refusing and documenting it all follow from this.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "daemon/common/endpoint.h"
+#include "daemon/common/text.h"
+#include "dsp/error.h"
+
+enum field_type {
+    FIELD_SWITCH,          // bool
+    FIELD_CHOICE,          // int, or an enum
+    FIELD_INTEGER,         // int64_t
+    FIELD_NUMBER,          // double
+    FIELD_OPTIONAL_NUMBER, // struct optional_number
+    FIELD_ENDPOINT,        // struct endpoint
+    FIELD_TEXT,            // const char *, borrowed from the caller
+    FIELD_TEXT_LIST,       // struct text_list, likewise; each value is added to it
+};
+
+struct optional_number {
+    bool is_set;
+    double value;
+};
+
+struct text_list {
+    size_t count;
+    const char *items[256];
+};
+
+struct choice {
+    const char *name; // NULL ends a list
+    int value;
+};
+
+struct field {
+    const char *name; // NULL ends a list
+    size_t offset;
+    enum field_type type;
+    bool required;
+    char letter;             // of a flag's short form, if it has one
+    const char *placeholder; // for a flag's value, in the help
+    const char *fallback;    // the default, as a user would write it
+    const char *unset_word;  // what stands for no optional number or endpoint: "auto" or "none"
+    const struct choice *choices;
+    double min, max;
+    const char *unit;
+    const char *help;
+};
+
+// Stores the value in `record`, or says what would have been accepted.
+bool field_parse(const struct field *field, const char *text, void *record, struct error *error);
+
+// Stores the defaults of a list of fields in a zeroed record.
+void fields_set_defaults(const struct field *fields, void *record);
+
+// What the field accepts, such as "sub or pull".
+struct phrase field_accepted(const struct field *field);
+
+const char *choice_name(const struct choice *choices, int value);

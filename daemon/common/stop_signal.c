@@ -1,0 +1,41 @@
+#include "daemon/common/stop_signal.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/signalfd.h>
+
+#include "daemon/common/clock.h"
+#include "daemon/common/count_of.h"
+
+bool stop_signal_open(struct stop_signal *stop, struct error *error)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    stop->fd = signalfd(-1, &signals, SFD_CLOEXEC);
+    return stop->fd >= 0 || error_set(error, "cannot watch for signals: %s", strerror(errno));
+}
+
+static bool becomes_ready(int fd, short events, double timeout_s)
+{
+    struct pollfd watched = {.fd = fd, .events = events};
+    const struct timespec timeout = clock_timespec(timeout_s);
+    return ppoll(&watched, 1, &timeout, NULL) > 0;
+}
+
+bool stop_signal_wait(struct stop_signal stop, double timeout_s)
+{
+    return becomes_ready(stop.fd, POLLIN, timeout_s);
+}
+
+bool stop_signal_wait_for_fd(struct stop_signal stop, int fd, short events, double grace_s)
+{
+    struct pollfd watched[] = {{.fd = fd, .events = events}, {.fd = stop.fd, .events = POLLIN}};
+    TEMP_FAILURE_RETRY(poll(watched, COUNT_OF(watched), -1));
+    return watched[0].revents || becomes_ready(fd, events, grace_s);
+}

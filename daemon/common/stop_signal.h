@@ -1,0 +1,21 @@
+// SIGINT and SIGTERM as a file descriptor, so that every wait can end on them.
+#pragma once
+
+#include <stdbool.h>
+
+#include "dsp/error.h"
+
+struct stop_signal {
+    int fd; // readable from the first signal on
+};
+
+// Call before any thread starts, so that all inherit the signal mask. It lasts as long as the
+// process does. SIGPIPE is ignored from here on: a closed pipe is a write error like any other.
+bool stop_signal_open(struct stop_signal *stop, struct error *error);
+
+// Whether a signal has come, or comes within the time.
+bool stop_signal_wait(struct stop_signal stop, double timeout_s);
+
+// Waits until `fd` is ready for poll's `events`. False if a signal has come and `fd` is not ready
+// within `grace_s` more.
+bool stop_signal_wait_for_fd(struct stop_signal stop, int fd, short events, double grace_s);

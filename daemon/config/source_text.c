@@ -1,0 +1,119 @@
+#include "daemon/config/source_text.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
+
+struct rewriter {
+    const char *from;
+    char *to;
+    unsigned line;
+    bool value_is_due;
+};
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static void copy(struct rewriter *rewriter, size_t length)
+{
+    for (; length > 0; length--) {
+        char letter = *rewriter->from++;
+        if (letter == '\r')
+            letter = *rewriter->from == '\n' ? ' ' : '\n';
+        rewriter->line += letter == '\n';
+        *rewriter->to++ = letter;
+    }
+}
+
+// These three give the length of what starts at `text`, or 0 if there is none or it does not end.
+
+static size_t comment_length(const char *text)
+{
+    if (text[0] == '#' || starts_with(text, "//"))
+        return strcspn(text, "\r\n");
+    const char *end = starts_with(text, "/*") ? strstr(text + 2, "*/") : NULL;
+    return end ? (size_t)(end - text) + 2 : 0;
+}
+
+static size_t string_length(const char *text)
+{
+    for (size_t at = 1; text[at] && text[at] != '\n'; at++) {
+        if (text[at] == '"')
+            return at + 1;
+        at += text[at] == '\\' && text[at + 1];
+    }
+    return 0;
+}
+
+static size_t word_length(const char *text)
+{
+    size_t length = 0;
+    while (text[length] && (isalnum((unsigned char)text[length]) || strchr("+-._", text[length])))
+        length++;
+    return length;
+}
+
+static void quote_word(struct rewriter *rewriter, size_t length)
+{
+    const bool is_number = !isalpha((unsigned char)*rewriter->from);
+    *rewriter->to++ = '"';
+    copy(rewriter, length);
+    while (is_number && rewriter->to[-1] == 'L') // libconfig's mark of a 64-bit integer
+        rewriter->to--;
+    *rewriter->to++ = '"';
+}
+
+// Returns what is wrong with the next token, or NULL.
+static const char *rewrite_token(struct rewriter *rewriter)
+{
+    const char *text = rewriter->from;
+    const size_t blank = isspace((unsigned char)*text) ? 1 : comment_length(text);
+    if (blank > 0) {
+        copy(rewriter, blank);
+        return NULL;
+    }
+    if (starts_with(text, "/*"))
+        return "this comment is never closed; expected */";
+    if (*text == '"' && string_length(text) == 0)
+        return "this text is not closed on its line; expected \"";
+    if (*text == '@')
+        return "@include is not supported; expected all settings in one file";
+
+    if (rewriter->value_is_due && word_length(text) > 0)
+        quote_word(rewriter, word_length(text));
+    else
+        copy(rewriter, *text == '"' ? string_length(text) : 1);
+    rewriter->value_is_due = *text == '=' || *text == ':';
+    return NULL;
+}
+
+char *source_text_prepare(const char *text, size_t length, const char *path, struct error *error)
+{
+    if (strlen(text) != length) {
+        error_set(error, "%s: is binary or UTF-16; expected UTF-8 text", path);
+        return NULL;
+    }
+    char *prepared = calloc(2 * length + sizeof "\n", 1); // at worst, =1 grows to ="1"
+    if (!prepared) {
+        error_set(error, "%s: out of memory", path);
+        return NULL;
+    }
+
+    struct rewriter rewriter = {.from = text, .to = prepared, .line = 1};
+    if (starts_with(text, BYTE_ORDER_MARK))
+        rewriter.from += strlen(BYTE_ORDER_MARK);
+    while (*rewriter.from) {
+        const char *fault = rewrite_token(&rewriter);
+        if (fault) {
+            error_set(error, "%s:%u: %s", path, rewriter.line, fault);
+            free(prepared);
+            return NULL;
+        }
+    }
+    memcpy(rewriter.to, "\n", sizeof "\n"); // libconfig wants even the last comment ended
+    return prepared;
+}

@@ -1,0 +1,105 @@
+#include "daemon/pipeline/meter.h"
+
+#include <math.h>
+
+// Recent figures cover one to two periods: quick enough for an operator's eye, and at least enough
+// bits to give Eb/N0 within a few tenths of a dB.
+static const double PERIOD_S = 0.1;
+static const double MIN_PERIOD_BITS = 1000;
+
+void meter_init(struct meter *meter, double sample_rate_hz, double bit_rate_hz)
+{
+    *meter = (struct meter){
+        .sample_rate_hz = sample_rate_hz,
+        .period_bits = fmax(PERIOD_S * bit_rate_hz, MIN_PERIOD_BITS),
+    };
+}
+
+static void add(struct meter_sums *sums, const struct meter_sums *more)
+{
+    sums->samples += more->samples;
+    sums->input_energy += more->input_energy;
+    sums->busy_s += more->busy_s;
+    sums->bits += more->bits;
+    sums->channel_power += more->channel_power;
+    sums->locked_bits += more->locked_bits;
+    sums->signal_energy += more->signal_energy;
+    sums->noise_density += more->noise_density;
+    sums->frequency_offset_hz += more->frequency_offset_hz;
+    sums->bit_rate_hz += more->bit_rate_hz;
+    sums->mod_index += more->mod_index;
+}
+
+// Periods end only here, so that the two latest always hold both samples and the newest bits.
+void meter_take_samples(struct meter *meter, size_t count, double energy)
+{
+    meter->current.samples += (double)count;
+    meter->current.input_energy += energy;
+    if (meter->current.bits >= meter->period_bits) {
+        add(&meter->earlier, &meter->previous);
+        meter->previous = meter->current;
+        meter->current = (struct meter_sums){0};
+    }
+}
+
+void meter_take_decisions(struct meter *meter, const struct decisions *decisions)
+{
+    const struct link_estimate *link = &decisions->link;
+    const double bits = (double)decisions->count;
+    struct meter_sums *sums = &meter->current;
+
+    meter->lock_losses += meter->locked && !link->locked;
+    meter->locked = link->locked;
+    sums->bits += bits;
+    sums->channel_power += bits * link->channel_power;
+    if (!link->locked)
+        return;
+    sums->locked_bits += bits;
+    sums->signal_energy += bits * link->signal_energy;
+    sums->noise_density += bits * link->noise_density;
+    sums->frequency_offset_hz += bits * link->frequency_offset_hz;
+    sums->bit_rate_hz += bits * link->bit_rate_hz;
+    sums->mod_index += bits * link->mod_index;
+}
+
+void meter_take_work(struct meter *meter, double busy_s)
+{
+    meter->current.busy_s += busy_s;
+}
+
+static struct optional_number ratio(double sum, double weight)
+{
+    return weight > 0 ? (struct optional_number){true, sum / weight} : (struct optional_number){0};
+}
+
+static struct optional_number ratio_db(double sum, double weight)
+{
+    return sum > 0 && weight > 0 ? (struct optional_number){true, 10 * log10(sum / weight)}
+                                 : (struct optional_number){0};
+}
+
+void meter_read(const struct meter *meter, enum meter_span span, struct status *status)
+{
+    struct meter_sums recent = meter->current;
+    add(&recent, &meter->previous);
+    struct meter_sums whole = recent;
+    add(&whole, &meter->earlier);
+    const struct meter_sums *sums = span == METER_RECENT ? &recent : &whole;
+    const struct meter_sums none = {0};
+    const struct meter_sums *link = span == METER_RECENT && !meter->locked ? &none : sums;
+
+    status->load = ratio(sums->busy_s, sums->samples / meter->sample_rate_hz).value;
+    status->input.level_dbfs = ratio_db(sums->input_energy, sums->samples);
+    status->channel = (struct channel_status){
+        .name = status->channel.name,
+        .locked = meter->locked,
+        .bits = (uint64_t)whole.bits, // exact up to 2^53
+        .locked_bits = (uint64_t)whole.locked_bits,
+        .lock_losses = meter->lock_losses,
+        .ebn0_db = ratio_db(link->signal_energy, link->noise_density),
+        .frequency_offset_hz = ratio(link->frequency_offset_hz, link->locked_bits),
+        .bit_rate_hz = ratio(link->bit_rate_hz, link->locked_bits),
+        .mod_index = ratio(link->mod_index, link->locked_bits),
+        .level_dbfs = ratio_db(sums->channel_power, sums->bits),
+    };
+}

@@ -1,0 +1,230 @@
+// pcmfm gen: a test signal, into a file or onto a socket.
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/config/keys.h"
+#include "daemon/tool/output_file.h"
+#include "daemon/tool/player.h"
+#include "daemon/tool/verbs.h"
+#include "dsp/generator.h"
+#include "dsp/pattern.h"
+#include "dsp/receiver.h"
+
+enum {
+    FILE_BLOCK_SAMPLES = 1 << 14
+};
+
+struct options {
+    const char *output, *bits_output;
+    struct player_flags player;
+    struct generator_settings signal; // what follows completes it
+    enum pattern_kind data;
+    struct optional_number ebn0_db, seconds;
+    double clock_ppm, level_dbfs;
+    int64_t bits, seed;
+};
+
+static const struct choice DATA_CHOICES[] = {
+    {"random", PATTERN_RANDOM}, {"pn9", PATTERN_PN9},
+    {"pn11", PATTERN_PN11},     {"pn15", PATTERN_PN15},
+    {"pn20", PATTERN_PN20},     {"pn23", PATTERN_PN23},
+    {"pn31", PATTERN_PN31},     {0},
+};
+
+#define AT(member) offsetof(struct options, member)
+
+static const struct field FLAGS[] = {
+    {"output", AT(output), FIELD_TEXT, .letter = 'o', .placeholder = "OUT",
+     .help = "write to this file; '-' is standard output"},
+    PLAYER_FLAG_FIELDS(struct options, false),
+    {"bits", AT(bits), FIELD_INTEGER, .placeholder = "N", .min = 1, .max = 1e12,
+     .help = "the length in bits"},
+    {"seconds", AT(seconds), FIELD_OPTIONAL_NUMBER, .placeholder = "S", .min = 0.001, .max = 1e6,
+     .unit = "s", .help = "the length in time"},
+    {"format", AT(signal.format), FIELD_CHOICE, .placeholder = "F", .choices = IQ_FORMAT_CHOICES,
+     .fallback = "ci16", .help = "of the samples"},
+    {"sample-rate", AT(signal.sample_rate_hz), FIELD_NUMBER, .placeholder = "HZ",
+     .min = MIN_SAMPLE_RATE_HZ, .max = MAX_SAMPLE_RATE_HZ, .unit = "Hz", .fallback = "56M",
+     .help = "complex samples a second"},
+    {"bit-rate", AT(signal.bit_rate_hz), FIELD_NUMBER, .placeholder = "HZ", .min = MIN_BIT_RATE_HZ,
+     .max = MAX_BIT_RATE_HZ, .unit = "bit/s", .fallback = "2M", .help = "the nominal bit rate"},
+    {"clock-ppm", AT(clock_ppm), FIELD_NUMBER, .placeholder = "PPM", .min = -100000, .max = 100000,
+     .fallback = "0", .help = "how much faster the true one is"},
+    {"frequency-offset", AT(signal.frequency_offset_hz), FIELD_NUMBER, .placeholder = "HZ",
+     .min = -MAX_SAMPLE_RATE_HZ / 2, .max = MAX_SAMPLE_RATE_HZ / 2, .unit = "Hz", .fallback = "0",
+     .help = "the carrier, from the centre"},
+    {"mod-index", AT(signal.mod_index), FIELD_NUMBER, .placeholder = "H",
+     .min = RECEIVER_MIN_MOD_INDEX, .max = RECEIVER_MAX_MOD_INDEX, .fallback = "0.7",
+     .help = "the modulation index"},
+    {"premod", AT(signal.premod), FIELD_CHOICE, .placeholder = "FILTER", .choices = PREMOD_CHOICES,
+     .fallback = "bessel6", .help = "the filter"},
+    {"ebn0", AT(ebn0_db), FIELD_OPTIONAL_NUMBER, .placeholder = "DB", .min = -100, .max = 100,
+     .unit = "dB", .unset_word = "none", .fallback = "none",
+     .help = "add white noise for this Eb/N0"},
+    {"level", AT(level_dbfs), FIELD_NUMBER, .placeholder = "DBFS", .min = -120, .max = 0,
+     .unit = "dBFS", .fallback = "-14", .help = "of signal and noise together"},
+    {"data", AT(data), FIELD_CHOICE, .placeholder = "KIND", .choices = DATA_CHOICES,
+     .fallback = "random", .help = "the bits"},
+    {"seed", AT(seed), FIELD_INTEGER, .placeholder = "N", .max = 1e15, .fallback = "1",
+     .help = "of the noise and of random data"},
+    {"save-bits", AT(bits_output), FIELD_TEXT, .placeholder = "FILE",
+     .help = "at the end, write the bits sent there, packed"},
+    {0},
+};
+
+static const struct command COMMAND = {
+    .name = "pcmfm gen",
+    .synopsis = "(-o OUT | --endpoint ENDPOINT) [FLAG]...",
+    .description =
+        "Makes a PCM/FM signal. A socket gets it in real time, once a receiver is there.\n"
+        "A file needs a length; anywhere else, a signal without one lasts until stopped.",
+    .example = "pcmfm gen -o test.iq --bits 100k --ebn0 9 --data pn15 --save-bits test.bits",
+    .flags = FLAGS,
+};
+
+struct job {
+    struct options options;
+    struct stop_signal stop;
+    struct pattern pattern;
+    struct generator *generator;
+    struct output_file output, bits_output;
+    struct player player;
+    uint64_t sent_samples;
+};
+
+static bool check_destination(const struct options *options, struct error *error)
+{
+    const bool has_length = options->bits > 0 || options->seconds.is_set;
+    if ((options->output != NULL) == (options->player.endpoint.transport != TRANSPORT_NONE))
+        return error_set(error, "give either --output or --endpoint");
+    if (options->bits > 0 && options->seconds.is_set)
+        return error_set(error, "give either --bits or --seconds, not both");
+    if (options->output && strcmp(options->output, "-") != 0 && !has_length)
+        return error_set(error, "a file needs a length: give --bits or --seconds");
+    if (output_paths_clash(options->output, options->bits_output))
+        return error_set(error, "--output and --save-bits are the same file");
+    return player_check_flags(&options->player, error);
+}
+
+static bool complete_signal(struct options *options, struct error *error)
+{
+    struct generator_settings *signal = &options->signal;
+    signal->bit_rate_hz *= 1 + options->clock_ppm / 1e6;
+    signal->has_noise = options->ebn0_db.is_set;
+    signal->ebn0_db = options->ebn0_db.value;
+    signal->rms_level = pow(10, options->level_dbfs / 20);
+    signal->seed = (uint64_t)options->seed;
+    signal->simd = simd_best_level();
+
+    const double edge_hz = signal->sample_rate_hz / 2;
+    if (signal->bit_rate_hz > edge_hz)
+        return error_set(error, "--bit-rate: expected at most half the sample rate, %.12g bit/s",
+                         edge_hz);
+    return fabs(signal->frequency_offset_hz) <= edge_hz ||
+           error_set(error, "--frequency-offset: expected %.12g to %.12g Hz at this sample rate",
+                     -edge_hz, edge_hz);
+}
+
+static uint64_t length_samples(const struct options *options)
+{
+    const struct generator_settings *signal = &options->signal;
+    if (options->bits > 0)
+        return (uint64_t)ceil((double)options->bits * signal->sample_rate_hz / signal->bit_rate_hz);
+    if (options->seconds.is_set)
+        return (uint64_t)round(options->seconds.value * signal->sample_rate_hz);
+    return UINT64_MAX;
+}
+
+static bool next_bit(void *pattern)
+{
+    return pattern_next(pattern);
+}
+
+static bool start(struct job *job, struct error *error)
+{
+    const struct options *options = &job->options;
+    const struct generator_settings *signal = &options->signal;
+    job->pattern = pattern_start(options->data, signal->seed);
+    job->generator = generator_create(signal, (struct bit_source){next_bit, &job->pattern}, error);
+    if (!job->generator ||
+        !output_file_open(&job->bits_output, options->bits_output, job->stop, error))
+        return false;
+    if (options->output)
+        return output_file_open(&job->output, options->output, job->stop, error);
+    return player_open(&job->player, &options->player, signal->format, signal->sample_rate_hz,
+                       job->stop, error);
+}
+
+static bool send_run(struct job *job, struct sample_run run, struct error *error)
+{
+    if (job->options.output) {
+        output_file_write(&job->output, run.samples,
+                          run.count * iq_sample_bytes(job->options.signal.format));
+        job->sent_samples += run.count;
+        return true;
+    }
+    const bool worked = player_send(&job->player, run, error);
+    job->sent_samples = job->player.sent_samples;
+    return worked;
+}
+
+static bool send_signal(struct job *job, struct error *error)
+{
+    const size_t block_samples =
+        job->options.output ? FILE_BLOCK_SAMPLES : job->player.message_samples;
+    void *block = malloc(block_samples * iq_sample_bytes(job->options.signal.format));
+    bool worked = block || error_set(error, "out of memory for the samples");
+
+    const uint64_t length = length_samples(&job->options);
+    while (worked && job->sent_samples < length && !job->output.failure &&
+           !stop_signal_wait(job->stop, 0)) {
+        const uint64_t left = length - job->sent_samples;
+        const size_t count = left < block_samples ? (size_t)left : block_samples;
+        generator_fill(job->generator, block, count);
+        worked = send_run(job, (struct sample_run){block, count}, error);
+    }
+    free(block);
+    return worked;
+}
+
+// The generator asks for bits well ahead of those sent, so they are drawn a second time here.
+static void save_bits(struct job *job)
+{
+    const struct generator_settings *signal = &job->options.signal;
+    const double bits_per_sample = signal->bit_rate_hz / signal->sample_rate_hz;
+    // A quarter of a sample keeps rounding from losing a bit that ends just as the signal does.
+    const uint64_t bits = (uint64_t)(((double)job->sent_samples + 0.25) * bits_per_sample);
+
+    struct pattern pattern = pattern_start(job->options.data, signal->seed);
+    struct encoder encoder = {.format = OUTPUT_PACKED, .sink = output_file_sink(&job->bits_output)};
+    for (uint64_t bit = 0; bit < bits; bit++) {
+        const float margin = pattern_next(&pattern) ? 1 : -1;
+        encoder_take(&encoder, &(struct decisions){.count = 1, .margins = &margin});
+    }
+    encoder_finish(&encoder);
+}
+
+enum outcome gen_main(int argc, char **argv)
+{
+    struct job job = {0};
+    struct error error;
+    enum outcome outcome;
+    if (!command_parse(&COMMAND, argc, argv, &job.options, &outcome))
+        return outcome;
+    if (!check_destination(&job.options, &error) || !complete_signal(&job.options, &error))
+        return command_complain(OUTCOME_REFUSED, &error);
+
+    bool worked =
+        stop_signal_open(&job.stop, &error) && start(&job, &error) && send_signal(&job, &error);
+    worked &= player_close(&job.player, &error);
+    if (worked && !job.options.output)
+        player_log_summary(&job.player);
+    if (worked && job.options.bits_output)
+        save_bits(&job);
+    worked &= output_file_close(&job.bits_output, &error);
+    worked &= output_file_close(&job.output, &error);
+    if (job.generator)
+        generator_destroy(job.generator);
+    return worked ? OUTCOME_DONE : command_complain(OUTCOME_FAILED, &error);
+}

@@ -1,0 +1,106 @@
+#include "daemon/tool/output_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static const double READER_GRACE_S = 1; // after a signal
+static const double READER_RETRY_S = 0.05;
+
+static bool look_up(const char *path, int standard_fd, struct stat *found)
+{
+    return (strcmp(path, "-") == 0 ? fstat(standard_fd, found) : stat(path, found)) == 0;
+}
+
+static bool is_same_regular_file(const char *output_path, const char *other_path, int other_fd)
+{
+    struct stat output, other;
+    return look_up(output_path, STDOUT_FILENO, &output) && look_up(other_path, other_fd, &other) &&
+           S_ISREG(output.st_mode) && output.st_dev == other.st_dev &&
+           output.st_ino == other.st_ino;
+}
+
+bool output_paths_clash(const char *first, const char *second)
+{
+    return first && second &&
+           (strcmp(first, second) == 0 || is_same_regular_file(first, second, STDOUT_FILENO));
+}
+
+bool output_path_overwrites(const char *path, const char *input_path)
+{
+    return path && input_path && is_same_regular_file(path, input_path, STDIN_FILENO);
+}
+
+// A blocking open of a named pipe would wait for a reader, deaf to signals.
+static int open_when_read(const char *path, struct stop_signal stop)
+{
+    for (;;) {
+        const int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK | O_CLOEXEC, 0666);
+        struct stat found;
+        if (fd >= 0 || errno != ENXIO || stat(path, &found) != 0 || !S_ISFIFO(found.st_mode) ||
+            stop_signal_wait(stop, READER_RETRY_S))
+            return fd;
+    }
+}
+
+bool output_file_open(struct output_file *file, const char *path, struct stop_signal stop,
+                      struct error *error)
+{
+    if (!path)
+        return true;
+    const bool is_standard = strcmp(path, "-") == 0;
+    const char *name = is_standard ? "standard output" : path;
+    const int fd = is_standard ? dup(STDOUT_FILENO) : open_when_read(path, stop);
+    if (fd < 0)
+        return error_set(error, "cannot write to %s: %s", name, strerror(errno));
+
+    struct stat found;
+    const bool is_regular = fstat(fd, &found) == 0 && S_ISREG(found.st_mode);
+    *file = (struct output_file){.name = name, .fd = fd, .stop = stop, .is_regular = is_regular};
+    return true;
+}
+
+static ssize_t write_some(const struct output_file *file, const void *bytes, size_t count)
+{
+    if (file->is_regular)
+        return write(file->fd, bytes, count);
+    if (!stop_signal_wait_for_fd(file->stop, file->fd, POLLOUT, READER_GRACE_S)) {
+        errno = ETIME;
+        return -1;
+    }
+    return write(file->fd, bytes, count < PIPE_BUF ? count : PIPE_BUF); // poll promises no more
+}
+
+void output_file_write(struct output_file *file, const void *bytes, size_t count)
+{
+    for (size_t done = 0; done < count && !file->failure;) {
+        const ssize_t written = write_some(file, (const uint8_t *)bytes + done, count - done);
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno != EINTR && errno != EAGAIN)
+            file->failure = errno;
+    }
+}
+
+static void write_batch(void *file, const uint8_t *bytes, size_t count)
+{
+    output_file_write(file, bytes, count);
+}
+
+struct byte_sink output_file_sink(struct output_file *file)
+{
+    return (struct byte_sink){.write = write_batch, .context = file};
+}
+
+bool output_file_close(struct output_file *file, struct error *error)
+{
+    if (file->name && close(file->fd) != 0 && !file->failure)
+        file->failure = errno;
+    return !file->failure ||
+           error_set(error, "cannot write to %s: %s", file->name,
+                     file->failure == ETIME ? "its reader has stalled" : strerror(file->failure));
+}

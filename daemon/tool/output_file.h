@@ -1,0 +1,35 @@
+// A file or standard output, with every write checked. A reader that has stalled cannot keep the
+// program from ending on a signal.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "daemon/common/stop_signal.h"
+#include "daemon/pipeline/encoder.h"
+#include "dsp/error.h"
+
+// A zeroed one stands for no file, and can be closed.
+struct output_file {
+    const char *name;
+    int fd;
+    struct stop_signal stop;
+    bool is_regular;
+    int failure; // the errno of the first write that failed; later ones are not tried
+};
+
+// Whether two paths for output, either of which may be "-" or NULL, would write to one file.
+bool output_paths_clash(const char *first, const char *second);
+
+// Whether writing to the path would destroy what is read from `input_path`.
+bool output_path_overwrites(const char *path, const char *input_path);
+
+// "-" is standard output, and NULL opens nothing.
+bool output_file_open(struct output_file *file, const char *path, struct stop_signal stop,
+                      struct error *error);
+void output_file_write(struct output_file *file, const void *bytes, size_t count);
+struct byte_sink output_file_sink(struct output_file *file);
+
+// False, with the cause, if anything that was written did not reach the file.
+bool output_file_close(struct output_file *file, struct error *error);

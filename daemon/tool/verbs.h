@@ -1,0 +1,9 @@
+// The tool's verbs. Each takes the command line from its own name on.
+#pragma once
+
+#include "daemon/common/command.h"
+
+enum outcome demod_main(int argc, char **argv);
+enum outcome gen_main(int argc, char **argv);
+enum outcome replay_main(int argc, char **argv);
+enum outcome query_main(int argc, char **argv);

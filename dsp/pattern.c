@@ -1,0 +1,36 @@
+#include "dsp/pattern.h"
+
+// x[n] = x[n - length] ^ x[n - tap]
+static const struct recurrence {
+    int length, tap;
+} RECURRENCES[] = {
+    [PATTERN_PN9] = {9, 5},   [PATTERN_PN11] = {11, 9},  [PATTERN_PN15] = {15, 14},
+    [PATTERN_PN20] = {20, 3}, [PATTERN_PN23] = {23, 18}, [PATTERN_PN31] = {31, 28},
+};
+
+struct pattern pattern_start(enum pattern_kind kind, uint64_t seed)
+{
+    return (struct pattern){.kind = kind, .state = kind == PATTERN_RANDOM ? seed : UINT64_MAX};
+}
+
+// Knuth's 64-bit congruential generator. Its top bit has the full period.
+static bool next_random(uint64_t *state)
+{
+    *state = *state * 6364136223846793005U + 1442695040888963407U;
+    return *state >> 63;
+}
+
+// The state's lowest `length` bits are the next ones to be sent, the earliest on top.
+static bool next_pseudo_noise(uint64_t *state, struct recurrence recurrence)
+{
+    const uint64_t earliest = *state >> (recurrence.length - 1) & 1;
+    *state = *state << 1 | (earliest ^ (*state >> (recurrence.tap - 1) & 1));
+    return earliest;
+}
+
+bool pattern_next(struct pattern *pattern)
+{
+    return pattern->kind == PATTERN_RANDOM
+               ? next_random(&pattern->state)
+               : next_pseudo_noise(&pattern->state, RECURRENCES[pattern->kind]);
+}
