@@ -1,5 +1,7 @@
 #include "dsp/pattern.h"
 
+#include "dsp/random.h"
+
 // x[n] = x[n - length] ^ x[n - tap]
 static const struct recurrence {
     int length, tap;
@@ -10,14 +12,9 @@ static const struct recurrence {
 
 struct pattern pattern_start(enum pattern_kind kind, uint64_t seed)
 {
-    return (struct pattern){.kind = kind, .state = kind == PATTERN_RANDOM ? seed : UINT64_MAX};
-}
-
-// Knuth's 64-bit congruential generator. Its top bit has the full period.
-static bool next_random(uint64_t *state)
-{
-    *state = *state * 6364136223846793005U + 1442695040888963407U;
-    return *state >> 63;
+    // Scrambled, or neighbouring seeds would give the same bits, one place apart.
+    const uint64_t state = kind == PATTERN_RANDOM ? random_at(seed) : UINT64_MAX;
+    return (struct pattern){.kind = kind, .state = state};
 }
 
 // The state's lowest `length` bits are the next ones to be sent, the earliest on top.
@@ -31,6 +28,6 @@ static bool next_pseudo_noise(uint64_t *state, struct recurrence recurrence)
 bool pattern_next(struct pattern *pattern)
 {
     return pattern->kind == PATTERN_RANDOM
-               ? next_random(&pattern->state)
+               ? random_at(pattern->state++) >> 63
                : next_pseudo_noise(&pattern->state, RECURRENCES[pattern->kind]);
 }

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "daemon/common/count_of.h"
+#include "dsp/numbers.h"
 
 static const struct choice SWITCH_CHOICES[] = {{"true", true}, {"false", false}, {0}};
 

@@ -7,7 +7,7 @@
 #include <sys/signalfd.h>
 
 #include "daemon/common/clock.h"
-#include "daemon/common/count_of.h"
+#include "dsp/numbers.h"
 
 bool stop_signal_open(struct stop_signal *stop, struct error *error)
 {

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <unistd.h>
 
-#include "daemon/common/count_of.h"
 #include "daemon/config/settings.h"
+#include "dsp/numbers.h"
 #include "dsp/receiver.h"
 
 #define REFUSE(settings, key, error, ...)                                                          \

@@ -9,7 +9,7 @@ static const char *const INPUT_STATE_NAMES[] = {
     [INPUT_STALLED] = "stalled",
 };
 
-void status_mark_stalled(struct status *status)
+static void withdraw_estimates(struct status *status)
 {
     const struct channel_status last = status->channel;
     status->channel = (struct channel_status){
@@ -18,7 +18,6 @@ void status_mark_stalled(struct status *status)
         .locked_bits = last.locked_bits,
         .lock_losses = last.lock_losses,
     };
-    status->input.state = INPUT_STALLED;
     status->input.level_dbfs.is_set = false;
     status->latency_ms.is_set = false;
     status->load = 0;
@@ -81,7 +80,10 @@ static json_t *status_object(const struct status *status)
 
 char *status_to_json(const struct status *status)
 {
-    json_t *object = status_object(status);
+    struct status shown = *status;
+    if (shown.input.state == INPUT_STALLED)
+        withdraw_estimates(&shown);
+    json_t *object = status_object(&shown);
     char *text = json_dumps(object, JSON_REAL_PRECISION(15));
     json_decref(object);
     return text;

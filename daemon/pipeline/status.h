@@ -43,10 +43,8 @@ struct status {
     struct channel_status channel;
 };
 
-// Keeps the counts, and withdraws all that describes a signal as present.
-void status_mark_stalled(struct status *status);
-
-// One line of JSON, which the caller frees; NULL if memory ran out.
+// One line of JSON, which the caller frees; NULL if memory ran out. While the input is stalled it
+// gives the counts, but no lock and no estimates: those would be about a signal that has gone.
 char *status_to_json(const struct status *status);
 
 // "Eb/N0 12.9 dB, carrier ...", for a channel whose estimates are set.

@@ -5,12 +5,12 @@
 #include <unistd.h>
 
 #include "daemon/common/clock.h"
-#include "daemon/common/count_of.h"
 #include "daemon/common/log.h"
 #include "daemon/pipeline/pipeline.h"
 #include "daemon/tool/capture.h"
 #include "daemon/tool/output_file.h"
 #include "daemon/tool/verbs.h"
+#include "dsp/numbers.h"
 
 enum {
     BLOCK_SAMPLES = 1 << 15 // few system calls, and still in the L2 cache when the receiver reads

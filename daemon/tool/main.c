@@ -2,9 +2,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "daemon/common/count_of.h"
 #include "daemon/common/log.h"
 #include "daemon/tool/verbs.h"
+#include "dsp/numbers.h"
 
 static const struct verb {
     const char *name;

@@ -1,0 +1,71 @@
+// pcmfmd: reads the command line and the configuration, and runs the service.
+#include <stdio.h>
+
+#include "daemon/common/command.h"
+#include "daemon/config/settings.h"
+#include "daemon/service/service.h"
+
+struct options {
+    const char *config;
+    struct text_list assignments;
+    bool check;
+    bool list_keys;
+};
+
+#define AT(member) offsetof(struct options, member)
+
+static const struct field FLAGS[] = {
+    {"config", AT(config), FIELD_TEXT, .letter = 'c', .placeholder = "FILE",
+     .help = "the configuration"},
+    {"set", AT(assignments), FIELD_TEXT_LIST, .placeholder = "KEY=VALUE",
+     .help = "override one of its keys; may be repeated"},
+    {"check", AT(check), FIELD_SWITCH, .help = "print it with the defaults filled in, and exit"},
+    {"list-keys", AT(list_keys), FIELD_SWITCH,
+     .help = "print every key with its range and default, and exit"},
+    {0},
+};
+
+static const struct command COMMAND = {
+    .name = "pcmfmd",
+    .synopsis = "--config FILE [FLAG]...",
+    .description = "Receives PCM/FM telemetry: IQ samples in over ZeroMQ, and bits out.",
+    .example = "pcmfmd --config /etc/pcmfm/pcmfmd.conf --set signal.bit_rate=5M",
+    .flags = FLAGS,
+};
+
+static bool load_settings(struct settings *settings, const struct options *options,
+                          struct error *error)
+{
+    if (!options->config)
+        return error_set(error, "--config FILE is missing (see 'pcmfmd --help')");
+    settings_init(settings);
+    return settings_read_file(settings, options->config, error) &&
+           settings_override(settings, &options->assignments, error) &&
+           settings_finish(settings, SETTINGS_FOR_DAEMON, error);
+}
+
+static enum outcome run(const struct options *options)
+{
+    if (options->list_keys) {
+        keys_print_reference(stdout);
+        return command_finish_printing();
+    }
+    struct settings settings;
+    struct error error;
+    if (!load_settings(&settings, options, &error))
+        return command_complain(OUTCOME_REFUSED, &error);
+    if (options->check) {
+        settings_print(&settings, stdout);
+        return command_finish_printing();
+    }
+    return service_run(&settings, &error) ? OUTCOME_DONE : command_complain(OUTCOME_FAILED, &error);
+}
+
+int main(int argc, char **argv)
+{
+    struct options options = {0};
+    enum outcome outcome;
+    if (command_parse(&COMMAND, argc, argv, &options, &outcome))
+        outcome = run(&options);
+    return (int)outcome;
+}

@@ -1,0 +1,225 @@
+#include "daemon/service/ring.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#include "daemon/common/clock.h"
+
+enum {
+    MAX_GAPS = 3 // at least half a ring of samples lies between two gaps
+};
+
+struct gap {
+    uint64_t position; // of the sample that follows it
+    uint64_t lost_samples;
+};
+
+struct ring {
+    uint8_t *memory;
+    size_t capacity;
+    size_t sample_bytes;
+
+    pthread_mutex_t lock;
+    pthread_cond_t has_samples, has_room;
+    uint64_t written, released; // positions in the stream of the samples that were kept
+    uint64_t dropped;
+    double last_arrival_s;
+    size_t wanted; // by the consumer, while it waits
+    bool is_dropping;
+    bool is_closed;
+    size_t gap_count;
+    struct gap gaps[MAX_GAPS]; // the earliest first
+};
+
+struct ring *ring_create(size_t capacity_samples, size_t sample_bytes, struct error *error)
+{
+    // The pages are faulted in now, so that the first lap is as fast as any other.
+    const size_t bytes = capacity_samples * sample_bytes;
+    struct ring *ring = malloc(sizeof *ring);
+    void *memory = ring ? mmap(NULL, bytes, PROT_READ | PROT_WRITE,
+                               MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0)
+                        : MAP_FAILED;
+    if (memory == MAP_FAILED) {
+        error_set(error, "cannot have an input buffer of %.1f MB: %s; lower input.buffer_ms",
+                  (double)bytes / 1e6, strerror(errno));
+        free(ring);
+        return NULL;
+    }
+    *ring = (struct ring){
+        .memory = memory,
+        .capacity = capacity_samples,
+        .sample_bytes = sample_bytes,
+        .wanted = SIZE_MAX,
+    };
+    pthread_condattr_t monotonic;
+    pthread_condattr_init(&monotonic);
+    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
+    pthread_cond_init(&ring->has_samples, &monotonic);
+    pthread_cond_init(&ring->has_room, &monotonic);
+    pthread_condattr_destroy(&monotonic);
+    pthread_mutex_init(&ring->lock, NULL);
+    return ring;
+}
+
+void ring_destroy(struct ring *ring)
+{
+    if (!ring)
+        return;
+    pthread_cond_destroy(&ring->has_samples);
+    pthread_cond_destroy(&ring->has_room);
+    pthread_mutex_destroy(&ring->lock);
+    munmap(ring->memory, ring->capacity * ring->sample_bytes);
+    free(ring);
+}
+
+size_t ring_capacity(const struct ring *ring)
+{
+    return ring->capacity;
+}
+
+static size_t least(size_t first, size_t second)
+{
+    return first < second ? first : second;
+}
+
+static uint8_t *address_of(const struct ring *ring, uint64_t position)
+{
+    return ring->memory + position % ring->capacity * ring->sample_bytes;
+}
+
+static size_t samples_until_wrap(const struct ring *ring, uint64_t position)
+{
+    return ring->capacity - position % ring->capacity;
+}
+
+// These three need the lock.
+
+static size_t waiting(const struct ring *ring)
+{
+    return (size_t)(ring->written - ring->released);
+}
+
+static struct ring_counts counts(const struct ring *ring)
+{
+    return (struct ring_counts){
+        .arrived_samples = ring->written + ring->dropped,
+        .dropped_samples = ring->dropped,
+        .waiting_samples = waiting(ring),
+        .last_arrival_s = ring->last_arrival_s,
+    };
+}
+
+static void drop(struct ring *ring, size_t count)
+{
+    if (ring->gap_count == 0 || ring->gaps[ring->gap_count - 1].position != ring->written)
+        ring->gaps[ring->gap_count++] = (struct gap){.position = ring->written};
+    ring->gaps[ring->gap_count - 1].lost_samples += count;
+    ring->dropped += count;
+    ring->is_dropping = true;
+    ring->last_arrival_s = clock_now_s();
+}
+
+struct ring_counts ring_read_counts(struct ring *ring)
+{
+    pthread_mutex_lock(&ring->lock);
+    const struct ring_counts now = counts(ring);
+    pthread_mutex_unlock(&ring->lock);
+    return now;
+}
+
+// Copies in as much of the run as there is room for in one piece, and returns the rest.
+static struct sample_run append(struct ring *ring, struct sample_run run, size_t room)
+{
+    const size_t count = least(least(run.count, room), samples_until_wrap(ring, ring->written));
+    const size_t bytes = count * ring->sample_bytes;
+    memcpy(address_of(ring, ring->written), run.samples, bytes);
+
+    pthread_mutex_lock(&ring->lock);
+    ring->written += count;
+    ring->last_arrival_s = clock_now_s();
+    const bool is_enough = waiting(ring) >= ring->wanted;
+    pthread_mutex_unlock(&ring->lock);
+    if (is_enough)
+        pthread_cond_signal(&ring->has_samples);
+    return (struct sample_run){(const uint8_t *)run.samples + bytes, run.count - count};
+}
+
+void ring_put_or_drop(struct ring *ring, struct sample_run run)
+{
+    while (run.count > 0) {
+        pthread_mutex_lock(&ring->lock);
+        ring->is_dropping &= waiting(ring) > ring->capacity / 2;
+        const size_t room = ring->is_dropping ? 0 : ring->capacity - waiting(ring);
+        if (room == 0)
+            drop(ring, run.count);
+        pthread_mutex_unlock(&ring->lock);
+        if (room == 0)
+            return;
+        run = append(ring, run, room);
+    }
+}
+
+struct sample_run ring_put_or_wait(struct ring *ring, struct sample_run run, double timeout_s)
+{
+    const struct timespec deadline = clock_timespec(clock_now_s() + timeout_s);
+    pthread_mutex_lock(&ring->lock);
+    while (waiting(ring) == ring->capacity &&
+           pthread_cond_timedwait(&ring->has_room, &ring->lock, &deadline) == 0)
+        continue;
+    const size_t room = ring->capacity - waiting(ring);
+    pthread_mutex_unlock(&ring->lock);
+    return room > 0 ? append(ring, run, room) : run;
+}
+
+void ring_close(struct ring *ring)
+{
+    pthread_mutex_lock(&ring->lock);
+    ring->is_closed = true;
+    pthread_mutex_unlock(&ring->lock);
+    pthread_cond_signal(&ring->has_samples);
+}
+
+struct ring_view ring_peek(struct ring *ring, size_t wanted_samples, double timeout_s)
+{
+    const struct timespec deadline = clock_timespec(clock_now_s() + timeout_s);
+    pthread_mutex_lock(&ring->lock);
+    ring->wanted = wanted_samples;
+    while (waiting(ring) < wanted_samples && !ring->is_closed &&
+           pthread_cond_timedwait(&ring->has_samples, &ring->lock, &deadline) == 0)
+        continue;
+    ring->wanted = SIZE_MAX;
+
+    struct ring_view view = {.is_closed = ring->is_closed};
+    if (ring->gap_count > 0 && ring->gaps[0].position == ring->released) {
+        view.lost_samples = ring->gaps[0].lost_samples;
+        memmove(ring->gaps, ring->gaps + 1, --ring->gap_count * sizeof *ring->gaps);
+    }
+    const uint64_t end = ring->gap_count > 0 ? ring->gaps[0].position : ring->written;
+    view.run.samples = address_of(ring, ring->released);
+    view.run.count =
+        least((size_t)(end - ring->released), samples_until_wrap(ring, ring->released));
+    pthread_mutex_unlock(&ring->lock);
+    return view;
+}
+
+struct ring_counts ring_release(struct ring *ring, size_t count)
+{
+    pthread_mutex_lock(&ring->lock);
+    ring->released += count;
+    const struct ring_counts now = counts(ring);
+    pthread_mutex_unlock(&ring->lock);
+    pthread_cond_signal(&ring->has_room);
+    return now;
+}
+
+void ring_abandon(struct ring *ring)
+{
+    pthread_mutex_lock(&ring->lock);
+    ring->dropped += waiting(ring);
+    ring->written = ring->released;
+    ring->gap_count = 0;
+    pthread_mutex_unlock(&ring->lock);
+}

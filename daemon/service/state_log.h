@@ -1,0 +1,35 @@
+// Turns snapshots of the status into a line for each change of state. A state that keeps changing
+// is held to a few lines a minute; each says how many changes it skips, and the last is never lost.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "daemon/pipeline/status.h"
+
+enum log_topic {
+    TOPIC_INPUT,
+    TOPIC_OVERLOAD,
+    TOPIC_DISCONNECT,
+    TOPIC_LOCK,
+    TOPIC_COUNT,
+};
+
+struct topic_history {
+    uint64_t changes, logged_changes;
+    double busy_until_s; // every line puts this off, and no line is written while it is far ahead
+};
+
+// Starts zeroed.
+struct state_log {
+    struct status seen;
+    double drops_end_s; // when the overload is over, unless more is dropped
+    bool is_dropping;
+    struct topic_history topics[TOPIC_COUNT];
+};
+
+// Time is the status's uptime.
+void state_log_observe(struct state_log *log, const struct status *status);
+
+// False once no line is due. When stopping, lines are due whatever the rate.
+bool state_log_next_line(struct state_log *log, bool is_stopping, struct phrase *line);

@@ -1,0 +1,54 @@
+#include "daemon/service/status_server.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <zmq.h>
+
+enum {
+    MAX_REQUEST_BYTES = 1 << 20,
+    QUEUE_MESSAGES = 16,
+};
+
+static const char REQUEST[] = "status";
+static const char UNKNOWN_REQUEST[] =
+    "{\"error\": \"unknown request; expected one frame: status\"}";
+static const char OUT_OF_MEMORY[] = "{\"error\": \"out of memory\"}";
+
+bool status_server_open(struct message_socket *socket, const struct endpoint *endpoint,
+                        struct error *error)
+{
+    const struct socket_settings settings = {
+        .type = ZMQ_REP,
+        .queue_messages = QUEUE_MESSAGES,
+        .max_received_bytes = MAX_REQUEST_BYTES,
+    };
+    return message_socket_open(socket, &settings, error) &&
+           (endpoint->transport == TRANSPORT_NONE ||
+            message_socket_attach(socket, endpoint, ATTACH_BIND, error));
+}
+
+// Reads a whole request, for only then can it be answered. False if none is there.
+static bool receive_request(struct message_socket *socket, bool *asks_for_status)
+{
+    zmq_msg_t frame;
+    zmq_msg_init(&frame);
+    const bool received = zmq_msg_recv(&frame, socket->handle, ZMQ_DONTWAIT) >= 0;
+    *asks_for_status = !zmq_msg_more(&frame) && zmq_msg_size(&frame) == strlen(REQUEST) &&
+                       memcmp(zmq_msg_data(&frame), REQUEST, strlen(REQUEST)) == 0;
+    while (zmq_msg_more(&frame) && zmq_msg_recv(&frame, socket->handle, ZMQ_DONTWAIT) >= 0)
+        continue;
+    zmq_msg_close(&frame);
+    return received;
+}
+
+void status_server_answer(struct message_socket *socket, const struct status *status)
+{
+    bool asks_for_status;
+    if (!receive_request(socket, &asks_for_status))
+        return;
+    char *json = asks_for_status ? status_to_json(status) : NULL;
+    const char *refusal = asks_for_status ? OUT_OF_MEMORY : UNKNOWN_REQUEST;
+    const char *reply = json ? json : refusal;
+    zmq_send(socket->handle, reply, strlen(reply), ZMQ_DONTWAIT);
+    free(json);
+}

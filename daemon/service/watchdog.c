@@ -1,0 +1,28 @@
+#include "daemon/service/watchdog.h"
+
+#include <systemd/sd-daemon.h>
+
+#include "daemon/common/clock.h"
+
+enum {
+    FEEDS_PER_TIMEOUT = 4 // systemd advises 2; the rest allows for a late look at the heartbeat
+};
+
+struct watchdog watchdog_from_environment(void)
+{
+    uint64_t timeout_us;
+    if (sd_watchdog_enabled(0, &timeout_us) <= 0)
+        return (struct watchdog){0};
+    return (struct watchdog){.period_s = (double)timeout_us / 1e6 / FEEDS_PER_TIMEOUT};
+}
+
+void watchdog_feed(struct watchdog *watchdog, uint64_t heartbeats)
+{
+    const double now_s = clock_now_s();
+    if (watchdog->period_s == 0 || heartbeats == watchdog->heartbeats ||
+        now_s - watchdog->fed_s < watchdog->period_s)
+        return;
+    sd_notify(0, "WATCHDOG=1");
+    watchdog->fed_s = now_s;
+    watchdog->heartbeats = heartbeats;
+}
