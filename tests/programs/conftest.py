@@ -1,0 +1,95 @@
+"""Fixtures, and the sanitizers' options for the programs under test."""
+
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+import zmq
+from rig import PATIENCE_S, command, generate
+from station import Station
+
+HERE = Path(__file__).resolve().parent
+# A sanitizer's finding must not pass for one of the programs' own exit statuses.
+SANITIZER_OPTIONS = {
+    "ASAN_OPTIONS": "exitcode=99:protect_shadow_gap=0",  # CUDA maps memory in that gap
+    "UBSAN_OPTIONS": "exitcode=99:print_stacktrace=1",
+    "LSAN_OPTIONS": f"suppressions='{HERE / 'leak-sanitizer.supp'}':print_suppressions=0",
+    "TSAN_OPTIONS": f"exitcode=99:suppressions='{HERE / 'thread-sanitizer.supp'}'",
+}
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "threaded: exercises the daemon's threads")
+    for name, options in SANITIZER_OPTIONS.items():
+        os.environ[name] = f"{options}:{os.environ.get(name, '')}"
+    for name in ("NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"):
+        os.environ.pop(name, None)  # whatever runs the tests is not the daemon's supervisor
+
+
+@pytest.fixture(scope="session")
+def capture(tmp_path_factory):
+    return generate(tmp_path_factory.mktemp("capture"))
+
+
+@pytest.fixture(scope="session")
+def why_no_gpu(capture):
+    flags = [*capture.flags, "--set=detector.backend=cuda"]
+    words = command("pcmfm", "demod", capture.path, "-o", os.devnull, *flags)
+    done = subprocess.run(words, capture_output=True, text=True, timeout=PATIENCE_S, check=False)
+    return done.stderr.partition("detector.backend is cuda, but ")[2].strip()
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def backend(request, why_no_gpu):
+    """With PCMFM_REQUIRE_GPU set, a GPU that cannot be used fails the test instead."""
+    if request.param == "cuda" and why_no_gpu:
+        (pytest.fail if os.environ.get("PCMFM_REQUIRE_GPU") else pytest.skip)(why_no_gpu)
+    return request.param
+
+
+@pytest.fixture
+def spawn():
+    """Like subprocess.Popen, but nothing outlives the test."""
+    processes = []
+
+    def start(words, **options):
+        processes.append(subprocess.Popen(words, **options))
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        with process:
+            process.kill()
+
+
+class Sockets:
+    def __init__(self, folder):
+        self.folder = folder
+        self.context = zmq.Context()
+        self.opened = []
+
+    def endpoint(self, name):
+        return f"ipc://{self.folder}/{name}"
+
+    def open(self, kind):
+        socket = self.context.socket(kind)
+        socket.linger = 0
+        socket.rcvtimeo = socket.sndtimeo = PATIENCE_S * 1000
+        self.opened.append(socket)
+        return socket
+
+
+@pytest.fixture
+def sockets():
+    # pytest's own folders can be too long for a socket's path.
+    with tempfile.TemporaryDirectory(prefix="pcmfm") as folder:
+        sockets = Sockets(folder)
+        yield sockets
+        sockets.context.destroy()
+
+
+@pytest.fixture
+def station(tmp_path, sockets, spawn):
+    return Station(tmp_path, sockets, spawn)

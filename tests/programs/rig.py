@@ -1,0 +1,129 @@
+"""Runs the built programs, and makes and compares the signals that the tests give them."""
+
+import fcntl
+import json
+import os
+import select
+import socket
+import subprocess
+import termios
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+ROOT = Path(__file__).resolve().parents[2]
+BIN = Path(os.environ.get("PCMFM_BIN", ROOT / "build"))
+PATIENCE_S = 60  # for what takes a moment, even under a sanitizer on a busy machine
+EDGE_BITS = 16  # at either end of a signal, bits lack the neighbours that they are decided with
+SAMPLE_BYTES = {"ci16": 4, "cf32": 8, "ci8": 2, "cu8": 2}
+
+
+def command(program, *arguments):
+    return [str(word) for word in (BIN / program, *arguments)]
+
+
+def run(program, *arguments, status=0, **options):
+    """Returns the finished process, with its standard error as text."""
+    options.setdefault("stdout", subprocess.PIPE)
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    done = subprocess.run(
+        command(program, *arguments),
+        stderr=subprocess.PIPE,
+        timeout=4 * PATIENCE_S,
+        check=False,
+        **options,
+    )
+    done.stderr = done.stderr.decode(errors="replace")
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def as_flags(**values):
+    return [f"--{name.replace('_', '-')}={value}" for name, value in values.items()]
+
+
+def as_sets(settings):
+    return [f"--set={setting}" for setting in settings]
+
+
+def wait_until(condition, period_s=0.02):
+    deadline = time.monotonic() + PATIENCE_S
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(period_s)
+    return result
+
+
+def wait_until_readable(file):
+    assert select.select([file], [], [], PATIENCE_S)[0], "waited in vain"
+
+
+def feed(pipe, data):
+    """Returns once the data has been read, so the pipe cannot join it to what follows."""
+    pipe.write(data)
+    pipe.flush()
+    wait_until(lambda: not any(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4))), period_s=1e-4)
+
+
+def free_tcp_endpoint():
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
+
+
+def unpack(packed):
+    return np.unpackbits(np.frombuffer(packed, np.uint8))
+
+
+@dataclass
+class Capture:
+    path: Path
+    sent: np.ndarray
+    format: str
+    sample_rate: float
+    bit_rate: float
+
+    @property
+    def samples(self):
+        return self.path.stat().st_size // SAMPLE_BYTES[self.format]
+
+    @property
+    def flags(self):
+        return as_flags(format=self.format, sample_rate=self.sample_rate, bit_rate=self.bit_rate)
+
+    @property
+    def settings(self):
+        return [
+            f"input.format={self.format}",
+            f"input.sample_rate={self.sample_rate}",
+            f"signal.bit_rate={self.bit_rate}",
+        ]
+
+
+def generate(folder, bits=20_000, format="ci16", sample_rate=1e6, bit_rate=1e5, ebn0=16, **more):
+    """By default, a short signal that is strong enough to be received without an error."""
+    path, sent = folder / "capture.iq", folder / "sent.bits"
+    flags = as_flags(format=format, sample_rate=sample_rate, bit_rate=bit_rate, ebn0=ebn0, **more)
+    run("pcmfm", "gen", "-o", path, "--bits", bits, "--save-bits", sent, *flags)
+    return Capture(path, unpack(sent.read_bytes())[:bits], format, sample_rate, bit_rate)
+
+
+def demodulate(capture, *settings):
+    """The output's bytes and the report; on the CPU, unless the settings say otherwise."""
+    report = capture.path.with_name("report.json")
+    flags = [*capture.flags, *as_sets(["detector.backend=cpu", *settings])]
+    done = run("pcmfm", "demod", capture.path, "-o", "-", "--report", report, *flags)
+    return done.stdout, json.loads(report.read_text())
+
+
+def count_errors(sent, received):
+    """At one alignment for the whole run, so that a slip shows as a flood of errors."""
+    assert abs(len(received) - len(sent)) <= EDGE_BITS
+    inner = sent[EDGE_BITS : -2 * EDGE_BITS]
+    return min(
+        np.count_nonzero(inner != received[start : start + len(inner)])
+        for start in range(EDGE_BITS // 2, 3 * EDGE_BITS // 2)
+    )

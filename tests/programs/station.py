@@ -1,0 +1,87 @@
+"""A real pcmfmd, with the test's own sockets on the other end of each of its sockets."""
+
+import json
+import subprocess
+import time
+
+import zmq
+from rig import PATIENCE_S, as_sets, command, free_tcp_endpoint, wait_until
+
+CONFIG = """
+input = {{ endpoint = "{input}"; }};
+detector = {{ backend = "cpu"; }};
+output = {{ endpoint = "{output}"; }};
+status = {{ endpoint = "{status}"; }};
+"""
+
+
+class Station:
+    def __init__(self, folder, sockets, spawn):
+        self.folder, self.sockets, self.spawn = folder, sockets, spawn
+        self.endpoints = {name: sockets.endpoint(name) for name in ("input", "output", "status")}
+        self.received = b""
+        self.process = self.subscriber = None
+
+    def use_tcp(self):
+        while len(endpoints := {free_tcp_endpoint() for _ in range(3)}) < 3:
+            pass
+        self.endpoints = dict(zip(self.endpoints, endpoints, strict=True))
+
+    def arguments(self, capture, *settings):
+        config = self.folder / "station.conf"
+        config.write_text(CONFIG.format(**self.endpoints))
+        return ["--config", config, *as_sets([*capture.settings, *settings])]
+
+    def start(self, capture, *settings, **options):
+        with open(self.folder / "station.log", "wb") as log:
+            words = command("pcmfmd", *self.arguments(capture, *settings))
+            self.process = self.spawn(words, stdin=subprocess.DEVNULL, stderr=log, **options)
+        wait_until(lambda: "ready" in self.log or self.process.poll() is not None)
+        assert self.process.poll() is None, self.log
+
+        self.subscriber = self.sockets.open(zmq.SUB)
+        self.subscriber.subscribe(b"")
+        with self.subscriber.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED) as events:
+            self.subscriber.connect(self.endpoints["output"])
+            assert events.poll(PATIENCE_S * 1000)
+            self.subscriber.disable_monitor()
+        time.sleep(0.1)  # the subscription follows the handshake, and nothing acknowledges it
+
+    def open_sender(self, kind="sub"):
+        """The counterpart of that kind of input socket, once the daemon is listening to it."""
+        sender = self.sockets.open(zmq.XPUB if kind == "sub" else zmq.PUSH)
+        sender.bind(self.endpoints["input"])
+        if kind == "sub":
+            sender.recv()
+        return sender
+
+    @property
+    def log(self):
+        return (self.folder / "station.log").read_text()
+
+    def ask(self, *frames):
+        with self.sockets.open(zmq.REQ) as client:
+            client.connect(self.endpoints["status"])
+            client.send_multipart(frames)
+            return json.loads(client.recv())
+
+    def status(self):
+        return self.ask(b"status")
+
+    def wait_for_status(self, condition):
+        return wait_until(lambda: condition(status := self.status()) and status)
+
+    def wait_for_samples(self, count):
+        return self.wait_for_status(lambda status: status["input"]["samples"] >= count)
+
+    def receive(self, at_least_bytes):
+        while len(self.received) < at_least_bytes:
+            self.received += self.subscriber.recv()
+
+    def stop(self):
+        """Returns all that the daemon ever published."""
+        self.process.terminate()
+        assert self.process.wait(PATIENCE_S) == 0, self.log
+        while self.subscriber.poll(200):
+            self.received += self.subscriber.recv()
+        return self.received

@@ -1,0 +1,46 @@
+"""Help, versions and bad flags."""
+
+import pytest
+from rig import run
+
+COMMANDS = ["pcmfmd", "pcmfm", "pcmfm demod", "pcmfm gen", "pcmfm replay", "pcmfm status"]
+
+
+@pytest.mark.parametrize("words", COMMANDS)
+def test_help_has_an_example_and_version_names_the_back_ends(words):
+    assert f"Example:\n  {words} " in run(*words.split(), "--help").stdout.decode()
+    assert "back ends: cpu" in run(*words.split(), "--version").stdout.decode()
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        ("pcmfmd", "--config FILE is missing"),
+        ("pcmfmd --config", "--config needs a value"),
+        ("pcmfmd a.conf", 'did not expect the argument "a.conf"'),
+        ("pcmfm", "Usage"),
+        ("pcmfm decode", 'unknown verb "decode"'),
+        ("pcmfm demod -o out", "IN is missing"),
+        ("pcmfm demod in", "--output OUT is missing"),
+        ("pcmfm demod in -o out --fast", "unknown flag --fast"),
+        ("pcmfm demod in -o out -x", "unknown flag -x"),
+        ("pcmfm demod in -o out --bit-rate fast", "--bit-rate: signal.bit_rate"),
+        ("pcmfm demod in -o out --report out", "same file"),
+        ("pcmfm gen", "either --output or --endpoint"),
+        ("pcmfm gen -o out", "needs a length"),
+        ("pcmfm gen -o out --bits 8 --seconds 1", "not both"),
+        ("pcmfm gen -o out --bits 8 --data pn7", "pn9, pn11"),
+        ("pcmfm gen -o out --bits 8 --bit-rate 30M", "half the sample rate"),
+        ("pcmfm gen -o out --bits 8 --frequency-offset -30M", "-28000000 to 28000000"),
+        ("pcmfm replay in", "--endpoint ENDPOINT is missing"),
+        ("pcmfm status 5557", "tcp://HOST:PORT"),
+    ],
+)
+def test_bad_flags_exit_2_and_write_nothing(tmp_path, words, complaint):
+    assert complaint in run(*words.split(), status=2, cwd=tmp_path).stderr
+    assert not list(tmp_path.iterdir())
+
+
+def test_printing_to_a_full_disk_fails():
+    with open("/dev/full", "wb") as full:
+        assert "No space" in run("pcmfmd", "--list-keys", status=1, stdout=full).stderr

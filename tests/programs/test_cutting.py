@@ -1,0 +1,55 @@
+"""The bits do not depend on how the input is cut into pieces."""
+
+import random
+import subprocess
+
+import pytest
+from rig import PATIENCE_S, SAMPLE_BYTES, command, demodulate, feed, generate
+
+SEEDS = range(4)
+
+
+def noisy_capture(folder, seed):
+    """Weak, so that the least difference in arithmetic would change some decision."""
+    rng = random.Random(seed)
+    format = list(SAMPLE_BYTES)[seed % len(SAMPLE_BYTES)]
+    sample_rate = rng.randrange(400_000, 2_000_000)
+    return generate(folder, 20_000, format, sample_rate, ebn0=3, seed=seed, clock_ppm=300)
+
+
+def pieces(data, seed):
+    """From empty to thousands of bits long, and mostly not whole samples."""
+    rng = random.Random(seed)
+    start = 0
+    while start < len(data):
+        end = start + int(2 ** rng.uniform(-1, 16))
+        yield data[start:end]
+        start = end
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_pieces_on_standard_input(tmp_path, spawn, seed):
+    capture = noisy_capture(tmp_path, seed)
+    flags = [*capture.flags, "--set=detector.backend=cpu"]
+    words = command("pcmfm", "demod", "-", "-o", tmp_path / "cut.bits", *flags)
+    demod = spawn(words, stdin=subprocess.PIPE)
+    for piece in pieces(capture.path.read_bytes(), seed):
+        feed(demod.stdin, piece)
+    demod.stdin.close()
+
+    assert demod.wait(PATIENCE_S) == 0
+    assert (tmp_path / "cut.bits").read_bytes() == demodulate(capture)[0]
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("seed", SEEDS)
+def test_messages_over_pull(tmp_path, station, seed):
+    capture = noisy_capture(tmp_path, seed)
+    station.start(capture, "input.socket=pull", "input.buffer_ms=7")
+    sender = station.open_sender("pull")
+    frames = [*pieces(capture.path.read_bytes(), seed)]
+    for start in range(0, len(frames), seed + 1):
+        sender.send_multipart(frames[start : start + seed + 1])
+    station.wait_for_samples(capture.samples)
+
+    assert station.stop() == demodulate(capture)[0]
