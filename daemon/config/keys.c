@@ -8,108 +8,139 @@
 #define AT(member)             offsetof(struct settings, member)
 #define MAX_RADIO_FREQUENCY_HZ 1e12
 
+// clang-format off
 const struct choice IQ_FORMAT_CHOICES[] = {
-    {"ci16", IQ_CI16}, {"cf32", IQ_CF32}, {"ci8", IQ_CI8}, {"cu8", IQ_CU8}, {0}};
-const struct choice PREMOD_CHOICES[] = {{"bessel6", PREMOD_BESSEL6},
-                                        {"bessel4", PREMOD_BESSEL4},
-                                        {"gaussian", PREMOD_GAUSSIAN},
-                                        {"none", PREMOD_NONE},
-                                        {0}};
-static const struct choice SOCKET_CHOICES[] = {{"sub", INPUT_SUB}, {"pull", INPUT_PULL}, {0}};
-static const struct choice RESAMPLER_CHOICES[] = {{"liquid", RESAMPLER_LIQUID}, {0}};
-static const struct choice DETECTOR_CHOICES[] = {{"msd", DETECTOR_MSD}, {0}};
+    {"ci16", IQ_CI16}, {"cf32", IQ_CF32}, {"ci8", IQ_CI8}, {"cu8", IQ_CU8}, {0},
+};
+const struct choice PREMOD_CHOICES[] = {
+    {"bessel6", PREMOD_BESSEL6}, {"bessel4", PREMOD_BESSEL4}, {"gaussian", PREMOD_GAUSSIAN},
+    {"none", PREMOD_NONE}, {0},
+};
+static const struct choice SOCKET_CHOICES[] = {
+    {"sub", INPUT_SUB}, {"pull", INPUT_PULL}, {0},
+};
+static const struct choice RESAMPLER_CHOICES[] = {
+    {"liquid", RESAMPLER_LIQUID}, {0},
+};
+static const struct choice DETECTOR_CHOICES[] = {
+    {"msd", DETECTOR_MSD}, {0},
+};
 static const struct choice WINDOW_CHOICES[] = {
-    {"auto", CHOICE_AUTO}, {"3", 3}, {"5", 5}, {"7", 7}, {"9", 9}, {"11", 11}, {0}};
+    {"auto", CHOICE_AUTO}, {"3", 3}, {"5", 5}, {"7", 7}, {"9", 9}, {"11", 11}, {0},
+};
 static const struct choice BACKEND_CHOICES[] = {
-    {"auto", BACKEND_AUTO}, {"cpu", BACKEND_CPU}, {"cuda", BACKEND_CUDA}, {0}};
-static const struct choice SIMD_CHOICES[] = {{"auto", CHOICE_AUTO},
-                                             {"avx512", SIMD_AVX512},
-                                             {"avx2", SIMD_AVX2},
-                                             {"plain", SIMD_PLAIN},
-                                             {0}};
+    {"auto", BACKEND_AUTO}, {"cpu", BACKEND_CPU}, {"cuda", BACKEND_CUDA}, {0},
+};
+static const struct choice SIMD_CHOICES[] = {
+    {"auto", CHOICE_AUTO}, {"avx512", SIMD_AVX512}, {"avx2", SIMD_AVX2}, {"plain", SIMD_PLAIN}, {0},
+};
 static const struct choice OUTPUT_CHOICES[] = {
-    {"packed", OUTPUT_PACKED}, {"unpacked", OUTPUT_UNPACKED}, {0}};
+    {"packed", OUTPUT_PACKED}, {"unpacked", OUTPUT_UNPACKED}, {0},
+};
 
 const struct field KEYS[KEY_COUNT + 1] = {
-    [KEY_INPUT_ENDPOINT] = {"input.endpoint", AT(input.endpoint), FIELD_ENDPOINT, .required = true,
-                            .help = "Where the samples come from"},
-    [KEY_INPUT_SOCKET] =
-        {"input.socket", AT(input.socket), FIELD_CHOICE, .choices = SOCKET_CHOICES,
-         .fallback = "sub",
-         .help = "Under overload, sub drops and counts samples; pull holds the sender back"},
-    [KEY_INPUT_BIND] = {"input.bind", AT(input.bind), FIELD_SWITCH, .fallback = "false",
-                        .help = "Bind the input socket instead of connecting it"},
-    [KEY_INPUT_FORMAT] = {"input.format", AT(input.format), FIELD_CHOICE,
-                          .choices = IQ_FORMAT_CHOICES, .required = true,
-                          .help = "Interleaved I and Q, little-endian, at any level"},
-    [KEY_INPUT_SAMPLE_RATE] = {"input.sample_rate", AT(input.sample_rate_hz), FIELD_NUMBER,
-                               .min = MIN_SAMPLE_RATE_HZ, .max = MAX_SAMPLE_RATE_HZ, .unit = "Hz",
-                               .required = true, .help = "Complex samples a second"},
-    [KEY_INPUT_CENTER_FREQUENCY] = {"input.center_frequency", AT(input.center_frequency_hz),
-                                    FIELD_OPTIONAL_NUMBER, .max = MAX_RADIO_FREQUENCY_HZ,
-                                    .unit = "Hz", .unset_word = "none", .fallback = "none",
-                                    .help = "Where the radio is tuned"},
-    [KEY_INPUT_SWAP_IQ] = {"input.swap_iq", AT(input.swap_iq), FIELD_SWITCH, .fallback = "false",
-                           .help = "Undo a mirrored spectrum, before anything else"},
-    [KEY_INPUT_BUFFER_MS] = {"input.buffer_ms", AT(input.buffer_ms), FIELD_NUMBER, .min = 1,
-                             .max = 600000, .unit = "ms", .fallback = "500",
-                             .help = "How much input may wait for the receiver"},
-    [KEY_SIGNAL_BIT_RATE] = {"signal.bit_rate", AT(channel.signal.bit_rate_hz), FIELD_NUMBER,
-                             .min = MIN_BIT_RATE_HZ, .max = MAX_BIT_RATE_HZ, .unit = "bit/s",
-                             .required = true, .help = "The nominal rate; the true one is tracked"},
-    [KEY_SIGNAL_FREQUENCY_OFFSET] = {"signal.frequency_offset",
-                                     AT(channel.signal.frequency_offset_hz), FIELD_NUMBER,
-                                     .min = -MAX_SAMPLE_RATE_HZ / 2, .max = MAX_SAMPLE_RATE_HZ / 2,
-                                     .unit = "Hz", .fallback = "0",
-                                     .help = "The carrier, from the centre of the capture"},
-    [KEY_SIGNAL_FREQUENCY] = {"signal.frequency", AT(channel.signal.frequency_hz),
-                              FIELD_OPTIONAL_NUMBER, .max = MAX_RADIO_FREQUENCY_HZ, .unit = "Hz",
-                              .unset_word = "none", .fallback = "none",
-                              .help =
-                                  "The carrier as a radio frequency, given input.center_frequency"},
-    [KEY_SIGNAL_SEARCH_RANGE] =
-        {"signal.search_range", AT(channel.signal.search_range_hz), FIELD_OPTIONAL_NUMBER,
-         .max = RECEIVER_MAX_SEARCH_RANGE * MAX_BIT_RATE_HZ, .unit = "Hz", .unset_word = "auto",
-         .fallback = "auto",
-         .help = "How far either side the carrier is sought; auto is half the bit rate"},
-    [KEY_SIGNAL_MOD_INDEX] =
-        {"signal.mod_index", AT(channel.signal.mod_index), FIELD_OPTIONAL_NUMBER,
-         .min = RECEIVER_MIN_MOD_INDEX, .max = RECEIVER_MAX_MOD_INDEX, .unset_word = "auto",
-         .fallback = "auto",
-         .help = "The nominal h, which is still tracked; auto finds it from 0.45 to 1.05"},
-    [KEY_SIGNAL_PREMOD] =
-        {"signal.premod", AT(channel.signal.premod), FIELD_CHOICE, .choices = PREMOD_CHOICES,
-         .fallback = "bessel6",
-         .help =
-             "The transmitter's filter: Bessel at 0.7 of the bit rate, or Gaussian with BT 0.5"},
-    [KEY_RESAMPLER_KIND] = {"resampler.kind", AT(channel.resampler), FIELD_CHOICE,
-                            .choices = RESAMPLER_CHOICES, .fallback = "liquid",
-                            .help = "What brings the input to 7 samples a bit"},
-    [KEY_DETECTOR_KIND] = {"detector.kind", AT(channel.detector.kind), FIELD_CHOICE,
-                           .choices = DETECTOR_CHOICES, .fallback = "msd",
-                           .help = "Multi-symbol detection"},
-    [KEY_DETECTOR_WINDOW] = {"detector.window", AT(channel.detector.window_bits), FIELD_CHOICE,
-                             .choices = WINDOW_CHOICES, .fallback = "auto",
-                             .help = "How many bits are weighed for each decision; auto is 7"},
-    [KEY_DETECTOR_BACKEND] = {"detector.backend", AT(channel.detector.backend), FIELD_CHOICE,
-                              .choices = BACKEND_CHOICES, .fallback = "auto",
-                              .help = "Where the detector runs; auto takes the GPU if it works"},
-    [KEY_DETECTOR_DEVICE] = {"detector.device", AT(channel.detector.device), FIELD_INTEGER,
-                             .max = 255, .fallback = "0", .help = "Which GPU"},
-    [KEY_DETECTOR_SIMD] =
-        {"detector.simd", AT(channel.detector.simd), FIELD_CHOICE, .choices = SIMD_CHOICES,
-         .fallback = "auto",
-         .help = "The instruction set for all work on the CPU; auto is the widest that it has"},
-    [KEY_OUTPUT_ENDPOINT] = {"output.endpoint", AT(channel.output.endpoint), FIELD_ENDPOINT,
-                             .required = true, .help = "Where the PUB socket for the bits binds"},
-    [KEY_OUTPUT_FORMAT] =
-        {"output.format", AT(channel.output.format), FIELD_CHOICE, .choices = OUTPUT_CHOICES,
-         .fallback = "packed",
-         .help = "8 bits a byte, the earliest on top; or a byte, 0 or 1, for each bit"},
-    [KEY_STATUS_ENDPOINT] = {"status.endpoint", AT(status_endpoint), FIELD_ENDPOINT,
-                             .unset_word = "none", .fallback = "none",
-                             .help = "Where the REP socket for status binds"},
+    [KEY_INPUT_ENDPOINT] = {
+        "input.endpoint", AT(input.endpoint), FIELD_ENDPOINT,
+        .required = true,
+        .help = "Where the samples come from"},
+    [KEY_INPUT_SOCKET] = {
+        "input.socket", AT(input.socket), FIELD_CHOICE,
+        .choices = SOCKET_CHOICES, .fallback = "sub",
+        .help = "Under overload, sub drops and counts samples; pull holds the sender back"},
+    [KEY_INPUT_BIND] = {
+        "input.bind", AT(input.bind), FIELD_SWITCH,
+        .fallback = "false",
+        .help = "Bind the input socket instead of connecting it"},
+    [KEY_INPUT_FORMAT] = {
+        "input.format", AT(input.format), FIELD_CHOICE,
+        .choices = IQ_FORMAT_CHOICES, .required = true,
+        .help = "Interleaved I and Q, little-endian, at any level"},
+    [KEY_INPUT_SAMPLE_RATE] = {
+        "input.sample_rate", AT(input.sample_rate_hz), FIELD_NUMBER,
+        .min = MIN_SAMPLE_RATE_HZ, .max = MAX_SAMPLE_RATE_HZ, .unit = "Hz", .required = true,
+        .help = "Complex samples a second"},
+    [KEY_INPUT_CENTER_FREQUENCY] = {
+        "input.center_frequency", AT(input.center_frequency_hz), FIELD_OPTIONAL_NUMBER,
+        .max = MAX_RADIO_FREQUENCY_HZ, .unit = "Hz", .unset_word = "none", .fallback = "none",
+        .help = "Where the radio is tuned"},
+    [KEY_INPUT_SWAP_IQ] = {
+        "input.swap_iq", AT(input.swap_iq), FIELD_SWITCH,
+        .fallback = "false",
+        .help = "Undo a mirrored spectrum, before anything else"},
+    [KEY_INPUT_BUFFER_MS] = {
+        "input.buffer_ms", AT(input.buffer_ms), FIELD_NUMBER,
+        .min = 1, .max = 600000, .unit = "ms", .fallback = "500",
+        .help = "How much input may wait for the receiver"},
+
+    [KEY_SIGNAL_BIT_RATE] = {
+        "signal.bit_rate", AT(channel.signal.bit_rate_hz), FIELD_NUMBER,
+        .min = MIN_BIT_RATE_HZ, .max = MAX_BIT_RATE_HZ, .unit = "bit/s", .required = true,
+        .help = "The nominal rate; the true one is tracked"},
+    [KEY_SIGNAL_FREQUENCY_OFFSET] = {
+        "signal.frequency_offset", AT(channel.signal.frequency_offset_hz), FIELD_NUMBER,
+        .min = -MAX_SAMPLE_RATE_HZ / 2, .max = MAX_SAMPLE_RATE_HZ / 2, .unit = "Hz",
+        .fallback = "0",
+        .help = "The carrier, from the centre of the capture"},
+    [KEY_SIGNAL_FREQUENCY] = {
+        "signal.frequency", AT(channel.signal.frequency_hz), FIELD_OPTIONAL_NUMBER,
+        .max = MAX_RADIO_FREQUENCY_HZ, .unit = "Hz", .unset_word = "none", .fallback = "none",
+        .help = "The carrier as a radio frequency, given input.center_frequency"},
+    [KEY_SIGNAL_SEARCH_RANGE] = {
+        "signal.search_range", AT(channel.signal.search_range_hz), FIELD_OPTIONAL_NUMBER,
+        .max = RECEIVER_MAX_SEARCH_RANGE * MAX_BIT_RATE_HZ, .unit = "Hz", .unset_word = "auto",
+        .fallback = "auto",
+        .help = "How far either side the carrier is sought; auto is half the bit rate"},
+    [KEY_SIGNAL_MOD_INDEX] = {
+        "signal.mod_index", AT(channel.signal.mod_index), FIELD_OPTIONAL_NUMBER,
+        .min = RECEIVER_MIN_MOD_INDEX, .max = RECEIVER_MAX_MOD_INDEX, .unset_word = "auto",
+        .fallback = "auto",
+        .help = "The nominal h, which is still tracked; auto finds it from 0.45 to 1.05"},
+    [KEY_SIGNAL_PREMOD] = {
+        "signal.premod", AT(channel.signal.premod), FIELD_CHOICE,
+        .choices = PREMOD_CHOICES, .fallback = "bessel6",
+        .help = "The transmitter's filter: Bessel at 0.7 bit rates, or Gaussian with BT 0.5"},
+
+    [KEY_RESAMPLER_KIND] = {
+        "resampler.kind", AT(channel.resampler), FIELD_CHOICE,
+        .choices = RESAMPLER_CHOICES, .fallback = "liquid",
+        .help = "What brings the input to 7 samples a bit"},
+
+    [KEY_DETECTOR_KIND] = {
+        "detector.kind", AT(channel.detector.kind), FIELD_CHOICE,
+        .choices = DETECTOR_CHOICES, .fallback = "msd",
+        .help = "Multi-symbol detection"},
+    [KEY_DETECTOR_WINDOW] = {
+        "detector.window", AT(channel.detector.window_bits), FIELD_CHOICE,
+        .choices = WINDOW_CHOICES, .fallback = "auto",
+        .help = "How many bits are weighed for each decision; auto is 7"},
+    [KEY_DETECTOR_BACKEND] = {
+        "detector.backend", AT(channel.detector.backend), FIELD_CHOICE,
+        .choices = BACKEND_CHOICES, .fallback = "auto",
+        .help = "Where the detector runs; auto takes the GPU if it works"},
+    [KEY_DETECTOR_DEVICE] = {
+        "detector.device", AT(channel.detector.device), FIELD_INTEGER,
+        .max = 255, .fallback = "0",
+        .help = "Which GPU"},
+    [KEY_DETECTOR_SIMD] = {
+        "detector.simd", AT(channel.detector.simd), FIELD_CHOICE,
+        .choices = SIMD_CHOICES, .fallback = "auto",
+        .help = "The instruction set for all work on the CPU; auto is the widest that it has"},
+
+    [KEY_OUTPUT_ENDPOINT] = {
+        "output.endpoint", AT(channel.output.endpoint), FIELD_ENDPOINT,
+        .required = true,
+        .help = "Where the PUB socket for the bits binds"},
+    [KEY_OUTPUT_FORMAT] = {
+        "output.format", AT(channel.output.format), FIELD_CHOICE,
+        .choices = OUTPUT_CHOICES, .fallback = "packed",
+        .help = "8 bits a byte, the earliest on top; or a byte, 0 or 1, for each bit"},
+
+    [KEY_STATUS_ENDPOINT] = {
+        "status.endpoint", AT(status_endpoint), FIELD_ENDPOINT,
+        .unset_word = "none", .fallback = "none",
+        .help = "Where the REP socket for status binds"},
 };
+// clang-format on
 
 static const char *last_part(const char *name)
 {

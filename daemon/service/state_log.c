@@ -38,8 +38,8 @@ static void describe(const struct state_log *log, enum log_topic topic, struct p
         phrase_append(line, "input: no longer dropping; %" PRIu64 " samples lost in all",
                       input->dropped_samples);
     else if (topic == TOPIC_DISCONNECT)
-        phrase_append(
-            line, "input: a sender left, has the wrong socket type, or sent over 64 MiB at once");
+        phrase_append(line, "input: a sender disconnected, or was cut off for the wrong socket "
+                            "type or a message over 64 MiB");
     else if (channel->locked)
         phrase_append(line, "%s: locked, %s", channel->name, status_describe_link(channel).text);
     else

@@ -1,0 +1,109 @@
+// Averaging the link's estimates.
+#include <setjmp.h>
+#include <stdarg.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include <cmocka.h>
+
+#include <math.h>
+
+#include "daemon/pipeline/meter.h"
+
+#define assert_figure(figure, expected)                                                            \
+    assert_true((figure).is_set &&fabs((figure).value - (expected)) < 1e-6)
+
+enum {
+    BIT_RATE_HZ = 100000,
+    INPUT_SAMPLES_PER_BIT = 10,
+    STEP_BITS = 25,
+};
+
+static struct meter new_meter(void)
+{
+    struct meter meter;
+    meter_init(&meter, BIT_RATE_HZ * INPUT_SAMPLES_PER_BIT, BIT_RATE_HZ);
+    return meter;
+}
+
+// At -20 dBFS and a quarter of real time.
+static void run_for_a_second(struct meter *meter, struct link_estimate link)
+{
+    for (int bit = 0; bit < BIT_RATE_HZ; bit += STEP_BITS) {
+        meter_take_decisions(meter, &(struct decisions){.count = STEP_BITS, .link = link});
+        meter_take_work(meter, 0.25 * STEP_BITS / BIT_RATE_HZ);
+        meter_take_samples(meter, (size_t)STEP_BITS * INPUT_SAMPLES_PER_BIT,
+                           0.01 * STEP_BITS * INPUT_SAMPLES_PER_BIT);
+    }
+}
+
+static struct status read_meter(const struct meter *meter, enum meter_span span)
+{
+    struct status status = {0};
+    meter_read(meter, span, &status);
+    return status;
+}
+
+static struct link_estimate locked_link(double signal_energy, double noise_density,
+                                        double offset_hz)
+{
+    return (struct link_estimate){
+        .locked = true,
+        .signal_energy = signal_energy,
+        .noise_density = noise_density,
+        .frequency_offset_hz = offset_hz,
+    };
+}
+
+static void nothing_is_known_at_first(void **state)
+{
+    (void)state;
+    const struct meter meter = new_meter();
+    const struct status status = read_meter(&meter, METER_WHOLE_RUN);
+    assert_false(status.channel.ebn0_db.is_set || status.channel.bit_rate_hz.is_set);
+    assert_false(status.input.level_dbfs.is_set || status.channel.level_dbfs.is_set);
+    assert_true(status.load == 0);
+}
+
+static void recent_figures_forget_and_the_whole_run_averages(void **state)
+{
+    (void)state;
+    struct meter meter = new_meter();
+    run_for_a_second(&meter, locked_link(10, 3, 1000));
+    run_for_a_second(&meter, locked_link(390, 1, 3000));
+    const struct status recent = read_meter(&meter, METER_RECENT);
+    const struct status whole = read_meter(&meter, METER_WHOLE_RUN);
+    assert_figure(recent.channel.frequency_offset_hz, 3000);
+    assert_figure(recent.input.level_dbfs, -20);
+    assert_true(fabs(recent.load - 0.25) < 1e-6);
+    assert_figure(whole.channel.frequency_offset_hz, 2000);
+    assert_figure(whole.channel.ebn0_db, 20); // the ratio of the means, not the mean of the ratios
+}
+
+static void time_without_lock_is_counted_but_not_averaged(void **state)
+{
+    (void)state;
+    struct meter meter = new_meter();
+    run_for_a_second(&meter, locked_link(10, 1, 1000));
+    const struct decisions lost = {.count = 7, .link.frequency_offset_hz = 9e9};
+    meter_take_decisions(&meter, &lost);
+    meter_take_decisions(&meter, &lost);
+
+    const struct channel_status recent = read_meter(&meter, METER_RECENT).channel;
+    assert_false(recent.locked || recent.ebn0_db.is_set || recent.frequency_offset_hz.is_set);
+    assert_int_equal(recent.bits, BIT_RATE_HZ + 14);
+    assert_int_equal(recent.locked_bits, BIT_RATE_HZ);
+    assert_int_equal(recent.lock_losses, 1);
+    const struct channel_status whole = read_meter(&meter, METER_WHOLE_RUN).channel;
+    assert_figure(whole.frequency_offset_hz, 1000);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(nothing_is_known_at_first),
+        cmocka_unit_test(recent_figures_forget_and_the_whole_run_averages),
+        cmocka_unit_test(time_without_lock_is_counted_but_not_averaged),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
