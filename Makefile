@@ -71,7 +71,7 @@ $(ARCHIVE): $(call objects,$(SOURCES))
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/flags
 	@mkdir -p $(@D)
-	$(COMPILE) $(INSTRUCTION_SET) -MMD -MP -c $< -o $@
+	$(COMPILE) $(INSTRUCTION_SET) $(DEFINES) -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/%.o: %.cu $(BUILD)/flags
 	@mkdir -p $(@D)

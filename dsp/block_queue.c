@@ -23,7 +23,8 @@ struct block_queue {
 static void read_overlap(const struct block_queue *queue, struct overlap *overlap)
 {
     const struct detector_slot *slot = &queue->detector->slots[queue->filling];
-    overlap->cells = queue->filled < DETECTOR_CONTEXT_CELLS ? queue->filled : DETECTOR_CONTEXT_CELLS;
+    overlap->cells =
+        queue->filled < DETECTOR_CONTEXT_CELLS ? queue->filled : DETECTOR_CONTEXT_CELLS;
     for (size_t i = 0, from = queue->filled - overlap->cells; i < overlap->cells; i++, from++) {
         overlap->samples[i] = slot->samples[from];
         overlap->tunings[i] = slot->tunings[from];

@@ -78,7 +78,8 @@ static void make_chunk(struct generator *generator)
     const struct kernels *kernels = generator->kernels;
     kernels->modulate(cycles, CHUNK_SAMPLES, generator->signal_amplitude, generator->chunk);
     if (generator->noise_rms > 0)
-        kernels->add_noise(&generator->noise, generator->noise_rms, CHUNK_SAMPLES, generator->chunk);
+        kernels->add_noise(&generator->noise, generator->noise_rms, CHUNK_SAMPLES,
+                           generator->chunk);
     generator->chunk_left = CHUNK_SAMPLES;
 }
 
@@ -125,8 +126,9 @@ void generator_fill(struct generator *generator, void *samples, size_t count)
         if (generator->chunk_left == 0)
             make_chunk(generator);
         const size_t taken = count < generator->chunk_left ? count : generator->chunk_left;
-        generator->kernels->encode(
-            generator->format, &generator->chunk[CHUNK_SAMPLES - generator->chunk_left], taken, next);
+        generator->kernels->encode(generator->format,
+                                   &generator->chunk[CHUNK_SAMPLES - generator->chunk_left], taken,
+                                   next);
         generator->chunk_left -= taken;
         next += taken * iq_sample_bytes(generator->format);
         count -= taken;

@@ -57,11 +57,11 @@ static void fill_loss(struct receiver *receiver, int64_t end_bit)
         const int64_t count = end_bit - first < most ? end_bit - first : most;
         receiver->sink.take(
             receiver->sink.context,
-            &(struct decisions){
-                .first_bit = (uint64_t)first,
-                .first_sample = mark->sample + ((double)first - mark->bit) * mark->samples_per_bit,
-                .count = (size_t)count,
-                .margins = nothing_known});
+            &(struct decisions){.first_bit = (uint64_t)first,
+                                .first_sample = mark->sample +
+                                                ((double)first - mark->bit) * mark->samples_per_bit,
+                                .count = (size_t)count,
+                                .margins = nothing_known});
         receiver->delivered_bits += count;
     }
 }
@@ -77,19 +77,20 @@ static void deliver(void *context, const struct cell_label *label, const float m
     if (repeated >= label->bits)
         return;
 
-    receiver->sink.take(receiver->sink.context,
-                        &(struct decisions){.first_bit = (uint64_t)receiver->delivered_bits,
-                                            .first_sample = label->first_sample +
-                                                            (double)repeated * label->samples_per_bit,
-                                            .count = (size_t)(label->bits - repeated),
-                                            .margins = margins + repeated,
-                                            .link = label->link});
+    receiver->sink.take(
+        receiver->sink.context,
+        &(struct decisions){.first_bit = (uint64_t)receiver->delivered_bits,
+                            .first_sample =
+                                label->first_sample + (double)repeated * label->samples_per_bit,
+                            .count = (size_t)(label->bits - repeated),
+                            .margins = margins + repeated,
+                            .link = label->link});
     receiver->delivered_bits = label->first_bit + label->bits;
-    receiver->mark = (struct clock_mark){
-        .bit = (double)label->first_bit,
-        .sample = label->first_sample,
-        .samples_per_bit =
-            label->link.locked ? label->samples_per_bit : receiver->mark.samples_per_bit};
+    receiver->mark =
+        (struct clock_mark){.bit = (double)label->first_bit,
+                            .sample = label->first_sample,
+                            .samples_per_bit = label->link.locked ? label->samples_per_bit
+                                                                  : receiver->mark.samples_per_bit};
 }
 
 static struct cell_label label_cell(struct receiver *receiver, const struct timed_cell *cell,
@@ -115,14 +116,19 @@ static struct cell_label label_cell(struct receiver *receiver, const struct time
                                         bit_rate_hz * (double)cell->tuning.carrier_cycles_per_bit,
                  .bit_rate_hz = bit_rate_hz,
                  .mod_index = cell->tuning.mod_index}};
-    const double arrived_bits = ((double)receiver->samples - label.first_sample) / label.samples_per_bit;
+    const double arrived_bits =
+        ((double)receiver->samples - label.first_sample) / label.samples_per_bit;
     label.bits = arrived_bits >= CELL_BITS ? CELL_BITS
                                            : (int)fmax(0, arrived_bits + 1 - LEAST_SHARE_OF_A_BIT);
     run->next_bit += CELL_BITS;
     return label;
 }
 
-enum progress { NEEDS_SAMPLES, PASSED_THE_END, FAILED };
+enum progress {
+    NEEDS_SAMPLES,
+    PASSED_THE_END,
+    FAILED
+};
 
 // Carries what the resampler holds through to the detector.
 static enum progress advance(struct receiver *receiver, struct error *error)
@@ -148,7 +154,8 @@ bool receiver_push(struct receiver *receiver, const void *samples, size_t count,
 {
     const uint8_t *next = samples;
     while (count > 0) {
-        const size_t taken = resampler_write(receiver->resampler, next, count, &receiver->input_energy);
+        const size_t taken =
+            resampler_write(receiver->resampler, next, count, &receiver->input_energy);
         next += taken * iq_sample_bytes(receiver->settings.format);
         count -= taken;
         receiver->samples += taken;
@@ -202,7 +209,8 @@ bool receiver_skip(struct receiver *receiver, uint64_t count, struct error *erro
     const double filled_samples =
         fmin((double)count, LONGEST_FILLED_LOSS_S * receiver->settings.sample_rate_hz);
     const double resuming_bit =
-        mark->bit + ((double)receiver->samples + filled_samples - mark->sample) / mark->samples_per_bit;
+        mark->bit +
+        ((double)receiver->samples + filled_samples - mark->sample) / mark->samples_per_bit;
     // Whether the last of them is lost too shows only when the clock has been found again.
     fill_loss(receiver, (int64_t)(resuming_bit - 0.5));
 
@@ -247,12 +255,12 @@ static bool check_settings(const struct receiver_settings *settings, struct erro
 static bool create_stages(struct receiver *receiver, struct detector *detector, struct error *error)
 {
     const struct receiver_settings *settings = &receiver->settings;
-    const struct sync_settings sync = {
-        .premod = settings->premod,
-        .search_range_bit_rates = settings->search_range_hz / settings->bit_rate_hz,
-        .mod_index_is_known = settings->mod_index_is_known,
-        .mod_index = settings->mod_index,
-        .input_samples_per_bit = nominal_samples_per_bit(settings)};
+    const struct sync_settings sync = {.premod = settings->premod,
+                                       .search_range_bit_rates =
+                                           settings->search_range_hz / settings->bit_rate_hz,
+                                       .mod_index_is_known = settings->mod_index_is_known,
+                                       .mod_index = settings->mod_index,
+                                       .input_samples_per_bit = nominal_samples_per_bit(settings)};
     const struct resampler_settings resampling = {
         .format = settings->format,
         .swap_iq = settings->swap_iq,

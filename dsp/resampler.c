@@ -8,7 +8,7 @@
 #include "dsp/memory.h"
 #include "dsp/numbers.h"
 
-#define STOPBAND_DB 60.0f
+#define STOPBAND_DB 55.0f // as much as the channel filter gives
 // Of the lower of the two rates. It bounds the filter's length when the channel fills the band.
 #define NARROWEST_TRANSITION 0.15
 
@@ -24,7 +24,8 @@ enum {
 
 struct resampler_state {
     struct cell_samples cell;
-    unsigned cell_filled;
+    float complex outputs[CELL_SAMPLES]; // the cell being made, in the order of time
+    size_t output_count;
     size_t written;    // in `samples`
     size_t mixed;      // of those, the ones that are ready for the filter
     uint64_t position; // of the next output's first tap in `samples`, in fixed point
@@ -60,8 +61,8 @@ static void size_filter(struct resampler *resampler, const struct resampler_sett
     const double band = fmin(settings->samples_per_bit, SAMPLES_PER_BIT);
     const double transition =
         fmax(band - 2 * settings->passband_bit_rates, NARROWEST_TRANSITION * band);
-    const unsigned taps =
-        estimate_req_filter_len((float)fmin(transition / settings->samples_per_bit, 0.5), STOPBAND_DB);
+    const unsigned taps = estimate_req_filter_len(
+        (float)fmin(transition / settings->samples_per_bit, 0.5), STOPBAND_DB);
     resampler->taps = (taps + TAP_MULTIPLE - 1) / TAP_MULTIPLE * TAP_MULTIPLE;
     resampler->phases = (unsigned)ceil(PHASES_PER_OUTPUT / ratio);
     resampler->step = (uint64_t)llround(ldexp(ratio, FRACTION_BITS));
@@ -101,7 +102,8 @@ struct resampler *resampler_create(const struct resampler_settings *settings,
     resampler->kernels = kernels;
     resampler->format = settings->format;
     resampler->imaginary_sign = settings->swap_iq ? -1 : 1;
-    resampler->cycles_per_sample = (settings->swap_iq ? 1 : -1) * settings->offset_cycles_per_sample;
+    resampler->cycles_per_sample =
+        (settings->swap_iq ? 1 : -1) * settings->offset_cycles_per_sample;
     for (int i = 0; i < CHUNK_SAMPLES; i++)
         resampler->oscillator[i] = phasor(i * resampler->cycles_per_sample);
 
@@ -189,21 +191,29 @@ void resampler_write_silence(struct resampler *resampler)
 const struct cell_samples *resampler_next(struct resampler *resampler)
 {
     struct resampler_state *state = resampler->state;
-    for (; state->cell_filled < CELL_SAMPLES; state->cell_filled++) {
-        const size_t first = state->position >> FRACTION_BITS;
-        if (first + resampler->taps > state->mixed)
-            return NULL;
-        const uint64_t fraction = (uint32_t)state->position;
-        float complex output;
-        dotprod_crcf_execute(resampler->bank[fraction * resampler->phases >> FRACTION_BITS],
-                             state->samples + first, &output);
-        const unsigned sample = state->cell_filled % SAMPLES_PER_BIT;
-        const unsigned bit = state->cell_filled / SAMPLES_PER_BIT;
-        state->cell.re[sample][bit] = crealf(output);
-        state->cell.im[sample][bit] = cimagf(output) * resampler->imaginary_sign;
-        state->position += resampler->step;
+    if (state->mixed < resampler->taps)
+        return NULL;
+    const uint64_t end = (uint64_t)(state->mixed - resampler->taps + 1) << FRACTION_BITS;
+    const uint64_t step = resampler->step;
+    const uint64_t phases = resampler->phases;
+    uint64_t position = state->position;
+    size_t made = state->output_count;
+    for (; made < CELL_SAMPLES && position < end; made++, position += step)
+        dotprod_crcf_execute(resampler->bank[(uint32_t)position * phases >> FRACTION_BITS],
+                             state->samples + (position >> FRACTION_BITS), &state->outputs[made]);
+    state->position = position;
+    state->output_count = made % CELL_SAMPLES;
+    if (made < CELL_SAMPLES)
+        return NULL;
+
+    const float imaginary_sign = resampler->imaginary_sign;
+    for (size_t i = 0; i < SAMPLES_PER_BIT; i++) {
+        for (size_t bit = 0; bit < CELL_BITS; bit++) {
+            const float complex output = state->outputs[bit * SAMPLES_PER_BIT + i];
+            state->cell.re[i][bit] = crealf(output);
+            state->cell.im[i][bit] = cimagf(output) * imaginary_sign;
+        }
     }
-    state->cell_filled = 0;
     return &state->cell;
 }
 

@@ -13,7 +13,7 @@ enum {
 
 // Where each phasor lies in the arrays below.
 enum {
-    SHAPE_PHASORS = 0,                         // + shape * SAMPLES_PER_BIT + sample: the modulation
+    SHAPE_PHASORS = 0, // + shape * SAMPLES_PER_BIT + sample: the modulation
     CARRIER_PHASORS = SHAPES * SAMPLES_PER_BIT, // + sample: the carrier's advance within the bit
     TURN_PHASORS = CARRIER_PHASORS + SAMPLES_PER_BIT, // + bit: the advance across a whole 0 or 1
     USED_PHASORS = TURN_PHASORS + 2,

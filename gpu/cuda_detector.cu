@@ -34,7 +34,8 @@ bool copy(T *to, const T *from, size_t count, cudaStream_t stream, struct error 
 
 bool trace(const cuda_slot &slot, slot_stage stage, struct error *error)
 {
-    return !slot.trace || cuda_check(cudaEventRecord(slot.trace[stage], slot.stream), "tracing", error);
+    return !slot.trace ||
+           cuda_check(cudaEventRecord(slot.trace[stage], slot.stream), "tracing", error);
 }
 
 bool select_device(int device_index, struct error *error)
@@ -125,7 +126,8 @@ bool prepare(cuda_detector *detector, enum premod premod, struct error *error)
     waveform_design(&waveform, premod);
     const cudaStream_t stream = detector->slots[0].stream;
     // A trial block loads the kernel, or compiles it for a newer GPU, before any sample waits.
-    return cuda_check(cudaMalloc(&detector->waveform, sizeof waveform), "allocating GPU memory", error) &&
+    return cuda_check(cudaMalloc(&detector->waveform, sizeof waveform), "allocating GPU memory",
+                      error) &&
            copy(detector->waveform, &waveform, 1, stream, error) &&
            submit(&detector->base, 0, 1, error) && collect(&detector->base, 0, error);
 }
@@ -156,8 +158,8 @@ bool cuda_find_device(int device_index, struct cuda_device *device, struct error
     if (result != cudaSuccess)
         return explain_no_devices(result, error);
     if (device_index < 0 || device_index >= count)
-        return error_set(error, "there is no GPU %d: this host has %d, counted from 0", device_index,
-                         count);
+        return error_set(error, "there is no GPU %d: this host has %d, counted from 0",
+                         device_index, count);
 
     cudaDeviceProp properties;
     if (!cuda_check(cudaGetDeviceProperties(&properties, device_index), "examining the GPU", error))
@@ -170,8 +172,8 @@ struct detector *cuda_detector_create(const struct detector_settings *settings, 
                                       struct error *error)
 {
     struct cuda_device device;
-    if (!detector_check_settings(settings, error) || !cuda_find_device(device_index, &device, error) ||
-        !select_device(device_index, error))
+    if (!detector_check_settings(settings, error) ||
+        !cuda_find_device(device_index, &device, error) || !select_device(device_index, error))
         return nullptr;
     auto *detector = static_cast<cuda_detector *>(calloc(1, sizeof(cuda_detector)));
     if (!detector) {

@@ -3,7 +3,13 @@
 
 #include "gpu/msd_kernel.cuh"
 
-enum slot_stage { BEFORE_UPLOAD, AFTER_UPLOAD, AFTER_KERNEL, AFTER_DOWNLOAD, SLOT_STAGES };
+enum slot_stage {
+    BEFORE_UPLOAD,
+    AFTER_UPLOAD,
+    AFTER_KERNEL,
+    AFTER_DOWNLOAD,
+    SLOT_STAGES
+};
 
 // Each slot has its own stream, so one block's copies run beside the other's kernel.
 struct cuda_slot {

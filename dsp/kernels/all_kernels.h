@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dsp/kernels/cell_kernels.h"
+#include "dsp/kernels/spectrum_kernels.h"
 #include "dsp/kernels/stream_kernels.h"
 
 #define ALL_KERNELS                                                                                \
@@ -9,5 +10,5 @@
         .decode = decode, .encode = encode, .mix = mix, .modulate = modulate,                      \
         .add_noise = add_noise, .project = project, .filter = filter, .interpolate = interpolate,  \
         .mean_power = mean_power, .tune = tune, .correlate = correlate, .detect = detect,          \
-        .fit = fit,                                                                                \
+        .fit = fit, .power_spectrum = power_spectrum,                                              \
     }

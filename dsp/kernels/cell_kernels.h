@@ -5,21 +5,27 @@
 #include "dsp/kernels/msd.h"
 #include "dsp/kernels/stream_kernels.h"
 
-// Each input vector is loaded once and feeds all seven of a bit's outputs.
-static void filter_part(const float in[SAMPLES_PER_BIT][STRIP_BITS], const float *restrict taps,
-                        float out[restrict SAMPLES_PER_BIT][CELL_BITS])
+// A column of 7 inputs meets the 7 outputs through 13 taps: 49 products for 20 loads.
+static void filter_part(const float in[SAMPLES_PER_BIT][STRIP_BITS], const struct filter_taps *taps,
+                        float out[SAMPLES_PER_BIT][CELL_BITS])
 {
     for (int bit = 0; bit < CELL_BITS; bit += LANES) {
-        const int first_column = STRIP_MIDDLE + bit - CHANNEL_FILTER_REACH / SAMPLES_PER_BIT;
         lanes sums[SAMPLES_PER_BIT] = {0};
-        UNROLLED
-        for (int at = 0; at < CHANNEL_FILTER_TAPS + SAMPLES_PER_BIT - 1; at++) {
-            const lanes input =
-                lanes_load(&in[at % SAMPLES_PER_BIT][first_column + at / SAMPLES_PER_BIT]);
+        const float *tap = &taps->padded[FILTER_PADDING];
+        ROLLED
+        for (int away = -FILTER_REACH_BITS; away <= FILTER_REACH_BITS; away++) {
+            lanes column[SAMPLES_PER_BIT];
             UNROLLED
             for (int i = 0; i < SAMPLES_PER_BIT; i++)
-                if (at - i >= 0 && at - i < CHANNEL_FILTER_TAPS)
-                    sums[i] += input * taps[at - i];
+                column[i] = lanes_load(&in[i][STRIP_MIDDLE + bit + away]);
+            UNROLLED
+            for (int lag = -FILTER_PADDING; lag <= FILTER_PADDING; lag++) {
+                UNROLLED
+                for (int i = 0; i < SAMPLES_PER_BIT; i++)
+                    if (i + lag >= 0 && i + lag < SAMPLES_PER_BIT)
+                        sums[i] += column[i + lag] * tap[lag];
+            }
+            tap += SAMPLES_PER_BIT;
         }
         UNROLLED
         for (int i = 0; i < SAMPLES_PER_BIT; i++)
@@ -27,7 +33,7 @@ static void filter_part(const float in[SAMPLES_PER_BIT][STRIP_BITS], const float
     }
 }
 
-static void filter(const struct sample_strip *strip, const float taps[CHANNEL_FILTER_TAPS],
+static void filter(const struct sample_strip *strip, const struct filter_taps *taps,
                    struct cell_samples *cell)
 {
     filter_part(strip->re, taps, cell->re);
@@ -39,7 +45,10 @@ static void filter(const struct sample_strip *strip, const float taps[CHANNEL_FI
 static void interpolate(const struct sample_ring *ring, struct ring_position from,
                         struct cell_samples *cell, int first_bit)
 {
-    enum { POINTS = 4, ROWS = SAMPLES_PER_BIT + POINTS - 1 };
+    enum {
+        POINTS = 4,
+        ROWS = SAMPLES_PER_BIT + POINTS - 1
+    };
     const int64_t ring_samples = (int64_t)SAMPLE_RING_BITS * SAMPLES_PER_BIT;
     const float shift = floorf(from.fraction + from.drift * (HALF_CELL_BITS - 1) / 2);
     const unsigned first =
@@ -86,12 +95,19 @@ static void tune(const struct waveform *waveform, struct tuning tuning,
         msd_tune(waveform, tuning, first, references);
 }
 
+VECTOR_STEP void correlate_step(const struct cell_samples *restrict cell, int bit,
+                                const struct references *restrict references,
+                                float *restrict column)
+{
+    msd_correlate(cell, bit, references, column, STRIP_BITS);
+}
+
 static void correlate(const struct cell_samples *restrict cell,
                       const struct references *restrict references,
                       struct correlation_strip *restrict strip, enum strip_place place)
 {
     for (int bit = 0; bit < CELL_BITS; bit += LANES)
-        msd_correlate(cell, bit, references, (float *)strip + place + bit, STRIP_BITS);
+        correlate_step(cell, bit, references, (float *)strip + place + bit);
 }
 
 KERNEL_INLINE void detect_with_reach(const struct correlation_strip *restrict strip,
@@ -125,26 +141,18 @@ static void detect(const struct correlation_strip *strip, const struct reference
 }
 
 static void fit(const struct cell_samples *cell, const struct references *references,
-                float halves[2])
+                struct correlation_strip *scratch, float halves[2])
 {
-    // Each row has a zero before and after it, in the room that keeps the rows aligned.
-    enum { STRIDE = CELL_BITS + LANES, ROWS = 2 * PATTERNS };
-    _Alignas(lanes) float padded[LANES + ROWS * STRIDE];
-    float *rows = padded + LANES;
-    UNROLLED
-    for (int start = 0; start < ROWS * STRIDE; start += STRIDE)
-        rows[start - 1] = rows[start + CELL_BITS] = 0;
-    for (int bit = 0; bit < CELL_BITS; bit += LANES)
-        msd_correlate(cell, bit, references, rows + bit, STRIDE);
-
-    const int samples_summed = (3 * HALF_CELL_BITS - 1) * SAMPLES_PER_BIT; // the end window has two bits
+    correlate(cell, references, scratch, STRIP_MIDDLE);
+    const float *middle = (const float *)scratch + STRIP_MIDDLE;
+    const int bits_summed = 3 * HALF_CELL_BITS - 1; // the window at the cell's end has only two
     for (int half = 0; half < 2; half++) {
         lanes sum = lanes_of(0);
         for (int bit = half * HALF_CELL_BITS; bit < (half + 1) * HALF_CELL_BITS; bit += LANES) {
             lanes best[2];
-            msd_best_powers(rows + bit, STRIDE, 1, references, best);
+            msd_best_powers(middle + bit, STRIP_BITS, 1, references, best);
             sum += lanes_sqrt(lanes_max(best[0], best[1]));
         }
-        halves[half] = lanes_sum(sum) / (float)samples_summed;
+        halves[half] = lanes_sum(sum) * (1.0f / (float)(bits_summed * SAMPLES_PER_BIT));
     }
 }

@@ -17,13 +17,19 @@ enum {
     WIDEST_LANES = 16,
     HALF_CELL_BITS = CELL_BITS / 2,
     STRIP_BITS = 3 * CELL_BITS, // a cell between its two neighbours
-    CHANNEL_FILTER_REACH = 6 * SAMPLES_PER_BIT,
-    CHANNEL_FILTER_TAPS = 2 * CHANNEL_FILTER_REACH + 1,
+    FILTER_REACH_BITS = 6,
+    FILTER_TAPS = 2 * FILTER_REACH_BITS * SAMPLES_PER_BIT + 1,
+    FILTER_PADDING = SAMPLES_PER_BIT - 1,
+    SPECTRUM_MAX_BINS = 2048,
     SAMPLE_RING_BITS = 128 * CELL_BITS,
 };
 
 // Above this, a float sample's sums of squares could overflow.
 #define LARGEST_SAMPLE 1e15f
+
+struct filter_taps {
+    float padded[FILTER_PADDING + FILTER_TAPS + FILTER_PADDING]; // zeros at both ends
+};
 
 struct sample_strip {
     float re[SAMPLES_PER_BIT][STRIP_BITS];
@@ -86,8 +92,12 @@ struct kernels {
     float complex (*project)(const float *re, const float *im, size_t count, float first_cycles,
                              float step_cycles);
 
+    // |DFT|^2 of the series, padded with zeros to `bins`: a power of two, WIDEST_LANES or more.
+    void (*power_spectrum)(const float *re, const float *im, size_t count, size_t bins,
+                           float *power);
+
     // Filters the strip's middle cell, without delay.
-    void (*filter)(const struct sample_strip *strip, const float taps[CHANNEL_FILTER_TAPS],
+    void (*filter)(const struct sample_strip *strip, const struct filter_taps *taps,
                    struct cell_samples *cell);
     // Fills half a cell, from `first_bit` on, by cubic interpolation.
     void (*interpolate)(const struct sample_ring *ring, struct ring_position from,
@@ -103,8 +113,9 @@ struct kernels {
                    int window_bits, float margins[CELL_BITS]);
     // How well each half of a cell, taken alone, fits the references: the mean magnitude of MSD-3's
     // best correlation, for each sample. A perfect fit gives the signal's amplitude.
+    // `scratch` must be zero outside its middle cell, and stays so.
     void (*fit)(const struct cell_samples *cell, const struct references *references,
-                float halves[2]);
+                struct correlation_strip *scratch, float halves[2]);
 };
 
 extern const struct kernels kernels_plain, kernels_avx2, kernels_avx512;

@@ -15,6 +15,15 @@
 #else
 #define KERNEL_INLINE static inline __attribute__((always_inline))
 #define UNROLLED      _Pragma("GCC unroll 128")
+#define ROLLED        _Pragma("GCC unroll 1")
+#endif
+
+// One vector's work within a short loop. Were it inlined, the compiler would broadcast all its
+// constants ahead of the loop, and spill them. Plain C has to be inlined to be vectorised at all.
+#if LANES > 1
+#define VECTOR_STEP static __attribute__((noinline))
+#else
+#define VECTOR_STEP KERNEL_INLINE
 #endif
 
 #if LANES == 16

@@ -49,9 +49,9 @@ KERNEL_INLINE void msd_correlate(const struct cell_samples *cell, int bit,
     struct complex_lanes mixed[SAMPLES_PER_BIT];
     UNROLLED
     for (int i = 0; i < SAMPLES_PER_BIT; i++)
-        mixed[i] =
-            lanes_turn(complex_lanes_of(lanes_load(&cell->re[i][bit]), lanes_load(&cell->im[i][bit])),
-                       references->re[CARRIER_PHASORS + i], -references->im[CARRIER_PHASORS + i]);
+        mixed[i] = lanes_turn(
+            complex_lanes_of(lanes_load(&cell->re[i][bit]), lanes_load(&cell->im[i][bit])),
+            references->re[CARRIER_PHASORS + i], -references->im[CARRIER_PHASORS + i]);
 
     UNROLLED
     for (int shape = 0; shape < SHAPES; shape++) {
@@ -112,11 +112,12 @@ KERNEL_INLINE void msd_sum_side(const float *middle, int stride, int reach, enum
     for (int level = 1; level < reach; level++) {
         const int offset = side * (reach - level);
         UNROLLED
-        for (int path = (4 << level) - 1; path >= 0; path--) // downwards, so that it works in place
-            sums[path] = msd_carry_inwards(
-                lanes_add(sums[path >> 1],
-                          msd_load(middle + offset, stride, msd_pattern_on(side, path))),
-                side, path, references, 1.0f);
+        for (int path = MSD_MAX_SIDE_SUMS - 1; path >= 0; path--) // downwards, to work in place
+            if (path < 4 << level) // as the loop's bound, this would keep nvcc from unrolling it
+                sums[path] = msd_carry_inwards(
+                    lanes_add(sums[path >> 1],
+                              msd_load(middle + offset, stride, msd_pattern_on(side, path))),
+                    side, path, references, 1.0f);
     }
 }
 

@@ -16,7 +16,10 @@ _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "samples are read in t
 
 static float sum_of_squares(const float *parts, size_t count)
 {
-    enum { CHAINS = 4, STEP = CHAINS * LANES }; // independent sums hide the adder's latency
+    enum {
+        CHAINS = 4,
+        STEP = CHAINS * LANES
+    }; // independent sums hide the adder's latency
     lanes sums[CHAINS] = {0};
     const size_t whole_steps = count - count % STEP;
     for (size_t at = 0; at < whole_steps; at += STEP) {
@@ -182,18 +185,4 @@ static void add_noise(struct noise_source *source, float rms, size_t count, floa
             amplitudes[i] = rms * sqrtf(fabsf(natural_log(amplitudes[i])));
         add_polar(amplitudes, cycles, samples + at);
     }
-}
-
-static float complex project(const float *re, const float *im, size_t count, float first_cycles,
-                             float step_cycles)
-{
-    lanes sum_re = lanes_of(0);
-    lanes sum_im = lanes_of(0);
-    for (size_t at = 0; at < count; at += LANES) {
-        const struct complex_lanes phasor =
-            lanes_phasor(lanes_counting_from((int)at) * step_cycles + first_cycles);
-        sum_re += lanes_load(re + at) * phasor.re + lanes_load(im + at) * phasor.im;
-        sum_im += lanes_load(im + at) * phasor.re - lanes_load(re + at) * phasor.im;
-    }
-    return complex_of(lanes_sum(sum_re), lanes_sum(sum_im));
 }

@@ -10,20 +10,23 @@ double channel_half_width_bit_rates(const struct sync_settings *settings)
     // This passes h = 0.8 with the carrier half a bit rate off. More of either widens it.
     const double usual = 1.1;
     const double for_range = fmax(0, settings->search_range_bit_rates - 0.5);
-    const double for_index = settings->mod_index_is_known ? fmax(0, settings->mod_index - 0.8) / 2 : 0;
+    const double for_index =
+        settings->mod_index_is_known ? fmax(0, settings->mod_index - 0.8) / 2 : 0;
     const double widest = 3.2; // leaves the transition band room below 3.5
     return fmin(usual + for_range + for_index, fmin(widest, settings->input_samples_per_bit / 2));
 }
 
-void channel_filter_design(struct channel_filter *filter, const struct sync_settings *settings)
+void channel_filter_design(struct filter_taps *filter, const struct sync_settings *settings)
 {
     const float cutoff = (float)(channel_half_width_bit_rates(settings) / SAMPLES_PER_BIT);
-    liquid_firdes_kaiser(CHANNEL_FILTER_TAPS, cutoff, STOPBAND_DB, 0, filter->taps);
-    for (int tap = 0; tap < CHANNEL_FILTER_TAPS; tap++)
-        filter->taps[tap] *= 2 * cutoff;
+    *filter = (struct filter_taps){0};
+    float *taps = &filter->padded[FILTER_PADDING];
+    liquid_firdes_kaiser(FILTER_TAPS, cutoff, STOPBAND_DB, 0, taps);
+    for (int tap = 0; tap < FILTER_TAPS; tap++)
+        taps[tap] *= 2 * cutoff;
 }
 
-void channel_filter_run(const struct channel_filter *filter, const struct kernels *kernels,
+void channel_filter_run(const struct filter_taps *filter, const struct kernels *kernels,
                         struct sample_strip *strip, const struct cell_samples *newest,
                         struct cell_samples *filtered)
 {
@@ -33,13 +36,14 @@ void channel_filter_run(const struct channel_filter *filter, const struct kernel
         memcpy(&strip->re[i][STRIP_NEWEST], newest->re[i], sizeof newest->re[i]);
         memcpy(&strip->im[i][STRIP_NEWEST], newest->im[i], sizeof newest->im[i]);
     }
-    kernels->filter(strip, filter->taps, filtered);
+    kernels->filter(strip, filter, filtered);
 }
 
-double channel_filter_noise_correlation(const struct channel_filter *filter, int lag)
+double channel_filter_noise_correlation(const struct filter_taps *filter, int lag)
 {
+    const float *taps = &filter->padded[FILTER_PADDING];
     double sum = 0;
-    for (int tap = lag; tap < CHANNEL_FILTER_TAPS; tap++)
-        sum += (double)(filter->taps[tap] * filter->taps[tap - lag]);
+    for (int tap = lag; tap < FILTER_TAPS; tap++)
+        sum += (double)(taps[tap] * taps[tap - lag]);
     return sum;
 }

@@ -3,20 +3,16 @@
 
 #include "dsp/sync/model.h"
 
-struct channel_filter {
-    float taps[CHANNEL_FILTER_TAPS];
-};
-
 // The filter's cutoff, either side of the nominal carrier.
 double channel_half_width_bit_rates(const struct sync_settings *settings);
 
-void channel_filter_design(struct channel_filter *filter, const struct sync_settings *settings);
+void channel_filter_design(struct filter_taps *filter, const struct sync_settings *settings);
 
 // Takes a cell into the strip, and filters the cell before it.
-void channel_filter_run(const struct channel_filter *filter, const struct kernels *kernels,
+void channel_filter_run(const struct filter_taps *filter, const struct kernels *kernels,
                         struct sample_strip *strip, const struct cell_samples *newest,
                         struct cell_samples *filtered);
 
 // The correlation of filtered noise with itself `lag` samples later, where white noise of the same
 // density would give 1 at no lag.
-double channel_filter_noise_correlation(const struct channel_filter *filter, int lag);
+double channel_filter_noise_correlation(const struct filter_taps *filter, int lag);

@@ -1,7 +1,5 @@
 #include "dsp/sync/clock_fit.h"
 
-#include <liquid/liquid.h>
-
 #include "dsp/memory.h"
 #include "dsp/numbers.h"
 
@@ -18,8 +16,7 @@
 
 enum {
     SPANS = 4,
-    MAX_WINDOW_TICKS = 1024 + CLOCK_HOP_TICKS + 96,
-    MAX_BINS = 2048,
+    MAX_WINDOW_TICKS = 1024 + CLOCK_HOP_TICKS + 80,
     ENOUGH_TICKS = 24, // fewer, unless they are most of the window, leave its rate ambiguous
 };
 
@@ -29,8 +26,8 @@ struct span_shape {
 };
 
 static const struct span_shape span_shapes[SPANS] = {
-    {.back = 1024, .hop = CLOCK_HOP_TICKS, .ahead = 96, .bins = MAX_BINS},
-    {.back = 96, .hop = 8, .ahead = 64, .bins = 512},
+    {.back = 1024, .hop = CLOCK_HOP_TICKS, .ahead = 80, .bins = SPECTRUM_MAX_BINS},
+    {.back = 96, .hop = 16, .ahead = 56, .bins = 512},
     {.back = 20, .hop = 4, .ahead = 20, .bins = 128},
     {.back = 6, .hop = 1, .ahead = 6, .bins = 32},
 };
@@ -39,13 +36,12 @@ struct span {
     struct span_shape shape;
     int length;
     int furthest_bin;
-    fftplan plan;
     float taper[MAX_WINDOW_TICKS];
-    float prior[MAX_BINS / 2]; // by the bin's distance from 0
+    float prior[SPECTRUM_MAX_BINS / 2]; // by the bin's distance from 0
 };
 
 struct clock_fitter {
-    float complex weighted[MAX_BINS], spectrum[MAX_BINS];
+    float power[SPECTRUM_MAX_BINS];
     float re[MAX_WINDOW_TICKS + WIDEST_LANES], im[MAX_WINDOW_TICKS + WIDEST_LANES];
     const struct kernels *kernels;
     struct span spans[SPANS];
@@ -56,22 +52,22 @@ struct window {
     int64_t first_tick;
     int length;
     float noise_variance; // of their sum
+    float greatest_sum;   // in magnitude, along any line
 };
 
-static void design_span(struct span *span, struct span_shape shape, struct clock_fitter *fitter)
+static void design_span(struct span *span, struct span_shape shape)
 {
     span->shape = shape;
     span->length = shape.back + shape.hop + shape.ahead;
     span->furthest_bin = (int)(GREATEST_RATE_ERROR * TICK_BITS * (float)shape.bins);
-    span->plan = fft_create_plan((unsigned)shape.bins, fitter->weighted, fitter->spectrum,
-                                 LIQUID_FFT_FORWARD, 0);
 
     // Flatter ahead than behind: the little look-ahead there is should count in full.
     const float half_hop = (float)shape.hop / 2;
     for (int at = 0; at < span->length; at++) {
         const float time = (float)(at - shape.back) + 0.5f - half_hop;
-        span->taper[at] = time < 0 ? 1 - squared(time / ((float)shape.back + half_hop + 1))
-                                   : 1 - squared(squared(time / ((float)shape.ahead + half_hop + 1)));
+        span->taper[at] = time < 0
+                              ? 1 - squared(time / ((float)shape.back + half_hop + 1))
+                              : 1 - squared(squared(time / ((float)shape.ahead + half_hop + 1)));
     }
     for (int bin = 0; bin <= span->furthest_bin; bin++)
         span->prior[bin] =
@@ -85,14 +81,12 @@ struct clock_fitter *clock_fitter_create(const struct kernels *kernels, struct e
         return NULL;
     fitter->kernels = kernels;
     for (int i = 0; i < SPANS; i++)
-        design_span(&fitter->spans[i], span_shapes[i], fitter);
+        design_span(&fitter->spans[i], span_shapes[i]);
     return fitter;
 }
 
 void clock_fitter_destroy(struct clock_fitter *fitter)
 {
-    for (int i = 0; fitter && i < SPANS; i++)
-        fft_destroy_plan(fitter->spans[i].plan);
     free(fitter);
 }
 
@@ -123,15 +117,16 @@ static int64_t walk_level(const struct clock_ticks *ticks, int64_t from, int64_t
 
 // No window reaches into a weaker stretch, so a burst is fitted alone. Only the longest reaches
 // into a stronger one, and then all but ignores the weak ticks: a fade is bridged from its sides.
+// Once the weak stretch is known to hold a signal, it is no fade.
 static struct window gather(struct clock_fitter *fitter, const struct span *span,
                             const struct clock_ticks *ticks, int64_t hop)
 {
-    const bool bridges = span == &fitter->spans[0];
     int64_t anchor = hop;
     for (int64_t tick = hop + 1; tick < hop + span->shape.hop; tick++)
         if (RING_AT(ticks->ring, tick).power > RING_AT(ticks->ring, anchor).power)
             anchor = tick;
 
+    const bool bridges = span == &fitter->spans[0] && !RING_AT(ticks->ring, anchor).steady;
     float strongest = RING_AT(ticks->ring, anchor).power;
     const float lowest = strongest / LEVEL_STEP;
     const float highest = bridges ? INFINITY : strongest * LEVEL_STEP;
@@ -146,9 +141,11 @@ static struct window gather(struct clock_fitter *fitter, const struct span *span
     float worth = 0;
     for (int at = 0; at < window.length; at++) {
         const struct tick *tick = &RING_AT(ticks->ring, first + at);
-        const float weight = taper[at] * (bridges ? squared(smaller(1, tick->power * per_power)) : 1);
+        const float weight =
+            taper[at] * (bridges ? squared(smaller(1, tick->power * per_power)) : 1);
         fitter->re[at] = weight * crealf(tick->line);
         fitter->im[at] = weight * cimagf(tick->line);
+        window.greatest_sum += weight * tick->strength;
         worth += squared(weight) * tick->worth;
     }
     memset(fitter->re + window.length, 0, WIDEST_LANES * sizeof(float));
@@ -172,27 +169,24 @@ static float likeliest_rate(struct clock_fitter *fitter, const struct span *span
                             const struct window *window)
 {
     const int bins = span->shape.bins;
-    for (int at = 0; at < window->length; at++)
-        fitter->weighted[at] = complex_of(fitter->re[at], fitter->im[at]);
-    memset(fitter->weighted + window->length, 0,
-           (size_t)(bins - window->length) * sizeof(float complex));
-    fft_execute(span->plan);
-
+    const float *power = fitter->power;
+    fitter->kernels->power_spectrum(fitter->re, fitter->im, (size_t)window->length, (size_t)bins,
+                                    fitter->power);
     int peak = 0;
-    float best = power_of(fitter->spectrum[0]);
-    for (int bin = -span->furthest_bin; bin <= span->furthest_bin; bin++) {
-        const float merit = power_of(fitter->spectrum[bin & (bins - 1)]) -
-                            span->prior[abs(bin)] * window->noise_variance;
+    float best = power[0];
+    for (int bin = 1; bin <= span->furthest_bin; bin++) {
+        const float merit =
+            larger(power[bin], power[bins - bin]) - span->prior[bin] * window->noise_variance;
         if (merit > best) {
             best = merit;
-            peak = bin;
+            peak = power[bin] > power[bins - bin] ? bin : -bin;
         }
     }
 
     // The top of the parabola through the peak and its neighbours.
-    const float below = sqrtf(power_of(fitter->spectrum[(peak - 1) & (bins - 1)]));
-    const float above = sqrtf(power_of(fitter->spectrum[(peak + 1) & (bins - 1)]));
-    const float bend = 2 * sqrtf(power_of(fitter->spectrum[peak & (bins - 1)])) - below - above;
+    const float below = sqrtf(power[(bins + peak - 1) % bins]);
+    const float above = sqrtf(power[(bins + peak + 1) % bins]);
+    const float bend = 2 * sqrtf(power[(bins + peak) % bins]) - below - above;
     const float between = bend > 0 ? clamp((above - below) / (2 * bend), -0.5f, 0.5f) : 0;
     return ((float)peak + between) / (float)bins;
 }
@@ -205,14 +199,17 @@ static void fit_hop(struct clock_fitter *fitter, const struct span *span,
     if (has_rival && !has_enough_ticks(span, ticks, hop))
         return;
     const struct window window = gather(fitter, span, ticks, hop);
+    const float to_beat =
+        has_rival ? squared(larger(0, crealf(sum_along(fitter, &window, *lines, hop)))) +
+                        CLEARLY_BETTER * window.noise_variance
+                  : 0;
+    if (squared(window.greatest_sum) < to_beat)
+        return;
     struct clock_line line = {.lead_bits_per_tick = likeliest_rate(fitter, span, &window)};
     const float complex sum = sum_along(fitter, &window, line, hop);
+    if (power_of(sum) < to_beat)
+        return;
 
-    if (has_rival) {
-        const float rival = larger(0, crealf(sum_along(fitter, &window, lines[0], hop)));
-        if (power_of(sum) - squared(rival) <= CLEARLY_BETTER * window.noise_variance)
-            return;
-    }
     line.lead_bits = cargf(sum) / (2 * PI_F);
     for (int at = 0; at < span->shape.hop; at++, line.lead_bits += line.lead_bits_per_tick)
         lines[at] = line;

@@ -5,7 +5,9 @@
 
 #include "dsp/sync/clock_ticks.h"
 
-enum { CLOCK_HOP_TICKS = 16 };
+enum {
+    CLOCK_HOP_TICKS = 32
+};
 
 // By a tick's middle, the transmitter has sent `lead_bits` more than the nominal rate would have,
 // give or take whole bits.

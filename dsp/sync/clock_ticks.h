@@ -3,15 +3,19 @@
 
 #include "dsp/sync/history.h"
 
-enum { TICK_BITS = HALF_CELL_BITS };
+enum {
+    TICK_BITS = HALF_CELL_BITS
+};
 
 // The variance of a tick's `line` on noise alone, measured.
 #define TICK_NOISE_VARIANCE 2.2e-3f
 
 struct tick {
     float complex line; // times `worth`; its angle is -2 pi times the bits' delay, in bits
+    float strength;     // the magnitude of that
     float worth;        // 0 if not measured, 1 for a noisy tick, more for a clean one
     float power;
+    bool steady;
     uint32_t measured_so_far; // wraps, but only differences are used
 };
 
@@ -21,5 +25,5 @@ struct clock_ticks {
 };
 
 // Adds the ticks of the next cell, whose coarse tuning must have been decided.
-void clock_ticks_measure(struct clock_ticks *ticks, const struct signal_model *model,
+void clock_ticks_measure(struct clock_ticks *ticks, struct signal_model *model,
                          const struct history *history);

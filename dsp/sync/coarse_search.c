@@ -3,7 +3,8 @@
 #include "dsp/numbers.h"
 
 // Costs are in units of score, where a strong signal beats noise by about 0.4. Moving and jumping
-// cost enough that a weak signal's path holds still, yet one group of a strong burst pays for a jump.
+// cost enough that a weak signal's path holds still, yet one group of a strong burst pays for a
+// jump.
 #define MOVE_COST 0.2f
 #define JUMP_COST 0.4f
 // A cleaner cell counts for more, up to this many times.
@@ -103,7 +104,7 @@ static void decide_oldest(struct coarse_search *search, const struct tuning_grid
 }
 
 bool coarse_search_step(struct coarse_search *search, const struct tuning_grid *grid,
-                        const struct kernels *kernels, struct history *history)
+                        struct signal_model *model, struct history *history)
 {
     const int64_t group = search->next_group;
     if (history->cell_count <= (group + 1) * SEARCH_GROUP_CELLS)
@@ -120,8 +121,9 @@ bool coarse_search_step(struct coarse_search *search, const struct tuning_grid *
     float scores[GRID_MAX_POINTS];
     float best_score = 0;
     if (measure) {
-        const bool nearby = steady && random_at((uint64_t)group) % STEADY_LOOKS_EVERYWHERE_ONE_IN != 0;
-        best_score = tuning_grid_score(grid, kernels, history, cell,
+        const bool nearby =
+            steady && random_at((uint64_t)group) % STEADY_LOOKS_EVERYWHERE_ONE_IN != 0;
+        best_score = tuning_grid_score(grid, model, history, cell,
                                        nearby ? search->leader : GRID_EVERYWHERE, scores);
         changed |= score_has_changed(search, best_score, scores[search->leader], steady);
     }

@@ -27,7 +27,7 @@ struct coarse_search {
 
 // Takes one step, or returns false if it needs more history. Decisions go into the history's cells.
 bool coarse_search_step(struct coarse_search *search, const struct tuning_grid *grid,
-                        const struct kernels *kernels, struct history *history);
+                        struct signal_model *model, struct history *history);
 
 static inline int64_t coarse_search_decided_cells(const struct coarse_search *search)
 {

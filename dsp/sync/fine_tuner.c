@@ -13,9 +13,18 @@
 #define CARRIER_REACH 0.12f
 #define INDEX_REACH   0.15f
 
-enum { LOOK_AHEAD_CELLS = 10 };
+enum {
+    LOOK_AHEAD_CELLS = 10
+};
 
-enum column { WEIGHT, WEIGHT_U, WEIGHT_UU, STEP, STEP_U, NOISE };
+enum column {
+    WEIGHT,
+    WEIGHT_U,
+    WEIGHT_UU,
+    STEP,
+    STEP_U,
+    NOISE
+};
 
 static const struct {
     int back, ahead; // cells
@@ -43,7 +52,8 @@ static struct sums sums_of(const struct residual *residual, struct tuning tuning
     const float share = sqrtf(power_of(residual->after_one_bit));
     const float coherence = sqrtf(power_of(residual->after_four_bits)) / (residual->power + 1e-9f);
     // The floors keep every cell's weight above nothing and below infinity.
-    const float weight = trust * larger(share - SHARE_ON_NOISE, 0.02f) / larger(1 - coherence, 0.05f);
+    const float weight =
+        trust * larger(share - SHARE_ON_NOISE, 0.02f) / larger(1 - coherence, 0.05f);
 
     // Each class's angle is taken as small about the common one, which keeps its noise unbiased.
     float complex all = 0;
@@ -73,13 +83,10 @@ void fine_tuner_add(struct fine_tuner *tuner, const struct timed_cells *cells,
                     const struct residual *residual)
 {
     const int64_t index = tuner->sums.count;
-    const struct timed_cell *cell = &RING_AT(cells->ring, index);
     struct sums sums = {0};
-    if (residual) {
-        // The noise just outside a burst is in the burst's stretch, but should have no say.
-        const float trust = smaller(1, 2 * cell->power / timed_cells_peak_power(cells, index, 2));
-        sums = sums_of(residual, cell->tuning, trust);
-    }
+    if (residual)
+        sums =
+            sums_of(residual, RING_AT(cells->ring, index).tuning, timed_cells_trust(cells, index));
     running_sums_append(&tuner->sums, &sums);
 }
 
@@ -88,14 +95,16 @@ static void refit(struct step_line *line, const double sum[SUM_COLUMNS], bool mo
                   double least_gain)
 {
     const double miss = sum[STEP] - sum[WEIGHT] * line->at_zero - sum[WEIGHT_U] * line->slope;
-    const double miss_u = sum[STEP_U] - sum[WEIGHT_U] * line->at_zero - sum[WEIGHT_UU] * line->slope;
+    const double miss_u =
+        sum[STEP_U] - sum[WEIGHT_U] * line->at_zero - sum[WEIGHT_UU] * line->slope;
     // The ridge holds the index still through a run of equal bits, where only f + h / 2 shows.
     const double weight = sum[WEIGHT];
     const double weight_uu = sum[WEIGHT_UU] + 0.003 * weight;
 
-    const double slope_change = moves_index ? (weight * miss_u - sum[WEIGHT_U] * miss) /
-                                                  (weight * weight_uu - sum[WEIGHT_U] * sum[WEIGHT_U])
-                                            : 0;
+    const double slope_change = moves_index
+                                    ? (weight * miss_u - sum[WEIGHT_U] * miss) /
+                                          (weight * weight_uu - sum[WEIGHT_U] * sum[WEIGHT_U])
+                                    : 0;
     const double zero_change = (miss - sum[WEIGHT_U] * slope_change) / weight;
     if ((zero_change * miss + slope_change * miss_u) * weight > least_gain * sum[NOISE]) {
         line->at_zero += zero_change;

@@ -1,49 +1,128 @@
+// Lock takes two things. The residual must be coherent from bit to bit, which noise is not; and
+// the ticks must lie along the fitted clock, which those of a bare carrier or of a signal at
+// another bit rate do not. Eb/N0 is the residual's coherent power against the rest.
 #include "dsp/sync/lock_judge.h"
-#include <stdio.h>
-#include <stdlib.h>
+
 #include "dsp/numbers.h"
 
-enum { BACK = 256, AHEAD = 10 };
-enum column { CELLS, COHERENT, POWER, LINE, LINE_VARIANCE, FOUR };
+// The coherent share of the residual is about 0.4 on noise, since the detector finds some order in
+// anything, and 0.56 at 0 dB. One cell's share scatters by 0.09.
+#define COHERENCE_TO_HOLD 0.49
+#define COHERENCE_MARGIN  0.35 // four times that scatter
+// Over four bits, a true signal keeps more than the square of its coherence over one, at any Eb/N0.
+// A strong signal at another bit rate keeps less.
+#define LEAST_LASTING 0.85
+// In standard deviations of noise, on which the fit alone finds up to about 4.
+#define CLOCK_TO_GAIN 6.0
+#define CLOCK_TO_HOLD 3.0
+// An estimate stops at 50 dB. The filters' own distortion is not far below.
+#define LEAST_NOISE_SHARE 1e-5
+// In carrier and index together. It moves the estimate by up to 0.05 dB.
+#define NOTICEABLE_RETUNING 0.02f
 
-double lock_noise_share(const struct channel_filter *filter, double mod_index)
+enum {
+    LOOK_AHEAD_CELLS = 10,
+    COHERENCE_CELLS = 64, // short, so that a loss of signal soon shows
+    CLOCK_CELLS = 512,    // long, since the clock shows only faintly at a low index
+};
+
+enum column {
+    CELLS,
+    COHERENT,
+    LASTING,
+    POWER,
+    CLOCK,
+    CLOCK_VARIANCE
+};
+
+// The share of N0 that shows as incoherent power. Filtered noise has less power within a bit than
+// white noise, and some of the rest is correlated with the next bit, and so passes for signal.
+// What counts is the references' frequency at the bits' edges: half the time that is the carrier,
+// and otherwise h / 2 to either side.
+static double noise_share_at(const struct filter_taps *filter, struct tuning tuning)
 {
     double share = 0;
-    for (int i = 0; i < SAMPLES_PER_BIT; i++)
-        for (int j = 0; j < 2 * SAMPLES_PER_BIT; j++) {
-            const int lag = abs(j - i);
-            share += (j < SAMPLES_PER_BIT ? 1 : -1) * channel_filter_noise_correlation(filter, lag) *
-                     cos(M_PI * mod_index * lag / SAMPLES_PER_BIT);
-        }
+    for (int lag = 0; lag < 2 * SAMPLES_PER_BIT; lag++) {
+        const int pairs_across_bits = SAMPLES_PER_BIT - abs(SAMPLES_PER_BIT - lag);
+        const int pairs_within_bit =
+            lag < SAMPLES_PER_BIT ? (lag == 0 ? 1 : 2) * (SAMPLES_PER_BIT - lag) : 0;
+        const double radians = 2 * M_PI * lag / SAMPLES_PER_BIT;
+        share += (pairs_within_bit - pairs_across_bits) *
+                 channel_filter_noise_correlation(filter, lag) *
+                 (1 + cos(radians * (double)tuning.mod_index / 2)) / 2 *
+                 cos(radians * (double)tuning.carrier_cycles_per_bit);
+    }
     return share / SAMPLES_PER_BIT;
+}
+
+static double noise_share(struct lock_judge *judge, const struct filter_taps *filter,
+                          struct tuning tuning)
+{
+    const struct tuning last = judge->tuning_of_noise_share;
+    if (fabsf(tuning.carrier_cycles_per_bit - last.carrier_cycles_per_bit) +
+            fabsf(tuning.mod_index - last.mod_index) >
+        NOTICEABLE_RETUNING) {
+        judge->noise_share = noise_share_at(filter, tuning);
+        judge->tuning_of_noise_share = tuning;
+    }
+    return judge->noise_share;
 }
 
 void lock_judge_add(struct lock_judge *judge, const struct timed_cells *cells,
                     const struct residual *residual)
 {
-    const struct timed_cell *cell = &RING_AT(cells->ring, judge->sums.count);
-    struct sums sums = {.of = {[LINE] = cell->clock_line_sum, [LINE_VARIANCE] = cell->clock_line_variance}};
+    const int64_t index = judge->sums.count;
+    const struct timed_cell *cell = &RING_AT(cells->ring, index);
+    struct sums sums = {
+        .of = {[CLOCK] = cell->clock_line_sum, [CLOCK_VARIANCE] = cell->clock_line_variance}};
     if (residual) {
-        sums.of[CELLS] = 1;
-        sums.of[COHERENT] = crealf(residual->after_one_bit);
-        sums.of[FOUR] = crealf(residual->after_four_bits);
-        sums.of[POWER] = residual->power;
+        const float trust = timed_cells_trust(cells, index);
+        sums.of[CELLS] = trust;
+        sums.of[COHERENT] = trust * crealf(residual->after_one_bit);
+        sums.of[LASTING] = trust * crealf(residual->after_four_bits);
+        sums.of[POWER] = trust * residual->power;
     }
     running_sums_append(&judge->sums, &sums);
 }
 
-bool lock_judge_step(struct lock_judge *judge, const struct timed_cells *cells, double noise_share,
-                     struct lock_verdict *verdict)
+static bool is_coherent(const struct sums *sums, bool locked)
 {
-    if (judge->sums.count <= judge->judged_cells + AHEAD)
+    if (sums->of[CELLS] < 0.5 || sums->of[POWER] < 1e-6)
+        return false;
+    const double coherence = sums->of[COHERENT] / sums->of[POWER];
+    const double lasting = sums->of[LASTING] / sums->of[POWER];
+    // Gaining lock takes a margin that shrinks as the evidence grows.
+    const double margin = locked ? 0 : COHERENCE_MARGIN / sqrt(sums->of[CELLS]);
+    return coherence > COHERENCE_TO_HOLD + margin &&
+           lasting > LEAST_LASTING * coherence * coherence;
+}
+
+static bool is_ticking(const struct sums *sums, bool locked)
+{
+    const double deviations = locked ? CLOCK_TO_HOLD : CLOCK_TO_GAIN;
+    return sums->of[CLOCK] > deviations * sqrt(fmax(sums->of[CLOCK_VARIANCE], 1e-9));
+}
+
+bool lock_judge_step(struct lock_judge *judge, const struct timed_cells *cells,
+                     const struct filter_taps *filter, struct lock_verdict *verdict)
+{
+    if (judge->sums.count <= judge->judged_cells + LOOK_AHEAD_CELLS)
         return false;
     const int64_t index = judge->judged_cells++;
-    const struct sums s = running_sums_over(&judge->sums, timed_cells_around(cells, index, BACK, AHEAD));
-    const double ratio = s.of[COHERENT] / (s.of[POWER] - s.of[COHERENT] + 1e-9);
-    verdict->locked = ratio > 3;
-    verdict->signal_energy = s.of[COHERENT];
-    verdict->noise_density = (s.of[POWER] - s.of[COHERENT]) / noise_share;
-    static int dbg = -1; if (dbg < 0) dbg = getenv("DBG") != NULL;
-    if (dbg && index % 8 == 0) printf("%ld %g %g %g %g %g %g %g %d %g %g\n", index, s.of[CELLS], s.of[COHERENT], s.of[POWER], s.of[FOUR], s.of[LINE], s.of[LINE_VARIANCE], noise_share, RING_AT(cells->ring, index).steady, (double)RING_AT(cells->ring, index).tuning.carrier_cycles_per_bit, (double)RING_AT(cells->ring, index).tuning.mod_index);
+    const struct sums recent = running_sums_over(
+        &judge->sums, timed_cells_around(cells, index, COHERENCE_CELLS, LOOK_AHEAD_CELLS));
+    const struct sums longer = running_sums_over(
+        &judge->sums, timed_cells_around(cells, index, CLOCK_CELLS, LOOK_AHEAD_CELLS));
+    judge->locked = is_coherent(&recent, judge->locked) && is_ticking(&longer, judge->locked);
+
+    *verdict = (struct lock_verdict){.locked = judge->locked};
+    if (judge->locked) {
+        const struct timed_cell *cell = &RING_AT(cells->ring, index);
+        const double scale = (double)cell->power / recent.of[CELLS];
+        const double incoherent = recent.of[POWER] - recent.of[COHERENT];
+        verdict->signal_energy = scale * recent.of[COHERENT];
+        verdict->noise_density = scale * fmax(incoherent / noise_share(judge, filter, cell->tuning),
+                                              LEAST_NOISE_SHARE * recent.of[COHERENT]);
+    }
     return true;
 }

@@ -14,15 +14,14 @@ struct lock_judge {
     struct running_sums sums;
     int64_t judged_cells;
     bool locked;
+    double noise_share; // kept, because it is slow to work out
+    struct tuning tuning_of_noise_share;
 };
-
-// The share of N0 that shows as incoherent power in a residual, behind this filter.
-double lock_noise_share(const struct channel_filter *filter, double mod_index);
 
 // Gives the next cell's evidence; `residual` is NULL for a cell that was passed over.
 void lock_judge_add(struct lock_judge *judge, const struct timed_cells *cells,
                     const struct residual *residual);
 
 // Judges the next cell, or returns false if more cells have to be added first.
-bool lock_judge_step(struct lock_judge *judge, const struct timed_cells *cells, double noise_share,
-                     struct lock_verdict *verdict);
+bool lock_judge_step(struct lock_judge *judge, const struct timed_cells *cells,
+                     const struct filter_taps *filter, struct lock_verdict *verdict);

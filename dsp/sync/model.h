@@ -1,10 +1,11 @@
-// What every stage of the synchroniser takes the signal to be. It never changes once made.
+// What every stage of the synchroniser takes the signal to be, and the means to test a cell on it.
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
 #include "dsp/kernels/kernels.h"
+#include "dsp/memory.h"
 #include "dsp/random.h"
 
 struct sync_settings {
@@ -16,6 +17,7 @@ struct sync_settings {
 };
 
 struct signal_model {
+    _Alignas(CACHE_LINE_BYTES) struct correlation_strip scratch; // zero outside its middle cell
     const struct kernels *kernels;
     struct waveform waveform;
 };

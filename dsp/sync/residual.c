@@ -17,15 +17,15 @@ static void strip_modulation(const struct correlation_strip *strip,
     for (int k = FIRST_BIT; k < END_BIT; k++) {
         const int pattern = 4 * bits[k - 1] + 2 * bits[k] + bits[k + 1];
         const int turn = TURN_PHASORS + bits[k];
-        z[k] = undo *
-               complex_of(strip->re[pattern][STRIP_MIDDLE + k], strip->im[pattern][STRIP_MIDDLE + k]);
+        z[k] = undo * complex_of(strip->re[pattern][STRIP_MIDDLE + k],
+                                 strip->im[pattern][STRIP_MIDDLE + k]);
         undo *= complex_of(references->re[turn], -references->im[turn]);
     }
 }
 
-struct residual residual_measure(const struct signal_model *model, const struct timed_cell *cell,
-                                 struct correlation_strip *scratch)
+struct residual residual_measure(struct signal_model *model, const struct timed_cell *cell)
 {
+    struct correlation_strip *scratch = &model->scratch;
     struct references references;
     float margins[CELL_BITS];
     model->kernels->tune(&model->waveform, cell->tuning, &references);
@@ -41,12 +41,13 @@ struct residual residual_measure(const struct signal_model *model, const struct 
     struct residual residual = {0};
     const float per_step = 1.0f / RESIDUAL_STEPS;
     for (int k = FIRST_BIT + 2; k < END_BIT; k++)
-        residual.steps[bits[k - 2] + 2 * bits[k - 1] + bits[k]] += per_step * z[k] * conjf(z[k - 2]);
+        residual.steps[bits[k - 2] + 2 * bits[k - 1] + bits[k]] +=
+            per_step * z[k] * conjf(z[k - 2]);
     const float per_bit = 1.0f / (END_BIT - FIRST_BIT - 4);
     for (int k = FIRST_BIT + 4; k < END_BIT; k++) {
         residual.after_one_bit += per_bit * z[k] * conjf(z[k - 1]);
         residual.after_four_bits += per_bit * z[k] * conjf(z[k - 4]);
-        residual.power += per_bit * power_of(z[k]);
+        residual.power += per_bit * (power_of(z[k]) + power_of(z[k - 1])) / 2;
     }
     return residual;
 }

@@ -16,9 +16,7 @@ struct residual {
     float complex steps[STEP_CLASSES];
     float complex after_one_bit;   // z[k] conj(z[k - 1])
     float complex after_four_bits; // z[k] conj(z[k - 4])
-    float power;                   // |z[k]|^2
+    float power;                   // |z[k]|^2, over the same pairs as after_one_bit
 };
 
-// `scratch` must be zero outside its middle cell, and stays so.
-struct residual residual_measure(const struct signal_model *model, const struct timed_cell *cell,
-                                 struct correlation_strip *scratch);
+struct residual residual_measure(struct signal_model *model, const struct timed_cell *cell);

@@ -2,8 +2,7 @@
 
 #include "dsp/numbers.h"
 
-static void take_tick(struct retimer *retimer,
-                      const struct clock_ticks *ticks)
+static void take_tick(struct retimer *retimer, const struct clock_ticks *ticks)
 {
     const struct clock_line line = RING_AT(retimer->lines, retimer->ticks_taken);
     // A line is known only to within whole bits: take the one nearest to where its rate leads.

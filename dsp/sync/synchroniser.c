@@ -29,12 +29,10 @@ struct sync_state {
 
 struct synchroniser {
     struct sync_state state, saved;
-    struct correlation_strip scratch;
     struct signal_model model;
-    struct channel_filter filter;
+    struct filter_taps filter;
     struct tuning_grid grid;
     struct clock_fitter *clock_fitter;
-    double noise_share;
 };
 
 struct synchroniser *synchroniser_create(const struct sync_settings *settings,
@@ -53,7 +51,6 @@ struct synchroniser *synchroniser_create(const struct sync_settings *settings,
     channel_filter_design(&synchroniser->filter, settings);
     tuning_grid_design(&synchroniser->grid, settings, &synchroniser->model, &synchroniser->filter,
                        &synchroniser->saved.history);
-    synchroniser->noise_share = lock_noise_share(&synchroniser->filter, settings->mod_index_is_known ? settings->mod_index : 0.7);
     return synchroniser;
 }
 
@@ -96,7 +93,7 @@ static bool feed_tuner(struct synchroniser *synchroniser, int pass)
     struct residual residual;
     const struct residual *measured = NULL;
     if (is_worth_measuring(cell->steady, index, 1 + (unsigned)pass)) {
-        residual = residual_measure(&synchroniser->model, cell, &synchroniser->scratch);
+        residual = residual_measure(&synchroniser->model, cell);
         measured = &residual;
     }
     fine_tuner_add(tuner, &state->cells, measured);
@@ -120,7 +117,8 @@ static bool advance(struct synchroniser *synchroniser)
         clock_ticks_measure(&state->ticks, &synchroniser->model, &state->history);
         return true;
     }
-    return coarse_search_step(&state->search, &synchroniser->grid, kernels, &state->history);
+    return coarse_search_step(&state->search, &synchroniser->grid, &synchroniser->model,
+                              &state->history);
 }
 
 const struct timed_cell *synchroniser_next(struct synchroniser *synchroniser,
@@ -129,7 +127,7 @@ const struct timed_cell *synchroniser_next(struct synchroniser *synchroniser,
     struct sync_state *state = &synchroniser->state;
     const int64_t index = state->judge.judged_cells;
     while (index == state->tuners[FINE_PASSES - 1].tuned_cells ||
-           !lock_judge_step(&state->judge, &state->cells, synchroniser->noise_share, verdict))
+           !lock_judge_step(&state->judge, &state->cells, &synchroniser->filter, verdict))
         if (!advance(synchroniser))
             return NULL;
     return &RING_AT(state->cells.ring, index);

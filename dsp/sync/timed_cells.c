@@ -5,12 +5,17 @@
 // 4 dB: noise alone changes a cell's power by about 12 %.
 #define LEVEL_STEP 2.5f
 
-float timed_cells_peak_power(const struct timed_cells *cells, int64_t cell, int reach)
+static float peak_power(const struct timed_cells *cells, int64_t cell, int reach)
 {
     float peak = 0;
     for (int64_t at = cell - reach; at <= cell + reach; at++)
         peak = larger(peak, RING_AT(cells->ring, at).power);
     return peak;
+}
+
+float timed_cells_trust(const struct timed_cells *cells, int64_t cell)
+{
+    return smaller(1, 2 * RING_AT(cells->ring, cell).power / peak_power(cells, cell, 2));
 }
 
 // Levels are peaks over three cells, so that a cell on a step goes with the stronger side.
@@ -19,8 +24,8 @@ void timed_cells_complete(struct timed_cells *cells)
     const int64_t cell = cells->count++ - 1;
     if (cell <= 0)
         return;
-    const float level = timed_cells_peak_power(cells, cell, 1);
-    const float earlier = timed_cells_peak_power(cells, cell - 1, 1);
+    const float level = peak_power(cells, cell, 1);
+    const float earlier = peak_power(cells, cell - 1, 1);
     const bool stepped = level > LEVEL_STEP * earlier || earlier > LEVEL_STEP * level;
     RING_AT(cells->ring, cell).stretch_start =
         stepped ? cell : RING_AT(cells->ring, cell - 1).stretch_start;

@@ -1,10 +1,11 @@
-// Cells cut on the recovered clock, at exactly 7 samples a bit, on their way through the last stages.
+// Cells cut on the recovered clock, at exactly 7 samples a bit, on their way through the last
+// stages.
 #pragma once
 
 #include "dsp/sync/model.h"
 
 struct timed_cell {
-    _Alignas(64) struct cell_samples samples;
+    _Alignas(CACHE_LINE_BYTES) struct cell_samples samples;
     double first_sample; // where its first bit begins, in the synchroniser's input
     float clock_error;   // the bit rate over the nominal one, less 1
     float power;
@@ -27,8 +28,9 @@ struct timed_cells {
 // Counts in the cell that was being filled. That settles which stretch the one before it is in.
 void timed_cells_complete(struct timed_cells *cells);
 
-// The greatest power within `reach` cells either side.
-float timed_cells_peak_power(const struct timed_cells *cells, int64_t cell, int reach);
+// From 0 to 1: the noise just outside a burst is in the burst's stretch, but should have no say.
+// The two cells after this one must be there.
+float timed_cells_trust(const struct timed_cells *cells, int64_t cell);
 
 // Cells from `first` up to, but without, `end`.
 struct cell_range {

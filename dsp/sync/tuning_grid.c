@@ -20,7 +20,7 @@ static void add_neighbour(struct grid_point *point, bool exists, int neighbour)
 
 // Returns the number of indices tried at each carrier.
 static int lay_out(struct tuning_grid *grid, const struct sync_settings *settings,
-                   const struct signal_model *model)
+                   struct signal_model *model)
 {
     static const float usual_indices[GRID_MAX_INDICES] = {0.5f, 0.6f, 0.7f, 0.85f, 1};
     const int indices = settings->mod_index_is_known ? 1 : GRID_MAX_INDICES;
@@ -44,9 +44,10 @@ static int lay_out(struct tuning_grid *grid, const struct sync_settings *setting
     return indices;
 }
 
-static void measure_on_noise(struct tuning_grid *grid, int indices, const struct kernels *kernels,
-                             const struct channel_filter *filter, struct history *history)
+static void measure_on_noise(struct tuning_grid *grid, int indices, struct signal_model *model,
+                             const struct filter_taps *filter, struct history *history)
 {
+    const struct kernels *kernels = model->kernels;
     struct noise_source source;
     struct sample_strip strip = {0};
     noise_source_seed(&source, 0);
@@ -68,7 +69,8 @@ static void measure_on_noise(struct tuning_grid *grid, int indices, const struct
 
         float scores[GRID_MAX_POINTS];
         grid->best_score_on_noise +=
-            tuning_grid_score(grid, kernels, history, made - 1, GRID_EVERYWHERE, scores) / NOISE_CELLS;
+            tuning_grid_score(grid, model, history, made - 1, GRID_EVERYWHERE, scores) /
+            NOISE_CELLS;
         for (int at = 0; at < grid->point_count; at++) {
             const int mirror = grid->point_count - (at / indices + 1) * indices + at % indices;
             grid->points[at].score_on_noise += (scores[at] + scores[mirror]) / (2 * NOISE_CELLS);
@@ -77,44 +79,44 @@ static void measure_on_noise(struct tuning_grid *grid, int indices, const struct
 }
 
 void tuning_grid_design(struct tuning_grid *grid, const struct sync_settings *settings,
-                        const struct signal_model *model, const struct channel_filter *filter,
+                        struct signal_model *model, const struct filter_taps *filter,
                         struct history *scratch)
 {
     const int indices = lay_out(grid, settings, model);
-    measure_on_noise(grid, indices, model->kernels, filter, scratch);
+    measure_on_noise(grid, indices, model, filter, scratch);
 }
 
-static float best_fit(const struct kernels *kernels, const struct cell_samples phases[CLOCK_PHASES],
+static float best_fit(struct signal_model *model, const struct cell_samples phases[CLOCK_PHASES],
                       const struct grid_point *point)
 {
     float best = 0;
     for (int phase = 0; phase < CLOCK_PHASES; phase++) {
         float halves[2];
-        kernels->fit(&phases[phase], &point->references, halves);
+        model->kernels->fit(&phases[phase], &point->references, &model->scratch, halves);
         best = larger(best, (halves[0] + halves[1]) / 2);
     }
     return best;
 }
 
-float tuning_grid_score(const struct tuning_grid *grid, const struct kernels *kernels,
+float tuning_grid_score(const struct tuning_grid *grid, struct signal_model *model,
                         const struct history *history, int64_t cell, int around, float *scores)
 {
-    _Alignas(64) struct cell_samples phases[CLOCK_PHASES];
+    _Alignas(CACHE_LINE_BYTES) struct cell_samples phases[CLOCK_PHASES];
     for (int phase = 0; phase < CLOCK_PHASES; phase++)
-        history_read(history, kernels, cell, (float)(phase * SAMPLES_PER_BIT) / CLOCK_PHASES,
+        history_read(history, model->kernels, cell, (float)(phase * SAMPLES_PER_BIT) / CLOCK_PHASES,
                      &phases[phase]);
     const float gain = history_gain(history, cell);
 
     if (around == GRID_EVERYWHERE) {
         for (int at = 0; at < grid->point_count; at++)
-            scores[at] = gain * best_fit(kernels, phases, &grid->points[at]);
+            scores[at] = gain * best_fit(model, phases, &grid->points[at]);
     } else {
         const struct grid_point *centre = &grid->points[around];
-        const float at_centre = gain * best_fit(kernels, phases, centre);
+        const float at_centre = gain * best_fit(model, phases, centre);
         float beside[GRID_MAX_NEIGHBOURS];
         float worst = at_centre;
         for (int i = 0; i < centre->neighbour_count; i++) {
-            beside[i] = gain * best_fit(kernels, phases, &grid->points[centre->neighbours[i]]);
+            beside[i] = gain * best_fit(model, phases, &grid->points[centre->neighbours[i]]);
             worst = smaller(worst, beside[i]);
         }
         for (int at = 0; at < grid->point_count; at++)

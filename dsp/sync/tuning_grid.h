@@ -28,10 +28,10 @@ struct tuning_grid {
 
 // `scratch` is overwritten.
 void tuning_grid_design(struct tuning_grid *grid, const struct sync_settings *settings,
-                        const struct signal_model *model, const struct channel_filter *filter,
+                        struct signal_model *model, const struct filter_taps *filter,
                         struct history *scratch);
 
 // Scores a cell from 0 to 1, whatever its clock phase, and returns the best score. Given a point
 // to look `around`, it measures that one and its neighbours, and takes the others to be worse.
-float tuning_grid_score(const struct tuning_grid *grid, const struct kernels *kernels,
+float tuning_grid_score(const struct tuning_grid *grid, struct signal_model *model,
                         const struct history *history, int64_t cell, int around, float *scores);

@@ -1,0 +1,150 @@
+#include "gpu/bench/gpu_bench.h"
+
+#include <algorithm>
+#include <vector>
+
+#include "gpu/bench/baseline_kernel.cuh"
+#include "gpu/cuda_check.cuh"
+#include "gpu/cuda_slots.cuh"
+
+namespace
+{
+
+// Owns what a measurement needs on the device, and keeps the first failure.
+class Bench
+{
+  public:
+    explicit Bench(struct error *error) : error_(error)
+    {
+    }
+
+    ~Bench()
+    {
+        std::for_each(memory_.begin(), memory_.end(), cudaFree);
+        std::for_each(events_.begin(), events_.end(), cudaEventDestroy);
+    }
+
+    bool check(cudaError_t result)
+    {
+        return ok_ = ok_ && cuda_check(result, "benchmarking", error_);
+    }
+
+    template <typename T> T *upload(const T *host, size_t count)
+    {
+        T *device = nullptr;
+        if (check(cudaMalloc(&device, count * sizeof(T))))
+            check(cudaMemcpy(device, host, count * sizeof(T), cudaMemcpyDefault));
+        memory_.push_back(device);
+        return device;
+    }
+
+    detector_slot upload(detector_slot block, size_t cells)
+    {
+        return {upload(block.samples, cells + DETECTOR_CONTEXT_CELLS),
+                upload(block.tunings, cells + DETECTOR_CONTEXT_CELLS),
+                upload(block.margins, cells * CELL_BITS)};
+    }
+
+    const cudaEvent_t *make_events(size_t count)
+    {
+        events_.resize(count);
+        for (cudaEvent_t &event : events_)
+            check(cudaEventCreate(&event));
+        return events_.data();
+    }
+
+    double seconds_between(cudaEvent_t start, cudaEvent_t end)
+    {
+        float milliseconds = 0;
+        check(cudaEventSynchronize(end));
+        check(cudaEventElapsedTime(&milliseconds, start, end));
+        return milliseconds / 1e3;
+    }
+
+    template <typename Launch> double median_seconds(Launch launch)
+    {
+        constexpr int RUNS = 11;
+        const cudaEvent_t *events = make_events(2);
+        double seconds[RUNS] = {};
+        check(launch()); // warms up
+        for (int run = 0; run < RUNS && ok_; run++) {
+            check(cudaEventRecord(events[0]));
+            check(launch());
+            check(cudaEventRecord(events[1]));
+            seconds[run] = seconds_between(events[0], events[1]);
+        }
+        std::sort(seconds, seconds + RUNS);
+        return seconds[RUNS / 2];
+    }
+
+    bool download(float *host, const float *device, size_t cells)
+    {
+        return check(
+            cudaMemcpy(host, device, cells * CELL_BITS * sizeof(float), cudaMemcpyDefault));
+    }
+
+  private:
+    struct error *error_;
+    bool ok_ = true;
+    std::vector<void *> memory_;
+    std::vector<cudaEvent_t> events_;
+};
+
+} // namespace
+
+bool gpu_time_kernel(const struct detector_settings *settings, struct detector_slot block,
+                     size_t cells, double *seconds, struct error *error)
+{
+    struct waveform waveform;
+    waveform_design(&waveform, settings->premod);
+    Bench bench(error);
+    const struct waveform *device_waveform = bench.upload(&waveform, 1);
+    const detector_slot device = bench.upload(block, cells);
+    *seconds = bench.median_seconds([&] {
+        return msd_kernel_launch(settings->window_bits, device_waveform, device, cells, nullptr);
+    });
+    return bench.download(block.margins, device.margins, cells);
+}
+
+bool gpu_time_baseline(int window_bits, const float *references, struct detector_slot block,
+                       size_t cells, double *seconds, struct error *error)
+{
+    constexpr decltype(&detect_directly<3>) by_reach[BASELINE_MAX_WINDOW_BITS / 2] = {
+        detect_directly<3>, detect_directly<5>, detect_directly<7>, detect_directly<9>};
+    constexpr unsigned THREADS = 128;
+    const unsigned bits = cells * CELL_BITS;
+    Bench bench(error);
+    const float2 *device_references = bench.upload(reinterpret_cast<const float2 *>(references),
+                                                   window_bits * SAMPLES_PER_BIT << window_bits);
+    const detector_slot device = bench.upload(block, cells);
+    *seconds = bench.median_seconds([&] {
+        by_reach[window_bits / 2 - 1]<<<(bits + THREADS - 1) / THREADS, THREADS>>>(
+            device_references, device.samples, bits, device.margins);
+        return cudaGetLastError();
+    });
+    return bench.download(block.margins, device.margins, cells);
+}
+
+bool gpu_trace_blocks(struct detector *detector, struct block_trace *traces, size_t blocks,
+                      struct error *error)
+{
+    cuda_slot *slots = reinterpret_cast<cuda_detector *>(detector)->slots;
+    Bench bench(error);
+    const cudaEvent_t *events = bench.make_events(blocks * SLOT_STAGES);
+    for (size_t block = 0; block < blocks; block++) {
+        const int slot = block % DETECTOR_SLOTS;
+        slots[slot].trace = &events[block * SLOT_STAGES];
+        const bool ok = detector->submit(detector, slot, detector->capacity_cells, error) &&
+                        detector->collect(detector, (slot + 1) % DETECTOR_SLOTS, error);
+        slots[slot].trace = nullptr;
+        if (!ok)
+            return false;
+    }
+    for (size_t block = 0; block < blocks; block++) {
+        const auto at = [&](slot_stage stage) {
+            return 1e6 * bench.seconds_between(events[0], events[block * SLOT_STAGES + stage]);
+        };
+        traces[block] = {at(BEFORE_UPLOAD), at(AFTER_UPLOAD), at(AFTER_KERNEL), at(AFTER_DOWNLOAD)};
+    }
+    return bench.check(cudaSuccess);
+}

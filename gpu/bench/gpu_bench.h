@@ -1,0 +1,33 @@
+// The CUDA half of the benchmark in tests/bench. None of it is linked into the programs.
+#pragma once
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#include "dsp/detector.h"
+
+enum {
+    BASELINE_MAX_WINDOW_BITS = 9
+};
+
+// Each runs a kernel on a block in host memory, leaves the margins there, and gives the median time
+// of the kernel alone.
+bool gpu_time_kernel(const struct detector_settings *settings, struct detector_slot block,
+                     size_t cells, double *seconds, struct error *error);
+// `references` holds all 2^N waveforms, as interleaved I and Q.
+bool gpu_time_baseline(int window_bits, const float *references, struct detector_slot block,
+                       size_t cells, double *seconds, struct error *error);
+
+// When one block's stages began and ended, from the start of the trace.
+struct block_trace {
+    double upload_us, kernel_us, download_us, done_us;
+};
+
+// Runs full blocks through a CUDA detector, two in flight as in the receiver.
+bool gpu_trace_blocks(struct detector *detector, struct block_trace *traces, size_t blocks,
+                      struct error *error);
+
+#ifdef __cplusplus
+}
+#endif
