@@ -1,0 +1,114 @@
+// Times the kernels on the receiver's path, on one cell, for each instruction set.
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "dsp/kernels/kernels.h"
+#include "dsp/numbers.h"
+#include "tests/bench/bench.h"
+#include "tests/support/direct_msd.h"
+#include "tests/support/link.h"
+
+enum {
+    RAW_SAMPLES = 28 * CELL_BITS
+};
+
+struct workspace {
+    struct cell_samples cell, out;
+    struct sample_strip samples;
+    struct correlation_strip correlations;
+    struct sample_ring ring;
+    struct references references;
+    struct waveform waveform;
+    float complex stream[RAW_SAMPLES], oscillator[RAW_SAMPLES];
+    int16_t raw[2 * RAW_SAMPLES];
+    float numbers[SPECTRUM_MAX_BINS], results[SPECTRUM_MAX_BINS];
+    struct filter_taps taps;
+    const struct kernels *kernels;
+    int kernel;
+};
+
+enum kernel {
+    DECODE,
+    MIX,
+    FILTER,
+    INTERPOLATE,
+    TUNE,
+    CORRELATE,
+    FIT,
+    DETECT,
+    SPECTRUM,
+    KERNELS
+};
+
+static const char *const kernel_names[KERNELS] = {[DECODE] = "decode, 896 ci16",
+                                                  [MIX] = "mix, 896",
+                                                  [FILTER] = "filter",
+                                                  [INTERPOLATE] = "interpolate",
+                                                  [TUNE] = "tune",
+                                                  [CORRELATE] = "correlate",
+                                                  [FIT] = "fit",
+                                                  [DETECT] = "detect, N = 7",
+                                                  [SPECTRUM] = "spectrum, 2048 bins"};
+
+static const struct tuning tuning = {.carrier_cycles_per_bit = 0.02f, .mod_index = 0.7f};
+
+static void run_kernel(void *context)
+{
+    struct workspace *w = context;
+    const struct kernels *kernels = w->kernels;
+    switch (w->kernel) {
+    case DECODE:
+        kernels->decode(IQ_CI16, w->raw, RAW_SAMPLES, w->stream);
+        break;
+    case MIX:
+        kernels->mix(w->stream, RAW_SAMPLES, 1, w->oscillator);
+        break;
+    case FILTER:
+        kernels->filter(&w->samples, &w->taps, &w->out);
+        break;
+    case INTERPOLATE:
+        for (int bit = 0; bit < CELL_BITS; bit += HALF_CELL_BITS)
+            kernels->interpolate(&w->ring, (struct ring_position){1000, 0.3f, 0.01f}, &w->out, bit);
+        break;
+    case TUNE:
+        kernels->tune(&w->waveform, tuning, &w->references);
+        break;
+    case CORRELATE:
+        kernels->correlate(&w->cell, &w->references, &w->correlations, STRIP_MIDDLE);
+        break;
+    case FIT:
+        kernels->fit(&w->cell, &w->references, &w->correlations, w->results);
+        break;
+    case DETECT:
+        kernels->detect(&w->correlations, &w->references, 7, w->results);
+        break;
+    default:
+        kernels->power_spectrum(w->numbers, w->numbers, SPECTRUM_MAX_BINS / 2, SPECTRUM_MAX_BINS,
+                                w->results);
+    }
+}
+
+bool bench_cpu_kernels(struct error *error)
+{
+    struct workspace *w = must_allocate(1, sizeof *w);
+    waveform_design(&w->waveform, PREMOD_BESSEL6);
+    fill_with_noisy_signal(&w->cell, 1, tuning, 1);
+    for (int i = 0; i < RAW_SAMPLES; i++)
+        w->oscillator[i] = I;
+    for (int i = 0; i < SPECTRUM_MAX_BINS; i++)
+        w->numbers[i] = sinf((float)i);
+
+    printf("\nCPU kernels, ns for a cell of %d bits\n%-22s", CELL_BITS, "");
+    for (enum simd_level level = 0; level <= simd_best_level(); level++)
+        printf("%10s", simd_level_name(level));
+    for (w->kernel = 0; w->kernel < KERNELS; w->kernel++) {
+        printf("\n%-22s", kernel_names[w->kernel]);
+        for (enum simd_level level = 0; level <= simd_best_level(); level++) {
+            w->kernels = kernels_select(level, error);
+            printf("%10.0f", 1e9 * median_seconds(run_kernel, w));
+        }
+    }
+    printf("\n");
+    free(w);
+    return true;
+}

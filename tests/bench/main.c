@@ -1,0 +1,71 @@
+// Runs every section of the benchmark, or those named on the command line.
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "dsp/numbers.h"
+#include "tests/bench/bench.h"
+
+#define SHORTEST_BATCH_S 0.02
+
+static double time_batch(void (*work)(void *context), void *context, long calls)
+{
+    struct timespec start;
+    struct timespec end;
+    clock_gettime(CLOCK_MONOTONIC, &start);
+    for (long call = 0; call < calls; call++)
+        work(context);
+    clock_gettime(CLOCK_MONOTONIC, &end);
+    return (double)(end.tv_sec - start.tv_sec) + (double)(end.tv_nsec - start.tv_nsec) / 1e9;
+}
+
+static int ascending(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+double median_seconds(void (*work)(void *context), void *context)
+{
+    long calls = 1;
+    while (time_batch(work, context, calls) < SHORTEST_BATCH_S) // this warms up too
+        calls *= 2;
+    double seconds[5];
+    for (size_t batch = 0; batch < COUNT_OF(seconds); batch++)
+        seconds[batch] = time_batch(work, context, calls) / (double)calls;
+    qsort(seconds, COUNT_OF(seconds), sizeof *seconds, ascending);
+    return seconds[COUNT_OF(seconds) / 2];
+}
+
+int main(int argc, char **argv)
+{
+    static const struct {
+        const char *name;
+        bool (*run)(struct error *error);
+    } sections[] = {
+        {"kernels", bench_cpu_kernels},
+        {"cpu", bench_cpu_detector},
+#ifdef BENCH_HAS_CUDA
+        {"gpu", bench_gpu_detector},
+#endif
+        {"receiver", bench_receiver},
+    };
+
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    int ran = 0;
+    for (size_t i = 0; i < COUNT_OF(sections); i++) {
+        bool wanted = argc == 1;
+        for (int arg = 1; arg < argc; arg++)
+            wanted |= strcmp(argv[arg], sections[i].name) == 0;
+        struct error error;
+        if (wanted && !sections[i].run(&error)) {
+            fprintf(stderr, "bench %s: %s\n", sections[i].name, error.text);
+            return 1;
+        }
+        ran += wanted;
+    }
+    if (ran >= argc - 1)
+        return 0;
+    fprintf(stderr, "bench: the sections are kernels, cpu, receiver and, with CUDA, gpu\n");
+    return 2;
+}

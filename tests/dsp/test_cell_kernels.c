@@ -1,0 +1,146 @@
+// The kernels on cells, each against its definition in double precision.
+#include <stdlib.h>
+
+#include "dsp/cpu_detector.h"
+#include "tests/support/check.h"
+#include "tests/support/direct_msd.h"
+#include "tests/support/link.h"
+
+static void filter_is_a_convolution_without_delay(void **state)
+{
+    const struct kernels *kernels = kernels_under_test(state);
+    uint64_t seed = 1;
+    struct filter_taps taps = {0};
+    struct sample_strip strip;
+    for (int tap = 0; tap < FILTER_TAPS; tap++)
+        taps.padded[FILTER_PADDING + tap] = (float)draw(&seed, -1, 1);
+    for (int n = 0; n < STRIP_BITS * SAMPLES_PER_BIT; n++) {
+        strip.re[n % SAMPLES_PER_BIT][n / SAMPLES_PER_BIT] = (float)draw(&seed, -1, 1);
+        strip.im[n % SAMPLES_PER_BIT][n / SAMPLES_PER_BIT] = (float)draw(&seed, -1, 1);
+    }
+
+    struct cell_samples cell;
+    kernels->filter(&strip, &taps, &cell);
+    for (int n = 0; n < CELL_SAMPLES; n++) {
+        double complex sum = 0;
+        for (int tap = 0; tap < FILTER_TAPS; tap++) {
+            const int at = CELL_SAMPLES + n + tap - FILTER_TAPS / 2;
+            sum += (double)taps.padded[FILTER_PADDING + tap] *
+                   (double complex)complex_of(strip.re[at % SAMPLES_PER_BIT][at / SAMPLES_PER_BIT],
+                                              strip.im[at % SAMPLES_PER_BIT][at / SAMPLES_PER_BIT]);
+        }
+        assert_near(cabs(cell_sample(&cell, (size_t)n) - sum), 0, 2e-5);
+    }
+}
+
+// The tone is near a deviation of h / 2, and fits the ring a whole number of times.
+static void interpolate_follows_a_tone_around_the_ring(void **state)
+{
+    const struct kernels *kernels = kernels_under_test(state);
+    const int ring_samples = SAMPLE_RING_BITS * SAMPLES_PER_BIT;
+    const double cycles_per_sample = 1433.0 / ring_samples;
+    struct sample_ring *ring = must_allocate(1, sizeof *ring);
+    for (int n = 0; n < ring_samples + CELL_SAMPLES; n++) {
+        const double complex tone = exact_phasor(n * cycles_per_sample);
+        ring->re[n % SAMPLES_PER_BIT][n / SAMPLES_PER_BIT] = (float)creal(tone);
+        ring->im[n % SAMPLES_PER_BIT][n / SAMPLES_PER_BIT] = (float)cimag(tone);
+    }
+
+    uint64_t seed = 2;
+    const int64_t origins[] = {0, ring_samples, (int64_t)ring_samples << 30};
+    for (int trial = 0; trial < 600; trial++) {
+        const struct ring_position from = {origins[trial % 3] + (int64_t)draw(&seed, -150, 50),
+                                           (float)draw(&seed, -60, 60),
+                                           (float)draw(&seed, -0.09, 0.09)};
+        const int first_bit = trial % 2 * HALF_CELL_BITS;
+        struct cell_samples cell;
+        kernels->interpolate(ring, from, &cell, first_bit);
+        for (int n = 0; n < HALF_CELL_BITS * SAMPLES_PER_BIT; n++) {
+            const int bit = n / SAMPLES_PER_BIT;
+            const double at = (double)(from.whole % ring_samples) + (double)from.fraction + n +
+                              bit * (double)from.drift;
+            assert_near(cabs(cell_sample(&cell, (size_t)first_bit * SAMPLES_PER_BIT + (size_t)n) -
+                             exact_phasor(at * cycles_per_sample)),
+                        0, 1e-3);
+        }
+    }
+    free(ring);
+}
+
+static void mean_power_is_for_each_sample(void **state)
+{
+    const struct kernels *kernels = kernels_under_test(state);
+    struct cell_samples cell;
+    fill_with_noisy_signal(&cell, 1, (struct tuning){0, 0.7f}, 3);
+    double sum = 0;
+    for (size_t n = 0; n < CELL_SAMPLES; n++)
+        sum += pow(cabs(cell_sample(&cell, n)), 2);
+    assert_near(kernels->mean_power(&cell), sum / CELL_SAMPLES, 1e-6);
+}
+
+static void fit_is_the_mean_best_correlation_of_three_bits(void **state)
+{
+    const struct kernels *kernels = kernels_under_test(state);
+    const struct detector_settings settings = {PREMOD_BESSEL6, 3};
+    const struct tuning tuning = {-0.3f, 0.85f};
+    struct cell_samples between_zeros[3] = {0};
+    fill_with_noisy_signal(&between_zeros[1], 1, tuning, 4);
+
+    struct waveform waveform;
+    struct references references;
+    struct correlation_strip scratch = {0};
+    float halves[2];
+    waveform_design(&waveform, settings.premod);
+    kernels->tune(&waveform, tuning, &references);
+    kernels->fit(&between_zeros[1], &references, &scratch, halves);
+
+    struct direct_msd msd = direct_msd_make(&settings, tuning);
+    double sums[2] = {0};
+    for (size_t bit = 0; bit < CELL_BITS; bit++) {
+        double best[2];
+        direct_msd_best(&msd, between_zeros, CELL_BITS + bit, best);
+        sums[bit / HALF_CELL_BITS] += fmax(best[0], best[1]);
+    }
+    for (int half = 0; half < 2; half++)
+        assert_near(halves[half], sums[half] / (47 * SAMPLES_PER_BIT), 1e-5);
+    direct_msd_free(&msd);
+}
+
+// This covers the kernels tune, correlate and detect.
+static void factored_msd_is_the_direct_correlation(void **state)
+{
+    const enum simd_level level = level_under_test(state);
+    for (int bits = MSD_MIN_WINDOW_BITS; bits <= MSD_MAX_WINDOW_BITS; bits += 2) {
+        const struct detector_settings settings = {(enum premod)(bits / 2 % 4), bits};
+        struct error error;
+        struct detector *detector = cpu_detector_create(&settings, level, &error);
+        assert_non_null(detector);
+        assert_near(worst_difference_from_direct_msd(detector, &settings), 0, DIRECT_MSD_TOLERANCE);
+        detector->destroy(detector);
+    }
+}
+
+static void an_even_or_oversize_window_is_refused(void **state)
+{
+    (void)state;
+    const int windows[] = {-1, 1, 4, 13};
+    for (size_t i = 0; i < COUNT_OF(windows); i++) {
+        struct error error;
+        assert_null(cpu_detector_create(&(struct detector_settings){PREMOD_BESSEL6, windows[i]},
+                                        SIMD_PLAIN, &error));
+        assert_non_null(strstr(error.text, "odd number from 3 to 11"));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        AT_EACH_SIMD_LEVEL(filter_is_a_convolution_without_delay),
+        AT_EACH_SIMD_LEVEL(interpolate_follows_a_tone_around_the_ring),
+        AT_EACH_SIMD_LEVEL(mean_power_is_for_each_sample),
+        AT_EACH_SIMD_LEVEL(fit_is_the_mean_best_correlation_of_three_bits),
+        AT_EACH_SIMD_LEVEL(factored_msd_is_the_direct_correlation),
+        cmocka_unit_test(an_even_or_oversize_window_is_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

@@ -1,0 +1,255 @@
+// The receiver's promises about the stream: cuts, pauses, losses, and the first and last bits.
+#include "dsp/cpu_detector.h"
+#include "tests/support/check.h"
+#include "tests/support/link.h"
+
+#define NOMINAL_BIT_RATE_HZ 2e6
+
+enum {
+    BITS = 30000
+};
+
+struct rig {
+    struct test_signal signal;
+    struct receiver_settings settings;
+    struct detector *detector;
+    struct receiver *receiver;
+    struct reception reception;
+    size_t position; // the next sample to push or lose
+    struct error error;
+};
+
+static void rig_start(struct rig *rig, struct generator_settings link, size_t bits,
+                      enum simd_level simd)
+{
+    *rig = (struct rig){.signal = test_signal_make(link, bits),
+                        .reception = reception_make(bits + 100)};
+    rig->settings = settings_to_receive(&rig->signal, NOMINAL_BIT_RATE_HZ);
+    rig->settings.frequency_offset_hz = 1e5 * trunc(link.frequency_offset_hz / 1e5);
+    rig->settings.simd = simd;
+    rig->detector =
+        cpu_detector_create(&(struct detector_settings){PREMOD_BESSEL6, 7}, simd, &rig->error);
+    rig->receiver = receiver_create(&rig->settings, rig->detector, reception_sink(&rig->reception),
+                                    &rig->error);
+    assert_non_null(rig->receiver);
+}
+
+static void rig_end(struct rig *rig)
+{
+    assert_false(rig->reception.out_of_order);
+    receiver_destroy(rig->receiver);
+    rig->detector->destroy(rig->detector);
+    reception_free(&rig->reception);
+    test_signal_free(&rig->signal);
+}
+
+// Returns whether any samples are left.
+static bool push(struct rig *rig, double samples)
+{
+    const size_t count = (size_t)fmin(samples, (double)(rig->signal.sample_count - rig->position));
+    assert_true(receiver_push(rig->receiver, test_signal_at(&rig->signal, rig->position), count,
+                              &rig->error));
+    rig->position += count;
+    return rig->position < rig->signal.sample_count;
+}
+
+static void flush(struct rig *rig)
+{
+    assert_true(receiver_flush(rig->receiver, &rig->error));
+}
+
+static double bits_so_far(const struct rig *rig)
+{
+    return (double)rig->position * rig->signal.settings.bit_rate_hz /
+           rig->signal.settings.sample_rate_hz;
+}
+
+static void decisions_do_not_depend_on_the_cuts(void **state)
+{
+    const enum simd_level level = level_under_test(state);
+    uint64_t seed = 1;
+    for (int trial = 0; trial < 4; trial++) {
+        struct generator_settings link = usual_link(trial == 0 ? NOISE_ALONE_DB : 4);
+        link.format = (enum iq_format)trial;
+        link.sample_rate_hz = draw(&seed, 5e6, 40e6);
+        link.frequency_offset_hz = trial % 2 ? 0.13 * link.sample_rate_hz : 0;
+        struct rig rig;
+        rig_start(&rig, link, BITS / 2, level);
+        while (push(&rig, exp(draw(&seed, -1, 10))))
+            if (draw(&seed, 0, 1) < 0.3)
+                assert_true(receiver_drain(rig.receiver, &rig.error));
+        flush(&rig);
+
+        struct reception whole = receive_whole(&rig.signal, &rig.settings, NULL);
+        assert_int_equal(rig.reception.count, whole.count);
+        assert_near(whole.count, BITS / 2.0, 100);
+        assert_memory_equal(rig.reception.margins, whole.margins, whole.count * sizeof(float));
+        assert_memory_equal(rig.reception.locked, whole.locked, whole.count);
+        reception_free(&whole);
+        rig_end(&rig);
+    }
+}
+
+static void no_bit_is_lost_at_either_end_of_any_length(void **state)
+{
+    (void)state;
+    const size_t lengths[] = {0, 63, 64, 65, 255, 1000, 4097};
+    for (size_t i = 0; i < COUNT_OF(lengths); i++) {
+        struct rig rig;
+        rig_start(&rig, usual_link(20), lengths[i], simd_best_level());
+        push(&rig, INFINITY);
+        flush(&rig);
+        flush(&rig);
+        assert_int_equal(rig.reception.count, lengths[i]);
+        assert_int_equal(count_errors(&rig.signal, &rig.reception, 0, lengths[i]), 0);
+        rig_end(&rig);
+    }
+}
+
+static void a_pause_gives_up_what_is_held_and_causes_no_slip(void **state)
+{
+    (void)state;
+    struct rig rig;
+    rig_start(&rig, usual_link(16), BITS, simd_best_level());
+    uint64_t seed = 2;
+    push(&rig, 10000);
+    do {
+        flush(&rig);
+        assert_near(rig.reception.count, bits_so_far(&rig) - 0.25, 0.7);
+    } while (push(&rig, exp(draw(&seed, 0, 12))));
+    flush(&rig);
+    assert_int_equal(rig.reception.count, BITS);
+    assert_int_equal(count_errors(&rig.signal, &rig.reception, 0, BITS), 0);
+    rig_end(&rig);
+}
+
+static void after_a_pause_the_decisions_are_those_of_an_unbroken_run(void **state)
+{
+    (void)state;
+    struct rig rig;
+    rig_start(&rig, usual_link(3), BITS, simd_best_level());
+    push(&rig, 300001);
+    flush(&rig);
+    const size_t first = rig.reception.count;
+    push(&rig, INFINITY);
+    flush(&rig);
+
+    struct reception whole = receive_whole(&rig.signal, &rig.settings, NULL);
+    assert_int_equal(rig.reception.count, whole.count);
+    assert_memory_equal(rig.reception.margins + first, whole.margins + first,
+                        (whole.count - first) * sizeof(float));
+    reception_free(&whole);
+    rig_end(&rig);
+}
+
+static void lost_samples_become_zero_bits_and_the_count_is_kept(void **state)
+{
+    (void)state;
+    const size_t losses[] = {1, 13, 28, 45, 1000, 200003};
+    for (size_t i = 0; i < COUNT_OF(losses); i++) {
+        struct generator_settings link = usual_link(16);
+        link.bit_rate_hz = 1.004 * NOMINAL_BIT_RATE_HZ; // the nominal rate would miscount the loss
+        struct rig rig;
+        rig_start(&rig, link, BITS, simd_best_level());
+        push(&rig, 400000 + 5 * (double)i);
+        const size_t first_lost = (size_t)bits_so_far(&rig);
+        assert_true(receiver_skip(rig.receiver, losses[i] / 2, &rig.error));
+        assert_true(receiver_skip(rig.receiver, losses[i] - losses[i] / 2, &rig.error));
+        rig.position += losses[i];
+        const size_t first_back = (size_t)bits_so_far(&rig);
+        assert_near(rig.reception.count, first_back, 1);
+        push(&rig, INFINITY);
+        flush(&rig);
+
+        assert_int_equal(rig.reception.count, BITS);
+        assert_int_equal(count_errors(&rig.signal, &rig.reception, 0, first_lost), 0);
+        assert_int_equal(count_errors(&rig.signal, &rig.reception, first_back + 1, BITS), 0);
+        for (size_t bit = first_lost + 1; bit < first_back; bit++)
+            assert_true(rig.reception.margins[bit] == 0 && !rig.reception.locked[bit]);
+        rig_end(&rig);
+    }
+}
+
+static void only_a_second_of_a_long_loss_is_filled(void **state)
+{
+    (void)state;
+    struct rig rig;
+    rig_start(&rig, usual_link(16), 1000, simd_best_level());
+    assert_true(receiver_skip(rig.receiver, (uint64_t)1 << 40, &rig.error));
+    push(&rig, INFINITY);
+    flush(&rig);
+    assert_int_equal(rig.reception.count, NOMINAL_BIT_RATE_HZ + 1000);
+    rig_end(&rig);
+}
+
+static void each_delivery_says_where_its_first_bit_began(void **state)
+{
+    (void)state;
+    struct generator_settings link = usual_link(16);
+    link.bit_rate_hz = 0.993 * NOMINAL_BIT_RATE_HZ;
+    struct rig rig;
+    rig_start(&rig, link, BITS, simd_best_level());
+    push(&rig, INFINITY);
+    flush(&rig);
+    const double samples_per_bit = link.sample_rate_hz / link.bit_rate_hz;
+    for (size_t bit = 0; bit < BITS; bit += CELL_BITS)
+        assert_near(rig.reception.first_samples[bit] / samples_per_bit, bit, 0.06);
+    assert_near(sqrt(receiver_take_input_energy(rig.receiver) / (double)rig.position),
+                link.rms_level, 1e-3);
+    assert_near(receiver_take_input_energy(rig.receiver), 0, 0);
+    rig_end(&rig);
+}
+
+static bool refuse_block(struct detector *detector, int slot, size_t cells, struct error *error)
+{
+    return error_set(error, "%s refused %zu cells in slot %d", detector->name, cells, slot);
+}
+
+static void a_failure_of_the_back_end_reaches_the_caller(void **state)
+{
+    (void)state;
+    struct rig rig;
+    rig_start(&rig, usual_link(16), BITS, simd_best_level());
+    rig.detector->submit = refuse_block;
+    assert_false(
+        receiver_push(rig.receiver, rig.signal.samples, rig.signal.sample_count, &rig.error));
+    assert_non_null(strstr(rig.error.text, "cpu refused"));
+    assert_int_equal(rig.reception.count, 0);
+    rig_end(&rig);
+}
+
+static void impossible_settings_are_refused(void **state)
+{
+    (void)state;
+    const struct {
+        struct receiver_settings settings;
+        const char *cause;
+    } cases[] = {
+        {{.sample_rate_hz = 2, .bit_rate_hz = 1}, "samples a bit"},
+        {{.sample_rate_hz = NAN, .bit_rate_hz = 1}, "samples a bit"},
+        {{.sample_rate_hz = 8, .bit_rate_hz = 1, .frequency_offset_hz = -4.1}, "offset"},
+        {{.sample_rate_hz = 8, .bit_rate_hz = 1, .search_range_hz = 2.1}, "search range"},
+        {{.sample_rate_hz = 8, .bit_rate_hz = 1, .mod_index_is_known = true}, "index"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct error error;
+        assert_null(receiver_create(&cases[i].settings, NULL, (struct decision_sink){0}, &error));
+        assert_non_null(strstr(error.text, cases[i].cause));
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        AT_EACH_SIMD_LEVEL(decisions_do_not_depend_on_the_cuts),
+        cmocka_unit_test(no_bit_is_lost_at_either_end_of_any_length),
+        cmocka_unit_test(a_pause_gives_up_what_is_held_and_causes_no_slip),
+        cmocka_unit_test(after_a_pause_the_decisions_are_those_of_an_unbroken_run),
+        cmocka_unit_test(lost_samples_become_zero_bits_and_the_count_is_kept),
+        cmocka_unit_test(only_a_second_of_a_long_loss_is_filled),
+        cmocka_unit_test(each_delivery_says_where_its_first_bit_began),
+        cmocka_unit_test(a_failure_of_the_back_end_reaches_the_caller),
+        cmocka_unit_test(impossible_settings_are_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

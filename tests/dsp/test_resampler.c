@@ -1,0 +1,90 @@
+// The resampler, on tones: what is in the channel comes through on time, and what would alias into
+// it does not.
+#include <stdlib.h>
+
+#include "dsp/resampler.h"
+#include "tests/support/check.h"
+#include "tests/support/direct_msd.h"
+#include "tests/support/link.h"
+
+enum {
+    SETTLING_SAMPLES = 100
+};
+
+static const double ratios[] = {2.5, 2.8, 4.8, 6.999, 7, 10.41667, 28, 36.269, 1234.5};
+
+// The largest distance of a cell from `gain` times a tone `bit_rates` above the offset.
+static double worst_error(struct resampler_settings settings, double bit_rates, double gain)
+{
+    struct error error;
+    settings.format = IQ_CF32;
+    settings.passband_bit_rates = 1.1;
+    struct resampler *resampler =
+        resampler_create(&settings, kernels_select(simd_best_level(), &error), &error);
+    assert_non_null(resampler);
+
+    const double cycles_per_sample =
+        settings.offset_cycles_per_sample + bit_rates / settings.samples_per_bit;
+    const struct cell_samples *cell;
+    double energy = 0;
+    size_t written = 0;
+    for (; !(cell = resampler_next(resampler)); written++) {
+        const float complex tone = (float complex)exact_phasor((double)written * cycles_per_sample);
+        const float complex sample =
+            settings.swap_iq ? complex_of(cimagf(tone), crealf(tone)) : tone;
+        assert_int_equal(resampler_write(resampler, &sample, 1, &energy), 1);
+    }
+    assert_near(energy, written, 1e-6 * (double)written);
+
+    double worst = 0;
+    const double first_cycles = settings.swap_iq ? -0.25 : 0; // conjugating is swapping, and a turn
+    for (size_t n = SETTLING_SAMPLES; n < CELL_SAMPLES; n++)
+        worst =
+            fmax(worst,
+                 cabs(cell_sample(cell, n) -
+                      gain * exact_phasor(first_cycles + bit_rates * (double)n / SAMPLES_PER_BIT)));
+    resampler_destroy(resampler);
+    return worst;
+}
+
+static void the_channel_passes_without_delay_at_any_ratio(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < COUNT_OF(ratios); i++) {
+        const struct resampler_settings settings = {.samples_per_bit = ratios[i],
+                                                    .offset_cycles_per_sample = i % 2 ? 0.2137 : 0,
+                                                    .swap_iq = i % 3 == 0};
+        assert_near(worst_error(settings, 0.35, 1), 0, 0.01);
+        assert_near(worst_error(settings, -1, 1), 0, 0.01);
+    }
+}
+
+static void the_slowest_link_passes_too(void **state)
+{
+    (void)state;
+    const struct resampler_settings settings = {.samples_per_bit = RECEIVER_MAX_SAMPLES_PER_BIT,
+                                                .offset_cycles_per_sample = -0.4};
+    assert_near(worst_error(settings, 0.35, 1), 0, 0.01);
+}
+
+static void aliases_are_more_than_50_db_down(void **state)
+{
+    (void)state;
+    const double tones[] = {5.95, -6.5, 7, 8, -13};
+    for (size_t i = 0; i < COUNT_OF(ratios); i++)
+        for (size_t tone = 0; tone < COUNT_OF(tones); tone++)
+            if (fabs(tones[tone]) < ratios[i] / 2)
+                assert_near(worst_error((struct resampler_settings){.samples_per_bit = ratios[i]},
+                                        tones[tone], 0),
+                            0, 0.003);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(the_channel_passes_without_delay_at_any_ratio),
+        cmocka_unit_test(the_slowest_link_passes_too),
+        cmocka_unit_test(aliases_are_more_than_50_db_down),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

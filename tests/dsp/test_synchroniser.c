@@ -1,0 +1,212 @@
+// What the receiver finds out by itself, and what it says about it.
+#include "tests/support/check.h"
+#include "tests/support/link.h"
+
+#define NOMINAL_BIT_RATE_HZ 2e6
+
+enum {
+    BITS = 40000
+};
+
+static struct generator_settings quick_link(double ebn0_db)
+{
+    struct generator_settings link = usual_link(ebn0_db);
+    link.sample_rate_hz = 16e6;
+    return link;
+}
+
+static struct reception receive(const struct test_signal *signal)
+{
+    const struct receiver_settings settings = settings_to_receive(signal, NOMINAL_BIT_RATE_HZ);
+    return receive_whole(signal, &settings, NULL);
+}
+
+static void assert_received_truly(const struct test_signal *signal, struct reception *reception)
+{
+    const struct generator_settings *link = &signal->settings;
+    const double locked = (double)reception->locked_count;
+    assert_int_equal(reception->count, signal->bit_count);
+    assert_int_equal(count_errors(signal, reception, 0, signal->bit_count), 0);
+    assert_int_equal(reception->locked_count, signal->bit_count);
+    // Near the end of the search range, the channel filter clips a wide signal, which adds to N0.
+    const bool is_near_the_edge = fabs(link->frequency_offset_hz / link->bit_rate_hz) > 0.3;
+    assert_near(reception_ebn0_db(reception), link->ebn0_db, is_near_the_edge ? 1 : 0.3);
+    assert_near(reception->locked_sum.frequency_offset_hz / locked, link->frequency_offset_hz,
+                0.002 * link->bit_rate_hz);
+    assert_near(reception->locked_sum.bit_rate_hz / locked / link->bit_rate_hz, 1, 2e-5);
+    assert_near(reception->locked_sum.mod_index / locked, link->mod_index, 0.01);
+    reception_free(reception);
+}
+
+static void any_link_in_range_is_found_from_its_first_bit(void **state)
+{
+    (void)state;
+    uint64_t seed = 1;
+    for (int trial = 0; trial < 24; trial++) {
+        struct generator_settings link = usual_link(draw(&seed, 15, 18));
+        link.seed = seed;
+        link.format = (enum iq_format)(trial % 4);
+        link.sample_rate_hz = NOMINAL_BIT_RATE_HZ * exp(draw(&seed, log(4), log(40)));
+        link.bit_rate_hz = NOMINAL_BIT_RATE_HZ * draw(&seed, 0.99, 1.01);
+        link.frequency_offset_hz = NOMINAL_BIT_RATE_HZ * draw(&seed, -0.45, 0.45);
+        link.mod_index = draw(&seed, 0.48, 0.9);
+        struct test_signal signal = test_signal_make(link, BITS / 2);
+        struct reception reception = receive(&signal);
+        assert_received_truly(&signal, &reception);
+        test_signal_free(&signal);
+    }
+}
+
+static void a_stated_offset_index_and_filter_are_used(void **state)
+{
+    (void)state;
+    struct generator_settings link = usual_link(14);
+    link.frequency_offset_hz = -17.2e6;
+    link.mod_index = 1.93;
+    link.premod = PREMOD_GAUSSIAN;
+    struct test_signal signal = test_signal_make(link, BITS);
+    struct receiver_settings settings = settings_to_receive(&signal, NOMINAL_BIT_RATE_HZ);
+    settings.frequency_offset_hz = -17e6;
+    settings.mod_index_is_known = true;
+    settings.mod_index = 2;
+    settings.premod = PREMOD_GAUSSIAN;
+    struct reception reception = receive_whole(&signal, &settings, NULL);
+    assert_received_truly(&signal, &reception);
+    test_signal_free(&signal);
+}
+
+// Far from the centre, interpolation weakens the signal. That must not pass for a clock.
+static void a_weak_signal_at_the_edge_of_the_widest_search_does_not_slip(void **state)
+{
+    (void)state;
+    struct generator_settings link = quick_link(6);
+    link.frequency_offset_hz = 1.8 * NOMINAL_BIT_RATE_HZ;
+    struct test_signal signal = test_signal_make(link, 2 * (size_t)BITS);
+    struct receiver_settings settings = settings_to_receive(&signal, NOMINAL_BIT_RATE_HZ);
+    settings.search_range_hz = RECEIVER_MAX_SEARCH_RANGE * NOMINAL_BIT_RATE_HZ;
+    struct reception reception = receive_whole(&signal, &settings, NULL);
+    assert_in_range(count_errors(&signal, &reception, 0, signal.bit_count), 60,
+                    220); // 128 expected
+    reception_free(&reception);
+    test_signal_free(&signal);
+}
+
+static void ebn0_is_right_from_weak_to_strong(void **state)
+{
+    (void)state;
+    for (int ebn0_db = 2; ebn0_db <= 26; ebn0_db += 4) {
+        struct test_signal signal = test_signal_make(quick_link(ebn0_db), BITS);
+        struct reception reception = receive(&signal);
+        assert_in_range(reception.locked_count, BITS * 0.95, BITS);
+        assert_near(reception_ebn0_db(&reception), ebn0_db, 0.3);
+        reception_free(&reception);
+        test_signal_free(&signal);
+    }
+}
+
+static void there_is_no_lock_on_anything_else(void **state)
+{
+    (void)state;
+    struct generator_settings links[] = {quick_link(NOISE_ALONE_DB),
+                                         quick_link(20),
+                                         quick_link(20),
+                                         quick_link(30),
+                                         quick_link(30),
+                                         quick_link(10)};
+    links[1].rms_level = 0;
+    links[2].mod_index = 0;
+    links[3].bit_rate_hz = 1.37e6;
+    links[4].bit_rate_hz = 3.1e6;
+    links[5].bit_rate_hz = 0.73e6;
+    for (size_t i = 0; i < COUNT_OF(links); i++) {
+        const double share = links[i].bit_rate_hz / NOMINAL_BIT_RATE_HZ;
+        struct test_signal signal = test_signal_make(links[i], (size_t)(BITS * share));
+        signal.bit_count = BITS;
+        struct reception reception = receive(&signal);
+        assert_int_equal(reception.locked_count, 0);
+        assert_near(reception.count, BITS, 0.01 * BITS);
+        reception_free(&reception);
+        test_signal_free(&signal);
+    }
+}
+
+enum {
+    DAMAGE_START = 16000,
+    DAMAGE_END = 19000,
+    SETTLING_BITS = 8
+};
+
+// Overwrites some bits' samples, and expects the bits well after them back in their places.
+static void assert_survives(const uint8_t *damage)
+{
+    struct generator_settings link = quick_link(13);
+    link.format = IQ_CF32;
+    struct test_signal signal = test_signal_make(link, BITS);
+    const size_t bytes_per_bit = 8 * iq_sample_bytes(IQ_CF32);
+    memcpy(signal.samples + DAMAGE_START * bytes_per_bit, damage,
+           (DAMAGE_END - DAMAGE_START) * bytes_per_bit);
+
+    struct reception reception = receive(&signal);
+    assert_int_equal(reception.count, BITS);
+    assert_int_equal(count_errors(&signal, &reception, 0, DAMAGE_START - SETTLING_BITS), 0);
+    assert_int_equal(count_errors(&signal, &reception, DAMAGE_END + SETTLING_BITS, BITS), 0);
+    for (size_t bit = 0; bit < BITS; bit++) {
+        assert_true(isfinite(reception.margins[bit]));
+        if (bit < DAMAGE_START - 200 || bit > DAMAGE_END + 200)
+            assert_true(reception.locked[bit]);
+        if (bit > DAMAGE_START + 200 && bit < DAMAGE_END - 200)
+            assert_false(reception.locked[bit]);
+    }
+    reception_free(&reception);
+    test_signal_free(&signal);
+}
+
+static void lock_and_the_bit_count_survive_a_fade_zeros_and_nan(void **state)
+{
+    (void)state;
+    struct generator_settings link = quick_link(NOISE_ALONE_DB);
+    link.format = IQ_CF32;
+    link.rms_level *= sqrt(8 / (8 + pow(10, 1.3))); // what is left when the signal goes
+    struct test_signal damage = test_signal_make(link, 1 + DAMAGE_END - DAMAGE_START);
+    assert_survives(damage.samples);
+    memset(damage.samples, 0, damage.sample_count * sizeof(float complex));
+    assert_survives(damage.samples);
+    memset(damage.samples, 0xFF, damage.sample_count * sizeof(float complex));
+    assert_survives(damage.samples);
+    test_signal_free(&damage);
+}
+
+// Random bytes, read as floats, are 300 dB above the signal. They must not go on steering the
+// clock.
+static void it_locks_again_after_random_bytes(void **state)
+{
+    (void)state;
+    struct generator_settings link = quick_link(13);
+    link.format = IQ_CF32;
+    struct test_signal signal = test_signal_make(link, BITS);
+    for (size_t i = 0; i < signal.sample_count * sizeof(float complex) / 4; i++)
+        signal.samples[i] = (uint8_t)random_at(i);
+    struct reception reception = receive(&signal);
+    assert_near(reception.locked_count, 0.75 * BITS, 200);
+    assert_near(reception_ebn0_db(&reception), 13, 0.3);
+    const double samples_per_bit = link.sample_rate_hz / link.bit_rate_hz;
+    for (size_t bit = (BITS / 4 / CELL_BITS + 8) * (size_t)CELL_BITS; bit < reception.count;
+         bit += CELL_BITS)
+        assert_near(remainder(reception.first_samples[bit] / samples_per_bit, 1), 0, 0.06);
+    reception_free(&reception);
+    test_signal_free(&signal);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(any_link_in_range_is_found_from_its_first_bit),
+        cmocka_unit_test(a_stated_offset_index_and_filter_are_used),
+        cmocka_unit_test(a_weak_signal_at_the_edge_of_the_widest_search_does_not_slip),
+        cmocka_unit_test(ebn0_is_right_from_weak_to_strong),
+        cmocka_unit_test(there_is_no_lock_on_anything_else),
+        cmocka_unit_test(lock_and_the_bit_count_survive_a_fade_zeros_and_nan),
+        cmocka_unit_test(it_locks_again_after_random_bytes),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

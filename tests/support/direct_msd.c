@@ -1,0 +1,129 @@
+#include "tests/support/direct_msd.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "dsp/numbers.h"
+#include "tests/support/link.h"
+
+// `bits` holds the window with one more bit at each end, the earliest highest.
+static double complex waveform_at(const struct phase_pulse *pulse, struct tuning tuning,
+                                  int window_bits, unsigned bits, int sample)
+{
+    const double time_bits = (sample + 0.5) / SAMPLES_PER_BIT;
+    const int now = sample / SAMPLES_PER_BIT;
+    double half_turns = 0;
+    for (int bit = -1; bit <= now + 1; bit++) {
+        // A bit shapes only its neighbours, and the one before the window only the first's start.
+        const double share = bit < now - 1 ? 1 : phase_pulse_at(pulse, time_bits - bit);
+        half_turns += (bits >> (window_bits - bit) & 1 ? 1 : -1) * (bit < 0 ? share - 1 : share);
+    }
+    return cexp((double complex)I * M_PI *
+                ((double)tuning.mod_index * half_turns +
+                 2 * (double)tuning.carrier_cycles_per_bit * time_bits));
+}
+
+struct direct_msd direct_msd_make(const struct detector_settings *settings, struct tuning tuning)
+{
+    const int bits = settings->window_bits;
+    const int length = bits * SAMPLES_PER_BIT;
+    struct direct_msd msd = {bits, must_allocate((size_t)length << bits, sizeof(double complex))};
+    struct phase_pulse pulse;
+    phase_pulse_design(&pulse, settings->premod);
+
+    // The bits beyond the window's ends are unknown, so each reference is the mean over them.
+    double complex *next = msd.references;
+    for (unsigned candidate = 0; candidate < 1U << bits; candidate++)
+        for (int sample = 0; sample < length; sample++, next++)
+            for (unsigned ends = 0; ends < 4; ends++)
+                *next += waveform_at(&pulse, tuning, bits,
+                                     ends / 2 << (bits + 1) | candidate << 1 | ends % 2, sample) /
+                         4;
+    return msd;
+}
+
+void direct_msd_free(struct direct_msd *msd)
+{
+    free(msd->references);
+}
+
+double complex cell_sample(const struct cell_samples *cells, size_t n)
+{
+    const struct cell_samples *cell = &cells[n / CELL_SAMPLES];
+    const size_t bit = n / SAMPLES_PER_BIT % CELL_BITS;
+    return complex_of(cell->re[n % SAMPLES_PER_BIT][bit], cell->im[n % SAMPLES_PER_BIT][bit]);
+}
+
+void direct_msd_best(const struct direct_msd *msd, const struct cell_samples *cells, size_t bit,
+                     double best[2])
+{
+    const size_t reach = (size_t)msd->window_bits / 2;
+    const double complex *reference = msd->references;
+    best[0] = best[1] = 0;
+    for (size_t candidate = 0; candidate < (size_t)1 << msd->window_bits; candidate++) {
+        double complex sum = 0;
+        for (size_t n = (bit - reach) * SAMPLES_PER_BIT; n < (bit + reach + 1) * SAMPLES_PER_BIT;
+             n++)
+            sum += cell_sample(cells, n) * conj(*reference++);
+        best[candidate >> reach & 1] = fmax(best[candidate >> reach & 1], cabs(sum));
+    }
+}
+
+double worst_difference_from_direct_msd(struct detector *detector,
+                                        const struct detector_settings *settings)
+{
+    static const struct tuning tunings[DETECTOR_SLOTS] = {{0.013f, 0.7f}, {-1.37f, 1.94f}};
+    static const size_t cells[DETECTOR_SLOTS] = {9, 1};
+    struct error error;
+    for (int slot = 0; slot < DETECTOR_SLOTS; slot++) {
+        fill_block(detector->slots[slot], cells[slot], tunings[slot], (unsigned)slot);
+        if (!detector->submit(detector, slot, cells[slot], &error))
+            return INFINITY;
+    }
+
+    double worst = 0;
+    for (int slot = 0; slot < DETECTOR_SLOTS; slot++) {
+        if (!detector->collect(detector, slot, &error))
+            return INFINITY;
+        struct direct_msd msd = direct_msd_make(settings, tunings[slot]);
+        for (size_t bit = 0; bit < cells[slot] * CELL_BITS; bit++) {
+            double best[2];
+            direct_msd_best(&msd, detector->slots[slot].samples, CELL_BITS + bit, best);
+            const double difference =
+                (double)detector->slots[slot].margins[bit] - (best[1] - best[0]);
+            worst = isnan(difference) ? (double)INFINITY : fmax(worst, fabs(difference));
+        }
+        direct_msd_free(&msd);
+    }
+    return worst;
+}
+
+void fill_with_noisy_signal(struct cell_samples *cells, size_t count, struct tuning tuning,
+                            unsigned seed)
+{
+    struct generator_settings link = usual_link(10 * log10(SAMPLES_PER_BIT));
+    link.format = IQ_CF32;
+    link.sample_rate_hz = SAMPLES_PER_BIT;
+    link.bit_rate_hz = 1;
+    link.frequency_offset_hz = tuning.carrier_cycles_per_bit;
+    link.mod_index = tuning.mod_index;
+    link.rms_level = 1;
+    link.seed = seed;
+    struct test_signal signal = test_signal_make(link, count * CELL_BITS);
+
+    const float *part = (const float *)signal.samples;
+    for (size_t bit = 0; bit < count * CELL_BITS; bit++) {
+        for (int i = 0; i < SAMPLES_PER_BIT; i++) {
+            cells[bit / CELL_BITS].re[i][bit % CELL_BITS] = *part++;
+            cells[bit / CELL_BITS].im[i][bit % CELL_BITS] = *part++;
+        }
+    }
+    test_signal_free(&signal);
+}
+
+void fill_block(struct detector_slot block, size_t cells, struct tuning tuning, unsigned seed)
+{
+    fill_with_noisy_signal(block.samples, cells + DETECTOR_CONTEXT_CELLS, tuning, seed);
+    for (size_t cell = 0; cell < cells + DETECTOR_CONTEXT_CELLS; cell++)
+        block.tunings[cell] = tuning;
+}

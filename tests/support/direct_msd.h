@@ -1,0 +1,36 @@
+// Multi-symbol detection as the paper has it: every window against all 2^N whole waveforms.
+// It shares nothing with the factored detector but the phase pulse.
+#pragma once
+
+#include <complex.h>
+
+#include "dsp/detector.h"
+
+struct direct_msd {
+    int window_bits;
+    // [candidate][sample of the window]; a candidate's earliest bit is its highest.
+    double complex *references;
+};
+
+struct direct_msd direct_msd_make(const struct detector_settings *settings, struct tuning tuning);
+void direct_msd_free(struct direct_msd *msd);
+
+// Sample n of a run of cells.
+double complex cell_sample(const struct cell_samples *cells, size_t n);
+
+// The best magnitudes with `bit`, counted from the first of `cells`, a 0 and a 1.
+void direct_msd_best(const struct direct_msd *msd, const struct cell_samples *cells, size_t bit,
+                     double best[2]);
+
+// Runs a back end on both its slots at once, with a tuning of its own in each. Magnitudes there
+// reach about 50, so the tolerance is a few float roundings.
+double worst_difference_from_direct_msd(struct detector *detector,
+                                        const struct detector_settings *settings);
+#define DIRECT_MSD_TOLERANCE 2e-4
+
+// Fills cells with a signal in noise of the same power, so that every candidate gets to win.
+void fill_with_noisy_signal(struct cell_samples *cells, size_t count, struct tuning tuning,
+                            unsigned seed);
+
+// The same for a block that is to decide `cells` cells, with its context and its tunings.
+void fill_block(struct detector_slot block, size_t cells, struct tuning tuning, unsigned seed);

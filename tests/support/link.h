@@ -1,0 +1,51 @@
+// A generated link with its true bits, and a record of what a receiver made of it.
+#pragma once
+
+#include "dsp/generator.h"
+#include "dsp/receiver.h"
+
+#define NOISE_ALONE_DB (-200.0)
+
+struct test_signal {
+    struct generator_settings settings;
+    uint8_t *bits;
+    size_t bit_count;
+    uint8_t *samples;
+    size_t sample_count;
+};
+
+struct reception {
+    float *margins;
+    double *first_samples; // known for the first bit of each delivery, and 0 for the others
+    bool *locked;
+    size_t count, capacity;
+    bool out_of_order;
+    size_t locked_count;
+    struct link_estimate locked_sum; // each figure, summed over the locked bits
+};
+
+// Tests have no use for a failed allocation: this ends the program. The memory is zeroed.
+void *must_allocate(size_t count, size_t size);
+
+// ci16 at 56 MS/s and 2 Mb/s, h = 0.7, with the carrier and the clock a little off.
+struct generator_settings usual_link(double ebn0_db);
+struct test_signal test_signal_make(struct generator_settings settings, size_t bit_count);
+void test_signal_free(struct test_signal *signal);
+const uint8_t *test_signal_at(const struct test_signal *signal, size_t sample);
+
+// What an operator would know: the format, the sample rate and a nominal bit rate.
+struct receiver_settings settings_to_receive(const struct test_signal *signal, double bit_rate_hz);
+
+struct reception reception_make(size_t capacity);
+void reception_free(struct reception *reception);
+struct decision_sink reception_sink(struct reception *reception);
+double reception_ebn0_db(const struct reception *reception);
+
+// Runs a whole signal through a new receiver, with MSD-7 on `detector`, or on the CPU if it is
+// NULL.
+struct reception receive_whole(const struct test_signal *signal,
+                               const struct receiver_settings *settings, struct detector *detector);
+
+// Among bits `first` to `end`; a bit that was not received counts as wrong.
+size_t count_errors(const struct test_signal *signal, const struct reception *reception,
+                    size_t first, size_t end);
