@@ -16,6 +16,7 @@ enum {
     BLOCK_SAMPLES = 1 << 15 // few system calls, and still in the L2 cache when the receiver reads
 };
 static const double PROGRESS_PERIOD_S = 0.2;
+static const char ERASE_TO_LINE_END[] = "\033[K";
 
 struct options {
     const char *input, *output, *report, *config, *bit_rate;
@@ -124,27 +125,38 @@ static void show_progress(struct job *job)
     phrase_append(&line, "%.1f s, %s", seconds_read(job),
                   job->status.channel.locked ? status_describe_link(&job->status.channel).text
                                              : "no lock");
-    fprintf(stderr, "%s\033[K\r", line.text);
+    fprintf(stderr, "%s%s\r", line.text, ERASE_TO_LINE_END);
+}
+
+// Ends early if the output has failed, which closing it will report.
+static bool push_capture(struct job *job, bool shows_progress, struct error *error)
+{
+    double shown_s = clock_now_s();
+    while (!job->output.failure) {
+        struct sample_run run;
+        if (!capture_read(&job->capture, &run, error))
+            return false;
+        if (run.count == 0)
+            break;
+        if (!pipeline_push(job->pipeline, run, error))
+            return false;
+        job->status.input.samples += run.count;
+        if (shows_progress && clock_now_s() - shown_s >= PROGRESS_PERIOD_S) {
+            show_progress(job);
+            shown_s = clock_now_s();
+        }
+    }
+    return true;
 }
 
 static bool demodulate(struct job *job, struct error *error)
 {
     const bool has_terminal = isatty(STDERR_FILENO);
     const double began_s = clock_now_s();
-    double shown_s = began_s;
-    struct sample_run run;
-    bool worked;
-    while ((worked = capture_read(&job->capture, &run, error)) && run.count > 0 &&
-           (worked = pipeline_push(job->pipeline, run, error)) && !job->output.failure) {
-        job->status.input.samples += run.count;
-        if (has_terminal && clock_now_s() - shown_s >= PROGRESS_PERIOD_S) {
-            show_progress(job);
-            shown_s = clock_now_s();
-        }
-    }
+    const bool worked =
+        push_capture(job, has_terminal, error) && pipeline_finish(job->pipeline, error);
     if (has_terminal)
-        fputs("\033[K", stderr);
-    worked = worked && pipeline_finish(job->pipeline, error);
+        fputs(ERASE_TO_LINE_END, stderr);
 
     job->status.uptime_s = clock_now_s() - began_s;
     job->status.input.state = INPUT_STREAMING;
