@@ -261,7 +261,7 @@ static bool create_stages(struct receiver *receiver, struct detector *detector, 
                                        .mod_index_is_known = settings->mod_index_is_known,
                                        .mod_index = settings->mod_index,
                                        .input_samples_per_bit = nominal_samples_per_bit(settings)};
-    const struct resampler_settings resampling = {
+    const struct front_end_settings resampling = {
         .format = settings->format,
         .swap_iq = settings->swap_iq,
         .samples_per_bit = nominal_samples_per_bit(settings),

@@ -7,7 +7,7 @@
 
 #define ALL_KERNELS                                                                                \
     {                                                                                              \
-        .decode = decode, .encode = encode, .mix = mix, .modulate = modulate,                      \
+        .decode = decode, .encode = encode, .mix = mix, .halve = halve, .modulate = modulate,      \
         .add_noise = add_noise, .project = project, .filter = filter, .interpolate = interpolate,  \
         .mean_power = mean_power, .tune = tune, .correlate = correlate, .detect = detect,          \
         .fit = fit, .power_spectrum = power_spectrum,                                              \

@@ -5,39 +5,37 @@
 #include "dsp/kernels/msd.h"
 #include "dsp/kernels/stream_kernels.h"
 
-// A column of 7 inputs meets the 7 outputs through 13 taps: 49 products for 20 loads.
-static void filter_part(const float in[SAMPLES_PER_BIT][STRIP_BITS], const struct filter_taps *taps,
-                        float out[SAMPLES_PER_BIT][CELL_BITS])
+// A column of 7 inputs meets the 7 outputs through 13 taps, which lie either side of `tap`.
+KERNEL_INLINE void filter_column(const float *restrict in, const float *restrict tap,
+                                 float *restrict out)
 {
-    for (int bit = 0; bit < CELL_BITS; bit += LANES) {
-        lanes sums[SAMPLES_PER_BIT] = {0};
-        const float *tap = &taps->padded[FILTER_PADDING];
-        ROLLED
-        for (int away = -FILTER_REACH_BITS; away <= FILTER_REACH_BITS; away++) {
-            lanes column[SAMPLES_PER_BIT];
-            UNROLLED
-            for (int i = 0; i < SAMPLES_PER_BIT; i++)
-                column[i] = lanes_load(&in[i][STRIP_MIDDLE + bit + away]);
-            UNROLLED
-            for (int lag = -FILTER_PADDING; lag <= FILTER_PADDING; lag++) {
-                UNROLLED
-                for (int i = 0; i < SAMPLES_PER_BIT; i++)
-                    if (i + lag >= 0 && i + lag < SAMPLES_PER_BIT)
-                        sums[i] += column[i + lag] * tap[lag];
-            }
-            tap += SAMPLES_PER_BIT;
-        }
+    lanes inputs[SAMPLES_PER_BIT];
+    UNROLLED
+    for (ptrdiff_t i = 0; i < SAMPLES_PER_BIT; i++)
+        inputs[i] = lanes_load(in + i * STRIP_BITS);
+    UNROLLED
+    for (ptrdiff_t i = 0; i < SAMPLES_PER_BIT; i++) {
+        lanes sum = lanes_load(out + i * CELL_BITS);
         UNROLLED
-        for (int i = 0; i < SAMPLES_PER_BIT; i++)
-            lanes_store(&out[i][bit], sums[i]);
+        for (ptrdiff_t from = 0; from < SAMPLES_PER_BIT; from++)
+            sum += inputs[from] * tap[from - i];
+        lanes_store(out + i * CELL_BITS, sum);
     }
 }
 
-static void filter(const struct sample_strip *strip, const struct filter_taps *taps,
-                   struct cell_samples *cell)
+static void filter(const struct sample_strip *restrict strip,
+                   const struct filter_taps *restrict taps, struct cell_samples *restrict cell)
 {
-    filter_part(strip->re, taps, cell->re);
-    filter_part(strip->im, taps, cell->im);
+    *cell = (struct cell_samples){0};
+    const float *tap = &taps->padded[FILTER_PADDING];
+    for (int away = -FILTER_REACH_BITS; away <= FILTER_REACH_BITS; away++, tap += SAMPLES_PER_BIT) {
+        for (int bit = 0; bit < CELL_BITS; bit += LANES) {
+            filter_column((const float *)strip->re + STRIP_MIDDLE + away + bit, tap,
+                          (float *)cell->re + bit);
+            filter_column((const float *)strip->im + STRIP_MIDDLE + away + bit, tap,
+                          (float *)cell->im + bit);
+        }
+    }
 }
 
 // All lanes read the same four neighbours, chosen for the middle bit, and differ in their weights.

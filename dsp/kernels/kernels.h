@@ -20,6 +20,8 @@ enum {
     FILTER_REACH_BITS = 6,
     FILTER_TAPS = 2 * FILTER_REACH_BITS * SAMPLES_PER_BIT + 1,
     FILTER_PADDING = SAMPLES_PER_BIT - 1,
+    HALVER_OUTPUTS = 128,
+    HALVER_PAST = 6,
     SPECTRUM_MAX_BINS = 2048,
     SAMPLE_RING_BITS = 128 * CELL_BITS,
 };
@@ -82,6 +84,9 @@ struct kernels {
     // samples[i] *= start * oscillator[i]
     void (*mix)(float complex *samples, size_t count, float complex start,
                 const float complex *oscillator);
+    // Filters by (-1 0 9 16 9 0 -1) / 32 and keeps every other sample. It reads HALVER_PAST samples
+    // and two more for each of its HALVER_OUTPUTS.
+    void (*halve)(const float complex *samples, float complex *halved);
 
     // For these three, `count` is a multiple of WIDEST_LANES.
     // samples[i] = amplitude * exp(2 pi j cycles[i])

@@ -115,6 +115,24 @@ static void mix(float complex *samples, size_t count, float complex start,
     }
 }
 
+static void halve(const float complex *samples, float complex *halved)
+{
+    // Once the samples are dealt into two piles, I and Q can be treated alike.
+    enum {
+        PAIRS = HALVER_OUTPUTS + HALVER_PAST / 2
+    };
+    float even[2 * PAIRS];
+    float odd[2 * PAIRS];
+    for (size_t pair = 0; pair < PAIRS; pair++) {
+        memcpy(&even[2 * pair], &samples[2 * pair], sizeof *samples);
+        memcpy(&odd[2 * pair], &samples[2 * pair + 1], sizeof *samples);
+    }
+    float *parts = (float *)halved;
+    for (size_t i = 0; i < 2 * (size_t)HALVER_OUTPUTS; i++)
+        parts[i] = odd[i + 2] / 2 + (even[i + 2] + even[i + 4]) * (9.0f / 32) -
+                   (even[i] + even[i + 6]) / 32;
+}
+
 // samples[i] += amplitudes[i] * exp(2 pi j cycles[i]), for WIDEST_LANES samples.
 KERNEL_INLINE void add_polar(const float *amplitudes, const float *cycles, float complex *samples)
 {

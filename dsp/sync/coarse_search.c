@@ -17,7 +17,9 @@
 
 enum {
     CALM_AFTER_GROUPS = 24,
-    CALM_MEASURES_ONE_IN = 4,
+    STEADY_MEASURES_ONE_IN = 4,
+    // On noise the whole grid is searched, so it is done as rarely as can still be made up for.
+    CALM_MEASURES_ONE_IN = SEARCH_LAG_GROUPS,
     STEADY_LOOKS_EVERYWHERE_ONE_IN = 64, // of those, so that a false peak cannot hold it for good
     SCORE_MEMORY_GROUPS = 8,
 };
@@ -114,7 +116,8 @@ bool coarse_search_step(struct coarse_search *search, const struct tuning_grid *
     const bool calm = search->unchanged_groups == CALM_AFTER_GROUPS;
     const bool steady =
         calm && search->usual_score > noise_score + SIGNAL_SCORE_SHARE * (1 - noise_score);
-    const bool measure = !calm || group % CALM_MEASURES_ONE_IN == 0;
+    const bool measure =
+        !calm || group % (steady ? STEADY_MEASURES_ONE_IN : CALM_MEASURES_ONE_IN) == 0;
     const int64_t cell = strongest_cell(history, group);
     bool changed = follow_gain(search, history_gain(history, cell));
 

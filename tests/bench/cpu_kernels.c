@@ -30,6 +30,7 @@ struct workspace {
 enum kernel {
     DECODE,
     MIX,
+    HALVE,
     FILTER,
     INTERPOLATE,
     TUNE,
@@ -40,15 +41,12 @@ enum kernel {
     KERNELS
 };
 
-static const char *const kernel_names[KERNELS] = {[DECODE] = "decode, 896 ci16",
-                                                  [MIX] = "mix, 896",
-                                                  [FILTER] = "filter",
-                                                  [INTERPOLATE] = "interpolate",
-                                                  [TUNE] = "tune",
-                                                  [CORRELATE] = "correlate",
-                                                  [FIT] = "fit",
-                                                  [DETECT] = "detect, N = 7",
-                                                  [SPECTRUM] = "spectrum, 2048 bins"};
+static const char *const kernel_names[KERNELS] = {
+    [DECODE] = "decode, 896 ci16", [MIX] = "mix, 896",
+    [HALVE] = "halve, 256",        [FILTER] = "filter",
+    [INTERPOLATE] = "interpolate", [TUNE] = "tune",
+    [CORRELATE] = "correlate",     [FIT] = "fit",
+    [DETECT] = "detect, N = 7",    [SPECTRUM] = "spectrum, 2048 bins"};
 
 static const struct tuning tuning = {.carrier_cycles_per_bit = 0.02f, .mod_index = 0.7f};
 
@@ -62,6 +60,9 @@ static void run_kernel(void *context)
         break;
     case MIX:
         kernels->mix(w->stream, RAW_SAMPLES, 1, w->oscillator);
+        break;
+    case HALVE:
+        kernels->halve(w->oscillator, w->stream);
         break;
     case FILTER:
         kernels->filter(&w->samples, &w->taps, &w->out);
@@ -98,7 +99,7 @@ bool bench_cpu_kernels(struct error *error)
     for (int i = 0; i < SPECTRUM_MAX_BINS; i++)
         w->numbers[i] = sinf((float)i);
 
-    printf("\nCPU kernels, ns for a cell of %d bits\n%-22s", CELL_BITS, "");
+    printf("\nCPU kernels, ns for a cell of %d bits or the samples stated\n%-22s", CELL_BITS, "");
     for (enum simd_level level = 0; level <= simd_best_level(); level++)
         printf("%10s", simd_level_name(level));
     for (w->kernel = 0; w->kernel < KERNELS; w->kernel++) {

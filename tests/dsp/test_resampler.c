@@ -11,10 +11,10 @@ enum {
     SETTLING_SAMPLES = 100
 };
 
-static const double ratios[] = {2.5, 2.8, 4.8, 6.999, 7, 10.41667, 28, 36.269, 1234.5};
+static const double ratios[] = {2.5, 2.8, 4.8, 6.999, 7, 10.41667, 21.9, 24, 28, 36.269, 1234.5};
 
 // The largest distance of a cell from `gain` times a tone `bit_rates` above the offset.
-static double worst_error(struct resampler_settings settings, double bit_rates, double gain)
+static double worst_error(struct front_end_settings settings, double bit_rates, double gain)
 {
     struct error error;
     settings.format = IQ_CF32;
@@ -51,7 +51,7 @@ static void the_channel_passes_without_delay_at_any_ratio(void **state)
 {
     (void)state;
     for (size_t i = 0; i < COUNT_OF(ratios); i++) {
-        const struct resampler_settings settings = {.samples_per_bit = ratios[i],
+        const struct front_end_settings settings = {.samples_per_bit = ratios[i],
                                                     .offset_cycles_per_sample = i % 2 ? 0.2137 : 0,
                                                     .swap_iq = i % 3 == 0};
         assert_near(worst_error(settings, 0.35, 1), 0, 0.01);
@@ -62,7 +62,7 @@ static void the_channel_passes_without_delay_at_any_ratio(void **state)
 static void the_slowest_link_passes_too(void **state)
 {
     (void)state;
-    const struct resampler_settings settings = {.samples_per_bit = RECEIVER_MAX_SAMPLES_PER_BIT,
+    const struct front_end_settings settings = {.samples_per_bit = RECEIVER_MAX_SAMPLES_PER_BIT,
                                                 .offset_cycles_per_sample = -0.4};
     assert_near(worst_error(settings, 0.35, 1), 0, 0.01);
 }
@@ -70,13 +70,17 @@ static void the_slowest_link_passes_too(void **state)
 static void aliases_are_more_than_50_db_down(void **state)
 {
     (void)state;
-    const double tones[] = {5.95, -6.5, 7, 8, -13};
-    for (size_t i = 0; i < COUNT_OF(ratios); i++)
-        for (size_t tone = 0; tone < COUNT_OF(tones); tone++)
-            if (fabs(tones[tone]) < ratios[i] / 2)
-                assert_near(worst_error((struct resampler_settings){.samples_per_bit = ratios[i]},
-                                        tones[tone], 0),
-                            0, 0.003);
+    for (size_t i = 0; i < COUNT_OF(ratios); i++) {
+        const struct front_end_settings settings = {.samples_per_bit = ratios[i]};
+        // A tone folds into the channel if it is near a rate that it passes through.
+        const double rates[] = {SAMPLES_PER_BIT, ratios[i] / 2, ratios[i] / 4, ratios[i] / 64};
+        for (size_t r = 0; r < COUNT_OF(rates); r++) {
+            if (rates[r] < SAMPLES_PER_BIT || rates[r] > ratios[i] / 2)
+                continue;
+            assert_near(worst_error(settings, rates[r] - 1.05, 0), 0, 0.003);
+            assert_near(worst_error(settings, 0.4 - rates[r], 0), 0, 0.003);
+        }
+    }
 }
 
 int main(void)

@@ -94,6 +94,24 @@ static void mix_multiplies(void **state)
     }
 }
 
+static void halve_is_a_convolution(void **state)
+{
+    const struct kernels *kernels = kernels_under_test(state);
+    static const double taps[HALVER_PAST + 1] = {-1, 0, 9, 16, 9, 0, -1};
+    uint64_t seed = 4;
+    float complex samples[HALVER_PAST + 2 * HALVER_OUTPUTS];
+    float complex halved[HALVER_OUTPUTS];
+    for (size_t i = 0; i < COUNT_OF(samples); i++)
+        samples[i] = (float complex)exact_phasor(draw(&seed, 0, 1));
+    kernels->halve(samples, halved);
+    for (size_t i = 0; i < HALVER_OUTPUTS; i++) {
+        double complex sum = 0;
+        for (size_t tap = 0; tap < COUNT_OF(taps); tap++)
+            sum += taps[tap] / 32 * (double complex)samples[2 * i + tap];
+        assert_near(cabs((double complex)halved[i] - sum), 0, 1e-6);
+    }
+}
+
 static void modulate_is_the_complex_exponential(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
@@ -201,6 +219,7 @@ int main(void)
         AT_EACH_SIMD_LEVEL(decode_takes_any_bytes_at_any_alignment),
         AT_EACH_SIMD_LEVEL(encode_rounds_and_clips),
         AT_EACH_SIMD_LEVEL(mix_multiplies),
+        AT_EACH_SIMD_LEVEL(halve_is_a_convolution),
         AT_EACH_SIMD_LEVEL(modulate_is_the_complex_exponential),
         AT_EACH_SIMD_LEVEL(noise_is_white_and_gaussian),
         AT_EACH_SIMD_LEVEL(project_sums_along_a_line),

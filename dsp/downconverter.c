@@ -1,0 +1,78 @@
+#include "dsp/downconverter.h"
+
+#include "dsp/numbers.h"
+
+// At this many times the passband's edge, the halving filter keeps aliases 55 dB down.
+#define LEAST_RATE_TO_HALVE 20.0
+
+static float complex phasor(double cycles)
+{
+    return complex_of((float)cos(2 * M_PI * cycles), (float)sin(2 * M_PI * cycles));
+}
+
+static float complex *samples_of(struct chunk *chunk)
+{
+    return chunk->with_past + WIDEST_LANES;
+}
+
+void downconverter_design(struct downconverter *converter,
+                          const struct front_end_settings *settings, const struct kernels *kernels)
+{
+    // Swapping I and Q mirrors the spectrum, so the signal is then on the other side.
+    const double cycles_per_sample =
+        (settings->swap_iq ? 1 : -1) * settings->offset_cycles_per_sample;
+    *converter = (struct downconverter){
+        .kernels = kernels, .format = settings->format, .cycles_per_sample = cycles_per_sample};
+    for (int i = 0; i < CHUNK_SAMPLES; i++)
+        converter->oscillator[i] = phasor(i * cycles_per_sample);
+    while (ldexp(settings->samples_per_bit, -converter->halvings) >=
+           LEAST_RATE_TO_HALVE * settings->passband_bit_rates)
+        converter->halvings++;
+}
+
+double downconverter_delay_samples(const struct downconverter *converter)
+{
+    return HALVER_PAST / 2.0 * (1 - ldexp(1, -converter->halvings));
+}
+
+size_t downconverter_write(const struct downconverter *converter, struct downconverter_state *state,
+                           const void *raw, size_t count, double *energy)
+{
+    struct chunk *chunk = &state->chunks[0];
+    const size_t room = CHUNK_SAMPLES - chunk->filled;
+    const size_t taken = count < room ? count : room;
+    *energy += (double)converter->kernels->decode(converter->format, raw, taken,
+                                                  samples_of(chunk) + chunk->filled);
+    chunk->filled += taken;
+    return taken;
+}
+
+void downconverter_write_silence(struct downconverter_state *state)
+{
+    struct chunk *chunk = &state->chunks[0];
+    memset(samples_of(chunk) + chunk->filled, 0,
+           (CHUNK_SAMPLES - chunk->filled) * sizeof(float complex));
+    chunk->filled = CHUNK_SAMPLES;
+}
+
+const float complex *downconverter_read(const struct downconverter *converter,
+                                        struct downconverter_state *state)
+{
+    struct chunk *chunk = &state->chunks[0];
+    if (chunk->filled == CHUNK_SAMPLES && converter->cycles_per_sample != 0) {
+        converter->kernels->mix(samples_of(chunk), CHUNK_SAMPLES, phasor(state->oscillator_cycles),
+                                converter->oscillator);
+        state->oscillator_cycles += CHUNK_SAMPLES * converter->cycles_per_sample;
+        state->oscillator_cycles -= (double)(int64_t)state->oscillator_cycles;
+    }
+    for (; chunk->filled == CHUNK_SAMPLES; chunk++) {
+        chunk->filled = 0;
+        if (chunk == &state->chunks[converter->halvings])
+            return samples_of(chunk);
+        float complex *past = samples_of(chunk) - HALVER_PAST;
+        converter->kernels->halve(past, samples_of(&chunk[1]) + chunk[1].filled);
+        chunk[1].filled += HALVER_OUTPUTS;
+        memcpy(past, past + CHUNK_SAMPLES, HALVER_PAST * sizeof *past);
+    }
+    return NULL;
+}

@@ -1,0 +1,60 @@
+// Turns raw samples into floats, moves the signal to 0 Hz, and halves the rate for as long as a
+// very short filter is enough. It works on chunks at fixed places in the stream, so that rounding
+// does not depend on how the input is cut.
+#pragma once
+
+#include <stdbool.h>
+
+#include "dsp/kernels/kernels.h"
+#include "dsp/memory.h"
+
+enum {
+    CHUNK_SAMPLES = 2 * HALVER_OUTPUTS,
+    MAX_HALVINGS = 13, // from 100,000 samples a bit
+};
+
+struct front_end_settings {
+    enum iq_format format;
+    bool swap_iq;
+    double samples_per_bit;
+    double offset_cycles_per_sample;
+    double passband_bit_rates; // either side of the offset: what must be free of aliases
+};
+
+struct downconverter {
+    float complex oscillator[CHUNK_SAMPLES];
+    const struct kernels *kernels;
+    enum iq_format format;
+    double cycles_per_sample;
+    int halvings;
+};
+
+struct chunk {
+    // The end of the chunk before lies just ahead of `samples`, which starts on a cache line.
+    _Alignas(CACHE_LINE_BYTES) float complex with_past[WIDEST_LANES + CHUNK_SAMPLES];
+    size_t filled;
+};
+
+// All zeros is the start of a stream.
+struct downconverter_state {
+    struct chunk chunks[1 + MAX_HALVINGS]; // one for each rate
+    double oscillator_cycles;
+};
+
+// With `swap_iq`, the output is left conjugated: that is cheaper to undo at a lower rate.
+void downconverter_design(struct downconverter *converter,
+                          const struct front_end_settings *settings, const struct kernels *kernels);
+
+// How late the output is, in its own samples.
+double downconverter_delay_samples(const struct downconverter *converter);
+
+// Takes samples up to the end of a chunk, and returns how many. Their sum of |sample|^2 is added to
+// `energy`.
+size_t downconverter_write(const struct downconverter *converter, struct downconverter_state *state,
+                           const void *raw, size_t count, double *energy);
+// Fills the chunk with zeros instead.
+void downconverter_write_silence(struct downconverter_state *state);
+
+// To be called after each write. Gives CHUNK_SAMPLES of output, good until the next write, or NULL.
+const float complex *downconverter_read(const struct downconverter *converter,
+                                        struct downconverter_state *state);
