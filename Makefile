@@ -24,15 +24,15 @@ WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wdouble-promotion -W
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 LANGUAGE := -std=c11 -I. -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DPCMFM_VERSION=\"$(VERSION)\"
 # Samples are finite once they are converted, so arithmetic need not check for NaN or set errno.
-ARITHMETIC := -fno-math-errno -fno-trapping-math -ffp-contract=fast \
-              $(shell $(CC) -Werror -fcx-limited-range -E -xc /dev/null >/dev/null 2>&1 && echo -fcx-limited-range)
+ARITHMETIC = -fno-math-errno -fno-trapping-math -ffp-contract=fast \
+             $(shell $(CC) -Werror -fcx-limited-range -E -xc /dev/null >/dev/null 2>&1 && echo -fcx-limited-range)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(ARITHMETIC) $(SANITIZER) -pthread $(CPPFLAGS) $(CFLAGS)
 LINK    = $(CC) $(SANITIZER) -pthread -Wl,--as-needed $(LDFLAGS)
 LIBS    = $(shell pkg-config --libs $(LIBRARIES)) -lliquid -lm $(CUDA_LIBS) $(LDLIBS)
 
 # Machine code for Turing to Hopper, and PTX that the driver compiles for anything newer.
-CUDA_ARCHS ?= 75 80 86 89 90
 ifeq ($(CUDA),yes)
+CUDA_ARCHS  ?= $(filter 75 80 86 89 90,$(sort $(subst sm_,,$(shell $(NVCC) --list-gpu-code))))
 CUDA_PTX    := compute_$(lastword $(CUDA_ARCHS))
 CUDA_COMPILE = $(NVCC) -std=c++17 -I. -O3 -lineinfo --threads 0 -Xcompiler -Wall,-Wextra \
                $(if $(WERROR),-Werror all-warnings -Xcompiler -Werror) \
@@ -71,17 +71,17 @@ $(ARCHIVE): $(call objects,$(SOURCES))
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/flags
 	@mkdir -p $(@D)
-	$(COMPILE) $(INSTRUCTION_SET) $(DEFINES) -MMD -MP -c $< -o $@
+	$(COMPILE) $(FILE_FLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/%.o: %.cu $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(CUDA_COMPILE) -MMD -MP -c $< -o $@
 
 # Only these two files may use wider instructions; dsp/simd.c decides at run time who calls them.
-ifneq ($(filter x86_64-%,$(shell $(CC) -dumpmachine 2>/dev/null)),)
-$(call objects,dsp/kernels/avx2.c):   INSTRUCTION_SET := -mavx2 -mfma
-$(call objects,dsp/kernels/avx512.c): INSTRUCTION_SET := -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma
-endif
+# The compiler is asked late, since `make deps` may only just have installed it.
+on_x86 = $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),$(1))
+$(call objects,dsp/kernels/avx2.c):   FILE_FLAGS = $(call on_x86,-mavx2 -mfma)
+$(call objects,dsp/kernels/avx512.c): FILE_FLAGS = $(call on_x86,-mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma)
 
 # Rewritten only when the flags change, which then rebuilds everything.
 $(BUILD)/flags: FORCE | $(filter deps,$(MAKECMDGOALS))
@@ -91,7 +91,7 @@ $(BUILD)/flags: FORCE | $(filter deps,$(MAKECMDGOALS))
 	@echo '$(COMPILE) $(CUDA_COMPILE)' | cmp -s - $@ || echo '$(COMPILE) $(CUDA_COMPILE)' >$@
 
 deps:
-	@missing=$$(for package in $(PACKAGES); do \
+	@missing=$$(for package in $(PACKAGES) $(MORE_PACKAGES); do \
 	    dpkg-query -Wf '$${Status}' $$package 2>/dev/null | grep -q 'ok installed' || echo $$package; done); \
 	[ -n "$$missing" ] || exit 0; \
 	sudo=$$([ "$$(id -u)" = 0 ] || echo sudo); \

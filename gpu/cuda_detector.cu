@@ -124,7 +124,7 @@ bool prepare(cuda_detector *detector, enum premod premod, struct error *error)
 
     struct waveform waveform;
     waveform_design(&waveform, premod);
-    const cudaStream_t stream = detector->slots[0].stream;
+    cudaStream_t stream = detector->slots[0].stream;
     // A trial block loads the kernel, or compiles it for a newer GPU, before any sample waits.
     return cuda_check(cudaMalloc(&detector->waveform, sizeof waveform), "allocating GPU memory",
                       error) &&

@@ -21,14 +21,15 @@ __global__ void __launch_bounds__(TILE_BITS)
     __shared__ float correlations[2 * PATTERNS * STRIDE];
 
     // From here on, cell 0 is the context before the tile, and bit 0 is the first of cell 1.
-    const int first_cell = blockIdx.x * TILE_CELLS;
+    const int thread = static_cast<int>(threadIdx.x);
+    const int first_cell = static_cast<int>(blockIdx.x) * TILE_CELLS;
     const int tile_cells = min(TILE_CELLS, cells - first_cell);
     const int tile_bits = tile_cells * CELL_BITS;
     samples += first_cell;
     tunings += first_cell;
     margins += static_cast<size_t>(first_cell) * CELL_BITS;
 
-    for (int job = threadIdx.x; job < (tile_cells + DETECTOR_CONTEXT_CELLS) * USED_PHASORS;
+    for (int job = thread; job < (tile_cells + DETECTOR_CONTEXT_CELLS) * USED_PHASORS;
          job += TILE_BITS) {
         const int cell = job / USED_PHASORS;
         msd_tune(waveform, tunings[cell], job % USED_PHASORS, &references[cell]);
@@ -36,7 +37,7 @@ __global__ void __launch_bounds__(TILE_BITS)
     __syncthreads();
 
     // The bits before the tile come last, so that the tile's own stay in step with the warps.
-    for (int job = threadIdx.x; job < tile_bits + 2 * REACH; job += TILE_BITS) {
+    for (int job = thread; job < tile_bits + 2 * REACH; job += TILE_BITS) {
         const int bit = job < tile_bits + REACH ? job : job - (tile_bits + 2 * REACH);
         const unsigned from_context = bit + CELL_BITS;
         const unsigned cell = from_context / CELL_BITS;
@@ -45,10 +46,9 @@ __global__ void __launch_bounds__(TILE_BITS)
     }
     __syncthreads();
 
-    const int bit = threadIdx.x;
-    if (bit < tile_bits)
-        margins[bit] =
-            msd_margin(&correlations[REACH + bit], STRIDE, REACH, &references[1 + bit / CELL_BITS]);
+    if (thread < tile_bits)
+        margins[thread] = msd_margin(&correlations[REACH + thread], STRIDE, REACH,
+                                     &references[1 + thread / CELL_BITS]);
 }
 
 } // namespace

@@ -1,17 +1,17 @@
 # Tests, benchmarks, the demonstration and the linters.
 
-SUPPORT      := $(call objects,$(wildcard tests/support/*.c))
-UNIT_TESTS   := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))
-
+SUPPORT       := $(call objects,$(wildcard tests/support/*.c))
+UNIT_TESTS    := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))
 BENCH_SOURCES := $(wildcard tests/bench/*.c)
 ifeq ($(CUDA),yes)
 BENCH_SOURCES += $(wildcard gpu/bench/*.cu)
-$(call objects,tests/bench/main.c): DEFINES := -DBENCH_HAS_CUDA
+$(call objects,tests/bench/main.c): FILE_FLAGS = -DBENCH_HAS_CUDA
 else
 BENCH_SOURCES := $(filter-out tests/bench/gpu_%,$(BENCH_SOURCES))
 endif
+WITH_PROGRAMS = PCMFM_BIN=$(abspath $(BUILD)) $(PYTHON) -B
 
-.PHONY: test test-unit test-programs bench demo
+.PHONY: test test-unit test-programs test-threads test-gpu-sanitizer bench demo lint
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT) $(ARCHIVE)
 	@mkdir -p $(@D)
@@ -20,16 +20,46 @@ $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT) $(ARCHIVE)
 $(BUILD)/bench: $(call objects,$(BENCH_SOURCES)) $(SUPPORT) $(ARCHIVE)
 	$(LINK) $^ $(LIBS) -o $@
 
-bench: $(BUILD)/bench
-	@$< $(SECTIONS)
-
 test: test-unit test-programs
 
 test-unit: $(UNIT_TESTS)
 	@failed=0; for test in $^; do echo "$$test"; $$test || failed=1; done; exit $$failed
 
 test-programs: $(PROGRAMS)
-	PCMFM_BIN=$(abspath $(BUILD)) $(PYTHON) -B -m pytest -p no:cacheprovider -q -rs tests/programs $(PYTEST_FLAGS)
+	$(WITH_PROGRAMS) -m pytest -p no:cacheprovider -q -rs tests/programs $(PYTEST_FLAGS)
+
+# The tests that run more than one thread, for a build with SANITIZE=thread.
+test-threads: PYTEST_FLAGS += -m threaded
+test-threads: test-programs $(BUILD)/tests/daemon/test_ring
+	$(BUILD)/tests/daemon/test_ring
+
+test-gpu-sanitizer: $(BUILD)/tests/gpu/test_cuda_detector
+	for tool in memcheck racecheck initcheck synccheck; do \
+	    compute-sanitizer --tool $$tool --error-exitcode 1 $< || exit; done
+
+bench: $(BUILD)/bench
+	@$< $(SECTIONS)
 
 demo: $(PROGRAMS)
-	@PCMFM_BIN=$(abspath $(BUILD)) $(PYTHON) -B tests/programs/demo.py
+	@$(WITH_PROGRAMS) tests/programs/demo.py
+
+C_FILES    := $(wildcard $(addsuffix /*.c,dsp dsp/* gpu daemon/* tests/*))
+CUDA_FILES := $(wildcard gpu/*.cu gpu/*/*.cu)
+HEADERS    := $(wildcard $(foreach folder,dsp dsp/* gpu gpu/* daemon/* tests/*,$(folder)/*.h $(folder)/*.cuh))
+
+lint: $(addprefix tidy/,$(C_FILES) $(if $(filter yes,$(CUDA)),$(CUDA_FILES)))
+	@clang-format --dry-run -Werror $(C_FILES) $(CUDA_FILES) $(HEADERS)
+	shellcheck .ci/run
+	ruff check --no-cache .
+	ruff format --no-cache --check .
+	mypy --strict --cache-dir $(BUILD)/mypy tests/programs/demo.py
+
+# One file a run: given several, clang-tidy 14 carries state from one to the next.
+tidy/%.c:
+	@clang-tidy --quiet $*.c -- $(LANGUAGE) $(call on_x86,-march=skylake-avx512)
+
+# Clang's own CUDA headers lag behind the toolkit's, so the few built-ins that we use are declared.
+tidy/%.cu:
+	@clang-tidy --quiet $*.cu -- -std=c++17 -I. -xcuda --cuda-host-only -nocudainc -nocudalib \
+	    $(subst -I,-isystem,$(shell $(NVCC) --dryrun -c x.cu 2>&1 | sed -n 's/^.. INCLUDES=//p')) \
+	    -include gpu/builtins_for_lint.cuh -Wno-unknown-cuda-version -DPCMFM_CUDA_ARCHS=\"\"

@@ -49,8 +49,9 @@ static void interpolate(const struct sample_ring *ring, struct ring_position fro
     };
     const int64_t ring_samples = (int64_t)SAMPLE_RING_BITS * SAMPLES_PER_BIT;
     const float shift = floorf(from.fraction + from.drift * (HALF_CELL_BITS - 1) / 2);
+    // Adding a lap keeps the few positions before the start from being negative.
     const unsigned first =
-        (unsigned)((from.whole + (int64_t)shift - 1) % ring_samples + ring_samples) % ring_samples;
+        (unsigned)((from.whole + (int64_t)shift - 1 + ring_samples) % ring_samples);
 
     for (int bit = 0; bit < HALF_CELL_BITS; bit += LANES) {
         // Lagrange's weights for the points at -1, 0, 1 and 2.

@@ -131,13 +131,15 @@ KERNEL_INLINE void msd_best_powers(const float *middle, int stride, int reach,
     msd_sum_side(middle, stride, reach, MSD_EARLIER, references, earlier);
     msd_sum_side(middle, stride, reach, MSD_LATER, references, later);
 
+    const int heads = 1 << reach;
+    const int tails = heads / 2;
     best[0] = best[1] = lanes_of(0);
     UNROLLED
     for (int inner = 0; inner < 4; inner++) {
         const int own = inner >> 1;
         const int next = inner & 1;
         UNROLLED
-        for (int before = 0; before < 1 << reach; before++) {
+        for (int before = 0; before < heads; before++) {
             const struct complex_lanes head = lanes_add(
                 earlier[before << 1 | own], msd_load(middle, stride, (before & 1) << 2 | inner));
             // |head + tail|^2 = |head|^2 + |tail|^2 + 2 head . tail, and only the last term is new
@@ -145,7 +147,7 @@ KERNEL_INLINE void msd_best_powers(const float *middle, int stride, int reach,
             const struct complex_lanes twice = lanes_add(head, head);
             lanes most = lanes_of(0);
             UNROLLED
-            for (int after = 0; after < 1 << (reach - 1); after++) {
+            for (int after = 0; after < tails; after++) {
                 const struct complex_lanes tail = later[after << 2 | next << 1 | own];
                 const lanes rest = lanes_power(tail) + twice.re * tail.re + twice.im * tail.im;
                 most = after == 0 ? rest : lanes_max(most, rest);

@@ -211,8 +211,10 @@ static void fit_hop(struct clock_fitter *fitter, const struct span *span,
         return;
 
     line.lead_bits = cargf(sum) / (2 * PI_F);
-    for (int at = 0; at < span->shape.hop; at++, line.lead_bits += line.lead_bits_per_tick)
+    for (int at = 0; at < span->shape.hop; at++) {
         lines[at] = line;
+        line.lead_bits += line.lead_bits_per_tick;
+    }
 }
 
 bool clock_fitter_run(struct clock_fitter *fitter, const struct clock_ticks *ticks,

@@ -132,7 +132,7 @@ bool gpu_trace_blocks(struct detector *detector, struct block_trace *traces, siz
     Bench bench(error);
     const cudaEvent_t *events = bench.make_events(blocks * SLOT_STAGES);
     for (size_t block = 0; block < blocks; block++) {
-        const int slot = block % DETECTOR_SLOTS;
+        const int slot = static_cast<int>(block % DETECTOR_SLOTS);
         slots[slot].trace = &events[block * SLOT_STAGES];
         const bool ok = detector->submit(detector, slot, detector->capacity_cells, error) &&
                         detector->collect(detector, (slot + 1) % DETECTOR_SLOTS, error);

@@ -58,7 +58,7 @@ static bool time_back_end(struct detector *detector, enum simd_level simd,
     if (!detector)
         return false;
     printf("%-5s%-17s", detector->name, simd_level_name(simd));
-    double error_rate;
+    double error_rate = 1;
     const bool ok = time_signal(noise, detector, simd, &error_rate, error) &&
                     time_signal(signal, detector, simd, &error_rate, error);
     detector->destroy(detector);
