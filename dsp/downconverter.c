@@ -47,9 +47,14 @@ size_t downconverter_write(const struct downconverter *converter, struct downcon
     return taken;
 }
 
-void downconverter_write_silence(struct downconverter_state *state)
+// After two writes a rate holds nothing but zeros, and is passed over from then on. Otherwise,
+// ending a slow link's stream would take hundreds of millions of samples.
+void downconverter_write_silence(const struct downconverter *converter,
+                                 struct downconverter_state *state)
 {
-    struct chunk *chunk = &state->chunks[0];
+    if (state->silent_writes / 2 <= converter->halvings)
+        state->entry = state->silent_writes++ / 2;
+    struct chunk *chunk = &state->chunks[state->entry];
     memset(samples_of(chunk) + chunk->filled, 0,
            (CHUNK_SAMPLES - chunk->filled) * sizeof(float complex));
     chunk->filled = CHUNK_SAMPLES;
@@ -58,8 +63,8 @@ void downconverter_write_silence(struct downconverter_state *state)
 const float complex *downconverter_read(const struct downconverter *converter,
                                         struct downconverter_state *state)
 {
-    struct chunk *chunk = &state->chunks[0];
-    if (chunk->filled == CHUNK_SAMPLES && converter->cycles_per_sample != 0) {
+    struct chunk *chunk = &state->chunks[state->entry];
+    if (state->entry == 0 && chunk->filled == CHUNK_SAMPLES && converter->cycles_per_sample != 0) {
         converter->kernels->mix(samples_of(chunk), CHUNK_SAMPLES, phasor(state->oscillator_cycles),
                                 converter->oscillator);
         state->oscillator_cycles += CHUNK_SAMPLES * converter->cycles_per_sample;

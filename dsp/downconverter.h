@@ -39,6 +39,8 @@ struct chunk {
 struct downconverter_state {
     struct chunk chunks[1 + MAX_HALVINGS]; // one for each rate
     double oscillator_cycles;
+    int entry; // the chunk that is written to: the first, except for silence
+    int silent_writes;
 };
 
 // With `swap_iq`, the output is left conjugated: that is cheaper to undo at a lower rate.
@@ -52,8 +54,9 @@ double downconverter_delay_samples(const struct downconverter *converter);
 // `energy`.
 size_t downconverter_write(const struct downconverter *converter, struct downconverter_state *state,
                            const void *raw, size_t count, double *energy);
-// Fills the chunk with zeros instead.
-void downconverter_write_silence(struct downconverter_state *state);
+// Writes zeros instead, and ends the stream: only more zeros may follow.
+void downconverter_write_silence(const struct downconverter *converter,
+                                 struct downconverter_state *state);
 
 // To be called after each write. Gives CHUNK_SAMPLES of output, good until the next write, or NULL.
 const float complex *downconverter_read(const struct downconverter *converter,

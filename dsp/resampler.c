@@ -134,7 +134,7 @@ size_t resampler_write(struct resampler *resampler, const void *raw, size_t coun
 
 void resampler_write_silence(struct resampler *resampler)
 {
-    downconverter_write_silence(&resampler->state.converter);
+    downconverter_write_silence(&resampler->converter, &resampler->state.converter);
     take_chunk(resampler);
 }
 

@@ -13,7 +13,7 @@ void resampler_reset(struct resampler *resampler);
 // Takes some of the samples, and returns how many. Their sum of |sample|^2 is added to `energy`.
 // resampler_next must have returned NULL since the last write.
 size_t resampler_write(struct resampler *resampler, const void *raw, size_t count, double *energy);
-// The same with some zeros.
+// The same with some zeros. Only more zeros may follow, until the state is restored or reset.
 void resampler_write_silence(struct resampler *resampler);
 
 // The next whole cell, good until the next call, or NULL if it needs more samples.

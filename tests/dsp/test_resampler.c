@@ -83,12 +83,47 @@ static void aliases_are_more_than_50_db_down(void **state)
     }
 }
 
+static void silence_is_the_same_as_samples_of_zero(void **state)
+{
+    (void)state;
+    enum {
+        TONE_SAMPLES = 7777,
+        CELLS = 2
+    };
+    const struct front_end_settings settings = {.format = IQ_CF32,
+                                                .samples_per_bit = 345.6,
+                                                .offset_cycles_per_sample = 0.1,
+                                                .passband_bit_rates = 1.1};
+    struct error error;
+    struct cell_samples cells[2][CELLS];
+    for (int by_silence = 0; by_silence < 2; by_silence++) {
+        struct resampler *resampler = resampler_create(&settings, &kernels_plain, &error);
+        double energy = 0;
+        for (int written = 0, made = 0; made < CELLS; written++) {
+            const float complex sample =
+                written < TONE_SAMPLES ? (float complex)exact_phasor(0.101 * written) : 0;
+            if (by_silence && written >= TONE_SAMPLES)
+                resampler_write_silence(resampler);
+            else
+                resampler_write(resampler, &sample, 1, &energy);
+            for (const struct cell_samples *cell;
+                 made < CELLS && (cell = resampler_next(resampler));)
+                cells[by_silence][made++] = *cell;
+        }
+        resampler_destroy(resampler);
+    }
+    assert_near(cabs(cell_sample(cells[0], 100)), 1, 0.01);
+    for (size_t n = 0; n < (size_t)CELLS * CELL_SAMPLES; n++)
+        assert_near(cabs(cell_sample(cells[0], n) - cell_sample(cells[1], n)), 0, 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_channel_passes_without_delay_at_any_ratio),
         cmocka_unit_test(the_slowest_link_passes_too),
         cmocka_unit_test(aliases_are_more_than_50_db_down),
+        cmocka_unit_test(silence_is_the_same_as_samples_of_zero),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
