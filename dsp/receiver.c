@@ -109,7 +109,7 @@ static struct cell_label label_cell(struct receiver *receiver, const struct time
                         cell->first_sample * resampler_step_samples(receiver->resampler),
         .samples_per_bit = settings->sample_rate_hz / bit_rate_hz,
         .link = {.locked = verdict->locked,
-                 .channel_power = cell->power,
+                 .channel_power = cell->power - POWER_FLOOR,
                  .signal_energy = verdict->signal_energy,
                  .noise_density = verdict->noise_density,
                  .frequency_offset_hz = settings->frequency_offset_hz +

@@ -9,6 +9,6 @@
     {                                                                                              \
         .decode = decode, .encode = encode, .mix = mix, .halve = halve, .modulate = modulate,      \
         .add_noise = add_noise, .project = project, .filter = filter, .interpolate = interpolate,  \
-        .mean_power = mean_power, .tune = tune, .correlate = correlate, .detect = detect,          \
-        .fit = fit, .power_spectrum = power_spectrum,                                              \
+        .mean_power = mean_power, .ripple = ripple, .tune = tune, .correlate = correlate,          \
+        .detect = detect, .fit = fit, .power_spectrum = power_spectrum,                            \
     }

@@ -87,6 +87,18 @@ static float mean_power(const struct cell_samples *cell)
     return sum_of_squares((const float *)cell, sizeof *cell / sizeof(float)) / CELL_SAMPLES;
 }
 
+static float ripple(const struct cell_samples *cell, float power)
+{
+    lanes sum = lanes_of(0);
+    for (int i = 0; i < SAMPLES_PER_BIT; i++) {
+        for (int bit = 0; bit < CELL_BITS; bit += LANES) {
+            const lanes excess = lanes_power(msd_sample(cell, i, bit)) * (1 / power) - 1.0f;
+            sum += excess * excess;
+        }
+    }
+    return lanes_sum(sum) / CELL_SAMPLES;
+}
+
 static void tune(const struct waveform *waveform, struct tuning tuning,
                  struct references *references)
 {

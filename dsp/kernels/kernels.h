@@ -26,8 +26,9 @@ enum {
     SAMPLE_RING_BITS = 128 * CELL_BITS,
 };
 
-// Above this, a float sample's sums of squares could overflow.
-#define LARGEST_SAMPLE 1e15f
+// Beyond these, sums of squares could overflow, or become denormal and dozens of times slower.
+#define LARGEST_SAMPLE  1e15f
+#define SMALLEST_SAMPLE 1e-15f
 
 struct filter_taps {
     float padded[FILTER_PADDING + FILTER_TAPS + FILTER_PADDING]; // zeros at both ends
@@ -67,7 +68,7 @@ struct sample_ring {
 struct ring_position {
     int64_t whole;
     float fraction;
-    float drift; // at most about 0.1
+    float drift; // at most about 0.2
 };
 
 // xoshiro128+ generators side by side.
@@ -77,7 +78,7 @@ struct noise_source {
 
 struct kernels {
     // Converts to full scale 1, and returns the sum of |sample|^2. A part that is not finite, or
-    // is beyond LARGEST_SAMPLE, becomes 0.
+    // is beyond LARGEST_SAMPLE or SMALLEST_SAMPLE, becomes 0.
     float (*decode)(enum iq_format format, const void *raw, size_t count, float complex *samples);
     // The reverse; integers are rounded and clipped.
     void (*encode)(enum iq_format format, const float complex *samples, size_t count, void *raw);
@@ -108,6 +109,8 @@ struct kernels {
     void (*interpolate)(const struct sample_ring *ring, struct ring_position from,
                         struct cell_samples *cell, int first_bit);
     float (*mean_power)(const struct cell_samples *cell);
+    // The mean of (|sample|^2 / power - 1)^2: 0 for a constant envelope of that power, 1 for noise.
+    float (*ripple)(const struct cell_samples *cell, float power);
 
     void (*tune)(const struct waveform *waveform, struct tuning tuning,
                  struct references *references);

@@ -42,6 +42,11 @@ KERNEL_INLINE void msd_store(float *column, int stride, int pattern, lanes re, l
     lanes_store(column + im_at, im);
 }
 
+KERNEL_INLINE struct complex_lanes msd_sample(const struct cell_samples *cell, int sample, int bit)
+{
+    return complex_lanes_of(lanes_load(&cell->re[sample][bit]), lanes_load(&cell->im[sample][bit]));
+}
+
 // Correlates LANES bits of a cell, from `bit` on, with every pattern.
 KERNEL_INLINE void msd_correlate(const struct cell_samples *cell, int bit,
                                  const struct references *references, float *column, int stride)
@@ -49,9 +54,8 @@ KERNEL_INLINE void msd_correlate(const struct cell_samples *cell, int bit,
     struct complex_lanes mixed[SAMPLES_PER_BIT];
     UNROLLED
     for (int i = 0; i < SAMPLES_PER_BIT; i++)
-        mixed[i] = lanes_turn(
-            complex_lanes_of(lanes_load(&cell->re[i][bit]), lanes_load(&cell->im[i][bit])),
-            references->re[CARRIER_PHASORS + i], -references->im[CARRIER_PHASORS + i]);
+        mixed[i] = lanes_turn(msd_sample(cell, i, bit), references->re[CARRIER_PHASORS + i],
+                              -references->im[CARRIER_PHASORS + i]);
 
     UNROLLED
     for (int shape = 0; shape < SHAPES; shape++) {

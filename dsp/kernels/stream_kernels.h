@@ -52,7 +52,7 @@ static float decode(enum iq_format format, const void *raw, size_t count, float 
         for (size_t i = 0; i < part_count; i++) {
             float part;
             memcpy(&part, bytes + i * sizeof part, sizeof part);
-            parts[i] = fabsf(part) <= LARGEST_SAMPLE ? part : 0;
+            parts[i] = fabsf(part) <= LARGEST_SAMPLE && fabsf(part) >= SMALLEST_SAMPLE ? part : 0;
         }
         break;
     case IQ_CI8:

@@ -3,8 +3,9 @@
 #include "dsp/memory.h"
 #include "dsp/numbers.h"
 
-// The clock may be 1 % off; this leaves a margin.
-#define GREATEST_RATE_ERROR 0.0125f
+// The clock may be 1 % off, and this leaves a margin. Ticks can tell rates apart up to 3 % off, but
+// one that far out has to be clearly better.
+#define EXPECTED_RATE_ERROR 0.0125f
 // Most clocks are within this. A rate further out has to earn its place, in noise variances for
 // each factor of e, or else noise would pull the bit count about.
 #define USUAL_RATE_ERROR 2e-4f
@@ -35,7 +36,6 @@ static const struct span_shape span_shapes[SPANS] = {
 struct span {
     struct span_shape shape;
     int length;
-    int furthest_bin;
     float taper[MAX_WINDOW_TICKS];
     float prior[SPECTRUM_MAX_BINS / 2]; // by the bin's distance from 0
 };
@@ -59,7 +59,6 @@ static void design_span(struct span *span, struct span_shape shape)
 {
     span->shape = shape;
     span->length = shape.back + shape.hop + shape.ahead;
-    span->furthest_bin = (int)(GREATEST_RATE_ERROR * TICK_BITS * (float)shape.bins);
 
     // Flatter ahead than behind: the little look-ahead there is should count in full.
     const float half_hop = (float)shape.hop / 2;
@@ -69,9 +68,11 @@ static void design_span(struct span *span, struct span_shape shape)
                               ? 1 - squared(time / ((float)shape.back + half_hop + 1))
                               : 1 - squared(squared(time / ((float)shape.ahead + half_hop + 1)));
     }
-    for (int bin = 0; bin <= span->furthest_bin; bin++)
-        span->prior[bin] =
-            RATE_PRIOR * log1pf((float)bin / (float)(shape.bins * TICK_BITS) / USUAL_RATE_ERROR);
+    for (int bin = 0; bin < shape.bins / 2; bin++) {
+        const float rate_error = (float)bin / (float)(shape.bins * TICK_BITS);
+        span->prior[bin] = RATE_PRIOR * log1pf(rate_error / USUAL_RATE_ERROR) +
+                           (rate_error > EXPECTED_RATE_ERROR ? CLEARLY_BETTER : 0);
+    }
 }
 
 struct clock_fitter *clock_fitter_create(const struct kernels *kernels, struct error *error)
@@ -174,7 +175,7 @@ static float likeliest_rate(struct clock_fitter *fitter, const struct span *span
                                     fitter->power);
     int peak = 0;
     float best = power[0];
-    for (int bin = 1; bin <= span->furthest_bin; bin++) {
+    for (int bin = 1; bin < bins / 2; bin++) {
         const float merit =
             larger(power[bin], power[bins - bin]) - span->prior[bin] * window->noise_variance;
         if (merit > best) {

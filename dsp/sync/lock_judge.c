@@ -1,6 +1,7 @@
-// Lock takes two things. The residual must be coherent from bit to bit, which noise is not; and
-// the ticks must lie along the fitted clock, which those of a bare carrier or of a signal at
-// another bit rate do not. Eb/N0 is the residual's coherent power against the rest.
+// Lock takes three things. The residual must be coherent from bit to bit, which noise is not. It
+// must account for as much signal as the envelope shows, which a false fit does not. And the ticks
+// must lie along the fitted clock, which those of a bare carrier do not.
+// Eb/N0 is the residual's coherent power against the rest.
 #include "dsp/sync/lock_judge.h"
 
 #include "dsp/numbers.h"
@@ -10,8 +11,13 @@
 #define COHERENCE_TO_HOLD 0.49
 #define COHERENCE_MARGIN  0.35 // four times that scatter
 // Over four bits, a true signal keeps more than the square of its coherence over one, at any Eb/N0.
-// A strong signal at another bit rate keeps less.
+// What the channel filter leaves of a signal that is mostly outside it keeps less.
 #define LEAST_LASTING 0.85
+// A constant envelope with a share s of the power has a ripple of 1 - s^2. On a true fit, the
+// coherent power's square comes to that s^2, give or take 0.17 for one cell. With a wrong bit rate,
+// carrier or index, it falls short by 0.15 or more.
+#define SHORTFALL_TO_GAIN 0.06
+#define SHORTFALL_MARGIN  0.7 // four times that scatter
 // In standard deviations of noise, on which the fit alone finds up to about 4.
 #define CLOCK_TO_GAIN 6.0
 #define CLOCK_TO_HOLD 3.0
@@ -31,6 +37,7 @@ enum column {
     COHERENT,
     LASTING,
     POWER,
+    RIPPLE,
     CLOCK,
     CLOCK_VARIANCE
 };
@@ -79,22 +86,30 @@ void lock_judge_add(struct lock_judge *judge, const struct timed_cells *cells,
         const float trust = timed_cells_trust(cells, index);
         sums.of[CELLS] = trust;
         sums.of[COHERENT] = trust * crealf(residual->after_one_bit);
+        sums.of[RIPPLE] = trust * residual->ripple;
         sums.of[LASTING] = trust * crealf(residual->after_four_bits);
         sums.of[POWER] = trust * residual->power;
     }
     running_sums_append(&judge->sums, &sums);
 }
 
+// In these two, a margin that shrinks as the evidence grows lies between gaining and holding lock.
+
 static bool is_coherent(const struct sums *sums, bool locked)
 {
-    if (sums->of[CELLS] < 0.5 || sums->of[POWER] < 1e-6)
-        return false;
-    const double coherence = sums->of[COHERENT] / sums->of[POWER];
-    const double lasting = sums->of[LASTING] / sums->of[POWER];
-    // Gaining lock takes a margin that shrinks as the evidence grows.
     const double margin = locked ? 0 : COHERENCE_MARGIN / sqrt(sums->of[CELLS]);
+    const double power = sums->of[POWER] + 1e-6;
+    const double coherence = sums->of[COHERENT] / power;
     return coherence > COHERENCE_TO_HOLD + margin &&
-           lasting > LEAST_LASTING * coherence * coherence;
+           sums->of[LASTING] / power > LEAST_LASTING * coherence * coherence;
+}
+
+static bool explains_the_envelope(const struct sums *sums, bool locked)
+{
+    const double cells = sums->of[CELLS];
+    const double explained = sums->of[COHERENT] / cells;
+    const double shortfall = 1 - sums->of[RIPPLE] / cells - explained * explained;
+    return shortfall < SHORTFALL_TO_GAIN + (locked ? SHORTFALL_MARGIN / sqrt(cells) : 0);
 }
 
 static bool is_ticking(const struct sums *sums, bool locked)
@@ -113,7 +128,9 @@ bool lock_judge_step(struct lock_judge *judge, const struct timed_cells *cells,
         &judge->sums, timed_cells_around(cells, index, COHERENCE_CELLS, LOOK_AHEAD_CELLS));
     const struct sums longer = running_sums_over(
         &judge->sums, timed_cells_around(cells, index, CLOCK_CELLS, LOOK_AHEAD_CELLS));
-    judge->locked = is_coherent(&recent, judge->locked) && is_ticking(&longer, judge->locked);
+    judge->locked = recent.of[CELLS] > 0.5 && is_coherent(&recent, judge->locked) &&
+                    explains_the_envelope(&recent, judge->locked) &&
+                    is_ticking(&longer, judge->locked);
 
     *verdict = (struct lock_verdict){.locked = judge->locked};
     if (judge->locked) {

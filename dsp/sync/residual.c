@@ -38,7 +38,7 @@ struct residual residual_measure(struct signal_model *model, const struct timed_
         bits[k] = margins[k] > 0;
     strip_modulation(scratch, &references, bits, 1 / (SAMPLES_PER_BIT * sqrtf(cell->power)), z);
 
-    struct residual residual = {0};
+    struct residual residual = {.ripple = model->kernels->ripple(&cell->samples, cell->power)};
     const float per_step = 1.0f / RESIDUAL_STEPS;
     for (int k = FIRST_BIT + 2; k < END_BIT; k++)
         residual.steps[bits[k - 2] + 2 * bits[k - 1] + bits[k]] +=

@@ -17,6 +17,7 @@ struct residual {
     float complex after_one_bit;   // z[k] conj(z[k - 1])
     float complex after_four_bits; // z[k] conj(z[k - 4])
     float power;                   // |z[k]|^2, over the same pairs as after_one_bit
+    float ripple; // of the envelope, which owes nothing to the tuning or the decisions
 };
 
 struct residual residual_measure(struct signal_model *model, const struct timed_cell *cell);

@@ -4,7 +4,7 @@
 #include "dsp/sync/timed_cells.h"
 
 enum {
-    SUM_COLUMNS = 6,
+    SUM_COLUMNS = 8,
     SUM_ROWS = 1024, // no range may reach further back than this
 };
 

@@ -51,7 +51,7 @@ static void interpolate_follows_a_tone_around_the_ring(void **state)
     for (int trial = 0; trial < 600; trial++) {
         const struct ring_position from = {origins[trial % 3] + (int64_t)draw(&seed, -150, 50),
                                            (float)draw(&seed, -60, 60),
-                                           (float)draw(&seed, -0.09, 0.09)};
+                                           (float)draw(&seed, -0.2, 0.2)};
         const int first_bit = trial % 2 * HALF_CELL_BITS;
         struct cell_samples cell;
         kernels->interpolate(ring, from, &cell, first_bit);
@@ -61,13 +61,13 @@ static void interpolate_follows_a_tone_around_the_ring(void **state)
                               bit * (double)from.drift;
             assert_near(cabs(cell_sample(&cell, (size_t)first_bit * SAMPLES_PER_BIT + (size_t)n) -
                              exact_phasor(at * cycles_per_sample)),
-                        0, 1e-3);
+                        0, 4e-3);
         }
     }
     free(ring);
 }
 
-static void mean_power_is_for_each_sample(void **state)
+static void power_and_ripple_are_moments_of_the_envelope(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
     struct cell_samples cell;
@@ -76,6 +76,11 @@ static void mean_power_is_for_each_sample(void **state)
     for (size_t n = 0; n < CELL_SAMPLES; n++)
         sum += pow(cabs(cell_sample(&cell, n)), 2);
     assert_near(kernels->mean_power(&cell), sum / CELL_SAMPLES, 1e-6);
+
+    sum = 0;
+    for (size_t n = 0; n < CELL_SAMPLES; n++)
+        sum += pow(pow(cabs(cell_sample(&cell, n)), 2) / 1.25 - 1, 2);
+    assert_near(kernels->ripple(&cell, 1.25f), sum / CELL_SAMPLES, 1e-6);
 }
 
 static void fit_is_the_mean_best_correlation_of_three_bits(void **state)
@@ -137,7 +142,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         AT_EACH_SIMD_LEVEL(filter_is_a_convolution_without_delay),
         AT_EACH_SIMD_LEVEL(interpolate_follows_a_tone_around_the_ring),
-        AT_EACH_SIMD_LEVEL(mean_power_is_for_each_sample),
+        AT_EACH_SIMD_LEVEL(power_and_ripple_are_moments_of_the_envelope),
         AT_EACH_SIMD_LEVEL(fit_is_the_mean_best_correlation_of_three_bits),
         AT_EACH_SIMD_LEVEL(factored_msd_is_the_direct_correlation),
         cmocka_unit_test(an_even_or_oversize_window_is_refused),

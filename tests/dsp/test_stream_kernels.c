@@ -16,7 +16,9 @@ static double part_at(enum iq_format format, const uint8_t *raw, size_t index)
         return (int16_t)(raw[2 * index] | raw[2 * index + 1] << 8) / 32768.0;
     case IQ_CF32:
         memcpy(&real, raw + 4 * index, sizeof real);
-        return isfinite(real) && fabsf(real) <= LARGEST_SAMPLE ? (double)real : 0;
+        return isnormal(real) && fabsf(real) <= LARGEST_SAMPLE && fabsf(real) >= SMALLEST_SAMPLE
+                   ? (double)real
+                   : 0;
     case IQ_CI8:
         return (int8_t)raw[index] / 128.0;
     default:

@@ -107,27 +107,48 @@ static void ebn0_is_right_from_weak_to_strong(void **state)
 static void there_is_no_lock_on_anything_else(void **state)
 {
     (void)state;
-    struct generator_settings links[] = {quick_link(NOISE_ALONE_DB),
-                                         quick_link(20),
-                                         quick_link(20),
-                                         quick_link(30),
-                                         quick_link(30),
-                                         quick_link(10)};
-    links[1].rms_level = 0;
-    links[2].mod_index = 0;
-    links[3].bit_rate_hz = 1.37e6;
-    links[4].bit_rate_hz = 3.1e6;
-    links[5].bit_rate_hz = 0.73e6;
-    for (size_t i = 0; i < COUNT_OF(links); i++) {
-        const double share = links[i].bit_rate_hz / NOMINAL_BIT_RATE_HZ;
-        struct test_signal signal = test_signal_make(links[i], (size_t)(BITS * share));
-        signal.bit_count = BITS;
+    static const struct {
+        double ebn0_db, level, bit_rate, carrier, mod_index; // rates are in nominal bit rates
+    } others[] = {
+        {NOISE_ALONE_DB, 0.1, 1, 0, 0.7},
+        {20, 0, 1, 0, 0.7}, // exact zeros
+        {20, 0.1, 1, 0, 0}, // a bare carrier
+        {10, 0.1, 0.73, 0, 0.7},
+        {30, 0.1, 1.37, 0, 0.7},
+        {30, 0.1, 3.1, 0, 0.7},
+        {9, 0.1, 1.04, 0, 0.7}, // these two alias to rates that are in range
+        {20, 0.1, 0.95, 0, 0.7},
+        {12, 0.1, 1, 0.7, 0.7}, // beyond the search range
+        {30, 0.1, 1, 0.9, 0.7},
+        {12, 0.1, 1, 0, 1.7},
+    };
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        struct generator_settings link = quick_link(others[i].ebn0_db);
+        link.rms_level = others[i].level;
+        link.bit_rate_hz = others[i].bit_rate * NOMINAL_BIT_RATE_HZ;
+        link.frequency_offset_hz = others[i].carrier * NOMINAL_BIT_RATE_HZ;
+        link.mod_index = others[i].mod_index;
+        struct test_signal signal = test_signal_make(link, (size_t)(BITS * others[i].bit_rate));
         struct reception reception = receive(&signal);
         assert_int_equal(reception.locked_count, 0);
-        assert_near(reception.count, BITS, 0.01 * BITS);
+        assert_near(reception.count, BITS, 0.035 * BITS);
         reception_free(&reception);
         test_signal_free(&signal);
     }
+}
+
+// As when 2 Mb/s is configured for 2.048.
+static void a_clock_beyond_the_promised_range_is_followed_without_a_slip(void **state)
+{
+    (void)state;
+    struct generator_settings link = quick_link(15);
+    link.bit_rate_hz = 1.024 * NOMINAL_BIT_RATE_HZ;
+    struct test_signal signal = test_signal_make(link, BITS);
+    struct reception reception = receive(&signal);
+    assert_int_equal(count_errors(&signal, &reception, 0, BITS), 0);
+    assert_near(reception.locked_sum.bit_rate_hz / BITS / link.bit_rate_hz, 1, 2e-5);
+    reception_free(&reception);
+    test_signal_free(&signal);
 }
 
 enum {
@@ -187,7 +208,8 @@ static void it_locks_again_after_random_bytes(void **state)
     for (size_t i = 0; i < signal.sample_count * sizeof(float complex) / 4; i++)
         signal.samples[i] = (uint8_t)random_at(i);
     struct reception reception = receive(&signal);
-    assert_near(reception.locked_count, 0.75 * BITS, 200);
+    // The search group that holds the step goes with the stronger side, and spoils a few cells.
+    assert_in_range(reception.locked_count, 0.75 * BITS - 600, 0.75 * BITS);
     assert_near(reception_ebn0_db(&reception), 13, 0.3);
     const double samples_per_bit = link.sample_rate_hz / link.bit_rate_hz;
     for (size_t bit = (BITS / 4 / CELL_BITS + 8) * (size_t)CELL_BITS; bit < reception.count;
@@ -205,6 +227,7 @@ int main(void)
         cmocka_unit_test(a_weak_signal_at_the_edge_of_the_widest_search_does_not_slip),
         cmocka_unit_test(ebn0_is_right_from_weak_to_strong),
         cmocka_unit_test(there_is_no_lock_on_anything_else),
+        cmocka_unit_test(a_clock_beyond_the_promised_range_is_followed_without_a_slip),
         cmocka_unit_test(lock_and_the_bit_count_survive_a_fade_zeros_and_nan),
         cmocka_unit_test(it_locks_again_after_random_bytes),
     };
