@@ -1,9 +1,18 @@
 #include "daemon/common/message_socket.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/un.h>
+#include <unistd.h>
 #include <zmq.h>
+
+enum {
+    KEEPALIVE_PERIOD_S = 2,
+    KEEPALIVE_PROBES = 5,
+};
 
 bool message_socket_failure(struct error *error, const char *action)
 {
@@ -15,13 +24,23 @@ bool message_socket_set(struct message_socket *socket, int option, int value)
     return zmq_setsockopt(socket->handle, option, &value, sizeof value) == 0;
 }
 
+// A peer that loses power closes nothing, and a socket that only listens would never find out.
+static bool probe_silent_peers(struct message_socket *socket)
+{
+    return message_socket_set(socket, ZMQ_TCP_KEEPALIVE, 1) &&
+           message_socket_set(socket, ZMQ_TCP_KEEPALIVE_IDLE, KEEPALIVE_PERIOD_S) &&
+           message_socket_set(socket, ZMQ_TCP_KEEPALIVE_INTVL, KEEPALIVE_PERIOD_S) &&
+           message_socket_set(socket, ZMQ_TCP_KEEPALIVE_CNT, KEEPALIVE_PROBES);
+}
+
 bool message_socket_open(struct message_socket *socket, const struct socket_settings *settings,
                          struct error *error)
 {
     socket->context = zmq_ctx_new();
     socket->handle = socket->context ? zmq_socket(socket->context, settings->type) : NULL;
     const bool opened =
-        socket->handle && message_socket_set(socket, ZMQ_LINGER, settings->linger_ms) &&
+        socket->handle && probe_silent_peers(socket) &&
+        message_socket_set(socket, ZMQ_LINGER, settings->linger_ms) &&
         message_socket_set(socket, ZMQ_SNDHWM, settings->queue_messages) &&
         message_socket_set(socket, ZMQ_RCVHWM, settings->queue_messages) &&
         message_socket_set(socket, ZMQ_SNDTIMEO, settings->timeout_ms) &&
@@ -32,12 +51,30 @@ bool message_socket_open(struct message_socket *socket, const struct socket_sett
     return opened || message_socket_failure(error, "open a ZeroMQ socket");
 }
 
-// ZeroMQ deletes whatever it finds at the path that it binds to.
-static bool would_delete_a_file(const struct endpoint *endpoint)
+static bool is_listened_on(const char *path)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    if (snprintf(address.sun_path, sizeof address.sun_path, "%s", path) >=
+        (int)sizeof address.sun_path)
+        return false;
+    const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (probe < 0)
+        return false;
+    const bool answered =
+        connect(probe, (struct sockaddr *)&address, sizeof address) == 0 || errno == EAGAIN;
+    close(probe);
+    return answered;
+}
+
+// ZeroMQ deletes whatever it finds at the path that it binds to. Only a dead socket may go.
+static const char *obstacle_to_binding(const struct endpoint *endpoint)
 {
     struct stat found;
-    return endpoint->transport == TRANSPORT_IPC && lstat(endpoint->place, &found) == 0 &&
-           !S_ISSOCK(found.st_mode);
+    if (endpoint->transport != TRANSPORT_IPC || lstat(endpoint->place, &found) != 0)
+        return NULL;
+    if (!S_ISSOCK(found.st_mode))
+        return "a file that is not a socket is in the way";
+    return is_listened_on(endpoint->place) ? "another program is using it" : NULL;
 }
 
 bool message_socket_attach(struct message_socket *socket, const struct endpoint *endpoint,
@@ -46,9 +83,9 @@ bool message_socket_attach(struct message_socket *socket, const struct endpoint 
     const bool binds = attachment == ATTACH_BIND;
     if (!endpoint_check(endpoint, attachment, error))
         return false;
-    if (binds && would_delete_a_file(endpoint))
-        return error_set(error, "cannot bind to %s: a file that is not a socket is in the way",
-                         endpoint->text);
+    const char *obstacle = binds ? obstacle_to_binding(endpoint) : NULL;
+    if (obstacle)
+        return error_set(error, "cannot bind to %s: %s", endpoint->text, obstacle);
 
     const bool is_ipv6 = endpoint->transport == TRANSPORT_TCP && strchr(endpoint->place, ':');
     return (message_socket_set(socket, ZMQ_IPV6, is_ipv6) &&

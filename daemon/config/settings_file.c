@@ -11,36 +11,41 @@ enum {
     MAX_FILE_BYTES = 1 << 20 // far more than any configuration, far less than a capture
 };
 
-static char *read_prepared_text(const char *path, struct error *error)
+static char *read_text(const char *path, size_t *length, struct error *error)
 {
     FILE *file = fopen(path, "re");
     char *text = file ? calloc(MAX_FILE_BYTES + 1, 1) : NULL;
-    const size_t length = text ? fread(text, 1, MAX_FILE_BYTES, file) : 0;
+    *length = text ? fread(text, 1, MAX_FILE_BYTES, file) : 0;
 
-    char *prepared = NULL;
+    bool is_read = true;
     if (!text || ferror(file))
-        error_set(error, "%s: cannot read the configuration: %s", path, strerror(errno));
-    else if (length == MAX_FILE_BYTES)
-        error_set(error, "%s: is too long for a configuration; expected less than 1 MiB", path);
-    else
-        prepared = source_text_prepare(text, length, path, error);
+        is_read = error_set(error, "%s: cannot read the configuration: %s", path, strerror(errno));
+    else if (*length == MAX_FILE_BYTES)
+        is_read =
+            error_set(error, "%s: is too long for a configuration; expected less than 1 MiB", path);
 
-    free(text);
     if (file)
         fclose(file);
-    return prepared;
+    if (is_read)
+        return text;
+    free(text);
+    return NULL;
 }
 
+// Quotes the line as the user wrote it, not as libconfig was given it.
 static bool refuse_syntax(const config_t *tree, const char *text, const char *path,
                           struct error *error)
 {
     const int line = config_error_line(tree);
-    for (int passed = 1; passed < line && strchr(text, '\n'); passed++)
-        text = strchr(text, '\n') + 1;
+    for (int passed = 1; passed < line; passed++) {
+        text += strcspn(text, "\r\n");
+        text += *text == '\r';
+        text += *text == '\n';
+    }
     text += strspn(text, " \t");
     return error_set(error,
                      "%s:%d: %s at '%.*s'; expected GROUP = { KEY = VALUE; ... };, each once", path,
-                     line, config_error_text(tree), (int)strcspn(text, "\n"), text);
+                     line, config_error_text(tree), (int)strcspn(text, "\r\n"), text);
 }
 
 static struct origin origin_of(const config_setting_t *setting, const char *path)
@@ -93,20 +98,25 @@ static bool take_group(struct settings *settings, const config_setting_t *group,
 
 bool settings_read_file(struct settings *settings, const char *path, struct error *error)
 {
-    char *text = read_prepared_text(path, error);
-    if (!text)
+    size_t length;
+    char *text = read_text(path, &length, error);
+    char *prepared = text ? source_text_prepare(text, length, path, error) : NULL;
+    if (!prepared) {
+        free(text);
         return false;
+    }
     for (enum key key = 0; key < KEY_COUNT; key++)
         settings->origins[key] = (struct origin){.source = path};
 
     config_t tree;
     config_init(&tree);
-    bool accepted = config_read_string(&tree, text) || refuse_syntax(&tree, text, path, error);
+    bool accepted = config_read_string(&tree, prepared) || refuse_syntax(&tree, text, path, error);
     const config_setting_t *root = config_root_setting(&tree);
     for (int index = 0; accepted && index < config_setting_length(root); index++)
         accepted =
             take_group(settings, config_setting_get_elem(root, (unsigned)index), path, error);
     config_destroy(&tree);
+    free(prepared);
     free(text);
     return accepted;
 }

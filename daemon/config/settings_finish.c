@@ -61,8 +61,22 @@ static bool derive_offset(struct settings *settings, struct error *error)
     return true;
 }
 
+// The two keys say the same thing in two ways, so either one as a flag overrides the file's other.
+static void prefer_carrier_flag(struct settings *settings)
+{
+    const bool offset_is_flag = settings->given[KEY_SIGNAL_FREQUENCY_OFFSET] &&
+                                settings->origins[KEY_SIGNAL_FREQUENCY_OFFSET].line == 0;
+    const bool frequency_is_flag =
+        settings->given[KEY_SIGNAL_FREQUENCY] && settings->origins[KEY_SIGNAL_FREQUENCY].line == 0;
+    if (offset_is_flag && !frequency_is_flag)
+        settings->channel.signal.frequency_hz.is_set = false;
+    if (frequency_is_flag && !offset_is_flag)
+        settings->given[KEY_SIGNAL_FREQUENCY_OFFSET] = false;
+}
+
 static bool finish_carrier(struct settings *settings, struct error *error)
 {
+    prefer_carrier_flag(settings);
     const struct signal_config *signal = &settings->channel.signal;
     const bool is_absolute = signal->frequency_hz.is_set;
     if (is_absolute && !derive_offset(settings, error))

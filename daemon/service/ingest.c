@@ -18,10 +18,11 @@ enum {
     // 4096-sample messages at 56 MS/s; then the kernel's buffers and the sender's queue take over.
     SUB_QUEUE_MESSAGES = 256,
     // A PULL's queue stays full for as long as the sender is held back.
-    PULL_QUEUE_MESSAGES = 32,
+    PULL_QUEUE_MESSAGES = 4,
     CHECK_PERIOD_MS = 100, // for a request to stop, and for news of the connection
 };
 static const double CHECK_PERIOD_S = CHECK_PERIOD_MS / 1e3;
+static const double STOP_WAIT_S = 0.3; // its share of the two seconds that stopping may take
 
 struct ingest {
     const struct input_config *input;
@@ -30,9 +31,11 @@ struct ingest {
     void *events;
     bool is_forsaken; // ZeroMQ has lost the connection, and is not trying again
     struct joiner joiner;
+    zmq_msg_t split_frame; // the last one that ended within a sample
 
     pthread_t thread;
     atomic_bool must_stop;
+    double stop_deadline_s; // set before must_stop
     atomic_bool has_failed;
     atomic_uint_fast64_t disconnects;
     struct error error;
@@ -89,14 +92,34 @@ static bool mend_connection(struct ingest *ingest, struct error *error)
     return attach(ingest, error);
 }
 
+// Events come out of step with frames, so they cannot tell where a connection ended. But the
+// frames of one connection share its properties, which stay in place while a frame is held.
+static bool came_by_one_connection(const zmq_msg_t *first, const zmq_msg_t *second)
+{
+    return zmq_msg_gets(first, "Socket-Type") == zmq_msg_gets(second, "Socket-Type");
+}
+
+static bool may_wait_for_room(const struct ingest *ingest)
+{
+    return ingest->input->socket == INPUT_PULL &&
+           (!ingest->must_stop || clock_now_s() < ingest->stop_deadline_s);
+}
+
 static void store(struct ingest *ingest, zmq_msg_t *frame)
 {
-    joiner_feed(&ingest->joiner, zmq_msg_data(frame), zmq_msg_size(frame));
-    for (struct sample_run run; (run = joiner_next(&ingest->joiner)).count > 0;) {
-        while (ingest->input->socket == INPUT_PULL && run.count > 0 && !ingest->must_stop)
+    struct joiner *joiner = &ingest->joiner;
+    // Joined to a new sender's bytes, a dead one's last half sample would swap I and Q for good.
+    if (joiner->split_bytes > 0 && !came_by_one_connection(&ingest->split_frame, frame))
+        joiner->split_bytes = 0;
+
+    joiner_feed(joiner, zmq_msg_data(frame), zmq_msg_size(frame));
+    for (struct sample_run run; (run = joiner_next(joiner)).count > 0;) {
+        while (run.count > 0 && may_wait_for_room(ingest))
             run = ring_put_or_wait(ingest->ring, run, CHECK_PERIOD_S);
         ring_put_or_drop(ingest->ring, run);
     }
+    if (joiner->split_bytes > 0)
+        zmq_msg_move(&ingest->split_frame, frame);
 }
 
 static bool receive_until_stopped(struct ingest *ingest, zmq_msg_t *frame, struct error *error)
@@ -123,6 +146,7 @@ static void *run_ingest(void *context)
     pthread_setname_np(pthread_self(), "ingest");
     zmq_msg_t frame;
     zmq_msg_init(&frame);
+    zmq_msg_init(&ingest->split_frame);
     ingest->has_failed = !receive_until_stopped(ingest, &frame, &ingest->error);
 
     const double deadline_s = clock_now_s() + CHECK_PERIOD_S;
@@ -130,6 +154,7 @@ static void *run_ingest(void *context)
            zmq_msg_recv(&frame, ingest->socket.handle, ZMQ_DONTWAIT) >= 0)
         store(ingest, &frame);
     zmq_msg_close(&frame);
+    zmq_msg_close(&ingest->split_frame);
     return NULL;
 }
 
@@ -158,6 +183,7 @@ struct ingest *ingest_start(const struct input_config *input, struct ring *ring,
 
 bool ingest_stop(struct ingest *ingest, struct error *error)
 {
+    ingest->stop_deadline_s = clock_now_s() + STOP_WAIT_S;
     ingest->must_stop = true;
     pthread_join(ingest->thread, NULL);
     return !ingest->has_failed || error_set(error, "%s", ingest->error.text);

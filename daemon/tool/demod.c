@@ -105,8 +105,8 @@ static bool start(struct job *job, struct error *error)
                                     output_file_sink(&job->output), error);
     return job->pipeline &&
            capture_start(&job->capture, settings->input.format, BLOCK_SAMPLES, error) &&
-           output_file_open(&job->report, job->options.report, job->stop, error) &&
-           output_file_open(&job->output, job->options.output, job->stop, error);
+           output_files_open(&job->output, job->options.output, &job->report, job->options.report,
+                             job->stop, error);
 }
 
 static double seconds_read(const struct job *job)

@@ -147,13 +147,11 @@ static bool start(struct job *job, struct error *error)
     const struct generator_settings *signal = &options->signal;
     job->pattern = pattern_start(options->data, signal->seed);
     job->generator = generator_create(signal, (struct bit_source){next_bit, &job->pattern}, error);
-    if (!job->generator ||
-        !output_file_open(&job->bits_output, options->bits_output, job->stop, error))
-        return false;
-    if (options->output)
-        return output_file_open(&job->output, options->output, job->stop, error);
-    return player_open(&job->player, &options->player, signal->format, signal->sample_rate_hz,
-                       job->stop, error);
+    return job->generator &&
+           (options->output || player_open(&job->player, &options->player, signal->format,
+                                           signal->sample_rate_hz, job->stop, error)) &&
+           output_files_open(&job->output, options->output, &job->bits_output, options->bits_output,
+                             job->stop, error);
 }
 
 static bool send_run(struct job *job, struct sample_run run, struct error *error)

@@ -39,7 +39,7 @@ bool output_path_overwrites(const char *path, const char *input_path)
 static int open_when_read(const char *path, struct stop_signal stop)
 {
     for (;;) {
-        const int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NONBLOCK | O_CLOEXEC, 0666);
+        const int fd = open(path, O_WRONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0666);
         struct stat found;
         if (fd >= 0 || errno != ENXIO || stat(path, &found) != 0 || !S_ISFIFO(found.st_mode) ||
             stop_signal_wait(stop, READER_RETRY_S))
@@ -47,8 +47,8 @@ static int open_when_read(const char *path, struct stop_signal stop)
     }
 }
 
-bool output_file_open(struct output_file *file, const char *path, struct stop_signal stop,
-                      struct error *error)
+static bool open_unchanged(struct output_file *file, const char *path, struct stop_signal stop,
+                           struct error *error)
 {
     if (!path)
         return true;
@@ -62,6 +62,24 @@ bool output_file_open(struct output_file *file, const char *path, struct stop_si
     const bool is_regular = fstat(fd, &found) == 0 && S_ISREG(found.st_mode);
     *file = (struct output_file){.name = name, .fd = fd, .stop = stop, .is_regular = is_regular};
     return true;
+}
+
+static bool empty(const struct output_file *file, const char *path, struct error *error)
+{
+    return !file->is_regular || strcmp(path, "-") == 0 || ftruncate(file->fd, 0) == 0 ||
+           error_set(error, "cannot write to %s: %s", file->name, strerror(errno));
+}
+
+bool output_files_open(struct output_file *first, const char *first_path,
+                       struct output_file *second, const char *second_path, struct stop_signal stop,
+                       struct error *error)
+{
+    if (!open_unchanged(first, first_path, stop, error) ||
+        !open_unchanged(second, second_path, stop, error))
+        return false;
+    if (output_paths_clash(first_path, second_path)) // two names for a new file show only now
+        return error_set(error, "%s and %s are the same file", first->name, second->name);
+    return empty(first, first_path, error) && empty(second, second_path, error);
 }
 
 static ssize_t write_some(const struct output_file *file, const void *bytes, size_t count)

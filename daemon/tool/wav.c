@@ -1,5 +1,6 @@
 #include "daemon/tool/wav.h"
 
+#include <ctype.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -46,6 +47,24 @@ static bool reopen_without_header(struct wav *wav, int fd, SF_INFO info, sf_coun
     return wav_rewind(wav) || error_set(error, "cannot be read: %s", sf_strerror(wav->file));
 }
 
+// Whether nothing but whole chunks lies between `at` and the end of the file.
+static bool only_chunks_follow(int fd, uint64_t at, uint64_t file_bytes)
+{
+    struct {
+        unsigned char name[4];
+        uint32_t bytes;
+    } header;
+    while (at + sizeof header <= file_bytes) {
+        if (pread(fd, &header, sizeof header, (off_t)at) != sizeof header)
+            return false;
+        for (size_t i = 0; i < sizeof header.name; i++)
+            if (!isprint(header.name[i]))
+                return false;
+        at += sizeof header + header.bytes + header.bytes % 2;
+    }
+    return at <= file_bytes + 1; // the last chunk may lack its pad byte
+}
+
 bool wav_open(struct wav *wav, int fd, uint64_t file_bytes, struct error *error)
 {
     SF_INFO info = {0};
@@ -61,15 +80,15 @@ bool wav_open(struct wav *wav, int fd, uint64_t file_bytes, struct error *error)
     wav->sample_rate_hz = info.samplerate;
     wav->samples = (uint64_t)info.frames;
 
-    // Recorders leave the length at 0 if they are cut off, and let it wrap past 4 GiB. libsndfile
-    // believes both. Once open, it stands at the first sample.
+    // Recorders that are cut off leave the length at 0 or out of date, and some let it wrap past
+    // 4 GiB. libsndfile believes them all. Once open, it stands at the first sample.
     const off_t data_offset = lseek(fd, 0, SEEK_CUR);
     const uint64_t room_samples = (file_bytes - (uint64_t)data_offset) / sample_bytes;
     if ((uint64_t)data_offset > file_bytes || room_samples == 0)
         return error_set(error, "holds no samples");
-    const bool has_32_bit_length = (info.format & SF_FORMAT_TYPEMASK) != SF_FORMAT_RF64;
     wav->length_was_wrong =
-        wav->samples == 0 || (has_32_bit_length && room_samples * sample_bytes > UINT32_MAX);
+        wav->samples == 0 ||
+        !only_chunks_follow(fd, (uint64_t)data_offset + wav->samples * sample_bytes, file_bytes);
     if (!wav->length_was_wrong)
         return true;
     wav->samples = room_samples;

@@ -35,6 +35,19 @@ def test_check_fills_in_defaults_and_prints_a_configuration(check):
     assert check(printed) == printed
 
 
+def test_either_key_for_the_carrier_as_a_flag_overrides_the_file(check):
+    both = check(GOOD, "input.center_frequency=2250M", "signal.frequency=2251M")
+    assert "frequency_offset = -3000000;" in check(both, "signal.frequency=2247M")
+    assert "frequency_offset = 5000;" in check(both, "signal.frequency_offset=5k")
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_syntax_error_quotes_the_line_as_written(check, line_end):
+    line = "output = { endpoint = tcp:5556; };"
+    text = GOOD.replace(GOOD.splitlines()[4], line).replace("\n", line_end)
+    assert f"a.conf:5: syntax error at '{line}'" in check(text, status=2)
+
+
 @pytest.mark.parametrize("path", sorted(ROOT.glob("config/*.conf")), ids=lambda path: path.name)
 def test_examples_load_and_stay_on_loopback(check, path):
     endpoints = [line for line in check(path.read_text()).splitlines() if "endpoint" in line]

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -167,6 +168,49 @@ def test_input_goes_on_after_an_oversize_message(station, capture):
     assert (counted["samples"], counted["disconnects"]) == (capture.samples, 1)
     assert count_errors(capture.sent, unpack(station.stop())) == 0
     assert "64 MiB" in station.log
+
+
+@pytest.mark.parametrize("stray_bytes", [1, 2])
+@pytest.mark.parametrize("transport", ["ipc", "tcp"])
+def test_a_sender_that_dies_within_a_sample_does_not_spoil_the_next(
+    station, capture, transport, stray_bytes
+):
+    if transport == "tcp":
+        station.use_tcp()
+    station.start(capture, "input.socket=pull", "input.bind=true", "output.format=unpacked")
+    for data, samples in (
+        (bytes(4 + stray_bytes), 1),
+        (capture.path.read_bytes(), capture.samples),
+    ):
+        with station.sockets.open(zmq.PUSH) as sender:
+            sender.connect(station.endpoints["input"])
+            send(sender, data)
+            station.wait_for_samples(samples)
+
+    assert count_errors(capture.sent, np.frombuffer(station.stop(), np.uint8)) == 0
+
+
+def test_a_silent_sender_is_probed(station, capture):
+    station.use_tcp()
+    station.start(capture)
+    station.open_sender()
+    port = int(station.endpoints["input"].rpartition(":")[2])
+
+    def timers():
+        rows = map(str.split, Path("/proc/net/tcp").read_text().splitlines())
+        return [row[5][:2] for row in rows if row[2].endswith(f":{port:04X}")]
+
+    wait_until(lambda: "02" in timers())  # the kernel's keepalive timer
+
+
+def test_a_second_daemon_does_not_take_the_first_ones_paths(station, capture):
+    station.start(capture)
+    assert "is using it" in run("pcmfmd", *station.arguments(capture), status=1).stderr
+    assert station.status()["input"]["state"] == "waiting"
+    station.process.kill()  # which leaves its paths behind
+    station.process.wait()
+    station.start(capture)
+    station.stop()
 
 
 def test_any_other_request_gets_an_error(station, capture):

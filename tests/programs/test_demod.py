@@ -119,6 +119,23 @@ def test_the_input_is_never_overwritten(tmp_path, capture, words):
     assert (tmp_path / "in").read_bytes() == bytes(4000)
 
 
+@pytest.mark.parametrize(
+    "words", ["-o absent/bits --report kept", "-o kept --report absent/r", "-o new --report ./new"]
+)
+def test_outputs_that_cannot_both_be_had_fail_and_empty_nothing(tmp_path, capture, words):
+    (tmp_path / "kept").write_text("earlier work")
+    flags = [*words.split(), *capture.flags, ON_CPU]
+    run("pcmfm", "demod", capture.path, *flags, status=1, cwd=tmp_path)
+    assert (tmp_path / "kept").read_text() == "earlier work"
+
+
+def test_exact_zeros_have_no_level(tmp_path, capture):
+    (tmp_path / "zeros").write_bytes(bytes(40_000))
+    report = demodulate(replace(capture, path=tmp_path / "zeros"))[1]
+    assert report["input"]["level_dbfs"] is None
+    assert report["channels"][0]["level_dbfs"] is None
+
+
 @pytest.mark.parametrize("words", ["-o /dev/full", "-o - --report /dev/full"])
 def test_a_full_disk_fails(capture, words):
     done = run("pcmfm", "demod", capture.path, *words.split(), *capture.flags, ON_CPU, status=1)

@@ -50,11 +50,14 @@ def test_a_wav_file_brings_its_format_and_rate(tmp_path, demod, capture, encodin
     assert "warning" not in done.stderr
 
 
-@pytest.mark.parametrize("encoding", ["s16", "s24"])
-def test_a_length_left_at_zero_is_taken_from_the_file(demod, capture, encoding):
+@pytest.mark.parametrize("encoding", ["u8", "s16", "s24"])
+@pytest.mark.parametrize("size", [0, 120_000])
+def test_a_length_left_at_zero_or_out_of_date_is_taken_from_the_file(
+    demod, capture, encoding, size
+):
     tag, bits, encode = ENCODINGS[encoding]
     data = encode(np.fromfile(capture.path, "<i2")).tobytes()
-    done = demod(wav(data, tag, bits, size=0))
+    done = demod(wav(data, tag, bits, size=size))
     assert done.stdout == demod(wav(data, tag, bits)).stdout
     assert f"reading all {capture.samples} samples" in done.stderr
 
