@@ -10,7 +10,7 @@
 // each factor of e, or else noise would pull the bit count about.
 #define USUAL_RATE_ERROR 2e-4f
 #define RATE_PRIOR       1.5f
-// In noise variances. Noise alone gains this much about once in 10^4 fits.
+// In noise variances. At any one rate, noise alone gains this much with a chance of e^-12.
 #define CLEARLY_BETTER 12.0f
 // A step of 6 dB in level is taken for another transmission.
 #define LEVEL_STEP 4.0f
