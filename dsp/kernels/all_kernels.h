@@ -10,5 +10,5 @@
         .decode = decode, .encode = encode, .mix = mix, .halve = halve, .modulate = modulate,      \
         .add_noise = add_noise, .project = project, .filter = filter, .interpolate = interpolate,  \
         .mean_power = mean_power, .ripple = ripple, .tune = tune, .correlate = correlate,          \
-        .detect = detect, .fit = fit, .power_spectrum = power_spectrum,                            \
+        .detect = detect, .fit = fit, .power_spectrum = power_spectrum, .find_peak = find_peak,    \
     }

@@ -38,47 +38,59 @@ static void filter(const struct sample_strip *restrict strip,
     }
 }
 
+enum {
+    CUBIC_POINTS = 4,
+    CUBIC_ROWS = SAMPLES_PER_BIT + CUBIC_POINTS - 1, // what a bit's outputs are made from
+    RING_ROW = SAMPLE_RING_BITS + CELL_BITS,
+};
+
+// Where consecutive samples lie in the ring, from a bit's first. A table saves ten divisions.
+#define PLACE(sample) ((sample) % SAMPLES_PER_BIT * RING_ROW + (sample) / SAMPLES_PER_BIT)
+static const unsigned sample_places[SAMPLES_PER_BIT - 1 + CUBIC_ROWS] = {
+    PLACE(0), PLACE(1), PLACE(2),  PLACE(3),  PLACE(4),  PLACE(5),  PLACE(6),  PLACE(7),
+    PLACE(8), PLACE(9), PLACE(10), PLACE(11), PLACE(12), PLACE(13), PLACE(14), PLACE(15)};
+
+KERNEL_INLINE void interpolate_column(const float *restrict column, const unsigned *row_starts,
+                                      const lanes weights[CUBIC_POINTS], float *restrict out)
+{
+    lanes rows[CUBIC_ROWS];
+    UNROLLED
+    for (int row = 0; row < CUBIC_ROWS; row++)
+        rows[row] = lanes_load(column + row_starts[row]);
+    UNROLLED
+    for (ptrdiff_t i = 0; i < SAMPLES_PER_BIT; i++) {
+        lanes sum = rows[i] * weights[0];
+        UNROLLED
+        for (int point = 1; point < CUBIC_POINTS; point++)
+            sum += rows[i + point] * weights[point];
+        lanes_store(out + i * CELL_BITS, sum);
+    }
+}
+
 // All lanes read the same four neighbours, chosen for the middle bit, and differ in their weights.
 // The outer bits may so be extrapolated a little, which the channel filter's narrow band allows.
 static void interpolate(const struct sample_ring *ring, struct ring_position from,
                         struct cell_samples *cell, int first_bit)
 {
-    enum {
-        POINTS = 4,
-        ROWS = SAMPLES_PER_BIT + POINTS - 1
-    };
-    const int64_t ring_samples = (int64_t)SAMPLE_RING_BITS * SAMPLES_PER_BIT;
+    const uint64_t ring_samples = (uint64_t)SAMPLE_RING_BITS * SAMPLES_PER_BIT;
     const float shift = floorf(from.fraction + from.drift * (HALF_CELL_BITS - 1) / 2);
     // Adding a lap keeps the few positions before the start from being negative.
     const unsigned first =
-        (unsigned)((from.whole + (int64_t)shift - 1 + ring_samples) % ring_samples);
+        (unsigned)(((uint64_t)(from.whole + (int64_t)shift - 1) + ring_samples) % ring_samples);
+    const unsigned *row_starts = &sample_places[first % SAMPLES_PER_BIT];
+    const unsigned column = first / SAMPLES_PER_BIT;
 
     for (int bit = 0; bit < HALF_CELL_BITS; bit += LANES) {
         // Lagrange's weights for the points at -1, 0, 1 and 2.
         const lanes u = lanes_counting_from(bit) * from.drift + (from.fraction - shift);
         const lanes inner = u * (u - 1.0f) * (1.0f / 6);
         const lanes outer = (u + 1.0f) * (u - 2.0f) * 0.5f;
-        const lanes weights[POINTS] = {inner * (2.0f - u), outer * (u - 1.0f), outer * -u,
-                                       inner * (u + 1.0f)};
-        struct complex_lanes rows[ROWS];
-        UNROLLED
-        for (unsigned row = 0; row < ROWS; row++) {
-            const unsigned sample = (first + row) % SAMPLES_PER_BIT;
-            const unsigned column = (first + row) / SAMPLES_PER_BIT + (unsigned)bit;
-            rows[row] = complex_lanes_of(lanes_load(&ring->re[sample][column]),
-                                         lanes_load(&ring->im[sample][column]));
-        }
-        UNROLLED
-        for (int i = 0; i < SAMPLES_PER_BIT; i++) {
-            struct complex_lanes sum = {0};
-            UNROLLED
-            for (int point = 0; point < POINTS; point++) {
-                sum.re += rows[i + point].re * weights[point];
-                sum.im += rows[i + point].im * weights[point];
-            }
-            lanes_store(&cell->re[i][first_bit + bit], sum.re);
-            lanes_store(&cell->im[i][first_bit + bit], sum.im);
-        }
+        const lanes weights[CUBIC_POINTS] = {inner * (2.0f - u), outer * (u - 1.0f), outer * -u,
+                                             inner * (u + 1.0f)};
+        interpolate_column((const float *)ring->re + column + bit, row_starts, weights,
+                           (float *)cell->re + first_bit + bit);
+        interpolate_column((const float *)ring->im + column + bit, row_starts, weights,
+                           (float *)cell->im + first_bit + bit);
     }
 }
 
@@ -151,19 +163,45 @@ static void detect(const struct correlation_strip *strip, const struct reference
     }
 }
 
-static void fit(const struct cell_samples *cell, const struct references *references,
-                struct correlation_strip *scratch, float halves[2])
+// With one bit either side there are too few pairs for msd_best_powers' factored join to pay.
+VECTOR_STEP void best_of_three_step(const float *restrict middle,
+                                    const struct references *restrict references,
+                                    float *restrict best_powers)
 {
-    correlate(cell, references, scratch, STRIP_MIDDLE);
-    const float *middle = (const float *)scratch + STRIP_MIDDLE;
+    struct complex_lanes earlier[MSD_MAX_SIDE_SUMS];
+    struct complex_lanes later[MSD_MAX_SIDE_SUMS];
+    msd_sum_side(middle, STRIP_BITS, 1, MSD_EARLIER, references, earlier);
+    msd_sum_side(middle, STRIP_BITS, 1, MSD_LATER, references, later);
+    lanes powers[PATTERNS];
+    UNROLLED
+    for (int pattern = 0; pattern < PATTERNS; pattern++) {
+        const int own = pattern >> 1 & 1;
+        powers[pattern] = lanes_power(
+            lanes_add(lanes_add(msd_load(middle, STRIP_BITS, pattern), earlier[pattern >> 1]),
+                      later[(pattern & 1) << 1 | own]));
+    }
+    UNROLLED
+    for (int left = PATTERNS / 2; left > 0; left /= 2) {
+        UNROLLED
+        for (int i = 0; i < left; i++)
+            powers[i] = lanes_max(powers[i], powers[i + left]);
+    }
+    lanes_store(best_powers, powers[0]);
+}
+
+static void fit(const struct correlation_strip *strip, const struct references *references,
+                float halves[2])
+{
+    float best_powers[CELL_BITS];
+    for (int bit = 0; bit < CELL_BITS; bit += LANES)
+        best_of_three_step((const float *)strip + STRIP_MIDDLE + bit, references,
+                           best_powers + bit);
+
     const int bits_summed = 3 * HALF_CELL_BITS - 1; // the window at the cell's end has only two
     for (int half = 0; half < 2; half++) {
         lanes sum = lanes_of(0);
-        for (int bit = half * HALF_CELL_BITS; bit < (half + 1) * HALF_CELL_BITS; bit += LANES) {
-            lanes best[2];
-            msd_best_powers(middle + bit, STRIP_BITS, 1, references, best);
-            sum += lanes_sqrt(lanes_max(best[0], best[1]));
-        }
+        for (int bit = half * HALF_CELL_BITS; bit < (half + 1) * HALF_CELL_BITS; bit += LANES)
+            sum += lanes_sqrt(lanes_load(best_powers + bit));
         halves[half] = lanes_sum(sum) * (1.0f / (float)(bits_summed * SAMPLES_PER_BIT));
     }
 }

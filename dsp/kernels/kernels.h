@@ -101,6 +101,8 @@ struct kernels {
     // |DFT|^2 of the series, padded with zeros to `bins`: a power of two, WIDEST_LANES or more.
     void (*power_spectrum)(const float *re, const float *im, size_t count, size_t bins,
                            float *power);
+    // The bin with the greatest power[bin] - scale * handicaps[bin].
+    size_t (*find_peak)(const float *power, const float *handicaps, float scale, size_t bins);
 
     // Filters the strip's middle cell, without delay.
     void (*filter)(const struct sample_strip *strip, const struct filter_taps *taps,
@@ -119,11 +121,11 @@ struct kernels {
     // MSD's margins for the strip's middle cell.
     void (*detect)(const struct correlation_strip *strip, const struct references *references,
                    int window_bits, float margins[CELL_BITS]);
-    // How well each half of a cell, taken alone, fits the references: the mean magnitude of MSD-3's
-    // best correlation, for each sample. A perfect fit gives the signal's amplitude.
-    // `scratch` must be zero outside its middle cell, and stays so.
-    void (*fit)(const struct cell_samples *cell, const struct references *references,
-                struct correlation_strip *scratch, float halves[2]);
+    // How well each half of the strip's middle cell fits the references: the mean magnitude of
+    // MSD-3's best correlation, for each sample. With zeros either side of the cell, a perfect fit
+    // gives the signal's amplitude.
+    void (*fit)(const struct correlation_strip *strip, const struct references *references,
+                float halves[2]);
 };
 
 extern const struct kernels kernels_plain, kernels_avx2, kernels_avx512;

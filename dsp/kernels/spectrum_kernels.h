@@ -80,3 +80,25 @@ static void power_spectrum(const float *re, const float *im, size_t count, size_
     for (size_t row = 0; row < row_count; row++)
         lanes_store(power + row * LANES, lanes_power(rows[row]));
 }
+
+// Finds the best lane first, so that only its own bins need a second look.
+static size_t find_peak(const float *power, const float *handicaps, float scale, size_t bins)
+{
+    float merits[SPECTRUM_MAX_BINS];
+    lanes most = lanes_of(-INFINITY);
+    for (size_t at = 0; at < bins; at += LANES) {
+        const lanes merit = lanes_load(power + at) - lanes_load(handicaps + at) * scale;
+        lanes_store(merits + at, merit);
+        most = lanes_max(most, merit);
+    }
+    float most_in_lane[LANES];
+    lanes_store(most_in_lane, most);
+    size_t lane = 0;
+    for (size_t other = 1; other < LANES; other++)
+        lane = most_in_lane[other] > most_in_lane[lane] ? other : lane;
+
+    size_t peak = lane;
+    while (peak + LANES < bins && merits[peak] < most_in_lane[lane])
+        peak += LANES;
+    return peak;
+}

@@ -22,22 +22,23 @@ enum {
 };
 
 struct span_shape {
-    int back, hop, ahead; // ticks: a window is fitted for the sake of the hop in its middle
-    int bins;             // about twice the window, so that a peak can be interpolated
+    int back, hop, ahead;    // ticks: a window is fitted for the sake of the hop in its middle
+    int bins;                // about twice the window, so that a peak can be interpolated
+    bool needs_clear_signal; // too short for a weak one to beat the longer spans
 };
 
 static const struct span_shape span_shapes[SPANS] = {
     {.back = 1024, .hop = CLOCK_HOP_TICKS, .ahead = 80, .bins = SPECTRUM_MAX_BINS},
     {.back = 96, .hop = 16, .ahead = 56, .bins = 512},
-    {.back = 20, .hop = 4, .ahead = 20, .bins = 128},
-    {.back = 6, .hop = 1, .ahead = 6, .bins = 32},
+    {.back = 20, .hop = 4, .ahead = 20, .bins = 128, .needs_clear_signal = true},
+    {.back = 6, .hop = 1, .ahead = 6, .bins = 32, .needs_clear_signal = true},
 };
 
 struct span {
     struct span_shape shape;
     int length;
     float taper[MAX_WINDOW_TICKS];
-    float prior[SPECTRUM_MAX_BINS / 2]; // by the bin's distance from 0
+    float prior[SPECTRUM_MAX_BINS]; // against each rate, in noise variances
 };
 
 struct clock_fitter {
@@ -55,6 +56,11 @@ struct window {
     float greatest_sum;   // in magnitude, along any line
 };
 
+static int signed_bin(int bin, int bins)
+{
+    return bin < bins / 2 ? bin : bin - bins;
+}
+
 static void design_span(struct span *span, struct span_shape shape)
 {
     span->shape = shape;
@@ -68,8 +74,9 @@ static void design_span(struct span *span, struct span_shape shape)
                               ? 1 - squared(time / ((float)shape.back + half_hop + 1))
                               : 1 - squared(squared(time / ((float)shape.ahead + half_hop + 1)));
     }
-    for (int bin = 0; bin < shape.bins / 2; bin++) {
-        const float rate_error = (float)bin / (float)(shape.bins * TICK_BITS);
+    for (int bin = 0; bin < shape.bins; bin++) {
+        const float rate_error =
+            (float)abs(signed_bin(bin, shape.bins)) / (float)(shape.bins * TICK_BITS);
         span->prior[bin] = RATE_PRIOR * log1pf(rate_error / USUAL_RATE_ERROR) +
                            (rate_error > EXPECTED_RATE_ERROR ? CLEARLY_BETTER : 0);
     }
@@ -127,7 +134,8 @@ static struct window gather(struct clock_fitter *fitter, const struct span *span
         if (RING_AT(ticks->ring, tick).power > RING_AT(ticks->ring, anchor).power)
             anchor = tick;
 
-    const bool bridges = span == &fitter->spans[0] && !RING_AT(ticks->ring, anchor).steady;
+    const bool bridges =
+        span == &fitter->spans[0] && RING_AT(ticks->ring, anchor).activity != LINK_STEADY;
     float strongest = RING_AT(ticks->ring, anchor).power;
     const float lowest = strongest / LEVEL_STEP;
     const float highest = bridges ? INFINITY : strongest * LEVEL_STEP;
@@ -173,23 +181,15 @@ static float likeliest_rate(struct clock_fitter *fitter, const struct span *span
     const float *power = fitter->power;
     fitter->kernels->power_spectrum(fitter->re, fitter->im, (size_t)window->length, (size_t)bins,
                                     fitter->power);
-    int peak = 0;
-    float best = power[0];
-    for (int bin = 1; bin < bins / 2; bin++) {
-        const float merit =
-            larger(power[bin], power[bins - bin]) - span->prior[bin] * window->noise_variance;
-        if (merit > best) {
-            best = merit;
-            peak = power[bin] > power[bins - bin] ? bin : -bin;
-        }
-    }
+    const int peak =
+        (int)fitter->kernels->find_peak(power, span->prior, window->noise_variance, (size_t)bins);
 
     // The top of the parabola through the peak and its neighbours.
     const float below = sqrtf(power[(bins + peak - 1) % bins]);
-    const float above = sqrtf(power[(bins + peak + 1) % bins]);
-    const float bend = 2 * sqrtf(power[(bins + peak) % bins]) - below - above;
+    const float above = sqrtf(power[(peak + 1) % bins]);
+    const float bend = 2 * sqrtf(power[peak]) - below - above;
     const float between = bend > 0 ? clamp((above - below) / (2 * bend), -0.5f, 0.5f) : 0;
-    return ((float)peak + between) / (float)bins;
+    return ((float)signed_bin(peak, bins) + between) / (float)bins;
 }
 
 // Fits one hop. Unless the span is the longest, `lines` hold the longer spans' fit on entry.
@@ -197,6 +197,8 @@ static void fit_hop(struct clock_fitter *fitter, const struct span *span,
                     const struct clock_ticks *ticks, int64_t hop, struct clock_line *lines)
 {
     const bool has_rival = span != &fitter->spans[0];
+    if (span->shape.needs_clear_signal && RING_AT(ticks->ring, hop).activity == LINK_QUIET)
+        return;
     if (has_rival && !has_enough_ticks(span, ticks, hop))
         return;
     const struct window window = gather(fitter, span, ticks, hop);

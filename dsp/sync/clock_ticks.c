@@ -35,7 +35,8 @@ static float measure_lines(struct signal_model *model, const struct history *his
     for (int delay = 0; delay < DELAYS; delay++) {
         _Alignas(CACHE_LINE_BYTES) struct cell_samples samples;
         history_read(history, kernels, cell, delays[delay], &samples);
-        kernels->fit(&samples, &references, &model->scratch, fits[delay]);
+        kernels->correlate(&samples, &references, &model->scratch, STRIP_MIDDLE);
+        kernels->fit(&model->scratch, &references, fits[delay]);
         best = larger(best, gain * (fits[delay][0] + fits[delay][1]) / 2);
     }
     const float pair_angle = 2 * PI_F * PAIR_DELAY / SAMPLES_PER_BIT;
@@ -53,7 +54,7 @@ void clock_ticks_measure(struct clock_ticks *ticks, struct signal_model *model,
 {
     const int64_t index = ticks->count / 2;
     const struct nominal_cell *cell = &RING_AT(history->cells, index);
-    const bool measure = is_worth_measuring(cell->steady, index, THINNING_STAGE);
+    const bool measure = is_worth_measuring(cell->activity == LINK_STEADY, index, THINNING_STAGE);
     float complex lines[2] = {0};
     const float worth = measure ? measure_lines(model, history, index, lines) : 0;
 
@@ -63,6 +64,6 @@ void clock_ticks_measure(struct clock_ticks *ticks, struct signal_model *model,
             .strength = worth * sqrtf(power_of(lines[half])),
             .worth = worth,
             .power = cell->power,
-            .steady = cell->steady,
+            .activity = cell->activity,
             .measured_so_far = RING_AT(ticks->ring, ticks->count - 1).measured_so_far + measure};
 }

@@ -15,7 +15,7 @@ struct tick {
     float strength;     // the magnitude of that
     float worth;        // 0 if not measured, 1 for a noisy tick, more for a clean one
     float power;
-    bool steady;
+    enum link_activity activity;
     uint32_t measured_so_far; // wraps, but only differences are used
 };
 

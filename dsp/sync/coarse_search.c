@@ -19,7 +19,7 @@ enum {
     CALM_AFTER_GROUPS = 24,
     STEADY_MEASURES_ONE_IN = 4,
     // On noise the whole grid is searched, so it is done as rarely as can still be made up for.
-    CALM_MEASURES_ONE_IN = SEARCH_LAG_GROUPS,
+    QUIET_MEASURES_ONE_IN = SEARCH_LAG_GROUPS,
     STEADY_LOOKS_EVERYWHERE_ONE_IN = 64, // of those, so that a false peak cannot hold it for good
     SCORE_MEMORY_GROUPS = 8,
 };
@@ -91,6 +91,16 @@ static void follow_score(struct coarse_search *search, float score)
     search->usual_score += (score - search->usual_score) / (float)memory;
 }
 
+static enum link_activity judge_activity(const struct coarse_search *search,
+                                         const struct tuning_grid *grid)
+{
+    if (search->unchanged_groups < CALM_AFTER_GROUPS)
+        return LINK_CHANGING;
+    const float noise_score = grid->best_score_on_noise;
+    const float signal_score = noise_score + SIGNAL_SCORE_SHARE * (1 - noise_score);
+    return search->usual_score > signal_score ? LINK_STEADY : LINK_QUIET;
+}
+
 static void decide_oldest(struct coarse_search *search, const struct tuning_grid *grid,
                           struct history *history)
 {
@@ -101,7 +111,7 @@ static void decide_oldest(struct coarse_search *search, const struct tuning_grid
     for (int i = 0; i < SEARCH_GROUP_CELLS; i++) {
         struct nominal_cell *cell = &RING_AT(history->cells, oldest * SEARCH_GROUP_CELLS + i);
         cell->tuning = grid->points[point].tuning;
-        cell->steady = RING_AT(search->steps, oldest).steady;
+        cell->activity = RING_AT(search->steps, oldest).activity;
     }
 }
 
@@ -112,12 +122,11 @@ bool coarse_search_step(struct coarse_search *search, const struct tuning_grid *
     if (history->cell_count <= (group + 1) * SEARCH_GROUP_CELLS)
         return false;
 
-    const float noise_score = grid->best_score_on_noise;
-    const bool calm = search->unchanged_groups == CALM_AFTER_GROUPS;
-    const bool steady =
-        calm && search->usual_score > noise_score + SIGNAL_SCORE_SHARE * (1 - noise_score);
+    const enum link_activity activity = judge_activity(search, grid);
+    const bool calm = activity != LINK_CHANGING;
+    const bool steady = activity == LINK_STEADY;
     const bool measure =
-        !calm || group % (steady ? STEADY_MEASURES_ONE_IN : CALM_MEASURES_ONE_IN) == 0;
+        !calm || group % (steady ? STEADY_MEASURES_ONE_IN : QUIET_MEASURES_ONE_IN) == 0;
     const int64_t cell = strongest_cell(history, group);
     bool changed = follow_gain(search, history_gain(history, cell));
 
@@ -139,7 +148,7 @@ bool coarse_search_step(struct coarse_search *search, const struct tuning_grid *
     }
 
     struct search_step *step = &RING_AT(search->steps, group);
-    step->steady = steady;
+    step->activity = activity;
     if (measure) {
         extend_paths(search, grid, scores, best_score, step);
         follow_score(search, scores[search->leader]);

@@ -11,7 +11,7 @@ enum {
 
 struct search_step {
     uint8_t came_from[GRID_MAX_POINTS];
-    bool steady;
+    enum link_activity activity;
 };
 
 struct coarse_search {

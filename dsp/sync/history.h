@@ -7,7 +7,7 @@
 struct nominal_cell {
     float power;
     struct tuning tuning; // coarse
-    bool steady;          // a signal, whose level and tuning have not changed for a while
+    enum link_activity activity;
 };
 
 struct history {

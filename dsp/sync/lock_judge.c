@@ -128,9 +128,10 @@ bool lock_judge_step(struct lock_judge *judge, const struct timed_cells *cells,
         &judge->sums, timed_cells_around(cells, index, COHERENCE_CELLS, LOOK_AHEAD_CELLS));
     const struct sums longer = running_sums_over(
         &judge->sums, timed_cells_around(cells, index, CLOCK_CELLS, LOOK_AHEAD_CELLS));
-    judge->locked = recent.of[CELLS] > 0.5 && is_coherent(&recent, judge->locked) &&
-                    explains_the_envelope(&recent, judge->locked) &&
-                    is_ticking(&longer, judge->locked);
+    judge->hears_clock = is_ticking(&longer, judge->locked);
+    judge->locked = judge->hears_clock && recent.of[CELLS] > 0.5 &&
+                    is_coherent(&recent, judge->locked) &&
+                    explains_the_envelope(&recent, judge->locked);
 
     *verdict = (struct lock_verdict){.locked = judge->locked};
     if (judge->locked) {

@@ -13,7 +13,7 @@ struct lock_verdict {
 struct lock_judge {
     struct running_sums sums;
     int64_t judged_cells;
-    bool locked;
+    bool hears_clock, locked;
     double noise_share; // kept, because it is slow to work out
     struct tuning tuning_of_noise_share;
 };

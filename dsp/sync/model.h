@@ -29,9 +29,16 @@ struct signal_model {
 // Below the weakest float signal that can be received, and keeps silence from dividing by zero.
 #define POWER_FLOOR 1e-30f
 
-// While the link is steady, a stage measures only one cell in four. They are picked at random,
-// since a regular pattern would alias clock rates, and differently for each `stage`.
-static inline bool is_worth_measuring(bool steady, int64_t cell, unsigned stage)
+// What the coarse search has seen lately, which tells the later stages how much work they may skip.
+enum link_activity {
+    LINK_CHANGING, // in level or in fit
+    LINK_QUIET,    // noise, or a signal so weak that only a long span can show it
+    LINK_STEADY,   // a clear signal
+};
+
+// A stage that `thins` its work measures only one cell in four. They are picked at random, since a
+// regular pattern would alias clock rates, and differently for each `stage`.
+static inline bool is_worth_measuring(bool thins, int64_t cell, unsigned stage)
 {
-    return !steady || (random_at((uint64_t)cell) >> 2 * stage) % 4 == 0;
+    return !thins || (random_at((uint64_t)cell) >> 2 * stage) % 4 == 0;
 }

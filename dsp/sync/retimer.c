@@ -27,7 +27,7 @@ static void describe_cell(struct retimer *retimer, const struct kernels *kernels
     const struct nominal_cell *source = &RING_AT(history->cells, middle_sample / CELL_SAMPLES);
     cell->clock_error = retimer->line.lead_bits_per_tick / TICK_BITS;
     cell->power = kernels->mean_power(&cell->samples) + POWER_FLOOR;
-    cell->steady = source->steady;
+    cell->activity = source->activity;
     cell->tuning = source->tuning;
     cell->tuning.carrier_cycles_per_bit /= 1 + cell->clock_error;
     cell->coarse_tuning = cell->tuning;

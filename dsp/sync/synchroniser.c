@@ -92,7 +92,10 @@ static bool feed_tuner(struct synchroniser *synchroniser, int pass)
     const struct timed_cell *cell = &RING_AT(state->cells.ring, index);
     struct residual residual;
     const struct residual *measured = NULL;
-    if (is_worth_measuring(cell->steady, index, 1 + (unsigned)pass)) {
+    // A weak signal needs every cell, but only once its clock shows that it is there.
+    const bool thins = cell->activity == LINK_STEADY ||
+                       (cell->activity == LINK_QUIET && !state->judge.hears_clock);
+    if (is_worth_measuring(thins, index, 1 + (unsigned)pass)) {
         residual = residual_measure(&synchroniser->model, cell);
         measured = &residual;
     }

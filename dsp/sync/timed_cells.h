@@ -9,7 +9,7 @@ struct timed_cell {
     double first_sample; // where its first bit begins, in the synchroniser's input
     float clock_error;   // the bit rate over the nominal one, less 1
     float power;
-    bool steady;
+    enum link_activity activity;
     struct tuning coarse_tuning;
     struct tuning tuning;
 

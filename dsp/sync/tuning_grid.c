@@ -18,33 +18,55 @@ static void add_neighbour(struct grid_point *point, bool exists, int neighbour)
         point->neighbours[point->neighbour_count++] = (uint8_t)neighbour;
 }
 
-// Returns the number of indices tried at each carrier.
+// Within a bit, a carrier one step off costs only 1 % of the correlation; it is the turn from bit
+// to bit that tells carriers apart. So three carriers share the middle one's correlations.
+static int correlated_carrier(int carrier)
+{
+    return 3 * (int)lround(carrier / 3.0);
+}
+
+static void tune_point(struct grid_point *point, const struct signal_model *model, int carrier,
+                       float mod_index)
+{
+    point->tuning = (struct tuning){(float)(carrier * CARRIER_STEP), mod_index};
+    const struct tuning shared = {(float)(correlated_carrier(carrier) * CARRIER_STEP), mod_index};
+    struct references own;
+    model->kernels->tune(&model->waveform, point->tuning, &own);
+    model->kernels->tune(&model->waveform, shared, &point->references);
+    for (int turn = TURN_PHASORS; turn < USED_PHASORS; turn++) {
+        point->references.re[turn] = own.re[turn];
+        point->references.im[turn] = own.im[turn];
+    }
+}
+
+// Returns the number of carriers tried at each index.
 static int lay_out(struct tuning_grid *grid, const struct sync_settings *settings,
-                   struct signal_model *model)
+                   const struct signal_model *model)
 {
     static const float usual_indices[GRID_MAX_INDICES] = {0.5f, 0.6f, 0.7f, 0.85f, 1};
     const int indices = settings->mod_index_is_known ? 1 : GRID_MAX_INDICES;
     const int reach = (int)lround(settings->search_range_bit_rates / CARRIER_STEP);
-    grid->point_count = (2 * reach + 1) * indices;
+    const int carriers = 2 * reach + 1;
+    grid->point_count = carriers * indices;
 
     for (int at = 0; at < grid->point_count; at++) {
-        const int carrier = at / indices - reach;
-        const int index = at % indices;
+        const int carrier = at % carriers - reach;
+        const int index = at / carriers;
         struct grid_point *point = &grid->points[at];
-        *point = (struct grid_point){
-            .tuning = {.carrier_cycles_per_bit = (float)(carrier * CARRIER_STEP),
-                       .mod_index = settings->mod_index_is_known ? (float)settings->mod_index
-                                                                 : usual_indices[index]}};
-        model->kernels->tune(&model->waveform, point->tuning, &point->references);
-        add_neighbour(point, carrier > -reach, at - indices);
-        add_neighbour(point, carrier < reach, at + indices);
-        add_neighbour(point, index > 0, at - 1);
-        add_neighbour(point, index < indices - 1, at + 1);
+        const bool shares = correlated_carrier(carrier) == correlated_carrier(carrier - 1);
+        *point = (struct grid_point){.correlates_as_previous = shares && carrier > -reach};
+        tune_point(point, model, carrier,
+                   settings->mod_index_is_known ? (float)settings->mod_index
+                                                : usual_indices[index]);
+        add_neighbour(point, carrier > -reach, at - 1);
+        add_neighbour(point, carrier < reach, at + 1);
+        add_neighbour(point, index > 0, at - carriers);
+        add_neighbour(point, index < indices - 1, at + carriers);
     }
-    return indices;
+    return carriers;
 }
 
-static void measure_on_noise(struct tuning_grid *grid, int indices, struct signal_model *model,
+static void measure_on_noise(struct tuning_grid *grid, int carriers, struct signal_model *model,
                              const struct filter_taps *filter, struct history *history)
 {
     const struct kernels *kernels = model->kernels;
@@ -72,7 +94,7 @@ static void measure_on_noise(struct tuning_grid *grid, int indices, struct signa
             tuning_grid_score(grid, model, history, made - 1, GRID_EVERYWHERE, scores) /
             NOISE_CELLS;
         for (int at = 0; at < grid->point_count; at++) {
-            const int mirror = grid->point_count - (at / indices + 1) * indices + at % indices;
+            const int mirror = (at / carriers + 1) * carriers - 1 - at % carriers;
             grid->points[at].score_on_noise += (scores[at] + scores[mirror]) / (2 * NOISE_CELLS);
         }
     }
@@ -82,20 +104,28 @@ void tuning_grid_design(struct tuning_grid *grid, const struct sync_settings *se
                         struct signal_model *model, const struct filter_taps *filter,
                         struct history *scratch)
 {
-    const int indices = lay_out(grid, settings, model);
-    measure_on_noise(grid, indices, model, filter, scratch);
+    const int carriers = lay_out(grid, settings, model);
+    measure_on_noise(grid, carriers, model, filter, scratch);
 }
 
-static float best_fit(struct signal_model *model, const struct cell_samples phases[CLOCK_PHASES],
-                      const struct grid_point *point)
+// Scores points from `first` up to, but without, `end`, each at its best clock phase.
+static void score_points(const struct tuning_grid *grid, struct signal_model *model,
+                         const struct cell_samples phases[CLOCK_PHASES], float gain, int first,
+                         int end, float *scores)
 {
-    float best = 0;
+    const struct kernels *kernels = model->kernels;
     for (int phase = 0; phase < CLOCK_PHASES; phase++) {
-        float halves[2];
-        model->kernels->fit(&phases[phase], &point->references, &model->scratch, halves);
-        best = larger(best, (halves[0] + halves[1]) / 2);
+        for (int at = first; at < end; at++) {
+            const struct grid_point *point = &grid->points[at];
+            if (at == first || !point->correlates_as_previous)
+                kernels->correlate(&phases[phase], &point->references, &model->scratch,
+                                   STRIP_MIDDLE);
+            float halves[2];
+            kernels->fit(&model->scratch, &point->references, halves);
+            const float score = gain * (halves[0] + halves[1]) / 2;
+            scores[at] = phase == 0 ? score : larger(scores[at], score);
+        }
     }
-    return best;
 }
 
 float tuning_grid_score(const struct tuning_grid *grid, struct signal_model *model,
@@ -108,22 +138,20 @@ float tuning_grid_score(const struct tuning_grid *grid, struct signal_model *mod
     const float gain = history_gain(history, cell);
 
     if (around == GRID_EVERYWHERE) {
-        for (int at = 0; at < grid->point_count; at++)
-            scores[at] = gain * best_fit(model, phases, &grid->points[at]);
+        score_points(grid, model, phases, gain, 0, grid->point_count, scores);
     } else {
         const struct grid_point *centre = &grid->points[around];
-        const float at_centre = gain * best_fit(model, phases, centre);
-        float beside[GRID_MAX_NEIGHBOURS];
-        float worst = at_centre;
+        for (int at = 0; at < grid->point_count; at++)
+            scores[at] = NAN;
+        score_points(grid, model, phases, gain, around, around + 1, scores);
+        float worst = scores[around];
         for (int i = 0; i < centre->neighbour_count; i++) {
-            beside[i] = gain * best_fit(model, phases, &grid->points[centre->neighbours[i]]);
-            worst = smaller(worst, beside[i]);
+            const int beside = centre->neighbours[i];
+            score_points(grid, model, phases, gain, beside, beside + 1, scores);
+            worst = smaller(worst, scores[beside]);
         }
         for (int at = 0; at < grid->point_count; at++)
-            scores[at] = worst - UNMEASURED_HANDICAP;
-        for (int i = 0; i < centre->neighbour_count; i++)
-            scores[centre->neighbours[i]] = beside[i];
-        scores[around] = at_centre;
+            scores[at] = isnan(scores[at]) ? worst - UNMEASURED_HANDICAP : scores[at];
     }
 
     float best = 0;

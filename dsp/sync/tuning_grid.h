@@ -14,6 +14,7 @@ enum {
 
 struct grid_point {
     struct references references;
+    bool correlates_as_previous; // the two points' references differ only in their turns
     struct tuning tuning;
     float score_on_noise; // the filter's shape favours some points
     int neighbour_count;

@@ -38,15 +38,21 @@ enum kernel {
     FIT,
     DETECT,
     SPECTRUM,
+    FIND_PEAK,
     KERNELS
 };
 
-static const char *const kernel_names[KERNELS] = {
-    [DECODE] = "decode, 896 ci16", [MIX] = "mix, 896",
-    [HALVE] = "halve, 256",        [FILTER] = "filter",
-    [INTERPOLATE] = "interpolate", [TUNE] = "tune",
-    [CORRELATE] = "correlate",     [FIT] = "fit",
-    [DETECT] = "detect, N = 7",    [SPECTRUM] = "spectrum, 2048 bins"};
+static const char *const kernel_names[KERNELS] = {[DECODE] = "decode, 896 ci16",
+                                                  [MIX] = "mix, 896",
+                                                  [HALVE] = "halve, 256",
+                                                  [FILTER] = "filter",
+                                                  [INTERPOLATE] = "interpolate",
+                                                  [TUNE] = "tune",
+                                                  [CORRELATE] = "correlate",
+                                                  [FIT] = "fit",
+                                                  [DETECT] = "detect, N = 7",
+                                                  [SPECTRUM] = "spectrum, 2048 bins",
+                                                  [FIND_PEAK] = "find peak, 2048 bins"};
 
 static const struct tuning tuning = {.carrier_cycles_per_bit = 0.02f, .mod_index = 0.7f};
 
@@ -78,10 +84,13 @@ static void run_kernel(void *context)
         kernels->correlate(&w->cell, &w->references, &w->correlations, STRIP_MIDDLE);
         break;
     case FIT:
-        kernels->fit(&w->cell, &w->references, &w->correlations, w->results);
+        kernels->fit(&w->correlations, &w->references, w->results);
         break;
     case DETECT:
         kernels->detect(&w->correlations, &w->references, 7, w->results);
+        break;
+    case FIND_PEAK:
+        kernels->find_peak(w->numbers, w->results, 1, SPECTRUM_MAX_BINS);
         break;
     default:
         kernels->power_spectrum(w->numbers, w->numbers, SPECTRUM_MAX_BINS / 2, SPECTRUM_MAX_BINS,

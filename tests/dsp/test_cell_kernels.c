@@ -97,7 +97,8 @@ static void fit_is_the_mean_best_correlation_of_three_bits(void **state)
     float halves[2];
     waveform_design(&waveform, settings.premod);
     kernels->tune(&waveform, tuning, &references);
-    kernels->fit(&between_zeros[1], &references, &scratch, halves);
+    kernels->correlate(&between_zeros[1], &references, &scratch, STRIP_MIDDLE);
+    kernels->fit(&scratch, &references, halves);
 
     struct direct_msd msd = direct_msd_make(&settings, tuning);
     double sums[2] = {0};

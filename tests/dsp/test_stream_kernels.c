@@ -208,9 +208,28 @@ static void power_spectrum_is_the_dft(void **state)
         for (size_t n = 0; n < COUNT_OF(counts); n++) {
             float power[SPECTRUM_MAX_BINS];
             kernels->power_spectrum(series.re, series.im, counts[n], bins, power);
-            for (size_t bin = 0; bin<bins; bin += bins> 256 ? 13 : 1)
+            const size_t stride = bins > 256 ? 13 : 1;
+            for (size_t bin = 0; bin < bins; bin += stride)
                 assert_near(sqrtf(power[bin]),
                             cabs(transform(&series, counts[n], (double)bin / (double)bins)), 1e-3);
+        }
+    }
+}
+
+static void find_peak_allows_for_the_handicaps(void **state)
+{
+    const struct kernels *kernels = kernels_under_test(state);
+    for (size_t bins = WIDEST_LANES; bins <= SPECTRUM_MAX_BINS; bins *= 2) {
+        struct series series = random_series();
+        // Each peak is struck out in turn, so that every bin has to be found once.
+        for (size_t found = 0; found < bins; found++) {
+            const size_t peak = kernels->find_peak(series.re, series.im, 0.5f, bins);
+            assert_true(peak < bins);
+            float most = -INFINITY;
+            for (size_t bin = 0; bin < bins; bin++)
+                most = larger(most, series.re[bin] - series.im[bin] / 2);
+            assert_near(series.re[peak] - series.im[peak] / 2, most, 0);
+            series.re[peak] = -10;
         }
     }
 }
@@ -226,6 +245,7 @@ int main(void)
         AT_EACH_SIMD_LEVEL(noise_is_white_and_gaussian),
         AT_EACH_SIMD_LEVEL(project_sums_along_a_line),
         AT_EACH_SIMD_LEVEL(power_spectrum_is_the_dft),
+        AT_EACH_SIMD_LEVEL(find_peak_allows_for_the_handicaps),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

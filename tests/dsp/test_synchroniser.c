@@ -212,9 +212,68 @@ static void it_locks_again_after_random_bytes(void **state)
     assert_in_range(reception.locked_count, 0.75 * BITS - 600, 0.75 * BITS);
     assert_near(reception_ebn0_db(&reception), 13, 0.3);
     const double samples_per_bit = link.sample_rate_hz / link.bit_rate_hz;
-    for (size_t bit = (BITS / 4 / CELL_BITS + 8) * (size_t)CELL_BITS; bit < reception.count;
-         bit += CELL_BITS)
+    for (size_t bit = BITS / 4 + 8 * CELL_BITS; bit < reception.count; bit++)
         assert_near(remainder(reception.first_samples[bit] / samples_per_bit, 1), 0, 0.06);
+    reception_free(&reception);
+    test_signal_free(&signal);
+}
+
+enum {
+    WAIT_BITS = 12000 // of noise: long enough for every stage to be saving work
+};
+
+// Receives a signal that lies between two stretches of its own noise, and keeps only its bits.
+static struct reception receive_after_a_wait(const struct test_signal *signal)
+{
+    const double samples_per_bit = signal->settings.sample_rate_hz / signal->settings.bit_rate_hz;
+    struct generator_settings link = signal->settings;
+    link.rms_level *= sqrt(samples_per_bit / (samples_per_bit + pow(10, link.ebn0_db / 10)));
+    link.ebn0_db = NOISE_ALONE_DB;
+    link.seed++;
+    struct test_signal whole = test_signal_make(link, WAIT_BITS + signal->bit_count + WAIT_BITS);
+    const size_t start = (size_t)(WAIT_BITS * samples_per_bit);
+    const size_t sample_bytes = iq_sample_bytes(link.format);
+    memcpy(whole.samples + start * sample_bytes, signal->samples,
+           signal->sample_count * sample_bytes);
+    struct reception reception = receive(&whole);
+    test_signal_free(&whole);
+
+    size_t cell_start = 0;
+    while (reception.first_samples[cell_start] < (double)start)
+        cell_start++;
+    const double late_bits =
+        (reception.first_samples[cell_start] - (double)start) / samples_per_bit;
+    const size_t first = cell_start - (size_t)lround(late_bits);
+    reception.count = signal->bit_count;
+    memmove(reception.margins, reception.margins + first, reception.count * sizeof(float));
+    return reception;
+}
+
+static void a_burst_after_long_noise_is_received_whole(void **state)
+{
+    (void)state;
+    uint64_t seed = 2;
+    for (int trial = 0; trial < 12; trial++) {
+        struct generator_settings link = quick_link(14);
+        link.seed = seed;
+        link.bit_rate_hz = NOMINAL_BIT_RATE_HZ * draw(&seed, 0.99, 1.01);
+        link.frequency_offset_hz = NOMINAL_BIT_RATE_HZ * draw(&seed, -0.45, 0.45);
+        struct test_signal burst = test_signal_make(link, 400);
+        struct reception reception = receive_after_a_wait(&burst);
+        assert_int_equal(
+            count_errors(&burst, &reception, SETTLING_BITS, burst.bit_count - SETTLING_BITS), 0);
+        reception_free(&reception);
+        test_signal_free(&burst);
+    }
+}
+
+// At 0 dB, the coarse search cannot tell it from noise.
+static void a_weak_signal_after_long_noise_gains_lock_and_keeps_it(void **state)
+{
+    (void)state;
+    struct test_signal signal = test_signal_make(quick_link(0), 10 * (size_t)BITS);
+    struct reception reception = receive_after_a_wait(&signal);
+    assert_near(reception.locked_count, signal.bit_count, 0.03 * (double)signal.bit_count);
     reception_free(&reception);
     test_signal_free(&signal);
 }
@@ -230,6 +289,8 @@ int main(void)
         cmocka_unit_test(a_clock_beyond_the_promised_range_is_followed_without_a_slip),
         cmocka_unit_test(lock_and_the_bit_count_survive_a_fade_zeros_and_nan),
         cmocka_unit_test(it_locks_again_after_random_bytes),
+        cmocka_unit_test(a_burst_after_long_noise_is_received_whole),
+        cmocka_unit_test(a_weak_signal_after_long_noise_gains_lock_and_keeps_it),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
