@@ -19,7 +19,9 @@ PACKAGES := build-essential pkg-config libliquid-dev libzmq3-dev libconfig-dev l
             libsndfile1-dev libsystemd-dev libcmocka-dev python3-numpy python3-pytest python3-zmq
 LIBRARIES := libzmq libconfig jansson sndfile libsystemd
 
-WARNINGS := -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wformat=2 -Wvla \
+# gcc warns only where floats slip into double arithmetic; clang would at every widening too.
+PROMOTION = $(if $(findstring clang,$(shell $(CC) --version 2>/dev/null)),,-Wdouble-promotion)
+WARNINGS  = -Wall -Wextra -Wpedantic -Wshadow -Wconversion $(PROMOTION) -Wformat=2 -Wvla \
             -Wundef -Wcast-qual -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 LANGUAGE := -std=c11 -I. -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DPCMFM_VERSION=\"$(VERSION)\"
