@@ -1,6 +1,7 @@
 #include "dsp/block_queue.h"
 
 #include "dsp/memory.h"
+#include "dsp/numbers.h"
 
 // The last cells of one block, which are the first of the next.
 struct overlap {
@@ -23,8 +24,7 @@ struct block_queue {
 static void read_overlap(const struct block_queue *queue, struct overlap *overlap)
 {
     const struct detector_slot *slot = &queue->detector->slots[queue->filling];
-    overlap->cells =
-        queue->filled < DETECTOR_CONTEXT_CELLS ? queue->filled : DETECTOR_CONTEXT_CELLS;
+    overlap->cells = fewer(queue->filled, DETECTOR_CONTEXT_CELLS);
     for (size_t i = 0, from = queue->filled - overlap->cells; i < overlap->cells; i++, from++) {
         overlap->samples[i] = slot->samples[from];
         overlap->tunings[i] = slot->tunings[from];

@@ -40,7 +40,7 @@ size_t downconverter_write(const struct downconverter *converter, struct downcon
 {
     struct chunk *chunk = &state->chunks[0];
     const size_t room = CHUNK_SAMPLES - chunk->filled;
-    const size_t taken = count < room ? count : room;
+    const size_t taken = fewer(count, room);
     *energy += (double)converter->kernels->decode(converter->format, raw, taken,
                                                   samples_of(chunk) + chunk->filled);
     chunk->filled += taken;

@@ -4,6 +4,7 @@
 
 #include "dsp/kernels/kernels.h"
 #include "dsp/memory.h"
+#include "dsp/numbers.h"
 
 enum {
     CHUNK_SAMPLES = 1024,
@@ -125,7 +126,7 @@ void generator_fill(struct generator *generator, void *samples, size_t count)
     while (count > 0) {
         if (generator->chunk_left == 0)
             make_chunk(generator);
-        const size_t taken = count < generator->chunk_left ? count : generator->chunk_left;
+        const size_t taken = fewer(count, generator->chunk_left);
         generator->kernels->encode(generator->format,
                                    &generator->chunk[CHUNK_SAMPLES - generator->chunk_left], taken,
                                    next);

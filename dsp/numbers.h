@@ -3,9 +3,15 @@
 
 #include <complex.h>
 #include <math.h>
+#include <stddef.h>
 
 #define PI_F          3.14159265f
 #define COUNT_OF(all) (sizeof(all) / sizeof((all)[0]))
+
+static inline size_t fewer(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
 
 // Unlike fminf and fmaxf these need no library call; no NaN gets this far.
 static inline float smaller(float a, float b)

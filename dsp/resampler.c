@@ -116,7 +116,7 @@ static void take_chunk(struct resampler *resampler)
     if (!chunk)
         return;
     const size_t first_needed = state->position >> FRACTION_BITS;
-    const size_t spent = first_needed < state->input_count ? first_needed : state->input_count;
+    const size_t spent = fewer(first_needed, state->input_count);
     const size_t kept = state->input_count - spent;
     memmove(state->inputs, state->inputs + spent, kept * sizeof *chunk);
     memcpy(state->inputs + kept, chunk, CHUNK_SAMPLES * sizeof *chunk);

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "dsp/numbers.h"
+
 void phrase_append(struct phrase *phrase, const char *format, ...)
 {
     const size_t used = strlen(phrase->text);
@@ -41,11 +43,6 @@ struct phrase text_from_number(double number)
     return phrase;
 }
 
-static size_t least(size_t first, size_t second)
-{
-    return first < second ? first : second;
-}
-
 size_t text_distance(const char *first, const char *second)
 {
     enum {
@@ -61,7 +58,7 @@ size_t text_distance(const char *first, const char *second)
         for (size_t column = 1; column <= columns; column++) {
             const size_t changed = diagonal + (strncasecmp(letter, &second[column - 1], 1) != 0);
             diagonal = row[column];
-            row[column] = least(changed, least(row[column], row[column - 1]) + 1);
+            row[column] = fewer(changed, fewer(row[column], row[column - 1]) + 1);
         }
     }
     return row[columns];

@@ -1,5 +1,7 @@
 #include "daemon/pipeline/encoder.h"
 
+#include "dsp/numbers.h"
+
 enum {
     WORD_BITS = 32
 };
@@ -36,7 +38,7 @@ void encoder_take(struct encoder *encoder, const struct decisions *decisions)
 {
     for (size_t done = 0; done < decisions->count; done += WORD_BITS) {
         const size_t left = decisions->count - done;
-        const size_t count = left < WORD_BITS ? left : WORD_BITS;
+        const size_t count = fewer(left, WORD_BITS);
         if (encoder->batch_bytes + count > ENCODER_BATCH_BYTES)
             encoder_emit(encoder);
         switch (encoder->format) {

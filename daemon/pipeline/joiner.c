@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "dsp/numbers.h"
+
 void joiner_feed(struct joiner *joiner, const void *piece, size_t bytes)
 {
     joiner->piece = piece;
@@ -25,7 +27,7 @@ struct sample_run joiner_next(struct joiner *joiner)
         return (struct sample_run){take(joiner, whole * joiner->sample_bytes), whole};
 
     const size_t missing = joiner->sample_bytes - joiner->split_bytes;
-    const size_t bytes = missing < joiner->piece_bytes ? missing : joiner->piece_bytes;
+    const size_t bytes = fewer(missing, joiner->piece_bytes);
     memcpy(joiner->split + joiner->split_bytes, take(joiner, bytes), bytes);
     joiner->split_bytes = (joiner->split_bytes + bytes) % joiner->sample_bytes;
     return (struct sample_run){joiner->split, joiner->split_bytes == 0};

@@ -71,8 +71,7 @@ void pipeline_destroy(struct pipeline *pipeline)
 {
     if (!pipeline)
         return;
-    if (pipeline->receiver)
-        receiver_destroy(pipeline->receiver);
+    receiver_destroy(pipeline->receiver);
     backend_close(&pipeline->backend);
     free(pipeline);
 }

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 #include "daemon/common/clock.h"
+#include "dsp/numbers.h"
 
 enum {
     MAX_GAPS = 3 // at least half a ring of samples lies between two gaps
@@ -80,11 +81,6 @@ size_t ring_capacity(const struct ring *ring)
     return ring->capacity;
 }
 
-static size_t least(size_t first, size_t second)
-{
-    return first < second ? first : second;
-}
-
 static uint8_t *address_of(const struct ring *ring, uint64_t position)
 {
     return ring->memory + position % ring->capacity * ring->sample_bytes;
@@ -133,7 +129,7 @@ struct ring_counts ring_read_counts(struct ring *ring)
 // Copies in as much of the run as there is room for in one piece, and returns the rest.
 static struct sample_run append(struct ring *ring, struct sample_run run, size_t room)
 {
-    const size_t count = least(least(run.count, room), samples_until_wrap(ring, ring->written));
+    const size_t count = fewer(fewer(run.count, room), samples_until_wrap(ring, ring->written));
     const size_t bytes = count * ring->sample_bytes;
     memcpy(address_of(ring, ring->written), run.samples, bytes);
 
@@ -200,7 +196,7 @@ struct ring_view ring_peek(struct ring *ring, size_t wanted_samples, double time
     const uint64_t end = ring->gap_count > 0 ? ring->gaps[0].position : ring->written;
     view.run.samples = address_of(ring, ring->released);
     view.run.count =
-        least((size_t)(end - ring->released), samples_until_wrap(ring, ring->released));
+        fewer((size_t)(end - ring->released), samples_until_wrap(ring, ring->released));
     pthread_mutex_unlock(&ring->lock);
     return view;
 }

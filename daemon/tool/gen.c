@@ -222,7 +222,6 @@ enum outcome gen_main(int argc, char **argv)
         save_bits(&job);
     worked &= output_file_close(&job.bits_output, &error);
     worked &= output_file_close(&job.output, &error);
-    if (job.generator)
-        generator_destroy(job.generator);
+    generator_destroy(job.generator);
     return worked ? OUTCOME_DONE : command_complain(OUTCOME_FAILED, &error);
 }

@@ -8,6 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "dsp/numbers.h"
+
 static const double READER_GRACE_S = 1; // after a signal
 static const double READER_RETRY_S = 0.05;
 
@@ -90,7 +92,7 @@ static ssize_t write_some(const struct output_file *file, const void *bytes, siz
         errno = ETIME;
         return -1;
     }
-    return write(file->fd, bytes, count < PIPE_BUF ? count : PIPE_BUF); // poll promises no more
+    return write(file->fd, bytes, fewer(count, PIPE_BUF)); // poll promises no more
 }
 
 void output_file_write(struct output_file *file, const void *bytes, size_t count)

@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
+#include "daemon/common/clock.h"
 #include "dsp/numbers.h"
 #include "tests/bench/bench.h"
 
@@ -11,13 +11,10 @@
 
 static double time_batch(void (*work)(void *context), void *context, long calls)
 {
-    struct timespec start;
-    struct timespec end;
-    clock_gettime(CLOCK_MONOTONIC, &start);
+    const double began_s = clock_now_s();
     for (long call = 0; call < calls; call++)
         work(context);
-    clock_gettime(CLOCK_MONOTONIC, &end);
-    return (double)(end.tv_sec - start.tv_sec) + (double)(end.tv_nsec - start.tv_nsec) / 1e9;
+    return clock_now_s() - began_s;
 }
 
 static int ascending(const void *a, const void *b)

@@ -7,6 +7,7 @@
 #include <cmocka.h>
 
 #include "daemon/pipeline/joiner.h"
+#include "dsp/numbers.h"
 #include "dsp/random.h"
 
 enum {
@@ -25,7 +26,7 @@ static void any_cut_gives_the_same_whole_samples(void **state)
         size_t joined = 0;
         for (size_t fed = 0, piece = 0; fed < STREAM_BYTES; piece++) {
             const size_t wanted = random_at(piece) % 20, left = STREAM_BYTES - fed;
-            const size_t bytes = wanted < left ? wanted : left;
+            const size_t bytes = fewer(wanted, left);
             joiner_feed(&joiner, stream + fed, bytes);
             fed += bytes;
             for (struct sample_run run; (run = joiner_next(&joiner)).count > 0;) {

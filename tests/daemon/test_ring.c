@@ -9,6 +9,7 @@
 #include <pthread.h>
 
 #include "daemon/service/ring.h"
+#include "dsp/numbers.h"
 #include "dsp/random.h"
 
 enum {
@@ -47,7 +48,7 @@ static void put(struct stream *stream, size_t count)
 static struct ring_view take(struct stream *stream, size_t at_most, double timeout_s)
 {
     struct ring_view view = ring_peek(stream->ring, 1, timeout_s);
-    view.run.count = view.run.count < at_most ? view.run.count : at_most;
+    view.run.count = fewer(view.run.count, at_most);
     stream->lost += view.lost_samples;
     stream->expected += (uint32_t)view.lost_samples;
     for (size_t index = 0; index < view.run.count; index++)

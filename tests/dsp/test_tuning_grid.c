@@ -4,6 +4,7 @@
 #include "dsp/sync/tuning_grid.h"
 #include "tests/support/check.h"
 #include "tests/support/direct_msd.h"
+#include "tests/support/link.h"
 
 enum {
     CELLS = 3 // the middle one is scored
@@ -46,8 +47,7 @@ static float score_alone(struct fixture *fixture, int at)
 static void shared_correlations_give_each_point_its_own_score(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
-    struct error error;
-    struct fixture *fixture = allocate_aligned(sizeof *fixture, &error);
+    struct fixture *fixture = must_allocate(1, sizeof *fixture);
     assert_non_null(fixture);
     const double ranges_bit_rates[] = {0, 0.08, 0.16, 0.5};
     for (size_t i = 0; i < COUNT_OF(ranges_bit_rates); i++) {

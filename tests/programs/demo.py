@@ -1,8 +1,6 @@
 """Runs pcmfmd against a 56 MS/s generator on loopback, and counts the errors in its bits."""
 
 import json
-import os
-import socket
 import subprocess
 import sys
 import tempfile
@@ -12,16 +10,13 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import zmq
+from common import BIN, EDGE_BITS, ROOT, count_errors, free_tcp_endpoints, unpack
 
-ROOT = Path(__file__).resolve().parents[2]
-BIN = Path(os.environ.get("PCMFM_BIN", ROOT / "build"))
 SECONDS = 5
 EBN0_DB = 8
 EXPECTED_RATE = 5.6e-5  # MSD-7 with perfect synchronisation, by Monte Carlo
 WORST_RATE = 3 * EXPECTED_RATE
-EDGE_BITS = 16  # at either end, left out of the count
 PATIENCE_MS = 30_000
 
 Socket = zmq.Socket[bytes]
@@ -29,12 +24,6 @@ Socket = zmq.Socket[bytes]
 
 class DemoError(Exception):
     pass
-
-
-def free_endpoints(count: int) -> list[str]:
-    with ExitStack() as stack:
-        probes = [stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [f"tcp://127.0.0.1:{probe.getsockname()[1]}" for probe in probes]
 
 
 @contextmanager
@@ -83,7 +72,7 @@ def collect(subscriber: Socket, client: Socket, generator: "subprocess.Popen[byt
 
 def stream(sent_path: Path) -> tuple[bytes, Any]:
     """The bits that the daemon published, and its last status."""
-    source, output, status = free_endpoints(3)
+    source, output, status = free_tcp_endpoints(3)
     # Over PUSH and PULL, a machine that is too slow takes longer instead of dropping samples.
     settings = {"input.endpoint": source, "output.endpoint": output, "status.endpoint": status}
     daemon = ["--config=config/pcmfmd.conf", "--set=input.socket=pull"]
@@ -106,23 +95,19 @@ def stream(sent_path: Path) -> tuple[bytes, Any]:
         return received, ask_status(client)
 
 
-def count_errors(sent_bytes: bytes, received_bytes: bytes) -> tuple[int, int]:
+def compare(sent_bytes: bytes, received_bytes: bytes) -> tuple[int, int]:
     """The errors, and the bits that they were counted in."""
-    sent = np.unpackbits(np.frombuffer(sent_bytes, np.uint8))
-    received = np.unpackbits(np.frombuffer(received_bytes, np.uint8))
+    sent, received = unpack(sent_bytes), unpack(received_bytes)
     if abs(len(sent) - len(received)) > EDGE_BITS:
         raise DemoError(f"{len(sent):,} bits were sent, but {len(received):,} came out")
-    inner = sent[EDGE_BITS : -2 * EDGE_BITS]
-    starts = range(EDGE_BITS // 2, 3 * EDGE_BITS // 2)
-    errors = min(int(np.count_nonzero(inner != received[at : at + len(inner)])) for at in starts)
-    return errors, len(inner)
+    return count_errors(sent, received), len(sent) - 3 * EDGE_BITS
 
 
 def demonstrate() -> None:
     with tempfile.TemporaryDirectory() as folder:
         sent_path = Path(folder) / "sent.bits"
         received, status = stream(sent_path)
-        errors, bits = count_errors(sent_path.read_bytes(), received)
+        errors, bits = compare(sent_path.read_bytes(), received)
     channel = status["channels"][0]
     locked_share = channel["locked_bits"] / channel["bits"]
     print(f"\nLocked for {locked_share:.2%} of the bits.")

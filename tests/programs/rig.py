@@ -2,9 +2,7 @@
 
 import fcntl
 import json
-import os
 import select
-import socket
 import subprocess
 import termios
 import time
@@ -12,11 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from common import BIN, unpack
 
-ROOT = Path(__file__).resolve().parents[2]
-BIN = Path(os.environ.get("PCMFM_BIN", ROOT / "build"))
 PATIENCE_S = 60  # for what takes a moment, even under a sanitizer on a busy machine
-EDGE_BITS = 16  # at either end of a signal, bits lack the neighbours that they are decided with
 SAMPLE_BYTES = {"ci16": 4, "cf32": 8, "ci8": 2, "cu8": 2}
 
 
@@ -68,16 +64,6 @@ def feed(pipe, data):
     wait_until(lambda: not any(fcntl.ioctl(pipe, termios.FIONREAD, bytes(4))), period_s=1e-4)
 
 
-def free_tcp_endpoint():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return f"tcp://127.0.0.1:{probe.getsockname()[1]}"
-
-
-def unpack(packed):
-    return np.unpackbits(np.frombuffer(packed, np.uint8))
-
-
 @dataclass
 class Capture:
     path: Path
@@ -117,13 +103,3 @@ def demodulate(capture, *settings):
     flags = [*capture.flags, *as_sets(["detector.backend=cpu", *settings])]
     done = run("pcmfm", "demod", capture.path, "-o", "-", "--report", report, *flags)
     return done.stdout, json.loads(report.read_text())
-
-
-def count_errors(sent, received):
-    """At one alignment for the whole run, so that a slip shows as a flood of errors."""
-    assert abs(len(received) - len(sent)) <= EDGE_BITS
-    inner = sent[EDGE_BITS : -2 * EDGE_BITS]
-    return min(
-        np.count_nonzero(inner != received[start : start + len(inner)])
-        for start in range(EDGE_BITS // 2, 3 * EDGE_BITS // 2)
-    )

@@ -5,7 +5,8 @@ import subprocess
 import time
 
 import zmq
-from rig import PATIENCE_S, as_sets, command, free_tcp_endpoint, wait_until
+from common import free_tcp_endpoints
+from rig import PATIENCE_S, as_sets, command, wait_until
 
 CONFIG = """
 input = {{ endpoint = "{input}"; }};
@@ -23,9 +24,7 @@ class Station:
         self.process = self.subscriber = None
 
     def use_tcp(self):
-        while len(endpoints := {free_tcp_endpoint() for _ in range(3)}) < 3:
-            pass
-        self.endpoints = dict(zip(self.endpoints, endpoints, strict=True))
+        self.endpoints = dict(zip(self.endpoints, free_tcp_endpoints(3), strict=True))
 
     def arguments(self, capture, *settings):
         config = self.folder / "station.conf"

@@ -1,7 +1,8 @@
 """Reading, refusing and printing the configuration."""
 
 import pytest
-from rig import ROOT, as_sets, run
+from common import ROOT
+from rig import as_sets, run
 
 GOOD = """\
 input = { endpoint = "tcp://127.0.0.1:5555";

@@ -8,17 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from rig import (
-    PATIENCE_S,
-    command,
-    count_errors,
-    demodulate,
-    feed,
-    generate,
-    run,
-    unpack,
-    wait_until_readable,
-)
+from common import count_errors, unpack
+from rig import PATIENCE_S, command, demodulate, feed, generate, run, wait_until_readable
 
 ON_CPU = "--set=detector.backend=cpu"
 

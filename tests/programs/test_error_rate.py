@@ -1,7 +1,8 @@
 """Error-rate gates, from `pcmfm gen` through `pcmfm demod`."""
 
 import pytest
-from rig import count_errors, demodulate, generate, unpack
+from common import count_errors, unpack
+from rig import demodulate, generate
 
 EBN0_DB = 6
 BITS = 300_000

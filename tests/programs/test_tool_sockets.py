@@ -8,17 +8,8 @@ import wave
 import numpy as np
 import pytest
 import zmq
-from rig import (
-    PATIENCE_S,
-    as_flags,
-    command,
-    count_errors,
-    free_tcp_endpoint,
-    generate,
-    run,
-    unpack,
-    wait_until_readable,
-)
+from common import count_errors, free_tcp_endpoints, unpack
+from rig import PATIENCE_S, as_flags, command, generate, run, wait_until_readable
 
 RAW = as_flags(format="ci16", sample_rate="1M")
 
@@ -62,7 +53,7 @@ def test_gen_fails_on_a_full_disk():
 
 @pytest.mark.parametrize("kind", ["pub", "push"])
 def test_gen_waits_for_a_receiver_and_loses_neither_end(sockets, spawn, capture, kind):
-    endpoint = free_tcp_endpoint()
+    [endpoint] = free_tcp_endpoints(1)
     flags = as_flags(endpoint=endpoint, socket=kind, bits=len(capture.sent), ebn0=16)
     gen = spawn(command("pcmfm", "gen", *capture.flags, *flags), stderr=subprocess.PIPE)
     wait_until_readable(gen.stderr)

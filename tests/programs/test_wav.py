@@ -5,7 +5,8 @@ import struct
 
 import numpy as np
 import pytest
-from rig import count_errors, run, unpack
+from common import count_errors, unpack
+from rig import run
 
 INTEGER, FLOAT, MU_LAW = 1, 3, 7
 ENCODINGS = {
