@@ -7,7 +7,7 @@
 struct overlap {
     size_t cells;
     struct cell_samples samples[DETECTOR_CONTEXT_CELLS];
-    struct tuning tunings[DETECTOR_CONTEXT_CELLS];
+    struct cell_plan plans[DETECTOR_CONTEXT_CELLS];
     struct cell_label labels[DETECTOR_CONTEXT_CELLS];
 };
 
@@ -27,17 +27,17 @@ static void read_overlap(const struct block_queue *queue, struct overlap *overla
     overlap->cells = fewer(queue->filled, DETECTOR_CONTEXT_CELLS);
     for (size_t i = 0, from = queue->filled - overlap->cells; i < overlap->cells; i++, from++) {
         overlap->samples[i] = slot->samples[from];
-        overlap->tunings[i] = slot->tunings[from];
+        overlap->plans[i] = slot->plans[from];
         overlap->labels[i] = queue->labels[queue->filling][from];
     }
 }
 
 static void append(struct block_queue *queue, const struct cell_samples *samples,
-                   struct tuning tuning, const struct cell_label *label)
+                   struct cell_plan plan, const struct cell_label *label)
 {
     const struct detector_slot *slot = &queue->detector->slots[queue->filling];
     slot->samples[queue->filled] = *samples;
-    slot->tunings[queue->filled] = tuning;
+    slot->plans[queue->filled] = plan;
     queue->labels[queue->filling][queue->filled++] = *label;
 }
 
@@ -45,7 +45,7 @@ static void start_block(struct block_queue *queue, const struct overlap *overlap
 {
     queue->filled = 0;
     for (size_t i = 0; i < overlap->cells; i++)
-        append(queue, &overlap->samples[i], overlap->tunings[i], &overlap->labels[i]);
+        append(queue, &overlap->samples[i], overlap->plans[i], &overlap->labels[i]);
 }
 
 static bool hand_back(struct block_queue *queue, int slot, struct error *error)
@@ -106,9 +106,9 @@ void block_queue_destroy(struct block_queue *queue)
 }
 
 bool block_queue_add(struct block_queue *queue, const struct cell_samples *samples,
-                     struct tuning tuning, const struct cell_label *label, struct error *error)
+                     struct cell_plan plan, const struct cell_label *label, struct error *error)
 {
-    append(queue, samples, tuning, label);
+    append(queue, samples, plan, label);
     return queue->filled < queue->detector->capacity_cells + DETECTOR_CONTEXT_CELLS ||
            change_slot(queue, error);
 }
@@ -125,7 +125,7 @@ bool block_queue_drain(struct block_queue *queue, struct error *error)
 
 void block_queue_reset(struct block_queue *queue)
 {
-    const struct overlap silence_before_the_start = {.cells = 1};
+    const struct overlap silence_before_the_start = {.cells = 1, .plans = {{.memory_bits = 1}}};
     start_block(queue, &silence_before_the_start);
 }
 

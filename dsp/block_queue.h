@@ -29,7 +29,7 @@ void block_queue_destroy(struct block_queue *queue);
 
 // A cell is decided once the cell after it has been added.
 bool block_queue_add(struct block_queue *queue, const struct cell_samples *samples,
-                     struct tuning tuning, const struct cell_label *label, struct error *error);
+                     struct cell_plan plan, const struct cell_label *label, struct error *error);
 
 // Decides and hands back all that can be. The next three may be called only straight after it.
 bool block_queue_drain(struct block_queue *queue, struct error *error);

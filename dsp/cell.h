@@ -19,3 +19,15 @@ struct tuning {
     float carrier_cycles_per_bit;
     float mod_index;
 };
+
+enum {
+    WINDOW_OF_TRELLIS = 0,
+    MSD_MAX_WINDOW_BITS = 11,
+};
+
+// How a cell is to be decided.
+struct cell_plan {
+    struct tuning tuning;
+    int window_bits;   // MSD's N, which is odd; or WINDOW_OF_TRELLIS
+    float memory_bits; // of the trellis's phase references, 1 or more; a neighbour's counts too
+};

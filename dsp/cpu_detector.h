@@ -1,8 +1,7 @@
-// Multi-symbol detection on the CPU.
+// Both detectors, on the CPU.
 #pragma once
 
 #include "dsp/detector.h"
 #include "dsp/simd.h"
 
-struct detector *cpu_detector_create(const struct detector_settings *settings, enum simd_level simd,
-                                     struct error *error);
+struct detector *cpu_detector_create(enum premod premod, enum simd_level simd, struct error *error);

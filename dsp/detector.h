@@ -9,23 +9,16 @@
 #include "dsp/premod.h"
 
 enum {
-    MSD_MIN_WINDOW_BITS = 3,
-    MSD_MAX_WINDOW_BITS = 11,
     DETECTOR_SLOTS = 2,         // the caller fills one while the back end works on the other
     DETECTOR_CONTEXT_CELLS = 2, // a block's first and last cells are read but not decided
-};
-
-struct detector_settings {
-    enum premod premod;
-    int window_bits; // MSD's N: odd
 };
 
 // A block's memory. The back end owns it, because a GPU needs it pinned.
 struct detector_slot {
     struct cell_samples *samples; // room for capacity_cells + DETECTOR_CONTEXT_CELLS
-    struct tuning *tunings;       // likewise
-    // A value for each bit from samples[1] on: the best correlation magnitude with that bit 1,
-    // less the best with it 0.
+    struct cell_plan *plans;      // likewise
+    // A value for each bit from samples[1] on: the correlation of the best path with that bit 1,
+    // less that of the best with it 0.
     float *margins;
 };
 
@@ -40,12 +33,3 @@ struct detector {
     bool (*collect)(struct detector *detector, int slot, struct error *error);
     void (*destroy)(struct detector *detector);
 };
-
-static inline bool detector_check_settings(const struct detector_settings *settings,
-                                           struct error *error)
-{
-    const int bits = settings->window_bits;
-    return (bits >= MSD_MIN_WINDOW_BITS && bits <= MSD_MAX_WINDOW_BITS && bits % 2 == 1) ||
-           error_set(error, "a window of %d bits is not an odd number from %d to %d", bits,
-                     MSD_MIN_WINDOW_BITS, MSD_MAX_WINDOW_BITS);
-}

@@ -5,11 +5,6 @@
 // At this many times the passband's edge, the halving filter keeps aliases 55 dB down.
 #define LEAST_RATE_TO_HALVE 20.0
 
-static float complex phasor(double cycles)
-{
-    return complex_of((float)cos(2 * M_PI * cycles), (float)sin(2 * M_PI * cycles));
-}
-
 static float complex *samples_of(struct chunk *chunk)
 {
     return chunk->with_past + WIDEST_LANES;
@@ -22,17 +17,19 @@ void downconverter_design(struct downconverter *converter,
     const double cycles_per_sample =
         (settings->swap_iq ? 1 : -1) * settings->offset_cycles_per_sample;
     *converter = (struct downconverter){
-        .kernels = kernels, .format = settings->format, .cycles_per_sample = cycles_per_sample};
+        .kernels = kernels,
+        .format = settings->format,
+        .cycles_per_sample = cycles_per_sample,
+        .dc_block_samples =
+            settings->keeps_dc ? 0 : dc_remover_block_samples(settings->samples_per_bit)};
     for (int i = 0; i < CHUNK_SAMPLES; i++)
         converter->oscillator[i] = phasor(i * cycles_per_sample);
     while (ldexp(settings->samples_per_bit, -converter->halvings) >=
            LEAST_RATE_TO_HALVE * settings->passband_bit_rates)
         converter->halvings++;
-}
-
-double downconverter_delay_samples(const struct downconverter *converter)
-{
-    return HALVER_PAST / 2.0 * (1 - ldexp(1, -converter->halvings));
+    const double shrinkage = ldexp(1, -converter->halvings);
+    converter->delay_samples =
+        settings->delay_samples * shrinkage + HALVER_PAST / 2.0 * (1 - shrinkage);
 }
 
 size_t downconverter_write(const struct downconverter *converter, struct downconverter_state *state,
@@ -43,6 +40,8 @@ size_t downconverter_write(const struct downconverter *converter, struct downcon
     const size_t taken = fewer(count, room);
     *energy += (double)converter->kernels->decode(converter->format, raw, taken,
                                                   samples_of(chunk) + chunk->filled);
+    if (state->dc.to_remove != 0)
+        converter->kernels->subtract(samples_of(chunk) + chunk->filled, taken, state->dc.to_remove);
     chunk->filled += taken;
     return taken;
 }
@@ -60,16 +59,26 @@ void downconverter_write_silence(const struct downconverter *converter,
     chunk->filled = CHUNK_SAMPLES;
 }
 
+static void measure_and_mix(const struct downconverter *converter,
+                            struct downconverter_state *state, float complex *samples)
+{
+    if (converter->dc_block_samples > 0)
+        dc_remover_measure(&state->dc, converter->kernels, converter->dc_block_samples, samples,
+                           CHUNK_SAMPLES);
+    if (converter->cycles_per_sample == 0)
+        return;
+    converter->kernels->mix(samples, CHUNK_SAMPLES, phasor(state->oscillator_cycles),
+                            converter->oscillator);
+    state->oscillator_cycles += CHUNK_SAMPLES * converter->cycles_per_sample;
+    state->oscillator_cycles -= (double)(int64_t)state->oscillator_cycles;
+}
+
 const float complex *downconverter_read(const struct downconverter *converter,
                                         struct downconverter_state *state)
 {
     struct chunk *chunk = &state->chunks[state->entry];
-    if (state->entry == 0 && chunk->filled == CHUNK_SAMPLES && converter->cycles_per_sample != 0) {
-        converter->kernels->mix(samples_of(chunk), CHUNK_SAMPLES, phasor(state->oscillator_cycles),
-                                converter->oscillator);
-        state->oscillator_cycles += CHUNK_SAMPLES * converter->cycles_per_sample;
-        state->oscillator_cycles -= (double)(int64_t)state->oscillator_cycles;
-    }
+    if (state->entry == 0 && chunk->filled == CHUNK_SAMPLES)
+        measure_and_mix(converter, state, samples_of(chunk));
     for (; chunk->filled == CHUNK_SAMPLES; chunk++) {
         chunk->filled = 0;
         if (chunk == &state->chunks[converter->halvings])

@@ -1,10 +1,11 @@
-// Turns raw samples into floats, moves the signal to 0 Hz, and halves the rate for as long as a
-// very short filter is enough. It works on chunks at fixed places in the stream, so that rounding
-// does not depend on how the input is cut.
+// Turns raw samples into floats, takes off any DC, moves the signal to 0 Hz, and halves the rate
+// for as long as a very short filter is enough. It works on chunks at fixed places in the stream,
+// so that rounding does not depend on how the input is cut.
 #pragma once
 
 #include <stdbool.h>
 
+#include "dsp/dc_remover.h"
 #include "dsp/kernels/kernels.h"
 #include "dsp/memory.h"
 
@@ -16,8 +17,10 @@ enum {
 struct front_end_settings {
     enum iq_format format;
     bool swap_iq;
+    bool keeps_dc; // for samples that have been mixed already
     double samples_per_bit;
     double offset_cycles_per_sample;
+    double delay_samples;      // how late the input is already
     double passband_bit_rates; // either side of the offset: what must be free of aliases
 };
 
@@ -26,6 +29,8 @@ struct downconverter {
     const struct kernels *kernels;
     enum iq_format format;
     double cycles_per_sample;
+    size_t dc_block_samples; // or 0
+    double delay_samples;    // how late the output is, in its own samples
     int halvings;
 };
 
@@ -38,6 +43,7 @@ struct chunk {
 // All zeros is the start of a stream.
 struct downconverter_state {
     struct chunk chunks[1 + MAX_HALVINGS]; // one for each rate
+    struct dc_remover dc;
     double oscillator_cycles;
     int entry; // the chunk that is written to: the first, except for silence
     int silent_writes;
@@ -46,9 +52,6 @@ struct downconverter_state {
 // With `swap_iq`, the output is left conjugated: that is cheaper to undo at a lower rate.
 void downconverter_design(struct downconverter *converter,
                           const struct front_end_settings *settings, const struct kernels *kernels);
-
-// How late the output is, in its own samples.
-double downconverter_delay_samples(const struct downconverter *converter);
 
 // Takes samples up to the end of a chunk, and returns how many. Their sum of |sample|^2 is added to
 // `energy`.

@@ -47,3 +47,8 @@ static inline float complex complex_of(float re, float im)
     } value = {{re, im}};
     return value.whole;
 }
+
+static inline float complex phasor(double cycles)
+{
+    return complex_of((float)cos(2 * M_PI * cycles), (float)sin(2 * M_PI * cycles));
+}

@@ -1,15 +1,16 @@
-// Joins the resampler, the synchroniser and the detector, and keeps the count of bits true across
+// Joins the front end, the synchroniser and the detector, and keeps the count of bits true across
 // pauses and losses.
 #include "dsp/receiver.h"
 
 #include <math.h>
 
 #include "dsp/block_queue.h"
+#include "dsp/front_end.h"
 #include "dsp/memory.h"
-#include "dsp/resampler.h"
 #include "dsp/sync/synchroniser.h"
 
 #define LONGEST_FILLED_LOSS_S 1.0
+#define USUAL_MOD_INDEX       0.7
 // At the end of the input, a bit is decided if this much of it has arrived.
 #define LEAST_SHARE_OF_A_BIT 0.75
 
@@ -29,7 +30,7 @@ struct clock_mark {
 struct receiver {
     struct receiver_settings settings;
     struct decision_sink sink;
-    struct resampler *resampler;
+    struct front_end *front_end;
     struct synchroniser *synchroniser;
     struct block_queue *queue;
 
@@ -40,11 +41,6 @@ struct receiver {
     int64_t delivered_bits;
     double input_energy;
 };
-
-static double nominal_samples_per_bit(const struct receiver_settings *settings)
-{
-    return settings->sample_rate_hz / settings->bit_rate_hz;
-}
 
 // Delivers zero bits until the count reaches `end_bit`.
 static void fill_loss(struct receiver *receiver, int64_t end_bit)
@@ -93,9 +89,11 @@ static void deliver(void *context, const struct cell_label *label, const float m
                                                                   : receiver->mark.samples_per_bit};
 }
 
-static struct cell_label label_cell(struct receiver *receiver, const struct timed_cell *cell,
-                                    const struct lock_verdict *verdict)
+static struct cell_label label_cell(struct receiver *receiver, const struct finished_cell *finished)
 {
+    const struct timed_cell *cell = finished->timed;
+    const struct lock_verdict *verdict = &finished->verdict;
+    const struct cell_plan plan = finished->plan;
     const struct receiver_settings *settings = &receiver->settings;
     struct run *run = &receiver->run;
     if (!run->has_cells)
@@ -106,13 +104,17 @@ static struct cell_label label_cell(struct receiver *receiver, const struct time
     struct cell_label label = {
         .first_bit = run->next_bit,
         .first_sample = (double)run->first_sample +
-                        cell->first_sample * resampler_step_samples(receiver->resampler),
+                        cell->first_sample * front_end_step_samples(receiver->front_end),
         .samples_per_bit = settings->sample_rate_hz / bit_rate_hz,
         .link = {.locked = verdict->locked,
                  .channel_power = cell->power - POWER_FLOOR,
+                 .window_bits = plan.window_bits == WINDOW_OF_TRELLIS ? plan.memory_bits
+                                                                      : (float)plan.window_bits,
+                 .log_odds_per_margin = verdict->log_odds_per_margin,
                  .signal_energy = verdict->signal_energy,
                  .noise_density = verdict->noise_density,
                  .frequency_offset_hz = settings->frequency_offset_hz +
+                                        settings->bit_rate_hz * (double)cell->steering_bit_rates +
                                         bit_rate_hz * (double)cell->tuning.carrier_cycles_per_bit,
                  .bit_rate_hz = bit_rate_hz,
                  .mod_index = cell->tuning.mod_index}};
@@ -130,17 +132,17 @@ enum progress {
     FAILED
 };
 
-// Carries what the resampler holds through to the detector.
+// Carries what the front end holds through to the detector.
 static enum progress advance(struct receiver *receiver, struct error *error)
 {
     const struct cell_samples *resampled;
-    while ((resampled = resampler_next(receiver->resampler))) {
-        synchroniser_write(receiver->synchroniser, resampled);
-        const struct timed_cell *cell;
-        struct lock_verdict verdict;
-        while ((cell = synchroniser_next(receiver->synchroniser, &verdict))) {
-            const struct cell_label label = label_cell(receiver, cell, &verdict);
-            if (!block_queue_add(receiver->queue, &cell->samples, cell->tuning, &label, error))
+    float steering;
+    while ((resampled = front_end_next(receiver->front_end, &steering))) {
+        synchroniser_write(receiver->synchroniser, resampled, steering);
+        struct finished_cell cell;
+        while (synchroniser_next(receiver->synchroniser, &cell)) {
+            const struct cell_label label = label_cell(receiver, &cell);
+            if (!block_queue_add(receiver->queue, &cell.timed->samples, cell.plan, &label, error))
                 return FAILED;
             if (label.bits == 0)
                 return PASSED_THE_END;
@@ -155,7 +157,7 @@ bool receiver_push(struct receiver *receiver, const void *samples, size_t count,
     const uint8_t *next = samples;
     while (count > 0) {
         const size_t taken =
-            resampler_write(receiver->resampler, next, count, &receiver->input_energy);
+            front_end_write(receiver->front_end, next, count, &receiver->input_energy);
         next += taken * iq_sample_bytes(receiver->settings.format);
         count -= taken;
         receiver->samples += taken;
@@ -178,20 +180,20 @@ bool receiver_flush(struct receiver *receiver, struct error *error)
     if (!block_queue_drain(receiver->queue, error))
         return false;
     const struct run run = receiver->run;
-    resampler_save(receiver->resampler);
+    front_end_save(receiver->front_end);
     synchroniser_save(receiver->synchroniser);
     block_queue_save(receiver->queue);
 
     enum progress progress = NEEDS_SAMPLES;
     while (progress == NEEDS_SAMPLES) {
-        resampler_write_silence(receiver->resampler);
+        front_end_write_silence(receiver->front_end);
         progress = advance(receiver, error);
     }
     if (progress == FAILED || !block_queue_drain(receiver->queue, error))
         return false;
 
     receiver->run = run;
-    resampler_restore(receiver->resampler);
+    front_end_restore(receiver->front_end);
     synchroniser_restore(receiver->synchroniser);
     block_queue_restore(receiver->queue);
     receiver->samples_at_flush = receiver->samples;
@@ -218,7 +220,7 @@ bool receiver_skip(struct receiver *receiver, uint64_t count, struct error *erro
     receiver->run = (struct run){.first_sample = receiver->samples, .bits_before = resuming_bit};
     mark->bit = resuming_bit;
     mark->sample = (double)receiver->samples;
-    resampler_reset(receiver->resampler);
+    front_end_reset(receiver->front_end);
     synchroniser_reset(receiver->synchroniser);
     block_queue_reset(receiver->queue);
     return true;
@@ -231,33 +233,16 @@ double receiver_take_input_energy(struct receiver *receiver)
     return energy;
 }
 
-static bool check_range(const char *what, double value, double least, double most,
-                        struct error *error)
-{
-    return (value >= least && value <= most) ||
-           error_set(error, "%s is %g, not from %g to %g", what, value, least, most);
-}
-
-static bool check_settings(const struct receiver_settings *settings, struct error *error)
-{
-    const double half_band_hz = settings->sample_rate_hz / 2;
-    return check_range("the number of samples a bit", nominal_samples_per_bit(settings),
-                       RECEIVER_MIN_SAMPLES_PER_BIT, RECEIVER_MAX_SAMPLES_PER_BIT, error) &&
-           check_range("the frequency offset", settings->frequency_offset_hz, -half_band_hz,
-                       half_band_hz, error) &&
-           check_range("the search range", settings->search_range_hz, 0,
-                       RECEIVER_MAX_SEARCH_RANGE * settings->bit_rate_hz, error) &&
-           (!settings->mod_index_is_known ||
-            check_range("the modulation index", settings->mod_index, RECEIVER_MIN_MOD_INDEX,
-                        RECEIVER_MAX_MOD_INDEX, error));
-}
-
 static bool create_stages(struct receiver *receiver, struct detector *detector, struct error *error)
 {
     const struct receiver_settings *settings = &receiver->settings;
+    const double range = settings->search_range_hz / settings->bit_rate_hz;
+    const struct band band = {.range_bit_rates = range > WIDEST_SYNC_RANGE ? range : 0,
+                              .mod_index = settings->mod_index_is_known ? settings->mod_index
+                                                                        : USUAL_MOD_INDEX};
     const struct sync_settings sync = {.premod = settings->premod,
-                                       .search_range_bit_rates =
-                                           settings->search_range_hz / settings->bit_rate_hz,
+                                       .detection = settings->detection,
+                                       .search_range_bit_rates = fmin(range, WIDEST_SYNC_RANGE),
                                        .mod_index_is_known = settings->mod_index_is_known,
                                        .mod_index = settings->mod_index,
                                        .input_samples_per_bit = nominal_samples_per_bit(settings)};
@@ -269,7 +254,7 @@ static bool create_stages(struct receiver *receiver, struct detector *detector, 
         .passband_bit_rates = channel_half_width_bit_rates(&sync)};
 
     const struct kernels *kernels = kernels_select(settings->simd, error);
-    return kernels && (receiver->resampler = resampler_create(&resampling, kernels, error)) &&
+    return kernels && (receiver->front_end = front_end_create(&resampling, band, kernels, error)) &&
            (receiver->synchroniser = synchroniser_create(&sync, kernels, error)) &&
            (receiver->queue =
                 block_queue_create(detector, (struct cell_sink){deliver, receiver}, error));
@@ -279,7 +264,7 @@ struct receiver *receiver_create(const struct receiver_settings *settings,
                                  struct detector *detector, struct decision_sink sink,
                                  struct error *error)
 {
-    if (!check_settings(settings, error))
+    if (!receiver_check_settings(settings, error))
         return NULL;
     struct receiver *receiver = allocate_aligned(sizeof *receiver, error);
     if (!receiver)
@@ -300,6 +285,6 @@ void receiver_destroy(struct receiver *receiver)
         return;
     block_queue_destroy(receiver->queue);
     synchroniser_destroy(receiver->synchroniser);
-    resampler_destroy(receiver->resampler);
+    front_end_destroy(receiver->front_end);
     free(receiver);
 }

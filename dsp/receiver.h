@@ -8,30 +8,8 @@
 
 #include "dsp/detector.h"
 #include "dsp/error.h"
-#include "dsp/iq_format.h"
 #include "dsp/link_estimate.h"
-#include "dsp/premod.h"
-#include "dsp/simd.h"
-
-#define RECEIVER_MIN_SAMPLES_PER_BIT 2.5
-#define RECEIVER_MAX_SAMPLES_PER_BIT 100000.0
-#define RECEIVER_MIN_MOD_INDEX       0.3
-#define RECEIVER_MAX_MOD_INDEX       2.5
-// In bit rates. Any further out, the signal's skirts would not fit into 7 samples a bit.
-#define RECEIVER_MAX_SEARCH_RANGE 2.0
-
-struct receiver_settings {
-    enum iq_format format;
-    bool swap_iq;
-    double sample_rate_hz;
-    double bit_rate_hz;
-    double frequency_offset_hz; // within half the sample rate
-    double search_range_hz;     // either side of that
-    bool mod_index_is_known;
-    double mod_index; // the nominal value, if it is known
-    enum premod premod;
-    enum simd_level simd;
-};
+#include "dsp/receiver_settings.h"
 
 // Consecutive bits that share one estimate of the link.
 struct decisions {

@@ -103,8 +103,7 @@ void resampler_reset(struct resampler *resampler)
     // Zeros before the first sample centre the first output on it.
     state->input_count = resampler->taps / 2 - 1;
     // The half phase makes cutting the position short pick the nearest phase.
-    const double start =
-        downconverter_delay_samples(&resampler->converter) + 0.5 / resampler->phases;
+    const double start = resampler->converter.delay_samples + 0.5 / resampler->phases;
     state->position = (uint64_t)ldexp(start, FRACTION_BITS);
 }
 

@@ -18,10 +18,9 @@ bool cuda_find_device(int device_index, struct cuda_device *device, struct error
     return refuse(error);
 }
 
-struct detector *cuda_detector_create(const struct detector_settings *settings, int device_index,
-                                      struct error *error)
+struct detector *cuda_detector_create(enum premod premod, int device_index, struct error *error)
 {
-    (void)settings;
+    (void)premod;
     (void)device_index;
     refuse(error);
     return NULL;

@@ -21,5 +21,6 @@ __device__ int min(int a, int b);
 __device__ float fmaf(float a, float b, float c);
 __device__ float fmaxf(float a, float b);
 __device__ float sqrtf(float x);
+__device__ float __shfl_sync(unsigned mask, float value, int lane, int width);
 extern "C" int __cudaPushCallConfiguration(dim3 grid, dim3 block, size_t shared = 0,
                                            cudaStream_t = nullptr);

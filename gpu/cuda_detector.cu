@@ -1,7 +1,8 @@
 // The CUDA back end. Everything is allocated at the start; a block then costs three asynchronous
-// copies and a launch, and nothing waits for the whole device.
+// copies and a launch or two, and nothing waits for the whole device.
 #include "gpu/cuda_detector.h"
 
+#include <algorithm>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
@@ -43,6 +44,22 @@ bool select_device(int device_index, struct error *error)
     return cuda_check(cudaSetDevice(device_index), "selecting the GPU", error);
 }
 
+// Launches the kernels that the block's plans ask for.
+cudaError_t launch(const struct waveform *waveform, const cell_plan *plans, const cuda_slot &slot,
+                   size_t cells)
+{
+    const auto [shortest, longest] = std::minmax_element(
+        plans + 1, plans + 1 + cells,
+        [](const cell_plan &a, const cell_plan &b) { return a.window_bits < b.window_bits; });
+    cudaError_t result = cudaSuccess;
+    if (shortest->window_bits == WINDOW_OF_TRELLIS)
+        result = trellis_kernel_launch(waveform, slot.on_device, cells, slot.stream);
+    if (longest->window_bits != WINDOW_OF_TRELLIS && result == cudaSuccess)
+        result =
+            msd_kernel_launch(longest->window_bits, waveform, slot.on_device, cells, slot.stream);
+    return result;
+}
+
 bool submit(struct detector *base, int slot_index, size_t cells, struct error *error)
 {
     const cuda_detector *detector = from_base(base);
@@ -52,12 +69,11 @@ bool submit(struct detector *base, int slot_index, size_t cells, struct error *e
     const size_t with_context = cells + DETECTOR_CONTEXT_CELLS;
 
     return select_device(detector->device_index, error) && trace(slot, BEFORE_UPLOAD, error) &&
-           copy(device.tunings, host.tunings, with_context, slot.stream, error) &&
+           copy(device.plans, host.plans, with_context, slot.stream, error) &&
            copy(device.samples, host.samples, with_context, slot.stream, error) &&
            trace(slot, AFTER_UPLOAD, error) &&
-           cuda_check(msd_kernel_launch(detector->window_bits, detector->waveform, device, cells,
-                                        slot.stream),
-                      "launching the detector", error) &&
+           cuda_check(launch(detector->waveform, host.plans, slot, cells), "launching the detector",
+                      error) &&
            trace(slot, AFTER_KERNEL, error) &&
            copy(host.margins, device.margins, cells * CELL_BITS, slot.stream, error) &&
            trace(slot, AFTER_DOWNLOAD, error);
@@ -88,10 +104,10 @@ void destroy(struct detector *base)
         if (slot.stream)
             cudaStreamDestroy(slot.stream);
         cudaFree(slot.on_device.samples);
-        cudaFree(slot.on_device.tunings);
+        cudaFree(slot.on_device.plans);
         cudaFree(slot.on_device.margins);
         cudaFreeHost(base->slots[i].samples);
-        cudaFreeHost(base->slots[i].tunings);
+        cudaFreeHost(base->slots[i].plans);
         cudaFreeHost(base->slots[i].margins);
     }
     cudaFree(detector->waveform);
@@ -112,8 +128,20 @@ bool create_slot(detector_slot &host, cuda_slot &slot, struct error *error)
     return cuda_check(cudaStreamCreateWithFlags(&slot.stream, cudaStreamNonBlocking),
                       "creating a stream", error) &&
            allocate_pair(&host.samples, &device.samples, SLOT_CELLS, error) &&
-           allocate_pair(&host.tunings, &device.tunings, SLOT_CELLS, error) &&
+           allocate_pair(&host.plans, &device.plans, SLOT_CELLS, error) &&
            allocate_pair(&host.margins, &device.margins, CAPACITY_CELLS * CELL_BITS, error);
+}
+
+// Trial blocks load the kernels, or compile them for a newer GPU, before any sample waits.
+bool try_each_kernel(struct detector *base, struct error *error)
+{
+    for (int window_bits = 0; window_bits <= MSD_MAX_WINDOW_BITS; window_bits++) {
+        std::fill_n(base->slots[0].plans, 1 + DETECTOR_CONTEXT_CELLS,
+                    cell_plan{{}, window_bits, 1});
+        if (!submit(base, 0, 1, error) || !collect(base, 0, error))
+            return false;
+    }
+    return true;
 }
 
 bool prepare(cuda_detector *detector, enum premod premod, struct error *error)
@@ -125,11 +153,10 @@ bool prepare(cuda_detector *detector, enum premod premod, struct error *error)
     struct waveform waveform;
     waveform_design(&waveform, premod);
     cudaStream_t stream = detector->slots[0].stream;
-    // A trial block loads the kernel, or compiles it for a newer GPU, before any sample waits.
     return cuda_check(cudaMalloc(&detector->waveform, sizeof waveform), "allocating GPU memory",
                       error) &&
            copy(detector->waveform, &waveform, 1, stream, error) &&
-           submit(&detector->base, 0, 1, error) && collect(&detector->base, 0, error);
+           try_each_kernel(&detector->base, error);
 }
 
 bool explain_no_devices(cudaError_t result, struct error *error)
@@ -168,12 +195,10 @@ bool cuda_find_device(int device_index, struct cuda_device *device, struct error
     return true;
 }
 
-struct detector *cuda_detector_create(const struct detector_settings *settings, int device_index,
-                                      struct error *error)
+struct detector *cuda_detector_create(enum premod premod, int device_index, struct error *error)
 {
     struct cuda_device device;
-    if (!detector_check_settings(settings, error) ||
-        !cuda_find_device(device_index, &device, error) || !select_device(device_index, error))
+    if (!cuda_find_device(device_index, &device, error) || !select_device(device_index, error))
         return nullptr;
     auto *detector = static_cast<cuda_detector *>(calloc(1, sizeof(cuda_detector)));
     if (!detector) {
@@ -187,8 +212,7 @@ struct detector *cuda_detector_create(const struct detector_settings *settings, 
     detector->base.collect = collect;
     detector->base.destroy = destroy;
     detector->device_index = device_index;
-    detector->window_bits = settings->window_bits;
-    if (!prepare(detector, settings->premod, error)) {
+    if (!prepare(detector, premod, error)) {
         destroy(&detector->base);
         return nullptr;
     }

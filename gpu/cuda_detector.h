@@ -1,4 +1,4 @@
-// Multi-symbol detection on an NVIDIA GPU. A build without CUDA has these functions too; there
+// Both detectors, on an NVIDIA GPU. A build without CUDA has these functions too; there
 // they say so.
 #pragma once
 
@@ -19,8 +19,7 @@ const char *cuda_built_for(void);
 bool cuda_find_device(int device_index, struct cuda_device *device, struct error *error);
 
 // The detector may be created on one thread and then used on another.
-struct detector *cuda_detector_create(const struct detector_settings *settings, int device_index,
-                                      struct error *error);
+struct detector *cuda_detector_create(enum premod premod, int device_index, struct error *error);
 
 #ifdef __cplusplus
 }

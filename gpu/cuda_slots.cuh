@@ -1,7 +1,7 @@
 // The inside of the CUDA detector, which the benchmark's trace needs to see too.
 #pragma once
 
-#include "gpu/msd_kernel.cuh"
+#include "gpu/kernels.cuh"
 
 enum slot_stage {
     BEFORE_UPLOAD,
@@ -21,7 +21,6 @@ struct cuda_slot {
 struct cuda_detector {
     struct detector base;
     int device_index;
-    int window_bits;
     struct waveform *waveform;
     struct cuda_slot slots[DETECTOR_SLOTS];
 };

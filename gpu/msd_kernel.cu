@@ -1,65 +1,52 @@
-// A thread for each bit and a warp for each cell, so every row of a cell is one coalesced load.
-// The threads of a tile share their correlations, and each then grows its own trees in registers.
-#include "gpu/msd_kernel.cuh"
-
-#include "dsp/kernels/msd.h"
+// A thread for each bit and a warp for each cell. The threads of a tile share their correlations,
+// and each then grows its own trees in registers.
+#include "gpu/tile.cuh"
 
 namespace
 {
 
 constexpr int TILE_CELLS = 8;
-constexpr int TILE_BITS = TILE_CELLS * CELL_BITS;
+constexpr int THREADS = TILE_CELLS * CELL_BITS;
 
+// A whole warp takes the same branch.
 template <int REACH>
-__global__ void __launch_bounds__(TILE_BITS)
-    detect_tile(const struct waveform *__restrict__ waveform,
-                const struct cell_samples *__restrict__ samples,
-                const struct tuning *__restrict__ tunings, int cells, float *__restrict__ margins)
+__device__ float margin_at(int reach, const float *middle, int stride,
+                           const struct references *references)
 {
-    constexpr int STRIDE = TILE_BITS + 2 * REACH;
-    __shared__ __align__(16) struct references references[TILE_CELLS + DETECTOR_CONTEXT_CELLS];
-    __shared__ float correlations[2 * PATTERNS * STRIDE];
+    if constexpr (REACH > 0)
+        if (reach < REACH)
+            return margin_at<REACH - 1>(reach, middle, stride, references);
+    return msd_margin(middle, stride, REACH, references);
+}
 
-    // From here on, cell 0 is the context before the tile, and bit 0 is the first of cell 1.
-    const int thread = static_cast<int>(threadIdx.x);
+template <int LONGEST_REACH>
+__global__ void __launch_bounds__(THREADS)
+    detect_tile(const struct waveform *__restrict__ waveform, struct detector_slot block, int cells)
+{
+    __shared__ tile<TILE_CELLS, LONGEST_REACH, LONGEST_REACH> shared;
     const int first_cell = static_cast<int>(blockIdx.x) * TILE_CELLS;
-    const int tile_cells = min(TILE_CELLS, cells - first_cell);
-    const int tile_bits = tile_cells * CELL_BITS;
-    samples += first_cell;
-    tunings += first_cell;
-    margins += static_cast<size_t>(first_cell) * CELL_BITS;
+    block = tile_of(block, first_cell);
+    cells = min(TILE_CELLS, cells - first_cell);
 
-    for (int job = thread; job < (tile_cells + DETECTOR_CONTEXT_CELLS) * USED_PHASORS;
-         job += TILE_BITS) {
-        const int cell = job / USED_PHASORS;
-        msd_tune(waveform, tunings[cell], job % USED_PHASORS, &references[cell]);
-    }
-    __syncthreads();
-
-    // The bits before the tile come last, so that the tile's own stay in step with the warps.
-    for (int job = thread; job < tile_bits + 2 * REACH; job += TILE_BITS) {
-        const int bit = job < tile_bits + REACH ? job : job - (tile_bits + 2 * REACH);
-        const unsigned from_context = bit + CELL_BITS;
-        const unsigned cell = from_context / CELL_BITS;
-        msd_correlate(&samples[cell], from_context % CELL_BITS, &references[cell],
-                      &correlations[REACH + bit], STRIDE);
-    }
-    __syncthreads();
-
-    if (thread < tile_bits)
-        margins[thread] = msd_margin(&correlations[REACH + thread], STRIDE, REACH,
-                                     &references[1 + thread / CELL_BITS]);
+    const int bit = static_cast<int>(threadIdx.x);
+    const int cell = bit / CELL_BITS;
+    const int window_bits = cell < cells ? block.plans[1 + cell].window_bits : WINDOW_OF_TRELLIS;
+    shared.template correlate<THREADS>(waveform, block, cells);
+    if (window_bits != WINDOW_OF_TRELLIS)
+        block.margins[bit] = margin_at<LONGEST_REACH>(window_bits / 2, shared.column(bit),
+                                                      shared.STRIDE, &shared.references[1 + cell]);
 }
 
 } // namespace
 
-cudaError_t msd_kernel_launch(int window_bits, const struct waveform *waveform,
+cudaError_t msd_kernel_launch(int longest_window_bits, const struct waveform *waveform,
                               struct detector_slot block, size_t cells, cudaStream_t stream)
 {
-    constexpr decltype(&detect_tile<1>) by_reach[MSD_MAX_REACH] = {
-        detect_tile<1>, detect_tile<2>, detect_tile<3>, detect_tile<4>, detect_tile<5>};
+    constexpr decltype(&detect_tile<0>) by_reach[1 + MSD_MAX_REACH] = {
+        detect_tile<0>, detect_tile<1>, detect_tile<2>,
+        detect_tile<3>, detect_tile<4>, detect_tile<5>};
     const unsigned tiles = (cells + TILE_CELLS - 1) / TILE_CELLS;
-    by_reach[window_bits / 2 - 1]<<<tiles, TILE_BITS, 0, stream>>>(
-        waveform, block.samples, block.tunings, static_cast<int>(cells), block.margins);
+    by_reach[longest_window_bits / 2]<<<tiles, THREADS, 0, stream>>>(waveform, block,
+                                                                     static_cast<int>(cells));
     return cudaGetLastError();
 }

@@ -17,7 +17,7 @@ $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT) $(ARCHIVE)
 	@mkdir -p $(@D)
 	$(LINK) $^ $(LIBS) -lcmocka -o $@
 
-$(BUILD)/bench: $(call objects,$(BENCH_SOURCES)) $(SUPPORT) $(ARCHIVE)
+$(BUILD)/bench: $(call objects,$(BENCH_SOURCES) tests/support/link.c tests/support/direct_msd.c) $(ARCHIVE)
 	$(LINK) $^ $(LIBS) -o $@
 
 test: test-unit test-programs

@@ -23,10 +23,10 @@ static const struct choice RESAMPLER_CHOICES[] = {
     {"liquid", RESAMPLER_LIQUID}, {0},
 };
 static const struct choice DETECTOR_CHOICES[] = {
-    {"msd", DETECTOR_MSD}, {0},
+    {"msd", DETECTOR_MSD}, {"trellis", DETECTOR_TRELLIS}, {0},
 };
 static const struct choice WINDOW_CHOICES[] = {
-    {"auto", CHOICE_AUTO}, {"3", 3}, {"5", 5}, {"7", 7}, {"9", 9}, {"11", 11}, {0},
+    {"auto", WINDOW_AUTO}, {"1", 1}, {"3", 3}, {"5", 5}, {"7", 7}, {"9", 9}, {"11", 11}, {0},
 };
 static const struct choice BACKEND_CHOICES[] = {
     {"auto", BACKEND_AUTO}, {"cpu", BACKEND_CPU}, {"cuda", BACKEND_CUDA}, {0},
@@ -35,7 +35,7 @@ static const struct choice SIMD_CHOICES[] = {
     {"auto", CHOICE_AUTO}, {"avx512", SIMD_AVX512}, {"avx2", SIMD_AVX2}, {"plain", SIMD_PLAIN}, {0},
 };
 static const struct choice OUTPUT_CHOICES[] = {
-    {"packed", OUTPUT_PACKED}, {"unpacked", OUTPUT_UNPACKED}, {0},
+    {"packed", OUTPUT_PACKED}, {"unpacked", OUTPUT_UNPACKED}, {"soft", OUTPUT_SOFT}, {0},
 };
 
 const struct field KEYS[KEY_COUNT + 1] = {
@@ -106,13 +106,13 @@ const struct field KEYS[KEY_COUNT + 1] = {
         .help = "What brings the input to 7 samples a bit"},
 
     [KEY_DETECTOR_KIND] = {
-        "detector.kind", AT(channel.detector.kind), FIELD_CHOICE,
+        "detector.kind", AT(channel.detector.detection.kind), FIELD_CHOICE,
         .choices = DETECTOR_CHOICES, .fallback = "msd",
-        .help = "Multi-symbol detection"},
+        .help = "Multi-symbol detection, or the trellis, which hears better"},
     [KEY_DETECTOR_WINDOW] = {
-        "detector.window", AT(channel.detector.window_bits), FIELD_CHOICE,
+        "detector.window", AT(channel.detector.detection.window_bits), FIELD_CHOICE,
         .choices = WINDOW_CHOICES, .fallback = "auto",
-        .help = "How many bits are weighed for each decision; auto is 7"},
+        .help = "How many bits MSD weighs; auto is 7, and fewer for a signal that fits the model badly"},
     [KEY_DETECTOR_BACKEND] = {
         "detector.backend", AT(channel.detector.backend), FIELD_CHOICE,
         .choices = BACKEND_CHOICES, .fallback = "auto",
@@ -133,7 +133,7 @@ const struct field KEYS[KEY_COUNT + 1] = {
     [KEY_OUTPUT_FORMAT] = {
         "output.format", AT(channel.output.format), FIELD_CHOICE,
         .choices = OUTPUT_CHOICES, .fallback = "packed",
-        .help = "8 bits a byte, the earliest on top; or a byte, 0 or 1, for each bit"},
+        .help = "8 bits a byte, the earliest on top; a byte, 0 or 1, for each bit; or its log odds"},
 
     [KEY_STATUS_ENDPOINT] = {
         "status.endpoint", AT(status_endpoint), FIELD_ENDPOINT,

@@ -9,6 +9,7 @@
 #include "daemon/common/endpoint.h"
 #include "daemon/common/field.h"
 #include "daemon/config/keys.h"
+#include "dsp/detection.h"
 #include "dsp/error.h"
 #include "dsp/iq_format.h"
 #include "dsp/premod.h"
@@ -22,10 +23,6 @@ enum resampler_kind {
     RESAMPLER_LIQUID,
 };
 
-enum detector_kind {
-    DETECTOR_MSD,
-};
-
 enum backend_kind {
     BACKEND_AUTO,
     BACKEND_CPU,
@@ -35,6 +32,7 @@ enum backend_kind {
 enum output_format {
     OUTPUT_PACKED,
     OUTPUT_UNPACKED,
+    OUTPUT_SOFT,
 };
 
 enum {
@@ -62,8 +60,7 @@ struct signal_config {
 };
 
 struct detector_config {
-    enum detector_kind kind;
-    int window_bits; // or CHOICE_AUTO
+    struct detection detection;
     enum backend_kind backend;
     int64_t device;
     int simd; // an enum simd_level, or CHOICE_AUTO

@@ -3,26 +3,20 @@
 #include "dsp/cpu_detector.h"
 #include "gpu/cuda_detector.h"
 
-enum {
-    AUTO_WINDOW_BITS = 7 // 9 would gain about 0.1 dB for several times the work
-};
-
-static bool open_cuda(struct backend *backend, const struct detector_settings *settings, int index,
-                      struct error *error)
+static bool open_cuda(struct backend *backend, enum premod premod, int index, struct error *error)
 {
     struct cuda_device device;
     if (!cuda_find_device(index, &device, error))
         return false;
-    backend->detector = cuda_detector_create(settings, index, error);
+    backend->detector = cuda_detector_create(premod, index, error);
     if (backend->detector)
         phrase_append(&backend->choice, "cuda, on GPU %d (%s)", index, device.name);
     return backend->detector != NULL;
 }
 
-static bool open_cpu(struct backend *backend, const struct detector_settings *settings,
-                     struct error *error)
+static bool open_cpu(struct backend *backend, enum premod premod, struct error *error)
 {
-    backend->detector = cpu_detector_create(settings, backend->simd, error);
+    backend->detector = cpu_detector_create(premod, backend->simd, error);
     phrase_append(&backend->choice, "cpu (%s)", simd_level_name(backend->simd));
     return backend->detector != NULL;
 }
@@ -31,21 +25,18 @@ bool backend_open(struct backend *backend, const struct channel_config *channel,
                   struct error *error)
 {
     const struct detector_config *config = &channel->detector;
-    const struct detector_settings settings = {
-        .premod = channel->signal.premod,
-        .window_bits = config->window_bits == CHOICE_AUTO ? AUTO_WINDOW_BITS : config->window_bits,
-    };
+    const enum premod premod = channel->signal.premod;
     *backend = (struct backend){
         .simd = config->simd == CHOICE_AUTO ? simd_best_level() : (enum simd_level)config->simd,
     };
     if (config->backend == BACKEND_CPU)
-        return open_cpu(backend, &settings, error);
+        return open_cpu(backend, premod, error);
 
     struct error cause;
-    const bool has_gpu = open_cuda(backend, &settings, (int)config->device, &cause);
+    const bool has_gpu = open_cuda(backend, premod, (int)config->device, &cause);
     if (config->backend == BACKEND_CUDA)
         return has_gpu || error_set(error, "detector.backend is cuda, but %s", cause.text);
-    if (!has_gpu && !open_cpu(backend, &settings, error))
+    if (!has_gpu && !open_cpu(backend, premod, error))
         return false;
     phrase_append(&backend->choice, ", because %s", has_gpu ? "it is there and works" : cause.text);
     return true;

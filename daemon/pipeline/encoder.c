@@ -34,6 +34,19 @@ static void spread(struct encoder *encoder, const float *margins, size_t count)
     encoder->batch_bytes += count;
 }
 
+// Steps of an eighth. A bit that is all but unknown still keeps its sign.
+static void soften(struct encoder *encoder, const float *margins, size_t count,
+                   float log_odds_per_margin)
+{
+    int8_t *bytes = (int8_t *)encoder->batch + encoder->batch_bytes;
+    for (size_t index = 0; index < count; index++) {
+        const float margin = margins[index];
+        const int steps = (int)clamp(8 * log_odds_per_margin * fabsf(margin) + 0.5f, 1, INT8_MAX);
+        bytes[index] = (int8_t)(((margin > 0) - (margin < 0)) * steps);
+    }
+    encoder->batch_bytes += count;
+}
+
 void encoder_take(struct encoder *encoder, const struct decisions *decisions)
 {
     for (size_t done = 0; done < decisions->count; done += WORD_BITS) {
@@ -47,6 +60,9 @@ void encoder_take(struct encoder *encoder, const struct decisions *decisions)
             break;
         case OUTPUT_UNPACKED:
             spread(encoder, decisions->margins + done, count);
+            break;
+        case OUTPUT_SOFT:
+            soften(encoder, decisions->margins + done, count, decisions->link.log_odds_per_margin);
             break;
         }
     }

@@ -22,6 +22,7 @@ static void add(struct meter_sums *sums, const struct meter_sums *more)
     sums->busy_s += more->busy_s;
     sums->bits += more->bits;
     sums->channel_power += more->channel_power;
+    sums->window_bits += more->window_bits;
     sums->locked_bits += more->locked_bits;
     sums->signal_energy += more->signal_energy;
     sums->noise_density += more->noise_density;
@@ -52,6 +53,7 @@ void meter_take_decisions(struct meter *meter, const struct decisions *decisions
     meter->locked = link->locked;
     sums->bits += bits;
     sums->channel_power += bits * link->channel_power;
+    sums->window_bits += bits * link->window_bits;
     if (!link->locked)
         return;
     sums->locked_bits += bits;
@@ -101,5 +103,6 @@ void meter_read(const struct meter *meter, enum meter_span span, struct status *
         .bit_rate_hz = ratio(link->bit_rate_hz, link->locked_bits),
         .mod_index = ratio(link->mod_index, link->locked_bits),
         .level_dbfs = ratio_db(sums->channel_power, sums->bits),
+        .window_bits = ratio(sums->window_bits, sums->bits),
     };
 }

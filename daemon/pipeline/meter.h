@@ -16,7 +16,7 @@ enum meter_span {
 // The estimates are weighted by bits.
 struct meter_sums {
     double samples, input_energy, busy_s;
-    double bits, channel_power;
+    double bits, channel_power, window_bits;
     double locked_bits, signal_energy, noise_density, frequency_offset_hz, bit_rate_hz, mod_index;
 };
 

@@ -26,8 +26,9 @@ static void take_decisions(void *context, const struct decisions *decisions)
 }
 
 static bool open_receiver(struct pipeline *pipeline, const struct input_config *input,
-                          const struct signal_config *signal, struct error *error)
+                          const struct channel_config *channel, struct error *error)
 {
+    const struct signal_config *signal = &channel->signal;
     const struct receiver_settings settings = {
         .format = input->format,
         .swap_iq = input->swap_iq,
@@ -38,6 +39,7 @@ static bool open_receiver(struct pipeline *pipeline, const struct input_config *
         .mod_index_is_known = signal->mod_index.is_set,
         .mod_index = signal->mod_index.value,
         .premod = signal->premod,
+        .detection = channel->detector.detection,
         .simd = pipeline->backend.simd,
     };
     const struct decision_sink sink = {.take = take_decisions, .context = pipeline};
@@ -61,7 +63,7 @@ struct pipeline *pipeline_create(const struct input_config *input,
     };
     meter_init(&pipeline->meter, input->sample_rate_hz, channel->signal.bit_rate_hz);
     if (backend_open(&pipeline->backend, channel, error) &&
-        open_receiver(pipeline, input, &channel->signal, error))
+        open_receiver(pipeline, input, channel, error))
         return pipeline;
     pipeline_destroy(pipeline);
     return NULL;

@@ -52,7 +52,7 @@ static json_t *input_object(const struct input_status *input)
 
 static json_t *channel_object(const struct channel_status *channel)
 {
-    return json_pack("{ss sb so so so so so so so so}",
+    return json_pack("{ss sb so so so so so so so so so}",
                      "name", channel->name,
                      "locked", channel->locked,
                      "bits", count(channel->bits),
@@ -62,6 +62,7 @@ static json_t *channel_object(const struct channel_status *channel)
                      "bit_rate_hz", figure(channel->bit_rate_hz, 3),
                      "mod_index", figure(channel->mod_index, 4),
                      "level_dbfs", figure(channel->level_dbfs, 2),
+                     "window", figure(channel->window_bits, 1),
                      "lock_losses", count(channel->lock_losses));
 }
 

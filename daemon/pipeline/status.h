@@ -32,6 +32,7 @@ struct channel_status {
     struct optional_number bit_rate_hz;
     struct optional_number mod_index;
     struct optional_number level_dbfs;
+    struct optional_number window_bits;
 };
 
 struct status {

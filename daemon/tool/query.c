@@ -70,6 +70,7 @@ static const struct row CHANNEL_ROWS[] = {
     {"frequency_offset_hz", "carrier offset", 0, " Hz"},
     {"bit_rate_hz", "bit rate", 1, " bit/s"},
     {"mod_index", "mod index", 3, ""},
+    {"window", "window", 1, " bits"},
     {"level_dbfs", "level", 1, " dBFS"},
     {"bits", "bits", 0, ""},
     {"locked_bits", "locked bits", 0, ""},

@@ -4,11 +4,13 @@
 #include "dsp/kernels/cell_kernels.h"
 #include "dsp/kernels/spectrum_kernels.h"
 #include "dsp/kernels/stream_kernels.h"
+#include "dsp/kernels/trellis_kernels.h"
 
 #define ALL_KERNELS                                                                                \
     {                                                                                              \
-        .decode = decode, .encode = encode, .mix = mix, .halve = halve, .modulate = modulate,      \
-        .add_noise = add_noise, .project = project, .filter = filter, .interpolate = interpolate,  \
-        .mean_power = mean_power, .ripple = ripple, .tune = tune, .correlate = correlate,          \
-        .detect = detect, .fit = fit, .power_spectrum = power_spectrum, .find_peak = find_peak,    \
+        .decode = decode, .encode = encode, .sum = sum_samples, .subtract = subtract, .mix = mix,  \
+        .halve = halve, .modulate = modulate, .add_noise = add_noise, .project = project,          \
+        .filter = filter, .interpolate = interpolate, .mean_power = mean_power, .ripple = ripple,  \
+        .bends = bends, .tune = tune, .correlate = correlate, .detect = detect,                    \
+        .trellis = trellis, .fit = fit, .power_spectrum = power_spectrum, .find_peak = find_peak,  \
     }

@@ -41,11 +41,10 @@ static void filter(const struct sample_strip *restrict strip,
 enum {
     CUBIC_POINTS = 4,
     CUBIC_ROWS = SAMPLES_PER_BIT + CUBIC_POINTS - 1, // what a bit's outputs are made from
-    RING_ROW = SAMPLE_RING_BITS + CELL_BITS,
 };
 
 // Where consecutive samples lie in the ring, from a bit's first. A table saves ten divisions.
-#define PLACE(sample) ((sample) % SAMPLES_PER_BIT * RING_ROW + (sample) / SAMPLES_PER_BIT)
+#define PLACE(sample) ((sample) % SAMPLES_PER_BIT * SAMPLE_RING_ROW + (sample) / SAMPLES_PER_BIT)
 static const unsigned sample_places[SAMPLES_PER_BIT - 1 + CUBIC_ROWS] = {
     PLACE(0), PLACE(1), PLACE(2),  PLACE(3),  PLACE(4),  PLACE(5),  PLACE(6),  PLACE(7),
     PLACE(8), PLACE(9), PLACE(10), PLACE(11), PLACE(12), PLACE(13), PLACE(14), PLACE(15)};
@@ -111,6 +110,36 @@ static float ripple(const struct cell_samples *cell, float power)
     return lanes_sum(sum) / CELL_SAMPLES;
 }
 
+// x[sample + BEND_LAG] conj(x[sample]), for LANES bits.
+KERNEL_INLINE struct complex_lanes phase_step(const float *re, const float *im, size_t row_length,
+                                              size_t sample)
+{
+    const size_t later = sample + BEND_LAG;
+    const size_t from = sample % SAMPLES_PER_BIT * row_length + sample / SAMPLES_PER_BIT;
+    const size_t to = later % SAMPLES_PER_BIT * row_length + later / SAMPLES_PER_BIT;
+    return lanes_multiply(complex_lanes_of(lanes_load(re + to), lanes_load(im + to)),
+                          complex_lanes_of(lanes_load(re + from), -lanes_load(im + from)));
+}
+
+static float complex bends(const float *re, const float *im, size_t row_length, float power)
+{
+    const float per_power = 1 / power; // applied early, or the fourth power could overflow
+    struct complex_lanes sum = {0};
+    for (size_t bit = 0; bit < HALF_CELL_BITS; bit += LANES) {
+        UNROLLED
+        for (size_t i = 0; i < SAMPLES_PER_BIT; i++) {
+            const struct complex_lanes before = phase_step(re + bit, im + bit, row_length, i);
+            const struct complex_lanes after =
+                phase_step(re + bit, im + bit, row_length, i + BEND_LAG);
+            const lanes bend = lanes_power(complex_lanes_of((after.re - before.re) * per_power,
+                                                            (after.im - before.im) * per_power));
+            const float angle = -2 * PI_F * ((float)(i + BEND_LAG) + 0.5f) / SAMPLES_PER_BIT;
+            sum = lanes_add(sum, complex_lanes_of(bend * cosf(angle), bend * sinf(angle)));
+        }
+    }
+    return complex_of(lanes_sum(sum.re), lanes_sum(sum.im)) * (2.0f / CELL_SAMPLES);
+}
+
 static void tune(const struct waveform *waveform, struct tuning tuning,
                  struct references *references)
 {
@@ -146,6 +175,9 @@ static void detect(const struct correlation_strip *strip, const struct reference
                    int window_bits, float margins[CELL_BITS])
 {
     switch (window_bits) {
+    case 1:
+        detect_with_reach(strip, references, 0, margins);
+        break;
     case 3:
         detect_with_reach(strip, references, 1, margins);
         break;

@@ -24,6 +24,10 @@ enum {
     HALVER_PAST = 6,
     SPECTRUM_MAX_BINS = 2048,
     SAMPLE_RING_BITS = 128 * CELL_BITS,
+    SAMPLE_RING_ROW = SAMPLE_RING_BITS + CELL_BITS,
+    BEND_LAG = 4, // samples; about half a bit shows the clock best
+    TRELLIS_BATCH_CELLS = WIDEST_LANES,
+    TRELLIS_BATCH_COLUMNS = TRELLIS_BATCH_CELLS + 2, // with a neighbour at either end
 };
 
 // Beyond these, sums of squares could overflow, or become denormal and dozens of times slower.
@@ -58,10 +62,17 @@ static inline void strip_advance(float rows[][STRIP_BITS], int row_count)
     }
 }
 
+// Consecutive cells lie side by side here, since the trellis has to take a cell's bits in turn.
+struct trellis_batch {
+    float correlations[CELL_BITS][2 * PATTERNS][TRELLIS_BATCH_COLUMNS]; // real rows, then imaginary
+    float turn_re[2][TRELLIS_BATCH_COLUMNS], turn_im[2][TRELLIS_BATCH_COLUMNS]; // across a 0, a 1
+    float memory_bits[TRELLIS_BATCH_COLUMNS];
+};
+
 // The first cell is repeated after the last, so that a vector can be read from anywhere.
 struct sample_ring {
-    float re[SAMPLES_PER_BIT][SAMPLE_RING_BITS + CELL_BITS];
-    float im[SAMPLES_PER_BIT][SAMPLE_RING_BITS + CELL_BITS];
+    float re[SAMPLES_PER_BIT][SAMPLE_RING_ROW];
+    float im[SAMPLES_PER_BIT][SAMPLE_RING_ROW];
 };
 
 // Where half a cell lies in a ring, in samples: bit k starts at whole + fraction + k * (7 + drift).
@@ -82,6 +93,9 @@ struct kernels {
     float (*decode)(enum iq_format format, const void *raw, size_t count, float complex *samples);
     // The reverse; integers are rounded and clipped.
     void (*encode)(enum iq_format format, const float complex *samples, size_t count, void *raw);
+    // `count` is a multiple of WIDEST_LANES.
+    float complex (*sum)(const float complex *samples, size_t count);
+    void (*subtract)(float complex *samples, size_t count, float complex constant);
     // samples[i] *= start * oscillator[i]
     void (*mix)(float complex *samples, size_t count, float complex start,
                 const float complex *oscillator);
@@ -114,6 +128,11 @@ struct kernels {
     // The mean of (|sample|^2 / power - 1)^2: 0 for a constant envelope of that power, 1 for noise.
     float (*ripple)(const struct cell_samples *cell, float power);
 
+    // Where in the bit the frequency changes, over half a cell and two bits more, in rows as a cell
+    // has them. With g[n] = x[n + BEND_LAG] conj(x[n]) / power, and t as sample n's time in bits,
+    // it is the mean of |g[n] - g[n - BEND_LAG]|^2 exp(-2 pi j t).
+    float complex (*bends)(const float *re, const float *im, size_t row_length, float power);
+
     void (*tune)(const struct waveform *waveform, struct tuning tuning,
                  struct references *references);
     void (*correlate)(const struct cell_samples *cell, const struct references *references,
@@ -121,6 +140,8 @@ struct kernels {
     // MSD's margins for the strip's middle cell.
     void (*detect)(const struct correlation_strip *strip, const struct references *references,
                    int window_bits, float margins[CELL_BITS]);
+    // The trellis's margins for `cells` cells, from the batch's second column on.
+    void (*trellis)(const struct trellis_batch *batch, int cells, float *margins);
     // How well each half of the strip's middle cell fits the references: the mean magnitude of
     // MSD-3's best correlation, for each sample. With zeros either side of the cell, a perfect fit
     // gives the signal's amplitude.

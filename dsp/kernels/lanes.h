@@ -36,6 +36,11 @@ typedef __m512 lanes;
 #define lanes_sqrt  _mm512_sqrt_ps
 #define lanes_sum   _mm512_reduce_add_ps
 
+KERNEL_INLINE lanes lanes_if_negative(lanes test, lanes then, lanes otherwise)
+{
+    return _mm512_mask_blend_ps(_mm512_movepi32_mask(_mm512_castps_si512(test)), otherwise, then);
+}
+
 #elif LANES == 8
 #include <immintrin.h>
 
@@ -53,6 +58,11 @@ KERNEL_INLINE float lanes_sum(lanes all)
     return sums[0] + sums[1];
 }
 
+KERNEL_INLINE lanes lanes_if_negative(lanes test, lanes then, lanes otherwise)
+{
+    return _mm256_blendv_ps(otherwise, then, test);
+}
+
 #else
 typedef float lanes;
 #define lanes_of(value)        ((float)(value))
@@ -68,6 +78,11 @@ KERNEL_INLINE lanes lanes_max(lanes a, lanes b)
 #else
     return a > b ? a : b;
 #endif
+}
+
+KERNEL_INLINE lanes lanes_if_negative(lanes test, lanes then, lanes otherwise)
+{
+    return test < 0 ? then : otherwise;
 }
 #endif
 
@@ -97,6 +112,11 @@ KERNEL_INLINE struct complex_lanes lanes_add(struct complex_lanes a, struct comp
 KERNEL_INLINE struct complex_lanes lanes_turn(struct complex_lanes a, float re, float im)
 {
     return complex_lanes_of(a.re * re - a.im * im, a.re * im + a.im * re);
+}
+
+KERNEL_INLINE struct complex_lanes lanes_multiply(struct complex_lanes a, struct complex_lanes b)
+{
+    return complex_lanes_of(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
 }
 
 KERNEL_INLINE lanes lanes_power(struct complex_lanes a)

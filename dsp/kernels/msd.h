@@ -161,10 +161,24 @@ KERNEL_INLINE void msd_best_powers(const float *middle, int stride, int reach,
     }
 }
 
+// A window of one bit has no sides, and both the bit's neighbours are averaged over.
+KERNEL_INLINE lanes msd_lone_power(const float *middle, int stride, int own)
+{
+    struct complex_lanes sum = complex_lanes_of(lanes_of(0), lanes_of(0));
+    UNROLLED
+    for (int pattern = 0; pattern < PATTERNS; pattern++)
+        if ((pattern >> 1 & 1) == own)
+            sum = lanes_add(sum, msd_load(middle, stride, pattern));
+    return lanes_power(sum) * (1.0f / 16);
+}
+
 KERNEL_INLINE lanes msd_margin(const float *middle, int stride, int reach,
                                const struct references *references)
 {
     lanes best[2];
-    msd_best_powers(middle, stride, reach, references, best);
+    if (reach > 0)
+        msd_best_powers(middle, stride, reach, references, best);
+    for (int own = 0; reach == 0 && own < 2; own++)
+        best[own] = msd_lone_power(middle, stride, own);
     return lanes_sqrt(best[1]) - lanes_sqrt(best[0]);
 }

@@ -100,6 +100,34 @@ static void encode(enum iq_format format, const float complex *samples, size_t c
     }
 }
 
+static float complex sum_samples(const float complex *samples, size_t count)
+{
+    enum {
+        STEP = 2 * WIDEST_LANES // parts
+    };
+    float sums[STEP] = {0};
+    for (const float *parts = (const float *)samples; count > 0;
+         parts += STEP, count -= WIDEST_LANES) {
+        UNROLLED
+        for (size_t i = 0; i < STEP; i += LANES)
+            lanes_store(sums + i, lanes_load(sums + i) + lanes_load(parts + i));
+    }
+    UNROLLED
+    for (size_t left = STEP / 2; left >= 2; left /= 2)
+        for (size_t i = 0; i < left; i++)
+            sums[i] += sums[i + left];
+    return complex_of(sums[0], sums[1]);
+}
+
+static void subtract(float complex *samples, size_t count, float complex constant)
+{
+    float *parts = (float *)samples;
+    for (size_t i = 0; i < 2 * count; i += 2) {
+        parts[i] -= crealf(constant);
+        parts[i + 1] -= cimagf(constant);
+    }
+}
+
 static void mix(float complex *samples, size_t count, float complex start,
                 const float complex *oscillator)
 {

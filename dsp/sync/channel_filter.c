@@ -7,13 +7,13 @@
 
 double channel_half_width_bit_rates(const struct sync_settings *settings)
 {
-    // This passes h = 0.8 with the carrier half a bit rate off. More of either widens it.
+    // This passes h = 0.8 with the carrier half a bit rate off. A larger index widens it.
     const double usual = 1.1;
-    const double for_range = fmax(0, settings->search_range_bit_rates - 0.5);
     const double for_index =
-        settings->mod_index_is_known ? fmax(0, settings->mod_index - 0.8) / 2 : 0;
-    const double widest = 3.2; // leaves the transition band room below 3.5
-    return fmin(usual + for_range + for_index, fmin(widest, settings->input_samples_per_bit / 2));
+        settings->mod_index_is_known
+            ? fmax(0, (1 + INDEX_TOLERANCE / 2) * settings->mod_index - 0.8) / 2
+            : 0;
+    return fmin(usual + for_index, settings->input_samples_per_bit / 2);
 }
 
 void channel_filter_design(struct filter_taps *filter, const struct sync_settings *settings)

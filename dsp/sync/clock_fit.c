@@ -12,6 +12,14 @@
 #define RATE_PRIOR       1.5f
 // In noise variances. At any one rate, noise alone gains this much with a chance of e^-12.
 #define CLEARLY_BETTER 12.0f
+// Likewise. At whatever rate, noise gets this far less than once in 10^9 bits.
+#define SHOWS_A_CLOCK 18.0f
+// In deviations. A signal at -3 dB mostly reaches it.
+#define HEARD 2.5f
+// Halved in 70,000 bits, so that in the end a weak signal is taken up as at a cold start.
+#define FLYWHEEL_KEPT_PER_HOP 0.995f
+// In bits. Lines further apart than this put the count at risk.
+#define FAR_APART 0.2f
 // A step of 6 dB in level is taken for another transmission.
 #define LEVEL_STEP 4.0f
 
@@ -106,26 +114,21 @@ static bool has_enough_ticks(const struct span *span, const struct clock_ticks *
     return measured >= ENOUGH_TICKS || measured > (uint32_t)span->length / 2;
 }
 
-// Walks from `from` towards `limit` while the level stays in range, and returns the last tick that
-// did. Raises `*strongest` to the greatest power on the way.
-static int64_t walk_level(const struct clock_ticks *ticks, int64_t from, int64_t limit,
-                          float lowest, float highest, float *strongest)
+// Walks from `from` towards `limit` as far as a step in level, and returns the last tick before it.
+static int64_t walk_level(const struct clock_ticks *ticks, int64_t from, int64_t limit)
 {
     const int direction = limit < from ? -1 : 1;
-    float most = *strongest;
+    const float lowest = RING_AT(ticks->ring, from).power / LEVEL_STEP;
+    const float highest = RING_AT(ticks->ring, from).power * LEVEL_STEP;
     for (; from != limit; from += direction) {
         const float power = RING_AT(ticks->ring, from + direction).power;
         if (power < lowest || power > highest)
             break;
-        most = larger(most, power);
     }
-    *strongest = most;
     return from;
 }
 
-// No window reaches into a weaker stretch, so a burst is fitted alone. Only the longest reaches
-// into a stronger one, and then all but ignores the weak ticks: a fade is bridged from its sides.
-// Once the weak stretch is known to hold a signal, it is no fade.
+// No window reaches across a step in level, so a burst is fitted alone, and so is a fade.
 static struct window gather(struct clock_fitter *fitter, const struct span *span,
                             const struct clock_ticks *ticks, int64_t hop)
 {
@@ -133,29 +136,19 @@ static struct window gather(struct clock_fitter *fitter, const struct span *span
     for (int64_t tick = hop + 1; tick < hop + span->shape.hop; tick++)
         if (RING_AT(ticks->ring, tick).power > RING_AT(ticks->ring, anchor).power)
             anchor = tick;
-
-    const bool bridges =
-        span == &fitter->spans[0] && RING_AT(ticks->ring, anchor).activity != LINK_STEADY;
-    float strongest = RING_AT(ticks->ring, anchor).power;
-    const float lowest = strongest / LEVEL_STEP;
-    const float highest = bridges ? INFINITY : strongest * LEVEL_STEP;
     const int64_t start = hop - span->shape.back;
-    const int64_t first = walk_level(ticks, anchor, start, lowest, highest, &strongest);
-    const int64_t last =
-        walk_level(ticks, anchor, start + span->length - 1, lowest, highest, &strongest);
+    const int64_t first = walk_level(ticks, anchor, start);
+    const int64_t last = walk_level(ticks, anchor, start + span->length - 1);
 
     struct window window = {.first_tick = first, .length = (int)(last - first + 1)};
     const float *taper = &span->taper[first - start];
-    const float per_power = 2 / strongest;
     float worth = 0;
     for (int at = 0; at < window.length; at++) {
         const struct tick *tick = &RING_AT(ticks->ring, first + at);
-        const float weight =
-            taper[at] * (bridges ? squared(smaller(1, tick->power * per_power)) : 1);
-        fitter->re[at] = weight * crealf(tick->line);
-        fitter->im[at] = weight * cimagf(tick->line);
-        window.greatest_sum += weight * tick->strength;
-        worth += squared(weight) * tick->worth;
+        fitter->re[at] = taper[at] * crealf(tick->line);
+        fitter->im[at] = taper[at] * cimagf(tick->line);
+        window.greatest_sum += taper[at] * tick->strength;
+        worth += squared(taper[at]) * tick->worth;
     }
     memset(fitter->re + window.length, 0, WIDEST_LANES * sizeof(float));
     memset(fitter->im + window.length, 0, WIDEST_LANES * sizeof(float));
@@ -192,40 +185,112 @@ static float likeliest_rate(struct clock_fitter *fitter, const struct span *span
     return ((float)signed_bin(peak, bins) + between) / (float)bins;
 }
 
-// Fits one hop. Unless the span is the longest, `lines` hold the longer spans' fit on entry.
-static void fit_hop(struct clock_fitter *fitter, const struct span *span,
-                    const struct clock_ticks *ticks, int64_t hop, struct clock_line *lines)
-{
-    const bool has_rival = span != &fitter->spans[0];
-    if (span->shape.needs_clear_signal && RING_AT(ticks->ring, hop).activity == LINK_QUIET)
-        return;
-    if (has_rival && !has_enough_ticks(span, ticks, hop))
-        return;
-    const struct window window = gather(fitter, span, ticks, hop);
-    const float to_beat =
-        has_rival ? squared(larger(0, crealf(sum_along(fitter, &window, *lines, hop)))) +
-                        CLEARLY_BETTER * window.noise_variance
-                  : 0;
-    if (squared(window.greatest_sum) < to_beat)
-        return;
-    struct clock_line line = {.lead_bits_per_tick = likeliest_rate(fitter, span, &window)};
-    const float complex sum = sum_along(fitter, &window, line, hop);
-    if (power_of(sum) < to_beat)
-        return;
+// A line's strength is its power in a window, in noise variances.
+struct fit {
+    struct clock_line line;
+    float strength;
+};
 
+// The window's own line, given at `hop`.
+static struct fit fit_line(struct clock_fitter *fitter, const struct span *span,
+                           const struct window *window, int64_t hop)
+{
+    struct clock_line line = {.lead_bits_per_tick = likeliest_rate(fitter, span, window)};
+    const float complex sum = sum_along(fitter, window, line, hop);
     line.lead_bits = cargf(sum) / (2 * PI_F);
-    for (int at = 0; at < span->shape.hop; at++) {
+    return (struct fit){line, power_of(sum) / window->noise_variance};
+}
+
+static struct fit try_line(const struct clock_fitter *fitter, const struct window *window,
+                           struct clock_line line, int64_t hop)
+{
+    const float along = larger(0, crealf(sum_along(fitter, window, line, hop)));
+    return (struct fit){line, squared(along) / window->noise_variance};
+}
+
+// What it takes to overturn a rival that rests on more evidence.
+static float strength_to_beat(struct fit rival)
+{
+    return larger(SHOWS_A_CLOCK, rival.strength + CLEARLY_BETTER);
+}
+
+// At the edge of a fade, a line can follow the signal on one side and the noise on the other, and
+// the two multiply in its power. So one that strays far has to be clearly better in amplitude.
+static bool overturns(struct fit fit, struct fit rival, int hop_ticks)
+{
+    const float first_gap = remainderf(fit.line.lead_bits - rival.line.lead_bits, 1);
+    const float last_gap = first_gap + (float)hop_ticks * (fit.line.lead_bits_per_tick -
+                                                           rival.line.lead_bits_per_tick);
+    const bool strays = larger(fabsf(first_gap), fabsf(last_gap)) > FAR_APART;
+    return fit.strength > strength_to_beat(rival) &&
+           (!strays || squared(sqrtf(fit.strength) - sqrtf(rival.strength)) > CLEARLY_BETTER);
+}
+
+// Whether the ticks from `hop` on lie along the line too. If not, it is living on its past.
+static bool is_still_heard(const struct clock_ticks *ticks, int64_t hop, struct clock_line line)
+{
+    const float complex step = cexpf(complex_of(0, -2 * PI_F * line.lead_bits_per_tick));
+    float complex undo = cexpf(complex_of(0, -2 * PI_F * line.lead_bits));
+    float sum = 0;
+    float worth = 0;
+    for (int at = 0; at < CLOCK_HOP_TICKS + span_shapes[0].ahead; at++, undo *= step) {
+        sum += crealf(RING_AT(ticks->ring, hop + at).line * undo);
+        worth += RING_AT(ticks->ring, hop + at).worth;
+    }
+    return sum > HEARD * sqrtf(TICK_NOISE_VARIANCE * worth / 2);
+}
+
+// A fit that is much weaker than the flywheel's last has to overturn it.
+static void set_flywheel(struct clock_fitter *fitter, const struct clock_ticks *ticks, int64_t hop,
+                         struct flywheel *flywheel)
+{
+    const struct span *span = &fitter->spans[0];
+    flywheel->strength *= FLYWHEEL_KEPT_PER_HOP;
+    const struct window window = gather(fitter, span, ticks, hop);
+    const struct fit fit = fit_line(fitter, span, &window, hop);
+    if ((fit.strength > flywheel->strength / 2 ||
+         overturns(fit, try_line(fitter, &window, flywheel->line, hop), CLOCK_HOP_TICKS)) &&
+        is_still_heard(ticks, hop, fit.line))
+        *flywheel = (struct flywheel){fit.line, fit.strength};
+}
+
+// Returns the line for the tick after them.
+static struct clock_line draw_lines(struct clock_line line, int count, struct clock_line *lines)
+{
+    for (int at = 0; at < count; at++) {
         lines[at] = line;
         line.lead_bits += line.lead_bits_per_tick;
     }
+    line.lead_bits -= rintf(line.lead_bits);
+    return line;
+}
+
+// On entry, `lines` hold the longer spans' fit.
+static void fit_hop(struct clock_fitter *fitter, const struct span *span,
+                    const struct clock_ticks *ticks, int64_t hop, struct clock_line *lines)
+{
+    if (span->shape.needs_clear_signal && RING_AT(ticks->ring, hop).activity == LINK_QUIET)
+        return;
+    if (!has_enough_ticks(span, ticks, hop))
+        return;
+    const struct window window = gather(fitter, span, ticks, hop);
+    const struct fit rival = try_line(fitter, &window, *lines, hop);
+    if (squared(window.greatest_sum) < strength_to_beat(rival) * window.noise_variance)
+        return;
+    const struct fit fit = fit_line(fitter, span, &window, hop);
+    if (overturns(fit, rival, span->shape.hop))
+        draw_lines(fit.line, span->shape.hop, lines);
 }
 
 bool clock_fitter_run(struct clock_fitter *fitter, const struct clock_ticks *ticks,
-                      int64_t first_tick, struct clock_line lines[CLOCK_HOP_TICKS])
+                      int64_t first_tick, struct flywheel *flywheel,
+                      struct clock_line lines[CLOCK_HOP_TICKS])
 {
     if (ticks->count < first_tick + CLOCK_HOP_TICKS + span_shapes[0].ahead)
         return false;
-    for (const struct span *span = fitter->spans; span < fitter->spans + SPANS; span++)
+    set_flywheel(fitter, ticks, first_tick, flywheel);
+    flywheel->line = draw_lines(flywheel->line, CLOCK_HOP_TICKS, lines);
+    for (const struct span *span = fitter->spans + 1; span < fitter->spans + SPANS; span++)
         for (int at = 0; at < CLOCK_HOP_TICKS; at += span->shape.hop)
             fit_hop(fitter, span, ticks, first_tick + at, lines + at);
     return true;

@@ -9,11 +9,11 @@ enum {
     CLOCK_HOP_TICKS = 32
 };
 
-// By a tick's middle, the transmitter has sent `lead_bits` more than the nominal rate would have,
-// give or take whole bits.
-struct clock_line {
-    float lead_bits;
-    float lead_bits_per_tick;
+// The longest span's last good line. It runs on by itself for as long as no clock is heard, which
+// keeps the count of bits through a fade. All zeros is the nominal rate.
+struct flywheel {
+    struct clock_line line; // at the next hop
+    float strength;         // that it was fitted with
 };
 
 // Tables and scratch space; it remembers nothing from call to call.
@@ -24,4 +24,5 @@ void clock_fitter_destroy(struct clock_fitter *fitter);
 
 // Gives the lines of a hop of ticks, or returns false if it needs more ticks beyond them.
 bool clock_fitter_run(struct clock_fitter *fitter, const struct clock_ticks *ticks,
-                      int64_t first_tick, struct clock_line lines[CLOCK_HOP_TICKS]);
+                      int64_t first_tick, struct flywheel *flywheel,
+                      struct clock_line lines[CLOCK_HOP_TICKS]);

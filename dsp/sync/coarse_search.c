@@ -7,13 +7,18 @@
 // jump.
 #define MOVE_COST 0.2f
 #define JUMP_COST 0.4f
+// A step in level is most likely a new transmission, which is then found as if from a cold start.
+#define JUMP_COST_AT_A_STEP 0.05f
 // A cleaner cell counts for more, up to this many times.
 #define GREATEST_WORTH 1.5f
 // A signal is there if its score is this far along from noise's best to a perfect one.
 #define SIGNAL_SCORE_SHARE 0.2f
 // Changes beyond these are about four times what noise causes from group to group.
-#define SCORE_CHANGE      0.12f
-#define GAIN_CHANGE_SHARE 0.2f
+#define SCORE_CHANGE 0.12f
+#define POWER_CHANGE 1.28f
+// A weak signal that moves loses less than that, so a steady leader's losses are added up, each
+// less what noise alone often causes.
+#define EXCUSED_LOSS 0.03f
 
 enum {
     CALM_AFTER_GROUPS = 24,
@@ -33,25 +38,37 @@ static int64_t strongest_cell(const struct history *history, int64_t group)
     return strongest;
 }
 
-// Follows the level, and says whether it has stepped.
-static bool follow_gain(struct coarse_search *search, float gain)
+static float group_power(const struct history *history, int64_t group)
 {
-    const bool stepped = fabsf(gain - search->usual_gain) > GAIN_CHANGE_SHARE * search->usual_gain;
-    search->usual_gain = stepped ? gain : search->usual_gain + (gain - search->usual_gain) / 10;
+    float sum = 0;
+    for (int i = 0; i < SEARCH_GROUP_CELLS; i++)
+        sum += RING_AT(history->cells, group * SEARCH_GROUP_CELLS + i).power;
+    return sum / SEARCH_GROUP_CELLS;
+}
+
+// Follows the level, and says whether it has stepped.
+static bool follow_power(struct coarse_search *search, float power)
+{
+    const float usual = search->usual_power;
+    const bool stepped = power > POWER_CHANGE * usual || usual > POWER_CHANGE * power;
+    search->usual_power = stepped ? power : usual + (power - usual) / 10;
     return stepped;
 }
 
-static bool score_has_changed(const struct coarse_search *search, float best, float at_leader,
+static bool score_has_changed(struct coarse_search *search, float best, float at_leader,
                               bool steady)
 {
-    return best > search->usual_score + SCORE_CHANGE ||
-           at_leader < search->usual_score - SCORE_CHANGE ||
+    const float loss = search->usual_score - at_leader;
+    search->doubt = steady ? larger(0, search->doubt + loss - EXCUSED_LOSS) : 0;
+    return best > search->usual_score + SCORE_CHANGE || loss > SCORE_CHANGE ||
+           search->doubt > SCORE_CHANGE - EXCUSED_LOSS ||
            (steady && best > at_leader + SCORE_CHANGE / 2);
 }
 
 // One step of the Viterbi algorithm.
 static void extend_paths(struct coarse_search *search, const struct tuning_grid *grid,
-                         const float *scores, float best_score, struct search_step *step)
+                         const float *scores, float best_score, float jump_cost,
+                         struct search_step *step)
 {
     const float noise_share =
         clamp((1 - squared(best_score)) / (1 - squared(grid->best_score_on_noise)), 1e-3f, 1);
@@ -69,12 +86,12 @@ static void extend_paths(struct coarse_search *search, const struct tuning_grid 
                 merit[at] = search->merit[from] - MOVE_COST;
             }
         }
-        if (search->merit[search->leader] - JUMP_COST > merit[at]) {
+        if (search->merit[search->leader] - jump_cost > merit[at]) {
             from = search->leader;
-            merit[at] = search->merit[from] - JUMP_COST;
+            merit[at] = search->merit[from] - jump_cost;
         }
         step->came_from[at] = (uint8_t)from;
-        merit[at] += worth * (scores[at] - noise_share * point->score_on_noise);
+        merit[at] += worth * (scores[at] - noise_share * point->handicap);
     }
     for (int at = 0; at < grid->point_count; at++)
         if (merit[at] > merit[leader])
@@ -101,18 +118,44 @@ static enum link_activity judge_activity(const struct coarse_search *search,
     return search->usual_score > signal_score ? LINK_STEADY : LINK_QUIET;
 }
 
+// A jump seldom falls on a group's end. Hands the cells at one end, from `cell` inwards by
+// `direction`, to the `rival` point beyond it, as far as they fit that better than their `own`.
+static void place_jump(const struct tuning_grid *grid, struct signal_model *model,
+                       struct history *history, int64_t cell, int direction, int own, int rival)
+{
+    if (tuning_grid_are_near(grid, own, rival))
+        return;
+    float gain = 0;
+    float best_gain = 0;
+    for (int count = 1; count <= SEARCH_GROUP_CELLS; count++) {
+        gain +=
+            tuning_grid_prefer(grid, model, history, cell + (count - 1) * direction, rival, own);
+        for (int64_t i = 0; gain > best_gain && i < count; i++)
+            RING_AT(history->cells, cell + i * direction).tuning = grid->points[rival].tuning;
+        best_gain = larger(best_gain, gain);
+    }
+}
+
 static void decide_oldest(struct coarse_search *search, const struct tuning_grid *grid,
-                          struct history *history)
+                          struct signal_model *model, struct history *history)
 {
     const int64_t oldest = search->decided_groups++;
     int point = search->leader;
-    for (int64_t group = search->next_group - 1; group > oldest; group--)
+    int next_point = point;
+    for (int64_t group = search->next_group - 1; group > oldest; group--) {
+        next_point = point;
         point = RING_AT(search->steps, group).came_from[point];
+    }
+    const int64_t first = oldest * SEARCH_GROUP_CELLS;
     for (int i = 0; i < SEARCH_GROUP_CELLS; i++) {
-        struct nominal_cell *cell = &RING_AT(history->cells, oldest * SEARCH_GROUP_CELLS + i);
+        struct nominal_cell *cell = &RING_AT(history->cells, first + i);
         cell->tuning = grid->points[point].tuning;
         cell->activity = RING_AT(search->steps, oldest).activity;
     }
+    if (oldest > 0)
+        place_jump(grid, model, history, first, 1, point, search->decided_point);
+    place_jump(grid, model, history, first + SEARCH_GROUP_CELLS - 1, -1, point, next_point);
+    search->decided_point = point;
 }
 
 bool coarse_search_step(struct coarse_search *search, const struct tuning_grid *grid,
@@ -125,10 +168,11 @@ bool coarse_search_step(struct coarse_search *search, const struct tuning_grid *
     const enum link_activity activity = judge_activity(search, grid);
     const bool calm = activity != LINK_CHANGING;
     const bool steady = activity == LINK_STEADY;
-    const bool measure =
-        !calm || group % (steady ? STEADY_MEASURES_ONE_IN : QUIET_MEASURES_ONE_IN) == 0;
+    const bool measure = !calm || search->doubt > 0 ||
+                         group % (steady ? STEADY_MEASURES_ONE_IN : QUIET_MEASURES_ONE_IN) == 0;
     const int64_t cell = strongest_cell(history, group);
-    bool changed = follow_gain(search, history_gain(history, cell));
+    const bool stepped = follow_power(search, group_power(history, group));
+    bool changed = stepped;
 
     float scores[GRID_MAX_POINTS];
     float best_score = 0;
@@ -143,21 +187,23 @@ bool coarse_search_step(struct coarse_search *search, const struct tuning_grid *
         search->unchanged_groups = 0;
     if (changed && calm) { // it may have begun in a group that was passed over
         search->next_group = search->decided_groups;
-        search->usual_gain = history_gain(history, strongest_cell(history, search->next_group));
+        search->usual_power = group_power(history, search->next_group);
         return true;
     }
 
     struct search_step *step = &RING_AT(search->steps, group);
     step->activity = activity;
     if (measure) {
-        extend_paths(search, grid, scores, best_score, step);
-        follow_score(search, scores[search->leader]);
+        extend_paths(search, grid, scores, best_score, stepped ? JUMP_COST_AT_A_STEP : JUMP_COST,
+                     step);
+        if (search->doubt == 0)
+            follow_score(search, scores[search->leader]);
     } else {
         for (int at = 0; at < grid->point_count; at++)
             step->came_from[at] = (uint8_t)at;
     }
     search->unchanged_groups += !calm;
     if (++search->next_group - search->decided_groups == SEARCH_LAG_GROUPS)
-        decide_oldest(search, grid, history);
+        decide_oldest(search, grid, model, history);
     return true;
 }

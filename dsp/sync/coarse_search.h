@@ -19,10 +19,12 @@ struct coarse_search {
     int64_t decided_groups;
     float merit[GRID_MAX_POINTS]; // of the best path to each point
     int leader;
+    int decided_point; // of the last group decided
     struct search_step steps[SEARCH_LAG_GROUPS];
 
     int unchanged_groups;
-    float usual_gain, usual_score;
+    float usual_power, usual_score;
+    float doubt; // about a steady leader; while there is any, no group is passed over
 };
 
 // Takes one step, or returns false if it needs more history. Decisions go into the history's cells.

@@ -9,18 +9,17 @@
 #define SHARE_ON_NOISE 0.3f
 // In noise variances, as for the clock.
 #define CLEARLY_BETTER 10.0
-// Further from the coarse tuning than this, wrong decisions would confirm a wrong fit.
+// Further from the coarse carrier than this, wrong decisions would confirm a wrong fit.
 #define CARRIER_REACH 0.12f
-#define INDEX_REACH   0.15f
-
-enum {
-    LOOK_AHEAD_CELLS = 10
-};
+#define LEAST_WEIGHT  1e-6 // below this, no cell was measured
+// Halves whose weight lies closer together than this would give a wild drift.
+#define LEAST_CELLS_FOR_DRIFT 4.0
 
 enum column {
     WEIGHT,
     WEIGHT_U,
     WEIGHT_UU,
+    WEIGHT_CELL, // times the cell's index
     STEP,
     STEP_U,
     NOISE
@@ -28,26 +27,30 @@ enum column {
 
 static const struct {
     int back, ahead; // cells
-    bool moves_index;
+    bool is_long;    // enough to show the index, and a drift
 } spans[] = {
-    {.back = 512, .ahead = LOOK_AHEAD_CELLS, .moves_index = true},
-    {.back = 48, .ahead = LOOK_AHEAD_CELLS, .moves_index = true},
+    {.back = 512, .ahead = LOOK_AHEAD_CELLS, .is_long = true},
+    {.back = 48, .ahead = LOOK_AHEAD_CELLS, .is_long = true},
     {.back = 6, .ahead = 6},
     {.back = 1, .ahead = 1},
 };
 
 struct step_line {
     double at_zero, slope; // radians
+    double drift;          // of at_zero, for each cell
 };
 
-static struct step_line line_of(struct tuning tuning)
+// With the steering added back, so that its changes do not show.
+static struct step_line line_of(const struct timed_cell *cell)
 {
-    return (struct step_line){.at_zero = 4 * M_PI * (double)tuning.carrier_cycles_per_bit,
-                              .slope = 2 * M_PI * (double)tuning.mod_index};
+    const double carrier =
+        (double)cell->steering_bit_rates + (double)cell->tuning.carrier_cycles_per_bit;
+    return (struct step_line){.at_zero = 4 * M_PI * carrier,
+                              .slope = 2 * M_PI * (double)cell->tuning.mod_index};
 }
 
 // The line is written out in full, so the sums no longer depend on the tuning they were taken with.
-static struct sums sums_of(const struct residual *residual, struct tuning tuning, float trust)
+static struct sums sums_of(const struct residual *residual, struct step_line used, float trust)
 {
     const float share = sqrtf(power_of(residual->after_one_bit));
     const float coherence = sqrtf(power_of(residual->after_four_bits)) / (residual->power + 1e-9f);
@@ -62,7 +65,6 @@ static struct sums sums_of(const struct residual *residual, struct tuning tuning
     const double common = cargf(all);
     const float complex unturn = conjf(all) / (sqrtf(power_of(all)) + 1e-20f);
 
-    const struct step_line used = line_of(tuning);
     struct sums sums = {0};
     for (int i = 0; i < STEP_CLASSES; i++) {
         const double u = i / 2.0 - 1;
@@ -85,18 +87,46 @@ void fine_tuner_add(struct fine_tuner *tuner, const struct timed_cells *cells,
     const int64_t index = tuner->sums.count;
     struct sums sums = {0};
     if (residual)
-        sums =
-            sums_of(residual, RING_AT(cells->ring, index).tuning, timed_cells_trust(cells, index));
+        sums = sums_of(residual, line_of(&RING_AT(cells->ring, index)),
+                       timed_cells_trust(cells, index));
+    sums.of[WEIGHT_CELL] = sums.of[WEIGHT] * (double)index;
     running_sums_append(&tuner->sums, &sums);
 }
 
-// Moves the line to fit the sums, if that gains more than `least_gain` noise variances.
-static void refit(struct step_line *line, const double sum[SUM_COLUMNS], bool moves_index,
+// The sums over a range of cells, whose centre of weight is `cells_ahead` of the one being tuned.
+struct evidence {
+    struct sums sums;
+    double cells_ahead;
+};
+
+static struct evidence gather(const struct fine_tuner *tuner, struct cell_range range,
+                              int64_t index)
+{
+    const struct sums sums = running_sums_over(&tuner->sums, range);
+    return (struct evidence){sums, sums.of[WEIGHT_CELL] / fmax(sums.of[WEIGHT], LEAST_WEIGHT) -
+                                       (double)index};
+}
+
+static double at_zero_for(const struct step_line *line, const struct evidence *evidence)
+{
+    return line->at_zero + line->drift * evidence->cells_ahead;
+}
+
+// The weighted sum of the steps' misses.
+static double miss_of(const struct step_line *line, const struct evidence *evidence)
+{
+    const double *sum = evidence->sums.of;
+    return sum[STEP] - sum[WEIGHT] * at_zero_for(line, evidence) - sum[WEIGHT_U] * line->slope;
+}
+
+// Moves the line to fit, if that gains more than `least_gain` noise variances.
+static void refit(struct step_line *line, const struct evidence *evidence, bool moves_index,
                   double least_gain)
 {
-    const double miss = sum[STEP] - sum[WEIGHT] * line->at_zero - sum[WEIGHT_U] * line->slope;
+    const double *sum = evidence->sums.of;
+    const double miss = miss_of(line, evidence);
     const double miss_u =
-        sum[STEP_U] - sum[WEIGHT_U] * line->at_zero - sum[WEIGHT_UU] * line->slope;
+        sum[STEP_U] - sum[WEIGHT_U] * at_zero_for(line, evidence) - sum[WEIGHT_UU] * line->slope;
     // The ridge holds the index still through a run of equal bits, where only f + h / 2 shows.
     const double weight = sum[WEIGHT];
     const double weight_uu = sum[WEIGHT_UU] + 0.003 * weight;
@@ -112,6 +142,28 @@ static void refit(struct step_line *line, const double sum[SUM_COLUMNS], bool mo
     }
 }
 
+// A long span lies mostly in the past, so under Doppler its mean is out of date. Draws the line
+// through the span's two halves instead, if they clearly differ.
+static void follow_drift(struct step_line *line, const struct evidence halves[2])
+{
+    double misses[2];
+    double variance = 0;
+    for (int half = 0; half < 2; half++) {
+        const double *sum = halves[half].sums.of;
+        if (sum[WEIGHT] < LEAST_WEIGHT)
+            return;
+        misses[half] = miss_of(line, &halves[half]) / sum[WEIGHT];
+        variance += sum[NOISE] / (sum[WEIGHT] * sum[WEIGHT]);
+    }
+    const double rise = misses[1] - misses[0];
+    const double cells_apart = halves[1].cells_ahead - halves[0].cells_ahead;
+    if (rise * rise > CLEARLY_BETTER * variance && cells_apart > LEAST_CELLS_FOR_DRIFT) {
+        const double drift_change = rise / cells_apart;
+        line->at_zero += misses[1] - drift_change * halves[1].cells_ahead;
+        line->drift += drift_change;
+    }
+}
+
 static float within(double value, float centre, float reach)
 {
     return clamp((float)value, centre - reach, centre + reach);
@@ -124,17 +176,26 @@ bool fine_tuner_step(struct fine_tuner *tuner, struct timed_cells *cells)
     const int64_t index = tuner->tuned_cells++;
     struct timed_cell *cell = &RING_AT(cells->ring, index);
 
-    struct step_line line = line_of(cell->tuning);
+    struct step_line line = line_of(cell);
     for (size_t i = 0; i < COUNT_OF(spans); i++) {
-        const struct sums sums = running_sums_over(
-            &tuner->sums, timed_cells_around(cells, index, spans[i].back, spans[i].ahead));
-        if (sums.of[WEIGHT] > 1e-6)
-            refit(&line, sums.of, spans[i].moves_index, i == 0 ? 0 : CLEARLY_BETTER);
+        const struct cell_range range =
+            timed_cells_around(cells, index, spans[i].back, spans[i].ahead);
+        const struct evidence whole = gather(tuner, range, index);
+        if (whole.sums.of[WEIGHT] < LEAST_WEIGHT)
+            continue;
+        refit(&line, &whole, spans[i].is_long, i == 0 ? 0 : CLEARLY_BETTER);
+        if (spans[i].is_long) {
+            const int64_t middle = (range.first + range.end) / 2;
+            follow_drift(&line, (struct evidence[]){
+                                    gather(tuner, (struct cell_range){range.first, middle}, index),
+                                    gather(tuner, (struct cell_range){middle, range.end}, index)});
+        }
     }
     const struct tuning coarse = cell->coarse_tuning;
     cell->tuning = (struct tuning){
         .carrier_cycles_per_bit =
-            within(line.at_zero / (4 * M_PI), coarse.carrier_cycles_per_bit, CARRIER_REACH),
-        .mod_index = within(line.slope / (2 * M_PI), coarse.mod_index, INDEX_REACH)};
+            within(line.at_zero / (4 * M_PI) - (double)cell->steering_bit_rates,
+                   coarse.carrier_cycles_per_bit, CARRIER_REACH),
+        .mod_index = within(line.slope / (2 * M_PI), coarse.mod_index, FINE_INDEX_REACH)};
     return true;
 }

@@ -2,6 +2,8 @@
 
 #include "dsp/numbers.h"
 
+#define MUCH_STRONGER 2.0f
+
 static void store(struct sample_ring *ring, size_t column, const struct cell_samples *cell)
 {
     for (int i = 0; i < SAMPLES_PER_BIT; i++) {
@@ -11,14 +13,14 @@ static void store(struct sample_ring *ring, size_t column, const struct cell_sam
 }
 
 void history_append(struct history *history, const struct kernels *kernels,
-                    const struct cell_samples *cell)
+                    const struct cell_samples *cell, float steering_bit_rates)
 {
-    const size_t column = (uint64_t)history->cell_count * CELL_BITS % SAMPLE_RING_BITS;
+    const size_t column = history_column(history->cell_count);
     store(&history->samples, column, cell);
     if (column == 0)
         store(&history->samples, SAMPLE_RING_BITS, cell);
-    RING_AT(history->cells, history->cell_count++) =
-        (struct nominal_cell){.power = kernels->mean_power(cell) + POWER_FLOOR};
+    RING_AT(history->cells, history->cell_count++) = (struct nominal_cell){
+        .power = kernels->mean_power(cell) + POWER_FLOOR, .steering_bit_rates = steering_bit_rates};
 }
 
 void history_read(const struct history *history, const struct kernels *kernels, int64_t cell,
@@ -31,9 +33,17 @@ void history_read(const struct history *history, const struct kernels *kernels, 
     }
 }
 
+const struct nominal_cell *history_dominant(const struct history *history, int64_t cell)
+{
+    const struct nominal_cell *own = &RING_AT(history->cells, cell);
+    const struct nominal_cell *before = &RING_AT(history->cells, cell - 1);
+    const struct nominal_cell *after = &RING_AT(history->cells, cell + 1);
+    const struct nominal_cell *beside = after->power > before->power ? after : before;
+    return beside->power > MUCH_STRONGER * own->power ? beside : own;
+}
+
 float history_gain(const struct history *history, int64_t cell)
 {
-    const float beside =
-        larger(RING_AT(history->cells, cell - 1).power, RING_AT(history->cells, cell + 1).power);
-    return 1 / sqrtf(larger(RING_AT(history->cells, cell).power, beside / 2));
+    return 1 / sqrtf(larger(RING_AT(history->cells, cell).power,
+                            history_dominant(history, cell)->power / MUCH_STRONGER));
 }

@@ -8,11 +8,13 @@
 struct lock_verdict {
     bool locked;
     double signal_energy, noise_density;
+    float log_odds_per_margin;
 };
 
 struct lock_judge {
     struct running_sums sums;
     int64_t judged_cells;
+    int64_t first_cell; // no evidence from before this counts
     bool hears_clock, locked;
     double noise_share; // kept, because it is slow to work out
     struct tuning tuning_of_noise_share;

@@ -4,17 +4,27 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "dsp/detection.h"
 #include "dsp/kernels/kernels.h"
 #include "dsp/memory.h"
 #include "dsp/random.h"
 
+// In bit rates, either side. A wider search is for the front end.
+#define WIDEST_SYNC_RANGE 0.5
+
 struct sync_settings {
     enum premod premod;
+    struct detection detection;
     double search_range_bit_rates;
     bool mod_index_is_known;
     double mod_index;
     double input_samples_per_bit; // below 7, the noise does not fill the resampled band
 };
+
+// A stated index may be off by this share of itself.
+#define INDEX_TOLERANCE 0.2
+// How far fine tuning can take the index from the coarse search's.
+#define FINE_INDEX_REACH 0.15f
 
 struct signal_model {
     _Alignas(CACHE_LINE_BYTES) struct correlation_strip scratch; // zero outside its middle cell

@@ -14,10 +14,14 @@ struct residual {
     // z[k] conj(z[k - 2]), split by how far the bits between should have turned the phase:
     // from -2 pi h in class 0 to +2 pi h in class 4.
     float complex steps[STEP_CLASSES];
-    float complex after_one_bit;   // z[k] conj(z[k - 1])
-    float complex after_four_bits; // z[k] conj(z[k - 4])
-    float power;                   // |z[k]|^2, over the same pairs as after_one_bit
+    float complex after_one_bit;     // z[k] conj(z[k - 1])
+    float complex after_four_bits;   // z[k] conj(z[k - 4])
+    float complex after_twelve_bits; // and so on
+    float power;                     // |z[k]|^2, over the same pairs as after_one_bit
     float ripple; // of the envelope, which owes nothing to the tuning or the decisions
+    float bends;  // the changes of frequency at the bits' edges, less those in their middles
 };
 
-struct residual residual_measure(struct signal_model *model, const struct timed_cell *cell);
+// Decides the bits with a window of at most `window_bits`.
+struct residual residual_measure(struct signal_model *model, const struct timed_cell *cell,
+                                 int window_bits);

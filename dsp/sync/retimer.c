@@ -2,6 +2,9 @@
 
 #include "dsp/numbers.h"
 
+// At most; noise has 1, give or take 0.17.
+#define RIPPLE_OF_A_SIGNAL 0.55f
+
 static void take_tick(struct retimer *retimer, const struct clock_ticks *ticks)
 {
     const struct clock_line line = RING_AT(retimer->lines, retimer->ticks_taken);
@@ -19,15 +22,29 @@ static void take_tick(struct retimer *retimer, const struct clock_ticks *ticks)
     }
 }
 
+// A cell at the edge of a burst is tuned for that, unless it is filled by a signal of its own.
+static const struct nominal_cell *source_of(const struct timed_cell *cell,
+                                            const struct kernels *kernels,
+                                            const struct history *history, int64_t nominal)
+{
+    const struct nominal_cell *own = &RING_AT(history->cells, nominal);
+    const struct nominal_cell *dominant = history_dominant(history, nominal);
+    return dominant == own || kernels->ripple(&cell->samples, cell->power) < RIPPLE_OF_A_SIGNAL
+               ? own
+               : dominant;
+}
+
 // Called with the cell's second half, which begins at its middle.
 static void describe_cell(struct retimer *retimer, const struct kernels *kernels,
                           const struct history *history, int64_t middle_sample,
                           struct timed_cell *cell)
 {
-    const struct nominal_cell *source = &RING_AT(history->cells, middle_sample / CELL_SAMPLES);
     cell->clock_error = retimer->line.lead_bits_per_tick / TICK_BITS;
     cell->power = kernels->mean_power(&cell->samples) + POWER_FLOOR;
+    const struct nominal_cell *source =
+        source_of(cell, kernels, history, middle_sample / CELL_SAMPLES);
     cell->activity = source->activity;
+    cell->steering_bit_rates = source->steering_bit_rates;
     cell->tuning = source->tuning;
     cell->tuning.carrier_cycles_per_bit /= 1 + cell->clock_error;
     cell->coarse_tuning = cell->tuning;
@@ -71,7 +88,7 @@ bool retimer_step(struct retimer *retimer, const struct kernels *kernels,
         return true;
     }
     if (retimer->ticks_taken % CLOCK_HOP_TICKS == 0 &&
-        !clock_fitter_run(fitter, ticks, retimer->ticks_taken, retimer->lines))
+        !clock_fitter_run(fitter, ticks, retimer->ticks_taken, &retimer->flywheel, retimer->lines))
         return false;
     take_tick(retimer, ticks);
     return true;

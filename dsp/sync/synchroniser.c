@@ -6,6 +6,7 @@
 #include "dsp/memory.h"
 #include "dsp/sync/coarse_search.h"
 #include "dsp/sync/fine_tuner.h"
+#include "dsp/sync/planner.h"
 #include "dsp/sync/retimer.h"
 
 enum {
@@ -18,6 +19,7 @@ enum {
 struct sync_state {
     _Alignas(CACHE_LINE_BYTES) struct sample_strip unfiltered;
     struct history history;
+    float unfiltered_steering; // of the newest cell
     bool filter_is_primed;
     struct coarse_search search;
     struct clock_ticks ticks;
@@ -25,12 +27,15 @@ struct sync_state {
     struct timed_cells cells;
     struct fine_tuner tuners[FINE_PASSES];
     struct lock_judge judge;
+    struct planner planner;
 };
 
 struct synchroniser {
     struct sync_state state, saved;
     struct signal_model model;
+    struct detection detection;
     struct filter_taps filter;
+    float noise_width; // of the filter, in bit rates
     struct tuning_grid grid;
     struct clock_fitter *clock_fitter;
 };
@@ -47,8 +52,11 @@ struct synchroniser *synchroniser_create(const struct sync_settings *settings,
         return NULL;
     }
     synchroniser->model.kernels = kernels;
+    synchroniser->detection = settings->detection;
     waveform_design(&synchroniser->model.waveform, settings->premod);
     channel_filter_design(&synchroniser->filter, settings);
+    synchroniser->noise_width =
+        (float)(SAMPLES_PER_BIT * channel_filter_noise_correlation(&synchroniser->filter, 0));
     tuning_grid_design(&synchroniser->grid, settings, &synchroniser->model, &synchroniser->filter,
                        &synchroniser->saved.history);
     return synchroniser;
@@ -66,14 +74,16 @@ void synchroniser_reset(struct synchroniser *synchroniser)
     memset(&synchroniser->state, 0, sizeof synchroniser->state);
 }
 
-void synchroniser_write(struct synchroniser *synchroniser, const struct cell_samples *cell)
+void synchroniser_write(struct synchroniser *synchroniser, const struct cell_samples *cell,
+                        float steering_bit_rates)
 {
     struct sync_state *state = &synchroniser->state;
     const struct kernels *kernels = synchroniser->model.kernels;
     _Alignas(CACHE_LINE_BYTES) struct cell_samples filtered;
     channel_filter_run(&synchroniser->filter, kernels, &state->unfiltered, cell, &filtered);
     if (state->filter_is_primed)
-        history_append(&state->history, kernels, &filtered);
+        history_append(&state->history, kernels, &filtered, state->unfiltered_steering);
+    state->unfiltered_steering = steering_bit_rates;
     state->filter_is_primed = true;
 }
 
@@ -92,16 +102,20 @@ static bool feed_tuner(struct synchroniser *synchroniser, int pass)
     const struct timed_cell *cell = &RING_AT(state->cells.ring, index);
     struct residual residual;
     const struct residual *measured = NULL;
-    // A weak signal needs every cell, but only once its clock shows that it is there.
-    const bool thins = cell->activity == LINK_STEADY ||
+    // A wandering signal needs every cell. So does a weak one, once its clock shows that it is
+    // there.
+    const int window_bits = planner_window_bits(&state->planner);
+    const bool thins = (cell->activity == LINK_STEADY && window_bits == USUAL_WINDOW_BITS) ||
                        (cell->activity == LINK_QUIET && !state->judge.hears_clock);
     if (is_worth_measuring(thins, index, 1 + (unsigned)pass)) {
-        residual = residual_measure(&synchroniser->model, cell);
+        residual = residual_measure(&synchroniser->model, cell, window_bits);
         measured = &residual;
     }
     fine_tuner_add(tuner, &state->cells, measured);
-    if (pass == FINE_PASSES - 1)
+    if (pass == FINE_PASSES - 1) {
         lock_judge_add(&state->judge, &state->cells, measured);
+        planner_add(&state->planner, &state->cells, measured);
+    }
     return true;
 }
 
@@ -117,23 +131,26 @@ static bool advance(struct synchroniser *synchroniser)
                      &state->history, &state->cells))
         return true;
     if (state->ticks.count < 2 * coarse_search_decided_cells(&state->search)) {
-        clock_ticks_measure(&state->ticks, &synchroniser->model, &state->history);
+        clock_ticks_measure(&state->ticks, &synchroniser->model, &state->history,
+                            state->retimer.line, state->retimer.ticks_taken - 1);
         return true;
     }
     return coarse_search_step(&state->search, &synchroniser->grid, &synchroniser->model,
                               &state->history);
 }
 
-const struct timed_cell *synchroniser_next(struct synchroniser *synchroniser,
-                                           struct lock_verdict *verdict)
+bool synchroniser_next(struct synchroniser *synchroniser, struct finished_cell *cell)
 {
     struct sync_state *state = &synchroniser->state;
     const int64_t index = state->judge.judged_cells;
     while (index == state->tuners[FINE_PASSES - 1].tuned_cells ||
-           !lock_judge_step(&state->judge, &state->cells, &synchroniser->filter, verdict))
+           !lock_judge_step(&state->judge, &state->cells, &synchroniser->filter, &cell->verdict))
         if (!advance(synchroniser))
-            return NULL;
-    return &RING_AT(state->cells.ring, index);
+            return false;
+    cell->timed = &RING_AT(state->cells.ring, index);
+    cell->plan = planner_plan(&state->planner, &state->cells, index, synchroniser->detection,
+                              synchroniser->noise_width);
+    return true;
 }
 
 void synchroniser_save(struct synchroniser *synchroniser)

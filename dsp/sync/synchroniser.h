@@ -13,13 +13,20 @@ struct synchroniser *synchroniser_create(const struct sync_settings *settings,
 void synchroniser_destroy(struct synchroniser *synchroniser);
 void synchroniser_reset(struct synchroniser *synchroniser);
 
-// Takes a cell at the nominal 7 samples a bit. synchroniser_next must have returned NULL since the
-// last one.
-void synchroniser_write(struct synchroniser *synchroniser, const struct cell_samples *cell);
+// Takes a cell at the nominal 7 samples a bit, and the frequency that was moved to 0 Hz to make it.
+// synchroniser_next must have returned false since the last one.
+void synchroniser_write(struct synchroniser *synchroniser, const struct cell_samples *cell,
+                        float steering_bit_rates);
 
-// The next finished cell, good until the next call, or NULL if it needs more input.
-const struct timed_cell *synchroniser_next(struct synchroniser *synchroniser,
-                                           struct lock_verdict *verdict);
+// A cell that is ready for the detector.
+struct finished_cell {
+    const struct timed_cell *timed; // good until the next call
+    struct cell_plan plan;
+    struct lock_verdict verdict;
+};
+
+// Gives the next cell, or returns false if it needs more input.
+bool synchroniser_next(struct synchroniser *synchroniser, struct finished_cell *cell);
 
 // Remembers the state, and goes back to it.
 void synchroniser_save(struct synchroniser *synchroniser);

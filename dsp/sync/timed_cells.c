@@ -4,6 +4,8 @@
 
 // 4 dB: noise alone changes a cell's power by about 12 %.
 #define LEVEL_STEP 2.5f
+// In bit rates: more than the coarse search moves to follow one transmitter.
+#define CARRIER_JUMP 0.2f
 
 static float peak_power(const struct timed_cells *cells, int64_t cell, int reach)
 {
@@ -18,6 +20,12 @@ float timed_cells_trust(const struct timed_cells *cells, int64_t cell)
     return smaller(1, 2 * RING_AT(cells->ring, cell).power / peak_power(cells, cell, 2));
 }
 
+static float coarse_carrier(const struct timed_cells *cells, int64_t index)
+{
+    const struct timed_cell *cell = &RING_AT(cells->ring, index);
+    return cell->steering_bit_rates + cell->coarse_tuning.carrier_cycles_per_bit;
+}
+
 // Levels are peaks over three cells, so that a cell on a step goes with the stronger side.
 void timed_cells_complete(struct timed_cells *cells)
 {
@@ -27,8 +35,10 @@ void timed_cells_complete(struct timed_cells *cells)
     const float level = peak_power(cells, cell, 1);
     const float earlier = peak_power(cells, cell - 1, 1);
     const bool stepped = level > LEVEL_STEP * earlier || earlier > LEVEL_STEP * level;
+    const bool jumped =
+        fabsf(coarse_carrier(cells, cell) - coarse_carrier(cells, cell - 1)) > CARRIER_JUMP;
     RING_AT(cells->ring, cell).stretch_start =
-        stepped ? cell : RING_AT(cells->ring, cell - 1).stretch_start;
+        stepped || jumped ? cell : RING_AT(cells->ring, cell - 1).stretch_start;
 }
 
 struct cell_range timed_cells_around(const struct timed_cells *cells, int64_t cell, int back,

@@ -4,19 +4,25 @@
 
 #include "dsp/sync/model.h"
 
+enum {
+    LOOK_AHEAD_CELLS = 10 // for each stage that works on these cells
+};
+
 struct timed_cell {
     _Alignas(CACHE_LINE_BYTES) struct cell_samples samples;
     double first_sample; // where its first bit begins, in the synchroniser's input
     float clock_error;   // the bit rate over the nominal one, less 1
     float power;
     enum link_activity activity;
+    float steering_bit_rates; // the tunings' carriers are counted from this
     struct tuning coarse_tuning;
     struct tuning tuning;
 
     // Of the cell's ticks: their sum along the clock's line, and that sum's variance on noise.
     float clock_line_sum, clock_line_variance;
 
-    // A stretch runs from one step in level to the next; no estimate reaches across its ends.
+    // A stretch runs to a step in level or a jump of the carrier; no estimate reaches across its
+    // ends.
     int64_t stretch_start;
 };
 

@@ -6,6 +6,8 @@
 #define CARRIER_STEP 0.08
 // How much worse than the worst measured point the unmeasured ones are taken to be.
 #define UNMEASURED_HANDICAP 0.05f
+// A very weak signal scores alike at all indices, and is then taken to have the middle one.
+#define UNEXPECTED_INDEX_HANDICAP 0.01f
 
 enum {
     CLOCK_PHASES = 3,
@@ -39,12 +41,26 @@ static void tune_point(struct grid_point *point, const struct signal_model *mode
     }
 }
 
+// Returns how many. Fine tuning reaches from one to the next, and beyond the outermost.
+static int choose_indices(const struct sync_settings *settings, float indices[GRID_MAX_INDICES])
+{
+    static const float usual[] = {0.5f, 0.6f, 0.7f, 0.85f, 1};
+    if (!settings->mod_index_is_known) {
+        memcpy(indices, usual, sizeof usual);
+        return COUNT_OF(usual);
+    }
+    const int reach = (int)(INDEX_TOLERANCE * settings->mod_index / (double)FINE_INDEX_REACH);
+    for (int step = -reach; step <= reach; step++)
+        indices[reach + step] = (float)settings->mod_index + (float)step * FINE_INDEX_REACH;
+    return 2 * reach + 1;
+}
+
 // Returns the number of carriers tried at each index.
 static int lay_out(struct tuning_grid *grid, const struct sync_settings *settings,
                    const struct signal_model *model)
 {
-    static const float usual_indices[GRID_MAX_INDICES] = {0.5f, 0.6f, 0.7f, 0.85f, 1};
-    const int indices = settings->mod_index_is_known ? 1 : GRID_MAX_INDICES;
+    float mod_indices[GRID_MAX_INDICES];
+    const int indices = choose_indices(settings, mod_indices);
     const int reach = (int)lround(settings->search_range_bit_rates / CARRIER_STEP);
     const int carriers = 2 * reach + 1;
     grid->point_count = carriers * indices;
@@ -55,9 +71,8 @@ static int lay_out(struct tuning_grid *grid, const struct sync_settings *setting
         struct grid_point *point = &grid->points[at];
         const bool shares = correlated_carrier(carrier) == correlated_carrier(carrier - 1);
         *point = (struct grid_point){.correlates_as_previous = shares && carrier > -reach};
-        tune_point(point, model, carrier,
-                   settings->mod_index_is_known ? (float)settings->mod_index
-                                                : usual_indices[index]);
+        tune_point(point, model, carrier, mod_indices[index]);
+        point->handicap = index == indices / 2 ? 0 : UNEXPECTED_INDEX_HANDICAP;
         add_neighbour(point, carrier > -reach, at - 1);
         add_neighbour(point, carrier < reach, at + 1);
         add_neighbour(point, index > 0, at - carriers);
@@ -85,7 +100,7 @@ static void measure_on_noise(struct tuning_grid *grid, int carriers, struct sign
         struct cell_samples filtered;
         kernels->add_noise(&source, 1, CELL_SAMPLES, noise.stream);
         channel_filter_run(filter, kernels, &strip, &noise.cell, &filtered);
-        history_append(history, kernels, &filtered);
+        history_append(history, kernels, &filtered, 0);
         if (made < lead_in_cells)
             continue;
 
@@ -95,7 +110,7 @@ static void measure_on_noise(struct tuning_grid *grid, int carriers, struct sign
             NOISE_CELLS;
         for (int at = 0; at < grid->point_count; at++) {
             const int mirror = (at / carriers + 1) * carriers - 1 - at % carriers;
-            grid->points[at].score_on_noise += (scores[at] + scores[mirror]) / (2 * NOISE_CELLS);
+            grid->points[at].handicap += (scores[at] + scores[mirror]) / (2 * NOISE_CELLS);
         }
     }
 }
@@ -106,6 +121,14 @@ void tuning_grid_design(struct tuning_grid *grid, const struct sync_settings *se
 {
     const int carriers = lay_out(grid, settings, model);
     measure_on_noise(grid, carriers, model, filter, scratch);
+}
+
+static void read_phases(const struct history *history, const struct kernels *kernels, int64_t cell,
+                        struct cell_samples phases[CLOCK_PHASES])
+{
+    for (int phase = 0; phase < CLOCK_PHASES; phase++)
+        history_read(history, kernels, cell, (float)(phase * SAMPLES_PER_BIT) / CLOCK_PHASES,
+                     &phases[phase]);
 }
 
 // Scores points from `first` up to, but without, `end`, each at its best clock phase.
@@ -132,9 +155,7 @@ float tuning_grid_score(const struct tuning_grid *grid, struct signal_model *mod
                         const struct history *history, int64_t cell, int around, float *scores)
 {
     _Alignas(CACHE_LINE_BYTES) struct cell_samples phases[CLOCK_PHASES];
-    for (int phase = 0; phase < CLOCK_PHASES; phase++)
-        history_read(history, model->kernels, cell, (float)(phase * SAMPLES_PER_BIT) / CLOCK_PHASES,
-                     &phases[phase]);
+    read_phases(history, model->kernels, cell, phases);
     const float gain = history_gain(history, cell);
 
     if (around == GRID_EVERYWHERE) {
@@ -158,4 +179,22 @@ float tuning_grid_score(const struct tuning_grid *grid, struct signal_model *mod
     for (int at = 0; at < grid->point_count; at++)
         best = larger(best, scores[at]);
     return best;
+}
+
+float tuning_grid_prefer(const struct tuning_grid *grid, struct signal_model *model,
+                         const struct history *history, int64_t cell, int point, int rival)
+{
+    _Alignas(CACHE_LINE_BYTES) struct cell_samples phases[CLOCK_PHASES];
+    read_phases(history, model->kernels, cell, phases);
+    const float gain = history_gain(history, cell);
+    float scores[GRID_MAX_POINTS];
+    score_points(grid, model, phases, gain, point, point + 1, scores);
+    score_points(grid, model, phases, gain, rival, rival + 1, scores);
+    return scores[point] - scores[rival];
+}
+
+bool tuning_grid_are_near(const struct tuning_grid *grid, int point, int other)
+{
+    const struct grid_point *centre = &grid->points[point];
+    return point == other || memchr(centre->neighbours, other, (size_t)centre->neighbour_count);
 }

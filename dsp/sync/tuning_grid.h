@@ -5,8 +5,8 @@
 #include "dsp/sync/history.h"
 
 enum {
-    GRID_MAX_CARRIERS = 51,
-    GRID_MAX_INDICES = 5,
+    GRID_MAX_CARRIERS = 13,
+    GRID_MAX_INDICES = 7,
     GRID_MAX_POINTS = GRID_MAX_CARRIERS * GRID_MAX_INDICES,
     GRID_MAX_NEIGHBOURS = 4,
     GRID_EVERYWHERE = -1,
@@ -16,7 +16,7 @@ struct grid_point {
     struct references references;
     bool correlates_as_previous; // the two points' references differ only in their turns
     struct tuning tuning;
-    float score_on_noise; // the filter's shape favours some points
+    float handicap; // mostly its score on noise, since the filter's shape favours some points
     int neighbour_count;
     uint8_t neighbours[GRID_MAX_NEIGHBOURS];
 };
@@ -36,3 +36,10 @@ void tuning_grid_design(struct tuning_grid *grid, const struct sync_settings *se
 // to look `around`, it measures that one and its neighbours, and takes the others to be worse.
 float tuning_grid_score(const struct tuning_grid *grid, struct signal_model *model,
                         const struct history *history, int64_t cell, int around, float *scores);
+
+// How much better a cell scores at one point than at its rival.
+float tuning_grid_prefer(const struct tuning_grid *grid, struct signal_model *model,
+                         const struct history *history, int64_t cell, int point, int rival);
+
+// The same point, or neighbours.
+bool tuning_grid_are_near(const struct tuning_grid *grid, int point, int other);

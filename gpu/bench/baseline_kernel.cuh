@@ -3,7 +3,7 @@
 // reference from the cache together, so that the method is measured and not a poor use of memory.
 #pragma once
 
-#include "gpu/msd_kernel.cuh"
+#include "gpu/kernels.cuh"
 
 template <int WINDOW_BITS>
 __global__ void detect_directly(const float2 *__restrict__ references,

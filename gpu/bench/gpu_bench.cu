@@ -41,7 +41,7 @@ class Bench
     detector_slot upload(detector_slot block, size_t cells)
     {
         return {upload(block.samples, cells + DETECTOR_CONTEXT_CELLS),
-                upload(block.tunings, cells + DETECTOR_CONTEXT_CELLS),
+                upload(block.plans, cells + DETECTOR_CONTEXT_CELLS),
                 upload(block.margins, cells * CELL_BITS)};
     }
 
@@ -92,16 +92,19 @@ class Bench
 
 } // namespace
 
-bool gpu_time_kernel(const struct detector_settings *settings, struct detector_slot block,
-                     size_t cells, double *seconds, struct error *error)
+bool gpu_time_kernel(enum premod premod, struct detector_slot block, size_t cells, double *seconds,
+                     struct error *error)
 {
     struct waveform waveform;
-    waveform_design(&waveform, settings->premod);
+    waveform_design(&waveform, premod);
     Bench bench(error);
     const struct waveform *device_waveform = bench.upload(&waveform, 1);
     const detector_slot device = bench.upload(block, cells);
+    const int window_bits = block.plans->window_bits;
     *seconds = bench.median_seconds([&] {
-        return msd_kernel_launch(settings->window_bits, device_waveform, device, cells, nullptr);
+        return window_bits == WINDOW_OF_TRELLIS
+                   ? trellis_kernel_launch(device_waveform, device, cells, nullptr)
+                   : msd_kernel_launch(window_bits, device_waveform, device, cells, nullptr);
     });
     return bench.download(block.margins, device.margins, cells);
 }

@@ -12,9 +12,9 @@ enum {
 };
 
 // Each runs a kernel on a block in host memory, leaves the margins there, and gives the median time
-// of the kernel alone.
-bool gpu_time_kernel(const struct detector_settings *settings, struct detector_slot block,
-                     size_t cells, double *seconds, struct error *error);
+// of the kernel alone. All the block's plans are alike.
+bool gpu_time_kernel(enum premod premod, struct detector_slot block, size_t cells, double *seconds,
+                     struct error *error);
 // `references` holds all 2^N waveforms, as interleaved I and Q.
 bool gpu_time_baseline(int window_bits, const float *references, struct detector_slot block,
                        size_t cells, double *seconds, struct error *error);

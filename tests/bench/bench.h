@@ -3,6 +3,7 @@
 
 #include <stdbool.h>
 
+#include "dsp/cell.h"
 #include "dsp/error.h"
 
 // Each prints a table, and returns false if what it timed gave wrong answers.
@@ -10,6 +11,13 @@ bool bench_cpu_kernels(struct error *error);
 bool bench_cpu_detector(struct error *error);
 bool bench_gpu_detector(struct error *error);
 bool bench_receiver(struct error *error);
+
+// The detectors that are timed, from 0 up to TIMED_PLANS: each window of MSD, and then the trellis.
+enum {
+    TIMED_PLANS = MSD_MAX_WINDOW_BITS / 2 + 2
+};
+struct cell_plan timed_plan(int index);
+void print_plan(struct cell_plan plan, int width);
 
 // The median wall-clock time of one call, over several batches of calls.
 double median_seconds(void (*work)(void *context), void *context);

@@ -29,10 +29,13 @@ struct workspace {
 
 enum kernel {
     DECODE,
+    SUM,
+    SUBTRACT,
     MIX,
     HALVE,
     FILTER,
     INTERPOLATE,
+    BENDS,
     TUNE,
     CORRELATE,
     FIT,
@@ -43,10 +46,13 @@ enum kernel {
 };
 
 static const char *const kernel_names[KERNELS] = {[DECODE] = "decode, 896 ci16",
+                                                  [SUM] = "sum, 896",
+                                                  [SUBTRACT] = "subtract, 896",
                                                   [MIX] = "mix, 896",
                                                   [HALVE] = "halve, 256",
                                                   [FILTER] = "filter",
                                                   [INTERPOLATE] = "interpolate",
+                                                  [BENDS] = "bends, half a cell",
                                                   [TUNE] = "tune",
                                                   [CORRELATE] = "correlate",
                                                   [FIT] = "fit",
@@ -64,6 +70,12 @@ static void run_kernel(void *context)
     case DECODE:
         kernels->decode(IQ_CI16, w->raw, RAW_SAMPLES, w->stream);
         break;
+    case SUM:
+        kernels->sum(w->stream, RAW_SAMPLES);
+        break;
+    case SUBTRACT:
+        kernels->subtract(w->stream, RAW_SAMPLES, 0);
+        break;
     case MIX:
         kernels->mix(w->stream, RAW_SAMPLES, 1, w->oscillator);
         break;
@@ -76,6 +88,9 @@ static void run_kernel(void *context)
     case INTERPOLATE:
         for (int bit = 0; bit < CELL_BITS; bit += HALF_CELL_BITS)
             kernels->interpolate(&w->ring, (struct ring_position){1000, 0.3f, 0.01f}, &w->out, bit);
+        break;
+    case BENDS:
+        kernels->bends((const float *)w->cell.re, (const float *)w->cell.im, CELL_BITS, 1);
         break;
     case TUNE:
         kernels->tune(&w->waveform, tuning, &w->references);

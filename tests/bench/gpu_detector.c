@@ -1,4 +1,4 @@
-// Times our CUDA kernel beside the paper's, and traces the back end's copies and kernels.
+// Times our CUDA kernels beside the paper's, and traces the back end's copies and kernels.
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,22 +16,20 @@ enum {
     BLOCKS_SHOWN = 4,
 };
 
-static const struct tuning tuning = {.carrier_cycles_per_bit = 0.02f, .mod_index = 0.7f};
-
 // Also checks that `block` holds the margins that the paper's kernel finds.
-static bool time_baseline(const struct detector_settings *settings, struct detector_slot block,
-                          double *seconds, struct error *error)
+static bool time_baseline(struct cell_plan plan, struct detector_slot block, double *seconds,
+                          struct error *error)
 {
-    struct direct_msd msd = direct_msd_make(settings, tuning);
-    const size_t length = (size_t)settings->window_bits * SAMPLES_PER_BIT << settings->window_bits;
+    struct direct_msd msd = direct_msd_make(PREMOD_BESSEL6, plan.window_bits, plan.tuning);
+    const size_t length = (size_t)plan.window_bits * SAMPLES_PER_BIT << plan.window_bits;
     float complex *references = must_allocate(length, sizeof *references);
     for (size_t i = 0; i < length; i++)
         references[i] = (float complex)msd.references[i];
     const float *ours = block.margins;
     block.margins = must_allocate(BITS, sizeof(float));
 
-    bool ok = gpu_time_baseline(settings->window_bits, (const float *)references, block, CELLS,
-                                seconds, error);
+    bool ok = gpu_time_baseline(plan.window_bits, (const float *)references, block, CELLS, seconds,
+                                error);
     for (size_t bit = 0; ok && bit < BITS; bit++)
         if (!(fabsf(block.margins[bit] - ours[bit]) < 2e-3f))
             ok = error_set(error, "the kernels disagree on bit %zu", bit);
@@ -43,16 +41,18 @@ static bool time_baseline(const struct detector_settings *settings, struct detec
 
 static bool compare_kernels(struct detector_slot block, struct error *error)
 {
-    printf("%-8s%12s%14s%8s\n", "", "factored", "the paper's", "ratio");
-    for (int bits = MSD_MIN_WINDOW_BITS; bits <= MSD_MAX_WINDOW_BITS; bits += 2) {
-        const struct detector_settings settings = {PREMOD_BESSEL6, bits};
+    printf("%-8s%12s%14s%8s\n", "", "ours", "the paper's", "ratio");
+    for (int i = 0; i < TIMED_PLANS; i++) {
+        const struct cell_plan plan = timed_plan(i);
+        fill_block(block, CELLS, plan, 1);
         double ours_s;
-        if (!gpu_time_kernel(&settings, block, CELLS, &ours_s, error))
+        if (!gpu_time_kernel(PREMOD_BESSEL6, block, CELLS, &ours_s, error))
             return false;
-        printf("N = %-4d%12.2f", bits, BITS / ours_s / 1e9);
-        if (bits <= BASELINE_MAX_WINDOW_BITS) {
+        print_plan(plan, 8);
+        printf("%12.2f", BITS / ours_s / 1e9);
+        if (plan.window_bits >= 3 && plan.window_bits <= BASELINE_MAX_WINDOW_BITS) {
             double baseline_s;
-            if (!time_baseline(&settings, block, &baseline_s, error))
+            if (!time_baseline(plan, block, &baseline_s, error))
                 return false;
             printf("%14.3f%8.1f", BITS / baseline_s / 1e9, baseline_s / ours_s);
         }
@@ -89,12 +89,12 @@ static void print_trace(const struct block_trace *traces, size_t block_bits)
 
 static bool trace_back_end(struct error *error)
 {
-    const struct detector_settings settings = {PREMOD_BESSEL6, 7};
-    struct detector *detector = cuda_detector_create(&settings, 0, error);
+    struct detector *detector = cuda_detector_create(PREMOD_BESSEL6, 0, error);
     if (!detector)
         return false;
     for (unsigned slot = 0; slot < DETECTOR_SLOTS; slot++)
-        fill_block(detector->slots[slot], detector->capacity_cells, tuning, slot);
+        fill_block(detector->slots[slot], detector->capacity_cells,
+                   timed_plan(USUAL_WINDOW_BITS / 2), slot);
     struct block_trace traces[TRACED_BLOCKS];
     const bool ok = gpu_trace_blocks(detector, traces, TRACED_BLOCKS, error);
     if (ok)
@@ -113,12 +113,11 @@ bool bench_gpu_detector(struct error *error)
     printf("\nKernel on %s, Gbit/s\n", device.name);
     const struct detector_slot block = {
         .samples = must_allocate(CELLS + DETECTOR_CONTEXT_CELLS, sizeof *block.samples),
-        .tunings = must_allocate(CELLS + DETECTOR_CONTEXT_CELLS, sizeof *block.tunings),
+        .plans = must_allocate(CELLS + DETECTOR_CONTEXT_CELLS, sizeof *block.plans),
         .margins = must_allocate(BITS, sizeof *block.margins)};
-    fill_block(block, CELLS, tuning, 1);
     const bool ok = compare_kernels(block, error) && trace_back_end(error);
     free(block.samples);
-    free(block.tunings);
+    free(block.plans);
     free(block.margins);
     return ok;
 }

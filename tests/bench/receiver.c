@@ -1,4 +1,5 @@
 // Times the whole receiver on one thread, from raw samples in memory to decisions.
+#include <math.h>
 #include <stdio.h>
 
 #include "dsp/cpu_detector.h"
@@ -11,7 +12,8 @@
 #define WORST_ERROR_RATE 5e-4
 
 enum {
-    BITS = 1000000
+    BITS = 1000000,
+    JOBS = 4,
 };
 
 struct trial {
@@ -32,12 +34,23 @@ static void receive(void *context)
                 receiver_skip(trial->receiver, 1, trial->error);
 }
 
+// A column of the table.
+struct job {
+    const char *name;
+    const struct test_signal *signal;
+    enum detector_kind kind;
+    double search_range_hz;
+};
+
 // Prints the rate, and gives the share of wrong bits.
-static bool time_signal(const struct test_signal *signal, struct detector *detector,
-                        enum simd_level simd, double *error_rate, struct error *error)
+static bool time_job(const struct job *job, struct detector *detector, enum simd_level simd,
+                     double *error_rate, struct error *error)
 {
+    const struct test_signal *signal = job->signal;
     struct receiver_settings settings = settings_to_receive(signal, 2e6);
     settings.simd = simd;
+    settings.detection.kind = job->kind;
+    settings.search_range_hz = job->search_range_hz;
     struct trial trial = {.signal = signal, .reception = reception_make(BITS), .error = error};
     trial.receiver = receiver_create(&settings, detector, reception_sink(&trial.reception), error);
     trial.ok = trial.receiver != NULL;
@@ -52,39 +65,47 @@ static bool time_signal(const struct test_signal *signal, struct detector *detec
 
 // Takes over the detector, which is NULL if it could not be made.
 static bool time_back_end(struct detector *detector, enum simd_level simd,
-                          const struct test_signal *noise, const struct test_signal *signal,
-                          struct error *error)
+                          const struct job jobs[JOBS], struct error *error)
 {
     if (!detector)
         return false;
     printf("%-5s%-17s", detector->name, simd_level_name(simd));
-    double error_rate = 1;
-    const bool ok = time_signal(noise, detector, simd, &error_rate, error) &&
-                    time_signal(signal, detector, simd, &error_rate, error);
+    double worst = 0;
+    bool ok = true;
+    for (int i = 0; ok && i < JOBS; i++) {
+        double error_rate = 1;
+        ok = time_job(&jobs[i], detector, simd, &error_rate, error);
+        if (jobs[i].signal->settings.ebn0_db == EBN0_DB)
+            worst = fmax(worst, error_rate);
+    }
     detector->destroy(detector);
     if (!ok)
         return false;
-    printf("%12.1e\n", error_rate);
-    return error_rate <= WORST_ERROR_RATE || error_set(error, "too many bits were wrong");
+    printf("%18.1e\n", worst);
+    return worst <= WORST_ERROR_RATE || error_set(error, "too many bits were wrong");
 }
 
 bool bench_receiver(struct error *error)
 {
-    const struct detector_settings settings = {PREMOD_BESSEL6, 7};
     struct test_signal noise = test_signal_make(usual_link(NOISE_ALONE_DB), BITS);
     struct test_signal signal = test_signal_make(usual_link(EBN0_DB), BITS);
-    printf("\nWhole receiver on one thread, MS/s (ci16, 28 samples a bit, N = 7; real time is 56)\n"
-           "%-22s%10s%7.0f dB%12s\n",
-           "", "noise", EBN0_DB, "error rate");
+    const struct job jobs[JOBS] = {{"noise", &noise, DETECTOR_MSD, 1e6},
+                                   {"7 dB", &signal, DETECTOR_MSD, 1e6},
+                                   {"trellis", &signal, DETECTOR_TRELLIS, 1e6},
+                                   {"+-10 MHz", &signal, DETECTOR_MSD, 10e6}};
+    printf("\nWhole receiver on one thread, MS/s (ci16, 28 samples a bit; real time is 56)\n%-22s",
+           "");
+    for (int i = 0; i < JOBS; i++)
+        printf("%10s", jobs[i].name);
+    printf("%18s\n", "worst error rate");
 
     bool ok = true;
     const enum simd_level best = simd_best_level();
     for (enum simd_level level = 0; ok && level <= best; level++)
-        ok = time_back_end(cpu_detector_create(&settings, level, error), level, &noise, &signal,
-                           error);
+        ok = time_back_end(cpu_detector_create(PREMOD_BESSEL6, level, error), level, jobs, error);
     struct cuda_device device;
     if (ok && cuda_find_device(0, &device, error))
-        ok = time_back_end(cuda_detector_create(&settings, 0, error), best, &noise, &signal, error);
+        ok = time_back_end(cuda_detector_create(PREMOD_BESSEL6, 0, error), best, jobs, error);
     test_signal_free(&noise);
     test_signal_free(&signal);
     return ok;

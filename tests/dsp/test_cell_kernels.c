@@ -3,6 +3,7 @@
 
 #include "dsp/cpu_detector.h"
 #include "tests/support/check.h"
+#include "tests/support/comparisons.h"
 #include "tests/support/direct_msd.h"
 #include "tests/support/link.h"
 
@@ -83,10 +84,28 @@ static void power_and_ripple_are_moments_of_the_envelope(void **state)
     assert_near(kernels->ripple(&cell, 1.25f), sum / CELL_SAMPLES, 1e-6);
 }
 
+static void bends_are_the_first_harmonic_of_the_changes_of_frequency(void **state)
+{
+    const struct kernels *kernels = kernels_under_test(state);
+    struct cell_samples cell;
+    fill_with_noisy_signal(&cell, 1, (struct tuning){0.1f, 0.7f}, 5);
+    const double power = 1.5;
+    double complex sum = 0;
+    for (size_t n = BEND_LAG; n < BEND_LAG + CELL_SAMPLES / 2; n++) {
+        const double complex before =
+            cell_sample(&cell, n) * conj(cell_sample(&cell, n - BEND_LAG));
+        const double complex after = cell_sample(&cell, n + BEND_LAG) * conj(cell_sample(&cell, n));
+        sum += pow(cabs(after - before) / power, 2) *
+               exact_phasor(-((double)n + 0.5) / SAMPLES_PER_BIT);
+    }
+    const double complex bends =
+        kernels->bends((const float *)cell.re, (const float *)cell.im, CELL_BITS, (float)power);
+    assert_near(cabs(bends - sum / (CELL_SAMPLES / 2.0)), 0, 1e-4);
+}
+
 static void fit_is_the_mean_best_correlation_of_three_bits(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
-    const struct detector_settings settings = {PREMOD_BESSEL6, 3};
     const struct tuning tuning = {-0.3f, 0.85f};
     struct cell_samples between_zeros[3] = {0};
     fill_with_noisy_signal(&between_zeros[1], 1, tuning, 4);
@@ -95,12 +114,12 @@ static void fit_is_the_mean_best_correlation_of_three_bits(void **state)
     struct references references;
     struct correlation_strip scratch = {0};
     float halves[2];
-    waveform_design(&waveform, settings.premod);
+    waveform_design(&waveform, PREMOD_BESSEL6);
     kernels->tune(&waveform, tuning, &references);
     kernels->correlate(&between_zeros[1], &references, &scratch, STRIP_MIDDLE);
     kernels->fit(&scratch, &references, halves);
 
-    struct direct_msd msd = direct_msd_make(&settings, tuning);
+    struct direct_msd msd = direct_msd_make(PREMOD_BESSEL6, 3, tuning);
     double sums[2] = {0};
     for (size_t bit = 0; bit < CELL_BITS; bit++) {
         double best[2];
@@ -116,26 +135,37 @@ static void fit_is_the_mean_best_correlation_of_three_bits(void **state)
 static void factored_msd_is_the_direct_correlation(void **state)
 {
     const enum simd_level level = level_under_test(state);
-    for (int bits = MSD_MIN_WINDOW_BITS; bits <= MSD_MAX_WINDOW_BITS; bits += 2) {
-        const struct detector_settings settings = {(enum premod)(bits / 2 % 4), bits};
+    for (int bits = 1; bits <= MSD_MAX_WINDOW_BITS; bits += 2) {
+        const enum premod premod = (enum premod)(bits / 2 % 4);
         struct error error;
-        struct detector *detector = cpu_detector_create(&settings, level, &error);
+        struct detector *detector = cpu_detector_create(premod, level, &error);
         assert_non_null(detector);
-        assert_near(worst_difference_from_direct_msd(detector, &settings), 0, DIRECT_MSD_TOLERANCE);
+        assert_near(worst_difference_from_direct_msd(detector, premod, bits), 0,
+                    DIRECT_MSD_TOLERANCE);
         detector->destroy(detector);
     }
 }
 
-static void an_even_or_oversize_window_is_refused(void **state)
+static void the_trellis_is_the_direct_search(void **state)
 {
-    (void)state;
-    const int windows[] = {-1, 1, 4, 13};
-    for (size_t i = 0; i < COUNT_OF(windows); i++) {
-        struct error error;
-        assert_null(cpu_detector_create(&(struct detector_settings){PREMOD_BESSEL6, windows[i]},
-                                        SIMD_PLAIN, &error));
-        assert_non_null(strstr(error.text, "odd number from 3 to 11"));
-    }
+    struct error error;
+    struct detector *detector =
+        cpu_detector_create(PREMOD_BESSEL4, level_under_test(state), &error);
+    assert_non_null(detector);
+    assert_near(share_unlike_direct_trellis(detector, PREMOD_BESSEL4), 0,
+                TRELLIS_SHARE_LOST_TO_TIES);
+    detector->destroy(detector);
+}
+
+static void a_block_may_mix_detectors_and_windows(void **state)
+{
+    struct error error;
+    struct detector *detector =
+        cpu_detector_create(PREMOD_BESSEL6, level_under_test(state), &error);
+    assert_non_null(detector);
+    assert_near(share_unlike_plain_cells(detector, detector->capacity_cells, ANY_WINDOW), 0,
+                TRELLIS_SHARE_LOST_TO_TIES);
+    detector->destroy(detector);
 }
 
 int main(void)
@@ -144,9 +174,11 @@ int main(void)
         AT_EACH_SIMD_LEVEL(filter_is_a_convolution_without_delay),
         AT_EACH_SIMD_LEVEL(interpolate_follows_a_tone_around_the_ring),
         AT_EACH_SIMD_LEVEL(power_and_ripple_are_moments_of_the_envelope),
+        AT_EACH_SIMD_LEVEL(bends_are_the_first_harmonic_of_the_changes_of_frequency),
         AT_EACH_SIMD_LEVEL(fit_is_the_mean_best_correlation_of_three_bits),
         AT_EACH_SIMD_LEVEL(factored_msd_is_the_direct_correlation),
-        cmocka_unit_test(an_even_or_oversize_window_is_refused),
+        AT_EACH_SIMD_LEVEL(the_trellis_is_the_direct_search),
+        AT_EACH_SIMD_LEVEL(a_block_may_mix_detectors_and_windows),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

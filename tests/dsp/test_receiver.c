@@ -27,8 +27,7 @@ static void rig_start(struct rig *rig, struct generator_settings link, size_t bi
     rig->settings = settings_to_receive(&rig->signal, NOMINAL_BIT_RATE_HZ);
     rig->settings.frequency_offset_hz = 1e5 * trunc(link.frequency_offset_hz / 1e5);
     rig->settings.simd = simd;
-    rig->detector =
-        cpu_detector_create(&(struct detector_settings){PREMOD_BESSEL6, 7}, simd, &rig->error);
+    rig->detector = cpu_detector_create(PREMOD_BESSEL6, simd, &rig->error);
     rig->receiver = receiver_create(&rig->settings, rig->detector, reception_sink(&rig->reception),
                                     &rig->error);
     assert_non_null(rig->receiver);
@@ -228,8 +227,11 @@ static void impossible_settings_are_refused(void **state)
         {{.sample_rate_hz = 2, .bit_rate_hz = 1}, "samples a bit"},
         {{.sample_rate_hz = NAN, .bit_rate_hz = 1}, "samples a bit"},
         {{.sample_rate_hz = 8, .bit_rate_hz = 1, .frequency_offset_hz = -4.1}, "offset"},
-        {{.sample_rate_hz = 8, .bit_rate_hz = 1, .search_range_hz = 2.1}, "search range"},
+        {{.sample_rate_hz = 8, .bit_rate_hz = 1, .search_range_hz = 501}, "search range"},
         {{.sample_rate_hz = 8, .bit_rate_hz = 1, .mod_index_is_known = true}, "index"},
+        {{.sample_rate_hz = 8, .bit_rate_hz = 1, .detection.window_bits = 4}, "window"},
+        {{.sample_rate_hz = 8, .bit_rate_hz = 1, .detection.window_bits = 13}, "window"},
+        {{.sample_rate_hz = 8, .bit_rate_hz = 1, .detection.window_bits = -3}, "window"},
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct error error;

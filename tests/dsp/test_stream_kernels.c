@@ -78,6 +78,30 @@ static void encode_rounds_and_clips(void **state)
     }
 }
 
+static void sum_and_subtract_take_every_sample(void **state)
+{
+    const struct kernels *kernels = kernels_under_test(state);
+    const float complex constant = complex_of(0.25f, -2);
+    for (size_t n = 0; n < COUNT_OF(awkward_lengths); n++) {
+        const size_t count = awkward_lengths[n];
+        const size_t summed = count / WIDEST_LANES * WIDEST_LANES;
+        float complex samples[LONGEST + 1];
+        for (int i = 0; i <= LONGEST; i++)
+            samples[i] = (float complex)exact_phasor(0.31 * i);
+        kernels->subtract(samples, count, constant);
+
+        double complex sum = 0;
+        for (size_t i = 0; i <= LONGEST; i++) {
+            const double complex left =
+                exact_phasor(0.31 * (double)i) - (i < count ? (double complex)constant : 0);
+            assert_near(cabs((double complex)samples[i] - left), 0, 1e-6);
+            sum += i < summed ? left : 0;
+        }
+        assert_near(cabs((double complex)kernels->sum(samples, summed) - sum), 0,
+                    1e-5 * (double)count);
+    }
+}
+
 static void mix_multiplies(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
@@ -239,6 +263,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         AT_EACH_SIMD_LEVEL(decode_takes_any_bytes_at_any_alignment),
         AT_EACH_SIMD_LEVEL(encode_rounds_and_clips),
+        AT_EACH_SIMD_LEVEL(sum_and_subtract_take_every_sample),
         AT_EACH_SIMD_LEVEL(mix_multiplies),
         AT_EACH_SIMD_LEVEL(halve_is_a_convolution),
         AT_EACH_SIMD_LEVEL(modulate_is_the_complex_exponential),

@@ -83,7 +83,7 @@ static void a_weak_signal_at_the_edge_of_the_widest_search_does_not_slip(void **
     link.frequency_offset_hz = 1.8 * NOMINAL_BIT_RATE_HZ;
     struct test_signal signal = test_signal_make(link, 2 * (size_t)BITS);
     struct receiver_settings settings = settings_to_receive(&signal, NOMINAL_BIT_RATE_HZ);
-    settings.search_range_hz = RECEIVER_MAX_SEARCH_RANGE * NOMINAL_BIT_RATE_HZ;
+    settings.search_range_hz = 2 * NOMINAL_BIT_RATE_HZ;
     struct reception reception = receive_whole(&signal, &settings, NULL);
     assert_in_range(count_errors(&signal, &reception, 0, signal.bit_count), 60,
                     220); // 128 expected

@@ -34,7 +34,7 @@ static void hear(struct fixture *fixture, struct tuning tuning, unsigned seed)
     fill_with_noisy_signal(cells, CELLS, tuning, seed);
     fixture->history.cell_count = 0;
     for (int cell = 0; cell < CELLS; cell++)
-        history_append(&fixture->history, fixture->model.kernels, &cells[cell]);
+        history_append(&fixture->history, fixture->model.kernels, &cells[cell], 0);
 }
 
 static float score_alone(struct fixture *fixture, int at)

@@ -6,9 +6,8 @@
 #include "dsp/numbers.h"
 #include "tests/support/link.h"
 
-// `bits` holds the window with one more bit at each end, the earliest highest.
-static double complex waveform_at(const struct phase_pulse *pulse, struct tuning tuning,
-                                  int window_bits, unsigned bits, int sample)
+double complex waveform_at(const struct phase_pulse *pulse, struct tuning tuning, int window_bits,
+                           unsigned bits, int sample)
 {
     const double time_bits = (sample + 0.5) / SAMPLES_PER_BIT;
     const int now = sample / SAMPLES_PER_BIT;
@@ -23,13 +22,13 @@ static double complex waveform_at(const struct phase_pulse *pulse, struct tuning
                  2 * (double)tuning.carrier_cycles_per_bit * time_bits));
 }
 
-struct direct_msd direct_msd_make(const struct detector_settings *settings, struct tuning tuning)
+struct direct_msd direct_msd_make(enum premod premod, int window_bits, struct tuning tuning)
 {
-    const int bits = settings->window_bits;
+    const int bits = window_bits;
     const int length = bits * SAMPLES_PER_BIT;
     struct direct_msd msd = {bits, must_allocate((size_t)length << bits, sizeof(double complex))};
     struct phase_pulse pulse;
-    phase_pulse_design(&pulse, settings->premod);
+    phase_pulse_design(&pulse, premod);
 
     // The bits beyond the window's ends are unknown, so each reference is the mean over them.
     double complex *next = msd.references;
@@ -69,35 +68,6 @@ void direct_msd_best(const struct direct_msd *msd, const struct cell_samples *ce
     }
 }
 
-double worst_difference_from_direct_msd(struct detector *detector,
-                                        const struct detector_settings *settings)
-{
-    static const struct tuning tunings[DETECTOR_SLOTS] = {{0.013f, 0.7f}, {-1.37f, 1.94f}};
-    static const size_t cells[DETECTOR_SLOTS] = {9, 1};
-    struct error error;
-    for (int slot = 0; slot < DETECTOR_SLOTS; slot++) {
-        fill_block(detector->slots[slot], cells[slot], tunings[slot], (unsigned)slot);
-        if (!detector->submit(detector, slot, cells[slot], &error))
-            return INFINITY;
-    }
-
-    double worst = 0;
-    for (int slot = 0; slot < DETECTOR_SLOTS; slot++) {
-        if (!detector->collect(detector, slot, &error))
-            return INFINITY;
-        struct direct_msd msd = direct_msd_make(settings, tunings[slot]);
-        for (size_t bit = 0; bit < cells[slot] * CELL_BITS; bit++) {
-            double best[2];
-            direct_msd_best(&msd, detector->slots[slot].samples, CELL_BITS + bit, best);
-            const double difference =
-                (double)detector->slots[slot].margins[bit] - (best[1] - best[0]);
-            worst = isnan(difference) ? (double)INFINITY : fmax(worst, fabs(difference));
-        }
-        direct_msd_free(&msd);
-    }
-    return worst;
-}
-
 void fill_with_noisy_signal(struct cell_samples *cells, size_t count, struct tuning tuning,
                             unsigned seed)
 {
@@ -121,9 +91,9 @@ void fill_with_noisy_signal(struct cell_samples *cells, size_t count, struct tun
     test_signal_free(&signal);
 }
 
-void fill_block(struct detector_slot block, size_t cells, struct tuning tuning, unsigned seed)
+void fill_block(struct detector_slot block, size_t cells, struct cell_plan plan, unsigned seed)
 {
-    fill_with_noisy_signal(block.samples, cells + DETECTOR_CONTEXT_CELLS, tuning, seed);
+    fill_with_noisy_signal(block.samples, cells + DETECTOR_CONTEXT_CELLS, plan.tuning, seed);
     for (size_t cell = 0; cell < cells + DETECTOR_CONTEXT_CELLS; cell++)
-        block.tunings[cell] = tuning;
+        block.plans[cell] = plan;
 }

@@ -12,7 +12,11 @@ struct direct_msd {
     double complex *references;
 };
 
-struct direct_msd direct_msd_make(const struct detector_settings *settings, struct tuning tuning);
+// `bits` holds the window with one more bit at each end, the earliest highest.
+double complex waveform_at(const struct phase_pulse *pulse, struct tuning tuning, int window_bits,
+                           unsigned bits, int sample);
+
+struct direct_msd direct_msd_make(enum premod premod, int window_bits, struct tuning tuning);
 void direct_msd_free(struct direct_msd *msd);
 
 // Sample n of a run of cells.
@@ -22,15 +26,9 @@ double complex cell_sample(const struct cell_samples *cells, size_t n);
 void direct_msd_best(const struct direct_msd *msd, const struct cell_samples *cells, size_t bit,
                      double best[2]);
 
-// Runs a back end on both its slots at once, with a tuning of its own in each. Magnitudes there
-// reach about 50, so the tolerance is a few float roundings.
-double worst_difference_from_direct_msd(struct detector *detector,
-                                        const struct detector_settings *settings);
-#define DIRECT_MSD_TOLERANCE 2e-4
-
 // Fills cells with a signal in noise of the same power, so that every candidate gets to win.
 void fill_with_noisy_signal(struct cell_samples *cells, size_t count, struct tuning tuning,
                             unsigned seed);
 
-// The same for a block that is to decide `cells` cells, with its context and its tunings.
-void fill_block(struct detector_slot block, size_t cells, struct tuning tuning, unsigned seed);
+// The same for a block that is to decide `cells` cells, with its context and its plans.
+void fill_block(struct detector_slot block, size_t cells, struct cell_plan plan, unsigned seed);

@@ -84,6 +84,7 @@ struct receiver_settings settings_to_receive(const struct test_signal *signal, d
                                       .bit_rate_hz = bit_rate_hz,
                                       .search_range_hz = bit_rate_hz / 2,
                                       .premod = PREMOD_BESSEL6,
+                                      .detection = {DETECTOR_MSD, WINDOW_AUTO},
                                       .simd = simd_best_level()};
 }
 
@@ -144,9 +145,7 @@ struct reception receive_whole(const struct test_signal *signal,
     struct detector *own = NULL;
     if (!detector)
         detector = own =
-            must_have(cpu_detector_create(&(struct detector_settings){settings->premod, 7},
-                                          settings->simd, &error),
-                      &error);
+            must_have(cpu_detector_create(settings->premod, settings->simd, &error), &error);
     struct reception reception = reception_make(2 * signal->bit_count + CELL_BITS);
     struct receiver *receiver =
         must_have(receiver_create(settings, detector, reception_sink(&reception), &error), &error);

@@ -41,8 +41,7 @@ void reception_free(struct reception *reception);
 struct decision_sink reception_sink(struct reception *reception);
 double reception_ebn0_db(const struct reception *reception);
 
-// Runs a whole signal through a new receiver, with MSD-7 on `detector`, or on the CPU if it is
-// NULL.
+// Runs a whole signal through a new receiver, on `detector`, or on the CPU if it is NULL.
 struct reception receive_whole(const struct test_signal *signal,
                                const struct receiver_settings *settings, struct detector *detector);
 

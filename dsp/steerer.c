@@ -1,0 +1,164 @@
+#include "dsp/steerer.h"
+
+#include "dsp/band_search.h"
+#include "dsp/numbers.h"
+
+// The search's carrier moves with the data, so the steering glides after it, by this share of the
+// gap in each step. Doppler of 1e-4 bit rates a bit then leaves it 0.15 bit rates behind.
+#define GLIDE_SHARE (1.0 / 24)
+// In bit rates. From further off, the synchroniser might not reach the signal.
+#define LONGEST_GLIDE 0.35
+
+enum {
+    HELD_STEPS = BAND_LAG_STEPS + 1, // one more is being given out
+    REMEMBERED_STEPS = 16,
+};
+
+// One block of memory, so that it can be copied; all zeros is a cold start.
+struct steerer_state {
+    struct downconverter_state converter;
+    float complex oscillator[CHUNK_SAMPLES];
+    struct band_search search;
+    uint64_t samples_taken, steps_decided;
+    double steerings[REMEMBERED_STEPS]; // in cycles a sample
+    double oscillator_cycles;
+    _Alignas(CACHE_LINE_BYTES) float complex held[]; // HELD_STEPS, and then the search's carriers
+};
+
+struct steerer {
+    struct downconverter converter;
+    double samples_per_bit; // after that
+    struct band_spectrum *spectrum;
+    struct band_shape shape;
+    size_t state_bytes;
+    struct steerer_state *state, *saved;
+};
+
+struct steerer *steerer_create(const struct front_end_settings *settings, struct band band,
+                               const struct kernels *kernels, struct steerer_timing *timing,
+                               struct error *error)
+{
+    struct steerer *steerer = allocate_aligned(sizeof *steerer, error);
+    if (!steerer)
+        return NULL;
+    struct front_end_settings wide = *settings;
+    wide.passband_bit_rates = band.range_bit_rates + fmax(settings->passband_bit_rates,
+                                                          band_reach_bit_rates(band.mod_index));
+    downconverter_design(&steerer->converter, &wide, kernels);
+    *timing =
+        (struct steerer_timing){steerer->converter.halvings, steerer->converter.delay_samples};
+    steerer->samples_per_bit = ldexp(settings->samples_per_bit, -timing->halvings);
+    steerer->spectrum =
+        band_spectrum_create(band, steerer->samples_per_bit, &steerer->shape, error);
+    steerer->state_bytes = sizeof(struct steerer_state) +
+                           HELD_STEPS * steerer->shape.step_samples * sizeof(float complex) +
+                           steerer->shape.carriers * sizeof(struct band_carrier);
+    if (steerer->spectrum && (steerer->state = allocate_aligned(steerer->state_bytes, error)) &&
+        (steerer->saved = allocate_aligned(steerer->state_bytes, error)))
+        return steerer;
+    steerer_destroy(steerer);
+    return NULL;
+}
+
+void steerer_destroy(struct steerer *steerer)
+{
+    if (!steerer)
+        return;
+    band_spectrum_destroy(steerer->spectrum);
+    free(steerer->state);
+    free(steerer->saved);
+    free(steerer);
+}
+
+void steerer_reset(struct steerer *steerer)
+{
+    memset(steerer->state, 0, steerer->state_bytes);
+}
+
+static float complex *held_at(const struct steerer *steerer, uint64_t sample)
+{
+    return &steerer->state->held[sample % (HELD_STEPS * steerer->shape.step_samples)];
+}
+
+static double newest_steering(const struct steerer_state *state)
+{
+    return state->steerings[(state->steps_decided - 1) % REMEMBERED_STEPS];
+}
+
+static void steer_towards(struct steerer *steerer, double carrier)
+{
+    struct steerer_state *state = steerer->state;
+    const double gap = carrier - newest_steering(state);
+    const bool jumps =
+        state->steps_decided == 0 || fabs(gap) * steerer->samples_per_bit > LONGEST_GLIDE;
+    const double steering = jumps ? carrier : newest_steering(state) + GLIDE_SHARE * gap;
+    state->steerings[state->steps_decided++ % REMEMBERED_STEPS] = steering;
+
+    float cycles[CHUNK_SAMPLES];
+    for (int i = 0; i < CHUNK_SAMPLES; i++)
+        cycles[i] = (float)(-steering * i);
+    steerer->converter.kernels->modulate(cycles, CHUNK_SAMPLES, 1, state->oscillator);
+}
+
+static void search_newest_step(struct steerer *steerer)
+{
+    struct steerer_state *state = steerer->state;
+    const struct band_shape *shape = &steerer->shape;
+    struct band_carrier *carriers = (void *)&state->held[HELD_STEPS * shape->step_samples];
+    const float complex *step = held_at(steerer, state->samples_taken - shape->step_samples);
+    band_search_extend(&state->search, carriers, shape->carriers,
+                       band_spectrum_score(steerer->spectrum, step));
+    if (state->search.steps < BAND_LAG_STEPS)
+        return;
+    const double from_middle =
+        (double)band_search_decide(&state->search, carriers) - (double)(shape->carriers - 1) / 2;
+    steer_towards(steerer, from_middle * shape->spacing_cycles_per_sample);
+}
+
+size_t steerer_write(struct steerer *steerer, const void *raw, size_t count, double *energy)
+{
+    return downconverter_write(&steerer->converter, &steerer->state->converter, raw, count, energy);
+}
+
+void steerer_write_silence(struct steerer *steerer)
+{
+    downconverter_write_silence(&steerer->converter, &steerer->state->converter);
+}
+
+const float complex *steerer_read(struct steerer *steerer)
+{
+    struct steerer_state *state = steerer->state;
+    const float complex *chunk = downconverter_read(&steerer->converter, &state->converter);
+    if (!chunk)
+        return NULL;
+    memcpy(held_at(steerer, state->samples_taken), chunk, CHUNK_SAMPLES * sizeof *chunk);
+    state->samples_taken += CHUNK_SAMPLES;
+    if (state->samples_taken % steerer->shape.step_samples == 0)
+        search_newest_step(steerer);
+    if (state->steps_decided == 0)
+        return NULL;
+
+    float complex *oldest =
+        held_at(steerer, state->samples_taken - BAND_LAG_STEPS * steerer->shape.step_samples);
+    steerer->converter.kernels->mix(oldest, CHUNK_SAMPLES, phasor(state->oscillator_cycles),
+                                    state->oscillator);
+    state->oscillator_cycles =
+        remainder(state->oscillator_cycles - CHUNK_SAMPLES * newest_steering(state), 1);
+    return oldest;
+}
+
+double steerer_bit_rates_at(const struct steerer *steerer, uint64_t sample)
+{
+    return steerer->state->steerings[sample / steerer->shape.step_samples % REMEMBERED_STEPS] *
+           steerer->samples_per_bit;
+}
+
+void steerer_save(struct steerer *steerer)
+{
+    memcpy(steerer->saved, steerer->state, steerer->state_bytes);
+}
+
+void steerer_restore(struct steerer *steerer)
+{
+    memcpy(steerer->state, steerer->saved, steerer->state_bytes);
+}

@@ -1,0 +1,26 @@
+// What every back end is held to.
+#pragma once
+
+#include "dsp/detector.h"
+
+// Runs a back end on both its slots at once, with a tuning of its own in each. Magnitudes there
+// reach about 50, so the tolerance is a few float roundings.
+double worst_difference_from_direct_msd(struct detector *detector, enum premod premod,
+                                        int window_bits);
+#define DIRECT_MSD_TOLERANCE 2e-4
+
+// Runs a back end on a block whose cells each have their own tuning and memory, and gives the share
+// of margins that are not the direct trellis's.
+double share_unlike_direct_trellis(struct detector *detector, enum premod premod);
+
+enum {
+    ANY_WINDOW = -1
+};
+
+// The same against the plain C back end, which takes each cell as a block of its own. The cells
+// have random tunings, and the one window, or each its own.
+double share_unlike_plain_cells(struct detector *detector, size_t cells, int window_bits);
+
+// Where two paths all but tie, rounding picks the survivor, and some margins after it differ.
+#define TRELLIS_SHARE_LOST_TO_TIES 0.005
+#define TRELLIS_TOLERANCE          2e-3

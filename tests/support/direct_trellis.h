@@ -1,0 +1,9 @@
+// The trellis detector written the long way, in double precision: each survivor keeps its absolute
+// phase, and for every bit the best gains with that bit 0 and 1, so there is no pass backwards.
+#pragma once
+
+#include "dsp/detector.h"
+
+// The margins of the cell at `block.samples[1]`.
+void direct_trellis_margins(enum premod premod, struct detector_slot block,
+                            double margins[CELL_BITS]);
