@@ -3,7 +3,6 @@
 #include "dsp/band_spectrum.h"
 
 #include <float.h>
-#include <liquid/liquid.h>
 
 #include "dsp/memory.h"
 #include "dsp/numbers.h"
@@ -11,7 +10,7 @@
 // In bit rates beyond the deviation: where the signal has fallen away, and where its flanks end.
 #define EDGE_BIT_RATES  0.2
 #define FLANK_BIT_RATES 0.9
-// Measured, for a template of unit energy.
+// For a template of unit energy. It measures 0.45 to 0.72, more as the bins get narrower.
 #define SCORE_DEVIATION_ON_NOISE 0.62
 
 enum {
@@ -26,9 +25,9 @@ enum {
 struct band_spectrum {
     size_t frame_samples, carriers, template_bins, bins;
     float template[MAX_TEMPLATE_BINS];
-    fftplan plan;
-    float complex *frame, *transform;
-    float *window, *levels, *scores;
+    const struct kernels *kernels;
+    float *window, *re, *im, *power, *scratch; // for a frame
+    float *levels, *scores;
 };
 
 double band_reach_bit_rates(double mod_index)
@@ -57,16 +56,19 @@ static void design_template(struct band_spectrum *spectrum, double bins_per_bit_
 
 static bool allocate_arrays(struct band_spectrum *spectrum, struct error *error)
 {
-    const size_t samples = spectrum->frame_samples;
-    return (spectrum->frame = allocate_aligned(samples * sizeof(float complex), error)) &&
-           (spectrum->transform = allocate_aligned(samples * sizeof(float complex), error)) &&
-           (spectrum->window = allocate_aligned(samples * sizeof(float), error)) &&
+    const size_t frame_bytes = spectrum->frame_samples * sizeof(float);
+    return (spectrum->window = allocate_aligned(frame_bytes, error)) &&
+           (spectrum->re = allocate_aligned(frame_bytes, error)) &&
+           (spectrum->im = allocate_aligned(frame_bytes, error)) &&
+           (spectrum->power = allocate_aligned(frame_bytes, error)) &&
+           (spectrum->scratch = allocate_aligned(SPECTRUM_SCRATCH_PER_BIN * frame_bytes, error)) &&
            (spectrum->levels = allocate_aligned(spectrum->bins * sizeof(float), error)) &&
            (spectrum->scores = allocate_aligned(spectrum->carriers * sizeof(float), error));
 }
 
 struct band_spectrum *band_spectrum_create(struct band band, double samples_per_bit,
-                                           struct band_shape *shape, struct error *error)
+                                           const struct kernels *kernels, struct band_shape *shape,
+                                           struct error *error)
 {
     struct band_spectrum *spectrum = allocate_aligned(sizeof *spectrum, error);
     if (!spectrum)
@@ -74,6 +76,7 @@ struct band_spectrum *band_spectrum_create(struct band band, double samples_per_
     const double samples =
         fmax(SHORTEST_FRAME_SAMPLES, exp2(round(log2(FRAME_BITS * samples_per_bit))));
     const double bins_per_bit_rate = samples / samples_per_bit;
+    spectrum->kernels = kernels;
     spectrum->frame_samples = (size_t)samples;
     spectrum->carriers =
         2 * (size_t)fmin(band.range_bit_rates * bins_per_bit_rate, samples / 2) + 1;
@@ -86,8 +89,6 @@ struct band_spectrum *band_spectrum_create(struct band band, double samples_per_
     // Hann's, scaled so that no power can overflow.
     for (size_t at = 0; at < spectrum->frame_samples; at++)
         spectrum->window[at] = (float)(pow(sin(M_PI * ((double)at + 0.5) / samples), 2) / samples);
-    spectrum->plan = fft_create_plan((unsigned)samples, spectrum->frame, spectrum->transform,
-                                     LIQUID_FFT_FORWARD, 0);
     *shape = (struct band_shape){.step_samples = STEP_FRAMES * spectrum->frame_samples,
                                  .carriers = spectrum->carriers,
                                  .spacing_cycles_per_sample = 1 / samples};
@@ -98,11 +99,11 @@ void band_spectrum_destroy(struct band_spectrum *spectrum)
 {
     if (!spectrum)
         return;
-    if (spectrum->plan)
-        fft_destroy_plan(spectrum->plan);
-    free(spectrum->frame);
-    free(spectrum->transform);
     free(spectrum->window);
+    free(spectrum->re);
+    free(spectrum->im);
+    free(spectrum->power);
+    free(spectrum->scratch);
     free(spectrum->levels);
     free(spectrum->scores);
     free(spectrum);
@@ -110,26 +111,33 @@ void band_spectrum_destroy(struct band_spectrum *spectrum)
 
 static void add_frame(struct band_spectrum *spectrum, const float complex *samples)
 {
-    // The silence that ends a stream can be many millions of samples, and needs no transform.
-    bool is_silent = true;
-    for (size_t at = 0; at < spectrum->frame_samples; at++) {
-        spectrum->frame[at] = samples[at] * spectrum->window[at];
-        is_silent &= crealf(samples[at]) == 0;
+    const size_t count = spectrum->frame_samples;
+    for (size_t at = 0; at < count; at++) {
+        spectrum->re[at] = crealf(samples[at]) * spectrum->window[at];
+        spectrum->im[at] = cimagf(samples[at]) * spectrum->window[at];
     }
-    if (is_silent)
-        return;
-    fft_execute(spectrum->plan);
+    spectrum->kernels->power_spectrum(spectrum->re, spectrum->im, count, count, spectrum->scratch,
+                                      spectrum->power);
     for (size_t bin = 0; bin < spectrum->bins; bin++)
-        spectrum->levels[bin] +=
-            power_of(spectrum->transform[(bin - spectrum->bins / 2) % spectrum->frame_samples]);
+        spectrum->levels[bin] += spectrum->power[(bin - spectrum->bins / 2) & (count - 1)];
+}
+
+// The silence that ends a stream can be many millions of samples, and needs no transform.
+static bool is_silent(const float complex *samples, size_t count)
+{
+    for (size_t at = 0; at < count; at++)
+        if (samples[at] != 0)
+            return false;
+    return true;
 }
 
 const float *band_spectrum_score(struct band_spectrum *spectrum, const float complex *samples)
 {
     float *levels = spectrum->levels;
     memset(levels, 0, spectrum->bins * sizeof *levels);
-    for (size_t frame = 0; frame < STEP_FRAMES; frame++)
-        add_frame(spectrum, samples + frame * spectrum->frame_samples);
+    for (size_t frame = 0; frame < STEP_FRAMES; frame++, samples += spectrum->frame_samples)
+        if (!is_silent(samples, spectrum->frame_samples))
+            add_frame(spectrum, samples);
     for (size_t bin = 0, other = 2 * (size_t)SPUR_BINS; other < spectrum->bins; bin++, other++)
         levels[bin] = logf(smaller(levels[bin], levels[other]) + FLT_MIN);
 

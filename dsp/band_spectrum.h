@@ -4,7 +4,7 @@
 #include <complex.h>
 #include <stddef.h>
 
-#include "dsp/error.h"
+#include "dsp/kernels/kernels.h"
 
 struct band {
     double range_bit_rates; // either side of 0 Hz
@@ -25,7 +25,8 @@ double band_reach_bit_rates(double mod_index);
 struct band_spectrum;
 
 struct band_spectrum *band_spectrum_create(struct band band, double samples_per_bit,
-                                           struct band_shape *shape, struct error *error);
+                                           const struct kernels *kernels, struct band_shape *shape,
+                                           struct error *error);
 void band_spectrum_destroy(struct band_spectrum *spectrum);
 
 // Scores one step, in deviations of noise. A signal at 0 dB gets about 3, and at 12 dB about 10.

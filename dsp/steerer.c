@@ -49,7 +49,7 @@ struct steerer *steerer_create(const struct front_end_settings *settings, struct
         (struct steerer_timing){steerer->converter.halvings, steerer->converter.delay_samples};
     steerer->samples_per_bit = ldexp(settings->samples_per_bit, -timing->halvings);
     steerer->spectrum =
-        band_spectrum_create(band, steerer->samples_per_bit, &steerer->shape, error);
+        band_spectrum_create(band, steerer->samples_per_bit, kernels, &steerer->shape, error);
     steerer->state_bytes = sizeof(struct steerer_state) +
                            HELD_STEPS * steerer->shape.step_samples * sizeof(float complex) +
                            steerer->shape.carriers * sizeof(struct band_carrier);

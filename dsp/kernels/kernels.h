@@ -1,5 +1,5 @@
 // The table of CPU kernels. It is compiled once for each instruction set, and a stage picks its
-// table when it is created, so no inner loop tests a flag. No kernel needs aligned memory.
+// table when it is created, so no inner loop tests a flag. Only scratch space needs aligning.
 #pragma once
 
 #include <complex.h>
@@ -22,7 +22,8 @@ enum {
     FILTER_PADDING = SAMPLES_PER_BIT - 1,
     HALVER_OUTPUTS = 128,
     HALVER_PAST = 6,
-    SPECTRUM_MAX_BINS = 2048,
+    SPECTRUM_SCRATCH_PER_BIN = 4,
+    PEAK_MAX_BINS = 2048,
     SAMPLE_RING_BITS = 128 * CELL_BITS,
     SAMPLE_RING_ROW = SAMPLE_RING_BITS + CELL_BITS,
     BEND_LAG = 4, // samples; about half a bit shows the clock best
@@ -113,9 +114,10 @@ struct kernels {
                              float step_cycles);
 
     // |DFT|^2 of the series, padded with zeros to `bins`: a power of two, WIDEST_LANES or more.
+    // `scratch` begins on a cache line, and holds SPECTRUM_SCRATCH_PER_BIN floats for each bin.
     void (*power_spectrum)(const float *re, const float *im, size_t count, size_t bins,
-                           float *power);
-    // The bin with the greatest power[bin] - scale * handicaps[bin].
+                           float *scratch, float *power);
+    // The bin with the greatest power[bin] - scale * handicaps[bin], of up to PEAK_MAX_BINS.
     size_t (*find_peak)(const float *power, const float *handicaps, float scale, size_t bins);
 
     // Filters the strip's middle cell, without delay.

@@ -1,4 +1,4 @@
-// Kernels that look for a tone in a short series.
+// Kernels that look for a tone in a series.
 #pragma once
 
 #include "dsp/kernels/kernels.h"
@@ -53,14 +53,14 @@ KERNEL_INLINE void fold(const float *re, const float *im, size_t count, size_t r
 // An FFT with neighbouring bins in the lanes, so that no butterfly crosses them. liquid's own is
 // scalar unless it was built with FFTW, and then takes a third of the receiver's time.
 static void power_spectrum(const float *re, const float *im, size_t count, size_t bins,
-                           float *power)
+                           float *scratch, float *power)
 {
     const size_t row_count = bins / LANES;
-    struct complex_lanes rows[SPECTRUM_MAX_BINS / LANES];
+    struct complex_lanes *restrict rows = (struct complex_lanes *)scratch;
     fold(re, im, count, row_count, rows);
 
-    float twiddle_re[SPECTRUM_MAX_BINS / LANES / 2];
-    float twiddle_im[SPECTRUM_MAX_BINS / LANES / 2];
+    float *restrict twiddle_re = scratch + 2 * bins;
+    float *restrict twiddle_im = scratch + 3 * bins;
     for (size_t at = 0; at < row_count / 2; at += LANES) {
         const struct complex_lanes twiddle =
             lanes_phasor(lanes_counting_from((int)at) * (-1.0f / (float)row_count));
@@ -84,7 +84,7 @@ static void power_spectrum(const float *re, const float *im, size_t count, size_
 // Finds the best lane first, so that only its own bins need a second look.
 static size_t find_peak(const float *power, const float *handicaps, float scale, size_t bins)
 {
-    float merits[SPECTRUM_MAX_BINS];
+    float merits[PEAK_MAX_BINS];
     lanes most = lanes_of(-INFINITY);
     for (size_t at = 0; at < bins; at += LANES) {
         const lanes merit = lanes_load(power + at) - lanes_load(handicaps + at) * scale;

@@ -36,7 +36,7 @@ struct span_shape {
 };
 
 static const struct span_shape span_shapes[SPANS] = {
-    {.back = 1024, .hop = CLOCK_HOP_TICKS, .ahead = 80, .bins = SPECTRUM_MAX_BINS},
+    {.back = 1024, .hop = CLOCK_HOP_TICKS, .ahead = 80, .bins = PEAK_MAX_BINS},
     {.back = 96, .hop = 16, .ahead = 56, .bins = 512},
     {.back = 20, .hop = 4, .ahead = 20, .bins = 128, .needs_clear_signal = true},
     {.back = 6, .hop = 1, .ahead = 6, .bins = 32, .needs_clear_signal = true},
@@ -46,11 +46,12 @@ struct span {
     struct span_shape shape;
     int length;
     float taper[MAX_WINDOW_TICKS];
-    float prior[SPECTRUM_MAX_BINS]; // against each rate, in noise variances
+    float prior[PEAK_MAX_BINS]; // against each rate, in noise variances
 };
 
 struct clock_fitter {
-    float power[SPECTRUM_MAX_BINS];
+    _Alignas(CACHE_LINE_BYTES) float scratch[SPECTRUM_SCRATCH_PER_BIN * PEAK_MAX_BINS];
+    float power[PEAK_MAX_BINS];
     float re[MAX_WINDOW_TICKS + WIDEST_LANES], im[MAX_WINDOW_TICKS + WIDEST_LANES];
     const struct kernels *kernels;
     struct span spans[SPANS];
@@ -173,7 +174,7 @@ static float likeliest_rate(struct clock_fitter *fitter, const struct span *span
     const int bins = span->shape.bins;
     const float *power = fitter->power;
     fitter->kernels->power_spectrum(fitter->re, fitter->im, (size_t)window->length, (size_t)bins,
-                                    fitter->power);
+                                    fitter->scratch, fitter->power);
     const int peak =
         (int)fitter->kernels->find_peak(power, span->prior, window->noise_variance, (size_t)bins);
 

@@ -13,12 +13,3 @@ void running_sums_append(struct running_sums *running, const struct sums *cell)
     for (int column = 0; column < SUM_COLUMNS; column++)
         RING_AT(running->before, running->count).of[column] = total.of[column] + cell->of[column];
 }
-
-struct sums running_sums_over(const struct running_sums *running, struct cell_range range)
-{
-    struct sums sums;
-    for (int column = 0; column < SUM_COLUMNS; column++)
-        sums.of[column] = RING_AT(running->before, range.end).of[column] -
-                          RING_AT(running->before, range.first).of[column];
-    return sums;
-}

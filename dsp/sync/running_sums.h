@@ -18,4 +18,13 @@ struct running_sums {
 };
 
 void running_sums_append(struct running_sums *running, const struct sums *cell);
-struct sums running_sums_over(const struct running_sums *running, struct cell_range range);
+
+static inline struct sums running_sums_over(const struct running_sums *running,
+                                            struct cell_range range)
+{
+    struct sums sums;
+    for (int column = 0; column < SUM_COLUMNS; column++)
+        sums.of[column] = RING_AT(running->before, range.end).of[column] -
+                          RING_AT(running->before, range.first).of[column];
+    return sums;
+}

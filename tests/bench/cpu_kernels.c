@@ -13,6 +13,7 @@ enum {
 };
 
 struct workspace {
+    float scratch[SPECTRUM_SCRATCH_PER_BIN * PEAK_MAX_BINS];
     struct cell_samples cell, out;
     struct sample_strip samples;
     struct correlation_strip correlations;
@@ -21,7 +22,7 @@ struct workspace {
     struct waveform waveform;
     float complex stream[RAW_SAMPLES], oscillator[RAW_SAMPLES];
     int16_t raw[2 * RAW_SAMPLES];
-    float numbers[SPECTRUM_MAX_BINS], results[SPECTRUM_MAX_BINS];
+    float numbers[PEAK_MAX_BINS], results[PEAK_MAX_BINS];
     struct filter_taps taps;
     const struct kernels *kernels;
     int kernel;
@@ -105,11 +106,11 @@ static void run_kernel(void *context)
         kernels->detect(&w->correlations, &w->references, 7, w->results);
         break;
     case FIND_PEAK:
-        kernels->find_peak(w->numbers, w->results, 1, SPECTRUM_MAX_BINS);
+        kernels->find_peak(w->numbers, w->results, 1, PEAK_MAX_BINS);
         break;
     default:
-        kernels->power_spectrum(w->numbers, w->numbers, SPECTRUM_MAX_BINS / 2, SPECTRUM_MAX_BINS,
-                                w->results);
+        kernels->power_spectrum(w->numbers, w->numbers, PEAK_MAX_BINS / 2, PEAK_MAX_BINS,
+                                w->scratch, w->results);
     }
 }
 
@@ -120,7 +121,7 @@ bool bench_cpu_kernels(struct error *error)
     fill_with_noisy_signal(&w->cell, 1, tuning, 1);
     for (int i = 0; i < RAW_SAMPLES; i++)
         w->oscillator[i] = I;
-    for (int i = 0; i < SPECTRUM_MAX_BINS; i++)
+    for (int i = 0; i < PEAK_MAX_BINS; i++)
         w->numbers[i] = sinf((float)i);
 
     printf("\nCPU kernels, ns for a cell of %d bits or the samples stated\n%-22s", CELL_BITS, "");

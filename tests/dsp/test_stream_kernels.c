@@ -1,4 +1,5 @@
 // The kernels on runs of samples and on series, each against its definition in double precision.
+#include "dsp/memory.h"
 #include "tests/support/check.h"
 
 enum {
@@ -188,14 +189,14 @@ static void noise_is_white_and_gaussian(void **state)
 }
 
 struct series {
-    float re[SPECTRUM_MAX_BINS], im[SPECTRUM_MAX_BINS];
+    float re[PEAK_MAX_BINS], im[PEAK_MAX_BINS];
 };
 
 static struct series random_series(void)
 {
     uint64_t seed = 3;
     struct series series;
-    for (size_t i = 0; i < SPECTRUM_MAX_BINS; i++) {
+    for (size_t i = 0; i < PEAK_MAX_BINS; i++) {
         series.re[i] = (float)draw(&seed, -1, 1);
         series.im[i] = (float)draw(&seed, -1, 1);
     }
@@ -227,11 +228,12 @@ static void power_spectrum_is_the_dft(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
     const struct series series = random_series();
-    for (size_t bins = WIDEST_LANES; bins <= SPECTRUM_MAX_BINS; bins *= 2) {
+    for (size_t bins = WIDEST_LANES; bins <= PEAK_MAX_BINS; bins *= 2) {
         const size_t counts[] = {0, 1, 13, bins / 2 + 3, bins};
         for (size_t n = 0; n < COUNT_OF(counts); n++) {
-            float power[SPECTRUM_MAX_BINS];
-            kernels->power_spectrum(series.re, series.im, counts[n], bins, power);
+            float power[PEAK_MAX_BINS];
+            _Alignas(CACHE_LINE_BYTES) float scratch[SPECTRUM_SCRATCH_PER_BIN * PEAK_MAX_BINS];
+            kernels->power_spectrum(series.re, series.im, counts[n], bins, scratch, power);
             const size_t stride = bins > 256 ? 13 : 1;
             for (size_t bin = 0; bin < bins; bin += stride)
                 assert_near(sqrtf(power[bin]),
@@ -243,7 +245,7 @@ static void power_spectrum_is_the_dft(void **state)
 static void find_peak_allows_for_the_handicaps(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
-    for (size_t bins = WIDEST_LANES; bins <= SPECTRUM_MAX_BINS; bins *= 2) {
+    for (size_t bins = WIDEST_LANES; bins <= PEAK_MAX_BINS; bins *= 2) {
         struct series series = random_series();
         // Each peak is struck out in turn, so that every bin has to be found once.
         for (size_t found = 0; found < bins; found++) {
