@@ -40,6 +40,11 @@ size_t downconverter_write(const struct downconverter *converter, struct downcon
     const size_t taken = fewer(count, room);
     *energy += (double)converter->kernels->decode(converter->format, raw, taken,
                                                   samples_of(chunk) + chunk->filled);
+    // Too much is done between chunks for the CPU to see that the next one will be wanted.
+    const size_t sample_bytes = iq_sample_bytes(converter->format);
+    const size_t end_byte = fewer(count, taken + CHUNK_SAMPLES) * sample_bytes;
+    for (size_t byte = taken * sample_bytes; byte < end_byte; byte += CACHE_LINE_BYTES)
+        __builtin_prefetch((const char *)raw + byte);
     if (state->dc.to_remove != 0)
         converter->kernels->subtract(samples_of(chunk) + chunk->filled, taken, state->dc.to_remove);
     chunk->filled += taken;

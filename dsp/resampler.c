@@ -118,7 +118,7 @@ static void take_chunk(struct resampler *resampler)
     const size_t spent = fewer(first_needed, state->input_count);
     const size_t kept = state->input_count - spent;
     memmove(state->inputs, state->inputs + spent, kept * sizeof *chunk);
-    memcpy(state->inputs + kept, chunk, CHUNK_SAMPLES * sizeof *chunk);
+    memmove(state->inputs + kept, chunk, CHUNK_SAMPLES * sizeof *chunk); // gcc inlines memcpy badly
     state->position -= (uint64_t)spent << FRACTION_BITS;
     state->input_count = kept + CHUNK_SAMPLES;
 }

@@ -25,6 +25,7 @@
 
 enum {
     SPANS = 4,
+    CALM_SETS_FLYWHEEL_ONE_IN = 4, // hops; still a small part of its span
     MAX_WINDOW_TICKS = 1024 + CLOCK_HOP_TICKS + 80,
     ENOUGH_TICKS = 24, // fewer, unless they are most of the window, leave its rate ambiguous
 };
@@ -247,6 +248,9 @@ static void set_flywheel(struct clock_fitter *fitter, const struct clock_ticks *
 {
     const struct span *span = &fitter->spans[0];
     flywheel->strength *= FLYWHEEL_KEPT_PER_HOP;
+    if (RING_AT(ticks->ring, hop + CLOCK_HOP_TICKS).activity != LINK_CHANGING &&
+        hop / CLOCK_HOP_TICKS % CALM_SETS_FLYWHEEL_ONE_IN != 0)
+        return;
     const struct window window = gather(fitter, span, ticks, hop);
     const struct fit fit = fit_line(fitter, span, &window, hop);
     if ((fit.strength > flywheel->strength / 2 ||

@@ -169,12 +169,27 @@ static float within(double value, float centre, float reach)
     return clamp((float)value, centre - reach, centre + reach);
 }
 
+// Where cells are being passed over, the last tuning stands until the next measured one is near.
+static bool is_like_the_last(const struct fine_tuner *tuner, const struct timed_cells *cells,
+                             int64_t index)
+{
+    const struct timed_cell *cell = &RING_AT(cells->ring, index);
+    const struct timed_cell *last = &RING_AT(cells->ring, index - 1);
+    const struct cell_range nearest = {index, index + 2};
+    return index > cell->stretch_start && cell->steering_bit_rates == last->steering_bit_rates &&
+           running_sums_over(&tuner->sums, nearest).of[WEIGHT] < LEAST_WEIGHT;
+}
+
 bool fine_tuner_step(struct fine_tuner *tuner, struct timed_cells *cells)
 {
     if (tuner->sums.count <= tuner->tuned_cells + LOOK_AHEAD_CELLS)
         return false;
     const int64_t index = tuner->tuned_cells++;
     struct timed_cell *cell = &RING_AT(cells->ring, index);
+    if (is_like_the_last(tuner, cells, index)) {
+        cell->tuning = RING_AT(cells->ring, index - 1).tuning;
+        return true;
+    }
 
     struct step_line line = line_of(cell);
     for (size_t i = 0; i < COUNT_OF(spans); i++) {
