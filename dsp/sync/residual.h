@@ -9,8 +9,10 @@ enum {
     RESIDUAL_STEPS = CELL_BITS - 4,
 };
 
-// All are means over the cell's bits, as shares of the cell's power. z[k] is bit k's residual.
+// As shares of the cell's power, and all but the first as means over its bits. z[k] is bit k's
+// residual.
 struct residual {
+    float complex step_into[CELL_BITS]; // z[k] conj(z[k - 1]) for each bit; 0 at the cell's ends
     // z[k] conj(z[k - 2]), split by how far the bits between should have turned the phase:
     // from -2 pi h in class 0 to +2 pi h in class 4.
     float complex steps[STEP_CLASSES];

@@ -1,6 +1,7 @@
 // The stages in order: channel filter, coarse search, clock ticks, clock fit and retiming, two
-// passes of fine tuning, and the lock judge. Each works at fixed places in the stream and looks a
-// fixed distance ahead, so the result is the same however the input arrives.
+// passes of fine tuning with the steadier between them, and the lock judge. Each works at fixed
+// places in the stream and looks a fixed distance ahead, so the result is the same however the
+// input arrives.
 #include "dsp/sync/synchroniser.h"
 
 #include "dsp/memory.h"
@@ -8,6 +9,7 @@
 #include "dsp/sync/fine_tuner.h"
 #include "dsp/sync/planner.h"
 #include "dsp/sync/retimer.h"
+#include "dsp/sync/steadier.h"
 
 enum {
     // The first pass decides bits with the coarse tuning, and its errors bias the fit.
@@ -26,6 +28,7 @@ struct sync_state {
     struct retimer retimer;
     struct timed_cells cells;
     struct fine_tuner tuners[FINE_PASSES];
+    struct steadier steadier;
     struct lock_judge judge;
     struct planner planner;
 };
@@ -105,17 +108,31 @@ static bool feed_tuner(struct synchroniser *synchroniser, int pass)
     // A wandering signal needs every cell. So does a weak one, once its clock shows that it is
     // there.
     const int window_bits = planner_window_bits(&state->planner);
-    const bool thins = (cell->activity == LINK_STEADY && window_bits == USUAL_WINDOW_BITS) ||
+    const bool wanders = window_bits < USUAL_WINDOW_BITS || state->steadier.is_holding;
+    const bool thins = (cell->activity == LINK_STEADY && !wanders) ||
                        (cell->activity == LINK_QUIET && !state->judge.hears_clock);
     if (is_worth_measuring(thins, index, 1 + (unsigned)pass)) {
         residual = residual_measure(&synchroniser->model, cell, window_bits);
         measured = &residual;
     }
     fine_tuner_add(tuner, &state->cells, measured);
-    if (pass == FINE_PASSES - 1) {
+    if (pass == 0) {
+        steadier_add(&state->steadier, &state->cells, index, measured);
+    } else {
         lock_judge_add(&state->judge, &state->cells, measured);
         planner_add(&state->planner, &state->cells, measured);
     }
+    return true;
+}
+
+static bool tune_next(struct synchroniser *synchroniser, int pass)
+{
+    struct sync_state *state = &synchroniser->state;
+    const int64_t index = state->tuners[pass].tuned_cells;
+    if (!fine_tuner_step(&state->tuners[pass], &state->cells))
+        return false;
+    if (pass == 0)
+        steadier_run(&state->steadier, synchroniser->model.kernels, &state->cells, index);
     return true;
 }
 
@@ -125,7 +142,7 @@ static bool advance(struct synchroniser *synchroniser)
     struct sync_state *state = &synchroniser->state;
     const struct kernels *kernels = synchroniser->model.kernels;
     for (int pass = FINE_PASSES - 1; pass >= 0; pass--)
-        if (fine_tuner_step(&state->tuners[pass], &state->cells) || feed_tuner(synchroniser, pass))
+        if (tune_next(synchroniser, pass) || feed_tuner(synchroniser, pass))
             return true;
     if (retimer_step(&state->retimer, kernels, synchroniser->clock_fitter, &state->ticks,
                      &state->history, &state->cells))
