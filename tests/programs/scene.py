@@ -1,0 +1,102 @@
+"""A capture that is put together piece by piece, and what `pcmfm demod` makes of it."""
+
+import json
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from common import BIN
+from numpy.typing import NDArray
+from transmitter import Bits, Samples, Transmitter, transmit
+
+BIT_RATE_HZ = 100_000
+FURTHEST_SLIP_BITS = 2000  # the count runs free in noise
+
+
+@dataclass
+class Sent:
+    bits: Bits
+    start_bit: int  # of the scene, at the nominal rate
+
+
+@dataclass
+class Reception:
+    soft: NDArray[np.int8]
+    report: dict[str, Any]
+
+    def find(self, sent: Sent) -> NDArray[np.int8]:
+        """The soft bits at the one place where they fit best, so a slip is a flood of errors."""
+        reach = FURTHEST_SLIP_BITS
+        padded = np.pad(self.soft, (reach, reach + len(sent.bits)))
+        near = padded[sent.start_bit : sent.start_bit + len(sent.bits) + 2 * reach]
+        size = 1 << len(near).bit_length()
+        pattern = np.fft.rfft(sent.bits - sent.bits.mean(), size)
+        fits = np.fft.irfft(np.fft.rfft(np.sign(near), size) * pattern.conj(), size)
+        return near[int(fits[: 2 * reach].argmax()) :][: len(sent.bits)]
+
+    def wrong(self, sent: Sent) -> NDArray[np.bool_]:
+        return np.asarray(np.sign(self.find(sent)) != 2 * sent.bits.astype(np.int8) - 1)
+
+    def bits_to_lock(self, sent: Sent) -> int:
+        """Until the first lock that lasts 1000 bits. Without lock, no soft bit is beyond 1."""
+        sure = np.flatnonzero(abs(self.find(sent)) > 1)
+        ends = np.append(sure[:-1][np.diff(sure) > 16], sure[-1:])
+        starts = np.append(sure[:1], sure[1:][np.diff(sure) > 16])
+        return int(min(starts[ends - starts >= 1000], default=len(sent.bits)))
+
+
+class Scene:
+    def __init__(self, seed: int, samples_per_bit: float = 8) -> None:
+        self.rng = np.random.default_rng(seed)
+        self.samples_per_bit = samples_per_bit
+        self.samples: Samples = np.zeros(0, np.complex64)
+
+    def count_samples(self, bits: float) -> int:
+        return round(bits * self.samples_per_bit)
+
+    def noise(self, count: int) -> Samples:
+        parts = self.rng.standard_normal(2 * count, np.float32) * np.float32(np.sqrt(0.5))
+        return parts.view(np.complex64)
+
+    def append(self, samples: Samples) -> None:
+        self.samples = np.concatenate([self.samples, samples])
+
+    def wait(self, bits: float) -> None:
+        self.append(self.noise(self.count_samples(bits)))
+
+    def send(self, transmitter: Transmitter, gain_db: float = 0) -> Sent:
+        """The gain is the radio's, and raises the noise too."""
+        bits, signal = transmit(transmitter, self.samples_per_bit, self.rng)
+        start_bit = round(len(self.samples) / self.samples_per_bit)
+        self.append((signal + self.noise(len(signal))) * np.float32(10 ** (gain_db / 20)))
+        return Sent(bits, start_bit)
+
+    def interfere(self, transmitter: Transmitter) -> None:
+        """Adds a signal from the start of the scene."""
+        signal = transmit(transmitter, self.samples_per_bit, self.rng)[1][: len(self.samples)]
+        self.samples[: len(signal)] += signal
+
+    def fade(self, start_bit: int, bits: int) -> None:
+        faded = self.samples[self.count_samples(start_bit) :][: self.count_samples(bits)]
+        faded[:] = self.noise(len(faded))
+
+    def receive(self, *settings: str) -> Reception:
+        """On the CPU, unless the settings say otherwise."""
+        settings = ("detector.backend=cpu", "output.format=soft", *settings)
+        flags = ["--format=cf32", f"--sample-rate={self.samples_per_bit * BIT_RATE_HZ}"]
+        flags += [f"--bit-rate={BIT_RATE_HZ}", *(f"--set={setting}" for setting in settings)]
+        with tempfile.TemporaryDirectory() as folder:
+            report = Path(folder, "report.json")
+            words = [str(BIN / "pcmfm"), "demod", "-", "-o", "-", f"--report={report}", *flags]
+            done = subprocess.run(words, input=self.samples.tobytes(), capture_output=True)
+            if done.returncode != 0:
+                raise RuntimeError(done.stderr.decode())
+            channel = json.loads(report.read_text())["channels"][0]
+        return Reception(np.frombuffer(done.stdout, np.int8), channel)
+
+
+def search_range(bit_rates: float) -> str:
+    return f"signal.search_range={bit_rates * BIT_RATE_HZ}"
