@@ -10,7 +10,17 @@ from discriminator import discriminate
 from report import print_table, scientific
 from scene import Scene, search_range
 from transmitter import Transmitter
-from trials import CLEAN, EDGE_BITS, IMPAIRED, INDICES, MISFITS, UPSETS, WILD_SWINGS, Trial, send_bursts
+from trials import (
+    CLEAN,
+    EDGE_BITS,
+    IMPAIRED,
+    INDICES,
+    MISFITS,
+    UPSETS,
+    WILD_SWINGS,
+    Trial,
+    send_bursts,
+)
 
 DETECTORS = ("detector.kind=msd", "detector.kind=trellis")
 BITS = 200_000

@@ -9,7 +9,9 @@ FILTER_REACH_BITS = 3
 SUMMED_SHARE_OF_BIT = 0.75
 
 
-def discriminate(samples: Samples, samples_per_bit: int, half_width: float = FILTER_HALF_WIDTH) -> Bits:
+def discriminate(
+    samples: Samples, samples_per_bit: int, half_width: float = FILTER_HALF_WIDTH
+) -> Bits:
     """Filters, takes the phase's steps, and sums them over the middle of each bit.
 
     The carrier is at 0 Hz, and the first bit begins within a sample of the first sample.
