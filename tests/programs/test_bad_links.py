@@ -1,0 +1,96 @@
+"""Error rates on links that are not the textbook's, with nothing set but the bit rate."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import pytest
+from discriminator import discriminate
+from scene import BIT_RATE_HZ, Scene, search_range
+from transmitter import Transmitter
+from trials import CLEAN, IMPAIRED, INDICES, MISFITS, Trial
+
+BITS = 100_000
+EBN0_DB = 5
+MOST_LOSS = 1.4  # in errors: about 0.3 dB, and four standard deviations of the ratio
+
+
+def count_wrong(trial, kind):
+    scene, sent = trial.stage(BITS, EBN0_DB, seed=1)
+    return scene.receive(f"detector.kind={kind}", *trial.settings).wrong(sent).sum()
+
+
+@cache
+def count_wrong_when_clean(kind):
+    return count_wrong(CLEAN, kind)
+
+
+@pytest.mark.parametrize("kind", ["msd", "trellis"])
+@pytest.mark.parametrize("impairment", IMPAIRED)
+def test_an_impairment_costs_little(impairment, kind):
+    assert 300 < count_wrong_when_clean(kind) < 700
+    assert count_wrong(IMPAIRED[impairment], kind) < MOST_LOSS * count_wrong_when_clean(kind)
+
+
+@pytest.mark.parametrize(("index", "told"), INDICES.items())
+def test_the_modulation_index_is_found(index, told):
+    """At 0.3 the two tones are so close that it takes 15 dB."""
+    scene, sent = Trial(Transmitter(mod_index=index)).stage(30_000, 15 if index < 0.4 else 13, 1)
+    reception = scene.receive(f"signal.mod_index={told}")
+    assert reception.wrong(sent).sum() <= 4
+    assert reception.report["mod_index"] == pytest.approx(index, abs=0.02)
+
+
+@pytest.mark.parametrize(("carrier", "reach"), [(-3.9, 4), (17.3, 20), (-480.6, 500)])
+def test_a_slow_link_is_found_far_from_the_centre(carrier, reach):
+    scene = Scene(1, samples_per_bit=2 * reach + 6)
+    sent = scene.send(Transmitter(3000, 13, carrier=carrier))
+    reception = scene.receive(search_range(reach))
+    assert reception.wrong(sent).sum() <= 4
+    found = reception.report["frequency_offset_hz"] / BIT_RATE_HZ
+    assert found == pytest.approx(carrier, abs=0.01)
+
+
+def test_a_wide_search_finds_a_mirrored_signal():
+    scene = Scene(1, samples_per_bit=16)
+    sent = scene.send(Transmitter(10_000, 13, carrier=3.3))
+    scene.samples = np.complex64(1j) * scene.samples.conj()
+    reception = scene.receive(search_range(5), "input.swap_iq=true")
+    assert reception.wrong(sent).sum() <= 4
+    assert reception.report["frequency_offset_hz"] / BIT_RATE_HZ == pytest.approx(3.3, abs=0.01)
+
+
+def test_a_wide_search_passes_over_a_stronger_spur():
+    spur = Transmitter(ebn0_db=10, mod_index=0, carrier=-2.6)
+    scene, sent = Trial(Transmitter(carrier=3.3), (), 16, spur).stage(10_000, 13, seed=1)
+    assert scene.receive(search_range(5)).wrong(sent).sum() <= 4
+
+
+@pytest.mark.parametrize("ebn0_db", [10, 14])
+@pytest.mark.parametrize("misfit", MISFITS)
+def test_a_misfit_is_heard_as_well_as_by_a_discriminator(misfit, ebn0_db):
+    transmitter = replace(MISFITS[misfit], carrier=0, clock_error=0)
+    scene, sent = Trial(transmitter).stage(50_000, ebn0_db, seed=2)
+    theirs = min(
+        np.count_nonzero(discriminate(scene.samples, 8, half_width) != sent.bits)
+        for half_width in (0.6, 0.8, 1)
+    )
+    for kind in ("msd", "trellis"):
+        ours = scene.receive(f"detector.kind={kind}").wrong(sent).sum()
+        assert ours <= theirs + 3 * np.sqrt(ours + theirs)
+
+
+def test_the_window_shortens_for_a_misfit_and_no_longer(backend):
+    wild = Transmitter(20_000, 20, vibration_swing=0.15, vibration_rate=0.05)
+    scene = Scene(1)
+    sent = scene.send(wild)
+    auto, fixed = (
+        scene.receive(f"detector.backend={backend}", f"detector.window={window}")
+        for window in ("auto", 7)
+    )
+    assert auto.report["window"] <= 3
+    assert fixed.report["window"] == 7
+    assert auto.wrong(sent).sum() < fixed.wrong(sent).sum() / 4
+
+    scene.send(Transmitter(20_000, 20))
+    assert scene.receive(f"detector.backend={backend}").report["window"] == 7

@@ -1,0 +1,84 @@
+"""Finding a signal, holding it, and not claiming one that is not there."""
+
+import numpy as np
+import pytest
+from scene import Scene, search_range
+from transmitter import Transmitter
+from trials import EDGE_BITS, UPSETS, send_bursts
+
+
+@pytest.mark.parametrize("kind", ["msd", "trellis"])
+@pytest.mark.parametrize("upset", UPSETS)
+def test_nothing_delays_the_next_lock(upset, kind):
+    scene = Scene(1)
+    transmitter = Transmitter(5000, 13, carrier=0.3)
+    UPSETS[upset](scene, transmitter)
+    sent = scene.send(transmitter)
+    reception = scene.receive(f"detector.kind={kind}")
+    assert reception.bits_to_lock(sent) <= 100
+    assert not reception.wrong(sent)[100:-EDGE_BITS].any()
+
+
+@pytest.mark.parametrize("upset", UPSETS)
+def test_nothing_delays_a_wide_search(upset):
+    scene = Scene(1, samples_per_bit=12)
+    transmitter = Transmitter(5000, 13, carrier=2.7)
+    UPSETS[upset](scene, transmitter)
+    sent = scene.send(transmitter)
+    assert not scene.receive(search_range(4)).wrong(sent)[200:-EDGE_BITS].any()
+
+
+def worst_error_rate(wrong, stretch_bits=2000):
+    """A slip makes half of the bits wrong on one side of it."""
+    return (
+        wrong[: len(wrong) // stretch_bits * stretch_bits].reshape(-1, stretch_bits).mean(1).max()
+    )
+
+
+@pytest.mark.parametrize("clock_error", [-0.01, 3e-4, 0.01])
+def test_the_clock_holds_at_minus_3_db(clock_error):
+    scene = Scene(1)
+    sent = scene.send(Transmitter(150_000, -3, clock_error=clock_error))
+    assert worst_error_rate(scene.receive().wrong(sent)[6000:]) < 0.4
+
+
+@pytest.mark.parametrize(("ebn0_db", "fade_bits"), [(3, 500), (3, 6000), (9, 6000), (9, 40_000)])
+def test_the_count_is_kept_through_fades(ebn0_db, fade_bits):
+    scene = Scene(1)
+    period_bits = 12_000 + fade_bits
+    sent = scene.send(Transmitter(3 * period_bits + 12_000, ebn0_db, clock_error=2e-3))
+    for fade in range(3):
+        scene.fade(12_000 + fade * period_bits, fade_bits)
+    wrong = scene.receive().wrong(sent)
+    for start in range(0, len(wrong), period_bits):
+        assert worst_error_rate(wrong[start + 1000 : start + 11_000]) < 0.1
+
+
+@pytest.mark.parametrize("kind", ["msd", "trellis"])
+@pytest.mark.parametrize(("reach", "samples_per_bit"), [(0.5, 8), (5, 16)])
+def test_bursts_are_whole_from_their_first_bits(reach, samples_per_bit, kind, backend):
+    scene = Scene(1, samples_per_bit)
+    bursts = send_bursts(scene, 30, 300, 0.9 * reach)
+    reception = scene.receive(
+        search_range(reach), f"detector.kind={kind}", f"detector.backend={backend}"
+    )
+    assert [reception.wrong(sent)[EDGE_BITS:-EDGE_BITS].sum() for sent in bursts] == [0] * 30
+
+
+STRANGERS = {
+    "noise": Transmitter(ebn0_db=-100),
+    "a weak carrier": Transmitter(ebn0_db=3, mod_index=0, carrier=0.35),
+    "a strong carrier": Transmitter(ebn0_db=40, mod_index=0, carrier=0.1),
+    **{f"{rate} of the rate": Transmitter(clock_error=rate - 1) for rate in (0.37, 0.9, 1.13, 1.7)},
+}
+
+
+@pytest.mark.parametrize("reach", [0.5, 2.5])
+@pytest.mark.parametrize("stranger", STRANGERS)
+def test_no_lock_is_claimed_on(stranger, reach):
+    scene = Scene(1)
+    scene.send(STRANGERS[stranger])
+    reception = scene.receive(search_range(reach))
+    assert len(reception.soft) > 50_000
+    assert np.abs(reception.soft).max() <= 1
+    assert not reception.report["locked"]
