@@ -23,6 +23,9 @@
 // however the carrier wanders; with the index wrong by half, it catches about half.
 #define STRONG_RIPPLE 0.45
 #define LEAST_CAUGHT  0.85
+// It also stays coherent from one bit to the next: over 0.8 under the wildest vibration, against
+// 0.45 for a signal at one and a half times the rate, which the other tests let through.
+#define LEAST_STRONG_COHERENCE 0.65
 // Random data at h = 0.7 bends by 0.2, and a wrong clock by 0, give or take 0.1 for one cell.
 #define BENDS_TO_HOLD 0.04
 #define BENDS_MARGIN  0.4 // four times that scatter
@@ -135,6 +138,7 @@ static bool is_strong_and_on_time(const struct sums *sums, bool locked)
     const double cells = sums->of[CELLS];
     const double ripple = sums->of[RIPPLE] / cells;
     return ripple < STRONG_RIPPLE && sums->of[POWER] / cells > LEAST_CAUGHT * sqrt(1 - ripple) &&
+           sums->of[COHERENT] > LEAST_STRONG_COHERENCE * sums->of[POWER] &&
            sums->of[BENDS] / cells > BENDS_TO_HOLD + (locked ? 0 : BENDS_MARGIN / sqrt(cells));
 }
 
