@@ -11,7 +11,7 @@ BENCH_SOURCES := $(filter-out tests/bench/gpu_%,$(BENCH_SOURCES))
 endif
 WITH_PROGRAMS = PCMFM_BIN=$(abspath $(BUILD)) $(PYTHON) -B
 
-.PHONY: test test-unit test-programs test-threads test-gpu-sanitizer bench demo lint
+.PHONY: test test-unit test-programs test-threads test-gpu-sanitizer bench ber tolerances demo lint
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT) $(ARCHIVE)
 	@mkdir -p $(@D)
@@ -40,6 +40,12 @@ test-gpu-sanitizer: $(BUILD)/tests/gpu/test_cuda_detector
 bench: $(BUILD)/bench
 	@$< $(SECTIONS)
 
+ber: $(PROGRAMS)
+	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/ber.py docs/ber.svg
+
+tolerances: $(PROGRAMS)
+	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/tolerances.py $(SECTIONS)
+
 demo: $(PROGRAMS)
 	@$(WITH_PROGRAMS) tests/programs/demo.py
 
@@ -52,7 +58,8 @@ lint: $(addprefix tidy/,$(C_FILES) $(if $(filter yes,$(CUDA)),$(CUDA_FILES)))
 	shellcheck .ci/run
 	ruff check --no-cache .
 	ruff format --no-cache --check .
-	mypy --strict --cache-dir $(BUILD)/mypy tests/programs/demo.py
+	MYPYPATH=tests/programs mypy --strict --cache-dir $(BUILD)/mypy \
+	    --disable-error-code import-untyped tests/programs/demo.py tests/measure/*.py
 
 # One file a run: given several, clang-tidy 14 carries state from one to the next.
 tidy/%.c:

@@ -80,12 +80,28 @@ static void runs_of_any_length_are_unpacked(void **state)
         assert_int_equal(recording.bytes[bit], bit_at(bit));
 }
 
+static void soft_bits_are_eighths_that_saturate_and_keep_their_sign(void **state)
+{
+    (void)state;
+    const float margins[] = {1, -2.55f, 1e-9f, -1e-9f, 0, 1e30f, -1e30f};
+    const int8_t expected[] = {4, -10, 1, -1, 0, 127, -127};
+    struct recording recording = {0};
+    struct encoder encoder = {.format = OUTPUT_SOFT, .sink = {record, &recording}};
+    encoder_take(&encoder, &(struct decisions){.margins = margins,
+                                               .count = sizeof expected,
+                                               .link.log_odds_per_margin = 0.5f});
+    encoder_finish(&encoder);
+    assert_int_equal(recording.count, sizeof expected);
+    assert_memory_equal(recording.bytes, expected, sizeof expected);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_whole_bytes_leave_before_the_end),
         cmocka_unit_test(runs_of_any_length_are_packed),
         cmocka_unit_test(runs_of_any_length_are_unpacked),
+        cmocka_unit_test(soft_bits_are_eighths_that_saturate_and_keep_their_sign),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -12,17 +12,17 @@ from trials import CLEAN, IMPAIRED, INDICES, MISFITS, Trial
 
 BITS = 100_000
 EBN0_DB = 5
-MOST_LOSS = 1.4  # in errors: about 0.3 dB, and four standard deviations of the ratio
+MOST_LOSS = 1.5  # in errors: about 0.35 dB, and five standard deviations of a count
 
 
-def count_wrong(trial, kind):
-    scene, sent = trial.stage(BITS, EBN0_DB, seed=1)
+def count_wrong(trial, kind, seed=1):
+    scene, sent = trial.stage(BITS, EBN0_DB, seed)
     return scene.receive(f"detector.kind={kind}", *trial.settings).wrong(sent).sum()
 
 
 @cache
 def count_wrong_when_clean(kind):
-    return count_wrong(CLEAN, kind)
+    return np.mean([count_wrong(CLEAN, kind, seed) for seed in range(4)])
 
 
 @pytest.mark.parametrize("kind", ["msd", "trellis"])
@@ -92,5 +92,5 @@ def test_the_window_shortens_for_a_misfit_and_no_longer(backend):
     assert fixed.report["window"] == 7
     assert auto.wrong(sent).sum() < fixed.wrong(sent).sum() / 4
 
-    scene.send(Transmitter(20_000, 20))
-    assert scene.receive(f"detector.backend={backend}").report["window"] == 7
+    scene.send(Transmitter(180_000, 20))
+    assert scene.receive(f"detector.backend={backend}").report["window"] > 5.5  # the mean

@@ -4,16 +4,21 @@ import random
 import subprocess
 
 import pytest
-from rig import PATIENCE_S, SAMPLE_BYTES, command, demodulate, feed, generate
+from rig import PATIENCE_S, SAMPLE_BYTES, as_sets, command, demodulate, feed, generate
 
 SEEDS = range(4)
+CASES = [
+    (400_000, []),
+    (400_000, ["detector.kind=trellis", "output.format=soft"]),
+    (900_000, ["signal.search_range=300k", "output.format=soft"]),
+]
 
 
-def noisy_capture(folder, seed):
+def noisy_capture(folder, seed, least_sample_rate=400_000):
     """Weak, so that the least difference in arithmetic would change some decision."""
     rng = random.Random(seed)
     format = list(SAMPLE_BYTES)[seed % len(SAMPLE_BYTES)]
-    sample_rate = rng.randrange(400_000, 2_000_000)
+    sample_rate = rng.randrange(least_sample_rate, 2_000_000)
     return generate(folder, 20_000, format, sample_rate, ebn0=3, seed=seed, clock_ppm=300)
 
 
@@ -28,9 +33,10 @@ def pieces(data, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
-def test_pieces_on_standard_input(tmp_path, spawn, seed):
-    capture = noisy_capture(tmp_path, seed)
-    flags = [*capture.flags, "--set=detector.backend=cpu"]
+@pytest.mark.parametrize(("least_sample_rate", "settings"), CASES)
+def test_pieces_on_standard_input(tmp_path, spawn, seed, least_sample_rate, settings):
+    capture = noisy_capture(tmp_path, seed, least_sample_rate)
+    flags = [*capture.flags, *as_sets(["detector.backend=cpu", *settings])]
     words = command("pcmfm", "demod", "-", "-o", tmp_path / "cut.bits", *flags)
     demod = spawn(words, stdin=subprocess.PIPE)
     for piece in pieces(capture.path.read_bytes(), seed):
@@ -38,7 +44,7 @@ def test_pieces_on_standard_input(tmp_path, spawn, seed):
     demod.stdin.close()
 
     assert demod.wait(PATIENCE_S) == 0
-    assert (tmp_path / "cut.bits").read_bytes() == demodulate(capture)[0]
+    assert (tmp_path / "cut.bits").read_bytes() == demodulate(capture, *settings)[0]
 
 
 @pytest.mark.threaded

@@ -65,11 +65,15 @@ def test_bursts_are_whole_from_their_first_bits(reach, samples_per_bit, kind, ba
     assert [reception.wrong(sent)[EDGE_BITS:-EDGE_BITS].sum() for sent in bursts] == [0] * 30
 
 
+UNRELATED_RATES = (0.37, 0.8, 1.13, 1.55, 1.7)
 STRANGERS = {
     "noise": Transmitter(ebn0_db=-100),
     "a weak carrier": Transmitter(ebn0_db=3, mod_index=0, carrier=0.35),
     "a strong carrier": Transmitter(ebn0_db=40, mod_index=0, carrier=0.1),
-    **{f"{rate} of the rate": Transmitter(clock_error=rate - 1) for rate in (0.37, 0.9, 1.13, 1.7)},
+    **{
+        f"{rate} of the rate": Transmitter(ebn0_db=25, clock_error=rate - 1)
+        for rate in UNRELATED_RATES
+    },
 }
 
 

@@ -62,7 +62,7 @@ def half_turns(bits: Bits, cutoff: float) -> Reals:
     """The phase in units of pi h, at every step from the start of the first bit."""
     levels = np.repeat(2.0 * bits - 1, STEPS_PER_BIT)
     filtered = np.convolve(levels, bessel_taps(cutoff))[FILTER_REACH_BITS * STEPS_PER_BIT :]
-    return np.concatenate([[0], np.cumsum(filtered)]) / STEPS_PER_BIT
+    return np.cumsum(np.append(0, filtered / STEPS_PER_BIT))
 
 
 def transmit(
