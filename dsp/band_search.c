@@ -2,8 +2,8 @@
 
 #include "dsp/numbers.h"
 
-// In deviations of noise. A signal at -3 dB holds its path against them, and one step of a strong
-// burst nearly pays for a jump.
+// In deviations of noise. A signal at 0 dB strays by about 0.15 bit rates against them, and one
+// step of a strong burst nearly pays for a jump.
 #define MOVE_COST 2.0f
 #define JUMP_COST 12.0f
 // Noise scores less than this, as a rule.

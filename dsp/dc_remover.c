@@ -10,8 +10,11 @@
 #define SURELY_THERE 12.0f
 // Likewise. One group in twelve misses by this much by chance.
 #define A_MISS 3.0f
-// 20 dB, as when the radio's gain is turned down, and its constant with it.
-#define VANISHED 100.0f
+// Likewise. A group that no constant at all fits so much better refutes the one that we have.
+#define REFUTED 30.0f
+// A change of the radio's gain refutes it once. If that keeps happening, it is no constant, but the
+// signal's own tone in runs of equal bits, each at another phase.
+#define MOST_REFUTALS 1.5f
 
 enum {
     BLOCK_BITS = 4,
@@ -49,17 +52,18 @@ static struct group close_group(struct dc_remover *remover, size_t block_samples
 
 static bool has_changed(struct dc_remover *remover, struct group group)
 {
-    const bool misses =
-        DC_GROUP_BLOCKS * power_of(group.mean - remover->mean) > A_MISS * group.scatter;
-    remover->missed_groups = misses ? remover->missed_groups + 1 : 0;
-    return remover->missed_groups >= PATIENCE_GROUPS ||
-           power_of(remover->mean) > VANISHED * (power_of(group.mean) + group.scatter);
+    const float variance = group.scatter / DC_GROUP_BLOCKS;
+    const float miss = power_of(group.mean - remover->mean);
+    const bool refutes = miss > power_of(group.mean) + REFUTED * variance;
+    remover->refutals += (float)refutes - remover->refutals / MEMORY_GROUPS;
+    remover->missed_groups = miss > A_MISS * variance ? remover->missed_groups + 1 : 0;
+    return refutes || remover->missed_groups >= PATIENCE_GROUPS;
 }
 
 static void take_group(struct dc_remover *remover, struct group group)
 {
     if (remover->weight == 0 || has_changed(remover, group))
-        *remover = (struct dc_remover){.mean = group.mean};
+        *remover = (struct dc_remover){.mean = group.mean, .refutals = remover->refutals};
     if (group.scatter == 0 && group.mean == 0)
         return; // silence says nothing
     const float miss = power_of(group.mean - remover->mean);
@@ -69,7 +73,8 @@ static void take_group(struct dc_remover *remover, struct group group)
 
     const float doubt = SURELY_THERE / remover->weight;
     const float power = power_of(remover->mean);
-    remover->to_remove = power > doubt ? remover->mean * (1 - squared(doubt / power)) : 0;
+    const bool is_there = power > doubt && remover->refutals < MOST_REFUTALS;
+    remover->to_remove = is_there ? remover->mean * (1 - squared(doubt / power)) : 0;
 }
 
 void dc_remover_measure(struct dc_remover *remover, const struct kernels *kernels,

@@ -18,6 +18,7 @@ struct dc_remover {
     float complex mean; // of all groups, each weighted by one over its variance
     float weight;       // one over the variance of that
     int missed_groups;  // in a row
+    float refutals;     // lately
 };
 
 // A power of two, and some bits long, so that the signal does not link one block to the next.

@@ -3,11 +3,13 @@
 #include "dsp/band_search.h"
 #include "dsp/numbers.h"
 
-// The search's carrier moves with the data, so the steering glides after it, by this share of the
-// gap in each step. Doppler of 1e-4 bit rates a bit then leaves it 0.15 bit rates behind.
+// In bit rates. The search's carrier moves this far with data and noise, and a weak signal would be
+// lost if the steering followed that.
+#define SLACK 0.15
+// Of the gap beyond the slack, in each step. Doppler of 1e-4 bit rates a bit then adds 0.15.
 #define GLIDE_SHARE (1.0 / 24)
 // In bit rates. From further off, the synchroniser might not reach the signal.
-#define LONGEST_GLIDE 0.35
+#define LONGEST_GLIDE 0.4
 
 enum {
     HELD_STEPS = BAND_LAG_STEPS + 1, // one more is being given out
@@ -91,7 +93,8 @@ static void steer_towards(struct steerer *steerer, double carrier)
     const double gap = carrier - newest_steering(state);
     const bool jumps =
         state->steps_decided == 0 || fabs(gap) * steerer->samples_per_bit > LONGEST_GLIDE;
-    const double steering = jumps ? carrier : newest_steering(state) + GLIDE_SHARE * gap;
+    const double excess = copysign(fmax(0, fabs(gap) - SLACK / steerer->samples_per_bit), gap);
+    const double steering = jumps ? carrier : newest_steering(state) + GLIDE_SHARE * excess;
     state->steerings[state->steps_decided++ % REMEMBERED_STEPS] = steering;
 
     float cycles[CHUNK_SAMPLES];

@@ -169,17 +169,9 @@ static float complex sum_along(const struct clock_fitter *fitter, const struct w
                                     line.lead_bits_per_tick);
 }
 
-static float likeliest_rate(struct clock_fitter *fitter, const struct span *span,
-                            const struct window *window)
+// The top of the parabola through a peak of the spectrum and its neighbours.
+static float rate_at_peak(const float *power, int bins, int peak)
 {
-    const int bins = span->shape.bins;
-    const float *power = fitter->power;
-    fitter->kernels->power_spectrum(fitter->re, fitter->im, (size_t)window->length, (size_t)bins,
-                                    fitter->scratch, fitter->power);
-    const int peak =
-        (int)fitter->kernels->find_peak(power, span->prior, window->noise_variance, (size_t)bins);
-
-    // The top of the parabola through the peak and its neighbours.
     const float below = sqrtf(power[(bins + peak - 1) % bins]);
     const float above = sqrtf(power[(peak + 1) % bins]);
     const float bend = 2 * sqrtf(power[peak]) - below - above;
@@ -193,14 +185,38 @@ struct fit {
     float strength;
 };
 
-// The window's own line, given at `hop`.
-static struct fit fit_line(struct clock_fitter *fitter, const struct span *span,
-                           const struct window *window, int64_t hop)
+// Lines are given at `hop`.
+static struct fit fit_peak(const struct clock_fitter *fitter, const struct span *span,
+                           const struct window *window, int peak, int64_t hop)
 {
-    struct clock_line line = {.lead_bits_per_tick = likeliest_rate(fitter, span, window)};
+    struct clock_line line = {.lead_bits_per_tick =
+                                  rate_at_peak(fitter->power, span->shape.bins, peak)};
     const float complex sum = sum_along(fitter, window, line, hop);
     line.lead_bits = cargf(sum) / (2 * PI_F);
     return (struct fit){line, power_of(sum) / window->noise_variance};
+}
+
+// The window's likeliest line. Its spectrum is left in the fitter.
+static struct fit fit_line(struct clock_fitter *fitter, const struct span *span,
+                           const struct window *window, int64_t hop)
+{
+    const size_t bins = (size_t)span->shape.bins;
+    fitter->kernels->power_spectrum(fitter->re, fitter->im, (size_t)window->length, bins,
+                                    fitter->scratch, fitter->power);
+    const size_t peak =
+        fitter->kernels->find_peak(fitter->power, span->prior, window->noise_variance, bins);
+    return fit_peak(fitter, span, window, (int)peak, hop);
+}
+
+// From the same spectrum, the best line at about the rate of another.
+static struct fit fit_near(const struct clock_fitter *fitter, const struct span *span,
+                           const struct window *window, struct clock_line other, int64_t hop)
+{
+    const int bins = span->shape.bins;
+    const int below = ((int)floorf(other.lead_bits_per_tick * (float)bins) + bins) % bins;
+    const int above = (below + 1) % bins;
+    return fit_peak(fitter, span, window,
+                    fitter->power[above] > fitter->power[below] ? above : below, hop);
 }
 
 static struct fit try_line(const struct clock_fitter *fitter, const struct window *window,
@@ -242,7 +258,9 @@ static bool is_still_heard(const struct clock_ticks *ticks, int64_t hop, struct 
     return sum > HEARD * sqrtf(TICK_NOISE_VARIANCE * worth / 2);
 }
 
-// A fit that is much weaker than the flywheel's last has to overturn it.
+// Data that comes in bunches, as in frames that are mostly fill, fits nearly as well at rates a
+// whole bit a frame apart. So the flywheel's rate is kept unless another is clearly better. And a
+// fit that is much weaker than the flywheel's last has to overturn it.
 static void set_flywheel(struct clock_fitter *fitter, const struct clock_ticks *ticks, int64_t hop,
                          struct flywheel *flywheel)
 {
@@ -252,7 +270,10 @@ static void set_flywheel(struct clock_fitter *fitter, const struct clock_ticks *
         hop / CLOCK_HOP_TICKS % CALM_SETS_FLYWHEEL_ONE_IN != 0)
         return;
     const struct window window = gather(fitter, span, ticks, hop);
-    const struct fit fit = fit_line(fitter, span, &window, hop);
+    struct fit fit = fit_line(fitter, span, &window, hop);
+    const struct fit kept = fit_near(fitter, span, &window, flywheel->line, hop);
+    if (kept.strength > larger(SHOWS_A_CLOCK, fit.strength - CLEARLY_BETTER))
+        fit = kept;
     if ((fit.strength > flywheel->strength / 2 ||
          overturns(fit, try_line(fitter, &window, flywheel->line, hop), CLOCK_HOP_TICKS)) &&
         is_still_heard(ticks, hop, fit.line))

@@ -66,6 +66,7 @@ struct measurement {
     float complex lines[2];
     float variance;
     float ripple;
+    bool is_run[2];
 };
 
 static struct measurement measure_fits(struct signal_model *model, const struct history *history,
@@ -90,8 +91,11 @@ static struct measurement measure_fits(struct signal_model *model, const struct 
         best = larger(best, gain * (fits[0] + fits[1]) / 2);
         for (int half = 0; half < 2; half++)
             measured.lines[half] += comb->weights[i] * (scale * fits[half]);
-        if (i == 0)
+        if (i == 0) {
             measured.ripple = kernels->ripple(&samples, 1 / squared(gain));
+            for (int half = 0; half < 2; half++)
+                measured.is_run[half] = model_shows_a_run(model, half);
+        }
     }
     const float unexplained = clamp(1 - squared(best), NOISY_SHARE / GREATEST_WORTH, NOISY_SHARE);
     measured.variance = TICK_NOISE_VARIANCE * unexplained / NOISY_SHARE;
@@ -145,9 +149,8 @@ void clock_ticks_measure(struct clock_ticks *ticks, struct signal_model *model,
         return;
     }
 
-    const float worth = TICK_NOISE_VARIANCE / measured.variance;
-
-    for (int half = 0; half < 2; half++, ticks->count++)
+    for (int half = 0; half < 2; half++, ticks->count++) {
+        const float worth = measured.is_run[half] ? 0 : TICK_NOISE_VARIANCE / measured.variance;
         RING_AT(ticks->ring, ticks->count) = (struct tick){
             .line = worth * measured.lines[half],
             .strength = worth * sqrtf(power_of(measured.lines[half])),
@@ -155,4 +158,5 @@ void clock_ticks_measure(struct clock_ticks *ticks, struct signal_model *model,
             .power = cell->power,
             .activity = cell->activity,
             .measured_so_far = RING_AT(ticks->ring, ticks->count - 1).measured_so_far + measure};
+    }
 }

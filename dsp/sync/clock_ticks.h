@@ -13,7 +13,7 @@ enum {
 struct tick {
     float complex line; // times `worth`; its angle is -2 pi times the bits' delay, in bits
     float strength;     // the magnitude of that
-    float worth;        // 0 if not measured, 1 for a noisy tick, more for a clean one
+    float worth;        // 0 if not measured or in a run, 1 for a noisy tick, more for a clean one
     float power;
     enum link_activity activity;
     uint32_t measured_so_far; // wraps, but only differences are used

@@ -158,6 +158,14 @@ static void decide_oldest(struct coarse_search *search, const struct tuning_grid
     search->decided_point = point;
 }
 
+// For a signal, at random among each few groups, so as not to keep step with its frames.
+static bool is_due(uint64_t group, bool steady)
+{
+    if (!steady)
+        return group % QUIET_MEASURES_ONE_IN == 0;
+    return (group + random_at(group / STEADY_MEASURES_ONE_IN)) % STEADY_MEASURES_ONE_IN == 0;
+}
+
 bool coarse_search_step(struct coarse_search *search, const struct tuning_grid *grid,
                         struct signal_model *model, struct history *history)
 {
@@ -168,8 +176,7 @@ bool coarse_search_step(struct coarse_search *search, const struct tuning_grid *
     const enum link_activity activity = judge_activity(search, grid);
     const bool calm = activity != LINK_CHANGING;
     const bool steady = activity == LINK_STEADY;
-    const bool measure = !calm || search->doubt > 0 ||
-                         group % (steady ? STEADY_MEASURES_ONE_IN : QUIET_MEASURES_ONE_IN) == 0;
+    const bool measure = !calm || search->doubt > 0 || is_due((uint64_t)group, steady);
     const int64_t cell = strongest_cell(history, group);
     const bool stepped = follow_power(search, group_power(history, group));
     bool changed = stepped;

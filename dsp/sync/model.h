@@ -7,6 +7,7 @@
 #include "dsp/detection.h"
 #include "dsp/kernels/kernels.h"
 #include "dsp/memory.h"
+#include "dsp/numbers.h"
 #include "dsp/random.h"
 
 // In bit rates, either side. A wider search is for the front end.
@@ -31,6 +32,21 @@ struct signal_model {
     const struct kernels *kernels;
     struct waveform waveform;
 };
+
+// Whether, in a half of the cell that was correlated last, the same tone is the stronger in every
+// bit. Such a run says nothing about the clock, and cannot tell the carrier from the index.
+static inline bool model_shows_a_run(const struct signal_model *model, int half)
+{
+    const struct correlation_strip *strip = &model->scratch;
+    const int zeros = 0;
+    const int ones = 7;
+    const int first = STRIP_MIDDLE + half * HALF_CELL_BITS;
+    int high = 0;
+    for (int at = first; at < first + HALF_CELL_BITS; at++)
+        high += squared(strip->re[ones][at]) + squared(strip->im[ones][at]) >
+                squared(strip->re[zeros][at]) + squared(strip->im[zeros][at]);
+    return high == 0 || high == HALF_CELL_BITS;
+}
 
 // A stage's history is an array whose length is a power of two, indexed by a count that never
 // wraps. Places before the start read as zeros.

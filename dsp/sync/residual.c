@@ -49,8 +49,10 @@ struct residual residual_measure(struct signal_model *model, const struct timed_
     for (int k = FIRST_BIT + 2; k < END_BIT; k++)
         residual.steps[bits[k - 2] + 2 * bits[k - 1] + bits[k]] +=
             per_step * z[k] * conjf(z[k - 2]);
-    for (int k = FIRST_BIT + 1; k < END_BIT; k++)
+    for (int k = FIRST_BIT + 1; k < END_BIT; k++) {
         residual.step_into[k] = z[k] * conjf(z[k - 1]);
+        residual.turn_into[k] = (int8_t)(bits[k - 1] + bits[k] - 1);
+    }
     const float per_bit = 1.0f / (END_BIT - FIRST_BIT - 4);
     for (int k = FIRST_BIT + 4; k < END_BIT; k++) {
         residual.after_one_bit += per_bit * residual.step_into[k];

@@ -9,10 +9,11 @@ enum {
     RESIDUAL_STEPS = CELL_BITS - 4,
 };
 
-// As shares of the cell's power, and all but the first as means over its bits. z[k] is bit k's
+// As shares of the cell's power, and all but the first two as means over its bits. z[k] is bit k's
 // residual.
 struct residual {
     float complex step_into[CELL_BITS]; // z[k] conj(z[k - 1]) for each bit; 0 at the cell's ends
+    int8_t turn_into[CELL_BITS];        // what the bits should have added to that, in pi h
     // z[k] conj(z[k - 2]), split by how far the bits between should have turned the phase:
     // from -2 pi h in class 0 to +2 pi h in class 4.
     float complex steps[STEP_CLASSES];

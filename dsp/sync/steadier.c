@@ -22,7 +22,7 @@ enum {
     SLOW_REACH_BITS = 18,
 };
 
-_Static_assert(COUNT_OF((struct steadier){0}.steps) > LOOK_AHEAD_CELLS + 2, "the ring is lapped");
+_Static_assert(COUNT_OF((struct steadier){0}.ring) > LOOK_AHEAD_CELLS + 2, "the ring is lapped");
 
 static float carrier_of(const struct timed_cell *cell)
 {
@@ -32,15 +32,28 @@ static float carrier_of(const struct timed_cell *cell)
 void steadier_add(struct steadier *steadier, const struct timed_cells *cells, int64_t index,
                   const struct residual *residual)
 {
-    float complex *steps = RING_AT(steadier->steps, index);
+    struct cell_steps *kept = &RING_AT(steadier->ring, index);
     if (!residual) {
-        memset(steps, 0, sizeof *steadier->steps);
+        *kept = (struct cell_steps){0};
         return;
     }
-    const float complex turn =
-        timed_cells_trust(cells, index) * phasor(carrier_of(&RING_AT(cells->ring, index)));
+    const struct timed_cell *cell = &RING_AT(cells->ring, index);
+    const float complex turn = timed_cells_trust(cells, index) * phasor(carrier_of(cell));
     for (int bit = 0; bit < CELL_BITS; bit++)
-        steps[bit] = turn * residual->step_into[bit];
+        kept->steps[bit] = turn * residual->step_into[bit];
+    memcpy(kept->turns, residual->turn_into, sizeof kept->turns);
+    kept->mod_index = cell->tuning.mod_index;
+}
+
+// The steps were taken with the coarse index, whose error would pass for a swing in biased data.
+static void read_steps(const struct steadier *steadier, int64_t index, float mod_index,
+                       float complex steps[CELL_BITS])
+{
+    const struct cell_steps *kept = &RING_AT(steadier->ring, index);
+    const float complex excess = phasor((mod_index - kept->mod_index) / 2);
+    const float complex corrections[] = {excess, 1, conjf(excess)};
+    for (int bit = 0; bit < CELL_BITS; bit++)
+        steps[bit] = kept->steps[bit] * corrections[kept->turns[bit] + 1];
 }
 
 static float likeness(const float strays[CELL_BITS], int lag_bits)
@@ -52,12 +65,13 @@ static float likeness(const float strays[CELL_BITS], int lag_bits)
 }
 
 // Against the cell's own tuning, so a swing that the tuning can follow is left to it.
-static void follow_likeness(struct steadier *steadier, const float complex steps[CELL_BITS],
-                            float carrier_bit_rates)
+static void follow_likeness(struct steadier *steadier, int64_t index, const struct timed_cell *cell)
 {
-    if (steps[CELL_BITS / 2] == 0) // the cell was passed over
+    if (RING_AT(steadier->ring, index).mod_index == 0) // the cell was passed over
         return;
-    const float complex unturn = phasor(-carrier_bit_rates);
+    float complex steps[CELL_BITS];
+    read_steps(steadier, index, cell->tuning.mod_index, steps);
+    const float complex unturn = phasor(-carrier_of(cell));
     float strays[CELL_BITS];
     for (int bit = 0; bit < CELL_BITS; bit++)
         strays[bit] = cimagf(steps[bit] * unturn);
@@ -69,12 +83,12 @@ static void follow_likeness(struct steadier *steadier, const float complex steps
 
 // How far the carrier is from the held one, in the middle of each of the cell's bits. Steps are
 // weighted by a parabola, which is the least-squares fit of a slope to the phase.
-static void measure_swing(const struct steadier *steadier, int64_t index, float swing[CELL_BITS])
+static void measure_swing(const struct steadier *steadier, int64_t index, float mod_index,
+                          float swing[CELL_BITS])
 {
     float complex steps[STRIP_BITS];
     for (int cell = 0; cell < 3; cell++)
-        memcpy(&steps[cell * CELL_BITS], RING_AT(steadier->steps, index - 1 + cell),
-               sizeof *steadier->steps);
+        read_steps(steadier, index - 1 + cell, mod_index, &steps[cell * CELL_BITS]);
 
     const bool is_slow = steadier->far_likeness > SLOW_SHARE_OF_LIKENESS * steadier->near_likeness;
     const int reach = is_slow ? SLOW_REACH_BITS : QUICK_REACH_BITS;
@@ -120,7 +134,7 @@ void steadier_run(struct steadier *steadier, const struct kernels *kernels,
     struct timed_cell *cell = &RING_AT(cells->ring, index);
     if (index == cell->stretch_start)
         steadier->near_likeness = steadier->far_likeness = 0;
-    follow_likeness(steadier, RING_AT(steadier->steps, index), carrier_of(cell));
+    follow_likeness(steadier, index, cell);
     if (!steadier->is_holding)
         steadier->held_bit_rates = carrier_of(cell);
     const float least_likeness = steadier->is_holding ? LIKENESS_TO_HOLD / 2 : LIKENESS_TO_HOLD;
@@ -131,7 +145,7 @@ void steadier_run(struct steadier *steadier, const struct kernels *kernels,
         steadier->held_bit_rates += (carrier_of(cell) - steadier->held_bit_rates) / MEMORY_CELLS;
         cell->tuning.carrier_cycles_per_bit = steadier->held_bit_rates - cell->steering_bit_rates;
         cell->coarse_tuning.carrier_cycles_per_bit = cell->tuning.carrier_cycles_per_bit;
-        measure_swing(steadier, index, swing);
+        measure_swing(steadier, index, cell->tuning.mod_index, swing);
     } else if (fabsf(steadier->turned_cycles) > GENTLE_SWING) {
         for (int bit = 0; bit < CELL_BITS; bit++)
             swing[bit] = clamp(-steadier->turned_cycles / CELL_BITS, -GENTLE_SWING, GENTLE_SWING);

@@ -4,9 +4,15 @@
 
 #include "dsp/sync/residual.h"
 
-struct steadier {
+struct cell_steps {
     // The phase's step into each bit, the carrier's included; 0 where it was not measured.
-    float complex steps[16][CELL_BITS];
+    float complex steps[CELL_BITS];
+    int8_t turns[CELL_BITS]; // what has been taken off each for the bits, in pi h
+    float mod_index;         // that h
+};
+
+struct steadier {
+    struct cell_steps ring[16];
     float near_likeness, far_likeness; // of the steps to those a few bits before, lately
     bool is_holding;
     float held_bit_rates; // the carrier, with the steering added back

@@ -4,10 +4,15 @@
 
 // In bit rates. MSD-3 loses little at half this, and the fine stage pulls in from there.
 #define CARRIER_STEP 0.08
+// At a low index the tones are close, and a coarser step could mistake the commoner for the
+// carrier.
+#define STEPS_BETWEEN_TONES 6
 // How much worse than the worst measured point the unmeasured ones are taken to be.
 #define UNMEASURED_HANDICAP 0.05f
 // A very weak signal scores alike at all indices, and is then taken to have the middle one.
 #define UNEXPECTED_INDEX_HANDICAP 0.01f
+// The most that a tone's score loses when carrier and index both lie between the grid's.
+#define LOSS_BETWEEN_POINTS 0.1f
 
 enum {
     CLOCK_PHASES = 3,
@@ -28,10 +33,10 @@ static int correlated_carrier(int carrier)
 }
 
 static void tune_point(struct grid_point *point, const struct signal_model *model, int carrier,
-                       float mod_index)
+                       double step, float mod_index)
 {
-    point->tuning = (struct tuning){(float)(carrier * CARRIER_STEP), mod_index};
-    const struct tuning shared = {(float)(correlated_carrier(carrier) * CARRIER_STEP), mod_index};
+    point->tuning = (struct tuning){(float)(carrier * step), mod_index};
+    const struct tuning shared = {(float)(correlated_carrier(carrier) * step), mod_index};
     struct references own;
     model->kernels->tune(&model->waveform, point->tuning, &own);
     model->kernels->tune(&model->waveform, shared, &point->references);
@@ -61,7 +66,8 @@ static int lay_out(struct tuning_grid *grid, const struct sync_settings *setting
 {
     float mod_indices[GRID_MAX_INDICES];
     const int indices = choose_indices(settings, mod_indices);
-    const int reach = (int)lround(settings->search_range_bit_rates / CARRIER_STEP);
+    const double step = fmin(CARRIER_STEP, (double)mod_indices[0] / STEPS_BETWEEN_TONES);
+    const int reach = (int)lround(settings->search_range_bit_rates / step);
     const int carriers = 2 * reach + 1;
     grid->point_count = carriers * indices;
 
@@ -71,7 +77,7 @@ static int lay_out(struct tuning_grid *grid, const struct sync_settings *setting
         struct grid_point *point = &grid->points[at];
         const bool shares = correlated_carrier(carrier) == correlated_carrier(carrier - 1);
         *point = (struct grid_point){.correlates_as_previous = shares && carrier > -reach};
-        tune_point(point, model, carrier, mod_indices[index]);
+        tune_point(point, model, carrier, step, mod_indices[index]);
         point->handicap = index == indices / 2 ? 0 : UNEXPECTED_INDEX_HANDICAP;
         add_neighbour(point, carrier > -reach, at - 1);
         add_neighbour(point, carrier < reach, at + 1);
@@ -151,6 +157,23 @@ static void score_points(const struct tuning_grid *grid, struct signal_model *mo
     }
 }
 
+// A run of equal bits fits every point that has a tone near it. They are made to score alike, so
+// that none is preferred for lying a little nearer. Returns the best score.
+static float level_a_run(const struct tuning_grid *grid, struct signal_model *model,
+                         const struct cell_samples *samples, float *scores)
+{
+    int best = 0;
+    for (int at = 1; at < grid->point_count; at++)
+        best = scores[at] > scores[best] ? at : best;
+    model->kernels->correlate(samples, &grid->points[best].references, &model->scratch,
+                              STRIP_MIDDLE);
+    if (model_shows_a_run(model, 0) && model_shows_a_run(model, 1))
+        for (int at = 0; at < grid->point_count; at++)
+            scores[at] =
+                scores[at] > scores[best] - LOSS_BETWEEN_POINTS ? scores[best] : scores[at];
+    return scores[best];
+}
+
 float tuning_grid_score(const struct tuning_grid *grid, struct signal_model *model,
                         const struct history *history, int64_t cell, int around, float *scores)
 {
@@ -175,10 +198,7 @@ float tuning_grid_score(const struct tuning_grid *grid, struct signal_model *mod
             scores[at] = isnan(scores[at]) ? worst - UNMEASURED_HANDICAP : scores[at];
     }
 
-    float best = 0;
-    for (int at = 0; at < grid->point_count; at++)
-        best = larger(best, scores[at]);
-    return best;
+    return level_a_run(grid, model, &phases[0], scores);
 }
 
 float tuning_grid_prefer(const struct tuning_grid *grid, struct signal_model *model,

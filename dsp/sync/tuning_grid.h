@@ -5,9 +5,8 @@
 #include "dsp/sync/history.h"
 
 enum {
-    GRID_MAX_CARRIERS = 13,
     GRID_MAX_INDICES = 7,
-    GRID_MAX_POINTS = GRID_MAX_CARRIERS * GRID_MAX_INDICES,
+    GRID_MAX_POINTS = 13 * GRID_MAX_INDICES, // a low index has up to 21 carriers, but is alone
     GRID_MAX_NEIGHBOURS = 4,
     GRID_EVERYWHERE = -1,
 };

@@ -41,6 +41,28 @@ def test_the_modulation_index_is_found(index, told):
     assert reception.report["mod_index"] == pytest.approx(index, abs=0.02)
 
 
+@pytest.mark.parametrize(
+    ("index", "told"), [(0.3, 0.3), (0.45, "auto"), (0.7, "auto"), (2.06, 1.93)]
+)
+def test_biased_data_is_heard_at_any_carrier(index, told):
+    """It lets an error in the index pass for one in the carrier."""
+    for carrier in np.arange(-0.2, 0.21, 0.04):
+        transmitter = Transmitter(data="mostly zeros", mod_index=index, carrier=carrier)
+        scene, sent = Trial(transmitter).stage(10_000, 16, seed=1)
+        reception = scene.receive(f"signal.mod_index={told}")
+        assert reception.wrong(sent).sum() <= 4
+        assert reception.report["window"] > 6.5
+
+
+@pytest.mark.parametrize("carrier", [-0.18, 0.02, 0.2, 0.3, 0.35])
+def test_frames_of_fill_keep_their_places(carrier):
+    """At 0.2 the fill's tone fits two carriers, and at 0.35 it lies on 0 Hz, as DC would."""
+    scene, sent = Trial(Transmitter(data="zero fill", carrier=carrier)).stage(BITS, 14, seed=1)
+    reception = scene.receive()
+    assert reception.wrong(sent)[2000:-500].sum() <= 4
+    assert reception.report["locked_bits"] > 0.95 * BITS
+
+
 @pytest.mark.parametrize(("carrier", "reach"), [(-3.9, 4), (17.3, 20), (-480.6, 500)])
 def test_a_slow_link_is_found_far_from_the_centre(carrier, reach):
     scene = Scene(1, samples_per_bit=2 * reach + 6)

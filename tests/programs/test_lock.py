@@ -42,6 +42,13 @@ def test_the_clock_holds_at_minus_3_db(clock_error):
     assert worst_error_rate(scene.receive().wrong(sent)[6000:]) < 0.4
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_wide_search_holds_a_weak_signal(seed):
+    scene = Scene(seed, samples_per_bit=16)
+    sent = scene.send(Transmitter(60_000, 0, carrier=1.2))
+    assert worst_error_rate(scene.receive(search_range(4)).wrong(sent)[6000:]) < 0.21
+
+
 @pytest.mark.parametrize(("ebn0_db", "fade_bits"), [(3, 500), (3, 6000), (9, 6000), (9, 40_000)])
 def test_the_count_is_kept_through_fades(ebn0_db, fade_bits):
     scene = Scene(1)

@@ -24,7 +24,7 @@ HALF_POWER_RADIANS = 2.7034  # of that Bessel filter, when its delay is 1
 class Transmitter:
     bits: int = 100_000
     ebn0_db: float = 15
-    data: Literal["random", "mostly zeros", "runs of 500"] = "random"
+    data: Literal["random", "mostly zeros", "runs of 500", "zero fill"] = "random"
     mod_index: float = 0.7
     filter_cutoff: float = 0.7
     carrier: float = 0.02
@@ -42,6 +42,8 @@ def make_bits(transmitter: Transmitter, rng: np.random.Generator) -> Bits:
     if transmitter.data == "runs of 500":
         for start in range(300, len(bits), 1100):
             bits[start : start + 500] = bits[start]
+    if transmitter.data == "zero fill":  # frames of 512 bits, of which 64 are in use
+        bits[np.arange(len(bits)) % 512 >= 64] = 0
     return bits
 
 
