@@ -9,6 +9,12 @@
 // Noise scores less than this, as a rule.
 #define CLEAR_SCORE 4.0f
 
+// More for a carrier that shows nothing yet, or the best of the noise would win during a long run.
+static float jump_cost(float score)
+{
+    return larger(JUMP_COST, 2 * JUMP_COST - 1.5f * score);
+}
+
 // One step of the Viterbi algorithm.
 void band_search_extend(struct band_search *search, struct band_carrier *carriers, size_t count,
                         const float *scores)
@@ -23,7 +29,7 @@ void band_search_extend(struct band_search *search, struct band_carrier *carrier
         const float merits[] = {[BAND_STAYED] = carriers[at].merit,
                                 [BAND_ROSE] = below - MOVE_COST,
                                 [BAND_FELL] = above - MOVE_COST,
-                                [BAND_JUMPED] = top - JUMP_COST};
+                                [BAND_JUMPED] = top - jump_cost(scores[at])};
         size_t best = BAND_STAYED;
         for (size_t move = 1; move < COUNT_OF(merits); move++)
             best = merits[move] > merits[best] ? move : best;

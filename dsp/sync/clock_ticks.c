@@ -94,7 +94,7 @@ static struct measurement measure_fits(struct signal_model *model, const struct 
         if (i == 0) {
             measured.ripple = kernels->ripple(&samples, 1 / squared(gain));
             for (int half = 0; half < 2; half++)
-                measured.is_run[half] = model_shows_a_run(model, half);
+                measured.is_run[half] = model_tone_of_run(model, half) != 0;
         }
     }
     const float unexplained = clamp(1 - squared(best), NOISY_SHARE / GREATEST_WORTH, NOISY_SHARE);

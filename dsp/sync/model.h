@@ -33,9 +33,9 @@ struct signal_model {
     struct waveform waveform;
 };
 
-// Whether, in a half of the cell that was correlated last, the same tone is the stronger in every
-// bit. Such a run says nothing about the clock, and cannot tell the carrier from the index.
-static inline bool model_shows_a_run(const struct signal_model *model, int half)
+// For a half of the cell that was correlated last: 1 if the upper tone is the stronger in every bit,
+// -1 if the lower is, or else 0. A run says nothing of the clock, and little of the carrier.
+static inline int model_tone_of_run(const struct signal_model *model, int half)
 {
     const struct correlation_strip *strip = &model->scratch;
     const int zeros = 0;
@@ -45,7 +45,7 @@ static inline bool model_shows_a_run(const struct signal_model *model, int half)
     for (int at = first; at < first + HALF_CELL_BITS; at++)
         high += squared(strip->re[ones][at]) + squared(strip->im[ones][at]) >
                 squared(strip->re[zeros][at]) + squared(strip->im[zeros][at]);
-    return high == 0 || high == HALF_CELL_BITS;
+    return (high == HALF_CELL_BITS) - (high == 0);
 }
 
 // A stage's history is an array whose length is a power of two, indexed by a count that never

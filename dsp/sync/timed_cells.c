@@ -5,7 +5,7 @@
 // 4 dB: noise alone changes a cell's power by about 12 %.
 #define LEVEL_STEP 2.5f
 // In bit rates: more than the coarse search moves to follow one transmitter.
-#define CARRIER_JUMP 0.2f
+#define TONE_JUMP 0.2f
 
 static float peak_power(const struct timed_cells *cells, int64_t cell, int reach)
 {
@@ -26,6 +26,15 @@ static float coarse_carrier(const struct timed_cells *cells, int64_t index)
     return cell->steering_bit_rates + cell->coarse_tuning.carrier_cycles_per_bit;
 }
 
+// Of the two tones, how far the one that moved further has moved since the cell before.
+static float tone_move(const struct timed_cells *cells, int64_t index)
+{
+    const float index_move = RING_AT(cells->ring, index).coarse_tuning.mod_index -
+                             RING_AT(cells->ring, index - 1).coarse_tuning.mod_index;
+    return fabsf(coarse_carrier(cells, index) - coarse_carrier(cells, index - 1)) +
+           fabsf(index_move) / 2;
+}
+
 // Levels are peaks over three cells, so that a cell on a step goes with the stronger side.
 void timed_cells_complete(struct timed_cells *cells)
 {
@@ -35,8 +44,7 @@ void timed_cells_complete(struct timed_cells *cells)
     const float level = peak_power(cells, cell, 1);
     const float earlier = peak_power(cells, cell - 1, 1);
     const bool stepped = level > LEVEL_STEP * earlier || earlier > LEVEL_STEP * level;
-    const bool jumped =
-        fabsf(coarse_carrier(cells, cell) - coarse_carrier(cells, cell - 1)) > CARRIER_JUMP;
+    const bool jumped = tone_move(cells, cell) > TONE_JUMP;
     RING_AT(cells->ring, cell).stretch_start =
         stepped || jumped ? cell : RING_AT(cells->ring, cell - 1).stretch_start;
 }

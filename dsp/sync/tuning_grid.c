@@ -11,8 +11,8 @@
 #define UNMEASURED_HANDICAP 0.05f
 // A very weak signal scores alike at all indices, and is then taken to have the middle one.
 #define UNEXPECTED_INDEX_HANDICAP 0.01f
-// The most that a tone's score loses when carrier and index both lie between the grid's.
-#define LOSS_BETWEEN_POINTS 0.1f
+// In bit rates: how far off a tone can be when carrier and index both lie between the grid's.
+#define NEAR_A_TONE 0.1f
 
 enum {
     CLOCK_PHASES = 3,
@@ -167,10 +167,17 @@ static float level_a_run(const struct tuning_grid *grid, struct signal_model *mo
         best = scores[at] > scores[best] ? at : best;
     model->kernels->correlate(samples, &grid->points[best].references, &model->scratch,
                               STRIP_MIDDLE);
-    if (model_shows_a_run(model, 0) && model_shows_a_run(model, 1))
-        for (int at = 0; at < grid->point_count; at++)
-            scores[at] =
-                scores[at] > scores[best] - LOSS_BETWEEN_POINTS ? scores[best] : scores[at];
+    const int tone = model_tone_of_run(model, 0);
+    if (tone == 0 || tone != model_tone_of_run(model, 1))
+        return scores[best];
+
+    const struct tuning found = grid->points[best].tuning;
+    const float run = found.carrier_cycles_per_bit + (float)tone * found.mod_index / 2;
+    for (int at = 0; at < grid->point_count; at++) {
+        const struct tuning tuning = grid->points[at].tuning;
+        if (fabsf(fabsf(run - tuning.carrier_cycles_per_bit) - tuning.mod_index / 2) < NEAR_A_TONE)
+            scores[at] = scores[best];
+    }
     return scores[best];
 }
 
