@@ -19,6 +19,8 @@
 // A weak signal that moves loses less than that, so a steady leader's losses are added up, each
 // less what noise alone often causes.
 #define EXCUSED_LOSS 0.03f
+// Cells within this share of each other hold the same signal.
+#define EQUAL_POWER 0.9f
 
 enum {
     CALM_AFTER_GROUPS = 24,
@@ -29,13 +31,18 @@ enum {
     SCORE_MEMORY_GROUPS = 8,
 };
 
-static int64_t strongest_cell(const struct history *history, int64_t group)
+// The strongest, so that a burst is not missed. Among equals it is any: the filter favours one tone
+// a little, and runs of that would be all that was ever measured.
+static int64_t cell_to_measure(const struct history *history, int64_t group, bool stepped)
 {
-    int64_t strongest = group * SEARCH_GROUP_CELLS;
-    for (int64_t cell = strongest + 1; cell < (group + 1) * SEARCH_GROUP_CELLS; cell++)
+    const int64_t first = group * SEARCH_GROUP_CELLS;
+    const int64_t any = first + (int64_t)(random_at((uint64_t)first) % SEARCH_GROUP_CELLS);
+    int64_t strongest = first;
+    for (int64_t cell = first + 1; cell < first + SEARCH_GROUP_CELLS; cell++)
         if (RING_AT(history->cells, cell).power > RING_AT(history->cells, strongest).power)
             strongest = cell;
-    return strongest;
+    const float least_power = EQUAL_POWER * RING_AT(history->cells, strongest).power;
+    return !stepped && RING_AT(history->cells, any).power > least_power ? any : strongest;
 }
 
 static float group_power(const struct history *history, int64_t group)
@@ -177,8 +184,8 @@ bool coarse_search_step(struct coarse_search *search, const struct tuning_grid *
     const bool calm = activity != LINK_CHANGING;
     const bool steady = activity == LINK_STEADY;
     const bool measure = !calm || search->doubt > 0 || is_due((uint64_t)group, steady);
-    const int64_t cell = strongest_cell(history, group);
     const bool stepped = follow_power(search, group_power(history, group));
+    const int64_t cell = cell_to_measure(history, group, stepped);
     bool changed = stepped;
 
     float scores[GRID_MAX_POINTS];

@@ -33,8 +33,8 @@ struct signal_model {
     struct waveform waveform;
 };
 
-// For a half of the cell that was correlated last: 1 if the upper tone is the stronger in every bit,
-// -1 if the lower is, or else 0. A run says nothing of the clock, and little of the carrier.
+// For a half of the cell that was correlated last: 1 if the upper tone is the stronger in every
+// bit, -1 if the lower is, or else 0. A run says nothing of the clock, and little of the carrier.
 static inline int model_tone_of_run(const struct signal_model *model, int half)
 {
     const struct correlation_strip *strip = &model->scratch;

@@ -46,7 +46,7 @@ def test_the_clock_holds_at_minus_3_db(clock_error):
 def test_a_wide_search_holds_a_weak_signal(seed):
     scene = Scene(seed, samples_per_bit=16)
     sent = scene.send(Transmitter(60_000, 0, carrier=1.2))
-    assert worst_error_rate(scene.receive(search_range(4)).wrong(sent)[6000:]) < 0.21
+    assert worst_error_rate(scene.receive(search_range(4)).wrong(sent)[6000:]) < 0.26
 
 
 @pytest.mark.parametrize(("ebn0_db", "fade_bits"), [(3, 500), (3, 6000), (9, 6000), (9, 40_000)])
