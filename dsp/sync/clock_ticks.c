@@ -57,8 +57,8 @@ static float noise_gain(float mod_index)
 {
     static const float gains[] = {0.68f, 0.68f, 0.7f,  1.08f, 1.55f, 1.85f, 1.92f,
                                   1.83f, 1.66f, 1.48f, 1.4f,  1.4f,  1.4f};
-    const float place = smaller(4 * mod_index, COUNT_OF(gains) - 2);
-    const size_t below = (size_t)place;
+    const float place = 4 * mod_index;
+    const size_t below = fewer((size_t)place, COUNT_OF(gains) - 2);
     return gains[below] + (gains[below + 1] - gains[below]) * (place - (float)below);
 }
 

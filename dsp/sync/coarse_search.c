@@ -134,7 +134,7 @@ static void place_jump(const struct tuning_grid *grid, struct signal_model *mode
         return;
     float gain = 0;
     float best_gain = 0;
-    for (int count = 1; count <= SEARCH_GROUP_CELLS; count++) {
+    for (int64_t count = 1; count <= SEARCH_GROUP_CELLS; count++) {
         gain +=
             tuning_grid_prefer(grid, model, history, cell + (count - 1) * direction, rival, own);
         for (int64_t i = 0; gain > best_gain && i < count; i++)

@@ -24,8 +24,8 @@
 #define STRONG_RIPPLE 0.45
 #define LEAST_CAUGHT  0.85
 // It also stays coherent from one bit to the next: over 0.8 under the wildest vibration, against
-// 0.45 for a signal at one and a half times the rate, which the other tests let through.
-#define LEAST_STRONG_COHERENCE 0.65
+// 0.7 or less for a signal a third too fast or more, which the other tests can let through.
+#define LEAST_STRONG_COHERENCE 0.78
 // Random data at h = 0.7 bends by 0.2, and a wrong clock by 0, give or take 0.1 for one cell.
 #define BENDS_TO_HOLD 0.04
 #define BENDS_MARGIN  0.4 // four times that scatter

@@ -87,7 +87,7 @@ static void measure_swing(const struct steadier *steadier, int64_t index, float 
                           float swing[CELL_BITS])
 {
     float complex steps[STRIP_BITS];
-    for (int cell = 0; cell < 3; cell++)
+    for (int64_t cell = 0; cell < 3; cell++)
         read_steps(steadier, index - 1 + cell, mod_index, &steps[cell * CELL_BITS]);
 
     const bool is_slow = steadier->far_likeness > SLOW_SHARE_OF_LIKENESS * steadier->near_likeness;

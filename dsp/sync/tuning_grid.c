@@ -64,7 +64,7 @@ static int choose_indices(const struct sync_settings *settings, float indices[GR
 static int lay_out(struct tuning_grid *grid, const struct sync_settings *settings,
                    const struct signal_model *model)
 {
-    float mod_indices[GRID_MAX_INDICES];
+    float mod_indices[GRID_MAX_INDICES] = {0};
     const int indices = choose_indices(settings, mod_indices);
     const double step = fmin(CARRIER_STEP, (double)mod_indices[0] / STEPS_BETWEEN_TONES);
     const int reach = (int)lround(settings->search_range_bit_rates / step);

@@ -20,7 +20,7 @@ static double complex correlate_bit(const struct phase_pulse *pulse, struct dete
 {
     double complex sum = 0;
     for (int i = 0; i < SAMPLES_PER_BIT; i++)
-        sum += cell_sample(block.samples, (size_t)(step * SAMPLES_PER_BIT + i)) *
+        sum += cell_sample(block.samples, (size_t)step * SAMPLES_PER_BIT + (size_t)i) *
                conj(waveform_at(pulse, block.plans[step / CELL_BITS].tuning, 1, pattern, i));
     return sum;
 }
@@ -57,7 +57,7 @@ void direct_trellis_margins(enum premod premod, struct detector_slot block,
         const struct cell_plan plan = block.plans[step / CELL_BITS];
         struct path next[STATES];
         for (unsigned state = 0; state < STATES; state++) {
-            const int bit = state >> 1 & 1;
+            const int bit = (int)(state >> 1 & 1);
             const double complex correlation = correlate_bit(&pulse, block, step, state % 8);
             const struct path zero = extend(paths[state / 2], correlation, plan, bit);
             const struct path one = extend(paths[(STATES + state) / 2], correlation, plan, bit);
