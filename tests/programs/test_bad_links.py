@@ -73,6 +73,22 @@ def test_a_slow_link_is_found_far_from_the_centre(carrier, reach):
     assert found == pytest.approx(carrier, abs=0.01)
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_a_wide_search_stays_put_during_a_run(seed):
+    scene = Scene(seed, samples_per_bit=16)
+    sent = scene.send(Transmitter(50_000, 12, "runs of 500", mod_index=2.1, carrier=0.2))
+    assert scene.receive(search_range(4), "signal.mod_index=2.1").wrong(sent).sum() <= 4
+
+
+@pytest.mark.parametrize("gain_db", [-60, -10, 10, 60])
+def test_dc_is_learnt_again_when_the_gain_steps(gain_db):
+    scene, _ = IMPAIRED["DC 10 dB above the signal"].stage(10_000, 13, seed=1)
+    later, sent = IMPAIRED["DC 10 dB above the signal"].stage(10_000, 13, seed=2)
+    sent.start_bit = round(len(scene.samples) / scene.samples_per_bit)
+    scene.append(later.samples * np.float32(10 ** (gain_db / 20)))
+    assert scene.receive().wrong(sent)[1000:].sum() <= 4
+
+
 def test_a_wide_search_finds_a_mirrored_signal():
     scene = Scene(1, samples_per_bit=16)
     sent = scene.send(Transmitter(10_000, 13, carrier=3.3))
