@@ -185,12 +185,12 @@ bool coarse_search_step(struct coarse_search *search, const struct tuning_grid *
     const bool steady = activity == LINK_STEADY;
     const bool measure = !calm || search->doubt > 0 || is_due((uint64_t)group, steady);
     const bool stepped = follow_power(search, group_power(history, group));
-    const int64_t cell = cell_to_measure(history, group, stepped);
     bool changed = stepped;
 
     float scores[GRID_MAX_POINTS];
     float best_score = 0;
     if (measure) {
+        const int64_t cell = cell_to_measure(history, group, stepped);
         const bool nearby =
             steady && random_at((uint64_t)group) % STEADY_LOOKS_EVERYWHERE_ONE_IN != 0;
         best_score = tuning_grid_score(grid, model, history, cell,

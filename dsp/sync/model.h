@@ -39,7 +39,7 @@ static inline int model_tone_of_run(const struct signal_model *model, int half)
 {
     const struct correlation_strip *strip = &model->scratch;
     const int zeros = 0;
-    const int ones = 7;
+    const int ones = PATTERNS - 1;
     const int first = STRIP_MIDDLE + half * HALF_CELL_BITS;
     int high = 0;
     for (int at = first; at < first + HALF_CELL_BITS; at++)
