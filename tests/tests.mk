@@ -59,7 +59,7 @@ lint: $(addprefix tidy/,$(C_FILES) $(if $(filter yes,$(CUDA)),$(CUDA_FILES)))
 	ruff check --no-cache .
 	ruff format --no-cache --check .
 	MYPYPATH=tests/programs mypy --strict --cache-dir $(BUILD)/mypy \
-	    --disable-error-code import-untyped tests/programs/demo.py tests/measure/*.py
+	    tests/programs/demo.py tests/measure/*.py
 
 # One file a run: given several, clang-tidy 14 carries state from one to the next.
 tidy/%.c:

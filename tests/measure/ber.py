@@ -1,6 +1,5 @@
 """Measures error rate against Eb/N0 through `pcmfm gen` and `pcmfm demod`, and draws the plot."""
 
-import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from bound import coherent_error_rate
-from common import BIN, EDGE_BITS, count_errors, unpack
+from common import EDGE_BITS, count_errors, run, unpack
 from discriminator import discriminate
 from plot import Curve, draw
 from report import print_table, scientific
@@ -29,16 +28,8 @@ ENOUGH_ERRORS = 400
 MOST_BITS = 150_000_000
 
 
-def pcmfm(*words: object) -> bytes:
-    command = [str(word) for word in (BIN / "pcmfm", *words, *LINK)]
-    done = subprocess.run(command, capture_output=True)
-    if done.returncode != 0:
-        raise RuntimeError(done.stderr.decode())
-    return done.stdout
-
-
 def by_pcmfm(setting: str, capture: Path) -> Bits:
-    return unpack(pcmfm("demod", capture, "-o", "-", f"--set={setting}"))
+    return unpack(run("pcmfm", "demod", capture, "-o", "-", f"--set={setting}", *LINK).stdout)
 
 
 def by_discriminator(capture: Path) -> Bits:
@@ -62,7 +53,7 @@ def measure_rate(name: str, ebn0_db: float) -> float:
         seeds = count(round(10_000 * ebn0_db))
         while errors < ENOUGH_ERRORS and bits < MOST_BITS:
             signal = [f"--bits={RUN_BITS}", f"--ebn0={ebn0_db}", f"--seed={next(seeds)}", *faults]
-            pcmfm("gen", "-o", capture, "--save-bits", sent, *signal)
+            run("pcmfm", "gen", "-o", capture, "--save-bits", sent, *signal, *LINK)
             errors += count_errors(unpack(sent.read_bytes()), receive(capture))
             bits += RUN_BITS - 3 * EDGE_BITS
     print(f"{name} at {ebn0_db} dB: {errors} errors in {bits} bits", file=sys.stderr)

@@ -1,7 +1,8 @@
 """Draws error rate against Eb/N0."""
 
-import matplotlib
-from matplotlib.figure import Figure
+# Matplotlib has type annotations only from 3.8 on.
+import matplotlib  # type: ignore[import-untyped, unused-ignore]
+from matplotlib.figure import Figure  # type: ignore[import-untyped, unused-ignore]
 
 Curve = dict[float, float]  # error rate by Eb/N0 in dB
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import median
 
 import numpy as np
-from discriminator import discriminate
+from discriminator import fewest_errors
 from report import print_table, scientific
 from scene import Scene, search_range
 from transmitter import Transmitter
@@ -114,10 +114,7 @@ def misfits() -> None:
         scene, sent = trial.stage(BITS, ebn0_db, seed=1)
         receptions = [scene.receive(one) for one in ("detector.window=7", *DETECTORS)]
         errors = [int(reception.wrong(sent).sum()) for reception in receptions]
-        best = min(
-            np.count_nonzero(discriminate(scene.samples, 8, width) != sent.bits)
-            for width in (0.6, 0.8, 1)
-        )
+        best = fewest_errors(scene.samples, 8, sent.bits)
         return [name, *map(str, (ebn0_db, *errors, best, receptions[1].report["window"]))]
 
     heading = ["Errors in 200,000 bits", "dB", "MSD-7", "MSD", "Trellis", "Discriminator", "Window"]

@@ -1,9 +1,12 @@
-"""What the tests and the demonstration share."""
+"""What the tests, the measurements and the demonstration share."""
 
 import os
 import socket
+import subprocess
+from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +14,38 @@ from numpy.typing import NDArray
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("PCMFM_BIN", ROOT / "build"))
 EDGE_BITS = 16  # at either end of a signal, bits lack the neighbours that they are decided with
+PATIENCE_S = 60  # for what takes a moment, even under a sanitizer on a busy machine
+
+
+def command(program: str, *arguments: object) -> list[str]:
+    return [str(word) for word in (BIN / program, *arguments)]
+
+
+def run(
+    program: str, *arguments: object, status: int = 0, **options: Any
+) -> subprocess.CompletedProcess[Any]:
+    """Returns the finished process, with its standard error as text."""
+    options.setdefault("stdout", subprocess.PIPE)
+    if "input" not in options:
+        options.setdefault("stdin", subprocess.DEVNULL)
+    done = subprocess.run(
+        command(program, *arguments),
+        stderr=subprocess.PIPE,
+        timeout=4 * PATIENCE_S,
+        check=False,
+        **options,
+    )
+    done.stderr = done.stderr.decode(errors="replace")
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def as_flags(**values: object) -> list[str]:
+    return [f"--{name.replace('_', '-')}={value}" for name, value in values.items()]
+
+
+def as_sets(settings: Iterable[str]) -> list[str]:
+    return [f"--set={setting}" for setting in settings]
 
 
 def free_tcp_endpoints(count: int) -> list[str]:

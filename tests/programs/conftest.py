@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 import zmq
-from rig import PATIENCE_S, command, generate
+from common import PATIENCE_S, command
+from rig import generate
 from station import Station
 
 HERE = Path(__file__).resolve().parent

@@ -24,3 +24,11 @@ def discriminate(
     by_bit = np.resize(steps, (len(samples) // samples_per_bit, samples_per_bit))
     skipped = round((1 - SUMMED_SHARE_OF_BIT) / 2 * samples_per_bit)
     return np.asarray(by_bit[:, skipped : samples_per_bit - skipped].sum(axis=1) > 0, np.uint8)
+
+
+def fewest_errors(samples: Samples, samples_per_bit: int, sent: Bits) -> int:
+    """With the best of three filters, since a carrier that wanders needs a wider one."""
+    return min(
+        int(np.count_nonzero(discriminate(samples, samples_per_bit, half_width) != sent))
+        for half_width in (FILTER_HALF_WIDTH, 0.8, 1)
+    )

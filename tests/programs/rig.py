@@ -1,48 +1,17 @@
-"""Runs the built programs, and makes and compares the signals that the tests give them."""
+"""Makes the signals that the tests give the built programs, feeds them in, and waits."""
 
 import fcntl
 import json
 import select
-import subprocess
 import termios
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from common import BIN, unpack
+from common import PATIENCE_S, as_flags, as_sets, run, unpack
 
-PATIENCE_S = 60  # for what takes a moment, even under a sanitizer on a busy machine
 SAMPLE_BYTES = {"ci16": 4, "cf32": 8, "ci8": 2, "cu8": 2}
-
-
-def command(program, *arguments):
-    return [str(word) for word in (BIN / program, *arguments)]
-
-
-def run(program, *arguments, status=0, **options):
-    """Returns the finished process, with its standard error as text."""
-    options.setdefault("stdout", subprocess.PIPE)
-    if "input" not in options:
-        options.setdefault("stdin", subprocess.DEVNULL)
-    done = subprocess.run(
-        command(program, *arguments),
-        stderr=subprocess.PIPE,
-        timeout=4 * PATIENCE_S,
-        check=False,
-        **options,
-    )
-    done.stderr = done.stderr.decode(errors="replace")
-    assert done.returncode == status, done.stderr
-    return done
-
-
-def as_flags(**values):
-    return [f"--{name.replace('_', '-')}={value}" for name, value in values.items()]
-
-
-def as_sets(settings):
-    return [f"--set={setting}" for setting in settings]
 
 
 def wait_until(condition, period_s=0.02):

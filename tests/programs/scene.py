@@ -1,14 +1,13 @@
 """A capture that is put together piece by piece, and what `pcmfm demod` makes of it."""
 
 import json
-import subprocess
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from common import BIN
+from common import as_flags, as_sets, run
 from numpy.typing import NDArray
 from transmitter import Bits, Samples, Transmitter, transmit
 
@@ -85,15 +84,13 @@ class Scene:
 
     def receive(self, *settings: str) -> Reception:
         """On the CPU, unless the settings say otherwise."""
-        settings = ("detector.backend=cpu", "output.format=soft", *settings)
-        flags = ["--format=cf32", f"--sample-rate={self.samples_per_bit * BIT_RATE_HZ}"]
-        flags += [f"--bit-rate={BIT_RATE_HZ}", *(f"--set={setting}" for setting in settings)]
+        sample_rate = self.samples_per_bit * BIT_RATE_HZ
+        flags = as_flags(format="cf32", sample_rate=sample_rate, bit_rate=BIT_RATE_HZ)
+        flags += as_sets(["detector.backend=cpu", "output.format=soft", *settings])
         with tempfile.TemporaryDirectory() as folder:
             report = Path(folder, "report.json")
-            words = [str(BIN / "pcmfm"), "demod", "-", "-o", "-", f"--report={report}", *flags]
-            done = subprocess.run(words, input=self.samples.tobytes(), capture_output=True)
-            if done.returncode != 0:
-                raise RuntimeError(done.stderr.decode())
+            words = ["demod", "-", "-o", "-", "--report", report, *flags]
+            done = run("pcmfm", *words, input=self.samples.tobytes())
             channel = json.loads(report.read_text())["channels"][0]
         return Reception(np.frombuffer(done.stdout, np.int8), channel)
 

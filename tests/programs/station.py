@@ -5,8 +5,8 @@ import subprocess
 import time
 
 import zmq
-from common import free_tcp_endpoints
-from rig import PATIENCE_S, as_sets, command, wait_until
+from common import PATIENCE_S, as_sets, command, free_tcp_endpoints
+from rig import wait_until
 
 CONFIG = """
 input = {{ endpoint = "{input}"; }};

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from discriminator import discriminate
+from discriminator import fewest_errors
 from scene import BIT_RATE_HZ, Scene, search_range
 from transmitter import Transmitter
 from trials import CLEAN, IMPAIRED, INDICES, MISFITS, Trial
@@ -109,10 +109,7 @@ def test_a_wide_search_passes_over_a_stronger_spur():
 def test_a_misfit_is_heard_as_well_as_by_a_discriminator(misfit, ebn0_db):
     transmitter = replace(MISFITS[misfit], carrier=0, clock_error=0)
     scene, sent = Trial(transmitter).stage(50_000, ebn0_db, seed=2)
-    theirs = min(
-        np.count_nonzero(discriminate(scene.samples, 8, half_width) != sent.bits)
-        for half_width in (0.6, 0.8, 1)
-    )
+    theirs = fewest_errors(scene.samples, 8, sent.bits)
     for kind in ("msd", "trellis"):
         ours = scene.receive(f"detector.kind={kind}").wrong(sent).sum()
         assert ours <= theirs + 3 * np.sqrt(ours + theirs)

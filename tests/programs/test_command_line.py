@@ -1,7 +1,7 @@
 """Help, versions and bad flags."""
 
 import pytest
-from rig import run
+from common import run
 
 COMMANDS = ["pcmfmd", "pcmfm", "pcmfm demod", "pcmfm gen", "pcmfm replay", "pcmfm status"]
 

@@ -1,8 +1,7 @@
 """Reading, refusing and printing the configuration."""
 
 import pytest
-from common import ROOT
-from rig import as_sets, run
+from common import ROOT, as_sets, run
 
 GOOD = """\
 input = { endpoint = "tcp://127.0.0.1:5555";

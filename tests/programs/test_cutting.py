@@ -4,7 +4,8 @@ import random
 import subprocess
 
 import pytest
-from rig import PATIENCE_S, SAMPLE_BYTES, as_sets, command, demodulate, feed, generate
+from common import PATIENCE_S, as_sets, command
+from rig import SAMPLE_BYTES, demodulate, feed, generate
 
 SEEDS = range(4)
 CASES = [

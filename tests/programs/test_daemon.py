@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import zmq
-from common import EDGE_BITS, count_errors, unpack
-from rig import PATIENCE_S, SAMPLE_BYTES, generate, run, wait_until
+from common import EDGE_BITS, PATIENCE_S, count_errors, run, unpack
+from rig import SAMPLE_BYTES, generate, wait_until
 
 pytestmark = pytest.mark.threaded
 ESTIMATES = ("ebn0_db", "frequency_offset_hz", "bit_rate_hz", "mod_index")

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from common import count_errors, unpack
-from rig import PATIENCE_S, command, demodulate, feed, generate, run, wait_until_readable
+from common import PATIENCE_S, command, count_errors, run, unpack
+from rig import demodulate, feed, generate, wait_until_readable
 
 ON_CPU = "--set=detector.backend=cpu"
 

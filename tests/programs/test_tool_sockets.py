@@ -8,8 +8,8 @@ import wave
 import numpy as np
 import pytest
 import zmq
-from common import count_errors, free_tcp_endpoints, unpack
-from rig import PATIENCE_S, as_flags, command, generate, run, wait_until_readable
+from common import PATIENCE_S, as_flags, command, count_errors, free_tcp_endpoints, run, unpack
+from rig import generate, wait_until_readable
 
 RAW = as_flags(format="ci16", sample_rate="1M")
 

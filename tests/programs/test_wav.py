@@ -5,8 +5,7 @@ import struct
 
 import numpy as np
 import pytest
-from common import count_errors, unpack
-from rig import run
+from common import count_errors, run, unpack
 
 INTEGER, FLOAT, MU_LAW = 1, 3, 7
 ENCODINGS = {

@@ -90,7 +90,7 @@ UPSETS: dict[str, Callable[[Scene, Transmitter], None]] = {
 }
 
 
-def send_bursts(scene: Scene, count: int, bits: int, reach: float = 0.45) -> list[Sent]:
+def send_bursts(scene: Scene, count: int, bits: int, reach: float) -> list[Sent]:
     """Each from another transmitter, with no preamble, and a carrier within `reach`."""
     draw = scene.rng.uniform
     bursts = []
