@@ -1,12 +1,11 @@
-// One channel's whole receiver: raw samples go in and decisions come out.
-// The decisions do not depend on how the samples are cut into calls.
+// A whole receiver, on the host or on a GPU: raw samples go in, and each of its channels' decisions
+// come out. They do not depend on how the samples are cut into calls.
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#include "dsp/detector.h"
 #include "dsp/error.h"
 #include "dsp/link_estimate.h"
 #include "dsp/receiver_settings.h"
@@ -20,37 +19,47 @@ struct decisions {
     struct link_estimate link;
 };
 
+struct input_energy {
+    double energy; // the sum of |sample|^2; full scale is 1
+    uint64_t samples;
+};
+
 // Called from within the functions below, on the caller's thread.
 struct decision_sink {
     void (*take)(void *context, const struct decisions *decisions);
     void *context;
 };
 
-struct receiver;
+// None of these allocates. They fail only if a GPU does, after which the receiver can only be
+// destroyed.
+struct receiver {
+    // Takes `count` whole samples, at any alignment. Some thousands of bits stay held for
+    // look-ahead.
+    bool (*push)(struct receiver *receiver, const void *samples, size_t count, struct error *error);
 
-// The detector stays the caller's, and must outlive the receiver. Only this function allocates.
-struct receiver *receiver_create(const struct receiver_settings *settings,
-                                 struct detector *detector, struct decision_sink sink,
-                                 struct error *error);
-void receiver_destroy(struct receiver *receiver);
+    // Hands over what is ready without waiting for a block to fill. It changes no decision; a live
+    // caller uses it whenever it runs out of samples.
+    bool (*drain)(struct receiver *receiver, struct error *error);
 
-// The next four fail only if the detector does, after which the receiver can only be destroyed.
+    // Decides every bit that is held, for the end of the input or a pause in it. More samples may
+    // follow: the bits then go on without a slip or a repeat.
+    bool (*flush)(struct receiver *receiver, struct error *error);
 
-// Takes `count` whole samples, at any alignment. Some thousands of bits stay held for look-ahead.
-bool receiver_push(struct receiver *receiver, const void *samples, size_t count,
-                   struct error *error);
+    // Says that `count` samples were lost here. Zero bits stand in for up to a second of them, and
+    // the receiver then acquires afresh. That costs as much as some thousands of bits, so lose
+    // rarely.
+    bool (*lose)(struct receiver *receiver, uint64_t count, struct error *error);
 
-// Hands over what is ready without waiting for a block to fill. It changes no decision; a live
-// caller uses it whenever it runs out of samples.
-bool receiver_drain(struct receiver *receiver, struct error *error);
+    // What has been measured of the input since the last call. On a GPU that trails what was
+    // pushed.
+    struct input_energy (*take_input_energy)(struct receiver *receiver);
 
-// Decides every bit that is held, for the end of the input or a pause in it. More samples may
-// follow: the bits then go on without a slip or a repeat.
-bool receiver_flush(struct receiver *receiver, struct error *error);
+    void (*destroy)(struct receiver *receiver);
+};
 
-// Says that `count` samples were lost here. Zero bits stand in for up to a second of them, and the
-// receiver then acquires afresh. That costs as much as some thousands of bits, so lose rarely.
-bool receiver_skip(struct receiver *receiver, uint64_t count, struct error *error);
-
-// The sum of |sample|^2 over the samples pushed since the last call; full scale is 1.
-double receiver_take_input_energy(struct receiver *receiver);
+// Also for NULL.
+static inline void receiver_destroy(struct receiver *receiver)
+{
+    if (receiver)
+        receiver->destroy(receiver);
+}

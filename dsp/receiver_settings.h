@@ -16,6 +16,11 @@
 // In bit rates. The search holds some hundreds of bits of the whole range: up to 100 MB at this.
 #define RECEIVER_MAX_SEARCH_RANGE 500.0
 
+enum resampler_kind {
+    RESAMPLER_LIQUID,
+    RESAMPLER_FUSED,
+};
+
 struct receiver_settings {
     enum iq_format format;
     bool swap_iq;
@@ -26,6 +31,7 @@ struct receiver_settings {
     bool mod_index_is_known;
     double mod_index; // the nominal value, if it is known
     enum premod premod;
+    enum resampler_kind resampler;
     struct detection detection;
     enum simd_level simd;
 };

@@ -1,5 +1,6 @@
-// What stands behind gpu/cuda_detector.h in a build without CUDA.
+// What stands behind gpu/'s C headers in a build without CUDA.
 #include "gpu/cuda_detector.h"
+#include "gpu/cuda_receiver.h"
 
 static bool refuse(struct error *error)
 {
@@ -24,4 +25,27 @@ struct detector *cuda_detector_create(enum premod premod, int device_index, stru
     (void)device_index;
     refuse(error);
     return NULL;
+}
+
+struct receiver *cuda_receiver_create(const struct cuda_channel *channels, size_t channel_count,
+                                      size_t block_samples, int device_index, struct error *error)
+{
+    (void)channels;
+    (void)channel_count;
+    (void)block_samples;
+    (void)device_index;
+    refuse(error);
+    return NULL;
+}
+
+void *cuda_allocate_pinned(size_t bytes, struct error *error)
+{
+    (void)bytes;
+    refuse(error);
+    return NULL;
+}
+
+void cuda_free_pinned(void *memory)
+{
+    (void)memory;
 }

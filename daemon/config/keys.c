@@ -20,7 +20,7 @@ static const struct choice SOCKET_CHOICES[] = {
     {"sub", INPUT_SUB}, {"pull", INPUT_PULL}, {0},
 };
 static const struct choice RESAMPLER_CHOICES[] = {
-    {"liquid", RESAMPLER_LIQUID}, {0},
+    {"liquid", RESAMPLER_LIQUID}, {"fused", RESAMPLER_FUSED}, {0},
 };
 static const struct choice DETECTOR_CHOICES[] = {
     {"msd", DETECTOR_MSD}, {"trellis", DETECTOR_TRELLIS}, {0},
@@ -103,7 +103,7 @@ const struct field KEYS[KEY_COUNT + 1] = {
     [KEY_RESAMPLER_KIND] = {
         "resampler.kind", AT(channel.resampler), FIELD_CHOICE,
         .choices = RESAMPLER_CHOICES, .fallback = "liquid",
-        .help = "What brings the input to 7 samples a bit"},
+        .help = "What brings the input to 7 samples a bit; fused is faster, and on a GPU takes the whole receiver there"},
 
     [KEY_DETECTOR_KIND] = {
         "detector.kind", AT(channel.detector.detection.kind), FIELD_CHOICE,

@@ -13,14 +13,11 @@
 #include "dsp/error.h"
 #include "dsp/iq_format.h"
 #include "dsp/premod.h"
+#include "dsp/receiver_settings.h"
 
 enum input_socket {
     INPUT_SUB,
     INPUT_PULL,
-};
-
-enum resampler_kind {
-    RESAMPLER_LIQUID,
 };
 
 enum backend_kind {

@@ -4,7 +4,7 @@
 
 #include "daemon/common/clock.h"
 #include "daemon/pipeline/backend.h"
-#include "dsp/receiver.h"
+#include "dsp/host_receiver.h"
 
 struct pipeline {
     const char *channel_name;
@@ -39,11 +39,12 @@ static bool open_receiver(struct pipeline *pipeline, const struct input_config *
         .mod_index_is_known = signal->mod_index.is_set,
         .mod_index = signal->mod_index.value,
         .premod = signal->premod,
+        .resampler = channel->resampler,
         .detection = channel->detector.detection,
         .simd = pipeline->backend.simd,
     };
     const struct decision_sink sink = {.take = take_decisions, .context = pipeline};
-    pipeline->receiver = receiver_create(&settings, pipeline->backend.detector, sink, error);
+    pipeline->receiver = host_receiver_create(&settings, pipeline->backend.detector, sink, error);
     return pipeline->receiver != NULL;
 }
 
@@ -89,28 +90,30 @@ bool pipeline_push(struct pipeline *pipeline, struct sample_run run, struct erro
 {
     const double began_s = clock_now_s();
     if (!end_step(pipeline, began_s,
-                  receiver_push(pipeline->receiver, run.samples, run.count, error)))
+                  pipeline->receiver->push(pipeline->receiver, run.samples, run.count, error)))
         return false;
-    meter_take_samples(&pipeline->meter, run.count, receiver_take_input_energy(pipeline->receiver));
+    const struct input_energy input = pipeline->receiver->take_input_energy(pipeline->receiver);
+    meter_take_samples(&pipeline->meter, input.samples, input.energy);
     return true;
 }
 
 bool pipeline_skip(struct pipeline *pipeline, uint64_t samples, struct error *error)
 {
     const double began_s = clock_now_s();
-    return end_step(pipeline, began_s, receiver_skip(pipeline->receiver, samples, error));
+    return end_step(pipeline, began_s,
+                    pipeline->receiver->lose(pipeline->receiver, samples, error));
 }
 
 bool pipeline_drain(struct pipeline *pipeline, struct error *error)
 {
     const double began_s = clock_now_s();
-    return end_step(pipeline, began_s, receiver_drain(pipeline->receiver, error));
+    return end_step(pipeline, began_s, pipeline->receiver->drain(pipeline->receiver, error));
 }
 
 bool pipeline_flush(struct pipeline *pipeline, struct error *error)
 {
     const double began_s = clock_now_s();
-    return end_step(pipeline, began_s, receiver_flush(pipeline->receiver, error));
+    return end_step(pipeline, began_s, pipeline->receiver->flush(pipeline->receiver, error));
 }
 
 bool pipeline_finish(struct pipeline *pipeline, struct error *error)

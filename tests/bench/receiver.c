@@ -29,9 +29,9 @@ static void receive(void *context)
 {
     struct trial *trial = context;
     trial->ok = trial->ok &&
-                receiver_push(trial->receiver, trial->signal->samples, trial->signal->sample_count,
-                              trial->error) &&
-                receiver_skip(trial->receiver, 1, trial->error);
+                trial->receiver->push(trial->receiver, trial->signal->samples,
+                                      trial->signal->sample_count, trial->error) &&
+                trial->receiver->lose(trial->receiver, 1, trial->error);
 }
 
 // A column of the table.
@@ -52,7 +52,8 @@ static bool time_job(const struct job *job, struct detector *detector, enum simd
     settings.detection.kind = job->kind;
     settings.search_range_hz = job->search_range_hz;
     struct trial trial = {.signal = signal, .reception = reception_make(BITS), .error = error};
-    trial.receiver = receiver_create(&settings, detector, reception_sink(&trial.reception), error);
+    trial.receiver =
+        host_receiver_create(&settings, detector, reception_sink(&trial.reception), error);
     trial.ok = trial.receiver != NULL;
     if (trial.ok) {
         printf("%10.1f", (double)signal->sample_count / 1e6 / median_seconds(receive, &trial));

@@ -28,8 +28,8 @@ static void rig_start(struct rig *rig, struct generator_settings link, size_t bi
     rig->settings.frequency_offset_hz = 1e5 * trunc(link.frequency_offset_hz / 1e5);
     rig->settings.simd = simd;
     rig->detector = cpu_detector_create(PREMOD_BESSEL6, simd, &rig->error);
-    rig->receiver = receiver_create(&rig->settings, rig->detector, reception_sink(&rig->reception),
-                                    &rig->error);
+    rig->receiver = host_receiver_create(&rig->settings, rig->detector,
+                                         reception_sink(&rig->reception), &rig->error);
     assert_non_null(rig->receiver);
 }
 
@@ -46,15 +46,15 @@ static void rig_end(struct rig *rig)
 static bool push(struct rig *rig, double samples)
 {
     const size_t count = (size_t)fmin(samples, (double)(rig->signal.sample_count - rig->position));
-    assert_true(receiver_push(rig->receiver, test_signal_at(&rig->signal, rig->position), count,
-                              &rig->error));
+    assert_true(rig->receiver->push(rig->receiver, test_signal_at(&rig->signal, rig->position),
+                                    count, &rig->error));
     rig->position += count;
     return rig->position < rig->signal.sample_count;
 }
 
 static void flush(struct rig *rig)
 {
-    assert_true(receiver_flush(rig->receiver, &rig->error));
+    assert_true(rig->receiver->flush(rig->receiver, &rig->error));
 }
 
 static double bits_so_far(const struct rig *rig)
@@ -76,7 +76,7 @@ static void decisions_do_not_depend_on_the_cuts(void **state)
         rig_start(&rig, link, BITS / 2, level);
         while (push(&rig, exp(draw(&seed, -1, 10))))
             if (draw(&seed, 0, 1) < 0.3)
-                assert_true(receiver_drain(rig.receiver, &rig.error));
+                assert_true(rig.receiver->drain(rig.receiver, &rig.error));
         flush(&rig);
 
         struct reception whole = receive_whole(&rig.signal, &rig.settings, NULL);
@@ -152,8 +152,8 @@ static void lost_samples_become_zero_bits_and_the_count_is_kept(void **state)
         rig_start(&rig, link, BITS, simd_best_level());
         push(&rig, 400000 + 5 * (double)i);
         const size_t first_lost = (size_t)bits_so_far(&rig);
-        assert_true(receiver_skip(rig.receiver, losses[i] / 2, &rig.error));
-        assert_true(receiver_skip(rig.receiver, losses[i] - losses[i] / 2, &rig.error));
+        assert_true(rig.receiver->lose(rig.receiver, losses[i] / 2, &rig.error));
+        assert_true(rig.receiver->lose(rig.receiver, losses[i] - losses[i] / 2, &rig.error));
         rig.position += losses[i];
         const size_t first_back = (size_t)bits_so_far(&rig);
         assert_near(rig.reception.count, first_back, 1);
@@ -174,7 +174,7 @@ static void only_a_second_of_a_long_loss_is_filled(void **state)
     (void)state;
     struct rig rig;
     rig_start(&rig, usual_link(16), 1000, simd_best_level());
-    assert_true(receiver_skip(rig.receiver, (uint64_t)1 << 40, &rig.error));
+    assert_true(rig.receiver->lose(rig.receiver, (uint64_t)1 << 40, &rig.error));
     push(&rig, INFINITY);
     flush(&rig);
     assert_int_equal(rig.reception.count, NOMINAL_BIT_RATE_HZ + 1000);
@@ -193,9 +193,9 @@ static void each_delivery_says_where_its_first_bit_began(void **state)
     const double samples_per_bit = link.sample_rate_hz / link.bit_rate_hz;
     for (size_t bit = 0; bit < BITS; bit += CELL_BITS)
         assert_near(rig.reception.first_samples[bit] / samples_per_bit, bit, 0.06);
-    assert_near(sqrt(receiver_take_input_energy(rig.receiver) / (double)rig.position),
+    assert_near(sqrt(rig.receiver->take_input_energy(rig.receiver).energy / (double)rig.position),
                 link.rms_level, 1e-3);
-    assert_near(receiver_take_input_energy(rig.receiver), 0, 0);
+    assert_near(rig.receiver->take_input_energy(rig.receiver).energy, 0, 0);
     rig_end(&rig);
 }
 
@@ -211,7 +211,7 @@ static void a_failure_of_the_back_end_reaches_the_caller(void **state)
     rig_start(&rig, usual_link(16), BITS, simd_best_level());
     rig.detector->submit = refuse_block;
     assert_false(
-        receiver_push(rig.receiver, rig.signal.samples, rig.signal.sample_count, &rig.error));
+        rig.receiver->push(rig.receiver, rig.signal.samples, rig.signal.sample_count, &rig.error));
     assert_non_null(strstr(rig.error.text, "cpu refused"));
     assert_int_equal(rig.reception.count, 0);
     rig_end(&rig);
@@ -235,7 +235,8 @@ static void impossible_settings_are_refused(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct error error;
-        assert_null(receiver_create(&cases[i].settings, NULL, (struct decision_sink){0}, &error));
+        assert_null(
+            host_receiver_create(&cases[i].settings, NULL, (struct decision_sink){0}, &error));
         assert_non_null(strstr(error.text, cases[i].cause));
     }
 }

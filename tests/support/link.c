@@ -147,10 +147,10 @@ struct reception receive_whole(const struct test_signal *signal,
         detector = own =
             must_have(cpu_detector_create(settings->premod, settings->simd, &error), &error);
     struct reception reception = reception_make(2 * signal->bit_count + CELL_BITS);
-    struct receiver *receiver =
-        must_have(receiver_create(settings, detector, reception_sink(&reception), &error), &error);
-    if (!receiver_push(receiver, signal->samples, signal->sample_count, &error) ||
-        !receiver_flush(receiver, &error))
+    struct receiver *receiver = must_have(
+        host_receiver_create(settings, detector, reception_sink(&reception), &error), &error);
+    if (!receiver->push(receiver, signal->samples, signal->sample_count, &error) ||
+        !receiver->flush(receiver, &error))
         must_have(NULL, &error);
     receiver_destroy(receiver);
     if (own)

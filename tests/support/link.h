@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dsp/generator.h"
-#include "dsp/receiver.h"
+#include "dsp/host_receiver.h"
 
 #define NOISE_ALONE_DB (-200.0)
 

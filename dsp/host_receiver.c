@@ -1,6 +1,6 @@
 // Joins the front end, the synchroniser and the detector, and keeps the count of bits true across
 // pauses and losses.
-#include "dsp/receiver.h"
+#include "dsp/host_receiver.h"
 
 #include <math.h>
 
@@ -27,7 +27,8 @@ struct clock_mark {
     double bit, sample, samples_per_bit;
 };
 
-struct receiver {
+struct host_receiver {
+    struct receiver base;
     struct receiver_settings settings;
     struct decision_sink sink;
     struct front_end *front_end;
@@ -39,11 +40,11 @@ struct receiver {
     uint64_t samples; // pushed or lost
     uint64_t samples_at_flush;
     int64_t delivered_bits;
-    double input_energy;
+    struct input_energy input;
 };
 
 // Delivers zero bits until the count reaches `end_bit`.
-static void fill_loss(struct receiver *receiver, int64_t end_bit)
+static void fill_loss(struct host_receiver *receiver, int64_t end_bit)
 {
     static const float nothing_known[32 * CELL_BITS];
     const int64_t most = sizeof nothing_known / sizeof *nothing_known;
@@ -65,7 +66,7 @@ static void fill_loss(struct receiver *receiver, int64_t end_bit)
 // Bits that a flush has delivered already come round again, and are left out.
 static void deliver(void *context, const struct cell_label *label, const float margins[CELL_BITS])
 {
-    struct receiver *receiver = context;
+    struct host_receiver *receiver = context;
     if (label->bits == 0)
         return;
     fill_loss(receiver, label->first_bit);
@@ -89,7 +90,8 @@ static void deliver(void *context, const struct cell_label *label, const float m
                                                                   : receiver->mark.samples_per_bit};
 }
 
-static struct cell_label label_cell(struct receiver *receiver, const struct finished_cell *finished)
+static struct cell_label label_cell(struct host_receiver *receiver,
+                                    const struct finished_cell *finished)
 {
     const struct timed_cell *cell = finished->timed;
     const struct lock_verdict *verdict = &finished->verdict;
@@ -133,7 +135,7 @@ enum progress {
 };
 
 // Carries what the front end holds through to the detector.
-static enum progress advance(struct receiver *receiver, struct error *error)
+static enum progress advance(struct host_receiver *receiver, struct error *error)
 {
     const struct cell_samples *resampled;
     float steering;
@@ -151,30 +153,33 @@ static enum progress advance(struct receiver *receiver, struct error *error)
     return NEEDS_SAMPLES;
 }
 
-bool receiver_push(struct receiver *receiver, const void *samples, size_t count,
-                   struct error *error)
+static bool push(struct receiver *base, const void *samples, size_t count, struct error *error)
 {
+    struct host_receiver *receiver = (struct host_receiver *)base;
     const uint8_t *next = samples;
     while (count > 0) {
         const size_t taken =
-            front_end_write(receiver->front_end, next, count, &receiver->input_energy);
+            front_end_write(receiver->front_end, next, count, &receiver->input.energy);
         next += taken * iq_sample_bytes(receiver->settings.format);
         count -= taken;
         receiver->samples += taken;
+        receiver->input.samples += taken;
         if (advance(receiver, error) == FAILED)
             return false;
     }
     return true;
 }
 
-bool receiver_drain(struct receiver *receiver, struct error *error)
+static bool drain(struct receiver *base, struct error *error)
 {
+    struct host_receiver *receiver = (struct host_receiver *)base;
     return block_queue_drain(receiver->queue, error);
 }
 
 // Silence pushes the held bits out, and then every stage goes back to where it was.
-bool receiver_flush(struct receiver *receiver, struct error *error)
+static bool flush(struct receiver *base, struct error *error)
 {
+    struct host_receiver *receiver = (struct host_receiver *)base;
     if (receiver->samples == receiver->samples_at_flush)
         return true;
     if (!block_queue_drain(receiver->queue, error))
@@ -200,11 +205,12 @@ bool receiver_flush(struct receiver *receiver, struct error *error)
     return true;
 }
 
-bool receiver_skip(struct receiver *receiver, uint64_t count, struct error *error)
+static bool lose(struct receiver *base, uint64_t count, struct error *error)
 {
+    struct host_receiver *receiver = (struct host_receiver *)base;
     if (count == 0)
         return true;
-    if (!receiver_flush(receiver, error))
+    if (!flush(base, error))
         return false;
 
     struct clock_mark *mark = &receiver->mark;
@@ -226,14 +232,25 @@ bool receiver_skip(struct receiver *receiver, uint64_t count, struct error *erro
     return true;
 }
 
-double receiver_take_input_energy(struct receiver *receiver)
+static struct input_energy take_input_energy(struct receiver *base)
 {
-    const double energy = receiver->input_energy;
-    receiver->input_energy = 0;
-    return energy;
+    struct host_receiver *receiver = (struct host_receiver *)base;
+    const struct input_energy input = receiver->input;
+    receiver->input = (struct input_energy){0};
+    return input;
 }
 
-static bool create_stages(struct receiver *receiver, struct detector *detector, struct error *error)
+static void destroy(struct receiver *base)
+{
+    struct host_receiver *receiver = (struct host_receiver *)base;
+    block_queue_destroy(receiver->queue);
+    synchroniser_destroy(receiver->synchroniser);
+    front_end_destroy(receiver->front_end);
+    free(receiver);
+}
+
+static bool create_stages(struct host_receiver *receiver, struct detector *detector,
+                          struct error *error)
 {
     const struct receiver_settings *settings = &receiver->settings;
     const double range = settings->search_range_hz / settings->bit_rate_hz;
@@ -260,31 +277,22 @@ static bool create_stages(struct receiver *receiver, struct detector *detector, 
                 block_queue_create(detector, (struct cell_sink){deliver, receiver}, error));
 }
 
-struct receiver *receiver_create(const struct receiver_settings *settings,
-                                 struct detector *detector, struct decision_sink sink,
-                                 struct error *error)
+struct receiver *host_receiver_create(const struct receiver_settings *settings,
+                                      struct detector *detector, struct decision_sink sink,
+                                      struct error *error)
 {
     if (!receiver_check_settings(settings, error))
         return NULL;
-    struct receiver *receiver = allocate_aligned(sizeof *receiver, error);
+    struct host_receiver *receiver = allocate_aligned(sizeof *receiver, error);
     if (!receiver)
         return NULL;
+    receiver->base = (struct receiver){push, drain, flush, lose, take_input_energy, destroy};
     receiver->settings = *settings;
     receiver->sink = sink;
     receiver->mark.samples_per_bit = nominal_samples_per_bit(settings);
     if (!create_stages(receiver, detector, error)) {
-        receiver_destroy(receiver);
+        destroy(&receiver->base);
         return NULL;
     }
-    return receiver;
-}
-
-void receiver_destroy(struct receiver *receiver)
-{
-    if (!receiver)
-        return;
-    block_queue_destroy(receiver->queue);
-    synchroniser_destroy(receiver->synchroniser);
-    front_end_destroy(receiver->front_end);
-    free(receiver);
+    return &receiver->base;
 }

@@ -1,0 +1,29 @@
+// A receiver that runs wholly on an NVIDIA GPU: raw samples go up once for all its channels, and
+// decisions come down. A build without CUDA has these functions too; there they say so.
+#pragma once
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#include "dsp/receiver.h"
+
+// All of a receiver's channels have the same format, sample rate and order of I and Q.
+struct cuda_channel {
+    struct receiver_settings settings;
+    struct decision_sink sink;
+};
+
+// Work starts when `block_samples` have been pushed, or on a drain. Longer blocks take more memory
+// on the GPU, and from about 2^24 samples keep the bus full. The receiver may be created on one
+// thread and then used on another.
+struct receiver *cuda_receiver_create(const struct cuda_channel *channels, size_t channel_count,
+                                      size_t block_samples, int device_index, struct error *error);
+
+// Samples may be pushed from any memory, but go up several times faster from this.
+void *cuda_allocate_pinned(size_t bytes, struct error *error);
+void cuda_free_pinned(void *memory);
+
+#ifdef __cplusplus
+}
+#endif
