@@ -25,7 +25,7 @@ LIBRARIES := libzmq libconfig jansson sndfile libsystemd
 # gcc warns only where floats slip into double arithmetic; clang would at every widening too.
 PROMOTION = $(if $(findstring clang,$(shell $(CC) --version 2>/dev/null)),,-Wdouble-promotion)
 WARNINGS  = -Wall -Wextra -Wpedantic -Wshadow -Wconversion $(PROMOTION) -Wformat=2 -Wvla \
-            -Wundef -Wcast-qual -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
+            -Wundef -Wno-psabi -Wcast-qual -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
 LANGUAGE := -std=c11 -I. -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DPCMFM_VERSION=\"$(VERSION)\"
 # Samples are finite once they are converted, so arithmetic need not check for NaN or set errno.

@@ -7,17 +7,16 @@
 struct overlap {
     size_t cells;
     struct cell_samples samples[DETECTOR_CONTEXT_CELLS];
-    struct cell_plan plans[DETECTOR_CONTEXT_CELLS];
-    struct cell_label labels[DETECTOR_CONTEXT_CELLS];
+    struct cell_report reports[DETECTOR_CONTEXT_CELLS];
 };
 
 struct block_queue {
     struct detector *detector;
-    struct cell_sink sink;
+    struct bit_counter *counter;
     int filling;   // which slot
     size_t filled; // cells in it, the context included
     size_t cells_in_flight[DETECTOR_SLOTS];
-    struct cell_label *labels[DETECTOR_SLOTS];
+    struct cell_report *reports[DETECTOR_SLOTS];
     struct overlap saved;
 };
 
@@ -27,25 +26,24 @@ static void read_overlap(const struct block_queue *queue, struct overlap *overla
     overlap->cells = fewer(queue->filled, DETECTOR_CONTEXT_CELLS);
     for (size_t i = 0, from = queue->filled - overlap->cells; i < overlap->cells; i++, from++) {
         overlap->samples[i] = slot->samples[from];
-        overlap->plans[i] = slot->plans[from];
-        overlap->labels[i] = queue->labels[queue->filling][from];
+        overlap->reports[i] = queue->reports[queue->filling][from];
     }
 }
 
 static void append(struct block_queue *queue, const struct cell_samples *samples,
-                   struct cell_plan plan, const struct cell_label *label)
+                   const struct cell_report *report)
 {
     const struct detector_slot *slot = &queue->detector->slots[queue->filling];
     slot->samples[queue->filled] = *samples;
-    slot->plans[queue->filled] = plan;
-    queue->labels[queue->filling][queue->filled++] = *label;
+    slot->plans[queue->filled] = report->plan;
+    queue->reports[queue->filling][queue->filled++] = *report;
 }
 
 static void start_block(struct block_queue *queue, const struct overlap *overlap)
 {
     queue->filled = 0;
     for (size_t i = 0; i < overlap->cells; i++)
-        append(queue, &overlap->samples[i], overlap->plans[i], &overlap->labels[i]);
+        append(queue, &overlap->samples[i], &overlap->reports[i]);
 }
 
 static bool hand_back(struct block_queue *queue, int slot, struct error *error)
@@ -57,8 +55,8 @@ static bool hand_back(struct block_queue *queue, int slot, struct error *error)
         return false;
     queue->cells_in_flight[slot] = 0;
     for (size_t cell = 0; cell < cells; cell++)
-        queue->sink.take(queue->sink.context, &queue->labels[slot][cell + 1],
-                         &queue->detector->slots[slot].margins[cell * CELL_BITS]);
+        bit_counter_deliver(queue->counter, &queue->reports[slot][cell + 1],
+                            &queue->detector->slots[slot].margins[cell * CELL_BITS]);
     return true;
 }
 
@@ -78,18 +76,19 @@ static bool change_slot(struct block_queue *queue, struct error *error)
     return true;
 }
 
-struct block_queue *block_queue_create(struct detector *detector, struct cell_sink sink,
+struct block_queue *block_queue_create(struct detector *detector, struct bit_counter *counter,
                                        struct error *error)
 {
     struct block_queue *queue = allocate_aligned(sizeof *queue, error);
     if (!queue)
         return NULL;
     queue->detector = detector;
-    queue->sink = sink;
+    queue->counter = counter;
     for (int slot = 0; slot < DETECTOR_SLOTS; slot++) {
-        queue->labels[slot] = allocate_aligned(
-            (detector->capacity_cells + DETECTOR_CONTEXT_CELLS) * sizeof(struct cell_label), error);
-        if (!queue->labels[slot]) {
+        queue->reports[slot] = allocate_aligned(
+            (detector->capacity_cells + DETECTOR_CONTEXT_CELLS) * sizeof(struct cell_report),
+            error);
+        if (!queue->reports[slot]) {
             block_queue_destroy(queue);
             return NULL;
         }
@@ -101,14 +100,14 @@ struct block_queue *block_queue_create(struct detector *detector, struct cell_si
 void block_queue_destroy(struct block_queue *queue)
 {
     for (int slot = 0; queue && slot < DETECTOR_SLOTS; slot++)
-        free(queue->labels[slot]);
+        free(queue->reports[slot]);
     free(queue);
 }
 
 bool block_queue_add(struct block_queue *queue, const struct cell_samples *samples,
-                     struct cell_plan plan, const struct cell_label *label, struct error *error)
+                     const struct cell_report *report, struct error *error)
 {
-    append(queue, samples, plan, label);
+    append(queue, samples, report);
     return queue->filled < queue->detector->capacity_cells + DETECTOR_CONTEXT_CELLS ||
            change_slot(queue, error);
 }
@@ -125,7 +124,8 @@ bool block_queue_drain(struct block_queue *queue, struct error *error)
 
 void block_queue_reset(struct block_queue *queue)
 {
-    const struct overlap silence_before_the_start = {.cells = 1, .plans = {{.memory_bits = 1}}};
+    const struct overlap silence_before_the_start = {.cells = 1,
+                                                     .reports = {{.plan.memory_bits = 1}}};
     start_block(queue, &silence_before_the_start);
 }
 

@@ -2,9 +2,12 @@
 // everywhere after the resampler, and fills two AVX-512 vectors or one CUDA warp.
 #pragma once
 
+#include <stdint.h>
+
 enum {
     SAMPLES_PER_BIT = 7,
     CELL_BITS = 32,
+    HALF_CELL_BITS = CELL_BITS / 2,
     CELL_SAMPLES = CELL_BITS * SAMPLES_PER_BIT,
 };
 
@@ -12,6 +15,14 @@ enum {
 struct cell_samples {
     float re[SAMPLES_PER_BIT][CELL_BITS];
     float im[SAMPLES_PER_BIT][CELL_BITS];
+};
+
+// Where half a cell lies in a stream, in samples: bit k starts at whole + fraction + k * (7 +
+// drift).
+struct ring_position {
+    int64_t whole;
+    float fraction;
+    float drift; // at most about 0.2
 };
 
 // The two unknowns of the waveform that are left once the bit clock is known.

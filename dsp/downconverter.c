@@ -20,8 +20,7 @@ void downconverter_design(struct downconverter *converter,
         .kernels = kernels,
         .format = settings->format,
         .cycles_per_sample = cycles_per_sample,
-        .dc_block_samples =
-            settings->keeps_dc ? 0 : dc_remover_block_samples(settings->samples_per_bit)};
+        .dc_block_samples = settings->keeps_dc ? 0 : dc_block_samples(settings->samples_per_bit)};
     for (int i = 0; i < CHUNK_SAMPLES; i++)
         converter->oscillator[i] = phasor(i * cycles_per_sample);
     while (ldexp(settings->samples_per_bit, -converter->halvings) >=

@@ -8,20 +8,11 @@
 #include "dsp/dc_remover.h"
 #include "dsp/kernels/kernels.h"
 #include "dsp/memory.h"
+#include "dsp/stage_settings.h"
 
 enum {
     CHUNK_SAMPLES = 2 * HALVER_OUTPUTS,
     MAX_HALVINGS = 13, // from 100,000 samples a bit
-};
-
-struct front_end_settings {
-    enum iq_format format;
-    bool swap_iq;
-    bool keeps_dc; // for samples that have been mixed already
-    double samples_per_bit;
-    double offset_cycles_per_sample;
-    double delay_samples;      // how late the input is already
-    double passband_bit_rates; // either side of the offset: what must be free of aliases
 };
 
 struct downconverter {

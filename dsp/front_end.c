@@ -93,8 +93,8 @@ const struct cell_samples *front_end_next(struct front_end *front_end, float *st
         const double middle = ((double)front_end->cells++ + 0.5) * CELL_SAMPLES *
                               resampler_step_samples(front_end->resampler);
         // Until the resampler has swapped I and Q, the spectrum is mirrored.
-        *steering_bit_rates = (float)((front_end->swap_iq ? -1 : 1) *
-                                      steerer_bit_rates_at(front_end->steerer, (uint64_t)middle));
+        *steering_bit_rates = (front_end->swap_iq ? -1.0f : 1.0f) *
+                              steerer_bit_rates_at(front_end->steerer, (uint64_t)middle);
     }
     return cell;
 }

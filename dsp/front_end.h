@@ -2,7 +2,6 @@
 // if the signal has to be sought in a wide band.
 #pragma once
 
-#include "dsp/band_spectrum.h"
 #include "dsp/downconverter.h"
 
 struct front_end;

@@ -3,6 +3,15 @@
 
 #include <stddef.h>
 
+#define INT16_FULL_SCALE 32768.0f
+#define INT8_FULL_SCALE  128.0f
+#define UINT8_ZERO       127.5f
+
+// A float beyond these is read as 0. Sums of squares could overflow, or become denormal and dozens
+// of times slower.
+#define LARGEST_SAMPLE  1e15f
+#define SMALLEST_SAMPLE 1e-15f
+
 enum iq_format {
     IQ_CI16,
     IQ_CF32,

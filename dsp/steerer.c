@@ -1,15 +1,7 @@
 #include "dsp/steerer.h"
 
 #include "dsp/band_search.h"
-#include "dsp/numbers.h"
-
-// In bit rates. The search's carrier moves this far with data and noise, and a weak signal would be
-// lost if the steering followed that.
-#define SLACK 0.15
-// Of the gap beyond the slack, in each step. Doppler of 1e-4 bit rates a bit then adds 0.15.
-#define GLIDE_SHARE (1.0 / 24)
-// In bit rates. From further off, the synchroniser might not reach the signal.
-#define LONGEST_GLIDE 0.4
+#include "dsp/band_spectrum.h"
 
 enum {
     HELD_STEPS = BAND_LAG_STEPS + 1, // one more is being given out
@@ -22,7 +14,7 @@ struct steerer_state {
     float complex oscillator[CHUNK_SAMPLES];
     struct band_search search;
     uint64_t samples_taken, steps_decided;
-    double steerings[REMEMBERED_STEPS]; // in cycles a sample
+    float steerings[REMEMBERED_STEPS]; // in bit rates
     double oscillator_cycles;
     _Alignas(CACHE_LINE_BYTES) float complex held[]; // HELD_STEPS, and then the search's carriers
 };
@@ -31,7 +23,8 @@ struct steerer {
     struct downconverter converter;
     double samples_per_bit; // after that
     struct band_spectrum *spectrum;
-    struct band_shape shape;
+    struct band_design design;
+    size_t step_samples;
     size_t state_bytes;
     struct steerer_state *state, *saved;
 };
@@ -44,17 +37,17 @@ struct steerer *steerer_create(const struct front_end_settings *settings, struct
     if (!steerer)
         return NULL;
     struct front_end_settings wide = *settings;
-    wide.passband_bit_rates = band.range_bit_rates + fmax(settings->passband_bit_rates,
-                                                          band_reach_bit_rates(band.mod_index));
+    wide.passband_bit_rates = band_passband_bit_rates(band, settings->passband_bit_rates);
     downconverter_design(&steerer->converter, &wide, kernels);
     *timing =
         (struct steerer_timing){steerer->converter.halvings, steerer->converter.delay_samples};
     steerer->samples_per_bit = ldexp(settings->samples_per_bit, -timing->halvings);
-    steerer->spectrum =
-        band_spectrum_create(band, steerer->samples_per_bit, kernels, &steerer->shape, error);
+    band_design_make(&steerer->design, band, steerer->samples_per_bit);
+    steerer->step_samples = BAND_STEP_FRAMES * steerer->design.frame_samples;
+    steerer->spectrum = band_spectrum_create(&steerer->design, kernels, error);
     steerer->state_bytes = sizeof(struct steerer_state) +
-                           HELD_STEPS * steerer->shape.step_samples * sizeof(float complex) +
-                           steerer->shape.carriers * sizeof(struct band_carrier);
+                           HELD_STEPS * steerer->step_samples * sizeof(float complex) +
+                           steerer->design.carriers * sizeof(struct band_carrier);
     if (steerer->spectrum && (steerer->state = allocate_aligned(steerer->state_bytes, error)) &&
         (steerer->saved = allocate_aligned(steerer->state_bytes, error)))
         return steerer;
@@ -79,43 +72,44 @@ void steerer_reset(struct steerer *steerer)
 
 static float complex *held_at(const struct steerer *steerer, uint64_t sample)
 {
-    return &steerer->state->held[sample % (HELD_STEPS * steerer->shape.step_samples)];
+    return &steerer->state->held[sample % (HELD_STEPS * steerer->step_samples)];
 }
 
-static double newest_steering(const struct steerer_state *state)
+static float newest_steering(const struct steerer_state *state)
 {
-    return state->steerings[(state->steps_decided - 1) % REMEMBERED_STEPS];
+    return RING_AT(state->steerings, state->steps_decided - 1);
 }
 
-static void steer_towards(struct steerer *steerer, double carrier)
+static double cycles_per_sample(const struct steerer *steerer)
+{
+    return -(double)newest_steering(steerer->state) / steerer->samples_per_bit;
+}
+
+static void steer_towards(struct steerer *steerer, float carrier_bit_rates)
 {
     struct steerer_state *state = steerer->state;
-    const double gap = carrier - newest_steering(state);
-    const bool jumps =
-        state->steps_decided == 0 || fabs(gap) * steerer->samples_per_bit > LONGEST_GLIDE;
-    const double excess = copysign(fmax(0, fabs(gap) - SLACK / steerer->samples_per_bit), gap);
-    const double steering = jumps ? carrier : newest_steering(state) + GLIDE_SHARE * excess;
-    state->steerings[state->steps_decided++ % REMEMBERED_STEPS] = steering;
+    const float steering =
+        band_steer(newest_steering(state), carrier_bit_rates, state->steps_decided == 0);
+    RING_AT(state->steerings, state->steps_decided++) = steering;
 
     float cycles[CHUNK_SAMPLES];
     for (int i = 0; i < CHUNK_SAMPLES; i++)
-        cycles[i] = (float)(-steering * i);
+        cycles[i] = (float)(cycles_per_sample(steerer) * i);
     steerer->converter.kernels->modulate(cycles, CHUNK_SAMPLES, 1, state->oscillator);
 }
 
 static void search_newest_step(struct steerer *steerer)
 {
     struct steerer_state *state = steerer->state;
-    const struct band_shape *shape = &steerer->shape;
-    struct band_carrier *carriers = (void *)&state->held[HELD_STEPS * shape->step_samples];
-    const float complex *step = held_at(steerer, state->samples_taken - shape->step_samples);
-    band_search_extend(&state->search, carriers, shape->carriers,
+    const int count = (int)steerer->design.carriers;
+    struct band_carrier *carriers = (void *)&state->held[HELD_STEPS * steerer->step_samples];
+    const float complex *step = held_at(steerer, state->samples_taken - steerer->step_samples);
+    band_search_extend(&state->search, carriers, count,
                        band_spectrum_score(steerer->spectrum, step));
     if (state->search.steps < BAND_LAG_STEPS)
         return;
-    const double from_middle =
-        (double)band_search_decide(&state->search, carriers) - (double)(shape->carriers - 1) / 2;
-    steer_towards(steerer, from_middle * shape->spacing_cycles_per_sample);
+    const int from_middle = band_search_decide(&state->search, carriers) - count / 2;
+    steer_towards(steerer, (float)from_middle * steerer->design.spacing_bit_rates);
 }
 
 size_t steerer_write(struct steerer *steerer, const void *raw, size_t count, double *energy)
@@ -136,24 +130,23 @@ const float complex *steerer_read(struct steerer *steerer)
         return NULL;
     memcpy(held_at(steerer, state->samples_taken), chunk, CHUNK_SAMPLES * sizeof *chunk);
     state->samples_taken += CHUNK_SAMPLES;
-    if (state->samples_taken % steerer->shape.step_samples == 0)
+    if (state->samples_taken % steerer->step_samples == 0)
         search_newest_step(steerer);
     if (state->steps_decided == 0)
         return NULL;
 
     float complex *oldest =
-        held_at(steerer, state->samples_taken - BAND_LAG_STEPS * steerer->shape.step_samples);
+        held_at(steerer, state->samples_taken - BAND_LAG_STEPS * steerer->step_samples);
     steerer->converter.kernels->mix(oldest, CHUNK_SAMPLES, phasor(state->oscillator_cycles),
                                     state->oscillator);
     state->oscillator_cycles =
-        remainder(state->oscillator_cycles - CHUNK_SAMPLES * newest_steering(state), 1);
+        remainder(state->oscillator_cycles + CHUNK_SAMPLES * cycles_per_sample(steerer), 1);
     return oldest;
 }
 
-double steerer_bit_rates_at(const struct steerer *steerer, uint64_t sample)
+float steerer_bit_rates_at(const struct steerer *steerer, uint64_t sample)
 {
-    return steerer->state->steerings[sample / steerer->shape.step_samples % REMEMBERED_STEPS] *
-           steerer->samples_per_bit;
+    return RING_AT(steerer->state->steerings, sample / steerer->step_samples);
 }
 
 void steerer_save(struct steerer *steerer)

@@ -2,7 +2,6 @@
 // has found the signal in them, and then moves it to near 0 Hz.
 #pragma once
 
-#include "dsp/band_spectrum.h"
 #include "dsp/downconverter.h"
 
 struct steerer;
@@ -25,7 +24,7 @@ void steerer_write_silence(struct steerer *steerer);
 const float complex *steerer_read(struct steerer *steerer);
 
 // The frequency that was moved to 0 Hz, at a sample given out in the last few hundred bits.
-double steerer_bit_rates_at(const struct steerer *steerer, uint64_t sample);
+float steerer_bit_rates_at(const struct steerer *steerer, uint64_t sample);
 
 // Remembers the state, and goes back to it.
 void steerer_save(struct steerer *steerer);

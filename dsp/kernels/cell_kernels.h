@@ -5,36 +5,47 @@
 #include "dsp/kernels/msd.h"
 #include "dsp/kernels/stream_kernels.h"
 
-// A column of 7 inputs meets the 7 outputs through 13 taps, which lie either side of `tap`.
-KERNEL_INLINE void filter_column(const float *restrict in, const float *restrict tap,
-                                 float *restrict out)
+// Where a sample lies in a strip's rows, counted from a bit's first.
+KERNEL_INLINE int strip_offset(int sample)
 {
-    lanes inputs[SAMPLES_PER_BIT];
+    const int from_start = STRIP_MIDDLE * SAMPLES_PER_BIT + sample;
+    return from_start % SAMPLES_PER_BIT * STRIP_BITS + from_start / SAMPLES_PER_BIT;
+}
+
+// Outputs `first` to `end` of LANES bits. Each tap takes one more input from either side, and the
+// rest are still in registers.
+KERNEL_INLINE void filter_rows(const float *restrict in, const float *restrict taps, int first,
+                               int end, float *restrict out)
+{
+    lanes sums[SAMPLES_PER_BIT];
     UNROLLED
-    for (ptrdiff_t i = 0; i < SAMPLES_PER_BIT; i++)
-        inputs[i] = lanes_load(in + i * STRIP_BITS);
+    for (int i = first; i < end; i++)
+        sums[i] = lanes_load(in + strip_offset(i)) * taps[0];
     UNROLLED
-    for (ptrdiff_t i = 0; i < SAMPLES_PER_BIT; i++) {
-        lanes sum = lanes_load(out + i * CELL_BITS);
+    for (int away = 1; away <= FILTER_REACH_SAMPLES; away++) {
         UNROLLED
-        for (ptrdiff_t from = 0; from < SAMPLES_PER_BIT; from++)
-            sum += inputs[from] * tap[from - i];
-        lanes_store(out + i * CELL_BITS, sum);
+        for (int i = first; i < end; i++)
+            sums[i] += (lanes_load(in + strip_offset(i - away)) +
+                        lanes_load(in + strip_offset(i + away))) *
+                       taps[away];
     }
+    UNROLLED
+    for (ptrdiff_t i = first; i < end; i++)
+        lanes_store(out + i * CELL_BITS, sums[i]);
+}
+
+VECTOR_STEP void filter_step(const float *restrict in, const float *restrict taps,
+                             float *restrict out)
+{
+    filter_rows(in, taps, 0, SAMPLES_PER_BIT, out);
 }
 
 static void filter(const struct sample_strip *restrict strip,
                    const struct filter_taps *restrict taps, struct cell_samples *restrict cell)
 {
-    *cell = (struct cell_samples){0};
-    const float *tap = &taps->padded[FILTER_PADDING];
-    for (int away = -FILTER_REACH_BITS; away <= FILTER_REACH_BITS; away++, tap += SAMPLES_PER_BIT) {
-        for (int bit = 0; bit < CELL_BITS; bit += LANES) {
-            filter_column((const float *)strip->re + STRIP_MIDDLE + away + bit, tap,
-                          (float *)cell->re + bit);
-            filter_column((const float *)strip->im + STRIP_MIDDLE + away + bit, tap,
-                          (float *)cell->im + bit);
-        }
+    for (int bit = 0; bit < CELL_BITS; bit += LANES) {
+        filter_step((const float *)strip->re + bit, taps->from_middle, (float *)cell->re + bit);
+        filter_step((const float *)strip->im + bit, taps->from_middle, (float *)cell->im + bit);
     }
 }
 

@@ -9,17 +9,14 @@
 
 #include "dsp/cell.h"
 #include "dsp/error.h"
+#include "dsp/filter_taps.h"
 #include "dsp/iq_format.h"
 #include "dsp/simd.h"
 #include "dsp/waveform.h"
 
 enum {
     WIDEST_LANES = 16,
-    HALF_CELL_BITS = CELL_BITS / 2,
     STRIP_BITS = 3 * CELL_BITS, // a cell between its two neighbours
-    FILTER_REACH_BITS = 6,
-    FILTER_TAPS = 2 * FILTER_REACH_BITS * SAMPLES_PER_BIT + 1,
-    FILTER_PADDING = SAMPLES_PER_BIT - 1,
     HALVER_OUTPUTS = 128,
     HALVER_PAST = 6,
     SPECTRUM_SCRATCH_PER_BIN = 4,
@@ -29,14 +26,6 @@ enum {
     BEND_LAG = 4, // samples; about half a bit shows the clock best
     TRELLIS_BATCH_CELLS = WIDEST_LANES,
     TRELLIS_BATCH_COLUMNS = TRELLIS_BATCH_CELLS + 2, // with a neighbour at either end
-};
-
-// Beyond these, sums of squares could overflow, or become denormal and dozens of times slower.
-#define LARGEST_SAMPLE  1e15f
-#define SMALLEST_SAMPLE 1e-15f
-
-struct filter_taps {
-    float padded[FILTER_PADDING + FILTER_TAPS + FILTER_PADDING]; // zeros at both ends
 };
 
 struct sample_strip {
@@ -74,13 +63,6 @@ struct trellis_batch {
 struct sample_ring {
     float re[SAMPLES_PER_BIT][SAMPLE_RING_ROW];
     float im[SAMPLES_PER_BIT][SAMPLE_RING_ROW];
-};
-
-// Where half a cell lies in a ring, in samples: bit k starts at whole + fraction + k * (7 + drift).
-struct ring_position {
-    int64_t whole;
-    float fraction;
-    float drift; // at most about 0.2
 };
 
 // xoshiro128+ generators side by side.

@@ -10,10 +10,6 @@
 
 _Static_assert(__BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "samples are read in the host's order");
 
-#define INT16_FULL_SCALE 32768.0f
-#define INT8_FULL_SCALE  128.0f
-#define UINT8_ZERO       127.5f
-
 static float sum_of_squares(const float *parts, size_t count)
 {
     enum {

@@ -5,25 +5,13 @@
 
 #define STOPBAND_DB 55.0f
 
-double channel_half_width_bit_rates(const struct sync_settings *settings)
-{
-    // This passes h = 0.8 with the carrier half a bit rate off. A larger index widens it.
-    const double usual = 1.1;
-    const double for_index =
-        settings->mod_index_is_known
-            ? fmax(0, (1 + INDEX_TOLERANCE / 2) * settings->mod_index - 0.8) / 2
-            : 0;
-    return fmin(usual + for_index, settings->input_samples_per_bit / 2);
-}
-
 void channel_filter_design(struct filter_taps *filter, const struct sync_settings *settings)
 {
     const float cutoff = (float)(channel_half_width_bit_rates(settings) / SAMPLES_PER_BIT);
-    *filter = (struct filter_taps){0};
-    float *taps = &filter->padded[FILTER_PADDING];
-    liquid_firdes_kaiser(FILTER_TAPS, cutoff, STOPBAND_DB, 0, taps);
-    for (int tap = 0; tap < FILTER_TAPS; tap++)
-        taps[tap] *= 2 * cutoff;
+    float taps[2 * FILTER_REACH_SAMPLES + 1];
+    liquid_firdes_kaiser(COUNT_OF(taps), cutoff, STOPBAND_DB, 0, taps);
+    for (int away = 0; away <= FILTER_REACH_SAMPLES; away++)
+        filter->from_middle[away] = 2 * cutoff * taps[FILTER_REACH_SAMPLES + away];
 }
 
 void channel_filter_run(const struct filter_taps *filter, const struct kernels *kernels,
@@ -39,11 +27,10 @@ void channel_filter_run(const struct filter_taps *filter, const struct kernels *
     kernels->filter(strip, filter, filtered);
 }
 
-double channel_filter_noise_correlation(const struct filter_taps *filter, int lag)
+float channel_filter_noise_correlation(const struct filter_taps *filter, int lag)
 {
-    const float *taps = &filter->padded[FILTER_PADDING];
-    double sum = 0;
-    for (int tap = lag; tap < FILTER_TAPS; tap++)
-        sum += (double)(taps[tap] * taps[tap - lag]);
+    float sum = 0;
+    for (int tap = lag - FILTER_REACH_SAMPLES; tap <= FILTER_REACH_SAMPLES; tap++)
+        sum += filter->from_middle[abs(tap)] * filter->from_middle[abs(tap - lag)];
     return sum;
 }

@@ -3,9 +3,6 @@
 
 #include "dsp/sync/model.h"
 
-// The filter's cutoff, either side of the nominal carrier.
-double channel_half_width_bit_rates(const struct sync_settings *settings);
-
 void channel_filter_design(struct filter_taps *filter, const struct sync_settings *settings);
 
 // Takes a cell into the strip, and filters the cell before it.
@@ -13,6 +10,5 @@ void channel_filter_run(const struct filter_taps *filter, const struct kernels *
                         struct sample_strip *strip, const struct cell_samples *newest,
                         struct cell_samples *filtered);
 
-// The correlation of filtered noise with itself `lag` samples later, where white noise of the same
-// density would give 1 at no lag.
-double channel_filter_noise_correlation(const struct filter_taps *filter, int lag);
+// One of those in struct channel_noise.
+float channel_filter_noise_correlation(const struct filter_taps *filter, int lag);

@@ -1,13 +1,9 @@
-// Finds the carrier and the modulation index roughly: the best path through the tuning grid, one
-// step for each group of cells, decided some steps late.
+// Finds the carrier and the modulation index roughly, by the best path through the tuning grid. It
+// also watches for change, and while there is none measures little.
 #pragma once
 
+#include "dsp/rules/grid_path.h"
 #include "dsp/sync/tuning_grid.h"
-
-enum {
-    SEARCH_GROUP_CELLS = 4,
-    SEARCH_LAG_GROUPS = 8,
-};
 
 struct search_step {
     uint8_t came_from[GRID_MAX_POINTS];

@@ -1,8 +1,6 @@
 #include "dsp/sync/history.h"
 
-#include "dsp/numbers.h"
-
-#define MUCH_STRONGER 2.0f
+_Static_assert(HISTORY_CELLS *CELL_BITS == SAMPLE_RING_BITS, "the two rings differ in length");
 
 static void store(struct sample_ring *ring, size_t column, const struct cell_samples *cell)
 {
@@ -19,7 +17,7 @@ void history_append(struct history *history, const struct kernels *kernels,
     store(&history->samples, column, cell);
     if (column == 0)
         store(&history->samples, SAMPLE_RING_BITS, cell);
-    RING_AT(history->cells, history->cell_count++) = (struct nominal_cell){
+    RING_AT(history->cells.ring, history->cell_count++) = (struct nominal_cell){
         .power = kernels->mean_power(cell) + POWER_FLOOR, .steering_bit_rates = steering_bit_rates};
 }
 
@@ -31,19 +29,4 @@ void history_read(const struct history *history, const struct kernels *kernels, 
                                            .fraction = delay_samples};
         kernels->interpolate(&history->samples, from, samples, bit);
     }
-}
-
-const struct nominal_cell *history_dominant(const struct history *history, int64_t cell)
-{
-    const struct nominal_cell *own = &RING_AT(history->cells, cell);
-    const struct nominal_cell *before = &RING_AT(history->cells, cell - 1);
-    const struct nominal_cell *after = &RING_AT(history->cells, cell + 1);
-    const struct nominal_cell *beside = after->power > before->power ? after : before;
-    return beside->power > MUCH_STRONGER * own->power ? beside : own;
-}
-
-float history_gain(const struct history *history, int64_t cell)
-{
-    return 1 / sqrtf(larger(RING_AT(history->cells, cell).power,
-                            history_dominant(history, cell)->power / MUCH_STRONGER));
 }

@@ -1,19 +1,18 @@
-// Follows the fitted clock through the history, and cuts cells on the bits' true boundaries.
-// This is where bits are counted: each one is cut once, locked or not.
+// Takes the clock's lines in turn, and cuts the timed cells out of the history.
 #pragma once
 
+#include "dsp/rules/retiming.h"
 #include "dsp/sync/clock_fit.h"
-#include "dsp/sync/timed_cells.h"
 
 // Everything is relative to the newest tick taken, so precision does not wear off with time.
 struct retimer {
-    struct flywheel flywheel;
-    struct clock_line lines[CLOCK_HOP_TICKS];
+    struct clock_fit flywheel;
+    struct clock_line lines[CLOCK_BATCH_TICKS];
     int64_t ticks_taken;
     struct clock_line line; // the newest tick's
-    double bits_in_hand;    // sent by that tick's end, less those already cut
-    int bits_filled;        // in the cell being made
-    float line_sum, line_variance;
+    double bits_in_hand;
+    int64_t cells_cut; // the stretch of the last is not yet known
+    int bits_filled;   // in the next
 };
 
 // Takes a tick or cuts half a cell, or returns false if it needs more ticks.

@@ -3,30 +3,25 @@
 // bits late, so no bit is spent on pulling in a loop.
 #pragma once
 
-#include "dsp/sync/lock_judge.h"
-#include "dsp/sync/timed_cells.h"
+#include "dsp/cell_report.h"
+#include "dsp/stage_settings.h"
 
 struct synchroniser;
 
-struct synchroniser *synchroniser_create(const struct sync_settings *settings,
-                                         const struct kernels *kernels, struct error *error);
+struct synchroniser *synchroniser_create(const struct sync_settings *settings, enum simd_level simd,
+                                         struct error *error);
 void synchroniser_destroy(struct synchroniser *synchroniser);
 void synchroniser_reset(struct synchroniser *synchroniser);
 
 // Takes a cell at the nominal 7 samples a bit, and the frequency that was moved to 0 Hz to make it.
-// synchroniser_next must have returned false since the last one.
+// synchroniser_next must have returned NULL since the last one.
 void synchroniser_write(struct synchroniser *synchroniser, const struct cell_samples *cell,
                         float steering_bit_rates);
 
-// A cell that is ready for the detector.
-struct finished_cell {
-    const struct timed_cell *timed; // good until the next call
-    struct cell_plan plan;
-    struct lock_verdict verdict;
-};
-
-// Gives the next cell, or returns false if it needs more input.
-bool synchroniser_next(struct synchroniser *synchroniser, struct finished_cell *cell);
+// The next cell that is ready for the detector, good until the next call; or NULL if it needs more
+// input.
+const struct cell_samples *synchroniser_next(struct synchroniser *synchroniser,
+                                             struct cell_report *report);
 
 // Remembers the state, and goes back to it.
 void synchroniser_save(struct synchroniser *synchroniser);

@@ -1,6 +1,6 @@
 #include "dsp/sync/tuning_grid.h"
 
-#include "dsp/numbers.h"
+#include "dsp/rules/fine_fit.h"
 
 // In bit rates. MSD-3 loses little at half this, and the fine stage pulls in from there.
 #define CARRIER_STEP 0.08
@@ -11,11 +11,8 @@
 #define UNMEASURED_HANDICAP 0.05f
 // A very weak signal scores alike at all indices, and is then taken to have the middle one.
 #define UNEXPECTED_INDEX_HANDICAP 0.01f
-// In bit rates: how far off a tone can be when carrier and index both lie between the grid's.
-#define NEAR_A_TONE 0.1f
 
 enum {
-    CLOCK_PHASES = 3,
     NOISE_CELLS = 256, // gives the scores on noise to within 0.002
 };
 
@@ -130,20 +127,19 @@ void tuning_grid_design(struct tuning_grid *grid, const struct sync_settings *se
 }
 
 static void read_phases(const struct history *history, const struct kernels *kernels, int64_t cell,
-                        struct cell_samples phases[CLOCK_PHASES])
+                        struct cell_samples phases[GRID_CLOCK_PHASES])
 {
-    for (int phase = 0; phase < CLOCK_PHASES; phase++)
-        history_read(history, kernels, cell, (float)(phase * SAMPLES_PER_BIT) / CLOCK_PHASES,
-                     &phases[phase]);
+    for (int phase = 0; phase < GRID_CLOCK_PHASES; phase++)
+        history_read(history, kernels, cell, grid_delay_samples(phase), &phases[phase]);
 }
 
 // Scores points from `first` up to, but without, `end`, each at its best clock phase.
 static void score_points(const struct tuning_grid *grid, struct signal_model *model,
-                         const struct cell_samples phases[CLOCK_PHASES], float gain, int first,
+                         const struct cell_samples phases[GRID_CLOCK_PHASES], float gain, int first,
                          int end, float *scores)
 {
     const struct kernels *kernels = model->kernels;
-    for (int phase = 0; phase < CLOCK_PHASES; phase++) {
+    for (int phase = 0; phase < GRID_CLOCK_PHASES; phase++) {
         for (int at = first; at < end; at++) {
             const struct grid_point *point = &grid->points[at];
             if (at == first || !point->correlates_as_previous)
@@ -157,8 +153,7 @@ static void score_points(const struct tuning_grid *grid, struct signal_model *mo
     }
 }
 
-// A run of equal bits fits every point that has a tone near it. They are made to score alike, so
-// that none is preferred for lying a little nearer. Returns the best score.
+// Returns the best score.
 static float level_a_run(const struct tuning_grid *grid, struct signal_model *model,
                          const struct cell_samples *samples, float *scores)
 {
@@ -171,22 +166,18 @@ static float level_a_run(const struct tuning_grid *grid, struct signal_model *mo
     if (tone == 0 || tone != model_tone_of_run(model, 1))
         return scores[best];
 
-    const struct tuning found = grid->points[best].tuning;
-    const float run = found.carrier_cycles_per_bit + (float)tone * found.mod_index / 2;
-    for (int at = 0; at < grid->point_count; at++) {
-        const struct tuning tuning = grid->points[at].tuning;
-        if (fabsf(fabsf(run - tuning.carrier_cycles_per_bit) - tuning.mod_index / 2) < NEAR_A_TONE)
+    for (int at = 0; at < grid->point_count; at++)
+        if (grid_fits_run(grid->points[at].tuning, grid->points[best].tuning, tone))
             scores[at] = scores[best];
-    }
     return scores[best];
 }
 
 float tuning_grid_score(const struct tuning_grid *grid, struct signal_model *model,
                         const struct history *history, int64_t cell, int around, float *scores)
 {
-    _Alignas(CACHE_LINE_BYTES) struct cell_samples phases[CLOCK_PHASES];
+    _Alignas(CACHE_LINE_BYTES) struct cell_samples phases[GRID_CLOCK_PHASES];
     read_phases(history, model->kernels, cell, phases);
-    const float gain = history_gain(history, cell);
+    const float gain = nominal_gain(&history->cells, cell);
 
     if (around == GRID_EVERYWHERE) {
         score_points(grid, model, phases, gain, 0, grid->point_count, scores);
@@ -211,17 +202,11 @@ float tuning_grid_score(const struct tuning_grid *grid, struct signal_model *mod
 float tuning_grid_prefer(const struct tuning_grid *grid, struct signal_model *model,
                          const struct history *history, int64_t cell, int point, int rival)
 {
-    _Alignas(CACHE_LINE_BYTES) struct cell_samples phases[CLOCK_PHASES];
+    _Alignas(CACHE_LINE_BYTES) struct cell_samples phases[GRID_CLOCK_PHASES];
     read_phases(history, model->kernels, cell, phases);
-    const float gain = history_gain(history, cell);
+    const float gain = nominal_gain(&history->cells, cell);
     float scores[GRID_MAX_POINTS];
     score_points(grid, model, phases, gain, point, point + 1, scores);
     score_points(grid, model, phases, gain, rival, rival + 1, scores);
     return scores[point] - scores[rival];
-}
-
-bool tuning_grid_are_near(const struct tuning_grid *grid, int point, int other)
-{
-    const struct grid_point *centre = &grid->points[point];
-    return point == other || memchr(centre->neighbours, other, (size_t)centre->neighbour_count);
 }

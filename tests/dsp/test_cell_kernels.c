@@ -13,8 +13,8 @@ static void filter_is_a_convolution_without_delay(void **state)
     uint64_t seed = 1;
     struct filter_taps taps = {0};
     struct sample_strip strip;
-    for (int tap = 0; tap < FILTER_TAPS; tap++)
-        taps.padded[FILTER_PADDING + tap] = (float)draw(&seed, -1, 1);
+    for (int tap = 0; tap <= FILTER_REACH_SAMPLES; tap++)
+        taps.from_middle[tap] = (float)draw(&seed, -1, 1);
     for (int n = 0; n < STRIP_BITS * SAMPLES_PER_BIT; n++) {
         strip.re[n % SAMPLES_PER_BIT][n / SAMPLES_PER_BIT] = (float)draw(&seed, -1, 1);
         strip.im[n % SAMPLES_PER_BIT][n / SAMPLES_PER_BIT] = (float)draw(&seed, -1, 1);
@@ -24,9 +24,9 @@ static void filter_is_a_convolution_without_delay(void **state)
     kernels->filter(&strip, &taps, &cell);
     for (int n = 0; n < CELL_SAMPLES; n++) {
         double complex sum = 0;
-        for (int tap = 0; tap < FILTER_TAPS; tap++) {
-            const int at = CELL_SAMPLES + n + tap - FILTER_TAPS / 2;
-            sum += (double)taps.padded[FILTER_PADDING + tap] *
+        for (int tap = -FILTER_REACH_SAMPLES; tap <= FILTER_REACH_SAMPLES; tap++) {
+            const int at = CELL_SAMPLES + n + tap;
+            sum += (double)taps.from_middle[abs(tap)] *
                    (double complex)complex_of(strip.re[at % SAMPLES_PER_BIT][at / SAMPLES_PER_BIT],
                                               strip.im[at % SAMPLES_PER_BIT][at / SAMPLES_PER_BIT]);
         }

@@ -1,0 +1,119 @@
+#include "dsp/sync/refiner.h"
+
+#include "dsp/sync/residual.h"
+
+// In carrier and index together. It moves the estimate of Eb/N0 by up to 0.05 dB.
+#define NOTICEABLE_RETUNING 0.02f
+
+// A wandering signal needs every cell. So does a weak one, once its clock shows that it is there.
+static bool needs_measuring(const struct refiner *refiner, int pass, int64_t index)
+{
+    const enum link_activity activity = RING_AT(refiner->cells.ring, index).activity;
+    const bool wanders = refiner->choice.wanders || refiner->steadier.hold.is_holding;
+    const bool thins = (activity == LINK_STEADY && !wanders) ||
+                       (activity == LINK_QUIET && !refiner->lock.hears_clock);
+    return is_worth_measuring(thins, index, 1 + (unsigned)pass);
+}
+
+// The first pass's measurements serve the steadier as well, and the last's the verdict and plan.
+static void add_cell(struct refiner *refiner, struct signal_model *model, int pass)
+{
+    static const struct sums passed_over;
+    const struct timed_cells *cells = &refiner->cells;
+    const int64_t index = refiner->passes[pass].added_cells++;
+    const bool measures = needs_measuring(refiner, pass, index);
+    struct residual residual;
+    struct cell_steps unused;
+    if (measures)
+        residual = residual_measure(model, cells, index,
+                                    pass == 0 ? &RING_AT(refiner->steadier.ring, index) : &unused);
+
+    const struct sums fine = measures ? fine_sums_of(cells, index, &residual) : passed_over;
+    running_sums_add(&refiner->passes[pass].sums, index, &fine);
+    if (pass == 0) {
+        RING_AT(refiner->steadier.is_measured, index) = measures;
+        return;
+    }
+    const struct sums lock = lock_sums_of(cells, index, measures ? &residual : NULL);
+    const struct sums plan = measures ? plan_sums_of(cells, index, &residual) : passed_over;
+    running_sums_add(&refiner->lock_sums, index, &lock);
+    running_sums_add(&refiner->plan_sums, index, &plan);
+}
+
+// Where cells are being passed over, the last tuning stands until the next measured one is near.
+static bool is_like_the_last(const struct fine_pass *pass, const struct timed_cells *cells,
+                             int64_t index)
+{
+    const struct timed_cell *cell = &RING_AT(cells->ring, index);
+    const struct timed_cell *last = &RING_AT(cells->ring, index - 1);
+    const struct cell_range nearest = {index, index + 2};
+    return index > cell->stretch_start && cell->steering_bit_rates == last->steering_bit_rates &&
+           running_sums_over(&pass->sums, nearest).of[WEIGHT] < LEAST_WEIGHT;
+}
+
+// Adds a cell to a pass. Returns whether that let it retune the one LOOK_AHEAD_CELLS before.
+static bool advance_pass(struct refiner *refiner, struct signal_model *model, int pass_index)
+{
+    struct fine_pass *pass = &refiner->passes[pass_index];
+    struct timed_cells *cells = &refiner->cells;
+    add_cell(refiner, model, pass_index);
+    if (pass->added_cells <= LOOK_AHEAD_CELLS)
+        return false;
+    const int64_t index = pass->tuned_cells++;
+    RING_AT(cells->ring, index).tuning = is_like_the_last(pass, cells, index)
+                                             ? RING_AT(cells->ring, index - 1).tuning
+                                             : fine_tuning_of(&pass->sums, cells, index);
+    return true;
+}
+
+static float noise_share(struct refiner *refiner, const struct sync_design *design,
+                         struct tuning tuning)
+{
+    const struct tuning last = refiner->tuning_of_noise_share;
+    if (fabsf(tuning.carrier_cycles_per_bit - last.carrier_cycles_per_bit) +
+            fabsf(tuning.mod_index - last.mod_index) >
+        NOTICEABLE_RETUNING) {
+        refiner->noise_share = lock_noise_share(&design->noise, tuning);
+        refiner->tuning_of_noise_share = tuning;
+    }
+    return refiner->noise_share;
+}
+
+static const struct timed_cell *finish_cell(struct refiner *refiner,
+                                            const struct sync_design *design, int64_t index,
+                                            struct cell_report *report)
+{
+    const struct timed_cells *cells = &refiner->cells;
+    const struct timed_cell *cell = &RING_AT(cells->ring, index);
+    refiner->lock = lock_follow(refiner->lock, &refiner->lock_sums, cells, index);
+    refiner->choice = plan_choose(&refiner->plan_sums, cells, index, design->detection,
+                                  sync_design_noise_width(design));
+    *report = (struct cell_report){
+        .first_sample = cell->first_sample,
+        .clock_error = cell->clock_error,
+        .power = cell->power,
+        .steering_bit_rates = cell->steering_bit_rates,
+        .plan = {cell->tuning, refiner->choice.window_bits, refiner->choice.memory_bits}};
+    if (refiner->lock.locked)
+        report->verdict =
+            lock_verdict_of(lock_shares_of(refiner->lock, &refiner->lock_sums, cells, index,
+                                           noise_share(refiner, design, cell->tuning)),
+                            cell->power);
+    return cell;
+}
+
+const struct timed_cell *refiner_next(struct refiner *refiner, struct signal_model *model,
+                                      const struct sync_design *design, int64_t cells_cut,
+                                      struct cell_report *report)
+{
+    const struct fine_pass *passes = refiner->passes;
+    while (passes[0].added_cells < cells_cut - LEVEL_LOOK_AHEAD_CELLS) {
+        if (!advance_pass(refiner, model, 0))
+            continue;
+        steadier_run(&refiner->steadier, model->kernels, &refiner->cells,
+                     passes[0].tuned_cells - 1);
+        if (advance_pass(refiner, model, 1))
+            return finish_cell(refiner, design, passes[1].tuned_cells - 1, report);
+    }
+    return NULL;
+}
