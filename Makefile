@@ -6,7 +6,8 @@
 # make tolerances measures the receiver on bad links
 # make lint       runs the linters          make install  honours PREFIX and DESTDIR
 #
-# CUDA=no leaves the GPU out. SANITIZE=address,undefined or SANITIZE=thread instruments the build.
+# CUDA=no leaves the GPU out, and CUDA=emulated runs its kernels on the CPU, for tests.
+# SANITIZE=address,undefined or SANITIZE=thread instruments the build.
 # WERROR=yes makes warnings errors. BUILD=DIR builds elsewhere.
 
 VERSION := 0.1.0
@@ -35,19 +36,27 @@ COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(ARITHMETIC) $(SANITIZER) -pthread $(CP
 LINK    = $(CC) $(SANITIZER) -pthread -Wl,--as-needed $(LDFLAGS)
 LIBS    = $(shell pkg-config --libs $(LIBRARIES)) -lliquid -lm $(CUDA_LIBS) $(LDLIBS)
 
+CUDA_WARNINGS = -Wall -Wextra -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 # Machine code for Turing to Hopper, and PTX that the driver compiles for anything newer.
 ifeq ($(CUDA),yes)
 CUDA_ARCHS  ?= $(filter 75 80 86 89 90,$(sort $(subst sm_,,$(shell $(NVCC) --list-gpu-code))))
 CUDA_PTX    := compute_$(lastword $(CUDA_ARCHS))
-CUDA_COMPILE = $(NVCC) -std=c++17 -I. -O3 -lineinfo --threads 0 -Xcompiler -Wall,-Wextra \
-               $(if $(WERROR),-Werror all-warnings -Xcompiler -Werror) \
+CUDA_COMPILE = $(NVCC) -std=c++17 -I. -O3 -lineinfo --threads 0 $(addprefix -Xcompiler=,$(CUDA_WARNINGS)) \
+               $(if $(WERROR),-Werror all-warnings) \
                $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
                -gencode arch=$(CUDA_PTX),code=$(CUDA_PTX) \
                -DPCMFM_CUDA_ARCHS=\"$(subst $() ,/,$(addprefix sm_,$(CUDA_ARCHS)) $(CUDA_PTX))\"
 # The static runtime opens the driver only when asked for a GPU, so one binary serves every host.
 CUDA_LIBS   := $(shell $(NVCC) --dryrun -o x x.o 2>&1 | sed -n 's/^.. LIBRARIES=//p') \
                -lcudart_static -lstdc++ -ldl -lrt
-GPU_SOURCES := $(wildcard gpu/*.cu)
+GPU_SOURCES := $(wildcard gpu/*.cu gpu/receiver/*.cu)
+# The synchroniser's estimates are far noisier than the GPU's quick roots, quotients and sines.
+$(BUILD)/obj/gpu/receiver/%.o: FILE_FLAGS = --use_fast_math
+else ifeq ($(CUDA),emulated)
+CUDA_COMPILE = $(CXX) -xc++ -std=c++17 -I. -Igpu/emulator $(CFLAGS) $(SANITIZER) $(CUDA_WARNINGS) \
+               -Wno-unknown-pragmas -fno-strict-aliasing -DPCMFM_CUDA_ARCHS=\"emulated\"
+CUDA_LIBS   := -lstdc++
+GPU_SOURCES := $(wildcard gpu/*.cu gpu/receiver/*.cu gpu/emulator/*.cu)
 else
 GPU_SOURCES := gpu/absent.c
 endif
@@ -80,7 +89,7 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/flags
 
 $(BUILD)/obj/%.o: %.cu $(BUILD)/flags
 	@mkdir -p $(@D)
-	$(CUDA_COMPILE) -MMD -MP -c $< -o $@
+	$(CUDA_COMPILE) $(FILE_FLAGS) -MMD -MP -c $< -o $@
 
 # Only these two files may use wider instructions; dsp/simd.c decides at run time who calls them.
 # The compiler is asked late, since `make deps` may only just have installed it.
@@ -91,7 +100,7 @@ $(call objects,dsp/kernels/avx512.c): FILE_FLAGS = $(call on_x86,-mavx512f -mavx
 # Rewritten only when the flags change, which then rebuilds everything.
 $(BUILD)/flags: FORCE | $(filter deps,$(MAKECMDGOALS))
 	@pkg-config --exists $(LIBRARIES) || { echo "Libraries are missing: run 'make deps'." >&2; exit 1; }
-	@$(if $(filter yes,$(CUDA)),,echo "$(if $(NVCC),CUDA=no,nvcc was not found): building the CPU-only programs.")
+	@$(if $(filter yes emulated,$(CUDA)),,echo "$(if $(NVCC),CUDA=no,nvcc was not found): building the CPU-only programs.")
 	@mkdir -p $(@D)
 	@echo '$(COMPILE) $(CUDA_COMPILE)' | cmp -s - $@ || echo '$(COMPILE) $(CUDA_COMPILE)' >$@
 

@@ -1,9 +1,6 @@
 #include "dsp/downconverter.h"
 
-#include "dsp/numbers.h"
-
-// At this many times the passband's edge, the halving filter keeps aliases 55 dB down.
-#define LEAST_RATE_TO_HALVE 20.0
+#include "dsp/resampling_filter.h"
 
 static float complex *samples_of(struct chunk *chunk)
 {
@@ -23,9 +20,8 @@ void downconverter_design(struct downconverter *converter,
         .dc_block_samples = settings->keeps_dc ? 0 : dc_block_samples(settings->samples_per_bit)};
     for (int i = 0; i < CHUNK_SAMPLES; i++)
         converter->oscillator[i] = phasor(i * cycles_per_sample);
-    while (ldexp(settings->samples_per_bit, -converter->halvings) >=
-           LEAST_RATE_TO_HALVE * settings->passband_bit_rates)
-        converter->halvings++;
+    converter->halvings =
+        resampling_halvings(settings->samples_per_bit, settings->passband_bit_rates);
     const double shrinkage = ldexp(1, -converter->halvings);
     converter->delay_samples =
         settings->delay_samples * shrinkage + HALVER_PAST / 2.0 * (1 - shrinkage);

@@ -1,6 +1,8 @@
 // The waveforms that one bit can have, in the form that the correlator uses.
 #pragma once
 
+#include <stdalign.h>
+
 #include "dsp/cell.h"
 #include "dsp/premod.h"
 
@@ -28,7 +30,7 @@ struct waveform {
 
 // The phasors for one tuning.
 struct references {
-    float re[PHASORS];
+    alignas(16) float re[PHASORS];
     float im[PHASORS];
 };
 

@@ -3,14 +3,12 @@
 #include "gpu/cuda_detector.h"
 
 #include <algorithm>
-#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
-#include <thread>
 
-#include "gpu/cuda_check.cuh"
 #include "gpu/cuda_slots.cuh"
+#include "gpu/cuda_wait.cuh"
 
 namespace
 {
@@ -18,8 +16,6 @@ namespace
 // 3.7 MB: a copy this long runs at nearly the bus's full rate.
 constexpr size_t CAPACITY_CELLS = 2048;
 constexpr size_t SLOT_CELLS = CAPACITY_CELLS + DETECTOR_CONTEXT_CELLS;
-// A block takes well under a millisecond, but another program may be using the GPU.
-constexpr std::chrono::seconds PATIENCE{5};
 
 cuda_detector *from_base(struct detector *base)
 {
@@ -76,23 +72,13 @@ bool submit(struct detector *base, int slot_index, size_t cells, struct error *e
                       error) &&
            trace(slot, AFTER_KERNEL, error) &&
            copy(host.margins, device.margins, cells * CELL_BITS, slot.stream, error) &&
-           trace(slot, AFTER_DOWNLOAD, error);
+           trace(slot, AFTER_DOWNLOAD, error) &&
+           cuda_check(cudaEventRecord(slot.done, slot.stream), "marking a block's end", error);
 }
 
-// Polls, because the runtime's own waits have no time limit.
 bool collect(struct detector *base, int slot_index, struct error *error)
 {
-    const auto deadline = std::chrono::steady_clock::now() + PATIENCE;
-    for (;;) {
-        const bool is_late = std::chrono::steady_clock::now() > deadline;
-        const cudaError_t result = cudaStreamQuery(from_base(base)->slots[slot_index].stream);
-        if (result != cudaErrorNotReady)
-            return cuda_check(result, "detecting", error);
-        if (is_late)
-            return error_set(error, "the GPU has not answered for %d s",
-                             static_cast<int>(PATIENCE.count()));
-        std::this_thread::yield();
-    }
+    return cuda_wait(from_base(base)->slots[slot_index].done, "detecting", error);
 }
 
 void destroy(struct detector *base)
@@ -103,6 +89,8 @@ void destroy(struct detector *base)
         const cuda_slot &slot = detector->slots[i];
         if (slot.stream)
             cudaStreamDestroy(slot.stream);
+        if (slot.done)
+            cudaEventDestroy(slot.done);
         cudaFree(slot.on_device.samples);
         cudaFree(slot.on_device.plans);
         cudaFree(slot.on_device.margins);
@@ -127,6 +115,8 @@ bool create_slot(detector_slot &host, cuda_slot &slot, struct error *error)
     detector_slot &device = slot.on_device;
     return cuda_check(cudaStreamCreateWithFlags(&slot.stream, cudaStreamNonBlocking),
                       "creating a stream", error) &&
+           cuda_check(cudaEventCreateWithFlags(&slot.done, cudaEventDisableTiming),
+                      "creating an event", error) &&
            allocate_pair(&host.samples, &device.samples, SLOT_CELLS, error) &&
            allocate_pair(&host.plans, &device.plans, SLOT_CELLS, error) &&
            allocate_pair(&host.margins, &device.margins, CAPACITY_CELLS * CELL_BITS, error);

@@ -15,6 +15,7 @@ enum slot_stage {
 struct cuda_slot {
     struct detector_slot on_device;
     cudaStream_t stream;
+    cudaEvent_t done;
     const cudaEvent_t *trace; // if set, the next block records an event at each stage
 };
 

@@ -1,5 +1,6 @@
 // A thread for each bit and a warp for each cell. The threads of a tile share their correlations,
 // and each then grows its own trees in registers.
+#include "gpu/launch.cuh"
 #include "gpu/tile.cuh"
 
 namespace
@@ -46,7 +47,6 @@ cudaError_t msd_kernel_launch(int longest_window_bits, const struct waveform *wa
         detect_tile<0>, detect_tile<1>, detect_tile<2>,
         detect_tile<3>, detect_tile<4>, detect_tile<5>};
     const unsigned tiles = (cells + TILE_CELLS - 1) / TILE_CELLS;
-    by_reach[longest_window_bits / 2]<<<tiles, THREADS, 0, stream>>>(waveform, block,
-                                                                     static_cast<int>(cells));
-    return cudaGetLastError();
+    return launch_kernel(by_reach[longest_window_bits / 2], tiles, THREADS, stream, waveform, block,
+                         static_cast<int>(cells));
 }

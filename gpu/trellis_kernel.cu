@@ -1,6 +1,7 @@
 // A thread for each state and half a warp for each cell's run. Survivors pass between states by
 // shuffles, and each thread keeps its own state's leads in registers for the way back.
 #include "dsp/kernels/trellis.h"
+#include "gpu/launch.cuh"
 #include "gpu/tile.cuh"
 
 namespace
@@ -104,6 +105,6 @@ cudaError_t trellis_kernel_launch(const struct waveform *waveform, struct detect
                                   size_t cells, cudaStream_t stream)
 {
     const unsigned tiles = (cells + TILE_CELLS - 1) / TILE_CELLS;
-    detect_tile<<<tiles, THREADS, 0, stream>>>(waveform, block, static_cast<int>(cells));
-    return cudaGetLastError();
+    return launch_kernel(detect_tile, tiles, THREADS, stream, waveform, block,
+                         static_cast<int>(cells));
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dsp/kernels/kernels.h"
-#include "dsp/kernels/msd.h"
+#include "dsp/kernels/measures.h"
 #include "dsp/kernels/stream_kernels.h"
 
 // Where a sample lies in a strip's rows, counted from a bit's first.
@@ -49,11 +49,6 @@ static void filter(const struct sample_strip *restrict strip,
     }
 }
 
-enum {
-    CUBIC_POINTS = 4,
-    CUBIC_ROWS = SAMPLES_PER_BIT + CUBIC_POINTS - 1, // what a bit's outputs are made from
-};
-
 // Where consecutive samples lie in the ring, from a bit's first. A table saves ten divisions.
 #define PLACE(sample) ((sample) % SAMPLES_PER_BIT * SAMPLE_RING_ROW + (sample) / SAMPLES_PER_BIT)
 static const unsigned sample_places[SAMPLES_PER_BIT - 1 + CUBIC_ROWS] = {
@@ -91,12 +86,8 @@ static void interpolate(const struct sample_ring *ring, struct ring_position fro
     const unsigned column = first / SAMPLES_PER_BIT;
 
     for (int bit = 0; bit < HALF_CELL_BITS; bit += LANES) {
-        // Lagrange's weights for the points at -1, 0, 1 and 2.
-        const lanes u = lanes_counting_from(bit) * from.drift + (from.fraction - shift);
-        const lanes inner = u * (u - 1.0f) * (1.0f / 6);
-        const lanes outer = (u + 1.0f) * (u - 2.0f) * 0.5f;
-        const lanes weights[CUBIC_POINTS] = {inner * (2.0f - u), outer * (u - 1.0f), outer * -u,
-                                             inner * (u + 1.0f)};
+        lanes weights[CUBIC_POINTS];
+        cubic_weights(lanes_counting_from(bit) * from.drift + (from.fraction - shift), weights);
         interpolate_column((const float *)ring->re + column + bit, row_starts, weights,
                            (float *)cell->re + first_bit + bit);
         interpolate_column((const float *)ring->im + column + bit, row_starts, weights,
@@ -112,41 +103,22 @@ static float mean_power(const struct cell_samples *cell)
 static float ripple(const struct cell_samples *cell, float power)
 {
     lanes sum = lanes_of(0);
-    for (int i = 0; i < SAMPLES_PER_BIT; i++) {
-        for (int bit = 0; bit < CELL_BITS; bit += LANES) {
-            const lanes excess = lanes_power(msd_sample(cell, i, bit)) * (1 / power) - 1.0f;
-            sum += excess * excess;
-        }
-    }
+    for (int bit = 0; bit < CELL_BITS; bit += LANES)
+        sum += ripple_of_bit(cell, bit, 1 / power);
     return lanes_sum(sum) / CELL_SAMPLES;
-}
-
-// x[sample + BEND_LAG] conj(x[sample]), for LANES bits.
-KERNEL_INLINE struct complex_lanes phase_step(const float *re, const float *im, size_t row_length,
-                                              size_t sample)
-{
-    const size_t later = sample + BEND_LAG;
-    const size_t from = sample % SAMPLES_PER_BIT * row_length + sample / SAMPLES_PER_BIT;
-    const size_t to = later % SAMPLES_PER_BIT * row_length + later / SAMPLES_PER_BIT;
-    return lanes_multiply(complex_lanes_of(lanes_load(re + to), lanes_load(im + to)),
-                          complex_lanes_of(lanes_load(re + from), -lanes_load(im + from)));
 }
 
 static float complex bends(const float *re, const float *im, size_t row_length, float power)
 {
-    const float per_power = 1 / power; // applied early, or the fourth power could overflow
     struct complex_lanes sum = {0};
     for (size_t bit = 0; bit < HALF_CELL_BITS; bit += LANES) {
+        struct complex_lanes samples[BEND_SAMPLES];
         UNROLLED
-        for (size_t i = 0; i < SAMPLES_PER_BIT; i++) {
-            const struct complex_lanes before = phase_step(re + bit, im + bit, row_length, i);
-            const struct complex_lanes after =
-                phase_step(re + bit, im + bit, row_length, i + BEND_LAG);
-            const lanes bend = lanes_power(complex_lanes_of((after.re - before.re) * per_power,
-                                                            (after.im - before.im) * per_power));
-            const float angle = -2 * PI_F * ((float)(i + BEND_LAG) + 0.5f) / SAMPLES_PER_BIT;
-            sum = lanes_add(sum, complex_lanes_of(bend * cosf(angle), bend * sinf(angle)));
+        for (size_t i = 0; i < BEND_SAMPLES; i++) {
+            const size_t at = i % SAMPLES_PER_BIT * row_length + i / SAMPLES_PER_BIT + bit;
+            samples[i] = complex_lanes_of(lanes_load(re + at), lanes_load(im + at));
         }
+        sum = lanes_add(sum, bends_of_bit(samples, 1 / power));
     }
     return complex_of(lanes_sum(sum.re), lanes_sum(sum.im)) * (2.0f / CELL_SAMPLES);
 }
@@ -240,11 +212,10 @@ static void fit(const struct correlation_strip *strip, const struct references *
         best_of_three_step((const float *)strip + STRIP_MIDDLE + bit, references,
                            best_powers + bit);
 
-    const int bits_summed = 3 * HALF_CELL_BITS - 1; // the window at the cell's end has only two
     for (int half = 0; half < 2; half++) {
         lanes sum = lanes_of(0);
         for (int bit = half * HALF_CELL_BITS; bit < (half + 1) * HALF_CELL_BITS; bit += LANES)
             sum += lanes_sqrt(lanes_load(best_powers + bit));
-        halves[half] = lanes_sum(sum) * (1.0f / (float)(bits_summed * SAMPLES_PER_BIT));
+        halves[half] = lanes_sum(sum) * FIT_PER_MAGNITUDE;
     }
 }

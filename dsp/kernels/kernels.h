@@ -23,7 +23,6 @@ enum {
     PEAK_MAX_BINS = 2048,
     SAMPLE_RING_BITS = 128 * CELL_BITS,
     SAMPLE_RING_ROW = SAMPLE_RING_BITS + CELL_BITS,
-    BEND_LAG = 4, // samples; about half a bit shows the clock best
     TRELLIS_BATCH_CELLS = WIDEST_LANES,
     TRELLIS_BATCH_COLUMNS = TRELLIS_BATCH_CELLS + 2, // with a neighbour at either end
 };
@@ -113,8 +112,7 @@ struct kernels {
     float (*ripple)(const struct cell_samples *cell, float power);
 
     // Where in the bit the frequency changes, over half a cell and two bits more, in rows as a cell
-    // has them. With g[n] = x[n + BEND_LAG] conj(x[n]) / power, and t as sample n's time in bits,
-    // it is the mean of |g[n] - g[n - BEND_LAG]|^2 exp(-2 pi j t).
+    // has them: the mean of what bends_of_bit sums.
     float complex (*bends)(const float *re, const float *im, size_t row_length, float power);
 
     void (*tune)(const struct waveform *waveform, struct tuning tuning,

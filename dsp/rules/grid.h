@@ -14,13 +14,18 @@ enum {
     GRID_CLOCK_PHASES = 3, // a cell's score at a point is that of the best of these
 };
 
-struct grid_point {
-    alignas(16) struct references references;
-    bool correlates_as_previous; // the two points' references differ only in their turns
-    struct tuning tuning;
+// What a path needs to know of a point.
+struct grid_links {
     float handicap; // mostly its score on noise, since the filter's shape favours some points
     int neighbour_count;
     uint8_t neighbours[GRID_MAX_NEIGHBOURS];
+};
+
+struct grid_point {
+    struct references references;
+    bool correlates_as_previous; // the two points' references differ only in their turns
+    struct tuning tuning;
+    struct grid_links links;
 };
 
 struct tuning_grid {
@@ -38,8 +43,8 @@ PORTABLE float grid_delay_samples(int clock_phase)
 PORTABLE bool grid_are_near(const struct tuning_grid *grid, int point, int other)
 {
     bool near = point == other;
-    for (int i = 0; i < grid->points[point].neighbour_count; i++)
-        near |= grid->points[point].neighbours[i] == other;
+    for (int i = 0; i < grid->points[point].links.neighbour_count; i++)
+        near |= grid->points[point].links.neighbours[i] == other;
     return near;
 }
 

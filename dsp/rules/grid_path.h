@@ -69,10 +69,10 @@ PORTABLE struct group_weight group_weigh(const struct tuning_grid *grid, float b
 }
 
 // What a group adds to any path through a point.
-PORTABLE float group_gain_at(const struct grid_point *point, struct group_weight weight,
+PORTABLE float group_gain_at(const struct grid_links *links, struct group_weight weight,
                              float score)
 {
-    return weight.worth * (score - weight.noise_share * point->handicap);
+    return weight.worth * (score - weight.noise_share * links->handicap);
 }
 
 struct grid_move {
@@ -81,14 +81,14 @@ struct grid_move {
 };
 
 // The best way to a point, given the merits of the paths so far.
-PORTABLE struct grid_move grid_best_move(const struct grid_point *point, int at,
+PORTABLE struct grid_move grid_best_move(const struct grid_links *links, int at,
                                          const float *merits, int leader, bool stepped)
 {
     struct grid_move best = {at, merits[at]};
     for (int i = 0; i < GRID_MAX_NEIGHBOURS; i++) {
-        const struct grid_move move = {point->neighbours[i],
-                                       merits[point->neighbours[i]] - GRID_MOVE_COST};
-        best = i < point->neighbour_count && move.merit > best.merit ? move : best;
+        const struct grid_move move = {links->neighbours[i],
+                                       merits[links->neighbours[i]] - GRID_MOVE_COST};
+        best = i < links->neighbour_count && move.merit > best.merit ? move : best;
     }
     const struct grid_move jump = {
         leader, merits[leader] - (stepped ? GRID_JUMP_COST_AT_A_STEP : GRID_JUMP_COST)};

@@ -104,7 +104,6 @@ PORTABLE float trellis_memory_bits(const struct sums *sums, float ebn0)
                  LONGEST_MEMORY_BITS);
 }
 
-// The trellis has no longer rival among MSD's windows than 3.
 PORTABLE int safest_window(enum detector_kind kind, struct conditions conditions)
 {
     const struct candidate trellis = {WINDOW_OF_TRELLIS, 0.43f, 95};
@@ -112,7 +111,7 @@ PORTABLE int safest_window(enum detector_kind kind, struct conditions conditions
         {USUAL_WINDOW_BITS, 0.415f, 54}, {5, 0.46f, 73}, {3, 0.64f, 110}, {1, 1.55f, 119}};
     struct candidate best = kind == DETECTOR_TRELLIS ? trellis : windows[0];
     for (size_t i = 1; i < COUNT_OF(windows) && conditions.wander > 0; i++)
-        if ((kind == DETECTOR_MSD || windows[i].window_bits <= 3) &&
+        if ((kind == DETECTOR_MSD || windows[i].window_bits <= LONGEST_WINDOW_FOR_TRELLIS) &&
             risk(windows[i], conditions) < risk(best, conditions))
             best = windows[i];
     return best.window_bits;

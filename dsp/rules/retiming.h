@@ -11,6 +11,12 @@
 // them to this is the nearest to the next half cell, and cuts it.
 #define BITS_IN_HAND_TO_CUT (TICK_BITS / 2.0)
 
+enum {
+    // A line's rate adds up to half a bit to a tick, and the step from the line before as much
+    // again.
+    MOST_TICK_BITS = TICK_BITS + 1
+};
+
 // A line is known only to within whole bits. These, added to its lead, bring it nearest to where
 // its rate leads from the tick before.
 PORTABLE int retiming_whole_bits(struct clock_line before, struct clock_line line)

@@ -37,10 +37,10 @@ static void extend_paths(struct coarse_search *search, const struct tuning_grid 
     int leader = search->leader;
 
     for (int at = 0; at < grid->point_count; at++) {
-        const struct grid_point *point = &grid->points[at];
-        const struct grid_move move = grid_best_move(point, at, search->merit, leader, stepped);
+        const struct grid_links *links = &grid->points[at].links;
+        const struct grid_move move = grid_best_move(links, at, search->merit, leader, stepped);
         step->came_from[at] = (uint8_t)move.from;
-        merit[at] = move.merit + group_gain_at(point, weight, scores[at]);
+        merit[at] = move.merit + group_gain_at(links, weight, scores[at]);
     }
     for (int at = 0; at < grid->point_count; at++)
         if (merit[at] > merit[leader])

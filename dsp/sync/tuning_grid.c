@@ -19,7 +19,7 @@ enum {
 static void add_neighbour(struct grid_point *point, bool exists, int neighbour)
 {
     if (exists)
-        point->neighbours[point->neighbour_count++] = (uint8_t)neighbour;
+        point->links.neighbours[point->links.neighbour_count++] = (uint8_t)neighbour;
 }
 
 // Within a bit, a carrier one step off costs only 1 % of the correlation; it is the turn from bit
@@ -75,7 +75,7 @@ static int lay_out(struct tuning_grid *grid, const struct sync_settings *setting
         const bool shares = correlated_carrier(carrier) == correlated_carrier(carrier - 1);
         *point = (struct grid_point){.correlates_as_previous = shares && carrier > -reach};
         tune_point(point, model, carrier, step, mod_indices[index]);
-        point->handicap = index == indices / 2 ? 0 : UNEXPECTED_INDEX_HANDICAP;
+        point->links.handicap = index == indices / 2 ? 0 : UNEXPECTED_INDEX_HANDICAP;
         add_neighbour(point, carrier > -reach, at - 1);
         add_neighbour(point, carrier < reach, at + 1);
         add_neighbour(point, index > 0, at - carriers);
@@ -113,7 +113,7 @@ static void measure_on_noise(struct tuning_grid *grid, int carriers, struct sign
             NOISE_CELLS;
         for (int at = 0; at < grid->point_count; at++) {
             const int mirror = (at / carriers + 1) * carriers - 1 - at % carriers;
-            grid->points[at].handicap += (scores[at] + scores[mirror]) / (2 * NOISE_CELLS);
+            grid->points[at].links.handicap += (scores[at] + scores[mirror]) / (2 * NOISE_CELLS);
         }
     }
 }
@@ -187,8 +187,8 @@ float tuning_grid_score(const struct tuning_grid *grid, struct signal_model *mod
             scores[at] = NAN;
         score_points(grid, model, phases, gain, around, around + 1, scores);
         float worst = scores[around];
-        for (int i = 0; i < centre->neighbour_count; i++) {
-            const int beside = centre->neighbours[i];
+        for (int i = 0; i < centre->links.neighbour_count; i++) {
+            const int beside = centre->links.neighbours[i];
             score_points(grid, model, phases, gain, beside, beside + 1, scores);
             worst = smaller(worst, scores[beside]);
         }

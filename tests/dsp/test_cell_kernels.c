@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "dsp/cpu_detector.h"
+#include "dsp/kernels/measures.h"
 #include "tests/support/check.h"
 #include "tests/support/comparisons.h"
 #include "tests/support/direct_msd.h"

@@ -1,0 +1,15 @@
+// Starts a kernel without the <<< >>> syntax, which only nvcc can read.
+#pragma once
+
+#include <cuda_runtime.h>
+
+template <typename... Parameters, typename... Arguments>
+cudaError_t launch_kernel(void (*kernel)(Parameters...), dim3 blocks, unsigned threads,
+                          cudaStream_t stream, const Arguments &...arguments)
+{
+    cudaLaunchConfig_t config = {};
+    config.gridDim = blocks;
+    config.blockDim = threads;
+    config.stream = stream;
+    return cudaLaunchKernelEx(&config, kernel, arguments...);
+}

@@ -1,0 +1,159 @@
+#include "gpu/receiver/channel.cuh"
+
+#include <algorithm>
+
+#include "gpu/cuda_wait.cuh"
+#include "gpu/kernels.cuh"
+#include "gpu/receiver/stages.cuh"
+
+namespace
+{
+
+constexpr double SILENT_JOB_BITS = 4096; // more than the look-ahead, so one job is enough as a rule
+
+} // namespace
+
+device_channel::~device_channel()
+{
+    for (const slot &slot : slots_) {
+        cudaFreeHost(slot.result);
+        if (slot.done)
+            cudaEventDestroy(slot.done);
+    }
+    if (stream_)
+        cudaStreamDestroy(stream_);
+}
+
+bool device_channel::prepare(const struct receiver_settings &settings, struct decision_sink sink,
+                             int64_t block_samples, struct error *error)
+{
+    block_samples_ = block_samples;
+    if (!cuda_check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream",
+                    error) ||
+        !layout_.prepare(settings, block_samples, error))
+        return false;
+    bit_counter_init(&counter, &settings, layout_.step_samples(), sink);
+    for (slot &slot : slots_)
+        if (!cuda_check(cudaMallocHost(&slot.result, layout_.most_result_bytes()),
+                        "pinning host memory", error) ||
+            !cuda_check(cudaEventCreateWithFlags(&slot.done, cudaEventDisableTiming),
+                        "creating an event", error))
+            return false;
+    return true;
+}
+
+int64_t device_channel::look_back_samples() const
+{
+    return layout_.look_back_samples();
+}
+
+void device_channel::read_from(const void *ring, uint32_t mask)
+{
+    layout_.read_from(ring, mask);
+}
+
+cudaError_t device_channel::queue_kernels(const job &job)
+{
+    job_queue queue = {job, stream_, cudaMemsetAsync(job.result, 0, sizeof *job.result, stream_)};
+    for (const auto stage : {queue_dc_estimate, queue_widening, queue_steering, queue_resampling,
+                             queue_channel_filter, queue_coarse_search, queue_ticks})
+        stage(queue);
+    if (job.most_cells == 0)
+        return queue.result;
+    for (const auto stage : {queue_clock_fit, queue_retiming, queue_first_pass, queue_steadier,
+                             queue_last_pass, queue_verdicts})
+        stage(queue);
+
+    const struct detection detection = counter.settings.detection;
+    const bool is_auto = detection.window_bits == WINDOW_AUTO;
+    const bool is_trellis = detection.kind == DETECTOR_TRELLIS;
+    const struct waveform *waveform = &job.design->waveform;
+    if (is_trellis && queue.result == cudaSuccess)
+        queue.result = trellis_kernel_launch(waveform, job.block, job.most_cells, stream_);
+    const int longest_auto_bits = is_trellis ? LONGEST_WINDOW_FOR_TRELLIS : USUAL_WINDOW_BITS;
+    if ((is_auto || !is_trellis) && queue.result == cudaSuccess)
+        queue.result = msd_kernel_launch(is_auto ? longest_auto_bits : detection.window_bits,
+                                         waveform, job.block, job.most_cells, stream_);
+    return queue.result;
+}
+
+bool device_channel::start_job(int64_t end, int64_t arrived, cudaEvent_t uploaded,
+                               struct error *error)
+{
+    const job job = layout_.job_for({position_, end}, arrived);
+    slot &slot = slots_[started_jobs_++ % JOBS_IN_FLIGHT];
+    slot.most_cells = job.most_cells;
+    slot.measured_samples = job.dc.pieces.count() << job.dc.piece_shift;
+    position_ = end;
+    const char *doing = "starting a block";
+    return cuda_check(cudaStreamWaitEvent(stream_, uploaded, 0), doing, error) &&
+           cuda_check(queue_kernels(job), doing, error) &&
+           cuda_check(cudaMemcpyAsync(slot.result, job.result, result_bytes(job.most_cells),
+                                      cudaMemcpyDeviceToHost, stream_),
+                      doing, error) &&
+           cuda_check(cudaEventRecord(slot.done, stream_), doing, error);
+}
+
+bool device_channel::start_silent_job(int64_t arrived, cudaEvent_t uploaded, struct error *error)
+{
+    const auto samples =
+        static_cast<int64_t>(SILENT_JOB_BITS * nominal_samples_per_bit(&counter.settings));
+    return has_passed_the_end ||
+           start_job(position_ + std::min(samples, block_samples_), arrived, uploaded, error);
+}
+
+// No bit has arrived, so none is delivered.
+bool device_channel::rehearse(cudaEvent_t uploaded, struct error *error)
+{
+    if (!save(error))
+        return false;
+    while (!has_passed_the_end)
+        if (!start_silent_job(0, uploaded, error) || !collect(0, error))
+            return false;
+    return restore(error);
+}
+
+void device_channel::deliver(const slot &slot)
+{
+    input.energy += slot.result->input_energy;
+    input.samples += slot.measured_samples;
+    const float *margins = result_margins(slot.result);
+    const struct cell_report *reports = result_reports(slot.result, slot.most_cells);
+    const int64_t cells = slot.result->cells;
+    for (int64_t cell = 0; cell < cells; cell++)
+        bit_counter_deliver(&counter, &reports[cell], &margins[cell * CELL_BITS]);
+    if (cells > 0)
+        has_passed_the_end = bit_counter_arrived_bits(&counter, &reports[cells - 1]) == 0;
+}
+
+bool device_channel::collect(int jobs_left, struct error *error)
+{
+    while (started_jobs_ - collected_jobs_ > jobs_left) {
+        const slot &slot = slots_[collected_jobs_++ % JOBS_IN_FLIGHT];
+        if (!cuda_wait(slot.done, "receiving", error))
+            return false;
+        deliver(slot);
+    }
+    return true;
+}
+
+bool device_channel::save(struct error *error)
+{
+    saved_position_ = position_;
+    has_passed_the_end = false;
+    bit_counter_save(&counter);
+    return cuda_check(layout_.save(stream_), "saving a channel's state", error);
+}
+
+bool device_channel::restore(struct error *error)
+{
+    position_ = saved_position_;
+    bit_counter_restore(&counter);
+    return cuda_check(layout_.restore(stream_), "restoring a channel's state", error);
+}
+
+bool device_channel::reset(struct error *error)
+{
+    position_ = 0;
+    return cuda_check(layout_.reset(stream_), "clearing a channel's state", error);
+}

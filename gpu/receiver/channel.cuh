@@ -1,0 +1,65 @@
+// One channel on the device: its memory, its stream, and its jobs in flight.
+#pragma once
+
+#include "gpu/receiver/layout.cuh"
+
+extern "C" {
+#include "dsp/bit_counter.h"
+}
+
+// One being uploaded, one computed and one delivered.
+constexpr int JOBS_IN_FLIGHT = 3;
+
+class device_channel
+{
+  public:
+    device_channel() = default;
+    device_channel(const device_channel &) = delete;
+    device_channel &operator=(const device_channel &) = delete;
+    ~device_channel();
+
+    // `block_samples` is the most that a job will be given.
+    bool prepare(const struct receiver_settings &settings, struct decision_sink sink,
+                 int64_t block_samples, struct error *error);
+    // How many samples before a job's own the channel still reads.
+    int64_t look_back_samples() const;
+    void read_from(const void *ring, uint32_t mask);
+
+    // Once `uploaded` has happened, takes the run up to `end` samples. Those past `arrived` are
+    // silence.
+    bool start_job(int64_t end, int64_t arrived, cudaEvent_t uploaded, struct error *error);
+    // Delivers the oldest jobs' decisions, until at most `jobs_left` are in flight.
+    bool collect(int jobs_left, struct error *error);
+
+    // These three need all jobs collected.
+    bool save(struct error *error);
+    bool restore(struct error *error);
+    bool reset(struct error *error);
+
+    // For a flush: goes on into the silence after the input, unless it is past the end already.
+    bool start_silent_job(int64_t arrived, cudaEvent_t uploaded, struct error *error);
+
+    // Runs every kernel once, on silence, and leaves the channel cold.
+    bool rehearse(cudaEvent_t uploaded, struct error *error);
+
+    struct bit_counter counter = {};
+    struct input_energy input = {};
+    bool has_passed_the_end = false;
+
+  private:
+    struct slot {
+        job_result *result; // pinned
+        cudaEvent_t done;
+        int64_t most_cells, measured_samples;
+    };
+
+    cudaError_t queue_kernels(const job &job);
+    void deliver(const slot &slot);
+
+    channel_layout layout_;
+    int64_t block_samples_ = 0;
+    cudaStream_t stream_ = nullptr;
+    slot slots_[JOBS_IN_FLIGHT] = {};
+    int64_t started_jobs_ = 0, collected_jobs_ = 0;
+    int64_t position_ = 0, saved_position_ = 0; // in the run, silence included
+};

@@ -1,0 +1,262 @@
+#include "gpu/receiver/layout.cuh"
+
+#include <algorithm>
+#include <memory>
+
+#include "gpu/receiver/relay.cuh"
+
+#include "dsp/rules/retiming.h"
+
+namespace
+{
+
+constexpr int LONGEST_PIECE_SHIFT = 10; // a warp sums a piece
+// The filter is designed for a ratio up to this, and stretched for any greater one.
+constexpr double GREATEST_DESIGNED_RATIO = 4;
+// What the rings hold besides a job's own cells.
+constexpr int64_t SAMPLES_LOOK_BACK_CELLS = HISTORY_CELLS;
+constexpr int64_t SUMS_LOOK_BACK_CELLS = SUM_LAP_CELLS + HISTORY_CELLS;
+
+// The outputs whose filters lie wholly within so many inputs.
+int64_t outputs_from(const resampling &stage, int64_t inputs)
+{
+    const auto usable = static_cast<unsigned __int128>(std::max<int64_t>(inputs - stage.reach, 0));
+    return static_cast<int64_t>(((usable << 32) + stage.step - 1) / stage.step);
+}
+
+range outputs_from(const resampling &stage, range inputs)
+{
+    return {outputs_from(stage, inputs.first), outputs_from(stage, inputs.end)};
+}
+
+double ratio_of(const resampling &stage)
+{
+    return static_cast<double>(stage.step) * 0x1p-32;
+}
+
+} // namespace
+
+bool channel_layout::design_resampling(resampling &stage, struct rate_change change,
+                                       struct error *error)
+{
+    const double ratio = change.input_rate / change.output_rate;
+    const double stretch = std::max(1.0, ratio / GREATEST_DESIGNED_RATIO);
+    change.input_rate /= stretch;
+    resampling_filter filter;
+    if (!resampling_filter_design(&filter, change, error))
+        return false;
+    // Once stretched, the filter's ends fall between inputs, and the reach goes a little past them.
+    const size_t points = static_cast<size_t>(filter.taps) * filter.phases + 1;
+    const size_t padding = filter.phases + 2;
+    std::vector<float> padded(padding + points + padding);
+    for (size_t point = 0; point < points; point++)
+        padded[padding + point] = static_cast<float>(filter.response[point] / stretch);
+    free(filter.response);
+
+    stage.step = llround(ldexp(ratio, 32));
+    stage.reach = static_cast<int>(ceil(stretch * filter.taps / 2));
+    stage.response = memory_.allocate(padded.size(), padded.data());
+    stage.middle_point = static_cast<float>(padded.size() - 1) / 2;
+    stage.points_per_input = static_cast<float>(filter.phases / stretch);
+    return true;
+}
+
+bool channel_layout::design_front_end(const stage_settings &stages, struct error *error)
+{
+    const front_end_settings &settings = stages.front_end;
+    double samples_per_bit = settings.samples_per_bit;
+    if (stages.band.range_bit_rates > 0) {
+        const double passband = band_passband_bit_rates(stages.band, settings.passband_bit_rates);
+        samples_per_bit = ldexp(samples_per_bit, -resampling_halvings(samples_per_bit, passband));
+        if (!design_resampling(blank_.widening,
+                               {settings.samples_per_bit, samples_per_bit, passband}, error))
+            return false;
+        band_design_make(&band_, stages.band, samples_per_bit);
+        std::vector<float> window(band_.frame_samples);
+        band_design_window(&band_, window.data());
+        blank_.steering.design = memory_.allocate(1, &band_);
+        blank_.steering.window = memory_.allocate(window.size(), window.data());
+        blank_.steering.bits_per_sample = 1 / samples_per_bit;
+        blank_.steering.step_samples = static_cast<int64_t>(BAND_STEP_FRAMES * band_.frame_samples);
+        blank_.resampler.source.format = IQ_CF32;
+    }
+
+    dc_stage &dc = blank_.dc;
+    dc.block_shift = ilogb(static_cast<double>(dc_block_samples(settings.samples_per_bit)));
+    dc.piece_shift = std::min(dc.block_shift, LONGEST_PIECE_SHIFT);
+    resampling &first = first_resampling(blank_);
+    first.source.format = settings.format;
+    first.source.swap_iq = settings.swap_iq;
+    first.source.dc_shift = dc.block_shift + ilogb(static_cast<double>(DC_GROUP_BLOCKS));
+    // Swapping I and Q mirrors the spectrum, so the signal is then on the other side.
+    const double cycles = (settings.swap_iq ? 1 : -1) * settings.offset_cycles_per_sample;
+    first.oscillator_step = 2 * static_cast<uint64_t>(llround(ldexp(cycles, 63)));
+    return design_resampling(
+        blank_.resampler, {samples_per_bit, SAMPLES_PER_BIT, settings.passband_bit_rates}, error);
+}
+
+job channel_layout::job_for(range samples, int64_t arrived) const
+{
+    job job = blank_;
+    const range measured = {std::min(samples.first, arrived), std::min(samples.end, arrived)};
+    sample_source &input = first_resampling(job).source;
+    input.end = arrived;
+    job.dc.pieces = measured.in_groups_of(int64_t{1} << job.dc.piece_shift);
+    job.dc.groups = measured.in_groups_of(int64_t{1} << input.dc_shift);
+    if (job.steering.design) {
+        job.widening.items = outputs_from(job.widening, samples);
+        job.steering.scored = job.widening.items.in_groups_of(job.steering.step_samples);
+        job.steering.steered = job.steering.scored.lagging(BAND_LAG_STEPS - 1);
+        samples = job.steering.steered.times(job.steering.step_samples);
+        job.resampler.source.end = samples.end;
+    }
+    job.resampler.items = outputs_from(job.resampler, samples);
+    job.filtered = job.resampler.items.lagging(FILTER_REACH_SAMPLES).in_groups_of(CELL_SAMPLES);
+    job.search.scored = job.filtered.lagging(1).in_groups_of(SEARCH_GROUP_CELLS);
+    job.search.decided = job.search.scored.lagging(SEARCH_LAG_GROUPS - 1);
+
+    const range ticks = job.search.decided.times(SEARCH_GROUP_CELLS * CELL_BITS / TICK_BITS);
+    const range fitted =
+        ticks.lagging(CLOCK_AHEAD_TICKS).in_groups_of(CLOCK_BATCH_TICKS).times(CLOCK_BATCH_TICKS);
+    job.clock.fitted = fitted;
+    job.clock.hops =
+        range{fitted.first + FLYWHEEL_HOP_TICKS - 1, fitted.end + FLYWHEEL_HOP_TICKS - 1}
+            .in_groups_of(FLYWHEEL_HOP_TICKS);
+    job.most_cells = fitted.count() > 0 ? fitted.count() * MOST_TICK_BITS / CELL_BITS + 2 : 0;
+    if (job.result) {
+        job.block.margins = result_margins(job.result);
+        job.reports = result_reports(job.result, job.most_cells);
+    }
+    return job;
+}
+
+void channel_layout::lay_out_front_end(arena &arena, const job &longest)
+{
+    resampling &first = first_resampling(blank_);
+    const int64_t groups =
+        longest.dc.groups.count() + (2 * first.reach >> first.source.dc_shift) + 4;
+    arena.take(blank_.dc.piece_sums, groups << (first.source.dc_shift - blank_.dc.piece_shift));
+    arena.take(blank_.dc.legs, legs_for(groups, DC_LEG_GROUPS));
+    arena.take(first.source.dc, groups);
+    if (!blank_.steering.design)
+        return;
+
+    steering_stage &stage = blank_.steering;
+    const int64_t new_steps = longest.steering.scored.count() + 1;
+    const int64_t steps = new_steps + BAND_LAG_STEPS + 4; // and those that the filters reach into
+    arena.take(blank_.widening.outputs, steps * stage.step_samples);
+    arena.take(stage.transforms, new_steps, band_.frame_samples);
+    arena.take(stage.levels, new_steps, 2 * band_.bins);
+    arena.take(stage.scores, steps, band_.carriers);
+    arena.take(stage.moves, steps, band_.carriers);
+    arena.take(stage.leaders, steps);
+    arena.take(stage.leg_merits, legs_for(steps, BAND_LEG_STEPS), 2 * band_.carriers);
+    arena.take(stage.leg_leaders, legs_for(steps, BAND_LEG_STEPS));
+    arena.take(stage.legs, 1);
+    arena.take(stage.steerings, steps);
+    sample_source &steered = blank_.resampler.source;
+    steered.ring = blank_.widening.outputs.items;
+    steered.mask = blank_.widening.outputs.mask;
+    arena.take(steered.dc, 1);
+}
+
+void channel_layout::lay_out_synchroniser(arena &arena, const job &longest)
+{
+    const int64_t cells = longest.filtered.count() + SAMPLES_LOOK_BACK_CELLS;
+    const int64_t groups = cells / SEARCH_GROUP_CELLS;
+    const int64_t ticks = 2 * cells + LONGEST_SPAN_TICKS;
+    arena.take(blank_.resampler.outputs, cells * CELL_SAMPLES);
+    blank_.history.width = power_of_two_for(cells * CELL_BITS);
+    blank_.history.rows = arena.take<complex_float>(size_t{SAMPLES_PER_BIT} * blank_.history.width);
+    arena.take(blank_.nominal.ring, cells);
+    arena.take(blank_.search.scores, groups);
+    arena.take(blank_.search.steps, groups);
+    arena.take(blank_.search.legs, legs_for(groups, SEARCH_LEG_GROUPS));
+    arena.take(blank_.clock.ticks, ticks);
+    arena.take(blank_.clock.candidates, ticks / FLYWHEEL_HOP_TICKS);
+    arena.take(blank_.clock.flywheels, ticks / FLYWHEEL_HOP_TICKS);
+    arena.take(blank_.clock.lines, ticks);
+    arena.take(blank_.clock.whole_bits, ticks);
+    blank_.scan_totals = arena.take<int64_t>(ticks / SCAN_THREADS + 1);
+
+    refining_stage &stage = blank_.refining;
+    const int64_t timed = most_cells_ + SAMPLES_LOOK_BACK_CELLS;
+    blank_.cut = arena.take<range>(1);
+    arena.take(blank_.timed.ring, timed);
+    for (int kind = 0; kind < SUMS_KINDS; kind++) {
+        arena.take(stage.cell_sums[kind], most_cells_ + SUMS_LOOK_BACK_CELLS);
+        arena.take(stage.running[kind].before, most_cells_ + SUMS_LOOK_BACK_CELLS);
+    }
+    arena.take(stage.steps, timed);
+    arena.take(stage.likenesses, timed);
+    arena.take(stage.legs, legs_for(timed, SWING_LEG_CELLS));
+    arena.take(stage.holds, timed);
+    arena.take(stage.swings, timed);
+    arena.take(stage.swung, timed);
+    arena.take(stage.turned, timed);
+    arena.take(stage.locks, timed);
+}
+
+bool channel_layout::prepare(const struct receiver_settings &settings, int64_t block_samples,
+                             struct error *error)
+{
+    const stage_settings stages = stage_settings_of(&settings);
+    const auto design = std::make_unique<sync_design>();
+    if (!sync_design_make(design.get(), &stages.sync, settings.simd, error) ||
+        !design_front_end(stages, error) || !memory_.check(error))
+        return false;
+    blank_.design = memory_.allocate(1, design.get());
+    blank_.filter = design->filter;
+
+    // Far enough in for every stage to be running. Another block may yield a batch more.
+    constexpr int64_t FAR_IN = int64_t{1} << 40;
+    const job longest = job_for({FAR_IN, FAR_IN + block_samples}, INT64_MAX);
+    most_cells_ = longest.most_cells + 4 * int64_t{CLOCK_BATCH_TICKS};
+    for (const bool is_sized : {false, true}) {
+        arena arena = {is_sized ? state_ = memory_.allocate<char>(state_bytes_) : nullptr, 0};
+        lay_out_front_end(arena, longest);
+        lay_out_synchroniser(arena, longest);
+        state_bytes_ = arena.bytes;
+    }
+    saved_ = memory_.allocate<char>(state_bytes_);
+    blank_.result = reinterpret_cast<job_result *>(memory_.allocate<char>(most_result_bytes()));
+    blank_.block.samples = memory_.allocate<cell_samples>(most_cells_ + DETECTOR_CONTEXT_CELLS);
+    blank_.block.plans = memory_.allocate<cell_plan>(most_cells_ + DETECTOR_CONTEXT_CELLS);
+    return memory_.check(error);
+}
+
+void channel_layout::read_from(const void *ring, uint32_t mask)
+{
+    first_resampling(blank_).source.ring = ring;
+    first_resampling(blank_).source.mask = mask;
+}
+
+double channel_layout::step_samples() const
+{
+    return ratio_of(blank_.resampler) * (blank_.steering.design ? ratio_of(blank_.widening) : 1);
+}
+
+int64_t channel_layout::look_back_samples() const
+{
+    return std::max(2 * first_resampling(blank_).reach, 1 << LONGEST_PIECE_SHIFT);
+}
+
+size_t channel_layout::most_result_bytes() const
+{
+    return result_bytes(most_cells_);
+}
+
+cudaError_t channel_layout::save(cudaStream_t stream)
+{
+    return cudaMemcpyAsync(saved_, state_, state_bytes_, cudaMemcpyDeviceToDevice, stream);
+}
+
+cudaError_t channel_layout::restore(cudaStream_t stream)
+{
+    return cudaMemcpyAsync(state_, saved_, state_bytes_, cudaMemcpyDeviceToDevice, stream);
+}
+
+cudaError_t channel_layout::reset(cudaStream_t stream)
+{
+    return cudaMemsetAsync(state_, 0, state_bytes_, stream);
+}

@@ -1,0 +1,55 @@
+// Where a channel's tables and rings lie on the device, and how far a job can take each stage.
+#pragma once
+
+#include "gpu/receiver/memory.cuh"
+
+inline float *result_margins(job_result *result)
+{
+    return reinterpret_cast<float *>(result + 1);
+}
+
+inline struct cell_report *result_reports(job_result *result, int64_t most_cells)
+{
+    return reinterpret_cast<struct cell_report *>(result_margins(result) + most_cells * CELL_BITS);
+}
+
+inline size_t result_bytes(int64_t most_cells)
+{
+    return sizeof(job_result) +
+           most_cells * (CELL_BITS * sizeof(float) + sizeof(struct cell_report));
+}
+
+class channel_layout
+{
+  public:
+    bool prepare(const struct receiver_settings &settings, int64_t block_samples,
+                 struct error *error);
+    void read_from(const void *ring, uint32_t mask);
+
+    // For the run's samples in a range, of which those from `arrived` on are silence.
+    job job_for(range samples, int64_t arrived) const;
+
+    // Of the input, for each sample at 7 a bit.
+    double step_samples() const;
+    int64_t look_back_samples() const;
+    size_t most_result_bytes() const;
+
+    // All that one job leaves for the next is in one piece of memory, and all zeros is a cold
+    // start.
+    cudaError_t save(cudaStream_t stream);
+    cudaError_t restore(cudaStream_t stream);
+    cudaError_t reset(cudaStream_t stream);
+
+  private:
+    bool design_resampling(resampling &stage, struct rate_change change, struct error *error);
+    bool design_front_end(const stage_settings &stages, struct error *error);
+    void lay_out_front_end(arena &arena, const job &longest);
+    void lay_out_synchroniser(arena &arena, const job &longest);
+
+    job blank_ = {}; // all but what changes from job to job
+    band_design band_ = {};
+    device_memory memory_;
+    char *state_ = nullptr, *saved_ = nullptr;
+    size_t state_bytes_ = 0;
+    int64_t most_cells_ = 0;
+};

@@ -1,0 +1,37 @@
+// Reads raw samples as floats.
+#pragma once
+
+#include "gpu/receiver/job.cuh"
+
+__device__ inline float usable(float part)
+{
+    return fabsf(part) <= LARGEST_SAMPLE && fabsf(part) >= SMALLEST_SAMPLE ? part : 0;
+}
+
+// With a full scale of 1, and I and Q as they came.
+template <enum iq_format FORMAT>
+__device__ complex_float raw_sample(const sample_source &source, uint32_t index)
+{
+    index &= source.mask;
+    if constexpr (FORMAT == IQ_CF32) {
+        const complex_float sample = static_cast<const complex_float *>(source.ring)[index];
+        return {usable(sample.re), usable(sample.im)};
+    } else if constexpr (FORMAT == IQ_CI16) {
+        const int32_t parts = static_cast<const int32_t *>(source.ring)[index];
+        return complex_of(static_cast<int16_t>(parts), static_cast<float>(parts >> 16)) *
+               (1 / INT16_FULL_SCALE);
+    } else {
+        const uint16_t parts = static_cast<const uint16_t *>(source.ring)[index];
+        const auto part = [](uint8_t byte) {
+            return FORMAT == IQ_CI8 ? static_cast<float>(static_cast<int8_t>(byte))
+                                    : static_cast<float>(byte) - UINT8_ZERO;
+        };
+        return complex_of(part(parts), part(parts >> 8)) * (1 / INT8_FULL_SCALE);
+    }
+}
+
+// In the order of enum iq_format.
+#define FOR_EACH_FORMAT(kernel)                                                                    \
+    {                                                                                              \
+        kernel<IQ_CI16>, kernel<IQ_CF32>, kernel<IQ_CI8>, kernel<IQ_CU8>                           \
+    }
