@@ -1,5 +1,8 @@
 #include "daemon/pipeline/encoder.h"
 
+#include <endian.h>
+#include <string.h>
+
 #include "dsp/numbers.h"
 
 enum {
@@ -13,17 +16,36 @@ void encoder_emit(struct encoder *encoder)
     encoder->batch_bytes = 0;
 }
 
+// The first bit is the highest. Choosing among constants vectorises; shifting by the index does
+// not.
+static uint32_t signs_of_word(const float margins[WORD_BITS])
+{
+#define FOUR_FROM(bit) 1u << (bit), 1u << ((bit)-1), 1u << ((bit)-2), 1u << ((bit)-3)
+    static const uint32_t weights[WORD_BITS] = {FOUR_FROM(31), FOUR_FROM(27), FOUR_FROM(23),
+                                                FOUR_FROM(19), FOUR_FROM(15), FOUR_FROM(11),
+                                                FOUR_FROM(7),  FOUR_FROM(3)};
+    uint32_t word = 0;
+    for (size_t index = 0; index < WORD_BITS; index++)
+        word |= weights[index] & -(uint32_t)(margins[index] > 0);
+    return word;
+}
+
 static void pack(struct encoder *encoder, const float *margins, size_t count)
 {
     uint64_t bits = encoder->spare;
-    for (size_t index = 0; index < count; index++)
-        bits = bits << 1 | (margins[index] > 0);
+    if (count == WORD_BITS)
+        bits = bits << WORD_BITS | signs_of_word(margins);
+    else
+        for (size_t index = 0; index < count; index++)
+            bits = bits << 1 | (margins[index] > 0);
 
-    size_t held = encoder->spare_bits + count;
-    for (; held >= 8; held -= 8)
-        encoder->batch[encoder->batch_bytes++] = (uint8_t)(bits >> (held - 8));
+    // Four bytes are stored at once, and those that are whole are counted.
+    const size_t held = encoder->spare_bits + count;
+    const uint32_t earliest = htobe32((uint32_t)(bits << (64 - held) >> WORD_BITS));
+    memcpy(encoder->batch + encoder->batch_bytes, &earliest, sizeof earliest);
+    encoder->batch_bytes += held / 8;
     encoder->spare = bits;
-    encoder->spare_bits = held;
+    encoder->spare_bits = held % 8;
 }
 
 static void spread(struct encoder *encoder, const float *margins, size_t count)
@@ -52,7 +74,7 @@ void encoder_take(struct encoder *encoder, const struct decisions *decisions)
     for (size_t done = 0; done < decisions->count; done += WORD_BITS) {
         const size_t left = decisions->count - done;
         const size_t count = fewer(left, WORD_BITS);
-        if (encoder->batch_bytes + count > ENCODER_BATCH_BYTES)
+        if (encoder->batch_bytes + WORD_BITS > ENCODER_BATCH_BYTES)
             encoder_emit(encoder);
         switch (encoder->format) {
         case OUTPUT_PACKED:
