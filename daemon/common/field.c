@@ -84,11 +84,32 @@ bool field_parse(const struct field *field, const char *text, void *record, stru
                      field_accepted(field).text);
 }
 
+void field_set_default(const struct field *field, void *record)
+{
+    if (field->fallback)
+        parse_value(field, field->fallback, (char *)record + field->offset);
+}
+
 void fields_set_defaults(const struct field *fields, void *record)
 {
     for (const struct field *field = fields; field->name; field++)
-        if (field->fallback)
-            parse_value(field, field->fallback, (char *)record + field->offset);
+        field_set_default(field, record);
+}
+
+void field_copy(const struct field *field, const void *from_record, void *to_record)
+{
+    static const size_t bytes[] = {
+        [FIELD_SWITCH] = sizeof(bool),
+        [FIELD_CHOICE] = sizeof(int),
+        [FIELD_INTEGER] = sizeof(int64_t),
+        [FIELD_NUMBER] = sizeof(double),
+        [FIELD_OPTIONAL_NUMBER] = sizeof(struct optional_number),
+        [FIELD_ENDPOINT] = sizeof(struct endpoint),
+        [FIELD_TEXT] = sizeof(const char *),
+        [FIELD_TEXT_LIST] = sizeof(struct text_list),
+    };
+    memcpy((char *)to_record + field->offset, (const char *)from_record + field->offset,
+           bytes[field->type]);
 }
 
 static void append_choices(struct phrase *phrase, const struct choice *choices)

@@ -54,8 +54,11 @@ struct field {
 // Stores the value in `record`, or says what would have been accepted.
 bool field_parse(const struct field *field, const char *text, void *record, struct error *error);
 
-// Stores the defaults of a list of fields in a zeroed record.
+// These store the default of one field, and of a list, in a zeroed record.
+void field_set_default(const struct field *field, void *record);
 void fields_set_defaults(const struct field *fields, void *record);
+
+void field_copy(const struct field *field, const void *from_record, void *to_record);
 
 // What the field accepts, such as "sub or pull".
 struct phrase field_accepted(const struct field *field);

@@ -36,8 +36,9 @@ static bool probe_silent_peers(struct message_socket *socket)
 bool message_socket_open(struct message_socket *socket, const struct socket_settings *settings,
                          struct error *error)
 {
-    socket->context = zmq_ctx_new();
-    socket->handle = socket->context ? zmq_socket(socket->context, settings->type) : NULL;
+    socket->context = settings->borrowed_context ? NULL : zmq_ctx_new();
+    void *context = socket->context ? socket->context : settings->borrowed_context;
+    socket->handle = context ? zmq_socket(context, settings->type) : NULL;
     const bool opened =
         socket->handle && probe_silent_peers(socket) &&
         message_socket_set(socket, ZMQ_LINGER, settings->linger_ms) &&

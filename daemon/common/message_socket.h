@@ -1,5 +1,5 @@
-// A ZeroMQ socket with bounded queues. Each has a context, and so an I/O thread, of its own: a
-// flood on one socket cannot hold up another.
+// A ZeroMQ socket with bounded queues. Unless it borrows one, it has a context, and so an I/O
+// thread, of its own: a flood on one socket cannot hold up another.
 #pragma once
 
 #include <stdbool.h>
@@ -14,10 +14,11 @@ struct socket_settings {
     int64_t max_received_bytes; // a peer that sends a longer message is disconnected
     int timeout_ms;             // of a send or receive that waits
     int linger_ms;              // how long closing waits for what is still unsent
+    void *borrowed_context;     // or NULL; the socket must be closed before the context ends
 };
 
 struct message_socket {
-    void *context;
+    void *context; // NULL if it is borrowed
     void *handle;
 };
 

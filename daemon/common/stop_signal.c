@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/signalfd.h>
+#include <unistd.h>
 
 #include "daemon/common/clock.h"
 #include "dsp/numbers.h"
@@ -19,6 +20,11 @@ bool stop_signal_open(struct stop_signal *stop, struct error *error)
     signal(SIGPIPE, SIG_IGN);
     stop->fd = signalfd(-1, &signals, SFD_CLOEXEC);
     return stop->fd >= 0 || error_set(error, "cannot watch for signals: %s", strerror(errno));
+}
+
+void stop_signal_raise(void)
+{
+    kill(getpid(), SIGTERM);
 }
 
 static bool becomes_ready(int fd, short events, double timeout_s)

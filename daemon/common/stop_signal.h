@@ -13,6 +13,9 @@ struct stop_signal {
 // process does. SIGPIPE is ignored from here on: a closed pipe is a write error like any other.
 bool stop_signal_open(struct stop_signal *stop, struct error *error);
 
+// Ends every thread's waits as a signal would, for a failure that one of them has met.
+void stop_signal_raise(void);
+
 // Whether a signal has come, or comes within the time.
 bool stop_signal_wait(struct stop_signal stop, double timeout_s);
 

@@ -18,6 +18,13 @@ void phrase_append(struct phrase *phrase, const char *format, ...)
     va_end(arguments);
 }
 
+bool text_skip_prefix(const char **text, const char *prefix)
+{
+    const bool has_prefix = strncmp(*text, prefix, strlen(prefix)) == 0;
+    *text += has_prefix ? strlen(prefix) : 0;
+    return has_prefix;
+}
+
 bool text_to_number(const char *text, double *number)
 {
     // The suffix becomes an exponent, because 1.1 * 1000 is not the double nearest to 1100.

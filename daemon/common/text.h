@@ -13,6 +13,9 @@ struct phrase {
 void phrase_append(struct phrase *phrase, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
+// If the text starts with the prefix, moves past it.
+bool text_skip_prefix(const char **text, const char *prefix);
+
 // Reads a finite number such as 56000000, 56e6 or 56M. The suffixes are k, M and G, in either case.
 bool text_to_number(const char *text, double *number);
 

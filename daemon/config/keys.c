@@ -6,6 +6,7 @@
 #include "dsp/receiver.h"
 
 #define AT(member)             offsetof(struct settings, member)
+#define IN_CHANNEL(member)     offsetof(struct channel_config, member)
 #define MAX_RADIO_FREQUENCY_HZ 1e12
 
 // clang-format off
@@ -28,7 +29,7 @@ static const struct choice DETECTOR_CHOICES[] = {
 static const struct choice WINDOW_CHOICES[] = {
     {"auto", WINDOW_AUTO}, {"1", 1}, {"3", 3}, {"5", 5}, {"7", 7}, {"9", 9}, {"11", 11}, {0},
 };
-static const struct choice BACKEND_CHOICES[] = {
+const struct choice BACKEND_CHOICES[] = {
     {"auto", BACKEND_AUTO}, {"cpu", BACKEND_CPU}, {"cuda", BACKEND_CUDA}, {0},
 };
 static const struct choice SIMD_CHOICES[] = {
@@ -73,65 +74,65 @@ const struct field KEYS[KEY_COUNT + 1] = {
         .help = "How much input may wait for the receiver"},
 
     [KEY_SIGNAL_BIT_RATE] = {
-        "signal.bit_rate", AT(channel.signal.bit_rate_hz), FIELD_NUMBER,
+        "signal.bit_rate", IN_CHANNEL(signal.bit_rate_hz), FIELD_NUMBER,
         .min = MIN_BIT_RATE_HZ, .max = MAX_BIT_RATE_HZ, .unit = "bit/s", .required = true,
         .help = "The nominal rate; the true one is tracked"},
     [KEY_SIGNAL_FREQUENCY_OFFSET] = {
-        "signal.frequency_offset", AT(channel.signal.frequency_offset_hz), FIELD_NUMBER,
+        "signal.frequency_offset", IN_CHANNEL(signal.frequency_offset_hz), FIELD_NUMBER,
         .min = -MAX_SAMPLE_RATE_HZ / 2, .max = MAX_SAMPLE_RATE_HZ / 2, .unit = "Hz",
         .fallback = "0",
         .help = "The carrier, from the centre of the capture"},
     [KEY_SIGNAL_FREQUENCY] = {
-        "signal.frequency", AT(channel.signal.frequency_hz), FIELD_OPTIONAL_NUMBER,
+        "signal.frequency", IN_CHANNEL(signal.frequency_hz), FIELD_OPTIONAL_NUMBER,
         .max = MAX_RADIO_FREQUENCY_HZ, .unit = "Hz", .unset_word = "none", .fallback = "none",
         .help = "The carrier as a radio frequency, given input.center_frequency"},
     [KEY_SIGNAL_SEARCH_RANGE] = {
-        "signal.search_range", AT(channel.signal.search_range_hz), FIELD_OPTIONAL_NUMBER,
+        "signal.search_range", IN_CHANNEL(signal.search_range_hz), FIELD_OPTIONAL_NUMBER,
         .max = RECEIVER_MAX_SEARCH_RANGE * MAX_BIT_RATE_HZ, .unit = "Hz", .unset_word = "auto",
         .fallback = "auto",
         .help = "How far either side the carrier is sought; auto is half the bit rate"},
     [KEY_SIGNAL_MOD_INDEX] = {
-        "signal.mod_index", AT(channel.signal.mod_index), FIELD_OPTIONAL_NUMBER,
+        "signal.mod_index", IN_CHANNEL(signal.mod_index), FIELD_OPTIONAL_NUMBER,
         .min = RECEIVER_MIN_MOD_INDEX, .max = RECEIVER_MAX_MOD_INDEX, .unset_word = "auto",
         .fallback = "auto",
         .help = "The nominal h, which is still tracked; auto finds it from 0.45 to 1.05"},
     [KEY_SIGNAL_PREMOD] = {
-        "signal.premod", AT(channel.signal.premod), FIELD_CHOICE,
+        "signal.premod", IN_CHANNEL(signal.premod), FIELD_CHOICE,
         .choices = PREMOD_CHOICES, .fallback = "bessel6",
         .help = "The transmitter's filter: Bessel at 0.7 bit rates, or Gaussian with BT 0.5"},
 
     [KEY_RESAMPLER_KIND] = {
-        "resampler.kind", AT(channel.resampler), FIELD_CHOICE,
+        "resampler.kind", IN_CHANNEL(resampler), FIELD_CHOICE,
         .choices = RESAMPLER_CHOICES, .fallback = "liquid",
         .help = "What brings the input to 7 samples a bit; fused is faster, and on a GPU takes the whole receiver there"},
 
     [KEY_DETECTOR_KIND] = {
-        "detector.kind", AT(channel.detector.detection.kind), FIELD_CHOICE,
+        "detector.kind", IN_CHANNEL(detector.detection.kind), FIELD_CHOICE,
         .choices = DETECTOR_CHOICES, .fallback = "msd",
         .help = "Multi-symbol detection, or the trellis, which hears better"},
     [KEY_DETECTOR_WINDOW] = {
-        "detector.window", AT(channel.detector.detection.window_bits), FIELD_CHOICE,
+        "detector.window", IN_CHANNEL(detector.detection.window_bits), FIELD_CHOICE,
         .choices = WINDOW_CHOICES, .fallback = "auto",
         .help = "How many bits MSD weighs; auto is 7, and fewer for a signal that fits the model badly"},
     [KEY_DETECTOR_BACKEND] = {
-        "detector.backend", AT(channel.detector.backend), FIELD_CHOICE,
+        "detector.backend", IN_CHANNEL(detector.backend), FIELD_CHOICE,
         .choices = BACKEND_CHOICES, .fallback = "auto",
         .help = "Where the detector runs; auto takes the GPU if it works"},
     [KEY_DETECTOR_DEVICE] = {
-        "detector.device", AT(channel.detector.device), FIELD_INTEGER,
+        "detector.device", IN_CHANNEL(detector.device), FIELD_INTEGER,
         .max = 255, .fallback = "0",
         .help = "Which GPU"},
     [KEY_DETECTOR_SIMD] = {
-        "detector.simd", AT(channel.detector.simd), FIELD_CHOICE,
+        "detector.simd", IN_CHANNEL(detector.simd), FIELD_CHOICE,
         .choices = SIMD_CHOICES, .fallback = "auto",
         .help = "The instruction set for all work on the CPU; auto is the widest that it has"},
 
     [KEY_OUTPUT_ENDPOINT] = {
-        "output.endpoint", AT(channel.output.endpoint), FIELD_ENDPOINT,
+        "output.endpoint", IN_CHANNEL(output.endpoint), FIELD_ENDPOINT,
         .required = true,
         .help = "Where the PUB socket for the bits binds"},
     [KEY_OUTPUT_FORMAT] = {
-        "output.format", AT(channel.output.format), FIELD_CHOICE,
+        "output.format", IN_CHANNEL(output.format), FIELD_CHOICE,
         .choices = OUTPUT_CHOICES, .fallback = "packed",
         .help = "8 bits a byte, the earliest on top; a byte, 0 or 1, for each bit; or its log odds"},
 
@@ -170,6 +171,11 @@ bool key_is_in_group(enum key key, const char *group)
 {
     const size_t length = strlen(group);
     return strncmp(KEYS[key].name, group, length) == 0 && KEYS[key].name[length] == '.';
+}
+
+bool key_is_of_channel(enum key key)
+{
+    return key >= FIRST_CHANNEL_KEY && key < END_OF_CHANNEL_KEYS;
 }
 
 void keys_print_reference(FILE *file)

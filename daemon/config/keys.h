@@ -40,16 +40,22 @@ enum key {
     KEY_COUNT,
 };
 
-// Fields of struct settings, each named GROUP.MEMBER.
+#define FIRST_CHANNEL_KEY   KEY_SIGNAL_BIT_RATE
+#define END_OF_CHANNEL_KEYS KEY_STATUS_ENDPOINT
+
+// Each is named GROUP.MEMBER. A channel's are fields of struct channel_config, and the others of
+// struct settings.
 extern const struct field KEYS[KEY_COUNT + 1];
 
 extern const struct choice IQ_FORMAT_CHOICES[];
 extern const struct choice PREMOD_CHOICES[];
+extern const struct choice BACKEND_CHOICES[];
 
 // The error for an unknown name suggests the nearest known one.
 bool key_find(const char *name, enum key *key, struct error *error);
 
 bool key_is_in_group(enum key key, const char *group);
+bool key_is_of_channel(enum key key);
 
 // As a Markdown table.
 void keys_print_reference(FILE *file);

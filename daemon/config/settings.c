@@ -1,7 +1,16 @@
 #include "daemon/config/settings.h"
 
 #include <stdarg.h>
+#include <stdlib.h>
 #include <string.h>
+
+#define DIGITS "0123456789"
+
+// Safe in a file's name, a log line and --set's path.
+static const char NAME_LETTERS[] =
+    "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS "_-";
+static const char CHANNELS_PREFIX[] = "channels.";
+static const char FIRST_OUTPUT_PREFIX[] = "output.0.";
 
 bool origin_refuse(struct origin origin, const char *name, struct error *error, const char *format,
                    ...)
@@ -19,20 +28,115 @@ bool origin_refuse(struct origin origin, const char *name, struct error *error, 
     return error_set(error, "%s:%u: %s: %s", origin.source, origin.line, name, reason.text);
 }
 
-void settings_init(struct settings *settings)
+struct phrase settings_path(const struct channel_config *scope, const char *name)
 {
-    *settings = (struct settings){.channel.name = "main"};
-    fields_set_defaults(KEYS, settings);
+    struct phrase path = {""};
+    if (scope->is_listed)
+        phrase_append(&path, "%s%s.", CHANNELS_PREFIX, scope->name);
+    phrase_append(&path, "%s", name);
+    return path;
 }
 
-bool settings_assign(struct settings *settings, enum key key, const char *value,
-                     struct origin origin, struct error *error)
+static void *record_of(struct settings *settings, struct channel_config *scope, enum key key)
 {
+    return key_is_of_channel(key) ? (void *)scope : settings;
+}
+
+void settings_init(struct settings *settings)
+{
+    *settings = (struct settings){.channel_count = 1, .channels[0].name = "main"};
+    for (enum key key = 0; key < KEY_COUNT; key++)
+        field_set_default(&KEYS[key], record_of(settings, &settings->top, key));
+}
+
+bool settings_assign(struct settings *settings, struct channel_config *scope, enum key key,
+                     const char *value, struct origin origin, struct error *error)
+{
+    const struct phrase path = settings_path(scope, KEYS[key].name);
+    if (scope != &settings->top && !key_is_of_channel(key))
+        return origin_refuse(origin, path.text, error,
+                             "is shared by all channels; expected it outside them, as %s",
+                             KEYS[key].name);
+    if (!value)
+        return origin_refuse(origin, path.text, error,
+                             "a list or group is not accepted; expected %s",
+                             field_accepted(&KEYS[key]).text);
     struct error cause;
-    settings->given[key] = true;
-    settings->origins[key] = origin;
-    return field_parse(&KEYS[key], value, settings, &cause) ||
-           origin_refuse(origin, KEYS[key].name, error, "%s", cause.text);
+    scope->mentions[key] = (struct mention){.given = true, .origin = origin};
+    return field_parse(&KEYS[key], value, record_of(settings, scope, key), &cause) ||
+           origin_refuse(origin, path.text, error, "%s", cause.text);
+}
+
+bool settings_assign_by_name(struct settings *settings, struct channel_config *scope,
+                             const char *name, const char *value, struct origin origin,
+                             struct error *error)
+{
+    enum key key;
+    struct error cause;
+    if (!key_find(name, &key, &cause))
+        return origin_refuse(origin, settings_path(scope, name).text, error, "%s", cause.text);
+    return settings_assign(settings, scope, key, value, origin, error);
+}
+
+static bool is_position(const char *word)
+{
+    return word[0] != '\0' && word[strspn(word, DIGITS)] == '\0';
+}
+
+static bool check_name(const struct settings *settings, const char *name, struct error *error)
+{
+    const size_t length = strlen(name);
+    if (length == 0 || length > MAX_NAME_LETTERS || strspn(name, NAME_LETTERS) != length ||
+        name[0] == '-' || is_position(name))
+        return error_set(error,
+                         "\"%.120s\" is not accepted as a name; expected 1 to %d of a-z, A-Z, 0-9, "
+                         "_ and -, not starting with - and not only digits",
+                         name, MAX_NAME_LETTERS);
+    // Names end up in those of files, and some file systems ignore case.
+    for (size_t index = 0; index < settings->channel_count; index++)
+        if (strcasecmp(name, settings->channels[index].name) == 0)
+            return error_set(error,
+                             "the name \"%s\" is taken by an earlier channel; expected one of its "
+                             "own, whatever the letter case",
+                             name);
+    return true;
+}
+
+struct channel_config *settings_add_channel(struct settings *settings, const char *name,
+                                            struct origin origin, struct error *error)
+{
+    if (!settings->channels[0].is_listed)
+        settings->channel_count = 0;
+    struct error cause;
+    const bool fits = settings->channel_count < MAX_CHANNELS ||
+                      error_set(&cause, "there are too many; expected at most %d", MAX_CHANNELS);
+    if (!fits || !check_name(settings, name, &cause)) {
+        origin_refuse(origin, "channels", error, "%s", cause.text);
+        return NULL;
+    }
+    struct channel_config *channel = &settings->channels[settings->channel_count++];
+    *channel = (struct channel_config){.is_listed = true};
+    snprintf(channel->name, sizeof channel->name, "%s", name);
+    for (enum key key = 0; key < KEY_COUNT; key++)
+        channel->mentions[key].origin = origin;
+    return channel;
+}
+
+// By its name or its position.
+static struct channel_config *find_channel(struct settings *settings, const char *word,
+                                           struct error *error)
+{
+    struct phrase names = {""};
+    for (size_t index = 0; index < settings->channel_count; index++) {
+        struct channel_config *channel = &settings->channels[index];
+        if (is_position(word) ? strtoull(word, NULL, 10) == index
+                              : strcasecmp(word, channel->name) == 0)
+            return channel;
+        phrase_append(&names, "%s%s", index > 0 ? ", " : "", channel->name);
+    }
+    error_set(error, "there is no such channel; expected a position from 0 to %zu, or one of: %s",
+              settings->channel_count - 1, names.text);
+    return NULL;
 }
 
 static bool override(struct settings *settings, const char *assignment, struct error *error)
@@ -41,14 +145,27 @@ static bool override(struct settings *settings, const char *assignment, struct e
     const char *equals = strchr(assignment, '=');
     if (!equals)
         return origin_refuse(origin, assignment, error, "expected KEY=VALUE");
+    struct phrase path = {""};
+    phrase_append(&path, "%.*s", (int)(equals - assignment), assignment);
 
+    struct channel_config *scope = &settings->top;
+    const char *rest = path.text;
+    if (text_skip_prefix(&rest, CHANNELS_PREFIX)) {
+        struct phrase word = {""};
+        phrase_append(&word, "%.*s", (int)strcspn(rest, "."), rest);
+        rest += strlen(word.text);
+        if (!text_skip_prefix(&rest, "."))
+            return origin_refuse(origin, path.text, error, "expected channels.NAME.GROUP.KEY");
+        struct error cause;
+        scope = find_channel(settings, word.text, &cause);
+        if (!scope)
+            return origin_refuse(origin, path.text, error, "%s", cause.text);
+    }
     struct phrase name = {""};
-    phrase_append(&name, "%.*s", (int)(equals - assignment), assignment);
-    enum key key;
-    struct error cause;
-    if (!key_find(name.text, &key, &cause))
-        return origin_refuse(origin, name.text, error, "%s", cause.text);
-    return settings_assign(settings, key, equals + 1, origin, error);
+    if (text_skip_prefix(&rest, FIRST_OUTPUT_PREFIX))
+        phrase_append(&name, "output.");
+    phrase_append(&name, "%s", rest);
+    return settings_assign_by_name(settings, scope, name.text, equals + 1, origin, error);
 }
 
 bool settings_override(struct settings *settings, const struct text_list *assignments,

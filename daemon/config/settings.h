@@ -33,7 +33,9 @@ enum output_format {
 };
 
 enum {
-    CHOICE_AUTO = -1
+    CHOICE_AUTO = -1,
+    MAX_CHANNELS = 64, // each may take a thread, a socket and some megabytes
+    MAX_NAME_LETTERS = 32,
 };
 
 struct input_config {
@@ -68,27 +70,35 @@ struct output_config {
     enum output_format format;
 };
 
-// One signal within the input, and what becomes of it.
-struct channel_config {
-    const char *name;
-    struct signal_config signal;
-    enum resampler_kind resampler;
-    struct detector_config detector;
-    struct output_config output;
-};
-
 struct origin {
     const char *source; // a file's path or a flag, borrowed from the caller; or NULL
     unsigned line;      // 0 if there is none
 };
 
+struct mention {
+    bool given;
+    struct origin origin; // for a key that was not given, where it would belong
+};
+
+// One signal within the input, and what becomes of it.
+struct channel_config {
+    char name[MAX_NAME_LETTERS + 1];
+    bool is_listed; // under `channels`, and so named in messages
+    struct signal_config signal;
+    enum resampler_kind resampler;
+    struct detector_config detector;
+    struct output_config output;
+    struct mention mentions[KEY_COUNT];
+};
+
 struct settings {
     struct input_config input;
-    struct channel_config channel;
     struct endpoint status_endpoint;
-
-    bool given[KEY_COUNT];
-    struct origin origins[KEY_COUNT]; // for a key that was not given, where it would belong
+    // The groups at the top of the file. It also keeps the mentions of the keys above.
+    struct channel_config top;
+    // Without a list there is one, "main". Finishing fills in from `top` what they were not given.
+    size_t channel_count;
+    struct channel_config channels[MAX_CHANNELS];
 };
 
 enum settings_purpose {
@@ -98,8 +108,20 @@ enum settings_purpose {
 
 void settings_init(struct settings *settings);
 bool settings_read_file(struct settings *settings, const char *path, struct error *error);
-bool settings_assign(struct settings *settings, enum key key, const char *value,
-                     struct origin origin, struct error *error);
+
+// `scope` is one of the settings' channels, or their `top`.
+bool settings_assign(struct settings *settings, struct channel_config *scope, enum key key,
+                     const char *value, struct origin origin, struct error *error);
+
+// Likewise, for the key named GROUP.MEMBER. A NULL value stands for a list or group, and is
+// refused.
+bool settings_assign_by_name(struct settings *settings, struct channel_config *scope,
+                             const char *name, const char *value, struct origin origin,
+                             struct error *error);
+
+// The first takes the place of "main". NULL if the name is unfit or taken, or there are too many.
+struct channel_config *settings_add_channel(struct settings *settings, const char *name,
+                                            struct origin origin, struct error *error);
 
 // Applies --set's KEY=VALUE arguments in turn.
 bool settings_override(struct settings *settings, const struct text_list *assignments,
@@ -111,6 +133,9 @@ bool settings_finish(struct settings *settings, enum settings_purpose purpose, s
 
 // As a configuration file that gives the same settings.
 void settings_print(const struct settings *settings, FILE *file);
+
+// A key's name as --set would have it: after "channels.NAME." for a listed channel.
+struct phrase settings_path(const struct channel_config *scope, const char *name);
 
 // Sets the error to "FILE:LINE: NAME: " and the reason, and returns false.
 bool origin_refuse(struct origin origin, const char *name, struct error *error, const char *format,

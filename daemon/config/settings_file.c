@@ -7,6 +7,8 @@
 #include "daemon/config/settings.h"
 #include "daemon/config/source_text.h"
 
+#define CHANNEL_FORM "{ name = \"NAME\"; GROUP = { ... }; ... }"
+
 enum {
     MAX_FILE_BYTES = 1 << 20 // far more than any configuration, far less than a capture
 };
@@ -48,52 +50,93 @@ static bool refuse_syntax(const config_t *tree, const char *text, const char *pa
                      line, config_error_text(tree), (int)strcspn(text, "\r\n"), text);
 }
 
-static struct origin origin_of(const config_setting_t *setting, const char *path)
+struct reading {
+    struct settings *settings;
+    const char *path;
+    struct error *error;
+};
+
+static struct origin origin_of(const struct reading *reading, const config_setting_t *setting)
 {
-    return (struct origin){.source = path, .line = config_setting_source_line(setting)};
+    return (struct origin){.source = reading->path, .line = config_setting_source_line(setting)};
 }
 
-static bool take_value(struct settings *settings, const char *name, const config_setting_t *setting,
-                       const char *path, struct error *error)
+static bool take_value(const struct reading *reading, struct channel_config *scope,
+                       const char *name, const config_setting_t *setting)
 {
-    const struct origin origin = origin_of(setting, path);
-    enum key key;
-    struct error cause;
-    if (!key_find(name, &key, &cause))
-        return origin_refuse(origin, name, error, "%s", cause.text);
-    const char *value = config_setting_get_string(setting);
-    if (!value)
-        return origin_refuse(origin, name, error, "a list or group is not accepted; expected %s",
-                             field_accepted(&KEYS[key]).text);
-    return settings_assign(settings, key, value, origin, error);
+    return settings_assign_by_name(reading->settings, scope, name,
+                                   config_setting_get_string(setting), origin_of(reading, setting),
+                                   reading->error);
 }
 
-static bool take_group(struct settings *settings, const config_setting_t *group, const char *path,
-                       struct error *error)
+static bool take_group(const struct reading *reading, struct channel_config *scope,
+                       const config_setting_t *group)
 {
     const char *group_name = config_setting_name(group);
     bool is_known = false;
     for (enum key key = 0; key < KEY_COUNT; key++) {
         if (key_is_in_group(key, group_name)) {
-            settings->origins[key] = origin_of(group, path);
+            scope->mentions[key].origin = origin_of(reading, group);
             is_known = true;
         }
     }
     if (is_known && !config_setting_is_group(group))
-        return origin_refuse(origin_of(group, path), group_name, error,
-                             "expected a group: %s = { KEY = VALUE; ... };", group_name);
+        return origin_refuse(origin_of(reading, group), settings_path(scope, group_name).text,
+                             reading->error, "expected a group: %s = { KEY = VALUE; ... };",
+                             group_name);
 
     const int members = config_setting_is_group(group) ? config_setting_length(group) : 0;
     if (!is_known && members == 0)
-        return take_value(settings, group_name, group, path, error);
+        return take_value(reading, scope, group_name, group);
     for (int index = 0; index < members; index++) {
         const config_setting_t *member = config_setting_get_elem(group, (unsigned)index);
         struct phrase name = {""};
         phrase_append(&name, "%s.%s", group_name, config_setting_name(member));
-        if (!take_value(settings, name.text, member, path, error))
+        if (!take_value(reading, scope, name.text, member))
             return false;
     }
     return true;
+}
+
+static bool take_channel(const struct reading *reading, const config_setting_t *entry)
+{
+    const config_setting_t *name = config_setting_get_member(entry, "name");
+    if (!name || !config_setting_get_string(name))
+        return origin_refuse(origin_of(reading, entry), "channels", reading->error,
+                             "this one has no name; expected " CHANNEL_FORM);
+    struct channel_config *channel =
+        settings_add_channel(reading->settings, config_setting_get_string(name),
+                             origin_of(reading, name), reading->error);
+    bool accepted = channel != NULL;
+    for (int index = 0; accepted && index < config_setting_length(entry); index++) {
+        const config_setting_t *member = config_setting_get_elem(entry, (unsigned)index);
+        accepted = member == name || take_group(reading, channel, member);
+    }
+    return accepted;
+}
+
+static bool take_channels(const struct reading *reading, const config_setting_t *list)
+{
+    if (!config_setting_is_list(list) || config_setting_length(list) == 0)
+        return origin_refuse(origin_of(reading, list), "channels", reading->error,
+                             "expected a list of one or more: channels = ( " CHANNEL_FORM
+                             ", ... );");
+    for (int index = 0; index < config_setting_length(list); index++)
+        if (!take_channel(reading, config_setting_get_elem(list, (unsigned)index)))
+            return false;
+    return true;
+}
+
+// The list is not in the table of keys, whose hint for a misspelling of it would mislead.
+static bool take_top_setting(const struct reading *reading, const config_setting_t *setting)
+{
+    const char *name = config_setting_name(setting);
+    if (strcmp(name, "channels") == 0)
+        return take_channels(reading, setting);
+    if (text_distance(name, "channels") <= 2)
+        return origin_refuse(origin_of(reading, setting), name, reading->error,
+                             "unknown key; the nearest is channels");
+    return take_group(reading, &reading->settings->top, setting);
 }
 
 bool settings_read_file(struct settings *settings, const char *path, struct error *error)
@@ -106,15 +149,15 @@ bool settings_read_file(struct settings *settings, const char *path, struct erro
         return false;
     }
     for (enum key key = 0; key < KEY_COUNT; key++)
-        settings->origins[key] = (struct origin){.source = path};
+        settings->top.mentions[key].origin = (struct origin){.source = path};
+    const struct reading reading = {settings, path, error};
 
     config_t tree;
     config_init(&tree);
     bool accepted = config_read_string(&tree, prepared) || refuse_syntax(&tree, text, path, error);
     const config_setting_t *root = config_root_setting(&tree);
     for (int index = 0; accepted && index < config_setting_length(root); index++)
-        accepted =
-            take_group(settings, config_setting_get_elem(root, (unsigned)index), path, error);
+        accepted = take_top_setting(&reading, config_setting_get_elem(root, (unsigned)index));
     config_destroy(&tree);
     free(prepared);
     free(text);

@@ -3,36 +3,64 @@
 #include <unistd.h>
 
 #include "daemon/config/settings.h"
-#include "dsp/numbers.h"
 #include "dsp/receiver.h"
 
-#define REFUSE(settings, key, error, ...)                                                          \
-    origin_refuse((settings)->origins[key], KEYS[key].name, error, __VA_ARGS__)
+#define REFUSE(scope, key, error, ...)                                                             \
+    origin_refuse((scope)->mentions[key].origin, settings_path(scope, KEYS[key].name).text, error, \
+                  __VA_ARGS__)
 
 // Above the rounding in a difference of radio frequencies, and far below what the receiver notices.
 static const double SAME_FREQUENCY_HZ = 1e-3;
 
-static bool check_required(const struct settings *settings, enum settings_purpose purpose,
-                           struct error *error)
+static bool check_required(const struct channel_config *scope, bool of_channel,
+                           enum settings_purpose purpose, struct error *error)
 {
     for (enum key key = 0; key < KEY_COUNT; key++) {
         const bool is_used = purpose == SETTINGS_FOR_DAEMON || KEYS[key].type != FIELD_ENDPOINT;
-        if (KEYS[key].required && is_used && !settings->given[key])
-            return REFUSE(settings, key, error, "is missing; expected %s",
+        if (KEYS[key].required && is_used && key_is_of_channel(key) == of_channel &&
+            !scope->mentions[key].given)
+            return REFUSE(scope, key, error, "is missing; expected %s",
                           field_accepted(&KEYS[key]).text);
     }
     return true;
 }
 
-static bool check_samples_per_bit(const struct settings *settings, struct error *error)
+// Channels cannot share an output, and one that was set at the top would go unused in silence.
+static bool check_top_output(const struct settings *settings, struct error *error)
 {
-    const double sample_rate_hz = settings->input.sample_rate_hz;
-    const double bit_rate_hz = settings->channel.signal.bit_rate_hz;
+    for (enum key key = 0; key < KEY_COUNT && settings->channels[0].is_listed; key++)
+        if (key_is_in_group(key, "output") && settings->top.mentions[key].given)
+            return REFUSE(&settings->top, key, error,
+                          "is no default for channels; expected it in each, as %s",
+                          settings_path(&settings->channels[0], KEYS[key].name).text);
+    return true;
+}
+
+static void inherit(struct channel_config *channel, const struct channel_config *top)
+{
+    // The carrier has two keys, and a channel that gives it by one takes neither from the top.
+    const bool has_carrier =
+        channel->mentions[KEY_SIGNAL_FREQUENCY_OFFSET].given || channel->signal.frequency_hz.is_set;
+    for (enum key key = FIRST_CHANNEL_KEY; key < END_OF_CHANNEL_KEYS; key++) {
+        const bool is_carrier = key == KEY_SIGNAL_FREQUENCY_OFFSET || key == KEY_SIGNAL_FREQUENCY;
+        if (channel->mentions[key].given || (is_carrier && has_carrier))
+            continue;
+        field_copy(&KEYS[key], top, channel);
+        if (top->mentions[key].given || !channel->is_listed)
+            channel->mentions[key] = top->mentions[key];
+    }
+}
+
+static bool check_samples_per_bit(const struct input_config *input,
+                                  const struct channel_config *channel, struct error *error)
+{
+    const double sample_rate_hz = input->sample_rate_hz;
+    const double bit_rate_hz = channel->signal.bit_rate_hz;
     const double samples_per_bit = sample_rate_hz / bit_rate_hz;
     if (samples_per_bit >= RECEIVER_MIN_SAMPLES_PER_BIT &&
         samples_per_bit <= RECEIVER_MAX_SAMPLES_PER_BIT)
         return true;
-    return REFUSE(settings, KEY_SIGNAL_BIT_RATE, error,
+    return REFUSE(channel, KEY_SIGNAL_BIT_RATE, error,
                   "%.12g bit/s at an input.sample_rate of %.12g Hz is %g samples a bit; "
                   "expected %g to %g samples a bit, so %.12g to %.12g bit/s",
                   bit_rate_hz, sample_rate_hz, samples_per_bit, RECEIVER_MIN_SAMPLES_PER_BIT,
@@ -41,20 +69,21 @@ static bool check_samples_per_bit(const struct settings *settings, struct error 
                   fmin(sample_rate_hz / RECEIVER_MIN_SAMPLES_PER_BIT, MAX_BIT_RATE_HZ));
 }
 
-static bool derive_offset(struct settings *settings, struct error *error)
+static bool derive_offset(const struct input_config *input, struct channel_config *channel,
+                          struct error *error)
 {
-    struct signal_config *signal = &settings->channel.signal;
-    const struct optional_number center_hz = settings->input.center_frequency_hz;
+    struct signal_config *signal = &channel->signal;
+    const struct optional_number center_hz = input->center_frequency_hz;
     if (!center_hz.is_set)
         return REFUSE(
-            settings, KEY_SIGNAL_FREQUENCY, error,
+            channel, KEY_SIGNAL_FREQUENCY, error,
             "needs input.center_frequency; give that, or signal.frequency_offset instead");
 
     const double offset_hz = signal->frequency_hz.value - center_hz.value;
-    if (settings->given[KEY_SIGNAL_FREQUENCY_OFFSET] &&
+    if (channel->mentions[KEY_SIGNAL_FREQUENCY_OFFSET].given &&
         fabs(offset_hz - signal->frequency_offset_hz) > SAME_FREQUENCY_HZ)
         return REFUSE(
-            settings, KEY_SIGNAL_FREQUENCY_OFFSET, error,
+            channel, KEY_SIGNAL_FREQUENCY_OFFSET, error,
             "%.12g Hz contradicts signal.frequency; expected %.12g Hz, or only one of them",
             signal->frequency_offset_hz, offset_hz);
     signal->frequency_offset_hz = offset_hz;
@@ -62,53 +91,54 @@ static bool derive_offset(struct settings *settings, struct error *error)
 }
 
 // The two keys say the same thing in two ways, so either one as a flag overrides the file's other.
-static void prefer_carrier_flag(struct settings *settings)
+static void prefer_carrier_flag(struct channel_config *channel)
 {
-    const bool offset_is_flag = settings->given[KEY_SIGNAL_FREQUENCY_OFFSET] &&
-                                settings->origins[KEY_SIGNAL_FREQUENCY_OFFSET].line == 0;
-    const bool frequency_is_flag =
-        settings->given[KEY_SIGNAL_FREQUENCY] && settings->origins[KEY_SIGNAL_FREQUENCY].line == 0;
+    const bool offset_is_flag = channel->mentions[KEY_SIGNAL_FREQUENCY_OFFSET].given &&
+                                channel->mentions[KEY_SIGNAL_FREQUENCY_OFFSET].origin.line == 0;
+    const bool frequency_is_flag = channel->mentions[KEY_SIGNAL_FREQUENCY].given &&
+                                   channel->mentions[KEY_SIGNAL_FREQUENCY].origin.line == 0;
     if (offset_is_flag && !frequency_is_flag)
-        settings->channel.signal.frequency_hz.is_set = false;
+        channel->signal.frequency_hz.is_set = false;
     if (frequency_is_flag && !offset_is_flag)
-        settings->given[KEY_SIGNAL_FREQUENCY_OFFSET] = false;
+        channel->mentions[KEY_SIGNAL_FREQUENCY_OFFSET].given = false;
 }
 
-static bool finish_carrier(struct settings *settings, struct error *error)
+static bool finish_carrier(const struct input_config *input, struct channel_config *channel,
+                           struct error *error)
 {
-    prefer_carrier_flag(settings);
-    const struct signal_config *signal = &settings->channel.signal;
+    prefer_carrier_flag(channel);
+    const struct signal_config *signal = &channel->signal;
     const bool is_absolute = signal->frequency_hz.is_set;
-    if (is_absolute && !derive_offset(settings, error))
+    if (is_absolute && !derive_offset(input, channel, error))
         return false;
 
-    const double edge_hz = settings->input.sample_rate_hz / 2;
-    const double center_hz = is_absolute ? settings->input.center_frequency_hz.value : 0;
+    const double edge_hz = input->sample_rate_hz / 2;
+    const double center_hz = is_absolute ? input->center_frequency_hz.value : 0;
     const enum key key = is_absolute ? KEY_SIGNAL_FREQUENCY : KEY_SIGNAL_FREQUENCY_OFFSET;
     return fabs(signal->frequency_offset_hz) <= edge_hz ||
            REFUSE(
-               settings, key, error, "%.12g Hz is outside the capture; expected %.12g to %.12g Hz",
+               channel, key, error, "%.12g Hz is outside the capture; expected %.12g to %.12g Hz",
                center_hz + signal->frequency_offset_hz, center_hz - edge_hz, center_hz + edge_hz);
 }
 
-static bool finish_search_range(struct settings *settings, struct error *error)
+static bool finish_search_range(struct channel_config *channel, struct error *error)
 {
-    struct signal_config *signal = &settings->channel.signal;
+    struct signal_config *signal = &channel->signal;
     if (!signal->search_range_hz.is_set)
         signal->search_range_hz = (struct optional_number){true, signal->bit_rate_hz / 2};
 
     const double widest_hz = RECEIVER_MAX_SEARCH_RANGE * signal->bit_rate_hz;
     return signal->search_range_hz.value <= widest_hz ||
-           REFUSE(settings, KEY_SIGNAL_SEARCH_RANGE, error,
+           REFUSE(channel, KEY_SIGNAL_SEARCH_RANGE, error,
                   "%.12g Hz is more than %g times the bit rate; expected 0 to %.12g Hz",
                   signal->search_range_hz.value, RECEIVER_MAX_SEARCH_RANGE, widest_hz);
 }
 
-static bool check_simd(const struct settings *settings, struct error *error)
+static bool check_simd(const struct channel_config *channel, struct error *error)
 {
-    const int level = settings->channel.detector.simd;
+    const int level = channel->detector.simd;
     return level == CHOICE_AUTO || simd_is_usable((enum simd_level)level) ||
-           REFUSE(settings, KEY_DETECTOR_SIMD, error,
+           REFUSE(channel, KEY_DETECTOR_SIMD, error,
                   "this CPU cannot run %s; expected auto, or %s at most",
                   simd_level_name((enum simd_level)level), simd_level_name(simd_best_level()));
 }
@@ -121,7 +151,7 @@ static bool check_buffer(const struct settings *settings, struct error *error)
         input->sample_rate_hz * (double)iq_sample_bytes(input->format) / 1e3;
     const double longest_ms = floor(memory_bytes / 2 / bytes_per_ms);
     return input->buffer_ms <= longest_ms ||
-           REFUSE(settings, KEY_INPUT_BUFFER_MS, error,
+           REFUSE(&settings->top, KEY_INPUT_BUFFER_MS, error,
                   "%g ms of input is %.1f GB, over half of this machine's memory; "
                   "expected at most %.0f ms",
                   input->buffer_ms, input->buffer_ms * bytes_per_ms / 1e9, longest_ms);
@@ -129,36 +159,57 @@ static bool check_buffer(const struct settings *settings, struct error *error)
 
 static bool check_endpoints(const struct settings *settings, struct error *error)
 {
-    const struct {
+    struct socket {
         const struct endpoint *endpoint;
+        const struct channel_config *scope;
         enum key key;
         enum attachment attachment;
-    } sockets[] = {
-        // Only the first may connect, so any later one can be taken as the bound one of a pair.
-        {&settings->input.endpoint, KEY_INPUT_ENDPOINT,
-         settings->input.bind ? ATTACH_BIND : ATTACH_CONNECT},
-        {&settings->channel.output.endpoint, KEY_OUTPUT_ENDPOINT, ATTACH_BIND},
-        {&settings->status_endpoint, KEY_STATUS_ENDPOINT, ATTACH_BIND},
-    };
-    for (size_t index = 0; index < COUNT_OF(sockets); index++) {
-        const struct endpoint *endpoint = sockets[index].endpoint;
+    } sockets[MAX_CHANNELS + 2];
+    // Only the first may connect, so any later one can be taken as the bound one of a pair.
+    size_t count = 0;
+    sockets[count++] =
+        (struct socket){&settings->input.endpoint, &settings->top, KEY_INPUT_ENDPOINT,
+                        settings->input.bind ? ATTACH_BIND : ATTACH_CONNECT};
+    for (size_t index = 0; index < settings->channel_count; index++) {
+        const struct channel_config *channel = &settings->channels[index];
+        sockets[count++] =
+            (struct socket){&channel->output.endpoint, channel, KEY_OUTPUT_ENDPOINT, ATTACH_BIND};
+    }
+    sockets[count++] = (struct socket){&settings->status_endpoint, &settings->top,
+                                       KEY_STATUS_ENDPOINT, ATTACH_BIND};
+
+    for (const struct socket *socket = sockets; socket < sockets + count; socket++) {
         struct error cause;
-        if (!endpoint_check(endpoint, sockets[index].attachment, &cause))
-            return REFUSE(settings, sockets[index].key, error, "%s", cause.text);
-        for (size_t other = 0; other < index; other++)
-            if (endpoint_clashes(endpoint, sockets[other].endpoint, sockets[other].attachment))
-                return REFUSE(settings, sockets[index].key, error,
+        if (!endpoint_check(socket->endpoint, socket->attachment, &cause))
+            return REFUSE(socket->scope, socket->key, error, "%s", cause.text);
+        for (const struct socket *other = sockets; other < socket; other++)
+            if (endpoint_clashes(socket->endpoint, other->endpoint, other->attachment))
+                return REFUSE(socket->scope, socket->key, error,
                               "%s clashes with %s; expected a port or path of its own",
-                              endpoint->text, KEYS[sockets[other].key].name);
+                              socket->endpoint->text,
+                              settings_path(other->scope, KEYS[other->key].name).text);
     }
     return true;
 }
 
+static bool finish_channel(const struct settings *settings, struct channel_config *channel,
+                           enum settings_purpose purpose, struct error *error)
+{
+    inherit(channel, &settings->top);
+    return check_required(channel, true, purpose, error) &&
+           check_samples_per_bit(&settings->input, channel, error) &&
+           finish_carrier(&settings->input, channel, error) &&
+           finish_search_range(channel, error) && check_simd(channel, error);
+}
+
 bool settings_finish(struct settings *settings, enum settings_purpose purpose, struct error *error)
 {
-    return check_required(settings, purpose, error) && check_samples_per_bit(settings, error) &&
-           finish_carrier(settings, error) && finish_search_range(settings, error) &&
-           check_simd(settings, error) &&
-           (purpose == SETTINGS_FOR_FILE ||
-            (check_buffer(settings, error) && check_endpoints(settings, error)));
+    if (!check_required(&settings->top, false, purpose, error) ||
+        !check_top_output(settings, error))
+        return false;
+    for (size_t index = 0; index < settings->channel_count; index++)
+        if (!finish_channel(settings, &settings->channels[index], purpose, error))
+            return false;
+    return purpose == SETTINGS_FOR_FILE ||
+           (check_buffer(settings, error) && check_endpoints(settings, error));
 }

@@ -43,17 +43,41 @@ static void print_value(FILE *file, const struct field *key, const void *value)
         print_quoted(file, key->unset_word);
 }
 
-void settings_print(const struct settings *settings, FILE *file)
+// The groups of the keys from `key` up to `end`, all of which lie in the record.
+static void print_groups(FILE *file, const void *record, enum key key, enum key end, int indent)
 {
-    for (enum key key = 0; key < KEY_COUNT;) {
+    while (key < end) {
         struct phrase group = {""};
         phrase_append(&group, "%.*s", (int)strcspn(KEYS[key].name, "."), KEYS[key].name);
-        fprintf(file, "%s = {\n", group.text);
-        for (; key < KEY_COUNT && key_is_in_group(key, group.text); key++) {
-            fprintf(file, "    %s = ", KEYS[key].name + strlen(group.text) + 1);
-            print_value(file, &KEYS[key], (const char *)settings + KEYS[key].offset);
+        fprintf(file, "%*s%s = {\n", indent, "", group.text);
+        for (; key < end && key_is_in_group(key, group.text); key++) {
+            fprintf(file, "%*s    %s = ", indent, "", KEYS[key].name + strlen(group.text) + 1);
+            print_value(file, &KEYS[key], (const char *)record + KEYS[key].offset);
             fputs(";\n", file);
         }
-        fputs("};\n", file);
+        fprintf(file, "%*s};\n", indent, "");
     }
+}
+
+// Each is printed whole, which leaves nothing for defaults to say.
+static void print_channels(FILE *file, const struct settings *settings)
+{
+    fputs("channels = (\n", file);
+    for (size_t index = 0; index < settings->channel_count; index++) {
+        const struct channel_config *channel = &settings->channels[index];
+        fprintf(file, "    {\n        name = \"%s\";\n", channel->name);
+        print_groups(file, channel, FIRST_CHANNEL_KEY, END_OF_CHANNEL_KEYS, 8);
+        fputs(index + 1 < settings->channel_count ? "    },\n" : "    }\n", file);
+    }
+    fputs(");\n", file);
+}
+
+void settings_print(const struct settings *settings, FILE *file)
+{
+    print_groups(file, settings, 0, FIRST_CHANNEL_KEY, 0);
+    if (settings->channels[0].is_listed)
+        print_channels(file, settings);
+    else
+        print_groups(file, &settings->channels[0], FIRST_CHANNEL_KEY, END_OF_CHANNEL_KEYS, 0);
+    print_groups(file, settings, END_OF_CHANNEL_KEYS, KEY_COUNT, 0);
 }

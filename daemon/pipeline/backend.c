@@ -1,50 +1,80 @@
 #include "daemon/pipeline/backend.h"
 
 #include "dsp/cpu_detector.h"
+#include "dsp/host_receiver.h"
 #include "gpu/cuda_detector.h"
 
-static bool open_cuda(struct backend *backend, enum premod premod, int index, struct error *error)
+struct receiver_settings backend_settings(const struct input_config *input,
+                                          const struct channel_config *channel)
+{
+    const struct signal_config *signal = &channel->signal;
+    const int simd = channel->detector.simd;
+    return (struct receiver_settings){
+        .format = input->format,
+        .swap_iq = input->swap_iq,
+        .sample_rate_hz = input->sample_rate_hz,
+        .bit_rate_hz = signal->bit_rate_hz,
+        .frequency_offset_hz = signal->frequency_offset_hz,
+        .search_range_hz = signal->search_range_hz.value,
+        .mod_index_is_known = signal->mod_index.is_set,
+        .mod_index = signal->mod_index.value,
+        .premod = signal->premod,
+        .resampler = channel->resampler,
+        .detection = channel->detector.detection,
+        .simd = simd == CHOICE_AUTO ? simd_best_level() : (enum simd_level)simd,
+    };
+}
+
+static bool choose_gpu(struct backend *backend, const char *how, int device_index,
+                       struct error *error)
 {
     struct cuda_device device;
-    if (!cuda_find_device(index, &device, error))
+    if (!cuda_find_device(device_index, &device, error))
         return false;
-    backend->detector = cuda_detector_create(premod, index, error);
-    if (backend->detector)
-        phrase_append(&backend->choice, "cuda, on GPU %d (%s)", index, device.name);
-    return backend->detector != NULL;
-}
-
-static bool open_cpu(struct backend *backend, enum premod premod, struct error *error)
-{
-    backend->detector = cpu_detector_create(premod, backend->simd, error);
-    phrase_append(&backend->choice, "cpu (%s)", simd_level_name(backend->simd));
-    return backend->detector != NULL;
-}
-
-bool backend_open(struct backend *backend, const struct channel_config *channel,
-                  struct error *error)
-{
-    const struct detector_config *config = &channel->detector;
-    const enum premod premod = channel->signal.premod;
-    *backend = (struct backend){
-        .simd = config->simd == CHOICE_AUTO ? simd_best_level() : (enum simd_level)config->simd,
-    };
-    if (config->backend == BACKEND_CPU)
-        return open_cpu(backend, premod, error);
-
-    struct error cause;
-    const bool has_gpu = open_cuda(backend, premod, (int)config->device, &cause);
-    if (config->backend == BACKEND_CUDA)
-        return has_gpu || error_set(error, "detector.backend is cuda, but %s", cause.text);
-    if (!has_gpu && !open_cpu(backend, premod, error))
-        return false;
-    phrase_append(&backend->choice, ", because %s", has_gpu ? "it is there and works" : cause.text);
+    *backend = (struct backend){.kind = BACKEND_CUDA};
+    phrase_append(&backend->choice, "cuda, %s GPU %d (%s)", how, device_index, device.name);
     return true;
+}
+
+static bool open_detector(struct backend *backend, const struct receiver_settings *settings,
+                          enum backend_kind kind, int device_index, struct error *error)
+{
+    if (kind == BACKEND_CPU) {
+        *backend = (struct backend){.kind = BACKEND_CPU};
+        phrase_append(&backend->choice, "cpu (%s)", simd_level_name(settings->simd));
+        backend->detector = cpu_detector_create(settings->premod, settings->simd, error);
+    } else if (choose_gpu(backend, "on", device_index, error)) {
+        backend->detector = cuda_detector_create(settings->premod, device_index, error);
+    }
+    return backend->detector != NULL;
+}
+
+bool backend_open_host(struct backend *backend, const struct receiver_settings *settings,
+                       struct decision_sink sink, enum backend_kind kind, int device_index,
+                       struct error *error)
+{
+    if (!backend->detector && !open_detector(backend, settings, kind, device_index, error))
+        return false;
+    receiver_destroy(backend->receiver);
+    backend->receiver = host_receiver_create(settings, backend->detector, sink, error);
+    return backend->receiver != NULL;
+}
+
+bool backend_open_gpu(struct backend *backend, const struct cuda_channel *channels,
+                      size_t channel_count, size_t block_samples, int device_index,
+                      struct error *error)
+{
+    if (choose_gpu(backend, "wholly on", device_index, error))
+        backend->receiver =
+            cuda_receiver_create(channels, channel_count, block_samples, device_index, error);
+    return backend->receiver != NULL;
 }
 
 void backend_close(struct backend *backend)
 {
+    receiver_destroy(backend->receiver);
     if (backend->detector)
         backend->detector->destroy(backend->detector);
+    backend->receiver = NULL;
     backend->detector = NULL;
 }

@@ -1,19 +1,34 @@
-// Chooses where the detector runs.
+// Makes a receiver, on the CPU, on a GPU, or on the CPU with its detector on a GPU.
 #pragma once
 
 #include "daemon/common/text.h"
 #include "daemon/config/settings.h"
 #include "dsp/detector.h"
-#include "dsp/simd.h"
+#include "dsp/receiver.h"
+#include "gpu/cuda_receiver.h"
 
+// Starts zeroed.
 struct backend {
-    struct detector *detector;
-    enum simd_level simd; // for the work that stays on the CPU
-    struct phrase choice; // what was chosen and why, for the log
+    struct receiver *receiver;
+    struct detector *detector; // of a receiver on the host
+    enum backend_kind kind;    // never auto
+    struct phrase choice;      // what was chosen, for the log
 };
 
-bool backend_open(struct backend *backend, const struct channel_config *channel,
-                  struct error *error);
+// What a receiver is told about the channel.
+struct receiver_settings backend_settings(const struct input_config *input,
+                                          const struct channel_config *channel);
 
-// Also for a backend that is zeroed, or failed to open.
+// Neither of these two falls back. Close the backend even if they fail.
+
+// `kind` is cpu or cuda. A backend that is open already keeps its detector, and gets a cold
+// receiver.
+bool backend_open_host(struct backend *backend, const struct receiver_settings *settings,
+                       struct decision_sink sink, enum backend_kind kind, int device_index,
+                       struct error *error);
+bool backend_open_gpu(struct backend *backend, const struct cuda_channel *channels,
+                      size_t channel_count, size_t block_samples, int device_index,
+                      struct error *error);
+
+// Frees the receiver and the detector, and keeps the rest.
 void backend_close(struct backend *backend);

@@ -31,12 +31,13 @@ static void add(struct meter_sums *sums, const struct meter_sums *more)
     sums->mod_index += more->mod_index;
 }
 
-// Periods end only here, so that the two latest always hold both samples and the newest bits.
-void meter_take_samples(struct meter *meter, size_t count, double energy)
+// Periods end only with samples, so that the two latest always hold some, and the newest bits.
+void meter_take_step(struct meter *meter, struct input_energy input, double busy_s)
 {
-    meter->current.samples += (double)count;
-    meter->current.input_energy += energy;
-    if (meter->current.bits >= meter->period_bits) {
+    meter->current.samples += (double)input.samples;
+    meter->current.input_energy += input.energy;
+    meter->current.busy_s += busy_s;
+    if (input.samples > 0 && meter->current.bits >= meter->period_bits) {
         add(&meter->earlier, &meter->previous);
         meter->previous = meter->current;
         meter->current = (struct meter_sums){0};
@@ -64,11 +65,6 @@ void meter_take_decisions(struct meter *meter, const struct decisions *decisions
     sums->mod_index += bits * link->mod_index;
 }
 
-void meter_take_work(struct meter *meter, double busy_s)
-{
-    meter->current.busy_s += busy_s;
-}
-
 static struct optional_number ratio(double sum, double weight)
 {
     return weight > 0 ? (struct optional_number){true, sum / weight} : (struct optional_number){0};
@@ -80,20 +76,29 @@ static struct optional_number ratio_db(double sum, double weight)
                                  : (struct optional_number){0};
 }
 
-void meter_read(const struct meter *meter, enum meter_span span, struct status *status)
+static struct meter_sums sum_over(const struct meter *meter, enum meter_span span)
 {
-    struct meter_sums recent = meter->current;
-    add(&recent, &meter->previous);
-    struct meter_sums whole = recent;
-    add(&whole, &meter->earlier);
-    const struct meter_sums *sums = span == METER_RECENT ? &recent : &whole;
-    const struct meter_sums none = {0};
-    const struct meter_sums *link = span == METER_RECENT && !meter->locked ? &none : sums;
+    struct meter_sums sums = meter->current;
+    add(&sums, &meter->previous);
+    if (span == METER_WHOLE_RUN)
+        add(&sums, &meter->earlier);
+    return sums;
+}
 
-    status->load = ratio(sums->busy_s, sums->samples / meter->sample_rate_hz).value;
-    status->input.level_dbfs = ratio_db(sums->input_energy, sums->samples);
-    status->channel = (struct channel_status){
-        .name = status->channel.name,
+struct optional_number meter_input_level_dbfs(const struct meter *meter, enum meter_span span)
+{
+    const struct meter_sums sums = sum_over(meter, span);
+    return ratio_db(sums.input_energy, sums.samples);
+}
+
+struct channel_status meter_read(const struct meter *meter, enum meter_span span)
+{
+    const struct meter_sums whole = sum_over(meter, METER_WHOLE_RUN);
+    const struct meter_sums sums = sum_over(meter, span);
+    const struct meter_sums none = {0};
+    const struct meter_sums *link = span == METER_RECENT && !meter->locked ? &none : &sums;
+    return (struct channel_status){
+        .load = ratio(sums.busy_s, sums.samples / meter->sample_rate_hz).value,
         .locked = meter->locked,
         .bits = (uint64_t)whole.bits, // exact up to 2^53
         .locked_bits = (uint64_t)whole.locked_bits,
@@ -102,7 +107,7 @@ void meter_read(const struct meter *meter, enum meter_span span, struct status *
         .frequency_offset_hz = ratio(link->frequency_offset_hz, link->locked_bits),
         .bit_rate_hz = ratio(link->bit_rate_hz, link->locked_bits),
         .mod_index = ratio(link->mod_index, link->locked_bits),
-        .level_dbfs = ratio_db(sums->channel_power, sums->bits),
-        .window_bits = ratio(sums->window_bits, sums->bits),
+        .level_dbfs = ratio_db(sums.channel_power, sums.bits),
+        .window_bits = ratio(sums.window_bits, sums.bits),
     };
 }

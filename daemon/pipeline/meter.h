@@ -29,9 +29,11 @@ struct meter {
 };
 
 void meter_init(struct meter *meter, double sample_rate_hz, double bit_rate_hz);
-void meter_take_samples(struct meter *meter, size_t count, double energy);
 void meter_take_decisions(struct meter *meter, const struct decisions *decisions);
-void meter_take_work(struct meter *meter, double busy_s);
 
-// Fills in the load, the input's level, and all of the channel but its name.
-void meter_read(const struct meter *meter, enum meter_span span, struct status *status);
+// A piece of the receiver's work: the input that it measured, and the time that it took.
+void meter_take_step(struct meter *meter, struct input_energy input, double busy_s);
+
+// The load, the counts and the estimates.
+struct channel_status meter_read(const struct meter *meter, enum meter_span span);
+struct optional_number meter_input_level_dbfs(const struct meter *meter, enum meter_span span);

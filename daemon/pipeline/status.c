@@ -2,6 +2,7 @@
 
 #include <jansson.h>
 #include <math.h>
+#include <string.h>
 
 static const char *const INPUT_STATE_NAMES[] = {
     [INPUT_WAITING] = "waiting",
@@ -11,16 +12,44 @@ static const char *const INPUT_STATE_NAMES[] = {
 
 static void withdraw_estimates(struct status *status)
 {
-    const struct channel_status last = status->channel;
-    status->channel = (struct channel_status){
-        .name = last.name,
-        .bits = last.bits,
-        .locked_bits = last.locked_bits,
-        .lock_losses = last.lock_losses,
-    };
+    for (size_t index = 0; index < status->channel_count; index++) {
+        const struct channel_status last = status->channels[index];
+        status->channels[index] = (struct channel_status){
+            .name = last.name,
+            .backend = last.backend,
+            .bits = last.bits,
+            .locked_bits = last.locked_bits,
+            .lock_losses = last.lock_losses,
+        };
+    }
     status->input.level_dbfs.is_set = false;
-    status->latency_ms.is_set = false;
-    status->load = 0;
+}
+
+double status_load(const struct status *status)
+{
+    double load = 0;
+    for (size_t index = 0; index < status->channel_count; index++)
+        load = fmax(load, status->channels[index].load);
+    return load;
+}
+
+static struct optional_number longest_latency_ms(const struct status *status)
+{
+    struct optional_number longest_ms = {0};
+    for (size_t index = 0; index < status->channel_count; index++) {
+        const struct optional_number latency_ms = status->channels[index].latency_ms;
+        if (latency_ms.is_set && latency_ms.value >= longest_ms.value)
+            longest_ms = latency_ms;
+    }
+    return longest_ms;
+}
+
+static const char *common_backend(const struct status *status)
+{
+    for (size_t index = 1; index < status->channel_count; index++)
+        if (strcmp(status->channels[index].backend, status->channels[0].backend) != 0)
+            return "mixed";
+    return status->channels[0].backend;
 }
 
 static json_t *rounded(double number, int decimals)
@@ -52,8 +81,11 @@ static json_t *input_object(const struct input_status *input)
 
 static json_t *channel_object(const struct channel_status *channel)
 {
-    return json_pack("{ss sb so so so so so so so so so}",
+    return json_pack("{ss ss so so sb so so so so so so so so so}",
                      "name", channel->name,
+                     "backend", channel->backend,
+                     "load", rounded(channel->load, 4),
+                     "latency_ms", figure(channel->latency_ms, 2),
                      "locked", channel->locked,
                      "bits", count(channel->bits),
                      "locked_bits", count(channel->locked_bits),
@@ -68,14 +100,17 @@ static json_t *channel_object(const struct channel_status *channel)
 
 static json_t *status_object(const struct status *status)
 {
-    return json_pack("{ss ss so so so so s[o]}",
+    json_t *channels = json_array();
+    for (size_t index = 0; index < status->channel_count; index++)
+        json_array_append_new(channels, channel_object(&status->channels[index]));
+    return json_pack("{ss ss so so so so so}",
                      "version", PCMFM_VERSION,
-                     "backend", status->backend,
+                     "backend", common_backend(status),
                      "uptime_s", rounded(status->uptime_s, 3),
-                     "load", rounded(status->load, 4),
-                     "latency_ms", figure(status->latency_ms, 2),
+                     "load", rounded(status_load(status), 4),
+                     "latency_ms", figure(longest_latency_ms(status), 2),
                      "input", input_object(&status->input),
-                     "channels", channel_object(&status->channel));
+                     "channels", channels);
 }
 // clang-format on
 

@@ -6,6 +6,7 @@
 
 #include "daemon/common/field.h"
 #include "daemon/common/text.h"
+#include "daemon/config/settings.h"
 
 enum input_state {
     INPUT_WAITING,
@@ -23,6 +24,10 @@ struct input_status {
 
 struct channel_status {
     const char *name;
+    const char *backend;
+    enum resampler_kind resampler;
+    double load; // of its pipeline, which other channels may share
+    struct optional_number latency_ms;
     bool locked;
     uint64_t bits;
     uint64_t locked_bits;
@@ -36,13 +41,14 @@ struct channel_status {
 };
 
 struct status {
-    const char *backend;
     double uptime_s;
-    double load;
-    struct optional_number latency_ms;
     struct input_status input;
-    struct channel_status channel;
+    size_t channel_count;
+    struct channel_status channels[MAX_CHANNELS];
 };
+
+// That of the busiest pipeline.
+double status_load(const struct status *status);
 
 // One line of JSON, which the caller frees; NULL if memory ran out. While the input is stalled it
 // gives the counts, but no lock and no estimates: those would be about a signal that has gone.

@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 #include "daemon/config/settings.h"
-#include "daemon/service/ring.h"
+#include "daemon/pipeline/ring.h"
 
 struct ingest;
 

@@ -7,14 +7,13 @@
 
 #include "daemon/common/clock.h"
 
-// Waking for less would spend more on switching threads than it gains in latency.
-static const double BATCH_S = 0.4e-3;
-static const double TRICKLE_WAIT_S = 2e-3; // for a batch to fill, while samples are coming
-static const double IDLE_WAIT_S = 0.05;    // for any sample at all, while they are not
+// Samples are taken as soon as they come, but turns begin at least this far apart unless this much
+// input waits. More of them would spend more on switching threads than they gain in latency.
+static const double BATCH_S = 0.2e-3;
+static const double IDLE_WAIT_S = 0.05;
 // Longer than a sender's hiccup, and well within the half second promised for held bits.
 static const double PAUSE_S = 0.25;
 static const double STOP_WORK_S = 0.8; // its share of the two seconds that stopping may take
-static const double LATENCY_SMOOTHING = 1.0 / 16;
 
 enum {
     MAX_SLICE_SAMPLES = 1 << 16, // some milliseconds of work at worst, between looks at the clock
@@ -24,38 +23,27 @@ enum {
 struct processor {
     struct pipeline *pipeline;
     struct ring *ring;
-    double sample_rate_hz;
+    size_t reader;
+    struct status_board *board;
     size_t batch_samples, slice_samples;
     double last_input_s;
     bool holds_bits; // that a flush would bring out
-    struct optional_number latency_ms;
 
     pthread_t thread;
-    atomic_uint_fast64_t heartbeats;
+    _Atomic double last_turn_s; // when it began
     atomic_bool has_failed;
     struct error error;
-    pthread_mutex_t status_lock; // held only to copy the status
-    struct status status;
 };
 
-static void post_status(struct processor *processor)
+static struct ring_view wait_for_input(struct processor *processor)
 {
-    struct status status = {.latency_ms = processor->latency_ms};
-    pipeline_read_status(processor->pipeline, METER_RECENT, &status);
-    pthread_mutex_lock(&processor->status_lock);
-    processor->status = status;
-    pthread_mutex_unlock(&processor->status_lock);
-}
-
-// How far the newest bit that is out trails the newest sample that is in.
-static void measure_latency(struct processor *processor, uint64_t arrived_samples)
-{
-    const double behind_samples =
-        (double)arrived_samples - pipeline_decided_samples(processor->pipeline);
-    const double now_ms = 1e3 * fmax(behind_samples, 0) / processor->sample_rate_hz;
-    struct optional_number *mean_ms = &processor->latency_ms;
-    mean_ms->value += (mean_ms->is_set ? LATENCY_SMOOTHING : 1) * (now_ms - mean_ms->value);
-    mean_ms->is_set = true;
+    struct ring *ring = processor->ring;
+    const struct ring_view first =
+        ring_peek(ring, processor->reader, 1, clock_now_s() + IDLE_WAIT_S);
+    if (first.lost_samples > 0 || first.run.count == 0)
+        return first;
+    return ring_peek(ring, processor->reader, processor->batch_samples,
+                     processor->last_turn_s + BATCH_S);
 }
 
 static bool take_input(struct processor *processor, struct ring_view view, struct error *error)
@@ -67,10 +55,12 @@ static bool take_input(struct processor *processor, struct ring_view view, struc
         (view.run.count > 0 && !pipeline_push(pipeline, view.run, error)))
         return false;
 
-    const struct ring_counts counts = ring_release(processor->ring, view.run.count);
+    const struct ring_counts counts =
+        ring_release(processor->ring, processor->reader, view.run.count);
     if (counts.waiting_samples < processor->batch_samples && !pipeline_drain(pipeline, error))
         return false;
-    measure_latency(processor, counts.arrived_samples);
+    for (size_t index = 0; index < pipeline->channel_count; index++)
+        channel_measure_latency(&pipeline->channels[index], counts.arrived_samples);
     processor->last_input_s = clock_now_s();
     processor->holds_bits = true;
     return true;
@@ -87,20 +77,16 @@ static bool flush_if_paused(struct processor *processor, struct error *error)
 static bool process(struct processor *processor, struct error *error)
 {
     double deadline_s = HUGE_VAL;
-    bool has_input = false;
     while (clock_now_s() < deadline_s) {
-        const struct ring_view view =
-            has_input ? ring_peek(processor->ring, processor->batch_samples, TRICKLE_WAIT_S)
-                      : ring_peek(processor->ring, 1, IDLE_WAIT_S);
-        has_input = view.lost_samples > 0 || view.run.count > 0;
+        const struct ring_view view = wait_for_input(processor);
+        processor->last_turn_s = clock_now_s();
+        const bool has_input = view.lost_samples > 0 || view.run.count > 0;
         if (view.is_closed)
             deadline_s = fmin(deadline_s, clock_now_s() + (has_input ? STOP_WORK_S : 0));
         if (!(has_input ? take_input(processor, view, error) : flush_if_paused(processor, error)))
             return false;
-        post_status(processor);
-        processor->heartbeats++;
+        status_board_post(processor->board, processor->pipeline);
     }
-    ring_abandon(processor->ring);
     return pipeline_finish(processor->pipeline, error);
 }
 
@@ -109,12 +95,13 @@ static void *run_processor(void *context)
     struct processor *processor = context;
     pthread_setname_np(pthread_self(), "receiver");
     processor->has_failed = !process(processor, &processor->error);
-    post_status(processor);
+    status_board_post(processor->board, processor->pipeline);
     return NULL;
 }
 
-struct processor *processor_start(struct pipeline *pipeline, struct ring *ring,
-                                  double sample_rate_hz, struct error *error)
+struct processor *processor_start(struct pipeline *pipeline, struct ring *ring, size_t reader,
+                                  struct status_board *board, double sample_rate_hz,
+                                  struct error *error)
 {
     struct processor *processor = malloc(sizeof *processor);
     if (!processor) {
@@ -125,13 +112,11 @@ struct processor *processor_start(struct pipeline *pipeline, struct ring *ring,
     *processor = (struct processor){
         .pipeline = pipeline,
         .ring = ring,
-        .sample_rate_hz = sample_rate_hz,
+        .reader = reader,
+        .board = board,
         .batch_samples = (size_t)fmin(ceil(BATCH_S * sample_rate_hz), ring_slice_samples),
         .slice_samples = (size_t)fmin(MAX_SLICE_SAMPLES, ring_slice_samples),
     };
-    pthread_mutex_init(&processor->status_lock, NULL);
-    post_status(processor);
-
     const int failure = pthread_create(&processor->thread, NULL, run_processor, processor);
     if (!failure)
         return processor;
@@ -142,15 +127,12 @@ struct processor *processor_start(struct pipeline *pipeline, struct ring *ring,
 
 bool processor_stop(struct processor *processor, struct error *error)
 {
-    ring_close(processor->ring);
     pthread_join(processor->thread, NULL);
     return !processor->has_failed || error_set(error, "%s", processor->error.text);
 }
 
 void processor_destroy(struct processor *processor)
 {
-    if (processor)
-        pthread_mutex_destroy(&processor->status_lock);
     free(processor);
 }
 
@@ -159,15 +141,7 @@ bool processor_has_failed(const struct processor *processor)
     return processor->has_failed;
 }
 
-uint64_t processor_heartbeats(const struct processor *processor)
+double processor_last_turn_s(const struct processor *processor)
 {
-    return processor->heartbeats;
-}
-
-struct status processor_read_status(struct processor *processor)
-{
-    pthread_mutex_lock(&processor->status_lock);
-    const struct status status = processor->status;
-    pthread_mutex_unlock(&processor->status_lock);
-    return status;
+    return processor->last_turn_s;
 }

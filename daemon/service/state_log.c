@@ -8,6 +8,27 @@ static const double BURST_LINES = 6;
 static const double LINE_PERIOD_S = 10;
 static const double OVERLOAD_OVER_S = 2; // without a drop
 
+// A pipeline this busy for this long has no time left to catch up after a hiccup.
+static const double STRAINED_LOAD = 0.9;
+static const double STRAINED_S = 1;
+static const double RELIEVED_LOAD = 0.8; // so that a load near the limit is not told of anew
+
+static void observe_channel(struct channel_history *history, const struct channel_status *channel,
+                            const struct status *status, bool is_dropping)
+{
+    // Lock can come and go between two snapshots, but every loss followed a gain.
+    history->lock.changes = 2 * channel->lock_losses + channel->locked;
+
+    const double limit = history->is_too_slow ? RELIEVED_LOAD : STRAINED_LOAD;
+    if (channel->load < limit || status->input.state != INPUT_STREAMING)
+        history->last_easy_s = status->uptime_s;
+    const bool causes_drops = is_dropping && channel->load >= fmin(limit, status_load(status));
+    const bool is_too_slow = causes_drops || status->uptime_s - history->last_easy_s >= STRAINED_S;
+    history->advice.changes +=
+        is_too_slow && !history->is_too_slow && channel->resampler == RESAMPLER_LIQUID;
+    history->is_too_slow = is_too_slow;
+}
+
 void state_log_observe(struct state_log *log, const struct status *status)
 {
     if (status->input.dropped_samples != log->seen.input.dropped_samples)
@@ -17,52 +38,82 @@ void state_log_observe(struct state_log *log, const struct status *status)
     log->topics[TOPIC_INPUT].changes += status->input.state != log->seen.input.state;
     log->topics[TOPIC_OVERLOAD].changes += is_dropping != log->is_dropping;
     log->topics[TOPIC_DISCONNECT].changes = status->input.disconnects;
-    // Lock can come and go between two snapshots, but every loss followed a gain.
-    log->topics[TOPIC_LOCK].changes = 2 * status->channel.lock_losses + status->channel.locked;
+    for (size_t index = 0; index < status->channel_count; index++)
+        observe_channel(&log->channels[index], &status->channels[index], status, is_dropping);
     log->is_dropping = is_dropping;
     log->seen = *status;
 }
 
-static void describe(const struct state_log *log, enum log_topic topic, struct phrase *line)
+static void describe_input(const struct state_log *log, enum input_topic topic, struct phrase *line)
 {
     const struct input_status *input = &log->seen.input;
-    const struct channel_status *channel = &log->seen.channel;
     if (topic == TOPIC_INPUT && input->state == INPUT_STREAMING)
         phrase_append(line, "input: streaming");
     else if (topic == TOPIC_INPUT)
         phrase_append(line, "input: stalled after %" PRIu64 " samples", input->samples);
     else if (topic == TOPIC_OVERLOAD && log->is_dropping)
         phrase_append(line, "input: the buffer is full, dropping samples (load %.2f)",
-                      log->seen.load);
+                      status_load(&log->seen));
     else if (topic == TOPIC_OVERLOAD)
         phrase_append(line, "input: no longer dropping; %" PRIu64 " samples lost in all",
                       input->dropped_samples);
-    else if (topic == TOPIC_DISCONNECT)
+    else
         phrase_append(line, "input: a sender disconnected, or was cut off for the wrong socket "
                             "type or a message over 64 MiB");
-    else if (channel->locked)
+}
+
+static void describe_lock(const struct channel_status *channel, struct phrase *line)
+{
+    if (channel->locked)
         phrase_append(line, "%s: locked, %s", channel->name, status_describe_link(channel).text);
     else
         phrase_append(line, "%s: lock lost", channel->name);
 }
 
-bool state_log_next_line(struct state_log *log, bool is_stopping, struct phrase *line)
+static bool is_due(const struct topic_history *history, double now_s, bool is_stopping)
+{
+    const bool may_write = history->busy_until_s - now_s <= (BURST_LINES - 1) * LINE_PERIOD_S;
+    return history->changes != history->logged_changes && (may_write || is_stopping);
+}
+
+// Describes the first topic that is due, and returns its history; or NULL.
+static struct topic_history *describe_next(struct state_log *log, bool is_stopping,
+                                           struct phrase *line)
 {
     const double now_s = log->seen.uptime_s;
-    for (enum log_topic topic = 0; topic < TOPIC_COUNT; topic++) {
-        struct topic_history *history = &log->topics[topic];
-        const bool may_write = history->busy_until_s - now_s <= (BURST_LINES - 1) * LINE_PERIOD_S;
-        if (history->changes == history->logged_changes || !(may_write || is_stopping))
-            continue;
-
-        *line = (struct phrase){""};
-        describe(log, topic, line);
-        const uint64_t suppressed = history->changes - history->logged_changes - 1;
-        if (suppressed > 0)
-            phrase_append(line, " (earlier changes suppressed: %" PRIu64 ")", suppressed);
-        history->logged_changes = history->changes;
-        history->busy_until_s = fmax(history->busy_until_s, now_s) + LINE_PERIOD_S;
-        return true;
+    for (enum input_topic topic = 0; topic < INPUT_TOPIC_COUNT; topic++) {
+        if (is_due(&log->topics[topic], now_s, is_stopping)) {
+            describe_input(log, topic, line);
+            return &log->topics[topic];
+        }
     }
-    return false;
+    for (size_t index = 0; index < log->seen.channel_count; index++) {
+        const struct channel_status *channel = &log->seen.channels[index];
+        struct channel_history *history = &log->channels[index];
+        if (is_due(&history->lock, now_s, is_stopping)) {
+            describe_lock(channel, line);
+            return &history->lock;
+        }
+        if (is_due(&history->advice, now_s, is_stopping)) {
+            phrase_append(line, "%s: cannot keep up (load %.2f); switch to resampler.kind = fused",
+                          channel->name, channel->load);
+            return &history->advice;
+        }
+    }
+    return NULL;
+}
+
+bool state_log_next_line(struct state_log *log, bool is_stopping, struct phrase *line)
+{
+    struct phrase next = {""};
+    struct topic_history *history = describe_next(log, is_stopping, &next);
+    if (!history)
+        return false;
+    const uint64_t suppressed = history->changes - history->logged_changes - 1;
+    if (suppressed > 0)
+        phrase_append(&next, " (earlier changes suppressed: %" PRIu64 ")", suppressed);
+    history->logged_changes = history->changes;
+    history->busy_until_s = fmax(history->busy_until_s, log->seen.uptime_s) + LINE_PERIOD_S;
+    *line = next;
+    return true;
 }

@@ -7,12 +7,11 @@
 
 #include "daemon/pipeline/status.h"
 
-enum log_topic {
+enum input_topic {
     TOPIC_INPUT,
     TOPIC_OVERLOAD,
     TOPIC_DISCONNECT,
-    TOPIC_LOCK,
-    TOPIC_COUNT,
+    INPUT_TOPIC_COUNT,
 };
 
 struct topic_history {
@@ -20,12 +19,20 @@ struct topic_history {
     double busy_until_s; // every line puts this off, and no line is written while it is far ahead
 };
 
+struct channel_history {
+    struct topic_history lock;
+    struct topic_history advice; // to leave the liquid resampler
+    double last_easy_s;          // when its load was last well below 1
+    bool is_too_slow;
+};
+
 // Starts zeroed.
 struct state_log {
     struct status seen;
     double drops_end_s; // when the overload is over, unless more is dropped
     bool is_dropping;
-    struct topic_history topics[TOPIC_COUNT];
+    struct topic_history topics[INPUT_TOPIC_COUNT];
+    struct channel_history channels[MAX_CHANNELS];
 };
 
 // Time is the status's uptime.

@@ -1,13 +1,12 @@
-// Feeds systemd's watchdog, if there is one, for as long as the processing loop goes round.
+// Feeds systemd's watchdog, if there is one, for as long as every processing loop goes round.
 #pragma once
-
-#include <stdint.h>
 
 struct watchdog {
     double period_s; // 0 if there is none
     double fed_s;
-    uint64_t heartbeats; // at that time
 };
 
 struct watchdog watchdog_from_environment(void);
-void watchdog_feed(struct watchdog *watchdog, uint64_t heartbeats);
+
+// Every loop has begun a turn at `all_turned_s` or later, by clock_now_s.
+void watchdog_feed(struct watchdog *watchdog, double all_turned_s);

@@ -49,6 +49,7 @@ static bool open_wav(struct capture *capture, struct error *error)
     struct error cause;
     if (!wav_open(&capture->wav, capture->fd, capture->file_bytes, &cause))
         return error_set(error, "%s %s", capture->name, cause.text);
+    capture->data_offset = capture->wav.data_offset;
     if (capture->wav.length_was_wrong)
         log_line("warning: the length in the header of %s is wrong; reading all %" PRIu64
                  " samples",
@@ -65,6 +66,7 @@ bool capture_open(struct capture *capture, const char *path, struct stop_signal 
         .name = is_standard ? "standard input" : path,
         .fd = is_standard ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC),
         .stop = stop,
+        .wav_lock = PTHREAD_MUTEX_INITIALIZER,
     };
     struct stat found;
     if (capture->fd < 0 || fstat(capture->fd, &found) != 0)
@@ -72,6 +74,8 @@ bool capture_open(struct capture *capture, const char *path, struct stop_signal 
     if (S_ISDIR(found.st_mode))
         return error_set(error, "%s is a folder; expected a file of samples", capture->name);
     capture->file_bytes = S_ISREG(found.st_mode) ? (uint64_t)found.st_size : 0;
+    if (capture->file_bytes > 0) // standard input may have been read in part
+        capture->data_offset = (uint64_t)lseek(capture->fd, 0, SEEK_CUR);
     return read_head(capture, error) &&
            (!wav_has_signature(capture->head) || open_wav(capture, error));
 }
@@ -87,13 +91,14 @@ void capture_close(struct capture *capture)
 static bool assign_flag(struct settings *settings, enum key key, const char *flag,
                         const char *value, struct error *error)
 {
-    return !value || settings_assign(settings, key, value, (struct origin){.source = flag}, error);
+    return !value || settings_assign(settings, &settings->top, key, value,
+                                     (struct origin){.source = flag}, error);
 }
 
 static bool check_known(const struct capture *capture, const struct settings *settings,
                         enum key key, const char *flag, struct error *error)
 {
-    return settings->given[key] ||
+    return settings->top.mentions[key].given ||
            error_set(error, "%s is raw samples, so %s is needed: give %s, %s", capture->name,
                      KEYS[key].name, flag, field_accepted(&KEYS[key]).text);
 }
@@ -117,7 +122,7 @@ bool capture_describe(const struct capture *capture, const struct capture_flags 
         if (flags->format)
             log_line("warning: --format is not used, because a WAV file states its own");
         settings->input.format = wav->format;
-        settings->given[KEY_INPUT_FORMAT] = true;
+        settings->top.mentions[KEY_INPUT_FORMAT].given = true;
     }
     return check_known(capture, settings, KEY_INPUT_FORMAT, "--format", error) &&
            check_known(capture, settings, KEY_INPUT_SAMPLE_RATE, "--sample-rate", error);
@@ -162,22 +167,75 @@ bool capture_read(struct capture *capture, struct sample_run *run, struct error 
            error_set(error, "%s %s", capture->name, cause.text);
 }
 
+static bool read_stored(const struct capture *capture, uint64_t first_sample, uint8_t *samples,
+                        size_t *count, struct error *error)
+{
+    const size_t sample_bytes = capture->joiner.sample_bytes;
+    const uint64_t offset = capture->data_offset + first_sample * sample_bytes;
+    const size_t wanted = *count * sample_bytes;
+    size_t done = 0;
+    for (ssize_t got = 1; got > 0 && done < wanted; done += (size_t)got) {
+        got = TEMP_FAILURE_RETRY(
+            pread(capture->fd, samples + done, wanted - done, (off_t)(offset + done)));
+        if (got < 0)
+            return refuse_errno(capture, error);
+    }
+    *count = done / sample_bytes;
+    return true;
+}
+
+static bool read_converted(struct capture *capture, uint64_t first_sample, void *samples,
+                           size_t *count, struct error *error)
+{
+    struct error cause = {"cannot be read out of order"};
+    pthread_mutex_lock(&capture->wav_lock);
+    const bool worked =
+        wav_seek(&capture->wav, first_sample) && wav_read(&capture->wav, samples, count, &cause);
+    pthread_mutex_unlock(&capture->wav_lock);
+    return worked || error_set(error, "%s %s", capture->name, cause.text);
+}
+
+bool capture_read_at(struct capture *capture, uint64_t first_sample, void *samples, size_t *count,
+                     struct error *error)
+{
+    const struct wav *wav = &capture->wav;
+    if (wav->file && first_sample + *count > wav->samples) // other chunks may follow the samples
+        *count = first_sample < wav->samples ? (size_t)(wav->samples - first_sample) : 0;
+    if (*count == 0 || stop_signal_wait(capture->stop, 0)) {
+        *count = 0;
+        return true;
+    }
+    return wav->file && !wav->is_stored_as_read
+               ? read_converted(capture, first_sample, samples, count, error)
+               : read_stored(capture, first_sample, samples, count, error);
+}
+
 bool capture_rewind(struct capture *capture, struct error *error)
 {
     capture->joiner = (struct joiner){.sample_bytes = capture->joiner.sample_bytes};
-    return (capture->wav.file ? wav_rewind(&capture->wav) : lseek(capture->fd, 0, SEEK_SET) == 0) ||
+    return (capture->wav.file ? wav_seek(&capture->wav, 0)
+                              : lseek(capture->fd, 0, SEEK_SET) == 0) ||
            refuse_errno(capture, error);
+}
+
+static uint64_t raw_file_bytes(const struct capture *capture)
+{
+    return capture->file_bytes > capture->data_offset ? capture->file_bytes - capture->data_offset
+                                                      : 0;
 }
 
 uint64_t capture_length_samples(const struct capture *capture)
 {
     return capture->wav.file ? capture->wav.samples
-                             : capture->file_bytes / capture->joiner.sample_bytes;
+                             : raw_file_bytes(capture) / capture->joiner.sample_bytes;
 }
 
 void capture_warn_of_remainder(const struct capture *capture)
 {
-    if (capture->joiner.split_bytes > 0 && !stop_signal_wait(capture->stop, 0))
+    const size_t sample_bytes = capture->joiner.sample_bytes;
+    const size_t bytes = capture->file_bytes > 0 ? raw_file_bytes(capture) % sample_bytes
+                                                 : capture->joiner.split_bytes;
+    if (bytes > 0 && !capture->wav.file && !stop_signal_wait(capture->stop, 0))
         log_line("warning: %s ends with a partial sample (%zu of %zu bytes), which was left out",
-                 capture->name, capture->joiner.split_bytes, capture->joiner.sample_bytes);
+                 capture->name, bytes, sample_bytes);
 }

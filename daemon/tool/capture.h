@@ -1,6 +1,7 @@
 // Samples from a raw file, a WAV file or standard input.
 #pragma once
 
+#include <pthread.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -28,8 +29,10 @@ struct capture {
     const char *name;
     int fd;
     struct stop_signal stop;
-    uint64_t file_bytes; // 0 for a stream
-    struct wav wav;      // its file is NULL for raw samples
+    uint64_t file_bytes;  // 0 for a stream
+    uint64_t data_offset; // of the first sample in a file
+    struct wav wav;       // its file is NULL for raw samples
+    pthread_mutex_t wav_lock;
     uint8_t head[WAV_SIGNATURE_BYTES];
     size_t head_bytes;
     struct joiner joiner;
@@ -55,7 +58,12 @@ bool capture_start(struct capture *capture, enum iq_format format, size_t block_
 // The run is valid until the next call. It is empty at the end, and after a signal to stop.
 bool capture_read(struct capture *capture, struct sample_run *run, struct error *error);
 
-// Only for a capture whose length is known.
+// These two are only for a capture whose length is known.
+
+// Any number of threads may call it at once, in place of capture_read. It lowers `count` at the end
+// of the file, and to 0 after a signal to stop.
+bool capture_read_at(struct capture *capture, uint64_t first_sample, void *samples, size_t *count,
+                     struct error *error);
 bool capture_rewind(struct capture *capture, struct error *error);
 
 // 0 for a stream.

@@ -83,12 +83,18 @@ static const struct command COMMAND = {
     .flags = FLAGS,
 };
 
+enum file {
+    FILE_OF_SAMPLES,
+    FILE_OF_BITS,
+    FILE_COUNT,
+};
+
 struct job {
     struct options options;
     struct stop_signal stop;
     struct pattern pattern;
     struct generator *generator;
-    struct output_file output, bits_output;
+    struct output_file files[FILE_COUNT];
     struct player player;
     uint64_t sent_samples;
 };
@@ -145,19 +151,20 @@ static bool start(struct job *job, struct error *error)
 {
     const struct options *options = &job->options;
     const struct generator_settings *signal = &options->signal;
+    const char *paths[] = {
+        [FILE_OF_SAMPLES] = options->output, [FILE_OF_BITS] = options->bits_output};
     job->pattern = pattern_start(options->data, signal->seed);
     job->generator = generator_create(signal, (struct bit_source){next_bit, &job->pattern}, error);
     return job->generator &&
            (options->output || player_open(&job->player, &options->player, signal->format,
                                            signal->sample_rate_hz, job->stop, error)) &&
-           output_files_open(&job->output, options->output, &job->bits_output, options->bits_output,
-                             job->stop, error);
+           output_files_open(job->files, paths, FILE_COUNT, job->stop, error);
 }
 
 static bool send_run(struct job *job, struct sample_run run, struct error *error)
 {
     if (job->options.output) {
-        output_file_write(&job->output, run.samples,
+        output_file_write(&job->files[FILE_OF_SAMPLES], run.samples,
                           run.count * iq_sample_bytes(job->options.signal.format));
         job->sent_samples += run.count;
         return true;
@@ -175,7 +182,7 @@ static bool send_signal(struct job *job, struct error *error)
     bool worked = block || error_set(error, "out of memory for the samples");
 
     const uint64_t length = length_samples(&job->options);
-    while (worked && job->sent_samples < length && !job->output.failure &&
+    while (worked && job->sent_samples < length && !job->files[FILE_OF_SAMPLES].failure &&
            !stop_signal_wait(job->stop, 0)) {
         const uint64_t left = length - job->sent_samples;
         const size_t count = left < block_samples ? (size_t)left : block_samples;
@@ -195,7 +202,8 @@ static void save_bits(struct job *job)
     const uint64_t bits = (uint64_t)(((double)job->sent_samples + 0.25) * bits_per_sample);
 
     struct pattern pattern = pattern_start(job->options.data, signal->seed);
-    struct encoder encoder = {.format = OUTPUT_PACKED, .sink = output_file_sink(&job->bits_output)};
+    struct encoder encoder = {.format = OUTPUT_PACKED,
+                              .sink = output_file_sink(&job->files[FILE_OF_BITS])};
     for (uint64_t bit = 0; bit < bits; bit++) {
         const float margin = pattern_next(&pattern) ? 1 : -1;
         encoder_take(&encoder, &(struct decisions){.count = 1, .margins = &margin});
@@ -220,8 +228,8 @@ enum outcome gen_main(int argc, char **argv)
         player_log_summary(&job.player);
     if (worked && job.options.bits_output)
         save_bits(&job);
-    worked &= output_file_close(&job.bits_output, &error);
-    worked &= output_file_close(&job.output, &error);
+    worked &= output_file_close(&job.files[FILE_OF_BITS], &error);
+    worked &= output_file_close(&job.files[FILE_OF_SAMPLES], &error);
     generator_destroy(job.generator);
     return worked ? OUTCOME_DONE : command_complain(OUTCOME_FAILED, &error);
 }

@@ -72,16 +72,21 @@ static bool empty(const struct output_file *file, const char *path, struct error
            error_set(error, "cannot write to %s: %s", file->name, strerror(errno));
 }
 
-bool output_files_open(struct output_file *first, const char *first_path,
-                       struct output_file *second, const char *second_path, struct stop_signal stop,
-                       struct error *error)
+bool output_files_open(struct output_file *files, const char *const *paths, size_t count,
+                       struct stop_signal stop, struct error *error)
 {
-    if (!open_unchanged(first, first_path, stop, error) ||
-        !open_unchanged(second, second_path, stop, error))
-        return false;
-    if (output_paths_clash(first_path, second_path)) // two names for a new file show only now
-        return error_set(error, "%s and %s are the same file", first->name, second->name);
-    return empty(first, first_path, error) && empty(second, second_path, error);
+    for (size_t index = 0; index < count; index++) {
+        if (!open_unchanged(&files[index], paths[index], stop, error))
+            return false;
+        for (size_t other = 0; other < index; other++) // two names for a new file show only now
+            if (output_paths_clash(paths[other], paths[index]))
+                return error_set(error, "%s and %s are the same file", files[other].name,
+                                 files[index].name);
+    }
+    for (size_t index = 0; index < count; index++)
+        if (!empty(&files[index], paths[index], error))
+            return false;
+    return true;
 }
 
 static ssize_t write_some(const struct output_file *file, const void *bytes, size_t count)

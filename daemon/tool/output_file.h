@@ -25,11 +25,9 @@ bool output_paths_clash(const char *first, const char *second);
 // Whether writing to the path would destroy what is read from `input_path`.
 bool output_path_overwrites(const char *path, const char *input_path);
 
-// "-" is standard output, and NULL opens nothing. Neither file is emptied unless both can be
-// opened.
-bool output_files_open(struct output_file *first, const char *first_path,
-                       struct output_file *second, const char *second_path, struct stop_signal stop,
-                       struct error *error);
+// "-" is standard output, and NULL opens nothing. No file is emptied unless all can be opened.
+bool output_files_open(struct output_file *files, const char *const *paths, size_t count,
+                       struct stop_signal stop, struct error *error);
 void output_file_write(struct output_file *file, const void *bytes, size_t count);
 struct byte_sink output_file_sink(struct output_file *file);
 

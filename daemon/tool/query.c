@@ -3,9 +3,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 #include <zmq.h>
 
 #include "daemon/common/message_socket.h"
+#include "daemon/common/stop_signal.h"
 #include "daemon/tool/verbs.h"
 
 #define DEFAULT_ENDPOINT "tcp://127.0.0.1:5557"
@@ -14,9 +16,12 @@ enum {
     MAX_REPLY_BYTES = 1 << 20
 };
 
+static const double WATCH_PERIOD_S = 1;
+static const char CLEAR_SCREEN[] = "\033[H\033[J";
+
 struct options {
     struct endpoint endpoint;
-    bool json;
+    bool json, watch, check;
     double timeout_s;
 };
 
@@ -27,6 +32,9 @@ static const struct field ENDPOINT = {
 
 static const struct field FLAGS[] = {
     {"json", AT(json), FIELD_SWITCH, .help = "print the daemon's JSON object"},
+    {"watch", AT(watch), FIELD_SWITCH, .help = "ask again every second, until stopped"},
+    {"check", AT(check), FIELD_SWITCH,
+     .help = "exit with status 1 unless the input streams and every channel is locked"},
     {"timeout", AT(timeout_s), FIELD_NUMBER, .placeholder = "S", .min = 0.01, .max = 3600,
      .unit = "s", .fallback = "2", .help = "how long to wait for the answer"},
     {0},
@@ -65,6 +73,9 @@ static const struct row INPUT_ROWS[] = {
 
 static const struct row CHANNEL_ROWS[] = {
     {"name", "name", 0, ""},
+    {"backend", "back end", 0, ""},
+    {"load", "load", 2, ""},
+    {"latency_ms", "latency", 1, " ms"},
     {"locked", "locked", 0, ""},
     {"ebn0_db", "Eb/N0", 1, " dB"},
     {"frequency_offset_hz", "carrier offset", 0, " Hz"},
@@ -133,17 +144,53 @@ static bool ask(const struct options *options, zmq_msg_t *reply, struct error *e
     return answered;
 }
 
+static bool check_health(const json_t *status, struct error *error)
+{
+    const char *state =
+        json_string_value(json_object_get(json_object_get(status, "input"), "state"));
+    if (!state || strcmp(state, "streaming") != 0)
+        return error_set(error, "the input is %s", state ? state : "in no known state");
+    struct phrase names = {""};
+    bool are_locked = true;
+    const json_t *channels = json_object_get(status, "channels");
+    for (size_t index = 0; index < json_array_size(channels); index++) {
+        const json_t *channel = json_array_get(channels, index);
+        const char *name = json_string_value(json_object_get(channel, "name"));
+        if (json_is_true(json_object_get(channel, "locked")))
+            continue;
+        phrase_append(&names, "%s%s", are_locked ? "" : ", ", name ? name : "?");
+        are_locked = false;
+    }
+    return are_locked || error_set(error, "not locked: %s", names.text);
+}
+
 static bool show(const struct options *options, zmq_msg_t *reply, struct error *error)
 {
     json_t *status = json_loadb(zmq_msg_data(reply), zmq_msg_size(reply), 0, NULL);
-    const bool is_status = json_is_array(json_object_get(status, "channels"));
-    if (is_status && options->json)
+    bool is_well =
+        json_is_array(json_object_get(status, "channels")) ||
+        error_set(error, "the answer from %s is not a pcmfmd's status", options->endpoint.text);
+    if (is_well && options->json) {
         printf("%.*s\n", (int)zmq_msg_size(reply), (const char *)zmq_msg_data(reply));
-    else if (is_status)
+    } else if (is_well) {
+        if (options->watch && isatty(STDOUT_FILENO))
+            fputs(CLEAR_SCREEN, stdout);
         print_for_person(status);
+    }
+    is_well = is_well && (!options->check || check_health(status, error));
     json_decref(status);
-    return is_status ||
-           error_set(error, "the answer from %s is not a pcmfmd's status", options->endpoint.text);
+    return is_well;
+}
+
+static enum outcome query(const struct options *options)
+{
+    struct error error;
+    zmq_msg_t reply;
+    zmq_msg_init(&reply);
+    const bool is_well = ask(options, &reply, &error) && show(options, &reply, &error);
+    zmq_msg_close(&reply);
+    const enum outcome printing = command_finish_printing();
+    return is_well ? printing : command_complain(OUTCOME_FAILED, &error);
 }
 
 enum outcome query_main(int argc, char **argv)
@@ -157,9 +204,11 @@ enum outcome query_main(int argc, char **argv)
     if (!endpoint_check(&options.endpoint, ATTACH_CONNECT, &error))
         return command_complain(OUTCOME_REFUSED, &error);
 
-    zmq_msg_t reply;
-    zmq_msg_init(&reply);
-    const bool shown = ask(&options, &reply, &error) && show(&options, &reply, &error);
-    zmq_msg_close(&reply);
-    return shown ? command_finish_printing() : command_complain(OUTCOME_FAILED, &error);
+    struct stop_signal stop = {0};
+    if (options.watch && !stop_signal_open(&stop, &error))
+        return command_complain(OUTCOME_FAILED, &error);
+    do
+        outcome = query(&options);
+    while (options.watch && outcome == OUTCOME_DONE && !stop_signal_wait(stop, WATCH_PERIOD_S));
+    return outcome;
 }

@@ -44,7 +44,7 @@ static bool reopen_without_header(struct wav *wav, int fd, SF_INFO info, sf_coun
     if (!open_from_start(wav, fd, &info, error))
         return false;
     sf_command(wav->file, SFC_SET_RAW_START_OFFSET, &data_offset, sizeof data_offset);
-    return wav_rewind(wav) || error_set(error, "cannot be read: %s", sf_strerror(wav->file));
+    return wav_seek(wav, 0) || error_set(error, "cannot be read: %s", sf_strerror(wav->file));
 }
 
 // Whether nothing but whole chunks lies between `at` and the end of the file.
@@ -86,6 +86,10 @@ bool wav_open(struct wav *wav, int fd, uint64_t file_bytes, struct error *error)
     const uint64_t room_samples = (file_bytes - (uint64_t)data_offset) / sample_bytes;
     if ((uint64_t)data_offset > file_bytes || room_samples == 0)
         return error_set(error, "holds no samples");
+    wav->data_offset = (uint64_t)data_offset;
+    const int encoding = info.format & SF_FORMAT_SUBMASK;
+    wav->is_stored_as_read = (encoding == SF_FORMAT_PCM_16 || encoding == SF_FORMAT_FLOAT) &&
+                             !sf_command(wav->file, SFC_RAW_DATA_NEEDS_ENDSWAP, NULL, 0);
     wav->length_was_wrong =
         wav->samples == 0 ||
         !only_chunks_follow(fd, (uint64_t)data_offset + wav->samples * sample_bytes, file_bytes);
@@ -111,7 +115,7 @@ bool wav_read(struct wav *wav, void *samples, size_t *count, struct error *error
            error_set(error, "cannot be read: %s", sf_strerror(wav->file));
 }
 
-bool wav_rewind(struct wav *wav)
+bool wav_seek(struct wav *wav, uint64_t sample)
 {
-    return sf_seek(wav->file, 0, SEEK_SET) == 0;
+    return sf_seek(wav->file, (sf_count_t)sample, SEEK_SET) == (sf_count_t)sample;
 }

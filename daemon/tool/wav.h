@@ -18,7 +18,9 @@ struct wav {
     enum iq_format format; // of what wav_read gives: ci16 for 16-bit files, cf32 for all others
     double sample_rate_hz;
     uint64_t samples;
-    bool length_was_wrong; // in the header, so the samples were taken to last as long as the file
+    uint64_t data_offset;   // in bytes
+    bool is_stored_as_read; // so that the file itself can be read in place of wav_read
+    bool length_was_wrong;  // in the header, so the samples were taken to last as long as the file
 };
 
 bool wav_has_signature(const uint8_t head[WAV_SIGNATURE_BYTES]);
@@ -29,4 +31,4 @@ void wav_close(struct wav *wav);
 
 // Lowers `count` to the number of samples read.
 bool wav_read(struct wav *wav, void *samples, size_t *count, struct error *error);
-bool wav_rewind(struct wav *wav);
+bool wav_seek(struct wav *wav, uint64_t sample);

@@ -31,17 +31,10 @@ static void run_for_a_second(struct meter *meter, struct link_estimate link)
 {
     for (int bit = 0; bit < BIT_RATE_HZ; bit += STEP_BITS) {
         meter_take_decisions(meter, &(struct decisions){.count = STEP_BITS, .link = link});
-        meter_take_work(meter, 0.25 * STEP_BITS / BIT_RATE_HZ);
-        meter_take_samples(meter, (size_t)STEP_BITS * INPUT_SAMPLES_PER_BIT,
-                           0.01 * STEP_BITS * INPUT_SAMPLES_PER_BIT);
+        const size_t samples = (size_t)STEP_BITS * INPUT_SAMPLES_PER_BIT;
+        meter_take_step(meter, (struct input_energy){0.01 * (double)samples, samples},
+                        0.25 * STEP_BITS / BIT_RATE_HZ);
     }
-}
-
-static struct status read_meter(const struct meter *meter, enum meter_span span)
-{
-    struct status status = {0};
-    meter_read(meter, span, &status);
-    return status;
 }
 
 static struct link_estimate locked_link(double signal_energy, double noise_density,
@@ -59,9 +52,10 @@ static void nothing_is_known_at_first(void **state)
 {
     (void)state;
     const struct meter meter = new_meter();
-    const struct status status = read_meter(&meter, METER_WHOLE_RUN);
-    assert_false(status.channel.ebn0_db.is_set || status.channel.bit_rate_hz.is_set);
-    assert_false(status.input.level_dbfs.is_set || status.channel.level_dbfs.is_set);
+    const struct channel_status status = meter_read(&meter, METER_WHOLE_RUN);
+    assert_false(status.ebn0_db.is_set || status.bit_rate_hz.is_set);
+    assert_false(meter_input_level_dbfs(&meter, METER_WHOLE_RUN).is_set ||
+                 status.level_dbfs.is_set);
     assert_true(status.load == 0);
 }
 
@@ -71,13 +65,13 @@ static void recent_figures_forget_and_the_whole_run_averages(void **state)
     struct meter meter = new_meter();
     run_for_a_second(&meter, locked_link(10, 3, 1000));
     run_for_a_second(&meter, locked_link(390, 1, 3000));
-    const struct status recent = read_meter(&meter, METER_RECENT);
-    const struct status whole = read_meter(&meter, METER_WHOLE_RUN);
-    assert_figure(recent.channel.frequency_offset_hz, 3000);
-    assert_figure(recent.input.level_dbfs, -20);
+    const struct channel_status recent = meter_read(&meter, METER_RECENT);
+    const struct channel_status whole = meter_read(&meter, METER_WHOLE_RUN);
+    assert_figure(recent.frequency_offset_hz, 3000);
+    assert_figure(meter_input_level_dbfs(&meter, METER_RECENT), -20);
     assert_true(fabs(recent.load - 0.25) < 1e-6);
-    assert_figure(whole.channel.frequency_offset_hz, 2000);
-    assert_figure(whole.channel.ebn0_db, 20); // the ratio of the means, not the mean of the ratios
+    assert_figure(whole.frequency_offset_hz, 2000);
+    assert_figure(whole.ebn0_db, 20); // the ratio of the means, not the mean of the ratios
 }
 
 static void time_without_lock_is_counted_but_not_averaged(void **state)
@@ -89,12 +83,12 @@ static void time_without_lock_is_counted_but_not_averaged(void **state)
     meter_take_decisions(&meter, &lost);
     meter_take_decisions(&meter, &lost);
 
-    const struct channel_status recent = read_meter(&meter, METER_RECENT).channel;
+    const struct channel_status recent = meter_read(&meter, METER_RECENT);
     assert_false(recent.locked || recent.ebn0_db.is_set || recent.frequency_offset_hz.is_set);
     assert_int_equal(recent.bits, BIT_RATE_HZ + 14);
     assert_int_equal(recent.locked_bits, BIT_RATE_HZ);
     assert_int_equal(recent.lock_losses, 1);
-    const struct channel_status whole = read_meter(&meter, METER_WHOLE_RUN).channel;
+    const struct channel_status whole = meter_read(&meter, METER_WHOLE_RUN);
     assert_figure(whole.frequency_offset_hz, 1000);
 }
 

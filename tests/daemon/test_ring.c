@@ -8,7 +8,8 @@
 
 #include <pthread.h>
 
-#include "daemon/service/ring.h"
+#include "daemon/common/clock.h"
+#include "daemon/pipeline/ring.h"
 #include "dsp/numbers.h"
 #include "dsp/random.h"
 
@@ -16,21 +17,40 @@ enum {
     CAPACITY = 100,
     LONGEST_RUN = 250,
     STREAM_SAMPLES = 300000,
+    MOST_READERS = 3,
+};
+
+struct reader {
+    struct ring *ring;
+    size_t number;
+    uint32_t expected;
+    uint64_t lost, gaps, misplaced;
 };
 
 struct stream {
     struct ring *ring;
     bool may_drop;
-    uint32_t sent, expected;
-    uint64_t lost;
+    uint32_t sent;
+    size_t reader_count;
+    struct reader readers[MOST_READERS];
 };
 
-static struct stream stream_open(bool may_drop)
+static struct stream stream_open(bool may_drop, size_t reader_count)
 {
     struct error error;
-    struct ring *ring = ring_create(CAPACITY, sizeof(uint32_t), &error);
+    struct ring *ring = ring_create(CAPACITY, sizeof(uint32_t), reader_count, &error);
     assert_non_null(ring);
-    return (struct stream){.ring = ring, .may_drop = may_drop};
+    struct stream stream = {.ring = ring, .may_drop = may_drop, .reader_count = reader_count};
+    for (size_t number = 0; number < reader_count; number++)
+        stream.readers[number] = (struct reader){.ring = ring, .number = number};
+    return stream;
+}
+
+static void stream_close(struct stream *stream)
+{
+    for (size_t number = 0; number < stream->reader_count; number++)
+        assert_int_equal(stream->readers[number].misplaced, 0);
+    ring_destroy(stream->ring);
 }
 
 static void put(struct stream *stream, size_t count)
@@ -44,124 +64,154 @@ static void put(struct stream *stream, size_t count)
     ring_put_or_drop(stream->ring, run);
 }
 
-// Checks that the samples and gaps account for the stream, in order.
-static struct ring_view take(struct stream *stream, size_t at_most, double timeout_s)
+// Notes any sample that the samples and gaps before it do not lead up to.
+static struct ring_view take(struct reader *reader, size_t at_most, double timeout_s)
 {
-    struct ring_view view = ring_peek(stream->ring, 1, timeout_s);
+    struct ring_view view = ring_peek(reader->ring, reader->number, 1, clock_now_s() + timeout_s);
     view.run.count = fewer(view.run.count, at_most);
-    stream->lost += view.lost_samples;
-    stream->expected += (uint32_t)view.lost_samples;
+    reader->lost += view.lost_samples;
+    reader->gaps += view.lost_samples > 0;
+    reader->expected += (uint32_t)view.lost_samples;
     for (size_t index = 0; index < view.run.count; index++)
-        assert_int_equal(((const uint32_t *)view.run.samples)[index], stream->expected++);
-    ring_release(stream->ring, view.run.count);
+        reader->misplaced += ((const uint32_t *)view.run.samples)[index] != reader->expected++;
+    ring_release(reader->ring, reader->number, view.run.count);
     return view;
 }
 
 static void dropping_goes_on_until_the_ring_is_half_empty(void **state)
 {
     (void)state;
-    struct stream stream = stream_open(true);
+    struct stream stream = stream_open(true, 1);
     put(&stream, CAPACITY + 7);
-    take(&stream, CAPACITY / 2 - 1, 0);
+    take(stream.readers, CAPACITY / 2 - 1, 0);
     put(&stream, 3);
     assert_int_equal(ring_read_counts(stream.ring).dropped_samples, 10);
-    take(&stream, 1, 0);
+    take(stream.readers, 1, 0);
     put(&stream, 5);
     assert_int_equal(ring_read_counts(stream.ring).dropped_samples, 10);
 
-    assert_int_equal(take(&stream, CAPACITY, 0).run.count, CAPACITY / 2);
-    const struct ring_view after_gap = take(&stream, CAPACITY, 0);
+    assert_int_equal(take(stream.readers, CAPACITY, 0).run.count, CAPACITY / 2);
+    const struct ring_view after_gap = take(stream.readers, CAPACITY, 0);
     assert_int_equal(after_gap.lost_samples, 10);
     assert_int_equal(after_gap.run.count, 5);
-    ring_destroy(stream.ring);
+    stream_close(&stream);
 }
 
 static void a_gap_at_the_end_is_reported_once(void **state)
 {
     (void)state;
-    struct stream stream = stream_open(true);
+    struct stream stream = stream_open(true, 1);
     put(&stream, CAPACITY + 7);
-    take(&stream, CAPACITY, 0);
-    assert_int_equal(take(&stream, CAPACITY, 0).lost_samples, 7);
-    assert_int_equal(take(&stream, CAPACITY, 0).lost_samples, 0);
-    ring_destroy(stream.ring);
+    take(stream.readers, CAPACITY, 0);
+    assert_int_equal(take(stream.readers, CAPACITY, 0).lost_samples, 7);
+    assert_int_equal(take(stream.readers, CAPACITY, 0).lost_samples, 0);
+    stream_close(&stream);
 }
 
-static void a_full_ring_hands_back_what_it_cannot_take(void **state)
+static void a_fast_reader_sees_a_gap_only_when_it_is_whole(void **state)
 {
     (void)state;
-    struct stream stream = stream_open(false);
+    struct stream stream = stream_open(true, 2);
+    struct reader *fast = &stream.readers[0], *slow = &stream.readers[1];
+    put(&stream, CAPACITY + 7);
+    take(fast, CAPACITY, 0);
+    assert_int_equal(take(fast, CAPACITY, 0).lost_samples, 0);
+    put(&stream, 3);
+    take(slow, CAPACITY / 2, 0);
+    assert_int_equal(take(fast, CAPACITY, 0).lost_samples, 10);
+    stream_close(&stream);
+}
+
+static void the_slowest_reader_holds_the_producer_back(void **state)
+{
+    (void)state;
+    struct stream stream = stream_open(false, 2);
     put(&stream, CAPACITY);
-    const uint32_t sample = 0;
-    assert_int_equal(ring_put_or_wait(stream.ring, (struct sample_run){&sample, 1}, 0.01).count, 1);
+    take(&stream.readers[0], CAPACITY, 0);
+    const uint32_t samples[5] = {0};
+    const struct sample_run run = {samples, COUNT_OF(samples)};
+    assert_int_equal(ring_put_or_wait(stream.ring, run, 0.01).count, 5);
     assert_int_equal(ring_read_counts(stream.ring).arrived_samples, CAPACITY);
-    ring_destroy(stream.ring);
+    take(&stream.readers[1], 2, 0);
+    assert_int_equal(ring_put_or_wait(stream.ring, run, 0.01).count, 3);
+    stream_close(&stream);
 }
 
-static void abandoned_samples_count_as_dropped(void **state)
+static void what_any_reader_abandons_is_dropped_once(void **state)
 {
     (void)state;
-    struct stream stream = stream_open(true);
+    struct stream stream = stream_open(true, 2);
     put(&stream, CAPACITY + 7);
-    take(&stream, 30, 0);
+    take(&stream.readers[0], 40, 0);
+    take(&stream.readers[1], 30, 0);
     ring_close(stream.ring);
     ring_abandon(stream.ring);
     const struct ring_counts counts = ring_read_counts(stream.ring);
     assert_int_equal(counts.arrived_samples, CAPACITY + 7);
     assert_int_equal(counts.dropped_samples, CAPACITY + 7 - 30);
-    ring_destroy(stream.ring);
+    stream_close(&stream);
 }
 
-static void take_the_rest(struct stream *stream)
+static void *take_the_rest(void *context)
 {
+    struct reader *reader = context;
     struct ring_view view;
     do
-        view = take(stream, 1 + random_at(stream->expected) % CAPACITY, 1);
+        view = take(reader, 1 + random_at(reader->expected + reader->number) % CAPACITY, 1);
     while (!view.is_closed || view.run.count > 0);
+    return NULL;
+}
 
+static void check_accounts(struct stream *stream)
+{
     const struct ring_counts counts = ring_read_counts(stream->ring);
-    assert_int_equal(stream->expected, stream->sent);
     assert_int_equal(counts.arrived_samples, stream->sent);
-    assert_int_equal(counts.dropped_samples, stream->lost);
+    for (size_t number = 0; number < stream->reader_count; number++) {
+        const struct reader *reader = &stream->readers[number];
+        assert_int_equal(reader->expected, stream->sent);
+        assert_int_equal(reader->lost, counts.dropped_samples);
+        assert_int_equal(reader->gaps, stream->readers[0].gaps);
+    }
 }
 
 static void any_order_of_puts_and_takes_keeps_gaps_in_place(void **state)
 {
     (void)state;
-    struct stream stream = stream_open(true);
-    for (uint64_t step = 0; step < 50000; step++) {
-        const uint64_t dice = random_at(step);
-        if (dice % 3 == 0)
-            put(&stream, (dice >> 8) % 90);
-        else
-            take(&stream, (dice >> 8) % 51, 0);
+    for (size_t readers = 1; readers <= MOST_READERS; readers++) {
+        struct stream stream = stream_open(true, readers);
+        for (uint64_t step = 0; step < 50000; step++) {
+            const uint64_t dice = random_at(step);
+            if (dice % (1 + 2 * readers) == 0)
+                put(&stream, (dice >> 8) % 90);
+            else
+                take(&stream.readers[(dice >> 32) % readers], (dice >> 8) % 51, 0);
+        }
+        ring_close(stream.ring);
+        for (size_t number = 0; number < readers; number++)
+            take_the_rest(&stream.readers[number]);
+        check_accounts(&stream);
+        assert_in_range(stream.readers[0].lost, 1, stream.sent * 3 / 4);
+        stream_close(&stream);
     }
-    ring_close(stream.ring);
-    take_the_rest(&stream);
-    assert_in_range(stream.lost, 1, stream.sent / 2);
-    ring_destroy(stream.ring);
 }
 
-static void *produce(void *context)
-{
-    struct stream *stream = context;
-    for (uint64_t step = 0; stream->sent < STREAM_SAMPLES; step++)
-        put(stream, random_at(step) % LONGEST_RUN);
-    ring_close(stream->ring);
-    return NULL;
-}
-
-static void two_threads_account_for_every_sample(void **state)
+static void threads_account_for_every_sample(void **state)
 {
     (void)state;
     for (int may_drop = 0; may_drop <= 1; may_drop++) {
-        struct stream stream = stream_open(may_drop);
-        pthread_t producer;
-        assert_int_equal(pthread_create(&producer, NULL, produce, &stream), 0);
-        take_the_rest(&stream);
-        pthread_join(producer, NULL);
-        assert_true(may_drop || stream.lost == 0);
-        ring_destroy(stream.ring);
+        struct stream stream = stream_open(may_drop, MOST_READERS);
+        pthread_t threads[MOST_READERS];
+        for (size_t at = 0; at < MOST_READERS; at++)
+            assert_int_equal(pthread_create(&threads[at], NULL, take_the_rest, &stream.readers[at]),
+                             0);
+        for (uint64_t step = 0; stream.sent < STREAM_SAMPLES; step++)
+            put(&stream, random_at(step) % LONGEST_RUN);
+        ring_close(stream.ring);
+        for (size_t at = 0; at < MOST_READERS; at++)
+            pthread_join(threads[at], NULL);
+        check_accounts(&stream);
+        assert_true(may_drop || stream.readers[0].lost == 0);
+        stream_close(&stream);
     }
 }
 
@@ -170,10 +220,11 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(dropping_goes_on_until_the_ring_is_half_empty),
         cmocka_unit_test(a_gap_at_the_end_is_reported_once),
-        cmocka_unit_test(a_full_ring_hands_back_what_it_cannot_take),
-        cmocka_unit_test(abandoned_samples_count_as_dropped),
+        cmocka_unit_test(a_fast_reader_sees_a_gap_only_when_it_is_whole),
+        cmocka_unit_test(the_slowest_reader_holds_the_producer_back),
+        cmocka_unit_test(what_any_reader_abandons_is_dropped_once),
         cmocka_unit_test(any_order_of_puts_and_takes_keeps_gaps_in_place),
-        cmocka_unit_test(two_threads_account_for_every_sample),
+        cmocka_unit_test(threads_account_for_every_sample),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

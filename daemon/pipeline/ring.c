@@ -1,4 +1,4 @@
-#include "daemon/service/ring.h"
+#include "daemon/pipeline/ring.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -18,6 +18,11 @@ struct gap {
     uint64_t lost_samples;
 };
 
+struct reader {
+    uint64_t released;
+    uint64_t gaps_seen;
+};
+
 struct ring {
     uint8_t *memory;
     size_t capacity;
@@ -25,21 +30,26 @@ struct ring {
 
     pthread_mutex_t lock;
     pthread_cond_t has_samples, has_room;
-    uint64_t written, released; // positions in the stream of the samples that were kept
+    // Positions in the stream of the samples that were kept.
+    uint64_t written;
+    uint64_t released; // by every reader
+    uint64_t wake_at;  // the earliest that a reader waits for
     uint64_t dropped;
     double last_arrival_s;
-    size_t wanted; // by the consumer, while it waits
-    bool is_dropping;
+    bool is_dropping; // and so the newest gap may grow
     bool is_closed;
-    size_t gap_count;
-    struct gap gaps[MAX_GAPS]; // the earliest first
+    uint64_t gap_count;
+    struct gap gaps[MAX_GAPS]; // the newest, each at its number modulo MAX_GAPS
+    size_t reader_count;
+    struct reader readers[];
 };
 
-struct ring *ring_create(size_t capacity_samples, size_t sample_bytes, struct error *error)
+struct ring *ring_create(size_t capacity_samples, size_t sample_bytes, size_t reader_count,
+                         struct error *error)
 {
     // The pages are faulted in now, so that the first lap is as fast as any other.
     const size_t bytes = capacity_samples * sample_bytes;
-    struct ring *ring = malloc(sizeof *ring);
+    struct ring *ring = calloc(1, sizeof *ring + reader_count * sizeof *ring->readers);
     void *memory = ring ? mmap(NULL, bytes, PROT_READ | PROT_WRITE,
                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0)
                         : MAP_FAILED;
@@ -53,7 +63,8 @@ struct ring *ring_create(size_t capacity_samples, size_t sample_bytes, struct er
         .memory = memory,
         .capacity = capacity_samples,
         .sample_bytes = sample_bytes,
-        .wanted = SIZE_MAX,
+        .wake_at = UINT64_MAX,
+        .reader_count = reader_count,
     };
     pthread_condattr_t monotonic;
     pthread_condattr_init(&monotonic);
@@ -110,9 +121,9 @@ static struct ring_counts counts(const struct ring *ring)
 
 static void drop(struct ring *ring, size_t count)
 {
-    if (ring->gap_count == 0 || ring->gaps[ring->gap_count - 1].position != ring->written)
-        ring->gaps[ring->gap_count++] = (struct gap){.position = ring->written};
-    ring->gaps[ring->gap_count - 1].lost_samples += count;
+    if (!ring->is_dropping)
+        ring->gaps[ring->gap_count++ % MAX_GAPS] = (struct gap){.position = ring->written};
+    ring->gaps[(ring->gap_count - 1) % MAX_GAPS].lost_samples += count;
     ring->dropped += count;
     ring->is_dropping = true;
     ring->last_arrival_s = clock_now_s();
@@ -136,10 +147,12 @@ static struct sample_run append(struct ring *ring, struct sample_run run, size_t
     pthread_mutex_lock(&ring->lock);
     ring->written += count;
     ring->last_arrival_s = clock_now_s();
-    const bool is_enough = waiting(ring) >= ring->wanted;
+    const bool is_enough = ring->written >= ring->wake_at;
+    if (is_enough)
+        ring->wake_at = UINT64_MAX; // a reader that wants more says so again
     pthread_mutex_unlock(&ring->lock);
     if (is_enough)
-        pthread_cond_signal(&ring->has_samples);
+        pthread_cond_broadcast(&ring->has_samples);
     return (struct sample_run){(const uint8_t *)run.samples + bytes, run.count - count};
 }
 
@@ -147,7 +160,6 @@ void ring_put_or_drop(struct ring *ring, struct sample_run run)
 {
     while (run.count > 0) {
         pthread_mutex_lock(&ring->lock);
-        ring->is_dropping &= waiting(ring) > ring->capacity / 2;
         const size_t room = ring->is_dropping ? 0 : ring->capacity - waiting(ring);
         if (room == 0)
             drop(ring, run.count);
@@ -174,38 +186,55 @@ void ring_close(struct ring *ring)
 {
     pthread_mutex_lock(&ring->lock);
     ring->is_closed = true;
+    ring->is_dropping = false;
     pthread_mutex_unlock(&ring->lock);
-    pthread_cond_signal(&ring->has_samples);
+    pthread_cond_broadcast(&ring->has_samples);
 }
 
-struct ring_view ring_peek(struct ring *ring, size_t wanted_samples, double timeout_s)
+// The next gap that the reader has yet to see, or NULL. It needs the lock.
+static const struct gap *next_gap(const struct ring *ring, const struct reader *reader)
 {
-    const struct timespec deadline = clock_timespec(clock_now_s() + timeout_s);
+    const uint64_t whole_gaps = ring->gap_count - ring->is_dropping;
+    return reader->gaps_seen < whole_gaps ? &ring->gaps[reader->gaps_seen % MAX_GAPS] : NULL;
+}
+
+struct ring_view ring_peek(struct ring *ring, size_t reader, size_t wanted_samples,
+                           double deadline_s)
+{
+    const struct timespec deadline = clock_timespec(deadline_s);
+    struct reader *own = &ring->readers[reader];
     pthread_mutex_lock(&ring->lock);
-    ring->wanted = wanted_samples;
-    while (waiting(ring) < wanted_samples && !ring->is_closed &&
-           pthread_cond_timedwait(&ring->has_samples, &ring->lock, &deadline) == 0)
-        continue;
-    ring->wanted = SIZE_MAX;
+    const uint64_t wanted_end = own->released + wanted_samples;
+    while (ring->written < wanted_end && !ring->is_closed && clock_now_s() < deadline_s) {
+        ring->wake_at = wanted_end < ring->wake_at ? wanted_end : ring->wake_at;
+        pthread_cond_timedwait(&ring->has_samples, &ring->lock, &deadline);
+    }
 
     struct ring_view view = {.is_closed = ring->is_closed};
-    if (ring->gap_count > 0 && ring->gaps[0].position == ring->released) {
-        view.lost_samples = ring->gaps[0].lost_samples;
-        memmove(ring->gaps, ring->gaps + 1, --ring->gap_count * sizeof *ring->gaps);
+    const struct gap *gap = next_gap(ring, own);
+    if (gap && gap->position == own->released) {
+        view.lost_samples = gap->lost_samples;
+        own->gaps_seen++;
+        gap = next_gap(ring, own);
     }
-    const uint64_t end = ring->gap_count > 0 ? ring->gaps[0].position : ring->written;
-    view.run.samples = address_of(ring, ring->released);
-    view.run.count =
-        fewer((size_t)(end - ring->released), samples_until_wrap(ring, ring->released));
+    const uint64_t end = gap ? gap->position : ring->written;
+    view.run.samples = address_of(ring, own->released);
+    view.run.count = fewer((size_t)(end - own->released), samples_until_wrap(ring, own->released));
     pthread_mutex_unlock(&ring->lock);
     return view;
 }
 
-struct ring_counts ring_release(struct ring *ring, size_t count)
+struct ring_counts ring_release(struct ring *ring, size_t reader, size_t count)
 {
+    struct reader *own = &ring->readers[reader];
     pthread_mutex_lock(&ring->lock);
-    ring->released += count;
-    const struct ring_counts now = counts(ring);
+    ring->released = own->released += count;
+    for (size_t other = 0; other < ring->reader_count; other++)
+        if (ring->readers[other].released < ring->released)
+            ring->released = ring->readers[other].released;
+    ring->is_dropping &= waiting(ring) > ring->capacity / 2;
+    struct ring_counts now = counts(ring);
+    now.waiting_samples = (size_t)(ring->written - own->released);
     pthread_mutex_unlock(&ring->lock);
     pthread_cond_signal(&ring->has_room);
     return now;
@@ -216,6 +245,5 @@ void ring_abandon(struct ring *ring)
     pthread_mutex_lock(&ring->lock);
     ring->dropped += waiting(ring);
     ring->written = ring->released;
-    ring->gap_count = 0;
     pthread_mutex_unlock(&ring->lock);
 }

@@ -1,0 +1,33 @@
+// The files that `pcmfm demod` writes: one for each channel, and the report.
+#pragma once
+
+#include <limits.h>
+
+#include "daemon/tool/output_file.h"
+
+#define CHANNEL_MARK "{channel}"
+
+// Starts zeroed. In each list, the report follows the channels.
+struct destinations {
+    size_t channel_count;
+    char expanded[MAX_CHANNELS][PATH_MAX];
+    const char *paths[MAX_CHANNELS + 1];
+    struct output_file files[MAX_CHANNELS + 1];
+};
+
+// Puts each channel's name for the marks in `pattern`. `report` may be NULL.
+bool destinations_name(struct destinations *destinations, const struct settings *settings,
+                       const char *pattern, const char *report, struct error *error);
+
+// Fails if one of them would overwrite that input, which may be NULL.
+bool destinations_spare(const struct destinations *destinations, const char *input_path,
+                        struct error *error);
+
+// Close them even if this fails.
+bool destinations_open(struct destinations *destinations, struct stop_signal stop,
+                       struct error *error);
+
+// A write that fails raises the signal to stop, and closing then tells the cause.
+struct byte_sink destinations_sink(struct destinations *destinations, size_t channel);
+struct output_file *destinations_report(struct destinations *destinations);
+bool destinations_close(struct destinations *destinations, struct error *error);

@@ -1,0 +1,39 @@
+#include "daemon/demod/lane.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+// Lanes that stay this close find in the page cache what another has fetched from the disk.
+static const uint64_t LONGEST_LEAD_BYTES = 1 << 30;
+static const double LEAD_CHECK_S = 0.01;
+
+void lane_take_core(struct lane *lane)
+{
+    TEMP_FAILURE_RETRY(sem_wait(&lane->crew->idle_cores));
+}
+
+void lane_return_core(struct lane *lane)
+{
+    sem_post(&lane->crew->idle_cores);
+}
+
+void lane_report(struct lane *lane, uint64_t samples)
+{
+    struct crew *crew = lane->crew;
+    status_board_post(&crew->board, lane->pipeline);
+    lane->samples = samples;
+    const uint64_t lead_samples = LONGEST_LEAD_BYTES / iq_sample_bytes(crew->input->format);
+    while (samples > crew_samples_done(crew) + lead_samples &&
+           !stop_signal_wait(crew->capture->stop, LEAD_CHECK_S))
+        continue;
+}
+
+uint64_t crew_samples_done(const struct crew *crew)
+{
+    uint64_t least = UINT64_MAX;
+    for (size_t index = 0; index < crew->lane_count; index++) {
+        const uint64_t samples = crew->lanes[index].samples;
+        least = samples < least ? samples : least;
+    }
+    return least;
+}

@@ -1,0 +1,63 @@
+#include "daemon/demod/summary.h"
+
+#include <inttypes.h>
+
+#include "daemon/common/log.h"
+
+static const char ERASE_TO_LINE_END[] = "\033[K";
+
+void summary_show_progress(const struct status *status, double sample_rate_hz,
+                           uint64_t length_samples)
+{
+    const double samples = (double)status->input.samples;
+    size_t locked = 0;
+    for (size_t index = 0; index < status->channel_count; index++)
+        locked += status->channels[index].locked;
+
+    struct phrase line = {""};
+    if (length_samples > 0)
+        phrase_append(&line, "%3.0f %%, ", 100 * samples / (double)length_samples);
+    phrase_append(&line, "%.1f s, ", samples / sample_rate_hz);
+    if (status->channel_count > 1)
+        phrase_append(&line, "%zu of %zu channels locked", locked, status->channel_count);
+    else
+        phrase_append(&line, "%s",
+                      locked ? status_describe_link(status->channels).text : "no lock");
+    fprintf(stderr, "%s%s\r", line.text, ERASE_TO_LINE_END);
+}
+
+void summary_erase_progress(void)
+{
+    fputs(ERASE_TO_LINE_END, stderr);
+}
+
+static struct phrase describe_lock(const struct channel_status *channel)
+{
+    struct phrase lock = {""};
+    if (channel->locked_bits > 0)
+        phrase_append(&lock, "%.1f %% locked, %s",
+                      100 * (double)channel->locked_bits / (double)channel->bits,
+                      status_describe_link(channel).text);
+    else
+        phrase_append(&lock, "never locked");
+    return lock;
+}
+
+void summary_log(const struct status *status, double sample_rate_hz, const struct pipeline_set *set)
+{
+    const double signal_s = (double)status->input.samples / sample_rate_hz;
+    const double speed = signal_s / status->uptime_s;
+    if (status->channel_count == 1) {
+        log_line("%" PRIu64 " bits from %.3f s, %s; %.1f times real time on %s",
+                 status->channels->bits, signal_s, describe_lock(status->channels).text, speed,
+                 set->of_channel[0]->backend.choice.text);
+        return;
+    }
+    for (size_t index = 0; index < status->channel_count; index++) {
+        const struct channel_status *channel = &status->channels[index];
+        log_line("%s: %" PRIu64 " bits, %s; on %s", channel->name, channel->bits,
+                 describe_lock(channel).text, set->of_channel[index]->backend.choice.text);
+    }
+    log_line("%zu channels from %.3f s; %.1f times real time", status->channel_count, signal_s,
+             speed);
+}

@@ -1,0 +1,58 @@
+// The bounded buffer of samples between one producing thread and several reading threads. Samples
+// are copied in once and read in place. Every reader sees every sample and every gap, so the
+// slowest sets the pace. The lock guards only the positions, never a copy.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#include "daemon/pipeline/joiner.h"
+#include "dsp/error.h"
+
+struct ring;
+
+struct ring_counts {
+    uint64_t arrived_samples; // the dropped ones too
+    uint64_t dropped_samples;
+    size_t waiting_samples; // for the slowest reader
+    double last_arrival_s;  // by clock_now_s
+};
+
+// What comes next in the stream: first a gap, if there is one, and then samples.
+struct ring_view {
+    uint64_t lost_samples; // each is reported once to each reader
+    struct sample_run run; // stays in the ring until it is released
+    bool is_closed;
+};
+
+struct ring *ring_create(size_t capacity_samples, size_t sample_bytes, size_t reader_count,
+                         struct error *error);
+void ring_destroy(struct ring *ring);
+size_t ring_capacity(const struct ring *ring);
+struct ring_counts ring_read_counts(struct ring *ring);
+
+// For the producer.
+
+// Never waits. Once the ring has overflowed, it goes on dropping until it is half empty, because a
+// few long gaps cost the receiver less than many short ones.
+void ring_put_or_drop(struct ring *ring, struct sample_run run);
+
+// Waits for room for up to the timeout, and returns the part of the run that is not yet in.
+struct sample_run ring_put_or_wait(struct ring *ring, struct sample_run run, double timeout_s);
+
+// Says that nothing more will be put.
+void ring_close(struct ring *ring);
+
+// For the readers, which are numbered from 0.
+
+// Waits until `wanted_samples` are there, the ring is closed or clock_now_s reaches the deadline.
+// A gap is shown only once it can grow no longer.
+struct ring_view ring_peek(struct ring *ring, size_t reader, size_t wanted_samples,
+                           double deadline_s);
+
+// Frees the first `count` samples of the last view. The samples waiting are this reader's.
+struct ring_counts ring_release(struct ring *ring, size_t reader, size_t count);
+
+// Once the producer and the readers have ended: counts as dropped what any reader left unread.
+void ring_abandon(struct ring *ring);
