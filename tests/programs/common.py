@@ -3,6 +3,7 @@
 import os
 import socket
 import subprocess
+import time
 from collections.abc import Iterable
 from contextlib import ExitStack
 from pathlib import Path
@@ -38,6 +39,19 @@ def run(
     done.stderr = done.stderr.decode(errors="replace")
     assert done.returncode == status, done.stderr
     return done
+
+
+def peak_memory_mb(program: str, *arguments: object, **options: Any) -> float:
+    """Runs it to its end. The figure in rusage will not do: it starts from this process's own."""
+    words = command(program, *arguments)
+    peak_kb = 0
+    with subprocess.Popen(words, stderr=subprocess.PIPE, **options) as process:
+        while process.poll() is None:
+            status = Path(f"/proc/{process.pid}/status").read_text()
+            peak_kb = max([peak_kb, *map(int, status.partition("VmHWM:")[2].split()[:1])])
+            time.sleep(0.005)
+        assert process.returncode == 0, process.communicate()[1]
+    return peak_kb / 1024
 
 
 def as_flags(**values: object) -> list[str]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import zmq
-from common import PATIENCE_S, command
+from common import PATIENCE_S, as_sets, command, run
 from rig import generate
 from station import Station
 
@@ -22,7 +22,7 @@ SANITIZER_OPTIONS = {
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "threaded: exercises the daemon's threads")
+    config.addinivalue_line("markers", "threaded: exercises the programs' threads")
     for name, options in SANITIZER_OPTIONS.items():
         os.environ[name] = f"{options}:{os.environ.get(name, '')}"
     for name in ("NOTIFY_SOCKET", "WATCHDOG_USEC", "WATCHDOG_PID"):
@@ -48,6 +48,19 @@ def backend(request, why_no_gpu):
     if request.param == "cuda" and why_no_gpu:
         (pytest.fail if os.environ.get("PCMFM_REQUIRE_GPU") else pytest.skip)(why_no_gpu)
     return request.param
+
+
+@pytest.fixture
+def check(tmp_path):
+    """Returns what --check prints, or its complaint."""
+
+    def run_check(text, *settings, status=0):
+        (tmp_path / "a.conf").write_bytes(text if isinstance(text, bytes) else text.encode())
+        flags = ["--config", "a.conf", "--check", *as_sets(settings)]
+        done = run("pcmfmd", *flags, status=status, cwd=tmp_path)
+        return done.stderr if status else done.stdout.decode()
+
+    return run_check
 
 
 @pytest.fixture

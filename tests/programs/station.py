@@ -11,15 +11,22 @@ from rig import wait_until
 CONFIG = """
 input = {{ endpoint = "{input}"; }};
 detector = {{ backend = "cpu"; }};
-output = {{ endpoint = "{output}"; }};
 status = {{ endpoint = "{status}"; }};
 """
+
+
+def receive_rest(subscriber):
+    messages = []
+    while subscriber.poll(200):
+        messages.append(subscriber.recv())
+    return b"".join(messages)
 
 
 class Station:
     def __init__(self, folder, sockets, spawn):
         self.folder, self.sockets, self.spawn = folder, sockets, spawn
         self.endpoints = {name: sockets.endpoint(name) for name in ("input", "output", "status")}
+        self.channels = ""  # a list of them, in place of the one output
         self.received = b""
         self.process = self.subscriber = None
 
@@ -28,7 +35,8 @@ class Station:
 
     def arguments(self, capture, *settings):
         config = self.folder / "station.conf"
-        config.write_text(CONFIG.format(**self.endpoints))
+        output = f'output = {{ endpoint = "{self.endpoints["output"]}"; }};'
+        config.write_text(CONFIG.format(**self.endpoints) + (self.channels or output))
         return ["--config", config, *as_sets([*capture.settings, *settings])]
 
     def start(self, capture, *settings, **options):
@@ -37,14 +45,17 @@ class Station:
             self.process = self.spawn(words, stdin=subprocess.DEVNULL, stderr=log, **options)
         wait_until(lambda: "ready" in self.log or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
+        self.subscriber = self.subscribe(self.endpoints["output"])
 
-        self.subscriber = self.sockets.open(zmq.SUB)
-        self.subscriber.subscribe(b"")
-        with self.subscriber.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED) as events:
-            self.subscriber.connect(self.endpoints["output"])
+    def subscribe(self, endpoint):
+        subscriber = self.sockets.open(zmq.SUB)
+        subscriber.subscribe(b"")
+        with subscriber.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED) as events:
+            subscriber.connect(endpoint)
             assert events.poll(PATIENCE_S * 1000)
-            self.subscriber.disable_monitor()
+            subscriber.disable_monitor()
         time.sleep(0.1)  # the subscription follows the handshake, and nothing acknowledges it
+        return subscriber
 
     def open_sender(self, kind="sub"):
         """The counterpart of that kind of input socket, once the daemon is listening to it."""
@@ -81,6 +92,5 @@ class Station:
         """Returns all that the daemon ever published."""
         self.process.terminate()
         assert self.process.wait(PATIENCE_S) == 0, self.log
-        while self.subscriber.poll(200):
-            self.received += self.subscriber.recv()
+        self.received += receive_rest(self.subscriber)
         return self.received

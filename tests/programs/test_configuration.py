@@ -1,7 +1,7 @@
 """Reading, refusing and printing the configuration."""
 
 import pytest
-from common import ROOT, as_sets, run
+from common import ROOT, run
 
 GOOD = """\
 input = { endpoint = "tcp://127.0.0.1:5555";
@@ -11,19 +11,6 @@ signal = { bit_rate = 2e6; };
 output = { endpoint = "tcp://127.0.0.1:5556"; };
 status = { endpoint = "tcp://127.0.0.1:5557"; };
 """
-
-
-@pytest.fixture
-def check(tmp_path):
-    """Returns what --check prints, or its complaint."""
-
-    def run_check(text, *settings, status=0):
-        (tmp_path / "a.conf").write_bytes(text if isinstance(text, bytes) else text.encode())
-        flags = ["--config", "a.conf", "--check", *as_sets(settings)]
-        done = run("pcmfmd", *flags, status=status, cwd=tmp_path)
-        return done.stderr if status else done.stdout.decode()
-
-    return run_check
 
 
 def test_check_fills_in_defaults_and_prints_a_configuration(check):
@@ -51,7 +38,7 @@ def test_a_syntax_error_quotes_the_line_as_written(check, line_end):
 @pytest.mark.parametrize("path", sorted(ROOT.glob("config/*.conf")), ids=lambda path: path.name)
 def test_examples_load_and_stay_on_loopback(check, path):
     endpoints = [line for line in check(path.read_text()).splitlines() if "endpoint" in line]
-    assert len(endpoints) == 3
+    assert len(endpoints) >= 3
     assert all("tcp://127.0.0.1:" in line for line in endpoints)
 
 

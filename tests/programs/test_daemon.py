@@ -88,6 +88,7 @@ def test_overload_drops_are_counted_and_keep_the_bit_count(tmp_path, station):
     assert received.sum() == pytest.approx(ones_kept, rel=0.05)  # the gap is zeros
     assert count_errors(capture.sent[-tail_bits:], received[-tail_bits:]) == 0
     assert "dropping samples" in station.log
+    assert "main: cannot keep up" in station.log
 
 
 def test_pull_holds_the_sender_back_and_drops_nothing(tmp_path, station):

@@ -142,6 +142,26 @@ def test_a_closed_pipe_fails(capture):
     assert "Broken pipe" in done.stderr
 
 
+@pytest.mark.threaded
+def test_a_full_disk_ends_the_wait_for_an_idle_pipe(capture, spawn):
+    words = command("pcmfm", "demod", "-", "-o", "/dev/full", *capture.flags, ON_CPU)
+    demod = spawn(words, stdin=subprocess.PIPE, stderr=subprocess.PIPE, pipesize=1 << 20)
+    demod.stdin.write(capture.path.read_bytes())
+    demod.stdin.flush()
+    assert demod.wait(PATIENCE_S) == 1
+    assert b"No space" in demod.stderr.read()
+
+
+def test_a_file_on_standard_input_is_read_from_where_it_stands(tmp_path, capture):
+    (tmp_path / "in").write_bytes(b"odd" + capture.path.read_bytes() + b"x")
+    with open(tmp_path / "in", "rb", buffering=0) as stdin:
+        stdin.read(3)
+        done = run("pcmfm", "demod", "-", "-o", "-", *capture.flags, ON_CPU, stdin=stdin)
+    assert done.stdout == demodulate(capture)[0]
+    assert "partial sample (1 of 4 bytes)" in done.stderr
+
+
+@pytest.mark.threaded
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGINT])
 def test_a_signal_finishes_what_is_held(tmp_path, capture, spawn, stop):
     words = command("pcmfm", "demod", "-", "-o", tmp_path / "out", *capture.flags, ON_CPU)
