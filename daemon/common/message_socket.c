@@ -1,6 +1,7 @@
 #include "daemon/common/message_socket.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -12,7 +13,15 @@
 enum {
     KEEPALIVE_PERIOD_S = 2,
     KEEPALIVE_PROBES = 5,
+    LONGEST_KEPT_BYTES = 4 << 20, // 5 ms of the fastest input
+    MOST_KEPT_BYTES = 32 << 20,
 };
+
+void message_socket_keep_memory(void)
+{
+    mallopt(M_MMAP_THRESHOLD, LONGEST_KEPT_BYTES);
+    mallopt(M_TRIM_THRESHOLD, MOST_KEPT_BYTES);
+}
 
 bool message_socket_failure(struct error *error, const char *action)
 {

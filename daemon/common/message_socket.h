@@ -31,5 +31,9 @@ void message_socket_close(struct message_socket *socket);
 
 bool message_socket_set(struct message_socket *socket, int option, int value);
 
+// ZeroMQ allocates every message, and malloc would hand long ones back to the kernel only to fault
+// them in again. This makes it keep some, in the whole process.
+void message_socket_keep_memory(void);
+
 // Says why ZeroMQ's last call on this thread failed, and returns false.
 bool message_socket_failure(struct error *error, const char *action);

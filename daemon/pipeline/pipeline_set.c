@@ -26,7 +26,8 @@ static bool open_backend(const struct opening *opening, struct pipeline *pipelin
         wanted[index].settings = backend_settings(&opening->settings->input, channel->config);
         wanted[index].sink = channel_sink(channel);
     }
-    const int device_index = (int)pipeline->channels[0].config->detector.device;
+    const struct channel_config *first = &opening->settings->channels[pipeline->channels->position];
+    const int device_index = (int)first->detector.device;
     if (pipeline->is_wholly_on_gpu)
         return backend_open_gpu(&pipeline->backend, wanted, pipeline->channel_count,
                                 opening->gpu_block_samples, device_index, error);

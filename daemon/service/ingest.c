@@ -56,6 +56,7 @@ static bool open_socket(struct ingest *ingest, struct error *error)
         .max_received_bytes = MAX_MESSAGE_BYTES,
         .timeout_ms = CHECK_PERIOD_MS,
     };
+    message_socket_keep_memory();
     if (!message_socket_open(&ingest->socket, &settings, error))
         return false;
     const int watched = ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_CONNECT_RETRIED;

@@ -66,6 +66,7 @@ bool player_open(struct player *player, const struct player_flags *flags, enum i
         .timeout_ms = SIGNAL_CHECK_MS,
         .linger_ms = DELIVERY_MS,
     };
+    message_socket_keep_memory();
     if (!message_socket_open(&player->socket, &settings, error))
         return false;
     if (!message_socket_set(&player->socket, publishes ? ZMQ_XPUB_NODROP : ZMQ_IMMEDIATE, true))
