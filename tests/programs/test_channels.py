@@ -1,7 +1,10 @@
 """Several signals from one input, through both programs."""
 
+import ctypes
 import json
 import os
+import select
+import socket
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +16,7 @@ from rig import generate, wait_until
 from station import receive_rest
 
 pytestmark = pytest.mark.threaded
+PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT, WAIT_FOR_THREADS = 17, 0x4206, 0x4207, 0x40000000
 SAMPLE_RATE = 2e6
 SAMPLES = 400_000
 LINKS = {"fast": (200e3, -500e3), "mid": (100e3, 100e3), "slow": (40e3, 600e3)}  # rate, carrier
@@ -56,11 +60,11 @@ def list_channels(endpoints):
 def start(station, band):
     """Starts the station, and returns a function that stops it and gives each channel's bytes."""
 
-    def start_channels(*settings):
+    def start_channels(*settings, **options):
         first, *others = LINKS
         endpoints = [station.endpoints["output"], *map(station.sockets.endpoint, others)]
         station.channels = list_channels(endpoints)
-        station.start(band, *settings)
+        station.start(band, *settings, **options)
         subscribers = dict(zip(others, map(station.subscribe, endpoints[1:]), strict=True))
         return lambda: (
             {first: station.stop()}
@@ -126,6 +130,29 @@ def test_liquid_that_holds_a_sender_back_is_told_to_switch(station, band, start)
     station.stop()
     advice = [line for line in station.log.splitlines() if "resampler.kind = fused" in line]
     assert len(advice) == 1 and "mid: cannot keep up" in advice[0]
+
+
+def test_one_hung_channel_starves_the_watchdog(station, start):
+    path = f"{station.sockets.folder}/notify"
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as supervisor:
+        supervisor.bind(path)
+        supervisor.settimeout(PATIENCE_S)
+        start(env={**os.environ, "NOTIFY_SOCKET": path, "WATCHDOG_USEC": "200000"})
+        tasks = Path(f"/proc/{station.process.pid}/task").glob("*/comm")
+        thread = max(int(task.parent.name) for task in tasks if task.read_text() == "receiver\n")
+        ptrace = ctypes.CDLL(None).ptrace
+        if ptrace(PTRACE_SEIZE, thread, None, None) != 0:
+            pytest.skip("this host does not let one thread of a child be stopped")
+        try:
+            ptrace(PTRACE_INTERRUPT, thread, None, None)
+            os.waitpid(thread, WAIT_FOR_THREADS)
+            wait_until(
+                lambda: not (select.select([supervisor], [], [], 1)[0] and supervisor.recv(99))
+            )
+        finally:
+            ptrace(PTRACE_DETACH, thread, None, None)
+        assert supervisor.recv(99) == b"WATCHDOG=1"
+        station.stop()
 
 
 def test_status_shows_and_checks_every_channel(station, band, start, spawn):
