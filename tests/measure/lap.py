@@ -1,0 +1,55 @@
+"""A noisy signal whose end joins its start, so that a benchmark can repeat it for any length."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from common import unpack
+from transmitter import FILTER_REACH_BITS, STEPS_PER_BIT, Bits, half_turns
+
+LAP_BITS = 204_800
+EBN0_DB = 7
+WORST_ERROR_RATE = 1e-3  # three times MSD-7's, with perfect synchronisation
+MOD_INDEX = 0.7
+FILTER_CUTOFF = 0.7
+LEVEL = 0.2  # of full scale
+CARRIER_PERIOD = 128  # samples, in which every carrier makes a whole number of cycles
+CYCLES_APART = 10  # at 56 MS/s, 4.375 MHz
+CHANNEL_LAG_BITS = 10_000  # between neighbours' data, so that each has bits of its own
+EDGE_BITS = 32
+
+
+@dataclass(frozen=True)
+class Lap:
+    samples: bytes  # ci16
+    sent: list[Bits]
+    carriers: list[float]  # in cycles a sample
+
+    def error_rate(self, channel: int, packed: bytes) -> float:
+        """At the one alignment that fits the start best, so that a slip is a flood of errors."""
+        received = unpack(packed)[EDGE_BITS:-EDGE_BITS]
+        if len(received) < LAP_BITS:
+            return 1
+        lags = (np.roll(self.sent[channel], -lag) for lag in range(2 * EDGE_BITS))
+        sent = min(lags, key=lambda bits: np.count_nonzero(bits != received[:LAP_BITS]))
+        laps = np.split(received, range(LAP_BITS, len(received), LAP_BITS))
+        return sum(np.count_nonzero(lap != sent[: len(lap)]) for lap in laps) / len(received)
+
+
+def make_lap(samples_per_bit: int, channels: int = 1) -> Lap:
+    rng = np.random.default_rng(1)
+    bits = rng.permutation(np.arange(LAP_BITS) % 2).astype(np.uint8)  # balanced, to end in phase
+    turns = half_turns(np.pad(bits, FILTER_REACH_BITS, "wrap"), FILTER_CUTOFF)
+    times = FILTER_REACH_BITS + np.arange(LAP_BITS * samples_per_bit) / samples_per_bit
+    phase = np.pi * MOD_INDEX * np.interp(times * STEPS_PER_BIT, np.arange(len(turns)), turns)
+    power = 10 ** (EBN0_DB / 10) / samples_per_bit  # in noise of power 1
+    signal = (np.sqrt(power) * np.exp(1j * phase)).astype(np.complex64)
+
+    parts = rng.standard_normal(2 * len(signal), np.float32) * np.float32(np.sqrt(0.5))
+    total = parts.view(np.complex64).reshape(-1, CARRIER_PERIOD)
+    carriers = [(n - (channels - 1) / 2) * CYCLES_APART / CARRIER_PERIOD for n in range(channels)]
+    lags = [n * CHANNEL_LAG_BITS for n in range(channels)]
+    for carrier, lag in zip(carriers, lags, strict=True):
+        tone = np.exp(2j * np.pi * carrier * np.arange(CARRIER_PERIOD)).astype(np.complex64)
+        total += np.roll(signal, lag * samples_per_bit).reshape(total.shape) * tone
+    parts *= 32768 * LEVEL / np.sqrt(1 + channels * power)
+    return Lap(parts.round().astype("<i2").tobytes(), [np.roll(bits, n) for n in lags], carriers)
