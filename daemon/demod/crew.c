@@ -39,6 +39,7 @@ static void *run_lane(void *context)
         lane->has_failed = !serial_run_stream(lane, &lane->error);
     else
         lane->has_failed = !(relay_suits(lane) ? relay_run : serial_run_file)(lane, &lane->error);
+    lane->has_ended = true;
     if (lane->has_failed)
         stop_signal_raise();
     return NULL;

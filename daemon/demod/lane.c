@@ -17,14 +17,22 @@ void lane_return_core(struct lane *lane)
     sem_post(&lane->crew->idle_cores);
 }
 
+// One that has ended does not count: the file may have grown since.
+static bool is_far_ahead(const struct crew *crew, uint64_t samples)
+{
+    const uint64_t lead_samples = LONGEST_LEAD_BYTES / iq_sample_bytes(crew->input->format);
+    for (const struct lane *other = crew->lanes; other < crew->lanes + crew->lane_count; other++)
+        if (!other->has_ended && samples > other->samples + lead_samples)
+            return true;
+    return false;
+}
+
 void lane_report(struct lane *lane, uint64_t samples)
 {
     struct crew *crew = lane->crew;
     status_board_post(&crew->board, lane->pipeline);
     lane->samples = samples;
-    const uint64_t lead_samples = LONGEST_LEAD_BYTES / iq_sample_bytes(crew->input->format);
-    while (samples > crew_samples_done(crew) + lead_samples &&
-           !stop_signal_wait(crew->capture->stop, LEAD_CHECK_S))
+    while (is_far_ahead(crew, samples) && !stop_signal_wait(crew->capture->stop, LEAD_CHECK_S))
         continue;
 }
 

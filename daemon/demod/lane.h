@@ -14,7 +14,7 @@ struct lane {
     struct pipeline *pipeline;
     _Atomic uint64_t samples; // that it has got through
     pthread_t thread;
-    atomic_bool has_failed;
+    atomic_bool has_ended, has_failed;
     struct error error;
 };
 
