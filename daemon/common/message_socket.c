@@ -1,6 +1,7 @@
 #include "daemon/common/message_socket.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -12,7 +13,15 @@
 enum {
     KEEPALIVE_PERIOD_S = 2,
     KEEPALIVE_PROBES = 5,
+    LONGEST_KEPT_BYTES = 4 << 20, // 5 ms of the fastest input
+    MOST_KEPT_BYTES = 32 << 20,
 };
+
+void message_socket_keep_memory(void)
+{
+    mallopt(M_MMAP_THRESHOLD, LONGEST_KEPT_BYTES);
+    mallopt(M_TRIM_THRESHOLD, MOST_KEPT_BYTES);
+}
 
 bool message_socket_failure(struct error *error, const char *action)
 {
@@ -36,8 +45,9 @@ static bool probe_silent_peers(struct message_socket *socket)
 bool message_socket_open(struct message_socket *socket, const struct socket_settings *settings,
                          struct error *error)
 {
-    socket->context = zmq_ctx_new();
-    socket->handle = socket->context ? zmq_socket(socket->context, settings->type) : NULL;
+    socket->context = settings->borrowed_context ? NULL : zmq_ctx_new();
+    void *context = socket->context ? socket->context : settings->borrowed_context;
+    socket->handle = context ? zmq_socket(context, settings->type) : NULL;
     const bool opened =
         socket->handle && probe_silent_peers(socket) &&
         message_socket_set(socket, ZMQ_LINGER, settings->linger_ms) &&

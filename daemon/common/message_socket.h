@@ -1,5 +1,5 @@
-// A ZeroMQ socket with bounded queues. Each has a context, and so an I/O thread, of its own: a
-// flood on one socket cannot hold up another.
+// A ZeroMQ socket with bounded queues. Unless it borrows one, it has a context, and so an I/O
+// thread, of its own: a flood on one socket cannot hold up another.
 #pragma once
 
 #include <stdbool.h>
@@ -14,10 +14,11 @@ struct socket_settings {
     int64_t max_received_bytes; // a peer that sends a longer message is disconnected
     int timeout_ms;             // of a send or receive that waits
     int linger_ms;              // how long closing waits for what is still unsent
+    void *borrowed_context;     // or NULL; the socket must be closed before the context ends
 };
 
 struct message_socket {
-    void *context;
+    void *context; // NULL if it is borrowed
     void *handle;
 };
 
@@ -29,6 +30,10 @@ bool message_socket_attach(struct message_socket *socket, const struct endpoint 
 void message_socket_close(struct message_socket *socket);
 
 bool message_socket_set(struct message_socket *socket, int option, int value);
+
+// ZeroMQ allocates every message, and malloc would hand long ones back to the kernel only to fault
+// them in again. This makes it keep some, in the whole process.
+void message_socket_keep_memory(void);
 
 // Says why ZeroMQ's last call on this thread failed, and returns false.
 bool message_socket_failure(struct error *error, const char *action);
