@@ -68,8 +68,20 @@ typedef float lanes;
 #define lanes_of(value)        ((float)(value))
 #define lanes_load(from)       (*(from))
 #define lanes_store(to, value) (*(to) = (value))
-#define lanes_sqrt             sqrtf
 #define lanes_sum(all)         (all)
+
+// A GPU's own root is one instruction and good to the last bit but one, where IEEE's takes ten and
+// a branch. It takes anything under 1.2e-38 for zero.
+KERNEL_INLINE lanes lanes_sqrt(lanes square)
+{
+#ifdef __CUDA_ARCH__
+    float root;
+    asm("sqrt.approx.ftz.f32 %0, %1;" : "=f"(root) : "f"(square));
+    return root;
+#else
+    return sqrtf(square);
+#endif
+}
 
 KERNEL_INLINE lanes lanes_max(lanes a, lanes b)
 {
