@@ -5,7 +5,7 @@ UNIT_TESTS    := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))
 BENCH_SOURCES := $(wildcard tests/bench/*.c)
 ifeq ($(CUDA),yes)
 BENCH_SOURCES += $(wildcard gpu/bench/*.cu)
-$(call objects,tests/bench/main.c): FILE_FLAGS = -DBENCH_HAS_CUDA
+$(call objects,tests/bench/main.c tests/bench/paper.c): FILE_FLAGS = -DBENCH_HAS_CUDA
 else
 BENCH_SOURCES := $(filter-out tests/bench/gpu_%,$(BENCH_SOURCES))
 endif

@@ -3,11 +3,28 @@
 // reference from the cache together, so that the method is measured and not a poor use of memory.
 #pragma once
 
+#include "gpu/bench/gpu_bench.h"
 #include "gpu/kernels.cuh"
+
+// Adds the sample times the reference's conjugate.
+__device__ inline void accumulate(float2 &sum, float2 sample, float2 reference)
+{
+    sum.x = fmaf(sample.x, reference.x, fmaf(sample.y, reference.y, sum.x));
+    sum.y = fmaf(sample.y, reference.x, fmaf(-sample.x, reference.y, sum.y));
+}
+
+__device__ inline void keep_best(float2 sum, int middle_bit, float &best_zero, float &best_one)
+{
+    const float power = sum.x * sum.x + sum.y * sum.y;
+    if (middle_bit != 0)
+        best_one = fmaxf(best_one, power);
+    else
+        best_zero = fmaxf(best_zero, power);
+}
 
 template <int WINDOW_BITS>
 __global__ void detect_directly(const float2 *__restrict__ references,
-                                const struct cell_samples *__restrict__ samples, unsigned bits,
+                                const float *__restrict__ samples, unsigned bits,
                                 float *__restrict__ margins)
 {
     constexpr int LENGTH = WINDOW_BITS * SAMPLES_PER_BIT;
@@ -20,7 +37,7 @@ __global__ void detect_directly(const float2 *__restrict__ references,
 #pragma unroll
     for (int i = 0; i < LENGTH; i++) {
         const unsigned at = CELL_BITS + bit - REACH + i / SAMPLES_PER_BIT;
-        const cell_samples &cell = samples[at / CELL_BITS];
+        const cell_samples &cell = reinterpret_cast<const cell_samples *>(samples)[at / CELL_BITS];
         window[i] = {cell.re[i % SAMPLES_PER_BIT][at % CELL_BITS],
                      cell.im[i % SAMPLES_PER_BIT][at % CELL_BITS]};
     }
@@ -30,16 +47,49 @@ __global__ void detect_directly(const float2 *__restrict__ references,
     for (int candidate = 0; candidate < 1 << WINDOW_BITS; candidate++) {
         float2 sum = {0, 0};
 #pragma unroll
-        for (int i = 0; i < LENGTH; i++) {
-            const float2 reference = references[candidate * LENGTH + i];
-            sum.x = fmaf(window[i].x, reference.x, fmaf(window[i].y, reference.y, sum.x));
-            sum.y = fmaf(window[i].y, reference.x, fmaf(-window[i].x, reference.y, sum.y));
+        for (int i = 0; i < LENGTH; i++)
+            accumulate(sum, window[i], references[candidate * LENGTH + i]);
+        keep_best(sum, candidate >> REACH & 1, best_zero, best_one);
+    }
+    margins[bit] = sqrtf(best_one) - sqrtf(best_zero);
+}
+
+// The same at the paper's own rate. That window is too long for the registers, so it is read from
+// the cache again for each group of candidates.
+template <int WINDOW_BITS>
+__global__ void detect_directly_oversampled(const float2 *__restrict__ references,
+                                            const float *__restrict__ samples, unsigned bits,
+                                            float *__restrict__ margins)
+{
+    constexpr int RATE = PAPER_SAMPLES_PER_BIT;
+    constexpr int LENGTH = WINDOW_BITS * RATE;
+    constexpr int REACH = WINDOW_BITS / 2;
+    constexpr int GROUP = 8; // all that the shortest window has
+    using cell_rows = float[2][RATE][CELL_BITS];
+    const unsigned bit = blockIdx.x * blockDim.x + threadIdx.x;
+    if (bit >= bits)
+        return;
+
+    float best_zero = 0;
+    float best_one = 0;
+    for (int first = 0; first < 1 << WINDOW_BITS; first += GROUP) {
+        float2 sums[GROUP] = {};
+#pragma unroll 1
+        for (int in_window = 0; in_window < WINDOW_BITS; in_window++) {
+            const unsigned at = CELL_BITS + bit - REACH + in_window;
+            const cell_rows &cell = reinterpret_cast<const cell_rows *>(samples)[at / CELL_BITS];
+#pragma unroll
+            for (int i = 0; i < RATE; i++) {
+                const float2 sample = {cell[0][i][at % CELL_BITS], cell[1][i][at % CELL_BITS]};
+#pragma unroll
+                for (int member = 0; member < GROUP; member++)
+                    accumulate(sums[member], sample,
+                               references[(first + member) * LENGTH + in_window * RATE + i]);
+            }
         }
-        const float power = sum.x * sum.x + sum.y * sum.y;
-        if (candidate >> REACH & 1)
-            best_one = fmaxf(best_one, power);
-        else
-            best_zero = fmaxf(best_zero, power);
+#pragma unroll
+        for (int member = 0; member < GROUP; member++)
+            keep_best(sums[member], (first + member) >> REACH & 1, best_zero, best_one);
     }
     margins[bit] = sqrtf(best_one) - sqrtf(best_zero);
 }

@@ -109,23 +109,29 @@ bool gpu_time_kernel(enum premod premod, struct detector_slot block, size_t cell
     return bench.download(block.margins, device.margins, cells);
 }
 
-bool gpu_time_baseline(int window_bits, const float *references, struct detector_slot block,
-                       size_t cells, double *seconds, struct error *error)
+bool gpu_time_baseline(struct baseline_block block, size_t cells, double *seconds,
+                       struct error *error)
 {
-    constexpr decltype(&detect_directly<3>) by_reach[BASELINE_MAX_WINDOW_BITS / 2] = {
-        detect_directly<3>, detect_directly<5>, detect_directly<7>, detect_directly<9>};
+    constexpr decltype(&detect_directly<3>) kernels[2][BASELINE_MAX_WINDOW_BITS / 2] = {
+        {detect_directly<3>, detect_directly<5>, detect_directly<7>, detect_directly<9>},
+        {detect_directly_oversampled<3>, detect_directly_oversampled<5>,
+         detect_directly_oversampled<7>, detect_directly_oversampled<9>}};
     constexpr unsigned THREADS = 128;
+    const auto kernel =
+        kernels[block.samples_per_bit == PAPER_SAMPLES_PER_BIT ? 1 : 0][block.window_bits / 2 - 1];
     const unsigned bits = cells * CELL_BITS;
     Bench bench(error);
-    const float2 *device_references = bench.upload(reinterpret_cast<const float2 *>(references),
-                                                   window_bits * SAMPLES_PER_BIT << window_bits);
-    const detector_slot device = bench.upload(block, cells);
+    const float2 *references =
+        bench.upload(reinterpret_cast<const float2 *>(block.references),
+                     block.window_bits * block.samples_per_bit << block.window_bits);
+    const float *samples = bench.upload(block.samples, (cells + DETECTOR_CONTEXT_CELLS) *
+                                                           CELL_BITS * 2 * block.samples_per_bit);
+    float *margins = bench.upload(block.margins, bits);
     *seconds = bench.median_seconds([&] {
-        by_reach[window_bits / 2 - 1]<<<(bits + THREADS - 1) / THREADS, THREADS>>>(
-            device_references, device.samples, bits, device.margins);
+        kernel<<<(bits + THREADS - 1) / THREADS, THREADS>>>(references, samples, bits, margins);
         return cudaGetLastError();
     });
-    return bench.download(block.margins, device.margins, cells);
+    return bench.download(block.margins, margins, cells);
 }
 
 bool gpu_trace_blocks(struct detector *detector, struct block_trace *traces, size_t blocks,

@@ -8,16 +8,25 @@ extern "C" {
 #include "dsp/detector.h"
 
 enum {
-    BASELINE_MAX_WINDOW_BITS = 9
+    BASELINE_MAX_WINDOW_BITS = 9,
+    PAPER_SAMPLES_PER_BIT = 28,
 };
 
 // Each runs a kernel on a block in host memory, leaves the margins there, and gives the median time
 // of the kernel alone. All the block's plans are alike.
 bool gpu_time_kernel(enum premod premod, struct detector_slot block, size_t cells, double *seconds,
                      struct error *error);
-// `references` holds all 2^N waveforms, as interleaved I and Q.
-bool gpu_time_baseline(int window_bits, const float *references, struct detector_slot block,
-                       size_t cells, double *seconds, struct error *error);
+
+struct baseline_block {
+    int window_bits;
+    int samples_per_bit;     // the paper's, or SAMPLES_PER_BIT
+    const float *references; // all 2^N waveforms, as interleaved I and Q
+    const float *samples;    // with context, laid out as cell_samples but with that many rows
+    float *margins;
+};
+
+bool gpu_time_baseline(struct baseline_block block, size_t cells, double *seconds,
+                       struct error *error);
 
 // When one block's stages began and ended, from the start of the trace.
 struct block_trace {

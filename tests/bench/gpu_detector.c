@@ -1,64 +1,41 @@
 // Times our CUDA kernels beside the paper's, and traces the back end's copies and kernels.
 #include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 
+#include "dsp/detection.h"
 #include "gpu/bench/gpu_bench.h"
 #include "gpu/cuda_detector.h"
 #include "tests/bench/bench.h"
+#include "tests/bench/gpu_timing.h"
 #include "tests/support/direct_msd.h"
-#include "tests/support/link.h"
 
 enum {
-    CELLS = 1 << 17, // 235 MB, several times any GPU's cache
-    BITS = CELLS * CELL_BITS,
     TRACED_BLOCKS = 200,
     BLOCKS_SHOWN = 4,
 };
 
-// Also checks that `block` holds the margins that the paper's kernel finds.
-static bool time_baseline(struct cell_plan plan, struct detector_slot block, double *seconds,
-                          struct error *error)
+static bool compare_kernels(const struct known_signal *signal, struct cell_plan plan,
+                            struct error *error)
 {
-    struct direct_msd msd = direct_msd_make(PREMOD_BESSEL6, plan.window_bits, plan.tuning);
-    const size_t length = (size_t)plan.window_bits * SAMPLES_PER_BIT << plan.window_bits;
-    float complex *references = must_allocate(length, sizeof *references);
-    for (size_t i = 0; i < length; i++)
-        references[i] = (float complex)msd.references[i];
-    const float *ours = block.margins;
-    block.margins = must_allocate(BITS, sizeof(float));
-
-    bool ok = gpu_time_baseline(plan.window_bits, (const float *)references, block, CELLS, seconds,
-                                error);
-    for (size_t bit = 0; ok && bit < BITS; bit++)
-        if (!(fabsf(block.margins[bit] - ours[bit]) < 2e-3f))
-            ok = error_set(error, "the kernels disagree on bit %zu", bit);
-    free(block.margins);
-    free(references);
-    direct_msd_free(&msd);
-    return ok;
-}
-
-static bool compare_kernels(struct detector_slot block, struct error *error)
-{
-    printf("%-8s%12s%14s%8s\n", "", "ours", "the paper's", "ratio");
-    for (int i = 0; i < TIMED_PLANS; i++) {
-        const struct cell_plan plan = timed_plan(i);
-        fill_block(block, CELLS, plan, 1);
-        double ours_s;
-        if (!gpu_time_kernel(PREMOD_BESSEL6, block, CELLS, &ours_s, error))
-            return false;
+    const bool has_baseline = plan.window_bits >= 3 && plan.window_bits <= BASELINE_MAX_WINDOW_BITS;
+    struct timing ours = {0};
+    struct timing papers = {0};
+    const bool ok =
+        time_our_kernel(signal, plan.window_bits, &ours, error) &&
+        (!has_baseline ||
+         (time_papers_kernel(signal, plan.window_bits, &papers, error) &&
+          check_agreement(&ours, &papers, half_precision_tolerance(plan.window_bits), error)));
+    if (ok) {
         print_plan(plan, 8);
-        printf("%12.2f", BITS / ours_s / 1e9);
-        if (plan.window_bits >= 3 && plan.window_bits <= BASELINE_MAX_WINDOW_BITS) {
-            double baseline_s;
-            if (!time_baseline(plan, block, &baseline_s, error))
-                return false;
-            printf("%14.3f%8.1f", BITS / baseline_s / 1e9, baseline_s / ours_s);
-        }
+        printf("%8.2f%12.2e", ours.bits_per_s / 1e9, ours.error_rate);
+        if (has_baseline)
+            printf("%14.3f%12.2e%8.1f", papers.bits_per_s / 1e9, papers.error_rate,
+                   ours.bits_per_s / papers.bits_per_s);
         printf("\n");
     }
-    return true;
+    timing_free(&ours);
+    timing_free(&papers);
+    return ok;
 }
 
 static void print_trace(const struct block_trace *traces, size_t block_bits)
@@ -110,14 +87,12 @@ bool bench_gpu_detector(struct error *error)
         printf("\nDetector on a GPU: skipped, %s\n", error->text);
         return true;
     }
-    printf("\nKernel on %s, Gbit/s\n", device.name);
-    const struct detector_slot block = {
-        .samples = must_allocate(CELLS + DETECTOR_CONTEXT_CELLS, sizeof *block.samples),
-        .plans = must_allocate(CELLS + DETECTOR_CONTEXT_CELLS, sizeof *block.plans),
-        .margins = must_allocate(BITS, sizeof *block.margins)};
-    const bool ok = compare_kernels(block, error) && trace_back_end(error);
-    free(block.samples);
-    free(block.plans);
-    free(block.margins);
-    return ok;
+    printf("\nKernel on %s, Gbit/s and error rate at %.0f dB\n%-8s%8s%12s%14s%12s%8s\n",
+           device.name, KNOWN_EBN0_DB, "", "ours", "errors", "the paper's", "errors", "ratio");
+    struct known_signal signal = known_signal_make(SAMPLES_PER_BIT, GPU_TIMED_SAMPLES);
+    bool ok = true;
+    for (int i = 0; ok && i < TIMED_PLANS; i++)
+        ok = compare_kernels(&signal, timed_plan(i), error);
+    known_signal_free(&signal);
+    return ok && trace_back_end(error);
 }

@@ -56,12 +56,11 @@ int main(int argc, char **argv)
         const char *name;
         bool (*run)(struct error *error);
     } sections[] = {
-        {"kernels", bench_cpu_kernels},
-        {"cpu", bench_cpu_detector},
+        {"kernels", bench_cpu_kernels}, {"cpu", bench_cpu_detector},
 #ifdef BENCH_HAS_CUDA
         {"gpu", bench_gpu_detector},
 #endif
-        {"receiver", bench_receiver},
+        {"paper", bench_paper},         {"receiver", bench_receiver},
     };
 
     setvbuf(stdout, NULL, _IOLBF, 0);
@@ -79,6 +78,6 @@ int main(int argc, char **argv)
     }
     if (ran >= argc - 1)
         return 0;
-    fprintf(stderr, "bench: the sections are kernels, cpu, receiver and, with CUDA, gpu\n");
+    fprintf(stderr, "bench: the sections are kernels, cpu, paper, receiver and, with CUDA, gpu\n");
     return 2;
 }

@@ -6,11 +6,10 @@
 #include "dsp/numbers.h"
 #include "tests/support/link.h"
 
-double complex waveform_at(const struct phase_pulse *pulse, struct tuning tuning, int window_bits,
-                           unsigned bits, int sample)
+static double complex waveform_at_time(const struct phase_pulse *pulse, struct tuning tuning,
+                                       int window_bits, unsigned bits, double time_bits)
 {
-    const double time_bits = (sample + 0.5) / SAMPLES_PER_BIT;
-    const int now = sample / SAMPLES_PER_BIT;
+    const int now = (int)time_bits;
     double half_turns = 0;
     for (int bit = -1; bit <= now + 1; bit++) {
         // A bit shapes only its neighbours, and the one before the window only the first's start.
@@ -22,10 +21,16 @@ double complex waveform_at(const struct phase_pulse *pulse, struct tuning tuning
                  2 * (double)tuning.carrier_cycles_per_bit * time_bits));
 }
 
-struct direct_msd direct_msd_make(enum premod premod, int window_bits, struct tuning tuning)
+double complex waveform_at(const struct phase_pulse *pulse, struct tuning tuning, int window_bits,
+                           unsigned bits, int sample)
 {
-    const int bits = window_bits;
-    const int length = bits * SAMPLES_PER_BIT;
+    return waveform_at_time(pulse, tuning, window_bits, bits, (sample + 0.5) / SAMPLES_PER_BIT);
+}
+
+static struct direct_msd make_at_rate(enum premod premod, int bits, struct tuning tuning,
+                                      int samples_per_bit)
+{
+    const int length = bits * samples_per_bit;
     struct direct_msd msd = {bits, must_allocate((size_t)length << bits, sizeof(double complex))};
     struct phase_pulse pulse;
     phase_pulse_design(&pulse, premod);
@@ -35,10 +40,28 @@ struct direct_msd direct_msd_make(enum premod premod, int window_bits, struct tu
     for (unsigned candidate = 0; candidate < 1U << bits; candidate++)
         for (int sample = 0; sample < length; sample++, next++)
             for (unsigned ends = 0; ends < 4; ends++)
-                *next += waveform_at(&pulse, tuning, bits,
-                                     ends / 2 << (bits + 1) | candidate << 1 | ends % 2, sample) /
+                *next += waveform_at_time(&pulse, tuning, bits,
+                                          ends / 2 << (bits + 1) | candidate << 1 | ends % 2,
+                                          (sample + 0.5) / samples_per_bit) /
                          4;
     return msd;
+}
+
+struct direct_msd direct_msd_make(enum premod premod, int window_bits, struct tuning tuning)
+{
+    return make_at_rate(premod, window_bits, tuning, SAMPLES_PER_BIT);
+}
+
+float complex *direct_msd_references(enum premod premod, int window_bits, struct tuning tuning,
+                                     int samples_per_bit)
+{
+    struct direct_msd msd = make_at_rate(premod, window_bits, tuning, samples_per_bit);
+    const size_t count = (size_t)(window_bits * samples_per_bit) << window_bits;
+    float complex *references = must_allocate(count, sizeof *references);
+    for (size_t i = 0; i < count; i++)
+        references[i] = (float complex)msd.references[i];
+    direct_msd_free(&msd);
+    return references;
 }
 
 void direct_msd_free(struct direct_msd *msd)

@@ -19,6 +19,19 @@ double complex waveform_at(const struct phase_pulse *pulse, struct tuning tuning
 struct direct_msd direct_msd_make(enum premod premod, int window_bits, struct tuning tuning);
 void direct_msd_free(struct direct_msd *msd);
 
+// The references alone, in single precision and at any rate. The caller frees them.
+float complex *direct_msd_references(enum premod premod, int window_bits, struct tuning tuning,
+                                     int samples_per_bit);
+
+// How far a margin found in half precision may be from the true one, for samples of unit power.
+// A window's correlation is at most its number of samples, and a half rounds to 1 part in 2048.
+// Some dozens of roundings add up to half of one such part as a rule, and to four at the worst in
+// millions of bits. This allows eight. A wrong path or turn is out by about a whole bit's 7.
+static inline double half_precision_tolerance(int window_bits)
+{
+    return window_bits * SAMPLES_PER_BIT / 256.0;
+}
+
 // Sample n of a run of cells.
 double complex cell_sample(const struct cell_samples *cells, size_t n);
 
