@@ -1,101 +1,196 @@
-// A thread for each state and half a warp for each cell's run. Survivors pass between states by
-// shuffles, and each thread keeps its own state's leads in registers for the way back.
+// Eight threads for each cell's run, and a butterfly for each thread: the two states that share all
+// but their newest bit, which come from the same two survivors.
+//
+// The three bits that a thread's states share are the bits of its number, taken in an order that
+// rotates with each step. So a thread keeps one of its two survivors for the next step and swaps
+// only the other, with one neighbour. Its leads stay in registers for the way back.
+#include "dsp/kernels/msd.h"
 #include "dsp/kernels/trellis.h"
 #include "gpu/tile.cuh"
 
 namespace
 {
 
-constexpr int TILE_CELLS = 8;
-constexpr int THREADS = TILE_CELLS * TRELLIS_STATES;
-constexpr unsigned WHOLE_WARP = ~0U;
+constexpr int STATE_BITS = 4;
+constexpr int RUN_THREADS = TRELLIS_STATES / 2;
+constexpr int ROTATION_STEPS = STATE_BITS - 1;
+constexpr int TILE_CELLS = 16; // whole warps, within the 48 KB that a block has without asking
+constexpr int THREADS = TILE_CELLS * RUN_THREADS;
+constexpr int BLOCKS_PER_SM = 4; // leaves a thread 128 registers, 82 of them for leads
+// A step's states span four bits, from two before the step's own, and so give all four margins.
+constexpr int FIRST_MARGIN_STEP = 2;
+static_assert(RUN_THREADS * STATE_BITS == CELL_BITS, "each thread writes four margins");
 
-using trellis_tile = tile<TILE_CELLS, TRELLIS_LEAD_BITS, TRELLIS_TRAIL_BITS>;
+// Cell 0 is the context before the tile. Rows are padded against bank conflicts.
+struct tile {
+    padded_references references[TILE_CELLS + DETECTOR_CONTEXT_CELLS];
+    union {
+        float2 correlations[TILE_CELLS + DETECTOR_CONTEXT_CELLS][PATTERNS][CELL_BITS + 1];
+        // The final gains of the best path with each value of each four bits.
+        float gains[TILE_CELLS][RUN_THREADS + 1][TRELLIS_STATES + 4];
+    };
+};
 
-__device__ float at_state(int state, float value)
+// One value for each of a thread's two states.
+template <typename T> struct butterfly {
+    T kept, swapped;
+};
+
+// The bit of a thread's number that is the oldest of its states' at `step`, which may be negative.
+__device__ int oldest_bit_at(int step)
 {
-    return __shfl_sync(WHOLE_WARP, value, state, TRELLIS_STATES);
+    return RUN_THREADS / 2 >> (step + ROTATION_STEPS * CELL_BITS) % ROTATION_STEPS;
 }
 
-__device__ struct survivor at_state(int state, struct survivor own)
+// The kept state's newest bit is the same as its oldest. The swapped state has the other.
+__device__ int kept_state(int step)
 {
-    return {{at_state(state, own.reference.re), at_state(state, own.reference.im)},
-            at_state(state, own.base)};
-}
-
-// Returns the gains at the run's end. The run begins in the cell before its own.
-__device__ float run_forwards(trellis_tile &shared, const struct cell_plan *plans, int cell,
-                              int state, float leads[TRELLIS_KEPT_STEPS])
-{
-    const float *column = shared.column(cell * CELL_BITS);
-    const int turn = TURN_PHASORS + ((state & TRELLIS_OWN_BIT) != 0 ? 1 : 0);
-    struct trellis_step step = {};
-    struct carry carry = {};
+    int state = 0;
     UNROLLED
-    for (int bit = -TRELLIS_LEAD_BITS; bit < TRELLIS_KEPT_STEPS; bit++) {
-        if (bit % CELL_BITS == 0) {
-            const int now = 1 + cell + bit / CELL_BITS;
-            const struct references &references = shared.references[now];
-            carry = trellis_carry(plans[now].memory_bits,
-                                  complex_lanes_of(references.re[turn], references.im[turn]));
-        }
-        step =
-            trellis_extend(at_state(trellis_state_before(state, 0), step.survivor),
-                           at_state(trellis_state_before(state, 1), step.survivor),
-                           msd_load(column + bit, trellis_tile::STRIDE, state % PATTERNS), carry);
-        if (bit >= 0)
-            leads[bit] = step.lead;
+    for (int bit = 0; bit < STATE_BITS; bit++)
+        state = trellis_state_after(state, (threadIdx.x & oldest_bit_at(step + bit)) != 0);
+    return state;
+}
+
+__device__ float swap_after(int step, float value)
+{
+    return __shfl_xor_sync(WHOLE_WARP, value, oldest_bit_at(step));
+}
+
+__device__ struct survivor swap_after(int step, struct survivor own)
+{
+    return {{swap_after(step, own.reference.re), swap_after(step, own.reference.im)},
+            swap_after(step, own.base)};
+}
+
+// A warp takes a cell, so every row of samples is one coalesced load.
+__device__ void correlate(tile &shared, const struct waveform *waveform, struct detector_slot block,
+                          int cells)
+{
+    const unsigned with_context = cells + DETECTOR_CONTEXT_CELLS;
+    for (unsigned job = threadIdx.x; job < with_context * USED_PHASORS; job += THREADS) {
+        const unsigned cell = job / USED_PHASORS;
+        msd_tune(waveform, block.plans[cell].tuning, static_cast<int>(job % USED_PHASORS),
+                 &shared.references[cell]);
     }
-    return step.gains;
+    __syncthreads();
+
+    const int bit = static_cast<int>(threadIdx.x % CELL_BITS);
+    for (unsigned cell = threadIdx.x / CELL_BITS; cell < with_context;
+         cell += THREADS / CELL_BITS) {
+        float parts[2 * PATTERNS];
+        msd_correlate(&block.samples[cell], bit, &shared.references[cell], parts, 1);
+        UNROLLED
+        for (int pattern = 0; pattern < PATTERNS; pattern++)
+            shared.correlations[cell][pattern][bit] = {parts[pattern], parts[PATTERNS + pattern]};
+    }
+    __syncthreads();
 }
 
-// The best gains with the own bit 1, less the best with it 0.
-__device__ float margin_of(float gains, int state)
+// Takes a run across the first STEPS bits of a cell. The first is step FIRST of the run, whose own
+// cell begins at step 0. Gives the gains after the last.
+template <int FIRST, int STEPS>
+__device__ butterfly<float> run_forwards(const tile &shared, const struct cell_plan *plans,
+                                         int cell, butterfly<struct survivor> &survivors,
+                                         butterfly<float> leads[TRELLIS_KEPT_STEPS])
 {
+    const struct references &references = shared.references[cell];
+    struct carry carries[ROTATION_STEPS];
     UNROLLED
-    for (int bit = 1; bit < TRELLIS_STATES; bit *= 2)
-        if (bit != TRELLIS_OWN_BIT)
-            gains = fmaxf(gains, at_state(state ^ bit, gains));
-    return at_state(TRELLIS_OWN_BIT, gains) - at_state(0, gains);
+    for (int bit = 0; bit < ROTATION_STEPS; bit++) {
+        const int turn = TURN_PHASORS + ((kept_state(FIRST + bit) & TRELLIS_OWN_BIT) != 0 ? 1 : 0);
+        carries[bit] = trellis_carry(plans[cell].memory_bits,
+                                     complex_lanes_of(references.re[turn], references.im[turn]));
+    }
+
+    butterfly<float> gains = {};
+    // `phase` is the bit's place in the rotation, which must be a constant even where `bit` is not.
+    const auto cross = [&](int bit, int phase) {
+        const auto extend = [&](int state) {
+            const float2 correlation = shared.correlations[cell][state % PATTERNS][bit];
+            return trellis_extend(survivors.kept, survivors.swapped,
+                                  complex_lanes_of(correlation.x, correlation.y), carries[phase]);
+        };
+        const struct trellis_step kept = extend(kept_state(FIRST + phase));
+        const struct trellis_step swapped = extend(kept_state(FIRST + phase) ^ 1);
+        survivors = {kept.survivor, swap_after(FIRST + phase, swapped.survivor)};
+        gains = {kept.gains, swapped.gains};
+        if constexpr (FIRST >= 0)
+            leads[FIRST + bit] = {kept.lead, swapped.lead};
+    };
+
+    // Only the steps that leave leads in registers have to be unrolled.
+    constexpr int ROLLED_STEPS = FIRST < 0 ? STEPS - STEPS % ROTATION_STEPS : 0;
+    ROLLED
+    for (int bit = 0; bit < ROLLED_STEPS; bit += ROTATION_STEPS) {
+        UNROLLED
+        for (int phase = 0; phase < ROTATION_STEPS; phase++)
+            cross(bit + phase, phase);
+    }
+    UNROLLED
+    for (int bit = ROLLED_STEPS; bit < STEPS; bit++)
+        cross(bit, bit % ROTATION_STEPS);
+    return gains;
 }
 
-__device__ float step_backwards(float gains, float lead, int state)
+// The leads are those of the kept survivor over the swapped one.
+__device__ butterfly<float> step_backwards(int step, butterfly<float> gains, butterfly<float> leads)
 {
-    const int oldest = state & TRELLIS_OLDEST_BIT;
-    const int zero = trellis_state_after(state, 0);
-    const int one = trellis_state_after(state, 1);
-    return fmaxf(trellis_gains_from(oldest, at_state(zero, gains), at_state(zero, lead)),
-                 trellis_gains_from(oldest, at_state(one, gains), at_state(one, lead)));
+    const auto best_from = [&](int was_swapped) {
+        return fmaxf(trellis_gains_from(was_swapped, gains.kept, leads.kept),
+                     trellis_gains_from(was_swapped, gains.swapped, leads.swapped));
+    };
+    return {best_from(0), swap_after(step - 1, best_from(1))};
 }
 
-__global__ void __launch_bounds__(THREADS)
-    detect_tile(const struct waveform *__restrict__ waveform, struct detector_slot block, int cells)
+// The best gains with that bit of the state 1, less the best with it 0.
+__device__ float margin_of(const float gains[TRELLIS_STATES], int state_bit)
 {
-    __shared__ trellis_tile shared;
+    float best[2] = {gains[0], gains[TRELLIS_STATES - 1]};
+    UNROLLED
+    for (int state = 1; state < TRELLIS_STATES - 1; state++)
+        best[state >> state_bit & 1] = fmaxf(best[state >> state_bit & 1], gains[state]);
+    return best[1] - best[0];
+}
+
+__global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
+    decide_by_trellis(const struct waveform *__restrict__ waveform, struct detector_slot block,
+                      int cells)
+{
+    __shared__ tile shared;
     const int first_cell = static_cast<int>(blockIdx.x) * TILE_CELLS;
-    block = tile_of(block, first_cell);
+    block = block_from(block, first_cell);
     cells = min(TILE_CELLS, cells - first_cell);
-    shared.correlate<THREADS>(waveform, block, cells);
+    if (cells_for_trellis(block, cells) == 0)
+        return;
+    correlate(shared, waveform, block, cells);
 
     // Threads beyond the block's end repeat its last cell, since a shuffle needs the whole warp.
-    const int state = static_cast<int>(threadIdx.x) % TRELLIS_STATES;
-    const int own_cell = static_cast<int>(threadIdx.x) / TRELLIS_STATES;
-    const int cell = min(own_cell, cells - 1);
-    const bool writes = cell == own_cell && block.plans[1 + cell].window_bits == WINDOW_OF_TRELLIS;
+    const int run = static_cast<int>(threadIdx.x) / RUN_THREADS;
+    const int cell = 1 + min(run, cells - 1);
+    butterfly<struct survivor> survivors = {};
+    butterfly<float> leads[TRELLIS_KEPT_STEPS];
+    run_forwards<-TRELLIS_LEAD_BITS, CELL_BITS>(shared, block.plans, cell - 1, survivors, leads);
+    run_forwards<0, CELL_BITS>(shared, block.plans, cell, survivors, leads);
+    butterfly<float> gains = run_forwards<CELL_BITS, TRELLIS_TRAIL_BITS>(
+        shared, block.plans, cell + 1, survivors, leads);
+    __syncthreads(); // the gains take the correlations' place
 
-    float leads[TRELLIS_KEPT_STEPS];
-    float gains = run_forwards(shared, block.plans, cell, state, leads);
-    float kept = 0; // each thread keeps one margin in sixteen, so that they are written together
     UNROLLED
-    for (int bit = TRELLIS_KEPT_STEPS - 1; bit >= 0; bit--) {
-        if (bit < CELL_BITS) {
-            const float margin = margin_of(gains, state);
-            kept = bit % TRELLIS_STATES == state ? margin : kept;
-            if (bit % TRELLIS_STATES == 0 && writes)
-                block.margins[cell * CELL_BITS + bit + state] = kept;
+    for (int step = TRELLIS_KEPT_STEPS - 1; step >= 0; step--) {
+        if (step < CELL_BITS && step % STATE_BITS == FIRST_MARGIN_STEP) {
+            shared.gains[run][step / STATE_BITS][kept_state(step)] = gains.kept;
+            shared.gains[run][step / STATE_BITS][kept_state(step) ^ 1] = gains.swapped;
         }
-        gains = step_backwards(gains, leads[bit], state);
+        if (step > FIRST_MARGIN_STEP)
+            gains = step_backwards(step, gains, leads[step]);
     }
+    __syncwarp();
+
+    const float *own = shared.gains[run][threadIdx.x % RUN_THREADS];
+    if (run < cells && block.plans[cell].window_bits == WINDOW_OF_TRELLIS)
+        reinterpret_cast<float4 *>(block.margins)[threadIdx.x] = {
+            margin_of(own, 3), margin_of(own, 2), margin_of(own, 1), margin_of(own, 0)};
 }
 
 } // namespace
@@ -104,6 +199,6 @@ cudaError_t trellis_kernel_launch(const struct waveform *waveform, struct detect
                                   size_t cells, cudaStream_t stream)
 {
     const unsigned tiles = (cells + TILE_CELLS - 1) / TILE_CELLS;
-    detect_tile<<<tiles, THREADS, 0, stream>>>(waveform, block, static_cast<int>(cells));
+    decide_by_trellis<<<tiles, THREADS, 0, stream>>>(waveform, block, static_cast<int>(cells));
     return cudaGetLastError();
 }

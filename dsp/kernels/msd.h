@@ -1,9 +1,10 @@
-// The arithmetic of factored multi-symbol detection, for the CPU kernels and the CUDA kernel alike.
+// The arithmetic of factored multi-symbol detection, for the CPU and for CUDA alike.
 //
 // MSD correlates a window of N bits with all 2^N waveforms and keeps the best one's middle bit.
 // Here each bit is correlated just once, with the 8 patterns that it can have. A window's
 // correlation is a sum of those, each turned by the phase of the bits between it and the middle.
 // The sums on either side of the middle grow as trees, and only their join costs 2^N.
+// gpu/msd_window.cuh has the trees and the join again, in half precision.
 #pragma once
 
 #include "dsp/kernels/lanes.h"

@@ -35,8 +35,13 @@ double worst_difference_from_direct_msd(struct detector *detector, enum premod p
     return worst;
 }
 
-// A margin that the back end does not write stays NaN.
-static void run_block(struct detector *detector, int slot, size_t cells)
+double msd_tolerance(const struct detector *detector, int window_bits)
+{
+    return strcmp(detector->name, "cuda") == 0 ? half_precision_tolerance(window_bits)
+                                               : DIRECT_MSD_TOLERANCE;
+}
+
+void run_block(struct detector *detector, int slot, size_t cells)
 {
     struct error error;
     memset(detector->slots[slot].margins, 0xFF, cells * CELL_BITS * sizeof(float));
@@ -71,12 +76,10 @@ double share_unlike_direct_trellis(struct detector *detector, enum premod premod
     return unlike / (double)(cells * CELL_BITS);
 }
 
-double share_unlike_plain_cells(struct detector *detector, size_t cells, int window_bits)
+void fill_with_random_plans(struct detector_slot block, size_t cells, int window_bits)
 {
     static const int windows[] = {
         WINDOW_OF_TRELLIS, WINDOW_OF_TRELLIS, WINDOW_OF_TRELLIS, 1, 3, 7, 9};
-    const int slot = (int)(cells % DETECTOR_SLOTS);
-    const struct detector_slot block = detector->slots[slot];
     uint64_t seed = cells << 20;
     fill_with_noisy_signal(block.samples, cells + DETECTOR_CONTEXT_CELLS, (struct tuning){0, 0.7f},
                            (unsigned)cells);
@@ -88,6 +91,13 @@ double share_unlike_plain_cells(struct detector *detector, size_t cells, int win
                                             ? windows[random_at(seed++) % COUNT_OF(windows)]
                                             : window_bits;
     }
+}
+
+double share_unlike_plain_cells(struct detector *detector, size_t cells, int window_bits)
+{
+    const int slot = (int)(cells % DETECTOR_SLOTS);
+    const struct detector_slot block = detector->slots[slot];
+    fill_with_random_plans(block, cells, window_bits);
     run_block(detector, slot, cells);
 
     struct error error;
@@ -101,7 +111,7 @@ double share_unlike_plain_cells(struct detector *detector, size_t cells, int win
         run_block(plain, 0, 1);
         const double tolerance = alone.plans[1].window_bits == WINDOW_OF_TRELLIS
                                      ? TRELLIS_TOLERANCE
-                                     : DIRECT_MSD_TOLERANCE;
+                                     : msd_tolerance(detector, alone.plans[1].window_bits);
         for (size_t bit = 0; bit < CELL_BITS; bit++)
             unlike += !(fabs((double)(block.margins[cell * CELL_BITS + bit] - alone.margins[bit])) <
                         tolerance);
