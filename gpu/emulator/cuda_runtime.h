@@ -69,6 +69,11 @@ template <typename T> T __shfl_sync(unsigned, T value, int lane, int width)
     return value;
 }
 
+template <typename T> T __shfl_xor_sync(unsigned lanes, T value, int flipped)
+{
+    return __shfl_sync(lanes, value, static_cast<int>(threadIdx.x) ^ flipped, 32);
+}
+
 inline unsigned __ballot_sync(unsigned, bool vote)
 {
     const uint64_t *votes = emulator::offer_to_warp(vote);
