@@ -134,6 +134,15 @@ bool gpu_time_baseline(struct baseline_block block, size_t cells, double *second
     return bench.download(block.margins, margins, cells);
 }
 
+bool gpu_time_upload(const uint8_t *pinned, size_t bytes, double *seconds, struct error *error)
+{
+    Bench bench(error);
+    uint8_t *device = bench.upload(pinned, bytes);
+    *seconds = bench.median_seconds(
+        [&] { return cudaMemcpyAsync(device, pinned, bytes, cudaMemcpyHostToDevice); });
+    return bench.check(cudaSuccess);
+}
+
 bool gpu_trace_blocks(struct detector *detector, struct block_trace *traces, size_t blocks,
                       struct error *error)
 {

@@ -28,6 +28,9 @@ struct baseline_block {
 bool gpu_time_baseline(struct baseline_block block, size_t cells, double *seconds,
                        struct error *error);
 
+// The median time that pinned memory takes to go to the device.
+bool gpu_time_upload(const uint8_t *pinned, size_t bytes, double *seconds, struct error *error);
+
 // When one block's stages began and ended, from the start of the trace.
 struct block_trace {
     double upload_us, kernel_us, download_us, done_us;

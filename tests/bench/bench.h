@@ -10,6 +10,7 @@
 bool bench_cpu_kernels(struct error *error);
 bool bench_cpu_detector(struct error *error);
 bool bench_gpu_detector(struct error *error);
+bool bench_gpu_receiver(struct error *error);
 bool bench_paper(struct error *error);
 bool bench_receiver(struct error *error);
 

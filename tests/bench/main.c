@@ -58,7 +58,7 @@ int main(int argc, char **argv)
     } sections[] = {
         {"kernels", bench_cpu_kernels}, {"cpu", bench_cpu_detector},
 #ifdef BENCH_HAS_CUDA
-        {"gpu", bench_gpu_detector},
+        {"gpu", bench_gpu_detector},    {"bus", bench_gpu_receiver},
 #endif
         {"paper", bench_paper},         {"receiver", bench_receiver},
     };
@@ -78,6 +78,7 @@ int main(int argc, char **argv)
     }
     if (ran >= argc - 1)
         return 0;
-    fprintf(stderr, "bench: the sections are kernels, cpu, paper, receiver and, with CUDA, gpu\n");
+    fprintf(stderr,
+            "bench: the sections are kernels, cpu, paper, receiver and, with CUDA, gpu and bus\n");
     return 2;
 }
