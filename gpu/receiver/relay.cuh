@@ -1,24 +1,27 @@
 // Runs a recurrence in parallel, provided that it forgets.
 //
-// The stream is cut into legs at fixed places. Each leg's runner starts cold one leg early, and
+// The stream is cut into legs at fixed places. Each leg's runner starts cold some legs early, and
 // only its results on its own leg count. A runner that the job's end interrupts leaves its state
-// for the next job, so a short job costs few steps and a long one at most two legs' worth.
+// for the next job, so a short job costs few steps and a long one at most a run-up and a leg.
 #pragma once
 
 #include "gpu/receiver/stages.cuh"
 #include "gpu/receiver/team.cuh"
 
-constexpr int64_t DC_LEG_GROUPS = 512;     // twice the estimate's memory
-constexpr int64_t BAND_LEG_STEPS = 256;    // 16,000 bits, as long as any other stage's memory
-constexpr int64_t SEARCH_LEG_GROUPS = 128; // likewise
-constexpr int64_t SWING_LEG_CELLS = 256;   // eight times the hold's memory
+// More would shorten the longest run by little, and each step is taken this many times over.
+constexpr int64_t RUN_UP_LEGS = 8;
+
+constexpr int64_t DC_LEG_GROUPS = 512 / RUN_UP_LEGS;     // twice the estimate's memory
+constexpr int64_t BAND_LEG_STEPS = 256 / RUN_UP_LEGS;    // 16,000 bits, as any other stage's memory
+constexpr int64_t SEARCH_LEG_GROUPS = 128 / RUN_UP_LEGS; // likewise
+constexpr int64_t SWING_LEG_CELLS = 256 / RUN_UP_LEGS;   // eight times the hold's memory
 // For a recurrence that never forgets.
-constexpr int64_t ENDLESS_LEG = int64_t{1} << 60;
+constexpr int64_t ENDLESS_LEG = int64_t{1} << 56;
 
 // The most that have a part in so many items.
 constexpr int64_t legs_for(int64_t items, int64_t leg_items)
 {
-    return items == 0 ? 0 : leg_items == ENDLESS_LEG ? 1 : items / leg_items + 3;
+    return items == 0 ? 0 : leg_items == ENDLESS_LEG ? 1 : items / leg_items + RUN_UP_LEGS + 2;
 }
 
 struct leg {
@@ -32,7 +35,7 @@ struct leg {
 __device__ inline leg leg_of(range items, int64_t leg_items)
 {
     const int64_t index = items.first / leg_items + blockIdx.x;
-    const int64_t start = greater{}((index - 1) * leg_items, int64_t{0});
+    const int64_t start = greater{}((index - RUN_UP_LEGS) * leg_items, int64_t{0});
     const int64_t finish = (index + 1) * leg_items;
     return {index,
             {greater{}(items.first, start), lesser{}(items.end, finish)},

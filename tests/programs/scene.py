@@ -1,6 +1,7 @@
 """A capture that is put together piece by piece, and what `pcmfm demod` makes of it."""
 
 import json
+import os
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,8 @@ from transmitter import Bits, Samples, Transmitter, transmit
 
 BIT_RATE_HZ = 100_000
 FURTHEST_SLIP_BITS = 2000  # the count runs free in noise
+# Keys for every scene, so that another path through the receiver can be held to the same links.
+USUAL_SETTINGS = ["detector.backend=cpu", *os.environ.get("PCMFM_SET", "").split()]
 
 
 @dataclass
@@ -86,7 +89,7 @@ class Scene:
         """On the CPU, unless the settings say otherwise."""
         sample_rate = self.samples_per_bit * BIT_RATE_HZ
         flags = as_flags(format="cf32", sample_rate=sample_rate, bit_rate=BIT_RATE_HZ)
-        flags += as_sets(["detector.backend=cpu", "output.format=soft", *settings])
+        flags += as_sets([*USUAL_SETTINGS, "output.format=soft", *settings])
         with tempfile.TemporaryDirectory() as folder:
             report = Path(folder, "report.json")
             words = ["demod", "-", "-o", "-", "--report", report, *flags]

@@ -38,8 +38,9 @@ def test_each_window_at_56_megasamples(full_rate_capture, backend, window):
 @pytest.mark.parametrize(
     ("format", "sample_rate"), [("cf32", 10e6), ("ci8", 7.3e6), ("cu8", 4.1e6)]
 )
-def test_each_format_at_an_awkward_ratio(tmp_path, backend, format, sample_rate):
+@pytest.mark.parametrize("resampler", ["liquid", "fused"])
+def test_each_format_at_an_awkward_ratio(tmp_path, backend, resampler, format, sample_rate):
     capture = generate(
         tmp_path, BITS, format, sample_rate, 1e6, EBN0_DB, frequency_offset=-520e3, seed=2
     )
-    check_gate(capture, backend, 7, "signal.frequency_offset=-500k")
+    check_gate(capture, backend, 7, "signal.frequency_offset=-500k", f"resampler.kind={resampler}")
