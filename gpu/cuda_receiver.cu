@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <memory>
-#include <utility>
 
 #include "gpu/cuda_detector.h"
 #include "gpu/cuda_wait.cuh"
@@ -49,7 +48,7 @@ struct cuda_receiver : receiver {
     {
         started = arrived;
         return for_each_channel(
-            [&](device_channel &one) { return one.start_job(arrived, arrived, uploaded, error); });
+            [&](device_channel &one) { return one.start_job(arrived, uploaded, error); });
     }
 
     // The samples must not run past the ring's end.
@@ -57,8 +56,6 @@ struct cuda_receiver : receiver {
     {
         char *place = ring + arrived % ring_samples * sample_bytes;
         arrived += count;
-        for (device_channel &channel : channels)
-            channel.counter.samples += count;
         const char *doing = "uploading samples";
         return cuda_check(cudaMemcpyAsync(place, samples, count * sample_bytes,
                                           cudaMemcpyHostToDevice, upload_stream),
@@ -116,7 +113,7 @@ bool flush(struct receiver *base, struct error *error)
     const auto go_on = [&](device_channel &one) {
         return one.start_silent_job(receiver.arrived, receiver.uploaded, error);
     };
-    while (!receiver.for_each_channel([](device_channel &one) { return one.has_passed_the_end; }))
+    while (!receiver.for_each_channel([](device_channel &one) { return one.has_passed_the_end(); }))
         if (!receiver.for_each_channel(go_on) || !receiver.collect(0, error))
             return false;
     return receiver.for_each_channel([&](device_channel &one) { return one.restore(error); });
@@ -130,15 +127,12 @@ bool lose(struct receiver *base, uint64_t count, struct error *error)
     if (!receiver.select(error) || !flush(base, error))
         return false;
     receiver.arrived = receiver.started = receiver.flushed = 0;
-    return receiver.for_each_channel([&](device_channel &one) {
-        bit_counter_lose(&one.counter, count);
-        return one.reset(error);
-    });
+    return receiver.for_each_channel([&](device_channel &one) { return one.lose(count, error); });
 }
 
 struct input_energy take_input_energy(struct receiver *base)
 {
-    return std::exchange(from_base(base).channels.front().input, {});
+    return from_base(base).channels.front().take_input_energy();
 }
 
 void destroy(struct receiver *base)

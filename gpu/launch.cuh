@@ -3,6 +3,10 @@
 
 #include <cuda_runtime.h>
 
+#if defined(__NVCC__) && CUDART_VERSION < 11080
+#error "The GPU back end needs CUDA 11.8 or later. 'make CUDA=no' leaves it out."
+#endif
+
 template <typename... Parameters, typename... Arguments>
 cudaError_t launch_kernel(void (*kernel)(Parameters...), dim3 blocks, unsigned threads,
                           cudaStream_t stream, const Arguments &...arguments)

@@ -33,9 +33,9 @@ test-threads: PYTEST_FLAGS += -m threaded
 test-threads: test-programs $(BUILD)/tests/daemon/test_ring
 	$(BUILD)/tests/daemon/test_ring
 
-test-gpu-sanitizer: $(BUILD)/tests/gpu/test_cuda_detector
-	for tool in memcheck racecheck initcheck synccheck; do \
-	    compute-sanitizer --tool $$tool --error-exitcode 1 $< || exit; done
+test-gpu-sanitizer: $(filter $(BUILD)/tests/gpu/%,$(UNIT_TESTS))
+	for test in $^; do for tool in memcheck racecheck initcheck synccheck; do \
+	    compute-sanitizer --tool $$tool --error-exitcode 1 $$test || exit; done; done
 
 bench: $(BUILD)/bench
 	@$< $(SECTIONS)
@@ -53,7 +53,7 @@ C_FILES    := $(wildcard $(addsuffix /*.c,dsp dsp/* gpu daemon/* tests/*))
 CUDA_FILES := $(wildcard gpu/*.cu gpu/*/*.cu)
 HEADERS    := $(wildcard $(foreach folder,dsp dsp/* gpu gpu/* daemon/* tests/*,$(folder)/*.h $(folder)/*.cuh))
 
-lint: $(addprefix tidy/,$(C_FILES) $(if $(filter yes,$(CUDA)),$(CUDA_FILES)))
+lint: $(addprefix tidy/,$(C_FILES) $(CUDA_FILES))
 	@clang-format --dry-run -Werror $(C_FILES) $(CUDA_FILES) $(HEADERS)
 	shellcheck .ci/run
 	ruff check --no-cache .
@@ -65,8 +65,6 @@ lint: $(addprefix tidy/,$(C_FILES) $(if $(filter yes,$(CUDA)),$(CUDA_FILES)))
 tidy/%.c:
 	@clang-tidy --quiet $*.c -- $(LANGUAGE) $(call on_x86,-march=skylake-avx512)
 
-# Clang's own CUDA headers lag behind the toolkit's, so the few built-ins that we use are declared.
+# Clang's own CUDA headers lag behind the toolkit's, so it reads the emulator's.
 tidy/%.cu:
-	@clang-tidy --quiet $*.cu -- -std=c++17 -I. -xcuda --cuda-host-only -nocudainc -nocudalib \
-	    $(subst -I,-isystem,$(shell $(NVCC) --dryrun -c x.cu 2>&1 | sed -n 's/^.. INCLUDES=//p')) \
-	    -include gpu/builtins_for_lint.cuh -Wno-unknown-cuda-version -DPCMFM_CUDA_ARCHS=\"\"
+	@clang-tidy --quiet $*.cu -- -xc++ -std=c++17 -I. -Igpu/emulator -DPCMFM_CUDA_ARCHS=\"\"

@@ -6,6 +6,7 @@
 #include "gpu/bench/baseline_kernel.cuh"
 #include "gpu/cuda_check.cuh"
 #include "gpu/cuda_slots.cuh"
+#include "gpu/launch.cuh"
 
 namespace
 {
@@ -128,8 +129,8 @@ bool gpu_time_baseline(struct baseline_block block, size_t cells, double *second
                                                            CELL_BITS * 2 * block.samples_per_bit);
     float *margins = bench.upload(block.margins, bits);
     *seconds = bench.median_seconds([&] {
-        kernel<<<(bits + THREADS - 1) / THREADS, THREADS>>>(references, samples, bits, margins);
-        return cudaGetLastError();
+        return launch_kernel(kernel, (bits + THREADS - 1) / THREADS, THREADS, nullptr, references,
+                             samples, bits, margins);
     });
     return bench.download(block.margins, margins, cells);
 }

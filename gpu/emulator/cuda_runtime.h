@@ -189,3 +189,8 @@ constexpr auto cudaStreamCreateWithFlags = cudaSetDevice, cudaStreamDestroy = cu
 constexpr auto cudaStreamWaitEvent = cudaSetDevice, cudaStreamSynchronize = cudaSetDevice;
 constexpr auto cudaEventCreateWithFlags = cudaSetDevice, cudaEventDestroy = cudaSetDevice;
 constexpr auto cudaEventRecord = cudaSetDevice, cudaEventQuery = cudaSetDevice;
+
+// Only so that the linter can read the benchmark, which is never emulated.
+cudaError_t cudaEventCreate(cudaEvent_t *event);
+cudaError_t cudaEventSynchronize(cudaEvent_t event);
+cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end);

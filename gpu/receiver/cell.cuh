@@ -106,7 +106,7 @@ struct three_bits {
         UNROLLED
         for (int pair = 0; pair < PATTERNS / 2; pair++) {
             earlier[pair] = from_lane((own[pair] + own[pair | 4]) * forwards, lane - 1);
-            later[pair] = from_lane((own[2 * pair] + own[2 * pair + 1]) * backwards, lane + 1);
+            later[pair] = from_lane((own[pair << 1] + own[pair << 1 | 1]) * backwards, lane + 1);
         }
     }
 

@@ -1,6 +1,7 @@
 #include "gpu/receiver/channel.cuh"
 
 #include <algorithm>
+#include <utility>
 
 #include "gpu/cuda_wait.cuh"
 #include "gpu/kernels.cuh"
@@ -32,7 +33,7 @@ bool device_channel::prepare(const struct receiver_settings &settings, struct de
                     error) ||
         !layout_.prepare(settings, block_samples, error))
         return false;
-    bit_counter_init(&counter, &settings, layout_.step_samples(), sink);
+    bit_counter_init(&counter_, &settings, layout_.step_samples(), sink);
     for (slot &slot : slots_)
         if (!cuda_check(cudaMallocHost(&slot.result, layout_.most_result_bytes()),
                         "pinning host memory", error) ||
@@ -64,7 +65,7 @@ cudaError_t device_channel::queue_kernels(const job &job)
                              queue_last_pass, queue_verdicts})
         stage(queue);
 
-    const struct detection detection = counter.settings.detection;
+    const struct detection detection = counter_.settings.detection;
     const bool is_auto = detection.window_bits == WINDOW_AUTO;
     const bool is_trellis = detection.kind == DETECTOR_TRELLIS;
     const struct waveform *waveform = &job.design->waveform;
@@ -77,7 +78,7 @@ cudaError_t device_channel::queue_kernels(const job &job)
     return queue.result;
 }
 
-bool device_channel::start_job(int64_t end, int64_t arrived, cudaEvent_t uploaded,
+bool device_channel::queue_job(int64_t end, int64_t arrived, cudaEvent_t uploaded,
                                struct error *error)
 {
     const job job = layout_.job_for({position_, end}, arrived);
@@ -94,12 +95,23 @@ bool device_channel::start_job(int64_t end, int64_t arrived, cudaEvent_t uploade
            cuda_check(cudaEventRecord(slot.done, stream_), doing, error);
 }
 
+bool device_channel::start_job(int64_t arrived, cudaEvent_t uploaded, struct error *error)
+{
+    counter_.samples += arrived - position_;
+    return queue_job(arrived, arrived, uploaded, error);
+}
+
 bool device_channel::start_silent_job(int64_t arrived, cudaEvent_t uploaded, struct error *error)
 {
     const auto samples =
-        static_cast<int64_t>(SILENT_JOB_BITS * nominal_samples_per_bit(&counter.settings));
-    return has_passed_the_end ||
-           start_job(position_ + std::min(samples, block_samples_), arrived, uploaded, error);
+        static_cast<int64_t>(SILENT_JOB_BITS * nominal_samples_per_bit(&counter_.settings));
+    return has_passed_the_end_ ||
+           queue_job(position_ + std::min(samples, block_samples_), arrived, uploaded, error);
+}
+
+bool device_channel::has_passed_the_end() const
+{
+    return has_passed_the_end_;
 }
 
 // No bit has arrived, so none is delivered.
@@ -107,7 +119,7 @@ bool device_channel::rehearse(cudaEvent_t uploaded, struct error *error)
 {
     if (!save(error))
         return false;
-    while (!has_passed_the_end)
+    while (!has_passed_the_end_)
         if (!start_silent_job(0, uploaded, error) || !collect(0, error))
             return false;
     return restore(error);
@@ -115,15 +127,20 @@ bool device_channel::rehearse(cudaEvent_t uploaded, struct error *error)
 
 void device_channel::deliver(const slot &slot)
 {
-    input.energy += slot.result->input_energy;
-    input.samples += slot.measured_samples;
+    input_.energy += slot.result->input_energy;
+    input_.samples += slot.measured_samples;
     const float *margins = result_margins(slot.result);
     const struct cell_report *reports = result_reports(slot.result, slot.most_cells);
     const int64_t cells = slot.result->cells;
     for (int64_t cell = 0; cell < cells; cell++)
-        bit_counter_deliver(&counter, &reports[cell], &margins[cell * CELL_BITS]);
+        bit_counter_deliver(&counter_, &reports[cell], &margins[cell * CELL_BITS]);
     if (cells > 0)
-        has_passed_the_end = bit_counter_arrived_bits(&counter, &reports[cells - 1]) == 0;
+        has_passed_the_end_ = bit_counter_arrived_bits(&counter_, &reports[cells - 1]) == 0;
+}
+
+struct input_energy device_channel::take_input_energy()
+{
+    return std::exchange(input_, {});
 }
 
 bool device_channel::collect(int jobs_left, struct error *error)
@@ -140,20 +157,21 @@ bool device_channel::collect(int jobs_left, struct error *error)
 bool device_channel::save(struct error *error)
 {
     saved_position_ = position_;
-    has_passed_the_end = false;
-    bit_counter_save(&counter);
+    has_passed_the_end_ = false;
+    bit_counter_save(&counter_);
     return cuda_check(layout_.save(stream_), "saving a channel's state", error);
 }
 
 bool device_channel::restore(struct error *error)
 {
     position_ = saved_position_;
-    bit_counter_restore(&counter);
+    bit_counter_restore(&counter_);
     return cuda_check(layout_.restore(stream_), "restoring a channel's state", error);
 }
 
-bool device_channel::reset(struct error *error)
+bool device_channel::lose(uint64_t samples, struct error *error)
 {
+    bit_counter_lose(&counter_, samples);
     position_ = 0;
     return cuda_check(layout_.reset(stream_), "clearing a channel's state", error);
 }

@@ -25,26 +25,24 @@ class device_channel
     int64_t look_back_samples() const;
     void read_from(const void *ring, uint32_t mask);
 
-    // Once `uploaded` has happened, takes the run up to `end` samples. Those past `arrived` are
-    // silence.
-    bool start_job(int64_t end, int64_t arrived, cudaEvent_t uploaded, struct error *error);
+    // Once `uploaded` has happened, takes the run up to `arrived` samples.
+    bool start_job(int64_t arrived, cudaEvent_t uploaded, struct error *error);
     // Delivers the oldest jobs' decisions, until at most `jobs_left` are in flight.
     bool collect(int jobs_left, struct error *error);
 
     // These three need all jobs collected.
     bool save(struct error *error);
     bool restore(struct error *error);
-    bool reset(struct error *error);
+    bool lose(uint64_t samples, struct error *error);
 
     // For a flush: goes on into the silence after the input, unless it is past the end already.
     bool start_silent_job(int64_t arrived, cudaEvent_t uploaded, struct error *error);
+    bool has_passed_the_end() const;
 
     // Runs every kernel once, on silence, and leaves the channel cold.
     bool rehearse(cudaEvent_t uploaded, struct error *error);
 
-    struct bit_counter counter = {};
-    struct input_energy input = {};
-    bool has_passed_the_end = false;
+    struct input_energy take_input_energy();
 
   private:
     struct slot {
@@ -53,10 +51,15 @@ class device_channel
         int64_t most_cells, measured_samples;
     };
 
+    // Samples from `arrived` up to `end` are silence.
+    bool queue_job(int64_t end, int64_t arrived, cudaEvent_t uploaded, struct error *error);
     cudaError_t queue_kernels(const job &job);
     void deliver(const slot &slot);
 
     channel_layout layout_;
+    struct bit_counter counter_ = {};
+    struct input_energy input_ = {};
+    bool has_passed_the_end_ = false;
     int64_t block_samples_ = 0;
     cudaStream_t stream_ = nullptr;
     slot slots_[JOBS_IN_FLIGHT] = {};

@@ -105,6 +105,7 @@ struct steering_stage {
     device_ring<int> leaders;
     device_table<float> leg_merits; // two sets, used by turns
     device_ring<int> leg_leaders;
+    device_ring<float> carriers_bit_rates;
     device_ring<steering_state> legs, steerings;
     range scored, steered; // steps
 };

@@ -152,6 +152,7 @@ void channel_layout::lay_out_front_end(arena &arena, const job &longest)
     arena.take(stage.leaders, steps);
     arena.take(stage.leg_merits, legs_for(steps, BAND_LEG_STEPS), 2 * band_.carriers);
     arena.take(stage.leg_leaders, legs_for(steps, BAND_LEG_STEPS));
+    arena.take(stage.carriers_bit_rates, steps);
     arena.take(stage.legs, 1);
     arena.take(stage.steerings, steps);
     sample_source &steered = blank_.resampler.source;

@@ -31,7 +31,9 @@ __device__ complex_float raw_sample(const sample_source &source, uint32_t index)
 }
 
 // In the order of enum iq_format.
+// NOLINTBEGIN(bugprone-macro-parentheses): a template's name cannot take them
 #define FOR_EACH_FORMAT(kernel)                                                                    \
     {                                                                                              \
         kernel<IQ_CI16>, kernel<IQ_CF32>, kernel<IQ_CI8>, kernel<IQ_CU8>                           \
     }
+// NOLINTEND(bugprone-macro-parentheses)

@@ -92,6 +92,21 @@ __device__ band_choices trace_back(const steering_stage &stage, int64_t oldest)
     return {{at, stage.scores[oldest][at]}, {after, stage.scores[oldest + 1][after]}};
 }
 
+// A thread for each step.
+__global__ void __launch_bounds__(THREADS) decide_steps(THE_JOB)
+{
+    const steering_stage &stage = job.steering;
+    const int64_t step = stage.steered.first + item_index(1);
+    if (step >= stage.steered.end)
+        return;
+    const band_choices choices = trace_back(stage, step);
+    const band_choice before = step > 0 ? trace_back(stage, step - 1).own : band_choice{};
+    const int from_middle = band_decide(before, choices.own, choices.after) -
+                            static_cast<int>(stage.design->carriers / 2);
+    stage.carriers_bit_rates[step] =
+        static_cast<float>(from_middle) * stage.design->spacing_bit_rates;
+}
+
 // The steering's slack remembers without limit.
 struct steering_rule {
     struct input {
@@ -113,12 +128,7 @@ struct steering_rule {
 
     __device__ static input fetch(const struct job &job, int64_t step)
     {
-        const steering_stage &stage = job.steering;
-        const band_choices choices = trace_back(stage, step);
-        const band_choice before = step > 0 ? trace_back(stage, step - 1).own : band_choice{};
-        const int from_middle = band_decide(before, choices.own, choices.after) -
-                                static_cast<int>(stage.design->carriers / 2);
-        return {static_cast<float>(from_middle) * stage.design->spacing_bit_rates, step == 0};
+        return {job.steering.carriers_bit_rates[step], step == 0};
     }
 
     __device__ static void step(const struct job &job, state &last, input step)
@@ -154,6 +164,7 @@ void queue_steering(job_queue &queue)
     const steering_stage &stage = queue.job.steering;
     queue.run(score_steps, stage.scored.count(), THREADS, THREADS);
     queue.run(extend_band_paths, legs_for(stage.scored.count(), BAND_LEG_STEPS), THREADS, THREADS);
+    queue.run(decide_steps, stage.steered.count(), 1, THREADS);
     queue_relay<steering_rule>(queue, stage.steered.count());
     queue.run(mix_down, stage.steered.count(), stage.step_samples, THREADS);
 }
