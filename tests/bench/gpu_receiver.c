@@ -1,9 +1,8 @@
 // Times the whole receiver on a GPU, from pinned memory to decisions, beside a bare upload.
-#include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 
+#include "dsp/numbers.h"
 #include "gpu/bench/gpu_bench.h"
 #include "gpu/cuda_detector.h"
 #include "gpu/cuda_receiver.h"
@@ -15,15 +14,14 @@
 #define WORST_ERROR_RATE 5e-4
 
 enum {
-    BITS = 1 << 24, // 1.9 GB, beside which a pass's cold start and last flush are a few percent
+    BITS = 1 << 22, // 470 MB, several times any cache
     BLOCK_SAMPLES = 1 << 24,
 };
 
+// The signal is sent over and over. Its clock runs on from one lap into the next.
 struct trial {
     const struct test_signal *signal; // with its samples in pinned memory
     struct receiver *receiver;
-    uint64_t pass_first_sample;
-    int64_t pass_first_bit; // negative until it has come
     uint64_t sent_bits, right_bits;
     struct error *error;
     bool ok;
@@ -32,35 +30,21 @@ struct trial {
 static void count_right_bits(void *context, const struct decisions *decisions)
 {
     struct trial *trial = context;
-    if (decisions->margins[0] == 0 && decisions->link.channel_power == 0)
-        return; // it stands in for the sample that is lost between passes
-    const struct generator_settings *link = &trial->signal->settings;
-    if (trial->pass_first_bit < 0)
-        trial->pass_first_bit =
-            (int64_t)decisions->first_bit -
-            llround((decisions->first_sample - (double)trial->pass_first_sample) *
-                    link->bit_rate_hz / link->sample_rate_hz);
-    const uint64_t first = decisions->first_bit - (uint64_t)trial->pass_first_bit;
-    if (first > BITS - decisions->count)
-        return;
+    const size_t first = decisions->first_bit % BITS;
+    const size_t count = fewer(decisions->count, BITS - first);
     const uint8_t *sent = trial->signal->bits + first;
     unsigned right = 0;
-    for (size_t bit = 0; bit < decisions->count; bit++)
+    for (size_t bit = 0; bit < count; bit++)
         right += (decisions->margins[bit] > 0) == sent[bit];
     trial->right_bits += right;
 }
 
-// The loss at the end starts each pass cold.
-static void receive(void *context)
+// As many blocks are in flight after a lap as before it, so its time is that of the steady state.
+static void receive_lap(void *context)
 {
     struct trial *trial = context;
-    const struct test_signal *signal = trial->signal;
-    trial->pass_first_bit = -1;
-    trial->ok = trial->ok &&
-                trial->receiver->push(trial->receiver, signal->samples, signal->sample_count,
-                                      trial->error) &&
-                trial->receiver->lose(trial->receiver, 1, trial->error);
-    trial->pass_first_sample += signal->sample_count + 1;
+    trial->ok = trial->ok && trial->receiver->push(trial->receiver, trial->signal->samples,
+                                                   trial->signal->sample_count, trial->error);
     trial->sent_bits += BITS;
 }
 
@@ -69,11 +53,11 @@ static bool time_receiver(const char *name, const struct test_signal *signal,
 {
     struct trial trial = {.signal = signal, .error = error, .ok = true};
     const struct cuda_channel channel = {settings, {count_right_bits, &trial}};
-    trial.receiver = cuda_receiver_create(
-        &channel, 1, getenv("BS") ? (size_t)atol(getenv("BS")) : BLOCK_SAMPLES, 0, error);
+    trial.receiver = cuda_receiver_create(&channel, 1, BLOCK_SAMPLES, 0, error);
     if (!trial.receiver)
         return false;
-    const double seconds = median_seconds(receive, &trial);
+    const double seconds = median_seconds(receive_lap, &trial);
+    trial.ok = trial.ok && trial.receiver->flush(trial.receiver, error);
     receiver_destroy(trial.receiver);
     if (!trial.ok)
         return false;
