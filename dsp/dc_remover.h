@@ -1,7 +1,8 @@
 // Gathers a stream's samples into the groups from which its DC is estimated.
 #pragma once
 
-#include "dsp/kernels/kernels.h"
+#include <string.h>
+
 #include "dsp/rules/dc.h"
 
 // All zeros is a cold start.
@@ -9,10 +10,9 @@ struct dc_remover {
     float complex to_remove;
     struct dc_estimate estimate;
     float complex block_sums[DC_GROUP_BLOCKS];
-    size_t group_samples;
+    size_t blocks, samples_in_block;
 };
 
-// Takes samples from which `to_remove` has been taken, and may then change that. Their count is a
-// power of two, and the same in every call.
-void dc_remover_measure(struct dc_remover *remover, const struct kernels *kernels,
-                        size_t block_samples, const float complex *samples, size_t count);
+// Takes some `samples` as the sums of pieces that divide a block, and may then change `to_remove`.
+void dc_remover_take(struct dc_remover *remover, size_t block_samples,
+                     const float complex *piece_sums, size_t piece_samples, size_t samples);

@@ -2,10 +2,10 @@
 
 #include "dsp/resampling_filter.h"
 
-static float complex *samples_of(struct chunk *chunk)
-{
-    return chunk->with_past + WIDEST_LANES;
-}
+enum {
+    // Too much is done between chunks for the CPU to see that more will be wanted.
+    FETCH_AHEAD_CHUNKS = 2
+};
 
 void downconverter_design(struct downconverter *converter,
                           const struct front_end_settings *settings, const struct kernels *kernels)
@@ -16,10 +16,11 @@ void downconverter_design(struct downconverter *converter,
     *converter = (struct downconverter){
         .kernels = kernels,
         .format = settings->format,
-        .cycles_per_sample = cycles_per_sample,
+        .mixes = cycles_per_sample != 0,
+        .turn_per_chunk = cexp(2 * M_PI * CHUNK_SAMPLES * cycles_per_sample * (double complex)I),
         .dc_block_samples = settings->keeps_dc ? 0 : dc_block_samples(settings->samples_per_bit)};
     for (int i = 0; i < CHUNK_SAMPLES; i++)
-        converter->oscillator[i] = phasor(i * cycles_per_sample);
+        oscillator_set(&converter->oscillator, i, phasor(i * cycles_per_sample));
     converter->halvings =
         resampling_halvings(settings->samples_per_bit, settings->passband_bit_rates);
     const double shrinkage = ldexp(1, -converter->halvings);
@@ -27,66 +28,117 @@ void downconverter_design(struct downconverter *converter,
         settings->delay_samples * shrinkage + HALVER_PAST / 2.0 * (1 - shrinkage);
 }
 
-size_t downconverter_write(const struct downconverter *converter, struct downconverter_state *state,
-                           const void *raw, size_t count, double *energy)
+// Takes room for the output of a stage: in the next stage's chunk, or after the last in `output`.
+static float complex *claim_room(const struct downconverter *converter,
+                                 struct downconverter_state *state, int stage,
+                                 struct downconverted *output)
 {
+    const size_t count = converter->halvings > 0 ? CHUNK_SAMPLES / 2 : CHUNK_SAMPLES;
+    if (stage + 1 >= converter->halvings)
+        return output->samples + (output->count += count) - count;
+    struct chunk *next = &state->chunks[stage + 1];
+    return next->samples + (next->filled += count) - count;
+}
+
+static void halve_full_chunks(const struct downconverter *converter,
+                              struct downconverter_state *state, int stage,
+                              struct downconverted *output)
+{
+    for (; stage < converter->halvings && state->chunks[stage].filled == CHUNK_SAMPLES; stage++) {
+        struct chunk *chunk = &state->chunks[stage];
+        converter->kernels->halve(&chunk->halver, chunk->samples,
+                                  claim_room(converter, state, stage, output));
+        chunk->filled = 0;
+    }
+}
+
+struct raw_chunk {
+    enum iq_format format;
+    const void *samples;
+    const void *later; // a chunk that will be wanted soon, or this one again
+    float complex dc;
+};
+
+// Returns the chunk's energy.
+static float convert(const struct downconverter *converter, struct downconverter_state *state,
+                     struct raw_chunk raw, struct downconverted *output)
+{
+    const size_t block_samples = converter->dc_block_samples;
+    const double complex start = 1 + state->oscillator_less_one;
+    float complex piece_sums[CHUNK_SAMPLES / DC_SHORTEST_BLOCK_SAMPLES];
+    const struct downconversion job = {
+        .format = raw.format,
+        .piece_samples = block_samples > 0 ? fewer(block_samples, CHUNK_SAMPLES) : CHUNK_SAMPLES,
+        .piece_sums = piece_sums,
+        .dc = raw.dc,
+        .oscillator = converter->mixes ? &converter->oscillator : NULL,
+        .start = (float complex)start,
+        .halver = converter->halvings > 0 ? &state->chunks[0].halver : NULL,
+        .later_raw = raw.later};
+    const float energy =
+        converter->kernels->downconvert(&job, raw.samples, claim_room(converter, state, 0, output));
+    // In double precision, its size strays by under 1 % in a year at 200 MS/s.
+    state->oscillator_less_one = start * converter->turn_per_chunk - 1;
+    state->chunks[0].filled = 0;
+    if (block_samples > 0)
+        dc_remover_take(&state->dc, block_samples, piece_sums, job.piece_samples, CHUNK_SAMPLES);
+    halve_full_chunks(converter, state, 1, output);
+    return energy;
+}
+
+size_t downconverter_write(const struct downconverter *converter, struct downconverter_state *state,
+                           const void *raw, size_t count, double *energy,
+                           struct downconverted *output)
+{
+    const enum iq_format format = converter->format;
+    const size_t sample_bytes = iq_sample_bytes(format);
     struct chunk *chunk = &state->chunks[0];
-    const size_t room = CHUNK_SAMPLES - chunk->filled;
-    const size_t taken = fewer(count, room);
-    *energy += (double)converter->kernels->decode(converter->format, raw, taken,
-                                                  samples_of(chunk) + chunk->filled);
-    // Too much is done between chunks for the CPU to see that the next one will be wanted.
-    const size_t sample_bytes = iq_sample_bytes(converter->format);
-    const size_t end_byte = fewer(count, taken + CHUNK_SAMPLES) * sample_bytes;
-    for (size_t byte = taken * sample_bytes; byte < end_byte; byte += CACHE_LINE_BYTES)
-        __builtin_prefetch((const char *)raw + byte);
-    if (state->dc.to_remove != 0)
-        converter->kernels->subtract(samples_of(chunk) + chunk->filled, taken, state->dc.to_remove);
+    const size_t taken = fewer(count, CHUNK_SAMPLES - chunk->filled);
+    if (taken == CHUNK_SAMPLES) {
+        const size_t ahead = fewer(count - taken, (size_t)FETCH_AHEAD_CHUNKS * CHUNK_SAMPLES);
+        const struct raw_chunk in_place = {format, raw, (const uint8_t *)raw + ahead * sample_bytes,
+                                           state->dc.to_remove};
+        *energy += (double)convert(converter, state, in_place, output);
+        return taken;
+    }
+
+    float complex decoded[CHUNK_SAMPLES];
+    *energy += (double)converter->kernels->decode(format, raw, taken, decoded);
+    memcpy((uint8_t *)chunk->samples + chunk->filled * sample_bytes, raw, taken * sample_bytes);
     chunk->filled += taken;
+    if (chunk->filled == CHUNK_SAMPLES)
+        convert(converter, state,
+                (struct raw_chunk){format, chunk->samples, chunk->samples, state->dc.to_remove},
+                output);
     return taken;
 }
 
-// After two writes a rate holds nothing but zeros, and is passed over from then on. Otherwise,
+// The DC is taken off here, since the zeros have none.
+static void pad_raw_chunk(const struct downconverter *converter, struct downconverter_state *state,
+                          struct downconverted *output)
+{
+    const struct chunk *chunk = &state->chunks[0];
+    float complex padded[CHUNK_SAMPLES] = {0};
+    converter->kernels->decode(converter->format, chunk->samples, chunk->filled, padded);
+    for (size_t at = 0; at < chunk->filled; at++)
+        padded[at] -= state->dc.to_remove;
+    convert(converter, state, (struct raw_chunk){IQ_CF32, padded, padded, 0}, output);
+}
+
+// After two writes a stage holds nothing but zeros, and is passed over from then on. Otherwise,
 // ending a slow link's stream would take hundreds of millions of samples.
 void downconverter_write_silence(const struct downconverter *converter,
-                                 struct downconverter_state *state)
+                                 struct downconverter_state *state, struct downconverted *output)
 {
-    if (state->silent_writes / 2 <= converter->halvings)
-        state->entry = state->silent_writes++ / 2;
-    struct chunk *chunk = &state->chunks[state->entry];
-    memset(samples_of(chunk) + chunk->filled, 0,
+    const int stage = state->silent_writes / 2;
+    state->silent_writes += stage + 1 < converter->halvings;
+    if (stage == 0) {
+        pad_raw_chunk(converter, state, output);
+        return;
+    }
+    struct chunk *chunk = &state->chunks[stage];
+    memset(chunk->samples + chunk->filled, 0,
            (CHUNK_SAMPLES - chunk->filled) * sizeof(float complex));
     chunk->filled = CHUNK_SAMPLES;
-}
-
-static void measure_and_mix(const struct downconverter *converter,
-                            struct downconverter_state *state, float complex *samples)
-{
-    if (converter->dc_block_samples > 0)
-        dc_remover_measure(&state->dc, converter->kernels, converter->dc_block_samples, samples,
-                           CHUNK_SAMPLES);
-    if (converter->cycles_per_sample == 0)
-        return;
-    converter->kernels->mix(samples, CHUNK_SAMPLES, phasor(state->oscillator_cycles),
-                            converter->oscillator);
-    state->oscillator_cycles += CHUNK_SAMPLES * converter->cycles_per_sample;
-    state->oscillator_cycles -= (double)(int64_t)state->oscillator_cycles;
-}
-
-const float complex *downconverter_read(const struct downconverter *converter,
-                                        struct downconverter_state *state)
-{
-    struct chunk *chunk = &state->chunks[state->entry];
-    if (state->entry == 0 && chunk->filled == CHUNK_SAMPLES)
-        measure_and_mix(converter, state, samples_of(chunk));
-    for (; chunk->filled == CHUNK_SAMPLES; chunk++) {
-        chunk->filled = 0;
-        if (chunk == &state->chunks[converter->halvings])
-            return samples_of(chunk);
-        float complex *past = samples_of(chunk) - HALVER_PAST;
-        converter->kernels->halve(past, samples_of(&chunk[1]) + chunk[1].filled);
-        chunk[1].filled += HALVER_OUTPUTS;
-        memcpy(past, past + CHUNK_SAMPLES, HALVER_PAST * sizeof *past);
-    }
-    return NULL;
+    halve_full_chunks(converter, state, stage, output);
 }

@@ -11,33 +11,40 @@
 #include "dsp/stage_settings.h"
 
 enum {
-    CHUNK_SAMPLES = 2 * HALVER_OUTPUTS,
-    MAX_HALVINGS = 13, // from 100,000 samples a bit
+    MAX_HALVINGS = 13 // from 100,000 samples a bit
 };
 
 struct downconverter {
-    float complex oscillator[CHUNK_SAMPLES];
+    _Alignas(CACHE_LINE_BYTES) struct oscillator oscillator;
     const struct kernels *kernels;
     enum iq_format format;
-    double cycles_per_sample;
+    bool mixes;
+    double complex turn_per_chunk;
     size_t dc_block_samples; // or 0
     double delay_samples;    // how late the output is, in its own samples
     int halvings;
 };
 
+// The input of one halving.
 struct chunk {
-    // The end of the chunk before lies just ahead of `samples`, which starts on a cache line.
-    _Alignas(CACHE_LINE_BYTES) float complex with_past[WIDEST_LANES + CHUNK_SAMPLES];
+    // Those of the first are raw, and lie here only while they are too few.
+    _Alignas(CACHE_LINE_BYTES) float complex samples[CHUNK_SAMPLES];
+    struct halver halver;
     size_t filled;
 };
 
 // All zeros is the start of a stream.
 struct downconverter_state {
-    struct chunk chunks[1 + MAX_HALVINGS]; // one for each rate
+    struct chunk chunks[MAX_HALVINGS];
     struct dc_remover dc;
-    double oscillator_cycles;
-    int entry; // the chunk that is written to: the first, except for silence
+    double complex oscillator_less_one; // at the start of the next chunk
     int silent_writes;
+};
+
+// Where output is added: by each write at most half a chunk, or a whole one if nothing is halved.
+struct downconverted {
+    float complex *samples;
+    size_t count;
 };
 
 // With `swap_iq`, the output is left conjugated: that is cheaper to undo at a lower rate.
@@ -47,11 +54,8 @@ void downconverter_design(struct downconverter *converter,
 // Takes samples up to the end of a chunk, and returns how many. Their sum of |sample|^2 is added to
 // `energy`.
 size_t downconverter_write(const struct downconverter *converter, struct downconverter_state *state,
-                           const void *raw, size_t count, double *energy);
+                           const void *raw, size_t count, double *energy,
+                           struct downconverted *output);
 // Writes zeros instead, and ends the stream: only more zeros may follow.
 void downconverter_write_silence(const struct downconverter *converter,
-                                 struct downconverter_state *state);
-
-// To be called after each write. Gives CHUNK_SAMPLES of output, good until the next write, or NULL.
-const float complex *downconverter_read(const struct downconverter *converter,
-                                        struct downconverter_state *state);
+                                 struct downconverter_state *state, struct downconverted *output);

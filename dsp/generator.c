@@ -7,7 +7,7 @@
 #include "dsp/numbers.h"
 
 enum {
-    CHUNK_SAMPLES = 1024,
+    MADE_AT_ONCE = 1024,
     SPAN_PATTERNS = 1 << PULSE_SPAN_BITS,
     STEP_BITS = 9, // the nearest of 512 steps a bit is within 0.002 rad at h = 0.7
 };
@@ -28,7 +28,7 @@ struct generator {
     float span_cycles[SPAN_PATTERNS][1 << STEP_BITS];
 
     size_t chunk_left;
-    float complex chunk[CHUNK_SAMPLES];
+    float complex chunk[MADE_AT_ONCE];
 };
 
 static uint64_t as_fraction(double cycles)
@@ -62,10 +62,10 @@ static uint64_t take_bit(struct generator *generator)
 
 static void make_chunk(struct generator *generator)
 {
-    float cycles[CHUNK_SAMPLES];
+    float cycles[MADE_AT_ONCE];
     uint64_t phase = generator->phase;
     uint64_t bit_time = generator->bit_time;
-    for (size_t i = 0; i < CHUNK_SAMPLES; i++) {
+    for (size_t i = 0; i < MADE_AT_ONCE; i++) {
         cycles[i] = (float)(phase >> 40) * 0x1p-24f +
                     generator->span_cycles[generator->span][bit_time >> (64 - STEP_BITS)];
         phase += generator->phase_step;
@@ -77,11 +77,10 @@ static void make_chunk(struct generator *generator)
     generator->bit_time = bit_time;
 
     const struct kernels *kernels = generator->kernels;
-    kernels->modulate(cycles, CHUNK_SAMPLES, generator->signal_amplitude, generator->chunk);
+    kernels->modulate(cycles, MADE_AT_ONCE, generator->signal_amplitude, generator->chunk);
     if (generator->noise_rms > 0)
-        kernels->add_noise(&generator->noise, generator->noise_rms, CHUNK_SAMPLES,
-                           generator->chunk);
-    generator->chunk_left = CHUNK_SAMPLES;
+        kernels->add_noise(&generator->noise, generator->noise_rms, MADE_AT_ONCE, generator->chunk);
+    generator->chunk_left = MADE_AT_ONCE;
 }
 
 struct generator *generator_create(const struct generator_settings *settings,
@@ -128,7 +127,7 @@ void generator_fill(struct generator *generator, void *samples, size_t count)
             make_chunk(generator);
         const size_t taken = fewer(count, generator->chunk_left);
         generator->kernels->encode(generator->format,
-                                   &generator->chunk[CHUNK_SAMPLES - generator->chunk_left], taken,
+                                   &generator->chunk[MADE_AT_ONCE - generator->chunk_left], taken,
                                    next);
         generator->chunk_left -= taken;
         next += taken * iq_sample_bytes(generator->format);

@@ -27,3 +27,8 @@ static inline size_t iq_sample_bytes(enum iq_format format)
 {
     return format == IQ_CF32 ? 8 : format == IQ_CI16 ? 4 : 2;
 }
+
+static inline float iq_full_scale(enum iq_format format)
+{
+    return format == IQ_CF32 ? 1 : format == IQ_CI16 ? INT16_FULL_SCALE : INT8_FULL_SCALE;
+}

@@ -1,74 +1,76 @@
-// After the downconverter, one polyphase stage serves every ratio: liquid-dsp designs the filter
-// and computes each output as one dot product. The filter only has to protect the channel, a third
-// of the output's band, which keeps it to about five taps for each of its input samples.
+// After the downconverter, one polyphase stage serves every ratio, with one dot product for each
+// output. liquid-dsp designs the filter. It computes the products too, unless the kind is `fused`.
 #include "dsp/resampler.h"
 
 #include <liquid/liquid.h>
 
-#include "dsp/numbers.h"
-
-#define STOPBAND_DB 55.0f // as much as the channel filter gives
-// Of the lower of the two rates. It bounds the filter's length when the channel fills the band.
-#define NARROWEST_TRANSITION 0.15
+#include "dsp/resampling_filter.h"
 
 enum {
-    // Timing is then within 1/256 of an output sample, an error 48 dB down at the channel's edge.
-    PHASES_PER_OUTPUT = 128,
-    MAX_PHASES = 3 * PHASES_PER_OUTPUT, // at 2.5 samples a bit
-    MAX_TAPS = 256,                     // the widest channel needs 200
-    FRACTION_BITS = 32,
+    MAX_PHASES = 384,          // at 2.5 samples a bit
+    MAX_TAPS = 256,            // the widest channel needs 200
+    MAX_INPUTS_PER_OUTPUT = 6, // the widest channel again
+    LINE_SAMPLES = CACHE_LINE_BYTES / sizeof(float complex),
+    MAX_INPUTS = MAX_INPUTS_PER_OUTPUT * CELL_SAMPLES + 2 * MAX_TAPS + CHUNK_SAMPLES,
 };
 
 struct resampler_state {
     struct downconverter_state converter;
-    _Alignas(CACHE_LINE_BYTES) struct cell_samples cell;
-    float complex outputs[CELL_SAMPLES]; // the cell being made, in the order of time
-    float complex inputs[MAX_TAPS + CHUNK_SAMPLES];
-    size_t output_count, input_count;
-    uint64_t position; // of the next output's first tap in `inputs`, in fixed point
+    // Whole cache lines come and go, so that the downconverter's stores stay aligned.
+    _Alignas(CACHE_LINE_BYTES) float complex inputs[MAX_INPUTS];
+    size_t input_count;
+    uint64_t position; // of the next cell's first tap in `inputs`, in fixed point
 };
 
 struct resampler {
     struct resampler_state state, saved;
     struct downconverter converter;
-    float imaginary_sign;
-    uint64_t step; // inputs for each output, in fixed point
-    unsigned taps, phases;
-    dotprod_crcf bank[MAX_PHASES];
+    _Alignas(CACHE_LINE_BYTES) struct cell_samples cell;
+    enum resampler_kind kind;
+    size_t filter_taps; // the bank pads them with zeros
+    struct polyphase_bank bank;
+    dotprod_crcf products[MAX_PHASES];
 };
 
-static void size_filter(struct resampler *resampler, double samples_per_bit,
-                        double passband_bit_rates)
+static size_t rounded_up(size_t count, size_t multiple)
 {
-    const double band = fmin(samples_per_bit, SAMPLES_PER_BIT);
-    const double transition = fmax(band - 2 * passband_bit_rates, NARROWEST_TRANSITION * band);
-    const unsigned taps =
-        estimate_req_filter_len((float)fmin(transition / samples_per_bit, 0.5), STOPBAND_DB);
-    resampler->taps = (taps + 2) / 2 * 2; // even, and the estimate was rounded down
-    resampler->phases = (unsigned)ceil(PHASES_PER_OUTPUT * SAMPLES_PER_BIT / samples_per_bit);
-    resampler->step = (uint64_t)llround(ldexp(samples_per_bit / SAMPLES_PER_BIT, FRACTION_BITS));
+    return (count + multiple - 1) / multiple * multiple;
 }
 
 // Phase p gives the signal p / phases of a sample after tap number taps / 2 - 1.
-static bool design_bank(struct resampler *resampler, struct error *error)
+static void fill_phase(struct resampler *resampler, const struct resampling_filter *filter,
+                       size_t phase)
 {
-    const unsigned taps = resampler->taps;
-    const unsigned phases = resampler->phases;
-    const unsigned length = taps * phases + 1;
-    float *prototype = allocate_aligned(length * sizeof *prototype, error);
-    if (!prototype)
-        return false;
+    float taps[MAX_TAPS];
+    float *doubled = resampler->bank.doubled_taps + 2 * resampler->bank.taps * phase;
+    for (size_t tap = 0; tap < filter->taps; tap++)
+        taps[tap] = doubled[2 * tap] = doubled[2 * tap + 1] =
+            filter->response[(tap + 1) * filter->phases - phase];
+    if (resampler->kind == RESAMPLER_LIQUID)
+        resampler->products[phase] = dotprod_crcf_create(taps, filter->taps);
+}
 
-    const double cutoff = 0.5 / fmax(1, ldexp((double)resampler->step, -FRACTION_BITS));
-    liquid_firdes_kaiser(length, (float)(cutoff / phases), STOPBAND_DB, 0, prototype);
-    for (unsigned phase = 0; phase < phases; phase++) {
-        float coefficients[MAX_TAPS];
-        for (unsigned tap = 0; tap < taps; tap++)
-            coefficients[tap] = (float)(2 * cutoff) * prototype[(tap + 1) * phases - phase];
-        resampler->bank[phase] = dotprod_crcf_create(coefficients, taps);
-    }
-    free(prototype);
-    return true;
+static bool design_bank(struct resampler *resampler, const struct front_end_settings *settings,
+                        struct error *error)
+{
+    const double samples_per_bit = ldexp(settings->samples_per_bit, -resampler->converter.halvings);
+    const struct rate_change change = {samples_per_bit, SAMPLES_PER_BIT,
+                                       settings->passband_bit_rates};
+    struct resampling_filter filter;
+    if (!resampling_filter_design(&filter, change, error))
+        return false;
+    const size_t taps = rounded_up(filter.taps, POLYPHASE_TAP_GROUP);
+    resampler->filter_taps = filter.taps;
+    resampler->bank = (struct polyphase_bank){
+        .taps = taps,
+        .phases = filter.phases,
+        .step = (uint64_t)llround(ldexp(samples_per_bit / SAMPLES_PER_BIT, POSITION_FRACTION_BITS)),
+        .doubled_taps = allocate_aligned(2 * taps * filter.phases * sizeof(float), error),
+        .imaginary_sign = settings->swap_iq ? -1 : 1};
+    for (size_t phase = 0; resampler->bank.doubled_taps && phase < filter.phases; phase++)
+        fill_phase(resampler, &filter, phase);
+    free(filter.response);
+    return resampler->bank.doubled_taps != NULL;
 }
 
 struct resampler *resampler_create(const struct front_end_settings *settings,
@@ -77,11 +79,9 @@ struct resampler *resampler_create(const struct front_end_settings *settings,
     struct resampler *resampler = allocate_aligned(sizeof *resampler, error);
     if (!resampler)
         return NULL;
+    resampler->kind = settings->resampler;
     downconverter_design(&resampler->converter, settings, kernels);
-    resampler->imaginary_sign = settings->swap_iq ? -1 : 1;
-    size_filter(resampler, ldexp(settings->samples_per_bit, -resampler->converter.halvings),
-                settings->passband_bit_rates);
-    if (!design_bank(resampler, error)) {
+    if (!design_bank(resampler, settings, error)) {
         resampler_destroy(resampler);
         return NULL;
     }
@@ -91,9 +91,12 @@ struct resampler *resampler_create(const struct front_end_settings *settings,
 
 void resampler_destroy(struct resampler *resampler)
 {
-    for (unsigned phase = 0; resampler && phase < resampler->phases; phase++)
-        if (resampler->bank[phase])
-            dotprod_crcf_destroy(resampler->bank[phase]);
+    if (!resampler)
+        return;
+    for (size_t phase = 0; phase < resampler->bank.phases; phase++)
+        if (resampler->products[phase])
+            dotprod_crcf_destroy(resampler->products[phase]);
+    free(resampler->bank.doubled_taps);
     free(resampler);
 }
 
@@ -101,74 +104,82 @@ void resampler_reset(struct resampler *resampler)
 {
     struct resampler_state *state = memset(&resampler->state, 0, sizeof resampler->state);
     // Zeros before the first sample centre the first output on it.
-    state->input_count = resampler->taps / 2 - 1;
+    const size_t zeros = resampler->filter_taps / 2 - 1;
+    state->input_count = rounded_up(zeros, LINE_SAMPLES);
     // The half phase makes cutting the position short pick the nearest phase.
-    const double start = resampler->converter.delay_samples + 0.5 / resampler->phases;
-    state->position = (uint64_t)ldexp(start, FRACTION_BITS);
+    const double start = (double)(state->input_count - zeros) + resampler->converter.delay_samples +
+                         0.5 / (double)resampler->bank.phases;
+    state->position = (uint64_t)ldexp(start, POSITION_FRACTION_BITS);
 }
 
-// Fewer inputs than the filter is long are still needed, since resampler_next has returned NULL.
-static void take_chunk(struct resampler *resampler)
+// Less than a cell's inputs are left, since resampler_next has returned NULL.
+static struct downconverted drop_spent_inputs(struct resampler_state *state)
 {
-    struct resampler_state *state = &resampler->state;
-    const float complex *chunk = downconverter_read(&resampler->converter, &state->converter);
-    if (!chunk)
-        return;
-    const size_t first_needed = state->position >> FRACTION_BITS;
-    const size_t spent = fewer(first_needed, state->input_count);
+    const size_t first_needed = position_whole(state->position);
+    const size_t spent = fewer(first_needed, state->input_count) / LINE_SAMPLES * LINE_SAMPLES;
     const size_t kept = state->input_count - spent;
-    memmove(state->inputs, state->inputs + spent, kept * sizeof *chunk);
-    memmove(state->inputs + kept, chunk, CHUNK_SAMPLES * sizeof *chunk); // gcc inlines memcpy badly
-    state->position -= (uint64_t)spent << FRACTION_BITS;
-    state->input_count = kept + CHUNK_SAMPLES;
+    if (spent > 0)
+        memmove(state->inputs, state->inputs + spent, kept * sizeof *state->inputs);
+    state->position -= (uint64_t)spent << POSITION_FRACTION_BITS;
+    return (struct downconverted){state->inputs, kept};
 }
 
 size_t resampler_write(struct resampler *resampler, const void *raw, size_t count, double *energy)
 {
+    struct resampler_state *state = &resampler->state;
+    struct downconverted inputs = drop_spent_inputs(state);
     const size_t taken =
-        downconverter_write(&resampler->converter, &resampler->state.converter, raw, count, energy);
-    take_chunk(resampler);
+        downconverter_write(&resampler->converter, &state->converter, raw, count, energy, &inputs);
+    state->input_count = inputs.count;
     return taken;
 }
 
 void resampler_write_silence(struct resampler *resampler)
 {
-    downconverter_write_silence(&resampler->converter, &resampler->state.converter);
-    take_chunk(resampler);
+    struct resampler_state *state = &resampler->state;
+    struct downconverted inputs = drop_spent_inputs(state);
+    downconverter_write_silence(&resampler->converter, &state->converter, &inputs);
+    state->input_count = inputs.count;
+}
+
+static void resample_with_liquid(struct resampler *resampler)
+{
+    const struct polyphase_bank bank = resampler->bank;
+    uint64_t position = resampler->state.position;
+    float complex outputs[CELL_BITS][SAMPLES_PER_BIT];
+    for (size_t bit = 0; bit < CELL_BITS; bit++)
+        for (size_t i = 0; i < SAMPLES_PER_BIT; i++, position += bank.step)
+            dotprod_crcf_execute(resampler->products[polyphase_phase(&bank, position)],
+                                 resampler->state.inputs + position_whole(position),
+                                 &outputs[bit][i]);
+    for (size_t i = 0; i < SAMPLES_PER_BIT; i++) {
+        for (size_t bit = 0; bit < CELL_BITS; bit++) {
+            resampler->cell.re[i][bit] = crealf(outputs[bit][i]);
+            resampler->cell.im[i][bit] = cimagf(outputs[bit][i]) * bank.imaginary_sign;
+        }
+    }
 }
 
 const struct cell_samples *resampler_next(struct resampler *resampler)
 {
     struct resampler_state *state = &resampler->state;
-    if (state->input_count < resampler->taps)
+    const struct polyphase_bank *bank = &resampler->bank;
+    const uint64_t end = state->position + CELL_SAMPLES * bank->step;
+    if (position_whole(end) + bank->taps > state->input_count)
         return NULL;
-    const uint64_t end = (uint64_t)(state->input_count - resampler->taps + 1) << FRACTION_BITS;
-    const uint64_t step = resampler->step;
-    const uint64_t phases = resampler->phases;
-    uint64_t position = state->position;
-    size_t made = state->output_count;
-    for (; made < CELL_SAMPLES && position < end; made++, position += step)
-        dotprod_crcf_execute(resampler->bank[(uint32_t)position * phases >> FRACTION_BITS],
-                             state->inputs + (position >> FRACTION_BITS), &state->outputs[made]);
-    state->position = position;
-    state->output_count = made % CELL_SAMPLES;
-    if (made < CELL_SAMPLES)
-        return NULL;
-
-    const float imaginary_sign = resampler->imaginary_sign;
-    for (size_t i = 0; i < SAMPLES_PER_BIT; i++) {
-        for (size_t bit = 0; bit < CELL_BITS; bit++) {
-            const float complex output = state->outputs[bit * SAMPLES_PER_BIT + i];
-            state->cell.re[i][bit] = crealf(output);
-            state->cell.im[i][bit] = cimagf(output) * imaginary_sign;
-        }
-    }
-    return &state->cell;
+    if (resampler->kind == RESAMPLER_FUSED)
+        resampler->converter.kernels->resample(bank, state->inputs, state->position,
+                                               &resampler->cell);
+    else
+        resample_with_liquid(resampler);
+    state->position = end;
+    return &resampler->cell;
 }
 
 double resampler_step_samples(const struct resampler *resampler)
 {
-    return ldexp((double)resampler->step, resampler->converter.halvings - FRACTION_BITS);
+    return ldexp((double)resampler->bank.step,
+                 resampler->converter.halvings - POSITION_FRACTION_BITS);
 }
 
 void resampler_save(struct resampler *resampler)

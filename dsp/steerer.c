@@ -14,6 +14,7 @@ struct steerer_state {
     float complex oscillator[CHUNK_SAMPLES];
     struct band_search search;
     uint64_t samples_taken, steps_decided;
+    size_t samples_in_chunk;           // beyond those taken
     float steerings[REMEMBERED_STEPS]; // in bit rates
     double oscillator_cycles;
     _Alignas(CACHE_LINE_BYTES) float complex held[]; // HELD_STEPS, and then the search's carriers
@@ -112,23 +113,35 @@ static void search_newest_step(struct steerer *steerer)
     steer_towards(steerer, (float)from_middle * steerer->design.spacing_bit_rates);
 }
 
+static struct downconverted chunk_being_filled(const struct steerer *steerer)
+{
+    const struct steerer_state *state = steerer->state;
+    return (struct downconverted){held_at(steerer, state->samples_taken), state->samples_in_chunk};
+}
+
 size_t steerer_write(struct steerer *steerer, const void *raw, size_t count, double *energy)
 {
-    return downconverter_write(&steerer->converter, &steerer->state->converter, raw, count, energy);
+    struct steerer_state *state = steerer->state;
+    struct downconverted chunk = chunk_being_filled(steerer);
+    const size_t taken =
+        downconverter_write(&steerer->converter, &state->converter, raw, count, energy, &chunk);
+    state->samples_in_chunk = chunk.count;
+    return taken;
 }
 
 void steerer_write_silence(struct steerer *steerer)
 {
-    downconverter_write_silence(&steerer->converter, &steerer->state->converter);
+    struct downconverted chunk = chunk_being_filled(steerer);
+    downconverter_write_silence(&steerer->converter, &steerer->state->converter, &chunk);
+    steerer->state->samples_in_chunk = chunk.count;
 }
 
 const float complex *steerer_read(struct steerer *steerer)
 {
     struct steerer_state *state = steerer->state;
-    const float complex *chunk = downconverter_read(&steerer->converter, &state->converter);
-    if (!chunk)
+    if (state->samples_in_chunk < CHUNK_SAMPLES)
         return NULL;
-    memcpy(held_at(steerer, state->samples_taken), chunk, CHUNK_SAMPLES * sizeof *chunk);
+    state->samples_in_chunk = 0;
     state->samples_taken += CHUNK_SAMPLES;
     if (state->samples_taken % steerer->step_samples == 0)
         search_newest_step(steerer);

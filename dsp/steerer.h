@@ -18,9 +18,11 @@ struct steerer *steerer_create(const struct front_end_settings *settings, struct
 void steerer_destroy(struct steerer *steerer);
 void steerer_reset(struct steerer *steerer);
 
-// These three work as the downconverter's do, but the output is some hundreds of bits behind.
+// These two work as the downconverter's do.
 size_t steerer_write(struct steerer *steerer, const void *raw, size_t count, double *energy);
 void steerer_write_silence(struct steerer *steerer);
+// To be called after each write. Gives a chunk from some hundreds of bits before, good until the
+// next write, or NULL.
 const float complex *steerer_read(struct steerer *steerer);
 
 // The frequency that was moved to 0 Hz, at a sample given out in the last few hundred bits.

@@ -6,11 +6,18 @@
 #include "dsp/kernels/stream_kernels.h"
 #include "dsp/kernels/trellis_kernels.h"
 
+#if LANES > 1
+#include "dsp/kernels/front_kernels.h"
+#else
+#include "dsp/kernels/front_reference.h"
+#endif
+
 #define ALL_KERNELS                                                                                \
     {                                                                                              \
-        .decode = decode, .encode = encode, .sum = sum_samples, .subtract = subtract, .mix = mix,  \
-        .halve = halve, .modulate = modulate, .add_noise = add_noise, .project = project,          \
-        .filter = filter, .interpolate = interpolate, .mean_power = mean_power, .ripple = ripple,  \
-        .bends = bends, .tune = tune, .correlate = correlate, .detect = detect,                    \
-        .trellis = trellis, .fit = fit, .power_spectrum = power_spectrum, .find_peak = find_peak,  \
+        .decode = decode, .encode = encode, .downconvert = downconvert, .resample = resample,      \
+        .mix = mix, .halve = halve, .modulate = modulate, .add_noise = add_noise,                  \
+        .project = project, .filter = filter, .interpolate = interpolate,                          \
+        .mean_power = mean_power, .ripple = ripple, .bends = bends, .tune = tune,                  \
+        .correlate = correlate, .detect = detect, .trellis = trellis, .fit = fit,                  \
+        .power_spectrum = power_spectrum, .find_peak = find_peak,                                  \
     }

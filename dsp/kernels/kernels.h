@@ -11,14 +11,13 @@
 #include "dsp/error.h"
 #include "dsp/filter_taps.h"
 #include "dsp/iq_format.h"
+#include "dsp/kernels/front_jobs.h"
 #include "dsp/simd.h"
 #include "dsp/waveform.h"
 
 enum {
     WIDEST_LANES = 16,
     STRIP_BITS = 3 * CELL_BITS, // a cell between its two neighbours
-    HALVER_OUTPUTS = 128,
-    HALVER_PAST = 6,
     SPECTRUM_SCRATCH_PER_BIN = 4,
     PEAK_MAX_BINS = 2048,
     SAMPLE_RING_BITS = 128 * CELL_BITS,
@@ -75,15 +74,18 @@ struct kernels {
     float (*decode)(enum iq_format format, const void *raw, size_t count, float complex *samples);
     // The reverse; integers are rounded and clipped.
     void (*encode)(enum iq_format format, const float complex *samples, size_t count, void *raw);
-    // `count` is a multiple of WIDEST_LANES.
-    float complex (*sum)(const float complex *samples, size_t count);
-    void (*subtract)(float complex *samples, size_t count, float complex constant);
     // samples[i] *= start * oscillator[i]
     void (*mix)(float complex *samples, size_t count, float complex start,
                 const float complex *oscillator);
-    // Filters by (-1 0 9 16 9 0 -1) / 32 and keeps every other sample. It reads HALVER_PAST samples
-    // and two more for each of its HALVER_OUTPUTS.
-    void (*halve)(const float complex *samples, float complex *halved);
+
+    // Filters a chunk by (-1 0 9 16 9 0 -1) / 32, and keeps every other sample.
+    void (*halve)(struct halver *halver, const float complex *samples, float complex *halved);
+    // Decodes a chunk, takes off the DC, mixes and halves. It returns what `decode` does.
+    float (*downconvert)(const struct downconversion *job, const void *raw, float complex *out);
+    // Fills a cell. Each output is the dot product of the inputs from its position's whole part on,
+    // and the phase that its fraction picks.
+    void (*resample)(const struct polyphase_bank *bank, const float complex *inputs,
+                     uint64_t position, struct cell_samples *cell);
 
     // For these three, `count` is a multiple of WIDEST_LANES.
     // samples[i] = amplitude * exp(2 pi j cycles[i])

@@ -96,34 +96,6 @@ static void encode(enum iq_format format, const float complex *samples, size_t c
     }
 }
 
-static float complex sum_samples(const float complex *samples, size_t count)
-{
-    enum {
-        STEP = 2 * WIDEST_LANES // parts
-    };
-    float sums[STEP] = {0};
-    for (const float *parts = (const float *)samples; count > 0;
-         parts += STEP, count -= WIDEST_LANES) {
-        UNROLLED
-        for (size_t i = 0; i < STEP; i += LANES)
-            lanes_store(sums + i, lanes_load(sums + i) + lanes_load(parts + i));
-    }
-    UNROLLED
-    for (size_t left = STEP / 2; left >= 2; left /= 2)
-        for (size_t i = 0; i < left; i++)
-            sums[i] += sums[i + left];
-    return complex_of(sums[0], sums[1]);
-}
-
-static void subtract(float complex *samples, size_t count, float complex constant)
-{
-    float *parts = (float *)samples;
-    for (size_t i = 0; i < 2 * count; i += 2) {
-        parts[i] -= crealf(constant);
-        parts[i + 1] -= cimagf(constant);
-    }
-}
-
 static void mix(float complex *samples, size_t count, float complex start,
                 const float complex *oscillator)
 {
@@ -137,24 +109,6 @@ static void mix(float complex *samples, size_t count, float complex start,
         parts[i] = re * turn_re - im * turn_im;
         parts[i + 1] = re * turn_im + im * turn_re;
     }
-}
-
-static void halve(const float complex *samples, float complex *halved)
-{
-    // Once the samples are dealt into two piles, I and Q can be treated alike.
-    enum {
-        PAIRS = HALVER_OUTPUTS + HALVER_PAST / 2
-    };
-    float even[2 * PAIRS];
-    float odd[2 * PAIRS];
-    for (size_t pair = 0; pair < PAIRS; pair++) {
-        memcpy(&even[2 * pair], &samples[2 * pair], sizeof *samples);
-        memcpy(&odd[2 * pair], &samples[2 * pair + 1], sizeof *samples);
-    }
-    float *parts = (float *)halved;
-    for (size_t i = 0; i < 2 * (size_t)HALVER_OUTPUTS; i++)
-        parts[i] = odd[i + 2] / 2 + (even[i + 2] + even[i + 4]) * (9.0f / 32) -
-                   (even[i] + even[i + 6]) / 32;
 }
 
 // samples[i] += amplitudes[i] * exp(2 pi j cycles[i]), for WIDEST_LANES samples.

@@ -14,6 +14,8 @@ enum {
 
 struct workspace {
     float scratch[SPECTRUM_SCRATCH_PER_BIN * PEAK_MAX_BINS];
+    struct oscillator chunk_oscillator;
+    struct halver halver;
     struct cell_samples cell, out;
     struct sample_strip samples;
     struct correlation_strip correlations;
@@ -30,10 +32,12 @@ struct workspace {
 
 enum kernel {
     DECODE,
-    SUM,
-    SUBTRACT,
+    DOWNCONVERT,
+    DOWNCONVERT_MIXING,
     MIX,
     HALVE,
+    RESAMPLE,
+    RESAMPLE_IN_PHASE,
     FILTER,
     INTERPOLATE,
     BENDS,
@@ -47,10 +51,12 @@ enum kernel {
 };
 
 static const char *const kernel_names[KERNELS] = {[DECODE] = "decode, 896 ci16",
-                                                  [SUM] = "sum, 896",
-                                                  [SUBTRACT] = "subtract, 896",
+                                                  [DOWNCONVERT] = "downconvert, 256 ci16",
+                                                  [DOWNCONVERT_MIXING] = "  and mixing",
                                                   [MIX] = "mix, 896",
                                                   [HALVE] = "halve, 256",
+                                                  [RESAMPLE] = "resample, 14.1 a bit",
+                                                  [RESAMPLE_IN_PHASE] = "resample, 14 a bit",
                                                   [FILTER] = "filter",
                                                   [INTERPOLATE] = "interpolate",
                                                   [BENDS] = "bends, half a cell",
@@ -63,6 +69,27 @@ static const char *const kernel_names[KERNELS] = {[DECODE] = "decode, 896 ci16",
 
 static const struct tuning tuning = {.carrier_cycles_per_bit = 0.02f, .mod_index = 0.7f};
 
+static void downconvert(struct workspace *w, bool mixes)
+{
+    const struct downconversion job = {.format = IQ_CI16,
+                                       .piece_samples = CHUNK_SAMPLES / 2,
+                                       .piece_sums = (float complex *)w->results,
+                                       .oscillator = mixes ? &w->chunk_oscillator : NULL,
+                                       .halver = &w->halver,
+                                       .later_raw = (const uint8_t *)w->raw};
+    w->kernels->downconvert(&job, w->raw, w->stream);
+}
+
+static void resample(struct workspace *w, double samples_per_bit)
+{
+    const struct polyphase_bank bank = {.taps = 12,
+                                        .phases = 64,
+                                        .step =
+                                            (uint64_t)(0x1p32 * samples_per_bit / SAMPLES_PER_BIT),
+                                        .doubled_taps = w->numbers};
+    w->kernels->resample(&bank, w->oscillator, 0, &w->out);
+}
+
 static void run_kernel(void *context)
 {
     struct workspace *w = context;
@@ -71,17 +98,19 @@ static void run_kernel(void *context)
     case DECODE:
         kernels->decode(IQ_CI16, w->raw, RAW_SAMPLES, w->stream);
         break;
-    case SUM:
-        kernels->sum(w->stream, RAW_SAMPLES);
-        break;
-    case SUBTRACT:
-        kernels->subtract(w->stream, RAW_SAMPLES, 0);
+    case DOWNCONVERT:
+    case DOWNCONVERT_MIXING:
+        downconvert(w, w->kernel == DOWNCONVERT_MIXING);
         break;
     case MIX:
         kernels->mix(w->stream, RAW_SAMPLES, 1, w->oscillator);
         break;
     case HALVE:
-        kernels->halve(w->oscillator, w->stream);
+        kernels->halve(&w->halver, w->oscillator, w->stream);
+        break;
+    case RESAMPLE:
+    case RESAMPLE_IN_PHASE:
+        resample(w, w->kernel == RESAMPLE ? 14.1 : 14);
         break;
     case FILTER:
         kernels->filter(&w->samples, &w->taps, &w->out);

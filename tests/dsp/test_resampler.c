@@ -13,12 +13,18 @@ enum {
 
 static const double ratios[] = {2.5, 2.8, 4.8, 6.999, 7, 10.41667, 21.9, 24, 28, 36.269, 1234.5};
 
+static enum resampler_kind kind_under_test(void **state)
+{
+    return *(const enum resampler_kind *)*state;
+}
+
 // The largest distance of a cell from `gain` times a tone `bit_rates` above the offset.
 static double worst_error(struct front_end_settings settings, double bit_rates, double gain)
 {
     struct error error;
     settings.format = IQ_CF32;
-    settings.passband_bit_rates = 1.1;
+    if (settings.passband_bit_rates == 0)
+        settings.passband_bit_rates = 1.1;
     struct resampler *resampler =
         resampler_create(&settings, kernels_select(simd_best_level(), &error), &error);
     assert_non_null(resampler);
@@ -49,9 +55,9 @@ static double worst_error(struct front_end_settings settings, double bit_rates, 
 
 static void the_channel_passes_without_delay_at_any_ratio(void **state)
 {
-    (void)state;
     for (size_t i = 0; i < COUNT_OF(ratios); i++) {
-        const struct front_end_settings settings = {.samples_per_bit = ratios[i],
+        const struct front_end_settings settings = {.resampler = kind_under_test(state),
+                                                    .samples_per_bit = ratios[i],
                                                     .offset_cycles_per_sample = i % 2 ? 0.2137 : 0,
                                                     .swap_iq = i % 3 == 0};
         assert_near(worst_error(settings, 0.35, 1), 0, 0.01);
@@ -61,17 +67,32 @@ static void the_channel_passes_without_delay_at_any_ratio(void **state)
 
 static void the_slowest_link_passes_too(void **state)
 {
-    (void)state;
-    const struct front_end_settings settings = {.samples_per_bit = RECEIVER_MAX_SAMPLES_PER_BIT,
+    const struct front_end_settings settings = {.resampler = kind_under_test(state),
+                                                .samples_per_bit = RECEIVER_MAX_SAMPLES_PER_BIT,
                                                 .offset_cycles_per_sample = -0.4};
     assert_near(worst_error(settings, 0.35, 1), 0, 0.01);
 }
 
+// It has the longest filters, and the most inputs to a cell.
+static void the_widest_channel_passes_at_any_ratio(void **state)
+{
+    for (int step = 0; step < 100; step++) {
+        const struct sync_settings widest = {.mod_index_is_known = true,
+                                             .mod_index = RECEIVER_MAX_MOD_INDEX,
+                                             .input_samples_per_bit = 2.5 + step * 0.475};
+        const struct front_end_settings settings = {.resampler = kind_under_test(state),
+                                                    .samples_per_bit = widest.input_samples_per_bit,
+                                                    .passband_bit_rates =
+                                                        channel_half_width_bit_rates(&widest)};
+        assert_near(worst_error(settings, 0.8, 1), 0, 0.01);
+    }
+}
+
 static void aliases_are_more_than_50_db_down(void **state)
 {
-    (void)state;
     for (size_t i = 0; i < COUNT_OF(ratios); i++) {
-        const struct front_end_settings settings = {.samples_per_bit = ratios[i]};
+        const struct front_end_settings settings = {.resampler = kind_under_test(state),
+                                                    .samples_per_bit = ratios[i]};
         // A tone folds into the channel if it is near a rate that it passes through.
         const double rates[] = {SAMPLES_PER_BIT, ratios[i] / 2, ratios[i] / 4, ratios[i] / 64};
         for (size_t r = 0; r < COUNT_OF(rates); r++) {
@@ -85,12 +106,12 @@ static void aliases_are_more_than_50_db_down(void **state)
 
 static void silence_is_the_same_as_samples_of_zero(void **state)
 {
-    (void)state;
     enum {
         TONE_SAMPLES = 7777,
         CELLS = 2
     };
-    const struct front_end_settings settings = {.format = IQ_CF32,
+    const struct front_end_settings settings = {.resampler = kind_under_test(state),
+                                                .format = IQ_CF32,
                                                 .samples_per_bit = 345.6,
                                                 .offset_cycles_per_sample = 0.1,
                                                 .passband_bit_rates = 1.1};
@@ -119,11 +140,19 @@ static void silence_is_the_same_as_samples_of_zero(void **state)
 
 int main(void)
 {
+    enum resampler_kind liquid = RESAMPLER_LIQUID;
+    enum resampler_kind fused = RESAMPLER_FUSED;
+#define OF_EACH_KIND(test)                                                                         \
+    {#test ", liquid", test, NULL, NULL, &liquid},                                                 \
+    {                                                                                              \
+#test ", fused", test, NULL, NULL, &fused                                                  \
+    }
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(the_channel_passes_without_delay_at_any_ratio),
-        cmocka_unit_test(the_slowest_link_passes_too),
-        cmocka_unit_test(aliases_are_more_than_50_db_down),
-        cmocka_unit_test(silence_is_the_same_as_samples_of_zero),
+        OF_EACH_KIND(the_channel_passes_without_delay_at_any_ratio),
+        OF_EACH_KIND(the_slowest_link_passes_too),
+        OF_EACH_KIND(the_widest_channel_passes_at_any_ratio),
+        OF_EACH_KIND(aliases_are_more_than_50_db_down),
+        OF_EACH_KIND(silence_is_the_same_as_samples_of_zero),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -79,30 +79,6 @@ static void encode_rounds_and_clips(void **state)
     }
 }
 
-static void sum_and_subtract_take_every_sample(void **state)
-{
-    const struct kernels *kernels = kernels_under_test(state);
-    const float complex constant = complex_of(0.25f, -2);
-    for (size_t n = 0; n < COUNT_OF(awkward_lengths); n++) {
-        const size_t count = awkward_lengths[n];
-        const size_t summed = count / WIDEST_LANES * WIDEST_LANES;
-        float complex samples[LONGEST + 1];
-        for (int i = 0; i <= LONGEST; i++)
-            samples[i] = (float complex)exact_phasor(0.31 * i);
-        kernels->subtract(samples, count, constant);
-
-        double complex sum = 0;
-        for (size_t i = 0; i <= LONGEST; i++) {
-            const double complex left =
-                exact_phasor(0.31 * (double)i) - (i < count ? (double complex)constant : 0);
-            assert_near(cabs((double complex)samples[i] - left), 0, 1e-6);
-            sum += i < summed ? left : 0;
-        }
-        assert_near(cabs((double complex)kernels->sum(samples, summed) - sum), 0,
-                    1e-5 * (double)count);
-    }
-}
-
 static void mix_multiplies(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
@@ -118,24 +94,6 @@ static void mix_multiplies(void **state)
             const double cycles = (size_t)i < awkward_lengths[n] ? 0.24 * i + 0.2 : 0.31 * i;
             assert_near(cabs((double complex)samples[i] - exact_phasor(cycles)), 0, 1e-6);
         }
-    }
-}
-
-static void halve_is_a_convolution(void **state)
-{
-    const struct kernels *kernels = kernels_under_test(state);
-    static const double taps[HALVER_PAST + 1] = {-1, 0, 9, 16, 9, 0, -1};
-    uint64_t seed = 4;
-    float complex samples[HALVER_PAST + 2 * HALVER_OUTPUTS];
-    float complex halved[HALVER_OUTPUTS];
-    for (size_t i = 0; i < COUNT_OF(samples); i++)
-        samples[i] = (float complex)exact_phasor(draw(&seed, 0, 1));
-    kernels->halve(samples, halved);
-    for (size_t i = 0; i < HALVER_OUTPUTS; i++) {
-        double complex sum = 0;
-        for (size_t tap = 0; tap < COUNT_OF(taps); tap++)
-            sum += taps[tap] / 32 * (double complex)samples[2 * i + tap];
-        assert_near(cabs((double complex)halved[i] - sum), 0, 1e-6);
     }
 }
 
@@ -265,9 +223,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         AT_EACH_SIMD_LEVEL(decode_takes_any_bytes_at_any_alignment),
         AT_EACH_SIMD_LEVEL(encode_rounds_and_clips),
-        AT_EACH_SIMD_LEVEL(sum_and_subtract_take_every_sample),
         AT_EACH_SIMD_LEVEL(mix_multiplies),
-        AT_EACH_SIMD_LEVEL(halve_is_a_convolution),
         AT_EACH_SIMD_LEVEL(modulate_is_the_complex_exponential),
         AT_EACH_SIMD_LEVEL(noise_is_white_and_gaussian),
         AT_EACH_SIMD_LEVEL(project_sums_along_a_line),
