@@ -34,7 +34,9 @@ static void append(struct block_queue *queue, const struct cell_samples *samples
                    const struct cell_report *report)
 {
     const struct detector_slot *slot = &queue->detector->slots[queue->filling];
-    slot->samples[queue->filled] = *samples;
+    // The C library copies with the widest vectors there are; inlined, it would be 16 bytes at a
+    // time.
+    memmove(&slot->samples[queue->filled], samples, sizeof *samples);
     slot->plans[queue->filled] = report->plan;
     queue->reports[queue->filling][queue->filled++] = *report;
 }

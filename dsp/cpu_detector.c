@@ -14,7 +14,8 @@ struct cpu_detector {
     struct detector base;
     const struct kernels *kernels;
     struct waveform waveform;
-    _Alignas(CACHE_LINE_BYTES) struct correlation_strip strip;
+    _Alignas(CACHE_LINE_BYTES) float strip_track[sizeof(struct correlation_strip) / sizeof(float) +
+                                                 (size_t)SLOT_CELLS * CELL_BITS];
     struct cell_samples samples[DETECTOR_SLOTS][SLOT_CELLS];
     struct trellis_batch batch;
     struct cell_plan plans[DETECTOR_SLOTS][SLOT_CELLS];
@@ -22,21 +23,20 @@ struct cpu_detector {
 };
 
 static void correlate_newest(struct cpu_detector *detector, struct detector_slot run, size_t cell,
-                             struct references *references)
+                             struct references *references, struct correlation_strip *strip)
 {
     detector->kernels->tune(&detector->waveform, run.plans[cell].tuning, references);
-    detector->kernels->correlate(&run.samples[cell], references, &detector->strip, STRIP_NEWEST);
+    detector->kernels->correlate(&run.samples[cell], references, strip, STRIP_NEWEST);
 }
 
 static void detect_by_msd(struct cpu_detector *detector, struct detector_slot run, size_t cells)
 {
     struct references references[2]; // by turns the newest cell's and the middle one's
     for (size_t newest = 0; newest < cells + DETECTOR_CONTEXT_CELLS; newest++) {
-        strip_advance(detector->strip.re, PATTERNS);
-        strip_advance(detector->strip.im, PATTERNS);
-        correlate_newest(detector, run, newest, &references[newest % 2]);
+        struct correlation_strip *strip = strip_slid(detector->strip_track, newest);
+        correlate_newest(detector, run, newest, &references[newest % 2], strip);
         if (newest >= DETECTOR_CONTEXT_CELLS)
-            detector->kernels->detect(&detector->strip, &references[(newest - 1) % 2],
+            detector->kernels->detect(strip, &references[(newest - 1) % 2],
                                       run.plans[newest - 1].window_bits,
                                       &run.margins[(newest - DETECTOR_CONTEXT_CELLS) * CELL_BITS]);
     }
@@ -45,15 +45,15 @@ static void detect_by_msd(struct cpu_detector *detector, struct detector_slot ru
 static void detect_by_trellis(struct cpu_detector *detector, struct detector_slot run, size_t cells)
 {
     struct trellis_batch *batch = &detector->batch;
+    struct correlation_strip *strip = strip_slid(detector->strip_track, 0);
     for (size_t cell = 0; cell < cells + DETECTOR_CONTEXT_CELLS; cell++) {
         struct references references;
-        correlate_newest(detector, run, cell, &references);
+        correlate_newest(detector, run, cell, &references, strip);
         for (int bit = 0; bit < CELL_BITS; bit++) {
             for (int pattern = 0; pattern < PATTERNS; pattern++) {
-                batch->correlations[bit][pattern][cell] =
-                    detector->strip.re[pattern][STRIP_NEWEST + bit];
+                batch->correlations[bit][pattern][cell] = strip->re[pattern][STRIP_NEWEST + bit];
                 batch->correlations[bit][PATTERNS + pattern][cell] =
-                    detector->strip.im[pattern][STRIP_NEWEST + bit];
+                    strip->im[pattern][STRIP_NEWEST + bit];
             }
         }
         for (int bit = 0; bit < 2; bit++) {

@@ -77,8 +77,9 @@ static float convert(const struct downconverter *converter, struct downconverter
         .later_raw = raw.later};
     const float energy =
         converter->kernels->downconvert(&job, raw.samples, claim_room(converter, state, 0, output));
-    // In double precision, its size strays by under 1 % in a year at 200 MS/s.
-    state->oscillator_less_one = start * converter->turn_per_chunk - 1;
+    // A step of Newton's keeps its size at 1.
+    const double size_squared = creal(start * conj(start));
+    state->oscillator_less_one = start * converter->turn_per_chunk * (1.5 - size_squared / 2) - 1;
     state->chunks[0].filled = 0;
     if (block_samples > 0)
         dc_remover_take(&state->dc, block_samples, piece_sums, job.piece_samples, CHUNK_SAMPLES);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dsp/kernels/cell_kernels.h"
+#include "dsp/kernels/residual_kernels.h"
 #include "dsp/kernels/spectrum_kernels.h"
 #include "dsp/kernels/stream_kernels.h"
 #include "dsp/kernels/trellis_kernels.h"
@@ -18,6 +19,6 @@
         .mix = mix, .halve = halve, .modulate = modulate, .add_noise = add_noise,                  \
         .project = project, .filter = filter, .interpolate = interpolate,                          \
         .mean_power = mean_power, .ripple = ripple, .bends = bends, .tune = tune,                  \
-        .correlate = correlate, .detect = detect, .trellis = trellis, .fit = fit,                  \
-        .power_spectrum = power_spectrum, .find_peak = find_peak,                                  \
+        .correlate = correlate, .detect = detect, .residual = residual, .trellis = trellis,        \
+        .fit = fit, .power_spectrum = power_spectrum, .find_peak = find_peak,                      \
     }

@@ -12,41 +12,54 @@ KERNEL_INLINE int strip_offset(int sample)
     return from_start % SAMPLES_PER_BIT * STRIP_BITS + from_start / SAMPLES_PER_BIT;
 }
 
-// Outputs `first` to `end` of LANES bits. Each tap takes one more input from either side, and the
-// rest are still in registers.
-KERNEL_INLINE void filter_rows(const float *restrict in, const float *restrict taps, int first,
-                               int end, float *restrict out)
+// The outputs of LANES bits; returns their energy. Each tap takes one more input from either side,
+// and the rest are still in registers.
+VECTOR_STEP lanes filter_step(const float *restrict in, const float *restrict taps,
+                              float *restrict out)
 {
     lanes sums[SAMPLES_PER_BIT];
     UNROLLED
-    for (int i = first; i < end; i++)
+    for (int i = 0; i < SAMPLES_PER_BIT; i++)
         sums[i] = lanes_load(in + strip_offset(i)) * taps[0];
     UNROLLED
     for (int away = 1; away <= FILTER_REACH_SAMPLES; away++) {
         UNROLLED
-        for (int i = first; i < end; i++)
+        for (int i = 0; i < SAMPLES_PER_BIT; i++)
             sums[i] += (lanes_load(in + strip_offset(i - away)) +
                         lanes_load(in + strip_offset(i + away))) *
                        taps[away];
     }
+    lanes energy = lanes_of(0);
     UNROLLED
-    for (ptrdiff_t i = first; i < end; i++)
-        lanes_store(out + i * CELL_BITS, sums[i]);
-}
-
-VECTOR_STEP void filter_step(const float *restrict in, const float *restrict taps,
-                             float *restrict out)
-{
-    filter_rows(in, taps, 0, SAMPLES_PER_BIT, out);
-}
-
-static void filter(const struct sample_strip *restrict strip,
-                   const struct filter_taps *restrict taps, struct cell_samples *restrict cell)
-{
-    for (int bit = 0; bit < CELL_BITS; bit += LANES) {
-        filter_step((const float *)strip->re + bit, taps->from_middle, (float *)cell->re + bit);
-        filter_step((const float *)strip->im + bit, taps->from_middle, (float *)cell->im + bit);
+    for (ptrdiff_t i = 0; i < SAMPLES_PER_BIT; i++) {
+        lanes_store(out + i * SAMPLE_RING_ROW, sums[i]);
+        energy += sums[i] * sums[i];
     }
+    return energy;
+}
+
+static float filter(struct sample_strip *restrict strip, const struct cell_samples *restrict newest,
+                    const struct filter_taps *restrict taps, struct sample_ring *restrict ring,
+                    size_t column)
+{
+    UNROLLED
+    for (int i = 0; i < SAMPLES_PER_BIT; i++) {
+        for (int bit = 0; bit < CELL_BITS; bit += LANES) {
+            lanes_store(&strip->re[i][STRIP_NEWEST + bit], lanes_load(&newest->re[i][bit]));
+            lanes_store(&strip->im[i][STRIP_NEWEST + bit], lanes_load(&newest->im[i][bit]));
+        }
+    }
+    float energies[CELL_BITS];
+    for (size_t bit = 0; bit < CELL_BITS; bit += LANES)
+        lanes_store(energies + bit,
+                    filter_step((const float *)strip->re + bit, taps->from_middle,
+                                (float *)ring->re + column + bit) +
+                        filter_step((const float *)strip->im + bit, taps->from_middle,
+                                    (float *)ring->im + column + bit));
+    lanes energy = lanes_of(0);
+    for (size_t bit = 0; bit < CELL_BITS; bit += LANES)
+        energy += lanes_load(energies + bit);
+    return lanes_sum(energy) * (1.0f / CELL_SAMPLES);
 }
 
 // Where consecutive samples lie in the ring, from a bit's first. A table saves ten divisions.

@@ -16,7 +16,7 @@ enum {
 
 // The end of the chunk before, in whatever form suits the kernel. All zeros is silence.
 struct halver {
-    float complex past[16];
+    float complex past[24];
 };
 
 // A phasor c + j s for each sample of a chunk, in the form that multiplies fastest.
@@ -31,7 +31,7 @@ struct downconversion {
     float complex *piece_sums; // gets the sum of each piece's samples, DC and all
     float complex dc;
     const struct oscillator *oscillator; // or NULL, not to mix
-    float complex start;                 // multiplies the oscillator
+    float complex start;                 // multiplies the oscillator; of size 1
     struct halver *halver;               // or NULL, not to halve
     const uint8_t *later_raw;            // a chunk to fetch into the cache meanwhile
 };

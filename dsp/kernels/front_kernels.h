@@ -5,79 +5,96 @@
 #include "dsp/kernels/packed.h"
 #include "dsp/memory.h"
 
-// The even and the odd samples of two vectors.
-struct dealt {
-    lanes even, odd;
+enum {
+    HALVER_DELAYS = HALVER_PAST / 2
 };
 
-KERNEL_INLINE struct dealt deal(lanes early, lanes late)
+// In transposed form the filter has the fewest delays, each of which is a shuffle. `delayed` is
+// what went into them last.
+KERNEL_INLINE lanes halve_step(lanes delayed[HALVER_DELAYS], lanes early, lanes late)
 {
-    return (struct dealt){packed_every_other(early, late, 0), packed_every_other(early, late, 1)};
-}
-
-KERNEL_INLINE lanes halve_step(struct dealt *past, struct dealt now)
-{
-    const lanes inner =
-        packed_delayed(past->even, now.even, 1) + packed_delayed(past->even, now.even, 2);
-    const lanes outer = now.even + packed_delayed(past->even, now.even, 3);
-    const lanes middle = packed_delayed(past->odd, now.odd, 2);
-    *past = now;
-    return middle * 0.5f + inner * (9.0f / 32) - outer * (1.0f / 32);
+    const lanes even = packed_every_other(early, late, 0);
+    const lanes odd = packed_every_other(early, late, 1);
+    const lanes outer = even * (-1.0f / 32);
+    const lanes inner = even * (9.0f / 32);
+    const lanes terms[HALVER_DELAYS] = {inner + odd * 0.5f, inner, outer};
+    lanes sum = outer;
+    UNROLLED
+    for (int i = 0; i < HALVER_DELAYS; i++) {
+        const lanes earlier = delayed[i];
+        delayed[i] = sum;
+        sum = packed_delayed(earlier, sum) + terms[i];
+    }
+    return sum;
 }
 
 static void halve(struct halver *halver, const float complex *samples, float complex *halved)
 {
-    struct dealt past;
-    memcpy(&past, halver, sizeof past);
-    for (size_t at = 0; at < CHUNK_SAMPLES; at += LANES) {
-        const struct dealt now =
-            deal(packed_load(samples + at), packed_load(samples + at + PACKED_SAMPLES));
-        packed_store(halved + at / 2, halve_step(&past, now));
-    }
-    memcpy(halver, &past, sizeof past);
+    lanes delayed[HALVER_DELAYS];
+    memcpy(delayed, halver, sizeof delayed);
+    for (size_t at = 0; at < CHUNK_SAMPLES; at += LANES)
+        packed_store(halved + at / 2, halve_step(delayed, packed_load(samples + at),
+                                                 packed_load(samples + at + PACKED_SAMPLES)));
+    memcpy(halver, delayed, sizeof delayed);
+}
+
+struct input_sums {
+    lanes energy, samples; // in the format's own units
+};
+
+// A vector's samples, less the DC, and mixed as if the oscillator started at 1.
+KERNEL_INLINE lanes take_samples(const struct downconversion *job, const uint8_t *raw, size_t at,
+                                 struct input_sums *sums)
+{
+    const lanes decoded = packed_decode(job->format, raw + at * iq_sample_bytes(job->format));
+    sums->energy += decoded * decoded;
+    sums->samples += decoded;
+    const lanes samples =
+        decoded * (1 / iq_full_scale(job->format)) - packed_of(crealf(job->dc), cimagf(job->dc));
+    return job->oscillator ? packed_turn(samples, lanes_load(job->oscillator->cosines[at]),
+                                         lanes_load(job->oscillator->signed_sines[at]))
+                           : samples;
+}
+
+// The oscillator's start comes in last, where there are half as many samples.
+KERNEL_INLINE lanes from_start(const struct downconversion *job, lanes samples)
+{
+    return job->oscillator ? packed_times(samples, job->start) : samples;
 }
 
 // No sample leaves the registers between its decoding and its halving.
-KERNEL_INLINE float downconvert_from(enum iq_format format, const struct downconversion job,
+KERNEL_INLINE float downconvert_from(enum iq_format format, struct downconversion job,
                                      const uint8_t *raw, float complex *restrict out)
 {
-    const size_t sample_bytes = iq_sample_bytes(format);
+    job.format = format;
     const float unit = 1 / iq_full_scale(format);
-    const lanes dc = packed_of(crealf(job.dc), cimagf(job.dc));
-    const lanes start_cosines = lanes_of(crealf(job.start));
-    const lanes start_sines = packed_of(-cimagf(job.start), cimagf(job.start));
-    struct dealt past = {0};
-    if (job.halver)
-        memcpy(&past, job.halver, sizeof past);
-
-    lanes energies[2] = {0};
-    for (size_t at = 0, piece = 0; at < CHUNK_SAMPLES; piece++) {
-        lanes sum = lanes_of(0);
-        for (const size_t end = at + job.piece_samples; at < end; at += LANES) {
-            lanes two[2];
-            UNROLLED
-            for (size_t i = 0, first = at; i < 2; i++, first += PACKED_SAMPLES) {
-                if (i * PACKED_SAMPLES * sample_bytes % CACHE_LINE_BYTES == 0)
-                    __builtin_prefetch(job.later_raw + first * sample_bytes);
-                const lanes decoded = packed_decode(format, raw + first * sample_bytes);
-                energies[i] += decoded * decoded;
-                sum += decoded;
-                two[i] = decoded * unit - dc;
-                if (job.oscillator)
-                    two[i] = packed_turn(packed_turn(two[i], start_cosines, start_sines),
-                                         lanes_load(job.oscillator->cosines[first]),
-                                         lanes_load(job.oscillator->signed_sines[first]));
-                if (!job.halver)
-                    packed_store(out + first, two[i]);
-            }
-            if (job.halver)
-                packed_store(out + at / 2, halve_step(&past, deal(two[0], two[1])));
-        }
-        job.piece_sums[piece] = packed_sum(sum) * unit;
+    lanes delayed[HALVER_DELAYS] = {0};
+    for (size_t i = 0; job.halver && i < HALVER_DELAYS; i++) {
+        const lanes past = packed_load(job.halver->past + i * PACKED_SAMPLES);
+        delayed[i] = job.oscillator ? packed_times(past, conjf(job.start)) : past;
     }
-    if (job.halver)
-        memcpy(job.halver, &past, sizeof past);
-    return lanes_sum(energies[0] + energies[1]) * unit * unit;
+
+    struct input_sums sums[2] = {0}; // two chains hide the adder's latency
+    for (size_t at = 0, piece = 0; at < CHUNK_SAMPLES; piece++) {
+        sums[0].samples = sums[1].samples = lanes_of(0);
+        for (const size_t end = at + job.piece_samples; at < end; at += LANES) {
+            for (size_t byte = 0; byte < LANES * iq_sample_bytes(format); byte += CACHE_LINE_BYTES)
+                __builtin_prefetch(job.later_raw + at * iq_sample_bytes(format) + byte);
+            const lanes early = take_samples(&job, raw, at, &sums[0]);
+            const lanes late = take_samples(&job, raw, at + PACKED_SAMPLES, &sums[1]);
+            if (job.halver) {
+                packed_store(out + at / 2, from_start(&job, halve_step(delayed, early, late)));
+            } else {
+                packed_store(out + at, from_start(&job, early));
+                packed_store(out + at + PACKED_SAMPLES, from_start(&job, late));
+            }
+        }
+        job.piece_sums[piece] = packed_sum(sums[0].samples + sums[1].samples) * unit;
+    }
+
+    for (size_t i = 0; job.halver && i < HALVER_DELAYS; i++)
+        packed_store(job.halver->past + i * PACKED_SAMPLES, from_start(&job, delayed[i]));
+    return lanes_sum(sums[0].energy + sums[1].energy) * unit * unit;
 }
 
 static float downconvert(const struct downconversion *job, const void *raw, float complex *out)

@@ -12,6 +12,7 @@
 #include "dsp/filter_taps.h"
 #include "dsp/iq_format.h"
 #include "dsp/kernels/front_jobs.h"
+#include "dsp/rules/residual.h"
 #include "dsp/simd.h"
 #include "dsp/waveform.h"
 
@@ -41,14 +42,24 @@ enum strip_place {
     STRIP_NEWEST = 2 * CELL_BITS,
 };
 
-// Moves rows of a strip on by a cell, which frees the newest place.
-static inline void strip_advance(float rows[][STRIP_BITS], int row_count)
+// A strip moves on by a cell without a copy: it slides CELL_BITS floats along a longer array. Each
+// row's newest place is then what had been the next row's oldest.
+static inline void *strip_slid(float *track, size_t cells)
 {
-    for (int row = 0; row < row_count; row++) {
-        memcpy(&rows[row][0], &rows[row][STRIP_MIDDLE], CELL_BITS * sizeof(float));
-        memcpy(&rows[row][STRIP_MIDDLE], &rows[row][STRIP_NEWEST], CELL_BITS * sizeof(float));
-    }
+    return track + cells * CELL_BITS;
 }
+
+struct decided_cell {
+    float margins[CELL_BITS];
+    const struct correlation_strip *correlations; // in its middle
+    struct tuning tuning;                         // that those were made with
+    float gain;
+};
+
+// z[k] conj(z[k - 1]) of a residual z; 0 where that has no such bits.
+struct bit_steps {
+    float re[CELL_BITS], im[CELL_BITS];
+};
 
 // Consecutive cells lie side by side here, since the trellis has to take a cell's bits in turn.
 struct trellis_batch {
@@ -103,9 +114,10 @@ struct kernels {
     // The bin with the greatest power[bin] - scale * handicaps[bin], of up to PEAK_MAX_BINS.
     size_t (*find_peak)(const float *power, const float *handicaps, float scale, size_t bins);
 
-    // Filters the strip's middle cell, without delay.
-    void (*filter)(const struct sample_strip *strip, const struct filter_taps *taps,
-                   struct cell_samples *cell);
+    // Puts a cell in the strip's newest place, and filters the middle one, without delay, into a
+    // `column` of the ring. It returns that one's mean power.
+    float (*filter)(struct sample_strip *strip, const struct cell_samples *newest,
+                    const struct filter_taps *taps, struct sample_ring *ring, size_t column);
     // Fills half a cell, from `first_bit` on, by cubic interpolation.
     void (*interpolate)(const struct sample_ring *ring, struct ring_position from,
                         struct cell_samples *cell, int first_bit);
@@ -124,6 +136,9 @@ struct kernels {
     // MSD's margins for the strip's middle cell.
     void (*detect)(const struct correlation_strip *strip, const struct references *references,
                    int window_bits, float margins[CELL_BITS]);
+    // Fills in all that a residual owes to the decisions.
+    void (*residual)(const struct decided_cell *cell, struct residual *sums,
+                     struct bit_steps *steps);
     // The trellis's margins for `cells` cells, from the batch's second column on.
     void (*trellis)(const struct trellis_batch *batch, int cells, float *margins);
     // How well each half of the strip's middle cell fits the references: the mean magnitude of

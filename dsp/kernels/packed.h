@@ -18,11 +18,10 @@ KERNEL_INLINE lanes packed_every_other(lanes early, lanes late, int first)
     return (lanes)_mm512_permutex2var_pd((__m512d)early, places, (__m512d)late);
 }
 
-// The vector that begins 1, 2 or 3 samples before `late`.
-KERNEL_INLINE lanes packed_delayed(lanes early, lanes late, int samples)
+// The vector that begins a sample before `late`.
+KERNEL_INLINE lanes packed_delayed(lanes early, lanes late)
 {
-    const __m512i places = _mm512_setr_epi64(8, 9, 10, 11, 12, 13, 14, 15) - samples;
-    return (lanes)_mm512_permutex2var_pd((__m512d)early, places, (__m512d)late);
+    return (lanes)_mm512_alignr_epi64((__m512i)late, (__m512i)early, PACKED_SAMPLES - 1);
 }
 
 KERNEL_INLINE lanes packed_within(lanes parts, float smallest, float largest)
@@ -49,12 +48,10 @@ KERNEL_INLINE lanes packed_every_other(lanes early, lanes late, int first)
     return (lanes)_mm256_permute4x64_pd(mingled, _MM_SHUFFLE(3, 1, 2, 0));
 }
 
-KERNEL_INLINE lanes packed_delayed(lanes early, lanes late, int samples)
+KERNEL_INLINE lanes packed_delayed(lanes early, lanes late)
 {
-    const lanes by_two = _mm256_permute2f128_ps(early, late, 0x21);
-    return samples == 1   ? _mm256_shuffle_ps(by_two, late, _MM_SHUFFLE(1, 0, 3, 2))
-           : samples == 3 ? _mm256_shuffle_ps(early, by_two, _MM_SHUFFLE(1, 0, 3, 2))
-                          : by_two;
+    return _mm256_shuffle_ps(_mm256_permute2f128_ps(early, late, 0x21), late,
+                             _MM_SHUFFLE(1, 0, 3, 2));
 }
 
 KERNEL_INLINE lanes packed_within(lanes parts, float smallest, float largest)
@@ -95,6 +92,12 @@ KERNEL_INLINE float complex packed_sum(lanes samples)
 KERNEL_INLINE lanes packed_turn(lanes samples, lanes cosines, lanes signed_sines)
 {
     return samples * cosines + packed_swapped(samples) * signed_sines;
+}
+
+KERNEL_INLINE lanes packed_times(lanes samples, float complex factor)
+{
+    return packed_turn(samples, lanes_of(crealf(factor)),
+                       packed_of(-cimagf(factor), cimagf(factor)));
 }
 
 // In the format's own units.

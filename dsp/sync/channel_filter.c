@@ -14,19 +14,6 @@ void channel_filter_design(struct filter_taps *filter, const struct sync_setting
         filter->from_middle[away] = 2 * cutoff * taps[FILTER_REACH_SAMPLES + away];
 }
 
-void channel_filter_run(const struct filter_taps *filter, const struct kernels *kernels,
-                        struct sample_strip *strip, const struct cell_samples *newest,
-                        struct cell_samples *filtered)
-{
-    strip_advance(strip->re, SAMPLES_PER_BIT);
-    strip_advance(strip->im, SAMPLES_PER_BIT);
-    for (int i = 0; i < SAMPLES_PER_BIT; i++) {
-        memcpy(&strip->re[i][STRIP_NEWEST], newest->re[i], sizeof newest->re[i]);
-        memcpy(&strip->im[i][STRIP_NEWEST], newest->im[i], sizeof newest->im[i]);
-    }
-    kernels->filter(strip, filter, filtered);
-}
-
 float channel_filter_noise_correlation(const struct filter_taps *filter, int lag)
 {
     float sum = 0;

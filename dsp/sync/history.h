@@ -4,10 +4,19 @@
 #include "dsp/rules/nominal_cells.h"
 #include "dsp/sync/model.h"
 
+enum {
+    STRIP_TRACK_CELLS = 32 // how far the filter's strip slides before it is moved back
+};
+
+// All zeros is empty.
 struct history {
+    _Alignas(CACHE_LINE_BYTES) float strip_track[sizeof(struct sample_strip) / sizeof(float) +
+                                                 (size_t)STRIP_TRACK_CELLS * CELL_BITS];
     struct sample_ring samples;
     struct nominal_cells cells;
     int64_t cell_count;
+    uint64_t cells_written;    // one more, from the first on
+    float unfiltered_steering; // of that one
 };
 
 // Where a cell begins in the ring of samples.
@@ -16,8 +25,10 @@ static inline size_t history_column(int64_t cell)
     return (uint64_t)cell * CELL_BITS % SAMPLE_RING_BITS;
 }
 
-void history_append(struct history *history, const struct kernels *kernels,
-                    const struct cell_samples *cell, float steering_bit_rates);
+// Takes a cell into the channel filter, which adds the one before it to the history.
+void history_write(struct history *history, const struct kernels *kernels,
+                   const struct filter_taps *taps, const struct cell_samples *cell,
+                   float steering_bit_rates);
 
 // Reads a cell `delay_samples` late; the cell after it must be there.
 void history_read(const struct history *history, const struct kernels *kernels, int64_t cell,

@@ -23,10 +23,9 @@ static void add_cell(struct refiner *refiner, struct signal_model *model, int pa
     const int64_t index = refiner->passes[pass].added_cells++;
     const bool measures = needs_measuring(refiner, pass, index);
     struct residual residual;
-    struct cell_steps unused;
     if (measures)
         residual = residual_measure(model, cells, index,
-                                    pass == 0 ? &RING_AT(refiner->steadier.ring, index) : &unused);
+                                    pass == 0 ? &RING_AT(refiner->steadier.ring, index) : NULL);
 
     const struct sums fine = measures ? fine_sums_of(cells, index, &residual) : passed_over;
     running_sums_add(&refiner->passes[pass].sums, index, &fine);

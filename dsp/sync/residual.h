@@ -5,6 +5,7 @@
 #include "dsp/rules/swing.h"
 #include "dsp/sync/model.h"
 
-// Also fills in the cell's steps.
+// The first pass has the cell's steps `kept`, for the steadier. The last gives NULL, and gets the
+// bends instead.
 struct residual residual_measure(struct signal_model *model, const struct timed_cells *cells,
-                                 int64_t index, struct cell_steps *steps);
+                                 int64_t index, struct cell_steps *kept);

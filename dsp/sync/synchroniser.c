@@ -9,10 +9,7 @@
 
 // Free of pointers, so that it can be copied; all zeros is a cold start.
 struct sync_state {
-    _Alignas(CACHE_LINE_BYTES) struct sample_strip unfiltered;
     struct history history;
-    float unfiltered_steering; // of the newest cell
-    bool filter_is_primed;
     struct coarse_search search;
     struct clock_ticks ticks;
     struct retimer retimer;
@@ -58,14 +55,8 @@ void synchroniser_reset(struct synchroniser *synchroniser)
 void synchroniser_write(struct synchroniser *synchroniser, const struct cell_samples *cell,
                         float steering_bit_rates)
 {
-    struct sync_state *state = &synchroniser->state;
-    const struct kernels *kernels = synchroniser->model.kernels;
-    _Alignas(CACHE_LINE_BYTES) struct cell_samples filtered;
-    channel_filter_run(&synchroniser->design.filter, kernels, &state->unfiltered, cell, &filtered);
-    if (state->filter_is_primed)
-        history_append(&state->history, kernels, &filtered, state->unfiltered_steering);
-    state->unfiltered_steering = steering_bit_rates;
-    state->filter_is_primed = true;
+    history_write(&synchroniser->state.history, synchroniser->model.kernels,
+                  &synchroniser->design.filter, cell, steering_bit_rates);
 }
 
 // Moves the last stage that can move, so that no stage runs far enough ahead to lap a ring.

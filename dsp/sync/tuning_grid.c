@@ -89,7 +89,6 @@ static void measure_on_noise(struct tuning_grid *grid, int carriers, struct sign
 {
     const struct kernels *kernels = model->kernels;
     struct noise_source source;
-    struct sample_strip strip = {0};
     noise_source_seed(&source, 0);
     *history = (struct history){0};
     grid->best_score_on_noise = 0;
@@ -100,16 +99,14 @@ static void measure_on_noise(struct tuning_grid *grid, int carriers, struct sign
             float complex stream[CELL_SAMPLES];
             struct cell_samples cell; // white noise is the same in any order
         } noise = {0};
-        struct cell_samples filtered;
         kernels->add_noise(&source, 1, CELL_SAMPLES, noise.stream);
-        channel_filter_run(filter, kernels, &strip, &noise.cell, &filtered);
-        history_append(history, kernels, &filtered, 0);
+        history_write(history, kernels, filter, &noise.cell, 0);
         if (made < lead_in_cells)
             continue;
 
         float scores[GRID_MAX_POINTS];
         grid->best_score_on_noise +=
-            tuning_grid_score(grid, model, history, made - 1, GRID_EVERYWHERE, scores) /
+            tuning_grid_score(grid, model, history, made - 2, GRID_EVERYWHERE, scores) /
             NOISE_CELLS;
         for (int at = 0; at < grid->point_count; at++) {
             const int mirror = (at / carriers + 1) * carriers - 1 - at % carriers;

@@ -25,6 +25,9 @@ struct workspace {
     float complex stream[RAW_SAMPLES], oscillator[RAW_SAMPLES];
     int16_t raw[2 * RAW_SAMPLES];
     float numbers[PEAK_MAX_BINS], results[PEAK_MAX_BINS];
+    struct decided_cell decided;
+    struct residual residual;
+    struct bit_steps steps;
     struct filter_taps taps;
     const struct kernels *kernels;
     int kernel;
@@ -45,6 +48,7 @@ enum kernel {
     CORRELATE,
     FIT,
     DETECT,
+    RESIDUAL,
     SPECTRUM,
     FIND_PEAK,
     KERNELS
@@ -64,6 +68,7 @@ static const char *const kernel_names[KERNELS] = {[DECODE] = "decode, 896 ci16",
                                                   [CORRELATE] = "correlate",
                                                   [FIT] = "fit",
                                                   [DETECT] = "detect, N = 7",
+                                                  [RESIDUAL] = "residual",
                                                   [SPECTRUM] = "spectrum, 2048 bins",
                                                   [FIND_PEAK] = "find peak, 2048 bins"};
 
@@ -113,7 +118,7 @@ static void run_kernel(void *context)
         resample(w, w->kernel == RESAMPLE ? 14.1 : 14);
         break;
     case FILTER:
-        kernels->filter(&w->samples, &w->taps, &w->out);
+        kernels->filter(&w->samples, &w->cell, &w->taps, &w->ring, 0);
         break;
     case INTERPOLATE:
         for (int bit = 0; bit < CELL_BITS; bit += HALF_CELL_BITS)
@@ -134,6 +139,9 @@ static void run_kernel(void *context)
     case DETECT:
         kernels->detect(&w->correlations, &w->references, 7, w->results);
         break;
+    case RESIDUAL:
+        kernels->residual(&w->decided, &w->residual, &w->steps);
+        break;
     case FIND_PEAK:
         kernels->find_peak(w->numbers, w->results, 1, PEAK_MAX_BINS);
         break;
@@ -148,16 +156,17 @@ bool bench_cpu_kernels(struct error *error)
     struct workspace *w = must_allocate(1, sizeof *w);
     waveform_design(&w->waveform, PREMOD_BESSEL6);
     fill_with_noisy_signal(&w->cell, 1, tuning, 1);
+    w->decided = (struct decided_cell){.correlations = &w->correlations, .tuning = tuning};
     for (int i = 0; i < RAW_SAMPLES; i++)
         w->oscillator[i] = I;
     for (int i = 0; i < PEAK_MAX_BINS; i++)
         w->numbers[i] = sinf((float)i);
 
-    printf("\nCPU kernels, ns for a cell of %d bits or the samples stated\n%-22s", CELL_BITS, "");
+    printf("\nCPU kernels, ns for a cell of %d bits or the samples stated\n%-24s", CELL_BITS, "");
     for (enum simd_level level = 0; level <= simd_best_level(); level++)
         printf("%10s", simd_level_name(level));
     for (w->kernel = 0; w->kernel < KERNELS; w->kernel++) {
-        printf("\n%-22s", kernel_names[w->kernel]);
+        printf("\n%-24s", kernel_names[w->kernel]);
         for (enum simd_level level = 0; level <= simd_best_level(); level++) {
             w->kernels = kernels_select(level, error);
             printf("%10.0f", 1e9 * median_seconds(run_kernel, w));

@@ -21,8 +21,21 @@ static void filter_is_a_convolution_without_delay(void **state)
         strip.im[n % SAMPLES_PER_BIT][n / SAMPLES_PER_BIT] = (float)draw(&seed, -1, 1);
     }
 
-    struct cell_samples cell;
-    kernels->filter(&strip, &taps, &cell);
+    struct sample_strip without_newest = strip;
+    struct cell_samples newest;
+    for (int i = 0; i < SAMPLES_PER_BIT; i++) {
+        for (int bit = 0; bit < CELL_BITS; bit++) {
+            newest.re[i][bit] = strip.re[i][STRIP_NEWEST + bit];
+            newest.im[i][bit] = strip.im[i][STRIP_NEWEST + bit];
+            without_newest.re[i][STRIP_NEWEST + bit] = without_newest.im[i][STRIP_NEWEST + bit] = 0;
+        }
+    }
+    const int column = 5 * CELL_BITS;
+    struct sample_ring *ring = must_allocate(1, sizeof *ring);
+    const float power = kernels->filter(&without_newest, &newest, &taps, ring, (size_t)column);
+    assert_memory_equal(&without_newest, &strip, sizeof strip);
+
+    double energy = 0;
     for (int n = 0; n < CELL_SAMPLES; n++) {
         double complex sum = 0;
         for (int tap = -FILTER_REACH_SAMPLES; tap <= FILTER_REACH_SAMPLES; tap++) {
@@ -31,8 +44,14 @@ static void filter_is_a_convolution_without_delay(void **state)
                    (double complex)complex_of(strip.re[at % SAMPLES_PER_BIT][at / SAMPLES_PER_BIT],
                                               strip.im[at % SAMPLES_PER_BIT][at / SAMPLES_PER_BIT]);
         }
-        assert_near(cabs(cell_sample(&cell, (size_t)n) - sum), 0, 2e-5);
+        const int i = n % SAMPLES_PER_BIT;
+        const int bit = column + n / SAMPLES_PER_BIT;
+        assert_near(cabs((double complex)complex_of(ring->re[i][bit], ring->im[i][bit]) - sum), 0,
+                    2e-5);
+        energy += pow(cabs(sum), 2);
     }
+    assert_near(power, energy / CELL_SAMPLES, 1e-4);
+    free(ring);
 }
 
 // The tone is near a deviation of h / 2, and fits the ring a whole number of times.
@@ -132,6 +151,58 @@ static void fit_is_the_mean_best_correlation_of_three_bits(void **state)
     direct_msd_free(&msd);
 }
 
+// The mean of z[k] conj(z[k - lag]), from the `first` k on.
+static double complex mean_step(const double complex z[CELL_BITS], int lag, int first)
+{
+    double complex sum = 0;
+    for (int k = first; k < RESIDUAL_END_BIT; k++)
+        sum += z[k] * conj(z[k - lag]);
+    return sum / (RESIDUAL_END_BIT - first);
+}
+
+static void the_residual_is_what_the_decided_bits_leave(void **state)
+{
+    uint64_t seed = 7;
+    struct correlation_strip strip;
+    struct decided_cell cell = {.correlations = &strip, .tuning = {-0.21f, 0.83f}, .gain = 0.5f};
+    for (size_t i = 0; i < sizeof strip / sizeof(float); i++)
+        ((float *)&strip)[i] = (float)draw(&seed, -1, 1);
+    int bits[CELL_BITS];
+    for (int k = 0; k < CELL_BITS; k++) {
+        cell.margins[k] = k == 9 ? 0 : (float)draw(&seed, -1, 1);
+        bits[k] = cell.margins[k] > 0;
+    }
+    struct residual found;
+    struct bit_steps steps;
+    kernels_under_test(state)->residual(&cell, &found, &steps);
+
+    double complex z[CELL_BITS] = {0};
+    double complex by_class[STEP_CLASSES] = {0};
+    double cycles = 0;
+    for (int k = RESIDUAL_FIRST_BIT; k < RESIDUAL_END_BIT; k++) {
+        const int pattern = 4 * bits[k - 1] + 2 * bits[k] + bits[k + 1];
+        z[k] = 0.5 * exact_phasor(-cycles) *
+               (double complex)complex_of(strip.re[pattern][STRIP_MIDDLE + k],
+                                          strip.im[pattern][STRIP_MIDDLE + k]);
+        cycles += -0.21 + (bits[k] - 0.5) * 0.83;
+        if (k >= RESIDUAL_FIRST_BIT + 2)
+            by_class[bits[k - 2] + 2 * bits[k - 1] + bits[k]] += z[k] * conj(z[k - 2]);
+    }
+    for (int k = 0; k < CELL_BITS; k++)
+        assert_near(cabs((double complex)complex_of(steps.re[k], steps.im[k]) -
+                         (k > 0 ? z[k] * conj(z[k - 1]) : 0)),
+                    0, 2e-5);
+    for (int i = 0; i < STEP_CLASSES; i++)
+        assert_near(cabs((double complex)found.steps[i] - by_class[i] / RESIDUAL_STEPS), 0, 1e-5);
+    const int first = RESIDUAL_FIRST_BIT + 4;
+    assert_near(cabs((double complex)found.after_one_bit - mean_step(z, 1, first)), 0, 1e-5);
+    assert_near(cabs((double complex)found.after_four_bits - mean_step(z, 4, first)), 0, 1e-5);
+    assert_near(found.after_twelve_bits, creal(mean_step(z, 12, RESIDUAL_FIRST_BIT + 12)), 1e-5);
+    const double ends = pow(cabs(z[first - 1]), 2) - pow(cabs(z[RESIDUAL_END_BIT - 1]), 2);
+    assert_near(found.power, creal(mean_step(z, 0, first)) + ends / 2 / (RESIDUAL_END_BIT - first),
+                1e-5);
+}
+
 // This covers the kernels tune, correlate and detect.
 static void factored_msd_is_the_direct_correlation(void **state)
 {
@@ -177,6 +248,7 @@ int main(void)
         AT_EACH_SIMD_LEVEL(power_and_ripple_are_moments_of_the_envelope),
         AT_EACH_SIMD_LEVEL(bends_are_the_first_harmonic_of_the_changes_of_frequency),
         AT_EACH_SIMD_LEVEL(fit_is_the_mean_best_correlation_of_three_bits),
+        AT_EACH_SIMD_LEVEL(the_residual_is_what_the_decided_bits_leave),
         AT_EACH_SIMD_LEVEL(factored_msd_is_the_direct_correlation),
         AT_EACH_SIMD_LEVEL(the_trellis_is_the_direct_search),
         AT_EACH_SIMD_LEVEL(a_block_may_mix_detectors_and_windows),

@@ -32,9 +32,11 @@ static void hear(struct fixture *fixture, struct tuning tuning, unsigned seed)
 {
     struct cell_samples cells[CELLS];
     fill_with_noisy_signal(cells, CELLS, tuning, seed);
-    fixture->history.cell_count = 0;
-    for (int cell = 0; cell < CELLS; cell++)
-        history_append(&fixture->history, fixture->model.kernels, &cells[cell], 0);
+    const struct filter_taps passes_all = {{1}};
+    memset(&fixture->history, 0, sizeof fixture->history);
+    for (int cell = 0; cell <= CELLS; cell++) // the filter holds one back
+        history_write(&fixture->history, fixture->model.kernels, &passes_all, &cells[cell % CELLS],
+                      0);
 }
 
 static float score_alone(struct fixture *fixture, int at)
