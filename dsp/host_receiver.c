@@ -91,6 +91,14 @@ static bool flush(struct receiver *base, struct error *error)
     return true;
 }
 
+static void reset_stages(struct host_receiver *receiver)
+{
+    receiver->samples_at_flush = receiver->counter.samples;
+    front_end_reset(receiver->front_end);
+    synchroniser_reset(receiver->synchroniser);
+    block_queue_reset(receiver->queue);
+}
+
 static bool lose(struct receiver *base, uint64_t count, struct error *error)
 {
     struct host_receiver *receiver = (struct host_receiver *)base;
@@ -99,10 +107,7 @@ static bool lose(struct receiver *base, uint64_t count, struct error *error)
     if (!flush(base, error))
         return false;
     bit_counter_lose(&receiver->counter, count);
-    receiver->samples_at_flush = receiver->counter.samples;
-    front_end_reset(receiver->front_end);
-    synchroniser_reset(receiver->synchroniser);
-    block_queue_reset(receiver->queue);
+    reset_stages(receiver);
     return true;
 }
 
@@ -144,4 +149,13 @@ struct receiver *host_receiver_create(const struct receiver_settings *settings,
     bit_counter_init(&receiver->counter, settings, front_end_step_samples(receiver->front_end),
                      sink);
     return &receiver->base;
+}
+
+void host_receiver_restart(struct receiver *base)
+{
+    struct host_receiver *receiver = (struct host_receiver *)base;
+    const struct bit_counter used = receiver->counter;
+    bit_counter_init(&receiver->counter, &used.settings, used.step_samples, used.sink);
+    receiver->input = (struct input_energy){0};
+    reset_stages(receiver);
 }

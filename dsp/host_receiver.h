@@ -8,3 +8,6 @@
 struct receiver *host_receiver_create(const struct receiver_settings *settings,
                                       struct detector *detector, struct decision_sink sink,
                                       struct error *error);
+
+// Makes it as new, which is far cheaper than designing another. It must just have been drained.
+void host_receiver_restart(struct receiver *base);

@@ -6,6 +6,7 @@
 #include "daemon/common/clock.h"
 #include "daemon/demod/look_ahead.h"
 #include "daemon/demod/seam.h"
+#include "dsp/host_receiver.h"
 #include "dsp/memory.h"
 
 enum {
@@ -91,6 +92,10 @@ static bool start_cold(struct runner *runner, uint64_t first_sample, struct erro
     runner->first_sample = runner->next_sample = first_sample;
     runner->has_ended = runner->is_leading = false;
     tape_erase(&runner->tape);
+    if (runner->backend.receiver) {
+        host_receiver_restart(runner->backend.receiver);
+        return true;
+    }
     return backend_open_host(
         &runner->backend, &relay->settings, (struct decision_sink){take_decisions, runner},
         relay->lane->pipeline->backend.kind, (int)relay->channel->config->detector.device, error);
@@ -169,7 +174,7 @@ static bool lead_until(struct relay *relay, uint64_t end_sample, struct error *e
         lane_report(relay->lane, leader->next_sample);
     }
     lane_report(relay->lane, leader->next_sample);
-    // Its detector may go to another receiver next, and must then hold no block.
+    // It may be restarted next, and must then hold no block.
     return !relay->is_handing_over || receiver->drain(receiver, error);
 }
 

@@ -27,6 +27,7 @@ static void rig_start(struct rig *rig, struct generator_settings link, size_t bi
     rig->settings = settings_to_receive(&rig->signal, NOMINAL_BIT_RATE_HZ);
     rig->settings.frequency_offset_hz = 1e5 * trunc(link.frequency_offset_hz / 1e5);
     rig->settings.simd = simd;
+    rig->settings.resampler = link.format < IQ_CI8 ? RESAMPLER_FUSED : RESAMPLER_LIQUID;
     rig->detector = cpu_detector_create(PREMOD_BESSEL6, simd, &rig->error);
     rig->receiver = host_receiver_create(&rig->settings, rig->detector,
                                          reception_sink(&rig->reception), &rig->error);
@@ -87,6 +88,27 @@ static void decisions_do_not_depend_on_the_cuts(void **state)
         reception_free(&whole);
         rig_end(&rig);
     }
+}
+
+static void a_restarted_receiver_decides_as_a_new_one(void **state)
+{
+    (void)state;
+    struct rig rig;
+    rig_start(&rig, usual_link(4), BITS, simd_best_level());
+    rig.position = 1234;
+    push(&rig, 0.7 * (double)rig.signal.sample_count);
+    assert_true(rig.receiver->drain(rig.receiver, &rig.error));
+    host_receiver_restart(rig.receiver);
+    assert_int_equal(rig.receiver->take_input_energy(rig.receiver).samples, 0);
+    rig.position = rig.reception.count = 0;
+    push(&rig, INFINITY);
+    flush(&rig);
+
+    struct reception fresh = receive_whole(&rig.signal, &rig.settings, NULL);
+    assert_int_equal(rig.reception.count, fresh.count);
+    assert_memory_equal(rig.reception.margins, fresh.margins, fresh.count * sizeof(float));
+    reception_free(&fresh);
+    rig_end(&rig);
 }
 
 static void no_bit_is_lost_at_either_end_of_any_length(void **state)
@@ -245,6 +267,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         AT_EACH_SIMD_LEVEL(decisions_do_not_depend_on_the_cuts),
+        cmocka_unit_test(a_restarted_receiver_decides_as_a_new_one),
         cmocka_unit_test(no_bit_is_lost_at_either_end_of_any_length),
         cmocka_unit_test(a_pause_gives_up_what_is_held_and_causes_no_slip),
         cmocka_unit_test(after_a_pause_the_decisions_are_those_of_an_unbroken_run),
