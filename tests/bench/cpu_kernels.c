@@ -14,6 +14,8 @@ enum {
 
 struct workspace {
     float scratch[SPECTRUM_SCRATCH_PER_BIN * PEAK_MAX_BINS];
+    struct oscillator chunk_oscillator;
+    struct halver halver;
     struct cell_samples cell, out;
     struct sample_strip samples;
     struct correlation_strip correlations;
@@ -23,6 +25,9 @@ struct workspace {
     float complex stream[RAW_SAMPLES], oscillator[RAW_SAMPLES];
     int16_t raw[2 * RAW_SAMPLES];
     float numbers[PEAK_MAX_BINS], results[PEAK_MAX_BINS];
+    struct decided_cell decided;
+    struct residual residual;
+    struct bit_steps steps;
     struct filter_taps taps;
     const struct kernels *kernels;
     int kernel;
@@ -30,10 +35,12 @@ struct workspace {
 
 enum kernel {
     DECODE,
-    SUM,
-    SUBTRACT,
+    DOWNCONVERT,
+    DOWNCONVERT_MIXING,
     MIX,
     HALVE,
+    RESAMPLE,
+    RESAMPLE_IN_PHASE,
     FILTER,
     INTERPOLATE,
     BENDS,
@@ -41,16 +48,19 @@ enum kernel {
     CORRELATE,
     FIT,
     DETECT,
+    RESIDUAL,
     SPECTRUM,
     FIND_PEAK,
     KERNELS
 };
 
 static const char *const kernel_names[KERNELS] = {[DECODE] = "decode, 896 ci16",
-                                                  [SUM] = "sum, 896",
-                                                  [SUBTRACT] = "subtract, 896",
+                                                  [DOWNCONVERT] = "downconvert, 256 ci16",
+                                                  [DOWNCONVERT_MIXING] = "  and mixing",
                                                   [MIX] = "mix, 896",
                                                   [HALVE] = "halve, 256",
+                                                  [RESAMPLE] = "resample, 14.1 a bit",
+                                                  [RESAMPLE_IN_PHASE] = "resample, 14 a bit",
                                                   [FILTER] = "filter",
                                                   [INTERPOLATE] = "interpolate",
                                                   [BENDS] = "bends, half a cell",
@@ -58,10 +68,32 @@ static const char *const kernel_names[KERNELS] = {[DECODE] = "decode, 896 ci16",
                                                   [CORRELATE] = "correlate",
                                                   [FIT] = "fit",
                                                   [DETECT] = "detect, N = 7",
+                                                  [RESIDUAL] = "residual",
                                                   [SPECTRUM] = "spectrum, 2048 bins",
                                                   [FIND_PEAK] = "find peak, 2048 bins"};
 
 static const struct tuning tuning = {.carrier_cycles_per_bit = 0.02f, .mod_index = 0.7f};
+
+static void downconvert(struct workspace *w, bool mixes)
+{
+    const struct downconversion job = {.format = IQ_CI16,
+                                       .piece_samples = CHUNK_SAMPLES / 2,
+                                       .piece_sums = (float complex *)w->results,
+                                       .oscillator = mixes ? &w->chunk_oscillator : NULL,
+                                       .halver = &w->halver,
+                                       .later_raw = (const uint8_t *)w->raw};
+    w->kernels->downconvert(&job, w->raw, w->stream);
+}
+
+static void resample(struct workspace *w, double samples_per_bit)
+{
+    const struct polyphase_bank bank = {.taps = 12,
+                                        .phases = 64,
+                                        .step =
+                                            (uint64_t)(0x1p32 * samples_per_bit / SAMPLES_PER_BIT),
+                                        .doubled_taps = w->numbers};
+    w->kernels->resample(&bank, w->oscillator, 0, &w->out);
+}
 
 static void run_kernel(void *context)
 {
@@ -71,20 +103,22 @@ static void run_kernel(void *context)
     case DECODE:
         kernels->decode(IQ_CI16, w->raw, RAW_SAMPLES, w->stream);
         break;
-    case SUM:
-        kernels->sum(w->stream, RAW_SAMPLES);
-        break;
-    case SUBTRACT:
-        kernels->subtract(w->stream, RAW_SAMPLES, 0);
+    case DOWNCONVERT:
+    case DOWNCONVERT_MIXING:
+        downconvert(w, w->kernel == DOWNCONVERT_MIXING);
         break;
     case MIX:
         kernels->mix(w->stream, RAW_SAMPLES, 1, w->oscillator);
         break;
     case HALVE:
-        kernels->halve(w->oscillator, w->stream);
+        kernels->halve(&w->halver, w->oscillator, w->stream);
+        break;
+    case RESAMPLE:
+    case RESAMPLE_IN_PHASE:
+        resample(w, w->kernel == RESAMPLE ? 14.1 : 14);
         break;
     case FILTER:
-        kernels->filter(&w->samples, &w->taps, &w->out);
+        kernels->filter(&w->samples, &w->cell, &w->taps, &w->ring, 0);
         break;
     case INTERPOLATE:
         for (int bit = 0; bit < CELL_BITS; bit += HALF_CELL_BITS)
@@ -105,6 +139,9 @@ static void run_kernel(void *context)
     case DETECT:
         kernels->detect(&w->correlations, &w->references, 7, w->results);
         break;
+    case RESIDUAL:
+        kernels->residual(&w->decided, &w->residual, &w->steps);
+        break;
     case FIND_PEAK:
         kernels->find_peak(w->numbers, w->results, 1, PEAK_MAX_BINS);
         break;
@@ -119,16 +156,17 @@ bool bench_cpu_kernels(struct error *error)
     struct workspace *w = must_allocate(1, sizeof *w);
     waveform_design(&w->waveform, PREMOD_BESSEL6);
     fill_with_noisy_signal(&w->cell, 1, tuning, 1);
+    w->decided = (struct decided_cell){.correlations = &w->correlations, .tuning = tuning};
     for (int i = 0; i < RAW_SAMPLES; i++)
         w->oscillator[i] = I;
     for (int i = 0; i < PEAK_MAX_BINS; i++)
         w->numbers[i] = sinf((float)i);
 
-    printf("\nCPU kernels, ns for a cell of %d bits or the samples stated\n%-22s", CELL_BITS, "");
+    printf("\nCPU kernels, ns for a cell of %d bits or the samples stated\n%-24s", CELL_BITS, "");
     for (enum simd_level level = 0; level <= simd_best_level(); level++)
         printf("%10s", simd_level_name(level));
     for (w->kernel = 0; w->kernel < KERNELS; w->kernel++) {
-        printf("\n%-22s", kernel_names[w->kernel]);
+        printf("\n%-24s", kernel_names[w->kernel]);
         for (enum simd_level level = 0; level <= simd_best_level(); level++) {
             w->kernels = kernels_select(level, error);
             printf("%10.0f", 1e9 * median_seconds(run_kernel, w));
