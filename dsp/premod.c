@@ -10,6 +10,7 @@
 
 enum {
     MAX_POLES = 6,
+    TAYLOR_TERMS = 4, // exact to a float's last bit, at 256 steps a bit
     PULSE_POINTS = PULSE_SPAN_BITS * PULSE_STEPS_PER_BIT + 1,
     BITS_BEFORE = PULSE_SPAN_BITS / 2,
 };
@@ -51,23 +52,37 @@ static double bessel_half_power_radians(const struct bessel *filter)
     return low;
 }
 
-// Integrates the filter's differential equation under a ramp. y[k] is the output's kth derivative.
+// Takes the filter's differential equation under a ramp from `time` to `time` + `step`, in delays,
+// by Taylor series. y[k] is the output's kth derivative; the equation gives all above the lowest
+// few.
+static void bessel_advance(const struct bessel *filter, double time, double step,
+                           double y[MAX_POLES + TAYLOR_TERMS])
+{
+    for (int order = 0; order < TAYLOR_TERMS; order++) {
+        const double ramp_derivative = order == 0 ? time : order == 1;
+        y[filter->poles + order] = filter->a[0] * ramp_derivative;
+        for (int k = 0; k < filter->poles; k++)
+            y[filter->poles + order] -= filter->a[k] * y[k + order];
+    }
+    for (int k = 0; k < filter->poles; k++) {
+        double change = 0;
+        for (int order = TAYLOR_TERMS; order > 0; order--)
+            change = (change + y[k + order]) * (step / order);
+        y[k] += change;
+    }
+}
+
 static void bessel_ramp(int poles, double ramp[PULSE_POINTS])
 {
     const struct bessel filter = bessel_polynomial(poles);
     const double delay_bits =
         bessel_half_power_radians(&filter) / (2 * M_PI * BESSEL_CUTOFF_BIT_RATES);
-    const double step = 2e-5; // in delays; Euler's error is of this order
-    double y[MAX_POLES + 1] = {0};
-    long steps = 0;
+    double y[MAX_POLES + TAYLOR_TERMS] = {0};
+    double time = 0;
     for (int point = 0; point < PULSE_POINTS; point++) {
-        for (; (double)steps * step < time_of_point(point) / delay_bits + 1; steps++) {
-            y[poles] = filter.a[0] * (double)steps * step;
-            for (int k = 0; k < poles; k++)
-                y[poles] -= filter.a[k] * y[k];
-            for (int k = 0; k < poles; k++)
-                y[k] += step * y[k + 1];
-        }
+        const double next_time = fmax(0, time_of_point(point) / delay_bits + 1);
+        bessel_advance(&filter, time, next_time - time, y);
+        time = next_time;
         ramp[point] = y[0] * delay_bits;
     }
 }
