@@ -4,7 +4,7 @@
 #include "dsp/cell.h"
 
 enum {
-    FILTER_REACH_BITS = 6,
+    FILTER_REACH_BITS = 4,
     FILTER_REACH_SAMPLES = FILTER_REACH_BITS * SAMPLES_PER_BIT,
 };
 

@@ -5,7 +5,7 @@
 
 #include "dsp/memory.h"
 
-#define STOPBAND_DB 55.0f // as much as the channel filter gives
+#define STOPBAND_DB 55.0f // a signal from anywhere in the input may alias into the channel
 // Of the lower of the two rates. It bounds the filter's length when the passband fills the band.
 #define NARROWEST_TRANSITION 0.15
 // Timing is then within 1/256 of an output sample, an error 48 dB down at the channel's edge.

@@ -3,7 +3,8 @@
 #include <liquid/liquid.h>
 #include <math.h>
 
-#define STOPBAND_DB 55.0f
+// At its edge. From 2 bit rates out, where a neighbour may lie, it is over 60 dB.
+#define STOPBAND_DB 44.0f
 
 void channel_filter_design(struct filter_taps *filter, const struct sync_settings *settings)
 {
