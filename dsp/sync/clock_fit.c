@@ -3,7 +3,9 @@
 #include "dsp/memory.h"
 
 enum {
-    CALM_SETS_FLYWHEEL_ONE_IN = 4, // hops; still a small part of its span
+    // Hops; still a small part of its span.
+    CALM_SETS_FLYWHEEL_ONE_IN = 4,
+    EASE_SETS_FLYWHEEL_ONE_IN = 8,
     ENOUGH_TICKS = 24, // fewer, unless they are most of the window, leave its rate ambiguous
 };
 
@@ -143,12 +145,14 @@ static bool is_still_heard(const struct clock_ticks *ticks, int64_t hop, struct 
 }
 
 static void set_flywheel(struct clock_fitter *fitter, const struct clock_ticks *ticks, int64_t hop,
-                         struct clock_fit *flywheel)
+                         bool is_at_ease, struct clock_fit *flywheel)
 {
     const struct span *span = &fitter->spans[0];
     flywheel->strength *= FLYWHEEL_KEPT_PER_HOP;
     if (RING_AT(ticks->notes, hop + FLYWHEEL_HOP_TICKS).activity != LINK_CHANGING &&
-        hop / FLYWHEEL_HOP_TICKS % CALM_SETS_FLYWHEEL_ONE_IN != 0)
+        hop / FLYWHEEL_HOP_TICKS %
+                (is_at_ease ? EASE_SETS_FLYWHEEL_ONE_IN : CALM_SETS_FLYWHEEL_ONE_IN) !=
+            0)
         return;
     const struct clock_window window = gather(fitter, span, ticks, hop);
     const struct clock_fit best = fit_line(fitter, span, &window, hop);
@@ -188,12 +192,16 @@ bool clock_fitter_run(struct clock_fitter *fitter, const struct clock_ticks *tic
                       int64_t first_tick, struct clock_fit *flywheel,
                       struct clock_line lines[CLOCK_BATCH_TICKS])
 {
-    if (ticks->count < first_tick + CLOCK_BATCH_TICKS + CLOCK_AHEAD_TICKS)
+    const int64_t newest = first_tick + CLOCK_BATCH_TICKS + CLOCK_AHEAD_TICKS - 1;
+    if (ticks->count <= newest)
         return false;
+    const bool is_at_ease = RING_AT(ticks->notes, newest).is_at_ease;
     if (first_tick % FLYWHEEL_HOP_TICKS == 0)
-        set_flywheel(fitter, ticks, first_tick, flywheel);
+        set_flywheel(fitter, ticks, first_tick, is_at_ease, flywheel);
     draw_lines(flywheel->line, CLOCK_BATCH_TICKS, lines);
     flywheel->line = line_after(flywheel->line, CLOCK_BATCH_TICKS);
+    if (is_at_ease)
+        return true;
     for (const struct span *span = fitter->spans + 1; span < fitter->spans + CLOCK_SPANS; span++)
         for (int at = 0; at < CLOCK_BATCH_TICKS; at += span->shape.hop)
             fit_hop(fitter, span, ticks, first_tick + at, lines + at);

@@ -1,10 +1,19 @@
 #include "dsp/sync/clock_ticks.h"
 
+#include "dsp/sync/thinning.h"
+
 // In deviations of noise. A cut of a quarter of a bit reaches it at 7 dB, and noise all but never.
 #define SURPRISE 5.0f
+// Likewise. A signal gives this from about 6 dB.
+#define AGREEMENT_FOR_EASE     3.5f
+#define AGREEMENT_MEMORY_CELLS 8.0f // leaves a third of a deviation
+// A tangent: 0.04 bits, where a shorter span would begin to win.
+#define LEAN_THAT_UNSETTLES 0.25f
 
 enum {
-    THINNING_STAGE = 0,
+    STEADY_MEASURES_ONE_IN = 4,
+    AT_EASE_MEASURES_ONE_IN = 8,
+    EASE_AFTER_TICKS = 512, // time enough for the flywheel to have been refitted
     // Around a surprise: enough for the shorter spans, and less than the clock's fit looks ahead.
     ALERT_TICKS = 48,
 };
@@ -57,13 +66,31 @@ static struct measurement measure(struct signal_model *model, const struct histo
     return measured;
 }
 
-// Whether the cell's two ticks point well away from a line that is given at the first.
-static bool is_surprising(const struct measurement *measured, struct clock_line line)
+// The cell's two ticks against a line that is given at the first, in deviations of noise. They are
+// real and positive if they lie on it.
+static float complex against(const struct measurement *measured, struct clock_line line)
 {
     float complex sum = 0;
     for (int half = 0; half < 2; half++)
         sum += measured->lines[half] * phasor(-line_after(line, half).lead_bits);
-    return sqrtf(power_of(sum)) - crealf(sum) > SURPRISE * sqrtf(measured->variance);
+    return sum * (1 / sqrtf(measured->variance));
+}
+
+static bool is_surprising(const struct measurement *measured, struct clock_line line)
+{
+    const float complex sum = against(measured, line);
+    return sqrtf(power_of(sum)) - crealf(sum) > SURPRISE;
+}
+
+// A weak clock is never at ease: it could slip a whole bit before a surprise showed.
+static bool is_unsettling(struct clock_ticks *ticks, const struct measurement *measured,
+                          struct clock_line flywheel)
+{
+    if (measured->is_run[0] && measured->is_run[1])
+        return false;
+    ticks->agreement += (against(measured, flywheel) - ticks->agreement) / AGREEMENT_MEMORY_CELLS;
+    return crealf(ticks->agreement) < AGREEMENT_FOR_EASE ||
+           fabsf(cimagf(ticks->agreement)) > LEAN_THAT_UNSETTLES * crealf(ticks->agreement);
 }
 
 static void append(struct clock_ticks *ticks, struct tick tick, enum link_activity activity,
@@ -71,28 +98,35 @@ static void append(struct clock_ticks *ticks, struct tick tick, enum link_activi
 {
     const uint32_t measured_before = RING_AT(ticks->notes, ticks->count - 1).measured_so_far;
     RING_AT(ticks->ring, ticks->count) = tick;
-    RING_AT(ticks->notes, ticks->count++) =
-        (struct tick_note){activity, measured_before + is_measured};
+    RING_AT(ticks->notes, ticks->count) = (struct tick_note){
+        activity, ticks->count >= ticks->uneasy_until, measured_before + is_measured};
+    ticks->count++;
 }
 
 void clock_ticks_measure(struct clock_ticks *ticks, struct signal_model *model,
-                         const struct history *history, struct clock_line known, int64_t known_tick)
+                         const struct history *history, struct expected_clock expected)
 {
     const int64_t index = ticks->count / 2;
     const struct nominal_cell *cell = &RING_AT(history->cells.ring, index);
     const bool thins = cell->activity == LINK_STEADY && ticks->count >= ticks->alert_until;
-    if (!is_worth_measuring(thins, index, THINNING_STAGE)) {
+    if (!thins)
+        ticks->uneasy_until = ticks->count + EASE_AFTER_TICKS;
+    const unsigned one_in =
+        ticks->count < ticks->uneasy_until ? STEADY_MEASURES_ONE_IN : AT_EASE_MEASURES_ONE_IN;
+    if (thins && !thinning_picks(THINNED_TICKS, index, one_in)) {
         for (int half = 0; half < 2; half++)
             append(ticks, (struct tick){.power = cell->power}, cell->activity, false);
         return;
     }
 
     const struct measurement measured = measure(model, history, index);
-    if (thins && is_surprising(&measured, line_after(known, ticks->count - known_tick))) {
+    if (thins && is_surprising(&measured, expected.in_use)) {
         ticks->alert_until = ticks->count + ALERT_TICKS;
         ticks->count -= ALERT_TICKS;
         return;
     }
+    if (thins && is_unsettling(ticks, &measured, expected.flywheel))
+        ticks->uneasy_until = ticks->count + EASE_AFTER_TICKS;
     for (int half = 0; half < 2; half++)
         append(ticks,
                tick_of(measured.lines[half], measured.variance, measured.is_run[half], cell->power),

@@ -1,5 +1,7 @@
 #include "dsp/sync/coarse_search.h"
 
+#include "dsp/sync/thinning.h"
+
 // A signal is there if its score is this far along from noise's best to a perfect one.
 #define SIGNAL_SCORE_SHARE 0.2f
 // A change beyond this is about four times what noise causes from group to group.
@@ -15,6 +17,9 @@ enum {
     QUIET_MEASURES_ONE_IN = SEARCH_LAG_GROUPS,
     STEADY_LOOKS_EVERYWHERE_ONE_IN = 64, // of those, so that a false peak cannot hold it for good
     SCORE_MEMORY_GROUPS = 8,
+    // A leader that has stood this long moves too slowly to need its neighbours scored every time.
+    EASE_AFTER_GROUPS = 128,
+    AT_EASE_LOOKS_AROUND_ONE_IN = 4,
 };
 
 static bool score_has_changed(struct coarse_search *search, float best, float at_leader,
@@ -47,6 +52,8 @@ static void extend_paths(struct coarse_search *search, const struct tuning_grid 
             leader = at;
     for (int at = 0; at < grid->point_count; at++)
         search->merit[at] = merit[at] - merit[leader];
+    if (leader != search->leader)
+        search->uneasy_until = search->next_group + EASE_AFTER_GROUPS;
     search->leader = leader;
 }
 
@@ -76,7 +83,8 @@ static void place_jump(const struct tuning_grid *grid, struct signal_model *mode
         return;
     float preferences[SEARCH_GROUP_CELLS];
     for (int64_t i = 0; i < SEARCH_GROUP_CELLS; i++)
-        preferences[i] = tuning_grid_prefer(grid, model, history, cell + i * direction, rival, own);
+        preferences[i] = tuning_grid_score_one(grid, model, history, cell + i * direction, rival) -
+                         tuning_grid_score_one(grid, model, history, cell + i * direction, own);
     for (int64_t i = group_cells_to_hand_over(preferences) - 1; i >= 0; i--)
         RING_AT(history->cells.ring, cell + i * direction).tuning = grid->points[rival].tuning;
 }
@@ -103,12 +111,26 @@ static void decide_oldest(struct coarse_search *search, const struct tuning_grid
     search->decided_point = point;
 }
 
-// For a signal, at random among each few groups, so as not to keep step with its frames.
-static bool is_due(uint64_t group, bool steady)
+static bool is_due(int64_t group, bool steady)
 {
-    if (!steady)
-        return group % QUIET_MEASURES_ONE_IN == 0;
-    return (group + random_at(group / STEADY_MEASURES_ONE_IN)) % STEADY_MEASURES_ONE_IN == 0;
+    return steady ? thinning_picks(THINNED_SEARCH, group, STEADY_MEASURES_ONE_IN)
+                  : group % QUIET_MEASURES_ONE_IN == 0;
+}
+
+// Scores the leader alone, where that may do, and says whether it scores as usual.
+static bool glance_is_enough(struct coarse_search *search, const struct tuning_grid *grid,
+                             struct signal_model *model, const struct history *history)
+{
+    const int64_t group = search->next_group;
+    if (group < search->uneasy_until ||
+        group / STEADY_MEASURES_ONE_IN % AT_EASE_LOOKS_AROUND_ONE_IN == 0)
+        return false;
+    const float score = tuning_grid_score_one(
+        grid, model, history, group_cell_to_measure(&history->cells, group), search->leader);
+    if (score < search->usual_score - EXCUSED_LOSS || score > search->usual_score + SCORE_CHANGE)
+        return false;
+    follow_score(search, score);
+    return true;
 }
 
 bool coarse_search_step(struct coarse_search *search, const struct tuning_grid *grid,
@@ -121,7 +143,10 @@ bool coarse_search_step(struct coarse_search *search, const struct tuning_grid *
     const enum link_activity activity = judge_activity(search, grid);
     const bool calm = activity != LINK_CHANGING;
     const bool steady = activity == LINK_STEADY;
-    const bool measure = !calm || search->doubt > 0 || is_due((uint64_t)group, steady);
+    if (!steady)
+        search->uneasy_until = group + EASE_AFTER_GROUPS;
+    const bool measure = !calm || search->doubt > 0 ||
+                         (is_due(group, steady) && !glance_is_enough(search, grid, model, history));
     const bool stepped =
         group_follow_power(&search->usual_power, group_power(&history->cells, group));
     bool changed = stepped;

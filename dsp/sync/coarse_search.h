@@ -19,6 +19,7 @@ struct coarse_search {
     struct search_step steps[SEARCH_LAG_GROUPS];
 
     int unchanged_groups;
+    int64_t uneasy_until; // a group
     float usual_power, usual_score;
     float doubt; // about a steady leader; while there is any, no group is passed over
 };

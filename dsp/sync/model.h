@@ -7,7 +7,6 @@
 #include "dsp/kernels/kernels.h"
 #include "dsp/memory.h"
 #include "dsp/numbers.h"
-#include "dsp/random.h"
 #include "dsp/stage_settings.h"
 
 struct signal_model {
@@ -29,11 +28,4 @@ static inline int model_tone_of_run(const struct signal_model *model, int half)
         high += squared(strip->re[ones][at]) + squared(strip->im[ones][at]) >
                 squared(strip->re[zeros][at]) + squared(strip->im[zeros][at]);
     return (high == HALF_CELL_BITS) - (high == 0);
-}
-
-// A stage that `thins` its work measures only one cell in four. They are picked at random, since a
-// regular pattern would alias clock rates, and differently for each `stage`.
-static inline bool is_worth_measuring(bool thins, int64_t cell, unsigned stage)
-{
-    return !thins || (random_at((uint64_t)cell) >> 2 * stage) % 4 == 0;
 }

@@ -1,53 +1,74 @@
 #include "dsp/sync/refiner.h"
 
 #include "dsp/sync/residual.h"
+#include "dsp/sync/thinning.h"
 
 // In carrier and index together. It moves the estimate of Eb/N0 by up to 0.05 dB.
 #define NOTICEABLE_RETUNING 0.02f
+
+// The first pass has only to bring the tuning near, and the last one's noise is what counts.
+static const unsigned steady_measures_one_in[FINE_PASSES] = {8, 4};
+
+enum {
+    QUIET_MEASURES_ONE_IN = 4
+};
+
+_Static_assert(COUNT_OF((struct fine_pass){0}.is_measured) > LOOK_AHEAD_CELLS,
+               "the ring is lapped");
 
 // A wandering signal needs every cell. So does a weak one, once its clock shows that it is there.
 static bool needs_measuring(const struct refiner *refiner, int pass, int64_t index)
 {
     const enum link_activity activity = RING_AT(refiner->cells.ring, index).activity;
     const bool wanders = refiner->choice.wanders || refiner->steadier.hold.is_holding;
-    const bool thins = (activity == LINK_STEADY && !wanders) ||
-                       (activity == LINK_QUIET && !refiner->lock.hears_clock);
-    return is_worth_measuring(thins, index, 1 + (unsigned)pass);
+    unsigned one_in = 1;
+    if (activity == LINK_STEADY && !wanders)
+        one_in = steady_measures_one_in[pass];
+    else if (activity == LINK_QUIET && !refiner->lock.hears_clock)
+        one_in = QUIET_MEASURES_ONE_IN;
+    return thinning_picks(THINNED_FINE_PASSES + (unsigned)pass, index, one_in);
 }
 
 // The first pass's measurements serve the steadier as well, and the last's the verdict and plan.
-static void add_cell(struct refiner *refiner, struct signal_model *model, int pass)
+// `residual` is NULL for a cell that was passed over.
+static void add_evidence(struct refiner *refiner, int pass, int64_t index,
+                         const struct residual *residual)
 {
     static const struct sums passed_over;
     const struct timed_cells *cells = &refiner->cells;
-    const int64_t index = refiner->passes[pass].added_cells++;
-    const bool measures = needs_measuring(refiner, pass, index);
-    struct residual residual;
-    if (measures)
-        residual = residual_measure(model, cells, index,
-                                    pass == 0 ? &RING_AT(refiner->steadier.ring, index) : NULL);
-
-    const struct sums fine = measures ? fine_sums_of(cells, index, &residual) : passed_over;
+    const struct sums fine = residual ? fine_sums_of(cells, index, residual) : passed_over;
     running_sums_add(&refiner->passes[pass].sums, index, &fine);
+    RING_AT(refiner->passes[pass].is_measured, index) = residual != NULL;
     if (pass == 0) {
-        RING_AT(refiner->steadier.is_measured, index) = measures;
+        RING_AT(refiner->steadier.is_measured, index) = residual != NULL;
         return;
     }
-    const struct sums lock = lock_sums_of(cells, index, measures ? &residual : NULL);
-    const struct sums plan = measures ? plan_sums_of(cells, index, &residual) : passed_over;
+    const struct sums lock = lock_sums_of(cells, index, residual);
+    const struct sums plan = residual ? plan_sums_of(cells, index, residual) : passed_over;
     running_sums_add(&refiner->lock_sums, index, &lock);
     running_sums_add(&refiner->plan_sums, index, &plan);
 }
 
-// Where cells are being passed over, the last tuning stands until the next measured one is near.
+static void add_cell(struct refiner *refiner, struct signal_model *model, int pass)
+{
+    const int64_t index = refiner->passes[pass].added_cells++;
+    if (!needs_measuring(refiner, pass, index)) {
+        add_evidence(refiner, pass, index, NULL);
+        return;
+    }
+    const struct residual residual = residual_measure(
+        model, &refiner->cells, index, pass == 0 ? &RING_AT(refiner->steadier.ring, index) : NULL);
+    add_evidence(refiner, pass, index, &residual);
+}
+
+// Where cells are being passed over, a tuning stands until the cell before a measured one.
 static bool is_like_the_last(const struct fine_pass *pass, const struct timed_cells *cells,
                              int64_t index)
 {
     const struct timed_cell *cell = &RING_AT(cells->ring, index);
     const struct timed_cell *last = &RING_AT(cells->ring, index - 1);
-    const struct cell_range nearest = {index, index + 2};
     return index > cell->stretch_start && cell->steering_bit_rates == last->steering_bit_rates &&
-           running_sums_over(&pass->sums, nearest).of[WEIGHT] < LEAST_WEIGHT;
+           !RING_AT(pass->is_measured, index + 1);
 }
 
 // Adds a cell to a pass. Returns whether that let it retune the one LOOK_AHEAD_CELLS before.
@@ -78,15 +99,27 @@ static float noise_share(struct refiner *refiner, const struct sync_design *desi
     return refiner->noise_share;
 }
 
+static void judge_and_plan(struct refiner *refiner, const struct sync_design *design, int64_t index)
+{
+    const struct timed_cells *cells = &refiner->cells;
+    refiner->lock = lock_follow(refiner->lock, &refiner->lock_sums, cells, index);
+    refiner->choice = plan_choose(&refiner->plan_sums, cells, index, design->detection,
+                                  sync_design_noise_width(design));
+    if (refiner->lock.locked)
+        refiner->shares =
+            lock_shares_of(refiner->lock, &refiner->lock_sums, cells, index,
+                           noise_share(refiner, design, RING_AT(cells->ring, index).tuning));
+}
+
 static const struct timed_cell *finish_cell(struct refiner *refiner,
                                             const struct sync_design *design, int64_t index,
                                             struct cell_report *report)
 {
-    const struct timed_cells *cells = &refiner->cells;
-    const struct timed_cell *cell = &RING_AT(cells->ring, index);
-    refiner->lock = lock_follow(refiner->lock, &refiner->lock_sums, cells, index);
-    refiner->choice = plan_choose(&refiner->plan_sums, cells, index, design->detection,
-                                  sync_design_noise_width(design));
+    const struct timed_cell *cell = &RING_AT(refiner->cells.ring, index);
+    // In lock, the verdict and the plan stand until there is new evidence.
+    if (!refiner->lock.locked || index == cell->stretch_start ||
+        RING_AT(refiner->passes[FINE_PASSES - 1].is_measured, index + LOOK_AHEAD_CELLS))
+        judge_and_plan(refiner, design, index);
     *report = (struct cell_report){
         .first_sample = cell->first_sample,
         .clock_error = cell->clock_error,
@@ -94,10 +127,7 @@ static const struct timed_cell *finish_cell(struct refiner *refiner,
         .steering_bit_rates = cell->steering_bit_rates,
         .plan = {cell->tuning, refiner->choice.window_bits, refiner->choice.memory_bits}};
     if (refiner->lock.locked)
-        report->verdict =
-            lock_verdict_of(lock_shares_of(refiner->lock, &refiner->lock_sums, cells, index,
-                                           noise_share(refiner, design, cell->tuning)),
-                            cell->power);
+        report->verdict = lock_verdict_of(refiner->shares, cell->power);
     return cell;
 }
 

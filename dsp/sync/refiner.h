@@ -9,6 +9,7 @@
 
 struct fine_pass {
     struct running_sums sums;
+    bool is_measured[16];
     int64_t added_cells, tuned_cells;
 };
 
@@ -19,6 +20,7 @@ struct refiner {
     struct steadier steadier;
     struct running_sums lock_sums, plan_sums; // from the last pass
     struct lock_state lock;
+    struct lock_shares shares; // while locked
     struct plan_choice choice;
     float noise_share; // kept, because it is slow to work out
     struct tuning tuning_of_noise_share;

@@ -63,3 +63,11 @@ bool retimer_step(struct retimer *retimer, const struct kernels *kernels,
     take_tick(retimer, ticks, &RING_AT(cells->ring, retimer->cells_cut));
     return true;
 }
+
+struct expected_clock retimer_expects(const struct retimer *retimer, int64_t tick)
+{
+    const int64_t next_batch = (retimer->ticks_taken + CLOCK_BATCH_TICKS - 1) / CLOCK_BATCH_TICKS;
+    return (struct expected_clock){
+        .in_use = line_after(retimer->line, tick - (retimer->ticks_taken - 1)),
+        .flywheel = line_after(retimer->flywheel.line, tick - next_batch * CLOCK_BATCH_TICKS)};
+}

@@ -19,3 +19,6 @@ struct retimer {
 bool retimer_step(struct retimer *retimer, const struct kernels *kernels,
                   struct clock_fitter *fitter, const struct clock_ticks *ticks,
                   const struct history *history, struct timed_cells *cells);
+
+// At a tick that it has yet to take.
+struct expected_clock retimer_expects(const struct retimer *retimer, int64_t tick);

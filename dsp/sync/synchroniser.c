@@ -68,7 +68,7 @@ static bool advance(struct synchroniser *synchroniser)
         return true;
     if (state->ticks.count < 2 * coarse_search_decided_cells(&state->search)) {
         clock_ticks_measure(&state->ticks, &synchroniser->model, &state->history,
-                            state->retimer.line, state->retimer.ticks_taken - 1);
+                            retimer_expects(&state->retimer, state->ticks.count));
         return true;
     }
     return coarse_search_step(&state->search, &synchroniser->design.grid, &synchroniser->model,

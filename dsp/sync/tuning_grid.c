@@ -196,14 +196,13 @@ float tuning_grid_score(const struct tuning_grid *grid, struct signal_model *mod
     return level_a_run(grid, model, &phases[0], scores);
 }
 
-float tuning_grid_prefer(const struct tuning_grid *grid, struct signal_model *model,
-                         const struct history *history, int64_t cell, int point, int rival)
+float tuning_grid_score_one(const struct tuning_grid *grid, struct signal_model *model,
+                            const struct history *history, int64_t cell, int point)
 {
     _Alignas(CACHE_LINE_BYTES) struct cell_samples phases[GRID_CLOCK_PHASES];
     read_phases(history, model->kernels, cell, phases);
-    const float gain = nominal_gain(&history->cells, cell);
     float scores[GRID_MAX_POINTS];
-    score_points(grid, model, phases, gain, point, point + 1, scores);
-    score_points(grid, model, phases, gain, rival, rival + 1, scores);
-    return scores[point] - scores[rival];
+    score_points(grid, model, phases, nominal_gain(&history->cells, cell), point, point + 1,
+                 scores);
+    return scores[point];
 }

@@ -19,6 +19,6 @@ void tuning_grid_design(struct tuning_grid *grid, const struct sync_settings *se
 float tuning_grid_score(const struct tuning_grid *grid, struct signal_model *model,
                         const struct history *history, int64_t cell, int around, float *scores);
 
-// How much better a cell scores at one point than at its rival.
-float tuning_grid_prefer(const struct tuning_grid *grid, struct signal_model *model,
-                         const struct history *history, int64_t cell, int point, int rival);
+// The same at one point, without the allowance for runs.
+float tuning_grid_score_one(const struct tuning_grid *grid, struct signal_model *model,
+                            const struct history *history, int64_t cell, int point);

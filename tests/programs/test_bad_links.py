@@ -32,6 +32,13 @@ def test_an_impairment_costs_little(impairment, kind):
     assert count_wrong(IMPAIRED[impairment], kind) < MOST_LOSS * count_wrong_when_clean(kind)
 
 
+@pytest.mark.parametrize("ebn0_db", [4, 7, 12])
+def test_a_long_calm_does_not_hide_a_step_in_the_clock(ebn0_db):
+    for seed in range(6):
+        scene, sent = Trial(Transmitter(clock_step=5e-4)).stage(60_000, ebn0_db, seed)
+        assert scene.receive().wrong(sent)[:-100].mean() < 0.03
+
+
 @pytest.mark.parametrize(("index", "told"), INDICES.items())
 def test_the_modulation_index_is_found(index, told):
     """At 0.3 the two tones are so close that it takes 15 dB."""

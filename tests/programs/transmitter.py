@@ -34,6 +34,7 @@ class Transmitter:
     phase_noise_degrees: float = 0  # a random walk's step in each bit
     clock_error: float = 5e-5
     clock_drift: float = 0  # from the first bit to the last
+    clock_step: float = 0  # half way through
 
 
 def make_bits(transmitter: Transmitter, rng: np.random.Generator) -> Bits:
@@ -76,6 +77,7 @@ def transmit(
     duration = tx.bits / (1 + tx.clock_error)
     time = (rng.random() + np.arange(int(duration * samples_per_bit))) / samples_per_bit
     sent = time * (1 + tx.clock_error + tx.clock_drift * (time / duration - 1) / 2)
+    sent += tx.clock_step * np.maximum(time - duration / 2, 0)
 
     steps = half_turns(bits, tx.filter_cutoff)
     cycles = tx.mod_index / 2 * np.interp(sent * STEPS_PER_BIT, np.arange(len(steps)), steps)
