@@ -38,9 +38,10 @@ struct receiver *cuda_receiver_create(const struct cuda_channel *channels, size_
     return NULL;
 }
 
-void *cuda_allocate_pinned(size_t bytes, struct error *error)
+void *cuda_allocate_pinned(size_t bytes, int device_index, struct error *error)
 {
     (void)bytes;
+    (void)device_index;
     refuse(error);
     return NULL;
 }

@@ -207,10 +207,13 @@ try {
     return nullptr;
 }
 
-void *cuda_allocate_pinned(size_t bytes, struct error *error)
+void *cuda_allocate_pinned(size_t bytes, int device_index, struct error *error)
 {
     void *memory = nullptr;
-    cuda_check(cudaHostAlloc(&memory, bytes, cudaHostAllocPortable), "pinning host memory", error);
+    // Without the first call, the second would take memory on GPU 0 for a context.
+    if (cuda_check(cudaSetDevice(device_index), "selecting the GPU", error))
+        cuda_check(cudaHostAlloc(&memory, bytes, cudaHostAllocPortable), "pinning host memory",
+                   error);
     return memory;
 }
 

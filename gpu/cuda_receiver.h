@@ -21,7 +21,7 @@ struct receiver *cuda_receiver_create(const struct cuda_channel *channels, size_
                                       size_t block_samples, int device_index, struct error *error);
 
 // Samples may be pushed from any memory, but go up several times faster from this.
-void *cuda_allocate_pinned(size_t bytes, struct error *error);
+void *cuda_allocate_pinned(size_t bytes, int device_index, struct error *error);
 void cuda_free_pinned(void *memory);
 
 #ifdef __cplusplus

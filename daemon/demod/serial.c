@@ -46,7 +46,10 @@ bool serial_run_stream(struct lane *lane, struct error *error)
         view.run.count = fewer(view.run.count, HOST_BLOCK_SAMPLES);
         if (!push(lane, view.run, error))
             return false;
-        ring_release(ring, reader, view.run.count);
+        // A live source may take minutes to fill a GPU's block.
+        if (ring_release(ring, reader, view.run.count).waiting_samples == 0 &&
+            !pipeline_drain(lane->pipeline, error))
+            return false;
     }
 }
 
@@ -76,8 +79,9 @@ static bool push_blocks(struct reader *reader, struct look_ahead *ahead, struct 
 static bool allocate_blocks(struct reader *reader, size_t count, struct error *error)
 {
     const size_t bytes = reader->block_samples * iq_sample_bytes(reader->lane->crew->input->format);
+    const int device = (int)reader->lane->pipeline->channels[0].config->detector.device;
     for (struct block *block = reader->blocks; block < reader->blocks + count; block++) {
-        block->samples = reader->is_for_gpu ? cuda_allocate_pinned(bytes, error)
+        block->samples = reader->is_for_gpu ? cuda_allocate_pinned(bytes, device, error)
                                             : allocate_aligned(bytes, error);
         if (!block->samples)
             return false;

@@ -95,7 +95,7 @@ static bool time_on_link(double ebn0_db, struct error *error)
     struct test_signal signal = test_signal_make(usual_link(ebn0_db), BITS);
     const size_t bytes = signal.sample_count * iq_sample_bytes(signal.settings.format);
     struct test_signal pinned = signal;
-    pinned.samples = cuda_allocate_pinned(bytes, error);
+    pinned.samples = cuda_allocate_pinned(bytes, 0, error);
     const bool ok = pinned.samples && memcpy(pinned.samples, signal.samples, bytes) &&
                     time_on_signal(&pinned, bytes, error);
     cuda_free_pinned(pinned.samples);

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from common import PATIENCE_S, command, count_errors, run, unpack
-from rig import demodulate, feed, generate, wait_until_readable
+from common import PATIENCE_S, as_sets, command, count_errors, run, unpack
+from rig import demodulate, feed, generate, wait_until, wait_until_readable
 
 ON_CPU = "--set=detector.backend=cpu"
 
@@ -170,6 +170,16 @@ def test_a_signal_finishes_what_is_held(tmp_path, capture, spawn, stop):
     demod.send_signal(stop)
     assert demod.wait(PATIENCE_S) == 0
     assert (tmp_path / "out").read_bytes() == demodulate(capture)[0]
+
+
+@pytest.mark.parametrize("kind", ["liquid", "fused"])
+def test_bits_follow_a_pipe_that_stays_open(tmp_path, capture, spawn, backend, kind):
+    """All but the look-ahead."""
+    keys = [f"detector.backend={backend}", f"resampler.kind={kind}", "output.format=unpacked"]
+    words = command("pcmfm", "demod", "-", "-o", tmp_path / "out", *capture.flags, *as_sets(keys))
+    demod = spawn(words, stdin=subprocess.PIPE)
+    feed(demod.stdin, capture.path.read_bytes())
+    wait_until(lambda: (tmp_path / "out").stat().st_size > len(capture.sent) - 3200)
 
 
 def test_a_stalled_reader_cannot_hold_off_a_signal(capture, spawn):
