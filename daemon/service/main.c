@@ -58,7 +58,7 @@ static enum outcome run(const struct options *options)
         settings_print(&settings, stdout);
         return command_finish_printing();
     }
-    return service_run(&settings, &error) ? OUTCOME_DONE : command_complain(OUTCOME_FAILED, &error);
+    return service_run(&settings) ? OUTCOME_DONE : OUTCOME_FAILED;
 }
 
 int main(int argc, char **argv)

@@ -187,17 +187,20 @@ static void log_totals(struct service *service)
                  status.input.samples, status.input.dropped_samples, bits, locked_bits);
 }
 
-bool service_run(const struct settings *settings, struct error *error)
+bool service_run(const struct settings *settings)
 {
+    struct error error;
     struct service service = {.settings = settings, .began_s = clock_now_s()};
-    const bool started = start(&service, error);
+    const bool started = start(&service, &error);
     if (started) {
         announce(&service);
         supervise(&service);
     }
-    const bool stopped = stop_threads(&service, error);
+    const bool stopped = stop_threads(&service, &error);
     if (started)
         log_totals(&service);
+    if (!started || !stopped) // now, since freeing the memory of a GPU that has hung may hang too
+        log_line("%s", error.text);
 
     ingest_destroy(service.ingest);
     for (size_t index = 0; index < service.processor_count; index++)

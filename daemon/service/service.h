@@ -6,5 +6,5 @@
 
 #include "daemon/config/settings.h"
 
-// Returns true after SIGTERM or SIGINT, and false on a failure.
-bool service_run(const struct settings *settings, struct error *error);
+// Returns true after SIGTERM or SIGINT, and false on a failure, whose cause it logs.
+bool service_run(const struct settings *settings);
