@@ -1,36 +1,50 @@
-// The receiver's promises about the stream: cuts, pauses, losses, and the first and last bits.
+// The promises that both receivers make about the stream: cuts, pauses, losses, and the first and
+// last bits.
 #include "dsp/cpu_detector.h"
-#include "tests/support/check.h"
+#include "gpu/cuda_receiver.h"
+#include "tests/support/gpu_check.h"
 #include "tests/support/link.h"
 
 #define NOMINAL_BIT_RATE_HZ 2e6
 
 enum {
-    BITS = 30000
+    BITS = 30000,
+    GPU_BLOCK_SAMPLES = 1 << 17,
 };
+
+// In place of a SIMD level, for the receiver that runs wholly on a GPU.
+#define ON_A_GPU              ((enum simd_level)SIMD_LEVEL_COUNT)
+#define ON_HOST_AND_GPU(test) cmocka_unit_test(test), AT_LEVEL(test, "gpu", ON_A_GPU)
 
 struct rig {
     struct test_signal signal;
     struct receiver_settings settings;
-    struct detector *detector;
+    struct detector *detector; // NULL on a GPU
     struct receiver *receiver;
     struct reception reception;
     size_t position; // the next sample to push or lose
     struct error error;
 };
 
-static void rig_start(struct rig *rig, struct generator_settings link, size_t bits,
-                      enum simd_level simd)
+static void rig_start(struct rig *rig, void **state, struct generator_settings link, size_t bits)
 {
+    const bool is_on_gpu = *state && *(enum simd_level *)*state == ON_A_GPU;
+    const int device = is_on_gpu ? gpu_or_skip() : 0;
+    const enum simd_level simd = *state && !is_on_gpu ? level_under_test(state) : simd_best_level();
     *rig = (struct rig){.signal = test_signal_make(link, bits),
                         .reception = reception_make(bits + 100)};
     rig->settings = settings_to_receive(&rig->signal, NOMINAL_BIT_RATE_HZ);
     rig->settings.frequency_offset_hz = 1e5 * trunc(link.frequency_offset_hz / 1e5);
     rig->settings.simd = simd;
     rig->settings.resampler = link.format < IQ_CI8 ? RESAMPLER_FUSED : RESAMPLER_LIQUID;
-    rig->detector = cpu_detector_create(PREMOD_BESSEL6, simd, &rig->error);
-    rig->receiver = host_receiver_create(&rig->settings, rig->detector,
-                                         reception_sink(&rig->reception), &rig->error);
+    const struct decision_sink sink = reception_sink(&rig->reception);
+    if (is_on_gpu) {
+        rig->receiver = cuda_receiver_create(&(struct cuda_channel){rig->settings, sink}, 1,
+                                             GPU_BLOCK_SAMPLES, device, &rig->error);
+    } else {
+        rig->detector = cpu_detector_create(PREMOD_BESSEL6, simd, &rig->error);
+        rig->receiver = host_receiver_create(&rig->settings, rig->detector, sink, &rig->error);
+    }
     assert_non_null(rig->receiver);
 }
 
@@ -38,7 +52,8 @@ static void rig_end(struct rig *rig)
 {
     assert_false(rig->reception.out_of_order);
     receiver_destroy(rig->receiver);
-    rig->detector->destroy(rig->detector);
+    if (rig->detector)
+        rig->detector->destroy(rig->detector);
     reception_free(&rig->reception);
     test_signal_free(&rig->signal);
 }
@@ -64,9 +79,23 @@ static double bits_so_far(const struct rig *rig)
            rig->signal.settings.sample_rate_hz;
 }
 
+// From bit `first` on, against a new receiver that takes the same signal in one piece.
+static void assert_as_if_unbroken(const struct rig *rig, void **state, size_t first)
+{
+    struct rig whole;
+    rig_start(&whole, state, rig->signal.settings, rig->signal.bit_count);
+    push(&whole, INFINITY);
+    flush(&whole);
+    const size_t count = whole.reception.count - first;
+    assert_int_equal(rig->reception.count, whole.reception.count);
+    assert_memory_equal(rig->reception.margins + first, whole.reception.margins + first,
+                        count * sizeof(float));
+    assert_memory_equal(rig->reception.locked + first, whole.reception.locked + first, count);
+    rig_end(&whole);
+}
+
 static void decisions_do_not_depend_on_the_cuts(void **state)
 {
-    const enum simd_level level = level_under_test(state);
     uint64_t seed = 1;
     for (int trial = 0; trial < 4; trial++) {
         struct generator_settings link = usual_link(trial == 0 ? NOISE_ALONE_DB : 4);
@@ -74,27 +103,21 @@ static void decisions_do_not_depend_on_the_cuts(void **state)
         link.sample_rate_hz = draw(&seed, 5e6, 40e6);
         link.frequency_offset_hz = trial % 2 ? 0.13 * link.sample_rate_hz : 0;
         struct rig rig;
-        rig_start(&rig, link, BITS / 2, level);
+        rig_start(&rig, state, link, BITS / 2);
         while (push(&rig, exp(draw(&seed, -1, 10))))
             if (draw(&seed, 0, 1) < 0.3)
                 assert_true(rig.receiver->drain(rig.receiver, &rig.error));
         flush(&rig);
-
-        struct reception whole = receive_whole(&rig.signal, &rig.settings, NULL);
-        assert_int_equal(rig.reception.count, whole.count);
-        assert_near(whole.count, BITS / 2.0, 100);
-        assert_memory_equal(rig.reception.margins, whole.margins, whole.count * sizeof(float));
-        assert_memory_equal(rig.reception.locked, whole.locked, whole.count);
-        reception_free(&whole);
+        assert_near(rig.reception.count, BITS / 2.0, 100);
+        assert_as_if_unbroken(&rig, state, 0);
         rig_end(&rig);
     }
 }
 
 static void a_restarted_receiver_decides_as_a_new_one(void **state)
 {
-    (void)state;
     struct rig rig;
-    rig_start(&rig, usual_link(4), BITS, simd_best_level());
+    rig_start(&rig, state, usual_link(4), BITS);
     rig.position = 1234;
     push(&rig, 0.7 * (double)rig.signal.sample_count);
     assert_true(rig.receiver->drain(rig.receiver, &rig.error));
@@ -103,21 +126,16 @@ static void a_restarted_receiver_decides_as_a_new_one(void **state)
     rig.position = rig.reception.count = 0;
     push(&rig, INFINITY);
     flush(&rig);
-
-    struct reception fresh = receive_whole(&rig.signal, &rig.settings, NULL);
-    assert_int_equal(rig.reception.count, fresh.count);
-    assert_memory_equal(rig.reception.margins, fresh.margins, fresh.count * sizeof(float));
-    reception_free(&fresh);
+    assert_as_if_unbroken(&rig, state, 0);
     rig_end(&rig);
 }
 
 static void no_bit_is_lost_at_either_end_of_any_length(void **state)
 {
-    (void)state;
     const size_t lengths[] = {0, 63, 64, 65, 255, 1000, 4097};
     for (size_t i = 0; i < COUNT_OF(lengths); i++) {
         struct rig rig;
-        rig_start(&rig, usual_link(20), lengths[i], simd_best_level());
+        rig_start(&rig, state, usual_link(20), lengths[i]);
         push(&rig, INFINITY);
         flush(&rig);
         flush(&rig);
@@ -129,9 +147,8 @@ static void no_bit_is_lost_at_either_end_of_any_length(void **state)
 
 static void a_pause_gives_up_what_is_held_and_causes_no_slip(void **state)
 {
-    (void)state;
     struct rig rig;
-    rig_start(&rig, usual_link(16), BITS, simd_best_level());
+    rig_start(&rig, state, usual_link(16), BITS);
     uint64_t seed = 2;
     push(&rig, 10000);
     do {
@@ -146,32 +163,25 @@ static void a_pause_gives_up_what_is_held_and_causes_no_slip(void **state)
 
 static void after_a_pause_the_decisions_are_those_of_an_unbroken_run(void **state)
 {
-    (void)state;
     struct rig rig;
-    rig_start(&rig, usual_link(3), BITS, simd_best_level());
+    rig_start(&rig, state, usual_link(3), BITS);
     push(&rig, 300001);
     flush(&rig);
     const size_t first = rig.reception.count;
     push(&rig, INFINITY);
     flush(&rig);
-
-    struct reception whole = receive_whole(&rig.signal, &rig.settings, NULL);
-    assert_int_equal(rig.reception.count, whole.count);
-    assert_memory_equal(rig.reception.margins + first, whole.margins + first,
-                        (whole.count - first) * sizeof(float));
-    reception_free(&whole);
+    assert_as_if_unbroken(&rig, state, first);
     rig_end(&rig);
 }
 
 static void lost_samples_become_zero_bits_and_the_count_is_kept(void **state)
 {
-    (void)state;
     const size_t losses[] = {1, 13, 28, 45, 1000, 200003};
     for (size_t i = 0; i < COUNT_OF(losses); i++) {
         struct generator_settings link = usual_link(16);
         link.bit_rate_hz = 1.004 * NOMINAL_BIT_RATE_HZ; // the nominal rate would miscount the loss
         struct rig rig;
-        rig_start(&rig, link, BITS, simd_best_level());
+        rig_start(&rig, state, link, BITS);
         push(&rig, 400000 + 5 * (double)i);
         const size_t first_lost = (size_t)bits_so_far(&rig);
         assert_true(rig.receiver->lose(rig.receiver, losses[i] / 2, &rig.error));
@@ -193,9 +203,8 @@ static void lost_samples_become_zero_bits_and_the_count_is_kept(void **state)
 
 static void only_a_second_of_a_long_loss_is_filled(void **state)
 {
-    (void)state;
     struct rig rig;
-    rig_start(&rig, usual_link(16), 1000, simd_best_level());
+    rig_start(&rig, state, usual_link(16), 1000);
     assert_true(rig.receiver->lose(rig.receiver, (uint64_t)1 << 40, &rig.error));
     push(&rig, INFINITY);
     flush(&rig);
@@ -205,11 +214,10 @@ static void only_a_second_of_a_long_loss_is_filled(void **state)
 
 static void each_delivery_says_where_its_first_bit_began(void **state)
 {
-    (void)state;
     struct generator_settings link = usual_link(16);
     link.bit_rate_hz = 0.993 * NOMINAL_BIT_RATE_HZ;
     struct rig rig;
-    rig_start(&rig, link, BITS, simd_best_level());
+    rig_start(&rig, state, link, BITS);
     push(&rig, INFINITY);
     flush(&rig);
     const double samples_per_bit = link.sample_rate_hz / link.bit_rate_hz;
@@ -228,9 +236,8 @@ static bool refuse_block(struct detector *detector, int slot, size_t cells, stru
 
 static void a_failure_of_the_back_end_reaches_the_caller(void **state)
 {
-    (void)state;
     struct rig rig;
-    rig_start(&rig, usual_link(16), BITS, simd_best_level());
+    rig_start(&rig, state, usual_link(16), BITS);
     rig.detector->submit = refuse_block;
     assert_false(
         rig.receiver->push(rig.receiver, rig.signal.samples, rig.signal.sample_count, &rig.error));
@@ -267,13 +274,14 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         AT_EACH_SIMD_LEVEL(decisions_do_not_depend_on_the_cuts),
+        AT_LEVEL(decisions_do_not_depend_on_the_cuts, "gpu", ON_A_GPU),
         cmocka_unit_test(a_restarted_receiver_decides_as_a_new_one),
-        cmocka_unit_test(no_bit_is_lost_at_either_end_of_any_length),
-        cmocka_unit_test(a_pause_gives_up_what_is_held_and_causes_no_slip),
-        cmocka_unit_test(after_a_pause_the_decisions_are_those_of_an_unbroken_run),
-        cmocka_unit_test(lost_samples_become_zero_bits_and_the_count_is_kept),
-        cmocka_unit_test(only_a_second_of_a_long_loss_is_filled),
-        cmocka_unit_test(each_delivery_says_where_its_first_bit_began),
+        ON_HOST_AND_GPU(no_bit_is_lost_at_either_end_of_any_length),
+        ON_HOST_AND_GPU(a_pause_gives_up_what_is_held_and_causes_no_slip),
+        ON_HOST_AND_GPU(after_a_pause_the_decisions_are_those_of_an_unbroken_run),
+        ON_HOST_AND_GPU(lost_samples_become_zero_bits_and_the_count_is_kept),
+        ON_HOST_AND_GPU(only_a_second_of_a_long_loss_is_filled),
+        ON_HOST_AND_GPU(each_delivery_says_where_its_first_bit_began),
         cmocka_unit_test(a_failure_of_the_back_end_reaches_the_caller),
         cmocka_unit_test(impossible_settings_are_refused),
     };

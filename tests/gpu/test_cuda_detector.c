@@ -1,20 +1,15 @@
 // The CUDA back end, against the direct methods and against the plain C back end.
 #include "dsp/cpu_detector.h"
 #include "gpu/cuda_detector.h"
-#include "tests/support/check.h"
 #include "tests/support/comparisons.h"
 #include "tests/support/direct_msd.h"
+#include "tests/support/gpu_check.h"
 #include "tests/support/link.h"
 
 static struct detector *create_or_skip(enum premod premod)
 {
-    struct cuda_device device;
     struct error error;
-    if (!cuda_find_device(0, &device, &error)) {
-        print_message("skipped: %s\n", error.text);
-        skip();
-    }
-    struct detector *detector = cuda_detector_create(premod, 0, &error);
+    struct detector *detector = cuda_detector_create(premod, gpu_or_skip(), &error);
     if (!detector)
         fail_msg("%s", error.text);
     return detector;

@@ -1,8 +1,7 @@
 // The receiver that runs wholly on a GPU, against the host's. Its promises about cuts, pauses and
 // losses are tested with the host's, in tests/dsp/test_receiver.c.
-#include "gpu/cuda_detector.h"
 #include "gpu/cuda_receiver.h"
-#include "tests/support/check.h"
+#include "tests/support/gpu_check.h"
 #include "tests/support/link.h"
 
 enum {
@@ -10,17 +9,6 @@ enum {
     BLOCK_SAMPLES = 1 << 17,
     MOST_CHANNELS = 3,
 };
-
-static int gpu_or_skip(void)
-{
-    struct cuda_device device;
-    struct error error;
-    if (!cuda_find_device(0, &device, &error)) {
-        print_message("skipped: %s\n", error.text);
-        skip();
-    }
-    return 0;
-}
 
 static void receive_on_gpu(const struct test_signal *signal,
                            const struct receiver_settings *settings, size_t channel_count,
@@ -113,6 +101,51 @@ static void it_finds_a_far_carrier_with_i_and_q_swapped_and_dc_added(void **stat
     test_signal_free(&signal);
 }
 
+static struct test_signal make_float_signal(double ebn0_db)
+{
+    struct generator_settings link = usual_link(ebn0_db);
+    link.format = IQ_CF32;
+    link.sample_rate_hz = 16e6;
+    return test_signal_make(link, BITS);
+}
+
+static size_t count_errors_on_gpu(const struct test_signal *signal, size_t first_bit)
+{
+    const struct receiver_settings settings = settings_to_receive(signal, 2e6);
+    struct reception gpu;
+    receive_on_gpu(signal, &settings, 1, BLOCK_SAMPLES, &gpu);
+    const size_t errors = count_errors(signal, &gpu, first_bit, signal->bit_count - 2);
+    reception_free(&gpu);
+    return errors;
+}
+
+static void it_takes_off_dc_that_is_stronger_than_the_signal(void **state)
+{
+    (void)state;
+    gpu_or_skip();
+    struct test_signal signal = make_float_signal(12);
+    float complex *samples = (float complex *)signal.samples;
+    for (size_t i = 0; i < signal.sample_count; i++)
+        samples[i] += (float complex)(3 * signal.settings.rms_level * exact_phasor(0.3));
+    assert_int_equal(count_errors_on_gpu(&signal, 1000), 0);
+    test_signal_free(&signal);
+}
+
+static void it_turns_back_a_swing_of_the_carrier(void **state)
+{
+    (void)state;
+    gpu_or_skip();
+    struct test_signal signal = make_float_signal(10);
+    const double swing_bit_rates = 0.11;
+    const double radians_per_bit = 2 * M_PI * 0.01;
+    float complex *samples = (float complex *)signal.samples;
+    for (size_t i = 0; i < signal.sample_count; i++)
+        samples[i] *= (float complex)exact_phasor(swing_bit_rates / radians_per_bit *
+                                                  sin(radians_per_bit * (double)i / 8));
+    assert_in_range(count_errors_on_gpu(&signal, 2000), 0, 15); // over 100 if it is left in
+    test_signal_free(&signal);
+}
+
 // One long block takes several legs of every relay and several tiles of every scan at once. The
 // signal comes and goes, so that the guesses at the flywheel and at lock fail.
 static void decisions_do_not_depend_on_the_block_length(void **state)
@@ -183,6 +216,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(it_hears_as_the_host_at_any_ratio_format_and_offset),
         cmocka_unit_test(it_finds_a_far_carrier_with_i_and_q_swapped_and_dc_added),
+        cmocka_unit_test(it_takes_off_dc_that_is_stronger_than_the_signal),
+        cmocka_unit_test(it_turns_back_a_swing_of_the_carrier),
         cmocka_unit_test(decisions_do_not_depend_on_the_block_length),
         cmocka_unit_test(each_channel_decides_as_it_would_alone),
         cmocka_unit_test(bad_settings_and_a_missing_gpu_are_errors_with_reasons),
