@@ -37,8 +37,13 @@ test-gpu-sanitizer: $(filter $(BUILD)/tests/gpu/%,$(UNIT_TESTS))
 	for test in $^; do for tool in memcheck racecheck initcheck synccheck; do \
 	    compute-sanitizer --tool $$tool --error-exitcode 1 $$test || exit; done; done
 
-bench: $(BUILD)/bench
-	@$< $(SECTIONS)
+# Sections are parts of one program, or scripts that run the built programs from outside.
+BENCH_SCRIPTS := against_gnuradio files live
+PROGRAM_SECTIONS = $(filter-out $(BENCH_SCRIPTS),$(SECTIONS))
+bench: $(BUILD)/bench $(PROGRAMS)
+	@$(if $(SECTIONS),$(if $(PROGRAM_SECTIONS),$< $(PROGRAM_SECTIONS)),$<)
+	@for script in $(filter $(BENCH_SCRIPTS),$(or $(SECTIONS),$(BENCH_SCRIPTS))); do \
+	    PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/$$script.py || exit; done
 
 ber: $(PROGRAMS)
 	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/ber.py docs/ber.svg

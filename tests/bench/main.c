@@ -79,6 +79,7 @@ int main(int argc, char **argv)
     if (ran >= argc - 1)
         return 0;
     fprintf(stderr,
-            "bench: the sections are kernels, cpu, paper, receiver and, with CUDA, gpu and bus\n");
+            "bench: the sections are kernels, cpu, paper, receiver and, with CUDA, gpu and bus; "
+            "make bench has against_gnuradio, files and live too\n");
     return 2;
 }

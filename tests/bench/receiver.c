@@ -42,21 +42,29 @@ struct job {
     double search_range_hz;
 };
 
+// A row.
+struct path {
+    struct detector *detector;
+    enum simd_level simd;
+    enum resampler_kind resampler;
+};
+
 // Prints the rate, and gives the share of wrong bits.
-static bool time_job(const struct job *job, struct detector *detector, enum simd_level simd,
-                     double *error_rate, struct error *error)
+static bool time_job(const struct job *job, struct path path, double *error_rate,
+                     struct error *error)
 {
     const struct test_signal *signal = job->signal;
     struct receiver_settings settings = settings_to_receive(signal, 2e6);
-    settings.simd = simd;
+    settings.simd = path.simd;
+    settings.resampler = path.resampler;
     settings.detection.kind = job->kind;
     settings.search_range_hz = job->search_range_hz;
     struct trial trial = {.signal = signal, .reception = reception_make(BITS), .error = error};
     trial.receiver =
-        host_receiver_create(&settings, detector, reception_sink(&trial.reception), error);
+        host_receiver_create(&settings, path.detector, reception_sink(&trial.reception), error);
     trial.ok = trial.receiver != NULL;
     if (trial.ok) {
-        printf("%10.1f", (double)signal->sample_count / 1e6 / median_seconds(receive, &trial));
+        printf("%10.0f", (double)signal->sample_count / 1e6 / median_seconds(receive, &trial));
         *error_rate = (double)count_errors(signal, &trial.reception, 0, BITS) / BITS;
     }
     receiver_destroy(trial.receiver);
@@ -65,21 +73,21 @@ static bool time_job(const struct job *job, struct detector *detector, enum simd
 }
 
 // Takes over the detector, which is NULL if it could not be made.
-static bool time_back_end(struct detector *detector, enum simd_level simd,
-                          const struct job jobs[JOBS], struct error *error)
+static bool time_path(struct path path, const struct job jobs[JOBS], struct error *error)
 {
-    if (!detector)
+    if (!path.detector)
         return false;
-    printf("%-5s%-17s", detector->name, simd_level_name(simd));
+    printf("%-6s%-8s%-8s", path.detector->name, simd_level_name(path.simd),
+           path.resampler == RESAMPLER_FUSED ? "fused" : "liquid");
     double worst = 0;
     bool ok = true;
     for (int i = 0; ok && i < JOBS; i++) {
         double error_rate = 1;
-        ok = time_job(&jobs[i], detector, simd, &error_rate, error);
+        ok = time_job(&jobs[i], path, &error_rate, error);
         if (jobs[i].signal->settings.ebn0_db == EBN0_DB)
             worst = fmax(worst, error_rate);
     }
-    detector->destroy(detector);
+    path.detector->destroy(path.detector);
     if (!ok)
         return false;
     printf("%18.1e\n", worst);
@@ -102,11 +110,16 @@ bool bench_receiver(struct error *error)
 
     bool ok = true;
     const enum simd_level best = simd_best_level();
-    for (enum simd_level level = 0; ok && level <= best; level++)
-        ok = time_back_end(cpu_detector_create(PREMOD_BESSEL6, level, error), level, jobs, error);
+    for (enum resampler_kind kind = RESAMPLER_LIQUID; kind <= RESAMPLER_FUSED; kind++)
+        for (enum simd_level level = 0; ok && level <= best; level++)
+            ok = time_path(
+                (struct path){cpu_detector_create(PREMOD_BESSEL6, level, error), level, kind}, jobs,
+                error);
     struct cuda_device device;
     if (ok && cuda_find_device(0, &device, error))
-        ok = time_back_end(cuda_detector_create(PREMOD_BESSEL6, 0, error), best, jobs, error);
+        ok = time_path(
+            (struct path){cuda_detector_create(PREMOD_BESSEL6, 0, error), best, RESAMPLER_LIQUID},
+            jobs, error);
     test_signal_free(&noise);
     test_signal_free(&signal);
     return ok;

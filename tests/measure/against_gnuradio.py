@@ -19,11 +19,9 @@ from transmitter import Bits
 
 SAMPLE_RATE = 56e6
 BIT_RATE = 2e6
-BITS = 4_000_000
+BITS = 8_000_000
 SAMPLES = BITS * SAMPLE_RATE / BIT_RATE
-# Both receivers are told the offset. GNU Radio, which has no carrier loop, is told the error too.
-OFFSET_HZ = 5e6
-CARRIER_ERROR_HZ = 37e3
+CARRIER_HZ = 37e3  # GNU Radio's receiver is told it, since it has no carrier loop
 CLOCK_ERROR_PPM = 50
 ROUNDS = 5
 # The best found for GNU Radio's receiver, whose error rate is then 1.2e-2.
@@ -46,13 +44,12 @@ def run_gnuradio(capture: Path, output: Path) -> float:
     )
     decimation = round(SAMPLE_RATE / BIT_RATE / SAMPLES_PER_BIT)
     taps = filters.firdes.low_pass(1, SAMPLE_RATE, CUTOFF_HZ, TRANSITION_HZ)
-    carrier_hz = OFFSET_HZ + CARRIER_ERROR_HZ
     sink = blocks.file_sink(gr.sizeof_char, str(output))
     graph = gr.top_block()
     graph.connect(
         blocks.file_source(2 * gr.sizeof_short, str(capture)),
         blocks.interleaved_short_to_complex(True),
-        filters.freq_xlating_fir_filter_ccf(decimation, taps, carrier_hz, SAMPLE_RATE),
+        filters.freq_xlating_fir_filter_ccf(decimation, taps, CARRIER_HZ, SAMPLE_RATE),
         analog.quadrature_demod_cf(SAMPLES_PER_BIT / (np.pi * MOD_INDEX)),
         filters.fir_filter_fff(1, [1 / SAMPLES_PER_BIT] * SAMPLES_PER_BIT),
         digital.symbol_sync_ff(digital.TED_GARDNER, SAMPLES_PER_BIT, CLOCK_LOOP_BANDWIDTH),
@@ -70,20 +67,20 @@ def run_ours(kind: str, simd: str, capture: Path, output: Path) -> float:
     """The whole process is timed, its start included."""
     flags = as_flags(format="ci16", sample_rate=SAMPLE_RATE, bit_rate=BIT_RATE, threads=1)
     keys = [f"resampler.kind={kind}", "detector.backend=cpu", f"detector.simd={simd}"]
-    keys += ["detector.window=7", f"signal.frequency_offset={OFFSET_HZ}"]
     before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    run("pcmfm", "demod", capture, "-o", output, *flags, *as_sets(keys))
+    run("pcmfm", "demod", capture, "-o", output, *flags, *as_sets([*keys, "detector.window=7"]))
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def instruction_sets() -> list[str]:
     offered = Path("/proc/cpuinfo").read_text().split()
-    return [name for name in ("avx512", "avx2") if name.replace("512", "512vl") in offered]
+    needs = {"avx512": "avx512vl", "avx2": "avx2"}
+    return [name for name, flag in needs.items() if flag in offered] or ["plain"]
 
 
 def error_rate(sent: Bits, received: Bits, forgives_slips: bool) -> float:
-    """Each stretch of bits is compared at the alignment that suits it, or the first, best."""
+    """At the alignment that suits the first stretch best; or, forgiving slips, each its own."""
     lags = range(-LONGEST_LAG_BITS, LONGEST_LAG_BITS)
     starts = range(LONGEST_LAG_BITS, len(sent) - STRETCH_BITS - 2 * LONGEST_LAG_BITS, STRETCH_BITS)
     if len(received) < len(sent) - LONGEST_LAG_BITS:
@@ -101,7 +98,7 @@ def error_rate(sent: Bits, received: Bits, forgives_slips: bool) -> float:
 
 def generate(capture: Path) -> Bits:
     flags = as_flags(bits=BITS, ebn0=EBN0_DB, sample_rate=SAMPLE_RATE, bit_rate=BIT_RATE)
-    flags += as_flags(frequency_offset=OFFSET_HZ + CARRIER_ERROR_HZ, clock_ppm=CLOCK_ERROR_PPM)
+    flags += as_flags(frequency_offset=CARRIER_HZ, clock_ppm=CLOCK_ERROR_PPM)
     run("pcmfm", "gen", "-o", capture, "--save-bits", capture.with_suffix(".sent"), *flags)
     return unpack(capture.with_suffix(".sent").read_bytes())
 
@@ -111,7 +108,7 @@ def main() -> None:
         print("\nAgainst GNU Radio: skipped; 'make deps MORE_PACKAGES=gnuradio' installs it")
         return
     runs: dict[str, Run] = {"GNU Radio": run_gnuradio}
-    for simd in instruction_sets() or ["plain"]:
+    for simd in instruction_sets():
         runs |= {f"{kind}, {simd}": partial(run_ours, kind, simd) for kind in ("fused", "liquid")}
 
     with tempfile.TemporaryDirectory() as folder:
