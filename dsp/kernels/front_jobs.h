@@ -16,7 +16,7 @@ enum {
 
 // The end of the chunk before, in whatever form suits the kernel. All zeros is silence.
 struct halver {
-    float complex past[24];
+    float complex past[16];
 };
 
 // A phasor c + j s for each sample of a chunk, in the form that multiplies fastest.

@@ -6,26 +6,19 @@
 #include "dsp/memory.h"
 
 enum {
-    HALVER_DELAYS = HALVER_PAST / 2
+    HALVER_DELAYS = 2 // vectors: the last of even samples, and the last of odd ones
 };
 
-// In transposed form the filter has the fewest delays, each of which is a shuffle. `delayed` is
-// what went into them last.
 KERNEL_INLINE lanes halve_step(lanes delayed[HALVER_DELAYS], lanes early, lanes late)
 {
     const lanes even = packed_every_other(early, late, 0);
     const lanes odd = packed_every_other(early, late, 1);
-    const lanes outer = even * (-1.0f / 32);
-    const lanes inner = even * (9.0f / 32);
-    const lanes terms[HALVER_DELAYS] = {inner + odd * 0.5f, inner, outer};
-    lanes sum = outer;
-    UNROLLED
-    for (int i = 0; i < HALVER_DELAYS; i++) {
-        const lanes earlier = delayed[i];
-        delayed[i] = sum;
-        sum = packed_delayed(earlier, sum) + terms[i];
-    }
-    return sum;
+    const lanes outer = even + packed_delayed(delayed[0], even, 3);
+    const lanes inner = packed_delayed(delayed[0], even, 1) + packed_delayed(delayed[0], even, 2);
+    const lanes middle = packed_delayed(delayed[1], odd, 2);
+    delayed[0] = even;
+    delayed[1] = odd;
+    return middle * 0.5f + inner * (9.0f / 32) - outer * (1.0f / 32);
 }
 
 static void halve(struct halver *halver, const float complex *samples, float complex *halved)

@@ -18,11 +18,9 @@ KERNEL_INLINE lanes packed_every_other(lanes early, lanes late, int first)
     return (lanes)_mm512_permutex2var_pd((__m512d)early, places, (__m512d)late);
 }
 
-// The vector that begins a sample before `late`.
-KERNEL_INLINE lanes packed_delayed(lanes early, lanes late)
-{
-    return (lanes)_mm512_alignr_epi64((__m512i)late, (__m512i)early, PACKED_SAMPLES - 1);
-}
+// The vector that begins `samples` before `late`: a constant from 1 to 3.
+#define packed_delayed(early, late, samples)                                                       \
+    ((lanes)_mm512_alignr_epi64((__m512i)(late), (__m512i)(early), PACKED_SAMPLES - (samples)))
 
 KERNEL_INLINE lanes packed_within(lanes parts, float smallest, float largest)
 {
@@ -48,10 +46,12 @@ KERNEL_INLINE lanes packed_every_other(lanes early, lanes late, int first)
     return (lanes)_mm256_permute4x64_pd(mingled, _MM_SHUFFLE(3, 1, 2, 0));
 }
 
-KERNEL_INLINE lanes packed_delayed(lanes early, lanes late)
+KERNEL_INLINE lanes packed_delayed(lanes early, lanes late, int samples)
 {
-    return _mm256_shuffle_ps(_mm256_permute2f128_ps(early, late, 0x21), late,
-                             _MM_SHUFFLE(1, 0, 3, 2));
+    const lanes between = _mm256_permute2f128_ps(early, late, 0x21);
+    return samples == 2 ? between
+                        : _mm256_shuffle_ps(samples == 1 ? between : early,
+                                            samples == 1 ? late : between, _MM_SHUFFLE(1, 0, 3, 2));
 }
 
 KERNEL_INLINE lanes packed_within(lanes parts, float smallest, float largest)
