@@ -1,18 +1,10 @@
 #include "gpu/receiver/channel.cuh"
 
-#include <algorithm>
 #include <utility>
 
 #include "gpu/cuda_wait.cuh"
 #include "gpu/kernels.cuh"
 #include "gpu/receiver/stages.cuh"
-
-namespace
-{
-
-constexpr double SILENT_JOB_BITS = 4096; // more than the look-ahead, so one job is enough as a rule
-
-} // namespace
 
 device_channel::~device_channel()
 {
@@ -28,7 +20,6 @@ device_channel::~device_channel()
 bool device_channel::prepare(const struct receiver_settings &settings, struct decision_sink sink,
                              int64_t block_samples, struct error *error)
 {
-    block_samples_ = block_samples;
     if (!cuda_check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream",
                     error) ||
         !layout_.prepare(settings, block_samples, error))
@@ -103,10 +94,8 @@ bool device_channel::start_job(int64_t arrived, cudaEvent_t uploaded, struct err
 
 bool device_channel::start_silent_job(int64_t arrived, cudaEvent_t uploaded, struct error *error)
 {
-    const auto samples =
-        static_cast<int64_t>(SILENT_JOB_BITS * nominal_samples_per_bit(&counter_.settings));
     return has_passed_the_end_ ||
-           queue_job(position_ + std::min(samples, block_samples_), arrived, uploaded, error);
+           queue_job(position_ + layout_.silent_job_samples(), arrived, uploaded, error);
 }
 
 bool device_channel::has_passed_the_end() const

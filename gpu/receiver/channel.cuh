@@ -18,7 +18,7 @@ class device_channel
     device_channel &operator=(const device_channel &) = delete;
     ~device_channel();
 
-    // `block_samples` is the most that a job will be given.
+    // `block_samples` is the most input that a job will be given.
     bool prepare(const struct receiver_settings &settings, struct decision_sink sink,
                  int64_t block_samples, struct error *error);
     // How many samples before a job's own the channel still reads.
@@ -39,7 +39,7 @@ class device_channel
     bool start_silent_job(int64_t arrived, cudaEvent_t uploaded, struct error *error);
     bool has_passed_the_end() const;
 
-    // Runs every kernel once, on silence, and leaves the channel cold.
+    // Runs every stage once, on silence, and leaves the channel cold.
     bool rehearse(cudaEvent_t uploaded, struct error *error);
 
     struct input_energy take_input_energy();
@@ -60,7 +60,6 @@ class device_channel
     struct bit_counter counter_ = {};
     struct input_energy input_ = {};
     bool has_passed_the_end_ = false;
-    int64_t block_samples_ = 0;
     cudaStream_t stream_ = nullptr;
     slot slots_[JOBS_IN_FLIGHT] = {};
     int64_t started_jobs_ = 0, collected_jobs_ = 0;

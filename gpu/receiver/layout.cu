@@ -13,6 +13,11 @@ namespace
 constexpr int LONGEST_PIECE_SHIFT = 10; // a warp sums a piece
 // The filter is designed for a ratio up to this, and stretched for any greater one.
 constexpr double GREATEST_DESIGNED_RATIO = 4;
+// Silence is not uploaded, so a slow channel may take far more than a block of it. These bits are
+// more than the look-ahead, so one job is enough for a flush, unless a wide search would have to
+// keep more than these samples.
+constexpr double SILENT_JOB_BITS = 4096;
+constexpr double MOST_SILENT_WIDE_SAMPLES = 1 << 19;
 // What the rings hold besides a job's own cells.
 constexpr int64_t SAMPLES_LOOK_BACK_CELLS = HISTORY_CELLS;
 constexpr int64_t SUMS_LOOK_BACK_CELLS = SUM_LAP_CELLS + HISTORY_CELLS;
@@ -209,9 +214,16 @@ bool channel_layout::prepare(const struct receiver_settings &settings, int64_t b
     blank_.design = memory_.allocate(1, design.get());
     blank_.filter = design->filter;
 
+    double silent_bits = SILENT_JOB_BITS;
+    if (blank_.steering.design)
+        silent_bits =
+            std::min(silent_bits, MOST_SILENT_WIDE_SAMPLES * blank_.steering.bits_per_sample);
+    silent_job_samples_ = static_cast<int64_t>(silent_bits * nominal_samples_per_bit(&settings));
+
     // Far enough in for every stage to be running. Another block may yield a batch more.
     constexpr int64_t FAR_IN = int64_t{1} << 40;
-    const job longest = job_for({FAR_IN, FAR_IN + block_samples}, INT64_MAX);
+    const job longest =
+        job_for({FAR_IN, FAR_IN + std::max(block_samples, silent_job_samples_)}, INT64_MAX);
     most_cells_ = longest.most_cells + 4 * int64_t{CLOCK_BATCH_TICKS};
     for (const bool is_sized : {false, true}) {
         arena arena = {is_sized ? state_ = memory_.allocate<char>(state_bytes_) : nullptr, 0};
@@ -240,6 +252,11 @@ double channel_layout::step_samples() const
 int64_t channel_layout::look_back_samples() const
 {
     return std::max(2 * first_resampling(blank_).reach, 1 << LONGEST_PIECE_SHIFT);
+}
+
+int64_t channel_layout::silent_job_samples() const
+{
+    return silent_job_samples_;
 }
 
 size_t channel_layout::most_result_bytes() const

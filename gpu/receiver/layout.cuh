@@ -32,6 +32,7 @@ class channel_layout
     // Of the input, for each sample at 7 a bit.
     double step_samples() const;
     int64_t look_back_samples() const;
+    int64_t silent_job_samples() const;
     size_t most_result_bytes() const;
 
     // All that one job leaves for the next is in one piece of memory, and all zeros is a cold
@@ -51,5 +52,5 @@ class channel_layout
     device_memory memory_;
     char *state_ = nullptr, *saved_ = nullptr;
     size_t state_bytes_ = 0;
-    int64_t most_cells_ = 0;
+    int64_t most_cells_ = 0, silent_job_samples_ = 0;
 };

@@ -199,6 +199,28 @@ static void each_channel_decides_as_it_would_alone(void **state)
     test_signal_free(&signal);
 }
 
+// Its flush takes far more silence at once than a block holds.
+static void a_slow_channel_in_short_blocks_gives_up_every_bit(void **state)
+{
+    (void)state;
+    gpu_or_skip();
+    struct generator_settings link = usual_link(16);
+    link.bit_rate_hz = link.sample_rate_hz / 3000;
+    link.frequency_offset_hz = 0.1 * link.bit_rate_hz;
+    struct test_signal signal = test_signal_make(link, 500);
+    struct receiver_settings settings[2] = {settings_to_receive(&signal, link.bit_rate_hz)};
+    settings[1] = settings[0];
+    settings[1].search_range_hz = 30 * link.bit_rate_hz;
+    struct reception receptions[2];
+    receive_on_gpu(&signal, settings, 2, BLOCK_SAMPLES, receptions);
+    for (int i = 0; i < 2; i++) {
+        assert_int_equal(receptions[i].count, signal.bit_count);
+        assert_int_equal(count_errors(&signal, &receptions[i], 0, signal.bit_count), 0);
+        reception_free(&receptions[i]);
+    }
+    test_signal_free(&signal);
+}
+
 static void bad_settings_and_a_missing_gpu_are_errors_with_reasons(void **state)
 {
     (void)state;
@@ -220,6 +242,7 @@ int main(void)
         cmocka_unit_test(it_turns_back_a_swing_of_the_carrier),
         cmocka_unit_test(decisions_do_not_depend_on_the_block_length),
         cmocka_unit_test(each_channel_decides_as_it_would_alone),
+        cmocka_unit_test(a_slow_channel_in_short_blocks_gives_up_every_bit),
         cmocka_unit_test(bad_settings_and_a_missing_gpu_are_errors_with_reasons),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
