@@ -150,16 +150,18 @@ static bool override(struct settings *settings, const char *assignment, struct e
 
     struct channel_config *scope = &settings->top;
     const char *rest = path.text;
-    if (text_skip_prefix(&rest, CHANNELS_PREFIX)) {
+    if (text_skip_prefix(&rest, CHANNELS_PREFIX) || strcmp(rest, "channels") == 0) {
         struct phrase word = {""};
         phrase_append(&word, "%.*s", (int)strcspn(rest, "."), rest);
         rest += strlen(word.text);
-        if (!text_skip_prefix(&rest, "."))
+        if (!text_skip_prefix(&rest, ".") || !strchr(rest, '.'))
             return origin_refuse(origin, path.text, error, "expected channels.NAME.GROUP.KEY");
         struct error cause;
         scope = find_channel(settings, word.text, &cause);
         if (!scope)
             return origin_refuse(origin, path.text, error, "%s", cause.text);
+        if (!scope->is_listed) // the groups at the top are its own
+            scope = &settings->top;
     }
     struct phrase name = {""};
     if (text_skip_prefix(&rest, FIRST_OUTPUT_PREFIX))

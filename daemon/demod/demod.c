@@ -89,14 +89,13 @@ static bool finish_settings(struct job *job, struct error *error)
                           error))
         return false;
     const struct channel_config *first = &job->settings.channels[0];
-    if (!first->is_listed && !first->mentions[KEY_SIGNAL_BIT_RATE].given &&
-        !job->settings.top.mentions[KEY_SIGNAL_BIT_RATE].given)
+    if (!first->is_listed && !job->settings.top.mentions[KEY_SIGNAL_BIT_RATE].given)
         return error_set(error, "signal.bit_rate is needed: give --bit-rate, %s",
                          field_accepted(&KEYS[KEY_SIGNAL_BIT_RATE]).text);
     return settings_finish(&job->settings, SETTINGS_FOR_FILE, error);
 }
 
-// The files come last, so that a receiver that cannot start leaves them as they were.
+// The files come last, so that a GPU that cannot be used leaves them as they were.
 static bool start(struct job *job, struct error *error)
 {
     struct byte_sink outputs[MAX_CHANNELS];

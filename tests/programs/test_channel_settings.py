@@ -60,6 +60,9 @@ def test_without_a_list_the_one_channel_is_main(check):
     assert "channels" not in expected
     for path in ("channels.main.output", "channels.0.output.0", "output.0"):
         assert check(plain, f"{path}.format=soft") == expected
+        assert check(plain, f"{path}.format=unpacked", "output.format=soft") == expected
+    for path in ("channels", "channels.main", "channels.main.name"):
+        assert "expected channels.NAME.GROUP.KEY" in check(plain, f"{path}=x", status=2)
 
 
 @pytest.mark.parametrize(
