@@ -15,6 +15,7 @@ enum {
     RESIDUAL_BITS = RESIDUAL_END_BIT - RESIDUAL_FIRST_BIT,
     RESIDUAL_STEPS = RESIDUAL_BITS - 2,
     RESIDUAL_LONGEST_WINDOW_BITS = 5, // bears the coarse search's error, which 7 would not
+    RESIDUAL_SHORT_WINDOW_BITS = 3,
     STEP_CLASSES = 5,
 };
 
@@ -31,8 +32,14 @@ struct residual {
     float bends;  // the changes of frequency at the bits' edges, less those in their middles
 };
 
-// A strong signal makes few errors with a shorter window, which bears a swinging carrier better.
-PORTABLE int residual_window_bits(float ripple)
+// The short window bears a swinging carrier better. But it errs more, above all at a low index or
+// behind a narrow filter, so it is tried only on a strong signal, and has to fit better.
+PORTABLE bool residual_tries_short_window(float ripple)
 {
-    return ripple < RIPPLE_FOR_A_SHORT_WINDOW ? 3 : RESIDUAL_LONGEST_WINDOW_BITS;
+    return ripple < RIPPLE_FOR_A_SHORT_WINDOW;
+}
+
+PORTABLE bool residual_fits_better(const struct residual *one, const struct residual *other)
+{
+    return power_of(one->after_one_bit) > power_of(other->after_one_bit);
 }

@@ -13,6 +13,35 @@ static void keep_steps(const struct timed_cells *cells, int64_t index, const flo
         kept->turns[k] = (int8_t)((margins[k - 1] > 0) + (margins[k] > 0) - 1);
 }
 
+static bool decide_alike(const struct decided_cell *one, const struct decided_cell *other)
+{
+    int differences = 0;
+    for (int k = 0; k < CELL_BITS; k++)
+        differences += (one->margins[k] > 0) != (other->margins[k] > 0);
+    return differences == 0;
+}
+
+struct stripped {
+    struct decided_cell decided;
+    struct residual residual;
+    struct bit_steps steps;
+};
+
+static void try_short_window(const struct kernels *kernels, const struct references *references,
+                             struct stripped *best)
+{
+    struct stripped rival;
+    rival.decided = best->decided;
+    kernels->detect(rival.decided.correlations, references, RESIDUAL_SHORT_WINDOW_BITS,
+                    rival.decided.margins);
+    if (decide_alike(&rival.decided, &best->decided))
+        return;
+    rival.residual = best->residual;
+    kernels->residual(&rival.decided, &rival.residual, &rival.steps);
+    if (residual_fits_better(&rival.residual, &best->residual))
+        *best = rival;
+}
+
 struct residual residual_measure(struct signal_model *model, const struct timed_cells *cells,
                                  int64_t index, struct cell_steps *kept)
 {
@@ -20,21 +49,24 @@ struct residual residual_measure(struct signal_model *model, const struct timed_
     const struct timed_cell *cell = &RING_AT(cells->ring, index);
     struct references references;
     kernels->tune(&model->waveform, cell->tuning, &references);
-    struct residual residual = {.ripple = kernels->ripple(&cell->samples, cell->power)};
     kernels->correlate(&cell->samples, &references, &model->scratch, STRIP_MIDDLE);
-    struct decided_cell decided = {.correlations = &model->scratch,
-                                   .tuning = cell->tuning,
-                                   .gain = 1 / (SAMPLES_PER_BIT * sqrtf(cell->power))};
-    kernels->detect(&model->scratch, &references, residual_window_bits(residual.ripple),
-                    decided.margins);
 
-    struct bit_steps steps;
-    kernels->residual(&decided, &residual, &steps);
+    struct stripped best;
+    best.decided = (struct decided_cell){.correlations = &model->scratch,
+                                         .tuning = cell->tuning,
+                                         .gain = 1 / (SAMPLES_PER_BIT * sqrtf(cell->power))};
+    best.residual = (struct residual){.ripple = kernels->ripple(&cell->samples, cell->power)};
+    kernels->detect(&model->scratch, &references, RESIDUAL_LONGEST_WINDOW_BITS,
+                    best.decided.margins);
+    kernels->residual(&best.decided, &best.residual, &best.steps);
+    if (residual_tries_short_window(best.residual.ripple))
+        try_short_window(kernels, &references, &best);
+
     if (kept)
-        keep_steps(cells, index, decided.margins, &steps, kept);
+        keep_steps(cells, index, best.decided.margins, &best.steps, kept);
     else
-        residual.bends =
+        best.residual.bends =
             crealf(kernels->bends((const float *)cell->samples.re, (const float *)cell->samples.im,
                                   CELL_BITS, cell->power));
-    return residual;
+    return best.residual;
 }

@@ -36,8 +36,9 @@ struct stripped {
     }
 };
 
-__device__ stripped strip_modulation(const struct job &job, const struct timed_cell &cell,
-                                     int window_bits, workspace &space)
+// Returns the lane's own column.
+__device__ const float *correlate_cell(const struct job &job, const struct timed_cell &cell,
+                                       workspace &space)
 {
     const int lane = lane_index();
     for (int at = lane; at < 2 * PATTERNS * 2 * REACH; at += WARP)
@@ -47,9 +48,20 @@ __device__ stripped strip_modulation(const struct job &job, const struct timed_c
     float *column = &space.correlations[REACH + lane];
     msd_correlate(&cell.samples, lane, &space.references, column, STRIDE);
     __syncwarp();
-    const float margin = window_bits == 3 ? msd_margin(column, STRIDE, 1, &space.references)
-                                          : msd_margin(column, STRIDE, REACH, &space.references);
-    stripped result = {{}, __ballot_sync(ALL_LANES, margin > 0)};
+    return column;
+}
+
+template <int WINDOW_BITS> __device__ uint32_t decide(const float *column, const workspace &space)
+{
+    return __ballot_sync(ALL_LANES,
+                         msd_margin(column, STRIDE, WINDOW_BITS / 2, &space.references) > 0);
+}
+
+__device__ stripped strip_modulation(const struct timed_cell &cell, const float *column,
+                                     uint32_t bits)
+{
+    const int lane = lane_index();
+    stripped result = {{}, bits};
     if (lane < RESIDUAL_FIRST_BIT || lane >= RESIDUAL_END_BIT)
         return result;
 
@@ -82,6 +94,29 @@ __device__ struct residual sum_lags(const stripped &own)
     return residual;
 }
 
+// With the decisions of whichever window fits better, which are left in `best`.
+__device__ struct residual measure(const struct job &job, const struct timed_cell &cell,
+                                   workspace &space, stripped &best)
+{
+    const float *column = correlate_cell(job, cell, space);
+    const float ripple = ripple_of(cell.samples, cell.power);
+    best = strip_modulation(cell, column, decide<RESIDUAL_LONGEST_WINDOW_BITS>(column, space));
+    struct residual residual = sum_lags(best);
+    const uint32_t rival_bits = residual_tries_short_window(ripple)
+                                    ? decide<RESIDUAL_SHORT_WINDOW_BITS>(column, space)
+                                    : best.bits;
+    if (rival_bits != best.bits) {
+        const stripped rival = strip_modulation(cell, column, rival_bits);
+        const struct residual rivals = sum_lags(rival);
+        if (residual_fits_better(&rivals, &residual)) {
+            best = rival;
+            residual = rivals;
+        }
+    }
+    residual.ripple = ripple;
+    return residual;
+}
+
 // Only the first lane's is that of the cell's first half.
 __device__ float bends_in(const struct timed_cell &cell)
 {
@@ -101,9 +136,8 @@ __global__ void __launch_bounds__(WARPS *WARP) measure_first_pass(THE_JOB)
     if (index >= cells.end)
         return;
     const struct timed_cell &cell = job.timed.ring[index];
-    const int window_bits = residual_window_bits(ripple_of(cell.samples, cell.power));
-    const stripped own = strip_modulation(job, cell, window_bits, spaces[warp_index()]);
-    const struct residual residual = sum_lags(own);
+    stripped own;
+    const struct residual residual = measure(job, cell, spaces[warp_index()], own);
 
     struct cell_steps &steps = job.refining.steps[index];
     steps.steps[lane_index()] = own.step(1) * timed_cells_trust(&job.timed, index);
@@ -145,10 +179,8 @@ __global__ void __launch_bounds__(WARPS *WARP) measure_last_pass(THE_JOB)
     const refining_stage &stage = job.refining;
     struct timed_cell &cell = job.timed.ring[index];
     turn_back(stage, index, cell.samples);
-    const float ripple = ripple_of(cell.samples, cell.power);
-    struct residual residual =
-        sum_lags(strip_modulation(job, cell, residual_window_bits(ripple), spaces[warp_index()]));
-    residual.ripple = ripple;
+    stripped own;
+    struct residual residual = measure(job, cell, spaces[warp_index()], own);
     residual.bends = bends_in(cell);
     if (lane_index() > 0)
         return;

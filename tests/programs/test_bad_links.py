@@ -48,6 +48,13 @@ def test_the_modulation_index_is_found(index, told):
     assert reception.report["mod_index"] == pytest.approx(index, abs=0.02)
 
 
+def test_a_low_index_is_measured_without_bias():
+    """At this level a short window seems safe, but its errors would pull the estimate."""
+    scene, _ = Trial(Transmitter(mod_index=0.3)).stage(BITS, 9, seed=1)
+    found = scene.receive("signal.mod_index=0.35").report["mod_index"]
+    assert found == pytest.approx(0.3, abs=0.003)
+
+
 @pytest.mark.parametrize(
     ("index", "told"), [(0.3, 0.3), (0.45, "auto"), (0.7, "auto"), (2.06, 1.93)]
 )
