@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import os
 import subprocess
 import sys
 import tempfile
@@ -154,7 +155,7 @@ def time_bits(trial: Trial) -> Outcome:
             sender.send(messages[len(sent_s) % len(messages)].data)
             sent_s.append(now_s)
         else:
-            time.sleep(2e-5)
+            os.sched_yield()  # the shortest sleep would add a twentieth of a millisecond
     rate = len(sent_s) * message_samples / trial.seconds
     load = trial.status()["load"]
     if not received:
