@@ -1,5 +1,6 @@
 #include "gpu/receiver/channel.cuh"
 
+#include <algorithm>
 #include <utility>
 
 #include "gpu/cuda_wait.cuh"
@@ -121,8 +122,16 @@ void device_channel::deliver(const slot &slot)
     const float *margins = result_margins(slot.result);
     const struct cell_report *reports = result_reports(slot.result, slot.most_cells);
     const int64_t cells = slot.result->cells;
-    for (int64_t cell = 0; cell < cells; cell++)
+    // The GPU has written these past the caches, and the sink does too much between cells for the
+    // CPU to fetch far ahead by itself.
+    constexpr int64_t FETCH_AHEAD_CELLS = 32;
+    for (int64_t cell = 0; cell < cells; cell++) {
+        const int64_t later = std::min(cell + FETCH_AHEAD_CELLS, cells - 1);
+        __builtin_prefetch(&reports[later]);
+        __builtin_prefetch(&margins[later * CELL_BITS]);
+        __builtin_prefetch(&margins[later * CELL_BITS + HALF_CELL_BITS]);
         bit_counter_deliver(&counter_, &reports[cell], &margins[cell * CELL_BITS]);
+    }
     if (cells > 0)
         has_passed_the_end_ = bit_counter_arrived_bits(&counter_, &reports[cells - 1]) == 0;
 }
