@@ -153,7 +153,7 @@ static void decisions_do_not_depend_on_the_block_length(void **state)
     (void)state;
     struct generator_settings link = usual_link(5);
     link.sample_rate_hz = 16e6;
-    struct test_signal signal = test_signal_make(link, 5 * BITS);
+    struct test_signal signal = test_signal_make(link, (size_t)5 * BITS);
     link.ebn0_db = NOISE_ALONE_DB;
     struct test_signal noise = test_signal_make(link, BITS);
     memcpy(signal.samples + 2 * noise.sample_count * iq_sample_bytes(link.format), noise.samples,
@@ -169,7 +169,7 @@ static void decisions_do_not_depend_on_the_block_length(void **state)
     for (int i = 0; i < 2; i++) {
         assert_identical(&in_one[i], &in_many[i]);
         assert_near(in_one[i].locked_count, 4 * BITS, 0.1 * BITS);
-        assert_in_range(count_errors(&signal, &in_one[i], 0, 2 * BITS), 1, 0.01 * 2 * BITS);
+        assert_in_range(count_errors(&signal, &in_one[i], 0, (size_t)2 * BITS), 1, 0.01 * 2 * BITS);
         reception_free(&in_one[i]);
         reception_free(&in_many[i]);
     }
