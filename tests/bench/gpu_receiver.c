@@ -15,7 +15,7 @@
 
 enum {
     BITS = 1 << 22, // 470 MB, several times any cache
-    BLOCK_SAMPLES = 1 << 24,
+    LAP_BLOCKS = 5, // each nearly the longest that the receiver takes
 };
 
 // The signal is sent over and over. Its clock runs on from one lap into the next.
@@ -53,7 +53,8 @@ static bool time_receiver(const char *name, const struct test_signal *signal,
 {
     struct trial trial = {.signal = signal, .error = error, .ok = true};
     const struct cuda_channel channel = {settings, {count_right_bits, &trial}};
-    trial.receiver = cuda_receiver_create(&channel, 1, BLOCK_SAMPLES, 0, error);
+    trial.receiver =
+        cuda_receiver_create(&channel, 1, signal->sample_count / LAP_BLOCKS + 1, 0, error);
     if (!trial.receiver)
         return false;
     const double seconds = median_seconds(receive_lap, &trial);
