@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import os
 import resource
 import sys
 import tempfile
@@ -23,7 +24,7 @@ BITS = 8_000_000
 SAMPLES = BITS * SAMPLE_RATE / BIT_RATE
 CARRIER_HZ = 37e3  # GNU Radio's receiver is told it, since it has no carrier loop
 CLOCK_ERROR_PPM = 50
-ROUNDS = 5
+ROUNDS = 7
 # The best found for GNU Radio's receiver, whose error rate is then 1.2e-2.
 SAMPLES_PER_BIT = 4
 CUTOFF_HZ, TRANSITION_HZ = 0.6 * BIT_RATE, 0.8 * BIT_RATE
@@ -61,6 +62,16 @@ def run_gnuradio(capture: Path, output: Path) -> float:
     graph.run()
     sink.close()
     return time.process_time() - began_s
+
+
+def run_gnuradio_on_one_core(capture: Path, output: Path) -> float:
+    """Its threads then hand their buffers on within one cache, which takes less time."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    try:
+        return run_gnuradio(capture, output)
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def run_ours(kind: str, simd: str, capture: Path, output: Path) -> float:
@@ -107,7 +118,8 @@ def main() -> None:
     if not importlib.util.find_spec("gnuradio"):
         print("\nAgainst GNU Radio: skipped; 'make deps MORE_PACKAGES=gnuradio' installs it")
         return
-    runs: dict[str, Run] = {"GNU Radio": run_gnuradio}
+    theirs = {"GNU Radio": run_gnuradio, "GNU Radio, pinned": run_gnuradio_on_one_core}
+    runs: dict[str, Run] = dict(theirs)
     for simd in instruction_sets():
         runs |= {f"{kind}, {simd}": partial(run_ours, kind, simd) for kind in ("fused", "liquid")}
 
@@ -122,16 +134,16 @@ def main() -> None:
         received = {name: unpack((Path(folder) / name).read_bytes()) for name in runs}
 
     rows, too_wrong = [], []
-    for name, one in runs.items():
-        is_ours = one is not run_gnuradio
+    for name in runs:
+        is_ours = name not in theirs
         rate = error_rate(sent, received[name], forgives_slips=not is_ours)
         if rate > (WORST_ERROR_RATE if is_ours else WORST_DISCRIMINATOR_ERROR_RATE):
             too_wrong.append(f"{name}: too many bits were wrong")
         speed = SAMPLES / median(seconds[name] for seconds in rounds)
-        ratio = median(seconds["GNU Radio"] / seconds[name] for seconds in rounds)
-        rows.append([name, f"{speed / 1e6:.0f}", f"{ratio:.1f}", scientific(rate)])
+        ratios = [median(seconds[rival] / seconds[name] for seconds in rounds) for rival in theirs]
+        rows.append([name, f"{speed / 1e6:.0f}", *map("{:.1f}".format, ratios), scientific(rate)])
     print(f"\nAgainst GNU Radio, by CPU time: ci16 at 56 MS/s, 2 Mb/s, MSD-7, {EBN0_DB} dB")
-    print_table(["Receiver", "MS/s", "Times GNU Radio", "Error rate"], rows)
+    print_table(["Receiver", "MS/s", "Times GNU Radio", "Times it pinned", "Error rate"], rows)
     sys.exit("\n".join(too_wrong) or None)
 
 
