@@ -46,7 +46,8 @@ def test_soft_bits_are_wrong_as_often_as_they_say(backend, ebn0_db):
 def test_the_back_ends_agree(backend, kind):
     """Rounding differs between SIMD widths and the GPU, which turns a few near ties."""
     scene, _ = CLEAN.stage(100_000, 4, seed=1)
-    plain = scene.receive(f"detector.kind={kind}", "detector.simd=plain").soft.astype(int)
-    fast = scene.receive(f"detector.kind={kind}", f"detector.backend={backend}").soft
+    keys = (f"detector.kind={kind}", "resampler.kind=liquid")  # so that both share a synchroniser
+    plain = scene.receive(*keys, "detector.backend=cpu", "detector.simd=plain").soft.astype(int)
+    fast = scene.receive(*keys, f"detector.backend={backend}").soft
     assert len(fast) == len(plain)
     assert np.count_nonzero(abs(fast - plain) > 2) < 100
