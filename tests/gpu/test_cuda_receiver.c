@@ -63,6 +63,7 @@ static void assert_hears_as_the_host(const struct test_signal *signal,
 static void it_hears_as_the_host_at_any_ratio_format_and_offset(void **state)
 {
     (void)state;
+    gpu_or_skip();
     const double samples_per_bit[] = {2.6, 4, 6.93, 7, 11.5, 28, 61.7, 413};
     uint64_t seed = 3;
     for (size_t i = 0; i < COUNT_OF(samples_per_bit); i++) {
@@ -84,6 +85,7 @@ static void it_hears_as_the_host_at_any_ratio_format_and_offset(void **state)
 static void it_finds_a_far_carrier_with_i_and_q_swapped_and_dc_added(void **state)
 {
     (void)state;
+    gpu_or_skip();
     struct generator_settings link = usual_link(7);
     link.frequency_offset_hz = 9.3e6;
     struct test_signal signal = test_signal_make(link, BITS);
@@ -151,6 +153,7 @@ static void it_turns_back_a_swing_of_the_carrier(void **state)
 static void decisions_do_not_depend_on_the_block_length(void **state)
 {
     (void)state;
+    gpu_or_skip();
     struct generator_settings link = usual_link(5);
     link.sample_rate_hz = 16e6;
     struct test_signal signal = test_signal_make(link, (size_t)5 * BITS);
@@ -180,6 +183,7 @@ static void decisions_do_not_depend_on_the_block_length(void **state)
 static void each_channel_decides_as_it_would_alone(void **state)
 {
     (void)state;
+    gpu_or_skip();
     struct test_signal signal = test_signal_make(usual_link(6), BITS / 2);
     struct receiver_settings settings[MOST_CHANNELS] = {settings_to_receive(&signal, 0.11e6),
                                                         settings_to_receive(&signal, 2e6),

@@ -4,7 +4,8 @@
 #include "gpu/cuda_detector.h"
 #include "tests/support/check.h"
 
-// Returns the index of the GPU to use.
+// Returns the index of the GPU to use. A skip frees nothing, so a test calls this before it
+// allocates.
 static inline int gpu_or_skip(void)
 {
     struct cuda_device device;
