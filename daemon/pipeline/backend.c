@@ -53,9 +53,8 @@ bool backend_open_host(struct backend *backend, const struct receiver_settings *
                        struct decision_sink sink, enum backend_kind kind, int device_index,
                        struct error *error)
 {
-    if (!backend->detector && !open_detector(backend, settings, kind, device_index, error))
+    if (!open_detector(backend, settings, kind, device_index, error))
         return false;
-    receiver_destroy(backend->receiver);
     backend->receiver = host_receiver_create(settings, backend->detector, sink, error);
     return backend->receiver != NULL;
 }

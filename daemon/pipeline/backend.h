@@ -21,8 +21,7 @@ struct receiver_settings backend_settings(const struct input_config *input,
 
 // Neither of these two falls back. Close the backend even if they fail.
 
-// `kind` is cpu or cuda. A backend that is open already keeps its detector, and gets a cold
-// receiver.
+// `kind` is cpu or cuda.
 bool backend_open_host(struct backend *backend, const struct receiver_settings *settings,
                        struct decision_sink sink, enum backend_kind kind, int device_index,
                        struct error *error);
