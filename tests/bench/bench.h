@@ -6,6 +6,11 @@
 #include "dsp/cell.h"
 #include "dsp/error.h"
 
+#define EBN0_DB 7.0 // of every signal that is timed
+// For a whole receiver. MSD-7 makes 3.5e-4 with perfect synchronisation. Speed bought with errors
+// does not count.
+#define WORST_ERROR_RATE 5e-4
+
 // Each prints a table, and returns false if what it timed gave wrong answers.
 bool bench_cpu_kernels(struct error *error);
 bool bench_cpu_detector(struct error *error);

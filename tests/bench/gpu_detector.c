@@ -88,7 +88,7 @@ bool bench_gpu_detector(struct error *error)
         return true;
     }
     printf("\nKernel on %s, Gbit/s and error rate at %.0f dB\n%-8s%8s%12s%14s%12s%8s\n",
-           device.name, KNOWN_EBN0_DB, "", "ours", "errors", "the paper's", "errors", "ratio");
+           device.name, EBN0_DB, "", "ours", "errors", "the paper's", "errors", "ratio");
     struct known_signal signal = known_signal_make(SAMPLES_PER_BIT, GPU_TIMED_SAMPLES);
     bool ok = true;
     for (int i = 0; ok && i < TIMED_PLANS; i++)

@@ -9,10 +9,6 @@
 #include "tests/bench/bench.h"
 #include "tests/support/link.h"
 
-#define EBN0_DB 7.0
-// MSD-7 makes 3.5e-4 with perfect synchronisation. Speed bought with errors does not count.
-#define WORST_ERROR_RATE 5e-4
-
 enum {
     BITS = 1 << 22, // 470 MB, several times any cache
     LAP_BLOCKS = 5, // each nearly the longest that the receiver takes

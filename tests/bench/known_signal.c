@@ -10,7 +10,7 @@
 // So every second sample is taken of a signal at twice the rate, which costs 3 dB.
 struct known_signal known_signal_make(int samples_per_bit, size_t samples)
 {
-    struct generator_settings link = usual_link(KNOWN_EBN0_DB + 10 * log10(2));
+    struct generator_settings link = usual_link(EBN0_DB + 10 * log10(2));
     link.format = IQ_CF32;
     link.sample_rate_hz = 2 * samples_per_bit;
     link.bit_rate_hz = 1;

@@ -10,8 +10,6 @@
 #include "dsp/cell.h"
 #include "dsp/error.h"
 
-#define KNOWN_EBN0_DB 7.0
-
 // Both arrays have a cell of context at each end, beyond the `cells` that are to be decided.
 struct known_signal {
     int samples_per_bit;

@@ -140,7 +140,7 @@ bool bench_paper(struct error *error)
     struct cuda_device device;
     struct error why_not;
     const bool has_gpu = cuda_find_device(0, &device, &why_not);
-    printf("\nThe paper's experiment at %.0f dB, Mbit/s, on one CPU core%s%s\n", KNOWN_EBN0_DB,
+    printf("\nThe paper's experiment at %.0f dB, Mbit/s, on one CPU core%s%s\n", EBN0_DB,
            has_gpu ? " and " : "", has_gpu ? device.name : "");
     struct row at_28[WINDOWS] = {0};
     struct row at_7[WINDOWS] = {0};

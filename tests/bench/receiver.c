@@ -7,10 +7,6 @@
 #include "tests/bench/bench.h"
 #include "tests/support/link.h"
 
-#define EBN0_DB 7.0
-// MSD-7 makes 3.5e-4 with perfect synchronisation. Speed bought with errors does not count.
-#define WORST_ERROR_RATE 5e-4
-
 enum {
     BITS = 1000000,
     JOBS = 4,
