@@ -2,6 +2,7 @@
 # make deps       installs the Debian or Ubuntu packages that are missing
 # make demo       runs the daemon against a 56 MS/s generator
 # make test       runs the tests            make bench    runs the benchmarks
+# make test-interop  has readers that others wrote, from PyPI, open our Chapter 10
 # make ber        measures error rates, and draws docs/ber.svg
 # make tolerances measures the receiver on bad links
 # make lint       runs the linters          make install  honours PREFIX and DESTDIR
@@ -20,7 +21,7 @@ CUDA    ?= $(if $(NVCC),yes,no)
 
 PACKAGES := build-essential pkg-config libliquid-dev libzmq3-dev libconfig-dev libjansson-dev \
             libsndfile1-dev libsystemd-dev libcmocka-dev python3-numpy python3-pytest python3-zmq \
-            python3-matplotlib
+            python3-matplotlib python3-venv
 LIBRARIES := libzmq libconfig jansson sndfile libsystemd
 
 # gcc warns only where floats slip into double arithmetic; clang would at every widening too.

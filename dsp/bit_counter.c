@@ -31,6 +31,7 @@ static void fill_loss(struct bit_counter *counter, int64_t end_bit)
             &(struct decisions){.first_bit = (uint64_t)first,
                                 .first_sample = mark->sample +
                                                 ((double)first - mark->bit) * mark->samples_per_bit,
+                                .samples_per_bit = mark->samples_per_bit,
                                 .count = (size_t)count,
                                 .margins = nothing_known});
         counter->delivered_bits += count;
@@ -65,6 +66,7 @@ static struct link_estimate link_of(const struct bit_counter *counter,
     const double bit_rate_hz = bit_rate_hz_of(counter, cell);
     return (struct link_estimate){
         .locked = cell->verdict.locked,
+        .hears_signal = cell->verdict.hears_signal,
         .channel_power = cell->power - POWER_FLOOR,
         .window_bits =
             plan->window_bits == WINDOW_OF_TRELLIS ? plan->memory_bits : (float)plan->window_bits,
@@ -102,6 +104,7 @@ void bit_counter_deliver(struct bit_counter *counter, const struct cell_report *
         counter->sink.context,
         &(struct decisions){.first_bit = (uint64_t)counter->delivered_bits,
                             .first_sample = first_sample + (double)repeated * samples_per_bit,
+                            .samples_per_bit = samples_per_bit,
                             .count = (size_t)(bits - repeated),
                             .margins = margins + repeated,
                             .link = link_of(counter, cell)});

@@ -6,7 +6,7 @@
 #include "dsp/cell.h"
 
 struct lock_verdict {
-    bool locked;
+    bool locked, hears_signal;
     float signal_energy, noise_density;
     float log_odds_per_margin;
 };

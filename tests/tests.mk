@@ -11,7 +11,7 @@ BENCH_SOURCES := $(filter-out tests/bench/gpu_%,$(BENCH_SOURCES))
 endif
 WITH_PROGRAMS = PCMFM_BIN=$(abspath $(BUILD)) $(PYTHON) -B
 
-.PHONY: test test-unit test-programs test-threads test-gpu-sanitizer bench ber tolerances demo lint
+.PHONY: test test-unit test-programs test-interop test-threads test-gpu-sanitizer bench ber tolerances demo lint
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT) $(ARCHIVE)
 	@mkdir -p $(@D)
@@ -27,6 +27,16 @@ test-unit: $(UNIT_TESTS)
 
 test-programs: $(PROGRAMS)
 	$(WITH_PROGRAMS) -m pytest -p no:cacheprovider -q -rs tests/programs $(PYTEST_FLAGS)
+
+# Programs that others wrote read what ours write. They come from PyPI, into the build folder.
+$(BUILD)/interop/ready: tests/interop/requirements.txt
+	$(PYTHON) -m venv --system-site-packages $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
+	@touch $@
+
+test-interop: $(PROGRAMS) $(BUILD)/interop/ready
+	PCMFM_BIN=$(abspath $(BUILD)) PYTHONPATH=tests/programs $(BUILD)/interop/bin/python -B \
+	    -m pytest -p no:cacheprovider -p conftest -q tests/interop $(PYTEST_FLAGS)
 
 # The tests that run more than one thread, for a build with SANITIZE=thread.
 test-threads: PYTEST_FLAGS += -m threaded

@@ -44,7 +44,7 @@ static bool parse_host(struct endpoint *endpoint, const char *host, size_t lengt
     return strspn(place, HOST_LETTERS) == length || strcmp(place, "*") == 0;
 }
 
-static bool parse_tcp(struct endpoint *endpoint, const char *address)
+static bool parse_host_and_port(struct endpoint *endpoint, const char *address)
 {
     const char *colon = strrchr(address, ':');
     if (!colon || strspn(colon + 1, "0123456789") != strlen(colon + 1))
@@ -64,21 +64,29 @@ static bool parse_ipc(struct endpoint *endpoint, const char *path)
 
 bool endpoint_parse(struct endpoint *endpoint, const char *text)
 {
-    const bool is_tcp = strncasecmp(text, "tcp://", SCHEME_LETTERS) == 0;
-    const bool is_ipc = strncasecmp(text, "ipc://", SCHEME_LETTERS) == 0;
-    if ((!is_tcp && !is_ipc) || strlen(text) >= sizeof endpoint->text)
+    static const char *const schemes[] = {
+        [TRANSPORT_TCP] = "tcp://", [TRANSPORT_IPC] = "ipc://", [TRANSPORT_UDP] = "udp://"};
+    enum transport transport = TRANSPORT_UDP;
+    while (transport != TRANSPORT_NONE &&
+           strncasecmp(text, schemes[transport], SCHEME_LETTERS) != 0)
+        transport--;
+    if (transport == TRANSPORT_NONE || strlen(text) >= sizeof endpoint->text)
         return false;
 
     const char *address = text + SCHEME_LETTERS;
-    *endpoint = (struct endpoint){.transport = is_tcp ? TRANSPORT_TCP : TRANSPORT_IPC};
-    snprintf(endpoint->text, sizeof endpoint->text, "%s://%s", is_tcp ? "tcp" : "ipc", address);
-    return is_tcp ? parse_tcp(endpoint, address) : parse_ipc(endpoint, address);
+    *endpoint = (struct endpoint){.transport = transport};
+    snprintf(endpoint->text, sizeof endpoint->text, "%s%s", schemes[transport], address);
+    return (transport == TRANSPORT_IPC ? parse_ipc : parse_host_and_port)(endpoint, address);
 }
 
 bool endpoint_check(const struct endpoint *endpoint, enum attachment attachment,
                     struct error *error)
 {
     const char *host = endpoint->place;
+    if (endpoint->transport == TRANSPORT_UDP)
+        return !is_wildcard(host) ||
+               error_set(error, "cannot send to %s; expected the receiving host's name or address",
+                         endpoint->text);
     if (endpoint->transport != TRANSPORT_TCP)
         return true;
     if (attachment == ATTACH_CONNECT)

@@ -1,16 +1,18 @@
-// ZeroMQ endpoints, checked before any socket is opened.
+// ZeroMQ and UDP endpoints, checked before any socket is opened.
 #pragma once
 
 #include <stdbool.h>
 
 #include "dsp/error.h"
 
-#define ENDPOINT_FORMS "tcp://HOST:PORT or ipc://PATH"
+#define ENDPOINT_FORMS    "tcp://HOST:PORT or ipc://PATH"
+#define DESTINATION_FORMS "tcp://HOST:PORT, ipc://PATH or udp://HOST:PORT"
 
 enum transport {
     TRANSPORT_NONE, // no endpoint was given
     TRANSPORT_TCP,
     TRANSPORT_IPC,
+    TRANSPORT_UDP, // plain datagrams, not ZeroMQ
 };
 
 struct endpoint {
@@ -29,6 +31,7 @@ enum attachment {
 bool endpoint_parse(struct endpoint *endpoint, const char *text);
 
 // ZeroMQ binds to addresses but not to host names, and connects to anything but a wildcard.
+// UDP only sends, whatever the attachment.
 bool endpoint_check(const struct endpoint *endpoint, enum attachment attachment,
                     struct error *error);
 

@@ -1,8 +1,11 @@
 #include "daemon/common/field.h"
 
+#include <ctype.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
+#include "daemon/common/utc.h"
 #include "dsp/numbers.h"
 
 static const struct choice SWITCH_CHOICES[] = {{"true", true}, {"false", false}, {0}};
@@ -26,18 +29,46 @@ static bool parse_switch(const char *text, bool *value)
     return known;
 }
 
+static bool is_whole(const struct field *field)
+{
+    return field->type == FIELD_INTEGER || field->type == FIELD_OPTIONAL_INTEGER;
+}
+
 static bool parse_number(const struct field *field, const char *text, double *value)
 {
-    return text_to_number(text, value) && *value >= field->min && *value <= field->max;
+    return text_to_number(text, value) && *value >= field->min && *value <= field->max &&
+           (!is_whole(field) || *value == floor(*value));
 }
 
 static bool parse_integer(const struct field *field, const char *text, int64_t *value)
 {
     double number;
-    if (!parse_number(field, text, &number) || number != floor(number))
+    if (!parse_number(field, text, &number))
         return false;
     *value = (int64_t)number;
     return true;
+}
+
+// It may follow 0x, and have spaces between its digits.
+static bool parse_hex(const char *text, struct hex_number *number)
+{
+    static const char digits[] = "0123456789abcdef";
+    text += strncasecmp(text, "0x", 2) == 0 ? 2 : 0;
+    for (; *text; text++) {
+        if (*text == ' ')
+            continue;
+        const char *digit = strchr(digits, tolower((unsigned char)*text));
+        if (!digit || ++number->digits > 2 * (int)sizeof number->value)
+            return false;
+        number->value = number->value << 4 | (uint64_t)(digit - digits);
+    }
+    return number->digits > 0;
+}
+
+static bool parse_path(const char *text, struct path *path)
+{
+    const int length = snprintf(path->text, sizeof path->text, "%s", text);
+    return length > 0 && length < (int)sizeof path->text;
 }
 
 static bool add_text(struct text_list *list, const char *text)
@@ -48,9 +79,33 @@ static bool add_text(struct text_list *list, const char *text)
     return true;
 }
 
+static size_t bytes_of(enum field_type type)
+{
+    static const size_t bytes[] = {
+        [FIELD_SWITCH] = sizeof(bool),
+        [FIELD_CHOICE] = sizeof(int),
+        [FIELD_INTEGER] = sizeof(int64_t),
+        [FIELD_NUMBER] = sizeof(double),
+        [FIELD_OPTIONAL_NUMBER] = sizeof(struct optional_number),
+        [FIELD_OPTIONAL_INTEGER] = sizeof(struct optional_number),
+        [FIELD_HEX] = sizeof(struct hex_number),
+        [FIELD_TIME] = sizeof(struct optional_time),
+        [FIELD_ENDPOINT] = sizeof(struct endpoint),
+        [FIELD_DESTINATION] = sizeof(struct endpoint),
+        [FIELD_PATH] = sizeof(struct path),
+        [FIELD_TEXT] = sizeof(const char *),
+        [FIELD_TEXT_LIST] = sizeof(struct text_list),
+    };
+    return bytes[type];
+}
+
+// Every type that can be unset is so when it is zeroed.
 static bool parse_value(const struct field *field, const char *text, void *value)
 {
-    const bool unset = field->unset_word && strcasecmp(field->unset_word, text) == 0;
+    if (field->type != FIELD_TEXT_LIST)
+        memset(value, 0, bytes_of(field->type));
+    if (field->unset_word && strcasecmp(field->unset_word, text) == 0)
+        return true;
     switch (field->type) {
     case FIELD_SWITCH:
         return parse_switch(text, value);
@@ -60,14 +115,24 @@ static bool parse_value(const struct field *field, const char *text, void *value
         return parse_integer(field, text, value);
     case FIELD_NUMBER:
         return parse_number(field, text, value);
-    case FIELD_OPTIONAL_NUMBER: {
+    case FIELD_OPTIONAL_NUMBER:
+    case FIELD_OPTIONAL_INTEGER: {
         struct optional_number *optional = value;
-        *optional = (struct optional_number){.is_set = !unset};
-        return unset || parse_number(field, text, &optional->value);
+        return optional->is_set = parse_number(field, text, &optional->value);
+    }
+    case FIELD_HEX:
+        return parse_hex(text, value);
+    case FIELD_TIME: {
+        struct optional_time *optional = value;
+        return optional->is_set = utc_parse(text, &optional->utc_ns);
     }
     case FIELD_ENDPOINT:
-        *(struct endpoint *)value = (struct endpoint){.transport = TRANSPORT_NONE};
-        return unset || endpoint_parse(value, text);
+        return endpoint_parse(value, text) &&
+               ((struct endpoint *)value)->transport != TRANSPORT_UDP;
+    case FIELD_DESTINATION:
+        return endpoint_parse(value, text);
+    case FIELD_PATH:
+        return parse_path(text, value);
     case FIELD_TEXT:
         *(const char **)value = text;
         return text[0] != '\0';
@@ -98,18 +163,8 @@ void fields_set_defaults(const struct field *fields, void *record)
 
 void field_copy(const struct field *field, const void *from_record, void *to_record)
 {
-    static const size_t bytes[] = {
-        [FIELD_SWITCH] = sizeof(bool),
-        [FIELD_CHOICE] = sizeof(int),
-        [FIELD_INTEGER] = sizeof(int64_t),
-        [FIELD_NUMBER] = sizeof(double),
-        [FIELD_OPTIONAL_NUMBER] = sizeof(struct optional_number),
-        [FIELD_ENDPOINT] = sizeof(struct endpoint),
-        [FIELD_TEXT] = sizeof(const char *),
-        [FIELD_TEXT_LIST] = sizeof(struct text_list),
-    };
     memcpy((char *)to_record + field->offset, (const char *)from_record + field->offset,
-           bytes[field->type]);
+           bytes_of(field->type));
 }
 
 static void append_choices(struct phrase *phrase, const struct choice *choices)
@@ -145,14 +200,26 @@ struct phrase field_accepted(const struct field *field)
     case FIELD_INTEGER:
     case FIELD_NUMBER:
     case FIELD_OPTIONAL_NUMBER:
-        append_limit(&phrase, field->type == FIELD_INTEGER ? "a whole number from " : "",
-                     field->min);
+    case FIELD_OPTIONAL_INTEGER:
+        append_limit(&phrase, is_whole(field) ? "a whole number from " : "", field->min);
         append_limit(&phrase, " to ", field->max);
         if (field->unit)
             phrase_append(&phrase, " %s", field->unit);
         break;
+    case FIELD_HEX:
+        phrase_append(&phrase, "hexadecimal digits");
+        break;
+    case FIELD_TIME:
+        phrase_append(&phrase, UTC_FORMS);
+        break;
     case FIELD_ENDPOINT:
         phrase_append(&phrase, ENDPOINT_FORMS);
+        break;
+    case FIELD_DESTINATION:
+        phrase_append(&phrase, DESTINATION_FORMS);
+        break;
+    case FIELD_PATH:
+        phrase_append(&phrase, "a path of under %zu bytes", sizeof(struct path));
         break;
     case FIELD_TEXT:
         phrase_append(&phrase, "%s", field->placeholder);

@@ -11,19 +11,38 @@
 #include "dsp/error.h"
 
 enum field_type {
-    FIELD_SWITCH,          // bool
-    FIELD_CHOICE,          // int, or an enum
-    FIELD_INTEGER,         // int64_t
-    FIELD_NUMBER,          // double
-    FIELD_OPTIONAL_NUMBER, // struct optional_number
-    FIELD_ENDPOINT,        // struct endpoint
-    FIELD_TEXT,            // const char *, borrowed from the caller
-    FIELD_TEXT_LIST,       // struct text_list, likewise; each value is added to it
+    FIELD_SWITCH,           // bool
+    FIELD_CHOICE,           // int, or an enum
+    FIELD_INTEGER,          // int64_t
+    FIELD_NUMBER,           // double
+    FIELD_OPTIONAL_NUMBER,  // struct optional_number
+    FIELD_OPTIONAL_INTEGER, // the same, and whole
+    FIELD_HEX,              // struct hex_number
+    FIELD_TIME,             // struct optional_time
+    FIELD_ENDPOINT,         // struct endpoint, for ZeroMQ
+    FIELD_DESTINATION,      // the same, or for UDP
+    FIELD_PATH,             // struct path
+    FIELD_TEXT,             // const char *, borrowed from the caller
+    FIELD_TEXT_LIST,        // struct text_list, likewise; each value is added to it
 };
 
 struct optional_number {
     bool is_set;
     double value;
+};
+
+struct hex_number {
+    int digits; // 0 if it is not set
+    uint64_t value;
+};
+
+struct optional_time {
+    bool is_set;
+    int64_t utc_ns;
+};
+
+struct path {
+    char text[512]; // empty if it is not set
 };
 
 struct text_list {
@@ -44,7 +63,7 @@ struct field {
     char letter;             // of a flag's short form, if it has one
     const char *placeholder; // for a flag's value, in the help
     const char *fallback;    // the default, as a user would write it
-    const char *unset_word;  // what stands for no optional number or endpoint: "auto" or "none"
+    const char *unset_word;  // what stands for no value: "auto" or "none"
     const struct choice *choices;
     double min, max;
     const char *unit;

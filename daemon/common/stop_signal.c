@@ -18,6 +18,7 @@ bool stop_signal_open(struct stop_signal *stop, struct error *error)
     sigaddset(&signals, SIGTERM);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
     signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
     stop->fd = signalfd(-1, &signals, SFD_CLOEXEC);
     return stop->fd >= 0 || error_set(error, "cannot watch for signals: %s", strerror(errno));
 }

@@ -10,7 +10,8 @@ struct stop_signal {
 };
 
 // Call before any thread starts, so that all inherit the signal mask. It lasts as long as the
-// process does. SIGPIPE is ignored from here on: a closed pipe is a write error like any other.
+// process does. From here on, a closed pipe or a limit on a file's size is a write error like any
+// other, and no signal.
 bool stop_signal_open(struct stop_signal *stop, struct error *error);
 
 // Ends every thread's waits as a signal would, for a failure that one of them has met.

@@ -25,6 +25,21 @@ bool text_skip_prefix(const char **text, const char *prefix)
     return has_prefix;
 }
 
+bool text_replace(char *result, size_t size, const char *text, const char *mark, const char *by)
+{
+    size_t used = 0;
+    while (*text) {
+        const bool is_mark = text_skip_prefix(&text, mark);
+        const size_t length = is_mark ? strlen(by) : 1;
+        if (used + length >= size)
+            return false;
+        memcpy(result + used, is_mark ? by : text++, length);
+        used += length;
+    }
+    result[used] = '\0';
+    return true;
+}
+
 bool text_to_number(const char *text, double *number)
 {
     // The suffix becomes an exponent, because 1.1 * 1000 is not the double nearest to 1100.

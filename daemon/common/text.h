@@ -16,6 +16,9 @@ void phrase_append(struct phrase *phrase, const char *format, ...)
 // If the text starts with the prefix, moves past it.
 bool text_skip_prefix(const char **text, const char *prefix);
 
+// Copies the text with every `mark` replaced. False if that does not fit in `size` bytes.
+bool text_replace(char *result, size_t size, const char *text, const char *mark, const char *by);
+
 // Reads a finite number such as 56000000, 56e6 or 56M. The suffixes are k, M and G, in either case.
 bool text_to_number(const char *text, double *number);
 

@@ -7,6 +7,7 @@
 
 #define AT(member)             offsetof(struct settings, member)
 #define IN_CHANNEL(member)     offsetof(struct channel_config, member)
+#define IN_OUTPUT(member)      offsetof(struct output_config, member)
 #define MAX_RADIO_FREQUENCY_HZ 1e12
 
 // clang-format off
@@ -35,8 +36,17 @@ const struct choice BACKEND_CHOICES[] = {
 static const struct choice SIMD_CHOICES[] = {
     {"auto", CHOICE_AUTO}, {"avx512", SIMD_AVX512}, {"avx2", SIMD_AVX2}, {"plain", SIMD_PLAIN}, {0},
 };
-static const struct choice OUTPUT_CHOICES[] = {
-    {"packed", OUTPUT_PACKED}, {"unpacked", OUTPUT_UNPACKED}, {"soft", OUTPUT_SOFT}, {0},
+const struct choice CODE_CHOICES[] = {
+    {"nrz-l", CODE_NRZ_L}, {"nrz-m", CODE_NRZ_M}, {"nrz-s", CODE_NRZ_S}, {"rnrz-l", CODE_RNRZ_L},
+    {"biphase-l", CODE_BIPHASE_L}, {"biphase-m", CODE_BIPHASE_M}, {"biphase-s", CODE_BIPHASE_S}, {0},
+};
+static const struct choice BERT_CHOICES[] = {
+    {"none", CHOICE_NONE}, PN_CHOICES, {0},
+};
+const struct choice OUTPUT_CHOICES[] = {
+    {"packed", OUTPUT_PACKED}, {"unpacked", OUTPUT_UNPACKED}, {"soft", OUTPUT_SOFT},
+    {"frames", OUTPUT_FRAMES}, {"frames-json", OUTPUT_FRAMES_JSON}, {"dqe", OUTPUT_DQE},
+    {"ch10", OUTPUT_CH10}, {0},
 };
 
 const struct field KEYS[KEY_COUNT + 1] = {
@@ -68,6 +78,10 @@ const struct field KEYS[KEY_COUNT + 1] = {
         "input.swap_iq", AT(input.swap_iq), FIELD_SWITCH,
         .fallback = "false",
         .help = "Undo a mirrored spectrum, before anything else"},
+    [KEY_INPUT_START_TIME] = {
+        "input.start_time", AT(input.start_time), FIELD_TIME,
+        .unset_word = "none", .fallback = "none",
+        .help = "UTC of the first sample; without it the daemon takes the host's clock, and demod 1970"},
     [KEY_INPUT_BUFFER_MS] = {
         "input.buffer_ms", AT(input.buffer_ms), FIELD_NUMBER,
         .min = 1, .max = 600000, .unit = "ms", .fallback = "500",
@@ -76,7 +90,7 @@ const struct field KEYS[KEY_COUNT + 1] = {
     [KEY_SIGNAL_BIT_RATE] = {
         "signal.bit_rate", IN_CHANNEL(signal.bit_rate_hz), FIELD_NUMBER,
         .min = MIN_BIT_RATE_HZ, .max = MAX_BIT_RATE_HZ, .unit = "bit/s", .required = true,
-        .help = "The nominal rate; the true one is tracked"},
+        .help = "The data's nominal rate; the true one is tracked"},
     [KEY_SIGNAL_FREQUENCY_OFFSET] = {
         "signal.frequency_offset", IN_CHANNEL(signal.frequency_offset_hz), FIELD_NUMBER,
         .min = -MAX_SAMPLE_RATE_HZ / 2, .max = MAX_SAMPLE_RATE_HZ / 2, .unit = "Hz",
@@ -127,14 +141,79 @@ const struct field KEYS[KEY_COUNT + 1] = {
         .choices = SIMD_CHOICES, .fallback = "auto",
         .help = "The instruction set for all work on the CPU; auto is the widest that it has"},
 
+    [KEY_PCM_CODE] = {
+        "pcm.code", IN_CHANNEL(pcm.code), FIELD_CHOICE,
+        .choices = CODE_CHOICES, .fallback = "nrz-l",
+        .help = "The line code to undo"},
+    [KEY_PCM_INVERT] = {
+        "pcm.invert", IN_CHANNEL(pcm.invert), FIELD_SWITCH,
+        .fallback = "false",
+        .help = "Invert the decoded data; on the line, the higher frequency is a 1"},
+    [KEY_PCM_SYNC_PATTERN] = {
+        "pcm.sync_pattern", IN_CHANNEL(pcm.frames.sync_pattern), FIELD_HEX,
+        .unset_word = "none", .fallback = "none",
+        .help = "What each minor frame begins with, right-aligned; it turns the frame synchroniser on"},
+    [KEY_PCM_SYNC_BITS] = {
+        "pcm.sync_bits", IN_CHANNEL(pcm.frames.sync_bits), FIELD_OPTIONAL_INTEGER,
+        .min = MIN_SYNC_BITS, .max = MAX_SYNC_BITS, .unset_word = "auto", .fallback = "auto",
+        .help = "The pattern's length; auto is 4 for each digit"},
+    [KEY_PCM_FRAME_BITS] = {
+        "pcm.frame_bits", IN_CHANNEL(pcm.frames.frame_bits), FIELD_OPTIONAL_INTEGER,
+        .min = MIN_SYNC_BITS + 1, .max = MAX_FRAME_BITS, .unset_word = "none", .fallback = "none",
+        .help = "A minor frame's length, its pattern included"},
+    [KEY_PCM_WORD_BITS] = {
+        "pcm.word_bits", IN_CHANNEL(pcm.word_bits), FIELD_INTEGER,
+        .min = 4, .max = 64, .fallback = "16",
+        .help = "A word's length, for Chapter 10's TMATS"},
+    [KEY_PCM_SEARCH_ERRORS] = {
+        "pcm.search_errors", IN_CHANNEL(pcm.search_errors), FIELD_OPTIONAL_INTEGER,
+        .max = MAX_SYNC_BITS / 2, .unset_word = "auto", .fallback = "auto",
+        .help = "Wrong bits allowed in a pattern in search and check; auto is 0 of 16, 1 of 24, 3 of 32"},
+    [KEY_PCM_LOCK_ERRORS] = {
+        "pcm.lock_errors", IN_CHANNEL(pcm.lock_errors), FIELD_OPTIONAL_INTEGER,
+        .max = MAX_SYNC_BITS / 2, .unset_word = "auto", .fallback = "auto",
+        .help = "The same in lock; auto is 2 of 16, 4 of 24, 5 of 32"},
+    [KEY_PCM_CHECK_FRAMES] = {
+        "pcm.check_frames", IN_CHANNEL(pcm.check_frames), FIELD_INTEGER,
+        .max = 15, .fallback = "2",
+        .help = "How many patterns must follow the first for lock"},
+    [KEY_PCM_FLYWHEEL_FRAMES] = {
+        "pcm.flywheel_frames", IN_CHANNEL(pcm.flywheel_frames), FIELD_INTEGER,
+        .max = 63, .fallback = "3",
+        .help = "How many patterns in a row may be missed in lock"},
+    [KEY_PCM_SLIP_BITS] = {
+        "pcm.slip_bits", IN_CHANNEL(pcm.slip_bits), FIELD_INTEGER,
+        .max = MIN_SYNC_BITS / 2, .fallback = "3",
+        .help = "How far either way a pattern is followed in lock"},
+    [KEY_PCM_BERT] = {
+        "pcm.bert", IN_CHANNEL(pcm.bert), FIELD_CHOICE,
+        .choices = BERT_CHOICES, .fallback = "none",
+        .help = "Count errors against this pattern, in either polarity"},
+
     [KEY_OUTPUT_ENDPOINT] = {
-        "output.endpoint", IN_CHANNEL(output.endpoint), FIELD_ENDPOINT,
-        .required = true,
-        .help = "Where the PUB socket for the bits binds"},
+        "output.endpoint", IN_OUTPUT(endpoint), FIELD_DESTINATION,
+        .unset_word = "none", .fallback = "none",
+        .help = "Where a PUB socket binds, or where datagrams go; the daemon needs this or output.file"},
+    [KEY_OUTPUT_FILE] = {
+        "output.file", IN_OUTPUT(file), FIELD_PATH,
+        .unset_word = "none", .fallback = "none",
+        .help = "Record here instead; it may hold " CHANNEL_MARK " and " UTC_MARK},
     [KEY_OUTPUT_FORMAT] = {
-        "output.format", IN_CHANNEL(output.format), FIELD_CHOICE,
+        "output.format", IN_OUTPUT(format), FIELD_CHOICE,
         .choices = OUTPUT_CHOICES, .fallback = "packed",
-        .help = "8 bits a byte, the earliest on top; a byte, 0 or 1, for each bit; or its log odds"},
+        .help = "What is put out"},
+    [KEY_OUTPUT_HEADER] = {
+        "output.header", IN_OUTPUT(has_header), FIELD_SWITCH,
+        .fallback = "false",
+        .help = "Put a JSON frame with sequence, position and time before each ZeroMQ message"},
+    [KEY_OUTPUT_DQE_BITS] = {
+        "output.dqe_bits", IN_OUTPUT(dqe_bits), FIELD_INTEGER,
+        .min = MIN_DQE_BITS, .max = MAX_DQE_BITS, .fallback = "4096",
+        .help = "The length of a dqe payload; a multiple of 8"},
+    [KEY_OUTPUT_ROLLOVER_S] = {
+        "output.rollover_s", IN_OUTPUT(rollover_s), FIELD_OPTIONAL_INTEGER,
+        .min = 1, .max = 604800, .unit = "s", .unset_word = "none", .fallback = "none",
+        .help = "Begin a new file at each multiple of this in UTC"},
 
     [KEY_STATUS_ENDPOINT] = {
         "status.endpoint", AT(status_endpoint), FIELD_ENDPOINT,
@@ -176,6 +255,11 @@ bool key_is_in_group(enum key key, const char *group)
 bool key_is_of_channel(enum key key)
 {
     return key >= FIRST_CHANNEL_KEY && key < END_OF_CHANNEL_KEYS;
+}
+
+bool key_is_of_output(enum key key)
+{
+    return key >= FIRST_OUTPUT_KEY && key < END_OF_CHANNEL_KEYS;
 }
 
 void keys_print_reference(FILE *file)

@@ -21,6 +21,7 @@ enum key {
     KEY_INPUT_SAMPLE_RATE,
     KEY_INPUT_CENTER_FREQUENCY,
     KEY_INPUT_SWAP_IQ,
+    KEY_INPUT_START_TIME,
     KEY_INPUT_BUFFER_MS,
     KEY_SIGNAL_BIT_RATE,
     KEY_SIGNAL_FREQUENCY_OFFSET,
@@ -34,28 +35,55 @@ enum key {
     KEY_DETECTOR_BACKEND,
     KEY_DETECTOR_DEVICE,
     KEY_DETECTOR_SIMD,
+    KEY_PCM_CODE,
+    KEY_PCM_INVERT,
+    KEY_PCM_SYNC_PATTERN,
+    KEY_PCM_SYNC_BITS,
+    KEY_PCM_FRAME_BITS,
+    KEY_PCM_WORD_BITS,
+    KEY_PCM_SEARCH_ERRORS,
+    KEY_PCM_LOCK_ERRORS,
+    KEY_PCM_CHECK_FRAMES,
+    KEY_PCM_FLYWHEEL_FRAMES,
+    KEY_PCM_SLIP_BITS,
+    KEY_PCM_BERT,
     KEY_OUTPUT_ENDPOINT,
+    KEY_OUTPUT_FILE,
     KEY_OUTPUT_FORMAT,
+    KEY_OUTPUT_HEADER,
+    KEY_OUTPUT_DQE_BITS,
+    KEY_OUTPUT_ROLLOVER_S,
     KEY_STATUS_ENDPOINT,
     KEY_COUNT,
 };
 
 #define FIRST_CHANNEL_KEY   KEY_SIGNAL_BIT_RATE
+#define FIRST_OUTPUT_KEY    KEY_OUTPUT_ENDPOINT
 #define END_OF_CHANNEL_KEYS KEY_STATUS_ENDPOINT
 
-// Each is named GROUP.MEMBER. A channel's are fields of struct channel_config, and the others of
-// struct settings.
+// Each is named GROUP.MEMBER. An output's are fields of struct output_config, a channel's others of
+// struct channel_config, and the rest of struct settings.
 extern const struct field KEYS[KEY_COUNT + 1];
 
 extern const struct choice IQ_FORMAT_CHOICES[];
 extern const struct choice PREMOD_CHOICES[];
 extern const struct choice BACKEND_CHOICES[];
+extern const struct choice CODE_CHOICES[];
+extern const struct choice OUTPUT_CHOICES[];
+
+#define PN_CHOICES                                                                                 \
+    {"pn9", PATTERN_PN9}, {"pn11", PATTERN_PN11}, {"pn15", PATTERN_PN15}, {"pn20", PATTERN_PN20},  \
+        {"pn23", PATTERN_PN23},                                                                    \
+    {                                                                                              \
+        "pn31", PATTERN_PN31                                                                       \
+    }
 
 // The error for an unknown name suggests the nearest known one.
 bool key_find(const char *name, enum key *key, struct error *error);
 
 bool key_is_in_group(enum key key, const char *group);
 bool key_is_of_channel(enum key key);
+bool key_is_of_output(enum key key);
 
 // As a Markdown table.
 void keys_print_reference(FILE *file);

@@ -10,7 +10,7 @@
 static const char NAME_LETTERS[] =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS "_-";
 static const char CHANNELS_PREFIX[] = "channels.";
-static const char FIRST_OUTPUT_PREFIX[] = "output.0.";
+static const char OUTPUT_PREFIX[] = "output.";
 
 bool origin_refuse(struct origin origin, const char *name, struct error *error, const char *format,
                    ...)
@@ -37,16 +37,66 @@ struct phrase settings_path(const struct channel_config *scope, const char *name
     return path;
 }
 
+struct phrase settings_output_path(const struct channel_config *scope, size_t position)
+{
+    struct phrase path = settings_path(scope, "output");
+    if (scope->output_count > 1)
+        phrase_append(&path, ".%zu", position);
+    return path;
+}
+
+struct phrase settings_output_key_path(const struct channel_config *scope, size_t position,
+                                       enum key key)
+{
+    struct phrase path = settings_output_path(scope, position);
+    phrase_append(&path, "%s", strchr(KEYS[key].name, '.'));
+    return path;
+}
+
 static void *record_of(struct settings *settings, struct channel_config *scope, enum key key)
 {
     return key_is_of_channel(key) ? (void *)scope : settings;
+}
+
+static void add_output(struct channel_config *scope, struct origin origin)
+{
+    struct output_config *output = &scope->outputs[scope->output_count++];
+    for (enum key key = FIRST_OUTPUT_KEY; key < END_OF_CHANNEL_KEYS; key++) {
+        field_set_default(&KEYS[key], output);
+        output->mentions[key - FIRST_OUTPUT_KEY].origin = origin;
+    }
+}
+
+struct output_config *settings_reach_output(struct channel_config *scope, size_t position,
+                                            struct origin origin, struct error *error)
+{
+    if (position == scope->output_count && position < MAX_OUTPUTS)
+        add_output(scope, origin);
+    if (position < scope->output_count)
+        return &scope->outputs[position];
+    if (position >= MAX_OUTPUTS)
+        error_set(error, "there are too many outputs; expected at most %d", MAX_OUTPUTS);
+    else
+        error_set(error,
+                  "there is no such output; expected a position from 0 to %zu, which adds one",
+                  scope->output_count);
+    return NULL;
 }
 
 void settings_init(struct settings *settings)
 {
     *settings = (struct settings){.channel_count = 1, .channels[0].name = "main"};
     for (enum key key = 0; key < KEY_COUNT; key++)
-        field_set_default(&KEYS[key], record_of(settings, &settings->top, key));
+        if (!key_is_of_output(key))
+            field_set_default(&KEYS[key], record_of(settings, &settings->top, key));
+    add_output(&settings->top, (struct origin){0});
+}
+
+static bool parse(enum key key, const char *value, void *record, struct error *error)
+{
+    return value ? field_parse(&KEYS[key], value, record, error)
+                 : error_set(error, "a list or group is not accepted; expected %s",
+                             field_accepted(&KEYS[key]).text);
 }
 
 bool settings_assign(struct settings *settings, struct channel_config *scope, enum key key,
@@ -57,14 +107,33 @@ bool settings_assign(struct settings *settings, struct channel_config *scope, en
         return origin_refuse(origin, path.text, error,
                              "is shared by all channels; expected it outside them, as %s",
                              KEYS[key].name);
-    if (!value)
-        return origin_refuse(origin, path.text, error,
-                             "a list or group is not accepted; expected %s",
-                             field_accepted(&KEYS[key]).text);
     struct error cause;
     scope->mentions[key] = (struct mention){.given = true, .origin = origin};
-    return field_parse(&KEYS[key], value, record_of(settings, scope, key), &cause) ||
+    return parse(key, value, record_of(settings, scope, key), &cause) ||
            origin_refuse(origin, path.text, error, "%s", cause.text);
+}
+
+static bool assign_to_output(struct channel_config *scope, size_t position, enum key key,
+                             const char *value, struct origin origin, struct error *error)
+{
+    struct output_config *output = settings_reach_output(scope, position, origin, error);
+    if (!output)
+        return false;
+    output->mentions[key - FIRST_OUTPUT_KEY] = (struct mention){.given = true, .origin = origin};
+    return parse(key, value, output, error);
+}
+
+// Turns output.2.format into output.format and 2. Any other name stays, with position 0.
+static struct phrase without_position(const char *name, size_t *position)
+{
+    struct phrase plain = {""};
+    const char *rest = name;
+    const size_t digits = text_skip_prefix(&rest, OUTPUT_PREFIX) ? strspn(rest, DIGITS) : 0;
+    const bool has_position = digits > 0 && rest[digits] == '.';
+    *position = has_position ? strtoull(rest, NULL, 10) : 0;
+    phrase_append(&plain, "%s%s", has_position ? OUTPUT_PREFIX : "",
+                  has_position ? rest + digits + 1 : name);
+    return plain;
 }
 
 bool settings_assign_by_name(struct settings *settings, struct channel_config *scope,
@@ -72,10 +141,13 @@ bool settings_assign_by_name(struct settings *settings, struct channel_config *s
                              struct error *error)
 {
     enum key key;
+    size_t position;
     struct error cause;
-    if (!key_find(name, &key, &cause))
-        return origin_refuse(origin, settings_path(scope, name).text, error, "%s", cause.text);
-    return settings_assign(settings, scope, key, value, origin, error);
+    const bool is_known = key_find(without_position(name, &position).text, &key, &cause);
+    if (is_known && !key_is_of_output(key))
+        return settings_assign(settings, scope, key, value, origin, error);
+    return (is_known && assign_to_output(scope, position, key, value, origin, &cause)) ||
+           origin_refuse(origin, settings_path(scope, name).text, error, "%s", cause.text);
 }
 
 static bool is_position(const char *word)
@@ -119,6 +191,7 @@ struct channel_config *settings_add_channel(struct settings *settings, const cha
     snprintf(channel->name, sizeof channel->name, "%s", name);
     for (enum key key = 0; key < KEY_COUNT; key++)
         channel->mentions[key].origin = origin;
+    add_output(channel, origin);
     return channel;
 }
 
@@ -163,11 +236,7 @@ static bool override(struct settings *settings, const char *assignment, struct e
         if (!scope->is_listed) // the groups at the top are its own
             scope = &settings->top;
     }
-    struct phrase name = {""};
-    if (text_skip_prefix(&rest, FIRST_OUTPUT_PREFIX))
-        phrase_append(&name, "output.");
-    phrase_append(&name, "%s", rest);
-    return settings_assign_by_name(settings, scope, name.text, equals + 1, origin, error);
+    return settings_assign_by_name(settings, scope, rest, equals + 1, origin, error);
 }
 
 bool settings_override(struct settings *settings, const struct text_list *assignments,

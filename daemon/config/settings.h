@@ -8,12 +8,18 @@
 
 #include "daemon/common/endpoint.h"
 #include "daemon/common/field.h"
+#include "daemon/config/frame_config.h"
 #include "daemon/config/keys.h"
 #include "dsp/detection.h"
 #include "dsp/error.h"
 #include "dsp/iq_format.h"
+#include "dsp/pcm/line_code.h"
+#include "dsp/pcm/pattern.h"
 #include "dsp/premod.h"
 #include "dsp/receiver_settings.h"
+
+#define CHANNEL_MARK "{channel}"
+#define UTC_MARK     "{utc}"
 
 enum input_socket {
     INPUT_SUB,
@@ -30,12 +36,20 @@ enum output_format {
     OUTPUT_PACKED,
     OUTPUT_UNPACKED,
     OUTPUT_SOFT,
+    OUTPUT_FRAMES,
+    OUTPUT_FRAMES_JSON,
+    OUTPUT_DQE,
+    OUTPUT_CH10,
 };
 
 enum {
     CHOICE_AUTO = -1,
+    CHOICE_NONE = -1,
     MAX_CHANNELS = 64, // each may take a thread, a socket and some megabytes
+    MAX_OUTPUTS = 8,   // of each channel
     MAX_NAME_LETTERS = 32,
+    MIN_DQE_BITS = 1024,
+    MAX_DQE_BITS = 16384,
 };
 
 struct input_config {
@@ -46,6 +60,7 @@ struct input_config {
     double sample_rate_hz;
     struct optional_number center_frequency_hz;
     bool swap_iq;
+    struct optional_time start_time;
     double buffer_ms;
 };
 
@@ -65,9 +80,14 @@ struct detector_config {
     int simd; // an enum simd_level, or CHOICE_AUTO
 };
 
-struct output_config {
-    struct endpoint endpoint;
-    enum output_format format;
+struct pcm_config {
+    enum line_code code;
+    bool invert;
+    struct frame_config frames;
+    int64_t word_bits;
+    struct optional_number search_errors, lock_errors; // set once finished, if there are frames
+    int64_t check_frames, flywheel_frames, slip_bits;
+    int bert; // an enum pattern_kind, or CHOICE_NONE
 };
 
 struct origin {
@@ -80,6 +100,21 @@ struct mention {
     struct origin origin; // for a key that was not given, where it would belong
 };
 
+struct output_config {
+    struct endpoint endpoint;
+    struct path file;
+    enum output_format format;
+    bool has_header;
+    int64_t dqe_bits;
+    struct optional_number rollover_s;
+    struct mention mentions[END_OF_CHANNEL_KEYS - FIRST_OUTPUT_KEY];
+};
+
+static inline const char *output_destination(const struct output_config *output)
+{
+    return output->file.text[0] ? output->file.text : output->endpoint.text;
+}
+
 // One signal within the input, and what becomes of it.
 struct channel_config {
     char name[MAX_NAME_LETTERS + 1];
@@ -87,8 +122,10 @@ struct channel_config {
     struct signal_config signal;
     enum resampler_kind resampler;
     struct detector_config detector;
-    struct output_config output;
-    struct mention mentions[KEY_COUNT];
+    struct pcm_config pcm;
+    size_t output_count; // 1 or more
+    struct output_config outputs[MAX_OUTPUTS];
+    struct mention mentions[KEY_COUNT]; // but for the outputs' keys
 };
 
 struct settings {
@@ -103,24 +140,29 @@ struct settings {
 
 enum settings_purpose {
     SETTINGS_FOR_DAEMON,
-    SETTINGS_FOR_FILE, // needs no endpoints and no input buffer
+    SETTINGS_FOR_FILE, // needs no endpoints and no input buffer, and keeps only each first output
 };
 
 void settings_init(struct settings *settings);
 bool settings_read_file(struct settings *settings, const char *path, struct error *error);
 
-// `scope` is one of the settings' channels, or their `top`.
+// `scope` is one of the settings' channels, or their `top`. The key is not an output's.
 bool settings_assign(struct settings *settings, struct channel_config *scope, enum key key,
                      const char *value, struct origin origin, struct error *error);
 
-// Likewise, for the key named GROUP.MEMBER. A NULL value stands for a list or group, and is
-// refused.
+// Likewise, for any key, named GROUP.MEMBER or output.POSITION.MEMBER. A NULL value stands for a
+// list or group, and is refused.
 bool settings_assign_by_name(struct settings *settings, struct channel_config *scope,
                              const char *name, const char *value, struct origin origin,
                              struct error *error);
 
 // The first takes the place of "main". NULL if the name is unfit or taken, or there are too many.
 struct channel_config *settings_add_channel(struct settings *settings, const char *name,
+                                            struct origin origin, struct error *error);
+
+// The output at that position, which is added if it is the next. NULL if it is further on, or there
+// are too many.
+struct output_config *settings_reach_output(struct channel_config *scope, size_t position,
                                             struct origin origin, struct error *error);
 
 // Applies --set's KEY=VALUE arguments in turn.
@@ -136,6 +178,17 @@ void settings_print(const struct settings *settings, FILE *file);
 
 // A key's name as --set would have it: after "channels.NAME." for a listed channel.
 struct phrase settings_path(const struct channel_config *scope, const char *name);
+
+// Likewise for an output, or for one of its keys; with its position if there are several.
+struct phrase settings_output_path(const struct channel_config *scope, size_t position);
+struct phrase settings_output_key_path(const struct channel_config *scope, size_t position,
+                                       enum key key);
+
+// The rate at which the receiver decides: that of the half bits, for a biphase code.
+static inline double symbol_rate_hz(const struct channel_config *channel)
+{
+    return channel->signal.bit_rate_hz * symbols_per_bit(channel->pcm.code);
+}
 
 // Sets the error to "FILE:LINE: NAME: " and the reason, and returns false.
 bool origin_refuse(struct origin origin, const char *name, struct error *error, const char *format,

@@ -6,7 +6,9 @@
 
 #include "daemon/config/settings.h"
 #include "daemon/config/source_text.h"
+#include "dsp/numbers.h"
 
+#define GROUP_FORM   "{ KEY = VALUE; ... }"
 #define CHANNEL_FORM "{ name = \"NAME\"; GROUP = { ... }; ... }"
 
 enum {
@@ -69,10 +71,61 @@ static bool take_value(const struct reading *reading, struct channel_config *sco
                                    reading->error);
 }
 
+static bool take_members(const struct reading *reading, struct channel_config *scope,
+                         const char *prefix, const config_setting_t *group)
+{
+    for (int index = 0; index < config_setting_length(group); index++) {
+        const config_setting_t *member = config_setting_get_elem(group, (unsigned)index);
+        struct phrase name = {""};
+        phrase_append(&name, "%s.%s", prefix, config_setting_name(member));
+        if (!take_value(reading, scope, name.text, member))
+            return false;
+    }
+    return true;
+}
+
+static void set_origin(struct output_config *output, struct origin origin)
+{
+    for (size_t index = 0; index < COUNT_OF(output->mentions); index++)
+        output->mentions[index].origin = origin;
+}
+
+static bool take_output(const struct reading *reading, struct channel_config *scope,
+                        size_t position, const char *name, const config_setting_t *group)
+{
+    const struct origin origin = origin_of(reading, group);
+    struct error cause = {"expected a group, or a list of them: output = ( " GROUP_FORM ", ... );"};
+    struct output_config *output = config_setting_is_group(group)
+                                       ? settings_reach_output(scope, position, origin, &cause)
+                                       : NULL;
+    if (!output)
+        return origin_refuse(origin, settings_path(scope, name).text, reading->error, "%s",
+                             cause.text);
+    set_origin(output, origin);
+    return take_members(reading, scope, name, group);
+}
+
+static bool take_outputs(const struct reading *reading, struct channel_config *scope,
+                         const config_setting_t *setting)
+{
+    if (!config_setting_is_list(setting) || config_setting_length(setting) == 0)
+        return take_output(reading, scope, 0, "output", setting);
+    for (unsigned position = 0; position < (unsigned)config_setting_length(setting); position++) {
+        struct phrase name = {""};
+        phrase_append(&name, "output.%u", position);
+        if (!take_output(reading, scope, position, name.text,
+                         config_setting_get_elem(setting, position)))
+            return false;
+    }
+    return true;
+}
+
 static bool take_group(const struct reading *reading, struct channel_config *scope,
                        const config_setting_t *group)
 {
     const char *group_name = config_setting_name(group);
+    if (strcmp(group_name, "output") == 0)
+        return take_outputs(reading, scope, group);
     bool is_known = false;
     for (enum key key = 0; key < KEY_COUNT; key++) {
         if (key_is_in_group(key, group_name)) {
@@ -82,20 +135,10 @@ static bool take_group(const struct reading *reading, struct channel_config *sco
     }
     if (is_known && !config_setting_is_group(group))
         return origin_refuse(origin_of(reading, group), settings_path(scope, group_name).text,
-                             reading->error, "expected a group: %s = { KEY = VALUE; ... };",
-                             group_name);
-
-    const int members = config_setting_is_group(group) ? config_setting_length(group) : 0;
-    if (!is_known && members == 0)
+                             reading->error, "expected a group: %s = " GROUP_FORM ";", group_name);
+    if (!is_known && (!config_setting_is_group(group) || config_setting_length(group) == 0))
         return take_value(reading, scope, group_name, group);
-    for (int index = 0; index < members; index++) {
-        const config_setting_t *member = config_setting_get_elem(group, (unsigned)index);
-        struct phrase name = {""};
-        phrase_append(&name, "%s.%s", group_name, config_setting_name(member));
-        if (!take_value(reading, scope, name.text, member))
-            return false;
-    }
-    return true;
+    return take_members(reading, scope, group_name, group);
 }
 
 static bool take_channel(const struct reading *reading, const config_setting_t *entry)
@@ -150,6 +193,7 @@ bool settings_read_file(struct settings *settings, const char *path, struct erro
     }
     for (enum key key = 0; key < KEY_COUNT; key++)
         settings->top.mentions[key].origin = (struct origin){.source = path};
+    set_origin(&settings->top.outputs[0], (struct origin){.source = path});
     const struct reading reading = {settings, path, error};
 
     config_t tree;

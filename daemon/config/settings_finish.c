@@ -1,13 +1,10 @@
 // The rules that tie one setting to another, or to this machine.
 #include <math.h>
+#include <string.h>
 #include <unistd.h>
 
-#include "daemon/config/settings.h"
+#include "daemon/config/finish.h"
 #include "dsp/receiver.h"
-
-#define REFUSE(scope, key, error, ...)                                                             \
-    origin_refuse((scope)->mentions[key].origin, settings_path(scope, KEYS[key].name).text, error, \
-                  __VA_ARGS__)
 
 // Above the rounding in a difference of radio frequencies, and far below what the receiver notices.
 static const double SAME_FREQUENCY_HZ = 1e-3;
@@ -25,29 +22,31 @@ static bool check_required(const struct channel_config *scope, bool of_channel,
     return true;
 }
 
-// Channels cannot share an output, and one that was set at the top would go unused in silence.
-static bool check_top_output(const struct settings *settings, struct error *error)
+// The carrier has two keys, and a channel that gives it by one takes neither from the top. Nor does
+// one with a sync pattern of its own take the length of another.
+static bool is_inherited(const struct channel_config *channel, enum key key)
 {
-    for (enum key key = 0; key < KEY_COUNT && settings->channels[0].is_listed; key++)
-        if (key_is_in_group(key, "output") && settings->top.mentions[key].given)
-            return REFUSE(&settings->top, key, error,
-                          "is no default for channels; expected it in each, as %s",
-                          settings_path(&settings->channels[0], KEYS[key].name).text);
-    return true;
+    const struct mention *mentions = channel->mentions;
+    if (mentions[key].given)
+        return false;
+    if (key == KEY_SIGNAL_FREQUENCY_OFFSET || key == KEY_SIGNAL_FREQUENCY)
+        return !mentions[KEY_SIGNAL_FREQUENCY_OFFSET].given && !channel->signal.frequency_hz.is_set;
+    return key != KEY_PCM_SYNC_BITS || !mentions[KEY_PCM_SYNC_PATTERN].given;
 }
 
 static void inherit(struct channel_config *channel, const struct channel_config *top)
 {
-    // The carrier has two keys, and a channel that gives it by one takes neither from the top.
-    const bool has_carrier =
-        channel->mentions[KEY_SIGNAL_FREQUENCY_OFFSET].given || channel->signal.frequency_hz.is_set;
-    for (enum key key = FIRST_CHANNEL_KEY; key < END_OF_CHANNEL_KEYS; key++) {
-        const bool is_carrier = key == KEY_SIGNAL_FREQUENCY_OFFSET || key == KEY_SIGNAL_FREQUENCY;
-        if (channel->mentions[key].given || (is_carrier && has_carrier))
+    const struct channel_config own = *channel;
+    for (enum key key = FIRST_CHANNEL_KEY; key < FIRST_OUTPUT_KEY; key++) {
+        if (!is_inherited(&own, key))
             continue;
         field_copy(&KEYS[key], top, channel);
         if (top->mentions[key].given || !channel->is_listed)
             channel->mentions[key] = top->mentions[key];
+    }
+    if (!channel->is_listed) {
+        channel->output_count = top->output_count;
+        memcpy(channel->outputs, top->outputs, sizeof channel->outputs);
     }
 }
 
@@ -57,16 +56,16 @@ static bool check_samples_per_bit(const struct input_config *input,
     const double sample_rate_hz = input->sample_rate_hz;
     const double bit_rate_hz = channel->signal.bit_rate_hz;
     const double samples_per_bit = sample_rate_hz / bit_rate_hz;
-    if (samples_per_bit >= RECEIVER_MIN_SAMPLES_PER_BIT &&
-        samples_per_bit <= RECEIVER_MAX_SAMPLES_PER_BIT)
+    const double fewest = RECEIVER_MIN_SAMPLES_PER_BIT * symbols_per_bit(channel->pcm.code);
+    if (samples_per_bit >= fewest && samples_per_bit <= RECEIVER_MAX_SAMPLES_PER_BIT)
         return true;
     return REFUSE(channel, KEY_SIGNAL_BIT_RATE, error,
                   "%.12g bit/s at an input.sample_rate of %.12g Hz is %g samples a bit; "
-                  "expected %g to %g samples a bit, so %.12g to %.12g bit/s",
-                  bit_rate_hz, sample_rate_hz, samples_per_bit, RECEIVER_MIN_SAMPLES_PER_BIT,
-                  RECEIVER_MAX_SAMPLES_PER_BIT,
+                  "expected %g to %g samples a bit for %s, so %.12g to %.12g bit/s",
+                  bit_rate_hz, sample_rate_hz, samples_per_bit, fewest,
+                  RECEIVER_MAX_SAMPLES_PER_BIT, choice_name(CODE_CHOICES, (int)channel->pcm.code),
                   fmax(sample_rate_hz / RECEIVER_MAX_SAMPLES_PER_BIT, MIN_BIT_RATE_HZ),
-                  fmin(sample_rate_hz / RECEIVER_MIN_SAMPLES_PER_BIT, MAX_BIT_RATE_HZ));
+                  fmin(sample_rate_hz / fewest, MAX_BIT_RATE_HZ));
 }
 
 static bool derive_offset(const struct input_config *input, struct channel_config *channel,
@@ -93,10 +92,8 @@ static bool derive_offset(const struct input_config *input, struct channel_confi
 // The two keys say the same thing in two ways, so either one as a flag overrides the file's other.
 static void prefer_carrier_flag(struct channel_config *channel)
 {
-    const bool offset_is_flag = channel->mentions[KEY_SIGNAL_FREQUENCY_OFFSET].given &&
-                                channel->mentions[KEY_SIGNAL_FREQUENCY_OFFSET].origin.line == 0;
-    const bool frequency_is_flag = channel->mentions[KEY_SIGNAL_FREQUENCY].given &&
-                                   channel->mentions[KEY_SIGNAL_FREQUENCY].origin.line == 0;
+    const bool offset_is_flag = is_flag(channel->mentions[KEY_SIGNAL_FREQUENCY_OFFSET]);
+    const bool frequency_is_flag = is_flag(channel->mentions[KEY_SIGNAL_FREQUENCY]);
     if (offset_is_flag && !frequency_is_flag)
         channel->signal.frequency_hz.is_set = false;
     if (frequency_is_flag && !offset_is_flag)
@@ -157,41 +154,6 @@ static bool check_buffer(const struct settings *settings, struct error *error)
                   input->buffer_ms, input->buffer_ms * bytes_per_ms / 1e9, longest_ms);
 }
 
-static bool check_endpoints(const struct settings *settings, struct error *error)
-{
-    struct socket {
-        const struct endpoint *endpoint;
-        const struct channel_config *scope;
-        enum key key;
-        enum attachment attachment;
-    } sockets[MAX_CHANNELS + 2];
-    // Only the first may connect, so any later one can be taken as the bound one of a pair.
-    size_t count = 0;
-    sockets[count++] =
-        (struct socket){&settings->input.endpoint, &settings->top, KEY_INPUT_ENDPOINT,
-                        settings->input.bind ? ATTACH_BIND : ATTACH_CONNECT};
-    for (size_t index = 0; index < settings->channel_count; index++) {
-        const struct channel_config *channel = &settings->channels[index];
-        sockets[count++] =
-            (struct socket){&channel->output.endpoint, channel, KEY_OUTPUT_ENDPOINT, ATTACH_BIND};
-    }
-    sockets[count++] = (struct socket){&settings->status_endpoint, &settings->top,
-                                       KEY_STATUS_ENDPOINT, ATTACH_BIND};
-
-    for (const struct socket *socket = sockets; socket < sockets + count; socket++) {
-        struct error cause;
-        if (!endpoint_check(socket->endpoint, socket->attachment, &cause))
-            return REFUSE(socket->scope, socket->key, error, "%s", cause.text);
-        for (const struct socket *other = sockets; other < socket; other++)
-            if (endpoint_clashes(socket->endpoint, other->endpoint, other->attachment))
-                return REFUSE(socket->scope, socket->key, error,
-                              "%s clashes with %s; expected a port or path of its own",
-                              socket->endpoint->text,
-                              settings_path(other->scope, KEYS[other->key].name).text);
-    }
-    return true;
-}
-
 static bool finish_channel(const struct settings *settings, struct channel_config *channel,
                            enum settings_purpose purpose, struct error *error)
 {
@@ -199,7 +161,8 @@ static bool finish_channel(const struct settings *settings, struct channel_confi
     return check_required(channel, true, purpose, error) &&
            check_samples_per_bit(&settings->input, channel, error) &&
            finish_carrier(&settings->input, channel, error) &&
-           finish_search_range(channel, error) && check_simd(channel, error);
+           finish_search_range(channel, error) && check_simd(channel, error) &&
+           finish_pcm(channel, error) && finish_outputs(channel, purpose, error);
 }
 
 bool settings_finish(struct settings *settings, enum settings_purpose purpose, struct error *error)
@@ -211,5 +174,5 @@ bool settings_finish(struct settings *settings, enum settings_purpose purpose, s
         if (!finish_channel(settings, &settings->channels[index], purpose, error))
             return false;
     return purpose == SETTINGS_FOR_FILE ||
-           (check_buffer(settings, error) && check_endpoints(settings, error));
+           (check_buffer(settings, error) && check_destinations(settings, error));
 }

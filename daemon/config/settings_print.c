@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "daemon/common/utc.h"
 #include "daemon/config/settings.h"
 
 static void print_quoted(FILE *file, const char *text)
@@ -23,24 +24,48 @@ static void print_number(FILE *file, double number)
     fprintf(file, "%s%s", text_from_number(number).text, needs_point ? ".0" : "");
 }
 
+// Of the types that are written as text. Empty for one that is not set.
+static const char *text_of(const struct field *key, const void *value, struct phrase *room)
+{
+    const struct hex_number *hex = value;
+    const struct optional_time *time = value;
+    if (key->type == FIELD_CHOICE)
+        return choice_name(key->choices, *(const int *)value);
+    if (key->type == FIELD_ENDPOINT || key->type == FIELD_DESTINATION)
+        return ((const struct endpoint *)value)->text;
+    if (key->type == FIELD_PATH)
+        return ((const struct path *)value)->text;
+    if (key->type == FIELD_HEX && hex->digits > 0)
+        phrase_append(room, "%0*" PRIX64, hex->digits, hex->value);
+    if (key->type == FIELD_TIME && time->is_set)
+        phrase_append(room, "%s", utc_format(time->utc_ns).text);
+    return room->text;
+}
+
 static void print_value(FILE *file, const struct field *key, const void *value)
 {
     const struct optional_number *optional = value;
-    const struct endpoint *endpoint = value;
+    const bool is_optional =
+        key->type == FIELD_OPTIONAL_NUMBER || key->type == FIELD_OPTIONAL_INTEGER;
+    struct phrase room = {""};
+    const char *text = text_of(key, value, &room);
     if (key->type == FIELD_SWITCH)
         fputs(*(const bool *)value ? "true" : "false", file);
-    else if (key->type == FIELD_CHOICE)
-        print_quoted(file, choice_name(key->choices, *(const int *)value));
     else if (key->type == FIELD_INTEGER)
         fprintf(file, "%" PRId64, *(const int64_t *)value);
     else if (key->type == FIELD_NUMBER)
         print_number(file, *(const double *)value);
-    else if (key->type == FIELD_OPTIONAL_NUMBER && optional->is_set)
+    else if (is_optional && optional->is_set)
         print_number(file, optional->value);
-    else if (key->type == FIELD_ENDPOINT && endpoint->transport != TRANSPORT_NONE)
-        print_quoted(file, endpoint->text);
     else
-        print_quoted(file, key->unset_word);
+        print_quoted(file, text[0] ? text : key->unset_word);
+}
+
+static void print_member(FILE *file, const void *record, enum key key, int indent)
+{
+    fprintf(file, "%*s%s = ", indent, "", strchr(KEYS[key].name, '.') + 1);
+    print_value(file, &KEYS[key], (const char *)record + KEYS[key].offset);
+    fputs(";\n", file);
 }
 
 // The groups of the keys from `key` up to `end`, all of which lie in the record.
@@ -50,13 +75,27 @@ static void print_groups(FILE *file, const void *record, enum key key, enum key 
         struct phrase group = {""};
         phrase_append(&group, "%.*s", (int)strcspn(KEYS[key].name, "."), KEYS[key].name);
         fprintf(file, "%*s%s = {\n", indent, "", group.text);
-        for (; key < end && key_is_in_group(key, group.text); key++) {
-            fprintf(file, "%*s    %s = ", indent, "", KEYS[key].name + strlen(group.text) + 1);
-            print_value(file, &KEYS[key], (const char *)record + KEYS[key].offset);
-            fputs(";\n", file);
-        }
+        for (; key < end && key_is_in_group(key, group.text); key++)
+            print_member(file, record, key, indent + 4);
         fprintf(file, "%*s};\n", indent, "");
     }
+}
+
+static void print_channel(FILE *file, const struct channel_config *channel, int indent)
+{
+    print_groups(file, channel, FIRST_CHANNEL_KEY, FIRST_OUTPUT_KEY, indent);
+    if (channel->output_count == 1) {
+        print_groups(file, channel->outputs, FIRST_OUTPUT_KEY, END_OF_CHANNEL_KEYS, indent);
+        return;
+    }
+    fprintf(file, "%*soutput = (\n", indent, "");
+    for (size_t index = 0; index < channel->output_count; index++) {
+        fprintf(file, "%*s{\n", indent + 4, "");
+        for (enum key key = FIRST_OUTPUT_KEY; key < END_OF_CHANNEL_KEYS; key++)
+            print_member(file, &channel->outputs[index], key, indent + 8);
+        fprintf(file, "%*s}%s\n", indent + 4, "", index + 1 < channel->output_count ? "," : "");
+    }
+    fprintf(file, "%*s);\n", indent, "");
 }
 
 // Each is printed whole, which leaves nothing for defaults to say.
@@ -66,7 +105,7 @@ static void print_channels(FILE *file, const struct settings *settings)
     for (size_t index = 0; index < settings->channel_count; index++) {
         const struct channel_config *channel = &settings->channels[index];
         fprintf(file, "    {\n        name = \"%s\";\n", channel->name);
-        print_groups(file, channel, FIRST_CHANNEL_KEY, END_OF_CHANNEL_KEYS, 8);
+        print_channel(file, channel, 8);
         fputs(index + 1 < settings->channel_count ? "    },\n" : "    }\n", file);
     }
     fputs(");\n", file);
@@ -78,6 +117,6 @@ void settings_print(const struct settings *settings, FILE *file)
     if (settings->channels[0].is_listed)
         print_channels(file, settings);
     else
-        print_groups(file, &settings->channels[0], FIRST_CHANNEL_KEY, END_OF_CHANNEL_KEYS, 0);
+        print_channel(file, &settings->channels[0], 0);
     print_groups(file, settings, END_OF_CHANNEL_KEYS, KEY_COUNT, 0);
 }

@@ -4,7 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "daemon/common/clock.h"
+#include "daemon/common/thread.h"
 #include "daemon/demod/relay.h"
 #include "daemon/demod/serial.h"
 #include "dsp/numbers.h"
@@ -79,15 +79,8 @@ static bool read_stream(struct foreman *foreman, struct error *error)
 
 static void wait_for_lane(struct foreman *foreman, const struct lane *lane)
 {
-    for (;;) {
-        struct timespec now;
-        clock_gettime(CLOCK_REALTIME, &now);
-        const struct timespec deadline =
-            clock_timespec((double)now.tv_sec + (double)now.tv_nsec * 1e-9 + PROGRESS_PERIOD_S);
-        if (pthread_timedjoin_np(lane->thread, NULL, &deadline) == 0)
-            return;
+    while (!thread_join_within(lane->thread, PROGRESS_PERIOD_S))
         show_progress_if_due(foreman);
-    }
 }
 
 static bool run_lanes(struct foreman *foreman, struct error *error)

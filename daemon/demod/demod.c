@@ -28,7 +28,7 @@ static const struct field INPUT = {"IN", AT(input), FIELD_TEXT, .required = true
 
 static const struct field FLAGS[] = {
     {"output", AT(output), FIELD_TEXT, .required = true, .letter = 'o', .placeholder = "OUT",
-     .help = "where the bits go; " CHANNEL_MARK " stands for a channel's name"},
+     .help = "where the bits or frames go; " CHANNEL_MARK " stands for a channel's name"},
     CAPTURE_FLAG_FIELDS(struct options),
     {"bit-rate", AT(bit_rate), FIELD_TEXT, .placeholder = "HZ",
      .help = "the signal's nominal bit rate"},
@@ -58,6 +58,7 @@ struct job {
     struct stop_signal stop;
     struct capture capture;
     struct destinations destinations;
+    struct timeline timeline;
     struct pipeline_set set;
     bool has_terminal;
     struct status status;
@@ -98,10 +99,9 @@ static bool finish_settings(struct job *job, struct error *error)
 // The files come last, so that a GPU that cannot be used leaves them as they were.
 static bool start(struct job *job, struct error *error)
 {
-    struct byte_sink outputs[MAX_CHANNELS];
-    for (size_t index = 0; index < MAX_CHANNELS; index++)
-        outputs[index] = destinations_sink(&job->destinations, index);
-    return pipeline_set_open(&job->set, &job->settings, outputs, GPU_BLOCK_SAMPLES, error) &&
+    job->timeline = timeline_of(&job->settings.input, TIME_NONE);
+    const struct output_plan outputs = {&job->timeline, destinations_sink, &job->destinations};
+    return pipeline_set_open(&job->set, &job->settings, &outputs, GPU_BLOCK_SAMPLES, error) &&
            destinations_open(&job->destinations, job->stop, error);
 }
 
@@ -121,6 +121,7 @@ static bool demodulate(struct job *job, struct error *error)
     const bool worked = crew_run(&job->set, &job->settings.input, &job->capture, threads,
                                  (struct progress_sink){show_progress, job}, &job->status, error);
     job->status.uptime_s = clock_now_s() - began_s;
+    destinations_read_status(&job->destinations, &job->settings, &job->status);
     if (job->has_terminal)
         summary_erase_progress();
     return worked;

@@ -2,19 +2,6 @@
 
 #include <string.h>
 
-static bool expand(char path[PATH_MAX], const char *pattern, const char *name, struct error *error)
-{
-    for (size_t used = 0; *pattern;) {
-        const bool is_mark = text_skip_prefix(&pattern, CHANNEL_MARK);
-        const size_t length = is_mark ? strlen(name) : 1;
-        if (used + length >= PATH_MAX)
-            return error_set(error, "--output: is too long; expected under %d bytes", PATH_MAX);
-        memcpy(path + used, is_mark ? name : pattern++, length);
-        used += length;
-    }
-    return true;
-}
-
 bool destinations_name(struct destinations *destinations, const struct settings *settings,
                        const char *pattern, const char *report, struct error *error)
 {
@@ -29,8 +16,8 @@ bool destinations_name(struct destinations *destinations, const struct settings 
     for (size_t index = 0; index < count; index++) {
         char *path = destinations->expanded[index];
         destinations->paths[index] = path;
-        if (!expand(path, pattern, settings->channels[index].name, error))
-            return false;
+        if (!text_replace(path, PATH_MAX, pattern, CHANNEL_MARK, settings->channels[index].name))
+            return error_set(error, "--output: is too long; expected under %d bytes", PATH_MAX);
         if (output_paths_clash(path, report))
             return error_set(error, "--output and --report are the same file");
     }
@@ -54,17 +41,37 @@ bool destinations_open(struct destinations *destinations, struct stop_signal sto
                              destinations->channel_count + 1, stop, error);
 }
 
-static void write_or_stop(void *context, const uint8_t *bytes, size_t count)
+static void write_or_stop(void *context, const struct message *message)
 {
     struct output_file *file = context;
-    output_file_write(file, bytes, count);
+    if (message->role != MESSAGE_PREAMBLE || file->bytes == 0)
+        output_file_write(file, message->bytes, message->count);
     if (file->failure)
         stop_signal_raise();
 }
 
-struct byte_sink destinations_sink(struct destinations *destinations, size_t channel)
+struct message_sink destinations_sink(void *context, size_t channel, size_t output)
 {
-    return (struct byte_sink){.write = write_or_stop, .context = &destinations->files[channel]};
+    (void)output;
+    struct destinations *destinations = context;
+    return (struct message_sink){.write = write_or_stop,
+                                 .context = &destinations->files[channel],
+                                 .most_bytes = USUAL_MESSAGE_BYTES,
+                                 .is_byte_stream = true};
+}
+
+void destinations_read_status(struct destinations *destinations, const struct settings *settings,
+                              struct status *status)
+{
+    for (size_t index = 0; index < destinations->channel_count; index++) {
+        destinations->statuses[index] = (struct output_status){
+            .destination = destinations->paths[index],
+            .format = settings->channels[index].outputs[0].format,
+            .bytes = destinations->files[index].bytes,
+        };
+        status->channels[index].outputs = &destinations->statuses[index];
+        status->channels[index].output_count = 1;
+    }
 }
 
 struct output_file *destinations_report(struct destinations *destinations)

@@ -3,9 +3,9 @@
 
 #include <limits.h>
 
+#include "daemon/output/message.h"
+#include "daemon/pipeline/status.h"
 #include "daemon/tool/output_file.h"
-
-#define CHANNEL_MARK "{channel}"
 
 // Starts zeroed. In each list, the report follows the channels.
 struct destinations {
@@ -13,6 +13,7 @@ struct destinations {
     char expanded[MAX_CHANNELS][PATH_MAX];
     const char *paths[MAX_CHANNELS + 1];
     struct output_file files[MAX_CHANNELS + 1];
+    struct output_status statuses[MAX_CHANNELS];
 };
 
 // Puts each channel's name for the marks in `pattern`. `report` may be NULL.
@@ -27,7 +28,13 @@ bool destinations_spare(const struct destinations *destinations, const char *inp
 bool destinations_open(struct destinations *destinations, struct stop_signal stop,
                        struct error *error);
 
-// A write that fails raises the signal to stop, and closing then tells the cause.
-struct byte_sink destinations_sink(struct destinations *destinations, size_t channel);
+// For an output_plan whose context is the destinations. A write that fails raises the signal to
+// stop, and closing then tells the cause.
+struct message_sink destinations_sink(void *destinations, size_t channel, size_t output);
+
+// Gives each channel the status of its file.
+void destinations_read_status(struct destinations *destinations, const struct settings *settings,
+                              struct status *status);
+
 struct output_file *destinations_report(struct destinations *destinations);
 bool destinations_close(struct destinations *destinations, struct error *error);

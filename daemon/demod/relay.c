@@ -47,7 +47,8 @@ struct relay {
 
 static uint64_t samples_for(const struct lane *lane, double bits)
 {
-    return (uint64_t)(bits * lane->pipeline->channels[0].samples_per_bit);
+    return (uint64_t)(bits * (lane->crew->input->sample_rate_hz /
+                              symbol_rate_hz(lane->pipeline->channels[0].config)));
 }
 
 // A last chunk that would lie wholly within the overlap is left to the one before.
@@ -210,7 +211,7 @@ static bool run_chunks(struct relay *relay, struct look_ahead *ahead, uint64_t l
     struct receiver *receiver = relay->leader->backend.receiver;
     if (!lead_until(relay, UINT64_MAX, error) || !receiver->flush(receiver, error))
         return false;
-    encoder_finish(&relay->channel->encoder);
+    channel_finish(relay->channel);
     return true;
 }
 

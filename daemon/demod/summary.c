@@ -43,6 +43,27 @@ static struct phrase describe_lock(const struct channel_status *channel)
     return lock;
 }
 
+static void log_pcm(const struct channel_status *channel, const char *prefix)
+{
+    const struct frame_status *frames = &channel->frames;
+    const struct tester_status *tester = &channel->tester;
+    if (channel->has_frames && frames->frames == 0)
+        log_line("%sno frames were found; check pcm.code, pcm.sync_pattern and pcm.frame_bits",
+                 prefix);
+    else if (channel->has_frames)
+        log_line("%s%" PRIu64 " frames%s; wrong sync bits %" PRIu64 ", slips %" PRIu64
+                 ", lock losses %" PRIu64,
+                 prefix, frames->frames, frames->is_inverted ? ", inverted" : "",
+                 frames->sync_errors, frames->slips, frames->lock_losses);
+    if (channel->has_tester && tester->total.bits == 0)
+        log_line("%sthe test pattern was not found; check pcm.code and pcm.bert", prefix);
+    else if (channel->has_tester)
+        log_line("%serror rate %.2e, %" PRIu64 " in %" PRIu64 " bits; slips %" PRIu64
+                 ", lock losses %" PRIu64,
+                 prefix, (double)tester->total.errors / (double)tester->total.bits,
+                 tester->total.errors, tester->total.bits, tester->slips, tester->lock_losses);
+}
+
 void summary_log(const struct status *status, double sample_rate_hz, const struct pipeline_set *set)
 {
     const double signal_s = (double)status->input.samples / sample_rate_hz;
@@ -51,12 +72,16 @@ void summary_log(const struct status *status, double sample_rate_hz, const struc
         log_line("%" PRIu64 " bits from %.3f s, %s; %.1f times real time on %s",
                  status->channels->bits, signal_s, describe_lock(status->channels).text, speed,
                  set->of_channel[0]->backend.choice.text);
+        log_pcm(status->channels, "");
         return;
     }
     for (size_t index = 0; index < status->channel_count; index++) {
         const struct channel_status *channel = &status->channels[index];
         log_line("%s: %" PRIu64 " bits, %s; on %s", channel->name, channel->bits,
                  describe_lock(channel).text, set->of_channel[index]->backend.choice.text);
+        struct phrase prefix = {""};
+        phrase_append(&prefix, "%s: ", channel->name);
+        log_pcm(channel, prefix.text);
     }
     log_line("%zu channels from %.3f s; %.1f times real time", status->channel_count, signal_s,
              speed);

@@ -1,28 +1,56 @@
 #include "daemon/pipeline/channel.h"
 
-#include <math.h>
+#include "dsp/numbers.h"
 
 static const double LATENCY_SMOOTHING = 1.0 / 16;
 
-void channel_init(struct channel *channel, const struct settings *settings, size_t position,
-                  struct byte_sink output)
+static void take_bits(void *context, const struct decisions *decisions)
+{
+    struct channel *channel = context;
+    channel->decided_samples =
+        decisions->first_sample + (double)decisions->count * decisions->samples_per_bit;
+    meter_take_decisions(&channel->meter, decisions);
+    decoder_take(&channel->decoder, decisions);
+}
+
+bool channel_open(struct channel *channel, const struct settings *settings, size_t position,
+                  const struct output_plan *plan, struct error *error)
 {
     const struct channel_config *config = &settings->channels[position];
-    *channel = (struct channel){
-        .config = config,
-        .position = position,
-        .samples_per_bit = settings->input.sample_rate_hz / config->signal.bit_rate_hz,
-        .encoder = {.format = config->output.format, .sink = output},
-    };
+    channel->config = config;
+    channel->position = position;
+    channel->biphase.sink = (struct decision_sink){take_bits, channel};
     meter_init(&channel->meter, settings->input.sample_rate_hz, config->signal.bit_rate_hz);
+    return decoder_open(&channel->decoder, config, position, plan, error);
+}
+
+void channel_close(struct channel *channel)
+{
+    decoder_close(&channel->decoder);
+}
+
+static void take_word(struct channel *channel, const struct decisions *decisions)
+{
+    if (channel->decoder.coder.rule.is_biphase)
+        biphase_take(&channel->biphase, decisions);
+    else
+        take_bits(channel, decisions);
 }
 
 void channel_take_decisions(struct channel *channel, const struct decisions *decisions)
 {
-    channel->decided_samples =
-        decisions->first_sample + (double)decisions->count * channel->samples_per_bit;
-    meter_take_decisions(&channel->meter, decisions);
-    encoder_take(&channel->encoder, decisions);
+    if (decisions->count <= WORD_BITS) {
+        take_word(channel, decisions);
+        return;
+    }
+    struct decisions word = *decisions;
+    for (size_t done = 0; done < decisions->count; done += WORD_BITS) {
+        word.count = fewer(decisions->count - done, WORD_BITS);
+        take_word(channel, &word);
+        word.first_bit += WORD_BITS;
+        word.first_sample += WORD_BITS * word.samples_per_bit;
+        word.margins += word.count;
+    }
 }
 
 static void take_decisions(void *channel, const struct decisions *decisions)
@@ -33,6 +61,18 @@ static void take_decisions(void *channel, const struct decisions *decisions)
 struct decision_sink channel_sink(struct channel *channel)
 {
     return (struct decision_sink){.take = take_decisions, .context = channel};
+}
+
+void channel_pause(struct channel *channel)
+{
+    biphase_flush(&channel->biphase);
+    decoder_interrupt(&channel->decoder);
+}
+
+void channel_finish(struct channel *channel)
+{
+    biphase_flush(&channel->biphase);
+    decoder_finish(&channel->decoder);
 }
 
 void channel_measure_latency(struct channel *channel, uint64_t arrived_samples)

@@ -1,28 +1,36 @@
-// Where one channel's decisions go: into its meter, and through its encoder to its output.
+// Where one channel's decisions go: paired into bits if they are halves, and then into its meter
+// and its decoder.
 #pragma once
 
 #include "daemon/config/settings.h"
-#include "daemon/pipeline/encoder.h"
+#include "daemon/pipeline/decoder.h"
 #include "daemon/pipeline/meter.h"
-#include "dsp/receiver.h"
+#include "dsp/pcm/biphase.h"
 
 struct channel {
     const struct channel_config *config;
-    size_t position; // among the settings' channels
-    double samples_per_bit;
+    size_t position;        // among the settings' channels
     double decided_samples; // the input sample up to which the bits are decided
     struct optional_number latency_ms;
+    struct biphase biphase;
     struct meter meter;
-    struct encoder encoder;
+    struct decoder decoder;
 };
 
-// The settings must outlive the channel.
-void channel_init(struct channel *channel, const struct settings *settings, size_t position,
-                  struct byte_sink output);
+// The channel starts zeroed and must not move, and the settings must outlive it. Close it even if
+// this fails.
+bool channel_open(struct channel *channel, const struct settings *settings, size_t position,
+                  const struct output_plan *plan, struct error *error);
+void channel_close(struct channel *channel);
+
 void channel_take_decisions(struct channel *channel, const struct decisions *decisions);
 
 // Leads to the function above.
 struct decision_sink channel_sink(struct channel *channel);
+
+// After the receiver's flush, for a pause in the input and for its end: puts out what is held.
+void channel_pause(struct channel *channel);
+void channel_finish(struct channel *channel);
 
 // Notes how far the newest bit that is out trails the newest sample that is in.
 void channel_measure_latency(struct channel *channel, uint64_t arrived_samples);

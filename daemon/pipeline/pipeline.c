@@ -9,7 +9,7 @@ static bool end_step(struct pipeline *pipeline, double began_s, bool worked)
     struct receiver *receiver = pipeline->backend.receiver;
     const struct input_energy input = receiver->take_input_energy(receiver);
     for (size_t index = 0; index < pipeline->channel_count; index++)
-        encoder_emit(&pipeline->channels[index].encoder);
+        decoder_send(&pipeline->channels[index].decoder);
     const double busy_s = clock_now_s() - began_s;
     for (size_t index = 0; index < pipeline->channel_count; index++)
         meter_take_step(&pipeline->channels[index].meter, input, busy_s);
@@ -37,19 +37,25 @@ bool pipeline_drain(struct pipeline *pipeline, struct error *error)
     return end_step(pipeline, began_s, receiver->drain(receiver, error));
 }
 
-bool pipeline_flush(struct pipeline *pipeline, struct error *error)
+static bool flush_and(struct pipeline *pipeline, void (*release)(struct channel *channel),
+                      struct error *error)
 {
     struct receiver *receiver = pipeline->backend.receiver;
     const double began_s = clock_now_s();
-    return end_step(pipeline, began_s, receiver->flush(receiver, error));
+    const bool worked = receiver->flush(receiver, error);
+    for (size_t index = 0; index < pipeline->channel_count; index++)
+        release(&pipeline->channels[index]);
+    return end_step(pipeline, began_s, worked);
+}
+
+bool pipeline_flush(struct pipeline *pipeline, struct error *error)
+{
+    return flush_and(pipeline, channel_pause, error);
 }
 
 bool pipeline_finish(struct pipeline *pipeline, struct error *error)
 {
-    const bool worked = pipeline_flush(pipeline, error);
-    for (size_t index = 0; index < pipeline->channel_count; index++)
-        encoder_finish(&pipeline->channels[index].encoder);
-    return worked;
+    return flush_and(pipeline, channel_finish, error);
 }
 
 void pipeline_read_status(const struct pipeline *pipeline, enum meter_span span,
@@ -59,6 +65,7 @@ void pipeline_read_status(const struct pipeline *pipeline, enum meter_span span,
         const struct channel *channel = &pipeline->channels[index];
         struct channel_status *shown = &status->channels[channel->position];
         *shown = meter_read(&channel->meter, span);
+        decoder_read_status(&channel->decoder, shown);
         shown->name = channel->config->name;
         shown->backend = choice_name(BACKEND_CHOICES, (int)pipeline->backend.kind);
         shown->resampler = channel->config->resampler;

@@ -7,13 +7,15 @@
 struct opening {
     struct pipeline_set *set;
     const struct settings *settings;
-    const struct byte_sink *outputs;
+    const struct output_plan *outputs;
     size_t gpu_block_samples;
 };
 
 static void destroy(struct pipeline *pipeline)
 {
     backend_close(&pipeline->backend);
+    for (size_t index = 0; index < pipeline->channel_count; index++)
+        channel_close(&pipeline->channels[index]);
     free(pipeline);
 }
 
@@ -45,10 +47,11 @@ static bool add_pipeline(const struct opening *opening, const struct channel_gro
     pipeline->is_wholly_on_gpu = group->is_wholly_on_gpu;
     pipeline->channel_count = group->count;
     const size_t *members = group->members;
-    for (size_t index = 0; index < group->count; index++)
-        channel_init(&pipeline->channels[index], opening->settings, members[index],
-                     opening->outputs[members[index]]);
-    if (!open_backend(opening, pipeline, kind, error)) {
+    bool is_open = true;
+    for (size_t index = 0; is_open && index < group->count; index++)
+        is_open = channel_open(&pipeline->channels[index], opening->settings, members[index],
+                               opening->outputs, error);
+    if (!is_open || !open_backend(opening, pipeline, kind, error)) {
         destroy(pipeline);
         return false;
     }
@@ -96,7 +99,7 @@ static bool add_group(const struct opening *opening, const struct channel_group 
 }
 
 bool pipeline_set_open(struct pipeline_set *set, const struct settings *settings,
-                       const struct byte_sink *outputs, size_t gpu_block_samples,
+                       const struct output_plan *outputs, size_t gpu_block_samples,
                        struct error *error)
 {
     const struct opening opening = {set, settings, outputs, gpu_block_samples};

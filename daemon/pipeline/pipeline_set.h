@@ -10,9 +10,8 @@ struct pipeline_set {
     const struct pipeline *of_channel[MAX_CHANNELS];
 };
 
-// `outputs` has one for each channel. The settings must outlive the set. Close it even if this
-// fails.
+// The settings must outlive the set. Close it even if this fails.
 bool pipeline_set_open(struct pipeline_set *set, const struct settings *settings,
-                       const struct byte_sink *outputs, size_t gpu_block_samples,
+                       const struct output_plan *outputs, size_t gpu_block_samples,
                        struct error *error);
 void pipeline_set_close(struct pipeline_set *set);

@@ -1,5 +1,6 @@
 #include "daemon/pipeline/status.h"
 
+#include <ctype.h>
 #include <jansson.h>
 #include <math.h>
 #include <string.h>
@@ -8,6 +9,13 @@ static const char *const INPUT_STATE_NAMES[] = {
     [INPUT_WAITING] = "waiting",
     [INPUT_STREAMING] = "streaming",
     [INPUT_STALLED] = "stalled",
+};
+
+static const char *const FRAME_STATE_NAMES[] = {
+    [FRAME_SEARCH] = "search",
+    [FRAME_CHECK] = "check",
+    [FRAME_LOCK] = "lock",
+    [FRAME_FLYWHEEL] = "flywheel",
 };
 
 static void withdraw_estimates(struct status *status)
@@ -20,7 +28,16 @@ static void withdraw_estimates(struct status *status)
             .bits = last.bits,
             .locked_bits = last.locked_bits,
             .lock_losses = last.lock_losses,
+            .has_frames = last.has_frames,
+            .has_tester = last.has_tester,
+            .frames = last.frames,
+            .tester = last.tester,
+            .output_count = last.output_count,
+            .outputs = last.outputs,
         };
+        status->channels[index].frames.state = FRAME_SEARCH;
+        status->channels[index].tester.locked = false;
+        status->channels[index].tester.recent = (struct error_count){0};
     }
     status->input.level_dbfs.is_set = false;
 }
@@ -68,7 +85,74 @@ static json_t *count(uint64_t number)
     return json_integer((json_int_t)number);
 }
 
+static json_t *error_rate(struct error_count counted)
+{
+    return counted.bits > 0 ? json_real((double)counted.errors / (double)counted.bits)
+                            : json_null();
+}
+
+static const char *polarity(bool is_known, bool is_inverted)
+{
+    return is_known ? (is_inverted ? "inverted" : "normal") : NULL;
+}
+
+// A path may hold any bytes, but JSON only UTF-8.
+static json_t *path_text(const char *path)
+{
+    json_t *text = path[0] ? json_string(path) : json_null();
+    if (text)
+        return text;
+    char plain[MAX_FILE_NAME_BYTES];
+    snprintf(plain, sizeof plain, "%s", path);
+    for (char *letter = plain; *letter; letter++)
+        if (!isascii(*letter))
+            *letter = '?';
+    return json_string(plain);
+}
+
 // clang-format off
+static json_t *frames_object(const struct frame_status *frames)
+{
+    const bool has_locked = frames->frames > 0 || frames->state == FRAME_LOCK;
+    return json_pack("{ss ss? so so so so so}",
+                     "state", FRAME_STATE_NAMES[frames->state],
+                     "polarity", polarity(has_locked, frames->is_inverted),
+                     "frames", count(frames->frames),
+                     "sync_errors", count(frames->sync_errors),
+                     "flywheel_frames", count(frames->flywheel_frames),
+                     "slips", count(frames->slips),
+                     "lock_losses", count(frames->lock_losses));
+}
+
+static json_t *tester_object(const struct tester_status *tester)
+{
+    const bool has_locked = tester->locked || tester->lock_losses > 0 || tester->total.bits > 0;
+    const char *source = tester->is_on_line ? "line" : "data";
+    return json_pack("{sb ss? ss? so so so so so so}",
+                     "locked", tester->locked,
+                     "polarity", polarity(has_locked, tester->is_inverted),
+                     "found_in", has_locked ? source : NULL,
+                     "bits", count(tester->total.bits),
+                     "errors", count(tester->total.errors),
+                     "ber", error_rate(tester->total),
+                     "recent_ber", error_rate(tester->recent),
+                     "slips", count(tester->slips),
+                     "lock_losses", count(tester->lock_losses));
+}
+
+static json_t *output_object(const struct output_status *output)
+{
+    return json_pack("{so ss so so so sb so ss?}",
+                     "destination", path_text(output->destination),
+                     "format", choice_name(OUTPUT_CHOICES, (int)output->format),
+                     "file", path_text(output->file),
+                     "bytes", count(output->bytes),
+                     "dropped_bytes", count(output->dropped_bytes),
+                     "failing", output->is_failing,
+                     "faults", count(output->faults),
+                     "last_error", output->last_error);
+}
+
 static json_t *input_object(const struct input_status *input)
 {
     return json_pack("{ss so so so so}",
@@ -81,7 +165,10 @@ static json_t *input_object(const struct input_status *input)
 
 static json_t *channel_object(const struct channel_status *channel)
 {
-    return json_pack("{ss ss so so sb so so so so so so so so so}",
+    json_t *outputs = json_array();
+    for (size_t index = 0; index < channel->output_count; index++)
+        json_array_append_new(outputs, output_object(&channel->outputs[index]));
+    return json_pack("{ss ss so so sb so so so so so so so so so so? so? so}",
                      "name", channel->name,
                      "backend", channel->backend,
                      "load", rounded(channel->load, 4),
@@ -95,7 +182,10 @@ static json_t *channel_object(const struct channel_status *channel)
                      "mod_index", figure(channel->mod_index, 4),
                      "level_dbfs", figure(channel->level_dbfs, 2),
                      "window", figure(channel->window_bits, 1),
-                     "lock_losses", count(channel->lock_losses));
+                     "lock_losses", count(channel->lock_losses),
+                     "frame_sync", channel->has_frames ? frames_object(&channel->frames) : NULL,
+                     "bert", channel->has_tester ? tester_object(&channel->tester) : NULL,
+                     "outputs", outputs);
 }
 
 static json_t *status_object(const struct status *status)

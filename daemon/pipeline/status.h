@@ -7,6 +7,12 @@
 #include "daemon/common/field.h"
 #include "daemon/common/text.h"
 #include "daemon/config/settings.h"
+#include "dsp/pcm/frame_sync.h"
+#include "dsp/pcm/tester.h"
+
+enum {
+    MAX_FILE_NAME_BYTES = 2 * sizeof(struct path) // with its marks filled in
+};
 
 enum input_state {
     INPUT_WAITING,
@@ -20,6 +26,16 @@ struct input_status {
     uint64_t dropped_samples;
     uint64_t disconnects;
     struct optional_number level_dbfs;
+};
+
+struct output_status {
+    const char *destination;
+    enum output_format format;
+    char file[MAX_FILE_NAME_BYTES]; // the latest of a recording; empty if there is none
+    uint64_t bytes, dropped_bytes;
+    uint64_t faults; // spells of failing
+    bool is_failing;
+    const char *last_error; // NULL if there has been none
 };
 
 struct channel_status {
@@ -38,6 +54,12 @@ struct channel_status {
     struct optional_number mod_index;
     struct optional_number level_dbfs;
     struct optional_number window_bits;
+
+    bool has_frames, has_tester;
+    struct frame_status frames;
+    struct tester_status tester;
+    size_t output_count;
+    const struct output_status *outputs;
 };
 
 struct status {

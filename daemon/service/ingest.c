@@ -13,7 +13,7 @@
 #define EVENTS_ENDPOINT "inproc://events"
 
 enum {
-    MAX_MESSAGE_BYTES = 64 << 20,
+    MAX_FRAME_BYTES = 64 << 20,
     // A SUB's queue fills only while this thread is kept off the CPU. This much rides out 19 ms of
     // 4096-sample messages at 56 MS/s; then the kernel's buffers and the sender's queue take over.
     SUB_QUEUE_MESSAGES = 256,
@@ -27,6 +27,7 @@ static const double STOP_WAIT_S = 0.3; // its share of the two seconds that stop
 struct ingest {
     const struct input_config *input;
     struct ring *ring;
+    struct timeline *timeline; // NULL once it is begun
     struct message_socket socket;
     void *events;
     bool is_forsaken; // ZeroMQ has lost the connection, and is not trying again
@@ -53,7 +54,7 @@ static bool open_socket(struct ingest *ingest, struct error *error)
     const struct socket_settings settings = {
         .type = subscribes ? ZMQ_SUB : ZMQ_PULL,
         .queue_messages = subscribes ? SUB_QUEUE_MESSAGES : PULL_QUEUE_MESSAGES,
-        .max_received_bytes = MAX_MESSAGE_BYTES,
+        .max_received_bytes = MAX_FRAME_BYTES,
         .timeout_ms = CHECK_PERIOD_MS,
     };
     message_socket_keep_memory();
@@ -113,6 +114,10 @@ static void store(struct ingest *ingest, zmq_msg_t *frame)
     if (joiner->split_bytes > 0 && !came_by_one_connection(&ingest->split_frame, frame))
         joiner->split_bytes = 0;
 
+    if (ingest->timeline && zmq_msg_size(frame) > 0) {
+        timeline_begin(ingest->timeline, zmq_msg_size(frame) / joiner->sample_bytes);
+        ingest->timeline = NULL;
+    }
     joiner_feed(joiner, zmq_msg_data(frame), zmq_msg_size(frame));
     for (struct sample_run run; (run = joiner_next(joiner)).count > 0;) {
         while (run.count > 0 && may_wait_for_room(ingest))
@@ -160,7 +165,7 @@ static void *run_ingest(void *context)
 }
 
 struct ingest *ingest_start(const struct input_config *input, struct ring *ring,
-                            struct error *error)
+                            struct timeline *timeline, struct error *error)
 {
     struct ingest *ingest = malloc(sizeof *ingest);
     if (!ingest) {
@@ -170,6 +175,7 @@ struct ingest *ingest_start(const struct input_config *input, struct ring *ring,
     *ingest = (struct ingest){
         .input = input,
         .ring = ring,
+        .timeline = timeline,
         .joiner.sample_bytes = iq_sample_bytes(input->format),
     };
     if (open_socket(ingest, error)) {

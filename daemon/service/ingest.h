@@ -5,13 +5,15 @@
 #include <stdint.h>
 
 #include "daemon/config/settings.h"
+#include "daemon/output/timeline.h"
 #include "daemon/pipeline/ring.h"
 
 struct ingest;
 
-// Opens the socket and starts the thread. Both arguments must outlive it.
+// Opens the socket and starts the thread. The arguments must outlive it. The timeline is begun
+// before the first samples go into the ring.
 struct ingest *ingest_start(const struct input_config *input, struct ring *ring,
-                            struct error *error);
+                            struct timeline *timeline, struct error *error);
 
 // Takes in what ZeroMQ has already received, and ends the thread. False if it had failed.
 bool ingest_stop(struct ingest *ingest, struct error *error);

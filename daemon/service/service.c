@@ -7,10 +7,10 @@
 #include "daemon/common/clock.h"
 #include "daemon/common/log.h"
 #include "daemon/common/stop_signal.h"
+#include "daemon/outlet/outlet_set.h"
 #include "daemon/pipeline/pipeline_set.h"
 #include "daemon/service/ingest.h"
 #include "daemon/service/processor.h"
-#include "daemon/service/publisher.h"
 #include "daemon/service/state_log.h"
 #include "daemon/service/status_server.h"
 #include "daemon/service/watchdog.h"
@@ -27,7 +27,8 @@ struct service {
     const struct settings *settings;
     double began_s;
     struct stop_signal stop;
-    struct publishers publishers;
+    struct timeline timeline;
+    struct outlet_set outlets;
     struct message_socket status_server;
     struct pipeline_set set;
     struct status_board board;
@@ -50,7 +51,7 @@ static bool start_threads(struct service *service, struct error *error)
             return false;
         service->processor_count++;
     }
-    service->ingest = ingest_start(input, service->ring, error);
+    service->ingest = ingest_start(input, service->ring, &service->timeline, error);
     return service->ingest != NULL;
 }
 
@@ -58,16 +59,16 @@ static bool start(struct service *service, struct error *error)
 {
     const struct settings *settings = service->settings;
     const struct input_config *input = &settings->input;
-    struct byte_sink outputs[MAX_CHANNELS];
-    for (size_t index = 0; index < MAX_CHANNELS; index++)
-        outputs[index] = publisher_sink(&service->publishers, index);
+    service->timeline = timeline_of(input, TIME_HOST);
+    const struct output_plan outputs = {&service->timeline, outlet_set_sink, &service->outlets};
     if (!stop_signal_open(&service->stop, error) ||
-        !pipeline_set_open(&service->set, settings, outputs, GPU_BLOCK_SAMPLES, error))
+        !outlet_set_open(&service->outlets, settings, &service->timeline, error) ||
+        !pipeline_set_open(&service->set, settings, &outputs, GPU_BLOCK_SAMPLES, error))
         return false;
     const double buffer_samples = ceil(input->sample_rate_hz * input->buffer_ms / 1e3);
     service->ring = ring_create((size_t)buffer_samples, iq_sample_bytes(input->format),
                                 service->set.count, error);
-    return service->ring && publishers_open(&service->publishers, settings, error) &&
+    return service->ring &&
            status_server_open(&service->status_server, &settings->status_endpoint, error) &&
            start_threads(service, error);
 }
@@ -80,8 +81,10 @@ static void announce(const struct service *service)
         const struct channel_config *channel = &settings->channels[index];
         const char *backend = service->set.of_channel[index]->backend.choice.text;
         outputs = (struct phrase){""};
-        phrase_append(&outputs, "%.12g bit/s to %s", channel->signal.bit_rate_hz,
-                      channel->output.endpoint.text);
+        phrase_append(&outputs, "%.12g bit/s", channel->signal.bit_rate_hz);
+        for (size_t position = 0; position < channel->output_count; position++)
+            phrase_append(&outputs, "%s %s", position > 0 ? "," : " to",
+                          output_destination(&channel->outputs[position]));
         if (channel->is_listed)
             log_line("%s: %s; back end: %s", channel->name, outputs.text, backend);
         else
@@ -102,6 +105,7 @@ static struct status gather_status(struct service *service)
     struct status status = status_board_read(&service->board);
     const double now_s = clock_now_s();
 
+    outlet_set_read_status(&service->outlets, &status);
     status.uptime_s = now_s - service->began_s;
     status.input.samples = counts.arrived_samples;
     status.input.dropped_samples = counts.dropped_samples;
@@ -168,6 +172,16 @@ static bool stop_threads(struct service *service, struct error *error)
     return worked;
 }
 
+static void log_losses(const struct channel_status *channel)
+{
+    for (size_t index = 0; index < channel->output_count; index++) {
+        const struct output_status *output = &channel->outputs[index];
+        if (output->dropped_bytes > 0 && log_has_room())
+            log_line("%s: output %zu: %" PRIu64 " bytes dropped in all", channel->name, index,
+                     output->dropped_bytes);
+    }
+}
+
 static void log_totals(struct service *service)
 {
     const struct status status = gather_status(service);
@@ -177,6 +191,7 @@ static void log_totals(struct service *service)
         const struct channel_status *channel = &status.channels[index];
         bits += channel->bits;
         locked_bits += channel->locked_bits;
+        log_losses(channel);
         if (status.channel_count > 1 && log_has_room())
             log_line("%s: %" PRIu64 " bits out, %" PRIu64 " in lock", channel->name, channel->bits,
                      channel->locked_bits);
@@ -197,6 +212,7 @@ bool service_run(const struct settings *settings)
         supervise(&service);
     }
     const bool stopped = stop_threads(&service, &error);
+    outlet_set_stop(&service.outlets);
     if (started)
         log_totals(&service);
     if (!started || !stopped) // now, since freeing the memory of a GPU that has hung may hang too
@@ -206,7 +222,7 @@ bool service_run(const struct settings *settings)
     for (size_t index = 0; index < service.processor_count; index++)
         processor_destroy(service.processors[index]);
     message_socket_close(&service.status_server);
-    publishers_close(&service.publishers);
+    outlet_set_close(&service.outlets);
     ring_destroy(service.ring);
     pipeline_set_close(&service.set);
     return started && stopped;

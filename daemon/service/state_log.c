@@ -13,18 +13,30 @@ static const double STRAINED_LOAD = 0.9;
 static const double STRAINED_S = 1;
 static const double RELIEVED_LOAD = 0.8; // so that a load near the limit is not told of anew
 
+static bool holds_frame_lock(const struct frame_status *frames)
+{
+    return frames->state == FRAME_LOCK || frames->state == FRAME_FLYWHEEL;
+}
+
 static void observe_channel(struct channel_history *history, const struct channel_status *channel,
                             const struct status *status, bool is_dropping)
 {
     // Lock can come and go between two snapshots, but every loss followed a gain.
-    history->lock.changes = 2 * channel->lock_losses + channel->locked;
+    struct topic_history *topics = history->topics;
+    topics[TOPIC_LOCK].changes = 2 * channel->lock_losses + channel->locked;
+    topics[TOPIC_FRAMES].changes =
+        2 * channel->frames.lock_losses + holds_frame_lock(&channel->frames);
+    topics[TOPIC_TESTER].changes = 2 * channel->tester.lock_losses + channel->tester.locked;
+    for (size_t index = 0; index < channel->output_count; index++)
+        topics[TOPIC_FIRST_OUTPUT + index].changes =
+            2 * channel->outputs[index].faults - channel->outputs[index].is_failing;
 
     const double limit = history->is_too_slow ? RELIEVED_LOAD : STRAINED_LOAD;
     if (channel->load < limit || status->input.state != INPUT_STREAMING)
         history->last_easy_s = status->uptime_s;
     const bool causes_drops = is_dropping && channel->load >= fmin(limit, status_load(status));
     const bool is_too_slow = causes_drops || status->uptime_s - history->last_easy_s >= STRAINED_S;
-    history->advice.changes +=
+    topics[TOPIC_ADVICE].changes +=
         is_too_slow && !history->is_too_slow && channel->resampler == RESAMPLER_LIQUID;
     history->is_too_slow = is_too_slow;
 }
@@ -62,12 +74,36 @@ static void describe_input(const struct state_log *log, enum input_topic topic, 
                             "type or a message over 64 MiB");
 }
 
-static void describe_lock(const struct channel_status *channel, struct phrase *line)
+static void describe_output(const struct channel_status *channel, size_t index, struct phrase *line)
 {
-    if (channel->locked)
-        phrase_append(line, "%s: locked, %s", channel->name, status_describe_link(channel).text);
+    const struct output_status *output = &channel->outputs[index];
+    if (output->is_failing)
+        phrase_append(line, "output %zu is failing: %s: %s", index, output->last_error,
+                      output->destination);
     else
-        phrase_append(line, "%s: lock lost", channel->name);
+        phrase_append(line, "output %zu works again; %" PRIu64 " bytes dropped so far", index,
+                      output->dropped_bytes);
+}
+
+static void describe_channel(const struct channel_status *channel, size_t topic,
+                             struct phrase *line)
+{
+    phrase_append(line, "%s: ", channel->name);
+    if (topic == TOPIC_LOCK && channel->locked)
+        phrase_append(line, "locked, %s", status_describe_link(channel).text);
+    else if (topic == TOPIC_LOCK)
+        phrase_append(line, "lock lost");
+    else if (topic == TOPIC_ADVICE)
+        phrase_append(line, "cannot keep up (load %.2f); switch to resampler.kind = fused",
+                      channel->load);
+    else if (topic == TOPIC_FRAMES && holds_frame_lock(&channel->frames))
+        phrase_append(line, "frames found%s", channel->frames.is_inverted ? ", inverted" : "");
+    else if (topic == TOPIC_FRAMES)
+        phrase_append(line, "frames lost");
+    else if (topic == TOPIC_TESTER)
+        phrase_append(line, "test pattern %s", channel->tester.locked ? "found" : "lost");
+    else
+        describe_output(channel, topic - TOPIC_FIRST_OUTPUT, line);
 }
 
 static bool is_due(const struct topic_history *history, double now_s, bool is_stopping)
@@ -88,16 +124,12 @@ static struct topic_history *describe_next(struct state_log *log, bool is_stoppi
         }
     }
     for (size_t index = 0; index < log->seen.channel_count; index++) {
-        const struct channel_status *channel = &log->seen.channels[index];
-        struct channel_history *history = &log->channels[index];
-        if (is_due(&history->lock, now_s, is_stopping)) {
-            describe_lock(channel, line);
-            return &history->lock;
-        }
-        if (is_due(&history->advice, now_s, is_stopping)) {
-            phrase_append(line, "%s: cannot keep up (load %.2f); switch to resampler.kind = fused",
-                          channel->name, channel->load);
-            return &history->advice;
+        struct topic_history *topics = log->channels[index].topics;
+        for (size_t topic = 0; topic < CHANNEL_TOPIC_COUNT; topic++) {
+            if (is_due(&topics[topic], now_s, is_stopping)) {
+                describe_channel(&log->seen.channels[index], topic, line);
+                return &topics[topic];
+            }
         }
     }
     return NULL;

@@ -19,10 +19,18 @@ struct topic_history {
     double busy_until_s; // every line puts this off, and no line is written while it is far ahead
 };
 
+enum channel_topic {
+    TOPIC_LOCK,
+    TOPIC_ADVICE, // to leave the liquid resampler
+    TOPIC_FRAMES,
+    TOPIC_TESTER,
+    TOPIC_FIRST_OUTPUT,
+    CHANNEL_TOPIC_COUNT = TOPIC_FIRST_OUTPUT + MAX_OUTPUTS,
+};
+
 struct channel_history {
-    struct topic_history lock;
-    struct topic_history advice; // to leave the liquid resampler
-    double last_easy_s;          // when its load was last well below 1
+    struct topic_history topics[CHANNEL_TOPIC_COUNT];
+    double last_easy_s; // when its load was last well below 1
     bool is_too_slow;
 };
 

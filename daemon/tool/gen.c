@@ -3,34 +3,31 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/config/keys.h"
+#include "daemon/config/frame_config.h"
 #include "daemon/tool/output_file.h"
 #include "daemon/tool/player.h"
 #include "daemon/tool/verbs.h"
 #include "dsp/generator.h"
-#include "dsp/pattern.h"
+#include "dsp/pcm/test_stream.h"
 #include "dsp/receiver.h"
 
 enum {
-    FILE_BLOCK_SAMPLES = 1 << 14
+    FILE_BLOCK_SAMPLES = 1 << 14,
+    FILE_BLOCK_BYTES = 4096, // of saved bits
 };
 
 struct options {
     const char *output, *bits_output;
     struct player_flags player;
-    struct generator_settings signal; // what follows completes it
-    enum pattern_kind data;
+    struct generator_settings signal;   // what follows completes it
+    struct test_stream_settings stream; // likewise
+    struct frame_config frames;
     struct optional_number ebn0_db, seconds;
     double clock_ppm, level_dbfs;
     int64_t bits, seed;
 };
 
-static const struct choice DATA_CHOICES[] = {
-    {"random", PATTERN_RANDOM}, {"pn9", PATTERN_PN9},
-    {"pn11", PATTERN_PN11},     {"pn15", PATTERN_PN15},
-    {"pn20", PATTERN_PN20},     {"pn23", PATTERN_PN23},
-    {"pn31", PATTERN_PN31},     {0},
-};
+static const struct choice DATA_CHOICES[] = {{"random", PATTERN_RANDOM}, PN_CHOICES, {0}};
 
 #define AT(member) offsetof(struct options, member)
 
@@ -48,7 +45,7 @@ static const struct field FLAGS[] = {
      .min = MIN_SAMPLE_RATE_HZ, .max = MAX_SAMPLE_RATE_HZ, .unit = "Hz", .fallback = "56M",
      .help = "complex samples a second"},
     {"bit-rate", AT(signal.bit_rate_hz), FIELD_NUMBER, .placeholder = "HZ", .min = MIN_BIT_RATE_HZ,
-     .max = MAX_BIT_RATE_HZ, .unit = "bit/s", .fallback = "2M", .help = "the nominal bit rate"},
+     .max = MAX_BIT_RATE_HZ, .unit = "bit/s", .fallback = "2M", .help = "the data's nominal rate"},
     {"clock-ppm", AT(clock_ppm), FIELD_NUMBER, .placeholder = "PPM", .min = -100000, .max = 100000,
      .fallback = "0", .help = "how much faster the true one is"},
     {"frequency-offset", AT(signal.frequency_offset_hz), FIELD_NUMBER, .placeholder = "HZ",
@@ -64,12 +61,22 @@ static const struct field FLAGS[] = {
      .help = "add white noise for this Eb/N0"},
     {"level", AT(level_dbfs), FIELD_NUMBER, .placeholder = "DBFS", .min = -120, .max = 0,
      .unit = "dBFS", .fallback = "-14", .help = "of signal and noise together"},
-    {"data", AT(data), FIELD_CHOICE, .placeholder = "KIND", .choices = DATA_CHOICES,
+    {"data", AT(stream.data), FIELD_CHOICE, .placeholder = "KIND", .choices = DATA_CHOICES,
      .fallback = "random", .help = "the bits"},
+    {"code", AT(stream.code), FIELD_CHOICE, .placeholder = "CODE", .choices = CODE_CHOICES,
+     .fallback = "nrz-l", .help = "the line code"},
+    {"invert", AT(stream.inverts_data), FIELD_SWITCH, .help = "invert the data before it is coded"},
+    {"sync-pattern", AT(frames.sync_pattern), FIELD_HEX, .placeholder = "HEX",
+     .help = "send minor frames that begin with this"},
+    {"sync-bits", AT(frames.sync_bits), FIELD_OPTIONAL_INTEGER, .placeholder = "N",
+     .min = MIN_SYNC_BITS, .max = MAX_SYNC_BITS, .help = "its length [4 for each digit]"},
+    {"frame-bits", AT(frames.frame_bits), FIELD_OPTIONAL_INTEGER, .placeholder = "N",
+     .min = MIN_SYNC_BITS + 1, .max = MAX_FRAME_BITS,
+     .help = "a frame's length, the pattern included"},
     {"seed", AT(seed), FIELD_INTEGER, .placeholder = "N", .max = 1e15, .fallback = "1",
      .help = "of the noise and of random data"},
     {"save-bits", AT(bits_output), FIELD_TEXT, .placeholder = "FILE",
-     .help = "at the end, write the bits sent there, packed"},
+     .help = "at the end, write the data sent there, packed"},
     {0},
 };
 
@@ -92,7 +99,7 @@ enum file {
 struct job {
     struct options options;
     struct stop_signal stop;
-    struct pattern pattern;
+    struct test_stream stream;
     struct generator *generator;
     struct output_file files[FILE_COUNT];
     struct player player;
@@ -113,38 +120,59 @@ static bool check_destination(const struct options *options, struct error *error
     return player_check_flags(&options->player, error);
 }
 
+static bool complete_stream(struct options *options, struct error *error)
+{
+    enum key culprit;
+    struct error cause;
+    if (!frame_config_finish(&options->frames, &culprit, &cause))
+        return error_set(error, "%s: %s",
+                         culprit == KEY_PCM_FRAME_BITS ? "--frame-bits" : "--sync-pattern",
+                         cause.text);
+    options->stream.frames = frame_config_format(&options->frames);
+    options->stream.seed = (uint64_t)options->seed;
+    return true;
+}
+
+// The generator's bits are the line's symbols, which share the energy of a bit of data.
 static bool complete_signal(struct options *options, struct error *error)
 {
     struct generator_settings *signal = &options->signal;
-    signal->bit_rate_hz *= 1 + options->clock_ppm / 1e6;
+    const int symbols = symbols_per_bit(options->stream.code);
+    signal->bit_rate_hz *= symbols * (1 + options->clock_ppm / 1e6);
     signal->has_noise = options->ebn0_db.is_set;
-    signal->ebn0_db = options->ebn0_db.value;
+    signal->ebn0_db = options->ebn0_db.value - 10 * log10(symbols);
     signal->rms_level = pow(10, options->level_dbfs / 20);
     signal->seed = (uint64_t)options->seed;
     signal->simd = simd_best_level();
 
     const double edge_hz = signal->sample_rate_hz / 2;
     if (signal->bit_rate_hz > edge_hz)
-        return error_set(error, "--bit-rate: expected at most half the sample rate, %.12g bit/s",
-                         edge_hz);
+        return error_set(error, "--bit-rate: expected at most %s the sample rate, %.12g bit/s",
+                         symbols == 1 ? "half" : "a quarter of", edge_hz / symbols);
     return fabs(signal->frequency_offset_hz) <= edge_hz ||
            error_set(error, "--frequency-offset: expected %.12g to %.12g Hz at this sample rate",
                      -edge_hz, edge_hz);
+}
+
+static double data_rate_hz(const struct options *options)
+{
+    return options->signal.bit_rate_hz / symbols_per_bit(options->stream.code);
 }
 
 static uint64_t length_samples(const struct options *options)
 {
     const struct generator_settings *signal = &options->signal;
     if (options->bits > 0)
-        return (uint64_t)ceil((double)options->bits * signal->sample_rate_hz / signal->bit_rate_hz);
+        return (uint64_t)ceil((double)options->bits * signal->sample_rate_hz /
+                              data_rate_hz(options));
     if (options->seconds.is_set)
         return (uint64_t)round(options->seconds.value * signal->sample_rate_hz);
     return UINT64_MAX;
 }
 
-static bool next_bit(void *pattern)
+static bool next_symbol(void *stream)
 {
-    return pattern_next(pattern);
+    return test_stream_next_symbol(stream);
 }
 
 static bool start(struct job *job, struct error *error)
@@ -153,8 +181,9 @@ static bool start(struct job *job, struct error *error)
     const struct generator_settings *signal = &options->signal;
     const char *paths[] = {
         [FILE_OF_SAMPLES] = options->output, [FILE_OF_BITS] = options->bits_output};
-    job->pattern = pattern_start(options->data, signal->seed);
-    job->generator = generator_create(signal, (struct bit_source){next_bit, &job->pattern}, error);
+    job->stream = test_stream_start(&options->stream);
+    job->generator =
+        generator_create(signal, (struct bit_source){next_symbol, &job->stream}, error);
     return job->generator &&
            (options->output || player_open(&job->player, &options->player, signal->format,
                                            signal->sample_rate_hz, job->stop, error)) &&
@@ -196,19 +225,18 @@ static bool send_signal(struct job *job, struct error *error)
 // The generator asks for bits well ahead of those sent, so they are drawn a second time here.
 static void save_bits(struct job *job)
 {
-    const struct generator_settings *signal = &job->options.signal;
-    const double bits_per_sample = signal->bit_rate_hz / signal->sample_rate_hz;
+    const double bits_per_sample = data_rate_hz(&job->options) / job->options.signal.sample_rate_hz;
     // A quarter of a sample keeps rounding from losing a bit that ends just as the signal does.
     const uint64_t bits = (uint64_t)(((double)job->sent_samples + 0.25) * bits_per_sample);
 
-    struct pattern pattern = pattern_start(job->options.data, signal->seed);
-    struct encoder encoder = {.format = OUTPUT_PACKED,
-                              .sink = output_file_sink(&job->files[FILE_OF_BITS])};
-    for (uint64_t bit = 0; bit < bits; bit++) {
-        const float margin = pattern_next(&pattern) ? 1 : -1;
-        encoder_take(&encoder, &(struct decisions){.count = 1, .margins = &margin});
+    struct test_stream stream = test_stream_start(&job->options.stream);
+    for (uint64_t bit = 0; bit < bits;) {
+        uint8_t bytes[FILE_BLOCK_BYTES] = {0};
+        size_t held = 0;
+        for (; held < 8 * sizeof bytes && bit < bits; held++, bit++)
+            bytes[held / 8] |= (uint8_t)(test_stream_next_bit(&stream) << (7 - held % 8));
+        output_file_write(&job->files[FILE_OF_BITS], bytes, (held + 7) / 8);
     }
-    encoder_finish(&encoder);
 }
 
 enum outcome gen_main(int argc, char **argv)
@@ -218,7 +246,8 @@ enum outcome gen_main(int argc, char **argv)
     enum outcome outcome;
     if (!command_parse(&COMMAND, argc, argv, &job.options, &outcome))
         return outcome;
-    if (!check_destination(&job.options, &error) || !complete_signal(&job.options, &error))
+    if (!check_destination(&job.options, &error) || !complete_stream(&job.options, &error) ||
+        !complete_signal(&job.options, &error))
         return command_complain(OUTCOME_REFUSED, &error);
 
     bool worked =

@@ -102,6 +102,7 @@ static ssize_t write_some(const struct output_file *file, const void *bytes, siz
 
 void output_file_write(struct output_file *file, const void *bytes, size_t count)
 {
+    file->bytes += count;
     for (size_t done = 0; done < count && !file->failure;) {
         const ssize_t written = write_some(file, (const uint8_t *)bytes + done, count - done);
         if (written >= 0)
@@ -109,16 +110,6 @@ void output_file_write(struct output_file *file, const void *bytes, size_t count
         else if (errno != EINTR && errno != EAGAIN)
             file->failure = errno;
     }
-}
-
-static void write_batch(void *file, const uint8_t *bytes, size_t count)
-{
-    output_file_write(file, bytes, count);
-}
-
-struct byte_sink output_file_sink(struct output_file *file)
-{
-    return (struct byte_sink){.write = write_batch, .context = file};
 }
 
 bool output_file_close(struct output_file *file, struct error *error)

@@ -7,7 +7,6 @@
 #include <stdint.h>
 
 #include "daemon/common/stop_signal.h"
-#include "daemon/pipeline/encoder.h"
 #include "dsp/error.h"
 
 // A zeroed one stands for no file, and can be closed.
@@ -16,7 +15,8 @@ struct output_file {
     int fd;
     struct stop_signal stop;
     bool is_regular;
-    int failure; // the errno of the first write that failed; later ones are not tried
+    uint64_t bytes; // given to it so far
+    int failure;    // the errno of the first write that failed; later ones are not tried
 };
 
 // Whether two paths for output, either of which may be "-" or NULL, would write to one file.
@@ -29,7 +29,6 @@ bool output_path_overwrites(const char *path, const char *input_path);
 bool output_files_open(struct output_file *files, const char *const *paths, size_t count,
                        struct stop_signal stop, struct error *error);
 void output_file_write(struct output_file *file, const void *bytes, size_t count);
-struct byte_sink output_file_sink(struct output_file *file);
 
 // False, with the cause, if anything that was written did not reach the file.
 bool output_file_close(struct output_file *file, struct error *error);

@@ -186,6 +186,16 @@ PORTABLE struct lock_state lock_follow(struct lock_state state, const struct run
     return state;
 }
 
+// Whether there is anything but noise: either sign of a signal will do.
+PORTABLE bool lock_hears_signal(struct lock_state state, const struct running_sums *running,
+                                const struct timed_cells *cells, int64_t index)
+{
+    if (state.hears_clock)
+        return true;
+    const struct sums sums = lock_evidence(state, running, cells, index, COHERENCE_CELLS);
+    return sums.of[LOCK_COHERENT] > COHERENCE_TO_HOLD * sums.of[LOCK_POWER];
+}
+
 // Eb and N0 as shares of a locked cell's power.
 struct lock_shares {
     float signal, noise;
@@ -209,6 +219,6 @@ PORTABLE struct lock_verdict lock_verdict_of(struct lock_shares shares, float po
 {
     const float energy = shares.signal * power;
     const float noise = shares.noise * power;
-    return (struct lock_verdict){true, energy, noise,
+    return (struct lock_verdict){true, true, energy, noise,
                                  2 * sqrtf(energy) / ((float)SAMPLES_PER_BIT * noise)};
 }

@@ -128,6 +128,9 @@ static const struct timed_cell *finish_cell(struct refiner *refiner,
         .plan = {cell->tuning, refiner->choice.window_bits, refiner->choice.memory_bits}};
     if (refiner->lock.locked)
         report->verdict = lock_verdict_of(refiner->shares, cell->power);
+    else
+        report->verdict.hears_signal =
+            lock_hears_signal(refiner->lock, &refiner->lock_sums, &refiner->cells, index);
     return cell;
 }
 

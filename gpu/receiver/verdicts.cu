@@ -77,6 +77,8 @@ __device__ struct cell_report report_on(const struct job &job, int64_t index)
                                  cell.steering_bit_rates,
                                  {tuning, choice.window_bits, choice.memory_bits}};
     const struct lock_state lock = stage.locks[index];
+    report.verdict.hears_signal =
+        lock_hears_signal(lock, &stage.running[LOCK_SUMS], &job.timed, index);
     if (lock.locked)
         report.verdict =
             lock_verdict_of(lock_shares_of(lock, &stage.running[LOCK_SUMS], &job.timed, index,

@@ -17,6 +17,7 @@ bool bench_cpu_detector(struct error *error);
 bool bench_gpu_detector(struct error *error);
 bool bench_gpu_receiver(struct error *error);
 bool bench_paper(struct error *error);
+bool bench_pcm(struct error *error);
 bool bench_receiver(struct error *error);
 
 // The detectors that are timed, from 0 up to TIMED_PLANS: each window of MSD, and then the trellis.

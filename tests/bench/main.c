@@ -60,7 +60,7 @@ int main(int argc, char **argv)
 #ifdef BENCH_HAS_CUDA
         {"gpu", bench_gpu_detector},    {"bus", bench_gpu_receiver},
 #endif
-        {"paper", bench_paper},         {"receiver", bench_receiver},
+        {"paper", bench_paper},         {"receiver", bench_receiver}, {"pcm", bench_pcm},
     };
 
     setvbuf(stdout, NULL, _IOLBF, 0);
@@ -78,8 +78,9 @@ int main(int argc, char **argv)
     }
     if (ran >= argc - 1)
         return 0;
-    fprintf(stderr,
-            "bench: the sections are kernels, cpu, paper, receiver and, with CUDA, gpu and bus; "
-            "make bench has against_gnuradio, files and live too\n");
+    fprintf(
+        stderr,
+        "bench: the sections are kernels, cpu, paper, receiver, pcm and, with CUDA, gpu and bus; "
+        "make bench has against_gnuradio, files and live too\n");
     return 2;
 }

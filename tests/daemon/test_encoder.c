@@ -1,107 +1,278 @@
-// The output formats.
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
+// The output formats, against known vectors where there are any.
+#include "tests/support/check.h"
 
-#include <cmocka.h>
-
+#include <stdlib.h>
 #include <string.h>
 
-#include "daemon/pipeline/encoder.h"
-#include "dsp/random.h"
+#include "daemon/output/encoder.h"
+#include "tests/support/bit_string.h"
 
 enum {
-    BITS = 10 * ENCODER_BATCH_BYTES + 3
+    BITS = 40003,
+    MOST_MESSAGES = 256,
 };
 
-struct recording {
+struct trial {
+    struct channel_config channel;
+    struct timeline timeline;
+    struct encoder encoder;
+    struct bit_string *data;
     uint8_t bytes[BITS];
-    size_t count;
+    size_t count, message_count;
+    struct message messages[MOST_MESSAGES];
 };
 
-static void record(void *context, const uint8_t *bytes, size_t count)
+static void record(void *context, const struct message *message)
 {
-    struct recording *recording = context;
-    assert_in_range(count, 1, ENCODER_BATCH_BYTES);
-    memcpy(recording->bytes + recording->count, bytes, count);
-    recording->count += count;
+    struct trial *trial = context;
+    assert_in_range(message->count, 1, trial->encoder.batch.sink.most_bytes);
+    assert_true(trial->message_count < MOST_MESSAGES);
+    struct message *kept = &trial->messages[trial->message_count++];
+    *kept = *message;
+    kept->bytes = memcpy(trial->bytes + trial->count, message->bytes, message->count);
+    trial->count += message->count;
 }
 
-static void only_whole_bytes_leave_before_the_end(void **state)
+static int set_up(void **state)
 {
-    (void)state;
-    const float margins[] = {1, -1, 0, 2, 1e-9f, -5, -1, 1, 1, -1, 1};
-    struct recording recording = {0};
-    struct encoder encoder = {.format = OUTPUT_PACKED, .sink = {record, &recording}};
-    encoder_take(&encoder, &(struct decisions){.margins = margins, .count = 11});
-    encoder_emit(&encoder);
-    assert_int_equal(recording.count, 1);
-    encoder_finish(&encoder);
-    assert_int_equal(recording.count, 2);
-    assert_memory_equal(recording.bytes, "\x99\xA0", 2);
+    struct trial *trial = *state = calloc(1, sizeof *trial);
+    trial->channel = (struct channel_config){
+        .name = "a", .signal.bit_rate_hz = 1e5, .pcm.word_bits = 16, .outputs[0].dqe_bits = 1024};
+    trial->timeline.sample_rate_hz = 1e6;
+    trial->data = bit_string_create();
+    return !utc_parse("2025-03-14T12:34:56Z", &trial->timeline.origin_ns);
 }
 
-static bool bit_at(size_t index)
+static int tear_down(void **state)
 {
-    return index < BITS && random_at(index) % 2;
+    struct trial *trial = *state;
+    free(trial->data), free(trial);
+    return 0;
 }
 
-static void encode_in_uneven_runs(enum output_format format, struct recording *recording)
+static struct trial *start(void **state, enum output_format format)
 {
-    struct encoder encoder = {.format = format, .sink = {record, recording}};
-    for (size_t done = 0, step = 0; done < BITS; step++) {
-        float margins[100];
-        size_t count = 0;
-        for (; count < step % 100 && done < BITS; count++)
-            margins[count] = bit_at(done++) ? 1 : -1;
-        encoder_take(&encoder, &(struct decisions){.margins = margins, .count = count});
-    }
-    encoder_finish(&encoder);
+    struct trial *trial = *state;
+    trial->channel.outputs[0].format = format;
+    encoder_init(&trial->encoder, &trial->channel, 0, &trial->timeline,
+                 (struct message_sink){record, trial, .most_bytes = 1440});
+    return trial;
 }
 
-static void runs_of_any_length_are_packed(void **state)
+static void take_run(void *encoder, const struct data_run *run)
 {
-    (void)state;
-    struct recording recording = {0};
-    encode_in_uneven_runs(OUTPUT_PACKED, &recording);
-    assert_int_equal(recording.count, (BITS + 7) / 8);
-    for (size_t bit = 0; bit < 8 * recording.count; bit++)
-        assert_int_equal(recording.bytes[bit / 8] >> (7 - bit % 8) & 1, bit_at(bit));
+    encoder_take_run(encoder, run);
 }
 
-static void runs_of_any_length_are_unpacked(void **state)
+static void encode(struct trial *trial, size_t random_bits)
 {
-    (void)state;
-    struct recording recording = {0};
-    encode_in_uneven_runs(OUTPUT_UNPACKED, &recording);
-    assert_int_equal(recording.count, BITS);
-    for (size_t bit = 0; bit < BITS; bit++)
-        assert_int_equal(recording.bytes[bit], bit_at(bit));
+    uint64_t seed = 1;
+    bit_string_add_random(trial->data, random_bits, &seed);
+    bit_string_decode(trial->data, CODE_NRZ_L, seed, take_run, &trial->encoder);
 }
 
-static void soft_bits_are_eighths_that_saturate_and_keep_their_sign(void **state)
+static void assert_packed(const uint8_t *bytes, size_t count, const uint8_t *bits)
 {
-    (void)state;
+    for (size_t bit = 0; bit < 8 * count; bit++)
+        assert_int_equal(bytes[bit / 8] >> (7 - bit % 8) & 1, bits[bit]);
+}
+
+static void assert_hex(const uint8_t *bytes, size_t count, const char *digits)
+{
+    struct bit_string *expected = bit_string_create();
+    bit_string_add_hex(expected, digits);
+    assert_int_equal(8 * count, expected->count);
+    assert_packed(bytes, count, expected->bits);
+    free(expected);
+}
+
+static void assert_stamped(const struct message *message, size_t first_bit)
+{
+    assert_int_equal(message->stamp.first_bit, first_bit);
+    assert_near(message->stamp.first_sample, first_bit * BIT_STRING_SAMPLES_PER_BIT, 0);
+}
+
+static void bits_are_packed_and_only_the_end_fills_a_byte(void **state)
+{
+    struct trial *trial = start(state, OUTPUT_PACKED);
+    encode(trial, BITS);
+    encoder_interrupt(&trial->encoder);
+    assert_int_equal(trial->count, BITS / 8);
+    encoder_finish(&trial->encoder);
+    assert_int_equal(trial->count, (BITS + 7) / 8);
+    assert_packed(trial->bytes, trial->count, trial->data->bits);
+    for (const struct message *each = trial->messages; each->count > 0; each++)
+        assert_stamped(each, 8 * (size_t)(each->bytes - trial->bytes));
+}
+
+static void bits_are_unpacked(void **state)
+{
+    struct trial *trial = start(state, OUTPUT_UNPACKED);
+    encode(trial, BITS);
+    encoder_finish(&trial->encoder);
+    assert_int_equal(trial->count, BITS);
+    assert_memory_equal(trial->bytes, trial->data->bits, BITS);
+}
+
+static void soft_bits_are_eighths_that_saturate_and_keep_their_sign_but_in_noise(void **state)
+{
+    struct trial *trial = start(state, OUTPUT_SOFT);
     const float margins[] = {1, -2.55f, 1e-9f, -1e-9f, 0, 1e30f, -1e30f};
-    const int8_t expected[] = {4, -10, 1, -1, 0, 127, -127};
-    struct recording recording = {0};
-    struct encoder encoder = {.format = OUTPUT_SOFT, .sink = {record, &recording}};
-    encoder_take(&encoder, &(struct decisions){.margins = margins,
-                                               .count = sizeof expected,
-                                               .link.log_odds_per_margin = 0.5f});
-    encoder_finish(&encoder);
-    assert_int_equal(recording.count, sizeof expected);
-    assert_memory_equal(recording.bytes, expected, sizeof expected);
+    const int8_t expected[][7] = {{4, -10, 1, -1, 0, 127, -127}, {1, -1, 1, -1, 0, 1, -1}, {0}};
+    for (int step = 0; step < 3; step++)
+        encoder_take_run(&trial->encoder, &(struct data_run){.count = COUNT_OF(margins),
+                                                             .margins = margins,
+                                                             .log_odds_per_margin = step ? 0 : 0.5f,
+                                                             .hears_signal = step < 2});
+    encoder_finish(&trial->encoder);
+    assert_int_equal(trial->count, sizeof expected);
+    assert_memory_equal(trial->bytes, expected, sizeof expected);
+}
+
+static void a_message_ends_where_lock_changes_or_time_jumps(void **state)
+{
+    struct trial *trial = start(state, OUTPUT_PACKED);
+    static const struct stamp stamps[] = {
+        {0, 0, 0}, {32, 320, 0}, {64, 640, 5}, {96, 960, 6}, {128, 9e6, 6}};
+    for (size_t index = 0; index < COUNT_OF(stamps); index++)
+        encoder_take_run(
+            &trial->encoder,
+            &(struct data_run){.stamp = stamps[index], .samples_per_bit = 10, .count = 32});
+    encoder_finish(&trial->encoder);
+    assert_int_equal(trial->message_count, 3);
+    assert_stamped(&trial->messages[1], 64);
+    assert_near(trial->messages[2].stamp.first_sample, 9e6, 0);
+}
+
+static void the_quality_metric_has_its_known_values(void **state)
+{
+    (void)state;
+    static const struct {
+        double error_rate;
+        uint16_t metric;
+    } vectors[] = {{0.7, 0},      {0.5, 0},       {1e-1, 5211},  {1e-2, 10899},
+                   {1e-3, 16382}, {1e-4, 21845},  {1e-5, 27307}, {1e-6, 32768},
+                   {1e-9, 49152}, {1e-12, 65535}, {1e-14, 65535}};
+    for (size_t index = 0; index < COUNT_OF(vectors); index++)
+        assert_int_equal(dqe_metric(vectors[index].error_rate), vectors[index].metric);
+}
+
+static void the_quick_chance_of_an_error_is_near_the_true_one(void **state)
+{
+    (void)state;
+    for (int step = 0; step <= 3200; step++)
+        assert_near((double)error_chance((float)step / 100) * (1 + exp(step / 100.0)), 1, 0.004);
+    assert_near(error_chance(INFINITY), 1.3e-14, 1e-15);
+}
+
+static void a_dqe_header_tells_of_its_own_payload(void **state)
+{
+    struct trial *trial = start(state, OUTPUT_DQE);
+    encode(trial, 10 * 1024 + 512);
+    encoder_finish(&trial->encoder);
+    assert_int_equal(trial->message_count, 11);
+    for (size_t index = 0; index < trial->message_count; index++) {
+        const struct message *message = &trial->messages[index];
+        assert_int_equal(message->count, DQE_HEADER_BYTES + 128);
+        assert_hex(message->bytes, 4, "FAC4 0000");
+        // Log odds of 10; but half of the last is filler, and half of that is wrong.
+        assert_near(256 * message->bytes[4] + message->bytes[5],
+                    dqe_metric(index < 10 ? exp(-10) : 0.25), 10);
+        assert_packed(message->bytes + DQE_HEADER_BYTES, 128, trial->data->bits + 1024 * index);
+        assert_stamped(message, 1024 * index);
+    }
+}
+
+static void chapter_10_packets_match_known_ones(void **state)
+{
+    const struct trial *trial = *state;
+    uint8_t packet[64];
+    size_t length = ch10_write_time(packet, (struct ch10_head){CH10_TIME_CHANNEL, 0, 10000000},
+                                    trial->timeline.origin_ns);
+    assert_hex(
+        packet, length,
+        "25EB 0100 24000000 0C000000 03 00 00 11 809698000000 7193 30020000 00563412 14032520");
+
+    ch10_put_pcm(packet + CH10_HEAD_BYTES, 0xFE6B2840);
+    ch10_put_pcm(packet + CH10_HEAD_BYTES + 4, 0x1234FFFF);
+    length = ch10_seal_pcm(packet, (struct ch10_head){CH10_PCM_CHANNEL, 0, 10000000}, 6);
+    assert_hex(
+        packet, length,
+        "25EB 0200 24000000 0A000000 03 00 00 09 809698000000 708B 00001000 6BFE4028 3412 0000");
+
+    ch10_put_transfer_header(packet, 0x7000005);
+    assert_hex(packet, CH10_TRANSFER_HEADER_BYTES, "01050000");
+}
+
+static void a_chapter_10_stream_is_in_order_and_carries_spare_bits_over_a_pause(void **state)
+{
+    struct trial *trial = start(state, OUTPUT_CH10);
+    trial->timeline.origin_ns += 755 * NS_PER_S / 1000;
+    encode(trial, BITS);
+    encoder_interrupt(&trial->encoder);
+    encoder_finish(&trial->encoder);
+
+    // Packets of 89.9 ms; the fourth is the first of the next second.
+    static const uint8_t channels[] = {0, 1, 2, 2, 2, 0, 1, 2, 2, 2};
+    assert_int_equal(trial->message_count, COUNT_OF(channels));
+    size_t bit = 0;
+    for (size_t index = 0; index < COUNT_OF(channels); index++) {
+        const struct message *message = &trial->messages[index];
+        assert_int_equal(message->bytes[2], channels[index]);
+        assert_int_equal(message->role, channels[index] ? MESSAGE_DEPENDENT : MESSAGE_PREAMBLE);
+        assert_stamped(message, bit);
+        for (size_t at = CH10_HEAD_BYTES; channels[index] == 2 && at < message->count;
+             at++, bit += 8)
+            assert_packed(&message->bytes[at ^ 1], 1, trial->data->bits + bit);
+    }
+    assert_int_equal(bit, BITS - BITS % 32 + 32);
+    assert_hex(trial->messages[1].bytes + CH10_HEAD_BYTES, 2, "7556");
+    assert_hex(trial->messages[6].bytes + CH10_HEAD_BYTES, 2, "0057");
+}
+
+static void the_longest_setup_record_is_whole(void **state)
+{
+    struct trial *trial = *state;
+    memset(trial->channel.name, 'x', MAX_NAME_LETTERS);
+    trial->channel.signal.bit_rate_hz = 1e8 / 3;
+    trial->channel.pcm.frames = (struct frame_config){{9, 0x1F74E9498}, {true, 33}, {true, 16384}};
+    char text[MAX_TMATS_BYTES];
+    tmats_write(text, &trial->channel);
+    assert_non_null(strstr(text, "P-1\\MF1:1023;\r\nP-1\\MF2:16384;"));
+    assert_string_equal(strstr(text, "P-1\\MF5"), "P-1\\MF5:111110111010011101001010010011000;\r\n"
+                                                  "P-1\\MFW1-1:1022;\r\nP-1\\MFW2-1:15;\r\n");
+}
+
+static void short_frames_share_a_message_only_while_they_follow_each_other(void **state)
+{
+    struct trial *trial = start(state, OUTPUT_FRAMES);
+    trial->channel.signal.bit_rate_hz = 1.5e6; // 23,000 frames a second
+    trial->channel.pcm.frames.frame_bits.value = 64;
+    static const uint64_t first_bits[] = {0, 64, 128, 192, 255, 319};
+    for (size_t index = 0; index < COUNT_OF(first_bits); index++)
+        encoder_take_frame(&trial->encoder, &(struct frame){.stamp.first_bit = first_bits[index],
+                                                            .bytes = trial->data->bits,
+                                                            .byte_count = 8});
+    encoder_send(&trial->encoder);
+    assert_int_equal(trial->message_count, 3);
+    assert_int_equal(trial->messages[1].stamp.first_bit, 192);
+    assert_int_equal(trial->messages[2].stamp.first_bit, 255);
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(only_whole_bytes_leave_before_the_end),
-        cmocka_unit_test(runs_of_any_length_are_packed),
-        cmocka_unit_test(runs_of_any_length_are_unpacked),
-        cmocka_unit_test(soft_bits_are_eighths_that_saturate_and_keep_their_sign),
+        WITH_TRIAL(bits_are_packed_and_only_the_end_fills_a_byte),
+        WITH_TRIAL(bits_are_unpacked),
+        WITH_TRIAL(soft_bits_are_eighths_that_saturate_and_keep_their_sign_but_in_noise),
+        WITH_TRIAL(a_message_ends_where_lock_changes_or_time_jumps),
+        WITH_TRIAL(the_quality_metric_has_its_known_values),
+        WITH_TRIAL(the_quick_chance_of_an_error_is_near_the_true_one),
+        WITH_TRIAL(a_dqe_header_tells_of_its_own_payload),
+        WITH_TRIAL(chapter_10_packets_match_known_ones),
+        WITH_TRIAL(a_chapter_10_stream_is_in_order_and_carries_spare_bits_over_a_pause),
+        WITH_TRIAL(the_longest_setup_record_is_whole),
+        WITH_TRIAL(short_frames_share_a_message_only_while_they_follow_each_other),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -53,7 +53,7 @@ static void malformed_endpoints_are_refused(void **state)
         "",
         "5555",
         "127.0.0.1:5555",
-        "udp://127.0.0.1:5555",
+        "pgm://127.0.0.1:5555",
         "tcp://127.0.0.1",
         "tcp://:5555",
         "tcp://127.0.0.1:",

@@ -1,6 +1,8 @@
 """Fixtures, and the sanitizers' options for the programs under test."""
 
 import os
+import select
+import socket
 import subprocess
 import tempfile
 from pathlib import Path
@@ -88,11 +90,11 @@ class Sockets:
         return f"ipc://{self.folder}/{name}"
 
     def open(self, kind):
-        socket = self.context.socket(kind)
-        socket.linger = 0
-        socket.rcvtimeo = socket.sndtimeo = PATIENCE_S * 1000
-        self.opened.append(socket)
-        return socket
+        opened = self.context.socket(kind)
+        opened.linger = 0
+        opened.rcvtimeo = opened.sndtimeo = PATIENCE_S * 1000
+        self.opened.append(opened)
+        return opened
 
 
 @pytest.fixture
@@ -102,6 +104,25 @@ def sockets():
         sockets = Sockets(folder)
         yield sockets
         sockets.context.destroy()
+
+
+class Listener:
+    def __init__(self, udp):
+        udp.bind(("127.0.0.1", 0))
+        self.udp = udp
+        self.endpoint = f"udp://127.0.0.1:{udp.getsockname()[1]}"
+
+    def receive_rest(self):
+        datagrams = []
+        while select.select([self.udp], [], [], 0.2)[0]:
+            datagrams.append(self.udp.recv(65536))
+        return datagrams
+
+
+@pytest.fixture
+def listener():
+    with socket.socket(type=socket.SOCK_DGRAM) as udp:
+        yield Listener(udp)
 
 
 @pytest.fixture

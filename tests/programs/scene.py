@@ -69,9 +69,9 @@ class Scene:
     def wait(self, bits: float) -> None:
         self.append(self.noise(self.count_samples(bits)))
 
-    def send(self, transmitter: Transmitter, gain_db: float = 0) -> Sent:
+    def send(self, transmitter: Transmitter, gain_db: float = 0, bits: Bits | None = None) -> Sent:
         """The gain is the radio's, and raises the noise too."""
-        bits, signal = transmit(transmitter, self.samples_per_bit, self.rng)
+        bits, signal = transmit(transmitter, self.samples_per_bit, self.rng, bits)
         start_bit = round(len(self.samples) / self.samples_per_bit)
         self.append((signal + self.noise(len(signal))) * np.float32(10 ** (gain_db / 20)))
         return Sent(bits, start_bit)
@@ -85,17 +85,25 @@ class Scene:
         faded = self.samples[self.count_samples(start_bit) :][: self.count_samples(bits)]
         faded[:] = self.noise(len(faded))
 
-    def receive(self, *settings: str) -> Reception:
-        """On the CPU, unless the settings say otherwise."""
+    def demodulate(self, *settings: str) -> tuple[bytes, dict[str, Any]]:
+        """The output and the channel's report; on the CPU, unless the settings say otherwise."""
         sample_rate = self.samples_per_bit * BIT_RATE_HZ
         flags = as_flags(format="cf32", sample_rate=sample_rate, bit_rate=BIT_RATE_HZ)
-        flags += as_sets([*USUAL_SETTINGS, "output.format=soft", *settings])
+        flags += as_sets([*USUAL_SETTINGS, *settings])
         with tempfile.TemporaryDirectory() as folder:
             report = Path(folder, "report.json")
             words = ["demod", "-", "-o", "-", "--report", report, *flags]
             done = run("pcmfm", *words, input=self.samples.tobytes())
-            channel = json.loads(report.read_text())["channels"][0]
-        return Reception(np.frombuffer(done.stdout, np.int8), channel)
+            return done.stdout, json.loads(report.read_text())["channels"][0]
+
+    def receive(self, *settings: str) -> Reception:
+        """Where the soft bits say that nothing is known, the hard ones give them a sign."""
+        output, report = self.demodulate(*settings, "output.format=soft")
+        soft = np.frombuffer(output, np.int8)
+        if not soft.all():
+            hard = np.frombuffer(self.demodulate(*settings, "output.format=unpacked")[0], np.int8)
+            soft = np.where(soft == 0, 2 * hard - 1, soft).astype(np.int8)
+        return Reception(soft, report)
 
 
 def search_range(bit_rates: float) -> str:

@@ -22,6 +22,10 @@ def receive_rest(subscriber):
     return b"".join(messages)
 
 
+def output(position, **keys):
+    return [f"output.{position}.{name}={value}" for name, value in keys.items()]
+
+
 class Station:
     def __init__(self, folder, sockets, spawn):
         self.folder, self.sockets, self.spawn = folder, sockets, spawn
@@ -47,8 +51,21 @@ class Station:
         assert self.process.poll() is None, self.log
         self.subscriber = self.subscribe(self.endpoints["output"])
 
-    def subscribe(self, endpoint):
+    def play(self, capture, *settings, **options):
+        self.start(capture, "input.socket=pull", *settings, **options)
+        return self.send_all(capture)
+
+    def send_all(self, capture, laps=1):
+        """To a daemon that pulls. Returns the status once every bit is out."""
+        sender = self.open_sender("pull")
+        for _ in range(laps):
+            sender.send(capture.path.read_bytes())
+        bits = laps * len(capture.sent) - 2
+        return self.wait_for_status(lambda status: status["channels"][0]["bits"] >= bits)
+
+    def subscribe(self, endpoint, queue_messages=1000):
         subscriber = self.sockets.open(zmq.SUB)
+        subscriber.rcvhwm = queue_messages
         subscriber.subscribe(b"")
         with subscriber.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED) as events:
             subscriber.connect(endpoint)
@@ -67,7 +84,7 @@ class Station:
 
     @property
     def log(self):
-        return (self.folder / "station.log").read_text()
+        return (self.folder / "station.log").read_text(errors="replace")
 
     def ask(self, *frames):
         with self.sockets.open(zmq.REQ) as client:

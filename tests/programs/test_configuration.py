@@ -39,7 +39,7 @@ def test_a_syntax_error_quotes_the_line_as_written(check, line_end):
 def test_examples_load_and_stay_on_loopback(check, path):
     endpoints = [line for line in check(path.read_text()).splitlines() if "endpoint" in line]
     assert len(endpoints) >= 3
-    assert all("tcp://127.0.0.1:" in line for line in endpoints)
+    assert all("p://127.0.0.1:" in line or "none" in line for line in endpoints)
 
 
 def test_the_manual_has_the_current_keys():
@@ -77,7 +77,7 @@ def test_an_integer_past_32_bits_does_not_wrap(check):
         ("format", "fromat", ["a.conf:2: input.fromat", "unknown", "input.format"]),
         ("signal", "singal", ["a.conf:4: singal.bit_rate", "signal.bit_rate"]),
         ("signal = {", "bit_rate = 1; signal = {", ["a.conf:4: bit_rate", "signal.bit_rate"]),
-        ("signal = {", "pcm = {}; signal = {", ["a.conf:4: pcm", "unknown"]),
+        ("signal = {", "fec = {}; signal = {", ["a.conf:4: fec", "unknown"]),
         ("bit_rate = 2e6;", "", ["a.conf:4: signal.bit_rate", "missing", "1000 to 100e6"]),
         ("output = {", "# {", ["a.conf: output.endpoint", "missing", "tcp://HOST:PORT"]),
         ("{ bit_rate = 2e6; }", "2e6", ["a.conf:4: signal", "expected a group"]),

@@ -3,7 +3,7 @@
 It shares no code with `pcmfm gen`. Times are in bits and frequencies in bit rates, both nominal.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import factorial
 from typing import Literal
 
@@ -69,11 +69,15 @@ def half_turns(bits: Bits, cutoff: float) -> Reals:
 
 
 def transmit(
-    transmitter: Transmitter, samples_per_bit: float, rng: np.random.Generator
+    transmitter: Transmitter,
+    samples_per_bit: float,
+    rng: np.random.Generator,
+    bits: Bits | None = None,
 ) -> tuple[Bits, Samples]:
-    """Without noise, at the level that gives the Eb/N0 in noise of power 1."""
-    tx = transmitter
-    bits = make_bits(tx, rng)
+    """Without noise, at the level that gives the Eb/N0 in noise of power 1. Bits that are given
+    take the place of the transmitter's own."""
+    bits = make_bits(transmitter, rng) if bits is None else bits
+    tx = replace(transmitter, bits=len(bits))
     duration = tx.bits / (1 + tx.clock_error)
     time = (rng.random() + np.arange(int(duration * samples_per_bit))) / samples_per_bit
     sent = time * (1 + tx.clock_error + tx.clock_drift * (time / duration - 1) / 2)

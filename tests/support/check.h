@@ -37,6 +37,9 @@ static inline double complex exact_phasor(double cycles)
     return cexp(2 * M_PI * (double complex)I * cycles);
 }
 
+// For a file whose tests share a set_up and a tear_down.
+#define WITH_TRIAL(test) cmocka_unit_test_setup_teardown(test, set_up, tear_down)
+
 // Lists a test once for each instruction set, so that the output says which ones a run covered.
 #define AT_LEVEL(test, name, level)                                                                \
     {                                                                                              \

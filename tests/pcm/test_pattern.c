@@ -7,7 +7,7 @@
 #include <cmocka.h>
 
 #include "dsp/numbers.h"
-#include "dsp/pattern.h"
+#include "dsp/pcm/pattern.h"
 
 static uint64_t next_word(struct pattern *pattern)
 {
@@ -28,6 +28,20 @@ static void pn_sequences_begin_as_published(void **state)
     for (enum pattern_kind kind = PATTERN_PN9; kind < COUNT_OF(beginnings); kind++) {
         struct pattern pattern = pattern_start(kind, 77);
         assert_int_equal(next_word(&pattern), beginnings[kind]);
+    }
+}
+
+static void a_word_at_a_time_is_the_same_sequence(void **state)
+{
+    (void)state;
+    for (enum pattern_kind kind = PATTERN_PN9; kind <= PATTERN_PN31; kind++) {
+        struct pattern pattern = pattern_start(kind, 0);
+        uint32_t word = (uint32_t)next_word(&pattern);
+        for (int pair = 0; pair < 1000; pair++) {
+            const uint32_t first = recurrence_next_word(pattern_recurrence(kind), word);
+            word = recurrence_next_word(pattern_recurrence(kind), first);
+            assert_int_equal((uint64_t)first << 32 | word, next_word(&pattern));
+        }
     }
 }
 
@@ -66,6 +80,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(pn_sequences_begin_as_published),
+        cmocka_unit_test(a_word_at_a_time_is_the_same_sequence),
         cmocka_unit_test(pn15_has_the_full_period),
         cmocka_unit_test(random_bits_are_balanced_and_unrelated_between_seeds),
     };

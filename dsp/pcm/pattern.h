@@ -14,6 +14,17 @@ enum pattern_kind {
     PATTERN_PN31,
 };
 
+// x[n] = x[n - length] ^ x[n - tap]
+struct recurrence {
+    int length, tap;
+};
+
+// For any kind but random.
+struct recurrence pattern_recurrence(enum pattern_kind kind);
+
+// The 32 bits that follow those in `word`. In both, the earliest is on top.
+uint32_t recurrence_next_word(struct recurrence recurrence, uint32_t word);
+
 struct pattern {
     enum pattern_kind kind;
     uint64_t state;

@@ -1,0 +1,193 @@
+#include "daemon/outlet/recorder.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "daemon/common/thread.h"
+#include "daemon/outlet/recording.h"
+#include "daemon/outlet/spool.h"
+
+static const double WRITE_PERIOD_S = 0.05; // the most that a kill can cost
+static const double RETRY_PERIOD_S = 1;
+// A busy disk can hold up a write for seconds.
+static const double SPOOL_S = 4;
+static const double LEAST_SPOOL_BYTES = 1 << 20, MOST_SPOOL_BYTES = 64 << 20;
+
+struct recorder {
+    struct outlet outlet;
+    struct spool spool;
+    pthread_t thread;
+    bool is_stuck;                      // its thread would not end
+    atomic_uint_fast64_t spooled_bytes; // that are not yet written or given up
+
+    pthread_mutex_t name_lock;
+    char name[MAX_FILE_NAME_BYTES]; // of the latest file that holds something
+
+    // These are the thread's.
+    struct recording recording;
+    int64_t period;
+    bool has_had_data;
+    int failure; // why there is no file
+    double retry_at_s;
+};
+
+static void put(void *context, const struct message *message)
+{
+    struct recorder *recorder = context;
+    const struct outlet_settings *settings = &recorder->outlet.settings;
+    const struct optional_number rollover_s = settings->output->rollover_s;
+    const int64_t utc_ns = timeline_utc_ns(settings->timeline, message->stamp.first_sample);
+    const int64_t period = rollover_s.is_set ? utc_ns / NS_PER_S / (int64_t)rollover_s.value : 0;
+    if (spool_put(&recorder->spool, message, utc_ns, period))
+        recorder->spooled_bytes += message->count;
+    else
+        outlet_count_lost(&recorder->outlet, message->count, EAGAIN);
+}
+
+static void give_up_file(struct recorder *recorder, int failure)
+{
+    recording_close(&recorder->recording);
+    recorder->failure = failure;
+    recorder->retry_at_s = clock_now_s() + RETRY_PERIOD_S;
+}
+
+static void end_file(struct recorder *recorder)
+{
+    const int failure = recording_close(&recorder->recording);
+    if (failure) // a network's file system may tell of a full disk only now
+        outlet_count_lost(&recorder->outlet, 0, failure);
+}
+
+static void choose_file(struct recorder *recorder, const struct spool_piece *piece)
+{
+    struct recording *recording = &recorder->recording;
+    const bool may_begin = piece->role != MESSAGE_DEPENDENT;
+    if (piece->follows_loss && recording->is_open)
+        recorder->failure = EAGAIN;
+    if (recording->is_regular &&
+        (piece->follows_loss || (may_begin && piece->period != recorder->period)))
+        end_file(recorder);
+    if (recording->is_open || !may_begin || clock_now_s() < recorder->retry_at_s)
+        return;
+    recorder->period = piece->period;
+    const int failure = recording_open(recording, piece->utc_ns);
+    if (failure)
+        give_up_file(recorder, failure);
+}
+
+static void show_name(struct recorder *recorder)
+{
+    pthread_mutex_lock(&recorder->name_lock);
+    memcpy(recorder->name, recorder->recording.path, sizeof recorder->name);
+    pthread_mutex_unlock(&recorder->name_lock);
+}
+
+static void record(struct recorder *recorder, const struct spool_piece *piece, const uint8_t *bytes)
+{
+    struct recording *recording = &recorder->recording;
+    choose_file(recorder, piece);
+    const bool is_first = recording->file_bytes == 0;
+    if (recording->is_open && piece->role == MESSAGE_PREAMBLE && !is_first)
+        return;
+    const int failure = recording->is_open ? recording_write(recording, bytes, piece->count) : 0;
+    if (failure)
+        give_up_file(recorder, failure);
+    if (!recording->is_open) {
+        outlet_count_lost(&recorder->outlet, piece->count, recorder->failure);
+        return;
+    }
+    if (is_first)
+        show_name(recorder);
+    outlet_count_delivered(&recorder->outlet, piece->count);
+}
+
+// So that a wrong path shows before the flight.
+static void probe(struct recorder *recorder)
+{
+    const int failure = recording_probe(&recorder->recording);
+    if (failure)
+        outlet_count_lost(&recorder->outlet, 0, failure);
+    else
+        outlet_count_delivered(&recorder->outlet, 0);
+}
+
+static void *run_recorder(void *context)
+{
+    struct recorder *recorder = context;
+    pthread_setname_np(pthread_self(), "recorder");
+    for (bool is_last = false; !is_last;) {
+        if (!recorder->has_had_data)
+            probe(recorder);
+        const struct spool_half *half = spool_take(&recorder->spool, WRITE_PERIOD_S, &is_last);
+        const uint8_t *bytes = half->bytes;
+        for (const struct spool_piece *piece = half->pieces;
+             piece < half->pieces + half->piece_count; bytes += piece++->count) {
+            record(recorder, piece, bytes);
+            recorder->spooled_bytes -= piece->count;
+            recorder->has_had_data = true;
+        }
+    }
+    end_file(recorder);
+    return NULL;
+}
+
+static void name_file(struct outlet *outlet, struct output_status *status)
+{
+    struct recorder *recorder = (struct recorder *)outlet;
+    pthread_mutex_lock(&recorder->name_lock);
+    memcpy(status->file, recorder->name, sizeof status->file);
+    pthread_mutex_unlock(&recorder->name_lock);
+}
+
+static void stop(struct outlet *outlet, double deadline_s)
+{
+    struct recorder *recorder = (struct recorder *)outlet;
+    spool_close(&recorder->spool);
+    // One that is stuck must not use up the time of those that come after it.
+    recorder->is_stuck =
+        !thread_join_within(recorder->thread, fmax(deadline_s - clock_now_s(), WRITE_PERIOD_S));
+    if (recorder->is_stuck) {
+        pthread_detach(recorder->thread);
+        outlet_count_lost(outlet, recorder->spooled_bytes, EAGAIN);
+    }
+}
+
+static void destroy(struct outlet *outlet)
+{
+    struct recorder *recorder = (struct recorder *)outlet;
+    if (recorder->is_stuck) // its thread still has it
+        return;
+    spool_free(&recorder->spool);
+    free(recorder);
+}
+
+static size_t spool_bytes(struct outlet_settings settings)
+{
+    const enum output_format format = settings.output->format;
+    const double bytes_per_bit = format == OUTPUT_UNPACKED || format == OUTPUT_SOFT ? 1
+                                 : format == OUTPUT_FRAMES_JSON                     ? 0.5
+                                                                                    : 0.125;
+    const double bytes = SPOOL_S * settings.channel->signal.bit_rate_hz * bytes_per_bit;
+    return (size_t)fmin(fmax(bytes, LEAST_SPOOL_BYTES), MOST_SPOOL_BYTES);
+}
+
+struct outlet *recorder_open(struct outlet_settings settings, struct error *error)
+{
+    static const struct outlet_kind kind = {"the disk or the pipe's reader cannot keep up", put,
+                                            name_file, stop, destroy};
+    struct recorder *recorder = outlet_allocate(sizeof *recorder, &kind, settings, error);
+    if (!recorder)
+        return NULL;
+    recorder->name_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    recorder->recording.pattern = settings.output->file.text;
+    recorder->recording.channel = settings.channel->name;
+    if (spool_open(&recorder->spool, spool_bytes(settings), error)) {
+        const int failure = pthread_create(&recorder->thread, NULL, run_recorder, recorder);
+        if (!failure)
+            return &recorder->outlet;
+        error_set(error, "cannot start a recorder's thread: %s", strerror(failure));
+    }
+    destroy(&recorder->outlet);
+    return NULL;
+}

@@ -1,0 +1,52 @@
+// The formats whose unit is a byte: packed, unpacked and soft.
+#include "daemon/output/encoder.h"
+#include "dsp/numbers.h"
+
+static const float SOFT_STEPS_PER_LOG_ODDS = 8;
+
+static void pack(struct encoder *encoder, const struct data_run *run)
+{
+    struct batch *batch = &encoder->batch;
+    struct bit_packer *packer = &encoder->packed.packer;
+    const struct stamp stamp = data_run_stamp_at(run, -(int64_t)packer->spare_bits);
+    uint8_t *bytes = batch_make_room(batch, stamp, WORD_BITS / 8);
+    batch->count += bit_packer_put(packer, run->data, run->count, bytes);
+    encoder->packed.spare_stamp =
+        data_run_stamp_at(run, (int64_t)(run->count - packer->spare_bits));
+}
+
+static void finish_packing(struct encoder *encoder)
+{
+    uint8_t *bytes = batch_make_room(&encoder->batch, encoder->packed.spare_stamp, WORD_BITS / 8);
+    encoder->batch.count += bit_packer_finish(&encoder->packed.packer, bytes);
+}
+
+static void spread(struct encoder *encoder, const struct data_run *run)
+{
+    const size_t count = run->count;
+    const uint32_t data = run->data;
+    uint8_t *bytes = batch_make_room(&encoder->batch, run->stamp, count);
+    for (size_t index = 0; index < count; index++)
+        bytes[index] = data >> (count - 1 - index) & 1;
+    encoder->batch.count += count;
+}
+
+// A bit that is all but unknown still keeps its sign, unless there is only noise.
+static void soften(struct encoder *encoder, const struct data_run *run)
+{
+    const size_t count = run->count;
+    const float steps_per_margin = SOFT_STEPS_PER_LOG_ODDS * run->log_odds_per_margin;
+    const float fewest_steps = run->hears_signal ? 1 : 0;
+    const float *margins = run->margins;
+    int8_t *bytes = (int8_t *)batch_make_room(&encoder->batch, run->stamp, count);
+    for (size_t index = 0; index < count; index++) {
+        const float margin = margins[index];
+        const float steps = clamp(steps_per_margin * fabsf(margin) + 0.5f, fewest_steps, INT8_MAX);
+        bytes[index] = (int8_t)(margin == 0 ? 0 : copysignf(steps, margin));
+    }
+    encoder->batch.count += count;
+}
+
+const struct encoding PACKED_ENCODING = {.take_run = pack, .finish = finish_packing};
+const struct encoding UNPACKED_ENCODING = {.take_run = spread};
+const struct encoding SOFT_ENCODING = {.take_run = soften};

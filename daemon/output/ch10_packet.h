@@ -1,0 +1,39 @@
+// The layout of IRIG 106-07 Chapter 10 packets. A packet's data is put in place after room for its
+// head, which is written last.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+    CH10_HEAD_BYTES = 28, // the header, and the channel-specific word
+    CH10_TIME_BYTES = 8,
+    CH10_NS_PER_COUNT = 100,
+    CH10_TIME_STEP_NS = 10000000, // a time packet has no finer digit
+    CH10_TRANSFER_HEADER_BYTES = 4,
+};
+
+// Each has one kind of packet.
+enum ch10_channel {
+    CH10_TMATS_CHANNEL,
+    CH10_TIME_CHANNEL,
+    CH10_PCM_CHANNEL,
+    CH10_CHANNEL_COUNT,
+};
+
+struct ch10_head {
+    enum ch10_channel channel;
+    uint8_t sequence;
+    uint64_t time_count; // the relative time counter
+};
+
+// These return the packet's length, which is a multiple of 4.
+size_t ch10_seal_tmats(uint8_t *packet, struct ch10_head head, size_t text_bytes);
+size_t ch10_seal_pcm(uint8_t *packet, struct ch10_head head, size_t data_bytes);
+size_t ch10_write_time(uint8_t *packet, struct ch10_head head, int64_t utc_ns);
+
+// Stores 32 bits of a stream, the earliest on top, as two of throughput mode's words.
+void ch10_put_pcm(uint8_t data[4], uint32_t bits);
+
+// Format 1, which goes before whole packets in a datagram.
+void ch10_put_transfer_header(uint8_t header[CH10_TRANSFER_HEADER_BYTES], uint64_t datagram);

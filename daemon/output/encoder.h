@@ -1,0 +1,55 @@
+// Turns a channel's bits or frames into the messages of one output format.
+#pragma once
+
+#include "daemon/output/batch.h"
+#include "daemon/output/ch10.h"
+#include "daemon/output/dqe.h"
+#include "daemon/output/timeline.h"
+#include "dsp/pcm/frame_sync.h"
+
+struct packed_state {
+    struct bit_packer packer;
+    struct stamp spare_stamp; // of the byte that is begun
+};
+
+struct encoder {
+    const struct encoding *encoding;
+    const struct channel_config *channel;
+    const struct output_config *output;
+    const struct timeline *timeline;
+    double next_sample; // where the next run begins, unless samples are lost for long
+    struct batch batch;
+    union {
+        struct packed_state packed;
+        struct dqe_state dqe;
+        struct ch10_state ch10;
+    };
+};
+
+// A format's part of each function below. Any may be NULL.
+struct encoding {
+    void (*init)(struct encoder *encoder);
+    void (*take_run)(struct encoder *encoder, const struct data_run *run);
+    void (*take_frame)(struct encoder *encoder, const struct frame *frame);
+    void (*interrupt)(struct encoder *encoder);
+    void (*finish)(struct encoder *encoder);
+};
+
+extern const struct encoding PACKED_ENCODING, UNPACKED_ENCODING, SOFT_ENCODING, FRAMES_ENCODING,
+    FRAMES_JSON_ENCODING, DQE_ENCODING, CH10_ENCODING;
+
+// For the channel's output at that position. The settings and the timeline must outlive it.
+void encoder_init(struct encoder *encoder, const struct channel_config *channel, size_t position,
+                  const struct timeline *timeline, struct message_sink sink);
+
+void encoder_take_run(struct encoder *encoder, const struct data_run *run);
+void encoder_take_frame(struct encoder *encoder, const struct frame *frame);
+
+// Hands on the whole units that are held.
+void encoder_send(struct encoder *encoder);
+
+// The same, after cutting short a unit that may be of any length.
+void encoder_interrupt(struct encoder *encoder);
+
+// Fills the last unit with zeros, and hands on everything.
+void encoder_finish(struct encoder *encoder);

@@ -1,0 +1,43 @@
+// The formats whose unit is a minor frame: frames and frames-json.
+#include <inttypes.h>
+#include <string.h>
+
+#include "daemon/output/encoder.h"
+#include "daemon/output/stamp_json.h"
+
+static void add_unit(struct encoder *encoder, const struct frame *frame, const void *bytes,
+                     size_t count)
+{
+    const struct channel_config *channel = encoder->channel;
+    const struct unit unit = {bytes, count, frame->stamp,
+                              (size_t)channel->pcm.frames.frame_bits.value};
+    batch_add_unit(&encoder->batch, unit, channel->signal.bit_rate_hz);
+}
+
+static void add_bytes(struct encoder *encoder, const struct frame *frame)
+{
+    add_unit(encoder, frame, frame->bytes, frame->byte_count);
+}
+
+static void add_line(struct encoder *encoder, const struct frame *frame)
+{
+    static const char digits[] = "0123456789abcdef";
+    const struct stamp stamp = frame->stamp;
+    char line[MAX_MESSAGE_BYTES];
+    char *end =
+        line + snprintf(line, sizeof line,
+                        "{\"time\": \"%s\", \"first_bit\": %" PRIu64 ", \"first_sample\": %" PRIu64
+                        ", \"sync_errors\": %d, \"ebn0_db\": %s, \"data\": \"",
+                        utc_format(timeline_utc_ns(encoder->timeline, stamp.first_sample)).text,
+                        stamp.first_bit, timeline_sample(stamp.first_sample), frame->sync_errors,
+                        stamp_json_ebn0_db(stamp).text);
+    for (size_t index = 0; index < frame->byte_count; index++) {
+        *end++ = digits[frame->bytes[index] >> 4];
+        *end++ = digits[frame->bytes[index] & 0xF];
+    }
+    end = stpcpy(end, "\"}\n");
+    add_unit(encoder, frame, line, (size_t)(end - line));
+}
+
+const struct encoding FRAMES_ENCODING = {.take_frame = add_bytes};
+const struct encoding FRAMES_JSON_ENCODING = {.take_frame = add_line};

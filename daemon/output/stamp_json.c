@@ -1,0 +1,26 @@
+#include "daemon/output/stamp_json.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+struct json_number stamp_json_ebn0_db(struct stamp stamp)
+{
+    struct json_number number = {"null"};
+    if (stamp_is_locked(stamp))
+        snprintf(number.text, sizeof number.text, "%.2f", 10 * log10((double)stamp.ebn0));
+    return number;
+}
+
+size_t stamp_json_header(char text[MAX_HEADER_BYTES], const char *channel, uint64_t sequence,
+                         struct stamp stamp, const struct timeline *timeline)
+{
+    return (size_t)snprintf(
+        text, MAX_HEADER_BYTES,
+        "{\"channel\": \"%s\", \"sequence\": %" PRIu64 ", \"first_bit\": %" PRIu64
+        ", \"first_sample\": %" PRIu64
+        ", \"time\": \"%s\", \"time_source\": \"%s\", \"locked\": %s, \"ebn0_db\": %s}",
+        channel, sequence, stamp.first_bit, timeline_sample(stamp.first_sample),
+        utc_format(timeline_utc_ns(timeline, stamp.first_sample)).text,
+        timeline_source_name(timeline), stamp_is_locked(stamp) ? "true" : "false",
+        stamp_json_ebn0_db(stamp).text);
+}

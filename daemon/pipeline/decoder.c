@@ -1,0 +1,90 @@
+#include "daemon/pipeline/decoder.h"
+
+// Long enough to show 1e-6 on a usual link, and short enough to follow a hand on an attenuator.
+static const double RECENT_ERRORS_S = 2;
+
+static void take_frame(void *context, const struct frame *frame)
+{
+    struct decoder *decoder = context;
+    for (size_t index = 0; index < decoder->encoder_count; index++)
+        encoder_take_frame(&decoder->encoders[index], frame);
+}
+
+bool decoder_open(struct decoder *decoder, const struct channel_config *config, size_t position,
+                  const struct output_plan *plan, struct error *error)
+{
+    const struct pcm_config *pcm = &config->pcm;
+    decoder->coder = line_coder_start(pcm->code, pcm->invert);
+    decoder->has_frames = frame_config_has_pattern(&pcm->frames);
+    decoder->has_tester = pcm->bert != CHOICE_NONE;
+    decoder->encoder_count = config->output_count;
+    for (size_t index = 0; index < config->output_count; index++)
+        encoder_init(&decoder->encoders[index], config, index, plan->timeline,
+                     plan->sink_of(plan->context, position, index));
+    if (decoder->has_tester)
+        tester_init(&decoder->tester, (enum pattern_kind)pcm->bert, pcm->code,
+                    RECENT_ERRORS_S * config->signal.bit_rate_hz);
+
+    const struct frame_tolerances tolerances = {
+        .search_errors = (int)pcm->search_errors.value,
+        .lock_errors = (int)pcm->lock_errors.value,
+        .check_frames = (int)pcm->check_frames,
+        .flywheel_frames = (int)pcm->flywheel_frames,
+        .slip_bits = (int)pcm->slip_bits,
+    };
+    return !decoder->has_frames ||
+           frame_sync_open(&decoder->frame_sync, frame_config_format(&pcm->frames), tolerances,
+                           (struct frame_sink){take_frame, decoder}, error);
+}
+
+void decoder_close(struct decoder *decoder)
+{
+    if (decoder->has_frames)
+        frame_sync_close(&decoder->frame_sync);
+}
+
+void decoder_take(struct decoder *decoder, const struct decisions *decisions)
+{
+    const struct data_run run = line_decode(&decoder->coder, decisions);
+    if (decoder->has_tester)
+        tester_take(&decoder->tester, &run);
+    if (decoder->has_frames)
+        frame_sync_take(&decoder->frame_sync, &run);
+    for (size_t index = 0; index < decoder->encoder_count; index++)
+        encoder_take_run(&decoder->encoders[index], &run);
+}
+
+static void for_each_encoder(struct decoder *decoder, void (*action)(struct encoder *encoder))
+{
+    for (size_t index = 0; index < decoder->encoder_count; index++)
+        action(&decoder->encoders[index]);
+}
+
+void decoder_send(struct decoder *decoder)
+{
+    for_each_encoder(decoder, encoder_send);
+}
+
+void decoder_interrupt(struct decoder *decoder)
+{
+    for_each_encoder(decoder, encoder_interrupt);
+}
+
+void decoder_finish(struct decoder *decoder)
+{
+    if (decoder->has_tester)
+        tester_finish(&decoder->tester);
+    if (decoder->has_frames)
+        frame_sync_finish(&decoder->frame_sync);
+    for_each_encoder(decoder, encoder_finish);
+}
+
+void decoder_read_status(const struct decoder *decoder, struct channel_status *status)
+{
+    status->has_frames = decoder->has_frames;
+    status->has_tester = decoder->has_tester;
+    if (decoder->has_frames)
+        status->frames = decoder->frame_sync.status;
+    if (decoder->has_tester)
+        status->tester = tester_read(&decoder->tester);
+}

@@ -1,0 +1,46 @@
+#include "dsp/pcm/bit_history.h"
+
+#include "dsp/memory.h"
+
+bool bit_history_open(struct bit_history *history, size_t bits, struct error *error)
+{
+    size_t words = 1;
+    while (words < bits / WORD_BITS + 2) // either end may lie within a word
+        words *= 2;
+    *history = (struct bit_history){.word_mask = words - 1};
+    history->words = allocate_aligned(words * sizeof *history->words, error);
+    return history->words != NULL;
+}
+
+void bit_history_close(struct bit_history *history)
+{
+    free(history->words);
+}
+
+// A word is dated from its last run. So where time jumps within it, the bits after the jump are
+// dated right; those before only stand in for lost samples.
+void bit_history_append(struct bit_history *history, const struct data_run *run)
+{
+    const size_t used = history->end_bit % WORD_BITS;
+    const uint64_t both = (uint64_t)run->data << (64 - run->count) >> used;
+    const double first_sample = run->stamp.first_sample - (double)used * run->samples_per_bit;
+
+    struct history_word *word = bit_history_word(history, history->end_bit);
+    *word = (struct history_word){(used > 0 ? word->bits : 0) | (uint32_t)(both >> WORD_BITS),
+                                  run->stamp.ebn0, first_sample};
+    if (used + run->count > WORD_BITS)
+        *bit_history_word(history, history->end_bit + WORD_BITS) = (struct history_word){
+            (uint32_t)both, run->stamp.ebn0, first_sample + WORD_BITS * run->samples_per_bit};
+    history->end_bit += run->count;
+    history->samples_per_bit = run->samples_per_bit;
+}
+
+struct stamp bit_history_stamp(const struct bit_history *history, uint64_t bit)
+{
+    const struct history_word *word = bit_history_word(history, bit);
+    return (struct stamp){
+        .first_bit = bit,
+        .first_sample = word->first_sample + (double)(bit % WORD_BITS) * history->samples_per_bit,
+        .ebn0 = word->ebn0,
+    };
+}

@@ -1,0 +1,98 @@
+// Hard bits, up to a word at a time, with their place in the input and how sure they are.
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+// A word's bits are its lowest, and the earliest is the highest of those.
+enum {
+    WORD_BITS = 32
+};
+
+static inline uint64_t lowest_bits(size_t count)
+{
+    return ((uint64_t)1 << count) - 1;
+}
+
+// Sums of 2 bits, of 4, of 8, and of all. The built-in would be a library call on plain x86-64.
+static inline int count_ones(uint64_t bits)
+{
+    bits -= bits >> 1 & 0x5555555555555555;
+    bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333);
+    return (int)(((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101 >> 56);
+}
+
+// Where some bits begin, and how the link was there.
+struct stamp {
+    uint64_t first_bit;
+    double first_sample;
+    float ebn0; // as a ratio; 0 without lock
+};
+
+static inline bool stamp_is_locked(struct stamp stamp)
+{
+    return stamp.ebn0 > 0;
+}
+
+struct data_run {
+    struct stamp stamp;
+    double samples_per_bit;
+    size_t count;  // 1 to WORD_BITS
+    uint32_t line; // as received
+    uint32_t data; // with the line code undone
+
+    const float *margins; // of the line's bits
+    float log_odds_per_margin;
+    bool hears_signal;
+};
+
+// The stamp of the bit that lies `offset_bits` after the run's first, or before it.
+static inline struct stamp data_run_stamp_at(const struct data_run *run, int64_t offset_bits)
+{
+    return (struct stamp){
+        .first_bit = run->stamp.first_bit + (uint64_t)offset_bits,
+        .first_sample = run->stamp.first_sample + (double)offset_bits * run->samples_per_bit,
+        .ebn0 = run->stamp.ebn0,
+    };
+}
+
+// Takes the first `count` bits off the run, and returns them.
+static inline struct data_run data_run_split(struct data_run *run, size_t count)
+{
+    struct data_run head = *run;
+    run->stamp = data_run_stamp_at(run, (int64_t)count);
+    run->count -= count;
+    run->line &= (uint32_t)lowest_bits(run->count);
+    run->data &= (uint32_t)lowest_bits(run->count);
+    run->margins += count;
+    head.count = count;
+    head.line >>= run->count;
+    head.data >>= run->count;
+    return head;
+}
+
+// Packs bits into bytes, the earliest on top. It starts zeroed.
+struct bit_packer {
+    uint64_t spare; // its lowest spare_bits bits are the start of a byte
+    size_t spare_bits;
+};
+
+// Takes 1 to WORD_BITS bits, and returns how many bytes they complete. It always stores 4.
+static inline size_t bit_packer_put(struct bit_packer *packer, uint32_t bits, size_t count,
+                                    uint8_t bytes[4])
+{
+    const size_t held = packer->spare_bits + count;
+    packer->spare = packer->spare << count | bits;
+    packer->spare_bits = held % 8;
+    const uint64_t aligned = packer->spare << (64 - held);
+    for (int index = 0; index < 4; index++)
+        bytes[index] = (uint8_t)(aligned >> (56 - 8 * index));
+    return held / 8;
+}
+
+// Fills a byte that is begun with zeros, and returns how many bytes that completes.
+static inline size_t bit_packer_finish(struct bit_packer *packer, uint8_t bytes[4])
+{
+    return packer->spare_bits > 0 ? bit_packer_put(packer, 0, 8 - packer->spare_bits, bytes) : 0;
+}

@@ -1,0 +1,216 @@
+#include "dsp/pcm/frame_sync.h"
+
+#include "dsp/numbers.h"
+
+bool frame_sync_open(struct frame_sync *sync, struct frame_format format,
+                     struct frame_tolerances tolerances, struct frame_sink sink,
+                     struct error *error)
+{
+    *sync = (struct frame_sync){.format = format, .tolerances = tolerances, .sink = sink};
+    sync_sieve_init(&sync->sieve, format, tolerances.search_errors);
+    // Besides those held: the last one delivered, the one awaited, and room for its slip.
+    const size_t frames = (size_t)(tolerances.check_frames + tolerances.flywheel_frames) + 3;
+    return bit_history_open(&sync->history, frames * format.frame_bits + WORD_BITS, error);
+}
+
+void frame_sync_close(struct frame_sync *sync)
+{
+    bit_history_close(&sync->history);
+}
+
+static bool has_arrived(struct frame_sync *sync, uint64_t first_bit, size_t bits)
+{
+    sync->awaited_bit = first_bit + bits;
+    return sync->awaited_bit <= sync->history.end_bit;
+}
+
+static int upright_errors_at(const struct frame_sync *sync, uint64_t bit)
+{
+    return count_ones(bit_history_read(&sync->history, bit, sync->format.sync_bits) ^
+                      sync->format.sync_pattern);
+}
+
+static int errors_at(const struct frame_sync *sync, uint64_t bit)
+{
+    const int errors = upright_errors_at(sync, bit);
+    return sync->is_inverted ? (int)sync->format.sync_bits - errors : errors;
+}
+
+static uint64_t next_pattern_bit(const struct frame_sync *sync)
+{
+    return sync->frame_bit + (uint64_t)sync->held_frames * sync->format.frame_bits;
+}
+
+static void deliver(struct frame_sync *sync, uint64_t first_bit)
+{
+    const size_t frame_bits = sync->format.frame_bits;
+    struct frame frame = {
+        .stamp = bit_history_stamp(&sync->history, first_bit),
+        .sync_errors = errors_at(sync, first_bit),
+        .bytes = sync->bytes,
+    };
+    frame.stamp.ebn0 = bit_history_word(&sync->history, first_bit + frame_bits / 2)->ebn0;
+
+    struct bit_packer packer = {0};
+    for (size_t done = 0; done < frame_bits; done += WORD_BITS) {
+        const size_t count = fewer(frame_bits - done, WORD_BITS);
+        const uint64_t bits = bit_history_read(&sync->history, first_bit + done, count) ^
+                              (sync->is_inverted ? lowest_bits(count) : 0);
+        frame.byte_count +=
+            bit_packer_put(&packer, (uint32_t)bits, count, sync->bytes + frame.byte_count);
+    }
+    frame.byte_count += bit_packer_finish(&packer, sync->bytes + frame.byte_count);
+
+    sync->status.frames++;
+    sync->status.sync_errors += (uint64_t)frame.sync_errors;
+    sync->sink.take(sync->sink.context, &frame);
+}
+
+// If the pattern is at that bit, either way up, begins to check it.
+static bool try_place(struct frame_sync *sync, uint64_t bit)
+{
+    const int allowed = sync->tolerances.search_errors, errors = upright_errors_at(sync, bit);
+    if (errors > allowed && (int)sync->format.sync_bits - errors > allowed)
+        return false;
+    sync->is_inverted = errors > allowed;
+    sync->frame_bit = bit;
+    sync->search_bit = bit + 1;
+    sync->held_frames = 1;
+    sync->status.state = FRAME_CHECK;
+    return true;
+}
+
+// These three take a step, and return false if they need more bits for it.
+
+// It waits for a sieve's worth of bits, unless a frame could be delivered sooner.
+static bool search(struct frame_sync *sync)
+{
+    const struct frame_format *format = &sync->format;
+    const uint64_t first_bit = sync->search_bit;
+    if (!has_arrived(sync, first_bit, fewer(SIEVE_PLACES + format->sync_bits, format->frame_bits)))
+        return false;
+    const size_t count =
+        fewer(sync->history.end_bit - format->sync_bits - first_bit + 1, SIEVE_PLACES);
+    const sieve_words sifted = sync_sieve_run(&sync->sieve, &sync->history, first_bit);
+    for (size_t word = 0; word < SIEVE_WORDS; word += 2) {
+        uint64_t places = (uint64_t)sifted[word] << WORD_BITS | sifted[word + 1];
+        while (places) {
+            const size_t zeros = (size_t)__builtin_clzll(places), place = word * WORD_BITS + zeros;
+            if (place < count && try_place(sync, first_bit + place))
+                return true;
+            places ^= (uint64_t)1 << (63 - zeros);
+        }
+    }
+    sync->search_bit += count;
+    return true;
+}
+
+static bool check(struct frame_sync *sync)
+{
+    if (sync->held_frames > sync->tolerances.check_frames) {
+        sync->held_frames = 0; // following them from the first delivers them
+        sync->status.state = FRAME_LOCK;
+        sync->status.is_inverted = sync->is_inverted;
+        return true;
+    }
+    const uint64_t bit = next_pattern_bit(sync);
+    if (!has_arrived(sync, bit, sync->format.sync_bits))
+        return false;
+    if (errors_at(sync, bit) <= sync->tolerances.search_errors)
+        sync->held_frames++;
+    else
+        sync->status.state = FRAME_SEARCH;
+    return true;
+}
+
+// How far from `bit` the pattern lies. Only a pattern that the search would take can make a slip.
+static int64_t find_slip(const struct frame_sync *sync, uint64_t bit)
+{
+    int fewest = sync->tolerances.search_errors + 1;
+    if (errors_at(sync, bit) < fewest)
+        return 0;
+    int64_t found = 0;
+    for (int64_t slip = -sync->tolerances.slip_bits; slip <= sync->tolerances.slip_bits; slip++) {
+        const int errors = errors_at(sync, bit + (uint64_t)slip);
+        if (errors < fewest) {
+            fewest = errors;
+            found = slip;
+        }
+    }
+    return found;
+}
+
+// The slip may have come anywhere among them, so each lies where its own pattern fits better.
+static void deliver_held(struct frame_sync *sync, int64_t slip)
+{
+    for (; sync->held_frames > 0; sync->held_frames--) {
+        const uint64_t slipped_bit = sync->frame_bit + (uint64_t)slip;
+        const bool has_slipped = errors_at(sync, slipped_bit) < errors_at(sync, sync->frame_bit);
+        deliver(sync, has_slipped ? slipped_bit : sync->frame_bit);
+        sync->status.flywheel_frames++;
+        sync->frame_bit += sync->format.frame_bits;
+    }
+}
+
+static void lose_lock(struct frame_sync *sync)
+{
+    sync->status.state = FRAME_SEARCH;
+    sync->status.lock_losses++;
+}
+
+static bool follow(struct frame_sync *sync)
+{
+    const struct frame_format *format = &sync->format;
+    const uint64_t expected_bit = next_pattern_bit(sync);
+    if (!has_arrived(sync, expected_bit, format->sync_bits + (size_t)sync->tolerances.slip_bits))
+        return false;
+    const int64_t slip = find_slip(sync, expected_bit);
+    const uint64_t bit = expected_bit + (uint64_t)slip;
+    if (errors_at(sync, bit) > sync->tolerances.lock_errors) {
+        sync->status.state = FRAME_FLYWHEEL;
+        if (++sync->held_frames > sync->tolerances.flywheel_frames)
+            lose_lock(sync);
+        return true;
+    }
+
+    deliver_held(sync, slip);
+    sync->status.state = FRAME_LOCK;
+    sync->status.slips += slip != 0;
+    sync->frame_bit = bit;
+    if (!has_arrived(sync, bit, format->frame_bits))
+        return false;
+    deliver(sync, bit);
+    sync->frame_bit += format->frame_bits;
+    sync->search_bit = bit + format->sync_bits;
+    return true;
+}
+
+static void advance(struct frame_sync *sync)
+{
+    for (bool has_moved = true; has_moved;) {
+        const enum frame_state state = sync->status.state;
+        has_moved = state == FRAME_SEARCH  ? search(sync)
+                    : state == FRAME_CHECK ? check(sync)
+                                           : follow(sync);
+    }
+}
+
+void frame_sync_take(struct frame_sync *sync, const struct data_run *run)
+{
+    bit_history_append(&sync->history, run);
+    if (sync->history.end_bit >= sync->awaited_bit)
+        advance(sync);
+}
+
+void frame_sync_finish(struct frame_sync *sync)
+{
+    const struct frame_status before = sync->status;
+    while (sync->status.state == FRAME_CHECK || sync->status.state == FRAME_FLYWHEEL) {
+        sync->status.state = FRAME_SEARCH;
+        advance(sync);
+    }
+    if (sync->status.frames == before.frames)
+        sync->status = before;
+    else
+        sync->status.lock_losses += before.state == FRAME_FLYWHEEL;
+}
