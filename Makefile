@@ -2,8 +2,9 @@
 # make deps       installs the Debian or Ubuntu packages that are missing
 # make demo       runs the daemon against a 56 MS/s generator
 # make test       runs the tests            make bench    runs the benchmarks
-# make test-interop  has readers that others wrote, from PyPI, open our Chapter 10
+# make test-interop has readers from PyPI open our Chapter 10 output
 # make ber        measures error rates, and draws docs/ber.svg
+# make quality    measures how well soft bits and the DQM foretell errors
 # make tolerances measures the receiver on bad links
 # make lint       runs the linters          make install  honours PREFIX and DESTDIR
 #

@@ -11,7 +11,7 @@ BENCH_SOURCES := $(filter-out tests/bench/gpu_%,$(BENCH_SOURCES))
 endif
 WITH_PROGRAMS = PCMFM_BIN=$(abspath $(BUILD)) $(PYTHON) -B
 
-.PHONY: test test-unit test-programs test-interop test-threads test-gpu-sanitizer bench ber tolerances demo lint
+.PHONY: test test-unit test-programs test-interop test-threads test-gpu-sanitizer bench ber quality tolerances demo lint
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT) $(ARCHIVE)
 	@mkdir -p $(@D)
@@ -57,6 +57,9 @@ bench: $(BUILD)/bench $(PROGRAMS)
 
 ber: $(PROGRAMS)
 	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/ber.py docs/ber.svg
+
+quality: $(PROGRAMS)
+	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/quality.py
 
 tolerances: $(PROGRAMS)
 	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/tolerances.py $(SECTIONS)
