@@ -29,14 +29,14 @@ test-programs: $(PROGRAMS)
 	$(WITH_PROGRAMS) -m pytest -p no:cacheprovider -q -rs tests/programs $(PYTEST_FLAGS)
 
 # Programs that others wrote read what ours write. They come from PyPI, into the build folder.
-$(BUILD)/interop/ready: tests/interop/requirements.txt
+$(BUILD)/interop/ready: tests/programs/interop/requirements.txt
 	$(PYTHON) -m venv --system-site-packages $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
 	@touch $@
 
 test-interop: $(PROGRAMS) $(BUILD)/interop/ready
-	PCMFM_BIN=$(abspath $(BUILD)) PYTHONPATH=tests/programs $(BUILD)/interop/bin/python -B \
-	    -m pytest -p no:cacheprovider -p conftest -q tests/interop $(PYTEST_FLAGS)
+	PCMFM_BIN=$(abspath $(BUILD)) $(BUILD)/interop/bin/python -B \
+	    -m pytest -p no:cacheprovider -q tests/programs/interop $(PYTEST_FLAGS)
 
 # The tests that run more than one thread, for a build with SANITIZE=thread.
 test-threads: PYTEST_FLAGS += -m threaded

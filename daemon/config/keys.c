@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "daemon/config/settings.h"
+#include "dsp/pcm/frame_sync.h"
 #include "dsp/receiver.h"
 
 #define AT(member)             offsetof(struct settings, member)
@@ -167,11 +168,11 @@ const struct field KEYS[KEY_COUNT + 1] = {
         .help = "A word's length, for Chapter 10's TMATS"},
     [KEY_PCM_SEARCH_ERRORS] = {
         "pcm.search_errors", IN_CHANNEL(pcm.search_errors), FIELD_OPTIONAL_INTEGER,
-        .max = MAX_SYNC_BITS / 2, .unset_word = "auto", .fallback = "auto",
+        .max = MAX_SYNC_ERRORS, .unset_word = "auto", .fallback = "auto",
         .help = "Wrong bits allowed in a pattern in search and check; auto is 0 of 16, 1 of 24, 3 of 32"},
     [KEY_PCM_LOCK_ERRORS] = {
         "pcm.lock_errors", IN_CHANNEL(pcm.lock_errors), FIELD_OPTIONAL_INTEGER,
-        .max = MAX_SYNC_BITS / 2, .unset_word = "auto", .fallback = "auto",
+        .max = MAX_SYNC_ERRORS, .unset_word = "auto", .fallback = "auto",
         .help = "The same in lock; auto is 2 of 16, 4 of 24, 5 of 32"},
     [KEY_PCM_CHECK_FRAMES] = {
         "pcm.check_frames", IN_CHANNEL(pcm.check_frames), FIELD_INTEGER,
@@ -183,7 +184,7 @@ const struct field KEYS[KEY_COUNT + 1] = {
         .help = "How many patterns in a row may be missed in lock"},
     [KEY_PCM_SLIP_BITS] = {
         "pcm.slip_bits", IN_CHANNEL(pcm.slip_bits), FIELD_INTEGER,
-        .max = MIN_SYNC_BITS / 2, .fallback = "3",
+        .max = MAX_SLIP_BITS, .fallback = "3",
         .help = "How far either way a pattern is followed in lock"},
     [KEY_PCM_BERT] = {
         "pcm.bert", IN_CHANNEL(pcm.bert), FIELD_CHOICE,

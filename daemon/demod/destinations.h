@@ -30,7 +30,7 @@ bool destinations_open(struct destinations *destinations, struct stop_signal sto
 
 // For an output_plan whose context is the destinations. A write that fails raises the signal to
 // stop, and closing then tells the cause.
-struct message_sink destinations_sink(void *destinations, size_t channel, size_t output);
+struct message_sink destinations_sink(void *context, size_t channel, size_t output);
 
 // Gives each channel the status of its file.
 void destinations_read_status(struct destinations *destinations, const struct settings *settings,

@@ -21,7 +21,7 @@ bool outlet_set_open(struct outlet_set *set, const struct settings *settings,
                      const struct timeline *timeline, struct error *error);
 
 // For an output_plan whose context is the set.
-struct message_sink outlet_set_sink(void *set, size_t channel, size_t output);
+struct message_sink outlet_set_sink(void *context, size_t channel, size_t output);
 
 // Gives each channel the status of its outputs, which stands until the next call.
 void outlet_set_read_status(struct outlet_set *set, struct status *status);

@@ -55,7 +55,7 @@ static bool look_up(struct udp_sender *sender, const struct endpoint *endpoint, 
     if (failure)
         return error_set(error, "cannot send to %s: %s", endpoint->text, gai_strerror(failure));
     const struct addrinfo *chosen = found;
-    for (const struct addrinfo *other = found; other; other = other->ai_next)
+    for (const struct addrinfo *other = found->ai_next; other; other = other->ai_next)
         if (chosen->ai_family != AF_INET && other->ai_family == AF_INET)
             chosen = other;
     memcpy(&sender->address, chosen->ai_addr, chosen->ai_addrlen);

@@ -7,12 +7,17 @@
 
 #include "dsp/pcm/sync_sieve.h"
 
+enum {
+    MAX_SYNC_ERRORS = MAX_SYNC_BITS / 2,
+    MAX_SLIP_BITS = MIN_SYNC_BITS / 2, // under half of any frame
+};
+
 struct frame_tolerances {
     int search_errors;   // wrong bits in a pattern, in search and check and after a slip
     int lock_errors;     // the same, where a pattern is expected
     int check_frames;    // patterns that must follow the first
     int flywheel_frames; // patterns that may be missed in a row
-    int slip_bits;       // how far either way a pattern is followed; under half a frame
+    int slip_bits;       // how far either way a pattern is followed
 };
 
 // With these, noise passes the search no more often than it matches 16 bits exactly, and passes for

@@ -13,6 +13,8 @@ from common import PATIENCE_S, as_sets, command, run
 from rig import generate
 from station import Station
 
+collect_ignore = ["interop"]  # unless it is named, since it needs packages from PyPI
+
 HERE = Path(__file__).resolve().parent
 # A sanitizer's finding must not pass for one of the programs' own exit statuses.
 SANITIZER_OPTIONS = {

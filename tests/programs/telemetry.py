@@ -3,7 +3,7 @@
 import json
 import struct
 from dataclasses import dataclass
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 
 import numpy as np
 from common import unpack
@@ -47,7 +47,7 @@ def read_lines(data):
 
 
 def whole_seconds(*fields):
-    return int(datetime(*fields, tzinfo=timezone.utc).timestamp())
+    return int(datetime(*fields, tzinfo=UTC).timestamp())
 
 
 def read_time_ns(text):

@@ -90,6 +90,6 @@ def test_pychapter10_takes_every_packet_and_dates_it(tmp_path, flight):
     with open(path, "rb") as file:
         packets = [(packet, packet.get_time()) for packet in chapter10.C10(file)]
     assert sum(packet.packet_length for packet, _ in packets) == path.stat().st_size
-    assert packets[0][0][b"P-1\\D2"] == {b"P-1\\D2": b"100000"}
+    assert packets[0][0]["P-1\\D2"] == {b"P-1\\D2": b"100000"}
     assert packets[2][1].isoformat() == "2024-02-29T23:59:59.500000"
     assert packets[-1][1].isoformat().startswith("2024-03-01T00:00:01.4")
