@@ -13,16 +13,6 @@ void batch_send(struct batch *batch)
     batch->count = batch->units = 0;
 }
 
-uint8_t *batch_make_room(struct batch *batch, struct stamp stamp, size_t bytes)
-{
-    if (batch->count + bytes > batch->sink.most_bytes ||
-        stamp_is_locked(stamp) != stamp_is_locked(batch->stamp))
-        batch_send(batch);
-    if (batch->count == 0)
-        batch->stamp = stamp;
-    return batch->bytes + batch->count;
-}
-
 void batch_add_unit(struct batch *batch, struct unit unit, double bit_rate_hz)
 {
     if (unit.stamp.first_bit != batch->stamp.first_bit + batch->units * unit.bits)

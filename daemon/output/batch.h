@@ -13,9 +13,19 @@ struct batch {
     uint8_t bytes[MAX_MESSAGE_BYTES];
 };
 
+void batch_send(struct batch *batch);
+
 // Where up to `bytes` more are to be written, which the caller then adds to the count. What is
 // held is sent first if they cannot join it.
-uint8_t *batch_make_room(struct batch *batch, struct stamp stamp, size_t bytes);
+static inline uint8_t *batch_make_room(struct batch *batch, struct stamp stamp, size_t bytes)
+{
+    if (batch->count + bytes > batch->sink.most_bytes ||
+        stamp_is_locked(stamp) != stamp_is_locked(batch->stamp))
+        batch_send(batch);
+    if (batch->count == 0)
+        batch->stamp = stamp;
+    return batch->bytes + batch->count;
+}
 
 // For a format whose units hold many bits. `bits` is how many.
 struct unit {
@@ -25,5 +35,3 @@ struct unit {
     size_t bits;
 };
 void batch_add_unit(struct batch *batch, struct unit unit, double bit_rate_hz);
-
-void batch_send(struct batch *batch);

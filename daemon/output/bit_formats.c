@@ -1,4 +1,7 @@
 // The formats whose unit is a byte: packed, unpacked and soft.
+#include <endian.h>
+#include <string.h>
+
 #include "daemon/output/encoder.h"
 #include "dsp/numbers.h"
 
@@ -11,24 +14,30 @@ static void pack(struct encoder *encoder, const struct data_run *run)
     const struct stamp stamp = data_run_stamp_at(run, -(int64_t)packer->spare_bits);
     uint8_t *bytes = batch_make_room(batch, stamp, WORD_BITS / 8);
     batch->count += bit_packer_put(packer, run->data, run->count, bytes);
-    encoder->packed.spare_stamp =
-        data_run_stamp_at(run, (int64_t)(run->count - packer->spare_bits));
+    if (packer->spare_bits > 0)
+        encoder->packed.spare_stamp =
+            data_run_stamp_at(run, (int64_t)(run->count - packer->spare_bits));
 }
 
 static void finish_packing(struct encoder *encoder)
 {
+    if (encoder->packed.packer.spare_bits == 0)
+        return;
     uint8_t *bytes = batch_make_room(&encoder->batch, encoder->packed.spare_stamp, WORD_BITS / 8);
     encoder->batch.count += bit_packer_finish(&encoder->packed.packer, bytes);
 }
 
+// Eight at a time: each of a word's bytes gets a copy of them, shifted by one bit more than the
+// last.
 static void spread(struct encoder *encoder, const struct data_run *run)
 {
-    const size_t count = run->count;
-    const uint32_t data = run->data;
-    uint8_t *bytes = batch_make_room(&encoder->batch, run->stamp, count);
-    for (size_t index = 0; index < count; index++)
-        bytes[index] = data >> (count - 1 - index) & 1;
-    encoder->batch.count += count;
+    uint8_t *bytes = batch_make_room(&encoder->batch, run->stamp, WORD_BITS);
+    uint32_t data = run->data << (WORD_BITS - run->count);
+    for (size_t done = 0; done < WORD_BITS; done += 8, data <<= 8) {
+        const uint64_t eight = htole64((data >> 24) * 0x8040201008040201 >> 7 & 0x0101010101010101);
+        memcpy(bytes + done, &eight, sizeof eight);
+    }
+    encoder->batch.count += run->count;
 }
 
 // A bit that is all but unknown still keeps its sign, unless there is only noise.

@@ -43,16 +43,24 @@ static void put(struct encoder *encoder, uint32_t bits, size_t count)
     dqe->payload_bits = 0;
 }
 
+static void take_part(struct encoder *encoder, const struct data_run *part)
+{
+    if (encoder->dqe.payload_bits == 0)
+        encoder->dqe.stamp = part->stamp;
+    error_forecast_take(&encoder->dqe.forecast, part);
+    put(encoder, part->data, part->count);
+}
+
 static void take_run(struct encoder *encoder, const struct data_run *run)
 {
-    for (struct data_run rest = *run; rest.count > 0;) {
-        const struct data_run part =
-            data_run_split(&rest, fewer(rest.count, bits_missing(encoder)));
-        if (encoder->dqe.payload_bits == 0)
-            encoder->dqe.stamp = part.stamp;
-        error_forecast_take(&encoder->dqe.forecast, &part);
-        put(encoder, part.data, part.count);
+    if (run->count <= bits_missing(encoder)) {
+        take_part(encoder, run);
+        return;
     }
+    struct data_run rest = *run;
+    const struct data_run head = data_run_split(&rest, bits_missing(encoder));
+    take_part(encoder, &head);
+    take_part(encoder, &rest);
 }
 
 static void finish(struct encoder *encoder)

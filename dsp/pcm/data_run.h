@@ -1,9 +1,11 @@
 // Hard bits, up to a word at a time, with their place in the input and how sure they are.
 #pragma once
 
+#include <endian.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 // A word's bits are its lowest, and the earliest is the highest of those.
 enum {
@@ -85,9 +87,8 @@ static inline size_t bit_packer_put(struct bit_packer *packer, uint32_t bits, si
     const size_t held = packer->spare_bits + count;
     packer->spare = packer->spare << count | bits;
     packer->spare_bits = held % 8;
-    const uint64_t aligned = packer->spare << (64 - held);
-    for (int index = 0; index < 4; index++)
-        bytes[index] = (uint8_t)(aligned >> (56 - 8 * index));
+    const uint32_t earliest = htobe32((uint32_t)(packer->spare << (64 - held) >> WORD_BITS));
+    memcpy(bytes, &earliest, sizeof earliest);
     return held / 8;
 }
 

@@ -48,7 +48,7 @@ static void count_all_but(struct tester *tester, struct error_count kept)
 static void compare(struct tester *tester)
 {
     struct tester_status *status = &tester->status;
-    const uint32_t word = (uint32_t)(status->is_on_line ? tester->line : tester->data).words;
+    const uint32_t word = (uint32_t)(status->is_on_line ? tester->line.words : tester->data.words);
     const int errors = count_ones((status->is_inverted ? ~word : word) ^ tester->expected);
     tester->window = tester->window << 8 | (uint32_t)errors;
     tester->doubted.bits += WORD_BITS;
