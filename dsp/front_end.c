@@ -21,7 +21,7 @@ static bool create_stages(struct front_end *front_end, struct front_end_settings
         if (!front_end->steerer)
             return false;
         settings.format = IQ_CF32;
-        settings.keeps_dc = true;
+        settings.keeps_dc = true; // these samples have been mixed already
         settings.samples_per_bit = ldexp(settings.samples_per_bit, -front_end->timing.halvings);
         settings.offset_cycles_per_sample = 0;
         settings.delay_samples = front_end->timing.delay_samples;

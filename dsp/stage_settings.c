@@ -28,6 +28,7 @@ struct stage_settings stage_settings_of(const struct receiver_settings *settings
         .front_end = {.resampler = settings->resampler,
                       .format = settings->format,
                       .swap_iq = settings->swap_iq,
+                      .keeps_dc = settings->keeps_dc,
                       .samples_per_bit = nominal_samples_per_bit(settings),
                       .offset_cycles_per_sample =
                           settings->frequency_offset_hz / settings->sample_rate_hz,

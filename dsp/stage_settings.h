@@ -12,7 +12,7 @@ struct front_end_settings {
     enum resampler_kind resampler;
     enum iq_format format;
     bool swap_iq;
-    bool keeps_dc; // for samples that have been mixed already
+    bool keeps_dc;
     double samples_per_bit;
     double offset_cycles_per_sample;
     double delay_samples;      // how late the input is already

@@ -22,6 +22,9 @@ const struct choice PREMOD_CHOICES[] = {
 static const struct choice SOCKET_CHOICES[] = {
     {"sub", INPUT_SUB}, {"pull", INPUT_PULL}, {0},
 };
+static const struct choice DC_CHOICES[] = {
+    {"auto", CHOICE_AUTO}, {"true", true}, {"false", false}, {0},
+};
 static const struct choice RESAMPLER_CHOICES[] = {
     {"liquid", RESAMPLER_LIQUID}, {"fused", RESAMPLER_FUSED}, {0},
 };
@@ -115,6 +118,10 @@ const struct field KEYS[KEY_COUNT + 1] = {
         "signal.premod", IN_CHANNEL(signal.premod), FIELD_CHOICE,
         .choices = PREMOD_CHOICES, .fallback = "bessel6",
         .help = "The transmitter's filter: Bessel at 0.7 bit rates, or Gaussian with BT 0.5"},
+    [KEY_SIGNAL_REMOVE_DC] = {
+        "signal.remove_dc", IN_CHANNEL(signal.removes_dc), FIELD_CHOICE,
+        .choices = DC_CHOICES, .fallback = "auto",
+        .help = "Take out the radio's spike at 0 Hz; auto does, unless a biphase carrier may lie there"},
 
     [KEY_RESAMPLER_KIND] = {
         "resampler.kind", IN_CHANNEL(resampler), FIELD_CHOICE,

@@ -12,6 +12,7 @@ struct receiver_settings backend_settings(const struct input_config *input,
     return (struct receiver_settings){
         .format = input->format,
         .swap_iq = input->swap_iq,
+        .keeps_dc = !signal->removes_dc,
         .sample_rate_hz = input->sample_rate_hz,
         .bit_rate_hz = symbol_rate_hz(channel),
         .frequency_offset_hz = signal->frequency_offset_hz,

@@ -5,34 +5,61 @@
 enum {
     // As many as a path holds, less one run. Random data shows the pairing within half of these.
     LOOK_AHEAD_BITS = 64 - WORD_BITS / 2,
-    // In pairs of equal halves: more than a burst of errors makes.
-    COST_OF_CHANGING = 10,
 };
+
+// Costs are log odds. Two equal halves cost as much as the less sure one, so those that errors make
+// cost little; but a glitch can make any half look sure.
+static const float SUREST_HALF = 8;
+static const float HALF_WITHOUT_LOCK = 1;
+static const float COST_OF_CHANGING = 40;
+// For each bit, against the pairing that is behind. In constant data both fit, and errors would
+// otherwise add up by chance until they changed it.
+static const float COST_OF_TRAILING = 0.05f;
+
+static float sureness_of(const struct link_estimate *link, float margin)
+{
+    if (link->locked)
+        return smaller(link->log_odds_per_margin * fabsf(margin), SUREST_HALF);
+    return link->hears_signal ? HALF_WITHOUT_LOCK : 0;
+}
 
 static float margin_of(const struct biphase *biphase, uint64_t half)
 {
     return biphase->margins[half % BIPHASE_HELD_HALVES];
 }
 
+static bool best_pairing(const struct biphase *biphase)
+{
+    return biphase->costs[1] < biphase->costs[0];
+}
+
+static float cost_of_pair(const struct biphase *biphase, uint64_t first)
+{
+    if ((margin_of(biphase, first) > 0) != (margin_of(biphase, first + 1) > 0))
+        return 0;
+    return smaller(biphase->sureness[first % BIPHASE_HELD_HALVES],
+                   biphase->sureness[(first + 1) % BIPHASE_HELD_HALVES]);
+}
+
+// Only the path that is behind can gain by starting afresh from the other.
 static void judge_next_bit(struct biphase *biphase)
 {
-    const uint64_t costs[2] = {biphase->costs[0], biphase->costs[1]};
-    const uint64_t paths[2] = {biphase->paths[0], biphase->paths[1]};
+    const bool best = best_pairing(biphase);
+    const float lead = biphase->costs[!best] - biphase->costs[best] + COST_OF_TRAILING;
+    if (lead > COST_OF_CHANGING)
+        biphase->paths[!best] = biphase->paths[best];
+    biphase->costs[best] = 0;
+    biphase->costs[!best] = smaller(lead, COST_OF_CHANGING);
     for (unsigned pairing = 0; pairing < 2; pairing++) {
-        const uint64_t first = 2 * biphase->judged_bits + pairing;
-        const bool are_equal =
-            (margin_of(biphase, first) > 0) == (margin_of(biphase, first + 1) > 0);
-        const bool changes = costs[!pairing] + COST_OF_CHANGING < costs[pairing];
-        biphase->costs[pairing] =
-            (changes ? costs[!pairing] + COST_OF_CHANGING : costs[pairing]) + are_equal;
-        biphase->paths[pairing] = paths[pairing ^ changes] << 1 | pairing;
+        biphase->costs[pairing] += cost_of_pair(biphase, 2 * biphase->judged_bits + pairing);
+        biphase->paths[pairing] = biphase->paths[pairing] << 1 | pairing;
     }
     biphase->judged_bits++;
 }
 
 static uint64_t first_half_of(const struct biphase *biphase, uint64_t bit)
 {
-    const bool best = biphase->costs[1] < biphase->costs[0];
+    const bool best = best_pairing(biphase);
     if (bit >= biphase->judged_bits)
         return 2 * bit + best;
     return 2 * bit + (biphase->paths[best] >> (biphase->judged_bits - 1 - bit) & 1);
@@ -83,8 +110,11 @@ static void deliver_until(struct biphase *biphase, uint64_t end_bit)
 void biphase_take(struct biphase *biphase, const struct decisions *halves)
 {
     biphase->runs[biphase->run_count++ % BIPHASE_HELD_HALVES] = *halves;
-    for (size_t index = 0; index < halves->count; index++)
-        biphase->margins[biphase->halves++ % BIPHASE_HELD_HALVES] = halves->margins[index];
+    for (size_t index = 0; index < halves->count; index++) {
+        const size_t slot = biphase->halves++ % BIPHASE_HELD_HALVES;
+        biphase->margins[slot] = halves->margins[index];
+        biphase->sureness[slot] = sureness_of(&halves->link, halves->margins[index]);
+    }
     while (2 * biphase->judged_bits + 2 < biphase->halves)
         judge_next_bit(biphase);
     if (biphase->judged_bits > LOOK_AHEAD_BITS)

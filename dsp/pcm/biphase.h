@@ -2,8 +2,8 @@
 //
 // Bit k is made of halves 2k and 2k + 1, or of 2k + 1 and 2k + 2. The right pairing never has two
 // equal halves, and the wrong one has them wherever the data changes. A Viterbi search over the two
-// follows the one with fewer. Changing over skips or repeats a half, so the count of bits stays
-// half that of the halves, however the choice wanders in a fade.
+// follows the one with fewer and less sure ones. Changing over skips or repeats a half, so the
+// count of bits stays half that of the halves, however the choice wanders in a fade.
 #pragma once
 
 #include "dsp/pcm/data_run.h"
@@ -17,12 +17,13 @@ enum {
 // restated for whole bits.
 struct biphase {
     struct decision_sink sink;
-    float margins[BIPHASE_HELD_HALVES];         // by the half's number
+    float margins[BIPHASE_HELD_HALVES], sureness[BIPHASE_HELD_HALVES]; // by the half's number
     struct decisions runs[BIPHASE_HELD_HALVES]; // that those came in, by their own number
     uint64_t halves, run_count, oldest_run;
 
     // Of the best path that ends in each pairing. A path has a bit for each pairing, newest lowest.
-    uint64_t costs[2], paths[2];
+    float costs[2];
+    uint64_t paths[2];
     uint64_t judged_bits, delivered_bits;
 };
 

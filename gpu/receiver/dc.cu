@@ -66,7 +66,8 @@ struct dc_rule {
 
     __device__ static void publish(const struct job &job, int64_t group, const state &estimate)
     {
-        first_resampling(job).source.dc[group + 1] = dc_to_remove(&estimate);
+        first_resampling(job).source.dc[group + 1] =
+            job.dc.keeps_dc ? complex_float{} : dc_to_remove(&estimate);
     }
 };
 

@@ -70,6 +70,7 @@ struct resampling {
 };
 
 struct dc_stage {
+    bool keeps_dc;
     int block_shift, piece_shift; // a block's sum is made of those of its pieces
     device_ring<complex_float> piece_sums;
     device_ring<dc_estimate> legs;

@@ -87,6 +87,7 @@ bool channel_layout::design_front_end(const stage_settings &stages, struct error
     }
 
     dc_stage &dc = blank_.dc;
+    dc.keeps_dc = settings.keeps_dc;
     dc.block_shift = ilogb(static_cast<double>(dc_block_samples(settings.samples_per_bit)));
     dc.piece_shift = std::min(dc.block_shift, LONGEST_PIECE_SHIFT);
     resampling &first = first_resampling(blank_);
