@@ -5,9 +5,9 @@
 #include <string.h>
 
 enum {
-    TM_FIRST_YEAR = 1900,
-    LAST_YEAR = 2199, // 64 bits of nanoseconds end in 2262
+    TM_FIRST_YEAR = 1900
 };
+static const int64_t END_OF_2199_S = 7258118400; // 64 bits of nanoseconds end in 2262
 
 static bool skip_any(const char **text, const char *letters)
 {
@@ -31,7 +31,7 @@ static bool read_calendar(const char **text, int64_t *utc_s)
     if (!read_digits(text, "", 4, &given.tm_year) || !read_digits(text, "-", 2, &given.tm_mon) ||
         !read_digits(text, "-", 2, &given.tm_mday) || !skip_any(text, "Tt ") ||
         !read_digits(text, "", 2, &given.tm_hour) || !read_digits(text, ":", 2, &given.tm_min) ||
-        !read_digits(text, ":", 2, &given.tm_sec) || given.tm_year > LAST_YEAR)
+        !read_digits(text, ":", 2, &given.tm_sec))
         return false;
     given.tm_year -= TM_FIRST_YEAR;
     given.tm_mon -= 1;
@@ -71,7 +71,8 @@ bool utc_parse(const char *text, int64_t *utc_ns)
     int64_t local_s, fraction_ns;
     int ahead_s;
     if (!read_calendar(&text, &local_s) || !read_fraction(&text, &fraction_ns) ||
-        !read_offset(&text, &ahead_s) || *text != '\0' || local_s < ahead_s)
+        !read_offset(&text, &ahead_s) || *text != '\0' || local_s < ahead_s ||
+        local_s - ahead_s >= END_OF_2199_S)
         return false;
     *utc_ns = (local_s - ahead_s) * NS_PER_S + fraction_ns;
     return true;

@@ -84,8 +84,11 @@ static bool choose_destination(struct output_config *output, struct place place,
     return true;
 }
 
-static bool check_marks(const char *pattern, struct error *error)
+static bool check_path(const char *pattern, struct error *error)
 {
+    const char *slash = strrchr(pattern, '/');
+    if ((slash && slash[1] == '\0') || strcmp(pattern, "-") == 0)
+        return error_set(error, "names no file; expected a path such as flight-" UTC_MARK ".bits");
     for (const char *brace = pattern; (brace = strchr(brace, '{'));) {
         if (text_skip_prefix(&brace, CHANNEL_MARK))
             continue;
@@ -103,7 +106,7 @@ static bool check_destination(const struct output_config *output, struct place p
 {
     const bool is_file = output->file.text[0] != '\0';
     struct error cause;
-    if (!check_marks(output->file.text, &cause))
+    if (!check_path(output->file.text, &cause))
         return REFUSE_AT(beside(place, KEY_OUTPUT_FILE), error, "%s", cause.text);
     if (output->has_header && (is_file || output->endpoint.transport == TRANSPORT_UDP))
         return REFUSE_AT(beside(place, KEY_OUTPUT_HEADER), error,

@@ -58,10 +58,11 @@ static void log_pcm(const struct channel_status *channel, const char *prefix)
     if (channel->has_tester && tester->total.bits == 0)
         log_line("%sthe test pattern was not found; check pcm.code and pcm.bert", prefix);
     else if (channel->has_tester)
-        log_line("%serror rate %.2e, %" PRIu64 " in %" PRIu64 " bits; slips %" PRIu64
-                 ", lock losses %" PRIu64,
+        log_line("%serror rate %.2e%s, %" PRIu64 " in %" PRIu64 " bits; slips %" PRIu64
+                 ", lock losses %" PRIu64 ", bits not compared %" PRIu64,
                  prefix, (double)tester->total.errors / (double)tester->total.bits,
-                 tester->total.errors, tester->total.bits, tester->slips, tester->lock_losses);
+                 tester->is_on_line ? " on the line" : "", tester->total.errors, tester->total.bits,
+                 tester->slips, tester->lock_losses, tester->uncompared_bits);
 }
 
 void summary_log(const struct status *status, double sample_rate_hz, const struct pipeline_set *set)

@@ -13,47 +13,57 @@ void *outlet_allocate(size_t bytes, const struct outlet_kind *kind, struct outle
                       struct error *error)
 {
     struct outlet *outlet = allocate_aligned(bytes, error);
-    if (outlet)
-        *outlet = (struct outlet){.settings = settings, .kind = kind};
+    if (!outlet)
+        return NULL;
+    *outlet = (struct outlet){
+        .settings = settings,
+        .kind = kind,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .status = {output_destination(settings.output), .format = settings.output->format},
+    };
     return outlet;
 }
 
+// It needs the lock.
 static bool is_failing(const struct outlet *outlet)
 {
-    return outlet->faults > 0 &&
+    return outlet->status.faults > 0 &&
            (!outlet->is_mended || clock_now_s() - outlet->lost_at_s < FAULT_OVER_S);
 }
 
 void outlet_count_delivered(struct outlet *outlet, size_t bytes)
 {
-    outlet->bytes += bytes;
+    pthread_mutex_lock(&outlet->lock);
+    outlet->status.bytes += bytes;
     outlet->is_mended = true;
+    pthread_mutex_unlock(&outlet->lock);
 }
 
 void outlet_count_lost(struct outlet *outlet, size_t bytes, int cause)
 {
-    const bool is_new = !is_failing(outlet);
+    pthread_mutex_lock(&outlet->lock);
+    outlet->status.faults += !is_failing(outlet);
+    outlet->status.dropped_bytes += bytes;
     outlet->cause = cause;
-    outlet->lost_at_s = clock_now_s();
     outlet->is_mended = false;
-    outlet->dropped_bytes += bytes;
-    outlet->faults += is_new;
+    outlet->lost_at_s = clock_now_s();
+    pthread_mutex_unlock(&outlet->lock);
+}
+
+void outlet_name_file(struct outlet *outlet, const char *path)
+{
+    pthread_mutex_lock(&outlet->lock);
+    snprintf(outlet->status.file, sizeof outlet->status.file, "%s", path);
+    pthread_mutex_unlock(&outlet->lock);
 }
 
 void outlet_read_status(struct outlet *outlet, struct output_status *status)
 {
-    const struct output_config *output = outlet->settings.output;
-    *status = (struct output_status){
-        .destination = output_destination(output),
-        .format = output->format,
-        .faults = outlet->faults,
-    };
-    status->is_failing = status->faults > 0 && is_failing(outlet);
-    status->bytes = outlet->bytes;
-    status->dropped_bytes = outlet->dropped_bytes;
+    pthread_mutex_lock(&outlet->lock);
+    *status = outlet->status;
+    status->is_failing = is_failing(outlet);
     const int cause = outlet->cause;
+    pthread_mutex_unlock(&outlet->lock);
     if (status->faults > 0)
         status->last_error = cause == EAGAIN ? outlet->kind->when_behind : strerror(cause);
-    if (outlet->kind->name_file)
-        outlet->kind->name_file(outlet, status);
 }

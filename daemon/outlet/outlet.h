@@ -2,7 +2,7 @@
 // what it cannot deliver, it counts.
 #pragma once
 
-#include <stdatomic.h>
+#include <pthread.h>
 
 #include "daemon/output/message.h"
 #include "daemon/output/timeline.h"
@@ -19,17 +19,17 @@ struct outlet_settings {
 struct outlet {
     struct outlet_settings settings;
     const struct outlet_kind *kind;
-    atomic_uint_fast64_t bytes, dropped_bytes, faults;
-    atomic_int cause;         // an errno, of the latest loss
-    atomic_bool is_mended;    // something has been delivered since then
-    _Atomic double lost_at_s; // by clock_now_s
+    pthread_mutex_t lock; // for the rest, and never held across a write
+    struct output_status status;
+    int cause;        // an errno, of the latest loss
+    bool is_mended;   // something has been delivered since then
+    double lost_at_s; // by clock_now_s
 };
 
 struct outlet_kind {
     const char *when_behind; // the cause to give for EAGAIN
     void (*write)(void *outlet, const struct message *message);
-    // Both may be NULL. Stopping delivers what is still held, as far as it can by the deadline.
-    void (*name_file)(struct outlet *outlet, struct output_status *status);
+    // Delivers what is still held, as far as it can by the deadline. It may be NULL.
     void (*stop)(struct outlet *outlet, double deadline_s);
     void (*destroy)(struct outlet *outlet);
 };
@@ -40,5 +40,6 @@ void *outlet_allocate(size_t bytes, const struct outlet_kind *kind, struct outle
 
 void outlet_count_delivered(struct outlet *outlet, size_t bytes);
 void outlet_count_lost(struct outlet *outlet, size_t bytes, int cause);
+void outlet_name_file(struct outlet *outlet, const char *path);
 
 void outlet_read_status(struct outlet *outlet, struct output_status *status);

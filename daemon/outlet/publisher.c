@@ -1,6 +1,7 @@
 #include "daemon/outlet/publisher.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <zmq.h>
@@ -9,7 +10,7 @@
 #include "daemon/output/stamp_json.h"
 
 enum {
-    QUEUE_MESSAGES = 4096, // as a rule over a second of output, and at most 18 MB for a subscriber
+    QUEUE_MESSAGES = 4096, // 0.4 s of output or more, and at most 18 MB for a subscriber
     // ZeroMQ sends to a subscriber whose queue has filled only once it is half empty again.
     RESUMING_MESSAGES = QUEUE_MESSAGES / 2,
     MAX_SUBSCRIPTION_BYTES = 4096,

@@ -1,6 +1,7 @@
 #include "daemon/outlet/recorder.h"
 
 #include <errno.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,6 +14,7 @@ static const double RETRY_PERIOD_S = 1;
 // A busy disk can hold up a write for seconds.
 static const double SPOOL_S = 4;
 static const double LEAST_SPOOL_BYTES = 1 << 20, MOST_SPOOL_BYTES = 64 << 20;
+static const double JSON_BYTES_PER_FRAME = 140; // besides its data
 
 struct recorder {
     struct outlet outlet;
@@ -20,9 +22,6 @@ struct recorder {
     pthread_t thread;
     bool is_stuck;                      // its thread would not end
     atomic_uint_fast64_t spooled_bytes; // that are not yet written or given up
-
-    pthread_mutex_t name_lock;
-    char name[MAX_FILE_NAME_BYTES]; // of the latest file that holds something
 
     // These are the thread's.
     struct recording recording;
@@ -59,34 +58,44 @@ static void end_file(struct recorder *recorder)
         outlet_count_lost(&recorder->outlet, 0, failure);
 }
 
-static void choose_file(struct recorder *recorder, const struct spool_piece *piece)
+static bool may_begin_file(const struct spool_piece *piece)
 {
-    struct recording *recording = &recorder->recording;
-    const bool may_begin = piece->role != MESSAGE_DEPENDENT;
-    if (piece->follows_loss && recording->is_open)
-        recorder->failure = EAGAIN;
-    if (recording->is_regular &&
-        (piece->follows_loss || (may_begin && piece->period != recorder->period)))
-        end_file(recorder);
-    if (recording->is_open || !may_begin || clock_now_s() < recorder->retry_at_s)
-        return;
-    recorder->period = piece->period;
-    const int failure = recording_open(recording, piece->utc_ns);
-    if (failure)
-        give_up_file(recorder, failure);
+    return piece->role != MESSAGE_DEPENDENT;
 }
 
-static void show_name(struct recorder *recorder)
+// A pipe stays open, since its reader would take a close for the end.
+static void end_file_if_due(struct recorder *recorder, const struct spool_piece *piece)
 {
-    pthread_mutex_lock(&recorder->name_lock);
-    memcpy(recorder->name, recorder->recording.path, sizeof recorder->name);
-    pthread_mutex_unlock(&recorder->name_lock);
+    const struct recording *recording = &recorder->recording;
+    if (!recording->is_open || !recording->is_regular)
+        return;
+    if (piece->follows_loss) {
+        recorder->failure = EAGAIN;
+        end_file(recorder);
+    } else if (may_begin_file(piece) && recording_was_deleted(recording)) {
+        outlet_count_lost(&recorder->outlet, 0, ENOENT);
+        end_file(recorder);
+    } else if (may_begin_file(piece) && piece->period != recorder->period) {
+        end_file(recorder);
+    }
+}
+
+static void begin_file_if_due(struct recorder *recorder, const struct spool_piece *piece)
+{
+    if (recorder->recording.is_open || !may_begin_file(piece) ||
+        clock_now_s() < recorder->retry_at_s)
+        return;
+    recorder->period = piece->period;
+    const int failure = recording_open(&recorder->recording, piece->utc_ns);
+    if (failure)
+        give_up_file(recorder, failure);
 }
 
 static void record(struct recorder *recorder, const struct spool_piece *piece, const uint8_t *bytes)
 {
     struct recording *recording = &recorder->recording;
-    choose_file(recorder, piece);
+    end_file_if_due(recorder, piece);
+    begin_file_if_due(recorder, piece);
     const bool is_first = recording->file_bytes == 0;
     if (recording->is_open && piece->role == MESSAGE_PREAMBLE && !is_first)
         return;
@@ -98,7 +107,7 @@ static void record(struct recorder *recorder, const struct spool_piece *piece, c
         return;
     }
     if (is_first)
-        show_name(recorder);
+        outlet_name_file(&recorder->outlet, recording->path);
     outlet_count_delivered(&recorder->outlet, piece->count);
 }
 
@@ -121,23 +130,16 @@ static void *run_recorder(void *context)
             probe(recorder);
         const struct spool_half *half = spool_take(&recorder->spool, WRITE_PERIOD_S, &is_last);
         const uint8_t *bytes = half->bytes;
-        for (const struct spool_piece *piece = half->pieces;
-             piece < half->pieces + half->piece_count; bytes += piece++->count) {
+        for (size_t index = 0; index < half->piece_count; index++) {
+            const struct spool_piece *piece = &half->pieces[index];
             record(recorder, piece, bytes);
+            bytes += piece->count;
             recorder->spooled_bytes -= piece->count;
             recorder->has_had_data = true;
         }
     }
     end_file(recorder);
     return NULL;
-}
-
-static void name_file(struct outlet *outlet, struct output_status *status)
-{
-    struct recorder *recorder = (struct recorder *)outlet;
-    pthread_mutex_lock(&recorder->name_lock);
-    memcpy(status->file, recorder->name, sizeof status->file);
-    pthread_mutex_unlock(&recorder->name_lock);
 }
 
 static void stop(struct outlet *outlet, double deadline_s)
@@ -162,24 +164,27 @@ static void destroy(struct outlet *outlet)
     free(recorder);
 }
 
-static size_t spool_bytes(struct outlet_settings settings)
+static double bytes_per_bit(struct outlet_settings settings)
 {
     const enum output_format format = settings.output->format;
-    const double bytes_per_bit = format == OUTPUT_UNPACKED || format == OUTPUT_SOFT ? 1
-                                 : format == OUTPUT_FRAMES_JSON                     ? 0.5
-                                                                                    : 0.125;
-    const double bytes = SPOOL_S * settings.channel->signal.bit_rate_hz * bytes_per_bit;
+    if (format == OUTPUT_FRAMES_JSON)
+        return 0.25 + JSON_BYTES_PER_FRAME / settings.channel->pcm.frames.frame_bits.value;
+    return format == OUTPUT_UNPACKED || format == OUTPUT_SOFT ? 1 : 0.125;
+}
+
+static size_t spool_bytes(struct outlet_settings settings)
+{
+    const double bytes = SPOOL_S * settings.channel->signal.bit_rate_hz * bytes_per_bit(settings);
     return (size_t)fmin(fmax(bytes, LEAST_SPOOL_BYTES), MOST_SPOOL_BYTES);
 }
 
 struct outlet *recorder_open(struct outlet_settings settings, struct error *error)
 {
     static const struct outlet_kind kind = {"the disk or the pipe's reader cannot keep up", put,
-                                            name_file, stop, destroy};
+                                            stop, destroy};
     struct recorder *recorder = outlet_allocate(sizeof *recorder, &kind, settings, error);
     if (!recorder)
         return NULL;
-    recorder->name_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     recorder->recording.pattern = settings.output->file.text;
     recorder->recording.channel = settings.channel->name;
     if (spool_open(&recorder->spool, spool_bytes(settings), error)) {

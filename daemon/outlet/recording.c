@@ -123,6 +123,12 @@ int recording_write(struct recording *recording, const uint8_t *bytes, size_t co
     return 0;
 }
 
+bool recording_was_deleted(const struct recording *recording)
+{
+    struct stat found;
+    return fstat(recording->fd, &found) == 0 && found.st_nlink == 0;
+}
+
 int recording_close(struct recording *recording)
 {
     if (!recording->is_open)

@@ -16,7 +16,7 @@ struct recording {
     unsigned number;
 };
 
-// These return 0, or an errno.
+// Those that return an int give 0, or an errno.
 
 // Whether a file could be made, as far as that shows without making one.
 int recording_probe(const struct recording *recording);
@@ -28,6 +28,9 @@ int recording_open(struct recording *recording, int64_t utc_ns);
 // After a failure, a file is cut back to what it held before. It waits for a pipe's reader for as
 // long as that takes.
 int recording_write(struct recording *recording, const uint8_t *bytes, size_t count);
+
+// A file that is open can still be written to then, but is lost.
+bool recording_was_deleted(const struct recording *recording);
 
 // A file that has stayed empty is removed.
 int recording_close(struct recording *recording);

@@ -4,8 +4,8 @@
 #include "dsp/memory.h"
 
 enum {
-    WAKING_SHARE =
-        8 // of a half; input that comes faster than real time fills it before the timeout
+    // Input that comes faster than real time could fill a half before the timeout.
+    WAKING_SHARE = 8
 };
 
 bool spool_open(struct spool *spool, size_t half_bytes, struct error *error)

@@ -58,4 +58,4 @@ static void soften(struct encoder *encoder, const struct data_run *run)
 
 const struct encoding PACKED_ENCODING = {.take_run = pack, .finish = finish_packing};
 const struct encoding UNPACKED_ENCODING = {.take_run = spread};
-const struct encoding SOFT_ENCODING = {.take_run = soften};
+const struct encoding SOFT_ENCODING = {.tells_quality = true, .take_run = soften};

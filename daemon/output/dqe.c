@@ -72,4 +72,5 @@ static void finish(struct encoder *encoder)
     }
 }
 
-const struct encoding DQE_ENCODING = {.init = init, .take_run = take_run, .finish = finish};
+const struct encoding DQE_ENCODING = {
+    .tells_quality = true, .init = init, .take_run = take_run, .finish = finish};

@@ -28,6 +28,7 @@ struct encoder {
 
 // A format's part of each function below. Any may be NULL.
 struct encoding {
+    bool tells_quality; // from the margins
     void (*init)(struct encoder *encoder);
     void (*take_run)(struct encoder *encoder, const struct data_run *run);
     void (*take_frame)(struct encoder *encoder, const struct frame *frame);

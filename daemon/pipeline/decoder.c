@@ -18,9 +18,11 @@ bool decoder_open(struct decoder *decoder, const struct channel_config *config, 
     decoder->has_frames = frame_config_has_pattern(&pcm->frames);
     decoder->has_tester = pcm->bert != CHOICE_NONE;
     decoder->encoder_count = config->output_count;
-    for (size_t index = 0; index < config->output_count; index++)
+    for (size_t index = 0; index < config->output_count; index++) {
         encoder_init(&decoder->encoders[index], config, index, plan->timeline,
                      plan->sink_of(plan->context, position, index));
+        decoder->tells_quality |= decoder->encoders[index].encoding->tells_quality;
+    }
     if (decoder->has_tester)
         tester_init(&decoder->tester, (enum pattern_kind)pcm->bert, pcm->code,
                     RECENT_ERRORS_S * config->signal.bit_rate_hz);
@@ -45,7 +47,9 @@ void decoder_close(struct decoder *decoder)
 
 void decoder_take(struct decoder *decoder, const struct decisions *decisions)
 {
-    const struct data_run run = line_decode(&decoder->coder, decisions);
+    struct data_run run = line_decode(&decoder->coder, decisions);
+    if (decoder->tells_quality)
+        dropout_guard_take(&decoder->guard, &run);
     if (decoder->has_tester)
         tester_take(&decoder->tester, &run);
     if (decoder->has_frames)

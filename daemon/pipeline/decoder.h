@@ -4,6 +4,7 @@
 
 #include "daemon/output/encoder.h"
 #include "daemon/pipeline/status.h"
+#include "dsp/pcm/dropout.h"
 #include "dsp/pcm/line_code.h"
 
 // Where the outputs of all channels go. The timeline must outlive the decoders.
@@ -15,7 +16,8 @@ struct output_plan {
 
 struct decoder {
     struct line_coder coder;
-    bool has_frames, has_tester;
+    bool has_frames, has_tester, tells_quality;
+    struct dropout_guard guard;
     struct frame_sync frame_sync;
     struct tester tester;
     size_t encoder_count;

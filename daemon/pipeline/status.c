@@ -128,7 +128,7 @@ static json_t *tester_object(const struct tester_status *tester)
 {
     const bool has_locked = tester->locked || tester->lock_losses > 0 || tester->total.bits > 0;
     const char *source = tester->is_on_line ? "line" : "data";
-    return json_pack("{sb ss? ss? so so so so so so}",
+    return json_pack("{sb ss? ss? so so so so so so so}",
                      "locked", tester->locked,
                      "polarity", polarity(has_locked, tester->is_inverted),
                      "found_in", has_locked ? source : NULL,
@@ -136,6 +136,7 @@ static json_t *tester_object(const struct tester_status *tester)
                      "errors", count(tester->total.errors),
                      "ber", error_rate(tester->total),
                      "recent_ber", error_rate(tester->recent),
+                     "uncompared_bits", count(tester->uncompared_bits),
                      "slips", count(tester->slips),
                      "lock_losses", count(tester->lock_losses));
 }

@@ -100,8 +100,11 @@ static void describe_channel(const struct channel_status *channel, size_t topic,
         phrase_append(line, "frames found%s", channel->frames.is_inverted ? ", inverted" : "");
     else if (topic == TOPIC_FRAMES)
         phrase_append(line, "frames lost");
+    else if (topic == TOPIC_TESTER && channel->tester.locked)
+        phrase_append(line, "test pattern found%s",
+                      channel->tester.is_on_line ? " on the line" : "");
     else if (topic == TOPIC_TESTER)
-        phrase_append(line, "test pattern %s", channel->tester.locked ? "found" : "lost");
+        phrase_append(line, "test pattern lost");
     else
         describe_output(channel, topic - TOPIC_FIRST_OUTPUT, line);
 }

@@ -102,11 +102,17 @@ static const struct row FRAME_ROWS[] = {
 };
 
 static const struct row TESTER_ROWS[] = {
-    {"locked", "locked", 0, ""},           {"polarity", "polarity", 0, ""},
-    {"found_in", "found in", 0, ""},       {"recent_ber", "recent rate", AS_RATE, ""},
-    {"ber", "overall rate", AS_RATE, ""},  {"bits", "bits", 0, ""},
-    {"errors", "errors", 0, ""},           {"slips", "slips", 0, ""},
-    {"lock_losses", "lock losses", 0, ""}, {0},
+    {"locked", "locked", 0, ""},
+    {"polarity", "polarity", 0, ""},
+    {"found_in", "found in", 0, ""},
+    {"recent_ber", "recent rate", AS_RATE, ""},
+    {"ber", "overall rate", AS_RATE, ""},
+    {"bits", "bits", 0, ""},
+    {"errors", "errors", 0, ""},
+    {"uncompared_bits", "not compared", 0, ""},
+    {"slips", "slips", 0, ""},
+    {"lock_losses", "lock losses", 0, ""},
+    {0},
 };
 
 static const struct row OUTPUT_ROWS[] = {

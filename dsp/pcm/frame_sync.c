@@ -209,6 +209,7 @@ void frame_sync_finish(struct frame_sync *sync)
         sync->status.state = FRAME_SEARCH;
         advance(sync);
     }
+    // The end of the input is no loss of lock, unless other frames have turned up.
     if (sync->status.frames == before.frames)
         sync->status = before;
     else

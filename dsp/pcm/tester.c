@@ -45,6 +45,12 @@ static void count_all_but(struct tester *tester, struct error_count kept)
     tester->doubted = kept;
 }
 
+static void leave_uncounted(struct tester *tester)
+{
+    tester->status.uncompared_bits += tester->doubted.bits;
+    tester->doubted = (struct error_count){0};
+}
+
 static void compare(struct tester *tester)
 {
     struct tester_status *status = &tester->status;
@@ -60,6 +66,7 @@ static void compare(struct tester *tester)
     } else if (tester->doubted.bits > LONGEST_BURST_BITS + 2 * WINDOW_BITS) {
         status->locked = false;
         status->lock_losses++;
+        leave_uncounted(tester);
     }
 }
 
@@ -77,8 +84,11 @@ static void follow(struct tester *tester, const struct tester_source *source, ui
     status->is_inverted = source->misfit != 0;
     status->is_on_line = is_on_line;
     tester->expected = seen;
-    tester->doubted = (struct error_count){0};
     tester->window = 0;
+    leave_uncounted(tester);
+    // Constant data, once randomized, is PN15 on the line: a source that dies must not pass for it.
+    tester->distrusts_line =
+        !is_on_line && tester->recurrence.length == pattern_recurrence(PATTERN_PN15).length;
 }
 
 void tester_take(struct tester *tester, const struct data_run *run)
@@ -98,7 +108,10 @@ void tester_take(struct tester *tester, const struct data_run *run)
         tester->expected = recurrence_next_word(tester->recurrence, tester->expected);
     if (tester->status.locked)
         compare(tester);
-    if (on_line)
+    else if (tester->expected)
+        tester->status.uncompared_bits += WORD_BITS;
+    tester->distrusts_line &= stamp_is_locked(run->stamp);
+    if (on_line && !tester->distrusts_line)
         follow(tester, &tester->line, on_line);
     if (in_data)
         follow(tester, &tester->data, in_data);

@@ -20,6 +20,7 @@ struct tester_status {
     bool locked;
     bool is_inverted, is_on_line; // of the latest lock
     struct error_count total, recent;
+    uint64_t uncompared_bits; // since the first lock
     uint64_t slips, lock_losses;
 };
 
@@ -33,6 +34,7 @@ struct tester_source {
 struct tester {
     struct recurrence recurrence;
     bool searches_line;
+    bool distrusts_line; // until the receiver loses its lock
     struct tester_source line, data;
     size_t held_bits;
 

@@ -38,6 +38,7 @@ static void what_is_no_time_is_refused(void **state)
         "1969-12-31T23:59:59Z",
         "1970-01-01T00:00:00+01:00",
         "9999-01-01T00:00:00Z",
+        "2199-12-31T23:59:59-01:00",
         "14/03/2025 12:34:56",
     };
     for (size_t index = 0; index < COUNT_OF(texts); index++) {

@@ -101,6 +101,8 @@ static void a_burst_is_errors_and_a_long_fade_a_loss(void **state)
         const struct tester_status status = test(line, kind, CODE_NRZ_L);
         assert_int_equal(status.total.errors, errors);
         assert_int_equal(status.lock_losses, 1);
+        assert_in_range(status.uncompared_bits, 3000, 3000 + 3 * LOCKING_BITS);
+        assert_in_range(status.total.bits + status.uncompared_bits, BITS - LOCKING_BITS, BITS);
         assert_int_equal(status.slips, 0);
         assert_true(status.locked);
     }
@@ -155,6 +157,15 @@ static void the_pattern_is_found_on_either_side_of_the_randomizer(void **state)
     }
 }
 
+static void a_source_that_dies_behind_the_randomizer_is_not_taken_for_pn15(void **state)
+{
+    (void)state;
+    struct bit_string *line = pattern_under(PATTERN_PN15, CODE_RNRZ_L);
+    for (size_t bit = BITS / 2; bit < BITS; bit++)
+        line->bits[bit] = line->bits[bit - 14] ^ line->bits[bit - 15];
+    assert_false(test(line, PATTERN_PN15, CODE_RNRZ_L).locked);
+}
+
 static void the_recent_count_forgets(void **state)
 {
     (void)state;
@@ -177,6 +188,7 @@ int main(void)
         cmocka_unit_test(constant_bits_noise_and_other_patterns_give_no_lock),
         cmocka_unit_test(zeros_after_the_pattern_end_the_lock_and_are_no_errors),
         cmocka_unit_test(the_pattern_is_found_on_either_side_of_the_randomizer),
+        cmocka_unit_test(a_source_that_dies_behind_the_randomizer_is_not_taken_for_pn15),
         cmocka_unit_test(the_recent_count_forgets),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -190,6 +190,18 @@ def test_a_missing_folder_shows_at_once_and_is_used_once_it_is_there(tmp_path, s
     assert station.log.count("output 1 is failing: No such file") == 1
 
 
+def test_a_file_that_is_deleted_is_followed_by_another(tmp_path, station, capture):
+    station.start(capture, "input.socket=pull", *output(1, file=tmp_path / "a.bits"))
+    sender = station.open_sender("pull")
+    sender.send(capture.path.read_bytes())
+    wait_for_output(station, 1, lambda shown: shown["bytes"] >= 2499)
+    (tmp_path / "a.bits").unlink()
+    sender.send(capture.path.read_bytes())
+    shown = wait_for_output(station, 1, lambda shown: shown["bytes"] >= 4999)
+    assert (shown["faults"], shown["file"]) == (1, str(tmp_path / "a-001.bits"))
+    assert station.stop()[-2490:] == (tmp_path / "a-001.bits").read_bytes()[-2490:]
+
+
 def test_a_full_disk_costs_only_its_own_output(tmp_path, station, capture):
     (tmp_path / "full").symlink_to("/dev/full")
     station.play(capture, *output(1, file=tmp_path / "full"), *output(2, file=tmp_path / "good"))

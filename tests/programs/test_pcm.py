@@ -51,6 +51,35 @@ def test_each_code_is_undone(code, share_of_ones):
     assert report["bit_rate_hz"] == pytest.approx(rate_hz, rel=2e-4)
 
 
+@pytest.mark.parametrize("resampler", ["liquid", "fused"])
+@pytest.mark.parametrize(
+    ("code", "mod_index", "settings"),
+    [
+        ("biphase-l", 0.5, []),
+        ("biphase-m", 0.7, ["signal.search_range=300k"]),
+        ("nrz-l", 0.7, ["signal.remove_dc=false"]),
+    ],
+)
+def test_a_carrier_at_0_hz_is_not_taken_for_dc(
+    tmp_path, backend, resampler, code, mod_index, settings
+):
+    """The last is biphase that is received as half bits."""
+    sent_as = code.replace("nrz", "biphase")
+    capture = generate(tmp_path, sample_rate=1.6e6, ebn0=12, code=sent_as, mod_index=mod_index)
+    capture.bit_rate *= 1 if code == sent_as else 2
+    keys = [f"detector.backend={backend}", f"resampler.kind={resampler}", f"pcm.code={code}"]
+    report = demodulate(capture, *keys, *settings)[1]["channels"][0]
+    assert report["mod_index"] == pytest.approx(mod_index, abs=0.02)
+    assert report["ebn0_db"] == pytest.approx(12 if code == sent_as else 9, abs=0.4)
+
+
+def test_biphase_keeps_its_pairing_through_weak_constant_fill():
+    data = random_bits(30 * 4096)
+    data[np.arange(len(data)) % 4096 >= 512] = 0
+    got, _ = receive(data, "biphase-l", 8)
+    assert count_errors(data, unpack(got)) < 0.03 * len(data)  # a wrong pairing inverts it all
+
+
 @pytest.mark.parametrize("code", CODES)
 def test_a_mirrored_line_inverts_only_the_level_codes(code):
     data = random_bits(5000)
@@ -169,6 +198,21 @@ def test_a_frame_is_dated_to_a_quarter_of_a_bit(tmp_path, backend, sample_rate, 
         since_ns = read_time_ns(line["time"]) - START_NS
         assert since_ns == round(line["first_sample"] * 1e9 / sample_rate)
         assert line["sync_errors"] == 0 and 15 < line["ebn0_db"] < 22
+
+
+@pytest.mark.parametrize("ebn0_db", [9, 20])
+@pytest.mark.parametrize("dropout_bits", [10, 100])
+def test_quality_foretells_the_errors_of_short_dropouts(backend, ebn0_db, dropout_bits):
+    scene = Scene(1)
+    sent = scene.send(Transmitter(ebn0_db=ebn0_db))
+    for start in range(5000, 95_000, 3001):
+        scene.fade(start, dropout_bits)
+    keys = [f"detector.backend={backend}", "resampler.kind=fused"]
+    reception = scene.receive(*keys)
+    errors = reception.wrong(sent).sum()
+    by_soft_bits = np.sum(1 / (1 + np.exp(abs(reception.soft) / 8)))
+    by_metric = 4096 * read_dqe(scene.demodulate(*keys, "output.format=dqe")[0])[0][:-1].sum()
+    assert 1 / 1.7 < by_soft_bits / errors < 1.7 and 1 / 1.7 < by_metric / errors < 1.7
 
 
 def test_a_signal_keeps_its_soft_signs_before_its_clock_shows(backend):
