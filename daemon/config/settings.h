@@ -191,6 +191,12 @@ static inline double symbol_rate_hz(const struct channel_config *channel)
     return channel->signal.bit_rate_hz * symbols_per_bit(channel->pcm.code);
 }
 
+static inline enum simd_level simd_level_of(const struct channel_config *channel)
+{
+    const int level = channel->detector.simd;
+    return level == CHOICE_AUTO ? simd_best_level() : (enum simd_level)level;
+}
+
 // Sets the error to "FILE:LINE: NAME: " and the reason, and returns false.
 bool origin_refuse(struct origin origin, const char *name, struct error *error, const char *format,
                    ...) __attribute__((format(printf, 4, 5)));

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "daemon/output/encoder.h"
-#include "dsp/numbers.h"
 
 static const float SOFT_STEPS_PER_LOG_ODDS = 8;
 
@@ -43,17 +42,12 @@ static void spread(struct encoder *encoder, const struct data_run *run)
 // A bit that is all but unknown still keeps its sign, unless there is only noise.
 static void soften(struct encoder *encoder, const struct data_run *run)
 {
-    const size_t count = run->count;
-    const float steps_per_margin = SOFT_STEPS_PER_LOG_ODDS * run->log_odds_per_margin;
-    const float fewest_steps = run->hears_signal ? 1 : 0;
-    const float *margins = run->margins;
-    int8_t *bytes = (int8_t *)batch_make_room(&encoder->batch, run->stamp, count);
-    for (size_t index = 0; index < count; index++) {
-        const float margin = margins[index];
-        const float steps = clamp(steps_per_margin * fabsf(margin) + 0.5f, fewest_steps, INT8_MAX);
-        bytes[index] = (int8_t)(margin == 0 ? 0 : copysignf(steps, margin));
-    }
-    encoder->batch.count += count;
+    float room[WORD_BITS];
+    encoder->kernels->soften(data_run_whole_margins(run, room),
+                             SOFT_STEPS_PER_LOG_ODDS * run->log_odds_per_margin,
+                             run->hears_signal ? 1 : 0,
+                             (int8_t *)batch_make_room(&encoder->batch, run->stamp, WORD_BITS));
+    encoder->batch.count += run->count;
 }
 
 const struct encoding PACKED_ENCODING = {.take_run = pack, .finish = finish_packing};

@@ -16,7 +16,7 @@ uint16_t dqe_metric(double error_rate)
 static void init(struct encoder *encoder)
 {
     encoder->dqe = (struct dqe_state){0};
-    error_forecast_init(&encoder->dqe.forecast, encoder->channel->pcm.code);
+    error_forecast_init(&encoder->dqe.forecast, encoder->channel->pcm.code, encoder->kernels);
     memcpy(encoder->dqe.bytes, HEADER_START, sizeof HEADER_START);
 }
 

@@ -6,7 +6,8 @@
 static const double TIME_JUMP_BITS = 16;
 
 void encoder_init(struct encoder *encoder, const struct channel_config *channel, size_t position,
-                  const struct timeline *timeline, struct message_sink sink)
+                  const struct timeline *timeline, const struct kernels *kernels,
+                  struct message_sink sink)
 {
     static const struct encoding *const encodings[] = {
         [OUTPUT_PACKED] = &PACKED_ENCODING,
@@ -22,6 +23,7 @@ void encoder_init(struct encoder *encoder, const struct channel_config *channel,
         .channel = channel,
         .output = &channel->outputs[position],
         .timeline = timeline,
+        .kernels = kernels,
         .batch.sink = sink,
     };
     if (encoder->encoding->init)

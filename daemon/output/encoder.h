@@ -17,6 +17,7 @@ struct encoder {
     const struct channel_config *channel;
     const struct output_config *output;
     const struct timeline *timeline;
+    const struct kernels *kernels;
     double next_sample; // where the next run begins, unless samples are lost for long
     struct batch batch;
     union {
@@ -41,7 +42,8 @@ extern const struct encoding PACKED_ENCODING, UNPACKED_ENCODING, SOFT_ENCODING, 
 
 // For the channel's output at that position. The settings and the timeline must outlive it.
 void encoder_init(struct encoder *encoder, const struct channel_config *channel, size_t position,
-                  const struct timeline *timeline, struct message_sink sink);
+                  const struct timeline *timeline, const struct kernels *kernels,
+                  struct message_sink sink);
 
 void encoder_take_run(struct encoder *encoder, const struct data_run *run);
 void encoder_take_frame(struct encoder *encoder, const struct frame *frame);

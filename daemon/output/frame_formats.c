@@ -19,9 +19,24 @@ static void add_bytes(struct encoder *encoder, const struct frame *frame)
     add_unit(encoder, frame, frame->bytes, frame->byte_count);
 }
 
+// Unlike a table of digits, this vectorises.
+static char hex_digit(uint8_t value)
+{
+    return (char)(value + (value < 10 ? '0' : 'a' - 10));
+}
+
+// Returns the text's end.
+static char *put_hex(char *restrict text, const uint8_t *restrict bytes, size_t count)
+{
+    for (size_t index = 0; index < count; index++) {
+        text[2 * index] = hex_digit(bytes[index] >> 4);
+        text[2 * index + 1] = hex_digit(bytes[index] & 0xF);
+    }
+    return text + 2 * count;
+}
+
 static void add_line(struct encoder *encoder, const struct frame *frame)
 {
-    static const char digits[] = "0123456789abcdef";
     const struct stamp stamp = frame->stamp;
     char line[MAX_MESSAGE_BYTES];
     char *end =
@@ -31,10 +46,7 @@ static void add_line(struct encoder *encoder, const struct frame *frame)
                         utc_format(timeline_utc_ns(encoder->timeline, stamp.first_sample)).text,
                         stamp.first_bit, timeline_sample(stamp.first_sample), frame->sync_errors,
                         stamp_json_ebn0_db(stamp).text);
-    for (size_t index = 0; index < frame->byte_count; index++) {
-        *end++ = digits[frame->bytes[index] >> 4];
-        *end++ = digits[frame->bytes[index] & 0xF];
-    }
+    end = put_hex(end, frame->bytes, frame->byte_count);
     end = stpcpy(end, "\"}\n");
     add_unit(encoder, frame, line, (size_t)(end - line));
 }

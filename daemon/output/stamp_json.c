@@ -2,12 +2,16 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 struct json_number stamp_json_ebn0_db(struct stamp stamp)
 {
     struct json_number number = {"null"};
-    if (stamp_is_locked(stamp))
-        snprintf(number.text, sizeof number.text, "%.2f", 10 * log10((double)stamp.ebn0));
+    if (!stamp_is_locked(stamp))
+        return number;
+    const int hundredths = (int)lrintf(1000 * log10f(stamp.ebn0)); // %f would take far longer
+    snprintf(number.text, sizeof number.text, "%s%d.%02d", hundredths < 0 ? "-" : "",
+             abs(hundredths) / 100, abs(hundredths) % 100);
     return number;
 }
 

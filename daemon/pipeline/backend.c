@@ -8,7 +8,6 @@ struct receiver_settings backend_settings(const struct input_config *input,
                                           const struct channel_config *channel)
 {
     const struct signal_config *signal = &channel->signal;
-    const int simd = channel->detector.simd;
     return (struct receiver_settings){
         .format = input->format,
         .swap_iq = input->swap_iq,
@@ -22,7 +21,7 @@ struct receiver_settings backend_settings(const struct input_config *input,
         .premod = signal->premod,
         .resampler = channel->resampler,
         .detection = channel->detector.detection,
-        .simd = simd == CHOICE_AUTO ? simd_best_level() : (enum simd_level)simd,
+        .simd = simd_level_of(channel),
     };
 }
 

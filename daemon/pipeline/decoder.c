@@ -13,13 +13,16 @@ static void take_frame(void *context, const struct frame *frame)
 bool decoder_open(struct decoder *decoder, const struct channel_config *config, size_t position,
                   const struct output_plan *plan, struct error *error)
 {
+    const struct kernels *kernels = kernels_select(simd_level_of(config), error);
+    if (!kernels)
+        return false;
     const struct pcm_config *pcm = &config->pcm;
     decoder->coder = line_coder_start(pcm->code, pcm->invert);
     decoder->has_frames = frame_config_has_pattern(&pcm->frames);
     decoder->has_tester = pcm->bert != CHOICE_NONE;
     decoder->encoder_count = config->output_count;
     for (size_t index = 0; index < config->output_count; index++) {
-        encoder_init(&decoder->encoders[index], config, index, plan->timeline,
+        encoder_init(&decoder->encoders[index], config, index, plan->timeline, kernels,
                      plan->sink_of(plan->context, position, index));
         decoder->tells_quality |= decoder->encoders[index].encoding->tells_quality;
     }

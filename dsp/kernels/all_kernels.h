@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dsp/kernels/cell_kernels.h"
+#include "dsp/kernels/margin_kernels.h"
 #include "dsp/kernels/residual_kernels.h"
 #include "dsp/kernels/spectrum_kernels.h"
 #include "dsp/kernels/stream_kernels.h"
@@ -20,5 +21,6 @@
         .project = project, .filter = filter, .interpolate = interpolate,                          \
         .mean_power = mean_power, .ripple = ripple, .bends = bends, .tune = tune,                  \
         .correlate = correlate, .detect = detect, .residual = residual, .trellis = trellis,        \
-        .fit = fit, .power_spectrum = power_spectrum, .find_peak = find_peak,                      \
+        .fit = fit, .power_spectrum = power_spectrum, .find_peak = find_peak, .soften = soften,    \
+        .add_chances = add_chances,                                                                \
     }

@@ -79,6 +79,15 @@ struct noise_source {
     uint32_t state[4][WIDEST_LANES];
 };
 
+#define SUREST_LOG_ODDS 32.0f // a chance of 1e-14
+
+// Chances that bits are wrong, summed apart for each place in a cell.
+struct chance_sums {
+    float wrong[CELL_BITS];
+    float wrong_alone[CELL_BITS]; // just one of a bit and the one before
+    float last_chance;
+};
+
 struct kernels {
     // Converts to full scale 1, and returns the sum of |sample|^2. A part that is not finite, or
     // is beyond LARGEST_SAMPLE or SMALLEST_SAMPLE, becomes 0.
@@ -146,6 +155,13 @@ struct kernels {
     // gives the signal's amplitude.
     void (*fit)(const struct correlation_strip *strip, const struct references *references,
                 float halves[2]);
+
+    // These two read a whole cell's margins.
+    // Rounds each to steps, from `fewest_steps` to 127 either way; but 0 stays 0.
+    void (*soften)(const float *margins, float steps_per_margin, float fewest_steps, int8_t *steps);
+    // Adds those of the first `count` bits, each right to 0.4 %.
+    void (*add_chances)(const float *margins, int count, float log_odds_per_margin,
+                        struct chance_sums *sums);
 };
 
 extern const struct kernels kernels_plain, kernels_avx2, kernels_avx512;

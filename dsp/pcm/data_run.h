@@ -7,10 +7,13 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "dsp/cell.h"
+
 // A word's bits are its lowest, and the earliest is the highest of those.
 enum {
     WORD_BITS = 32
 };
+_Static_assert((int)WORD_BITS == (int)CELL_BITS, "the kernels on margins take a word for a cell");
 
 static inline uint64_t lowest_bits(size_t count)
 {
@@ -57,6 +60,15 @@ static inline struct stamp data_run_stamp_at(const struct data_run *run, int64_t
         .first_sample = run->stamp.first_sample + (double)offset_bits * run->samples_per_bit,
         .ebn0 = run->stamp.ebn0,
     };
+}
+
+// The run's margins as a whole word of them, for a kernel: in `room`, if it has to be filled up.
+static inline const float *data_run_whole_margins(const struct data_run *run, float room[WORD_BITS])
+{
+    if (run->count == WORD_BITS)
+        return run->margins;
+    memset(room, 0, WORD_BITS * sizeof *room);
+    return memcpy(room, run->margins, run->count * sizeof *room);
 }
 
 // Takes the first `count` bits off the run, and returns them.

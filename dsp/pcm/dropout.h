@@ -9,8 +9,8 @@
 
 // Starts zeroed.
 struct dropout_guard {
-    float usual_share; // the mean size of the log odds, over Eb/N0
-    float bits_seen;   // for that
+    // Sums that fade: of each group of bits' mean log odds over Eb/N0, and of the groups.
+    float shares, groups;
     float margins[WORD_BITS];
 };
 

@@ -1,21 +1,18 @@
 // Foretells from the detector's margins what share of some decoded bits is wrong.
 #pragma once
 
+#include "dsp/kernels/kernels.h"
 #include "dsp/pcm/line_code.h"
 
 struct error_forecast {
+    const struct kernels *kernels;
     struct code_rule rule;
-    float last_chance; // that the latest bit is wrong
     double known_bits, unknown_bits;
-    // The known bits' chances, summed apart for each place in a run, which vectorises.
-    float line_errors[WORD_BITS];
-    float lonely_errors[WORD_BITS]; // that just one of a bit and the one before is wrong
+    struct chance_sums sums; // of the known bits
 };
 
-// 1 / (1 + exp(log_odds)), within 0.4 %, for log odds of 0 or more; but no less than 1e-14.
-float error_chance(float log_odds);
-
-void error_forecast_init(struct error_forecast *forecast, enum line_code code);
+void error_forecast_init(struct error_forecast *forecast, enum line_code code,
+                         const struct kernels *kernels);
 void error_forecast_take(struct error_forecast *forecast, const struct data_run *run);
 
 // Bits that stand in for none received.

@@ -43,7 +43,7 @@ static void make_margins(struct trial *trial, enum stream stream)
     });
     for (uint64_t bit = 0; bit < BITS; bit++) {
         const bool is_wrong = random_at(~bit) % BITS_PER_ERROR == 0;
-        const float size = 1 + (float)(random_at(bit) % 16);
+        const float size = is_wrong ? 1 : 14 + (float)(random_at(bit) % 16); // log odds, at 7 dB
         trial->margins[stream][bit] = test_stream_next_symbol(&source) != is_wrong ? size : -size;
     }
 }

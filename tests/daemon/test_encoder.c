@@ -54,7 +54,7 @@ static struct trial *start(void **state, enum output_format format)
 {
     struct trial *trial = *state;
     trial->channel.outputs[0].format = format;
-    encoder_init(&trial->encoder, &trial->channel, 0, &trial->timeline,
+    encoder_init(&trial->encoder, &trial->channel, 0, &trial->timeline, &kernels_plain,
                  (struct message_sink){record, trial, .most_bytes = 1440});
     return trial;
 }
@@ -155,14 +155,6 @@ static void the_quality_metric_has_its_known_values(void **state)
                    {1e-9, 49152}, {1e-12, 65535}, {1e-14, 65535}};
     for (size_t index = 0; index < COUNT_OF(vectors); index++)
         assert_int_equal(dqe_metric(vectors[index].error_rate), vectors[index].metric);
-}
-
-static void the_quick_chance_of_an_error_is_near_the_true_one(void **state)
-{
-    (void)state;
-    for (int step = 0; step <= 3200; step++)
-        assert_near((double)error_chance((float)step / 100) * (1 + exp(step / 100.0)), 1, 0.004);
-    assert_near(error_chance(INFINITY), 1.3e-14, 1e-15);
 }
 
 static void a_dqe_header_tells_of_its_own_payload(void **state)
@@ -267,7 +259,6 @@ int main(void)
         WITH_TRIAL(soft_bits_are_eighths_that_saturate_and_keep_their_sign_but_in_noise),
         WITH_TRIAL(a_message_ends_where_lock_changes_or_time_jumps),
         WITH_TRIAL(the_quality_metric_has_its_known_values),
-        WITH_TRIAL(the_quick_chance_of_an_error_is_near_the_true_one),
         WITH_TRIAL(a_dqe_header_tells_of_its_own_payload),
         WITH_TRIAL(chapter_10_packets_match_known_ones),
         WITH_TRIAL(a_chapter_10_stream_is_in_order_and_carries_spare_bits_over_a_pause),

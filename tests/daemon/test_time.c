@@ -1,7 +1,7 @@
 // UTC as text, and the time of a sample.
 #include "tests/support/check.h"
 
-#include "daemon/output/timeline.h"
+#include "daemon/output/stamp_json.h"
 
 static void every_spelling_of_a_time_means_the_same(void **state)
 {
@@ -58,12 +58,27 @@ static void a_sample_keeps_its_nanosecond_after_a_year(void **state)
     assert_int_equal(timeline_utc_ns(&timeline, -3), 0);
 }
 
+static void a_header_tells_a_stamp_in_json(void **state)
+{
+    (void)state;
+    const struct timeline timeline = {TIME_NONE, 0, 1e6};
+    char text[MAX_HEADER_BYTES];
+    stamp_json_header(text, "a", 7, (struct stamp){64, 639.6, 0}, &timeline);
+    assert_string_equal(text,
+                        "{\"channel\": \"a\", \"sequence\": 7, \"first_bit\": 64, "
+                        "\"first_sample\": 640, \"time\": \"1970-01-01T00:00:00.000640000Z\", "
+                        "\"time_source\": \"none\", \"locked\": false, \"ebn0_db\": null}");
+    assert_string_equal(stamp_json_ebn0_db((struct stamp){.ebn0 = 0.99f}).text, "-0.04");
+    assert_string_equal(stamp_json_ebn0_db((struct stamp){.ebn0 = 20}).text, "13.01");
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_spelling_of_a_time_means_the_same),
         cmocka_unit_test(what_is_no_time_is_refused),
         cmocka_unit_test(a_sample_keeps_its_nanosecond_after_a_year),
+        cmocka_unit_test(a_header_tells_a_stamp_in_json),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
