@@ -38,7 +38,7 @@ static void add_chances(const float *restrict margins, int count, float log_odds
     for (int bit = 0; bit < CELL_BITS; bit++)
         chances[1 + bit] = chance_of_error(log_odds[bit]);
     for (int bit = 0; bit < CELL_BITS; bit++) {
-        const float before = chances[bit], chance = chances[1 + bit], counts = bit < count;
+        const float before = chances[bit], chance = chances[1 + bit], counts = bit < count ? 1 : 0;
         sums->wrong[bit] += counts * chance;
         sums->wrong_alone[bit] +=
             counts * (fabsf(chance - before) + 2 * squared(smaller(chance, before)));
