@@ -26,7 +26,7 @@ struct publisher {
 };
 
 // ZeroMQ calls this, on any thread, once every subscriber has been sent the message.
-static void release(void *bytes, void *context)
+static void release_body(void *bytes, void *context)
 {
     struct publisher *publisher = context;
     publisher->queued_messages--;
@@ -52,7 +52,7 @@ static bool send_frame(struct publisher *publisher, zmq_msg_t *frame, int flags)
 static bool make_body(struct publisher *publisher, const struct message *message, zmq_msg_t *body)
 {
     void *bytes = malloc(message->count);
-    if (!bytes || zmq_msg_init_data(body, bytes, message->count, release, publisher) != 0) {
+    if (!bytes || zmq_msg_init_data(body, bytes, message->count, release_body, publisher) != 0) {
         free(bytes);
         return false;
     }

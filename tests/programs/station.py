@@ -51,8 +51,8 @@ class Station:
         assert self.process.poll() is None, self.log
         self.subscriber = self.subscribe(self.endpoints["output"])
 
-    def play(self, capture, *settings, **options):
-        self.start(capture, "input.socket=pull", *settings, **options)
+    def play(self, capture, *settings):
+        self.start(capture, "input.socket=pull", *settings)
         return self.send_all(capture)
 
     def send_all(self, capture, laps=1):

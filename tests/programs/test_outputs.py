@@ -216,12 +216,10 @@ def test_a_full_disk_costs_only_its_own_output(tmp_path, station, capture):
 
 def test_a_write_that_fails_half_way_leaves_whole_packets(tmp_path, station):
     capture = generate(tmp_path, 100_000, sample_rate=3e5)
-
-    def limit_files():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (9001, 9001))  # within the second second
-
     keys = output(1, file=tmp_path / "a.ch10", format="ch10")
-    station.play(capture, f"input.start_time={START}", *keys, preexec_fn=limit_files)
+    station.start(capture, "input.socket=pull", f"input.start_time={START}", *keys)
+    resource.prlimit(station.process.pid, resource.RLIMIT_FSIZE, (9001, 9001))  # about 0.7 s
+    station.send_all(capture)
     shown = wait_for_output(station, 1, lambda shown: shown["failing"])
     assert shown["last_error"] == "File too large"
     station.stop()
