@@ -7,7 +7,7 @@ import time
 
 import pytest
 from common import PATIENCE_S, count_errors, run, unpack
-from rig import demodulate, generate, wait_until
+from rig import demodulate, generate
 from station import output, receive_rest
 from telemetry import (
     FRAME_KEYS,
@@ -153,9 +153,8 @@ def test_a_kill_leaves_a_whole_file_and_a_restart_begins_another(tmp_path, stati
     path = tmp_path / "flight.ch10"
     keys = output(1, file=path, format="ch10")
     station.play(capture, *keys)
-    wait_until(lambda: path.exists() and path.stat().st_size > len(capture.sent) / 8)
-    wait_for_output(station, 1, lambda shown: shown["file"] == str(path))
-    wait_until(lambda: len(pcm_bytes(read_ch10(path.read_bytes()))) >= len(capture.sent) // 8 - 4)
+    station.wait_for_status(lambda status: status["input"]["state"] == "stalled")
+    wait_for_output(station, 1, lambda shown: shown["file"] == str(path) and shown["bytes"] > 3100)
     station.process.kill()
     station.process.wait(PATIENCE_S)
     first = path.read_bytes()
