@@ -151,10 +151,12 @@ def test_rolled_files_are_each_complete_and_together_the_whole(tmp_path, station
 
 def test_a_kill_leaves_a_whole_file_and_a_restart_begins_another(tmp_path, station, capture):
     path = tmp_path / "flight.ch10"
-    keys = output(1, file=path, format="ch10")
+    keys = [f"input.start_time={START}", *output(1, file=path, format="ch10")]
+    whole, _ = demodulate(capture, keys[0], "output.format=ch10")
     station.play(capture, *keys)
-    station.wait_for_status(lambda status: status["input"]["state"] == "stalled")
-    wait_for_output(station, 1, lambda shown: shown["file"] == str(path) and shown["bytes"] > 3100)
+    assert wait_for_output(station, 1, lambda shown: shown["bytes"] >= len(whole))["file"] == str(
+        path
+    )
     station.process.kill()
     station.process.wait(PATIENCE_S)
     first = path.read_bytes()
