@@ -20,7 +20,7 @@ void bit_counter_init(struct bit_counter *counter, const struct receiver_setting
 // Delivers zero bits until the count reaches `end_bit`.
 static void fill_loss(struct bit_counter *counter, int64_t end_bit)
 {
-    static const float nothing_known[32 * CELL_BITS];
+    static const float nothing_known[CELL_BITS];
     const int64_t most = COUNT_OF(nothing_known);
     const struct clock_mark *mark = &counter->mark;
     while (counter->delivered_bits < end_bit) {

@@ -37,18 +37,12 @@ struct phrase settings_path(const struct channel_config *scope, const char *name
     return path;
 }
 
-struct phrase settings_output_path(const struct channel_config *scope, size_t position)
+struct phrase settings_output_key_path(const struct channel_config *scope, size_t position,
+                                       enum key key)
 {
     struct phrase path = settings_path(scope, "output");
     if (scope->output_count > 1)
         phrase_append(&path, ".%zu", position);
-    return path;
-}
-
-struct phrase settings_output_key_path(const struct channel_config *scope, size_t position,
-                                       enum key key)
-{
-    struct phrase path = settings_output_path(scope, position);
     phrase_append(&path, "%s", strchr(KEYS[key].name, '.'));
     return path;
 }

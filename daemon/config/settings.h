@@ -180,8 +180,7 @@ void settings_print(const struct settings *settings, FILE *file);
 // A key's name as --set would have it: after "channels.NAME." for a listed channel.
 struct phrase settings_path(const struct channel_config *scope, const char *name);
 
-// Likewise for an output, or for one of its keys; with its position if there are several.
-struct phrase settings_output_path(const struct channel_config *scope, size_t position);
+// Likewise for an output's key, with the output's position if there are several.
 struct phrase settings_output_key_path(const struct channel_config *scope, size_t position,
                                        enum key key);
 

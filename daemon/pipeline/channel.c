@@ -1,6 +1,6 @@
 #include "daemon/pipeline/channel.h"
 
-#include "dsp/numbers.h"
+#include <math.h>
 
 static const double LATENCY_SMOOTHING = 1.0 / 16;
 
@@ -29,28 +29,12 @@ void channel_close(struct channel *channel)
     decoder_close(&channel->decoder);
 }
 
-static void take_word(struct channel *channel, const struct decisions *decisions)
+void channel_take_decisions(struct channel *channel, const struct decisions *decisions)
 {
     if (channel->decoder.coder.rule.is_biphase)
         biphase_take(&channel->biphase, decisions);
     else
         take_bits(channel, decisions);
-}
-
-void channel_take_decisions(struct channel *channel, const struct decisions *decisions)
-{
-    if (decisions->count <= WORD_BITS) {
-        take_word(channel, decisions);
-        return;
-    }
-    struct decisions word = *decisions;
-    for (size_t done = 0; done < decisions->count; done += WORD_BITS) {
-        word.count = fewer(decisions->count - done, WORD_BITS);
-        take_word(channel, &word);
-        word.first_bit += WORD_BITS;
-        word.first_sample += WORD_BITS * word.samples_per_bit;
-        word.margins += word.count;
-    }
 }
 
 static void take_decisions(void *channel, const struct decisions *decisions)

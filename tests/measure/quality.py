@@ -5,12 +5,12 @@ from multiprocessing import Pool
 from pathlib import Path
 
 import numpy as np
+from ber import UNTOLD
 from common import as_sets, count_errors, run, unpack
 from report import print_table
 from scene import USUAL_SETTINGS
 
 LINK = ["--format=ci16", "--sample-rate=16M", "--bit-rate=1M"]
-UNTOLD = ["--frequency-offset=18.5k", "--clock-ppm=50"]
 PAYLOAD_BYTES, HEADER_BYTES = 512, 6
 BITS = 2000 * 8 * PAYLOAD_BYTES
 LEVELS_DB = (0, 2, 4, 6, 8)

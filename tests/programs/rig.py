@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import re
 import select
 import termios
 import time
@@ -24,6 +25,11 @@ def wait_until(condition, period_s=0.02):
 
 def wait_until_readable(file):
     assert select.select([file], [], [], PATIENCE_S)[0], "waited in vain"
+
+
+def printed_values(printed, member):
+    """Every value of that member in what --check prints."""
+    return re.findall(rf'\b{member} = "?([^";]*)"?;', printed)
 
 
 def feed(pipe, data):

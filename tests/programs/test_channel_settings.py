@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from rig import printed_values
 
 GOOD = """\
 input = { endpoint = "tcp://127.0.0.1:5555"; format = "ci16"; sample_rate = 56e6;
@@ -19,7 +20,7 @@ BEFORE_CHANNELS = GOOD.partition("channels")[0]
 
 
 def values(printed, member):
-    return re.findall(rf'\b{member} = "?([^";]*)"?;', printed.partition("channels")[2])
+    return printed_values(printed.partition("channels")[2], member)
 
 
 def test_channels_take_defaults_and_read_back_the_same(check):

@@ -1,9 +1,8 @@
 """`pcm` and lists of outputs in the configuration, and the generator's flags for them."""
 
-import re
-
 import pytest
 from common import run
+from rig import printed_values
 
 GOOD = """\
 input = { endpoint = "tcp://127.0.0.1:5555"; format = "ci16"; sample_rate = 56e6; };
@@ -15,15 +14,13 @@ output = ( { endpoint = "tcp://127.0.0.1:5556"; header = true; },
 """
 
 
-def values(printed, member):
-    return re.findall(rf'\b{member} = "?([^";]*)"?;', printed)
-
-
 def test_a_list_reads_back_the_same(check):
     printed = check(GOOD, "input.start_time=2025-03-14 13:34:56.5+01:00")
-    assert values(printed, "format") == ["ci16", "packed", "frames", "ch10"]
-    assert values(printed, "start_time") == ["2025-03-14T12:34:56.500000000Z"]
-    lengths = [values(printed, key) for key in ("sync_bits", "search_errors", "lock_errors")]
+    assert printed_values(printed, "format") == ["ci16", "packed", "frames", "ch10"]
+    assert printed_values(printed, "start_time") == ["2025-03-14T12:34:56.500000000Z"]
+    lengths = [
+        printed_values(printed, key) for key in ("sync_bits", "search_errors", "lock_errors")
+    ]
     assert lengths == [["32"], ["3"], ["5"]]
     assert check(printed) == printed
 
@@ -50,14 +47,14 @@ def test_other_spellings_of_a_pattern_mean_the_same(check, pattern):
     ],
 )
 def test_an_override(check, settings, member, expected):
-    assert values(check(GOOD, *settings.split()), member) == expected.split()
+    assert printed_values(check(GOOD, *settings.split()), member) == expected.split()
 
 
 def test_a_channel_with_its_own_pattern_does_not_inherit_the_length(check):
     text = GOOD.partition("output")[0].replace("frame_bits", "sync_bits = 33; frame_bits")
     text += """channels = ( { name = "a"; output = { file = "{channel}"; }; },
         { name = "b"; pcm = { sync_pattern = "EB90"; }; output = { file = "{channel}"; }; } );"""
-    assert values(check(text), "sync_bits") == ["33", "16"]
+    assert printed_values(check(text), "sync_bits") == ["33", "16"]
     complaint = check(text.replace("{channel}", "both"), status=2)
     assert "channels.b.output.file: is the same as channels.a.output.file" in complaint
 
