@@ -80,6 +80,8 @@ class Station:
         sender.bind(self.endpoints["input"])
         if kind == "sub":
             sender.recv()
+            # Else a new connection's subscription is hidden while the old one's still stands.
+            sender.setsockopt(zmq.XPUB_VERBOSE, 1)
         return sender
 
     @property
