@@ -16,6 +16,7 @@ status = {{ endpoint = "{status}"; }};
 
 
 def receive_rest(subscriber):
+    """Only once the daemon has ended: while it runs, silence may just be a busy machine."""
     messages = []
     while subscriber.poll(200):
         messages.append(subscriber.recv())

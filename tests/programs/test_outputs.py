@@ -68,12 +68,13 @@ def test_the_tester_shows_in_status(tmp_path, station):
     assert "overall rate" in run("pcmfm", "status", station.endpoints["status"]).stdout.decode()
 
 
-def receive_with_headers(subscriber):
-    messages = []
-    while subscriber.poll(200):
-        header, body = subscriber.recv_multipart()
-        messages.append((json.loads(header), body))
-    return messages
+def receive_with_header(subscriber):
+    header, body = subscriber.recv_multipart()
+    return json.loads(header), body
+
+
+def receive_sequence(subscriber):
+    return receive_with_header(subscriber)[0]["sequence"]
 
 
 @pytest.mark.parametrize("source", ["start_time", "host"])
@@ -82,17 +83,17 @@ def test_a_header_places_and_dates_each_message(station, capture, source):
     before_ns = time.time_ns() - 200_000_000  # the capture comes at once, and is that long
     station.play(capture, "output.header=true", *keys)
     earliest_ns, latest_ns = (START_NS, START_NS) if keys else (before_ns, time.time_ns())
-    messages = receive_with_headers(station.subscriber)
 
-    bits, origins_ns = 0, set()
-    for sequence, (header, body) in enumerate(messages):
+    sequence, bits, origins_ns = 0, 0, set()
+    while bits < len(capture.sent) - 8:
+        header, body = receive_with_header(station.subscriber)
         assert (header["channel"], header["time_source"]) == ("main", source)
         assert (header["sequence"], header["first_bit"]) == (sequence, bits)
         assert header["first_sample"] == pytest.approx(10 * bits, abs=2)
         assert header["locked"] and header["ebn0_db"] == pytest.approx(16, abs=2)
         origins_ns.add(read_time_ns(header["time"]) - 1000 * header["first_sample"])
-        bits += 8 * len(body)
-    assert len(messages) > 2 and bits >= len(capture.sent) - 8
+        sequence, bits = sequence + 1, bits + 8 * len(body)
+    assert sequence > 2
     assert len(origins_ns) == 1 and earliest_ns <= min(origins_ns) <= latest_ns
 
 
@@ -249,15 +250,16 @@ def test_a_slow_subscriber_is_counted_and_can_tell_what_it_missed(tmp_path, stat
     for lap in range(1, 11):
         sender.send(capture.path.read_bytes())
         while len(quick) < 1000 * lap - 100:
-            quick.append(json.loads(station.subscriber.recv_multipart()[0])["sequence"])
+            quick.append(receive_sequence(station.subscriber))
     assert quick == list(range(len(quick)))
 
     stalled = station.wait_for_status(lambda status: status["input"]["state"] == "stalled")
     shown = outputs_of(stalled)[0]
     assert (shown["failing"], shown["faults"]) == (True, 1)
     assert station.log.count("output 0 is failing: a subscriber cannot keep up") == 1
-    before = receive_with_headers(slow)
+    kept = shown["bytes"] // 8
+    assert [receive_sequence(slow) for _ in range(kept)] == list(range(kept))
     sender.send(capture.path.read_bytes())
-    missed = json.loads(slow.recv_multipart()[0])["sequence"] - len(before)
+    missed = receive_sequence(slow) - kept
     assert missed > 1000 and shown["dropped_bytes"] == pytest.approx(8 * missed, abs=16)
     assert outputs_of(station.status())[0]["dropped_bytes"] <= shown["dropped_bytes"] + 16
