@@ -43,7 +43,7 @@ static void spread(struct encoder *encoder, const struct data_run *run)
 static void soften(struct encoder *encoder, const struct data_run *run)
 {
     float room[WORD_BITS];
-    encoder->kernels->soften(data_run_whole_margins(run, room),
+    encoder->kernels->soften(whole_word_of_margins(run->margins, run->count, room),
                              SOFT_STEPS_PER_LOG_ODDS * run->log_odds_per_margin,
                              run->hears_signal ? 1 : 0,
                              (int8_t *)batch_make_room(&encoder->batch, run->stamp, WORD_BITS));

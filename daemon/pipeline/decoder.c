@@ -17,6 +17,7 @@ bool decoder_open(struct decoder *decoder, const struct channel_config *config, 
     if (!kernels)
         return false;
     const struct pcm_config *pcm = &config->pcm;
+    decoder->kernels = kernels;
     decoder->coder = line_coder_start(pcm->code, pcm->invert);
     decoder->has_frames = frame_config_has_pattern(&pcm->frames);
     decoder->has_tester = pcm->bert != CHOICE_NONE;
@@ -39,7 +40,7 @@ bool decoder_open(struct decoder *decoder, const struct channel_config *config, 
     };
     return !decoder->has_frames ||
            frame_sync_open(&decoder->frame_sync, frame_config_format(&pcm->frames), tolerances,
-                           (struct frame_sink){take_frame, decoder}, error);
+                           kernels, (struct frame_sink){take_frame, decoder}, error);
 }
 
 void decoder_close(struct decoder *decoder)
@@ -50,7 +51,7 @@ void decoder_close(struct decoder *decoder)
 
 void decoder_take(struct decoder *decoder, const struct decisions *decisions)
 {
-    struct data_run run = line_decode(&decoder->coder, decisions);
+    struct data_run run = line_decode(&decoder->coder, decoder->kernels, decisions);
     if (decoder->tells_quality)
         dropout_guard_take(&decoder->guard, &run);
     if (decoder->has_tester)

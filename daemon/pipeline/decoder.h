@@ -15,6 +15,7 @@ struct output_plan {
 };
 
 struct decoder {
+    const struct kernels *kernels;
     struct line_coder coder;
     bool has_frames, has_tester, tells_quality;
     struct dropout_guard guard;

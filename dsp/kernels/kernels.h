@@ -12,6 +12,7 @@
 #include "dsp/filter_taps.h"
 #include "dsp/iq_format.h"
 #include "dsp/kernels/front_jobs.h"
+#include "dsp/pcm/frame_format.h"
 #include "dsp/rules/residual.h"
 #include "dsp/simd.h"
 #include "dsp/waveform.h"
@@ -25,6 +26,7 @@ enum {
     SAMPLE_RING_ROW = SAMPLE_RING_BITS + CELL_BITS,
     TRELLIS_BATCH_CELLS = WIDEST_LANES,
     TRELLIS_BATCH_COLUMNS = TRELLIS_BATCH_CELLS + 2, // with a neighbour at either end
+    MATCH_WORDS = WIDEST_LANES,
 };
 
 struct sample_strip {
@@ -86,6 +88,16 @@ struct chance_sums {
     float wrong[CELL_BITS];
     float wrong_alone[CELL_BITS]; // just one of a bit and the one before
     float last_chance;
+};
+
+// A bit for each of a cell's margins, the first on top.
+struct margin_signs {
+    uint32_t positive, negative;
+};
+
+struct sought_pattern {
+    uint32_t expected[MAX_SYNC_BITS]; // each of its bits, as a word of zeros or of ones
+    int bits, allowed_errors;
 };
 
 struct kernels {
@@ -156,12 +168,18 @@ struct kernels {
     void (*fit)(const struct correlation_strip *strip, const struct references *references,
                 float halves[2]);
 
-    // These two read a whole cell's margins.
+    // These three read a whole cell's margins.
+    struct margin_signs (*signs)(const float *margins);
     // Rounds each to steps, from `fewest_steps` to 127 either way; but 0 stays 0.
     void (*soften)(const float *margins, float steps_per_margin, float fewest_steps, int8_t *steps);
     // Adds those of the first `count` bits, each right to 0.4 %.
     void (*add_chances)(const float *margins, int count, float log_odds_per_margin,
                         struct chance_sums *sums);
+
+    // Marks the bits of `count` words where the pattern begins, either way up. In each word the
+    // earliest is on top. `places` has room for MATCH_WORDS, and `words` holds one more.
+    void (*match)(const uint32_t *words, size_t count, const struct sought_pattern *pattern,
+                  uint32_t *places);
 };
 
 extern const struct kernels kernels_plain, kernels_avx2, kernels_avx512;

@@ -41,6 +41,14 @@ KERNEL_INLINE lanes lanes_if_negative(lanes test, lanes then, lanes otherwise)
     return _mm512_mask_blend_ps(_mm512_movepi32_mask(_mm512_castps_si512(test)), otherwise, then);
 }
 
+// A bit for each lane in which a < b, the first lane's on top.
+KERNEL_INLINE unsigned lanes_below(lanes a, lanes b)
+{
+    const __m512i reverse = _mm512_set_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    return _mm512_cmplt_ps_mask(_mm512_permutexvar_ps(reverse, a),
+                                _mm512_permutexvar_ps(reverse, b));
+}
+
 #elif LANES == 8
 #include <immintrin.h>
 
@@ -63,12 +71,20 @@ KERNEL_INLINE lanes lanes_if_negative(lanes test, lanes then, lanes otherwise)
     return _mm256_blendv_ps(otherwise, then, test);
 }
 
+KERNEL_INLINE unsigned lanes_below(lanes a, lanes b)
+{
+    const __m256i reverse = _mm256_set_epi32(0, 1, 2, 3, 4, 5, 6, 7);
+    return (unsigned)_mm256_movemask_ps(
+        _mm256_permutevar8x32_ps(_mm256_cmp_ps(a, b, _CMP_LT_OQ), reverse));
+}
+
 #else
 typedef float lanes;
 #define lanes_of(value)        ((float)(value))
 #define lanes_load(from)       (*(from))
 #define lanes_store(to, value) (*(to) = (value))
 #define lanes_sum(all)         (all)
+#define lanes_below(a, b)      ((unsigned)((a) < (b)))
 
 // A GPU's own root is one instruction and good to the last bit but one, where IEEE's takes ten and
 // a branch. It takes anything under 1.2e-38 for zero.

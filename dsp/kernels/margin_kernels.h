@@ -1,8 +1,20 @@
-// What a cell's margins say of its bits' quality. These are plain loops of a fixed length, which
-// the compiler vectorises for each instruction set.
+// What a cell's margins say of its bits' values and quality. Most are plain loops of a fixed
+// length, which the compiler vectorises for each instruction set.
 #pragma once
 
 #include "dsp/kernels/kernels.h"
+#include "dsp/kernels/lanes.h"
+
+static struct margin_signs signs(const float *margins)
+{
+    struct margin_signs found = {0};
+    for (int bit = 0; bit < CELL_BITS; bit += LANES) {
+        const lanes margin = lanes_load(margins + bit);
+        found.positive = found.positive << LANES | lanes_below(lanes_of(0), margin);
+        found.negative = found.negative << LANES | lanes_below(margin, lanes_of(0));
+    }
+    return found;
+}
 
 static void soften(const float *restrict margins, float steps_per_margin, float fewest_steps,
                    int8_t *restrict steps)

@@ -62,13 +62,14 @@ static inline struct stamp data_run_stamp_at(const struct data_run *run, int64_t
     };
 }
 
-// The run's margins as a whole word of them, for a kernel: in `room`, if it has to be filled up.
-static inline const float *data_run_whole_margins(const struct data_run *run, float room[WORD_BITS])
+// The margins as a kernel reads them: in `room`, if they have to be filled up with zeros.
+static inline const float *whole_word_of_margins(const float *margins, size_t count,
+                                                 float room[WORD_BITS])
 {
-    if (run->count == WORD_BITS)
-        return run->margins;
+    if (count == WORD_BITS)
+        return margins;
     memset(room, 0, WORD_BITS * sizeof *room);
-    return memcpy(room, run->margins, run->count * sizeof *room);
+    return memcpy(room, margins, count * sizeof *room);
 }
 
 // Takes the first `count` bits off the run, and returns them.

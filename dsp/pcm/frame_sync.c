@@ -3,11 +3,19 @@
 #include "dsp/numbers.h"
 
 bool frame_sync_open(struct frame_sync *sync, struct frame_format format,
-                     struct frame_tolerances tolerances, struct frame_sink sink,
-                     struct error *error)
+                     struct frame_tolerances tolerances, const struct kernels *kernels,
+                     struct frame_sink sink, struct error *error)
 {
-    *sync = (struct frame_sync){.format = format, .tolerances = tolerances, .sink = sink};
-    sync_sieve_init(&sync->sieve, format, tolerances.search_errors);
+    *sync = (struct frame_sync){
+        .format = format,
+        .tolerances = tolerances,
+        .kernels = kernels,
+        .sought = {.bits = (int)format.sync_bits, .allowed_errors = tolerances.search_errors},
+        .sink = sink,
+    };
+    for (size_t bit = 0; bit < format.sync_bits; bit++)
+        sync->sought.expected[bit] =
+            -(uint32_t)(format.sync_pattern >> (format.sync_bits - 1 - bit) & 1);
     // Besides those held: the last one delivered, the one awaited, and room for its slip.
     const size_t frames = (size_t)(tolerances.check_frames + tolerances.flywheel_frames) + 3;
     return bit_history_open(&sync->history, frames * format.frame_bits + WORD_BITS, error);
@@ -66,42 +74,45 @@ static void deliver(struct frame_sync *sync, uint64_t first_bit)
     sync->sink.take(sync->sink.context, &frame);
 }
 
-// If the pattern is at that bit, either way up, begins to check it.
-static bool try_place(struct frame_sync *sync, uint64_t bit)
+// The first place from `first_bit` on with the pattern, either way up; or `end_bit`. It must end
+// within MATCH_WORDS words, the one of `first_bit` among them.
+static uint64_t find_pattern(const struct frame_sync *sync, uint64_t first_bit, uint64_t end_bit)
 {
-    const int allowed = sync->tolerances.search_errors, errors = upright_errors_at(sync, bit);
-    if (errors > allowed && (int)sync->format.sync_bits - errors > allowed)
-        return false;
-    sync->is_inverted = errors > allowed;
-    sync->frame_bit = bit;
-    sync->search_bit = bit + 1;
-    sync->held_frames = 1;
-    sync->status.state = FRAME_CHECK;
-    return true;
+    const uint64_t origin_bit = first_bit - first_bit % WORD_BITS;
+    const size_t count = (end_bit - origin_bit + WORD_BITS - 1) / WORD_BITS;
+    uint32_t words[MATCH_WORDS + 1], places[MATCH_WORDS];
+    for (size_t word = 0; word <= MATCH_WORDS; word++)
+        words[word] = bit_history_word(&sync->history, origin_bit + word * WORD_BITS)->bits;
+    sync->kernels->match(words, count, &sync->sought, places);
+
+    places[0] &= UINT32_MAX >> (first_bit - origin_bit);
+    for (size_t word = 0; word < count; word++)
+        if (places[word])
+            return fewer(origin_bit + word * WORD_BITS + (size_t)__builtin_clz(places[word]),
+                         end_bit);
+    return end_bit;
 }
 
 // These three take a step, and return false if they need more bits for it.
 
-// It waits for a sieve's worth of bits, unless a frame could be delivered sooner.
+// It waits for the kernel's fill of bits, unless a frame could be delivered sooner.
 static bool search(struct frame_sync *sync)
 {
     const struct frame_format *format = &sync->format;
     const uint64_t first_bit = sync->search_bit;
-    if (!has_arrived(sync, first_bit, fewer(SIEVE_PLACES + format->sync_bits, format->frame_bits)))
+    const size_t places = MATCH_WORDS * WORD_BITS - first_bit % WORD_BITS;
+    if (!has_arrived(sync, first_bit, fewer(places + format->sync_bits, format->frame_bits)))
         return false;
-    const size_t count =
-        fewer(sync->history.end_bit - format->sync_bits - first_bit + 1, SIEVE_PLACES);
-    const sieve_words sifted = sync_sieve_run(&sync->sieve, &sync->history, first_bit);
-    for (size_t word = 0; word < SIEVE_WORDS; word += 2) {
-        uint64_t places = (uint64_t)sifted[word] << WORD_BITS | sifted[word + 1];
-        while (places) {
-            const size_t zeros = (size_t)__builtin_clzll(places), place = word * WORD_BITS + zeros;
-            if (place < count && try_place(sync, first_bit + place))
-                return true;
-            places ^= (uint64_t)1 << (63 - zeros);
-        }
-    }
-    sync->search_bit += count;
+    const uint64_t end_bit =
+        first_bit + fewer(sync->history.end_bit - format->sync_bits - first_bit + 1, places);
+    sync->search_bit = find_pattern(sync, first_bit, end_bit);
+    if (sync->search_bit == end_bit)
+        return true;
+
+    sync->frame_bit = sync->search_bit++;
+    sync->is_inverted = upright_errors_at(sync, sync->frame_bit) > sync->tolerances.search_errors;
+    sync->held_frames = 1;
+    sync->status.state = FRAME_CHECK;
     return true;
 }
 

@@ -5,7 +5,9 @@
 // delivered once a later pattern bears them out, and never if none does.
 #pragma once
 
-#include "dsp/pcm/sync_sieve.h"
+#include "dsp/kernels/kernels.h"
+#include "dsp/pcm/bit_history.h"
+#include "dsp/pcm/frame_format.h"
 
 enum {
     MAX_SYNC_ERRORS = MAX_SYNC_BITS / 2,
@@ -63,7 +65,8 @@ struct frame_sink {
 struct frame_sync {
     struct frame_format format;
     struct frame_tolerances tolerances;
-    struct sync_sieve sieve;
+    const struct kernels *kernels;
+    struct sought_pattern sought;
     struct frame_sink sink;
     struct bit_history history;
     struct frame_status status;
@@ -78,8 +81,8 @@ struct frame_sync {
 
 // Close it even if this fails.
 bool frame_sync_open(struct frame_sync *sync, struct frame_format format,
-                     struct frame_tolerances tolerances, struct frame_sink sink,
-                     struct error *error);
+                     struct frame_tolerances tolerances, const struct kernels *kernels,
+                     struct frame_sink sink, struct error *error);
 void frame_sync_close(struct frame_sync *sync);
 
 void frame_sync_take(struct frame_sync *sync, const struct data_run *run);

@@ -37,24 +37,6 @@ bool line_encode(struct line_coder *coder, bool data)
     return coder->line & 1;
 }
 
-// Which of the margins are above 0 once they are multiplied by `sign`.
-static inline uint32_t bits_of_sign(const float *margins, size_t count, float sign)
-{
-#define FOUR_FROM(bit) 1u << (bit), 1u << ((bit)-1), 1u << ((bit)-2), 1u << ((bit)-3)
-    static const uint32_t weights[WORD_BITS] = {FOUR_FROM(31), FOUR_FROM(27), FOUR_FROM(23),
-                                                FOUR_FROM(19), FOUR_FROM(15), FOUR_FROM(11),
-                                                FOUR_FROM(7),  FOUR_FROM(3)};
-    // Choosing among constants vectorises; shifting by the index does not.
-    uint32_t word = 0;
-    if (count == WORD_BITS)
-        for (size_t index = 0; index < WORD_BITS; index++)
-            word |= weights[index] & -(uint32_t)(sign * margins[index] > 0);
-    else
-        for (size_t index = 0; index < count; index++)
-            word = word << 1 | (sign * margins[index] > 0);
-    return word;
-}
-
 static float ebn0_of(const struct link_estimate *link)
 {
     if (!link->locked)
@@ -63,13 +45,16 @@ static float ebn0_of(const struct link_estimate *link)
     return ebn0 > 0 && ebn0 < FLT_MAX ? ebn0 : FLT_MIN; // 0 would say that there is no lock
 }
 
-struct data_run line_decode(struct line_coder *coder, const struct decisions *decisions)
+struct data_run line_decode(struct line_coder *coder, const struct kernels *kernels,
+                            const struct decisions *decisions)
 {
     const size_t count = decisions->count;
-    const uint32_t ones = bits_of_sign(decisions->margins, count, 1);
-    const uint64_t known = decisions->link.locked
-                               ? lowest_bits(count)
-                               : ones | bits_of_sign(decisions->margins, count, -1);
+    float room[WORD_BITS];
+    const struct margin_signs signs =
+        kernels->signs(whole_word_of_margins(decisions->margins, count, room));
+    const uint32_t ones = signs.positive >> (WORD_BITS - count);
+    const uint64_t known =
+        decisions->link.locked ? lowest_bits(count) : ones | signs.negative >> (WORD_BITS - count);
     coder->line = coder->line << count | ones;
     return (struct data_run){
         .stamp = {decisions->first_bit, decisions->first_sample, ebn0_of(&decisions->link)},

@@ -1,6 +1,7 @@
 // The line codes of IRIG 106 chapter 4.
 #pragma once
 
+#include "dsp/kernels/kernels.h"
 #include "dsp/pcm/data_run.h"
 #include "dsp/receiver.h"
 
@@ -43,4 +44,5 @@ bool line_encode(struct line_coder *coder, bool data);
 
 // Takes 1 to WORD_BITS decisions; for biphase, with their halves already paired. A bit of which
 // nothing is known comes out as 0, whatever the code.
-struct data_run line_decode(struct line_coder *coder, const struct decisions *decisions);
+struct data_run line_decode(struct line_coder *coder, const struct kernels *kernels,
+                            const struct decisions *decisions);

@@ -9,6 +9,21 @@ static void draw_margins(uint64_t *seed, float margins[CELL_BITS])
     margins[*seed % 7] = -1e30f;
 }
 
+static void a_margin_of_zero_has_neither_sign(void **state)
+{
+    const struct kernels *kernels = kernels_under_test(state);
+    for (uint64_t seed = 0; seed < 10000; seed++) {
+        float margins[CELL_BITS];
+        draw_margins(&seed, margins);
+        margins[seed % 11] = -0.0f;
+        const struct margin_signs signs = kernels->signs(margins);
+        for (int bit = 0; bit < CELL_BITS; bit++) {
+            assert_int_equal(signs.positive >> (CELL_BITS - 1 - bit) & 1, margins[bit] > 0);
+            assert_int_equal(signs.negative >> (CELL_BITS - 1 - bit) & 1, margins[bit] < 0);
+        }
+    }
+}
+
 static void soften_rounds_saturates_and_keeps_the_sign(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
@@ -54,6 +69,7 @@ static void chances_are_added_for_the_bits_that_count(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        AT_EACH_SIMD_LEVEL(a_margin_of_zero_has_neither_sign),
         AT_EACH_SIMD_LEVEL(soften_rounds_saturates_and_keeps_the_sign),
         AT_EACH_SIMD_LEVEL(chances_are_added_for_the_bits_that_count),
     };

@@ -16,6 +16,7 @@ static const struct frame_format USUAL = {0xFE6B2840, 32, LENGTH};
 struct trial {
     struct frame_format format;
     struct frame_tolerances tolerances;
+    const struct kernels *kernels;
     uint64_t seed;
     struct bit_string *stream;
     struct frame_sync sync;
@@ -30,6 +31,7 @@ static struct trial start(struct frame_format format)
         .format = format,
         .tolerances = {usual_search_errors(format.sync_bits), usual_lock_errors(format.sync_bits),
                        .check_frames = 2, .flywheel_frames = 3, .slip_bits = 3},
+        .kernels = &kernels_plain,
         .seed = format.sync_pattern,
         .stream = bit_string_create(),
     };
@@ -84,7 +86,7 @@ static void take_run(void *context, const struct data_run *run)
 static struct frame_status run(struct trial *trial)
 {
     struct error error;
-    assert_true(frame_sync_open(&trial->sync, trial->format, trial->tolerances,
+    assert_true(frame_sync_open(&trial->sync, trial->format, trial->tolerances, trial->kernels,
                                 (struct frame_sink){take_frame, trial}, &error));
     bit_string_decode(trial->stream, CODE_NRZ_L, trial->seed, take_run, trial);
     frame_sync_finish(&trial->sync);
@@ -134,18 +136,22 @@ static size_t first_match(const struct trial *trial)
 
 static void the_search_stops_where_a_plain_one_does(void **state)
 {
-    (void)state;
+    const struct kernels *kernels = kernels_under_test(state);
     for (uint64_t seed = 0; seed < 10000;) {
         const size_t bits = (size_t)draw(&seed, MIN_SYNC_BITS, MAX_SYNC_BITS + 1);
         const int errors = (int)draw(&seed, 0, (double)bits / 2);
-        struct trial trial = start((struct frame_format){random_at(seed) >> (64 - bits), bits, 64});
+        const size_t length =
+            seed % 3 ? 64 : 1000; // shorter and longer than one pass of the search
+        struct trial trial =
+            start((struct frame_format){random_at(seed) >> (64 - bits), bits, length});
+        trial.kernels = kernels;
         trial.tolerances =
             (struct frame_tolerances){.search_errors = errors, .lock_errors = errors};
-        bit_string_add_random(trial.stream, (size_t)draw(&seed, 0, 500), &trial.seed);
+        bit_string_add_random(trial.stream, (size_t)draw(&seed, 0, 1500), &trial.seed);
         add_frames(&trial, 1);
         for (int error = 0; error < errors; error++)
-            trial.stream->bits[trial.stream->count - 64 + (size_t)draw(&seed, 0, (double)bits)] ^=
-                1;
+            trial.stream
+                ->bits[trial.stream->count - length + (size_t)draw(&seed, 0, (double)bits)] ^= 1;
         bit_string_invert(trial.stream, 0, trial.seed % 2 * trial.stream->count);
         const size_t expected = first_match(&trial);
         assert_true(run(&trial).frames > 0);
@@ -291,7 +297,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_recommended_pattern_is_found_either_way_up),
-        cmocka_unit_test(the_search_stops_where_a_plain_one_does),
+        AT_EACH_SIMD_LEVEL(the_search_stops_where_a_plain_one_does),
         cmocka_unit_test(a_false_pattern_costs_no_frame),
         cmocka_unit_test(noise_and_constant_bits_give_no_frame),
         cmocka_unit_test(the_check_takes_as_many_patterns_as_it_is_told),

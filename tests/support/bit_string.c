@@ -77,7 +77,7 @@ struct decoding {
 static void decode(void *context, const struct decisions *decisions)
 {
     struct decoding *decoding = context;
-    const struct data_run run = line_decode(&decoding->coder, decisions);
+    const struct data_run run = line_decode(&decoding->coder, &kernels_plain, decisions);
     decoding->take(decoding->context, &run);
 }
 
