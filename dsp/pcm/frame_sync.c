@@ -74,8 +74,8 @@ static void deliver(struct frame_sync *sync, uint64_t first_bit)
     sync->sink.take(sync->sink.context, &frame);
 }
 
-// The first place from `first_bit` on with the pattern, either way up; or `end_bit`. It must end
-// within MATCH_WORDS words, the one of `first_bit` among them.
+// The first place from `first_bit` on with the pattern, either way up; or else `end_bit`. The
+// places between the two may touch MATCH_WORDS words at most.
 static uint64_t find_pattern(const struct frame_sync *sync, uint64_t first_bit, uint64_t end_bit)
 {
     const uint64_t origin_bit = first_bit - first_bit % WORD_BITS;
