@@ -100,7 +100,7 @@ static bool search(struct frame_sync *sync)
 {
     const struct frame_format *format = &sync->format;
     const uint64_t first_bit = sync->search_bit;
-    const size_t places = MATCH_WORDS * WORD_BITS - first_bit % WORD_BITS;
+    const size_t places = (size_t)MATCH_WORDS * WORD_BITS - first_bit % WORD_BITS;
     if (!has_arrived(sync, first_bit, fewer(places + format->sync_bits, format->frame_bits)))
         return false;
     const uint64_t end_bit =
