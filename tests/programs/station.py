@@ -8,6 +8,7 @@ import zmq
 from common import PATIENCE_S, as_sets, command, free_tcp_endpoints
 from rig import wait_until
 
+HELD_BITS = 5000  # more than the receiver's look-ahead
 CONFIG = """
 input = {{ endpoint = "{input}"; }};
 detector = {{ backend = "cpu"; }};
@@ -103,6 +104,18 @@ class Station:
 
     def wait_for_samples(self, count):
         return self.wait_for_status(lambda status: status["input"]["samples"] >= count)
+
+    def wait_for_capture(self, samples, *sent):
+        """Until so little is left to do that a stop loses none of it, even under a sanitizer.
+        `sent` has each channel's bits."""
+
+        def is_nearly_done(status):
+            return status["input"]["samples"] >= samples and all(
+                channel["bits"] >= len(bits) - HELD_BITS
+                for channel, bits in zip(status["channels"], sent, strict=True)
+            )
+
+        return self.wait_for_status(is_nearly_done)
 
     def receive(self, at_least_bytes):
         while len(self.received) < at_least_bytes:

@@ -82,7 +82,7 @@ def test_each_channel_has_its_own_bits_status_and_log(station, band, start, back
     )
     station.open_sender("pull").send(band.path.read_bytes())
     status = station.wait_for_status(lambda now: all(c["locked"] for c in now["channels"]))
-    station.wait_for_samples(SAMPLES)
+    station.wait_for_capture(SAMPLES, *band.sent.values())
 
     assert status["backend"] == ("cpu" if backend == "cpu" else "mixed")
     assert [channel["backend"] for channel in status["channels"]] == [backend, backend, "cpu"]
@@ -100,7 +100,7 @@ def test_each_channel_has_its_own_bits_status_and_log(station, band, start, back
 def test_a_drop_is_counted_once_and_keeps_every_channels_count(station, band, start):
     stop = start("input.buffer_ms=20")
     station.open_sender().send(band.path.read_bytes())
-    counted = station.wait_for_samples(SAMPLES)["input"]
+    counted = station.wait_for_capture(SAMPLES, *band.sent.values())["input"]
     assert counted["samples"] == SAMPLES and 0 < counted["dropped_samples"] < SAMPLES
     for name, packed in stop().items():
         assert 8 * len(packed) == pytest.approx(len(band.sent[name]), abs=8)
@@ -110,7 +110,7 @@ def test_without_the_gpu_fused_channels_fall_back_unless_one_insists(station, ba
     settings = ("resampler.kind=fused", "detector.backend=auto", "detector.device=200")
     stop = start(*settings)
     station.open_sender().send(band.path.read_bytes())
-    assert station.wait_for_samples(SAMPLES)["backend"] == "cpu"
+    assert station.wait_for_capture(SAMPLES, *band.sent.values())["backend"] == "cpu"
     for name, packed in stop().items():
         band.check(name, packed)
 

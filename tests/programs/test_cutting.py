@@ -50,13 +50,12 @@ def test_pieces_on_standard_input(tmp_path, spawn, seed, least_sample_rate, sett
 
 @pytest.mark.threaded
 @pytest.mark.parametrize("seed", SEEDS)
-def test_messages_over_pull(tmp_path, station, seed):
+def test_frames_over_pull(tmp_path, station, seed):
     capture = noisy_capture(tmp_path, seed)
     station.start(capture, "input.socket=pull", "input.buffer_ms=7")
-    sender = station.open_sender("pull")
-    frames = [*pieces(capture.path.read_bytes(), seed)]
-    for start in range(0, len(frames), seed + 1):
-        sender.send_multipart(frames[start : start + seed + 1])
-    station.wait_for_samples(capture.samples)
+    # Frames of one message arrive together. A sender that is held up between two messages makes a
+    # pause, and that may change a few bits.
+    station.open_sender("pull").send_multipart([*pieces(capture.path.read_bytes(), seed)])
+    station.wait_for_capture(capture.samples, capture.sent)
 
     assert station.stop() == demodulate(capture)[0]

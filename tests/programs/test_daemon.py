@@ -51,7 +51,7 @@ def test_receives_over_tcp_and_says_what_it_sees(tmp_path, station, backend):
     assert channel["bit_rate_hz"] == pytest.approx(100_050, abs=10)
     assert channel["mod_index"] == pytest.approx(0.7, abs=0.02)
 
-    station.wait_for_samples(capture.samples)
+    station.wait_for_capture(capture.samples, capture.sent)
     assert count_errors(capture.sent, unpack(station.stop())) == 0
     assert f"back end: {backend}" in station.log
     assert "main: locked" in station.log
@@ -62,7 +62,7 @@ def test_each_format_in_messages_that_split_samples(tmp_path, station, format):
     capture = generate(tmp_path, format=format)
     station.start(capture, "output.format=unpacked")
     send(station.open_sender(), capture.path.read_bytes())
-    status = station.wait_for_samples(capture.samples)
+    status = station.wait_for_capture(capture.samples, capture.sent)
 
     assert (status["input"]["samples"], status["input"]["dropped_samples"]) == (capture.samples, 0)
     assert count_errors(capture.sent, np.frombuffer(station.stop(), np.uint8)) == 0
@@ -78,7 +78,7 @@ def test_overload_drops_are_counted_and_keep_the_bit_count(tmp_path, station):
     sender.send(data[:cut])  # nine buffers' worth at once
     station.receive(100_000 - tail_bits - EDGE_BITS)
     sender.send(data[cut:])
-    counted = station.wait_for_samples(capture.samples)["input"]
+    counted = station.wait_for_capture(capture.samples, capture.sent)["input"]
     received = np.frombuffer(station.stop(), np.uint8)
 
     assert counted["samples"] == capture.samples
@@ -98,7 +98,7 @@ def test_pull_holds_the_sender_back_and_drops_nothing(tmp_path, station):
     sender.connect(station.endpoints["input"])
     send(sender, capture.path.read_bytes(), 100_001)  # each is twelve buffers' worth
 
-    assert station.wait_for_samples(capture.samples)["input"]["dropped_samples"] == 0
+    assert station.wait_for_capture(capture.samples, capture.sent)["input"]["dropped_samples"] == 0
     assert count_errors(capture.sent, unpack(station.stop())) == 0
 
 
@@ -127,7 +127,7 @@ def test_a_pause_publishes_what_is_held_and_costs_no_slip(station, capture):
 def test_a_signal_publishes_what_is_held(station, capture, stop):
     station.start(capture)
     station.open_sender().send(capture.path.read_bytes())
-    station.wait_for_samples(capture.samples)
+    station.wait_for_capture(capture.samples, capture.sent)
     station.process.send_signal(stop)
     station.process.wait(PATIENCE_S)
 
@@ -156,7 +156,7 @@ def test_input_goes_on_after_an_oversize_message(station, capture):
     while sender.recv() != b"\x01":  # until it subscribes anew
         pass
     send(sender, capture.path.read_bytes())
-    counted = station.wait_for_samples(capture.samples)["input"]
+    counted = station.wait_for_capture(capture.samples, capture.sent)["input"]
 
     assert (counted["samples"], counted["disconnects"]) == (capture.samples, 1)
     assert count_errors(capture.sent, unpack(station.stop())) == 0
@@ -179,6 +179,7 @@ def test_a_sender_that_dies_within_a_sample_does_not_spoil_the_next(
             sender.connect(station.endpoints["input"])
             send(sender, data)
             station.wait_for_samples(samples)
+    station.wait_for_capture(capture.samples, capture.sent)
 
     assert count_errors(capture.sent, np.frombuffer(station.stop(), np.uint8)) == 0
 

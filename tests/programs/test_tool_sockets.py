@@ -105,7 +105,7 @@ def test_replay_into_the_daemon_and_status_out_of_it(station, capture):
     station.use_tcp()
     station.start(capture)
     run("pcmfm", "replay", capture.path, *RAW, "--endpoint", station.endpoints["input"])
-    station.wait_for_samples(capture.samples)
+    station.wait_for_capture(capture.samples, capture.sent)
     ask = ["pcmfm", "status", station.endpoints["status"], f"--timeout={PATIENCE_S}"]
 
     assert json.loads(run(*ask, "--json").stdout)["input"]["samples"] == capture.samples
