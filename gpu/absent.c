@@ -1,4 +1,5 @@
 // What stands behind gpu/'s C headers in a build without CUDA.
+#include "dsp/solver/solver.h"
 #include "gpu/cuda_detector.h"
 #include "gpu/cuda_receiver.h"
 
@@ -33,6 +34,14 @@ struct receiver *cuda_receiver_create(const struct cuda_channel *channels, size_
     (void)channels;
     (void)channel_count;
     (void)block_samples;
+    (void)device_index;
+    refuse(error);
+    return NULL;
+}
+
+struct solver *cuda_solver_create(struct solver_shape shape, int device_index, struct error *error)
+{
+    (void)shape;
     (void)device_index;
     refuse(error);
     return NULL;

@@ -17,3 +17,19 @@ cudaError_t launch_kernel(void (*kernel)(Parameters...), dim3 blocks, unsigned t
     config.stream = stream;
     return cudaLaunchKernelEx(&config, kernel, arguments...);
 }
+
+// For a kernel whose blocks wait for each other. It fails unless they all fit on the device.
+template <typename Parameter>
+cudaError_t launch_cooperative_kernel(void (*kernel)(Parameter), dim3 blocks, unsigned threads,
+                                      const Parameter &argument)
+{
+    cudaLaunchAttribute attribute = {};
+    attribute.id = cudaLaunchAttributeCooperative;
+    attribute.val.cooperative = 1;
+    cudaLaunchConfig_t config = {};
+    config.gridDim = blocks;
+    config.blockDim = threads;
+    config.attrs = &attribute;
+    config.numAttrs = 1;
+    return cudaLaunchKernelEx(&config, kernel, argument);
+}

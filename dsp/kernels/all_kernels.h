@@ -3,6 +3,7 @@
 
 #include "dsp/kernels/cell_kernels.h"
 #include "dsp/kernels/margin_kernels.h"
+#include "dsp/kernels/matrix_kernels.h"
 #include "dsp/kernels/pattern_kernels.h"
 #include "dsp/kernels/residual_kernels.h"
 #include "dsp/kernels/spectrum_kernels.h"
@@ -23,5 +24,6 @@
         .mean_power = mean_power, .ripple = ripple, .bends = bends, .tune = tune,                  \
         .correlate = correlate, .detect = detect, .residual = residual, .trellis = trellis,        \
         .fit = fit, .power_spectrum = power_spectrum, .find_peak = find_peak, .signs = signs,      \
-        .soften = soften, .add_chances = add_chances, .match = match,                              \
+        .soften = soften, .add_chances = add_chances, .match = match, .multiply = multiply,        \
+        .multiply_transposed = multiply_transposed,                                                \
     }

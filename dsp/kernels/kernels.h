@@ -15,6 +15,7 @@
 #include "dsp/pcm/frame_format.h"
 #include "dsp/rules/residual.h"
 #include "dsp/simd.h"
+#include "dsp/solver/matrix.h"
 #include "dsp/waveform.h"
 
 enum {
@@ -180,6 +181,11 @@ struct kernels {
     // earliest is on top. `places` has room for MATCH_WORDS, and `words` holds one more.
     void (*match)(const uint32_t *words, size_t count, const struct sought_pattern *pattern,
                   uint32_t *places);
+
+    // y = A x; returns |y|^2.
+    double (*multiply)(struct matrix a, const double *x, double *y);
+    // x = A'y
+    void (*multiply_transposed)(struct matrix a, const double *y, double *x);
 };
 
 extern const struct kernels kernels_plain, kernels_avx2, kernels_avx512;

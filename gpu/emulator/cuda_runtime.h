@@ -122,6 +122,8 @@ enum {
     cudaStreamNonBlocking,
     cudaEventDisableTiming,
     cudaHostAllocPortable,
+    cudaDevAttrMultiProcessorCount,
+    cudaLaunchAttributeCooperative,
 };
 
 using cudaStream_t = void *;
@@ -131,9 +133,18 @@ struct cudaDeviceProp {
     const char *name = "an emulator";
 };
 
+struct cudaLaunchAttribute {
+    int id;
+    struct {
+        int cooperative;
+    } val;
+};
+
 struct cudaLaunchConfig_t {
     dim3 gridDim, blockDim;
     cudaStream_t stream;
+    cudaLaunchAttribute *attrs;
+    unsigned numAttrs;
 };
 
 template <typename Kernel, typename... Arguments>
@@ -164,11 +175,13 @@ inline cudaError_t cudaMemset(void *to, int byte, size_t bytes, cudaStream_t = n
     return cudaSuccess;
 }
 
-inline cudaError_t cudaGetDeviceCount(int *count)
-{
+// There is one device, with one processor, which holds one block.
+constexpr auto cudaGetDeviceCount = [](int *count, auto...) {
     *count = 1;
     return cudaSuccess;
-}
+};
+constexpr auto cudaDeviceGetAttribute = cudaGetDeviceCount;
+constexpr auto cudaOccupancyMaxActiveBlocksPerMultiprocessor = cudaGetDeviceCount;
 
 inline const char *cudaGetErrorString(cudaError_t)
 {

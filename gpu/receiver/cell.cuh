@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gpu/receiver/job.cuh"
-#include "gpu/receiver/team.cuh"
+#include "gpu/team.cuh"
 
 #include "dsp/kernels/measures.h"
 #include "dsp/kernels/msd.h"

@@ -1,6 +1,6 @@
 // The channel filter, with a warp for each cell and a thread for each bit. It fills the history.
 #include "gpu/receiver/stages.cuh"
-#include "gpu/receiver/team.cuh"
+#include "gpu/team.cuh"
 
 #include "dsp/kernels/lanes.h"
 

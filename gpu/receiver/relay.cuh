@@ -6,7 +6,7 @@
 #pragma once
 
 #include "gpu/receiver/stages.cuh"
-#include "gpu/receiver/team.cuh"
+#include "gpu/team.cuh"
 
 // More would shorten the longest run by little, and each step is taken this many times over.
 constexpr int64_t RUN_UP_LEGS = 8;

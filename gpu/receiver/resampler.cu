@@ -3,7 +3,7 @@
 // up to a warp's lanes.
 #include "gpu/receiver/samples.cuh"
 #include "gpu/receiver/stages.cuh"
-#include "gpu/receiver/team.cuh"
+#include "gpu/team.cuh"
 
 namespace
 {

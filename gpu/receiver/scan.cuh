@@ -2,7 +2,7 @@
 #pragma once
 
 #include "gpu/receiver/stages.cuh"
-#include "gpu/receiver/team.cuh"
+#include "gpu/team.cuh"
 
 // Each block scans a tile. The first carries on from the job before.
 template <typename Rule> __global__ void __launch_bounds__(SCAN_THREADS) scan_tiles(THE_JOB)

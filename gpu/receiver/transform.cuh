@@ -1,7 +1,7 @@
 // An FFT by a block of threads, in shared or global memory.
 #pragma once
 
-#include "gpu/receiver/team.cuh"
+#include "gpu/team.cuh"
 
 // In place, by decimation in frequency. `count` is a power of two.
 template <int THREADS> __device__ void transform(complex_float *points, int count)

@@ -1,6 +1,6 @@
 // Judges lock, plans each cell's detection, and lays out the detector's block.
 #include "gpu/receiver/stages.cuh"
-#include "gpu/receiver/team.cuh"
+#include "gpu/team.cuh"
 
 #include "dsp/rules/fine_fit.h"
 #include "dsp/rules/plan.h"

@@ -1,0 +1,7 @@
+// A dense matrix that someone else owns.
+#pragma once
+
+struct matrix {
+    const double *elements; // row by row
+    int rows, columns;
+};
