@@ -1,4 +1,4 @@
-// A PCM/FM transmitter and a white-noise channel, for test signals.
+// A PCM/FM transmitter, its echoes and white noise, for test signals.
 #pragma once
 
 #include <stdbool.h>
@@ -10,6 +10,19 @@
 #include "dsp/premod.h"
 #include "dsp/simd.h"
 
+enum {
+    MAX_ECHOES = 8,
+    MAX_ECHO_DELAY_BITS = 256,
+};
+
+// A late copy of the signal, as it stands to the direct ray.
+struct echo {
+    double gain; // in amplitude
+    double delay_bits;
+    double phase_cycles; // at the carrier, and at the first sample
+    double doppler_hz;
+};
+
 struct generator_settings {
     enum iq_format format;
     double sample_rate_hz;
@@ -18,8 +31,10 @@ struct generator_settings {
     double mod_index;
     enum premod premod;
     bool has_noise;
-    double ebn0_db;
-    double rms_level; // of signal and noise together; full scale is 1
+    double ebn0_db; // of the direct ray
+    size_t echo_count;
+    struct echo echoes[MAX_ECHOES];
+    double rms_level; // of the powers of all rays and the noise, added; full scale is 1
     uint64_t seed;    // of the noise
     enum simd_level simd;
 };

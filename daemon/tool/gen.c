@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "daemon/config/frame_config.h"
+#include "daemon/tool/echo_flag.h"
 #include "daemon/tool/output_file.h"
 #include "daemon/tool/player.h"
 #include "daemon/tool/verbs.h"
@@ -22,6 +23,7 @@ struct options {
     struct generator_settings signal;   // what follows completes it
     struct test_stream_settings stream; // likewise
     struct frame_config frames;
+    struct text_list echoes;
     struct optional_number ebn0_db, seconds;
     double clock_ppm, level_dbfs;
     int64_t bits, seed;
@@ -59,6 +61,8 @@ static const struct field FLAGS[] = {
     {"ebn0", AT(ebn0_db), FIELD_OPTIONAL_NUMBER, .placeholder = "DB", .min = -100, .max = 100,
      .unit = "dB", .unset_word = "none", .fallback = "none",
      .help = "add white noise for this Eb/N0"},
+    {"echo", AT(echoes), FIELD_TEXT_LIST, .placeholder = ECHO_FORM,
+     .help = "add a ray, by its amplitude, delay, phase and Doppler shift"},
     {"level", AT(level_dbfs), FIELD_NUMBER, .placeholder = "DBFS", .min = -120, .max = 0,
      .unit = "dBFS", .fallback = "-14", .help = "of signal and noise together"},
     {"data", AT(stream.data), FIELD_CHOICE, .placeholder = "KIND", .choices = DATA_CHOICES,
@@ -144,6 +148,8 @@ static bool complete_signal(struct options *options, struct error *error)
     signal->rms_level = pow(10, options->level_dbfs / 20);
     signal->seed = (uint64_t)options->seed;
     signal->simd = simd_best_level();
+    if (!echo_flags_parse(&options->echoes, symbols, signal, error))
+        return false;
 
     const double edge_hz = signal->sample_rate_hz / 2;
     if (signal->bit_rate_hz > edge_hz)

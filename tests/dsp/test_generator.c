@@ -37,6 +37,39 @@ static void phase_is_the_sum_of_the_bits_pulses(void **state)
     test_signal_free(&signal);
 }
 
+// At 8 samples a bit, these delays are whole samples.
+static void echoes_are_late_and_turned_copies_that_share_the_level(void **state)
+{
+    (void)state;
+    struct generator_settings link = usual_link(10);
+    link.format = IQ_CF32;
+    link.sample_rate_hz = 8 * link.bit_rate_hz;
+    link.has_noise = false;
+    struct test_signal direct = test_signal_make(link, 3000);
+    link.echo_count = 3;
+    link.echoes[0] = (struct echo){0.5, 0.375, 0.25, 0};
+    link.echoes[1] = (struct echo){1.5, MAX_ECHO_DELAY_BITS, -0.1, 700};
+    link.echoes[2] = (struct echo){0.2, 1e-300, 0.5, -50};
+    struct test_signal all = test_signal_make(link, 3000);
+    const float complex *rays = (const float complex *)direct.samples;
+    for (size_t n = (size_t)8 * MAX_ECHO_DELAY_BITS; n < all.sample_count; n++) {
+        double complex sum = (double complex)rays[n];
+        double power = 1;
+        for (const struct echo *echo = link.echoes; echo < link.echoes + link.echo_count; echo++) {
+            const double late = 8 * echo->delay_bits;
+            const double cycles = (link.frequency_offset_hz * late + echo->doppler_hz * (double)n) /
+                                  link.sample_rate_hz;
+            sum += echo->gain * exact_phasor(echo->phase_cycles + cycles) *
+                   (double complex)rays[n - (size_t)late];
+            power += echo->gain * echo->gain;
+        }
+        assert_near(cabs((double complex)((float complex *)all.samples)[n] - sum / sqrt(power)), 0,
+                    0.001);
+    }
+    test_signal_free(&direct);
+    test_signal_free(&all);
+}
+
 static void noise_gives_the_stated_ebn0_and_level(void **state)
 {
     (void)state;
@@ -90,6 +123,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(phase_is_the_sum_of_the_bits_pulses),
+        cmocka_unit_test(echoes_are_late_and_turned_copies_that_share_the_level),
         cmocka_unit_test(noise_gives_the_stated_ebn0_and_level),
         cmocka_unit_test(the_signal_does_not_depend_on_the_cuts),
     };
