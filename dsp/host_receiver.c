@@ -1,7 +1,8 @@
-// Joins the front end, the synchroniser and the detector.
+// Joins the front end, the equalizer, the synchroniser and the detector.
 #include "dsp/host_receiver.h"
 
 #include "dsp/block_queue.h"
+#include "dsp/equalizer/equalizer.h"
 #include "dsp/front_end.h"
 #include "dsp/memory.h"
 #include "dsp/sync/synchroniser.h"
@@ -9,6 +10,7 @@
 struct host_receiver {
     struct receiver base;
     struct front_end *front_end;
+    struct equalizer *equalizer; // or NULL
     struct synchroniser *synchroniser;
     struct block_queue *queue;
     struct bit_counter counter;
@@ -22,12 +24,24 @@ enum progress {
     FAILED
 };
 
+static const struct cell_samples *next_to_synchronise(struct host_receiver *receiver,
+                                                      float *steering)
+{
+    if (!receiver->equalizer)
+        return front_end_next(receiver->front_end, steering);
+    const struct cell_samples *cell;
+    while (!(cell = equalizer_next(receiver->equalizer, steering)) &&
+           (cell = front_end_next(receiver->front_end, steering)))
+        equalizer_write(receiver->equalizer, cell, *steering);
+    return cell;
+}
+
 // Carries what the front end holds through to the detector.
 static enum progress advance(struct host_receiver *receiver, struct error *error)
 {
     const struct cell_samples *samples;
     float steering;
-    while ((samples = front_end_next(receiver->front_end, &steering))) {
+    while ((samples = next_to_synchronise(receiver, &steering))) {
         synchroniser_write(receiver->synchroniser, samples, steering);
         struct cell_report report;
         while ((samples = synchroniser_next(receiver->synchroniser, &report))) {
@@ -71,6 +85,8 @@ static bool flush(struct receiver *base, struct error *error)
     if (!drain(base, error))
         return false;
     front_end_save(receiver->front_end);
+    if (receiver->equalizer)
+        equalizer_save(receiver->equalizer);
     synchroniser_save(receiver->synchroniser);
     block_queue_save(receiver->queue);
     bit_counter_save(&receiver->counter);
@@ -84,6 +100,8 @@ static bool flush(struct receiver *base, struct error *error)
         return false;
 
     front_end_restore(receiver->front_end);
+    if (receiver->equalizer)
+        equalizer_restore(receiver->equalizer);
     synchroniser_restore(receiver->synchroniser);
     block_queue_restore(receiver->queue);
     bit_counter_restore(&receiver->counter);
@@ -95,6 +113,8 @@ static void reset_stages(struct host_receiver *receiver)
 {
     receiver->samples_at_flush = receiver->counter.samples;
     front_end_reset(receiver->front_end);
+    if (receiver->equalizer)
+        equalizer_reset(receiver->equalizer);
     synchroniser_reset(receiver->synchroniser);
     block_queue_reset(receiver->queue);
 }
@@ -119,11 +139,19 @@ static struct input_energy take_input_energy(struct receiver *base)
     return input;
 }
 
+static struct equalizer_view view_equalizer(const struct receiver *base, size_t channel)
+{
+    (void)channel;
+    const struct host_receiver *receiver = (const struct host_receiver *)base;
+    return equalizer_view(receiver->equalizer, &receiver->counter.settings);
+}
+
 static void destroy(struct receiver *base)
 {
     struct host_receiver *receiver = (struct host_receiver *)base;
     block_queue_destroy(receiver->queue);
     synchroniser_destroy(receiver->synchroniser);
+    equalizer_destroy(receiver->equalizer);
     front_end_destroy(receiver->front_end);
     free(receiver);
 }
@@ -137,10 +165,13 @@ struct receiver *host_receiver_create(const struct receiver_settings *settings,
     struct host_receiver *receiver = kernels ? allocate_aligned(sizeof *receiver, error) : NULL;
     if (!receiver)
         return NULL;
-    receiver->base = (struct receiver){push, drain, flush, lose, take_input_energy, destroy};
+    receiver->base =
+        (struct receiver){push, drain, flush, lose, take_input_energy, view_equalizer, destroy};
 
     const struct stage_settings stages = stage_settings_of(settings);
     if (!(receiver->front_end = front_end_create(&stages.front_end, stages.band, kernels, error)) ||
+        (stages.equalizer.is_enabled &&
+         !(receiver->equalizer = equalizer_create(&stages, kernels, error))) ||
         !(receiver->synchroniser = synchroniser_create(&stages.sync, settings->simd, error)) ||
         !(receiver->queue = block_queue_create(detector, &receiver->counter, error))) {
         destroy(&receiver->base);

@@ -6,6 +6,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "dsp/equalizer/view.h"
 #include "dsp/error.h"
 #include "dsp/link_estimate.h"
 #include "dsp/receiver_settings.h"
@@ -54,6 +55,9 @@ struct receiver {
     // What has been measured of the input since the last call. On a GPU that trails what was
     // pushed.
     struct input_energy (*take_input_energy)(struct receiver *receiver);
+
+    // For a channel that has an equalizer, by its place among the receiver's.
+    struct equalizer_view (*view_equalizer)(const struct receiver *receiver, size_t channel);
 
     void (*destroy)(struct receiver *receiver);
 };

@@ -33,6 +33,7 @@ struct receiver_settings {
     double mod_index; // the nominal value, if it is known
     enum premod premod;
     enum resampler_kind resampler;
+    bool equalizes;
     struct detection detection;
     enum simd_level simd;
 };

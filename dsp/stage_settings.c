@@ -35,5 +35,6 @@ struct stage_settings stage_settings_of(const struct receiver_settings *settings
                       .passband_bit_rates = channel_half_width_bit_rates(&sync)},
         .band = {.range_bit_rates = range > WIDEST_SYNC_RANGE ? range : 0,
                  .mod_index = settings->mod_index_is_known ? settings->mod_index : USUAL_MOD_INDEX},
+        .equalizer = {.is_enabled = settings->equalizes, .bit_rate_hz = settings->bit_rate_hz},
         .sync = sync};
 }

@@ -25,6 +25,11 @@ struct band {
     double mod_index;       // of the signal sought, roughly
 };
 
+struct equalizer_settings {
+    bool is_enabled;
+    double bit_rate_hz;
+};
+
 struct sync_settings {
     enum premod premod;
     struct detection detection;
@@ -37,6 +42,7 @@ struct sync_settings {
 struct stage_settings {
     struct front_end_settings front_end;
     struct band band;
+    struct equalizer_settings equalizer;
     struct sync_settings sync;
 };
 

@@ -1,5 +1,7 @@
 // Uploads samples into a ring on the device, and has every channel take them in blocks. Everything
 // is allocated at the start, and nothing waits for the whole device.
+#include "gpu/dialect.cuh"
+
 #include "gpu/cuda_receiver.h"
 
 #include <algorithm>
@@ -137,6 +139,11 @@ struct input_energy take_input_energy(struct receiver *base)
     return from_base(base).channels.front().take_input_energy();
 }
 
+struct equalizer_view view_equalizer(const struct receiver *base, size_t channel)
+{
+    return static_cast<const cuda_receiver *>(base)->channels[channel].view_equalizer();
+}
+
 void destroy(struct receiver *base)
 {
     const std::unique_ptr<cuda_receiver> receiver(&from_base(base));
@@ -196,7 +203,8 @@ try {
     if (!cuda_find_device(device_index, &device, error))
         return nullptr;
     std::unique_ptr<cuda_receiver, decltype(&destroy)> receiver(
-        new cuda_receiver{{push, drain, flush, lose, take_input_energy, destroy}, device_index},
+        new cuda_receiver{{push, drain, flush, lose, take_input_energy, view_equalizer, destroy},
+                          device_index},
         destroy);
     receiver->channels = std::vector<device_channel>(channel_count);
     return receiver->select(error) && prepare(*receiver, channels, block_samples, error)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cooperative_groups.h>
+#include <stddef.h>
 
 #include "gpu/team.cuh"
 

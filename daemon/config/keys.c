@@ -128,6 +128,10 @@ const struct field KEYS[KEY_COUNT + 1] = {
         .choices = RESAMPLER_CHOICES, .fallback = "liquid",
         .help = "What brings the input to 7 samples a bit; fused is faster, and on a GPU takes the whole receiver there"},
 
+    [KEY_EQUALIZER_ENABLED] = {
+        "equalizer.enabled", IN_CHANNEL(equalizes), FIELD_SWITCH, .fallback = "false",
+        .help = "Undo echoes; it steps aside where there are none, and adds about 2,000 bits of latency"},
+
     [KEY_DETECTOR_KIND] = {
         "detector.kind", IN_CHANNEL(detector.detection.kind), FIELD_CHOICE,
         .choices = DETECTOR_CHOICES, .fallback = "msd",

@@ -122,6 +122,7 @@ struct channel_config {
     bool is_listed; // under `channels`, and so named in messages
     struct signal_config signal;
     enum resampler_kind resampler;
+    bool equalizes;
     struct detector_config detector;
     struct pcm_config pcm;
     size_t output_count; // 1 or more

@@ -211,6 +211,7 @@ static bool run_chunks(struct relay *relay, struct look_ahead *ahead, uint64_t l
     struct receiver *receiver = relay->leader->backend.receiver;
     if (!lead_until(relay, UINT64_MAX, error) || !receiver->flush(receiver, error))
         return false;
+    channel_view_equalizer(relay->channel, receiver, 0);
     channel_finish(relay->channel);
     return true;
 }

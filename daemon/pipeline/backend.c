@@ -20,6 +20,7 @@ struct receiver_settings backend_settings(const struct input_config *input,
         .mod_index = signal->mod_index.value,
         .premod = signal->premod,
         .resampler = channel->resampler,
+        .equalizes = channel->equalizes,
         .detection = channel->detector.detection,
         .simd = simd_level_of(channel),
     };

@@ -59,6 +59,12 @@ void channel_finish(struct channel *channel)
     decoder_finish(&channel->decoder);
 }
 
+void channel_view_equalizer(struct channel *channel, const struct receiver *receiver, size_t place)
+{
+    if (channel->config->equalizes)
+        channel->equalizer = receiver->view_equalizer(receiver, place);
+}
+
 void channel_measure_latency(struct channel *channel, uint64_t arrived_samples)
 {
     const double behind_samples = fmax((double)arrived_samples - channel->decided_samples, 0);

@@ -12,6 +12,7 @@ struct channel {
     size_t position;        // among the settings' channels
     double decided_samples; // the input sample up to which the bits are decided
     struct optional_number latency_ms;
+    struct equalizer_view equalizer;
     struct biphase biphase;
     struct meter meter;
     struct decoder decoder;
@@ -31,6 +32,9 @@ struct decision_sink channel_sink(struct channel *channel);
 // After the receiver's flush, for a pause in the input and for its end: puts out what is held.
 void channel_pause(struct channel *channel);
 void channel_finish(struct channel *channel);
+
+// Notes what its equalizer is doing, if it has one. `place` is the channel's in that receiver.
+void channel_view_equalizer(struct channel *channel, const struct receiver *receiver, size_t place);
 
 // Notes how far the newest bit that is out trails the newest sample that is in.
 void channel_measure_latency(struct channel *channel, uint64_t arrived_samples);

@@ -8,8 +8,10 @@ static bool end_step(struct pipeline *pipeline, double began_s, bool worked)
         return false;
     struct receiver *receiver = pipeline->backend.receiver;
     const struct input_energy input = receiver->take_input_energy(receiver);
-    for (size_t index = 0; index < pipeline->channel_count; index++)
+    for (size_t index = 0; index < pipeline->channel_count; index++) {
         decoder_send(&pipeline->channels[index].decoder);
+        channel_view_equalizer(&pipeline->channels[index], receiver, index);
+    }
     const double busy_s = clock_now_s() - began_s;
     for (size_t index = 0; index < pipeline->channel_count; index++)
         meter_take_step(&pipeline->channels[index].meter, input, busy_s);
@@ -70,6 +72,8 @@ void pipeline_read_status(const struct pipeline *pipeline, enum meter_span span,
         shown->backend = choice_name(BACKEND_CHOICES, (int)pipeline->backend.kind);
         shown->resampler = channel->config->resampler;
         shown->latency_ms = channel->latency_ms;
+        shown->has_equalizer = channel->config->equalizes;
+        shown->equalizer = channel->equalizer;
         if (channel->position == 0)
             status->input.level_dbfs = meter_input_level_dbfs(&channel->meter, span);
     }

@@ -28,6 +28,7 @@ static void withdraw_estimates(struct status *status)
             .bits = last.bits,
             .locked_bits = last.locked_bits,
             .lock_losses = last.lock_losses,
+            .has_equalizer = last.has_equalizer,
             .has_frames = last.has_frames,
             .has_tester = last.has_tester,
             .frames = last.frames,
@@ -110,6 +111,25 @@ static json_t *path_text(const char *path)
     return json_string(plain);
 }
 
+// An equalizer that stands aside has no response to show.
+static json_t *equalizer_object(const struct channel_status *channel)
+{
+    if (!channel->has_equalizer)
+        return NULL;
+    const struct equalizer_view *equalizer = &channel->equalizer;
+    const double least_power_gain = 1e-10;
+    json_t *response = json_array();
+    for (int bin = 0; equalizer->is_active && bin < RESPONSE_BINS; bin++) {
+        const double gain_db =
+            10 * log10(fmax((double)equalizer->power_gains[bin], least_power_gain));
+        json_array_append_new(response,
+                              json_pack("{so so}", "frequency_hz",
+                                        rounded(equalizer->first_hz + bin * equalizer->step_hz, 1),
+                                        "gain_db", rounded(gain_db, 2)));
+    }
+    return json_pack("{sb so}", "active", equalizer->is_active, "response", response);
+}
+
 // clang-format off
 static json_t *frames_object(const struct frame_status *frames)
 {
@@ -169,7 +189,7 @@ static json_t *channel_object(const struct channel_status *channel)
     json_t *outputs = json_array();
     for (size_t index = 0; index < channel->output_count; index++)
         json_array_append_new(outputs, output_object(&channel->outputs[index]));
-    return json_pack("{ss ss so so sb so so so so so so so so so so? so? so}",
+    return json_pack("{ss ss so so sb so so so so so so so so so so? so? so? so}",
                      "name", channel->name,
                      "backend", channel->backend,
                      "load", rounded(channel->load, 4),
@@ -184,6 +204,7 @@ static json_t *channel_object(const struct channel_status *channel)
                      "level_dbfs", figure(channel->level_dbfs, 2),
                      "window", figure(channel->window_bits, 1),
                      "lock_losses", count(channel->lock_losses),
+                     "equalizer", equalizer_object(channel),
                      "frame_sync", channel->has_frames ? frames_object(&channel->frames) : NULL,
                      "bert", channel->has_tester ? tester_object(&channel->tester) : NULL,
                      "outputs", outputs);

@@ -7,6 +7,7 @@
 #include "daemon/common/field.h"
 #include "daemon/common/text.h"
 #include "daemon/config/settings.h"
+#include "dsp/equalizer/view.h"
 #include "dsp/pcm/frame_sync.h"
 #include "dsp/pcm/tester.h"
 
@@ -55,7 +56,8 @@ struct channel_status {
     struct optional_number level_dbfs;
     struct optional_number window_bits;
 
-    bool has_frames, has_tester;
+    bool has_equalizer, has_frames, has_tester;
+    struct equalizer_view equalizer;
     struct frame_status frames;
     struct tester_status tester;
     size_t output_count;

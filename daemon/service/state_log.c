@@ -24,6 +24,8 @@ static void observe_channel(struct channel_history *history, const struct channe
     // Lock can come and go between two snapshots, but every loss followed a gain.
     struct topic_history *topics = history->topics;
     topics[TOPIC_LOCK].changes = 2 * channel->lock_losses + channel->locked;
+    topics[TOPIC_EQUALIZER].changes +=
+        topics[TOPIC_EQUALIZER].changes % 2 != channel->equalizer.is_active;
     topics[TOPIC_FRAMES].changes =
         2 * channel->frames.lock_losses + holds_frame_lock(&channel->frames);
     topics[TOPIC_TESTER].changes = 2 * channel->tester.lock_losses + channel->tester.locked;
@@ -96,6 +98,9 @@ static void describe_channel(const struct channel_status *channel, size_t topic,
     else if (topic == TOPIC_ADVICE)
         phrase_append(line, "cannot keep up (load %.2f); switch to resampler.kind = fused",
                       channel->load);
+    else if (topic == TOPIC_EQUALIZER)
+        phrase_append(line,
+                      channel->equalizer.is_active ? "equalizer active" : "equalizer stands aside");
     else if (topic == TOPIC_FRAMES && holds_frame_lock(&channel->frames))
         phrase_append(line, "frames found%s", channel->frames.is_inverted ? ", inverted" : "");
     else if (topic == TOPIC_FRAMES)

@@ -22,6 +22,7 @@ struct topic_history {
 enum channel_topic {
     TOPIC_LOCK,
     TOPIC_ADVICE, // to leave the liquid resampler
+    TOPIC_EQUALIZER,
     TOPIC_FRAMES,
     TOPIC_TESTER,
     TOPIC_FIRST_OUTPUT,

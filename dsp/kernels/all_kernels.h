@@ -2,6 +2,7 @@
 #pragma once
 
 #include "dsp/kernels/cell_kernels.h"
+#include "dsp/kernels/equalizer_kernels.h"
 #include "dsp/kernels/margin_kernels.h"
 #include "dsp/kernels/matrix_kernels.h"
 #include "dsp/kernels/pattern_kernels.h"
@@ -25,5 +26,6 @@
         .correlate = correlate, .detect = detect, .residual = residual, .trellis = trellis,        \
         .fit = fit, .power_spectrum = power_spectrum, .find_peak = find_peak, .signs = signs,      \
         .soften = soften, .add_chances = add_chances, .match = match, .multiply = multiply,        \
-        .multiply_transposed = multiply_transposed,                                                \
+        .multiply_transposed = multiply_transposed, .equalize = equalize, .normalise = normalise,  \
+        .convolve = convolve, .cross_correlate = cross_correlate, .level = level,                  \
     }

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "dsp/cell.h"
+#include "dsp/equalizer/taps.h"
 #include "dsp/error.h"
 #include "dsp/filter_taps.h"
 #include "dsp/iq_format.h"
@@ -181,6 +182,21 @@ struct kernels {
     // earliest is on top. `places` has room for MATCH_WORDS, and `words` holds one more.
     void (*match)(const uint32_t *words, size_t count, const struct sought_pattern *pattern,
                   uint32_t *places);
+
+    // Filters the middle one of three consecutive cells.
+    void (*equalize)(const struct cell_samples *const cells[3], const struct taps *taps,
+                     struct cell_samples *output);
+    // Scales all the points to a mean power of 1, unless they are silent.
+    void (*normalise)(struct points *points);
+    // Returns the output's mean power.
+    float (*convolve)(const struct points *input, const struct taps *taps, struct points *output);
+    // For each tap k, the mean over the block of conj(input[n + k]) other[n].
+    void (*cross_correlate)(const struct points *input, const struct points *other,
+                            struct taps *means);
+    // Adds step * change to the output. The shortfall is what would then bring each point to the
+    // mean magnitude of its piece.
+    struct envelope (*level)(const struct points *change, float step, struct points *output,
+                             struct points *shortfall);
 
     // y = A x; returns |y|^2.
     double (*multiply)(struct matrix a, const double *x, double *y);

@@ -48,8 +48,9 @@ void device_channel::read_from(const void *ring, uint32_t mask)
 cudaError_t device_channel::queue_kernels(const job &job)
 {
     job_queue queue = {job, stream_, cudaMemsetAsync(job.result, 0, sizeof *job.result, stream_)};
-    for (const auto stage : {queue_dc_estimate, queue_widening, queue_steering, queue_resampling,
-                             queue_channel_filter, queue_coarse_search, queue_ticks})
+    for (const auto stage :
+         {queue_dc_estimate, queue_widening, queue_steering, queue_resampling, queue_equalizer,
+          queue_channel_filter, queue_coarse_search, queue_ticks})
         stage(queue);
     if (job.most_cells == 0)
         return queue.result;
@@ -77,6 +78,7 @@ bool device_channel::queue_job(int64_t end, int64_t arrived, cudaEvent_t uploade
     slot &slot = slots_[started_jobs_++ % JOBS_IN_FLIGHT];
     slot.most_cells = job.most_cells;
     slot.measured_samples = job.dc.pieces.count() << job.dc.piece_shift;
+    slot.has_correction = job.equalizer.fitted.count() > 0 && end <= arrived;
     position_ = end;
     const char *doing = "starting a block";
     return cuda_check(cudaStreamWaitEvent(stream_, uploaded, 0), doing, error) &&
@@ -119,6 +121,10 @@ void device_channel::deliver(const slot &slot)
 {
     input_.energy += slot.result->input_energy;
     input_.samples += slot.measured_samples;
+    if (slot.has_correction) {
+        correction_ = slot.result->correction;
+        steering_bit_rates_ = slot.result->steering_bit_rates;
+    }
     const float *margins = result_margins(slot.result);
     const struct cell_report *reports = result_reports(slot.result, slot.most_cells);
     const int64_t cells = slot.result->cells;
@@ -139,6 +145,11 @@ void device_channel::deliver(const slot &slot)
 struct input_energy device_channel::take_input_energy()
 {
     return std::exchange(input_, {});
+}
+
+struct equalizer_view device_channel::view_equalizer() const
+{
+    return equalizer_view_of(&correction_, steering_bit_rates_, &counter_.settings);
 }
 
 bool device_channel::collect(int jobs_left, struct error *error)
@@ -171,5 +182,7 @@ bool device_channel::lose(uint64_t samples, struct error *error)
 {
     bit_counter_lose(&counter_, samples);
     position_ = 0;
+    correction_ = {};
+    steering_bit_rates_ = 0;
     return cuda_check(layout_.reset(stream_), "clearing a channel's state", error);
 }

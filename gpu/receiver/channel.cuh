@@ -43,12 +43,14 @@ class device_channel
     bool rehearse(cudaEvent_t uploaded, struct error *error);
 
     struct input_energy take_input_energy();
+    struct equalizer_view view_equalizer() const;
 
   private:
     struct slot {
         job_result *result; // pinned
         cudaEvent_t done;
         int64_t most_cells, measured_samples;
+        bool has_correction; // a flush's is not shown, since it is taken back
     };
 
     // Samples from `arrived` up to `end` are silence.
@@ -59,6 +61,8 @@ class device_channel
     channel_layout layout_;
     struct bit_counter counter_ = {};
     struct input_energy input_ = {};
+    struct correction correction_ = {};
+    float steering_bit_rates_ = 0;
     bool has_passed_the_end_ = false;
     cudaStream_t stream_ = nullptr;
     slot slots_[JOBS_IN_FLIGHT] = {};

@@ -10,25 +10,16 @@ namespace
 constexpr int WARPS = 4;
 constexpr int REACH = FILTER_REACH_SAMPLES;
 
-__device__ float steering_of(const struct job &job, int64_t cell)
-{
-    if (!job.steering.design)
-        return 0;
-    const double middle = (static_cast<double>(cell) + 0.5) * CELL_SAMPLES *
-                          static_cast<double>(job.resampler.step) * 0x1p-32;
-    return job.steering.steerings[static_cast<int64_t>(middle) / job.steering.step_samples]
-        .bit_rates;
-}
-
 __global__ void __launch_bounds__(WARPS *WARP) filter_cells(THE_JOB)
 {
     __shared__ complex_float strips[WARPS][REACH + CELL_SAMPLES + REACH];
     const int64_t cell = job.filtered.first + item_index(WARP);
     if (cell >= job.filtered.end)
         return;
+    const auto &inputs = job.equalizer.design ? job.equalizer.outputs : job.resampler.outputs;
     complex_float *strip = strips[warp_index()];
     for (int at = lane_index(); at < REACH + CELL_SAMPLES + REACH; at += WARP)
-        strip[at] = job.resampler.outputs[cell * CELL_SAMPLES - REACH + at];
+        strip[at] = inputs[cell * CELL_SAMPLES - REACH + at];
     __syncwarp();
 
     // Bits are an odd number of samples apart, so these loads meet in no bank.

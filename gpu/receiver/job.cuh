@@ -10,6 +10,7 @@ extern "C" {
 #include "dsp/band_design.h"
 #include "dsp/cell_report.h"
 #include "dsp/detector.h"
+#include "dsp/equalizer/design.h"
 #include "dsp/resampling_filter.h"
 #include "dsp/rules/band_path.h"
 #include "dsp/rules/clock_line.h"
@@ -111,6 +112,16 @@ struct steering_stage {
     range scored, steered; // steps
 };
 
+// Only if it is enabled.
+struct equalizing_stage {
+    const equalizer_design *design;
+    device_ring<complex_float> points, outputs;
+    device_ring<struct correction> corrections; // for each block
+    struct equalizer_course *course;
+    struct fit *fit;                  // scratch
+    range pointed, fitted, equalized; // points, blocks and cells
+};
+
 // A row for each sample of a bit, so that a warp's bits lie side by side. Each row is a ring.
 struct filtered_history {
     complex_float *rows;
@@ -190,6 +201,8 @@ struct refining_stage {
 struct alignas(128) job_result {
     double input_energy; // of the job's pieces
     int64_t cells;
+    struct correction correction; // of the last block, if the job has ended one
+    float steering_bit_rates;     // likewise
 };
 
 struct job {
@@ -200,6 +213,7 @@ struct job {
     resampling widening; // to the band that is searched, if it is wide
     steering_stage steering;
     resampling resampler;
+    equalizing_stage equalizer;
 
     filtered_history history;
     struct nominal_cells nominal;
@@ -223,6 +237,17 @@ struct job {
 template <typename Job> __host__ __device__ auto &first_resampling(Job &job)
 {
     return job.steering.design ? job.widening : job.resampler;
+}
+
+// What had been moved to 0 Hz to make a cell.
+__device__ inline float steering_of(const struct job &job, int64_t cell)
+{
+    if (!job.steering.design)
+        return 0;
+    const double middle = (static_cast<double>(cell) + 0.5) * CELL_SAMPLES *
+                          static_cast<double>(job.resampler.step) * 0x1p-32;
+    return job.steering.steerings[static_cast<int64_t>(middle) / job.steering.step_samples]
+        .bit_rates;
 }
 
 // How far each stage on the timed cells stays behind the retimer.

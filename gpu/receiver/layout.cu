@@ -3,9 +3,13 @@
 #include <algorithm>
 #include <memory>
 
+#include "gpu/receiver/equalizer_passes.cuh"
 #include "gpu/receiver/relay.cuh"
 
+extern "C" {
+#include "dsp/equalizer/course.h"
 #include "dsp/rules/retiming.h"
+}
 
 namespace
 {
@@ -18,6 +22,7 @@ constexpr double GREATEST_DESIGNED_RATIO = 4;
 // keep more than these samples.
 constexpr double SILENT_JOB_BITS = 4096;
 constexpr double MOST_SILENT_WIDE_SAMPLES = 1 << 19;
+constexpr double EQUALIZER_LAG_BITS = EQUALIZER_LAG_CELLS * CELL_BITS;
 // What the rings hold besides a job's own cells.
 constexpr int64_t SAMPLES_LOOK_BACK_CELLS = HISTORY_CELLS;
 constexpr int64_t SUMS_LOOK_BACK_CELLS = SUM_LAP_CELLS + HISTORY_CELLS;
@@ -101,6 +106,14 @@ bool channel_layout::design_front_end(const stage_settings &stages, struct error
         blank_.resampler, {samples_per_bit, SAMPLES_PER_BIT, settings.passband_bit_rates}, error);
 }
 
+void channel_layout::design_equalizer(const stage_settings &stages)
+{
+    const auto design = std::make_unique<equalizer_design>();
+    equalizer_design_make(design.get(), &stages);
+    blank_.equalizer.design = memory_.allocate(1, design.get());
+    blank_.equalizer.fit = memory_.allocate<struct fit>(1);
+}
+
 job channel_layout::job_for(range samples, int64_t arrived) const
 {
     job job = blank_;
@@ -117,7 +130,15 @@ job channel_layout::job_for(range samples, int64_t arrived) const
         job.resampler.source.end = samples.end;
     }
     job.resampler.items = outputs_from(job.resampler, samples);
-    job.filtered = job.resampler.items.lagging(FILTER_REACH_SAMPLES).in_groups_of(CELL_SAMPLES);
+    samples = job.resampler.items;
+    if (job.equalizer.design) {
+        equalizing_stage &stage = job.equalizer;
+        stage.pointed = samples.lagging(FILTER_REACH_SAMPLES).in_groups_of(TAP_SPACING);
+        stage.fitted = stage.pointed.lagging(TAP_ROOM - MAIN_TAP).in_groups_of(FIT_POINTS);
+        stage.equalized = stage.fitted.times(FIT_CELLS).lagging(FIT_CELLS / 2);
+        samples = stage.equalized.times(CELL_SAMPLES);
+    }
+    job.filtered = samples.lagging(FILTER_REACH_SAMPLES).in_groups_of(CELL_SAMPLES);
     job.search.scored = job.filtered.lagging(1).in_groups_of(SEARCH_GROUP_CELLS);
     job.search.decided = job.search.scored.lagging(SEARCH_LAG_GROUPS - 1);
 
@@ -160,11 +181,24 @@ void channel_layout::lay_out_front_end(arena &arena, const job &longest)
     arena.take(stage.leg_leaders, legs_for(steps, BAND_LEG_STEPS));
     arena.take(stage.carriers_bit_rates, steps);
     arena.take(stage.legs, 1);
-    arena.take(stage.steerings, steps);
+    // The channel filter reads these, and may be behind the equalizer.
+    const double step_bits = static_cast<double>(stage.step_samples) * stage.bits_per_sample;
+    arena.take(stage.steerings, steps + llround(ceil(EQUALIZER_LAG_BITS / step_bits)));
     sample_source &steered = blank_.resampler.source;
     steered.ring = blank_.widening.outputs.items;
     steered.mask = blank_.widening.outputs.mask;
     arena.take(steered.dc, 1);
+}
+
+void channel_layout::lay_out_equalizer(arena &arena, const job &longest)
+{
+    equalizing_stage &stage = blank_.equalizer;
+    if (!stage.design)
+        return;
+    arena.take(stage.points, longest.equalizer.pointed.count() + FIT_POINTS + TAP_ROOM);
+    arena.take(stage.corrections, longest.equalizer.fitted.count() + 2);
+    arena.take(stage.outputs, (longest.equalizer.equalized.count() + 2) * CELL_SAMPLES);
+    stage.course = arena.take<equalizer_course>(1);
 }
 
 void channel_layout::lay_out_synchroniser(arena &arena, const job &longest)
@@ -215,7 +249,11 @@ bool channel_layout::prepare(const struct receiver_settings &settings, int64_t b
     blank_.design = memory_.allocate(1, design.get());
     blank_.filter = design->filter;
 
-    double silent_bits = SILENT_JOB_BITS;
+    if (stages.equalizer.is_enabled)
+        design_equalizer(stages);
+
+    const double held_bits = stages.equalizer.is_enabled ? EQUALIZER_LAG_BITS : 0;
+    double silent_bits = SILENT_JOB_BITS + held_bits;
     if (blank_.steering.design)
         silent_bits =
             std::min(silent_bits, MOST_SILENT_WIDE_SAMPLES * blank_.steering.bits_per_sample);
@@ -223,13 +261,17 @@ bool channel_layout::prepare(const struct receiver_settings &settings, int64_t b
 
     // Far enough in for every stage to be running. Another block may yield a batch more.
     constexpr int64_t FAR_IN = int64_t{1} << 40;
-    const job longest =
-        job_for({FAR_IN, FAR_IN + std::max(block_samples, silent_job_samples_)}, INT64_MAX);
-    most_cells_ = longest.most_cells + 4 * int64_t{CLOCK_BATCH_TICKS};
+    const int64_t end = FAR_IN + std::max(block_samples, silent_job_samples_);
+    const job longest = job_for({FAR_IN, end}, INT64_MAX);
+    // From the equalizer on, a job may also get what that has held.
+    const job fullest =
+        job_for({FAR_IN, end + llround(held_bits * nominal_samples_per_bit(&settings))}, INT64_MAX);
+    most_cells_ = fullest.most_cells + 4 * int64_t{CLOCK_BATCH_TICKS};
     for (const bool is_sized : {false, true}) {
         arena arena = {is_sized ? state_ = memory_.allocate<char>(state_bytes_) : nullptr, 0};
         lay_out_front_end(arena, longest);
-        lay_out_synchroniser(arena, longest);
+        lay_out_equalizer(arena, fullest);
+        lay_out_synchroniser(arena, fullest);
         state_bytes_ = arena.bytes;
     }
     saved_ = memory_.allocate<char>(state_bytes_);

@@ -44,7 +44,9 @@ class channel_layout
   private:
     bool design_resampling(resampling &stage, struct rate_change change, struct error *error);
     bool design_front_end(const stage_settings &stages, struct error *error);
+    void design_equalizer(const stage_settings &stages);
     void lay_out_front_end(arena &arena, const job &longest);
+    void lay_out_equalizer(arena &arena, const job &longest);
     void lay_out_synchroniser(arena &arena, const job &longest);
 
     job blank_ = {}; // all but what changes from job to job

@@ -28,6 +28,7 @@ void queue_dc_estimate(job_queue &queue);
 void queue_widening(job_queue &queue);
 void queue_steering(job_queue &queue);
 void queue_resampling(job_queue &queue);
+void queue_equalizer(job_queue &queue);
 void queue_channel_filter(job_queue &queue);
 void queue_coarse_search(job_queue &queue);
 void queue_ticks(job_queue &queue);

@@ -1,98 +1,10 @@
 // The promises that both receivers make about the stream: cuts, pauses, losses, and the first and
 // last bits.
-#include "dsp/cpu_detector.h"
-#include "gpu/cuda_receiver.h"
-#include "tests/support/gpu_check.h"
-#include "tests/support/link.h"
-
-#define NOMINAL_BIT_RATE_HZ 2e6
+#include "tests/support/rig.h"
 
 enum {
-    BITS = 30000,
-    GPU_BLOCK_SAMPLES = 1 << 17,
+    BITS = 30000
 };
-
-// In place of a SIMD level, for the receiver that runs wholly on a GPU.
-#define ON_A_GPU              ((enum simd_level)SIMD_LEVEL_COUNT)
-#define ON_HOST_AND_GPU(test) cmocka_unit_test(test), AT_LEVEL(test, "gpu", ON_A_GPU)
-
-struct rig {
-    struct test_signal signal;
-    struct receiver_settings settings;
-    struct detector *detector; // NULL on a GPU
-    struct receiver *receiver;
-    struct reception reception;
-    size_t position; // the next sample to push or lose
-    struct error error;
-};
-
-static void rig_start(struct rig *rig, void **state, struct generator_settings link, size_t bits)
-{
-    const bool is_on_gpu = *state && *(enum simd_level *)*state == ON_A_GPU;
-    const int device = is_on_gpu ? gpu_or_skip() : 0;
-    const enum simd_level simd = *state && !is_on_gpu ? level_under_test(state) : simd_best_level();
-    *rig = (struct rig){.signal = test_signal_make(link, bits),
-                        .reception = reception_make(bits + 100)};
-    rig->settings = settings_to_receive(&rig->signal, NOMINAL_BIT_RATE_HZ);
-    rig->settings.frequency_offset_hz = 1e5 * trunc(link.frequency_offset_hz / 1e5);
-    rig->settings.simd = simd;
-    rig->settings.resampler = link.format < IQ_CI8 ? RESAMPLER_FUSED : RESAMPLER_LIQUID;
-    const struct decision_sink sink = reception_sink(&rig->reception);
-    if (is_on_gpu) {
-        rig->receiver = cuda_receiver_create(&(struct cuda_channel){rig->settings, sink}, 1,
-                                             GPU_BLOCK_SAMPLES, device, &rig->error);
-    } else {
-        rig->detector = cpu_detector_create(PREMOD_BESSEL6, simd, &rig->error);
-        rig->receiver = host_receiver_create(&rig->settings, rig->detector, sink, &rig->error);
-    }
-    assert_non_null(rig->receiver);
-}
-
-static void rig_end(struct rig *rig)
-{
-    assert_false(rig->reception.out_of_order);
-    receiver_destroy(rig->receiver);
-    if (rig->detector)
-        rig->detector->destroy(rig->detector);
-    reception_free(&rig->reception);
-    test_signal_free(&rig->signal);
-}
-
-// Returns whether any samples are left.
-static bool push(struct rig *rig, double samples)
-{
-    const size_t count = (size_t)fmin(samples, (double)(rig->signal.sample_count - rig->position));
-    assert_true(rig->receiver->push(rig->receiver, test_signal_at(&rig->signal, rig->position),
-                                    count, &rig->error));
-    rig->position += count;
-    return rig->position < rig->signal.sample_count;
-}
-
-static void flush(struct rig *rig)
-{
-    assert_true(rig->receiver->flush(rig->receiver, &rig->error));
-}
-
-static double bits_so_far(const struct rig *rig)
-{
-    return (double)rig->position * rig->signal.settings.bit_rate_hz /
-           rig->signal.settings.sample_rate_hz;
-}
-
-// From bit `first` on, against a new receiver that takes the same signal in one piece.
-static void assert_as_if_unbroken(const struct rig *rig, void **state, size_t first)
-{
-    struct rig whole;
-    rig_start(&whole, state, rig->signal.settings, rig->signal.bit_count);
-    push(&whole, INFINITY);
-    flush(&whole);
-    const size_t count = whole.reception.count - first;
-    assert_int_equal(rig->reception.count, whole.reception.count);
-    assert_memory_equal(rig->reception.margins + first, whole.reception.margins + first,
-                        count * sizeof(float));
-    assert_memory_equal(rig->reception.locked + first, whole.reception.locked + first, count);
-    rig_end(&whole);
-}
 
 static void decisions_do_not_depend_on_the_cuts(void **state)
 {
@@ -104,12 +16,12 @@ static void decisions_do_not_depend_on_the_cuts(void **state)
         link.frequency_offset_hz = trial % 2 ? 0.13 * link.sample_rate_hz : 0;
         struct rig rig;
         rig_start(&rig, state, link, BITS / 2);
-        while (push(&rig, exp(draw(&seed, -1, 10))))
+        while (rig_push(&rig, exp(draw(&seed, -1, 10))))
             if (draw(&seed, 0, 1) < 0.3)
                 assert_true(rig.receiver->drain(rig.receiver, &rig.error));
-        flush(&rig);
+        rig_flush(&rig);
         assert_near(rig.reception.count, BITS / 2.0, 100);
-        assert_as_if_unbroken(&rig, state, 0);
+        rig_assert_as_if_unbroken(&rig, 0);
         rig_end(&rig);
     }
 }
@@ -119,14 +31,14 @@ static void a_restarted_receiver_decides_as_a_new_one(void **state)
     struct rig rig;
     rig_start(&rig, state, usual_link(4), BITS);
     rig.position = 1234;
-    push(&rig, 0.7 * (double)rig.signal.sample_count);
+    rig_push(&rig, 0.7 * (double)rig.signal.sample_count);
     assert_true(rig.receiver->drain(rig.receiver, &rig.error));
     host_receiver_restart(rig.receiver);
     assert_int_equal(rig.receiver->take_input_energy(rig.receiver).samples, 0);
     rig.position = rig.reception.count = 0;
-    push(&rig, INFINITY);
-    flush(&rig);
-    assert_as_if_unbroken(&rig, state, 0);
+    rig_push(&rig, INFINITY);
+    rig_flush(&rig);
+    rig_assert_as_if_unbroken(&rig, 0);
     rig_end(&rig);
 }
 
@@ -136,9 +48,9 @@ static void no_bit_is_lost_at_either_end_of_any_length(void **state)
     for (size_t i = 0; i < COUNT_OF(lengths); i++) {
         struct rig rig;
         rig_start(&rig, state, usual_link(20), lengths[i]);
-        push(&rig, INFINITY);
-        flush(&rig);
-        flush(&rig);
+        rig_push(&rig, INFINITY);
+        rig_flush(&rig);
+        rig_flush(&rig);
         assert_int_equal(rig.reception.count, lengths[i]);
         assert_int_equal(count_errors(&rig.signal, &rig.reception, 0, lengths[i]), 0);
         rig_end(&rig);
@@ -150,12 +62,12 @@ static void a_pause_gives_up_what_is_held_and_causes_no_slip(void **state)
     struct rig rig;
     rig_start(&rig, state, usual_link(16), BITS);
     uint64_t seed = 2;
-    push(&rig, 10000);
+    rig_push(&rig, 10000);
     do {
-        flush(&rig);
-        assert_near(rig.reception.count, bits_so_far(&rig) - 0.25, 0.7);
-    } while (push(&rig, exp(draw(&seed, 0, 12))));
-    flush(&rig);
+        rig_flush(&rig);
+        assert_near(rig.reception.count, rig_bits_so_far(&rig) - 0.25, 0.7);
+    } while (rig_push(&rig, exp(draw(&seed, 0, 12))));
+    rig_flush(&rig);
     assert_int_equal(rig.reception.count, BITS);
     assert_int_equal(count_errors(&rig.signal, &rig.reception, 0, BITS), 0);
     rig_end(&rig);
@@ -165,12 +77,12 @@ static void after_a_pause_the_decisions_are_those_of_an_unbroken_run(void **stat
 {
     struct rig rig;
     rig_start(&rig, state, usual_link(3), BITS);
-    push(&rig, 300001);
-    flush(&rig);
+    rig_push(&rig, 300001);
+    rig_flush(&rig);
     const size_t first = rig.reception.count;
-    push(&rig, INFINITY);
-    flush(&rig);
-    assert_as_if_unbroken(&rig, state, first);
+    rig_push(&rig, INFINITY);
+    rig_flush(&rig);
+    rig_assert_as_if_unbroken(&rig, first);
     rig_end(&rig);
 }
 
@@ -182,15 +94,15 @@ static void lost_samples_become_zero_bits_and_the_count_is_kept(void **state)
         link.bit_rate_hz = 1.004 * NOMINAL_BIT_RATE_HZ; // the nominal rate would miscount the loss
         struct rig rig;
         rig_start(&rig, state, link, BITS);
-        push(&rig, 400000 + 5 * (double)i);
-        const size_t first_lost = (size_t)bits_so_far(&rig);
+        rig_push(&rig, 400000 + 5 * (double)i);
+        const size_t first_lost = (size_t)rig_bits_so_far(&rig);
         assert_true(rig.receiver->lose(rig.receiver, losses[i] / 2, &rig.error));
         assert_true(rig.receiver->lose(rig.receiver, losses[i] - losses[i] / 2, &rig.error));
         rig.position += losses[i];
-        const size_t first_back = (size_t)bits_so_far(&rig);
+        const size_t first_back = (size_t)rig_bits_so_far(&rig);
         assert_near(rig.reception.count, first_back, 1);
-        push(&rig, INFINITY);
-        flush(&rig);
+        rig_push(&rig, INFINITY);
+        rig_flush(&rig);
 
         assert_int_equal(rig.reception.count, BITS);
         assert_int_equal(count_errors(&rig.signal, &rig.reception, 0, first_lost), 0);
@@ -206,8 +118,8 @@ static void only_a_second_of_a_long_loss_is_filled(void **state)
     struct rig rig;
     rig_start(&rig, state, usual_link(16), 1000);
     assert_true(rig.receiver->lose(rig.receiver, (uint64_t)1 << 40, &rig.error));
-    push(&rig, INFINITY);
-    flush(&rig);
+    rig_push(&rig, INFINITY);
+    rig_flush(&rig);
     assert_int_equal(rig.reception.count, NOMINAL_BIT_RATE_HZ + 1000);
     rig_end(&rig);
 }
@@ -218,8 +130,8 @@ static void each_delivery_says_where_its_first_bit_began(void **state)
     link.bit_rate_hz = 0.993 * NOMINAL_BIT_RATE_HZ;
     struct rig rig;
     rig_start(&rig, state, link, BITS);
-    push(&rig, INFINITY);
-    flush(&rig);
+    rig_push(&rig, INFINITY);
+    rig_flush(&rig);
     const double samples_per_bit = link.sample_rate_hz / link.bit_rate_hz;
     for (size_t bit = 0; bit < BITS; bit += CELL_BITS)
         assert_near(rig.reception.first_samples[bit] / samples_per_bit, bit, 0.06);

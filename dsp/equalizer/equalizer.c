@@ -1,0 +1,151 @@
+#include "dsp/equalizer/equalizer.h"
+
+#include "dsp/equalizer/course.h"
+#include "dsp/memory.h"
+
+enum {
+    HELD_CELLS = 2 * FIT_CELLS,
+    FILTERED_CELLS = FIT_CELLS + 2, // the taps reach into a cell on either side of a block
+};
+
+_Static_assert(HELD_CELLS > EQUALIZER_LAG_CELLS + 1, "a cell is overwritten while it is needed");
+_Static_assert(FILTERED_CELLS *CELL_BITS <= SAMPLE_RING_BITS, "a block does not fit in a ring");
+_Static_assert((TAP_ROOM - MAIN_TAP) * TAP_SPACING + FILTER_REACH_SAMPLES <= CELL_SAMPLES,
+               "a fit reaches past the cell after its block");
+
+// Free of pointers, so that it can be copied; all zeros is a cold start.
+struct equalizer_state {
+    RING(struct cell_samples, cells, HELD_CELLS);
+    RING(float, steerings_bit_rates, HELD_CELLS);
+    RING(struct correction, corrections, 2); // for each block
+    struct equalizer_course course;
+    int64_t written_cells, read_cells, blocks;
+    float block_power;
+};
+
+struct equalizer {
+    _Alignas(CACHE_LINE_BYTES) struct equalizer_state state;
+    _Alignas(CACHE_LINE_BYTES) struct equalizer_state saved;
+    _Alignas(CACHE_LINE_BYTES) struct cell_samples output;
+    struct sample_ring filtered;
+    float strip_track[sizeof(struct sample_strip) / sizeof(float) +
+                      (size_t)(FILTERED_CELLS + 1) * CELL_BITS];
+    struct fit fit;
+    struct equalizer_design design;
+    struct gang gang;
+};
+
+struct equalizer *equalizer_create(const struct stage_settings *settings,
+                                   const struct kernels *kernels, struct error *error)
+{
+    struct equalizer *equalizer = allocate_aligned(sizeof *equalizer, error);
+    if (equalizer) {
+        equalizer->gang.kernels = kernels;
+        equalizer_design_make(&equalizer->design, settings);
+    }
+    return equalizer;
+}
+
+void equalizer_destroy(struct equalizer *equalizer)
+{
+    free(equalizer);
+}
+
+void equalizer_reset(struct equalizer *equalizer)
+{
+    memset(&equalizer->state, 0, sizeof equalizer->state);
+}
+
+// Fills the fit's input. The channel filter gives a cell when it takes the next. Of the cells
+// beside the block only the near ends are used, so it does not matter what lies beyond those.
+static void gather_points(struct equalizer *equalizer, int64_t block)
+{
+    const int64_t first_cell = block * FIT_CELLS - 1;
+    for (size_t taken = 0; taken <= FILTERED_CELLS; taken++)
+        equalizer->gang.kernels->filter(
+            strip_slid(equalizer->strip_track, taken),
+            &RING_AT(equalizer->state.cells, first_cell + (int64_t)taken),
+            &equalizer->design.filter, &equalizer->filtered,
+            taken > 0 ? (taken - 1) * CELL_BITS : 0);
+
+    struct points *points = &equalizer->fit.input;
+    for (size_t point = 0; point < COUNT_OF(points->re); point++) {
+        const size_t sample = CELL_SAMPLES - TAP_REACH_SAMPLES + point * TAP_SPACING;
+        points->re[point] =
+            equalizer->filtered.re[sample % SAMPLES_PER_BIT][sample / SAMPLES_PER_BIT];
+        points->im[point] =
+            equalizer->filtered.im[sample % SAMPLES_PER_BIT][sample / SAMPLES_PER_BIT];
+    }
+}
+
+static void finish_block(struct equalizer *equalizer)
+{
+    struct equalizer_state *state = &equalizer->state;
+    const int64_t block = state->blocks++;
+    struct correction *correction = &RING_AT(state->corrections, block);
+    *correction = RING_AT(state->corrections, block - 1);
+    if (block % equalizer->design.blocks_per_fit == 0 &&
+        course_is_due(&state->course, state->block_power)) {
+        gather_points(equalizer, block);
+        course_examine(&equalizer->gang, &equalizer->design, &equalizer->fit, &state->course,
+                       correction);
+        correction->is_active = state->course.is_active;
+    }
+    state->block_power = 0;
+}
+
+void equalizer_write(struct equalizer *equalizer, const struct cell_samples *cell,
+                     float steering_bit_rates)
+{
+    struct equalizer_state *state = &equalizer->state;
+    RING_AT(state->cells, state->written_cells) = *cell;
+    RING_AT(state->steerings_bit_rates, state->written_cells) = steering_bit_rates;
+    if (state->written_cells++ == (state->blocks + 1) * FIT_CELLS)
+        finish_block(equalizer);
+    state->block_power += equalizer->gang.kernels->mean_power(cell);
+}
+
+const struct cell_samples *equalizer_next(struct equalizer *equalizer, float *steering_bit_rates)
+{
+    struct equalizer_state *state = &equalizer->state;
+    const struct glide glide = glide_at(state->read_cells);
+    if (glide.to_block >= state->blocks)
+        return NULL;
+    const int64_t cell = state->read_cells++;
+    *steering_bit_rates = RING_AT(state->steerings_bit_rates, cell);
+    const struct correction *from = &RING_AT(state->corrections, glide.from_block);
+    const struct correction *to = &RING_AT(state->corrections, glide.to_block);
+    if (!from->is_active && !to->is_active)
+        return &RING_AT(state->cells, cell);
+
+    struct taps taps;
+    for (int tap = 0; tap < TAPS; tap++) {
+        const float complex value = glide_tap(from, to, glide.share, tap);
+        taps.re[tap] = crealf(value);
+        taps.im[tap] = cimagf(value);
+    }
+    const struct cell_samples *cells[] = {&RING_AT(state->cells, cell - 1),
+                                          &RING_AT(state->cells, cell),
+                                          &RING_AT(state->cells, cell + 1)};
+    equalizer->gang.kernels->equalize(cells, &taps, &equalizer->output);
+    return &equalizer->output;
+}
+
+void equalizer_save(struct equalizer *equalizer)
+{
+    equalizer->saved = equalizer->state;
+}
+
+void equalizer_restore(struct equalizer *equalizer)
+{
+    equalizer->state = equalizer->saved;
+}
+
+struct equalizer_view equalizer_view(const struct equalizer *equalizer,
+                                     const struct receiver_settings *settings)
+{
+    const struct equalizer_state *state = &equalizer->state;
+    return equalizer_view_of(&RING_AT(state->corrections, state->blocks - 1),
+                             RING_AT(state->steerings_bit_rates, state->blocks * FIT_CELLS - 1),
+                             settings);
+}

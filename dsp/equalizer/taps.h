@@ -1,0 +1,91 @@
+// The equalizer's filter, and the blocks that it is fitted to.
+#pragma once
+
+#include "dsp/cell.h"
+#include "dsp/numbers.h"
+
+enum {
+    // A tap every 4/7 bit spans 1.75 bit rates, which the signal just fits in. The fit sees every
+    // fourth sample, and calls those points.
+    TAP_SPACING = 4,
+    // 17 bits either way. The inverse of an echo repeats at its delay: after the main tap if the
+    // echo is the weaker ray, and before it if not.
+    MAIN_TAP = 30,
+    TAPS = 2 * MAIN_TAP + 1,
+    TAP_REACH_SAMPLES = MAIN_TAP * TAP_SPACING,
+    TAP_ROOM = 64,      // in whole vectors
+    RESPONSE_BINS = 64, // across that span, from its lowest frequency
+
+    // Fitted to fewer bits, the taps would be noisy; to more, late for an echo that moves.
+    FIT_CELLS = 64,
+    FIT_SAMPLES = FIT_CELLS * CELL_SAMPLES,
+    FIT_POINTS = FIT_SAMPLES / TAP_SPACING,
+    // The envelope is judged against its mean over 128 bits, so that a fade is not taken for
+    // ripple.
+    PIECE_POINTS = 4 * CELL_SAMPLES / TAP_SPACING,
+    FIT_PIECES = FIT_POINTS / PIECE_POINTS,
+    // The most that a cell waits: for the fit of the block after its own.
+    EQUALIZER_LAG_CELLS = FIT_CELLS + FIT_CELLS / 2 + 1,
+};
+
+// A block's input begins MAIN_TAP points early, so that output[n] = sum of taps[k] input[n + k].
+struct points {
+    alignas(64) float re[FIT_POINTS + TAP_ROOM];
+    float im[FIT_POINTS + TAP_ROOM];
+};
+
+struct taps {
+    float re[TAP_ROOM], im[TAP_ROOM];
+};
+
+// Sums over a block's pieces.
+struct envelope {
+    float level_power; // the square of a piece's mean magnitude
+    float power, squared_power;
+};
+
+// What an output lacks of a constant magnitude, as a share of itself, given the mean magnitude and
+// power of its piece. Taken over the piece, it asks for no change of level: the taps would
+// otherwise turn down data, to favour the quieter runs of one tone between them.
+PORTABLE float shortfall_share(float magnitude, float mean_magnitude, float power)
+{
+    const float far_below_the_block = 1e-12f;
+    return mean_magnitude / (magnitude + far_below_the_block) -
+           squared(mean_magnitude) / (power + squared(far_below_the_block));
+}
+
+// What is in force at the middle of a block. All zeros lets the signal pass.
+struct correction {
+    bool is_active;
+    struct taps taps;
+    float power_gains[RESPONSE_BINS];
+};
+
+PORTABLE complex_float correction_tap(const struct correction *correction, int tap)
+{
+    if (correction->is_active)
+        return complex_of(correction->taps.re[tap], correction->taps.im[tap]);
+    return complex_of(tap == MAIN_TAP ? 1.0f : 0.0f, 0);
+}
+
+// The taps glide from one block's middle to the next, so the synchroniser sees no step in phase or
+// timing. The first block's hold from the start.
+struct glide {
+    int64_t from_block, to_block;
+    float share; // of the way
+};
+
+PORTABLE struct glide glide_at(int64_t cell)
+{
+    const int64_t shifted = cell + FIT_CELLS / 2;
+    const int64_t block = shifted / FIT_CELLS;
+    const struct glide glide = {block > 0 ? block - 1 : 0, block,
+                                ((float)(shifted % FIT_CELLS) + 0.5f) / (float)FIT_CELLS};
+    return glide;
+}
+
+PORTABLE complex_float glide_tap(const struct correction *from, const struct correction *to,
+                                 float share, int tap)
+{
+    return correction_tap(from, tap) * (1 - share) + correction_tap(to, tap) * share;
+}

@@ -1,0 +1,150 @@
+// The equalizer's kernels, each against its definition in double precision.
+#include <stdlib.h>
+
+#include "tests/support/check.h"
+#include "tests/support/link.h"
+
+#define assert_close(actual, expected, tolerance)                                                  \
+    assert_near(cabs((double complex)(actual) - (expected)), 0, tolerance)
+#define AT(parts, index) CMPLX((double)(parts).re[index], (double)(parts).im[index])
+
+struct operands {
+    struct points input, other, output, shortfall;
+    struct taps taps;
+};
+
+static void draw_floats(uint64_t *seed, void *floats, size_t bytes)
+{
+    for (size_t i = 0; i < bytes / sizeof(float); i++)
+        ((float *)floats)[i] = (float)draw(seed, -1, 1);
+}
+
+static struct operands *draw_operands(void)
+{
+    uint64_t seed = 1;
+    struct operands *operands = must_allocate(1, sizeof *operands);
+    draw_floats(&seed, operands, sizeof *operands);
+    return operands;
+}
+
+static void equalize_filters_across_the_ends_of_a_cell(void **state)
+{
+    const struct kernels *kernels = kernels_under_test(state);
+    uint64_t seed = 1;
+    _Alignas(64) struct cell_samples cells[3];
+    _Alignas(64) struct cell_samples output;
+    struct taps taps;
+    draw_floats(&seed, cells, sizeof cells);
+    draw_floats(&seed, &taps, sizeof taps);
+    kernels->equalize((const struct cell_samples *[]){&cells[0], &cells[1], &cells[2]}, &taps,
+                      &output);
+    for (int sample = 0; sample < CELL_SAMPLES; sample++) {
+        double complex sum = 0;
+        for (int tap = 0; tap < TAPS; tap++) {
+            const int at = CELL_SAMPLES + sample + (tap - MAIN_TAP) * TAP_SPACING;
+            const struct cell_samples *cell = &cells[at / CELL_SAMPLES];
+            const int bit = at % CELL_SAMPLES / SAMPLES_PER_BIT;
+            sum += AT(taps, tap) * CMPLX((double)cell->re[at % SAMPLES_PER_BIT][bit],
+                                         (double)cell->im[at % SAMPLES_PER_BIT][bit]);
+        }
+        assert_near(output.re[sample % SAMPLES_PER_BIT][sample / SAMPLES_PER_BIT], creal(sum),
+                    1e-5);
+        assert_near(output.im[sample % SAMPLES_PER_BIT][sample / SAMPLES_PER_BIT], cimag(sum),
+                    1e-5);
+    }
+}
+
+static void normalise_gives_unit_power_and_leaves_silence(void **state)
+{
+    const struct kernels *kernels = kernels_under_test(state);
+    struct operands *with = draw_operands();
+    const size_t count = COUNT_OF(with->input.re);
+    with->output = with->input;
+    kernels->normalise(&with->output);
+    double power = 0;
+    for (size_t point = 0; point < count; point++)
+        power += pow(cabs(AT(with->input, point)), 2) / (double)count;
+    for (size_t point = 0; point < count; point++)
+        assert_close(AT(with->output, point), AT(with->input, point) / sqrt(power), 1e-5);
+    with->output = (struct points){.re = {1e-25f}};
+    kernels->normalise(&with->output);
+    assert_close(AT(with->output, 0), 0, 0);
+    free(with);
+}
+
+static void convolve_sums_the_taps_and_gives_the_power(void **state)
+{
+    const struct kernels *kernels = kernels_under_test(state);
+    struct operands *with = draw_operands();
+    const float given_power = kernels->convolve(&with->input, &with->taps, &with->output);
+    double power = 0;
+    for (int point = 0; point < FIT_POINTS; point++) {
+        double complex sum = 0;
+        for (int tap = 0; tap < TAPS; tap++)
+            sum += AT(with->taps, tap) * AT(with->input, point + tap);
+        assert_close(AT(with->output, point), sum, 1e-5);
+        power += pow(cabs(sum), 2) / FIT_POINTS;
+    }
+    assert_near((double)given_power / power, 1, 1e-5);
+    free(with);
+}
+
+static void cross_correlate_gives_a_mean_for_each_tap(void **state)
+{
+    const struct kernels *kernels = kernels_under_test(state);
+    struct operands *with = draw_operands();
+    kernels->cross_correlate(&with->input, &with->other, &with->taps);
+    for (int tap = 0; tap < TAPS; tap++) {
+        double complex mean = 0;
+        for (int point = 0; point < FIT_POINTS; point++)
+            mean += conj(AT(with->input, point + tap)) * AT(with->other, point) / FIT_POINTS;
+        assert_close(AT(with->taps, tap), mean, 1e-6);
+    }
+    free(with);
+}
+
+static void level_steps_and_measures_each_piece_apart(void **state)
+{
+    const struct kernels *kernels = kernels_under_test(state);
+    struct operands *with = draw_operands();
+    with->output = with->input;
+    const struct envelope given =
+        kernels->level(&with->other, 0.5f, &with->output, &with->shortfall);
+    double level_power = 0;
+    double all_power = 0;
+    double squared_power = 0;
+    for (int first = 0; first < FIT_POINTS; first += PIECE_POINTS) {
+        double mean = 0;
+        double power = 0;
+        for (int point = first; point < first + PIECE_POINTS; point++) {
+            const double complex moved = AT(with->input, point) + 0.5 * AT(with->other, point);
+            assert_close(AT(with->output, point), moved, 1e-6);
+            mean += cabs(moved) / PIECE_POINTS;
+            power += pow(cabs(moved), 2) / PIECE_POINTS;
+        }
+        for (int point = first; point < first + PIECE_POINTS; point++) {
+            const double complex moved = AT(with->output, point);
+            assert_close(AT(with->shortfall, point),
+                         mean * moved / cabs(moved) - moved * mean * mean / power, 1e-5);
+        }
+        level_power += mean * mean;
+        all_power += power;
+        squared_power += power * power;
+    }
+    assert_near(given.level_power, level_power, 1e-4);
+    assert_near(given.power, all_power, 1e-4);
+    assert_near(given.squared_power, squared_power, 1e-4);
+    free(with);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        AT_EACH_SIMD_LEVEL(equalize_filters_across_the_ends_of_a_cell),
+        AT_EACH_SIMD_LEVEL(normalise_gives_unit_power_and_leaves_silence),
+        AT_EACH_SIMD_LEVEL(convolve_sums_the_taps_and_gives_the_power),
+        AT_EACH_SIMD_LEVEL(cross_correlate_gives_a_mean_for_each_tap),
+        AT_EACH_SIMD_LEVEL(level_steps_and_measures_each_piece_apart),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

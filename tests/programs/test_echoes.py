@@ -1,0 +1,83 @@
+"""`pcmfm gen --echo` and the equalizer, through both programs."""
+
+import numpy as np
+import pytest
+from common import count_errors, run, unpack
+from rig import demodulate, generate
+from test_long_files import CHUNK_BITS
+
+ENABLED = "equalizer.enabled=true"
+HARSH = "0.8,2.5,150"
+
+
+@pytest.mark.parametrize("code", ["nrz-l", "biphase-l"])
+def test_gen_counts_an_echo_in_bits_of_data_and_in_degrees(tmp_path, code):
+    def samples(**more):
+        capture = generate(tmp_path, 500, "cf32", 8e5, ebn0="none", code=code, **more)
+        return np.fromfile(capture.path, np.complex64)
+
+    direct, both = samples(), samples(echo="0.75,1.5,90,100")
+    turn = 0.75j * np.exp(2j * np.pi * 100 / 8e5 * np.arange(len(direct)))
+    assert both[12:] == pytest.approx((direct[12:] + turn[12:] * direct[:-12]) / 1.25, abs=1e-3)
+
+
+@pytest.mark.parametrize("resampler", ["liquid", "fused"])
+def test_it_clears_an_echo_and_reports_its_response(tmp_path, backend, resampler):
+    capture = generate(tmp_path, ebn0=18, echo=HARSH, frequency_offset=200e3)
+    settings = [f"detector.backend={backend}", f"resampler.kind={resampler}"]
+    settings += ["signal.frequency_offset=200e3"]
+    packed, report = demodulate(capture, *settings)
+    assert count_errors(capture.sent, unpack(packed)) > 500
+    assert report["channels"][0]["equalizer"] is None
+
+    packed, report = demodulate(capture, *settings, ENABLED)
+    assert count_errors(capture.sent, unpack(packed)) == 0
+    equalizer = report["channels"][0]["equalizer"]
+    assert equalizer["active"]
+    near = [point for point in equalizer["response"] if abs(point["frequency_hz"] - 200e3) < 20e3]
+    notch_hz = 200e3 + (150 - 180) / 360 / 2.5 * capture.bit_rate
+    peak = max(near, key=lambda point: point["gain_db"])
+    assert peak["frequency_hz"] == pytest.approx(notch_hz, abs=3e3)
+
+
+def test_without_an_echo_it_stands_aside(capture):
+    packed, report = demodulate(capture, ENABLED, "output.format=soft")
+    assert packed == demodulate(capture, "output.format=soft")[0]
+    assert report["channels"][0]["equalizer"] == {"active": False, "response": []}
+
+
+@pytest.mark.threaded
+def test_a_moving_echo_stronger_than_the_direct_ray_slips_at_no_seam(tmp_path):
+    capture = generate(tmp_path, CHUNK_BITS + 100_000, "ci8", 4e5, ebn0=20, echo="1.4,3,0,0.2")
+    packed, report = demodulate(capture, ENABLED)
+    assert count_errors(capture.sent, unpack(packed)) < 10
+    assert report["channels"][0]["equalizer"]["active"]
+
+
+@pytest.mark.threaded
+def test_the_daemon_shows_it_in_its_status_and_its_log(tmp_path, station, backend):
+    capture = generate(tmp_path, 40_000, ebn0=18, echo=HARSH)
+    station.start(capture, ENABLED, f"detector.backend={backend}")
+    sender = station.open_sender()
+    data = capture.path.read_bytes()
+    sender.send(data[:-40_000])
+    trickle = (data[at : at + 4] for at in range(len(data) - 40_000, len(data), 4))
+
+    def page_has_a_response(_):
+        sender.send(next(trickle))  # a stalled input has none
+        page = run("pcmfm", "status", station.endpoints["status"]).stdout.decode()
+        return "equalizer\n  active          yes\n  highest gain" in page and "█" in page
+
+    station.wait_for_status(page_has_a_response)
+    station.wait_for_status(
+        lambda _: sender.send(next(trickle)) or "equalizer active" in station.log
+    )
+    sender.send(b"".join(trickle))
+    stalled = station.wait_for_status(
+        lambda status: (
+            status["input"]["state"] == "stalled"
+            and status["channels"][0]["bits"] >= len(capture.sent) - 2
+        )
+    )
+    assert stalled["channels"][0]["equalizer"] == {"active": False, "response": []}
+    assert count_errors(capture.sent, unpack(station.stop())) < 10
