@@ -3,7 +3,7 @@
 # make demo       runs the daemon against a 56 MS/s generator
 # make test       runs the tests            make bench    runs the benchmarks
 # make test-interop has readers from PyPI open our Chapter 10 output
-# make ber        measures error rates, and draws docs/ber.svg
+# make ber        measures error rates, and draws docs/ber.svg; ber-echoes is its first part
 # make quality    measures how well soft bits and the DQM foretell errors
 # make tolerances measures the receiver on bad links
 # make lint       runs the linters          make install  honours PREFIX and DESTDIR

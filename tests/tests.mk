@@ -5,20 +5,21 @@ UNIT_TESTS    := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))
 BENCH_SOURCES := $(wildcard tests/bench/*.c)
 ifeq ($(CUDA),yes)
 BENCH_SOURCES += $(wildcard gpu/bench/*.cu)
-$(call objects,tests/bench/main.c tests/bench/paper.c): FILE_FLAGS = -DBENCH_HAS_CUDA
+$(call objects,tests/bench/main.c tests/bench/paper.c tests/bench/solver.c): FILE_FLAGS = -DBENCH_HAS_CUDA
+BENCH_LIBS    := -lcusolver
 else
 BENCH_SOURCES := $(filter-out tests/bench/gpu_%,$(BENCH_SOURCES))
 endif
 WITH_PROGRAMS = PCMFM_BIN=$(abspath $(BUILD)) $(PYTHON) -B
 
-.PHONY: test test-unit test-programs test-interop test-threads test-gpu-sanitizer bench ber quality tolerances demo lint
+.PHONY: test test-unit test-programs test-interop test-threads test-gpu-sanitizer bench ber ber-echoes quality tolerances demo lint
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT) $(ARCHIVE)
 	@mkdir -p $(@D)
 	$(LINK) $^ $(LIBS) -lcmocka -o $@
 
-$(BUILD)/bench: $(call objects,$(BENCH_SOURCES) tests/support/link.c tests/support/direct_msd.c) $(ARCHIVE)
-	$(LINK) $^ $(LIBS) -o $@
+$(BUILD)/bench: $(call objects,$(BENCH_SOURCES) $(patsubst %,tests/support/%.c,link direct_msd linear_system)) $(ARCHIVE)
+	$(LINK) $^ $(LIBS) $(BENCH_LIBS) -o $@
 
 test: test-unit test-programs
 
@@ -55,7 +56,10 @@ bench: $(BUILD)/bench $(PROGRAMS)
 	@for script in $(filter $(BENCH_SCRIPTS),$(or $(SECTIONS),$(BENCH_SCRIPTS))); do \
 	    PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/$$script.py || exit; done
 
-ber: $(PROGRAMS)
+ber-echoes: $(PROGRAMS)
+	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/echoes.py
+
+ber: $(PROGRAMS) ber-echoes
 	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/ber.py docs/ber.svg
 
 quality: $(PROGRAMS)

@@ -31,6 +31,13 @@ bool gpu_time_baseline(struct baseline_block block, size_t cells, double *second
 // The median time that pinned memory takes to go to the device.
 bool gpu_time_upload(const uint8_t *pinned, size_t bytes, double *seconds, struct error *error);
 
+// What a large copy within the device's memory reads and writes.
+bool gpu_measure_bandwidth(double *bytes_per_s, struct error *error);
+
+// cuSOLVER's LU with partial pivoting: turns `b` into the solution, and gives the median time from
+// a matrix that is on the device already.
+bool gpu_solve_by_lu(const double *matrix, double *b, int n, double *seconds, struct error *error);
+
 // When one block's stages began and ended, from the start of the trace.
 struct block_trace {
     double upload_us, kernel_us, download_us, done_us;

@@ -6,7 +6,7 @@
 #include "dsp/cell.h"
 #include "dsp/error.h"
 
-#define EBN0_DB 7.0 // of every signal that is timed
+#define EBN0_DB 7.0 // of the signals that are timed, unless they have echoes
 // For a whole receiver. MSD-7 makes 3.5e-4 with perfect synchronisation. Speed bought with errors
 // does not count.
 #define WORST_ERROR_RATE 5e-4
@@ -14,11 +14,13 @@
 // Each prints a table, and returns false if what it timed gave wrong answers.
 bool bench_cpu_kernels(struct error *error);
 bool bench_cpu_detector(struct error *error);
+bool bench_equalizer(struct error *error);
 bool bench_gpu_detector(struct error *error);
 bool bench_gpu_receiver(struct error *error);
 bool bench_paper(struct error *error);
 bool bench_pcm(struct error *error);
 bool bench_receiver(struct error *error);
+bool bench_solver(struct error *error);
 
 // The detectors that are timed, from 0 up to TIMED_PLANS: each window of MSD, and then the trellis.
 enum {

@@ -61,6 +61,7 @@ int main(int argc, char **argv)
         {"gpu", bench_gpu_detector},    {"bus", bench_gpu_receiver},
 #endif
         {"paper", bench_paper},         {"receiver", bench_receiver}, {"pcm", bench_pcm},
+        {"equalizer", bench_equalizer}, {"solver", bench_solver},
     };
 
     setvbuf(stdout, NULL, _IOLBF, 0);
@@ -78,9 +79,8 @@ int main(int argc, char **argv)
     }
     if (ran >= argc - 1)
         return 0;
-    fprintf(
-        stderr,
-        "bench: the sections are kernels, cpu, paper, receiver, pcm and, with CUDA, gpu and bus; "
-        "make bench has against_gnuradio, files and live too\n");
+    fprintf(stderr,
+            "bench: the sections are kernels, cpu, paper, receiver, pcm, equalizer, solver and, "
+            "with CUDA, gpu and bus; make bench has against_gnuradio, files and live too\n");
     return 2;
 }

@@ -5,30 +5,12 @@
 #include "dsp/cpu_detector.h"
 #include "gpu/cuda_detector.h"
 #include "tests/bench/bench.h"
-#include "tests/support/link.h"
+#include "tests/bench/whole_receiver.h"
 
 enum {
     BITS = 1000000,
     JOBS = 4,
 };
-
-struct trial {
-    const struct test_signal *signal;
-    struct receiver *receiver;
-    struct reception reception;
-    struct error *error;
-    bool ok;
-};
-
-// The loss at the end starts each pass cold. Only the first pass is recorded.
-static void receive(void *context)
-{
-    struct trial *trial = context;
-    trial->ok = trial->ok &&
-                trial->receiver->push(trial->receiver, trial->signal->samples,
-                                      trial->signal->sample_count, trial->error) &&
-                trial->receiver->lose(trial->receiver, 1, trial->error);
-}
 
 // A column of the table.
 struct job {
@@ -55,17 +37,17 @@ static bool time_job(const struct job *job, struct path path, double *error_rate
     settings.resampler = path.resampler;
     settings.detection.kind = job->kind;
     settings.search_range_hz = job->search_range_hz;
-    struct trial trial = {.signal = signal, .reception = reception_make(BITS), .error = error};
-    trial.receiver =
-        host_receiver_create(&settings, path.detector, reception_sink(&trial.reception), error);
-    trial.ok = trial.receiver != NULL;
-    if (trial.ok) {
-        printf("%10.0f", (double)signal->sample_count / 1e6 / median_seconds(receive, &trial));
-        *error_rate = (double)count_errors(signal, &trial.reception, 0, BITS) / BITS;
+    struct reception reception = reception_make(BITS); // room for the first pass only
+    double seconds;
+    const bool ok = time_whole_receiver(
+        host_receiver_create(&settings, path.detector, reception_sink(&reception), error), signal,
+        &seconds, error);
+    if (ok) {
+        printf("%10.0f", (double)signal->sample_count / 1e6 / seconds);
+        *error_rate = (double)count_errors(signal, &reception, 0, BITS) / BITS;
     }
-    receiver_destroy(trial.receiver);
-    reception_free(&trial.reception);
-    return trial.ok;
+    reception_free(&reception);
+    return ok;
 }
 
 // Takes over the detector, which is NULL if it could not be made.
