@@ -7,6 +7,10 @@
 // tone has 0.025, and tells nothing of other frequencies.
 #define WIDEST_SIGNAL    0.8f
 #define NARROWEST_SIGNAL 0.05f
+// Taps that leave more than this ripple must keep this much of the input's width. Right ones keep
+// over 0.7, and those that pass only the rims of a notch under 0.5.
+#define DOUBTFUL_RIPPLE  0.09f
+#define LEAST_WIDTH_KEPT 0.6f
 // The share of a block that has the signal, in effect. Taps would fit the noise in less.
 #define SHORTEST_SIGNAL 0.35f
 
@@ -22,8 +26,8 @@
 #define USUAL_RIPPLE_GAIN 0.25f
 #define BETTER_RIPPLE     0.95f
 #define SAME_OUTPUT       0.88f // half a tap's delay leaves 0.91, and a wrong fit under 0.85
-// Neither the output's phase nor its delay changes the ripple, so both would wander. This much of
-// the input, added before each fit, holds them to the ray that the output follows.
+// The output's delay does not change the ripple, so it would wander. This much of the input, added
+// before each fit, holds it to the ray that the output follows.
 #define ANCHOR_GAIN      0.02
 #define RIPPLE_OF_ANCHOR 0.002f // the most that this adds
 #define LEVEL_STEP       1.25f  // in power; it ends a rest
@@ -71,8 +75,10 @@ PORTABLE void course_doubt(struct equalizer_course *course)
     course->is_active = course->is_active && ++course->doubts < MOST_DOUBTS;
 }
 
-// Whether the taps have found the one thing more constant than the signal: a line in its spectrum.
-GANG_WORK bool course_leaves_a_tone(struct fitter *fitter, const struct candidate *candidate)
+// Whether the taps keep a mere part of the signal. A line in its spectrum is more constant than the
+// whole, and in much noise so are the rims of a deep notch.
+GANG_WORK bool course_drops_signal(struct fitter *fitter, const struct candidate *candidate,
+                                   float ripple)
 {
     double sum = 0;
     double squares = 0;
@@ -82,7 +88,9 @@ GANG_WORK bool course_leaves_a_tone(struct fitter *fitter, const struct candidat
         squares += power * power;
     }
     sum = gang_sum(fitter->gang, sum);
-    return sum * sum < (double)NARROWEST_SIGNAL * RESPONSE_BINS * gang_sum(fitter->gang, squares);
+    const float width = (float)(sum * sum / gang_sum(fitter->gang, squares) / RESPONSE_BINS);
+    return width < NARROWEST_SIGNAL ||
+           (ripple > DOUBTFUL_RIPPLE && width < LEAST_WIDTH_KEPT * fitter->width);
 }
 
 // The share of the output that no noise filter could give: what comes of turning the phase, or of
@@ -204,7 +212,7 @@ GANG_WORK void course_fit(struct fitter *fitter, struct equalizer_course *course
     const struct candidate *best = course_choose(fitter, course, correction, input_ripple, &ripple);
     const bool is_sound = ripple < MOST_RIPPLE(course->is_active) &&
                           (course->is_active || ripple < BETTER_RIPPLE * input_ripple) &&
-                          !course_leaves_a_tone(fitter, best);
+                          !course_drops_signal(fitter, best, ripple);
     if (is_sound && course_effect(fitter, best) > LEAST_EFFECT(course->is_active)) {
         course->is_active = true;
         course->doubts = 0;
@@ -220,12 +228,13 @@ GANG_WORK void course_examine(struct gang *gang, const struct equalizer_design *
                               struct fit *fit, struct equalizer_course *course,
                               struct correction *correction)
 {
-    struct fitter fitter = {gang, design, fit, 0, 0};
+    struct fitter fitter = {gang, design, fit, 0, 0, 0};
     const struct envelope input = fit_begin(&fitter);
     const bool is_long =
         squared(input.power) > SHORTEST_SIGNAL * (float)FIT_PIECES * input.squared_power;
-    const float width = is_long ? fit_measure_spectrum(&fitter) : 0;
-    if (width > NARROWEST_SIGNAL && width < WIDEST_SIGNAL)
+    if (is_long)
+        fit_measure_spectrum(&fitter);
+    if (fitter.width > NARROWEST_SIGNAL && fitter.width < WIDEST_SIGNAL)
         course_fit(&fitter, course, correction, fit_result_of(input).ripple);
     else
         course_doubt(course);

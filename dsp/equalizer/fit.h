@@ -47,6 +47,7 @@ struct fitter {
     const struct equalizer_design *design;
     struct fit *fit;
     int middle_bin; // of the signal
+    float width;    // the share of the band that the input fills, in effect
     int rounds;     // so far
 };
 
@@ -125,9 +126,8 @@ GANG_WORK struct envelope fit_begin(struct fitter *fitter)
     return fit_level(fitter, 0);
 }
 
-// The transform of the autocorrelation under a triangle. Returns the share of the band that the
-// input fills, in effect.
-GANG_WORK float fit_measure_spectrum(struct fitter *fitter)
+// The transform of the autocorrelation under a triangle.
+GANG_WORK void fit_measure_spectrum(struct fitter *fitter)
 {
     struct fit *fit = fitter->fit;
     gang_cross_correlate(fitter->gang, &fit->input, &fit->input, &fit->rounded);
@@ -151,7 +151,7 @@ GANG_WORK float fit_measure_spectrum(struct fitter *fitter)
         fit->weights[bin] = sqrt(fit->spectrum[bin] / RESPONSE_BINS);
         squares += fit->spectrum[bin] * fit->spectrum[bin];
     }
-    return (float)(RESPONSE_BINS / gang_sum(fitter->gang, squares));
+    fitter->width = (float)(RESPONSE_BINS / gang_sum(fitter->gang, squares));
 }
 
 GANG_WORK void fit_set_up_equations(struct fitter *fitter)
@@ -201,8 +201,37 @@ GANG_WORK double fit_find_step(struct fitter *fitter)
     return curvature > 0 ? FIT_OVERSHOOT * slope / curvature : 0;
 }
 
-// Goes on from fit_try's result. It leaves the candidate with its response, and a gain of 1 for the
-// input's power; returns its ripple.
+// Multiplies `count` complex numbers, whose real parts all come first, by re + j im.
+GANG_WORK void fit_scale(struct fitter *fitter, double *parts, int count, double re, double im)
+{
+    FOR_SHARE (fitter->gang, i, count) {
+        const double scaled_re = parts[i] * re - parts[count + i] * im;
+        parts[count + i] = parts[i] * im + parts[count + i] * re;
+        parts[i] = scaled_re;
+    }
+    gang_wait(fitter->gang);
+}
+
+// Works out the response, and gives the output the input's power and phase. The ripple depends on
+// neither, and a glide between taps of opposite phase would pass through silence.
+GANG_WORK void fit_finish(struct fitter *fitter, struct candidate *candidate, float power)
+{
+    fit_transform(fitter, candidate->taps, candidate->response);
+    double re = 0;
+    double im = 0;
+    FOR_SHARE (fitter->gang, bin, RESPONSE_BINS) {
+        re += fitter->fit->spectrum[bin] * candidate->response[bin];
+        im += fitter->fit->spectrum[bin] * candidate->response[RESPONSE_BINS + bin];
+    }
+    re = gang_sum(fitter->gang, re);
+    im = gang_sum(fitter->gang, im);
+    const double size = sqrt((re * re + im * im) * (double)power);
+    const double gain = size > 0 ? 1 / size : 0;
+    fit_scale(fitter, candidate->taps, TAPS, gain * re, -gain * im);
+    fit_scale(fitter, candidate->response, RESPONSE_BINS, gain * re, -gain * im);
+}
+
+// Goes on from fit_try's result; returns the ripple that is left.
 GANG_WORK float fit_refine(struct fitter *fitter, struct candidate *candidate,
                            struct fit_result result, int most_rounds)
 {
@@ -218,9 +247,7 @@ GANG_WORK float fit_refine(struct fitter *fitter, struct candidate *candidate,
         if (result.ripple > last_ripple * (1 - FIT_LEAST_GAIN))
             break;
     }
-    FOR_SHARE (fitter->gang, part, TAP_PARTS)
-        candidate->taps[part] *= result.power > 0 ? 1 / sqrt((double)result.power) : 0;
-    fit_transform(fitter, candidate->taps, candidate->response);
+    fit_finish(fitter, candidate, result.power);
     return result.ripple;
 }
 

@@ -105,6 +105,24 @@ static void without_an_echo_it_changes_no_decision(void **state)
     }
 }
 
+// The rims of these notches are more constant than all that is left of the signal in the noise.
+static void it_adds_no_errors_to_a_link_that_is_too_weak_to_mend(void **state)
+{
+    const struct generator_settings links[] = {link_with((struct echo){0.8, 0.5, 0.5, 0}, 10),
+                                               link_with((struct echo){0.8, 1, 0.5, 0}, 6)};
+    for (size_t i = 0; i < COUNT_OF(links); i++) {
+        struct rig rig;
+        start(&rig, state, links[i], (size_t)3 * BITS);
+        finish(&rig);
+        rig.settings.equalizes = false;
+        struct reception without = rig_receive_unbroken(&rig, rig.settings);
+        assert_in_range(count_errors_of_stronger_ray(&rig, &rig.reception), 0,
+                        count_errors_of_stronger_ray(&rig, &without) * 11 / 10);
+        reception_free(&without);
+        rig_end(&rig);
+    }
+}
+
 // The echo turns once in 16 blocks, so the taps change throughout.
 static void it_follows_a_moving_echo_and_keeps_the_timing_of_the_direct_ray(void **state)
 {
@@ -256,6 +274,7 @@ int main(void)
         AT_EACH_SIMD_LEVEL(it_clears_echoes_weaker_and_stronger_than_the_direct_ray),
         AT_LEVEL(it_clears_echoes_weaker_and_stronger_than_the_direct_ray, "gpu", ON_A_GPU),
         ON_HOST_AND_GPU(without_an_echo_it_changes_no_decision),
+        ON_HOST_AND_GPU(it_adds_no_errors_to_a_link_that_is_too_weak_to_mend),
         ON_HOST_AND_GPU(it_follows_a_moving_echo_and_keeps_the_timing_of_the_direct_ray),
         ON_HOST_AND_GPU(it_takes_up_an_echo_and_steps_aside_when_that_ends),
         ON_HOST_AND_GPU(after_a_fade_it_takes_up_another_echo_without_a_slip),
