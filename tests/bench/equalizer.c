@@ -1,5 +1,6 @@
 // Times a whole receiver with its equalizer, by how much there is for that to do.
 #include <stdio.h>
+#include <string.h>
 
 #include "dsp/cpu_detector.h"
 #include "dsp/numbers.h"
@@ -41,6 +42,20 @@ static bool time_receiver(const struct test_signal *signal, struct receiver *rec
            error_set(error, "too many bits were wrong");
 }
 
+static bool time_on_gpu(const struct test_signal *signal, const struct cuda_channel *channel,
+                        struct reception *reception, struct error *error)
+{
+    const size_t bytes = signal->sample_count * iq_sample_bytes(signal->settings.format);
+    struct test_signal pinned = *signal;
+    pinned.samples = cuda_allocate_pinned(bytes, 0, error);
+    const bool ok =
+        pinned.samples && memcpy(pinned.samples, signal->samples, bytes) &&
+        time_receiver(&pinned, cuda_receiver_create(channel, 1, GPU_BLOCK_SAMPLES, 0, error),
+                      reception, error);
+    cuda_free_pinned(pinned.samples);
+    return ok;
+}
+
 static bool time_signal(const struct test_signal *signal, bool equalizes, bool has_gpu,
                         struct error *error)
 {
@@ -59,9 +74,7 @@ static bool time_signal(const struct test_signal *signal, bool equalizes, bool h
         if (detector)
             detector->destroy(detector);
     }
-    if (ok && has_gpu)
-        ok = time_receiver(signal, cuda_receiver_create(&channel, 1, GPU_BLOCK_SAMPLES, 0, error),
-                           &reception, error);
+    ok = ok && (!has_gpu || time_on_gpu(signal, &channel, &reception, error));
     reception_free(&reception);
     return ok;
 }
