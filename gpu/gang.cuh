@@ -8,7 +8,8 @@
 
 #include "dsp/solver/matrix.h"
 
-#define GANG_WORK static inline __device__
+// Inlined throughout, a block's size and a fixed matrix's shape become constants in every loop.
+#define GANG_WORK static __forceinline__ __device__
 
 constexpr int GANG_THREADS = 512; // in each block
 
@@ -76,7 +77,8 @@ GANG_WORK double strided_dot(const double *a, ptrdiff_t a_stride, const double *
             loaded[i] = first + i < count ? a[(first + i) * a_stride] : 0;
 #pragma unroll
         for (int i = 0; i < GROUP; i++)
-            sum += first + i < count ? loaded[i] * b[(first + i) * b_stride] : 0;
+            if (first + i < count)
+                sum += loaded[i] * b[(first + i) * b_stride];
     }
     return sum;
 }

@@ -85,6 +85,30 @@ __device__ T across_block(T value, Join join = {})
     return value;
 }
 
+// Sums each of COUNT values, a power of two, across the warp, and gives a lane the sum at its own
+// index modulo COUNT. Partners trade halves, which takes one shuffle a value in place of five.
+template <int COUNT, typename T>
+__device__ T each_across_lanes(const T (&values)[COUNT], int gap = 1)
+{
+    if constexpr (COUNT == 1) {
+        T sum = values[0];
+        for (; gap < WARP; gap *= 2)
+            sum += from_lane(sum, lane_index() ^ gap);
+        return sum;
+    } else {
+        const bool is_odd = lane_index() & gap;
+        T kept[COUNT / 2];
+#pragma unroll
+        for (int i = 0; i < COUNT; i += 2) {
+            const T even = values[i];
+            const T odd = values[i + 1];
+            kept[i / 2] =
+                (is_odd ? odd : even) + from_lane(is_odd ? even : odd, lane_index() ^ gap);
+        }
+        return each_across_lanes(kept, 2 * gap);
+    }
+}
+
 // Gives each lane its value joined to those of the lanes before.
 template <typename T, typename Join = add> __device__ T scan_lanes(T value, Join join = {})
 {

@@ -54,7 +54,8 @@ __device__ void copy_correction(struct gang *gang, struct correction &to,
     gang_wait(gang);
 }
 
-__global__ void __launch_bounds__(GANG_THREADS) fit_blocks(THE_JOB)
+// Only one block runs, so it may have all of a processor's registers.
+__global__ void __launch_bounds__(GANG_THREADS, 1) fit_blocks(THE_JOB)
 {
     __shared__ double partial_sums[GANG_THREADS];
     __shared__ struct correction correction;
@@ -109,7 +110,7 @@ __global__ void __launch_bounds__(THREADS) equalize_cells(THE_JOB)
     for (int tap = 0; tap < TAPS; tap++) {
         UNROLLED
         for (int i = 0; i < SAMPLES_PER_BIT; i++)
-            sums[i] += taps[tap] * strip[own + i + tap * TAP_SPACING];
+            add_product(sums[i], taps[tap], strip[own + i + tap * TAP_SPACING]);
     }
     UNROLLED
     for (int i = 0; i < SAMPLES_PER_BIT; i++)

@@ -26,13 +26,19 @@ GANG_WORK void set_point(struct points &points, int index, complex_float value)
     points.im[index] = value.im;
 }
 
+// In four instructions; the operators would take six.
+GANG_WORK void add_product(complex_float &sum, complex_float a, complex_float b)
+{
+    sum = {fmaf(a.re, b.re, fmaf(-a.im, b.im, sum.re)), fmaf(a.re, b.im, fmaf(a.im, b.re, sum.im))};
+}
+
 // A copy in shared memory, good until the next.
-GANG_WORK const struct points &staged(struct gang *gang, const struct points &points)
+GANG_WORK const struct points &staged(const struct points &points)
 {
     __shared__ struct points copy;
-    FOR_SHARE (gang, index, FIT_POINTS + TAP_ROOM)
+    for (int index = thread_index(); index < FIT_POINTS + TAP_ROOM; index += GANG_THREADS)
         set_point(copy, index, point_at(points, index));
-    gang_wait(gang);
+    __syncthreads();
     return copy;
 }
 
@@ -49,19 +55,19 @@ GANG_WORK void gang_normalise(struct gang *gang, struct points *points)
     gang_wait(gang);
 }
 
-// Unrolled, the loops load each input once.
-GANG_WORK float gang_convolve(struct gang *gang, const struct points *input,
-                              const struct taps *taps, struct points *output)
+// Unrolled, the loops load each input once. That makes this pass and the next too long to inline.
+static __noinline__ __device__ float gang_convolve(struct gang *, const struct points *input,
+                                                   const struct taps *taps, struct points *output)
 {
-    const struct points &near = staged(gang, *input);
-    const int first = gang->member * THREAD_POINTS;
+    const struct points &near = staged(*input);
+    const int first = thread_index() * THREAD_POINTS;
     complex_float sums[THREAD_POINTS] = {};
     UNROLLED
     for (int tap = 0; tap < TAPS; tap++) {
         const complex_float weight = {taps->re[tap], taps->im[tap]};
         UNROLLED
         for (int i = 0; i < THREAD_POINTS; i++)
-            sums[i] += weight * point_at(near, first + i + tap);
+            add_product(sums[i], weight, point_at(near, first + i + tap));
     }
     float energy = 0;
     UNROLLED
@@ -72,34 +78,40 @@ GANG_WORK float gang_convolve(struct gang *gang, const struct points *input,
     return across_block<GANG_THREADS>(energy) / FIT_POINTS;
 }
 
-GANG_WORK void gang_cross_correlate(struct gang *gang, const struct points *input,
-                                    const struct points *other, struct taps *means)
+static __noinline__ __device__ void gang_cross_correlate(struct gang *, const struct points *input,
+                                                         const struct points *other,
+                                                         struct taps *means)
 {
-    __shared__ complex_float of_warps[GANG_WARPS][TAPS];
-    const struct points &near = staged(gang, *input);
-    const int first = gang->member * THREAD_POINTS;
+    constexpr int LAGS_AT_ONCE = 16; // as the registers allow
+    __shared__ complex_float of_warps[GANG_WARPS][TAP_ROOM];
+    const struct points &near = staged(*input);
+    const int first = thread_index() * THREAD_POINTS;
     complex_float own[THREAD_POINTS];
     UNROLLED
     for (int i = 0; i < THREAD_POINTS; i++)
         own[i] = point_at(*other, first + i);
-    for (int lag = 0; lag < TAPS; lag++) {
-        complex_float sum = {};
+#pragma unroll 1
+    for (int first_lag = 0; first_lag < TAPS; first_lag += LAGS_AT_ONCE) {
+        complex_float sums[LAGS_AT_ONCE] = {};
         UNROLLED
-        for (int i = 0; i < THREAD_POINTS; i++)
-            sum += conjf(point_at(near, first + i + lag)) * own[i];
-        sum = across_lanes(sum);
-        if (lane_index() == 0)
-            of_warps[warp_index()][lag] = sum;
+        for (int lag = 0; lag < LAGS_AT_ONCE; lag++) {
+            UNROLLED
+            for (int i = 0; i < THREAD_POINTS; i++)
+                add_product(sums[lag], conjf(point_at(near, first + first_lag + lag + i)), own[i]);
+        }
+        const complex_float sum = each_across_lanes(sums);
+        if (lane_index() < LAGS_AT_ONCE)
+            of_warps[warp_index()][first_lag + lane_index()] = sum;
     }
-    gang_wait(gang);
-    FOR_SHARE (gang, lag, TAPS) {
+    __syncthreads();
+    if (const int lag = thread_index(); lag < TAPS) {
         complex_float sum = {};
         for (const complex_float *of_warp : of_warps)
             sum += of_warp[lag];
         means->re[lag] = sum.re / FIT_POINTS;
         means->im[lag] = sum.im / FIT_POINTS;
     }
-    gang_wait(gang);
+    __syncthreads();
 }
 
 // A warp takes each piece.
