@@ -148,6 +148,34 @@ static void it_turns_back_a_swing_of_the_carrier(void **state)
     test_signal_free(&signal);
 }
 
+// Without the equalizer, this echo would spoil a bit in ten.
+static void it_equalizes_as_plain_c_does(void **state)
+{
+    (void)state;
+    gpu_or_skip();
+    struct generator_settings link = usual_link(18);
+    link.sample_rate_hz = 16e6;
+    link.echo_count = 1;
+    link.echoes[0] = (struct echo){.gain = 0.8, .delay_bits = 2.5, .doppler_hz = 30};
+    struct test_signal signal = test_signal_make(link, BITS);
+    struct receiver_settings settings = settings_to_receive(&signal, 2e6);
+    settings.equalizes = true;
+    settings.simd = SIMD_PLAIN;
+    struct reception gpu;
+    receive_on_gpu(&signal, &settings, 1, BLOCK_SAMPLES / 8, &gpu);
+    struct reception host = receive_whole(&signal, &settings, NULL);
+    float difference = 0;
+    float energy = 0;
+    for (size_t bit = 0; bit < BITS; bit++) {
+        difference += squared(gpu.margins[bit] - host.margins[bit]);
+        energy += squared(host.margins[bit]);
+    }
+    assert_near(sqrtf(difference / energy), 0, 0.01); // their front ends differ
+    reception_free(&gpu);
+    reception_free(&host);
+    test_signal_free(&signal);
+}
+
 // One long block takes several legs of every relay and several tiles of every scan at once. The
 // signal comes and goes, so that the guesses at the flywheel and at lock fail.
 static void decisions_do_not_depend_on_the_block_length(void **state)
@@ -244,6 +272,7 @@ int main(void)
         cmocka_unit_test(it_finds_a_far_carrier_with_i_and_q_swapped_and_dc_added),
         cmocka_unit_test(it_takes_off_dc_that_is_stronger_than_the_signal),
         cmocka_unit_test(it_turns_back_a_swing_of_the_carrier),
+        cmocka_unit_test(it_equalizes_as_plain_c_does),
         cmocka_unit_test(decisions_do_not_depend_on_the_block_length),
         cmocka_unit_test(each_channel_decides_as_it_would_alone),
         cmocka_unit_test(a_slow_channel_in_short_blocks_gives_up_every_bit),
