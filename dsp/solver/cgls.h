@@ -124,6 +124,18 @@ GANG_WORK enum solver_status cgls_converge(struct gang *gang, struct cgls *run, 
     }
 }
 
+// Whether any term of A'b is too small for a double, so that a sum of zero proves nothing.
+GANG_WORK bool cgls_terms_underflow(struct gang *gang, struct matrix a, const double *b)
+{
+    double lost = 0;
+    FOR_SHARE (gang, row, a.rows) {
+        const double *elements = a.elements + (size_t)row * (size_t)a.columns;
+        for (int column = 0; b[row] != 0 && column < a.columns; column++)
+            lost += elements[column] != 0 && fabs(elements[column] * b[row]) < DBL_MIN;
+    }
+    return gang_sum(gang, lost) > 0;
+}
+
 // `x` holds the guess, and then the solution. All members must see the inputs, and see `x` after.
 GANG_WORK struct solver_outcome cgls_solve(struct gang *gang, struct matrix a, const double *b,
                                            struct solver_goal goal, double *x, double *scratch)
@@ -146,7 +158,7 @@ GANG_WORK struct solver_outcome cgls_solve(struct gang *gang, struct matrix a, c
         nonzero += run.gradient[i] != 0;
     }
     const double goal_energy = goal.tolerance * goal.tolerance * gang_sum(gang, energy);
-    if (gang_sum(gang, nonzero) == 0) {
+    if (gang_sum(gang, nonzero) == 0 && !cgls_terms_underflow(gang, a, b)) {
         FOR_SHARE (gang, i, a.columns)
             x[i] = 0;
         gang_wait(gang);

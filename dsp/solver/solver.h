@@ -25,7 +25,7 @@ struct solver_goal {
 
 enum solver_status {
     SOLVER_SOLVED,
-    SOLVER_SINGULAR,      // as far as double precision can tell
+    SOLVER_SINGULAR,      // or nearly: from a condition number of about 1e8
     SOLVER_OUT_OF_RANGE,  // NaN or infinity, or numbers whose squares a double cannot hold
     SOLVER_NOT_CONVERGED, // the iterations ran out, or rounding keeps the tolerance out of reach
 };

@@ -198,6 +198,22 @@ static void a_right_side_of_zeros_has_a_solution_of_zeros(void **state)
     end(&trial);
 }
 
+// Both have an A'b of zero, but the second only for want of range.
+static void a_right_side_that_cancels_is_told_from_one_that_underflows(void **state)
+{
+    const struct {
+        double element, b[2];
+        enum solver_status status;
+    } cases[] = {{1, {3, -3}, SOLVER_SOLVED}, {1e-40, {1e-290, 1e-290}, SOLVER_OUT_OF_RANGE}};
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct trial trial = begin(state, (struct solver_shape){2, 1, 1}, 0);
+        trial.systems.matrices[0] = trial.systems.matrices[1] = cases[i].element;
+        memcpy(trial.systems.right_sides, cases[i].b, sizeof cases[i].b);
+        assert_int_equal(solve(&trial, EXACT), cases[i].status);
+        end(&trial);
+    }
+}
+
 static void nonsense_is_refused_with_its_cause(void **state)
 {
     struct error error;
@@ -233,6 +249,7 @@ int main(void)
         EVERYWHERE(a_missed_tolerance_is_not_called_solved),
         EVERYWHERE(a_bad_system_does_not_spoil_its_batch),
         EVERYWHERE(a_right_side_of_zeros_has_a_solution_of_zeros),
+        EVERYWHERE(a_right_side_that_cancels_is_told_from_one_that_underflows),
         EVERYWHERE(nonsense_is_refused_with_its_cause),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
