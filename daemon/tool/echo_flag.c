@@ -1,5 +1,6 @@
 #include "daemon/tool/echo_flag.h"
 
+#include <math.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -45,6 +46,10 @@ bool echo_flags_parse(const struct text_list *texts, int symbols_per_bit,
         struct written_echo echo = {0};
         if (!parse_echo(texts->items[index], &echo, error))
             return false;
+        const double edge_hz = signal->sample_rate_hz / 2;
+        if (fabs(echo.doppler_hz) > edge_hz)
+            return error_set(error, "--echo: HZ: expected %.12g to %.12g Hz at this sample rate",
+                             -edge_hz, edge_hz);
         signal->echoes[signal->echo_count++] =
             (struct echo){echo.gain, echo.delay_bits * symbols_per_bit, echo.phase_degrees / 360,
                           echo.doppler_hz};

@@ -64,7 +64,7 @@ static const struct field FLAGS[] = {
     {"echo", AT(echoes), FIELD_TEXT_LIST, .placeholder = ECHO_FORM,
      .help = "add a ray, by its amplitude, delay, phase and Doppler shift"},
     {"level", AT(level_dbfs), FIELD_NUMBER, .placeholder = "DBFS", .min = -120, .max = 0,
-     .unit = "dBFS", .fallback = "-14", .help = "of signal and noise together"},
+     .unit = "dBFS", .fallback = "-14", .help = "of signal, echoes and noise together"},
     {"data", AT(stream.data), FIELD_CHOICE, .placeholder = "KIND", .choices = DATA_CHOICES,
      .fallback = "random", .help = "the bits"},
     {"code", AT(stream.code), FIELD_CHOICE, .placeholder = "CODE", .choices = CODE_CHOICES,

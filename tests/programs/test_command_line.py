@@ -37,6 +37,7 @@ def test_help_has_an_example_and_version_names_the_back_ends(words):
         ("pcmfm gen -o out --bits 8 --echo 0.5,-1", '--echo: BITS: "-1" is not accepted'),
         ("pcmfm gen -o out --bits 8 --echo 0.5,1,,3", '--echo: DEG: "" is not accepted'),
         ("pcmfm gen -o out --bits 8" + " --echo 0.1,1" * 9, "at most 8"),
+        ("pcmfm gen -o out --bits 8 --sample-rate 1M --bit-rate 1k --echo 1,1,0,600k", "500000 Hz"),
         ("pcmfm replay in", "--endpoint ENDPOINT is missing"),
         ("pcmfm status 5557", "tcp://HOST:PORT"),
     ],
