@@ -146,7 +146,8 @@ GANG_WORK void course_adopt(struct fitter *fitter, const struct candidate *candi
         correction->power_gains[bin] = (float)power_at(candidate->response, bin);
 }
 
-// Tries the taps in force on the block. It drops them if they are worse than none.
+// Tries the taps in force on the block. It drops them if they are worse than none, and counts it as
+// an upset if they are worse than usual.
 GANG_WORK struct fit_result course_try_kept(struct fitter *fitter, struct equalizer_course *course,
                                             struct correction *correction, float input_ripple)
 {
@@ -192,7 +193,8 @@ GANG_WORK const struct candidate *course_choose(struct fitter *fitter,
     const bool is_lean = course->owed_rounds > MOST_OWED_ROUNDS / 2;
     *ripple = fit_refine(fitter, &fit->kept, start, is_lean ? ROUNDS_PER_BLOCK : MOST_KEPT_ROUNDS);
     const int fits = course->fits_since_upset;
-    if (is_lean || (fits & (fits - 1)))
+    const bool is_challenge_due = (fits & (fits - 1)) == 0; // none, or a power of two
+    if (is_lean || !is_challenge_due)
         return &fit->kept;
     // After a sudden change of the echo, the kept taps may well have found their way to another
     // ray. Fresh ones find the strongest, as they did before.

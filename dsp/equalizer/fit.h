@@ -121,6 +121,7 @@ GANG_WORK struct envelope fit_begin(struct fitter *fitter)
     FOR_SHARE (fitter->gang, point, FIT_POINTS) {
         fit->output.re[point] = fit->input.re[point + MAIN_TAP];
         fit->output.im[point] = fit->input.im[point + MAIN_TAP];
+        fit->change.re[point] = fit->change.im[point] = 0;
     }
     gang_wait(fitter->gang);
     return fit_level(fitter, 0);
