@@ -11,6 +11,11 @@
 // over 0.7, and those that pass only the rims of a notch under 0.5.
 #define DOUBTFUL_RIPPLE  0.09f
 #define LEAST_WIDTH_KEPT 0.6f
+// The loss is what the input's frequencies lose on average, in dB, at the same power out as in.
+// Undoing a short, deep echo loses up to 3 dB, but leaves a signal about 0.5 wide. A comb that
+// passes only repeating data leaves a narrow one, and as a rule loses over 2.
+#define MOST_LOSS_DB(width) ((width) < 0.35f ? 2.0f : 3.2f)
+#define LEAST_GAIN          1e-6f // in power; it keeps a null's logarithm finite
 // The share of a block that has the signal, in effect. Taps would fit the noise in less.
 #define SHORTEST_SIGNAL 0.35f
 
@@ -76,20 +81,25 @@ PORTABLE void course_doubt(struct equalizer_course *course)
 }
 
 // Whether the taps keep a mere part of the signal. A line in its spectrum is more constant than the
-// whole, and in much noise so are the rims of a deep notch.
+// whole, and so are the lines of a repeating fill word, and in much noise the rims of a deep notch.
 GANG_WORK bool course_drops_signal(struct fitter *fitter, const struct candidate *candidate,
                                    float ripple)
 {
+    const double *spectrum = fitter->fit->spectrum;
     double sum = 0;
     double squares = 0;
+    double gains_db = 0;
     FOR_SHARE (fitter->gang, bin, RESPONSE_BINS) {
-        const double power = fitter->fit->spectrum[bin] * power_at(candidate->response, bin);
+        const double gain = power_at(candidate->response, bin);
+        const double power = spectrum[bin] * gain;
         sum += power;
         squares += power * power;
+        gains_db += spectrum[bin] * (double)(10 * log10f(larger((float)gain, LEAST_GAIN)));
     }
     sum = gang_sum(fitter->gang, sum);
     const float width = (float)(sum * sum / gang_sum(fitter->gang, squares) / RESPONSE_BINS);
-    return width < NARROWEST_SIGNAL ||
+    const float loss_db = (float)(-gang_sum(fitter->gang, gains_db) / RESPONSE_BINS);
+    return width < NARROWEST_SIGNAL || loss_db > MOST_LOSS_DB(width) ||
            (ripple > DOUBTFUL_RIPPLE && width < LEAST_WIDTH_KEPT * fitter->width);
 }
 

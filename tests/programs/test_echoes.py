@@ -5,6 +5,7 @@ import pytest
 from common import count_errors, run, unpack
 from rig import demodulate, generate
 from test_long_files import CHUNK_BITS
+from transmitter import Transmitter, transmit
 
 ENABLED = "equalizer.enabled=true"
 HARSH = "0.8,2.5,150"
@@ -44,6 +45,27 @@ def test_without_an_echo_it_stands_aside(capture):
     packed, report = demodulate(capture, ENABLED, "output.format=soft")
     assert packed == demodulate(capture, "output.format=soft")[0]
     assert report["channels"][0]["equalizer"] == {"active": False, "response": []}
+
+
+@pytest.mark.parametrize("fill", [0xDEAD, 0xF0F0, 0xCCCC, 0x1234])
+@pytest.mark.parametrize("live_words", [4, 14])
+def test_it_takes_no_repeating_fill_word_for_an_echo(tmp_path, backend, fill, live_words):
+    rng = np.random.default_rng(1)
+    frames = np.full((40, 64), fill, ">u2")
+    frames[:, :2] = 0xFE6B, 0x2840
+    frames[:, 2:][:, :live_words] = rng.integers(1 << 16, size=(len(frames), live_words))
+    sent, signal = transmit(Transmitter(ebn0_db=12), 8, rng, unpack(frames.tobytes()))
+    noise = rng.normal(0, np.sqrt(0.5), 2 * len(signal)).view(complex)
+    path = tmp_path / "frames.iq"
+    (signal + noise).astype(np.complex64).tofile(path)
+    link = [
+        "--format=cf32",
+        "--sample-rate=8M",
+        "--bit-rate=1M",
+        f"--set=detector.backend={backend}",
+    ]
+    packed = run("pcmfm", "demod", path, "-o", "-", f"--set={ENABLED}", *link).stdout
+    assert count_errors(sent, unpack(packed)) < 5
 
 
 @pytest.mark.threaded
