@@ -9,7 +9,7 @@
 // Polls, because the runtime's own waits have no time limit.
 static inline bool cuda_wait(cudaEvent_t event, const char *doing, struct error *error)
 {
-    // A block takes a few milliseconds at most, but another program may be using the GPU.
+    // A block takes milliseconds, or more if it is equalized, and the GPU may be shared.
     constexpr std::chrono::seconds PATIENCE{5};
     const auto deadline = std::chrono::steady_clock::now() + PATIENCE;
     for (;;) {

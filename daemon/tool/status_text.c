@@ -144,7 +144,8 @@ static void print_response(const json_t *points)
            step_db, "");
     for (size_t index = 0; index < count; index++) {
         const double steps = (peak_db - number_at(points, index, "gain_db")) / step_db;
-        fputs(BARS[(size_t)fmin(steps, COUNT_OF(BARS) - 1)], stdout);
+        const size_t tallest = COUNT_OF(BARS) - 1;
+        fputs(BARS[(size_t)fmin(steps, (double)tallest)], stdout);
     }
     putchar('\n');
 }
