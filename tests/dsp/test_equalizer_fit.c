@@ -51,8 +51,8 @@ static void the_output_keeps_the_phase_of_the_input(void **state)
     struct taps *taps = &trial->correction.taps;
     for (int tenths = 1; tenths < 10; tenths++) {
         for (int tap = 0; tap < TAPS; tap++) {
-            const float complex turned =
-                CMPLXF(taps->re[tap], taps->im[tap]) * (float complex)exact_phasor(tenths / 10.0);
+            const float complex turned = complex_of(taps->re[tap], taps->im[tap]) *
+                                         (float complex)exact_phasor(tenths / 10.0);
             taps->re[tap] = crealf(turned);
             taps->im[tap] = cimagf(turned);
         }

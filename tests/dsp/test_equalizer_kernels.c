@@ -6,7 +6,7 @@
 
 #define assert_close(actual, expected, tolerance)                                                  \
     assert_near(cabs((double complex)(actual) - (expected)), 0, tolerance)
-#define AT(parts, index) CMPLX((double)(parts).re[index], (double)(parts).im[index])
+#define AT(parts, index) ((double complex)complex_of((parts).re[index], (parts).im[index]))
 
 struct operands {
     struct points input, other, output, shortfall;
@@ -44,8 +44,8 @@ static void equalize_filters_across_the_ends_of_a_cell(void **state)
             const int at = CELL_SAMPLES + sample + (tap - MAIN_TAP) * TAP_SPACING;
             const struct cell_samples *cell = &cells[at / CELL_SAMPLES];
             const int bit = at % CELL_SAMPLES / SAMPLES_PER_BIT;
-            sum += AT(taps, tap) * CMPLX((double)cell->re[at % SAMPLES_PER_BIT][bit],
-                                         (double)cell->im[at % SAMPLES_PER_BIT][bit]);
+            sum += AT(taps, tap) * (double complex)complex_of(cell->re[at % SAMPLES_PER_BIT][bit],
+                                                              cell->im[at % SAMPLES_PER_BIT][bit]);
         }
         assert_near(output.re[sample % SAMPLES_PER_BIT][sample / SAMPLES_PER_BIT], creal(sum),
                     1e-5);

@@ -31,8 +31,10 @@ static struct trial begin(void **state, struct solver_shape shape, double diagon
 {
     struct error error;
     struct solver *solver = create(state, shape, &error);
-    if (!solver)
+    if (!solver) {
         fail_msg("%s", error.text);
+        abort(); // never reached, which cmocka does not declare
+    }
     return (struct trial){linear_systems_draw(shape, diagonal, shape.rows), solver, {0}, {{0}}};
 }
 
