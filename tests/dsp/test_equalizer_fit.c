@@ -42,8 +42,9 @@ static void examine_a_block_with_an_echo(struct trial *trial)
 // An echo that moves turns the taps a little with every fit, and nothing in the ripple objects.
 static void the_output_keeps_the_phase_of_the_input(void **state)
 {
+    const struct kernels *kernels = kernels_under_test(state);
     struct trial *trial = must_allocate(1, sizeof *trial);
-    trial->gang.kernels = kernels_under_test(state);
+    trial->gang.kernels = kernels;
     const struct stage_settings settings = {.equalizer = {true, 2e6}};
     equalizer_design_make(&trial->design, &settings);
     examine_a_block_with_an_echo(trial);
