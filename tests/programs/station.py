@@ -62,8 +62,10 @@ class Station:
         sender = self.open_sender("pull")
         for _ in range(laps):
             sender.send(capture.path.read_bytes())
-        bits = laps * len(capture.sent) - 2
-        return self.wait_for_status(lambda status: status["channels"][0]["bits"] >= bits)
+        # Lap by lap, so that patience ends at a stall, and not on a slow machine.
+        for lap in range(1, laps + 1):
+            status = self.wait_for_bits(lap * len(capture.sent) - 2)
+        return status
 
     def subscribe(self, endpoint, queue_messages=1000):
         subscriber = self.sockets.open(zmq.SUB)
@@ -101,6 +103,9 @@ class Station:
 
     def wait_for_status(self, condition):
         return wait_until(lambda: condition(status := self.status()) and status)
+
+    def wait_for_bits(self, count):
+        return self.wait_for_status(lambda status: status["channels"][0]["bits"] >= count)
 
     def wait_for_samples(self, count):
         return self.wait_for_status(lambda status: status["input"]["samples"] >= count)
