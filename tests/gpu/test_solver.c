@@ -30,11 +30,7 @@ static struct solver *create(void **state, struct solver_shape shape, struct err
 static struct trial begin(void **state, struct solver_shape shape, double diagonal)
 {
     struct error error;
-    struct solver *solver = create(state, shape, &error);
-    if (!solver) {
-        fail_msg("%s", error.text);
-        abort(); // never reached, which cmocka does not declare
-    }
+    struct solver *solver = must_have(create(state, shape, &error), &error);
     return (struct trial){linear_systems_draw(shape, diagonal, shape.rows), solver, {0}, {{0}}};
 }
 

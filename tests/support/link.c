@@ -7,7 +7,7 @@
 #include "dsp/memory.h"
 #include "dsp/random.h"
 
-static void *must_have(void *object, const struct error *error)
+void *must_have(void *object, const struct error *error)
 {
     if (!object) {
         fprintf(stderr, "%s\n", error->text);

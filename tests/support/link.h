@@ -24,6 +24,9 @@ struct reception {
     struct link_estimate locked_sum; // each figure, summed over the locked bits
 };
 
+// Returns the object, or ends the program with the reason why there is none.
+void *must_have(void *object, const struct error *error);
+
 // Tests have no use for a failed allocation: this ends the program. The memory is zeroed.
 void *must_allocate(size_t count, size_t size);
 
