@@ -1,6 +1,4 @@
 // The solver, with each set of CPU kernels and on a GPU, against known answers and elimination.
-#include <stdlib.h>
-
 #include "tests/support/gpu_check.h"
 #include "tests/support/linear_system.h"
 #include "tests/support/link.h"
