@@ -44,7 +44,7 @@ ifeq ($(CUDA),yes)
 CUDA_ARCHS  ?= $(filter 75 80 86 89 90,$(sort $(subst sm_,,$(shell $(NVCC) --list-gpu-code))))
 CUDA_PTX    := compute_$(lastword $(CUDA_ARCHS))
 CUDA_COMPILE = $(NVCC) -std=c++17 -I. -O3 -lineinfo --threads 0 $(addprefix -Xcompiler=,$(CUDA_WARNINGS)) \
-               $(if $(WERROR),-Werror all-warnings) \
+               $(if $(WERROR),-Werror all-warnings) $(NVCCFLAGS) \
                $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
                -gencode arch=$(CUDA_PTX),code=$(CUDA_PTX) \
                -DPCMFM_CUDA_ARCHS=\"$(subst $() ,/,$(addprefix sm_,$(CUDA_ARCHS)) $(CUDA_PTX))\"

@@ -44,10 +44,13 @@ test-threads: PYTEST_FLAGS += -m threaded
 test-threads: test-programs $(BUILD)/tests/daemon/test_ring
 	$(BUILD)/tests/daemon/test_ring
 
-# Under racecheck the equalizer's fit takes seconds a block, longer than the host waits for a GPU.
-test-gpu-sanitizer: $(filter $(BUILD)/tests/gpu/%,$(UNIT_TESTS))
-	for test in $^; do for tool in memcheck initcheck synccheck \
-	        "racecheck --kernel-name-exclude kns=fit_blocks"; do \
+# Under racecheck the equalizer's fit takes longer than the host would wait for a GPU, so these
+# tests get a build of their own that waits longer.
+PATIENT_BUILD := $(BUILD)/patient
+PATIENT_TESTS := $(patsubst %.c,$(PATIENT_BUILD)/%,$(wildcard tests/gpu/test_*.c))
+test-gpu-sanitizer:
+	$(MAKE) BUILD=$(PATIENT_BUILD) NVCCFLAGS="$(NVCCFLAGS) -DGPU_PATIENCE_S=600" $(PATIENT_TESTS)
+	for test in $(PATIENT_TESTS); do for tool in memcheck initcheck synccheck racecheck; do \
 	    compute-sanitizer --tool $$tool --error-exitcode 1 $$test || exit; done; done
 
 # Sections are parts of one program, or scripts that run the built programs from outside.
