@@ -58,7 +58,7 @@ struct job {
     struct stop_signal stop;
     struct capture capture;
     struct destinations destinations;
-    struct timeline timeline;
+    struct timeline *timeline;
     struct pipeline_set set;
     bool has_terminal;
     struct status status;
@@ -99,9 +99,13 @@ static bool finish_settings(struct job *job, struct error *error)
 // The files come last, so that a GPU that cannot be used leaves them as they were.
 static bool start(struct job *job, struct error *error)
 {
-    job->timeline = timeline_of(&job->settings.input, TIME_NONE);
-    const struct output_plan outputs = {&job->timeline, destinations_sink, &job->destinations};
-    return pipeline_set_open(&job->set, &job->settings, &outputs, GPU_BLOCK_SAMPLES, error) &&
+    const struct input_config *input = &job->settings.input;
+    const struct anchor first = {0, input->start_time.utc_ns, input->sample_rate_hz,
+                                 input->start_time.is_set ? TIME_CONFIGURED : TIME_NONE};
+    job->timeline = timeline_create(first, 1, error);
+    const struct output_plan outputs = {job->timeline, destinations_sink, &job->destinations};
+    return job->timeline &&
+           pipeline_set_open(&job->set, &job->settings, &outputs, GPU_BLOCK_SAMPLES, error) &&
            destinations_open(&job->destinations, job->stop, error);
 }
 
@@ -171,6 +175,7 @@ enum outcome demod_main(int argc, char **argv)
 
     outcome = run_job(&job, &error);
     pipeline_set_close(&job.set);
+    timeline_destroy(job.timeline);
     capture_close(&job.capture);
     return outcome == OUTCOME_DONE ? outcome : command_complain(outcome, &error);
 }

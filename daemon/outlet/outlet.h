@@ -12,7 +12,7 @@
 struct outlet_settings {
     const struct channel_config *channel;
     const struct output_config *output;
-    const struct timeline *timeline;
+    struct timeline *timeline;
 };
 
 // Each kind begins with this. Any thread may count, and any may read.

@@ -49,7 +49,7 @@ static struct outlet *open_outlet(const struct outlet_set *set, struct outlet_se
 }
 
 bool outlet_set_open(struct outlet_set *set, const struct settings *settings,
-                     const struct timeline *timeline, struct error *error)
+                     struct timeline *timeline, struct error *error)
 {
     set->settings = settings;
     if (!prepare(set, error))

@@ -18,7 +18,7 @@ struct outlet_set {
 
 // The settings and the timeline must outlive the set. Stop and close it even if this fails.
 bool outlet_set_open(struct outlet_set *set, const struct settings *settings,
-                     const struct timeline *timeline, struct error *error);
+                     struct timeline *timeline, struct error *error);
 
 // For an output_plan whose context is the set.
 struct message_sink outlet_set_sink(void *context, size_t channel, size_t output);

@@ -36,7 +36,7 @@ static void put(void *context, const struct message *message)
     struct recorder *recorder = context;
     const struct outlet_settings *settings = &recorder->outlet.settings;
     const struct optional_number rollover_s = settings->output->rollover_s;
-    const int64_t utc_ns = timeline_utc_ns(settings->timeline, message->stamp.first_sample);
+    const int64_t utc_ns = timeline_at(settings->timeline, message->stamp.first_sample).utc_ns;
     const int64_t period = rollover_s.is_set ? utc_ns / NS_PER_S / (int64_t)rollover_s.value : 0;
     if (spool_put(&recorder->spool, message, utc_ns, period))
         recorder->spooled_bytes += message->count;

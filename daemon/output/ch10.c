@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "daemon/output/encoder.h"
 #include "dsp/numbers.h"
 
@@ -17,14 +19,29 @@ static void init(struct encoder *encoder)
     ch10->tmats_bytes = tmats_write((char *)ch10->tmats_packet + CH10_HEAD_BYTES, encoder->channel);
 }
 
-// The counter starts at the whole second before the first sample.
+// The counter starts at the whole second before the first sample. It runs on evenly where the time
+// of day is set anew, and a time packet then ties the two together again.
+static void follow_time(struct ch10_state *ch10, struct anchor now)
+{
+    if (ch10->dating.sample_rate_hz == 0) {
+        const int64_t origin_ns = anchor_moved(now, 0).utc_ns;
+        ch10->counter_zero_ns = origin_ns - origin_ns % NS_PER_S;
+        ch10->dating = now;
+    }
+    const int64_t step_ns = now.utc_ns - anchor_moved(ch10->dating, now.sample).utc_ns;
+    if (llabs(step_ns) < CH10_NS_PER_COUNT)
+        return;
+    ch10->dating = now;
+    ch10->counter_zero_ns += step_ns;
+    ch10->next_second_ns = 0;
+}
+
 static struct ch10_head next_head(struct encoder *encoder, enum ch10_channel channel,
                                   int64_t utc_ns)
 {
-    const int64_t origin_ns = encoder->timeline->origin_ns;
-    const int64_t since_ns = utc_ns - (origin_ns - origin_ns % NS_PER_S);
+    const int64_t since_ns = utc_ns - encoder->ch10.counter_zero_ns;
     return (struct ch10_head){channel, encoder->ch10.sequences[channel]++,
-                              (uint64_t)(since_ns + CH10_NS_PER_COUNT / 2) / CH10_NS_PER_COUNT};
+                              (uint64_t)((since_ns + CH10_NS_PER_COUNT / 2) / CH10_NS_PER_COUNT)};
 }
 
 static void send(struct encoder *encoder, const uint8_t *packet, size_t length,
@@ -53,10 +70,11 @@ static void send_data(struct encoder *encoder)
     struct ch10_state *ch10 = &encoder->ch10;
     if (ch10->data_bytes == 0)
         return;
-    const int64_t utc_ns = timeline_utc_ns(encoder->timeline, ch10->stamp.first_sample);
-    if (utc_ns >= ch10->next_second_ns)
-        send_setup_and_time(encoder, utc_ns);
-    const struct ch10_head head = next_head(encoder, CH10_PCM_CHANNEL, utc_ns);
+    const struct anchor now = timeline_at(encoder->timeline, ch10->stamp.first_sample);
+    follow_time(ch10, now);
+    if (now.utc_ns >= ch10->next_second_ns)
+        send_setup_and_time(encoder, now.utc_ns);
+    const struct ch10_head head = next_head(encoder, CH10_PCM_CHANNEL, now.utc_ns);
     send(encoder, ch10->packet, ch10_seal_pcm(ch10->packet, head, ch10->data_bytes),
          MESSAGE_DEPENDENT);
     ch10->data_bytes = 0;

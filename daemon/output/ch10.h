@@ -4,11 +4,14 @@
 
 #include "daemon/output/ch10_packet.h"
 #include "daemon/output/message.h"
+#include "daemon/output/timeline.h"
 #include "daemon/output/tmats.h"
 
 struct ch10_state {
     uint8_t sequences[CH10_CHANNEL_COUNT];
-    int64_t next_second_ns; // when the next time packet is due; 0 before the first
+    int64_t next_second_ns; // when the next time packet is due; 0 if at once
+    struct anchor dating;   // what the counter has been following; its rate is 0 before the first
+    int64_t counter_zero_ns;
 
     uint64_t held; // its lowest held_bits bits are the start of a word
     size_t held_bits;

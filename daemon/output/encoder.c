@@ -6,7 +6,7 @@
 static const double TIME_JUMP_BITS = 16;
 
 void encoder_init(struct encoder *encoder, const struct channel_config *channel, size_t position,
-                  const struct timeline *timeline, const struct kernels *kernels,
+                  struct timeline *timeline, const struct kernels *kernels,
                   struct message_sink sink)
 {
     static const struct encoding *const encodings[] = {

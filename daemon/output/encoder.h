@@ -1,6 +1,7 @@
 // Turns a channel's bits or frames into the messages of one output format.
 #pragma once
 
+#include "daemon/config/settings.h"
 #include "daemon/output/batch.h"
 #include "daemon/output/ch10.h"
 #include "daemon/output/dqe.h"
@@ -16,7 +17,7 @@ struct encoder {
     const struct encoding *encoding;
     const struct channel_config *channel;
     const struct output_config *output;
-    const struct timeline *timeline;
+    struct timeline *timeline;
     const struct kernels *kernels;
     double next_sample; // where the next run begins, unless samples are lost for long
     struct batch batch;
@@ -42,7 +43,7 @@ extern const struct encoding PACKED_ENCODING, UNPACKED_ENCODING, SOFT_ENCODING, 
 
 // For the channel's output at that position. The settings and the timeline must outlive it.
 void encoder_init(struct encoder *encoder, const struct channel_config *channel, size_t position,
-                  const struct timeline *timeline, const struct kernels *kernels,
+                  struct timeline *timeline, const struct kernels *kernels,
                   struct message_sink sink);
 
 void encoder_take_run(struct encoder *encoder, const struct data_run *run);

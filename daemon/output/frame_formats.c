@@ -43,7 +43,7 @@ static void add_line(struct encoder *encoder, const struct frame *frame)
         line + snprintf(line, sizeof line,
                         "{\"time\": \"%s\", \"first_bit\": %" PRIu64 ", \"first_sample\": %" PRIu64
                         ", \"sync_errors\": %d, \"ebn0_db\": %s, \"data\": \"",
-                        utc_format(timeline_utc_ns(encoder->timeline, stamp.first_sample)).text,
+                        utc_format(timeline_at(encoder->timeline, stamp.first_sample).utc_ns).text,
                         stamp.first_bit, timeline_sample(stamp.first_sample), frame->sync_errors,
                         stamp_json_ebn0_db(stamp).text);
     end = put_hex(end, frame->bytes, frame->byte_count);

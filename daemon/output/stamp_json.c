@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 struct json_number stamp_json_ebn0_db(struct stamp stamp)
@@ -16,15 +17,15 @@ struct json_number stamp_json_ebn0_db(struct stamp stamp)
 }
 
 size_t stamp_json_header(char text[MAX_HEADER_BYTES], const char *channel, uint64_t sequence,
-                         struct stamp stamp, const struct timeline *timeline)
+                         struct stamp stamp, struct timeline *timeline)
 {
+    const struct anchor first = timeline_at(timeline, stamp.first_sample);
     return (size_t)snprintf(
         text, MAX_HEADER_BYTES,
         "{\"channel\": \"%s\", \"sequence\": %" PRIu64 ", \"first_bit\": %" PRIu64
         ", \"first_sample\": %" PRIu64
         ", \"time\": \"%s\", \"time_source\": \"%s\", \"locked\": %s, \"ebn0_db\": %s}",
-        channel, sequence, stamp.first_bit, timeline_sample(stamp.first_sample),
-        utc_format(timeline_utc_ns(timeline, stamp.first_sample)).text,
-        timeline_source_name(timeline), stamp_is_locked(stamp) ? "true" : "false",
+        channel, sequence, stamp.first_bit, first.sample, utc_format(first.utc_ns).text,
+        time_source_name(first.source), stamp_is_locked(stamp) ? "true" : "false",
         stamp_json_ebn0_db(stamp).text);
 }

@@ -18,4 +18,4 @@ struct json_number stamp_json_ebn0_db(struct stamp stamp);
 
 // What `output.header` puts before a message. Returns its length.
 size_t stamp_json_header(char text[MAX_HEADER_BYTES], const char *channel, uint64_t sequence,
-                         struct stamp stamp, const struct timeline *timeline);
+                         struct stamp stamp, struct timeline *timeline);

@@ -1,32 +1,94 @@
 #include "daemon/output/timeline.h"
 
 #include <math.h>
+#include <pthread.h>
 
-struct timeline timeline_of(const struct input_config *input, enum time_source otherwise)
+#include "dsp/memory.h"
+
+static const double LONGEST_DURATION_S = 1e9; // so that any time plus this fits in 64 bits
+
+struct timeline {
+    pthread_mutex_t lock;
+    size_t capacity;
+    uint64_t oldest, end;    // anchors are numbered as they come
+    struct anchor anchors[]; // each at its number modulo the capacity
+};
+
+struct timeline *timeline_create(struct anchor first, size_t most_anchors, struct error *error)
 {
     tzset(); // or the first date on the sample path would read the time zone's file
-    return (struct timeline){
-        .source = input->start_time.is_set ? TIME_CONFIGURED : otherwise,
-        .origin_ns = input->start_time.utc_ns,
-        .sample_rate_hz = input->sample_rate_hz,
-    };
+    struct timeline *timeline =
+        allocate_aligned(sizeof *timeline + most_anchors * sizeof(struct anchor), error);
+    if (!timeline)
+        return NULL;
+    *timeline = (struct timeline){PTHREAD_MUTEX_INITIALIZER, most_anchors, .end = 1};
+    timeline->anchors[0] = first;
+    return timeline;
+}
+
+void timeline_destroy(struct timeline *timeline)
+{
+    free(timeline);
 }
 
 // In two parts, since a double holds the nanoseconds of only some months.
-static int64_t duration_ns(const struct timeline *timeline, uint64_t samples)
+int64_t samples_duration_ns(uint64_t samples, double sample_rate_hz)
 {
-    const double rate_hz = timeline->sample_rate_hz;
-    const double whole_s = floor((double)samples / rate_hz);
-    const double rest_s = fma(-whole_s, rate_hz, (double)samples) / rate_hz;
+    const double whole_s = floor((double)samples / sample_rate_hz);
+    if (whole_s >= LONGEST_DURATION_S)
+        return (int64_t)LONGEST_DURATION_S * NS_PER_S;
+    const double rest_s = fma(-whole_s, sample_rate_hz, (double)samples) / sample_rate_hz;
     return (int64_t)whole_s * NS_PER_S + llround(rest_s * NS_PER_S);
 }
 
-void timeline_begin(struct timeline *timeline, size_t samples)
+struct anchor anchor_moved(struct anchor anchor, uint64_t sample)
 {
-    if (timeline->source != TIME_HOST)
-        return;
-    const int64_t origin_ns = utc_now_ns() - duration_ns(timeline, samples);
-    timeline->origin_ns = origin_ns > 0 ? origin_ns : 0;
+    const double rate_hz = anchor.sample_rate_hz;
+    const int64_t utc_ns =
+        sample >= anchor.sample
+            ? anchor.utc_ns + samples_duration_ns(sample - anchor.sample, rate_hz)
+            : anchor.utc_ns - samples_duration_ns(anchor.sample - sample, rate_hz);
+    return (struct anchor){sample, utc_ns > 0 ? utc_ns : 0, rate_hz, anchor.source};
+}
+
+// These two need the lock.
+
+static struct anchor *numbered(struct timeline *timeline, uint64_t number)
+{
+    return &timeline->anchors[number % timeline->capacity];
+}
+
+// The number of the first anchor after the sample; `end` if there is none.
+static uint64_t first_after(struct timeline *timeline, uint64_t sample)
+{
+    uint64_t low = timeline->oldest, high = timeline->end;
+    while (low < high) {
+        const uint64_t middle = low + (high - low) / 2;
+        if (numbered(timeline, middle)->sample <= sample)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool confirms(struct anchor anchor, struct anchor earlier)
+{
+    const int64_t step_ns = anchor.utc_ns - anchor_moved(earlier, anchor.sample).utc_ns;
+    return anchor.source == earlier.source && anchor.sample_rate_hz == earlier.sample_rate_hz &&
+           fabs((double)step_ns) <= fmax(0.5 * NS_PER_S / anchor.sample_rate_hz, 1);
+}
+
+void timeline_add(struct timeline *timeline, struct anchor anchor)
+{
+    pthread_mutex_lock(&timeline->lock);
+    const struct anchor latest = *numbered(timeline, timeline->end - 1);
+    if (!confirms(anchor, latest)) {
+        timeline->end += anchor.sample > latest.sample;
+        timeline->oldest += timeline->end - timeline->oldest > timeline->capacity;
+        *numbered(timeline, timeline->end - 1) = anchor;
+    }
+    pthread_mutex_unlock(&timeline->lock);
 }
 
 uint64_t timeline_sample(double place_samples)
@@ -34,14 +96,33 @@ uint64_t timeline_sample(double place_samples)
     return (uint64_t)llround(fmax(place_samples, 0));
 }
 
-int64_t timeline_utc_ns(const struct timeline *timeline, double place_samples)
+struct anchor timeline_at(struct timeline *timeline, double place_samples)
 {
-    return timeline->origin_ns + duration_ns(timeline, timeline_sample(place_samples));
+    const uint64_t sample = timeline_sample(place_samples);
+    pthread_mutex_lock(&timeline->lock);
+    const uint64_t next = first_after(timeline, sample);
+    const struct anchor anchor = *numbered(timeline, next - (next > timeline->oldest));
+    pthread_mutex_unlock(&timeline->lock);
+    return anchor_moved(anchor, sample);
 }
 
-const char *timeline_source_name(const struct timeline *timeline)
+uint64_t timeline_next_anchor(struct timeline *timeline, uint64_t sample)
+{
+    pthread_mutex_lock(&timeline->lock);
+    const uint64_t next = first_after(timeline, sample);
+    const uint64_t found = next < timeline->end ? numbered(timeline, next)->sample : UINT64_MAX;
+    pthread_mutex_unlock(&timeline->lock);
+    return found;
+}
+
+const char *time_source_name(enum time_source source)
 {
     static const char *const names[] = {
-        [TIME_NONE] = "none", [TIME_HOST] = "host", [TIME_CONFIGURED] = "start_time"};
-    return names[timeline->source];
+        [TIME_NONE] = "none",
+        [TIME_HOST] = "host",
+        [TIME_CAPTURE] = "capture",
+        [TIME_RADIO] = "rx_time",
+        [TIME_CONFIGURED] = "start_time",
+    };
+    return names[source];
 }

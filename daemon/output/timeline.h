@@ -1,31 +1,49 @@
-// The time of day of every sample: that of the first, and from there by their count.
+// The time of day of every sample. An anchor dates one sample, and those after it follow by their
+// count, up to the next anchor. Samples are numbered with the lost ones included.
 #pragma once
 
+#include <stddef.h>
+
 #include "daemon/common/utc.h"
-#include "daemon/config/settings.h"
+#include "dsp/error.h"
 
 enum time_source {
-    TIME_NONE, // the first sample is at the start of 1970
+    TIME_NONE, // the capture's first sample is at the start of 1970
     TIME_HOST,
+    TIME_CAPTURE,
+    TIME_RADIO,
     TIME_CONFIGURED,
 };
 
-struct timeline {
-    enum time_source source;
-    int64_t origin_ns;
+struct anchor {
+    uint64_t sample;
+    int64_t utc_ns;
     double sample_rate_hz;
+    enum time_source source;
 };
 
-// `otherwise` is the source if the settings give no time.
-struct timeline timeline_of(const struct input_config *input, enum time_source otherwise);
+// Any thread may use it.
+struct timeline;
 
-// Says that the first samples have just arrived. Call it before any of them is received.
-void timeline_begin(struct timeline *timeline, size_t samples);
+// It keeps the latest `most_anchors`, and dates what lies before those from the oldest.
+struct timeline *timeline_create(struct anchor first, size_t most_anchors, struct error *error);
+void timeline_destroy(struct timeline *timeline);
+
+// Anchors come in the order of their samples, and before those reach a receiver. One that only
+// confirms the latest, to within half a sample, is left out.
+void timeline_add(struct timeline *timeline, struct anchor anchor);
 
 // The sample nearest to a place. The first bit may begin just before the input does, and gets 0.
 uint64_t timeline_sample(double place_samples);
 
-// Of that sample.
-int64_t timeline_utc_ns(const struct timeline *timeline, double place_samples);
+// That sample, with its time.
+struct anchor timeline_at(struct timeline *timeline, double place_samples);
 
-const char *timeline_source_name(const struct timeline *timeline);
+// The sample of the first anchor after this one, or UINT64_MAX.
+uint64_t timeline_next_anchor(struct timeline *timeline, uint64_t sample);
+
+// The same dating, at another sample. A time before 1970 becomes its start.
+struct anchor anchor_moved(struct anchor anchor, uint64_t sample);
+
+int64_t samples_duration_ns(uint64_t samples, double sample_rate_hz);
+const char *time_source_name(enum time_source source);

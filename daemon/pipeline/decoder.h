@@ -9,7 +9,7 @@
 
 // Where the outputs of all channels go. The timeline must outlive the decoders.
 struct output_plan {
-    const struct timeline *timeline;
+    struct timeline *timeline;
     struct message_sink (*sink_of)(void *context, size_t channel, size_t output);
     void *context;
 };

@@ -115,7 +115,10 @@ static void store(struct ingest *ingest, zmq_msg_t *frame)
         joiner->split_bytes = 0;
 
     if (ingest->timeline && zmq_msg_size(frame) > 0) {
-        timeline_begin(ingest->timeline, zmq_msg_size(frame) / joiner->sample_bytes);
+        const struct anchor arrival = {zmq_msg_size(frame) / joiner->sample_bytes, utc_now_ns(),
+                                       ingest->input->sample_rate_hz, TIME_HOST};
+        if (!ingest->input->start_time.is_set)
+            timeline_add(ingest->timeline, anchor_moved(arrival, 0));
         ingest->timeline = NULL;
     }
     joiner_feed(joiner, zmq_msg_data(frame), zmq_msg_size(frame));

@@ -27,7 +27,7 @@ struct service {
     const struct settings *settings;
     double began_s;
     struct stop_signal stop;
-    struct timeline timeline;
+    struct timeline *timeline;
     struct outlet_set outlets;
     struct message_socket status_server;
     struct pipeline_set set;
@@ -51,7 +51,7 @@ static bool start_threads(struct service *service, struct error *error)
             return false;
         service->processor_count++;
     }
-    service->ingest = ingest_start(input, service->ring, &service->timeline, error);
+    service->ingest = ingest_start(input, service->ring, service->timeline, error);
     return service->ingest != NULL;
 }
 
@@ -59,10 +59,13 @@ static bool start(struct service *service, struct error *error)
 {
     const struct settings *settings = service->settings;
     const struct input_config *input = &settings->input;
-    service->timeline = timeline_of(input, TIME_HOST);
-    const struct output_plan outputs = {&service->timeline, outlet_set_sink, &service->outlets};
-    if (!stop_signal_open(&service->stop, error) ||
-        !outlet_set_open(&service->outlets, settings, &service->timeline, error) ||
+    service->timeline =
+        timeline_create((struct anchor){0, input->start_time.utc_ns, input->sample_rate_hz,
+                                        input->start_time.is_set ? TIME_CONFIGURED : TIME_HOST},
+                        1, error);
+    const struct output_plan outputs = {service->timeline, outlet_set_sink, &service->outlets};
+    if (!service->timeline || !stop_signal_open(&service->stop, error) ||
+        !outlet_set_open(&service->outlets, settings, service->timeline, error) ||
         !pipeline_set_open(&service->set, settings, &outputs, GPU_BLOCK_SAMPLES, error))
         return false;
     const double buffer_samples = ceil(input->sample_rate_hz * input->buffer_ms / 1e3);
@@ -225,5 +228,6 @@ bool service_run(const struct settings *settings)
     outlet_set_close(&service.outlets);
     ring_destroy(service.ring);
     pipeline_set_close(&service.set);
+    timeline_destroy(service.timeline);
     return started && stopped;
 }

@@ -26,7 +26,7 @@ enum stream {
 
 struct trial {
     struct settings settings;
-    struct timeline timeline;
+    struct timeline *timeline;
     struct channel channel;
     float margins[STREAM_COUNT][BITS];
     enum stream stream;
@@ -93,7 +93,7 @@ static bool found_what_is_there(const struct trial *trial, struct error *error)
 
 static bool time_stream(struct trial *trial, enum stream stream, struct error *error)
 {
-    const struct output_plan plan = {&trial->timeline, sink_of, trial};
+    const struct output_plan plan = {trial->timeline, sink_of, trial};
     memset(&trial->channel, 0, sizeof trial->channel);
     trial->stream = stream;
     trial->bits = trial->bytes = 0;
@@ -135,8 +135,9 @@ bool bench_pcm(struct error *error)
            FRAME_BITS, "format", "frames", "PN23", "noise");
     bool ok = settings_override(&trial->settings, &keys, error) &&
               settings_finish(&trial->settings, SETTINGS_FOR_FILE, error);
-    trial->timeline = timeline_of(&trial->settings.input, TIME_NONE);
-    ok = ok && time_formats(trial, error);
+    trial->timeline = timeline_create((struct anchor){.sample_rate_hz = 56e6}, 1, error);
+    ok = ok && trial->timeline && time_formats(trial, error);
+    timeline_destroy(trial->timeline);
     free(trial);
     return ok;
 }

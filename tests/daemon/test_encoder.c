@@ -12,9 +12,11 @@ enum {
     MOST_MESSAGES = 256,
 };
 
+static const int64_t START_NS = 1741955696 * NS_PER_S; // 2025-03-14T12:34:56Z
+
 struct trial {
     struct channel_config channel;
-    struct timeline timeline;
+    struct timeline *timeline;
     struct encoder encoder;
     struct bit_string *data;
     uint8_t bytes[BITS];
@@ -38,14 +40,16 @@ static int set_up(void **state)
     struct trial *trial = *state = calloc(1, sizeof *trial);
     trial->channel = (struct channel_config){
         .name = "a", .signal.bit_rate_hz = 1e5, .pcm.word_bits = 16, .outputs[0].dqe_bits = 1024};
-    trial->timeline.sample_rate_hz = 1e6;
     trial->data = bit_string_create();
-    return !utc_parse("2025-03-14T12:34:56Z", &trial->timeline.origin_ns);
+    struct error error;
+    trial->timeline = timeline_create((struct anchor){0, START_NS, 1e6, TIME_HOST}, 2, &error);
+    return !trial->timeline;
 }
 
 static int tear_down(void **state)
 {
     struct trial *trial = *state;
+    timeline_destroy(trial->timeline);
     free(trial->data), free(trial);
     return 0;
 }
@@ -54,7 +58,7 @@ static struct trial *start(void **state, enum output_format format)
 {
     struct trial *trial = *state;
     trial->channel.outputs[0].format = format;
-    encoder_init(&trial->encoder, &trial->channel, 0, &trial->timeline, &kernels_plain,
+    encoder_init(&trial->encoder, &trial->channel, 0, trial->timeline, &kernels_plain,
                  (struct message_sink){record, trial, .most_bytes = 1440});
     return trial;
 }
@@ -177,10 +181,10 @@ static void a_dqe_header_tells_of_its_own_payload(void **state)
 
 static void chapter_10_packets_match_known_ones(void **state)
 {
-    const struct trial *trial = *state;
+    (void)state;
     uint8_t packet[64];
-    size_t length = ch10_write_time(packet, (struct ch10_head){CH10_TIME_CHANNEL, 0, 10000000},
-                                    trial->timeline.origin_ns);
+    size_t length =
+        ch10_write_time(packet, (struct ch10_head){CH10_TIME_CHANNEL, 0, 10000000}, START_NS);
     assert_hex(
         packet, length,
         "25EB 0100 24000000 0C000000 03 00 00 11 809698000000 7193 30020000 00563412 14032520");
@@ -199,7 +203,7 @@ static void chapter_10_packets_match_known_ones(void **state)
 static void a_chapter_10_stream_is_in_order_and_carries_spare_bits_over_a_pause(void **state)
 {
     struct trial *trial = start(state, OUTPUT_CH10);
-    trial->timeline.origin_ns += 755 * NS_PER_S / 1000;
+    timeline_add(trial->timeline, (struct anchor){0, START_NS + 755000000, 1e6, TIME_HOST});
     encode(trial, BITS);
     encoder_interrupt(&trial->encoder);
     encoder_finish(&trial->encoder);
@@ -220,6 +224,32 @@ static void a_chapter_10_stream_is_in_order_and_carries_spare_bits_over_a_pause(
     assert_int_equal(bit, BITS - BITS % 32 + 32);
     assert_hex(trial->messages[1].bytes + CH10_HEAD_BYTES, 2, "7556");
     assert_hex(trial->messages[6].bytes + CH10_HEAD_BYTES, 2, "0057");
+}
+
+static uint64_t counter_of(const struct message *message)
+{
+    uint64_t counter = 0;
+    memcpy(&counter, message->bytes + 16, 6);
+    return le64toh(counter);
+}
+
+static void a_step_back_in_time_gets_a_time_packet_and_leaves_the_counter_even(void **state)
+{
+    struct trial *trial = start(state, OUTPUT_CH10);
+    timeline_add(trial->timeline, (struct anchor){100000, 7 * NS_PER_S, 1e6, TIME_RADIO});
+    encode(trial, BITS);
+
+    static const uint8_t channels[] = {0, 1, 2, 2, 0, 1, 2, 2};
+    assert_int_equal(trial->message_count, COUNT_OF(channels));
+    for (size_t index = 0; index < COUNT_OF(channels); index++) {
+        const struct message *message = &trial->messages[index];
+        assert_int_equal(message->bytes[2], channels[index]);
+        if (channels[index] == 2)
+            assert_near(counter_of(message), 10 * round(message->stamp.first_sample), 0);
+    }
+    // The third packet begins 79.84 ms after the step, which the time packet rounds down.
+    assert_hex(trial->messages[5].bytes + CH10_HEAD_BYTES, 8, "07070000 01017019");
+    assert_int_equal(counter_of(&trial->messages[5]), 1700000);
 }
 
 static void the_longest_setup_record_is_whole(void **state)
@@ -262,6 +292,7 @@ int main(void)
         WITH_TRIAL(a_dqe_header_tells_of_its_own_payload),
         WITH_TRIAL(chapter_10_packets_match_known_ones),
         WITH_TRIAL(a_chapter_10_stream_is_in_order_and_carries_spare_bits_over_a_pause),
+        WITH_TRIAL(a_step_back_in_time_gets_a_time_packet_and_leaves_the_counter_even),
         WITH_TRIAL(the_longest_setup_record_is_whole),
         WITH_TRIAL(short_frames_share_a_message_only_while_they_follow_each_other),
     };

@@ -51,19 +51,44 @@ static void what_is_no_time_is_refused(void **state)
 static void a_sample_keeps_its_nanosecond_after_a_year(void **state)
 {
     (void)state;
-    const struct input_config input = {.sample_rate_hz = 56e6};
-    const struct timeline timeline = timeline_of(&input, TIME_NONE);
-    assert_string_equal(utc_format(timeline_utc_ns(&timeline, 365 * 86400 * 56e6 + 1)).text,
-                        "1971-01-01T00:00:00.000000018Z");
-    assert_int_equal(timeline_utc_ns(&timeline, -3), 0);
+    const struct anchor first = {.utc_ns = 5, .sample_rate_hz = 56e6};
+    const struct anchor later = anchor_moved(first, UINT64_C(365) * 86400 * 56000000 + 1);
+    assert_string_equal(utc_format(later.utc_ns).text, "1971-01-01T00:00:00.000000023Z");
+    assert_int_equal(anchor_moved(later, 0).utc_ns, 5);
+    assert_int_equal(anchor_moved((struct anchor){9, 5, 1e3, TIME_HOST}, 0).utc_ns, 0);
+}
+
+static void a_sample_is_dated_from_the_anchor_before_it(void **state)
+{
+    (void)state;
+    struct error error;
+    struct timeline *timeline = timeline_create((struct anchor){0, 0, 1e6, TIME_NONE}, 3, &error);
+    timeline_add(timeline, (struct anchor){0, 1000000, 1e6, TIME_HOST});
+    timeline_add(timeline, (struct anchor){50, 1050400, 1e6, TIME_HOST}); // it only confirms
+    timeline_add(timeline, (struct anchor){100, 7000000, 1e6, TIME_RADIO});
+    timeline_add(timeline, (struct anchor){200, 3000000, 2e6, TIME_RADIO});
+    assert_int_equal(timeline_at(timeline, -3).utc_ns, 1000000);
+    assert_int_equal(timeline_at(timeline, 99).utc_ns, 1099000);
+    assert_int_equal(timeline_at(timeline, 99).source, TIME_HOST);
+    assert_int_equal(timeline_at(timeline, 99.6).utc_ns, 7000000);
+    assert_int_equal(timeline_at(timeline, 202).utc_ns, 3001000);
+    assert_int_equal(timeline_next_anchor(timeline, 0), 100);
+    assert_int_equal(timeline_next_anchor(timeline, 100), 200);
+    assert_int_equal(timeline_next_anchor(timeline, 200), UINT64_MAX);
+
+    timeline_add(timeline, (struct anchor){300, 0, 2e6, TIME_RADIO}); // the first is forgotten
+    assert_int_equal(timeline_at(timeline, 99).utc_ns, 6999000);
+    timeline_destroy(timeline);
 }
 
 static void a_header_tells_a_stamp_in_json(void **state)
 {
     (void)state;
-    const struct timeline timeline = {TIME_NONE, 0, 1e6};
+    struct error error;
+    struct timeline *timeline = timeline_create((struct anchor){.sample_rate_hz = 1e6}, 1, &error);
     char text[MAX_HEADER_BYTES];
-    stamp_json_header(text, "a", 7, (struct stamp){64, 639.6, 0}, &timeline);
+    stamp_json_header(text, "a", 7, (struct stamp){64, 639.6, 0}, timeline);
+    timeline_destroy(timeline);
     assert_string_equal(text,
                         "{\"channel\": \"a\", \"sequence\": 7, \"first_bit\": 64, "
                         "\"first_sample\": 640, \"time\": \"1970-01-01T00:00:00.000640000Z\", "
@@ -78,6 +103,7 @@ int main(void)
         cmocka_unit_test(every_spelling_of_a_time_means_the_same),
         cmocka_unit_test(what_is_no_time_is_refused),
         cmocka_unit_test(a_sample_keeps_its_nanosecond_after_a_year),
+        cmocka_unit_test(a_sample_is_dated_from_the_anchor_before_it),
         cmocka_unit_test(a_header_tells_a_stamp_in_json),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
