@@ -1,0 +1,23 @@
+// Consecutive raw samples, in memory.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "dsp/iq_format.h"
+#include "dsp/numbers.h"
+
+struct excerpt {
+    const void *samples;
+    size_t count;
+    enum iq_format format;
+    bool swap_iq;
+};
+
+// Up to `count` of them, from the `first` on.
+static inline struct excerpt excerpt_part(struct excerpt whole, size_t first, size_t count)
+{
+    whole.samples = (const uint8_t *)whole.samples + first * iq_sample_bytes(whole.format);
+    whole.count = fewer(count, whole.count - first);
+    return whole;
+}
