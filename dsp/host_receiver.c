@@ -190,3 +190,14 @@ void host_receiver_restart(struct receiver *base)
     receiver->input = (struct input_energy){0};
     reset_stages(receiver);
 }
+
+void host_receiver_resume(struct receiver *base, struct clock_mark reached, uint64_t next_sample)
+{
+    struct host_receiver *receiver = (struct host_receiver *)base;
+    struct bit_counter *counter = &receiver->counter;
+    counter->mark = reached;
+    counter->delivered_bits = (int64_t)reached.bit;
+    counter->samples = (uint64_t)fmin(fmax(reached.sample, 0), (double)next_sample);
+    bit_counter_lose(counter, next_sample - counter->samples);
+    reset_stages(receiver);
+}

@@ -1,6 +1,7 @@
 // A receiver for one channel whose front end and synchroniser run on the CPU.
 #pragma once
 
+#include "dsp/bit_counter.h"
 #include "dsp/detector.h"
 #include "dsp/receiver.h"
 
@@ -11,3 +12,7 @@ struct receiver *host_receiver_create(const struct receiver_settings *settings,
 
 // Makes it as new, which is far cheaper than designing another. It must just have been drained.
 void host_receiver_restart(struct receiver *base);
+
+// Has a new one go on from `next_sample`, where another receiver's decisions ended at `reached`.
+// Zero bits stand in for what lies between, as after a loss.
+void host_receiver_resume(struct receiver *base, struct clock_mark reached, uint64_t next_sample);

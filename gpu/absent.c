@@ -39,6 +39,12 @@ struct receiver *cuda_receiver_create(const struct cuda_channel *channels, size_
     return NULL;
 }
 
+void cuda_receiver_remove_channel(struct receiver *base, size_t place)
+{
+    (void)base;
+    (void)place;
+}
+
 struct solver *cuda_solver_create(struct solver_shape shape, int device_index, struct error *error)
 {
     (void)shape;

@@ -5,6 +5,7 @@
 #include "gpu/cuda_receiver.h"
 
 #include <algorithm>
+#include <list>
 #include <memory>
 
 #include "gpu/cuda_detector.h"
@@ -28,7 +29,7 @@ struct cuda_receiver : receiver {
     int64_t ring_samples = 0;
     cudaStream_t upload_stream = nullptr;
     cudaEvent_t uploaded = nullptr;
-    std::vector<device_channel> channels;
+    std::list<device_channel> channels;
 
     // In the run, which began at the start or with the last loss.
     int64_t arrived = 0, started = 0, flushed = 0;
@@ -141,7 +142,8 @@ struct input_energy take_input_energy(struct receiver *base)
 
 struct equalizer_view view_equalizer(const struct receiver *base, size_t channel)
 {
-    return static_cast<const cuda_receiver *>(base)->channels[channel].view_equalizer();
+    const auto &channels = static_cast<const cuda_receiver *>(base)->channels;
+    return std::next(channels.begin(), static_cast<ptrdiff_t>(channel))->view_equalizer();
 }
 
 void destroy(struct receiver *base)
@@ -206,13 +208,21 @@ try {
         new cuda_receiver{{push, drain, flush, lose, take_input_energy, view_equalizer, destroy},
                           device_index},
         destroy);
-    receiver->channels = std::vector<device_channel>(channel_count);
+    receiver->channels = std::list<device_channel>(channel_count);
     return receiver->select(error) && prepare(*receiver, channels, block_samples, error)
                ? receiver.release()
                : nullptr;
 } catch (const std::bad_alloc &) {
     error_set(error, "out of memory");
     return nullptr;
+}
+
+void cuda_receiver_remove_channel(struct receiver *base, size_t place)
+{
+    cuda_receiver &receiver = from_base(base);
+    cudaSetDevice(receiver.device_index);
+    receiver.channels.erase(std::next(receiver.channels.begin(), static_cast<ptrdiff_t>(place)));
+    take_input_energy(base); // a channel that has become the first has that of its whole life
 }
 
 void *cuda_allocate_pinned(size_t bytes, int device_index, struct error *error)

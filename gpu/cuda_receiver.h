@@ -20,6 +20,9 @@ struct cuda_channel {
 struct receiver *cuda_receiver_create(const struct cuda_channel *channels, size_t channel_count,
                                       size_t block_samples, int device_index, struct error *error);
 
+// For a receiver that has just been drained, and has another channel. Those after it move up.
+void cuda_receiver_remove_channel(struct receiver *base, size_t place);
+
 // Samples may be pushed from any memory, but go up several times faster from this.
 void *cuda_allocate_pinned(size_t bytes, int device_index, struct error *error);
 void cuda_free_pinned(void *memory);

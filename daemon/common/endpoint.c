@@ -115,3 +115,16 @@ bool endpoint_clashes(const struct endpoint *bound, const struct endpoint *other
         return attachment == ATTACH_BIND || is_loopback(other->place);
     return is_wildcard(other->place) || (is_loopback(bound->place) && is_loopback(other->place));
 }
+
+bool endpoint_faces_network(const struct endpoint *bound)
+{
+    struct in_addr old_style;
+    struct in6_addr new_style;
+    if (bound->transport != TRANSPORT_TCP)
+        return false;
+    if (inet_pton(AF_INET, bound->place, &old_style) == 1)
+        return ntohl(old_style.s_addr) >> IN_CLASSA_NSHIFT != IN_LOOPBACKNET;
+    if (inet_pton(AF_INET6, bound->place, &new_style) == 1)
+        return !IN6_IS_ADDR_LOOPBACK(&new_style);
+    return !is_loopback(bound->place);
+}

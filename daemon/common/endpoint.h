@@ -38,3 +38,6 @@ bool endpoint_check(const struct endpoint *endpoint, enum attachment attachment,
 // Whether a socket that is attached to `other` would collide with one that is bound to `bound`.
 bool endpoint_clashes(const struct endpoint *bound, const struct endpoint *other,
                       enum attachment attachment);
+
+// Whether other hosts can reach a socket that is bound there.
+bool endpoint_faces_network(const struct endpoint *bound);

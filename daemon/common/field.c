@@ -93,6 +93,7 @@ static size_t bytes_of(enum field_type type)
         [FIELD_ENDPOINT] = sizeof(struct endpoint),
         [FIELD_DESTINATION] = sizeof(struct endpoint),
         [FIELD_PATH] = sizeof(struct path),
+        [FIELD_WORDS] = sizeof(struct path),
         [FIELD_TEXT] = sizeof(const char *),
         [FIELD_TEXT_LIST] = sizeof(struct text_list),
     };
@@ -133,6 +134,8 @@ static bool parse_value(const struct field *field, const char *text, void *value
         return endpoint_parse(value, text);
     case FIELD_PATH:
         return parse_path(text, value);
+    case FIELD_WORDS:
+        return text[0] == '\0' || parse_path(text, value);
     case FIELD_TEXT:
         *(const char **)value = text;
         return text[0] != '\0';
@@ -165,6 +168,26 @@ void field_copy(const struct field *field, const void *from_record, void *to_rec
 {
     memcpy((char *)to_record + field->offset, (const char *)from_record + field->offset,
            bytes_of(field->type));
+}
+
+// A structure with padding is compared by its members. The others were zeroed before they were set.
+bool field_matches(const struct field *field, const void *record, const void *other_record)
+{
+    const void *value = (const char *)record + field->offset;
+    const void *other = (const char *)other_record + field->offset;
+    if (field->type == FIELD_OPTIONAL_NUMBER || field->type == FIELD_OPTIONAL_INTEGER) {
+        const struct optional_number *first = value, *second = other;
+        return first->is_set == second->is_set && (!first->is_set || first->value == second->value);
+    }
+    if (field->type == FIELD_HEX) {
+        const struct hex_number *first = value, *second = other;
+        return first->digits == second->digits && first->value == second->value;
+    }
+    if (field->type == FIELD_TIME) {
+        const struct optional_time *first = value, *second = other;
+        return first->is_set == second->is_set && first->utc_ns == second->utc_ns;
+    }
+    return memcmp(value, other, bytes_of(field->type)) == 0;
 }
 
 static void append_choices(struct phrase *phrase, const struct choice *choices)
@@ -219,7 +242,9 @@ struct phrase field_accepted(const struct field *field)
         phrase_append(&phrase, DESTINATION_FORMS);
         break;
     case FIELD_PATH:
-        phrase_append(&phrase, "a path of under %zu bytes", sizeof(struct path));
+    case FIELD_WORDS:
+        phrase_append(&phrase, "%s of under %zu bytes",
+                      field->type == FIELD_PATH ? "a path" : "text", sizeof(struct path));
         break;
     case FIELD_TEXT:
         phrase_append(&phrase, "%s", field->placeholder);

@@ -22,6 +22,7 @@ enum field_type {
     FIELD_ENDPOINT,         // struct endpoint, for ZeroMQ
     FIELD_DESTINATION,      // the same, or for UDP
     FIELD_PATH,             // struct path
+    FIELD_WORDS,            // the same, for any other text
     FIELD_TEXT,             // const char *, borrowed from the caller
     FIELD_TEXT_LIST,        // struct text_list, likewise; each value is added to it
 };
@@ -78,6 +79,9 @@ void field_set_default(const struct field *field, void *record);
 void fields_set_defaults(const struct field *fields, void *record);
 
 void field_copy(const struct field *field, const void *from_record, void *to_record);
+
+// For any type but the two that borrow their text.
+bool field_matches(const struct field *field, const void *record, const void *other_record);
 
 // What the field accepts, such as "sub or pull".
 struct phrase field_accepted(const struct field *field);

@@ -10,12 +10,17 @@
 #include <unistd.h>
 #include <zmq.h>
 
+#include "daemon/common/clock.h"
+
 enum {
     KEEPALIVE_PERIOD_S = 2,
     KEEPALIVE_PROBES = 5,
+    HANDSHAKE_MS = 5000,    // a peer that says nothing for this long is dropped, and tried anew
+    CURVE_FRAME_BYTES = 33, // that encryption adds to each
     LONGEST_KEPT_BYTES = 4 << 20, // 5 ms of the fastest input
     MOST_KEPT_BYTES = 32 << 20,
 };
+static const double FREEING_S = 0.5, FREEING_CHECK_S = 1e-3;
 
 void message_socket_keep_memory(void)
 {
@@ -42,23 +47,58 @@ static bool probe_silent_peers(struct message_socket *socket)
            message_socket_set(socket, ZMQ_TCP_KEEPALIVE_CNT, KEEPALIVE_PROBES);
 }
 
-bool message_socket_open(struct message_socket *socket, const struct socket_settings *settings,
-                         struct error *error)
+static bool set_key(struct message_socket *socket, int option, const uint8_t key[KEY_BYTES])
 {
-    socket->context = settings->borrowed_context ? NULL : zmq_ctx_new();
-    void *context = socket->context ? socket->context : settings->borrowed_context;
+    return zmq_setsockopt(socket->handle, option, key, KEY_BYTES) == 0;
+}
+
+static bool set_client_keys(struct message_socket *socket, const struct socket_keys *keys)
+{
+    char secret_key[KEY_LETTERS + 1], public_key[KEY_LETTERS + 1];
+    return zmq_z85_encode(secret_key, keys->secret, KEY_BYTES) &&
+           zmq_curve_public(public_key, secret_key) == 0 &&
+           zmq_setsockopt(socket->handle, ZMQ_CURVE_PUBLICKEY, public_key, sizeof public_key) ==
+               0 &&
+           set_key(socket, ZMQ_CURVE_SERVERKEY, keys->peers.keys[0]);
+}
+
+// The end that binds is the server.
+static bool protect(struct message_socket *socket, struct error *error)
+{
+    const struct socket_keys *keys = &socket->address.keys;
+    const bool serves = socket->address.attachment == ATTACH_BIND;
+    if (!set_key(socket, ZMQ_CURVE_SECRETKEY, keys->secret) ||
+        !(serves ? message_socket_set(socket, ZMQ_CURVE_SERVER, true)
+                 : set_client_keys(socket, keys)))
+        return message_socket_failure(error, "give a socket its keys");
+    return !serves || (socket->doorkeeper = doorkeeper_start(socket->context, &keys->peers, error));
+}
+
+bool message_socket_open(struct message_socket *socket, const struct socket_settings *settings,
+                         const struct socket_address *address, struct error *error)
+{
+    const bool has_keys = socket_keys_are_set(&address->keys);
+    const bool borrows = settings->borrowed_context && !has_keys;
+    const bool is_ipv6 =
+        address->endpoint.transport == TRANSPORT_TCP && strchr(address->endpoint.place, ':');
+    const int64_t most_bytes = settings->max_received_bytes + (has_keys ? CURVE_FRAME_BYTES : 0);
+
+    *socket = (struct message_socket){borrows ? NULL : zmq_ctx_new(), .address = *address};
+    void *context = borrows ? settings->borrowed_context : socket->context;
     socket->handle = context ? zmq_socket(context, settings->type) : NULL;
     const bool opened =
         socket->handle && probe_silent_peers(socket) &&
+        message_socket_set(socket, ZMQ_HANDSHAKE_IVL, HANDSHAKE_MS) &&
+        message_socket_set(socket, ZMQ_IPV6, is_ipv6) &&
         message_socket_set(socket, ZMQ_LINGER, settings->linger_ms) &&
         message_socket_set(socket, ZMQ_SNDHWM, settings->queue_messages) &&
         message_socket_set(socket, ZMQ_RCVHWM, settings->queue_messages) &&
         message_socket_set(socket, ZMQ_SNDTIMEO, settings->timeout_ms) &&
         message_socket_set(socket, ZMQ_RCVTIMEO, settings->timeout_ms) &&
-        zmq_setsockopt(socket->handle, ZMQ_MAXMSGSIZE, &settings->max_received_bytes,
-                       sizeof settings->max_received_bytes) == 0 &&
-        (settings->type != ZMQ_SUB || zmq_setsockopt(socket->handle, ZMQ_SUBSCRIBE, "", 0) == 0);
-    return opened || message_socket_failure(error, "open a ZeroMQ socket");
+        zmq_setsockopt(socket->handle, ZMQ_MAXMSGSIZE, &most_bytes, sizeof most_bytes) == 0;
+    if (!opened)
+        return message_socket_failure(error, "open a ZeroMQ socket");
+    return !has_keys || protect(socket, error);
 }
 
 static bool is_listened_on(const char *path)
@@ -87,28 +127,64 @@ static const char *obstacle_to_binding(const struct endpoint *endpoint)
     return is_listened_on(endpoint->place) ? "another program is using it" : NULL;
 }
 
-bool message_socket_attach(struct message_socket *socket, const struct endpoint *endpoint,
-                           enum attachment attachment, struct error *error)
+bool message_socket_attach(struct message_socket *socket, struct error *error)
 {
-    const bool binds = attachment == ATTACH_BIND;
-    if (!endpoint_check(endpoint, attachment, error))
+    const struct endpoint *endpoint = &socket->address.endpoint;
+    const bool binds = socket->address.attachment == ATTACH_BIND;
+    if (!endpoint_check(endpoint, socket->address.attachment, error))
         return false;
     const char *obstacle = binds ? obstacle_to_binding(endpoint) : NULL;
     if (obstacle)
         return error_set(error, "cannot bind to %s: %s", endpoint->text, obstacle);
 
-    const bool is_ipv6 = endpoint->transport == TRANSPORT_TCP && strchr(endpoint->place, ':');
-    return (message_socket_set(socket, ZMQ_IPV6, is_ipv6) &&
-            (binds ? zmq_bind : zmq_connect)(socket->handle, endpoint->text) == 0) ||
+    socket->is_attached = (binds ? zmq_bind : zmq_connect)(socket->handle, endpoint->text) == 0;
+    return socket->is_attached ||
            error_set(error, "cannot %s to %s: %s", binds ? "bind" : "connect", endpoint->text,
                      zmq_strerror(zmq_errno()));
 }
 
-void message_socket_close(struct message_socket *socket)
+bool message_socket_attach_in_place(struct message_socket *socket, struct error *error)
+{
+    const struct timespec pause = clock_timespec(FREEING_CHECK_S);
+    const double deadline_s = clock_now_s() + FREEING_S;
+    while (!message_socket_attach(socket, error) && clock_now_s() < deadline_s)
+        nanosleep(&pause, NULL);
+    return socket->is_attached;
+}
+
+bool message_socket_can_serve(const struct message_socket *socket,
+                              const struct socket_address *address)
+{
+    const struct socket_address *own = &socket->address;
+    bool can_serve = socket->is_attached && own->attachment == address->attachment &&
+                     strcmp(own->endpoint.text, address->endpoint.text) == 0 &&
+                     socket_keys_are_set(&own->keys) == socket_keys_are_set(&address->keys) &&
+                     memcmp(own->keys.secret, address->keys.secret, KEY_BYTES) == 0;
+    for (size_t index = 0; index < own->keys.peers.count; index++)
+        can_serve &= key_list_has(&address->keys.peers, own->keys.peers.keys[index]);
+    return can_serve;
+}
+
+void message_socket_take_peers(struct message_socket *socket, const struct key_list *peers)
+{
+    socket->address.keys.peers = *peers;
+    if (socket->doorkeeper)
+        doorkeeper_set_clients(socket->doorkeeper, peers);
+}
+
+void message_socket_hang_up(struct message_socket *socket)
 {
     if (socket->handle)
         zmq_close(socket->handle);
+    socket->handle = NULL;
+    socket->is_attached = false;
+}
+
+void message_socket_close(struct message_socket *socket)
+{
+    message_socket_hang_up(socket);
     while (socket->context && zmq_ctx_term(socket->context) != 0 && zmq_errno() == EINTR)
         continue;
+    doorkeeper_destroy(socket->doorkeeper);
     *socket = (struct message_socket){0};
 }

@@ -5,29 +5,53 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "daemon/common/doorkeeper.h"
 #include "daemon/common/endpoint.h"
 #include "dsp/error.h"
+
+// Where a socket is, and whom it talks to.
+struct socket_address {
+    struct endpoint endpoint;
+    enum attachment attachment;
+    struct socket_keys keys;
+};
 
 struct socket_settings {
     int type;                   // ZMQ_SUB and so on
     int queue_messages;         // the high-water mark, each way and for each peer
-    int64_t max_received_bytes; // a peer that sends a longer message is disconnected
+    int64_t max_received_bytes; // a peer that sends a longer frame is disconnected
     int timeout_ms;             // of a send or receive that waits
     int linger_ms;              // how long closing waits for what is still unsent
-    void *borrowed_context;     // or NULL; the socket must be closed before the context ends
+    // Or NULL. The socket must be closed before it ends. One with keys never borrows.
+    void *borrowed_context;
 };
 
 struct message_socket {
     void *context; // NULL if it is borrowed
     void *handle;
+    struct socket_address address;
+    struct doorkeeper *doorkeeper; // if it binds, and has keys
+    bool is_attached;
 };
 
 // Close the socket even if one of these fails. A zeroed one can be closed too.
 bool message_socket_open(struct message_socket *socket, const struct socket_settings *settings,
-                         struct error *error);
-bool message_socket_attach(struct message_socket *socket, const struct endpoint *endpoint,
-                           enum attachment attachment, struct error *error);
+                         const struct socket_address *address, struct error *error);
+bool message_socket_attach(struct message_socket *socket, struct error *error);
 void message_socket_close(struct message_socket *socket);
+
+// The same as attaching, where a socket of ours was until just now: ZeroMQ frees a port or a path
+// in the background.
+bool message_socket_attach_in_place(struct message_socket *socket, struct error *error);
+
+// The first half of closing, which does not wait: so several sockets can linger at once.
+void message_socket_hang_up(struct message_socket *socket);
+
+// Whether it is attached there, with the same key, and has no peer that `address` would keep out.
+// If so, it can stay open and just take on the peers.
+bool message_socket_can_serve(const struct message_socket *socket,
+                              const struct socket_address *address);
+void message_socket_take_peers(struct message_socket *socket, const struct key_list *peers);
 
 bool message_socket_set(struct message_socket *socket, int option, int value);
 

@@ -10,17 +10,33 @@
 #include "daemon/common/clock.h"
 #include "dsp/numbers.h"
 
-bool stop_signal_open(struct stop_signal *stop, struct error *error)
+static bool watch(int *fd, int first_signal, int second_signal, struct error *error)
 {
     sigset_t signals;
     sigemptyset(&signals);
-    sigaddset(&signals, SIGINT);
-    sigaddset(&signals, SIGTERM);
+    sigaddset(&signals, first_signal);
+    sigaddset(&signals, second_signal);
     pthread_sigmask(SIG_BLOCK, &signals, NULL);
+    *fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+    return *fd >= 0 || error_set(error, "cannot watch for signals: %s", strerror(errno));
+}
+
+bool stop_signal_open(struct stop_signal *stop, struct error *error)
+{
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    stop->fd = signalfd(-1, &signals, SFD_CLOEXEC);
-    return stop->fd >= 0 || error_set(error, "cannot watch for signals: %s", strerror(errno));
+    return watch(&stop->fd, SIGINT, SIGTERM, error);
+}
+
+bool reload_signal_open(struct reload_signal *reload, struct error *error)
+{
+    return watch(&reload->fd, SIGHUP, SIGHUP, error);
+}
+
+bool reload_signal_take(struct reload_signal reload)
+{
+    struct signalfd_siginfo unused;
+    return read(reload.fd, &unused, sizeof unused) > 0;
 }
 
 void stop_signal_raise(void)

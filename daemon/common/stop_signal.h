@@ -1,4 +1,4 @@
-// SIGINT and SIGTERM as a file descriptor, so that every wait can end on them.
+// SIGINT and SIGTERM as a file descriptor, so that every wait can end on them; and SIGHUP likewise.
 #pragma once
 
 #include <stdbool.h>
@@ -23,3 +23,13 @@ bool stop_signal_wait(struct stop_signal stop, double timeout_s);
 // Waits until `fd` is ready for poll's `events`. False if a signal has come and `fd` is not ready
 // within `grace_s` more.
 bool stop_signal_wait_for_fd(struct stop_signal stop, int fd, short events, double grace_s);
+
+struct reload_signal {
+    int fd; // readable while a SIGHUP has not been taken
+};
+
+// Like stop_signal_open, before any thread starts.
+bool reload_signal_open(struct reload_signal *reload, struct error *error);
+
+// Whether one has come since the last call.
+bool reload_signal_take(struct reload_signal reload);

@@ -1,10 +1,19 @@
-// Waiting for a thread, but not for ever.
+// Starting a thread, and waiting for it, but not for ever.
 #pragma once
 
 #include <pthread.h>
 #include <stdbool.h>
+#include <string.h>
 
 #include "daemon/common/clock.h"
+#include "dsp/error.h"
+
+static inline bool thread_start(pthread_t *thread, void *(*run)(void *context), void *context,
+                                struct error *error)
+{
+    const int failure = pthread_create(thread, NULL, run, context);
+    return !failure || error_set(error, "cannot start a thread: %s", strerror(failure));
+}
 
 // False if the thread is still running.
 static inline bool thread_join_within(pthread_t thread, double timeout_s)

@@ -7,7 +7,6 @@
 enum {
     TM_FIRST_YEAR = 1900
 };
-static const int64_t END_OF_2199_S = 7258118400; // 64 bits of nanoseconds end in 2262
 
 static bool skip_any(const char **text, const char *letters)
 {
@@ -72,7 +71,7 @@ bool utc_parse(const char *text, int64_t *utc_ns)
     int ahead_s;
     if (!read_calendar(&text, &local_s) || !read_fraction(&text, &fraction_ns) ||
         !read_offset(&text, &ahead_s) || *text != '\0' || local_s < ahead_s ||
-        local_s - ahead_s >= END_OF_2199_S)
+        local_s - ahead_s >= UTC_END_S)
         return false;
     *utc_ns = (local_s - ahead_s) * NS_PER_S + fraction_ns;
     return true;

@@ -7,6 +7,7 @@
 
 #define UTC_FORMS "a time from 1970 to 2199, such as 2025-03-14T12:34:56.5Z"
 #define NS_PER_S  INT64_C(1000000000)
+#define UTC_END_S INT64_C(7258118400) // the end of 2199; 64 bits of nanoseconds end in 2262
 
 struct utc_text {
     char text[sizeof "2025-03-14T12:34:56.123456789Z"];

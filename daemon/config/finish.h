@@ -19,5 +19,6 @@ bool check_top_output(const struct settings *settings, struct error *error);
 bool finish_outputs(struct channel_config *channel, enum settings_purpose purpose,
                     struct error *error);
 
-// That every socket can be attached, and that no two sockets or recordings collide.
-bool check_destinations(const struct settings *settings, struct error *error);
+// Checks that every socket can be attached and that no two sockets or recordings collide, and reads
+// the sockets' keys.
+bool finish_destinations(struct settings *settings, struct error *error);

@@ -88,7 +88,7 @@ static bool check_path(const char *pattern, struct error *error)
 {
     const char *slash = strrchr(pattern, '/');
     if ((slash && slash[1] == '\0') || strcmp(pattern, "-") == 0)
-        return error_set(error, "names no file; expected a path such as flight-" UTC_MARK ".bits");
+        return error_set(error, "names no file; expected a path such as flight-" UTC_MARK);
     for (const char *brace = pattern; (brace = strchr(brace, '{'));) {
         if (text_skip_prefix(&brace, CHANNEL_MARK))
             continue;
@@ -138,7 +138,32 @@ struct destination {
     struct place place;
     const struct endpoint *endpoint;
     enum attachment attachment;
+    struct socket_keys *keys;
+    enum key secret_key; // the key for the peers' follows it
 };
+
+static bool read_keys(const struct destination *destination, struct error *error)
+{
+    struct socket_keys *keys = destination->keys;
+    const bool is_zeromq = destination->endpoint->transport == TRANSPORT_TCP ||
+                           destination->endpoint->transport == TRANSPORT_IPC;
+    if (!is_zeromq && keys->secret_file.text[0] != '\0')
+        return REFUSE_AT(beside(destination->place, destination->secret_key), error,
+                         "needs a ZeroMQ endpoint");
+    bool is_about_peers;
+    struct error cause;
+    return socket_keys_read(keys, destination->attachment, &is_about_peers, &cause) ||
+           REFUSE_AT(beside(destination->place, destination->secret_key + is_about_peers), error,
+                     "%s", cause.text);
+}
+
+static bool check_record(const struct settings *settings, struct error *error)
+{
+    const char *pattern = settings->input.record.text;
+    struct error cause = {"holds all channels; expected no " CHANNEL_MARK};
+    return (!strstr(pattern, CHANNEL_MARK) && check_path(pattern, &cause)) ||
+           REFUSE(&settings->top, KEY_INPUT_RECORD, error, "%s", cause.text);
+}
 
 static bool share_a_file(struct place first, struct place second)
 {
@@ -163,23 +188,30 @@ static bool check_pair(const struct destination *later, const struct destination
                      path_of(beside(earlier->place, KEY_OUTPUT_FILE)).text);
 }
 
-bool check_destinations(const struct settings *settings, struct error *error)
+bool finish_destinations(struct settings *settings, struct error *error)
 {
     // Only the first may connect, so any later one can be taken as the bound one of a pair.
     struct destination all[MAX_CHANNELS * MAX_OUTPUTS + 2];
     size_t count = 0;
     all[count++] = (struct destination){{&settings->top, 0, KEY_INPUT_ENDPOINT},
                                         &settings->input.endpoint,
-                                        settings->input.bind ? ATTACH_BIND : ATTACH_CONNECT};
+                                        settings->input.bind ? ATTACH_BIND : ATTACH_CONNECT,
+                                        &settings->input.keys,
+                                        KEY_INPUT_SECRET_KEY};
     for (size_t index = 0; index < settings->channel_count; index++) {
-        const struct channel_config *channel = &settings->channels[index];
+        struct channel_config *channel = &settings->channels[index];
         for (size_t position = 0; position < channel->output_count; position++)
             all[count++] = (struct destination){{channel, position, KEY_OUTPUT_ENDPOINT},
                                                 &channel->outputs[position].endpoint,
-                                                ATTACH_BIND};
+                                                ATTACH_BIND,
+                                                &channel->outputs[position].keys,
+                                                KEY_OUTPUT_SECRET_KEY};
     }
-    all[count++] = (struct destination){
-        {&settings->top, 0, KEY_STATUS_ENDPOINT}, &settings->status_endpoint, ATTACH_BIND};
+    all[count++] = (struct destination){{&settings->top, 0, KEY_STATUS_ENDPOINT},
+                                        &settings->status_endpoint,
+                                        ATTACH_BIND,
+                                        &settings->status_keys,
+                                        KEY_STATUS_SECRET_KEY};
 
     for (const struct destination *each = all; each < all + count; each++) {
         struct error cause;
@@ -188,6 +220,8 @@ bool check_destinations(const struct settings *settings, struct error *error)
         for (const struct destination *earlier = all; earlier < each; earlier++)
             if (!check_pair(each, earlier, error))
                 return false;
+        if (!read_keys(each, error))
+            return false;
     }
-    return true;
+    return check_record(settings, error);
 }

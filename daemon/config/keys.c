@@ -10,6 +10,8 @@
 #define IN_CHANNEL(member)     offsetof(struct channel_config, member)
 #define IN_OUTPUT(member)      offsetof(struct output_config, member)
 #define MAX_RADIO_FREQUENCY_HZ 1e12
+#define SECRET_KEY_HELP        "Protects the socket with CURVE: a .key_secret file from pcmfm keygen"
+#define PEER_KEYS_HELP         "The file with the public keys of the clients that may connect"
 
 // clang-format off
 const struct choice IQ_FORMAT_CHOICES[] = {
@@ -21,6 +23,9 @@ const struct choice PREMOD_CHOICES[] = {
 };
 static const struct choice SOCKET_CHOICES[] = {
     {"sub", INPUT_SUB}, {"pull", INPUT_PULL}, {0},
+};
+static const struct choice FRAMING_CHOICES[] = {
+    {"auto", FRAMING_AUTO}, {"raw", FRAMING_RAW}, {"gnuradio", FRAMING_GNURADIO}, {0},
 };
 static const struct choice DC_CHOICES[] = {
     {"auto", CHOICE_AUTO}, {"true", true}, {"false", false}, {0},
@@ -66,6 +71,14 @@ const struct field KEYS[KEY_COUNT + 1] = {
         "input.bind", AT(input.bind), FIELD_SWITCH,
         .fallback = "false",
         .help = "Bind the input socket instead of connecting it"},
+    [KEY_INPUT_TOPIC] = {
+        "input.topic", AT(input.topic), FIELD_WORDS,
+        .unset_word = "none", .fallback = "none",
+        .help = "Subscribe to this alone, and take its frame for no samples; GNU Radio calls it the key"},
+    [KEY_INPUT_FRAMING] = {
+        "input.framing", AT(input.framing), FIELD_CHOICE,
+        .choices = FRAMING_CHOICES, .fallback = "auto",
+        .help = "Whether messages begin with GNU Radio's tag header"},
     [KEY_INPUT_FORMAT] = {
         "input.format", AT(input.format), FIELD_CHOICE,
         .choices = IQ_FORMAT_CHOICES, .required = true,
@@ -85,11 +98,23 @@ const struct field KEYS[KEY_COUNT + 1] = {
     [KEY_INPUT_START_TIME] = {
         "input.start_time", AT(input.start_time), FIELD_TIME,
         .unset_word = "none", .fallback = "none",
-        .help = "UTC of the first sample; without it the daemon takes the host's clock, and demod 1970"},
+        .help = "UTC of the first sample; it wins over time tags, a capture's own time and the host's clock"},
     [KEY_INPUT_BUFFER_MS] = {
         "input.buffer_ms", AT(input.buffer_ms), FIELD_NUMBER,
         .min = 1, .max = 600000, .unit = "ms", .fallback = "500",
         .help = "How much input may wait for the receiver"},
+    [KEY_INPUT_RECORD] = {
+        "input.record", AT(input.record), FIELD_PATH,
+        .unset_word = "none", .fallback = "none",
+        .help = "Also record the samples, as SigMF of this name; it may hold " UTC_MARK},
+    [KEY_INPUT_SECRET_KEY] = {
+        "input.secret_key", AT(input.keys.secret_file), FIELD_PATH,
+        .unset_word = "none", .fallback = "none",
+        .help = SECRET_KEY_HELP},
+    [KEY_INPUT_PEER_KEYS] = {
+        "input.peer_keys", AT(input.keys.peers_file), FIELD_PATH,
+        .unset_word = "none", .fallback = "none",
+        .help = PEER_KEYS_HELP "; or, if the socket connects, the sender's"},
 
     [KEY_SIGNAL_BIT_RATE] = {
         "signal.bit_rate", IN_CHANNEL(signal.bit_rate_hz), FIELD_NUMBER,
@@ -226,11 +251,27 @@ const struct field KEYS[KEY_COUNT + 1] = {
         "output.rollover_s", IN_OUTPUT(rollover_s), FIELD_OPTIONAL_INTEGER,
         .min = 1, .max = 604800, .unit = "s", .unset_word = "none", .fallback = "none",
         .help = "Begin a new file at each multiple of this in UTC"},
+    [KEY_OUTPUT_SECRET_KEY] = {
+        "output.secret_key", IN_OUTPUT(keys.secret_file), FIELD_PATH,
+        .unset_word = "none", .fallback = "none",
+        .help = SECRET_KEY_HELP},
+    [KEY_OUTPUT_PEER_KEYS] = {
+        "output.peer_keys", IN_OUTPUT(keys.peers_file), FIELD_PATH,
+        .unset_word = "none", .fallback = "none",
+        .help = PEER_KEYS_HELP},
 
     [KEY_STATUS_ENDPOINT] = {
         "status.endpoint", AT(status_endpoint), FIELD_ENDPOINT,
         .unset_word = "none", .fallback = "none",
         .help = "Where the REP socket for status binds"},
+    [KEY_STATUS_SECRET_KEY] = {
+        "status.secret_key", AT(status_keys.secret_file), FIELD_PATH,
+        .unset_word = "none", .fallback = "none",
+        .help = SECRET_KEY_HELP},
+    [KEY_STATUS_PEER_KEYS] = {
+        "status.peer_keys", AT(status_keys.peers_file), FIELD_PATH,
+        .unset_word = "none", .fallback = "none",
+        .help = PEER_KEYS_HELP},
 };
 // clang-format on
 

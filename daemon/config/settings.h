@@ -8,6 +8,7 @@
 
 #include "daemon/common/endpoint.h"
 #include "daemon/common/field.h"
+#include "daemon/common/message_socket.h"
 #include "daemon/config/frame_config.h"
 #include "daemon/config/keys.h"
 #include "dsp/detection.h"
@@ -24,6 +25,12 @@
 enum input_socket {
     INPUT_SUB,
     INPUT_PULL,
+};
+
+enum input_framing {
+    FRAMING_AUTO,
+    FRAMING_RAW,
+    FRAMING_GNURADIO,
 };
 
 enum backend_kind {
@@ -56,13 +63,23 @@ struct input_config {
     struct endpoint endpoint;
     enum input_socket socket;
     bool bind;
+    struct socket_keys keys;
+    struct path topic;
+    enum input_framing framing;
     enum iq_format format;
     double sample_rate_hz;
     struct optional_number center_frequency_hz;
     bool swap_iq;
     struct optional_time start_time;
     double buffer_ms;
+    struct path record;
 };
+
+static inline struct socket_address input_address(const struct input_config *input)
+{
+    return (struct socket_address){input->endpoint, input->bind ? ATTACH_BIND : ATTACH_CONNECT,
+                                   input->keys};
+}
 
 struct signal_config {
     double bit_rate_hz;
@@ -103,6 +120,7 @@ struct mention {
 
 struct output_config {
     struct endpoint endpoint;
+    struct socket_keys keys;
     struct path file;
     enum output_format format;
     bool has_header;
@@ -114,6 +132,11 @@ struct output_config {
 static inline const char *output_destination(const struct output_config *output)
 {
     return output->file.text[0] ? output->file.text : output->endpoint.text;
+}
+
+static inline struct socket_address output_address(const struct output_config *output)
+{
+    return (struct socket_address){output->endpoint, ATTACH_BIND, output->keys};
 }
 
 // One signal within the input, and what becomes of it.
@@ -133,12 +156,18 @@ struct channel_config {
 struct settings {
     struct input_config input;
     struct endpoint status_endpoint;
+    struct socket_keys status_keys;
     // The groups at the top of the file. It also keeps the mentions of the keys above.
     struct channel_config top;
     // Without a list there is one, "main". Finishing fills in from `top` what they were not given.
     size_t channel_count;
     struct channel_config channels[MAX_CHANNELS];
 };
+
+static inline struct socket_address status_address(const struct settings *settings)
+{
+    return (struct socket_address){settings->status_endpoint, ATTACH_BIND, settings->status_keys};
+}
 
 enum settings_purpose {
     SETTINGS_FOR_DAEMON,

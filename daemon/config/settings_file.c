@@ -1,40 +1,15 @@
 // Reads settings from a file, through libconfig.
-#include <errno.h>
 #include <libconfig.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/common/text_file.h"
 #include "daemon/config/settings.h"
 #include "daemon/config/source_text.h"
 #include "dsp/numbers.h"
 
 #define GROUP_FORM   "{ KEY = VALUE; ... }"
 #define CHANNEL_FORM "{ name = \"NAME\"; GROUP = { ... }; ... }"
-
-enum {
-    MAX_FILE_BYTES = 1 << 20 // far more than any configuration, far less than a capture
-};
-
-static char *read_text(const char *path, size_t *length, struct error *error)
-{
-    FILE *file = fopen(path, "re");
-    char *text = file ? calloc(MAX_FILE_BYTES + 1, 1) : NULL;
-    *length = text ? fread(text, 1, MAX_FILE_BYTES, file) : 0;
-
-    bool is_read = true;
-    if (!text || ferror(file))
-        is_read = error_set(error, "%s: cannot read the configuration: %s", path, strerror(errno));
-    else if (*length == MAX_FILE_BYTES)
-        is_read =
-            error_set(error, "%s: is too long for a configuration; expected less than 1 MiB", path);
-
-    if (file)
-        fclose(file);
-    if (is_read)
-        return text;
-    free(text);
-    return NULL;
-}
 
 // Quotes the line as the user wrote it, not as libconfig was given it.
 static bool refuse_syntax(const config_t *tree, const char *text, const char *path,
@@ -185,7 +160,7 @@ static bool take_top_setting(const struct reading *reading, const config_setting
 bool settings_read_file(struct settings *settings, const char *path, struct error *error)
 {
     size_t length;
-    char *text = read_text(path, &length, error);
+    char *text = text_file_read(path, "configuration", &length, error);
     char *prepared = text ? source_text_prepare(text, length, path, error) : NULL;
     if (!prepared) {
         free(text);

@@ -33,7 +33,7 @@ static const char *text_of(const struct field *key, const void *value, struct ph
         return choice_name(key->choices, *(const int *)value);
     if (key->type == FIELD_ENDPOINT || key->type == FIELD_DESTINATION)
         return ((const struct endpoint *)value)->text;
-    if (key->type == FIELD_PATH)
+    if (key->type == FIELD_PATH || key->type == FIELD_WORDS)
         return ((const struct path *)value)->text;
     if (key->type == FIELD_HEX && hex->digits > 0)
         phrase_append(room, "%0*" PRIX64, hex->digits, hex->value);

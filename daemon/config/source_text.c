@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static const char BYTE_ORDER_MARK[] = "\xEF\xBB\xBF";
+#include "daemon/common/text_file.h"
 
 struct rewriter {
     const char *from;

@@ -66,7 +66,7 @@ void destinations_read_status(struct destinations *destinations, const struct se
     for (size_t index = 0; index < destinations->channel_count; index++) {
         destinations->statuses[index] = (struct output_status){
             .destination = destinations->paths[index],
-            .format = settings->channels[index].outputs[0].format,
+            .format = choice_name(OUTPUT_CHOICES, (int)settings->channels[index].outputs[0].format),
             .bytes = destinations->files[index].bytes,
         };
         status->channels[index].outputs = &destinations->statuses[index];

@@ -48,7 +48,7 @@ struct relay {
 static uint64_t samples_for(const struct lane *lane, double bits)
 {
     return (uint64_t)(bits * (lane->crew->input->sample_rate_hz /
-                              symbol_rate_hz(lane->pipeline->channels[0].config)));
+                              symbol_rate_hz(lane->pipeline->channels[0]->config)));
 }
 
 // A last chunk that would lie wholly within the overlap is left to the one before.
@@ -251,7 +251,7 @@ static bool run_with(struct relay *relay, struct runner *runners, const struct l
 
 bool relay_run(struct lane *lane, struct error *error)
 {
-    struct channel *channel = &lane->pipeline->channels[0];
+    struct channel *channel = lane->pipeline->channels[0];
     struct relay relay = {
         .lane = lane,
         .channel = channel,

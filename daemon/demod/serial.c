@@ -79,7 +79,7 @@ static bool push_blocks(struct reader *reader, struct look_ahead *ahead, struct 
 static bool allocate_blocks(struct reader *reader, size_t count, struct error *error)
 {
     const size_t bytes = reader->block_samples * iq_sample_bytes(reader->lane->crew->input->format);
-    const int device = (int)reader->lane->pipeline->channels[0].config->detector.device;
+    const int device = (int)reader->lane->pipeline->channels[0]->config->detector.device;
     for (struct block *block = reader->blocks; block < reader->blocks + count; block++) {
         block->samples = reader->is_for_gpu ? cuda_allocate_pinned(bytes, device, error)
                                             : allocate_aligned(bytes, error);

@@ -2,7 +2,7 @@
 
 #include <zmq.h>
 
-#include "daemon/common/clock.h"
+#include "daemon/config/compare.h"
 #include "daemon/outlet/publisher.h"
 #include "daemon/outlet/recorder.h"
 #include "daemon/outlet/udp_sender.h"
@@ -12,7 +12,6 @@ enum {
     // At some 3000 messages a second each, this many leave an I/O thread mostly idle.
     PUBLISHERS_PER_IO_THREAD = 4,
 };
-static const double STOP_WAIT_S = 0.3; // its share of the two seconds that stopping may take
 
 static bool is_published(const struct output_config *output)
 {
@@ -20,58 +19,100 @@ static bool is_published(const struct output_config *output)
            output->endpoint.transport == TRANSPORT_IPC;
 }
 
-static bool prepare(struct outlet_set *set, struct error *error)
+void *outlet_set_open_context(const struct settings *settings, struct error *error)
 {
-    size_t outputs = 0;
     int publishers = 0;
-    for (size_t index = 0; index < set->settings->channel_count; index++) {
-        const struct channel_config *channel = &set->settings->channels[index];
-        set->first_of_channel[index] = outputs;
-        outputs += channel->output_count;
-        for (size_t position = 0; position < channel->output_count; position++)
-            publishers += is_published(&channel->outputs[position]);
-    }
-    void *context = set->owner.context = zmq_ctx_new();
-    if (!context ||
-        zmq_ctx_set(context, ZMQ_IO_THREADS, 1 + (publishers - 1) / PUBLISHERS_PER_IO_THREAD) != 0)
-        return message_socket_failure(error, "open a ZeroMQ socket");
-    set->statuses = allocate_aligned(outputs * sizeof *set->statuses, error);
-    return set->statuses != NULL;
+    for (size_t index = 0; index < settings->channel_count; index++)
+        for (size_t position = 0; position < settings->channels[index].output_count; position++)
+            publishers += is_published(&settings->channels[index].outputs[position]);
+    void *context = zmq_ctx_new();
+    if (!context)
+        message_socket_failure(error, "open a ZeroMQ socket");
+    else
+        zmq_ctx_set(context, ZMQ_IO_THREADS, 1 + (publishers - 1) / PUBLISHERS_PER_IO_THREAD);
+    return context;
 }
 
-static struct outlet *open_outlet(const struct outlet_set *set, struct outlet_settings settings,
+bool outlet_set_has(const struct outlet_set *set, const struct outlet *outlet)
+{
+    for (size_t index = 0; index < set->count; index++)
+        if (set->outlets[index] == outlet)
+            return true;
+    return false;
+}
+
+// A socket stays for its subscribers' sake, whatever is sent on it. A file holds one run of bits.
+static bool can_stay(const struct outlet *outlet, struct outlet_settings wanted,
+                     bool is_channel_same)
+{
+    if (outlet->socket) {
+        const struct socket_address address = output_address(wanted.output);
+        return message_socket_can_serve(outlet->socket, &address);
+    }
+    return is_channel_same && strcmp(outlet->channel, wanted.channel->name) == 0 &&
+           outputs_match(&outlet->output, wanted.output);
+}
+
+static struct outlet *find_outlet(const struct outlet_set *set, const struct outlet_set *running,
+                                  struct outlet_settings wanted)
+{
+    const bool is_channel_same =
+        running->count > 0 &&
+        settings_find_same_channel(running->settings, set->settings, wanted.channel);
+    for (size_t index = 0; index < running->count; index++)
+        if (can_stay(running->outlets[index], wanted, is_channel_same) &&
+            !outlet_set_has(set, running->outlets[index]))
+            return running->outlets[index];
+    return NULL;
+}
+
+static struct outlet *open_outlet(struct outlet_settings settings, void *context,
                                   struct error *error)
 {
     if (is_published(settings.output))
-        return publisher_open(settings, set->owner.context, error);
+        return publisher_open(settings, context, error);
     return settings.output->endpoint.transport == TRANSPORT_UDP ? udp_sender_open(settings, error)
                                                                 : recorder_open(settings, error);
 }
 
 bool outlet_set_open(struct outlet_set *set, const struct settings *settings,
-                     struct timeline *timeline, struct error *error)
+                     const struct outlet_set *running, void *context, struct timeline *timeline,
+                     struct error *error)
 {
     set->settings = settings;
-    if (!prepare(set, error))
-        return false;
     for (size_t index = 0; index < settings->channel_count; index++) {
         const struct channel_config *channel = &settings->channels[index];
+        set->first_of_channel[index] = set->count;
         for (size_t position = 0; position < channel->output_count; position++) {
-            const struct outlet_settings own = {channel, &channel->outputs[position], timeline};
-            set->outlets[set->count] = open_outlet(set, own, error);
-            if (!set->outlets[set->count])
+            const struct outlet_settings wanted = {channel, &channel->outputs[position], timeline};
+            struct outlet *outlet = find_outlet(set, running, wanted);
+            if (!outlet && !(outlet = open_outlet(wanted, context, error)))
                 return false;
-            set->count++;
+            set->outlets[set->count++] = outlet;
         }
     }
-    return true;
+    set->statuses = allocate_aligned(set->count * sizeof *set->statuses, error);
+    return set->statuses != NULL;
+}
+
+void outlet_set_take_over(struct outlet_set *set)
+{
+    struct outlet **outlet = set->outlets;
+    for (size_t index = 0; index < set->settings->channel_count; index++) {
+        const struct channel_config *channel = &set->settings->channels[index];
+        for (size_t position = 0; position < channel->output_count; position++, outlet++)
+            if ((*outlet)->socket) // the others' are the same
+                outlet_take_settings(*outlet,
+                                     (struct outlet_settings){channel, &channel->outputs[position],
+                                                              (*outlet)->timeline});
+    }
 }
 
 struct message_sink outlet_set_sink(void *context, size_t channel, size_t output)
 {
     const struct outlet_set *set = context;
     struct outlet *outlet = set->outlets[set->first_of_channel[channel] + output];
-    const enum transport transport = outlet->settings.output->endpoint.transport;
+    const enum transport transport = outlet->output.endpoint.transport;
     return (struct message_sink){
         .write = outlet->kind->write,
         .context = outlet,
@@ -83,25 +124,31 @@ struct message_sink outlet_set_sink(void *context, size_t channel, size_t output
 void outlet_set_read_status(struct outlet_set *set, struct status *status)
 {
     for (size_t index = 0; index < set->count; index++)
-        outlet_read_status(set->outlets[index], &set->statuses[index]);
+        set->statuses[index] = outlet_read_status(set->outlets[index]);
     for (size_t index = 0; index < status->channel_count; index++) {
         status->channels[index].outputs = &set->statuses[set->first_of_channel[index]];
         status->channels[index].output_count = set->settings->channels[index].output_count;
     }
 }
 
-void outlet_set_stop(struct outlet_set *set)
+void outlet_set_hang_up(struct outlet_set *set, const struct outlet_set *spared)
 {
-    const double deadline_s = clock_now_s() + STOP_WAIT_S;
-    for (size_t index = 0; index < set->count; index++)
-        if (set->outlets[index]->kind->stop)
-            set->outlets[index]->kind->stop(set->outlets[index], deadline_s);
+    for (struct outlet **each = set->outlets; each < set->outlets + set->count; each++)
+        if ((*each)->kind->hang_up && !outlet_set_has(spared, *each))
+            (*each)->kind->hang_up(*each);
 }
 
-void outlet_set_close(struct outlet_set *set)
+void outlet_set_settle(struct outlet_set *set, const struct outlet_set *spared, double deadline_s)
 {
-    message_socket_close(&set->owner);
-    for (size_t index = 0; index < set->count; index++)
-        set->outlets[index]->kind->destroy(set->outlets[index]);
+    for (struct outlet **each = set->outlets; each < set->outlets + set->count; each++)
+        if ((*each)->kind->settle && !outlet_set_has(spared, *each))
+            (*each)->kind->settle(*each, deadline_s);
+}
+
+void outlet_set_close(struct outlet_set *set, const struct outlet_set *spared)
+{
+    for (struct outlet **each = set->outlets; each < set->outlets + set->count; each++)
+        if (!outlet_set_has(spared, *each))
+            (*each)->kind->destroy(*each);
     free(set->statuses);
 }

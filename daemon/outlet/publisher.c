@@ -21,15 +21,20 @@ struct publisher {
     struct outlet outlet;
     struct message_socket socket;
     uint64_t sequence;
-    atomic_int queued_messages; // for any subscriber
-    bool has_laggard;           // whose queue has filled
+    atomic_int holders; // its owner, and each message that is queued for any subscriber
+    bool has_laggard;   // whose queue has filled
 };
 
-// ZeroMQ calls this, on any thread, once every subscriber has been sent the message.
-static void release_body(void *bytes, void *context)
+static void let_go(struct publisher *publisher)
 {
-    struct publisher *publisher = context;
-    publisher->queued_messages--;
+    if (--publisher->holders == 0)
+        free(publisher);
+}
+
+// ZeroMQ calls this, on any thread, once every subscriber has been sent the message.
+static void release_body(void *bytes, void *publisher)
+{
+    let_go(publisher);
     free(bytes);
 }
 
@@ -57,16 +62,16 @@ static bool make_body(struct publisher *publisher, const struct message *message
         return false;
     }
     memcpy(bytes, message->bytes, message->count);
-    publisher->queued_messages++;
+    publisher->holders++;
     return true;
 }
 
 static bool send_header(struct publisher *publisher, struct stamp stamp)
 {
-    const struct outlet_settings *settings = &publisher->outlet.settings;
+    const struct outlet *outlet = &publisher->outlet;
     char text[MAX_HEADER_BYTES];
-    const size_t length = stamp_json_header(text, settings->channel->name, publisher->sequence,
-                                            stamp, settings->timeline);
+    const size_t length =
+        stamp_json_header(text, outlet->channel, publisher->sequence, stamp, outlet->timeline);
     zmq_msg_t header;
     if (zmq_msg_init_size(&header, length) != 0)
         return false;
@@ -79,7 +84,7 @@ static bool send_message(struct publisher *publisher, const struct message *mess
     zmq_msg_t body;
     if (!make_body(publisher, message, &body))
         return false;
-    if (!publisher->outlet.settings.output->has_header || send_header(publisher, message->stamp))
+    if (!publisher->outlet.output.has_header || send_header(publisher, message->stamp))
         return send_frame(publisher, &body, 0);
     zmq_msg_close(&body);
     return false;
@@ -88,31 +93,33 @@ static bool send_message(struct publisher *publisher, const struct message *mess
 static void publish(void *context, const struct message *message)
 {
     struct publisher *publisher = context;
-    publisher->has_laggard &= publisher->queued_messages > RESUMING_MESSAGES;
-    if (!send_message(publisher, message))
-        outlet_count_lost(&publisher->outlet, message->count, zmq_errno());
+    publisher->has_laggard &= publisher->holders - 1 > RESUMING_MESSAGES;
+    if (!publisher->socket.is_attached)
+        delivery_count_lost(&publisher->outlet.delivery, message->count, EADDRNOTAVAIL);
+    else if (!send_message(publisher, message))
+        delivery_count_lost(&publisher->outlet.delivery, message->count, zmq_errno());
     else if (publisher->has_laggard)
-        outlet_count_lost(&publisher->outlet, message->count, EAGAIN);
+        delivery_count_lost(&publisher->outlet.delivery, message->count, EAGAIN);
     else
-        outlet_count_delivered(&publisher->outlet, message->count);
+        delivery_count(&publisher->outlet.delivery, message->count);
     publisher->sequence++;
 }
 
-// The lingering comes when the context ends.
-static void stop(struct outlet *outlet, double deadline_s)
+static void hang_up(struct outlet *outlet)
 {
-    (void)deadline_s;
-    message_socket_close(&((struct publisher *)outlet)->socket);
+    message_socket_hang_up(outlet->socket);
 }
 
+// It lingers here if it has a context of its own, and else in the background.
 static void destroy(struct outlet *outlet)
 {
-    free(outlet);
+    message_socket_close(outlet->socket);
+    let_go((struct publisher *)outlet);
 }
 
 struct outlet *publisher_open(struct outlet_settings settings, void *context, struct error *error)
 {
-    static const struct outlet_kind kind = {"a subscriber cannot keep up", publish, .stop = stop,
+    static const struct outlet_kind kind = {"a subscriber cannot keep up", publish, hang_up,
                                             .destroy = destroy};
     const struct socket_settings socket_settings = {
         .type = ZMQ_PUB,
@@ -121,16 +128,16 @@ struct outlet *publisher_open(struct outlet_settings settings, void *context, st
         .linger_ms = LINGER_MS,
         .borrowed_context = context,
     };
+    const struct socket_address address = output_address(settings.output);
     struct publisher *publisher = outlet_allocate(sizeof *publisher, &kind, settings, error);
     if (!publisher)
         return NULL;
-    struct message_socket *socket = &publisher->socket;
-    if (message_socket_open(socket, &socket_settings, error) &&
-        (message_socket_set(socket, ZMQ_XPUB_NODROP, true) ||
-         message_socket_failure(error, "set up the socket")) &&
-        message_socket_attach(socket, &settings.output->endpoint, ATTACH_BIND, error))
+    publisher->holders = 1;
+    publisher->outlet.socket = &publisher->socket;
+    if (message_socket_open(&publisher->socket, &socket_settings, &address, error) &&
+        (message_socket_set(&publisher->socket, ZMQ_XPUB_NODROP, true) ||
+         message_socket_failure(error, "set up the socket")))
         return &publisher->outlet;
-    message_socket_close(socket);
-    free(publisher);
+    destroy(&publisher->outlet);
     return NULL;
 }

@@ -4,5 +4,5 @@
 
 #include "daemon/outlet/outlet.h"
 
-// Stop it before the ZeroMQ context ends, and destroy it after.
+// It must hang up before the ZeroMQ context ends.
 struct outlet *publisher_open(struct outlet_settings settings, void *context, struct error *error);

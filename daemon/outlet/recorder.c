@@ -34,14 +34,14 @@ struct recorder {
 static void put(void *context, const struct message *message)
 {
     struct recorder *recorder = context;
-    const struct outlet_settings *settings = &recorder->outlet.settings;
-    const struct optional_number rollover_s = settings->output->rollover_s;
-    const int64_t utc_ns = timeline_at(settings->timeline, message->stamp.first_sample).utc_ns;
+    const struct outlet *outlet = &recorder->outlet;
+    const struct optional_number rollover_s = outlet->output.rollover_s;
+    const int64_t utc_ns = timeline_at(outlet->timeline, message->stamp.first_sample).utc_ns;
     const int64_t period = rollover_s.is_set ? utc_ns / NS_PER_S / (int64_t)rollover_s.value : 0;
     if (spool_put(&recorder->spool, message, utc_ns, period))
         recorder->spooled_bytes += message->count;
     else
-        outlet_count_lost(&recorder->outlet, message->count, EAGAIN);
+        delivery_count_lost(&recorder->outlet.delivery, message->count, EAGAIN);
 }
 
 static void give_up_file(struct recorder *recorder, int failure)
@@ -55,7 +55,7 @@ static void end_file(struct recorder *recorder)
 {
     const int failure = recording_close(&recorder->recording);
     if (failure) // a network's file system may tell of a full disk only now
-        outlet_count_lost(&recorder->outlet, 0, failure);
+        delivery_count_lost(&recorder->outlet.delivery, 0, failure);
 }
 
 static bool may_begin_file(const struct spool_piece *piece)
@@ -73,7 +73,7 @@ static void end_file_if_due(struct recorder *recorder, const struct spool_piece 
         recorder->failure = EAGAIN;
         end_file(recorder);
     } else if (may_begin_file(piece) && recording_was_deleted(recording)) {
-        outlet_count_lost(&recorder->outlet, 0, ENOENT);
+        delivery_count_lost(&recorder->outlet.delivery, 0, ENOENT);
         end_file(recorder);
     } else if (may_begin_file(piece) && piece->period != recorder->period) {
         end_file(recorder);
@@ -103,22 +103,12 @@ static void record(struct recorder *recorder, const struct spool_piece *piece, c
     if (failure)
         give_up_file(recorder, failure);
     if (!recording->is_open) {
-        outlet_count_lost(&recorder->outlet, piece->count, recorder->failure);
+        delivery_count_lost(&recorder->outlet.delivery, piece->count, recorder->failure);
         return;
     }
     if (is_first)
-        outlet_name_file(&recorder->outlet, recording->path);
-    outlet_count_delivered(&recorder->outlet, piece->count);
-}
-
-// So that a wrong path shows before the flight.
-static void probe(struct recorder *recorder)
-{
-    const int failure = recording_probe(&recorder->recording);
-    if (failure)
-        outlet_count_lost(&recorder->outlet, 0, failure);
-    else
-        outlet_count_delivered(&recorder->outlet, 0);
+        delivery_name_file(&recorder->outlet.delivery, recording->path);
+    delivery_count(&recorder->outlet.delivery, piece->count);
 }
 
 static void *run_recorder(void *context)
@@ -127,7 +117,7 @@ static void *run_recorder(void *context)
     pthread_setname_np(pthread_self(), "recorder");
     for (bool is_last = false; !is_last;) {
         if (!recorder->has_had_data)
-            probe(recorder);
+            delivery_count_probe(&recorder->outlet.delivery, recording_probe(&recorder->recording));
         const struct spool_half *half = spool_take(&recorder->spool, WRITE_PERIOD_S, &is_last);
         const uint8_t *bytes = half->bytes;
         for (size_t index = 0; index < half->piece_count; index++) {
@@ -142,16 +132,20 @@ static void *run_recorder(void *context)
     return NULL;
 }
 
-static void stop(struct outlet *outlet, double deadline_s)
+static void hang_up(struct outlet *outlet)
+{
+    spool_close(&((struct recorder *)outlet)->spool);
+}
+
+static void settle(struct outlet *outlet, double deadline_s)
 {
     struct recorder *recorder = (struct recorder *)outlet;
-    spool_close(&recorder->spool);
     // One that is stuck must not use up the time of those that come after it.
     recorder->is_stuck =
         !thread_join_within(recorder->thread, fmax(deadline_s - clock_now_s(), WRITE_PERIOD_S));
     if (recorder->is_stuck) {
         pthread_detach(recorder->thread);
-        outlet_count_lost(outlet, recorder->spooled_bytes, EAGAIN);
+        delivery_count_lost(&outlet->delivery, recorder->spooled_bytes, EAGAIN);
     }
 }
 
@@ -181,18 +175,15 @@ static size_t spool_bytes(struct outlet_settings settings)
 struct outlet *recorder_open(struct outlet_settings settings, struct error *error)
 {
     static const struct outlet_kind kind = {"the disk or the pipe's reader cannot keep up", put,
-                                            stop, destroy};
+                                            hang_up, settle, destroy};
     struct recorder *recorder = outlet_allocate(sizeof *recorder, &kind, settings, error);
     if (!recorder)
         return NULL;
-    recorder->recording.pattern = settings.output->file.text;
-    recorder->recording.channel = settings.channel->name;
-    if (spool_open(&recorder->spool, spool_bytes(settings), error)) {
-        const int failure = pthread_create(&recorder->thread, NULL, run_recorder, recorder);
-        if (!failure)
-            return &recorder->outlet;
-        error_set(error, "cannot start a recorder's thread: %s", strerror(failure));
-    }
+    recorder->recording.pattern = recorder->outlet.output.file.text;
+    recorder->recording.channel = recorder->outlet.channel;
+    if (spool_open(&recorder->spool, spool_bytes(settings), error) &&
+        thread_start(&recorder->thread, run_recorder, recorder, error))
+        return &recorder->outlet;
     destroy(&recorder->outlet);
     return NULL;
 }

@@ -27,16 +27,16 @@ static void send_datagram(void *context, const struct message *message)
     struct udp_sender *sender = context;
     uint8_t datagram[CH10_TRANSFER_HEADER_BYTES + MAX_MESSAGE_BYTES];
     size_t header_bytes = 0;
-    if (sender->outlet.settings.output->format == OUTPUT_CH10) {
+    if (sender->outlet.output.format == OUTPUT_CH10) {
         ch10_put_transfer_header(datagram, sender->datagrams++);
         header_bytes = CH10_TRANSFER_HEADER_BYTES;
     }
     memcpy(datagram + header_bytes, message->bytes, message->count);
     if (sendto(sender->fd, datagram, header_bytes + message->count, 0,
                (const struct sockaddr *)&sender->address, sender->address_bytes) < 0)
-        outlet_count_lost(&sender->outlet, message->count, errno);
+        delivery_count_lost(&sender->outlet.delivery, message->count, errno);
     else
-        outlet_count_delivered(&sender->outlet, message->count);
+        delivery_count(&sender->outlet.delivery, message->count);
 }
 
 static void destroy(struct outlet *outlet)

@@ -30,6 +30,16 @@ void encoder_init(struct encoder *encoder, const struct channel_config *channel,
         encoder->encoding->init(encoder);
 }
 
+void encoder_carry_over(struct encoder *encoder, const struct encoder *earlier,
+                        const struct channel_config *channel, size_t position,
+                        struct message_sink sink)
+{
+    *encoder = *earlier;
+    encoder->channel = channel;
+    encoder->output = &channel->outputs[position];
+    encoder->batch.sink = sink;
+}
+
 void encoder_take_run(struct encoder *encoder, const struct data_run *run)
 {
     if (!encoder->encoding->take_run)

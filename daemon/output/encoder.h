@@ -46,6 +46,11 @@ void encoder_init(struct encoder *encoder, const struct channel_config *channel,
                   struct timeline *timeline, const struct kernels *kernels,
                   struct message_sink sink);
 
+// Goes on from `earlier`, for an output whose settings are the same but lie elsewhere.
+void encoder_carry_over(struct encoder *encoder, const struct encoder *earlier,
+                        const struct channel_config *channel, size_t position,
+                        struct message_sink sink);
+
 void encoder_take_run(struct encoder *encoder, const struct data_run *run);
 void encoder_take_frame(struct encoder *encoder, const struct frame *frame);
 

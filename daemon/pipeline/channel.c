@@ -19,6 +19,7 @@ bool channel_open(struct channel *channel, const struct settings *settings, size
     const struct channel_config *config = &settings->channels[position];
     channel->config = config;
     channel->position = position;
+    channel->reached.samples_per_bit = settings->input.sample_rate_hz / symbol_rate_hz(config);
     channel->biphase.sink = (struct decision_sink){take_bits, channel};
     meter_init(&channel->meter, settings->input.sample_rate_hz, config->signal.bit_rate_hz);
     return decoder_open(&channel->decoder, config, position, plan, error);
@@ -29,6 +30,14 @@ void channel_close(struct channel *channel)
     decoder_close(&channel->decoder);
 }
 
+void channel_take_settings(struct channel *channel, const struct settings *settings,
+                           size_t position, const struct output_plan *plan)
+{
+    channel->config = &settings->channels[position];
+    channel->position = position;
+    decoder_take_outputs(&channel->decoder, channel->config, position, plan);
+}
+
 void channel_take_decisions(struct channel *channel, const struct decisions *decisions)
 {
     if (channel->decoder.coder.rule.is_biphase)
@@ -37,9 +46,19 @@ void channel_take_decisions(struct channel *channel, const struct decisions *dec
         take_bits(channel, decisions);
 }
 
-static void take_decisions(void *channel, const struct decisions *decisions)
+static void take_decisions(void *context, const struct decisions *decisions)
 {
-    channel_take_decisions(channel, decisions);
+    struct channel *channel = context;
+    struct clock_mark *reached = &channel->reached;
+    reached->bit = (double)(decisions->first_bit + decisions->count);
+    reached->sample =
+        decisions->first_sample + (double)decisions->count * decisions->samples_per_bit;
+    if (decisions->link.locked)
+        reached->samples_per_bit = decisions->samples_per_bit;
+
+    struct decisions in_input = *decisions;
+    in_input.first_sample += (double)channel->first_sample;
+    channel_take_decisions(channel, &in_input);
 }
 
 struct decision_sink channel_sink(struct channel *channel)
@@ -65,9 +84,9 @@ void channel_view_equalizer(struct channel *channel, const struct receiver *rece
         channel->equalizer = receiver->view_equalizer(receiver, place);
 }
 
-void channel_measure_latency(struct channel *channel, uint64_t arrived_samples)
+void channel_measure_latency(struct channel *channel, uint64_t next_sample)
 {
-    const double behind_samples = fmax((double)arrived_samples - channel->decided_samples, 0);
+    const double behind_samples = fmax((double)next_sample - channel->decided_samples, 0);
     const double now_ms = 1e3 * behind_samples / channel->meter.sample_rate_hz;
     struct optional_number *mean_ms = &channel->latency_ms;
     mean_ms->value += (mean_ms->is_set ? LATENCY_SMOOTHING : 1) * (now_ms - mean_ms->value);

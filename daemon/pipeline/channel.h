@@ -5,11 +5,17 @@
 #include "daemon/config/settings.h"
 #include "daemon/pipeline/decoder.h"
 #include "daemon/pipeline/meter.h"
+#include "dsp/bit_counter.h"
 #include "dsp/pcm/biphase.h"
 
 struct channel {
     const struct channel_config *config;
-    size_t position;        // among the settings' channels
+    size_t position;           // among the settings' channels
+    uint64_t first_sample;     // of the input, which its receiver takes for 0
+    struct clock_mark reached; // the end of the receiver's decisions, by its own counts
+    bool is_ending;            // with the ring that it reads
+    struct fallback_status fallback;
+    struct error fallback_cause;
     double decided_samples; // the input sample up to which the bits are decided
     struct optional_number latency_ms;
     struct equalizer_view equalizer;
@@ -24,9 +30,13 @@ bool channel_open(struct channel *channel, const struct settings *settings, size
                   const struct output_plan *plan, struct error *error);
 void channel_close(struct channel *channel);
 
+// For settings that differ only in their outputs.
+void channel_take_settings(struct channel *channel, const struct settings *settings,
+                           size_t position, const struct output_plan *plan);
+
 void channel_take_decisions(struct channel *channel, const struct decisions *decisions);
 
-// Leads to the function above.
+// Leads to the function above, from `first_sample` on.
 struct decision_sink channel_sink(struct channel *channel);
 
 // After the receiver's flush, for a pause in the input and for its end: puts out what is held.
@@ -37,4 +47,4 @@ void channel_finish(struct channel *channel);
 void channel_view_equalizer(struct channel *channel, const struct receiver *receiver, size_t place);
 
 // Notes how far the newest bit that is out trails the newest sample that is in.
-void channel_measure_latency(struct channel *channel, uint64_t arrived_samples);
+void channel_measure_latency(struct channel *channel, uint64_t next_sample);

@@ -1,5 +1,7 @@
 #include "daemon/pipeline/decoder.h"
 
+#include "daemon/config/compare.h"
+
 // Long enough to show 1e-6 on a usual link, and short enough to follow a hand on an attenuator.
 static const double RECENT_ERRORS_S = 2;
 
@@ -8,6 +10,47 @@ static void take_frame(void *context, const struct frame *frame)
     struct decoder *decoder = context;
     for (size_t index = 0; index < decoder->encoder_count; index++)
         encoder_take_frame(&decoder->encoders[index], frame);
+}
+
+static const struct encoder *find_encoder(const struct encoder *encoders, size_t count,
+                                          const struct output_config *output)
+{
+    for (size_t index = 0; index < count; index++)
+        if (outputs_match(encoders[index].output, output))
+            return &encoders[index];
+    return NULL;
+}
+
+static bool has_output(const struct channel_config *config, const struct output_config *output)
+{
+    for (size_t index = 0; index < config->output_count; index++)
+        if (outputs_match(&config->outputs[index], output))
+            return true;
+    return false;
+}
+
+void decoder_take_outputs(struct decoder *decoder, const struct channel_config *config,
+                          size_t position, const struct output_plan *plan)
+{
+    struct encoder earlier[MAX_OUTPUTS];
+    const size_t earlier_count = decoder->encoder_count;
+    for (size_t index = 0; index < earlier_count; index++) {
+        if (!has_output(config, decoder->encoders[index].output))
+            encoder_finish(&decoder->encoders[index]);
+        earlier[index] = decoder->encoders[index];
+    }
+    decoder->encoder_count = config->output_count;
+    decoder->tells_quality = false;
+    for (size_t index = 0; index < config->output_count; index++) {
+        struct encoder *encoder = &decoder->encoders[index];
+        const struct message_sink sink = plan->sink_of(plan->context, position, index);
+        const struct encoder *same = find_encoder(earlier, earlier_count, &config->outputs[index]);
+        if (same)
+            encoder_carry_over(encoder, same, config, index, sink);
+        else
+            encoder_init(encoder, config, index, plan->timeline, decoder->kernels, sink);
+        decoder->tells_quality |= encoder->encoding->tells_quality;
+    }
 }
 
 bool decoder_open(struct decoder *decoder, const struct channel_config *config, size_t position,
@@ -21,12 +64,7 @@ bool decoder_open(struct decoder *decoder, const struct channel_config *config, 
     decoder->coder = line_coder_start(pcm->code, pcm->invert);
     decoder->has_frames = frame_config_has_pattern(&pcm->frames);
     decoder->has_tester = pcm->bert != CHOICE_NONE;
-    decoder->encoder_count = config->output_count;
-    for (size_t index = 0; index < config->output_count; index++) {
-        encoder_init(&decoder->encoders[index], config, index, plan->timeline, kernels,
-                     plan->sink_of(plan->context, position, index));
-        decoder->tells_quality |= decoder->encoders[index].encoding->tells_quality;
-    }
+    decoder_take_outputs(decoder, config, position, plan);
     if (decoder->has_tester)
         tester_init(&decoder->tester, (enum pattern_kind)pcm->bert, pcm->code,
                     RECENT_ERRORS_S * config->signal.bit_rate_hz);

@@ -30,6 +30,10 @@ bool decoder_open(struct decoder *decoder, const struct channel_config *config, 
                   const struct output_plan *plan, struct error *error);
 void decoder_close(struct decoder *decoder);
 
+// An output that it has already goes on without a break. One that is no longer there is finished.
+void decoder_take_outputs(struct decoder *decoder, const struct channel_config *config,
+                          size_t position, const struct output_plan *plan);
+
 // Takes 1 to WORD_BITS decisions on whole bits.
 void decoder_take(struct decoder *decoder, const struct decisions *decisions);
 

@@ -9,12 +9,12 @@ static bool end_step(struct pipeline *pipeline, double began_s, bool worked)
     struct receiver *receiver = pipeline->backend.receiver;
     const struct input_energy input = receiver->take_input_energy(receiver);
     for (size_t index = 0; index < pipeline->channel_count; index++) {
-        decoder_send(&pipeline->channels[index].decoder);
-        channel_view_equalizer(&pipeline->channels[index], receiver, index);
+        decoder_send(&pipeline->channels[index]->decoder);
+        channel_view_equalizer(pipeline->channels[index], receiver, index);
     }
     const double busy_s = clock_now_s() - began_s;
     for (size_t index = 0; index < pipeline->channel_count; index++)
-        meter_take_step(&pipeline->channels[index].meter, input, busy_s);
+        meter_take_step(&pipeline->channels[index]->meter, input, busy_s);
     return true;
 }
 
@@ -46,7 +46,7 @@ static bool flush_and(struct pipeline *pipeline, void (*release)(struct channel 
     const double began_s = clock_now_s();
     const bool worked = receiver->flush(receiver, error);
     for (size_t index = 0; index < pipeline->channel_count; index++)
-        release(&pipeline->channels[index]);
+        release(pipeline->channels[index]);
     return end_step(pipeline, began_s, worked);
 }
 
@@ -60,11 +60,31 @@ bool pipeline_finish(struct pipeline *pipeline, struct error *error)
     return flush_and(pipeline, channel_finish, error);
 }
 
+size_t pipeline_count_ending(const struct pipeline *pipeline)
+{
+    size_t ending = 0;
+    for (size_t index = 0; index < pipeline->channel_count; index++)
+        ending += pipeline->channels[index]->is_ending;
+    return ending;
+}
+
+bool pipeline_wind_up(struct pipeline *pipeline, struct error *error)
+{
+    if (pipeline_count_ending(pipeline) == pipeline->channel_count)
+        return pipeline_finish(pipeline, error);
+    if (!pipeline_drain(pipeline, error))
+        return false;
+    for (size_t index = 0; index < pipeline->channel_count; index++)
+        if (pipeline->channels[index]->is_ending)
+            channel_finish(pipeline->channels[index]);
+    return true;
+}
+
 void pipeline_read_status(const struct pipeline *pipeline, enum meter_span span,
                           struct status *status)
 {
     for (size_t index = 0; index < pipeline->channel_count; index++) {
-        const struct channel *channel = &pipeline->channels[index];
+        const struct channel *channel = pipeline->channels[index];
         struct channel_status *shown = &status->channels[channel->position];
         *shown = meter_read(&channel->meter, span);
         decoder_read_status(&channel->decoder, shown);
@@ -74,6 +94,7 @@ void pipeline_read_status(const struct pipeline *pipeline, enum meter_span span,
         shown->latency_ms = channel->latency_ms;
         shown->has_equalizer = channel->config->equalizes;
         shown->equalizer = channel->equalizer;
+        shown->fallback = channel->fallback;
         if (channel->position == 0)
             status->input.level_dbfs = meter_input_level_dbfs(&channel->meter, span);
     }

@@ -14,7 +14,8 @@ struct pipeline {
     struct backend backend;
     bool is_wholly_on_gpu;
     size_t channel_count;
-    struct channel channels[];
+    struct channel *channels[MAX_CHANNELS];
+    struct pipeline *earlier_wreck; // in a set's list of those whose GPU has failed
 };
 
 // The receiver's functions of the same names. When they return, the outputs have every whole unit
@@ -26,6 +27,11 @@ bool pipeline_flush(struct pipeline *pipeline, struct error *error);
 
 // Flushes for the last time, and fills each output's last unit with zeros.
 bool pipeline_finish(struct pipeline *pipeline, struct error *error);
+
+// The same for the channels that are ending. If any is not, the bits that are held stay so, since
+// deciding them early would make them worse.
+bool pipeline_wind_up(struct pipeline *pipeline, struct error *error);
+size_t pipeline_count_ending(const struct pipeline *pipeline);
 
 // Fills in the pipeline's own channels. The one that has the first fills in the input's level too.
 void pipeline_read_status(const struct pipeline *pipeline, enum meter_span span,

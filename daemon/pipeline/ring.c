@@ -9,10 +9,6 @@
 #include "daemon/common/clock.h"
 #include "dsp/numbers.h"
 
-enum {
-    MAX_GAPS = 3 // at least half a ring of samples lies between two gaps
-};
-
 struct gap {
     uint64_t position; // of the sample that follows it
     uint64_t lost_samples;
@@ -20,7 +16,7 @@ struct gap {
 
 struct reader {
     uint64_t released;
-    uint64_t gaps_seen;
+    uint64_t gaps_seen, lost_samples; // in those
 };
 
 struct ring {
@@ -34,14 +30,16 @@ struct ring {
     uint64_t written;
     uint64_t released; // by every reader
     uint64_t wake_at;  // the earliest that a reader waits for
-    uint64_t dropped;
+    uint64_t dropped, lost;
+    struct ring_counts before; // of the ring that this one succeeds
     double last_arrival_s;
-    bool is_dropping; // and so the newest gap may grow
+    bool is_dropping;
+    bool has_open_gap; // the newest may still grow
     bool is_closed;
-    uint64_t gap_count;
-    struct gap gaps[MAX_GAPS]; // the newest, each at its number modulo MAX_GAPS
+    uint64_t gap_count, gaps_released;
+    struct gap gaps[RING_MAX_GAPS]; // the newest, each at its number modulo RING_MAX_GAPS
     size_t reader_count;
-    struct reader readers[];
+    struct reader readers[RING_MAX_READERS];
 };
 
 struct ring *ring_create(size_t capacity_samples, size_t sample_bytes, size_t reader_count,
@@ -49,12 +47,12 @@ struct ring *ring_create(size_t capacity_samples, size_t sample_bytes, size_t re
 {
     // The pages are faulted in now, so that the first lap is as fast as any other.
     const size_t bytes = capacity_samples * sample_bytes;
-    struct ring *ring = calloc(1, sizeof *ring + reader_count * sizeof *ring->readers);
+    struct ring *ring = malloc(sizeof *ring);
     void *memory = ring ? mmap(NULL, bytes, PROT_READ | PROT_WRITE,
                                MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0)
                         : MAP_FAILED;
     if (memory == MAP_FAILED) {
-        error_set(error, "cannot have an input buffer of %.1f MB: %s; lower input.buffer_ms",
+        error_set(error, "cannot have a buffer of %.1f MB for samples: %s; lower input.buffer_ms",
                   (double)bytes / 1e6, strerror(errno));
         free(ring);
         return NULL;
@@ -102,28 +100,48 @@ static size_t samples_until_wrap(const struct ring *ring, uint64_t position)
     return ring->capacity - position % ring->capacity;
 }
 
-// These three need the lock.
+// These need the lock.
 
 static size_t waiting(const struct ring *ring)
 {
     return (size_t)(ring->written - ring->released);
 }
 
+static size_t waiting_gaps(const struct ring *ring)
+{
+    return (size_t)(ring->gap_count - ring->gaps_released);
+}
+
+// The gap that takes the last place stays open until there is another place, so the next loss
+// always finds one or the other.
+static size_t room(const struct ring *ring)
+{
+    return waiting_gaps(ring) < RING_MAX_GAPS ? ring->capacity - waiting(ring) : 0;
+}
+
 static struct ring_counts counts(const struct ring *ring)
 {
     return (struct ring_counts){
-        .arrived_samples = ring->written + ring->dropped,
-        .dropped_samples = ring->dropped,
+        .arrived_samples = ring->before.arrived_samples + ring->written + ring->dropped,
+        .dropped_samples = ring->before.dropped_samples + ring->dropped,
+        .next_sample = ring->before.next_sample + ring->written + ring->dropped + ring->lost,
         .waiting_samples = waiting(ring),
+        .is_half_full = waiting(ring) > ring->capacity / 2,
         .last_arrival_s = ring->last_arrival_s,
     };
 }
 
+static void widen_gap(struct ring *ring, uint64_t samples)
+{
+    if (!ring->has_open_gap)
+        ring->gaps[ring->gap_count++ % RING_MAX_GAPS] = (struct gap){.position = ring->written};
+    ring->gaps[(ring->gap_count - 1) % RING_MAX_GAPS].lost_samples += samples;
+    ring->has_open_gap = true;
+}
+
 static void drop(struct ring *ring, size_t count)
 {
-    if (!ring->is_dropping)
-        ring->gaps[ring->gap_count++ % MAX_GAPS] = (struct gap){.position = ring->written};
-    ring->gaps[(ring->gap_count - 1) % MAX_GAPS].lost_samples += count;
+    widen_gap(ring, count);
     ring->dropped += count;
     ring->is_dropping = true;
     ring->last_arrival_s = clock_now_s();
@@ -138,14 +156,15 @@ struct ring_counts ring_read_counts(struct ring *ring)
 }
 
 // Copies in as much of the run as there is room for in one piece, and returns the rest.
-static struct sample_run append(struct ring *ring, struct sample_run run, size_t room)
+static struct sample_run append(struct ring *ring, struct sample_run run, size_t most)
 {
-    const size_t count = fewer(fewer(run.count, room), samples_until_wrap(ring, ring->written));
+    const size_t count = fewer(fewer(run.count, most), samples_until_wrap(ring, ring->written));
     const size_t bytes = count * ring->sample_bytes;
     memcpy(address_of(ring, ring->written), run.samples, bytes);
 
     pthread_mutex_lock(&ring->lock);
     ring->written += count;
+    ring->has_open_gap = false;
     ring->last_arrival_s = clock_now_s();
     const bool is_enough = ring->written >= ring->wake_at;
     if (is_enough)
@@ -156,46 +175,72 @@ static struct sample_run append(struct ring *ring, struct sample_run run, size_t
     return (struct sample_run){(const uint8_t *)run.samples + bytes, run.count - count};
 }
 
-void ring_put_or_drop(struct ring *ring, struct sample_run run)
+size_t ring_put_or_drop(struct ring *ring, struct sample_run run)
 {
     while (run.count > 0) {
         pthread_mutex_lock(&ring->lock);
-        const size_t room = ring->is_dropping ? 0 : ring->capacity - waiting(ring);
-        if (room == 0)
+        const size_t most = ring->is_dropping ? 0 : room(ring);
+        if (most == 0)
             drop(ring, run.count);
         pthread_mutex_unlock(&ring->lock);
-        if (room == 0)
-            return;
-        run = append(ring, run, room);
+        if (most == 0)
+            break;
+        run = append(ring, run, most);
     }
+    return run.count;
 }
 
 struct sample_run ring_put_or_wait(struct ring *ring, struct sample_run run, double timeout_s)
 {
     const struct timespec deadline = clock_timespec(clock_now_s() + timeout_s);
     pthread_mutex_lock(&ring->lock);
-    while (waiting(ring) == ring->capacity &&
-           pthread_cond_timedwait(&ring->has_room, &ring->lock, &deadline) == 0)
+    while (room(ring) == 0 && pthread_cond_timedwait(&ring->has_room, &ring->lock, &deadline) == 0)
         continue;
-    const size_t room = ring->capacity - waiting(ring);
+    const size_t most = room(ring);
     pthread_mutex_unlock(&ring->lock);
-    return room > 0 ? append(ring, run, room) : run;
+    return most > 0 ? append(ring, run, most) : run;
+}
+
+void ring_lose(struct ring *ring, uint64_t samples)
+{
+    if (samples == 0)
+        return;
+    pthread_mutex_lock(&ring->lock);
+    widen_gap(ring, samples);
+    ring->lost += samples;
+    pthread_mutex_unlock(&ring->lock);
 }
 
 void ring_close(struct ring *ring)
 {
     pthread_mutex_lock(&ring->lock);
     ring->is_closed = true;
-    ring->is_dropping = false;
+    ring->is_dropping = ring->has_open_gap = false;
     pthread_mutex_unlock(&ring->lock);
     pthread_cond_broadcast(&ring->has_samples);
+}
+
+void ring_succeed(struct ring *ring, struct ring *earlier)
+{
+    ring_close(earlier);
+    ring->before = ring_read_counts(earlier);
+    ring->last_arrival_s = ring->before.last_arrival_s;
 }
 
 // The next gap that the reader has yet to see, or NULL. It needs the lock.
 static const struct gap *next_gap(const struct ring *ring, const struct reader *reader)
 {
-    const uint64_t whole_gaps = ring->gap_count - ring->is_dropping;
-    return reader->gaps_seen < whole_gaps ? &ring->gaps[reader->gaps_seen % MAX_GAPS] : NULL;
+    const uint64_t whole_gaps = ring->gap_count - ring->has_open_gap;
+    return reader->gaps_seen < whole_gaps ? &ring->gaps[reader->gaps_seen % RING_MAX_GAPS] : NULL;
+}
+
+size_t ring_fork_reader(struct ring *ring, size_t reader)
+{
+    pthread_mutex_lock(&ring->lock);
+    const size_t number = ring->reader_count++;
+    ring->readers[number] = ring->readers[reader];
+    pthread_mutex_unlock(&ring->lock);
+    return number;
 }
 
 struct ring_view ring_peek(struct ring *ring, size_t reader, size_t wanted_samples,
@@ -205,7 +250,8 @@ struct ring_view ring_peek(struct ring *ring, size_t reader, size_t wanted_sampl
     struct reader *own = &ring->readers[reader];
     pthread_mutex_lock(&ring->lock);
     const uint64_t wanted_end = own->released + wanted_samples;
-    while (ring->written < wanted_end && !ring->is_closed && clock_now_s() < deadline_s) {
+    while (ring->written < wanted_end && !ring->is_closed && !next_gap(ring, own) &&
+           clock_now_s() < deadline_s) {
         ring->wake_at = wanted_end < ring->wake_at ? wanted_end : ring->wake_at;
         pthread_cond_timedwait(&ring->has_samples, &ring->lock, &deadline);
     }
@@ -214,10 +260,12 @@ struct ring_view ring_peek(struct ring *ring, size_t reader, size_t wanted_sampl
     const struct gap *gap = next_gap(ring, own);
     if (gap && gap->position == own->released) {
         view.lost_samples = gap->lost_samples;
+        own->lost_samples += gap->lost_samples;
         own->gaps_seen++;
         gap = next_gap(ring, own);
     }
     const uint64_t end = gap ? gap->position : ring->written;
+    view.first_sample = ring->before.next_sample + own->released + own->lost_samples;
     view.run.samples = address_of(ring, own->released);
     view.run.count = fewer((size_t)(end - own->released), samples_until_wrap(ring, own->released));
     pthread_mutex_unlock(&ring->lock);
@@ -229,21 +277,18 @@ struct ring_counts ring_release(struct ring *ring, size_t reader, size_t count)
     struct reader *own = &ring->readers[reader];
     pthread_mutex_lock(&ring->lock);
     ring->released = own->released += count;
-    for (size_t other = 0; other < ring->reader_count; other++)
-        if (ring->readers[other].released < ring->released)
-            ring->released = ring->readers[other].released;
-    ring->is_dropping &= waiting(ring) > ring->capacity / 2;
+    ring->gaps_released = own->gaps_seen;
+    for (const struct reader *other = ring->readers; other < ring->readers + ring->reader_count;
+         other++) {
+        ring->released = fewer(ring->released, other->released);
+        ring->gaps_released = fewer(ring->gaps_released, other->gaps_seen);
+    }
+    if (ring->is_dropping && waiting(ring) <= ring->capacity / 2 &&
+        waiting_gaps(ring) <= RING_MAX_GAPS / 2)
+        ring->is_dropping = ring->has_open_gap = false;
     struct ring_counts now = counts(ring);
     now.waiting_samples = (size_t)(ring->written - own->released);
     pthread_mutex_unlock(&ring->lock);
     pthread_cond_signal(&ring->has_room);
     return now;
-}
-
-void ring_abandon(struct ring *ring)
-{
-    pthread_mutex_lock(&ring->lock);
-    ring->dropped += waiting(ring);
-    ring->written = ring->released;
-    pthread_mutex_unlock(&ring->lock);
 }

@@ -10,18 +10,26 @@
 #include "daemon/pipeline/joiner.h"
 #include "dsp/error.h"
 
+enum {
+    RING_MAX_READERS = 64,
+    RING_MAX_GAPS = 256, // with as many waiting, it is full
+};
+
 struct ring;
 
 struct ring_counts {
     uint64_t arrived_samples; // the dropped ones too
     uint64_t dropped_samples;
+    uint64_t next_sample;   // in the stream, where those that never arrived have numbers too
     size_t waiting_samples; // for the slowest reader
-    double last_arrival_s;  // by clock_now_s
+    bool is_half_full;
+    double last_arrival_s; // by clock_now_s
 };
 
 // What comes next in the stream: first a gap, if there is one, and then samples.
 struct ring_view {
     uint64_t lost_samples; // each is reported once to each reader
+    uint64_t first_sample; // of the run, in the stream
     struct sample_run run; // stays in the ring until it is released
     bool is_closed;
 };
@@ -35,24 +43,30 @@ struct ring_counts ring_read_counts(struct ring *ring);
 // For the producer.
 
 // Never waits. Once the ring has overflowed, it goes on dropping until it is half empty, because a
-// few long gaps cost the receiver less than many short ones.
-void ring_put_or_drop(struct ring *ring, struct sample_run run);
+// few long gaps cost the receiver less than many short ones. Returns the samples dropped.
+size_t ring_put_or_drop(struct ring *ring, struct sample_run run);
 
 // Waits for room for up to the timeout, and returns the part of the run that is not yet in.
 struct sample_run ring_put_or_wait(struct ring *ring, struct sample_run run, double timeout_s);
 
+// Says that so many samples never arrived. Readers see that gap when samples follow it.
+void ring_lose(struct ring *ring, uint64_t samples);
+
 // Says that nothing more will be put.
 void ring_close(struct ring *ring);
 
+// Closes `earlier`, and has this ring, which is unused, go on with its stream and its counts.
+void ring_succeed(struct ring *ring, struct ring *earlier);
+
 // For the readers, which are numbered from 0.
 
-// Waits until `wanted_samples` are there, the ring is closed or clock_now_s reaches the deadline.
-// A gap is shown only once it can grow no longer.
+// Adds a reader at the place of one that is not reading now, and returns its number.
+size_t ring_fork_reader(struct ring *ring, size_t reader);
+
+// Waits until `wanted_samples` are there, the ring is closed or clock_now_s reaches the deadline;
+// but not while a gap lies ahead. A gap is shown only once it can grow no longer.
 struct ring_view ring_peek(struct ring *ring, size_t reader, size_t wanted_samples,
                            double deadline_s);
 
 // Frees the first `count` samples of the last view. The samples waiting are this reader's.
 struct ring_counts ring_release(struct ring *ring, size_t reader, size_t count);
-
-// Once the producer and the readers have ended: counts as dropped what any reader left unread.
-void ring_abandon(struct ring *ring);

@@ -25,6 +25,7 @@ static void withdraw_estimates(struct status *status)
         status->channels[index] = (struct channel_status){
             .name = last.name,
             .backend = last.backend,
+            .fallback = last.fallback,
             .bits = last.bits,
             .locked_bits = last.locked_bits,
             .lock_losses = last.lock_losses,
@@ -97,14 +98,14 @@ static const char *polarity(bool is_known, bool is_inverted)
     return is_known ? (is_inverted ? "inverted" : "normal") : NULL;
 }
 
-// A path may hold any bytes, but JSON only UTF-8.
-static json_t *path_text(const char *path)
+// A path, and so an error, may hold any bytes, but JSON only UTF-8.
+static json_t *any_text(const char *bytes)
 {
-    json_t *text = path[0] ? json_string(path) : json_null();
+    json_t *text = bytes[0] ? json_string(bytes) : json_null();
     if (text)
         return text;
     char plain[MAX_FILE_NAME_BYTES];
-    snprintf(plain, sizeof plain, "%s", path);
+    snprintf(plain, sizeof plain, "%s", bytes);
     for (char *letter = plain; *letter; letter++)
         if (!isascii(*letter))
             *letter = '?';
@@ -164,9 +165,9 @@ static json_t *tester_object(const struct tester_status *tester)
 static json_t *output_object(const struct output_status *output)
 {
     return json_pack("{so ss so so so sb so ss?}",
-                     "destination", path_text(output->destination),
-                     "format", choice_name(OUTPUT_CHOICES, (int)output->format),
-                     "file", path_text(output->file),
+                     "destination", any_text(output->destination),
+                     "format", output->format,
+                     "file", any_text(output->file),
                      "bytes", count(output->bytes),
                      "dropped_bytes", count(output->dropped_bytes),
                      "failing", output->is_failing,
@@ -176,12 +177,57 @@ static json_t *output_object(const struct output_status *output)
 
 static json_t *input_object(const struct input_status *input)
 {
-    return json_pack("{ss so so so so}",
+    const struct stream_counts *counts = &input->stream.counts;
+    return json_pack("{ss so so so so so so so so so so?}",
                      "state", INPUT_STATE_NAMES[input->state],
                      "samples", count(input->samples),
                      "dropped_samples", count(input->dropped_samples),
-                     "disconnects", count(input->disconnects),
-                     "level_dbfs", figure(input->level_dbfs, 2));
+                     "lost_in_transit_samples", count(counts->lost_in_transit_samples),
+                     "lost_in_radio_samples", count(counts->lost_in_radio_samples),
+                     "non_finite_samples", count(counts->non_finite_samples),
+                     "rejected_messages", count(counts->rejected_messages),
+                     "disconnects", count(counts->disconnects),
+                     "restarts", count(counts->restarts),
+                     "level_dbfs", figure(input->level_dbfs, 2),
+                     "recording", input->is_recorded ? output_object(&input->recording) : NULL);
+}
+
+static json_t *fallback_object(struct fallback_status fallback)
+{
+    if (!fallback.cause)
+        return NULL;
+    return json_pack("{so so}",
+                     "cause", any_text(fallback.cause),
+                     "lost_samples", count(fallback.lost_samples));
+}
+
+static json_t *reloads_object(const struct reload_status *reloads)
+{
+    return json_pack("{so so so}",
+                     "applied", count(reloads->applied),
+                     "refused", count(reloads->refused),
+                     "last_error", any_text(reloads->last_error.text));
+}
+
+static void add_hint(json_t *hints, const char *cause, const char *channel,
+                     const struct phrase *hint)
+{
+    if (hint->text[0] != '\0')
+        json_array_append_new(hints, json_pack("{ss ss? so}",
+                                               "cause", cause,
+                                               "channel", channel,
+                                               "text", any_text(hint->text)));
+}
+
+static json_t *hints_array(const struct status *status)
+{
+    const struct hints *hints = status->hints;
+    json_t *array = json_array();
+    for (enum hint_cause cause = 0; hints && cause < HINT_CAUSE_COUNT; cause++)
+        add_hint(array, hint_cause_name(cause), NULL, &hints->of_input[cause]);
+    for (size_t index = 0; hints && index < status->channel_count; index++)
+        add_hint(array, SIGNAL_HINT_NAME, status->channels[index].name, &hints->of_channel[index]);
+    return array;
 }
 
 static json_t *channel_object(const struct channel_status *channel)
@@ -189,9 +235,10 @@ static json_t *channel_object(const struct channel_status *channel)
     json_t *outputs = json_array();
     for (size_t index = 0; index < channel->output_count; index++)
         json_array_append_new(outputs, output_object(&channel->outputs[index]));
-    return json_pack("{ss ss so so sb so so so so so so so so so so? so? so? so}",
+    return json_pack("{ss ss so? so so sb so so so so so so so so so so? so? so? so}",
                      "name", channel->name,
                      "backend", channel->backend,
+                     "fallback", fallback_object(channel->fallback),
                      "load", rounded(channel->load, 4),
                      "latency_ms", figure(channel->latency_ms, 2),
                      "locked", channel->locked,
@@ -215,12 +262,14 @@ static json_t *status_object(const struct status *status)
     json_t *channels = json_array();
     for (size_t index = 0; index < status->channel_count; index++)
         json_array_append_new(channels, channel_object(&status->channels[index]));
-    return json_pack("{ss ss so so so so so}",
+    return json_pack("{ss ss so so so so so? so so}",
                      "version", PCMFM_VERSION,
                      "backend", common_backend(status),
                      "uptime_s", rounded(status->uptime_s, 3),
                      "load", rounded(status_load(status), 4),
                      "latency_ms", figure(longest_latency_ms(status), 2),
+                     "hints", hints_array(status),
+                     "reloads", status->reloads ? reloads_object(status->reloads) : NULL,
                      "input", input_object(&status->input),
                      "channels", channels);
 }

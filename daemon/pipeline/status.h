@@ -4,9 +4,11 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "daemon/advice/hints.h"
 #include "daemon/common/field.h"
 #include "daemon/common/text.h"
 #include "daemon/config/settings.h"
+#include "daemon/input/stream_report.h"
 #include "dsp/equalizer/view.h"
 #include "dsp/pcm/frame_sync.h"
 #include "dsp/pcm/tester.h"
@@ -21,17 +23,9 @@ enum input_state {
     INPUT_STALLED,
 };
 
-struct input_status {
-    enum input_state state;
-    uint64_t samples; // the dropped ones too
-    uint64_t dropped_samples;
-    uint64_t disconnects;
-    struct optional_number level_dbfs;
-};
-
 struct output_status {
     const char *destination;
-    enum output_format format;
+    const char *format;
     char file[MAX_FILE_NAME_BYTES]; // the latest of a recording; empty if there is none
     uint64_t bytes, dropped_bytes;
     uint64_t faults; // spells of failing
@@ -39,9 +33,30 @@ struct output_status {
     const char *last_error; // NULL if there has been none
 };
 
+struct input_status {
+    enum input_state state;
+    uint64_t samples; // the dropped ones too
+    uint64_t dropped_samples;
+    struct stream_report stream;
+    struct optional_number level_dbfs;
+    bool is_recorded;
+    struct output_status recording;
+};
+
+struct fallback_status {
+    const char *cause;     // NULL unless the CPU has taken over from a GPU
+    uint64_t lost_samples; // that the GPU had been given, and had not decided
+};
+
+struct reload_status {
+    uint64_t applied, refused;
+    struct error last_error; // of the latest; empty if it had none
+};
+
 struct channel_status {
     const char *name;
     const char *backend;
+    struct fallback_status fallback;
     enum resampler_kind resampler;
     double load; // of its pipeline, which other channels may share
     struct optional_number latency_ms;
@@ -66,6 +81,8 @@ struct channel_status {
 
 struct status {
     double uptime_s;
+    const struct reload_status *reloads; // NULL but in the daemon
+    const struct hints *hints;           // or NULL
     struct input_status input;
     size_t channel_count;
     struct channel_status channels[MAX_CHANNELS];

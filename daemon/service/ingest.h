@@ -1,24 +1,49 @@
-// The thread that moves samples from the input socket into the ring.
+// The thread that moves samples from the source to all that take them, and dates them. It can be
+// stopped between any two samples, and started again on other objects.
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <pthread.h>
+#include <stdatomic.h>
 
-#include "daemon/config/settings.h"
-#include "daemon/output/timeline.h"
+#include "daemon/advice/advisor.h"
+#include "daemon/input/source.h"
+#include "daemon/outlet/sample_recorder.h"
 #include "daemon/pipeline/ring.h"
 
-struct ingest;
+// All of it is the thread's to use until it is stopped.
+struct ingest_plan {
+    const struct input_config *input;
+    struct source *source;
+    struct ring *ring;
+    struct sample_recorder *recorder; // or NULL
+    struct advisor *advisor;
+};
 
-// Opens the socket and starts the thread. The arguments must outlive it. The timeline is begun
-// before the first samples go into the ring.
-struct ingest *ingest_start(const struct input_config *input, struct ring *ring,
-                            struct timeline *timeline, struct error *error);
+struct ingest {
+    struct timeline *timeline;
+    struct stream_report report; // for sources to write to
 
-// Takes in what ZeroMQ has already received, and ends the thread. False if it had failed.
-bool ingest_stop(struct ingest *ingest, struct error *error);
-void ingest_destroy(struct ingest *ingest);
+    struct ingest_plan plan;
+    uint64_t next_sample;
+    struct anchor dating;       // by the stream itself, whatever input.start_time says
+    struct sample_run unstored; // of the source's latest piece
 
-// Any thread may ask these.
-bool ingest_has_failed(const struct ingest *ingest);
-uint64_t ingest_disconnects(const struct ingest *ingest);
+    pthread_t thread;
+    bool is_running;
+    atomic_bool must_stop, has_failed;
+    struct error error;
+    pthread_mutex_t lock;
+    struct stream_report shown; // under the lock
+};
+
+// It must not move, and needs no closing.
+void ingest_init(struct ingest *ingest, struct timeline *timeline);
+
+bool ingest_start(struct ingest *ingest, struct ingest_plan plan, struct error *error);
+
+// Ends the thread, if it runs. Unless the next plan has the same source, it takes in what ZeroMQ
+// has already received. False if it had failed.
+bool ingest_stop(struct ingest *ingest, bool keeps_source, struct error *error);
+
+// Any thread may ask.
+struct stream_report ingest_read_report(struct ingest *ingest);

@@ -28,14 +28,15 @@ static const struct field FLAGS[] = {
 static const struct command COMMAND = {
     .name = "pcmfmd",
     .synopsis = "--config FILE [FLAG]...",
-    .description = "Receives PCM/FM telemetry: IQ samples in over ZeroMQ, and bits out.",
+    .description = "Receives PCM/FM telemetry: IQ samples in over ZeroMQ, and bits out.\n"
+                   "SIGHUP has it read the configuration again.",
     .example = "pcmfmd --config /etc/pcmfm/pcmfmd.conf --set signal.bit_rate=5M",
     .flags = FLAGS,
 };
 
-static bool load_settings(struct settings *settings, const struct options *options,
-                          struct error *error)
+static bool load_settings(const void *context, struct settings *settings, struct error *error)
 {
+    const struct options *options = context;
     if (!options->config)
         return error_set(error, "--config FILE is missing (see 'pcmfmd --help')");
     settings_init(settings);
@@ -50,15 +51,14 @@ static enum outcome run(const struct options *options)
         keys_print_reference(stdout);
         return command_finish_printing();
     }
+    if (!options->check)
+        return service_run((struct settings_loader){load_settings, options});
     struct settings settings;
     struct error error;
-    if (!load_settings(&settings, options, &error))
+    if (!load_settings(options, &settings, &error))
         return command_complain(OUTCOME_REFUSED, &error);
-    if (options->check) {
-        settings_print(&settings, stdout);
-        return command_finish_printing();
-    }
-    return service_run(&settings) ? OUTCOME_DONE : OUTCOME_FAILED;
+    settings_print(&settings, stdout);
+    return command_finish_printing();
 }
 
 int main(int argc, char **argv)

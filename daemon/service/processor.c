@@ -1,11 +1,6 @@
 #include "daemon/service/processor.h"
 
-#include <pthread.h>
-#include <stdatomic.h>
-#include <stdlib.h>
-#include <string.h>
-
-#include "daemon/common/clock.h"
+#include "daemon/common/thread.h"
 
 // Samples are taken as soon as they come, but turns begin at least this far apart unless this much
 // input waits. More of them would spend more on switching threads than they gain in latency.
@@ -13,31 +8,15 @@ static const double BATCH_S = 0.2e-3;
 static const double IDLE_WAIT_S = 0.05;
 // Longer than a sender's hiccup, and well within the half second promised for held bits.
 static const double PAUSE_S = 0.25;
-static const double STOP_WORK_S = 0.8; // its share of the two seconds that stopping may take
 
 enum {
     MAX_SLICE_SAMPLES = 1 << 16, // some milliseconds of work at worst, between looks at the clock
     MIN_SLICES_IN_RING = 4,      // so that room comes free while a full ring is worked off
 };
 
-struct processor {
-    struct pipeline *pipeline;
-    struct ring *ring;
-    size_t reader;
-    struct status_board *board;
-    size_t batch_samples, slice_samples;
-    double last_input_s;
-    bool holds_bits; // that a flush would bring out
-
-    pthread_t thread;
-    _Atomic double last_turn_s; // when it began
-    atomic_bool has_failed;
-    struct error error;
-};
-
 static struct ring_view wait_for_input(struct processor *processor)
 {
-    struct ring *ring = processor->ring;
+    struct ring *ring = processor->workplace->ring;
     const struct ring_view first =
         ring_peek(ring, processor->reader, 1, clock_now_s() + IDLE_WAIT_S);
     if (first.lost_samples > 0 || first.run.count == 0)
@@ -56,11 +35,12 @@ static bool take_input(struct processor *processor, struct ring_view view, struc
         return false;
 
     const struct ring_counts counts =
-        ring_release(processor->ring, processor->reader, view.run.count);
+        ring_release(processor->workplace->ring, processor->reader, view.run.count);
+    processor->next_sample += view.run.count;
     if (counts.waiting_samples < processor->batch_samples && !pipeline_drain(pipeline, error))
         return false;
     for (size_t index = 0; index < pipeline->channel_count; index++)
-        channel_measure_latency(&pipeline->channels[index], counts.arrived_samples);
+        channel_measure_latency(pipeline->channels[index], counts.next_sample);
     processor->last_input_s = clock_now_s();
     processor->holds_bits = true;
     return true;
@@ -76,72 +56,53 @@ static bool flush_if_paused(struct processor *processor, struct error *error)
 
 static bool process(struct processor *processor, struct error *error)
 {
-    double deadline_s = HUGE_VAL;
-    while (clock_now_s() < deadline_s) {
+    for (;;) {
         const struct ring_view view = wait_for_input(processor);
         processor->last_turn_s = clock_now_s();
+        processor->next_sample = view.first_sample;
         const bool has_input = view.lost_samples > 0 || view.run.count > 0;
-        if (view.is_closed)
-            deadline_s = fmin(deadline_s, clock_now_s() + (has_input ? STOP_WORK_S : 0));
+        if (view.is_closed && (!has_input || clock_now_s() >= processor->workplace->deadline_s))
+            return pipeline_wind_up(processor->pipeline, error);
         if (!(has_input ? take_input(processor, view, error) : flush_if_paused(processor, error)))
             return false;
-        status_board_post(processor->board, processor->pipeline);
+        status_board_post(&processor->workplace->board, processor->pipeline);
     }
-    return pipeline_finish(processor->pipeline, error);
 }
 
 static void *run_processor(void *context)
 {
     struct processor *processor = context;
     pthread_setname_np(pthread_self(), "receiver");
-    processor->has_failed = !process(processor, &processor->error);
-    status_board_post(processor->board, processor->pipeline);
+    status_board_post(&processor->workplace->board, processor->pipeline);
+    const bool worked = process(processor, &processor->error);
+    status_board_post(&processor->workplace->board, processor->pipeline);
+    processor->last_turn_s = HUGE_VAL;
+    processor->has_failed = !worked;
     return NULL;
 }
 
-struct processor *processor_start(struct pipeline *pipeline, struct ring *ring, size_t reader,
-                                  struct status_board *board, double sample_rate_hz,
-                                  struct error *error)
+bool processor_start(struct processor *processor, struct workplace *workplace,
+                     struct pipeline *pipeline, size_t reader, struct error *error)
 {
-    struct processor *processor = malloc(sizeof *processor);
-    if (!processor) {
-        error_set(error, "out of memory for the receiver's thread");
-        return NULL;
-    }
-    const double ring_slice_samples = ceil((double)ring_capacity(ring) / MIN_SLICES_IN_RING);
+    const double ring_slice_samples =
+        ceil((double)ring_capacity(workplace->ring) / MIN_SLICES_IN_RING);
     *processor = (struct processor){
+        .workplace = workplace,
         .pipeline = pipeline,
-        .ring = ring,
         .reader = reader,
-        .board = board,
-        .batch_samples = (size_t)fmin(ceil(BATCH_S * sample_rate_hz), ring_slice_samples),
+        .batch_samples =
+            (size_t)fmin(ceil(BATCH_S * workplace->sample_rate_hz), ring_slice_samples),
         .slice_samples = (size_t)fmin(MAX_SLICE_SAMPLES, ring_slice_samples),
+        .last_input_s = clock_now_s(),
+        .holds_bits = true, // from a processor before it
     };
-    const int failure = pthread_create(&processor->thread, NULL, run_processor, processor);
-    if (!failure)
-        return processor;
-    error_set(error, "cannot start the receiver's thread: %s", strerror(failure));
-    processor_destroy(processor);
-    return NULL;
+    return processor->is_running =
+               thread_start(&processor->thread, run_processor, processor, error);
 }
 
-bool processor_stop(struct processor *processor, struct error *error)
+bool processor_join(struct processor *processor, double timeout_s)
 {
-    pthread_join(processor->thread, NULL);
-    return !processor->has_failed || error_set(error, "%s", processor->error.text);
-}
-
-void processor_destroy(struct processor *processor)
-{
-    free(processor);
-}
-
-bool processor_has_failed(const struct processor *processor)
-{
-    return processor->has_failed;
-}
-
-double processor_last_turn_s(const struct processor *processor)
-{
-    return processor->last_turn_s;
+    processor->is_running =
+        processor->is_running && !thread_join_within(processor->thread, timeout_s);
+    return !processor->is_running;
 }

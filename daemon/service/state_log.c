@@ -2,6 +2,9 @@
 
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
+
+#include "daemon/config/compare.h"
 
 // For each topic: enough at once for a few fades in a row, and then six lines a minute.
 static const double BURST_LINES = 6;
@@ -18,25 +21,51 @@ static bool holds_frame_lock(const struct frame_status *frames)
     return frames->state == FRAME_LOCK || frames->state == FRAME_FLYWHEEL;
 }
 
-static void observe_channel(struct channel_history *history, const struct channel_status *channel,
-                            const struct status *status, bool is_dropping)
+// For a state that is either so or not.
+static void observe_switch(struct topic_history *history, bool is_so)
 {
+    history->changes += history->changes % 2 != is_so;
+}
+
+static void observe_output(struct topic_history *history, const struct output_status *output,
+                           bool is_new)
+{
+    history->changes = 2 * output->faults - output->is_failing;
+    if (is_new)
+        history->logged_changes = history->changes - output->is_failing;
+}
+
+static const char *hint_of_input(const struct status *status, enum hint_cause cause)
+{
+    return status->hints ? status->hints->of_input[cause].text : "";
+}
+
+static const char *hint_of_channel(const struct status *status, size_t position)
+{
+    return status->hints ? status->hints->of_channel[position].text : "";
+}
+
+static void observe_channel(struct state_log *log, const struct status *status, size_t position)
+{
+    struct channel_history *history = &log->channels[position];
+    const struct channel_status *channel = &status->channels[position];
     // Lock can come and go between two snapshots, but every loss followed a gain.
     struct topic_history *topics = history->topics;
     topics[TOPIC_LOCK].changes = 2 * channel->lock_losses + channel->locked;
-    topics[TOPIC_EQUALIZER].changes +=
-        topics[TOPIC_EQUALIZER].changes % 2 != channel->equalizer.is_active;
+    observe_switch(&topics[TOPIC_FALLBACK], channel->fallback.cause != NULL);
+    observe_switch(&topics[TOPIC_SIGNAL_HINT], hint_of_channel(status, position)[0] != '\0');
+    observe_switch(&topics[TOPIC_EQUALIZER], channel->equalizer.is_active);
     topics[TOPIC_FRAMES].changes =
         2 * channel->frames.lock_losses + holds_frame_lock(&channel->frames);
     topics[TOPIC_TESTER].changes = 2 * channel->tester.lock_losses + channel->tester.locked;
     for (size_t index = 0; index < channel->output_count; index++)
-        topics[TOPIC_FIRST_OUTPUT + index].changes =
-            2 * channel->outputs[index].faults - channel->outputs[index].is_failing;
+        observe_output(&topics[TOPIC_FIRST_OUTPUT + index], &channel->outputs[index],
+                       log->has_new_outputs);
 
     const double limit = history->is_too_slow ? RELIEVED_LOAD : STRAINED_LOAD;
     if (channel->load < limit || status->input.state != INPUT_STREAMING)
         history->last_easy_s = status->uptime_s;
-    const bool causes_drops = is_dropping && channel->load >= fmin(limit, status_load(status));
+    const bool causes_drops = log->is_dropping && channel->load >= fmin(limit, status_load(status));
     const bool is_too_slow = causes_drops || status->uptime_s - history->last_easy_s >= STRAINED_S;
     topics[TOPIC_ADVICE].changes +=
         is_too_slow && !history->is_too_slow && channel->resampler == RESAMPLER_LIQUID;
@@ -45,53 +74,111 @@ static void observe_channel(struct channel_history *history, const struct channe
 
 void state_log_observe(struct state_log *log, const struct status *status)
 {
-    if (status->input.dropped_samples != log->seen.input.dropped_samples)
+    const struct input_status *input = &status->input, *seen = &log->seen.input;
+    if (input->dropped_samples != seen->dropped_samples)
         log->drops_end_s = status->uptime_s + OVERLOAD_OVER_S;
-    const bool is_dropping = status->uptime_s < log->drops_end_s;
+    log->is_dropping = status->uptime_s < log->drops_end_s;
 
-    log->topics[TOPIC_INPUT].changes += status->input.state != log->seen.input.state;
-    log->topics[TOPIC_OVERLOAD].changes += is_dropping != log->is_dropping;
-    log->topics[TOPIC_DISCONNECT].changes = status->input.disconnects;
+    struct topic_history *topics = log->topics;
+    const struct stream_counts *counts = &input->stream.counts, *seen_counts = &seen->stream.counts;
+    topics[TOPIC_INPUT].changes += input->state != seen->state;
+    observe_switch(&topics[TOPIC_OVERLOAD], log->is_dropping);
+    topics[TOPIC_DISCONNECT].changes = counts->disconnects;
+    topics[TOPIC_TRANSIT_LOSS].changes +=
+        counts->lost_in_transit_samples != seen_counts->lost_in_transit_samples;
+    topics[TOPIC_RADIO_LOSS].changes +=
+        counts->lost_in_radio_samples != seen_counts->lost_in_radio_samples;
+    topics[TOPIC_RESTART].changes = counts->restarts;
+    observe_output(&topics[TOPIC_RECORDING], &input->recording, log->has_new_outputs);
+    for (enum hint_cause cause = 0; cause < HINT_CAUSE_COUNT; cause++)
+        observe_switch(&topics[TOPIC_FIRST_HINT + cause], hint_of_input(status, cause)[0] != '\0');
     for (size_t index = 0; index < status->channel_count; index++)
-        observe_channel(&log->channels[index], &status->channels[index], status, is_dropping);
-    log->is_dropping = is_dropping;
+        observe_channel(log, status, index);
+    log->has_new_outputs = false;
     log->seen = *status;
+}
+
+void state_log_rearrange(struct state_log *log, const struct settings *earlier,
+                         const struct settings *settings)
+{
+    struct channel_history histories[MAX_CHANNELS];
+    memcpy(histories, log->channels, sizeof histories);
+    for (size_t index = 0; index < settings->channel_count; index++) {
+        const struct channel_config *same =
+            settings_find_same_channel(earlier, settings, &settings->channels[index]);
+        log->channels[index] = same ? histories[same - earlier->channels]
+                                    : (struct channel_history){.last_easy_s = log->seen.uptime_s};
+        for (size_t position = settings->channels[index].output_count; position < MAX_OUTPUTS;
+             position++)
+            log->channels[index].topics[TOPIC_FIRST_OUTPUT + position] = (struct topic_history){0};
+    }
+    log->has_new_outputs = true;
+}
+
+static void describe_hint(const char *cause, const char *hint, struct phrase *line)
+{
+    if (hint[0] != '\0')
+        phrase_append(line, "hint: %s", hint);
+    else
+        phrase_append(line, "the hint on %s no longer holds", cause);
+}
+
+static void describe_output(const struct output_status *output, struct phrase *line)
+{
+    if (output->is_failing)
+        phrase_append(line, " is failing: %s: %s", output->last_error, output->destination);
+    else
+        phrase_append(line, " works again; %" PRIu64 " bytes dropped so far",
+                      output->dropped_bytes);
 }
 
 static void describe_input(const struct state_log *log, enum input_topic topic, struct phrase *line)
 {
     const struct input_status *input = &log->seen.input;
+    const struct stream_counts *counts = &input->stream.counts;
+    phrase_append(line, topic == TOPIC_RECORDING ? "input: recording" : "input: ");
     if (topic == TOPIC_INPUT && input->state == INPUT_STREAMING)
-        phrase_append(line, "input: streaming");
+        phrase_append(line, "streaming");
     else if (topic == TOPIC_INPUT)
-        phrase_append(line, "input: stalled after %" PRIu64 " samples", input->samples);
+        phrase_append(line, "stalled after %" PRIu64 " samples", input->samples);
     else if (topic == TOPIC_OVERLOAD && log->is_dropping)
-        phrase_append(line, "input: the buffer is full, dropping samples (load %.2f)",
+        phrase_append(line, "the buffer is full, dropping samples (load %.2f)",
                       status_load(&log->seen));
     else if (topic == TOPIC_OVERLOAD)
-        phrase_append(line, "input: no longer dropping; %" PRIu64 " samples lost in all",
+        phrase_append(line, "no longer dropping; %" PRIu64 " samples lost in all",
                       input->dropped_samples);
+    else if (topic == TOPIC_DISCONNECT)
+        phrase_append(line, "a sender disconnected, or was cut off for the wrong socket type, the "
+                            "wrong keys or a message over 64 MiB");
+    else if (topic == TOPIC_TRANSIT_LOSS)
+        phrase_append(line, "samples were lost on the way here; %" PRIu64 " in all",
+                      counts->lost_in_transit_samples);
+    else if (topic == TOPIC_RADIO_LOSS)
+        phrase_append(line, "samples were lost in the radio; %" PRIu64 " in all",
+                      counts->lost_in_radio_samples);
+    else if (topic == TOPIC_RESTART)
+        phrase_append(line, "the stream began anew, and what it missed cannot be counted");
+    else if (topic == TOPIC_RECORDING)
+        describe_output(&input->recording, line);
     else
-        phrase_append(line, "input: a sender disconnected, or was cut off for the wrong socket "
-                            "type or a message over 64 MiB");
+        describe_hint(hint_cause_name(topic - TOPIC_FIRST_HINT),
+                      hint_of_input(&log->seen, topic - TOPIC_FIRST_HINT), line);
 }
 
-static void describe_output(const struct channel_status *channel, size_t index, struct phrase *line)
-{
-    const struct output_status *output = &channel->outputs[index];
-    if (output->is_failing)
-        phrase_append(line, "output %zu is failing: %s: %s", index, output->last_error,
-                      output->destination);
-    else
-        phrase_append(line, "output %zu works again; %" PRIu64 " bytes dropped so far", index,
-                      output->dropped_bytes);
-}
-
-static void describe_channel(const struct channel_status *channel, size_t topic,
+static void describe_channel(const struct status *status, size_t position, size_t topic,
                              struct phrase *line)
 {
+    const struct channel_status *channel = &status->channels[position];
     phrase_append(line, "%s: ", channel->name);
-    if (topic == TOPIC_LOCK && channel->locked)
+    if (topic >= TOPIC_FIRST_OUTPUT) {
+        phrase_append(line, "output %zu", topic - TOPIC_FIRST_OUTPUT);
+        describe_output(&channel->outputs[topic - TOPIC_FIRST_OUTPUT], line);
+    } else if (topic == TOPIC_FALLBACK)
+        phrase_append(line, "%s; the CPU has taken over, and %" PRIu64 " samples were lost",
+                      channel->fallback.cause, channel->fallback.lost_samples);
+    else if (topic == TOPIC_SIGNAL_HINT)
+        describe_hint(SIGNAL_HINT_NAME, hint_of_channel(status, position), line);
+    else if (topic == TOPIC_LOCK && channel->locked)
         phrase_append(line, "locked, %s", status_describe_link(channel).text);
     else if (topic == TOPIC_LOCK)
         phrase_append(line, "lock lost");
@@ -108,10 +195,8 @@ static void describe_channel(const struct channel_status *channel, size_t topic,
     else if (topic == TOPIC_TESTER && channel->tester.locked)
         phrase_append(line, "test pattern found%s",
                       channel->tester.is_on_line ? " on the line" : "");
-    else if (topic == TOPIC_TESTER)
-        phrase_append(line, "test pattern lost");
     else
-        describe_output(channel, topic - TOPIC_FIRST_OUTPUT, line);
+        phrase_append(line, "test pattern lost");
 }
 
 static bool is_due(const struct topic_history *history, double now_s, bool is_stopping)
@@ -135,7 +220,7 @@ static struct topic_history *describe_next(struct state_log *log, bool is_stoppi
         struct topic_history *topics = log->channels[index].topics;
         for (size_t topic = 0; topic < CHANNEL_TOPIC_COUNT; topic++) {
             if (is_due(&topics[topic], now_s, is_stopping)) {
-                describe_channel(&log->seen.channels[index], topic, line);
+                describe_channel(&log->seen, index, topic, line);
                 return &topics[topic];
             }
         }

@@ -11,7 +11,12 @@ enum input_topic {
     TOPIC_INPUT,
     TOPIC_OVERLOAD,
     TOPIC_DISCONNECT,
-    INPUT_TOPIC_COUNT,
+    TOPIC_TRANSIT_LOSS,
+    TOPIC_RADIO_LOSS,
+    TOPIC_RESTART,
+    TOPIC_RECORDING,
+    TOPIC_FIRST_HINT,
+    INPUT_TOPIC_COUNT = TOPIC_FIRST_HINT + HINT_CAUSE_COUNT,
 };
 
 struct topic_history {
@@ -20,7 +25,9 @@ struct topic_history {
 };
 
 enum channel_topic {
+    TOPIC_FALLBACK,
     TOPIC_LOCK,
+    TOPIC_SIGNAL_HINT,
     TOPIC_ADVICE, // to leave the liquid resampler
     TOPIC_EQUALIZER,
     TOPIC_FRAMES,
@@ -40,12 +47,17 @@ struct state_log {
     struct status seen;
     double drops_end_s; // when the overload is over, unless more is dropped
     bool is_dropping;
+    bool has_new_outputs; // whose earlier faults are no news
     struct topic_history topics[INPUT_TOPIC_COUNT];
     struct channel_history channels[MAX_CHANNELS];
 };
 
 // Time is the status's uptime.
 void state_log_observe(struct state_log *log, const struct status *status);
+
+// For a reload: a channel that runs on keeps its history, wherever it now stands.
+void state_log_rearrange(struct state_log *log, const struct settings *earlier,
+                         const struct settings *settings);
 
 // False once no line is due. When stopping, lines are due whatever the rate.
 bool state_log_next_line(struct state_log *log, bool is_stopping, struct phrase *line);

@@ -4,6 +4,8 @@
 #include <string.h>
 #include <zmq.h>
 
+#include "dsp/memory.h"
+
 enum {
     MAX_REQUEST_BYTES = 1 << 20,
     QUEUE_MESSAGES = 16,
@@ -14,17 +16,25 @@ static const char UNKNOWN_REQUEST[] =
     "{\"error\": \"unknown request; expected one frame: status\"}";
 static const char OUT_OF_MEMORY[] = "{\"error\": \"out of memory\"}";
 
-bool status_server_open(struct message_socket *socket, const struct endpoint *endpoint,
-                        struct error *error)
+struct message_socket *status_server_open(const struct socket_address *address, struct error *error)
 {
     const struct socket_settings settings = {
         .type = ZMQ_REP,
         .queue_messages = QUEUE_MESSAGES,
         .max_received_bytes = MAX_REQUEST_BYTES,
     };
-    return message_socket_open(socket, &settings, error) &&
-           (endpoint->transport == TRANSPORT_NONE ||
-            message_socket_attach(socket, endpoint, ATTACH_BIND, error));
+    struct message_socket *socket = allocate_aligned(sizeof *socket, error);
+    if (socket && message_socket_open(socket, &settings, address, error))
+        return socket;
+    status_server_close(socket);
+    return NULL;
+}
+
+void status_server_close(struct message_socket *socket)
+{
+    if (socket)
+        message_socket_close(socket);
+    free(socket);
 }
 
 // Reads a whole request, for only then can it be answered. False if none is there.

@@ -4,9 +4,12 @@
 #include "daemon/common/message_socket.h"
 #include "daemon/pipeline/status.h"
 
-// Close the socket even if this fails. Without an endpoint it is opened but never asked.
-bool status_server_open(struct message_socket *socket, const struct endpoint *endpoint,
-                        struct error *error);
+// It does not attach the socket.
+struct message_socket *status_server_open(const struct socket_address *address,
+                                          struct error *error);
+
+// Also for NULL.
+void status_server_close(struct message_socket *socket);
 
 // Answers one request, if there is one.
 void status_server_answer(struct message_socket *socket, const struct status *status);

@@ -110,7 +110,7 @@ struct job {
     uint64_t sent_samples;
 };
 
-static bool check_destination(const struct options *options, struct error *error)
+static bool check_destination(struct options *options, struct error *error)
 {
     const bool has_length = options->bits > 0 || options->seconds.is_set;
     if ((options->output != NULL) == (options->player.endpoint.transport != TRANSPORT_NONE))

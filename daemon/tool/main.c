@@ -13,6 +13,7 @@ static const struct verb {
 } VERBS[] = {
     {"demod", demod_main, "demodulate a capture"},
     {"gen", gen_main, "make a test signal, in a file or on a ZeroMQ socket"},
+    {"keygen", keygen_main, "make the keys that protect a socket"},
     {"replay", replay_main, "play a capture onto a ZeroMQ socket in real time"},
     {"status", query_main, "ask a running pcmfmd how it is doing"},
 };

@@ -25,9 +25,10 @@ static enum attachment attachment_of(const struct player_flags *flags)
     return flags->connect ? ATTACH_CONNECT : ATTACH_BIND;
 }
 
-bool player_check_flags(const struct player_flags *flags, struct error *error)
+bool player_check_flags(struct player_flags *flags, struct error *error)
 {
-    return endpoint_check(&flags->endpoint, attachment_of(flags), error);
+    return endpoint_check(&flags->endpoint, attachment_of(flags), error) &&
+           socket_keys_read_flags(&flags->keys, attachment_of(flags), error);
 }
 
 // An XPUB socket becomes readable with the first subscription, and a PUSH writable with a peer.
@@ -66,12 +67,13 @@ bool player_open(struct player *player, const struct player_flags *flags, enum i
         .timeout_ms = SIGNAL_CHECK_MS,
         .linger_ms = DELIVERY_MS,
     };
+    const struct socket_address address = {flags->endpoint, attachment_of(flags), flags->keys};
     message_socket_keep_memory();
-    if (!message_socket_open(&player->socket, &settings, error))
+    if (!message_socket_open(&player->socket, &settings, &address, error))
         return false;
     if (!message_socket_set(&player->socket, publishes ? ZMQ_XPUB_NODROP : ZMQ_IMMEDIATE, true))
         return message_socket_failure(error, "set up the socket");
-    if (!message_socket_attach(&player->socket, &flags->endpoint, attachment_of(flags), error))
+    if (!message_socket_attach(&player->socket, error))
         return false;
     wait_for_receiver(player, flags);
     player->began_s = clock_now_s();

@@ -19,6 +19,7 @@ enum player_socket {
 
 struct player_flags {
     struct endpoint endpoint;
+    struct socket_keys keys;
     enum player_socket socket;
     bool connect;
     bool unpaced;
@@ -45,6 +46,7 @@ extern const struct choice PLAYER_SOCKET_CHOICES[];
          .help = "connect it instead of binding it"},                                              \
         {"unpaced", offsetof(type, player.unpaced), FIELD_SWITCH,                                  \
          .help = "send as fast as the receiver takes"},                                            \
+        SOCKET_KEY_FLAG_FIELDS(type, player.keys),                                                 \
     {                                                                                              \
         "message-samples", offsetof(type, player.message_samples), FIELD_INTEGER,                  \
             .placeholder = "N", .min = 1, .max = 8e6,                                              \
@@ -62,7 +64,8 @@ struct player {
     uint64_t sent_samples;
 };
 
-bool player_check_flags(const struct player_flags *flags, struct error *error);
+// Also reads the keys.
+bool player_check_flags(struct player_flags *flags, struct error *error);
 
 // Returns once a receiver is there, or a signal to stop has come. Close even if this fails.
 bool player_open(struct player *player, const struct player_flags *flags, enum iq_format format,

@@ -20,7 +20,7 @@ static const double WATCH_PERIOD_S = 1;
 static const char CLEAR_SCREEN[] = "\033[H\033[J";
 
 struct options {
-    struct endpoint endpoint;
+    struct socket_address daemon;
     bool json, watch, check;
     double timeout_s;
 };
@@ -28,7 +28,7 @@ struct options {
 #define AT(member) offsetof(struct options, member)
 
 static const struct field ENDPOINT = {
-    .name = "ENDPOINT", .offset = AT(endpoint), .type = FIELD_ENDPOINT};
+    .name = "ENDPOINT", .offset = AT(daemon.endpoint), .type = FIELD_ENDPOINT};
 
 static const struct field FLAGS[] = {
     {"json", AT(json), FIELD_SWITCH, .help = "print the daemon's JSON object"},
@@ -37,6 +37,7 @@ static const struct field FLAGS[] = {
      .help = "exit with status 1 unless the input streams and every channel is locked"},
     {"timeout", AT(timeout_s), FIELD_NUMBER, .placeholder = "S", .min = 0.01, .max = 3600,
      .unit = "s", .fallback = "2", .help = "how long to wait for the answer"},
+    SOCKET_KEY_FLAG_FIELDS(struct options, daemon.keys),
     {0},
 };
 
@@ -58,14 +59,15 @@ static bool ask(const struct options *options, zmq_msg_t *reply, struct error *e
         .timeout_ms = (int)(options->timeout_s * 1e3),
     };
     struct message_socket socket;
-    bool answered = message_socket_open(&socket, &settings, error) &&
-                    message_socket_attach(&socket, &options->endpoint, ATTACH_CONNECT, error);
+    bool answered = message_socket_open(&socket, &settings, &options->daemon, error) &&
+                    message_socket_attach(&socket, error);
     if (answered && (zmq_send(socket.handle, "status", strlen("status"), 0) < 0 ||
                      zmq_msg_recv(reply, socket.handle, 0) < 0))
         answered = error_set(
             error,
-            "no answer from %s within %g s: is pcmfmd running, with this as its status.endpoint?",
-            options->endpoint.text, options->timeout_s);
+            "no answer from %s within %g s: is pcmfmd running, with this as its status.endpoint, "
+            "and do the keys match?",
+            options->daemon.endpoint.text, options->timeout_s);
     message_socket_close(&socket);
     return answered;
 }
@@ -93,9 +95,9 @@ static bool check_health(const json_t *status, struct error *error)
 static bool show(const struct options *options, zmq_msg_t *reply, struct error *error)
 {
     json_t *status = json_loadb(zmq_msg_data(reply), zmq_msg_size(reply), 0, NULL);
-    bool is_well =
-        json_is_array(json_object_get(status, "channels")) ||
-        error_set(error, "the answer from %s is not a pcmfmd's status", options->endpoint.text);
+    bool is_well = json_is_array(json_object_get(status, "channels")) ||
+                   error_set(error, "the answer from %s is not a pcmfmd's status",
+                             options->daemon.endpoint.text);
     if (is_well && options->json) {
         printf("%.*s\n", (int)zmq_msg_size(reply), (const char *)zmq_msg_data(reply));
     } else if (is_well) {
@@ -124,10 +126,11 @@ enum outcome query_main(int argc, char **argv)
     struct options options = {0};
     struct error error;
     enum outcome outcome;
-    endpoint_parse(&options.endpoint, DEFAULT_ENDPOINT);
+    endpoint_parse(&options.daemon.endpoint, DEFAULT_ENDPOINT);
     if (!command_parse(&COMMAND, argc, argv, &options, &outcome))
         return outcome;
-    if (!endpoint_check(&options.endpoint, ATTACH_CONNECT, &error))
+    if (!endpoint_check(&options.daemon.endpoint, ATTACH_CONNECT, &error) ||
+        !socket_keys_read_flags(&options.daemon.keys, ATTACH_CONNECT, &error))
         return command_complain(OUTCOME_REFUSED, &error);
 
     struct stop_signal stop = {0};

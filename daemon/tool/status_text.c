@@ -29,9 +29,27 @@ static const struct row INPUT_ROWS[] = {
     {"level_dbfs", "level", 1, " dBFS"},
     {"samples", "samples", 0, ""},
     {"dropped_samples", "dropped", 0, ""},
+    {"lost_in_transit_samples", "lost in transit", 0, ""},
+    {"lost_in_radio_samples", "lost in radio", 0, ""},
+    {"non_finite_samples", "not finite", 0, ""},
+    {"rejected_messages", "bad messages", 0, ""},
     {"disconnects", "disconnects", 0, ""},
+    {"restarts", "restarts", 0, ""},
     {0},
 };
+
+static const struct row RELOAD_ROWS[] = {
+    {"applied", "applied", 0, ""},
+    {"refused", "refused", 0, ""},
+    {"last_error", "last error", 0, ""},
+    {0},
+};
+
+static const struct row HINT_ROWS[] = {
+    {"channel", "channel", 0, ""}, {"text", "likely cause", 0, ""}, {0}};
+
+static const struct row FALLBACK_ROWS[] = {
+    {"cause", "cause", 0, ""}, {"lost_samples", "samples lost", 0, ""}, {0}};
 
 static const struct row CHANNEL_ROWS[] = {
     {"name", "name", 0, ""},
@@ -153,6 +171,7 @@ static void print_response(const json_t *points)
 static void print_channel(const json_t *channel)
 {
     print_section("channel", channel, CHANNEL_ROWS);
+    print_section("GPU failure", json_object_get(channel, "fallback"), FALLBACK_ROWS);
     const json_t *equalizer = json_object_get(channel, "equalizer");
     print_section("equalizer", equalizer, EQUALIZER_ROWS);
     print_response(json_object_get(equalizer, "response"));
@@ -166,8 +185,17 @@ static void print_channel(const json_t *channel)
 void status_text_print(const json_t *status)
 {
     print_section("daemon", status, DAEMON_ROWS);
-    print_section("input", json_object_get(status, "input"), INPUT_ROWS);
+    const json_t *reloads = json_object_get(status, "reloads");
+    if (json_integer_value(json_object_get(reloads, "applied")) ||
+        json_integer_value(json_object_get(reloads, "refused")))
+        print_section("reloads", reloads, RELOAD_ROWS);
+    const json_t *input = json_object_get(status, "input");
+    print_section("input", input, INPUT_ROWS);
+    print_section("recording", json_object_get(input, "recording"), OUTPUT_ROWS);
     const json_t *channels = json_object_get(status, "channels");
     for (size_t index = 0; index < json_array_size(channels); index++)
         print_channel(json_array_get(channels, index));
+    const json_t *hints = json_object_get(status, "hints");
+    for (size_t index = 0; index < json_array_size(hints); index++)
+        print_section("hint", json_array_get(hints, index), HINT_ROWS);
 }

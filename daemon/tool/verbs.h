@@ -5,5 +5,6 @@
 
 enum outcome demod_main(int argc, char **argv);
 enum outcome gen_main(int argc, char **argv);
+enum outcome keygen_main(int argc, char **argv);
 enum outcome replay_main(int argc, char **argv);
 enum outcome query_main(int argc, char **argv);

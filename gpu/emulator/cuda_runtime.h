@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <cstring>
 #include <functional>
+#include <unistd.h>
 
 // NOLINTBEGIN(bugprone-reserved-identifier, cert-dcl37-c, cert-dcl51-cpp): the names are CUDA's
 #define __CUDACC__ 1
@@ -113,6 +114,7 @@ enum cudaError_t {
     cudaErrorMemoryAllocation,
     cudaErrorInsufficientDriver,
     cudaErrorNotReady,
+    cudaErrorLaunchFailure,
 };
 
 enum {
@@ -184,9 +186,16 @@ constexpr auto cudaGetDeviceCount = [](int *count, auto...) {
 constexpr auto cudaDeviceGetAttribute = cudaGetDeviceCount;
 constexpr auto cudaOccupancyMaxActiveBlocksPerMultiprocessor = cudaGetDeviceCount;
 
-inline const char *cudaGetErrorString(cudaError_t)
+inline const char *cudaGetErrorString(cudaError_t result)
 {
-    return "out of memory";
+    return result == cudaErrorLaunchFailure ? "unspecified launch failure" : "out of memory";
+}
+
+// The device fails while there is a file at the path in PCMFM_GPU_FAULT.
+inline cudaError_t cudaEventQuery(cudaEvent_t)
+{
+    const char *path = getenv("PCMFM_GPU_FAULT");
+    return path && access(path, F_OK) == 0 ? cudaErrorLaunchFailure : cudaSuccess;
 }
 
 #define cudaMallocHost                  cudaMalloc
@@ -202,7 +211,7 @@ constexpr auto cudaDriverGetVersion = cudaSetDevice, cudaGetDeviceProperties = c
 constexpr auto cudaStreamCreateWithFlags = cudaSetDevice, cudaStreamDestroy = cudaSetDevice;
 constexpr auto cudaStreamWaitEvent = cudaSetDevice, cudaStreamSynchronize = cudaSetDevice;
 constexpr auto cudaEventCreateWithFlags = cudaSetDevice, cudaEventDestroy = cudaSetDevice;
-constexpr auto cudaEventRecord = cudaSetDevice, cudaEventQuery = cudaSetDevice;
+constexpr auto cudaEventRecord = cudaSetDevice;
 
 // Only so that the linter can read the benchmark, which is never emulated.
 cudaError_t cudaEventCreate(cudaEvent_t *event);

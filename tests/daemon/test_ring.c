@@ -30,7 +30,7 @@ struct reader {
 struct stream {
     struct ring *ring;
     bool may_drop;
-    uint32_t sent;
+    uint32_t sent, never_put;
     size_t reader_count;
     struct reader readers[MOST_READERS];
 };
@@ -64,6 +64,13 @@ static void put(struct stream *stream, size_t count)
     ring_put_or_drop(stream->ring, run);
 }
 
+static void lose(struct stream *stream, uint32_t count)
+{
+    stream->sent += count;
+    stream->never_put += count;
+    ring_lose(stream->ring, count);
+}
+
 // Notes any sample that the samples and gaps before it do not lead up to.
 static struct ring_view take(struct reader *reader, size_t at_most, double timeout_s)
 {
@@ -72,6 +79,7 @@ static struct ring_view take(struct reader *reader, size_t at_most, double timeo
     reader->lost += view.lost_samples;
     reader->gaps += view.lost_samples > 0;
     reader->expected += (uint32_t)view.lost_samples;
+    reader->misplaced += view.first_sample != reader->expected;
     for (size_t index = 0; index < view.run.count; index++)
         reader->misplaced += ((const uint32_t *)view.run.samples)[index] != reader->expected++;
     ring_release(reader->ring, reader->number, view.run.count);
@@ -137,18 +145,63 @@ static void the_slowest_reader_holds_the_producer_back(void **state)
     stream_close(&stream);
 }
 
-static void what_any_reader_abandons_is_dropped_once(void **state)
+static void a_loss_shows_when_samples_follow_it_and_is_no_drop(void **state)
 {
     (void)state;
-    struct stream stream = stream_open(true, 2);
-    put(&stream, CAPACITY + 7);
-    take(&stream.readers[0], 40, 0);
-    take(&stream.readers[1], 30, 0);
-    ring_close(stream.ring);
-    ring_abandon(stream.ring);
+    struct stream stream = stream_open(true, 1);
+    put(&stream, 10);
+    lose(&stream, 5);
+    lose(&stream, 2);
+    take(stream.readers, CAPACITY, 0);
+    assert_int_equal(take(stream.readers, CAPACITY, 0).lost_samples, 0);
+    put(&stream, 3);
+    assert_int_equal(take(stream.readers, CAPACITY, 0).lost_samples, 7);
     const struct ring_counts counts = ring_read_counts(stream.ring);
-    assert_int_equal(counts.arrived_samples, CAPACITY + 7);
-    assert_int_equal(counts.dropped_samples, CAPACITY + 7 - 30);
+    assert_int_equal(counts.arrived_samples, 13);
+    assert_int_equal(counts.dropped_samples, 0);
+    stream_close(&stream);
+}
+
+static void too_many_gaps_fill_the_ring_and_misplace_nothing(void **state)
+{
+    (void)state;
+    struct error error;
+    struct ring *ring = ring_create((size_t)4 * RING_MAX_GAPS, sizeof(uint32_t), 1, &error);
+    struct stream stream = {ring, .may_drop = true, .reader_count = 1, .readers = {{ring}}};
+    for (int gap = 0; gap < 2 * RING_MAX_GAPS; gap++) {
+        lose(&stream, 3);
+        put(&stream, 1);
+    }
+    assert_int_equal(ring_read_counts(ring).dropped_samples, RING_MAX_GAPS + 1);
+    while (take(stream.readers, 1, 0).lost_samples > 0)
+        continue;
+    put(&stream, 1);
+    assert_int_equal(take(stream.readers, 1, 0).run.count, 1);
+    assert_int_equal(stream.readers[0].expected, stream.sent);
+    stream_close(&stream);
+}
+
+static void a_successor_and_a_forked_reader_go_on_where_the_first_stopped(void **state)
+{
+    (void)state;
+    struct stream earlier = stream_open(true, 1), stream = stream_open(true, 1);
+    put(&earlier, CAPACITY + 7);
+    lose(&earlier, 4);
+    ring_succeed(stream.ring, earlier.ring);
+    stream.readers[0].expected = stream.sent = earlier.sent;
+    put(&stream, 20);
+    take(stream.readers, 5, 0);
+    stream.readers[stream.reader_count++] = stream.readers[0];
+    stream.readers[1].number = ring_fork_reader(stream.ring, 0);
+    take(&stream.readers[0], CAPACITY, 0);
+
+    const struct ring_counts counts = ring_read_counts(stream.ring);
+    assert_int_equal(counts.arrived_samples, CAPACITY + 7 + 20);
+    assert_int_equal(counts.dropped_samples, 7);
+    assert_int_equal(counts.waiting_samples, 15);
+    assert_int_equal(take(&stream.readers[1], CAPACITY, 0).run.count, 15);
+    assert_true(take(earlier.readers, CAPACITY, 0).is_closed);
+    stream_close(&earlier);
     stream_close(&stream);
 }
 
@@ -158,18 +211,19 @@ static void *take_the_rest(void *context)
     struct ring_view view;
     do
         view = take(reader, 1 + random_at(reader->expected + reader->number) % CAPACITY, 1);
-    while (!view.is_closed || view.run.count > 0);
+    while (!view.is_closed || view.run.count > 0 || view.lost_samples > 0);
     return NULL;
 }
 
 static void check_accounts(struct stream *stream)
 {
     const struct ring_counts counts = ring_read_counts(stream->ring);
-    assert_int_equal(counts.arrived_samples, stream->sent);
+    assert_int_equal(counts.next_sample, stream->sent);
+    assert_int_equal(counts.arrived_samples, stream->sent - stream->never_put);
     for (size_t number = 0; number < stream->reader_count; number++) {
         const struct reader *reader = &stream->readers[number];
         assert_int_equal(reader->expected, stream->sent);
-        assert_int_equal(reader->lost, counts.dropped_samples);
+        assert_int_equal(reader->lost, counts.dropped_samples + stream->never_put);
         assert_int_equal(reader->gaps, stream->readers[0].gaps);
     }
 }
@@ -181,7 +235,9 @@ static void any_order_of_puts_and_takes_keeps_gaps_in_place(void **state)
         struct stream stream = stream_open(true, readers);
         for (uint64_t step = 0; step < 50000; step++) {
             const uint64_t dice = random_at(step);
-            if (dice % (1 + 2 * readers) == 0)
+            if (dice % 101 == 0)
+                lose(&stream, (uint32_t)(dice >> 8) % 200);
+            else if (dice % (1 + 2 * readers) == 0)
                 put(&stream, (dice >> 8) % 90);
             else
                 take(&stream.readers[(dice >> 32) % readers], (dice >> 8) % 51, 0);
@@ -222,7 +278,9 @@ int main(void)
         cmocka_unit_test(a_gap_at_the_end_is_reported_once),
         cmocka_unit_test(a_fast_reader_sees_a_gap_only_when_it_is_whole),
         cmocka_unit_test(the_slowest_reader_holds_the_producer_back),
-        cmocka_unit_test(what_any_reader_abandons_is_dropped_once),
+        cmocka_unit_test(a_loss_shows_when_samples_follow_it_and_is_no_drop),
+        cmocka_unit_test(too_many_gaps_fill_the_ring_and_misplace_nothing),
+        cmocka_unit_test(a_successor_and_a_forked_reader_go_on_where_the_first_stopped),
         cmocka_unit_test(any_order_of_puts_and_takes_keeps_gaps_in_place),
         cmocka_unit_test(threads_account_for_every_sample),
     };

@@ -1,6 +1,7 @@
 """A real pcmfmd, with the test's own sockets on the other end of each of its sockets."""
 
 import json
+import signal
 import subprocess
 import time
 
@@ -33,6 +34,8 @@ class Station:
         self.folder, self.sockets, self.spawn = folder, sockets, spawn
         self.endpoints = {name: sockets.endpoint(name) for name in ("input", "output", "status")}
         self.channels = ""  # a list of them, in place of the one output
+        self.config = folder / "station.conf"
+        self.head = CONFIG
         self.received = b""
         self.process = self.subscriber = None
 
@@ -40,18 +43,31 @@ class Station:
         self.endpoints = dict(zip(self.endpoints, free_tcp_endpoints(3), strict=True))
 
     def arguments(self, capture, *settings):
-        config = self.folder / "station.conf"
         output = f'output = {{ endpoint = "{self.endpoints["output"]}"; }};'
-        config.write_text(CONFIG.format(**self.endpoints) + (self.channels or output))
-        return ["--config", config, *as_sets([*capture.settings, *settings])]
+        self.config.write_text(self.head.format(**self.endpoints) + (self.channels or output))
+        return ["--config", self.config, *as_sets([*capture.settings, *settings])]
 
-    def start(self, capture, *settings, **options):
+    def launch(self, capture, *settings, **options):
         with open(self.folder / "station.log", "wb") as log:
             words = command("pcmfmd", *self.arguments(capture, *settings))
             self.process = self.spawn(words, stdin=subprocess.DEVNULL, stderr=log, **options)
         wait_until(lambda: "ready" in self.log or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
+
+    def start(self, capture, *settings, **options):
+        self.launch(capture, *settings, **options)
         self.subscriber = self.subscribe(self.endpoints["output"])
+
+    def reload(self, text):
+        """Returns the status once the daemon has applied that configuration, or refused it."""
+
+        def count(status):
+            return status["reloads"]["applied"] + status["reloads"]["refused"]
+
+        before = count(self.status())
+        self.config.write_text(text)
+        self.process.send_signal(signal.SIGHUP)
+        return self.wait_for_status(lambda status: count(status) > before)
 
     def play(self, capture, *settings):
         self.start(capture, "input.socket=pull", *settings)
@@ -121,6 +137,9 @@ class Station:
             )
 
         return self.wait_for_status(is_nearly_done)
+
+    def wait_for_log(self, text):
+        wait_until(lambda: text in self.log)
 
     def receive(self, at_least_bytes):
         while len(self.received) < at_least_bytes:

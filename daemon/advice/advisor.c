@@ -1,0 +1,197 @@
+#include "daemon/advice/advisor.h"
+
+#include <stdatomic.h>
+
+#include "daemon/advice/examiner.h"
+#include "daemon/advice/rate_meter.h"
+#include "dsp/memory.h"
+
+static const double LOOK_PERIOD_S = 0.5;
+static const double MEMORY_S = 10; // of a rejected message, or a sample that was not finite
+// The receiver bears an error of 1 %, and the host's clock tells the rate to about as much again.
+static const double MEASURED_RATE_ERROR = 0.02;
+static const double TAGGED_RATE_ERROR = 1e-4;
+static const double TUNING_ERROR_HZ = 1e3; // a synthesizer's steps are finer
+
+enum {
+    // A channel has had its chance when it has decided this much since the settings took effect.
+    ACQUIRING_BITS = 8192
+};
+
+// A count, and when it last rose.
+struct recency {
+    uint64_t count;
+    double until_s;
+};
+
+struct advisor {
+    const struct settings *settings;
+    struct survey *survey;
+    uint8_t *excerpt;
+    size_t sample_bytes, excerpt_samples;
+    _Atomic size_t copied_samples; // the excerpt is the input's thread's until it is full
+    bool is_examined;
+    double next_look_s;
+
+    struct rate_meter rate;
+    struct recency rejections, non_finite;
+    bool has_advised;
+    struct hints suspected, hints;
+};
+
+struct advisor *advisor_create(const struct settings *settings, struct error *error)
+{
+    struct advisor *advisor = allocate_aligned(sizeof *advisor, error);
+    if (!advisor)
+        return NULL;
+    advisor->settings = settings;
+    advisor->sample_bytes = iq_sample_bytes(settings->input.format);
+    advisor->excerpt_samples = examiner_excerpt_samples(settings->input.sample_rate_hz);
+    if ((advisor->excerpt =
+             allocate_aligned(advisor->excerpt_samples * advisor->sample_bytes, error)) &&
+        (advisor->survey =
+             survey_create(advisor->excerpt_samples, simd_level_of(settings->channels), error)))
+        return advisor;
+    advisor_destroy(advisor);
+    return NULL;
+}
+
+void advisor_destroy(struct advisor *advisor)
+{
+    if (!advisor)
+        return;
+    survey_destroy(advisor->survey);
+    free(advisor->excerpt);
+    free(advisor);
+}
+
+void advisor_offer(struct advisor *advisor, struct sample_run run)
+{
+    const size_t copied = advisor->copied_samples;
+    const size_t count = fewer(run.count, advisor->excerpt_samples - copied);
+    if (count == 0)
+        return;
+    memcpy(advisor->excerpt + copied * advisor->sample_bytes, run.samples,
+           count * advisor->sample_bytes);
+    advisor->copied_samples = copied + count;
+}
+
+// One excerpt may catch a signal's onset or a burst of interference, so it takes two in a row to
+// give a hint or to withdraw it.
+static void confirm(struct phrase *hint, struct phrase *suspected, const struct phrase *seen)
+{
+    if ((suspected->text[0] != '\0') == (seen->text[0] != '\0'))
+        *hint = *seen;
+    *suspected = *seen;
+}
+
+static void examine(struct advisor *advisor, const struct status *status)
+{
+    static const enum hint_cause causes[] = {HINT_FORMAT, HINT_SILENCE, HINT_CLIPPING};
+    const struct input_config *input = &advisor->settings->input;
+    const struct excerpt excerpt = {advisor->excerpt, advisor->excerpt_samples, input->format,
+                                    input->swap_iq};
+    struct hints seen, *hints = &advisor->hints, *suspected = &advisor->suspected;
+    examine_excerpt(advisor->survey, excerpt, advisor->settings, status, &seen);
+    for (const enum hint_cause *cause = causes; cause < causes + COUNT_OF(causes); cause++)
+        confirm(&hints->of_input[*cause], &suspected->of_input[*cause], &seen.of_input[*cause]);
+    for (size_t index = 0; index < status->channel_count; index++)
+        if (status->channels[index].bits >= ACQUIRING_BITS)
+            confirm(&hints->of_channel[index], &suspected->of_channel[index],
+                    &seen.of_channel[index]);
+}
+
+static void look_if_due(struct advisor *advisor, const struct status *status)
+{
+    if (advisor->copied_samples < advisor->excerpt_samples)
+        return;
+    if (!advisor->is_examined) {
+        examine(advisor, status);
+        advisor->next_look_s = status->uptime_s + LOOK_PERIOD_S;
+    }
+    advisor->is_examined = status->uptime_s < advisor->next_look_s;
+    if (!advisor->is_examined)
+        advisor->copied_samples = 0;
+}
+
+static bool is_recent(struct recency *recency, uint64_t count, double now_s)
+{
+    if (count != recency->count)
+        *recency = (struct recency){count, now_s + MEMORY_S};
+    return now_s < recency->until_s;
+}
+
+static bool differs(struct optional_number seen, double set, double tolerance)
+{
+    return seen.is_set && fabs(seen.value - set) > tolerance;
+}
+
+static struct phrase advise_on_rate(const struct advisor *advisor, const struct stream_clues *clues)
+{
+    const double set_hz = advisor->settings->input.sample_rate_hz;
+    const struct optional_number measured_hz = advisor->rate.steady_hz;
+    struct phrase text = {""};
+    if (differs(clues->radio_rate_hz, set_hz, TAGGED_RATE_ERROR * set_hz))
+        phrase_append(&text, "the radio's rx_rate is %.12g Hz, not %.12g; check input.sample_rate",
+                      clues->radio_rate_hz.value, set_hz);
+    else if (differs(measured_hz, set_hz, MEASURED_RATE_ERROR * set_hz))
+        phrase_append(&text,
+                      "samples arrive at about %.3g Hz, not %.12g; check input.sample_rate and "
+                      "input.format%s",
+                      measured_hz.value, set_hz,
+                      measured_hz.value < set_hz ? ", and whether the sender drops samples" : "");
+    return text;
+}
+
+static void advise_on_stream(struct advisor *advisor, const struct status *status)
+{
+    const struct input_config *input = &advisor->settings->input;
+    const struct stream_counts *counts = &status->input.stream.counts;
+    const struct stream_clues *clues = &status->input.stream.clues;
+    struct phrase *texts = advisor->hints.of_input;
+    texts[HINT_TOPIC] = texts[HINT_FRAMING] = texts[HINT_NOT_FINITE] =
+        texts[HINT_CENTER_FREQUENCY] = (struct phrase){""};
+    texts[HINT_SAMPLE_RATE] = advise_on_rate(advisor, clues);
+
+    if (clues->stray_key[0] != '\0')
+        phrase_append(&texts[HINT_TOPIC],
+                      "every message begins with the key \"%s\", which is taken for samples; give "
+                      "it as input.topic",
+                      clues->stray_key);
+    if (is_recent(&advisor->rejections, counts->rejected_messages, status->uptime_s) &&
+        clues->rejection)
+        phrase_append(&texts[HINT_FRAMING],
+                      "a message was rejected, because %s; check input.framing and the sender",
+                      clues->rejection);
+    else if (input->framing == FRAMING_RAW && clues->has_tag_headers)
+        phrase_append(&texts[HINT_FRAMING], "messages begin with GNU Radio's tag header, which is "
+                                            "taken for samples; check input.framing");
+    if (is_recent(&advisor->non_finite, counts->non_finite_samples, status->uptime_s))
+        texts[HINT_NOT_FINITE] = describe_non_finite(counts->non_finite_samples);
+    if (input->center_frequency_hz.is_set &&
+        differs(clues->radio_frequency_hz, input->center_frequency_hz.value, TUNING_ERROR_HZ))
+        phrase_append(&texts[HINT_CENTER_FREQUENCY],
+                      "the radio's rx_freq is %.12g Hz, not %.12g; check input.center_frequency",
+                      clues->radio_frequency_hz.value, input->center_frequency_hz.value);
+}
+
+const struct hints *advisor_advise(struct advisor *advisor, const struct status *status,
+                                   struct ring_counts counts)
+{
+    const struct input_status *input = &status->input;
+    if (!advisor->has_advised) { // what went before was under other settings
+        advisor->rejections.count = input->stream.counts.rejected_messages;
+        advisor->non_finite.count = input->stream.counts.non_finite_samples;
+        advisor->has_advised = true;
+    }
+    const bool is_held_back = advisor->settings->input.socket == INPUT_PULL && counts.is_half_full;
+    rate_meter_take(&advisor->rate, counts.next_sample, counts.last_arrival_s,
+                    input->state == INPUT_STREAMING && !is_held_back);
+    look_if_due(advisor, status);
+    advise_on_stream(advisor, status);
+    for (size_t index = 0; index < status->channel_count; index++)
+        if (status->channels[index].locked)
+            advisor->hints.of_channel[index] = advisor->suspected.of_channel[index] =
+                (struct phrase){""};
+    return &advisor->hints;
+}

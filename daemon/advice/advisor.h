@@ -1,0 +1,19 @@
+// Keeps the daemon's hints up to date, from the status and from an excerpt now and then.
+#pragma once
+
+#include "daemon/advice/hints.h"
+#include "daemon/pipeline/ring.h"
+#include "daemon/pipeline/status.h"
+
+struct advisor;
+
+// The settings must outlive it.
+struct advisor *advisor_create(const struct settings *settings, struct error *error);
+void advisor_destroy(struct advisor *advisor);
+
+// For the thread that takes the input. It copies the run only while an excerpt is wanted.
+void advisor_offer(struct advisor *advisor, struct sample_run run);
+
+// For one other thread. The hints stand until the next call.
+const struct hints *advisor_advise(struct advisor *advisor, const struct status *status,
+                                   struct ring_counts counts);

@@ -1,0 +1,17 @@
+// Looks at an excerpt of the input for what keeps the channels from hearing their signals.
+#pragma once
+
+#include "daemon/advice/hints.h"
+#include "daemon/pipeline/status.h"
+#include "dsp/scan/survey.h"
+
+// How long an excerpt should be: at most a quarter of a second, unless that is too few to survey.
+size_t examiner_excerpt_samples(double sample_rate_hz);
+
+// Sets or clears the hints on format, silence and clipping, and each channel's. `status` tells
+// which channels hear a signal, and where: those whose carrier is known. It takes some
+// milliseconds.
+void examine_excerpt(struct survey *survey, struct excerpt excerpt, const struct settings *settings,
+                     const struct status *status, struct hints *hints);
+
+struct phrase describe_non_finite(uint64_t samples);

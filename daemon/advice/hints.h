@@ -1,0 +1,36 @@
+// The likely causes of trouble, in words for the operator.
+#pragma once
+
+#include "daemon/config/settings.h"
+
+// Those about the input, the likeliest root of the others first.
+enum hint_cause {
+    HINT_TOPIC,
+    HINT_FRAMING,
+    HINT_FORMAT,
+    HINT_SAMPLE_RATE,
+    HINT_NOT_FINITE,
+    HINT_SILENCE,
+    HINT_CLIPPING,
+    HINT_CENTER_FREQUENCY,
+    HINT_CAUSE_COUNT,
+};
+
+#define SIGNAL_HINT_NAME "signal"
+
+// A text is empty while there is no such hint.
+struct hints {
+    struct phrase of_input[HINT_CAUSE_COUNT];
+    struct phrase of_channel[MAX_CHANNELS]; // about where its signal is
+};
+
+static inline const char *hint_cause_name(enum hint_cause cause)
+{
+    static const char *const names[] = {
+        [HINT_TOPIC] = "topic",           [HINT_FRAMING] = "framing",
+        [HINT_FORMAT] = "format",         [HINT_SAMPLE_RATE] = "sample_rate",
+        [HINT_NOT_FINITE] = "not_finite", [HINT_SILENCE] = "silence",
+        [HINT_CLIPPING] = "clipping",     [HINT_CENTER_FREQUENCY] = "center_frequency",
+    };
+    return names[cause];
+}

@@ -1,0 +1,18 @@
+// What two finished settings have in common, and so what can run on over a reload.
+#pragma once
+
+#include "daemon/config/settings.h"
+
+// The channel of `others` that makes the same bits under the same name, whatever its outputs; or
+// NULL.
+const struct channel_config *settings_find_same_channel(const struct settings *others,
+                                                        const struct settings *settings,
+                                                        const struct channel_config *channel);
+
+// Whether they make the same messages for the same destination. Keys do not count.
+bool outputs_match(const struct output_config *first, const struct output_config *second);
+
+// Whether the input's messages are read alike. Its address does not count.
+bool settings_read_input_alike(const struct settings *first, const struct settings *second);
+
+bool settings_record_alike(const struct settings *first, const struct settings *second);

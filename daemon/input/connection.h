@@ -1,0 +1,29 @@
+// The input socket, kept connected to whatever sender is there.
+#pragma once
+
+#include "daemon/common/message_socket.h"
+#include "daemon/config/settings.h"
+
+enum {
+    CONNECTION_WAIT_MS = 100 // of a receive that waits
+};
+
+// Starts zeroed.
+struct connection {
+    struct message_socket socket;
+    void *events;
+    bool is_forsaken; // ZeroMQ has lost the connection, and is not trying again
+    bool has_heard;   // from the sender, since the socket last connected
+    double heard_s;   // by clock_now_s
+    double checked_s;
+};
+
+// It does not attach the socket. Close it even if this fails.
+bool connection_open(struct connection *connection, const struct input_config *input,
+                     struct error *error);
+void connection_close(struct connection *connection);
+
+// Call it after every try to receive. `may_renew` is whether a silent connection could be replaced
+// without harm.
+bool connection_tend(struct connection *connection, bool has_received, bool may_renew,
+                     uint64_t *disconnects, struct error *error);

@@ -1,0 +1,32 @@
+// What the input stream has shown of itself, besides its samples.
+#pragma once
+
+#include <stdint.h>
+
+#include "daemon/common/field.h"
+
+enum {
+    MAX_STRAY_KEY_LETTERS = 64
+};
+
+struct stream_counts {
+    uint64_t lost_in_transit_samples; // by the index in the tag header
+    uint64_t lost_in_radio_samples;   // by rx_time
+    uint64_t non_finite_samples;
+    uint64_t rejected_messages;
+    uint64_t disconnects;
+    uint64_t restarts; // where the stream began anew, with no telling how much is missing
+};
+
+// About the present sender.
+struct stream_clues {
+    bool has_tag_headers;  // whether or not they are taken for such
+    const char *rejection; // why the latest message was rejected; NULL if none was
+    struct optional_number radio_rate_hz, radio_frequency_hz;
+    char stray_key[MAX_STRAY_KEY_LETTERS + 1]; // text that every message begins with, or empty
+};
+
+struct stream_report {
+    struct stream_counts counts;
+    struct stream_clues clues;
+};

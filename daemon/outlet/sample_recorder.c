@@ -1,0 +1,178 @@
+#include "daemon/outlet/sample_recorder.h"
+
+#include <errno.h>
+#include <stdatomic.h>
+
+#include "daemon/common/thread.h"
+#include "daemon/outlet/delivery.h"
+#include "daemon/outlet/sigmf_recording.h"
+#include "daemon/pipeline/ring.h"
+#include "dsp/memory.h"
+#include "dsp/numbers.h"
+
+static const double WRITE_PERIOD_S = 0.05; // the most that a kill can cost of the samples
+static const double SAVE_PERIOD_S = 0.5;   // and of their marks
+static const double RETRY_PERIOD_S = 1;
+// A busy disk can hold up a write for seconds.
+static const double BUFFER_S = 2;
+static const double LEAST_BUFFER_BYTES = 64 << 20, MOST_BUFFER_BYTES = 512 << 20;
+
+enum {
+    WRITE_SAMPLES = 1 << 20 // room comes free after each write
+};
+
+struct sample_recorder {
+    struct path destination;
+    struct delivery delivery;
+    struct timeline *timeline;
+    struct ring *ring;
+    size_t sample_bytes;
+    uint64_t next_put_sample;
+    pthread_t thread;
+    atomic_bool is_late; // so that it only counts what is left
+    bool is_stuck;       // its thread would not end
+
+    // These are the thread's.
+    struct sigmf_recording recording;
+    uint64_t next_sample; // that would follow those written
+    bool has_had_data;
+    int failure; // why there is no file
+    double retry_at_s, save_at_s;
+};
+
+void sample_recorder_put(struct sample_recorder *recorder, uint64_t first_sample,
+                         struct sample_run run)
+{
+    ring_lose(recorder->ring, first_sample - recorder->next_put_sample);
+    recorder->next_put_sample = first_sample + run.count;
+    const size_t dropped = ring_put_or_drop(recorder->ring, run);
+    if (dropped > 0)
+        delivery_count_lost(&recorder->delivery, dropped * recorder->sample_bytes, EAGAIN);
+}
+
+static void note_failure(struct sample_recorder *recorder, int failure)
+{
+    if (failure)
+        delivery_count_lost(&recorder->delivery, 0, failure);
+}
+
+// Sees to it that there is a file, and that it says which sample comes next.
+static int prepare_file(struct sample_recorder *recorder, uint64_t sample)
+{
+    struct sigmf_recording *recording = &recorder->recording;
+    const bool is_deleted = recording->data.is_open && recording_was_deleted(&recording->data);
+    note_failure(recorder, is_deleted ? ENOENT : 0);
+    if (is_deleted || json_array_size(recording->captures) == MAX_RECORDED_CAPTURES)
+        note_failure(recorder, sigmf_recording_close(recording));
+
+    const struct anchor next = timeline_at(recorder->timeline, (double)sample);
+    if (!recording->data.is_open) {
+        const int failure = sigmf_recording_open(recording, next);
+        if (!failure)
+            delivery_name_file(&recorder->delivery, recording->data.path);
+        return failure;
+    }
+    const bool follows = sample == recorder->next_sample &&
+                         timeline_next_anchor(recorder->timeline, sample - 1) != sample;
+    return follows ? 0 : sigmf_recording_mark(recording, next);
+}
+
+static void record(struct sample_recorder *recorder, uint64_t first_sample, struct sample_run run)
+{
+    const size_t bytes = run.count * recorder->sample_bytes;
+    recorder->has_had_data = true;
+    if (recorder->is_late) {
+        recorder->failure = EAGAIN;
+    } else if (clock_now_s() >= recorder->retry_at_s) {
+        recorder->failure = prepare_file(recorder, first_sample);
+        if (!recorder->failure)
+            recorder->failure = recording_write(&recorder->recording.data, run.samples, bytes);
+        if (recorder->failure) {
+            sigmf_recording_close(&recorder->recording);
+            recorder->retry_at_s = clock_now_s() + RETRY_PERIOD_S;
+        }
+    }
+    recorder->next_sample = first_sample + run.count;
+    if (recorder->failure)
+        delivery_count_lost(&recorder->delivery, bytes, recorder->failure);
+    else
+        delivery_count(&recorder->delivery, bytes);
+}
+
+static void save_if_due(struct sample_recorder *recorder)
+{
+    if (!recorder->recording.has_unsaved_captures || clock_now_s() < recorder->save_at_s)
+        return;
+    note_failure(recorder, sigmf_recording_save(&recorder->recording));
+    recorder->save_at_s = clock_now_s() + SAVE_PERIOD_S;
+}
+
+static void *run_recorder(void *context)
+{
+    struct sample_recorder *recorder = context;
+    pthread_setname_np(pthread_self(), "sample recorder");
+    struct ring_view view;
+    do {
+        if (!recorder->has_had_data)
+            delivery_count_probe(&recorder->delivery, recording_probe(&recorder->recording.data));
+        view = ring_peek(recorder->ring, 0, WRITE_SAMPLES, clock_now_s() + WRITE_PERIOD_S);
+        const uint64_t step = timeline_next_anchor(recorder->timeline, view.first_sample);
+        view.run.count = fewer(fewer(view.run.count, WRITE_SAMPLES), step - view.first_sample);
+        if (view.run.count > 0)
+            record(recorder, view.first_sample, view.run);
+        ring_release(recorder->ring, 0, view.run.count);
+        save_if_due(recorder);
+    } while (!view.is_closed || view.run.count > 0 || view.lost_samples > 0);
+    note_failure(recorder, sigmf_recording_close(&recorder->recording));
+    return NULL;
+}
+
+struct sample_recorder *sample_recorder_open(const struct input_config *input,
+                                             struct timeline *timeline, struct error *error)
+{
+    struct sample_recorder *recorder = allocate_aligned(sizeof *recorder, error);
+    if (!recorder)
+        return NULL;
+    recorder->destination = input->record;
+    recorder->timeline = timeline;
+    recorder->sample_bytes = iq_sample_bytes(input->format);
+    delivery_init(&recorder->delivery, recorder->destination.text, "the disk cannot keep up");
+    sigmf_recording_init(&recorder->recording, input);
+
+    const double wanted_bytes = BUFFER_S * input->sample_rate_hz * (double)recorder->sample_bytes;
+    const size_t bytes = (size_t)fmin(fmax(wanted_bytes, LEAST_BUFFER_BYTES), MOST_BUFFER_BYTES);
+    recorder->ring = ring_create(bytes / recorder->sample_bytes, recorder->sample_bytes, 1, error);
+    if (recorder->ring && thread_start(&recorder->thread, run_recorder, recorder, error))
+        return recorder;
+    sample_recorder_destroy(recorder);
+    return NULL;
+}
+
+struct output_status sample_recorder_read_status(struct sample_recorder *recorder)
+{
+    struct output_status status = delivery_read(&recorder->delivery);
+    status.format = "sigmf";
+    return status;
+}
+
+void sample_recorder_settle(struct sample_recorder *recorder, double deadline_s)
+{
+    ring_close(recorder->ring);
+    if (thread_join_within(recorder->thread, deadline_s - clock_now_s()))
+        return;
+    recorder->is_late = true;
+    recorder->is_stuck = !thread_join_within(recorder->thread, 2 * WRITE_PERIOD_S);
+    if (!recorder->is_stuck)
+        return;
+    pthread_detach(recorder->thread);
+    const size_t unwritten = ring_read_counts(recorder->ring).waiting_samples;
+    delivery_count_lost(&recorder->delivery, unwritten * recorder->sample_bytes, EAGAIN);
+}
+
+void sample_recorder_destroy(struct sample_recorder *recorder)
+{
+    if (recorder->is_stuck) // its thread still has it
+        return;
+    ring_destroy(recorder->ring);
+    free(recorder);
+}

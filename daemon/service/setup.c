@@ -1,0 +1,166 @@
+#include "daemon/service/setup.h"
+
+#include "daemon/common/clock.h"
+#include "daemon/config/compare.h"
+#include "daemon/service/status_server.h"
+
+enum {
+    // Only a backlog fills a block. This much is worked off at many times real time.
+    GPU_BLOCK_SAMPLES = 1 << 20,
+};
+static const double SETTLING_S = 0.3; // its share of the two seconds that stopping may take
+
+static bool open_source(struct setup *setup, const struct setup *running,
+                        const struct grounds *grounds, struct error *error)
+{
+    const struct socket_address address = input_address(&setup->settings.input);
+    const bool can_stay = running->source &&
+                          settings_read_input_alike(&setup->settings, &running->settings) &&
+                          message_socket_can_serve(source_socket(running->source), &address);
+    setup->source =
+        can_stay ? running->source : source_open(&setup->settings.input, grounds->report, error);
+    return setup->source != NULL;
+}
+
+static bool open_recorder(struct setup *setup, const struct setup *running,
+                          const struct grounds *grounds, struct error *error)
+{
+    const struct input_config *input = &setup->settings.input;
+    if (input->record.text[0] == '\0')
+        return true;
+    setup->recorder = settings_record_alike(&setup->settings, &running->settings)
+                          ? running->recorder
+                          : sample_recorder_open(input, grounds->timeline, error);
+    return setup->recorder != NULL;
+}
+
+static bool open_status_socket(struct setup *setup, const struct setup *running,
+                               struct error *error)
+{
+    const struct socket_address address = status_address(&setup->settings);
+    if (address.endpoint.transport == TRANSPORT_NONE)
+        return true;
+    const bool can_stay =
+        running->status_socket && message_socket_can_serve(running->status_socket, &address);
+    setup->status_socket = can_stay ? running->status_socket : status_server_open(&address, error);
+    return setup->status_socket != NULL;
+}
+
+static bool open_ring(struct setup *setup, struct error *error)
+{
+    const struct input_config *input = &setup->settings.input;
+    const double samples = ceil(input->sample_rate_hz * input->buffer_ms / 1e3);
+    setup->ring = ring_create((size_t)samples, iq_sample_bytes(input->format), 1, error);
+    return setup->ring != NULL;
+}
+
+size_t setup_list_sockets(const struct setup *setup, struct message_socket *sockets[MAX_SOCKETS])
+{
+    size_t count = 0;
+    for (size_t index = 0; index < setup->outlets.count; index++)
+        if (setup->outlets.outlets[index]->socket)
+            sockets[count++] = setup->outlets.outlets[index]->socket;
+    if (setup->status_socket)
+        sockets[count++] = setup->status_socket;
+    if (setup->source)
+        sockets[count++] = source_socket(setup->source);
+    return count;
+}
+
+// One that connects waits too, or it would take messages from the one that it is to replace.
+static bool must_wait_for(const struct setup *running, const struct socket_address *address)
+{
+    struct message_socket *sockets[MAX_SOCKETS];
+    const size_t count = setup_list_sockets(running, sockets);
+    for (size_t index = 0; index < count; index++)
+        if (sockets[index]->is_attached && sockets[index]->address.attachment == ATTACH_BIND &&
+            endpoint_clashes(&sockets[index]->address.endpoint, &address->endpoint, ATTACH_BIND))
+            return true;
+    return address->attachment == ATTACH_CONNECT;
+}
+
+static bool bind_free_places(struct setup *setup, const struct setup *running, struct error *error)
+{
+    struct message_socket *sockets[MAX_SOCKETS];
+    const size_t count = setup_list_sockets(setup, sockets);
+    for (size_t index = 0; index < count; index++)
+        if (!must_wait_for(running, &sockets[index]->address) &&
+            !message_socket_attach(sockets[index], error))
+            return false;
+    return true;
+}
+
+static struct output_plan output_plan_of(struct setup *setup, const struct grounds *grounds)
+{
+    return (struct output_plan){grounds->timeline, outlet_set_sink, &setup->outlets};
+}
+
+bool setup_open(struct setup *setup, const struct setup *running, const struct grounds *grounds,
+                struct error *error)
+{
+    const struct settings *settings = &setup->settings;
+    const struct output_plan outputs = output_plan_of(setup, grounds);
+    return outlet_set_open(&setup->outlets, settings, &running->outlets,
+                           grounds->publishers_context, grounds->timeline, error) &&
+           pipeline_set_open_beside(&setup->pipelines, &running->pipelines, settings, &outputs,
+                                    GPU_BLOCK_SAMPLES, error) &&
+           open_ring(setup, error) && (setup->advisor = advisor_create(settings, error)) &&
+           open_recorder(setup, running, grounds, error) &&
+           open_status_socket(setup, running, error) &&
+           open_source(setup, running, grounds, error) && bind_free_places(setup, running, error);
+}
+
+struct ingest_plan setup_ingest_plan(const struct setup *setup)
+{
+    return (struct ingest_plan){&setup->settings.input, setup->source, setup->ring, setup->recorder,
+                                setup->advisor};
+}
+
+bool setup_take_over(struct setup *setup, struct setup *running, const struct grounds *grounds,
+                     uint64_t next_sample, struct error *error)
+{
+    const struct output_plan outputs = output_plan_of(setup, grounds);
+    pipeline_set_take_over(&setup->pipelines, &running->pipelines, &outputs, next_sample);
+    outlet_set_take_over(&setup->outlets);
+    message_socket_take_peers(source_socket(setup->source), &setup->settings.input.keys.peers);
+    if (setup->status_socket)
+        message_socket_take_peers(setup->status_socket, &setup->settings.status_keys.peers);
+    setup_hang_up(running, setup);
+
+    struct message_socket *sockets[MAX_SOCKETS];
+    const size_t count = setup_list_sockets(setup, sockets);
+    bool are_attached = true;
+    for (size_t index = 0; index < count; index++)
+        are_attached &=
+            sockets[index]->is_attached || message_socket_attach_in_place(sockets[index], error);
+    return are_attached;
+}
+
+void setup_hang_up(struct setup *setup, const struct setup *spared)
+{
+    outlet_set_hang_up(&setup->outlets, &spared->outlets);
+    if (setup->source != spared->source)
+        source_close(setup->source);
+    if (setup->status_socket != spared->status_socket)
+        status_server_close(setup->status_socket);
+    setup->source = NULL;
+    setup->status_socket = NULL;
+}
+
+void setup_settle(struct setup *setup, const struct setup *spared)
+{
+    const double deadline_s = clock_now_s() + SETTLING_S;
+    if (setup->recorder && setup->recorder != spared->recorder)
+        sample_recorder_settle(setup->recorder, deadline_s);
+    outlet_set_settle(&setup->outlets, &spared->outlets, deadline_s);
+}
+
+void setup_close(struct setup *setup, const struct setup *spared)
+{
+    if (setup->recorder && setup->recorder != spared->recorder)
+        sample_recorder_destroy(setup->recorder);
+    outlet_set_close(&setup->outlets, &spared->outlets);
+    advisor_destroy(setup->advisor);
+    ring_destroy(setup->ring);
+    pipeline_set_close(&setup->pipelines);
+}

@@ -1,0 +1,15 @@
+// The log's lines on what a setup is, and on what it has come to.
+#pragma once
+
+#include "daemon/service/setup.h"
+
+// Before it takes over: the channels that are new or have changed.
+void setup_log_channels(const struct setup *setup);
+
+// `event` is "ready" or "reloaded". It also names the sockets that are open to the network.
+void setup_log_start(const struct setup *setup, const char *event);
+
+// What those of its outputs have dropped that end with it.
+void setup_log_losses(struct setup *setup, const struct setup *spared);
+
+void setup_log_totals(const struct status *status);

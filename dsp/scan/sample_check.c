@@ -1,0 +1,152 @@
+#include "dsp/scan/sample_check.h"
+
+#include <float.h>
+#include <limits.h>
+#include <string.h>
+
+enum {
+    FORMAT_BYTES = 1 << 14, // enough to tell formats apart by a hundredth of a bit a byte
+    CLIPPING_SAMPLES = 1 << 15,
+    FLOAT_EXPONENT_MASK = 0x7F800000,
+};
+// The true format wins by more than this down to 3 dB below full scale. A wrong one has been seen
+// ahead by a fifth of it.
+static const double FAR_BETTER_BITS_PER_BYTE = 0.25;
+// Clipping shows as a heap at the extreme. Unclipped, even a bare carrier puts no more than 2.4
+// times as many there as on the level or in the band just inside.
+static const double HEAP_RATIO = 4, BAND_SHARE_OF_PEAK = 1.0 / 64;
+static const double LEAST_CLIPPED_SHARE = 0.01; // fewer cost under 0.1 dB
+
+// I or Q.
+struct part {
+    double value;  // in the format's own units; 0 if it is not finite
+    uint32_t bits; // as stored
+};
+
+static struct part part_at(const void *samples, enum iq_format format, size_t index)
+{
+    const size_t bytes = iq_sample_bytes(format) / 2;
+    uint32_t bits = 0;
+    memcpy(&bits, (const uint8_t *)samples + index * bytes, bytes);
+    float real;
+    memcpy(&real, &bits, sizeof real);
+    const double values[] = {[IQ_CI16] = (int16_t)bits,
+                             [IQ_CF32] = isfinite(real) ? (double)real : 0,
+                             [IQ_CI8] = (int8_t)bits,
+                             [IQ_CU8] = bits - (double)UINT8_ZERO};
+    return (struct part){values[format], bits};
+}
+
+size_t count_non_finite(struct excerpt excerpt)
+{
+    size_t count = 0;
+    for (size_t index = 0; excerpt.format == IQ_CF32 && index < excerpt.count; index++) {
+        uint32_t parts[2];
+        memcpy(parts, (const uint8_t *)excerpt.samples + index * sizeof parts, sizeof parts);
+        count += ((parts[0] & FLOAT_EXPONENT_MASK) == FLOAT_EXPONENT_MASK) |
+                 ((parts[1] & FLOAT_EXPONENT_MASK) == FLOAT_EXPONENT_MASK);
+    }
+    return count;
+}
+
+// Between a value and the next that could have been stored. Converters of few bits leave the lowest
+// ones at 0.
+static double step_at(double value, enum iq_format format, int unused_bits)
+{
+    if (format != IQ_CF32)
+        return ldexp(1, unused_bits);
+    return ldexp(1, ilogb(fabs(value)) + 1 - FLT_MANT_DIG + unused_bits);
+}
+
+// How many bits a byte it would take to store the samples, if their phases were even and their
+// sizes normally spread, as is near enough true of noise and of PCM/FM alike. Read in a wrong
+// format, bytes look more random than they are, and so take more.
+static double packed_bits_per_byte(const void *bytes, size_t byte_count, enum iq_format format)
+{
+    const size_t count = byte_count / iq_sample_bytes(format);
+    double sum = 0, square_sum = 0;
+    uint32_t used_bits = 1U << (FLT_MANT_DIG - 1);
+    for (size_t index = 0; index < count; index++) {
+        const struct part re = part_at(bytes, format, 2 * index);
+        const struct part im = part_at(bytes, format, 2 * index + 1);
+        sum += hypot(re.value, im.value);
+        square_sum += re.value * re.value + im.value * im.value;
+        used_bits |= re.bits | im.bits;
+    }
+    const int unused_bits = __builtin_ctz(used_bits);
+    const double mean = sum / (double)count;
+    const double spread = sqrt(fmax(square_sum / (double)count - mean * mean, 0));
+
+    const double stored_bits = (double)(CHAR_BIT * iq_sample_bytes(format));
+    double bits = 0;
+    for (size_t index = 0; index < count; index++) {
+        const double re = part_at(bytes, format, 2 * index).value;
+        const double im = part_at(bytes, format, 2 * index + 1).value;
+        const double size = hypot(re, im);
+        const double re_step = step_at(re != 0 ? re : mean + (double)FLT_MIN, format, unused_bits);
+        const double im_step = step_at(im != 0 ? im : mean + (double)FLT_MIN, format, unused_bits);
+        // The ring that holds it, in steps; and how unlikely that ring is.
+        const double width = fmax(spread, fmax(re_step, im_step) / 2);
+        const double places = 2 * M_PI * size * sqrt(2 * M_PI) * width / (re_step * im_step);
+        const double surprise = pow((size - mean) / width, 2) / 2 * M_LOG2E;
+        bits += fmin(log2(fmax(places, 1)) + surprise, stored_bits);
+    }
+    return bits / (double)byte_count;
+}
+
+static enum iq_format find_likely_format(struct excerpt excerpt)
+{
+    size_t bytes = fewer(excerpt.count * iq_sample_bytes(excerpt.format), FORMAT_BYTES);
+    bytes -= bytes % IQ_MAX_SAMPLE_BYTES;
+    enum iq_format likeliest = excerpt.format;
+    if (bytes == 0)
+        return likeliest;
+    double fewest =
+        packed_bits_per_byte(excerpt.samples, bytes, likeliest) - FAR_BETTER_BITS_PER_BYTE;
+    for (enum iq_format format = IQ_CI16; format <= IQ_CU8; format++) {
+        const double bits = packed_bits_per_byte(excerpt.samples, bytes, format);
+        if (bits < fewest) {
+            fewest = bits;
+            likeliest = format;
+        }
+    }
+    return likeliest;
+}
+
+// The share of the parts that are heaped at the highest value, or with a sign of -1 at the lowest.
+// That need not be the format's limit: a converter may have fewer bits.
+static double heaped_share(struct excerpt excerpt, double sign)
+{
+    const size_t parts = 2 * fewer(excerpt.count, CLIPPING_SAMPLES);
+    double peak = -HUGE_VAL, inside = -HUGE_VAL;
+    for (size_t index = 0; index < parts; index++) {
+        const double value = sign * part_at(excerpt.samples, excerpt.format, index).value;
+        inside = value != peak ? fmax(inside, fmin(value, peak)) : inside;
+        peak = fmax(peak, value);
+    }
+    inside = fmin(inside, peak * (1 - BAND_SHARE_OF_PEAK));
+    double at_peak = 0, just_inside = 0;
+    for (size_t index = 0; index < parts; index++) {
+        const double value = sign * part_at(excerpt.samples, excerpt.format, index).value;
+        at_peak += value == peak;
+        just_inside += value >= inside && value < peak;
+    }
+    return peak > 0 && at_peak > HEAP_RATIO * just_inside ? at_peak / (double)parts : 0;
+}
+
+struct sample_verdict sample_check(struct excerpt excerpt)
+{
+    struct sample_verdict verdict = {excerpt.format,
+                                     .non_finite_samples = count_non_finite(excerpt)};
+    if (excerpt.count < 2)
+        return verdict;
+    verdict.is_constant = memcmp(excerpt.samples, excerpt_part(excerpt, 1, 1).samples,
+                                 (excerpt.count - 1) * iq_sample_bytes(excerpt.format)) == 0;
+    if (verdict.is_constant)
+        return verdict;
+    verdict.likely_format = find_likely_format(excerpt);
+    const double part_share = heaped_share(excerpt, 1) + heaped_share(excerpt, -1);
+    const double share = 1 - (1 - part_share) * (1 - part_share);
+    verdict.clipped_share = share >= LEAST_CLIPPED_SHARE ? share : 0;
+    return verdict;
+}

@@ -1,0 +1,16 @@
+// Whether raw samples look as a radio's should.
+#pragma once
+
+#include "dsp/scan/excerpt.h"
+
+struct sample_verdict {
+    enum iq_format likely_format; // the excerpt's own, unless another fits its bytes far better
+    bool is_constant;
+    double clipped_share; // of the samples; 0 unless they pile up at their extremes
+    size_t non_finite_samples;
+};
+
+struct sample_verdict sample_check(struct excerpt excerpt);
+
+// Those with a NaN or an infinity. It is quick enough to be given every sample.
+size_t count_non_finite(struct excerpt excerpt);

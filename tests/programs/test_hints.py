@@ -1,0 +1,123 @@
+"""What status and the log name as the likely cause of trouble."""
+
+import itertools
+
+import numpy as np
+import pytest
+from common import command
+from rig import SAMPLE_BYTES, generate
+from tags import double, header, tag
+
+pytestmark = pytest.mark.threaded
+
+
+def keep_sending(station, messages, condition):
+    """Sends lists of frames, one for each look at the status, and round again."""
+    sender, endless = station.open_sender(), itertools.cycle(messages)
+
+    def send_and_look(status):
+        sender.send_multipart(next(endless))
+        return condition(status)
+
+    return station.wait_for_status(send_and_look)
+
+
+def wait_for_hint(station, messages, cause):
+    def texts(status):
+        return [hint["text"] for hint in status["hints"] if hint["cause"] == cause]
+
+    (text,) = texts(keep_sending(station, messages, texts))
+    station.wait_for_log(f"hint: {text[:20]}")
+    return text
+
+
+def pieces(data, sample_bytes=4, samples=20_000):
+    size = sample_bytes * samples
+    return [[data[at : at + size]] for at in range(0, len(data), size)]
+
+
+@pytest.mark.parametrize(("sent", "expected"), [("cf32", "ci16"), ("ci16", "cf32"), ("cu8", "ci8")])
+def test_another_format_is_named(tmp_path, station, sent, expected):
+    capture = generate(tmp_path, format=sent)
+    station.start(capture, f"input.format={expected}")
+    messages = pieces(capture.path.read_bytes(), SAMPLE_BYTES[sent])
+    assert f"look like {sent}, not {expected}" in wait_for_hint(station, messages, "format")
+
+
+def test_clipping_is_named(tmp_path, station):
+    capture = generate(tmp_path, level=0)
+    station.start(capture)
+    assert "gain" in wait_for_hint(station, pieces(capture.path.read_bytes()), "clipping")
+
+
+def test_silence_is_named(station, capture):
+    station.start(capture)
+    assert "the same" in wait_for_hint(station, pieces(bytes(80_000)), "silence")
+
+
+def test_every_sample_that_is_not_finite_is_counted(tmp_path, station):
+    capture = generate(tmp_path, format="cf32")
+    parts = np.fromfile(capture.path, np.float32)
+    parts[[7, 100_000, 100_001, 399_999]] = [np.nan, np.inf, np.nan, -np.inf]
+    parts.tofile(capture.path)
+    status = station.play(capture)
+    assert status["input"]["non_finite_samples"] == 3
+    assert [hint["cause"] for hint in status["hints"]] == ["not_finite"]
+    station.wait_for_log("3 samples were NaN or infinite")
+
+
+@pytest.mark.parametrize(
+    ("settings", "advice"),
+    [
+        (["signal.frequency_offset=-50k"], "check signal.frequency_offset"),
+        (["signal.frequency_offset=-250k"], "check input.swap_iq"),
+        (["signal.frequency_offset=250k", "signal.bit_rate=20k"], "is of another rate"),
+        (["input.center_frequency=2250M", "signal.frequency=2250M"], "signal.frequency = 22502"),
+    ],
+)
+def test_a_signal_that_is_elsewhere_is_named(tmp_path, station, settings, advice):
+    capture = generate(tmp_path, frequency_offset=250e3)
+    station.start(capture, *settings)
+    text = wait_for_hint(station, pieces(capture.path.read_bytes()), "signal")
+    assert advice in text
+    assert float(text.partition("lies at ")[2].split()[0]) == pytest.approx(250e3, abs=10e3)
+
+
+def test_another_rate_is_measured(station, spawn, capture):
+    station.start(capture)
+    sending = ["--endpoint", station.endpoints["input"], "--sample-rate=250k", "--bit-rate=25k"]
+    spawn(command("pcmfm", "gen", *sending))
+    (hint,) = station.wait_for_status(lambda status: status["hints"])["hints"]
+    assert hint["cause"] == "sample_rate"
+    assert float(hint["text"].partition("about ")[2].split()[0]) == pytest.approx(250e3, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    ("setting", "cause", "advice"),
+    [
+        ("input.sample_rate=1.1M", "sample_rate", "rx_rate is 1000000 Hz"),
+        ("input.center_frequency=2250M", "center_frequency", "rx_freq is 2251000000 Hz"),
+        ("input.framing=raw", "framing", "tag header"),
+    ],
+)
+def test_the_radios_tags_are_held_against_the_settings(station, capture, setting, cause, advice):
+    station.start(capture, setting)
+    tags = [tag(0, "rx_rate", double(1e6)), tag(0, "rx_freq", double(2251e6))]
+    messages = ([header(10 * number, [] if number else tags) + bytes(40)] for number in range(5000))
+    assert advice in wait_for_hint(station, messages, cause)
+
+
+def test_a_key_that_is_taken_for_samples_is_named(station, capture):
+    station.start(capture)
+    assert 'the key "iq 0"' in wait_for_hint(station, [[b"iq 0", bytes(400)]], "topic")
+
+
+def test_a_hint_goes_with_its_cause_and_a_sound_link_gets_none(tmp_path, station):
+    capture = generate(tmp_path, ebn0=8)
+    station.start(capture)
+    messages = itertools.chain(
+        iter(lambda: "every sample" not in station.log and [bytes(80_000)], False),
+        itertools.cycle(pieces(capture.path.read_bytes())),
+    )
+    keep_sending(station, messages, lambda _: "the hint on silence no longer holds" in station.log)
+    assert {hint["cause"] for hint in station.status()["hints"]} <= {"sample_rate"}

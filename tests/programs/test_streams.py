@@ -1,0 +1,243 @@
+"""The daemon's input: topics, tags, lost samples, time, and senders that come and go."""
+
+import json
+import select
+import socket
+import threading
+import time
+
+import numpy as np
+import pytest
+import zmq
+from common import count_errors, run, unpack
+from rig import wait_until
+from tags import double, header, rx_time, tag
+from telemetry import START, START_NS, read_time_ns
+
+pytestmark = pytest.mark.threaded
+MESSAGE_SAMPLES = 4000
+RADIO_NS = 1_700_000_000_250_000_000
+GAP = range(80_000, 92_000)  # of samples, which come ten to the bit
+
+
+def messages_of(capture, leaving_out=()):
+    """Pairs of a sample's number and the bytes from there on."""
+    data = capture.path.read_bytes()
+    starts = range(0, capture.samples, MESSAGE_SAMPLES)
+    return [(at, data[4 * at : 4 * (at + MESSAGE_SAMPLES)]) for at in starts if at not in leaving_out]
+
+
+def receive_with_headers(station, bits):
+    headers, data = [], b""
+    while len(data) < bits - 2:
+        text, body = station.subscriber.recv_multipart()
+        headers.append(json.loads(text))
+        data += body
+    return headers, np.frombuffer(data, np.uint8)
+
+
+def assert_only_the_gap_is_missing(capture, received):
+    first, end = GAP.start // 10, GAP.stop // 10
+    wrong = np.flatnonzero(received[: len(capture.sent) - 4] != capture.sent[:-4])
+    assert not received[first + 1 : end - 1].any()
+    assert wrong[wrong > 4].min() >= first - 4 and wrong.max() < end + 4
+
+
+def offsets_ns(headers):
+    return [read_time_ns(each["time"]) - 1000 * each["first_sample"] for each in headers]
+
+
+@pytest.mark.parametrize(("kind", "topic"), [("sub", None), ("sub", "iq"), ("pull", None)])
+@pytest.mark.parametrize("item_bytes", [2, 4, 400])
+def test_a_jump_of_the_index_is_counted_and_keeps_the_bit_count(
+    station, capture, kind, topic, item_bytes
+):
+    keys = [f"input.socket={kind}", f"input.topic={topic or 'none'}", "output.format=unpacked"]
+    station.start(capture, *keys)
+    sender = station.open_sender(kind)
+    for at, data in messages_of(capture, GAP):
+        frame = header(10**12 + 4 * at // item_bytes) + data
+        sender.send_multipart([topic.encode(), frame] if topic else [frame])
+    counted = station.wait_for_bits(len(capture.sent) - 2)["input"]
+
+    assert counted["samples"] == capture.samples - len(GAP)
+    assert (counted["lost_in_transit_samples"], counted["lost_in_radio_samples"]) == (len(GAP), 0)
+    assert (counted["dropped_samples"], counted["restarts"]) == (0, 0)
+    assert_only_the_gap_is_missing(capture, np.frombuffer(station.stop(), np.uint8))
+    assert f"lost on the way here; {len(GAP)} in all" in station.log
+
+
+@pytest.mark.parametrize("start_time", ["none", START])
+def test_a_jump_of_rx_time_is_counted_and_times_the_bits(station, capture, start_time):
+    keys = ["output.format=unpacked", "output.header=true", f"input.start_time={start_time}"]
+    station.start(capture, *keys)
+    sender = station.open_sender()
+    samples = np.delete(np.fromfile(capture.path, np.uint32), GAP)
+    times = {0: RADIO_NS, GAP.start: RADIO_NS + 1000 * GAP.stop}
+    for at in range(0, len(samples), 7000):  # so that the second tag lies within a message
+        tags = [rx_time(item, time_ns) for item, time_ns in times.items() if at <= item < at + 7000]
+        sender.send(header(at, tags) + samples[at : at + 7000].tobytes())
+    headers, received = receive_with_headers(station, len(capture.sent))
+    counted = station.status()["input"]
+
+    assert (counted["lost_in_transit_samples"], counted["lost_in_radio_samples"]) == (0, len(GAP))
+    assert_only_the_gap_is_missing(capture, received)
+    source, origin_ns = ("rx_time", RADIO_NS) if start_time == "none" else ("start_time", START_NS)
+    assert {each["time_source"] for each in headers} == {source}
+    assert set(offsets_ns(headers)) == {origin_ns}
+
+
+def test_time_is_the_hosts_until_a_tag_comes_and_again_after_a_restart(station, capture):
+    station.start(capture, "output.format=unpacked", "output.header=true")
+    sender = station.open_sender()
+    began_ns = time.time_ns()
+    for at, data in messages_of(capture):
+        tags = [rx_time(at, RADIO_NS)] if at == 60_000 else []
+        sender.send(header(at % 140_000, tags) + data)
+    headers, received = receive_with_headers(station, len(capture.sent))
+
+    for each in headers:
+        is_radios = 60_000 <= each["first_sample"] < 140_000
+        assert each["time_source"] == ("rx_time" if is_radios else "host")
+        assert is_radios or began_ns - 10**9 < read_time_ns(each["time"]) < time.time_ns() + 10**9
+    assert count_errors(capture.sent, received) == 0
+    assert station.status()["input"]["restarts"] == 1
+
+
+def test_the_hosts_clock_makes_up_for_a_senders_absence(station, capture):
+    station.start(capture, "input.socket=pull", "input.bind=true", "output.header=true")
+    for lap in (1, 2):
+        with station.sockets.open(zmq.PUSH) as sender:
+            sender.connect(station.endpoints["input"])
+            sent_ns = time.time_ns()
+            sender.send(capture.path.read_bytes())
+            station.wait_for_samples(lap * capture.samples)
+        station.wait_for_status(lambda status: status["input"]["state"] == "stalled")
+    while station.subscriber.poll(0):
+        last = json.loads(station.subscriber.recv_multipart()[0])
+    assert sent_ns - 3 * 10**8 < read_time_ns(last["time"]) < time.time_ns()
+
+
+@pytest.mark.parametrize("framing", ["auto", "raw"])
+def test_samples_that_begin_like_a_header_stay_samples(station, capture, framing):
+    station.start(capture, f"input.framing={framing}")
+    sender = station.open_sender()
+    for _, data in messages_of(capture):
+        sender.send(header(0) + data[19:])
+    counted = station.wait_for_samples(capture.samples)["input"]
+    assert (counted["samples"], counted["rejected_messages"]) == (capture.samples, 0)
+
+
+@pytest.mark.parametrize("framing", ["auto", "gnuradio"])
+def test_a_broken_message_is_rejected_and_its_samples_count_as_lost(station, capture, framing):
+    station.start(capture, f"input.framing={framing}", "output.format=unpacked")
+    sender = station.open_sender()
+    broken = {
+        GAP.start: lambda at: header(at, [tag(at, "odd", b"\x7f")]),
+        GAP.start + MESSAGE_SAMPLES: lambda _: b"",
+        GAP.start + 2 * MESSAGE_SAMPLES: lambda at: header(at, 30_000 * [rx_time(at, 0)]),
+    }
+    for at, data in messages_of(capture):
+        sender.send(broken.get(at, header)(at) + data)
+    status = station.wait_for_bits(len(capture.sent) - 2)
+
+    assert status["input"]["rejected_messages"] == 3
+    assert status["input"]["lost_in_transit_samples"] == len(GAP)
+    assert "over 1 MiB" in status["hints"][0]["text"]
+    assert_only_the_gap_is_missing(capture, np.frombuffer(station.stop(), np.uint8))
+
+
+def test_a_topic_picks_one_stream_in_either_layout(station, capture):
+    station.start(capture, "input.topic=rx1")
+    sender = station.open_sender()
+    for number, (_, data) in enumerate(messages_of(capture)):
+        sender.send_multipart([b"rx1" + data] if number % 2 else [b"rx1", data[:5], data[5:]])
+        sender.send_multipart([b"rx2", bytes(400)])
+        sender.send_multipart([b"rx10", bytes(400)])
+    assert station.wait_for_bits(len(capture.sent) - 2)["input"]["samples"] == capture.samples
+    assert count_errors(capture.sent, unpack(station.stop())) == 0
+
+
+def test_the_radios_own_rate_decides_whether_a_late_tag_is_a_loss(station, capture):
+    station.start(capture)
+    sender = station.open_sender()
+    rate_hz = 999_950
+    for at, data in messages_of(capture):
+        tags = [rx_time(at, RADIO_NS + round(at * 1e9 / rate_hz)), tag(at, "rx_rate", double(rate_hz))]
+        sender.send(header(at, tags if at % 100_000 == 0 else []) + data)
+    status = station.wait_for_samples(capture.samples)
+    assert (status["input"]["lost_in_radio_samples"], status["hints"]) == (0, [])
+
+
+def test_sender_and_subscriber_may_be_there_first(station, capture):
+    sender = station.sockets.open(zmq.XPUB)
+    sender.bind(station.endpoints["input"])
+    early = station.sockets.open(zmq.SUB)
+    early.subscribe(b"")
+    with early.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED) as events:
+        early.connect(station.endpoints["output"])
+        station.start(capture)
+        events.recv_multipart()
+        early.disable_monitor()
+    station.subscribe(station.endpoints["output"])  # which takes as long as that subscription needs
+    station.subscriber = early
+    sender.recv()
+    sender.send(capture.path.read_bytes())
+    station.wait_for_capture(capture.samples, capture.sent)
+    assert count_errors(capture.sent, unpack(station.stop())) == 0
+
+
+class Relay:
+    """Joins each TCP connection to the target, and can forget them without a word to either end."""
+
+    def __init__(self, target_port):
+        self.server = socket.create_server(("127.0.0.1", 0))
+        self.endpoint = f"tcp://127.0.0.1:{self.server.getsockname()[1]}"
+        self.target_port, self.others, self.opened = target_port, {}, [self.server]
+        self.must_forget, self.must_end = threading.Event(), threading.Event()
+        self.thread = threading.Thread(target=self.run)
+        self.thread.start()
+
+    def run(self):
+        while not self.must_end.is_set():
+            if self.must_forget.is_set():
+                self.others.clear()
+                self.must_forget.clear()
+            for ready in select.select([self.server, *self.others], [], [], 0.02)[0]:
+                if ready is self.server:
+                    near = self.server.accept()[0]
+                    far = socket.create_connection(("127.0.0.1", self.target_port))
+                    self.others |= {near: far, far: near}
+                    self.opened += [near, far]
+                elif data := ready.recv(1 << 16):
+                    self.others[ready].sendall(data)
+                else:
+                    del self.others[ready]
+
+    def close(self):
+        self.must_end.set()
+        self.thread.join()
+        for opened in self.opened:
+            opened.close()
+
+
+def test_a_connection_that_dies_without_a_word_is_replaced(request, station, capture):
+    sender = station.sockets.open(zmq.XPUB)
+    sender.setsockopt(zmq.XPUB_VERBOSE, 1)
+    relay = Relay(sender.bind_to_random_port("tcp://127.0.0.1"))
+    request.addfinalizer(relay.close)
+    station.endpoints["input"] = relay.endpoint
+    station.start(capture)
+    for lap in (1, 2):
+        assert sender.recv() == b"\x01"
+        sender.send(capture.path.read_bytes())
+        station.wait_for_samples(lap * capture.samples)
+        relay.must_forget.set()
+        wait_until(lambda: not relay.must_forget.is_set())
+        station.wait_for_status(lambda status: status["input"]["state"] == "stalled")
+    assert station.status()["channels"][0]["locked_bits"] > 1.9 * len(capture.sent)
+
+
+def test_a_topic_needs_a_subscriber(station, capture):
+    arguments = station.arguments(capture, "input.socket=pull", "input.topic=iq")
+    assert "input.topic: needs input.socket = sub" in run("pcmfmd", *arguments, status=2).stderr
