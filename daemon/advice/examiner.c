@@ -136,21 +136,19 @@ static struct phrase describe_sighting(const struct channel_config *channel,
     return text;
 }
 
-static void advise_on_samples(struct sample_verdict verdict, enum iq_format format, bool hears_any,
+static void advise_on_samples(struct sample_verdict verdict, enum iq_format format,
                               struct hints *hints)
 {
     struct phrase *texts = hints->of_input;
     texts[HINT_FORMAT] = texts[HINT_SILENCE] = texts[HINT_CLIPPING] = (struct phrase){""};
-    const bool is_misread = verdict.likely_format != format;
-    if (is_misread)
+    if (verdict.likely_format != format)
         phrase_append(&texts[HINT_FORMAT], "the samples look like %s, not %s; check input.format",
                       choice_name(IQ_FORMAT_CHOICES, (int)verdict.likely_format),
                       choice_name(IQ_FORMAT_CHOICES, (int)format));
     if (verdict.is_constant)
         phrase_append(&texts[HINT_SILENCE], "every sample is the same; check the radio, its gain, "
                                             "and any scaling before a conversion to integers");
-    // Hard-clipped ci8 and faint cu8 are the same bytes, and only a lock speaks for the first.
-    if (verdict.clipped_share > 0 && (!is_misread || hears_any))
+    if (verdict.clipped_share > 0)
         phrase_append(&texts[HINT_CLIPPING],
                       "%.0f %% of the samples are clipped; lower the radio's gain",
                       100 * verdict.clipped_share);
@@ -163,7 +161,7 @@ void examine_excerpt(struct survey *survey, struct excerpt excerpt, const struct
     for (size_t index = 0; index < status->channel_count; index++)
         heard += is_heard(&status->channels[index]);
     const struct sample_verdict verdict = sample_check(excerpt);
-    advise_on_samples(verdict, excerpt.format, heard > 0, hints);
+    advise_on_samples(verdict, excerpt.format, hints);
 
     struct sightings unheard = {0};
     if (heard < status->channel_count && verdict.likely_format == excerpt.format)

@@ -83,12 +83,12 @@ static void store(struct ingest *ingest, bool may_wait)
     ingest->unstored = rest;
 }
 
-static enum source_result fetch(struct ingest *ingest, bool may_wait)
+static enum inlet_result fetch(struct ingest *ingest, bool may_wait)
 {
     struct stream_piece piece;
-    const enum source_result result =
-        source_next(ingest->plan.source, may_wait, &piece, &ingest->error);
-    if (result == SOURCE_PIECE)
+    const enum inlet_result result =
+        inlet_next(ingest->plan.inlet, may_wait, &piece, &ingest->error);
+    if (result == INLET_PIECE)
         take_piece(ingest, &piece);
     post_report(ingest);
     return result;
@@ -102,7 +102,7 @@ static void *run_ingest(void *context)
         if (ingest->unstored.count > 0)
             store(ingest, true);
         else
-            ingest->has_failed = fetch(ingest, true) == SOURCE_FAILED;
+            ingest->has_failed = fetch(ingest, true) == INLET_FAILED;
     }
     return NULL;
 }
@@ -122,18 +122,18 @@ static void take_last_messages(struct ingest *ingest)
         while (ingest->unstored.count > 0)
             store(ingest, clock_now_s() - began_s < LAST_ROOM_S);
     while (clock_now_s() - began_s < LAST_ROOM_S + LAST_MESSAGES_S &&
-           fetch(ingest, false) == SOURCE_PIECE);
+           fetch(ingest, false) == INLET_PIECE);
     ingest->report.clues = (struct stream_clues){0};
 }
 
-bool ingest_stop(struct ingest *ingest, bool keeps_source, struct error *error)
+bool ingest_stop(struct ingest *ingest, bool keeps_inlet, struct error *error)
 {
     if (!ingest->is_running)
         return true;
     ingest->must_stop = true;
     pthread_join(ingest->thread, NULL);
     ingest->is_running = false;
-    if (!keeps_source)
+    if (!keeps_inlet)
         take_last_messages(ingest);
     return !ingest->has_failed || error_set(error, "%s", ingest->error.text);
 }

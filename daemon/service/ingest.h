@@ -1,4 +1,4 @@
-// The thread that moves samples from the source to all that take them, and dates them. It can be
+// The thread that moves samples from the inlet to all that take them, and dates them. It can be
 // stopped between any two samples, and started again on other objects.
 #pragma once
 
@@ -6,14 +6,14 @@
 #include <stdatomic.h>
 
 #include "daemon/advice/advisor.h"
-#include "daemon/input/source.h"
+#include "daemon/input/inlet.h"
 #include "daemon/outlet/sample_recorder.h"
 #include "daemon/pipeline/ring.h"
 
 // All of it is the thread's to use until it is stopped.
 struct ingest_plan {
     const struct input_config *input;
-    struct source *source;
+    struct inlet *inlet;
     struct ring *ring;
     struct sample_recorder *recorder; // or NULL
     struct advisor *advisor;
@@ -21,12 +21,12 @@ struct ingest_plan {
 
 struct ingest {
     struct timeline *timeline;
-    struct stream_report report; // for sources to write to
+    struct stream_report report; // for inlets to write to
 
     struct ingest_plan plan;
     uint64_t next_sample;
     struct anchor dating;       // by the stream itself, whatever input.start_time says
-    struct sample_run unstored; // of the source's latest piece
+    struct sample_run unstored; // of the inlet's latest piece
 
     pthread_t thread;
     bool is_running;
@@ -41,9 +41,9 @@ void ingest_init(struct ingest *ingest, struct timeline *timeline);
 
 bool ingest_start(struct ingest *ingest, struct ingest_plan plan, struct error *error);
 
-// Ends the thread, if it runs. Unless the next plan has the same source, it takes in what ZeroMQ
+// Ends the thread, if it runs. Unless the next plan has the same inlet, it takes in what ZeroMQ
 // has already received. False if it had failed.
-bool ingest_stop(struct ingest *ingest, bool keeps_source, struct error *error);
+bool ingest_stop(struct ingest *ingest, bool keeps_inlet, struct error *error);
 
 // Any thread may ask.
 struct stream_report ingest_read_report(struct ingest *ingest);

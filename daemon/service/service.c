@@ -141,9 +141,9 @@ static void start_ingest(struct service *service, const struct setup *setup)
 static uint64_t cut_stream(struct service *service, struct setup *next)
 {
     struct setup *running = service->running;
-    const bool keeps_source = next->source == running->source;
+    const bool keeps_inlet = next->inlet == running->inlet;
     struct error error;
-    if (!ingest_stop(&service->ingest, keeps_source, &error))
+    if (!ingest_stop(&service->ingest, keeps_inlet, &error))
         fail(service, &error);
     const uint64_t next_sample = service->ingest.next_sample;
     pipeline_set_mark_ending(&running->pipelines, &next->settings);
@@ -153,7 +153,7 @@ static uint64_t cut_stream(struct service *service, struct setup *next)
     } else {
         ring_close(running->ring);
     }
-    if (keeps_source)
+    if (keeps_inlet)
         start_ingest(service, next);
     wait_for_workers(service);
     return next_sample;

@@ -10,16 +10,16 @@ enum {
 };
 static const double SETTLING_S = 0.3; // its share of the two seconds that stopping may take
 
-static bool open_source(struct setup *setup, const struct setup *running,
-                        const struct grounds *grounds, struct error *error)
+static bool open_inlet(struct setup *setup, const struct setup *running,
+                       const struct grounds *grounds, struct error *error)
 {
     const struct socket_address address = input_address(&setup->settings.input);
-    const bool can_stay = running->source &&
+    const bool can_stay = running->inlet &&
                           settings_read_input_alike(&setup->settings, &running->settings) &&
-                          message_socket_can_serve(source_socket(running->source), &address);
-    setup->source =
-        can_stay ? running->source : source_open(&setup->settings.input, grounds->report, error);
-    return setup->source != NULL;
+                          message_socket_can_serve(inlet_socket(running->inlet), &address);
+    setup->inlet =
+        can_stay ? running->inlet : inlet_open(&setup->settings.input, grounds->report, error);
+    return setup->inlet != NULL;
 }
 
 static bool open_recorder(struct setup *setup, const struct setup *running,
@@ -62,8 +62,8 @@ size_t setup_list_sockets(const struct setup *setup, struct message_socket *sock
             sockets[count++] = setup->outlets.outlets[index]->socket;
     if (setup->status_socket)
         sockets[count++] = setup->status_socket;
-    if (setup->source)
-        sockets[count++] = source_socket(setup->source);
+    if (setup->inlet)
+        sockets[count++] = inlet_socket(setup->inlet);
     return count;
 }
 
@@ -107,12 +107,12 @@ bool setup_open(struct setup *setup, const struct setup *running, const struct g
            open_ring(setup, error) && (setup->advisor = advisor_create(settings, error)) &&
            open_recorder(setup, running, grounds, error) &&
            open_status_socket(setup, running, error) &&
-           open_source(setup, running, grounds, error) && bind_free_places(setup, running, error);
+           open_inlet(setup, running, grounds, error) && bind_free_places(setup, running, error);
 }
 
 struct ingest_plan setup_ingest_plan(const struct setup *setup)
 {
-    return (struct ingest_plan){&setup->settings.input, setup->source, setup->ring, setup->recorder,
+    return (struct ingest_plan){&setup->settings.input, setup->inlet, setup->ring, setup->recorder,
                                 setup->advisor};
 }
 
@@ -122,7 +122,7 @@ bool setup_take_over(struct setup *setup, struct setup *running, const struct gr
     const struct output_plan outputs = output_plan_of(setup, grounds);
     pipeline_set_take_over(&setup->pipelines, &running->pipelines, &outputs, next_sample);
     outlet_set_take_over(&setup->outlets);
-    message_socket_take_peers(source_socket(setup->source), &setup->settings.input.keys.peers);
+    message_socket_take_peers(inlet_socket(setup->inlet), &setup->settings.input.keys.peers);
     if (setup->status_socket)
         message_socket_take_peers(setup->status_socket, &setup->settings.status_keys.peers);
     setup_hang_up(running, setup);
@@ -139,11 +139,11 @@ bool setup_take_over(struct setup *setup, struct setup *running, const struct gr
 void setup_hang_up(struct setup *setup, const struct setup *spared)
 {
     outlet_set_hang_up(&setup->outlets, &spared->outlets);
-    if (setup->source != spared->source)
-        source_close(setup->source);
+    if (setup->inlet != spared->inlet)
+        inlet_close(setup->inlet);
     if (setup->status_socket != spared->status_socket)
         status_server_close(setup->status_socket);
-    setup->source = NULL;
+    setup->inlet = NULL;
     setup->status_socket = NULL;
 }
 

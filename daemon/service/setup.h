@@ -20,7 +20,7 @@ struct grounds {
 // A zeroed one has nothing, and stands for the time before the start or after the end.
 struct setup {
     struct settings settings;
-    struct source *source;
+    struct inlet *inlet;
     struct sample_recorder *recorder; // or NULL
     struct advisor *advisor;
     struct ring *ring;

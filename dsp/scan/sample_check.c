@@ -5,22 +5,23 @@
 #include <string.h>
 
 enum {
-    FORMAT_BYTES = 1 << 14, // enough to tell formats apart by a hundredth of a bit a byte
-    CLIPPING_SAMPLES = 1 << 15,
+    FORMAT_BYTES = 1 << 13, // enough to tell formats apart by some hundredths of a bit a byte
+    CLIPPING_SAMPLES = 1 << 13,
     FLOAT_EXPONENT_MASK = 0x7F800000,
 };
-// The true format wins by more than this down to 3 dB below full scale. A wrong one has been seen
-// ahead by a fifth of it.
+// The true format leads by more than this up to 12 dB below full scale. Only on samples that are
+// mostly clipped does a wrong one.
 static const double FAR_BETTER_BITS_PER_BYTE = 0.25;
 // Clipping shows as a heap at the extreme. Unclipped, even a bare carrier puts no more than 2.4
 // times as many there as on the level or in the band just inside.
 static const double HEAP_RATIO = 4, BAND_SHARE_OF_PEAK = 1.0 / 64;
-static const double LEAST_CLIPPED_SHARE = 0.01; // fewer cost under 0.1 dB
+static const double LEAST_CLIPPED_SHARE = 0.01; // a few peaks do no harm
 
 // I or Q.
 struct part {
-    double value;  // in the format's own units; 0 if it is not finite
-    uint32_t bits; // as stored
+    double value;   // in the format's own units; 0 unless it is usable
+    uint32_t bits;  // as stored
+    bool is_usable; // by the receiver
 };
 
 static struct part part_at(const void *samples, enum iq_format format, size_t index)
@@ -30,11 +31,13 @@ static struct part part_at(const void *samples, enum iq_format format, size_t in
     memcpy(&bits, (const uint8_t *)samples + index * bytes, bytes);
     float real;
     memcpy(&real, &bits, sizeof real);
+    const bool is_usable = format != IQ_CF32 || real == 0 ||
+                           (fabsf(real) >= SMALLEST_SAMPLE && fabsf(real) <= LARGEST_SAMPLE);
     const double values[] = {[IQ_CI16] = (int16_t)bits,
-                             [IQ_CF32] = isfinite(real) ? (double)real : 0,
+                             [IQ_CF32] = is_usable ? (double)real : 0,
                              [IQ_CI8] = (int8_t)bits,
                              [IQ_CU8] = bits - (double)UINT8_ZERO};
-    return (struct part){values[format], bits};
+    return (struct part){values[format], bits, is_usable};
 }
 
 size_t count_non_finite(struct excerpt excerpt)
@@ -80,16 +83,17 @@ static double packed_bits_per_byte(const void *bytes, size_t byte_count, enum iq
     const double stored_bits = (double)(CHAR_BIT * iq_sample_bytes(format));
     double bits = 0;
     for (size_t index = 0; index < count; index++) {
-        const double re = part_at(bytes, format, 2 * index).value;
-        const double im = part_at(bytes, format, 2 * index + 1).value;
-        const double size = hypot(re, im);
-        const double re_step = step_at(re != 0 ? re : mean + (double)FLT_MIN, format, unused_bits);
-        const double im_step = step_at(im != 0 ? im : mean + (double)FLT_MIN, format, unused_bits);
+        const struct part re = part_at(bytes, format, 2 * index);
+        const struct part im = part_at(bytes, format, 2 * index + 1);
+        const double size = hypot(re.value, im.value), usual = mean + (double)SMALLEST_SAMPLE;
+        const double re_step = step_at(re.value != 0 ? re.value : usual, format, unused_bits);
+        const double im_step = step_at(im.value != 0 ? im.value : usual, format, unused_bits);
         // The ring that holds it, in steps; and how unlikely that ring is.
         const double width = fmax(spread, fmax(re_step, im_step) / 2);
         const double places = 2 * M_PI * size * sqrt(2 * M_PI) * width / (re_step * im_step);
         const double surprise = pow((size - mean) / width, 2) / 2 * M_LOG2E;
-        bits += fmin(log2(fmax(places, 1)) + surprise, stored_bits);
+        bits += re.is_usable && im.is_usable ? fmin(log2(fmax(places, 1)) + surprise, stored_bits)
+                                             : stored_bits;
     }
     return bits / (double)byte_count;
 }
@@ -113,11 +117,11 @@ static enum iq_format find_likely_format(struct excerpt excerpt)
     return likeliest;
 }
 
-// The share of the parts that are heaped at the highest value, or with a sign of -1 at the lowest.
-// That need not be the format's limit: a converter may have fewer bits.
-static double heaped_share(struct excerpt excerpt, double sign)
+// The highest value, or with a sign of -1 the lowest, if parts are heaped there; or else infinity.
+// It need not be the format's limit: a converter may have fewer bits.
+static double find_heap(struct excerpt excerpt, double sign)
 {
-    const size_t parts = 2 * fewer(excerpt.count, CLIPPING_SAMPLES);
+    const size_t parts = 2 * excerpt.count;
     double peak = -HUGE_VAL, inside = -HUGE_VAL;
     for (size_t index = 0; index < parts; index++) {
         const double value = sign * part_at(excerpt.samples, excerpt.format, index).value;
@@ -131,13 +135,24 @@ static double heaped_share(struct excerpt excerpt, double sign)
         at_peak += value == peak;
         just_inside += value >= inside && value < peak;
     }
-    return peak > 0 && at_peak > HEAP_RATIO * just_inside ? at_peak / (double)parts : 0;
+    return sign * (peak > 0 && at_peak > HEAP_RATIO * just_inside ? peak : HUGE_VAL);
+}
+
+static double clipped_share(struct excerpt excerpt)
+{
+    const double highest = find_heap(excerpt, 1), lowest = find_heap(excerpt, -1);
+    double clipped = 0;
+    for (size_t index = 0; index < excerpt.count; index++) {
+        const double re = part_at(excerpt.samples, excerpt.format, 2 * index).value;
+        const double im = part_at(excerpt.samples, excerpt.format, 2 * index + 1).value;
+        clipped += fmax(re, im) >= highest || fmin(re, im) <= lowest;
+    }
+    return clipped / (double)excerpt.count;
 }
 
 struct sample_verdict sample_check(struct excerpt excerpt)
 {
-    struct sample_verdict verdict = {excerpt.format,
-                                     .non_finite_samples = count_non_finite(excerpt)};
+    struct sample_verdict verdict = {.likely_format = excerpt.format};
     if (excerpt.count < 2)
         return verdict;
     verdict.is_constant = memcmp(excerpt.samples, excerpt_part(excerpt, 1, 1).samples,
@@ -145,8 +160,7 @@ struct sample_verdict sample_check(struct excerpt excerpt)
     if (verdict.is_constant)
         return verdict;
     verdict.likely_format = find_likely_format(excerpt);
-    const double part_share = heaped_share(excerpt, 1) + heaped_share(excerpt, -1);
-    const double share = 1 - (1 - part_share) * (1 - part_share);
+    const double share = clipped_share(excerpt_part(excerpt, 0, CLIPPING_SAMPLES));
     verdict.clipped_share = share >= LEAST_CLIPPED_SHARE ? share : 0;
     return verdict;
 }

@@ -7,7 +7,6 @@ struct sample_verdict {
     enum iq_format likely_format; // the excerpt's own, unless another fits its bytes far better
     bool is_constant;
     double clipped_share; // of the samples; 0 unless they pile up at their extremes
-    size_t non_finite_samples;
 };
 
 struct sample_verdict sample_check(struct excerpt excerpt);

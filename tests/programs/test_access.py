@@ -98,7 +98,7 @@ def test_an_input_that_connects_takes_only_the_named_sender(station, spawn, capt
 def test_a_reload_adds_a_client_unnoticed_and_puts_out_one_that_is_struck_off(station, capture, keys):
     station.launch(capture, "input.socket=pull", *protect(keys, "output"))
     friend = try_to_connect(station, keys, "friend", zmq.SUB, "output")
-    events = friend.get_monitor_socket(zmq.EVENT_DISCONNECTED)
+    events = friend.get_monitor_socket(zmq.EVENT_DISCONNECTED, "inproc://friend")
     stranger_key = zmq.auth.load_certificate(keys / "stranger.key")[0]
     with open(keys / "clients", "ab") as clients:
         clients.write(b"\r\n# a key may stand alone\r\n" + stranger_key + b"\r\n")
