@@ -138,6 +138,8 @@ bool crew_run(const struct pipeline_set *set, const struct input_config *input,
     *status = status_board_read(&crew->board);
     status->input.state = INPUT_STREAMING;
     status->input.samples = crew_samples_done(crew);
+    status->input.stream.counts.lost_in_transit_samples =
+        capture_lost_before(capture, status->input.samples);
     for (size_t index = 0; index < set->count; index++)
         pipeline_read_status(set->pipelines[index], METER_WHOLE_RUN, status);
     return worked;

@@ -1,8 +1,8 @@
 // Runs every pipeline over a capture, on as many cores as it is given, or one for each.
 #pragma once
 
+#include "daemon/capture/capture.h"
 #include "daemon/pipeline/pipeline_set.h"
-#include "daemon/tool/capture.h"
 
 // Called on the caller's thread some five times a second, with recent figures.
 struct progress_sink {

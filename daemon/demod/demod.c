@@ -46,7 +46,8 @@ static const struct field FLAGS[] = {
 static const struct command COMMAND = {
     .name = "pcmfm demod",
     .synopsis = "IN -o OUT [FLAG]...",
-    .description = "Demodulates raw IQ samples or a WAV file. '-' is standard input or output.",
+    .description = "Demodulates a capture: SigMF, WAV or raw IQ samples.\n"
+                   "'-' is standard input or output.",
     .example = "pcmfm demod flight.iq -o flight.bits --format ci16 --sample-rate 56M --bit-rate 2M",
     .operand = &INPUT,
     .flags = FLAGS,
@@ -69,8 +70,14 @@ static bool name_destinations(struct job *job, struct error *error)
     const struct options *options = &job->options;
     return destinations_name(&job->destinations, &job->settings, options->output, options->report,
                              error) &&
-           destinations_spare(&job->destinations, options->input, error) &&
            destinations_spare(&job->destinations, options->config, error);
+}
+
+static bool spare_capture(const struct job *job, struct error *error)
+{
+    const struct capture_files *files = &job->capture.files;
+    return destinations_spare(&job->destinations, files->data_path, error) &&
+           destinations_spare(&job->destinations, files->meta_path, error);
 }
 
 static bool read_settings(struct job *job, struct error *error)
@@ -99,10 +106,7 @@ static bool finish_settings(struct job *job, struct error *error)
 // The files come last, so that a GPU that cannot be used leaves them as they were.
 static bool start(struct job *job, struct error *error)
 {
-    const struct input_config *input = &job->settings.input;
-    const struct anchor first = {0, input->start_time.utc_ns, input->sample_rate_hz,
-                                 input->start_time.is_set ? TIME_CONFIGURED : TIME_NONE};
-    job->timeline = timeline_create(first, 1, error);
+    job->timeline = capture_create_timeline(&job->capture, &job->settings.input, error);
     const struct output_plan outputs = {job->timeline, destinations_sink, &job->destinations};
     return job->timeline &&
            pipeline_set_open(&job->set, &job->settings, &outputs, GPU_BLOCK_SAMPLES, error) &&
@@ -149,7 +153,7 @@ static enum outcome run_job(struct job *job, struct error *error)
 {
     if (!capture_open(&job->capture, job->options.input, job->stop, error))
         return OUTCOME_FAILED;
-    if (!finish_settings(job, error))
+    if (!spare_capture(job, error) || !finish_settings(job, error))
         return OUTCOME_REFUSED;
 
     bool worked = start(job, error) && demodulate(job, error) && write_report(job, error);

@@ -5,9 +5,9 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
+#include "daemon/capture/capture.h"
 #include "daemon/pipeline/ring.h"
 #include "daemon/pipeline/status_board.h"
-#include "daemon/tool/capture.h"
 
 struct lane {
     struct crew *crew;

@@ -61,7 +61,8 @@ static uint64_t count_later_chunks(const struct lane *lane)
 
 bool relay_suits(const struct lane *lane)
 {
-    return !lane->pipeline->is_wholly_on_gpu && count_later_chunks(lane) > 0;
+    return !lane->pipeline->is_wholly_on_gpu && count_later_chunks(lane) > 0 &&
+           capture_lost_before(lane->crew->capture, UINT64_MAX) == 0;
 }
 
 static void deliver(struct relay *relay, struct decisions decisions)

@@ -6,7 +6,7 @@
 
 #include "daemon/demod/lane.h"
 
-// Whether the lane is on the host, and its file has more than one chunk.
+// Whether the lane is on the host, and its file has more than one chunk and no lost samples.
 bool relay_suits(const struct lane *lane);
 
 // It uses the pipeline's channel and its kind of back end, but receivers of its own.

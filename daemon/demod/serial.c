@@ -26,13 +26,32 @@ struct reader {
     struct block blocks[2 * GPU_READERS];
 };
 
+// Samples with no loss among them, and then the loss that follows, if any.
+static bool push_unbroken(struct lane *lane, struct sample_run run, struct error *error)
+{
+    const struct capture *capture = lane->crew->capture;
+    const uint64_t end_sample = lane->samples + run.count;
+    const uint64_t lost_samples =
+        capture_lost_before(capture, end_sample) - capture_lost_before(capture, lane->samples);
+    lane_take_core(lane);
+    const bool worked = pipeline_push(lane->pipeline, run, error) &&
+                        (lost_samples == 0 || pipeline_skip(lane->pipeline, lost_samples, error));
+    lane_return_core(lane);
+    lane_report(lane, end_sample);
+    return worked;
+}
+
 static bool push(struct lane *lane, struct sample_run run, struct error *error)
 {
-    lane_take_core(lane);
-    const bool worked = pipeline_push(lane->pipeline, run, error);
-    lane_return_core(lane);
-    lane_report(lane, lane->samples + run.count);
-    return worked;
+    const size_t sample_bytes = iq_sample_bytes(lane->crew->input->format);
+    for (size_t done = 0, count; done < run.count; done += count) {
+        const uint64_t next_break = capture_next_break(lane->crew->capture, lane->samples);
+        count = lesser(run.count - done, next_break - lane->samples);
+        const uint8_t *samples = (const uint8_t *)run.samples + done * sample_bytes;
+        if (!push_unbroken(lane, (struct sample_run){samples, count}, error))
+            return false;
+    }
+    return true;
 }
 
 bool serial_run_stream(struct lane *lane, struct error *error)

@@ -69,6 +69,10 @@ void summary_log(const struct status *status, double sample_rate_hz, const struc
 {
     const double signal_s = (double)status->input.samples / sample_rate_hz;
     const double speed = signal_s / status->uptime_s;
+    if (status->input.stream.counts.lost_in_transit_samples > 0)
+        log_line("warning: the capture had lost %" PRIu64 " samples; zero bits stand in for up to "
+                 "a second of each gap",
+                 status->input.stream.counts.lost_in_transit_samples);
     if (status->channel_count == 1) {
         log_line("%" PRIu64 " bits from %.3f s, %s; %.1f times real time on %s",
                  status->channels->bits, signal_s, describe_lock(status->channels).text, speed,

@@ -54,6 +54,7 @@ bool player_open(struct player *player, const struct player_flags *flags, enum i
     *player = (struct player){
         .stop = stop,
         .is_paced = !flags->unpaced,
+        .speed = 1,
         .sample_rate_hz = sample_rate_hz,
         .sample_bytes = iq_sample_bytes(format),
         .message_samples =
@@ -82,8 +83,8 @@ bool player_open(struct player *player, const struct player_flags *flags, enum i
 
 bool player_send(struct player *player, struct sample_run run, struct error *error)
 {
-    const double due_s =
-        player->began_s + (double)(player->sent_samples + run.count) / player->sample_rate_hz;
+    const double signal_s = (double)(player->sent_samples + run.count) / player->sample_rate_hz;
+    const double due_s = player->began_s + signal_s / player->speed;
     while (!stop_signal_wait(player->stop, player->is_paced ? due_s - clock_now_s() : 0)) {
         if (zmq_send(player->socket.handle, run.samples, run.count * player->sample_bytes, 0) >=
             0) {

@@ -57,6 +57,7 @@ struct player {
     struct message_socket socket;
     struct stop_signal stop;
     bool is_paced;
+    double speed; // as a multiple of real time; 1 unless it is changed after opening
     double sample_rate_hz;
     size_t sample_bytes;
     size_t message_samples;

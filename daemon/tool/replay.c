@@ -1,8 +1,14 @@
 // pcmfm replay: a capture, onto a socket.
+#include <inttypes.h>
+
+#include "daemon/capture/capture.h"
 #include "daemon/common/log.h"
-#include "daemon/tool/capture.h"
 #include "daemon/tool/player.h"
 #include "daemon/tool/verbs.h"
+
+// A pipe may come from a live radio, whose clock is not the host's. This is far beyond any
+// crystal's error, so the radio sets the pace, and a backlog from the start is worked off.
+static const double STREAM_SPEED = 1.01;
 
 struct options {
     const char *input;
@@ -26,8 +32,10 @@ static const struct field FLAGS[] = {
 static const struct command COMMAND = {
     .name = "pcmfm replay",
     .synopsis = "IN --endpoint ENDPOINT [FLAG]...",
-    .description = "Plays raw IQ samples or a WAV file in real time, once a receiver is there.\n"
-                   "'-' is standard input. A 16-bit WAV file is sent as ci16, any other as cf32.",
+    .description =
+        "Plays a capture (SigMF, WAV or raw IQ) in real time, once a receiver is there.\n"
+        "'-' is standard input, which may be a live radio's. ci16, cf32, ci8 and cu8\n"
+        "are sent as they are, and any other samples as cf32.",
     .example =
         "pcmfm replay flight.iq --format ci16 --sample-rate 56M --endpoint tcp://127.0.0.1:5555",
     .operand = &INPUT,
@@ -48,12 +56,18 @@ static bool play_once(struct capture *capture, struct player *player, struct err
 
 static bool play(struct capture *capture, struct player *player, bool loops, struct error *error)
 {
+    if (capture->file_bytes == 0)
+        player->speed = STREAM_SPEED;
     if (!play_once(capture, player, error))
         return false;
     capture_warn_of_remainder(capture);
-    while (loops && !stop_signal_wait(player->stop, 0))
-        if (!capture_rewind(capture, error) || !play_once(capture, player, error))
+    while (loops && !stop_signal_wait(player->stop, 0)) {
+        capture_rewind(capture);
+        if (!play_once(capture, player, error))
             return false;
+        if (capture->next_sample == 0 && !stop_signal_wait(player->stop, 0))
+            return error_set(error, "%s has been emptied", capture->name);
+    }
     return true;
 }
 
@@ -65,13 +79,16 @@ static enum outcome replay(const struct options *options, struct capture *captur
     if (!capture_describe(capture, &options->capture, &(struct text_list){0}, &settings, error))
         return OUTCOME_REFUSED;
     const struct input_config *input = &settings.input;
-    if (options->loop && capture->file_bytes < iq_sample_bytes(input->format)) {
+    if (options->loop && capture->file_bytes == 0) {
         error_set(error, "--loop needs a file of samples, which %s is not", capture->name);
         return OUTCOME_REFUSED;
     }
-    if (capture->wav.file)
-        log_line("sending %s as %s at %.12g Hz", capture->name,
-                 choice_name(IQ_FORMAT_CHOICES, (int)input->format), input->sample_rate_hz);
+    if (capture->is_converted)
+        log_line("sending %s as cf32", capture->name);
+    const uint64_t lost_samples = capture_lost_before(capture, UINT64_MAX);
+    if (lost_samples > 0)
+        log_line("warning: passing over %" PRIu64 " samples that %s had lost", lost_samples,
+                 capture->name);
 
     struct player player;
     bool worked = player_open(&player, &options->player, input->format, input->sample_rate_hz,

@@ -90,8 +90,9 @@ def test_a_wav_file_that_needs_converting_is_read_by_many(tmp_path, long):
     samples = round(bits * SAMPLES_PER_BIT / (1 + CLOCK_PPM / 1e6))
     tag, width, encode = ENCODINGS["u8"]
     parts = np.fromfile(long.path, "i1", 2 * samples).astype("<i2") * 256
-    (tmp_path / "a.wav").write_bytes(wav(encode(parts).tobytes(), tag, width))
-    received = demod(tmp_path / "a.wav", long, "--threads=2")
+    (tmp_path / "a.wav").write_bytes(wav(encode(parts).tobytes(), tag, width, rate=300_000))
+    flags = ["--bit-rate", long.bit_rate, ON_CPU, "--threads=2"]
+    received = run("pcmfm", "demod", tmp_path / "a.wav", "-o", "-", *flags).stdout
     assert count_errors(long.sent[:bits], unpack(received)) == 0
 
 

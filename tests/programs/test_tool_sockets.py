@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 import zmq
 from common import PATIENCE_S, as_flags, command, count_errors, free_tcp_endpoints, run, unpack
-from rig import generate, wait_until_readable
+from rig import feed, generate, wait_until_readable
+from test_sigmf import write_pair
 
 RAW = as_flags(format="ci16", sample_rate="1M")
 
@@ -92,6 +93,39 @@ def test_replay_loops_until_stopped(tmp_path, sockets, spawn, is_wav):
     assert receive(listen(sockets, endpoint), 3 * len(data)).startswith(3 * data)
     replay.terminate()
     assert replay.wait(PATIENCE_S) == 0
+
+
+def test_replay_loops_a_part(tmp_path, sockets, spawn):
+    data = np.random.default_rng(1).bytes(80_000)
+    (tmp_path / "a_1Msps.cs16").write_bytes(data)
+    endpoint = sockets.endpoint("radio")
+    flags = ["--endpoint", endpoint, "--loop", "--start=0.002", "--duration=0.011"]
+    spawn(command("pcmfm", "replay", tmp_path / "a_1Msps.cs16", *flags))
+    laps = 3 * data[8000:52_000]
+    assert receive(listen(sockets, endpoint), len(laps)).startswith(laps)
+
+
+def test_replay_converts_and_tells_of_lost_samples(tmp_path, sockets):
+    parts = np.arange(-2000, 2000)
+    captures = [{"sample_start": 0}, {"sample_start": 500, "global_index": 577}]
+    path = write_pair(tmp_path, parts.astype(">i2").tobytes(), captures, datatype="ci16_be")
+    receiver = sockets.open(zmq.PULL)
+    receiver.bind(endpoint := sockets.endpoint("radio"))
+    done = run("pcmfm", "replay", path, "--endpoint", endpoint, "--socket=push", "--connect")
+    assert receive(receiver, 4 * len(parts)) == (parts / 32768).astype("<f4").tobytes()
+    assert "as cf32" in done.stderr and "passing over 77 samples" in done.stderr
+
+
+def test_replay_holds_back_no_whole_sample_of_a_slow_pipe(sockets, spawn):
+    endpoint = sockets.endpoint("radio")
+    words = command("pcmfm", "replay", "-", *RAW, "--endpoint", endpoint)
+    replay = spawn(words, stdin=subprocess.PIPE)
+    receiver = listen(sockets, endpoint)
+    data = np.random.default_rng(1).bytes(408)
+    feed(replay.stdin, data[:401])
+    assert receive(receiver, 400) == data[:400]
+    feed(replay.stdin, data[401:])
+    assert receive(receiver, 8) == data[400:]
 
 
 def test_replay_cannot_loop_a_pipe(sockets):

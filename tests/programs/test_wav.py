@@ -1,19 +1,22 @@
 """WAV files, built here byte by byte."""
 
 import json
+import os
 import struct
 
 import numpy as np
 import pytest
 from common import count_errors, run, unpack
 
-INTEGER, FLOAT, MU_LAW = 1, 3, 7
+INTEGER, FLOAT, MU_LAW, EXTENSIBLE = 1, 3, 7, 0xFFFE
+UNKNOWN = 0xFFFFFFFF
 ENCODINGS = {
     "u8": (INTEGER, 8, lambda parts: (parts // 256 + 128).astype("u1")),
     "s16": (INTEGER, 16, lambda parts: parts),
     "s24": (INTEGER, 24, lambda parts: (parts.astype("<i4") << 8).view("u1").reshape(-1, 4)[:, :3]),
     "s32": (INTEGER, 32, lambda parts: parts.astype("<i4") << 16),
     "f32": (FLOAT, 32, lambda parts: (parts / 32768).astype("<f4")),
+    "f64": (FLOAT, 64, lambda parts: (parts / 32768).astype("<f8")),
 }
 
 
@@ -21,11 +24,40 @@ def chunk(name, body, size=None):
     return name + struct.pack("<I", len(body) if size is None else size) + body
 
 
-def wav(data, tag=INTEGER, bits=16, channels=2, rate=1_000_000, size=None, after=b""):
+def fmt(tag=INTEGER, bits=16, channels=2, rate=1_000_000, more=b""):
     frame = channels * bits // 8
-    fmt = chunk(b"fmt ", struct.pack("<HHIIHH", tag, channels, rate, rate * frame, frame, bits))
-    body = b"WAVE" + fmt + chunk(b"auxi", bytes(164)) + chunk(b"data", data, size) + after
-    return chunk(b"RIFF", body, size)
+    body = struct.pack("<HHIIHH", tag, channels, rate, rate * frame, frame, bits)
+    return chunk(b"fmt ", body + more)
+
+
+def riff(*chunks, size=None, signature=b"RIFF"):
+    return chunk(signature, b"WAVE" + b"".join(chunks), size)
+
+
+def wav(data, *format, size=None, before=b"", after=b"", **more):
+    return riff(fmt(*format, **more), before, chunk(b"data", data, size), after, size=size)
+
+
+def rf64(data, size, signature=b"RF64", after=b""):
+    ds64 = chunk(b"ds64", struct.pack("<QQQI", size and size + 72 + len(after), size, size // 4, 0))
+    chunks = [ds64, fmt(), chunk(b"data", data, UNKNOWN), after]
+    return riff(*chunks, size=UNKNOWN, signature=signature)
+
+
+LIST = chunk(b"LIST", bytes(40))
+AS_EXTENSIBLE = struct.pack("<HHIH14x", 22, 16, 3, INTEGER)
+AUXI = chunk(b"auxi", struct.pack("<8H16xI128x", 2025, 3, 5, 14, 12, 34, 56, 78, 2_250_500_000))
+HEADERS = {
+    "extensible": lambda data: wav(data, EXTENSIBLE, more=AS_EXTENSIBLE),
+    "odd chunks": lambda data: wav(data, before=chunk(b"bext", b"abc") + b"\0", after=LIST),
+    "no pad": lambda data: wav(data, before=chunk(b"bext", b"abc")),
+    "zero": lambda data: wav(data, size=0),
+    "unknown": lambda data: wav(data, size=UNKNOWN),
+    "sox": lambda data: riff(fmt(), chunk(b"data", data, 0x7FFFF000), size=0x7FFFF024),
+    "RF64": lambda data: rf64(data, len(data), after=LIST),
+    "RF64, zero": lambda data: rf64(data, 0),
+    "BW64": lambda data: rf64(data, len(data), b"BW64"),
+}
 
 
 @pytest.fixture
@@ -67,12 +99,59 @@ def test_the_sample_rate_flag_wins_over_the_header(demod, capture):
     assert count_errors(capture.sent, unpack(done.stdout)) == 0
 
 
-def test_on_standard_input_a_file_works_and_a_pipe_is_refused(tmp_path, demod, capture):
-    contents = wav(capture.path.read_bytes())
-    refused = demod(contents, *capture.flags, name="-", input=contents[:4000], status=1)
-    assert "is a WAV stream" in refused.stderr
-    with open(tmp_path / "a.wav", "rb") as file:
-        assert count_errors(capture.sent, unpack(demod(contents, name="-", stdin=file).stdout)) == 0
+def test_the_format_flag_wins_over_the_header_with_a_warning(demod, capture):
+    done = demod(wav(capture.path.read_bytes(), FLOAT, 32), "--format=ci16")
+    assert count_errors(capture.sent, unpack(done.stdout)) == 0
+    assert "although it says that it is cf32" in done.stderr
+
+
+@pytest.mark.parametrize("header", HEADERS)
+@pytest.mark.parametrize("name", ["a.wav", "-"])
+def test_every_header_gives_all_samples_from_a_file_or_a_pipe(
+    tmp_path, demod, capture, header, name
+):
+    contents = HEADERS[header](capture.path.read_bytes())
+    done = demod(contents, name=name, input=contents)
+    assert count_errors(capture.sent, unpack(done.stdout)) == 0
+    assert json.loads((tmp_path / "a.json").read_text())["input"]["samples"] == capture.samples
+
+
+@pytest.mark.parametrize(
+    ("size", "after"), [(None, b""), (None, LIST), (UNKNOWN, b"")], ids=["wrapped", "LIST", "-1"]
+)
+def test_samples_past_4_gib_are_reached(tmp_path, demod, capture, size, after):
+    data = capture.path.read_bytes()
+    with open(tmp_path / "long.wav", "wb") as file:
+        file.write(wav(b"", size=size or len(data)))
+        file.seek(1 << 32, os.SEEK_CUR)
+        file.write(data + after)
+    done = demod(b"", f"--start={(1 << 30) / 1e6}", name="long.wav")
+    os.remove(tmp_path / "long.wav")
+    assert count_errors(capture.sent, unpack(done.stdout)) == 0
+    assert f"reading all {(1 << 30) + capture.samples} samples" in done.stderr
+
+
+def test_a_pipe_that_outruns_a_believable_header_fails(demod):
+    contents = wav(bytes(4000), after=LIST) + bytes(4000)
+    assert "goes on past the length" in demod(b"", name="-", input=contents, status=1).stderr
+
+
+@pytest.mark.parametrize("name", ["a.wav", "-"])
+@pytest.mark.parametrize("size", [None, 0])
+def test_a_last_partial_sample_is_warned_of(demod, name, size):
+    contents = wav(bytes(600_004), INTEGER, 24, size=size)
+    assert "partial sample (4 of 6 bytes)" in demod(contents, name=name, input=contents).stderr
+
+
+@pytest.mark.parametrize("place", ["before", "after"])
+def test_auxi_gives_the_centre_and_the_time(demod, place):
+    done = demod(wav(bytes(4000), **{place: AUXI}), "--set=signal.frequency=2250.6M")
+    assert "centre 2250500000 Hz, time 2025-03-14T12:34:56.078000000Z" in done.stderr
+
+
+def test_xml_in_auxi_gives_neither(demod):
+    xml = chunk(b"auxi", '<?xml version="1.0"?><SDR-XML-Root/>'.encode("utf-16"))
+    assert "rate 1000000 Hz\n" in demod(wav(bytes(4000), before=xml)).stderr
 
 
 @pytest.mark.parametrize(
@@ -80,10 +159,12 @@ def test_on_standard_input_a_file_works_and_a_pipe_is_refused(tmp_path, demod, c
     [
         (wav(bytes(400), channels=1), "1 channel"),
         (wav(bytes(400), MU_LAW, 8), "compressed"),
-        (wav(b""), "no samples"),
+        (wav(bytes(400), INTEGER, 64), "64-bit samples"),
+        (wav(b"", after=LIST), "no samples"),
+        (riff(chunk(b"data", bytes(400))), "no fmt chunk"),
         (wav(bytes(400))[:30], "not a readable WAV"),
     ],
-    ids=["mono", "compressed", "empty", "cut"],
+    ids=["mono", "compressed", "wide", "empty", "no fmt", "cut"],
 )
 def test_a_wav_file_without_iq_is_refused(demod, contents, complaint):
     assert complaint in demod(contents, status=1).stderr

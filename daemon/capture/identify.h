@@ -1,0 +1,17 @@
+// From the path that a user gives to the file that holds the samples, and what is said about them.
+#pragma once
+
+#include <limits.h>
+
+#include "daemon/capture/description.h"
+#include "daemon/capture/source.h"
+
+struct capture_files {
+    char meta_path[PATH_MAX]; // empty unless it is a SigMF pair
+    char data_path[PATH_MAX];
+};
+
+// Opens a zeroed source, which borrows its name from `files`, and fills in a blank description.
+// Close the one and free the other even if this fails.
+bool identify_capture(const char *path, struct stop_signal stop, struct capture_files *files,
+                      struct source *source, struct description *description, struct error *error);

@@ -1,0 +1,14 @@
+// The header of a WAV, RF64 or BW64 file or stream, whose channels are I and Q.
+#pragma once
+
+#include "daemon/capture/description.h"
+#include "daemon/capture/source.h"
+
+enum {
+    WAV_SIGNATURE_BYTES = 12
+};
+
+bool wav_has_signature(const uint8_t head[WAV_SIGNATURE_BYTES]);
+
+// Fills in a blank description. A stream is read up to its first sample.
+bool wav_describe(struct source *source, struct description *description, struct error *error);
