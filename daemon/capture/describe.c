@@ -2,6 +2,7 @@
 // configuration.
 #include <inttypes.h>
 #include <math.h>
+#include <string.h>
 
 #include "daemon/capture/capture.h"
 #include "daemon/capture/file_name.h"
@@ -64,12 +65,10 @@ static bool settle_type(struct hearing *hearing, struct error *error)
         return true;
     }
     capture->type = sample_type_of_format(settings->input.format);
-    enum iq_format format;
-    if (stated.part_bytes > 0 &&
-        !(sample_type_is_format(stated, &format) && format == settings->input.format))
+    const struct phrase asked = sample_type_name(capture->type), said = sample_type_name(stated);
+    if (stated.part_bytes > 0 && strcmp(asked.text, said.text) != 0)
         log_line("warning: reading %s as %s, as asked, although it says that it is %s",
-                 capture->name, sample_type_name(capture->type).text,
-                 sample_type_name(stated).text);
+                 capture->name, asked.text, said.text);
     return check_known(hearing, KEY_INPUT_FORMAT, "--format", error);
 }
 

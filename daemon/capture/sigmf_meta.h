@@ -10,7 +10,8 @@
 #define SIGMF_DATA    ".sigmf-data"
 
 enum {
-    // Room for 50,000 captures with every field. As a tree in memory, JSON takes many times its size.
+    // Room for 50,000 captures with every field. As a tree in memory, JSON takes many times its
+    // size.
     SIGMF_MAX_META_BYTES = 16 << 20
 };
 

@@ -153,7 +153,6 @@ static bool find_data(struct walk *walk, struct chunk *chunk, struct error *erro
         return refuse(walk, "it is too short", error);
     walk->is_big_endian = memcmp(head, "RIFX", NAME_BYTES) == 0;
     walk->riff_bytes = number_at(walk, head + NAME_BYTES, 4);
-    *chunk = (struct chunk){.body_offset = sizeof head};
     for (size_t count = 0; count < MAX_CHUNKS; count++) {
         if (!step(walk, chunk))
             return refuse(walk, "its header breaks off before the data chunk", error);
@@ -217,7 +216,7 @@ static void measure_stream(const struct walk *walk, struct chunk data)
 bool wav_describe(struct source *source, struct description *description, struct error *error)
 {
     struct walk walk = {.source = source, .description = description};
-    struct chunk data;
+    struct chunk data = {.body_offset = WAV_SIGNATURE_BYTES}; // the walk sets out from here
     if (!find_data(&walk, &data, error))
         return false;
     description->layout.data_offset = data.body_offset;
