@@ -58,7 +58,7 @@ static bool is_decimal_mark(const char *name, const char *mark)
     const char *number = mark;
     while (number > name && isdigit((unsigned char)number[-1]))
         number--;
-    if (number == mark || !isdigit((unsigned char)mark[1]))
+    if (number == mark || *mark == '\0' || !isdigit((unsigned char)mark[1]))
         return false;
     return *mark == '.' || *mark == ',' ||
            (*mark == '_' && number > name && number[-1] == '-' && strcasestr(name, ".complex"));
