@@ -89,9 +89,11 @@ static bool read_global(const json_t *global, struct description *description, s
         return error_set(error, "has no \"global\" object, so it is not SigMF metadata");
     if (json_is_true(member(global, "core:metadata_only")))
         return error_set(error, "comes without samples (core:metadata_only)");
+    struct error cause; // not fatal, since a flag can give the rate
+    if (!read_number(global, "core:sample_rate", &description->facts.sample_rate_hz, &cause))
+        phrase_append(description_warning(description), "has a core:sample_rate that is no number");
     uint64_t channels = 1;
-    if (!read_number(global, "core:sample_rate", &description->facts.sample_rate_hz, error) ||
-        !read_count(global, "core:num_channels", MAX_IQ_CHANNELS, &channels, error) ||
+    if (!read_count(global, "core:num_channels", MAX_IQ_CHANNELS, &channels, error) ||
         !read_count(global, "core:offset", INT64_MAX, &tally->index_offset, error) ||
         !read_count(global, "core:trailing_bytes", LAYOUT_MAX_COUNT, &layout->trailing_bytes,
                     error))

@@ -119,6 +119,7 @@ def test_one_of_several_channels_must_be_picked(tmp_path, data, bits):
     [
         ({"sample_rate": None}, "give --sample-rate", "--sample-rate=1M"),
         ({"sample_rate": 0.5}, "give --sample-rate", "--set=input.sample_rate=1M"),
+        ({"sample_rate": "n/a"}, "is no number", "--sample-rate=1M"),
         ({"datatype": None}, "give --format", "--format=ci16"),
         ({"datatype": "ri16_le"}, "holds real samples", "--format=ci16"),
         ({"datatype": "ci12_le"}, "does not define", "--format=ci16"),
@@ -226,7 +227,7 @@ def test_what_cannot_be_used_is_warned_of(tmp_path, data, bits, second, warning)
         (metadata()[:40], "a.sigmf-meta:3: is not JSON"),
         (b"[]", 'no "global"'),
         (metadata().ljust((16 << 20) + 1), "at most 16 MiB"),
-        (metadata(sample_rate="fast"), "core:sample_rate is not a number"),
+        (metadata([{"frequency": "high"}]), "core:frequency is not a number"),
         (metadata(dataset="../x"), "in the same folder"),
         (metadata(dataset="x.dat"), "there is no x.dat"),
         (metadata(trailing_bytes=401), "holds no samples"),
