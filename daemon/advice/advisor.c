@@ -1,5 +1,6 @@
 #include "daemon/advice/advisor.h"
 
+#include <inttypes.h>
 #include <stdatomic.h>
 
 #include "daemon/advice/examiner.h"
@@ -167,7 +168,8 @@ static void advise_on_stream(struct advisor *advisor, const struct status *statu
         phrase_append(&texts[HINT_FRAMING], "messages begin with GNU Radio's tag header, which is "
                                             "taken for samples; check input.framing");
     if (is_recent(&advisor->non_finite, counts->non_finite_samples, status->uptime_s))
-        texts[HINT_NOT_FINITE] = describe_non_finite(counts->non_finite_samples);
+        phrase_append(&texts[HINT_NOT_FINITE], "%" PRIu64 " " NOT_FINITE_HINT,
+                      counts->non_finite_samples);
     if (input->center_frequency_hz.is_set &&
         differs(clues->radio_frequency_hz, input->center_frequency_hz.value, TUNING_ERROR_HZ))
         phrase_append(&texts[HINT_CENTER_FREQUENCY],

@@ -1,7 +1,5 @@
 #include "daemon/advice/examiner.h"
 
-#include <inttypes.h>
-
 #include "dsp/scan/sample_check.h"
 
 static const double LONGEST_EXCERPT_S = 0.25;
@@ -26,16 +24,6 @@ size_t examiner_excerpt_samples(double sample_rate_hz)
 {
     const double samples = fmin(LONGEST_EXCERPT_S * sample_rate_hz, MOST_EXCERPT_SAMPLES);
     return (size_t)fmax(samples, SURVEY_FEWEST_SAMPLES);
-}
-
-struct phrase describe_non_finite(uint64_t samples)
-{
-    struct phrase text = {""};
-    phrase_append(&text,
-                  "%" PRIu64 " samples were NaN or infinite, and were taken for 0; check the "
-                  "sender's arithmetic, and input.format",
-                  samples);
-    return text;
 }
 
 static bool is_heard(const struct channel_status *channel)
@@ -117,21 +105,18 @@ static struct phrase describe_sighting(const struct channel_config *channel,
     struct phrase text = {""};
     phrase_append(&text, "a signal about %.0f Hz wide lies at %+.0f Hz",
                   round(sighting.width_hz / step_hz) * step_hz, centre_hz);
-    if (is_in_range(channel, sighting.centre_hz))
-        phrase_append(&text, ", but %s",
-                      has_its_width(channel, sighting) ? "gives no lock" : "is of another rate");
-    else
-        phrase_append(&text, ", not at %+.12g Hz", signal->frequency_offset_hz);
-
-    if (is_in_range(channel, sighting.centre_hz))
-        phrase_append(&text, "; check signal.bit_rate, signal.mod_index and input.sample_rate");
+    if (!has_its_width(channel, sighting))
+        phrase_append(&text,
+                      ", and is of another rate; check signal.bit_rate and input.sample_rate");
+    else if (is_in_range(channel, sighting.centre_hz))
+        phrase_append(&text, ", but gives no lock; check signal.bit_rate and signal.mod_index");
     else if (is_in_range(channel, -sighting.centre_hz))
-        phrase_append(&text, "; the spectrum may be mirrored, so check input.swap_iq");
+        phrase_append(&text, ", which is the mirror image of its place; check input.swap_iq");
     else if (signal->frequency_hz.is_set)
-        phrase_append(&text, "; that is signal.frequency = %.0f",
+        phrase_append(&text, ", out of range; try signal.frequency = %.0f",
                       signal->frequency_hz.value - signal->frequency_offset_hz + centre_hz);
     else
-        phrase_append(&text, "; check signal.frequency_offset");
+        phrase_append(&text, ", out of range; check signal.frequency_offset");
     phrase_append(&text, ", or run pcmfm scan");
     return text;
 }
@@ -160,7 +145,10 @@ void examine_excerpt(struct survey *survey, struct excerpt excerpt, const struct
     size_t heard = 0;
     for (size_t index = 0; index < status->channel_count; index++)
         heard += is_heard(&status->channels[index]);
-    const struct sample_verdict verdict = sample_check(excerpt);
+    struct sample_verdict verdict = sample_check(excerpt);
+    // A lock shows that the samples' size is right, though hardly their sign.
+    if (heard > 0 && iq_sample_bytes(verdict.likely_format) != iq_sample_bytes(excerpt.format))
+        verdict.likely_format = excerpt.format;
     advise_on_samples(verdict, excerpt.format, hints);
 
     struct sightings unheard = {0};

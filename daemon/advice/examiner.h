@@ -13,5 +13,3 @@ size_t examiner_excerpt_samples(double sample_rate_hz);
 // milliseconds.
 void examine_excerpt(struct survey *survey, struct excerpt excerpt, const struct settings *settings,
                      const struct status *status, struct hints *hints);
-
-struct phrase describe_non_finite(uint64_t samples);

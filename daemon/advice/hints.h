@@ -17,6 +17,7 @@ enum hint_cause {
 };
 
 #define SIGNAL_HINT_NAME "signal"
+#define NOT_FINITE_HINT  "samples were NaN or infinite, and were taken for 0; check what made them"
 
 // A text is empty while there is no such hint.
 struct hints {

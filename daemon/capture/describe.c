@@ -8,7 +8,6 @@
 #include "daemon/capture/file_name.h"
 #include "daemon/common/log.h"
 #include "daemon/common/utc.h"
-#include "daemon/config/finish.h"
 
 // The capture's content, or its name.
 struct witness {

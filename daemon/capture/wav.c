@@ -1,23 +1,20 @@
-// libsndfile will not do here: it believes the lengths that recorders leave at 0 or let wrap, and
-// refuses BW64.
+// The chunks are walked here, since libsndfile believes the lengths that recorders leave at 0 or
+// let wrap, and refuses BW64.
 #include "daemon/capture/wav.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
+#include "daemon/capture/wav_format.h"
 #include "daemon/common/utc.h"
 #include "dsp/numbers.h"
 
 enum {
     NAME_BYTES = 4,
     CHUNK_HEADER_BYTES = 8,
-    USED_BODY_BYTES = 36, // auxi's centre frequency ends here, and all else that is read, earlier
-    MAX_CHUNKS = 1000,    // before the samples, and again after them; recorders write a handful
+    MAX_CHUNKS = 1000, // before the samples, and again after them; recorders write a handful
     MAX_TRAILING_BYTES = 1 << 20, // a stream's header that promises more is taken to be wrong
-    TAG_INTEGER = 1,
-    TAG_FLOAT = 3,
-    TAG_EXTENSIBLE = 0xFFFE,
 };
 static const uint64_t SIZE_WRAP_BYTES = UINT64_C(1) << 32;
 
@@ -73,40 +70,6 @@ static bool step(struct walk *walk, struct chunk *chunk)
     return true;
 }
 
-static bool take_format(struct walk *walk, const uint8_t *body, struct error *error)
-{
-    const char *name = walk->source->name;
-    const uint64_t outer_tag = number_at(walk, body, 2);
-    const uint64_t tag = outer_tag == TAG_EXTENSIBLE ? number_at(walk, body + 24, 2) : outer_tag;
-    const size_t channels = number_at(walk, body + 2, 2);
-    const uint64_t rate_hz = number_at(walk, body + 4, 4);
-    const size_t frame_bytes = number_at(walk, body + 12, 2);
-    const size_t bits = number_at(walk, body + 14, 2);
-    if (channels == 0 || channels % 2 || channels / 2 > MAX_IQ_CHANNELS)
-        return error_set(error, "%s has %zu channel%s; expected 2, I and Q", name, channels,
-                         channels == 1 ? " (mono audio)" : "s");
-    if (tag != TAG_INTEGER && tag != TAG_FLOAT)
-        return error_set(error, "%s is compressed; expected integer or floating-point samples",
-                         name);
-    const size_t bytes = (bits + 7) / 8;
-    if (tag == TAG_FLOAT ? bytes != 4 && bytes != 8 : bytes < 1 || bytes > 4)
-        return error_set(error,
-                         "%s has %zu-bit samples; expected integers of 8 to 32 bits, or floats of "
-                         "32 or 64",
-                         name, bits);
-
-    struct description *description = walk->description;
-    if (frame_bytes > channels * bytes)
-        phrase_append(&description->type_fault, "has %zu-bit samples in frames of %zu bytes", bits,
-                      frame_bytes);
-    const enum number_kind integer = bytes == 1 ? NUMBER_UNSIGNED : NUMBER_SIGNED;
-    description->facts.type =
-        (struct sample_type){tag == TAG_FLOAT ? NUMBER_FLOAT : integer, bytes, walk->is_big_endian};
-    description->facts.sample_rate_hz = (struct optional_number){rate_hz > 0, (double)rate_hz};
-    description->layout.channel_count = channels / 2;
-    return true;
-}
-
 // Two of Windows' SYSTEMTIME, for the start and the stop, and the centre frequency. Some programs
 // put XML here instead, which makes no date.
 static void take_auxi(struct walk *walk, const uint8_t *body)
@@ -126,7 +89,7 @@ static void take_auxi(struct walk *walk, const uint8_t *body)
 
 static bool take_chunk(struct walk *walk, const struct chunk *chunk, struct error *error)
 {
-    uint8_t body[USED_BODY_BYTES] = {0};
+    uint8_t body[WAV_FORMAT_BYTES] = {0}; // no more of any other is read
     if (!fetch(walk, chunk->body_offset, body, lesser(chunk->body_bytes, sizeof body)))
         return true; // the next step fails too
     if (strcmp(chunk->name, "auxi") == 0)
@@ -136,7 +99,10 @@ static bool take_chunk(struct walk *walk, const struct chunk *chunk, struct erro
         walk->riff_bytes = number_at(walk, body, 8);
         walk->data_bytes = number_at(walk, body + 8, 8);
     }
-    return strcmp(chunk->name, "fmt ") != 0 || take_format(walk, body, error);
+    struct error cause;
+    return strcmp(chunk->name, "fmt ") != 0 ||
+           wav_format_read(body, walk->is_big_endian, walk->description, &cause) ||
+           error_set(error, "%s %s", walk->source->name, cause.text);
 }
 
 static bool refuse(const struct walk *walk, const char *reason, struct error *error)

@@ -7,11 +7,6 @@
     origin_refuse((scope)->mentions[key].origin, settings_path(scope, KEYS[key].name).text, error, \
                   __VA_ARGS__)
 
-static inline bool is_flag(struct mention mention)
-{
-    return mention.given && mention.origin.line == 0;
-}
-
 bool finish_pcm(struct channel_config *channel, struct error *error);
 
 // Channels cannot share an output, and one that was set at the top would go unused in silence.

@@ -118,6 +118,11 @@ struct mention {
     struct origin origin; // for a key that was not given, where it would belong
 };
 
+static inline bool is_flag(struct mention mention)
+{
+    return mention.given && mention.origin.line == 0;
+}
+
 struct output_config {
     struct endpoint endpoint;
     struct socket_keys keys;

@@ -19,6 +19,7 @@ static const double PROGRESS_PERIOD_S = 0.2;
 
 struct foreman {
     struct crew crew;
+    struct diagnosis *diagnosis;
     struct progress_sink progress;
     double shown_s;
 };
@@ -69,6 +70,7 @@ static bool read_stream(struct foreman *foreman, struct error *error)
     for (struct sample_run run; capture_read(crew->capture, &run, error);) {
         if (run.count == 0)
             return true;
+        diagnosis_offer(foreman->diagnosis, run);
         while (run.count > 0 && !has_failed(crew)) { // a lane that has failed makes no more room
             run = ring_put_or_wait(crew->ring, run, PROGRESS_PERIOD_S);
             show_progress_if_due(foreman);
@@ -108,11 +110,13 @@ static bool run_lanes(struct foreman *foreman, struct error *error)
     return worked;
 }
 
-bool crew_run(const struct pipeline_set *set, const struct input_config *input,
-              struct capture *capture, size_t threads, struct progress_sink progress,
-              struct status *status, struct error *error)
+bool crew_run(const struct pipeline_set *set, struct capture *capture, struct diagnosis *diagnosis,
+              size_t threads, struct progress_sink progress, struct status *status,
+              struct error *error)
 {
-    struct foreman foreman = {.progress = progress, .shown_s = clock_now_s()};
+    const struct input_config *input = &set->settings->input;
+    struct foreman foreman = {
+        .diagnosis = diagnosis, .progress = progress, .shown_s = clock_now_s()};
     struct crew *crew = &foreman.crew;
     crew->input = input;
     crew->capture = capture;
@@ -136,6 +140,7 @@ bool crew_run(const struct pipeline_set *set, const struct input_config *input,
     ring_destroy(crew->ring);
 
     *status = status_board_read(&crew->board);
+    status->input.is_capture = true;
     status->input.state = INPUT_STREAMING;
     status->input.samples = crew_samples_done(crew);
     status->input.stream.counts.lost_in_transit_samples =

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/capture/capture.h"
+#include "daemon/demod/diagnosis.h"
 #include "daemon/pipeline/pipeline_set.h"
 
 // Called on the caller's thread some five times a second, with recent figures.
@@ -14,7 +15,7 @@ struct progress_sink {
 size_t crew_count_cores(void);
 
 // Returns at the end of the capture or after a signal to stop, with all outputs finished. Unless it
-// fails, `status` then describes the whole run, but for its uptime.
-bool crew_run(const struct pipeline_set *set, const struct input_config *input,
-              struct capture *capture, size_t threads, struct progress_sink progress,
-              struct status *status, struct error *error);
+// fails, `status` then describes the whole run, but for its uptime and its hints.
+bool crew_run(const struct pipeline_set *set, struct capture *capture, struct diagnosis *diagnosis,
+              size_t threads, struct progress_sink progress, struct status *status,
+              struct error *error);

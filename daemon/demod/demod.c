@@ -61,6 +61,7 @@ struct job {
     struct destinations destinations;
     struct timeline *timeline;
     struct pipeline_set set;
+    struct diagnosis diagnosis;
     bool has_terminal;
     struct status status;
 };
@@ -108,7 +109,7 @@ static bool start(struct job *job, struct error *error)
 {
     job->timeline = capture_create_timeline(&job->capture, &job->settings.input, error);
     const struct output_plan outputs = {job->timeline, destinations_sink, &job->destinations};
-    return job->timeline &&
+    return job->timeline && diagnosis_open(&job->diagnosis, &job->settings, error) &&
            pipeline_set_open(&job->set, &job->settings, &outputs, GPU_BLOCK_SAMPLES, error) &&
            destinations_open(&job->destinations, job->stop, error);
 }
@@ -126,13 +127,13 @@ static bool demodulate(struct job *job, struct error *error)
     const size_t threads = job->options.threads ? (size_t)job->options.threads : crew_count_cores();
     job->has_terminal = isatty(STDERR_FILENO);
     const double began_s = clock_now_s();
-    const bool worked = crew_run(&job->set, &job->settings.input, &job->capture, threads,
+    const bool worked = crew_run(&job->set, &job->capture, &job->diagnosis, threads,
                                  (struct progress_sink){show_progress, job}, &job->status, error);
     job->status.uptime_s = clock_now_s() - began_s;
     destinations_read_status(&job->destinations, &job->settings, &job->status);
     if (job->has_terminal)
         summary_erase_progress();
-    return worked;
+    return worked && diagnosis_conclude(&job->diagnosis, &job->capture, &job->status, error);
 }
 
 static bool write_report(struct job *job, struct error *error)
@@ -162,6 +163,7 @@ static enum outcome run_job(struct job *job, struct error *error)
         return OUTCOME_FAILED;
     capture_warn_of_remainder(&job->capture);
     summary_log(&job->status, job->settings.input.sample_rate_hz, &job->set);
+    summary_log_hints(&job->status);
     return OUTCOME_DONE;
 }
 
@@ -179,6 +181,7 @@ enum outcome demod_main(int argc, char **argv)
 
     outcome = run_job(&job, &error);
     pipeline_set_close(&job.set);
+    diagnosis_close(&job.diagnosis);
     timeline_destroy(job.timeline);
     capture_close(&job.capture);
     return outcome == OUTCOME_DONE ? outcome : command_complain(outcome, &error);

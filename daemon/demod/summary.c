@@ -91,3 +91,14 @@ void summary_log(const struct status *status, double sample_rate_hz, const struc
     log_line("%zu channels from %.3f s; %.1f times real time", status->channel_count, signal_s,
              speed);
 }
+
+void summary_log_hints(const struct status *status)
+{
+    const struct hints *hints = status->hints;
+    for (enum hint_cause cause = 0; hints && cause < HINT_CAUSE_COUNT; cause++)
+        if (hints->of_input[cause].text[0] != '\0')
+            log_line("hint: %s", hints->of_input[cause].text);
+    for (size_t index = 0; hints && index < status->channel_count; index++)
+        if (hints->of_channel[index].text[0] != '\0')
+            log_line("%s: hint: %s", status->channels[index].name, hints->of_channel[index].text);
+}

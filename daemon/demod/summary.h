@@ -10,3 +10,4 @@ void summary_erase_progress(void);
 
 void summary_log(const struct status *status, double sample_rate_hz,
                  const struct pipeline_set *set);
+void summary_log_hints(const struct status *status);

@@ -1,10 +1,11 @@
 """What status and the log name as the likely cause of trouble."""
 
 import itertools
+import json
 
 import numpy as np
 import pytest
-from common import command
+from common import command, run
 from rig import SAMPLE_BYTES, generate
 from tags import double, header, tag
 
@@ -121,3 +122,28 @@ def test_a_hint_goes_with_its_cause_and_a_sound_link_gets_none(tmp_path, station
     )
     keep_sending(station, messages, lambda _: "the hint on silence no longer holds" in station.log)
     assert {hint["cause"] for hint in station.status()["hints"]} <= {"sample_rate"}
+
+
+@pytest.mark.parametrize("is_piped", [False, True])
+@pytest.mark.parametrize(
+    ("flag", "causes"),
+    [("--format=ci16", []), ("--format=cu8", ["format"]), ("--set=input.swap_iq=true", ["signal"])],
+)
+def test_demod_gives_the_same_hints(tmp_path, is_piped, flag, causes):
+    capture = generate(tmp_path, frequency_offset=250e3)
+    flags = [*capture.flags, "--set=signal.frequency_offset=250k", flag, "--report=-"]
+    source = {"input": capture.path.read_bytes()} if is_piped else {}
+    done = run("pcmfm", "demod", "-" if is_piped else capture.path, "-o", tmp_path / "a", *flags, **source)
+    hints = json.loads(done.stdout)["hints"]
+    assert [hint["cause"] for hint in hints] == causes
+    assert done.stderr.count("hint: ") == len(causes)
+
+
+def test_a_lock_clears_samples_that_look_like_another_format(tmp_path):
+    """As 8-bit samples do that have been widened, and slightly disturbed."""
+    capture = generate(tmp_path, format="ci8", level=-36)
+    parts = np.fromfile(capture.path, np.int8).astype("<i2") * 256
+    (parts + np.random.default_rng(1).integers(-2, 3, len(parts), np.int16)).tofile(capture.path)
+    demod = ["demod", capture.path, "-o", "-", *capture.flags, "--format=ci16"]
+    assert "hint" not in run("pcmfm", *demod).stderr
+    assert "look like ci8" in run("pcmfm", *demod, "--bit-rate=70k").stderr

@@ -159,7 +159,7 @@ def test_xml_in_auxi_gives_neither(demod):
     [
         (wav(bytes(400), channels=1), "1 channel"),
         (wav(bytes(400), MU_LAW, 8), "compressed"),
-        (wav(bytes(400), INTEGER, 64), "64-bit samples"),
+        (wav(bytes(400), INTEGER, 64), "expected integers of 8 to 32 bits"),
         (wav(b"", after=LIST), "no samples"),
         (riff(chunk(b"data", bytes(400))), "no fmt chunk"),
         (wav(bytes(400))[:30], "not a readable WAV"),
