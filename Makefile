@@ -2,7 +2,8 @@
 # make deps       installs the Debian or Ubuntu packages that are missing
 # make demo       runs the daemon against a 56 MS/s generator
 # make test       runs the tests            make bench    runs the benchmarks
-# make test-interop has readers from PyPI open our Chapter 10 output
+# make test-interop tries ours with GNU Radio, and with Chapter 10 readers from PyPI
+# make fuzz       fuzzes the parsers        make soak     streams for 30 minutes, with faults
 # make ber        measures error rates, and draws docs/ber.svg; ber-echoes is its first part
 # make quality    measures how well soft bits and the DQM foretell errors
 # make tolerances measures the receiver on bad links

@@ -13,10 +13,10 @@ install: $(PROGRAMS)
 	install -D -m 755 -t "$(DESTDIR)$(BINDIR)" $(PROGRAMS)
 	install -D -m 644 -t "$(DESTDIR)$(UNITDIR)" $(addprefix systemd/,$(UNITS))
 	cd "$(DESTDIR)$(UNITDIR)" && sed -i \
-	    's|^ExecStart=/usr/local/bin/pcmfmd --config /etc/|ExecStart=$(BINDIR)/pcmfmd --config $(SYSCONFDIR)/|' $(UNITS)
+	    's|/usr/local/bin/pcmfmd --config /etc/|$(BINDIR)/pcmfmd --config $(SYSCONFDIR)/|' $(UNITS)
 	install -D -m 644 systemd/pcmfm.sysusers "$(DESTDIR)$(SYSUSERSDIR)/pcmfm.conf"
 	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)" $(wildcard docs/*.md)
-	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)/examples" $(wildcard config/*.conf)
+	install -D -m 644 -t "$(DESTDIR)$(DOCDIR)/examples" $(wildcard config/*)
 	[ -e "$(INSTALLED_CONFIG)" ] || install -D -m 644 config/pcmfmd.conf "$(INSTALLED_CONFIG)"
 	@echo "To start the service: systemd-sysusers && systemctl daemon-reload && systemctl enable --now pcmfmd"
 

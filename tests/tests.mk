@@ -12,7 +12,8 @@ BENCH_SOURCES := $(filter-out tests/bench/gpu_%,$(BENCH_SOURCES))
 endif
 WITH_PROGRAMS = PCMFM_BIN=$(abspath $(BUILD)) $(PYTHON) -B
 
-.PHONY: test test-unit test-programs test-interop test-threads test-gpu-sanitizer bench ber ber-echoes quality tolerances demo lint
+.PHONY: test test-unit test-programs test-interop test-threads test-gpu-faults test-gpu-sanitizer \
+        fuzz run-fuzzers soak bench ber ber-echoes quality tolerances demo lint
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT) $(ARCHIVE)
 	@mkdir -p $(@D)
@@ -26,16 +27,23 @@ test: test-unit test-programs
 test-unit: $(UNIT_TESTS)
 	@failed=0; for test in $^; do echo "$$test"; $$test || failed=1; done; exit $$failed
 
-test-programs: $(PROGRAMS)
+# The emulator can be told to fail. A real GPU needs this to make it.
+GPU_FAULT := $(if $(filter yes,$(CUDA)),$(BUILD)/gpu-fault.so)
+$(BUILD)/gpu-fault.so: tests/programs/gpu_fault.c $(BUILD)/flags
+	$(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) -shared -fPIC -pthread $< -ldl -o $@
+
+test-programs: $(PROGRAMS) $(GPU_FAULT)
 	$(WITH_PROGRAMS) -m pytest -p no:cacheprovider -q -rs tests/programs $(PYTEST_FLAGS)
 
-# Programs that others wrote read what ours write. They come from PyPI, into the build folder.
+# Programs that others wrote work with ours: the system's GNU Radio, and readers from PyPI, which
+# go into the build folder.
 $(BUILD)/interop/ready: tests/programs/interop/requirements.txt
 	$(PYTHON) -m venv --system-site-packages $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
 	@touch $@
 
 test-interop: $(PROGRAMS) $(BUILD)/interop/ready
+	@command -v grcc >/dev/null || { echo "GNU Radio is missing: run 'make deps MORE_PACKAGES=gnuradio'." >&2; exit 1; }
 	PCMFM_BIN=$(abspath $(BUILD)) $(BUILD)/interop/bin/python -B \
 	    -m pytest -p no:cacheprovider -q tests/programs/interop $(PYTEST_FLAGS)
 
@@ -43,6 +51,32 @@ test-interop: $(PROGRAMS) $(BUILD)/interop/ready
 test-threads: PYTEST_FLAGS += -m threaded
 test-threads: test-programs $(BUILD)/tests/daemon/test_ring
 	$(BUILD)/tests/daemon/test_ring
+
+# Few enough for a build with CUDA=emulated.
+test-gpu-faults: PYTEST_FLAGS += -m gpu_faults
+test-gpu-faults: test-programs
+
+# libFuzzer comes with clang, so the fuzzers get a build of their own. Each keeps what it has found
+# worth trying in a folder beside it, and there too an input that made it fail.
+FUZZ_SECONDS ?= 20
+FUZZERS      := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+fuzz:
+	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang CUDA=no CFLAGS="-O1 -g" \
+	    SANITIZE=fuzzer-no-link,address,undefined,float-cast-overflow run-fuzzers
+
+$(BUILD)/fuzz-%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(ARCHIVE)
+	$(LINK) -fsanitize=fuzzer $^ $(LIBS) -o $@
+
+run-fuzzers: $(addprefix $(BUILD)/fuzz-,$(FUZZERS))
+	@PYTHONPATH=tests/programs $(PYTHON) -B tests/fuzz/seeds.py $(BUILD)/corpus
+	@for name in $(FUZZERS); do echo "fuzzing $$name"; \
+	    LSAN_OPTIONS=suppressions=tests/programs/leak-sanitizer.supp:print_suppressions=0 \
+	    $(BUILD)/fuzz-$$name -seed=1 -max_total_time=$(FUZZ_SECONDS) -timeout=20 -max_len=4096 \
+	        -verbosity=0 -print_final_stats=1 -close_fd_mask=2 -artifact_prefix=$(BUILD)/$$name- \
+	        $(BUILD)/corpus/$$name || exit; done
+
+soak: $(PROGRAMS)
+	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/soak.py $(SOAK_FLAGS)
 
 # Under racecheck the equalizer's fit takes longer than the host would wait for a GPU, so these
 # tests get a build of their own that waits longer.
@@ -86,7 +120,7 @@ lint: $(addprefix tidy/,$(C_FILES) $(CUDA_FILES))
 	ruff check --no-cache .
 	ruff format --no-cache --check .
 	MYPYPATH=tests/programs mypy --strict --cache-dir $(BUILD)/mypy \
-	    tests/programs/demo.py tests/measure/*.py
+	    tests/programs/demo.py tests/measure/*.py tests/fuzz/*.py
 
 # One file a run: given several, clang-tidy 14 carries state from one to the next.
 tidy/%.c:

@@ -137,13 +137,21 @@ static struct bytes held_bytes(struct inlet *inlet, size_t place)
     return bytes_of(&inlet->held[place].message, inlet->held[place].topic_bytes);
 }
 
+// The second of the frames held, if it follows the first; or none.
+static struct bytes following_bytes(struct inlet *inlet)
+{
+    const bool follows = inlet->held_count == 2 &&
+                         came_by_one_connection(&inlet->held[0].message, &inlet->held[1].message);
+    return follows ? held_bytes(inlet, 1) : (struct bytes){0};
+}
+
 // For a frame that looks unlike those before it. The next one settles whether that is chance or
 // damage; if none has come, only a sound header with whole samples changes anything.
 static bool judge_framing(struct inlet *inlet)
 {
-    const bool has_next = inlet->held_count == 2 &&
-                          came_by_one_connection(&inlet->held[0].message, &inlet->held[1].message);
-    const bool next_has_mark = has_next && tag_header_has_mark(held_bytes(inlet, 1));
+    const struct bytes following = following_bytes(inlet);
+    const bool has_next = following.count > 0;
+    const bool next_has_mark = tag_header_has_mark(following);
     if (inlet->is_tagged)
         return !has_next || next_has_mark;
     struct tag_header header, next;
@@ -151,7 +159,7 @@ static bool judge_framing(struct inlet *inlet)
         return false;
     if (!has_next)
         return header.items.count % inlet->unpacker.joiner.sample_bytes == 0;
-    return next_has_mark && (tag_header_read(&next, held_bytes(inlet, 1)) ||
+    return next_has_mark && (tag_header_read(&next, following) ||
                              next.first_item != header.first_item || header.items.count == 0);
 }
 
@@ -167,12 +175,16 @@ static bool unpack_oldest(struct inlet *inlet, bool may_wait, struct error *erro
     }
     inlet->report->clues.has_tag_headers = inlet->is_tagged;
 
+    struct input_frame frame = {
+        .is_tagged =
+            inlet->framing == FRAMING_AUTO ? inlet->is_tagged : inlet->framing == FRAMING_GNURADIO,
+        .is_from_new_connection = is_new,
+        .arrival_ns = oldest->arrival_ns,
+        .following = following_bytes(inlet),
+    };
     zmq_msg_move(&inlet->current, &oldest->message);
-    const bool is_tagged =
-        inlet->framing == FRAMING_AUTO ? inlet->is_tagged : inlet->framing == FRAMING_GNURADIO;
-    unpacker_feed(&inlet->unpacker,
-                  (struct input_frame){bytes_of(&inlet->current, oldest->topic_bytes), is_tagged,
-                                       is_new, oldest->arrival_ns});
+    frame.bytes = bytes_of(&inlet->current, oldest->topic_bytes);
+    unpacker_feed(&inlet->unpacker, frame);
     if (--inlet->held_count > 0) {
         zmq_msg_move(&oldest->message, &inlet->held[1].message);
         oldest->topic_bytes = inlet->held[1].topic_bytes;

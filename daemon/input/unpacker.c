@@ -70,18 +70,21 @@ static bool count_transit_loss(struct unpacker *unpacker)
     return true;
 }
 
-static void follow_items(struct unpacker *unpacker, int64_t arrival_ns)
+static void follow_items(struct unpacker *unpacker, const struct input_frame *frame)
 {
     struct item_count *items = &unpacker->items;
     const struct tag_header *header = &unpacker->header;
     if (!items->is_begun || !count_transit_loss(unpacker)) {
-        restart(unpacker, arrival_ns);
+        restart(unpacker, frame->arrival_ns);
         items->is_begun = true;
         items->first_item = header->first_item;
     }
     items->latest_item = header->first_item;
     items->latest_bytes = header->items.count;
     items->accounted_bytes += header->items.count;
+    struct tag_header following;
+    if (!tag_header_read(&following, frame->following))
+        measure_item_size(items, following.first_item, unpacker->joiner.sample_bytes);
     // Where I and Q are items of their own, the index tells which of them the frame begins with.
     unpacker->joiner.split_bytes =
         header->first_item * items->item_bytes % unpacker->joiner.sample_bytes;
@@ -121,7 +124,7 @@ void unpacker_feed(struct unpacker *unpacker, struct input_frame frame)
         return;
     }
     if (frame.is_tagged)
-        follow_items(unpacker, frame.arrival_ns);
+        follow_items(unpacker, &frame);
     else if (frame.is_from_new_connection || unpacker->items.is_begun)
         restart(unpacker, frame.arrival_ns);
     feed_joiner(unpacker);

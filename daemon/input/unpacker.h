@@ -11,7 +11,8 @@ struct input_frame {
     struct bytes bytes;
     bool is_tagged;
     bool is_from_new_connection;
-    int64_t arrival_ns; // UTC, by the host's clock
+    int64_t arrival_ns;     // UTC, by the host's clock
+    struct bytes following; // the next frame, if it is at hand; a stream's first shows little alone
 };
 
 // What comes next in the stream: first a gap, if there is one, and then samples, if there are any.

@@ -95,7 +95,9 @@ def test_an_input_that_connects_takes_only_the_named_sender(station, spawn, capt
         assert station.status()["input"]["samples"] == 0
 
 
-def test_a_reload_adds_a_client_unnoticed_and_puts_out_one_that_is_struck_off(station, capture, keys):
+def test_a_reload_adds_a_client_unnoticed_and_puts_out_one_that_is_struck_off(
+    station, capture, keys
+):
     station.launch(capture, "input.socket=pull", *protect(keys, "output"))
     friend = try_to_connect(station, keys, "friend", zmq.SUB, "output")
     events = friend.get_monitor_socket(zmq.EVENT_DISCONNECTED, "inproc://friend")

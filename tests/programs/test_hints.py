@@ -133,7 +133,9 @@ def test_demod_gives_the_same_hints(tmp_path, is_piped, flag, causes):
     capture = generate(tmp_path, frequency_offset=250e3)
     flags = [*capture.flags, "--set=signal.frequency_offset=250k", flag, "--report=-"]
     source = {"input": capture.path.read_bytes()} if is_piped else {}
-    done = run("pcmfm", "demod", "-" if is_piped else capture.path, "-o", tmp_path / "a", *flags, **source)
+    done = run(
+        "pcmfm", "demod", "-" if is_piped else capture.path, "-o", tmp_path / "a", *flags, **source
+    )
     hints = json.loads(done.stdout)["hints"]
     assert [hint["cause"] for hint in hints] == causes
     assert done.stderr.count("hint: ") == len(causes)

@@ -104,7 +104,9 @@ def test_a_disk_that_hangs_holds_up_neither_the_receiver_nor_the_stop(tmp_path, 
 
 def test_a_wrong_folder_shows_before_any_sample(tmp_path, station, capture):
     station.start(capture, f"input.record={tmp_path}/absent/a")
-    assert "No such file" in wait_for_recording(station, lambda shown: shown["failing"])["last_error"]
+    assert (
+        "No such file" in wait_for_recording(station, lambda shown: shown["failing"])["last_error"]
+    )
 
 
 def test_a_reload_starts_and_ends_a_recording_between_two_samples(tmp_path, station, capture):

@@ -56,8 +56,10 @@ class Rig:
     def send_and_wait(self, share):
         self.send(share)
         return self.station.wait_for_status(
-            lambda status: max(channel["bits"] for channel in status["channels"])
-            >= share * len(self.capture.sent) - 2
+            lambda status: (
+                max(channel["bits"] for channel in status["channels"])
+                >= share * len(self.capture.sent) - 2
+            )
         )
 
 
@@ -88,12 +90,16 @@ def test_a_channel_that_did_not_change_loses_no_bit(rig, station, capture, backe
     assert status["channels"][1]["lock_losses"] == 0 and status["channels"][0]["locked_bits"] > 0
     received = unpack(station.stop())
     assert len(received) == len(capture.sent)
-    assert count_errors(capture.sent, received) <= 2 * len(changes)  # if it paused on a slow machine
+    assert count_errors(capture.sent, received) <= 2 * len(
+        changes
+    )  # if it paused on a slow machine
     assert station.log.count("a: locked") == 1
 
 
 def test_a_changed_channel_keeps_its_subscribers_and_its_place_in_the_input(rig, station, capture):
-    output = f'{{ endpoint = "{station.endpoints["output"]}"; format = "unpacked"; header = true; }}'
+    output = (
+        f'{{ endpoint = "{station.endpoints["output"]}"; format = "unpacked"; header = true; }}'
+    )
     rig.start(rig.channel("a", "", output))
     rig.send_and_wait(0.5)
     station.reload(rig.text(rig.channel("a", "pcm = { invert = true; };", output)))
@@ -126,7 +132,9 @@ def test_an_output_comes_and_goes_without_a_break_in_the_others(tmp_path, rig, s
 
     assert count_errors(capture.sent, unpack(received)) <= 4
     assert (tmp_path / "whole.bits").read_bytes() == received
-    assert np.array_equal(np.fromfile(tmp_path / "part.bits", np.uint8), unpack(received)[6000:14000])
+    assert np.array_equal(
+        np.fromfile(tmp_path / "part.bits", np.uint8), unpack(received)[6000:14000]
+    )
 
 
 def test_a_refused_configuration_changes_nothing(rig, station, capture):
@@ -157,7 +165,9 @@ def test_the_input_and_every_socket_can_change(tmp_path, rig, station):
     endpoints = station.endpoints
     endpoints |= {"input": rig.second, "output": endpoints["status"], "status": endpoints["output"]}
     station.subscriber.close()
-    station.config.write_text(rig.text(rig.channel("a")).replace("ci16", "cf32").replace("1e6", "5e5"))
+    station.config.write_text(
+        rig.text(rig.channel("a")).replace("ci16", "cf32").replace("1e6", "5e5")
+    )
     station.process.send_signal(signal.SIGHUP)
     station.wait_for_log("reloaded: cf32 at 500000 Hz")
     station.subscriber = station.subscribe(endpoints["output"])
@@ -214,7 +224,9 @@ def send_until(rig, condition):
 @pytest.mark.gpu_faults
 @pytest.mark.parametrize("backend", ["cuda"], indirect=True)
 @pytest.mark.parametrize("resampler", ["liquid", "fused"])
-def test_the_cpu_takes_over_from_a_gpu_and_keeps_the_bit_count(tmp_path, station, gpu_fault, resampler):
+def test_the_cpu_takes_over_from_a_gpu_and_keeps_the_bit_count(
+    tmp_path, station, gpu_fault, resampler
+):
     capture = generate(tmp_path, 30_000, clock_ppm=3000)
     rig, (environment, trigger) = Rig(station, capture), gpu_fault
     channels = [rig.channel("a"), rig.channel("b")]
@@ -227,7 +239,9 @@ def test_the_cpu_takes_over_from_a_gpu_and_keeps_the_bit_count(tmp_path, station
     station.reload(rig.text(*reversed(channels)))
     status = rig.send_and_wait(1)
 
-    for channel, packed in zip(status["channels"], (station.stop(), receive_rest(second))[::-1], strict=True):
+    for channel, packed in zip(
+        status["channels"], (station.stop(), receive_rest(second))[::-1], strict=True
+    ):
         assert "CUDA failed" in channel["fallback"]["cause"]
         lost_bits = channel["fallback"]["lost_samples"] / 10
         assert lost_bits < 2 * HELD_BITS

@@ -24,7 +24,9 @@ def messages_of(capture, leaving_out=()):
     """Pairs of a sample's number and the bytes from there on."""
     data = capture.path.read_bytes()
     starts = range(0, capture.samples, MESSAGE_SAMPLES)
-    return [(at, data[4 * at : 4 * (at + MESSAGE_SAMPLES)]) for at in starts if at not in leaving_out]
+    return [
+        (at, data[4 * at : 4 * (at + MESSAGE_SAMPLES)]) for at in starts if at not in leaving_out
+    ]
 
 
 def receive_with_headers(station, bits):
@@ -85,6 +87,14 @@ def test_a_jump_of_rx_time_is_counted_and_times_the_bits(station, capture, start
     source, origin_ns = ("rx_time", RADIO_NS) if start_time == "none" else ("start_time", START_NS)
     assert {each["time_source"] for each in headers} == {source}
     assert set(offsets_ns(headers)) == {origin_ns}
+
+
+def test_a_tag_within_the_first_message_finds_its_sample_among_vectors(station, capture):
+    station.start(capture)
+    sender = station.open_sender()
+    sender.send(header(0, [rx_time(0, RADIO_NS), rx_time(5, RADIO_NS + 570_000)]) + bytes(4000))
+    sender.send(header(10) + bytes(4000))
+    assert station.wait_for_samples(2000)["input"]["lost_in_radio_samples"] == 70
 
 
 def test_time_is_the_hosts_until_a_tag_comes_and_again_after_a_restart(station, capture):
@@ -163,7 +173,10 @@ def test_the_radios_own_rate_decides_whether_a_late_tag_is_a_loss(station, captu
     sender = station.open_sender()
     rate_hz = 999_950
     for at, data in messages_of(capture):
-        tags = [rx_time(at, RADIO_NS + round(at * 1e9 / rate_hz)), tag(at, "rx_rate", double(rate_hz))]
+        tags = [
+            rx_time(at, RADIO_NS + round(at * 1e9 / rate_hz)),
+            tag(at, "rx_rate", double(rate_hz)),
+        ]
         sender.send(header(at, tags if at % 100_000 == 0 else []) + data)
     status = station.wait_for_samples(capture.samples)
     assert (status["input"]["lost_in_radio_samples"], status["hints"]) == (0, [])

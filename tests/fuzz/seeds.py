@@ -1,0 +1,85 @@
+"""Writes each fuzzer a few sound inputs to set out from, into FOLDER/NAME/."""
+
+import io
+import json
+import struct
+import sys
+import tarfile
+from pathlib import Path
+
+from common import ROOT
+from tags import NIL, double, header, rx_time, tag
+
+KEY = "0" * 35 + "abc#}"
+META = {
+    "global": {
+        "core:datatype": "ci16_be",
+        "core:sample_rate": 1e6,
+        "core:num_channels": 2,
+        "core:offset": 1,
+        "core:trailing_bytes": 3,
+    },
+    "captures": [
+        {"core:sample_start": 1, "core:datetime": "2025-03-14T12:34:56.5Z", "core:frequency": 2e9},
+        {"core:sample_start": 9, "core:global_index": 50, "core:header_bytes": 4},
+    ],
+}
+VALUES = [
+    "channels.main.output.1.format=soft",
+    "2025-03-14 13:34:56.25+01:00",
+    "tcp://[::1]:5555",
+    "0xFE6B 2840",
+    "2.5M",
+    "0.5,3,90,1k",
+    "gqrx_20250314_123456_2250500000_10000000_fc.raw",
+    "a-433_92MHz-2_4MSps.complex16u",
+]
+
+
+def chunk(name: bytes, body: bytes) -> bytes:
+    return name + struct.pack("<I", len(body)) + body
+
+
+def make_captures() -> list[bytes]:
+    meta = json.dumps(META).encode()
+    archive = io.BytesIO()
+    with tarfile.open(fileobj=archive, mode="w", format=tarfile.USTAR_FORMAT) as tar:
+        for name, body in (("a/a.sigmf-meta", meta), ("a/a.sigmf-data", bytes(200))):
+            member = tarfile.TarInfo(name)
+            member.size = len(body)
+            tar.addfile(member, io.BytesIO(body))
+    chunks = chunk(b"fmt ", struct.pack("<HHIIHH", 1, 2, 10**6, 6 * 10**6, 6, 24))
+    chunks += chunk(b"auxi", struct.pack("<8H16xI", 2025, 3, 5, 14, 12, 34, 56, 78, 10**9))
+    chunks += chunk(b"data", bytes(240)) + chunk(b"LIST", bytes(4))
+    ds64 = chunk(b"ds64", struct.pack("<3QI", 0, 240, 40, 0))
+    wavs = [chunk(b"RIFF", b"WAVE" + chunks), chunk(b"RF64", b"WAVE" + ds64 + chunks)]
+    files = [meta, archive.getvalue()[:3072], *wavs]
+    return [bytes([choices]) + file for file in files for choices in (0, 1, 6)]
+
+
+def make_stream() -> bytes:
+    vector = b"\x0a\x03" + struct.pack(">IB", 1, 1) + bytes(3)
+    frames = [
+        header(0, [rx_time(0, 10**18), tag(0, "rx_rate", double(56e6))]) + bytes(32),
+        header(8, [tag(9, "a", b"\x09\x07" + vector + NIL + NIL)]) + bytes(32),
+        header(40, [rx_time(42, 10**18 + 5000), tag(40, "rx_freq", double(2e9))]) + bytes(32),
+    ]
+    return b"".join(bytes([len(frame), 0]) + frame for frame in frames)
+
+
+def main(folder: Path) -> None:
+    seeds = {
+        "capture": make_captures(),
+        "keys": [f'# a\ncurve\n  public-key = "{KEY}"\r\n  secret-key="{KEY}"\n{KEY}'.encode()],
+        "settings": [path.read_bytes() for path in sorted(ROOT.glob("config/*.conf"))],
+        "stream": [make_stream()],
+        "values": [value.encode() for value in VALUES],
+    }
+    for name, inputs in seeds.items():
+        (folder / name).mkdir(parents=True, exist_ok=True)
+        for number, data in enumerate(inputs):
+            (folder / name / f"seed-{number}").write_bytes(data)
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))
