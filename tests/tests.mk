@@ -12,7 +12,7 @@ BENCH_SOURCES := $(filter-out tests/bench/gpu_%,$(BENCH_SOURCES))
 endif
 WITH_PROGRAMS = PCMFM_BIN=$(abspath $(BUILD)) $(PYTHON) -B
 
-.PHONY: test test-unit test-programs test-interop test-threads test-gpu-faults test-gpu-sanitizer \
+.PHONY: test test-unit test-programs test-interop test-threads test-emulated test-gpu-sanitizer \
         fuzz run-fuzzers soak bench ber ber-echoes quality tolerances demo lint
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT) $(ARCHIVE)
@@ -52,9 +52,9 @@ test-threads: PYTEST_FLAGS += -m threaded
 test-threads: test-programs $(BUILD)/tests/daemon/test_ring
 	$(BUILD)/tests/daemon/test_ring
 
-# Few enough for a build with CUDA=emulated.
-test-gpu-faults: PYTEST_FLAGS += -m gpu_faults
-test-gpu-faults: test-programs
+# The tests of the programs that are short enough for a build with CUDA=emulated.
+test-emulated: PYTEST_FLAGS += -m emulated
+test-emulated: test-programs
 
 # libFuzzer comes with clang, so the fuzzers get a build of their own. Each keeps what it has found
 # worth trying in a folder beside it, and there too an input that made it fail.
@@ -72,7 +72,7 @@ run-fuzzers: $(addprefix $(BUILD)/fuzz-,$(FUZZERS))
 	@for name in $(FUZZERS); do echo "fuzzing $$name"; \
 	    LSAN_OPTIONS=suppressions=tests/programs/leak-sanitizer.supp:print_suppressions=0 \
 	    $(BUILD)/fuzz-$$name -seed=1 -max_total_time=$(FUZZ_SECONDS) -timeout=20 -max_len=4096 \
-	        -verbosity=0 -print_final_stats=1 -close_fd_mask=2 -artifact_prefix=$(BUILD)/$$name- \
+	        -verbosity=0 -print_funcs=0 -print_final_stats=1 -close_fd_mask=2 -artifact_prefix=$(BUILD)/$$name- \
 	        $(BUILD)/corpus/$$name || exit; done
 
 soak: $(PROGRAMS)

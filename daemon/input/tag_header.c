@@ -70,7 +70,7 @@ static bool take_uniform_vector(struct bytes *from, struct bytes *body)
 
 static bool take_pmt(struct bytes *from, struct pmt *pmt)
 {
-    *pmt = (struct pmt){0};
+    *pmt = (struct pmt){.body.first = from->first};
     uint64_t length;
     if (!take_big_endian(from, 1, &pmt->type))
         return false;

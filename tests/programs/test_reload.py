@@ -69,6 +69,7 @@ def rig(station, capture):
 
 
 @pytest.mark.parametrize("resampler", ["liquid", "fused"])
+@pytest.mark.emulated
 def test_a_channel_that_did_not_change_loses_no_bit(rig, station, capture, backend, resampler):
     same = rig.channel("a")
     rig.start(rig.channel("b"), same, backend=backend, settings=[f"resampler.kind={resampler}"])
@@ -221,7 +222,7 @@ def send_until(rig, condition):
     return wait_until(step)
 
 
-@pytest.mark.gpu_faults
+@pytest.mark.emulated
 @pytest.mark.parametrize("backend", ["cuda"], indirect=True)
 @pytest.mark.parametrize("resampler", ["liquid", "fused"])
 def test_the_cpu_takes_over_from_a_gpu_and_keeps_the_bit_count(
@@ -249,7 +250,7 @@ def test_the_cpu_takes_over_from_a_gpu_and_keeps_the_bit_count(
         assert f"{channel['name']}: CUDA failed while" in station.log
 
 
-@pytest.mark.gpu_faults
+@pytest.mark.emulated
 @pytest.mark.parametrize("backend", ["cuda"], indirect=True)
 def test_a_gpu_that_is_insisted_on_and_fails_ends_the_daemon(rig, station, gpu_fault):
     environment, trigger = gpu_fault
