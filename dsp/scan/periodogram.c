@@ -2,6 +2,10 @@
 
 #include "dsp/memory.h"
 
+enum {
+    PLENTY_OF_FRAMES = 32 // with fewer, they overlap by half
+};
+
 static const float HANN_MEAN_SQUARE = 0.375f;
 
 bool periodogram_open(struct periodogram *spectrum, size_t most_bins, const struct kernels *kernels,
@@ -57,10 +61,11 @@ static void add_frame(struct periodogram *spectrum, struct excerpt frame)
 
 void periodogram_measure(struct periodogram *spectrum, struct excerpt excerpt, size_t bins)
 {
-    spectrum->frames = 2 * excerpt.count / bins - 1;
+    const size_t frames_per_length = excerpt.count < PLENTY_OF_FRAMES * bins ? 2 : 1;
+    spectrum->frames = frames_per_length * (excerpt.count - bins) / bins + 1;
     if (bins != spectrum->bins)
         design_window(spectrum, bins);
     memset(spectrum->power, 0, bins * sizeof *spectrum->power);
     for (size_t frame = 0; frame < spectrum->frames; frame++)
-        add_frame(spectrum, excerpt_part(excerpt, frame * bins / 2, bins));
+        add_frame(spectrum, excerpt_part(excerpt, frame * bins / frames_per_length, bins));
 }

@@ -1,4 +1,4 @@
-// An excerpt's mean power spectrum, from Hann-windowed frames that overlap by half.
+// An excerpt's mean power spectrum, from Hann-windowed frames.
 #pragma once
 
 #include "dsp/kernels/kernels.h"

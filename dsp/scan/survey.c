@@ -25,8 +25,9 @@ static const float LEAST_CONTRAST = 1.5f;
 static const float LEAST_DEVIATIONS = 7;
 // The window ties each bin to its neighbours, and each frame to the next.
 static const float LOOKS_PER_BIN_AND_FRAME = 0.5f;
-// A box under a narrower one is only that one's skirt, unless it has this share of its area.
-static const float LEAST_SHARE_OF_PEAK = 0.02f;
+// A box under a narrower one is only that one's skirt, unless it has this share of its area. A
+// signal's side lobes come to a few hundredths, and a tone has hardly any.
+static const float LEAST_SHARE_OF_SIGNAL = 0.08f, LEAST_SHARE_OF_TONE = 0.01f;
 // A box within a wider one is only that one's detail, unless it is this many times as high.
 static const float LEAST_RISE_OVER_BUMP = 2.5f;
 // Of the strongest bin. Below this lies the transform's own rounding.
@@ -138,7 +139,8 @@ static bool is_part_of(struct box lesser, struct box kept, size_t mask)
         ((kept.first_bin - lesser.first_bin) & mask) >= lesser.bins)
         return false;
     if (lesser.bins >= NESTING_RATIO * kept.bins)
-        return lesser.area < LEAST_SHARE_OF_PEAK * kept.area;
+        return lesser.area <
+               (is_tone(kept) ? LEAST_SHARE_OF_TONE : LEAST_SHARE_OF_SIGNAL) * kept.area;
     return is_tone(lesser) || NESTING_RATIO * lesser.bins > kept.bins ||
            lesser.top < LEAST_RISE_OVER_BUMP * kept.top;
 }
@@ -195,6 +197,7 @@ static struct emission measure(const struct periodogram *spectrum, struct box bo
         .width_cycles = (double)box.bins / (double)spectrum->bins,
         .power = power,
         .over_floor_db = 10 * log10(mean_power(spectrum, box.first_bin, box.bins) / floor),
+        .floor_density = floor * (double)spectrum->bins,
         .is_tone = is_tone(box),
     };
 }

@@ -16,6 +16,7 @@ struct emission {
     double width_cycles;  // at about half power: for PCM/FM at h = 0.7, about the bit rate
     double power;         // without the floor's; full scale is 1
     double over_floor_db; // how far its mean density is above that beside it
+    double floor_density; // the power that the floor would have over the whole band
     bool is_tone;         // no wider than the excerpt can resolve, some 50 cycles in its length
 };
 

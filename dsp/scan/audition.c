@@ -1,0 +1,89 @@
+#include "dsp/scan/audition.h"
+
+#include "dsp/cpu_detector.h"
+#include "dsp/host_receiver.h"
+#include "dsp/pcm/biphase.h"
+
+enum {
+    BLOCK_SAMPLES = 1 << 16
+};
+
+struct listener {
+    struct biphase biphase;
+    struct bit_list *line;
+    size_t bits;
+    struct link_estimate sums; // over the bits of the line
+};
+
+static void take_bits(void *context, const struct decisions *decisions)
+{
+    struct listener *listener = context;
+    struct bit_list *line = listener->line;
+    const struct link_estimate *link = &decisions->link;
+    const size_t count = fewer(decisions->count, BIT_LIST_CAPACITY - line->count);
+    listener->bits += count;
+    if (!link->locked)
+        return;
+    for (size_t bit = 0; bit < count; bit++)
+        line->bits[line->count++] = decisions->margins[bit] > 0;
+    const double weight = (double)count;
+    listener->sums.channel_power += weight * link->channel_power;
+    listener->sums.signal_energy += weight * link->signal_energy;
+    listener->sums.noise_density += weight * link->noise_density;
+    listener->sums.frequency_offset_hz += weight * link->frequency_offset_hz;
+    listener->sums.bit_rate_hz += weight * link->bit_rate_hz;
+    listener->sums.mod_index += weight * link->mod_index;
+}
+
+static void take_halves(void *context, const struct decisions *halves)
+{
+    biphase_take(&((struct listener *)context)->biphase, halves);
+}
+
+static struct hearing hearing_of(const struct listener *listener)
+{
+    const struct link_estimate *sums = &listener->sums;
+    const double locked_bits = (double)listener->line->count;
+    if (locked_bits == 0)
+        return (struct hearing){.bits = listener->bits};
+    return (struct hearing){
+        .bits = listener->bits,
+        .locked_bits = listener->line->count,
+        .frequency_offset_hz = sums->frequency_offset_hz / locked_bits,
+        .bit_rate_hz = sums->bit_rate_hz / locked_bits,
+        .mod_index = sums->mod_index / locked_bits,
+        .ebn0 = sums->signal_energy / sums->noise_density,
+        .power = sums->channel_power / locked_bits,
+    };
+}
+
+static bool play(struct receiver *receiver, struct excerpt excerpt, const struct bit_list *line,
+                 struct error *error)
+{
+    for (size_t first = 0; first < excerpt.count && line->count < BIT_LIST_CAPACITY;
+         first += BLOCK_SAMPLES) {
+        const struct excerpt block = excerpt_part(excerpt, first, BLOCK_SAMPLES);
+        if (!receiver->push(receiver, block.samples, block.count, error))
+            return false;
+    }
+    return receiver->flush(receiver, error);
+}
+
+bool audition_run(struct audition *audition, struct excerpt excerpt, struct bit_list *line,
+                  struct error *error)
+{
+    const struct receiver_settings *settings = &audition->settings;
+    struct detector *detector = cpu_detector_create(settings->premod, settings->simd, error);
+    if (!detector)
+        return false;
+    struct listener listener = {.biphase.sink = {take_bits, &listener}, .line = line};
+    const struct decision_sink sink = {audition->pairs_halves ? take_halves : take_bits, &listener};
+    line->count = 0;
+
+    struct receiver *receiver = host_receiver_create(settings, detector, sink, error);
+    const bool worked = receiver && play(receiver, excerpt, line, error);
+    audition->hearing = hearing_of(&listener);
+    receiver_destroy(receiver);
+    detector->destroy(detector);
+    return worked;
+}

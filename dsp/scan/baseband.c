@@ -1,0 +1,80 @@
+#include "dsp/scan/baseband.h"
+
+#include <float.h>
+#include <liquid/liquid.h>
+
+#include "dsp/resampler.h"
+
+// The resampler only keeps aliases out. This filter's edges take a third of the band's width.
+static const unsigned FILTER_TAPS = 33;
+static const float STOPBAND_DB = 50;
+
+static void append(struct baseband *baseband, const struct cell_samples *cell, firfilt_crcf filter)
+{
+    for (size_t bit = 0; bit < CELL_BITS; bit++) {
+        for (size_t within = 0; within < SAMPLES_PER_BIT; within++) {
+            float complex sample;
+            firfilt_crcf_push(filter, complex_of(cell->re[within][bit], cell->im[within][bit]));
+            firfilt_crcf_execute(filter, &sample);
+            baseband->re[baseband->count] = crealf(sample);
+            baseband->im[baseband->count++] = cimagf(sample);
+        }
+    }
+}
+
+static void fill(struct baseband *baseband, struct excerpt excerpt, struct resampler *resampler,
+                 firfilt_crcf filter)
+{
+    double energy = 0;
+    baseband->count = 0;
+    while (baseband->count + CELL_SAMPLES <= BASEBAND_MAX_SAMPLES) {
+        const struct cell_samples *cell = resampler_next(resampler);
+        if (cell) {
+            append(baseband, cell, filter);
+        } else if (excerpt.count > 0) {
+            const size_t taken =
+                resampler_write(resampler, excerpt.samples, excerpt.count, &energy);
+            excerpt = excerpt_part(excerpt, taken, excerpt.count);
+        } else {
+            return;
+        }
+    }
+}
+
+// Fourth powers are taken of it, which at the input's own level could leave a float's range.
+static void normalise(struct baseband *baseband)
+{
+    double energy = FLT_MIN;
+    for (size_t at = 0; at < baseband->count; at++)
+        energy += (double)(squared(baseband->re[at]) + squared(baseband->im[at]));
+    const float gain = (float)sqrt((double)baseband->count / energy);
+    for (size_t at = 0; at < baseband->count; at++) {
+        baseband->re[at] *= gain;
+        baseband->im[at] *= gain;
+    }
+}
+
+bool baseband_extract(struct baseband *baseband, struct excerpt excerpt, struct slice slice,
+                      const struct kernels *kernels, struct error *error)
+{
+    // The receiver's own front end, as for a bit rate of half the width.
+    const double samples_per_bit = SAMPLES_PER_BIT / BASEBAND_OVERSAMPLING / slice.width_cycles;
+    const struct front_end_settings settings = {.resampler = RESAMPLER_FUSED,
+                                                .format = excerpt.format,
+                                                .swap_iq = excerpt.swap_iq,
+                                                .samples_per_bit = samples_per_bit,
+                                                .offset_cycles_per_sample = slice.centre_cycles,
+                                                .passband_bit_rates = 1};
+    struct resampler *resampler = resampler_create(&settings, kernels, error);
+    if (!resampler)
+        return false;
+    firfilt_crcf filter = firfilt_crcf_create_kaiser(
+        FILTER_TAPS, (float)(0.5 / BASEBAND_OVERSAMPLING), STOPBAND_DB, 0);
+    baseband->slice = slice;
+    baseband->step_samples = resampler_step_samples(resampler);
+    fill(baseband, excerpt, resampler, filter);
+    normalise(baseband);
+    firfilt_crcf_destroy(filter);
+    resampler_destroy(resampler);
+    return true;
+}

@@ -1,0 +1,33 @@
+// One band of an excerpt, moved to 0 Hz, filtered, and at a rate that follows its width.
+#pragma once
+
+#include "dsp/kernels/kernels.h"
+#include "dsp/scan/excerpt.h"
+
+#define BASEBAND_OVERSAMPLING 3.5 // samples for each cycle of the band's width
+#define WIDEST_BAND_CYCLES    0.8 // the resampler's limit
+
+enum {
+    BASEBAND_MAX_SAMPLES = 1 << 17 // some 20,000 bits, whose clock shows at 6 dB whatever the index
+};
+
+// In cycles for each of the excerpt's samples.
+struct slice {
+    double centre_cycles, width_cycles;
+};
+
+struct baseband {
+    struct slice slice;
+    double step_samples; // of the excerpt, for each of these
+    size_t count;
+    float re[BASEBAND_MAX_SAMPLES], im[BASEBAND_MAX_SAMPLES]; // of mean power 1
+};
+
+// How much of an excerpt fits.
+static inline double baseband_reach_samples(double width_cycles)
+{
+    return BASEBAND_MAX_SAMPLES / (BASEBAND_OVERSAMPLING * width_cycles);
+}
+
+bool baseband_extract(struct baseband *baseband, struct excerpt excerpt, struct slice slice,
+                      const struct kernels *kernels, struct error *error);

@@ -1,0 +1,124 @@
+#include "dsp/scan/content.h"
+
+#include "dsp/memory.h"
+#include "dsp/numbers.h"
+#include "dsp/pcm/tester.h"
+
+// The other codes are inverses of these.
+static const enum line_code NRZ_CODES[] = {CODE_NRZ_L, CODE_NRZ_M, CODE_RNRZ_L};
+static const enum line_code BIPHASE_CODES[] = {CODE_BIPHASE_L, CODE_BIPHASE_M};
+
+// Of the line. The tester needs some hundreds of bits of each burst to find its place.
+static const double LEAST_SHARE_COMPARED = 0.5;
+static const uint64_t MOST_STRAY_SLIPS = 2; // the fewest frames that are believed make more
+// Steady bits stay steady under a code that was not used, so a less plain one must do clearly
+// better.
+static const double CLEARLY_MORE_COVERAGE = 0.2;
+
+static void decode(const struct bit_list *line, enum line_code code, struct bit_list *data)
+{
+    const struct code_rule rule = code_rule_of(code);
+    *data = *line;
+    for (size_t index = 0; index < COUNT_OF(rule.taps) && rule.taps[index] > 0; index++)
+        for (size_t back = (size_t)rule.taps[index], at = back; at < line->count; at++)
+            data->bits[at] ^= line->bits[at - back];
+}
+
+static struct tester_status test(const struct bit_list *data, enum pattern_kind kind)
+{
+    struct tester tester;
+    tester_init(&tester, kind, CODE_NRZ_L, BIT_LIST_CAPACITY);
+    for (size_t first = 0; first + WORD_BITS <= data->count; first += WORD_BITS) {
+        struct data_run run = {.count = WORD_BITS};
+        for (size_t at = first; at < first + WORD_BITS; at++)
+            run.data = run.data << 1 | data->bits[at];
+        tester_take(&tester, &run);
+    }
+    tester_finish(&tester);
+    return tester_read(&tester);
+}
+
+// From least to most telling. A test pattern has stretches that could pass for frames, but one that
+// fills frames slips at each sync pattern.
+enum evidence {
+    OF_NOTHING,
+    OF_BROKEN_PATTERN,
+    OF_FRAMES,
+    OF_UNBROKEN_PATTERN,
+    OF_STANDARD_FRAMES,
+};
+
+struct reading {
+    struct content content;
+    enum evidence evidence;
+};
+
+static bool explains_more(const struct reading *reading, const struct reading *plainer)
+{
+    if (reading->evidence != plainer->evidence)
+        return reading->evidence > plainer->evidence;
+    const struct framing *ours = &reading->content.framing, *theirs = &plainer->content.framing;
+    if (reading->evidence == OF_STANDARD_FRAMES)
+        return ours->format.sync_bits > theirs->format.sync_bits;
+    // Under a differential code, frames of odd parity come round only in twos on the line.
+    const bool is_shorter = ours->format.frame_bits < theirs->format.frame_bits;
+    return ours->coverage > theirs->coverage + (is_shorter ? -1 : 1) * CLEARLY_MORE_COVERAGE;
+}
+
+static void offer(struct reading *best, struct reading reading)
+{
+    if (explains_more(&reading, best))
+        *best = reading;
+}
+
+static void offer_patterns(struct reading *best, const struct bit_list *data, enum line_code code)
+{
+    for (enum pattern_kind kind = PATTERN_PN9; kind <= PATTERN_PN31; kind++) {
+        const struct tester_status status = test(data, kind);
+        const struct content content = {code, status.is_inverted, .pattern = kind};
+        if ((double)status.total.bits > LEAST_SHARE_COMPARED * (double)data->count)
+            offer(best,
+                  (struct reading){content, status.slips > MOST_STRAY_SLIPS ? OF_BROKEN_PATTERN
+                                                                            : OF_UNBROKEN_PATTERN});
+    }
+}
+
+static bool offer_frames(struct reading *best, const struct bit_list *data, enum line_code code,
+                         struct error *error)
+{
+    struct content content = {.code = code};
+    if (!framing_find(data, &content.framing, error))
+        return false;
+    content.is_inverted = content.framing.is_inverted;
+    if (content_has_frames(&content))
+        offer(best, (struct reading){content,
+                                     content.framing.is_standard ? OF_STANDARD_FRAMES : OF_FRAMES});
+    return true;
+}
+
+static void name_inverse(struct content *content)
+{
+    if (!content->is_inverted || (content->code != CODE_NRZ_M && content->code != CODE_BIPHASE_M))
+        return;
+    content->code = content->code == CODE_NRZ_M ? CODE_NRZ_S : CODE_BIPHASE_S;
+    content->is_inverted = false;
+}
+
+bool content_find(const struct bit_list *line, bool is_biphase, struct content *content,
+                  struct error *error)
+{
+    const enum line_code *codes = is_biphase ? BIPHASE_CODES : NRZ_CODES;
+    const size_t count = is_biphase ? COUNT_OF(BIPHASE_CODES) : COUNT_OF(NRZ_CODES);
+    struct reading best = {.content.code = codes[0]};
+    struct bit_list *data = allocate_aligned(sizeof *data, error);
+    bool worked = data != NULL;
+    for (size_t index = 0; worked && index < count; index++) {
+        decode(line, codes[index], data);
+        offer_patterns(&best, data, codes[index]);
+        worked = offer_frames(&best, data, codes[index], error);
+    }
+    free(data);
+    *content = best.content;
+    name_inverse(content);
+    return worked;
+}

@@ -1,0 +1,123 @@
+#include "dsp/scan/findings.h"
+
+enum {
+    HIGHEST_HARMONIC = 7 // it has seven times the index, which is soon out of the receiver's reach
+};
+
+// A radio's images are at least 15 dB down, and share the clock of their source.
+static const double STRONGEST_IMAGE = 0.03;
+static const double SAME_CLOCK = 1e-3;
+// In symbol rates, and as a share of the index.
+static const double SAME_CARRIER = 0.1, SAME_INDEX = 0.1;
+// In symbol rates, from one piece in which it is seen to the next.
+static const double FURTHEST_DRIFT = 3;
+// Patterns in the data gather the side lobes' power into lumps, up to this much above their mean.
+static const double LUMPINESS = 3;
+// The receiver's own filters let through as much of a signal as this, from anywhere in the band.
+static const double DYNAMIC_RANGE = 3e-6;
+
+struct audition found_signal_near(const struct found_signal *signal, double cycles)
+{
+    struct audition near = signal->audition;
+    near.settings.frequency_offset_hz = near.hearing.frequency_offset_hz =
+        fmax(signal->lowest_hz, fmin(cycles * near.settings.sample_rate_hz, signal->highest_hz));
+    return near;
+}
+
+static double symbol_rates_from(const struct audition *signal, double cycles)
+{
+    return cycles_apart(audition_carrier_cycles(signal), cycles) / audition_symbol_cycles(signal);
+}
+
+// With no premodulation filter, the side lobes' peaks follow (h / pi)^2 / (f^2 - h^2 / 4)^2. A
+// tone is judged as if it were a whole lobe gathered into a line.
+static bool is_side_lobe(const struct audition *signal, struct emission emission)
+{
+    const double offset = symbol_rates_from(signal, emission.centre_cycles);
+    const double h = signal->hearing.mod_index;
+    const double density = LUMPINESS * pow(h / M_PI / (offset * offset - h * h / 4), 2);
+    const double width =
+        emission.is_tone ? 1 : emission.width_cycles / audition_symbol_cycles(signal);
+    return emission.power < signal->hearing.power * fmax(density, DYNAMIC_RANGE) * width;
+}
+
+bool findings_explain(const struct findings *findings, struct emission emission)
+{
+    for (size_t index = 0; index < findings->signal_count; index++) {
+        const struct audition signal =
+            found_signal_near(&findings->signals[index], emission.centre_cycles);
+        if (audition_covers(&signal, emission.centre_cycles) || is_side_lobe(&signal, emission))
+            return true;
+    }
+    return false;
+}
+
+static bool has_clock_and_index(const struct audition *heard, const struct audition *known,
+                                double times_the_index)
+{
+    const double index_ratio = heard->hearing.mod_index / known->hearing.mod_index;
+    return fabs(audition_symbol_cycles(heard) / audition_symbol_cycles(known) - 1) < SAME_CLOCK &&
+           fabs(index_ratio / times_the_index - 1) < SAME_INDEX;
+}
+
+// Unequal I and Q mirror a signal, and clipping or rounding multiplies its phase by odd numbers.
+static bool is_image(const struct audition *image, const struct audition *source)
+{
+    if (image->hearing.power > STRONGEST_IMAGE * source->hearing.power)
+        return false;
+    for (int harmonic = -HIGHEST_HARMONIC; harmonic <= HIGHEST_HARMONIC; harmonic += 2)
+        if (symbol_rates_from(image, harmonic * audition_carrier_cycles(source)) < SAME_CARRIER &&
+            has_clock_and_index(image, source, fabs((double)harmonic)))
+            return true;
+    return false;
+}
+
+bool findings_include(const struct findings *findings, const struct audition *audition)
+{
+    const double carrier = audition_carrier_cycles(audition);
+    for (size_t index = 0; index < findings->signal_count; index++) {
+        const struct audition known = found_signal_near(&findings->signals[index], carrier);
+        if (audition_covers(&known, carrier) || is_image(audition, &known))
+            return true;
+    }
+    return false;
+}
+
+struct found_signal *findings_like(struct findings *findings, const struct audition *audition)
+{
+    const double carrier = audition_carrier_cycles(audition);
+    for (size_t index = 0; index < findings->signal_count; index++) {
+        const struct audition known = found_signal_near(&findings->signals[index], carrier);
+        if (symbol_rates_from(&known, carrier) < FURTHEST_DRIFT &&
+            has_clock_and_index(audition, &known, 1))
+            return &findings->signals[index];
+    }
+    return NULL;
+}
+
+void findings_add_signal(struct findings *findings, const struct found_signal *signal)
+{
+    if (findings->signal_count == MAX_FOUND_SIGNALS)
+        return;
+    const double offset_hz = signal->audition.hearing.frequency_offset_hz;
+    struct found_signal *place = &findings->signals[findings->signal_count++];
+    for (; place > findings->signals && place[-1].audition.hearing.frequency_offset_hz > offset_hz;
+         place--)
+        *place = place[-1];
+    *place = *signal;
+}
+
+void findings_add_other(struct findings *findings, struct emission emission)
+{
+    if (findings->other_count == MAX_OTHER_EMISSIONS || findings_explain(findings, emission))
+        return;
+    struct emission *others = findings->others;
+    for (size_t index = 0; index < findings->other_count; index++)
+        if (cycles_apart(others[index].centre_cycles, emission.centre_cycles) <
+            others[index].width_cycles + emission.width_cycles)
+            return;
+    struct emission *place = &others[findings->other_count++];
+    for (; place > others && place[-1].centre_cycles > emission.centre_cycles; place--)
+        *place = place[-1];
+    *place = emission;
+}

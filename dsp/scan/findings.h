@@ -1,0 +1,41 @@
+// What a scan has found: the PCM/FM signals, and the emissions that none of them accounts for.
+#pragma once
+
+#include "dsp/scan/audition.h"
+#include "dsp/scan/content.h"
+#include "dsp/scan/survey.h"
+
+enum {
+    MAX_FOUND_SIGNALS = 26,
+    MAX_OTHER_EMISSIONS = 12,
+};
+
+struct found_signal {
+    struct audition audition; // where it was first found
+    struct content content;
+    double lowest_hz, highest_hz; // of its carrier; they differ only if it has left its main lobe
+};
+
+// It starts zeroed. Each list is in order of frequency, and takes no more once it is full.
+struct findings {
+    size_t signal_count, other_count;
+    struct found_signal signals[MAX_FOUND_SIGNALS];
+    struct emission others[MAX_OTHER_EMISSIONS];
+};
+
+// Whether it is a signal that was found, or a side lobe of one.
+bool findings_explain(const struct findings *findings, struct emission emission);
+
+// Whether it is a signal that was found, or an image that the radio has made of one.
+bool findings_include(const struct findings *findings, const struct audition *audition);
+
+// The signal that would be this one if its carrier had drifted, or NULL.
+struct found_signal *findings_like(struct findings *findings, const struct audition *audition);
+
+// The signal as it is heard where its carrier comes nearest to that frequency.
+struct audition found_signal_near(const struct found_signal *signal, double cycles);
+
+void findings_add_signal(struct findings *findings, const struct found_signal *signal);
+
+// Unless it is explained, or overlaps one that is listed.
+void findings_add_other(struct findings *findings, struct emission emission);

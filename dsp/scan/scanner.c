@@ -1,0 +1,175 @@
+// An excerpt is surveyed whole, which shows weak and narrow signals, and then in ever shorter
+// pieces, which show bursts. Each emission that is news goes on to be identified.
+#include "dsp/scan/scanner.h"
+
+#include "dsp/memory.h"
+#include "dsp/scan/identify.h"
+#include "dsp/scan/symbol_habits.h"
+
+enum {
+    PIECES_IN_A_PIECE = 8, // so a burst fills a sixteenth or more of some piece
+    MOST_MISSES = 256,     // which bounds the time that a crowded band takes
+};
+
+// An emission that was tried in vain gets another try when it is this much stronger, as a burst is
+// in a shorter piece; or when its width differs by this much.
+static const double STRONGER = 2;
+static const double OTHER_WIDTH = 3;
+// A configuration's nominal rate may be this far from the true one.
+static const double RATE_SLACK = 1.005;
+
+// A signal too wide for the survey is tried as this. It leaves no floor to be seen, so the floor is
+// taken to be high.
+static const struct emission WHOLE_BAND = {.width_cycles = 0.5, .power = 1, .floor_density = 1};
+
+struct miss {
+    struct emission emission;
+    bool was_seen_whole;
+};
+
+struct scanner {
+    struct scanner_settings settings;
+    struct survey *survey;
+    struct identifier identifier;
+    struct findings findings; // but for the other emissions
+    size_t miss_count, sighting_count;
+    struct miss misses[MOST_MISSES];
+    struct emission sightings[SURVEY_MAX_EMISSIONS]; // in whole excerpts
+};
+
+struct scanner *scanner_create(const struct scanner_settings *settings, struct error *error)
+{
+    struct scanner *scanner = allocate_aligned(sizeof *scanner, error);
+    if (!scanner)
+        return NULL;
+    scanner->settings = *settings;
+    scanner->identifier.input = (struct receiver_settings){
+        .format = settings->format,
+        .swap_iq = settings->swap_iq,
+        .sample_rate_hz = settings->sample_rate_hz,
+        .resampler = RESAMPLER_FUSED,
+        .detection = {DETECTOR_MSD, WINDOW_AUTO},
+        .simd = settings->simd,
+    };
+    if ((scanner->identifier.kernels = kernels_select(settings->simd, error)) &&
+        (scanner->survey = survey_create(SIZE_MAX, settings->simd, error)))
+        return scanner;
+    scanner_destroy(scanner);
+    return NULL;
+}
+
+void scanner_destroy(struct scanner *scanner)
+{
+    if (!scanner)
+        return;
+    survey_destroy(scanner->survey);
+    free(scanner);
+}
+
+static bool was_tried(const struct scanner *scanner, struct miss next)
+{
+    const struct emission now = next.emission;
+    for (size_t index = 0; index < scanner->miss_count; index++) {
+        const struct emission then = scanner->misses[index].emission;
+        const double wider = fmax(now.width_cycles, then.width_cycles);
+        if (cycles_apart(now.centre_cycles, then.centre_cycles) < wider / 2 &&
+            wider < OTHER_WIDTH * fmin(now.width_cycles, then.width_cycles) &&
+            now.power <= STRONGER * then.power &&
+            scanner->misses[index].was_seen_whole >= next.was_seen_whole)
+            return true;
+    }
+    return false;
+}
+
+// The figures and the bits come from the whole excerpt, which may hold more bursts and frames.
+static bool describe(struct scanner *scanner, struct excerpt excerpt, struct audition audition,
+                     struct error *error)
+{
+    struct bit_list *line = &scanner->identifier.line;
+    struct found_signal signal = {.audition = audition};
+    if (!audition_run(&signal.audition, excerpt, line, error))
+        return false;
+    signal.audition.pairs_halves = symbols_are_biphase(line);
+    if (signal.audition.pairs_halves && !audition_run(&signal.audition, excerpt, line, error))
+        return false;
+    const double bit_rate_hz = signal.audition.hearing.bit_rate_hz;
+    if (bit_rate_hz * RATE_SLACK < scanner->settings.least_bit_rate_hz ||
+        bit_rate_hz > RATE_SLACK * scanner->settings.most_bit_rate_hz)
+        return true;
+    if (!content_find(line, signal.audition.pairs_halves, &signal.content, error))
+        return false;
+    signal.lowest_hz = signal.highest_hz = signal.audition.hearing.frequency_offset_hz;
+    findings_add_signal(&scanner->findings, &signal);
+    return true;
+}
+
+// One like a known signal is that signal, unless the known one is still there beside it.
+static bool take_signal(struct scanner *scanner, struct excerpt excerpt, struct excerpt piece,
+                        struct audition audition, struct error *error)
+{
+    struct found_signal *like = findings_like(&scanner->findings, &audition);
+    if (!like)
+        return describe(scanner, excerpt, audition, error);
+    struct audition beside = found_signal_near(like, audition_carrier_cycles(&audition));
+    if (!audition_run(&beside, piece, &scanner->identifier.line, error))
+        return false;
+    if (2 * beside.hearing.locked_bits > audition.hearing.locked_bits &&
+
+        !audition_covers(&audition, audition_carrier_cycles(&beside)))
+        return describe(scanner, excerpt, audition, error);
+    like->lowest_hz = fmin(like->lowest_hz, audition.hearing.frequency_offset_hz);
+    like->highest_hz = fmax(like->highest_hz, audition.hearing.frequency_offset_hz);
+    return true;
+}
+
+static bool try_emission(struct scanner *scanner, struct excerpt excerpt, struct excerpt piece,
+                         struct emission emission, struct error *error)
+{
+    const struct miss miss = {emission, identify_takes_whole(piece.count, emission)};
+    if (emission.is_tone || scanner->miss_count == MOST_MISSES ||
+        findings_explain(&scanner->findings, emission) || was_tried(scanner, miss))
+        return true;
+    struct audition best;
+    if (!identify(&scanner->identifier, piece, emission, &best, error))
+        return false;
+    if (best.hearing.locked_bits > 0 && !findings_include(&scanner->findings, &best) &&
+        !take_signal(scanner, excerpt, piece, best, error))
+        return false;
+    if (!findings_explain(&scanner->findings, emission))
+        scanner->misses[scanner->miss_count++] = miss;
+    return true;
+}
+
+static bool scan_piece(struct scanner *scanner, struct excerpt excerpt, struct excerpt piece,
+                       struct error *error)
+{
+    struct emission emissions[SURVEY_MAX_EMISSIONS];
+    const size_t count = survey_find(scanner->survey, piece, emissions);
+    for (size_t index = 0; index < count; index++) {
+        if (!try_emission(scanner, excerpt, piece, emissions[index], error))
+            return false;
+        if (piece.count == excerpt.count && scanner->sighting_count < SURVEY_MAX_EMISSIONS)
+            scanner->sightings[scanner->sighting_count++] = emissions[index];
+    }
+    return true;
+}
+
+bool scanner_take(struct scanner *scanner, const void *samples, size_t count, struct error *error)
+{
+    const struct excerpt excerpt = {samples, count, scanner->settings.format,
+                                    scanner->settings.swap_iq};
+    for (size_t length = count; length >= SURVEY_FEWEST_SAMPLES; length /= PIECES_IN_A_PIECE)
+        for (size_t first = 0; first + length <= count; first += length)
+            if (!scan_piece(scanner, excerpt, excerpt_part(excerpt, first, length), error))
+                return false;
+    return scanner->findings.signal_count > 0 ||
+           try_emission(scanner, excerpt, excerpt, WHOLE_BAND, error);
+}
+
+struct findings scanner_findings(const struct scanner *scanner)
+{
+    struct findings findings = scanner->findings;
+    for (size_t index = 0; index < scanner->sighting_count; index++)
+        findings_add_other(&findings, scanner->sightings[index]);
+    return findings;
+}

@@ -1,0 +1,23 @@
+// Finds the PCM/FM signals in one input, from any number of excerpts of it.
+#pragma once
+
+#include "dsp/scan/findings.h"
+
+struct scanner_settings {
+    enum iq_format format;
+    bool swap_iq;
+    double sample_rate_hz;
+    double least_bit_rate_hz, most_bit_rate_hz; // others are not taken for signals
+    enum simd_level simd;
+};
+
+struct scanner;
+
+struct scanner *scanner_create(const struct scanner_settings *settings, struct error *error);
+void scanner_destroy(struct scanner *scanner);
+
+// Takes consecutive samples, which need not follow the last. A signal is described from the first
+// excerpt that has it, so the longer they are, the slower a link and the longer a frame can be.
+bool scanner_take(struct scanner *scanner, const void *samples, size_t count, struct error *error);
+
+struct findings scanner_findings(const struct scanner *scanner);
