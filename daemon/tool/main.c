@@ -15,6 +15,7 @@ static const struct verb {
     {"gen", gen_main, "make a test signal, in a file or on a ZeroMQ socket"},
     {"keygen", keygen_main, "make the keys that protect a socket"},
     {"replay", replay_main, "play a capture onto a ZeroMQ socket in real time"},
+    {"scan", scan_main, "find the signals in a capture, and print a configuration for them"},
     {"status", query_main, "ask a running pcmfmd how it is doing"},
 };
 

@@ -7,4 +7,5 @@ enum outcome demod_main(int argc, char **argv);
 enum outcome gen_main(int argc, char **argv);
 enum outcome keygen_main(int argc, char **argv);
 enum outcome replay_main(int argc, char **argv);
+enum outcome scan_main(int argc, char **argv);
 enum outcome query_main(int argc, char **argv);

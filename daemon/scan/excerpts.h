@@ -1,0 +1,29 @@
+// Cuts a bounded number of excerpts from a capture of any length.
+#pragma once
+
+#include "daemon/tool/capture.h"
+
+enum {
+    EXCERPT_SAMPLES = 1 << 24, // four frames of the longest kind, at 250 samples a bit
+    MOST_EXCERPTS = 4,
+};
+
+struct excerpts {
+    struct capture *capture;
+    size_t sample_bytes;
+    size_t taken;
+    bool is_live; // a stream that was too slow to fill the latest excerpt
+    uint64_t total_samples;
+
+    uint8_t *samples; // the latest
+    size_t count;
+};
+
+// Starts the capture. Close them even if this fails.
+bool excerpts_open(struct excerpts *excerpts, struct capture *capture, enum iq_format format,
+                   struct error *error);
+void excerpts_close(struct excerpts *excerpts);
+
+// Those of a file are spread evenly over it, and those of a stream are its next samples. The count
+// is 0 when there are no more, and after a signal to stop.
+bool excerpts_next(struct excerpts *excerpts, struct error *error);
