@@ -66,8 +66,8 @@ void cadence_measure(struct cadence *cadence, const struct bit_list *data)
     }
 }
 
-// Chance adds a quarter, in the longest frames.
-bool cadence_is_rare(const struct cadence *cadence, uint32_t value, size_t period_bits)
+// A marker comes once in a period; chance adds a quarter to that in the longest frames.
+static bool is_rare(const struct cadence *cadence, uint32_t value, size_t period_bits)
 {
     const size_t periods = cadence->bit_count / period_bits;
     return cadence->records[value].hits <= periods + periods * 2 / 3 + 2;
@@ -76,7 +76,7 @@ bool cadence_is_rare(const struct cadence *cadence, uint32_t value, size_t perio
 struct marker cadence_marker(const struct cadence *cadence, uint32_t value)
 {
     const struct window_record *record = &cadence->records[value];
-    if (record->period <= MARKER_BITS || !cadence_is_rare(cadence, value, record->period))
+    if (record->period <= MARKER_BITS || !is_rare(cadence, value, record->period))
         return (struct marker){0};
     const size_t most_repeats = cadence->bit_count / record->period - 1;
     const double coverage = fmin(record->repeats / (double)most_repeats, 1);

@@ -31,9 +31,6 @@ struct marker {
 
 void cadence_measure(struct cadence *cadence, const struct bit_list *data);
 
-// Whether the value comes no more often than once in such a period, but for chance.
-bool cadence_is_rare(const struct cadence *cadence, uint32_t value, size_t period_bits);
-
 // Of a value that there is reason to expect.
 struct marker cadence_marker(const struct cadence *cadence, uint32_t value);
 

@@ -35,11 +35,14 @@ struct stack {
     struct cadence cadence;
     size_t frames, frame_bits;
     struct column columns[MAX_FRAME_BITS]; // from the marker's first bit on
+    uint16_t uses[MARKER_VALUES + 1];      // how often each steady window comes in a frame
 };
 
 static struct column *column_at(struct stack *stack, size_t place)
 {
-    return &stack->columns[place % stack->frame_bits];
+    while (place >= stack->frame_bits)
+        place -= stack->frame_bits;
+    return &stack->columns[place];
 }
 
 static uint64_t usual_bits(struct stack *stack, size_t first, size_t count)
@@ -100,14 +103,21 @@ static struct framing find_standard(struct stack *stack, const struct bit_list *
     return best;
 }
 
+static uint32_t steady_window_at(struct stack *stack, size_t first)
+{
+    const bool is_steady = steady_bits_from(stack, first, MARKER_BITS) == MARKER_BITS;
+    return is_steady ? (uint32_t)usual_bits(stack, first, MARKER_BITS) : NO_WINDOW;
+}
+
 // Fill is steady too, but is all of one value or comes more than once in a frame.
 static void mark_fill(struct stack *stack)
 {
+    for (size_t first = 0; first < stack->frame_bits; first++)
+        stack->uses[steady_window_at(stack, first)]++;
     for (size_t first = 0; first < stack->frame_bits; first++) {
-        const uint32_t value = (uint32_t)usual_bits(stack, first, MARKER_BITS);
+        const uint32_t value = steady_window_at(stack, first);
         const bool is_plain = value == 0 || value == MARKER_VALUES - 1;
-        if (steady_bits_from(stack, first, MARKER_BITS) == MARKER_BITS &&
-            (is_plain || !cadence_is_rare(&stack->cadence, value, stack->frame_bits)))
+        if (value != NO_WINDOW && (is_plain || stack->uses[value] > 1))
             for (size_t place = first; place < first + MARKER_BITS; place++)
                 column_at(stack, place)->is_fill = true;
     }

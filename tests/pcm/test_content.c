@@ -101,7 +101,7 @@ static void another_pattern_is_told_from_its_neighbours(void **state)
     }
 }
 
-// Where the fill ends and the pattern begins cannot be told, so only the length is checked.
+// Where such fill ends and the pattern begins cannot always be told.
 static void a_word_of_fill_is_no_frame(void **state)
 {
     (void)state;
