@@ -21,7 +21,7 @@ static const struct field INPUT = {"IN", AT(input), FIELD_TEXT, .required = true
 static const struct field FLAGS[] = {
     CAPTURE_FLAG_FIELDS(struct options),
     {"set", AT(assignments), FIELD_TEXT_LIST, .placeholder = "KEY=VALUE",
-     .help = "any key of 'pcmfmd --list-keys', to go into the configuration; may be repeated"},
+     .help = "any key of 'pcmfmd --list-keys'; may be repeated"},
     {"json", AT(prints_json), FIELD_SWITCH, .help = "print only the list, as JSON"},
     {0},
 };

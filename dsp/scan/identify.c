@@ -12,14 +12,14 @@ enum {
     FEWEST_LOCKED_SYMBOLS = 384,
 };
 
-// The bands that are tried, in widths of the emission. The first suits a usual signal. The emission
-// may also be just the peak of one with a low index or unbalanced data, or one lobe of a high
-// index.
+// The bands that are tried, in widths of the emission. The first suits a usual signal. The others
+// are for a mere peak, as a low index or unbalanced data has, and for one lobe of a high index.
 static const double WIDENINGS[] = {1.6, 3.2, 6.4};
 
-// Between them, these two and the receiver's own search cover every index.
+// The receiver's own search misses the lowest indices, and those at which the tones are resolved.
 static const double LOW_INDEX = 0.36;
 static const double LEAST_RESOLVED_INDEX = 0.95;
+// The receiver follows a clock that is this much faster than it may be told.
 static const double CLOCK_TOLERANCE = 0.01;
 // No part of a signal is heard this well (8 dB), so no wider band need be tried.
 static const double CONVINCING_EBN0 = 6.3;

@@ -50,9 +50,8 @@ def draw_link(seed: int) -> dict[str, Any]:
 
 
 def is_the_link(signal: dict[str, Any], link: dict[str, Any]) -> bool:
-    halves = (1 + ("biphase" in signal["code"])) / (1 + ("biphase" in link["code"]))
     return bool(
-        halves == 1
+        ("biphase" in signal["code"]) == ("biphase" in link["code"])
         and abs(signal["bit_rate_hz"] / link["bit_rate"] - 1) < 1e-3
         and abs(signal["frequency_offset_hz"] - link["frequency_offset"]) < 0.05 * link["bit_rate"]
         and abs(signal["mod_index"] - link["mod_index"]) < 0.05

@@ -91,7 +91,7 @@ static void another_pattern_is_told_from_its_neighbours(void **state)
 {
     (void)state;
     static const struct frame_format formats[] = {
-        {0xB4D3, 16, 400}, {0x9A7DCB, 24, 1024}, {0x9A7DCB41, 32, 4096}};
+        {0xB4D3, 16, 400}, {0x9A7DCB, 24, 1024}, {0x9A7DCB41, 32, 1100}};
     for (size_t index = 0; index < COUNT_OF(formats); index++) {
         for (enum payload payload = RANDOM; payload < WORD_FILL; payload++) {
             assert_finds(formats[index], CODE_NRZ_L, payload, false);

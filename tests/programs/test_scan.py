@@ -116,15 +116,11 @@ def test_each_code_gives_its_frames_even_at_0_hz_and_inverted(tmp_path, code):
     band = Band(tmp_path, 60_000)
     frames = make_frames(9, band.rng)
     band.send(6, 0, encode(1 - frames.ravel(), code), ebn0_db=15)
-    [signal] = band.signals()
-    inverse = {"m": (code[:-1] + "s", False), "s": (code[:-1] + "m", False), "l": (code, True)}
-    assert (signal["code"], signal["invert"]) == inverse[code[-1]]
-    assert (signal["sync_pattern"], signal["frame_bits"], signal["doubt"]) == (
-        "FE6B2840",
-        512,
-        None,
-    )
-    assert count_frames(band.demodulate(band.configure()), frames) >= len(frames) - 2
+    config = band.configure()
+    text = config.read_text()
+    named = {"l": f"{code}, inverted", "m": code[:-1] + "s", "s": code[:-1] + "m"}[code[-1]]
+    assert f" {named}; frames of 512 bits, with the 32-bit sync pattern FE6B2840\n\n" in text
+    assert count_frames(band.demodulate(config), frames) >= len(frames) - 2
 
 
 def test_a_pattern_that_is_not_standard_is_given_with_a_doubt(tmp_path):
