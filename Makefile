@@ -7,6 +7,7 @@
 # make ber        measures error rates, and draws docs/ber.svg; ber-echoes is its first part
 # make quality    measures how well soft bits and the DQM foretell errors
 # make tolerances measures the receiver on bad links
+# make scan-rates measures how often pcmfm scan finds a signal
 # make lint       runs the linters          make install  honours PREFIX and DESTDIR
 #
 # CUDA=no leaves the GPU out, and CUDA=emulated runs its kernels on the CPU, for tests.

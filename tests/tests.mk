@@ -13,7 +13,7 @@ endif
 WITH_PROGRAMS = PCMFM_BIN=$(abspath $(BUILD)) $(PYTHON) -B
 
 .PHONY: test test-unit test-programs test-interop test-threads test-emulated test-gpu-sanitizer \
-        fuzz run-fuzzers soak bench ber ber-echoes quality tolerances demo lint
+        fuzz run-fuzzers soak bench ber ber-echoes quality tolerances scan-rates demo lint
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT) $(ARCHIVE)
 	@mkdir -p $(@D)
@@ -106,6 +106,9 @@ quality: $(PROGRAMS)
 
 tolerances: $(PROGRAMS)
 	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/tolerances.py $(SECTIONS)
+
+scan-rates: $(PROGRAMS)
+	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/scan.py
 
 demo: $(PROGRAMS)
 	@$(WITH_PROGRAMS) tests/programs/demo.py

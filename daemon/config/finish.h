@@ -14,6 +14,6 @@ bool check_top_output(const struct settings *settings, struct error *error);
 bool finish_outputs(struct channel_config *channel, enum settings_purpose purpose,
                     struct error *error);
 
-// Checks that every socket can be attached and that no two sockets or recordings collide, and reads
-// the sockets' keys.
+// Does for every other socket what settings_finish_input does for that one, and checks that no two
+// sockets or recordings collide.
 bool finish_destinations(struct settings *settings, struct error *error);

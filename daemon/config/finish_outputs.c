@@ -188,16 +188,38 @@ static bool check_pair(const struct destination *later, const struct destination
                      path_of(beside(earlier->place, KEY_OUTPUT_FILE)).text);
 }
 
+static struct destination input_destination(struct settings *settings)
+{
+    struct input_config *input = &settings->input;
+    return (struct destination){{&settings->top, 0, KEY_INPUT_ENDPOINT},
+                                &input->endpoint,
+                                input->bind ? ATTACH_BIND : ATTACH_CONNECT,
+                                &input->keys,
+                                KEY_INPUT_SECRET_KEY};
+}
+
+static bool finish_destination(const struct destination *destination, struct error *error)
+{
+    struct error cause;
+    return (endpoint_check(destination->endpoint, destination->attachment, &cause) ||
+            REFUSE_AT(destination->place, error, "%s", cause.text)) &&
+           read_keys(destination, error);
+}
+
+bool settings_finish_input(struct settings *settings, struct error *error)
+{
+    const struct destination input = input_destination(settings);
+    return finish_destination(&input, error) &&
+           (settings->input.topic.text[0] == '\0' || settings->input.socket == INPUT_SUB ||
+            REFUSE(&settings->top, KEY_INPUT_TOPIC, error, "needs input.socket = sub"));
+}
+
 bool finish_destinations(struct settings *settings, struct error *error)
 {
     // Only the first may connect, so any later one can be taken as the bound one of a pair.
     struct destination all[MAX_CHANNELS * MAX_OUTPUTS + 2];
     size_t count = 0;
-    all[count++] = (struct destination){{&settings->top, 0, KEY_INPUT_ENDPOINT},
-                                        &settings->input.endpoint,
-                                        settings->input.bind ? ATTACH_BIND : ATTACH_CONNECT,
-                                        &settings->input.keys,
-                                        KEY_INPUT_SECRET_KEY};
+    all[count++] = input_destination(settings);
     for (size_t index = 0; index < settings->channel_count; index++) {
         struct channel_config *channel = &settings->channels[index];
         for (size_t position = 0; position < channel->output_count; position++)
@@ -213,15 +235,12 @@ bool finish_destinations(struct settings *settings, struct error *error)
                                         &settings->status_keys,
                                         KEY_STATUS_SECRET_KEY};
 
-    for (const struct destination *each = all; each < all + count; each++) {
-        struct error cause;
-        if (!endpoint_check(each->endpoint, each->attachment, &cause))
-            return REFUSE_AT(each->place, error, "%s", cause.text);
+    for (const struct destination *each = all + 1; each < all + count; each++) {
+        if (!finish_destination(each, error))
+            return false;
         for (const struct destination *earlier = all; earlier < each; earlier++)
             if (!check_pair(each, earlier, error))
                 return false;
-        if (!read_keys(each, error))
-            return false;
     }
     return check_record(settings, error);
 }

@@ -209,8 +209,13 @@ bool settings_override(struct settings *settings, const struct text_list *assign
 // other settings.
 bool settings_finish(struct settings *settings, enum settings_purpose purpose, struct error *error);
 
+// The part of that which makes the input's socket fit to open.
+bool settings_finish_input(struct settings *settings, struct error *error);
+
 // As a configuration file that gives the same settings.
 void settings_print(const struct settings *settings, FILE *file);
+// The same, without the keys that were left to their defaults.
+void settings_print_given(const struct settings *settings, FILE *file);
 
 // A key's name as --set would have it: after "channels.NAME." for a listed channel.
 struct phrase settings_path(const struct channel_config *scope, const char *name);

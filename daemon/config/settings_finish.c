@@ -164,12 +164,6 @@ static bool check_buffer(const struct settings *settings, struct error *error)
                   input->buffer_ms, input->buffer_ms * bytes_per_ms / 1e9, longest_ms);
 }
 
-static bool check_topic(const struct settings *settings, struct error *error)
-{
-    return settings->input.topic.text[0] == '\0' || settings->input.socket == INPUT_SUB ||
-           REFUSE(&settings->top, KEY_INPUT_TOPIC, error, "needs input.socket = sub");
-}
-
 static bool finish_channel(const struct settings *settings, struct channel_config *channel,
                            enum settings_purpose purpose, struct error *error)
 {
@@ -192,6 +186,6 @@ bool settings_finish(struct settings *settings, enum settings_purpose purpose, s
         if (!finish_channel(settings, &settings->channels[index], purpose, error))
             return false;
     return purpose == SETTINGS_FOR_FILE ||
-           (check_buffer(settings, error) && check_topic(settings, error) &&
+           (check_buffer(settings, error) && settings_finish_input(settings, error) &&
             finish_destinations(settings, error));
 }

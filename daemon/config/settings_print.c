@@ -68,55 +68,102 @@ static void print_member(FILE *file, const void *record, enum key key, int inden
     fputs(";\n", file);
 }
 
-// The groups of the keys from `key` up to `end`, all of which lie in the record.
-static void print_groups(FILE *file, const void *record, enum key key, enum key end, int indent)
+struct printer {
+    FILE *file;
+    bool prints_all; // or only the keys that were given
+};
+
+// The keys from `first` up to `end`, all of which lie in the record.
+struct key_span {
+    const void *record;
+    const struct mention *mentions; // from that of the first on
+    enum key first, end;
+};
+
+static bool is_printed(struct printer printer, struct key_span span, enum key key)
 {
-    while (key < end) {
+    return printer.prints_all || span.mentions[key - span.first].given;
+}
+
+static void print_groups(struct printer printer, struct key_span span, int indent)
+{
+    for (enum key key = span.first; key < span.end;) {
         struct phrase group = {""};
         phrase_append(&group, "%.*s", (int)strcspn(KEYS[key].name, "."), KEYS[key].name);
-        fprintf(file, "%*s%s = {\n", indent, "", group.text);
-        for (; key < end && key_is_in_group(key, group.text); key++)
-            print_member(file, record, key, indent + 4);
-        fprintf(file, "%*s};\n", indent, "");
+        size_t members = 0;
+        for (; key < span.end && key_is_in_group(key, group.text); key++) {
+            if (!is_printed(printer, span, key))
+                continue;
+            if (members++ == 0)
+                fprintf(printer.file, "%*s%s = {\n", indent, "", group.text);
+            print_member(printer.file, span.record, key, indent + 4);
+        }
+        if (members > 0)
+            fprintf(printer.file, "%*s};\n", indent, "");
     }
 }
 
-static void print_channel(FILE *file, const struct channel_config *channel, int indent)
+static struct key_span span_of(const void *record, const struct channel_config *scope,
+                               enum key first, enum key end)
 {
-    print_groups(file, channel, FIRST_CHANNEL_KEY, FIRST_OUTPUT_KEY, indent);
+    return (struct key_span){record, scope->mentions + first, first, end};
+}
+
+static struct key_span span_of_output(const struct output_config *output)
+{
+    return (struct key_span){output, output->mentions, FIRST_OUTPUT_KEY, END_OF_CHANNEL_KEYS};
+}
+
+static void print_channel(struct printer printer, const struct channel_config *channel, int indent)
+{
+    print_groups(printer, span_of(channel, channel, FIRST_CHANNEL_KEY, FIRST_OUTPUT_KEY), indent);
     if (channel->output_count == 1) {
-        print_groups(file, channel->outputs, FIRST_OUTPUT_KEY, END_OF_CHANNEL_KEYS, indent);
+        print_groups(printer, span_of_output(channel->outputs), indent);
         return;
     }
+    FILE *file = printer.file;
     fprintf(file, "%*soutput = (\n", indent, "");
     for (size_t index = 0; index < channel->output_count; index++) {
+        const struct key_span span = span_of_output(&channel->outputs[index]);
         fprintf(file, "%*s{\n", indent + 4, "");
-        for (enum key key = FIRST_OUTPUT_KEY; key < END_OF_CHANNEL_KEYS; key++)
-            print_member(file, &channel->outputs[index], key, indent + 8);
+        for (enum key key = span.first; key < span.end; key++)
+            if (is_printed(printer, span, key))
+                print_member(file, span.record, key, indent + 8);
         fprintf(file, "%*s}%s\n", indent + 4, "", index + 1 < channel->output_count ? "," : "");
     }
     fprintf(file, "%*s);\n", indent, "");
 }
 
-// Each is printed whole, which leaves nothing for defaults to say.
-static void print_channels(FILE *file, const struct settings *settings)
+// Each is printed with what it has inherited, which leaves nothing for defaults to say.
+static void print_channels(struct printer printer, const struct settings *settings)
 {
+    FILE *file = printer.file;
     fputs("channels = (\n", file);
     for (size_t index = 0; index < settings->channel_count; index++) {
         const struct channel_config *channel = &settings->channels[index];
         fprintf(file, "    {\n        name = \"%s\";\n", channel->name);
-        print_channel(file, channel, 8);
+        print_channel(printer, channel, 8);
         fputs(index + 1 < settings->channel_count ? "    },\n" : "    }\n", file);
     }
     fputs(");\n", file);
 }
 
+static void print_settings(struct printer printer, const struct settings *settings)
+{
+    print_groups(printer, span_of(settings, &settings->top, 0, FIRST_CHANNEL_KEY), 0);
+    if (settings->channels[0].is_listed)
+        print_channels(printer, settings);
+    else
+        print_channel(printer, &settings->channels[0], 0);
+    print_groups(printer, span_of(settings, &settings->top, END_OF_CHANNEL_KEYS, KEY_COUNT), 0);
+}
+
 void settings_print(const struct settings *settings, FILE *file)
 {
-    print_groups(file, settings, 0, FIRST_CHANNEL_KEY, 0);
-    if (settings->channels[0].is_listed)
-        print_channels(file, settings);
-    else
-        print_channel(file, &settings->channels[0], 0);
-    print_groups(file, settings, END_OF_CHANNEL_KEYS, KEY_COUNT, 0);
+    print_settings((struct printer){file, .prints_all = true}, settings);
+}
+
+void settings_print_given(const struct settings *settings, FILE *file)
+{
+    print_settings((struct printer){file, .prints_all = false}, settings);
 }

@@ -12,16 +12,17 @@ enum {
 // A slow radio would take hours to fill an excerpt. In this time, 1 kb/s gives enough bits.
 static const double LONGEST_WAIT_S = 4;
 
-bool excerpts_open(struct excerpts *excerpts, struct capture *capture, enum iq_format format,
-                   struct error *error)
+bool excerpts_open(struct excerpts *excerpts, struct capture *capture, struct tap *tap,
+                   enum iq_format format, struct error *error)
 {
     *excerpts = (struct excerpts){
         .capture = capture,
+        .tap = tap,
         .sample_bytes = iq_sample_bytes(format),
         .samples = malloc(EXCERPT_SAMPLES * iq_sample_bytes(format)),
     };
     return (excerpts->samples || error_set(error, "out of memory for the samples")) &&
-           capture_start(capture, format, BLOCK_SAMPLES, error);
+           (!capture || capture_start(capture, format, BLOCK_SAMPLES, error));
 }
 
 void excerpts_close(struct excerpts *excerpts)
@@ -47,10 +48,13 @@ static bool read_from_stream(struct excerpts *excerpts, struct error *error)
     double deadline_s = 0;
     while (excerpts->count + BLOCK_SAMPLES <= EXCERPT_SAMPLES && !excerpts->is_live) {
         struct sample_run run;
-        if (!capture_read(excerpts->capture, &run, error))
+        if (!(excerpts->tap ? tap_read(excerpts->tap, &run, error)
+                            : capture_read(excerpts->capture, &run, error)))
             return false;
-        if (run.count == 0)
+        excerpts->has_ended = run.count == 0;
+        if (excerpts->has_ended)
             break;
+        run.count = lesser(run.count, EXCERPT_SAMPLES - excerpts->count);
         if (excerpts->count == 0)
             deadline_s = clock_now_s() + LONGEST_WAIT_S;
         memcpy(excerpts->samples + excerpts->count * excerpts->sample_bytes, run.samples,
@@ -65,9 +69,9 @@ bool excerpts_next(struct excerpts *excerpts, struct error *error)
 {
     excerpts->count = 0;
     excerpts->is_live = false;
-    if (excerpts->taken == MOST_EXCERPTS)
+    if (excerpts->taken == MOST_EXCERPTS || excerpts->has_ended)
         return true;
-    const uint64_t length = capture_length_samples(excerpts->capture);
+    const uint64_t length = excerpts->tap ? 0 : capture_length_samples(excerpts->capture);
     if (!(length > 0 ? read_from_file(excerpts, length, error) : read_from_stream(excerpts, error)))
         return false;
     excerpts->taken++;

@@ -1,7 +1,7 @@
-// Cuts a bounded number of excerpts from a capture of any length.
+// Cuts a bounded number of excerpts from a capture of any length, or from a socket.
 #pragma once
 
-#include "daemon/tool/capture.h"
+#include "daemon/scan/tap.h"
 
 enum {
     EXCERPT_SAMPLES = 1 << 24, // four frames of the longest kind, at 250 samples a bit
@@ -9,19 +9,21 @@ enum {
 };
 
 struct excerpts {
-    struct capture *capture;
+    struct capture *capture; // one of these two is NULL
+    struct tap *tap;
     size_t sample_bytes;
     size_t taken;
     bool is_live; // a stream that was too slow to fill the latest excerpt
+    bool has_ended;
     uint64_t total_samples;
 
     uint8_t *samples; // the latest
     size_t count;
 };
 
-// Starts the capture. Close them even if this fails.
-bool excerpts_open(struct excerpts *excerpts, struct capture *capture, enum iq_format format,
-                   struct error *error);
+// Starts the capture, if it is given one. Close them even if this fails.
+bool excerpts_open(struct excerpts *excerpts, struct capture *capture, struct tap *tap,
+                   enum iq_format format, struct error *error);
 void excerpts_close(struct excerpts *excerpts);
 
 // Those of a file are spread evenly over it, and those of a stream are its next samples. The count

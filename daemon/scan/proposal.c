@@ -133,7 +133,8 @@ static bool put_content(struct writer writer, const struct content *content)
 bool proposal_make(struct settings *settings, const struct findings *findings, struct error *error)
 {
     struct writer writer = {settings, &settings->top, error};
-    if (!put_endpoint(writer, KEY_INPUT_ENDPOINT, INPUT_PORT) ||
+    if ((settings->input.endpoint.transport == TRANSPORT_NONE &&
+         !put_endpoint(writer, KEY_INPUT_ENDPOINT, INPUT_PORT)) ||
         !put_endpoint(writer, KEY_STATUS_ENDPOINT, STATUS_PORT))
         return false;
     _Static_assert(MAX_FOUND_SIGNALS <= 'z' - 'a' + 1, "each is named by a letter");

@@ -1,4 +1,5 @@
-// pcmfm scan: from a capture to the signals in it, and a configuration that would receive them.
+// pcmfm scan: from a capture or a socket to the signals in it, and a configuration that would
+// receive them.
 #include "daemon/common/log.h"
 #include "daemon/scan/excerpts.h"
 #include "daemon/scan/listing.h"
@@ -16,7 +17,7 @@ struct options {
 #define AT(member) offsetof(struct options, member)
 
 static const struct field INPUT = {"IN", AT(input), FIELD_TEXT, .required = true,
-                                   .placeholder = "a capture's path"};
+                                   .placeholder = "a capture's path, or an endpoint"};
 
 static const struct field FLAGS[] = {
     CAPTURE_FLAG_FIELDS(struct options),
@@ -30,8 +31,9 @@ static const struct command COMMAND = {
     .name = "pcmfm scan",
     .synopsis = "IN [FLAG]...",
     .description =
-        "Finds the PCM/FM signals in a capture, and prints a configuration that would receive\n"
-        "them, with their figures, codes and frames in its comments. '-' is standard input.",
+        "Finds the PCM/FM signals in IN, and prints a configuration that would receive\n"
+        "them, with their figures, codes and frames in its comments. IN is a file, '-' for\n"
+        "standard input, or a sender's " ENDPOINT_FORMS ".",
     .example = "pcmfm scan flight.iq --format ci16 --sample-rate 56M > flight.conf",
     .operand = &INPUT,
     .flags = FLAGS,
@@ -41,7 +43,10 @@ struct job {
     struct options options;
     struct settings settings;
     struct stop_signal stop;
+    const char *name; // of the input
+    bool is_tapped;
     struct capture capture;
+    struct tap tap;
     struct listing listing;
 };
 
@@ -54,7 +59,10 @@ static bool describe_input(struct job *job, struct error *error)
         if (!text_skip_prefix(&(const char *){all->items[index]}, "channels."))
             early.items[early.count++] = all->items[index];
     settings_init(&job->settings);
-    return capture_describe(&job->capture, &job->options.capture, &early, &job->settings, error);
+    const struct options *options = &job->options;
+    return job->is_tapped
+               ? tap_describe(options->input, &options->capture, &early, &job->settings, error)
+               : capture_describe(&job->capture, &options->capture, &early, &job->settings, error);
 }
 
 // A live stream is given no more time once it has shown a signal.
@@ -63,7 +71,8 @@ static bool scan_excerpts(struct job *job, struct scanner *scanner, struct error
     const struct input_config *input = &job->settings.input;
     struct listing *listing = &job->listing;
     struct excerpts excerpts;
-    bool worked = excerpts_open(&excerpts, &job->capture, input->format, error);
+    bool worked = excerpts_open(&excerpts, job->is_tapped ? NULL : &job->capture,
+                                job->is_tapped ? &job->tap : NULL, input->format, error);
     while (worked && !(excerpts.is_live && listing->findings.signal_count > 0) &&
            (worked = excerpts_next(&excerpts, error)) && excerpts.count > 0) {
         worked = scanner_take(scanner, excerpts.samples, excerpts.count, error);
@@ -101,9 +110,9 @@ static bool complain_of_nothing(const struct job *job, struct error *error)
     if (listing->examined_s * job->settings.input.sample_rate_hz < SURVEY_FEWEST_SAMPLES)
         return error_set(error,
                          "no PCM/FM signal found: %s is too short; expected %d samples or more",
-                         job->capture.name, SURVEY_FEWEST_SAMPLES);
+                         job->name, SURVEY_FEWEST_SAMPLES);
     return error_set(error, "no PCM/FM signal found in %.3g s of %s", listing->examined_s,
-                     job->capture.name);
+                     job->name);
 }
 
 // The daemon's samples will not begin when the capture's did, unless --set says so again.
@@ -116,18 +125,21 @@ static bool propose(struct job *job, struct error *error)
     if (!proposal_make(settings, &job->listing.findings, error) ||
         !settings_override(settings, &job->options.assignments, error))
         return false;
-    settings->input.format = format; // a WAV file's stands, whatever --set says
+    settings->input.format = format; // as the samples are read, and so as replay sends them
     return settings_finish(settings, SETTINGS_FOR_DAEMON, error);
 }
 
 static enum outcome run_job(struct job *job, struct error *error)
 {
-    if (!capture_open(&job->capture, job->options.input, job->stop, error))
+    job->is_tapped = tap_is_meant(job->options.input);
+    if (!job->is_tapped && !capture_open(&job->capture, job->options.input, job->stop, error))
         return OUTCOME_FAILED;
+    job->name = job->is_tapped ? job->options.input : job->capture.name;
     if (!describe_input(job, error))
         return OUTCOME_REFUSED;
     job->listing.settings = &job->settings;
-    if (!find_signals(job, error))
+    if ((job->is_tapped && !tap_open(&job->tap, &job->settings.input, job->stop, error)) ||
+        !find_signals(job, error))
         return OUTCOME_FAILED;
     const bool has_signals = job->listing.findings.signal_count > 0;
     if (has_signals && !propose(job, error))
@@ -138,7 +150,7 @@ static enum outcome run_job(struct job *job, struct error *error)
             return OUTCOME_FAILED;
     } else if (has_signals) {
         listing_print_comments(&job->listing, stdout);
-        settings_print(&job->settings, stdout);
+        settings_print_given(&job->settings, stdout);
     }
     return has_signals || complain_of_nothing(job, error) ? OUTCOME_DONE : OUTCOME_FAILED;
 }
@@ -154,6 +166,7 @@ enum outcome scan_main(int argc, char **argv)
         return command_complain(OUTCOME_FAILED, &error);
 
     outcome = run_job(&job, &error);
+    tap_close(&job.tap);
     capture_close(&job.capture);
     return outcome == OUTCOME_DONE ? command_finish_printing() : command_complain(outcome, &error);
 }

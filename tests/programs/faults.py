@@ -93,7 +93,7 @@ def clip(ordeal: Ordeal) -> None:
 
 def move_the_signal(ordeal: Ordeal) -> None:
     def shift(samples: Samples) -> Samples:
-        return (samples * np.resize([1, 1j, -1, -1j], len(samples))).astype(np.complex64)
+        return np.asarray(samples * np.resize([1, 1j, -1, -1j], len(samples)), np.complex64)
 
     stream_until_hint(ordeal, "signal", shift)
 

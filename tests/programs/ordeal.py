@@ -37,7 +37,8 @@ channels = (
     {{ name = "a"; pcm = {{ bert = "pn15"; }}; output = {{ endpoint = "{a}"; header = true; }}; }},
     {{ name = "b"; detector = {{ window = {window}; }};
       output = ( {{ endpoint = "ipc://b"; header = true; }},
-                 {{ endpoint = "ipc://locked"; secret_key = "k.key_secret"; peer_keys = "k.key"; }} ); }}
+                 {{ endpoint = "ipc://locked";
+                    secret_key = "k.key_secret"; peer_keys = "k.key"; }} ); }}
 );
 status = {{ endpoint = "{status}"; }};
 """

@@ -7,8 +7,10 @@ import time
 
 import numpy as np
 import pytest
+import zmq
 from common import PATIENCE_S, as_flags, as_sets, command, run, unpack
 from rig import generate, printed_values
+from tags import header
 from telemetry import CODES, encode, make_frames, pseudo_noise
 from transmitter import Transmitter, transmit
 
@@ -269,3 +271,33 @@ def test_a_live_stream_need_not_end(spawn):
     listed = json.loads(scan.stdout.read())
     assert listed["examined_s"] < 100
     assert listed["signals"][0]["bit_rate_hz"] == pytest.approx(2000, rel=1e-3)
+
+
+def test_an_endpoint_is_read_as_the_daemon_would(tmp_path, sockets, spawn, check):
+    capture = generate(tmp_path, frequency_offset=200e3)
+    sender = sockets.open(zmq.XPUB)
+    sender.bind(endpoint := sockets.endpoint("radio"))
+    words = command("pcmfm", "scan", endpoint, *capture.flags[:2], "--set=input.topic=iq")
+    scan = spawn(words, stdout=subprocess.PIPE)
+    assert sender.recv() == b"\x01iq"
+    sender.send_multipart([b"iq", header(0) + capture.path.read_bytes()])
+    printed = check(scan.communicate(timeout=PATIENCE_S)[0])
+
+    assert printed_values(printed, "endpoint")[0] == endpoint
+    assert printed_values(printed, "topic") == ["iq"]
+    assert printed_values(printed, "frequency_offset") == ["200000"]
+
+
+def test_an_endpoint_needs_its_format_and_a_sender(sockets):
+    endpoint = sockets.endpoint("nobody")
+    assert "give --format" in run("pcmfm", "scan", endpoint, status=2).stderr
+    assert "no samples came" in run("pcmfm", "scan", endpoint, *RAW, status=1).stderr
+
+
+def test_a_part_of_a_named_capture_needs_no_format(tmp_path):
+    capture = generate(tmp_path)
+    path = tmp_path / "pass_2250MHz_1Msps.cs16"
+    path.write_bytes(bytes(400_000) + capture.path.read_bytes())
+    (found,) = json.loads(run("pcmfm", "scan", path, "--json", "--start=0.1").stdout)["signals"]
+    assert found["frequency_hz"] == pytest.approx(2250e6, abs=1e3)
+    run("pcmfm", "scan", path, "--duration=0.1", status=1)
