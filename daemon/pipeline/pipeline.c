@@ -1,6 +1,18 @@
 #include "daemon/pipeline/pipeline.h"
 
+#include <stdlib.h>
+
 #include "daemon/common/clock.h"
+
+void pipeline_destroy(struct pipeline *pipeline)
+{
+    backend_close(&pipeline->backend);
+    for (size_t index = 0; index < pipeline->channel_count; index++) {
+        channel_close(pipeline->channels[index]);
+        free(pipeline->channels[index]);
+    }
+    free(pipeline);
+}
 
 static bool end_step(struct pipeline *pipeline, double began_s, bool worked)
 {

@@ -18,6 +18,9 @@ struct pipeline {
     struct pipeline *earlier_wreck; // in a set's list of those whose GPU has failed
 };
 
+// It and its channels come from malloc.
+void pipeline_destroy(struct pipeline *pipeline);
+
 // The receiver's functions of the same names. When they return, the outputs have every whole unit
 // that is decided.
 bool pipeline_push(struct pipeline *pipeline, struct sample_run run, struct error *error);

@@ -2,7 +2,6 @@
 
 #include "daemon/config/compare.h"
 #include "daemon/pipeline/placement.h"
-#include "dsp/host_receiver.h"
 #include "dsp/memory.h"
 
 struct opening {
@@ -12,21 +11,7 @@ struct opening {
     size_t gpu_block_samples;
 };
 
-static void destroy_channel(struct channel *channel)
-{
-    channel_close(channel);
-    free(channel);
-}
-
-static void destroy(struct pipeline *pipeline)
-{
-    backend_close(&pipeline->backend);
-    for (size_t index = 0; index < pipeline->channel_count; index++)
-        destroy_channel(pipeline->channels[index]);
-    free(pipeline);
-}
-
-static void place(struct pipeline_set *set, size_t index, struct pipeline *pipeline)
+void pipeline_set_place(struct pipeline_set *set, size_t index, struct pipeline *pipeline)
 {
     set->pipelines[index] = pipeline;
     set->count += index == set->count;
@@ -68,12 +53,12 @@ static bool add_pipeline(const struct opening *opening, const struct channel_gro
                                           opening->outputs, error);
     }
     if (!is_open || !open_backend(opening, group, pipeline, kind, error)) {
-        destroy(pipeline);
+        pipeline_destroy(pipeline);
         return false;
     }
     if (reason)
         phrase_append(&pipeline->backend.choice, ", because %s", reason);
-    place(opening->set, opening->set->count, pipeline);
+    pipeline_set_place(opening->set, opening->set->count, pipeline);
     return true;
 }
 
@@ -149,110 +134,7 @@ bool pipeline_set_open(struct pipeline_set *set, const struct settings *settings
 void pipeline_set_close(struct pipeline_set *set)
 {
     while (set->count > 0)
-        destroy(set->pipelines[--set->count]);
-    for (struct pipeline *wreck; (wreck = set->latest_wreck); destroy(wreck))
+        pipeline_destroy(set->pipelines[--set->count]);
+    for (struct pipeline *wreck; (wreck = set->latest_wreck); pipeline_destroy(wreck))
         set->latest_wreck = wreck->earlier_wreck;
-}
-
-// It has the channel, but does not own it yet.
-static struct pipeline *open_stand_in(const struct input_config *input, struct channel *channel,
-                                      struct error *error)
-{
-    struct pipeline *pipeline = allocate_aligned(sizeof *pipeline, error);
-    const struct receiver_settings settings = backend_settings(input, channel->config);
-    if (pipeline && !backend_open_host(&pipeline->backend, &settings, channel_sink(channel),
-                                       BACKEND_CPU, 0, error)) {
-        destroy(pipeline);
-        return NULL;
-    }
-    return pipeline;
-}
-
-bool pipeline_set_fall_back(struct pipeline_set *set, size_t index, uint64_t next_sample,
-                            const struct error *cause, struct error *error)
-{
-    struct pipeline *wreck = set->pipelines[index], *stand_ins[MAX_CHANNELS];
-    size_t count = 0;
-    *error = *cause;
-    while (count < wreck->channel_count &&
-           wreck->channels[count]->config->detector.backend == BACKEND_AUTO &&
-           (stand_ins[count] = open_stand_in(&set->settings->input, wreck->channels[count], error)))
-        count++;
-    if (count < wreck->channel_count) {
-        while (count > 0)
-            destroy(stand_ins[--count]);
-        return false;
-    }
-    for (size_t member = 0; member < count; member++) {
-        struct channel *channel = wreck->channels[member];
-        struct pipeline *pipeline = stand_ins[member];
-        pipeline->channels[pipeline->channel_count++] = channel;
-        const uint64_t own_sample = next_sample - channel->first_sample;
-        channel->fallback_cause = *cause;
-        channel->fallback = (struct fallback_status){
-            channel->fallback_cause.text,
-            (uint64_t)fmax((double)own_sample - channel->reached.sample, 0)};
-        host_receiver_resume(pipeline->backend.receiver, channel->reached, own_sample);
-        place(set, member == 0 ? index : set->count, pipeline);
-    }
-    wreck->channel_count = 0;
-    wreck->earlier_wreck = set->latest_wreck;
-    set->latest_wreck = wreck;
-    return true;
-}
-
-void pipeline_set_mark_ending(struct pipeline_set *running, const struct settings *next)
-{
-    for (size_t index = 0; index < running->count; index++) {
-        const struct pipeline *pipeline = running->pipelines[index];
-        for (size_t member = 0; member < pipeline->channel_count; member++) {
-            struct channel *channel = pipeline->channels[member];
-            channel->is_ending =
-                !settings_find_same_channel(next, running->settings, channel->config);
-        }
-    }
-}
-
-// False, and nothing is done, if all its channels are ending.
-static bool adopt(struct pipeline_set *set, const struct settings *earlier,
-                  struct pipeline *pipeline, const struct output_plan *outputs)
-{
-    if (pipeline_count_ending(pipeline) == pipeline->channel_count)
-        return false;
-    size_t kept = 0;
-    for (size_t member = 0; member < pipeline->channel_count; member++) {
-        struct channel *channel = pipeline->channels[member];
-        if (channel->is_ending) { // only a GPU's receiver has several
-            cuda_receiver_remove_channel(pipeline->backend.receiver, kept);
-            destroy_channel(channel);
-            continue;
-        }
-        const struct channel_config *same =
-            settings_find_same_channel(set->settings, earlier, channel->config);
-        channel_take_settings(channel, set->settings, (size_t)(same - set->settings->channels),
-                              outputs);
-        pipeline->channels[kept++] = channel;
-    }
-    pipeline->channel_count = kept;
-    place(set, set->count, pipeline);
-    return true;
-}
-
-void pipeline_set_take_over(struct pipeline_set *set, struct pipeline_set *running,
-                            const struct output_plan *outputs, uint64_t next_sample)
-{
-    for (size_t index = 0; index < set->count; index++) {
-        for (size_t member = 0; member < set->pipelines[index]->channel_count; member++) {
-            struct channel *channel = set->pipelines[index]->channels[member];
-            channel->first_sample = next_sample;
-            channel->decided_samples = (double)next_sample;
-        }
-    }
-    size_t left = 0;
-    for (size_t index = 0; index < running->count; index++)
-        if (!adopt(set, running->settings, running->pipelines[index], outputs))
-            running->pipelines[left++] = running->pipelines[index];
-    running->count = left;
-    set->latest_wreck = running->latest_wreck;
-    running->latest_wreck = NULL;
 }

@@ -19,6 +19,9 @@ bool pipeline_set_open(struct pipeline_set *set, const struct settings *settings
                        struct error *error);
 void pipeline_set_close(struct pipeline_set *set);
 
+// At an index that the set has, or at the next.
+void pipeline_set_place(struct pipeline_set *set, size_t index, struct pipeline *pipeline);
+
 // Gives each channel of a pipeline that has failed one of its own on the CPU, which goes on with
 // the count of bits from `next_sample`. The first takes its index, and the others are added. False
 // if any of the channels insists on a GPU.
