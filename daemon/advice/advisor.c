@@ -5,6 +5,8 @@
 
 #include "daemon/advice/examiner.h"
 #include "daemon/advice/rate_meter.h"
+#include "daemon/common/clock.h"
+#include "daemon/config/compare.h"
 #include "dsp/memory.h"
 
 static const double LOOK_PERIOD_S = 0.5;
@@ -31,12 +33,11 @@ struct advisor {
     uint8_t *excerpt;
     size_t sample_bytes, excerpt_samples;
     _Atomic size_t copied_samples; // the excerpt is the input's thread's until it is full
-    bool is_examined;
+    int looks;                     // at this excerpt
     double next_look_s;
 
     struct rate_meter rate;
     struct recency rejections, non_finite;
-    bool has_advised;
     struct hints suspected, hints;
 };
 
@@ -64,6 +65,28 @@ void advisor_destroy(struct advisor *advisor)
     survey_destroy(advisor->survey);
     free(advisor->excerpt);
     free(advisor);
+}
+
+void advisor_take_over(struct advisor *advisor, const struct advisor *earlier)
+{
+    const struct settings *settings = advisor->settings;
+    advisor->rejections.count = earlier->rejections.count;
+    advisor->non_finite.count = earlier->non_finite.count;
+    if (settings_read_input_alike(settings, earlier->settings)) {
+        advisor->rate = earlier->rate;
+        advisor->rejections = earlier->rejections;
+        advisor->non_finite = earlier->non_finite;
+        for (enum hint_cause cause = 0; cause < HINT_CAUSE_COUNT; cause++)
+            advisor->hints.of_input[cause] = advisor->suspected.of_input[cause] =
+                earlier->hints.of_input[cause];
+    }
+    for (size_t index = 0; index < settings->channel_count; index++) {
+        const struct channel_config *same =
+            settings_find_same_channel(earlier->settings, settings, &settings->channels[index]);
+        if (same)
+            advisor->hints.of_channel[index] = advisor->suspected.of_channel[index] =
+                earlier->hints.of_channel[same - earlier->settings->channels];
+    }
 }
 
 void advisor_offer(struct advisor *advisor, struct sample_run run)
@@ -102,17 +125,20 @@ static void examine(struct advisor *advisor, const struct status *status)
                     &seen.of_channel[index]);
 }
 
-static void look_if_due(struct advisor *advisor, const struct status *status)
+// When the input has stopped, the last excerpt serves for both.
+static void look_if_due(struct advisor *advisor, const struct status *status, bool has_input)
 {
-    if (advisor->copied_samples < advisor->excerpt_samples)
+    if (advisor->copied_samples < advisor->excerpt_samples ||
+        status->uptime_s < advisor->next_look_s)
         return;
-    if (!advisor->is_examined) {
+    if (advisor->looks > 0 && has_input) {
+        advisor->looks = 0;
+        advisor->copied_samples = 0;
+    } else if (advisor->looks < 2) {
         examine(advisor, status);
+        advisor->looks++;
         advisor->next_look_s = status->uptime_s + LOOK_PERIOD_S;
     }
-    advisor->is_examined = status->uptime_s < advisor->next_look_s;
-    if (!advisor->is_examined)
-        advisor->copied_samples = 0;
 }
 
 static bool is_recent(struct recency *recency, uint64_t count, double now_s)
@@ -127,20 +153,36 @@ static bool differs(struct optional_number seen, double set, double tolerance)
     return seen.is_set && fabs(seen.value - set) > tolerance;
 }
 
-static struct phrase advise_on_rate(const struct advisor *advisor, const struct stream_clues *clues)
+static bool is_any_locked(const struct status *status)
+{
+    for (size_t index = 0; index < status->channel_count; index++)
+        if (status->channels[index].locked)
+            return true;
+    return false;
+}
+
+static struct phrase advise_on_rate(const struct advisor *advisor, const struct status *status)
 {
     const double set_hz = advisor->settings->input.sample_rate_hz;
+    const struct optional_number tagged_hz = status->input.stream.clues.radio_rate_hz;
     const struct optional_number measured_hz = advisor->rate.steady_hz;
+    const bool arrives_otherwise = differs(measured_hz, set_hz, MEASURED_RATE_ERROR * set_hz);
+    const bool is_resampled = differs(tagged_hz, set_hz, UNRESAMPLED_RATE_ERROR * set_hz) &&
+                              (measured_hz.is_set || is_any_locked(status));
     struct phrase text = {""};
-    if (differs(clues->radio_rate_hz, set_hz, TAGGED_RATE_ERROR * set_hz))
-        phrase_append(&text, "the radio's rx_rate is %.12g Hz, not %.12g; check input.sample_rate",
-                      clues->radio_rate_hz.value, set_hz);
-    else if (differs(measured_hz, set_hz, MEASURED_RATE_ERROR * set_hz))
+    if (arrives_otherwise) {
+        const double step_hz = pow(10, floor(log10(measured_hz.value)) - 2);
         phrase_append(&text,
-                      "samples arrive at about %.3g Hz, not %.12g; check input.sample_rate and "
+                      "samples arrive at about %.0f Hz, not %.12g; check input.sample_rate and "
                       "input.format%s",
-                      measured_hz.value, set_hz,
+                      round(measured_hz.value / step_hz) * step_hz, set_hz,
                       measured_hz.value < set_hz ? ", and whether the sender drops samples" : "");
+    } else if (!is_resampled && differs(tagged_hz, set_hz, TAGGED_RATE_ERROR * set_hz)) {
+        phrase_append(&text,
+                      "the radio's rx_rate is %.12g Hz, not %.12g; unless the sender resamples, "
+                      "check input.sample_rate",
+                      tagged_hz.value, set_hz);
+    }
     return text;
 }
 
@@ -152,7 +194,7 @@ static void advise_on_stream(struct advisor *advisor, const struct status *statu
     struct phrase *texts = advisor->hints.of_input;
     texts[HINT_TOPIC] = texts[HINT_FRAMING] = texts[HINT_NOT_FINITE] =
         texts[HINT_CENTER_FREQUENCY] = (struct phrase){""};
-    texts[HINT_SAMPLE_RATE] = advise_on_rate(advisor, clues);
+    texts[HINT_SAMPLE_RATE] = advise_on_rate(advisor, status);
 
     if (clues->stray_key[0] != '\0')
         phrase_append(&texts[HINT_TOPIC],
@@ -181,15 +223,10 @@ const struct hints *advisor_advise(struct advisor *advisor, const struct status 
                                    struct ring_counts counts)
 {
     const struct input_status *input = &status->input;
-    if (!advisor->has_advised) { // what went before was under other settings
-        advisor->rejections.count = input->stream.counts.rejected_messages;
-        advisor->non_finite.count = input->stream.counts.non_finite_samples;
-        advisor->has_advised = true;
-    }
     const bool is_held_back = advisor->settings->input.socket == INPUT_PULL && counts.is_half_full;
     rate_meter_take(&advisor->rate, counts.next_sample, counts.last_arrival_s,
                     input->state == INPUT_STREAMING && !is_held_back);
-    look_if_due(advisor, status);
+    look_if_due(advisor, status, clock_now_s() - counts.last_arrival_s < LOOK_PERIOD_S / 2);
     advise_on_stream(advisor, status);
     for (size_t index = 0; index < status->channel_count; index++)
         if (status->channels[index].locked)

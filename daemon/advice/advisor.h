@@ -14,6 +14,11 @@ void advisor_destroy(struct advisor *advisor);
 // For the thread that takes the input. It copies the run only while an excerpt is wanted.
 void advisor_offer(struct advisor *advisor, struct sample_run run);
 
-// For one other thread. The hints stand until the next call.
+// These two are for one other thread.
+
+// Keeps the hints that are about what has not changed.
+void advisor_take_over(struct advisor *advisor, const struct advisor *earlier);
+
+// The hints stand until the next call.
 const struct hints *advisor_advise(struct advisor *advisor, const struct status *status,
                                    struct ring_counts counts);

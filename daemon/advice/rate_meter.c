@@ -21,7 +21,7 @@ void rate_meter_take(struct rate_meter *meter, uint64_t next_sample, double arri
         *meter = (struct rate_meter){is_sender_free, next_sample, arrival_s, {0}, {0}};
         return;
     }
-    if (arrival_s - meter->first_s < SPAN_S)
+    if (arrival_s - meter->first_s < SPAN_S || next_sample == meter->first_sample)
         return;
     const double rate_hz =
         (double)(next_sample - meter->first_sample) / (arrival_s - meter->first_s);

@@ -132,8 +132,8 @@ static bool parse_value(const struct field *field, const char *text, void *value
                ((struct endpoint *)value)->transport != TRANSPORT_UDP;
     case FIELD_DESTINATION:
         return endpoint_parse(value, text);
-    case FIELD_PATH:
-        return parse_path(text, value);
+    case FIELD_PATH: // `record = false` must not record to a file of that name
+        return !parse_switch(text, &(bool){false}) && parse_path(text, value);
     case FIELD_WORDS:
         return text[0] == '\0' || parse_path(text, value);
     case FIELD_TEXT:

@@ -20,7 +20,7 @@ enum {
     LONGEST_KEPT_BYTES = 4 << 20, // 5 ms of the fastest input
     MOST_KEPT_BYTES = 32 << 20,
 };
-static const double FREEING_S = 0.5, FREEING_CHECK_S = 1e-3;
+static const double FREEING_CHECK_S = 1e-3;
 
 void message_socket_keep_memory(void)
 {
@@ -127,27 +127,37 @@ static const char *obstacle_to_binding(const struct endpoint *endpoint)
     return is_listened_on(endpoint->place) ? "another program is using it" : NULL;
 }
 
-bool message_socket_attach(struct message_socket *socket, struct error *error)
+// Returns 0, or an errno.
+static int try_to_attach(struct message_socket *socket, struct error *error)
 {
     const struct endpoint *endpoint = &socket->address.endpoint;
     const bool binds = socket->address.attachment == ATTACH_BIND;
     if (!endpoint_check(endpoint, socket->address.attachment, error))
-        return false;
+        return EINVAL;
     const char *obstacle = binds ? obstacle_to_binding(endpoint) : NULL;
-    if (obstacle)
-        return error_set(error, "cannot bind to %s: %s", endpoint->text, obstacle);
+    if (obstacle) {
+        error_set(error, "cannot bind to %s: %s", endpoint->text, obstacle);
+        return EADDRINUSE;
+    }
 
     socket->is_attached = (binds ? zmq_bind : zmq_connect)(socket->handle, endpoint->text) == 0;
-    return socket->is_attached ||
-           error_set(error, "cannot %s to %s: %s", binds ? "bind" : "connect", endpoint->text,
-                     zmq_strerror(zmq_errno()));
+    const int failure = socket->is_attached ? 0 : zmq_errno();
+    if (failure)
+        error_set(error, "cannot %s to %s: %s", binds ? "bind" : "connect", endpoint->text,
+                  zmq_strerror(failure));
+    return failure;
 }
 
-bool message_socket_attach_in_place(struct message_socket *socket, struct error *error)
+bool message_socket_attach(struct message_socket *socket, struct error *error)
+{
+    return try_to_attach(socket, error) == 0;
+}
+
+bool message_socket_attach_in_place(struct message_socket *socket, double deadline_s,
+                                    struct error *error)
 {
     const struct timespec pause = clock_timespec(FREEING_CHECK_S);
-    const double deadline_s = clock_now_s() + FREEING_S;
-    while (!message_socket_attach(socket, error) && clock_now_s() < deadline_s)
+    while (try_to_attach(socket, error) == EADDRINUSE && clock_now_s() < deadline_s)
         nanosleep(&pause, NULL);
     return socket->is_attached;
 }
@@ -167,9 +177,10 @@ bool message_socket_can_serve(const struct message_socket *socket,
 
 void message_socket_take_peers(struct message_socket *socket, const struct key_list *peers)
 {
+    if (!socket->doorkeeper) // its peers can only be the same
+        return;
     socket->address.keys.peers = *peers;
-    if (socket->doorkeeper)
-        doorkeeper_set_clients(socket->doorkeeper, peers);
+    doorkeeper_set_clients(socket->doorkeeper, peers);
 }
 
 void message_socket_hang_up(struct message_socket *socket)

@@ -41,8 +41,9 @@ bool message_socket_attach(struct message_socket *socket, struct error *error);
 void message_socket_close(struct message_socket *socket);
 
 // The same as attaching, where a socket of ours was until just now: ZeroMQ frees a port or a path
-// in the background.
-bool message_socket_attach_in_place(struct message_socket *socket, struct error *error);
+// in the background. The deadline is by clock_now_s.
+bool message_socket_attach_in_place(struct message_socket *socket, double deadline_s,
+                                    struct error *error);
 
 // The first half of closing, which does not wait: so several sockets can linger at once.
 void message_socket_hang_up(struct message_socket *socket);

@@ -14,36 +14,44 @@ enum {
     SUB_QUEUE_MESSAGES = 256,
     // A PULL's queue stays full for as long as the sender is held back.
     PULL_QUEUE_MESSAGES = 4,
+    // So that a sender which waits for its first subscriber never begins for the witness.
+    WITNESS_RECONNECT_MS = 1000,
 };
 static const double CHECK_PERIOD_S = CONNECTION_WAIT_MS / 2e3;
-// What is sent while a connection is being replaced is lost. So this is no round figure, after
-// which a sender might resume.
-static const double RENEWING_SILENCE_S = 4.3;
+static const double SUSPECT_SILENCE_S = 2;
+
+static bool open_socket(const struct connection *connection, struct message_socket *socket,
+                        const struct socket_address *address, struct error *error)
+{
+    const struct socket_settings settings = {
+        .type = connection->subscribes ? ZMQ_SUB : ZMQ_PULL,
+        .queue_messages = connection->subscribes ? SUB_QUEUE_MESSAGES : PULL_QUEUE_MESSAGES,
+        .max_received_bytes = MAX_FRAME_BYTES,
+        .timeout_ms = CONNECTION_WAIT_MS,
+    };
+    const char *topic = connection->topic.text;
+    return message_socket_open(socket, &settings, address, error) &&
+           (!connection->subscribes ||
+            zmq_setsockopt(socket->handle, ZMQ_SUBSCRIBE, topic, strlen(topic)) == 0 ||
+            message_socket_failure(error, "subscribe"));
+}
 
 bool connection_open(struct connection *connection, const struct input_config *input,
                      struct error *error)
 {
-    const bool subscribes = input->socket == INPUT_SUB;
-    const struct socket_settings settings = {
-        .type = subscribes ? ZMQ_SUB : ZMQ_PULL,
-        .queue_messages = subscribes ? SUB_QUEUE_MESSAGES : PULL_QUEUE_MESSAGES,
-        .max_received_bytes = MAX_FRAME_BYTES,
-        .timeout_ms = CONNECTION_WAIT_MS,
-    };
     const struct socket_address address = input_address(input);
     struct message_socket *socket = &connection->socket;
+    connection->subscribes = input->socket == INPUT_SUB;
+    connection->topic = input->topic;
     message_socket_keep_memory();
-    if (!message_socket_open(socket, &settings, &address, error))
+    if (!open_socket(connection, socket, &address, error))
         return false;
-    const char *topic = input->topic.text;
     const int watched = ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_CONNECT_RETRIED;
     connection->events = zmq_socket(socket->context, ZMQ_PAIR);
     return (connection->events &&
-            (!subscribes ||
-             zmq_setsockopt(socket->handle, ZMQ_SUBSCRIBE, topic, strlen(topic)) == 0) &&
             zmq_socket_monitor(socket->handle, EVENTS_ENDPOINT, watched) == 0 &&
             zmq_connect(connection->events, EVENTS_ENDPOINT) == 0) ||
-           message_socket_failure(error, "set up the input socket");
+           message_socket_failure(error, "watch the input socket");
 }
 
 void connection_close(struct connection *connection)
@@ -54,6 +62,7 @@ void connection_close(struct connection *connection)
         zmq_close(connection->events);
         connection->events = NULL;
     }
+    message_socket_close(&connection->witness);
     message_socket_close(&connection->socket);
 }
 
@@ -69,29 +78,67 @@ static void read_events(struct connection *connection, uint64_t *disconnects)
     }
 }
 
+static bool has_message(struct message_socket *socket)
+{
+    zmq_pollitem_t queued = {.socket = socket->handle, .events = ZMQ_POLLIN};
+    return socket->handle && zmq_poll(&queued, 1, 0) > 0;
+}
+
+// It does not wait for the socket's context to end.
+static void dismiss_witness(struct connection *connection)
+{
+    message_socket_hang_up(&connection->witness);
+    connection->witness_has_heard = false;
+}
+
+// A connection can die without a word, as when a relay forgets it or another sender takes the place
+// of one that hangs. Silence does not prove that, but a witness that hears what it does not, does.
+// A second PULL would take every other message, so that socket has only TCP's probes.
+static bool is_proved_dead(struct connection *connection)
+{
+    struct message_socket *witness = &connection->witness;
+    if (!connection->subscribes || !connection->has_heard ||
+        clock_now_s() - connection->heard_s < SUSPECT_SILENCE_S) {
+        dismiss_witness(connection);
+        return false;
+    }
+    if (!witness->handle) {
+        struct error ignored; // it is tried again
+        message_socket_close(witness);
+        if (!open_socket(connection, witness, &connection->socket.address, &ignored) ||
+            !message_socket_set(witness, ZMQ_RECONNECT_IVL, WITNESS_RECONNECT_MS) ||
+            !message_socket_attach(witness, &ignored))
+            dismiss_witness(connection);
+    }
+    const bool had_heard = connection->witness_has_heard; // so the other has had time to hear too
+    connection->witness_has_heard = has_message(witness);
+    return had_heard;
+}
+
 // After an oversize message or another breach of protocol, ZeroMQ never connects again by itself.
-// Nor does it when a sender hangs and another takes its place, or a relay on the way forgets the
-// connection. Disconnecting discards what is queued, so that has to be read first.
-bool connection_tend(struct connection *connection, bool has_received, bool may_renew,
-                     uint64_t *disconnects, struct error *error)
+// Disconnecting discards what is queued, so that has to be read first.
+bool connection_tend(struct connection *connection, bool has_received, uint64_t *disconnects,
+                     struct error *error)
 {
     const double now_s = clock_now_s();
-    connection->has_heard |= has_received;
-    if (has_received)
+    if (has_received) {
+        connection->has_heard = true;
         connection->heard_s = now_s;
+        dismiss_witness(connection);
+    }
     if (now_s - connection->checked_s < CHECK_PERIOD_S)
         return true;
     connection->checked_s = now_s;
     read_events(connection, disconnects);
 
     struct message_socket *socket = &connection->socket;
-    const bool has_gone_silent =
-        may_renew && connection->has_heard && now_s - connection->heard_s > RENEWING_SILENCE_S;
-    zmq_pollitem_t queued = {.socket = socket->handle, .events = ZMQ_POLLIN};
     if (socket->address.attachment == ATTACH_BIND ||
-        !(connection->is_forsaken || has_gone_silent) || zmq_poll(&queued, 1, 0) != 0)
+        !(is_proved_dead(connection) || connection->is_forsaken) || has_message(socket))
         return true;
+    *disconnects += !connection->is_forsaken;
     connection->is_forsaken = connection->has_heard = false;
+    dismiss_witness(connection);
     zmq_disconnect(socket->handle, socket->address.endpoint.text);
-    return message_socket_attach(socket, error);
+    return zmq_connect(socket->handle, socket->address.endpoint.text) == 0 ||
+           message_socket_failure(error, "connect to the sender again");
 }

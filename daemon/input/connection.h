@@ -11,11 +11,17 @@ enum {
 // Starts zeroed.
 struct connection {
     struct message_socket socket;
+    struct path topic;
+    bool subscribes;
     void *events;
     bool is_forsaken; // ZeroMQ has lost the connection, and is not trying again
-    bool has_heard;   // from the sender, since the socket last connected
+    bool has_heard;   // from the sender, over the connection that stands
     double heard_s;   // by clock_now_s
     double checked_s;
+
+    // A second subscriber, while that connection is silent.
+    struct message_socket witness;
+    bool witness_has_heard;
 };
 
 // It does not attach the socket. Close it even if this fails.
@@ -23,7 +29,6 @@ bool connection_open(struct connection *connection, const struct input_config *i
                      struct error *error);
 void connection_close(struct connection *connection);
 
-// Call it after every try to receive. `may_renew` is whether a silent connection could be replaced
-// without harm.
-bool connection_tend(struct connection *connection, bool has_received, bool may_renew,
-                     uint64_t *disconnects, struct error *error);
+// Call it after every try to receive.
+bool connection_tend(struct connection *connection, bool has_received, uint64_t *disconnects,
+                     struct error *error);

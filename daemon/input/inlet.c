@@ -120,9 +120,7 @@ static bool receive(struct inlet *inlet, bool may_wait, struct error *error)
     } while (has_frame && !has_samples && (inlet->is_within_message || clock_now_s() < deadline_s));
     frame->arrival_ns = utc_now_ns();
     inlet->held_count += has_samples;
-    const bool may_renew = inlet->unpacker.joiner.split_bytes == 0;
-    return connection_tend(connection, has_frame, may_renew, &inlet->report->counts.disconnects,
-                           error);
+    return connection_tend(connection, has_frame, &inlet->report->counts.disconnects, error);
 }
 
 // Events come out of step with frames, so they cannot tell where a connection ended. But the

@@ -5,6 +5,9 @@
 
 #include "daemon/common/field.h"
 
+// A radio's rate that is further than this from the stream's may be from before a resampler.
+#define UNRESAMPLED_RATE_ERROR 0.02
+
 enum {
     MAX_STRAY_KEY_LETTERS = 64
 };

@@ -6,7 +6,10 @@
 
 // A longer jump is no loss, but another sender, or a clock that has been set.
 static const double LONGEST_LOSS_S = 3600;
-static const double TAG_ROUNDING_NS = 2;
+// After a new connection, a loss can outlast the silence by what the old one had queued.
+static const double QUEUED_S = 10;
+// A resampler moves a tag to its nearest output, and a tag is read to the nanosecond.
+static const double TAG_ROUNDING_SAMPLES = 1.5, TAG_ROUNDING_NS = 2;
 
 struct unpacker unpacker_start(enum iq_format format, double sample_rate_hz,
                                struct stream_report *report)
@@ -35,32 +38,31 @@ static void restart(struct unpacker *unpacker, int64_t arrival_ns)
 
 // No header says how long an item is, but two in a row show it. A loss between them can only make
 // it seem shorter, so the longest that has been seen stands.
-static void measure_item_size(struct item_count *items, uint64_t item, uint64_t sample_bytes)
+static void measure_item_size(struct item_count *items, uint64_t item)
 {
     const uint64_t step = item - items->latest_item;
     if (item <= items->latest_item || items->latest_bytes == 0 || items->latest_bytes % step != 0)
         return;
     const uint64_t bytes = items->latest_bytes / step;
-    const bool fits_samples = bytes % sample_bytes == 0 || sample_bytes % bytes == 0;
-    if (fits_samples && (!items->has_measured_size || bytes > items->item_bytes)) {
+    if (!items->has_measured_size || bytes > items->item_bytes) {
         items->item_bytes = bytes;
         items->has_measured_size = true;
     }
 }
 
-// False if the frame does not follow those before it, however many were lost.
-static bool count_transit_loss(struct unpacker *unpacker)
+// False if the frame does not follow those before it, but for a loss of up to that long.
+static bool count_transit_loss(struct unpacker *unpacker, double longest_s)
 {
     struct item_count *items = &unpacker->items;
     const uint64_t item = unpacker->header.first_item, sample_bytes = unpacker->joiner.sample_bytes;
-    measure_item_size(items, item, sample_bytes);
+    measure_item_size(items, item);
     uint64_t due_bytes;
     if (item < items->first_item ||
         __builtin_mul_overflow(item - items->first_item, items->item_bytes, &due_bytes) ||
         due_bytes < items->accounted_bytes)
         return false;
     const uint64_t lost_bytes = due_bytes - items->accounted_bytes;
-    if ((double)lost_bytes > LONGEST_LOSS_S * unpacker->sample_rate_hz * (double)sample_bytes)
+    if ((double)lost_bytes > longest_s * unpacker->sample_rate_hz * (double)sample_bytes)
         return false;
     items->accounted_bytes = due_bytes;
     if (lost_bytes > 0)
@@ -74,17 +76,21 @@ static void follow_items(struct unpacker *unpacker, const struct input_frame *fr
 {
     struct item_count *items = &unpacker->items;
     const struct tag_header *header = &unpacker->header;
-    if (!items->is_begun || !count_transit_loss(unpacker)) {
+    const double silence_s = (double)(frame->arrival_ns - items->latest_arrival_ns) / NS_PER_S;
+    const double longest_s =
+        frame->is_from_new_connection ? fmin(silence_s + QUEUED_S, LONGEST_LOSS_S) : LONGEST_LOSS_S;
+    if (!items->is_begun || !count_transit_loss(unpacker, longest_s)) {
         restart(unpacker, frame->arrival_ns);
         items->is_begun = true;
         items->first_item = header->first_item;
     }
+    items->latest_arrival_ns = frame->arrival_ns;
     items->latest_item = header->first_item;
     items->latest_bytes = header->items.count;
     items->accounted_bytes += header->items.count;
     struct tag_header following;
     if (!tag_header_read(&following, frame->following))
-        measure_item_size(items, following.first_item, unpacker->joiner.sample_bytes);
+        measure_item_size(items, following.first_item);
     // Where I and Q are items of their own, the index tells which of them the frame begins with.
     unpacker->joiner.split_bytes =
         header->first_item * items->item_bytes % unpacker->joiner.sample_bytes;
@@ -130,23 +136,42 @@ void unpacker_feed(struct unpacker *unpacker, struct input_frame frame)
     feed_joiner(unpacker);
 }
 
+static double jump_ns_at(const struct unpacker *unpacker, int64_t utc_ns, double rate_hz)
+{
+    struct anchor before = unpacker->radio_time;
+    before.sample_rate_hz = rate_hz;
+    return (double)(utc_ns - anchor_moved(before, unpacker->samples).utc_ns);
+}
+
+// The radio's own rate is the exact one, which matters when the tag before is hours old. But a
+// resampler passes that tag on as it is, so one that is far off counts only if it explains more.
+static double stream_rate_hz(const struct unpacker *unpacker, int64_t utc_ns)
+{
+    const struct optional_number tagged_hz = unpacker->report->clues.radio_rate_hz;
+    const double set_hz = unpacker->sample_rate_hz;
+    const bool is_tagged =
+        tagged_hz.is_set && (fabs(tagged_hz.value / set_hz - 1) <= UNRESAMPLED_RATE_ERROR ||
+                             fabs(jump_ns_at(unpacker, utc_ns, tagged_hz.value)) <
+                                 fabs(jump_ns_at(unpacker, utc_ns, set_hz)));
+    return is_tagged ? tagged_hz.value : set_hz;
+}
+
 // After an overflow, a radio goes on with its index as if nothing had happened, but tags the time.
-// Its own rate is the exact one, which matters when the tag before is hours old.
 static void take_time(struct unpacker *unpacker, int64_t utc_ns)
 {
-    struct anchor *radio = &unpacker->radio_time;
-    const struct optional_number radio_rate_hz = unpacker->report->clues.radio_rate_hz;
-    radio->sample_rate_hz = radio_rate_hz.is_set ? radio_rate_hz.value : unpacker->sample_rate_hz;
-    const double jump_ns = radio->source == TIME_NONE
-                               ? 0
-                               : (double)(utc_ns - anchor_moved(*radio, unpacker->samples).utc_ns);
-    if (jump_ns > TAG_ROUNDING_NS && jump_ns <= LONGEST_LOSS_S * NS_PER_S) {
-        const uint64_t lost = (uint64_t)llround(jump_ns / NS_PER_S * radio->sample_rate_hz);
+    const double rate_hz = stream_rate_hz(unpacker, utc_ns);
+    const bool is_first = unpacker->radio_time.source == TIME_NONE;
+    const double jump_ns = is_first ? 0 : jump_ns_at(unpacker, utc_ns, rate_hz);
+    const double rounding_ns = fmax(TAG_ROUNDING_SAMPLES * NS_PER_S / rate_hz, TAG_ROUNDING_NS);
+    if (!is_first && fabs(jump_ns) < rounding_ns && rate_hz == unpacker->sample_rate_hz)
+        return;
+    if (jump_ns >= rounding_ns && jump_ns <= LONGEST_LOSS_S * NS_PER_S) {
+        const uint64_t lost = (uint64_t)llround(jump_ns / NS_PER_S * rate_hz);
         unpacker->report->counts.lost_in_radio_samples += lost;
         unpacker->next.lost_samples += lost;
         unpacker->samples += lost;
     }
-    *radio = (struct anchor){unpacker->samples, utc_ns, radio->sample_rate_hz, TIME_RADIO};
+    unpacker->radio_time = (struct anchor){unpacker->samples, utc_ns, rate_hz, TIME_RADIO};
     unpacker->next.time_source = TIME_RADIO;
     unpacker->next.utc_ns = utc_ns;
 }

@@ -29,6 +29,7 @@ struct item_count {
     uint64_t item_bytes;
     uint64_t first_item, accounted_bytes;
     uint64_t latest_item, latest_bytes; // of the frame before
+    int64_t latest_arrival_ns;
 };
 
 struct unpacker {

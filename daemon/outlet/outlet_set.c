@@ -11,6 +11,8 @@
 enum {
     // At some 3000 messages a second each, this many leave an I/O thread mostly idle.
     PUBLISHERS_PER_IO_THREAD = 4,
+    // Those of two sets, and as many again that still linger.
+    MOST_PUBLISHERS = 4 * MAX_CHANNELS * MAX_OUTPUTS,
 };
 
 static bool is_published(const struct output_config *output)
@@ -26,10 +28,12 @@ void *outlet_set_open_context(const struct settings *settings, struct error *err
         for (size_t position = 0; position < settings->channels[index].output_count; position++)
             publishers += is_published(&settings->channels[index].outputs[position]);
     void *context = zmq_ctx_new();
-    if (!context)
+    if (!context) {
         message_socket_failure(error, "open a ZeroMQ socket");
-    else
-        zmq_ctx_set(context, ZMQ_IO_THREADS, 1 + (publishers - 1) / PUBLISHERS_PER_IO_THREAD);
+        return NULL;
+    }
+    zmq_ctx_set(context, ZMQ_IO_THREADS, 1 + (publishers - 1) / PUBLISHERS_PER_IO_THREAD);
+    zmq_ctx_set(context, ZMQ_MAX_SOCKETS, MOST_PUBLISHERS);
     return context;
 }
 

@@ -140,9 +140,7 @@ static void hang_up(struct outlet *outlet)
 static void settle(struct outlet *outlet, double deadline_s)
 {
     struct recorder *recorder = (struct recorder *)outlet;
-    // One that is stuck must not use up the time of those that come after it.
-    recorder->is_stuck =
-        !thread_join_within(recorder->thread, fmax(deadline_s - clock_now_s(), WRITE_PERIOD_S));
+    recorder->is_stuck = !thread_join_within(recorder->thread, deadline_s - clock_now_s());
     if (recorder->is_stuck) {
         pthread_detach(recorder->thread);
         delivery_count_lost(&outlet->delivery, recorder->spooled_bytes, EAGAIN);

@@ -9,6 +9,7 @@ struct opening {
     const struct settings *settings;
     const struct output_plan *outputs;
     size_t gpu_block_samples;
+    struct interlude interlude;
 };
 
 void pipeline_set_place(struct pipeline_set *set, size_t index, struct pipeline *pipeline)
@@ -40,6 +41,8 @@ static bool open_backend(const struct opening *opening, const struct channel_gro
 static bool add_pipeline(const struct opening *opening, const struct channel_group *group,
                          enum backend_kind kind, const char *reason, struct error *error)
 {
+    if (opening->interlude.take && !opening->interlude.take(opening->interlude.context, error))
+        return false;
     struct pipeline *pipeline = allocate_aligned(sizeof *pipeline, error);
     if (!pipeline)
         return false;
@@ -108,10 +111,11 @@ static void leave_out_running(struct channel_group *group, const struct settings
 
 bool pipeline_set_open_beside(struct pipeline_set *set, const struct pipeline_set *running,
                               const struct settings *settings, const struct output_plan *outputs,
-                              size_t gpu_block_samples, struct error *error)
+                              size_t gpu_block_samples, struct interlude interlude,
+                              struct error *error)
 {
     set->settings = settings;
-    const struct opening opening = {set, settings, outputs, gpu_block_samples};
+    const struct opening opening = {set, settings, outputs, gpu_block_samples, interlude};
     struct channel_group groups[MAX_CHANNELS];
     const size_t count = place_channels(settings->channels, settings->channel_count, groups);
     for (struct channel_group *group = groups; group < groups + count; group++) {
@@ -128,7 +132,7 @@ bool pipeline_set_open(struct pipeline_set *set, const struct settings *settings
                        struct error *error)
 {
     return pipeline_set_open_beside(set, &(struct pipeline_set){0}, settings, outputs,
-                                    gpu_block_samples, error);
+                                    gpu_block_samples, (struct interlude){0}, error);
 }
 
 void pipeline_set_close(struct pipeline_set *set)

@@ -30,10 +30,18 @@ bool pipeline_set_fall_back(struct pipeline_set *set, size_t index, uint64_t nex
 
 // New settings take effect in these three steps.
 
+// Pipelines are slow to open on a busy machine, so the caller gets a turn before each. It gives up
+// by returning false, with an error. Zeroed, it does nothing.
+struct interlude {
+    bool (*take)(void *context, struct error *error);
+    void *context;
+};
+
 // The same as opening, but only for the channels that `running` does not have as they are.
 bool pipeline_set_open_beside(struct pipeline_set *set, const struct pipeline_set *running,
                               const struct settings *settings, const struct output_plan *outputs,
-                              size_t gpu_block_samples, struct error *error);
+                              size_t gpu_block_samples, struct interlude interlude,
+                              struct error *error);
 
 // Marks the channels that `next` does not have as they are, for pipeline_wind_up.
 void pipeline_set_mark_ending(struct pipeline_set *running, const struct settings *next);

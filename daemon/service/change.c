@@ -76,9 +76,18 @@ bool service_change_over(struct service *service, struct error *error)
     return is_whole;
 }
 
+static bool serve_meanwhile(void *context, struct error *error)
+{
+    struct service *service = context;
+    if (service->running->ring)
+        service_serve(service, 0);
+    return service->stop_deadline_s == HUGE_VAL || error_set(error, "the daemon is stopping");
+}
+
 bool service_open_spare(struct service *service, struct error *error)
 {
-    if (setup_open(service->spare, service->running, &service->grounds, error))
+    const struct interlude interlude = {serve_meanwhile, service};
+    if (setup_open(service->spare, service->running, &service->grounds, interlude, error))
         return true;
     setup_hang_up(service->spare, service->running);
     setup_settle(service->spare, service->running);

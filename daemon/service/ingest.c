@@ -31,10 +31,7 @@ struct stream_report ingest_read_report(struct ingest *ingest)
 
 static void post_time(struct ingest *ingest)
 {
-    const struct input_config *input = ingest->plan.input;
-    const struct anchor configured = {0, input->start_time.utc_ns, input->sample_rate_hz,
-                                      TIME_CONFIGURED};
-    const struct anchor anchor = input->start_time.is_set ? configured : ingest->dating;
+    const struct anchor anchor = ingest->start_time.is_set ? ingest->configured : ingest->dating;
     if (anchor.source != TIME_NONE)
         timeline_add(ingest->timeline, anchor_moved(anchor, ingest->next_sample));
 }
@@ -107,22 +104,38 @@ static void *run_ingest(void *context)
     return NULL;
 }
 
+// A new rate counts from here on, but a new start time from the first sample of all.
+static void follow_start_time(struct ingest *ingest, const struct input_config *input)
+{
+    if (!ingest->start_time.is_set || ingest->start_time.utc_ns != input->start_time.utc_ns)
+        ingest->configured =
+            (struct anchor){0, input->start_time.utc_ns, input->sample_rate_hz, TIME_CONFIGURED};
+    if (ingest->configured.sample_rate_hz != input->sample_rate_hz)
+        ingest->configured = anchor_moved(ingest->configured, ingest->next_sample);
+    ingest->configured.sample_rate_hz = input->sample_rate_hz;
+    ingest->start_time = input->start_time;
+    post_time(ingest);
+}
+
 bool ingest_start(struct ingest *ingest, struct ingest_plan plan, struct error *error)
 {
     ingest->plan = plan;
     ingest->must_stop = false;
-    post_time(ingest);
+    follow_start_time(ingest, plan.input);
     return ingest->is_running = thread_start(&ingest->thread, run_ingest, ingest, error);
 }
 
 static void take_last_messages(struct ingest *ingest)
 {
     const double began_s = clock_now_s();
-    do
-        while (ingest->unstored.count > 0)
-            store(ingest, clock_now_s() - began_s < LAST_ROOM_S);
-    while (clock_now_s() - began_s < LAST_ROOM_S + LAST_MESSAGES_S &&
-           fetch(ingest, false) == INLET_PIECE);
+    for (bool has_more = true; has_more;) {
+        const double spent_s = clock_now_s() - began_s;
+        if (ingest->unstored.count > 0)
+            store(ingest, spent_s < LAST_ROOM_S);
+        else
+            has_more =
+                spent_s < LAST_ROOM_S + LAST_MESSAGES_S && fetch(ingest, false) == INLET_PIECE;
+    }
     ingest->report.clues = (struct stream_clues){0};
 }
 

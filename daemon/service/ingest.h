@@ -25,8 +25,9 @@ struct ingest {
 
     struct ingest_plan plan;
     uint64_t next_sample;
-    struct anchor dating;       // by the stream itself, whatever input.start_time says
-    struct sample_run unstored; // of the inlet's latest piece
+    struct optional_time start_time;
+    struct anchor configured, dating; // by that, and by the stream itself
+    struct sample_run unstored;       // of the inlet's latest piece
 
     pthread_t thread;
     bool is_running;

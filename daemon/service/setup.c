@@ -9,6 +9,8 @@ enum {
     GPU_BLOCK_SAMPLES = 1 << 20,
 };
 static const double SETTLING_S = 0.3; // its share of the two seconds that stopping may take
+// For a port to come free, which takes a millisecond as a rule. Meanwhile the input's buffer fills.
+static const double FREEING_S = 0.25;
 
 static bool open_inlet(struct setup *setup, const struct setup *running,
                        const struct grounds *grounds, struct error *error)
@@ -96,14 +98,14 @@ static struct output_plan output_plan_of(struct setup *setup, const struct groun
 }
 
 bool setup_open(struct setup *setup, const struct setup *running, const struct grounds *grounds,
-                struct error *error)
+                struct interlude interlude, struct error *error)
 {
     const struct settings *settings = &setup->settings;
     const struct output_plan outputs = output_plan_of(setup, grounds);
     return outlet_set_open(&setup->outlets, settings, &running->outlets,
                            grounds->publishers_context, grounds->timeline, error) &&
            pipeline_set_open_beside(&setup->pipelines, &running->pipelines, settings, &outputs,
-                                    GPU_BLOCK_SAMPLES, error) &&
+                                    GPU_BLOCK_SAMPLES, interlude, error) &&
            open_ring(setup, error) && (setup->advisor = advisor_create(settings, error)) &&
            open_recorder(setup, running, grounds, error) &&
            open_status_socket(setup, running, error) &&
@@ -122,6 +124,8 @@ bool setup_take_over(struct setup *setup, struct setup *running, const struct gr
     const struct output_plan outputs = output_plan_of(setup, grounds);
     pipeline_set_take_over(&setup->pipelines, &running->pipelines, &outputs, next_sample);
     outlet_set_take_over(&setup->outlets);
+    if (running->advisor)
+        advisor_take_over(setup->advisor, running->advisor);
     message_socket_take_peers(inlet_socket(setup->inlet), &setup->settings.input.keys.peers);
     if (setup->status_socket)
         message_socket_take_peers(setup->status_socket, &setup->settings.status_keys.peers);
@@ -129,10 +133,11 @@ bool setup_take_over(struct setup *setup, struct setup *running, const struct gr
 
     struct message_socket *sockets[MAX_SOCKETS];
     const size_t count = setup_list_sockets(setup, sockets);
+    const double deadline_s = clock_now_s() + FREEING_S;
     bool are_attached = true;
     for (size_t index = 0; index < count; index++)
-        are_attached &=
-            sockets[index]->is_attached || message_socket_attach_in_place(sockets[index], error);
+        are_attached &= sockets[index]->is_attached ||
+                        message_socket_attach_in_place(sockets[index], deadline_s, error);
     return are_attached;
 }
 

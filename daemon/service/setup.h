@@ -31,7 +31,7 @@ struct setup {
 
 // For a setup that has its settings and nothing else. End it even if this fails.
 bool setup_open(struct setup *setup, const struct setup *running, const struct grounds *grounds,
-                struct error *error);
+                struct interlude interlude, struct error *error);
 
 struct ingest_plan setup_ingest_plan(const struct setup *setup);
 

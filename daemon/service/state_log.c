@@ -112,6 +112,8 @@ void state_log_rearrange(struct state_log *log, const struct settings *earlier,
              position++)
             log->channels[index].topics[TOPIC_FIRST_OUTPUT + position] = (struct topic_history){0};
     }
+    if (!settings_read_input_alike(earlier, settings)) // its hints are unknown, not withdrawn
+        memset(&log->topics[TOPIC_FIRST_HINT], 0, HINT_CAUSE_COUNT * sizeof *log->topics);
     log->has_new_outputs = true;
 }
 
@@ -169,6 +171,7 @@ static void describe_channel(const struct status *status, size_t position, size_
                              struct phrase *line)
 {
     const struct channel_status *channel = &status->channels[position];
+    const bool is_idle = channel->load < RELIEVED_LOAD;
     phrase_append(line, "%s: ", channel->name);
     if (topic >= TOPIC_FIRST_OUTPUT) {
         phrase_append(line, "output %zu", topic - TOPIC_FIRST_OUTPUT);
@@ -183,8 +186,9 @@ static void describe_channel(const struct status *status, size_t position, size_
     else if (topic == TOPIC_LOCK)
         phrase_append(line, "lock lost");
     else if (topic == TOPIC_ADVICE)
-        phrase_append(line, "cannot keep up (load %.2f); switch to resampler.kind = fused",
-                      channel->load);
+        phrase_append(line, "cannot keep up %s(load %.2f); %sswitch to resampler.kind = fused",
+                      is_idle ? "with bursts " : "", channel->load,
+                      is_idle ? "raise input.buffer_ms, or " : "");
     else if (topic == TOPIC_EQUALIZER)
         phrase_append(line,
                       channel->equalizer.is_active ? "equalizer active" : "equalizer stands aside");

@@ -5,20 +5,22 @@
 _Static_assert((int)MAX_CHANNELS <= (int)RING_MAX_READERS, "each channel may need a reader");
 static const double LAST_WORDS_S = 1; // a thread that has failed has only its status left to post
 
-// The first pipeline that has no processor is `first`, whose reader stands where all are to begin.
-// The others are those past the count.
-static bool start_processors(struct workers *workers, size_t first, struct error *error)
+static bool start_processor(struct workers *workers, size_t index, struct error *error)
 {
-    struct pipeline_set *set = workers->set;
-    const size_t others = workers->count;
-    for (; workers->count < set->count; workers->count++)
-        ring_fork_reader(workers->workplace.ring, first);
-    bool worked = true;
-    for (size_t index = first; worked && index < set->count;
-         index = index == first ? others : index + 1)
-        worked = processor_start(&workers->processors[index], &workers->workplace,
-                                 set->pipelines[index], index, error);
-    return worked;
+    return processor_start(&workers->processors[index], &workers->workplace,
+                           workers->set->pipelines[index], index, error);
+}
+
+// Starts the pipeline whose reader is at rest, and at the same place all that have no reader yet.
+static bool start_processors(struct workers *workers, size_t resting, struct error *error)
+{
+    while (workers->count < workers->set->count) {
+        const size_t index = ring_fork_reader(workers->workplace.ring, resting);
+        workers->count = index + 1;
+        if (!start_processor(workers, index, error))
+            return false;
+    }
+    return start_processor(workers, resting, error);
 }
 
 bool workers_start(struct workers *workers, struct pipeline_set *set, struct ring *ring,

@@ -7,7 +7,7 @@
 struct workers {
     struct pipeline_set *set;
     struct workplace workplace;
-    size_t count;
+    size_t count; // of the ring's readers, which are numbered as the pipelines are
     struct processor processors[MAX_CHANNELS];
 };
 

@@ -112,7 +112,7 @@ static uint32_t make_frame(struct sender *sender, bool tags_time, struct frame_b
     const uint64_t offset = sender->item * sender->item_bytes % 4;
     const bool has_tag = tags_time && offset == 0;
     const uint32_t lost =
-        has_tag && sender->sample > 0 ? (uint32_t)draw(&sender->seed, 0, 1000) : 0;
+        has_tag && sender->sample > 0 ? (uint32_t)draw(&sender->seed, 2, 1000) : 0;
     sender->sample += lost;
     *frame = header_of(sender->item, has_tag);
     if (has_tag)
@@ -128,7 +128,9 @@ static uint32_t make_frame(struct sender *sender, bool tags_time, struct frame_b
 static void every_sample_keeps_its_number_whatever_is_lost(void **state)
 {
     (void)state;
-    for (uint64_t item_bytes = 1; item_bytes <= 32; item_bytes *= 2) {
+    static const uint64_t sizes[] = {1, 2, 4, 14, 32};
+    for (size_t size = 0; size < COUNT_OF(sizes); size++) {
+        const uint64_t item_bytes = sizes[size];
         struct sender sender = {.seed = item_bytes << 32, item_bytes, .item = UINT64_C(1) << 40};
         struct stream_report report = {0};
         struct unpacker unpacker = unpacker_start(IQ_CI16, RATE_HZ, &report);
@@ -146,7 +148,7 @@ static void every_sample_keeps_its_number_whatever_is_lost(void **state)
                 next += piece.lost_samples;
                 // Where samples are split between frames, the first after a loss is only half
                 // there.
-                for (size_t at = item_bytes < 4; at < piece.run.count; at++)
+                for (size_t at = item_bytes % 4 != 0; at < piece.run.count; at++)
                     assert_memory_equal((const uint8_t *)piece.run.samples + 4 * at,
                                         &(uint32_t){(uint32_t)(next + at)}, 4);
             }
@@ -172,7 +174,7 @@ static void a_jump_too_long_to_be_a_loss_is_a_restart_or_a_new_time(void **state
                       (struct input_frame){{frame.bytes, frame.count + 4}, .is_tagged = true});
         assert_true(unpacker_next(&unpacker, &piece));
         assert_int_equal(piece.lost_samples, 0);
-        assert_int_equal(piece.time_source, TIME_RADIO);
+        assert_int_equal(piece.time_source, index == 1 ? TIME_NONE : TIME_RADIO); // it confirms
         assert_false(unpacker_next(&unpacker, &piece));
     }
     assert_int_equal(report.counts.restarts, 2);

@@ -111,7 +111,7 @@ def change_the_format(ordeal: Ordeal) -> None:
 
 
 def tag_another_rate(ordeal: Ordeal) -> None:
-    ordeal.tags.append(tag(ordeal.item, "rx_rate", double(2 * ordeal.rate)))
+    ordeal.tags.append(tag(ordeal.item, "rx_rate", double(1.01 * ordeal.rate)))
     stream_until_hint(ordeal, "sample_rate", np.asarray)
     ordeal.tags.append(tag(ordeal.item, "rx_rate", double(ordeal.rate)))
 

@@ -191,9 +191,10 @@ class Ordeal:
         self.stream(BUFFER_S)
         before = self.wait(lambda status: status["channels"][0]["bert"]["locked"], self.stream)
         self.stream(seconds)
+        earlier = before["channels"][0]["bert"]
+        self.wait(lambda now: now["channels"][0]["bert"]["bits"] > earlier["bits"], self.stream)
         status = self.idle_until(lambda now: now["input"]["samples"] >= self.expected["samples"])
-        earlier, now = before["channels"][0]["bert"], status["channels"][0]["bert"]
-        assert now["bits"] > earlier["bits"] and now["errors"] == earlier["errors"], (earlier, now)
+        assert status["channels"][0]["bert"]["errors"] == earlier["errors"], status
         assert all(channel["locked"] for channel in status["channels"]), status
         assert {name: status["input"][name] for name in self.expected} == self.expected, status
         assert status["input"]["dropped_samples"] == self.expected["dropped_samples"], status

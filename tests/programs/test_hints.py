@@ -149,3 +149,12 @@ def test_a_lock_clears_samples_that_look_like_another_format(tmp_path):
     demod = ["demod", capture.path, "-o", "-", *capture.flags, "--format=ci16"]
     assert "hint" not in run("pcmfm", *demod).stderr
     assert "look like ci8" in run("pcmfm", *demod, "--bit-rate=70k").stderr
+
+
+def test_a_short_burst_gets_its_hint_and_a_reload_that_mends_nothing_keeps_it(station, capture):
+    station.start(capture, "signal.frequency_offset=300k", "input.socket=pull")
+    station.send_all(capture, laps=2)
+    hints = station.wait_for_status(lambda status: status["hints"])["hints"]
+    assert station.reload(station.config.read_text())["hints"] == hints
+    station.stop()
+    assert "no longer holds" not in station.log

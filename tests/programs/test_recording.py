@@ -122,3 +122,9 @@ def test_a_reload_starts_and_ends_a_recording_between_two_samples(tmp_path, stat
 
     assert recorded == samples[50_000:150_000].tobytes()
     assert [each["core:global_index"] for each in meta["captures"]] == [50_000]
+
+
+@pytest.mark.parametrize("value", ["false", "TRUE", "a-{channel}", "folder/"])
+def test_what_names_no_recording_is_refused(station, capture, value):
+    arguments = station.arguments(capture, f"input.record={value}")
+    assert "input.record: " in run("pcmfmd", *arguments, status=2).stderr

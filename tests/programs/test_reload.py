@@ -3,15 +3,19 @@
 import contextlib
 import json
 import os
+import resource
+import shutil
 import signal
 import socket
+from pathlib import Path
 
 import numpy as np
 import pytest
 import zmq
-from common import BIN, PATIENCE_S, count_errors, unpack
+from common import BIN, PATIENCE_S, count_errors, run, unpack
 from rig import generate, wait_until
 from station import HELD_BITS, receive_rest
+from telemetry import START, START_NS, read_time_ns
 
 pytestmark = pytest.mark.threaded
 HEAD = """
@@ -42,9 +46,10 @@ class Rig:
     def text(self, *channels):
         return HEAD.format(**self.station.endpoints) + f"channels = ({', '.join(channels)});"
 
-    def start(self, *channels, backend="cpu", settings=(), **options):
+    def start(self, *channels, backend="cpu", settings=(), subscribes=True, **options):
         self.station.channels = f"channels = ({', '.join(channels)});"
-        self.station.start(FromFile, f"detector.backend={backend}", *settings, **options)
+        start = self.station.start if subscribes else self.station.launch
+        start(FromFile, f"detector.backend={backend}", *settings, **options)
         self.sender = self.station.open_sender("pull")
 
     def send(self, share):
@@ -192,6 +197,52 @@ def test_a_stop_during_a_reload_accounts_for_the_backlog(rig, station):
     samples, dropped = int(totals[0]), int(totals[3])
     assert samples == 15_000_000 and dropped > 0
     assert bits == pytest.approx((samples - dropped) / 2.5, rel=0.02, abs=16)
+
+
+def test_a_new_rate_does_not_set_a_configured_time_back(rig, station):
+    output = f'{{ endpoint = "{station.endpoints["output"]}"; header = true; }}'
+    rig.start(rig.channel("a", "", output), settings=[f"input.start_time={START}"])
+    rig.send_and_wait(1)
+    station.reload(rig.text(rig.channel("a", "", output)).replace("1e6", "2e6"))
+    rig.sender.send(bytes(400_000))
+    while (header := json.loads(station.subscriber.recv_multipart()[0]))["first_sample"] < 200_100:
+        pass
+    since_ns = 200_000 * 1000 + (header["first_sample"] - 200_000) * 500
+    assert read_time_ns(header["time"]) == START_NS + since_ns
+
+
+def test_the_most_outputs_can_all_move_under_the_usual_limit_on_descriptors(rig, station):
+    def limit_descriptors():
+        hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (min(1024, hard), hard))
+
+    def channels(prefix):
+        outputs = [f'{{ endpoint = "{rig.second}{prefix}{number}"; }}' for number in range(512)]
+        return [rig.channel(f"c{at}", "", *outputs[8 * at : 8 * at + 8]) for at in range(64)]
+
+    rig.start(*channels("a"), subscribes=False, preexec_fn=limit_descriptors)
+    assert station.reload(rig.text(*channels("b")))["reloads"]["last_error"] is None
+
+
+def test_a_socket_that_cannot_have_its_place_back_fails_alone(rig, station, capture):
+    folder = Path(station.sockets.folder) / "gone"
+    folder.mkdir()
+    run("pcmfm", "keygen", station.folder / "k")
+    keys = f'secret_key = "{station.folder}/k.key_secret"; peer_keys = "{station.folder}/k.key";'
+
+    def channels(more):
+        return rig.channel("a"), rig.channel(
+            "b", "", f'{{ endpoint = "ipc://{folder}/b"; {more} }}'
+        )
+
+    rig.start(*channels(""))
+    shutil.rmtree(folder)
+    assert "cannot bind" in station.reload(rig.text(*channels(keys)))["reloads"]["last_error"]
+    rig.send_and_wait(1)
+    station.wait_for_status(lambda status: status["channels"][1]["outputs"][0]["failing"])
+    folder.mkdir()
+    assert station.reload(rig.text(*channels(keys)))["reloads"]["last_error"] is None
+    assert count_errors(capture.sent, unpack(station.stop())) == 0
 
 
 def test_systemd_hears_of_a_reload(rig, station):

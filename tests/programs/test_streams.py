@@ -1,5 +1,6 @@
 """The daemon's input: topics, tags, lost samples, time, and senders that come and go."""
 
+import contextlib
 import json
 import select
 import socket
@@ -10,7 +11,6 @@ import numpy as np
 import pytest
 import zmq
 from common import count_errors, run, unpack
-from rig import wait_until
 from tags import double, header, rx_time, tag
 from telemetry import START, START_NS, read_time_ns
 
@@ -168,17 +168,21 @@ def test_a_topic_picks_one_stream_in_either_layout(station, capture):
     assert count_errors(capture.sent, unpack(station.stop())) == 0
 
 
-def test_the_radios_own_rate_decides_whether_a_late_tag_is_a_loss(station, capture):
+@pytest.mark.parametrize(
+    ("true_hz", "tagged_hz", "jitter_ns"),
+    [(999_950, 999_950, 0), (10**6, 4 * 10**6, 0), (5 * 10**5, 5 * 10**5, 0), (10**6, 10**6, 600)],
+    ids=["not round", "decimated", "set wrongly", "rounded"],
+)
+def test_tags_that_agree_with_the_stream_are_no_loss(
+    station, capture, true_hz, tagged_hz, jitter_ns
+):
     station.start(capture)
     sender = station.open_sender()
-    rate_hz = 999_950
     for at, data in messages_of(capture):
-        tags = [
-            rx_time(at, RADIO_NS + round(at * 1e9 / rate_hz)),
-            tag(at, "rx_rate", double(rate_hz)),
-        ]
-        sender.send(header(at, tags if at % 100_000 == 0 else []) + data)
-    status = station.wait_for_samples(capture.samples)
+        time_ns = RADIO_NS + round(at * 1e9 / true_hz) + jitter_ns * (-1) ** (at // 40_000)
+        tags = [rx_time(at, time_ns), tag(at, "rx_rate", double(tagged_hz))]
+        sender.send(header(at, tags if at % 40_000 == 0 else []) + data)
+    status = station.wait_for_bits(len(capture.sent) - 2)
     assert (status["input"]["lost_in_radio_samples"], status["hints"]) == (0, [])
 
 
@@ -222,10 +226,15 @@ class Relay:
                     far = socket.create_connection(("127.0.0.1", self.target_port))
                     self.others |= {near: far, far: near}
                     self.opened += [near, far]
-                elif data := ready.recv(1 << 16):
-                    self.others[ready].sendall(data)
                 else:
-                    del self.others[ready]
+                    self.pass_on(ready)
+
+    def pass_on(self, ready):
+        with contextlib.suppress(ConnectionError):
+            if data := ready.recv(1 << 16):
+                self.others[ready].sendall(data)
+                return
+        del self.others[ready]
 
     def close(self):
         self.must_end.set()
@@ -241,14 +250,43 @@ def test_a_connection_that_dies_without_a_word_is_replaced(request, station, cap
     request.addfinalizer(relay.close)
     station.endpoints["input"] = relay.endpoint
     station.start(capture)
-    for lap in (1, 2):
-        assert sender.recv() == b"\x01"
-        sender.send(capture.path.read_bytes())
-        station.wait_for_samples(lap * capture.samples)
-        relay.must_forget.set()
-        wait_until(lambda: not relay.must_forget.is_set())
-        station.wait_for_status(lambda status: status["input"]["state"] == "stalled")
-    assert station.status()["channels"][0]["locked_bits"] > 1.9 * len(capture.sent)
+    assert sender.recv() == b"\x01"
+    sender.send(capture.path.read_bytes())
+    station.wait_for_samples(capture.samples)
+    relay.must_forget.set()
+
+    def send_and_look(status):
+        sender.send(bytes(400))
+        return status["input"]["samples"] > capture.samples
+
+    station.wait_for_status(lambda status: status["input"]["state"] == "stalled")
+    counted = station.wait_for_status(send_and_look)["input"]
+    assert (counted["disconnects"], counted["restarts"]) == (1, 1)
+
+
+def test_a_sender_that_only_pauses_keeps_its_connection(station, capture):
+    station.start(capture)
+    sender, data = station.open_sender(), capture.path.read_bytes()
+    sender.send(data[:400_001])
+    assert sender.recv() == b"\x01"  # from the second subscriber, which silence brings
+    sender.send(data[400_001:])
+    counted = station.wait_for_bits(len(capture.sent) - 2)["input"]
+    assert (counted["samples"], counted["disconnects"], counted["restarts"]) == (
+        capture.samples,
+        0,
+        0,
+    )
+
+
+def test_another_sender_with_a_far_higher_index_is_no_loss(station, capture):
+    station.start(capture, "input.socket=pull", "input.bind=true")
+    for number, first_item in enumerate((0, 5000, 300_000_000), 1):
+        with station.sockets.open(zmq.PUSH) as sender:
+            sender.connect(station.endpoints["input"])
+            sender.send(header(first_item) + bytes(4000))
+            sender.send(header(first_item + 1000) + bytes(4000))
+            counted = station.wait_for_samples(2000 * number)["input"]
+    assert (counted["lost_in_transit_samples"], counted["restarts"]) == (3000, 1)
 
 
 def test_a_topic_needs_a_subscriber(station, capture):
