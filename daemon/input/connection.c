@@ -100,6 +100,7 @@ static bool is_proved_dead(struct connection *connection)
     if (!connection->subscribes || !connection->has_heard ||
         clock_now_s() - connection->heard_s < SUSPECT_SILENCE_S) {
         dismiss_witness(connection);
+        message_socket_close(witness);
         return false;
     }
     if (!witness->handle) {

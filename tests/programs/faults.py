@@ -42,14 +42,22 @@ def break_a_message(ordeal: Ordeal) -> None:
     ordeal.expected["rejected_messages"] += 1
 
 
-def send_an_oversize_message(ordeal: Ordeal) -> None:
-    ordeal.sender.send_multipart([b"iq", bytes((64 << 20) + 1)])
+def bring_a_subscription(ordeal: Ordeal, provoke: Callable[[], object]) -> None:
+    while ordeal.sender.poll(0):
+        ordeal.sender.recv()
+    provoke()
     while ordeal.sender.recv() != b"\x01iq":
         pass
 
 
+def send_an_oversize_message(ordeal: Ordeal) -> None:
+    message = [b"iq", bytes((64 << 20) + 1)]
+    bring_a_subscription(ordeal, lambda: ordeal.sender.send_multipart(message))
+
+
 def go_silent(ordeal: Ordeal) -> None:
-    ordeal.idle_until(is_stalled)
+    """For so long that the daemon doubts its connection, and tries a second."""
+    bring_a_subscription(ordeal, lambda: ordeal.idle_until(is_stalled))
 
 
 def restart_the_sender(ordeal: Ordeal) -> None:
