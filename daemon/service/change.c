@@ -1,4 +1,5 @@
 // From one setup to the next, or to none.
+#include <malloc.h>
 #include <string.h>
 
 #include "daemon/service/setup_log.h"
@@ -44,11 +45,12 @@ static uint64_t cut_stream(struct service *service, struct setup *next)
     return next_sample;
 }
 
-// It becomes the zeroed spare.
+// It becomes the zeroed spare. Its memory lay among that of the other, where malloc would keep it.
 static void end_setup(struct setup *setup, const struct setup *spared)
 {
     setup_close(setup, spared);
     memset(setup, 0, sizeof *setup);
+    malloc_trim(0);
 }
 
 bool service_change_over(struct service *service, struct error *error)

@@ -13,7 +13,7 @@ from report import print_table
 
 SAMPLE_RATE = 8_000_000
 CLEAN_S = 5  # after each fault
-MOST_GROWTH_MB = 8  # what malloc keeps comes and goes by about this much
+MOST_GROWTH_MB = 4  # what malloc keeps of the messages comes and goes
 
 
 def read_holdings(pid: int) -> tuple[float, int, int]:
