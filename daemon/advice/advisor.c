@@ -33,7 +33,8 @@ struct advisor {
     uint8_t *excerpt;
     size_t sample_bytes, excerpt_samples;
     _Atomic size_t copied_samples; // the excerpt is the input's thread's until it is full
-    int looks;                     // at this excerpt
+    bool is_examined;
+    int settled_looks; // at it, while no sample waited
     double next_look_s;
 
     struct rate_meter rate;
@@ -125,18 +126,21 @@ static void examine(struct advisor *advisor, const struct status *status)
                     &seen.of_channel[index]);
 }
 
-// When the input has stopped, the last excerpt serves for both.
-static void look_if_due(struct advisor *advisor, const struct status *status, bool has_input)
+// When the input has stopped, the last excerpt serves for both, once the receivers have caught up.
+static void look_if_due(struct advisor *advisor, const struct status *status,
+                        struct ring_counts counts)
 {
     if (advisor->copied_samples < advisor->excerpt_samples ||
         status->uptime_s < advisor->next_look_s)
         return;
-    if (advisor->looks > 0 && has_input) {
-        advisor->looks = 0;
+    if (advisor->is_examined && clock_now_s() - counts.last_arrival_s < LOOK_PERIOD_S / 2) {
+        advisor->is_examined = false;
+        advisor->settled_looks = 0;
         advisor->copied_samples = 0;
-    } else if (advisor->looks < 2) {
+    } else if (advisor->settled_looks < 2) {
         examine(advisor, status);
-        advisor->looks++;
+        advisor->is_examined = true;
+        advisor->settled_looks += counts.waiting_samples == 0;
         advisor->next_look_s = status->uptime_s + LOOK_PERIOD_S;
     }
 }
@@ -226,7 +230,7 @@ const struct hints *advisor_advise(struct advisor *advisor, const struct status 
     const bool is_held_back = advisor->settings->input.socket == INPUT_PULL && counts.is_half_full;
     rate_meter_take(&advisor->rate, counts.next_sample, counts.last_arrival_s,
                     input->state == INPUT_STREAMING && !is_held_back);
-    look_if_due(advisor, status, clock_now_s() - counts.last_arrival_s < LOOK_PERIOD_S / 2);
+    look_if_due(advisor, status, counts);
     advise_on_stream(advisor, status);
     for (size_t index = 0; index < status->channel_count; index++)
         if (status->channels[index].locked)
