@@ -1,4 +1,5 @@
 // pcmfmd: reads the command line and the configuration, and runs the service.
+#include <malloc.h>
 #include <stdio.h>
 
 #include "daemon/common/command.h"
@@ -63,6 +64,10 @@ static enum outcome run(const struct options *options)
 
 int main(int argc, char **argv)
 {
+    // Otherwise the new threads of each reload fill further arenas with freed messages, and
+    // malloc_trim() shortens only the first.
+    mallopt(M_ARENA_MAX, 1);
+
     struct options options = {0};
     enum outcome outcome;
     if (command_parse(&COMMAND, argc, argv, &options, &outcome))
