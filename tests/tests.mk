@@ -48,7 +48,7 @@ test-interop: $(PROGRAMS) $(BUILD)/interop/ready
 	    -m pytest -p no:cacheprovider -q tests/programs/interop $(PYTEST_FLAGS)
 
 # The tests that run more than one thread, for a build with SANITIZE=thread.
-test-threads: PYTEST_FLAGS += -m threaded
+test-threads: PYTEST_FLAGS += -m "threaded and not heavy"
 test-threads: test-programs $(BUILD)/tests/daemon/test_ring
 	$(BUILD)/tests/daemon/test_ring
 

@@ -27,6 +27,7 @@ SANITIZER_OPTIONS = {
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "threaded: exercises the programs' threads")
+    config.addinivalue_line("markers", "heavy: computes too much to run under ThreadSanitizer")
     config.addinivalue_line("markers", "emulated: needs a GPU, and is short enough to emulate")
     for name, options in SANITIZER_OPTIONS.items():
         os.environ[name] = f"{options}:{os.environ.get(name, '')}"

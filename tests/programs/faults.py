@@ -82,7 +82,12 @@ def stop_reading(ordeal: Ordeal) -> None:
 
     before = dropped_bytes(ordeal.status())
     with ordeal.connect(zmq.SUB, f"ipc://{ordeal.folder}/b", queue_messages=1):
-        ordeal.wait(lambda status: dropped_bytes(status) > before, lambda: ordeal.stream(each=256))
+        # Bounded by messages, several times a queue's, since a sanitizer makes each slow.
+        for _ in range(100):
+            ordeal.trickle(200)
+            if dropped_bytes(ordeal.status()) > before:
+                return
+    raise AssertionError("a reader that had stopped cost no drop")
 
 
 def send_what_is_no_number(ordeal: Ordeal) -> None:

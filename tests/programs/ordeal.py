@@ -28,6 +28,8 @@ SAMPLES_PER_BIT = 4
 PATTERN_BITS = 2**15 - 1
 RADIO_NS = 1_700_000_000 * 10**9
 BUFFER_S = 0.5
+MESSAGE_SAMPLES = 4096
+FEWEST_BITS = 256  # that the receiver puts out at once
 CONFIG = """
 input = {{ endpoint = "{input}"; topic = "iq"; format = "cf32"; sample_rate = {rate}; {more} }};
 signal = {{ bit_rate = {bit_rate}; }};
@@ -62,6 +64,7 @@ class Reader(threading.Thread):
         self.subscriber, self.must_end = subscriber, False
         self.messages = self.bits = self.breaks = 0
         self.latest: Status = {}
+        self.has_heard = threading.Event()
 
     def run(self) -> None:
         while (has_message := self.subscriber.poll(200)) or not self.must_end:
@@ -72,6 +75,7 @@ class Reader(threading.Thread):
                 self.breaks += (self.latest["sequence"], self.latest["first_bit"]) != expected
                 self.messages += 1
                 self.bits += 8 * len(body)
+                self.has_heard.set()
 
     def end(self) -> None:
         self.must_end = True
@@ -160,16 +164,13 @@ class Ordeal:
         self.expected["samples"] += len(samples)
 
     def stream(
-        self,
-        seconds: float = 0.1,
-        spoil: Callable[[Samples], Samples] = np.asarray,
-        each: int = 4096,
+        self, seconds: float = 0.1, spoil: Callable[[Samples], Samples] = np.asarray
     ) -> None:
         """In real time; or more slowly, rather than overload a daemon on a slow machine."""
         began_s, first = time.monotonic(), self.position
         while self.position - first < seconds * self.rate:
-            for _ in range(max(1, self.rate // 20 // each)):
-                self.send(spoil(self.take(each)))
+            for _ in range(max(1, self.rate // 20 // MESSAGE_SAMPLES)):
+                self.send(spoil(self.take(MESSAGE_SAMPLES)))
                 time.sleep(max(0, began_s + (self.position - first) / self.rate - time.monotonic()))
             self.idle_until(
                 lambda status: (
@@ -178,6 +179,13 @@ class Ordeal:
                     or status["input"]["state"] == "stalled"
                 )
             )
+
+    def trickle(self, messages: int) -> None:
+        """Draws many short messages, where a daemon that fell behind would send few long ones."""
+        for _ in range(messages):
+            self.reader.has_heard.clear()
+            self.send(self.take(FEWEST_BITS * SAMPLES_PER_BIT))
+            self.reader.has_heard.wait(0.1)
 
     def reload(self) -> Status:
         """While samples flow."""

@@ -211,6 +211,7 @@ def test_a_new_rate_does_not_set_a_configured_time_back(rig, station):
     assert read_time_ns(header["time"]) == START_NS + since_ns
 
 
+@pytest.mark.heavy
 def test_the_most_outputs_can_all_move_under_the_usual_limit_on_descriptors(rig, station):
     def limit_descriptors():
         hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
