@@ -115,6 +115,14 @@ void bit_counter_deliver(struct bit_counter *counter, const struct cell_report *
         counter->mark.samples_per_bit = samples_per_bit;
 }
 
+void bit_counter_show(const struct bit_counter *counter, const struct cell_report *cells,
+                      const struct cell_samples *samples, size_t count)
+{
+    for (size_t at = 0; at < count && eye_wants_cell(counter->sink.eye); at++)
+        if (bit_counter_arrived_bits(counter, &cells[at]) == CELL_BITS)
+            eye_take_cell(counter->sink.eye, &samples[at], cells[at].plan.tuning);
+}
+
 void bit_counter_save(struct bit_counter *counter)
 {
     counter->saved_run = counter->run;

@@ -39,6 +39,10 @@ int bit_counter_arrived_bits(const struct bit_counter *counter, const struct cel
 void bit_counter_deliver(struct bit_counter *counter, const struct cell_report *cell,
                          const float margins[CELL_BITS]);
 
+// Gives the sink's eye as many of these cells as it wants, but none of a flush's silence.
+void bit_counter_show(const struct bit_counter *counter, const struct cell_report *cells,
+                      const struct cell_samples *samples, size_t count);
+
 // Around a flush. The cells delivered in between then come round again, and are left out.
 void bit_counter_save(struct bit_counter *counter);
 void bit_counter_restore(struct bit_counter *counter);

@@ -59,6 +59,8 @@ static bool hand_back(struct block_queue *queue, int slot, struct error *error)
     for (size_t cell = 0; cell < cells; cell++)
         bit_counter_deliver(queue->counter, &queue->reports[slot][cell + 1],
                             &queue->detector->slots[slot].margins[cell * CELL_BITS]);
+    bit_counter_show(queue->counter, &queue->reports[slot][1],
+                     &queue->detector->slots[slot].samples[1], cells);
     return true;
 }
 

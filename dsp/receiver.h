@@ -8,6 +8,7 @@
 
 #include "dsp/equalizer/view.h"
 #include "dsp/error.h"
+#include "dsp/eye.h"
 #include "dsp/link_estimate.h"
 #include "dsp/receiver_settings.h"
 
@@ -30,6 +31,7 @@ struct input_energy {
 struct decision_sink {
     void (*take)(void *context, const struct decisions *decisions);
     void *context;
+    struct eye *eye; // or NULL
 };
 
 // None of these allocates. They fail only if a GPU does, after which the receiver can only be

@@ -98,9 +98,10 @@ static bool start_cold(struct runner *runner, uint64_t first_sample, struct erro
         host_receiver_restart(runner->backend.receiver);
         return true;
     }
-    return backend_open_host(
-        &runner->backend, &relay->settings, (struct decision_sink){take_decisions, runner},
-        relay->lane->pipeline->backend.kind, (int)relay->channel->config->detector.device, error);
+    return backend_open_host(&runner->backend, &relay->settings,
+                             (struct decision_sink){.take = take_decisions, .context = runner},
+                             relay->lane->pipeline->backend.kind,
+                             (int)relay->channel->config->detector.device, error);
 }
 
 static bool may_run(const struct runner *runner, uint64_t end_sample)

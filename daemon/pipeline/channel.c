@@ -1,6 +1,7 @@
 #include "daemon/pipeline/channel.h"
 
 #include <math.h>
+#include <stdlib.h>
 
 static const double LATENCY_SMOOTHING = 1.0 / 16;
 
@@ -20,14 +21,16 @@ bool channel_open(struct channel *channel, const struct settings *settings, size
     channel->config = config;
     channel->position = position;
     channel->reached.samples_per_bit = settings->input.sample_rate_hz / symbol_rate_hz(config);
-    channel->biphase.sink = (struct decision_sink){take_bits, channel};
+    channel->biphase.sink = (struct decision_sink){.take = take_bits, .context = channel};
     meter_init(&channel->meter, settings->input.sample_rate_hz, config->signal.bit_rate_hz);
-    return decoder_open(&channel->decoder, config, position, plan, error);
+    return (channel->eye = eye_create(error)) &&
+           decoder_open(&channel->decoder, config, position, plan, error);
 }
 
 void channel_close(struct channel *channel)
 {
     decoder_close(&channel->decoder);
+    free(channel->eye);
 }
 
 void channel_take_settings(struct channel *channel, const struct settings *settings,
@@ -63,7 +66,7 @@ static void take_decisions(void *context, const struct decisions *decisions)
 
 struct decision_sink channel_sink(struct channel *channel)
 {
-    return (struct decision_sink){.take = take_decisions, .context = channel};
+    return (struct decision_sink){take_decisions, channel, channel->eye};
 }
 
 void channel_pause(struct channel *channel)

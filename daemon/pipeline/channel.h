@@ -19,6 +19,7 @@ struct channel {
     double decided_samples; // the input sample up to which the bits are decided
     struct optional_number latency_ms;
     struct equalizer_view equalizer;
+    struct eye *eye;
     struct biphase biphase;
     struct meter meter;
     struct decoder decoder;

@@ -76,8 +76,10 @@ bool audition_run(struct audition *audition, struct excerpt excerpt, struct bit_
     struct detector *detector = cpu_detector_create(settings->premod, settings->simd, error);
     if (!detector)
         return false;
-    struct listener listener = {.biphase.sink = {take_bits, &listener}, .line = line};
-    const struct decision_sink sink = {audition->pairs_halves ? take_halves : take_bits, &listener};
+    struct listener listener = {.biphase.sink = {.take = take_bits, .context = &listener},
+                                .line = line};
+    const struct decision_sink sink = {.take = audition->pairs_halves ? take_halves : take_bits,
+                                       .context = &listener};
     line->count = 0;
 
     struct receiver *receiver = host_receiver_create(settings, detector, sink, error);

@@ -11,6 +11,7 @@ device_channel::~device_channel()
 {
     for (const slot &slot : slots_) {
         cudaFreeHost(slot.result);
+        cudaFreeHost(slot.eye_cells);
         if (slot.done)
             cudaEventDestroy(slot.done);
     }
@@ -28,6 +29,8 @@ bool device_channel::prepare(const struct receiver_settings &settings, struct de
     bit_counter_init(&counter_, &settings, layout_.step_samples(), sink);
     for (slot &slot : slots_)
         if (!cuda_check(cudaMallocHost(&slot.result, layout_.most_result_bytes()),
+                        "pinning host memory", error) ||
+            !cuda_check(cudaMallocHost(&slot.eye_cells, EYE_CELLS * sizeof *slot.eye_cells),
                         "pinning host memory", error) ||
             !cuda_check(cudaEventCreateWithFlags(&slot.done, cudaEventDisableTiming),
                         "creating an event", error))
@@ -77,6 +80,8 @@ bool device_channel::queue_job(int64_t end, int64_t arrived, cudaEvent_t uploade
     const job job = layout_.job_for({position_, end}, arrived);
     slot &slot = slots_[started_jobs_++ % JOBS_IN_FLIGHT];
     slot.most_cells = job.most_cells;
+    slot.most_eye_cells =
+        eye_wants_cell(counter_.sink.eye) ? std::min<int64_t>(job.most_cells, EYE_CELLS) : 0;
     slot.measured_samples = job.dc.pieces.count() << job.dc.piece_shift;
     slot.has_correction = job.equalizer.fitted.count() > 0 && end <= arrived;
     position_ = end;
@@ -86,6 +91,11 @@ bool device_channel::queue_job(int64_t end, int64_t arrived, cudaEvent_t uploade
            cuda_check(cudaMemcpyAsync(slot.result, job.result, result_bytes(job.most_cells),
                                       cudaMemcpyDeviceToHost, stream_),
                       doing, error) &&
+           (slot.most_eye_cells == 0 ||
+            cuda_check(cudaMemcpyAsync(slot.eye_cells, &job.block.samples[1],
+                                       slot.most_eye_cells * sizeof *slot.eye_cells,
+                                       cudaMemcpyDeviceToHost, stream_),
+                       doing, error)) &&
            cuda_check(cudaEventRecord(slot.done, stream_), doing, error);
 }
 
@@ -138,6 +148,7 @@ void device_channel::deliver(const slot &slot)
         __builtin_prefetch(&margins[later * CELL_BITS + HALF_CELL_BITS]);
         bit_counter_deliver(&counter_, &reports[cell], &margins[cell * CELL_BITS]);
     }
+    bit_counter_show(&counter_, reports, slot.eye_cells, std::min(cells, slot.most_eye_cells));
     if (cells > 0)
         has_passed_the_end_ = bit_counter_arrived_bits(&counter_, &reports[cells - 1]) == 0;
 }

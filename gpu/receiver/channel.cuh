@@ -47,9 +47,10 @@ class device_channel
 
   private:
     struct slot {
-        job_result *result; // pinned
+        job_result *result;      // pinned
+        cell_samples *eye_cells; // likewise
         cudaEvent_t done;
-        int64_t most_cells, measured_samples;
+        int64_t most_cells, most_eye_cells, measured_samples;
         bool has_correction; // a flush's is not shown, since it is taken back
     };
 

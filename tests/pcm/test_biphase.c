@@ -41,7 +41,7 @@ static int set_up(void **state)
     trial->data = bit_string_create();
     trial->halves = bit_string_create();
     trial->got = bit_string_create();
-    trial->biphase.sink = (struct decision_sink){collect, trial};
+    trial->biphase.sink = (struct decision_sink){.take = collect, .context = trial};
     uint64_t seed = 7;
     bit_string_add_random(trial->data, BITS, &seed);
     for (size_t bit = 1000; bit < 1500; bit++) // these fit either pairing
@@ -60,7 +60,8 @@ static int tear_down(void **state)
 
 static void pair(struct trial *trial)
 {
-    bit_string_decide(trial->halves, 1, (struct decision_sink){take_halves, trial});
+    bit_string_decide(trial->halves, 1,
+                      (struct decision_sink){.take = take_halves, .context = trial});
     biphase_flush(&trial->biphase);
 }
 

@@ -85,5 +85,5 @@ void bit_string_decode(const struct bit_string *string, enum line_code code, uin
                        void (*take)(void *context, const struct data_run *run), void *context)
 {
     struct decoding decoding = {line_coder_start(code, false), take, context};
-    bit_string_decide(string, seed, (struct decision_sink){decode, &decoding});
+    bit_string_decide(string, seed, (struct decision_sink){.take = decode, .context = &decoding});
 }

@@ -130,7 +130,7 @@ static void record(void *context, const struct decisions *decisions)
 
 struct decision_sink reception_sink(struct reception *reception)
 {
-    return (struct decision_sink){record, reception};
+    return (struct decision_sink){.take = record, .context = reception};
 }
 
 double reception_ebn0_db(const struct reception *reception)

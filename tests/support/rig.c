@@ -1,5 +1,7 @@
 #include "tests/support/rig.h"
 
+#include <stdlib.h>
+
 #include "dsp/cpu_detector.h"
 #include "gpu/cuda_receiver.h"
 #include "tests/support/gpu_check.h"
@@ -24,7 +26,8 @@ void rig_prepare(struct rig *rig, void **state, struct generator_settings link, 
 void rig_open(struct rig *rig)
 {
     rig->reception = reception_make(rig->signal.bit_count + 100);
-    const struct decision_sink sink = reception_sink(&rig->reception);
+    struct decision_sink sink = reception_sink(&rig->reception);
+    sink.eye = rig->eye = must_have(eye_create(&rig->error), &rig->error);
     if (rig->is_on_gpu) {
         rig->receiver = cuda_receiver_create(&(struct cuda_channel){rig->settings, sink}, 1,
                                              GPU_BLOCK_SAMPLES, gpu_or_skip(), &rig->error);
@@ -47,6 +50,7 @@ static void close_receiver(struct rig *rig)
     receiver_destroy(rig->receiver);
     if (rig->detector)
         rig->detector->destroy(rig->detector);
+    free(rig->eye);
 }
 
 void rig_end(struct rig *rig)

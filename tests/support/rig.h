@@ -17,6 +17,7 @@ struct rig {
     struct detector *detector; // NULL on a GPU
     struct receiver *receiver;
     struct reception reception;
+    struct eye *eye;
     size_t position; // the next sample to push or lose
     struct error error;
 };
