@@ -2,7 +2,7 @@
 # make deps       installs the Debian or Ubuntu packages that are missing
 # make demo       runs the daemon against a 56 MS/s generator
 # make test       runs the tests            make bench    runs the benchmarks
-# make test-interop tries ours with GNU Radio, and with Chapter 10 readers from PyPI
+# make test-interop tries ours with GNU Radio, Chromium, promtool and Chapter 10 readers from PyPI
 # make fuzz       fuzzes the parsers        make soak     streams for 30 minutes, with faults
 # make ber        measures error rates, and draws docs/ber.svg; ber-echoes is its first part
 # make quality    measures how well soft bits and the DQM foretell errors
@@ -23,9 +23,9 @@ NVCC    ?= $(or $(shell command -v nvcc),$(wildcard /usr/local/cuda/bin/nvcc))
 CUDA    ?= $(if $(NVCC),yes,no)
 
 PACKAGES := build-essential pkg-config libliquid-dev libzmq3-dev libconfig-dev libjansson-dev \
-            libsndfile1-dev libarchive-dev libsystemd-dev libcmocka-dev python3-numpy python3-pytest python3-zmq \
-            python3-matplotlib python3-venv
-LIBRARIES := libzmq libconfig jansson sndfile libarchive libsystemd
+            libsndfile1-dev libarchive-dev libsystemd-dev libmicrohttpd-dev libcmocka-dev \
+            python3-numpy python3-pytest python3-zmq python3-matplotlib python3-venv
+LIBRARIES := libzmq libconfig jansson sndfile libarchive libsystemd libmicrohttpd
 
 # gcc warns only where floats slip into double arithmetic; clang would at every widening too.
 PROMOTION = $(if $(findstring clang,$(shell $(CC) --version 2>/dev/null)),,-Wdouble-promotion)
@@ -100,6 +100,9 @@ $(BUILD)/obj/%.o: %.cu $(BUILD)/flags
 on_x86 = $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),$(1))
 $(call objects,dsp/kernels/avx2.c):   FILE_FLAGS = $(call on_x86,-mavx2 -mfma)
 $(call objects,dsp/kernels/avx512.c): FILE_FLAGS = $(call on_x86,-mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma)
+
+# The assembler reads these, which the compiler cannot tell us.
+$(call objects,daemon/monitor/page_files.c): $(wildcard daemon/monitor/page/*)
 
 # Rewritten only when the flags change, which then rebuilds everything.
 $(BUILD)/flags: FORCE | $(filter deps,$(MAKECMDGOALS))

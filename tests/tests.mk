@@ -35,15 +35,19 @@ $(BUILD)/gpu-fault.so: tests/programs/gpu_fault.c $(BUILD)/flags
 test-programs: $(PROGRAMS) $(GPU_FAULT)
 	$(WITH_PROGRAMS) -m pytest -p no:cacheprovider -q -rs tests/programs $(PYTEST_FLAGS)
 
-# Programs that others wrote work with ours: the system's GNU Radio, and readers from PyPI, which
-# go into the build folder.
-$(BUILD)/interop/ready: tests/programs/interop/requirements.txt
+# Programs that others wrote work with ours: the system's GNU Radio, Chromium and promtool, and
+# readers from PyPI, which go into the build folder.
+INTEROP_PACKAGES := gnuradio chromium chromium-driver python3-selenium prometheus
+PACKAGES         += $(if $(filter test-interop,$(MAKECMDGOALS)),$(INTEROP_PACKAGES))
+
+$(BUILD)/interop/ready: tests/programs/interop/requirements.txt | $(filter deps,$(MAKECMDGOALS))
 	$(PYTHON) -m venv --system-site-packages $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
 	@touch $@
 
 test-interop: $(PROGRAMS) $(BUILD)/interop/ready
-	@command -v grcc >/dev/null || { echo "GNU Radio is missing: run 'make deps MORE_PACKAGES=gnuradio'." >&2; exit 1; }
+	@for program in grcc chromedriver promtool; do command -v $$program >/dev/null || \
+	    { echo "$$program is missing: run 'make deps test-interop'." >&2; exit 1; }; done
 	PCMFM_BIN=$(abspath $(BUILD)) $(BUILD)/interop/bin/python -B \
 	    -m pytest -p no:cacheprovider -q tests/programs/interop $(PYTEST_FLAGS)
 
@@ -88,7 +92,7 @@ test-gpu-sanitizer:
 	    compute-sanitizer --tool $$tool --error-exitcode 1 $$test || exit; done; done
 
 # Sections are parts of one program, or scripts that run the built programs from outside.
-BENCH_SCRIPTS := against_gnuradio files live
+BENCH_SCRIPTS := against_gnuradio files live watching
 PROGRAM_SECTIONS = $(filter-out $(BENCH_SCRIPTS),$(SECTIONS))
 bench: $(BUILD)/bench $(PROGRAMS)
 	@$(if $(SECTIONS),$(if $(PROGRAM_SECTIONS),$< $(PROGRAM_SECTIONS)),$<)
@@ -118,7 +122,7 @@ CUDA_FILES := $(wildcard gpu/*.cu gpu/*/*.cu)
 HEADERS    := $(wildcard $(foreach folder,dsp dsp/* gpu gpu/* daemon/* tests/*,$(folder)/*.h $(folder)/*.cuh))
 
 lint: $(addprefix tidy/,$(C_FILES) $(CUDA_FILES))
-	@clang-format --dry-run -Werror $(C_FILES) $(CUDA_FILES) $(HEADERS)
+	@clang-format --dry-run -Werror $(C_FILES) $(CUDA_FILES) $(HEADERS) $(wildcard daemon/monitor/page/*.js)
 	shellcheck .ci/run
 	ruff check --no-cache .
 	ruff format --no-cache --check .

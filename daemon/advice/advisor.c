@@ -101,6 +101,14 @@ void advisor_offer(struct advisor *advisor, struct sample_run run)
     advisor->copied_samples = copied + count;
 }
 
+struct excerpt advisor_excerpt(const struct advisor *advisor)
+{
+    const struct input_config *input = &advisor->settings->input;
+    const bool is_full = advisor->copied_samples == advisor->excerpt_samples;
+    return (struct excerpt){advisor->excerpt, is_full ? advisor->excerpt_samples : 0, input->format,
+                            input->swap_iq};
+}
+
 // One excerpt may catch a signal's onset or a burst of interference, so it takes two in a row to
 // give a hint or to withdraw it.
 static void confirm(struct phrase *hint, struct phrase *suspected, const struct phrase *seen)
@@ -113,11 +121,8 @@ static void confirm(struct phrase *hint, struct phrase *suspected, const struct 
 static void examine(struct advisor *advisor, const struct status *status)
 {
     static const enum hint_cause causes[] = {HINT_FORMAT, HINT_SILENCE, HINT_CLIPPING};
-    const struct input_config *input = &advisor->settings->input;
-    const struct excerpt excerpt = {advisor->excerpt, advisor->excerpt_samples, input->format,
-                                    input->swap_iq};
     struct hints seen, *hints = &advisor->hints, *suspected = &advisor->suspected;
-    examine_excerpt(advisor->survey, excerpt, advisor->settings, status, &seen);
+    examine_excerpt(advisor->survey, advisor_excerpt(advisor), advisor->settings, status, &seen);
     for (const enum hint_cause *cause = causes; cause < causes + COUNT_OF(causes); cause++)
         confirm(&hints->of_input[*cause], &suspected->of_input[*cause], &seen.of_input[*cause]);
     for (size_t index = 0; index < status->channel_count; index++)

@@ -4,6 +4,7 @@
 #include "daemon/advice/hints.h"
 #include "daemon/pipeline/ring.h"
 #include "daemon/pipeline/status.h"
+#include "dsp/scan/excerpt.h"
 
 struct advisor;
 
@@ -14,7 +15,7 @@ void advisor_destroy(struct advisor *advisor);
 // For the thread that takes the input. It copies the run only while an excerpt is wanted.
 void advisor_offer(struct advisor *advisor, struct sample_run run);
 
-// These two are for one other thread.
+// The rest is for one other thread.
 
 // Keeps the hints that are about what has not changed.
 void advisor_take_over(struct advisor *advisor, const struct advisor *earlier);
@@ -22,3 +23,6 @@ void advisor_take_over(struct advisor *advisor, const struct advisor *earlier);
 // The hints stand until the next call.
 const struct hints *advisor_advise(struct advisor *advisor, const struct status *status,
                                    struct ring_counts counts);
+
+// The latest, until the next advice; without samples while another is being copied.
+struct excerpt advisor_excerpt(const struct advisor *advisor);

@@ -4,11 +4,16 @@
 #include <math.h>
 #include <time.h>
 
-static inline double clock_now_s(void)
+static inline double clock_read_s(clockid_t clock)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    clock_gettime(clock, &now);
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
+}
+
+static inline double clock_now_s(void)
+{
+    return clock_read_s(CLOCK_MONOTONIC);
 }
 
 // A negative time becomes zero.

@@ -79,6 +79,18 @@ bool endpoint_parse(struct endpoint *endpoint, const char *text)
     return (transport == TRANSPORT_IPC ? parse_ipc : parse_host_and_port)(endpoint, address);
 }
 
+bool endpoint_parse_listening(struct endpoint *endpoint, const char *text)
+{
+    *endpoint = (struct endpoint){.transport = TRANSPORT_TCP};
+    if (strlen(text) >= sizeof endpoint->text || !parse_host_and_port(endpoint, text))
+        return false;
+    snprintf(endpoint->text, sizeof endpoint->text, "%s", text);
+    char *host = endpoint->place;
+    if (strcmp(host, "*") == 0 || strcasecmp(host, "localhost") == 0)
+        snprintf(host, sizeof endpoint->place, "%s", *host == '*' ? "0.0.0.0" : "127.0.0.1");
+    return is_address(AF_INET, host) || is_address(AF_INET6, host);
+}
+
 bool endpoint_check(const struct endpoint *endpoint, enum attachment attachment,
                     struct error *error)
 {

@@ -1,4 +1,4 @@
-// ZeroMQ and UDP endpoints, checked before any socket is opened.
+// ZeroMQ and UDP endpoints, and where a server listens, checked before any socket is opened.
 #pragma once
 
 #include <stdbool.h>
@@ -7,6 +7,7 @@
 
 #define ENDPOINT_FORMS    "tcp://HOST:PORT or ipc://PATH"
 #define DESTINATION_FORMS "tcp://HOST:PORT, ipc://PATH or udp://HOST:PORT"
+#define LISTENING_FORMS   "HOST:PORT, where HOST is an address, localhost, or * for all"
 
 enum transport {
     TRANSPORT_NONE, // no endpoint was given
@@ -17,7 +18,7 @@ enum transport {
 
 struct endpoint {
     enum transport transport;
-    char text[272];  // as ZeroMQ takes it
+    char text[272];  // as ZeroMQ takes it, or as a server's was written
     char place[256]; // the host, without an IPv6 address's brackets; or the path
     int port;
 };
@@ -29,6 +30,9 @@ enum attachment {
 };
 
 bool endpoint_parse(struct endpoint *endpoint, const char *text);
+
+// For a TCP server that is not ZeroMQ's. Its place is then an IPv4 or IPv6 address.
+bool endpoint_parse_listening(struct endpoint *endpoint, const char *text);
 
 // ZeroMQ binds to addresses but not to host names, and connects to anything but a wildcard.
 // UDP only sends, whatever the attachment.

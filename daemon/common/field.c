@@ -92,6 +92,7 @@ static size_t bytes_of(enum field_type type)
         [FIELD_TIME] = sizeof(struct optional_time),
         [FIELD_ENDPOINT] = sizeof(struct endpoint),
         [FIELD_DESTINATION] = sizeof(struct endpoint),
+        [FIELD_LISTENING] = sizeof(struct endpoint),
         [FIELD_PATH] = sizeof(struct path),
         [FIELD_WORDS] = sizeof(struct path),
         [FIELD_TEXT] = sizeof(const char *),
@@ -132,6 +133,8 @@ static bool parse_value(const struct field *field, const char *text, void *value
                ((struct endpoint *)value)->transport != TRANSPORT_UDP;
     case FIELD_DESTINATION:
         return endpoint_parse(value, text);
+    case FIELD_LISTENING:
+        return endpoint_parse_listening(value, text);
     case FIELD_PATH: // `record = false` must not record to a file of that name
         return !parse_switch(text, &(bool){false}) && parse_path(text, value);
     case FIELD_WORDS:
@@ -240,6 +243,9 @@ struct phrase field_accepted(const struct field *field)
         break;
     case FIELD_DESTINATION:
         phrase_append(&phrase, DESTINATION_FORMS);
+        break;
+    case FIELD_LISTENING:
+        phrase_append(&phrase, LISTENING_FORMS);
         break;
     case FIELD_PATH:
     case FIELD_WORDS:

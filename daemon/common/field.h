@@ -21,6 +21,7 @@ enum field_type {
     FIELD_TIME,             // struct optional_time
     FIELD_ENDPOINT,         // struct endpoint, for ZeroMQ
     FIELD_DESTINATION,      // the same, or for UDP
+    FIELD_LISTENING,        // the same, for a server
     FIELD_PATH,             // struct path
     FIELD_WORDS,            // the same, for any other text
     FIELD_TEXT,             // const char *, borrowed from the caller

@@ -188,6 +188,15 @@ static bool check_pair(const struct destination *later, const struct destination
                      path_of(beside(earlier->place, KEY_OUTPUT_FILE)).text);
 }
 
+static bool check_against(const struct destination *later, const struct destination *first,
+                          const struct destination *end, struct error *error)
+{
+    for (const struct destination *earlier = first; earlier < end; earlier++)
+        if (!check_pair(later, earlier, error))
+            return false;
+    return true;
+}
+
 static struct destination input_destination(struct settings *settings)
 {
     struct input_config *input = &settings->input;
@@ -235,12 +244,11 @@ bool finish_destinations(struct settings *settings, struct error *error)
                                         &settings->status_keys,
                                         KEY_STATUS_SECRET_KEY};
 
-    for (const struct destination *each = all + 1; each < all + count; each++) {
-        if (!finish_destination(each, error))
+    for (const struct destination *each = all + 1; each < all + count; each++)
+        if (!finish_destination(each, error) || !check_against(each, all, each, error))
             return false;
-        for (const struct destination *earlier = all; earlier < each; earlier++)
-            if (!check_pair(each, earlier, error))
-                return false;
-    }
-    return check_record(settings, error);
+    const struct destination monitor = {{&settings->top, 0, KEY_MONITOR_LISTEN},
+                                        &settings->monitor_endpoint,
+                                        .attachment = ATTACH_BIND};
+    return check_against(&monitor, all, all + count, error) && check_record(settings, error);
 }

@@ -272,6 +272,11 @@ const struct field KEYS[KEY_COUNT + 1] = {
         "status.peer_keys", AT(status_keys.peers_file), FIELD_PATH,
         .unset_word = "none", .fallback = "none",
         .help = PEER_KEYS_HELP},
+
+    [KEY_MONITOR_LISTEN] = {
+        "monitor.listen", AT(monitor_endpoint), FIELD_LISTENING,
+        .unset_word = "none", .fallback = "none",
+        .help = "Where the web page, /status and /metrics are served"},
 };
 // clang-format on
 

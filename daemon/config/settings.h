@@ -162,6 +162,7 @@ struct settings {
     struct input_config input;
     struct endpoint status_endpoint;
     struct socket_keys status_keys;
+    struct endpoint monitor_endpoint;
     // The groups at the top of the file. It also keeps the mentions of the keys above.
     struct channel_config top;
     // Without a list there is one, "main". Finishing fills in from `top` what they were not given.

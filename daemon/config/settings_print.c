@@ -31,7 +31,8 @@ static const char *text_of(const struct field *key, const void *value, struct ph
     const struct optional_time *time = value;
     if (key->type == FIELD_CHOICE)
         return choice_name(key->choices, *(const int *)value);
-    if (key->type == FIELD_ENDPOINT || key->type == FIELD_DESTINATION)
+    if (key->type == FIELD_ENDPOINT || key->type == FIELD_DESTINATION ||
+        key->type == FIELD_LISTENING)
         return ((const struct endpoint *)value)->text;
     if (key->type == FIELD_PATH || key->type == FIELD_WORDS)
         return ((const struct path *)value)->text;

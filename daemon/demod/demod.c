@@ -7,6 +7,7 @@
 #include "daemon/demod/crew.h"
 #include "daemon/demod/destinations.h"
 #include "daemon/demod/summary.h"
+#include "daemon/pipeline/status_json.h"
 #include "daemon/tool/verbs.h"
 
 enum {

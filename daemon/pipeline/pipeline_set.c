@@ -20,6 +20,17 @@ void pipeline_set_place(struct pipeline_set *set, size_t index, struct pipeline 
         set->of_channel[pipeline->channels[member]->position] = pipeline;
 }
 
+const struct channel *pipeline_set_find_channel(const struct pipeline_set *set, const char *name)
+{
+    for (size_t index = 0; index < set->count; index++) {
+        const struct pipeline *pipeline = set->pipelines[index];
+        for (size_t member = 0; member < pipeline->channel_count; member++)
+            if (strcmp(pipeline->channels[member]->config->name, name) == 0)
+                return pipeline->channels[member];
+    }
+    return NULL;
+}
+
 static bool open_backend(const struct opening *opening, const struct channel_group *group,
                          struct pipeline *pipeline, enum backend_kind kind, struct error *error)
 {

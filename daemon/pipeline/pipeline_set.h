@@ -19,6 +19,9 @@ bool pipeline_set_open(struct pipeline_set *set, const struct settings *settings
                        struct error *error);
 void pipeline_set_close(struct pipeline_set *set);
 
+// NULL if there is none of that name.
+const struct channel *pipeline_set_find_channel(const struct pipeline_set *set, const char *name);
+
 // At an index that the set has, or at the next.
 void pipeline_set_place(struct pipeline_set *set, size_t index, struct pipeline *pipeline);
 

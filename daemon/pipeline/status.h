@@ -92,9 +92,5 @@ struct status {
 // That of the busiest pipeline.
 double status_load(const struct status *status);
 
-// One line of JSON, which the caller frees; NULL if memory ran out. While the input is stalled it
-// gives the counts, but no lock and no estimates: those would be about a signal that has gone.
-char *status_to_json(const struct status *status);
-
 // "Eb/N0 12.9 dB, carrier ...", for a channel whose estimates are set.
 struct phrase status_describe_link(const struct channel_status *channel);

@@ -1,22 +1,22 @@
-// The status as JSON.
+#include "daemon/pipeline/status_json.h"
+
 #include <ctype.h>
-#include <jansson.h>
 #include <math.h>
 #include <string.h>
 
-#include "daemon/pipeline/status.h"
-
-static const char *const INPUT_STATE_NAMES[] = {
+const char *const INPUT_STATE_NAMES[] = {
     [INPUT_WAITING] = "waiting",
     [INPUT_STREAMING] = "streaming",
     [INPUT_STALLED] = "stalled",
+    NULL,
 };
 
-static const char *const FRAME_STATE_NAMES[] = {
+const char *const FRAME_STATE_NAMES[] = {
     [FRAME_SEARCH] = "search",
     [FRAME_CHECK] = "check",
     [FRAME_LOCK] = "lock",
     [FRAME_FLYWHEEL] = "flywheel",
+    NULL,
 };
 
 static void withdraw_estimates(struct status *status)
@@ -269,12 +269,17 @@ static json_t *status_object(const struct status *status)
 }
 // clang-format on
 
-char *status_to_json(const struct status *status)
+json_t *status_to_object(const struct status *status)
 {
     struct status shown = *status;
     if (shown.input.state == INPUT_STALLED)
         withdraw_estimates(&shown);
-    json_t *object = status_object(&shown);
+    return status_object(&shown);
+}
+
+char *status_to_json(const struct status *status)
+{
+    json_t *object = status_to_object(status);
     char *text = json_dumps(object, JSON_REAL_PRECISION(15));
     json_decref(object);
     return text;

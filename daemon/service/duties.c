@@ -1,5 +1,5 @@
-// What the main thread does again and again: signals, the other threads' failures, status, the log
-// and the watchdog.
+// What the main thread does again and again: signals, the other threads' failures, status, the
+// monitor, the log and the watchdog.
 #include <systemd/sd-daemon.h>
 #include <zmq.h>
 
@@ -64,14 +64,18 @@ void service_log_changes(struct service *service, const struct status *status, b
 
 void service_serve(struct service *service, long wait_ms)
 {
-    struct message_socket *status_socket = service->running->status_socket;
+    const struct setup *setup = service->running;
+    struct message_socket *status_socket = setup->status_socket;
+    const struct http_wait wait = monitor_wait(setup->monitor, wait_ms);
     zmq_pollitem_t watched[] = {
         {.fd = service->stop.fd, .events = ZMQ_POLLIN},
+        {.fd = wait.fd, .events = ZMQ_POLLIN},
         {.fd = service->reload_signal.fd, .events = ZMQ_POLLIN},
         {.socket = status_socket ? status_socket->handle : NULL, .fd = -1, .events = ZMQ_POLLIN},
     };
-    zmq_poll(watched, COUNT_OF(watched), wait_ms);
-    if (watched[0].revents)
+    zmq_poll(watched, COUNT_OF(watched), wait.longest_ms);
+    const bool must_stop = watched[0].revents, has_visitor = watched[1].revents;
+    if (must_stop)
         begin_to_stop(service);
     struct error error;
     if (!service->has_failed && !workers_mend(&service->workers, &error))
@@ -82,6 +86,9 @@ void service_serve(struct service *service, long wait_ms)
     const struct status status = service_gather_status(service);
     if (status_socket)
         status_server_answer(status_socket, &status);
+    monitor_serve(
+        setup->monitor, has_visitor,
+        (struct monitor_scene){&status, &setup->pipelines, advisor_excerpt(setup->advisor)});
     service_log_changes(service, &status, false);
     watchdog_feed(&service->watchdog, workers_all_turned_s(&service->workers));
 }

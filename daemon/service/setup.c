@@ -48,6 +48,17 @@ static bool open_status_socket(struct setup *setup, const struct setup *running,
     return setup->status_socket != NULL;
 }
 
+static bool open_monitor(struct setup *setup, const struct setup *running, struct error *error)
+{
+    const struct endpoint *wanted = &setup->settings.monitor_endpoint;
+    const struct endpoint *present = monitor_listens_on(running->monitor);
+    if (wanted->transport == TRANSPORT_NONE)
+        return true;
+    const bool can_stay = present && strcmp(present->text, wanted->text) == 0;
+    setup->monitor = can_stay ? running->monitor : monitor_create(wanted, error);
+    return setup->monitor != NULL;
+}
+
 static bool open_ring(struct setup *setup, struct error *error)
 {
     const struct input_config *input = &setup->settings.input;
@@ -69,27 +80,30 @@ size_t setup_list_sockets(const struct setup *setup, struct message_socket *sock
     return count;
 }
 
-// One that connects waits too, or it would take messages from the one that it is to replace.
-static bool must_wait_for(const struct setup *running, const struct socket_address *address)
+static bool occupies(const struct setup *running, const struct endpoint *place)
 {
     struct message_socket *sockets[MAX_SOCKETS];
     const size_t count = setup_list_sockets(running, sockets);
     for (size_t index = 0; index < count; index++)
         if (sockets[index]->is_attached && sockets[index]->address.attachment == ATTACH_BIND &&
-            endpoint_clashes(&sockets[index]->address.endpoint, &address->endpoint, ATTACH_BIND))
+            endpoint_clashes(&sockets[index]->address.endpoint, place, ATTACH_BIND))
             return true;
-    return address->attachment == ATTACH_CONNECT;
+    const struct endpoint *served = monitor_listens_on(running->monitor);
+    return served && endpoint_clashes(served, place, ATTACH_BIND);
 }
 
+// A socket that connects waits too, or it would take messages from the one that it is to replace.
 static bool bind_free_places(struct setup *setup, const struct setup *running, struct error *error)
 {
     struct message_socket *sockets[MAX_SOCKETS];
     const size_t count = setup_list_sockets(setup, sockets);
     for (size_t index = 0; index < count; index++)
-        if (!must_wait_for(running, &sockets[index]->address) &&
+        if (sockets[index]->address.attachment == ATTACH_BIND &&
+            !occupies(running, &sockets[index]->address.endpoint) &&
             !message_socket_attach(sockets[index], error))
             return false;
-    return true;
+    return !setup->monitor || occupies(running, &setup->settings.monitor_endpoint) ||
+           monitor_listen(setup->monitor, 0, error);
 }
 
 static struct output_plan output_plan_of(struct setup *setup, const struct grounds *grounds)
@@ -108,7 +122,7 @@ bool setup_open(struct setup *setup, const struct setup *running, const struct g
                                     GPU_BLOCK_SAMPLES, interlude, error) &&
            open_ring(setup, error) && (setup->advisor = advisor_create(settings, error)) &&
            open_recorder(setup, running, grounds, error) &&
-           open_status_socket(setup, running, error) &&
+           open_status_socket(setup, running, error) && open_monitor(setup, running, error) &&
            open_inlet(setup, running, grounds, error) && bind_free_places(setup, running, error);
 }
 
@@ -129,6 +143,8 @@ bool setup_take_over(struct setup *setup, struct setup *running, const struct gr
     message_socket_take_peers(inlet_socket(setup->inlet), &setup->settings.input.keys.peers);
     if (setup->status_socket)
         message_socket_take_peers(setup->status_socket, &setup->settings.status_keys.peers);
+    if (setup->monitor)
+        monitor_take_settings(setup->monitor, &setup->settings);
     setup_hang_up(running, setup);
 
     struct message_socket *sockets[MAX_SOCKETS];
@@ -138,7 +154,7 @@ bool setup_take_over(struct setup *setup, struct setup *running, const struct gr
     for (size_t index = 0; index < count; index++)
         are_attached &= sockets[index]->is_attached ||
                         message_socket_attach_in_place(sockets[index], deadline_s, error);
-    return are_attached;
+    return (!setup->monitor || monitor_listen(setup->monitor, deadline_s, error)) && are_attached;
 }
 
 void setup_hang_up(struct setup *setup, const struct setup *spared)
@@ -148,6 +164,9 @@ void setup_hang_up(struct setup *setup, const struct setup *spared)
         inlet_close(setup->inlet);
     if (setup->status_socket != spared->status_socket)
         status_server_close(setup->status_socket);
+    if (setup->monitor != spared->monitor)
+        monitor_destroy(setup->monitor);
+    setup->monitor = NULL;
     setup->inlet = NULL;
     setup->status_socket = NULL;
 }

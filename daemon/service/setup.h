@@ -2,6 +2,7 @@
 // runs, shares with it what has not changed, and disturbs it in no way until it takes over.
 #pragma once
 
+#include "daemon/monitor/monitor.h"
 #include "daemon/outlet/outlet_set.h"
 #include "daemon/pipeline/pipeline_set.h"
 #include "daemon/service/ingest.h"
@@ -27,6 +28,7 @@ struct setup {
     struct pipeline_set pipelines;
     struct outlet_set outlets;
     struct message_socket *status_socket; // or NULL
+    struct monitor *monitor;              // or NULL
 };
 
 // For a setup that has its settings and nothing else. End it even if this fails.

@@ -39,6 +39,13 @@ void setup_log_start(const struct setup *setup, const char *event)
                         "127.0.0.1, or give it a secret_key and peer_keys",
                         address->endpoint.text);
     }
+    const struct endpoint *served = monitor_listens_on(setup->monitor);
+    if (served && endpoint_faces_network(served))
+        log_if_room("warning: the monitor on %s is open to the network, without a password or "
+                    "encryption",
+                    served->text);
+    else if (served)
+        log_if_room("monitor: http://%s/", served->text);
 
     const struct settings *settings = &setup->settings;
     const struct input_config *input = &settings->input;

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <zmq.h>
 
+#include "daemon/pipeline/status_json.h"
 #include "dsp/memory.h"
 
 enum {

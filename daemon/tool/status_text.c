@@ -1,11 +1,8 @@
 #include "daemon/tool/status_text.h"
 
-#include <math.h>
 #include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
 
-#include "dsp/numbers.h"
+#include "daemon/tool/status_reading.h"
 
 enum {
     AS_RATE = -1
@@ -108,14 +105,6 @@ static const struct row OUTPUT_ROWS[] = {
     {0},
 };
 
-// Text is shown as JSON would have it, less the quotes, so that it cannot drive the terminal.
-static void print_text(const json_t *value)
-{
-    char *quoted = json_dumps(value, JSON_ENCODE_ANY);
-    printf("%.*s\n", quoted ? (int)strlen(quoted) - 2 : 0, quoted ? quoted + 1 : "");
-    free(quoted);
-}
-
 static void print_section(const char *title, const json_t *object, const struct row *rows)
 {
     if (!json_is_object(object))
@@ -125,28 +114,28 @@ static void print_section(const char *title, const json_t *object, const struct 
         const json_t *value = json_object_get(object, row->member);
         printf("  %-16s", row->label);
         if (json_is_number(value) && row->decimals == AS_RATE)
-            printf("%.2e\n", json_number_value(value));
+            printf("%.2e", json_number_value(value));
         else if (json_is_number(value))
-            printf("%.*f%s\n", row->decimals, json_number_value(value), row->unit);
+            printf("%.*f%s", row->decimals, json_number_value(value), row->unit);
         else if (json_is_boolean(value))
-            printf("%s\n", json_is_true(value) ? "yes" : "no");
+            printf("%s", json_is_true(value) ? "yes" : "no");
         else if (json_is_string(value))
-            print_text(value);
+            status_print_safely(value);
         else
-            printf("-\n");
+            printf("-");
+        putchar('\n');
     }
 }
 
 static double number_at(const json_t *points, size_t index, const char *member)
 {
-    return json_number_value(json_object_get(json_array_get(points, index), member));
+    return status_number_at(json_array_get(points, index), member);
 }
 
 // One bar for each frequency, down from the highest gain.
 static void print_response(const json_t *points)
 {
-    static const char *const BARS[] = {"█", "▇", "▆", "▅", "▄", "▃", "▂", "▁"};
-    const double step_db = 3;
+    const double step_db = 3, span_db = 8 * step_db;
     const size_t count = json_array_size(points);
     if (count == 0)
         return;
@@ -160,11 +149,8 @@ static void print_response(const json_t *points)
     printf("  %-16s%.0f to %.0f Hz, in steps of %g dB\n  %-16s", "response",
            number_at(points, 0, "frequency_hz"), number_at(points, count - 1, "frequency_hz"),
            step_db, "");
-    for (size_t index = 0; index < count; index++) {
-        const double steps = (peak_db - number_at(points, index, "gain_db")) / step_db;
-        const size_t tallest = COUNT_OF(BARS) - 1;
-        fputs(BARS[(size_t)fmin(steps, (double)tallest)], stdout);
-    }
+    for (size_t index = 0; index < count; index++)
+        fputs(status_bar(1 - (peak_db - number_at(points, index, "gain_db")) / span_db), stdout);
     putchar('\n');
 }
 

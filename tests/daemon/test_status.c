@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/pipeline/status.h"
+#include "daemon/pipeline/status_json.h"
 
 static void assert_shows(const struct status *status, const char *text)
 {

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 import zmq
-from common import PATIENCE_S, as_flags, command, free_tcp_endpoints
+from common import PATIENCE_S, as_flags, as_sets, command, free_tcp_endpoints
 from lap import EBN0_DB, WORST_ERROR_RATE, make_lap
 from report import print_table, scientific
 
@@ -42,7 +42,9 @@ CASES = {
 class Trial:
     """A running daemon, with a subscriber on each channel."""
 
-    def __init__(self, stack: ExitStack, case: Case, options: argparse.Namespace) -> None:
+    def __init__(
+        self, stack: ExitStack, case: Case, options: argparse.Namespace, *settings: str
+    ) -> None:
         self.stack, self.case, self.seconds = stack, case, float(options.seconds)
         self.bit_rate: float = case.bit_rate * options.scale
         self.sample_rate = self.bit_rate * case.samples_per_bit
@@ -53,7 +55,7 @@ class Trial:
         self.input, status, *outputs = free_tcp_endpoints(2 + case.channels)
 
         (self.folder / "conf").write_text(self.configure(options.backend, status, outputs))
-        self.daemon = self.start("pcmfmd", "--config", self.folder / "conf")
+        self.daemon = self.start("pcmfmd", "--config", self.folder / "conf", *as_sets(settings))
         self.client = self.connect(zmq.REQ, status)
         self.subscribers = [self.connect(zmq.SUB, output) for output in outputs]
         for subscriber in self.subscribers:
@@ -84,6 +86,12 @@ class Trial:
         self.stack.callback(process.terminate)
         return process
 
+    def start_replay(self) -> "subprocess.Popen[bytes]":
+        (self.folder / "lap").write_bytes(self.lap.samples)
+        flags = as_flags(endpoint=self.input, format="ci16", sample_rate=self.sample_rate)
+        flags += as_flags(message_samples=self.case.message_samples)
+        return self.start("pcmfm", "replay", self.folder / "lap", "--loop", *flags)
+
     def connect(self, kind: int, endpoint: str) -> Socket:
         socket = self.context.socket(kind)
         socket.rcvhwm = 0
@@ -113,10 +121,7 @@ class Outcome:
 
 
 def replay(trial: Trial) -> Outcome:
-    (trial.folder / "lap").write_bytes(trial.lap.samples)
-    flags = as_flags(endpoint=trial.input, format="ci16", sample_rate=trial.sample_rate)
-    flags += as_flags(message_samples=trial.case.message_samples)
-    sender = trial.start("pcmfm", "replay", trial.folder / "lap", "--loop", *flags)
+    sender = trial.start_replay()
     seen: list[Any] = []
     while not seen or seen[-1]["uptime_s"] - seen[0]["uptime_s"] < trial.seconds:
         time.sleep(0.1)

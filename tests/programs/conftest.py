@@ -13,7 +13,7 @@ from common import PATIENCE_S, as_sets, command, run
 from rig import generate
 from station import Station
 
-collect_ignore = ["interop"]  # unless it is named, since it needs packages from PyPI
+collect_ignore = ["interop", "package"]  # unless they are named, since they need more packages
 
 HERE = Path(__file__).resolve().parent
 # A sanitizer's finding must not pass for one of the programs' own exit statuses.

@@ -72,9 +72,10 @@ def collect(subscriber: Socket, client: Socket, generator: "subprocess.Popen[byt
 
 def stream(sent_path: Path) -> tuple[bytes, Any]:
     """The bits that the daemon published, and its last status."""
-    source, output, status = free_tcp_endpoints(3)
+    source, output, status, monitor = free_tcp_endpoints(4)
     # Over PUSH and PULL, a machine that is too slow takes longer instead of dropping samples.
     settings = {"input.endpoint": source, "output.endpoint": output, "status.endpoint": status}
+    settings["monitor.listen"] = monitor.removeprefix("tcp://")
     daemon = ["--config=config/pcmfmd.conf", "--set=input.socket=pull"]
     daemon += [f"--set={key}={value}" for key, value in settings.items()]
     generator = ["gen", f"--endpoint={source}", "--socket=push", f"--seconds={SECONDS}"]

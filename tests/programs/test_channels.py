@@ -168,7 +168,7 @@ def test_status_shows_and_checks_every_channel(station, band, start, spawn):
 
     wait_until(check)
     watch = spawn(command("pcmfm", *asking, "--watch"), stdout=subprocess.PIPE, text=True)
-    names = (line.split()[1] for line in watch.stdout if line.startswith("  name"))
+    names = (line.split()[0] for line in watch.stdout if " LOCK " in line)
     assert [next(names) for _ in range(6)] == 2 * list(LINKS)
     watch.terminate()
     assert watch.wait(PATIENCE_S) == 0

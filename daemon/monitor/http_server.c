@@ -1,0 +1,187 @@
+#include "daemon/monitor/http_server.h"
+
+#include <microhttpd.h>
+#include <sys/resource.h>
+
+#include "daemon/common/clock.h"
+#include "daemon/common/text.h"
+#include "daemon/monitor/allowance.h"
+#include "daemon/monitor/listener.h"
+#include "dsp/memory.h"
+#include "dsp/numbers.h"
+
+// With the caller's own part in each turn, this stays under 2 % of a core. What can be saved up
+// lets a page of 64 channels load at once.
+static const struct allowance ALLOWANCE = {.share = 0.015, .most_s = 0.03};
+static const double FRESH_S = 0.2; // the figures are means over as long
+
+enum {
+    MOST_CONNECTIONS = 1024,        // each takes 32 KiB
+    DESCRIPTORS_PER_CONNECTION = 4, // the others are kept for sockets and recordings
+    IDLE_CONNECTION_S = 10,
+};
+
+static const char PLAIN_TEXT[] = "text/plain; charset=utf-8";
+static const char *const HEADERS[][2] = {
+    {MHD_HTTP_HEADER_ALLOW, "GET, HEAD"},
+    {MHD_HTTP_HEADER_CACHE_CONTROL, "no-store"},
+    {"Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'"},
+    {"X-Content-Type-Options", "nosniff"},
+};
+
+struct answer {
+    struct MHD_Response *response; // or NULL. Connections share it, and the last one frees it.
+    struct phrase argument;
+    double fresh_until_s;
+};
+
+struct http_server {
+    struct MHD_Daemon *daemon;
+    struct allowance allowance;
+    void *context;
+    const struct http_route *routes;
+    size_t route_count;
+    struct answer answers[]; // each route's latest
+};
+
+// It frees `owned`, which is the text or NULL.
+static struct MHD_Response *respond_with(const char *text, char *owned, const char *media_type)
+{
+    const struct MHD_IoVec body = {text, strlen(text)};
+    struct MHD_Response *response = MHD_create_response_from_iovec(&body, 1, free, owned);
+    if (!response) {
+        free(owned);
+        return NULL;
+    }
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, media_type);
+    for (size_t index = 0; index < COUNT_OF(HEADERS); index++)
+        MHD_add_response_header(response, HEADERS[index][0], HEADERS[index][1]);
+    return response;
+}
+
+static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned code, const char *reason)
+{
+    struct MHD_Response *response = respond_with(reason, NULL, PLAIN_TEXT);
+    const enum MHD_Result result = MHD_queue_response(connection, code, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+static enum MHD_Result follow_route(struct http_server *server, size_t index,
+                                    struct MHD_Connection *connection)
+{
+    const struct http_route *route = &server->routes[index];
+    const char *given =
+        route->argument_name
+            ? MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, route->argument_name)
+            : NULL;
+    struct phrase argument = {""};
+    phrase_append(&argument, "%s", given ? given : "");
+
+    struct answer *answer = &server->answers[index];
+    if (!answer->response || clock_now_s() >= answer->fresh_until_s ||
+        strcmp(argument.text, answer->argument.text) != 0) {
+        char *written = route->write ? route->write(server->context, argument.text) : NULL;
+        const char *text = route->write ? written : route->text;
+        MHD_destroy_response(answer->response);
+        *answer = (struct answer){text ? respond_with(text, written, route->media_type) : NULL,
+                                  argument, clock_now_s() + FRESH_S};
+    }
+    return answer->response ? MHD_queue_response(connection, MHD_HTTP_OK, answer->response)
+                            : refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "Out of memory.\n");
+}
+
+// Called for a request's head, for each part of any body, and at its end. An answer before that
+// closes the connection.
+static enum MHD_Result take_request(void *context, struct MHD_Connection *connection,
+                                    const char *path, const char *method, const char *version,
+                                    const char *body, size_t *body_bytes, void **has_begun)
+{
+    (void)version, (void)body;
+    struct http_server *server = context;
+    if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
+        return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "Read-only: use GET or HEAD.\n");
+    if (*body_bytes > 0)
+        return MHD_NO;
+    if (!*has_begun) {
+        *has_begun = server;
+        return MHD_YES;
+    }
+    for (size_t index = 0; index < server->route_count; index++)
+        if (strcmp(path, server->routes[index].path) == 0)
+            return follow_route(server, index, connection);
+    return refuse(connection, MHD_HTTP_NOT_FOUND, "No such page; try /, /status or /metrics.\n");
+}
+
+static unsigned most_connections(void)
+{
+    struct rlimit descriptors = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    return (unsigned)fewer(descriptors.rlim_cur / DESCRIPTORS_PER_CONNECTION, MOST_CONNECTIONS);
+}
+
+struct http_server *http_server_open(const struct endpoint *endpoint,
+                                     const struct http_route *routes, double deadline_s,
+                                     struct error *error)
+{
+    size_t count = 0;
+    while (routes[count].path)
+        count++;
+    struct http_server *server =
+        allocate_aligned(sizeof *server + count * sizeof *server->answers, error);
+    const int fd = server ? listener_open(endpoint, deadline_s, error) : -1;
+    if (fd < 0) {
+        free(server);
+        return NULL;
+    }
+    *server = (struct http_server){.allowance = ALLOWANCE, .routes = routes, .route_count = count};
+    server->daemon = MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, take_request, server, //
+                                      MHD_OPTION_LISTEN_SOCKET, fd,                       //
+                                      MHD_OPTION_CONNECTION_LIMIT, most_connections(),    //
+                                      MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_CONNECTION_S,
+                                      MHD_OPTION_END);
+    if (server->daemon)
+        return server;
+    free(server);
+    error_set(error, "cannot serve on %s: libmicrohttpd did not start", endpoint->text);
+    return NULL;
+}
+
+void http_server_close(struct http_server *server)
+{
+    if (!server)
+        return;
+    MHD_stop_daemon(server->daemon);
+    for (size_t index = 0; index < server->route_count; index++)
+        MHD_destroy_response(server->answers[index].response);
+    free(server);
+}
+
+// Until a connection has to be dropped, or 0 if one has work left that its socket will not tell of.
+static long time_to_next_duty_ms(const struct http_server *server, long longest_ms)
+{
+    MHD_UNSIGNED_LONG_LONG due_ms;
+    return MHD_get_timeout(server->daemon, &due_ms) == MHD_YES
+               ? (long)fewer(due_ms, (size_t)longest_ms)
+               : longest_ms;
+}
+
+struct http_wait http_server_wait(struct http_server *server, long longest_ms)
+{
+    if (!allowance_has_some(&server->allowance, clock_now_s()))
+        return (struct http_wait){-1, longest_ms};
+    return (struct http_wait){
+        MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
+        time_to_next_duty_ms(server, longest_ms)};
+}
+
+void http_server_serve(struct http_server *server, bool has_input, void *context)
+{
+    if (!allowance_has_some(&server->allowance, clock_now_s()) ||
+        (!has_input && time_to_next_duty_ms(server, 1) > 0))
+        return;
+    const double began_s = clock_read_s(CLOCK_THREAD_CPUTIME_ID);
+    server->context = context;
+    MHD_run(server->daemon);
+    allowance_spend(&server->allowance, clock_read_s(CLOCK_THREAD_CPUTIME_ID) - began_s);
+}

@@ -1,0 +1,125 @@
+// Asks the daemon again and again, for as long as the page can be seen.
+
+import {historyCanvases, setText, showGone, showStatus, whenChosen} from "./panels.js";
+import {drawEye, drawHistory, drawSpectrum} from "./plots.js";
+
+const PERIOD_MS = 500;
+const PATIENCE_MS = 3000; // a daemon that hangs, or a cable that is pulled, refuses nothing
+const EYES_KEPT = 4;
+
+const seen = {
+    status: null,
+    at: null,
+    chosenName: null,
+    spectrum: null,
+    eyes: [],
+    history: null
+};
+
+async function ask(path) {
+    const response = await fetch(path, {signal: AbortSignal.timeout(PATIENCE_MS)});
+    if (!response.ok) throw new Error(`${path}: ${response.status}`);
+    return response.json();
+}
+
+function choose(name) {
+    if (name !== seen.chosenName) Object.assign(seen, {chosenName: name, eyes: []});
+}
+
+function takeStatus(status) {
+    const last = seen.status;
+    if (!last || status.uptime_s < last.uptime_s || status.reloads.applied !== last.reloads.applied)
+        Object.assign(seen, {spectrum: null, eyes: [], history: null});
+    Object.assign(seen, {status, at: new Date()});
+    if (!status.channels.some(channel => channel.name === seen.chosenName))
+        choose(status.channels[0].name);
+    showStatus(status, seen.chosenName);
+}
+
+// An answer has no levels while the daemon gathers samples, so the last ones stand.
+function takeSpectrum(spectrum, isStreaming) {
+    if (!isStreaming)
+        spectrum.levels_tenths_dbfs = [];
+    else if (spectrum.levels_tenths_dbfs.length === 0 && seen.spectrum)
+        return;
+    seen.spectrum = spectrum;
+}
+
+function takeEye(eye, isStreaming) {
+    if (!isStreaming)
+        seen.eyes = [];
+    else if (eye.runs_thousandths_bit_rates.length > 0)
+        seen.eyes = [...seen.eyes, eye].slice(-EYES_KEPT);
+}
+
+function takeHistory(history) {
+    for (const track of history.channels) {
+        const earlier = seen.history?.channels.find(each => each.name === track.name);
+        for (const series of ["ebn0_tenths_db", "locked_percent"])
+            track[series] =
+                [...earlier?.[series] ?? [], ...track[series]].slice(-history.kept_seconds);
+    }
+    seen.history = history;
+}
+
+function draw() {
+    const {status, spectrum, history, chosenName} = seen;
+    if (!status || !spectrum || !history) return;
+    const units =
+        drawSpectrum(document.querySelector("#spectrum canvas"), spectrum, status.channels);
+    setText(document.querySelector("#spectrum small"), units);
+    const chosen = status.channels.find(channel => channel.name === chosenName);
+    drawEye(document.querySelector("#eye canvas"), seen.eyes, chosen.mod_index);
+    setText(
+        document.querySelector("#eye small"),
+        `of ${chosenName}: deviation in bit rates, over two bits`);
+    for (const [name, canvas] of historyCanvases()) {
+        const track = history.channels.find(each => each.name === name);
+        if (track) drawHistory(canvas, track, history.kept_seconds);
+    }
+}
+
+async function refreshPlots() {
+    const isStreaming = seen.status.input.state === "streaming", eyeName = seen.chosenName;
+    const [spectrum, eye, history] = await Promise.all([
+        ask("page/spectrum"),
+        ask(`page/eye?channel=${encodeURIComponent(eyeName)}`),
+        ask(`page/history?from=${seen.history?.next_second ?? 0}`),
+    ]);
+    takeSpectrum(spectrum, isStreaming);
+    if (eyeName === seen.chosenName) takeEye(eye, isStreaming);
+    takeHistory(history);
+    draw();
+}
+
+async function refresh() {
+    try {
+        takeStatus(await ask("status"));
+    } catch (failure) {
+        seen.status = null; // whatever answers next may be another daemon
+        showGone(seen.at);
+        throw failure;
+    }
+    await refreshPlots();
+}
+
+function untilSeen() {
+    return new Promise(
+        resume => document.addEventListener("visibilitychange", resume, {once: true}));
+}
+
+whenChosen(name => {
+    choose(name);
+    if (seen.status) showStatus(seen.status, name);
+});
+addEventListener("resize", draw);
+
+for (;;) {
+    if (document.hidden) {
+        document.title = "pcmfm"; // what it said would go stale
+        await untilSeen();
+        seen.status = null;
+    }
+    await refresh().catch(console.warn);
+    await new Promise(resume => setTimeout(resume, PERIOD_MS));
+}

@@ -1,0 +1,68 @@
+// Puts words into the page. All of it goes in as text, never as markup.
+
+import {channelFigures, daemonFigures, troubles} from "./wording.js";
+
+const cards = document.querySelector("#channels");
+const gone = document.querySelector("#gone");
+
+// Text that stays the same is left alone, so that it can be selected.
+export function setText(element, text) {
+    if (element.textContent !== text) element.textContent = text;
+}
+
+function fill(panel, figures) {
+    for (const [name, {text, tone}] of Object.entries(figures)) {
+        const element = panel.querySelector(`[data-figure="${name}"]`);
+        const toned = element.closest("h2") ?? element;
+        setText(element, text);
+        if (tone)
+            toned.dataset.tone = tone;
+        else
+            delete toned.dataset.tone;
+    }
+}
+
+function resize(list, length, create) {
+    while (list.children.length > length) list.lastElementChild.remove();
+    while (list.children.length < length) list.append(create());
+}
+
+export function showStatus(status, chosenName) {
+    gone.hidden = true;
+    const locked = status.channels.filter(channel => channel.locked).length;
+    document.title = `${locked} of ${status.channels.length} locked – pcmfm`;
+    fill(document.querySelector("header"), daemonFigures(status));
+
+    const hints = document.querySelector("#hints"), lines = troubles(status);
+    resize(hints, lines.length, () => document.createElement("li"));
+    lines.forEach((line, index) => setText(hints.children[index], line));
+
+    const blank = document.querySelector("#channel").content.firstElementChild;
+    resize(cards, status.channels.length, () => blank.cloneNode(true));
+    status.channels.forEach((channel, index) => {
+        const card = cards.children[index];
+        card.dataset.name = channel.name;
+        card.querySelector("button").setAttribute("aria-pressed", channel.name === chosenName);
+        fill(card, channelFigures(channel));
+    });
+}
+
+// No channel may go on saying that it is locked.
+export function showGone(lastAnswer) {
+    const since = lastAnswer ? ` since ${lastAnswer.toLocaleTimeString()}` : "";
+    setText(gone, `No answer from the daemon${since}`);
+    gone.hidden = false;
+    document.title = "No answer – pcmfm";
+    for (const card of cards.children) fill(card, {lock: {text: "UNKNOWN", tone: "unknown"}});
+}
+
+export function historyCanvases() {
+    return [...cards.children].map(card => [card.dataset.name, card.querySelector("canvas")]);
+}
+
+export function whenChosen(choose) {
+    cards.addEventListener("click", event => {
+        const card = event.target.closest(".channel");
+        if (card) choose(card.dataset.name);
+    });
+}
