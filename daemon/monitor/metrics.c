@@ -7,6 +7,7 @@
 
 #include "daemon/common/text.h"
 #include "daemon/monitor/metric_table.h"
+#include "daemon/pipeline/status_json.h"
 
 #define PREFIX "pcmfm_"
 
@@ -23,10 +24,10 @@ struct series {
     } labels[MOST_LABELS];
 };
 
-// A NULL value adds nothing.
+// To Prometheus, an empty label is none.
 static struct series with_label(struct series series, const char *name, const char *value)
 {
-    if (value)
+    if (value && value[0])
         series.labels[series.label_count++] = (struct label){name, value};
     return series;
 }
@@ -73,14 +74,9 @@ static void print_reading(struct series series, const json_t *scope)
                      json_number_value(value) / (metric->reading == READ_MILLISECONDS ? 1e3 : 1));
 }
 
-static const char *text_at(const json_t *object, const char *member)
-{
-    return json_string_value(json_object_get(object, member));
-}
-
 static void print_channel(struct series series, const json_t *channel)
 {
-    series = with_label(series, "channel", text_at(channel, "name"));
+    series = with_label(series, "channel", status_text_at(channel, "name"));
     if (series.metric->scope == OF_CHANNEL) {
         print_reading(series, channel);
         return;
@@ -90,7 +86,7 @@ static void print_channel(struct series series, const json_t *channel)
         const json_t *output = json_array_get(outputs, position);
         const struct phrase number = text_from_number((double)position);
         print_reading(with_label(with_label(series, "output", number.text), "destination",
-                                 text_at(output, "destination")),
+                                 status_text_at(output, "destination")),
                       output);
     }
 }
@@ -108,14 +104,14 @@ static void print_metric(FILE *file, const struct metric *metric, const json_t *
     for (size_t index = 0; index < json_array_size(list); index++) {
         const json_t *item = json_array_get(list, index);
         if (metric->scope == OF_HINT)
-            print_reading(with_label(series, "channel", text_at(item, "channel")), item);
+            print_reading(with_label(series, "channel", status_text_at(item, "channel")), item);
         else
             print_channel(series, item);
     }
     if (metric->scope == OF_OUTPUT) {
         const json_t *recording = json_object_get(json_object_get(status, "input"), "recording");
         print_reading(with_label(with_label(series, "output", "input.record"), "destination",
-                                 text_at(recording, "destination")),
+                                 status_text_at(recording, "destination")),
                       recording);
     }
 }

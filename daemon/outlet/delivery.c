@@ -40,6 +40,12 @@ void delivery_count_lost(struct delivery *delivery, size_t bytes, int cause)
     pthread_mutex_unlock(&delivery->lock);
 }
 
+void delivery_count_fault(struct delivery *delivery, int failure)
+{
+    if (failure)
+        delivery_count_lost(delivery, 0, failure);
+}
+
 void delivery_name_file(struct delivery *delivery, const char *path)
 {
     pthread_mutex_lock(&delivery->lock);

@@ -20,6 +20,8 @@ void delivery_init(struct delivery *delivery, const char *destination, const cha
 
 void delivery_count(struct delivery *delivery, size_t bytes);
 void delivery_count_lost(struct delivery *delivery, size_t bytes, int cause);
+// A failure that costs no known bytes, or 0 for none.
+void delivery_count_fault(struct delivery *delivery, int failure);
 void delivery_name_file(struct delivery *delivery, const char *path);
 
 // Takes the result of a look at the destination before there is anything to deliver, so that a

@@ -9,8 +9,6 @@
 #include "daemon/outlet/recording.h"
 #include "daemon/outlet/spool.h"
 
-static const double WRITE_PERIOD_S = 0.05; // the most that a kill can cost
-static const double RETRY_PERIOD_S = 1;
 // A busy disk can hold up a write for seconds.
 static const double SPOOL_S = 4;
 static const double LEAST_SPOOL_BYTES = 1 << 20, MOST_SPOOL_BYTES = 64 << 20;
@@ -53,9 +51,8 @@ static void give_up_file(struct recorder *recorder, int failure)
 
 static void end_file(struct recorder *recorder)
 {
-    const int failure = recording_close(&recorder->recording);
-    if (failure) // a network's file system may tell of a full disk only now
-        delivery_count_lost(&recorder->outlet.delivery, 0, failure);
+    // A network's file system may tell of a full disk only now.
+    delivery_count_fault(&recorder->outlet.delivery, recording_close(&recorder->recording));
 }
 
 static bool may_begin_file(const struct spool_piece *piece)
@@ -73,7 +70,7 @@ static void end_file_if_due(struct recorder *recorder, const struct spool_piece 
         recorder->failure = EAGAIN;
         end_file(recorder);
     } else if (may_begin_file(piece) && recording_was_deleted(recording)) {
-        delivery_count_lost(&recorder->outlet.delivery, 0, ENOENT);
+        delivery_count_fault(&recorder->outlet.delivery, ENOENT);
         end_file(recorder);
     } else if (may_begin_file(piece) && piece->period != recorder->period) {
         end_file(recorder);

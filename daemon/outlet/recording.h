@@ -4,6 +4,9 @@
 #include "daemon/config/settings.h"
 #include "daemon/pipeline/status.h"
 
+#define WRITE_PERIOD_S 0.05 // the most that a kill can cost
+#define RETRY_PERIOD_S 1.0  // after a file has failed
+
 // Starts zeroed but for the pattern and the channel's name.
 struct recording {
     const char *pattern, *channel;

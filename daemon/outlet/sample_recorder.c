@@ -10,9 +10,7 @@
 #include "dsp/memory.h"
 #include "dsp/numbers.h"
 
-static const double WRITE_PERIOD_S = 0.05; // the most that a kill can cost of the samples
-static const double SAVE_PERIOD_S = 0.5;   // and of their marks
-static const double RETRY_PERIOD_S = 1;
+static const double SAVE_PERIOD_S = 0.5; // the most that a kill can cost of the marks
 // A busy disk can hold up a write for seconds.
 static const double BUFFER_S = 2;
 static const double LEAST_BUFFER_BYTES = 64 << 20, MOST_BUFFER_BYTES = 512 << 20;
@@ -50,20 +48,14 @@ void sample_recorder_put(struct sample_recorder *recorder, uint64_t first_sample
         delivery_count_lost(&recorder->delivery, dropped * recorder->sample_bytes, EAGAIN);
 }
 
-static void note_failure(struct sample_recorder *recorder, int failure)
-{
-    if (failure)
-        delivery_count_lost(&recorder->delivery, 0, failure);
-}
-
 // Sees to it that there is a file, and that it says which sample comes next.
 static int prepare_file(struct sample_recorder *recorder, uint64_t sample)
 {
     struct sigmf_recording *recording = &recorder->recording;
     const bool is_deleted = recording->data.is_open && recording_was_deleted(&recording->data);
-    note_failure(recorder, is_deleted ? ENOENT : 0);
+    delivery_count_fault(&recorder->delivery, is_deleted ? ENOENT : 0);
     if (is_deleted || json_array_size(recording->captures) == MAX_RECORDED_CAPTURES)
-        note_failure(recorder, sigmf_recording_close(recording));
+        delivery_count_fault(&recorder->delivery, sigmf_recording_close(recording));
 
     const struct anchor next = timeline_at(recorder->timeline, (double)sample);
     if (!recording->data.is_open) {
@@ -103,7 +95,7 @@ static void save_if_due(struct sample_recorder *recorder)
 {
     if (!recorder->recording.has_unsaved_captures || clock_now_s() < recorder->save_at_s)
         return;
-    note_failure(recorder, sigmf_recording_save(&recorder->recording));
+    delivery_count_fault(&recorder->delivery, sigmf_recording_save(&recorder->recording));
     recorder->save_at_s = clock_now_s() + SAVE_PERIOD_S;
 }
 
@@ -123,7 +115,7 @@ static void *run_recorder(void *context)
         ring_release(recorder->ring, 0, view.run.count);
         save_if_due(recorder);
     } while (!view.is_closed || view.run.count > 0 || view.lost_samples > 0);
-    note_failure(recorder, sigmf_recording_close(&recorder->recording));
+    delivery_count_fault(&recorder->delivery, sigmf_recording_close(&recorder->recording));
     return NULL;
 }
 

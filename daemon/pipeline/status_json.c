@@ -284,3 +284,14 @@ char *status_to_json(const struct status *status)
     json_decref(object);
     return text;
 }
+
+const char *status_text_at(const json_t *object, const char *member)
+{
+    const char *text = json_string_value(json_object_get(object, member));
+    return text ? text : "";
+}
+
+double status_number_at(const json_t *object, const char *member)
+{
+    return json_number_value(json_object_get(object, member));
+}

@@ -14,3 +14,7 @@ json_t *status_to_object(const struct status *status);
 
 // That in one line, which the caller frees.
 char *status_to_json(const struct status *status);
+
+// For reading such an object: empty unless the member is text, and 0 unless it is a number.
+const char *status_text_at(const json_t *object, const char *member);
+double status_number_at(const json_t *object, const char *member);

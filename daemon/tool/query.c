@@ -6,7 +6,7 @@
 
 #include "daemon/common/message_socket.h"
 #include "daemon/common/stop_signal.h"
-#include "daemon/tool/status_reading.h"
+#include "daemon/pipeline/status_json.h"
 #include "daemon/tool/status_text.h"
 #include "daemon/tool/status_watch.h"
 #include "daemon/tool/verbs.h"

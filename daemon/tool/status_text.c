@@ -2,7 +2,8 @@
 
 #include <stdio.h>
 
-#include "daemon/tool/status_reading.h"
+#include "daemon/pipeline/status_json.h"
+#include "daemon/tool/terminal.h"
 
 enum {
     AS_RATE = -1
@@ -120,7 +121,7 @@ static void print_section(const char *title, const json_t *object, const struct 
         else if (json_is_boolean(value))
             printf("%s", json_is_true(value) ? "yes" : "no");
         else if (json_is_string(value))
-            status_print_safely(value);
+            terminal_print_text(value);
         else
             printf("-");
         putchar('\n');
@@ -150,7 +151,7 @@ static void print_response(const json_t *points)
            number_at(points, 0, "frequency_hz"), number_at(points, count - 1, "frequency_hz"),
            step_db, "");
     for (size_t index = 0; index < count; index++)
-        fputs(status_bar(1 - (peak_db - number_at(points, index, "gain_db")) / span_db), stdout);
+        fputs(terminal_bar(1 - (peak_db - number_at(points, index, "gain_db")) / span_db), stdout);
     putchar('\n');
 }
 

@@ -5,7 +5,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "daemon/tool/status_reading.h"
+#include "daemon/pipeline/status_json.h"
+#include "daemon/tool/terminal.h"
 #include "dsp/numbers.h"
 
 #define CLEAR_SCREEN "\033[H\033[J"
@@ -59,7 +60,7 @@ static void print_heading(const json_t *status)
     const json_t *input = json_object_get(status, "input");
     set_colour(strcmp(status_text_at(input, "state"), "streaming") == 0 ? GOOD : BAD);
     fputs("input ", stdout);
-    status_print_safely(json_object_get(input, "state"));
+    terminal_print_text(json_object_get(input, "state"));
     set_colour(PLAIN);
     printf("   level %s dBFS   dropped %s   lost %.0f\n", figure(input, "level_dbfs", 1).text,
            figure(input, "dropped_samples", 0).text,
@@ -67,7 +68,7 @@ static void print_heading(const json_t *status)
                status_number_at(input, "lost_in_radio_samples"));
     printf("load %s   latency %s ms   up %s s   back end ", figure(status, "load", 2).text,
            figure(status, "latency_ms", 1).text, figure(status, "uptime_s", 0).text);
-    status_print_safely(json_object_get(status, "backend"));
+    terminal_print_text(json_object_get(status, "backend"));
     fputs("\n\n", stdout);
 }
 
@@ -95,7 +96,7 @@ static const char *describe_frames(const json_t *frames)
 static void print_figures(const json_t *channel, int name_columns)
 {
     const bool is_locked = json_is_true(json_object_get(channel, "locked"));
-    printf("%*s", name_columns + 2 - status_print_safely(json_object_get(channel, "name")), "");
+    printf("%*s", name_columns + 2 - terminal_print_text(json_object_get(channel, "name")), "");
     print_verdict(is_locked, is_locked ? "LOCK   " : "NO LOCK");
     printf(FIGURES, figure(channel, "ebn0_db", 1).text,
            figure(channel, "frequency_offset_hz", 0).text, figure(channel, "bit_rate_hz", 1).text,
@@ -114,7 +115,7 @@ static void print_past(struct watch *watch, size_t index, const json_t *channel,
     }
     track->marks[watch->looks % WATCH_KEPT_LOOKS] =
         json_is_true(json_object_get(channel, "locked"))
-            ? status_bar(status_number_at(channel, "ebn0_db") / TALLEST_BAR_DB)
+            ? terminal_bar(status_number_at(channel, "ebn0_db") / TALLEST_BAR_DB)
             : "x";
     for (size_t back = fewer(fewer(columns, WATCH_KEPT_LOOKS), watch->looks); back-- > 0;) {
         const char *mark = track->marks[(watch->looks - back) % WATCH_KEPT_LOOKS];
@@ -151,8 +152,8 @@ static void print_trouble(const json_t *owner, const char *kind, const json_t *t
     if (!json_is_string(text))
         return;
     set_colour(DOUBTFUL);
-    printf("%s%s: ", status_print_safely(owner) > 0 ? ": " : "", kind);
-    status_print_safely(text);
+    printf("%s%s: ", terminal_print_text(owner) > 0 ? ": " : "", kind);
+    terminal_print_text(text);
     set_colour(PLAIN);
     putchar('\n');
 }

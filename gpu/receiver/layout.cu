@@ -14,9 +14,6 @@ extern "C" {
 namespace
 {
 
-constexpr int LONGEST_PIECE_SHIFT = 10; // a warp sums a piece
-// The filter is designed for a ratio up to this, and stretched for any greater one.
-constexpr double GREATEST_DESIGNED_RATIO = 4;
 // Silence is not uploaded, so a slow channel may take far more than a block of it. These bits are
 // more than the look-ahead, so one job is enough for a flush, unless a wide search would have to
 // keep more than these samples.
@@ -45,74 +42,6 @@ double ratio_of(const resampling &stage)
 }
 
 } // namespace
-
-bool channel_layout::design_resampling(resampling &stage, struct rate_change change,
-                                       struct error *error)
-{
-    const double ratio = change.input_rate / change.output_rate;
-    const double stretch = std::max(1.0, ratio / GREATEST_DESIGNED_RATIO);
-    change.input_rate /= stretch;
-    resampling_filter filter;
-    if (!resampling_filter_design(&filter, change, error))
-        return false;
-    // Once stretched, the filter's ends fall between inputs, and the reach goes a little past them.
-    const size_t points = static_cast<size_t>(filter.taps) * filter.phases + 1;
-    const size_t padding = filter.phases + 2;
-    std::vector<float> padded(padding + points + padding);
-    for (size_t point = 0; point < points; point++)
-        padded[padding + point] = static_cast<float>(filter.response[point] / stretch);
-    free(filter.response);
-
-    stage.step = llround(ldexp(ratio, 32));
-    stage.reach = static_cast<int>(ceil(stretch * filter.taps / 2));
-    stage.response = memory_.allocate(padded.size(), padded.data());
-    stage.middle_point = static_cast<float>(padded.size() - 1) / 2;
-    stage.points_per_input = static_cast<float>(filter.phases / stretch);
-    return true;
-}
-
-bool channel_layout::design_front_end(const stage_settings &stages, struct error *error)
-{
-    const front_end_settings &settings = stages.front_end;
-    double samples_per_bit = settings.samples_per_bit;
-    if (stages.band.range_bit_rates > 0) {
-        const double passband = band_passband_bit_rates(stages.band, settings.passband_bit_rates);
-        samples_per_bit = ldexp(samples_per_bit, -resampling_halvings(samples_per_bit, passband));
-        if (!design_resampling(blank_.widening,
-                               {settings.samples_per_bit, samples_per_bit, passband}, error))
-            return false;
-        band_design_make(&band_, stages.band, samples_per_bit);
-        std::vector<float> window(band_.frame_samples);
-        band_design_window(&band_, window.data());
-        blank_.steering.design = memory_.allocate(1, &band_);
-        blank_.steering.window = memory_.allocate(window.size(), window.data());
-        blank_.steering.bits_per_sample = 1 / samples_per_bit;
-        blank_.steering.step_samples = static_cast<int64_t>(BAND_STEP_FRAMES * band_.frame_samples);
-        blank_.resampler.source.format = IQ_CF32;
-    }
-
-    dc_stage &dc = blank_.dc;
-    dc.keeps_dc = settings.keeps_dc;
-    dc.block_shift = ilogb(static_cast<double>(dc_block_samples(settings.samples_per_bit)));
-    dc.piece_shift = std::min(dc.block_shift, LONGEST_PIECE_SHIFT);
-    resampling &first = first_resampling(blank_);
-    first.source.format = settings.format;
-    first.source.swap_iq = settings.swap_iq;
-    first.source.dc_shift = dc.block_shift + ilogb(static_cast<double>(DC_GROUP_BLOCKS));
-    // Swapping I and Q mirrors the spectrum, so the signal is then on the other side.
-    const double cycles = (settings.swap_iq ? 1 : -1) * settings.offset_cycles_per_sample;
-    first.oscillator_step = 2 * static_cast<uint64_t>(llround(ldexp(cycles, 63)));
-    return design_resampling(
-        blank_.resampler, {samples_per_bit, SAMPLES_PER_BIT, settings.passband_bit_rates}, error);
-}
-
-void channel_layout::design_equalizer(const stage_settings &stages)
-{
-    const auto design = std::make_unique<equalizer_design>();
-    equalizer_design_make(design.get(), &stages);
-    blank_.equalizer.design = memory_.allocate(1, design.get());
-    blank_.equalizer.fit = memory_.allocate<struct fit>(1);
-}
 
 job channel_layout::job_for(range samples, int64_t arrived) const
 {

@@ -3,6 +3,8 @@
 
 #include "gpu/receiver/memory.cuh"
 
+constexpr int LONGEST_PIECE_SHIFT = 10; // a warp sums a piece
+
 inline float *result_margins(job_result *result)
 {
     return reinterpret_cast<float *>(result + 1);

@@ -130,5 +130,14 @@ def listener():
 
 
 @pytest.fixture
+def supervisor(sockets):
+    """A notify socket, as systemd has."""
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notify:
+        notify.bind(f"{sockets.folder}/notify")
+        notify.settimeout(PATIENCE_S)
+        yield notify
+
+
+@pytest.fixture
 def station(tmp_path, sockets, spawn):
     return Station(tmp_path, sockets, spawn)

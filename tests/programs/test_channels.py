@@ -4,7 +4,6 @@ import ctypes
 import json
 import os
 import select
-import socket
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -132,27 +131,21 @@ def test_liquid_that_holds_a_sender_back_is_told_to_switch(station, band, start)
     assert len(advice) == 1 and "mid: cannot keep up" in advice[0]
 
 
-def test_one_hung_channel_starves_the_watchdog(station, start):
-    path = f"{station.sockets.folder}/notify"
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as supervisor:
-        supervisor.bind(path)
-        supervisor.settimeout(PATIENCE_S)
-        start(env={**os.environ, "NOTIFY_SOCKET": path, "WATCHDOG_USEC": "200000"})
-        tasks = Path(f"/proc/{station.process.pid}/task").glob("*/comm")
-        thread = max(int(task.parent.name) for task in tasks if task.read_text() == "receiver\n")
-        ptrace = ctypes.CDLL(None).ptrace
-        if ptrace(PTRACE_SEIZE, thread, None, None) != 0:
-            pytest.skip("this host does not let one thread of a child be stopped")
-        try:
-            ptrace(PTRACE_INTERRUPT, thread, None, None)
-            os.waitpid(thread, WAIT_FOR_THREADS)
-            wait_until(
-                lambda: not (select.select([supervisor], [], [], 1)[0] and supervisor.recv(99))
-            )
-        finally:
-            ptrace(PTRACE_DETACH, thread, None, None)
-        assert supervisor.recv(99) == b"WATCHDOG=1"
-        station.stop()
+def test_one_hung_channel_starves_the_watchdog(station, start, supervisor):
+    start(env={**os.environ, "NOTIFY_SOCKET": supervisor.getsockname(), "WATCHDOG_USEC": "200000"})
+    tasks = Path(f"/proc/{station.process.pid}/task").glob("*/comm")
+    thread = max(int(task.parent.name) for task in tasks if task.read_text() == "receiver\n")
+    ptrace = ctypes.CDLL(None).ptrace
+    if ptrace(PTRACE_SEIZE, thread, None, None) != 0:
+        pytest.skip("this host does not let one thread of a child be stopped")
+    try:
+        ptrace(PTRACE_INTERRUPT, thread, None, None)
+        os.waitpid(thread, WAIT_FOR_THREADS)
+        wait_until(lambda: not (select.select([supervisor], [], [], 1)[0] and supervisor.recv(99)))
+    finally:
+        ptrace(PTRACE_DETACH, thread, None, None)
+    assert supervisor.recv(99) == b"WATCHDOG=1"
+    station.stop()
 
 
 def test_status_shows_and_checks_every_channel(station, band, start, spawn):

@@ -1,71 +1,21 @@
-"""SIGHUP, and a GPU that fails: what changes, and what must not."""
+"""SIGHUP: what changes, and what must not."""
 
-import contextlib
 import json
 import os
 import resource
 import shutil
 import signal
-import socket
 from pathlib import Path
 
 import numpy as np
 import pytest
 import zmq
-from common import BIN, PATIENCE_S, count_errors, run, unpack
-from rig import generate, wait_until
-from station import HELD_BITS, receive_rest
+from common import count_errors, run, unpack
+from reloading import Rig
+from rig import generate
 from telemetry import START, START_NS, read_time_ns
 
 pytestmark = pytest.mark.threaded
-HEAD = """
-input = {{ endpoint = "{input}"; socket = "pull"; format = "ci16"; sample_rate = 1e6; }};
-signal = {{ bit_rate = 1e5; }};
-status = {{ endpoint = "{status}"; }};
-"""
-
-
-class FromFile:
-    """Stands for a capture whose settings are all in the file, where a reload can change them."""
-
-    settings = ()
-
-
-class Rig:
-    def __init__(self, station, capture):
-        self.station, self.capture = station, capture
-        self.data, self.sent_bytes, self.sender = capture.path.read_bytes(), 0, None
-        self.second = station.sockets.endpoint("second")
-        station.head = HEAD
-
-    def channel(self, name, more="", *outputs):
-        endpoint = self.station.endpoints["output"] if name == "a" else self.second
-        listed = ", ".join(outputs or [f'{{ endpoint = "{endpoint}"; }}'])
-        return f'{{ name = "{name}"; {more} output = ({listed}); }}'
-
-    def text(self, *channels):
-        return HEAD.format(**self.station.endpoints) + f"channels = ({', '.join(channels)});"
-
-    def start(self, *channels, backend="cpu", settings=(), subscribes=True, **options):
-        self.station.channels = f"channels = ({', '.join(channels)});"
-        start = self.station.start if subscribes else self.station.launch
-        start(FromFile, f"detector.backend={backend}", *settings, **options)
-        self.sender = self.station.open_sender("pull")
-
-    def send(self, share):
-        """Up to that share of the capture, cut within a sample."""
-        end = min(int(share * len(self.data)) + 1, len(self.data))
-        self.sender.send(self.data[self.sent_bytes : end])
-        self.sent_bytes = end
-
-    def send_and_wait(self, share):
-        self.send(share)
-        return self.station.wait_for_status(
-            lambda status: (
-                max(channel["bits"] for channel in status["channels"])
-                >= share * len(self.capture.sent) - 2
-            )
-        )
 
 
 @pytest.fixture
@@ -246,71 +196,7 @@ def test_a_socket_that_cannot_have_its_place_back_fails_alone(rig, station, capt
     assert count_errors(capture.sent, unpack(station.stop())) == 0
 
 
-def test_systemd_hears_of_a_reload(rig, station):
-    path = f"{station.sockets.folder}/notify"
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as supervisor:
-        supervisor.bind(path)
-        supervisor.settimeout(PATIENCE_S)
-        rig.start(rig.channel("a"), env={**os.environ, "NOTIFY_SOCKET": path})
-        station.reload("")
-        assert [supervisor.recv(99) for _ in range(3)] == [b"READY=1", b"RELOADING=1", b"READY=1"]
-
-
-@pytest.fixture
-def gpu_fault(tmp_path, backend):
-    """An environment for a program, and the file whose making then breaks its GPU."""
-    trigger = tmp_path / "fault"
-    preload = {"LD_PRELOAD": str(BIN / "gpu-fault.so")} if (BIN / "gpu-fault.so").exists() else {}
-    return {**os.environ, **preload, "PCMFM_GPU_FAULT": str(trigger)}, trigger
-
-
-def send_until(rig, condition):
-    """In small steps, since a GPU fails only when it is given work."""
-
-    def step():
-        rig.send(min(rig.sent_bytes / len(rig.data) + 0.002, 0.7))
-        return condition()
-
-    return wait_until(step)
-
-
-@pytest.mark.emulated
-@pytest.mark.parametrize("backend", ["cuda"], indirect=True)
-@pytest.mark.parametrize("resampler", ["liquid", "fused"])
-def test_the_cpu_takes_over_from_a_gpu_and_keeps_the_bit_count(
-    tmp_path, station, gpu_fault, resampler
-):
-    capture = generate(tmp_path, 30_000, clock_ppm=3000)
-    rig, (environment, trigger) = Rig(station, capture), gpu_fault
-    channels = [rig.channel("a"), rig.channel("b")]
-    rig.start(*channels, backend="auto", settings=[f"resampler.kind={resampler}"], env=environment)
-    second = station.subscribe(rig.second)
-    rig.send(0.3)
-    assert station.wait_for_bits(0.3 * 30_000 - HELD_BITS)["backend"] == "cuda"
-    trigger.touch()
-    send_until(rig, lambda: station.status()["backend"] == "cpu")
-    station.reload(rig.text(*reversed(channels)))
-    status = rig.send_and_wait(1)
-
-    for channel, packed in zip(
-        status["channels"], (station.stop(), receive_rest(second))[::-1], strict=True
-    ):
-        assert "CUDA failed" in channel["fallback"]["cause"]
-        lost_bits = channel["fallback"]["lost_samples"] / 10
-        assert lost_bits < 2 * HELD_BITS
-        assert count_errors(capture.sent, unpack(packed)) <= 0.6 * lost_bits + 20
-        assert f"{channel['name']}: CUDA failed while" in station.log
-
-
-@pytest.mark.emulated
-@pytest.mark.parametrize("backend", ["cuda"], indirect=True)
-def test_a_gpu_that_is_insisted_on_and_fails_ends_the_daemon(rig, station, gpu_fault):
-    environment, trigger = gpu_fault
-    rig.start(rig.channel("a"), backend="cuda", env=environment)
-    rig.sender.sndtimeo = 100
-    rig.send_and_wait(0.3)
-    trigger.touch()
-    with contextlib.suppress(zmq.Again):
-        send_until(rig, lambda: station.process.poll() is not None)
-    assert station.process.wait(PATIENCE_S) == 1
-    assert "CUDA failed while" in station.log and "stopped: " in station.log
+def test_systemd_hears_of_a_reload(rig, station, supervisor):
+    rig.start(rig.channel("a"), env={**os.environ, "NOTIFY_SOCKET": supervisor.getsockname()})
+    station.reload("")
+    assert [supervisor.recv(99) for _ in range(3)] == [b"READY=1", b"RELOADING=1", b"READY=1"]

@@ -1,4 +1,4 @@
-#include "daemon/tool/status_reading.h"
+#include "daemon/tool/terminal.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -6,18 +6,7 @@
 
 #include "dsp/numbers.h"
 
-const char *status_text_at(const json_t *object, const char *member)
-{
-    const char *text = json_string_value(json_object_get(object, member));
-    return text ? text : "";
-}
-
-double status_number_at(const json_t *object, const char *member)
-{
-    return json_number_value(json_object_get(object, member));
-}
-
-int status_print_safely(const json_t *text)
+int terminal_print_text(const json_t *text)
 {
     char *quoted = json_is_string(text) ? json_dumps(text, JSON_ENCODE_ANY) : NULL;
     const int bytes = quoted ? printf("%.*s", (int)strlen(quoted) - 2, quoted + 1) : 0;
@@ -25,7 +14,7 @@ int status_print_safely(const json_t *text)
     return bytes;
 }
 
-const char *status_bar(double height)
+const char *terminal_bar(double height)
 {
     static const char *const bars[] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     const size_t count = COUNT_OF(bars);
