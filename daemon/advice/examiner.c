@@ -101,13 +101,14 @@ static struct phrase describe_sighting(const struct channel_config *channel,
     const struct signal_config *signal = &channel->signal;
     // To a hundredth of its width or so, which is all that is known of it.
     const double step_hz = pow(10, floor(log10(sighting.width_hz / 30)));
-    const double centre_hz = round(sighting.centre_hz / step_hz) * step_hz;
+    const double centre_hz = text_round(sighting.centre_hz / step_hz, 0) * step_hz;
     struct phrase text = {""};
     phrase_append(&text, "a signal about %.0f Hz wide lies at %+.0f Hz",
                   round(sighting.width_hz / step_hz) * step_hz, centre_hz);
     if (!has_its_width(channel, sighting))
-        phrase_append(&text,
-                      ", and is of another rate; check signal.bit_rate and input.sample_rate");
+        phrase_append(
+            &text,
+            ", and is of another rate; check signal.bit_rate, pcm.code and input.sample_rate");
     else if (is_in_range(channel, sighting.centre_hz))
         phrase_append(&text, ", but gives no lock; check signal.bit_rate and signal.mod_index");
     else if (is_in_range(channel, -sighting.centre_hz))
@@ -133,7 +134,7 @@ static void advise_on_samples(struct sample_verdict verdict, enum iq_format form
     if (verdict.is_constant)
         phrase_append(&texts[HINT_SILENCE], "every sample is the same; check the radio, its gain, "
                                             "and any scaling before a conversion to integers");
-    if (verdict.clipped_share > 0)
+    if (verdict.clipped_share > 0 && verdict.likely_format == format) // or it only seems so
         phrase_append(&texts[HINT_CLIPPING],
                       "%.0f %% of the samples are clipped; lower the radio's gain",
                       100 * verdict.clipped_share);

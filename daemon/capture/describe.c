@@ -43,7 +43,7 @@ static bool check_known(const struct hearing *hearing, enum key key, const char 
                         struct error *error)
 {
     return hearing->settings->top.mentions[key].given ||
-           error_set(error, "%s does not tell its %s: give %s, %s", hearing->capture->name,
+           error_set(error, "%s does not tell its %s: give %s (%s)", hearing->capture->name,
                      KEYS[key].name, flag, field_accepted(&KEYS[key]).text);
 }
 

@@ -65,6 +65,12 @@ struct phrase text_from_number(double number)
     return phrase;
 }
 
+double text_round(double number, int decimals)
+{
+    const double scale = pow(10, decimals);
+    return round(number * scale) / scale + 0.0;
+}
+
 size_t text_distance(const char *first, const char *second)
 {
     enum {

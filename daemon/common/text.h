@@ -25,5 +25,8 @@ bool text_to_number(const char *text, double *number);
 // In few digits, but enough to read back as the same number.
 struct phrase text_from_number(double number);
 
+// To so many decimals, and never to -0, which would be printed with its sign.
+double text_round(double number, int decimals);
+
 // How many letters must be added, removed or changed to turn one into the other, ignoring case.
 size_t text_distance(const char *first, const char *second);

@@ -100,7 +100,7 @@ static bool finish_settings(struct job *job, struct error *error)
         return false;
     const struct channel_config *first = &job->settings.channels[0];
     if (!first->is_listed && !job->settings.top.mentions[KEY_SIGNAL_BIT_RATE].given)
-        return error_set(error, "signal.bit_rate is needed: give --bit-rate, %s",
+        return error_set(error, "signal.bit_rate is needed: give --bit-rate (%s)",
                          field_accepted(&KEYS[KEY_SIGNAL_BIT_RATE]).text);
     return settings_finish(&job->settings, SETTINGS_FOR_FILE, error);
 }

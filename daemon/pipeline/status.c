@@ -14,7 +14,8 @@ struct phrase status_describe_link(const struct channel_status *channel)
 {
     struct phrase phrase = {""};
     phrase_append(&phrase, "Eb/N0 %.1f dB, carrier %+.0f Hz, %.1f bit/s, h %.3f",
-                  channel->ebn0_db.value, channel->frequency_offset_hz.value,
-                  channel->bit_rate_hz.value, channel->mod_index.value);
+                  text_round(channel->ebn0_db.value, 1),
+                  text_round(channel->frequency_offset_hz.value, 0), channel->bit_rate_hz.value,
+                  channel->mod_index.value);
     return phrase;
 }

@@ -66,8 +66,7 @@ static const char *common_backend(const struct status *status)
 
 static json_t *rounded(double number, int decimals)
 {
-    const double scale = pow(10, decimals);
-    return json_real(round(number * scale) / scale);
+    return json_real(text_round(number, decimals));
 }
 
 static json_t *figure(struct optional_number number, int decimals)

@@ -39,7 +39,7 @@ static struct phrase describe_place(const struct input_config *input, double off
     struct phrase place = {""};
     if (input->center_frequency_hz.is_set)
         phrase_append(&place, "%.6f MHz, ", (input->center_frequency_hz.value + offset_hz) / 1e6);
-    phrase_append(&place, "%+.0f Hz from the centre", offset_hz);
+    phrase_append(&place, "%+.0f Hz from the centre", text_round(offset_hz, 0));
     return place;
 }
 
@@ -80,8 +80,8 @@ static void print_signal(const struct listing *listing, size_t index, FILE *file
             describe_place(&listing->settings->input, heard->frequency_offset_hz).text,
             heard->bit_rate_hz, heard->mod_index, 10 * log10(heard->ebn0));
     if (signal->lowest_hz < signal->highest_hz)
-        fprintf(file, "; the carrier moves, at least from %+.0f to %+.0f Hz", signal->lowest_hz,
-                signal->highest_hz);
+        fprintf(file, "; the carrier moves, at least from %+.0f to %+.0f Hz",
+                text_round(signal->lowest_hz, 0), text_round(signal->highest_hz, 0));
     else if (locked_share(heard) < STEADY_SHARE)
         fprintf(file, "; in lock for %.2g %% of the time", 100 * locked_share(heard));
     fprintf(file, "\n#     %s\n", describe_content(&signal->content).text);

@@ -18,7 +18,7 @@ static bool assign(struct settings *settings, enum key key, const char *flag, co
         return settings_assign(settings, &settings->top, key, value,
                                (struct origin){.source = flag}, error);
     return settings->top.mentions[key].given ||
-           error_set(error, "a stream does not tell its %s: give %s, %s", KEYS[key].name, flag,
+           error_set(error, "a stream does not tell its %s: give %s (%s)", KEYS[key].name, flag,
                      field_accepted(&KEYS[key]).text);
 }
 

@@ -2,7 +2,7 @@
 #include <malloc.h>
 #include <string.h>
 
-#include "daemon/service/setup_log.h"
+#include "daemon/config/compare.h"
 #include "daemon/service/state.h"
 
 // The running ring must have been closed. Mending may start workers anew.
@@ -45,6 +45,19 @@ static uint64_t cut_stream(struct service *service, struct setup *next)
     return next_sample;
 }
 
+// Once the workers have ended.
+static void retire_channels(struct service *service, const struct settings *next)
+{
+    const struct settings *settings = &service->running->settings;
+    const struct status status = status_board_read(&service->workers.workplace.board);
+    for (size_t index = 0; index < settings->channel_count; index++) {
+        if (settings_find_same_channel(next, settings, &settings->channels[index]))
+            continue;
+        service->retired.bits += status.channels[index].bits;
+        service->retired.locked_bits += status.channels[index].locked_bits;
+    }
+}
+
 // It becomes the zeroed spare. Its memory lay among that of the other, where malloc would keep it.
 static void end_setup(struct setup *setup, const struct setup *spared)
 {
@@ -58,6 +71,7 @@ bool service_change_over(struct service *service, struct error *error)
     struct setup *next = service->spare, *earlier = service->running;
     setup_log_channels(next);
     const uint64_t next_sample = earlier->ring ? cut_stream(service, next) : 0;
+    retire_channels(service, &next->settings);
     const bool is_whole = setup_take_over(next, earlier, &service->grounds, next_sample, error);
     service->running = next;
     service->spare = earlier;
@@ -106,5 +120,5 @@ void service_wind_down(struct service *service)
     const struct status status = service_gather_status(service);
     service_log_changes(service, &status, true);
     setup_log_losses(setup, none);
-    setup_log_totals(&status);
+    setup_log_totals(&status, service->retired);
 }

@@ -76,13 +76,12 @@ void setup_log_losses(struct setup *setup, const struct setup *spared)
         log_if_room("input: recording: %" PRIu64 " bytes dropped in all", recording.dropped_bytes);
 }
 
-void setup_log_totals(const struct status *status)
+void setup_log_totals(const struct status *status, struct bit_totals totals)
 {
-    uint64_t bits = 0, locked_bits = 0;
     for (size_t index = 0; index < status->channel_count; index++) {
         const struct channel_status *channel = &status->channels[index];
-        bits += channel->bits;
-        locked_bits += channel->locked_bits;
+        totals.bits += channel->bits;
+        totals.locked_bits += channel->locked_bits;
         if (status->channel_count > 1)
             log_if_room("%s: %" PRIu64 " bits out, %" PRIu64 " in lock", channel->name,
                         channel->bits, channel->locked_bits);
@@ -94,5 +93,6 @@ void setup_log_totals(const struct status *status)
                     counts->lost_in_transit_samples, counts->lost_in_radio_samples);
     log_if_room("stopped: %" PRIu64 " samples in, %" PRIu64 " dropped; %" PRIu64
                 " bits out, %" PRIu64 " in lock",
-                status->input.samples, status->input.dropped_samples, bits, locked_bits);
+                status->input.samples, status->input.dropped_samples, totals.bits,
+                totals.locked_bits);
 }

@@ -12,4 +12,9 @@ void setup_log_start(const struct setup *setup, const char *event);
 // What those of its outputs have dropped that end with it.
 void setup_log_losses(struct setup *setup, const struct setup *spared);
 
-void setup_log_totals(const struct status *status);
+struct bit_totals {
+    uint64_t bits, locked_bits;
+};
+
+// `totals` are those of the channels that reloads have ended.
+void setup_log_totals(const struct status *status, struct bit_totals totals);

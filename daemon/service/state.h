@@ -4,6 +4,7 @@
 #include "daemon/common/stop_signal.h"
 #include "daemon/service/service.h"
 #include "daemon/service/setup.h"
+#include "daemon/service/setup_log.h"
 #include "daemon/service/state_log.h"
 #include "daemon/service/watchdog.h"
 #include "daemon/service/workers.h"
@@ -25,6 +26,7 @@ struct service {
     struct setup *running, *spare; // the spare is zeroed between changes
     struct ring *newest_ring;      // during a change, the next setup's
     uint64_t abandoned_samples;    // that a stop left no time for
+    struct bit_totals retired;     // of the channels that reloads have ended
     struct ingest ingest;
     struct workers workers;
 

@@ -117,7 +117,8 @@ static void print_section(const char *title, const json_t *object, const struct 
         if (json_is_number(value) && row->decimals == AS_RATE)
             printf("%.2e", json_number_value(value));
         else if (json_is_number(value))
-            printf("%.*f%s", row->decimals, json_number_value(value), row->unit);
+            printf("%.*f%s", row->decimals, text_round(json_number_value(value), row->decimals),
+                   row->unit);
         else if (json_is_boolean(value))
             printf("%s", json_is_true(value) ? "yes" : "no");
         else if (json_is_string(value))

@@ -49,7 +49,8 @@ static struct phrase figure(const json_t *object, const char *member, int decima
 {
     struct phrase text = {""};
     if (json_is_number(json_object_get(object, member)))
-        phrase_append(&text, "%.*f", decimals, status_number_at(object, member));
+        phrase_append(&text, "%.*f", decimals,
+                      text_round(status_number_at(object, member), decimals));
     else
         phrase_append(&text, "-");
     return text;

@@ -1,16 +1,21 @@
 #include "daemon/tool/terminal.h"
 
+#include <ctype.h>
 #include <math.h>
-#include <stdlib.h>
-#include <string.h>
+#include <stdbool.h>
 
 #include "dsp/numbers.h"
 
+// Jansson's text is valid UTF-8, in which U+0080 to U+009F are controls too.
 int terminal_print_text(const json_t *text)
 {
-    char *quoted = json_is_string(text) ? json_dumps(text, JSON_ENCODE_ANY) : NULL;
-    const int bytes = quoted ? printf("%.*s", (int)strlen(quoted) - 2, quoted + 1) : 0;
-    free(quoted);
+    const unsigned char *next = (const unsigned char *)json_string_value(text);
+    int bytes = 0;
+    for (; next && *next; next++) {
+        const bool is_high_control = next[0] == 0xC2 && next[1] < 0xA0;
+        next += is_high_control;
+        bytes += printf(is_high_control || iscntrl(*next) ? "\\x%02x" : "%c", *next);
+    }
     return bytes;
 }
 

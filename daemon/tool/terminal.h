@@ -3,8 +3,8 @@
 
 #include <jansson.h>
 
-// Prints text as JSON would have it, less the quotes, so that it cannot drive the terminal. Returns
-// how many bytes that took.
+// Prints any text, with its control characters as \xNN so that it cannot drive the terminal.
+// Returns how many bytes that took.
 int terminal_print_text(const json_t *text);
 
 // One of eight bars, by how far from 0 to 1 the height is.

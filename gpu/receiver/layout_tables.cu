@@ -4,6 +4,12 @@
 #include <algorithm>
 #include <memory>
 
+#include "gpu/receiver/equalizer_passes.cuh"
+
+extern "C" {
+#include "dsp/equalizer/fit.h"
+}
+
 namespace
 {
 

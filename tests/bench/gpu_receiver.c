@@ -48,7 +48,7 @@ static bool time_receiver(const char *name, const struct test_signal *signal,
                           struct receiver_settings settings, double upload_s, struct error *error)
 {
     struct trial trial = {.signal = signal, .error = error, .ok = true};
-    const struct cuda_channel channel = {settings, {count_right_bits, &trial}};
+    const struct cuda_channel channel = {settings, {.take = count_right_bits, .context = &trial}};
     trial.receiver =
         cuda_receiver_create(&channel, 1, signal->sample_count / LAP_BLOCKS + 1, 0, error);
     if (!trial.receiver)

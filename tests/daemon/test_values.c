@@ -27,6 +27,13 @@ static void suffixes_give_the_exact_number(void **state)
     }
 }
 
+static void what_rounds_to_zero_has_no_sign(void **state)
+{
+    (void)state;
+    assert_string_equal(text_from_number(text_round(-0.04, 1)).text, "0");
+    assert_string_equal(text_from_number(text_round(-0.06, 1)).text, "-0.1");
+}
+
 static void what_is_not_a_finite_number_is_refused(void **state)
 {
     (void)state;
@@ -94,6 +101,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(suffixes_give_the_exact_number),
         cmocka_unit_test(what_is_not_a_finite_number_is_refused),
+        cmocka_unit_test(what_rounds_to_zero_has_no_sign),
         cmocka_unit_test(distance_counts_edits),
         cmocka_unit_test(malformed_endpoints_are_refused),
         cmocka_unit_test(only_endpoints_that_meet_clash),

@@ -43,6 +43,7 @@ def test_another_format_is_named(tmp_path, station, sent, expected):
     station.start(capture, f"input.format={expected}")
     messages = pieces(capture.path.read_bytes(), SAMPLE_BYTES[sent])
     assert f"look like {sent}, not {expected}" in wait_for_hint(station, messages, "format")
+    assert "clipping" not in [hint["cause"] for hint in station.status()["hints"]]
 
 
 def test_clipping_is_named(tmp_path, station):

@@ -75,6 +75,19 @@ def test_a_changed_channel_keeps_its_subscribers_and_its_place_in_the_input(rig,
     assert is_new
 
 
+def test_the_last_line_counts_the_bits_of_channels_that_were_replaced(rig, station, capture):
+    rig.start(rig.channel("a"), rig.channel("b"))
+    rig.send_and_wait(0.5)
+    station.reload(rig.text(rig.channel("b"), rig.channel("a", "pcm = { invert = true; };")))
+    rig.send_and_wait(1)
+    station.wait_for_status(
+        lambda status: status["channels"][1]["bits"] > len(capture.sent) / 2 - 4
+    )
+    station.stop()
+    bits = int(station.log.rpartition("dropped; ")[2].split()[0])
+    assert bits == pytest.approx(2 * len(capture.sent), abs=4)
+
+
 def test_an_output_comes_and_goes_without_a_break_in_the_others(tmp_path, rig, station, capture):
     staying = f'{{ endpoint = "{station.endpoints["output"]}"; }}'
     whole = f'{{ file = "{tmp_path}/whole.bits"; }}'

@@ -65,7 +65,7 @@ def test_a_signal_ends_the_wait_for_an_answer(sockets, spawn):
 def test_no_text_from_the_daemon_can_drive_the_terminal(sockets, spawn):
     text = "\x1b]0;title\x07"
     channel = {"name": text, "frame_sync": {"state": text}, "fallback": {"cause": text}}
-    hints = [{"channel": text, "text": text}]
+    hints = [{"channel": text, "text": f'{text} "é" \x9b'}]
     status = {"backend": text, "input": {"state": text}, "channels": [channel], "hints": hints}
     stranger = sockets.open(zmq.REP)
     stranger.bind(endpoint := sockets.endpoint("stranger"))
@@ -81,5 +81,7 @@ def test_no_text_from_the_daemon_can_drive_the_terminal(sockets, spawn):
             wait_until_readable(screen)
             shown += screen.read(4096)
         os.close(theirs)
-    assert shown.startswith(b"\x1b[H\x1b[J") and b"hint: \\u001B]0;title" in shown
+    assert (
+        shown.startswith(b"\x1b[H\x1b[J") and 'hint: \\x1b]0;title\\x07 "é" \\x9b'.encode() in shown
+    )
     assert b"\x1b]" not in shown and b"\x07" not in shown

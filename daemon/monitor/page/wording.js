@@ -24,8 +24,9 @@ export function scaleOf(size) {
     return {factor: 1000 ** power, prefix: PREFIXES[power]};
 }
 
+// A true minus sign, and none before a zero.
 export function withMinus(text) {
-    return text.replace("-", "−");
+    return text.replace(/^-(?=0(\.0+)?( |$))/, "").replace("-", "−");
 }
 
 function withPrefix(value, digits, unit) {
