@@ -1,6 +1,6 @@
 # Example alert rules for Prometheus: list this file under rule_files, and scrape monitor.listen as
-# the job "pcmfm". The first group suits a link that should always be there. For one that comes in
-# passes, silence it between them.
+# the job "pcmfm", every 30 s or more often. The first group suits a link that should always be there.
+# For one that comes in passes, silence it between them.
 groups:
   - name: pcmfm-link
     rules:
@@ -11,27 +11,39 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} gets no samples"
 
+      # By the counts and by means, since a link that comes and goes may be well at any one scrape.
       - alert: PcmfmNoLock
-        expr: pcmfm_channel_locked == 0 and on (job, instance) pcmfm_input_state{state="streaming"} == 1
+        expr: >
+          rate(pcmfm_channel_locked_decisions_total[2m])
+          / rate(pcmfm_channel_decisions_total[2m]) < 0.99
         for: 30s
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.channel }} on {{ $labels.instance }} has no lock"
+          summary: >-
+            {{ $labels.channel }} on {{ $labels.instance }} is in lock for
+            {{ $value | humanizePercentage }} of its bits
 
       - alert: PcmfmNoFrames
-        expr: pcmfm_frame_sync_state{state="search"} == 1 and ignoring (state) pcmfm_channel_locked == 1
-        for: 30s
+        expr: >
+          avg_over_time(pcmfm_frame_sync_state{state="search"}[2m]) > 0.5
+          and ignoring (state) avg_over_time(pcmfm_channel_locked[2m]) == 1
         labels: {severity: critical}
         annotations:
           summary: "{{ $labels.channel }} on {{ $labels.instance }} is locked, but finds no frames"
 
+      - alert: PcmfmNoTestPattern
+        expr: avg_over_time(pcmfm_bert_locked[2m]) < 0.5 and avg_over_time(pcmfm_channel_locked[2m]) == 1
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.channel }} on {{ $labels.instance }} is locked, but finds no test pattern"
+
       # The error rate passes 1e-5 just under 9 dB.
       - alert: PcmfmWeakSignal
-        expr: pcmfm_channel_ebn0_db < 9
+        expr: avg_over_time(pcmfm_channel_ebn0_db[2m]) < 9
         for: 1m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.channel }} on {{ $labels.instance }} has an Eb/N0 of {{ $value }} dB"
+          summary: "{{ $labels.channel }} on {{ $labels.instance }} has an Eb/N0 of {{ $value | humanize }} dB"
 
       - alert: PcmfmBitErrors
         expr: rate(pcmfm_bert_errors_total[2m]) / rate(pcmfm_bert_comparisons_total[2m]) > 1e-5
@@ -48,6 +60,12 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: "pcmfmd on {{ $labels.instance }} does not answer"
+
+      - alert: PcmfmRestarting
+        expr: resets(pcmfm_uptime_seconds[10m]) > 1
+        labels: {severity: critical}
+        annotations:
+          summary: "pcmfmd on {{ $labels.instance }} starts again and again"
 
       - alert: PcmfmDroppingSamples
         expr: increase(pcmfm_input_dropped_samples_total[5m]) > 0

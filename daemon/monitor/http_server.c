@@ -10,13 +10,13 @@
 #include "dsp/memory.h"
 #include "dsp/numbers.h"
 
-// With the caller's own part in each turn, this stays under 2 % of a core. What can be saved up
-// lets a page of 64 channels load at once.
+// What can be saved up lets a page of 64 channels load at once.
 static const struct allowance ALLOWANCE = {.share = 0.015, .most_s = 0.03};
 static const double FRESH_S = 0.2; // the figures are means over as long
 
 enum {
-    MOST_CONNECTIONS = 1024,        // each takes 32 KiB
+    MOST_CONNECTIONS = 1024,
+    CONNECTION_BYTES = 16 << 10,    // which hold a request's head
     DESCRIPTORS_PER_CONNECTION = 4, // the others are kept for sockets and recordings
     IDLE_CONNECTION_S = 10,
 };
@@ -38,6 +38,8 @@ struct answer {
 struct http_server {
     struct MHD_Daemon *daemon;
     struct allowance allowance;
+    double charged_until_s; // on the thread's own clock
+    bool has_cut_wait_short;
     void *context;
     const struct http_route *routes;
     size_t route_count;
@@ -67,6 +69,15 @@ static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned code, 
     return result;
 }
 
+// Returns whether any allowance is left.
+static bool charge(struct http_server *server)
+{
+    const double now_s = clock_read_s(CLOCK_THREAD_CPUTIME_ID);
+    allowance_spend(&server->allowance, now_s - server->charged_until_s);
+    server->charged_until_s = now_s;
+    return allowance_has_some(&server->allowance, clock_now_s());
+}
+
 static enum MHD_Result follow_route(struct http_server *server, size_t index,
                                     struct MHD_Connection *connection)
 {
@@ -81,6 +92,9 @@ static enum MHD_Result follow_route(struct http_server *server, size_t index,
     struct answer *answer = &server->answers[index];
     if (!answer->response || clock_now_s() >= answer->fresh_until_s ||
         strcmp(argument.text, answer->argument.text) != 0) {
+        // A run cannot be broken off, and each of its requests may have another argument.
+        if (route->argument_name && !charge(server))
+            return refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "Too busy; ask again.\n");
         char *written = route->write ? route->write(server->context, argument.text) : NULL;
         const char *text = route->write ? written : route->text;
         MHD_destroy_response(answer->response);
@@ -135,11 +149,15 @@ struct http_server *http_server_open(const struct endpoint *endpoint,
         return NULL;
     }
     *server = (struct http_server){.allowance = ALLOWANCE, .routes = routes, .route_count = count};
-    server->daemon = MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, take_request, server, //
-                                      MHD_OPTION_LISTEN_SOCKET, fd,                       //
-                                      MHD_OPTION_CONNECTION_LIMIT, most_connections(),    //
-                                      MHD_OPTION_CONNECTION_TIMEOUT, (unsigned)IDLE_CONNECTION_S,
-                                      MHD_OPTION_END);
+    struct MHD_OptionItem options[] = {
+        {MHD_OPTION_LISTEN_SOCKET, fd, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, most_connections(), NULL},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES, NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_CONNECTION_S, NULL},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    server->daemon = MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, take_request, server,
+                                      MHD_OPTION_ARRAY, options, MHD_OPTION_END);
     if (server->daemon)
         return server;
     free(server);
@@ -157,31 +175,31 @@ void http_server_close(struct http_server *server)
     free(server);
 }
 
-// Until a connection has to be dropped, or 0 if one has work left that its socket will not tell of.
-static long time_to_next_duty_ms(const struct http_server *server, long longest_ms)
-{
-    MHD_UNSIGNED_LONG_LONG due_ms;
-    return MHD_get_timeout(server->daemon, &due_ms) == MHD_YES
-               ? (long)fewer(due_ms, (size_t)longest_ms)
-               : longest_ms;
-}
-
+// libmicrohttpd names a time for dropping a silent connection, and for work that no socket tells
+// of.
 struct http_wait http_server_wait(struct http_server *server, long longest_ms)
 {
-    if (!allowance_has_some(&server->allowance, clock_now_s()))
-        return (struct http_wait){-1, longest_ms};
-    return (struct http_wait){
-        MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd,
-        time_to_next_duty_ms(server, longest_ms)};
+    struct http_wait wait = {-1, longest_ms};
+    MHD_UNSIGNED_LONG_LONG due_ms;
+    if (allowance_has_some(&server->allowance, clock_now_s())) {
+        wait.fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+        if (MHD_get_timeout(server->daemon, &due_ms) == MHD_YES)
+            wait.longest_ms = (long)fewer(due_ms, (size_t)longest_ms);
+    }
+    server->has_cut_wait_short = wait.longest_ms < longest_ms;
+    server->charged_until_s = clock_read_s(CLOCK_THREAD_CPUTIME_ID);
+    return wait;
 }
 
+// It runs without input too: after a spell at the limit of connections, only a further run has
+// libmicrohttpd watch its listener again.
 void http_server_serve(struct http_server *server, bool has_input, void *context)
 {
-    if (!allowance_has_some(&server->allowance, clock_now_s()) ||
-        (!has_input && time_to_next_duty_ms(server, 1) > 0))
+    if (!allowance_has_some(&server->allowance, clock_now_s()))
         return;
-    const double began_s = clock_read_s(CLOCK_THREAD_CPUTIME_ID);
+    if (!has_input && !server->has_cut_wait_short) // or else the caller's whole turn is on us
+        server->charged_until_s = clock_read_s(CLOCK_THREAD_CPUTIME_ID);
     server->context = context;
     MHD_run(server->daemon);
-    allowance_spend(&server->allowance, clock_read_s(CLOCK_THREAD_CPUTIME_ID) - began_s);
+    charge(server);
 }

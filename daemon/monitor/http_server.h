@@ -32,5 +32,5 @@ void http_server_close(struct http_server *server);
 
 struct http_wait http_server_wait(struct http_server *server, long longest_ms);
 
-// After that poll. The context goes to the routes.
+// After that poll, and at least some times a second. The context goes to the routes.
 void http_server_serve(struct http_server *server, bool has_input, void *context);

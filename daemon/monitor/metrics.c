@@ -93,8 +93,9 @@ static void print_channel(struct series series, const json_t *channel)
 
 static void print_metric(FILE *file, const struct metric *metric, const json_t *status)
 {
+    const char *suffix = strrchr(metric->name, '_');
     fprintf(file, "# HELP " PREFIX "%s %s.\n# TYPE " PREFIX "%s %s\n", metric->name, metric->help,
-            metric->name, strstr(metric->name, "_total") ? "counter" : "gauge");
+            metric->name, suffix && strcmp(suffix, "_total") == 0 ? "counter" : "gauge");
     const struct series series = {.file = file, .metric = metric};
     if (metric->scope == OF_DAEMON) {
         print_reading(series, status);

@@ -1,5 +1,6 @@
 #include "daemon/tool/status_watch.h"
 
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -7,6 +8,7 @@
 
 #include "daemon/pipeline/status_json.h"
 #include "daemon/tool/terminal.h"
+#include "daemon/tool/troubles.h"
 #include "dsp/numbers.h"
 
 #define CLEAR_SCREEN "\033[H\033[J"
@@ -19,6 +21,8 @@
 enum {
     USUAL_COLUMNS = 100,
     FIGURE_COLUMNS = 65, // after the name
+    OTHER_ROWS = 6,      // the headings, the count of channels that are left out, and the cursor
+    ROWS_PER_TROUBLE = 2,
 };
 
 static const double TALLEST_BAR_DB = 24; // 3 dB a step
@@ -125,18 +129,15 @@ static void print_past(struct watch *watch, size_t index, const json_t *channel,
     putchar('\n');
 }
 
-static void print_channels(struct watch *watch, const json_t *channels)
+static void print_channels(struct watch *watch, const json_t *channels, size_t rows, size_t columns)
 {
-    const size_t count = fewer(json_array_size(channels), MAX_CHANNELS);
+    const size_t count = fewer(json_array_size(channels), fewer(rows, MAX_CHANNELS));
     size_t name_columns = strlen("channel");
     for (size_t index = 0; index < count; index++) {
         const char *name = status_text_at(json_array_get(channels, index), "name");
         if (strlen(name) > name_columns)
             name_columns = fewer(strlen(name), MAX_NAME_LETTERS);
     }
-    struct winsize screen = {0};
-    ioctl(STDOUT_FILENO, TIOCGWINSZ, &screen);
-    const size_t columns = screen.ws_col > 0 ? screen.ws_col : USUAL_COLUMNS;
     const size_t past_columns = columns - fewer(name_columns + FIGURE_COLUMNS + 1, columns);
 
     printf("%-*s  lock   " FIGURES "%.*s\n", (int)name_columns, "channel", "Eb/N0", "carrier Hz",
@@ -145,55 +146,43 @@ static void print_channels(struct watch *watch, const json_t *channels)
         print_figures(json_array_get(channels, index), (int)name_columns);
         print_past(watch, index, json_array_get(channels, index), past_columns);
     }
+    size_t unlocked = 0;
+    for (size_t index = count; index < json_array_size(channels); index++)
+        unlocked += !json_is_true(json_object_get(json_array_get(channels, index), "locked"));
+    struct phrase rest = {""};
+    phrase_append(&rest, "and %zu more, of which %zu have no lock\n",
+                  json_array_size(channels) - count, unlocked);
+    if (json_array_size(channels) > count)
+        print_verdict(unlocked == 0, rest.text);
 }
 
-// `owner` names a channel, or else it is about the daemon as a whole.
-static void print_trouble(const json_t *owner, const char *kind, const json_t *text)
+static void print_troubles(const struct troubles *troubles)
 {
-    if (!json_is_string(text))
-        return;
     set_colour(DOUBTFUL);
-    printf("%s%s: ", terminal_print_text(owner) > 0 ? ": " : "", kind);
-    terminal_print_text(text);
+    for (size_t index = 0; index < fewer(troubles->count, KEPT_TROUBLES); index++) {
+        const struct trouble *trouble = &troubles->first[index];
+        printf("%s%s: ", terminal_print_text(trouble->channel) > 0 ? ": " : "", trouble->kind);
+        terminal_print_text(trouble->text);
+        putchar('\n');
+    }
+    if (troubles->count > KEPT_TROUBLES)
+        printf("and %zu more, which pcmfm status lists\n", troubles->count - KEPT_TROUBLES);
     set_colour(PLAIN);
-    putchar('\n');
-}
-
-static void print_if_failing(const json_t *owner, const char *kind, const json_t *output)
-{
-    if (json_is_true(json_object_get(output, "failing")))
-        print_trouble(owner, kind, json_object_get(output, "last_error"));
-}
-
-static void print_troubles(const json_t *status)
-{
-    const json_t *hints = json_object_get(status, "hints");
-    for (size_t index = 0; index < json_array_size(hints); index++) {
-        const json_t *hint = json_array_get(hints, index);
-        print_trouble(json_object_get(hint, "channel"), "hint", json_object_get(hint, "text"));
-    }
-    print_if_failing(NULL, "the input's recording is failing",
-                     json_object_get(json_object_get(status, "input"), "recording"));
-    const json_t *channels = json_object_get(status, "channels");
-    for (size_t index = 0; index < json_array_size(channels); index++) {
-        const json_t *channel = json_array_get(channels, index);
-        const json_t *name = json_object_get(channel, "name");
-        const json_t *outputs = json_object_get(channel, "outputs");
-        for (size_t position = 0; position < json_array_size(outputs); position++)
-            print_if_failing(name, "an output is failing", json_array_get(outputs, position));
-        print_trouble(name, "the CPU has taken over",
-                      json_object_get(json_object_get(channel, "fallback"), "cause"));
-    }
-    print_trouble(NULL, "reload",
-                  json_object_get(json_object_get(status, "reloads"), "last_error"));
 }
 
 void watch_show(struct watch *watch, const json_t *status)
 {
     begin_screen(watch);
     print_heading(status);
-    print_channels(watch, json_object_get(status, "channels"));
-    print_troubles(status);
+    const struct troubles troubles = troubles_in(status);
+    const size_t trouble_rows = ROWS_PER_TROUBLE * fewer(troubles.count, KEPT_TROUBLES + 1);
+    struct winsize screen = {.ws_row = USHRT_MAX, .ws_col = USUAL_COLUMNS};
+    struct winsize measured;
+    if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &measured) == 0 && measured.ws_col > 0)
+        screen = measured;
+    const size_t rows = screen.ws_row - fewer(OTHER_ROWS + trouble_rows, screen.ws_row);
+    print_channels(watch, json_object_get(status, "channels"), rows, screen.ws_col);
+    print_troubles(&troubles);
 }
 
 void watch_show_silence(struct watch *watch, const struct error *error)

@@ -23,13 +23,15 @@ class Audience:
     connections: int
     period_s: float = PAGE_PERIOD_S  # between a connection's requests
     reads: bool = True
+    nap_s: float = 0.02  # between looks at all of them
 
 
 AUDIENCES = {
     "Nobody": Audience(0),
     "A page": Audience(len(PAGE_PATHS)),
     "10 pages": Audience(10 * len(PAGE_PATHS)),
-    "200 clients that never pause": Audience(200, 0),
+    "A client that never pauses": Audience(1, 0, nap_s=1e-4),
+    "200 that never pause": Audience(200, 0),
     "200 that never read": Audience(200, reads=False),
 }
 
@@ -63,11 +65,11 @@ def visit(trial: Trial, port: int, audience: Audience, seconds: float) -> int:
                     client.sendall(f"GET {path} HTTP/1.1\r\nHost: a\r\n\r\n".encode())
                     due_s[client] = seconds if audience.reads else now_s + audience.period_s
             for key, _ in selector.select(0) if audience.reads else []:
-                if key.data.recv(1 << 20).startswith(b"HTTP/1.1 200"):
-                    answers += 1
+                if (answer := key.data.recv(1 << 20)).startswith(b"HTTP/1.1 "):
+                    answers += answer.startswith(b"HTTP/1.1 200")
                     due_s[key.data] = now_s + audience.period_s
             trial.collect()
-            time.sleep(0.02)
+            time.sleep(audience.nap_s)
     return answers
 
 

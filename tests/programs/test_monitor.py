@@ -1,8 +1,11 @@
 """The monitor over HTTP. A browser and promtool try it in interop/."""
 
 import re
+import resource
+import signal
 import socket
 from contextlib import ExitStack, closing, suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -140,6 +143,28 @@ def test_slow_and_many_clients_cost_no_bit_and_no_answer(station, capture, watch
         )
         assert watcher.is_served()
         assert count_errors(capture.sent, unpack(station.stop())) == 0
+
+
+def test_it_listens_again_after_all_its_connections_end_at_once(station, capture, watcher):
+    most = 32
+    limit = (4 * most, 4 * most)
+    station.start(
+        capture,
+        watcher.setting,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, limit),
+    )
+    with ExitStack() as clients:
+        for _ in range(most):
+            client = clients.enter_context(closing(watcher.connect()))
+            client.request("GET", "/status")
+            client.getresponse().read()
+        station.status()
+        station.process.send_signal(signal.SIGSTOP)
+        wait_until(lambda: ") T " in Path(f"/proc/{station.process.pid}/stat").read_text())
+    station.process.send_signal(signal.SIGCONT)
+    station.status()
+    assert watcher.is_served()
+    station.stop()
 
 
 def test_a_reload_starts_keeps_moves_and_ends_it(station, capture, watcher):

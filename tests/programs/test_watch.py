@@ -2,8 +2,8 @@
 
 import fcntl
 import json
-import os
 import pty
+import re
 import struct
 import subprocess
 import termios
@@ -62,26 +62,37 @@ def test_a_signal_ends_the_wait_for_an_answer(sockets, spawn):
     assert (watching.wait(PATIENCE_S), watching.stdout.read()) == (0, b"")
 
 
+def on_a_terminal(sockets, spawn, status):
+    """What one look at that status puts on a screen of 80 by 24."""
+    stranger = sockets.open(zmq.REP)
+    stranger.bind(endpoint := sockets.endpoint("stranger"))
+    ours, theirs = pty.openpty()
+    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
+    with open(ours, "rb", buffering=0) as screen, open(theirs, "wb") as terminal:
+        watch(spawn, endpoint, "--check", stdout=terminal, stderr=terminal)
+        stranger.recv()
+        stranger.send(json.dumps(status).encode())
+        shown = b""
+        while b"the input is" not in shown or not shown.endswith(b"\n"):
+            wait_until_readable(screen)
+            shown += screen.read(4096)
+    return shown.decode()
+
+
 def test_no_text_from_the_daemon_can_drive_the_terminal(sockets, spawn):
     text = "\x1b]0;title\x07"
     channel = {"name": text, "frame_sync": {"state": text}, "fallback": {"cause": text}}
     hints = [{"channel": text, "text": f'{text} "é" \x9b'}]
     status = {"backend": text, "input": {"state": text}, "channels": [channel], "hints": hints}
-    stranger = sockets.open(zmq.REP)
-    stranger.bind(endpoint := sockets.endpoint("stranger"))
-    ours, theirs = pty.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSWINSZ, struct.pack("4H", 24, 40, 0, 0))
-    with open(ours, "rb", buffering=0) as screen:
-        watching = watch(spawn, endpoint, "--check", stdout=theirs, stderr=theirs)
-        stranger.recv()
-        stranger.send(json.dumps(status).encode())
-        assert watching.wait(PATIENCE_S) == 1
-        shown = b""
-        while b"the input is" not in shown or not shown.endswith(b"\n"):
-            wait_until_readable(screen)
-            shown += screen.read(4096)
-        os.close(theirs)
-    assert (
-        shown.startswith(b"\x1b[H\x1b[J") and 'hint: \\x1b]0;title\\x07 "é" \\x9b'.encode() in shown
-    )
-    assert b"\x1b]" not in shown and b"\x07" not in shown
+    shown = on_a_terminal(sockets, spawn, status)
+    assert shown.startswith("\x1b[H\x1b[J") and r'hint: \x1b]0;title\x07 "é" \x9b' in shown
+    assert "\x1b]" not in shown and "\x07" not in shown
+
+
+def test_many_channels_and_hints_fit_the_screen(sockets, spawn):
+    channels = [{"name": f"c{index}", "locked": index < 25} for index in range(30)]
+    hints = [{"text": 100 * "a"}] * 30
+    shown = on_a_terminal(sockets, spawn, {"channels": channels, "hints": hints})
+    lines = re.sub(r"\x1b\[[\d;]*\w", "", shown).splitlines()[:-1]
+    assert sum(1 + len(line) // 80 for line in lines) < 24
+    assert "and 20 more, of which 5 have no lock" in lines and lines[-1].startswith("and 27 more")

@@ -33,7 +33,7 @@ function takeStatus(status) {
     Object.assign(seen, {status, at: new Date()});
     if (!status.channels.some(channel => channel.name === seen.chosenName))
         choose(status.channels[0].name);
-    showStatus(status, seen.chosenName);
+    showStatus(status, seen.chosenName, last ?? status);
 }
 
 // An answer has no levels while the daemon gathers samples, so the last ones stand.
@@ -100,7 +100,13 @@ async function refresh() {
         showGone(seen.at);
         throw failure;
     }
-    await refreshPlots();
+    let areFresh = false;
+    try {
+        await refreshPlots();
+        areFresh = true;
+    } finally {
+        document.body.classList.toggle("has-stale-plots", !areFresh);
+    }
 }
 
 function untilSeen() {

@@ -2,6 +2,7 @@
 
 import {channelFigures, daemonFigures, troubles} from "./wording.js";
 
+const PLACE = `pcmfm at ${location.host}`;
 const cards = document.querySelector("#channels");
 const gone = document.querySelector("#gone");
 
@@ -27,11 +28,13 @@ function resize(list, length, create) {
     while (list.children.length < length) list.append(create());
 }
 
-export function showStatus(status, chosenName) {
+export function showStatus(status, chosenName, earlierStatus = status) {
     gone.hidden = true;
     const locked = status.channels.filter(channel => channel.locked).length;
-    document.title = `${locked} of ${status.channels.length} locked – pcmfm`;
-    fill(document.querySelector("header"), daemonFigures(status));
+    document.title = `${locked} of ${status.channels.length} locked – ${PLACE}`;
+    fill(
+        document.querySelector("header"),
+        {place: {text: PLACE}, ...daemonFigures(status, earlierStatus)});
 
     const hints = document.querySelector("#hints"), lines = troubles(status);
     resize(hints, lines.length, () => document.createElement("li"));
@@ -49,10 +52,10 @@ export function showStatus(status, chosenName) {
 
 // No channel may go on saying that it is locked.
 export function showGone(lastAnswer) {
-    const since = lastAnswer ? ` since ${lastAnswer.toLocaleTimeString()}` : "";
+    const since = lastAnswer ? ` since ${lastAnswer.toLocaleString()}` : "";
     setText(gone, `No answer from the daemon${since}`);
     gone.hidden = false;
-    document.title = "No answer – pcmfm";
+    document.title = `No answer – ${PLACE}`;
     for (const card of cards.children) fill(card, {lock: {text: "UNKNOWN", tone: "unknown"}});
 }
 

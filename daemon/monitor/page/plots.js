@@ -43,7 +43,8 @@ class Plot {
     }
 
     label(text, x, y, align, tone = "faint") {
-        Object.assign(this.pen, {textAlign: align, fillStyle: colour(tone)}).fillText(text, x, y);
+        Object.assign(this.pen, {textAlign: align, fillStyle: colour(tone)});
+        this.pen.fillText(text, x, y);
     }
 
     box(left, top, right, bottom, tone, opacity = 1) {
@@ -77,7 +78,8 @@ class Plot {
             pen.lineTo(this.x(x), this.y(y));
         });
         Object.assign(pen, {strokeStyle: colour("trace"), lineWidth: widthEm * this.em});
-        Object.assign(pen, {lineCap: "round", globalAlpha: opacity}).stroke();
+        Object.assign(pen, {lineCap: "round", globalAlpha: opacity});
+        pen.stroke();
         pen.globalAlpha = 1;
     }
 }
@@ -129,35 +131,32 @@ export function drawSpectrum(canvas, spectrum, channels) {
     for (const set of spectrum.channels)
         markChannel(plot, set, channels.find(each => each.name === set.name), toAxis);
     plot.line(levels.map((db, bin) => [toAxis((bin / levels.length - 0.5) * rateHz), db]), 0.1);
-    nameChannels(
-        plot,
-        spectrum.channels.map(
-            set => ({name: set.name, x: plot.x(toAxis(set.frequency_offset_hz))})));
+    const toMark = set => ({name: set.name, x: plot.x(toAxis(set.frequency_offset_hz))});
+    nameChannels(plot, spectrum.channels.map(toMark));
     const origin = spectrum.center_frequency_hz === null ? " from the centre" : "";
     return `dBFS in each bin, by frequency in ${prefix}Hz${origin}`;
 }
 
-// Of the latest answers, the oldest first. Each trace is a bit, and half of each neighbour.
+// Each is a bit and half of either neighbour, with its time counted from the bit's middle.
+function tracesOf(eye) {
+    const perBit = eye.points_per_bit, length = 2 * perBit + 2, traces = [];
+    const firstBits = eye.first_point_bits - 0.5, before = Math.ceil((1 + firstBits) * perBit);
+    const toPoint = (value, at) => [firstBits + (at - before) / perBit, value / 1000];
+    for (const run of eye.runs_thousandths_bit_rates)
+        for (let first = perBit - before; first + length <= run.length; first += perBit)
+            traces.push(run.slice(first, first + length).map(toPoint));
+    return traces;
+}
+
+// Of the latest answers, the oldest first and faintest.
 export function drawEye(canvas, eyes, modIndex) {
     const USUAL_INDEX = 0.7, REACH_DEVIATIONS = 2.2;
     // The scale follows the index in steps, and so stands still.
     const reach = REACH_DEVIATIONS * Math.round(10 * (modIndex ?? USUAL_INDEX)) / 20;
     const plot = new Plot(canvas, [-1, 1], [-reach, reach]);
     plot.axes(plainLabel, 4);
-    eyes.forEach((eye, age) => {
-        const perBit = eye.points_per_bit, firstBits = eye.first_point_bits;
-        const before = Math.ceil((0.5 + firstBits) * perBit), length = 2 * perBit + 2;
-        for (const run of eye.runs_thousandths_bit_rates) {
-            for (let first = perBit - before % perBit; first + length <= run.length;
-                 first += perBit) {
-                const trace =
-                    run.slice(first, first + length)
-                        .map(
-                            (value,
-                             at) => [firstBits - 0.5 + (at - before) / perBit, value / 1000]);
-                plot.line(trace, 0.08, 0.35 * (age + 1) / eyes.length);
-            }
-        }
+    eyes.forEach((eye, index) => {
+        for (const trace of tracesOf(eye)) plot.line(trace, 0.08, 0.35 * (index + 1) / eyes.length);
     });
 }
 

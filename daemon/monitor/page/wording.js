@@ -9,6 +9,9 @@ const OFF = {
     tone: "unknown"
 };
 const HIGH_LOAD = 0.9; // where the log begins to warn too
+const DOUBTFUL_ERROR_RATE = 1e-5, BAD_ERROR_RATE = 1e-3;
+const WEAK_DB = 9;       // about where the error rate becomes doubtful
+const MOST_TROUBLES = 3; // more would push the channels off the screen
 const FRAME_TONES = {
     search: "bad",
     check: "doubtful",
@@ -30,10 +33,9 @@ export function withMinus(text) {
 }
 
 function withPrefix(value, digits, unit) {
-    const {factor, prefix} = scaleOf(value);
-    const scaled = value / factor;
-    return withMinus(`${factor > 1 ? scaled.toPrecision(digits) : scaled.toFixed(0)} ${prefix}`) +
-        unit;
+    const rounded = Number(value.toPrecision(digits)), {factor, prefix} = scaleOf(rounded);
+    const number = factor > 1 ? (rounded / factor).toPrecision(digits) : rounded.toFixed(0);
+    return withMinus(`${number} ${prefix}${unit}`.trim());
 }
 
 function ifKnown(value, describe) {
@@ -44,8 +46,19 @@ function fixed(value, decimals, unit = "") {
     return ifKnown(value, () => withMinus(value.toFixed(decimals)) + unit);
 }
 
-function loss(samples) {
-    return {text: withPrefix(samples, 3, "").trim(), tone: samples > 0 ? "doubtful" : undefined};
+// Red while it rises, and yellow after that.
+function loss(count, earlierCount, unit = "") {
+    const tone = count > earlierCount ? "bad" : count > 0 ? "doubtful" : undefined;
+    return {text: withPrefix(count, 3, unit), tone};
+}
+
+function losses({input, channels}) {
+    const outputs = [...channels.flatMap(channel => channel.outputs), input.recording];
+    return {
+        dropped: input.dropped_samples,
+        lost: input.lost_in_transit_samples + input.lost_in_radio_samples,
+        undelivered: outputs.reduce((sum, output) => sum + (output?.dropped_bytes ?? 0), 0),
+    };
 }
 
 function duration(seconds) {
@@ -54,14 +67,15 @@ function duration(seconds) {
     return hours > 0 ? `${hours} h ${minutes % 60} min` : `${minutes} min`;
 }
 
-export function daemonFigures(status) {
-    const input = status.input;
+export function daemonFigures(status, earlierStatus) {
+    const input = status.input, now = losses(status), earlier = losses(earlierStatus);
     return {
         daemon: {text: `${status.version} on ${status.backend}, up ${duration(status.uptime_s)}`},
         input: {text: input.state, tone: input.state === "streaming" ? "good" : "bad"},
         level: fixed(input.level_dbfs, 1, " dBFS"),
-        dropped: loss(input.dropped_samples),
-        lost: loss(input.lost_in_transit_samples + input.lost_in_radio_samples),
+        dropped: loss(now.dropped, earlier.dropped),
+        lost: loss(now.lost, earlier.lost),
+        undelivered: loss(now.undelivered, earlier.undelivered, "B"),
         load: {
             text: `${(100 * status.load).toFixed(0)} %`,
             tone: status.load >= HIGH_LOAD ? "doubtful" : undefined,
@@ -73,7 +87,18 @@ export function daemonFigures(status) {
 function errorRate(tester) {
     if (!tester) return OFF;
     if (!tester.locked) return {text: "no pattern", tone: "bad"};
-    return ifKnown(tester.recent_ber, rate => rate > 0 ? withMinus(rate.toExponential(1)) : "0");
+    const rate = tester.recent_ber;
+    if (rate === null) return UNKNOWN;
+    return {
+        text: rate > 0 ? withMinus(rate.toExponential(1)) : "0",
+        tone: rate > BAD_ERROR_RATE    ? "bad" :
+            rate > DOUBTFUL_ERROR_RATE ? "doubtful" :
+                                         undefined,
+    };
+}
+
+function strength(ebn0Db) {
+    return {tone: ebn0Db < WEAK_DB ? "doubtful" : undefined, ...fixed(ebn0Db, 1)};
 }
 
 export function channelFigures(channel) {
@@ -81,30 +106,39 @@ export function channelFigures(channel) {
     return {
         name: {text: channel.name},
         lock: channel.locked ? {text: "LOCK", tone: "good"} : {text: "NO LOCK", tone: "bad"},
-        ebn0: fixed(channel.ebn0_db, 1),
+        ebn0: strength(channel.ebn0_db),
         frames: frames ? {text: frames.state, tone: FRAME_TONES[frames.state]} : OFF,
         errors: errorRate(channel.bert),
         carrier: ifKnown(
             channel.frequency_offset_hz,
-            hz => (hz > 0 ? "+" : "") + withPrefix(hz, Math.abs(hz) < 1e6 ? 4 : 6, "Hz")),
+            hz => (hz >= 0.5 ? "+" : "") + withPrefix(hz, Math.abs(hz) < 1e6 ? 4 : 6, "Hz")),
         rate: ifKnown(channel.bit_rate_hz, hz => withPrefix(hz, 6, "b/s")),
         index: fixed(channel.mod_index, 3),
     };
 }
 
-// The hints, and the faults that have no figure of their own.
-export function troubles(status) {
-    const lines = status.hints.map(hint => `${hint.channel ?? "Input"}: ${hint.text}`);
-    const addIfFailing = (owner, output) => {
-        if (output?.failing)
-            lines.push(`${owner}: ${output.destination} is failing: ${output.last_error}`);
-    };
-    addIfFailing("Input", status.input.recording);
-    for (const channel of status.channels) {
-        channel.outputs.forEach(output => addIfFailing(channel.name, output));
-        if (channel.fallback)
-            lines.push(`${channel.name}: the CPU has taken over: ${channel.fallback.cause}`);
+// The hints, and the faults that have no figure of their own, as [whose, what].
+function listTroubles(status) {
+    const failing = (owner, outputs) =>
+        outputs.filter(output => output?.failing)
+            .map(output => [owner, `${output.destination} is failing: ${output.last_error}`]);
+    const all = failing("Input", [status.input.recording]);
+    for (const {name, outputs, fallback} of status.channels) {
+        all.push(...failing(name, outputs));
+        if (fallback) all.push([name, `the CPU has taken over: ${fallback.cause}`]);
     }
-    if (status.reloads.last_error) lines.push(`Reload: ${status.reloads.last_error}`);
-    return lines;
+    if (status.reloads.last_error) all.push(["Reload", status.reloads.last_error]);
+    return [...all, ...status.hints.map(hint => [hint.channel ?? "Input", hint.text])];
+}
+
+export function troubles(status) {
+    const owners = new Map();
+    for (const [owner, text] of listTroubles(status))
+        owners.set(text, [...owners.get(text) ?? [], owner]);
+    const name = ([first, ...rest]) =>
+        rest.length > 1 ? `${first} and ${rest.length} more` : [first, ...rest].join(" and ");
+    const lines = [...owners].map(([text, names]) => `${name(names)}: ${text}`);
+    if (lines.length <= MOST_TROUBLES + 1) return lines;
+    const left = lines.splice(MOST_TROUBLES);
+    return [...lines, `And ${left.length} more, which pcmfm status lists`];
 }

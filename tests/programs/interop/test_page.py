@@ -180,3 +180,39 @@ def test_markup_in_any_text_stays_text(station, capture, page):
             });"""
     assert page.browser.execute_async_script(script, markup) == [markup, 0]
     station.stop()
+
+
+def test_plots_that_cannot_be_had_turn_grey(station, capture, page):
+    def is_grey():
+        return "gray" in page.browser.find_element(By.TAG_NAME, "canvas").value_of_css_property(
+            "filter"
+        )
+
+    station.start(capture, page.watcher.setting)
+    page.open()
+    page.wait_for("input", "waiting")
+    page.browser.execute_cdp_cmd("Network.enable", {})
+    page.browser.execute_cdp_cmd("Network.setBlockedURLs", {"urls": ["*/history*"]})
+    wait_until(is_grey)
+    assert not page.says_gone()
+    page.browser.execute_cdp_cmd("Network.setBlockedURLs", {"urls": []})
+    wait_until(lambda: not is_grey())
+    station.stop()
+
+
+def test_awkward_figures_and_many_hints_are_worded_well(station, capture, page):
+    station.start(capture, page.watcher.setting)
+    page.open()
+    earlier, status = station.status(), station.status()
+    status["input"]["dropped_samples"] = 999_600
+    status["channels"][0] |= {"bit_rate_hz": 999_999.8, "frequency_offset_hz": -0.2, "ebn0_db": 5}
+    status["hints"] = [{"channel": f"c{at}", "text": str(max(at, 20))} for at in range(30)]
+    script = """const [status, earlier, done] = arguments;
+        import("./page/wording.js").then(words => done([words.daemonFigures(status, earlier),
+            words.channelFigures(status.channels[0]), words.troubles(status)]));"""
+    daemon, channel, troubles = page.browser.execute_async_script(script, status, earlier)
+    assert daemon["dropped"] == {"text": "1.00 M", "tone": "bad"}
+    assert (channel["rate"]["text"], channel["carrier"]["text"]) == ("1.00000 Mb/s", "0 Hz")
+    assert channel["ebn0"] == {"text": "5.0", "tone": "doubtful"}
+    assert troubles[:3] == ["c0 and 20 more: 20", "c21: 21", "c22: 22"] and len(troubles) == 4
+    station.stop()

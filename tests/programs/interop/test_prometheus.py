@@ -11,21 +11,48 @@ from watcher import Watcher, transmitting
 
 RULES = ROOT / "config" / "alerts.yml"
 TARGET = 'job="pcmfm",instance="station"'
-MINUTES = 10
-# For each alert, what must differ from a healthy daemon's series for it alone to fire.
+SCRAPES = 20  # of which there are two a minute
+
+
+def steady(value):
+    return f"{value}+0x{SCRAPES}"
+
+
+def rising(step):
+    return f"0+{step}x{SCRAPES}"
+
+
+def by_turns(*values):
+    return " ".join(str(values[at % len(values)]) for at in range(SCRAPES + 1))
+
+
+# By a part of their names, the series that differ from those of one scrape that stands still.
+WELL = {"decisions_total": rising(1000), "bert_locked": steady(1), "uptime": rising(30)}
+# For each alert, what must differ from that for it alone to fire.
 TROUBLES = {
-    "PcmfmNoInput": {'input_state{state="streaming"': "0+0", "channel_locked{": "0+0"},
-    "PcmfmNoLock": {"channel_locked{": "0+0", 'state="search"': "1+0"},
-    "PcmfmNoFrames": {'state="search"': "1+0"},
-    "PcmfmWeakSignal": {"channel_ebn0_db": "8.5+0"},
-    "PcmfmBitErrors": {"bert_errors": "0+200", "bert_comparisons": "0+6000000"},
-    "PcmfmDown": {"up{": "0+0"},
-    "PcmfmDroppingSamples": {"input_dropped": "0+1"},
-    "PcmfmLosingSamples": {"lost_in_radio": "0+1"},
-    "PcmfmOutputLosingData": {"output_dropped": "0+1"},
-    "PcmfmGpuFailed": {"gpu_failed": "1+0"},
-    "PcmfmReloadFailed": {"reload_failed": "1+0"},
-    "PcmfmHint": {"pcmfm_hint": "1+0"},
+    "PcmfmNoInput": {
+        'state="streaming"': steady(0),
+        "channel_locked{": steady(0),
+        "decisions_total": steady(0),
+    },
+    "PcmfmNoLock": {
+        "locked_decisions": rising(200),
+        "channel_locked{": by_turns(1, 0),
+        'state="search"': steady(1),
+        "bert_locked": steady(0),
+    },
+    "PcmfmNoFrames": {'state="search"': by_turns(1, 1, 1, 0)},
+    "PcmfmNoTestPattern": {"bert_locked": steady(0)},
+    "PcmfmWeakSignal": {"channel_ebn0_db": by_turns(3, "stale", 10)},
+    "PcmfmBitErrors": {"bert_errors": rising(200), "bert_comparisons": rising(6_000_000)},
+    "PcmfmDown": {"up{": steady(0)},
+    "PcmfmRestarting": {"uptime": by_turns(15, 5)},
+    "PcmfmDroppingSamples": {"input_dropped": rising(1)},
+    "PcmfmLosingSamples": {"lost_in_radio": rising(1)},
+    "PcmfmOutputLosingData": {"output_dropped": rising(1)},
+    "PcmfmGpuFailed": {"gpu_failed": steady(1)},
+    "PcmfmReloadFailed": {"reload_failed": steady(1)},
+    "PcmfmHint": {"pcmfm_hint": steady(1)},
 }
 
 
@@ -58,10 +85,10 @@ def test_promtool_accepts_the_metrics_and_the_rules(healthy):
 
 def scenario(metrics, alert):
     lines = [line.rsplit(" ", 1) for line in metrics.split("\n")[:-1] if line[0] != "#"]
-    steps = {name: f"{value}+0" for name, value in [*lines, ("up{}", 1)] if "_hint" not in name}
+    steps = {name: steady(value) for name, value in [*lines, ("up{}", 1)] if "_hint" not in name}
     if alert == "PcmfmHint":
         steps['pcmfm_hint{cause="clipping"}'] = ""
-    for part, step in TROUBLES.get(alert, {}).items():
+    for part, step in [*WELL.items(), *TROUBLES.get(alert, {}).items()]:
         changed = [name for name in steps if part in name]
         assert changed, part
         steps.update(dict.fromkeys(changed, step))
@@ -73,13 +100,12 @@ def scenario(metrics, alert):
     firing = [{"labels": f'{{alertname="{alert}"}}', "value": 1}] if alert else []
     expression = 'group by (alertname) (ALERTS{alertstate="firing"})'
     return {
-        "interval": "1m",
+        "interval": "30s",
         "input_series": [
-            {"series": at_target(name), "values": f"{step}x{MINUTES}"}
-            for name, step in steps.items()
+            {"series": at_target(name), "values": step} for name, step in steps.items()
         ],
         "promql_expr_test": [
-            {"expr": expression, "eval_time": f"{MINUTES}m", "exp_samples": firing}
+            {"expr": expression, "eval_time": f"{30 * SCRAPES}s", "exp_samples": firing}
         ],
     }
 
