@@ -8,6 +8,7 @@
 # make quality    measures how well soft bits and the DQM foretell errors
 # make tolerances measures the receiver on bad links
 # make scan-rates measures how often pcmfm scan finds a signal
+# make deb        builds a Debian package   make test-package installs and tries it, as root
 # make lint       runs the linters          make install  honours PREFIX and DESTDIR
 #
 # CUDA=no leaves the GPU out, and CUDA=emulated runs its kernels on the CPU, for tests.
@@ -37,7 +38,7 @@ LANGUAGE := -std=c11 -I. -D_GNU_SOURCE -D_FILE_OFFSET_BITS=64 -DPCMFM_VERSION=\"
 ARITHMETIC = -fno-math-errno -fno-trapping-math -ffp-contract=fast \
              $(shell $(CC) -Werror -fcx-limited-range -E -xc /dev/null >/dev/null 2>&1 && echo -fcx-limited-range)
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(ARITHMETIC) $(SANITIZER) -pthread $(CPPFLAGS) $(CFLAGS)
-LINK    = $(CC) $(SANITIZER) -pthread -Wl,--as-needed $(LDFLAGS)
+LINK    = $(CC) $(SANITIZER) -pthread -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
 LIBS    = $(shell pkg-config --libs $(LIBRARIES)) -lliquid -lm $(CUDA_LIBS) $(LDLIBS)
 
 CUDA_WARNINGS = -Wall -Wextra -Wno-missing-field-initializers $(if $(WERROR),-Werror)

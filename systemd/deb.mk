@@ -25,9 +25,10 @@ deb: $(PROGRAMS)
 	@echo $(abspath $(BUILD)/$(DEB_NAME))
 
 PACKAGE_TEST_TOOLS := bash-completion git lintian qemu-user systemd
+PACKAGES           += $(if $(filter test-package,$(MAKECMDGOALS)),$(PACKAGE_TEST_TOOLS))
 
 test-package: deb
 	@dpkg -s $(PACKAGE_TEST_TOOLS) >/dev/null 2>&1 || \
-	    { echo "Tools are missing: run 'make deps MORE_PACKAGES=\"$(PACKAGE_TEST_TOOLS)\"'." >&2; exit 1; }
+	    { echo "Tools are missing: run 'make deps test-package'." >&2; exit 1; }
 	PCMFM_DEB=$(abspath $(BUILD)/$(DEB_NAME)) $(WITH_PROGRAMS) \
 	    -m pytest -p no:cacheprovider -q -rs tests/programs/package $(PYTEST_FLAGS)

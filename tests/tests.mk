@@ -123,11 +123,11 @@ HEADERS    := $(wildcard $(foreach folder,dsp dsp/* gpu gpu/* daemon/* tests/*,$
 
 lint: $(addprefix tidy/,$(C_FILES) $(CUDA_FILES))
 	@clang-format --dry-run -Werror $(C_FILES) $(CUDA_FILES) $(HEADERS) $(wildcard daemon/monitor/page/*.js)
-	shellcheck .ci/run
+	shellcheck .ci/run systemd/completion.bash $(addprefix systemd/debian/,postinst prerm postrm)
 	ruff check --no-cache .
 	ruff format --no-cache --check .
 	MYPYPATH=tests/programs mypy --strict --cache-dir $(BUILD)/mypy \
-	    tests/programs/demo.py tests/measure/*.py tests/fuzz/*.py
+	    tests/programs/demo.py tests/measure/*.py tests/fuzz/*.py systemd/manual.py
 
 # One file a run: given several, clang-tidy 14 carries state from one to the next.
 tidy/%.c:

@@ -96,6 +96,7 @@ static void *run_ingest(void *context)
     struct ingest *ingest = context;
     pthread_setname_np(pthread_self(), "ingest");
     while (!ingest->must_stop && !ingest->has_failed) {
+        ingest->last_turn_s = clock_now_s();
         if (ingest->unstored.count > 0)
             store(ingest, true);
         else

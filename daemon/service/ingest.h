@@ -31,6 +31,7 @@ struct ingest {
 
     pthread_t thread;
     bool is_running;
+    _Atomic double last_turn_s; // by clock_now_s; it moves on ten times a second, or more
     atomic_bool must_stop, has_failed;
     struct error error;
     pthread_mutex_t lock;

@@ -12,6 +12,7 @@ import zmq
 from common import PATIENCE_S, as_sets, command, run
 from rig import generate
 from station import Station
+from supervisor import Supervisor
 
 collect_ignore = ["interop", "package"]  # unless they are named, since they need more packages
 
@@ -129,13 +130,10 @@ def listener():
         yield Listener(udp)
 
 
-@pytest.fixture
-def supervisor(sockets):
-    """A notify socket, as systemd has."""
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as notify:
-        notify.bind(f"{sockets.folder}/notify")
-        notify.settimeout(PATIENCE_S)
-        yield notify
+@pytest.fixture(params=["{}/notify", "@{}"], ids=["path", "abstract"])
+def supervisor(request, sockets):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as listening:
+        yield Supervisor(listening, request.param.format(sockets.folder))
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """Several signals from one input, through both programs."""
 
-import ctypes
 import json
 import os
 import select
@@ -13,9 +12,9 @@ import pytest
 from common import PATIENCE_S, as_sets, command, count_errors, run, unpack
 from rig import generate, wait_until
 from station import receive_rest
+from supervisor import frozen_thread
 
 pytestmark = pytest.mark.threaded
-PTRACE_DETACH, PTRACE_SEIZE, PTRACE_INTERRUPT, WAIT_FOR_THREADS = 17, 0x4206, 0x4207, 0x40000000
 SAMPLE_RATE = 2e6
 SAMPLES = 400_000
 LINKS = {"fast": (200e3, -500e3), "mid": (100e3, 100e3), "slow": (40e3, 600e3)}  # rate, carrier
@@ -132,19 +131,12 @@ def test_liquid_that_holds_a_sender_back_is_told_to_switch(station, band, start)
 
 
 def test_one_hung_channel_starves_the_watchdog(station, start, supervisor):
-    start(env={**os.environ, "NOTIFY_SOCKET": supervisor.getsockname(), "WATCHDOG_USEC": "200000"})
-    tasks = Path(f"/proc/{station.process.pid}/task").glob("*/comm")
-    thread = max(int(task.parent.name) for task in tasks if task.read_text() == "receiver\n")
-    ptrace = ctypes.CDLL(None).ptrace
-    if ptrace(PTRACE_SEIZE, thread, None, None) != 0:
-        pytest.skip("this host does not let one thread of a child be stopped")
-    try:
-        ptrace(PTRACE_INTERRUPT, thread, None, None)
-        os.waitpid(thread, WAIT_FOR_THREADS)
-        wait_until(lambda: not (select.select([supervisor], [], [], 1)[0] and supervisor.recv(99)))
-    finally:
-        ptrace(PTRACE_DETACH, thread, None, None)
-    assert supervisor.recv(99) == b"WATCHDOG=1"
+    start(env={**supervisor.environment, "WATCHDOG_USEC": "200000"})
+    with frozen_thread(station.process, "receiver"):
+        wait_until(
+            lambda: not (select.select([supervisor.socket], [], [], 1)[0] and supervisor.hear())
+        )
+    assert supervisor.hear() == "WATCHDOG=1"
     station.stop()
 
 

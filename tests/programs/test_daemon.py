@@ -214,19 +214,6 @@ def test_any_other_request_gets_an_error(station, capture):
     assert station.stop() == b""
 
 
-def test_systemd_hears_of_readiness_and_an_idle_loop_feeds_the_watchdog(
-    station, capture, supervisor
-):
-    station.start(
-        capture,
-        env={**os.environ, "NOTIFY_SOCKET": supervisor.getsockname(), "WATCHDOG_USEC": "400000"},
-    )
-    assert [supervisor.recv(99) for _ in range(4)] == [b"READY=1"] + 3 * [b"WATCHDOG=1"]
-    station.process.terminate()
-    wait_until(lambda: supervisor.recv(99) == b"STOPPING=1")
-    station.stop()
-
-
 def test_a_port_in_use_fails_before_readiness(station, capture):
     station.use_tcp()
     station.sockets.open(zmq.PUB).bind(station.endpoints["status"])

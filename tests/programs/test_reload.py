@@ -1,7 +1,6 @@
 """SIGHUP: what changes, and what must not."""
 
 import json
-import os
 import resource
 import shutil
 import signal
@@ -207,9 +206,3 @@ def test_a_socket_that_cannot_have_its_place_back_fails_alone(rig, station, capt
     folder.mkdir()
     assert station.reload(rig.text(*channels(keys)))["reloads"]["last_error"] is None
     assert count_errors(capture.sent, unpack(station.stop())) == 0
-
-
-def test_systemd_hears_of_a_reload(rig, station, supervisor):
-    rig.start(rig.channel("a"), env={**os.environ, "NOTIFY_SOCKET": supervisor.getsockname()})
-    station.reload("")
-    assert [supervisor.recv(99) for _ in range(3)] == [b"READY=1", b"RELOADING=1", b"READY=1"]

@@ -1,4 +1,4 @@
-"""From a git URL to an installed receiver. This builds the last commit, not the working files."""
+"""From a git URL to an installed receiver."""
 
 import os
 import re
@@ -14,10 +14,18 @@ NOBODY = {"user": "nobody", "group": "nogroup", "extra_groups": []}
 
 
 @pytest.fixture(scope="module")
-def clone():
+def clone(tmp_path_factory):
     """Built by a user without privileges, who cannot enter pytest's own folders."""
+    origin = tmp_path_factory.mktemp("origin")  # so that the working files are what is tested
+    git = ["git", f"--git-dir={origin}", f"--work-tree={ROOT}", "-c", "user.name=test"]
+    for words in (
+        ["init"],
+        ["add", "--", ".", ":!.*"],
+        ["-c", "user.email=", "commit", "-m", "Test"],
+    ):
+        succeed(*git, *words, cwd=ROOT)
     with tempfile.TemporaryDirectory(prefix="pcmfm") as folder:
-        succeed("git", "-c", "safe.directory=*", "clone", "--depth=1", ROOT.as_uri(), folder)
+        succeed("git", "clone", origin.as_uri(), folder)
         succeed("chown", "-R", "nobody:nogroup", folder)
         succeed(*MAKE, cwd=folder, **NOBODY)
         yield Path(folder)
