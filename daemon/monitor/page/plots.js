@@ -180,5 +180,4 @@ export function drawHistory(canvas, track, keptSeconds) {
         });
     }
     plot.line(levels.map((db, index) => [minutesAt(index + 0.5), db]), 0.16);
-    plot.label("Eb/N0 in dB, and lock", plot.left + plot.em / 3, plot.top + plot.em, "left");
 }

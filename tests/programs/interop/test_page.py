@@ -36,9 +36,12 @@ class Page:
     def __init__(self, browser):
         self.browser, self.watcher = browser, Watcher()
 
-    def open(self, width=1280, height=720):
+    def resize(self, width, height):
         metrics = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": False}
         self.browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
+
+    def open(self, width=1280, height=720):
+        self.resize(width, height)
         self.browser.get(f"http://{self.watcher.address}/")
 
     def texts(self, selector):
@@ -160,6 +163,18 @@ def test_channels_fit_the_screen_follow_a_reload_and_can_be_chosen(station, capt
         page.wait_for("name", "a", "b")
         wait_until(lambda: "of a:" in page.texts("#eye figcaption")[0])
     assert page.complaints() == []
+
+
+def test_plots_shrink_with_the_window(station, capture, page):
+    drawn = """return [...document.querySelectorAll("canvas")]
+        .filter(each => each.height === each.clientHeight).length"""
+    station.start(capture, page.watcher.setting, "input.socket=pull")
+    page.open(1280, 2000)
+    with transmitting(station, capture):
+        wait_until(lambda: page.browser.execute_script(drawn) == 3)
+        page.resize(1280, 720)
+        wait_until(lambda: page.browser.execute_script("return document.body.scrollHeight") == 720)
+    station.stop()
 
 
 def test_markup_in_any_text_stays_text(station, capture, page):
