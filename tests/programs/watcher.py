@@ -6,7 +6,9 @@ import re
 from contextlib import closing, contextmanager
 
 from common import PATIENCE_S, as_flags, command, free_tcp_endpoints
+from rig import wait_until
 
+PAGE_PERIOD_S = 0.5
 SERIES = re.compile(r"(\w+)(?:\{(.*)\})? (\S+)")
 LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
 
@@ -30,7 +32,14 @@ class Watcher:
             return response
 
     def get(self, path):
-        response = self.request("GET", path)
+        """Like the page, it asks again for a plot that a slow daemon had no time for."""
+
+        def answer():
+            response = self.request("GET", path)
+            is_put_off = path.startswith("/page/") and response.text.startswith("Too busy")
+            return None if is_put_off else response
+
+        response = wait_until(answer, PAGE_PERIOD_S)
         assert response.status == 200, response.text
         return response.text
 
