@@ -90,8 +90,6 @@ void service_serve(struct service *service, long wait_ms)
         setup->monitor, has_visitor,
         (struct monitor_scene){&status, &setup->pipelines, advisor_excerpt(setup->advisor)});
     service_log_changes(service, &status, false);
-    const double ingest_turned_s =
-        service->ingest.is_running ? service->ingest.last_turn_s : HUGE_VAL;
     watchdog_feed(&service->watchdog,
-                  fmin(ingest_turned_s, workers_all_turned_s(&service->workers)));
+                  fmin(service->ingest.last_turn_s, workers_all_turned_s(&service->workers)));
 }

@@ -102,6 +102,7 @@ static void *run_ingest(void *context)
         else
             ingest->has_failed = fetch(ingest, true) == INLET_FAILED;
     }
+    ingest->last_turn_s = HUGE_VAL;
     return NULL;
 }
 

@@ -31,7 +31,7 @@ struct ingest {
 
     pthread_t thread;
     bool is_running;
-    _Atomic double last_turn_s; // by clock_now_s; it moves on ten times a second, or more
+    _Atomic double last_turn_s; // for the watchdog; it moves and ends as a processor's does
     atomic_bool must_stop, has_failed;
     struct error error;
     pthread_mutex_t lock;
