@@ -63,9 +63,9 @@ def frozen_thread(process, name):
     wait_until(is_waiting)
     if not ptrace(PTRACE_SEIZE):
         pytest.skip("this host does not let one thread of a child be stopped")
-    ptrace(PTRACE_INTERRUPT)
+    assert ptrace(PTRACE_INTERRUPT)
     os.waitpid(thread, WAIT_FOR_THREADS_TOO)
     try:
         yield
     finally:
-        ptrace(PTRACE_DETACH)
+        assert ptrace(PTRACE_DETACH)

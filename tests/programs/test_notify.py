@@ -49,6 +49,12 @@ def test_a_reload_is_announced_and_ends_with_its_new_socket_bound(station, captu
     assert supervisor.hear() == "READY=1"
 
 
+def test_a_refused_reload_ends_in_readiness_too(station, capture, supervisor):
+    station.start(capture, env=supervisor.environment)
+    assert station.reload("{")["reloads"]["refused"] == 1
+    assert [supervisor.hear() for _ in range(3)] == ["READY=1", "RELOADING=1", "READY=1"]
+
+
 @pytest.mark.parametrize("thread", ["receiver", "ingest"])
 def test_the_watchdog_is_fed_when_idle_but_not_while_a_thread_hangs(
     station, capture, supervisor, thread
