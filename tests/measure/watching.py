@@ -9,13 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from common import free_tcp_endpoints
+from common import PAGE_PERIOD_S, free_tcp_endpoints
 from live import CASES, Case, Trial
 from numpy.typing import NDArray
 from report import print_table
 
 PAGE_PATHS = ["/status", "/page/spectrum", "/page/eye?channel=c0", "/page/history?from={second}"]
-PAGE_PERIOD_S = 0.5
 
 
 @dataclass(frozen=True)

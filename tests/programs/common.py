@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("PCMFM_BIN", ROOT / "build"))
 EDGE_BITS = 16  # at either end of a signal, bits lack the neighbours that they are decided with
+PAGE_PERIOD_S = 0.5  # how often the monitor's page asks
 PATIENCE_S = 60  # for what takes a moment, even under a sanitizer on a busy machine
 
 

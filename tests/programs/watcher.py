@@ -5,10 +5,9 @@ import json
 import re
 from contextlib import closing, contextmanager
 
-from common import PATIENCE_S, as_flags, command, free_tcp_endpoints
+from common import PAGE_PERIOD_S, PATIENCE_S, as_flags, command, free_tcp_endpoints
 from rig import wait_until
 
-PAGE_PERIOD_S = 0.5
 SERIES = re.compile(r"(\w+)(?:\{(.*)\})? (\S+)")
 LABEL = re.compile(r'(\w+)="((?:[^"\\]|\\.)*)"')
 
