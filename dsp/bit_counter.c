@@ -150,3 +150,9 @@ void bit_counter_lose(struct bit_counter *counter, uint64_t samples)
     mark->bit = resuming_bit;
     mark->sample = (double)counter->samples;
 }
+
+void bit_counter_retune(struct bit_counter *counter, double frequency_offset_hz)
+{
+    bit_counter_lose(counter, 0);
+    counter->settings.frequency_offset_hz = frequency_offset_hz;
+}

@@ -49,3 +49,5 @@ void bit_counter_restore(struct bit_counter *counter);
 
 // After a flush: fills in for lost samples, and begins a new run after them.
 void bit_counter_lose(struct bit_counter *counter, uint64_t samples);
+// Likewise begins a new run, with the signal at another offset.
+void bit_counter_retune(struct bit_counter *counter, double frequency_offset_hz);

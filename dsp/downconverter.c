@@ -7,20 +7,27 @@ enum {
     FETCH_AHEAD_CHUNKS = 2
 };
 
+void downconverter_tune(struct downconverter *converter, double offset_cycles_per_sample)
+{
+    // Swapping I and Q mirrors the spectrum, so the signal is then on the other side.
+    const double cycles_per_sample = (converter->swap_iq ? 1 : -1) * offset_cycles_per_sample;
+    const float gain = is_within_capture(cycles_per_sample) ? 1 : 0;
+    converter->mixes = cycles_per_sample != 0;
+    converter->turn_per_chunk =
+        cexp(2 * M_PI * CHUNK_SAMPLES * cycles_per_sample * (double complex)I);
+    for (int i = 0; i < CHUNK_SAMPLES; i++)
+        oscillator_set(&converter->oscillator, i, gain * phasor(i * cycles_per_sample));
+}
+
 void downconverter_design(struct downconverter *converter,
                           const struct front_end_settings *settings, const struct kernels *kernels)
 {
-    // Swapping I and Q mirrors the spectrum, so the signal is then on the other side.
-    const double cycles_per_sample =
-        (settings->swap_iq ? 1 : -1) * settings->offset_cycles_per_sample;
     *converter = (struct downconverter){
         .kernels = kernels,
         .format = settings->format,
-        .mixes = cycles_per_sample != 0,
-        .turn_per_chunk = cexp(2 * M_PI * CHUNK_SAMPLES * cycles_per_sample * (double complex)I),
+        .swap_iq = settings->swap_iq,
         .dc_block_samples = settings->keeps_dc ? 0 : dc_block_samples(settings->samples_per_bit)};
-    for (int i = 0; i < CHUNK_SAMPLES; i++)
-        oscillator_set(&converter->oscillator, i, phasor(i * cycles_per_sample));
+    downconverter_tune(converter, settings->offset_cycles_per_sample);
     converter->halvings =
         resampling_halvings(settings->samples_per_bit, settings->passband_bit_rates);
     const double shrinkage = ldexp(1, -converter->halvings);

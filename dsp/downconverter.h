@@ -18,7 +18,7 @@ struct downconverter {
     _Alignas(CACHE_LINE_BYTES) struct oscillator oscillator;
     const struct kernels *kernels;
     enum iq_format format;
-    bool mixes;
+    bool swap_iq, mixes;
     double complex turn_per_chunk;
     size_t dc_block_samples; // or 0
     double delay_samples;    // how late the output is, in its own samples
@@ -50,6 +50,9 @@ struct downconverted {
 // With `swap_iq`, the output is left conjugated: that is cheaper to undo at a lower rate.
 void downconverter_design(struct downconverter *converter,
                           const struct front_end_settings *settings, const struct kernels *kernels);
+
+// Sets the frequency that is moved to 0 Hz. One outside the capture gives silence, not its alias.
+void downconverter_tune(struct downconverter *converter, double offset_cycles_per_sample);
 
 // Takes samples up to the end of a chunk, and returns how many. Their sum of |sample|^2 is added to
 // `energy`.

@@ -58,6 +58,14 @@ void front_end_reset(struct front_end *front_end)
     front_end->cells = 0;
 }
 
+void front_end_tune(struct front_end *front_end, double offset_cycles_per_sample)
+{
+    if (front_end->steerer)
+        steerer_tune(front_end->steerer, offset_cycles_per_sample);
+    else
+        resampler_tune(front_end->resampler, offset_cycles_per_sample);
+}
+
 static void resample_steered(struct front_end *front_end)
 {
     const float complex *chunk = steerer_read(front_end->steerer);

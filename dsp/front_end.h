@@ -11,6 +11,8 @@ struct front_end *front_end_create(const struct front_end_settings *settings, st
                                    const struct kernels *kernels, struct error *error);
 void front_end_destroy(struct front_end *front_end);
 void front_end_reset(struct front_end *front_end);
+// As downconverter_tune. A reset must follow.
+void front_end_tune(struct front_end *front_end, double offset_cycles_per_sample);
 
 // These work as the resampler's do. A cell's steering is the frequency, counted from the stated
 // offset, that was moved to 0 Hz.

@@ -131,6 +131,17 @@ static bool lose(struct receiver *base, uint64_t count, struct error *error)
     return true;
 }
 
+static bool retune(struct receiver *base, const double *offsets_hz, struct error *error)
+{
+    struct host_receiver *receiver = (struct host_receiver *)base;
+    if (!flush(base, error))
+        return false;
+    bit_counter_retune(&receiver->counter, *offsets_hz);
+    front_end_tune(receiver->front_end, *offsets_hz / receiver->counter.settings.sample_rate_hz);
+    reset_stages(receiver);
+    return true;
+}
+
 static struct input_energy take_input_energy(struct receiver *base)
 {
     struct host_receiver *receiver = (struct host_receiver *)base;
@@ -165,8 +176,8 @@ struct receiver *host_receiver_create(const struct receiver_settings *settings,
     struct host_receiver *receiver = kernels ? allocate_aligned(sizeof *receiver, error) : NULL;
     if (!receiver)
         return NULL;
-    receiver->base =
-        (struct receiver){push, drain, flush, lose, take_input_energy, view_equalizer, destroy};
+    receiver->base = (struct receiver){
+        push, drain, flush, lose, retune, take_input_energy, view_equalizer, destroy};
 
     const struct stage_settings stages = stage_settings_of(settings);
     if (!(receiver->front_end = front_end_create(&stages.front_end, stages.band, kernels, error)) ||

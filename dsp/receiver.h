@@ -54,6 +54,11 @@ struct receiver {
     // rarely.
     bool (*lose)(struct receiver *receiver, uint64_t count, struct error *error);
 
+    // Says that the radio was retuned here: each channel's signal now lies at its own entry of
+    // `offsets_hz` from the centre. The receiver decides what it holds and acquires afresh, with
+    // the count of bits kept. A channel that now lies outside the capture hears silence.
+    bool (*retune)(struct receiver *receiver, const double *offsets_hz, struct error *error);
+
     // What has been measured of the input since the last call. On a GPU that trails what was
     // pushed.
     struct input_energy (*take_input_energy)(struct receiver *receiver);

@@ -112,6 +112,11 @@ void resampler_reset(struct resampler *resampler)
     state->position = (uint64_t)ldexp(start, POSITION_FRACTION_BITS);
 }
 
+void resampler_tune(struct resampler *resampler, double offset_cycles_per_sample)
+{
+    downconverter_tune(&resampler->converter, offset_cycles_per_sample);
+}
+
 // Less than a cell's inputs are left, since resampler_next has returned NULL.
 static struct downconverted drop_spent_inputs(struct resampler_state *state)
 {

@@ -9,6 +9,7 @@ struct resampler *resampler_create(const struct front_end_settings *settings,
                                    const struct kernels *kernels, struct error *error);
 void resampler_destroy(struct resampler *resampler);
 void resampler_reset(struct resampler *resampler);
+void resampler_tune(struct resampler *resampler, double offset_cycles_per_sample);
 
 // Takes some of the samples, and returns how many. Their sum of |sample|^2 is added to `energy`.
 // resampler_next must have returned NULL since the last write.

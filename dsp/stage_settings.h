@@ -19,6 +19,11 @@ struct front_end_settings {
     double passband_bit_rates; // either side of the offset: what must be free of aliases
 };
 
+static inline bool is_within_capture(double offset_cycles_per_sample)
+{
+    return offset_cycles_per_sample >= -0.5 && offset_cycles_per_sample <= 0.5;
+}
+
 // Where the front end seeks the signal.
 struct band {
     double range_bit_rates; // either side of the offset; 0 if the synchroniser's search is enough

@@ -71,6 +71,11 @@ void steerer_reset(struct steerer *steerer)
     memset(steerer->state, 0, steerer->state_bytes);
 }
 
+void steerer_tune(struct steerer *steerer, double offset_cycles_per_sample)
+{
+    downconverter_tune(&steerer->converter, offset_cycles_per_sample);
+}
+
 static float complex *held_at(const struct steerer *steerer, uint64_t sample)
 {
     return &steerer->state->held[sample % (HELD_STEPS * steerer->step_samples)];

@@ -17,6 +17,7 @@ struct steerer *steerer_create(const struct front_end_settings *settings, struct
                                struct error *error);
 void steerer_destroy(struct steerer *steerer);
 void steerer_reset(struct steerer *steerer);
+void steerer_tune(struct steerer *steerer, double offset_cycles_per_sample);
 
 // These two work as the downconverter's do.
 size_t steerer_write(struct steerer *steerer, const void *raw, size_t count, double *energy);

@@ -31,7 +31,7 @@ struct cuda_receiver : receiver {
     cudaEvent_t uploaded = nullptr;
     std::list<device_channel> channels;
 
-    // In the run, which began at the start or with the last loss.
+    // In the run, which began at the start or with the last loss or retuning.
     int64_t arrived = 0, started = 0, flushed = 0;
 
     bool select(struct error *error) const
@@ -124,15 +124,28 @@ bool flush(struct receiver *base, struct error *error)
     return receiver.for_each_channel([&](device_channel &one) { return one.restore(error); });
 }
 
+bool end_run(cuda_receiver &receiver, struct error *error)
+{
+    if (!receiver.select(error) || !flush(&receiver, error))
+        return false;
+    receiver.arrived = receiver.started = receiver.flushed = 0;
+    return true;
+}
+
 bool lose(struct receiver *base, uint64_t count, struct error *error)
 {
     cuda_receiver &receiver = from_base(base);
-    if (count == 0)
-        return true;
-    if (!receiver.select(error) || !flush(base, error))
-        return false;
-    receiver.arrived = receiver.started = receiver.flushed = 0;
-    return receiver.for_each_channel([&](device_channel &one) { return one.lose(count, error); });
+    return count == 0 ||
+           (end_run(receiver, error) &&
+            receiver.for_each_channel([&](device_channel &one) { return one.lose(count, error); }));
+}
+
+bool retune(struct receiver *base, const double *offsets_hz, struct error *error)
+{
+    cuda_receiver &receiver = from_base(base);
+    return end_run(receiver, error) && receiver.for_each_channel([&](device_channel &one) {
+        return one.retune(*offsets_hz++, error);
+    });
 }
 
 struct input_energy take_input_energy(struct receiver *base)
@@ -205,8 +218,9 @@ try {
     if (!cuda_find_device(device_index, &device, error))
         return nullptr;
     std::unique_ptr<cuda_receiver, decltype(&destroy)> receiver(
-        new cuda_receiver{{push, drain, flush, lose, take_input_energy, view_equalizer, destroy},
-                          device_index},
+        new cuda_receiver{
+            {push, drain, flush, lose, retune, take_input_energy, view_equalizer, destroy},
+            device_index},
         destroy);
     receiver->channels = std::list<device_channel>(channel_count);
     return receiver->select(error) && prepare(*receiver, channels, block_samples, error)

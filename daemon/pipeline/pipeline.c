@@ -44,6 +44,23 @@ bool pipeline_skip(struct pipeline *pipeline, uint64_t samples, struct error *er
     return end_step(pipeline, began_s, receiver->lose(receiver, samples, error));
 }
 
+bool pipeline_retune(struct pipeline *pipeline, double center_frequency_hz, struct error *error)
+{
+    double offsets_hz[MAX_CHANNELS];
+    bool any_follows = false;
+    for (size_t index = 0; index < pipeline->channel_count; index++) {
+        const struct signal_config *signal = &pipeline->channels[index]->config->signal;
+        any_follows |= signal->frequency_hz.is_set;
+        offsets_hz[index] = signal->frequency_hz.is_set
+                                ? signal->frequency_hz.value - center_frequency_hz
+                                : signal->frequency_offset_hz;
+    }
+    struct receiver *receiver = pipeline->backend.receiver;
+    const double began_s = clock_now_s();
+    return !any_follows ||
+           end_step(pipeline, began_s, receiver->retune(receiver, offsets_hz, error));
+}
+
 bool pipeline_drain(struct pipeline *pipeline, struct error *error)
 {
     struct receiver *receiver = pipeline->backend.receiver;

@@ -28,6 +28,10 @@ bool pipeline_skip(struct pipeline *pipeline, uint64_t samples, struct error *er
 bool pipeline_drain(struct pipeline *pipeline, struct error *error);
 bool pipeline_flush(struct pipeline *pipeline, struct error *error);
 
+// The radio's centre is now this. The channels that are given by their radio frequency follow their
+// signals, and the others stay at their offsets.
+bool pipeline_retune(struct pipeline *pipeline, double center_frequency_hz, struct error *error);
+
 // Flushes for the last time, and fills each output's last unit with zeros.
 bool pipeline_finish(struct pipeline *pipeline, struct error *error);
 

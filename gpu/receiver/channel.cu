@@ -192,6 +192,18 @@ bool device_channel::restore(struct error *error)
 bool device_channel::lose(uint64_t samples, struct error *error)
 {
     bit_counter_lose(&counter_, samples);
+    return begin_run(error);
+}
+
+bool device_channel::retune(double frequency_offset_hz, struct error *error)
+{
+    bit_counter_retune(&counter_, frequency_offset_hz);
+    layout_.tune(frequency_offset_hz / counter_.settings.sample_rate_hz);
+    return begin_run(error);
+}
+
+bool device_channel::begin_run(struct error *error)
+{
     position_ = 0;
     correction_ = {};
     steering_bit_rates_ = 0;

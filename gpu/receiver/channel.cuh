@@ -30,10 +30,11 @@ class device_channel
     // Delivers the oldest jobs' decisions, until at most `jobs_left` are in flight.
     bool collect(int jobs_left, struct error *error);
 
-    // These three need all jobs collected.
+    // These four need all jobs collected.
     bool save(struct error *error);
     bool restore(struct error *error);
     bool lose(uint64_t samples, struct error *error);
+    bool retune(double frequency_offset_hz, struct error *error);
 
     // For a flush: goes on into the silence after the input, unless it is past the end already.
     bool start_silent_job(int64_t arrived, cudaEvent_t uploaded, struct error *error);
@@ -58,6 +59,7 @@ class device_channel
     bool queue_job(int64_t end, int64_t arrived, cudaEvent_t uploaded, struct error *error);
     cudaError_t queue_kernels(const job &job);
     void deliver(const slot &slot);
+    bool begin_run(struct error *error);
 
     channel_layout layout_;
     struct bit_counter counter_ = {};

@@ -48,7 +48,7 @@ job channel_layout::job_for(range samples, int64_t arrived) const
     job job = blank_;
     const range measured = {std::min(samples.first, arrived), std::min(samples.end, arrived)};
     sample_source &input = first_resampling(job).source;
-    input.end = arrived;
+    input.end = is_within_capture_ ? arrived : 0;
     job.dc.pieces = measured.in_groups_of(int64_t{1} << job.dc.piece_shift);
     job.dc.groups = measured.in_groups_of(int64_t{1} << input.dc_shift);
     if (job.steering.design) {

@@ -27,6 +27,8 @@ class channel_layout
     bool prepare(const struct receiver_settings &settings, int64_t block_samples,
                  struct error *error);
     void read_from(const void *ring, uint32_t mask);
+    // Sets the frequency that is moved to 0 Hz. One outside the capture gives silence.
+    void tune(double offset_cycles_per_sample);
 
     // For the run's samples in a range, of which those from `arrived` on are silence.
     job job_for(range samples, int64_t arrived) const;
@@ -53,6 +55,7 @@ class channel_layout
 
     job blank_ = {}; // all but what changes from job to job
     band_design band_ = {};
+    bool is_within_capture_ = true;
     device_memory memory_;
     char *state_ = nullptr, *saved_ = nullptr;
     size_t state_bytes_ = 0;

@@ -43,6 +43,16 @@ bool channel_layout::design_resampling(resampling &stage, struct rate_change cha
     return true;
 }
 
+void channel_layout::tune(double offset_cycles_per_sample)
+{
+    resampling &first = first_resampling(blank_);
+    // Swapping I and Q mirrors the spectrum, so the signal is then on the other side.
+    const double cycles = (first.source.swap_iq ? 1 : -1) * offset_cycles_per_sample;
+    is_within_capture_ = is_within_capture(cycles);
+    first.oscillator_step =
+        is_within_capture_ ? 2 * static_cast<uint64_t>(llround(ldexp(cycles, 63))) : 0;
+}
+
 bool channel_layout::design_front_end(const stage_settings &stages, struct error *error)
 {
     const front_end_settings &settings = stages.front_end;
@@ -71,9 +81,7 @@ bool channel_layout::design_front_end(const stage_settings &stages, struct error
     first.source.format = settings.format;
     first.source.swap_iq = settings.swap_iq;
     first.source.dc_shift = dc.block_shift + ilogb(static_cast<double>(DC_GROUP_BLOCKS));
-    // Swapping I and Q mirrors the spectrum, so the signal is then on the other side.
-    const double cycles = (settings.swap_iq ? 1 : -1) * settings.offset_cycles_per_sample;
-    first.oscillator_step = 2 * static_cast<uint64_t>(llround(ldexp(cycles, 63)));
+    tune(settings.offset_cycles_per_sample);
     return design_resampling(
         blank_.resampler, {samples_per_bit, SAMPLES_PER_BIT, settings.passband_bit_rates}, error);
 }

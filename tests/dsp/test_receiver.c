@@ -124,6 +124,43 @@ static void only_a_second_of_a_long_loss_is_filled(void **state)
     rig_end(&rig);
 }
 
+// The two halves are one transmission, seen from two centres.
+static void a_retuning_is_followed_and_the_count_is_kept(void **state)
+{
+    const double search_ranges_hz[] = {1e6, 4e6};
+    for (size_t i = 0; i < COUNT_OF(search_ranges_hz); i++) {
+        struct generator_settings link = usual_link(16);
+        struct rig rig;
+        rig_prepare(&rig, state, link, BITS / 2);
+        rig.settings.search_range_hz = search_ranges_hz[i];
+        rig_open(&rig);
+        rig_push(&rig, 200001);
+        const size_t moved_at = (size_t)rig_bits_so_far(&rig);
+        link.frequency_offset_hz = -11e6;
+        test_signal_free(&rig.signal);
+        rig.signal = test_signal_make(link, BITS / 2);
+        assert_true(rig.receiver->retune(rig.receiver, &link.frequency_offset_hz, &rig.error));
+        rig_push(&rig, INFINITY);
+        rig_flush(&rig);
+        assert_int_equal(rig.reception.count, BITS / 2);
+        assert_int_equal(count_errors(&rig.signal, &rig.reception, 0, moved_at), 0);
+        assert_int_equal(count_errors(&rig.signal, &rig.reception, moved_at + 1, BITS / 2), 0);
+        rig_end(&rig);
+    }
+}
+
+static void a_signal_tuned_out_of_the_capture_is_not_heard_at_its_alias(void **state)
+{
+    struct rig rig;
+    rig_start(&rig, state, usual_link(16), 4000);
+    assert_true(rig.receiver->retune(rig.receiver, &rig.settings.sample_rate_hz, &rig.error));
+    rig_push(&rig, INFINITY);
+    rig_flush(&rig);
+    assert_near(rig.reception.count, 4000, 1);
+    assert_int_equal(rig.reception.locked_count, 0);
+    rig_end(&rig);
+}
+
 static void each_delivery_says_where_its_first_bit_began(void **state)
 {
     struct generator_settings link = usual_link(16);
@@ -193,6 +230,8 @@ int main(void)
         ON_HOST_AND_GPU(after_a_pause_the_decisions_are_those_of_an_unbroken_run),
         ON_HOST_AND_GPU(lost_samples_become_zero_bits_and_the_count_is_kept),
         ON_HOST_AND_GPU(only_a_second_of_a_long_loss_is_filled),
+        ON_HOST_AND_GPU(a_retuning_is_followed_and_the_count_is_kept),
+        ON_HOST_AND_GPU(a_signal_tuned_out_of_the_capture_is_not_heard_at_its_alias),
         ON_HOST_AND_GPU(each_delivery_says_where_its_first_bit_began),
         cmocka_unit_test(a_failure_of_the_back_end_reaches_the_caller),
         cmocka_unit_test(impossible_settings_are_refused),
