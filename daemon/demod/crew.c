@@ -140,7 +140,6 @@ bool crew_run(const struct pipeline_set *set, struct capture *capture, struct di
     ring_destroy(crew->ring);
 
     *status = status_board_read(&crew->board);
-    status->input.is_capture = true;
     status->input.state = INPUT_STREAMING;
     status->input.samples = crew_samples_done(crew);
     status->input.stream.counts.lost_in_transit_samples =

@@ -38,7 +38,6 @@ struct input_status {
     uint64_t samples; // the dropped ones too
     uint64_t dropped_samples;
     struct stream_report stream;
-    bool is_capture; // whose samples are not all checked for being finite
     struct optional_number level_dbfs;
     bool is_recorded;
     struct output_status recording;

@@ -176,8 +176,7 @@ static json_t *input_object(const struct input_status *input)
                      "dropped_samples", count(input->dropped_samples),
                      "lost_in_transit_samples", count(counts->lost_in_transit_samples),
                      "lost_in_radio_samples", count(counts->lost_in_radio_samples),
-                     "non_finite_samples", input->is_capture ? json_null()
-                                                             : count(counts->non_finite_samples),
+                     "non_finite_samples", count(counts->non_finite_samples),
                      "rejected_messages", count(counts->rejected_messages),
                      "disconnects", count(counts->disconnects),
                      "restarts", count(counts->restarts),
