@@ -1,17 +1,12 @@
 // The header that GNU Radio's ZeroMQ sinks put before the samples when they pass tags.
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "daemon/common/field.h"
+#include "daemon/common/pmt.h"
 
 enum {
-    MAX_TAG_BYTES = 1 << 20 // of one message; a radio's take some hundreds
-};
-
-struct bytes {
-    const uint8_t *first;
-    size_t count;
+    MAX_TAG_BYTES = 1 << 20, // of one message; a radio's take some hundreds
+    MAX_WRITTEN_HEADER_BYTES = 64,
 };
 
 // An item is what the flowgraph's port carries: a sample, a part of one, or a vector of them.
@@ -42,3 +37,7 @@ const char *tag_header_read(struct tag_header *header, struct bytes frame);
 
 // Passes over tags of other names, and those with a value that makes no sense.
 bool tag_header_next(struct tag_header *header, struct tag *tag);
+
+// With rx_freq on the first item, if there is a centre. Returns its length.
+size_t tag_header_write(uint8_t header[MAX_WRITTEN_HEADER_BYTES], uint64_t first_item,
+                        struct optional_number center_frequency_hz);
