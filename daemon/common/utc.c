@@ -5,7 +5,9 @@
 #include <string.h>
 
 enum {
-    TM_FIRST_YEAR = 1900
+    TM_FIRST_YEAR = 1900,
+    LEAP_SECOND = 60,
+    DAY_S = 86400,
 };
 
 static bool skip_any(const char **text, const char *letters)
@@ -24,7 +26,7 @@ static bool read_digits(const char **text, const char *separators, int digits, i
     return digits == 0;
 }
 
-static bool read_calendar(const char **text, int64_t *utc_s)
+static bool read_calendar(const char **text, int64_t *utc_s, bool *is_leap_second)
 {
     struct tm given = {0};
     if (!read_digits(text, "", 4, &given.tm_year) || !read_digits(text, "-", 2, &given.tm_mon) ||
@@ -34,6 +36,8 @@ static bool read_calendar(const char **text, int64_t *utc_s)
         return false;
     given.tm_year -= TM_FIRST_YEAR;
     given.tm_mon -= 1;
+    *is_leap_second = given.tm_sec == LEAP_SECOND;
+    given.tm_sec -= *is_leap_second;
     struct tm mended = given; // timegm turns 30 February into March, and so on
     *utc_s = timegm(&mended);
     return mended.tm_mon == given.tm_mon && mended.tm_mday == given.tm_mday &&
@@ -69,9 +73,10 @@ bool utc_parse(const char *text, int64_t *utc_ns)
 {
     int64_t local_s, fraction_ns;
     int ahead_s;
-    if (!read_calendar(&text, &local_s) || !read_fraction(&text, &fraction_ns) ||
+    bool is_leap_second;
+    if (!read_calendar(&text, &local_s, &is_leap_second) || !read_fraction(&text, &fraction_ns) ||
         !read_offset(&text, &ahead_s) || *text != '\0' || local_s < ahead_s ||
-        local_s - ahead_s >= UTC_END_S)
+        local_s - ahead_s >= UTC_END_S || (is_leap_second && (local_s - ahead_s + 1) % DAY_S != 0))
         return false;
     *utc_ns = (local_s - ahead_s) * NS_PER_S + fraction_ns;
     return true;

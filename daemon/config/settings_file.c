@@ -11,15 +11,31 @@
 #define GROUP_FORM   "{ KEY = VALUE; ... }"
 #define CHANNEL_FORM "{ name = \"NAME\"; GROUP = { ... }; ... }"
 
-// Quotes the line as the user wrote it, not as libconfig was given it.
+static const char *next_line(const char *text)
+{
+    text += strcspn(text, "\r\n");
+    text += *text == '\r';
+    return text + (*text == '\n');
+}
+
+static bool is_blank(const char *text)
+{
+    return text[strspn(text, " \t\r\n")] == '\0';
+}
+
+// Quotes the line as the user wrote it, not as libconfig was given it. Where libconfig ran out of
+// text, it names a line past the last.
 static bool refuse_syntax(const config_t *tree, const char *text, const char *path,
                           struct error *error)
 {
-    const int line = config_error_line(tree);
-    for (int passed = 1; passed < line; passed++) {
-        text += strcspn(text, "\r\n");
-        text += *text == '\r';
-        text += *text == '\n';
+    int line = 1;
+    for (; line < config_error_line(tree); line++) {
+        text = next_line(text);
+        if (is_blank(text))
+            return error_set(error,
+                             "%s:%d: is cut short after this line; expected the rest of a "
+                             "setting, or a closing } or )",
+                             path, line);
     }
     text += strspn(text, " \t");
     return error_set(error,
