@@ -4,7 +4,6 @@
 
 #include "dsp/rules/nominal_cells.h"
 
-#define LONGEST_FILLED_LOSS_S 1.0
 // At the end of the input, a bit is decided if this much of it has arrived.
 #define LEAST_SHARE_OF_A_BIT 0.75
 

@@ -5,6 +5,8 @@
 #include "dsp/cell_report.h"
 #include "dsp/receiver.h"
 
+#define LONGEST_FILLED_LOSS_S 1.0
+
 // The samples since the start or the last loss, which the stages see as their whole input.
 struct counted_run {
     uint64_t first_sample;

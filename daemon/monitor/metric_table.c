@@ -81,6 +81,8 @@ const struct metric METRICS[] = {
      .help = "Wrong bits in their sync patterns"},
     {"frame_sync_flywheel_frames_total", OF_CHANNEL, "frame_sync", "flywheel_frames",
      .help = "Frames whose pattern was missed"},
+    {"frame_sync_incomplete_frames_total", OF_CHANNEL, "frame_sync", "incomplete_frames",
+     .help = "Frames left out, since they lie across a gap in the input"},
     {"frame_sync_slips_total", OF_CHANNEL, "frame_sync", "slips",
      .help = "Patterns that came early or late"},
     {"frame_sync_lock_losses_total", OF_CHANNEL, "frame_sync", "lock_losses",

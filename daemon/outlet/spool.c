@@ -61,7 +61,7 @@ bool spool_put(struct spool *spool, const struct message *message, int64_t utc_n
 {
     pthread_mutex_lock(&spool->lock);
     const struct spool_piece piece = {message->count, utc_ns, period, message->role,
-                                      spool->has_lost};
+                                      spool->has_lost || message->follows_long_loss};
     const bool is_put =
         (!spool->has_lost || spool->filling->count == 0) && append(spool, message->bytes, piece);
     spool->has_lost = !is_put;

@@ -7,10 +7,13 @@ static const double MOST_MESSAGES_A_SECOND = 10000;
 
 void batch_send(struct batch *batch)
 {
-    if (batch->count > 0)
-        batch->sink.write(batch->sink.context, &(struct message){batch->bytes, batch->count,
-                                                                 batch->stamp, MESSAGE_STANDALONE});
+    if (batch->count == 0)
+        return;
+    batch->sink.write(batch->sink.context,
+                      &(struct message){batch->bytes, batch->count, batch->stamp,
+                                        MESSAGE_STANDALONE, batch->follows_long_loss});
     batch->count = batch->units = 0;
+    batch->follows_long_loss = false;
 }
 
 void batch_add_unit(struct batch *batch, struct unit unit, double bit_rate_hz)

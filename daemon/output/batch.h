@@ -10,6 +10,7 @@ struct batch {
     struct stamp stamp;
     size_t count;
     size_t units;
+    bool follows_long_loss;
     uint8_t bytes[MAX_MESSAGE_BYTES];
 };
 

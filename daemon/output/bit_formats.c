@@ -50,6 +50,8 @@ static void soften(struct encoder *encoder, const struct data_run *run)
     encoder->batch.count += run->count;
 }
 
-const struct encoding PACKED_ENCODING = {.take_run = pack, .finish = finish_packing};
-const struct encoding UNPACKED_ENCODING = {.take_run = spread};
-const struct encoding SOFT_ENCODING = {.tells_quality = true, .take_run = soften};
+const struct encoding PACKED_ENCODING = {
+    .is_timed_by_count = true, .take_run = pack, .finish = finish_packing};
+const struct encoding UNPACKED_ENCODING = {.is_timed_by_count = true, .take_run = spread};
+const struct encoding SOFT_ENCODING = {
+    .tells_quality = true, .is_timed_by_count = true, .take_run = soften};

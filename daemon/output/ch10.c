@@ -48,7 +48,7 @@ static void send(struct encoder *encoder, const uint8_t *packet, size_t length,
                  enum message_role role)
 {
     const struct message_sink *sink = &encoder->batch.sink;
-    sink->write(sink->context, &(struct message){packet, length, encoder->ch10.stamp, role});
+    sink->write(sink->context, &(struct message){packet, length, encoder->ch10.stamp, role, false});
 }
 
 static void send_setup_and_time(struct encoder *encoder, int64_t now_ns)

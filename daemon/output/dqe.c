@@ -72,5 +72,8 @@ static void finish(struct encoder *encoder)
     }
 }
 
-const struct encoding DQE_ENCODING = {
-    .tells_quality = true, .init = init, .take_run = take_run, .finish = finish};
+const struct encoding DQE_ENCODING = {.tells_quality = true,
+                                      .is_timed_by_count = true,
+                                      .init = init,
+                                      .take_run = take_run,
+                                      .finish = finish};

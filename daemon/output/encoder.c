@@ -75,3 +75,11 @@ void encoder_finish(struct encoder *encoder)
         encoder->encoding->finish(encoder);
     encoder_send(encoder);
 }
+
+void encoder_take_long_loss(struct encoder *encoder)
+{
+    if (!encoder->encoding->is_timed_by_count)
+        return;
+    encoder_finish(encoder);
+    encoder->batch.follows_long_loss = true;
+}

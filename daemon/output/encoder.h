@@ -30,7 +30,8 @@ struct encoder {
 
 // A format's part of each function below. Any may be NULL.
 struct encoding {
-    bool tells_quality; // from the margins
+    bool tells_quality;     // from the margins
+    bool is_timed_by_count; // only the count of its bits tells their time
     void (*init)(struct encoder *encoder);
     void (*take_run)(struct encoder *encoder, const struct data_run *run);
     void (*take_frame)(struct encoder *encoder, const struct frame *frame);
@@ -59,6 +60,9 @@ void encoder_send(struct encoder *encoder);
 
 // The same, after cutting short a unit that may be of any length.
 void encoder_interrupt(struct encoder *encoder);
+
+// After the bits that stand in for the first part of a longer loss.
+void encoder_take_long_loss(struct encoder *encoder);
 
 // Fills the last unit with zeros, and hands on everything.
 void encoder_finish(struct encoder *encoder);

@@ -20,6 +20,9 @@ struct message {
     size_t count;
     struct stamp stamp;
     enum message_role role;
+    // More is missing before it than its format can show, so a file must begin anew with it. No
+    // unit spans that loss.
+    bool follows_long_loss;
 };
 
 // A sink keeps its own failures, so that one output's trouble never stops the receiver.

@@ -69,6 +69,19 @@ struct decision_sink channel_sink(struct channel *channel)
     return (struct decision_sink){take_decisions, channel, channel->eye};
 }
 
+void channel_begin_gap(struct channel *channel, struct input_gap gap)
+{
+    gap_list_add(&channel->decoder.gaps, gap);
+}
+
+void channel_end_gap(struct channel *channel, struct input_gap gap)
+{
+    if (gap.end_sample - gap.first_sample <= LONGEST_FILLED_LOSS_S * channel->meter.sample_rate_hz)
+        return;
+    biphase_flush(&channel->biphase);
+    decoder_take_long_loss(&channel->decoder);
+}
+
 void channel_pause(struct channel *channel)
 {
     biphase_flush(&channel->biphase);

@@ -40,6 +40,10 @@ void channel_take_decisions(struct channel *channel, const struct decisions *dec
 // Leads to the function above, from `first_sample` on.
 struct decision_sink channel_sink(struct channel *channel);
 
+// These go before and after the receiver is told of samples that it will not get.
+void channel_begin_gap(struct channel *channel, struct input_gap gap);
+void channel_end_gap(struct channel *channel, struct input_gap gap);
+
 // After the receiver's flush, for a pause in the input and for its end: puts out what is held.
 void channel_pause(struct channel *channel);
 void channel_finish(struct channel *channel);

@@ -78,7 +78,8 @@ bool decoder_open(struct decoder *decoder, const struct channel_config *config, 
     };
     return !decoder->has_frames ||
            frame_sync_open(&decoder->frame_sync, frame_config_format(&pcm->frames), tolerances,
-                           kernels, (struct frame_sink){take_frame, decoder}, error);
+                           &decoder->gaps, kernels, (struct frame_sink){take_frame, decoder},
+                           error);
 }
 
 void decoder_close(struct decoder *decoder)
@@ -114,6 +115,11 @@ void decoder_send(struct decoder *decoder)
 void decoder_interrupt(struct decoder *decoder)
 {
     for_each_encoder(decoder, encoder_interrupt);
+}
+
+void decoder_take_long_loss(struct decoder *decoder)
+{
+    for_each_encoder(decoder, encoder_take_long_loss);
 }
 
 void decoder_finish(struct decoder *decoder)

@@ -19,6 +19,7 @@ struct decoder {
     struct line_coder coder;
     bool has_frames, has_tester, tells_quality;
     struct dropout_guard guard;
+    struct gap_list gaps; // each is added before the bits around it come
     struct frame_sync frame_sync;
     struct tester tester;
     size_t encoder_count;
@@ -40,6 +41,7 @@ void decoder_take(struct decoder *decoder, const struct decisions *decisions);
 // The encoders' functions of the same names, for them all.
 void decoder_send(struct decoder *decoder);
 void decoder_interrupt(struct decoder *decoder);
+void decoder_take_long_loss(struct decoder *decoder);
 void decoder_finish(struct decoder *decoder);
 
 // Fills in the frame synchroniser's part and the tester's.

@@ -41,7 +41,12 @@ bool pipeline_set_fall_back(struct pipeline_set *set, size_t index, uint64_t nex
         channel->fallback = (struct fallback_status){
             channel->fallback_cause.text,
             (uint64_t)fmax((double)own_sample - channel->reached.sample, 0)};
+        const struct input_gap gap = {(double)(next_sample - channel->fallback.lost_samples),
+                                      (double)next_sample};
+        channel_begin_gap(channel, gap);
         host_receiver_resume(pipeline->backend.receiver, channel->reached, own_sample);
+        channel_end_gap(channel, gap);
+        pipeline->next_sample = next_sample;
         pipeline_set_place(set, member == 0 ? index : set->count, pipeline);
     }
     wreck->channel_count = 0;

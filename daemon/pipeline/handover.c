@@ -46,6 +46,7 @@ void pipeline_set_take_over(struct pipeline_set *set, struct pipeline_set *runni
                             const struct output_plan *outputs, uint64_t next_sample)
 {
     for (size_t index = 0; index < set->count; index++) {
+        set->pipelines[index]->next_sample = next_sample;
         for (size_t member = 0; member < set->pipelines[index]->channel_count; member++) {
             struct channel *channel = set->pipelines[index]->channels[member];
             channel->first_sample = next_sample;

@@ -34,14 +34,29 @@ bool pipeline_push(struct pipeline *pipeline, struct sample_run run, struct erro
 {
     struct receiver *receiver = pipeline->backend.receiver;
     const double began_s = clock_now_s();
+    pipeline->next_sample += run.count;
     return end_step(pipeline, began_s, receiver->push(receiver, run.samples, run.count, error));
+}
+
+static struct input_gap begin_gap(struct pipeline *pipeline, uint64_t samples)
+{
+    const struct input_gap gap = {(double)pipeline->next_sample,
+                                  (double)(pipeline->next_sample + samples)};
+    pipeline->next_sample += samples;
+    for (size_t index = 0; index < pipeline->channel_count; index++)
+        channel_begin_gap(pipeline->channels[index], gap);
+    return gap;
 }
 
 bool pipeline_skip(struct pipeline *pipeline, uint64_t samples, struct error *error)
 {
     struct receiver *receiver = pipeline->backend.receiver;
     const double began_s = clock_now_s();
-    return end_step(pipeline, began_s, receiver->lose(receiver, samples, error));
+    const struct input_gap gap = begin_gap(pipeline, samples);
+    const bool worked = receiver->lose(receiver, samples, error);
+    for (size_t index = 0; worked && index < pipeline->channel_count; index++)
+        channel_end_gap(pipeline->channels[index], gap);
+    return end_step(pipeline, began_s, worked);
 }
 
 bool pipeline_retune(struct pipeline *pipeline, double center_frequency_hz, struct error *error)

@@ -13,6 +13,7 @@
 struct pipeline {
     struct backend backend;
     bool is_wholly_on_gpu;
+    uint64_t next_sample; // of the input, with the lost ones counted
     size_t channel_count;
     struct channel *channels[MAX_CHANNELS];
     struct pipeline *earlier_wreck; // in a set's list of those whose GPU has failed
@@ -22,7 +23,7 @@ struct pipeline {
 void pipeline_destroy(struct pipeline *pipeline);
 
 // The receiver's functions of the same names. When they return, the outputs have every whole unit
-// that is decided.
+// that is decided. Skipping no samples marks a break whose length is not known.
 bool pipeline_push(struct pipeline *pipeline, struct sample_run run, struct error *error);
 bool pipeline_skip(struct pipeline *pipeline, uint64_t samples, struct error *error);
 bool pipeline_drain(struct pipeline *pipeline, struct error *error);

@@ -75,6 +75,7 @@ static const struct row FRAME_ROWS[] = {
     {"frames", "frames", 0, ""},
     {"sync_errors", "wrong sync bits", 0, ""},
     {"flywheel_frames", "on the flywheel", 0, ""},
+    {"incomplete_frames", "left out at gaps", 0, ""},
     {"slips", "slips", 0, ""},
     {"lock_losses", "lock losses", 0, ""},
     {0},

@@ -3,12 +3,13 @@
 #include "dsp/numbers.h"
 
 bool frame_sync_open(struct frame_sync *sync, struct frame_format format,
-                     struct frame_tolerances tolerances, const struct kernels *kernels,
-                     struct frame_sink sink, struct error *error)
+                     struct frame_tolerances tolerances, const struct gap_list *gaps,
+                     const struct kernels *kernels, struct frame_sink sink, struct error *error)
 {
     *sync = (struct frame_sync){
         .format = format,
         .tolerances = tolerances,
+        .gaps = gaps,
         .kernels = kernels,
         .sought = {.bits = (int)format.sync_bits, .allowed_errors = tolerances.search_errors},
         .sink = sink,
@@ -49,8 +50,24 @@ static uint64_t next_pattern_bit(const struct frame_sync *sync)
     return sync->frame_bit + (uint64_t)sync->held_frames * sync->format.frame_bits;
 }
 
-static void deliver(struct frame_sync *sync, uint64_t first_bit)
+static bool lies_across_gap(const struct frame_sync *sync, uint64_t first_bit)
 {
+    const struct bit_history *history = &sync->history;
+    const uint64_t last_bit = first_bit + sync->format.frame_bits - 1;
+    return sync->gaps->count > 0 &&
+           gap_list_touches(sync->gaps, bit_history_stamp(history, first_bit).first_sample,
+                            bit_history_stamp(history, last_bit).first_sample +
+                                history->samples_per_bit,
+                            history->samples_per_bit);
+}
+
+// False if the frame is left out.
+static bool deliver(struct frame_sync *sync, uint64_t first_bit)
+{
+    if (lies_across_gap(sync, first_bit)) {
+        sync->status.incomplete_frames++;
+        return false;
+    }
     const size_t frame_bits = sync->format.frame_bits;
     struct frame frame = {
         .stamp = bit_history_stamp(&sync->history, first_bit),
@@ -72,6 +89,7 @@ static void deliver(struct frame_sync *sync, uint64_t first_bit)
     sync->status.frames++;
     sync->status.sync_errors += (uint64_t)frame.sync_errors;
     sync->sink.take(sync->sink.context, &frame);
+    return true;
 }
 
 // The first place from `first_bit` on with the pattern, either way up; or else `end_bit`. The
@@ -157,8 +175,7 @@ static void deliver_held(struct frame_sync *sync, int64_t slip)
     for (; sync->held_frames > 0; sync->held_frames--) {
         const uint64_t slipped_bit = sync->frame_bit + (uint64_t)slip;
         const bool has_slipped = errors_at(sync, slipped_bit) < errors_at(sync, sync->frame_bit);
-        deliver(sync, has_slipped ? slipped_bit : sync->frame_bit);
-        sync->status.flywheel_frames++;
+        sync->status.flywheel_frames += deliver(sync, has_slipped ? slipped_bit : sync->frame_bit);
         sync->frame_bit += sync->format.frame_bits;
     }
 }

@@ -8,6 +8,7 @@
 #include "dsp/kernels/kernels.h"
 #include "dsp/pcm/bit_history.h"
 #include "dsp/pcm/frame_format.h"
+#include "dsp/pcm/gap_list.h"
 
 enum {
     MAX_SYNC_ERRORS = MAX_SYNC_BITS / 2,
@@ -43,10 +44,11 @@ enum frame_state {
 
 struct frame_status {
     enum frame_state state;
-    bool is_inverted;         // of the latest lock
-    uint64_t frames;          // delivered
-    uint64_t sync_errors;     // wrong bits in their patterns
-    uint64_t flywheel_frames; // those whose pattern was missed
+    bool is_inverted;           // of the latest lock
+    uint64_t frames;            // delivered
+    uint64_t sync_errors;       // wrong bits in their patterns
+    uint64_t flywheel_frames;   // those whose pattern was missed
+    uint64_t incomplete_frames; // left out, since they lie across a gap
     uint64_t slips, lock_losses;
 };
 
@@ -65,6 +67,7 @@ struct frame_sink {
 struct frame_sync {
     struct frame_format format;
     struct frame_tolerances tolerances;
+    const struct gap_list *gaps;
     const struct kernels *kernels;
     struct sought_pattern sought;
     struct frame_sink sink;
@@ -79,10 +82,10 @@ struct frame_sync {
     uint8_t bytes[MAX_FRAME_BITS / 8 + 4];
 };
 
-// Close it even if this fails.
+// The gaps must outlive it. Close it even if this fails.
 bool frame_sync_open(struct frame_sync *sync, struct frame_format format,
-                     struct frame_tolerances tolerances, const struct kernels *kernels,
-                     struct frame_sink sink, struct error *error);
+                     struct frame_tolerances tolerances, const struct gap_list *gaps,
+                     const struct kernels *kernels, struct frame_sink sink, struct error *error);
 void frame_sync_close(struct frame_sync *sync);
 
 void frame_sync_take(struct frame_sync *sync, const struct data_run *run);

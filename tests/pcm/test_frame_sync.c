@@ -17,6 +17,7 @@ struct trial {
     struct frame_format format;
     struct frame_tolerances tolerances;
     const struct kernels *kernels;
+    struct gap_list gaps;
     uint64_t seed;
     struct bit_string *stream;
     struct frame_sync sync;
@@ -86,8 +87,8 @@ static void take_run(void *context, const struct data_run *run)
 static struct frame_status run(struct trial *trial)
 {
     struct error error;
-    assert_true(frame_sync_open(&trial->sync, trial->format, trial->tolerances, trial->kernels,
-                                (struct frame_sink){take_frame, trial}, &error));
+    assert_true(frame_sync_open(&trial->sync, trial->format, trial->tolerances, &trial->gaps,
+                                trial->kernels, (struct frame_sink){take_frame, trial}, &error));
     bit_string_decode(trial->stream, CODE_NRZ_L, trial->seed, take_run, trial);
     frame_sync_finish(&trial->sync);
     frame_sync_close(&trial->sync);
@@ -273,6 +274,43 @@ static void a_change_of_polarity_is_followed_even_just_before_the_end(void **sta
     }
 }
 
+static void frames_across_a_gap_are_left_out_and_counted(void **state)
+{
+    (void)state;
+    static const struct {
+        size_t first_bit, bits, frames;
+    } gaps[] = {
+        {5 * LENGTH + 100, 0, 1}, {5 * LENGTH + 100, 40, 1}, {5 * LENGTH + 100, 3 * LENGTH, 4},
+        {5 * LENGTH + 10, 4, 1},  {6 * LENGTH - 1, 0, 1},    {6 * LENGTH, LENGTH, 2},
+    };
+    for (size_t index = 0; index < COUNT_OF(gaps); index++) {
+        const size_t first_bit = gaps[index].first_bit, end_bit = first_bit + gaps[index].bits;
+        struct trial trial = usual_frames();
+        memset(trial.stream->bits + first_bit, 0, gaps[index].bits);
+        gap_list_add(&trial.gaps, (struct input_gap){(double)first_bit * BIT_STRING_SAMPLES_PER_BIT,
+                                                     (double)end_bit * BIT_STRING_SAMPLES_PER_BIT});
+        const struct frame_status status = run(&trial);
+        assert_int_equal(status.incomplete_frames, gaps[index].frames);
+        assert_int_equal(status.frames, FRAMES - gaps[index].frames);
+        assert_int_equal(trial.first_bits[5], (5 + gaps[index].frames) * LENGTH);
+        assert_int_equal(status.flywheel_frames + status.sync_errors + status.lock_losses, 0);
+    }
+}
+
+static void a_full_list_forgets_no_gap(void **state)
+{
+    (void)state;
+    struct gap_list list = {0};
+    for (int gap = 1; gap <= 3 * MAX_LISTED_GAPS; gap++)
+        gap_list_add(&list, (struct input_gap){100 * gap, 100 * gap + 1});
+    for (int gap = 1; gap <= 3 * MAX_LISTED_GAPS; gap++) {
+        assert_true(gap_list_touches(&list, 100 * gap - 10, 100 * gap + 10, 1));
+        assert_true(gap <= 2 * MAX_LISTED_GAPS ||
+                    !gap_list_touches(&list, 100 * gap + 10, 100 * gap + 90, 1));
+    }
+    assert_false(gap_list_touches(&list, 0, 90, 1));
+}
+
 // take_frame checks that the history still holds every frame that is delivered.
 static void any_tolerances_bear_any_damage(void **state)
 {
@@ -307,6 +345,8 @@ int main(void)
         cmocka_unit_test(no_slip_loses_a_frame_and_a_small_one_keeps_the_lock),
         cmocka_unit_test(a_slip_on_the_flywheel_is_placed_between_the_right_frames),
         cmocka_unit_test(a_change_of_polarity_is_followed_even_just_before_the_end),
+        cmocka_unit_test(frames_across_a_gap_are_left_out_and_counted),
+        cmocka_unit_test(a_full_list_forgets_no_gap),
         cmocka_unit_test(any_tolerances_bear_any_damage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
