@@ -83,6 +83,20 @@ bool capture_read_at(struct capture *capture, uint64_t first_sample, void *sampl
     return true;
 }
 
+static bool refuse_empty(const struct capture *capture, struct error *error)
+{
+    return error_set(error, "%s %s", capture->name,
+                     capture->first_sample > 0 ? "ends before --start" : "holds no samples");
+}
+
+bool capture_wait_for_samples(struct capture *capture, struct error *error)
+{
+    uint8_t sample[IQ_MAX_SAMPLE_BYTES];
+    size_t count = 1;
+    return read_piece(capture, 0, sample, &count, error) &&
+           (count > 0 || stop_signal_wait(capture->stop, 0) || refuse_empty(capture, error));
+}
+
 // What a file's length tells at the start, a stream tells only at its end.
 static bool check_stream_end(struct capture *capture, struct error *error)
 {
@@ -90,8 +104,7 @@ static bool check_stream_end(struct capture *capture, struct error *error)
     if (stop_signal_wait(capture->stop, 0))
         return true;
     if (capture->next_sample == 0)
-        return error_set(error, "%s %s", capture->name,
-                         capture->first_sample > 0 ? "ends before --start" : "holds no samples");
+        return refuse_empty(capture, error);
     const uint64_t read_samples = capture->first_sample + capture->next_sample;
     if (read_samples < layout->data_bytes / capture->frame_bytes)
         return true;

@@ -46,7 +46,9 @@ struct capture {
     struct sample_type type;
     bool is_converted; // to cf32, rather than read as it is stored
     size_t frame_bytes, channel_offset_bytes;
-    struct optional_time start_time;   // of the whole capture, for want of a dated segment
+    struct optional_time start_time;        // of the whole capture, for want of a dated segment
+    struct optional_number first_center_hz; // likewise, by its own word
+    double center_shift_hz;                 // from that word to the user's
     uint64_t first_sample, end_sample; // of the part, in the whole; a file that may grow has no end
     uint64_t length_samples;
     size_t spare_bytes; // of a last sample that is not whole
@@ -72,6 +74,10 @@ bool capture_describe(struct capture *capture, const struct capture_flags *flags
 bool capture_start(struct capture *capture, enum iq_format format, size_t block_samples,
                    struct error *error);
 
+// A stream shows only with its first sample that it has any. This waits for that, or for a signal
+// to stop, and leaves it to be read.
+bool capture_wait_for_samples(struct capture *capture, struct error *error);
+
 // The run is valid until the next call. It is empty at the end, and after a signal to stop. From a
 // stream, it is whatever has come.
 bool capture_read(struct capture *capture, struct sample_run *run, struct error *error);
@@ -90,13 +96,19 @@ uint64_t capture_length_samples(const struct capture *capture);
 // Logs it if the input ended within a sample.
 void capture_warn_of_remainder(const struct capture *capture);
 
-// Reading passes over lost samples. These three tell of them, and of the time.
+// Reading passes over lost samples. These tell of them, of the tuning, and of the time.
 
-// The first sample after this one that may follow a loss, or UINT64_MAX.
+// The first sample after this one that may follow a loss or a retuning, or UINT64_MAX.
 uint64_t capture_next_break(const struct capture *capture, uint64_t sample);
 
 // How many were lost between the part's first sample and this one, or its last if that is earlier.
 uint64_t capture_lost_before(const struct capture *capture, uint64_t sample);
+
+// The radio's centre at that sample, or at the part's last if that is earlier.
+struct optional_number capture_center_at(const struct capture *capture, uint64_t sample);
+
+// The first sample whose centre is not that of the part's first, or UINT64_MAX.
+uint64_t capture_first_retuning(const struct capture *capture);
 
 // It numbers the samples from the start of the part, with the lost ones.
 struct timeline *capture_create_timeline(const struct capture *capture,

@@ -9,6 +9,10 @@
 #include "daemon/common/log.h"
 #include "daemon/common/utc.h"
 
+enum {
+    TIME_ZONE_STEP_S = 15 * 60
+};
+
 // The capture's content, or its name.
 struct witness {
     struct facts facts;
@@ -47,6 +51,24 @@ static bool check_known(const struct hearing *hearing, enum key key, const char 
                      KEYS[key].name, flag, field_accepted(&KEYS[key]).text);
 }
 
+// The flag cannot name a byte order, and so agrees with either.
+static void weigh_flag(struct capture *capture, struct sample_type stated)
+{
+    struct sample_type flagged = capture->type;
+    flagged.is_big_endian = stated.is_big_endian;
+    const struct phrase asked = sample_type_name(capture->type), said = sample_type_name(stated);
+    const bool agrees = strcmp(sample_type_name(flagged).text, said.text) == 0;
+    const bool is_certain = capture->description.is_type_certain;
+    if (agrees || is_certain)
+        capture->type = is_certain ? stated : flagged;
+    if (!agrees && is_certain)
+        log_line("warning: reading %s as %s, as its header says, and not as %s", capture->name,
+                 said.text, asked.text);
+    else if (!agrees)
+        log_line("warning: reading %s as %s, as asked, although it says that it is %s",
+                 capture->name, asked.text, said.text);
+}
+
 static bool settle_type(struct hearing *hearing, struct error *error)
 {
     struct capture *capture = hearing->capture;
@@ -64,10 +86,8 @@ static bool settle_type(struct hearing *hearing, struct error *error)
         return true;
     }
     capture->type = sample_type_of_format(settings->input.format);
-    const struct phrase asked = sample_type_name(capture->type), said = sample_type_name(stated);
-    if (stated.part_bytes > 0 && strcmp(asked.text, said.text) != 0)
-        log_line("warning: reading %s as %s, as asked, although it says that it is %s",
-                 capture->name, asked.text, said.text);
+    if (stated.part_bytes > 0)
+        weigh_flag(capture, stated);
     return check_known(hearing, KEY_INPUT_FORMAT, "--format", error);
 }
 
@@ -95,6 +115,10 @@ static bool settle_rate(struct hearing *hearing, struct error *error)
     const struct optional_number rate_hz = witness->facts.sample_rate_hz;
     if (!rate_hz.is_set || is_flag(settings->top.mentions[KEY_INPUT_SAMPLE_RATE]))
         return check_known(hearing, KEY_INPUT_SAMPLE_RATE, "--sample-rate", error);
+    const char *fault = hearing->capture->description.rate_fault.text;
+    if (fault[0])
+        return error_set(error, "%s %s; give --sample-rate, and pick a part that has it",
+                         hearing->capture->name, fault);
     const struct phrase rate = text_from_number(rate_hz.value);
     note(witness, "rate", rate.text, " Hz");
     struct error cause;
@@ -111,7 +135,10 @@ static uint64_t sample_at_time(const struct layout *layout, double time_s, doubl
 static bool pick_part(struct capture *capture, const struct capture_flags *flags, double rate_hz,
                       struct error *error)
 {
-    const struct layout *layout = &capture->description.layout;
+    struct layout *layout = &capture->description.layout;
+    if (!layout_settle(layout, capture->frame_bytes, rate_hz))
+        return error_set(error, "%s has segments that are no whole number of %s samples",
+                         capture->name, sample_type_name(capture->type).text);
     const bool is_file = capture->file_bytes > 0;
     const uint64_t room_bytes = is_file ? capture->file_bytes - layout->data_offset : TO_THE_END;
     const uint64_t data_bytes = lesser(layout->data_bytes, room_bytes);
@@ -142,41 +169,26 @@ static bool pick_part(struct capture *capture, const struct capture_flags *flags
     return true;
 }
 
-static void warn_of_retuning(const struct capture *capture, double center_hz, double rate_hz)
-{
-    const struct layout *layout = &capture->description.layout;
-    for (uint64_t sample = capture->first_sample; sample < capture->end_sample;
-         sample = layout_segment_end(layout, sample)) {
-        const struct segment segment = layout_segment_at(layout, sample);
-        const struct optional_number tuned_hz = segment.center_frequency_hz;
-        if (tuned_hz.is_set && tuned_hz.value != center_hz) {
-            log_line("warning: %s is retuned from %.12g to %.12g Hz at %.9g s, which is not "
-                     "followed; --start and --duration pick a part",
-                     capture->name, center_hz, tuned_hz.value,
-                     (double)(sample + segment.lost_samples) / rate_hz);
-            return;
-        }
-    }
-}
-
-// The centre is the one where the part begins.
+// The user's centre may differ from the capture's, as behind a downconverter, and then stands for
+// the capture's first. Either way, it moves with each retuning.
 static void settle_center(struct hearing *hearing)
 {
-    const struct capture *capture = hearing->capture;
+    struct capture *capture = hearing->capture;
     struct settings *settings = hearing->settings;
-    const struct segment first =
-        layout_segment_at(&capture->description.layout, capture->first_sample);
-    if (first.center_frequency_hz.is_set)
-        hearing->content.facts.center_frequency_hz = first.center_frequency_hz;
+    struct optional_number *given_hz = &settings->input.center_frequency_hz;
     struct witness *witness = choose(hearing, hearing->content.facts.center_frequency_hz.is_set);
-    const struct optional_number center_hz = witness->facts.center_frequency_hz;
-    if (!center_hz.is_set)
+    const struct optional_number first_hz = witness->facts.center_frequency_hz;
+    if (!first_hz.is_set)
         return;
-    warn_of_retuning(capture, center_hz.value, settings->input.sample_rate_hz);
-    if (settings->input.center_frequency_hz.is_set ||
-        is_flag(settings->top.mentions[KEY_INPUT_CENTER_FREQUENCY]))
+    capture->first_center_hz = first_hz;
+    const double center_hz = capture_center_at(capture, 0).value;
+    if (given_hz->is_set && given_hz->value != center_hz) {
+        capture->center_shift_hz = given_hz->value - first_hz.value;
+        given_hz->value += center_hz - first_hz.value;
+    }
+    if (given_hz->is_set || is_flag(settings->top.mentions[KEY_INPUT_CENTER_FREQUENCY]))
         return;
-    const struct phrase center = text_from_number(center_hz.value);
+    const struct phrase center = text_from_number(center_hz);
     struct error cause;
     if (assign(settings, KEY_INPUT_CENTER_FREQUENCY, capture->name, center.text, &cause))
         note(witness, "centre", center.text, " Hz");
@@ -184,13 +196,35 @@ static void settle_center(struct hearing *hearing)
         log_line("warning: %s", cause.text);
 }
 
+// A header's time that may be local gives way to a name's, which is UTC. If the two differ by no
+// more than a time zone, the header still has the fraction of the second.
 static void settle_time(struct hearing *hearing)
 {
-    struct witness *witness = choose(hearing, hearing->content.facts.start_time.is_set);
+    const struct description *description = &hearing->capture->description;
+    const struct optional_time first = layout_first_time(&description->layout);
+    struct optional_time *stated = &hearing->content.facts.start_time;
+    struct optional_time *named = &hearing->name.facts.start_time;
+    if (first.is_set)
+        *stated = first;
+    if (description->may_time_be_local && stated->is_set && named->is_set) {
+        if ((stated->utc_ns / NS_PER_S - named->utc_ns / NS_PER_S) % TIME_ZONE_STEP_S == 0)
+            named->utc_ns += stated->utc_ns % NS_PER_S - named->utc_ns % NS_PER_S;
+        stated->is_set = false;
+    }
+    struct witness *witness = choose(hearing, stated->is_set);
     const struct optional_time time = witness->facts.start_time;
     hearing->capture->start_time = time;
     if (time.is_set && !hearing->settings->input.start_time.is_set)
         note(witness, "time", utc_format(time.utc_ns).text, "");
+}
+
+static void log_retuning(const struct capture *capture, double rate_hz)
+{
+    const uint64_t sample = capture_first_retuning(capture);
+    if (sample != UINT64_MAX)
+        log_line("%s is retuned from %.12g to %.12g Hz after %.9g s", capture->name,
+                 capture_center_at(capture, 0).value, capture_center_at(capture, sample).value,
+                 (double)(sample + capture_lost_before(capture, sample)) / rate_hz);
 }
 
 static void log_taken(const struct hearing *hearing)
@@ -221,5 +255,6 @@ bool capture_describe(struct capture *capture, const struct capture_flags *flags
     settle_center(&hearing);
     settle_time(&hearing);
     log_taken(&hearing);
+    log_retuning(capture, settings->input.sample_rate_hz);
     return true;
 }

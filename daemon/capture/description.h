@@ -6,7 +6,7 @@
 #include "daemon/capture/layout.h"
 #include "daemon/capture/sample_type.h"
 
-// Zeroed, it says nothing. If there are segments, the centre and the time are the first they give.
+// Zeroed, it says nothing. If there are segments, the centre is the first that they give.
 struct facts {
     struct sample_type type;
     struct optional_number sample_rate_hz, center_frequency_hz;
@@ -17,7 +17,9 @@ struct facts {
 struct description {
     struct facts facts;
     struct layout layout;
-    struct phrase type_fault; // why the type that it gives cannot be used
+    bool is_type_certain;                 // since the program that wrote the samples wrote it too
+    bool may_time_be_local;               // and not UTC
+    struct phrase type_fault, rate_fault; // why the one that it gives cannot be used
     struct phrase warning;
 };
 

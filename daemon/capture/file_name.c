@@ -25,6 +25,12 @@ static const struct choice EXTENSIONS[] = {
     {".complex32s", IQ_CI16}, {".complex16s", IQ_CI8}, {".complex16u", IQ_CU8}, {0},
 };
 
+// These tell no format.
+static const char *const OTHER_EXTENSIONS[] = {
+    ".iq", ".wav", ".rf64", ".ziq", ".sdriq", ".blue",
+    ".sigmf", ".sigmf-meta", ".sigmf-data", ".sigmf-collection",
+};
+
 static const struct unit {
     const char *name, *multiplier;
     enum quantity quantity;
@@ -122,14 +128,52 @@ static void read_gqrx(const char *name, struct facts *facts)
     facts->sample_rate_hz.is_set = text_to_number(rate, &facts->sample_rate_hz.value);
 }
 
+// Fourteen digits and a Z, with or without marks between them: 20250314_123456Z.
+static struct optional_time read_utc_at(const char *text)
+{
+    struct phrase utc = {""};
+    for (size_t digits = 0; digits < sizeof "YYYYMMDDhhmmss" - 1; digits++) {
+        text += digits >= 4 && digits % 2 == 0 && *text && strchr("-_:. Tt", *text);
+        if (!isdigit((unsigned char)*text))
+            return (struct optional_time){0};
+        phrase_append(&utc, "%s%c", digits == sizeof "YYYYMMDD" - 1 ? "T" : "", *text++);
+    }
+    const int fraction = *text == '.' ? 1 + (int)strspn(text + 1, DIGITS) : 0;
+    phrase_append(&utc, "%.*s", fraction, text);
+    text += fraction;
+    struct optional_time time = {0};
+    time.is_set = toupper((unsigned char)text[0]) == 'Z' && !isalnum((unsigned char)text[1]) &&
+                  utc_parse(utc.text, &time.utc_ns);
+    return time;
+}
+
 struct facts file_name_facts(const char *path)
 {
     struct phrase name = {""}; // as long as a file's name can be
     phrase_append(&name, "%s", file_name_of(path));
     struct facts facts = read_quantities(name.text);
+    for (const char *next = name.text; *next && !facts.start_time.is_set; next++)
+        if (next == name.text || !isdigit((unsigned char)next[-1]))
+            facts.start_time = read_utc_at(next);
     read_gqrx(name.text, &facts);
     for (const struct choice *extension = EXTENSIONS; extension->name; extension++)
         if (file_name_ends_with(path, extension->name))
             facts.type = sample_type_of_format((enum iq_format)extension->value);
     return facts;
+}
+
+bool file_name_is_capture(const char *path)
+{
+    for (size_t index = 0; index < COUNT_OF(OTHER_EXTENSIONS); index++)
+        if (file_name_ends_with(path, OTHER_EXTENSIONS[index]))
+            return true;
+    for (const struct choice *extension = EXTENSIONS; extension->name; extension++)
+        if (file_name_ends_with(path, extension->name))
+            return true;
+    return strcasestr(file_name_of(path), "gqrx_") && file_name_ends_with(path, "_fc.raw");
+}
+
+bool file_name_is_chapter_10(const char *path)
+{
+    return file_name_ends_with(path, ".ch10") || file_name_ends_with(path, ".c10");
 }

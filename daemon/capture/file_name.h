@@ -8,3 +8,6 @@ struct facts file_name_facts(const char *path);
 
 const char *file_name_of(const char *path);
 bool file_name_ends_with(const char *path, const char *ending);
+
+bool file_name_is_capture(const char *path);
+bool file_name_is_chapter_10(const char *path);

@@ -7,18 +7,16 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/capture/blue.h"
+#include "daemon/capture/file_meta.h"
 #include "daemon/capture/file_name.h"
+#include "daemon/capture/sdriq.h"
 #include "daemon/capture/sigmf_archive.h"
 #include "daemon/capture/sigmf_meta.h"
+#include "daemon/capture/signature.h"
 #include "daemon/capture/wav.h"
+#include "daemon/capture/ziq.h"
 #include "dsp/numbers.h"
-
-static const struct compressor {
-    const char *extension, *signature, *unpacker;
-} COMPRESSORS[] = {
-    {"gz", "\x1F\x8B", "gunzip"}, {"xz", "\xFD\x37zXZ", "unxz"},         {"bz2", "BZh", "bunzip2"},
-    {"zip", "PK\3\4", "unzip"},   {"zst", "\x28\xB5\x2F\xFD", "unzstd"},
-};
 
 static size_t count_same_letters(const char *first, const char *second)
 {
@@ -115,56 +113,146 @@ static bool follow_meta(struct capture_files *files, struct stop_signal stop,
                       files->data_path));
 }
 
-// Samples can begin with so short a signature by chance, so the name must agree.
-static bool check_uncompressed(const char *path, const uint8_t *head, struct error *error)
+static bool read_kind(struct source *source, struct file_kind *kind, struct error *error)
 {
-    for (size_t index = 0; index < COUNT_OF(COMPRESSORS); index++) {
-        const struct compressor *kind = &COMPRESSORS[index];
-        if (memcmp(head, kind->signature, strlen(kind->signature)) == 0 &&
-            (file_name_ends_with(path, kind->extension) ||
-             file_name_ends_with(path, SIGMF_ARCHIVE)))
-            return error_set(error, "%s is compressed; unpack it first, with %s", path,
-                             kind->unpacker);
-    }
-    return true;
+    uint8_t head[SIGNATURE_BYTES];
+    size_t head_bytes = sizeof head;
+    if (!source_read(source, 0, head, &head_bytes, error))
+        return false;
+    *kind = file_kind_of((struct bytes){head, head_bytes});
+    return head_bytes > 0 || stop_signal_wait(source->stop, 0) ||
+           error_set(error, "%s is empty", source->name);
 }
 
-static bool describe_by_head(struct source *source, const uint8_t *head,
-                             struct description *description, struct error *error)
+// That of raw samples for whatever is no regular file, or cannot be read.
+static struct file_kind peek_kind(const char *path)
+{
+    struct stat found;
+    struct source source = {0};
+    struct file_kind kind = {CONTAINER_NONE};
+    struct error ignored;
+    if (strcmp(path, "-") != 0 && stat(path, &found) == 0 && S_ISREG(found.st_mode) &&
+        source_open(&source, path, (struct stop_signal){-1}, &ignored))
+        read_kind(&source, &kind, &ignored);
+    source_close(&source);
+    return kind;
+}
+
+// Leaves `found` empty unless a File Meta Sink has put headers beside those samples.
+static bool find_detached_headers(const char *path, char found[PATH_MAX])
+{
+    if (strcmp(path, "-") == 0 ||
+        snprintf(found, PATH_MAX, "%s" FILE_META_DETACHED, path) >= PATH_MAX ||
+        peek_kind(found).container != CONTAINER_FILE_META)
+        found[0] = '\0';
+    return found[0] != '\0';
+}
+
+static bool follow_detached_headers(const char *path, struct stop_signal stop,
+                                    struct description *description, struct error *error)
+{
+    struct source headers;
+    const bool worked = source_open(&headers, path, stop, error) &&
+                        file_meta_describe(&headers, true, description, error);
+    source_close(&headers);
+    return worked;
+}
+
+// The name may promise a header that is not there.
+static bool describe_raw(struct source *source, struct capture_files *files,
+                         struct description *description, struct error *error)
 {
     const char *name = source->name;
-    if (wav_has_signature(head))
-        return wav_describe(source, description, error);
-    if (!check_uncompressed(name, head, error))
-        return false;
-    if (tar_has_signature(head) || file_name_ends_with(name, SIGMF_ARCHIVE))
+    if (find_detached_headers(files->data_path, files->meta_path))
+        return follow_detached_headers(files->meta_path, source->stop, description, error);
+    if (file_name_ends_with(name, SIGMF_ARCHIVE))
         return sigmf_archive_describe(source, description, error);
+    if (file_name_ends_with(name, ".sdriq"))
+        return error_set(error, "%s has no SDRangel header, or one whose CRC is wrong", name);
     if (file_name_ends_with(name, SIGMF_DATA))
         phrase_append(description_warning(description), "has no " SIGMF_META " beside it");
     if (file_name_ends_with(name, ".wav"))
         phrase_append(description_warning(description), "has no WAV header");
+    if (file_name_ends_with(name, ".ziq"))
+        phrase_append(description_warning(description), "has no ZIQ header");
     return true;
+}
+
+static bool refuse_kind(const struct source *source, struct file_kind kind, struct error *error)
+{
+    return error_set(error, "%s is %s, and cannot be read; %s", source->name, kind.name,
+                     kind.remedy);
+}
+
+static bool describe_by_kind(struct source *source, struct file_kind kind,
+                             struct capture_files *files, struct description *description,
+                             struct error *error)
+{
+    switch (kind.container) {
+    case CONTAINER_NONE:
+        return describe_raw(source, files, description, error);
+    case CONTAINER_WAV:
+        return wav_describe(source, description, error);
+    case CONTAINER_TAR:
+        return sigmf_archive_describe(source, description, error);
+    case CONTAINER_ZIQ:
+        return ziq_describe(source, description, error);
+    case CONTAINER_SDRIQ:
+        return sdriq_describe(source, description, error);
+    case CONTAINER_BLUE:
+        return blue_describe(source, description, error);
+    case CONTAINER_FILE_META:
+        return file_meta_describe(source, false, description, error);
+    case CONTAINER_UNREADABLE:
+        break;
+    }
+    return refuse_kind(source, kind, error);
+}
+
+// Metadata may pass over the header of a foreign file, whatever that is.
+static bool place_sigmf_data(const struct source *source, struct file_kind kind,
+                             struct layout *layout, struct error *error)
+{
+    if (source->file_bytes > 0)
+        sigmf_place_data(layout, 0, source->file_bytes);
+    return kind.container != CONTAINER_UNREADABLE ||
+           layout_segment_at(layout, 0).header_bytes > 0 || refuse_kind(source, kind, error);
 }
 
 bool identify_capture(const char *path, struct stop_signal stop, struct capture_files *files,
                       struct source *source, struct description *description, struct error *error)
 {
-    uint8_t head[TAR_SIGNATURE_BYTES] = {0};
-    size_t head_bytes = sizeof head;
-    if (!find_files(path, files, error) ||
-        (files->meta_path[0] && !follow_meta(files, stop, description, error)) ||
-        !source_open(source, files->data_path, stop, error) ||
-        !source_read(source, 0, head, &head_bytes, error))
+    if (!find_files(path, files, error))
         return false;
-    if (head_bytes == 0 && !stop_signal_wait(stop, 0))
-        return error_set(error, "%s is empty", source->name);
-
+    if (file_name_ends_with(files->data_path, FILE_META_DETACHED) &&
+        peek_kind(files->data_path).container == CONTAINER_FILE_META)
+        files->data_path[strlen(files->data_path) - strlen(FILE_META_DETACHED)] = '\0';
+    const bool is_sigmf_pair = files->meta_path[0] != '\0';
     struct layout *layout = &description->layout;
-    if (!files->meta_path[0] && !describe_by_head(source, head, description, error))
+    struct file_kind kind;
+    if ((is_sigmf_pair && !follow_meta(files, stop, description, error)) ||
+        !source_open(source, files->data_path, stop, error) || !read_kind(source, &kind, error) ||
+        !(is_sigmf_pair ? place_sigmf_data(source, kind, layout, error)
+                        : describe_by_kind(source, kind, files, description, error)))
         return false;
-    if (files->meta_path[0] && source->file_bytes > 0)
-        sigmf_place_data(layout, 0, source->file_bytes);
     return source->file_bytes == 0 ||
            (layout->data_bytes > 0 && layout->data_offset < source->file_bytes) ||
            error_set(error, "%s holds no samples", source->name);
+}
+
+const char *identify_recording(const char *path)
+{
+    char target[PATH_MAX], headers[PATH_MAX];
+    struct stat found;
+    if (!realpath(path, target) || stat(target, &found) != 0 || !S_ISREG(found.st_mode) ||
+        found.st_size == 0)
+        return NULL;
+    const struct file_kind kind = peek_kind(target);
+    if (kind.is_recording)
+        return kind.name;
+    if (file_name_is_chapter_10(path) || file_name_is_chapter_10(target))
+        return "a Chapter 10 recording by its name";
+    if (file_name_is_capture(path) || file_name_is_capture(target))
+        return "a capture by its name";
+    return find_detached_headers(target, headers) ? "a File Meta Sink recording" : NULL;
 }

@@ -7,7 +7,7 @@
 #include "daemon/capture/source.h"
 
 struct capture_files {
-    char meta_path[PATH_MAX]; // empty unless it is a SigMF pair
+    char meta_path[PATH_MAX]; // SigMF's, or a File Meta Sink's detached headers; or empty
     char data_path[PATH_MAX];
 };
 
@@ -15,3 +15,7 @@ struct capture_files {
 // Close the one and free the other even if this fails.
 bool identify_capture(const char *path, struct stop_signal stop, struct capture_files *files,
                       struct source *source, struct description *description, struct error *error);
+
+// What the file is, in words that follow "is", if its header or its name shows a capture or a
+// Chapter 10 recording. NULL for any other, and for one that is empty or not there.
+const char *identify_recording(const char *path);

@@ -1,5 +1,70 @@
 #include "daemon/capture/layout.h"
 
+#include <math.h>
+
+#include "daemon/common/utc.h"
+
+// As for a live radio: a resampler moves a tag to its nearest output, and a longer jump is a clock
+// that has been set.
+static const double TAG_ROUNDING_SAMPLES = 1.5, LONGEST_LOSS_S = 3600;
+// A longer step back is no jitter either.
+static const double LONGEST_JITTER_S = 0.1;
+// Before 2000, a radio's clock has not been set, and counts from when it was switched on.
+static const int64_t FIRST_TRUE_TIME_NS = 946684800 * NS_PER_S;
+
+// How much later the segment is dated than the count of samples from the other makes it.
+static double jump_s(const struct segment *segment, const struct segment *earlier, double rate_hz)
+{
+    return (double)(segment->time.utc_ns - earlier->time.utc_ns) / NS_PER_S -
+           (double)(segment->first_sample - earlier->first_sample) / rate_hz;
+}
+
+// Only a loss moves the time forward alone. Jitter moves it back too, which shows its size.
+static double shortest_loss_s(const struct layout *layout, double rate_hz)
+{
+    double shortest_s = TAG_ROUNDING_SAMPLES / rate_hz;
+    const struct segment *dated = NULL;
+    for (size_t index = 0; index < layout->segment_count; index++) {
+        const struct segment *segment = &layout->segments[index];
+        const double back_s = dated && segment->time.is_set ? -jump_s(segment, dated, rate_hz) : 0;
+        if (back_s < LONGEST_JITTER_S)
+            shortest_s = fmax(shortest_s, 2 * back_s);
+        dated = segment->time.is_set ? segment : dated;
+    }
+    return shortest_s;
+}
+
+static void find_losses(struct layout *layout, double rate_hz)
+{
+    const double shortest_s = shortest_loss_s(layout, rate_hz);
+    struct segment dated = {0};
+    uint64_t lost_samples = 0;
+    for (size_t index = 0; index < layout->segment_count; index++) {
+        struct segment *segment = &layout->segments[index];
+        const double ahead_s =
+            dated.time.is_set && segment->time.is_set ? jump_s(segment, &dated, rate_hz) : 0;
+        if (ahead_s >= shortest_s && ahead_s <= LONGEST_LOSS_S)
+            lost_samples += (uint64_t)llround(ahead_s * rate_hz);
+        segment->lost_samples = lesser(lost_samples, LAYOUT_MAX_COUNT);
+        dated = segment->time.is_set ? *segment : dated;
+        segment->time.is_set &= segment->time.utc_ns >= FIRST_TRUE_TIME_NS;
+    }
+}
+
+bool layout_settle(struct layout *layout, size_t frame_bytes, double sample_rate_hz)
+{
+    if (!layout->is_in_bytes_and_tags)
+        return true;
+    layout->is_in_bytes_and_tags = false;
+    for (size_t index = 0; index < layout->segment_count; index++) {
+        if (layout->segments[index].first_sample % frame_bytes != 0)
+            return false;
+        layout->segments[index].first_sample /= frame_bytes;
+    }
+    find_losses(layout, sample_rate_hz);
+    return true;
+}
+
 static size_t count_begun(const struct layout *layout, uint64_t sample)
 {
     size_t begun = 0;
@@ -22,6 +87,14 @@ uint64_t layout_segment_end(const struct layout *layout, uint64_t sample)
 {
     const size_t begun = count_begun(layout, sample);
     return begun < layout->segment_count ? layout->segments[begun].first_sample : UINT64_MAX;
+}
+
+struct optional_time layout_first_time(const struct layout *layout)
+{
+    for (size_t index = 0; index < layout->segment_count; index++)
+        if (layout->segments[index].time.is_set)
+            return layout->segments[index].time;
+    return (struct optional_time){0};
 }
 
 uint64_t layout_sample_from(const struct layout *layout, uint64_t place)

@@ -32,6 +32,9 @@ struct layout {
     size_t channel_count;
     size_t segment_count;     // may be 0
     struct segment *segments; // in order; from malloc
+    // Until layout_settle, the segments begin at bytes of samples, and only their times, which are
+    // a radio's tags, tell of losses.
+    bool is_in_bytes_and_tags;
 };
 
 static inline uint64_t lesser(uint64_t a, uint64_t b)
@@ -39,11 +42,17 @@ static inline uint64_t lesser(uint64_t a, uint64_t b)
     return a < b ? a : b;
 }
 
+// For once the type and the rate are known. False if a segment begins within a frame.
+bool layout_settle(struct layout *layout, size_t frame_bytes, double sample_rate_hz);
+
 // A zeroed one if the sample comes before the first.
 struct segment layout_segment_at(const struct layout *layout, uint64_t sample);
 
 // The first sample of the segment after that one, or UINT64_MAX.
 uint64_t layout_segment_end(const struct layout *layout, uint64_t sample);
+
+// That of the first segment which has one.
+struct optional_time layout_first_time(const struct layout *layout);
 
 // The first stored sample at or after a place.
 uint64_t layout_sample_from(const struct layout *layout, uint64_t place);

@@ -5,16 +5,17 @@
 #include "dsp/numbers.h"
 
 static const struct sample_type FORMATS[] = {
-    [IQ_CI16] = {NUMBER_SIGNED, 2, false},
-    [IQ_CF32] = {NUMBER_FLOAT, 4, false},
-    [IQ_CI8] = {NUMBER_SIGNED, 1, false},
-    [IQ_CU8] = {NUMBER_CU8, 1, false},
+    [IQ_CI16] = {.kind = NUMBER_SIGNED, .part_bytes = 2},
+    [IQ_CF32] = {.kind = NUMBER_FLOAT, .part_bytes = 4},
+    [IQ_CI8] = {.kind = NUMBER_SIGNED, .part_bytes = 1},
+    [IQ_CU8] = {.kind = NUMBER_CU8, .part_bytes = 1},
 };
 
 static const struct sample_type SIGMF_TYPES[] = {
-    {NUMBER_FLOAT, 8, false},    {NUMBER_FLOAT, 4, false},  {NUMBER_SIGNED, 4, false},
-    {NUMBER_SIGNED, 2, false},   {NUMBER_SIGNED, 1, false}, {NUMBER_UNSIGNED, 4, false},
-    {NUMBER_UNSIGNED, 2, false}, {NUMBER_CU8, 1, false},
+    {.kind = NUMBER_FLOAT, .part_bytes = 8},    {.kind = NUMBER_FLOAT, .part_bytes = 4},
+    {.kind = NUMBER_SIGNED, .part_bytes = 4},   {.kind = NUMBER_SIGNED, .part_bytes = 2},
+    {.kind = NUMBER_SIGNED, .part_bytes = 1},   {.kind = NUMBER_UNSIGNED, .part_bytes = 4},
+    {.kind = NUMBER_UNSIGNED, .part_bytes = 2}, {.kind = NUMBER_CU8, .part_bytes = 1},
 };
 
 struct sample_type sample_type_of_format(enum iq_format format)
@@ -76,6 +77,8 @@ static inline float part_value(enum number_kind kind, size_t bytes, uint64_t bit
     if (kind == NUMBER_CU8)
         return ((float)narrow.bits - UINT8_ZERO) / INT8_FULL_SCALE;
     const uint64_t half = UINT64_C(1) << (8 * bytes - 1);
+    if (bytes == sizeof bits)
+        return (float)(int64_t)bits / (float)half;
     const uint32_t from_lowest = (uint32_t)(kind == NUMBER_SIGNED ? bits ^ half : bits);
     return (float)((int64_t)from_lowest - (int64_t)half) / (float)half;
 }
@@ -107,4 +110,7 @@ void sample_type_convert(struct sample_type type, const uint8_t *stored, size_t 
         convert(type, 4, stored, stride_bytes, count, parts);
     else
         convert(type, 8, stored, stride_bytes, count, parts);
+    const float gain = (float)(UINT64_C(1) << type.headroom_bits);
+    for (size_t index = 0; type.headroom_bits > 0 && index < 2 * count; index++)
+        parts[index] *= gain;
 }

@@ -17,8 +17,9 @@ enum number_kind {
 
 struct sample_type {
     enum number_kind kind;
-    size_t part_bytes; // 1 to 4 for an integer, 4 or 8 for a float; 0 if the type is not known
+    size_t part_bytes; // 1 to 4 or 8 for an integer, 4 or 8 for a float; 0 if it is not known
     bool is_big_endian;
+    unsigned headroom_bits; // of a signed integer, above its full scale
 };
 
 struct sample_type sample_type_of_format(enum iq_format format);

@@ -24,12 +24,6 @@ struct search {
     char meta_path[PATH_MAX], data_path[PATH_MAX];
 };
 
-bool tar_has_signature(const uint8_t head[TAR_SIGNATURE_BYTES])
-{
-    static const char magic[] = {'u', 's', 't', 'a', 'r'};
-    return memcmp(head + TAR_SIGNATURE_BYTES - sizeof magic, magic, sizeof magic) == 0;
-}
-
 static bool refuse_unreadable(const struct search *search, struct error *error)
 {
     const char *reason = archive_error_string(search->archive);

@@ -15,6 +15,8 @@
 struct tally {
     struct segment segment;
     uint64_t global_index; // of that segment's first sample
+    bool has_global_index; // in that segment or an earlier one
+    uint64_t offset;       // core:offset
     uint64_t index_offset; // what core:sample_start calls the file's first sample
     size_t unread_times, restarts;
 };
@@ -81,6 +83,28 @@ static bool read_dataset(const json_t *global, struct sigmf_dataset *dataset, st
     return true;
 }
 
+// We know of none. Before version 1.0, they were an object of names, each "optional" or a version.
+static bool check_extensions(json_t *extensions, struct error *error)
+{
+    const char *required = NULL;
+    for (size_t index = 0; index < json_array_size(extensions); index++) {
+        const json_t *entry = json_array_get(extensions, index);
+        const char *name = json_string_value(member(entry, "name"));
+        if (json_is_false(member(entry, "optional")))
+            required = name ? name : "";
+    }
+    for (void *at = json_object_iter(extensions); at; at = json_object_iter_next(extensions, at)) {
+        const char *version = json_string_value(json_object_iter_value(at));
+        if (version && strcmp(version, "optional") != 0)
+            required = json_object_iter_key(at);
+    }
+    return !required ||
+           error_set(error,
+                     "requires the extension \"%.80s\", which is not supported; if that leaves the "
+                     "samples as they are, mark it as optional",
+                     required);
+}
+
 static bool read_global(const json_t *global, struct description *description, struct tally *tally,
                         struct error *error)
 {
@@ -93,8 +117,9 @@ static bool read_global(const json_t *global, struct description *description, s
     if (!read_number(global, "core:sample_rate", &description->facts.sample_rate_hz, &cause))
         phrase_append(description_warning(description), "has a core:sample_rate that is no number");
     uint64_t channels = 1;
-    if (!read_count(global, "core:num_channels", MAX_IQ_CHANNELS, &channels, error) ||
-        !read_count(global, "core:offset", INT64_MAX, &tally->index_offset, error) ||
+    if (!check_extensions(json_object_get(global, "core:extensions"), error) ||
+        !read_count(global, "core:num_channels", MAX_IQ_CHANNELS, &channels, error) ||
+        !read_count(global, "core:offset", INT64_MAX, &tally->offset, error) ||
         !read_count(global, "core:trailing_bytes", LAYOUT_MAX_COUNT, &layout->trailing_bytes,
                     error))
         return false;
@@ -109,8 +134,8 @@ static bool read_start(const json_t *capture, bool is_first, struct tally *tally
     uint64_t start = 0;
     if (!read_count(capture, "core:sample_start", INT64_MAX, &start, error))
         return false;
-    if (is_first && start < tally->index_offset) // many writers count from the file's start anyway
-        tally->index_offset = 0;
+    if (is_first) // many writers count from the file's start anyway
+        tally->index_offset = start < tally->offset ? 0 : tally->offset;
     if (start < tally->index_offset + tally->segment.first_sample)
         return error_set(error, "core:sample_start is missing, or less than the one before");
     *first_sample = start - tally->index_offset;
@@ -126,12 +151,17 @@ static bool read_capture(const json_t *capture, bool is_first, struct tally *tal
         return error_set(error, "is not an object");
     if (!read_start(capture, is_first, tally, &first_sample, error))
         return false;
-    const uint64_t due_index = tally->global_index + (first_sample - segment->first_sample);
+    uint64_t due_index = tally->global_index + (first_sample - segment->first_sample);
     tally->global_index = due_index;
     if (!read_count(capture, "core:global_index", INT64_MAX, &tally->global_index, error) ||
         !read_count(capture, "core:header_bytes", LAYOUT_MAX_COUNT, &header_bytes, error) ||
         !read_number(capture, "core:frequency", &segment->center_frequency_hz, error))
         return false;
+    // Where it is left out, it is the sample's own index, which counts from core:offset.
+    const bool has_index = member(capture, "core:global_index") != NULL;
+    if (has_index && !tally->has_global_index && tally->global_index >= due_index + tally->offset)
+        due_index += tally->offset;
+    tally->has_global_index |= has_index;
     if (!is_first && tally->global_index > due_index)
         segment->lost_samples += tally->global_index - due_index;
     tally->restarts += !is_first && tally->global_index < due_index;
@@ -165,8 +195,6 @@ static bool read_captures(const json_t *captures, struct description *descriptio
         layout->segments[layout->segment_count++] = tally->segment;
         if (!facts->center_frequency_hz.is_set)
             facts->center_frequency_hz = tally->segment.center_frequency_hz;
-        if (!facts->start_time.is_set)
-            facts->start_time = tally->segment.time;
     }
     if (tally->unread_times > 0)
         phrase_append(description_warning(description),

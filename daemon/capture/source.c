@@ -127,3 +127,12 @@ bool source_read(struct source *source, uint64_t offset, void *bytes, size_t *co
 {
     return source_read_some(source, offset, bytes, *count, count, error);
 }
+
+bool source_read_header(struct source *source, const char *kind, void *bytes, size_t count,
+                        struct error *error)
+{
+    size_t found = count;
+    return source_read(source, 0, bytes, &found, error) &&
+           (found == count ||
+            error_set(error, "%s breaks off within its %s header", source->name, kind));
+}

@@ -30,6 +30,10 @@ void source_close(struct source *source);
 bool source_read(struct source *source, uint64_t offset, void *bytes, size_t *count,
                  struct error *error);
 
-// The same, but a stream is waited for only until it has given `least_bytes`.
+// The first `count` bytes, all of them. `kind` names the header in an error.
+bool source_read_header(struct source *source, const char *kind, void *bytes, size_t count,
+                        struct error *error);
+
+// As source_read, but a stream is waited for only until it has given `least_bytes`.
 bool source_read_some(struct source *source, uint64_t offset, void *bytes, size_t least_bytes,
                       size_t *count, struct error *error);

@@ -1,4 +1,4 @@
-// When a capture's samples were taken: the losses among them, and their time of day.
+// How a capture's samples were taken: the losses among them, their tuning, and their time of day.
 #include "daemon/capture/capture.h"
 
 uint64_t capture_next_break(const struct capture *capture, uint64_t sample)
@@ -8,13 +8,35 @@ uint64_t capture_next_break(const struct capture *capture, uint64_t sample)
     return next < capture->end_sample ? next - capture->first_sample : UINT64_MAX;
 }
 
+static struct segment segment_within_part(const struct capture *capture, uint64_t sample)
+{
+    const uint64_t first = capture->first_sample;
+    return layout_segment_at(&capture->description.layout,
+                             first + lesser(sample, capture->end_sample - first - 1));
+}
+
 uint64_t capture_lost_before(const struct capture *capture, uint64_t sample)
 {
-    const struct layout *layout = &capture->description.layout;
-    const uint64_t first = capture->first_sample;
-    const uint64_t last = first + lesser(sample, capture->end_sample - first - 1);
-    return layout_segment_at(layout, last).lost_samples -
-           layout_segment_at(layout, first).lost_samples;
+    return segment_within_part(capture, sample).lost_samples -
+           segment_within_part(capture, 0).lost_samples;
+}
+
+struct optional_number capture_center_at(const struct capture *capture, uint64_t sample)
+{
+    const struct optional_number tuned_hz =
+        segment_within_part(capture, sample).center_frequency_hz;
+    struct optional_number center_hz = tuned_hz.is_set ? tuned_hz : capture->first_center_hz;
+    center_hz.value += capture->center_shift_hz;
+    return center_hz;
+}
+
+uint64_t capture_first_retuning(const struct capture *capture)
+{
+    const double first_hz = capture_center_at(capture, 0).value;
+    uint64_t sample = 0;
+    while (sample != UINT64_MAX && capture_center_at(capture, sample).value == first_hz)
+        sample = capture_next_break(capture, sample);
+    return sample;
 }
 
 // Its sample is a place in the whole capture.

@@ -12,6 +12,7 @@
 
 enum {
     NAME_BYTES = 4,
+    RIFF_HEADER_BYTES = 12,
     CHUNK_HEADER_BYTES = 8,
     MAX_CHUNKS = 1000, // before the samples, and again after them; recorders write a handful
     MAX_TRAILING_BYTES = 1 << 20, // a stream's header that promises more is taken to be wrong
@@ -31,11 +32,6 @@ struct walk {
     bool has_ds64;
     struct error fault; // of reading; empty if there was none
 };
-
-bool wav_has_signature(const uint8_t head[WAV_SIGNATURE_BYTES])
-{
-    return memcmp(head + 8, "WAVE", NAME_BYTES) == 0; // after RIFF, RF64 or the like, and a size
-}
 
 static bool fetch(struct walk *walk, uint64_t offset, uint8_t *bytes, size_t wanted)
 {
@@ -82,6 +78,7 @@ static void take_auxi(struct walk *walk, const uint8_t *body)
                   start[4], start[5], start[6], start[7]);
     struct facts *facts = &walk->description->facts;
     facts->start_time.is_set = utc_parse(utc.text, &facts->start_time.utc_ns);
+    walk->description->may_time_be_local = true;
     const uint64_t center_hz = number_at(walk, body + 32, 4);
     if (center_hz > 0 && (facts->start_time.is_set || start[0] == 0))
         facts->center_frequency_hz = (struct optional_number){true, (double)center_hz};
@@ -114,7 +111,7 @@ static bool refuse(const struct walk *walk, const char *reason, struct error *er
 
 static bool find_data(struct walk *walk, struct chunk *chunk, struct error *error)
 {
-    uint8_t head[WAV_SIGNATURE_BYTES];
+    uint8_t head[RIFF_HEADER_BYTES];
     if (!fetch(walk, 0, head, sizeof head))
         return refuse(walk, "it is too short", error);
     walk->is_big_endian = memcmp(head, "RIFX", NAME_BYTES) == 0;
@@ -182,7 +179,7 @@ static void measure_stream(const struct walk *walk, struct chunk data)
 bool wav_describe(struct source *source, struct description *description, struct error *error)
 {
     struct walk walk = {.source = source, .description = description};
-    struct chunk data = {.body_offset = WAV_SIGNATURE_BYTES}; // the walk sets out from here
+    struct chunk data = {.body_offset = RIFF_HEADER_BYTES}; // the walk sets out from here
     if (!find_data(&walk, &data, error))
         return false;
     description->layout.data_offset = data.body_offset;

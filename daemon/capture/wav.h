@@ -4,11 +4,5 @@
 #include "daemon/capture/description.h"
 #include "daemon/capture/source.h"
 
-enum {
-    WAV_SIGNATURE_BYTES = 12
-};
-
-bool wav_has_signature(const uint8_t head[WAV_SIGNATURE_BYTES]);
-
 // Fills in a blank description. A stream is read up to its first sample.
 bool wav_describe(struct source *source, struct description *description, struct error *error);

@@ -67,8 +67,9 @@ bool wav_format_read(const uint8_t body[WAV_FORMAT_BYTES], bool is_big_endian,
     for (const struct encoding *known = ENCODINGS; known < ENCODINGS + COUNT_OF(ENCODINGS);
          known++) {
         if (known->subtype == (info.format & SF_FORMAT_SUBMASK)) {
-            description->facts.type =
-                (struct sample_type){known->kind, known->part_bytes, is_big_endian};
+            description->facts.type = (struct sample_type){.kind = known->kind,
+                                                           .part_bytes = known->part_bytes,
+                                                           .is_big_endian = is_big_endian};
             return true;
         }
     }

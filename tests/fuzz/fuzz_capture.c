@@ -1,5 +1,5 @@
-// A capture, read to its end: WAV or an archive from a file or a pipe, or SigMF's metadata beside
-// some samples. The first byte picks the flags.
+// A capture, read to its end: one with a header of any kind from a file or a pipe, or SigMF's
+// metadata beside some samples. The first byte picks the flags.
 #include "tests/fuzz/fuzz.h"
 
 #include <limits.h>
@@ -31,6 +31,7 @@ static void read_to_end(struct capture *capture, unsigned choices)
         !capture_start(capture, settings.input.format, 37, &error))
         return;
     timeline_destroy(capture_create_timeline(capture, &settings.input, &error));
+    capture_wait_for_samples(capture, &error);
     uint64_t samples = 0;
     for (struct sample_run run; capture_read(capture, &run, &error) && run.count > 0;) {
         samples += run.count;
@@ -40,7 +41,7 @@ static void read_to_end(struct capture *capture, unsigned choices)
     REQUIRE(capture->file_bytes == 0 || samples == capture_length_samples(capture));
 }
 
-// The metadata is laid over its own text, which stands in for the samples.
+// The metadata is laid over as many bytes of silence as it has itself.
 static bool lay_over(struct capture *capture, const uint8_t *bytes, size_t count)
 {
     struct sigmf_dataset dataset;
@@ -58,10 +59,13 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
     if (count < 2 || count > PIPE_BUF)
         return 0;
     const unsigned choices = *bytes++;
-    struct memory_file file = memory_file_of(bytes, --count);
+    const bool is_meta = bytes[0] == '{'; // which would be refused as samples
+    static const uint8_t silence[PIPE_BUF];
+    const uint8_t *stored = is_meta ? silence : bytes;
+    struct memory_file file = memory_file_of(stored, --count);
     if (choices & FROM_PIPE) {
         int ends[2];
-        REQUIRE(pipe(ends) == 0 && write(ends[1], bytes, count) == (ssize_t)count);
+        REQUIRE(pipe(ends) == 0 && write(ends[1], stored, count) == (ssize_t)count);
         dup2(ends[0], file.fd);
         close(ends[0]);
         close(ends[1]);
@@ -70,7 +74,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
     struct capture capture;
     struct error error;
     if (capture_open(&capture, "-", (struct stop_signal){-1}, &error) &&
-        (bytes[0] != '{' || lay_over(&capture, bytes, count)))
+        (!is_meta || lay_over(&capture, bytes, count)))
         read_to_end(&capture, choices);
     capture_close(&capture);
     close(file.fd);

@@ -8,6 +8,7 @@ import tarfile
 from pathlib import Path
 
 from common import ROOT
+from headers import blue, blue_keyword, meta_header, sdriq, ziq
 from tags import NIL, double, header, rx_time, tag
 
 KEY = "0" * 35 + "abc#}"
@@ -32,6 +33,7 @@ VALUES = [
     "2.5M",
     "0.5,3,90,1k",
     "gqrx_20250314_123456_2250500000_10000000_fc.raw",
+    "SDRSharp_20250314_123456Z_100kHz_IQ.wav",
     "a-433_92MHz-2_4MSps.complex16u",
 ]
 
@@ -53,7 +55,16 @@ def make_captures() -> list[bytes]:
     chunks += chunk(b"data", bytes(240)) + chunk(b"LIST", bytes(4))
     ds64 = chunk(b"ds64", struct.pack("<3QI", 0, 240, 40, 0))
     wavs = [chunk(b"RIFF", b"WAVE" + chunks), chunk(b"RF64", b"WAVE" + ds64 + chunks)]
-    files = [meta, archive.getvalue()[:3072], *wavs]
+    files = [meta, archive.getvalue()[:3072], *wavs, ziq(bytes(240), note=b"{}")]
+    files.append(sdriq(bytes(240), 24, 1_741_953_600_000, 10**9))
+    keyword = blue_keyword(b"RF_FREQ", 2e9)
+    files.append(blue(bytes(240), extension=keyword, keywords=b"TC_PREC=1e-9", timecode=2.4e9))
+    files.append(
+        b"".join(
+            meta_header(80, 10**18 + time_ns, {"rx_freq": double(time_ns)}) + bytes(80)
+            for time_ns in (0, 20_000, 90_000)
+        )
+    )
     return [bytes([choices]) + file for file in files for choices in (0, 1, 6)]
 
 

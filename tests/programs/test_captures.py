@@ -16,6 +16,10 @@ NAMES = {
     "2.2505GHz 1024ksps.cs8": "format ci8, rate 1024000 Hz, centre 2250500000 Hz",
     "pass_9.6k_2,4Msps_137650kHz.c16": "format ci16, rate 2400000 Hz, centre 137650000 Hz",
     "a.500000sps.437000000Hz.cfile": "format cf32, rate 500000 Hz, centre 437000000 Hz",
+    "a-20250314T123456Z_1Msps.cu8": "format cu8, rate 1000000 Hz, "
+    "time 2025-03-14T12:34:56.000000000Z",
+    "7_2025-03-14_12-34-56.5Z_1Msps.cu8": "format cu8, rate 1000000 Hz, "
+    "time 2025-03-14T12:34:56.500000000Z",
     "pass_2_4Msps.cu8": "format cu8, rate 4000000 Hz",
     "HackRF-433_920MHz-2_4MSps-2MHz.complex16s": "format ci8, rate 2400000 Hz, centre 433920000 Hz",
 } | {

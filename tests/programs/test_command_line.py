@@ -47,6 +47,12 @@ def test_bad_flags_exit_2_and_write_nothing(tmp_path, words, complaint):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.parametrize("ending", ["", "\n", "\r\n\r\n", " \r"])
+@pytest.mark.parametrize("last", ["  format", "  format =", '  format = "ci16";', "  # a note"])
+def test_a_configuration_that_is_cut_short_is_blamed_on_its_last_line(check, last, ending):
+    assert "a.conf:2: is cut short" in check("input = {\n" + last + ending, status=2)
+
+
 def test_printing_to_a_full_disk_fails():
     with open("/dev/full", "wb") as full:
         assert "No space" in run("pcmfmd", "--list-keys", status=1, stdout=full).stderr

@@ -149,6 +149,19 @@ def test_auxi_gives_the_centre_and_the_time(demod, place):
     assert "centre 2250500000 Hz, time 2025-03-14T12:34:56.078000000Z" in done.stderr
 
 
+@pytest.mark.parametrize(
+    ("name", "time"),
+    [
+        ("SDRSharp_20250314_070456Z_100kHz_IQ.wav", "2025-03-14T07:04:56.078"),
+        ("HDSDR_20250313_233457Z_100kHz_RF.wav", "2025-03-13T23:34:57.000"),
+        ("a_20250314_070456.wav", "2025-03-14T12:34:56.078"),
+    ],
+)
+def test_utc_in_the_name_wins_over_auxi(tmp_path, demod, name, time):
+    (tmp_path / name).symlink_to("a.wav")
+    assert f"time {time}" in demod(wav(bytes(4000), before=AUXI), name=name).stderr
+
+
 def test_xml_in_auxi_gives_neither(demod):
     xml = chunk(b"auxi", '<?xml version="1.0"?><SDR-XML-Root/>'.encode("utf-16"))
     assert "rate 1000000 Hz\n" in demod(wav(bytes(4000), before=xml)).stderr
