@@ -2,10 +2,12 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <string.h>
 #include <zmq.h>
 
 #include "daemon/common/clock.h"
 #include "daemon/common/log.h"
+#include "daemon/input/tag_header.h"
 
 enum {
     DEFAULT_MESSAGE_SAMPLES = 16384, // beyond this, loopback TCP gains little and latency grows
@@ -17,6 +19,8 @@ enum {
     DELIVERY_AFTER_SIGNAL_MS = 500,
 };
 static const double LONGEST_DEFAULT_MESSAGE_S = 0.01;
+// A daemon takes a jump of over an hour for a new sender, and not for a loss.
+static const double LONGEST_JUMP_S = 3000;
 
 const struct choice PLAYER_SOCKET_CHOICES[] = {{"pub", PLAYER_PUB}, {"push", PLAYER_PUSH}, {0}};
 
@@ -81,19 +85,52 @@ bool player_open(struct player *player, const struct player_flags *flags, enum i
     return true;
 }
 
-bool player_send(struct player *player, struct sample_run run, struct error *error)
+static uint64_t next_item(const struct player *player)
 {
-    const double signal_s = (double)(player->sent_samples + run.count) / player->sample_rate_hz;
+    return player->sent_samples + player->lost_samples;
+}
+
+static bool send_when_due(struct player *player, zmq_msg_t *message, size_t samples,
+                          struct error *error)
+{
+    const double signal_s = (double)(next_item(player) + samples) / player->sample_rate_hz;
     const double due_s = player->began_s + signal_s / player->speed;
     while (!stop_signal_wait(player->stop, player->is_paced ? due_s - clock_now_s() : 0)) {
-        if (zmq_send(player->socket.handle, run.samples, run.count * player->sample_bytes, 0) >=
-            0) {
-            player->sent_samples += run.count;
+        if (zmq_msg_send(message, player->socket.handle, 0) >= 0) {
+            player->sent_samples += samples;
             break;
         }
         if (zmq_errno() != EAGAIN && zmq_errno() != EINTR)
             return message_socket_failure(error, "send samples");
     }
+    return true;
+}
+
+bool player_send(struct player *player, struct sample_run run, struct error *error)
+{
+    uint8_t header[MAX_WRITTEN_HEADER_BYTES];
+    const size_t header_bytes =
+        player->is_tagged ? tag_header_write(header, next_item(player), player->center_frequency_hz)
+                          : 0;
+    const size_t bytes = run.count * player->sample_bytes;
+    zmq_msg_t message;
+    if (zmq_msg_init_size(&message, header_bytes + bytes) != 0)
+        return message_socket_failure(error, "send samples");
+    memcpy(mempcpy(zmq_msg_data(&message), header, header_bytes), run.samples, bytes);
+    const bool worked = send_when_due(player, &message, run.count, error);
+    zmq_msg_close(&message);
+    return worked;
+}
+
+bool player_lose(struct player *player, uint64_t samples, struct error *error)
+{
+    const uint64_t most = (uint64_t)(LONGEST_JUMP_S * player->sample_rate_hz);
+    for (; samples > most && !stop_signal_wait(player->stop, 0); samples -= most) {
+        player->lost_samples += most;
+        if (!player_send(player, (struct sample_run){.samples = ""}, error))
+            return false;
+    }
+    player->lost_samples += samples;
     return true;
 }
 
@@ -113,6 +150,5 @@ bool player_close(struct player *player, struct error *error)
 void player_log_summary(const struct player *player)
 {
     log_line("sent %" PRIu64 " samples, %.3f s of signal, in %.3f s", player->sent_samples,
-             (double)player->sent_samples / player->sample_rate_hz,
-             clock_now_s() - player->began_s);
+             (double)next_item(player) / player->sample_rate_hz, clock_now_s() - player->began_s);
 }

@@ -62,7 +62,10 @@ struct player {
     size_t sample_bytes;
     size_t message_samples;
     double began_s;
-    uint64_t sent_samples;
+    uint64_t sent_samples, lost_samples;
+    // With this set after opening, each message has a tag header, with the centre if there is one.
+    bool is_tagged;
+    struct optional_number center_frequency_hz;
 };
 
 // Also reads the keys.
@@ -74,6 +77,9 @@ bool player_open(struct player *player, const struct player_flags *flags, enum i
 
 // Sends the run as one message when its last sample is due, unless a signal to stop comes first.
 bool player_send(struct player *player, struct sample_run run, struct error *error);
+
+// For a tagged player: that many samples are missing here, and their time passes.
+bool player_lose(struct player *player, uint64_t samples, struct error *error);
 
 // False if the receiver did not take the last messages. A zeroed player can be closed too.
 bool player_close(struct player *player, struct error *error);

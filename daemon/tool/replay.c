@@ -33,14 +33,37 @@ static const struct command COMMAND = {
     .name = "pcmfm replay",
     .synopsis = "IN --endpoint ENDPOINT [FLAG]...",
     .description =
-        "Plays a capture (SigMF, WAV or raw IQ) in real time, once a receiver is there.\n"
+        "Plays any capture that demod takes in real time, once a receiver is there.\n"
         "'-' is standard input, which may be a live radio's. ci16, cf32, ci8 and cu8\n"
-        "are sent as they are, and any other samples as cf32.",
+        "are sent as they are, and any other samples as cf32. A capture with lost samples\n"
+        "or retunings is sent with GNU Radio's tag header.",
     .example =
         "pcmfm replay flight.iq --format ci16 --sample-rate 56M --endpoint tcp://127.0.0.1:5555",
     .operand = &INPUT,
     .flags = FLAGS,
 };
+
+// A message ends with its segment. The very first is one sample long: a daemon measures an item by
+// the step in the index between two messages, and a loss there would mislead it.
+static bool send_tagged(const struct capture *capture, struct player *player, struct sample_run run,
+                        struct error *error)
+{
+    const bool is_retuned = player->center_frequency_hz.is_set;
+    for (uint64_t sample = capture->next_sample - run.count, end; run.count > 0; sample = end) {
+        const size_t most = player->sent_samples == 0 ? 1 : run.count;
+        end = lesser(sample + most, capture_next_break(capture, sample));
+        if (is_retuned)
+            player->center_frequency_hz = capture_center_at(capture, sample);
+        const uint64_t lost_samples =
+            capture_lost_before(capture, end) - capture_lost_before(capture, sample);
+        if (!player_send(player, (struct sample_run){run.samples, end - sample}, error) ||
+            !player_lose(player, lost_samples, error))
+            return false;
+        run.samples = (const uint8_t *)run.samples + (end - sample) * player->sample_bytes;
+        run.count -= end - sample;
+    }
+    return true;
+}
 
 static bool play_once(struct capture *capture, struct player *player, struct error *error)
 {
@@ -48,16 +71,32 @@ static bool play_once(struct capture *capture, struct player *player, struct err
     while (capture_read(capture, &run, error)) {
         if (run.count == 0)
             return true;
-        if (!player_send(player, run, error))
+        if (!(player->is_tagged ? send_tagged(capture, player, run, error)
+                                : player_send(player, run, error)))
             break;
     }
     return false;
+}
+
+// Only GNU Radio's tag header can tell the daemon of a loss or a retuning.
+static void choose_framing(const struct capture *capture, struct player *player)
+{
+    const uint64_t lost_samples = capture_lost_before(capture, UINT64_MAX);
+    const bool is_retuned = capture_first_retuning(capture) != UINT64_MAX;
+    player->is_tagged = lost_samples > 0 || is_retuned;
+    player->center_frequency_hz.is_set = is_retuned;
+    if (lost_samples > 0)
+        log_line("%s had lost %" PRIu64 " samples, which keep their length", capture->name,
+                 lost_samples);
+    if (player->is_tagged)
+        log_line("sending with GNU Radio's tag header, which tells of losses and retunings");
 }
 
 static bool play(struct capture *capture, struct player *player, bool loops, struct error *error)
 {
     if (capture->file_bytes == 0)
         player->speed = STREAM_SPEED;
+    choose_framing(capture, player);
     if (!play_once(capture, player, error))
         return false;
     capture_warn_of_remainder(capture);
@@ -85,10 +124,6 @@ static enum outcome replay(const struct options *options, struct capture *captur
     }
     if (capture->is_converted)
         log_line("sending %s as cf32", capture->name);
-    const uint64_t lost_samples = capture_lost_before(capture, UINT64_MAX);
-    if (lost_samples > 0)
-        log_line("warning: passing over %" PRIu64 " samples that %s had lost", lost_samples,
-                 capture->name);
 
     struct player player;
     bool worked = player_open(&player, &options->player, input->format, input->sample_rate_hz,

@@ -10,6 +10,7 @@ import pytest
 import zmq
 from common import PATIENCE_S, as_flags, command, count_errors, free_tcp_endpoints, run, unpack
 from rig import feed, generate, wait_until_readable
+from tags import double, header, tag
 from test_sigmf import write_pair
 
 RAW = as_flags(format="ci16", sample_rate="1M")
@@ -105,15 +106,54 @@ def test_replay_loops_a_part(tmp_path, sockets, spawn):
     assert receive(listen(sockets, endpoint), len(laps)).startswith(laps)
 
 
-def test_replay_converts_and_tells_of_lost_samples(tmp_path, sockets):
+def test_replay_converts_what_is_in_no_format_of_the_daemons(tmp_path, sockets):
     parts = np.arange(-2000, 2000)
-    captures = [{"sample_start": 0}, {"sample_start": 500, "global_index": 577}]
+    captures = [{"sample_start": 0, "frequency": 1e9}, {"sample_start": 500, "frequency": 1e9}]
     path = write_pair(tmp_path, parts.astype(">i2").tobytes(), captures, datatype="ci16_be")
     receiver = sockets.open(zmq.PULL)
     receiver.bind(endpoint := sockets.endpoint("radio"))
     done = run("pcmfm", "replay", path, "--endpoint", endpoint, "--socket=push", "--connect")
     assert receive(receiver, 4 * len(parts)) == (parts / 32768).astype("<f4").tobytes()
-    assert "as cf32" in done.stderr and "passing over 77 samples" in done.stderr
+    assert "as cf32" in done.stderr
+
+
+def test_replay_tells_of_losses_and_retunings_in_every_lap(tmp_path, sockets, spawn):
+    data = np.random.default_rng(1).bytes(4000)
+    captures = [
+        {"sample_start": 0, "frequency": 1e9},
+        {"sample_start": 500, "global_index": 100_500},
+        {"sample_start": 700, "frequency": 2e9},
+    ]
+    endpoint = sockets.endpoint("radio")
+    path = write_pair(tmp_path, data, captures)
+    spawn(command("pcmfm", "replay", path, "--endpoint", endpoint, "--loop"))
+    began = time.monotonic()
+    receiver = listen(sockets, endpoint)
+    for item, first, end, center_hz in [
+        (0, 0, 1, 1e9),
+        (1, 1, 500, 1e9),
+        (100_500, 500, 700, 1e9),
+        (100_700, 700, 1000, 2e9),
+        (101_000, 0, 500, 1e9),
+        (201_500, 500, 700, 1e9),
+    ]:
+        tags = [tag(item, "rx_freq", double(center_hz))]
+        assert receiver.recv() == header(item, tags) + data[4 * first : 4 * end]
+    assert time.monotonic() - began >= 0.2
+
+
+@pytest.mark.parametrize(
+    ("format", "datatype", "lost"), [("ci16", "ci16_le", 1000), ("cu8", "cu8", 2 * 3600 * 10**6)]
+)
+def test_the_daemon_counts_a_replayed_loss(tmp_path, station, format, datatype, lost):
+    capture = generate(tmp_path, format=format)
+    captures = [{"sample_start": 0}, {"sample_start": 1000, "global_index": 1000 + lost}]
+    path = write_pair(tmp_path, capture.path.read_bytes(), captures, datatype=datatype)
+    station.start(capture)
+    run("pcmfm", "replay", path, "--endpoint", station.endpoints["input"], "--unpaced")
+    counted = station.wait_for_samples(capture.samples)["input"]
+    assert (counted["samples"], counted["lost_in_transit_samples"]) == (capture.samples, lost)
+    assert counted["restarts"] == 0
 
 
 def test_replay_holds_back_no_whole_sample_of_a_slow_pipe(sockets, spawn):
