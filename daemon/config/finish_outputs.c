@@ -88,13 +88,28 @@ static bool check_destination(const struct output_config *output, struct place p
            REFUSE_AT(beside(place, KEY_OUTPUT_ROLLOVER_S), error, "needs output.file");
 }
 
+// Of a capture's outputs, only the first is used, and those that a flag gives a file.
+static bool finish_for_file(struct channel_config *channel, struct error *error)
+{
+    for (size_t position = 0; position < channel->output_count; position++) {
+        struct output_config *output = &channel->outputs[position];
+        const struct place file = {channel, position, KEY_OUTPUT_FILE};
+        if (!is_flag(mention_at(file)))
+            output->file = (struct path){0};
+        struct error cause;
+        if (!check_path_pattern(output->file.text, &cause))
+            return REFUSE_AT(file, error, "%s", cause.text);
+        if ((position == 0 || output->file.text[0]) && !check_format(output, file, error))
+            return false;
+    }
+    return true;
+}
+
 bool finish_outputs(struct channel_config *channel, enum settings_purpose purpose,
                     struct error *error)
 {
-    if (purpose == SETTINGS_FOR_FILE) {
-        channel->output_count = 1;
-        return check_format(channel->outputs, (struct place){.scope = channel}, error);
-    }
+    if (purpose == SETTINGS_FOR_FILE)
+        return finish_for_file(channel, error);
     for (size_t position = 0; position < channel->output_count; position++) {
         struct output_config *output = &channel->outputs[position];
         const struct place place = {.scope = channel, .position = position};

@@ -71,6 +71,7 @@ static bool read_stream(struct foreman *foreman, struct error *error)
         if (run.count == 0)
             return true;
         diagnosis_offer(foreman->diagnosis, run);
+        crew->lanes->non_finite_samples += lane_count_non_finite(crew->lanes, run);
         while (run.count > 0 && !has_failed(crew)) { // a lane that has failed makes no more room
             run = ring_put_or_wait(crew->ring, run, PROGRESS_PERIOD_S);
             show_progress_if_due(foreman);
@@ -144,6 +145,7 @@ bool crew_run(const struct pipeline_set *set, struct capture *capture, struct di
     status->input.samples = crew_samples_done(crew);
     status->input.stream.counts.lost_in_transit_samples =
         capture_lost_before(capture, status->input.samples);
+    status->input.stream.counts.non_finite_samples = crew->lanes->non_finite_samples;
     for (size_t index = 0; index < set->count; index++)
         pipeline_read_status(set->pipelines[index], METER_WHOLE_RUN, status);
     return worked;

@@ -1,14 +1,17 @@
 // pcmfm demod: the daemon's pipelines, from a capture to files.
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "daemon/common/clock.h"
+#include "daemon/common/log.h"
 #include "daemon/demod/crew.h"
 #include "daemon/demod/destinations.h"
 #include "daemon/demod/summary.h"
 #include "daemon/pipeline/status_json.h"
 #include "daemon/tool/verbs.h"
+#include "dsp/numbers.h"
 
 enum {
     GPU_BLOCK_SAMPLES = 1 << 23, // long enough to keep the bus busy
@@ -17,6 +20,7 @@ enum {
 
 struct options {
     const char *input, *output, *report, *config, *bit_rate;
+    bool is_forced;
     int64_t threads; // 0 if not given
     struct capture_flags capture;
     struct text_list assignments;
@@ -29,7 +33,8 @@ static const struct field INPUT = {"IN", AT(input), FIELD_TEXT, .required = true
 
 static const struct field FLAGS[] = {
     {"output", AT(output), FIELD_TEXT, .required = true, .letter = 'o', .placeholder = "OUT",
-     .help = "where the bits or frames go; " CHANNEL_MARK " stands for a channel's name"},
+     .help = "where the bits or frames go; may hold " CHANNEL_MARK " and " UTC_MARK},
+    FORCE_FLAG_FIELD(struct options, is_forced),
     CAPTURE_FLAG_FIELDS(struct options),
     {"bit-rate", AT(bit_rate), FIELD_TEXT, .placeholder = "HZ",
      .help = "the signal's nominal bit rate"},
@@ -47,7 +52,8 @@ static const struct field FLAGS[] = {
 static const struct command COMMAND = {
     .name = "pcmfm demod",
     .synopsis = "IN -o OUT [FLAG]...",
-    .description = "Demodulates a capture: SigMF, WAV or raw IQ samples.\n"
+    .description = "Demodulates a capture: SigMF, WAV, ZIQ, SDRangel's, Midas BLUE, a File\n"
+                   "Meta Sink's, or raw IQ samples. "
                    "'-' is standard input or output.",
     .example = "pcmfm demod flight.iq -o flight.bits --format ci16 --sample-rate 56M --bit-rate 2M",
     .operand = &INPUT,
@@ -67,25 +73,12 @@ struct job {
     struct status status;
 };
 
-static bool name_destinations(struct job *job, struct error *error)
-{
-    const struct options *options = &job->options;
-    return destinations_name(&job->destinations, &job->settings, options->output, options->report,
-                             error) &&
-           destinations_spare(&job->destinations, options->config, error);
-}
-
-static bool spare_capture(const struct job *job, struct error *error)
-{
-    const struct capture_files *files = &job->capture.files;
-    return destinations_spare(&job->destinations, files->data_path, error) &&
-           destinations_spare(&job->destinations, files->meta_path, error);
-}
-
 static bool read_settings(struct job *job, struct error *error)
 {
     const struct options *options = &job->options;
     settings_init(&job->settings);
+    if (output_paths_clash(options->output, options->report))
+        return error_set(error, "--output and --report are the same file");
     return (!options->config || settings_read_file(&job->settings, options->config, error)) &&
            (!options->bit_rate ||
             settings_assign(&job->settings, &job->settings.top, KEY_SIGNAL_BIT_RATE,
@@ -105,14 +98,26 @@ static bool finish_settings(struct job *job, struct error *error)
     return settings_finish(&job->settings, SETTINGS_FOR_FILE, error);
 }
 
-// The files come last, so that a GPU that cannot be used leaves them as they were.
-static bool start(struct job *job, struct error *error)
+static bool plan_outputs(struct job *job, struct error *error)
 {
-    job->timeline = capture_create_timeline(&job->capture, &job->settings.input, error);
+    const struct options *options = &job->options;
+    const struct capture_files *files = &job->capture.files;
+    const char *inputs[] = {files->data_path, files->meta_path, options->config};
+    return destinations_plan(&job->destinations,
+                             (struct destination_flags){options->output, options->report},
+                             &job->settings, job->timeline, error) &&
+           destinations_check(&job->destinations, inputs, COUNT_OF(inputs), options->is_forced,
+                              error);
+}
+
+// Whatever fails here leaves the files as they were.
+static bool prepare(struct job *job, struct error *error)
+{
     const struct output_plan outputs = {job->timeline, destinations_sink, &job->destinations};
-    return job->timeline && diagnosis_open(&job->diagnosis, &job->settings, error) &&
+    return diagnosis_open(&job->diagnosis, &job->settings, error) &&
            pipeline_set_open(&job->set, &job->settings, &outputs, GPU_BLOCK_SAMPLES, error) &&
-           destinations_open(&job->destinations, job->stop, error);
+           destinations_open(&job->destinations, job->stop, error) &&
+           capture_wait_for_samples(&job->capture, error);
 }
 
 static void show_progress(void *context, const struct status *status)
@@ -121,6 +126,18 @@ static void show_progress(void *context, const struct status *status)
     if (job->has_terminal)
         summary_show_progress(status, job->settings.input.sample_rate_hz,
                               capture_length_samples(&job->capture));
+}
+
+// The diagnosis sees only an excerpt, and the count is of every sample.
+static void hint_at_non_finite(struct job *job)
+{
+    const uint64_t count = job->status.input.stream.counts.non_finite_samples;
+    struct phrase *hint = &job->diagnosis.hints.of_input[HINT_NOT_FINITE];
+    *hint = (struct phrase){""};
+    if (count == 0)
+        return;
+    phrase_append(hint, "%" PRIu64 " " NOT_FINITE_HINT, count);
+    job->status.hints = &job->diagnosis.hints;
 }
 
 static bool demodulate(struct job *job, struct error *error)
@@ -134,7 +151,10 @@ static bool demodulate(struct job *job, struct error *error)
     destinations_read_status(&job->destinations, &job->settings, &job->status);
     if (job->has_terminal)
         summary_erase_progress();
-    return worked && diagnosis_conclude(&job->diagnosis, &job->capture, &job->status, error);
+    if (!worked || !diagnosis_conclude(&job->diagnosis, &job->capture, &job->status, error))
+        return false;
+    hint_at_non_finite(job);
+    return true;
 }
 
 static bool write_report(struct job *job, struct error *error)
@@ -151,21 +171,36 @@ static bool write_report(struct job *job, struct error *error)
     return true;
 }
 
+static bool conclude(struct job *job, struct error *error)
+{
+    capture_warn_of_remainder(&job->capture);
+    summary_log(&job->status, job->settings.input.sample_rate_hz, &job->set);
+    summary_log_hints(&job->status);
+    return !destinations_lack_frames(&job->destinations) || stop_signal_wait(job->stop, 0) ||
+           error_set(error, "frames were asked for, and %s gave none", job->capture.name);
+}
+
 static enum outcome run_job(struct job *job, struct error *error)
 {
     if (!capture_open(&job->capture, job->options.input, job->stop, error))
         return OUTCOME_FAILED;
-    if (!spare_capture(job, error) || !finish_settings(job, error))
+    if (!finish_settings(job, error))
+        return OUTCOME_REFUSED;
+    job->timeline = capture_create_timeline(&job->capture, &job->settings.input, error);
+    if (!job->timeline)
+        return OUTCOME_FAILED;
+    if (!plan_outputs(job, error))
         return OUTCOME_REFUSED;
 
-    bool worked = start(job, error) && demodulate(job, error) && write_report(job, error);
+    bool worked = prepare(job, error);
+    const bool begins = worked && !stop_signal_wait(job->stop, 0);
+    if (begins)
+        worked = destinations_begin(&job->destinations, error) && demodulate(job, error) &&
+                 write_report(job, error);
+    else if (worked)
+        log_line("stopped before the first sample; no file was written");
     worked &= destinations_close(&job->destinations, error);
-    if (!worked)
-        return OUTCOME_FAILED;
-    capture_warn_of_remainder(&job->capture);
-    summary_log(&job->status, job->settings.input.sample_rate_hz, &job->set);
-    summary_log_hints(&job->status);
-    return OUTCOME_DONE;
+    return worked && (!begins || conclude(job, error)) ? OUTCOME_DONE : OUTCOME_FAILED;
 }
 
 enum outcome demod_main(int argc, char **argv)
@@ -175,7 +210,7 @@ enum outcome demod_main(int argc, char **argv)
     enum outcome outcome;
     if (!command_parse(&COMMAND, argc, argv, &job.options, &outcome))
         return outcome;
-    if (!read_settings(&job, &error) || !name_destinations(&job, &error))
+    if (!read_settings(&job, &error))
         return command_complain(OUTCOME_REFUSED, &error);
     if (!stop_signal_open(&job.stop, &error))
         return command_complain(OUTCOME_FAILED, &error);
@@ -183,6 +218,7 @@ enum outcome demod_main(int argc, char **argv)
     outcome = run_job(&job, &error);
     pipeline_set_close(&job.set);
     diagnosis_close(&job.diagnosis);
+    destinations_free(&job.destinations);
     timeline_destroy(job.timeline);
     capture_close(&job.capture);
     return outcome == OUTCOME_DONE ? outcome : command_complain(outcome, &error);

@@ -29,6 +29,8 @@ struct runner {
     struct tape tape;          // what it decided before that
     struct input_energy input; // of its own chunk
     double busy_s;             // not yet metered
+    // Those that are not yet the lane's: of its own chunk, and of what follows the last chunk.
+    uint64_t non_finite_samples, non_finite_in_tail;
 };
 
 struct relay {
@@ -36,6 +38,7 @@ struct relay {
     struct channel *channel;
     struct receiver_settings settings;
     uint64_t chunk_samples, overlap_samples;
+    uint64_t tail_sample; // where the last chunk ends
     struct runner **slots;
 
     // These are the lane's thread's.
@@ -61,8 +64,10 @@ static uint64_t count_later_chunks(const struct lane *lane)
 
 bool relay_suits(const struct lane *lane)
 {
+    const struct capture *capture = lane->crew->capture;
     return !lane->pipeline->is_wholly_on_gpu && count_later_chunks(lane) > 0 &&
-           capture_lost_before(lane->crew->capture, UINT64_MAX) == 0;
+           capture_lost_before(capture, UINT64_MAX) == 0 &&
+           (!lane_follows_retuning(lane) || capture_first_retuning(capture) == UINT64_MAX);
 }
 
 static void deliver(struct relay *relay, struct decisions decisions)
@@ -93,6 +98,7 @@ static bool start_cold(struct runner *runner, uint64_t first_sample, struct erro
     const struct relay *relay = runner->relay;
     runner->first_sample = runner->next_sample = first_sample;
     runner->has_ended = runner->is_leading = false;
+    runner->non_finite_in_tail = 0;
     tape_erase(&runner->tape);
     if (runner->backend.receiver) {
         host_receiver_restart(runner->backend.receiver);
@@ -109,6 +115,17 @@ static bool may_run(const struct runner *runner, uint64_t end_sample)
     return !runner->has_ended && runner->next_sample < end_sample;
 }
 
+// Chunks overlap, and each sample counts once. No block reaches across a chunk's end.
+static void count_non_finite_in_block(struct runner *runner, size_t count)
+{
+    const struct relay *relay = runner->relay;
+    const struct sample_run run = {runner->block, count};
+    if (runner->next_sample >= relay->tail_sample)
+        runner->non_finite_in_tail += lane_count_non_finite(relay->lane, run);
+    else if (runner->next_sample < runner->first_sample + relay->chunk_samples)
+        runner->non_finite_samples += lane_count_non_finite(relay->lane, run);
+}
+
 static bool run_block(struct runner *runner, uint64_t end_sample, struct error *error)
 {
     struct lane *lane = runner->relay->lane;
@@ -121,6 +138,7 @@ static bool run_block(struct runner *runner, uint64_t end_sample, struct error *
     const bool worked =
         capture_read_at(lane->crew->capture, runner->next_sample, runner->block, &count, error) &&
         receiver->push(receiver, runner->block, count, error);
+    count_non_finite_in_block(runner, count);
     runner->busy_s += clock_now_s() - began_s;
     lane_return_core(lane);
     runner->next_sample += count;
@@ -155,6 +173,8 @@ static void meter_work(struct relay *relay, struct runner *runner, struct input_
 {
     meter_take_step(&relay->channel->meter, input, runner->busy_s);
     runner->busy_s = 0;
+    relay->lane->non_finite_samples += runner->non_finite_samples;
+    runner->non_finite_samples = 0;
 }
 
 // Delivers the leader's decisions, first from its tape and then as it makes them, up to that sample
@@ -213,6 +233,7 @@ static bool run_chunks(struct relay *relay, struct look_ahead *ahead, uint64_t l
     struct receiver *receiver = relay->leader->backend.receiver;
     if (!lead_until(relay, UINT64_MAX, error) || !receiver->flush(receiver, error))
         return false;
+    relay->lane->non_finite_samples += relay->leader->non_finite_in_tail;
     channel_view_equalizer(relay->channel, receiver, 0);
     channel_finish(relay->channel);
     return true;
@@ -260,6 +281,7 @@ bool relay_run(struct lane *lane, struct error *error)
         .settings = backend_settings(lane->crew->input, channel->config),
         .chunk_samples = samples_for(lane, CHUNK_BITS),
         .overlap_samples = samples_for(lane, OVERLAP_BITS),
+        .tail_sample = (count_later_chunks(lane) + 1) * samples_for(lane, CHUNK_BITS),
     };
     const size_t helpers = lane->crew->helpers_per_lane;
     const struct look_ahead_job job = {

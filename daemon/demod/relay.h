@@ -6,7 +6,8 @@
 
 #include "daemon/demod/lane.h"
 
-// Whether the lane is on the host, and its file has more than one chunk and no lost samples.
+// Whether the lane is on the host, and its file has more than one chunk, no lost samples, and no
+// retuning that the lane follows.
 bool relay_suits(const struct lane *lane);
 
 // It uses the pipeline's channel and its kind of back end, but receivers of its own.

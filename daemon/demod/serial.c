@@ -10,13 +10,14 @@
 enum {
     HOST_BLOCK_SAMPLES = 1 << 17, // few hand-overs between threads, and a quick answer to a signal
     GPU_BLOCK_SAMPLES = 1 << 21,  // beside whose upload, the cost of starting one is a few percent
-    GPU_READERS = 16,             // at 3 GB/s or more each from the page cache, they fill the bus
+    CACHED_SAMPLES = 1 << 15, // a part of either, which is still in the L2 cache once it is read
+    GPU_READERS = 16,         // at 3 GB/s or more each from the page cache, they fill the bus
 };
 static const double RING_WAIT_S = 1;
 
 struct block {
     void *samples;
-    size_t count;
+    size_t count, non_finite_count;
 };
 
 struct reader {
@@ -26,16 +27,19 @@ struct reader {
     struct block blocks[2 * GPU_READERS];
 };
 
-// Samples with no loss among them, and then the loss that follows, if any.
+// Samples of one segment, and then the loss and the retuning that follow, if any.
 static bool push_unbroken(struct lane *lane, struct sample_run run, struct error *error)
 {
     const struct capture *capture = lane->crew->capture;
     const uint64_t end_sample = lane->samples + run.count;
     const uint64_t lost_samples =
         capture_lost_before(capture, end_sample) - capture_lost_before(capture, lane->samples);
+    const double center_hz = capture_center_at(capture, end_sample).value;
+    const bool is_retuned = center_hz != capture_center_at(capture, lane->samples).value;
     lane_take_core(lane);
     const bool worked = pipeline_push(lane->pipeline, run, error) &&
-                        (lost_samples == 0 || pipeline_skip(lane->pipeline, lost_samples, error));
+                        (lost_samples == 0 || pipeline_skip(lane->pipeline, lost_samples, error)) &&
+                        (!is_retuned || pipeline_retune(lane->pipeline, center_hz, error));
     lane_return_core(lane);
     lane_report(lane, end_sample);
     return worked;
@@ -76,9 +80,19 @@ static bool read_block(void *context, size_t slot, uint64_t item, struct error *
 {
     struct reader *reader = context;
     struct block *block = &reader->blocks[slot];
-    block->count = reader->block_samples;
-    return capture_read_at(reader->lane->crew->capture, item * reader->block_samples,
-                           block->samples, &block->count, error);
+    const struct lane *lane = reader->lane;
+    const size_t most = lane_counts_non_finite(lane) ? CACHED_SAMPLES : reader->block_samples;
+    *block = (struct block){.samples = block->samples};
+    for (size_t count = most; count == most && block->count < reader->block_samples;
+         block->count += count) {
+        void *samples =
+            (uint8_t *)block->samples + block->count * iq_sample_bytes(lane->crew->input->format);
+        if (!capture_read_at(lane->crew->capture, item * reader->block_samples + block->count,
+                             samples, &count, error))
+            return false;
+        block->non_finite_count += lane_count_non_finite(lane, (struct sample_run){samples, count});
+    }
+    return true;
 }
 
 // The first block that is not full is the last.
@@ -88,6 +102,7 @@ static bool push_blocks(struct reader *reader, struct look_ahead *ahead, struct 
         if (!look_ahead_next(ahead, &slot, error))
             return false;
         count = reader->blocks[slot].count;
+        reader->lane->non_finite_samples += reader->blocks[slot].non_finite_count;
         if (!push(reader->lane, (struct sample_run){reader->blocks[slot].samples, count}, error))
             return false;
         look_ahead_release(ahead);

@@ -57,10 +57,10 @@ static bool start(struct job *job, struct error *error)
     job->stream = test_stream_start(&options->stream);
     job->generator =
         generator_create(signal, (struct bit_source){next_symbol, &job->stream}, error);
-    return job->generator &&
+    return job->generator && output_files_open(job->files, paths, FILE_COUNT, job->stop, error) &&
            (options->output || player_open(&job->player, &options->player, signal->format,
                                            signal->sample_rate_hz, job->stop, error)) &&
-           output_files_open(job->files, paths, FILE_COUNT, job->stop, error);
+           (stop_signal_wait(job->stop, 0) || output_files_begin(job->files, FILE_COUNT, error));
 }
 
 static bool send_run(struct job *job, struct sample_run run, struct error *error)

@@ -5,6 +5,7 @@
 
 #include "daemon/tool/echo_flag.h"
 #include "daemon/tool/output_file.h"
+#include "dsp/numbers.h"
 #include "dsp/receiver.h"
 
 static const struct choice DATA_CHOICES[] = {{"random", PATTERN_RANDOM}, PN_CHOICES, {0}};
@@ -59,6 +60,7 @@ static const struct field FLAGS[] = {
      .help = "of the noise and of random data"},
     {"save-bits", AT(bits_output), FIELD_TEXT, .placeholder = "FILE",
      .help = "at the end, write the data sent there, packed"},
+    FORCE_FLAG_FIELD(struct gen_options, is_forced),
     {0},
 };
 
@@ -83,7 +85,12 @@ static bool check_destination(struct gen_options *options, struct error *error)
         return error_set(error, "a file needs a length: give --bits or --seconds");
     if (output_paths_clash(options->output, options->bits_output))
         return error_set(error, "--output and --save-bits are the same file");
-    return player_check_flags(&options->player, error);
+    const struct socket_keys *keys = &options->player.keys;
+    const char *paths[] = {options->output, options->bits_output};
+    const char *inputs[] = {keys->secret_file.text, keys->peers_file.text};
+    return player_check_flags(&options->player, error) &&
+           output_paths_check(paths, COUNT_OF(paths), inputs, COUNT_OF(inputs), options->is_forced,
+                              error);
 }
 
 static bool complete_stream(struct gen_options *options, struct error *error)

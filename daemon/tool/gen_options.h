@@ -9,6 +9,7 @@
 
 struct gen_options {
     const char *output, *bits_output;
+    bool is_forced;
     struct player_flags player;
     struct generator_settings signal;   // what follows completes it
     struct test_stream_settings stream; // likewise

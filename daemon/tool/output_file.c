@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "daemon/capture/file_name.h"
+#include "daemon/capture/identify.h"
 #include "dsp/numbers.h"
 
 static const double READER_GRACE_S = 1; // after a signal
@@ -32,9 +34,26 @@ bool output_paths_clash(const char *first, const char *second)
            (strcmp(first, second) == 0 || is_same_regular_file(first, second, STDOUT_FILENO));
 }
 
-bool output_path_overwrites(const char *path, const char *input_path)
+bool output_paths_check(const char *const *paths, size_t count, const char *const *input_paths,
+                        size_t input_count, bool is_forced, struct error *error)
 {
-    return path && input_path && is_same_regular_file(path, input_path, STDIN_FILENO);
+    for (const char *const *path = paths; path < paths + count; path++) {
+        if (!*path)
+            continue;
+        for (const char *const *input = input_paths; input < input_paths + input_count; input++)
+            if (*input && is_same_regular_file(*path, *input, STDIN_FILENO))
+                return error_set(error, "%s is also an input, and will not be overwritten", *path);
+        const char *kind = is_forced || strcmp(*path, "-") == 0 ? NULL : identify_recording(*path);
+        if (kind)
+            return error_set(error, "%s is %s, and is kept; give another name, or --force", *path,
+                             kind);
+    }
+    return true;
+}
+
+static int create_new(const char *path)
+{
+    return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
 }
 
 // A blocking open of a named pipe would wait for a reader, deaf to signals.
@@ -56,20 +75,21 @@ static bool open_unchanged(struct output_file *file, const char *path, struct st
         return true;
     const bool is_standard = strcmp(path, "-") == 0;
     const char *name = is_standard ? "standard output" : path;
-    const int fd = is_standard ? dup(STDOUT_FILENO) : open_when_read(path, stop);
+    const int new_fd = is_standard ? -1 : create_new(path);
+    const int fd = new_fd >= 0   ? new_fd
+                   : is_standard ? dup(STDOUT_FILENO)
+                                 : open_when_read(path, stop);
     if (fd < 0)
         return error_set(error, "cannot write to %s: %s", name, strerror(errno));
 
     struct stat found;
-    const bool is_regular = fstat(fd, &found) == 0 && S_ISREG(found.st_mode);
-    *file = (struct output_file){.name = name, .fd = fd, .stop = stop, .is_regular = is_regular};
+    *file = (struct output_file){.name = name,
+                                 .fd = fd,
+                                 .stop = stop,
+                                 .is_regular = fstat(fd, &found) == 0 && S_ISREG(found.st_mode),
+                                 .is_named = !is_standard,
+                                 .is_new = new_fd >= 0};
     return true;
-}
-
-static bool empty(const struct output_file *file, const char *path, struct error *error)
-{
-    return !file->is_regular || strcmp(path, "-") == 0 || ftruncate(file->fd, 0) == 0 ||
-           error_set(error, "cannot write to %s: %s", file->name, strerror(errno));
 }
 
 bool output_files_open(struct output_file *files, const char *const *paths, size_t count,
@@ -83,9 +103,16 @@ bool output_files_open(struct output_file *files, const char *const *paths, size
                 return error_set(error, "%s and %s are the same file", files[other].name,
                                  files[index].name);
     }
-    for (size_t index = 0; index < count; index++)
-        if (!empty(&files[index], paths[index], error))
-            return false;
+    return true;
+}
+
+bool output_files_begin(struct output_file *files, size_t count, struct error *error)
+{
+    for (struct output_file *file = files; file < files + count; file++) {
+        if (file->is_regular && file->is_named && ftruncate(file->fd, 0) != 0)
+            return error_set(error, "cannot write to %s: %s", file->name, strerror(errno));
+        file->has_begun = true;
+    }
     return true;
 }
 
@@ -112,8 +139,36 @@ void output_file_write(struct output_file *file, const void *bytes, size_t count
     }
 }
 
+// Returns the new file, or -1.
+static int create_numbered(const char *wanted, unsigned *number, char path[PATH_MAX])
+{
+    const char *name = file_name_of(wanted), *dot = strrchr(name, '.');
+    const int stem_bytes = (int)(dot && dot > name ? (size_t)(dot - wanted) : strlen(wanted));
+    snprintf(path, PATH_MAX, "%s", wanted);
+    int fd;
+    while ((fd = create_new(path)) < 0 && errno == EEXIST) {
+        errno = ENAMETOOLONG;
+        if (snprintf(path, PATH_MAX, "%.*s-%03u%s", stem_bytes, wanted, ++*number,
+                     wanted + stem_bytes) >= PATH_MAX)
+            break;
+    }
+    return fd;
+}
+
+void output_file_go_on_in_new(struct output_file *file, const char *wanted, char path[PATH_MAX])
+{
+    const int fd = create_numbered(wanted, &file->number, path);
+    file->name = path;
+    if (fd < 0 || close(file->fd) != 0)
+        file->failure = errno;
+    if (fd >= 0)
+        file->fd = fd;
+}
+
 bool output_file_close(struct output_file *file, struct error *error)
 {
+    if (file->is_new && !file->has_begun)
+        unlink(file->name);
     if (file->name && close(file->fd) != 0 && !file->failure)
         file->failure = errno;
     return !file->failure ||

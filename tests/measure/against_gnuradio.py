@@ -110,7 +110,16 @@ def error_rate(sent: Bits, received: Bits, forgives_slips: bool) -> float:
 def generate(capture: Path) -> Bits:
     flags = as_flags(bits=BITS, ebn0=EBN0_DB, sample_rate=SAMPLE_RATE, bit_rate=BIT_RATE)
     flags += as_flags(frequency_offset=CARRIER_HZ, clock_ppm=CLOCK_ERROR_PPM)
-    run("pcmfm", "gen", "-o", capture, "--save-bits", capture.with_suffix(".sent"), *flags)
+    run(
+        "pcmfm",
+        "gen",
+        "--force",
+        "-o",
+        capture,
+        "--save-bits",
+        capture.with_suffix(".sent"),
+        *flags,
+    )
     return unpack(capture.with_suffix(".sent").read_bytes())
 
 

@@ -53,7 +53,7 @@ def measure_rate(name: str, ebn0_db: float) -> float:
         seeds = count(round(10_000 * ebn0_db))
         while errors < ENOUGH_ERRORS and bits < MOST_BITS:
             signal = [f"--bits={RUN_BITS}", f"--ebn0={ebn0_db}", f"--seed={next(seeds)}", *faults]
-            run("pcmfm", "gen", "-o", capture, "--save-bits", sent, *signal, *LINK)
+            run("pcmfm", "gen", "--force", "-o", capture, "--save-bits", sent, *signal, *LINK)
             errors += count_errors(unpack(sent.read_bytes()), receive(capture))
             bits += RUN_BITS - 3 * EDGE_BITS
     print(f"{name} at {ebn0_db} dB: {errors} errors in {bits} bits", file=sys.stderr)

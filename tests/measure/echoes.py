@@ -57,7 +57,7 @@ def measure(echoes: str, ebn0_db: float, bits: int, seed: int) -> list[Result]:
     rays = [f"--echo={echo}" for echo in echoes.split()]
     with tempfile.TemporaryDirectory() as folder:
         capture, sent = Path(folder, "capture.iq"), Path(folder, "sent.bits")
-        run("pcmfm", "gen", "-o", capture, "--save-bits", sent, *signal, *rays, *LINK)
+        run("pcmfm", "gen", "--force", "-o", capture, "--save-bits", sent, *signal, *rays, *LINK)
         runs = (
             run("pcmfm", "demod", capture, "-o", "-", f"--set=equalizer.enabled={switch}", *LINK)
             for switch in ("false", "true")

@@ -22,7 +22,7 @@ def measure(kind: str, format: str, code: str, ebn0_db: float) -> float:
     with tempfile.TemporaryDirectory() as folder:
         capture, sent = Path(folder, "capture.iq"), Path(folder, "sent.bits")
         signal = [f"--bits={BITS}", f"--ebn0={ebn0_db + 3 * ('biphase' in code)}", f"--code={code}"]
-        run("pcmfm", "gen", "-o", capture, "--save-bits", sent, *signal, *UNTOLD, *LINK)
+        run("pcmfm", "gen", "--force", "-o", capture, "--save-bits", sent, *signal, *UNTOLD, *LINK)
         keys = [f"detector.kind={kind}", f"pcm.code={code}", f"output.format={format}"]
         flags = [*LINK, *as_sets([*USUAL_SETTINGS, *keys])]
         output = np.frombuffer(run("pcmfm", "demod", capture, "-o", "-", *flags).stdout, np.uint8)

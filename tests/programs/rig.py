@@ -68,7 +68,7 @@ def generate(folder, bits=20_000, format="ci16", sample_rate=1e6, bit_rate=1e5, 
     """By default, a short signal that is strong enough to be received without an error."""
     path, sent = folder / "capture.iq", folder / "sent.bits"
     flags = as_flags(format=format, sample_rate=sample_rate, bit_rate=bit_rate, ebn0=ebn0, **more)
-    run("pcmfm", "gen", "-o", path, "--bits", bits, "--save-bits", sent, *flags)
+    run("pcmfm", "gen", "--force", "-o", path, "--bits", bits, "--save-bits", sent, *flags)
     return Capture(path, unpack(sent.read_bytes())[:bits], format, sample_rate, bit_rate)
 
 

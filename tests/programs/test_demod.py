@@ -1,5 +1,6 @@
 """`pcmfm demod` on raw samples: its output, its report and its failures."""
 
+import json
 import os
 import pty
 import signal
@@ -52,6 +53,21 @@ def test_silence_reports_no_estimates(tmp_path, capture):
     assert channel["bits"] == pytest.approx(10_000, rel=0.01)
     assert channel["locked_bits"] == 0
     assert channel["ebn0_db"] is channel["mod_index"] is report["input"]["level_dbfs"] is None
+
+
+@pytest.mark.parametrize("is_pipe", [False, True])
+def test_samples_that_are_not_finite_are_counted_once(tmp_path, backend, is_pipe):
+    samples = np.fromfile(generate(tmp_path, format="cf32").path, "c8")
+    samples[[0, 77, -1]] = np.nan, complex(1, np.inf), complex(-np.inf, np.nan)
+    samples.tofile(tmp_path / "a_1Msps.cf32")
+    (tmp_path / "a.conf").write_text('channels = ({ name = "a"; }, { name = "b"; });')
+    source = ["-", "--format=cf32", "--sample-rate=1M"] if is_pipe else ["a_1Msps.cf32"]
+    flags = ["-o{channel}", "-ca.conf", "--bit-rate=100k", f"--set=detector.backend={backend}"]
+    done = run(
+        "pcmfm", "demod", *source, *flags, "--report=-", input=samples.tobytes(), cwd=tmp_path
+    )
+    assert json.loads(done.stdout)["input"]["non_finite_samples"] == 3
+    assert "hint: 3 samples were NaN" in done.stderr
 
 
 def test_swap_iq_undoes_a_mirrored_spectrum(tmp_path):

@@ -97,6 +97,17 @@ def test_a_wav_file_that_needs_converting_is_read_by_many(tmp_path, long):
 
 
 @pytest.mark.threaded
+def test_overlapping_chunks_count_each_nan_once(tmp_path, long):
+    parts = np.fromfile(long.path, "i1", 2 * SAMPLES_PER_BIT * (2 * CHUNK_BITS + 20_000))
+    samples = parts.astype("f4").view("c8")
+    samples[::9973] = np.nan
+    samples.tofile(tmp_path / "in")
+    demod(tmp_path / "in", long, "--format=cf32", "--report", tmp_path / "r.json")
+    counted = json.loads((tmp_path / "r.json").read_text())["input"]["non_finite_samples"]
+    assert counted == len(samples[::9973])
+
+
+@pytest.mark.threaded
 def test_a_signal_leaves_the_bits_up_to_some_place(tmp_path, long, spawn):
     flags = [*long.flags, ON_CPU, "--threads=2", "--report", tmp_path / "r.json"]
     words = command("pcmfm", "demod", long.path, "-o", "-", *flags)

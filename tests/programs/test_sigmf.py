@@ -3,11 +3,12 @@
 import gzip
 import io
 import json
+import os
 import tarfile
 
 import numpy as np
 import pytest
-from common import count_errors, run, unpack
+from common import as_sets, count_errors, run, unpack
 from rig import demodulate, generate
 
 FRAMES = {"sync_pattern": "FE6B2840", "frame_bits": 1000}
@@ -131,14 +132,89 @@ def test_a_flag_mends_what_the_metadata_lacks(tmp_path, data, bits, members, com
     assert demod(path, flag).stdout == bits
 
 
-def test_the_centre_is_that_of_the_part_and_retuning_is_warned_of(tmp_path, capture, data):
+def test_the_centre_is_that_of_the_part(tmp_path, capture, data):
     captures = [{"sample_start": 0, "frequency": 1e9}, {"sample_start": 1000, "frequency": 2e9}]
     path = write_pair(tmp_path, bytes(4000) + data, captures, sample_rate=1_000_000.25)
     assert "retuned from 1000000000 to 2000000000 Hz" in demod(path).stderr
     done = demod(path, "--start=0.001", "--set=signal.frequency=2G")
     assert count_errors(capture.sent, unpack(done.stdout)) == 0
     assert "rate 1000000.25 Hz, centre 2000000000 Hz" in done.stderr
-    assert "warning" not in done.stderr
+    assert "retuned" not in done.stderr
+
+
+def write_retuned(folder, capture):
+    """The signal is at 1 GHz. The radio is a quarter of the rate above that for the middle half."""
+    samples = np.fromfile(capture.path, "c8")
+    first, end = len(samples) // 4, 3 * len(samples) // 4
+    samples[first:end] *= np.resize(np.array([1, -1j, -1, 1j], "c8"), end - first)
+    tunings = {0: 1e9, first: 1e9 + capture.sample_rate / 4, end: 1e9}
+    captures = [{"sample_start": start, "frequency": hz} for start, hz in tunings.items()]
+    members = {"datatype": "cf32_le", "sample_rate": capture.sample_rate}
+    return write_pair(folder, samples.tobytes(), captures, **members)
+
+
+@pytest.mark.parametrize(
+    ("keys", "first_bit"),
+    [
+        ("signal.frequency=1G", 0),
+        ("signal.frequency=1G", 8000),
+        ("signal.frequency=5G input.center_frequency=5G", 0),
+        ("signal.frequency=5G input.center_frequency=5G", 8000),
+        ("signal.frequency=1G input.center_frequency=1000.25M", 8000),
+    ],
+)
+def test_a_retuning_is_followed(tmp_path, backend, keys, first_bit):
+    capture = generate(tmp_path, format="cf32")
+    flags = [*as_sets([*keys.split(), f"detector.backend={backend}"]), f"--start={first_bit / 1e5}"]
+    done = demod(write_retuned(tmp_path, capture), *flags)
+    assert count_errors(capture.sent[first_bit:], unpack(done.stdout)) < 10
+
+
+def test_a_retuning_is_followed_in_a_file_long_enough_for_chunks(tmp_path):
+    capture = generate(tmp_path, 1_100_000, "cf32", 4e5)
+    done = demod(write_retuned(tmp_path, capture), "--set=signal.frequency=1G")
+    assert count_errors(capture.sent, unpack(done.stdout)) < 10
+
+
+def test_a_retuning_is_followed_on_a_pipe(tmp_path, spawn):
+    capture = generate(tmp_path, format="cf32")
+    path = write_retuned(tmp_path, capture)
+    samples = path.with_suffix(".sigmf-data").rename(tmp_path / "samples")
+    os.mkfifo(path.with_suffix(".sigmf-data"))
+    spawn(["cp", samples, path.with_suffix(".sigmf-data")])
+    assert count_errors(capture.sent, unpack(demod(path, "--set=signal.frequency=1G").stdout)) < 10
+
+
+@pytest.mark.parametrize(
+    ("first_start", "index", "lost"),
+    [(10**6, 10**6 + 500, 0), (0, 10**6 + 500, 0), (0, 500, 0), (10**6, 10**6 + 570, 70)],
+)
+def test_an_offset_is_no_loss(tmp_path, first_start, index, lost):
+    captures = [
+        {"sample_start": first_start},
+        {"sample_start": first_start + 500, "global_index": index},
+    ]
+    done, counted = demod_and_count(write_pair(tmp_path, bytes(4000), captures, offset=10**6))
+    assert counted["lost_in_transit_samples"] == lost and "step back" not in done.stderr
+
+
+@pytest.mark.parametrize("time", ["2016-12-31T23:59:60.95Z", "2017-01-01T00:59:60.95+01:00"])
+def test_the_times_after_a_leap_second_are_true(tmp_path, time):
+    data = generate(tmp_path, **FRAMES).path.read_bytes()
+    path = write_pair(tmp_path, data, [{"sample_start": 0, "datetime": time}])
+    last = json.loads(demod(path, *AS_FRAMES).stdout.splitlines()[-1])
+    assert last["time"].startswith("2017-01-01T00:00:00.1")
+
+
+def test_an_optional_extension_is_passed_over(tmp_path, data, bits):
+    extensions = [{"name": "antenna", "version": "1.0.0", "optional": True}]
+    assert demod(write_pair(tmp_path, data, extensions=extensions)).stdout == bits
+
+
+def test_the_format_flag_agrees_with_either_byte_order(tmp_path, data, bits):
+    path = write_pair(tmp_path, np.frombuffer(data, "<i2").byteswap().tobytes(), datatype="ci16_be")
+    done = demod(path, "--format=ci16")
+    assert np.array_equal(unpack(done.stdout), unpack(bits)) and "warning" not in done.stderr
 
 
 @pytest.mark.parametrize("bits_sent", [20_000, 1_200_000], ids=["short", "long enough for chunks"])
@@ -228,6 +304,8 @@ def test_what_cannot_be_used_is_warned_of(tmp_path, data, bits, second, warning)
         (b"[]", 'no "global"'),
         (metadata().ljust((16 << 20) + 1), "at most 16 MiB"),
         (metadata([{"frequency": "high"}]), "core:frequency is not a number"),
+        (metadata(extensions=[{"name": "x", "optional": False}]), 'requires the extension "x"'),
+        (metadata(extensions={"x": "optional", "y": "v1.0.0"}), 'requires the extension "y"'),
         (metadata(dataset="../x"), "in the same folder"),
         (metadata(dataset="x.dat"), "there is no x.dat"),
         (metadata(trailing_bytes=401), "holds no samples"),
