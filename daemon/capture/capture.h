@@ -110,6 +110,9 @@ struct optional_number capture_center_at(const struct capture *capture, uint64_t
 // The first sample whose centre is not that of the part's first, or UINT64_MAX.
 uint64_t capture_first_retuning(const struct capture *capture);
 
+// Ends the part there, for a reader that knows only one centre, and logs it.
+void capture_end_at_retuning(struct capture *capture);
+
 // It numbers the samples from the start of the part, with the lost ones.
 struct timeline *capture_create_timeline(const struct capture *capture,
                                          const struct input_config *input, struct error *error);

@@ -1,5 +1,6 @@
 // How a capture's samples were taken: the losses among them, their tuning, and their time of day.
 #include "daemon/capture/capture.h"
+#include "daemon/common/log.h"
 
 uint64_t capture_next_break(const struct capture *capture, uint64_t sample)
 {
@@ -37,6 +38,16 @@ uint64_t capture_first_retuning(const struct capture *capture)
     while (sample != UINT64_MAX && capture_center_at(capture, sample).value == first_hz)
         sample = capture_next_break(capture, sample);
     return sample;
+}
+
+void capture_end_at_retuning(struct capture *capture)
+{
+    const uint64_t sample = capture_first_retuning(capture);
+    if (sample == UINT64_MAX)
+        return;
+    log_line("taking %s up to its retuning; --start picks what follows", capture->name);
+    capture->end_sample = capture->first_sample + sample;
+    capture->length_samples = lesser(capture->length_samples, sample);
 }
 
 // Its sample is a place in the whole capture.

@@ -137,6 +137,8 @@ static enum outcome run_job(struct job *job, struct error *error)
     job->name = job->is_tapped ? job->options.input : job->capture.name;
     if (!describe_input(job, error))
         return OUTCOME_REFUSED;
+    if (!job->is_tapped)
+        capture_end_at_retuning(&job->capture);
     job->listing.settings = &job->settings;
     if ((job->is_tapped && !tap_open(&job->tap, &job->settings.input, job->stop, error)) ||
         !find_signals(job, error))

@@ -176,6 +176,13 @@ def test_a_retuning_is_followed_in_a_file_long_enough_for_chunks(tmp_path):
     assert count_errors(capture.sent, unpack(done.stdout)) < 10
 
 
+@pytest.mark.parametrize("start_s", [0, 0.06])
+def test_scan_keeps_to_one_tuning(tmp_path, start_s):
+    path = write_retuned(tmp_path, generate(tmp_path, format="cf32"))
+    listed = json.loads(run("pcmfm", "scan", path, "--json", "--start", start_s).stdout)["signals"]
+    assert [signal["frequency_hz"] for signal in listed] == [pytest.approx(1e9, abs=2000)]
+
+
 def test_a_retuning_is_followed_on_a_pipe(tmp_path, spawn):
     capture = generate(tmp_path, format="cf32")
     path = write_retuned(tmp_path, capture)
