@@ -1,5 +1,3 @@
-#include <stdlib.h>
-
 #include "daemon/output/encoder.h"
 #include "dsp/numbers.h"
 
@@ -8,6 +6,8 @@ enum {
     WORD_BYTES = WORD_BITS / 8
 };
 static const double LONGEST_PACKET_S = 0.09; // the standard's 0.1, with room for a slow clock
+// The time packets of a longer gap would overflow a subscriber's queue.
+static const int64_t LONGEST_TIMED_GAP_NS = 3600 * NS_PER_S;
 
 static void init(struct encoder *encoder)
 {
@@ -19,50 +19,76 @@ static void init(struct encoder *encoder)
     ch10->tmats_bytes = tmats_write((char *)ch10->tmats_packet + CH10_HEAD_BYTES, encoder->channel);
 }
 
-// The counter starts at the whole second before the first sample. It runs on evenly where the time
-// of day is set anew, and a time packet then ties the two together again.
-static void follow_time(struct ch10_state *ch10, struct anchor now)
-{
-    if (ch10->dating.sample_rate_hz == 0) {
-        const int64_t origin_ns = anchor_moved(now, 0).utc_ns;
-        ch10->counter_zero_ns = origin_ns - origin_ns % NS_PER_S;
-        ch10->dating = now;
-    }
-    const int64_t step_ns = now.utc_ns - anchor_moved(ch10->dating, now.sample).utc_ns;
-    if (llabs(step_ns) < CH10_NS_PER_COUNT)
-        return;
-    ch10->dating = now;
-    ch10->counter_zero_ns += step_ns;
-    ch10->next_second_ns = 0;
-}
-
 static struct ch10_head next_head(struct encoder *encoder, enum ch10_channel channel,
                                   int64_t utc_ns)
 {
-    const int64_t since_ns = utc_ns - encoder->ch10.counter_zero_ns;
+    const uint64_t since_ns = (uint64_t)utc_ns - encoder->ch10.counter_zero_ns;
     return (struct ch10_head){channel, encoder->ch10.sequences[channel]++,
-                              (uint64_t)((since_ns + CH10_NS_PER_COUNT / 2) / CH10_NS_PER_COUNT)};
+                              (since_ns + CH10_NS_PER_COUNT / 2) / CH10_NS_PER_COUNT};
 }
 
 static void send(struct encoder *encoder, const uint8_t *packet, size_t length,
                  enum message_role role)
 {
-    const struct message_sink *sink = &encoder->batch.sink;
-    sink->write(sink->context, &(struct message){packet, length, encoder->ch10.stamp, role, false});
+    struct batch *batch = &encoder->batch;
+    batch->sink.write(batch->sink.context, &(struct message){packet, length, encoder->ch10.stamp,
+                                                             role, batch->follows_long_loss});
+    batch->follows_long_loss = false;
+}
+
+static void send_time(struct encoder *encoder, int64_t utc_ns)
+{
+    uint8_t packet[CH10_HEAD_BYTES + CH10_TIME_BYTES];
+    const struct ch10_head head = next_head(encoder, CH10_TIME_CHANNEL, utc_ns);
+    send(encoder, packet, ch10_write_time(packet, head, utc_ns), MESSAGE_DEPENDENT);
+    encoder->ch10.next_second_ns = utc_ns - utc_ns % NS_PER_S + NS_PER_S;
 }
 
 static void send_setup_and_time(struct encoder *encoder, int64_t now_ns)
 {
     struct ch10_state *ch10 = &encoder->ch10;
     const int64_t utc_ns = now_ns - now_ns % (ch10->next_second_ns ? NS_PER_S : CH10_TIME_STEP_NS);
-    ch10->next_second_ns = now_ns - now_ns % NS_PER_S + NS_PER_S;
-
     const struct ch10_head setup = next_head(encoder, CH10_TMATS_CHANNEL, utc_ns);
     send(encoder, ch10->tmats_packet, ch10_seal_tmats(ch10->tmats_packet, setup, ch10->tmats_bytes),
          MESSAGE_PREAMBLE);
-    uint8_t packet[CH10_HEAD_BYTES + CH10_TIME_BYTES];
-    const struct ch10_head time = next_head(encoder, CH10_TIME_CHANNEL, utc_ns);
-    send(encoder, packet, ch10_write_time(packet, time, utc_ns), MESSAGE_DEPENDENT);
+    send_time(encoder, utc_ns);
+}
+
+// The time packets of the seconds that have passed without data.
+static void send_times_until(struct encoder *encoder, int64_t end_ns)
+{
+    struct ch10_state *ch10 = &encoder->ch10;
+    if (end_ns > ch10->next_second_ns + LONGEST_TIMED_GAP_NS) {
+        encoder->batch.follows_long_loss = true;
+        ch10->next_second_ns = 0;
+    }
+    while (ch10->next_second_ns > 0 && ch10->next_second_ns <= end_ns)
+        send_time(encoder, ch10->next_second_ns);
+}
+
+// The counter starts at the whole second before the first sample, and runs through losses and
+// pauses. Where the time of day is set anew it runs on evenly, and a time packet ties the two
+// together again.
+static void follow_time(struct encoder *encoder, struct anchor now)
+{
+    struct ch10_state *ch10 = &encoder->ch10;
+    const uint64_t settings_ns = timeline_settings_ns(encoder->timeline, ch10->stamp.first_sample);
+    if (!ch10->has_counter) {
+        const int64_t origin_ns = anchor_moved(now, 0).utc_ns;
+        ch10->counter_zero_ns = (uint64_t)(origin_ns - origin_ns % NS_PER_S);
+        ch10->settings_ns = settings_ns;
+        ch10->has_counter = true;
+        return;
+    }
+    const uint64_t step_ns = settings_ns - ch10->settings_ns;
+    if (fabs((double)(int64_t)step_ns) < CH10_NS_PER_COUNT) {
+        send_times_until(encoder, now.utc_ns - NS_PER_S);
+        return;
+    }
+    send_times_until(encoder, (int64_t)((uint64_t)now.utc_ns - step_ns));
+    ch10->settings_ns = settings_ns;
+    ch10->counter_zero_ns += step_ns;
+    ch10->next_second_ns = 0;
 }
 
 static void send_data(struct encoder *encoder)
@@ -71,42 +97,59 @@ static void send_data(struct encoder *encoder)
     if (ch10->data_bytes == 0)
         return;
     const struct anchor now = timeline_at(encoder->timeline, ch10->stamp.first_sample);
-    follow_time(ch10, now);
+    follow_time(encoder, now);
     if (now.utc_ns >= ch10->next_second_ns)
         send_setup_and_time(encoder, now.utc_ns);
     const struct ch10_head head = next_head(encoder, CH10_PCM_CHANNEL, now.utc_ns);
-    send(encoder, ch10->packet, ch10_seal_pcm(ch10->packet, head, ch10->data_bytes),
+    send(encoder, ch10->packet,
+         ch10_seal_pcm(ch10->packet, head, ch10->data_bytes, ch10->lacks_samples),
          MESSAGE_DEPENDENT);
     ch10->data_bytes = 0;
-    ch10->stamp = ch10->held_stamp;
+}
+
+// The words across a gap get packets of their own, so that the flag tells which they are.
+static void put_word(struct encoder *encoder, uint32_t word, size_t bytes, struct stamp stamp)
+{
+    struct ch10_state *ch10 = &encoder->ch10;
+    const bool lacks_samples = gap_list_touches(
+        encoder->gaps, stamp.first_sample, stamp.first_sample + WORD_BITS * ch10->samples_per_bit,
+        ch10->samples_per_bit);
+    if (lacks_samples != ch10->lacks_samples || stamp.first_sample >= ch10->end_sample)
+        send_data(encoder);
+    if (ch10->data_bytes == 0) {
+        ch10->stamp = stamp;
+        ch10->end_sample =
+            (double)timeline_next_anchor(encoder->timeline, timeline_sample(stamp.first_sample));
+        ch10->lacks_samples = lacks_samples;
+    }
+    ch10_put_pcm(ch10->packet + CH10_HEAD_BYTES + ch10->data_bytes, word);
+    ch10->data_bytes += bytes;
+    if (ch10->data_bytes == ch10->most_data_bytes)
+        send_data(encoder);
 }
 
 static void take_run(struct encoder *encoder, const struct data_run *run)
 {
     struct ch10_state *ch10 = &encoder->ch10;
-    if (ch10->data_bytes == 0)
-        ch10->stamp = data_run_stamp_at(run, -(int64_t)ch10->held_bits);
+    const struct stamp stamp = data_run_stamp_at(run, -(int64_t)ch10->held_bits);
+    ch10->samples_per_bit = run->samples_per_bit;
     ch10->held = ch10->held << run->count | run->data;
     ch10->held_bits += run->count;
-    if (ch10->held_bits < WORD_BITS)
-        return;
-
-    ch10->held_bits -= WORD_BITS;
-    ch10->held_stamp = data_run_stamp_at(run, (int64_t)(run->count - ch10->held_bits));
-    ch10_put_pcm(ch10->packet + CH10_HEAD_BYTES + ch10->data_bytes,
-                 (uint32_t)(ch10->held >> ch10->held_bits));
-    ch10->data_bytes += WORD_BYTES;
-    if (ch10->data_bytes == ch10->most_data_bytes)
-        send_data(encoder);
+    if (ch10->held_bits >= WORD_BITS) {
+        ch10->held_bits -= WORD_BITS;
+        put_word(encoder, (uint32_t)(ch10->held >> ch10->held_bits), WORD_BYTES, stamp);
+    }
+    if (ch10->held_bits > 0)
+        ch10->held_stamp = data_run_stamp_at(run, (int64_t)run->count - (int64_t)ch10->held_bits);
 }
 
 // The last bits are filled up to one of the standard's 16-bit words.
 static void finish(struct encoder *encoder)
 {
     struct ch10_state *ch10 = &encoder->ch10;
-    ch10_put_pcm(ch10->packet + CH10_HEAD_BYTES + ch10->data_bytes,
-                 (uint32_t)(ch10->held << (WORD_BITS - ch10->held_bits)));
-    ch10->data_bytes += (ch10->held_bits + 15) / 16 * 2;
+    if (ch10->held_bits > 0)
+        put_word(encoder, (uint32_t)(ch10->held << (WORD_BITS - ch10->held_bits)),
+                 (ch10->held_bits + 15) / 16 * 2, ch10->held_stamp);
     ch10->held_bits = 0;
     send_data(encoder);
 }

@@ -10,14 +10,18 @@
 struct ch10_state {
     uint8_t sequences[CH10_CHANNEL_COUNT];
     int64_t next_second_ns; // when the next time packet is due; 0 if at once
-    struct anchor dating;   // what the counter has been following; its rate is 0 before the first
-    int64_t counter_zero_ns;
+    bool has_counter;
+    uint64_t counter_zero_ns; // modulo 2^64, as the next is
+    uint64_t settings_ns;     // of the timeline, which that allows for
 
     uint64_t held; // its lowest held_bits bits are the start of a word
     size_t held_bits;
     struct stamp held_stamp;
+    double samples_per_bit;
 
     struct stamp stamp; // of the packet
+    double end_sample;  // where time may step, so that the packet must end
+    bool lacks_samples;
     size_t data_bytes, most_data_bytes;
     uint8_t packet[USUAL_MESSAGE_BYTES];
 

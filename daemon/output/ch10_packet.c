@@ -11,6 +11,7 @@ enum {
     TYPE_TMATS = 0x01,
     TYPE_PCM = 0x09,
     TYPE_TIME = 0x11,
+    FLAG_DATA_OVERFLOW = 1 << 4, // the standard's only mark for data that was lost
 
     // In the channel-specific words.
     TMATS_OF_106_07 = 7,
@@ -30,8 +31,8 @@ static uint8_t *put(uint8_t *to, uint64_t value, size_t bytes)
     return to;
 }
 
-static size_t seal(uint8_t *packet, struct ch10_head head, uint8_t type, uint32_t specific_word,
-                   size_t data_bytes)
+static size_t seal(uint8_t *packet, struct ch10_head head, uint8_t flags, uint8_t type,
+                   uint32_t specific_word, size_t data_bytes)
 {
     const size_t used = CH10_HEAD_BYTES + data_bytes, length = (used + 3) / 4 * 4;
     memset(packet + used, 0, length - used);
@@ -42,7 +43,7 @@ static size_t seal(uint8_t *packet, struct ch10_head head, uint8_t type, uint32_
     to = put(to, used - HEADER_BYTES, 4);
     to = put(to, TYPE_VERSION, 1);
     to = put(to, head.sequence, 1);
-    to = put(to, 0, 1); // no secondary header, and no checksum of the data
+    to = put(to, flags, 1); // never of a secondary header, or of a checksum of the data
     to = put(to, type, 1);
     to = put(to, head.time_count, 6);
 
@@ -55,12 +56,13 @@ static size_t seal(uint8_t *packet, struct ch10_head head, uint8_t type, uint32_
 
 size_t ch10_seal_tmats(uint8_t *packet, struct ch10_head head, size_t text_bytes)
 {
-    return seal(packet, head, TYPE_TMATS, TMATS_OF_106_07, text_bytes);
+    return seal(packet, head, 0, TYPE_TMATS, TMATS_OF_106_07, text_bytes);
 }
 
-size_t ch10_seal_pcm(uint8_t *packet, struct ch10_head head, size_t data_bytes)
+size_t ch10_seal_pcm(uint8_t *packet, struct ch10_head head, size_t data_bytes, bool lacks_samples)
 {
-    return seal(packet, head, TYPE_PCM, PCM_THROUGHPUT, data_bytes);
+    return seal(packet, head, lacks_samples ? FLAG_DATA_OVERFLOW : 0, TYPE_PCM, PCM_THROUGHPUT,
+                data_bytes);
 }
 
 size_t ch10_write_time(uint8_t *packet, struct ch10_head head, int64_t utc_ns)
@@ -76,7 +78,7 @@ size_t ch10_write_time(uint8_t *packet, struct ch10_head head, int64_t utc_ns)
             (uint8_t)(digit_pairs[index] / 10 << 4 | digit_pairs[index] % 10);
 
     const bool is_leap_year = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-    return seal(packet, head, TYPE_TIME,
+    return seal(packet, head, 0, TYPE_TIME,
                 TIME_OF_INTERNAL_CLOCK | TIME_WITH_DATE | (is_leap_year ? TIME_IN_LEAP_YEAR : 0),
                 CH10_TIME_BYTES);
 }

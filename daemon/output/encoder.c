@@ -6,8 +6,8 @@
 static const double TIME_JUMP_BITS = 16;
 
 void encoder_init(struct encoder *encoder, const struct channel_config *channel, size_t position,
-                  struct timeline *timeline, const struct kernels *kernels,
-                  struct message_sink sink)
+                  struct timeline *timeline, const struct gap_list *gaps,
+                  const struct kernels *kernels, struct message_sink sink)
 {
     static const struct encoding *const encodings[] = {
         [OUTPUT_PACKED] = &PACKED_ENCODING,
@@ -23,6 +23,7 @@ void encoder_init(struct encoder *encoder, const struct channel_config *channel,
         .channel = channel,
         .output = &channel->outputs[position],
         .timeline = timeline,
+        .gaps = gaps,
         .kernels = kernels,
         .batch.sink = sink,
     };

@@ -18,6 +18,7 @@ struct encoder {
     const struct channel_config *channel;
     const struct output_config *output;
     struct timeline *timeline;
+    const struct gap_list *gaps;
     const struct kernels *kernels;
     double next_sample; // where the next run begins, unless samples are lost for long
     struct batch batch;
@@ -42,10 +43,10 @@ struct encoding {
 extern const struct encoding PACKED_ENCODING, UNPACKED_ENCODING, SOFT_ENCODING, FRAMES_ENCODING,
     FRAMES_JSON_ENCODING, DQE_ENCODING, CH10_ENCODING;
 
-// For the channel's output at that position. The settings and the timeline must outlive it.
+// For the channel's output at that position. The settings, timeline and gaps must outlive it.
 void encoder_init(struct encoder *encoder, const struct channel_config *channel, size_t position,
-                  struct timeline *timeline, const struct kernels *kernels,
-                  struct message_sink sink);
+                  struct timeline *timeline, const struct gap_list *gaps,
+                  const struct kernels *kernels, struct message_sink sink);
 
 // Goes on from `earlier`, for an output whose settings are the same but lie elsewhere.
 void encoder_carry_over(struct encoder *encoder, const struct encoder *earlier,

@@ -30,8 +30,16 @@ struct timeline *timeline_create(struct anchor first, size_t most_anchors, struc
 void timeline_destroy(struct timeline *timeline);
 
 // Anchors come in the order of their samples, and before those reach a receiver. One that only
-// confirms the latest, to within half a sample, is left out.
+// confirms the latest, to within half a sample, is left out. A step forward by the same source is
+// time that passed without samples. Any other step is a setting of the clock.
 void timeline_add(struct timeline *timeline, struct anchor anchor);
+
+// The same, for a step that is known to be a setting of the clock.
+void timeline_set(struct timeline *timeline, struct anchor anchor);
+
+// The sum of the settings up to that place, modulo 2^64. Less this, time runs as on a clock that is
+// never set.
+uint64_t timeline_settings_ns(struct timeline *timeline, double place_samples);
 
 // The sample nearest to a place. The first bit may begin just before the input does, and gets 0.
 uint64_t timeline_sample(double place_samples);

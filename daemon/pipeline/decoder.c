@@ -48,7 +48,8 @@ void decoder_take_outputs(struct decoder *decoder, const struct channel_config *
         if (same)
             encoder_carry_over(encoder, same, config, index, sink);
         else
-            encoder_init(encoder, config, index, plan->timeline, decoder->kernels, sink);
+            encoder_init(encoder, config, index, plan->timeline, &decoder->gaps, decoder->kernels,
+                         sink);
         decoder->tells_quality |= encoder->encoding->tells_quality;
     }
 }

@@ -17,6 +17,7 @@ static const int64_t START_NS = 1741955696 * NS_PER_S; // 2025-03-14T12:34:56Z
 struct trial {
     struct channel_config channel;
     struct timeline *timeline;
+    struct gap_list gaps;
     struct encoder encoder;
     struct bit_string *data;
     uint8_t bytes[BITS];
@@ -58,7 +59,7 @@ static struct trial *start(void **state, enum output_format format)
 {
     struct trial *trial = *state;
     trial->channel.outputs[0].format = format;
-    encoder_init(&trial->encoder, &trial->channel, 0, trial->timeline, &kernels_plain,
+    encoder_init(&trial->encoder, &trial->channel, 0, trial->timeline, &trial->gaps, &kernels_plain,
                  (struct message_sink){record, trial, .most_bytes = 1440});
     return trial;
 }
@@ -191,7 +192,7 @@ static void chapter_10_packets_match_known_ones(void **state)
 
     ch10_put_pcm(packet + CH10_HEAD_BYTES, 0xFE6B2840);
     ch10_put_pcm(packet + CH10_HEAD_BYTES + 4, 0x1234FFFF);
-    length = ch10_seal_pcm(packet, (struct ch10_head){CH10_PCM_CHANNEL, 0, 10000000}, 6);
+    length = ch10_seal_pcm(packet, (struct ch10_head){CH10_PCM_CHANNEL, 0, 10000000}, 6, false);
     assert_hex(
         packet, length,
         "25EB 0200 24000000 0A000000 03 00 00 09 809698000000 708B 00001000 6BFE4028 3412 0000");
@@ -239,7 +240,7 @@ static void a_step_back_in_time_gets_a_time_packet_and_leaves_the_counter_even(v
     timeline_add(trial->timeline, (struct anchor){100000, 7 * NS_PER_S, 1e6, TIME_RADIO});
     encode(trial, BITS);
 
-    static const uint8_t channels[] = {0, 1, 2, 2, 0, 1, 2, 2};
+    static const uint8_t channels[] = {0, 1, 2, 2, 0, 1, 2, 2, 2};
     assert_int_equal(trial->message_count, COUNT_OF(channels));
     for (size_t index = 0; index < COUNT_OF(channels); index++) {
         const struct message *message = &trial->messages[index];
@@ -247,9 +248,57 @@ static void a_step_back_in_time_gets_a_time_packet_and_leaves_the_counter_even(v
         if (channels[index] == 2)
             assert_near(counter_of(message), 10 * round(message->stamp.first_sample), 0);
     }
-    // The third packet begins 79.84 ms after the step, which the time packet rounds down.
-    assert_hex(trial->messages[5].bytes + CH10_HEAD_BYTES, 8, "07070000 01017019");
-    assert_int_equal(counter_of(&trial->messages[5]), 1700000);
+    // The third packet begins with the first word after the step, which the time rounds down.
+    assert_stamped(&trial->messages[6], 10016);
+    assert_hex(trial->messages[5].bytes + CH10_HEAD_BYTES, 8, "00070000 01017019");
+    assert_int_equal(counter_of(&trial->messages[5]), 1000000);
+}
+
+static void the_counter_and_the_time_packets_run_through_a_pause(void **state)
+{
+    struct trial *trial = start(state, OUTPUT_CH10);
+    const int64_t resumed_ns = START_NS + 20 * NS_PER_S + NS_PER_S / 10;
+    timeline_add(trial->timeline, (struct anchor){100000, resumed_ns, 1e6, TIME_HOST});
+    timeline_add(trial->timeline, (struct anchor){100000, 7 * NS_PER_S, 1e6, TIME_RADIO});
+    encode(trial, BITS);
+
+    uint64_t seconds = 0;
+    for (const struct message *each = trial->messages; each->count > 0; each++) {
+        const double sample = round(each->stamp.first_sample);
+        if (each->bytes[2] == CH10_PCM_CHANNEL)
+            assert_near(counter_of(each), 10 * sample + (sample < 1e5 ? 0 : 2e8), 0);
+        else if (each->bytes[2] == CH10_TIME_CHANNEL && seconds <= 20)
+            assert_int_equal(counter_of(each), 10000000 * seconds++);
+        assert_false(each->follows_long_loss);
+    }
+    assert_int_equal(seconds, 21);
+}
+
+static void a_pause_of_hours_begins_a_new_file(void **state)
+{
+    struct trial *trial = start(state, OUTPUT_CH10);
+    timeline_add(trial->timeline,
+                 (struct anchor){100000, START_NS + 7200 * NS_PER_S, 1e6, TIME_HOST});
+    encode(trial, BITS);
+    for (size_t index = 0; index < trial->message_count; index++)
+        assert_int_equal(trial->messages[index].follows_long_loss, index == 4);
+    assert_int_equal(trial->messages[4].role, MESSAGE_PREAMBLE);
+    assert_int_equal(counter_of(&trial->messages[5]), UINT64_C(72000000000));
+}
+
+static void only_the_words_across_a_gap_are_flagged(void **state)
+{
+    struct trial *trial = start(state, OUTPUT_CH10);
+    gap_list_add(&trial->gaps, (struct input_gap){10000, 150000});
+    gap_list_add(&trial->gaps, (struct input_gap){320100, 320100});
+    encode(trial, BITS);
+    encoder_finish(&trial->encoder);
+    size_t word = 0;
+    for (const struct message *each = trial->messages + 2; each->count > 0; each++)
+        for (size_t at = CH10_HEAD_BYTES; at < each->count; at += 4, word++)
+            assert_int_equal(each->bytes[14],
+                             (word >= 31 && word <= 468) || word == 1000 ? 0x10 : 0);
+    assert_int_equal(word, BITS / 32 + 1);
 }
 
 static void the_longest_setup_record_is_whole(void **state)
@@ -293,6 +342,9 @@ int main(void)
         WITH_TRIAL(chapter_10_packets_match_known_ones),
         WITH_TRIAL(a_chapter_10_stream_is_in_order_and_carries_spare_bits_over_a_pause),
         WITH_TRIAL(a_step_back_in_time_gets_a_time_packet_and_leaves_the_counter_even),
+        WITH_TRIAL(the_counter_and_the_time_packets_run_through_a_pause),
+        WITH_TRIAL(a_pause_of_hours_begins_a_new_file),
+        WITH_TRIAL(only_the_words_across_a_gap_are_flagged),
         WITH_TRIAL(the_longest_setup_record_is_whole),
         WITH_TRIAL(short_frames_share_a_message_only_while_they_follow_each_other),
     };
