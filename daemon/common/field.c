@@ -180,7 +180,7 @@ bool field_matches(const struct field *field, const void *record, const void *ot
     const void *other = (const char *)other_record + field->offset;
     if (field->type == FIELD_OPTIONAL_NUMBER || field->type == FIELD_OPTIONAL_INTEGER) {
         const struct optional_number *first = value, *second = other;
-        return first->is_set == second->is_set && (!first->is_set || first->value == second->value);
+        return optional_numbers_match(*first, *second);
     }
     if (field->type == FIELD_HEX) {
         const struct hex_number *first = value, *second = other;

@@ -33,6 +33,12 @@ struct optional_number {
     double value;
 };
 
+static inline bool optional_numbers_match(struct optional_number first,
+                                          struct optional_number second)
+{
+    return first.is_set == second.is_set && (!first.is_set || first.value == second.value);
+}
+
 struct hex_number {
     int digits; // 0 if it is not set
     uint64_t value;

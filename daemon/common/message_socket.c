@@ -83,7 +83,8 @@ bool message_socket_open(struct message_socket *socket, const struct socket_sett
         address->endpoint.transport == TRANSPORT_TCP && strchr(address->endpoint.place, ':');
     const int64_t most_bytes = settings->max_received_bytes + (has_keys ? CURVE_FRAME_BYTES : 0);
 
-    *socket = (struct message_socket){borrows ? NULL : zmq_ctx_new(), .address = *address};
+    *socket = (struct message_socket){borrows ? NULL : zmq_ctx_new(), .address = *address,
+                                      .timeout_ms = settings->timeout_ms};
     void *context = borrows ? settings->borrowed_context : socket->context;
     socket->handle = context ? zmq_socket(context, settings->type) : NULL;
     const bool opened =
@@ -98,7 +99,10 @@ bool message_socket_open(struct message_socket *socket, const struct socket_sett
         zmq_setsockopt(socket->handle, ZMQ_MAXMSGSIZE, &most_bytes, sizeof most_bytes) == 0;
     if (!opened)
         return message_socket_failure(error, "open a ZeroMQ socket");
-    return !has_keys || protect(socket, error);
+    if (has_keys && !protect(socket, error))
+        return false;
+    return settings->type != ZMQ_PULL || address->endpoint.transport != TRANSPORT_IPC ||
+           (socket->relay = ipc_relay_open(socket->handle, error));
 }
 
 static bool is_listened_on(const char *path)
@@ -140,7 +144,11 @@ static int try_to_attach(struct message_socket *socket, struct error *error)
         return EADDRINUSE;
     }
 
-    socket->is_attached = (binds ? zmq_bind : zmq_connect)(socket->handle, endpoint->text) == 0;
+    if (socket->relay)
+        socket->is_attached =
+            ipc_relay_attach(socket->relay, endpoint->place, socket->address.attachment);
+    else
+        socket->is_attached = (binds ? zmq_bind : zmq_connect)(socket->handle, endpoint->text) == 0;
     const int failure = socket->is_attached ? 0 : zmq_errno();
     if (failure)
         error_set(error, "cannot %s to %s: %s", binds ? "bind" : "connect", endpoint->text,
@@ -183,8 +191,28 @@ void message_socket_take_peers(struct message_socket *socket, const struct key_l
     doorkeeper_set_clients(socket->doorkeeper, peers);
 }
 
+bool message_socket_has_message(struct message_socket *socket, int timeout_ms)
+{
+    if (socket->relay)
+        return ipc_relay_wait(socket->relay, timeout_ms);
+    zmq_pollitem_t queued = {.socket = socket->handle, .events = ZMQ_POLLIN};
+    return zmq_poll(&queued, 1, timeout_ms) > 0;
+}
+
+bool message_socket_receive(struct message_socket *socket, zmq_msg_t *frame, bool may_wait)
+{
+    if (zmq_msg_recv(frame, socket->handle, may_wait && !socket->relay ? 0 : ZMQ_DONTWAIT) >= 0)
+        return true;
+    if (!socket->relay || zmq_errno() != EAGAIN)
+        return false;
+    ipc_relay_wait(socket->relay, may_wait ? socket->timeout_ms : 0);
+    return zmq_msg_recv(frame, socket->handle, ZMQ_DONTWAIT) >= 0;
+}
+
 void message_socket_hang_up(struct message_socket *socket)
 {
+    ipc_relay_close(socket->relay);
+    socket->relay = NULL;
     if (socket->handle)
         zmq_close(socket->handle);
     socket->handle = NULL;

@@ -4,9 +4,11 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <zmq.h>
 
 #include "daemon/common/doorkeeper.h"
 #include "daemon/common/endpoint.h"
+#include "daemon/common/ipc_relay.h"
 #include "dsp/error.h"
 
 // Where a socket is, and whom it talks to.
@@ -31,6 +33,8 @@ struct message_socket {
     void *handle;
     struct socket_address address;
     struct doorkeeper *doorkeeper; // if it binds, and has keys
+    struct ipc_relay *relay;       // for a PULL on ipc, whose connections it makes
+    int timeout_ms;
     bool is_attached;
 };
 
@@ -53,6 +57,10 @@ void message_socket_hang_up(struct message_socket *socket);
 bool message_socket_can_serve(const struct message_socket *socket,
                               const struct socket_address *address);
 void message_socket_take_peers(struct message_socket *socket, const struct key_list *peers);
+
+// As zmq_msg_recv and zmq_poll, which a socket with a relay must not be given to.
+bool message_socket_receive(struct message_socket *socket, zmq_msg_t *frame, bool may_wait);
+bool message_socket_has_message(struct message_socket *socket, int timeout_ms);
 
 bool message_socket_set(struct message_socket *socket, int option, int value);
 

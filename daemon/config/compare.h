@@ -12,7 +12,11 @@ const struct channel_config *settings_find_same_channel(const struct settings *o
 // Whether they make the same messages for the same destination. Keys do not count.
 bool outputs_match(const struct output_config *first, const struct output_config *second);
 
-// Whether the input's messages are read alike. Its address does not count.
+// Whether the input's socket is of the same kind, and takes the same messages. Its address does not
+// count.
+bool settings_subscribe_alike(const struct settings *first, const struct settings *second);
+
+// Whether the input's messages are read alike, too.
 bool settings_read_input_alike(const struct settings *first, const struct settings *second);
 
 bool settings_record_alike(const struct settings *first, const struct settings *second);

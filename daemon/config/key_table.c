@@ -4,12 +4,11 @@
 #include "dsp/pcm/frame_sync.h"
 #include "dsp/receiver.h"
 
-#define AT(member)             offsetof(struct settings, member)
-#define IN_CHANNEL(member)     offsetof(struct channel_config, member)
-#define IN_OUTPUT(member)      offsetof(struct output_config, member)
-#define MAX_RADIO_FREQUENCY_HZ 1e12
-#define SECRET_KEY_HELP        "Protects the socket with CURVE: a .key_secret file from pcmfm keygen"
-#define PEER_KEYS_HELP         "The file with the public keys of the clients that may connect"
+#define AT(member)         offsetof(struct settings, member)
+#define IN_CHANNEL(member) offsetof(struct channel_config, member)
+#define IN_OUTPUT(member)  offsetof(struct output_config, member)
+#define SECRET_KEY_HELP    "Protects the socket with CURVE: a .key_secret file from pcmfm keygen"
+#define PEER_KEYS_HELP     "The file with the public keys of the clients that may connect"
 
 // clang-format off
 const struct choice IQ_FORMAT_CHOICES[] = {

@@ -7,10 +7,11 @@
 #include "daemon/common/field.h"
 #include "dsp/error.h"
 
-#define MIN_SAMPLE_RATE_HZ 2.5e3
-#define MAX_SAMPLE_RATE_HZ 10e9
-#define MIN_BIT_RATE_HZ    1e3
-#define MAX_BIT_RATE_HZ    100e6
+#define MIN_SAMPLE_RATE_HZ     2.5e3
+#define MAX_SAMPLE_RATE_HZ     10e9
+#define MIN_BIT_RATE_HZ        1e3
+#define MAX_BIT_RATE_HZ        100e6
+#define MAX_RADIO_FREQUENCY_HZ 1e12
 
 // The keys of a group stand together.
 enum key {

@@ -91,6 +91,14 @@ struct signal_config {
     int removes_dc; // a bool; or CHOICE_AUTO, until the settings are finished
 };
 
+// Where the signal lies once the radio has been retuned to that centre.
+static inline double signal_offset_hz(const struct signal_config *signal,
+                                      double center_frequency_hz)
+{
+    return signal->frequency_hz.is_set ? signal->frequency_hz.value - center_frequency_hz
+                                       : signal->frequency_offset_hz;
+}
+
 struct detector_config {
     struct detection detection;
     enum backend_kind backend;

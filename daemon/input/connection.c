@@ -19,6 +19,7 @@ enum {
 };
 static const double CHECK_PERIOD_S = CONNECTION_WAIT_MS / 2e3;
 static const double SUSPECT_SILENCE_S = 2;
+static const double UNREACHABLE_S = 2; // time for a sender that was started with the daemon
 
 static bool open_socket(const struct connection *connection, struct message_socket *socket,
                         const struct socket_address *address, struct error *error)
@@ -46,7 +47,8 @@ bool connection_open(struct connection *connection, const struct input_config *i
     message_socket_keep_memory();
     if (!open_socket(connection, socket, &address, error))
         return false;
-    const int watched = ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_CONNECT_RETRIED;
+    const int watched =
+        ZMQ_EVENT_HANDSHAKE_SUCCEEDED | ZMQ_EVENT_DISCONNECTED | ZMQ_EVENT_CONNECT_RETRIED;
     connection->events = zmq_socket(socket->context, ZMQ_PAIR);
     return (connection->events &&
             zmq_socket_monitor(socket->handle, EVENTS_ENDPOINT, watched) == 0 &&
@@ -71,17 +73,17 @@ static void read_events(struct connection *connection, uint64_t *disconnects)
 {
     uint16_t event;
     while (zmq_recv(connection->events, &event, sizeof event, ZMQ_DONTWAIT) >= 0) {
+        connection->is_connected = event == ZMQ_EVENT_HANDSHAKE_SUCCEEDED;
         connection->is_forsaken = event == ZMQ_EVENT_DISCONNECTED;
         *disconnects += connection->is_forsaken;
-        connection->has_heard = false;
+        connection->has_heard &= connection->is_connected;
         zmq_recv(connection->events, &event, 0, ZMQ_DONTWAIT);
     }
 }
 
 static bool has_message(struct message_socket *socket)
 {
-    zmq_pollitem_t queued = {.socket = socket->handle, .events = ZMQ_POLLIN};
-    return socket->handle && zmq_poll(&queued, 1, 0) > 0;
+    return socket->handle && message_socket_has_message(socket, 0);
 }
 
 // It does not wait for the socket's context to end.
@@ -118,7 +120,7 @@ static bool is_proved_dead(struct connection *connection)
 
 // After an oversize message or another breach of protocol, ZeroMQ never connects again by itself.
 // Disconnecting discards what is queued, so that has to be read first.
-bool connection_tend(struct connection *connection, bool has_received, uint64_t *disconnects,
+bool connection_tend(struct connection *connection, bool has_received, struct stream_report *report,
                      struct error *error)
 {
     const double now_s = clock_now_s();
@@ -130,14 +132,18 @@ bool connection_tend(struct connection *connection, bool has_received, uint64_t 
     if (now_s - connection->checked_s < CHECK_PERIOD_S)
         return true;
     connection->checked_s = now_s;
-    read_events(connection, disconnects);
+    read_events(connection, &report->counts.disconnects);
 
     struct message_socket *socket = &connection->socket;
-    if (socket->address.attachment == ATTACH_BIND ||
-        !(is_proved_dead(connection) || connection->is_forsaken) || has_message(socket))
+    const bool binds = socket->address.attachment == ATTACH_BIND;
+    if (connection->is_connected || connection->trying_since_s == 0)
+        connection->trying_since_s = now_s;
+    report->is_unreachable = !binds && now_s - connection->trying_since_s >= UNREACHABLE_S;
+    if (binds || socket->relay || !(is_proved_dead(connection) || connection->is_forsaken) ||
+        has_message(socket))
         return true;
-    *disconnects += !connection->is_forsaken;
-    connection->is_forsaken = connection->has_heard = false;
+    report->counts.disconnects += !connection->is_forsaken;
+    connection->is_forsaken = connection->has_heard = connection->is_connected = false;
     dismiss_witness(connection);
     zmq_disconnect(socket->handle, socket->address.endpoint.text);
     return zmq_connect(socket->handle, socket->address.endpoint.text) == 0 ||

@@ -3,6 +3,7 @@
 
 #include "daemon/common/message_socket.h"
 #include "daemon/config/settings.h"
+#include "daemon/input/stream_report.h"
 
 enum {
     CONNECTION_WAIT_MS = 100 // of a receive that waits
@@ -18,6 +19,8 @@ struct connection {
     bool has_heard;   // from the sender, over the connection that stands
     double heard_s;   // by clock_now_s
     double checked_s;
+    bool is_connected;
+    double trying_since_s; // to connect; 0 before the first check
 
     // A second subscriber, while that connection is silent.
     struct message_socket witness;
@@ -30,5 +33,5 @@ bool connection_open(struct connection *connection, const struct input_config *i
 void connection_close(struct connection *connection);
 
 // Call it after every try to receive.
-bool connection_tend(struct connection *connection, bool has_received, uint64_t *disconnects,
+bool connection_tend(struct connection *connection, bool has_received, struct stream_report *report,
                      struct error *error);

@@ -1,23 +1,27 @@
 #include "daemon/input/inlet.h"
 
 #include <ctype.h>
+#include <endian.h>
 #include <errno.h>
+#include <float.h>
 #include <zmq.h>
 
 #include "daemon/common/clock.h"
 #include "dsp/memory.h"
+#include "dsp/numbers.h"
 
 // A frame that carries samples.
 struct held_frame {
     zmq_msg_t message;
     size_t topic_bytes; // that it begins with
-    int64_t arrival_ns;
+    struct arrival arrival;
 };
 
 struct inlet {
     struct connection connection;
     struct stream_report *report;
     struct unpacker unpacker;
+    enum iq_format format;
     enum input_framing framing;
     bool is_tagged;
 
@@ -25,6 +29,9 @@ struct inlet {
     bool is_within_message, skips_message;
     bool has_seen_topic_alone; // and not as the start of a longer one
     char latest_key[MAX_STRAY_KEY_LETTERS + 1];
+
+    zmq_msg_t ahead[2]; // a message's second and third frames, which were taken to look at
+    size_t ahead_count;
 
     zmq_msg_t current; // which the unpacker has
     size_t held_count;
@@ -38,9 +45,12 @@ struct inlet *inlet_open(const struct input_config *input, struct stream_report 
     if (!inlet)
         return NULL;
     inlet->report = report;
+    inlet->format = input->format;
     inlet->unpacker = unpacker_start(input->format, input->sample_rate_hz, report);
     inlet->framing = input->framing;
     inlet->topic = input->topic;
+    zmq_msg_init(&inlet->ahead[0]);
+    zmq_msg_init(&inlet->ahead[1]);
     zmq_msg_init(&inlet->current);
     zmq_msg_init(&inlet->held[0].message);
     zmq_msg_init(&inlet->held[1].message);
@@ -54,11 +64,31 @@ void inlet_close(struct inlet *inlet)
 {
     if (!inlet)
         return;
+    zmq_msg_close(&inlet->ahead[0]);
+    zmq_msg_close(&inlet->ahead[1]);
     zmq_msg_close(&inlet->current);
     zmq_msg_close(&inlet->held[0].message);
     zmq_msg_close(&inlet->held[1].message);
     connection_close(&inlet->connection);
     free(inlet);
+}
+
+void inlet_take_settings(struct inlet *inlet, const struct input_config *input)
+{
+    if (inlet->format != input->format) {
+        const struct radio_tuning tuning = inlet->unpacker.tuning;
+        inlet->unpacker = unpacker_start(input->format, input->sample_rate_hz, inlet->report);
+        inlet->unpacker.tuning = tuning;
+    }
+    inlet->format = input->format;
+    inlet->framing = input->framing;
+    unpacker_take_settings(&inlet->unpacker, input->sample_rate_hz, input->center_frequency_hz);
+}
+
+void inlet_take_over(struct inlet *inlet, const struct inlet *earlier)
+{
+    inlet->format = earlier->format;
+    inlet->unpacker = earlier->unpacker;
 }
 
 struct message_socket *inlet_socket(struct inlet *inlet)
@@ -86,6 +116,70 @@ static void look_for_stray_key(struct inlet *inlet, struct bytes frame)
     memcpy(inlet->latest_key, key, sizeof key);
 }
 
+static bool is_near_rate(double value, double sample_rate_hz)
+{
+    return fabs(value - sample_rate_hz) < fmax(1, sample_rate_hz * (double)FLT_EPSILON);
+}
+
+static bool word_gives_rate(uint32_t word, double sample_rate_hz)
+{
+    float real;
+    memcpy(&real, &word, sizeof real);
+    return is_near_rate(word, sample_rate_hz) || is_near_rate((double)real, sample_rate_hz);
+}
+
+static bool long_word_gives_rate(uint64_t word, double sample_rate_hz)
+{
+    double real;
+    memcpy(&real, &word, sizeof real);
+    return is_near_rate((double)word, sample_rate_hz) || is_near_rate(real, sample_rate_hz);
+}
+
+// As an integer or a real of 4 or 8 bytes, in either order; or as text.
+static bool gives_rate(struct bytes frame, double sample_rate_hz)
+{
+    union {
+        uint32_t word;
+        uint64_t long_word;
+        char text[32];
+    } copy = {.text = ""};
+    if (frame.count >= sizeof copy)
+        return false;
+    memcpy(&copy, frame.first, frame.count);
+    double written_hz;
+    return (frame.count == sizeof copy.word &&
+            (word_gives_rate(le32toh(copy.word), sample_rate_hz) ||
+             word_gives_rate(be32toh(copy.word), sample_rate_hz))) ||
+           (frame.count == sizeof copy.long_word &&
+            (long_word_gives_rate(le64toh(copy.long_word), sample_rate_hz) ||
+             long_word_gives_rate(be64toh(copy.long_word), sample_rate_hz))) ||
+           (text_to_number(copy.text, &written_hz) && is_near_rate(written_hz, sample_rate_hz));
+}
+
+static void take_frame_ahead(struct inlet *inlet, zmq_msg_t *frame)
+{
+    zmq_msg_move(frame, &inlet->ahead[0]);
+    zmq_msg_move(&inlet->ahead[0], &inlet->ahead[1]);
+    inlet->ahead_count--;
+}
+
+// After the first frame of a message that has more, which have all come with it. True if it is one
+// of a topic, the sample rate and the samples.
+static bool pass_over_rate(struct inlet *inlet)
+{
+    zmq_msg_t *ahead = inlet->ahead;
+    bool has_more = true;
+    while (has_more && inlet->ahead_count < COUNT_OF(inlet->ahead) &&
+           message_socket_receive(&inlet->connection.socket, &ahead[inlet->ahead_count], false))
+        has_more = zmq_msg_more(&ahead[inlet->ahead_count++]);
+    if (has_more || inlet->ahead_count < 2 ||
+        !gives_rate(bytes_of(&ahead[0], 0), inlet->unpacker.sample_rate_hz))
+        return false;
+    zmq_msg_move(&ahead[0], &ahead[1]);
+    inlet->ahead_count--;
+    return true;
+}
+
 // A topic is a frame of its own, or the start of a message's only one. ZeroMQ also delivers longer
 // topics that begin with ours; those are other streams, if ours is there as it stands.
 static bool holds_samples(struct inlet *inlet, struct held_frame *frame)
@@ -94,7 +188,10 @@ static bool holds_samples(struct inlet *inlet, struct held_frame *frame)
     const bool is_first = !inlet->is_within_message;
     inlet->is_within_message = zmq_msg_more(&frame->message);
     frame->topic_bytes = 0;
-    if (is_first && topic_bytes == 0) {
+    const bool has_rate = is_first && inlet->is_within_message && pass_over_rate(inlet);
+    if (is_first && topic_bytes == 0 && has_rate) {
+        frame->topic_bytes = bytes;
+    } else if (is_first && topic_bytes == 0) {
         look_for_stray_key(inlet, bytes_of(&frame->message, 0));
     } else if (is_first) {
         frame->topic_bytes = inlet->is_within_message ? bytes : topic_bytes;
@@ -112,15 +209,18 @@ static bool receive(struct inlet *inlet, bool may_wait, struct error *error)
     const double deadline_s = clock_now_s() + CONNECTION_WAIT_MS / 1e3;
     bool has_frame, has_samples;
     do {
-        has_frame = zmq_msg_recv(&frame->message, connection->socket.handle,
-                                 may_wait ? 0 : ZMQ_DONTWAIT) >= 0;
+        has_frame = inlet->ahead_count > 0;
+        if (has_frame)
+            take_frame_ahead(inlet, &frame->message);
+        else
+            has_frame = message_socket_receive(&connection->socket, &frame->message, may_wait);
         if (!has_frame && zmq_errno() != EAGAIN && zmq_errno() != EINTR)
             return message_socket_failure(error, "receive samples");
         has_samples = has_frame && holds_samples(inlet, frame);
     } while (has_frame && !has_samples && (inlet->is_within_message || clock_now_s() < deadline_s));
-    frame->arrival_ns = utc_now_ns();
+    frame->arrival = (struct arrival){utc_now_ns(), clock_now_s()};
     inlet->held_count += has_samples;
-    return connection_tend(connection, has_frame, &inlet->report->counts.disconnects, error);
+    return connection_tend(connection, has_frame, inlet->report, error);
 }
 
 // Events come out of step with frames, so they cannot tell where a connection ended. But the
@@ -177,7 +277,7 @@ static bool unpack_oldest(struct inlet *inlet, bool may_wait, struct error *erro
         .is_tagged =
             inlet->framing == FRAMING_AUTO ? inlet->is_tagged : inlet->framing == FRAMING_GNURADIO,
         .is_from_new_connection = is_new,
-        .arrival_ns = oldest->arrival_ns,
+        .arrival = oldest->arrival,
         .following = following_bytes(inlet),
     };
     zmq_msg_move(&inlet->current, &oldest->message);
@@ -186,15 +286,26 @@ static bool unpack_oldest(struct inlet *inlet, bool may_wait, struct error *erro
     if (--inlet->held_count > 0) {
         zmq_msg_move(&oldest->message, &inlet->held[1].message);
         oldest->topic_bytes = inlet->held[1].topic_bytes;
-        oldest->arrival_ns = inlet->held[1].arrival_ns;
+        oldest->arrival = inlet->held[1].arrival;
     }
     return true;
+}
+
+bool inlet_has_message(struct inlet *inlet, bool may_wait)
+{
+    return inlet->held_count + inlet->ahead_count > 0 ||
+           message_socket_has_message(&inlet->connection.socket, may_wait ? CONNECTION_WAIT_MS : 0);
+}
+
+bool inlet_next_of_frame(struct inlet *inlet, struct stream_piece *piece)
+{
+    return unpacker_next(&inlet->unpacker, piece);
 }
 
 enum inlet_result inlet_next(struct inlet *inlet, bool may_wait, struct stream_piece *piece,
                              struct error *error)
 {
-    if (unpacker_next(&inlet->unpacker, piece))
+    if (inlet_next_of_frame(inlet, piece))
         return INLET_PIECE;
     if (inlet->held_count == 0 && !receive(inlet, may_wait, error))
         return INLET_FAILED;
@@ -202,6 +313,6 @@ enum inlet_result inlet_next(struct inlet *inlet, bool may_wait, struct stream_p
         return INLET_IDLE;
     if (!unpack_oldest(inlet, may_wait, error))
         return INLET_FAILED;
-    unpacker_next(&inlet->unpacker, piece); // which leaves it empty, if the frame gave nothing
+    inlet_next_of_frame(inlet, piece); // which leaves it empty, if the frame gave nothing
     return INLET_PIECE;
 }

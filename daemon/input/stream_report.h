@@ -25,11 +25,14 @@ struct stream_counts {
 struct stream_clues {
     bool has_tag_headers;  // whether or not they are taken for such
     const char *rejection; // why the latest message was rejected; NULL if none was
-    struct optional_number radio_rate_hz, radio_frequency_hz;
+    struct optional_number radio_rate_hz;
+    struct optional_number radio_frequency_hz; // by its first tag; a later one is a retuning
     char stray_key[MAX_STRAY_KEY_LETTERS + 1]; // text that every message begins with, or empty
 };
 
 struct stream_report {
     struct stream_counts counts;
     struct stream_clues clues;
+    struct optional_number center_frequency_hz; // of the latest samples
+    bool is_unreachable;                        // the socket has been trying to connect for a while
 };

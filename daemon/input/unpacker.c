@@ -4,12 +4,8 @@
 
 #include "daemon/config/keys.h"
 
-// A longer jump is no loss, but another sender, or a clock that has been set.
-static const double LONGEST_LOSS_S = 3600;
 // After a new connection, a loss can outlast the silence by what the old one had queued.
 static const double QUEUED_S = 10;
-// A resampler moves a tag to its nearest output, and a tag is read to the nanosecond.
-static const double TAG_ROUNDING_SAMPLES = 1.5, TAG_ROUNDING_NS = 2;
 
 struct unpacker unpacker_start(enum iq_format format, double sample_rate_hz,
                                struct stream_report *report)
@@ -21,19 +17,43 @@ struct unpacker unpacker_start(enum iq_format format, double sample_rate_hz,
     };
 }
 
-// Nothing ties what follows to what went before. Joined to it, half a sample would swap I and Q.
-static void restart(struct unpacker *unpacker, int64_t arrival_ns)
+static void report_tuning(struct unpacker *unpacker)
 {
-    const size_t samples = unpacker->header.items.count / unpacker->joiner.sample_bytes;
-    unpacker->next.time_source = TIME_HOST;
-    unpacker->next.utc_ns = arrival_ns - samples_duration_ns(samples, unpacker->sample_rate_hz);
+    unpacker->report->clues.radio_frequency_hz = unpacker->tuning.first_tag_hz;
+    unpacker->report->center_frequency_hz = radio_tuning_center_hz(&unpacker->tuning);
+}
+
+// A new centre is held against where the radio is now.
+void unpacker_take_settings(struct unpacker *unpacker, double sample_rate_hz,
+                            struct optional_number center_frequency_hz)
+{
+    const struct radio_tuning earlier = unpacker->tuning;
+    if (sample_rate_hz != unpacker->sample_rate_hz)
+        unpacker->time_tags = (struct time_tags){0};
+    unpacker->sample_rate_hz = unpacker->tuning.sample_rate_hz = sample_rate_hz;
+    if (!optional_numbers_match(center_frequency_hz, earlier.configured_hz)) {
+        unpacker->tuning =
+            (struct radio_tuning){center_frequency_hz, .sample_rate_hz = sample_rate_hz};
+        if (earlier.latest_tag_hz.is_set)
+            radio_tuning_take_tag(&unpacker->tuning, earlier.latest_tag_hz.value);
+    }
+    report_tuning(unpacker);
+}
+
+// Nothing ties what follows to what went before. Joined to it, half a sample would swap I and Q.
+static void restart(struct unpacker *unpacker)
+{
+    unpacker->next.begins_anew = true;
     unpacker->report->counts.restarts += unpacker->has_had_frames;
     unpacker->report->clues.radio_rate_hz = (struct optional_number){0};
-    unpacker->report->clues.radio_frequency_hz = (struct optional_number){0};
-    unpacker->has_had_frames = true;
     unpacker->joiner.split_bytes = 0;
     unpacker->items = (struct item_count){.item_bytes = unpacker->joiner.sample_bytes};
-    unpacker->radio_time.source = TIME_NONE;
+    unpacker->time_tags = (struct time_tags){0};
+    if (unpacker->has_had_frames)
+        unpacker->tuning.first_tag_hz = unpacker->tuning.latest_tag_hz =
+            (struct optional_number){0};
+    unpacker->has_had_frames = true;
+    report_tuning(unpacker);
 }
 
 // No header says how long an item is, but two in a row show it. A loss between them can only make
@@ -76,15 +96,15 @@ static void follow_items(struct unpacker *unpacker, const struct input_frame *fr
 {
     struct item_count *items = &unpacker->items;
     const struct tag_header *header = &unpacker->header;
-    const double silence_s = (double)(frame->arrival_ns - items->latest_arrival_ns) / NS_PER_S;
+    const double silence_s = frame->arrival.steady_s - items->latest_arrival_s;
     const double longest_s =
         frame->is_from_new_connection ? fmin(silence_s + QUEUED_S, LONGEST_LOSS_S) : LONGEST_LOSS_S;
     if (!items->is_begun || !count_transit_loss(unpacker, longest_s)) {
-        restart(unpacker, frame->arrival_ns);
+        restart(unpacker);
         items->is_begun = true;
         items->first_item = header->first_item;
     }
-    items->latest_arrival_ns = frame->arrival_ns;
+    items->latest_arrival_s = frame->arrival.steady_s;
     items->latest_item = header->first_item;
     items->latest_bytes = header->items.count;
     items->accounted_bytes += header->items.count;
@@ -123,6 +143,7 @@ void unpacker_feed(struct unpacker *unpacker, struct input_frame frame)
 {
     unpacker->header = (struct tag_header){.items = frame.bytes};
     unpacker->fed_bytes = 0;
+    unpacker->arrival = frame.arrival;
     const char *fault = frame.is_tagged ? tag_header_read(&unpacker->header, frame.bytes) : NULL;
     if (fault) {
         unpacker->report->counts.rejected_messages++;
@@ -131,16 +152,19 @@ void unpacker_feed(struct unpacker *unpacker, struct input_frame frame)
     }
     if (frame.is_tagged)
         follow_items(unpacker, &frame);
-    else if (frame.is_from_new_connection || unpacker->items.is_begun)
-        restart(unpacker, frame.arrival_ns);
+    else if (frame.is_from_new_connection || !unpacker->has_had_frames || unpacker->items.is_begun)
+        restart(unpacker);
     feed_joiner(unpacker);
+}
+
+static struct anchor time_tag_at(const struct unpacker *unpacker, int64_t utc_ns, double rate_hz)
+{
+    return (struct anchor){unpacker->samples, utc_ns, rate_hz, TIME_RADIO};
 }
 
 static double jump_ns_at(const struct unpacker *unpacker, int64_t utc_ns, double rate_hz)
 {
-    struct anchor before = unpacker->radio_time;
-    before.sample_rate_hz = rate_hz;
-    return (double)(utc_ns - anchor_moved(before, unpacker->samples).utc_ns);
+    return time_tags_jump_ns(&unpacker->time_tags, time_tag_at(unpacker, utc_ns, rate_hz));
 }
 
 // The radio's own rate is the exact one, which matters when the tag before is hours old. But a
@@ -156,24 +180,24 @@ static double stream_rate_hz(const struct unpacker *unpacker, int64_t utc_ns)
     return is_tagged ? tagged_hz.value : set_hz;
 }
 
-// After an overflow, a radio goes on with its index as if nothing had happened, but tags the time.
 static void take_time(struct unpacker *unpacker, int64_t utc_ns)
 {
-    const double rate_hz = stream_rate_hz(unpacker, utc_ns);
-    const bool is_first = unpacker->radio_time.source == TIME_NONE;
-    const double jump_ns = is_first ? 0 : jump_ns_at(unpacker, utc_ns, rate_hz);
-    const double rounding_ns = fmax(TAG_ROUNDING_SAMPLES * NS_PER_S / rate_hz, TAG_ROUNDING_NS);
-    if (!is_first && fabs(jump_ns) < rounding_ns && rate_hz == unpacker->sample_rate_hz)
+    struct time_tags *tags = &unpacker->time_tags;
+    const uint64_t lost =
+        time_tags_take(tags, time_tag_at(unpacker, utc_ns, stream_rate_hz(unpacker, utc_ns)));
+    unpacker->report->counts.lost_in_radio_samples += lost;
+    unpacker->next.lost_samples += lost;
+    unpacker->samples += lost;
+    unpacker->next.radio_time =
+        (struct optional_time){true, anchor_moved(tags->dating, unpacker->samples).utc_ns};
+}
+
+static void take_frequency(struct unpacker *unpacker, double hz)
+{
+    if (hz < 0 || hz > MAX_RADIO_FREQUENCY_HZ)
         return;
-    if (jump_ns >= rounding_ns && jump_ns <= LONGEST_LOSS_S * NS_PER_S) {
-        const uint64_t lost = (uint64_t)llround(jump_ns / NS_PER_S * rate_hz);
-        unpacker->report->counts.lost_in_radio_samples += lost;
-        unpacker->next.lost_samples += lost;
-        unpacker->samples += lost;
-    }
-    unpacker->radio_time = (struct anchor){unpacker->samples, utc_ns, rate_hz, TIME_RADIO};
-    unpacker->next.time_source = TIME_RADIO;
-    unpacker->next.utc_ns = utc_ns;
+    radio_tuning_take_tag(&unpacker->tuning, hz);
+    report_tuning(unpacker);
 }
 
 static void take_tag(struct unpacker *unpacker, struct tag tag)
@@ -182,7 +206,7 @@ static void take_tag(struct unpacker *unpacker, struct tag tag)
     if (tag.kind == TAG_TIME)
         take_time(unpacker, tag.utc_ns);
     else if (tag.kind == TAG_FREQUENCY)
-        clues->radio_frequency_hz = (struct optional_number){true, tag.hz};
+        take_frequency(unpacker, tag.hz);
     else if (tag.hz >= MIN_SAMPLE_RATE_HZ && tag.hz <= MAX_SAMPLE_RATE_HZ)
         clues->radio_rate_hz = (struct optional_number){true, tag.hz};
 }
@@ -196,7 +220,13 @@ bool unpacker_next(struct unpacker *unpacker, struct stream_piece *piece)
     }
     *piece = unpacker->next;
     piece->run = run;
+    piece->arrival = unpacker->arrival;
+    piece->samples_to_message_end =
+        run.count +
+        (unpacker->header.items.count - unpacker->fed_bytes + unpacker->joiner.piece_bytes) /
+            unpacker->joiner.sample_bytes;
     unpacker->next = (struct stream_piece){0};
     unpacker->samples += run.count;
-    return run.count > 0 || piece->lost_samples > 0 || piece->time_source != TIME_NONE;
+    return run.count > 0 || piece->lost_samples > 0 || piece->begins_anew ||
+           piece->radio_time.is_set;
 }

@@ -4,23 +4,32 @@
 
 #include "daemon/input/stream_report.h"
 #include "daemon/input/tag_header.h"
-#include "daemon/output/timeline.h"
+#include "daemon/input/time_tags.h"
+#include "daemon/input/tuning.h"
 #include "daemon/pipeline/joiner.h"
+
+// When a message came, by the host's two clocks.
+struct arrival {
+    int64_t utc_ns;
+    double steady_s; // by clock_now_s
+};
 
 struct input_frame {
     struct bytes bytes;
     bool is_tagged;
     bool is_from_new_connection;
-    int64_t arrival_ns;     // UTC, by the host's clock
+    struct arrival arrival;
     struct bytes following; // the next frame, if it is at hand; a stream's first shows little alone
 };
 
 // What comes next in the stream: first a gap, if there is one, and then samples, if there are any.
 struct stream_piece {
     uint64_t lost_samples;
-    enum time_source time_source; // the radio's tag; the host's clock, after a restart; or none
-    int64_t utc_ns;               // by that, of the first sample after the gap
+    bool begins_anew;                // so that nothing tells how much is missing before it
+    struct optional_time radio_time; // of the run's first sample, if that is tagged
     struct sample_run run;
+    struct arrival arrival;
+    uint64_t samples_to_message_end; // from the run's first
 };
 
 // The sender's count of items, and the bytes that have been received or found lost against it.
@@ -29,7 +38,7 @@ struct item_count {
     uint64_t item_bytes;
     uint64_t first_item, accounted_bytes;
     uint64_t latest_item, latest_bytes; // of the frame before
-    int64_t latest_arrival_ns;
+    double latest_arrival_s;
 };
 
 struct unpacker {
@@ -39,9 +48,11 @@ struct unpacker {
     uint64_t samples; // so far, the lost ones too
     bool has_had_frames;
     struct item_count items;
-    struct anchor radio_time; // its source is none until there has been a tag
+    struct time_tags time_tags;
+    struct radio_tuning tuning;
 
     // The frame in hand.
+    struct arrival arrival;
     struct tag_header header;
     size_t fed_bytes; // to the joiner
     bool has_tag;     // which is due when the joiner has run dry
@@ -52,6 +63,10 @@ struct unpacker {
 // It adds to the report's counts, and keeps its clues.
 struct unpacker unpacker_start(enum iq_format format, double sample_rate_hz,
                                struct stream_report *report);
+
+// For samples of the same format, from here on.
+void unpacker_take_settings(struct unpacker *unpacker, double sample_rate_hz,
+                            struct optional_number center_frequency_hz);
 
 // The frame is borrowed until unpacker_next has used it up.
 void unpacker_feed(struct unpacker *unpacker, struct input_frame frame);

@@ -26,6 +26,8 @@ const struct metric METRICS[] = {
      .help = "Whether the input is in this state"},
     {"input_level_dbfs", OF_DAEMON, "input", "level_dbfs",
      .help = "The power of the whole input"},
+    {"input_center_frequency_hertz", OF_DAEMON, "input", "center_frequency_hz",
+     .help = "Where the radio is tuned"},
     {"input_samples_total", OF_DAEMON, "input", "samples",
      .help = "Samples that arrived, the dropped ones too"},
     {"input_dropped_samples_total", OF_DAEMON, "input", "dropped_samples",

@@ -44,7 +44,8 @@ static char *write_spectrum(void *context, const char *unused)
     (void)unused;
     struct monitor *monitor = context;
     const struct monitor_scene *scene = &monitor->scene;
-    return to_text(scope_spectrum(&monitor->spectrum, scene->excerpt, scene->pipelines->settings));
+    return to_text(scope_spectrum(&monitor->spectrum, scene->excerpt, scene->pipelines->settings,
+                                  scene->status->input.stream.center_frequency_hz));
 }
 
 static char *write_eye(void *context, const char *name)

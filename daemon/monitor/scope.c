@@ -25,18 +25,17 @@ static json_t *levels_array(struct periodogram *spectrum, struct excerpt excerpt
 
 // clang-format off
 json_t *scope_spectrum(struct periodogram *spectrum, struct excerpt excerpt,
-                       const struct settings *settings)
+                       const struct settings *settings, struct optional_number center_hz)
 {
     json_t *channels = json_array();
     for (size_t index = 0; index < settings->channel_count; index++) {
         const struct channel_config *channel = &settings->channels[index];
         json_array_append_new(channels, json_pack("{ss sf sf sf}",
                               "name", channel->name,
-                              "frequency_offset_hz", channel->signal.frequency_offset_hz,
+                              "frequency_offset_hz", signal_offset_hz(&channel->signal, center_hz.value),
                               "search_range_hz", channel->signal.search_range_hz.value,
                               "symbol_rate_hz", symbol_rate_hz(channel)));
     }
-    const struct optional_number center_hz = settings->input.center_frequency_hz;
     return json_pack("{sf so? so so}",
                      "sample_rate_hz", settings->input.sample_rate_hz,
                      "center_frequency_hz", center_hz.is_set ? json_real(center_hz.value) : NULL,

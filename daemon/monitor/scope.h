@@ -15,7 +15,7 @@ enum {
 // The band, the channels' places in it, and its levels from the lowest frequency up. There are no
 // levels if the excerpt is empty.
 json_t *scope_spectrum(struct periodogram *spectrum, struct excerpt excerpt,
-                       const struct settings *settings);
+                       const struct settings *settings, struct optional_number center_hz);
 
 // There are no runs if the eye is NULL, or has no news.
 json_t *scope_eye(struct eye *eye);

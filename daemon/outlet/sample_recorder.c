@@ -39,8 +39,9 @@ struct sample_recorder {
 };
 
 void sample_recorder_put(struct sample_recorder *recorder, uint64_t first_sample,
-                         struct sample_run run)
+                         struct sample_run run, struct optional_number center_frequency_hz)
 {
+    ring_tune(recorder->ring, center_frequency_hz);
     ring_lose(recorder->ring, first_sample - recorder->next_put_sample);
     recorder->next_put_sample = first_sample + run.count;
     const size_t dropped = ring_put_or_drop(recorder->ring, run);
@@ -48,10 +49,19 @@ void sample_recorder_put(struct sample_recorder *recorder, uint64_t first_sample
         delivery_count_lost(&recorder->delivery, dropped * recorder->sample_bytes, EAGAIN);
 }
 
+void sample_recorder_withhold(struct sample_recorder *recorder, bool withholds)
+{
+    ring_withhold(recorder->ring, withholds);
+}
+
 // Sees to it that there is a file, and that it says which sample comes next.
-static int prepare_file(struct sample_recorder *recorder, uint64_t sample)
+static int prepare_file(struct sample_recorder *recorder, const struct ring_view *view)
 {
     struct sigmf_recording *recording = &recorder->recording;
+    const uint64_t sample = view->first_sample;
+    const bool is_retuned =
+        !optional_numbers_match(view->center_frequency_hz, recording->center_frequency_hz);
+    recording->center_frequency_hz = view->center_frequency_hz;
     const bool is_deleted = recording->data.is_open && recording_was_deleted(&recording->data);
     delivery_count_fault(&recorder->delivery, is_deleted ? ENOENT : 0);
     if (is_deleted || json_array_size(recording->captures) == MAX_RECORDED_CAPTURES)
@@ -64,19 +74,20 @@ static int prepare_file(struct sample_recorder *recorder, uint64_t sample)
             delivery_name_file(&recorder->delivery, recording->data.path);
         return failure;
     }
-    const bool follows = sample == recorder->next_sample &&
+    const bool follows = !is_retuned && sample == recorder->next_sample &&
                          timeline_next_anchor(recorder->timeline, sample - 1) != sample;
     return follows ? 0 : sigmf_recording_mark(recording, next);
 }
 
-static void record(struct sample_recorder *recorder, uint64_t first_sample, struct sample_run run)
+static void record(struct sample_recorder *recorder, const struct ring_view *view)
 {
+    const struct sample_run run = view->run;
     const size_t bytes = run.count * recorder->sample_bytes;
     recorder->has_had_data = true;
     if (recorder->is_late) {
         recorder->failure = EAGAIN;
     } else if (clock_now_s() >= recorder->retry_at_s) {
-        recorder->failure = prepare_file(recorder, first_sample);
+        recorder->failure = prepare_file(recorder, view);
         if (!recorder->failure)
             recorder->failure = recording_write(&recorder->recording.data, run.samples, bytes);
         if (recorder->failure) {
@@ -84,7 +95,7 @@ static void record(struct sample_recorder *recorder, uint64_t first_sample, stru
             recorder->retry_at_s = clock_now_s() + RETRY_PERIOD_S;
         }
     }
-    recorder->next_sample = first_sample + run.count;
+    recorder->next_sample = view->first_sample + run.count;
     if (recorder->failure)
         delivery_count_lost(&recorder->delivery, bytes, recorder->failure);
     else
@@ -111,10 +122,10 @@ static void *run_recorder(void *context)
         const uint64_t step = timeline_next_anchor(recorder->timeline, view.first_sample);
         view.run.count = fewer(fewer(view.run.count, WRITE_SAMPLES), step - view.first_sample);
         if (view.run.count > 0)
-            record(recorder, view.first_sample, view.run);
+            record(recorder, &view);
         ring_release(recorder->ring, 0, view.run.count);
         save_if_due(recorder);
-    } while (!view.is_closed || view.run.count > 0 || view.lost_samples > 0);
+    } while (!view.is_closed || view.run.count > 0 || view.has_gap);
     delivery_count_fault(&recorder->delivery, sigmf_recording_close(&recorder->recording));
     return NULL;
 }

@@ -1,5 +1,5 @@
 // Records the input as SigMF, on a thread and from a buffer of its own: it holds up nobody, and
-// keeps what the receiver has to drop. Each gap, and each step in time, begins a new capture.
+// keeps what the receiver has to drop. Each gap, retuning and step in time begins a new capture.
 #pragma once
 
 #include "daemon/output/timeline.h"
@@ -15,7 +15,10 @@ struct sample_recorder *sample_recorder_open(const struct input_config *input,
 
 // Never waits. `first_sample` is the run's number in the stream, and so shows any gap before it.
 void sample_recorder_put(struct sample_recorder *recorder, uint64_t first_sample,
-                         struct sample_run run);
+                         struct sample_run run, struct optional_number center_frequency_hz);
+
+// As ring_withhold, for samples whose time is not yet known.
+void sample_recorder_withhold(struct sample_recorder *recorder, bool withholds);
 
 struct output_status sample_recorder_read_status(struct sample_recorder *recorder);
 

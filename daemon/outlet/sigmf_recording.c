@@ -14,7 +14,6 @@ void sigmf_recording_init(struct sigmf_recording *recording, const struct input_
     *recording = (struct sigmf_recording){
         .format = input->format,
         .sample_rate_hz = input->sample_rate_hz,
-        .center_frequency_hz = input->center_frequency_hz,
         .data = {.pattern = recording->pattern, .channel = ""},
     };
     const char *name = input->record.text, *dot = strrchr(name, '.');

@@ -14,7 +14,7 @@ struct sigmf_recording {
     char pattern[sizeof(struct path) + sizeof ".sigmf-data"];
     enum iq_format format;
     double sample_rate_hz;
-    struct optional_number center_frequency_hz;
+    struct optional_number center_frequency_hz; // of the samples that come next
     struct recording data;
     char meta_path[MAX_FILE_NAME_BYTES];
     json_t *captures;

@@ -20,6 +20,7 @@ bool channel_open(struct channel *channel, const struct settings *settings, size
     const struct channel_config *config = &settings->channels[position];
     channel->config = config;
     channel->position = position;
+    channel->offset_hz = channel->receiver_offset_hz = config->signal.frequency_offset_hz;
     channel->reached.samples_per_bit = settings->input.sample_rate_hz / symbol_rate_hz(config);
     channel->biphase.sink = (struct decision_sink){.take = take_bits, .context = channel};
     meter_init(&channel->meter, settings->input.sample_rate_hz, config->signal.bit_rate_hz);

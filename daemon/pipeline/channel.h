@@ -13,6 +13,8 @@ struct channel {
     size_t position;           // among the settings' channels
     uint64_t first_sample;     // of the input, which its receiver takes for 0
     struct clock_mark reached; // the end of the receiver's decisions, by its own counts
+    double offset_hz;          // of its signal, from the radio's present centre
+    double receiver_offset_hz; // where its receiver seeks that
     bool is_ending;            // with the ring that it reads
     struct fallback_status fallback;
     struct error fallback_cause;

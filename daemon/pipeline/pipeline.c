@@ -4,6 +4,11 @@
 
 #include "daemon/common/clock.h"
 
+// In symbol rates. The receiver follows a step of the carrier this small without an error.
+static const double TRACKED_STEP = 0.01;
+// Of the search range, which the signal's own offset and its Doppler shift need too.
+static const double TRACKED_SHARE_OF_RANGE = 0.25;
+
 void pipeline_destroy(struct pipeline *pipeline)
 {
     backend_close(&pipeline->backend);
@@ -59,21 +64,33 @@ bool pipeline_skip(struct pipeline *pipeline, uint64_t samples, struct error *er
     return end_step(pipeline, began_s, worked);
 }
 
+// Acquiring afresh costs a frame, which the small steps of a Doppler correction must not.
+static bool must_retune(const struct channel *channel, double offset_hz)
+{
+    const struct channel_config *config = channel->config;
+    return fabs(offset_hz - channel->offset_hz) > TRACKED_STEP * symbol_rate_hz(config) ||
+           fabs(offset_hz - channel->receiver_offset_hz) >
+               TRACKED_SHARE_OF_RANGE * config->signal.search_range_hz.value;
+}
+
 bool pipeline_retune(struct pipeline *pipeline, double center_frequency_hz, struct error *error)
 {
     double offsets_hz[MAX_CHANNELS];
-    bool any_follows = false;
+    bool is_needed = false;
     for (size_t index = 0; index < pipeline->channel_count; index++) {
-        const struct signal_config *signal = &pipeline->channels[index]->config->signal;
-        any_follows |= signal->frequency_hz.is_set;
-        offsets_hz[index] = signal->frequency_hz.is_set
-                                ? signal->frequency_hz.value - center_frequency_hz
-                                : signal->frequency_offset_hz;
+        struct channel *channel = pipeline->channels[index];
+        offsets_hz[index] = signal_offset_hz(&channel->config->signal, center_frequency_hz);
+        is_needed |= must_retune(channel, offsets_hz[index]);
+        channel->offset_hz = offsets_hz[index];
     }
+    if (!is_needed)
+        return true;
+    for (size_t index = 0; index < pipeline->channel_count; index++)
+        pipeline->channels[index]->receiver_offset_hz = offsets_hz[index];
     struct receiver *receiver = pipeline->backend.receiver;
     const double began_s = clock_now_s();
-    return !any_follows ||
-           end_step(pipeline, began_s, receiver->retune(receiver, offsets_hz, error));
+    begin_gap(pipeline, 0);
+    return end_step(pipeline, began_s, receiver->retune(receiver, offsets_hz, error));
 }
 
 bool pipeline_drain(struct pipeline *pipeline, struct error *error)

@@ -30,7 +30,7 @@ bool pipeline_drain(struct pipeline *pipeline, struct error *error);
 bool pipeline_flush(struct pipeline *pipeline, struct error *error);
 
 // The radio's centre is now this. The channels that are given by their radio frequency follow their
-// signals, and the others stay at their offsets.
+// signals, and the others stay at their offsets. It does nothing if no signal has moved far.
 bool pipeline_retune(struct pipeline *pipeline, double center_frequency_hz, struct error *error);
 
 // Flushes for the last time, and fills each output's last unit with zeros.

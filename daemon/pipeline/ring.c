@@ -9,14 +9,18 @@
 #include "daemon/common/clock.h"
 #include "dsp/numbers.h"
 
+// Or a retuning, or both.
 struct gap {
     uint64_t position; // of the sample that follows it
     uint64_t lost_samples;
+    bool breaks_stream;
+    struct optional_number center_frequency_hz;
 };
 
 struct reader {
     uint64_t released;
     uint64_t gaps_seen, lost_samples; // in those
+    struct optional_number center_frequency_hz;
 };
 
 struct ring {
@@ -28,11 +32,13 @@ struct ring {
     pthread_cond_t has_samples, has_room;
     // Positions in the stream of the samples that were kept.
     uint64_t written;
+    uint64_t withheld; // the first that readers may not see, or UINT64_MAX
     uint64_t released; // by every reader
     uint64_t wake_at;  // the earliest that a reader waits for
     uint64_t dropped, lost;
     struct ring_counts before; // of the ring that this one succeeds
     double last_arrival_s;
+    struct optional_number center_frequency_hz;
     bool is_dropping;
     bool has_open_gap; // the newest may still grow
     bool is_closed;
@@ -61,6 +67,7 @@ struct ring *ring_create(size_t capacity_samples, size_t sample_bytes, size_t re
         .memory = memory,
         .capacity = capacity_samples,
         .sample_bytes = sample_bytes,
+        .withheld = UINT64_MAX,
         .wake_at = UINT64_MAX,
         .reader_count = reader_count,
     };
@@ -107,6 +114,11 @@ static size_t waiting(const struct ring *ring)
     return (size_t)(ring->written - ring->released);
 }
 
+static uint64_t readable_end(const struct ring *ring)
+{
+    return fewer(ring->written, ring->withheld);
+}
+
 static size_t waiting_gaps(const struct ring *ring)
 {
     return (size_t)(ring->gap_count - ring->gaps_released);
@@ -127,16 +139,25 @@ static struct ring_counts counts(const struct ring *ring)
         .next_sample = ring->before.next_sample + ring->written + ring->dropped + ring->lost,
         .waiting_samples = waiting(ring),
         .is_half_full = waiting(ring) > ring->capacity / 2,
+        .is_full = room(ring) == 0,
         .last_arrival_s = ring->last_arrival_s,
     };
 }
 
-static void widen_gap(struct ring *ring, uint64_t samples)
+static struct gap *open_gap(struct ring *ring)
 {
     if (!ring->has_open_gap)
-        ring->gaps[ring->gap_count++ % RING_MAX_GAPS] = (struct gap){.position = ring->written};
-    ring->gaps[(ring->gap_count - 1) % RING_MAX_GAPS].lost_samples += samples;
+        ring->gaps[ring->gap_count++ % RING_MAX_GAPS] = (struct gap){
+            .position = ring->written, .center_frequency_hz = ring->center_frequency_hz};
     ring->has_open_gap = true;
+    return &ring->gaps[(ring->gap_count - 1) % RING_MAX_GAPS];
+}
+
+static void widen_gap(struct ring *ring, uint64_t samples)
+{
+    struct gap *gap = open_gap(ring);
+    gap->lost_samples += samples;
+    gap->breaks_stream = true;
 }
 
 static void drop(struct ring *ring, size_t count)
@@ -166,7 +187,7 @@ static struct sample_run append(struct ring *ring, struct sample_run run, size_t
     ring->written += count;
     ring->has_open_gap = false;
     ring->last_arrival_s = clock_now_s();
-    const bool is_enough = ring->written >= ring->wake_at;
+    const bool is_enough = readable_end(ring) >= ring->wake_at;
     if (is_enough)
         ring->wake_at = UINT64_MAX; // a reader that wants more says so again
     pthread_mutex_unlock(&ring->lock);
@@ -211,9 +232,38 @@ void ring_lose(struct ring *ring, uint64_t samples)
     pthread_mutex_unlock(&ring->lock);
 }
 
+void ring_break(struct ring *ring)
+{
+    pthread_mutex_lock(&ring->lock);
+    widen_gap(ring, 0);
+    pthread_mutex_unlock(&ring->lock);
+}
+
+// Only the producer writes what these two compare with, so they need no lock for that.
+
+void ring_tune(struct ring *ring, struct optional_number center_frequency_hz)
+{
+    if (optional_numbers_match(center_frequency_hz, ring->center_frequency_hz))
+        return;
+    pthread_mutex_lock(&ring->lock);
+    open_gap(ring)->center_frequency_hz = ring->center_frequency_hz = center_frequency_hz;
+    pthread_mutex_unlock(&ring->lock);
+}
+
+void ring_withhold(struct ring *ring, bool withholds)
+{
+    if (withholds == (ring->withheld != UINT64_MAX))
+        return;
+    pthread_mutex_lock(&ring->lock);
+    ring->withheld = withholds ? ring->written : UINT64_MAX;
+    pthread_mutex_unlock(&ring->lock);
+    pthread_cond_broadcast(&ring->has_samples);
+}
+
 void ring_close(struct ring *ring)
 {
     pthread_mutex_lock(&ring->lock);
+    ring->withheld = UINT64_MAX;
     ring->is_closed = true;
     ring->is_dropping = ring->has_open_gap = false;
     pthread_mutex_unlock(&ring->lock);
@@ -231,7 +281,8 @@ void ring_succeed(struct ring *ring, struct ring *earlier)
 static const struct gap *next_gap(const struct ring *ring, const struct reader *reader)
 {
     const uint64_t whole_gaps = ring->gap_count - ring->has_open_gap;
-    return reader->gaps_seen < whole_gaps ? &ring->gaps[reader->gaps_seen % RING_MAX_GAPS] : NULL;
+    const struct gap *gap = &ring->gaps[reader->gaps_seen % RING_MAX_GAPS];
+    return reader->gaps_seen < whole_gaps && gap->position < ring->withheld ? gap : NULL;
 }
 
 size_t ring_fork_reader(struct ring *ring, size_t reader)
@@ -250,7 +301,7 @@ struct ring_view ring_peek(struct ring *ring, size_t reader, size_t wanted_sampl
     struct reader *own = &ring->readers[reader];
     pthread_mutex_lock(&ring->lock);
     const uint64_t wanted_end = own->released + wanted_samples;
-    while (ring->written < wanted_end && !ring->is_closed && !next_gap(ring, own) &&
+    while (readable_end(ring) < wanted_end && !ring->is_closed && !next_gap(ring, own) &&
            clock_now_s() < deadline_s) {
         ring->wake_at = wanted_end < ring->wake_at ? wanted_end : ring->wake_at;
         pthread_cond_timedwait(&ring->has_samples, &ring->lock, &deadline);
@@ -258,13 +309,16 @@ struct ring_view ring_peek(struct ring *ring, size_t reader, size_t wanted_sampl
 
     struct ring_view view = {.is_closed = ring->is_closed};
     const struct gap *gap = next_gap(ring, own);
-    if (gap && gap->position == own->released) {
+    while (!view.has_gap && gap && gap->position == own->released) {
+        view.has_gap = gap->breaks_stream;
         view.lost_samples = gap->lost_samples;
+        own->center_frequency_hz = gap->center_frequency_hz;
         own->lost_samples += gap->lost_samples;
         own->gaps_seen++;
         gap = next_gap(ring, own);
     }
-    const uint64_t end = gap ? gap->position : ring->written;
+    const uint64_t end = gap ? gap->position : readable_end(ring);
+    view.center_frequency_hz = own->center_frequency_hz;
     view.first_sample = ring->before.next_sample + own->released + own->lost_samples;
     view.run.samples = address_of(ring, own->released);
     view.run.count = fewer((size_t)(end - own->released), samples_until_wrap(ring, own->released));

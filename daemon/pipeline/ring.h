@@ -7,6 +7,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "daemon/common/field.h"
 #include "daemon/pipeline/joiner.h"
 #include "dsp/error.h"
 
@@ -22,15 +23,17 @@ struct ring_counts {
     uint64_t dropped_samples;
     uint64_t next_sample;   // in the stream, where those that never arrived have numbers too
     size_t waiting_samples; // for the slowest reader
-    bool is_half_full;
+    bool is_half_full, is_full;
     double last_arrival_s; // by clock_now_s
 };
 
 // What comes next in the stream: first a gap, if there is one, and then samples.
 struct ring_view {
-    uint64_t lost_samples; // each is reported once to each reader
-    uint64_t first_sample; // of the run, in the stream
-    struct sample_run run; // stays in the ring until it is released
+    bool has_gap;                               // each is reported once to each reader
+    uint64_t lost_samples;                      // in it; 0 if that is not known
+    struct optional_number center_frequency_hz; // of the run
+    uint64_t first_sample;                      // of the run, in the stream
+    struct sample_run run;                      // stays in the ring until it is released
     bool is_closed;
 };
 
@@ -51,6 +54,15 @@ struct sample_run ring_put_or_wait(struct ring *ring, struct sample_run run, dou
 
 // Says that so many samples never arrived. Readers see that gap when samples follow it.
 void ring_lose(struct ring *ring, uint64_t samples);
+
+// The same for a gap whose length is not known.
+void ring_break(struct ring *ring);
+
+// Gives the centre of the samples from here on. A change takes the place of one gap.
+void ring_tune(struct ring *ring, struct optional_number center_frequency_hz);
+
+// While this is on, readers do not see what is put. It ends when the ring is closed.
+void ring_withhold(struct ring *ring, bool withholds);
 
 // Says that nothing more will be put.
 void ring_close(struct ring *ring);

@@ -35,7 +35,8 @@ struct output_status {
 
 struct input_status {
     enum input_state state;
-    uint64_t samples; // the dropped ones too
+    const char *endpoint; // NULL but in the daemon
+    uint64_t samples;     // the dropped ones too
     uint64_t dropped_samples;
     struct stream_report stream;
     struct optional_number level_dbfs;

@@ -171,7 +171,7 @@ static json_t *output_object(const struct output_status *output)
 static json_t *input_object(const struct input_status *input)
 {
     const struct stream_counts *counts = &input->stream.counts;
-    return json_pack("{ss so so so so so so so so so so?}",
+    return json_pack("{ss so so so so so so so so so so so?}",
                      "state", INPUT_STATE_NAMES[input->state],
                      "samples", count(input->samples),
                      "dropped_samples", count(input->dropped_samples),
@@ -181,6 +181,7 @@ static json_t *input_object(const struct input_status *input)
                      "rejected_messages", count(counts->rejected_messages),
                      "disconnects", count(counts->disconnects),
                      "restarts", count(counts->restarts),
+                     "center_frequency_hz", figure(input->stream.center_frequency_hz, 3),
                      "level_dbfs", figure(input->level_dbfs, 2),
                      "recording", input->is_recorded ? output_object(&input->recording) : NULL);
 }

@@ -29,7 +29,8 @@ static uint64_t cut_stream(struct service *service, struct setup *next)
     struct setup *running = service->running;
     const bool keeps_inlet = next->inlet == running->inlet;
     struct error error;
-    if (!ingest_stop(&service->ingest, keeps_inlet, &error))
+    const struct ingest_plan plan = setup_ingest_plan(next);
+    if (!ingest_stop(&service->ingest, next->inlet ? &plan : NULL, &error))
         service_fail(service, &error);
     const uint64_t next_sample = service->ingest.next_sample;
     pipeline_set_mark_ending(&running->pipelines, &next->settings);

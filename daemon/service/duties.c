@@ -41,6 +41,7 @@ struct status service_gather_status(struct service *service)
     status.input.samples = counts.arrived_samples;
     status.input.dropped_samples = counts.dropped_samples + service->abandoned_samples;
     status.input.stream = ingest_read_report(&service->ingest);
+    status.input.endpoint = setup->settings.input.endpoint.text;
     status.input.is_recorded = setup->recorder != NULL;
     if (setup->recorder)
         status.input.recording = sample_recorder_read_status(setup->recorder);
@@ -80,7 +81,7 @@ void service_serve(struct service *service, long wait_ms)
     struct error error;
     if (!service->has_failed && !workers_mend(&service->workers, &error))
         service_fail(service, &error);
-    if (service->ingest.has_failed && !ingest_stop(&service->ingest, false, &error))
+    if (service->ingest.has_failed && !ingest_stop(&service->ingest, NULL, &error))
         service_fail(service, &error);
 
     const struct status status = service_gather_status(service);

@@ -6,6 +6,7 @@
 #include <stdatomic.h>
 
 #include "daemon/advice/advisor.h"
+#include "daemon/input/dating.h"
 #include "daemon/input/inlet.h"
 #include "daemon/outlet/sample_recorder.h"
 #include "daemon/pipeline/ring.h"
@@ -20,14 +21,12 @@ struct ingest_plan {
 };
 
 struct ingest {
-    struct timeline *timeline;
+    struct dating dating;
     struct stream_report report; // for inlets to write to
 
     struct ingest_plan plan;
     uint64_t next_sample;
-    struct optional_time start_time;
-    struct anchor configured, dating; // by that, and by the stream itself
-    struct sample_run unstored;       // of the inlet's latest piece
+    struct sample_run unstored; // of the inlet's latest piece
 
     pthread_t thread;
     bool is_running;
@@ -43,9 +42,10 @@ void ingest_init(struct ingest *ingest, struct timeline *timeline);
 
 bool ingest_start(struct ingest *ingest, struct ingest_plan plan, struct error *error);
 
-// Ends the thread, if it runs. Unless the next plan has the same inlet, it takes in what ZeroMQ
-// has already received. False if it had failed.
-bool ingest_stop(struct ingest *ingest, bool keeps_inlet, struct error *error);
+// Ends the thread, if it runs, and stores what `next` could not go on with: the frame in hand if it
+// has another format, and all that ZeroMQ has received if it has another inlet or is NULL. False if
+// the thread had failed.
+bool ingest_stop(struct ingest *ingest, const struct ingest_plan *next, struct error *error);
 
 // Any thread may ask.
 struct stream_report ingest_read_report(struct ingest *ingest);

@@ -19,10 +19,21 @@ static struct ring_view wait_for_input(struct processor *processor)
     struct ring *ring = processor->workplace->ring;
     const struct ring_view first =
         ring_peek(ring, processor->reader, 1, clock_now_s() + IDLE_WAIT_S);
-    if (first.lost_samples > 0 || first.run.count == 0)
+    if (first.has_gap || first.run.count == 0)
         return first;
     return ring_peek(ring, processor->reader, processor->batch_samples,
                      processor->last_turn_s + BATCH_S);
+}
+
+// A pipeline that is new, or has new settings, may not be tuned as the radio is.
+static bool push(struct processor *processor, struct ring_view view, struct error *error)
+{
+    const double center_hz = view.center_frequency_hz.value;
+    const bool is_tuned = processor->has_pushed && center_hz == processor->center_frequency_hz;
+    processor->has_pushed = true;
+    processor->center_frequency_hz = center_hz;
+    return (is_tuned || pipeline_retune(processor->pipeline, center_hz, error)) &&
+           pipeline_push(processor->pipeline, view.run, error);
 }
 
 static bool take_input(struct processor *processor, struct ring_view view, struct error *error)
@@ -30,8 +41,8 @@ static bool take_input(struct processor *processor, struct ring_view view, struc
     struct pipeline *pipeline = processor->pipeline;
     if (view.run.count > processor->slice_samples)
         view.run.count = processor->slice_samples;
-    if ((view.lost_samples > 0 && !pipeline_skip(pipeline, view.lost_samples, error)) ||
-        (view.run.count > 0 && !pipeline_push(pipeline, view.run, error)))
+    if ((view.has_gap && !pipeline_skip(pipeline, view.lost_samples, error)) ||
+        (view.run.count > 0 && !push(processor, view, error)))
         return false;
 
     const struct ring_counts counts =
@@ -60,7 +71,7 @@ static bool process(struct processor *processor, struct error *error)
         const struct ring_view view = wait_for_input(processor);
         processor->last_turn_s = clock_now_s();
         processor->next_sample = view.first_sample;
-        const bool has_input = view.lost_samples > 0 || view.run.count > 0;
+        const bool has_input = view.has_gap || view.run.count > 0;
         if (view.is_closed && (!has_input || clock_now_s() >= processor->workplace->deadline_s))
             return pipeline_wind_up(processor->pipeline, error);
         if (!(has_input ? take_input(processor, view, error) : flush_if_paused(processor, error)))

@@ -17,7 +17,7 @@ static bool open_inlet(struct setup *setup, const struct setup *running,
 {
     const struct socket_address address = input_address(&setup->settings.input);
     const bool can_stay = running->inlet &&
-                          settings_read_input_alike(&setup->settings, &running->settings) &&
+                          settings_subscribe_alike(&setup->settings, &running->settings) &&
                           message_socket_can_serve(inlet_socket(running->inlet), &address);
     setup->inlet =
         can_stay ? running->inlet : inlet_open(&setup->settings.input, grounds->report, error);

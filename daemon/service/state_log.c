@@ -82,6 +82,10 @@ void state_log_observe(struct state_log *log, const struct status *status)
     struct topic_history *topics = log->topics;
     const struct stream_counts *counts = &input->stream.counts, *seen_counts = &seen->stream.counts;
     topics[TOPIC_INPUT].changes += input->state != seen->state;
+    observe_switch(&topics[TOPIC_UNREACHABLE], input->stream.is_unreachable);
+    topics[TOPIC_RETUNING].changes +=
+        seen->stream.center_frequency_hz.is_set && input->stream.center_frequency_hz.is_set &&
+        fabs(input->stream.center_frequency_hz.value - seen->stream.center_frequency_hz.value) >= 1;
     observe_switch(&topics[TOPIC_OVERLOAD], log->is_dropping);
     topics[TOPIC_DISCONNECT].changes = counts->disconnects;
     topics[TOPIC_TRANSIT_LOSS].changes +=
@@ -143,6 +147,15 @@ static void describe_input(const struct state_log *log, enum input_topic topic, 
         phrase_append(line, "streaming");
     else if (topic == TOPIC_INPUT)
         phrase_append(line, "stalled after %" PRIu64 " samples", input->samples);
+    else if (topic == TOPIC_UNREACHABLE && input->stream.is_unreachable)
+        phrase_append(
+            line,
+            "cannot connect to %s, and keeps trying; check that the sender runs and binds there",
+            input->endpoint);
+    else if (topic == TOPIC_UNREACHABLE)
+        phrase_append(line, "connected to %s", input->endpoint);
+    else if (topic == TOPIC_RETUNING)
+        phrase_append(line, "the centre is now %.0f Hz", input->stream.center_frequency_hz.value);
     else if (topic == TOPIC_OVERLOAD && log->is_dropping)
         phrase_append(line, "the buffer is full, dropping samples (load %.2f)",
                       status_load(&log->seen));

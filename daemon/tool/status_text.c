@@ -25,6 +25,7 @@ static const struct row DAEMON_ROWS[] = {
 static const struct row INPUT_ROWS[] = {
     {"state", "state", 0, ""},
     {"level_dbfs", "level", 1, " dBFS"},
+    {"center_frequency_hz", "centre", 0, " Hz"},
     {"samples", "samples", 0, ""},
     {"dropped_samples", "dropped", 0, ""},
     {"lost_in_transit_samples", "lost in transit", 0, ""},

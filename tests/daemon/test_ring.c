@@ -105,6 +105,40 @@ static void dropping_goes_on_until_the_ring_is_half_empty(void **state)
     stream_close(&stream);
 }
 
+static void a_retuning_and_a_break_lie_between_their_samples(void **state)
+{
+    (void)state;
+    struct stream stream = stream_open(true, 1);
+    put(&stream, 10);
+    ring_tune(stream.ring, (struct optional_number){true, 5});
+    put(&stream, 20);
+    ring_break(stream.ring);
+    put(&stream, 30);
+    for (size_t part = 1; part <= 3; part++) {
+        const struct ring_view view = take(stream.readers, CAPACITY, 0);
+        assert_int_equal(view.run.count, 10 * part);
+        assert_int_equal(view.center_frequency_hz.is_set, part > 1);
+        assert_int_equal(view.has_gap, part == 3);
+    }
+    stream_close(&stream);
+}
+
+static void what_is_withheld_stays_unseen_with_its_gaps(void **state)
+{
+    (void)state;
+    struct stream stream = stream_open(true, 1);
+    put(&stream, 10);
+    lose(&stream, 3);
+    ring_withhold(stream.ring, true);
+    put(&stream, 20);
+    assert_int_equal(take(stream.readers, CAPACITY, 0).run.count, 10);
+    const struct ring_view withheld = take(stream.readers, CAPACITY, 0);
+    assert_int_equal(withheld.run.count + withheld.lost_samples, 0);
+    ring_withhold(stream.ring, false);
+    assert_int_equal(take(stream.readers, CAPACITY, 0).run.count, 20);
+    stream_close(&stream);
+}
+
 static void a_gap_at_the_end_is_reported_once(void **state)
 {
     (void)state;
@@ -275,6 +309,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(dropping_goes_on_until_the_ring_is_half_empty),
+        cmocka_unit_test(a_retuning_and_a_break_lie_between_their_samples),
+        cmocka_unit_test(what_is_withheld_stays_unseen_with_its_gaps),
         cmocka_unit_test(a_gap_at_the_end_is_reported_once),
         cmocka_unit_test(a_fast_reader_sees_a_gap_only_when_it_is_whole),
         cmocka_unit_test(the_slowest_reader_holds_the_producer_back),

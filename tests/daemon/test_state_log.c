@@ -45,6 +45,20 @@ static void fade_ten_times_a_second(struct journal *journal, int fades)
     }
 }
 
+static void an_input_that_cannot_be_reached_is_logged_by_its_endpoint(void **state)
+{
+    (void)state;
+    struct journal journal = {
+        .status.input = {.endpoint = "ipc://in", .stream.is_unreachable = true}};
+    tick(&journal, 1, false);
+    tick(&journal, 1, false);
+    assert_non_null(strstr(journal.last_line.text, "input: cannot connect to ipc://in"));
+    journal.status.input.stream.is_unreachable = false;
+    tick(&journal, 1, false);
+    assert_string_equal(journal.last_line.text, "input: connected to ipc://in");
+    assert_int_equal(journal.lines, 2);
+}
+
 static void a_steady_state_is_logged_once(void **state)
 {
     (void)state;
@@ -153,6 +167,7 @@ static void advice_is_limited_and_only_for_liquid(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_input_that_cannot_be_reached_is_logged_by_its_endpoint),
         cmocka_unit_test(a_steady_state_is_logged_once),
         cmocka_unit_test(flapping_is_limited_and_its_end_is_told),
         cmocka_unit_test(one_topic_does_not_silence_another),

@@ -174,10 +174,24 @@ static void a_jump_too_long_to_be_a_loss_is_a_restart_or_a_new_time(void **state
                       (struct input_frame){{frame.bytes, frame.count + 4}, .is_tagged = true});
         assert_true(unpacker_next(&unpacker, &piece));
         assert_int_equal(piece.lost_samples, 0);
-        assert_int_equal(piece.time_source, index == 1 ? TIME_NONE : TIME_RADIO); // it confirms
+        assert_int_equal(piece.begins_anew, index == 0 || index == 2 || index == 3);
+        assert_near(piece.radio_time.utc_ns - 1700000000 * NS_PER_S,
+                    (double)times[index] / RATE_HZ * 1e9, 10);
         assert_false(unpacker_next(&unpacker, &piece));
     }
     assert_int_equal(report.counts.restarts, 2);
+}
+
+static void only_the_changes_count_of_tags_from_behind_a_converter(void **state)
+{
+    (void)state;
+    struct radio_tuning tuning = {{true, 2250e6}, .sample_rate_hz = RATE_HZ};
+    static const double tags_hz[] = {400e6, 401e6, 2251e6, 400e6};
+    static const double centres_hz[] = {2250e6, 2251e6, 2251e6, 400e6};
+    for (size_t index = 0; index < COUNT_OF(tags_hz); index++) {
+        radio_tuning_take_tag(&tuning, tags_hz[index]);
+        assert_near(radio_tuning_center_hz(&tuning).value, centres_hz[index], 0);
+    }
 }
 
 int main(void)
@@ -187,6 +201,7 @@ int main(void)
         cmocka_unit_test(a_length_past_the_frame_is_refused),
         cmocka_unit_test(every_sample_keeps_its_number_whatever_is_lost),
         cmocka_unit_test(a_jump_too_long_to_be_a_loss_is_a_restart_or_a_new_time),
+        cmocka_unit_test(only_the_changes_count_of_tags_from_behind_a_converter),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -12,8 +12,8 @@ static uint64_t take_pieces(struct unpacker *unpacker, uint64_t *lost_samples)
         uint8_t copy[UINT8_MAX + IQ_MAX_SAMPLE_BYTES]; // so that the sanitizer sees them read
         if (piece.run.count > 0)
             memcpy(copy, piece.run.samples, piece.run.count * unpacker->joiner.sample_bytes);
-        REQUIRE(piece.time_source != TIME_RADIO ||
-                (piece.utc_ns >= 0 && piece.utc_ns / NS_PER_S <= UTC_END_S));
+        REQUIRE(piece.radio_time.utc_ns >= 0 &&
+                piece.radio_time.utc_ns / NS_PER_S <= UTC_END_S + 1);
         *lost_samples += piece.lost_samples;
     }
     return samples;

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 import zmq
-from common import PATIENCE_S, as_sets, command, run
+from common import BIN, PATIENCE_S, as_sets, command, run
 from rig import generate
 from station import Station
 from supervisor import Supervisor
@@ -55,6 +55,14 @@ def backend(request, why_no_gpu):
     if request.param == "cuda" and why_no_gpu:
         (pytest.fail if os.environ.get("PCMFM_REQUIRE_GPU") else pytest.skip)(why_no_gpu)
     return request.param
+
+
+@pytest.fixture
+def gpu_fault(tmp_path, backend):
+    """An environment for a program, and the file whose making then breaks its GPU."""
+    trigger = tmp_path / "fault"
+    preload = {"LD_PRELOAD": str(BIN / "gpu-fault.so")} if (BIN / "gpu-fault.so").exists() else {}
+    return {**os.environ, **preload, "PCMFM_GPU_FAULT": str(trigger)}, trigger
 
 
 @pytest.fixture

@@ -66,3 +66,15 @@ def test_frames_across_a_gap_are_left_out_and_counted(tmp_path, station, lost, i
     assert "".join(line["data"] for line in lines) == frames.hex()
     assert status["channels"][0]["frame_sync"]["incomplete_frames"] == incomplete
     assert (tmp_path / "packed.out").stat().st_size == len(sent) // 8
+
+
+def test_a_frame_across_a_restart_is_left_out(tmp_path, station):
+    capture = generate(tmp_path, 10_240, sync_pattern="FE6B2840", frame_bits=512)
+    station.start(capture, "input.socket=pull", *FRAME_KEYS, "output.format=frames")
+    data, sender = capture.path.read_bytes(), station.open_sender("pull")
+    sender.send(header(10**6) + data[: 4 * CUT])
+    sender.send(header(0) + data[4 * (CUT + FRAME_SAMPLES) :])
+    status = station.wait_for_bits(len(capture.sent) - 514)
+    whole = np.delete(capture.sent.reshape(-1, 512), [10, 11], axis=0)
+    assert status["channels"][0]["frame_sync"]["incomplete_frames"] == 1
+    assert np.array_equal(unpack(station.stop())[2:-2], whole.ravel()[2:-2])

@@ -1,24 +1,15 @@
 """A GPU that fails in flight."""
 
 import contextlib
-import os
 
 import pytest
 import zmq
-from common import BIN, PATIENCE_S, count_errors, unpack
+from common import PATIENCE_S, count_errors, unpack
 from reloading import Rig
 from rig import generate, wait_until
 from station import HELD_BITS, receive_rest
 
 pytestmark = pytest.mark.threaded
-
-
-@pytest.fixture
-def gpu_fault(tmp_path, backend):
-    """An environment for a program, and the file whose making then breaks its GPU."""
-    trigger = tmp_path / "fault"
-    preload = {"LD_PRELOAD": str(BIN / "gpu-fault.so")} if (BIN / "gpu-fault.so").exists() else {}
-    return {**os.environ, **preload, "PCMFM_GPU_FAULT": str(trigger)}, trigger
 
 
 def send_until(rig, condition):

@@ -68,7 +68,7 @@ def test_status_and_metrics_agree_with_the_socket(tmp_path, station, watcher):
 def test_every_metric_has_a_value_and_is_in_the_manual(station, capture, watcher):
     frames = [f"pcm.{key}={value}" for key, value in FRAMES.items()]
     settings = ["input.socket=pull", "pcm.bert=pn11", "equalizer.enabled=true", *frames]
-    station.start(capture, watcher.setting, *settings)
+    station.start(capture, watcher.setting, "input.center_frequency=2.25G", *settings)
     names = set(re.findall(r"# TYPE pcmfm_(\w+)", watcher.get("/metrics")))
     unseen = set(names)
     with transmitting(station, capture, data="pn11", level=0):  # clipped, for a hint

@@ -12,6 +12,7 @@ import zmq
 from common import count_errors, run, unpack
 from reloading import Rig
 from rig import generate
+from tags import header as tag_header
 from telemetry import START, START_NS, read_time_ns
 
 pytestmark = pytest.mark.threaded
@@ -142,6 +143,34 @@ def test_the_input_and_every_socket_can_change(tmp_path, rig, station):
 
     assert station.send_all(other)["input"]["samples"] == before + other.samples
     assert count_errors(other.sent, unpack(station.stop())) == 0
+
+
+@pytest.mark.parametrize(
+    "change", ['framing = "raw"; sample_rate = 1e6;', "sample_rate = 1.001e6;"]
+)
+def test_what_a_sender_has_queued_outlasts_a_reload(rig, station, capture, change):
+    rig.start(rig.channel("a"), settings=["input.buffer_ms=5"], subscribes=False)
+    rig.sender.send(bytes(4))
+    station.wait_for_samples(1)
+    station.process.send_signal(signal.SIGSTOP)
+    for _ in range(500):
+        rig.sender.send(rig.data[:16_000])
+    station.config.write_text(rig.text(rig.channel("a")).replace("sample_rate = 1e6;", change))
+    station.process.send_signal(signal.SIGHUP)
+    station.process.send_signal(signal.SIGCONT)
+    status = station.wait_for_samples(2_000_001)
+    assert status["reloads"]["applied"] == 1
+    assert (status["input"]["dropped_samples"], status["input"]["restarts"]) == (0, 0)
+
+
+def test_what_is_missed_while_the_input_moves_is_counted(rig, station):
+    rig.start(rig.channel("a"), subscribes=False)
+    rig.sender.send(tag_header(0) + bytes(4000))
+    station.wait_for_samples(1000)
+    station.endpoints["input"] = rig.second
+    station.reload(rig.text(rig.channel("a")))
+    station.open_sender("pull").send(tag_header(5000) + bytes(4000))
+    assert station.wait_for_samples(2000)["input"]["lost_in_transit_samples"] == 4000
 
 
 def test_a_stop_during_a_reload_accounts_for_the_backlog(rig, station):

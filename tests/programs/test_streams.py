@@ -2,8 +2,11 @@
 
 import contextlib
 import json
+import os
 import select
+import signal
 import socket
+import struct
 import threading
 import time
 
@@ -287,6 +290,56 @@ def test_another_sender_with_a_far_higher_index_is_no_loss(station, capture):
             sender.send(header(first_item + 1000) + bytes(4000))
             counted = station.wait_for_samples(2000 * number)["input"]
     assert (counted["lost_in_transit_samples"], counted["restarts"]) == (3000, 1)
+
+
+@pytest.mark.parametrize(("kind", "topic"), [("sub", "VFO01"), ("pull", "none")])
+def test_a_frame_that_gives_the_rate_is_no_samples(station, capture, kind, topic):
+    station.start(capture, f"input.socket={kind}", f"input.topic={topic}")
+    sender = station.open_sender(kind)
+    rates = [struct.pack(form, 10**6) for form in ("<I", ">I", "<f", "<Q", ">d")] + [b"1000000"]
+    for number, (_, data) in enumerate(messages_of(capture)):
+        sender.send_multipart([b"VFO01", rates[number % len(rates)], data])
+    assert station.wait_for_bits(len(capture.sent) - 2)["input"]["samples"] == capture.samples
+    assert count_errors(capture.sent, unpack(station.stop())) == 0
+
+
+@pytest.mark.parametrize("binds", [False, True])
+def test_the_last_messages_of_a_closing_sender_are_taken_over_ipc(station, capture, binds):
+    station.launch(capture, "input.socket=pull", f"input.bind={binds}")
+    for lap in (1, 2):
+        with zmq.Context() as context, context.socket(zmq.PUSH) as sender:
+            (sender.connect if binds else sender.bind)(station.endpoints["input"])
+            sender.send(bytes(40))
+            station.wait_for_samples(6010 * lap - 6000)
+            station.process.send_signal(signal.SIGSTOP)
+            os.waitpid(station.process.pid, os.WUNTRACED)
+            for _ in range(12):  # more than ZeroMQ reads at once, and less than the kernel takes
+                sender.send(bytes(2000))
+        station.process.send_signal(signal.SIGCONT)
+        assert station.wait_for_samples(6010 * lap)["input"]["restarts"] == lap - 1
+
+
+def test_bits_after_a_pause_have_the_time_at_which_they_came(station, capture):
+    station.start(capture, "output.format=unpacked", "output.header=true")
+    sender, data = station.open_sender(), capture.path.read_bytes()
+    sender.send(data[:400_000])
+    station.wait_for_samples(100_000)
+    time.sleep(0.7)
+    resumed_ns = time.time_ns()
+    sender.send(data[400_000:])
+    headers, received = receive_with_headers(station, len(capture.sent))
+
+    later = [each for each in headers if each["first_sample"] > 100_010]
+    assert len(set(offsets_ns(later))) == 1 and len(later) > 1
+    assert resumed_ns <= offsets_ns(later)[0] + 1000 * capture.samples <= time.time_ns()
+    assert count_errors(capture.sent, received) <= 2
+
+
+def test_a_sender_that_is_not_there_is_logged(station, capture):
+    station.launch(capture)
+    station.wait_for_log(f"input: cannot connect to {station.endpoints['input']}")
+    station.open_sender()
+    station.wait_for_log("input: connected to")
 
 
 def test_a_topic_needs_a_subscriber(station, capture):

@@ -1,0 +1,205 @@
+#include "daemon/input/dating.h"
+
+#include <math.h>
+
+// Beyond a network's or a scheduler's jitter. The host's servo makes up for a shorter pause.
+static const int64_t SHORTEST_PAUSE_NS = NS_PER_S / 4;
+// After a restart there is no doubt, but a smaller lag may be no more than a message's delay.
+static const int64_t SHORTEST_ABSENCE_NS = NS_PER_S / 20;
+// A lag stands if it falls by less than this in that time, so a backlog must come 5 % fast.
+static const int64_t CLEAR_FALL_NS = NS_PER_S / 200;
+static const double STANDING_S = 0.1;
+// Enough to tell a sender in real time, within what the bursts of a radio's driver allow.
+static const double PACING_S = 0.5, PACING_ERROR = 0.25;
+// A clock that was never set counts from 0 or from a default, which as a rule is 2000 at the
+// latest.
+static const int64_t START_OF_2001_S = 978307200;
+// The GPS oscillator of a USRP counts from 2006 until it has a fix.
+static const int64_t START_OF_2006_S = 1136073600, LONGEST_WITHOUT_FIX_S = 31 * 86400;
+
+static struct anchor *anchor_in_force(struct dating *dating)
+{
+    if (dating->start_time.is_set)
+        return &dating->configured;
+    return dating->radio.source == TIME_NONE ? &dating->host.anchor : &dating->radio;
+}
+
+// `post` is timeline_add or timeline_set.
+static void post_time(struct dating *dating, uint64_t sample,
+                      void (*post)(struct timeline *timeline, struct anchor anchor))
+{
+    const struct anchor *anchor = anchor_in_force(dating);
+    if (anchor->source == TIME_NONE)
+        return;
+    if (sample > dating->posted_sample)
+        dating->posted_sample = sample;
+    post(dating->timeline, anchor_moved(*anchor, dating->posted_sample));
+}
+
+static void post_host_time(struct dating *dating, uint64_t sample)
+{
+    if (anchor_in_force(dating) == &dating->host.anchor)
+        post_time(dating, sample, timeline_add);
+}
+
+static void change_rate(struct anchor *anchor, double sample_rate_hz, uint64_t sample)
+{
+    if (anchor->source == TIME_NONE || anchor->sample_rate_hz == sample_rate_hz)
+        return;
+    *anchor = anchor_moved(*anchor, sample);
+    anchor->sample_rate_hz = sample_rate_hz;
+}
+
+void dating_take_settings(struct dating *dating, const struct input_config *input,
+                          uint64_t next_sample)
+{
+    const double rate_hz = input->sample_rate_hz;
+    if (!dating->start_time.is_set || dating->start_time.utc_ns != input->start_time.utc_ns)
+        dating->configured = (struct anchor){0, input->start_time.utc_ns, rate_hz, TIME_CONFIGURED};
+    dating->start_time = input->start_time;
+    if (dating->host.sample_rate_hz != rate_hz) {
+        change_rate(&dating->configured, rate_hz, next_sample);
+        change_rate(&dating->radio, rate_hz, next_sample);
+        change_rate(&dating->host.anchor, rate_hz, next_sample);
+        dating->host.sample_rate_hz = rate_hz;
+        dating->has_host_time = dating->pause.is_open = false; // the old rate may have been wrong
+    }
+    dating_release_samples(dating);
+    post_time(dating, next_sample, timeline_set);
+}
+
+// The host's time moves on by the lag. The others do by no more than the silence, since the host's
+// clock may have been set meanwhile.
+static void make_up_time(struct dating *dating, uint64_t sample, int64_t lag_ns, int64_t silence_ns)
+{
+    const int64_t away_ns = lag_ns < silence_ns ? lag_ns : silence_ns;
+    clock_servo_resume(&dating->host, sample, lag_ns);
+    dating->configured.utc_ns += away_ns;
+    dating->radio.utc_ns += away_ns;
+    dating->pace.is_begun = false;
+    post_time(dating, sample, timeline_add);
+}
+
+static void close_pause(struct dating *dating)
+{
+    dating->pause.is_open = dating->pause.holds_samples = false;
+}
+
+static bool has_been_set(int64_t clock_s)
+{
+    return clock_s >= START_OF_2001_S &&
+           (clock_s < START_OF_2006_S || clock_s >= START_OF_2006_S + LONGEST_WITHOUT_FIX_S);
+}
+
+static void take_time_tag(struct dating *dating, int64_t utc_ns, uint64_t sample)
+{
+    const bool is_utc = has_been_set(utc_ns / NS_PER_S);
+    dating->radio = (struct anchor){sample, utc_ns, dating->host.sample_rate_hz,
+                                    is_utc ? TIME_RADIO : TIME_NONE};
+    dating->pause.has_time_tag |= is_utc && !dating->start_time.is_set;
+    if (is_utc || !dating->pause.is_open)
+        post_time(dating, sample, timeline_set);
+}
+
+static void follow_pause(struct dating *dating, int64_t lag_ns, int64_t silence_ns, double now_s)
+{
+    struct suspected_pause *pause = &dating->pause;
+    if (lag_ns < pause->least_lag_ns)
+        pause->least_lag_ns = lag_ns;
+    // A silence that was not noted as idle was our own, and has left another backlog.
+    if (lag_ns < pause->standing_lag_ns - CLEAR_FALL_NS ||
+        (double)silence_ns >= STANDING_S * NS_PER_S) {
+        pause->standing_lag_ns = lag_ns;
+        pause->standing_since_s = now_s;
+    }
+    if (lag_ns < SHORTEST_PAUSE_NS)
+        close_pause(dating);
+}
+
+static void follow_pace(struct dating *dating, uint64_t end_sample, double now_s)
+{
+    struct pace *pace = &dating->pace;
+    if (!pace->is_begun)
+        *pace = (struct pace){true, end_sample, now_s};
+    const double sent_s = (double)(end_sample - pace->first_sample) / dating->host.sample_rate_hz;
+    const double passed_s = now_s - pace->first_s;
+    if (fmax(sent_s, passed_s) >= PACING_S)
+        dating->is_live = fabs(sent_s - passed_s) < PACING_ERROR * passed_s;
+}
+
+static void take_arrival(struct dating *dating, const struct stream_piece *piece, uint64_t sample)
+{
+    const struct arrival arrival = piece->arrival;
+    const uint64_t end_sample = sample + piece->samples_to_message_end;
+    const int64_t silence_ns =
+        llround(fmax(arrival.steady_s - dating->silent_since_s, 0) * NS_PER_S);
+    dating->silent_since_s = fmax(dating->silent_since_s, arrival.steady_s);
+    if (!dating->has_host_time) {
+        dating->host.anchor =
+            (struct anchor){end_sample, arrival.utc_ns, dating->host.sample_rate_hz, TIME_HOST};
+        clock_servo_resume(&dating->host, sample, 0);
+        dating->has_host_time = true;
+        post_time(dating, sample, timeline_set);
+    }
+
+    const int64_t lag_ns = clock_servo_lag_ns(&dating->host, end_sample, arrival.utc_ns);
+    if (piece->begins_anew) {
+        close_pause(dating);
+        if (lag_ns >= SHORTEST_ABSENCE_NS)
+            make_up_time(dating, sample, lag_ns, silence_ns);
+        dating->radio.source = TIME_NONE;
+        post_time(dating, sample, timeline_set);
+    } else if (dating->pause.is_open) {
+        follow_pause(dating, lag_ns, silence_ns, arrival.steady_s);
+    } else if (silence_ns >= SHORTEST_PAUSE_NS && lag_ns >= SHORTEST_PAUSE_NS) {
+        dating->pause = (struct suspected_pause){
+            .is_open = true,
+            .holds_samples = true,
+            .first_sample = sample,
+            .silence_ns = silence_ns,
+            .least_lag_ns = lag_ns,
+            .standing_lag_ns = lag_ns,
+            .standing_since_s = arrival.steady_s,
+        };
+    } else {
+        follow_pace(dating, end_sample, arrival.steady_s);
+        if (clock_servo_observe(&dating->host, sample, end_sample, arrival.utc_ns))
+            post_host_time(dating, sample);
+    }
+}
+
+void dating_take_piece(struct dating *dating, const struct stream_piece *piece,
+                       uint64_t next_sample)
+{
+    take_arrival(dating, piece, next_sample);
+    if (piece->radio_time.is_set)
+        take_time_tag(dating, piece->radio_time.utc_ns, next_sample);
+}
+
+// A recording that is pushed in with waits has no time of its own to lose, and a tag knows better.
+void dating_note_idle(struct dating *dating, double now_s, uint64_t next_sample)
+{
+    const struct suspected_pause *pause = &dating->pause;
+    if (!pause->is_open || now_s - pause->standing_since_s < STANDING_S)
+        return;
+    make_up_time(dating, pause->holds_samples ? pause->first_sample : next_sample,
+                 pause->least_lag_ns,
+                 dating->is_live && !pause->has_time_tag ? pause->silence_ns : 0);
+    close_pause(dating);
+}
+
+void dating_note_held_back(struct dating *dating, double now_s, uint64_t next_sample)
+{
+    dating->silent_since_s = now_s;
+    dating->pace.is_begun = dating->is_live = false;
+    close_pause(dating);
+    const bool was_slewing = dating->host.anchor.sample_rate_hz != dating->host.sample_rate_hz;
+    clock_servo_resume(&dating->host, next_sample, 0);
+    if (was_slewing)
+        post_host_time(dating, next_sample);
+}
+
+void dating_release_samples(struct dating *dating)
+{
+    dating->pause.holds_samples = false;
+}
