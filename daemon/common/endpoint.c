@@ -12,9 +12,6 @@ enum {
     MAX_PORT = 65535,
 };
 
-static const char HOST_LETTERS[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-                                   "0123456789.-_";
-
 static bool is_address(int family, const char *host)
 {
     struct in6_addr address;

@@ -8,6 +8,7 @@
 #define ENDPOINT_FORMS    "tcp://HOST:PORT or ipc://PATH"
 #define DESTINATION_FORMS "tcp://HOST:PORT, ipc://PATH or udp://HOST:PORT"
 #define LISTENING_FORMS   "HOST:PORT, where HOST is an address, localhost, or * for all"
+#define HOST_LETTERS      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789.-_"
 
 enum transport {
     TRANSPORT_NONE, // no endpoint was given

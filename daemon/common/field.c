@@ -95,6 +95,7 @@ static size_t bytes_of(enum field_type type)
         [FIELD_LISTENING] = sizeof(struct endpoint),
         [FIELD_PATH] = sizeof(struct path),
         [FIELD_WORDS] = sizeof(struct path),
+        [FIELD_HOST_NAMES] = sizeof(struct path),
         [FIELD_TEXT] = sizeof(const char *),
         [FIELD_TEXT_LIST] = sizeof(struct text_list),
     };
@@ -139,6 +140,9 @@ static bool parse_value(const struct field *field, const char *text, void *value
         return !parse_switch(text, &(bool){false}) && parse_path(text, value);
     case FIELD_WORDS:
         return text[0] == '\0' || parse_path(text, value);
+    case FIELD_HOST_NAMES:
+        return text[0] == '\0' || (text[strspn(text, HOST_LETTERS NAME_SEPARATORS)] == '\0' &&
+                                   parse_path(text, value));
     case FIELD_TEXT:
         *(const char **)value = text;
         return text[0] != '\0';
@@ -251,6 +255,11 @@ struct phrase field_accepted(const struct field *field)
     case FIELD_WORDS:
         phrase_append(&phrase, "%s of under %zu bytes",
                       field->type == FIELD_PATH ? "a path" : "text", sizeof(struct path));
+        break;
+    case FIELD_HOST_NAMES:
+        phrase_append(&phrase,
+                      "host names without ports, between commas, of under %zu bytes in all",
+                      sizeof(struct path));
         break;
     case FIELD_TEXT:
         phrase_append(&phrase, "%s", field->placeholder);

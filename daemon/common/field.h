@@ -10,6 +10,8 @@
 #include "daemon/common/text.h"
 #include "dsp/error.h"
 
+#define NAME_SEPARATORS ", "
+
 enum field_type {
     FIELD_SWITCH,           // bool
     FIELD_CHOICE,           // int, or an enum
@@ -24,6 +26,7 @@ enum field_type {
     FIELD_LISTENING,        // the same, for a server
     FIELD_PATH,             // struct path
     FIELD_WORDS,            // the same, for any other text
+    FIELD_HOST_NAMES,       // the same, with NAME_SEPARATORS between them
     FIELD_TEXT,             // const char *, borrowed from the caller
     FIELD_TEXT_LIST,        // struct text_list, likewise; each value is added to it
 };

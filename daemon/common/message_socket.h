@@ -11,6 +11,12 @@
 #include "daemon/common/ipc_relay.h"
 #include "dsp/error.h"
 
+enum {
+    // For a socket that takes only requests or subscriptions. ZeroMQ holds any number of frames
+    // until their message ends, so this is little more than its handshake needs.
+    MAX_CONTROL_FRAME_BYTES = 1024
+};
+
 // Where a socket is, and whom it talks to.
 struct socket_address {
     struct endpoint endpoint;

@@ -274,5 +274,9 @@ const struct field KEYS[KEY_COUNT + 1] = {
         "monitor.listen", AT(monitor_endpoint), FIELD_LISTENING,
         .unset_word = "none", .fallback = "none",
         .help = "Where the web page, /status and /metrics are served"},
+    [KEY_MONITOR_HOSTS] = {
+        "monitor.hosts", AT(monitor_hosts), FIELD_HOST_NAMES,
+        .unset_word = "none", .fallback = "none",
+        .help = "Names that the monitor answers to, beside addresses, localhost and the host's own name"},
 };
 // clang-format on

@@ -171,6 +171,7 @@ struct settings {
     struct endpoint status_endpoint;
     struct socket_keys status_keys;
     struct endpoint monitor_endpoint;
+    struct path monitor_hosts;
     // The groups at the top of the file. It also keeps the mentions of the keys above.
     struct channel_config top;
     // Without a list there is one, "main". Finishing fills in from `top` what they were not given.
@@ -220,6 +221,9 @@ bool settings_finish(struct settings *settings, enum settings_purpose purpose, s
 
 // The part of that which makes the input's socket fit to open.
 bool settings_finish_input(struct settings *settings, struct error *error);
+
+// What the limits on buffers are shares of.
+double machine_memory_bytes(void);
 
 // As a configuration file that gives the same settings.
 void settings_print(const struct settings *settings, FILE *file);

@@ -150,13 +150,17 @@ static bool check_simd(const struct channel_config *channel, struct error *error
                   simd_level_name((enum simd_level)level), simd_level_name(simd_best_level()));
 }
 
+double machine_memory_bytes(void)
+{
+    return (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+}
+
 static bool check_buffer(const struct settings *settings, struct error *error)
 {
     const struct input_config *input = &settings->input;
-    const double memory_bytes = (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
     const double bytes_per_ms =
         input->sample_rate_hz * (double)iq_sample_bytes(input->format) / 1e3;
-    const double longest_ms = floor(memory_bytes / 2 / bytes_per_ms);
+    const double longest_ms = floor(machine_memory_bytes() / 2 / bytes_per_ms);
     return input->buffer_ms <= longest_ms ||
            REFUSE(&settings->top, KEY_INPUT_BUFFER_MS, error,
                   "%g ms of input is %.1f GB, over half of this machine's memory; "

@@ -34,7 +34,7 @@ static const char *text_of(const struct field *key, const void *value, struct ph
     if (key->type == FIELD_ENDPOINT || key->type == FIELD_DESTINATION ||
         key->type == FIELD_LISTENING)
         return ((const struct endpoint *)value)->text;
-    if (key->type == FIELD_PATH || key->type == FIELD_WORDS)
+    if (key->type == FIELD_PATH || key->type == FIELD_WORDS || key->type == FIELD_HOST_NAMES)
         return ((const struct path *)value)->text;
     if (key->type == FIELD_HEX && hex->digits > 0)
         phrase_append(room, "%0*" PRIX64, hex->digits, hex->value);

@@ -41,6 +41,7 @@ struct http_server {
     double charged_until_s; // on the thread's own clock
     bool has_cut_wait_short;
     void *context;
+    const struct host_names *names;
     const struct http_route *routes;
     size_t route_count;
     struct answer answers[]; // each route's latest
@@ -113,6 +114,13 @@ static enum MHD_Result take_request(void *context, struct MHD_Connection *connec
 {
     (void)version, (void)body;
     struct http_server *server = context;
+    // Every browser sends the header, so a request without one is no web page's.
+    const char *host =
+        MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST);
+    if (host && !host_names_admit(server->names, host))
+        return refuse(
+            connection, MHD_HTTP_FORBIDDEN,
+            "Not served under this name; use an address, or add the name to monitor.hosts.\n");
     if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
         return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "Read-only: use GET or HEAD.\n");
     if (*body_bytes > 0)
@@ -135,7 +143,8 @@ static unsigned most_connections(void)
 }
 
 struct http_server *http_server_open(const struct endpoint *endpoint,
-                                     const struct http_route *routes, double deadline_s,
+                                     const struct http_route *routes,
+                                     const struct host_names *names, double deadline_s,
                                      struct error *error)
 {
     size_t count = 0;
@@ -148,7 +157,8 @@ struct http_server *http_server_open(const struct endpoint *endpoint,
         free(server);
         return NULL;
     }
-    *server = (struct http_server){.allowance = ALLOWANCE, .routes = routes, .route_count = count};
+    *server = (struct http_server){
+        .allowance = ALLOWANCE, .names = names, .routes = routes, .route_count = count};
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, fd, NULL},
         {MHD_OPTION_CONNECTION_LIMIT, most_connections(), NULL},

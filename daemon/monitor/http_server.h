@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/common/endpoint.h"
+#include "daemon/monitor/host_names.h"
 
 struct http_route {
     const char *path; // NULL ends a list
@@ -22,9 +23,11 @@ struct http_wait {
 
 struct http_server;
 
-// It keeps the routes. A port that is in use is waited for until the deadline, by clock_now_s.
+// It borrows the routes and the names. A port that is in use is waited for until the deadline, by
+// clock_now_s.
 struct http_server *http_server_open(const struct endpoint *endpoint,
-                                     const struct http_route *routes, double deadline_s,
+                                     const struct http_route *routes,
+                                     const struct host_names *names, double deadline_s,
                                      struct error *error);
 
 // Also for NULL.

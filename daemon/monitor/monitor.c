@@ -9,6 +9,7 @@
 
 struct monitor {
     struct endpoint endpoint;
+    struct host_names names;
     struct http_server *server; // NULL until it listens
     struct monitor_scene scene; // while it serves
     struct periodogram spectrum;
@@ -103,8 +104,8 @@ void monitor_destroy(struct monitor *monitor)
 
 bool monitor_listen(struct monitor *monitor, double deadline_s, struct error *error)
 {
-    return monitor->server ||
-           (monitor->server = http_server_open(&monitor->endpoint, ROUTES, deadline_s, error));
+    return monitor->server || (monitor->server = http_server_open(
+                                   &monitor->endpoint, ROUTES, &monitor->names, deadline_s, error));
 }
 
 const struct endpoint *monitor_listens_on(const struct monitor *monitor)
@@ -116,6 +117,7 @@ void monitor_take_settings(struct monitor *monitor, const struct settings *setti
 {
     struct error impossible; // finished settings name only what this CPU can run
     monitor->spectrum.kernels = kernels_select(simd_level_of(settings->channels), &impossible);
+    monitor->names = host_names_gather(&settings->monitor_hosts);
     history_rearrange(&monitor->history, settings);
 }
 

@@ -13,7 +13,6 @@ enum {
     QUEUE_MESSAGES = 4096, // 0.4 s of output or more, and at most 18 MB for a subscriber
     // ZeroMQ sends to a subscriber whose queue has filled only once it is half empty again.
     RESUMING_MESSAGES = QUEUE_MESSAGES / 2,
-    MAX_SUBSCRIPTION_BYTES = 4096,
     LINGER_MS = 300, // its share of the two seconds that stopping may take
 };
 
@@ -124,7 +123,7 @@ struct outlet *publisher_open(struct outlet_settings settings, void *context, st
     const struct socket_settings socket_settings = {
         .type = ZMQ_PUB,
         .queue_messages = QUEUE_MESSAGES,
-        .max_received_bytes = MAX_SUBSCRIPTION_BYTES,
+        .max_received_bytes = MAX_CONTROL_FRAME_BYTES,
         .linger_ms = LINGER_MS,
         .borrowed_context = context,
     };

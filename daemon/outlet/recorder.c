@@ -18,7 +18,7 @@ struct recorder {
     struct outlet outlet;
     struct spool spool;
     pthread_t thread;
-    bool is_stuck;                      // its thread would not end
+    atomic_int holders; // its owner, and its thread, which a slow disk may keep for longer
     atomic_uint_fast64_t spooled_bytes; // that are not yet written or given up
 
     // These are the thread's.
@@ -108,6 +108,14 @@ static void record(struct recorder *recorder, const struct spool_piece *piece, c
     delivery_count(&recorder->outlet.delivery, piece->count);
 }
 
+static void let_go(struct recorder *recorder)
+{
+    if (--recorder->holders > 0)
+        return;
+    spool_free(&recorder->spool);
+    free(recorder);
+}
+
 static void *run_recorder(void *context)
 {
     struct recorder *recorder = context;
@@ -124,8 +132,10 @@ static void *run_recorder(void *context)
             recorder->spooled_bytes -= piece->count;
             recorder->has_had_data = true;
         }
+        delivery_count_fault(&recorder->outlet.delivery, recording_tend(&recorder->recording));
     }
     end_file(recorder);
+    let_go(recorder);
     return NULL;
 }
 
@@ -137,20 +147,17 @@ static void hang_up(struct outlet *outlet)
 static void settle(struct outlet *outlet, double deadline_s)
 {
     struct recorder *recorder = (struct recorder *)outlet;
-    recorder->is_stuck = !thread_join_within(recorder->thread, deadline_s - clock_now_s());
-    if (recorder->is_stuck) {
-        pthread_detach(recorder->thread);
-        delivery_count_lost(&outlet->delivery, recorder->spooled_bytes, EAGAIN);
-    }
+    if (thread_join_within(recorder->thread, deadline_s - clock_now_s()))
+        return;
+    pthread_detach(recorder->thread);
+    const size_t unwritten = recorder->spooled_bytes;
+    if (unwritten > 0)
+        delivery_count_lost(&outlet->delivery, unwritten, EAGAIN);
 }
 
 static void destroy(struct outlet *outlet)
 {
-    struct recorder *recorder = (struct recorder *)outlet;
-    if (recorder->is_stuck) // its thread still has it
-        return;
-    spool_free(&recorder->spool);
-    free(recorder);
+    let_go((struct recorder *)outlet);
 }
 
 static double bytes_per_bit(struct outlet_settings settings)
@@ -176,9 +183,11 @@ struct outlet *recorder_open(struct outlet_settings settings, struct error *erro
         return NULL;
     recorder->recording.pattern = recorder->outlet.output.file.text;
     recorder->recording.channel = recorder->outlet.channel;
+    recorder->holders = 2;
     if (spool_open(&recorder->spool, spool_bytes(settings), error) &&
         thread_start(&recorder->thread, run_recorder, recorder, error))
         return &recorder->outlet;
-    destroy(&recorder->outlet);
+    recorder->holders = 1;
+    let_go(recorder);
     return NULL;
 }

@@ -119,6 +119,8 @@ int recording_write(struct recording *recording, const uint8_t *bytes, size_t co
         }
         done += (size_t)written;
     }
+    if (recording->is_regular)
+        syncer_note_change(&recording->syncer, recording->file_bytes == 0);
     recording->file_bytes += count;
     return 0;
 }
@@ -129,15 +131,26 @@ bool recording_was_deleted(const struct recording *recording)
     return fstat(recording->fd, &found) == 0 && found.st_nlink == 0;
 }
 
+static struct synced_files files_of(const struct recording *recording)
+{
+    return (struct synced_files){recording->fd, recording->path, recording->companion_path};
+}
+
+int recording_tend(struct recording *recording)
+{
+    return recording->is_open ? syncer_tend(&recording->syncer, files_of(recording)) : 0;
+}
+
 int recording_close(struct recording *recording)
 {
     if (!recording->is_open)
         return 0;
     recording->is_open = false;
+    const int unsynced = syncer_finish(&recording->syncer, files_of(recording));
     const int failure = close(recording->fd) == 0 ? 0 : errno;
     if (recording->is_regular && recording->file_bytes == 0)
         unlink(recording->path);
     else
         recording->number += recording->is_regular; // even if the file is then taken away
-    return failure;
+    return unsynced ? unsynced : failure;
 }

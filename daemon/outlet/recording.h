@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/config/settings.h"
-#include "daemon/pipeline/status.h"
+#include "daemon/outlet/syncer.h"
 
 #define WRITE_PERIOD_S 0.05 // the most that a kill can cost
 #define RETRY_PERIOD_S 1.0  // after a file has failed
@@ -17,6 +17,8 @@ struct recording {
     char path[MAX_FILE_NAME_BYTES];
     char wanted_path[MAX_FILE_NAME_BYTES]; // before it was given a number
     unsigned number;
+    const char *companion_path; // of a file that is synced with it; or NULL
+    struct syncer syncer;
 };
 
 // Those that return an int give 0, or an errno.
@@ -35,5 +37,8 @@ int recording_write(struct recording *recording, const uint8_t *bytes, size_t co
 // A file that is open can still be written to then, but is lost.
 bool recording_was_deleted(const struct recording *recording);
 
-// A file that has stayed empty is removed.
+// Call it some times a second. It syncs the file in the background, and tells if that has failed.
+int recording_tend(struct recording *recording);
+
+// It waits until the file is on the disk. One that has stayed empty is removed.
 int recording_close(struct recording *recording);

@@ -28,7 +28,7 @@ struct sample_recorder {
     uint64_t next_put_sample;
     pthread_t thread;
     atomic_bool is_late; // so that it only counts what is left
-    bool is_stuck;       // its thread would not end
+    atomic_int holders;  // its owner, and its thread, which a slow disk may keep for longer
 
     // These are the thread's.
     struct sigmf_recording recording;
@@ -125,8 +125,10 @@ static void *run_recorder(void *context)
             record(recorder, &view);
         ring_release(recorder->ring, 0, view.run.count);
         save_if_due(recorder);
+        delivery_count_fault(&recorder->delivery, recording_tend(&recorder->recording.data));
     } while (!view.is_closed || view.run.count > 0 || view.has_gap);
     delivery_count_fault(&recorder->delivery, sigmf_recording_close(&recorder->recording));
+    sample_recorder_destroy(recorder);
     return NULL;
 }
 
@@ -145,8 +147,10 @@ struct sample_recorder *sample_recorder_open(const struct input_config *input,
     const double wanted_bytes = BUFFER_S * input->sample_rate_hz * (double)recorder->sample_bytes;
     const size_t bytes = (size_t)fmin(fmax(wanted_bytes, LEAST_BUFFER_BYTES), MOST_BUFFER_BYTES);
     recorder->ring = ring_create(bytes / recorder->sample_bytes, recorder->sample_bytes, 1, error);
+    recorder->holders = 2;
     if (recorder->ring && thread_start(&recorder->thread, run_recorder, recorder, error))
         return recorder;
+    recorder->holders = 1;
     sample_recorder_destroy(recorder);
     return NULL;
 }
@@ -164,17 +168,17 @@ void sample_recorder_settle(struct sample_recorder *recorder, double deadline_s)
     if (thread_join_within(recorder->thread, deadline_s - clock_now_s()))
         return;
     recorder->is_late = true;
-    recorder->is_stuck = !thread_join_within(recorder->thread, 2 * WRITE_PERIOD_S);
-    if (!recorder->is_stuck)
+    if (thread_join_within(recorder->thread, 2 * WRITE_PERIOD_S))
         return;
     pthread_detach(recorder->thread);
     const size_t unwritten = ring_read_counts(recorder->ring).waiting_samples;
-    delivery_count_lost(&recorder->delivery, unwritten * recorder->sample_bytes, EAGAIN);
+    if (unwritten > 0)
+        delivery_count_lost(&recorder->delivery, unwritten * recorder->sample_bytes, EAGAIN);
 }
 
 void sample_recorder_destroy(struct sample_recorder *recorder)
 {
-    if (recorder->is_stuck) // its thread still has it
+    if (--recorder->holders > 0)
         return;
     ring_destroy(recorder->ring);
     free(recorder);

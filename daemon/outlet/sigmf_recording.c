@@ -14,7 +14,9 @@ void sigmf_recording_init(struct sigmf_recording *recording, const struct input_
     *recording = (struct sigmf_recording){
         .format = input->format,
         .sample_rate_hz = input->sample_rate_hz,
-        .data = {.pattern = recording->pattern, .channel = ""},
+        .data = {.pattern = recording->pattern,
+                 .channel = "",
+                 .companion_path = recording->meta_path},
     };
     const char *name = input->record.text, *dot = strrchr(name, '.');
     const bool has_suffix =
@@ -48,12 +50,18 @@ int sigmf_recording_save(struct sigmf_recording *recording)
     snprintf(draft_path, sizeof draft_path, "%s.new", recording->meta_path);
     json_t *metadata = metadata_of(recording);
     errno = ENOMEM;
-    recording->has_unsaved_captures = json_dump_file(metadata, draft_path, JSON_INDENT(2)) != 0 ||
-                                      rename(draft_path, recording->meta_path) != 0;
-    const int failure = recording->has_unsaved_captures ? errno : 0;
+    int failure = json_dump_file(metadata, draft_path, JSON_INDENT(2)) == 0 ? 0 : errno;
     json_decref(metadata);
+    // Or a power cut could leave an empty file in the place of a sound one.
+    if (!failure && recording->data.file_bytes > 0)
+        failure = sync_path(draft_path);
+    if (!failure && rename(draft_path, recording->meta_path) != 0)
+        failure = errno;
+    recording->has_unsaved_captures = failure != 0;
     if (failure)
         unlink(draft_path);
+    else if (recording->data.is_regular)
+        syncer_note_change(&recording->data.syncer, true);
     return failure;
 }
 

@@ -1,11 +1,11 @@
 #include "daemon/service/service.h"
 
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <systemd/sd-daemon.h>
 
 #include "daemon/common/clock.h"
 #include "daemon/common/log.h"
+#include "daemon/service/descriptors.h"
 #include "daemon/service/setup_log.h"
 #include "daemon/service/state.h"
 #include "dsp/memory.h"
@@ -38,17 +38,9 @@ static void reload(struct service *service)
         sd_notify(0, "READY=1");
 }
 
-// Each ZeroMQ output takes two or more, and the usual soft limit is 1024.
-static void allow_all_descriptors(void)
-{
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
-        setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
-}
-
 static bool open_grounds(struct service *service, struct error *error)
 {
-    allow_all_descriptors();
+    descriptors_allow_all();
     const struct settings *settings = &service->spare->settings;
     struct grounds *grounds = &service->grounds;
     const struct anchor undated = {.sample_rate_hz = settings->input.sample_rate_hz};

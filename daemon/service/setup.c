@@ -11,6 +11,8 @@ enum {
 static const double SETTLING_S = 0.3; // its share of the two seconds that stopping may take
 // For a port to come free, which takes a millisecond as a rule. Meanwhile the input's buffer fills.
 static const double FREEING_S = 0.25;
+// Below the units' MemoryMax, so that a reload is refused and not killed.
+static const double RELOADING_MEMORY_SHARE = 0.75;
 
 static bool open_inlet(struct setup *setup, const struct setup *running,
                        const struct grounds *grounds, struct error *error)
@@ -59,11 +61,27 @@ static bool open_monitor(struct setup *setup, const struct setup *running, struc
     return setup->monitor != NULL;
 }
 
-static bool open_ring(struct setup *setup, struct error *error)
+static double buffer_samples(const struct input_config *input)
+{
+    return ceil(input->sample_rate_hz * input->buffer_ms / 1e3);
+}
+
+static double buffer_bytes(const struct input_config *input)
+{
+    return buffer_samples(input) * (double)iq_sample_bytes(input->format);
+}
+
+static bool open_ring(struct setup *setup, const struct setup *running, struct error *error)
 {
     const struct input_config *input = &setup->settings.input;
-    const double samples = ceil(input->sample_rate_hz * input->buffer_ms / 1e3);
-    setup->ring = ring_create((size_t)samples, iq_sample_bytes(input->format), 1, error);
+    const double both_bytes = buffer_bytes(input) + buffer_bytes(&running->settings.input);
+    if (both_bytes > RELOADING_MEMORY_SHARE * machine_memory_bytes())
+        return error_set(error,
+                         "the old and the new input buffer together are %.1f GB, over %.0f %% of "
+                         "this machine's memory; restart instead, or lower input.buffer_ms",
+                         both_bytes / 1e9, 100 * RELOADING_MEMORY_SHARE);
+    setup->ring =
+        ring_create((size_t)buffer_samples(input), iq_sample_bytes(input->format), 1, error);
     return setup->ring != NULL;
 }
 
@@ -120,7 +138,7 @@ bool setup_open(struct setup *setup, const struct setup *running, const struct g
                            grounds->publishers_context, grounds->timeline, error) &&
            pipeline_set_open_beside(&setup->pipelines, &running->pipelines, settings, &outputs,
                                     GPU_BLOCK_SAMPLES, interlude, error) &&
-           open_ring(setup, error) && (setup->advisor = advisor_create(settings, error)) &&
+           open_ring(setup, running, error) && (setup->advisor = advisor_create(settings, error)) &&
            open_recorder(setup, running, grounds, error) &&
            open_status_socket(setup, running, error) && open_monitor(setup, running, error) &&
            open_inlet(setup, running, grounds, error) && bind_free_places(setup, running, error);

@@ -8,8 +8,7 @@
 #include "dsp/memory.h"
 
 enum {
-    MAX_REQUEST_BYTES = 1 << 20,
-    QUEUE_MESSAGES = 16,
+    QUEUE_MESSAGES = 16
 };
 
 static const char REQUEST[] = "status";
@@ -22,7 +21,7 @@ struct message_socket *status_server_open(const struct socket_address *address, 
     const struct socket_settings settings = {
         .type = ZMQ_REP,
         .queue_messages = QUEUE_MESSAGES,
-        .max_received_bytes = MAX_REQUEST_BYTES,
+        .max_received_bytes = MAX_CONTROL_FRAME_BYTES,
     };
     struct message_socket *socket = allocate_aligned(sizeof *socket, error);
     if (socket && message_socket_open(socket, &settings, address, error))

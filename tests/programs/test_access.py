@@ -1,8 +1,11 @@
 """CURVE keys on each socket, and the limits that a peer cannot push the daemon past."""
 
 import json
+import resource
 import signal
+import socket
 import stat
+from contextlib import ExitStack
 
 import pytest
 import zmq
@@ -150,11 +153,27 @@ def test_a_socket_that_is_open_to_the_network_is_logged(station, capture, keys):
 
 def test_an_oversize_status_request_is_cut_off_and_the_next_is_answered(station, capture):
     station.start(capture)
-    assert list(station.ask(bytes(1 << 20))) == ["error"]
+    assert list(station.ask(bytes(1024))) == ["error"]
     client = station.sockets.open(zmq.REQ)
     with client.get_monitor_socket(zmq.EVENT_DISCONNECTED) as events:
         client.connect(station.endpoints["status"])
-        client.send(bytes((1 << 20) + 1))
+        client.send(bytes(1025))
         assert events.poll(PATIENCE_S * 1000)
         client.disable_monitor()
     assert station.status()["input"]["state"] == "waiting"
+
+
+def test_more_clients_than_open_files_leave_room_for_a_recording(tmp_path, station, capture):
+    def limit_descriptors():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (96, 96))
+
+    settings = ["input.socket=pull", f"output.1.file={tmp_path}/a.bits"]
+    station.launch(capture, *settings, preexec_fn=limit_descriptors)
+    with ExitStack() as stack:
+        for _ in range(120):
+            client = stack.enter_context(socket.socket(socket.AF_UNIX))
+            client.connect(station.endpoints["status"].removeprefix("ipc://"))
+        assert client.recv(1) == b"", "the last is turned away"
+        station.open_sender("pull").send(capture.path.read_bytes())
+        wait_until((tmp_path / "a.bits").exists)
+    assert not station.status()["channels"][0]["outputs"][1]["faults"]

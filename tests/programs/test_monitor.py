@@ -107,6 +107,26 @@ def test_the_plots_show_the_signal(station, capture, watcher, backend, resampler
     station.stop()
 
 
+def test_it_answers_only_to_its_own_names(station, capture, watcher):
+    def status_for(host, path="/status"):
+        with closing(watcher.connect()) as connection:
+            connection.request("GET", path, headers={"Host": host})
+            return connection.getresponse().status
+
+    station.launch(capture, watcher.setting, "monitor.hosts=a.example, B.example")
+    own = socket.gethostname()
+    for host in ("127.0.0.1:1", "[::1]:80", "LocalHost.", own, "a.example:8557", "b.example"):
+        assert status_for(host) == 200, host
+    for host in ("example", "a.example.org", f"{own}.example", "127.0.0.1.example", "[a]", ""):
+        assert status_for(host) == 403, host
+    for path in ("/", "/metrics", "/page/spectrum", "/page/main.js", "/absent"):
+        assert status_for("rebound.example", path) == 403, path
+
+
+def test_a_name_with_a_port_is_refused(check):
+    assert "host names without ports" in check(BASE, "monitor.hosts=a.example:80", status=2)
+
+
 def test_it_is_read_only_and_serves_no_file(station, capture, watcher):
     station.start(capture, watcher.setting)
     for method in ("POST", "PUT", "DELETE"):
