@@ -2,6 +2,11 @@
 
 #include "dsp/numbers.h"
 
+// At 2 Mb/s, noise gives two 16-bit patterns in a row three times an hour, and three once in years.
+enum {
+    CHECK_FRAMES_AGAINST_NOISE = 2
+};
+
 bool frame_sync_open(struct frame_sync *sync, struct frame_format format,
                      struct frame_tolerances tolerances, const struct gap_list *gaps,
                      const struct kernels *kernels, struct frame_sink sink, struct error *error)
@@ -19,12 +24,16 @@ bool frame_sync_open(struct frame_sync *sync, struct frame_format format,
             -(uint32_t)(format.sync_pattern >> (format.sync_bits - 1 - bit) & 1);
     // Besides those held: the last one delivered, the one awaited, and room for its slip.
     const size_t frames = (size_t)(tolerances.check_frames + tolerances.flywheel_frames) + 3;
-    return bit_history_open(&sync->history, frames * format.frame_bits + WORD_BITS, error);
+    const size_t bits = frames * format.frame_bits + WORD_BITS;
+    return bit_history_open(&sync->history, bits, error) &&
+           (tolerances.check_frames >= CHECK_FRAMES_AGAINST_NOISE ||
+            noise_screen_open(&sync->screen, bits, error));
 }
 
 void frame_sync_close(struct frame_sync *sync)
 {
     bit_history_close(&sync->history);
+    noise_screen_close(&sync->screen);
 }
 
 static bool has_arrived(struct frame_sync *sync, uint64_t first_bit, size_t bits)
@@ -43,6 +52,17 @@ static int errors_at(const struct frame_sync *sync, uint64_t bit)
 {
     const int errors = upright_errors_at(sync, bit);
     return sync->is_inverted ? (int)sync->format.sync_bits - errors : errors;
+}
+
+static bool is_screened(const struct frame_sync *sync)
+{
+    return sync->screen.bits != NULL;
+}
+
+// For a frame that has arrived.
+static bool is_noise(const struct frame_sync *sync, uint64_t first_bit)
+{
+    return !noise_screen_passes(&sync->screen, first_bit, sync->format.frame_bits);
 }
 
 static uint64_t next_pattern_bit(const struct frame_sync *sync)
@@ -136,6 +156,14 @@ static bool search(struct frame_sync *sync)
 
 static bool check(struct frame_sync *sync)
 {
+    if (is_screened(sync) && sync->held_frames == 1) {
+        if (!has_arrived(sync, sync->frame_bit, sync->format.frame_bits))
+            return false;
+        if (is_noise(sync, sync->frame_bit)) {
+            sync->status.state = FRAME_SEARCH;
+            return true;
+        }
+    }
     if (sync->held_frames > sync->tolerances.check_frames) {
         sync->held_frames = 0; // following them from the first delivers them
         sync->status.state = FRAME_LOCK;
@@ -194,7 +222,10 @@ static bool follow(struct frame_sync *sync)
         return false;
     const int64_t slip = find_slip(sync, expected_bit);
     const uint64_t bit = expected_bit + (uint64_t)slip;
-    if (errors_at(sync, bit) > sync->tolerances.lock_errors) {
+    const bool has_pattern = errors_at(sync, bit) <= sync->tolerances.lock_errors;
+    if (has_pattern && is_screened(sync) && !has_arrived(sync, bit, format->frame_bits))
+        return false;
+    if (!has_pattern || (is_screened(sync) && is_noise(sync, bit))) {
         sync->status.state = FRAME_FLYWHEEL;
         if (++sync->held_frames > sync->tolerances.flywheel_frames)
             lose_lock(sync);
@@ -226,6 +257,8 @@ static void advance(struct frame_sync *sync)
 void frame_sync_take(struct frame_sync *sync, const struct data_run *run)
 {
     bit_history_append(&sync->history, run);
+    if (is_screened(sync))
+        noise_screen_append(&sync->screen, run);
     if (sync->history.end_bit >= sync->awaited_bit)
         advance(sync);
 }

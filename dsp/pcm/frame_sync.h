@@ -9,6 +9,7 @@
 #include "dsp/pcm/bit_history.h"
 #include "dsp/pcm/frame_format.h"
 #include "dsp/pcm/gap_list.h"
+#include "dsp/pcm/noise_screen.h"
 
 enum {
     MAX_SYNC_ERRORS = MAX_SYNC_BITS / 2,
@@ -72,6 +73,7 @@ struct frame_sync {
     struct sought_pattern sought;
     struct frame_sink sink;
     struct bit_history history;
+    struct noise_screen screen; // open only if too few patterns are checked to rule noise out
     struct frame_status status;
 
     uint64_t awaited_bit; // the next step needs the bits up to here
