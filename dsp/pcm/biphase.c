@@ -3,8 +3,9 @@
 #include "dsp/numbers.h"
 
 enum {
-    // As many as a path holds, less one run. Random data shows the pairing within half of these.
-    LOOK_AHEAD_BITS = 64 - WORD_BITS / 2,
+    // Without lock, no bit is held longer. Random data shows the pairing within half of these.
+    UNLOCKED_LOOK_AHEAD_BITS = 48,
+    SPARE_RUNS = 4, // for the halves that are not yet judged, and the next run
 };
 
 // Costs are log odds. Two equal halves cost as much as the less sure one, so those that errors make
@@ -12,9 +13,11 @@ enum {
 static const float SUREST_HALF = 8;
 static const float HALF_WITHOUT_LOCK = 1;
 static const float COST_OF_CHANGING = 40;
-// For each bit, against the pairing that is behind. In constant data both fit, and errors would
-// otherwise add up by chance until they changed it.
-static const float COST_OF_TRAILING = 0.05f;
+// In constant data both pairings fit, and errors would add up by chance until they changed it. So
+// a proven pairing gains a little with each bit, and its costs count less. An unproven lead shrinks
+// faster than it grows.
+static const float GAIN_OF_THE_PROVEN = 0.05f, WEIGHT_AGAINST_THE_PROVEN = 0.5f;
+static const float WEIGHT_AGAINST_THE_UNPROVEN = 3;
 
 static float sureness_of(const struct link_estimate *link, float margin)
 {
@@ -30,45 +33,57 @@ static float margin_of(const struct biphase *biphase, uint64_t half)
 
 static bool best_pairing(const struct biphase *biphase)
 {
-    return biphase->costs[1] < biphase->costs[0];
+    return biphase->pairing != (biphase->lead < 0);
 }
 
-static float cost_of_pair(const struct biphase *biphase, uint64_t first)
+// Settles the bits before `end_bit` on the path that leads.
+static void merge_until(struct biphase *biphase, uint64_t end_bit)
 {
-    if ((margin_of(biphase, first) > 0) != (margin_of(biphase, first + 1) > 0))
-        return 0;
-    return smaller(biphase->sureness[first % BIPHASE_HELD_HALVES],
-                   biphase->sureness[(first + 1) % BIPHASE_HELD_HALVES]);
+    for (; biphase->merged_bits < end_bit; biphase->merged_bits++)
+        biphase->pairings[biphase->merged_bits % COUNT_OF(biphase->pairings)] =
+            best_pairing(biphase);
 }
 
-// Only the path that is behind can gain by starting afresh from the other.
-static void judge_next_bit(struct biphase *biphase)
+static void prove_the_leader(struct biphase *biphase)
 {
-    const bool best = best_pairing(biphase);
-    const float lead = biphase->costs[!best] - biphase->costs[best] + COST_OF_TRAILING;
-    if (lead > COST_OF_CHANGING)
-        biphase->paths[!best] = biphase->paths[best];
-    biphase->costs[best] = 0;
-    biphase->costs[!best] = smaller(lead, COST_OF_CHANGING);
+    merge_until(biphase, biphase->judged_bits);
+    biphase->pairing = best_pairing(biphase);
+    biphase->lead = COST_OF_CHANGING;
+    biphase->is_proven = true;
+}
+
+// `sureness` is of the three halves that the bit's two pairings take in.
+static void judge_next_bit(struct biphase *biphase, const float sureness[3])
+{
+    float costs[2];
     for (unsigned pairing = 0; pairing < 2; pairing++) {
-        biphase->costs[pairing] += cost_of_pair(biphase, 2 * biphase->judged_bits + pairing);
-        biphase->paths[pairing] = biphase->paths[pairing] << 1 | pairing;
+        const uint64_t first = 2 * biphase->judged_bits + pairing;
+        const bool differ = (margin_of(biphase, first) > 0) != (margin_of(biphase, first + 1) > 0);
+        costs[pairing] = differ ? 0 : smaller(sureness[pairing], sureness[pairing + 1]);
     }
+    const float own = costs[biphase->pairing], other = costs[!biphase->pairing];
+    const float lead = biphase->lead;
+    if (biphase->is_proven)
+        biphase->lead += other - WEIGHT_AGAINST_THE_PROVEN * own + GAIN_OF_THE_PROVEN;
+    else if (lead * (other - own) >= 0)
+        biphase->lead += other - own;
+    else
+        biphase->lead = copysignf(
+            larger(fabsf(lead) - WEIGHT_AGAINST_THE_UNPROVEN * fabsf(other - own), 0), lead);
     biphase->judged_bits++;
+    if (fabsf(biphase->lead) > COST_OF_CHANGING)
+        prove_the_leader(biphase);
 }
 
 static uint64_t first_half_of(const struct biphase *biphase, uint64_t bit)
 {
-    const bool best = best_pairing(biphase);
-    if (bit >= biphase->judged_bits)
-        return 2 * bit + best;
-    return 2 * bit + (biphase->paths[best] >> (biphase->judged_bits - 1 - bit) & 1);
+    return 2 * bit + biphase->pairings[bit % COUNT_OF(biphase->pairings)];
 }
 
 static const struct decisions *run_holding(struct biphase *biphase, uint64_t half)
 {
     for (;; biphase->oldest_run++) {
-        const struct decisions *run = &biphase->runs[biphase->oldest_run % BIPHASE_HELD_HALVES];
+        const struct decisions *run = &biphase->runs[biphase->oldest_run % BIPHASE_HELD_RUNS];
         if (half < run->first_bit + run->count)
             return run;
     }
@@ -81,8 +96,9 @@ static float combine(float first, float second)
     return larger(larger(first, -second), 0) - larger(larger(-first, second), 0);
 }
 
-static void deliver_until(struct biphase *biphase, uint64_t end_bit)
+static void deliver_merged(struct biphase *biphase)
 {
+    const uint64_t end_bit = biphase->merged_bits;
     while (biphase->delivered_bits < end_bit) {
         const uint64_t first_bit = biphase->delivered_bits;
         const struct decisions *halves = run_holding(biphase, 2 * first_bit);
@@ -109,20 +125,33 @@ static void deliver_until(struct biphase *biphase, uint64_t end_bit)
 
 void biphase_take(struct biphase *biphase, const struct decisions *halves)
 {
-    biphase->runs[biphase->run_count++ % BIPHASE_HELD_HALVES] = *halves;
+    biphase->runs[biphase->run_count++ % BIPHASE_HELD_RUNS] = *halves;
+    float *last = biphase->last_sureness;
     for (size_t index = 0; index < halves->count; index++) {
-        const size_t slot = biphase->halves++ % BIPHASE_HELD_HALVES;
-        biphase->margins[slot] = halves->margins[index];
-        biphase->sureness[slot] = sureness_of(&halves->link, halves->margins[index]);
+        const float sureness[] = {last[0], last[1],
+                                  sureness_of(&halves->link, halves->margins[index])};
+        memcpy(last, sureness + 1, sizeof biphase->last_sureness);
+        biphase->margins[biphase->halves++ % BIPHASE_HELD_HALVES] = halves->margins[index];
+        if (2 * biphase->judged_bits + 2 < biphase->halves)
+            judge_next_bit(biphase, sureness);
     }
-    while (2 * biphase->judged_bits + 2 < biphase->halves)
-        judge_next_bit(biphase);
-    if (biphase->judged_bits > LOOK_AHEAD_BITS)
-        deliver_until(biphase, biphase->judged_bits - LOOK_AHEAD_BITS);
+
+    if (!halves->link.locked && !halves->link.hears_signal) { // what comes next may be another
+        prove_the_leader(biphase);
+        biphase->is_proven = false;
+        biphase->lead = 0;
+    } else if (!halves->link.locked && biphase->judged_bits > UNLOCKED_LOOK_AHEAD_BITS) {
+        merge_until(biphase, biphase->judged_bits - UNLOCKED_LOOK_AHEAD_BITS);
+    }
+    if (biphase->run_count - biphase->oldest_run > BIPHASE_HELD_RUNS - SPARE_RUNS)
+        prove_the_leader(biphase);
+    deliver_merged(biphase);
 }
 
 void biphase_flush(struct biphase *biphase)
 {
-    const bool has_one_more = first_half_of(biphase, biphase->judged_bits) + 1 < biphase->halves;
-    deliver_until(biphase, biphase->judged_bits + has_one_more);
+    const bool has_one_more =
+        2 * biphase->judged_bits + best_pairing(biphase) + 1 < biphase->halves;
+    merge_until(biphase, biphase->judged_bits + has_one_more);
+    deliver_merged(biphase);
 }
