@@ -1,19 +1,99 @@
 #include "dsp/dc_remover.h"
 
-void dc_remover_take(struct dc_remover *remover, size_t block_samples,
-                     const float complex *piece_sums, size_t piece_samples, size_t samples)
+#define MISS_MEMORY_GROUPS 16.0f
+// Noise changes a group's scatter by this factor about once in a thousand.
+#define SCATTER_STEP 4.0f
+
+enum {
+    CALM_LOOKS_ONE_IN = 64 // often enough to follow the level through a fade
+};
+
+_Static_assert((int)DC_GROUP_POINTS % CHUNK_SAMPLES == 0, "a chunk would straddle two groups");
+
+static void add_points(struct dc_remover *remover, const struct kernels *kernels,
+                       size_t point_samples, struct dc_chunk chunk)
 {
-    for (; samples > 0; samples -= piece_samples) {
-        remover->block_sums[remover->blocks] += *piece_sums++;
-        remover->samples_in_block += piece_samples;
-        if (remover->samples_in_block < block_samples)
-            continue;
-        remover->samples_in_block = 0;
-        if (++remover->blocks < DC_GROUP_BLOCKS)
-            continue;
-        dc_take_group(&remover->estimate, dc_group_of(remover->block_sums, block_samples));
-        remover->to_remove = dc_to_remove(&remover->estimate);
-        remover->blocks = 0;
-        memset(remover->block_sums, 0, sizeof remover->block_sums);
+    float complex samples[CHUNK_SAMPLES];
+    kernels->decode(chunk.format, chunk.raw, CHUNK_SAMPLES, samples);
+    const size_t length = fewer(point_samples, CHUNK_SAMPLES);
+    float complex *point = &remover->point_sums[remover->samples_in_group / point_samples];
+    for (size_t first = 0; first < CHUNK_SAMPLES; first += length) {
+        float complex sum = 0;
+        for (size_t at = first; at < first + length; at++)
+            sum += samples[at];
+        *point++ += sum;
     }
+}
+
+static void fit_points(struct dc_remover *remover, size_t point_samples, struct dc_group *group)
+{
+    float complex *points = remover->point_sums;
+    const float per_sample = 1 / (float)point_samples;
+    float ac_power = 0;
+    for (int at = 0; at < DC_GROUP_POINTS; at++) {
+        points[at] = points[at] * per_sample - group->mean;
+        ac_power += power_of(points[at]) * (1.0f / DC_GROUP_POINTS);
+    }
+    const float gain = dc_point_gain(ac_power);
+    struct point_moments sums = {0};
+    float block_power = 0;
+    for (int first = 0; first < DC_GROUP_POINTS; first += DC_BLOCK_POINTS) {
+        const float complex before = sums.ripple_v;
+        for (int at = first; at < first + DC_BLOCK_POINTS; at++)
+            dc_add_point(&sums, gain * points[at], gain * points[(at + 1) % DC_GROUP_POINTS]);
+        block_power += power_of(sums.ripple_v - before);
+    }
+    dc_group_add_fit(group, ac_power, sums, block_power);
+    memset(remover->point_sums, 0, sizeof remover->point_sums);
+}
+
+// Whether the blocks alone show nothing new: no line at 0 Hz, and no signal that comes or goes.
+static bool is_calm(struct dc_remover *remover, const struct dc_group *group)
+{
+    const float deviation = sqrtf(group->scatter / DC_GROUP_BLOCKS) + SMALLEST_SAMPLE;
+    const float complex miss = (group->mean - remover->estimate.to_remove) * (1 / deviation);
+    const float size = fabsf(crealf(miss)) + fabsf(cimagf(miss));
+    // A wild group should not outlast the memory.
+    const float complex limited =
+        size > MISS_MEMORY_GROUPS ? miss * (MISS_MEMORY_GROUPS / size) : miss;
+    remover->recent_miss += (limited - remover->recent_miss) * (1 / MISS_MEMORY_GROUPS);
+    const float usual = remover->usual_scatter;
+    const bool stepped =
+        group->scatter > SCATTER_STEP * usual || usual > SCATTER_STEP * group->scatter;
+    remover->usual_scatter =
+        stepped ? group->scatter : usual + (group->scatter - usual) * (1 / MISS_MEMORY_GROUPS);
+    return !stepped && power_of(remover->recent_miss) < SURELY_THERE / (2 * MISS_MEMORY_GROUPS);
+}
+
+static void finish_group(struct dc_remover *remover, struct dc_design design)
+{
+    const size_t block_samples = design.block_samples;
+    struct dc_estimate *estimate = &remover->estimate;
+    struct dc_group group = dc_group_of(remover->block_sums, block_samples);
+    if (!remover->skips_points)
+        fit_points(remover, block_samples / DC_BLOCK_POINTS, &group);
+    const bool calm = is_calm(remover, &group);
+    if (group.has_points || calm)
+        dc_take_group(estimate, &group, design.trusts_mean);
+    remover->calm_groups = calm ? remover->calm_groups + 1 : 0;
+    const bool is_learning = estimate->level > 0
+                                 ? (float)estimate->fitted_groups < MEMORY_GROUPS
+                                 : (float)remover->calm_groups < SIGNAL_MEMORY_GROUPS;
+    remover->skips_points = !is_learning && remover->calm_groups % CALM_LOOKS_ONE_IN != 0;
+    remover->samples_in_group = 0;
+    memset(remover->block_sums, 0, sizeof remover->block_sums);
+}
+
+void dc_remover_take(struct dc_remover *remover, const struct kernels *kernels,
+                     struct dc_design design, struct dc_chunk chunk)
+{
+    const size_t block_samples = design.block_samples;
+    if (!remover->skips_points)
+        add_points(remover, kernels, block_samples / DC_BLOCK_POINTS, chunk);
+    float complex *block_sum = &remover->block_sums[remover->samples_in_group / block_samples];
+    for (size_t at = 0; at < CHUNK_SAMPLES; at += chunk.piece_samples)
+        *block_sum++ += *chunk.piece_sums++;
+    remover->samples_in_group += CHUNK_SAMPLES;
+    if (remover->samples_in_group == DC_GROUP_BLOCKS * block_samples)
+        finish_group(remover, design);
 }

@@ -1,18 +1,36 @@
-// Gathers a stream's samples into the groups from which its DC is estimated.
+// Gathers a stream's samples into the groups from which its DC is estimated. The means of a group's
+// blocks come free with the conversion. Its points cost a pass of their own, so they are looked at
+// only while something is changing, and now and then.
 #pragma once
 
-#include <string.h>
-
+#include "dsp/kernels/kernels.h"
 #include "dsp/rules/dc.h"
 
 // All zeros is a cold start.
 struct dc_remover {
-    float complex to_remove;
     struct dc_estimate estimate;
     float complex block_sums[DC_GROUP_BLOCKS];
-    size_t blocks, samples_in_block;
+    size_t samples_in_group;
+    float complex point_sums[DC_GROUP_POINTS];
+    bool skips_points;         // of this group
+    uint64_t calm_groups;      // in a row
+    float complex recent_miss; // of the groups' means, in their deviations
+    float usual_scatter;
 };
 
-// Takes some `samples` as the sums of pieces that divide a block, and may then change `to_remove`.
-void dc_remover_take(struct dc_remover *remover, size_t block_samples,
-                     const float complex *piece_sums, size_t piece_samples, size_t samples);
+struct dc_design {
+    size_t block_samples; // 0 if the DC is kept
+    bool trusts_mean;
+};
+
+// A chunk as it came, and the sums of pieces that divide both it and a block.
+struct dc_chunk {
+    enum iq_format format;
+    const void *raw;
+    const float complex *piece_sums;
+    size_t piece_samples;
+};
+
+// May change what the estimate says to remove.
+void dc_remover_take(struct dc_remover *remover, const struct kernels *kernels,
+                     struct dc_design design, struct dc_chunk chunk);

@@ -26,7 +26,8 @@ void downconverter_design(struct downconverter *converter,
         .kernels = kernels,
         .format = settings->format,
         .swap_iq = settings->swap_iq,
-        .dc_block_samples = settings->keeps_dc ? 0 : dc_block_samples(settings->samples_per_bit)};
+        .dc = {settings->keeps_dc ? 0 : dc_block_samples(settings->samples_per_bit),
+               settings->trusts_mean_as_dc}};
     downconverter_tune(converter, settings->offset_cycles_per_sample);
     converter->halvings =
         resampling_halvings(settings->samples_per_bit, settings->passband_bit_rates);
@@ -70,9 +71,9 @@ struct raw_chunk {
 static float convert(const struct downconverter *converter, struct downconverter_state *state,
                      struct raw_chunk raw, struct downconverted *output)
 {
-    const size_t block_samples = converter->dc_block_samples;
+    const size_t block_samples = converter->dc.block_samples;
     const double complex start = 1 + state->oscillator_less_one;
-    float complex piece_sums[CHUNK_SAMPLES / DC_SHORTEST_BLOCK_SAMPLES];
+    float complex piece_sums[CHUNK_SAMPLES / DC_BLOCK_POINTS];
     const struct downconversion job = {
         .format = raw.format,
         .piece_samples = block_samples > 0 ? fewer(block_samples, CHUNK_SAMPLES) : CHUNK_SAMPLES,
@@ -89,7 +90,8 @@ static float convert(const struct downconverter *converter, struct downconverter
     state->oscillator_less_one = start * converter->turn_per_chunk * (1.5 - size_squared / 2) - 1;
     state->chunks[0].filled = 0;
     if (block_samples > 0)
-        dc_remover_take(&state->dc, block_samples, piece_sums, job.piece_samples, CHUNK_SAMPLES);
+        dc_remover_take(&state->dc, converter->kernels, converter->dc,
+                        (struct dc_chunk){raw.format, raw.samples, piece_sums, job.piece_samples});
     halve_full_chunks(converter, state, 1, output);
     return energy;
 }
@@ -105,7 +107,7 @@ size_t downconverter_write(const struct downconverter *converter, struct downcon
     if (taken == CHUNK_SAMPLES) {
         const size_t ahead = fewer(count - taken, (size_t)FETCH_AHEAD_CHUNKS * CHUNK_SAMPLES);
         const struct raw_chunk in_place = {format, raw, (const uint8_t *)raw + ahead * sample_bytes,
-                                           state->dc.to_remove};
+                                           state->dc.estimate.to_remove};
         *energy += (double)convert(converter, state, in_place, output);
         return taken;
     }
@@ -116,7 +118,8 @@ size_t downconverter_write(const struct downconverter *converter, struct downcon
     chunk->filled += taken;
     if (chunk->filled == CHUNK_SAMPLES)
         convert(converter, state,
-                (struct raw_chunk){format, chunk->samples, chunk->samples, state->dc.to_remove},
+                (struct raw_chunk){format, chunk->samples, chunk->samples,
+                                   state->dc.estimate.to_remove},
                 output);
     return taken;
 }
@@ -129,7 +132,7 @@ static void pad_raw_chunk(const struct downconverter *converter, struct downconv
     float complex padded[CHUNK_SAMPLES] = {0};
     converter->kernels->decode(converter->format, chunk->samples, chunk->filled, padded);
     for (size_t at = 0; at < chunk->filled; at++)
-        padded[at] -= state->dc.to_remove;
+        padded[at] -= state->dc.estimate.to_remove;
     convert(converter, state, (struct raw_chunk){IQ_CF32, padded, padded, 0}, output);
 }
 

@@ -20,8 +20,8 @@ struct downconverter {
     enum iq_format format;
     bool swap_iq, mixes;
     double complex turn_per_chunk;
-    size_t dc_block_samples; // or 0
-    double delay_samples;    // how late the output is, in its own samples
+    struct dc_design dc;
+    double delay_samples; // how late the output is, in its own samples
     int halvings;
 };
 

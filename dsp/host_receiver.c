@@ -4,6 +4,7 @@
 #include "dsp/block_queue.h"
 #include "dsp/equalizer/equalizer.h"
 #include "dsp/front_end.h"
+#include "dsp/lock_check.h"
 #include "dsp/memory.h"
 #include "dsp/sync/synchroniser.h"
 
@@ -14,6 +15,7 @@ struct host_receiver {
     struct synchroniser *synchroniser;
     struct block_queue *queue;
     struct bit_counter counter;
+    struct lock_check *lock_check;
     uint64_t samples_at_flush;
     struct input_energy input;
 };
@@ -98,6 +100,7 @@ static bool flush(struct receiver *base, struct error *error)
     }
     if (progress == FAILED || !drain(base, error))
         return false;
+    lock_check_flush(receiver->lock_check);
 
     front_end_restore(receiver->front_end);
     if (receiver->equalizer)
@@ -117,6 +120,7 @@ static void reset_stages(struct host_receiver *receiver)
         equalizer_reset(receiver->equalizer);
     synchroniser_reset(receiver->synchroniser);
     block_queue_reset(receiver->queue);
+    lock_check_reset(receiver->lock_check);
 }
 
 static bool lose(struct receiver *base, uint64_t count, struct error *error)
@@ -160,6 +164,7 @@ static struct equalizer_view view_equalizer(const struct receiver *base, size_t 
 static void destroy(struct receiver *base)
 {
     struct host_receiver *receiver = (struct host_receiver *)base;
+    free(receiver->lock_check);
     block_queue_destroy(receiver->queue);
     synchroniser_destroy(receiver->synchroniser);
     equalizer_destroy(receiver->equalizer);
@@ -184,12 +189,13 @@ struct receiver *host_receiver_create(const struct receiver_settings *settings,
         (stages.equalizer.is_enabled &&
          !(receiver->equalizer = equalizer_create(&stages, kernels, error))) ||
         !(receiver->synchroniser = synchroniser_create(&stages.sync, settings->simd, error)) ||
+        !(receiver->lock_check = lock_check_create(sink, error)) ||
         !(receiver->queue = block_queue_create(detector, &receiver->counter, error))) {
         destroy(&receiver->base);
         return NULL;
     }
     bit_counter_init(&receiver->counter, settings, front_end_step_samples(receiver->front_end),
-                     sink);
+                     lock_check_sink(receiver->lock_check));
     return &receiver->base;
 }
 

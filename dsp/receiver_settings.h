@@ -24,7 +24,8 @@ enum resampler_kind {
 struct receiver_settings {
     enum iq_format format;
     bool swap_iq;
-    bool keeps_dc; // a steady line at 0 Hz is taken for the signal's, not for the radio's
+    bool keeps_dc;
+    bool has_carrier_line; // as biphase has; it may lie at 0 Hz, and is no DC
     double sample_rate_hz;
     double bit_rate_hz;
     double frequency_offset_hz; // within half the sample rate

@@ -29,6 +29,9 @@ struct stage_settings stage_settings_of(const struct receiver_settings *settings
                       .format = settings->format,
                       .swap_iq = settings->swap_iq,
                       .keeps_dc = settings->keeps_dc,
+                      .trusts_mean_as_dc =
+                          !settings->has_carrier_line ||
+                          fabs(settings->frequency_offset_hz) > settings->search_range_hz,
                       .samples_per_bit = nominal_samples_per_bit(settings),
                       .offset_cycles_per_sample =
                           settings->frequency_offset_hz / settings->sample_rate_hz,

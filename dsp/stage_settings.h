@@ -13,6 +13,7 @@ struct front_end_settings {
     enum iq_format format;
     bool swap_iq;
     bool keeps_dc;
+    bool trusts_mean_as_dc; // where no signal shows
     double samples_per_bit;
     double offset_cycles_per_sample;
     double delay_samples;      // how late the input is already

@@ -22,10 +22,11 @@
         .decode = decode, .encode = encode, .downconvert = downconvert, .resample = resample,      \
         .mix = mix, .halve = halve, .modulate = modulate, .add_noise = add_noise,                  \
         .project = project, .filter = filter, .interpolate = interpolate,                          \
-        .mean_power = mean_power, .ripple = ripple, .bends = bends, .tune = tune,                  \
-        .correlate = correlate, .detect = detect, .residual = residual, .trellis = trellis,        \
-        .fit = fit, .power_spectrum = power_spectrum, .find_peak = find_peak, .signs = signs,      \
-        .soften = soften, .add_chances = add_chances, .match = match, .multiply = multiply,        \
-        .multiply_transposed = multiply_transposed, .equalize = equalize, .normalise = normalise,  \
-        .convolve = convolve, .cross_correlate = cross_correlate, .level = level,                  \
+        .mean_power = mean_power, .ripple = ripple, .autocorrelate = autocorrelate,                \
+        .bends = bends, .tune = tune, .correlate = correlate, .detect = detect,                    \
+        .residual = residual, .trellis = trellis, .fit = fit, .power_spectrum = power_spectrum,    \
+        .find_peak = find_peak, .signs = signs, .soften = soften, .add_chances = add_chances,      \
+        .match = match, .multiply = multiply, .multiply_transposed = multiply_transposed,          \
+        .equalize = equalize, .normalise = normalise, .convolve = convolve,                        \
+        .cross_correlate = cross_correlate, .level = level,                                        \
     }

@@ -121,6 +121,22 @@ static float ripple(const struct cell_samples *cell, float power)
     return lanes_sum(sum) / CELL_SAMPLES;
 }
 
+static float complex autocorrelate(const struct sample_ring *ring, size_t column)
+{
+    struct complex_lanes sum = {0};
+    for (size_t bit = column; bit < column + CELL_BITS; bit += LANES) {
+        UNROLLED
+        for (int i = 0; i < SAMPLES_PER_BIT; i++) {
+            const float *re = &ring->re[i][bit];
+            const float *im = &ring->im[i][bit];
+            sum = lanes_add(sum,
+                            lanes_multiply(complex_lanes_of(lanes_load(re + 1), lanes_load(im + 1)),
+                                           complex_lanes_of(lanes_load(re), -lanes_load(im))));
+        }
+    }
+    return complex_of(lanes_sum(sum.re), lanes_sum(sum.im)) * (1.0f / CELL_SAMPLES);
+}
+
 static float complex bends(const float *re, const float *im, size_t row_length, float power)
 {
     struct complex_lanes sum = {0};

@@ -148,6 +148,10 @@ struct kernels {
     // The mean of (|sample|^2 / power - 1)^2: 0 for a constant envelope of that power, 1 for noise.
     float (*ripple)(const struct cell_samples *cell, float power);
 
+    // For the cell that begins at a `column` of the ring, the mean of x[n + 7] conj(x[n]), which
+    // reaches one bit into the next cell.
+    float complex (*autocorrelate)(const struct sample_ring *ring, size_t column);
+
     // Where in the bit the frequency changes, over half a cell and two bits more, in rows as a cell
     // has them: the mean of what bends_of_bit sums.
     float complex (*bends)(const float *re, const float *im, size_t row_length, float power);

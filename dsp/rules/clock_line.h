@@ -16,10 +16,6 @@
 #define CLEARLY_BETTER_CLOCK 12.0f
 // Likewise. At whatever rate, noise gets this far less than once in 10^9 bits.
 #define SHOWS_A_CLOCK 18.0f
-// In deviations. A signal at -3 dB mostly reaches it.
-#define HEARD 2.5f
-// Halved in 70,000 bits, so that in the end a weak signal is taken up as at a cold start.
-#define FLYWHEEL_KEPT_PER_HOP 0.995f
 // In bits. Lines further apart than this put the count at risk.
 #define FAR_APART 0.2f
 // A step of 6 dB in level is taken for another transmission.
@@ -65,6 +61,7 @@ struct clock_window {
     int length;
     float noise_variance; // of the sum of its tapered ticks
     float greatest_sum;   // in magnitude, along any line
+    int runs;             // among its ticks
 };
 
 PORTABLE CONSTANT struct span_shape span_shape_of(int span)
@@ -126,29 +123,6 @@ PORTABLE struct clock_line line_after(struct clock_line line, int64_t ticks)
     return (struct clock_line){lead_bits - rintf(lead_bits), line.lead_bits_per_tick};
 }
 
-// The top of the parabola through a peak of the spectrum and its neighbours.
-PORTABLE float rate_at_peak(const float *power, int bins, int peak)
-{
-    const float below = sqrtf(power[(peak - 1) & (bins - 1)]);
-    const float above = sqrtf(power[(peak + 1) & (bins - 1)]);
-    const float bend = 2 * sqrtf(power[peak]) - below - above;
-    const float between = bend > 0 ? clamp((above - below) / (2 * bend), -0.5f, 0.5f) : 0;
-    return ((float)signed_bin(peak, bins) + between) / (float)bins;
-}
-
-// The first of the two bins either side of a line's rate.
-PORTABLE int bin_below(struct clock_line line, int bins)
-{
-    return (int)floorf(line.lead_bits_per_tick * (float)bins) & (bins - 1);
-}
-
-PORTABLE int peak_near(const float *power, int bins, struct clock_line line)
-{
-    const int below = bin_below(line, bins);
-    const int above = (below + 1) & (bins - 1);
-    return power[above] > power[below] ? above : below;
-}
-
 // The best line at a rate, from the window's sum along the line at that rate that has no lead.
 PORTABLE struct clock_fit fit_at_rate(float lead_bits_per_tick, complex_float sum,
                                       const struct clock_window *window)
@@ -187,27 +161,4 @@ PORTABLE bool overturns(struct clock_fit fit, struct clock_fit rival, int hop_ti
     const bool strays = larger(fabsf(first_gap), fabsf(last_gap)) > FAR_APART;
     return fit.strength > strength_to_beat(rival) &&
            (!strays || squared(sqrtf(fit.strength) - sqrtf(rival.strength)) > CLEARLY_BETTER_CLOCK);
-}
-
-// The flywheel is the longest span's last good fit. It runs on by itself for as long as no clock is
-// heard, which keeps the count of bits through a fade. All zeros is the nominal rate.
-
-// Data that comes in bunches, as in frames that are mostly fill, fits nearly as well at rates a
-// whole bit a frame apart. So the fit near the flywheel's rate is kept unless the best is clearly
-// better.
-PORTABLE bool flywheel_keeps_rate(struct clock_fit near, struct clock_fit best)
-{
-    return near.strength > larger(SHOWS_A_CLOCK, best.strength - CLEARLY_BETTER_CLOCK);
-}
-
-// A fit that is not has to overturn the flywheel's line.
-PORTABLE bool flywheel_is_matched(struct clock_fit flywheel, struct clock_fit fit)
-{
-    return fit.strength > flywheel.strength / 2;
-}
-
-// From the newest ticks' sum along a line. One that is not heard is living on its past.
-PORTABLE bool line_is_heard(float sum_along, float worth)
-{
-    return sum_along > HEARD * sqrtf(TICK_NOISE_VARIANCE * worth / 2);
 }

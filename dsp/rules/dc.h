@@ -1,49 +1,87 @@
 // Estimates the constant that many radios add to their samples. Where there is none it gives
 // exactly 0, and the samples are left alone.
 //
-// The scatter of a few blocks' means shows how much signal and noise there is near 0 Hz, and so how
-// far their common mean can be trusted. Quiet groups count most, and a burst hardly disturbs it.
+// Without a signal near 0 Hz, the constant is the samples' mean. But a signal may have a line of
+// its own there: the tone of a run, a tone at a whole index, or the carrier of a repeating word or
+// of biphase. What tells the two apart is the signal's constant envelope. Its samples lie on a
+// circle, and the constant is that circle's centre, which Kasa's least-squares fit finds.
+//
+// With z a sample and d the centre, |z - d|^2 is uncorrelated with the signal. The fit solves
+//     cov(|z[n] - d|^2, z[n + 1]) = 0
+// for d. The next sample serves as an instrumental variable: it shares the signal but not the
+// noise, which would otherwise pull d towards the mean.
 #pragma once
 
 #include "dsp/iq_format.h"
 #include "dsp/numbers.h"
 
-// 8,000 bits or more: long enough that a run of equal bits whose tone is at 0 Hz loses little.
+// 8,000 bits or more. What is left of the constant then costs under 0.05 dB.
 #define MEMORY_GROUPS 256.0f
-// In variances. A mean that noise could have caused is not removed.
+// In variances. A constant that noise could have caused is not removed.
 #define SURELY_THERE 12.0f
 // Likewise. One group in twelve misses by this much by chance.
 #define A_MISS 3.0f
-// Likewise. A group that no constant at all fits so much better refutes the one that we have.
+// Likewise. A group that misses by this much shows that the constant has changed.
 #define REFUTED 30.0f
-// A change of the radio's gain refutes it once. If that keeps happening, it is no constant, but the
-// signal's own tone in runs of equal bits, each at another phase.
-#define MOST_REFUTALS 1.5f
+// Likewise, of the correlation between neighbouring points. A signal shows in one group from about
+// 2 dB, and over this many from -5 dB.
+#define SHOWS_A_SIGNAL       10.0f
+#define SIGNAL_MEMORY_GROUPS 8.0f
+// The share of the level that stays away from 0 Hz in a run there. Noise that a narrow filter has
+// coloured looks like a signal, so a group that shows one needs the lower share.
+#define AC_SHARE_OF_A_RUN      0.8f
+#define AC_SHARE_OF_A_SURE_RUN 0.33f
+// The variance of the envelope that is allowed for even without noise: that of 22 dB.
+#define LEAST_RIPPLE 0.05f
+// 4 dB: more than the points' averaging takes from a tone a bit rate away.
+#define DC_LEVEL_STEP 2.5f
 
 enum {
     DC_BLOCK_BITS = 4,
-    DC_SHORTEST_BLOCK_SAMPLES = 32,
+    DC_BLOCK_POINTS = 32, // each the mean of some samples, and at most a quarter of a bit as a rule
     DC_GROUP_BLOCKS = 8,
-    DC_PATIENCE_GROUPS = 24, // longer than a run of 500 bits
+    DC_GROUP_POINTS = DC_GROUP_BLOCKS * DC_BLOCK_POINTS,
+    DC_PATIENCE_GROUPS = 24,
+};
+
+// The fit's equation, target = linear d + conjugate conj(d), for one group or summed over many.
+struct circle_fit {
+    complex_float linear, conjugate, target;
+    float variance; // of the target
 };
 
 struct dc_group {
     complex_float mean;
     float scatter; // the variance of one block's mean
+
+    // From the points, which the host does not always look at.
+    bool has_points;
+    float ac_power;
+    struct circle_fit fit;
 };
 
 // All zeros is a cold start.
 struct dc_estimate {
-    complex_float mean; // of all groups, each weighted by one over its variance
+    complex_float to_remove; // from the samples that follow the last group
+
+    complex_float correlation; // of neighbouring points, lately
+
+    // Of the groups without a signal.
+    complex_float mean; // with each weighted by one over its variance
     float weight;       // one over the variance of that
     int missed_groups;  // in a row
-    float refutals;     // lately
+
+    // Of those with one, since its level last stepped.
+    float level; // its power about the centre, noise included; 0 if there is no signal
+    struct circle_fit fit;
+    int fitted_groups;
+    complex_float assumed; // the centre, until the fit refutes it
 };
 
 // A power of two, and some bits long, so that the signal does not link one block to the next.
 PORTABLE size_t dc_block_samples(double samples_per_bit)
 {
-    size_t samples = DC_SHORTEST_BLOCK_SAMPLES;
+    size_t samples = DC_BLOCK_POINTS;
     while ((double)samples < (double)DC_BLOCK_BITS * samples_per_bit)
         samples *= 2;
     return samples;
@@ -53,7 +91,7 @@ PORTABLE struct dc_group dc_group_of(const complex_float block_sums[DC_GROUP_BLO
                                      size_t block_samples)
 {
     const float per_sample = 1 / (float)block_samples;
-    struct dc_group group = {complex_of(0, 0), 0};
+    struct dc_group group = {0};
     for (int block = 0; block < DC_GROUP_BLOCKS; block++)
         group.mean += block_sums[block] * (per_sample / (float)DC_GROUP_BLOCKS);
     for (int block = 0; block < DC_GROUP_BLOCKS; block++)
@@ -62,32 +100,160 @@ PORTABLE struct dc_group dc_group_of(const complex_float block_sums[DC_GROUP_BLO
     return group;
 }
 
-PORTABLE bool dc_has_changed(struct dc_estimate *dc, struct dc_group group)
+// Sums over points w, less their group's mean and scaled to unit power. v is the point after w.
+struct point_moments {
+    complex_float conj_w_v, w_v;
+    complex_float ripple_v; // (|w|^2 - 1) v
+    float ripple_squared;
+};
+
+// What scales a group's points to unit power, given that power.
+PORTABLE float dc_point_gain(float ac_power)
 {
-    const float variance = group.scatter / (float)DC_GROUP_BLOCKS;
-    const float miss = power_of(group.mean - dc->mean);
-    const bool refutes = miss > power_of(group.mean) + REFUTED * variance;
-    dc->refutals += (float)refutes - dc->refutals / MEMORY_GROUPS;
+    return 1 / sqrtf(ac_power + squared(SMALLEST_SAMPLE));
+}
+
+PORTABLE void dc_add_point(struct point_moments *sums, complex_float w, complex_float v)
+{
+    sums->conj_w_v += conjf(w) * v;
+    sums->w_v += w * v;
+    sums->ripple_v += (power_of(w) - 1) * v;
+    sums->ripple_squared += squared(power_of(w) - 1);
+}
+
+// `block_power` is the sum of |ripple_v|^2 over the blocks, each taken alone. Their scatter shows
+// the variance where the envelope follows the data, as behind a tilted filter. The variance is
+// doubled for a signal with a line, whose envelope carries more of the noise.
+PORTABLE void dc_group_add_fit(struct dc_group *group, float ac_power, struct point_moments sums,
+                               float block_power)
+{
+    const float per_point = 1.0f / DC_GROUP_POINTS;
+    const complex_float linear = sums.conj_w_v * per_point;
+    const complex_float conjugate = sums.w_v * per_point;
+    const float scatter =
+        (DC_GROUP_BLOCKS * block_power - power_of(sums.ripple_v)) * (1.0f / (DC_GROUP_BLOCKS - 1));
+    const float variance =
+        2 * larger(larger(sums.ripple_squared, scatter), LEAST_RIPPLE * DC_GROUP_POINTS);
+    group->has_points = true;
+    group->ac_power = ac_power;
+    group->fit = (struct circle_fit){linear, conjugate,
+                                     sums.ripple_v * (per_point * sqrtf(ac_power)) +
+                                         linear * group->mean + conjugate * conjf(group->mean),
+                                     variance * squared(per_point) * ac_power};
+}
+
+PORTABLE complex_float circle_miss(const struct circle_fit *fit, complex_float centre)
+{
+    return fit->target - fit->linear * centre - fit->conjugate * conjf(centre);
+}
+
+PORTABLE bool circle_refutes(const struct circle_fit *fit, complex_float centre, float variances)
+{
+    return power_of(circle_miss(fit, centre)) > variances * fit->variance;
+}
+
+// A short arc leaves its centre uncertain along the radius, so a ridge keeps that near `assumed`.
+PORTABLE complex_float circle_centre(const struct circle_fit *fit, complex_float assumed)
+{
+    const complex_float miss = circle_miss(fit, assumed);
+    const complex_float pull = conjf(fit->linear) * miss + fit->conjugate * conjf(miss);
+    const float diagonal =
+        (power_of(fit->linear) + power_of(fit->conjugate)) * (1 + fit->variance / power_of(miss));
+    const complex_float across = 2.0f * conjf(fit->linear) * fit->conjugate;
+    return assumed + (diagonal * pull - across * conjf(pull)) *
+                         (1 / (squared(diagonal) - power_of(across) + 1e-9f));
+}
+
+PORTABLE float dc_level_of(const struct dc_estimate *dc, const struct dc_group *group)
+{
+    return group->ac_power + power_of(group->mean - dc->to_remove);
+}
+
+PORTABLE void dc_take_signal(struct dc_estimate *dc, const struct dc_group *group, bool is_at_level)
+{
+    const bool is_new = !is_at_level || circle_refutes(&group->fit, dc->to_remove, REFUTED);
+    if (is_new) {
+        dc->assumed = dc->to_remove;
+        dc->fitted_groups = 0;
+    }
+    dc->fitted_groups += (float)dc->fitted_groups < MEMORY_GROUPS;
+    const float kept = is_new ? 0 : 1 - 1 / MEMORY_GROUPS;
+    struct circle_fit *fit = &dc->fit;
+    *fit = (struct circle_fit){
+        kept * fit->linear + group->fit.linear, kept * fit->conjugate + group->fit.conjugate,
+        kept * fit->target + group->fit.target, kept * kept * fit->variance + group->fit.variance};
+    if (!circle_refutes(fit, complex_of(0, 0), SURELY_THERE) &&
+        circle_refutes(fit, dc->assumed, SURELY_THERE))
+        dc->assumed = complex_of(0, 0);
+    dc->to_remove = circle_refutes(fit, dc->assumed, SURELY_THERE) ? circle_centre(fit, dc->assumed)
+                                                                   : dc->assumed;
+}
+
+PORTABLE bool dc_is_silence(const struct dc_group *group)
+{
+    return group->scatter == 0 && power_of(group->mean) == 0;
+}
+
+// A change of the radio's gain shows at once, and any other in time.
+PORTABLE bool dc_mean_has_changed(struct dc_estimate *dc, const struct dc_group *group)
+{
+    const float variance = group->scatter / (float)DC_GROUP_BLOCKS;
+    const float miss = power_of(group->mean - dc->mean);
     dc->missed_groups = miss > A_MISS * variance ? dc->missed_groups + 1 : 0;
-    return refutes || dc->missed_groups >= DC_PATIENCE_GROUPS;
+    return miss > power_of(group->mean) + REFUTED * variance ||
+           dc->missed_groups >= DC_PATIENCE_GROUPS;
 }
 
-PORTABLE void dc_take_group(struct dc_estimate *dc, struct dc_group group)
+// The scatter of the blocks' means shows how far their common mean can be trusted.
+PORTABLE void dc_take_noise(struct dc_estimate *dc, const struct dc_group *group)
 {
-    if (dc->weight == 0 || dc_has_changed(dc, group))
-        *dc = (struct dc_estimate){group.mean, 0, 0, dc->refutals};
-    if (group.scatter == 0 && crealf(group.mean) == 0 && cimagf(group.mean) == 0)
-        return; // silence says nothing
-    const float miss = power_of(group.mean - dc->mean);
-    const float weight = (float)DC_GROUP_BLOCKS / (group.scatter + miss + squared(SMALLEST_SAMPLE));
-    dc->weight = smaller(dc->weight + weight, MEMORY_GROUPS * weight);
-    dc->mean += (group.mean - dc->mean) * (weight / dc->weight);
-}
-
-// From the samples that follow the last group.
-PORTABLE complex_float dc_to_remove(const struct dc_estimate *dc)
-{
+    if (dc->weight == 0 || dc_mean_has_changed(dc, group)) {
+        dc->mean = group->mean;
+        dc->weight = 0;
+        dc->missed_groups = 0;
+    }
+    if (!dc_is_silence(group)) {
+        const float miss = power_of(group->mean - dc->mean);
+        const float weight =
+            (float)DC_GROUP_BLOCKS / (group->scatter + miss + squared(SMALLEST_SAMPLE));
+        dc->weight = smaller(dc->weight + weight, MEMORY_GROUPS * weight);
+        dc->mean += (group->mean - dc->mean) * (weight / dc->weight);
+    }
     const float sureness = power_of(dc->mean) * dc->weight;
-    const bool is_there = sureness > SURELY_THERE && dc->refutals < MOST_REFUTALS;
-    return dc->mean * (is_there ? 1 - squared(SURELY_THERE / sureness) : 0);
+    dc->to_remove = dc->mean * (sureness > SURELY_THERE ? 1 - squared(SURELY_THERE / sureness) : 0);
+}
+
+// A weak signal is told by the groups before, since picking out those in which noise happens to
+// add to the correlation would bias the fit.
+PORTABLE bool dc_shows_a_signal(struct dc_estimate *dc, const struct dc_group *group)
+{
+    const float least = SHOWS_A_SIGNAL / (float)DC_GROUP_POINTS;
+    const bool has_shown = power_of(dc->correlation) * 2 * SIGNAL_MEMORY_GROUPS > least;
+    dc->correlation += (group->fit.linear - dc->correlation) * (1 / SIGNAL_MEMORY_GROUPS);
+    return has_shown || power_of(group->fit.linear) > least;
+}
+
+// A signal that is known to have a line at its carrier may be too weak to show, and so the mean is
+// not trusted.
+PORTABLE void dc_take_group(struct dc_estimate *dc, const struct dc_group *group, bool trusts_mean)
+{
+    if (group->has_points) {
+        const float level = dc_level_of(dc, group);
+        const bool is_at_level =
+            level < DC_LEVEL_STEP * dc->level && dc->level < DC_LEVEL_STEP * level;
+        if (dc->level > 0 && !is_at_level)
+            dc->correlation = complex_of(0, 0);
+        const bool shows_a_signal = dc_shows_a_signal(dc, group);
+        // The signal's power has gone into a line at 0 Hz, which shows no centre. But one group, as
+        // at the end of a burst, can give a centre that makes silence look so.
+        const bool is_centred = dc->fitted_groups > 1 || power_of(dc->to_remove - dc->assumed) == 0;
+        const bool is_run =
+            is_at_level && is_centred && !dc_is_silence(group) &&
+            group->ac_power < (shows_a_signal ? AC_SHARE_OF_A_SURE_RUN : AC_SHARE_OF_A_RUN) * level;
+        if (shows_a_signal && !is_run)
+            dc_take_signal(dc, group, is_at_level);
+        dc->level = shows_a_signal || is_run ? dc_level_of(dc, group) : 0;
+    }
+    if (dc->level == 0 && trusts_mean)
+        dc_take_noise(dc, group);
 }

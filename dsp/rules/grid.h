@@ -1,11 +1,13 @@
 // The carriers and modulation indices that the coarse search tries.
 #pragma once
 
-#include "dsp/numbers.h"
+#include "dsp/rules/runs.h"
 #include "dsp/waveform.h"
 
-// In bit rates: how far off a tone can be when carrier and index both lie between the grid's.
-#define NEAR_A_TONE 0.1f
+// From about 11 dB. Below it, one bit in a run may well be an error.
+#define SCORE_WITHOUT_ERRORS 0.93f
+// Too small to outweigh any data. It makes a run that has none go to the likeliest tuning.
+#define RUN_COST_PER_BIT_RATE_OFF 1e-5f
 
 enum {
     GRID_MAX_INDICES = 7,
@@ -48,11 +50,31 @@ PORTABLE bool grid_are_near(const struct tuning_grid *grid, int point, int other
     return near;
 }
 
-// A run of equal bits fits every point that has a tone near it. They are made to score alike, so
-// that none is preferred for lying a little nearer. The run is the upper (1) or lower (-1) `tone`
-// of the point where it was `found`.
-PORTABLE bool grid_fits_run(struct tuning point, struct tuning found, int tone)
+// What a cell is at the point where it scores best.
+struct best_fit {
+    float score;
+    bool is_run;
+    float tone_cycles_per_bit; // of a run
+};
+
+// `ones` is how many of its bits MSD takes for ones there. The autocorrelation gives a run's tone
+// exactly, but only to within whole cycles a bit.
+PORTABLE struct best_fit grid_best_fit(struct tuning point, float score, int ones,
+                                       complex_float autocorrelation)
 {
-    const float run = found.carrier_cycles_per_bit + (float)tone * found.mod_index / 2;
-    return fabsf(fabsf(run - point.carrier_cycles_per_bit) - point.mod_index / 2) < NEAR_A_TONE;
+    if (minority_bits(ones, CELL_BITS) > (score < SCORE_WITHOUT_ERRORS ? 1 : 0))
+        return (struct best_fit){score, false, 0};
+    const float roughly = tone_cycles_per_bit(point, ones > HALF_CELL_BITS ? 1 : -1);
+    const float cycles = cargf(autocorrelation) / (2 * PI_F);
+    return (struct best_fit){score, true, cycles + rintf(roughly - cycles)};
+}
+
+// A run fits every point that has a tone near it. They all score alike, since even the slightest
+// preference would add up over a long run, and outweigh the data.
+PORTABLE float grid_levelled_score(struct tuning point, float score, struct best_fit best)
+{
+    if (!best.is_run)
+        return score;
+    return (has_tone_near(point, best.tone_cycles_per_bit) ? best.score : score) -
+           RUN_COST_PER_BIT_RATE_OFF * fabsf(point.carrier_cycles_per_bit);
 }

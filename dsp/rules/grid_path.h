@@ -19,24 +19,52 @@
 #define POWER_CHANGE 1.28f
 // Cells within this share of each other hold the same signal.
 #define EQUAL_POWER 0.9f
+// A run's autocorrelation reaches this from about 3 dB, and that of random data seldom does.
+#define AUTOCORRELATION_OF_A_RUN 0.45f
+// Twice what noise causes between the cells of a run at 10 dB.
+#define AUTOCORRELATION_CHANGE 0.1f
+// The channel filter may weaken one tone, and so the data, by this share of the power.
+#define LEAST_POWER_OF_DATA 0.6f
 
 enum {
     SEARCH_GROUP_CELLS = 4,
     SEARCH_LAG_GROUPS = 8,
 };
 
-// The strongest, so that a burst is not missed. Among equals it is any: the filter favours one tone
-// a little, and runs of that would be all that was ever measured.
-PORTABLE int64_t group_cell_to_measure(const struct nominal_cells *cells, int64_t group)
+struct group_choice {
+    int64_t cell;
+    bool has_data; // as far as the autocorrelation shows
+};
+
+// The cell to be measured. Beside a run, it is the one that is least like a tone, for that has the
+// data. Otherwise it is the strongest, so that a burst is not missed. Among equals it is any: the
+// filter favours one tone a little, and that would be all that was ever measured.
+PORTABLE struct group_choice group_choose_cell(const struct nominal_cells *cells, int64_t group)
 {
     const int64_t first = group * SEARCH_GROUP_CELLS;
-    const int64_t any = first + (int64_t)(random_at((uint64_t)first) % SEARCH_GROUP_CELLS);
     int64_t strongest = first;
     for (int64_t cell = first + 1; cell < first + SEARCH_GROUP_CELLS; cell++)
         if (RING_AT(cells->ring, cell).power > RING_AT(cells->ring, strongest).power)
             strongest = cell;
-    const float least_power = EQUAL_POWER * RING_AT(cells->ring, strongest).power;
-    return RING_AT(cells->ring, any).power > least_power ? any : strongest;
+    const float peak_power = RING_AT(cells->ring, strongest).power;
+
+    int64_t busiest = strongest;
+    float least = INFINITY;
+    float greatest = 0;
+    for (int64_t cell = first; cell < first + SEARCH_GROUP_CELLS; cell++) {
+        if (RING_AT(cells->ring, cell).power < LEAST_POWER_OF_DATA * peak_power)
+            continue;
+        const float size = sqrtf(power_of(RING_AT(cells->ring, cell).autocorrelation));
+        busiest = size < least ? cell : busiest;
+        least = smaller(least, size);
+        greatest = larger(greatest, size);
+    }
+    if (greatest > AUTOCORRELATION_OF_A_RUN && least < greatest - AUTOCORRELATION_CHANGE)
+        return (struct group_choice){busiest, true};
+    const int64_t any = first + (int64_t)(random_at((uint64_t)first) % SEARCH_GROUP_CELLS);
+    return (struct group_choice){
+        RING_AT(cells->ring, any).power > EQUAL_POWER * peak_power ? any : strongest,
+        least < AUTOCORRELATION_OF_A_RUN};
 }
 
 PORTABLE float group_power(const struct nominal_cells *cells, int64_t group)
@@ -47,32 +75,49 @@ PORTABLE float group_power(const struct nominal_cells *cells, int64_t group)
     return sum / (float)SEARCH_GROUP_CELLS;
 }
 
+// All zeros is a cold start.
+struct level_watch {
+    float usual_power;
+    bool has_stepped; // since the last group of data
+};
+
 // Follows the groups' level, and says whether it has stepped.
-PORTABLE bool group_follow_power(float *usual_power, float power)
+PORTABLE bool level_follow(struct level_watch *level, float power)
 {
-    const float usual = *usual_power;
+    const float usual = level->usual_power;
     const bool stepped = power > POWER_CHANGE * usual || usual > POWER_CHANGE * power;
-    *usual_power = stepped ? power : usual + (power - usual) * 0.1f;
+    level->usual_power = stepped ? power : usual + (power - usual) * 0.1f;
+    level->has_stepped |= stepped;
     return stepped;
+}
+
+// A run cannot show that it is a new transmission, so a step within one makes no jump cheap until
+// the run ends. Otherwise its bits could be taken for those of the opposite tone.
+PORTABLE float level_take_jump_cost(struct level_watch *level, bool is_run)
+{
+    const bool is_cheap = level->has_stepped && !is_run;
+    level->has_stepped &= is_run;
+    return is_cheap ? GRID_JUMP_COST_AT_A_STEP : GRID_JUMP_COST;
 }
 
 // How a group's scores count.
 struct group_weight {
-    float noise_share, worth;
+    float handicap_share, worth;
 };
 
-PORTABLE struct group_weight group_weigh(const struct tuning_grid *grid, float best_score)
+PORTABLE struct group_weight group_weigh(const struct tuning_grid *grid, struct best_fit best)
 {
     const float noise_share =
-        clamp((1 - squared(best_score)) / (1 - squared(grid->best_score_on_noise)), 1e-3f, 1);
-    return (struct group_weight){noise_share, smaller(GREATEST_GROUP_WORTH, 1 / noise_share)};
+        clamp((1 - squared(best.score)) / (1 - squared(grid->best_score_on_noise)), 1e-3f, 1);
+    return (struct group_weight){best.is_run ? 0 : noise_share,
+                                 smaller(GREATEST_GROUP_WORTH, 1 / noise_share)};
 }
 
 // What a group adds to any path through a point.
 PORTABLE float group_gain_at(const struct grid_links *links, struct group_weight weight,
                              float score)
 {
-    return weight.worth * (score - weight.noise_share * links->handicap);
+    return weight.worth * (score - weight.handicap_share * links->handicap);
 }
 
 struct grid_move {
@@ -82,7 +127,7 @@ struct grid_move {
 
 // The best way to a point, given the merits of the paths so far.
 PORTABLE struct grid_move grid_best_move(const struct grid_links *links, int at,
-                                         const float *merits, int leader, bool stepped)
+                                         const float *merits, int leader, float jump_cost)
 {
     struct grid_move best = {at, merits[at]};
     for (int i = 0; i < GRID_MAX_NEIGHBOURS; i++) {
@@ -90,9 +135,18 @@ PORTABLE struct grid_move grid_best_move(const struct grid_links *links, int at,
                                        merits[links->neighbours[i]] - GRID_MOVE_COST};
         best = i < links->neighbour_count && move.merit > best.merit ? move : best;
     }
-    const struct grid_move jump = {
-        leader, merits[leader] - (stepped ? GRID_JUMP_COST_AT_A_STEP : GRID_JUMP_COST)};
+    const struct grid_move jump = {leader, merits[leader] - jump_cost};
     return jump.merit > best.merit ? jump : best;
+}
+
+// How much better a cell fits the `rival` point than its `own`.
+PORTABLE float cell_preference(struct tuning own, struct best_fit at_own, struct tuning rival,
+                               struct best_fit at_rival)
+{
+    const struct best_fit best = at_rival.score > at_own.score ? at_rival : at_own;
+    const bool fits_both = best.is_run && has_tone_near(own, best.tone_cycles_per_bit) &&
+                           has_tone_near(rival, best.tone_cycles_per_bit);
+    return fits_both ? 0 : at_rival.score - at_own.score;
 }
 
 // A jump seldom falls on a group's end. Given how much better its cells fit the point beyond that

@@ -8,8 +8,8 @@
 #pragma once
 
 #include "dsp/cell_report.h"
-#include "dsp/rules/residual.h"
-#include "dsp/rules/running_sums.h"
+#include "dsp/rules/fine_fit.h"
+#include "dsp/rules/link_sums.h"
 
 // The coherent share of the residual is about 0.4 on noise, since the detector finds some order in
 // anything, and 0.56 at 0 dB. One cell's share scatters by 0.09.
@@ -18,6 +18,11 @@
 // Over four bits, a true signal keeps more than the square of its coherence over one, at any Eb/N0.
 // What the channel filter leaves of a signal that is mostly outside it keeps less.
 #define LEAST_LASTING 0.85
+// A signal and a tone of like power add up to a signal of half the index, with other bits. That
+// keeps 0.85 to 1 times the square, as a true one does only under heavy phase noise. So a fit that
+// has run down to the end of its reach in the index must keep more, if it leaves much unexplained.
+#define LEAST_LASTING_AT_THE_END 1.05
+#define END_OF_INDEX_REACH       (0.8f * FINE_INDEX_REACH)
 // A constant envelope with a share s of the power has a ripple of 1 - s^2. On a true fit, the
 // coherent power's square comes to that s^2, give or take 0.17 for one cell. With a wrong bit rate,
 // carrier or index, it falls short by 0.15 or more.
@@ -33,6 +38,10 @@
 // Random data at h = 0.7 bends by 0.2, and a wrong clock by 0, give or take 0.1 for one cell.
 #define BENDS_TO_HOLD 0.04
 #define BENDS_MARGIN  0.4 // four times that scatter
+// For their signal's power, unfiltered edges bend 1.5 times as much as the standard's, and under an
+// echo twice. Where the phase jumps, as in BPSK or in audio that is taken for IQ, all else fits
+// h = 0.5, but that figure is 2.6 to 3.6.
+#define MOST_BENDS_FOR_EDGES 2.1
 // Of the power that the cells ahead catch. Noise catches 0.6, and a signal at 6 dB catches 0.8.
 #define LEAST_SHARE_OF_AHEAD 0.9
 // In standard deviations of noise, on which the fit alone finds up to about 4.
@@ -45,17 +54,6 @@ enum {
     COHERENCE_CELLS = 64, // short, so that a loss of signal soon shows
     CLOCK_CELLS = 512,    // long, since the clock shows only faintly at a low index
     NOISE_LAGS = 2 * SAMPLES_PER_BIT,
-};
-
-enum lock_column {
-    LOCK_CELLS,
-    LOCK_COHERENT,
-    LOCK_LASTING,
-    LOCK_POWER,
-    LOCK_RIPPLE,
-    LOCK_BENDS,
-    LOCK_CLOCK,
-    LOCK_CLOCK_VARIANCE
 };
 
 // The correlation of filtered noise with itself some samples later, where white noise of the same
@@ -89,65 +87,60 @@ PORTABLE float lock_noise_share(const struct channel_noise *noise, struct tuning
     return share / (float)SAMPLES_PER_BIT;
 }
 
-// A cell's evidence. `residual` is NULL for one that was passed over.
-PORTABLE struct sums lock_sums_of(const struct timed_cells *cells, int64_t index,
-                                  const struct residual *residual)
-{
-    struct sums sums = {{0}};
-    sums.of[LOCK_CLOCK] = RING_AT(cells->ring, index).clock_line_sum;
-    sums.of[LOCK_CLOCK_VARIANCE] = RING_AT(cells->ring, index).clock_line_variance;
-    if (residual) {
-        const float trust = timed_cells_trust(cells, index);
-        sums.of[LOCK_CELLS] = trust;
-        sums.of[LOCK_COHERENT] = trust * crealf(residual->after_one_bit);
-        sums.of[LOCK_RIPPLE] = trust * residual->ripple;
-        sums.of[LOCK_LASTING] = trust * crealf(residual->after_four_bits);
-        sums.of[LOCK_POWER] = trust * residual->power;
-        sums.of[LOCK_BENDS] = trust * residual->bends;
-    }
-    return sums;
-}
-
 // In these, a margin that shrinks as the evidence grows lies between gaining and holding lock.
 
-PORTABLE bool is_coherent(const struct sums *sums, bool locked)
+PORTABLE bool is_coherent(const struct sums *sums, const struct timed_cell *cell, bool locked)
 {
-    const double margin = locked ? 0 : COHERENCE_MARGIN / sqrt(sums->of[LOCK_CELLS]);
-    const double power = sums->of[LOCK_POWER] + 1e-6;
-    const double coherence = sums->of[LOCK_COHERENT] / power;
+    const double margin = locked ? 0 : COHERENCE_MARGIN / sqrt(sums->of[LINK_CELLS]);
+    const double power = sums->of[LINK_POWER] + 1e-6;
+    const double coherence = sums->of[LINK_AFTER_1] / power;
+    const bool is_at_the_end =
+        cell->tuning.mod_index < cell->coarse_tuning.mod_index - END_OF_INDEX_REACH;
+    const double least_lasting = is_at_the_end
+                                     ? fmin(LEAST_LASTING + 1 - coherence, LEAST_LASTING_AT_THE_END)
+                                     : LEAST_LASTING;
     return coherence > COHERENCE_TO_HOLD + margin &&
-           sums->of[LOCK_LASTING] / power > LEAST_LASTING * coherence * coherence;
+           sums->of[LINK_AFTER_4] / power > least_lasting * coherence * coherence;
 }
 
 PORTABLE bool explains_the_envelope(const struct sums *sums, bool locked)
 {
-    const double cells = sums->of[LOCK_CELLS];
-    const double explained = sums->of[LOCK_COHERENT] / cells;
-    const double shortfall = 1 - sums->of[LOCK_RIPPLE] / cells - explained * explained;
+    const double cells = sums->of[LINK_CELLS];
+    const double explained = sums->of[LINK_AFTER_1] / cells;
+    const double shortfall = 1 - sums->of[LINK_RIPPLE] / cells - explained * explained;
     return shortfall < SHORTFALL_TO_GAIN + (locked ? SHORTFALL_MARGIN / sqrt(cells) : 0);
 }
 
 PORTABLE bool is_ticking(const struct sums *sums, bool locked)
 {
     const double deviations = locked ? CLOCK_TO_HOLD : CLOCK_TO_GAIN;
-    return sums->of[LOCK_CLOCK] > deviations * sqrt(fabs(sums->of[LOCK_CLOCK_VARIANCE]) + 1e-9);
+    return sums->of[LINK_CLOCK] > deviations * sqrt(fabs(sums->of[LINK_CLOCK_VARIANCE]) + 1e-9);
 }
 
 // Bends are measured after retiming, so unlike ticks they cannot be fooled by an aliased rate.
 PORTABLE bool is_strong_and_on_time(const struct sums *sums, bool locked)
 {
-    const double cells = sums->of[LOCK_CELLS];
-    const double ripple = sums->of[LOCK_RIPPLE] / cells;
+    const double cells = sums->of[LINK_CELLS];
+    const double ripple = sums->of[LINK_RIPPLE] / cells;
     return ripple < STRONG_RIPPLE &&
-           sums->of[LOCK_POWER] / cells > LEAST_CAUGHT * sqrt(1 - ripple) &&
-           sums->of[LOCK_COHERENT] > LEAST_STRONG_COHERENCE * sums->of[LOCK_POWER] &&
-           sums->of[LOCK_BENDS] / cells > BENDS_TO_HOLD + (locked ? 0 : BENDS_MARGIN / sqrt(cells));
+           sums->of[LINK_POWER] / cells > LEAST_CAUGHT * sqrt(1 - ripple) &&
+           sums->of[LINK_AFTER_1] > LEAST_STRONG_COHERENCE * sums->of[LINK_POWER] &&
+           sums->of[LINK_BENDS] / cells > BENDS_TO_HOLD + (locked ? 0 : BENDS_MARGIN / sqrt(cells));
 }
 
-PORTABLE bool fits_the_model(const struct sums *sums, bool locked)
+PORTABLE bool has_continuous_phase(const struct sums *sums, bool locked)
 {
-    return sums->of[LOCK_CELLS] > 0.5 &&
-           ((is_coherent(sums, locked) && explains_the_envelope(sums, locked)) ||
+    const double cells = sums->of[LINK_CELLS];
+    const double share = sums->of[LINK_AFTER_1] / cells;
+    const double most = MOST_BENDS_FOR_EDGES * share * share * sums->of[LINK_BENDS_OF_EDGES];
+    const double margin = BENDS_MARGIN * sqrt(cells);
+    return sums->of[LINK_BENDS] < fmax(most + (locked ? margin / 2 : 0), margin);
+}
+
+PORTABLE bool fits_the_model(const struct sums *sums, const struct timed_cell *cell, bool locked)
+{
+    return sums->of[LINK_CELLS] > 0.5 && has_continuous_phase(sums, locked) &&
+           ((is_coherent(sums, cell, locked) && explains_the_envelope(sums, locked)) ||
             is_strong_and_on_time(sums, locked));
 }
 
@@ -165,12 +158,12 @@ PORTABLE bool lock_begins_here(const struct running_sums *running, const struct 
 {
     const struct sums ahead =
         running_sums_over(running, timed_cells_around(cells, index, 0, LOOK_AHEAD_CELLS));
-    if (!is_ticking(&ahead, false) || !fits_the_model(&ahead, false))
+    if (!is_ticking(&ahead, false) || !fits_the_model(&ahead, &RING_AT(cells->ring, index), false))
         return false;
     // Nor should a signal that is still some cells off bring it forward.
     const struct sums here = running_sums_over(running, (struct cell_range){index, index + 1});
-    return here.of[LOCK_POWER] * ahead.of[LOCK_CELLS] >
-           LEAST_SHARE_OF_AHEAD * ahead.of[LOCK_POWER] * here.of[LOCK_CELLS];
+    return here.of[LINK_POWER] * ahead.of[LINK_CELLS] >
+           LEAST_SHARE_OF_AHEAD * ahead.of[LINK_POWER] * here.of[LINK_CELLS];
 }
 
 // The state at a cell, from that at the one before. The sums must reach LOOK_AHEAD_CELLS past it.
@@ -182,7 +175,8 @@ PORTABLE struct lock_state lock_follow(struct lock_state state, const struct run
     const struct sums recent = lock_evidence(state, running, cells, index, COHERENCE_CELLS);
     const struct sums longer = lock_evidence(state, running, cells, index, CLOCK_CELLS);
     state.hears_clock = is_ticking(&longer, state.locked);
-    state.locked = state.hears_clock && fits_the_model(&recent, state.locked);
+    state.locked =
+        state.hears_clock && fits_the_model(&recent, &RING_AT(cells->ring, index), state.locked);
     return state;
 }
 
@@ -193,7 +187,7 @@ PORTABLE bool lock_hears_signal(struct lock_state state, const struct running_su
     if (state.hears_clock)
         return true;
     const struct sums sums = lock_evidence(state, running, cells, index, COHERENCE_CELLS);
-    return sums.of[LOCK_COHERENT] > COHERENCE_TO_HOLD * sums.of[LOCK_POWER];
+    return sums.of[LINK_AFTER_1] > COHERENCE_TO_HOLD * sums.of[LINK_POWER];
 }
 
 // Eb and N0 as shares of a locked cell's power.
@@ -207,10 +201,10 @@ PORTABLE struct lock_shares lock_shares_of(struct lock_state state,
                                            float noise_share)
 {
     const struct sums sums = lock_evidence(state, running, cells, index, COHERENCE_CELLS);
-    const float power = (float)sums.of[LOCK_POWER];
-    const float coherent = larger((float)sums.of[LOCK_COHERENT], LEAST_NOISE_SHARE * power);
+    const float power = (float)sums.of[LINK_POWER];
+    const float coherent = larger((float)sums.of[LINK_AFTER_1], LEAST_NOISE_SHARE * power);
     const float noise = larger((power - coherent) / noise_share, LEAST_NOISE_SHARE * coherent);
-    const float per_cell = 1 / (float)sums.of[LOCK_CELLS];
+    const float per_cell = 1 / (float)sums.of[LINK_CELLS];
     return (struct lock_shares){coherent * per_cell, noise * per_cell};
 }
 

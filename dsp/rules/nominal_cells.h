@@ -24,6 +24,8 @@ enum link_activity {
 struct nominal_cell {
     float power;
     float steering_bit_rates;
+    // Over one bit, as a share of the power. A run's is the signal's share, at its tone's angle.
+    complex_float autocorrelation;
     struct tuning tuning; // coarse
     enum link_activity activity;
 };

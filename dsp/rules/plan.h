@@ -7,8 +7,7 @@
 #pragma once
 
 #include "dsp/detection.h"
-#include "dsp/rules/residual.h"
-#include "dsp/rules/running_sums.h"
+#include "dsp/rules/link_sums.h"
 
 // 7 dB. In anything weaker, wrong decisions pass for wander.
 #define LEAST_EBN0_TO_SHORTEN 5.0f
@@ -25,14 +24,6 @@ enum {
     PLAN_SHORT_CELLS = 6, // so that the window follows a sudden shock
 };
 
-enum plan_column {
-    PLAN_CELLS,
-    PLAN_AFTER_1,
-    PLAN_AFTER_4,
-    PLAN_AFTER_12,
-    PLAN_RIPPLE
-};
-
 // A detector errs at about the rate Q(1 / sqrt(risk)), where
 //     risk = noise / (Eb/N0) + wander / tolerance^2.
 // The constants are fitted to error rates at h = 0.7, under phase noise and vibration.
@@ -46,25 +37,11 @@ struct conditions {
     float wander;
 };
 
-// A cell's evidence.
-PORTABLE struct sums plan_sums_of(const struct timed_cells *cells, int64_t index,
-                                  const struct residual *residual)
-{
-    const float trust = timed_cells_trust(cells, index);
-    struct sums sums = {{0}};
-    sums.of[PLAN_CELLS] = trust;
-    sums.of[PLAN_AFTER_1] = trust * crealf(residual->after_one_bit);
-    sums.of[PLAN_AFTER_4] = trust * crealf(residual->after_four_bits);
-    sums.of[PLAN_AFTER_12] = trust * residual->after_twelve_bits;
-    sums.of[PLAN_RIPPLE] = trust * residual->ripple;
-    return sums;
-}
-
 // A constant envelope with a share s of the power has a ripple of 1 - s^2.
 PORTABLE float ebn0_of_envelope(const struct sums *sums, float noise_width)
 {
     const float ripple =
-        clamp((float)(sums->of[PLAN_RIPPLE] / (sums->of[PLAN_CELLS] + 1e-9)), 1e-3f, 0.99f);
+        clamp((float)(sums->of[LINK_RIPPLE] / (sums->of[LINK_CELLS] + 1e-9)), 1e-3f, 0.99f);
     const float share = sqrtf(1 - ripple);
     return noise_width * share / (1 - share);
 }
@@ -81,9 +58,9 @@ PORTABLE float wander_between(double shorter, double longer, int bits_between)
 PORTABLE struct conditions conditions_over(const struct sums *sums, float noise_width)
 {
     const float ebn0 = ebn0_of_envelope(sums, noise_width);
-    const float allowance = (90 + 1200 / sqrtf((float)sums->of[PLAN_CELLS] + 1e-3f)) / ebn0;
+    const float allowance = (90 + 1200 / sqrtf((float)sums->of[LINK_CELLS] + 1e-3f)) / ebn0;
     const float wander =
-        wander_between(sums->of[PLAN_AFTER_1], sums->of[PLAN_AFTER_4], 3) - allowance;
+        wander_between(sums->of[LINK_AFTER_1], sums->of[LINK_AFTER_4], 3) - allowance;
     return (struct conditions){ebn0, ebn0 < LEAST_EBN0_TO_SHORTEN ? 0 : larger(wander, 0)};
 }
 
@@ -99,7 +76,7 @@ PORTABLE float trellis_memory_bits(const struct sums *sums, float ebn0)
 {
     const float of_errors = 2500 * expf(-1.22f * ebn0);
     const float wander =
-        wander_between(sums->of[PLAN_AFTER_4], sums->of[PLAN_AFTER_12], 8) - of_errors;
+        wander_between(sums->of[LINK_AFTER_4], sums->of[LINK_AFTER_12], 8) - of_errors;
     return clamp(MEMORY_BITS_TIMES_DEGREES / sqrtf(larger(wander, 1e-3f)), SHORTEST_MEMORY_BITS,
                  LONGEST_MEMORY_BITS);
 }

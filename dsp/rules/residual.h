@@ -30,6 +30,7 @@ struct residual {
     float power;                   // |z[k]|^2, over the same pairs as after_one_bit
     float ripple; // of the envelope, which owes nothing to the tuning or the decisions
     float bends;  // the changes of frequency at the bits' edges, less those in their middles
+    float share_of_edges; // of the bits in which those are measured, as they were decided
 };
 
 // The short window bears a swinging carrier better. But it errs more, above all at a low index or

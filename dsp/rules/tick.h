@@ -7,6 +7,7 @@
 #pragma once
 
 #include "dsp/rules/nominal_cells.h"
+#include "dsp/rules/runs.h"
 
 // The variance of a tick's `line` on noise alone: as measured, and a quarter more.
 #define TICK_NOISE_VARIANCE 2.2e-3f
@@ -22,6 +23,8 @@
 #define BEND_VARIANCE_PER_RIPPLE 0.075f
 // Beyond this, a bend goes so far round that it looks small, and the fit peaks sharply.
 #define LARGE_INDEX 1.4f
+// Against a run. At 7 dB, errors seldom make this many in a tick.
+#define BITS_TO_TRUST_A_TICK 3.0f
 
 enum {
     TICK_BITS = HALF_CELL_BITS
@@ -32,6 +35,7 @@ struct tick {
     float strength;     // the magnitude of that
     float worth;        // 0 if not measured or in a run, 1 for a noisy tick, more for a clean one
     float power;
+    bool is_run;
 };
 
 // The comb is the delays at which the fit is measured, and the weights that give its first
@@ -89,9 +93,13 @@ PORTABLE float tick_variance(float best_fit, float ripple, float bend_weight)
            squared(bend_weight) * BEND_VARIANCE_PER_RIPPLE * ripple;
 }
 
-// A run of equal bits says nothing of the clock.
-PORTABLE struct tick tick_of(complex_float line, float variance, bool is_run, float power)
+// A run of equal bits says nothing of the clock, and a bit or two against it may be errors, of
+// which a long run has enough to outweigh the data.
+PORTABLE struct tick tick_of(complex_float line, float variance, int ones, float power)
 {
-    const float worth = is_run ? 0 : TICK_NOISE_VARIANCE / variance;
-    return (struct tick){worth * line, worth * sqrtf(power_of(line)), worth, power};
+    const int minority = minority_bits(ones, TICK_BITS);
+    const float trust = squared(smaller(1, (float)minority / BITS_TO_TRUST_A_TICK));
+    const float weight = trust * TICK_NOISE_VARIANCE / variance;
+    return (struct tick){weight * line, weight * sqrtf(power_of(line)), trust * weight, power,
+                         minority == 0};
 }

@@ -87,6 +87,7 @@ static struct clock_window gather(struct clock_fitter *fitter, const struct span
         fitter->im[at] = taper[at] * cimagf(tick->line);
         window.greatest_sum += taper[at] * tick->strength;
         worth += squared(taper[at]) * tick->worth;
+        window.runs += tick->is_run;
     }
     memset(fitter->re + window.length, 0, WIDEST_LANES * sizeof(float));
     memset(fitter->im + window.length, 0, WIDEST_LANES * sizeof(float));
@@ -104,23 +105,56 @@ static float complex sum_along(const struct clock_fitter *fitter, const struct c
                                     line.lead_bits_per_tick);
 }
 
-static struct clock_fit fit_peak(const struct clock_fitter *fitter, const struct span *span,
-                                 const struct clock_window *window, int peak, int64_t hop)
+static struct clock_fit fit_rate(const struct clock_fitter *fitter,
+                                 const struct clock_window *window, float rate, int64_t hop)
 {
-    const float rate = rate_at_peak(fitter->power, span->shape.bins, peak);
     return fit_at_rate(rate, sum_along(fitter, window, (struct clock_line){0, rate}, hop), window);
 }
 
-// The window's likeliest line. Its spectrum is left in the fitter.
-static struct clock_fit fit_line(struct clock_fitter *fitter, const struct span *span,
-                                 const struct clock_window *window, int64_t hop)
+static struct clock_fit fit_peak(const struct clock_fitter *fitter, const struct span *span,
+                                 const struct clock_window *window, struct spectral_peak peak,
+                                 int64_t hop)
 {
-    const size_t bins = (size_t)span->shape.bins;
-    fitter->kernels->power_spectrum(fitter->re, fitter->im, (size_t)window->length, bins,
+    const int bins = span->shape.bins;
+    const float rate = peak.lead_bits_per_tick;
+    if (!window_has_runs(window))
+        return fit_rate(fitter, window, rate, hop);
+    float strengths[3];
+    for (int i = 0; i < 3; i++)
+        strengths[i] =
+            fit_rate(fitter, window, rate + (float)(i - 1) * rate_step(bins), hop).strength;
+    return fit_rate(fitter, window, rate_refined(rate, bins, strengths), hop);
+}
+
+// The window's line, given the rate in use.
+static struct clock_fit fit_line(struct clock_fitter *fitter, const struct span *span,
+                                 const struct clock_window *window, float rate, int64_t hop)
+{
+    const int bins = span->shape.bins;
+    const float *power = fitter->power;
+    fitter->kernels->power_spectrum(fitter->re, fitter->im, (size_t)window->length, (size_t)bins,
                                     fitter->scratch, fitter->power);
-    const size_t peak =
-        fitter->kernels->find_peak(fitter->power, span->prior, window->noise_variance, bins);
-    return fit_peak(fitter, span, window, (int)peak, hop);
+    const int top =
+        (int)fitter->kernels->find_peak(power, span->prior, window->noise_variance, (size_t)bins);
+    struct spectral_peak likeliest = peak_at(power, bins, top);
+    if (!rate_is_in_doubt(likeliest, rate, bins, window))
+        return fit_peak(fitter, span, window, likeliest, hop);
+
+    struct spectral_peak nearest = likeliest;
+    for (int bin = 0; bin < bins; bin++) {
+        if (!is_strong_peak(power, bins, bin, power[top]))
+            continue;
+        const struct spectral_peak peak = peak_at(power, bins, bin);
+        if (peak.power > likeliest.power)
+            likeliest = peak;
+        if (rate_distance(peak.lead_bits_per_tick, rate) <
+            rate_distance(nearest.lead_bits_per_tick, rate))
+            nearest = peak;
+    }
+    return rate_choose((struct rate_choices){fit_peak(fitter, span, window, likeliest, hop),
+                                             fit_peak(fitter, span, window, nearest, hop),
+                                             fit_rate(fitter, window, rate, hop), nearest.is_sharp},
+                       window);
 }
 
 static struct clock_fit try_line(const struct clock_fitter *fitter,
@@ -144,25 +178,35 @@ static bool is_still_heard(const struct clock_ticks *ticks, int64_t hop, struct 
     return line_is_heard(sum, worth);
 }
 
+static struct tick_slope slope_of_hop(const struct clock_ticks *ticks, int64_t hop)
+{
+    struct tick_slope sum = {0};
+    for (int64_t tick = hop; tick < hop + FLYWHEEL_HOP_TICKS; tick++) {
+        const struct tick_slope one = tick_slope_of(&RING_AT(ticks->ring, tick),
+                                                    &RING_AT(ticks->ring, tick + SLOPE_LAG_TICKS));
+        sum.product += one.product;
+        sum.variance += one.variance;
+    }
+    return sum;
+}
+
 static void set_flywheel(struct clock_fitter *fitter, const struct clock_ticks *ticks, int64_t hop,
-                         bool is_at_ease, struct clock_fit *flywheel)
+                         bool is_at_ease, struct flywheel *flywheel)
 {
     const struct span *span = &fitter->spans[0];
-    flywheel->strength *= FLYWHEEL_KEPT_PER_HOP;
+    flywheel->fit.strength *= FLYWHEEL_KEPT_PER_HOP;
     if (RING_AT(ticks->notes, hop + FLYWHEEL_HOP_TICKS).activity != LINK_CHANGING &&
         hop / FLYWHEEL_HOP_TICKS %
                 (is_at_ease ? EASE_SETS_FLYWHEEL_ONE_IN : CALM_SETS_FLYWHEEL_ONE_IN) !=
             0)
         return;
     const struct clock_window window = gather(fitter, span, ticks, hop);
-    const struct clock_fit best = fit_line(fitter, span, &window, hop);
-    const struct clock_fit near = fit_peak(
-        fitter, span, &window, peak_near(fitter->power, FLYWHEEL_BINS, flywheel->line), hop);
-    const struct clock_fit fit = flywheel_keeps_rate(near, best) ? near : best;
-    if ((flywheel_is_matched(*flywheel, fit) ||
-         overturns(fit, try_line(fitter, &window, flywheel->line, hop), FLYWHEEL_HOP_TICKS)) &&
+    flywheel_take_slope(flywheel, slope_of_hop(ticks, hop), &window);
+    const struct clock_fit fit = fit_line(fitter, span, &window, flywheel_rate(flywheel), hop);
+    if ((flywheel_is_matched(flywheel, fit) ||
+         overturns(fit, try_line(fitter, &window, flywheel->fit.line, hop), FLYWHEEL_HOP_TICKS)) &&
         is_still_heard(ticks, hop, fit.line))
-        *flywheel = fit;
+        flywheel->fit = fit;
 }
 
 static void draw_lines(struct clock_line line, int count, struct clock_line *lines)
@@ -183,13 +227,13 @@ static void fit_hop(struct clock_fitter *fitter, const struct span *span,
     const struct clock_fit rival = try_line(fitter, &window, *lines, hop);
     if (!could_overturn(&window, rival))
         return;
-    const struct clock_fit fit = fit_line(fitter, span, &window, hop);
+    const struct clock_fit fit = fit_line(fitter, span, &window, lines->lead_bits_per_tick, hop);
     if (overturns(fit, rival, span->shape.hop))
         draw_lines(fit.line, span->shape.hop, lines);
 }
 
 bool clock_fitter_run(struct clock_fitter *fitter, const struct clock_ticks *ticks,
-                      int64_t first_tick, struct clock_fit *flywheel,
+                      int64_t first_tick, struct flywheel *flywheel,
                       struct clock_line lines[CLOCK_BATCH_TICKS])
 {
     const int64_t newest = first_tick + CLOCK_BATCH_TICKS + CLOCK_AHEAD_TICKS - 1;
@@ -198,8 +242,8 @@ bool clock_fitter_run(struct clock_fitter *fitter, const struct clock_ticks *tic
     const bool is_at_ease = RING_AT(ticks->notes, newest).is_at_ease;
     if (first_tick % FLYWHEEL_HOP_TICKS == 0)
         set_flywheel(fitter, ticks, first_tick, is_at_ease, flywheel);
-    draw_lines(flywheel->line, CLOCK_BATCH_TICKS, lines);
-    flywheel->line = line_after(flywheel->line, CLOCK_BATCH_TICKS);
+    draw_lines(flywheel->fit.line, CLOCK_BATCH_TICKS, lines);
+    flywheel->fit.line = line_after(flywheel->fit.line, CLOCK_BATCH_TICKS);
     if (is_at_ease)
         return true;
     for (const struct span *span = fitter->spans + 1; span < fitter->spans + CLOCK_SPANS; span++)

@@ -23,7 +23,7 @@ _Static_assert((int)ALERT_TICKS < CLOCK_AHEAD_TICKS, "ticks are taken back after
 struct measurement {
     float complex lines[2];
     float variance;
-    bool is_run[2];
+    int ones[2];
 };
 
 static struct measurement measure(struct signal_model *model, const struct history *history,
@@ -51,8 +51,7 @@ static struct measurement measure(struct signal_model *model, const struct histo
             measured.lines[half] += tooth.weight * (scale * fits[half]);
         if (i == 0) {
             ripple = kernels->ripple(&samples, 1 / squared(gain));
-            for (int half = 0; half < 2; half++)
-                measured.is_run[half] = model_tone_of_run(model, half) != 0;
+            model_count_ones(model, &references, measured.ones);
         }
     }
 
@@ -86,7 +85,7 @@ static bool is_surprising(const struct measurement *measured, struct clock_line 
 static bool is_unsettling(struct clock_ticks *ticks, const struct measurement *measured,
                           struct clock_line flywheel)
 {
-    if (measured->is_run[0] && measured->is_run[1])
+    if (minority_bits(measured->ones[0] + measured->ones[1], CELL_BITS) == 0)
         return false;
     ticks->agreement += (against(measured, flywheel) - ticks->agreement) / AGREEMENT_MEMORY_CELLS;
     return crealf(ticks->agreement) < AGREEMENT_FOR_EASE ||
@@ -129,6 +128,6 @@ void clock_ticks_measure(struct clock_ticks *ticks, struct signal_model *model,
         ticks->uneasy_until = ticks->count + EASE_AFTER_TICKS;
     for (int half = 0; half < 2; half++)
         append(ticks,
-               tick_of(measured.lines[half], measured.variance, measured.is_run[half], cell->power),
+               tick_of(measured.lines[half], measured.variance, measured.ones[half], cell->power),
                cell->activity, true);
 }

@@ -9,6 +9,9 @@
 // A weak signal that moves loses less than that, so a steady leader's losses are added up, each
 // less what noise alone often causes.
 #define EXCUSED_LOSS 0.03f
+// Where runs take more than this share, no data can be spared, and no stage passes over any.
+#define SCARCE_DATA_SHARE_OF_RUNS 0.4f
+#define RUNS_MEMORY_GROUPS        32.0f // of those measured in turn
 
 enum {
     CALM_AFTER_GROUPS = 24,
@@ -34,16 +37,16 @@ static bool score_has_changed(struct coarse_search *search, float best, float at
 
 // One step of the Viterbi algorithm.
 static void extend_paths(struct coarse_search *search, const struct tuning_grid *grid,
-                         const float *scores, float best_score, bool stepped,
-                         struct search_step *step)
+                         const float *scores, struct best_fit best, struct search_step *step)
 {
-    const struct group_weight weight = group_weigh(grid, best_score);
+    const struct group_weight weight = group_weigh(grid, best);
+    const float jump_cost = level_take_jump_cost(&search->level, best.is_run);
     float merit[GRID_MAX_POINTS];
     int leader = search->leader;
 
     for (int at = 0; at < grid->point_count; at++) {
         const struct grid_links *links = &grid->points[at].links;
-        const struct grid_move move = grid_best_move(links, at, search->merit, leader, stepped);
+        const struct grid_move move = grid_best_move(links, at, search->merit, leader, jump_cost);
         step->came_from[at] = (uint8_t)move.from;
         merit[at] = move.merit + group_gain_at(links, weight, scores[at]);
     }
@@ -82,9 +85,12 @@ static void place_jump(const struct tuning_grid *grid, struct signal_model *mode
     if (grid_are_near(grid, own, rival))
         return;
     float preferences[SEARCH_GROUP_CELLS];
-    for (int64_t i = 0; i < SEARCH_GROUP_CELLS; i++)
-        preferences[i] = tuning_grid_score_one(grid, model, history, cell + i * direction, rival) -
-                         tuning_grid_score_one(grid, model, history, cell + i * direction, own);
+    for (int64_t i = 0, at = cell; i < SEARCH_GROUP_CELLS; i++, at += direction) {
+        history_autocorrelate(history, model->kernels, at);
+        preferences[i] = cell_preference(
+            grid->points[own].tuning, tuning_grid_score_one(grid, model, history, at, own),
+            grid->points[rival].tuning, tuning_grid_score_one(grid, model, history, at, rival));
+    }
     for (int64_t i = group_cells_to_hand_over(preferences) - 1; i >= 0; i--)
         RING_AT(history->cells.ring, cell + i * direction).tuning = grid->points[rival].tuning;
 }
@@ -117,19 +123,56 @@ static bool is_due(int64_t group, bool steady)
                   : group % QUIET_MEASURES_ONE_IN == 0;
 }
 
+static struct group_choice choose_cell(const struct signal_model *model, struct history *history,
+                                       int64_t group)
+{
+    for (int i = 0; i < SEARCH_GROUP_CELLS; i++)
+        history_autocorrelate(history, model->kernels, group * SEARCH_GROUP_CELLS + i);
+    return group_choose_cell(&history->cells, group);
+}
+
 // Scores the leader alone, where that may do, and says whether it scores as usual.
 static bool glance_is_enough(struct coarse_search *search, const struct tuning_grid *grid,
-                             struct signal_model *model, const struct history *history)
+                             struct signal_model *model, const struct history *history,
+                             int64_t cell)
 {
     const int64_t group = search->next_group;
     if (group < search->uneasy_until ||
         group / STEADY_MEASURES_ONE_IN % AT_EASE_LOOKS_AROUND_ONE_IN == 0)
         return false;
-    const float score = tuning_grid_score_one(
-        grid, model, history, group_cell_to_measure(&history->cells, group), search->leader);
-    if (score < search->usual_score - EXCUSED_LOSS || score > search->usual_score + SCORE_CHANGE)
+    const struct best_fit fit = tuning_grid_score_one(grid, model, history, cell, search->leader);
+    if (fit.is_run || fit.score < search->usual_score - EXCUSED_LOSS ||
+        fit.score > search->usual_score + SCORE_CHANGE)
         return false;
-    follow_score(search, score);
+    follow_score(search, fit.score);
+    search->share_of_runs -= search->share_of_runs / RUNS_MEMORY_GROUPS;
+    return true;
+}
+
+// Scores the next group, unless the link lets it be passed over.
+static bool measure_group(struct coarse_search *search, const struct tuning_grid *grid,
+                          struct signal_model *model, struct history *history,
+                          enum link_activity activity, float *scores, struct best_fit *best)
+{
+    const int64_t group = search->next_group;
+    const bool steady = activity == LINK_STEADY;
+    const bool must = activity == LINK_CHANGING || search->doubt > 0;
+    const bool is_in_turn = must || is_due(group, steady);
+    const bool data_is_scarce = search->share_of_runs > SCARCE_DATA_SHARE_OF_RUNS;
+    if (!is_in_turn && !data_is_scarce)
+        return false;
+    const struct group_choice choice = choose_cell(model, history, group);
+    const bool is_precious = data_is_scarce && choice.has_data;
+    if (!must && !is_precious &&
+        (!is_in_turn || glance_is_enough(search, grid, model, history, choice.cell)))
+        return false;
+
+    const bool nearby =
+        steady && !is_precious && random_at((uint64_t)group) % STEADY_LOOKS_EVERYWHERE_ONE_IN != 0;
+    *best = tuning_grid_score(grid, model, history, choice.cell,
+                              nearby ? search->leader : GRID_EVERYWHERE, scores);
+    if (is_in_turn)
+        search->share_of_runs += ((float)best->is_run - search->share_of_runs) / RUNS_MEMORY_GROUPS;
     return true;
 }
 
@@ -145,34 +188,25 @@ bool coarse_search_step(struct coarse_search *search, const struct tuning_grid *
     const bool steady = activity == LINK_STEADY;
     if (!steady)
         search->uneasy_until = group + EASE_AFTER_GROUPS;
-    const bool measure = !calm || search->doubt > 0 ||
-                         (is_due(group, steady) && !glance_is_enough(search, grid, model, history));
-    const bool stepped =
-        group_follow_power(&search->usual_power, group_power(&history->cells, group));
-    bool changed = stepped;
-
     float scores[GRID_MAX_POINTS];
-    float best_score = 0;
-    if (measure) {
-        const int64_t cell = group_cell_to_measure(&history->cells, group);
-        const bool nearby =
-            steady && random_at((uint64_t)group) % STEADY_LOOKS_EVERYWHERE_ONE_IN != 0;
-        best_score = tuning_grid_score(grid, model, history, cell,
-                                       nearby ? search->leader : GRID_EVERYWHERE, scores);
-        changed |= score_has_changed(search, best_score, scores[search->leader], steady);
-    }
+    struct best_fit best = {0};
+    const bool is_measured = measure_group(search, grid, model, history, activity, scores, &best);
+    bool changed = level_follow(&search->level, group_power(&history->cells, group));
+    if (is_measured)
+        changed |= score_has_changed(search, best.score, scores[search->leader], steady);
     if (changed)
         search->unchanged_groups = 0;
     if (changed && calm) { // it may have begun in a group that was passed over
         search->next_group = search->decided_groups;
-        search->usual_power = group_power(&history->cells, search->next_group);
+        search->level =
+            (struct level_watch){.usual_power = group_power(&history->cells, search->next_group)};
         return true;
     }
 
     struct search_step *step = &RING_AT(search->steps, group);
-    step->activity = activity;
-    if (measure) {
-        extend_paths(search, grid, scores, best_score, stepped, step);
+    step->activity = search->share_of_runs > SCARCE_DATA_SHARE_OF_RUNS ? LINK_CHANGING : activity;
+    if (is_measured) {
+        extend_paths(search, grid, scores, best, step);
         if (search->doubt == 0)
             follow_score(search, scores[search->leader]);
     } else {

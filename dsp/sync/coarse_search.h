@@ -20,8 +20,10 @@ struct coarse_search {
 
     int unchanged_groups;
     int64_t uneasy_until; // a group
-    float usual_power, usual_score;
-    float doubt; // about a steady leader; while there is any, no group is passed over
+    struct level_watch level;
+    float usual_score;
+    float share_of_runs; // among the groups lately
+    float doubt;         // about a steady leader; while there is any, no group is passed over
 };
 
 // Takes one step, or returns false if it needs more history. Decisions go into the history's cells.

@@ -35,6 +35,13 @@ void history_write(struct history *history, const struct kernels *kernels,
     history->unfiltered_steering = steering_bit_rates;
 }
 
+void history_autocorrelate(struct history *history, const struct kernels *kernels, int64_t cell)
+{
+    struct nominal_cell *known = &RING_AT(history->cells.ring, cell);
+    known->autocorrelation =
+        kernels->autocorrelate(&history->samples, history_column(cell)) * (1 / known->power);
+}
+
 void history_read(const struct history *history, const struct kernels *kernels, int64_t cell,
                   float delay_samples, struct cell_samples *samples)
 {

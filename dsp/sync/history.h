@@ -30,6 +30,9 @@ void history_write(struct history *history, const struct kernels *kernels,
                    const struct filter_taps *taps, const struct cell_samples *cell,
                    float steering_bit_rates);
 
+// Fills in a cell's autocorrelation, which only the search needs. The next cell must be there.
+void history_autocorrelate(struct history *history, const struct kernels *kernels, int64_t cell);
+
 // Reads a cell `delay_samples` late; the cell after it must be there.
 void history_read(const struct history *history, const struct kernels *kernels, int64_t cell,
                   float delay_samples, struct cell_samples *samples);

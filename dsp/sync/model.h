@@ -6,7 +6,7 @@
 
 #include "dsp/kernels/kernels.h"
 #include "dsp/memory.h"
-#include "dsp/numbers.h"
+#include "dsp/rules/runs.h"
 #include "dsp/stage_settings.h"
 
 struct signal_model {
@@ -15,17 +15,15 @@ struct signal_model {
     struct waveform waveform;
 };
 
-// For a half of the cell that was correlated last: 1 if the upper tone is the stronger in every
-// bit, -1 if the lower is, or else 0. A run says nothing of the clock, and little of the carrier.
-static inline int model_tone_of_run(const struct signal_model *model, int half)
+// The ones in each half of the cell that was correlated last, as a short MSD decides them.
+static inline void model_count_ones(const struct signal_model *model,
+                                    const struct references *references, int ones[2])
 {
-    const struct correlation_strip *strip = &model->scratch;
-    const int zeros = 0;
-    const int ones = PATTERNS - 1;
-    const int first = STRIP_MIDDLE + half * HALF_CELL_BITS;
-    int high = 0;
-    for (int at = first; at < first + HALF_CELL_BITS; at++)
-        high += squared(strip->re[ones][at]) + squared(strip->im[ones][at]) >
-                squared(strip->re[zeros][at]) + squared(strip->im[zeros][at]);
-    return (high == HALF_CELL_BITS) - (high == 0);
+    float margins[CELL_BITS];
+    model->kernels->detect(&model->scratch, references, RUN_WINDOW_BITS, margins);
+    for (int half = 0; half < 2; half++) {
+        ones[half] = 0;
+        for (int bit = 0; bit < HALF_CELL_BITS; bit++)
+            ones[half] += margins[half * HALF_CELL_BITS + bit] > 0;
+    }
 }

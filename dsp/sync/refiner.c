@@ -43,10 +43,8 @@ static void add_evidence(struct refiner *refiner, int pass, int64_t index,
         RING_AT(refiner->steadier.is_measured, index) = residual != NULL;
         return;
     }
-    const struct sums lock = lock_sums_of(cells, index, residual);
-    const struct sums plan = residual ? plan_sums_of(cells, index, residual) : passed_over;
-    running_sums_add(&refiner->lock_sums, index, &lock);
-    running_sums_add(&refiner->plan_sums, index, &plan);
+    const struct sums link = link_sums_of(cells, index, residual);
+    running_sums_add(&refiner->link_sums, index, &link);
 }
 
 static void add_cell(struct refiner *refiner, struct signal_model *model, int pass)
@@ -102,12 +100,12 @@ static float noise_share(struct refiner *refiner, const struct sync_design *desi
 static void judge_and_plan(struct refiner *refiner, const struct sync_design *design, int64_t index)
 {
     const struct timed_cells *cells = &refiner->cells;
-    refiner->lock = lock_follow(refiner->lock, &refiner->lock_sums, cells, index);
-    refiner->choice = plan_choose(&refiner->plan_sums, cells, index, design->detection,
+    refiner->lock = lock_follow(refiner->lock, &refiner->link_sums, cells, index);
+    refiner->choice = plan_choose(&refiner->link_sums, cells, index, design->detection,
                                   sync_design_noise_width(design));
     if (refiner->lock.locked)
         refiner->shares =
-            lock_shares_of(refiner->lock, &refiner->lock_sums, cells, index,
+            lock_shares_of(refiner->lock, &refiner->link_sums, cells, index,
                            noise_share(refiner, design, RING_AT(cells->ring, index).tuning));
 }
 
@@ -130,7 +128,7 @@ static const struct timed_cell *finish_cell(struct refiner *refiner,
         report->verdict = lock_verdict_of(refiner->shares, cell->power);
     else
         report->verdict.hears_signal =
-            lock_hears_signal(refiner->lock, &refiner->lock_sums, &refiner->cells, index);
+            lock_hears_signal(refiner->lock, &refiner->link_sums, &refiner->cells, index);
     return cell;
 }
 

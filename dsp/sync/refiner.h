@@ -18,7 +18,7 @@ struct refiner {
     struct timed_cells cells;
     struct fine_pass passes[FINE_PASSES];
     struct steadier steadier;
-    struct running_sums lock_sums, plan_sums; // from the last pass
+    struct running_sums link_sums; // from the last pass
     struct lock_state lock;
     struct lock_shares shares; // while locked
     struct plan_choice choice;

@@ -62,11 +62,15 @@ struct residual residual_measure(struct signal_model *model, const struct timed_
     if (residual_tries_short_window(best.residual.ripple))
         try_short_window(kernels, &references, &best);
 
-    if (kept)
+    if (kept) {
         keep_steps(cells, index, best.decided.margins, &best.steps, kept);
-    else
-        best.residual.bends =
-            crealf(kernels->bends((const float *)cell->samples.re, (const float *)cell->samples.im,
-                                  CELL_BITS, cell->power));
+        return best.residual;
+    }
+    best.residual.bends = crealf(kernels->bends(
+        (const float *)cell->samples.re, (const float *)cell->samples.im, CELL_BITS, cell->power));
+    int edges = 0;
+    for (int k = 0; k < HALF_CELL_BITS; k++)
+        edges += (best.decided.margins[k] > 0) != (best.decided.margins[k + 1] > 0);
+    best.residual.share_of_edges = (float)edges / HALF_CELL_BITS;
     return best.residual;
 }

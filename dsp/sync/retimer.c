@@ -69,5 +69,5 @@ struct expected_clock retimer_expects(const struct retimer *retimer, int64_t tic
     const int64_t next_batch = (retimer->ticks_taken + CLOCK_BATCH_TICKS - 1) / CLOCK_BATCH_TICKS;
     return (struct expected_clock){
         .in_use = line_after(retimer->line, tick - (retimer->ticks_taken - 1)),
-        .flywheel = line_after(retimer->flywheel.line, tick - next_batch * CLOCK_BATCH_TICKS)};
+        .flywheel = line_after(retimer->flywheel.fit.line, tick - next_batch * CLOCK_BATCH_TICKS)};
 }

@@ -6,7 +6,7 @@
 
 // Everything is relative to the newest tick taken, so precision does not wear off with time.
 struct retimer {
-    struct clock_fit flywheel;
+    struct flywheel flywheel;
     struct clock_line lines[CLOCK_BATCH_TICKS];
     int64_t ticks_taken;
     struct clock_line line; // the newest tick's

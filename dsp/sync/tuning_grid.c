@@ -106,7 +106,7 @@ static void measure_on_noise(struct tuning_grid *grid, int carriers, struct sign
 
         float scores[GRID_MAX_POINTS];
         grid->best_score_on_noise +=
-            tuning_grid_score(grid, model, history, made - 2, GRID_EVERYWHERE, scores) /
+            tuning_grid_score(grid, model, history, made - 2, GRID_EVERYWHERE, scores).score /
             NOISE_CELLS;
         for (int at = 0; at < grid->point_count; at++) {
             const int mirror = (at / carriers + 1) * carriers - 1 - at % carriers;
@@ -150,27 +150,19 @@ static void score_points(const struct tuning_grid *grid, struct signal_model *mo
     }
 }
 
-// Returns the best score.
-static float level_a_run(const struct tuning_grid *grid, struct signal_model *model,
-                         const struct cell_samples *samples, float *scores)
+static struct best_fit fit_at(const struct grid_point *point, struct signal_model *model,
+                              const struct cell_samples *samples, float score,
+                              const struct nominal_cell *cell)
 {
-    int best = 0;
-    for (int at = 1; at < grid->point_count; at++)
-        best = scores[at] > scores[best] ? at : best;
-    model->kernels->correlate(samples, &grid->points[best].references, &model->scratch,
-                              STRIP_MIDDLE);
-    const int tone = model_tone_of_run(model, 0);
-    if (tone == 0 || tone != model_tone_of_run(model, 1))
-        return scores[best];
-
-    for (int at = 0; at < grid->point_count; at++)
-        if (grid_fits_run(grid->points[at].tuning, grid->points[best].tuning, tone))
-            scores[at] = scores[best];
-    return scores[best];
+    int ones[2];
+    model->kernels->correlate(samples, &point->references, &model->scratch, STRIP_MIDDLE);
+    model_count_ones(model, &point->references, ones);
+    return grid_best_fit(point->tuning, score, ones[0] + ones[1], cell->autocorrelation);
 }
 
-float tuning_grid_score(const struct tuning_grid *grid, struct signal_model *model,
-                        const struct history *history, int64_t cell, int around, float *scores)
+struct best_fit tuning_grid_score(const struct tuning_grid *grid, struct signal_model *model,
+                                  const struct history *history, int64_t cell, int around,
+                                  float *scores)
 {
     _Alignas(CACHE_LINE_BYTES) struct cell_samples phases[GRID_CLOCK_PHASES];
     read_phases(history, model->kernels, cell, phases);
@@ -193,16 +185,24 @@ float tuning_grid_score(const struct tuning_grid *grid, struct signal_model *mod
             scores[at] = isnan(scores[at]) ? worst - UNMEASURED_HANDICAP : scores[at];
     }
 
-    return level_a_run(grid, model, &phases[0], scores);
+    int best = 0;
+    for (int at = 1; at < grid->point_count; at++)
+        best = scores[at] > scores[best] ? at : best;
+    const struct best_fit fit = fit_at(&grid->points[best], model, &phases[0], scores[best],
+                                       &RING_AT(history->cells.ring, cell));
+    for (int at = 0; fit.is_run && at < grid->point_count; at++)
+        scores[at] = grid_levelled_score(grid->points[at].tuning, scores[at], fit);
+    return fit;
 }
 
-float tuning_grid_score_one(const struct tuning_grid *grid, struct signal_model *model,
-                            const struct history *history, int64_t cell, int point)
+struct best_fit tuning_grid_score_one(const struct tuning_grid *grid, struct signal_model *model,
+                                      const struct history *history, int64_t cell, int point)
 {
     _Alignas(CACHE_LINE_BYTES) struct cell_samples phases[GRID_CLOCK_PHASES];
     read_phases(history, model->kernels, cell, phases);
     float scores[GRID_MAX_POINTS];
     score_points(grid, model, phases, nominal_gain(&history->cells, cell), point, point + 1,
                  scores);
-    return scores[point];
+    return fit_at(&grid->points[point], model, &phases[0], scores[point],
+                  &RING_AT(history->cells.ring, cell));
 }

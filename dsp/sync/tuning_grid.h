@@ -14,11 +14,12 @@ void tuning_grid_design(struct tuning_grid *grid, const struct sync_settings *se
                         struct signal_model *model, const struct filter_taps *filter,
                         struct history *scratch);
 
-// Scores a cell from 0 to 1, whatever its clock phase, and returns the best score. Given a point
-// to look `around`, it measures that one and its neighbours, and takes the others to be worse.
-float tuning_grid_score(const struct tuning_grid *grid, struct signal_model *model,
-                        const struct history *history, int64_t cell, int around, float *scores);
+// Scores a cell from 0 to 1, whatever its clock phase. Given a point to look `around`, it measures
+// that one and its neighbours, and takes the others to be worse.
+struct best_fit tuning_grid_score(const struct tuning_grid *grid, struct signal_model *model,
+                                  const struct history *history, int64_t cell, int around,
+                                  float *scores);
 
-// The same at one point, without the allowance for runs.
-float tuning_grid_score_one(const struct tuning_grid *grid, struct signal_model *model,
-                            const struct history *history, int64_t cell, int point);
+// The same at one point.
+struct best_fit tuning_grid_score_one(const struct tuning_grid *grid, struct signal_model *model,
+                                      const struct history *history, int64_t cell, int point);

@@ -65,6 +65,17 @@ __device__ inline float ripple_of(const struct cell_samples &cell, float power)
     return across_lanes(ripple_of_bit(&cell, lane_index(), 1 / power)) / CELL_SAMPLES;
 }
 
+// As kernels.h defines it.
+__device__ inline complex_float autocorrelation_of(const struct job &job, int64_t cell)
+{
+    const auto column = static_cast<uint32_t>(cell * CELL_BITS + lane_index());
+    complex_float sum = {};
+    UNROLLED
+    for (int i = 0; i < SAMPLES_PER_BIT; i++)
+        sum += job.history.at(i, column + 1) * conjf(job.history.at(i, column));
+    return across_lanes(sum) * (1.0f / CELL_SAMPLES);
+}
+
 // The mean over the lane's half of the cell.
 __device__ inline complex_float bends_of(const complex_lanes samples[BEND_SAMPLES], float power)
 {
@@ -110,23 +121,36 @@ struct three_bits {
         }
     }
 
-    // The bit's part in its half's fit, as kernels.h defines that.
-    __device__ float fit(const struct references &references) const
+    // The best correlation's power with the bit a 0, and with it a 1.
+    __device__ void best_powers(const struct references &references, float best[2]) const
     {
         const auto turn = [&](int bit) {
             return complex_of(references.re[TURN_PHASORS + bit], references.im[TURN_PHASORS + bit]);
         };
-        float best = 0;
+        best[0] = best[1] = 0;
         UNROLLED
-        for (int pattern = 0; pattern < PATTERNS; pattern++)
-            best = fmaxf(best, power_of(own[pattern] + earlier[pattern >> 1] * turn(pattern >> 2) +
-                                        later[pattern & 3] * conjf(turn(pattern >> 1 & 1))));
-        return sqrtf(best) * FIT_PER_MAGNITUDE;
+        for (int pattern = 0; pattern < PATTERNS; pattern++) {
+            const int bit = pattern >> 1 & 1;
+            best[bit] = fmaxf(best[bit],
+                              power_of(own[pattern] + earlier[pattern >> 1] * turn(pattern >> 2) +
+                                       later[pattern & 3] * conjf(turn(bit))));
+        }
     }
 
-    // A bit for each lane, set where the upper tone is the stronger.
-    __device__ unsigned upper_tones() const
+    // The bit's part in its half's fit, as kernels.h defines that.
+    __device__ float fit(const struct references &references) const
     {
-        return __ballot_sync(ALL_LANES, power_of(own[PATTERNS - 1]) > power_of(own[0]));
+        float best[2];
+        best_powers(references, best);
+        return sqrtf(fmaxf(best[0], best[1])) * FIT_PER_MAGNITUDE;
+    }
+
+    // A bit for each lane, set for a 1.
+    __device__ unsigned decide(const struct references &references) const
+    {
+        static_assert(RUN_WINDOW_BITS == 3, "the decisions are for finding runs");
+        float best[2];
+        best_powers(references, best);
+        return __ballot_sync(ALL_LANES, best[1] > best[0]);
     }
 };

@@ -17,6 +17,7 @@ device_channel::~device_channel()
     }
     if (stream_)
         cudaStreamDestroy(stream_);
+    free(lock_check_);
 }
 
 bool device_channel::prepare(const struct receiver_settings &settings, struct decision_sink sink,
@@ -26,7 +27,10 @@ bool device_channel::prepare(const struct receiver_settings &settings, struct de
                     error) ||
         !layout_.prepare(settings, block_samples, error))
         return false;
-    bit_counter_init(&counter_, &settings, layout_.step_samples(), sink);
+    lock_check_ = lock_check_create(sink, error);
+    if (!lock_check_)
+        return false;
+    bit_counter_init(&counter_, &settings, layout_.step_samples(), lock_check_sink(lock_check_));
     for (slot &slot : slots_)
         if (!cuda_check(cudaMallocHost(&slot.result, layout_.most_result_bytes()),
                         "pinning host memory", error) ||
@@ -184,6 +188,7 @@ bool device_channel::save(struct error *error)
 
 bool device_channel::restore(struct error *error)
 {
+    lock_check_flush(lock_check_);
     position_ = saved_position_;
     bit_counter_restore(&counter_);
     return cuda_check(layout_.restore(stream_), "restoring a channel's state", error);
@@ -204,6 +209,7 @@ bool device_channel::retune(double frequency_offset_hz, struct error *error)
 
 bool device_channel::begin_run(struct error *error)
 {
+    lock_check_reset(lock_check_);
     position_ = 0;
     correction_ = {};
     steering_bit_rates_ = 0;

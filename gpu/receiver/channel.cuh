@@ -5,6 +5,7 @@
 
 extern "C" {
 #include "dsp/bit_counter.h"
+#include "dsp/lock_check.h"
 }
 
 // One being uploaded, one computed and one delivered.
@@ -32,7 +33,7 @@ class device_channel
 
     // These four need all jobs collected.
     bool save(struct error *error);
-    bool restore(struct error *error);
+    bool restore(struct error *error); // and ends the flush
     bool lose(uint64_t samples, struct error *error);
     bool retune(double frequency_offset_hz, struct error *error);
 
@@ -63,6 +64,7 @@ class device_channel
 
     channel_layout layout_;
     struct bit_counter counter_ = {};
+    struct lock_check *lock_check_ = nullptr;
     struct input_energy input_ = {};
     struct correction correction_ = {};
     float steering_bit_rates_ = 0;

@@ -6,8 +6,6 @@ namespace
 {
 
 constexpr int LONG_THREADS = 256;
-// Of the strength that shows a clock. A line between two bins loses less than the rest in them.
-constexpr float LEAST_SHARE_IN_A_BIN = 0.7f;
 
 // In shared memory. Lines are given at the hop that was gathered.
 template <int SPAN, int THREADS> struct window_fitter {
@@ -44,6 +42,7 @@ template <int SPAN, int THREADS> struct window_fitter {
         const range kept = at_one_level(ticks, hop - BACK);
         float greatest_sum = 0;
         float worth = 0;
+        int runs = 0;
         for (int at = thread_index(); at < LENGTH; at += THREADS) {
             const struct tick tick = ticks[hop - BACK + at];
             const float taper =
@@ -51,9 +50,11 @@ template <int SPAN, int THREADS> struct window_fitter {
             tapered[at] = taper * tick.line;
             greatest_sum += taper * tick.strength;
             worth += squared(taper) * tick.worth;
+            runs += taper > 0 && tick.is_run;
         }
-        return {hop - BACK, LENGTH, window_noise_variance(across_block<THREADS>(worth)),
-                across_block<THREADS>(greatest_sum)};
+        return {hop - BACK + kept.first, static_cast<int>(kept.count()),
+                window_noise_variance(across_block<THREADS>(worth)),
+                across_block<THREADS>(greatest_sum), across_block<THREADS>(runs)};
     }
 
     __device__ complex_float sum_along(clock_line line) const
@@ -85,10 +86,49 @@ template <int SPAN, int THREADS> struct window_fitter {
         return place_of(across_block<THREADS>(best, greater{}));
     }
 
-    __device__ clock_fit fit_peak(const clock_window &window, int peak) const
+    __device__ clock_fit fit_rate(const clock_window &window, float rate) const
     {
-        const float rate = rate_at_peak(power, BINS, peak);
         return fit_at_rate(rate, sum_along({0, rate}), &window);
+    }
+
+    __device__ clock_fit fit_peak(const clock_window &window, spectral_peak peak) const
+    {
+        const float rate = peak.lead_bits_per_tick;
+        if (!window_has_runs(&window))
+            return fit_rate(window, rate);
+        float strengths[3];
+        for (int i = 0; i < 3; i++)
+            strengths[i] =
+                fit_rate(window, rate + static_cast<float>(i - 1) * rate_step(BINS)).strength;
+        return fit_rate(window, rate_refined(rate, BINS, strengths));
+    }
+
+    // The window's line, given the rate in use.
+    __device__ clock_fit fit_line(const clock_window &window, float rate)
+    {
+        take_spectrum();
+        const int top = likeliest_peak(window);
+        if (!rate_is_in_doubt(peak_at(power, BINS, top), rate, BINS, &window))
+            return fit_peak(window, peak_at(power, BINS, top));
+
+        uint64_t strongest = 0;
+        uint64_t closest = 0;
+        for (int bin = thread_index(); bin < BINS; bin += THREADS) {
+            if (bin != top && !is_strong_peak(power, BINS, bin, power[top]))
+                continue;
+            const spectral_peak peak = peak_at(power, BINS, bin);
+            strongest = greater{}(strongest, ranked(peak.power, bin));
+            closest =
+                greater{}(closest, ranked(-rate_distance(peak.lead_bits_per_tick, rate), bin));
+        }
+        const auto peak_of = [&](uint64_t rank) {
+            return peak_at(power, BINS, place_of(across_block<THREADS>(rank, greater{})));
+        };
+        const spectral_peak likeliest = peak_of(strongest);
+        const spectral_peak nearest = peak_of(closest);
+        return rate_choose({fit_peak(window, likeliest), fit_peak(window, nearest),
+                            fit_rate(window, rate), nearest.is_sharp},
+                           &window);
     }
 
     __device__ clock_fit try_line(const clock_window &window, clock_line line) const
@@ -99,41 +139,60 @@ template <int SPAN, int THREADS> struct window_fitter {
 
 using long_fitter = window_fitter<0, LONG_THREADS>;
 
-__device__ bool is_still_heard(device_ring<struct tick> ticks, int64_t hop, clock_line line)
-{
-    static_assert(HEARING_TICKS <= LONG_THREADS, "a thread takes one tick");
-    const int at = CLOCK_BATCH_TICKS + CLOCK_AHEAD_TICKS - 1 - thread_index();
-    const struct tick tick = thread_index() < HEARING_TICKS ? ticks[hop + at] : (struct tick){};
-    const float along = (tick.line * turn_by(-line_after(line, at).lead_bits)).re;
-    const float sum = across_block<LONG_THREADS>(along);
-    return line_is_heard(sum, across_block<LONG_THREADS>(tick.worth));
-}
+// The thread's own among the newest ticks, or else nothing.
+struct newest_tick {
+    int at; // from the hop
+    struct tick tick;
+
+    __device__ newest_tick(device_ring<struct tick> ticks, int64_t hop)
+        : at(CLOCK_BATCH_TICKS + CLOCK_AHEAD_TICKS - 1 - thread_index()),
+          tick(thread_index() < HEARING_TICKS ? ticks[hop + at] : (struct tick){})
+    {
+        static_assert(HEARING_TICKS <= LONG_THREADS, "a thread takes one tick");
+    }
+
+    __device__ bool are_heard(float along) const
+    {
+        const float sum = across_block<LONG_THREADS>(along);
+        return line_is_heard(sum, across_block<LONG_THREADS>(tick.worth));
+    }
+
+    __device__ bool are_heard(clock_line line) const
+    {
+        return are_heard((tick.line * turn_by(-line_after(line, at).lead_bits)).re);
+    }
+};
 
 __global__ void __launch_bounds__(LONG_THREADS) fit_longest_span(THE_JOB)
 {
     __shared__ long_fitter fitter;
+    const device_ring<struct tick> ticks = job.clock.ticks;
     const int64_t index = job.clock.hops.first + blockIdx.x;
     const int64_t hop = index * FLYWHEEL_HOP_TICKS;
-    const clock_window window = fitter.gather(job.clock.ticks, hop);
+    flywheel_candidate candidate = {fitter.gather(ticks, hop)};
     fitter.take_spectrum();
-    flywheel_candidate candidate;
-    candidate.peak = fitter.likeliest_peak(window);
-    candidate.best = fitter.fit_peak(window, candidate.peak);
-    candidate.is_heard = is_still_heard(job.clock.ticks, hop, candidate.best.line);
-    float greatest = 0;
-    for (int bin = thread_index(); bin < FLYWHEEL_BINS; bin += LONG_THREADS)
-        greatest = fmaxf(greatest, fitter.power[bin]);
-    candidate.may_show_a_clock = across_block<LONG_THREADS>(greatest, greater{}) >
-                                 LEAST_SHARE_IN_A_BIN * SHOWS_A_CLOCK * window.noise_variance;
-    if (thread_index() == 0)
+    candidate.peak = peak_at(fitter.power, FLYWHEEL_BINS, fitter.likeliest_peak(candidate.window));
+    candidate.best = fitter.fit_peak(candidate.window, candidate.peak);
+    const newest_tick newest(ticks, hop);
+    candidate.is_heard = newest.are_heard(candidate.best.line);
+    candidate.may_be_heard = newest.are_heard(newest.tick.strength);
+    if (warp_index() > 0)
+        return;
+    static_assert(FLYWHEEL_HOP_TICKS == WARP, "a lane takes one tick");
+    const tick_slope slope =
+        tick_slope_of(&ticks[hop + lane_index()], &ticks[hop + lane_index() + SLOPE_LAG_TICKS]);
+    candidate.slope = {across_lanes(slope.product), across_lanes(slope.variance)};
+    if (lane_index() == 0)
         job.clock.candidates[index] = candidate;
 }
 
 // The flywheel at a hop, before it is set there, from that at the hop before.
-__device__ clock_fit coast(clock_fit flywheel)
+__device__ struct flywheel coast(struct flywheel flywheel, const flywheel_candidate &candidate)
 {
-    return {line_after(flywheel.line, FLYWHEEL_HOP_TICKS),
-            flywheel.strength * FLYWHEEL_KEPT_PER_HOP};
+    flywheel.fit = {line_after(flywheel.fit.line, FLYWHEEL_HOP_TICKS),
+                    flywheel.fit.strength * FLYWHEEL_KEPT_PER_HOP};
+    flywheel_take_slope(&flywheel, candidate.slope, &candidate.window);
+    return flywheel;
 }
 
 enum flywheel_move {
@@ -142,61 +201,67 @@ enum flywheel_move {
     WEIGHS_AGAIN, // which needs the window
 };
 
-// On a steady signal and on noise, the candidate alone settles it.
-__device__ flywheel_move move_of(clock_fit flywheel, const flywheel_candidate &candidate)
+// On a steady signal, on noise and within a run, the candidate alone settles it.
+__device__ flywheel_move move_of(const struct flywheel &flywheel,
+                                 const flywheel_candidate &candidate)
 {
-    const int bins_above =
-        (candidate.peak - bin_below(flywheel.line, FLYWHEEL_BINS)) & (FLYWHEEL_BINS - 1);
-    if (bins_above > 1 && candidate.may_show_a_clock)
+    if (!candidate.may_be_heard)
+        return COASTS;
+    if (rate_is_in_doubt(candidate.peak, flywheel_rate(&flywheel), FLYWHEEL_BINS,
+                         &candidate.window))
         return WEIGHS_AGAIN;
     if (!candidate.is_heard)
         return COASTS;
-    if (flywheel_is_matched(flywheel, candidate.best))
+    if (flywheel_is_matched(&flywheel, candidate.best))
         return TAKES_THE_BEST;
     return candidate.best.strength > SHOWS_A_CLOCK ? WEIGHS_AGAIN : COASTS;
 }
 
 __device__ clock_fit weigh_again(long_fitter &fitter, device_ring<struct tick> ticks, int64_t hop,
-                                 clock_fit flywheel, clock_fit best)
+                                 const struct flywheel &flywheel)
 {
     const clock_window window = fitter.gather(ticks, hop);
-    fitter.take_spectrum();
-    const clock_fit near =
-        fitter.fit_peak(window, peak_near(fitter.power, FLYWHEEL_BINS, flywheel.line));
-    const clock_fit fit = flywheel_keeps_rate(near, best) ? near : best;
-    const bool wins = flywheel_is_matched(flywheel, fit) ||
-                      overturns(fit, fitter.try_line(window, flywheel.line), FLYWHEEL_HOP_TICKS);
-    return wins && is_still_heard(ticks, hop, fit.line) ? fit : flywheel;
+    const clock_fit fit = fitter.fit_line(window, flywheel_rate(&flywheel));
+    const bool wins =
+        flywheel_is_matched(&flywheel, fit) ||
+        overturns(fit, fitter.try_line(window, flywheel.fit.line), FLYWHEEL_HOP_TICKS);
+    return wins && newest_tick(ticks, hop).are_heard(fit.line) ? fit : flywheel.fit;
 }
 
-// One block. While each hop takes its best fit, the next does not depend on any before, so all
-// threads look at a hop on that guess, and the hops are taken in turn only from where it fails.
+// One block. While each hop takes its best fit and has no runs, the next does not depend on any
+// before. So all threads look at a hop on that guess, and the hops are taken in turn only from
+// where it fails.
 __global__ void __launch_bounds__(LONG_THREADS) turn_flywheel(THE_JOB)
 {
     __shared__ long_fitter fitter;
     __shared__ flywheel_candidate candidates[LONG_THREADS];
     const clock_stage &clock = job.clock;
-    clock_fit flywheel = clock.flywheels[clock.hops.first - 1];
+    struct flywheel flywheel = clock.flywheels[clock.hops.first - 1];
     for (int64_t first = clock.hops.first; first < clock.hops.end; first += LONG_THREADS) {
         const int count = static_cast<int>(fewer(clock.hops.end - first, LONG_THREADS));
         const int own = thread_index();
         __syncthreads();
         candidates[own] = clock.candidates[first + own];
         __syncthreads();
-        const clock_fit guess = own == 0 ? flywheel : candidates[own - 1].best;
-        const bool fails = own < count && move_of(coast(guess), candidates[own]) != TAKES_THE_BEST;
+        const auto guess_after = [&](int hops) {
+            return hops > 0 ? (struct flywheel){candidates[hops - 1].best} : flywheel;
+        };
+        const flywheel_candidate &candidate = candidates[own];
+        const bool fails = own < count && (window_has_runs(&candidate.window) ||
+                                           move_of(coast(guess_after(own), candidate), candidate) !=
+                                               TAKES_THE_BEST);
         const int settled = count - across_block<LONG_THREADS>(fails ? count - own : 0, greater{});
 
-        clock_fit own_flywheel = candidates[own].best;
-        flywheel = settled > 0 ? candidates[settled - 1].best : flywheel;
+        struct flywheel own_flywheel = guess_after(own + 1);
+        flywheel = guess_after(settled);
         for (int i = settled; i < count; i++) {
-            flywheel = coast(flywheel);
+            flywheel = coast(flywheel, candidates[i]);
             const flywheel_move move = move_of(flywheel, candidates[i]);
             if (move == TAKES_THE_BEST)
-                flywheel = candidates[i].best;
+                flywheel.fit = candidates[i].best;
             if (move == WEIGHS_AGAIN)
-                flywheel = weigh_again(fitter, clock.ticks, (first + i) * FLYWHEEL_HOP_TICKS,
-                                       flywheel, candidates[i].best);
+                flywheel.fit =
+                    weigh_again(fitter, clock.ticks, (first + i) * FLYWHEEL_HOP_TICKS, flywheel);
             own_flywheel = i == own ? flywheel : own_flywheel;
         }
         if (own < count)
@@ -210,16 +275,15 @@ template <int SPAN> __global__ void __launch_bounds__(WARP) fit_shorter_span(THE
     constexpr int HOP = window_fitter<SPAN, WARP>::HOP;
     const clock_stage &clock = job.clock;
     const int64_t hop = clock.fitted.first + static_cast<int64_t>(blockIdx.x) * HOP;
-    const clock_line longer = SPAN > 1 ? clock.lines[hop]
-                                       : line_after(clock.flywheels[hop / FLYWHEEL_HOP_TICKS].line,
-                                                    hop % FLYWHEEL_HOP_TICKS);
+    const clock_line longer = SPAN > 1
+                                  ? clock.lines[hop]
+                                  : line_after(clock.flywheels[hop / FLYWHEEL_HOP_TICKS].fit.line,
+                                               hop % FLYWHEEL_HOP_TICKS);
     const clock_window window = fitter.gather(clock.ticks, hop);
     const clock_fit rival = fitter.try_line(window, longer);
     clock_fit fit = {};
-    if (could_overturn(&window, rival)) {
-        fitter.take_spectrum();
-        fit = fitter.fit_peak(window, fitter.likeliest_peak(window));
-    }
+    if (could_overturn(&window, rival))
+        fit = fitter.fit_line(window, longer.lead_bits_per_tick);
     const bool wins = overturns(fit, rival, HOP);
     if (thread_index() < HOP && (wins || SPAN == 1))
         clock.lines[hop + thread_index()] = line_after(wins ? fit.line : longer, thread_index());

@@ -19,19 +19,14 @@ template <typename Merit> __device__ int best_point(const tuning_grid &grid, Mer
     return place_of(across_lanes(best, WARP, greater{}));
 }
 
-// A warp's work. `scores` are each point's best.
-__device__ void level_a_run(const tuning_grid &grid, const struct cell_samples &samples, int best,
-                            const float *scores, float *levelled)
+// A warp's work, on the cell as it is read at the first clock phase.
+__device__ best_fit fit_at(const grid_point &point, const struct cell_samples &samples, float score,
+                           const nominal_cell &cell)
 {
     three_bits bits;
-    bits.correlate(samples, grid.points[best].references);
-    const unsigned upper = bits.upper_tones();
-    const int tone = (upper == ALL_LANES) - (upper == 0);
-    for (int at = lane_index(); at < grid.point_count; at += WARP) {
-        const bool fits =
-            tone != 0 && grid_fits_run(grid.points[at].tuning, grid.points[best].tuning, tone);
-        levelled[at] = scores[fits ? best : at];
-    }
+    bits.correlate(samples, point.references);
+    return grid_best_fit(point.tuning, score, __popc(bits.decide(point.references)),
+                         cell.autocorrelation);
 }
 
 __global__ void __launch_bounds__(SCORING_THREADS) score_groups(THE_JOB)
@@ -40,7 +35,16 @@ __global__ void __launch_bounds__(SCORING_THREADS) score_groups(THE_JOB)
     __shared__ float scores[GRID_CLOCK_PHASES][GRID_MAX_POINTS];
     const tuning_grid &grid = job.design->grid;
     const int64_t group = job.search.scored.first + blockIdx.x;
-    const int64_t cell = group_cell_to_measure(&job.nominal, group);
+    static_assert(SEARCH_GROUP_CELLS * WARP <= SCORING_THREADS, "a warp autocorrelates a cell");
+    if (warp_index() < SEARCH_GROUP_CELLS) {
+        const int64_t own = group * SEARCH_GROUP_CELLS + warp_index();
+        const complex_float autocorrelation = autocorrelation_of(job, own);
+        if (lane_index() == 0)
+            job.nominal.ring[own].autocorrelation =
+                autocorrelation * (1 / job.nominal.ring[own].power);
+    }
+    __syncthreads();
+    const int64_t cell = group_choose_cell(&job.nominal, group).cell;
     const int phase = warp_index() % GRID_CLOCK_PHASES;
     const int part = warp_index() / GRID_CLOCK_PHASES;
     if (part == 0)
@@ -70,9 +74,13 @@ __global__ void __launch_bounds__(SCORING_THREADS) score_groups(THE_JOB)
     });
     __syncwarp();
     grid_scores &kept = job.search.scores[group];
-    level_a_run(grid, phases[0], best, scores[0], kept.at);
+    const best_fit fit =
+        fit_at(grid.points[best], phases[0], scores[0][best], job.nominal.ring[cell]);
+    for (int at = lane_index(); at < grid.point_count; at += WARP)
+        kept.at[at] = grid_levelled_score(grid.points[at].tuning, scores[0][at], fit);
     if (lane_index() == 0) {
-        kept.weight = group_weigh(&grid, scores[0][best]);
+        kept.weight = group_weigh(&grid, fit);
+        kept.is_run = fit.is_run;
         kept.power = group_power(&job.nominal, group);
     }
 }
@@ -82,6 +90,7 @@ struct own_scores {
     float at[POINTS_PER_LANE];
     struct group_weight weight;
     float power;
+    bool is_run;
 };
 
 // Lanes beyond the grid's end repeat its last point.
@@ -94,7 +103,7 @@ __device__ own_scores fetch_scores(const struct job &job, const int points[POINT
                                    int64_t group)
 {
     const grid_scores &scores = job.search.scores[group];
-    own_scores own = {{}, scores.weight, scores.power};
+    own_scores own = {{}, scores.weight, scores.power, scores.is_run};
     UNROLLED
     for (int i = 0; i < POINTS_PER_LANE; i++)
         own.at[i] = scores.at[points[i]];
@@ -120,18 +129,19 @@ __global__ void __launch_bounds__(WARP) extend_paths(THE_JOB)
             paths.merits[points[i]] = leg.is_cold ? 0 : saved.merits[points[i]];
     }
     int leader = leg.is_cold ? 0 : saved.leader;
-    float usual_power = leg.is_cold ? 0 : saved.usual_power;
+    level_watch level = leg.is_cold ? level_watch{} : saved.level;
     own_scores next = fetch_scores(job, points, leg.run.first);
     for (int64_t group = leg.run.first; group < leg.run.end; group++) {
         const own_scores scores = next;
         next = fetch_scores(job, points, group + 1);
-        const bool stepped = group_follow_power(&usual_power, scores.power);
+        level_follow(&level, scores.power);
+        const float jump_cost = level_take_jump_cost(&level, scores.is_run);
         grid_move moves[POINTS_PER_LANE];
         uint64_t best = 0;
         __syncwarp();
         UNROLLED
         for (int i = 0; i < POINTS_PER_LANE; i++) {
-            moves[i] = grid_best_move(&links[i], points[i], paths.merits, leader, stepped);
+            moves[i] = grid_best_move(&links[i], points[i], paths.merits, leader, jump_cost);
             moves[i].merit += group_gain_at(&links[i], scores.weight, scores.at[i]);
             best = greater{}(best, ranked(moves[i].merit, points[i]));
         }
@@ -150,7 +160,7 @@ __global__ void __launch_bounds__(WARP) extend_paths(THE_JOB)
             job.search.steps[group].leader = leader;
     }
     saved.leader = leader;
-    saved.usual_power = usual_power;
+    saved.level = level;
 }
 
 struct decided_points {
@@ -176,17 +186,20 @@ __device__ int cells_to_hand_over(const struct job &job, struct cell_samples &sa
         return 0;
     const auto score = [&](int64_t at, int point) {
         float best = 0;
-        for (int phase = 0; phase < GRID_CLOCK_PHASES; phase++) {
+        for (int phase = GRID_CLOCK_PHASES - 1; phase >= 0; phase--) {
             three_bits bits;
             read_cell(job, at, grid_delay_samples(phase), samples);
             bits.correlate(samples, grid.points[point].references);
             best = fmaxf(best, across_lanes(bits.fit(grid.points[point].references)));
         }
-        return nominal_gain(&job.nominal, at) / 2 * best;
+        return fit_at(grid.points[point], samples, nominal_gain(&job.nominal, at) / 2 * best,
+                      job.nominal.ring[at]);
     };
     float preferences[SEARCH_GROUP_CELLS];
     for (float &preference : preferences) {
-        preference = score(cell, rival) - score(cell, own);
+        const best_fit at_own = score(cell, own);
+        preference = cell_preference(grid.points[own].tuning, at_own, grid.points[rival].tuning,
+                                     score(cell, rival));
         cell += direction;
     }
     return group_cells_to_hand_over(preferences);

@@ -13,7 +13,7 @@ extern "C" {
 #include "dsp/equalizer/design.h"
 #include "dsp/resampling_filter.h"
 #include "dsp/rules/band_path.h"
-#include "dsp/rules/clock_line.h"
+#include "dsp/rules/clock_rate.h"
 #include "dsp/rules/dc.h"
 #include "dsp/rules/grid_path.h"
 #include "dsp/rules/swing.h"
@@ -71,9 +71,10 @@ struct resampling {
 };
 
 struct dc_stage {
-    bool keeps_dc;
-    int block_shift, piece_shift; // a block's sum is made of those of its pieces
+    bool keeps_dc, trusts_mean;
+    int block_shift, piece_shift; // a point's sum is made of those of its pieces
     device_ring<complex_float> piece_sums;
+    device_ring<dc_group> measured;
     device_ring<dc_estimate> legs;
     range pieces, groups;
 };
@@ -136,13 +137,14 @@ struct filtered_history {
 struct grid_paths {
     float merits[GRID_MAX_POINTS];
     int leader;
-    float usual_power;
+    struct level_watch level;
 };
 
 struct grid_scores {
     float at[GRID_MAX_POINTS];
     struct group_weight weight;
     float power;
+    bool is_run;
 };
 
 struct grid_step {
@@ -159,16 +161,18 @@ struct search_stage {
 
 // What can be said of the longest span before the flywheel is known.
 struct flywheel_candidate {
-    struct clock_fit best;
-    int peak;
+    struct clock_window window;
+    struct spectral_peak peak; // the likeliest
+    struct clock_fit best;     // there
+    struct tick_slope slope;
     bool is_heard;
-    bool may_show_a_clock; // at any rate
+    bool may_be_heard; // along any line
 };
 
 struct clock_stage {
     device_ring<struct tick> ticks;
     device_ring<flywheel_candidate> candidates; // for each hop
-    device_ring<struct clock_fit> flywheels;    // likewise
+    device_ring<struct flywheel> flywheels;     // likewise
     device_ring<struct clock_line> lines;
     device_ring<int64_t> whole_bits; // to be added to each line's lead
     range hops, fitted;              // the second in ticks
@@ -181,8 +185,7 @@ struct cell_swing {
 enum sums_kind {
     FIRST_FINE_SUMS,
     LAST_FINE_SUMS,
-    LOCK_SUMS,
-    PLAN_SUMS,
+    LINK_SUMS,
     SUMS_KINDS
 };
 

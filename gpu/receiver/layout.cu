@@ -92,6 +92,7 @@ void channel_layout::lay_out_front_end(arena &arena, const job &longest)
     const int64_t groups =
         longest.dc.groups.count() + (2 * first.reach >> first.source.dc_shift) + 4;
     arena.take(blank_.dc.piece_sums, groups << (first.source.dc_shift - blank_.dc.piece_shift));
+    arena.take(blank_.dc.measured, groups);
     arena.take(blank_.dc.legs, legs_for(groups, DC_LEG_GROUPS));
     arena.take(first.source.dc, groups);
     if (!blank_.steering.design)

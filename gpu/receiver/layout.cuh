@@ -3,7 +3,7 @@
 
 #include "gpu/receiver/memory.cuh"
 
-constexpr int LONGEST_PIECE_SHIFT = 10; // a warp sums a piece
+constexpr int LONGEST_PIECE_SHIFT = 10; // at most a warp sums a piece
 
 inline float *result_margins(job_result *result)
 {

@@ -75,8 +75,10 @@ bool channel_layout::design_front_end(const stage_settings &stages, struct error
 
     dc_stage &dc = blank_.dc;
     dc.keeps_dc = settings.keeps_dc;
+    dc.trusts_mean = settings.trusts_mean_as_dc;
     dc.block_shift = ilogb(static_cast<double>(dc_block_samples(settings.samples_per_bit)));
-    dc.piece_shift = std::min(dc.block_shift, LONGEST_PIECE_SHIFT);
+    dc.piece_shift =
+        std::min(dc.block_shift - ilogb(static_cast<double>(DC_BLOCK_POINTS)), LONGEST_PIECE_SHIFT);
     resampling &first = first_resampling(blank_);
     first.source.format = settings.format;
     first.source.swap_iq = settings.swap_iq;

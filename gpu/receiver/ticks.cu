@@ -30,7 +30,7 @@ __global__ void __launch_bounds__(WARPS *WARP) measure_ticks(THE_JOB)
     complex_float line = {};
     float best = 0;
     float ripple = 0;
-    bool is_run = false;
+    int ones = 0;
     for (int i = 0; i < comb_teeth(mod_index); i++) {
         const struct comb_tooth tooth = comb_tooth_at(mod_index, i);
         three_bits bits;
@@ -41,8 +41,7 @@ __global__ void __launch_bounds__(WARPS *WARP) measure_ticks(THE_JOB)
         line += tooth.weight * fit;
         if (i == 0) {
             ripple = ripple_of(samples, 1 / squared(gain));
-            const auto upper = static_cast<uint16_t>(bits.upper_tones() >> half * HALF_CELL_BITS);
-            is_run = upper == 0 || upper == UINT16_MAX;
+            ones = __popc(bits.decide(references) >> half * HALF_CELL_BITS & UINT16_MAX);
         }
     }
     line = line * (1 / tick_noise_gain(mod_index));
@@ -55,7 +54,7 @@ __global__ void __launch_bounds__(WARPS *WARP) measure_ticks(THE_JOB)
     }
     if (lane_index() % HALF_CELL_BITS == 0)
         job.clock.ticks[2 * cell + half] =
-            tick_of(line, tick_variance(best, ripple, weight), is_run, nominal.power);
+            tick_of(line, tick_variance(best, ripple, weight), ones, nominal.power);
 }
 
 } // namespace

@@ -24,7 +24,7 @@ __device__ bool are_alike(struct lock_state a, struct lock_state b)
 
 __device__ struct lock_state judge(const struct job &job, struct lock_state before, int64_t index)
 {
-    return lock_follow(before, &job.refining.running[LOCK_SUMS], &job.timed, index);
+    return lock_follow(before, &job.refining.running[LINK_SUMS], &job.timed, index);
 }
 
 // Lock seldom comes or goes. So every cell is first judged on the guess that nothing has changed
@@ -69,7 +69,7 @@ __device__ struct cell_report report_on(const struct job &job, int64_t index)
     const struct timed_cell &cell = job.timed.ring[index];
     const struct tuning tuning = fine_tuning_of(&stage.running[LAST_FINE_SUMS], &job.timed, index);
     const struct plan_choice choice =
-        plan_choose(&stage.running[PLAN_SUMS], &job.timed, index, job.design->detection,
+        plan_choose(&stage.running[LINK_SUMS], &job.timed, index, job.design->detection,
                     sync_design_noise_width(job.design));
     struct cell_report report = {cell.first_sample,
                                  cell.clock_error,
@@ -78,10 +78,10 @@ __device__ struct cell_report report_on(const struct job &job, int64_t index)
                                  {tuning, choice.window_bits, choice.memory_bits}};
     const struct lock_state lock = stage.locks[index];
     report.verdict.hears_signal =
-        lock_hears_signal(lock, &stage.running[LOCK_SUMS], &job.timed, index);
+        lock_hears_signal(lock, &stage.running[LINK_SUMS], &job.timed, index);
     if (lock.locked)
         report.verdict =
-            lock_verdict_of(lock_shares_of(lock, &stage.running[LOCK_SUMS], &job.timed, index,
+            lock_verdict_of(lock_shares_of(lock, &stage.running[LINK_SUMS], &job.timed, index,
                                            lock_noise_share(&job.design->noise, tuning)),
                             cell.power);
     return report;

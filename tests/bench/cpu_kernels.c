@@ -43,6 +43,7 @@ enum kernel {
     RESAMPLE_IN_PHASE,
     FILTER,
     INTERPOLATE,
+    AUTOCORRELATE,
     BENDS,
     TUNE,
     CORRELATE,
@@ -63,6 +64,7 @@ static const char *const kernel_names[KERNELS] = {[DECODE] = "decode, 896 ci16",
                                                   [RESAMPLE_IN_PHASE] = "resample, 14 a bit",
                                                   [FILTER] = "filter",
                                                   [INTERPOLATE] = "interpolate",
+                                                  [AUTOCORRELATE] = "autocorrelate",
                                                   [BENDS] = "bends, half a cell",
                                                   [TUNE] = "tune",
                                                   [CORRELATE] = "correlate",
@@ -123,6 +125,9 @@ static void run_kernel(void *context)
     case INTERPOLATE:
         for (int bit = 0; bit < CELL_BITS; bit += HALF_CELL_BITS)
             kernels->interpolate(&w->ring, (struct ring_position){1000, 0.3f, 0.01f}, &w->out, bit);
+        break;
+    case AUTOCORRELATE:
+        kernels->autocorrelate(&w->ring, 0);
         break;
     case BENDS:
         kernels->bends((const float *)w->cell.re, (const float *)w->cell.im, CELL_BITS, 1);

@@ -104,6 +104,29 @@ static void power_and_ripple_are_moments_of_the_envelope(void **state)
     assert_near(kernels->ripple(&cell, 1.25f), sum / CELL_SAMPLES, 1e-6);
 }
 
+// The ring's last cell reaches into the copy of its first.
+static void the_autocorrelation_is_over_one_bit(void **state)
+{
+    const struct kernels *kernels = kernels_under_test(state);
+    struct sample_ring *ring = must_allocate(1, sizeof *ring);
+    const size_t column = SAMPLE_RING_BITS - CELL_BITS;
+    uint64_t seed = 4;
+    double complex samples[CELL_SAMPLES + SAMPLES_PER_BIT];
+    for (size_t n = 0; n < COUNT_OF(samples); n++) {
+        const float re = ring->re[n % SAMPLES_PER_BIT][column + n / SAMPLES_PER_BIT] =
+            (float)draw(&seed, -1, 1);
+        const float im = ring->im[n % SAMPLES_PER_BIT][column + n / SAMPLES_PER_BIT] =
+            (float)draw(&seed, -1, 1);
+        samples[n] = (double complex)complex_of(re, im);
+    }
+    double complex sum = 0;
+    for (size_t n = 0; n < CELL_SAMPLES; n++)
+        sum += samples[n + SAMPLES_PER_BIT] * conj(samples[n]);
+    assert_near(cabs((double complex)kernels->autocorrelate(ring, column) - sum / CELL_SAMPLES), 0,
+                1e-6);
+    free(ring);
+}
+
 static void bends_are_the_first_harmonic_of_the_changes_of_frequency(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
@@ -246,6 +269,7 @@ int main(void)
         AT_EACH_SIMD_LEVEL(filter_is_a_convolution_without_delay),
         AT_EACH_SIMD_LEVEL(interpolate_follows_a_tone_around_the_ring),
         AT_EACH_SIMD_LEVEL(power_and_ripple_are_moments_of_the_envelope),
+        AT_EACH_SIMD_LEVEL(the_autocorrelation_is_over_one_bit),
         AT_EACH_SIMD_LEVEL(bends_are_the_first_harmonic_of_the_changes_of_frequency),
         AT_EACH_SIMD_LEVEL(fit_is_the_mean_best_correlation_of_three_bits),
         AT_EACH_SIMD_LEVEL(the_residual_is_what_the_decided_bits_leave),

@@ -1,0 +1,202 @@
+#include "dsp/lock_check.h"
+
+#include "dsp/memory.h"
+#include "dsp/pcm/data_run.h"
+#include "dsp/rules/runs.h"
+#include "dsp/rules/timed_cells.h"
+
+// The bit rate is judged by a sequential probability ratio test, on whether an edge is followed at
+// once by another. The scores are its log odds for data that does so one time in four, against a
+// slower signal, in which only an error does. Bits count if they are wrong less than 1 time in 150.
+static const float SURE_LOG_ODDS = 5;
+static const float SCORE_OF_A_LONE_BIT = 5, SCORE_OF_A_LONGER_RUN = -0.3f;
+// Two lone bits confirm the rate, and twenty runs without one refute it.
+static const float CONFIRMED = 9, REFUTED = -6;
+// One sync pattern overturns the lowest score, and it takes 2,000 runs to use up the highest.
+static const float LOWEST_SCORE = -30, HIGHEST_SCORE = 600;
+
+enum {
+    MOST_ERRORS_IN_A_RUN = 4, // of a cell; random data comes that near one time in 50,000
+    LONGEST_WAIT_CELLS = 32,  // for the verdict on the rate, which a weak signal is slow to give
+    CONFIRMED_CHECKS_ONE_IN = 32,
+    LONGEST_WORD_BITS = 32,
+    MOST_ERRORS_IN_A_WORD = 2,
+};
+
+struct held_cell {
+    struct decisions decisions;
+    float margins[CELL_BITS];
+    bool is_run;
+};
+
+// All zeros is a new signal.
+struct findings {
+    float score;
+    bool is_slower;
+    uint64_t locked_cells;
+    uint32_t earlier_bits; // those of the cell that ends at `next_bit`
+    uint64_t next_bit;
+    bool has_given_up; // on a run
+};
+
+struct lock_check {
+    struct decision_sink next;
+    struct findings found;
+    size_t held_count;
+    struct held_cell held[LOCK_CHECK_HELD_CELLS];
+};
+
+struct lock_check *lock_check_create(struct decision_sink next, struct error *error)
+{
+    struct lock_check *check = allocate_aligned(sizeof *check, error);
+    if (check)
+        check->next = next;
+    return check;
+}
+
+// The bits whose margins, times `sign`, exceed `least`; the earliest on top.
+static uint32_t bits_above(const struct decisions *decisions, float sign, float least)
+{
+    uint32_t bits = 0;
+    for (size_t at = 0; at < decisions->count; at++)
+        bits = bits << 1 | (sign * decisions->margins[at] > least);
+    return bits;
+}
+
+static bool is_run(const struct decisions *decisions)
+{
+    const int ones = count_ones(bits_above(decisions, 1, 0));
+    return minority_bits(ones, (int)decisions->count) <= MOST_ERRORS_IN_A_RUN;
+}
+
+// Fill such as 0011 0011 has no lone bits either. A word of up to 16 bits fits twice or more.
+static bool repeats_a_word(uint32_t earlier_bits, uint32_t bits)
+{
+    const uint64_t both = (uint64_t)earlier_bits << CELL_BITS | bits;
+    for (int length = LONGEST_WORD_BITS / 2 + 1; length <= LONGEST_WORD_BITS; length++)
+        if (count_ones(bits ^ (uint32_t)(both >> length)) <= MOST_ERRORS_IN_A_WORD)
+            return true;
+    return false;
+}
+
+static void judge_rate(struct findings *found, const struct decisions *decisions)
+{
+    const float least_margin = SURE_LOG_ODDS / decisions->link.log_odds_per_margin;
+    const uint32_t ones = bits_above(decisions, 1, least_margin);
+    const uint32_t zeros = bits_above(decisions, -1, least_margin);
+    const uint32_t first_ones = ones & zeros >> 1, first_zeros = zeros & ones >> 1;
+    const int lone = count_ones((first_ones & zeros << 1) | (first_zeros & ones << 1));
+    const int longer = count_ones((first_ones & ones << 1) | (first_zeros & zeros << 1));
+
+    const uint32_t bits = bits_above(decisions, 1, 0);
+    const bool is_whole = decisions->count == CELL_BITS;
+    const bool may_be_fill = !is_whole || found->next_bit != decisions->first_bit ||
+                             found->next_bit == 0 || repeats_a_word(found->earlier_bits, bits);
+    found->earlier_bits = bits;
+    found->next_bit = is_whole ? decisions->first_bit + CELL_BITS : 0;
+    found->score = clamp(found->score + SCORE_OF_A_LONE_BIT * (float)lone +
+                             (may_be_fill ? 0 : SCORE_OF_A_LONGER_RUN * (float)longer),
+                         LOWEST_SCORE, HIGHEST_SCORE);
+    found->is_slower = found->score < (found->is_slower ? 0 : REFUTED);
+}
+
+// Gives a held run the bits and the lock that the signal's first locked cell implies, if it is one
+// of that signal's tones.
+static void settle_run(struct held_cell *cell, const struct link_estimate *link)
+{
+    struct link_estimate *own = &cell->decisions.link;
+    const int ones = count_ones(bits_above(&cell->decisions, 1, 0));
+    const double sign = 2 * ones > (int)cell->decisions.count ? 1 : -1;
+    const double from_carrier_bit_rates =
+        (own->frequency_offset_hz - link->frequency_offset_hz) / link->bit_rate_hz +
+        sign * own->mod_index / 2;
+    const double step = own->channel_power / link->channel_power;
+    if (!has_tone_near((struct tuning){0, (float)link->mod_index}, (float)from_carrier_bit_rates) ||
+        fmax(step, 1 / step) > (double)STRETCH_LEVEL_STEP)
+        return;
+    for (size_t at = 0; sign * from_carrier_bit_rates < 0 && at < cell->decisions.count; at++)
+        cell->margins[at] = -cell->margins[at];
+    const double channel_power = own->channel_power;
+    *own = *link;
+    own->channel_power = channel_power;
+}
+
+static void pass_on(const struct lock_check *check, const struct decisions *decisions)
+{
+    if (!check->found.is_slower) {
+        check->next.take(check->next.context, decisions);
+        return;
+    }
+    struct decisions unlocked = *decisions;
+    unlocked.link.locked = false;
+    unlocked.link.log_odds_per_margin = 0;
+    check->next.take(check->next.context, &unlocked);
+}
+
+void lock_check_flush(struct lock_check *check)
+{
+    for (size_t index = 0; index < check->held_count; index++)
+        pass_on(check, &check->held[index].decisions);
+    check->held_count = 0;
+}
+
+void lock_check_reset(struct lock_check *check)
+{
+    check->held_count = 0;
+    check->found = (struct findings){0};
+}
+
+static void hold(struct lock_check *check, const struct decisions *decisions)
+{
+    struct held_cell *cell = &check->held[check->held_count++];
+    cell->decisions = *decisions;
+    cell->decisions.margins =
+        memcpy(cell->margins, decisions->margins, decisions->count * sizeof *cell->margins);
+    cell->is_run = !decisions->link.locked && is_run(decisions);
+}
+
+// Says whether the cell has to wait.
+static bool take_locked(struct lock_check *check, const struct decisions *decisions)
+{
+    struct findings *found = &check->found;
+    found->has_given_up = false;
+    for (struct held_cell *cell = check->held; cell < check->held + check->held_count; cell++) {
+        if (cell->is_run)
+            settle_run(cell, &decisions->link);
+        cell->is_run = false;
+    }
+    // Two in a row, since a repeating word shows only against the cell before.
+    if (found->score < HIGHEST_SCORE / 2 || found->locked_cells % (2 * CONFIRMED_CHECKS_ONE_IN) < 2)
+        judge_rate(found, decisions);
+    found->locked_cells += 1;
+    const bool has_verdict = found->score >= CONFIRMED || found->score <= LOWEST_SCORE;
+    return !has_verdict && found->locked_cells < LONGEST_WAIT_CELLS;
+}
+
+static void take(void *context, const struct decisions *decisions)
+{
+    struct lock_check *check = context;
+    bool waits = false;
+    if (decisions->link.locked)
+        waits = take_locked(check, decisions);
+    else if (decisions->link.hears_signal && !check->found.has_given_up)
+        waits = (check->held_count > 0 && check->held[0].is_run) || is_run(decisions);
+
+    if (check->held_count == LOCK_CHECK_HELD_CELLS) {
+        check->found.has_given_up = !decisions->link.locked;
+        waits = false;
+    }
+    if (waits) {
+        hold(check, decisions);
+        return;
+    }
+    lock_check_flush(check);
+    pass_on(check, decisions);
+    if (!decisions->link.hears_signal)
+        lock_check_reset(check);
+}
+
+struct decision_sink lock_check_sink(struct lock_check *check)
+{
+    return (struct decision_sink){take, check, check->next.eye};
+}

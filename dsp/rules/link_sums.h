@@ -1,0 +1,46 @@
+// What the last pass measures of each cell, for the verdict on lock and the detector's plan.
+#pragma once
+
+#include "dsp/rules/residual.h"
+#include "dsp/rules/running_sums.h"
+
+// A strong signal's bends, for each edge and the square of the index, behind the standard filter
+// at h = 0.5. They are less at a higher index.
+#define BENDS_PER_EDGE 1.3f
+
+// But for the clock's, they are weighted by the cell's trust.
+enum link_column {
+    LINK_CELLS,
+    LINK_POWER,
+    LINK_AFTER_1, // the residual's coherent power over so many bits
+    LINK_AFTER_4,
+    LINK_AFTER_12,
+    LINK_RIPPLE,
+    LINK_BENDS,
+    LINK_BENDS_OF_EDGES, // what the decided bits would give without noise
+    LINK_CLOCK,
+    LINK_CLOCK_VARIANCE
+};
+
+// `residual` is NULL for a cell that was passed over.
+PORTABLE struct sums link_sums_of(const struct timed_cells *cells, int64_t index,
+                                  const struct residual *residual)
+{
+    const struct timed_cell *cell = &RING_AT(cells->ring, index);
+    struct sums sums = {{0}};
+    sums.of[LINK_CLOCK] = cell->clock_line_sum;
+    sums.of[LINK_CLOCK_VARIANCE] = cell->clock_line_variance;
+    if (residual) {
+        const float trust = timed_cells_trust(cells, index);
+        sums.of[LINK_CELLS] = trust;
+        sums.of[LINK_POWER] = trust * residual->power;
+        sums.of[LINK_AFTER_1] = trust * crealf(residual->after_one_bit);
+        sums.of[LINK_AFTER_4] = trust * crealf(residual->after_four_bits);
+        sums.of[LINK_AFTER_12] = trust * residual->after_twelve_bits;
+        sums.of[LINK_RIPPLE] = trust * residual->ripple;
+        sums.of[LINK_BENDS] = trust * residual->bends;
+        sums.of[LINK_BENDS_OF_EDGES] =
+            trust * BENDS_PER_EDGE * squared(cell->tuning.mod_index) * residual->share_of_edges;
+    }
+    return sums;
+}
