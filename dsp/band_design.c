@@ -50,6 +50,7 @@ void band_design_make(struct band_design *design, struct band band, double sampl
     design->frame_samples = (size_t)samples;
     design->carriers = 2 * (size_t)fmin(band.range_bit_rates * bins_per_bit_rate, samples / 2) + 1;
     design->spacing_bit_rates = (float)(1 / bins_per_bit_rate);
+    design->tone_reach_bins = (int)((band.mod_index / 2 + EDGE_BIT_RATES) * bins_per_bit_rate);
     design_weights(design, bins_per_bit_rate, band.mod_index);
     design->bins = design->carriers + design->weight_count - 1 + 2 * (size_t)BAND_SPUR_BINS;
 }

@@ -18,7 +18,8 @@ struct band_design {
     size_t frame_samples; // a power of two, and 64 or more
     size_t carriers;      // a bin apart, with 0 Hz in the middle
     float spacing_bit_rates;
-    size_t bins; // around 0 Hz, that the scores draw on
+    size_t bins;         // around 0 Hz, that the scores draw on
+    int tone_reach_bins; // from a carrier
     size_t weight_count;
     float weights[BAND_MAX_WEIGHTS];
 };

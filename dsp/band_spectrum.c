@@ -3,13 +3,13 @@
 #include <float.h>
 
 #include "dsp/memory.h"
-#include "dsp/numbers.h"
+#include "dsp/rules/band_path.h"
 
 struct band_spectrum {
     struct band_design design;
     const struct kernels *kernels;
     float *window, *re, *im, *power, *scratch; // for a frame
-    float *levels, *scores;
+    float *powers, *levels, *scores;           // for a step
 };
 
 static bool allocate_arrays(struct band_spectrum *spectrum, struct error *error)
@@ -20,6 +20,7 @@ static bool allocate_arrays(struct band_spectrum *spectrum, struct error *error)
            (spectrum->im = allocate_aligned(frame_bytes, error)) &&
            (spectrum->power = allocate_aligned(frame_bytes, error)) &&
            (spectrum->scratch = allocate_aligned(SPECTRUM_SCRATCH_PER_BIN * frame_bytes, error)) &&
+           (spectrum->powers = allocate_aligned(spectrum->design.bins * sizeof(float), error)) &&
            (spectrum->levels = allocate_aligned(spectrum->design.bins * sizeof(float), error)) &&
            (spectrum->scores = allocate_aligned(spectrum->design.carriers * sizeof(float), error));
 }
@@ -49,6 +50,7 @@ void band_spectrum_destroy(struct band_spectrum *spectrum)
     free(spectrum->im);
     free(spectrum->power);
     free(spectrum->scratch);
+    free(spectrum->powers);
     free(spectrum->levels);
     free(spectrum->scores);
     free(spectrum);
@@ -64,7 +66,7 @@ static void add_frame(struct band_spectrum *spectrum, const float complex *sampl
     spectrum->kernels->power_spectrum(spectrum->re, spectrum->im, count, count, spectrum->scratch,
                                       spectrum->power);
     for (size_t bin = 0; bin < spectrum->design.bins; bin++)
-        spectrum->levels[bin] += spectrum->power[(bin - spectrum->design.bins / 2) & (count - 1)];
+        spectrum->powers[bin] += spectrum->power[(bin - spectrum->design.bins / 2) & (count - 1)];
 }
 
 // The silence that ends a stream can be many millions of samples, and needs no transform.
@@ -76,21 +78,41 @@ static bool is_silent(const float complex *samples, size_t count)
     return true;
 }
 
+// Lines are rare, so only the carriers near one are looked at.
+static void score_lines(struct band_spectrum *spectrum)
+{
+    const struct band_design *design = &spectrum->design;
+    int carrier = 0;
+    for (int bin = BAND_SPUR_BINS; bin + BAND_SPUR_BINS < (int)design->bins; bin++) {
+        if (!band_is_line(spectrum->powers, bin))
+            continue;
+        const int middle = bin - BAND_SPUR_BINS - (int)design->weight_count / 2;
+        if (carrier < middle - design->tone_reach_bins)
+            carrier = middle - design->tone_reach_bins;
+        for (; carrier <= middle + design->tone_reach_bins && carrier < (int)design->carriers;
+             carrier++)
+            spectrum->scores[carrier] =
+                band_score_with_lines(design, spectrum->powers, carrier, spectrum->scores[carrier]);
+    }
+}
+
 const float *band_spectrum_score(struct band_spectrum *spectrum, const float complex *samples)
 {
+    float *powers = spectrum->powers;
     float *levels = spectrum->levels;
-    memset(levels, 0, spectrum->design.bins * sizeof *levels);
+    memset(powers, 0, spectrum->design.bins * sizeof *powers);
     for (size_t frame = 0; frame < BAND_STEP_FRAMES;
          frame++, samples += spectrum->design.frame_samples)
         if (!is_silent(samples, spectrum->design.frame_samples))
             add_frame(spectrum, samples);
     for (size_t bin = 0, other = 2 * (size_t)BAND_SPUR_BINS; other < spectrum->design.bins;
          bin++, other++)
-        levels[bin] = logf(smaller(levels[bin], levels[other]) + FLT_MIN);
+        levels[bin] = logf(smaller(powers[bin], powers[other]) + FLT_MIN);
 
     memset(spectrum->scores, 0, spectrum->design.carriers * sizeof *spectrum->scores);
     for (size_t bin = 0; bin < spectrum->design.weight_count; bin++)
         for (size_t carrier = 0; carrier < spectrum->design.carriers; carrier++)
             spectrum->scores[carrier] += spectrum->design.weights[bin] * levels[carrier + bin];
+    score_lines(spectrum);
     return spectrum->scores;
 }

@@ -14,10 +14,11 @@ static const float SCORE_OF_A_LONE_BIT = 5, SCORE_OF_A_LONGER_RUN = -0.3f;
 static const float CONFIRMED = 9, REFUTED = -6;
 // One sync pattern overturns the lowest score, and it takes 2,000 runs to use up the highest.
 static const float LOWEST_SCORE = -30, HIGHEST_SCORE = 600;
+// Of the margins. That allows for errors, and for the noise in a cell in which a burst begins.
+static const float MOST_ENERGY_AGAINST_A_RUN = 0.1f;
 
 enum {
-    MOST_ERRORS_IN_A_RUN = 4, // of a cell; random data comes that near one time in 50,000
-    LONGEST_WAIT_CELLS = 32,  // for the verdict on the rate, which a weak signal is slow to give
+    LONGEST_WAIT_CELLS = 32, // for the verdict on the rate, which a weak signal is slow to give
     CONFIRMED_CHECKS_ONE_IN = 32,
     LONGEST_WORD_BITS = 32,
     MOST_ERRORS_IN_A_WORD = 2,
@@ -26,7 +27,7 @@ enum {
 struct held_cell {
     struct decisions decisions;
     float margins[CELL_BITS];
-    bool is_run;
+    int sign_of_run; // 0 once it is settled
 };
 
 // All zeros is a new signal.
@@ -63,10 +64,16 @@ static uint32_t bits_above(const struct decisions *decisions, float sign, float 
     return bits;
 }
 
-static bool is_run(const struct decisions *decisions)
+// 1 for a run of ones, -1 for one of zeros, or else 0.
+static int sign_of_run(const struct decisions *decisions)
 {
-    const int ones = count_ones(bits_above(decisions, 1, 0));
-    return minority_bits(ones, (int)decisions->count) <= MOST_ERRORS_IN_A_RUN;
+    float signed_sum = 0, sum = 0;
+    for (size_t at = 0; at < decisions->count; at++) {
+        signed_sum += decisions->margins[at] * fabsf(decisions->margins[at]);
+        sum += squared(decisions->margins[at]);
+    }
+    const float least = (1 - 2 * MOST_ENERGY_AGAINST_A_RUN) * sum;
+    return (signed_sum > least) - (signed_sum < -least);
 }
 
 // Fill such as 0011 0011 has no lone bits either. A word of up to 16 bits fits twice or more.
@@ -105,17 +112,17 @@ static void judge_rate(struct findings *found, const struct decisions *decisions
 static void settle_run(struct held_cell *cell, const struct link_estimate *link)
 {
     struct link_estimate *own = &cell->decisions.link;
-    const int ones = count_ones(bits_above(&cell->decisions, 1, 0));
-    const double sign = 2 * ones > (int)cell->decisions.count ? 1 : -1;
+    const double sign = cell->sign_of_run;
     const double from_carrier_bit_rates =
         (own->frequency_offset_hz - link->frequency_offset_hz) / link->bit_rate_hz +
         sign * own->mod_index / 2;
-    const double step = own->channel_power / link->channel_power;
-    if (!has_tone_near((struct tuning){0, (float)link->mod_index}, (float)from_carrier_bit_rates) ||
-        fmax(step, 1 / step) > (double)STRETCH_LEVEL_STEP)
+    if (!has_tone_near((struct tuning){0, (float)link->mod_index}, (float)from_carrier_bit_rates))
         return;
     for (size_t at = 0; sign * from_carrier_bit_rates < 0 && at < cell->decisions.count; at++)
         cell->margins[at] = -cell->margins[at];
+    const double step = own->channel_power / link->channel_power;
+    if (fmax(step, 1 / step) > (double)STRETCH_LEVEL_STEP)
+        return;
     const double channel_power = own->channel_power;
     *own = *link;
     own->channel_power = channel_power;
@@ -152,7 +159,7 @@ static void hold(struct lock_check *check, const struct decisions *decisions)
     cell->decisions = *decisions;
     cell->decisions.margins =
         memcpy(cell->margins, decisions->margins, decisions->count * sizeof *cell->margins);
-    cell->is_run = !decisions->link.locked && is_run(decisions);
+    cell->sign_of_run = decisions->link.locked ? 0 : sign_of_run(decisions);
 }
 
 // Says whether the cell has to wait.
@@ -161,9 +168,9 @@ static bool take_locked(struct lock_check *check, const struct decisions *decisi
     struct findings *found = &check->found;
     found->has_given_up = false;
     for (struct held_cell *cell = check->held; cell < check->held + check->held_count; cell++) {
-        if (cell->is_run)
+        if (cell->sign_of_run != 0)
             settle_run(cell, &decisions->link);
-        cell->is_run = false;
+        cell->sign_of_run = 0;
     }
     // Two in a row, since a repeating word shows only against the cell before.
     if (found->score < HIGHEST_SCORE / 2 || found->locked_cells % (2 * CONFIRMED_CHECKS_ONE_IN) < 2)
@@ -180,7 +187,8 @@ static void take(void *context, const struct decisions *decisions)
     if (decisions->link.locked)
         waits = take_locked(check, decisions);
     else if (decisions->link.hears_signal && !check->found.has_given_up)
-        waits = (check->held_count > 0 && check->held[0].is_run) || is_run(decisions);
+        waits = (check->held_count > 0 && check->held[0].sign_of_run != 0) ||
+                sign_of_run(decisions) != 0;
 
     if (check->held_count == LOCK_CHECK_HELD_CELLS) {
         check->found.has_given_up = !decisions->link.locked;

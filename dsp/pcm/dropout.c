@@ -12,6 +12,9 @@ static const float SHARE_OF_NOISE = 0.28f, SHARE_OF_SIGNAL = 0.5f;
 // A weak signal's groups scatter more: one in 10,000 lies this many roots of the usual size below
 // it.
 static const float DEEPEST_DIP = 2.7f;
+// A lock may begin in the noise ahead of a burst. So for its first groups, the usual size is at
+// least this many times Eb/N0, which is half of what it is at h = 0.7.
+static const float LEAST_SIZE_FOR_EBN0 = 2, FIRST_GROUPS = 8;
 static const float LEAST_TRUST = 1e-6f; // keeps the sign
 
 static float sum_of_group(const float *margins)
@@ -42,7 +45,9 @@ void dropout_guard_take(struct dropout_guard *guard, struct data_run *run)
         guard->shares = guard->groups = 0;
         return;
     }
-    const float usual = guard->groups > 0 ? guard->shares / guard->groups * run->stamp.ebn0 : 0;
+    const float usual =
+        run->stamp.ebn0 * larger(guard->groups > 0 ? guard->shares / guard->groups : 0,
+                                 guard->groups < FIRST_GROUPS ? LEAST_SIZE_FOR_EBN0 : 0);
     float sizes = 0, groups = 0;
     for (size_t bit = 0; bit + GROUP_BITS <= run->count; bit += GROUP_BITS) {
         const float size = sum_of_group(run->margins + bit) * run->log_odds_per_margin / GROUP_BITS;

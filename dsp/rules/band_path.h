@@ -2,6 +2,7 @@
 // spectrum's scores, decided some steps late, and the steering that follows it.
 #pragma once
 
+#include "dsp/band_design.h"
 #include "dsp/numbers.h"
 
 // In deviations of noise. A signal at 0 dB strays by about 0.15 bit rates against them, and one
@@ -10,6 +11,13 @@
 #define BAND_JUMP_COST 12.0f
 // Noise scores less than this, as a rule.
 #define CLEAR_SCORE 4.0f
+// A line stands this many times above the bins either side. A run's does from about 0 dB, and noise
+// in one bin of 1,000.
+#define LINE_OVER_ITS_SIDES 7.0f
+// Above the best that a path finds in noise, and below what a signal at 0 dB scores.
+#define SCORE_OF_A_LINE 2.0f
+// Too little to move a path, but a new one begins between the two carriers that are possible.
+#define SCORE_LOST_PER_BIN 1e-4f
 // In bit rates. The path moves this far with data and noise, and a weak signal would be lost if the
 // steering followed that.
 #define STEERING_SLACK 0.15f
@@ -21,6 +29,25 @@
 enum {
     BAND_LAG_STEPS = 8
 };
+
+// The scores pass over lines, since most are spurs. But a run of equal bits is one too. So where
+// nothing clearer shows, the carriers that could have it for a tone all score a little.
+PORTABLE bool band_is_line(const float *powers, int bin)
+{
+    return powers[bin] >
+           LINE_OVER_ITS_SIDES * larger(powers[bin - BAND_SPUR_BINS], powers[bin + BAND_SPUR_BINS]);
+}
+
+// A carrier's score, given the step's `powers`.
+PORTABLE float band_score_with_lines(const struct band_design *design, const float *powers,
+                                     int carrier, float score)
+{
+    const int own_bin = carrier + BAND_SPUR_BINS + (int)design->weight_count / 2;
+    for (int away = 0; score < CLEAR_SCORE && away <= design->tone_reach_bins; away++)
+        if (band_is_line(powers, own_bin - away) || band_is_line(powers, own_bin + away))
+            return SCORE_OF_A_LINE - SCORE_LOST_PER_BIN * (float)away;
+    return score;
+}
 
 enum band_move {
     BAND_STAYED,

@@ -13,6 +13,9 @@
 #define GRID_JUMP_COST 0.4f
 // A step in level is most likely a new transmission, which is then found as if from a cold start.
 #define GRID_JUMP_COST_AT_A_STEP 0.05f
+// More than the moves that it could save, or a run whose tone drifts would jump to the opposite
+// one.
+#define GRID_JUMP_COST_IN_A_RUN 0.9f
 // A cleaner cell counts for more, up to this many times.
 #define GREATEST_GROUP_WORTH 1.5f
 // About four times what noise causes from group to group.
@@ -79,6 +82,7 @@ PORTABLE float group_power(const struct nominal_cells *cells, int64_t group)
 struct level_watch {
     float usual_power;
     bool has_stepped; // since the last group of data
+    bool has_fallen;  // in this group
 };
 
 // Follows the groups' level, and says whether it has stepped.
@@ -88,16 +92,20 @@ PORTABLE bool level_follow(struct level_watch *level, float power)
     const bool stepped = power > POWER_CHANGE * usual || usual > POWER_CHANGE * power;
     level->usual_power = stepped ? power : usual + (power - usual) * 0.1f;
     level->has_stepped |= stepped;
+    level->has_fallen = stepped && power < usual;
     return stepped;
 }
 
-// A run cannot show that it is a new transmission, so a step within one makes no jump cheap until
-// the run ends. Otherwise its bits could be taken for those of the opposite tone.
+// A run cannot show that it is a new transmission, and its bits could be taken for those of the
+// opposite tone. So a step within one makes no jump cheap until the run ends. Nor does a fall in
+// its own group, which may hold the last few bits of a run.
 PORTABLE float level_take_jump_cost(struct level_watch *level, bool is_run)
 {
-    const bool is_cheap = level->has_stepped && !is_run;
-    level->has_stepped &= is_run;
-    return is_cheap ? GRID_JUMP_COST_AT_A_STEP : GRID_JUMP_COST;
+    const bool is_cheap = level->has_stepped && !is_run && !level->has_fallen;
+    level->has_stepped &= !is_cheap;
+    return is_cheap                        ? GRID_JUMP_COST_AT_A_STEP
+           : is_run && !level->has_stepped ? GRID_JUMP_COST_IN_A_RUN
+                                           : GRID_JUMP_COST;
 }
 
 // How a group's scores count.
@@ -147,6 +155,12 @@ PORTABLE float cell_preference(struct tuning own, struct best_fit at_own, struct
     const bool fits_both = best.is_run && has_tone_near(own, best.tone_cycles_per_bit) &&
                            has_tone_near(rival, best.tone_cycles_per_bit);
     return fits_both ? 0 : at_rival.score - at_own.score;
+}
+
+// A cell that has part of a burst must not go with the noise beside that, however well it fits.
+PORTABLE bool cell_may_go_with(const struct nominal_cells *cells, int64_t cell, int64_t group)
+{
+    return RING_AT(cells->ring, cell).power < MUCH_STRONGER * group_power(cells, group);
 }
 
 // A jump seldom falls on a group's end. Given how much better its cells fit the point beyond that

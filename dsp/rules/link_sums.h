@@ -7,6 +7,8 @@
 // A strong signal's bends, for each edge and the square of the index, behind the standard filter
 // at h = 0.5. They are less at a higher index.
 #define BENDS_PER_EDGE 1.3f
+// Alternating bits do not show the index, and on a weak signal its estimate then sinks.
+#define LEAST_INDEX_FOR_BENDS 0.5f
 
 // But for the clock's, they are weighted by the cell's trust.
 enum link_column {
@@ -40,7 +42,9 @@ PORTABLE struct sums link_sums_of(const struct timed_cells *cells, int64_t index
         sums.of[LINK_RIPPLE] = trust * residual->ripple;
         sums.of[LINK_BENDS] = trust * residual->bends;
         sums.of[LINK_BENDS_OF_EDGES] =
-            trust * BENDS_PER_EDGE * squared(cell->tuning.mod_index) * residual->share_of_edges;
+            trust * BENDS_PER_EDGE *
+            squared(larger(cell->tuning.mod_index, LEAST_INDEX_FOR_BENDS)) *
+            residual->share_of_edges;
     }
     return sums;
 }

@@ -42,6 +42,8 @@
 // echo twice. Where the phase jumps, as in BPSK or in audio that is taken for IQ, all else fits
 // h = 0.5, but that figure is 2.6 to 3.6.
 #define MOST_BENDS_FOR_EDGES 2.1
+// About 6 dB. Below that, bends scatter too much, and such a signal fails the other tests.
+#define RIPPLE_TO_JUDGE_BENDS 0.57
 // Of the power that the cells ahead catch. Noise catches 0.6, and a signal at 6 dB catches 0.8.
 #define LEAST_SHARE_OF_AHEAD 0.9
 // In standard deviations of noise, on which the fit alone finds up to about 4.
@@ -134,7 +136,8 @@ PORTABLE bool has_continuous_phase(const struct sums *sums, bool locked)
     const double share = sums->of[LINK_AFTER_1] / cells;
     const double most = MOST_BENDS_FOR_EDGES * share * share * sums->of[LINK_BENDS_OF_EDGES];
     const double margin = BENDS_MARGIN * sqrt(cells);
-    return sums->of[LINK_BENDS] < fmax(most + (locked ? margin / 2 : 0), margin);
+    return sums->of[LINK_RIPPLE] > RIPPLE_TO_JUDGE_BENDS * cells ||
+           sums->of[LINK_BENDS] < fmax(most + (locked ? margin / 2 : 0), margin);
 }
 
 PORTABLE bool fits_the_model(const struct sums *sums, const struct timed_cell *cell, bool locked)
@@ -156,8 +159,12 @@ PORTABLE struct sums lock_evidence(struct lock_state state, const struct running
 PORTABLE bool lock_begins_here(const struct running_sums *running, const struct timed_cells *cells,
                                int64_t index)
 {
-    const struct sums ahead =
-        running_sums_over(running, timed_cells_around(cells, index, 0, LOOK_AHEAD_CELLS));
+    // In a signal's last few cells, one of nearly the right rate would pass.
+    const struct cell_range range = timed_cells_around(cells, index, 0, LOOK_AHEAD_CELLS);
+    if (range.end - index <= LOOK_AHEAD_CELLS &&
+        index - RING_AT(cells->ring, index).stretch_start > LOOK_AHEAD_CELLS)
+        return false;
+    const struct sums ahead = running_sums_over(running, range);
     if (!is_ticking(&ahead, false) || !fits_the_model(&ahead, &RING_AT(cells->ring, index), false))
         return false;
     // Nor should a signal that is still some cells off bring it forward.
@@ -209,8 +216,13 @@ PORTABLE struct lock_shares lock_shares_of(struct lock_state state,
 }
 
 // The log odds are 2 A / sigma^2 for a bit's correlation, whose A = 7 sqrt(Eb) and sigma^2 = 49 N0.
-PORTABLE struct lock_verdict lock_verdict_of(struct lock_shares shares, float power)
+// A cell at the edge of a burst takes the burst's level, so that its noise has small log odds.
+PORTABLE struct lock_verdict lock_verdict_of(struct lock_shares shares,
+                                             const struct timed_cells *cells, int64_t index)
 {
+    const float own = RING_AT(cells->ring, index).power;
+    const float peak = timed_cells_peak_power(cells, index, 1);
+    const float power = peak > MUCH_STRONGER * own ? peak : own;
     const float energy = shares.signal * power;
     const float noise = shares.noise * power;
     return (struct lock_verdict){true, true, energy, noise,

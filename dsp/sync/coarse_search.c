@@ -84,8 +84,11 @@ static void place_jump(const struct tuning_grid *grid, struct signal_model *mode
 {
     if (grid_are_near(grid, own, rival))
         return;
-    float preferences[SEARCH_GROUP_CELLS];
-    for (int64_t i = 0, at = cell; i < SEARCH_GROUP_CELLS; i++, at += direction) {
+    const int64_t rival_group = (cell - direction) / SEARCH_GROUP_CELLS;
+    float preferences[SEARCH_GROUP_CELLS] = {0};
+    for (int64_t i = 0, at = cell;
+         i < SEARCH_GROUP_CELLS && cell_may_go_with(&history->cells, at, rival_group);
+         i++, at += direction) {
         history_autocorrelate(history, model->kernels, at);
         preferences[i] = cell_preference(
             grid->points[own].tuning, tuning_grid_score_one(grid, model, history, at, own),

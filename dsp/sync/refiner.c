@@ -125,7 +125,7 @@ static const struct timed_cell *finish_cell(struct refiner *refiner,
         .steering_bit_rates = cell->steering_bit_rates,
         .plan = {cell->tuning, refiner->choice.window_bits, refiner->choice.memory_bits}};
     if (refiner->lock.locked)
-        report->verdict = lock_verdict_of(refiner->shares, cell->power);
+        report->verdict = lock_verdict_of(refiner->shares, &refiner->cells, index);
     else
         report->verdict.hears_signal =
             lock_hears_signal(refiner->lock, &refiner->link_sums, &refiner->cells, index);

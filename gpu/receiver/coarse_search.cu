@@ -195,8 +195,11 @@ __device__ int cells_to_hand_over(const struct job &job, struct cell_samples &sa
         return fit_at(grid.points[point], samples, nominal_gain(&job.nominal, at) / 2 * best,
                       job.nominal.ring[at]);
     };
-    float preferences[SEARCH_GROUP_CELLS];
+    const int64_t rival_group = (cell - direction) / SEARCH_GROUP_CELLS;
+    float preferences[SEARCH_GROUP_CELLS] = {};
     for (float &preference : preferences) {
+        if (!cell_may_go_with(&job.nominal, cell, rival_group))
+            break;
         const best_fit at_own = score(cell, own);
         preference = cell_preference(grid.points[own].tuning, at_own, grid.points[rival].tuning,
                                      score(cell, rival));

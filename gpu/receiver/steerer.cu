@@ -30,14 +30,20 @@ __global__ void __launch_bounds__(THREADS) score_steps(THE_JOB)
                           power_of(points[place_of_bin(bin - bins / 2, samples)]);
         __syncthreads();
     }
-    for (int bin = thread_index(); bin + 2 * BAND_SPUR_BINS < bins; bin += THREADS)
+    int lines = 0;
+    for (int bin = thread_index(); bin + 2 * BAND_SPUR_BINS < bins; bin += THREADS) {
         levels[bin] = logf(smaller(powers[bin], powers[bin + 2 * BAND_SPUR_BINS]) + FLT_MIN);
+        lines += band_is_line(powers, bin + BAND_SPUR_BINS);
+    }
+    const bool has_line = across_block<THREADS>(lines) > 0;
     __syncthreads();
     for (size_t carrier = thread_index(); carrier < design.carriers; carrier += THREADS) {
         float score = 0;
         for (size_t bin = 0; bin < design.weight_count; bin++)
             score += design.weights[bin] * levels[carrier + bin];
-        stage.scores[step][carrier] = score;
+        stage.scores[step][carrier] =
+            has_line ? band_score_with_lines(&design, powers, static_cast<int>(carrier), score)
+                     : score;
     }
 }
 

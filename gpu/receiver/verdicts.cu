@@ -83,7 +83,7 @@ __device__ struct cell_report report_on(const struct job &job, int64_t index)
         report.verdict =
             lock_verdict_of(lock_shares_of(lock, &stage.running[LINK_SUMS], &job.timed, index,
                                            lock_noise_share(&job.design->noise, tuning)),
-                            cell.power);
+                            &job.timed, index);
     return report;
 }
 
