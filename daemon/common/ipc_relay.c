@@ -1,6 +1,7 @@
 #include "daemon/common/ipc_relay.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
@@ -12,11 +13,11 @@
 
 #include "daemon/common/clock.h"
 #include "dsp/memory.h"
+#include "dsp/numbers.h"
 
 enum {
-    MOST_LINKS = 64,          // further senders wait until one has gone
-    INWARD_BYTES = 128 << 10, // most of what the kernel holds for a socket
-    OUTWARD_BYTES = 1 << 10,  // only the handshake and heartbeats go that way
+    MOST_LINKS = 64,        // further senders wait until one has gone
+    PIPE_BYTES = 256 << 10, // about what the kernel holds for a socket
 };
 static const double RECONNECT_PERIOD_S = 0.1; // as ZeroMQ's
 
@@ -25,12 +26,12 @@ struct unix_address {
     socklen_t bytes;
 };
 
-// One direction of a link.
+// One direction of a link. The bytes are spliced through a pipe, and so are not copied.
 struct flow {
     int from, to;
+    int pipe[2];
+    size_t piped_bytes;
     bool has_ended;
-    uint8_t *bytes;
-    size_t capacity, first, end;
 };
 
 // A sender's connection, with its own to the ZeroMQ socket.
@@ -45,8 +46,7 @@ struct ipc_relay {
     bool connects;
     double connect_at_s;
     size_t link_count;
-    struct link links[MOST_LINKS]; // the oldest first; those not in use keep their buffers
-    uint8_t *buffers;
+    struct link links[MOST_LINKS]; // the oldest first
 };
 
 // As for ZeroMQ, a path that begins with @ is in the abstract namespace.
@@ -97,38 +97,40 @@ struct ipc_relay *ipc_relay_open(void *socket, struct error *error)
         return NULL;
     relay->socket = socket;
     relay->listener = -1;
-    // Unlike zeroed memory, this takes no page until a link uses it.
-    relay->buffers = malloc((size_t)MOST_LINKS * (INWARD_BYTES + OUTWARD_BYTES));
-    if (!(relay->buffers ? bind_privately(relay, error) : error_set(error, "out of memory"))) {
-        ipc_relay_close(relay);
-        return NULL;
-    }
-    for (size_t index = 0; index < MOST_LINKS; index++)
-        relay->links[index].inward.bytes = relay->buffers + index * (INWARD_BYTES + OUTWARD_BYTES);
-    return relay;
+    if (bind_privately(relay, error))
+        return relay;
+    free(relay);
+    return NULL;
 }
 
+static void close_link(const struct link *link)
+{
+    const int fds[] = {link->inward.from,  link->inward.pipe[0],  link->inward.pipe[1],
+                       link->outward.from, link->outward.pipe[0], link->outward.pipe[1]};
+    for (size_t index = 0; index < COUNT_OF(fds); index++)
+        if (fds[index] >= 0)
+            close(fds[index]);
+}
+
+// If that fails, the sender is hung up on, and its ZeroMQ tries again.
 static void add_link(struct ipc_relay *relay, int outer)
 {
     const int inner = connect_to(&relay->inner);
-    if (inner < 0) {
-        close(outer);
+    struct link link = {{outer, inner, .pipe = {-1, -1}}, {inner, outer, .pipe = {-1, -1}}};
+    if (inner < 0 || pipe2(link.inward.pipe, O_NONBLOCK | O_CLOEXEC) != 0 ||
+        pipe2(link.outward.pipe, O_NONBLOCK | O_CLOEXEC) != 0) {
+        close_link(&link);
         return;
     }
-    struct link *link = &relay->links[relay->link_count++];
-    uint8_t *bytes = link->inward.bytes;
-    *link = (struct link){{outer, inner, .bytes = bytes, .capacity = INWARD_BYTES},
-                          {inner, outer, .bytes = bytes + INWARD_BYTES, .capacity = OUTWARD_BYTES}};
+    fcntl(link.inward.pipe[0], F_SETPIPE_SZ, PIPE_BYTES);
+    relay->links[relay->link_count++] = link;
 }
 
 static void remove_link(struct ipc_relay *relay, size_t index)
 {
-    const struct link link = relay->links[index];
-    close(link.inward.from);
-    close(link.inward.to);
+    close_link(&relay->links[index]);
     memmove(&relay->links[index], &relay->links[index + 1],
-            (--relay->link_count - index) * sizeof link);
-    relay->links[relay->link_count] = link;
+            (--relay->link_count - index) * sizeof *relay->links);
 }
 
 void ipc_relay_close(struct ipc_relay *relay)
@@ -139,7 +141,6 @@ void ipc_relay_close(struct ipc_relay *relay)
         remove_link(relay, 0);
     if (relay->listener >= 0)
         close(relay->listener);
-    free(relay->buffers);
     free(relay);
 }
 
@@ -165,30 +166,36 @@ bool ipc_relay_attach(struct ipc_relay *relay, const char *path, enum attachment
     return false;
 }
 
+static bool has_failed(ssize_t count)
+{
+    return count < 0 && errno != EAGAIN && errno != EINTR;
+}
+
 // What cannot be sent because the other end has gone is discarded.
 static void move_bytes(struct flow *flow)
 {
-    if (flow->first == flow->end) {
-        const ssize_t count = recv(flow->from, flow->bytes, flow->capacity, 0);
-        flow->has_ended = count == 0 || (count < 0 && errno != EAGAIN && errno != EINTR);
+    if (flow->piped_bytes == 0) {
+        const ssize_t count =
+            splice(flow->from, NULL, flow->pipe[1], NULL, PIPE_BYTES, SPLICE_F_NONBLOCK);
+        flow->has_ended = count == 0 || has_failed(count);
         if (flow->has_ended)
             shutdown(flow->to, SHUT_WR);
         if (count <= 0)
             return;
-        flow->first = 0;
-        flow->end = (size_t)count;
+        flow->piped_bytes = (size_t)count;
     }
-    const ssize_t sent =
-        send(flow->to, flow->bytes + flow->first, flow->end - flow->first, MSG_NOSIGNAL);
-    if (sent >= 0)
-        flow->first += (size_t)sent;
-    else if (errno != EAGAIN && errno != EINTR)
-        flow->first = flow->end;
+    ssize_t sent =
+        splice(flow->pipe[0], NULL, flow->to, NULL, flow->piped_bytes, SPLICE_F_NONBLOCK);
+    uint8_t discarded[4096];
+    if (has_failed(sent))
+        sent = read(flow->pipe[0], discarded, sizeof discarded);
+    if (sent > 0)
+        flow->piped_bytes -= (size_t)sent;
 }
 
 static zmq_pollitem_t awaited_by(const struct flow *flow)
 {
-    if (flow->first < flow->end)
+    if (flow->piped_bytes > 0)
         return (zmq_pollitem_t){.fd = flow->to, .events = ZMQ_POLLOUT};
     return (zmq_pollitem_t){.fd = flow->has_ended ? -1 : flow->from, .events = ZMQ_POLLIN};
 }

@@ -3,7 +3,8 @@
 // When the peer of a Unix socket closes while ZeroMQ's queue is full, libzmq drops what the kernel
 // still holds. So the relay owns those connections, and passes their bytes unread to a private
 // address of the socket. There it ends them with a shutdown, which libzmq reads up to. It has no
-// thread, and so moves bytes only while its owner waits for a message.
+// thread, and so moves bytes only while its owner waits for a message. The process must ignore
+// SIGPIPE.
 #pragma once
 
 #include "daemon/common/endpoint.h"
