@@ -15,7 +15,7 @@ static const double PACING_S = 0.5, PACING_ERROR = 0.25;
 // latest.
 static const int64_t START_OF_2001_S = 978307200;
 // The GPS oscillator of a USRP counts from 2006 until it has a fix.
-static const int64_t START_OF_2006_S = 1136073600, LONGEST_WITHOUT_FIX_S = 31 * 86400;
+static const int64_t START_OF_2006_S = 1136073600, LONGEST_WITHOUT_FIX_S = INT64_C(31) * 86400;
 
 static struct anchor *anchor_in_force(struct dating *dating)
 {

@@ -25,18 +25,18 @@ void descriptors_allow_all(void)
 // libzmq has no limit on clients, and aborts the process when accepting on ipc finds no descriptor
 // free. This takes the place of the C library's function for it, and refuses with errors that it
 // bears. A new descriptor is the lowest that is free, so its number tells how many are in use.
-int accept4(int listener, __SOCKADDR_ARG address, socklen_t *restrict address_bytes, int flags)
+int accept4(int fd, __SOCKADDR_ARG addr, socklen_t *restrict addr_len, int flags)
 {
-    const int fd = (int)syscall(SYS_accept4, listener, address, address_bytes, flags);
-    if (fd < 0) {
+    const int client = (int)syscall(SYS_accept4, fd, addr, addr_len, flags);
+    if (client < 0) {
         errno = errno == EMFILE ? ENFILE : errno;
         return -1;
     }
     struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
     getrlimit(RLIMIT_NOFILE, &limit);
-    if ((rlim_t)fd < limit.rlim_cur - fewer(limit.rlim_cur / KEPT_SHARE, MOST_KEPT))
-        return fd;
-    close(fd);
+    if ((rlim_t)client < limit.rlim_cur - fewer(limit.rlim_cur / KEPT_SHARE, MOST_KEPT))
+        return client;
+    close(client);
     errno = ECONNABORTED;
     return -1;
 }

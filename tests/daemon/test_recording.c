@@ -12,9 +12,9 @@
 static atomic_int data_syncs, whole_syncs, data_failure;
 static atomic_bool is_disk_busy;
 
-int fdatasync(int fd)
+int fdatasync(int fildes)
 {
-    (void)fd;
+    (void)fildes;
     while (is_disk_busy)
         usleep(100);
     data_syncs++;

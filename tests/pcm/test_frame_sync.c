@@ -278,7 +278,7 @@ static void frames_across_a_gap_are_left_out_and_counted(void **state)
 {
     (void)state;
     static const struct {
-        size_t first_bit, bits, frames;
+        unsigned first_bit, bits, frames;
     } gaps[] = {
         {5 * LENGTH + 100, 0, 1}, {5 * LENGTH + 100, 40, 1}, {5 * LENGTH + 100, 3 * LENGTH, 4},
         {5 * LENGTH + 10, 4, 1},  {6 * LENGTH - 1, 0, 1},    {6 * LENGTH, LENGTH, 2},
@@ -292,7 +292,7 @@ static void frames_across_a_gap_are_left_out_and_counted(void **state)
         const struct frame_status status = run(&trial);
         assert_int_equal(status.incomplete_frames, gaps[index].frames);
         assert_int_equal(status.frames, FRAMES - gaps[index].frames);
-        assert_int_equal(trial.first_bits[5], (5 + gaps[index].frames) * LENGTH);
+        assert_int_equal(trial.first_bits[5], (5 + (size_t)gaps[index].frames) * LENGTH);
         assert_int_equal(status.flywheel_frames + status.sync_errors + status.lock_losses, 0);
     }
 }

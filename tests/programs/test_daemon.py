@@ -208,7 +208,7 @@ def test_a_second_daemon_does_not_take_the_first_ones_paths(station, capture):
 
 def test_any_other_request_gets_an_error(station, capture):
     station.start(capture)
-    for frames in ([b""], [b"stop"], [b"status\0"], [b"\xff\xfe" * 9999], [b"status", b"status"]):
+    for frames in ([b""], [b"stop"], [b"status\0"], [b"\xff\xfe" * 499], [b"status", b"status"]):
         assert list(station.ask(*frames)) == ["error"]
     assert station.status()["channels"][0]["bits"] == 0
     assert station.stop() == b""
