@@ -1,20 +1,20 @@
 #include "dsp/dc_remover.h"
 
 #define MISS_MEMORY_GROUPS 16.0f
-// Noise changes a group's scatter by this factor about once in a thousand.
-#define SCATTER_STEP 4.0f
+// Noise lowers a group's scatter by this factor once in 1,700. A signal at 7 dB raises it by more.
+#define SCATTER_STEP 5.0f
 
 enum {
-    CALM_LOOKS_ONE_IN = 64 // often enough to follow the level through a fade
+    CALM_LOOKS_ONE_IN = 128 // often enough to follow the level through a fade
 };
 
 _Static_assert((int)DC_GROUP_POINTS % CHUNK_SAMPLES == 0, "a chunk would straddle two groups");
 
 static void add_points(struct dc_remover *remover, const struct kernels *kernels,
-                       size_t point_samples, struct dc_chunk chunk)
+                       size_t point_samples, const struct dc_chunk *chunk)
 {
     float complex samples[CHUNK_SAMPLES];
-    kernels->decode(chunk.format, chunk.raw, CHUNK_SAMPLES, samples);
+    kernels->decode(chunk->format, chunk->raw, CHUNK_SAMPLES, samples);
     const size_t length = fewer(point_samples, CHUNK_SAMPLES);
     float complex *point = &remover->point_sums[remover->samples_in_group / point_samples];
     for (size_t first = 0; first < CHUNK_SAMPLES; first += length) {
@@ -50,34 +50,32 @@ static void fit_points(struct dc_remover *remover, size_t point_samples, struct 
 // Whether the blocks alone show nothing new: no line at 0 Hz, and no signal that comes or goes.
 static bool is_calm(struct dc_remover *remover, const struct dc_group *group)
 {
-    const float deviation = sqrtf(group->scatter / DC_GROUP_BLOCKS) + SMALLEST_SAMPLE;
-    const float complex miss = (group->mean - remover->estimate.to_remove) * (1 / deviation);
-    const float size = fabsf(crealf(miss)) + fabsf(cimagf(miss));
-    // A wild group should not outlast the memory.
-    const float complex limited =
-        size > MISS_MEMORY_GROUPS ? miss * (MISS_MEMORY_GROUPS / size) : miss;
-    remover->recent_miss += (limited - remover->recent_miss) * (1 / MISS_MEMORY_GROUPS);
     const float usual = remover->usual_scatter;
     const bool stepped =
         group->scatter > SCATTER_STEP * usual || usual > SCATTER_STEP * group->scatter;
-    remover->usual_scatter =
-        stepped ? group->scatter : usual + (group->scatter - usual) * (1 / MISS_MEMORY_GROUPS);
-    return !stepped && power_of(remover->recent_miss) < SURELY_THERE / (2 * MISS_MEMORY_GROUPS);
+    const float complex miss = group->mean - remover->estimate.to_remove;
+    const float kept = stepped ? 0 : 1 - 1 / MISS_MEMORY_GROUPS;
+    remover->recent_miss = kept * remover->recent_miss + miss;
+    remover->usual_scatter = kept * usual + (1 - kept) * group->scatter;
+    const float variance = MISS_MEMORY_GROUPS / 2 * usual / DC_GROUP_BLOCKS;
+    return !stepped && power_of(remover->recent_miss) <= SURELY_THERE * variance;
 }
 
-static void finish_group(struct dc_remover *remover, struct dc_design design)
+static void finish_group(struct dc_remover *remover, const struct dc_design *design)
 {
-    const size_t block_samples = design.block_samples;
+    const size_t block_samples = design->block_samples;
     struct dc_estimate *estimate = &remover->estimate;
     struct dc_group group = dc_group_of(remover->block_sums, block_samples);
     if (!remover->skips_points)
         fit_points(remover, block_samples / DC_BLOCK_POINTS, &group);
     const bool calm = is_calm(remover, &group);
     if (group.has_points || calm)
-        dc_take_group(estimate, &group, design.trusts_mean);
+        dc_take_group(estimate, &group, design->trusts_mean);
     remover->calm_groups = calm ? remover->calm_groups + 1 : 0;
+    const float groups_to_learn =
+        power_of(estimate->to_remove) > 0 ? MEMORY_GROUPS : SIGNAL_MEMORY_GROUPS;
     const bool is_learning = estimate->level > 0
-                                 ? (float)estimate->fitted_groups < MEMORY_GROUPS
+                                 ? (float)estimate->fitted_groups < groups_to_learn
                                  : (float)remover->calm_groups < SIGNAL_MEMORY_GROUPS;
     remover->skips_points = !is_learning && remover->calm_groups % CALM_LOOKS_ONE_IN != 0;
     remover->samples_in_group = 0;
@@ -85,14 +83,16 @@ static void finish_group(struct dc_remover *remover, struct dc_design design)
 }
 
 void dc_remover_take(struct dc_remover *remover, const struct kernels *kernels,
-                     struct dc_design design, struct dc_chunk chunk)
+                     const struct dc_design *design, const struct dc_chunk *chunk)
 {
-    const size_t block_samples = design.block_samples;
+    const size_t block_samples = design->block_samples;
     if (!remover->skips_points)
         add_points(remover, kernels, block_samples / DC_BLOCK_POINTS, chunk);
-    float complex *block_sum = &remover->block_sums[remover->samples_in_group / block_samples];
-    for (size_t at = 0; at < CHUNK_SAMPLES; at += chunk.piece_samples)
-        *block_sum++ += *chunk.piece_sums++;
+    float complex *block_sum =
+        &remover->block_sums[remover->samples_in_group >> __builtin_ctzl(block_samples)];
+    const float complex *piece_sum = chunk->piece_sums;
+    for (size_t at = 0; at < CHUNK_SAMPLES; at += chunk->piece_samples)
+        *block_sum++ += *piece_sum++;
     remover->samples_in_group += CHUNK_SAMPLES;
     if (remover->samples_in_group == DC_GROUP_BLOCKS * block_samples)
         finish_group(remover, design);

@@ -14,7 +14,7 @@ struct dc_remover {
     float complex point_sums[DC_GROUP_POINTS];
     bool skips_points;         // of this group
     uint64_t calm_groups;      // in a row
-    float complex recent_miss; // of the groups' means, in their deviations
+    float complex recent_miss; // of the groups' means, as a fading sum
     float usual_scatter;
 };
 
@@ -33,4 +33,4 @@ struct dc_chunk {
 
 // May change what the estimate says to remove.
 void dc_remover_take(struct dc_remover *remover, const struct kernels *kernels,
-                     struct dc_design design, struct dc_chunk chunk);
+                     const struct dc_design *design, const struct dc_chunk *chunk);

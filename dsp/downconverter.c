@@ -90,8 +90,8 @@ static float convert(const struct downconverter *converter, struct downconverter
     state->oscillator_less_one = start * converter->turn_per_chunk * (1.5 - size_squared / 2) - 1;
     state->chunks[0].filled = 0;
     if (block_samples > 0)
-        dc_remover_take(&state->dc, converter->kernels, converter->dc,
-                        (struct dc_chunk){raw.format, raw.samples, piece_sums, job.piece_samples});
+        dc_remover_take(&state->dc, converter->kernels, &converter->dc,
+                        &(struct dc_chunk){raw.format, raw.samples, piece_sums, job.piece_samples});
     halve_full_chunks(converter, state, 1, output);
     return energy;
 }

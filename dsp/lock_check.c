@@ -19,7 +19,7 @@ static const float MOST_ENERGY_AGAINST_A_RUN = 0.1f;
 
 enum {
     LONGEST_WAIT_CELLS = 32, // for the verdict on the rate, which a weak signal is slow to give
-    CONFIRMED_CHECKS_ONE_IN = 32,
+    CONFIRMED_CHECKS_EVERY_CELLS = 256,
     LONGEST_WORD_BITS = 32,
     MOST_ERRORS_IN_A_WORD = 2,
 };
@@ -173,7 +173,7 @@ static bool take_locked(struct lock_check *check, const struct decisions *decisi
         cell->sign_of_run = 0;
     }
     // Two in a row, since a repeating word shows only against the cell before.
-    if (found->score < HIGHEST_SCORE / 2 || found->locked_cells % (2 * CONFIRMED_CHECKS_ONE_IN) < 2)
+    if (found->score < HIGHEST_SCORE || found->locked_cells % CONFIRMED_CHECKS_EVERY_CELLS < 2)
         judge_rate(found, decisions);
     found->locked_cells += 1;
     const bool has_verdict = found->score >= CONFIRMED || found->score <= LOWEST_SCORE;
@@ -198,7 +198,8 @@ static void take(void *context, const struct decisions *decisions)
         hold(check, decisions);
         return;
     }
-    lock_check_flush(check);
+    if (check->held_count > 0)
+        lock_check_flush(check);
     pass_on(check, decisions);
     if (!decisions->link.hears_signal)
         lock_check_reset(check);

@@ -36,6 +36,21 @@ static void assert_identical(const struct reception *one, const struct reception
     assert_memory_equal(one->locked, other->locked, one->count);
 }
 
+// McNemar's test, on the bits that only one of the two gets wrong. They come in pairs, which
+// doubles the variance.
+static void assert_errors_within_chance(const struct test_signal *signal,
+                                        const struct reception *one, const struct reception *other)
+{
+    double difference = 0, disagreements = 0;
+    for (size_t bit = 0; bit < signal->bit_count; bit++) {
+        const double own = (double)count_errors(signal, one, bit, bit + 1) -
+                           (double)count_errors(signal, other, bit, bit + 1);
+        difference += own;
+        disagreements += fabs(own);
+    }
+    assert_near(difference, 0, 3 * sqrt(2 * disagreements));
+}
+
 // The host thins its measurements and has other filters, so weak bits may differ.
 static void assert_hears_as_the_host(const struct test_signal *signal,
                                      const struct receiver_settings *settings)
@@ -46,8 +61,7 @@ static void assert_hears_as_the_host(const struct test_signal *signal,
     const size_t bits = signal->bit_count;
     assert_false(gpu.out_of_order);
     assert_near(gpu.count, bits, 1);
-    assert_in_range(count_errors(signal, &gpu, 0, bits), 0,
-                    count_errors(signal, &host, 0, bits) * 5 / 4 + 8);
+    assert_errors_within_chance(signal, &gpu, &host);
     assert_near(gpu.locked_count, host.locked_count, 0.02 * (double)bits);
     assert_near(reception_ebn0_db(&gpu), reception_ebn0_db(&host), 0.4);
     const double locked = (double)gpu.locked_count;

@@ -89,6 +89,26 @@ static void a_start_within_a_bit_is_found_and_dated(void **state)
     assert_near(last->link.signal_energy / last->link.noise_density, 20, 0);
 }
 
+static void a_run_at_the_start_waits_for_the_data(void **state)
+{
+    struct trial *trial = *state;
+    bit_string_slip(trial->halves, 0, 2 * 1000 + 1);
+    pair(trial);
+    assert_int_equal(trial->got->count, BITS - 1001);
+    assert_memory_equal(trial->got->bits, trial->data->bits + 1001, BITS - 1001);
+}
+
+static void constant_data_is_held_only_so_long(void **state)
+{
+    struct trial *trial = *state;
+    trial->halves->count = 0;
+    while (trial->halves->count < BIPHASE_HELD_HALVES + 1000)
+        bit_string_add(trial->halves, 2, 2);
+    bit_string_decide(trial->halves, 1,
+                      (struct decision_sink){.take = take_halves, .context = trial});
+    assert_in_range(trial->got->count, trial->halves->count / 2 - 1, trial->halves->count / 2);
+}
+
 static void a_slip_of_half_a_bit_costs_only_the_bits_around_it(void **state)
 {
     struct trial *trial = *state;
@@ -112,6 +132,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WITH_TRIAL(neither_the_first_bit_nor_the_last_is_lost),
         WITH_TRIAL(a_start_within_a_bit_is_found_and_dated),
+        WITH_TRIAL(a_run_at_the_start_waits_for_the_data),
+        WITH_TRIAL(constant_data_is_held_only_so_long),
         WITH_TRIAL(a_slip_of_half_a_bit_costs_only_the_bits_around_it),
         WITH_TRIAL(noise_moves_no_later_bit),
     };

@@ -8,6 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
+import scene
 import zmq
 from common import BIN, PATIENCE_S, as_sets, command, run
 from rig import generate
@@ -63,6 +64,15 @@ def gpu_fault(tmp_path, backend):
     trigger = tmp_path / "fault"
     preload = {"LD_PRELOAD": str(BIN / "gpu-fault.so")} if (BIN / "gpu-fault.so").exists() else {}
     return {**os.environ, **preload, "PCMFM_GPU_FAULT": str(trigger)}, trigger
+
+
+@pytest.fixture
+def either_receiver(backend, monkeypatch):
+    """Has every scene received on the host, and then wholly on a GPU."""
+    if backend == "cuda":
+        monkeypatch.setattr(
+            scene, "USUAL_SETTINGS", [*scene.USUAL_SETTINGS, *scene.WHOLLY_ON_A_GPU]
+        )
 
 
 @pytest.fixture

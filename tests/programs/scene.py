@@ -16,6 +16,7 @@ BIT_RATE_HZ = 100_000
 FURTHEST_SLIP_BITS = 2000  # the count runs free in noise
 # Keys for every scene, so that another path through the receiver can be held to the same links.
 USUAL_SETTINGS = ["detector.backend=cpu", *os.environ.get("PCMFM_SET", "").split()]
+WHOLLY_ON_A_GPU = ("detector.backend=cuda", "resampler.kind=fused")
 
 
 @dataclass

@@ -10,6 +10,8 @@ from scene import BIT_RATE_HZ, Scene, search_range
 from transmitter import Transmitter
 from trials import CLEAN, IMPAIRED, INDICES, MISFITS, Trial
 
+pytestmark = pytest.mark.usefixtures("either_receiver")
+
 BITS = 100_000
 EBN0_DB = 5
 MOST_LOSS = 1.5  # in errors: about 0.35 dB, and five standard deviations of a count
@@ -22,6 +24,7 @@ def count_wrong(trial, kind, seed=1):
 
 @cache
 def count_wrong_when_clean(kind):
+    """On the receiver that is tried first."""
     return np.mean([count_wrong(CLEAN, kind, seed) for seed in range(4)])
 
 
@@ -30,6 +33,29 @@ def count_wrong_when_clean(kind):
 def test_an_impairment_costs_little(impairment, kind):
     assert 300 < count_wrong_when_clean(kind) < 700
     assert count_wrong(IMPAIRED[impairment], kind) < MOST_LOSS * count_wrong_when_clean(kind)
+
+
+@pytest.mark.parametrize("backend", ["cuda"], indirect=True)
+@pytest.mark.parametrize("kind", ["msd", "trellis"])
+def test_the_gpu_errs_within_chance_of_the_host(kind):
+    """McNemar's test, on each link and on all together, which would show 2 % more errors.
+
+    It counts the bits that only one of the two gets wrong. Those come in pairs and bursts, so the
+    deviation is taken from the blocks' own differences.
+    """
+
+    def assert_alike(differences):
+        assert abs(differences.sum()) <= 4 * np.sqrt(np.square(differences).sum())
+
+    differences = []
+    for trial in (CLEAN, *IMPAIRED.values()):
+        scene, sent = trial.stage(2 * BITS, EBN0_DB, seed=1)
+        keys = (f"detector.kind={kind}", *trial.settings)
+        gpu = scene.receive(*keys).wrong(sent)
+        host = scene.receive(*keys, "detector.backend=cpu").wrong(sent)
+        differences.append((gpu.astype(int) - host).reshape(-1, 1000).sum(axis=1))
+        assert_alike(differences[-1])
+    assert_alike(np.concatenate(differences))
 
 
 @pytest.mark.parametrize("ebn0_db", [4, 7, 12])
@@ -66,15 +92,6 @@ def test_biased_data_is_heard_at_any_carrier(index, told):
         reception = scene.receive(f"signal.mod_index={told}")
         assert reception.wrong(sent).sum() <= 4
         assert reception.report["window"] > 6.5
-
-
-@pytest.mark.parametrize("carrier", [-0.18, 0.02, 0.2, 0.3, 0.35])
-def test_frames_of_fill_keep_their_places(carrier):
-    """At 0.2 the fill's tone fits two carriers, and at 0.35 it lies on 0 Hz, as DC would."""
-    scene, sent = Trial(Transmitter(data="zero fill", carrier=carrier)).stage(BITS, 14, seed=1)
-    reception = scene.receive()
-    assert reception.wrong(sent)[2000:-500].sum() <= 4
-    assert reception.report["locked_bits"] > 0.95 * BITS
 
 
 @pytest.mark.parametrize(("carrier", "reach"), [(-3.9, 4), (17.3, 20), (-480.6, 500)])
@@ -129,17 +146,14 @@ def test_a_misfit_is_heard_as_well_as_by_a_discriminator(misfit, ebn0_db):
         assert ours <= theirs + 3 * np.sqrt(ours + theirs)
 
 
-def test_the_window_shortens_for_a_misfit_and_no_longer(backend):
+def test_the_window_shortens_for_a_misfit_and_no_longer():
     wild = Transmitter(20_000, 20, vibration_swing=0.15, vibration_rate=0.05)
     scene = Scene(1)
     sent = scene.send(wild)
-    auto, fixed = (
-        scene.receive(f"detector.backend={backend}", f"detector.window={window}")
-        for window in ("auto", 7)
-    )
+    auto, fixed = (scene.receive(f"detector.window={window}") for window in ("auto", 7))
     assert auto.report["window"] <= 3
     assert fixed.report["window"] == 7
     assert auto.wrong(sent).sum() < fixed.wrong(sent).sum() / 4
 
     scene.send(Transmitter(180_000, 20))
-    assert scene.receive(f"detector.backend={backend}").report["window"] > 5.5  # the mean
+    assert scene.receive().report["window"] > 5.5  # the mean

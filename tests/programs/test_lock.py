@@ -6,6 +6,8 @@ from scene import Scene, search_range
 from transmitter import Transmitter
 from trials import EDGE_BITS, UPSETS, send_bursts
 
+pytestmark = pytest.mark.usefixtures("either_receiver")
+
 
 @pytest.mark.parametrize("kind", ["msd", "trellis"])
 @pytest.mark.parametrize("upset", UPSETS)
@@ -63,12 +65,10 @@ def test_the_count_is_kept_through_fades(ebn0_db, fade_bits):
 
 @pytest.mark.parametrize("kind", ["msd", "trellis"])
 @pytest.mark.parametrize(("reach", "samples_per_bit"), [(0.5, 8), (5, 16)])
-def test_bursts_are_whole_from_their_first_bits(reach, samples_per_bit, kind, backend):
+def test_bursts_are_whole_from_their_first_bits(reach, samples_per_bit, kind):
     scene = Scene(1, samples_per_bit)
     bursts = send_bursts(scene, 30, 300, 0.9 * reach)
-    reception = scene.receive(
-        search_range(reach), f"detector.kind={kind}", f"detector.backend={backend}"
-    )
+    reception = scene.receive(search_range(reach), f"detector.kind={kind}")
     assert [reception.wrong(sent)[EDGE_BITS:-EDGE_BITS].sum() for sent in bursts] == [0] * 30
 
 
@@ -81,6 +81,10 @@ STRANGERS = {
         f"{rate} of the rate": Transmitter(ebn0_db=25, clock_error=rate - 1)
         for rate in UNRELATED_RATES
     },
+    "half the rate": Transmitter(50_000, 20, mod_index=1, clock_error=-1 / 2),
+    "a fifth of the rate": Transmitter(
+        20_000, 24, mod_index=3.8, filter_cutoff=3, clock_error=-4 / 5
+    ),
 }
 
 
@@ -93,3 +97,47 @@ def test_no_lock_is_claimed_on(stranger, reach):
     assert len(reception.soft) > 50_000
     assert np.abs(reception.soft).max() <= 1
     assert not reception.report["locked"]
+
+
+def assert_no_lock(scene, *settings):
+    soft, report = scene.demodulate("output.format=soft", *settings)
+    assert report["locked_bits"] == 0
+    assert report["ebn0_db"] is None
+    assert np.abs(np.frombuffer(soft, np.int8)).max() <= 1
+
+
+@pytest.mark.parametrize("rate", [0.91, 1.04])
+def test_no_lock_is_claimed_at_the_end_of_a_signal_of_nearly_the_rate(rate):
+    for seed in range(4):
+        scene = Scene(seed)
+        scene.send(Transmitter(6000, 25, clock_error=rate - 1))
+        assert_no_lock(scene)
+
+
+@pytest.mark.parametrize(("away", "gain_db"), [(0.05, 0), (-0.2, 0), (0.15, 3), (0.3, -3)])
+def test_lock_under_a_tone_is_shown_only_on_right_bits(away, gain_db):
+    scene = Scene(1)
+    sent = scene.send(Transmitter(20_000, 24, carrier=0.07))
+    scene.interfere(Transmitter(21_000, 24 + gain_db, mod_index=0, carrier=0.07 + away))
+    reception = scene.receive()
+    assert (reception.wrong(sent) & (abs(reception.find(sent)) > 1)).mean() < 0.02
+
+
+@pytest.mark.parametrize("settings", [(), ("signal.mod_index=0.7",)])
+@pytest.mark.parametrize("channels", [1 + 1j, 1])
+def test_no_lock_is_claimed_on_a_discriminators_audio(channels, settings):
+    scene = Scene(1)
+    scene.send(Transmitter(20_000, 30, mod_index=0.6, filter_cutoff=0.5))
+    audio = np.angle(scene.samples[4:] * scene.samples[:-4].conj())
+    scene.samples = (audio * channels).astype(np.complex64)
+    assert_no_lock(scene, *settings)
+
+
+def test_the_noise_ahead_of_a_burst_is_not_sure():
+    for seed in range(4):
+        scene = Scene(seed)
+        scene.wait(1000 + 8 * seed)
+        sent = scene.send(Transmitter(1000, 25))
+        reception = scene.receive()
+        sure_bits = (abs(reception.soft) > 40).sum()
+        assert len(sent.bits) - 8 <= sure_bits <= len(sent.bits) + 8

@@ -14,6 +14,7 @@ Bits = NDArray[np.uint8]
 Reals = NDArray[np.float64]
 Samples = NDArray[np.complex64]
 
+SYNC_PATTERN = np.unpackbits(np.frombuffer(bytes.fromhex("FE6B2840"), np.uint8))
 STEPS_PER_BIT = 16  # at which the phase is worked out
 FILTER_REACH_BITS = 4
 POLES = 6
@@ -21,10 +22,19 @@ HALF_POWER_RADIANS = 2.7034  # of that Bessel filter, when its delay is 1
 
 
 @dataclass(frozen=True)
+class Fill:
+    """Frames of a sync pattern and some live bits, and then one word over and over."""
+
+    word: str
+    live_bits: int  # the pattern's among them
+    frame_bits: int
+
+
+@dataclass(frozen=True)
 class Transmitter:
     bits: int = 100_000
     ebn0_db: float = 15
-    data: Literal["random", "mostly zeros", "runs of 500", "zero fill"] = "random"
+    data: Literal["random", "mostly zeros", "runs of 500"] | Fill = "random"
     mod_index: float = 0.7
     filter_cutoff: float = 0.7
     carrier: float = 0.02
@@ -43,8 +53,11 @@ def make_bits(transmitter: Transmitter, rng: np.random.Generator) -> Bits:
     if transmitter.data == "runs of 500":
         for start in range(300, len(bits), 1100):
             bits[start : start + 500] = bits[start]
-    if transmitter.data == "zero fill":  # frames of 512 bits, of which 64 are in use
-        bits[np.arange(len(bits)) % 512 >= 64] = 0
+    if isinstance(fill := transmitter.data, Fill):
+        frame = np.resize([int(bit) for bit in fill.word], fill.frame_bits).astype(np.uint8)
+        frame[: len(SYNC_PATTERN)] = SYNC_PATTERN
+        place = np.arange(len(bits)) % fill.frame_bits
+        bits = np.where((place >= len(SYNC_PATTERN)) & (place < fill.live_bits), bits, frame[place])
     return bits
 
 
