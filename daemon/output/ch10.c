@@ -107,50 +107,59 @@ static void send_data(struct encoder *encoder)
     ch10->data_bytes = 0;
 }
 
-// The words across a gap get packets of their own, so that the flag tells which they are.
-static void put_word(struct encoder *encoder, uint32_t word, size_t bytes, struct stamp stamp)
+static void begin_packet(struct encoder *encoder, struct stamp stamp, bool lacks_samples)
 {
     struct ch10_state *ch10 = &encoder->ch10;
-    const bool lacks_samples = gap_list_touches(
-        encoder->gaps, stamp.first_sample, stamp.first_sample + WORD_BITS * ch10->samples_per_bit,
-        ch10->samples_per_bit);
-    if (lacks_samples != ch10->lacks_samples || stamp.first_sample >= ch10->end_sample)
-        send_data(encoder);
-    if (ch10->data_bytes == 0) {
-        ch10->stamp = stamp;
-        ch10->end_sample =
-            (double)timeline_next_anchor(encoder->timeline, timeline_sample(stamp.first_sample));
-        ch10->lacks_samples = lacks_samples;
-    }
-    ch10_put_pcm(ch10->packet + CH10_HEAD_BYTES + ch10->data_bytes, word);
-    ch10->data_bytes += bytes;
-    if (ch10->data_bytes == ch10->most_data_bytes)
-        send_data(encoder);
+    send_data(encoder);
+    ch10->stamp = stamp;
+    ch10->end_sample =
+        (double)timeline_next_anchor(encoder->timeline, timeline_sample(stamp.first_sample));
+    ch10->lacks_samples = lacks_samples;
 }
 
+// The words across a gap get packets of their own, so that the flag tells which they are.
 static void take_run(struct encoder *encoder, const struct data_run *run)
 {
     struct ch10_state *ch10 = &encoder->ch10;
-    const struct stamp stamp = data_run_stamp_at(run, -(int64_t)ch10->held_bits);
-    ch10->samples_per_bit = run->samples_per_bit;
+    const int64_t earlier_bits = (int64_t)ch10->held_bits;
     ch10->held = ch10->held << run->count | run->data;
     ch10->held_bits += run->count;
-    if (ch10->held_bits >= WORD_BITS) {
-        ch10->held_bits -= WORD_BITS;
-        put_word(encoder, (uint32_t)(ch10->held >> ch10->held_bits), WORD_BYTES, stamp);
-    }
-    if (ch10->held_bits > 0)
-        ch10->held_stamp = data_run_stamp_at(run, (int64_t)run->count - (int64_t)ch10->held_bits);
+    if (ch10->held_bits % WORD_BITS > 0)
+        ch10->held_stamp =
+            data_run_stamp_at(run, (int64_t)run->count - (int64_t)(ch10->held_bits % WORD_BITS));
+    if (ch10->held_bits < WORD_BITS)
+        return;
+
+    const double first_sample = data_run_stamp_at(run, -earlier_bits).first_sample;
+    const bool lacks_samples =
+        encoder->gaps->count > 0 &&
+        gap_list_touches(encoder->gaps, first_sample,
+                         first_sample + WORD_BITS * run->samples_per_bit, run->samples_per_bit);
+    if (ch10->data_bytes == 0 || lacks_samples != ch10->lacks_samples ||
+        first_sample >= ch10->end_sample)
+        begin_packet(encoder, data_run_stamp_at(run, -earlier_bits), lacks_samples);
+    ch10->held_bits -= WORD_BITS;
+    ch10_put_pcm(ch10->packet + CH10_HEAD_BYTES + ch10->data_bytes,
+                 (uint32_t)(ch10->held >> ch10->held_bits));
+    ch10->data_bytes += WORD_BYTES;
+    if (ch10->data_bytes == ch10->most_data_bytes)
+        send_data(encoder);
 }
 
 // The last bits are filled up to one of the standard's 16-bit words.
 static void finish(struct encoder *encoder)
 {
     struct ch10_state *ch10 = &encoder->ch10;
-    if (ch10->held_bits > 0)
-        put_word(encoder, (uint32_t)(ch10->held << (WORD_BITS - ch10->held_bits)),
-                 (ch10->held_bits + 15) / 16 * 2, ch10->held_stamp);
-    ch10->held_bits = 0;
+    if (ch10->held_bits > 0) {
+        const bool lacks_samples =
+            gap_list_touches(encoder->gaps, ch10->held_stamp.first_sample, HUGE_VAL, 0);
+        if (ch10->data_bytes == 0 || lacks_samples != ch10->lacks_samples)
+            begin_packet(encoder, ch10->held_stamp, lacks_samples);
+        ch10_put_pcm(ch10->packet + CH10_HEAD_BYTES + ch10->data_bytes,
+                     (uint32_t)(ch10->held << (WORD_BITS - ch10->held_bits)));
+        ch10->data_bytes += (ch10->held_bits + 15) / 16 * 2;
+        ch10->held_bits = 0;
+    }
     send_data(encoder);
 }
 

@@ -17,7 +17,6 @@ struct ch10_state {
     uint64_t held; // its lowest held_bits bits are the start of a word
     size_t held_bits;
     struct stamp held_stamp;
-    double samples_per_bit;
 
     struct stamp stamp; // of the packet
     double end_sample;  // where time may step, so that the packet must end

@@ -83,11 +83,6 @@ size_t ch10_write_time(uint8_t *packet, struct ch10_head head, int64_t utc_ns)
                 CH10_TIME_BYTES);
 }
 
-void ch10_put_pcm(uint8_t data[4], uint32_t bits)
-{
-    put(put(data, bits >> 16, 2), bits, 2);
-}
-
 void ch10_put_transfer_header(uint8_t header[CH10_TRANSFER_HEADER_BYTES], uint64_t datagram)
 {
     put(put(header, TRANSFER_FORMAT, 1), datagram, 3);

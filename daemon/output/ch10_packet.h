@@ -2,9 +2,11 @@
 // head, which is written last.
 #pragma once
 
+#include <endian.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 enum {
     CH10_HEAD_BYTES = 28, // the header, and the channel-specific word
@@ -34,7 +36,11 @@ size_t ch10_seal_pcm(uint8_t *packet, struct ch10_head head, size_t data_bytes, 
 size_t ch10_write_time(uint8_t *packet, struct ch10_head head, int64_t utc_ns);
 
 // Stores 32 bits of a stream, the earliest on top, as two of throughput mode's words.
-void ch10_put_pcm(uint8_t data[4], uint32_t bits);
+static inline void ch10_put_pcm(uint8_t data[4], uint32_t bits)
+{
+    const uint32_t words = htole32(bits << 16 | bits >> 16);
+    memcpy(data, &words, sizeof words);
+}
 
 // Format 1, which goes before whole packets in a datagram.
 void ch10_put_transfer_header(uint8_t header[CH10_TRANSFER_HEADER_BYTES], uint64_t datagram);
