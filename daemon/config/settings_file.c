@@ -54,12 +54,35 @@ static struct origin origin_of(const struct reading *reading, const config_setti
     return (struct origin){.source = reading->path, .line = config_setting_source_line(setting)};
 }
 
+// A key that takes several names also takes them as an array or a list. NULL unless it is one of
+// texts. What does not fit is left off, and the rest is then too long for the key.
+static const char *join_names(const char *name, const config_setting_t *list, char *text,
+                              size_t size)
+{
+    enum key key;
+    struct error unknown;
+    if (!key_find(name, &key, &unknown) || KEYS[key].type != FIELD_HOST_NAMES ||
+        config_setting_is_group(list))
+        return NULL;
+    for (int index = 0; index < config_setting_length(list); index++) {
+        const char *item = config_setting_get_string_elem(list, index);
+        if (!item)
+            return NULL;
+        const size_t used = strlen(text);
+        snprintf(text + used, size - used, "%s%s", index > 0 ? ", " : "", item);
+    }
+    return text;
+}
+
 static bool take_value(const struct reading *reading, struct channel_config *scope,
                        const char *name, const config_setting_t *setting)
 {
-    return settings_assign_by_name(reading->settings, scope, name,
-                                   config_setting_get_string(setting), origin_of(reading, setting),
-                                   reading->error);
+    char joined[2 * sizeof(struct path)] = "";
+    const char *value = config_setting_is_aggregate(setting)
+                            ? join_names(name, setting, joined, sizeof joined)
+                            : config_setting_get_string(setting);
+    return settings_assign_by_name(reading->settings, scope, name, value,
+                                   origin_of(reading, setting), reading->error);
 }
 
 static bool take_members(const struct reading *reading, struct channel_config *scope,

@@ -123,6 +123,11 @@ def test_it_answers_only_to_its_own_names(station, capture, watcher):
         assert status_for("rebound.example", path) == 403, path
 
 
+@pytest.mark.parametrize("names", ['["a.example", "b"]', '("a.example", "b")', '"a.example, b"'])
+def test_the_names_may_be_a_list(check, names):
+    assert 'hosts = "a.example, b";' in check(BASE + f"monitor = {{ hosts = {names}; }};")
+
+
 def test_a_name_with_a_port_is_refused(check):
     assert "host names without ports" in check(BASE, "monitor.hosts=a.example:80", status=2)
 
