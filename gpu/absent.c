@@ -39,6 +39,13 @@ struct receiver *cuda_receiver_create(const struct cuda_channel *channels, size_
     return NULL;
 }
 
+bool cuda_receiver_flush_channel(struct receiver *base, size_t place, struct error *error)
+{
+    (void)base;
+    (void)place;
+    return error_set(error, "this program was built without CUDA");
+}
+
 void cuda_receiver_remove_channel(struct receiver *base, size_t place)
 {
     (void)base;

@@ -231,6 +231,21 @@ try {
     return nullptr;
 }
 
+bool cuda_receiver_flush_channel(struct receiver *base, size_t place, struct error *error)
+{
+    cuda_receiver &receiver = from_base(base);
+    device_channel &one = *std::next(receiver.channels.begin(), static_cast<ptrdiff_t>(place));
+    if (receiver.flushed == receiver.arrived)
+        return true;
+    if (!one.save(error))
+        return false;
+    while (!one.has_passed_the_end())
+        if (!one.start_silent_job(receiver.arrived, receiver.uploaded, error) ||
+            !one.collect(0, error))
+            return false;
+    return one.restore(error);
+}
+
 void cuda_receiver_remove_channel(struct receiver *base, size_t place)
 {
     cuda_receiver &receiver = from_base(base);

@@ -135,9 +135,14 @@ bool pipeline_wind_up(struct pipeline *pipeline, struct error *error)
         return pipeline_finish(pipeline, error);
     if (!pipeline_drain(pipeline, error))
         return false;
-    for (size_t index = 0; index < pipeline->channel_count; index++)
-        if (pipeline->channels[index]->is_ending)
-            channel_finish(pipeline->channels[index]);
+    for (size_t index = 0; index < pipeline->channel_count; index++) {
+        if (!pipeline->channels[index]->is_ending)
+            continue;
+        // Only a GPU's receiver has several channels.
+        if (!cuda_receiver_flush_channel(pipeline->backend.receiver, index, error))
+            return false;
+        channel_finish(pipeline->channels[index]);
+    }
     return true;
 }
 

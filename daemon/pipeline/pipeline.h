@@ -36,7 +36,7 @@ bool pipeline_retune(struct pipeline *pipeline, double center_frequency_hz, stru
 // Flushes for the last time, and fills each output's last unit with zeros.
 bool pipeline_finish(struct pipeline *pipeline, struct error *error);
 
-// The same for the channels that are ending. If any is not, the bits that are held stay so, since
+// The same for the channels that are ending. The bits that the others hold stay so, since
 // deciding them early would make them worse.
 bool pipeline_wind_up(struct pipeline *pipeline, struct error *error);
 size_t pipeline_count_ending(const struct pipeline *pipeline);

@@ -52,6 +52,18 @@ def test_a_channel_that_did_not_change_loses_no_bit(rig, station, capture, backe
     assert station.log.count("a: locked") == 1
 
 
+@pytest.mark.emulated
+def test_a_channel_that_ends_beside_another_puts_out_what_it_held(tmp_path, rig, station, backend):
+    ending = rig.channel("b", "", f'{{ file = "{tmp_path}/b.bits"; }}')
+    rig.start(rig.channel("a"), ending, backend=backend, settings=["resampler.kind=fused"])
+    station.config.write_text(rig.text(rig.channel("a")))
+    rig.send(0.5)
+    station.wait_for_samples(100_000)
+    station.process.send_signal(signal.SIGHUP)  # before a pause can flush them
+    station.wait_for_log("reloaded")
+    assert count_errors(rig.capture.sent[:10_000], unpack((tmp_path / "b.bits").read_bytes())) == 0
+
+
 def test_a_changed_channel_keeps_its_subscribers_and_its_place_in_the_input(rig, station, capture):
     output = (
         f'{{ endpoint = "{station.endpoints["output"]}"; format = "unpacked"; header = true; }}'
