@@ -86,14 +86,17 @@ PORTABLE float rate_refined(float rate, int bins, const float strengths[3])
     return rate + steps * rate_step(bins);
 }
 
-// If not, the likeliest peak is the one in use, or the window may hold only noise.
-PORTABLE bool rate_is_in_doubt(struct spectral_peak likeliest, float rate_in_use, int bins,
-                               const struct clock_window *window)
+// Noise has no rate that is worth keeping.
+PORTABLE bool window_may_hold_a_clock(const struct clock_window *window,
+                                      struct spectral_peak likeliest)
 {
-    if (likeliest.is_sharp &&
-        rate_distance(likeliest.lead_bits_per_tick, rate_in_use) * (float)bins < 1)
-        return false;
     return window_has_runs(window) || likeliest.power > SHOWS_A_CLOCK * window->noise_variance;
+}
+
+// If so, there is nothing to choose.
+PORTABLE bool peak_is_in_use(struct spectral_peak peak, float rate_in_use, int bins)
+{
+    return peak.is_sharp && rate_distance(peak.lead_bits_per_tick, rate_in_use) * (float)bins < 1;
 }
 
 struct rate_choices {
@@ -136,13 +139,12 @@ struct flywheel {
 };
 
 // `hop` is the sum over one hop's ticks.
-PORTABLE void flywheel_take_slope(struct flywheel *flywheel, struct tick_slope hop,
-                                  const struct clock_window *window)
+PORTABLE void flywheel_take_slope(struct flywheel *flywheel, struct tick_slope hop, bool has_runs)
 {
     const float kept = 1 - 1 / SLOPE_MEMORY_HOPS;
     const struct tick_slope sum = {kept * flywheel->slope.product + hop.product,
                                    kept * kept * flywheel->slope.variance + hop.variance};
-    flywheel->slope = window_has_runs(window) ? sum : (struct tick_slope){complex_of(0, 0), 0};
+    flywheel->slope = has_runs ? sum : (struct tick_slope){complex_of(0, 0), 0};
 }
 
 // The rate to fit the next window from: its own, unless the slope is four deviations off that.

@@ -137,7 +137,7 @@ static struct clock_fit fit_line(struct clock_fitter *fitter, const struct span 
     const int top =
         (int)fitter->kernels->find_peak(power, span->prior, window->noise_variance, (size_t)bins);
     struct spectral_peak likeliest = peak_at(power, bins, top);
-    if (!rate_is_in_doubt(likeliest, rate, bins, window))
+    if (peak_is_in_use(likeliest, rate, bins) || !window_may_hold_a_clock(window, likeliest))
         return fit_peak(fitter, span, window, likeliest, hop);
 
     struct spectral_peak nearest = likeliest;
@@ -201,7 +201,7 @@ static void set_flywheel(struct clock_fitter *fitter, const struct clock_ticks *
             0)
         return;
     const struct clock_window window = gather(fitter, span, ticks, hop);
-    flywheel_take_slope(flywheel, slope_of_hop(ticks, hop), &window);
+    flywheel_take_slope(flywheel, slope_of_hop(ticks, hop), window_has_runs(&window));
     const struct clock_fit fit = fit_line(fitter, span, &window, flywheel_rate(flywheel), hop);
     if ((flywheel_is_matched(flywheel, fit) ||
          overturns(fit, try_line(fitter, &window, flywheel->fit.line, hop), FLYWHEEL_HOP_TICKS)) &&

@@ -108,8 +108,9 @@ template <int SPAN, int THREADS> struct window_fitter {
     {
         take_spectrum();
         const int top = likeliest_peak(window);
-        if (!rate_is_in_doubt(peak_at(power, BINS, top), rate, BINS, &window))
-            return fit_peak(window, peak_at(power, BINS, top));
+        const spectral_peak at_top = peak_at(power, BINS, top);
+        if (peak_is_in_use(at_top, rate, BINS) || !window_may_hold_a_clock(&window, at_top))
+            return fit_peak(window, at_top);
 
         uint64_t strongest = 0;
         uint64_t closest = 0;
@@ -169,10 +170,13 @@ __global__ void __launch_bounds__(LONG_THREADS) fit_longest_span(THE_JOB)
     const device_ring<struct tick> ticks = job.clock.ticks;
     const int64_t index = job.clock.hops.first + blockIdx.x;
     const int64_t hop = index * FLYWHEEL_HOP_TICKS;
-    flywheel_candidate candidate = {fitter.gather(ticks, hop)};
+    const clock_window window = fitter.gather(ticks, hop);
     fitter.take_spectrum();
-    candidate.peak = peak_at(fitter.power, FLYWHEEL_BINS, fitter.likeliest_peak(candidate.window));
-    candidate.best = fitter.fit_peak(candidate.window, candidate.peak);
+    flywheel_candidate candidate;
+    candidate.peak = peak_at(fitter.power, FLYWHEEL_BINS, fitter.likeliest_peak(window));
+    candidate.best = fitter.fit_peak(window, candidate.peak);
+    candidate.has_runs = window_has_runs(&window);
+    candidate.may_hold_a_clock = window_may_hold_a_clock(&window, candidate.peak);
     const newest_tick newest(ticks, hop);
     candidate.is_heard = newest.are_heard(candidate.best.line);
     candidate.may_be_heard = newest.are_heard(newest.tick.strength);
@@ -191,7 +195,7 @@ __device__ struct flywheel coast(struct flywheel flywheel, const flywheel_candid
 {
     flywheel.fit = {line_after(flywheel.fit.line, FLYWHEEL_HOP_TICKS),
                     flywheel.fit.strength * FLYWHEEL_KEPT_PER_HOP};
-    flywheel_take_slope(&flywheel, candidate.slope, &candidate.window);
+    flywheel_take_slope(&flywheel, candidate.slope, candidate.has_runs);
     return flywheel;
 }
 
@@ -207,8 +211,8 @@ __device__ flywheel_move move_of(const struct flywheel &flywheel,
 {
     if (!candidate.may_be_heard)
         return COASTS;
-    if (rate_is_in_doubt(candidate.peak, flywheel_rate(&flywheel), FLYWHEEL_BINS,
-                         &candidate.window))
+    if (candidate.may_hold_a_clock &&
+        !peak_is_in_use(candidate.peak, flywheel_rate(&flywheel), FLYWHEEL_BINS))
         return WEIGHS_AGAIN;
     if (!candidate.is_heard)
         return COASTS;
@@ -247,9 +251,9 @@ __global__ void __launch_bounds__(LONG_THREADS) turn_flywheel(THE_JOB)
             return hops > 0 ? (struct flywheel){candidates[hops - 1].best} : flywheel;
         };
         const flywheel_candidate &candidate = candidates[own];
-        const bool fails = own < count && (window_has_runs(&candidate.window) ||
-                                           move_of(coast(guess_after(own), candidate), candidate) !=
-                                               TAKES_THE_BEST);
+        const bool fails =
+            own < count && (candidate.has_runs || move_of(coast(guess_after(own), candidate),
+                                                          candidate) != TAKES_THE_BEST);
         const int settled = count - across_block<LONG_THREADS>(fails ? count - own : 0, greater{});
 
         struct flywheel own_flywheel = guess_after(own + 1);

@@ -99,6 +99,7 @@ __global__ void __launch_bounds__(THREADS) measure_groups(THE_JOB)
 struct dc_rule {
     using input = dc_group;
     using state = dc_estimate;
+    using output = complex_float;
     static constexpr int64_t LEG_ITEMS = DC_LEG_GROUPS;
 
     __device__ static range items(const struct job &job)
@@ -116,14 +117,15 @@ struct dc_rule {
         return job.dc.measured[group];
     }
 
-    __device__ static void step(const struct job &job, state &estimate, input group)
+    __device__ static output step(const struct job &job, state &estimate, input group)
     {
         dc_take_group(&estimate, &group, job.dc.trusts_mean);
+        return estimate.to_remove;
     }
 
-    __device__ static void publish(const struct job &job, int64_t group, const state &estimate)
+    __device__ static void publish(const struct job &job, int64_t group, output to_remove)
     {
-        first_resampling(job).source.dc[group + 1] = estimate.to_remove;
+        first_resampling(job).source.dc[group + 1] = to_remove;
     }
 };
 

@@ -161,10 +161,10 @@ struct search_stage {
 
 // What can be said of the longest span before the flywheel is known.
 struct flywheel_candidate {
-    struct clock_window window;
     struct spectral_peak peak; // the likeliest
     struct clock_fit best;     // there
     struct tick_slope slope;
+    bool has_runs, may_hold_a_clock;
     bool is_heard;
     bool may_be_heard; // along any line
 };

@@ -44,11 +44,11 @@ __device__ inline leg leg_of(range items, int64_t leg_items)
 }
 
 // For a recurrence whose step is one thread's work. A warp runs each leg: its lanes fetch inputs
-// and publish states side by side, and the first takes the steps in between.
+// and publish outputs side by side, and the first takes the steps in between.
 template <typename Rule> __global__ void __launch_bounds__(WARP) run_legs(THE_JOB)
 {
     __shared__ typename Rule::input inputs[WARP];
-    __shared__ typename Rule::state states[WARP];
+    __shared__ typename Rule::output outputs[WARP];
     const leg leg = leg_of(Rule::items(job), Rule::LEG_ITEMS);
     if (leg.run.count() <= 0)
         return;
@@ -59,13 +59,11 @@ template <typename Rule> __global__ void __launch_bounds__(WARP) run_legs(THE_JO
             inputs[lane_index()] = Rule::fetch(job, own);
         __syncwarp();
         const int count = static_cast<int>(fewer(leg.run.end - first, WARP));
-        for (int i = 0; i < count && lane_index() == 0; i++) {
-            Rule::step(job, state, inputs[i]);
-            states[i] = state;
-        }
+        for (int i = 0; i < count && lane_index() == 0; i++)
+            outputs[i] = Rule::step(job, state, inputs[i]);
         __syncwarp();
         if (own >= leg.first_own && own < leg.run.end)
-            Rule::publish(job, own, states[lane_index()]);
+            Rule::publish(job, own, outputs[lane_index()]);
     }
     if (lane_index() == 0)
         Rule::legs(job)[leg.index] = state;

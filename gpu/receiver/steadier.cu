@@ -33,6 +33,7 @@ struct hold_rule {
         bool begins_stretch;
     };
     using state = swing_hold;
+    using output = state;
     static constexpr int64_t LEG_ITEMS = SWING_LEG_CELLS;
 
     __device__ static range items(const struct job &job)
@@ -52,9 +53,10 @@ struct hold_rule {
                 cell.stretch_start == index};
     }
 
-    __device__ static void step(const struct job &, state &hold, input cell)
+    __device__ static output step(const struct job &, state &hold, input cell)
     {
         swing_follow(&hold, &cell.likeness, cell.carrier_bit_rates, cell.begins_stretch);
+        return hold;
     }
 
     __device__ static void publish(const struct job &job, int64_t index, const state &hold)

@@ -120,6 +120,7 @@ struct steering_rule {
         bool is_first;
     };
     using state = steering_state;
+    using output = state;
     static constexpr int64_t LEG_ITEMS = ENDLESS_LEG;
 
     __device__ static range items(const struct job &job)
@@ -137,13 +138,13 @@ struct steering_rule {
         return {job.steering.carriers_bit_rates[step], step == 0};
     }
 
-    __device__ static void step(const struct job &job, state &last, input step)
+    __device__ static output step(const struct job &job, state &last, input step)
     {
         const double cycles =
             last.first_cycles +
             last.cycles_per_sample * static_cast<double>(job.steering.step_samples);
         const float bit_rates = band_steer(last.bit_rates, step.carrier_bit_rates, step.is_first);
-        last = {bit_rates, cycles - rint(cycles), -bit_rates * job.steering.bits_per_sample};
+        return last = {bit_rates, cycles - rint(cycles), -bit_rates * job.steering.bits_per_sample};
     }
 
     __device__ static void publish(const struct job &job, int64_t step, const state &steering)

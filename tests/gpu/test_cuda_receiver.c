@@ -1,5 +1,6 @@
 // The receiver that runs wholly on a GPU, against the host's. Its promises about cuts, pauses and
 // losses are tested with the host's, in tests/dsp/test_receiver.c.
+#include "dsp/rules/lock.h"
 #include "gpu/cuda_receiver.h"
 #include "tests/support/gpu_check.h"
 #include "tests/support/link.h"
@@ -213,7 +214,8 @@ static void decisions_do_not_depend_on_the_block_length(void **state)
     receive_on_gpu(&signal, settings, 2, 7001, in_many);
     for (int i = 0; i < 2; i++) {
         assert_identical(&in_one[i], &in_many[i]);
-        assert_near(in_one[i].locked_count, 4 * BITS, 0.1 * BITS);
+        // A weak signal's lock may last into the noise for as long as its evidence does.
+        assert_in_range(in_one[i].locked_count, 3.9 * BITS, 4 * BITS + COHERENCE_CELLS * CELL_BITS);
         assert_in_range(count_errors(&signal, &in_one[i], 0, (size_t)2 * BITS), 1, 0.01 * 2 * BITS);
         reception_free(&in_one[i]);
         reception_free(&in_many[i]);
