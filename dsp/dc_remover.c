@@ -75,7 +75,7 @@ static void finish_group(struct dc_remover *remover, const struct dc_design *des
     const float groups_to_learn =
         power_of(estimate->to_remove) > 0 ? MEMORY_GROUPS : SIGNAL_MEMORY_GROUPS;
     const bool is_learning = estimate->level > 0
-                                 ? (float)estimate->fitted_groups < groups_to_learn
+                                 ? estimate->fitted_groups < groups_to_learn
                                  : (float)remover->calm_groups < SIGNAL_MEMORY_GROUPS;
     remover->skips_points = !is_learning && remover->calm_groups % CALM_LOOKS_ONE_IN != 0;
     remover->samples_in_group = 0;

@@ -143,7 +143,7 @@ const struct field KEYS[KEY_COUNT + 1] = {
     [KEY_SIGNAL_REMOVE_DC] = {
         "signal.remove_dc", IN_CHANNEL(signal.removes_dc), FIELD_CHOICE,
         .choices = DC_CHOICES, .fallback = "auto",
-        .help = "Take out the radio's spike at 0 Hz; auto does, unless a biphase carrier may lie there"},
+        .help = "Take out the radio's spike at 0 Hz; auto first makes sure that it is no biphase carrier"},
 
     [KEY_RESAMPLER_KIND] = {
         "resampler.kind", IN_CHANNEL(resampler), FIELD_CHOICE,

@@ -88,7 +88,7 @@ struct signal_config {
     struct optional_number search_range_hz; // always set once the settings are finished
     struct optional_number mod_index;
     enum premod premod;
-    int removes_dc; // a bool; or CHOICE_AUTO, until the settings are finished
+    int removes_dc; // a bool, or CHOICE_AUTO
 };
 
 // Where the signal lies once the radio has been retuned to that centre.

@@ -131,16 +131,6 @@ static bool finish_search_range(struct channel_config *channel, struct error *er
                   signal->search_range_hz.value, RECEIVER_MAX_SEARCH_RANGE, widest_hz);
 }
 
-// Most of a biphase signal's power is a steady line at its carrier, which at 0 Hz would pass for
-// DC.
-static void finish_dc(struct channel_config *channel)
-{
-    struct signal_config *signal = &channel->signal;
-    if (signal->removes_dc == CHOICE_AUTO)
-        signal->removes_dc = !code_rule_of(channel->pcm.code).is_biphase ||
-                             fabs(signal->frequency_offset_hz) > signal->search_range_hz.value;
-}
-
 static bool check_simd(const struct channel_config *channel, struct error *error)
 {
     const int level = channel->detector.simd;
@@ -176,7 +166,6 @@ static bool finish_channel(const struct settings *settings, struct channel_confi
         !check_samples_per_bit(&settings->input, channel, error) ||
         !finish_carrier(&settings->input, channel, error) || !finish_search_range(channel, error))
         return false;
-    finish_dc(channel);
     return check_simd(channel, error) && finish_pcm(channel, error) &&
            finish_outputs(channel, purpose, error);
 }

@@ -27,12 +27,25 @@
 // 2 dB, and over this many from -5 dB.
 #define SHOWS_A_SIGNAL       10.0f
 #define SIGNAL_MEMORY_GROUPS 8.0f
-// The share of the level that stays away from 0 Hz in a run there. Noise that a narrow filter has
-// coloured looks like a signal, so a group that shows one needs the lower share.
-#define AC_SHARE_OF_A_RUN      0.8f
-#define AC_SHARE_OF_A_SURE_RUN 0.33f
+// A line at 0 Hz that has this share of the level may be the signal, in a run, from about 3 dB.
+#define LEAST_SHARE_OF_A_LINE 0.2f
+// If no more than this is left beside it, that is noise. A narrow filter may have coloured the
+// noise so that it looks like a signal, but it must not be fitted.
+#define AC_SHARE_OF_A_RUN 0.33f
 // The variance of the envelope that is allowed for even without noise: that of 22 dB.
 #define LEAST_RIPPLE 0.05f
+// Of the signal's power. The means of random data spread by about a third of this.
+#define SPREAD_WITHOUT_A_LINE 0.1f
+// What 32 bits of random data leave of E[w v] by chance, as a variance; and as a share of E[w* v],
+// more than a radio's imbalance of I and Q does.
+#define IMPROPER_VARIANCE_OF_DATA 0.03f
+#define LEAST_IMPROPER_SHARE      0.1f
+// Random data stays under this share in most groups, and a word with a line in hardly any.
+#define LEAST_IMPROPER_SHARE_OF_A_GROUP 0.2f
+// Against the rest of the power. Alternating bits at h = 0.5 have 4.
+#define GREATEST_LINE 5.0f
+// Those of a biphase signal at 0 dB.
+#define GROUPS_TO_SHOW_A_LINE 32.0f
 // 4 dB: more than the points' averaging takes from a tone a bit rate away.
 #define DC_LEVEL_STEP 2.5f
 
@@ -74,7 +87,11 @@ struct dc_estimate {
     // Of those with one, since its level last stepped.
     float level; // its power about the centre, noise included; 0 if there is no signal
     struct circle_fit fit;
-    int fitted_groups;
+    float conjugate_variance;
+    float ac_power; // its greatest lately
+    float fitted_groups;
+    complex_float signal_mean;
+    float mean_spread;     // the variance of the groups' means
     complex_float assumed; // the centre, until the fit refutes it
 };
 
@@ -169,24 +186,94 @@ PORTABLE float dc_level_of(const struct dc_estimate *dc, const struct dc_group *
     return group->ac_power + power_of(group->mean - dc->to_remove);
 }
 
-PORTABLE void dc_take_signal(struct dc_estimate *dc, const struct dc_group *group, bool is_at_level)
+// A line that stands still at 0 Hz makes the signal improper, which no noise is.
+PORTABLE bool dc_line_stands_still(const struct dc_estimate *dc)
 {
-    const bool is_new = !is_at_level || circle_refutes(&group->fit, dc->to_remove, REFUTED);
+    return power_of(dc->fit.conjugate) >
+           larger(SURELY_THERE * dc->conjugate_variance,
+                  squared(LEAST_IMPROPER_SHARE) * power_of(dc->fit.linear));
+}
+
+// Noise that a narrow filter has coloured is shared by neighbouring points after all, and pulls the
+// fit towards such a line. As much of a miss as that could explain refutes nothing.
+PORTABLE bool dc_refutes(const struct dc_estimate *dc, complex_float centre)
+{
+    complex_float miss = circle_miss(&dc->fit, centre);
+    const complex_float line = dc->signal_mean - centre;
+    if (dc_line_stands_still(dc) && power_of(line) < GREATEST_LINE * dc->ac_power) {
+        const float most_noise =
+            larger(0, sqrtf(power_of(dc->fit.linear)) - sqrtf(power_of(dc->fit.conjugate)));
+        const float along =
+            crealf(miss * conjf(line)) / (power_of(line) + squared(SMALLEST_SAMPLE));
+        miss = miss - clamp(along, 0, most_noise) * line;
+    }
+    return power_of(miss) > SURELY_THERE * dc->fit.variance;
+}
+
+// The simplest centre that the fit allows. A weak signal's mean is far more exact than its fit, and
+// shows a small constant sooner.
+PORTABLE complex_float dc_centre(struct dc_estimate *dc, bool trusts_mean)
+{
+    bool is_refuted = dc_refutes(dc, dc->assumed);
+    if (is_refuted && !dc_refutes(dc, complex_of(0, 0))) {
+        dc->assumed = complex_of(0, 0);
+        is_refuted = false;
+    }
+    const bool mean_differs = trusts_mean && dc->fitted_groups >= GROUPS_TO_SHOW_A_LINE &&
+                              power_of(dc->signal_mean - dc->assumed) * dc->fitted_groups >
+                                  SURELY_THERE * dc->mean_spread;
+    if ((is_refuted || mean_differs) && !dc_line_stands_still(dc) &&
+        dc->mean_spread < SPREAD_WITHOUT_A_LINE * dc->ac_power &&
+        !circle_refutes(&dc->fit, dc->signal_mean, A_MISS))
+        return dc->signal_mean;
+    if (!is_refuted)
+        return dc->assumed;
+    return circle_centre(&dc->fit, dc->assumed);
+}
+
+// One group cannot show that by a miss that a line of its own might explain.
+PORTABLE bool dc_centre_has_moved(const struct dc_estimate *dc, const struct dc_group *group)
+{
+    return circle_refutes(&group->fit, dc->to_remove, REFUTED) &&
+           (power_of(group->mean - dc->to_remove) > GREATEST_LINE * group->ac_power ||
+            power_of(group->fit.conjugate) <
+                squared(LEAST_IMPROPER_SHARE_OF_A_GROUP) * power_of(group->fit.linear));
+}
+
+// A signal that is known to have a line is given the time to show whether that stands still.
+PORTABLE bool dc_awaits_line(const struct dc_estimate *dc, bool trusts_mean)
+{
+    return !trusts_mean && dc->fitted_groups < GROUPS_TO_SHOW_A_LINE &&
+           power_of(dc->signal_mean - dc->assumed) < GREATEST_LINE * dc->ac_power;
+}
+
+// A group's `weight` is its correlation, which is the share of its power that shows the centre.
+PORTABLE void dc_take_signal(struct dc_estimate *dc, const struct dc_group *group, float weight,
+                             bool is_at_level, bool trusts_mean)
+{
+    const bool is_new =
+        !is_at_level || (!dc_awaits_line(dc, trusts_mean) && dc_centre_has_moved(dc, group));
     if (is_new) {
         dc->assumed = dc->to_remove;
         dc->fitted_groups = 0;
     }
-    dc->fitted_groups += (float)dc->fitted_groups < MEMORY_GROUPS;
-    const float kept = is_new ? 0 : 1 - 1 / MEMORY_GROUPS;
+    dc->fitted_groups = smaller(dc->fitted_groups + 1, MEMORY_GROUPS);
+    const float kept = is_new ? 0 : 1 - weight / MEMORY_GROUPS;
     struct circle_fit *fit = &dc->fit;
-    *fit = (struct circle_fit){
-        kept * fit->linear + group->fit.linear, kept * fit->conjugate + group->fit.conjugate,
-        kept * fit->target + group->fit.target, kept * kept * fit->variance + group->fit.variance};
-    if (!circle_refutes(fit, complex_of(0, 0), SURELY_THERE) &&
-        circle_refutes(fit, dc->assumed, SURELY_THERE))
-        dc->assumed = complex_of(0, 0);
-    dc->to_remove = circle_refutes(fit, dc->assumed, SURELY_THERE) ? circle_centre(fit, dc->assumed)
-                                                                   : dc->assumed;
+    *fit = (struct circle_fit){kept * fit->linear + weight * group->fit.linear,
+                               kept * fit->conjugate + weight * group->fit.conjugate,
+                               kept * fit->target + weight * group->fit.target,
+                               kept * kept * fit->variance + weight * weight * group->fit.variance};
+    dc->conjugate_variance =
+        kept * kept * dc->conjugate_variance +
+        squared(weight) * (2.0f / DC_GROUP_POINTS + IMPROPER_VARIANCE_OF_DATA * squared(weight));
+    const float share = 1 / dc->fitted_groups;
+    dc->mean_spread =
+        (1 - share) * (dc->mean_spread + share * power_of(group->mean - dc->signal_mean));
+    dc->signal_mean = (1 - share) * dc->signal_mean + share * group->mean;
+    dc->ac_power = larger(group->ac_power, kept * dc->ac_power);
+    if (!dc_awaits_line(dc, trusts_mean))
+        dc->to_remove = dc_centre(dc, trusts_mean);
 }
 
 PORTABLE bool dc_is_silence(const struct dc_group *group)
@@ -223,37 +310,62 @@ PORTABLE void dc_take_noise(struct dc_estimate *dc, const struct dc_group *group
     dc->to_remove = dc->mean * (sureness > SURELY_THERE ? 1 - squared(SURELY_THERE / sureness) : 0);
 }
 
-// A weak signal is told by the groups before, since picking out those in which noise happens to
-// add to the correlation would bias the fit.
-PORTABLE bool dc_shows_a_signal(struct dc_estimate *dc, const struct dc_group *group)
+PORTABLE bool dc_shows_a_signal(complex_float correlation, float groups)
 {
-    const float least = SHOWS_A_SIGNAL / (float)DC_GROUP_POINTS;
-    const bool has_shown = power_of(dc->correlation) * 2 * SIGNAL_MEMORY_GROUPS > least;
-    dc->correlation += (group->fit.linear - dc->correlation) * (1 / SIGNAL_MEMORY_GROUPS);
-    return has_shown || power_of(group->fit.linear) > least;
+    return power_of(correlation) * groups > SHOWS_A_SIGNAL / (float)DC_GROUP_POINTS;
+}
+
+// The square of a group's correlation, or 0 if there is no signal. A weak one's is that of the
+// groups before, since picking out those in which noise happens to add to it would bias the fit.
+PORTABLE float dc_follow_correlation(struct dc_estimate *dc, const struct dc_group *group)
+{
+    const complex_float before = dc->correlation;
+    const complex_float own = group->fit.linear;
+    dc->correlation += (own - before) * (1 / SIGNAL_MEMORY_GROUPS);
+    return larger(dc_shows_a_signal(before, 2 * SIGNAL_MEMORY_GROUPS) ? power_of(before) : 0,
+                  dc_shows_a_signal(own, 1) ? power_of(own) : 0);
+}
+
+// A change of the radio's gain scales the constant, and leaves the signal around it.
+PORTABLE bool dc_is_scaled(const struct dc_estimate *dc, const struct dc_group *group)
+{
+    const float size = sqrtf(power_of(dc->to_remove));
+    return size > 0 && dc_shows_a_signal(group->fit.linear, 1) &&
+           squared(cimagf(group->mean * conjf(dc->to_remove * (1 / size)))) <
+               SURELY_THERE * group->scatter / (float)DC_GROUP_BLOCKS;
+}
+
+// Whether a group at the signal's level has some of that in a line at 0 Hz. A centre from one group
+// alone, as at the end of a burst, can make the noise after it look so.
+PORTABLE bool dc_has_line(const struct dc_estimate *dc, const struct dc_group *group, float level)
+{
+    return group->ac_power < (1 - LEAST_SHARE_OF_A_LINE) * level && !dc_is_silence(group) &&
+           !dc_is_scaled(dc, group) &&
+           (dc->fitted_groups > 1 || power_of(dc->to_remove - dc->assumed) == 0);
+}
+
+PORTABLE void dc_take_points(struct dc_estimate *dc, const struct dc_group *group, bool trusts_mean)
+{
+    bool is_at_level = false, has_line = false, is_run = false;
+    if (dc->level > 0) {
+        const float level = dc_level_of(dc, group);
+        is_at_level = level < DC_LEVEL_STEP * dc->level && dc->level < DC_LEVEL_STEP * level;
+        has_line = is_at_level && dc_has_line(dc, group, level);
+        is_run = has_line && group->ac_power < AC_SHARE_OF_A_RUN * smaller(level, dc->ac_power);
+        dc->correlation = is_at_level ? dc->correlation : complex_of(0, 0);
+    }
+    const float correlation_squared = dc_follow_correlation(dc, group);
+    if (correlation_squared > 0 && !is_run)
+        dc_take_signal(dc, group, sqrtf(correlation_squared), is_at_level, trusts_mean);
+    dc->level = correlation_squared > 0 || has_line ? dc_level_of(dc, group) : 0;
 }
 
 // A signal that is known to have a line at its carrier may be too weak to show, and so the mean is
 // not trusted.
 PORTABLE void dc_take_group(struct dc_estimate *dc, const struct dc_group *group, bool trusts_mean)
 {
-    if (group->has_points) {
-        const float level = dc_level_of(dc, group);
-        const bool is_at_level =
-            level < DC_LEVEL_STEP * dc->level && dc->level < DC_LEVEL_STEP * level;
-        if (dc->level > 0 && !is_at_level)
-            dc->correlation = complex_of(0, 0);
-        const bool shows_a_signal = dc_shows_a_signal(dc, group);
-        // The signal's power has gone into a line at 0 Hz, which shows no centre. But one group, as
-        // at the end of a burst, can give a centre that makes silence look so.
-        const bool is_centred = dc->fitted_groups > 1 || power_of(dc->to_remove - dc->assumed) == 0;
-        const bool is_run =
-            is_at_level && is_centred && !dc_is_silence(group) &&
-            group->ac_power < (shows_a_signal ? AC_SHARE_OF_A_SURE_RUN : AC_SHARE_OF_A_RUN) * level;
-        if (shows_a_signal && !is_run)
-            dc_take_signal(dc, group, is_at_level);
-        dc->level = shows_a_signal || is_run ? dc_level_of(dc, group) : 0;
-    }
+    if (group->has_points)
+        dc_take_points(dc, group, trusts_mean);
     if (dc->level == 0 && trusts_mean)
         dc_take_noise(dc, group);
 }

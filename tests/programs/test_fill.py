@@ -1,4 +1,4 @@
-"""Unrandomized data on a strong signal: runs, repeating words, and the signal's own lines at 0 Hz."""
+"""Unrandomized data on a strong signal: runs, repeating words, and its own lines at 0 Hz."""
 
 from dataclasses import replace
 
@@ -93,6 +93,15 @@ def test_only_what_the_signal_does_not_explain_is_dc(line, dc_db):
     assert report["ebn0_db"] == pytest.approx(untouched["ebn0_db"], abs=0.5)
 
 
+@pytest.mark.parametrize("line", LINES_AT_0_HZ)
+def test_noise_behind_a_narrow_filter_makes_no_line_dc(line):
+    """Such noise is correlated from sample to sample, as the signal is."""
+    scene, sent = Trial(LINES_AT_0_HZ[line]).stage(BITS, 14, seed=1)
+    taps = np.sinc(np.arange(-32, 33) * 2 * 1.3 / 8) * np.hanning(65)
+    scene.samples = np.convolve(scene.samples, taps, "same").astype(np.complex64)
+    assert scene.receive().wrong(sent)[500:-EDGE_BITS].sum() <= CHANCE_ERRORS
+
+
 def between_runs(scene, first, last, value):
     data = scene.rng.integers(0, 2, 2000)
     return np.concatenate([np.full(first, value), data, np.full(last, 1 - value)]).astype(np.uint8)
@@ -141,10 +150,10 @@ def test_biphase_runs_at_the_ends_are_the_right_way_up(first, value, skipped_hal
     assert not receive_biphase(scene, bits).any()
 
 
-@pytest.mark.parametrize("carrier", [0, 0.1])
+@pytest.mark.parametrize("carrier", [0.003, 0.1])
 def test_dc_is_removed_beside_a_biphase_carrier(carrier):
     scene = Scene(1)
     bits = scene.rng.integers(0, 2, 10_000).astype(np.uint8)
     send_biphase(scene, bits, ebn0_db=12, carrier=carrier)
     scene.samples += np.complex64(1 + 1j)  # as strong as the signal
-    assert not receive_biphase(scene, bits)[200:].any()
+    assert not receive_biphase(scene, bits)[1000:].any()

@@ -38,8 +38,6 @@ def test_other_spellings_of_a_pattern_mean_the_same(check, pattern):
         ("output.1.file=frames", "file", "none frames {channel}-{utc}.ch10"),
         ("pcm.sync_pattern=00EB90", "sync_bits", "24"),
         ("pcm.sync_pattern=1F74E9498 pcm.sync_bits=33", "sync_pattern", "1F74E9498"),
-        ("pcm.code=biphase-m", "remove_dc", "false"),
-        ("pcm.code=biphase-m signal.frequency_offset=3M", "remove_dc", "true"),
         ("pcm.code=biphase-m signal.remove_dc=true", "remove_dc", "true"),
         ("pcm.lock_errors=1", "search_errors", "1"),
         ("pcm.search_errors=7", "lock_errors", "7"),
