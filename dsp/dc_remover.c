@@ -1,13 +1,5 @@
 #include "dsp/dc_remover.h"
 
-#define MISS_MEMORY_GROUPS 16.0f
-// Noise lowers a group's scatter by this factor once in 1,700. A signal at 7 dB raises it by more.
-#define SCATTER_STEP 5.0f
-
-enum {
-    CALM_LOOKS_ONE_IN = 128 // often enough to follow the level through a fade
-};
-
 _Static_assert((int)DC_GROUP_POINTS % CHUNK_SAMPLES == 0, "a chunk would straddle two groups");
 
 static void add_points(struct dc_remover *remover, const struct kernels *kernels,
@@ -47,37 +39,12 @@ static void fit_points(struct dc_remover *remover, size_t point_samples, struct 
     memset(remover->point_sums, 0, sizeof remover->point_sums);
 }
 
-// Whether the blocks alone show nothing new: no line at 0 Hz, and no signal that comes or goes.
-static bool is_calm(struct dc_remover *remover, const struct dc_group *group)
-{
-    const float usual = remover->usual_scatter;
-    const bool stepped =
-        group->scatter > SCATTER_STEP * usual || usual > SCATTER_STEP * group->scatter;
-    const float complex miss = group->mean - remover->estimate.to_remove;
-    const float kept = stepped ? 0 : 1 - 1 / MISS_MEMORY_GROUPS;
-    remover->recent_miss = kept * remover->recent_miss + miss;
-    remover->usual_scatter = kept * usual + (1 - kept) * group->scatter;
-    const float variance = MISS_MEMORY_GROUPS / 2 * usual / DC_GROUP_BLOCKS;
-    return !stepped && power_of(remover->recent_miss) <= SURELY_THERE * variance;
-}
-
 static void finish_group(struct dc_remover *remover, const struct dc_design *design)
 {
-    const size_t block_samples = design->block_samples;
-    struct dc_estimate *estimate = &remover->estimate;
-    struct dc_group group = dc_group_of(remover->block_sums, block_samples);
-    if (!remover->skips_points)
-        fit_points(remover, block_samples / DC_BLOCK_POINTS, &group);
-    const bool calm = is_calm(remover, &group);
-    if (group.has_points || calm)
-        dc_take_group(estimate, &group, design->trusts_mean);
-    remover->calm_groups = calm ? remover->calm_groups + 1 : 0;
-    const float groups_to_learn =
-        power_of(estimate->to_remove) > 0 ? MEMORY_GROUPS : SIGNAL_MEMORY_GROUPS;
-    const bool is_learning = estimate->level > 0
-                                 ? estimate->fitted_groups < groups_to_learn
-                                 : (float)remover->calm_groups < SIGNAL_MEMORY_GROUPS;
-    remover->skips_points = !is_learning && remover->calm_groups % CALM_LOOKS_ONE_IN != 0;
+    struct dc_group group = dc_group_of(remover->block_sums, design->block_samples);
+    if (!remover->estimate.skips_points)
+        fit_points(remover, design->block_samples / DC_BLOCK_POINTS, &group);
+    dc_take_group(&remover->estimate, &group, design->trusts_mean);
     remover->samples_in_group = 0;
     memset(remover->block_sums, 0, sizeof remover->block_sums);
 }
@@ -86,7 +53,7 @@ void dc_remover_take(struct dc_remover *remover, const struct kernels *kernels,
                      const struct dc_design *design, const struct dc_chunk *chunk)
 {
     const size_t block_samples = design->block_samples;
-    if (!remover->skips_points)
+    if (!remover->estimate.skips_points)
         add_points(remover, kernels, block_samples / DC_BLOCK_POINTS, chunk);
     float complex *block_sum =
         &remover->block_sums[remover->samples_in_group >> __builtin_ctzl(block_samples)];

@@ -1,6 +1,6 @@
 // Gathers a stream's samples into the groups from which its DC is estimated. The means of a group's
-// blocks come free with the conversion. Its points cost a pass of their own, so they are looked at
-// only while something is changing, and now and then.
+// blocks come free with the conversion. Its points cost a pass of their own, which is made only
+// when the estimate wants them.
 #pragma once
 
 #include "dsp/kernels/kernels.h"
@@ -12,10 +12,6 @@ struct dc_remover {
     float complex block_sums[DC_GROUP_BLOCKS];
     size_t samples_in_group;
     float complex point_sums[DC_GROUP_POINTS];
-    bool skips_points;         // of this group
-    uint64_t calm_groups;      // in a row
-    float complex recent_miss; // of the groups' means, as a fading sum
-    float usual_scatter;
 };
 
 struct dc_design {

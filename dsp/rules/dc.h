@@ -47,7 +47,10 @@
 // Those of a biphase signal at 0 dB.
 #define GROUPS_TO_SHOW_A_LINE 32.0f
 // 4 dB: more than the points' averaging takes from a tone a bit rate away.
-#define DC_LEVEL_STEP 2.5f
+#define DC_LEVEL_STEP      2.5f
+#define MISS_MEMORY_GROUPS 16.0f
+// Noise lowers a group's scatter by this factor once in 1,700. A signal at 7 dB raises it by more.
+#define SCATTER_STEP 5.0f
 
 enum {
     DC_BLOCK_BITS = 4,
@@ -55,6 +58,7 @@ enum {
     DC_GROUP_BLOCKS = 8,
     DC_GROUP_POINTS = DC_GROUP_BLOCKS * DC_BLOCK_POINTS,
     DC_PATIENCE_GROUPS = 24,
+    DC_CALM_LOOKS_ONE_IN = 128, // often enough to follow the level through a fade
 };
 
 // The fit's equation, target = linear d + conjugate conj(d), for one group or summed over many.
@@ -67,8 +71,7 @@ struct dc_group {
     complex_float mean;
     float scatter; // the variance of one block's mean
 
-    // From the points, which the host does not always look at.
-    bool has_points;
+    // From the points, which are needed only if the estimate does not skip them.
     float ac_power;
     struct circle_fit fit;
 };
@@ -76,6 +79,12 @@ struct dc_group {
 // All zeros is a cold start.
 struct dc_estimate {
     complex_float to_remove; // from the samples that follow the last group
+
+    // The fit is dear, so it is made only while something is changing, and now and then.
+    bool skips_points;         // of the next group
+    uint32_t calm_groups;      // in a row
+    complex_float recent_miss; // of the groups' means, as a fading sum
+    float usual_scatter;
 
     complex_float correlation; // of neighbouring points, lately
 
@@ -151,7 +160,6 @@ PORTABLE void dc_group_add_fit(struct dc_group *group, float ac_power, struct po
         (DC_GROUP_BLOCKS * block_power - power_of(sums.ripple_v)) * (1.0f / (DC_GROUP_BLOCKS - 1));
     const float variance =
         2 * larger(larger(sums.ripple_squared, scatter), LEAST_RIPPLE * DC_GROUP_POINTS);
-    group->has_points = true;
     group->ac_power = ac_power;
     group->fit = (struct circle_fit){linear, conjugate,
                                      sums.ripple_v * (per_point * sqrtf(ac_power)) +
@@ -360,12 +368,33 @@ PORTABLE void dc_take_points(struct dc_estimate *dc, const struct dc_group *grou
     dc->level = correlation_squared > 0 || has_line ? dc_level_of(dc, group) : 0;
 }
 
+// Whether the blocks alone show nothing new: no line at 0 Hz, and no signal that comes or goes.
+PORTABLE bool dc_follow_calm(struct dc_estimate *dc, const struct dc_group *group)
+{
+    const float usual = dc->usual_scatter;
+    const bool stepped =
+        group->scatter > SCATTER_STEP * usual || usual > SCATTER_STEP * group->scatter;
+    const float kept = stepped ? 0 : 1 - 1 / MISS_MEMORY_GROUPS;
+    dc->recent_miss = kept * dc->recent_miss + (group->mean - dc->to_remove);
+    dc->usual_scatter = kept * usual + (1 - kept) * group->scatter;
+    const float variance = MISS_MEMORY_GROUPS / 2 * usual / (float)DC_GROUP_BLOCKS;
+    const bool is_calm = !stepped && power_of(dc->recent_miss) <= SURELY_THERE * variance;
+    dc->calm_groups = is_calm ? dc->calm_groups + 1 : 0;
+    return is_calm;
+}
+
 // A signal that is known to have a line at its carrier may be too weak to show, and so the mean is
 // not trusted.
 PORTABLE void dc_take_group(struct dc_estimate *dc, const struct dc_group *group, bool trusts_mean)
 {
-    if (group->has_points)
+    const bool is_calm = dc_follow_calm(dc, group);
+    if (!dc->skips_points)
         dc_take_points(dc, group, trusts_mean);
-    if (dc->level == 0 && trusts_mean)
+    if (dc->level == 0 && trusts_mean && (is_calm || !dc->skips_points))
         dc_take_noise(dc, group);
+    const float groups_to_learn =
+        power_of(dc->to_remove) > 0 ? MEMORY_GROUPS : SIGNAL_MEMORY_GROUPS;
+    const bool is_learning = dc->level > 0 ? dc->fitted_groups < groups_to_learn
+                                           : (float)dc->calm_groups < SIGNAL_MEMORY_GROUPS;
+    dc->skips_points = !is_learning && dc->calm_groups % DC_CALM_LOOKS_ONE_IN != 0;
 }
