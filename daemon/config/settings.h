@@ -186,7 +186,7 @@ static inline struct socket_address status_address(const struct settings *settin
 
 enum settings_purpose {
     SETTINGS_FOR_DAEMON,
-    SETTINGS_FOR_FILE, // needs no endpoints and no input buffer, and keeps only each first output
+    SETTINGS_FOR_FILE, // needs no endpoints or input buffer, and keeps only files that flags name
 };
 
 void settings_init(struct settings *settings);

@@ -9,7 +9,7 @@ import numpy as np
 from discriminator import fewest_errors
 from report import print_table, scientific
 from scene import Scene, search_range
-from transmitter import Transmitter
+from transmitter import Fill, Transmitter
 from trials import (
     CLEAN,
     EDGE_BITS,
@@ -48,6 +48,37 @@ def indices() -> None:
         return [str(index), told, *error_rates(trial, 9, seeds=2)]
 
     print_table(["h, at 9 dB", "Told", "MSD", "Trellis"], (row(*pair) for pair in INDICES.items()))
+
+
+def fill() -> None:
+    zeros = Fill("0", 96, 1024)
+    links = {
+        "Random data": Transmitter(),
+        "96 live bits in 1,024, and zeros": Transmitter(data=zeros),
+        "96 in 2,048, and ones": Transmitter(data=Fill("1", 96, 2048)),
+        "160 in 8,192, and zeros": Transmitter(data=Fill("0", 160, 8192)),
+        "96 in 1,024, and 1010": Transmitter(data=Fill("10", 96, 1024)),
+        "96 in 1,024, and a word with one 1": Transmitter(data=Fill("1" + 15 * "0", 96, 1024)),
+    }
+    trials = {name: Trial(link) for name, link in links.items()}
+    at_0_hz = Trial(Transmitter(data=zeros, carrier=0.35))
+    trials["96 in 1,024, and zeros at 0 Hz"] = at_0_hz
+    trials["The same, with DC 3 dB below the signal"] = replace(at_0_hz, dc_db=-3)
+
+    def errors(trial: Trial, ebn0_db: float, seed: int) -> int:
+        rng = np.random.default_rng(seed)
+        link = replace(trial.transmitter, clock_error=rng.uniform(-5e-5, 5e-5))
+        if link.carrier != at_0_hz.transmitter.carrier:
+            link = replace(link, carrier=rng.uniform(-0.45, 0.45))
+        scene, sent = replace(trial, transmitter=link).stage(100_000, ebn0_db, seed)
+        return int(scene.receive().wrong(sent)[EDGE_BITS:-EDGE_BITS].sum())
+
+    levels_db = (7, 10, 20)
+    rows = (
+        [name, *(str(sum(errors(trial, db, seed) for seed in range(10))) for db in levels_db)]
+        for name, trial in trials.items()
+    )
+    print_table(["Errors in a million bits", *(f"{db} dB" for db in levels_db)], rows)
 
 
 def spread(values: Iterable[int]) -> str:
@@ -122,7 +153,8 @@ def misfits() -> None:
 
 
 if __name__ == "__main__":
-    sections = {s.__name__: s for s in (impairments, indices, locking, slips, bursts, misfits)}
+    tables = (impairments, indices, fill, locking, slips, bursts, misfits)
+    sections = {table.__name__: table for table in tables}
     if not set(sys.argv[1:]) <= set(sections):
         sys.exit(f"tolerances: the sections are {', '.join(sections)}")
     for section in sys.argv[1:] or sections:
