@@ -6,6 +6,9 @@
 
 #include "daemon/common/text_file.h"
 
+// What a web page or a word processor gives for a space, when its text is pasted.
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 struct rewriter {
     const char *from;
     char *to;
@@ -74,6 +77,11 @@ static const char *rewrite_token(struct rewriter *rewriter)
     const size_t blank = isspace((unsigned char)*text) ? 1 : comment_length(text);
     if (blank > 0) {
         copy(rewriter, blank);
+        return NULL;
+    }
+    if (starts_with(text, NO_BREAK_SPACE)) {
+        rewriter->from += strlen(NO_BREAK_SPACE);
+        *rewriter->to++ = ' ';
         return NULL;
     }
     if (starts_with(text, "/*"))

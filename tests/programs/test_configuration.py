@@ -55,11 +55,12 @@ def test_the_manual_has_the_current_keys():
         GOOD.replace("2e6", '"2000k"'),
         GOOD.replace("ci16", "CI16").replace("tcp:", "TCP:"),
         GOOD.replace(" = ", ": "),
+        GOOD.replace(" ", "\u00a0"),
         "\ufeff" + GOOD.replace("\n", " # a = 1\r\n"),
         GOOD.replace("\n", ' // "\r'),
         GOOD + '/* x = 1; " */ # no end of line',
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_other_spellings_mean_the_same(check, text):
     assert check(text) == check(GOOD)
