@@ -2,15 +2,10 @@
 
 #include <math.h>
 
-#include "daemon/common/utc.h"
+#include "daemon/common/rx_time.h"
 
-// As for a live radio: a resampler moves a tag to its nearest output, and a longer jump is a clock
-// that has been set.
-static const double TAG_ROUNDING_SAMPLES = 1.5, LONGEST_LOSS_S = 3600;
-// A longer step back is no jitter either.
+// A longer step back is a clock that has been set.
 static const double LONGEST_JITTER_S = 0.1;
-// Before 2000, a radio's clock has not been set, and counts from when it was switched on.
-static const int64_t FIRST_TRUE_TIME_NS = 946684800 * NS_PER_S;
 
 // How much later the segment is dated than the count of samples from the other makes it.
 static double jump_s(const struct segment *segment, const struct segment *earlier, double rate_hz)
@@ -47,7 +42,7 @@ static void find_losses(struct layout *layout, double rate_hz)
             lost_samples += (uint64_t)llround(ahead_s * rate_hz);
         segment->lost_samples = lesser(lost_samples, LAYOUT_MAX_COUNT);
         dated = segment->time.is_set ? *segment : dated;
-        segment->time.is_set &= segment->time.utc_ns >= FIRST_TRUE_TIME_NS;
+        segment->time.is_set &= rx_time_is_utc(segment->time.utc_ns);
     }
 }
 

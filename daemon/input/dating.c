@@ -11,11 +11,6 @@ static const int64_t CLEAR_FALL_NS = NS_PER_S / 200;
 static const double STANDING_S = 0.1;
 // Enough to tell a sender in real time, within what the bursts of a radio's driver allow.
 static const double PACING_S = 0.5, PACING_ERROR = 0.25;
-// A clock that was never set counts from 0 or from a default, which as a rule is 2000 at the
-// latest.
-static const int64_t START_OF_2001_S = 978307200;
-// The GPS oscillator of a USRP counts from 2006 until it has a fix.
-static const int64_t START_OF_2006_S = 1136073600, LONGEST_WITHOUT_FIX_S = INT64_C(31) * 86400;
 
 static struct anchor *anchor_in_force(struct dating *dating)
 {
@@ -85,15 +80,9 @@ static void close_pause(struct dating *dating)
     dating->pause.is_open = dating->pause.holds_samples = false;
 }
 
-static bool has_been_set(int64_t clock_s)
-{
-    return clock_s >= START_OF_2001_S &&
-           (clock_s < START_OF_2006_S || clock_s >= START_OF_2006_S + LONGEST_WITHOUT_FIX_S);
-}
-
 static void take_time_tag(struct dating *dating, int64_t utc_ns, uint64_t sample)
 {
-    const bool is_utc = has_been_set(utc_ns / NS_PER_S);
+    const bool is_utc = rx_time_is_utc(utc_ns);
     dating->radio = (struct anchor){sample, utc_ns, dating->host.sample_rate_hz,
                                     is_utc ? TIME_RADIO : TIME_NONE};
     dating->pause.has_time_tag |= is_utc && !dating->start_time.is_set;

@@ -2,8 +2,7 @@
 
 #include <math.h>
 
-// A resampler moves a tag to its nearest output, and a tag is read to the nanosecond.
-static const double ROUNDING_SAMPLES = 1.5, ROUNDING_NS = 2;
+static const double ROUNDING_NS = 2; // a tag is read to the nanosecond
 static const double LONGEST_JITTER_NS = 0.5 * NS_PER_S; // a longer jump back sets the clock
 static const double JITTER_MEMORY_S = 30;
 // Jitter jumps forward as far as back, but the first few jumps back may all be short by chance. So
@@ -40,7 +39,7 @@ uint64_t time_tags_take(struct time_tags *tags, struct anchor tag)
     }
     const double since_s = (double)(tag.sample - tags->latest.sample) / rate_hz;
     tags->jitter_ns *= exp(-since_s / JITTER_MEMORY_S);
-    const double rounding_ns = fmax(ROUNDING_SAMPLES * NS_PER_S / rate_hz, ROUNDING_NS);
+    const double rounding_ns = fmax(TAG_ROUNDING_SAMPLES * NS_PER_S / rate_hz, ROUNDING_NS);
     const double allowed_ns = rounding_ns + allowed_jitter_ns(tags);
     const uint64_t lost =
         jump_ns >= allowed_ns ? (uint64_t)llround(jump_ns / NS_PER_S * rate_hz) : 0;

@@ -2,10 +2,8 @@
 // they do when a program stamps its messages by the host's clock.
 #pragma once
 
+#include "daemon/common/rx_time.h"
 #include "daemon/output/timeline.h"
-
-// A longer jump is no loss, but another sender, or a clock that has been set.
-#define LONGEST_LOSS_S 3600.0
 
 // Starts zeroed.
 struct time_tags {

@@ -95,6 +95,7 @@ def test_a_header_is_followed_whatever_the_name_or_the_flag(save, capture, parts
             "centre 2250000000 Hz\n",
         ),
         (meta_header(400, 5 * 10**9) + bytes(400), "rate 1000000 Hz\n"),
+        (meta_header(400, 1136073660 * 10**9) + bytes(400), "rate 1000000 Hz\n"),  # no GPS fix
         (
             meta_header(400, NOON_S * 10**9 + 9, {"a": symbol(900 * "b"), "rx_freq": double(1e8)})
             + bytes(400),
