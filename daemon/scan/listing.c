@@ -20,10 +20,13 @@ static const char *pattern_name(const struct content *content)
 }
 
 // What the bits leave open; NULL if nothing that would change the data.
-static const char *doubt_about(const struct content *content)
+static const char *doubt_about_content(const struct content *content)
 {
-    if (content->framing.is_standard)
+    if (content->framing.is_sure)
         return NULL;
+    if (content->framing.is_standard)
+        return "so many bits are steady that the pattern may be among them by chance; so it, its "
+               "polarity and -l, -m or -s are guesses";
     if (content_has_frames(content))
         return "the pattern is no standard one, so its ends, its polarity and -l, -m or -s are "
                "guesses";
@@ -32,6 +35,20 @@ static const char *doubt_about(const struct content *content)
     return content->pattern == PATTERN_RANDOM
                ? "without frames or a test pattern, the bits do not show their code or polarity"
                : NULL;
+}
+
+// It is empty if there is none.
+static struct phrase doubt_about(const struct found_signal *signal)
+{
+    const char *about_content = doubt_about_content(&signal->content);
+    struct phrase doubt = {""};
+    if (signal->has_few_edges)
+        phrase_append(&doubt,
+                      "a long run carries no clock, so the frame may be some bits longer "
+                      "or shorter, and the rate with it%s",
+                      about_content ? "; " : "");
+    phrase_append(&doubt, "%s", about_content ? about_content : "");
+    return doubt;
 }
 
 static struct phrase describe_place(const struct input_config *input, double offset_hz)
@@ -59,8 +76,9 @@ static struct phrase describe_content(const struct content *content)
     return words;
 }
 
-struct phrase listing_describe_other(const struct listing *listing, struct emission emission)
+struct phrase listing_describe_other(const struct listing *listing, struct other_emission other)
 {
+    const struct emission emission = other.emission;
     const struct input_config *input = &listing->settings->input;
     struct phrase words = describe_place(input, emission.centre_cycles * input->sample_rate_hz);
     if (emission.is_tone)
@@ -68,6 +86,11 @@ struct phrase listing_describe_other(const struct listing *listing, struct emiss
     else
         phrase_append(&words, ": %.0f Hz wide", emission.width_cycles * input->sample_rate_hz);
     phrase_append(&words, ", %.1f dBFS", 10 * log10(emission.power));
+    if (other.keying.symbol_cycles > 0)
+        phrase_append(&words,
+                      "; FSK at about %.0f symbols/s and h %.1f, but the receiver takes h up to %g",
+                      other.keying.symbol_cycles * input->sample_rate_hz,
+                      keying_mod_index(other.keying), RECEIVER_MAX_MOD_INDEX);
     return words;
 }
 
@@ -78,15 +101,16 @@ static void print_signal(const struct listing *listing, size_t index, FILE *file
     fprintf(file, "#\n# %s: %s\n#     %.1f bit/s, h %.3f, Eb/N0 %.1f dB",
             listing->settings->channels[index].name,
             describe_place(&listing->settings->input, heard->frequency_offset_hz).text,
-            heard->bit_rate_hz, heard->mod_index, 10 * log10(heard->ebn0));
+            heard->bit_rate_hz, signal->mod_index, 10 * log10(heard->ebn0));
     if (signal->lowest_hz < signal->highest_hz)
         fprintf(file, "; the carrier moves, at least from %+.0f to %+.0f Hz",
                 text_round(signal->lowest_hz, 0), text_round(signal->highest_hz, 0));
     else if (locked_share(heard) < STEADY_SHARE)
         fprintf(file, "; in lock for %.2g %% of the time", 100 * locked_share(heard));
     fprintf(file, "\n#     %s\n", describe_content(&signal->content).text);
-    if (doubt_about(&signal->content))
-        fprintf(file, "#     (%s)\n", doubt_about(&signal->content));
+    const struct phrase doubt = doubt_about(signal);
+    if (doubt.text[0] != '\0')
+        fprintf(file, "#     (%s)\n", doubt.text);
 }
 
 void listing_print_comments(const struct listing *listing, FILE *file)
@@ -126,14 +150,14 @@ static json_t *signal_object(const struct listing *listing, size_t index)
     const struct hearing *heard = &signal->audition.hearing;
     const struct content *content = &signal->content;
     const struct frame_format format = content->framing.format;
-    const struct phrase sync_pattern = proposal_sync_pattern(format);
+    const struct phrase sync_pattern = proposal_sync_pattern(format), doubt = doubt_about(signal);
     return json_pack("{ss sf so? sf sf sf sf sf sf ss sb ss? so? so? ss? ss?}",
         "name", listing->settings->channels[index].name,
         "frequency_offset_hz", to_places(heard->frequency_offset_hz, 1),
         "frequency_hz", radio_frequency(&listing->settings->input, heard->frequency_offset_hz),
         "drift_hz", to_places(signal->highest_hz - signal->lowest_hz, 1),
         "bit_rate_hz", to_places(heard->bit_rate_hz, 2),
-        "mod_index", to_places(heard->mod_index, 3),
+        "mod_index", to_places(signal->mod_index, 3),
         "ebn0_db", to_places(10 * log10(heard->ebn0), 1),
         "level_dbfs", to_places(10 * log10(heard->power), 1),
         "locked_share", to_places(locked_share(heard), 4),
@@ -143,18 +167,23 @@ static json_t *signal_object(const struct listing *listing, size_t index)
         "sync_bits", length_or_null(format.sync_bits),
         "frame_bits", length_or_null(format.frame_bits),
         "bert", pattern_name(content),
-        "doubt", doubt_about(content));
+        "doubt", doubt.text[0] != '\0' ? doubt.text : NULL);
 }
 
-static json_t *other_object(const struct input_config *input, struct emission emission)
+static json_t *other_object(const struct input_config *input, struct other_emission other)
 {
+    const struct emission emission = other.emission;
+    const double symbol_rate_hz = other.keying.symbol_cycles * input->sample_rate_hz;
     const double offset_hz = emission.centre_cycles * input->sample_rate_hz;
-    return json_pack("{sf so? sf sf sb}",
+    return json_pack("{sf so? sf sf sb so? so?}",
         "frequency_offset_hz", to_places(offset_hz, 1),
         "frequency_hz", radio_frequency(input, offset_hz),
         "width_hz", to_places(emission.width_cycles * input->sample_rate_hz, 1),
         "level_dbfs", to_places(10 * log10(emission.power), 1),
-        "tone", emission.is_tone);
+        "tone", emission.is_tone,
+        "symbol_rate_hz", symbol_rate_hz > 0 ? json_real(to_places(symbol_rate_hz, 0)) : NULL,
+        "mod_index", symbol_rate_hz > 0 ? json_real(to_places(keying_mod_index(other.keying), 1))
+                                        : NULL);
 }
 // clang-format on
 

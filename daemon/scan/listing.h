@@ -17,4 +17,4 @@ void listing_print_comments(const struct listing *listing, FILE *file);
 
 bool listing_print_json(const struct listing *listing, FILE *file, struct error *error);
 
-struct phrase listing_describe_other(const struct listing *listing, struct emission emission);
+struct phrase listing_describe_other(const struct listing *listing, struct other_emission other);

@@ -92,16 +92,14 @@ static bool put_signal(struct writer writer, const struct found_signal *signal)
     const double bit_rate_hz =
         roundest(heard->bit_rate_hz, BIT_RATE_TOLERANCE * heard->bit_rate_hz, MIN_BIT_RATE_HZ,
                  fmin(used->sample_rate_hz / fewest_samples, MAX_BIT_RATE_HZ));
-    const double mod_index = roundest(heard->mod_index, MOD_INDEX_TOLERANCE, RECEIVER_MIN_MOD_INDEX,
-                                      RECEIVER_MAX_MOD_INDEX);
-    // Left to itself, the receiver keeps DC only for a biphase code.
-    const bool states_dc = used->keeps_dc || audition->pairs_halves;
+    const double mod_index = roundest(signal->mod_index, MOD_INDEX_TOLERANCE,
+                                      RECEIVER_MIN_MOD_INDEX, RECEIVER_MAX_MOD_INDEX);
     return put_number(writer, KEY_SIGNAL_BIT_RATE, bit_rate_hz) && put_carrier(writer, signal) &&
            put_search_range(writer, signal) &&
            put_number(writer, KEY_SIGNAL_MOD_INDEX, mod_index) &&
            (used->premod == PREMOD_BESSEL6 ||
             put(writer, KEY_SIGNAL_PREMOD, choice_name(PREMOD_CHOICES, (int)used->premod))) &&
-           (!states_dc || put(writer, KEY_SIGNAL_REMOVE_DC, used->keeps_dc ? "false" : "true")) &&
+           (!used->keeps_dc || put(writer, KEY_SIGNAL_REMOVE_DC, "false")) &&
            (!used->equalizes || put(writer, KEY_EQUALIZER_ENABLED, "true"));
 }
 

@@ -8,12 +8,29 @@ enum {
     BLOCK_SAMPLES = 1 << 16
 };
 
+// Lock outlasts a burst by up to 300 bits, and may bridge the pause before the next. Such a pause
+// shows in the margins, whose mean over a few bits falls to a share of their usual size.
+static const float RECENT_BITS = 8, USUAL_BITS = 256, FAINT_SHARE = 0.3f;
+
 struct listener {
     struct biphase biphase;
     struct bit_list *line;
-    size_t bits;
+    size_t bits, first_locked_sample;
+    bool is_in_gap;
+    float recent_margin, usual_margin;
     struct link_estimate sums; // over the bits of the line
 };
+
+static void keep_bit(struct listener *listener, float margin)
+{
+    struct bit_list *line = listener->line;
+    listener->recent_margin += (fabsf(margin) - listener->recent_margin) / RECENT_BITS;
+    listener->usual_margin += (fabsf(margin) - listener->usual_margin) / USUAL_BITS;
+    line->follows_gap[line->count] =
+        listener->is_in_gap || listener->recent_margin < FAINT_SHARE * listener->usual_margin;
+    line->bits[line->count++] = margin > 0;
+    listener->is_in_gap = false;
+}
 
 static void take_bits(void *context, const struct decisions *decisions)
 {
@@ -22,10 +39,13 @@ static void take_bits(void *context, const struct decisions *decisions)
     const struct link_estimate *link = &decisions->link;
     const size_t count = fewer(decisions->count, BIT_LIST_CAPACITY - line->count);
     listener->bits += count;
+    listener->is_in_gap |= !link->locked;
     if (!link->locked)
         return;
+    if (line->count == 0)
+        listener->first_locked_sample = (size_t)fmax(decisions->first_sample, 0);
     for (size_t bit = 0; bit < count; bit++)
-        line->bits[line->count++] = decisions->margins[bit] > 0;
+        keep_bit(listener, decisions->margins[bit]);
     const double weight = (double)count;
     listener->sums.channel_power += weight * link->channel_power;
     listener->sums.signal_energy += weight * link->signal_energy;
@@ -49,6 +69,7 @@ static struct hearing hearing_of(const struct listener *listener)
     return (struct hearing){
         .bits = listener->bits,
         .locked_bits = listener->line->count,
+        .first_locked_sample = listener->first_locked_sample,
         .frequency_offset_hz = sums->frequency_offset_hz / locked_bits,
         .bit_rate_hz = sums->bit_rate_hz / locked_bits,
         .mod_index = sums->mod_index / locked_bits,

@@ -3,11 +3,12 @@
 
 #include "dsp/receiver.h"
 #include "dsp/scan/bit_list.h"
-#include "dsp/scan/excerpt.h"
+#include "dsp/scan/keying.h"
 
 // The figures are means over the bits in lock, and 0 if there are none.
 struct hearing {
     size_t bits, locked_bits;
+    size_t first_locked_sample;
     double frequency_offset_hz, bit_rate_hz, mod_index;
     double ebn0;  // as a ratio
     double power; // in the channel; full scale is 1
@@ -19,11 +20,6 @@ struct audition {
     struct hearing hearing;
 };
 
-static inline double cycles_apart(double first, double second)
-{
-    return fabs(remainder(first - second, 1));
-}
-
 // In cycles a sample, as the survey counts.
 static inline double audition_carrier_cycles(const struct audition *audition)
 {
@@ -34,6 +30,14 @@ static inline double audition_symbol_cycles(const struct audition *audition)
 {
     return audition->hearing.bit_rate_hz * (audition->pairs_halves ? 2 : 1) /
            audition->settings.sample_rate_hz;
+}
+
+static inline struct keying audition_keying(const struct audition *audition)
+{
+    const double symbol_cycles = audition_symbol_cycles(audition);
+    return (struct keying){
+        {audition_carrier_cycles(audition), audition->hearing.mod_index * symbol_cycles},
+        symbol_cycles};
 }
 
 // Whether that frequency is in the main lobe of what was heard.

@@ -33,13 +33,14 @@ static bool ends_in_short_pattern(uint64_t latest)
 }
 
 // A value's period is the shortest distance at which it comes three times in a row.
-static void find_periods(struct cadence *cadence)
+static void find_periods(struct cadence *cadence, const struct bit_list *data)
 {
-    for (uint32_t at = 0; at < cadence->bit_count; at++) {
+    for (uint32_t at = 0, unbroken_bits = 0; at < cadence->bit_count; at++) {
+        unbroken_bits = data->follows_gap[at] ? 0 : unbroken_bits + (at > 0);
         const uint32_t value = cadence->windows[at];
         struct window_record *record = &cadence->records[value];
         const uint32_t distance = at - record->latest;
-        if (distance <= MAX_FRAME_BITS && 2 * distance <= at &&
+        if (distance <= MAX_FRAME_BITS && 2 * distance <= unbroken_bits &&
             cadence->windows[at - 2 * distance] == value &&
             (record->period == 0 || distance < record->period))
             record->period = distance;
@@ -58,7 +59,7 @@ void cadence_measure(struct cadence *cadence, const struct bit_list *data)
         const bool is_usable = at + 1 >= MARKER_BITS && !ends_in_short_pattern(latest);
         cadence->windows[at] = is_usable ? (uint32_t)(latest % MARKER_VALUES) : NO_WINDOW;
     }
-    find_periods(cadence);
+    find_periods(cadence, data);
     for (size_t at = 0; at < data->count; at++) {
         struct window_record *record = &cadence->records[cadence->windows[at]];
         record->repeats += record->period > 0 && record->period <= at &&

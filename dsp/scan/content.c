@@ -3,6 +3,7 @@
 #include "dsp/memory.h"
 #include "dsp/numbers.h"
 #include "dsp/pcm/tester.h"
+#include "dsp/scan/symbol_habits.h"
 
 // The other codes are inverses of these.
 static const enum line_code NRZ_CODES[] = {CODE_NRZ_L, CODE_NRZ_M, CODE_RNRZ_L};
@@ -14,6 +15,15 @@ static const uint64_t MOST_STRAY_SLIPS = 2; // the fewest frames that are believ
 // Steady bits stay steady under a code that was not used, so a less plain one must do clearly
 // better.
 static const double CLEARLY_MORE_COVERAGE = 0.2;
+
+// With fewer, errors shorten a pattern and shift it, or pick the wrong code.
+static const size_t FEWEST_NOISY_FRAMES = 64;
+
+// Errors make this share of biphase's pairs equal: from 2, 6, 9 and 12 dB in a symbol.
+static double most_equal_pairs(double ebn0)
+{
+    return ebn0 < 4 ? 0.33 : ebn0 < 8 ? 0.1 : ebn0 < 16 ? 0.02 : 0.002;
+}
 
 static void decode(const struct bit_list *line, enum line_code code, struct bit_list *data)
 {
@@ -60,6 +70,9 @@ static bool explains_more(const struct reading *reading, const struct reading *p
     const struct framing *ours = &reading->content.framing, *theirs = &plainer->content.framing;
     if (reading->evidence == OF_STANDARD_FRAMES)
         return ours->format.sync_bits > theirs->format.sync_bits;
+    if (ours->is_standard != theirs->is_standard &&
+        ours->format.frame_bits == theirs->format.frame_bits)
+        return ours->is_standard;
     // Under a differential code, frames of odd parity come round only in twos on the line.
     const bool is_shorter = ours->format.frame_bits < theirs->format.frame_bits;
     return ours->coverage > theirs->coverage + (is_shorter ? -1 : 1) * CLEARLY_MORE_COVERAGE;
@@ -83,17 +96,29 @@ static void offer_patterns(struct reading *best, const struct bit_list *data, en
     }
 }
 
-static bool offer_frames(struct reading *best, const struct bit_list *data, enum line_code code,
-                         struct error *error)
+// Where the line itself repeats, as constant frames or copies of one packet do, it shows steady
+// bits under any code. A randomizer's line never does, and a differential code's does at even
+// parity.
+static enum evidence evidence_of(const struct framing *framing, enum line_code code,
+                                 struct line_traits traits)
 {
-    struct content content = {.code = code};
-    if (!framing_find(data, &content.framing, error))
-        return false;
-    content.is_inverted = content.framing.is_inverted;
-    if (content_has_frames(&content))
-        offer(best, (struct reading){content,
-                                     content.framing.is_standard ? OF_STANDARD_FRAMES : OF_FRAMES});
-    return true;
+    const bool is_plain = code == CODE_NRZ_L || code == CODE_BIPHASE_L;
+    if (framing->format.sync_bits == 0 || (code == CODE_RNRZ_L && !framing->needs_code))
+        return OF_NOTHING;
+    if (framing->is_sure)
+        return OF_STANDARD_FRAMES;
+    if (traits.is_noisy && !framing->is_standard && framing->frames < FEWEST_NOISY_FRAMES)
+        return OF_NOTHING;
+    return is_plain || framing->needs_code ? OF_FRAMES : OF_NOTHING;
+}
+
+static void offer_frames(struct reading *best, struct framing framing, enum line_code code,
+                         struct line_traits traits)
+{
+    const struct reading reading = {{code, framing.is_inverted, framing, PATTERN_RANDOM},
+                                    evidence_of(&framing, code, traits)};
+    if (reading.evidence != OF_NOTHING)
+        offer(best, reading);
 }
 
 static void name_inverse(struct content *content)
@@ -104,21 +129,45 @@ static void name_inverse(struct content *content)
     content->is_inverted = false;
 }
 
-bool content_find(const struct bit_list *line, bool is_biphase, struct content *content,
+bool content_find(const struct bit_list *line, struct line_traits traits, struct content *content,
                   struct error *error)
 {
-    const enum line_code *codes = is_biphase ? BIPHASE_CODES : NRZ_CODES;
-    const size_t count = is_biphase ? COUNT_OF(BIPHASE_CODES) : COUNT_OF(NRZ_CODES);
+    const enum line_code *codes = traits.is_biphase ? BIPHASE_CODES : NRZ_CODES;
+    const size_t count = traits.is_biphase ? COUNT_OF(BIPHASE_CODES) : COUNT_OF(NRZ_CODES);
     struct reading best = {.content.code = codes[0]};
     struct bit_list *data = allocate_aligned(sizeof *data, error);
     bool worked = data != NULL;
     for (size_t index = 0; worked && index < count; index++) {
         decode(line, codes[index], data);
         offer_patterns(&best, data, codes[index]);
-        worked = offer_frames(&best, data, codes[index], error);
+        struct framing framing = {0};
+        worked = framing_find(data, line, &framing, error);
+        offer_frames(&best, framing, codes[index], traits);
     }
     free(data);
     *content = best.content;
     name_inverse(content);
     return worked;
+}
+
+// Fill can make NRZ look like biphase, and biphase like NRZ. The sync pattern tells.
+bool content_find_pairing(const struct bit_list *symbols, double ebn0, enum pairing *pairing,
+                          struct error *error)
+{
+    const double equal_pairs = symbols_share_of_equal_pairs(symbols);
+    const bool looks_biphase = symbols_are_biphase(symbols);
+    const bool errors_explain = equal_pairs < most_equal_pairs(ebn0);
+    *pairing = looks_biphase ? PAIRING_BIPHASE : errors_explain ? PAIRING_UNSURE : PAIRING_NONE;
+    if (*pairing == PAIRING_NONE || symbols_are_varied(symbols, ebn0))
+        return true;
+    struct content as_nrz;
+    if (!content_find(symbols, (struct line_traits){0}, &as_nrz, error))
+        return false;
+    if (!content_has_frames(&as_nrz))
+        *pairing = PAIRING_UNSURE;
+    else if (as_nrz.code != CODE_NRZ_L || !as_nrz.framing.could_be_biphase)
+        *pairing = PAIRING_NONE;
+    else
+        *pairing = errors_explain ? PAIRING_BIPHASE : PAIRING_UNSURE;
+    return true;
 }

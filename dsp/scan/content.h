@@ -18,6 +18,26 @@ static inline bool content_has_frames(const struct content *content)
     return content->framing.format.sync_bits > 0;
 }
 
-// For a biphase code, the line's halves are already paired.
-bool content_find(const struct bit_list *line, bool is_biphase, struct content *content,
+// Whether it is beyond chance, and so proves the bit rate too.
+static inline bool content_is_sure(const struct content *content)
+{
+    return content->framing.is_sure || content->pattern != PATTERN_RANDOM;
+}
+
+struct line_traits {
+    bool is_biphase; // its halves are already paired
+    bool is_noisy;   // one bit in some hundreds is wrong, or more
+};
+
+bool content_find(const struct bit_list *line, struct line_traits traits, struct content *content,
                   struct error *error);
+
+enum pairing {
+    PAIRING_NONE,
+    PAIRING_BIPHASE,
+    PAIRING_UNSURE, // it is biphase if the content is sure that way
+};
+
+// For symbols as the receiver decides them, at that Eb/N0.
+bool content_find_pairing(const struct bit_list *symbols, double ebn0, enum pairing *pairing,
+                          struct error *error);

@@ -14,6 +14,12 @@ struct excerpt {
     bool swap_iq;
 };
 
+// Of two frequencies in cycles a sample, the shorter way round.
+static inline double cycles_apart(double first, double second)
+{
+    return fabs(remainder(first - second, 1));
+}
+
 // Up to `count` of them, from the `first` on.
 static inline struct excerpt excerpt_part(struct excerpt whole, size_t first, size_t count)
 {

@@ -31,14 +31,16 @@ static double symbol_rates_from(const struct audition *signal, double cycles)
 
 // With no premodulation filter, the side lobes' peaks follow (h / pi)^2 / (f^2 - h^2 / 4)^2. A
 // tone is judged as if it were a whole lobe gathered into a line.
-static bool is_side_lobe(const struct audition *signal, struct emission emission)
+static bool is_lobe_of(struct keying signal, double power, struct emission emission)
 {
-    const double offset = symbol_rates_from(signal, emission.centre_cycles);
-    const double h = signal->hearing.mod_index;
+    const double offset =
+        cycles_apart(signal.tones.middle_cycles, emission.centre_cycles) / signal.symbol_cycles;
+    const double h = keying_mod_index(signal);
+    if (offset < (h + 1) / 2)
+        return true;
     const double density = LUMPINESS * pow(h / M_PI / (offset * offset - h * h / 4), 2);
-    const double width =
-        emission.is_tone ? 1 : emission.width_cycles / audition_symbol_cycles(signal);
-    return emission.power < signal->hearing.power * fmax(density, DYNAMIC_RANGE) * width;
+    const double width = emission.is_tone ? 1 : emission.width_cycles / signal.symbol_cycles;
+    return emission.power < power * fmax(density, DYNAMIC_RANGE) * width;
 }
 
 bool findings_explain(const struct findings *findings, struct emission emission)
@@ -46,7 +48,13 @@ bool findings_explain(const struct findings *findings, struct emission emission)
     for (size_t index = 0; index < findings->signal_count; index++) {
         const struct audition signal =
             found_signal_near(&findings->signals[index], emission.centre_cycles);
-        if (audition_covers(&signal, emission.centre_cycles) || is_side_lobe(&signal, emission))
+        if (is_lobe_of(audition_keying(&signal), signal.hearing.power, emission))
+            return true;
+    }
+    for (size_t index = 0; index < findings->other_count; index++) {
+        const struct other_emission *other = &findings->others[index];
+        if (other->keying.symbol_cycles > 0 &&
+            is_lobe_of(other->keying, other->emission.power, emission))
             return true;
     }
     return false;
@@ -63,6 +71,9 @@ static bool has_clock_and_index(const struct audition *heard, const struct audit
 // Unequal I and Q mirror a signal, and clipping or rounding multiplies its phase by odd numbers.
 static bool is_image(const struct audition *image, const struct audition *source)
 {
+    if (image->hearing.power / audition_symbol_cycles(image) <
+        LUMPINESS * DYNAMIC_RANGE * source->hearing.power / audition_symbol_cycles(source))
+        return true; // what the receiver's filters let through
     if (image->hearing.power > STRONGEST_IMAGE * source->hearing.power)
         return false;
     for (int harmonic = -HIGHEST_HARMONIC; harmonic <= HIGHEST_HARMONIC; harmonic += 2)
@@ -107,17 +118,18 @@ void findings_add_signal(struct findings *findings, const struct found_signal *s
     *place = *signal;
 }
 
-void findings_add_other(struct findings *findings, struct emission emission)
+void findings_add_other(struct findings *findings, struct other_emission other)
 {
+    const struct emission emission = other.emission;
     if (findings->other_count == MAX_OTHER_EMISSIONS || findings_explain(findings, emission))
         return;
-    struct emission *others = findings->others;
+    struct other_emission *others = findings->others;
     for (size_t index = 0; index < findings->other_count; index++)
-        if (cycles_apart(others[index].centre_cycles, emission.centre_cycles) <
-            others[index].width_cycles + emission.width_cycles)
+        if (cycles_apart(others[index].emission.centre_cycles, emission.centre_cycles) <
+            others[index].emission.width_cycles + emission.width_cycles)
             return;
-    struct emission *place = &others[findings->other_count++];
-    for (; place > others && place[-1].centre_cycles > emission.centre_cycles; place--)
+    struct other_emission *place = &others[findings->other_count++];
+    for (; place > others && place[-1].emission.centre_cycles > emission.centre_cycles; place--)
         *place = place[-1];
-    *place = emission;
+    *place = other;
 }

@@ -3,7 +3,7 @@
 
 #include "dsp/scan/audition.h"
 #include "dsp/scan/content.h"
-#include "dsp/scan/survey.h"
+#include "dsp/scan/keying.h"
 
 enum {
     MAX_FOUND_SIGNALS = 26,
@@ -13,17 +13,24 @@ enum {
 struct found_signal {
     struct audition audition; // where it was first found
     struct content content;
+    double mod_index;             // the audition's, less its bias
+    bool has_few_edges;           // in a frame, to count the bits of its long run by
     double lowest_hz, highest_hz; // of its carrier; they differ only if it has left its main lobe
+};
+
+struct other_emission {
+    struct emission emission;
+    struct keying keying; // none, unless it is FSK that is too wide for the receiver
 };
 
 // It starts zeroed. Each list is in order of frequency, and takes no more once it is full.
 struct findings {
     size_t signal_count, other_count;
     struct found_signal signals[MAX_FOUND_SIGNALS];
-    struct emission others[MAX_OTHER_EMISSIONS];
+    struct other_emission others[MAX_OTHER_EMISSIONS];
 };
 
-// Whether it is a signal that was found, or a side lobe of one.
+// Whether it is a signal or wide FSK that was found, or a side lobe of one.
 bool findings_explain(const struct findings *findings, struct emission emission);
 
 // Whether it is a signal that was found, or an image that the radio has made of one.
@@ -38,4 +45,4 @@ struct audition found_signal_near(const struct found_signal *signal, double cycl
 void findings_add_signal(struct findings *findings, const struct found_signal *signal);
 
 // Unless it is explained, or overlaps one that is listed.
-void findings_add_other(struct findings *findings, struct emission emission);
+void findings_add_other(struct findings *findings, struct other_emission other);

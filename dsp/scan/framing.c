@@ -26,6 +26,15 @@ static const struct frame_format STANDARDS[] = {
 // A longer pattern that needs a bit of the data to complete it has a quarter of the coverage.
 static const double MUCH_MORE_COVERAGE = 2;
 
+// That of a standard pattern among other steady bits, in either polarity and under any of 3 codes.
+static const double MOST_CHANCE = 0.01, READINGS = 6;
+// Of a marker's bits. Random bits differ from it, or from its inverse, in 0.4 of them.
+static const double MOST_DISAGREEMENT = 0.2;
+// Of the frames. A differential code changes the line in half of them, and a randomizer in all.
+static const double LEAST_SHARE_CHANGED = 0.25;
+// Of a marker's bits; fewer are errors.
+static const int FEWEST_BITS_CHANGED = 4;
+
 struct column {
     uint32_t ones, flips; // the latter from one frame to the next
     bool is_steady, is_fill;
@@ -33,9 +42,11 @@ struct column {
 
 struct stack {
     struct cadence cadence;
+    const struct bit_list *data, *line;
     size_t frames, frame_bits;
-    struct column columns[MAX_FRAME_BITS]; // from the marker's first bit on
-    uint16_t uses[MARKER_VALUES + 1];      // how often each steady window comes in a frame
+    size_t starts[BIT_LIST_CAPACITY / MARKER_BITS]; // of each frame
+    struct column columns[MAX_FRAME_BITS];          // from the marker's first bit on
+    uint16_t uses[MARKER_VALUES + 1];               // how often each steady window comes in a frame
 };
 
 static struct column *column_at(struct stack *stack, size_t place)
@@ -61,17 +72,27 @@ static size_t steady_bits_from(struct stack *stack, size_t first, size_t most)
     return count;
 }
 
-// Only frames with the marker at both ends are taken, so none has a slip.
-static void stack_frames(struct stack *stack, const struct bit_list *data, struct marker marker)
+static uint32_t window_at(const struct bit_list *list, size_t first)
 {
+    uint32_t window = 0;
+    for (size_t at = first; at < first + MARKER_BITS; at++)
+        window = window << 1 | list->bits[at];
+    return window;
+}
+
+// Only frames with the marker at both ends are taken, so none has a slip.
+static void stack_frames(struct stack *stack, struct marker marker)
+{
+    const struct bit_list *data = stack->data;
     const size_t length = stack->frame_bits = marker.period_bits;
     const uint32_t *windows = stack->cadence.windows + MARKER_BITS - 1; // by their first bit
     stack->frames = 0;
     memset(stack->columns, 0, sizeof stack->columns);
     for (size_t first = 0; first + length + MARKER_BITS <= data->count; first++) {
-        if (windows[first] != marker.value || windows[first + length] != marker.value)
+        if (windows[first] != marker.value || windows[first + length] != marker.value ||
+            stack->frames == COUNT_OF(stack->starts))
             continue;
-        stack->frames++;
+        stack->starts[stack->frames++] = first;
         for (size_t place = 0, at = first; place < length; place++, at++) {
             stack->columns[place].ones += data->bits[at];
             stack->columns[place].flips +=
@@ -83,7 +104,74 @@ static void stack_frames(struct stack *stack, const struct bit_list *data, struc
         column->is_steady = fewer(column->ones, stack->frames - column->ones) <= allowed_errors;
 }
 
-static struct framing find_standard(struct stack *stack, const struct bit_list *data)
+static uint32_t steady_window_at(struct stack *stack, size_t first)
+{
+    const bool is_steady = steady_bits_from(stack, first, MARKER_BITS) == MARKER_BITS;
+    return is_steady ? (uint32_t)usual_bits(stack, first, MARKER_BITS) : NO_WINDOW;
+}
+
+// Whether the marker, with errors or inverted, also begins each of that many parts of a frame. Fill
+// may be much like it, but then differs in the same bits each time.
+static bool recurs_within(const struct stack *stack, uint32_t marker, size_t parts)
+{
+    size_t errors[MARKER_BITS] = {0}, all_errors = 0;
+    for (size_t frame = 0; frame < stack->frames; frame++) {
+        for (size_t part = 1; part < parts; part++) {
+            const size_t first = stack->starts[frame] + part * (stack->frame_bits / parts);
+            uint32_t wrong = window_at(stack->data, first) ^ marker;
+            wrong ^= count_ones(wrong) > MARKER_BITS / 2 ? MARKER_VALUES - 1 : 0;
+            all_errors += (size_t)count_ones(wrong);
+            for (size_t place = 0; place < MARKER_BITS; place++)
+                errors[place] += wrong >> place & 1;
+        }
+    }
+    const size_t looks = stack->frames * (parts - 1);
+    for (size_t place = 0; place < MARKER_BITS; place++)
+        if (2 * errors[place] > looks)
+            return false;
+    return (double)all_errors < MOST_DISAGREEMENT * (double)(looks * MARKER_BITS);
+}
+
+// Errors, or a differential code that is not undone, can hide the markers between those found.
+static bool is_several_frames(const struct stack *stack, uint32_t marker)
+{
+    for (size_t parts = 2; parts * MARKER_BITS < stack->frame_bits; parts++)
+        if (stack->frame_bits % parts == 0 && recurs_within(stack, marker, parts))
+            return true;
+    return false;
+}
+
+static bool line_changes(const struct stack *stack)
+{
+    double changed = 0;
+    for (const size_t *first = stack->starts; first < stack->starts + stack->frames; first++)
+        changed +=
+            count_ones(window_at(stack->line, *first) ^
+                       window_at(stack->line, *first + stack->frame_bits)) >= FEWEST_BITS_CHANGED;
+    return changed >= LEAST_SHARE_CHANGED * (double)stack->frames;
+}
+
+// In biphase, two equal symbols always lie on either side of a bit's edge.
+static bool could_be_biphase(struct stack *stack)
+{
+    bool has_equal[2] = {false, false};
+    for (size_t place = 0; place < stack->frame_bits; place++)
+        has_equal[place % 2] |= steady_bits_from(stack, place, 2) == 2 &&
+                                usual_bits(stack, place, 1) == usual_bits(stack, place + 1, 1);
+    return stack->frame_bits % 2 == 0 && !(has_equal[0] && has_equal[1]);
+}
+
+// Returns how many different ones there are.
+static size_t count_steady_windows(struct stack *stack)
+{
+    size_t different = 0;
+    memset(stack->uses, 0, sizeof stack->uses);
+    for (size_t first = 0; first < stack->frame_bits; first++)
+        different += stack->uses[steady_window_at(stack, first)]++ == 0;
+    return different;
+}
+
+static struct framing find_standard(struct stack *stack)
 {
     struct framing best = {0};
     for (size_t index = 0; index < 2 * COUNT_OF(STANDARDS); index++) {
@@ -95,25 +183,27 @@ static struct framing find_standard(struct stack *stack, const struct bit_list *
             cadence_marker(&stack->cadence, (uint32_t)(sent >> (bits - MARKER_BITS)));
         if (marker.period_bits <= bits || marker.coverage < MUCH_MORE_COVERAGE * best.coverage)
             continue;
-        stack_frames(stack, data, marker);
+        stack_frames(stack, marker);
         format.frame_bits = marker.period_bits;
-        if (steady_bits_from(stack, 0, bits) == bits && usual_bits(stack, 0, bits) == sent)
-            best = (struct framing){format, true, is_inverted, marker.coverage};
+        if (steady_bits_from(stack, 0, bits) < bits || usual_bits(stack, 0, bits) != sent ||
+            is_several_frames(stack, marker.value))
+            continue;
+        const double chance = ldexp(READINGS * (double)count_steady_windows(stack), -(int)bits);
+        best = (struct framing){.format = format,
+                                .is_standard = true,
+                                .is_sure = chance < MOST_CHANCE,
+                                .is_inverted = is_inverted,
+                                .coverage = marker.coverage,
+                                .frames = stack->frames,
+                                .needs_code = line_changes(stack)};
     }
     return best;
-}
-
-static uint32_t steady_window_at(struct stack *stack, size_t first)
-{
-    const bool is_steady = steady_bits_from(stack, first, MARKER_BITS) == MARKER_BITS;
-    return is_steady ? (uint32_t)usual_bits(stack, first, MARKER_BITS) : NO_WINDOW;
 }
 
 // Fill is steady too, but is all of one value or comes more than once in a frame.
 static void mark_fill(struct stack *stack)
 {
-    for (size_t first = 0; first < stack->frame_bits; first++)
-        stack->uses[steady_window_at(stack, first)]++;
+    count_steady_windows(stack);
     for (size_t first = 0; first < stack->frame_bits; first++) {
         const uint32_t value = steady_window_at(stack, first);
         const bool is_plain = value == 0 || value == MARKER_VALUES - 1;
@@ -167,25 +257,34 @@ static struct candidate candidate_at(struct stack *stack, size_t first)
     return (struct candidate){first, bits, counter_end > 0 ? 2 * bits + 1 : bits};
 }
 
+// Frames that interrupt it, and errors, leave such a word less than steady.
+static bool is_idle_word(const struct stack *stack)
+{
+    for (size_t place = 0; place < stack->frame_bits; place++)
+        if (4 * fewer(stack->columns[place].ones, stack->frames - stack->columns[place].ones) >
+            stack->frames)
+            return false;
+    return stack->frame_bits <= LONGEST_IDLE_WORD_BITS;
+}
+
 // Leaves the frames stacked on the marker, if there is one.
-static struct marker stack_on_best_marker(struct stack *stack, const struct bit_list *data)
+static struct marker stack_on_best_marker(struct stack *stack)
 {
     for (size_t least_period_bits = 0;;) {
         const struct marker marker = cadence_best_marker(&stack->cadence, least_period_bits);
         if (marker.coverage == 0)
             return marker;
-        stack_frames(stack, data, marker);
-        if (marker.period_bits > LONGEST_IDLE_WORD_BITS ||
-            steady_bits_from(stack, 0, marker.period_bits) < marker.period_bits)
+        stack_frames(stack, marker);
+        if (!is_idle_word(stack))
             return marker;
         least_period_bits = marker.period_bits + 1;
     }
 }
 
-static struct framing find_other(struct stack *stack, const struct bit_list *data)
+static struct framing find_other(struct stack *stack)
 {
-    const struct marker marker = stack_on_best_marker(stack, data);
-    if (marker.coverage == 0)
+    const struct marker marker = stack_on_best_marker(stack);
+    if (marker.coverage == 0 || is_several_frames(stack, marker.value))
         return (struct framing){0};
     mark_fill(stack);
     struct candidate best = {.bits = MARKER_BITS}; // the marker itself will do
@@ -198,18 +297,24 @@ static struct framing find_other(struct stack *stack, const struct bit_list *dat
     return (struct framing){
         .format = {usual_bits(stack, best.first, best.bits), best.bits, stack->frame_bits},
         .coverage = marker.coverage,
+        .frames = stack->frames,
+        .needs_code = line_changes(stack),
+        .could_be_biphase = could_be_biphase(stack),
     };
 }
 
-bool framing_find(const struct bit_list *data, struct framing *framing, struct error *error)
+bool framing_find(const struct bit_list *data, const struct bit_list *line, struct framing *framing,
+                  struct error *error)
 {
     struct stack *stack = allocate_aligned(sizeof *stack, error);
     if (!stack)
         return false;
+    stack->data = data;
+    stack->line = line;
     cadence_measure(&stack->cadence, data);
-    *framing = find_standard(stack, data);
+    *framing = find_standard(stack);
     if (!framing->is_standard)
-        *framing = find_other(stack, data);
+        *framing = find_other(stack);
     free(stack);
     return true;
 }

@@ -1,7 +1,10 @@
-// Cheap measures only make guesses. The receiver is run on each, and its lock is the judge.
+// Cheap measures only make guesses, and the receiver is run on each. Its lock is needed, but is no
+// proof: it also locks on one lobe of a wide signal, at a multiple of the rate, and on fill at any
+// rate that fits the word. So the keying is measured apart from it, and has to agree.
 #include "dsp/scan/identify.h"
 
 #include "dsp/scan/clock_lines.h"
+#include "dsp/scan/content.h"
 #include "dsp/scan/symbol_habits.h"
 #include "dsp/scan/tone_pair.h"
 #include "dsp/scan/verdict.h"
@@ -10,6 +13,8 @@
 enum {
     // The receiver may show a false lock for the last 300 bits of a signal.
     FEWEST_LOCKED_SYMBOLS = 384,
+    MOST_RETUNINGS = 4,
+    LONGEST_FILL_RUN = 8, // as in FF00, which is 10 at an eighth of the rate
 };
 
 // The bands that are tried, in widths of the emission. The first suits a usual signal. The others
@@ -25,12 +30,28 @@ static const double CLOCK_TOLERANCE = 0.01;
 static const double CONVINCING_EBN0 = 6.3;
 // A departure from the usual settings has to gain half a dB, which chance does not.
 static const double WORTH_A_CHANGE = 1.12;
+// As a share of the index that the receiver was told.
+static const double SETTLED_INDEX = 0.015;
+// The keying's rate is less exact than the receiver's.
+static const double KEYING_TOLERANCE = 0.03;
+// Of the symbols. Fewer may be one sync pattern over and over, whose few runs fit several rates.
+static const double FEWEST_KEYED_EDGES = 0.03;
+// In widths of an emission. A lobe is from half a symbol rate wide.
+static const double FURTHEST_LOBE = 2 * KEYING_MAX_MOD_INDEX;
+
+// What its symbols show of the receiver running at the true rate.
+enum proof {
+    PROOF_NONE,
+    PROOF_VARIED_DATA,
+    PROOF_KNOWN_CONTENT, // in data that is not varied
+};
 
 struct attempt {
     struct identifier *identifier;
     struct excerpt excerpt;
     struct emission emission;
     struct audition best;
+    enum proof proof; // of the best
     struct error *error;
 };
 
@@ -41,7 +62,32 @@ static double merit_of(const struct audition *audition)
     return (double)audition->hearing.locked_bits * fmax(audition->hearing.ebn0 - 1, 0);
 }
 
-// The settings take the best one's place if they beat it by the factor.
+// Either half of each bit will do for biphase, since content is found in both polarities.
+static bool find_proof(struct identifier *identifier, double ebn0, enum proof *proof,
+                       struct error *error)
+{
+    const struct bit_list *line = &identifier->line;
+    struct bit_list *paired = &identifier->paired;
+    *proof = PROOF_VARIED_DATA;
+    if (symbols_are_varied(line, ebn0))
+        return true;
+    enum pairing pairing;
+    if (!content_find_pairing(line, ebn0, &pairing, error))
+        return false;
+    const struct line_traits traits = {.is_biphase = pairing != PAIRING_NONE};
+    paired->count = traits.is_biphase ? line->count / 2 : 0;
+    for (size_t at = 0; at < paired->count; at++) {
+        paired->bits[at] = line->bits[2 * at];
+        paired->follows_gap[at] = line->follows_gap[2 * at] || line->follows_gap[2 * at + 1];
+    }
+    struct content content;
+    if (!content_find(traits.is_biphase ? paired : line, traits, &content, error))
+        return false;
+    *proof = content_is_sure(&content) ? PROOF_KNOWN_CONTENT : PROOF_NONE;
+    return true;
+}
+
+// The settings take the best one's place if they beat it by the factor, or alone show its content.
 static bool challenge(struct attempt *attempt, struct receiver_settings settings, double factor)
 {
     const double fastest_hz = settings.sample_rate_hz / RECEIVER_MIN_SAMPLES_PER_BIT;
@@ -59,18 +105,28 @@ static bool challenge(struct attempt *attempt, struct receiver_settings settings
     struct bit_list *line = &attempt->identifier->line;
     if (!audition_run(&rival, attempt->excerpt, line, attempt->error))
         return false;
-    if (line->count >= FEWEST_LOCKED_SYMBOLS && symbols_carry_data(line) &&
-        audition_covers(&rival, attempt->emission.centre_cycles) &&
-        merit_of(&rival) > factor * merit_of(&attempt->best))
+    if (line->count < FEWEST_LOCKED_SYMBOLS || !symbols_carry_data(line) ||
+        !audition_covers(&rival, attempt->emission.centre_cycles))
+        return true;
+    enum proof proof;
+    if (!find_proof(attempt->identifier, rival.hearing.ebn0, &proof, attempt->error))
+        return false;
+    const bool is_known = proof == PROOF_KNOWN_CONTENT;
+    if (is_known != (attempt->proof == PROOF_KNOWN_CONTENT)
+            ? is_known
+            : merit_of(&rival) > factor * merit_of(&attempt->best)) {
         attempt->best = rival;
+        attempt->proof = proof;
+    }
     return true;
 }
 
 // A line at 0 Hz may be the radio's or the signal's.
-static bool challenge_either_dc(struct attempt *attempt, struct receiver_settings settings)
+static bool challenge_either_dc(struct attempt *attempt, struct receiver_settings settings,
+                                double factor)
 {
     const double reach_hz = (1 + settings.mod_index) / 2 * settings.bit_rate_hz;
-    if (!challenge(attempt, settings, 1))
+    if (!challenge(attempt, settings, factor))
         return false;
     settings.keeps_dc = true;
     return fabs(settings.frequency_offset_hz) > reach_hz ||
@@ -87,13 +143,13 @@ static bool try_rate(struct attempt *attempt, double symbol_cycles)
     struct receiver_settings guess = identifier->input;
     guess.bit_rate_hz = symbol_cycles * guess.sample_rate_hz;
     guess.frequency_offset_hz = tones.middle_cycles * guess.sample_rate_hz;
-    if (!challenge_either_dc(attempt, guess))
+    if (!challenge_either_dc(attempt, guess, 1))
         return false;
 
     const double index = tones.spacing_cycles / symbol_cycles;
     guess.mod_index_is_known = true;
     guess.mod_index = index > LEAST_RESOLVED_INDEX ? index : LOW_INDEX;
-    return challenge_either_dc(attempt, guess);
+    return challenge_either_dc(attempt, guess, index > LEAST_RESOLVED_INDEX ? 1 : WORTH_A_CHANGE);
 }
 
 static bool try_slice(struct attempt *attempt, struct slice slice)
@@ -111,7 +167,7 @@ static bool try_slice(struct attempt *attempt, struct slice slice)
 }
 
 // What the receiver has measured, as if each symbol were that many of those that it heard.
-static struct receiver_settings as_measured(const struct audition *audition, int repetition)
+static struct receiver_settings as_measured(const struct audition *audition, double repetition)
 {
     struct receiver_settings settings = audition->settings;
     settings.frequency_offset_hz = audition->hearing.frequency_offset_hz;
@@ -121,10 +177,16 @@ static struct receiver_settings as_measured(const struct audition *audition, int
     return settings;
 }
 
-static bool retune(struct attempt *attempt, int repetition)
+static void forget_best(struct attempt *attempt)
 {
-    const struct receiver_settings settings = as_measured(&attempt->best, repetition);
     attempt->best = (struct audition){0};
+    attempt->proof = PROOF_NONE;
+}
+
+static bool retune(struct attempt *attempt)
+{
+    const struct receiver_settings settings = as_measured(&attempt->best, 1);
+    forget_best(attempt);
     return challenge(attempt, settings, 1);
 }
 
@@ -149,15 +211,128 @@ static bool try_other_models(struct attempt *attempt)
            challenge(attempt, settings, WORTH_A_CHANGE * WORTH_A_CHANGE);
 }
 
+static bool try_other_multiples(struct attempt *attempt)
+{
+    const struct audition first = attempt->best;
+    // At twice the true rate, a weak signal has too many errors for the repetition to show.
+    if (!challenge(attempt, as_measured(&first, 2), 1))
+        return false;
+    for (int times = 2; times <= LONGEST_FILL_RUN && attempt->proof == PROOF_NONE; times *= 2)
+        if (first.hearing.mod_index / times > (1 - INDEX_TOLERANCE) * RECEIVER_MIN_MOD_INDEX &&
+            !challenge(attempt, as_measured(&first, 1.0 / times), 1))
+            return false;
+    return true;
+}
+
+// It is measured from where the receiver locked, and on the tones that it heard.
+static bool measure_keying(const struct attempt *attempt, const struct suspect *suspect,
+                           struct keying *keying)
+{
+    struct keying_search search = {.excerpt = suspect->excerpt,
+                                   .emission = suspect->emission,
+                                   .guess = keying_guess(suspect->emission),
+                                   .neighbours = suspect->neighbours,
+                                   .neighbour_count = suspect->neighbour_count,
+                                   .reach_cycles = FURTHEST_LOBE * suspect->emission.width_cycles};
+    if (has_lock(attempt)) {
+        const struct audition *best = &attempt->best;
+        const double symbol_cycles = audition_symbol_cycles(best);
+        search.excerpt = excerpt_part(search.excerpt, best->hearing.first_locked_sample, SIZE_MAX);
+        search.guess = audition_keying(best).tones;
+        search.reach_cycles = fmax(search.reach_cycles, KEYING_MAX_MOD_INDEX * symbol_cycles);
+    }
+    return keying_find(attempt->identifier->keying_meter, &search, keying, attempt->error);
+}
+
+static bool has_rate_of(const struct audition *audition, struct keying keying)
+{
+    return fabs(keying.symbol_cycles / audition_symbol_cycles(audition) - 1) < KEYING_TOLERANCE;
+}
+
+static bool agrees_with(const struct audition *audition, struct keying keying)
+{
+    const struct tone_pair tones = keying.tones;
+    return tones.spacing_cycles == 0 ||
+           (audition_covers(audition, tones.middle_cycles - tones.spacing_cycles / 2) &&
+            audition_covers(audition, tones.middle_cycles + tones.spacing_cycles / 2) &&
+            (keying.symbol_cycles == 0 || has_rate_of(audition, keying)));
+}
+
+static bool try_keying(struct attempt *attempt, struct keying keying)
+{
+    if (keying.symbol_cycles == 0 || keying_is_too_wide(keying))
+        return true;
+    struct receiver_settings guess = attempt->identifier->input;
+    guess.bit_rate_hz = keying.symbol_cycles * guess.sample_rate_hz;
+    guess.frequency_offset_hz = keying.tones.middle_cycles * guess.sample_rate_hz;
+    guess.mod_index_is_known = true;
+    guess.mod_index = keying_mod_index(keying);
+    return challenge(attempt, guess, 1);
+}
+
+static bool hold_to_keying(struct attempt *attempt, const struct suspect *suspect,
+                           struct keying *keying)
+{
+    if (!measure_keying(attempt, suspect, keying))
+        return false;
+    if (has_lock(attempt) &&
+        (attempt->proof == PROOF_KNOWN_CONTENT || agrees_with(&attempt->best, *keying)))
+        return true;
+    forget_best(attempt);
+    return try_keying(attempt, *keying);
+}
+
+// On a weak signal the receiver's index stays short of the truth, towards the one that it was told.
+static bool settle_index(struct attempt *attempt)
+{
+    const struct audition *best = &attempt->best;
+    for (int round = 0;
+         round < MOST_RETUNINGS && has_lock(attempt) &&
+         fabs(best->hearing.mod_index / best->settings.mod_index - 1) > SETTLED_INDEX &&
+         best->hearing.mod_index < RECEIVER_MAX_MOD_INDEX;
+         round++)
+        if (!retune(attempt))
+            return false;
+    return true;
+}
+
 // A true signal keeps its lock through each step. The last leaves the best one's symbols in the
 // line.
 static bool refine(struct attempt *attempt)
 {
+    return (attempt->proof == PROOF_VARIED_DATA ? settle_index(attempt) : retune(attempt)) &&
+           (!has_lock(attempt) || (try_other_models(attempt) && retune(attempt)));
+}
+
+// Noise or an echo can hide the keying of a wide signal, while one of its lobes gives a weak lock.
+static bool may_be_a_lobe(const struct audition *audition, const struct suspect *suspect)
+{
+    const struct emission own = suspect->emission;
+    for (size_t index = 0; index < suspect->neighbour_count; index++) {
+        const struct emission other = suspect->neighbours[index];
+        if (audition->hearing.ebn0 < CONVINCING_EBN0 && other.power > own.power &&
+            cycles_apart(own.centre_cycles, other.centre_cycles) < other.width_cycles / 2 &&
+            !audition_covers(audition, other.centre_cycles))
+            return true;
+    }
+    return false;
+}
+
+// The line must hold the best one's symbols.
+static enum identity_outcome outcome_of(const struct attempt *attempt,
+                                        const struct suspect *suspect, struct keying keying)
+{
     const struct bit_list *line = &attempt->identifier->line;
-    // At twice the true rate, a weak signal has too many errors for the repetition to show.
-    return challenge(attempt, as_measured(&attempt->best, 2), 1) && retune(attempt, 1) &&
-           (!has_lock(attempt) || retune(attempt, symbols_repetition(line))) &&
-           (!has_lock(attempt) || (try_other_models(attempt) && retune(attempt, 1)));
+    if (!has_lock(attempt))
+        return IDENTITY_NO_LOCK;
+    if (attempt->proof == PROOF_NONE &&
+        !(has_rate_of(&attempt->best, keying) && symbols_share_of_edges(line) > FEWEST_KEYED_EDGES))
+        return IDENTITY_UNPROVEN;
+    const bool is_psk = attempt->proof != PROOF_KNOWN_CONTENT && symbols_are_pulses(line);
+    return !is_psk && !may_be_a_lobe(&attempt->best, suspect) &&
+                   verdict_is_pcm_fm(&attempt->best, line, attempt->emission)
+               ? IDENTITY_PCM_FM
+               : IDENTITY_OTHER_MODULATION;
 }
 
 static size_t reach_samples(struct emission emission)
@@ -179,11 +354,12 @@ static struct slice slice_around(struct emission emission, double widening)
     return (struct slice){fmax(-furthest, fmin(emission.centre_cycles, furthest)), width};
 }
 
-bool identify(struct identifier *identifier, struct excerpt excerpt, struct emission emission,
-              struct audition *best, struct error *error)
+bool identify(struct identifier *identifier, const struct suspect *suspect,
+              struct identity *identity, struct error *error)
 {
+    const struct emission emission = suspect->emission;
     struct attempt attempt = {.identifier = identifier,
-                              .excerpt = excerpt_part(excerpt, 0, reach_samples(emission)),
+                              .excerpt = excerpt_part(suspect->excerpt, 0, reach_samples(emission)),
                               .emission = emission,
                               .error = error};
     for (size_t index = 0; index < COUNT_OF(WIDENINGS); index++) {
@@ -193,10 +369,11 @@ bool identify(struct identifier *identifier, struct excerpt excerpt, struct emis
         if (slice.width_cycles == WIDEST_BAND_CYCLES || attempt.best.hearing.ebn0 > CONVINCING_EBN0)
             break;
     }
-    if (has_lock(&attempt) && !refine(&attempt))
+    if ((has_lock(&attempt) && !(try_other_multiples(&attempt) && retune(&attempt))) ||
+        !hold_to_keying(&attempt, suspect, &identity->keying) ||
+        (has_lock(&attempt) && !refine(&attempt)))
         return false;
-    const bool is_pcm_fm =
-        has_lock(&attempt) && verdict_is_pcm_fm(&attempt.best, &identifier->line, emission);
-    *best = is_pcm_fm ? attempt.best : (struct audition){0};
+    identity->audition = attempt.best;
+    identity->outcome = outcome_of(&attempt, suspect, identity->keying);
     return true;
 }

@@ -3,19 +3,40 @@
 
 #include "dsp/scan/audition.h"
 #include "dsp/scan/baseband.h"
-#include "dsp/scan/survey.h"
+#include "dsp/scan/keying.h"
 
 struct identifier {
     // Of these, it needs the format, the swap, the sample rate and the instruction set.
     struct receiver_settings input;
     const struct kernels *kernels;
+    struct keying_meter *keying_meter;
     struct baseband baseband;
-    struct bit_list line;
+    struct bit_list line, paired;
+};
+
+// One emission of a survey, with all that the survey found.
+struct suspect {
+    struct excerpt excerpt;
+    struct emission emission;
+    const struct emission *neighbours;
+    size_t neighbour_count;
+};
+
+enum identity_outcome {
+    IDENTITY_NO_LOCK,
+    IDENTITY_UNPROVEN, // the receiver locks, but other rates may fit as well
+    IDENTITY_OTHER_MODULATION,
+    IDENTITY_PCM_FM,
+};
+
+struct identity {
+    enum identity_outcome outcome;
+    struct audition audition;
+    struct keying keying; // as it was measured without the receiver
 };
 
 // Whether all of such an excerpt is looked at, rather than its beginning.
 bool identify_takes_whole(size_t samples, struct emission emission);
 
-// If it is not PCM/FM, `best` has no bits in lock.
-bool identify(struct identifier *identifier, struct excerpt excerpt, struct emission emission,
-              struct audition *best, struct error *error);
+bool identify(struct identifier *identifier, const struct suspect *suspect,
+              struct identity *identity, struct error *error);

@@ -18,6 +18,14 @@ static const double OTHER_WIDTH = 3;
 // A configuration's nominal rate may be this far from the true one.
 static const double RATE_SLACK = 1.005;
 
+// A part of a signal passes for one at half its rate or less.
+static const double CLEARLY_FASTER = 1.5;
+// Of a symbol: 7 dB, where MSD gets about one in 500 wrong at a low index.
+static const double NOISY_EBN0 = 5;
+
+// Where a frame is one run but for so few edges, a clock that makes it a bit longer fits as well.
+static const double FEW_EDGES = 40, FEW_EDGES_SHARE = 0.1;
+
 // A signal too wide for the survey is tried as this. It leaves no floor to be seen, so the floor is
 // taken to be high.
 static const struct emission WHOLE_BAND = {.width_cycles = 0.5, .power = 1, .floor_density = 1};
@@ -25,13 +33,14 @@ static const struct emission WHOLE_BAND = {.width_cycles = 0.5, .power = 1, .flo
 struct miss {
     struct emission emission;
     bool was_seen_whole;
+    struct audition unproven; // if the receiver locked on it
 };
 
 struct scanner {
     struct scanner_settings settings;
     struct survey *survey;
     struct identifier identifier;
-    struct findings findings; // but for the other emissions
+    struct findings findings; // of the other emissions, only wide FSK
     size_t miss_count, sighting_count;
     struct miss misses[MOST_MISSES];
     struct emission sightings[SURVEY_MAX_EMISSIONS]; // in whole excerpts
@@ -52,7 +61,10 @@ struct scanner *scanner_create(const struct scanner_settings *settings, struct e
         .simd = settings->simd,
     };
     if ((scanner->identifier.kernels = kernels_select(settings->simd, error)) &&
-        (scanner->survey = survey_create(SIZE_MAX, settings->simd, error)))
+        (scanner->survey = survey_create(SIZE_MAX, settings->simd, error)) &&
+        (scanner->identifier.keying_meter =
+             keying_meter_create(BASEBAND_MAX_SAMPLES, &scanner->identifier.baseband,
+                                 scanner->identifier.kernels, error)))
         return scanner;
     scanner_destroy(scanner);
     return NULL;
@@ -63,6 +75,7 @@ void scanner_destroy(struct scanner *scanner)
     if (!scanner)
         return;
     survey_destroy(scanner->survey);
+    keying_meter_destroy(scanner->identifier.keying_meter);
     free(scanner);
 }
 
@@ -81,6 +94,26 @@ static bool was_tried(const struct scanner *scanner, struct miss next)
     return false;
 }
 
+// Fill has a spectrum of lines, and a few of them can pass for a slow signal of their own.
+static bool is_part_of_unproven(const struct scanner *scanner, const struct audition *heard)
+{
+    for (size_t index = 0; index < scanner->miss_count; index++) {
+        const struct audition *whole = &scanner->misses[index].unproven;
+        if (whole->hearing.locked_bits > 0 &&
+            audition_symbol_cycles(whole) > CLEARLY_FASTER * audition_symbol_cycles(heard) &&
+            audition_covers(whole, audition_carrier_cycles(heard)))
+            return true;
+    }
+    return false;
+}
+
+// Wrong decisions pull the receiver's measure of a biphase index down, by a tenth at h = 0.5 and
+// 3 dB in a symbol. This is a fit to links of h = 0.35 to 1, from 2.5 to 7 dB.
+static double unbiased_biphase_index(double heard_index, double symbol_ebn0)
+{
+    return heard_index * (1 + 0.9 * exp(-5.3 * heard_index * heard_index * symbol_ebn0));
+}
+
 // The figures and the bits come from the whole excerpt, which may hold more bursts and frames.
 static bool describe(struct scanner *scanner, struct excerpt excerpt, struct audition audition,
                      struct error *error)
@@ -89,15 +122,28 @@ static bool describe(struct scanner *scanner, struct excerpt excerpt, struct aud
     struct found_signal signal = {.audition = audition};
     if (!audition_run(&signal.audition, excerpt, line, error))
         return false;
-    signal.audition.pairs_halves = symbols_are_biphase(line);
-    if (signal.audition.pairs_halves && !audition_run(&signal.audition, excerpt, line, error))
+    const double ebn0 = signal.audition.hearing.ebn0;
+    enum pairing pairing;
+    if (!content_find_pairing(line, ebn0, &pairing, error))
+        return false;
+    const struct line_traits traits = {pairing != PAIRING_NONE, ebn0 < NOISY_EBN0};
+    signal.audition.pairs_halves = signal.audition.settings.has_carrier_line = traits.is_biphase;
+    if (traits.is_biphase && !audition_run(&signal.audition, excerpt, line, error))
         return false;
     const double bit_rate_hz = signal.audition.hearing.bit_rate_hz;
     if (bit_rate_hz * RATE_SLACK < scanner->settings.least_bit_rate_hz ||
         bit_rate_hz > RATE_SLACK * scanner->settings.most_bit_rate_hz)
         return true;
-    if (!content_find(line, signal.audition.pairs_halves, &signal.content, error))
+    if (!content_find(line, traits, &signal.content, error))
         return false;
+    if (pairing == PAIRING_UNSURE && !content_is_sure(&signal.content))
+        return true;
+    const double index = signal.audition.hearing.mod_index;
+    signal.mod_index = traits.is_biphase ? unbiased_biphase_index(index, ebn0) : index;
+    const double edges = symbols_share_of_edges(line);
+    signal.has_few_edges = !traits.is_biphase && content_has_frames(&signal.content) &&
+                           edges < FEW_EDGES_SHARE &&
+                           edges * (double)signal.content.framing.format.frame_bits < FEW_EDGES;
     signal.lowest_hz = signal.highest_hz = signal.audition.hearing.frequency_offset_hz;
     findings_add_signal(&scanner->findings, &signal);
     return true;
@@ -114,7 +160,6 @@ static bool take_signal(struct scanner *scanner, struct excerpt excerpt, struct 
     if (!audition_run(&beside, piece, &scanner->identifier.line, error))
         return false;
     if (2 * beside.hearing.locked_bits > audition.hearing.locked_bits &&
-
         !audition_covers(&audition, audition_carrier_cycles(&beside)))
         return describe(scanner, excerpt, audition, error);
     like->lowest_hz = fmin(like->lowest_hz, audition.hearing.frequency_offset_hz);
@@ -122,18 +167,39 @@ static bool take_signal(struct scanner *scanner, struct excerpt excerpt, struct 
     return true;
 }
 
-static bool try_emission(struct scanner *scanner, struct excerpt excerpt, struct excerpt piece,
-                         struct emission emission, struct error *error)
+// Its power is that of all the emissions in its main lobes.
+static struct other_emission as_one_emission(const struct suspect *suspect, struct keying keying)
 {
-    const struct miss miss = {emission, identify_takes_whole(piece.count, emission)};
+    struct emission whole = {.centre_cycles = keying.tones.middle_cycles,
+                             .width_cycles = keying.tones.spacing_cycles + keying.symbol_cycles};
+    for (size_t index = 0; index < suspect->neighbour_count; index++)
+        if (cycles_apart(suspect->neighbours[index].centre_cycles, whole.centre_cycles) <
+            whole.width_cycles / 2)
+            whole.power += suspect->neighbours[index].power;
+    whole.power = fmax(whole.power, suspect->emission.power);
+    return (struct other_emission){whole, keying};
+}
+
+static bool try_emission(struct scanner *scanner, struct excerpt excerpt,
+                         const struct suspect *suspect, struct error *error)
+{
+    const struct emission emission = suspect->emission;
+    struct miss miss = {.emission = emission,
+                        .was_seen_whole = identify_takes_whole(suspect->excerpt.count, emission)};
     if (emission.is_tone || scanner->miss_count == MOST_MISSES ||
         findings_explain(&scanner->findings, emission) || was_tried(scanner, miss))
         return true;
-    struct audition best;
-    if (!identify(&scanner->identifier, piece, emission, &best, error))
+    struct identity identity;
+    if (!identify(&scanner->identifier, suspect, &identity, error))
         return false;
-    if (best.hearing.locked_bits > 0 && !findings_include(&scanner->findings, &best) &&
-        !take_signal(scanner, excerpt, piece, best, error))
+    const struct audition *heard = &identity.audition;
+    if (identity.outcome != IDENTITY_PCM_FM && keying_is_too_wide(identity.keying))
+        findings_add_other(&scanner->findings, as_one_emission(suspect, identity.keying));
+    if (identity.outcome == IDENTITY_UNPROVEN)
+        miss.unproven = *heard;
+    if (identity.outcome == IDENTITY_PCM_FM && !findings_include(&scanner->findings, heard) &&
+        !is_part_of_unproven(scanner, heard) &&
+        !take_signal(scanner, excerpt, suspect->excerpt, *heard, error))
         return false;
     if (!findings_explain(&scanner->findings, emission))
         scanner->misses[scanner->miss_count++] = miss;
@@ -146,7 +212,8 @@ static bool scan_piece(struct scanner *scanner, struct excerpt excerpt, struct e
     struct emission emissions[SURVEY_MAX_EMISSIONS];
     const size_t count = survey_find(scanner->survey, piece, emissions);
     for (size_t index = 0; index < count; index++) {
-        if (!try_emission(scanner, excerpt, piece, emissions[index], error))
+        const struct suspect suspect = {piece, emissions[index], emissions, count};
+        if (!try_emission(scanner, excerpt, &suspect, error))
             return false;
         if (piece.count == excerpt.count && scanner->sighting_count < SURVEY_MAX_EMISSIONS)
             scanner->sightings[scanner->sighting_count++] = emissions[index];
@@ -162,14 +229,15 @@ bool scanner_take(struct scanner *scanner, const void *samples, size_t count, st
         for (size_t first = 0; first + length <= count; first += length)
             if (!scan_piece(scanner, excerpt, excerpt_part(excerpt, first, length), error))
                 return false;
-    return scanner->findings.signal_count > 0 ||
-           try_emission(scanner, excerpt, excerpt, WHOLE_BAND, error);
+    const struct suspect whole_band = {.excerpt = excerpt, .emission = WHOLE_BAND};
+    return scanner->findings.signal_count > 0 || try_emission(scanner, excerpt, &whole_band, error);
 }
 
 struct findings scanner_findings(const struct scanner *scanner)
 {
     struct findings findings = scanner->findings;
     for (size_t index = 0; index < scanner->sighting_count; index++)
-        findings_add_other(&findings, scanner->sightings[index]);
+        findings_add_other(&findings,
+                           (struct other_emission){.emission = scanner->sightings[index]});
     return findings;
 }

@@ -3,42 +3,28 @@
 #include "dsp/numbers.h"
 
 enum {
-    MOST_REPETITION = 8, // the ratio of the highest index to the lowest
-    LONGEST_CYCLE = 16,  // anything longer could be a frame
+    LONGEST_PULSE_STEP = 8, // the ratio of the highest index to the lowest
+    LONGEST_WORD = 64,      // of fill: 32 bits of biphase
+    ENOUGH_SYMBOLS = 1 << 15,
+    LONGEST_CYCLE = 16, // anything longer could be a frame
     PAIRING_SYMBOLS = 128,
     SYMBOLS_PER_STRAY_GAP =
         128, // assumed, so that the few gaps of a bare sync pattern prove nothing
 };
 
-// In random data, at most half of the runs and of the gaps are even.
-static const double LEAST_SHARE_OF_RUNS = 0.85, LEAST_SHARE_OF_GAPS = 0.75;
+// In random data, at most half of the gaps are even.
+static const double LEAST_SHARE_OF_GAPS = 0.75;
+// Random data has an edge at half of its symbols, and half of its runs are one symbol long. Its
+// edges are uncorrelated, and those of biphase have a correlation of a third.
+static const double FEWEST_EDGES = 0.15, FEWEST_LONE_SYMBOLS = 0.35, MOST_CORRELATION = 0.5;
+// Below 6 dB, errors alone put an edge at up to a fifth of the symbols.
+static const double ERRORS_EBN0 = 4, FEWEST_EDGES_WITH_ERRORS = 0.4;
 // Of the symbols. Frames that are all fill but for their sync break every cycle about this often.
 static const double LEAST_SURPRISES = 0.003;
 // Of the pairs, for errors. In random data it is a half.
 static const double MOST_EQUAL_PAIRS = 0.2;
 // Of those at the wrong pairing. Data that alternates has few equal pairs at either.
 static const double MOST_OF_WRONG_PAIRING = 0.5;
-
-static double share_of_runs_in_steps_of(const struct bit_list *symbols, size_t step)
-{
-    size_t runs = 1, whole = 0;
-    for (size_t at = 1, start = 0; at < symbols->count; at++) {
-        if (symbols->bits[at] == symbols->bits[start])
-            continue;
-        runs++;
-        whole += (at - start) % step == 0;
-        start = at;
-    }
-    return (double)whole / (double)runs;
-}
-
-int symbols_repetition(const struct bit_list *symbols)
-{
-    int times = MOST_REPETITION;
-    while (times > 1 && share_of_runs_in_steps_of(symbols, (size_t)times) < LEAST_SHARE_OF_RUNS)
-        times--;
-    return times;
-}
 
 bool symbols_carry_data(const struct bit_list *symbols)
 {
@@ -49,6 +35,41 @@ bool symbols_carry_data(const struct bit_list *symbols)
         if ((double)surprises <= LEAST_SURPRISES * (double)symbols->count)
             return false;
     }
+    return true;
+}
+
+static bool is_edge(const struct bit_list *symbols, size_t at)
+{
+    return symbols->bits[at] != symbols->bits[at + 1];
+}
+
+// The share of the symbols that end in an edge, with another so many later.
+static double share_of_edge_pairs(const struct bit_list *symbols, size_t lag)
+{
+    const size_t count = fewer(symbols->count - lag - 1, ENOUGH_SYMBOLS);
+    size_t pairs = 0;
+    for (size_t at = 0; at < count; at++)
+        pairs += is_edge(symbols, at) && is_edge(symbols, at + lag);
+    return (double)pairs / (double)count;
+}
+
+double symbols_share_of_edges(const struct bit_list *symbols)
+{
+    return symbols->count < 2 ? 0 : share_of_edge_pairs(symbols, 0);
+}
+
+bool symbols_are_varied(const struct bit_list *symbols, double ebn0)
+{
+    if (symbols->count <= LONGEST_WORD + 1)
+        return false;
+    const double edges = symbols_share_of_edges(symbols);
+    if (edges < (ebn0 < ERRORS_EBN0 ? FEWEST_EDGES_WITH_ERRORS : FEWEST_EDGES) ||
+        edges > 1 - FEWEST_EDGES || share_of_edge_pairs(symbols, 1) < FEWEST_LONE_SYMBOLS * edges)
+        return false;
+    for (size_t lag = 2; lag <= LONGEST_WORD; lag++)
+        if (share_of_edge_pairs(symbols, lag) - edges * edges >
+            MOST_CORRELATION * edges * (1 - edges))
+            return false;
     return true;
 }
 
@@ -70,7 +91,7 @@ static double share_of_gaps_in_steps_of(const struct bit_list *symbols, size_t s
 
 bool symbols_are_pulses(const struct bit_list *symbols)
 {
-    for (size_t step = 2; step <= MOST_REPETITION; step++)
+    for (size_t step = 2; step <= LONGEST_PULSE_STEP; step++)
         if (share_of_gaps_in_steps_of(symbols, step) > LEAST_SHARE_OF_GAPS)
             return !symbols_are_biphase(symbols);
     return false;
@@ -84,17 +105,36 @@ double symbols_share_of_ones(const struct bit_list *symbols)
     return (double)ones / (double)symbols->count;
 }
 
+// As shares of the pairs.
+struct equal_pairs {
+    double at_right_pairing, at_wrong_pairing;
+};
+
 // The pairing is judged anew in each short stretch, since a new burst or a slip changes it.
-bool symbols_are_biphase(const struct bit_list *symbols)
+static struct equal_pairs count_equal_pairs(const struct bit_list *symbols)
 {
-    double at_right_pairing = 0, at_either = 0;
+    double at_right_pairing = 0, at_either = 0, pairs = 0;
     for (size_t first = 0; first + PAIRING_SYMBOLS < symbols->count; first += PAIRING_SYMBOLS) {
         size_t equal[2] = {0};
         for (size_t at = first; at < first + PAIRING_SYMBOLS; at++)
-            equal[at % 2] += symbols->bits[at] == symbols->bits[at + 1];
+            equal[at % 2] += !is_edge(symbols, at);
         at_right_pairing += (double)fewer(equal[0], equal[1]);
         at_either += (double)(equal[0] + equal[1]);
+        pairs += PAIRING_SYMBOLS / 2.0;
     }
-    return at_right_pairing < MOST_EQUAL_PAIRS * (double)symbols->count / 2 &&
-           at_right_pairing < MOST_OF_WRONG_PAIRING * (at_either - at_right_pairing);
+    return pairs == 0 ? (struct equal_pairs){1, 1}
+                      : (struct equal_pairs){at_right_pairing / pairs,
+                                             (at_either - at_right_pairing) / pairs};
+}
+
+double symbols_share_of_equal_pairs(const struct bit_list *symbols)
+{
+    return count_equal_pairs(symbols).at_right_pairing;
+}
+
+bool symbols_are_biphase(const struct bit_list *symbols)
+{
+    const struct equal_pairs equal = count_equal_pairs(symbols);
+    return equal.at_right_pairing < MOST_EQUAL_PAIRS &&
+           equal.at_right_pairing < MOST_OF_WRONG_PAIRING * equal.at_wrong_pairing;
 }

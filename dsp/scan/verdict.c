@@ -16,6 +16,10 @@ static const double CLEARLY_MORE_NOISE = 1.6, LEAST_HARMFUL_DISTORTION = 0.02;
 static const double HIGHEST_INDEX_OF_BPSK = 0.6;
 static const double MOST_OFF_CENTRE = 0.15;
 static const double MOST_IMBALANCE = 0.05;
+// Biphase that is too weak for lock has lines a bit rate either side, which pass for the tones of
+// h = 2 at that rate, up to 4 dB.
+static const double INDEX_OF_BIPHASE_LINES = 2, NEAR_THAT_INDEX = 0.08;
+static const double MOST_EBN0_OF_BIPHASE_LINES = 2.5;
 
 // The noise that the receiver hears beyond the floor's, as a share of a symbol's energy.
 static double distortion_of(const struct audition *audition, struct emission emission,
@@ -42,10 +46,17 @@ static bool is_off_centre(const struct audition *audition, const struct bit_list
            !symbols_are_biphase(symbols);
 }
 
+static bool may_be_biphase_lines(const struct hearing *heard)
+{
+    return fabs(heard->mod_index - INDEX_OF_BIPHASE_LINES) < NEAR_THAT_INDEX &&
+           heard->ebn0 < MOST_EBN0_OF_BIPHASE_LINES;
+}
+
 bool verdict_is_pcm_fm(const struct audition *audition, const struct bit_list *symbols,
                        struct emission emission)
 {
-    return audition->hearing.ebn0 > LEAST_EBN0 &&
+    return audition->hearing.ebn0 > LEAST_EBN0 && !may_be_biphase_lines(&audition->hearing) &&
+
            distortion_of(audition, emission, NOISE_TOLERANCE) < MOST_DISTORTION &&
-           !is_off_centre(audition, symbols, emission) && !symbols_are_pulses(symbols);
+           !is_off_centre(audition, symbols, emission);
 }

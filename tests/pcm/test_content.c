@@ -35,6 +35,17 @@ static bool payload_bit(enum payload payload, struct frame_format format, size_t
     return payload != ZERO_FILL && random;
 }
 
+// Frees the line.
+static struct content content_of_line(struct bit_list *line, bool is_biphase)
+{
+    struct content content;
+    struct error error;
+    assert_true(
+        content_find(line, (struct line_traits){.is_biphase = is_biphase}, &content, &error));
+    free(line);
+    return content;
+}
+
 // The line begins within a frame, and has one wrong bit in a thousand.
 static struct content content_of(struct test_stream_settings settings, enum payload payload)
 {
@@ -50,11 +61,7 @@ static struct content content_of(struct test_stream_settings settings, enum payl
         if (bit >= 40)
             line->bits[line->count++] = sent != (draw(&seed, 0, 1) < 0.001);
     }
-    struct content content;
-    struct error error;
-    assert_true(content_find(line, code_rule_of(settings.code).is_biphase, &content, &error));
-    free(line);
-    return content;
+    return content_of_line(line, code_rule_of(settings.code).is_biphase);
 }
 
 static void assert_finds(struct frame_format format, enum line_code code, enum payload payload,
@@ -133,6 +140,57 @@ static void frames_that_a_test_pattern_fills_are_frames(void **state)
     }
 }
 
+static void append(struct bit_list *line, uint64_t bits, size_t count)
+{
+    while (count-- > 0)
+        line->bits[line->count++] = bits >> count & 1;
+}
+
+static void append_random(struct bit_list *line, uint64_t seed, size_t count)
+{
+    for (size_t bit = 0; bit < count; bit++)
+        append(line, random_at(seed << 32 | bit) >> 63, 1);
+}
+
+// They are steady under every code, and one such frame in six holds a short standard pattern.
+static void constant_frames_show_no_code_and_no_pattern_by_chance(void **state)
+{
+    (void)state;
+    for (uint64_t seed = 0; seed < 24; seed++) {
+        struct bit_list *line = must_allocate(1, sizeof *line);
+        for (int frame = 0; frame < 6; frame++)
+            append_random(line, seed, 2048);
+        const struct content content = content_of_line(line, false);
+        assert_int_equal(content.code, CODE_NRZ_L);
+        assert_int_equal(content.framing.format.frame_bits, 2048);
+        assert_false(content.framing.is_sure);
+    }
+}
+
+static void packets_with_gaps_between_them_are_no_frames(void **state)
+{
+    (void)state;
+    struct bit_list *line = must_allocate(1, sizeof *line);
+    for (uint64_t packet = 0; packet < 8; packet++) {
+        line->follows_gap[line->count] = true;
+        append(line, 0x1ACFFC1D, 32);
+        append_random(line, packet, 300);
+    }
+    const struct content content = content_of_line(line, false);
+    assert_false(content_has_frames(&content));
+}
+
+static void errors_in_every_other_pattern_do_not_double_the_frames(void **state)
+{
+    (void)state;
+    struct bit_list *line = must_allocate(1, sizeof *line);
+    for (uint64_t frame = 0; frame < 16; frame++) {
+        append(line, 0xEB90 ^ frame % 2 << frame, 16);
+        append_random(line, frame, 484);
+    }
+    assert_int_not_equal(content_of_line(line, false).framing.format.frame_bits, 1000);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -142,6 +200,9 @@ int main(void)
         cmocka_unit_test(a_word_of_fill_is_no_frame),
         cmocka_unit_test(a_test_pattern_is_no_frame_under_any_code),
         cmocka_unit_test(frames_that_a_test_pattern_fills_are_frames),
+        cmocka_unit_test(constant_frames_show_no_code_and_no_pattern_by_chance),
+        cmocka_unit_test(packets_with_gaps_between_them_are_no_frames),
+        cmocka_unit_test(errors_in_every_other_pattern_do_not_double_the_frames),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -182,6 +182,65 @@ def test_an_echo_turns_the_equalizer_on(tmp_path):
     assert printed_values(band.scan().stdout.decode(), "enabled") == ["true"]
 
 
+def packets(band, samples_per_bit, bits, gap_bits, **faults):
+    """Copies of one, to the end of the band."""
+    packet = unpack(bytes.fromhex("555555552DD4") + band.rng.bytes(bits // 8 - 6))
+    for start in range(2000, len(band.samples), (bits + gap_bits) * samples_per_bit):
+        band.send(samples_per_bit, 0.01, packet, start=start, **faults)
+
+
+@pytest.mark.parametrize(
+    ("mod_index", "ebn0_db", "cutoff", "is_in_packets"),
+    [(5, 30, 20, True), (8, 30, 20, True), (4, 22, 0.7, False), (9, 18, 0.7, False)],
+)
+def test_a_wide_index_is_another_emission_at_its_true_rate(
+    tmp_path, mod_index, ebn0_db, cutoff, is_in_packets
+):
+    band = Band(tmp_path, 80_000)
+    faults = {"mod_index": mod_index, "ebn0_db": ebn0_db, "filter_cutoff": cutoff}
+    if is_in_packets:
+        packets(band, 40, 304, 200, **faults)
+    else:
+        band.send(40, 0.01, **faults)
+    done = band.scan("--json", status=1)
+    [other] = json.loads(done.stdout)["other_emissions"]
+    assert other["symbol_rate_hz"] == pytest.approx(25e3, rel=0.015)
+    assert other["mod_index"] == pytest.approx(mod_index, rel=0.1)
+    assert "FSK at about" in done.stderr
+
+
+@pytest.mark.parametrize(("mod_index", "gap_bits"), [(0.7, 20), (0.7, 200), (1.66, 200)])
+def test_copies_of_a_packet_show_their_rate_and_no_frames(tmp_path, mod_index, gap_bits):
+    band = Band(tmp_path, 60_000)
+    packets(band, 16, 200, gap_bits, mod_index=mod_index, ebn0_db=24)
+    [signal] = band.signals()
+    assert signal["bit_rate_hz"] == pytest.approx(SAMPLE_RATE_HZ / 16, rel=0.005)
+    assert signal["mod_index"] == pytest.approx(mod_index, rel=0.05)
+    assert (signal["code"], signal["frame_bits"], signal["bert"]) == ("nrz-l", None, None)
+
+
+@pytest.mark.parametrize(
+    ("fill", "code"),
+    [
+        ("0000", "nrz-l"),
+        ("CCCC", "nrz-l"),  # as 1010 at half the rate
+        ("FF00", "nrz-l"),
+        ("A5A5", "nrz-l"),  # as biphase
+        ("AAAA", "nrz-m"),
+        ("0000", "rnrz-l"),  # as pn15
+        ("0000", "biphase-l"),
+    ],
+)
+def test_frames_that_are_nine_tenths_fill_are_found_as_they_are(tmp_path, fill, code):
+    band = Band(tmp_path, 80_000)
+    frames = make_frames(20, band.rng)
+    frames[:, 64:] = unpack(bytes.fromhex(fill * 28))
+    band.send(8, 0.1, encode(frames.ravel(), code), ebn0_db=20)
+    [signal] = band.signals()
+    assert signal["bit_rate_hz"] == pytest.approx(62_500 if "bi" in code else 125e3, rel=5e-4)
+    assert (signal["code"], signal["sync_pattern"], signal["frame_bits"]) == (code, "FE6B2840", 512)
+
+
 def psk(band, phases, is_shaped):
     """At 8 samples a symbol, with a power of 1."""
     count = len(band.samples)

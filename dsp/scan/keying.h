@@ -1,0 +1,57 @@
+// Measures frequency-shift keying of any index without the receiver, as a noncoherent detector
+// would: from a filter on each tone, and the times at which the one takes over from the other.
+#pragma once
+
+#include "dsp/scan/survey.h"
+#include "dsp/scan/tone_pair.h"
+#include "dsp/stage_settings.h"
+
+#define KEYING_MAX_MOD_INDEX 12.0
+
+// All zeros if there is none.
+struct keying {
+    struct tone_pair tones;
+    // For each of the excerpt's samples, to about 0.5 %. It takes 30 changes of tone that are no
+    // repeating word, and an Eb/N0 of 10 to 15 dB; or else it is 0.
+    double symbol_cycles;
+};
+
+static inline double keying_mod_index(struct keying keying)
+{
+    return keying.tones.spacing_cycles / keying.symbol_cycles;
+}
+
+// The receiver follows an index some way past the highest that it may be told.
+static inline bool keying_is_too_wide(struct keying keying)
+{
+    return keying.symbol_cycles > 0 &&
+           keying_mod_index(keying) > (1 + INDEX_TOLERANCE / 2) * RECEIVER_MAX_MOD_INDEX;
+}
+
+// One lobe of a wide signal looks like a whole emission. So the other tone is sought among all that
+// the survey found, out to `reach_cycles` from the emission; `guess` holds if it is not there.
+struct keying_search {
+    struct excerpt excerpt;
+    struct emission emission;
+    struct tone_pair guess;
+    const struct emission *neighbours; // the strongest first
+    size_t neighbour_count;
+    double reach_cycles;
+};
+
+// A guess for an emission of which nothing else is known.
+static inline struct tone_pair keying_guess(struct emission emission)
+{
+    return (struct tone_pair){emission.centre_cycles, emission.width_cycles};
+}
+
+struct keying_meter;
+
+// It looks at the beginning of an excerpt: up to `most_cycles` cycles of the tones' spacing, which
+// is that many symbols over the index.
+struct keying_meter *keying_meter_create(size_t most_cycles, struct baseband *workspace,
+                                         const struct kernels *kernels, struct error *error);
+void keying_meter_destroy(struct keying_meter *meter);
+
+bool keying_find(struct keying_meter *meter, const struct keying_search *search,
+                 struct keying *keying, struct error *error);
