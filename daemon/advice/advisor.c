@@ -29,7 +29,7 @@ struct recency {
 
 struct advisor {
     const struct settings *settings;
-    struct survey *survey;
+    struct examiner *examiner;
     uint8_t *excerpt;
     size_t sample_bytes, excerpt_samples;
     _Atomic size_t copied_samples; // the excerpt is the input's thread's until it is full
@@ -52,8 +52,7 @@ struct advisor *advisor_create(const struct settings *settings, struct error *er
     advisor->excerpt_samples = examiner_excerpt_samples(settings->input.sample_rate_hz);
     if ((advisor->excerpt =
              allocate_aligned(advisor->excerpt_samples * advisor->sample_bytes, error)) &&
-        (advisor->survey =
-             survey_create(advisor->excerpt_samples, simd_level_of(settings->channels), error)))
+        (advisor->examiner = examiner_create(settings, EXAMINE_UNLOCKED_CHANNELS, error)))
         return advisor;
     advisor_destroy(advisor);
     return NULL;
@@ -63,7 +62,7 @@ void advisor_destroy(struct advisor *advisor)
 {
     if (!advisor)
         return;
-    survey_destroy(advisor->survey);
+    examiner_destroy(advisor->examiner);
     free(advisor->excerpt);
     free(advisor);
 }
@@ -122,7 +121,7 @@ static void examine(struct advisor *advisor, const struct status *status)
 {
     static const enum hint_cause causes[] = {HINT_FORMAT, HINT_SILENCE, HINT_CLIPPING};
     struct hints seen, *hints = &advisor->hints, *suspected = &advisor->suspected;
-    examine_excerpt(advisor->survey, advisor_excerpt(advisor), advisor->settings, status, &seen);
+    examine_excerpt(advisor->examiner, advisor_excerpt(advisor), status, &seen);
     for (const enum hint_cause *cause = causes; cause < causes + COUNT_OF(causes); cause++)
         confirm(&hints->of_input[*cause], &suspected->of_input[*cause], &seen.of_input[*cause]);
     for (size_t index = 0; index < status->channel_count; index++)

@@ -1,23 +1,55 @@
 #include "daemon/advice/examiner.h"
 
+#include "daemon/advice/sighting.h"
+#include "dsp/memory.h"
+#include "dsp/scan/keying.h"
 #include "dsp/scan/sample_check.h"
+#include "dsp/scan/stray_tone.h"
 
 static const double LONGEST_EXCERPT_S = 0.25;
 static const double MOST_EXCERPT_SAMPLES = 1 << 18;
 // In symbol rates. A strong signal's side lobes stand out this far from its carrier, beyond its
 // deviation.
 static const double SIDE_LOBE_REACH = 3;
-// PCM/FM is from 0.4 to 1.3 symbol rates wide, by its index. Much beyond that, the rate is wrong.
-static const double NARROWEST_FIT = 0.35, WIDEST_FIT = 1.7;
+// Likewise, from 0 Hz.
+static const double CLEAR_OF_ITS_IMAGE = 0.75;
+// In its widths, from one look to the next.
+static const double SAME_EMISSION = 0.25;
+// Of a capture's bits. A sound link has lock on all but its first few.
+static const double STEADY_LOCK_SHARE = 0.995;
 
-// An emission, in Hz from the centre of the capture.
-struct sighting {
-    double centre_hz, width_hz;
+enum {
+    KEYING_CYCLES = 2048, // 200 symbols at h = 10
+    // Keying and tones take ten times as long as the rest. So while an emission stays, they are
+    // measured at the two looks that give a hint, and then seldom.
+    FIRST_CLOSE_LOOKS = 2,
+    LOOKS_PER_CLOSE_LOOK = 20,
 };
 
-struct sightings {
+struct emissions {
     size_t count;
-    struct sighting all[SURVEY_MAX_EMISSIONS]; // the strongest first
+    struct emission all[SURVEY_MAX_EMISSIONS]; // the strongest first
+};
+
+// What a channel without lock was last told.
+struct advice {
+    struct emission emission;
+    size_t looks; // at that emission, in a row
+    struct phrase text;
+};
+
+struct examiner {
+    const struct settings *settings;
+    enum examiner_scope scope;
+    const struct kernels *kernels;
+    struct survey *survey;
+    struct keying_meter *keying_meter;
+    struct baseband baseband;
+    struct stray_tone_workspace tone_workspace;
+
+    struct excerpt excerpt;
+    struct emissions surveyed, unheard; // of the latter, none is a tone or a side lobe
+    struct advice advice[MAX_CHANNELS];
 };
 
 size_t examiner_excerpt_samples(double sample_rate_hz)
@@ -26,100 +58,187 @@ size_t examiner_excerpt_samples(double sample_rate_hz)
     return (size_t)fmax(samples, SURVEY_FEWEST_SAMPLES);
 }
 
+struct examiner *examiner_create(const struct settings *settings, enum examiner_scope scope,
+                                 struct error *error)
+{
+    struct examiner *examiner = allocate_aligned(sizeof *examiner, error);
+    if (!examiner)
+        return NULL;
+    const enum simd_level simd = simd_level_of(settings->channels);
+    const size_t samples = examiner_excerpt_samples(settings->input.sample_rate_hz);
+    examiner->settings = settings;
+    examiner->scope = scope;
+    if ((examiner->kernels = kernels_select(simd, error)) &&
+        (examiner->survey = survey_create(samples, simd, error)) &&
+        (examiner->keying_meter =
+             keying_meter_create(KEYING_CYCLES, &examiner->baseband, examiner->kernels, error)))
+        return examiner;
+    examiner_destroy(examiner);
+    return NULL;
+}
+
+void examiner_destroy(struct examiner *examiner)
+{
+    if (!examiner)
+        return;
+    keying_meter_destroy(examiner->keying_meter);
+    survey_destroy(examiner->survey);
+    free(examiner);
+}
+
 static bool is_heard(const struct channel_status *channel)
 {
     return channel->frequency_offset_hz.is_set;
 }
 
-static bool is_accounted_for(struct sighting sighting, const struct sightings *stronger,
-                             const struct settings *settings, const struct status *status)
+static bool is_accounted_for(const struct examiner *examiner, struct emission emission,
+                             const struct status *status)
 {
+    const struct settings *settings = examiner->settings;
+    const double centre_hz = emission.centre_cycles * settings->input.sample_rate_hz;
     for (size_t index = 0; index < status->channel_count; index++) {
         const struct channel_status *channel = &status->channels[index];
         const double reach_hz = symbol_rate_hz(&settings->channels[index]) *
                                 (SIDE_LOBE_REACH + channel->mod_index.value / 2);
-        if (is_heard(channel) &&
-            fabs(sighting.centre_hz - channel->frequency_offset_hz.value) < reach_hz)
+        if (is_heard(channel) && fabs(centre_hz - channel->frequency_offset_hz.value) < reach_hz)
             return true;
     }
-    for (const struct sighting *other = stronger->all; other < stronger->all + stronger->count;
+    const struct emissions *stronger = &examiner->unheard;
+    for (const struct emission *other = stronger->all; other < stronger->all + stronger->count;
          other++)
-        if (fabs(sighting.centre_hz - other->centre_hz) < SIDE_LOBE_REACH * other->width_hz)
+        if (fabs(emission.centre_cycles - other->centre_cycles) <
+            SIDE_LOBE_REACH * other->width_cycles)
             return true;
     return false;
 }
 
-static struct sightings find_unheard(struct survey *survey, struct excerpt excerpt,
-                                     const struct settings *settings, const struct status *status)
+static void find_unheard(struct examiner *examiner, const struct status *status)
 {
-    struct emission emissions[SURVEY_MAX_EMISSIONS];
-    const size_t count = survey_find(survey, excerpt, emissions);
-    const double rate_hz = settings->input.sample_rate_hz;
-    struct sightings unheard = {0};
-    for (const struct emission *emission = emissions; emission < emissions + count; emission++) {
-        const struct sighting sighting = {emission->centre_cycles * rate_hz,
-                                          emission->width_cycles * rate_hz};
-        if (!emission->is_tone && !is_accounted_for(sighting, &unheard, settings, status))
-            unheard.all[unheard.count++] = sighting;
+    struct emissions *surveyed = &examiner->surveyed, *unheard = &examiner->unheard;
+    surveyed->count = survey_find(examiner->survey, examiner->excerpt, surveyed->all);
+    for (const struct emission *each = surveyed->all; each < surveyed->all + surveyed->count;
+         each++)
+        if (!each->is_tone && !is_accounted_for(examiner, *each, status))
+            unheard->all[unheard->count++] = *each;
+}
+
+static struct sighting sighting_of(const struct examiner *examiner, struct emission emission)
+{
+    const double rate_hz = examiner->settings->input.sample_rate_hz;
+    return (struct sighting){.centre_hz = emission.centre_cycles * rate_hz,
+                             .width_hz = emission.width_cycles * rate_hz,
+                             .cn0_hz = emission.power / emission.floor_density * rate_hz};
+}
+
+// Of equals, the strongest is taken.
+static struct emission likeliest_for(const struct examiner *examiner,
+                                     const struct channel_config *channel)
+{
+    const struct emissions *unheard = &examiner->unheard;
+    const struct emission *likeliest = unheard->all;
+    for (const struct emission *each = unheard->all; each < unheard->all + unheard->count; each++)
+        if (sighting_likelihood(sighting_of(examiner, *each), channel) >
+            sighting_likelihood(sighting_of(examiner, *likeliest), channel))
+            likeliest = each;
+    return *likeliest;
+}
+
+// If memory runs out for a filter, the keying stays unknown, as that of a weak signal does.
+static void add_keying(struct examiner *examiner, struct emission emission,
+                       const struct channel_config *channel, struct sighting *sighting)
+{
+    const double rate_hz = examiner->settings->input.sample_rate_hz;
+    const struct keying_search search = {
+        .excerpt = examiner->excerpt,
+        .emission = emission,
+        .guess = keying_guess(emission),
+        .neighbours = examiner->surveyed.all,
+        .neighbour_count = examiner->surveyed.count,
+        .reach_cycles = KEYING_MAX_MOD_INDEX *
+                        fmax(symbol_rate_hz(channel) / rate_hz, 2 * emission.width_cycles)};
+    struct keying keying;
+    struct error error;
+    if (!keying_find(examiner->keying_meter, &search, &keying, &error) ||
+        keying.tones.spacing_cycles == 0)
+        return;
+    sighting->centre_hz = keying.tones.middle_cycles * rate_hz;
+    sighting->spacing_hz = keying.tones.spacing_cycles * rate_hz;
+    sighting->width_hz = fmax(sighting->width_hz, sighting->spacing_hz);
+    sighting->symbol_rate_hz = keying.symbol_cycles * rate_hz;
+}
+
+static void add_tone(struct examiner *examiner, struct emission emission,
+                     const struct channel_config *channel, struct sighting *sighting)
+{
+    const double rate_hz = examiner->settings->input.sample_rate_hz;
+    const double width_hz = sighting->width_hz + 2 * symbol_rate_hz(channel);
+    const struct slice slice = {sighting->centre_hz / rate_hz,
+                                fmin(width_hz / rate_hz, WIDEST_BAND_CYCLES)};
+    const double samples = STRAY_TONE_SAMPLES / (BASEBAND_OVERSAMPLING * slice.width_cycles);
+    const double noise = emission.floor_density * slice.width_cycles;
+    struct error error;
+    double cycles = 0;
+    sighting->tone_hz.is_set =
+        baseband_extract(&examiner->baseband, excerpt_part(examiner->excerpt, 0, (size_t)samples),
+                         slice, examiner->kernels, &error) &&
+        stray_tone_find(&examiner->baseband, noise / (noise + emission.power), examiner->kernels,
+                        &examiner->tone_workspace, &cycles);
+    sighting->tone_hz.value = cycles * rate_hz;
+}
+
+static void advise_without_lock(struct examiner *examiner, const struct channel_config *channel,
+                                struct advice *advice)
+{
+    const struct emission emission = likeliest_for(examiner, channel);
+    if (cycles_apart(emission.centre_cycles, advice->emission.centre_cycles) >
+        SAME_EMISSION * emission.width_cycles)
+        advice->looks = 0;
+    if (advice->looks < FIRST_CLOSE_LOOKS || advice->looks % LOOKS_PER_CLOSE_LOOK == 0) {
+        struct sighting sighting = sighting_of(examiner, emission);
+        add_keying(examiner, emission, channel, &sighting);
+        add_tone(examiner, emission, channel, &sighting);
+        advice->emission = emission;
+        advice->text = sighting_describe(sighting, channel);
     }
-    return unheard;
+    advice->looks++;
 }
 
-static bool is_in_range(const struct channel_config *channel, double centre_hz)
+// The receiver can lock now and then on the edges of a wide signal, or on packets at a half of its
+// rate. The keying of the strongest emission about its carrier then belies what it has measured.
+static struct phrase advise_on_lock(struct examiner *examiner, const struct channel_config *channel,
+                                    const struct channel_status *heard)
 {
-    return fabs(centre_hz - channel->signal.frequency_offset_hz) <=
-           channel->signal.search_range_hz.value;
-}
-
-static bool has_its_width(const struct channel_config *channel, struct sighting sighting)
-{
-    const double rates = sighting.width_hz / symbol_rate_hz(channel);
-    return rates >= NARROWEST_FIT && rates <= fmax(WIDEST_FIT, channel->signal.mod_index.value + 1);
-}
-
-// The right width says most, and then the place. Of equals, the strongest is taken.
-static struct sighting likeliest_for(const struct channel_config *channel,
-                                     const struct sightings *unheard)
-{
-    struct sighting likeliest = {0};
-    int best_score = -1;
-    for (const struct sighting *each = unheard->all; each < unheard->all + unheard->count; each++) {
-        const int score = 4 * has_its_width(channel, *each) +
-                          2 * is_in_range(channel, each->centre_hz) +
-                          is_in_range(channel, -each->centre_hz);
-        if (score > best_score) {
-            best_score = score;
-            likeliest = *each;
-        }
+    const struct emissions *surveyed = &examiner->surveyed;
+    const double reach_hz = KEYING_MAX_MOD_INDEX / 2 * symbol_rate_hz(channel);
+    for (const struct emission *each = surveyed->all; each < surveyed->all + surveyed->count;
+         each++) {
+        struct sighting sighting = sighting_of(examiner, *each);
+        if (each->is_tone || fabs(sighting.centre_hz - heard->frequency_offset_hz.value) > reach_hz)
+            continue;
+        add_keying(examiner, *each, channel, &sighting);
+        if (sighting_belies_lock(sighting, channel, heard->mod_index.value))
+            return sighting_describe(sighting, channel);
+        break;
     }
-    return likeliest;
+    return (struct phrase){""};
 }
 
-static struct phrase describe_sighting(const struct channel_config *channel,
-                                       struct sighting sighting)
+static bool is_in_doubt(const struct examiner *examiner, const struct channel_status *channel)
 {
-    const struct signal_config *signal = &channel->signal;
-    // To a hundredth of its width or so, which is all that is known of it.
-    const double step_hz = pow(10, floor(log10(sighting.width_hz / 30)));
-    const double centre_hz = text_round(sighting.centre_hz / step_hz, 0) * step_hz;
-    struct phrase text = {""};
-    phrase_append(&text, "a signal about %.0f Hz wide lies at %+.0f Hz",
-                  round(sighting.width_hz / step_hz) * step_hz, centre_hz);
-    if (!has_its_width(channel, sighting))
-        phrase_append(
-            &text,
-            ", and is of another rate; check signal.bit_rate, pcm.code and input.sample_rate");
-    else if (is_in_range(channel, sighting.centre_hz))
-        phrase_append(&text, ", but gives no lock; check signal.bit_rate and signal.mod_index");
-    else if (is_in_range(channel, -sighting.centre_hz))
-        phrase_append(&text, ", which is the mirror image of its place; check input.swap_iq");
-    else if (signal->frequency_hz.is_set)
-        phrase_append(&text, ", out of range; try signal.frequency = %.0f",
-                      signal->frequency_hz.value - signal->frequency_offset_hz + centre_hz);
-    else
-        phrase_append(&text, ", out of range; check signal.frequency_offset");
-    phrase_append(&text, ", or run pcmfm scan");
-    return text;
+    return !is_heard(channel) ||
+           (examiner->scope == EXAMINE_UNSTEADY_CHANNELS &&
+            (double)channel->locked_bits < STEADY_LOCK_SHARE * (double)channel->bits);
+}
+
+// A real signal is received as it is, if it lies clear of its mirror image.
+static bool is_any_clear_of_0_hz(const struct settings *settings, const struct status *status)
+{
+    for (size_t index = 0; index < status->channel_count; index++)
+        if (is_heard(&status->channels[index]) &&
+            fabs(status->channels[index].frequency_offset_hz.value) >
+                symbol_rate_hz(&settings->channels[index]) * CLEAR_OF_ITS_IMAGE)
+            return true;
+    return false;
 }
 
 static void advise_on_samples(struct sample_verdict verdict, enum iq_format format,
@@ -131,6 +250,9 @@ static void advise_on_samples(struct sample_verdict verdict, enum iq_format form
         phrase_append(&texts[HINT_FORMAT], "the samples look like %s, not %s; check input.format",
                       choice_name(IQ_FORMAT_CHOICES, (int)verdict.likely_format),
                       choice_name(IQ_FORMAT_CHOICES, (int)format));
+    if (verdict.is_real)
+        phrase_append(&texts[HINT_FORMAT], "I and Q are alike, or one is silent, as in a recording "
+                                           "of audio; the input must be IQ");
     if (verdict.is_constant)
         phrase_append(&texts[HINT_SILENCE], "every sample is the same; check the radio, its gain, "
                                             "and any scaling before a conversion to integers");
@@ -140,26 +262,36 @@ static void advise_on_samples(struct sample_verdict verdict, enum iq_format form
                       100 * verdict.clipped_share);
 }
 
-void examine_excerpt(struct survey *survey, struct excerpt excerpt, const struct settings *settings,
-                     const struct status *status, struct hints *hints)
+void examine_excerpt(struct examiner *examiner, struct excerpt excerpt, const struct status *status,
+                     struct hints *hints)
 {
-    size_t heard = 0;
-    for (size_t index = 0; index < status->channel_count; index++)
+    const struct settings *settings = examiner->settings;
+    size_t heard = 0, in_doubt = 0;
+    for (size_t index = 0; index < status->channel_count; index++) {
         heard += is_heard(&status->channels[index]);
+        in_doubt += is_in_doubt(examiner, &status->channels[index]);
+    }
     struct sample_verdict verdict = sample_check(excerpt);
     // A lock shows that the samples' size is right, though hardly their sign.
     if (heard > 0 && iq_sample_bytes(verdict.likely_format) != iq_sample_bytes(excerpt.format))
         verdict.likely_format = excerpt.format;
+    verdict.is_real &= !is_any_clear_of_0_hz(settings, status);
     advise_on_samples(verdict, excerpt.format, hints);
 
-    struct sightings unheard = {0};
-    if (heard < status->channel_count && verdict.likely_format == excerpt.format)
-        unheard = find_unheard(survey, excerpt, settings, status);
+    examiner->excerpt = excerpt;
+    examiner->surveyed.count = examiner->unheard.count = 0;
+    if (in_doubt > 0 && verdict.likely_format == excerpt.format && !verdict.is_real)
+        find_unheard(examiner, status);
     for (size_t index = 0; index < status->channel_count; index++) {
         const struct channel_config *channel = &settings->channels[index];
-        hints->of_channel[index] =
-            unheard.count > 0 && !is_heard(&status->channels[index])
-                ? describe_sighting(channel, likeliest_for(channel, &unheard))
-                : (struct phrase){""};
+        const struct channel_status *state = &status->channels[index];
+        struct advice *advice = &examiner->advice[index];
+        if (!is_heard(state) && examiner->unheard.count > 0)
+            advise_without_lock(examiner, channel, advice);
+        else if (is_heard(state) && is_in_doubt(examiner, state))
+            *advice = (struct advice){.text = advise_on_lock(examiner, channel, state)};
+        else
+            *advice = (struct advice){0};
+        hints->of_channel[index] = advice->text;
     }
 }

@@ -2,7 +2,6 @@
 
 #include "daemon/advice/examiner.h"
 #include "dsp/memory.h"
-#include "dsp/scan/sample_check.h"
 
 bool diagnosis_open(struct diagnosis *diagnosis, const struct settings *settings,
                     struct error *error)
@@ -43,18 +42,15 @@ bool diagnosis_conclude(struct diagnosis *diagnosis, struct capture *capture, st
         return false;
     if (diagnosis->count < SURVEY_FEWEST_SAMPLES) // too few to judge by
         return true;
-    struct survey *survey =
-        survey_create(diagnosis->count, simd_level_of(settings->channels), error);
-    if (!survey)
+    struct examiner *examiner = examiner_create(settings, EXAMINE_UNSTEADY_CHANNELS, error);
+    if (!examiner)
         return false;
     const struct excerpt excerpt = {diagnosis->samples, diagnosis->count, settings->input.format,
                                     settings->input.swap_iq};
     struct hints *hints = &diagnosis->hints;
-    examine_excerpt(survey, excerpt, settings, status, hints);
-    survey_destroy(survey);
+    examine_excerpt(examiner, excerpt, status, hints);
+    examiner_destroy(examiner);
 
-    if (count_non_finite(excerpt) > 0)
-        phrase_append(&hints->of_input[HINT_NOT_FINITE], "some " NOT_FINITE_HINT);
     for (size_t index = 0; index < status->channel_count; index++)
         if (status->channels[index].locked_bits > 0) // so the silence was only a pause
             hints->of_input[HINT_SILENCE] = (struct phrase){""};

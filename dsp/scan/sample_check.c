@@ -7,15 +7,19 @@
 enum {
     FORMAT_BYTES = 1 << 13, // enough to tell formats apart by some hundredths of a bit a byte
     CLIPPING_SAMPLES = 1 << 13,
+    AXIS_SAMPLES = 1 << 10,
     FLOAT_EXPONENT_MASK = 0x7F800000,
 };
-// The true format leads by more than this up to 12 dB below full scale. Only on samples that are
-// mostly clipped does a wrong one.
+// The true format leads by more than this, but for unclipped samples within 12 dB of full scale.
 static const double FAR_BETTER_BITS_PER_BYTE = 0.25;
 // Clipping shows as a heap at the extreme. Unclipped, even a bare carrier puts no more than 2.4
 // times as many there as on the level or in the band just inside.
 static const double HEAP_RATIO = 4, BAND_SHARE_OF_PEAK = 1.0 / 64;
 static const double LEAST_CLIPPED_SHARE = 0.01; // a few peaks do no harm
+// Of the power, which an IQ signal shares evenly between two axes. A sound card leaves some noise
+// on the idle one. But so do weak 16-bit samples that are read as 8-bit ones, so only those of 16
+// bits are allowed any.
+static const double MOST_ON_A_NOISY_AXIS = 1e-3, MOST_ON_AN_IDLE_AXIS = 1e-9;
 
 // I or Q.
 struct part {
@@ -64,7 +68,7 @@ static double step_at(double value, enum iq_format format, int unused_bits)
 // How many bits a byte it would take to store the samples, if their phases were even and their
 // sizes normally spread, as is near enough true of noise and of PCM/FM alike. Read in a wrong
 // format, bytes look more random than they are, and so take more.
-static double packed_bits_per_byte(const void *bytes, size_t byte_count, enum iq_format format)
+static double bits_per_byte_if_round(const void *bytes, size_t byte_count, enum iq_format format)
 {
     const size_t count = byte_count / iq_sample_bytes(format);
     double sum = 0, square_sum = 0;
@@ -72,7 +76,7 @@ static double packed_bits_per_byte(const void *bytes, size_t byte_count, enum iq
     for (size_t index = 0; index < count; index++) {
         const struct part re = part_at(bytes, format, 2 * index);
         const struct part im = part_at(bytes, format, 2 * index + 1);
-        sum += hypot(re.value, im.value);
+        sum += sqrt(re.value * re.value + im.value * im.value);
         square_sum += re.value * re.value + im.value * im.value;
         used_bits |= re.bits | im.bits;
     }
@@ -85,7 +89,8 @@ static double packed_bits_per_byte(const void *bytes, size_t byte_count, enum iq
     for (size_t index = 0; index < count; index++) {
         const struct part re = part_at(bytes, format, 2 * index);
         const struct part im = part_at(bytes, format, 2 * index + 1);
-        const double size = hypot(re.value, im.value), usual = mean + (double)SMALLEST_SAMPLE;
+        const double size = sqrt(re.value * re.value + im.value * im.value),
+                     usual = mean + (double)SMALLEST_SAMPLE;
         const double re_step = step_at(re.value != 0 ? re.value : usual, format, unused_bits);
         const double im_step = step_at(im.value != 0 ? im.value : usual, format, unused_bits);
         // The ring that holds it, in steps; and how unlikely that ring is.
@@ -98,6 +103,65 @@ static double packed_bits_per_byte(const void *bytes, size_t byte_count, enum iq
     return bits / (double)byte_count;
 }
 
+// The same if they are clipped: many parts at the two extremes, and the rest spread evenly between.
+static double bits_per_byte_if_clipped(const void *bytes, size_t byte_count, enum iq_format format)
+{
+    const size_t part_bytes = iq_sample_bytes(format) / 2, count = byte_count / part_bytes;
+    double lowest = HUGE_VAL, highest = -HUGE_VAL, at_extremes = 0;
+    uint32_t used_bits = 1U << (FLT_MANT_DIG - 1);
+    for (size_t index = 0; index < count; index++) {
+        const struct part part = part_at(bytes, format, index);
+        lowest = part.value < lowest ? part.value : lowest;
+        highest = part.value > highest ? part.value : highest;
+        used_bits |= part.bits;
+    }
+    for (size_t index = 0; index < count; index++) {
+        const struct part part = part_at(bytes, format, index);
+        at_extremes += part.is_usable && (part.value == lowest || part.value == highest);
+    }
+    const double share = (at_extremes + 0.5) / ((double)count + 1);
+    const double levels = ldexp(highest - lowest, -__builtin_ctz(used_bits));
+    const double bits_between =
+        format == IQ_CF32 ? CHAR_BIT * sizeof(float) : log2(fmax(levels, 1));
+    return (share * (1 - log2(share)) + (1 - share) * (bits_between - log2(1 - share))) /
+           (double)part_bytes;
+}
+
+// The samples lie along a line if the determinant of I's and Q's covariances is nearly 0.
+static bool lies_on_a_line(struct excerpt excerpt)
+{
+    const size_t stride = excerpt.count / AXIS_SAMPLES + 1;
+    double count = 0, re = 0, im = 0, re_re = 0, im_im = 0, re_im = 0;
+    for (size_t index = 0; index < excerpt.count; index += stride) {
+        const struct part in_phase = part_at(excerpt.samples, excerpt.format, 2 * index);
+        const struct part quadrature = part_at(excerpt.samples, excerpt.format, 2 * index + 1);
+        if (!in_phase.is_usable ||
+            !quadrature.is_usable) // as other formats are when read as floats
+            return false;
+        const double x = in_phase.value, y = quadrature.value;
+        count += 1;
+        re += x;
+        im += y;
+        re_re += x * x;
+        im_im += y * y;
+        re_im += x * y;
+    }
+    re_re -= re * re / count;
+    im_im -= im * im / count;
+    re_im -= re * im / count;
+    const double most = excerpt.format == IQ_CI16 ? MOST_ON_A_NOISY_AXIS : MOST_ON_AN_IDLE_AXIS;
+    return re_re * im_im - re_im * re_im < most * pow(re_re + im_im, 2);
+}
+
+// Along a line, half of each sample tells the other half.
+static double packed_bits_per_byte(const void *bytes, size_t byte_count, enum iq_format format)
+{
+    const struct excerpt excerpt = {bytes, byte_count / iq_sample_bytes(format), .format = format};
+    return fmin(bits_per_byte_if_round(bytes, byte_count, format),
+                bits_per_byte_if_clipped(bytes, byte_count, format)) /
+           (lies_on_a_line(excerpt) ? 2 : 1);
+}
+
 static enum iq_format find_likely_format(struct excerpt excerpt)
 {
     size_t bytes = fewer(excerpt.count * iq_sample_bytes(excerpt.format), FORMAT_BYTES);
@@ -108,6 +172,8 @@ static enum iq_format find_likely_format(struct excerpt excerpt)
     double fewest =
         packed_bits_per_byte(excerpt.samples, bytes, likeliest) - FAR_BETTER_BITS_PER_BYTE;
     for (enum iq_format format = IQ_CI16; format <= IQ_CU8; format++) {
+        if (format == excerpt.format)
+            continue;
         const double bits = packed_bits_per_byte(excerpt.samples, bytes, format);
         if (bits < fewest) {
             fewest = bits;
@@ -115,6 +181,13 @@ static enum iq_format find_likely_format(struct excerpt excerpt)
         }
     }
     return likeliest;
+}
+
+static struct excerpt read_as(struct excerpt excerpt, enum iq_format format)
+{
+    excerpt.count = excerpt.count * iq_sample_bytes(excerpt.format) / iq_sample_bytes(format);
+    excerpt.format = format;
+    return excerpt;
 }
 
 // The highest value, or with a sign of -1 the lowest, if parts are heaped there; or else infinity.
@@ -160,6 +233,10 @@ struct sample_verdict sample_check(struct excerpt excerpt)
     if (verdict.is_constant)
         return verdict;
     verdict.likely_format = find_likely_format(excerpt);
+    verdict.is_real =
+        lies_on_a_line(excerpt) && lies_on_a_line(read_as(excerpt, verdict.likely_format));
+    if (verdict.is_real) // and so no format would make it IQ
+        verdict.likely_format = excerpt.format;
     const double share = clipped_share(excerpt_part(excerpt, 0, CLIPPING_SAMPLES));
     verdict.clipped_share = share >= LEAST_CLIPPED_SHARE ? share : 0;
     return verdict;

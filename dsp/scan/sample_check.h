@@ -6,6 +6,7 @@
 struct sample_verdict {
     enum iq_format likely_format; // the excerpt's own, unless another fits its bytes far better
     bool is_constant;
+    bool is_real;         // I and Q are alike, or one is silent, as in a recording of audio
     double clipped_share; // of the samples; 0 unless they pile up at their extremes
 };
 

@@ -1,5 +1,6 @@
 // Telling formats, clipping and silence from raw samples, over random links.
 #include <stdlib.h>
+#include <string.h>
 
 #include "dsp/generator.h"
 #include "dsp/scan/sample_check.h"
@@ -65,7 +66,8 @@ static void sound_samples_raise_no_suspicion(void **state)
         const enum iq_format format = link % 4;
         const double level_dbfs = draw(&trial.seed, faintest_dbfs(format), -8);
         const struct sample_verdict verdict = sample_check(draw_link(&trial, format, level_dbfs));
-        if (verdict.likely_format != format || verdict.is_constant || verdict.clipped_share > 0)
+        if (verdict.likely_format != format || verdict.is_constant || verdict.is_real ||
+            verdict.clipped_share > 0)
             fail_msg("link %d, at %.1f dBFS: format %d, clipped %g", link, level_dbfs,
                      verdict.likely_format, verdict.clipped_share);
     }
@@ -103,6 +105,42 @@ static void clipping_is_measured_at_whatever_level_it_happens(void **state)
     }
 }
 
+static void overdriven_samples_are_clipped_and_of_their_own_format(void **state)
+{
+    (void)state;
+    static const enum iq_format formats[] = {IQ_CI16, IQ_CI8, IQ_CU8};
+    struct trial trial = {0};
+    for (int link = 0; link < LINKS; link++) {
+        const enum iq_format format = formats[link % 3];
+        const double level_dbfs = draw(&trial.seed, 1, 50);
+        const struct sample_verdict verdict = sample_check(draw_link(&trial, format, level_dbfs));
+        if (verdict.likely_format != format || verdict.clipped_share == 0)
+            fail_msg("link %d, at %.1f dBFS: format %d for %d, clipped %g", link, level_dbfs,
+                     verdict.likely_format, format, verdict.clipped_share);
+    }
+}
+
+static void one_channel_twice_or_beside_silence_is_real(void **state)
+{
+    (void)state;
+    struct trial trial = {0};
+    for (int link = 0; link < LINKS / 4; link++) {
+        const enum iq_format format = link % 4;
+        const struct excerpt excerpt = draw_link(&trial, format, draw(&trial.seed, -30, -10));
+        const size_t bytes = iq_sample_bytes(format) / 2;
+        for (uint8_t *part = trial.bytes; part < trial.bytes + 2 * bytes * SAMPLES;
+             part += 2 * bytes) {
+            if (link % 3 == 0)
+                memcpy(part + bytes, part, bytes);
+            else
+                memset(link % 3 == 1 ? part : part + bytes, format == IQ_CU8 ? 128 : 0, bytes);
+        }
+        const struct sample_verdict verdict = sample_check(excerpt);
+        if (!verdict.is_real || verdict.likely_format != format)
+            fail_msg("link %d: format %d for %d", link, verdict.likely_format, format);
+    }
+}
+
 static void constant_samples_and_those_that_are_no_number_are_seen(void **state)
 {
     (void)state;
@@ -122,6 +160,8 @@ int main(void)
         cmocka_unit_test(sound_samples_raise_no_suspicion),
         cmocka_unit_test(each_format_is_known_when_read_as_any_other),
         cmocka_unit_test(clipping_is_measured_at_whatever_level_it_happens),
+        cmocka_unit_test(overdriven_samples_are_clipped_and_of_their_own_format),
+        cmocka_unit_test(one_channel_twice_or_beside_silence_is_real),
         cmocka_unit_test(constant_samples_and_those_that_are_no_number_are_seen),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -8,6 +8,7 @@ import pytest
 from common import command, run
 from rig import SAMPLE_BYTES, generate
 from tags import double, header, tag
+from transmitter import Transmitter, transmit
 
 pytestmark = pytest.mark.threaded
 
@@ -140,6 +141,50 @@ def test_demod_gives_the_same_hints(tmp_path, is_piped, flag, causes):
     hints = json.loads(done.stdout)["hints"]
     assert [hint["cause"] for hint in hints] == causes
     assert done.stderr.count("hint: ") == len(causes)
+
+
+def link(samples_per_bit=40, **faults):
+    """At 1 MS/s, in noise of power 1."""
+    rng = np.random.default_rng(samples_per_bit)
+    _, samples = transmit(Transmitter(bits=2000, **{"ebn0_db": 22} | faults), samples_per_bit, rng)
+    return samples + rng.normal(0, np.sqrt(0.5), 2 * len(samples)).view(complex)
+
+
+def demod_hints(folder, samples, bit_rate="25k"):
+    samples.astype(np.complex64).tofile(folder / "link.iq")
+    flags = ["--format=cf32", "--sample-rate=1M", f"--bit-rate={bit_rate}", "--report=-"]
+    done = run("pcmfm", "demod", folder / "link.iq", "-o", folder / "bits", *flags)
+    return [hint["text"] for hint in json.loads(done.stdout)["hints"]]
+
+
+@pytest.mark.parametrize(
+    ("faults", "bit_rate", "advice"),
+    [
+        ({"mod_index": 2}, "25k", "index of about 2.0; check signal.mod_index"),
+        ({"mod_index": 4}, "25k", "signal.mod_index goes up to only 2.5"),
+        ({"mod_index": 9.5, "filter_cutoff": 20}, "25k", "signal.mod_index goes up to only 2.5"),
+        ({"mod_index": 1}, "50k", "another rate, about 25000 symbols/s; check signal.bit_rate"),
+        ({"mod_index": 3.8}, "125k", "another rate, about 25000 symbols/s; check signal.bit_rate"),
+        ({"mod_index": 2.5}, "50k", "another rate, about 25000 symbols/s; check signal.bit_rate"),
+    ],
+)
+def test_a_wide_index_is_told_from_another_rate(tmp_path, faults, bit_rate, advice):
+    [text] = demod_hints(tmp_path, link(**faults), bit_rate)
+    assert advice in text and ("bit_rate" in text) != ("mod_index" in text)
+
+
+@pytest.mark.parametrize("amplitude", [1.8, 4])  # the signal's is 2
+def test_a_tone_in_the_channel_is_named(tmp_path, amplitude):
+    samples = link()
+    samples += amplitude * np.exp(2j * np.pi * 0.004 * np.arange(len(samples)))
+    [text] = demod_hints(tmp_path, samples)
+    assert "a tone at +4000 Hz" in text and "bit_rate" not in text
+
+
+def test_audio_is_named(tmp_path):
+    samples = link(ebn0_db=40)
+    [text] = demod_hints(tmp_path, (1 + 1j) * np.angle(samples[1:] * samples[:-1].conj()))
+    assert "audio" in text
 
 
 def test_a_lock_clears_samples_that_look_like_another_format(tmp_path):
