@@ -2,11 +2,17 @@
 
 struct test_stream test_stream_start(const struct test_stream_settings *settings)
 {
-    return (struct test_stream){
+    struct test_stream stream = {
         .pattern = pattern_start(settings->data, settings->seed),
         .frames = settings->frames,
         .coder = line_coder_start(settings->code, settings->inverts_data),
     };
+    // The two share a polynomial. From zeros, the line would be PN15 with each bit sent twice,
+    // which no receiver can tell from PN15 at half the rate.
+    if (settings->data == PATTERN_PN15 && settings->code == CODE_RNRZ_L &&
+        settings->frames.sync_bits == 0)
+        stream.coder.line = 1;
+    return stream;
 }
 
 bool test_stream_next_bit(struct test_stream *stream)

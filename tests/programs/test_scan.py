@@ -142,6 +142,14 @@ def test_a_test_pattern_is_named(tmp_path, check):
     assert printed_values(printed, "bit_rate") == ["200000"]
 
 
+def test_randomized_pn15_is_at_its_own_rate(tmp_path):
+    capture = generate(tmp_path, data="pn15", code="rnrz-l")
+    flags = as_flags(format=capture.format, sample_rate=capture.sample_rate)
+    [signal] = json.loads(run("pcmfm", "scan", capture.path, "--json", *flags).stdout)["signals"]
+    assert_is(signal, 10, 0)
+    assert (signal["code"], signal["bert"]) == ("rnrz-l", "pn15")
+
+
 def test_without_noise_no_side_lobe_or_image_is_listed(tmp_path):
     band = Band(tmp_path, 200_000, noise=0)
     band.send(20, 0.11)
