@@ -61,7 +61,7 @@ struct clock_window {
     int length;
     float noise_variance; // of the sum of its tapered ticks
     float greatest_sum;   // in magnitude, along any line
-    int runs;             // among its ticks
+    int runs, measured;   // among its ticks
 };
 
 PORTABLE CONSTANT struct span_shape span_shape_of(int span)

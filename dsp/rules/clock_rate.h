@@ -13,12 +13,16 @@
 // A peak is sharp if it keeps less than this of its power a bin away, which takes ticks that spread
 // over a sixth of the bins. A stray tick in a run makes a wide peak ripple by less.
 #define SHARP_SHARE 0.9f
-// The data's own pattern shifts each tick a little, and alike in every frame. On bunches of 100 to
-// 200 bits, from 7 to 20 dB, that gave a wrong rate up to this share more strength than the true
-// one,
-#define PATTERN_SHARE_OF_STRENGTH 0.002f
-// and put the rate within the bunches up to this far out.
-#define PATTERN_RATE_ERROR 1.5e-4f
+// The data's own pattern shifts each tick a little, and alike in every frame. That gave a wrong
+// rate up to this share more strength than the true one, on bunches of 100 bits or more,
+#define LEAST_PATTERN_SHARE 0.002f
+// and up to this on those of 16 to 32 bits.
+#define MOST_PATTERN_SHARE 0.1f
+// The correlation of the ticks over the slope's lag, in bunches of 64 bits. It is 0 under 48 bits.
+#define CORRELATION_OF_LONG_BUNCHES 0.25f
+// The pattern's shift from one end of a bunch to the other, in bits. Measured on bunches of 48 to
+// 400 bits.
+#define PATTERN_TIMING_ERROR_BITS 0.0075f
 // In deviations. A signal at -3 dB mostly reaches it.
 #define HEARD 2.5f
 // Halved in 70,000 bits, so that in the end a weak signal is taken up as at a cold start.
@@ -32,7 +36,7 @@ enum {
 
 PORTABLE bool window_has_runs(const struct clock_window *window)
 {
-    return 4 * window->runs > window->length;
+    return 4 * window->runs > window->measured;
 }
 
 // Where the parabola through three amplitudes has its top, in their steps from the middle one.
@@ -102,13 +106,25 @@ PORTABLE bool peak_is_in_use(struct spectral_peak peak, float rate_in_use, int b
 struct rate_choices {
     struct clock_fit likeliest, nearest, unchanged;
     bool nearest_is_sharp;
+    complex_float lag_product; // of the window's ticks, over the slope's lag
+    float energy;              // of the same
 };
+
+PORTABLE float pattern_share(const struct rate_choices *choices, const struct clock_window *window)
+{
+    if (!window_has_runs(window))
+        return LEAST_PATTERN_SHARE;
+    const float shortfall =
+        squared(CORRELATION_OF_LONG_BUNCHES * (choices->energy - window->noise_variance)) /
+        (power_of(choices->lag_product) + 1e-9f);
+    return clamp(LEAST_PATTERN_SHARE * shortfall, LEAST_PATTERN_SHARE, MOST_PATTERN_SHARE);
+}
 
 // The errors in a run are not Gaussian, and reach further than noise does.
 PORTABLE struct clock_fit rate_choose(struct rate_choices choices,
                                       const struct clock_window *window)
 {
-    const float enough = (1 - PATTERN_SHARE_OF_STRENGTH) * choices.likeliest.strength -
+    const float enough = (1 - pattern_share(&choices, window)) * choices.likeliest.strength -
                          (window_has_runs(window) ? SHOWS_A_CLOCK : CLEARLY_BETTER_CLOCK);
     const bool nearest_will_do = choices.nearest.strength > enough;
     if (choices.unchanged.strength > enough && !(nearest_will_do && choices.nearest_is_sharp))
@@ -121,14 +137,16 @@ PORTABLE struct clock_fit rate_choose(struct rate_choices choices,
 struct tick_slope {
     complex_float product;
     float variance; // of its imaginary part
+    float energy; // of the ticks, less noise. What the product lacks of it is at the bunches' ends
 };
 
 PORTABLE struct tick_slope tick_slope_of(const struct tick *earlier, const struct tick *later)
 {
-    return (struct tick_slope){later->line * conjf(earlier->line),
-                               TICK_NOISE_VARIANCE / 2 *
-                                   (earlier->worth * squared(later->strength) +
-                                    later->worth * squared(earlier->strength))};
+    return (struct tick_slope){
+        later->line * conjf(earlier->line),
+        TICK_NOISE_VARIANCE / 2 *
+            (earlier->worth * squared(later->strength) + later->worth * squared(earlier->strength)),
+        squared(earlier->strength) - TICK_NOISE_VARIANCE * earlier->worth};
 }
 
 // The flywheel is the longest span's last good fit. It runs on by itself for as long as no clock is
@@ -143,11 +161,13 @@ PORTABLE void flywheel_take_slope(struct flywheel *flywheel, struct tick_slope h
 {
     const float kept = 1 - 1 / SLOPE_MEMORY_HOPS;
     const struct tick_slope sum = {kept * flywheel->slope.product + hop.product,
-                                   kept * kept * flywheel->slope.variance + hop.variance};
-    flywheel->slope = has_runs ? sum : (struct tick_slope){complex_of(0, 0), 0};
+                                   kept * kept * flywheel->slope.variance + hop.variance,
+                                   kept * flywheel->slope.energy + hop.energy};
+    flywheel->slope = has_runs ? sum : (struct tick_slope){complex_of(0, 0), 0, 0};
 }
 
-// The rate to fit the next window from: its own, unless the slope is four deviations off that.
+// The rate to fit the next window from: its own, unless the slope is further off that than
+// four deviations and the pattern's bias, which is large for short bunches.
 PORTABLE float flywheel_rate(const struct flywheel *flywheel)
 {
     const float own = flywheel->fit.line.lead_bits_per_tick;
@@ -157,7 +177,9 @@ PORTABLE float flywheel_rate(const struct flywheel *flywheel)
     const float per_radian = 1 / (2 * PI_F * SLOPE_LAG_TICKS);
     const float off = cargf(slope.product * phasor(-own * SLOPE_LAG_TICKS)) * per_radian;
     const float deviation = sqrtf(slope.variance / power_of(slope.product)) * per_radian;
-    return fabsf(off) > 4 * deviation + PATTERN_RATE_ERROR * TICK_BITS ? own + off : own;
+    const float bias = PATTERN_TIMING_ERROR_BITS / (float)SLOPE_LAG_TICKS *
+                       larger(0, slope.energy / sqrtf(power_of(slope.product)) - 1);
+    return fabsf(off) > 4 * deviation + bias ? own + off : own;
 }
 
 // A fit that is not has to overturn the flywheel's line.

@@ -48,13 +48,17 @@ void clock_fitter_destroy(struct clock_fitter *fitter)
     free(fitter);
 }
 
+static int count_measured(const struct clock_ticks *ticks, int64_t first, int length)
+{
+    return (int)(RING_AT(ticks->notes, first + length - 1).measured_so_far -
+                 RING_AT(ticks->notes, first - 1).measured_so_far);
+}
+
 static bool has_enough_ticks(const struct span *span, const struct clock_ticks *ticks, int64_t hop)
 {
-    const int64_t before = hop - span->shape.back - 1;
     const int length = span_length(span->shape);
-    const uint32_t measured = RING_AT(ticks->notes, before + length).measured_so_far -
-                              RING_AT(ticks->notes, before).measured_so_far;
-    return measured >= ENOUGH_TICKS || measured > (uint32_t)length / 2;
+    const int measured = count_measured(ticks, hop - span->shape.back, length);
+    return measured >= ENOUGH_TICKS || measured > length / 2;
 }
 
 // Walks from `from` towards `limit` as far as a step in level, and returns the last tick before it.
@@ -79,6 +83,7 @@ static struct clock_window gather(struct clock_fitter *fitter, const struct span
     const int64_t last = walk_level(ticks, anchor, start + span_length(span->shape) - 1);
 
     struct clock_window window = {.first_tick = first, .length = (int)(last - first + 1)};
+    window.measured = count_measured(ticks, first, window.length);
     const float *taper = &span->taper[first - start];
     float worth = 0;
     for (int at = 0; at < window.length; at++) {
@@ -151,10 +156,17 @@ static struct clock_fit fit_line(struct clock_fitter *fitter, const struct span 
             rate_distance(nearest.lead_bits_per_tick, rate))
             nearest = peak;
     }
-    return rate_choose((struct rate_choices){fit_peak(fitter, span, window, likeliest, hop),
-                                             fit_peak(fitter, span, window, nearest, hop),
-                                             fit_rate(fitter, window, rate, hop), nearest.is_sharp},
-                       window);
+    struct rate_choices choices = {.likeliest = fit_peak(fitter, span, window, likeliest, hop),
+                                   .nearest = fit_peak(fitter, span, window, nearest, hop),
+                                   .unchanged = fit_rate(fitter, window, rate, hop),
+                                   .nearest_is_sharp = nearest.is_sharp};
+    for (int at = 0; window_has_runs(window) && at < window->length; at++) {
+        const float complex tick = complex_of(fitter->re[at], fitter->im[at]);
+        const int later = at + SLOPE_LAG_TICKS; // the padding is zeros
+        choices.lag_product += complex_of(fitter->re[later], fitter->im[later]) * conjf(tick);
+        choices.energy += power_of(tick);
+    }
+    return rate_choose(choices, window);
 }
 
 static struct clock_fit try_line(const struct clock_fitter *fitter,
@@ -186,6 +198,7 @@ static struct tick_slope slope_of_hop(const struct clock_ticks *ticks, int64_t h
                                                     &RING_AT(ticks->ring, tick + SLOPE_LAG_TICKS));
         sum.product += one.product;
         sum.variance += one.variance;
+        sum.energy += one.energy;
     }
     return sum;
 }

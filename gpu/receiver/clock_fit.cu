@@ -36,7 +36,7 @@ template <int SPAN, int THREADS> struct window_fitter {
                 LENGTH - across_block<THREADS>(cut_ahead, greater{})};
     }
 
-    // Each thread keeps to its own places in `tapered`.
+    // Each thread keeps to its own places in `tapered`, until the spectrum has been taken.
     __device__ clock_window gather(device_ring<struct tick> ticks, int64_t hop)
     {
         const range kept = at_one_level(ticks, hop - BACK);
@@ -52,9 +52,12 @@ template <int SPAN, int THREADS> struct window_fitter {
             worth += squared(taper) * tick.worth;
             runs += taper > 0 && tick.is_run;
         }
-        return {hop - BACK + kept.first, static_cast<int>(kept.count()),
+        return {hop - BACK + kept.first,
+                static_cast<int>(kept.count()),
                 window_noise_variance(across_block<THREADS>(worth)),
-                across_block<THREADS>(greatest_sum), across_block<THREADS>(runs)};
+                across_block<THREADS>(greatest_sum),
+                across_block<THREADS>(runs),
+                static_cast<int>(kept.count())};
     }
 
     __device__ complex_float sum_along(clock_line line) const
@@ -127,8 +130,15 @@ template <int SPAN, int THREADS> struct window_fitter {
         };
         const spectral_peak likeliest = peak_of(strongest);
         const spectral_peak nearest = peak_of(closest);
+        complex_float lag_product = {};
+        float energy = 0;
+        for (int at = thread_index(); at < LENGTH - SLOPE_LAG_TICKS; at += THREADS) {
+            lag_product += tapered[at + SLOPE_LAG_TICKS] * conjf(tapered[at]);
+            energy += power_of(tapered[at]);
+        }
         return rate_choose({fit_peak(window, likeliest), fit_peak(window, nearest),
-                            fit_rate(window, rate), nearest.is_sharp},
+                            fit_rate(window, rate), nearest.is_sharp,
+                            across_block<THREADS>(lag_product), across_block<THREADS>(energy)},
                            &window);
     }
 
@@ -185,7 +195,8 @@ __global__ void __launch_bounds__(LONG_THREADS) fit_longest_span(THE_JOB)
     static_assert(FLYWHEEL_HOP_TICKS == WARP, "a lane takes one tick");
     const tick_slope slope =
         tick_slope_of(&ticks[hop + lane_index()], &ticks[hop + lane_index() + SLOPE_LAG_TICKS]);
-    candidate.slope = {across_lanes(slope.product), across_lanes(slope.variance)};
+    candidate.slope = {across_lanes(slope.product), across_lanes(slope.variance),
+                       across_lanes(slope.energy)};
     if (lane_index() == 0)
         job.clock.candidates[index] = candidate;
 }
