@@ -1,48 +1,44 @@
 #include "daemon/capture/layout.h"
 
-#include <math.h>
+#include "daemon/input/time_tags.h"
 
-#include "daemon/common/rx_time.h"
+enum {
+    SEGMENTS_AHEAD = 64 // enough to show the tags' jitter
+};
 
-// A longer step back is a clock that has been set.
-static const double LONGEST_JITTER_S = 0.1;
-
-// How much later the segment is dated than the count of samples from the other makes it.
-static double jump_s(const struct segment *segment, const struct segment *earlier, double rate_hz)
+static struct anchor tag_of(const struct segment *segment, uint64_t lost_samples, double rate_hz)
 {
-    return (double)(segment->time.utc_ns - earlier->time.utc_ns) / NS_PER_S -
-           (double)(segment->first_sample - earlier->first_sample) / rate_hz;
+    return (struct anchor){segment->first_sample + lost_samples, segment->time.utc_ns, rate_hz,
+                           TIME_RADIO};
 }
 
-// Only a loss moves the time forward alone. Jitter moves it back too, which shows its size.
-static double shortest_loss_s(const struct layout *layout, double rate_hz)
+static void look_ahead(struct time_tags *tags, const struct layout *layout, size_t first,
+                       uint64_t lost_samples, double rate_hz)
 {
-    double shortest_s = TAG_ROUNDING_SAMPLES / rate_hz;
-    const struct segment *dated = NULL;
-    for (size_t index = 0; index < layout->segment_count; index++) {
-        const struct segment *segment = &layout->segments[index];
-        const double back_s = dated && segment->time.is_set ? -jump_s(segment, dated, rate_hz) : 0;
-        if (back_s < LONGEST_JITTER_S)
-            shortest_s = fmax(shortest_s, 2 * back_s);
-        dated = segment->time.is_set ? segment : dated;
-    }
-    return shortest_s;
+    struct anchor coming[SEGMENTS_AHEAD];
+    size_t count = 0;
+    const size_t end = lesser(first + SEGMENTS_AHEAD, layout->segment_count);
+    for (size_t index = first; index < end; index++)
+        if (layout->segments[index].time.is_set)
+            coming[count++] = tag_of(&layout->segments[index], lost_samples, rate_hz);
+    time_tags_look_ahead(tags, coming, count);
 }
 
-static void find_losses(struct layout *layout, double rate_hz)
+static void read_time_tags(struct layout *layout, double rate_hz)
 {
-    const double shortest_s = shortest_loss_s(layout, rate_hz);
-    struct segment dated = {0};
+    struct time_tags tags = {0};
     uint64_t lost_samples = 0;
     for (size_t index = 0; index < layout->segment_count; index++) {
         struct segment *segment = &layout->segments[index];
-        const double ahead_s =
-            dated.time.is_set && segment->time.is_set ? jump_s(segment, &dated, rate_hz) : 0;
-        if (ahead_s >= shortest_s && ahead_s <= LONGEST_LOSS_S)
-            lost_samples += (uint64_t)llround(ahead_s * rate_hz);
-        segment->lost_samples = lesser(lost_samples, LAYOUT_MAX_COUNT);
-        dated = segment->time.is_set ? *segment : dated;
-        segment->time.is_set &= rx_time_is_utc(segment->time.utc_ns);
+        if (segment->time.is_set) {
+            if (tags.count == 1)
+                look_ahead(&tags, layout, index, lost_samples, rate_hz);
+            const uint64_t lost = time_tags_take(&tags, tag_of(segment, lost_samples, rate_hz));
+            lost_samples = lesser(lost_samples + lost, LAYOUT_MAX_COUNT);
+            const int64_t utc_ns = anchor_moved(tags.dating, tags.latest.sample).utc_ns;
+            segment->time = (struct optional_time){time_tag_is_utc(utc_ns), utc_ns};
+        }
+        segment->lost_samples = lost_samples;
     }
 }
 
@@ -56,7 +52,7 @@ bool layout_settle(struct layout *layout, size_t frame_bytes, double sample_rate
             return false;
         layout->segments[index].first_sample /= frame_bytes;
     }
-    find_losses(layout, sample_rate_hz);
+    read_time_tags(layout, sample_rate_hz);
     return true;
 }
 

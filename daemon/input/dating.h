@@ -1,20 +1,24 @@
 // Dates a live stream on the timeline: by input.start_time, by the radio's tags or by the host's
-// clock, and with the time made up for that the sender was away.
+// clock. The first and the last make up for the time that the sender was away. A radio knows its
+// own time, which no arrival moves.
 //
 // Samples that come late after a silence are either a backlog or follow a pause. Only the next ones
 // tell which: a backlog comes faster than real time, so that its lag falls. Meanwhile the caller
-// holds the samples back, since their time is not yet known.
+// holds the samples back, since their time is not yet known. A shorter pause, and a verdict that
+// was wrong, show over the next seconds: to the servo for the host's time, and as the absence for
+// the start time.
 #pragma once
 
 #include "daemon/config/settings.h"
+#include "daemon/input/absence.h"
 #include "daemon/input/clock_servo.h"
 #include "daemon/input/unpacker.h"
 
 struct suspected_pause {
     bool is_open;
     bool holds_samples; // from `first_sample` on
-    bool has_time_tag;
     uint64_t first_sample;
+    double first_s; // when that came
     int64_t silence_ns, least_lag_ns;
     int64_t standing_lag_ns; // which the lag has not fallen clearly below
     double standing_since_s;
@@ -37,6 +41,8 @@ struct dating {
     bool has_host_time;
 
     double silent_since_s;
+    uint64_t end_sample; // of the latest message
+    struct absence absence;
     struct pace pace;
     bool is_live; // the sender keeps to real time, as a radio does and a file need not
     struct suspected_pause pause;

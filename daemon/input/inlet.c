@@ -10,6 +10,10 @@
 #include "dsp/memory.h"
 #include "dsp/numbers.h"
 
+enum {
+    LONGEST_HELD_BYTES = 1 << 20 // of a following frame, if yet another is to be held
+};
+
 // A frame that carries samples.
 struct held_frame {
     zmq_msg_t message;
@@ -35,7 +39,7 @@ struct inlet {
 
     zmq_msg_t current; // which the unpacker has
     size_t held_count;
-    struct held_frame held[2]; // the second only to bear out the first
+    struct held_frame held[1 + MOST_FOLLOWING]; // the others only to bear out the first
 };
 
 struct inlet *inlet_open(const struct input_config *input, struct stream_report *report,
@@ -52,8 +56,8 @@ struct inlet *inlet_open(const struct input_config *input, struct stream_report 
     zmq_msg_init(&inlet->ahead[0]);
     zmq_msg_init(&inlet->ahead[1]);
     zmq_msg_init(&inlet->current);
-    zmq_msg_init(&inlet->held[0].message);
-    zmq_msg_init(&inlet->held[1].message);
+    for (size_t place = 0; place < COUNT_OF(inlet->held); place++)
+        zmq_msg_init(&inlet->held[place].message);
     if (connection_open(&inlet->connection, input, error))
         return inlet;
     inlet_close(inlet);
@@ -67,8 +71,8 @@ void inlet_close(struct inlet *inlet)
     zmq_msg_close(&inlet->ahead[0]);
     zmq_msg_close(&inlet->ahead[1]);
     zmq_msg_close(&inlet->current);
-    zmq_msg_close(&inlet->held[0].message);
-    zmq_msg_close(&inlet->held[1].message);
+    for (size_t place = 0; place < COUNT_OF(inlet->held); place++)
+        zmq_msg_close(&inlet->held[place].message);
     connection_close(&inlet->connection);
     free(inlet);
 }
@@ -235,19 +239,19 @@ static struct bytes held_bytes(struct inlet *inlet, size_t place)
     return bytes_of(&inlet->held[place].message, inlet->held[place].topic_bytes);
 }
 
-// The second of the frames held, if it follows the first; or none.
-static struct bytes following_bytes(struct inlet *inlet)
+// The frame held at that place, if there is one and it follows the earlier; or none.
+static struct bytes following_bytes(struct inlet *inlet, const zmq_msg_t *earlier, size_t place)
 {
-    const bool follows = inlet->held_count == 2 &&
-                         came_by_one_connection(&inlet->held[0].message, &inlet->held[1].message);
-    return follows ? held_bytes(inlet, 1) : (struct bytes){0};
+    const bool follows =
+        place < inlet->held_count && came_by_one_connection(earlier, &inlet->held[place].message);
+    return follows ? held_bytes(inlet, place) : (struct bytes){0};
 }
 
 // For a frame that looks unlike those before it. The next one settles whether that is chance or
 // damage; if none has come, only a sound header with whole samples changes anything.
 static bool judge_framing(struct inlet *inlet)
 {
-    const struct bytes following = following_bytes(inlet);
+    const struct bytes following = following_bytes(inlet, &inlet->held[0].message, 1);
     const bool has_next = following.count > 0;
     const bool next_has_mark = tag_header_has_mark(following);
     if (inlet->is_tagged)
@@ -261,9 +265,28 @@ static bool judge_framing(struct inlet *inlet)
                              next.first_item != header.first_item || header.items.count == 0);
 }
 
+static bool wants_another(struct inlet *inlet)
+{
+    const struct bytes latest = held_bytes(inlet, inlet->held_count - 1);
+    return inlet->held_count < COUNT_OF(inlet->held) &&
+           (inlet->held_count == 1 || latest.count <= LONGEST_HELD_BYTES) &&
+           unpacker_wants_following(&inlet->unpacker, latest);
+}
+
+static void make_oldest_current(struct inlet *inlet)
+{
+    zmq_msg_move(&inlet->current, &inlet->held[0].message);
+    inlet->held_count--;
+    for (struct held_frame *frame = inlet->held; frame < inlet->held + inlet->held_count; frame++) {
+        zmq_msg_move(&frame->message, &frame[1].message);
+        frame->topic_bytes = frame[1].topic_bytes;
+        frame->arrival = frame[1].arrival;
+    }
+}
+
 static bool unpack_oldest(struct inlet *inlet, bool may_wait, struct error *error)
 {
-    struct held_frame *oldest = &inlet->held[0];
+    const struct held_frame *oldest = &inlet->held[0];
     const bool is_new = !came_by_one_connection(&inlet->current, &oldest->message);
     inlet->is_tagged &= !is_new;
     if (tag_header_has_mark(held_bytes(inlet, 0)) != inlet->is_tagged) {
@@ -272,22 +295,24 @@ static bool unpack_oldest(struct inlet *inlet, bool may_wait, struct error *erro
         inlet->is_tagged = judge_framing(inlet);
     }
     inlet->report->clues.has_tag_headers = inlet->is_tagged;
+    for (size_t before = 0; before < inlet->held_count && wants_another(inlet);) {
+        before = inlet->held_count;
+        if (!receive(inlet, may_wait, error))
+            return false;
+    }
 
     struct input_frame frame = {
         .is_tagged =
             inlet->framing == FRAMING_AUTO ? inlet->is_tagged : inlet->framing == FRAMING_GNURADIO,
         .is_from_new_connection = is_new,
         .arrival = oldest->arrival,
-        .following = following_bytes(inlet),
     };
-    zmq_msg_move(&inlet->current, &oldest->message);
-    frame.bytes = bytes_of(&inlet->current, oldest->topic_bytes);
+    const size_t topic_bytes = oldest->topic_bytes;
+    make_oldest_current(inlet); // first, since a short message's bytes move with it
+    frame.bytes = bytes_of(&inlet->current, topic_bytes);
+    for (size_t place = 0; place < MOST_FOLLOWING; place++)
+        frame.following[place] = following_bytes(inlet, &inlet->current, place);
     unpacker_feed(&inlet->unpacker, frame);
-    if (--inlet->held_count > 0) {
-        zmq_msg_move(&oldest->message, &inlet->held[1].message);
-        oldest->topic_bytes = inlet->held[1].topic_bytes;
-        oldest->arrival = inlet->held[1].arrival;
-    }
     return true;
 }
 

@@ -1,8 +1,10 @@
 #include "daemon/input/unpacker.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "daemon/config/keys.h"
+#include "dsp/numbers.h"
 
 // After a new connection, a loss can outlast the silence by what the old one had queued.
 static const double QUEUED_S = 10;
@@ -109,7 +111,7 @@ static void follow_items(struct unpacker *unpacker, const struct input_frame *fr
     items->latest_bytes = header->items.count;
     items->accounted_bytes += header->items.count;
     struct tag_header following;
-    if (!tag_header_read(&following, frame->following))
+    if (!tag_header_read(&following, frame->following[0]))
         measure_item_size(items, following.first_item);
     // Where I and Q are items of their own, the index tells which of them the frame begins with.
     unpacker->joiner.split_bytes =
@@ -142,6 +144,7 @@ static void feed_joiner(struct unpacker *unpacker)
 void unpacker_feed(struct unpacker *unpacker, struct input_frame frame)
 {
     unpacker->header = (struct tag_header){.items = frame.bytes};
+    memcpy(unpacker->following, frame.following, sizeof frame.following);
     unpacker->fed_bytes = 0;
     unpacker->arrival = frame.arrival;
     const char *fault = frame.is_tagged ? tag_header_read(&unpacker->header, frame.bytes) : NULL;
@@ -180,11 +183,53 @@ static double stream_rate_hz(const struct unpacker *unpacker, int64_t utc_ns)
     return is_tagged ? tagged_hz.value : set_hz;
 }
 
+static bool next_time_tag(struct tag_header *header, struct tag *tag)
+{
+    while (tag_header_next(header, tag))
+        if (tag->kind == TAG_TIME)
+            return true;
+    return false;
+}
+
+bool unpacker_wants_following(const struct unpacker *unpacker, struct bytes frame)
+{
+    struct tag_header header;
+    struct tag tag;
+    return time_tags_are_new(&unpacker->time_tags) && !tag_header_read(&header, frame) &&
+           next_time_tag(&header, &tag);
+}
+
+// From the time tag in hand to the next few, in this frame and the following ones.
+static void look_ahead(struct unpacker *unpacker, struct anchor in_hand)
+{
+    const double samples_per_item =
+        (double)unpacker->items.item_bytes / (double)unpacker->joiner.sample_bytes;
+    struct anchor coming[1 + MOST_FOLLOWING] = {in_hand};
+    struct tag_header header = unpacker->header;
+    size_t count = 1;
+    for (size_t place = 0; count < COUNT_OF(coming);) {
+        struct tag tag;
+        if (!next_time_tag(&header, &tag)) {
+            if (place == MOST_FOLLOWING || tag_header_read(&header, unpacker->following[place++]))
+                break;
+            continue;
+        }
+        const double samples = (double)(tag.item - unpacker->tag.item) * samples_per_item;
+        if (samples > LONGEST_LOSS_S * in_hand.sample_rate_hz) // or the index has gone back
+            break;
+        coming[count++] = (struct anchor){in_hand.sample + (uint64_t)samples, tag.utc_ns,
+                                          in_hand.sample_rate_hz, TIME_RADIO};
+    }
+    time_tags_look_ahead(&unpacker->time_tags, coming, count);
+}
+
 static void take_time(struct unpacker *unpacker, int64_t utc_ns)
 {
     struct time_tags *tags = &unpacker->time_tags;
-    const uint64_t lost =
-        time_tags_take(tags, time_tag_at(unpacker, utc_ns, stream_rate_hz(unpacker, utc_ns)));
+    const struct anchor tag = time_tag_at(unpacker, utc_ns, stream_rate_hz(unpacker, utc_ns));
+    if (time_tags_are_new(tags))
+        look_ahead(unpacker, tag);
+    const uint64_t lost = time_tags_take(tags, tag);
     unpacker->report->counts.lost_in_radio_samples += lost;
     unpacker->next.lost_samples += lost;
     unpacker->samples += lost;

@@ -8,6 +8,10 @@
 #include "daemon/input/tuning.h"
 #include "daemon/pipeline/joiner.h"
 
+enum {
+    MOST_FOLLOWING = 4 // tags that jitter jump back within these, but for once in 720 streams
+};
+
 // When a message came, by the host's two clocks.
 struct arrival {
     int64_t utc_ns;
@@ -19,7 +23,7 @@ struct input_frame {
     bool is_tagged;
     bool is_from_new_connection;
     struct arrival arrival;
-    struct bytes following; // the next frame, if it is at hand; a stream's first shows little alone
+    struct bytes following[MOST_FOLLOWING]; // those at hand; a stream's first show little alone
 };
 
 // What comes next in the stream: first a gap, if there is one, and then samples, if there are any.
@@ -54,6 +58,7 @@ struct unpacker {
     // The frame in hand.
     struct arrival arrival;
     struct tag_header header;
+    struct bytes following[MOST_FOLLOWING];
     size_t fed_bytes; // to the joiner
     bool has_tag;     // which is due when the joiner has run dry
     struct tag tag;
@@ -68,7 +73,10 @@ struct unpacker unpacker_start(enum iq_format format, double sample_rate_hz,
 void unpacker_take_settings(struct unpacker *unpacker, double sample_rate_hz,
                             struct optional_number center_frequency_hz);
 
-// The frame is borrowed until unpacker_next has used it up.
+// Whether the next frame would help to read this one, and is worth a short wait.
+bool unpacker_wants_following(const struct unpacker *unpacker, struct bytes frame);
+
+// The frame and the following ones are borrowed until unpacker_next has used it up.
 void unpacker_feed(struct unpacker *unpacker, struct input_frame frame);
 
 // The piece is valid until the next call. False once the frame is used up.

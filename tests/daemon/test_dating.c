@@ -2,6 +2,7 @@
 // test's own.
 #include "tests/support/check.h"
 
+#include <limits.h>
 #include <stdlib.h>
 
 #include "daemon/input/dating.h"
@@ -117,22 +118,6 @@ static void a_short_pause_and_one_that_could_not_be_waited_out_show_later(void *
     assert_near(error_s(trial, HOST_NS), 0, 1e-6);
 }
 
-static void a_backlog_is_no_pause_however_slowly_it_clears(void **state)
-{
-    struct trial *trial = *state;
-    static const double speeds[] = {1000, 3, 1.1};
-    for (size_t index = 0; index < COUNT_OF(speeds); index++) {
-        stream(trial, 3, 1);
-        for (double due_s = trial->now_s + 2; due_s > trial->taken_s;) {
-            trial->taken_s += MESSAGE_S;
-            due_s += MESSAGE_S / speeds[index];
-            receive(trial, fmax(due_s, trial->taken_s));
-        }
-    }
-    stream(trial, 3, 1);
-    assert_follows_the_count(trial);
-}
-
 static void a_sender_that_is_held_back_or_is_a_file_keeps_to_its_count(void **state)
 {
     struct trial *trial = *state;
@@ -202,18 +187,122 @@ static void a_start_time_counts_no_wait_between_the_parts_of_a_file(void **state
     assert_follows_the_count(trial);
 }
 
-static void a_radios_time_counts_a_pause_unless_a_tag_follows_it(void **state)
+// A stall of the network, after which the backlog comes that fast, for so many messages at most.
+static void stall(struct trial *trial, double seconds, double speed, int messages)
+{
+    for (double due_s = trial->now_s + seconds; due_s > trial->taken_s && messages-- > 0;) {
+        trial->taken_s += MESSAGE_S;
+        due_s += MESSAGE_S / speed;
+        receive(trial, fmax(due_s, trial->taken_s));
+    }
+}
+
+static void assert_no_stall_moves_the_time(struct trial *trial)
+{
+    static const double speeds[] = {1000, 3, 1.1, 1.03};
+    for (size_t index = 0; index < COUNT_OF(speeds); index++) {
+        stream(trial, 3, 1);
+        stall(trial, 2, speeds[index], INT_MAX);
+        stream(trial, 3, 1);
+        stall(trial, 1, 100, 2);
+        stall(trial, 0.25, speeds[index], INT_MAX);
+    }
+    stream(trial, 3, 1);
+    assert_follows_the_count(trial);
+}
+
+static void a_backlog_is_no_pause_though_it_clears_slowly_or_stalls_again(void **state)
+{
+    assert_no_stall_moves_the_time(*state);
+}
+
+static void nor_is_it_for_a_start_time(void **state)
+{
+    use_start_time(*state);
+    assert_no_stall_moves_the_time(*state);
+}
+
+// These pass for pauses at first.
+static void stall_like_a_pause(struct trial *trial, int kind)
+{
+    stream(trial, 3, 1);
+    stall(trial, 1, kind == 0 ? 100 : kind == 1 ? 1.01 : 1, kind == 1 ? INT_MAX : 20);
+    stall(trial, 0.25, 100, INT_MAX);
+    stream(trial, 20, 1);
+}
+
+static void a_start_time_takes_back_a_backlog_and_keeps_a_pause(void **state)
+{
+    struct trial *trial = *state;
+    use_start_time(trial);
+    for (int kind = 0; kind < 6; kind++) {
+        stall_like_a_pause(trial, kind % 3);
+        assert_near(error_s(trial, OTHER_NS), 0, kind < 3 ? 1e-6 : 0.015);
+        trial->taken_s += kind == 2 ? 5 : 0;
+    }
+}
+
+static void the_hosts_time_slews_a_backlog_out(void **state)
+{
+    struct trial *trial = *state;
+    for (int kind = 0; kind < 3; kind++) {
+        stall_like_a_pause(trial, kind);
+        assert_near(error_s(trial, HOST_NS), 0, 0.005);
+    }
+    for (uint64_t first = MESSAGE_SAMPLES; first < trial->next_sample; first += MESSAGE_SAMPLES)
+        assert_true(time_ns_of(trial, first) > time_ns_of(trial, first - 1));
+}
+
+static void a_start_time_counts_short_and_early_pauses(void **state)
+{
+    struct trial *trial = *state;
+    use_start_time(trial);
+    static const struct {
+        double before_s, pause_s, after_s;
+    } pauses[] = {{0.06, 1, 3.2}, {0, 0.2, 0.2}, {0.1, 0.2, 0.2}, {0.5, 0.05, 3.2}, {0, 0.02, 3.2}};
+    for (size_t index = 0; index < COUNT_OF(pauses); index++) {
+        stream(trial, pauses[index].before_s, 1);
+        trial->taken_s += pauses[index].pause_s;
+        stream(trial, pauses[index].after_s, 1);
+        assert_near(error_s(trial, OTHER_NS), 0, 1e-3);
+    }
+}
+
+static void a_start_time_keeps_to_its_count_through_drift_and_jitter(void **state)
+{
+    struct trial *trial = *state;
+    use_start_time(trial);
+    trial->jitter_s = 0.05;
+    stream(trial, 1000, 1 - 100e-6);
+    stream(trial, 1000, 1 + 100e-6);
+    trial->jitter_s = 0;
+    stream(trial, 100, 0.997);
+    assert_follows_the_count(trial);
+}
+
+static void the_hosts_time_goes_on_for_a_sender_that_turns_to_bursts(void **state)
+{
+    struct trial *trial = *state;
+    stream(trial, 1, 1);
+    for (int burst = 0; burst < 3; burst++) {
+        trial->taken_s += 1;
+        stream(trial, MESSAGE_S, 1);
+    }
+    dating_note_idle(&trial->dating, trial->now_s + 0.2, trial->next_sample);
+    assert_near(error_s(trial, HOST_NS), 0, 1e-6);
+}
+
+static void no_arrival_moves_a_radios_time(void **state)
 {
     struct trial *trial = *state;
     trial->next.radio_time = (struct optional_time){true, OTHER_NS};
-    stream(trial, 1, 1);
-    trial->taken_s += 3;
-    stream(trial, 1, 1);
-    assert_near(error_s(trial, OTHER_NS), 0, 1e-6);
-    trial->taken_s += 2;
-    trial->next.radio_time = (struct optional_time){true, OTHER_NS + 5 * NS_PER_S};
-    stream(trial, 1, 1);
-    assert_near(error_s(trial, OTHER_NS), -2, 1e-6);
+    for (int kind = 0; kind < 3; kind++) {
+        stall_like_a_pause(trial, kind);
+        trial->taken_s += 3;
+        stream(trial, MESSAGE_S, 1);
+        assert_false(trial->dating.pause.holds_samples);
+    }
+    assert_follows_the_count(trial);
 }
 
 static void a_radios_clock_that_was_never_set_is_not_believed(void **state)
@@ -284,22 +373,72 @@ static void a_clock_that_is_set_back_a_little_hides_no_later_overflow(void **sta
     assert_int_equal(time_tags_take(&tags, tag_at(600000000, -0.099)), 1000);
 }
 
+// The messages are of any length, and the tags are rounded to whole samples.
+static void tags_that_drift_invent_no_loss_and_still_show_a_true_one(void **state)
+{
+    (void)state;
+    static const double drifts[] = {20e-6, 200e-6, 900e-6, -200e-6};
+    for (uint64_t seed = 0, run = 0; run < 100; run++) {
+        const double drift = drifts[run % COUNT_OF(drifts)];
+        struct anchor all[201];
+        for (uint64_t number = 0, sample = 0; number < COUNT_OF(all); number++) {
+            const double late_samples = round(drift * (double)sample) + (number < 100 ? 0 : 300);
+            all[number] = tag_at(sample, late_samples / RATE_HZ);
+            sample += (uint64_t)draw(&seed, 10000, 30000);
+        }
+        struct time_tags tags = {0};
+        for (uint64_t number = 0, counted = 0; number < 200; number++) {
+            if (time_tags_are_new(&tags))
+                time_tags_look_ahead(&tags, &all[number], 2);
+            all[number].sample += counted;
+            const uint64_t lost = time_tags_take(&tags, all[number]);
+            assert_near(lost, number == 100 ? 300 : 0, number == 100 ? 30 : 0);
+            assert_near(anchor_moved(tags.dating, tags.latest.sample).utc_ns, all[number].utc_ns,
+                        1e7);
+            counted += lost;
+        }
+    }
+}
+
+static void overflows_that_recur_are_no_drift(void **state)
+{
+    (void)state;
+    static const struct {
+        uint64_t since, lost;
+    } overflows[] = {{9000000, 900}, {20000000, 900}, {1000000, 95}, {10000, 50}, {10000, 50}};
+    struct time_tags tags = {0};
+    time_tags_take(&tags, tag_at(0, 0));
+    for (size_t index = 0; index < COUNT_OF(overflows); index++) {
+        const struct anchor tag = tag_at(tags.latest.sample + overflows[index].since,
+                                         (double)overflows[index].lost / RATE_HZ);
+        assert_int_equal(time_tags_take(&tags, tag), overflows[index].lost);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         WITH_TRIAL(a_pause_is_made_up_for_from_its_first_sample_on),
         WITH_TRIAL(a_short_pause_and_one_that_could_not_be_waited_out_show_later),
-        WITH_TRIAL(a_backlog_is_no_pause_however_slowly_it_clears),
         WITH_TRIAL(a_sender_that_is_held_back_or_is_a_file_keeps_to_its_count),
         WITH_TRIAL(jitter_on_the_way_does_not_move_the_time),
         WITH_TRIAL(the_hosts_time_stays_true_as_the_radio_drifts_and_never_steps_back),
         WITH_TRIAL(a_backlog_at_the_start_is_slewed_out),
         WITH_TRIAL(a_start_time_counts_a_live_senders_pause_and_any_restart),
         WITH_TRIAL(a_start_time_counts_no_wait_between_the_parts_of_a_file),
-        WITH_TRIAL(a_radios_time_counts_a_pause_unless_a_tag_follows_it),
+        WITH_TRIAL(a_backlog_is_no_pause_though_it_clears_slowly_or_stalls_again),
+        WITH_TRIAL(nor_is_it_for_a_start_time),
+        WITH_TRIAL(a_start_time_takes_back_a_backlog_and_keeps_a_pause),
+        WITH_TRIAL(the_hosts_time_slews_a_backlog_out),
+        WITH_TRIAL(a_start_time_counts_short_and_early_pauses),
+        WITH_TRIAL(a_start_time_keeps_to_its_count_through_drift_and_jitter),
+        WITH_TRIAL(the_hosts_time_goes_on_for_a_sender_that_turns_to_bursts),
+        WITH_TRIAL(no_arrival_moves_a_radios_time),
         WITH_TRIAL(a_radios_clock_that_was_never_set_is_not_believed),
         WITH_TRIAL(a_restart_passes_as_time_even_where_the_source_changes),
         cmocka_unit_test(tags_that_jitter_soon_invent_no_loss_and_still_show_a_true_one),
+        cmocka_unit_test(tags_that_drift_invent_no_loss_and_still_show_a_true_one),
+        cmocka_unit_test(overflows_that_recur_are_no_drift),
         cmocka_unit_test(a_clock_that_is_set_back_a_little_hides_no_later_overflow),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

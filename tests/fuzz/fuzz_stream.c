@@ -31,7 +31,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
         unpacker_feed(&unpacker, (struct input_frame){{frame, length},
                                                       .is_tagged = !(bytes[at - 1] & 1),
                                                       .is_from_new_connection = bytes[at - 1] & 2,
-                                                      .following = {bytes + next, count - next}});
+                                                      .following = {{bytes + next, count - next}}});
         samples += take_pieces(&unpacker, &lost_samples);
         free(frame);
     }

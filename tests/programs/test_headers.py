@@ -169,9 +169,10 @@ def test_a_file_meta_sink_that_ended_badly_gives_all_that_it_has(save, parts, bi
         ([0, 50_000, 50_000, 100_000], 0),
         ([7, 7, 50_007, 150_407], 400),
         ([900, 50_000, 100_800, 150_300], 0),
+        ([7, 50_017, 100_027, 150_037], 0),
         ([7, 50_007, NOON_S * 10**6, NOON_S * 10**6 + 50_000], 0),
     ],
-    ids=["overflow", "another tag", "both", "jitter", "clock set"],
+    ids=["overflow", "another tag", "both", "jitter", "drift", "clock set"],
 )
 def test_only_a_radios_jump_in_time_is_a_loss(save, parts, times_us, lost):
     counted = demod_and_count(save(inline(segments(parts.tobytes(), times_us))))[1]

@@ -189,6 +189,18 @@ def test_tags_that_agree_with_the_stream_are_no_loss(
     assert (status["input"]["lost_in_radio_samples"], status["hints"]) == (0, [])
 
 
+@pytest.mark.parametrize(
+    "late_us", [range(0, 20, 2), [0, 300, 500, 700, 900, 100, 800]], ids=["drift", "jitter"]
+)
+def test_a_streams_first_tags_are_read_with_the_next(station, capture, late_us):
+    station.start(capture)
+    sender = station.open_sender()
+    for number, late in enumerate(late_us):
+        at = 10_000 * number
+        sender.send(header(at, [rx_time(at, RADIO_NS + 1000 * (at + late))]) + bytes(40_000))
+    assert station.wait_for_samples(10_000 * len(late_us))["input"]["lost_in_radio_samples"] == 0
+
+
 def test_sender_and_subscriber_may_be_there_first(station, capture):
     sender = station.sockets.open(zmq.XPUB)
     sender.bind(station.endpoints["input"])
