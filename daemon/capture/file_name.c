@@ -1,6 +1,7 @@
 #include "daemon/capture/file_name.h"
 
 #include <ctype.h>
+#include <fnmatch.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -25,10 +26,10 @@ static const struct choice EXTENSIONS[] = {
     {".complex32s", IQ_CI16}, {".complex16s", IQ_CI8}, {".complex16u", IQ_CU8}, {0},
 };
 
-// These tell no format.
-static const char *const OTHER_EXTENSIONS[] = {
-    ".iq", ".wav", ".rf64", ".ziq", ".sdriq", ".blue",
-    ".sigmf", ".sigmf-meta", ".sigmf-data", ".sigmf-collection",
+// Patterns for fnmatch. These tell no format that can be given by a flag.
+static const char *const OTHER_CAPTURES[] = {
+    "*.iq?(8|16|32)", "*.@(wav|rf64|ziq|sdriq|blue)", "*.sigmf?(-meta|-data|-collection)",
+    "*.@(c?([fisu])|[fsu]c|complex)@(8|12|16|24|32|64|128)?([su]|_le|_be)",
 };
 
 static const struct unit {
@@ -44,6 +45,7 @@ static const struct unit {
 struct finding {
     struct optional_number first;
     bool is_contradicted;
+    bool has_unit; // and not a bare multiplier
 };
 
 const char *file_name_of(const char *path)
@@ -56,6 +58,11 @@ bool file_name_ends_with(const char *path, const char *ending)
 {
     const size_t length = strlen(path);
     return length >= strlen(ending) && strcasecmp(path + length - strlen(ending), ending) == 0;
+}
+
+static bool matches(const char *pattern, const char *text)
+{
+    return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
 // Universal Radio Hacker parts its words with hyphens, and writes 2.4 as 2_4.
@@ -93,15 +100,21 @@ static void note_quantity(const char *word, struct finding findings[QUANTITY_COU
         if (!finding->first.is_set)
             finding->first = (struct optional_number){true, value};
         finding->is_contradicted |= finding->first.value != value;
+        finding->has_unit |= strcmp(unit->name, unit->multiplier) != 0;
     }
+}
+
+static void find_quantities(const char *name, struct finding findings[QUANTITY_COUNT])
+{
+    for (const char *next = name; *next;)
+        note_quantity(take_word(name, &next).text, findings);
 }
 
 // A second frequency is commonly a bandwidth. Between two rates, there is no telling.
 static struct facts read_quantities(const char *name)
 {
     struct finding findings[QUANTITY_COUNT] = {0};
-    for (const char *next = name; *next;)
-        note_quantity(take_word(name, &next).text, findings);
+    find_quantities(name, findings);
     const struct finding *rate = &findings[findings[RATE].first.is_set ? RATE : LIKELY_RATE];
     return (struct facts){
         .sample_rate_hz = rate->is_contradicted ? (struct optional_number){0} : rate->first,
@@ -128,7 +141,14 @@ static void read_gqrx(const char *name, struct facts *facts)
     facts->sample_rate_hz.is_set = text_to_number(rate, &facts->sample_rate_hz.value);
 }
 
-// Fourteen digits and a Z, with or without marks between them: 20250314_123456Z.
+// UTC+2 and UTC-0500 are other zones.
+static bool begins_with_utc_zone(const char *text)
+{
+    return matches("@(Z|?([-_ ])UTC)?([!a-z0-9]*)", text) &&
+           !matches("?([-_ ])UTC[-+][0-9]?([0-9])?([0-9][0-9])?([!a-z0-9]*)", text);
+}
+
+// Fourteen digits and a Z or UTC, with or without marks between them: 20250314_123456Z.
 static struct optional_time read_utc_at(const char *text)
 {
     struct phrase utc = {""};
@@ -142,8 +162,7 @@ static struct optional_time read_utc_at(const char *text)
     phrase_append(&utc, "%.*s", fraction, text);
     text += fraction;
     struct optional_time time = {0};
-    time.is_set = toupper((unsigned char)text[0]) == 'Z' && !isalnum((unsigned char)text[1]) &&
-                  utc_parse(utc.text, &time.utc_ns);
+    time.is_set = begins_with_utc_zone(text) && utc_parse(utc.text, &time.utc_ns);
     return time;
 }
 
@@ -162,15 +181,29 @@ struct facts file_name_facts(const char *path)
     return facts;
 }
 
+// Bits are often named after their capture, but with an ending of their own; or after their rate,
+// as 250k or 2M. Only rtl_433 has both of those in a name.
+static bool is_named_as_by_recorder(const char *name)
+{
+    struct finding found[QUANTITY_COUNT] = {0};
+    struct facts gqrx = {0};
+    find_quantities(name, found);
+    read_gqrx(name, &gqrx);
+    return (matches("*.@(raw|bin|dat|data)", name) || !matches("*.[a-z]*([a-z0-9-])", name)) &&
+           (found[RATE].has_unit || found[CENTER].has_unit || gqrx.sample_rate_hz.is_set ||
+            (found[CENTER].first.is_set && found[LIKELY_RATE].first.is_set));
+}
+
 bool file_name_is_capture(const char *path)
 {
-    for (size_t index = 0; index < COUNT_OF(OTHER_EXTENSIONS); index++)
-        if (file_name_ends_with(path, OTHER_EXTENSIONS[index]))
+    const char *name = file_name_of(path);
+    for (size_t index = 0; index < COUNT_OF(OTHER_CAPTURES); index++)
+        if (matches(OTHER_CAPTURES[index], name))
             return true;
     for (const struct choice *extension = EXTENSIONS; extension->name; extension++)
-        if (file_name_ends_with(path, extension->name))
+        if (file_name_ends_with(name, extension->name))
             return true;
-    return strcasestr(file_name_of(path), "gqrx_") && file_name_ends_with(path, "_fc.raw");
+    return is_named_as_by_recorder(name);
 }
 
 bool file_name_is_chapter_10(const char *path)

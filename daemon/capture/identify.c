@@ -240,6 +240,39 @@ bool identify_capture(const char *path, struct stop_signal stop, struct capture_
            error_set(error, "%s holds no samples", source->name);
 }
 
+static bool names_as_dataset(const char *meta_path, const struct stat *file)
+{
+    struct description description = description_blank();
+    struct sigmf_dataset dataset = {""};
+    struct error ignored;
+    struct stat found;
+    char data_path[PATH_MAX];
+    if (stat(meta_path, &found) == 0 && S_ISREG(found.st_mode))
+        read_meta(meta_path, (struct stop_signal){-1}, &description, &dataset, &ignored);
+    description_free(&description);
+    return dataset.name[0] && sigmf_data_path(meta_path, &dataset, data_path, &ignored) &&
+           find_in_any_case(data_path) && stat(data_path, &found) == 0 &&
+           found.st_dev == file->st_dev && found.st_ino == file->st_ino;
+}
+
+// Any SigMF metadata in its folder may name it.
+static bool is_dataset(const char *path, const struct stat *file)
+{
+    const int folder_bytes = (int)(file_name_of(path) - path);
+    char other[PATH_MAX + NAME_MAX];
+    snprintf(other, sizeof other, "%.*s.", folder_bytes, path);
+    DIR *folder = opendir(other);
+    if (!folder)
+        return false;
+    bool is_named = false;
+    for (const struct dirent *entry; !is_named && (entry = readdir(folder));) {
+        snprintf(other, sizeof other, "%.*s%s", folder_bytes, path, entry->d_name);
+        is_named = file_name_ends_with(other, SIGMF_META) && names_as_dataset(other, file);
+    }
+    closedir(folder);
+    return is_named;
+}
+
 const char *identify_recording(const char *path)
 {
     char target[PATH_MAX], headers[PATH_MAX];
@@ -254,5 +287,7 @@ const char *identify_recording(const char *path)
         return "a Chapter 10 recording by its name";
     if (file_name_is_capture(path) || file_name_is_capture(target))
         return "a capture by its name";
+    if (is_dataset(path, &found) || is_dataset(target, &found))
+        return "the dataset of a SigMF recording";
     return find_detached_headers(target, headers) ? "a File Meta Sink recording" : NULL;
 }

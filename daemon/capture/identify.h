@@ -16,6 +16,7 @@ struct capture_files {
 bool identify_capture(const char *path, struct stop_signal stop, struct capture_files *files,
                       struct source *source, struct description *description, struct error *error);
 
-// What the file is, in words that follow "is", if its header or its name shows a capture or a
-// Chapter 10 recording. NULL for any other, and for one that is empty or not there.
+// What the file is, in words that follow "is", if its header, its name or metadata beside it
+// shows a capture or a Chapter 10 recording. NULL for any other, and for one that is empty or not
+// there.
 const char *identify_recording(const char *path);

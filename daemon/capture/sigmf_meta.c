@@ -227,8 +227,8 @@ bool sigmf_meta_parse(const char *name, const char *text, size_t bytes,
     struct tally tally = {0};
     struct error cause;
     const json_t *global = member(root, "global");
-    const bool worked = read_global(global, description, &tally, &cause) &&
-                        read_dataset(global, dataset, &cause) &&
+    const bool worked = read_dataset(global, dataset, &cause) &&
+                        read_global(global, description, &tally, &cause) &&
                         read_captures(member(root, "captures"), description, &tally, &cause);
     json_decref(root);
     return worked || error_set(error, "%s: %s", name, cause.text);

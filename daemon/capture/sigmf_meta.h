@@ -20,7 +20,7 @@ struct sigmf_dataset {
 };
 
 // Fills in a blank description, but for the data's offset and length. Free it even if this fails.
-// `name` is for messages.
+// `name` is for messages. The dataset is read first, and so is there even if the rest is refused.
 bool sigmf_meta_parse(const char *name, const char *text, size_t bytes,
                       struct description *description, struct sigmf_dataset *dataset,
                       struct error *error);

@@ -96,6 +96,9 @@ static bool finish_for_file(struct channel_config *channel, struct error *error)
         const struct place file = {channel, position, KEY_OUTPUT_FILE};
         if (!is_flag(mention_at(file)))
             output->file = (struct path){0};
+        const struct place rollover = beside(file, KEY_OUTPUT_ROLLOVER_S);
+        if (output->rollover_s.is_set && is_flag(mention_at(rollover)))
+            return REFUSE_AT(rollover, error, "only the daemon rolls its files over");
         struct error cause;
         if (!check_path_pattern(output->file.text, &cause))
             return REFUSE_AT(file, error, "%s", cause.text);

@@ -20,6 +20,9 @@ NAMES = {
     "time 2025-03-14T12:34:56.000000000Z",
     "7_2025-03-14_12-34-56.5Z_1Msps.cu8": "format cu8, rate 1000000 Hz, "
     "time 2025-03-14T12:34:56.500000000Z",
+    "a_20250314_123456_UTC-1Msps.cu8": "format cu8, rate 1000000 Hz, "
+    "time 2025-03-14T12:34:56.000000000Z",
+    "a_20250314_123456UTC+2_1Msps.cu8": "format cu8, rate 1000000 Hz",
     "pass_2_4Msps.cu8": "format cu8, rate 4000000 Hz",
     "HackRF-433_920MHz-2_4MSps-2MHz.complex16s": "format ci8, rate 2400000 Hz, centre 433920000 Hz",
 } | {

@@ -20,6 +20,12 @@ RECORDINGS = {
     "a.iq": b"samples",
     "a.sigmf-meta": metadata(),
     "gqrx_20250314_123456_2250500000_10000000_fc.raw": b"samples",
+    "capture_2250500000Hz_10Msps.raw": b"samples",
+    "a_2.4Msps": b"samples",
+    "g001_433.92M_250k.BIN": b"samples",
+    "a.cf64": b"samples",
+    "a.cu16_le": b"samples",
+    "a.sc32": b"samples",
     "a.c10": b"packets",
     "wav": wav(bytes(400)),
     "tar": tar(PAIR),
@@ -71,12 +77,24 @@ def test_every_file_of_every_verb_is_guarded(tmp_path, capture, words):
     assert (tmp_path / "a.dat").read_bytes() != bytes(400)
 
 
-def test_other_outputs_and_empty_files_are_replaced(tmp_path, capture, demod):
-    (tmp_path / "a_250k.bits").write_bytes(bytes(9999))
+def test_the_dataset_of_any_metadata_in_its_folder_is_kept(tmp_path, demod):
+    required = [{"name": "unknown", "version": "1", "optional": False}]
+    meta = {"global": {"core:dataset": "DS.bin", "core:extensions": required}}
+    (tmp_path / "other.sigmf-meta").write_text(json.dumps(meta))
+    os.mkfifo(tmp_path / "pipe.sigmf-meta")
+    for name in ("ds.bin", "other.bin"):
+        (tmp_path / name).write_bytes(b"samples")
+    assert "dataset of a SigMF recording" in demod("-o", "ds.bin", status=2).stderr
+    demod("-o", "other.bin")
+
+
+@pytest.mark.parametrize("name", ["a_2250MHz_10Msps.bits", "a_10Msps.cf32.json", "a_2M.bin"])
+def test_other_outputs_and_empty_files_are_replaced(tmp_path, capture, demod, name):
+    (tmp_path / name).write_bytes(bytes(9999))
     (tmp_path / "a.cf32").touch()
     (tmp_path / "a.json").write_text('{"version": "0"}')
-    demod("-o", "a_250k.bits", "--set=output.1.file=a.cf32", "--report=a.json")
-    assert (tmp_path / "a_250k.bits").read_bytes() == demodulate(capture)[0]
+    demod("-o", name, "--set=output.1.file=a.cf32", "--report=a.json")
+    assert (tmp_path / name).read_bytes() == demodulate(capture)[0]
 
 
 @pytest.mark.parametrize("words", ["-o a.conf", "-o out --set output.1.file=in"])
@@ -135,6 +153,8 @@ def test_files_that_set_names_are_written_and_a_configurations_are_not(tmp_path,
         ("-o a --set output.1.file=a", "the same file"),
         ("-o a --set output.1.file=b --set output.1.format=frames", "needs pcm.sync_pattern"),
         ("-o a --set input.record=b", "only the daemon"),
+        ("-o a --set output.rollover_s=1", "only the daemon"),
+        ("-o a --set output.1.file=b --set output.1.rollover_s=1", "only the daemon"),
     ],
 )
 def test_a_file_that_cannot_be_as_asked_is_refused(tmp_path, demod, words, complaint):
