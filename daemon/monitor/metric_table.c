@@ -85,6 +85,8 @@ const struct metric METRICS[] = {
      .help = "Frames whose pattern was missed"},
     {"frame_sync_incomplete_frames_total", OF_CHANNEL, "frame_sync", "incomplete_frames",
      .help = "Frames left out, since they lie across a gap in the input"},
+    {"frame_sync_noise_frames_total", OF_CHANNEL, "frame_sync", "noise_frames",
+     .help = "Frames left out, since their bits look like noise"},
     {"frame_sync_slips_total", OF_CHANNEL, "frame_sync", "slips",
      .help = "Patterns that came early or late"},
     {"frame_sync_lock_losses_total", OF_CHANNEL, "frame_sync", "lock_losses",

@@ -117,6 +117,16 @@ static void begin_packet(struct encoder *encoder, struct stamp stamp, bool lacks
     ch10->lacks_samples = lacks_samples;
 }
 
+// A restart is known only after the words before it have been put out. If it lies just where they
+// end, the flag is left to the next.
+static bool touches_gap(const struct encoder *encoder, double first_sample, double bits,
+                        double samples_per_bit)
+{
+    const double earlier_samples = encoder->ch10.lacks_samples ? 0 : 2 * samples_per_bit;
+    return gap_list_touches(encoder->gaps, first_sample - earlier_samples,
+                            first_sample + bits * samples_per_bit, samples_per_bit);
+}
+
 // The words across a gap get packets of their own, so that the flag tells which they are.
 static void take_run(struct encoder *encoder, const struct data_run *run)
 {
@@ -131,10 +141,8 @@ static void take_run(struct encoder *encoder, const struct data_run *run)
         return;
 
     const double first_sample = data_run_stamp_at(run, -earlier_bits).first_sample;
-    const bool lacks_samples =
-        encoder->gaps->count > 0 &&
-        gap_list_touches(encoder->gaps, first_sample,
-                         first_sample + WORD_BITS * run->samples_per_bit, run->samples_per_bit);
+    const bool lacks_samples = encoder->gaps->count > 0 &&
+                               touches_gap(encoder, first_sample, WORD_BITS, run->samples_per_bit);
     if (ch10->data_bytes == 0 || lacks_samples != ch10->lacks_samples ||
         first_sample >= ch10->end_sample)
         begin_packet(encoder, data_run_stamp_at(run, -earlier_bits), lacks_samples);

@@ -127,13 +127,14 @@ static json_t *equalizer_object(const struct channel_status *channel)
 static json_t *frames_object(const struct frame_status *frames)
 {
     const bool has_locked = frames->frames > 0 || frames->state == FRAME_LOCK;
-    return json_pack("{ss ss? so so so so so so}",
+    return json_pack("{ss ss? so so so so so so so}",
                      "state", FRAME_STATE_NAMES[frames->state],
                      "polarity", polarity(has_locked, frames->is_inverted),
                      "frames", count(frames->frames),
                      "sync_errors", count(frames->sync_errors),
                      "flywheel_frames", count(frames->flywheel_frames),
                      "incomplete_frames", count(frames->incomplete_frames),
+                     "noise_frames", count(frames->noise_frames),
                      "slips", count(frames->slips),
                      "lock_losses", count(frames->lock_losses));
 }

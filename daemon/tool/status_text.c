@@ -77,6 +77,7 @@ static const struct row FRAME_ROWS[] = {
     {"sync_errors", "wrong sync bits", 0, ""},
     {"flywheel_frames", "on the flywheel", 0, ""},
     {"incomplete_frames", "left out at gaps", 0, ""},
+    {"noise_frames", "left out as noise", 0, ""},
     {"slips", "slips", 0, ""},
     {"lock_losses", "lock losses", 0, ""},
     {0},

@@ -160,6 +160,7 @@ static bool check(struct frame_sync *sync)
         if (!has_arrived(sync, sync->frame_bit, sync->format.frame_bits))
             return false;
         if (is_noise(sync, sync->frame_bit)) {
+            sync->status.noise_frames++; // also those met in lock, which the search finds again
             sync->status.state = FRAME_SEARCH;
             return true;
         }
@@ -265,11 +266,12 @@ void frame_sync_take(struct frame_sync *sync, const struct data_run *run)
 
 void frame_sync_finish(struct frame_sync *sync)
 {
-    const struct frame_status before = sync->status;
+    struct frame_status before = sync->status;
     while (sync->status.state == FRAME_CHECK || sync->status.state == FRAME_FLYWHEEL) {
         sync->status.state = FRAME_SEARCH;
         advance(sync);
     }
+    before.noise_frames = sync->status.noise_frames;
     // The end of the input is no loss of lock, unless other frames have turned up.
     if (sync->status.frames == before.frames)
         sync->status = before;

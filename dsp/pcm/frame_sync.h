@@ -50,6 +50,7 @@ struct frame_status {
     uint64_t sync_errors;       // wrong bits in their patterns
     uint64_t flywheel_frames;   // those whose pattern was missed
     uint64_t incomplete_frames; // left out, since they lie across a gap
+    uint64_t noise_frames;      // left out, since their bits look like noise
     uint64_t slips, lock_losses;
 };
 

@@ -301,6 +301,24 @@ static void only_the_words_across_a_gap_are_flagged(void **state)
     assert_int_equal(word, BITS / 32 + 1);
 }
 
+static void a_restart_between_two_words_flags_the_second(void **state)
+{
+    struct trial *trial = start(state, OUTPUT_CH10);
+    for (uint64_t word = 0; word < 4; word++) {
+        if (word == 2) {
+            encoder_interrupt(&trial->encoder);
+            gap_list_add(&trial->gaps, (struct input_gap){640, 640});
+        }
+        const struct stamp stamp = {.first_bit = 32 * word, .first_sample = 320 * (double)word};
+        encoder_take_run(&trial->encoder,
+                         &(struct data_run){.count = 32, .samples_per_bit = 10, .stamp = stamp});
+    }
+    encoder_finish(&trial->encoder);
+    assert_int_equal(trial->message_count, 5);
+    for (size_t index = 2; index < 5; index++)
+        assert_int_equal(trial->messages[index].bytes[14], index == 3 ? 0x10 : 0);
+}
+
 static void the_longest_setup_record_is_whole(void **state)
 {
     struct trial *trial = *state;
@@ -345,6 +363,7 @@ int main(void)
         WITH_TRIAL(the_counter_and_the_time_packets_run_through_a_pause),
         WITH_TRIAL(a_pause_of_hours_begins_a_new_file),
         WITH_TRIAL(only_the_words_across_a_gap_are_flagged),
+        WITH_TRIAL(a_restart_between_two_words_flags_the_second),
         WITH_TRIAL(the_longest_setup_record_is_whole),
         WITH_TRIAL(short_frames_share_a_message_only_while_they_follow_each_other),
     };

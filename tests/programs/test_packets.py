@@ -1,5 +1,7 @@
 """Single packets, whose frames no further pattern bears out."""
 
+import json
+
 import numpy as np
 import pytest
 from common import as_flags, as_sets, run, unpack
@@ -15,10 +17,11 @@ def make_noise(bits, rng):
     return (np.float32(0.5**0.5) * parts).view(np.complex64)
 
 
-def frames_in(samples, frame_bits, *settings):
+def frames_in(samples, frame_bits, *settings, report="/dev/null"):
     flags = as_flags(format="cf32", sample_rate=SAMPLES_PER_BIT * 2e6, bit_rate=2e6)
     keys = as_sets([*KEYS, f"pcm.frame_bits={frame_bits}", "output.format=frames", *settings])
-    done = run("pcmfm", "demod", "-", "-o", "-", *flags, *keys, input=samples.tobytes())
+    words = ["-", "-o", "-", "--report", report, *flags, *keys]
+    done = run("pcmfm", "demod", *words, input=samples.tobytes())
     return unpack(done.stdout).reshape(-1, frame_bits)
 
 
@@ -30,12 +33,15 @@ def make_packet(bits, ebn0_db, rng):
 
 
 @pytest.mark.parametrize("detector", ["msd", "trellis"])
-def test_noise_gives_no_frame(detector):
+def test_noise_gives_no_frame(tmp_path, detector):
     """By its patterns alone, this much would give about 15."""
     rng = np.random.default_rng(1)
     sent, packet = make_packet(256, 20, rng)
     samples = np.r_[make_noise(250_000, rng), packet, make_noise(250_000, rng)]
-    assert np.array_equal(frames_in(samples, 256, f"detector.kind={detector}"), [sent])
+    frames = frames_in(samples, 256, f"detector.kind={detector}", report=tmp_path / "report")
+    assert np.array_equal(frames, [sent])
+    counted = json.loads((tmp_path / "report").read_text())["channels"][0]["frame_sync"]
+    assert 5 <= counted["noise_frames"] <= 30
 
 
 @pytest.mark.parametrize(
