@@ -9,6 +9,8 @@
 // once by another. The scores are its log odds for data that does so one time in four, against a
 // slower signal, in which only an error does. Bits count if they are wrong less than 1 time in 150.
 static const float SURE_LOG_ODDS = 5;
+// Nor may they be noise beside a strong burst: in Eb/N0, a quarter of the signal's own log odds.
+static const float LOG_ODDS_OF_NOISE = 1;
 static const float SCORE_OF_A_LONE_BIT = 5, SCORE_OF_A_LONGER_RUN = -0.3f;
 // Two lone bits confirm the rate, and twenty runs without one refute it.
 static const float CONFIRMED = 9, REFUTED = -6;
@@ -88,7 +90,11 @@ static bool repeats_a_word(uint32_t earlier_bits, uint32_t bits)
 
 static void judge_rate(struct findings *found, const struct decisions *decisions)
 {
-    const float least_margin = SURE_LOG_ODDS / decisions->link.log_odds_per_margin;
+    const struct link_estimate *link = &decisions->link;
+    const float least_margin =
+        larger(SURE_LOG_ODDS,
+               LOG_ODDS_OF_NOISE * (float)(link->signal_energy / link->noise_density)) /
+        link->log_odds_per_margin;
     const uint32_t ones = bits_above(decisions, 1, least_margin);
     const uint32_t zeros = bits_above(decisions, -1, least_margin);
     const uint32_t first_ones = ones & zeros >> 1, first_zeros = zeros & ones >> 1;

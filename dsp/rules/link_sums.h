@@ -1,6 +1,7 @@
 // What the last pass measures of each cell, for the verdict on lock and the detector's plan.
 #pragma once
 
+#include "dsp/iq_format.h"
 #include "dsp/rules/residual.h"
 #include "dsp/rules/running_sums.h"
 
@@ -9,6 +10,10 @@
 #define BENDS_PER_EDGE 1.3f
 // Alternating bits do not show the index, and on a weak signal its estimate then sinks.
 #define LEAST_INDEX_FOR_BENDS 0.5f
+// The mean of a sample's square, as a share of its power, is 1 for a real signal. A tone at 0 Hz
+// comes this near only from 15 dB, where its ripple is a quarter of the second figure.
+#define IMPROPER_SHARE_OF_AUDIO 0.97f
+#define LEAST_RIPPLE_OF_AUDIO   0.3f
 
 // But for the clock's, they are weighted by the cell's trust.
 enum link_column {
@@ -24,6 +29,23 @@ enum link_column {
     LINK_CLOCK_VARIANCE
 };
 
+// A discriminator's audio that is taken for IQ has its samples on one line through zero. Behind a
+// low-pass filter it fits h = 0.5 as well as a signal at 4 dB does.
+PORTABLE bool is_audio(const struct cell_samples *samples, float ripple)
+{
+    if (ripple < LEAST_RIPPLE_OF_AUDIO)
+        return false;
+    complex_float square = complex_of(0, 0);
+    float power = 0;
+    for (int bit = 0; bit < CELL_BITS; bit += 2) {
+        const complex_float sample = complex_of(samples->re[0][bit], samples->im[0][bit]);
+        square += sample * sample;
+        power += power_of(sample);
+    }
+    return power_of(square * (1 / (power + squared(SMALLEST_SAMPLE)))) >
+           squared(IMPROPER_SHARE_OF_AUDIO);
+}
+
 // `residual` is NULL for a cell that was passed over.
 PORTABLE struct sums link_sums_of(const struct timed_cells *cells, int64_t index,
                                   const struct residual *residual)
@@ -36,7 +58,9 @@ PORTABLE struct sums link_sums_of(const struct timed_cells *cells, int64_t index
         const float trust = timed_cells_trust(cells, index);
         sums.of[LINK_CELLS] = trust;
         sums.of[LINK_POWER] = trust * residual->power;
-        sums.of[LINK_AFTER_1] = trust * crealf(residual->after_one_bit);
+        sums.of[LINK_AFTER_1] = is_audio(&cell->samples, residual->ripple)
+                                    ? 0
+                                    : trust * crealf(residual->after_one_bit);
         sums.of[LINK_AFTER_4] = trust * crealf(residual->after_four_bits);
         sums.of[LINK_AFTER_12] = trust * residual->after_twelve_bits;
         sums.of[LINK_RIPPLE] = trust * residual->ripple;

@@ -42,8 +42,13 @@
 // echo twice. Where the phase jumps, as in BPSK or in audio that is taken for IQ, all else fits
 // h = 0.5, but that figure is 2.6 to 3.6.
 #define MOST_BENDS_FOR_EDGES 2.1
-// About 6 dB. Below that, bends scatter too much, and such a signal fails the other tests.
-#define RIPPLE_TO_JUDGE_BENDS 0.57
+// That of about 6 dB. From there to noise's, bends scatter more and more, and so does their limit.
+#define RIPPLE_OF_STEADY_BENDS 0.57
+// Noise ripples by 1. A signal whose tones lie outside the channel only sweeps through it, and
+// ripples more. So does one under impulses, but the model explains more of that than this, as at 0
+// dB.
+#define RIPPLE_OF_SWEEPS         1.15
+#define MOST_EXPLAINED_OF_SWEEPS 0.37
 // Of the power that the cells ahead catch. Noise catches 0.6, and a signal at 6 dB catches 0.8.
 #define LEAST_SHARE_OF_AHEAD 0.9
 // In standard deviations of noise, on which the fit alone finds up to about 4.
@@ -109,7 +114,10 @@ PORTABLE bool explains_the_envelope(const struct sums *sums, bool locked)
 {
     const double cells = sums->of[LINK_CELLS];
     const double explained = sums->of[LINK_AFTER_1] / cells;
-    const double shortfall = 1 - sums->of[LINK_RIPPLE] / cells - explained * explained;
+    const double ripple = sums->of[LINK_RIPPLE] / cells;
+    if (ripple > RIPPLE_OF_SWEEPS && explained < MOST_EXPLAINED_OF_SWEEPS)
+        return false;
+    const double shortfall = 1 - ripple - explained * explained;
     return shortfall < SHORTFALL_TO_GAIN + (locked ? SHORTFALL_MARGIN / sqrt(cells) : 0);
 }
 
@@ -135,9 +143,10 @@ PORTABLE bool has_continuous_phase(const struct sums *sums, bool locked)
     const double cells = sums->of[LINK_CELLS];
     const double share = sums->of[LINK_AFTER_1] / cells;
     const double most = MOST_BENDS_FOR_EDGES * share * share * sums->of[LINK_BENDS_OF_EDGES];
-    const double margin = BENDS_MARGIN * sqrt(cells);
-    return sums->of[LINK_RIPPLE] > RIPPLE_TO_JUDGE_BENDS * cells ||
-           sums->of[LINK_BENDS] < fmax(most + (locked ? margin / 2 : 0), margin);
+    const double noisiness =
+        fmax(1, fmin(sums->of[LINK_RIPPLE] / cells, 1) / RIPPLE_OF_STEADY_BENDS);
+    const double margin = BENDS_MARGIN * sqrt(cells) * noisiness;
+    return sums->of[LINK_BENDS] < noisiness * fmax(most + (locked ? margin / 2 : 0), margin);
 }
 
 PORTABLE bool fits_the_model(const struct sums *sums, const struct timed_cell *cell, bool locked)

@@ -12,6 +12,8 @@ struct trial {
 };
 
 static const struct link_estimate LOCKED = {.locked = true,
+                                            .signal_energy = 1,
+                                            .noise_density = 1,
                                             .hears_signal = true,
                                             .channel_power = 1,
                                             .log_odds_per_margin = 20,

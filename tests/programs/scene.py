@@ -107,5 +107,11 @@ class Scene:
         return Reception(soft, report)
 
 
+def low_pass(samples: NDArray[Any], cutoff_bit_rates: float) -> NDArray[Any]:
+    """At 8 samples a bit."""
+    taps = np.sinc(np.arange(-32, 33) * 2 * cutoff_bit_rates / 8) * np.hanning(65)
+    return np.convolve(samples, taps / taps.sum(), "same").astype(samples.dtype)
+
+
 def search_range(bit_rates: float) -> str:
     return f"signal.search_range={bit_rates * BIT_RATE_HZ}"

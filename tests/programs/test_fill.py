@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scene import BIT_RATE_HZ, Scene, search_range
+from scene import BIT_RATE_HZ, Scene, low_pass, search_range
 from transmitter import Fill, Transmitter
 from trials import EDGE_BITS, Trial
 
@@ -45,6 +45,13 @@ def test_clock_carrier_and_index_hold_through_runs(fill, carrier, clock_error, e
 )
 def test_a_repeating_word_is_no_slower_signal(word):
     assert_heard(Trial(Transmitter(data=Fill(word, 160, 8192), carrier=-0.17)), 13)
+
+
+@pytest.mark.parametrize(("live_bits", "frame_bits"), [(32, 512), (32, 256), (48, 1024)])
+def test_a_sync_pattern_alone_keeps_the_clock_for_good(live_bits, frame_bits):
+    """The same few bits in every frame shift the timing alike, and must not add up to a rate."""
+    transmitter = Transmitter(data=Fill("0", live_bits, frame_bits), clock_error=9e-5)
+    assert_heard(Trial(transmitter), 30, bits=300_000)
 
 
 def test_weak_fill_does_not_slip():
@@ -97,8 +104,7 @@ def test_only_what_the_signal_does_not_explain_is_dc(line, dc_db):
 def test_noise_behind_a_narrow_filter_makes_no_line_dc(line):
     """Such noise is correlated from sample to sample, as the signal is."""
     scene, sent = Trial(LINES_AT_0_HZ[line]).stage(BITS, 14, seed=1)
-    taps = np.sinc(np.arange(-32, 33) * 2 * 1.3 / 8) * np.hanning(65)
-    scene.samples = np.convolve(scene.samples, taps, "same").astype(np.complex64)
+    scene.samples = low_pass(scene.samples, 1.3)
     assert scene.receive().wrong(sent)[500:-EDGE_BITS].sum() <= CHANCE_ERRORS
 
 

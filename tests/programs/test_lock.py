@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scene import Scene, search_range
+from scene import Scene, low_pass, search_range
 from transmitter import Transmitter
 from trials import EDGE_BITS, UPSETS, send_bursts
 
@@ -123,12 +123,28 @@ def test_lock_under_a_tone_is_shown_only_on_right_bits(away, gain_db):
     assert (reception.wrong(sent) & (abs(reception.find(sent)) > 1)).mean() < 0.02
 
 
-@pytest.mark.parametrize("settings", [(), ("signal.mod_index=0.7",)])
-@pytest.mark.parametrize("channels", [1 + 1j, 1])
-def test_no_lock_is_claimed_on_a_discriminators_audio(channels, settings):
+@pytest.mark.parametrize(("mod_index", "cutoff"), [(3, 0.3), (4, 0.7), (6, 0.7)])
+def test_no_lock_is_claimed_on_tones_outside_the_channel(mod_index, cutoff):
+    scene = Scene(1, samples_per_bit=24)
+    scene.send(Transmitter(10_000, 25, mod_index=mod_index, filter_cutoff=cutoff))
+    assert scene.receive().report["locked_bits"] < 100
+
+
+def test_no_lock_is_claimed_on_strong_packets_at_half_the_rate():
     scene = Scene(1)
-    scene.send(Transmitter(20_000, 30, mod_index=0.6, filter_cutoff=0.5))
-    audio = np.angle(scene.samples[4:] * scene.samples[:-4].conj())
+    for _ in range(10):
+        scene.wait(800)
+        scene.send(Transmitter(100, 22, mod_index=1.4, clock_error=-1 / 2))
+    assert_no_lock(scene)
+
+
+@pytest.mark.parametrize("settings", [(), ("signal.mod_index=0.7",)])
+@pytest.mark.parametrize(("channels", "ebn0_db", "cutoff"), [(1 + 1j, 30, 4), (1, 14, 0.5)])
+def test_no_lock_is_claimed_on_a_discriminators_audio(channels, ebn0_db, cutoff, settings):
+    scene = Scene(1)
+    scene.send(Transmitter(20_000, ebn0_db, mod_index=0.6, filter_cutoff=0.4))
+    filtered = low_pass(scene.samples, 1)
+    audio = low_pass(np.angle(filtered[1:] * filtered[:-1].conj()), cutoff)
     scene.samples = (audio * channels).astype(np.complex64)
     assert_no_lock(scene, *settings)
 
