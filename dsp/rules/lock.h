@@ -144,7 +144,7 @@ PORTABLE bool has_continuous_phase(const struct sums *sums, bool locked)
     const double share = sums->of[LINK_AFTER_1] / cells;
     const double most = MOST_BENDS_FOR_EDGES * share * share * sums->of[LINK_BENDS_OF_EDGES];
     const double noisiness =
-        fmax(1, fmin(sums->of[LINK_RIPPLE] / cells, 1) / RIPPLE_OF_STEADY_BENDS);
+        fmax(1.0, fmin(sums->of[LINK_RIPPLE] / cells, 1.0) / RIPPLE_OF_STEADY_BENDS);
     const double margin = BENDS_MARGIN * sqrt(cells) * noisiness;
     return sums->of[LINK_BENDS] < noisiness * fmax(most + (locked ? margin / 2 : 0), margin);
 }
