@@ -168,9 +168,14 @@ PORTABLE float within_reach(double value, float centre, float reach)
     return clamp((float)value, centre - reach, centre + reach);
 }
 
+struct fine_fit {
+    struct tuning tuning;
+    bool drifts; // the carrier, clearly
+};
+
 // The sums must reach LOOK_AHEAD_CELLS past the cell.
-PORTABLE struct tuning fine_tuning_of(const struct running_sums *running,
-                                      const struct timed_cells *cells, int64_t index)
+PORTABLE struct fine_fit fine_fit_of(const struct running_sums *running,
+                                     const struct timed_cells *cells, int64_t index)
 {
     const struct {
         int back, ahead; // cells
@@ -191,8 +196,9 @@ PORTABLE struct tuning fine_tuning_of(const struct running_sums *running,
             step_line_follow_drift(&line, running, range, index);
     }
     const struct tuning coarse = cell->coarse_tuning;
-    return (struct tuning){
+    const struct tuning tuning = {
         within_reach(line.at_zero / (4 * M_PI) - (double)cell->steering_bit_rates,
                      coarse.carrier_cycles_per_bit, FINE_CARRIER_REACH),
         within_reach(line.slope / (2 * M_PI), coarse.mod_index, FINE_INDEX_REACH)};
+    return (struct fine_fit){tuning, line.drift != 0};
 }

@@ -16,13 +16,16 @@ enum {
 _Static_assert(COUNT_OF((struct fine_pass){0}.is_measured) > LOOK_AHEAD_CELLS,
                "the ring is lapped");
 
-// A wandering signal needs every cell. So does a weak one, once its clock shows that it is there.
+// A wandering signal needs every cell. So does a weak one, once its clock shows that it is there,
+// and so does a drifting carrier under the trellis's long memory, which would lose 0.1 dB.
 static bool needs_measuring(const struct refiner *refiner, int pass, int64_t index)
 {
     const enum link_activity activity = RING_AT(refiner->cells.ring, index).activity;
     const bool wanders = refiner->choice.wanders || refiner->steadier.hold.is_holding;
+    const bool drifts =
+        refiner->choice.window_bits == WINDOW_OF_TRELLIS && refiner->passes[pass].drifts;
     unsigned one_in = 1;
-    if (activity == LINK_STEADY && !wanders)
+    if (activity == LINK_STEADY && !wanders && !drifts)
         one_in = steady_measures_one_in[pass];
     else if (activity == LINK_QUIET && !refiner->lock.hears_clock)
         one_in = QUIET_MEASURES_ONE_IN;
@@ -78,9 +81,12 @@ static bool advance_pass(struct refiner *refiner, struct signal_model *model, in
     if (pass->added_cells <= LOOK_AHEAD_CELLS)
         return false;
     const int64_t index = pass->tuned_cells++;
-    RING_AT(cells->ring, index).tuning = is_like_the_last(pass, cells, index)
-                                             ? RING_AT(cells->ring, index - 1).tuning
-                                             : fine_tuning_of(&pass->sums, cells, index);
+    const struct fine_fit fit =
+        is_like_the_last(pass, cells, index)
+            ? (struct fine_fit){RING_AT(cells->ring, index - 1).tuning, pass->drifts}
+            : fine_fit_of(&pass->sums, cells, index);
+    RING_AT(cells->ring, index).tuning = fit.tuning;
+    pass->drifts = fit.drifts;
     return true;
 }
 

@@ -11,6 +11,7 @@ struct fine_pass {
     struct running_sums sums;
     bool is_measured[16];
     int64_t added_cells, tuned_cells;
+    bool drifts; // the carrier, by the latest fit
 };
 
 // Free of pointers, so that it can be copied; all zeros is a cold start.

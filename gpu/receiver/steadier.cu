@@ -22,7 +22,7 @@ __global__ void __launch_bounds__(WARP) retune(THE_JOB)
         return;
     const refining_stage &stage = job.refining;
     struct timed_cell &cell = job.timed.ring[index];
-    cell.tuning = fine_tuning_of(&stage.running[FIRST_FINE_SUMS], &job.timed, index);
+    cell.tuning = fine_fit_of(&stage.running[FIRST_FINE_SUMS], &job.timed, index).tuning;
     stage.likenesses[index] = swing_likeness(&stage.steps[index], &cell);
 }
 

@@ -67,7 +67,8 @@ __device__ struct cell_report report_on(const struct job &job, int64_t index)
 {
     const refining_stage &stage = job.refining;
     const struct timed_cell &cell = job.timed.ring[index];
-    const struct tuning tuning = fine_tuning_of(&stage.running[LAST_FINE_SUMS], &job.timed, index);
+    const struct tuning tuning =
+        fine_fit_of(&stage.running[LAST_FINE_SUMS], &job.timed, index).tuning;
     const struct plan_choice choice =
         plan_choose(&stage.running[LINK_SUMS], &job.timed, index, job.design->detection,
                     sync_design_noise_width(job.design));
