@@ -45,10 +45,13 @@
 // That of about 6 dB. From there to noise's, bends scatter more and more, and so does their limit.
 #define RIPPLE_OF_STEADY_BENDS 0.57
 // Noise ripples by 1. A signal whose tones lie outside the channel only sweeps through it, and
-// ripples more. So does one under impulses, but the model explains more of that than this, as at 0
-// dB.
+// ripples more. So does one under impulses, but the model explains more of it, as much as at 0 dB.
 #define RIPPLE_OF_SWEEPS         1.15
 #define MOST_EXPLAINED_OF_SWEEPS 0.37
+// Slow sweeps are explained as well as that, and ripple by 0.25 or more above what it allows. For
+// the power explained they bend by 0.55 to 1.5, and a signal under impulses by 0.15 to 0.4.
+#define EXCESS_RIPPLE         0.15
+#define LEAST_BENDS_OF_SWEEPS 0.5
 // Of the power that the cells ahead catch. Noise catches 0.6, and a signal at 6 dB catches 0.8.
 #define LEAST_SHARE_OF_AHEAD 0.9
 // In standard deviations of noise, on which the fit alone finds up to about 4.
@@ -118,6 +121,10 @@ PORTABLE bool explains_the_envelope(const struct sums *sums, bool locked)
     if (ripple > RIPPLE_OF_SWEEPS && explained < MOST_EXPLAINED_OF_SWEEPS)
         return false;
     const double shortfall = 1 - ripple - explained * explained;
+    const double most_bends =
+        LEAST_BENDS_OF_SWEEPS * explained * fmax(cells, sums->of[LINK_BENDS_OF_EDGES]);
+    if (shortfall < -EXCESS_RIPPLE && sums->of[LINK_BENDS] > most_bends)
+        return false;
     return shortfall < SHORTFALL_TO_GAIN + (locked ? SHORTFALL_MARGIN / sqrt(cells) : 0);
 }
 
