@@ -12,19 +12,27 @@ device_channel::~device_channel()
     for (const slot &slot : slots_) {
         cudaFreeHost(slot.result);
         cudaFreeHost(slot.eye_cells);
+        cudaFreeHost(slot.input_energy);
         if (slot.done)
             cudaEventDestroy(slot.done);
     }
-    if (stream_)
-        cudaStreamDestroy(stream_);
+    if (followed_)
+        cudaEventDestroy(followed_);
+    for (const cudaStream_t stream : {stream_, dc_stream_})
+        if (stream)
+            cudaStreamDestroy(stream);
     free(lock_check_);
 }
 
 bool device_channel::prepare(const struct receiver_settings &settings, struct decision_sink sink,
                              int64_t block_samples, struct error *error)
 {
-    if (!cuda_check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream",
-                    error) ||
+    for (cudaStream_t *stream : {&stream_, &dc_stream_})
+        if (!cuda_check(cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking),
+                        "creating a stream", error))
+            return false;
+    if (!cuda_check(cudaEventCreateWithFlags(&followed_, cudaEventDisableTiming),
+                    "creating an event", error) ||
         !layout_.prepare(settings, block_samples, error))
         return false;
     lock_check_ = lock_check_create(sink, error);
@@ -35,6 +43,8 @@ bool device_channel::prepare(const struct receiver_settings &settings, struct de
         if (!cuda_check(cudaMallocHost(&slot.result, layout_.most_result_bytes()),
                         "pinning host memory", error) ||
             !cuda_check(cudaMallocHost(&slot.eye_cells, EYE_CELLS * sizeof *slot.eye_cells),
+                        "pinning host memory", error) ||
+            !cuda_check(cudaMallocHost(&slot.input_energy, sizeof *slot.input_energy),
                         "pinning host memory", error) ||
             !cuda_check(cudaEventCreateWithFlags(&slot.done, cudaEventDisableTiming),
                         "creating an event", error))
@@ -52,12 +62,33 @@ void device_channel::read_from(const void *ring, uint32_t mask)
     layout_.read_from(ring, mask);
 }
 
+bool device_channel::follow(cudaStream_t later, cudaStream_t earlier, struct error *error)
+{
+    const char *doing = "joining two streams";
+    return cuda_check(cudaEventRecord(followed_, earlier), doing, error) &&
+           cuda_check(cudaStreamWaitEvent(later, followed_, 0), doing, error);
+}
+
+bool device_channel::queue_dc(const job &job, const slot &slot, cudaEvent_t uploaded,
+                              struct error *error)
+{
+    const char *doing = "starting a block";
+    if (!cuda_check(cudaStreamWaitEvent(dc_stream_, uploaded, 0), doing, error))
+        return false;
+    job_queue queue = {job, dc_stream_,
+                       cudaMemsetAsync(job.dc.energy, 0, sizeof *job.dc.energy, dc_stream_)};
+    queue_dc_estimate(queue);
+    return cuda_check(queue.result, doing, error) &&
+           cuda_check(cudaMemcpyAsync(slot.input_energy, job.dc.energy, sizeof *job.dc.energy,
+                                      cudaMemcpyDeviceToHost, dc_stream_),
+                      doing, error);
+}
+
 cudaError_t device_channel::queue_kernels(const job &job)
 {
     job_queue queue = {job, stream_, cudaMemsetAsync(job.result, 0, sizeof *job.result, stream_)};
-    for (const auto stage :
-         {queue_dc_estimate, queue_widening, queue_steering, queue_resampling, queue_equalizer,
-          queue_channel_filter, queue_coarse_search, queue_ticks})
+    for (const auto stage : {queue_widening, queue_steering, queue_resampling, queue_equalizer,
+                             queue_channel_filter, queue_coarse_search, queue_ticks})
         stage(queue);
     if (job.most_cells == 0)
         return queue.result;
@@ -90,7 +121,7 @@ bool device_channel::queue_job(int64_t end, int64_t arrived, cudaEvent_t uploade
     slot.has_correction = job.equalizer.fitted.count() > 0 && end <= arrived;
     position_ = end;
     const char *doing = "starting a block";
-    return cuda_check(cudaStreamWaitEvent(stream_, uploaded, 0), doing, error) &&
+    return queue_dc(job, slot, uploaded, error) && follow(stream_, dc_stream_, error) &&
            cuda_check(queue_kernels(job), doing, error) &&
            cuda_check(cudaMemcpyAsync(slot.result, job.result, result_bytes(job.most_cells),
                                       cudaMemcpyDeviceToHost, stream_),
@@ -133,7 +164,7 @@ bool device_channel::rehearse(cudaEvent_t uploaded, struct error *error)
 
 void device_channel::deliver(const slot &slot)
 {
-    input_.energy += slot.result->input_energy;
+    input_.energy += *slot.input_energy;
     input_.samples += slot.measured_samples;
     if (slot.has_correction) {
         correction_ = slot.result->correction;
@@ -183,7 +214,8 @@ bool device_channel::save(struct error *error)
     saved_position_ = position_;
     has_passed_the_end_ = false;
     bit_counter_save(&counter_);
-    return cuda_check(layout_.save(stream_), "saving a channel's state", error);
+    return cuda_check(layout_.save(stream_), "saving a channel's state", error) &&
+           follow(dc_stream_, stream_, error);
 }
 
 bool device_channel::restore(struct error *error)
@@ -191,7 +223,8 @@ bool device_channel::restore(struct error *error)
     lock_check_flush(lock_check_);
     position_ = saved_position_;
     bit_counter_restore(&counter_);
-    return cuda_check(layout_.restore(stream_), "restoring a channel's state", error);
+    return cuda_check(layout_.restore(stream_), "restoring a channel's state", error) &&
+           follow(dc_stream_, stream_, error);
 }
 
 bool device_channel::lose(uint64_t samples, struct error *error)
@@ -213,5 +246,6 @@ bool device_channel::begin_run(struct error *error)
     position_ = 0;
     correction_ = {};
     steering_bit_rates_ = 0;
-    return cuda_check(layout_.reset(stream_), "clearing a channel's state", error);
+    return cuda_check(layout_.reset(stream_), "clearing a channel's state", error) &&
+           follow(dc_stream_, stream_, error);
 }

@@ -1,4 +1,4 @@
-// One channel on the device: its memory, its stream, and its jobs in flight.
+// One channel on the device: its memory, its streams, and its jobs in flight.
 #pragma once
 
 #include "gpu/receiver/layout.cuh"
@@ -7,9 +7,6 @@ extern "C" {
 #include "dsp/bit_counter.h"
 #include "dsp/lock_check.h"
 }
-
-// One being uploaded, one computed and one delivered.
-constexpr int JOBS_IN_FLIGHT = 3;
 
 class device_channel
 {
@@ -51,6 +48,7 @@ class device_channel
     struct slot {
         job_result *result;      // pinned
         cell_samples *eye_cells; // likewise
+        double *input_energy;    // likewise
         cudaEvent_t done;
         int64_t most_cells, most_eye_cells, measured_samples;
         bool has_correction; // a flush's is not shown, since it is taken back
@@ -58,7 +56,10 @@ class device_channel
 
     // Samples from `arrived` up to `end` are silence.
     bool queue_job(int64_t end, int64_t arrived, cudaEvent_t uploaded, struct error *error);
+    bool queue_dc(const job &job, const slot &slot, cudaEvent_t uploaded, struct error *error);
     cudaError_t queue_kernels(const job &job);
+    // Makes one stream wait for all that the other has been given so far.
+    bool follow(cudaStream_t later, cudaStream_t earlier, struct error *error);
     void deliver(const slot &slot);
     bool begin_run(struct error *error);
 
@@ -70,6 +71,10 @@ class device_channel
     float steering_bit_rates_ = 0;
     bool has_passed_the_end_ = false;
     cudaStream_t stream_ = nullptr;
+    // The DC estimate keeps few threads busy and needs only the samples, so it runs beside the
+    // rest of the job before.
+    cudaStream_t dc_stream_ = nullptr;
+    cudaEvent_t followed_ = nullptr;
     slot slots_[JOBS_IN_FLIGHT] = {};
     int64_t started_jobs_ = 0, collected_jobs_ = 0;
     int64_t position_ = 0, saved_position_ = 0; // in the run, silence included

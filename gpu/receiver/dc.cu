@@ -47,7 +47,7 @@ template <enum iq_format FORMAT> __global__ void __launch_bounds__(THREADS) sum_
     }
     const double total = across_block<THREADS>(static_cast<double>(energy));
     if (thread_index() == 0)
-        atomicAdd(&job.result->input_energy, total);
+        atomicAdd(dc.energy, total);
 }
 
 // A warp for each group, whose lanes take consecutive points.

@@ -77,6 +77,7 @@ struct dc_stage {
     device_ring<dc_group> measured;
     device_ring<dc_estimate> legs;
     range pieces, groups;
+    double *energy; // of the job's pieces
 };
 
 struct steering_state {
@@ -202,7 +203,6 @@ struct refining_stage {
 
 // The start of what comes down. The cells' margins follow, and then their reports.
 struct alignas(128) job_result {
-    double input_energy; // of the job's pieces
     int64_t cells;
     struct correction correction; // of the last block, if the job has ended one
     float steering_bit_rates;     // likewise

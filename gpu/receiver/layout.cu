@@ -94,7 +94,8 @@ void channel_layout::lay_out_front_end(arena &arena, const job &longest)
     arena.take(blank_.dc.piece_sums, groups << (first.source.dc_shift - blank_.dc.piece_shift));
     arena.take(blank_.dc.measured, groups);
     arena.take(blank_.dc.legs, legs_for(groups, DC_LEG_GROUPS));
-    arena.take(first.source.dc, groups);
+    blank_.dc.energy = arena.take<double>(1);
+    arena.take(first.source.dc, JOBS_IN_FLIGHT * groups); // this stage may be that far ahead
     if (!blank_.steering.design)
         return;
 

@@ -4,6 +4,7 @@
 #include "gpu/receiver/memory.cuh"
 
 constexpr int LONGEST_PIECE_SHIFT = 10; // at most a warp sums a piece
+constexpr int JOBS_IN_FLIGHT = 3;       // one being uploaded, one computed and one delivered
 
 inline float *result_margins(job_result *result)
 {
