@@ -129,7 +129,7 @@ static struct file_kind peek_kind(const char *path)
 {
     struct stat found;
     struct source source = {0};
-    struct file_kind kind = {CONTAINER_NONE};
+    struct file_kind kind = {.container = CONTAINER_NONE};
     struct error ignored;
     if (strcmp(path, "-") != 0 && stat(path, &found) == 0 && S_ISREG(found.st_mode) &&
         source_open(&source, path, (struct stop_signal){-1}, &ignored))

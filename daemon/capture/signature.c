@@ -191,5 +191,5 @@ struct file_kind file_kind_of(struct bytes head)
     for (size_t index = 0; index < COUNT_OF(SIGNATURES); index++)
         if (matches(&SIGNATURES[index], head))
             return SIGNATURES[index].kind;
-    return (struct file_kind){CONTAINER_NONE};
+    return (struct file_kind){.container = CONTAINER_NONE};
 }
