@@ -33,7 +33,7 @@ $(BUILD)/gpu-fault.so: tests/programs/gpu_fault.c $(BUILD)/flags
 	$(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) -shared -fPIC -pthread $< -ldl -o $@
 
 test-programs: $(PROGRAMS) $(GPU_FAULT)
-	$(WITH_PROGRAMS) -m pytest -p no:cacheprovider -q -rs tests/programs $(PYTEST_FLAGS)
+	$(WITH_PROGRAMS) -m pytest -p no:cacheprovider -q -rfs -n $$(nproc) tests/programs $(PYTEST_FLAGS)
 
 # Programs that others wrote work with ours: the system's GNU Radio, Chromium and promtool, and
 # readers from PyPI, which go into the build folder.

@@ -186,6 +186,9 @@ class Ordeal:
             self.reader.has_heard.clear()
             self.send(self.take(FEWEST_BITS * SAMPLES_PER_BIT))
             self.reader.has_heard.wait(0.1)
+        # The other channel has a thread of its own, which may have fallen behind.
+        bits = self.status()["channels"][0]["bits"]
+        self.idle_until(lambda status: status["channels"][1]["bits"] >= bits)
 
     def reload(self) -> Status:
         """While samples flow."""
