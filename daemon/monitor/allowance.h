@@ -6,8 +6,9 @@
 
 struct allowance {
     double share;
-    double most_s; // that can be saved up
-    double left_s; // below 0 after work that was longer than what was left
+    double most_s;         // that can be saved up
+    double longest_wait_s; // any debt that takes longer to pay is forgiven
+    double left_s;         // below 0 after work that was longer than what was left
     double paid_until_s;
 };
 
@@ -21,5 +22,6 @@ static inline bool allowance_has_some(struct allowance *allowance, double now_s)
 
 static inline void allowance_spend(struct allowance *allowance, double cpu_s)
 {
-    allowance->left_s -= cpu_s;
+    allowance->left_s =
+        fmax(allowance->left_s - cpu_s, -allowance->share * allowance->longest_wait_s);
 }

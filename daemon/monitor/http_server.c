@@ -10,8 +10,9 @@
 #include "dsp/memory.h"
 #include "dsp/numbers.h"
 
-// What can be saved up lets a page of 64 channels load at once.
-static const struct allowance ALLOWANCE = {.share = 0.015, .most_s = 0.03};
+// What can be saved up lets a page of 64 channels load at once. A client must not wait for so long
+// that it is taken to be idle.
+static const struct allowance ALLOWANCE = {.share = 0.015, .most_s = 0.03, .longest_wait_s = 5};
 static const double FRESH_S = 0.2; // the figures are means over as long
 
 enum {

@@ -83,8 +83,8 @@ def stop_reading(ordeal: Ordeal) -> None:
     before = dropped_bytes(ordeal.status())
     with ordeal.connect(zmq.SUB, f"ipc://{ordeal.folder}/b", queue_messages=1):
         # Bounded by messages, several times a queue's, since a sanitizer makes each slow.
-        for _ in range(200):
-            ordeal.trickle(100)  # half of the input's buffer
+        for _ in range(100):
+            ordeal.trickle(200)
             if dropped_bytes(ordeal.status()) > before:
                 return
     raise AssertionError("a reader that had stopped cost no drop")

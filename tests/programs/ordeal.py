@@ -40,7 +40,8 @@ channels = (
     {{ name = "b"; detector = {{ window = {window}; }};
       output = ( {{ endpoint = "ipc://b"; header = true; }},
                  {{ endpoint = "ipc://locked";
-                    secret_key = "k.key_secret"; peer_keys = "k.key"; }} ); }}
+                    secret_key = "k.key_secret"; peer_keys = "k.key"; }},
+                 {{ endpoint = "ipc://pace"; header = true; }} ); }}
 );
 status = {{ endpoint = "{status}"; }};
 """
@@ -62,7 +63,7 @@ class Reader(threading.Thread):
     def __init__(self, subscriber: "zmq.Socket[bytes]") -> None:
         super().__init__()
         self.subscriber, self.must_end = subscriber, False
-        self.messages = self.bits = self.breaks = 0
+        self.messages = self.bits = self.breaks = self.end_sample = 0
         self.latest: Status = {}
         self.has_heard = threading.Event()
 
@@ -75,6 +76,7 @@ class Reader(threading.Thread):
                 self.breaks += (self.latest["sequence"], self.latest["first_bit"]) != expected
                 self.messages += 1
                 self.bits += 8 * len(body)
+                self.end_sample = self.latest["first_sample"] + 8 * len(body) * SAMPLES_PER_BIT
                 self.has_heard.set()
 
     def end(self) -> None:
@@ -103,11 +105,14 @@ class Ordeal:
         stack.callback(self.daemon.kill)
         self.client = self.connect(zmq.REQ, self.values["status"])
         self.status()
-        self.reader = Reader(self.connect(zmq.SUB, self.values["a"]))
-        self.reader.start()
-        stack.callback(self.reader.end)
+        endpoints = (self.values["a"], f"ipc://{self.folder}/pace")
+        self.readers = [Reader(self.connect(zmq.SUB, endpoint)) for endpoint in endpoints]
+        self.reader = self.readers[0]
+        for reader in self.readers:
+            reader.start()
+            stack.callback(reader.end)
         self.sender = self.bind_sender()
-        time.sleep(0.5)  # for the reader's subscription, which nothing acknowledges
+        time.sleep(0.5)  # for the readers' subscriptions, which nothing acknowledges
 
     def write_config(self) -> None:
         (self.folder / "conf").write_text(CONFIG.format(**self.values))
@@ -172,13 +177,17 @@ class Ordeal:
             for _ in range(max(1, self.rate // 20 // MESSAGE_SAMPLES)):
                 self.send(spoil(self.take(MESSAGE_SAMPLES)))
                 time.sleep(max(0, began_s + (self.position - first) / self.rate - time.monotonic()))
-            self.idle_until(
-                lambda status: (
-                    self.position - self.reader.latest.get("first_sample", 0)
-                    < BUFFER_S / 2 * self.rate
-                    or status["input"]["state"] == "stalled"
-                )
-            )
+            self.wait_for_room()
+
+    def wait_for_room(self) -> None:
+        """Each channel has a thread of its own, and the slower one holds the buffer."""
+        least = self.position - BUFFER_S / 2 * self.rate
+
+        def has_room(_: object = None) -> bool:
+            return all(reader.end_sample > least for reader in self.readers)
+
+        if not has_room():
+            self.idle_until(has_room)
 
     def trickle(self, messages: int) -> None:
         """Draws many short messages, where a daemon that fell behind would send few long ones."""
@@ -186,9 +195,7 @@ class Ordeal:
             self.reader.has_heard.clear()
             self.send(self.take(FEWEST_BITS * SAMPLES_PER_BIT))
             self.reader.has_heard.wait(0.1)
-        # The other channel has a thread of its own, which may have fallen behind.
-        bits = self.status()["channels"][0]["bits"]
-        self.idle_until(lambda status: status["channels"][1]["bits"] >= bits)
+            self.wait_for_room()
 
     def reload(self) -> Status:
         """While samples flow."""

@@ -122,8 +122,15 @@ def test_a_hint_goes_with_its_cause_and_a_sound_link_gets_none(tmp_path, station
         iter(lambda: "every sample" not in station.log and [bytes(80_000)], False),
         itertools.cycle(pieces(capture.path.read_bytes())),
     )
-    keep_sending(station, messages, lambda _: "the hint on silence no longer holds" in station.log)
-    assert {hint["cause"] for hint in station.status()["hints"]} <= {"sample_rate"}
+
+    def has_recovered(status):
+        return status["channels"][0]["locked"] and not any(
+            hint["cause"] == "silence" for hint in status["hints"]
+        )
+
+    status = keep_sending(station, messages, has_recovered)
+    assert {hint["cause"] for hint in status["hints"]} <= {"sample_rate"}
+    station.wait_for_status(lambda _: "the hint on silence no longer holds" in station.log)
 
 
 @pytest.mark.parametrize("is_piped", [False, True])

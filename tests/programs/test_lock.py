@@ -123,7 +123,9 @@ def test_lock_under_a_tone_is_shown_only_on_right_bits(away, gain_db):
     assert (reception.wrong(sent) & (abs(reception.find(sent)) > 1)).mean() < 0.02
 
 
-@pytest.mark.parametrize(("mod_index", "cutoff"), [(3, 0.3), (3, 0.4), (4, 0.2), (4, 0.7), (6, 0.7)])
+@pytest.mark.parametrize(
+    ("mod_index", "cutoff"), [(3, 0.3), (3, 0.4), (4, 0.2), (4, 0.7), (6, 0.7)]
+)
 def test_no_lock_is_claimed_on_tones_outside_the_channel(mod_index, cutoff):
     scene = Scene(1, samples_per_bit=24)
     scene.send(Transmitter(10_000, 25, mod_index=mod_index, filter_cutoff=cutoff))
