@@ -24,8 +24,12 @@ $(BUILD)/bench: $(call objects,$(BENCH_SOURCES) $(patsubst %,tests/support/%.c,l
 
 test: test-unit test-programs
 
-test-unit: $(UNIT_TESTS)
-	@failed=0; for test in $^; do echo "$$test"; $$test || failed=1; done; exit $$failed
+# Each is a target of its own, so that `make -j` runs them side by side.
+UNIT_RUNS := $(addsuffix .run,$(UNIT_TESTS))
+.PHONY: $(UNIT_RUNS)
+test-unit: $(UNIT_RUNS)
+$(UNIT_RUNS): %.run: %
+	$<
 
 # The emulator can be told to fail. A real GPU needs this to make it.
 GPU_FAULT := $(if $(filter yes,$(CUDA)),$(BUILD)/gpu-fault.so)
@@ -71,13 +75,18 @@ fuzz:
 $(BUILD)/fuzz-%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(ARCHIVE)
 	$(LINK) -fsanitize=fuzzer $^ $(LIBS) -o $@
 
-run-fuzzers: $(addprefix $(BUILD)/fuzz-,$(FUZZERS))
+fuzz-seeds:
 	@PYTHONPATH=tests/programs $(PYTHON) -B tests/fuzz/seeds.py $(BUILD)/corpus
-	@for name in $(FUZZERS); do echo "fuzzing $$name"; \
-	    LSAN_OPTIONS=suppressions=tests/programs/leak-sanitizer.supp:print_suppressions=0 \
-	    $(BUILD)/fuzz-$$name -seed=1 -max_total_time=$(FUZZ_SECONDS) -timeout=20 -max_len=4096 \
-	        -verbosity=0 -print_funcs=0 -print_final_stats=1 -close_fd_mask=2 -artifact_prefix=$(BUILD)/$$name- \
-	        $(BUILD)/corpus/$$name || exit; done
+
+FUZZ_RUNS := $(addprefix run-fuzzer-,$(FUZZERS))
+.PHONY: fuzz-seeds $(FUZZ_RUNS)
+run-fuzzers: $(FUZZ_RUNS)
+$(FUZZ_RUNS): run-fuzzer-%: $(BUILD)/fuzz-% fuzz-seeds
+	@echo "fuzzing $*"
+	@LSAN_OPTIONS=suppressions=tests/programs/leak-sanitizer.supp:print_suppressions=0 \
+	    $< -seed=1 -max_total_time=$(FUZZ_SECONDS) -timeout=20 -max_len=4096 \
+	        -verbosity=0 -print_funcs=0 -print_final_stats=1 -close_fd_mask=2 -artifact_prefix=$(BUILD)/$*- \
+	        $(BUILD)/corpus/$*
 
 soak: $(PROGRAMS)
 	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/soak.py $(SOAK_FLAGS)

@@ -253,8 +253,8 @@ def test_a_slow_subscriber_is_counted_and_can_tell_what_it_missed(tmp_path, stat
             quick.append(receive_sequence(station.subscriber))
     assert quick == list(range(len(quick)))
 
-    stalled = station.wait_for_status(lambda status: status["input"]["state"] == "stalled")
-    shown = outputs_of(stalled)[0]
+    station.wait_for_bits(10 * 64_000 - 8)  # the last come with the pause
+    shown = outputs_of(station.status())[0]
     assert (shown["failing"], shown["faults"]) == (True, 1)
     assert station.log.count("output 0 is failing: a subscriber cannot keep up") == 1
     kept = shown["bytes"] // 8
