@@ -18,7 +18,7 @@ device_channel::~device_channel()
     }
     if (followed_)
         cudaEventDestroy(followed_);
-    for (const cudaStream_t stream : {stream_, dc_stream_})
+    for (cudaStream_t stream : {stream_, dc_stream_})
         if (stream)
             cudaStreamDestroy(stream);
     free(lock_check_);
