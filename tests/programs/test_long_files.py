@@ -49,6 +49,7 @@ def test_seams_add_no_error_and_the_report_is_of_the_whole(tmp_path, long, backe
 
 
 @pytest.mark.threaded
+@pytest.mark.heavy
 def test_the_thread_count_changes_no_soft_bit(tmp_path):
     long = generate(tmp_path, BITS, "ci8", SAMPLES_PER_BIT * 1e5, ebn0=5)  # few bits saturate
     path = with_noise(long, tmp_path, 2 * CHUNK_BITS - 400_000, 2 * CHUNK_BITS + 60_000)

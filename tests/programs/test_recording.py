@@ -121,7 +121,9 @@ def test_a_reload_starts_and_ends_a_recording_between_two_samples(tmp_path, stat
     meta, recorded = read_pair(tmp_path / "a")
 
     assert recorded == samples[50_000:150_000].tobytes()
-    assert [each["core:global_index"] for each in meta["captures"]] == [50_000]
+    # A slow reload makes this sender pause, and that begins a segment with a later time.
+    offsets = {each["core:global_index"] - each["core:sample_start"] for each in meta["captures"]}
+    assert offsets == {50_000}
 
 
 @pytest.mark.parametrize("value", ["false", "TRUE", "a-{channel}", "folder/"])
