@@ -26,6 +26,9 @@
 #define AUTOCORRELATION_OF_A_RUN 0.45f
 // Twice what noise causes between the cells of a run at 10 dB.
 #define AUTOCORRELATION_CHANGE 0.1f
+// Of what the most tone-like cell lacks of a pure tone. Behind an echo's notch, random data reaches
+// 0.6 and scatters by nearly this much, and to pick its busiest cells would bias the index.
+#define SCATTER_OF_DATA 0.8f
 // The channel filter may weaken one tone, and so the data, by this share of the power.
 #define LEAST_POWER_OF_DATA 0.6f
 
@@ -62,7 +65,7 @@ PORTABLE struct group_choice group_choose_cell(const struct nominal_cells *cells
         least = smaller(least, size);
         greatest = larger(greatest, size);
     }
-    if (greatest > AUTOCORRELATION_OF_A_RUN && least < greatest - AUTOCORRELATION_CHANGE)
+    if (least < greatest - larger(AUTOCORRELATION_CHANGE, SCATTER_OF_DATA * (1 - greatest)))
         return (struct group_choice){busiest, true};
     const int64_t any = first + (int64_t)(random_at((uint64_t)first) % SEARCH_GROUP_CELLS);
     return (struct group_choice){

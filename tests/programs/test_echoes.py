@@ -22,6 +22,16 @@ def test_gen_counts_an_echo_in_bits_of_data_and_in_degrees(tmp_path, code):
     assert both[12:] == pytest.approx((direct[12:] + turn[12:] * direct[:-12]) / 1.25, abs=1e-3)
 
 
+def test_a_notch_at_the_carrier_does_not_mislead_the_search_for_the_index(tmp_path):
+    """The notch leaves the two tones, so that random data looks a little like a run."""
+    capture = generate(tmp_path, 300_000, "ci16", 8e5, ebn0=15, echo="0.8,1,180")
+    found, given = (
+        count_errors(capture.sent, unpack(demodulate(capture, f"signal.mod_index={index}")[0]))
+        for index in ("auto", "0.7")
+    )
+    assert 500 < found < 1.6 * given
+
+
 @pytest.mark.parametrize("resampler", ["liquid", "fused"])
 def test_it_clears_an_echo_and_reports_its_response(tmp_path, backend, resampler):
     capture = generate(tmp_path, ebn0=18, echo=HARSH, frequency_offset=200e3)
