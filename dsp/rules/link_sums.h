@@ -38,7 +38,9 @@ PORTABLE bool is_audio(const struct cell_samples *samples, float ripple)
     complex_float square = complex_of(0, 0);
     float power = 0;
     for (int bit = 0; bit < CELL_BITS; bit += 2) {
-        const complex_float sample = complex_of(samples->re[0][bit], samples->im[0][bit]);
+        // At one place in the bit, the samples of alternating bits would lie on a line too.
+        const int row = bit % SAMPLES_PER_BIT;
+        const complex_float sample = complex_of(samples->re[row][bit], samples->im[row][bit]);
         square += sample * sample;
         power += power_of(sample);
     }

@@ -159,3 +159,12 @@ def test_the_noise_ahead_of_a_burst_is_not_sure():
         reception = scene.receive()
         sure_bits = (abs(reception.soft) > 40).sum()
         assert len(sent.bits) - 8 <= sure_bits <= len(sent.bits) + 8
+
+
+def test_a_preamble_at_0_hz_is_not_taken_for_audio():
+    scene = Scene(1)
+    for _ in range(20):
+        scene.wait(int(scene.rng.integers(300, 340)))
+        bits = np.concatenate([np.resize([0, 1], 32), scene.rng.integers(0, 2, 72)])
+        scene.send(Transmitter(104, 24, carrier=0), bits=bits.astype(np.uint8))
+    assert scene.receive().report["ebn0_db"] > 15
