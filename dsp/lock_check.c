@@ -1,7 +1,6 @@
 #include "dsp/lock_check.h"
 
 #include "dsp/memory.h"
-#include "dsp/pcm/data_run.h"
 #include "dsp/rules/runs.h"
 #include "dsp/rules/timed_cells.h"
 
@@ -22,8 +21,6 @@ static const float MOST_ENERGY_AGAINST_A_RUN = 0.1f;
 enum {
     LONGEST_WAIT_CELLS = 32, // for the verdict on the rate, which a weak signal is slow to give
     CONFIRMED_CHECKS_EVERY_CELLS = 256,
-    LONGEST_WORD_BITS = 32,
-    MOST_ERRORS_IN_A_WORD = 2,
 };
 
 struct held_cell {
@@ -78,16 +75,6 @@ static int sign_of_run(const struct decisions *decisions)
     return (signed_sum > least) - (signed_sum < -least);
 }
 
-// Fill such as 0011 0011 has no lone bits either. A word of up to 16 bits fits twice or more.
-static bool repeats_a_word(uint32_t earlier_bits, uint32_t bits)
-{
-    const uint64_t both = (uint64_t)earlier_bits << CELL_BITS | bits;
-    for (int length = LONGEST_WORD_BITS / 2 + 1; length <= LONGEST_WORD_BITS; length++)
-        if (count_ones(bits ^ (uint32_t)(both >> length)) <= MOST_ERRORS_IN_A_WORD)
-            return true;
-    return false;
-}
-
 static void judge_rate(struct findings *found, const struct decisions *decisions)
 {
     const struct link_estimate *link = &decisions->link;
@@ -103,8 +90,10 @@ static void judge_rate(struct findings *found, const struct decisions *decisions
 
     const uint32_t bits = bits_above(decisions, 1, 0);
     const bool is_whole = decisions->count == CELL_BITS;
-    const bool may_be_fill = !is_whole || found->next_bit != decisions->first_bit ||
-                             found->next_bit == 0 || repeats_a_word(found->earlier_bits, bits);
+    // Fill such as 0011 0011 has no lone bits either.
+    const bool may_be_fill =
+        !is_whole || found->next_bit != decisions->first_bit || found->next_bit == 0 ||
+        repeats_a_word((uint64_t)found->earlier_bits << CELL_BITS | bits, 2 * CELL_BITS);
     found->earlier_bits = bits;
     found->next_bit = is_whole ? decisions->first_bit + CELL_BITS : 0;
     found->score = clamp(found->score + SCORE_OF_A_LONE_BIT * (float)lone +
@@ -115,7 +104,7 @@ static void judge_rate(struct findings *found, const struct decisions *decisions
 
 // Gives a held run the bits and the lock that the signal's first locked cell implies, if it is one
 // of that signal's tones.
-static void settle_run(struct held_cell *cell, const struct link_estimate *link)
+static void settle_run(struct held_cell *cell, const struct link_estimate *link, bool may_lock)
 {
     struct link_estimate *own = &cell->decisions.link;
     const double sign = cell->sign_of_run;
@@ -127,7 +116,7 @@ static void settle_run(struct held_cell *cell, const struct link_estimate *link)
     for (size_t at = 0; sign * from_carrier_bit_rates < 0 && at < cell->decisions.count; at++)
         cell->margins[at] = -cell->margins[at];
     const double step = own->channel_power / link->channel_power;
-    if (fmax(step, 1 / step) > (double)STRETCH_LEVEL_STEP)
+    if (!may_lock || fmax(step, 1 / step) > (double)STRETCH_LEVEL_STEP)
         return;
     const double channel_power = own->channel_power;
     *own = *link;
@@ -173,9 +162,15 @@ static bool take_locked(struct lock_check *check, const struct decisions *decisi
 {
     struct findings *found = &check->found;
     found->has_given_up = false;
-    for (struct held_cell *cell = check->held; cell < check->held + check->held_count; cell++) {
+    // Lock would have come within the look-ahead, had the data fitted. A run before more data than
+    // that may have been counted by a wrong clock.
+    int unlocked_data_cells = 0;
+    for (size_t index = check->held_count; index-- > 0;) {
+        struct held_cell *cell = &check->held[index];
         if (cell->sign_of_run != 0)
-            settle_run(cell, &decisions->link);
+            settle_run(cell, &decisions->link, unlocked_data_cells <= LOOK_AHEAD_CELLS);
+        else if (!cell->decisions.link.locked)
+            unlocked_data_cells += !repeats_a_word(bits_above(&cell->decisions, 1, 0), CELL_BITS);
         cell->sign_of_run = 0;
     }
     // Two in a row, since a repeating word shows only against the cell before.

@@ -14,6 +14,14 @@ PORTABLE size_t fewer(size_t a, size_t b)
     return a < b ? a : b;
 }
 
+// Sums of 2 bits, of 4, of 8, and of all. The built-in would be a library call on plain x86-64.
+PORTABLE int count_ones(uint64_t bits)
+{
+    bits -= bits >> 1 & 0x5555555555555555;
+    bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333);
+    return (int)(((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101 >> 56);
+}
+
 // Unlike fminf and fmaxf these need no library call; no NaN gets this far.
 PORTABLE float smaller(float a, float b)
 {

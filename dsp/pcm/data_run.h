@@ -20,14 +20,6 @@ static inline uint64_t lowest_bits(size_t count)
     return ((uint64_t)1 << count) - 1;
 }
 
-// Sums of 2 bits, of 4, of 8, and of all. The built-in would be a library call on plain x86-64.
-static inline int count_ones(uint64_t bits)
-{
-    bits -= bits >> 1 & 0x5555555555555555;
-    bits = (bits & 0x3333333333333333) + (bits >> 2 & 0x3333333333333333);
-    return (int)(((bits + (bits >> 4)) & 0x0F0F0F0F0F0F0F0F) * 0x0101010101010101 >> 56);
-}
-
 // Where some bits begin, and how the link was there.
 struct stamp {
     uint64_t first_bit;

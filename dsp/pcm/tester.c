@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "dsp/numbers.h"
+
 enum {
     WINDOW_BITS = 4 * WORD_BITS, // a slip shows within these
     // A copy that is out of step gets this few wrong in under one window in 10^8.

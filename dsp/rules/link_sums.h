@@ -4,6 +4,7 @@
 #include "dsp/iq_format.h"
 #include "dsp/rules/residual.h"
 #include "dsp/rules/running_sums.h"
+#include "dsp/rules/runs.h"
 
 // A strong signal's bends, for each edge and the square of the index, behind the standard filter
 // at h = 0.5. They are less at a higher index.
@@ -26,8 +27,19 @@ enum link_column {
     LINK_BENDS,
     LINK_BENDS_OF_EDGES, // what the decided bits would give without noise
     LINK_CLOCK,
-    LINK_CLOCK_VARIANCE
+    LINK_CLOCK_VARIANCE,
+    // Of the cells with data in them, as against fill.
+    LINK_DATA_CELLS,
+    LINK_DATA_SHORTFALL,
+    LINK_DATA_BENDS
 };
+
+// A constant envelope with a share s of the power has a ripple of 1 - s^2. On a true fit, the
+// coherent power's square comes to that s^2. This is what it lacks.
+PORTABLE double envelope_shortfall(double coherent_share, double ripple)
+{
+    return 1 - ripple - coherent_share * coherent_share;
+}
 
 // A discriminator's audio that is taken for IQ has its samples on one line through zero. Behind a
 // low-pass filter it fits h = 0.5 as well as a signal at 4 dB does.
@@ -46,6 +58,13 @@ PORTABLE bool is_audio(const struct cell_samples *samples, float ripple)
     }
     return power_of(square * (1 / (power + squared(SMALLEST_SAMPLE)))) >
            squared(IMPROPER_SHARE_OF_AUDIO);
+}
+
+// In the first half of a cell, which is where the bends are measured.
+PORTABLE float share_of_edges(uint32_t bits)
+{
+    const uint32_t first_half = (1U << HALF_CELL_BITS) - 1;
+    return (float)count_ones((bits ^ bits >> 1) & first_half) / HALF_CELL_BITS;
 }
 
 // `residual` is NULL for a cell that was passed over.
@@ -70,7 +89,12 @@ PORTABLE struct sums link_sums_of(const struct timed_cells *cells, int64_t index
         sums.of[LINK_BENDS_OF_EDGES] =
             trust * BENDS_PER_EDGE *
             squared(larger(cell->tuning.mod_index, LEAST_INDEX_FOR_BENDS)) *
-            residual->share_of_edges;
+            share_of_edges(residual->bits);
+        const double as_data = repeats_a_word(residual->bits, CELL_BITS) ? 0 : trust;
+        sums.of[LINK_DATA_CELLS] = as_data;
+        sums.of[LINK_DATA_SHORTFALL] =
+            as_data * envelope_shortfall(crealf(residual->after_one_bit), residual->ripple);
+        sums.of[LINK_DATA_BENDS] = as_data * (double)residual->bends;
     }
     return sums;
 }

@@ -4,7 +4,8 @@
 // must account for as much signal as the envelope shows, which a false fit does not. And the ticks
 // must lie along the fitted clock, which those of a bare carrier do not. A strong signal may
 // instead of the first two show that it fits bit by bit, which is all that is left under vibration.
-// Eb/N0 is the residual's coherent power against the rest.
+// In frames of fill, the data between must not refute the clock. Eb/N0 is the residual's coherent
+// power against the rest.
 #pragma once
 
 #include "dsp/cell_report.h"
@@ -23,9 +24,8 @@
 // has run down to the end of its reach in the index must keep more, if it leaves much unexplained.
 #define LEAST_LASTING_AT_THE_END 1.05
 #define END_OF_INDEX_REACH       (0.8f * FINE_INDEX_REACH)
-// A constant envelope with a share s of the power has a ripple of 1 - s^2. On a true fit, the
-// coherent power's square comes to that s^2, give or take 0.17 for one cell. With a wrong bit rate,
-// carrier or index, it falls short by 0.15 or more.
+// On a true fit the envelope's shortfall is 0, give or take 0.17 for one cell. With a wrong bit
+// rate, carrier or index, it is 0.15 or more.
 #define SHORTFALL_TO_GAIN 0.06
 #define SHORTFALL_MARGIN  0.7 // four times that scatter
 // From about 7 dB. A bit's correlation then catches nearly all of the signal's share of the power,
@@ -54,6 +54,10 @@
 #define LEAST_BENDS_OF_SWEEPS 0.5
 // Of the power that the cells ahead catch. Noise catches 0.6, and a signal at 6 dB catches 0.8.
 #define LEAST_SHARE_OF_AHEAD 0.9
+// As a share of the cells. With more, there is too little fill to hide a wrong clock.
+#define MOST_DATA_IN_FILL 0.9
+// As a share of 1 less the ripple. A wrong clock gives about 0.25, and a narrow filter up to 0.1.
+#define SHORTFALL_OF_A_WRONG_CLOCK 0.14
 // In standard deviations of noise, on which the fit alone finds up to about 4.
 #define CLOCK_TO_GAIN 6.0
 #define CLOCK_TO_HOLD 3.0
@@ -120,7 +124,7 @@ PORTABLE bool explains_the_envelope(const struct sums *sums, bool locked)
     const double ripple = sums->of[LINK_RIPPLE] / cells;
     if (ripple > RIPPLE_OF_SWEEPS && explained < MOST_EXPLAINED_OF_SWEEPS)
         return false;
-    const double shortfall = 1 - ripple - explained * explained;
+    const double shortfall = envelope_shortfall(explained, ripple);
     const double most_bends =
         LEAST_BENDS_OF_SWEEPS * explained * fmax(cells, sums->of[LINK_BENDS_OF_EDGES]);
     if (shortfall < -EXCESS_RIPPLE && sums->of[LINK_BENDS] > most_bends)
@@ -135,6 +139,11 @@ PORTABLE bool is_ticking(const struct sums *sums, bool locked)
 }
 
 // Bends are measured after retiming, so unlike ticks they cannot be fooled by an aliased rate.
+PORTABLE bool bends_on_time(double bends, double cells, bool locked)
+{
+    return bends / cells > BENDS_TO_HOLD + (locked ? 0 : BENDS_MARGIN / sqrt(cells));
+}
+
 PORTABLE bool is_strong_and_on_time(const struct sums *sums, bool locked)
 {
     const double cells = sums->of[LINK_CELLS];
@@ -142,7 +151,7 @@ PORTABLE bool is_strong_and_on_time(const struct sums *sums, bool locked)
     return ripple < STRONG_RIPPLE &&
            sums->of[LINK_POWER] / cells > LEAST_CAUGHT * sqrt(1 - ripple) &&
            sums->of[LINK_AFTER_1] > LEAST_STRONG_COHERENCE * sums->of[LINK_POWER] &&
-           sums->of[LINK_BENDS] / cells > BENDS_TO_HOLD + (locked ? 0 : BENDS_MARGIN / sqrt(cells));
+           bends_on_time(sums->of[LINK_BENDS], cells, locked);
 }
 
 PORTABLE bool has_continuous_phase(const struct sums *sums, bool locked)
@@ -161,6 +170,25 @@ PORTABLE bool fits_the_model(const struct sums *sums, const struct timed_cell *c
     return sums->of[LINK_CELLS] > 0.5 && has_continuous_phase(sums, locked) &&
            ((is_coherent(sums, cell, locked) && explains_the_envelope(sums, locked)) ||
             is_strong_and_on_time(sums, locked));
+}
+
+// A run fits any clock and a repeating word fits many, so fill hides a wrong one from the tests
+// above. The data is then judged alone, over many frames. A fresh lock does not wipe out that
+// evidence, since one frame's data may fit by chance.
+PORTABLE bool data_refutes_the_clock(const struct running_sums *running,
+                                     const struct timed_cells *cells, int64_t index, bool locked)
+{
+    const struct sums sums =
+        running_sums_over(running, timed_cells_around(cells, index, CLOCK_CELLS, LOOK_AHEAD_CELLS));
+    const double data_cells = sums.of[LINK_DATA_CELLS];
+    if (data_cells < 0.5 || data_cells > MOST_DATA_IN_FILL * sums.of[LINK_CELLS])
+        return false;
+    const double ripple = fmin(sums.of[LINK_RIPPLE] / sums.of[LINK_CELLS], 1.0);
+    // The scatter falls with the noise. Half the usual margin will do, since the bends must agree.
+    const double margin = SHORTFALL_MARGIN / 2 * sqrt(fabs(ripple) / data_cells);
+    const double shortfall = sums.of[LINK_DATA_SHORTFALL] / data_cells;
+    return shortfall > SHORTFALL_OF_A_WRONG_CLOCK * (1 - ripple) + margin &&
+           !bends_on_time(sums.of[LINK_DATA_BENDS], data_cells, locked);
 }
 
 PORTABLE struct sums lock_evidence(struct lock_state state, const struct running_sums *running,
@@ -198,8 +226,9 @@ PORTABLE struct lock_state lock_follow(struct lock_state state, const struct run
     const struct sums recent = lock_evidence(state, running, cells, index, COHERENCE_CELLS);
     const struct sums longer = lock_evidence(state, running, cells, index, CLOCK_CELLS);
     state.hears_clock = is_ticking(&longer, state.locked);
-    state.locked =
-        state.hears_clock && fits_the_model(&recent, &RING_AT(cells->ring, index), state.locked);
+    state.locked = state.hears_clock &&
+                   fits_the_model(&recent, &RING_AT(cells->ring, index), state.locked) &&
+                   !data_refutes_the_clock(running, cells, index, state.locked);
     return state;
 }
 

@@ -28,9 +28,9 @@ struct residual {
     complex_float after_four_bits; // z[k] conj(z[k - 4])
     float after_twelve_bits;       // and so on, but only its real part
     float power;                   // |z[k]|^2, over the same pairs as after_one_bit
-    float ripple; // of the envelope, which owes nothing to the tuning or the decisions
-    float bends;  // the changes of frequency at the bits' edges, less those in their middles
-    float share_of_edges; // of the bits in which those are measured, as they were decided
+    float ripple;  // of the envelope, which owes nothing to the tuning or the decisions
+    float bends;   // the changes of frequency at the bits' edges, less those in their middles
+    uint32_t bits; // as they were decided, the earliest lowest
 };
 
 // The short window bears a swinging carrier better. But it errs more, above all at a low index or

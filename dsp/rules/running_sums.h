@@ -4,7 +4,7 @@
 #include "dsp/rules/timed_cells.h"
 
 enum {
-    SUM_COLUMNS = 10,
+    SUM_COLUMNS = 13,
     // The totals start again from 0 with each lap; left to grow, they would swamp the differences.
     // No range may reach further back than a lap.
     SUM_LAP_CELLS = 1024,

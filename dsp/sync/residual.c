@@ -68,9 +68,9 @@ struct residual residual_measure(struct signal_model *model, const struct timed_
     }
     best.residual.bends = crealf(kernels->bends(
         (const float *)cell->samples.re, (const float *)cell->samples.im, CELL_BITS, cell->power));
-    int edges = 0;
-    for (int k = 0; k < HALF_CELL_BITS; k++)
-        edges += (best.decided.margins[k] > 0) != (best.decided.margins[k + 1] > 0);
-    best.residual.share_of_edges = (float)edges / HALF_CELL_BITS;
+    uint32_t bits = 0;
+    for (int k = 0; k < CELL_BITS; k++)
+        bits |= (uint32_t)(best.decided.margins[k] > 0) << k;
+    best.residual.bits = bits;
     return best.residual;
 }

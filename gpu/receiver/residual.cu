@@ -182,8 +182,7 @@ __global__ void __launch_bounds__(WARPS *WARP) measure_last_pass(THE_JOB)
     stripped own;
     struct residual residual = measure(job, cell, spaces[warp_index()], own);
     residual.bends = bends_in(cell);
-    residual.share_of_edges =
-        static_cast<float>(__popc((own.bits ^ own.bits >> 1) & UINT16_MAX)) / HALF_CELL_BITS;
+    residual.bits = own.bits;
     if (lane_index() > 0)
         return;
     stage.cell_sums[LAST_FINE_SUMS][index] = fine_sums_of(&job.timed, index, &residual);

@@ -1,9 +1,11 @@
 """Finding a signal, holding it, and not claiming one that is not there."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scene import Scene, low_pass, search_range
-from transmitter import Transmitter
+from transmitter import Fill, Transmitter
 from trials import EDGE_BITS, UPSETS, send_bursts
 
 pytestmark = pytest.mark.usefixtures("either_receiver")
@@ -112,6 +114,35 @@ def test_no_lock_is_claimed_at_the_end_of_a_signal_of_nearly_the_rate(rate):
         scene = Scene(seed)
         scene.send(Transmitter(6000, 25, clock_error=rate - 1))
         assert_no_lock(scene)
+
+
+@pytest.mark.parametrize(
+    ("fill", "rate", "ebn0_db"),
+    [
+        (Fill("0", 96, 1024), 0.95, 20),
+        (Fill("1", 96, 1024), 1.06, 20),
+        (Fill("0", 300, 1024), 0.91, 10),
+        (Fill("0", 160, 8192), 1.05, 20),
+        (Fill("0000100000000000", 96, 1024), 1.25, 20),
+        (Fill("0000100000000000", 96, 1024), 2, 10),
+    ],
+)
+def test_fill_does_not_hide_a_wrong_rate(fill, rate, ebn0_db):
+    scene = Scene(1)
+    scene.send(Transmitter(40_000, ebn0_db, fill, clock_error=rate - 1))
+    report = scene.receive().report
+    assert not report["locked"]
+    assert report["locked_bits"] < 0.05 * report["bits"]
+
+
+def test_lock_comes_once_the_rate_of_fill_is_right():
+    scene = Scene(1)
+    transmitter = Transmitter(20_000, 20, Fill("0", 96, 1024))
+    scene.send(replace(transmitter, clock_error=-0.05))
+    scene.send(replace(transmitter, bits=40_000))
+    report = scene.receive().report
+    assert report["locked"]
+    assert 24_000 < report["locked_bits"] < 41_000
 
 
 @pytest.mark.parametrize(("away", "gain_db"), [(0.05, 0), (-0.2, 0), (0.15, 3), (0.3, -3)])
