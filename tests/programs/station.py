@@ -120,6 +120,10 @@ class Station:
     def wait_for_status(self, condition):
         return wait_until(lambda: condition(status := self.status()) and status)
 
+    def wait_for_every_channel(self, condition):
+        """Each may have a thread of its own, so one can be far behind another."""
+        return self.wait_for_status(lambda status: all(map(condition, status["channels"])))
+
     def wait_for_bits(self, count):
         return self.wait_for_status(lambda status: status["channels"][0]["bits"] >= count)
 

@@ -79,7 +79,7 @@ def test_each_channel_has_its_own_bits_status_and_log(station, band, start, back
         *("channels.slow.detector.backend=cpu", "input.socket=pull", "input.buffer_ms=20"),
     )
     station.open_sender("pull").send(band.path.read_bytes())
-    status = station.wait_for_status(lambda now: all(c["locked"] for c in now["channels"]))
+    status = station.wait_for_every_channel(lambda channel: channel["locked"])
     station.wait_for_capture(SAMPLES, *band.sent.values())
 
     assert status["backend"] == ("cpu" if backend == "cpu" else "mixed")

@@ -34,11 +34,16 @@ def test_the_cpu_takes_over_from_a_gpu_and_keeps_the_bit_count(
     rig.start(*channels, backend="auto", settings=[f"resampler.kind={resampler}"], env=environment)
     second = station.subscribe(rig.second)
     rig.send(0.3)
-    assert station.wait_for_bits(0.3 * 30_000 - HELD_BITS)["backend"] == "cuda"
+    # Only a channel that has locked knows the clock by which to count the lost bits.
+    status = station.wait_for_every_channel(
+        lambda channel: channel["locked_bits"] >= 0.3 * 30_000 - HELD_BITS
+    )
+    assert [channel["backend"] for channel in status["channels"]] == ["cuda", "cuda"]
     trigger.touch()
     send_until(rig, lambda: station.status()["backend"] == "cpu")
     station.reload(rig.text(*reversed(channels)))
-    status = rig.send_and_wait(1)
+    rig.send(1)
+    status = station.wait_for_every_channel(lambda channel: channel["bits"] >= 30_000 - 2)
 
     for channel, packed in zip(
         status["channels"], (station.stop(), receive_rest(second))[::-1], strict=True
