@@ -8,12 +8,24 @@
 # make quality    measures how well soft bits and the DQM foretell errors
 # make tolerances measures the receiver on bad links
 # make scan-rates measures how often pcmfm scan finds a signal
+# make hashes     prints hashes of the receiver's output, to compare before and after a change
 # make deb        builds a Debian package   make test-package installs and tries it, as root
 # make lint       runs the linters          make install  honours PREFIX and DESTDIR
 #
 # CUDA=no leaves the GPU out, and CUDA=emulated runs its kernels on the CPU, for tests.
 # SANITIZE=address,undefined or SANITIZE=thread instruments the build.
-# WERROR=yes makes warnings errors. BUILD=DIR builds elsewhere.
+# WERROR=yes makes warnings errors. BUILD=DIR builds elsewhere. V=1 prints whole commands.
+
+# A -j on the command line wins. Goals that must run in order, as in `make clean all`, get one job.
+ifeq ($(MAKELEVEL)$(filter clean uninstall,$(MAKECMDGOALS)),0)
+MAKEFLAGS += -j$(shell nproc)
+endif
+MAKEFLAGS += --no-builtin-rules --no-print-directory
+
+# $(call step,LABEL) goes before a command, and stands for it in the output.
+step = $(if $(filter 1,$(V)),,@printf '  %-5s%s\n' $(1) $(or $(2),$@);)
+# $(call files_in,FOLDERS,PATTERN), at any depth.
+files_in = $(sort $(shell find $(1) -name '$(2)' 2>/dev/null))
 
 VERSION := 0.1.0
 BUILD   ?= build
@@ -55,47 +67,46 @@ CUDA_COMPILE = $(NVCC) -std=c++17 -I. -O3 -lineinfo --threads 0 $(addprefix -Xco
 # The static runtime opens the driver only when asked for a GPU, so one binary serves every host.
 CUDA_LIBS   := $(shell $(NVCC) --dryrun -o x x.o 2>&1 | sed -n 's/^.. LIBRARIES=//p') \
                -lcudart_static -lstdc++ -ldl -lrt
-GPU_SOURCES := $(wildcard gpu/*.cu gpu/receiver/*.cu)
+GPU_SOURCES := $(filter-out gpu/bench/% gpu/emulator/%,$(call files_in,gpu,*.cu))
 # The synchroniser's estimates are far noisier than the GPU's quick roots, quotients and sines.
 $(BUILD)/obj/gpu/receiver/%.o: FILE_FLAGS = --use_fast_math
 else ifeq ($(CUDA),emulated)
 CUDA_COMPILE = $(CXX) -xc++ -std=c++17 -I. -Igpu/emulator $(CFLAGS) $(SANITIZER) $(CUDA_WARNINGS) \
                -Wno-unknown-pragmas -fno-strict-aliasing -DPCMFM_CUDA_ARCHS=\"emulated\"
 CUDA_LIBS   := -lstdc++
-GPU_SOURCES := $(wildcard gpu/*.cu gpu/receiver/*.cu gpu/emulator/*.cu)
+GPU_SOURCES := $(filter-out gpu/bench/%,$(call files_in,gpu,*.cu))
 else
 GPU_SOURCES := gpu/absent.c
 endif
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 MAINS    := daemon/service/main.c daemon/tool/main.c
-SOURCES  := $(wildcard dsp/*.c dsp/*/*.c) $(GPU_SOURCES) $(filter-out $(MAINS),$(wildcard daemon/*/*.c))
+SOURCES  := $(GPU_SOURCES) $(filter-out $(MAINS),$(call files_in,dsp daemon,*.c))
 ARCHIVE  := $(BUILD)/libpcmfm.a
 PROGRAMS := $(BUILD)/pcmfmd $(BUILD)/pcmfm
 
 .PHONY: all deps install uninstall clean FORCE
 .DELETE_ON_ERROR:
-.SECONDARY:
 
 all: $(PROGRAMS)
 
 $(BUILD)/pcmfmd: $(call objects,daemon/service/main.c) $(ARCHIVE)
-	$(LINK) $^ $(LIBS) -o $@
+	$(call step,LINK)$(LINK) $^ $(LIBS) -o $@
 
 $(BUILD)/pcmfm: $(call objects,daemon/tool/main.c) $(ARCHIVE)
-	$(LINK) $^ $(LIBS) -o $@
+	$(call step,LINK)$(LINK) $^ $(LIBS) -o $@
 
 $(ARCHIVE): $(call objects,$(SOURCES))
 	@$(RM) $@
-	$(AR) rcs $@ $^
+	$(call step,AR)$(AR) rcs $@ $^
 
 $(BUILD)/obj/%.o: %.c $(BUILD)/flags
 	@mkdir -p $(@D)
-	$(COMPILE) $(FILE_FLAGS) -MMD -MP -c $< -o $@
+	$(call step,CC,$<)$(COMPILE) $(FILE_FLAGS) -MMD -MP -c $< -o $@
 
 $(BUILD)/obj/%.o: %.cu $(BUILD)/flags
 	@mkdir -p $(@D)
-	$(CUDA_COMPILE) $(FILE_FLAGS) -MMD -MP -c $< -o $@
+	$(call step,CUDA,$<)$(CUDA_COMPILE) $(FILE_FLAGS) -MMD -MP -c $< -o $@
 
 # Only these two files may use wider instructions; dsp/simd.c decides at run time who calls them.
 # The compiler is asked late, since `make deps` may only just have installed it.
@@ -126,4 +137,4 @@ clean:
 
 include systemd/install.mk
 include tests/tests.mk
--include $(wildcard $(BUILD)/obj/*/*.d $(BUILD)/obj/*/*/*.d)
+-include $(call files_in,$(BUILD)/obj,*.d)

@@ -1,7 +1,7 @@
 # Tests, benchmarks, the demonstration and the linters.
 
 SUPPORT       := $(call objects,$(wildcard tests/support/*.c))
-UNIT_TESTS    := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/test_*.c))
+UNIT_TESTS    := $(patsubst %.c,$(BUILD)/%,$(call files_in,tests,test_*.c))
 BENCH_SOURCES := $(wildcard tests/bench/*.c)
 ifeq ($(CUDA),yes)
 BENCH_SOURCES += $(wildcard gpu/bench/*.cu)
@@ -13,14 +13,14 @@ endif
 WITH_PROGRAMS = PCMFM_BIN=$(abspath $(BUILD)) $(PYTHON) -B
 
 .PHONY: test test-unit test-programs test-interop test-threads test-emulated test-gpu-sanitizer \
-        fuzz run-fuzzers soak bench ber ber-echoes quality tolerances scan-rates demo lint
+        fuzz run-fuzzers soak bench ber ber-echoes quality tolerances scan-rates hashes demo lint
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT) $(ARCHIVE)
 	@mkdir -p $(@D)
-	$(LINK) $^ $(LIBS) -lcmocka -o $@
+	$(call step,LINK)$(LINK) $^ $(LIBS) -lcmocka -o $@
 
 $(BUILD)/bench: $(call objects,$(BENCH_SOURCES) $(patsubst %,tests/support/%.c,link direct_msd linear_system)) $(ARCHIVE)
-	$(LINK) $^ $(LIBS) $(BENCH_LIBS) -o $@
+	$(call step,LINK)$(LINK) $^ $(LIBS) $(BENCH_LIBS) -o $@
 
 test: test-unit test-programs
 
@@ -34,7 +34,7 @@ $(UNIT_RUNS): %.run: %
 # The emulator can be told to fail. A real GPU needs this to make it.
 GPU_FAULT := $(if $(filter yes,$(CUDA)),$(BUILD)/gpu-fault.so)
 $(BUILD)/gpu-fault.so: tests/programs/gpu_fault.c $(BUILD)/flags
-	$(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) -shared -fPIC -pthread $< -ldl -o $@
+	$(call step,CC,$<)$(CC) $(LANGUAGE) $(WARNINGS) $(CFLAGS) -shared -fPIC -pthread $< -ldl -o $@
 
 test-programs: $(PROGRAMS) $(GPU_FAULT)
 	$(WITH_PROGRAMS) -m pytest -p no:cacheprovider -q -rfs -n $$(nproc) tests/programs $(PYTEST_FLAGS)
@@ -72,8 +72,8 @@ fuzz:
 	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang CUDA=no CFLAGS="-O1 -g" \
 	    SANITIZE=fuzzer-no-link,address,undefined,float-cast-overflow run-fuzzers
 
-$(BUILD)/fuzz-%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(ARCHIVE)
-	$(LINK) -fsanitize=fuzzer $^ $(LIBS) -o $@
+$(FUZZERS:%=$(BUILD)/fuzz-%): $(BUILD)/fuzz-%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(ARCHIVE)
+	$(call step,LINK)$(LINK) -fsanitize=fuzzer $^ $(LIBS) -o $@
 
 fuzz-seeds:
 	@PYTHONPATH=tests/programs $(PYTHON) -B tests/fuzz/seeds.py $(BUILD)/corpus
@@ -123,12 +123,15 @@ tolerances: $(PROGRAMS)
 scan-rates: $(PROGRAMS)
 	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/scan.py
 
+hashes: $(PROGRAMS)
+	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/hashes.py $(SECTIONS)
+
 demo: $(PROGRAMS)
 	@$(WITH_PROGRAMS) tests/programs/demo.py
 
-C_FILES    := $(wildcard $(addsuffix /*.c,dsp dsp/* gpu daemon/* tests/*))
-CUDA_FILES := $(wildcard gpu/*.cu gpu/*/*.cu)
-HEADERS    := $(wildcard $(foreach folder,dsp dsp/* gpu gpu/* daemon/* tests/*,$(folder)/*.h $(folder)/*.cuh))
+C_FILES    := $(call files_in,dsp gpu daemon tests,*.c)
+CUDA_FILES := $(call files_in,gpu,*.cu)
+HEADERS    := $(call files_in,dsp gpu daemon tests,*.h) $(call files_in,gpu,*.cuh)
 
 lint: $(addprefix tidy/,$(C_FILES) $(CUDA_FILES))
 	@clang-format --dry-run -Werror $(C_FILES) $(CUDA_FILES) $(HEADERS) $(wildcard daemon/monitor/page/*.js)
