@@ -68,19 +68,21 @@ CUDA_COMPILE = $(NVCC) -std=c++17 -I. -O3 -lineinfo --threads 0 $(addprefix -Xco
 CUDA_LIBS   := $(shell $(NVCC) --dryrun -o x x.o 2>&1 | sed -n 's/^.. LIBRARIES=//p') \
                -lcudart_static -lstdc++ -ldl -lrt
 GPU_SOURCES := $(filter-out gpu/bench/% gpu/emulator/%,$(call files_in,gpu,*.cu))
-# The synchroniser's estimates are far noisier than the GPU's quick roots, quotients and sines.
-$(BUILD)/obj/gpu/receiver/%.o: FILE_FLAGS = --use_fast_math
+# The front end's and the synchroniser's estimates are far noisier than the GPU's quick roots,
+# quotients and sines. The detectors and the solver are tested against references, and stay exact.
+EXACT_CUDA  := gpu/linalg/% gpu/pcmfm/msd.cu gpu/pcmfm/trellis.cu gpu/pcmfm/cuda_detector.cu
+$(patsubst %.cu,$(BUILD)/obj/%.o,$(filter-out $(EXACT_CUDA),$(GPU_SOURCES))): FILE_FLAGS = --use_fast_math
 else ifeq ($(CUDA),emulated)
 CUDA_COMPILE = $(CXX) -xc++ -std=c++17 -I. -Igpu/emulator $(CFLAGS) $(SANITIZER) $(CUDA_WARNINGS) \
                -Wno-unknown-pragmas -fno-strict-aliasing -DPCMFM_CUDA_ARCHS=\"emulated\"
 CUDA_LIBS   := -lstdc++
 GPU_SOURCES := $(filter-out gpu/bench/%,$(call files_in,gpu,*.cu))
 else
-GPU_SOURCES := gpu/absent.c
+GPU_SOURCES := gpu/receiver/absent.c
 endif
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
-MAINS    := daemon/service/main.c daemon/tool/main.c
+MAINS    := daemon/pcmfmd/main.c daemon/pcmfm/main.c
 SOURCES  := $(GPU_SOURCES) $(filter-out $(MAINS),$(call files_in,dsp daemon,*.c))
 ARCHIVE  := $(BUILD)/libpcmfm.a
 PROGRAMS := $(BUILD)/pcmfmd $(BUILD)/pcmfm
@@ -90,10 +92,10 @@ PROGRAMS := $(BUILD)/pcmfmd $(BUILD)/pcmfm
 
 all: $(PROGRAMS)
 
-$(BUILD)/pcmfmd: $(call objects,daemon/service/main.c) $(ARCHIVE)
+$(BUILD)/pcmfmd: $(call objects,daemon/pcmfmd/main.c) $(ARCHIVE)
 	$(call step,LINK)$(LINK) $^ $(LIBS) -o $@
 
-$(BUILD)/pcmfm: $(call objects,daemon/tool/main.c) $(ARCHIVE)
+$(BUILD)/pcmfm: $(call objects,daemon/pcmfm/main.c) $(ARCHIVE)
 	$(call step,LINK)$(LINK) $^ $(LIBS) -o $@
 
 $(ARCHIVE): $(call objects,$(SOURCES))
@@ -108,7 +110,7 @@ $(BUILD)/obj/%.o: %.cu $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(call step,CUDA,$<)$(CUDA_COMPILE) $(FILE_FLAGS) -MMD -MP -c $< -o $@
 
-# Only these two files may use wider instructions; dsp/simd.c decides at run time who calls them.
+# Only these two files may use wider instructions; dsp/base/simd.c decides at run time who calls them.
 # The compiler is asked late, since `make deps` may only just have installed it.
 on_x86 = $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),$(1))
 $(call objects,dsp/kernels/avx2.c):   FILE_FLAGS = $(call on_x86,-mavx2 -mfma)

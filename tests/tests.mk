@@ -57,8 +57,8 @@ test-interop: $(PROGRAMS) $(BUILD)/interop/ready
 
 # The tests that run more than one thread, for a build with SANITIZE=thread.
 test-threads: PYTEST_FLAGS += -m "threaded and not heavy"
-test-threads: test-programs $(BUILD)/tests/daemon/test_ring
-	$(BUILD)/tests/daemon/test_ring
+test-threads: test-programs $(BUILD)/tests/daemon/base/test_ring
+	$(BUILD)/tests/daemon/base/test_ring
 
 # The tests of the programs that are short enough for a build with CUDA=emulated.
 test-emulated: PYTEST_FLAGS += -m emulated
@@ -94,7 +94,7 @@ soak: $(PROGRAMS)
 # Under racecheck the equalizer's fit takes longer than the host would wait for a GPU, so these
 # tests get a build of their own that waits longer.
 PATIENT_BUILD := $(BUILD)/patient
-PATIENT_TESTS := $(patsubst %.c,$(PATIENT_BUILD)/%,$(wildcard tests/gpu/test_*.c))
+PATIENT_TESTS := $(patsubst %.c,$(PATIENT_BUILD)/%,$(call files_in,tests/gpu,test_*.c))
 test-gpu-sanitizer:
 	$(MAKE) BUILD=$(PATIENT_BUILD) NVCCFLAGS="$(NVCCFLAGS) -DGPU_PATIENCE_S=600" $(PATIENT_TESTS)
 	for test in $(PATIENT_TESTS); do for tool in memcheck initcheck synccheck racecheck; do \

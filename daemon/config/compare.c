@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "dsp/numbers.h"
+#include "dsp/base/numbers.h"
 
 static bool keys_match(const enum key *keys, size_t count, const void *first, const void *second)
 {

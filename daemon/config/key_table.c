@@ -2,7 +2,7 @@
 #include "daemon/config/keys.h"
 #include "daemon/config/settings.h"
 #include "dsp/pcm/frame_sync.h"
-#include "dsp/receiver.h"
+#include "dsp/receiver/receiver.h"
 
 #define AT(member)         offsetof(struct settings, member)
 #define IN_CHANNEL(member) offsetof(struct channel_config, member)

@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <stdio.h>
 
-#include "daemon/common/field.h"
-#include "dsp/error.h"
+#include "daemon/base/field.h"
+#include "dsp/base/error.h"
 
 #define MIN_SAMPLE_RATE_HZ     2.5e3
 #define MAX_SAMPLE_RATE_HZ     10e9

@@ -6,18 +6,18 @@
 #include <stdint.h>
 #include <stdio.h>
 
-#include "daemon/common/endpoint.h"
-#include "daemon/common/field.h"
-#include "daemon/common/message_socket.h"
+#include "daemon/base/endpoint.h"
+#include "daemon/base/field.h"
 #include "daemon/config/frame_config.h"
 #include "daemon/config/keys.h"
-#include "dsp/detection.h"
-#include "dsp/error.h"
-#include "dsp/iq_format.h"
+#include "daemon/net/message_socket.h"
+#include "dsp/base/error.h"
+#include "dsp/base/iq_format.h"
+#include "dsp/cpm/premod.h"
 #include "dsp/pcm/line_code.h"
 #include "dsp/pcm/pattern.h"
-#include "dsp/premod.h"
-#include "dsp/receiver_settings.h"
+#include "dsp/pcmfm/detection.h"
+#include "dsp/receiver/receiver_settings.h"
 
 #define CHANNEL_MARK "{channel}"
 #define UTC_MARK     "{utc}"

@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/common/text_file.h"
+#include "daemon/base/text_file.h"
 #include "daemon/config/settings.h"
 #include "daemon/config/source_text.h"
-#include "dsp/numbers.h"
+#include "dsp/base/numbers.h"
 
 #define GROUP_FORM   "{ KEY = VALUE; ... }"
 #define CHANNEL_FORM "{ name = \"NAME\"; GROUP = { ... }; ... }"

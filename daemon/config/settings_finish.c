@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "daemon/config/finish.h"
-#include "dsp/receiver.h"
+#include "dsp/receiver/receiver.h"
 
 // Above the rounding in a difference of radio frequencies, and far below what the receiver notices.
 static const double SAME_FREQUENCY_HZ = 1e-3;

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "daemon/common/utc.h"
+#include "daemon/base/utc.h"
 #include "daemon/config/settings.h"
 
 static void print_quoted(FILE *file, const char *text)

@@ -3,7 +3,7 @@
 
 #include <stddef.h>
 
-#include "dsp/error.h"
+#include "dsp/base/error.h"
 
 // libconfig 1.5 silently wraps 2250500000 to a negative number, and fails on a byte order mark. So
 // the mark is dropped, line ends become '\n', and every bare value is put in quotes: values then

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "dsp/numbers.h"
+#include "dsp/base/numbers.h"
 
 static size_t place_of(uint64_t second)
 {

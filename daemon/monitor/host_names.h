@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "daemon/common/field.h"
+#include "daemon/base/field.h"
 
 struct host_names {
     char own[HOST_NAME_MAX + 1];

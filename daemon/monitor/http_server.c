@@ -3,12 +3,12 @@
 #include <microhttpd.h>
 #include <sys/resource.h>
 
-#include "daemon/common/clock.h"
-#include "daemon/common/text.h"
-#include "daemon/monitor/allowance.h"
-#include "daemon/monitor/listener.h"
-#include "dsp/memory.h"
-#include "dsp/numbers.h"
+#include "daemon/base/clock.h"
+#include "daemon/base/text.h"
+#include "daemon/monitor/token_bucket.h"
+#include "daemon/net/listener.h"
+#include "dsp/base/memory.h"
+#include "dsp/base/numbers.h"
 
 // What can be saved up lets a page of 64 channels load at once. A client must not wait for so long
 // that it is taken to be idle.

@@ -2,7 +2,7 @@
 // no more than a small share of its caller's time.
 #pragma once
 
-#include "daemon/common/endpoint.h"
+#include "daemon/base/endpoint.h"
 #include "daemon/monitor/host_names.h"
 
 struct http_route {

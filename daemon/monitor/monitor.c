@@ -1,11 +1,11 @@
 #include "daemon/monitor/monitor.h"
 
 #include "daemon/monitor/history.h"
-#include "daemon/monitor/metrics.h"
 #include "daemon/monitor/page_files.h"
 #include "daemon/monitor/scope.h"
-#include "daemon/pipeline/status_json.h"
-#include "dsp/memory.h"
+#include "daemon/status/metrics.h"
+#include "daemon/status/status_json.h"
+#include "dsp/base/memory.h"
 
 struct monitor {
     struct endpoint endpoint;

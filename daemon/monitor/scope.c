@@ -1,6 +1,6 @@
 #include "daemon/monitor/scope.h"
 
-#include "daemon/common/clock.h"
+#include "daemon/base/clock.h"
 
 enum {
     MOST_FRAMES = 64 // noise then varies by half a dB

@@ -5,7 +5,7 @@
 #include <jansson.h>
 
 #include "daemon/config/settings.h"
-#include "dsp/eye.h"
+#include "dsp/pcmfm/eye.h"
 #include "dsp/scan/periodogram.h"
 
 enum {

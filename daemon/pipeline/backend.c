@@ -1,8 +1,8 @@
 #include "daemon/pipeline/backend.h"
 
-#include "dsp/cpu_detector.h"
-#include "dsp/host_receiver.h"
-#include "gpu/cuda_detector.h"
+#include "dsp/pcmfm/cpu_detector.h"
+#include "dsp/receiver/host_receiver.h"
+#include "gpu/pcmfm/cuda_detector.h"
 
 struct receiver_settings backend_settings(const struct input_config *input,
                                           const struct channel_config *channel)

@@ -1,11 +1,11 @@
 // Makes a receiver, on the CPU, on a GPU, or on the CPU with its detector on a GPU.
 #pragma once
 
-#include "daemon/common/text.h"
+#include "daemon/base/text.h"
 #include "daemon/config/settings.h"
-#include "dsp/detector.h"
-#include "dsp/receiver.h"
-#include "gpu/cuda_receiver.h"
+#include "dsp/pcmfm/detector.h"
+#include "dsp/receiver/receiver.h"
+#include "gpu/receiver/cuda_receiver.h"
 
 // Starts zeroed.
 struct backend {

@@ -2,7 +2,7 @@
 // for each output.
 #pragma once
 
-#include "daemon/output/encoder.h"
+#include "daemon/format/encoder.h"
 #include "daemon/pipeline/status.h"
 #include "dsp/pcm/dropout.h"
 #include "dsp/pcm/line_code.h"

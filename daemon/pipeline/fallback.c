@@ -1,7 +1,7 @@
 // From a GPU that has failed to the CPU.
 #include "daemon/pipeline/pipeline_set.h"
-#include "dsp/host_receiver.h"
-#include "dsp/memory.h"
+#include "dsp/base/memory.h"
+#include "dsp/receiver/host_receiver.h"
 
 // It has the channel, but does not own it yet.
 static struct pipeline *open_stand_in(const struct input_config *input, struct channel *channel,

@@ -6,7 +6,7 @@
 #include <stdint.h>
 
 #include "daemon/pipeline/status.h"
-#include "dsp/receiver.h"
+#include "dsp/receiver/receiver.h"
 
 enum meter_span {
     METER_RECENT,    // for live status: the link's estimates are unknown while unlocked

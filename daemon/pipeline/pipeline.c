@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "daemon/common/clock.h"
+#include "daemon/base/clock.h"
 
 // In symbol rates. The receiver follows a step of the carrier this small without an error.
 static const double TRACKED_STEP = 0.01;

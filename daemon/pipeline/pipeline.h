@@ -5,9 +5,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "daemon/base/joiner.h"
 #include "daemon/pipeline/backend.h"
 #include "daemon/pipeline/channel.h"
-#include "daemon/pipeline/joiner.h"
 #include "daemon/pipeline/status.h"
 
 struct pipeline {

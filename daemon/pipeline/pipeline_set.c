@@ -2,7 +2,7 @@
 
 #include "daemon/config/compare.h"
 #include "daemon/pipeline/placement.h"
-#include "dsp/memory.h"
+#include "dsp/base/memory.h"
 
 struct opening {
     struct pipeline_set *set;

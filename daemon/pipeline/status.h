@@ -4,14 +4,14 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "daemon/advice/hints.h"
-#include "daemon/common/field.h"
-#include "daemon/common/text.h"
+#include "daemon/base/field.h"
+#include "daemon/base/text.h"
 #include "daemon/config/settings.h"
-#include "daemon/input/stream_report.h"
+#include "daemon/source/stream_report.h"
+#include "daemon/status/hints.h"
 #include "dsp/equalizer/view.h"
+#include "dsp/pcm/bert.h"
 #include "dsp/pcm/frame_sync.h"
-#include "dsp/pcm/tester.h"
 
 enum {
     MAX_FILE_NAME_BYTES = 2 * sizeof(struct path) // with its marks filled in

@@ -1,6 +1,6 @@
 #include "dsp/equalizer/design.h"
 
-#include "dsp/sync/channel_filter.h"
+#include "dsp/frontend/channel_filter.h"
 
 // An echo moves no faster for a higher bit rate, so above 2.5 Mb/s blocks are left out.
 #define MOST_FITS_PER_S 1250.0

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "dsp/equalizer/taps.h"
-#include "dsp/filter_taps.h"
-#include "dsp/stage_settings.h"
+#include "dsp/frontend/filter_taps.h"
+#include "dsp/receiver/stage_settings.h"
 
 // The solver is real, so a complex vector is all its real parts, and then all its imaginary ones.
 enum {

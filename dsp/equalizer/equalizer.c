@@ -1,7 +1,7 @@
 #include "dsp/equalizer/equalizer.h"
 
-#include "dsp/equalizer/course.h"
-#include "dsp/memory.h"
+#include "dsp/base/memory.h"
+#include "dsp/equalizer/adaptation_core.h"
 
 enum {
     HELD_CELLS = 2 * FIT_CELLS,

@@ -5,7 +5,7 @@
 
 #include "dsp/equalizer/view.h"
 #include "dsp/kernels/kernels.h"
-#include "dsp/stage_settings.h"
+#include "dsp/receiver/stage_settings.h"
 
 struct equalizer;
 

@@ -1,8 +1,8 @@
 // The equalizer's filter, and the blocks that it is fitted to.
 #pragma once
 
-#include "dsp/cell.h"
-#include "dsp/numbers.h"
+#include "dsp/base/numbers.h"
+#include "dsp/base/segment.h"
 
 enum {
     // A tap every 4/7 bit spans 1.75 bit rates, which the signal just fits in. The fit sees every

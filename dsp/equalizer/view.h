@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dsp/equalizer/taps.h"
-#include "dsp/receiver_settings.h"
+#include "dsp/receiver/receiver_settings.h"
 
 struct equalizer_view {
     bool is_active;

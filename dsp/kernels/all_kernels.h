@@ -1,20 +1,20 @@
 // Every kernel, compiled for the LANES that the including file has chosen.
 #pragma once
 
-#include "dsp/kernels/cell_kernels.h"
-#include "dsp/kernels/equalizer_kernels.h"
-#include "dsp/kernels/margin_kernels.h"
-#include "dsp/kernels/matrix_kernels.h"
-#include "dsp/kernels/pattern_kernels.h"
-#include "dsp/kernels/residual_kernels.h"
-#include "dsp/kernels/spectrum_kernels.h"
-#include "dsp/kernels/stream_kernels.h"
-#include "dsp/kernels/trellis_kernels.h"
+#include "dsp/base/fft_kernels.h"
+#include "dsp/base/sample_kernels.h"
+#include "dsp/equalizer/equalizer_kernels.h"
+#include "dsp/linalg/matrix_kernels.h"
+#include "dsp/pcm/frame_sync_kernels.h"
+#include "dsp/pcm/soft_bit_kernels.h"
+#include "dsp/pcmfm/msd_kernels.h"
+#include "dsp/pcmfm/residual_kernels.h"
+#include "dsp/pcmfm/trellis_kernels.h"
 
 #if LANES > 1
-#include "dsp/kernels/front_kernels.h"
+#include "dsp/frontend/front_kernels.h"
 #else
-#include "dsp/kernels/front_reference.h"
+#include "dsp/frontend/front_reference.h"
 #endif
 
 #define ALL_KERNELS                                                                                \

@@ -7,17 +7,17 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "dsp/cell.h"
+#include "dsp/base/error.h"
+#include "dsp/base/iq_format.h"
+#include "dsp/base/segment.h"
+#include "dsp/base/simd.h"
 #include "dsp/equalizer/taps.h"
-#include "dsp/error.h"
-#include "dsp/filter_taps.h"
-#include "dsp/iq_format.h"
-#include "dsp/kernels/front_jobs.h"
+#include "dsp/frontend/filter_taps.h"
+#include "dsp/frontend/front_jobs.h"
+#include "dsp/linalg/matrix.h"
 #include "dsp/pcm/frame_format.h"
-#include "dsp/rules/residual.h"
-#include "dsp/simd.h"
-#include "dsp/solver/matrix.h"
-#include "dsp/waveform.h"
+#include "dsp/pcmfm/references.h"
+#include "dsp/pcmfm/residual_core.h"
 
 enum {
     WIDEST_LANES = 16,

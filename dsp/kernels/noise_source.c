@@ -1,5 +1,5 @@
+#include "dsp/base/random.h"
 #include "dsp/kernels/kernels.h"
-#include "dsp/random.h"
 
 void noise_source_seed(struct noise_source *source, uint64_t seed)
 {

@@ -1,6 +1,6 @@
 #include "dsp/pcm/biphase.h"
 
-#include "dsp/numbers.h"
+#include "dsp/base/numbers.h"
 
 enum {
     // Without lock, no bit is held longer. Random data shows the pairing within half of these.

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "dsp/pcm/data_run.h"
-#include "dsp/receiver.h"
+#include "dsp/receiver/receiver.h"
 
 enum {
     // Constant data that begins a signal and is longer than these hold is paired by a guess.

@@ -1,6 +1,6 @@
 #include "dsp/pcm/bit_history.h"
 
-#include "dsp/memory.h"
+#include "dsp/base/memory.h"
 
 bool bit_history_open(struct bit_history *history, size_t bits, struct error *error)
 {

@@ -1,7 +1,7 @@
 // The latest bits of a stream, which can be read again from any place, with their stamps.
 #pragma once
 
-#include "dsp/error.h"
+#include "dsp/base/error.h"
 #include "dsp/pcm/data_run.h"
 
 struct history_word {

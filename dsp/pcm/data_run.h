@@ -7,7 +7,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "dsp/cell.h"
+#include "dsp/base/segment.h"
 
 // A word's bits are its lowest, and the earliest is the highest of those.
 enum {

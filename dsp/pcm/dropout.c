@@ -1,6 +1,6 @@
 #include "dsp/pcm/dropout.h"
 
-#include "dsp/numbers.h"
+#include "dsp/base/numbers.h"
 
 enum {
     GROUP_BITS = 8

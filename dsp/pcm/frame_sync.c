@@ -1,6 +1,6 @@
 #include "dsp/pcm/frame_sync.h"
 
-#include "dsp/numbers.h"
+#include "dsp/base/numbers.h"
 
 // At 2 Mb/s, noise gives two 16-bit patterns in a row three times an hour, and three once in years.
 enum {

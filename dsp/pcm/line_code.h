@@ -3,7 +3,7 @@
 
 #include "dsp/kernels/kernels.h"
 #include "dsp/pcm/data_run.h"
-#include "dsp/receiver.h"
+#include "dsp/receiver/receiver.h"
 
 enum line_code {
     CODE_NRZ_L,

@@ -1,7 +1,7 @@
 #include "dsp/pcm/noise_screen.h"
 
-#include "dsp/memory.h"
-#include "dsp/numbers.h"
+#include "dsp/base/memory.h"
+#include "dsp/base/numbers.h"
 
 enum {
     FIRST_TRIAL_BITS = 64, // each further trial takes twice as many

@@ -7,7 +7,7 @@
 // level, and 0.17 for a signal at 4 dB.
 #pragma once
 
-#include "dsp/error.h"
+#include "dsp/base/error.h"
 #include "dsp/pcm/data_run.h"
 
 struct screened_bit {

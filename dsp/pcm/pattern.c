@@ -1,6 +1,6 @@
 #include "dsp/pcm/pattern.h"
 
-#include "dsp/random.h"
+#include "dsp/base/random.h"
 
 struct recurrence pattern_recurrence(enum pattern_kind kind)
 {

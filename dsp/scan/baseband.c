@@ -3,7 +3,7 @@
 #include <float.h>
 #include <liquid/liquid.h>
 
-#include "dsp/resampler.h"
+#include "dsp/frontend/resampler.h"
 
 // The resampler only keeps aliases out. This filter's edges take a third of the band's width.
 static const unsigned FILTER_TAPS = 33;

@@ -5,7 +5,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "dsp/numbers.h"
+#include "dsp/base/numbers.h"
 #include "dsp/pcm/data_run.h"
 #include "dsp/pcm/pattern.h"
 

@@ -6,7 +6,7 @@
 
 #include <float.h>
 
-#include "dsp/memory.h"
+#include "dsp/base/memory.h"
 
 enum {
     SURROUNDING_BINS = 128, // give the level to 10 %

@@ -1,8 +1,8 @@
 #include "dsp/scan/content.h"
 
-#include "dsp/memory.h"
-#include "dsp/numbers.h"
-#include "dsp/pcm/tester.h"
+#include "dsp/base/memory.h"
+#include "dsp/base/numbers.h"
+#include "dsp/pcm/bert.h"
 #include "dsp/scan/symbol_habits.h"
 
 // The other codes are inverses of these.

@@ -4,8 +4,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "dsp/iq_format.h"
-#include "dsp/numbers.h"
+#include "dsp/base/iq_format.h"
+#include "dsp/base/numbers.h"
 
 struct excerpt {
     const void *samples;

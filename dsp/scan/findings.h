@@ -1,9 +1,9 @@
 // What a scan has found: the PCM/FM signals, and the emissions that none of them accounts for.
 #pragma once
 
-#include "dsp/scan/audition.h"
 #include "dsp/scan/content.h"
 #include "dsp/scan/keying.h"
+#include "dsp/scan/trial_demodulation.h"
 
 enum {
     MAX_FOUND_SIGNALS = 26,

@@ -1,8 +1,8 @@
 // The frames are stacked on their marker. The sync pattern is among the columns that stay steady.
 #include "dsp/scan/framing.h"
 
-#include "dsp/memory.h"
-#include "dsp/numbers.h"
+#include "dsp/base/memory.h"
+#include "dsp/base/numbers.h"
 #include "dsp/pcm/data_run.h"
 #include "dsp/scan/cadence.h"
 

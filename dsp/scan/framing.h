@@ -1,7 +1,7 @@
 // Finds frames in decoded bits: their length, and their sync pattern.
 #pragma once
 
-#include "dsp/error.h"
+#include "dsp/base/error.h"
 #include "dsp/scan/bit_list.h"
 
 struct framing {

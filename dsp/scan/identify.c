@@ -3,12 +3,12 @@
 // rate that fits the word. So the keying is measured apart from it, and has to agree.
 #include "dsp/scan/identify.h"
 
+#include "dsp/receiver/stage_settings.h"
 #include "dsp/scan/clock_lines.h"
 #include "dsp/scan/content.h"
 #include "dsp/scan/symbol_habits.h"
 #include "dsp/scan/tone_pair.h"
 #include "dsp/scan/verdict.h"
-#include "dsp/stage_settings.h"
 
 enum {
     // The receiver may show a false lock for the last 300 bits of a signal.

@@ -1,9 +1,9 @@
 // Finds out whether an emission is PCM/FM, and with which settings the receiver hears it best.
 #pragma once
 
-#include "dsp/scan/audition.h"
 #include "dsp/scan/baseband.h"
 #include "dsp/scan/keying.h"
+#include "dsp/scan/trial_demodulation.h"
 
 struct identifier {
     // Of these, it needs the format, the swap, the sample rate and the instruction set.

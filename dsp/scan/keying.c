@@ -4,7 +4,7 @@
 
 #include <float.h>
 
-#include "dsp/memory.h"
+#include "dsp/base/memory.h"
 #include "dsp/scan/run_lengths.h"
 
 enum {

@@ -2,9 +2,9 @@
 // would: from a filter on each tone, and the times at which the one takes over from the other.
 #pragma once
 
+#include "dsp/receiver/stage_settings.h"
 #include "dsp/scan/survey.h"
 #include "dsp/scan/tone_pair.h"
-#include "dsp/stage_settings.h"
 
 #define KEYING_MAX_MOD_INDEX 12.0
 

@@ -1,6 +1,6 @@
 #include "dsp/scan/periodogram.h"
 
-#include "dsp/memory.h"
+#include "dsp/base/memory.h"
 
 enum {
     PLENTY_OF_FRAMES = 32 // with fewer, they overlap by half

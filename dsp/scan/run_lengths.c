@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "dsp/numbers.h"
+#include "dsp/base/numbers.h"
 
 enum {
     REPEATED_RUNS = 6,      // random data repeats so many, within a word, one time in 50

@@ -2,7 +2,7 @@
 // pieces, which show bursts. Each emission that is news goes on to be identified.
 #include "dsp/scan/scanner.h"
 
-#include "dsp/memory.h"
+#include "dsp/base/memory.h"
 #include "dsp/scan/identify.h"
 #include "dsp/scan/symbol_habits.h"
 

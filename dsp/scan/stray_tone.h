@@ -1,7 +1,7 @@
 // Finds a tone that lies on a signal, and is not the signal's own.
 #pragma once
 
-#include "dsp/memory.h"
+#include "dsp/base/memory.h"
 #include "dsp/scan/baseband.h"
 
 enum {

@@ -5,7 +5,7 @@
 
 #include <float.h>
 
-#include "dsp/memory.h"
+#include "dsp/base/memory.h"
 #include "dsp/scan/periodogram.h"
 
 enum {

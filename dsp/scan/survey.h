@@ -1,9 +1,9 @@
 // Finds the emissions in an excerpt: whatever stands out of its spectrum, of any modulation.
 #pragma once
 
-#include "dsp/error.h"
+#include "dsp/base/error.h"
+#include "dsp/base/simd.h"
 #include "dsp/scan/excerpt.h"
-#include "dsp/simd.h"
 
 enum {
     SURVEY_FEWEST_SAMPLES = 4096,

@@ -1,6 +1,6 @@
 #include "dsp/scan/symbol_habits.h"
 
-#include "dsp/numbers.h"
+#include "dsp/base/numbers.h"
 
 enum {
     LONGEST_PULSE_STEP = 8, // the ratio of the highest index to the lowest

@@ -2,7 +2,7 @@
 // Unlike the spectrum's centre and width, that does not depend on the balance of the data.
 #include "dsp/scan/tone_pair.h"
 
-#include "dsp/memory.h"
+#include "dsp/base/memory.h"
 
 enum {
     BINS = 256,

@@ -1,8 +1,8 @@
 // Tells PCM/FM from other modulations on which the receiver locks.
 #pragma once
 
-#include "dsp/scan/audition.h"
 #include "dsp/scan/survey.h"
+#include "dsp/scan/trial_demodulation.h"
 
 // Whether the spectrum shows the signal to be clearly stronger than the receiver hears it.
 bool verdict_is_distorted(const struct audition *audition, struct emission emission);

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "gpu/bench/gpu_bench.h"
-#include "gpu/kernels.cuh"
+#include "gpu/pcmfm/detector_kernels.cuh"
 
 // Adds the sample times the reference's conjugate.
 __device__ inline void accumulate(float2 &sum, float2 sample, float2 reference)

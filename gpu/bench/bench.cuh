@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <vector>
 
-#include "gpu/cuda_check.cuh"
+#include "gpu/base/cuda_check.cuh"
 
 extern "C" {
-#include "dsp/detector.h"
+#include "dsp/pcmfm/detector.h"
 }
 
 // Owns what a measurement needs on the device, and keeps the first failure.

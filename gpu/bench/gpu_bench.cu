@@ -1,9 +1,9 @@
 #include "gpu/bench/gpu_bench.h"
 
+#include "gpu/base/launch.cuh"
 #include "gpu/bench/baseline_kernel.cuh"
 #include "gpu/bench/bench.cuh"
-#include "gpu/cuda_slots.cuh"
-#include "gpu/launch.cuh"
+#include "gpu/pcmfm/cuda_slots.cuh"
 
 bool gpu_time_kernel(enum premod premod, struct detector_slot block, size_t cells, double *seconds,
                      struct error *error)

@@ -5,7 +5,7 @@
 extern "C" {
 #endif
 
-#include "dsp/detector.h"
+#include "dsp/pcmfm/detector.h"
 
 enum {
     BASELINE_MAX_WINDOW_BITS = 9,

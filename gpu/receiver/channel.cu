@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "gpu/cuda_wait.cuh"
-#include "gpu/kernels.cuh"
+#include "gpu/base/cuda_wait.cuh"
+#include "gpu/pcmfm/detector_kernels.cuh"
 #include "gpu/receiver/stages.cuh"
 
 device_channel::~device_channel()

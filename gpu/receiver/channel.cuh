@@ -4,8 +4,8 @@
 #include "gpu/receiver/layout.cuh"
 
 extern "C" {
-#include "dsp/bit_counter.h"
-#include "dsp/lock_check.h"
+#include "dsp/pcmfm/lock_check.h"
+#include "dsp/receiver/bit_counter.h"
 }
 
 class device_channel

@@ -4,20 +4,20 @@
 // stage as far as the one before allows. So the results do not depend on where the blocks end.
 #pragma once
 
-#include "gpu/dialect.cuh"
+#include "gpu/base/dialect.cuh"
 
 extern "C" {
-#include "dsp/band_design.h"
-#include "dsp/cell_report.h"
-#include "dsp/detector.h"
 #include "dsp/equalizer/design.h"
-#include "dsp/resampling_filter.h"
-#include "dsp/rules/band_path.h"
-#include "dsp/rules/clock_rate.h"
-#include "dsp/rules/dc.h"
-#include "dsp/rules/grid_path.h"
-#include "dsp/rules/swing.h"
-#include "dsp/sync/design.h"
+#include "dsp/frontend/afc_core.h"
+#include "dsp/frontend/afc_design.h"
+#include "dsp/frontend/dc_remover_core.h"
+#include "dsp/frontend/resampling_filter.h"
+#include "dsp/pcmfm/carrier_search_core.h"
+#include "dsp/pcmfm/clock_rate_core.h"
+#include "dsp/pcmfm/design.h"
+#include "dsp/pcmfm/detector.h"
+#include "dsp/pcmfm/incidental_fm_core.h"
+#include "dsp/pcmfm/segment_report.h"
 }
 
 // Items from `first` up to, but without, `end`.

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <memory>
 
-#include "gpu/receiver/equalizer_passes.cuh"
-#include "gpu/receiver/relay.cuh"
+#include "gpu/base/chunks.cuh"
+#include "gpu/equalizer/cma_passes.cuh"
 
 extern "C" {
-#include "dsp/equalizer/course.h"
-#include "dsp/rules/retiming.h"
+#include "dsp/equalizer/adaptation_core.h"
+#include "dsp/pcmfm/interpolator_core.h"
 }
 
 namespace

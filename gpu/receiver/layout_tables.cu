@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <memory>
 
-#include "gpu/receiver/equalizer_passes.cuh"
+#include "gpu/equalizer/cma_passes.cuh"
 
 extern "C" {
-#include "dsp/equalizer/fit.h"
+#include "dsp/equalizer/cma_core.h"
 }
 
 namespace

@@ -1,7 +1,7 @@
 // Rings laid out within one allocation.
 #pragma once
 
-#include "gpu/device_memory.cuh"
+#include "gpu/base/device_memory.cuh"
 #include "gpu/receiver/job.cuh"
 
 constexpr uint32_t power_of_two_for(int64_t items)

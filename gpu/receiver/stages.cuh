@@ -1,7 +1,7 @@
 // The stages of a job, in order. Each queues its kernels and waits for nothing.
 #pragma once
 
-#include "gpu/launch.cuh"
+#include "gpu/base/launch.cuh"
 #include "gpu/receiver/job.cuh"
 
 // Every kernel takes the job in this way, which lets it be read in place.

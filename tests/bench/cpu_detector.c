@@ -1,7 +1,7 @@
 // Times the CPU back end alone, for each detector and instruction set.
 #include <stdio.h>
 
-#include "dsp/cpu_detector.h"
+#include "dsp/pcmfm/cpu_detector.h"
 #include "tests/bench/bench.h"
 #include "tests/support/direct_msd.h"
 

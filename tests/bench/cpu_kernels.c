@@ -2,8 +2,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "dsp/base/numbers.h"
 #include "dsp/kernels/kernels.h"
-#include "dsp/numbers.h"
 #include "tests/bench/bench.h"
 #include "tests/support/direct_msd.h"
 #include "tests/support/link.h"

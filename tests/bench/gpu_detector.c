@@ -2,9 +2,9 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "dsp/detection.h"
+#include "dsp/pcmfm/detection.h"
 #include "gpu/bench/gpu_bench.h"
-#include "gpu/cuda_detector.h"
+#include "gpu/pcmfm/cuda_detector.h"
 #include "tests/bench/bench.h"
 #include "tests/bench/gpu_timing.h"
 #include "tests/support/direct_msd.h"

@@ -2,10 +2,10 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "dsp/numbers.h"
+#include "dsp/base/numbers.h"
 #include "gpu/bench/gpu_bench.h"
-#include "gpu/cuda_detector.h"
-#include "gpu/cuda_receiver.h"
+#include "gpu/pcmfm/cuda_detector.h"
+#include "gpu/receiver/cuda_receiver.h"
 #include "tests/bench/bench.h"
 #include "tests/support/link.h"
 

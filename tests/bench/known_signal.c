@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "dsp/numbers.h"
+#include "dsp/base/numbers.h"
 #include "tests/bench/bench.h"
 #include "tests/support/link.h"
 

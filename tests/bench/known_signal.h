@@ -7,8 +7,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#include "dsp/cell.h"
-#include "dsp/error.h"
+#include "dsp/base/error.h"
+#include "dsp/base/segment.h"
 
 // Both arrays have a cell of context at each end, beyond the `cells` that are to be decided.
 struct known_signal {

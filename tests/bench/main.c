@@ -3,8 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/common/clock.h"
-#include "dsp/numbers.h"
+#include "daemon/base/clock.h"
+#include "dsp/base/numbers.h"
 #include "tests/bench/bench.h"
 
 #define SHORTEST_BATCH_S 0.02

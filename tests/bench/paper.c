@@ -3,9 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "dsp/numbers.h"
+#include "dsp/base/numbers.h"
 #include "gpu/bench/gpu_bench.h"
-#include "gpu/cuda_detector.h"
+#include "gpu/pcmfm/cuda_detector.h"
 #include "tests/bench/bench.h"
 #include "tests/bench/gpu_timing.h"
 #include "tests/support/direct_msd.h"

@@ -3,10 +3,10 @@
 #include <stdio.h>
 
 #include "daemon/pipeline/channel.h"
-#include "dsp/memory.h"
-#include "dsp/numbers.h"
-#include "dsp/pcm/test_stream.h"
-#include "dsp/random.h"
+#include "dsp/base/memory.h"
+#include "dsp/base/numbers.h"
+#include "dsp/base/random.h"
+#include "dsp/sim/test_stream.h"
 #include "tests/bench/bench.h"
 
 enum {

@@ -2,8 +2,8 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "dsp/cpu_detector.h"
-#include "gpu/cuda_detector.h"
+#include "dsp/pcmfm/cpu_detector.h"
+#include "gpu/pcmfm/cuda_detector.h"
 #include "tests/bench/bench.h"
 #include "tests/bench/whole_receiver.h"
 

@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/common/clock.h"
-#include "dsp/numbers.h"
+#include "daemon/base/clock.h"
+#include "dsp/base/numbers.h"
 #include "gpu/bench/gpu_bench.h"
-#include "gpu/cuda_detector.h"
+#include "gpu/pcmfm/cuda_detector.h"
 #include "tests/bench/bench.h"
 #include "tests/support/linear_system.h"
 #include "tests/support/link.h"

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "daemon/common/text.h"
+#include "daemon/base/text.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count);
 

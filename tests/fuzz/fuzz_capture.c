@@ -4,8 +4,8 @@
 
 #include <limits.h>
 
-#include "daemon/capture/capture.h"
-#include "daemon/capture/sigmf_meta.h"
+#include "daemon/source/file/capture.h"
+#include "daemon/source/file/sigmf_meta.h"
 
 enum choices {
     FROM_PIPE = 1,

@@ -1,7 +1,7 @@
 // A file of CURVE keys.
 #include "tests/fuzz/fuzz.h"
 
-#include "daemon/common/socket_keys.h"
+#include "daemon/net/socket_keys.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
 {

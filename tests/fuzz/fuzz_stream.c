@@ -2,8 +2,8 @@
 // what kind it is. Every sample must come from its frame, and every loss be counted.
 #include "tests/fuzz/fuzz.h"
 
-#include "daemon/input/unpacker.h"
-#include "dsp/numbers.h"
+#include "daemon/source/zmq/unpacker.h"
+#include "dsp/base/numbers.h"
 
 static uint64_t take_pieces(struct unpacker *unpacker, uint64_t *lost_samples)
 {

@@ -1,10 +1,10 @@
 // One value as it is typed, for every key through --set, and as --echo and a capture's name.
 #include "tests/fuzz/fuzz.h"
 
-#include "daemon/capture/file_name.h"
-#include "daemon/common/utc.h"
+#include "daemon/base/utc.h"
 #include "daemon/config/settings.h"
-#include "daemon/tool/echo_flag.h"
+#include "daemon/pcmfm/echo_flag.h"
+#include "daemon/source/file/file_name.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
 {

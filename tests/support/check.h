@@ -9,9 +9,9 @@
 #include <cmocka.h>
 #include <math.h>
 
+#include "dsp/base/numbers.h"
+#include "dsp/base/random.h"
 #include "dsp/kernels/kernels.h"
-#include "dsp/numbers.h"
-#include "dsp/random.h"
 
 // Unlike cmocka's own, this works in double precision and fails on NaN.
 #define assert_near(actual, expected, tolerance)                                                   \

@@ -1,6 +1,6 @@
 #include "tests/support/comparisons.h"
 
-#include "dsp/cpu_detector.h"
+#include "dsp/pcmfm/cpu_detector.h"
 #include "tests/support/check.h"
 #include "tests/support/direct_msd.h"
 #include "tests/support/direct_trellis.h"

@@ -1,7 +1,7 @@
 // What every back end is held to.
 #pragma once
 
-#include "dsp/detector.h"
+#include "dsp/pcmfm/detector.h"
 
 // Runs a back end on both its slots at once, with a tuning of its own in each. Magnitudes there
 // reach about 50, so the tolerance is a few float roundings.

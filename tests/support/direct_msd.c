@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "dsp/numbers.h"
+#include "dsp/base/numbers.h"
 #include "tests/support/link.h"
 
 static double complex waveform_at_time(const struct phase_pulse *pulse, struct tuning tuning,

@@ -4,7 +4,7 @@
 
 #include <complex.h>
 
-#include "dsp/detector.h"
+#include "dsp/pcmfm/detector.h"
 
 struct direct_msd {
     int window_bits;

@@ -2,7 +2,7 @@
 // phase, and for every bit the best gains with that bit 0 and 1, so there is no pass backwards.
 #pragma once
 
-#include "dsp/detector.h"
+#include "dsp/pcmfm/detector.h"
 
 // The margins of the cell at `block.samples[1]`.
 void direct_trellis_margins(enum premod premod, struct detector_slot block,

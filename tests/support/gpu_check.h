@@ -1,7 +1,7 @@
 // Runs a test on a GPU where there is one.
 #pragma once
 
-#include "gpu/cuda_detector.h"
+#include "gpu/pcmfm/cuda_detector.h"
 #include "tests/support/check.h"
 
 // Returns the index of the GPU to use. A skip frees nothing, so a test calls this before it

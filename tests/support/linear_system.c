@@ -3,7 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "dsp/random.h"
+#include "dsp/base/random.h"
 #include "tests/support/link.h"
 
 static double *draw_uniform(size_t count, uint64_t first_index)

@@ -3,7 +3,7 @@
 
 #include <stdint.h>
 
-#include "dsp/solver/solver.h"
+#include "dsp/linalg/solver.h"
 
 struct linear_systems {
     struct solver_shape shape;

@@ -3,9 +3,9 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "dsp/cpu_detector.h"
-#include "dsp/memory.h"
-#include "dsp/random.h"
+#include "dsp/base/memory.h"
+#include "dsp/base/random.h"
+#include "dsp/pcmfm/cpu_detector.h"
 
 void *must_have(void *object, const struct error *error)
 {

@@ -1,8 +1,8 @@
 // A generated link with its true bits, and a record of what a receiver made of it.
 #pragma once
 
-#include "dsp/generator.h"
-#include "dsp/host_receiver.h"
+#include "dsp/receiver/host_receiver.h"
+#include "dsp/sim/generator.h"
 
 #define NOISE_ALONE_DB (-200.0)
 

@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
-#include "dsp/cpu_detector.h"
-#include "gpu/cuda_receiver.h"
+#include "dsp/pcmfm/cpu_detector.h"
+#include "gpu/receiver/cuda_receiver.h"
 #include "tests/support/gpu_check.h"
 
 enum {

@@ -1,0 +1,36 @@
+// A program's or a verb's command line, read and explained from a table of its flags.
+#pragma once
+
+#include <stdbool.h>
+
+#include "daemon/base/field.h"
+#include "dsp/base/error.h"
+
+// The exit status.
+enum outcome {
+    OUTCOME_DONE = 0,
+    OUTCOME_FAILED = 1,  // while running
+    OUTCOME_REFUSED = 2, // bad flags or configuration
+};
+
+struct command {
+    const char *name; // as it is typed: "pcmfm demod"
+    const char *synopsis;
+    const char *description;
+    const char *example;
+    const struct field *operand; // the one argument that is not a flag, if there is one
+    const struct field *flags;   // --help and --version come on top of these
+};
+
+// Fills the zeroed `options`. False if the program should end now with `outcome`, because help, the
+// version or a refusal has been printed.
+bool command_parse(const struct command *command, int argc, char **argv, void *options,
+                   enum outcome *outcome);
+
+// Logs the error, and returns the outcome.
+enum outcome command_complain(enum outcome outcome, const struct error *error);
+
+// Ends a command whose result went to standard output, which may have failed to take it.
+enum outcome command_finish_printing(void);
+
+enum outcome command_print_version(void);

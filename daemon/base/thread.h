@@ -1,0 +1,24 @@
+// Starting a thread, and waiting for it, but not for ever.
+#pragma once
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include "daemon/base/clock.h"
+#include "dsp/base/error.h"
+
+static inline bool thread_start(pthread_t *thread, void *(*run)(void *context), void *context,
+                                struct error *error)
+{
+    const int failure = pthread_create(thread, NULL, run, context);
+    return !failure || error_set(error, "cannot start a thread: %s", strerror(failure));
+}
+
+// False if the thread is still running.
+static inline bool thread_join_within(pthread_t thread, double timeout_s)
+{
+    // ThreadSanitizer knows no join on the other clock.
+    const struct timespec deadline = clock_timespec(clock_read_s(CLOCK_REALTIME) + timeout_s);
+    return pthread_timedjoin_np(thread, NULL, &deadline) == 0;
+}

@@ -1,0 +1,20 @@
+// Data quality encapsulation, as in IRIG 106 appendix 2-G: before each payload, its error rate.
+#pragma once
+
+#include "daemon/config/settings.h"
+#include "dsp/pcm/error_probability.h"
+
+enum {
+    DQE_HEADER_BYTES = 6
+};
+
+struct dqe_state {
+    struct error_forecast forecast;
+    struct bit_packer packer;
+    struct stamp stamp;
+    size_t payload_bits;
+    uint8_t bytes[DQE_HEADER_BYTES + MAX_DQE_BITS / 8 + WORD_BITS / 8];
+};
+
+// The data quality metric (DQM) for an error rate.
+uint16_t dqe_metric(double error_rate);

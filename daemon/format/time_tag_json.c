@@ -1,0 +1,31 @@
+#include "daemon/format/time_tag_json.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+struct json_number stamp_json_ebn0_db(struct stamp stamp)
+{
+    struct json_number number = {"null"};
+    if (!stamp_is_locked(stamp))
+        return number;
+    const int hundredths = (int)lrintf(1000 * log10f(stamp.ebn0)); // %f would take far longer
+    snprintf(number.text, sizeof number.text, "%s%d.%02d", hundredths < 0 ? "-" : "",
+             abs(hundredths) / 100, abs(hundredths) % 100);
+    return number;
+}
+
+size_t stamp_json_header(char text[MAX_HEADER_BYTES], const char *channel, uint64_t sequence,
+                         struct stamp stamp, struct timeline *timeline)
+{
+    const struct anchor first = timeline_at(timeline, stamp.first_sample);
+    return (size_t)snprintf(
+        text, MAX_HEADER_BYTES,
+        "{\"channel\": \"%s\", \"sequence\": %" PRIu64 ", \"first_bit\": %" PRIu64
+        ", \"first_sample\": %" PRIu64
+        ", \"time\": \"%s\", \"time_source\": \"%s\", \"locked\": %s, \"ebn0_db\": %s}",
+        channel, sequence, stamp.first_bit, first.sample, utc_format(first.utc_ns).text,
+        time_source_name(first.source), stamp_is_locked(stamp) ? "true" : "false",
+        stamp_json_ebn0_db(stamp).text);
+}

@@ -1,8 +1,0 @@
-// An outlet that is a PUB socket. A subscriber that falls too far behind misses messages, and holds
-// up nobody else.
-#pragma once
-
-#include "daemon/outlet/outlet.h"
-
-// It must hang up before the ZeroMQ context ends.
-struct outlet *publisher_open(struct outlet_settings settings, void *context, struct error *error);

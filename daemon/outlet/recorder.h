@@ -1,8 +1,0 @@
-// An outlet that records, on a thread of its own. A file has no hole: after any loss, the recording
-// goes on in a new one.
-#pragma once
-
-#include "daemon/outlet/outlet.h"
-
-// A path that cannot be written is no error here: it is counted, and tried again every second.
-struct outlet *recorder_open(struct outlet_settings settings, struct error *error);

@@ -1,0 +1,225 @@
+// pcmfm demod: the daemon's pipelines, from a capture to files.
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "daemon/base/clock.h"
+#include "daemon/base/log.h"
+#include "daemon/pcmfm/demod/destinations.h"
+#include "daemon/pcmfm/demod/summary.h"
+#include "daemon/pcmfm/demod/worker_pool.h"
+#include "daemon/pcmfm/verbs.h"
+#include "daemon/status/status_json.h"
+#include "dsp/base/numbers.h"
+
+enum {
+    GPU_BLOCK_SAMPLES = 1 << 23, // long enough to keep the bus busy
+    MAX_THREADS = 1024,
+};
+
+struct options {
+    const char *input, *output, *report, *config, *bit_rate;
+    bool is_forced;
+    int64_t threads; // 0 if not given
+    struct capture_flags capture;
+    struct text_list assignments;
+};
+
+#define AT(member) offsetof(struct options, member)
+
+static const struct field INPUT = {"IN", AT(input), FIELD_TEXT, .required = true,
+                                   .placeholder = "a capture's path"};
+
+static const struct field FLAGS[] = {
+    {"output", AT(output), FIELD_TEXT, .required = true, .letter = 'o', .placeholder = "OUT",
+     .help = "where the bits or frames go; may hold " CHANNEL_MARK " and " UTC_MARK},
+    FORCE_FLAG_FIELD(struct options, is_forced),
+    CAPTURE_FLAG_FIELDS(struct options),
+    {"bit-rate", AT(bit_rate), FIELD_TEXT, .placeholder = "HZ",
+     .help = "the signal's nominal bit rate"},
+    {"config", AT(config), FIELD_TEXT, .letter = 'c', .placeholder = "FILE",
+     .help = "take settings from here; its sockets are not opened"},
+    {"set", AT(assignments), FIELD_TEXT_LIST, .placeholder = "KEY=VALUE",
+     .help = "any key of 'pcmfmd --list-keys'; may be repeated"},
+    {"report", AT(report), FIELD_TEXT, .placeholder = "FILE",
+     .help = "write the whole capture's status there, as JSON"},
+    {"threads", AT(threads), FIELD_INTEGER, .placeholder = "N", .min = 1, .max = MAX_THREADS,
+     .help = "how many work at once; one a channel at least [the cores]"},
+    {0},
+};
+
+static const struct command COMMAND = {
+    .name = "pcmfm demod",
+    .synopsis = "IN -o OUT [FLAG]...",
+    .description = "Demodulates a capture: SigMF, WAV, ZIQ, SDRangel's, Midas BLUE, a File\n"
+                   "Meta Sink's, or raw IQ samples. "
+                   "'-' is standard input or output.",
+    .example = "pcmfm demod flight.iq -o flight.bits --format ci16 --sample-rate 56M --bit-rate 2M",
+    .operand = &INPUT,
+    .flags = FLAGS,
+};
+
+struct job {
+    struct options options;
+    struct settings settings;
+    struct stop_signal stop;
+    struct capture capture;
+    struct destinations destinations;
+    struct timeline *timeline;
+    struct pipeline_set set;
+    struct diagnosis diagnosis;
+    bool has_terminal;
+    struct status status;
+};
+
+static bool read_settings(struct job *job, struct error *error)
+{
+    const struct options *options = &job->options;
+    settings_init(&job->settings);
+    if (output_paths_clash(options->output, options->report))
+        return error_set(error, "--output and --report are the same file");
+    return (!options->config || settings_read_file(&job->settings, options->config, error)) &&
+           (!options->bit_rate ||
+            settings_assign(&job->settings, &job->settings.top, KEY_SIGNAL_BIT_RATE,
+                            options->bit_rate, (struct origin){.source = "--bit-rate"}, error));
+}
+
+static bool finish_settings(struct job *job, struct error *error)
+{
+    const struct options *options = &job->options;
+    if (!capture_describe(&job->capture, &options->capture, &options->assignments, &job->settings,
+                          error))
+        return false;
+    const struct channel_config *first = &job->settings.channels[0];
+    if (!first->is_listed && !job->settings.top.mentions[KEY_SIGNAL_BIT_RATE].given)
+        return error_set(error, "signal.bit_rate is needed: give --bit-rate (%s)",
+                         field_accepted(&KEYS[KEY_SIGNAL_BIT_RATE]).text);
+    return settings_finish(&job->settings, SETTINGS_FOR_FILE, error);
+}
+
+static bool plan_outputs(struct job *job, struct error *error)
+{
+    const struct options *options = &job->options;
+    const struct capture_files *files = &job->capture.files;
+    const char *inputs[] = {files->data_path, files->meta_path, options->config};
+    return destinations_plan(&job->destinations,
+                             (struct destination_flags){options->output, options->report},
+                             &job->settings, job->timeline, error) &&
+           destinations_check(&job->destinations, inputs, COUNT_OF(inputs), options->is_forced,
+                              error);
+}
+
+// Whatever fails here leaves the files as they were.
+static bool prepare(struct job *job, struct error *error)
+{
+    const struct output_plan outputs = {job->timeline, destinations_sink, &job->destinations};
+    return diagnosis_open(&job->diagnosis, &job->settings, error) &&
+           pipeline_set_open(&job->set, &job->settings, &outputs, GPU_BLOCK_SAMPLES, error) &&
+           destinations_open(&job->destinations, job->stop, error) &&
+           capture_wait_for_samples(&job->capture, error);
+}
+
+static void show_progress(void *context, const struct status *status)
+{
+    const struct job *job = context;
+    if (job->has_terminal)
+        summary_show_progress(status, job->settings.input.sample_rate_hz,
+                              capture_length_samples(&job->capture));
+}
+
+// The diagnosis sees only an excerpt, and the count is of every sample.
+static void hint_at_non_finite(struct job *job)
+{
+    const uint64_t count = job->status.input.stream.counts.non_finite_samples;
+    struct phrase *hint = &job->diagnosis.hints.of_input[HINT_NOT_FINITE];
+    *hint = (struct phrase){""};
+    if (count == 0)
+        return;
+    phrase_append(hint, "%" PRIu64 " " NOT_FINITE_HINT, count);
+    job->status.hints = &job->diagnosis.hints;
+}
+
+static bool demodulate(struct job *job, struct error *error)
+{
+    const size_t threads = job->options.threads ? (size_t)job->options.threads : crew_count_cores();
+    job->has_terminal = isatty(STDERR_FILENO);
+    const double began_s = clock_now_s();
+    const bool worked = crew_run(&job->set, &job->capture, &job->diagnosis, threads,
+                                 (struct progress_sink){show_progress, job}, &job->status, error);
+    job->status.uptime_s = clock_now_s() - began_s;
+    destinations_read_status(&job->destinations, &job->settings, &job->status);
+    if (job->has_terminal)
+        summary_erase_progress();
+    if (!worked || !diagnosis_conclude(&job->diagnosis, &job->capture, &job->status, error))
+        return false;
+    hint_at_non_finite(job);
+    return true;
+}
+
+static bool write_report(struct job *job, struct error *error)
+{
+    if (!job->options.report)
+        return true;
+    char *json = status_to_json(&job->status);
+    if (!json)
+        return error_set(error, "out of memory for the report");
+    struct output_file *report = destinations_report(&job->destinations);
+    output_file_write(report, json, strlen(json));
+    output_file_write(report, "\n", 1);
+    free(json);
+    return true;
+}
+
+static bool conclude(struct job *job, struct error *error)
+{
+    capture_warn_of_remainder(&job->capture);
+    summary_log(&job->status, job->settings.input.sample_rate_hz, &job->set);
+    summary_log_hints(&job->status);
+    return !destinations_lack_frames(&job->destinations) || stop_signal_wait(job->stop, 0) ||
+           error_set(error, "frames were asked for, and %s gave none", job->capture.name);
+}
+
+static enum outcome run_job(struct job *job, struct error *error)
+{
+    if (!capture_open(&job->capture, job->options.input, job->stop, error))
+        return OUTCOME_FAILED;
+    if (!finish_settings(job, error))
+        return OUTCOME_REFUSED;
+    job->timeline = capture_create_timeline(&job->capture, &job->settings.input, error);
+    if (!job->timeline)
+        return OUTCOME_FAILED;
+    if (!plan_outputs(job, error))
+        return OUTCOME_REFUSED;
+
+    bool worked = prepare(job, error);
+    const bool begins = worked && !stop_signal_wait(job->stop, 0);
+    if (begins)
+        worked = destinations_begin(&job->destinations, error) && demodulate(job, error) &&
+                 write_report(job, error);
+    else if (worked)
+        log_line("stopped before the first sample; no file was written");
+    worked &= destinations_close(&job->destinations, error);
+    return worked && (!begins || conclude(job, error)) ? OUTCOME_DONE : OUTCOME_FAILED;
+}
+
+enum outcome demod_main(int argc, char **argv)
+{
+    struct job job = {0};
+    struct error error;
+    enum outcome outcome;
+    if (!command_parse(&COMMAND, argc, argv, &job.options, &outcome))
+        return outcome;
+    if (!read_settings(&job, &error))
+        return command_complain(OUTCOME_REFUSED, &error);
+    if (!stop_signal_open(&job.stop, &error))
+        return command_complain(OUTCOME_FAILED, &error);
+
+    outcome = run_job(&job, &error);
+    pipeline_set_close(&job.set);
+    diagnosis_close(&job.diagnosis);
+    destinations_free(&job.destinations);
+    timeline_destroy(job.timeline);
+    capture_close(&job.capture);
+    return outcome == OUTCOME_DONE ? outcome : command_complain(outcome, &error);
+}

@@ -1,0 +1,174 @@
+// pcmfm scan: from a capture or a socket to the signals in it, and a configuration that would
+// receive them.
+#include "daemon/base/log.h"
+#include "daemon/pcmfm/scan/excerpts.h"
+#include "daemon/pcmfm/scan/listing.h"
+#include "daemon/pcmfm/scan/proposal.h"
+#include "daemon/pcmfm/verbs.h"
+#include "dsp/scan/scanner.h"
+
+struct options {
+    const char *input;
+    struct capture_flags capture;
+    struct text_list assignments;
+    bool prints_json;
+};
+
+#define AT(member) offsetof(struct options, member)
+
+static const struct field INPUT = {"IN", AT(input), FIELD_TEXT, .required = true,
+                                   .placeholder = "a capture's path, or an endpoint"};
+
+static const struct field FLAGS[] = {
+    CAPTURE_FLAG_FIELDS(struct options),
+    {"set", AT(assignments), FIELD_TEXT_LIST, .placeholder = "KEY=VALUE",
+     .help = "any key of 'pcmfmd --list-keys'; may be repeated"},
+    {"json", AT(prints_json), FIELD_SWITCH, .help = "print only the list, as JSON"},
+    {0},
+};
+
+static const struct command COMMAND = {
+    .name = "pcmfm scan",
+    .synopsis = "IN [FLAG]...",
+    .description =
+        "Finds the PCM/FM signals in IN, and prints a configuration that would receive\n"
+        "them, with their figures, codes and frames in its comments. IN is a file, '-' for\n"
+        "standard input, or a sender's " ENDPOINT_FORMS ".",
+    .example = "pcmfm scan flight.iq --format ci16 --sample-rate 56M > flight.conf",
+    .operand = &INPUT,
+    .flags = FLAGS,
+};
+
+struct job {
+    struct options options;
+    struct settings settings;
+    struct stop_signal stop;
+    const char *name; // of the input
+    bool is_tapped;
+    struct capture capture;
+    struct tap tap;
+    struct listing listing;
+};
+
+// Until the scan has named the channels, --set cannot reach into them.
+static bool describe_input(struct job *job, struct error *error)
+{
+    const struct text_list *all = &job->options.assignments;
+    struct text_list early = {0};
+    for (size_t index = 0; index < all->count; index++)
+        if (!text_skip_prefix(&(const char *){all->items[index]}, "channels."))
+            early.items[early.count++] = all->items[index];
+    settings_init(&job->settings);
+    const struct options *options = &job->options;
+    return job->is_tapped
+               ? tap_describe(options->input, &options->capture, &early, &job->settings, error)
+               : capture_describe(&job->capture, &options->capture, &early, &job->settings, error);
+}
+
+// A live stream is given no more time once it has shown a signal.
+static bool scan_excerpts(struct job *job, struct scanner *scanner, struct error *error)
+{
+    const struct input_config *input = &job->settings.input;
+    struct listing *listing = &job->listing;
+    struct excerpts excerpts;
+    bool worked = excerpts_open(&excerpts, job->is_tapped ? NULL : &job->capture,
+                                job->is_tapped ? &job->tap : NULL, input->format, error);
+    while (worked && !(excerpts.is_live && listing->findings.signal_count > 0) &&
+           (worked = excerpts_next(&excerpts, error)) && excerpts.count > 0) {
+        worked = scanner_take(scanner, excerpts.samples, excerpts.count, error);
+        listing->findings = scanner_findings(scanner);
+    }
+    listing->examined_s = (double)excerpts.total_samples / input->sample_rate_hz;
+    excerpts_close(&excerpts);
+    return worked;
+}
+
+static bool find_signals(struct job *job, struct error *error)
+{
+    const struct input_config *input = &job->settings.input;
+    const struct scanner_settings settings = {
+        .format = input->format,
+        .swap_iq = input->swap_iq,
+        .sample_rate_hz = input->sample_rate_hz,
+        .least_bit_rate_hz =
+            fmax(MIN_BIT_RATE_HZ, input->sample_rate_hz / RECEIVER_MAX_SAMPLES_PER_BIT),
+        .most_bit_rate_hz = MAX_BIT_RATE_HZ,
+        .simd = simd_level_of(&job->settings.top),
+    };
+    struct scanner *scanner = scanner_create(&settings, error);
+    const bool worked = scanner && scan_excerpts(job, scanner, error);
+    scanner_destroy(scanner);
+    return worked;
+}
+
+static bool complain_of_nothing(const struct job *job, struct error *error)
+{
+    const struct listing *listing = &job->listing;
+    for (size_t index = 0; index < listing->findings.other_count; index++)
+        log_line("an emission at %s",
+                 listing_describe_other(listing, listing->findings.others[index]).text);
+    if (listing->examined_s * job->settings.input.sample_rate_hz < SURVEY_FEWEST_SAMPLES)
+        return error_set(error,
+                         "no PCM/FM signal found: %s is too short; expected %d samples or more",
+                         job->name, SURVEY_FEWEST_SAMPLES);
+    return error_set(error, "no PCM/FM signal found in %.3g s of %s", listing->examined_s,
+                     job->name);
+}
+
+// The daemon's samples will not begin when the capture's did, unless --set says so again.
+static bool propose(struct job *job, struct error *error)
+{
+    struct settings *settings = &job->settings;
+    settings->input.start_time.is_set = false;
+    settings->top.mentions[KEY_INPUT_START_TIME].given = false;
+    const enum iq_format format = settings->input.format;
+    if (!proposal_make(settings, &job->listing.findings, error) ||
+        !settings_override(settings, &job->options.assignments, error))
+        return false;
+    settings->input.format = format; // as the samples are read, and so as replay sends them
+    return settings_finish(settings, SETTINGS_FOR_DAEMON, error);
+}
+
+static enum outcome run_job(struct job *job, struct error *error)
+{
+    job->is_tapped = tap_is_meant(job->options.input);
+    if (!job->is_tapped && !capture_open(&job->capture, job->options.input, job->stop, error))
+        return OUTCOME_FAILED;
+    job->name = job->is_tapped ? job->options.input : job->capture.name;
+    if (!describe_input(job, error))
+        return OUTCOME_REFUSED;
+    if (!job->is_tapped)
+        capture_end_at_retuning(&job->capture);
+    job->listing.settings = &job->settings;
+    if ((job->is_tapped && !tap_open(&job->tap, &job->settings.input, job->stop, error)) ||
+        !find_signals(job, error))
+        return OUTCOME_FAILED;
+    const bool has_signals = job->listing.findings.signal_count > 0;
+    if (has_signals && !propose(job, error))
+        return OUTCOME_REFUSED;
+
+    if (job->options.prints_json) {
+        if (!listing_print_json(&job->listing, stdout, error))
+            return OUTCOME_FAILED;
+    } else if (has_signals) {
+        listing_print_comments(&job->listing, stdout);
+        settings_print_given(&job->settings, stdout);
+    }
+    return has_signals || complain_of_nothing(job, error) ? OUTCOME_DONE : OUTCOME_FAILED;
+}
+
+enum outcome scan_main(int argc, char **argv)
+{
+    struct job job = {0};
+    struct error error;
+    enum outcome outcome;
+    if (!command_parse(&COMMAND, argc, argv, &job.options, &outcome))
+        return outcome;
+    if (!stop_signal_open(&job.stop, &error))
+        return command_complain(OUTCOME_FAILED, &error);
+
+    outcome = run_job(&job, &error);
+    tap_close(&job.tap);
+    capture_close(&job.capture);
+    return outcome == OUTCOME_DONE ? command_finish_printing() : command_complain(outcome, &error);
+}

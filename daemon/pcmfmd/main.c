@@ -1,0 +1,76 @@
+// pcmfmd: reads the command line and the configuration, and runs the service.
+#include <malloc.h>
+#include <stdio.h>
+
+#include "daemon/base/command.h"
+#include "daemon/config/settings.h"
+#include "daemon/pcmfmd/service.h"
+
+struct options {
+    const char *config;
+    struct text_list assignments;
+    bool check;
+    bool list_keys;
+};
+
+#define AT(member) offsetof(struct options, member)
+
+static const struct field FLAGS[] = {
+    {"config", AT(config), FIELD_TEXT, .letter = 'c', .placeholder = "FILE",
+     .help = "the configuration"},
+    {"set", AT(assignments), FIELD_TEXT_LIST, .placeholder = "KEY=VALUE",
+     .help = "override one of its keys; may be repeated"},
+    {"check", AT(check), FIELD_SWITCH, .help = "print it with the defaults filled in, and exit"},
+    {"list-keys", AT(list_keys), FIELD_SWITCH,
+     .help = "print every key with its range and default, and exit"},
+    {0},
+};
+
+static const struct command COMMAND = {
+    .name = "pcmfmd",
+    .synopsis = "--config FILE [FLAG]...",
+    .description = "Receives PCM/FM telemetry: IQ samples in over ZeroMQ, and bits out.\n"
+                   "SIGHUP has it read the configuration again.",
+    .example = "pcmfmd --config /etc/pcmfm/pcmfmd.conf --set signal.bit_rate=5M",
+    .flags = FLAGS,
+};
+
+static bool load_settings(const void *context, struct settings *settings, struct error *error)
+{
+    const struct options *options = context;
+    if (!options->config)
+        return error_set(error, "--config FILE is missing (see 'pcmfmd --help')");
+    settings_init(settings);
+    return settings_read_file(settings, options->config, error) &&
+           settings_override(settings, &options->assignments, error) &&
+           settings_finish(settings, SETTINGS_FOR_DAEMON, error);
+}
+
+static enum outcome run(const struct options *options)
+{
+    if (options->list_keys) {
+        keys_print_reference(stdout);
+        return command_finish_printing();
+    }
+    if (!options->check)
+        return service_run((struct settings_loader){load_settings, options});
+    struct settings settings;
+    struct error error;
+    if (!load_settings(options, &settings, &error))
+        return command_complain(OUTCOME_REFUSED, &error);
+    settings_print(&settings, stdout);
+    return command_finish_printing();
+}
+
+int main(int argc, char **argv)
+{
+    // Otherwise the new threads of each reload fill further arenas with freed messages, and
+    // malloc_trim() shortens only the first.
+    mallopt(M_ARENA_MAX, 1);
+
+    struct options options = {0};
+    enum outcome outcome;
+    if (command_parse(&COMMAND, argc, argv, &options, &outcome))
+        outcome = run(&options);
+    return (int)outcome;
+}

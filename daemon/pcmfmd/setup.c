@@ -1,0 +1,208 @@
+#include "daemon/pcmfmd/setup.h"
+
+#include "daemon/base/clock.h"
+#include "daemon/config/compare.h"
+#include "daemon/pcmfmd/status_server.h"
+
+enum {
+    // Only a backlog fills a block. This much is worked off at many times real time.
+    GPU_BLOCK_SAMPLES = 1 << 20,
+};
+static const double SETTLING_S = 0.3; // its share of the two seconds that stopping may take
+// For a port to come free, which takes a millisecond as a rule. Meanwhile the input's buffer fills.
+static const double FREEING_S = 0.25;
+// Below the units' MemoryMax, so that a reload is refused and not killed.
+static const double RELOADING_MEMORY_SHARE = 0.75;
+
+static bool open_inlet(struct setup *setup, const struct setup *running,
+                       const struct grounds *grounds, struct error *error)
+{
+    const struct socket_address address = input_address(&setup->settings.input);
+    const bool can_stay = running->inlet &&
+                          settings_subscribe_alike(&setup->settings, &running->settings) &&
+                          message_socket_can_serve(inlet_socket(running->inlet), &address);
+    setup->inlet =
+        can_stay ? running->inlet : inlet_open(&setup->settings.input, grounds->report, error);
+    return setup->inlet != NULL;
+}
+
+static bool open_recorder(struct setup *setup, const struct setup *running,
+                          const struct grounds *grounds, struct error *error)
+{
+    const struct input_config *input = &setup->settings.input;
+    if (input->record.text[0] == '\0')
+        return true;
+    setup->recorder = settings_record_alike(&setup->settings, &running->settings)
+                          ? running->recorder
+                          : sample_recorder_open(input, grounds->timeline, error);
+    return setup->recorder != NULL;
+}
+
+static bool open_status_socket(struct setup *setup, const struct setup *running,
+                               struct error *error)
+{
+    const struct socket_address address = status_address(&setup->settings);
+    if (address.endpoint.transport == TRANSPORT_NONE)
+        return true;
+    const bool can_stay =
+        running->status_socket && message_socket_can_serve(running->status_socket, &address);
+    setup->status_socket = can_stay ? running->status_socket : status_server_open(&address, error);
+    return setup->status_socket != NULL;
+}
+
+static bool open_monitor(struct setup *setup, const struct setup *running, struct error *error)
+{
+    const struct endpoint *wanted = &setup->settings.monitor_endpoint;
+    const struct endpoint *present = monitor_listens_on(running->monitor);
+    if (wanted->transport == TRANSPORT_NONE)
+        return true;
+    const bool can_stay = present && strcmp(present->text, wanted->text) == 0;
+    setup->monitor = can_stay ? running->monitor : monitor_create(wanted, error);
+    return setup->monitor != NULL;
+}
+
+static double buffer_samples(const struct input_config *input)
+{
+    return ceil(input->sample_rate_hz * input->buffer_ms / 1e3);
+}
+
+static double buffer_bytes(const struct input_config *input)
+{
+    return buffer_samples(input) * (double)iq_sample_bytes(input->format);
+}
+
+static bool open_ring(struct setup *setup, const struct setup *running, struct error *error)
+{
+    const struct input_config *input = &setup->settings.input;
+    const double both_bytes = buffer_bytes(input) + buffer_bytes(&running->settings.input);
+    if (both_bytes > RELOADING_MEMORY_SHARE * machine_memory_bytes())
+        return error_set(error,
+                         "the old and the new input buffer together are %.1f GB, over %.0f %% of "
+                         "this machine's memory; restart instead, or lower input.buffer_ms",
+                         both_bytes / 1e9, 100 * RELOADING_MEMORY_SHARE);
+    setup->ring =
+        ring_create((size_t)buffer_samples(input), iq_sample_bytes(input->format), 1, error);
+    return setup->ring != NULL;
+}
+
+size_t setup_list_sockets(const struct setup *setup, struct message_socket *sockets[MAX_SOCKETS])
+{
+    size_t count = 0;
+    for (size_t index = 0; index < setup->outlets.count; index++)
+        if (setup->outlets.outlets[index]->socket)
+            sockets[count++] = setup->outlets.outlets[index]->socket;
+    if (setup->status_socket)
+        sockets[count++] = setup->status_socket;
+    if (setup->inlet)
+        sockets[count++] = inlet_socket(setup->inlet);
+    return count;
+}
+
+static bool occupies(const struct setup *running, const struct endpoint *place)
+{
+    struct message_socket *sockets[MAX_SOCKETS];
+    const size_t count = setup_list_sockets(running, sockets);
+    for (size_t index = 0; index < count; index++)
+        if (sockets[index]->is_attached && sockets[index]->address.attachment == ATTACH_BIND &&
+            endpoint_clashes(&sockets[index]->address.endpoint, place, ATTACH_BIND))
+            return true;
+    const struct endpoint *served = monitor_listens_on(running->monitor);
+    return served && endpoint_clashes(served, place, ATTACH_BIND);
+}
+
+// A socket that connects waits too, or it would take messages from the one that it is to replace.
+static bool bind_free_places(struct setup *setup, const struct setup *running, struct error *error)
+{
+    struct message_socket *sockets[MAX_SOCKETS];
+    const size_t count = setup_list_sockets(setup, sockets);
+    for (size_t index = 0; index < count; index++)
+        if (sockets[index]->address.attachment == ATTACH_BIND &&
+            !occupies(running, &sockets[index]->address.endpoint) &&
+            !message_socket_attach(sockets[index], error))
+            return false;
+    return !setup->monitor || occupies(running, &setup->settings.monitor_endpoint) ||
+           monitor_listen(setup->monitor, 0, error);
+}
+
+static struct output_plan output_plan_of(struct setup *setup, const struct grounds *grounds)
+{
+    return (struct output_plan){grounds->timeline, outlet_set_sink, &setup->outlets};
+}
+
+bool setup_open(struct setup *setup, const struct setup *running, const struct grounds *grounds,
+                struct interlude interlude, struct error *error)
+{
+    const struct settings *settings = &setup->settings;
+    const struct output_plan outputs = output_plan_of(setup, grounds);
+    return outlet_set_open(&setup->outlets, settings, &running->outlets,
+                           grounds->publishers_context, grounds->timeline, error) &&
+           pipeline_set_open_beside(&setup->pipelines, &running->pipelines, settings, &outputs,
+                                    GPU_BLOCK_SAMPLES, interlude, error) &&
+           open_ring(setup, running, error) && (setup->advisor = advisor_create(settings, error)) &&
+           open_recorder(setup, running, grounds, error) &&
+           open_status_socket(setup, running, error) && open_monitor(setup, running, error) &&
+           open_inlet(setup, running, grounds, error) && bind_free_places(setup, running, error);
+}
+
+struct ingest_plan setup_ingest_plan(const struct setup *setup)
+{
+    return (struct ingest_plan){&setup->settings.input, setup->inlet, setup->ring, setup->recorder,
+                                setup->advisor};
+}
+
+bool setup_take_over(struct setup *setup, struct setup *running, const struct grounds *grounds,
+                     uint64_t next_sample, struct error *error)
+{
+    const struct output_plan outputs = output_plan_of(setup, grounds);
+    pipeline_set_take_over(&setup->pipelines, &running->pipelines, &outputs, next_sample);
+    outlet_set_take_over(&setup->outlets);
+    if (running->advisor)
+        advisor_take_over(setup->advisor, running->advisor);
+    message_socket_take_peers(inlet_socket(setup->inlet), &setup->settings.input.keys.peers);
+    if (setup->status_socket)
+        message_socket_take_peers(setup->status_socket, &setup->settings.status_keys.peers);
+    if (setup->monitor)
+        monitor_take_settings(setup->monitor, &setup->settings);
+    setup_hang_up(running, setup);
+
+    struct message_socket *sockets[MAX_SOCKETS];
+    const size_t count = setup_list_sockets(setup, sockets);
+    const double deadline_s = clock_now_s() + FREEING_S;
+    bool are_attached = true;
+    for (size_t index = 0; index < count; index++)
+        are_attached &= sockets[index]->is_attached ||
+                        message_socket_attach_in_place(sockets[index], deadline_s, error);
+    return (!setup->monitor || monitor_listen(setup->monitor, deadline_s, error)) && are_attached;
+}
+
+void setup_hang_up(struct setup *setup, const struct setup *spared)
+{
+    outlet_set_hang_up(&setup->outlets, &spared->outlets);
+    if (setup->inlet != spared->inlet)
+        inlet_close(setup->inlet);
+    if (setup->status_socket != spared->status_socket)
+        status_server_close(setup->status_socket);
+    if (setup->monitor != spared->monitor)
+        monitor_destroy(setup->monitor);
+    setup->monitor = NULL;
+    setup->inlet = NULL;
+    setup->status_socket = NULL;
+}
+
+void setup_settle(struct setup *setup, const struct setup *spared)
+{
+    const double deadline_s = clock_now_s() + SETTLING_S;
+    if (setup->recorder && setup->recorder != spared->recorder)
+        sample_recorder_settle(setup->recorder, deadline_s);
+    outlet_set_settle(&setup->outlets, &spared->outlets, deadline_s);
+}
+
+void setup_close(struct setup *setup, const struct setup *spared)
+{
+    if (setup->recorder && setup->recorder != spared->recorder)
+        sample_recorder_destroy(setup->recorder);
+    outlet_set_close(&setup->outlets, &spared->outlets);
+    advisor_destroy(setup->advisor);
+    ring_destroy(setup->ring);
+    pipeline_set_close(&setup->pipelines);
+}

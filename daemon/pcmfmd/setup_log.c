@@ -1,0 +1,98 @@
+#include "daemon/pcmfmd/setup_log.h"
+
+#include <inttypes.h>
+
+#include "daemon/base/log.h"
+
+static struct phrase describe_outputs(const struct channel_config *channel)
+{
+    struct phrase outputs = {""};
+    phrase_append(&outputs, "%.12g bit/s", channel->signal.bit_rate_hz);
+    for (size_t position = 0; position < channel->output_count; position++)
+        phrase_append(&outputs, "%s %s", position > 0 ? "," : " to",
+                      output_destination(&channel->outputs[position]));
+    return outputs;
+}
+
+void setup_log_channels(const struct setup *setup)
+{
+    for (size_t index = 0; index < setup->settings.channel_count; index++) {
+        const struct channel_config *channel = &setup->settings.channels[index];
+        const struct pipeline *pipeline = setup->pipelines.of_channel[index];
+        if (pipeline && channel->is_listed)
+            log_if_room("%s: %s; back end: %s", channel->name, describe_outputs(channel).text,
+                        pipeline->backend.choice.text);
+        else if (pipeline)
+            log_if_room("back end: %s", pipeline->backend.choice.text);
+    }
+}
+
+void setup_log_start(const struct setup *setup, const char *event)
+{
+    struct message_socket *sockets[MAX_SOCKETS];
+    const size_t count = setup_list_sockets(setup, sockets);
+    for (size_t index = 0; index < count; index++) {
+        const struct socket_address *address = &sockets[index]->address;
+        if (address->attachment == ATTACH_BIND && endpoint_faces_network(&address->endpoint) &&
+            !socket_keys_are_set(&address->keys))
+            log_if_room("warning: %s is open to the network without CURVE keys; bind it to "
+                        "127.0.0.1, or give it a secret_key and peer_keys",
+                        address->endpoint.text);
+    }
+    const struct endpoint *served = monitor_listens_on(setup->monitor);
+    if (served && endpoint_faces_network(served))
+        log_if_room("warning: the monitor on %s is open to the network, without a password or "
+                    "encryption",
+                    served->text);
+    else if (served)
+        log_if_room("monitor: http://%s/", served->text);
+
+    const struct settings *settings = &setup->settings;
+    const struct input_config *input = &settings->input;
+    struct phrase outputs = describe_outputs(settings->channels);
+    if (settings->channel_count > 1)
+        snprintf(outputs.text, sizeof outputs.text, "%zu channels", settings->channel_count);
+    log_if_room("%s: %s at %.12g Hz from %s, %s", event,
+                choice_name(IQ_FORMAT_CHOICES, (int)input->format), input->sample_rate_hz,
+                input->endpoint.text, outputs.text);
+}
+
+void setup_log_losses(struct setup *setup, const struct setup *spared)
+{
+    struct outlet **outlet = setup->outlets.outlets;
+    for (size_t index = 0; index < setup->settings.channel_count; index++) {
+        const struct channel_config *channel = &setup->settings.channels[index];
+        for (size_t position = 0; position < channel->output_count; position++, outlet++) {
+            const uint64_t bytes = outlet_read_status(*outlet).dropped_bytes;
+            if (bytes > 0 && !outlet_set_has(&spared->outlets, *outlet))
+                log_if_room("%s: output %zu: %" PRIu64 " bytes dropped in all", channel->name,
+                            position, bytes);
+        }
+    }
+    if (!setup->recorder || setup->recorder == spared->recorder)
+        return;
+    const struct output_status recording = sample_recorder_read_status(setup->recorder);
+    if (recording.dropped_bytes > 0)
+        log_if_room("input: recording: %" PRIu64 " bytes dropped in all", recording.dropped_bytes);
+}
+
+void setup_log_totals(const struct status *status, struct bit_totals totals)
+{
+    for (size_t index = 0; index < status->channel_count; index++) {
+        const struct channel_status *channel = &status->channels[index];
+        totals.bits += channel->bits;
+        totals.locked_bits += channel->locked_bits;
+        if (status->channel_count > 1)
+            log_if_room("%s: %" PRIu64 " bits out, %" PRIu64 " in lock", channel->name,
+                        channel->bits, channel->locked_bits);
+    }
+    const struct stream_counts *counts = &status->input.stream.counts;
+    if (counts->lost_in_transit_samples + counts->lost_in_radio_samples > 0)
+        log_if_room("input: %" PRIu64 " samples lost on the way here in all, and %" PRIu64
+                    " in the radio",
+                    counts->lost_in_transit_samples, counts->lost_in_radio_samples);
+    log_if_room("stopped: %" PRIu64 " samples in, %" PRIu64 " dropped; %" PRIu64
+                " bits out, %" PRIu64 " in lock",
+                status->input.samples, status->input.dropped_samples, totals.bits,
+                totals.locked_bits);
+}

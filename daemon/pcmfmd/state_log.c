@@ -1,0 +1,261 @@
+#include "daemon/pcmfmd/state_log.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <string.h>
+
+#include "daemon/config/compare.h"
+
+// For each topic: enough at once for a few fades in a row, and then six lines a minute.
+static const double BURST_LINES = 6;
+static const double LINE_PERIOD_S = 10;
+static const double OVERLOAD_OVER_S = 2; // without a drop
+
+// A pipeline this busy for this long has no time left to catch up after a hiccup.
+static const double STRAINED_LOAD = 0.9;
+static const double STRAINED_S = 1;
+static const double RELIEVED_LOAD = 0.8; // so that a load near the limit is not told of anew
+
+static bool holds_frame_lock(const struct frame_status *frames)
+{
+    return frames->state == FRAME_LOCK || frames->state == FRAME_FLYWHEEL;
+}
+
+// For a state that is either so or not.
+static void observe_switch(struct topic_history *history, bool is_so)
+{
+    history->changes += history->changes % 2 != is_so;
+}
+
+static void observe_output(struct topic_history *history, const struct output_status *output,
+                           bool is_new)
+{
+    history->changes = 2 * output->faults - output->is_failing;
+    if (is_new)
+        history->logged_changes = history->changes - output->is_failing;
+}
+
+static const char *hint_of_input(const struct status *status, enum hint_cause cause)
+{
+    return status->hints ? status->hints->of_input[cause].text : "";
+}
+
+static const char *hint_of_channel(const struct status *status, size_t position)
+{
+    return status->hints ? status->hints->of_channel[position].text : "";
+}
+
+static void observe_channel(struct state_log *log, const struct status *status, size_t position)
+{
+    struct channel_history *history = &log->channels[position];
+    const struct channel_status *channel = &status->channels[position];
+    // Lock can come and go between two snapshots, but every loss followed a gain.
+    struct topic_history *topics = history->topics;
+    topics[TOPIC_LOCK].changes = 2 * channel->lock_losses + channel->locked;
+    observe_switch(&topics[TOPIC_FALLBACK], channel->fallback.cause != NULL);
+    observe_switch(&topics[TOPIC_SIGNAL_HINT], hint_of_channel(status, position)[0] != '\0');
+    observe_switch(&topics[TOPIC_EQUALIZER], channel->equalizer.is_active);
+    topics[TOPIC_FRAMES].changes =
+        2 * channel->frames.lock_losses + holds_frame_lock(&channel->frames);
+    topics[TOPIC_TESTER].changes = 2 * channel->tester.lock_losses + channel->tester.locked;
+    for (size_t index = 0; index < channel->output_count; index++)
+        observe_output(&topics[TOPIC_FIRST_OUTPUT + index], &channel->outputs[index],
+                       log->has_new_outputs);
+
+    const double limit = history->is_too_slow ? RELIEVED_LOAD : STRAINED_LOAD;
+    if (channel->load < limit || status->input.state != INPUT_STREAMING)
+        history->last_easy_s = status->uptime_s;
+    const bool causes_drops = log->is_dropping && channel->load >= fmin(limit, status_load(status));
+    const bool is_too_slow = causes_drops || status->uptime_s - history->last_easy_s >= STRAINED_S;
+    topics[TOPIC_ADVICE].changes +=
+        is_too_slow && !history->is_too_slow && channel->resampler == RESAMPLER_LIQUID;
+    history->is_too_slow = is_too_slow;
+}
+
+void state_log_observe(struct state_log *log, const struct status *status)
+{
+    const struct input_status *input = &status->input, *seen = &log->seen.input;
+    if (input->dropped_samples != seen->dropped_samples)
+        log->drops_end_s = status->uptime_s + OVERLOAD_OVER_S;
+    log->is_dropping = status->uptime_s < log->drops_end_s;
+
+    struct topic_history *topics = log->topics;
+    const struct stream_counts *counts = &input->stream.counts, *seen_counts = &seen->stream.counts;
+    topics[TOPIC_INPUT].changes += input->state != seen->state;
+    observe_switch(&topics[TOPIC_UNREACHABLE], input->stream.is_unreachable);
+    topics[TOPIC_RETUNING].changes +=
+        seen->stream.center_frequency_hz.is_set && input->stream.center_frequency_hz.is_set &&
+        fabs(input->stream.center_frequency_hz.value - seen->stream.center_frequency_hz.value) >= 1;
+    observe_switch(&topics[TOPIC_OVERLOAD], log->is_dropping);
+    topics[TOPIC_DISCONNECT].changes = counts->disconnects;
+    topics[TOPIC_TRANSIT_LOSS].changes +=
+        counts->lost_in_transit_samples != seen_counts->lost_in_transit_samples;
+    topics[TOPIC_RADIO_LOSS].changes +=
+        counts->lost_in_radio_samples != seen_counts->lost_in_radio_samples;
+    topics[TOPIC_RESTART].changes = counts->restarts;
+    observe_output(&topics[TOPIC_RECORDING], &input->recording, log->has_new_outputs);
+    for (enum hint_cause cause = 0; cause < HINT_CAUSE_COUNT; cause++)
+        observe_switch(&topics[TOPIC_FIRST_HINT + cause], hint_of_input(status, cause)[0] != '\0');
+    for (size_t index = 0; index < status->channel_count; index++)
+        observe_channel(log, status, index);
+    log->has_new_outputs = false;
+    log->seen = *status;
+}
+
+void state_log_rearrange(struct state_log *log, const struct settings *earlier,
+                         const struct settings *settings)
+{
+    struct channel_history histories[MAX_CHANNELS];
+    memcpy(histories, log->channels, sizeof histories);
+    for (size_t index = 0; index < settings->channel_count; index++) {
+        const struct channel_config *same =
+            settings_find_same_channel(earlier, settings, &settings->channels[index]);
+        log->channels[index] = same ? histories[same - earlier->channels]
+                                    : (struct channel_history){.last_easy_s = log->seen.uptime_s};
+        for (size_t position = settings->channels[index].output_count; position < MAX_OUTPUTS;
+             position++)
+            log->channels[index].topics[TOPIC_FIRST_OUTPUT + position] = (struct topic_history){0};
+    }
+    if (!settings_read_input_alike(earlier, settings)) // its hints are unknown, not withdrawn
+        memset(&log->topics[TOPIC_FIRST_HINT], 0, HINT_CAUSE_COUNT * sizeof *log->topics);
+    log->has_new_outputs = true;
+}
+
+static void describe_hint(const char *cause, const char *hint, struct phrase *line)
+{
+    if (hint[0] != '\0')
+        phrase_append(line, "hint: %s", hint);
+    else
+        phrase_append(line, "the hint on %s no longer holds", cause);
+}
+
+static void describe_output(const struct output_status *output, struct phrase *line)
+{
+    if (output->is_failing)
+        phrase_append(line, " is failing: %s: %s", output->last_error, output->destination);
+    else
+        phrase_append(line, " works again; %" PRIu64 " bytes dropped so far",
+                      output->dropped_bytes);
+}
+
+static void describe_input(const struct state_log *log, enum input_topic topic, struct phrase *line)
+{
+    const struct input_status *input = &log->seen.input;
+    const struct stream_counts *counts = &input->stream.counts;
+    phrase_append(line, topic == TOPIC_RECORDING ? "input: recording" : "input: ");
+    if (topic == TOPIC_INPUT && input->state == INPUT_STREAMING)
+        phrase_append(line, "streaming");
+    else if (topic == TOPIC_INPUT)
+        phrase_append(line, "stalled after %" PRIu64 " samples", input->samples);
+    else if (topic == TOPIC_UNREACHABLE && input->stream.is_unreachable)
+        phrase_append(
+            line,
+            "cannot connect to %s, and keeps trying; check that the sender runs and binds there",
+            input->endpoint);
+    else if (topic == TOPIC_UNREACHABLE)
+        phrase_append(line, "connected to %s", input->endpoint);
+    else if (topic == TOPIC_RETUNING)
+        phrase_append(line, "the centre is now %.0f Hz", input->stream.center_frequency_hz.value);
+    else if (topic == TOPIC_OVERLOAD && log->is_dropping)
+        phrase_append(line, "the buffer is full, dropping samples (load %.2f)",
+                      status_load(&log->seen));
+    else if (topic == TOPIC_OVERLOAD)
+        phrase_append(line, "no longer dropping; %" PRIu64 " samples lost in all",
+                      input->dropped_samples);
+    else if (topic == TOPIC_DISCONNECT)
+        phrase_append(line, "a sender disconnected, or was cut off for the wrong socket type, the "
+                            "wrong keys or a message over 64 MiB");
+    else if (topic == TOPIC_TRANSIT_LOSS)
+        phrase_append(line, "samples were lost on the way here; %" PRIu64 " in all",
+                      counts->lost_in_transit_samples);
+    else if (topic == TOPIC_RADIO_LOSS)
+        phrase_append(line, "samples were lost in the radio; %" PRIu64 " in all",
+                      counts->lost_in_radio_samples);
+    else if (topic == TOPIC_RESTART)
+        phrase_append(line, "the stream began anew, and what it missed cannot be counted");
+    else if (topic == TOPIC_RECORDING)
+        describe_output(&input->recording, line);
+    else
+        describe_hint(hint_cause_name(topic - TOPIC_FIRST_HINT),
+                      hint_of_input(&log->seen, topic - TOPIC_FIRST_HINT), line);
+}
+
+static void describe_channel(const struct status *status, size_t position, size_t topic,
+                             struct phrase *line)
+{
+    const struct channel_status *channel = &status->channels[position];
+    const bool is_idle = channel->load < RELIEVED_LOAD;
+    phrase_append(line, "%s: ", channel->name);
+    if (topic >= TOPIC_FIRST_OUTPUT) {
+        phrase_append(line, "output %zu", topic - TOPIC_FIRST_OUTPUT);
+        describe_output(&channel->outputs[topic - TOPIC_FIRST_OUTPUT], line);
+    } else if (topic == TOPIC_FALLBACK)
+        phrase_append(line, "%s; the CPU has taken over, and %" PRIu64 " samples were lost",
+                      channel->fallback.cause, channel->fallback.lost_samples);
+    else if (topic == TOPIC_SIGNAL_HINT)
+        describe_hint(SIGNAL_HINT_NAME, hint_of_channel(status, position), line);
+    else if (topic == TOPIC_LOCK && channel->locked)
+        phrase_append(line, "locked, %s", status_describe_link(channel).text);
+    else if (topic == TOPIC_LOCK)
+        phrase_append(line, "lock lost");
+    else if (topic == TOPIC_ADVICE)
+        phrase_append(line, "cannot keep up %s(load %.2f); %sswitch to resampler.kind = fused",
+                      is_idle ? "with bursts " : "", channel->load,
+                      is_idle ? "raise input.buffer_ms, or " : "");
+    else if (topic == TOPIC_EQUALIZER)
+        phrase_append(line,
+                      channel->equalizer.is_active ? "equalizer active" : "equalizer stands aside");
+    else if (topic == TOPIC_FRAMES && holds_frame_lock(&channel->frames))
+        phrase_append(line, "frames found%s", channel->frames.is_inverted ? ", inverted" : "");
+    else if (topic == TOPIC_FRAMES)
+        phrase_append(line, "frames lost");
+    else if (topic == TOPIC_TESTER && channel->tester.locked)
+        phrase_append(line, "test pattern found%s",
+                      channel->tester.is_on_line ? " on the line" : "");
+    else
+        phrase_append(line, "test pattern lost");
+}
+
+static bool is_due(const struct topic_history *history, double now_s, bool is_stopping)
+{
+    const bool may_write = history->busy_until_s - now_s <= (BURST_LINES - 1) * LINE_PERIOD_S;
+    return history->changes != history->logged_changes && (may_write || is_stopping);
+}
+
+// Describes the first topic that is due, and returns its history; or NULL.
+static struct topic_history *describe_next(struct state_log *log, bool is_stopping,
+                                           struct phrase *line)
+{
+    const double now_s = log->seen.uptime_s;
+    for (enum input_topic topic = 0; topic < INPUT_TOPIC_COUNT; topic++) {
+        if (is_due(&log->topics[topic], now_s, is_stopping)) {
+            describe_input(log, topic, line);
+            return &log->topics[topic];
+        }
+    }
+    for (size_t index = 0; index < log->seen.channel_count; index++) {
+        struct topic_history *topics = log->channels[index].topics;
+        for (size_t topic = 0; topic < CHANNEL_TOPIC_COUNT; topic++) {
+            if (is_due(&topics[topic], now_s, is_stopping)) {
+                describe_channel(&log->seen, index, topic, line);
+                return &topics[topic];
+            }
+        }
+    }
+    return NULL;
+}
+
+bool state_log_next_line(struct state_log *log, bool is_stopping, struct phrase *line)
+{
+    struct phrase next = {""};
+    struct topic_history *history = describe_next(log, is_stopping, &next);
+    if (!history)
+        return false;
+    const uint64_t suppressed = history->changes - history->logged_changes - 1;
+    if (suppressed > 0)
+        phrase_append(&next, " (earlier changes suppressed: %" PRIu64 ")", suppressed);
+    history->logged_changes = history->changes;
+    history->busy_until_s = fmax(history->busy_until_s, log->seen.uptime_s) + LINE_PERIOD_S;
+    *line = next;
+    return true;
+}

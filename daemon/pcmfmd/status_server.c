@@ -1,0 +1,64 @@
+#include "daemon/pcmfmd/status_server.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <zmq.h>
+
+#include "daemon/status/status_json.h"
+#include "dsp/base/memory.h"
+
+enum {
+    QUEUE_MESSAGES = 16
+};
+
+static const char REQUEST[] = "status";
+static const char UNKNOWN_REQUEST[] =
+    "{\"error\": \"unknown request; expected one frame: status\"}";
+static const char OUT_OF_MEMORY[] = "{\"error\": \"out of memory\"}";
+
+struct message_socket *status_server_open(const struct socket_address *address, struct error *error)
+{
+    const struct socket_settings settings = {
+        .type = ZMQ_REP,
+        .queue_messages = QUEUE_MESSAGES,
+        .max_received_bytes = MAX_CONTROL_FRAME_BYTES,
+    };
+    struct message_socket *socket = allocate_aligned(sizeof *socket, error);
+    if (socket && message_socket_open(socket, &settings, address, error))
+        return socket;
+    status_server_close(socket);
+    return NULL;
+}
+
+void status_server_close(struct message_socket *socket)
+{
+    if (socket)
+        message_socket_close(socket);
+    free(socket);
+}
+
+// Reads a whole request, for only then can it be answered. False if none is there.
+static bool receive_request(struct message_socket *socket, bool *asks_for_status)
+{
+    zmq_msg_t frame;
+    zmq_msg_init(&frame);
+    const bool received = zmq_msg_recv(&frame, socket->handle, ZMQ_DONTWAIT) >= 0;
+    *asks_for_status = !zmq_msg_more(&frame) && zmq_msg_size(&frame) == strlen(REQUEST) &&
+                       memcmp(zmq_msg_data(&frame), REQUEST, strlen(REQUEST)) == 0;
+    while (zmq_msg_more(&frame) && zmq_msg_recv(&frame, socket->handle, ZMQ_DONTWAIT) >= 0)
+        continue;
+    zmq_msg_close(&frame);
+    return received;
+}
+
+void status_server_answer(struct message_socket *socket, const struct status *status)
+{
+    bool asks_for_status;
+    if (!receive_request(socket, &asks_for_status))
+        return;
+    char *json = asks_for_status ? status_to_json(status) : NULL;
+    const char *refusal = asks_for_status ? OUT_OF_MEMORY : UNKNOWN_REQUEST;
+    const char *reply = json ? json : refusal;
+    zmq_send(socket->handle, reply, strlen(reply), ZMQ_DONTWAIT);
+    free(json);
+}

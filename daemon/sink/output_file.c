@@ -1,0 +1,177 @@
+#include "daemon/sink/output_file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "daemon/source/file/file_name.h"
+#include "daemon/source/file/identify.h"
+#include "dsp/base/numbers.h"
+
+static const double READER_GRACE_S = 1; // after a signal
+static const double READER_RETRY_S = 0.05;
+
+static bool look_up(const char *path, int standard_fd, struct stat *found)
+{
+    return (strcmp(path, "-") == 0 ? fstat(standard_fd, found) : stat(path, found)) == 0;
+}
+
+static bool is_same_regular_file(const char *output_path, const char *other_path, int other_fd)
+{
+    struct stat output, other;
+    return look_up(output_path, STDOUT_FILENO, &output) && look_up(other_path, other_fd, &other) &&
+           S_ISREG(output.st_mode) && output.st_dev == other.st_dev &&
+           output.st_ino == other.st_ino;
+}
+
+bool output_paths_clash(const char *first, const char *second)
+{
+    return first && second &&
+           (strcmp(first, second) == 0 || is_same_regular_file(first, second, STDOUT_FILENO));
+}
+
+bool output_paths_check(const char *const *paths, size_t count, const char *const *input_paths,
+                        size_t input_count, bool is_forced, struct error *error)
+{
+    for (const char *const *path = paths; path < paths + count; path++) {
+        if (!*path)
+            continue;
+        for (const char *const *input = input_paths; input < input_paths + input_count; input++)
+            if (*input && is_same_regular_file(*path, *input, STDIN_FILENO))
+                return error_set(error, "%s is also an input, and will not be overwritten", *path);
+        const char *kind = is_forced || strcmp(*path, "-") == 0 ? NULL : identify_recording(*path);
+        if (kind)
+            return error_set(error, "%s is %s, and is kept; give another name, or --force", *path,
+                             kind);
+    }
+    return true;
+}
+
+static int create_new(const char *path)
+{
+    return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+}
+
+// A blocking open of a named pipe would wait for a reader, deaf to signals.
+static int open_when_read(const char *path, struct stop_signal stop)
+{
+    for (;;) {
+        const int fd = open(path, O_WRONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0666);
+        struct stat found;
+        if (fd >= 0 || errno != ENXIO || stat(path, &found) != 0 || !S_ISFIFO(found.st_mode) ||
+            stop_signal_wait(stop, READER_RETRY_S))
+            return fd;
+    }
+}
+
+static bool open_unchanged(struct output_file *file, const char *path, struct stop_signal stop,
+                           struct error *error)
+{
+    if (!path)
+        return true;
+    const bool is_standard = strcmp(path, "-") == 0;
+    const char *name = is_standard ? "standard output" : path;
+    const int new_fd = is_standard ? -1 : create_new(path);
+    const int fd = new_fd >= 0   ? new_fd
+                   : is_standard ? dup(STDOUT_FILENO)
+                                 : open_when_read(path, stop);
+    if (fd < 0)
+        return error_set(error, "cannot write to %s: %s", name, strerror(errno));
+
+    struct stat found;
+    *file = (struct output_file){.name = name,
+                                 .fd = fd,
+                                 .stop = stop,
+                                 .is_regular = fstat(fd, &found) == 0 && S_ISREG(found.st_mode),
+                                 .is_named = !is_standard,
+                                 .is_new = new_fd >= 0};
+    return true;
+}
+
+bool output_files_open(struct output_file *files, const char *const *paths, size_t count,
+                       struct stop_signal stop, struct error *error)
+{
+    for (size_t index = 0; index < count; index++) {
+        if (!open_unchanged(&files[index], paths[index], stop, error))
+            return false;
+        for (size_t other = 0; other < index; other++) // two names for a new file show only now
+            if (output_paths_clash(paths[other], paths[index]))
+                return error_set(error, "%s and %s are the same file", files[other].name,
+                                 files[index].name);
+    }
+    return true;
+}
+
+bool output_files_begin(struct output_file *files, size_t count, struct error *error)
+{
+    for (struct output_file *file = files; file < files + count; file++) {
+        if (file->is_regular && file->is_named && ftruncate(file->fd, 0) != 0)
+            return error_set(error, "cannot write to %s: %s", file->name, strerror(errno));
+        file->has_begun = true;
+    }
+    return true;
+}
+
+static ssize_t write_some(const struct output_file *file, const void *bytes, size_t count)
+{
+    if (file->is_regular)
+        return write(file->fd, bytes, count);
+    if (!stop_signal_wait_for_fd(file->stop, file->fd, POLLOUT, READER_GRACE_S)) {
+        errno = ETIME;
+        return -1;
+    }
+    return write(file->fd, bytes, fewer(count, PIPE_BUF)); // poll promises no more
+}
+
+void output_file_write(struct output_file *file, const void *bytes, size_t count)
+{
+    file->bytes += count;
+    for (size_t done = 0; done < count && !file->failure;) {
+        const ssize_t written = write_some(file, (const uint8_t *)bytes + done, count - done);
+        if (written >= 0)
+            done += (size_t)written;
+        else if (errno != EINTR && errno != EAGAIN)
+            file->failure = errno;
+    }
+}
+
+// Returns the new file, or -1.
+static int create_numbered(const char *wanted, unsigned *number, char path[PATH_MAX])
+{
+    const char *name = file_name_of(wanted), *dot = strrchr(name, '.');
+    const int stem_bytes = (int)(dot && dot > name ? (size_t)(dot - wanted) : strlen(wanted));
+    snprintf(path, PATH_MAX, "%s", wanted);
+    int fd;
+    while ((fd = create_new(path)) < 0 && errno == EEXIST) {
+        errno = ENAMETOOLONG;
+        if (snprintf(path, PATH_MAX, "%.*s-%03u%s", stem_bytes, wanted, ++*number,
+                     wanted + stem_bytes) >= PATH_MAX)
+            break;
+    }
+    return fd;
+}
+
+void output_file_go_on_in_new(struct output_file *file, const char *wanted, char path[PATH_MAX])
+{
+    const int fd = create_numbered(wanted, &file->number, path);
+    file->name = path;
+    if (fd < 0 || close(file->fd) != 0)
+        file->failure = errno;
+    if (fd >= 0)
+        file->fd = fd;
+}
+
+bool output_file_close(struct output_file *file, struct error *error)
+{
+    if (file->is_new && !file->has_begun)
+        unlink(file->name);
+    if (file->name && close(file->fd) != 0 && !file->failure)
+        file->failure = errno;
+    return !file->failure ||
+           error_set(error, "cannot write to %s: %s", file->name,
+                     file->failure == ETIME ? "its reader has stalled" : strerror(file->failure));
+}

@@ -1,0 +1,29 @@
+// Records the input as SigMF, on a thread and from a buffer of its own: it holds up nobody, and
+// keeps what the receiver has to drop. Each gap, retuning and step in time begins a new capture.
+#pragma once
+
+#include "daemon/base/joiner.h"
+#include "daemon/base/timeline.h"
+#include "daemon/pipeline/status.h"
+
+struct sample_recorder;
+
+// A path that cannot be written is no error here: it is counted, and tried again every second. The
+// timeline must outlive the recorder.
+struct sample_recorder *sample_recorder_open(const struct input_config *input,
+                                             struct timeline *timeline, struct error *error);
+
+// Never waits. `first_sample` is the run's number in the stream, and so shows any gap before it.
+void sample_recorder_put(struct sample_recorder *recorder, uint64_t first_sample,
+                         struct sample_run run, struct optional_number center_frequency_hz);
+
+// As ring_withhold, for samples whose time is not yet known.
+void sample_recorder_withhold(struct sample_recorder *recorder, bool withholds);
+
+struct output_status sample_recorder_read_status(struct sample_recorder *recorder);
+
+// Once nothing more is put: writes what is held, as far as it can by the deadline.
+void sample_recorder_settle(struct sample_recorder *recorder, double deadline_s);
+
+// Once it has settled.
+void sample_recorder_destroy(struct sample_recorder *recorder);

@@ -1,0 +1,11 @@
+// An outlet that sends each message as a UDP datagram.
+#pragma once
+
+#include "daemon/sink/sink.h"
+
+enum {
+    UDP_MESSAGE_BYTES = 1440 // with IPv6 and a transfer header, within one Ethernet frame
+};
+
+// A host's name is looked up now, and never again.
+struct outlet *udp_sender_open(struct outlet_settings settings, struct error *error);

@@ -1,0 +1,116 @@
+#include "daemon/source/rx_time.h"
+
+#include <math.h>
+
+static const double ROUNDING_SAMPLES = 1.5; // a resampler moves a tag to its nearest output
+static const double ROUNDING_NS = 2;        // a tag is read to the nanosecond
+static const double LONGEST_JITTER_NS = 0.5 * NS_PER_S; // a longer jump back sets the clock
+static const double MEMORY_S = 30;
+// Jitter jumps forward as far as back, but the first few jumps back may all be short by chance. So
+// the n-th tag after them is allowed 2 + 256 / n^2 times the longest. Of streams with uniform
+// jitter, that lets a false loss through in one of 500.
+static const double JITTERS_ALLOWED = 2, EARLY_JITTERS_ALLOWED = 256;
+// A cheap oscillator's 100 ppm and NTP's 500 ppm of slewing, with room to spare.
+static const double FASTEST_DRIFT = 1e-3;
+static const double FURTHEST_FORECAST = 4; // times the stretch that the drift was measured over
+static const uint64_t NEW_TAGS = 8;        // jitter jumps back within these, but for once in 40,000
+
+static double lead_ns(struct anchor tag, struct anchor earlier)
+{
+    earlier.sample_rate_hz = tag.sample_rate_hz;
+    return (double)(tag.utc_ns - anchor_moved(earlier, tag.sample).utc_ns);
+}
+
+double time_tags_jump_ns(const struct time_tags *tags, struct anchor tag)
+{
+    return lead_ns(tag, tags->latest);
+}
+
+static double allowed_jitter_ns(const struct time_tags *tags)
+{
+    const double early_jitters = EARLY_JITTERS_ALLOWED / pow(fmax(tags->jittery_tags, 1), 2);
+    return JITTERS_ALLOWED * tags->jitter_ns +
+           fmin(early_jitters * tags->jitter_ns, LONGEST_JITTER_NS);
+}
+
+// Overflows differ in length, while the jumps of a drift are in proportion to the time before them.
+static bool is_drift(struct tag_drift drift, double jump_ns, double since_ns, double allowed_ns)
+{
+    if (drift.passed_ns <= 0 || jump_ns > FASTEST_DRIFT * since_ns + allowed_ns)
+        return false;
+    const double share = since_ns / drift.passed_ns;
+    return fabs(jump_ns - share * drift.jumps_ns) <
+           allowed_ns * (1 + fmin(share, FURTHEST_FORECAST));
+}
+
+// After an overflow, a radio goes on with its index as if nothing had happened, but tags the time.
+uint64_t time_tags_take(struct time_tags *tags, struct anchor tag)
+{
+    const double rate_hz = tag.sample_rate_hz, jump_ns = time_tags_jump_ns(tags, tag);
+    if (tags->latest.source == TIME_NONE || jump_ns < -LONGEST_JITTER_NS ||
+        jump_ns > LONGEST_LOSS_S * NS_PER_S) {
+        *tags = (struct time_tags){.count = 1, .latest = tag, .dating = tag};
+        return 0;
+    }
+    const double since_ns = (double)(tag.sample - tags->latest.sample) / rate_hz * NS_PER_S;
+    const double kept = exp(-since_ns / NS_PER_S / MEMORY_S);
+    tags->jitter_ns *= kept;
+    const double rounding_ns = fmax(ROUNDING_SAMPLES * NS_PER_S / rate_hz, ROUNDING_NS);
+    const double allowed_ns = rounding_ns + allowed_jitter_ns(tags);
+
+    struct tag_drift *drift = &tags->drift;
+    const bool has_jumped = jump_ns >= allowed_ns;
+    const bool is_loss = has_jumped && !is_drift(*drift, jump_ns, since_ns, allowed_ns);
+    if (!is_loss)
+        *drift = (struct tag_drift){kept * drift->jumps_ns + jump_ns,
+                                    kept * drift->passed_ns + since_ns, has_jumped};
+    else if (jump_ns <= FASTEST_DRIFT * since_ns + allowed_ns) // it may be the first of a drift
+        *drift = (struct tag_drift){jump_ns, since_ns, false};
+    const uint64_t lost = is_loss ? (uint64_t)llround(jump_ns / NS_PER_S * rate_hz) : 0;
+
+    tag.sample += lost;
+    tags->count++;
+    tags->latest = tag;
+    tags->dating.sample_rate_hz = rate_hz;
+    if (is_loss || fabs(lead_ns(tag, tags->dating)) >= allowed_ns)
+        tags->dating = tag;
+    if (-jump_ns >= rounding_ns)
+        tags->jitter_ns = fmax(tags->jitter_ns, -jump_ns);
+    tags->jittery_tags += tags->jitter_ns > 0;
+    return lost;
+}
+
+bool time_tags_are_new(const struct time_tags *tags)
+{
+    return tags->count > 0 && tags->count < NEW_TAGS;
+}
+
+void time_tags_look_ahead(struct time_tags *tags, const struct anchor *coming, size_t count)
+{
+    struct time_tags trial = *tags;
+    const bool knew_jitter = tags->jitter_ns > 0;
+    uint64_t lost = 0;
+    for (size_t index = 0; index < count; index++) {
+        struct anchor tag = coming[index];
+        tag.sample += lost;
+        lost += time_tags_take(&trial, tag);
+        if (trial.count == 1) // another clock
+            return;
+        if (trial.drift.is_borne_out && !tags->drift.is_borne_out)
+            tags->drift = trial.drift;
+        tags->jitter_ns = fmax(tags->jitter_ns, trial.jitter_ns);
+        if (!knew_jitter)
+            tags->jittery_tags = trial.jittery_tags;
+    }
+}
+
+// Such a clock counts from 0 or from a default, which as a rule is 2000 at the latest. The GPS
+// oscillator of a USRP counts from 2006 until it has a fix.
+bool time_tag_is_utc(int64_t clock_ns)
+{
+    const int64_t start_of_2001_s = 978307200, start_of_2006_s = 1136073600;
+    const int64_t longest_without_fix_s = INT64_C(31) * 86400;
+    const int64_t clock_s = clock_ns / NS_PER_S;
+    return clock_s >= start_of_2001_s &&
+           (clock_s < start_of_2006_s || clock_s >= start_of_2006_s + longest_without_fix_s);
+}

@@ -1,0 +1,107 @@
+// Where in a wide band the signal is, to about a tenth of a bit rate: the best path through the
+// spectrum's scores, decided some steps late, and the steering that follows it.
+#pragma once
+
+#include "dsp/base/numbers.h"
+#include "dsp/frontend/afc_design.h"
+
+// In deviations of noise. A signal at 0 dB strays by about 0.15 bit rates against them, and one
+// step of a strong burst nearly pays for a jump.
+#define BAND_MOVE_COST 2.0f
+#define BAND_JUMP_COST 12.0f
+// Noise scores less than this, as a rule.
+#define CLEAR_SCORE 4.0f
+// A line stands this many times above the bins either side. A run's does from about 0 dB, and noise
+// in one bin of 1,000.
+#define LINE_OVER_ITS_SIDES 7.0f
+// Above the best that a path finds in noise, and below what a signal at 0 dB scores.
+#define SCORE_OF_A_LINE 2.0f
+// Too little to move a path, but a new one begins between the two carriers that are possible.
+#define SCORE_LOST_PER_BIN 1e-4f
+// In bit rates. The path moves this far with data and noise, and a weak signal would be lost if the
+// steering followed that.
+#define STEERING_SLACK 0.15f
+// Of the gap beyond the slack, in each step. Doppler of 1e-4 bit rates a bit then adds 0.15.
+#define GLIDE_SHARE (1.0f / 24)
+// In bit rates. From further off, the synchroniser might not reach the signal.
+#define LONGEST_GLIDE 0.4f
+
+enum {
+    BAND_LAG_STEPS = 8
+};
+
+// The scores pass over lines, since most are spurs. But a run of equal bits is one too. So where
+// nothing clearer shows, the carriers that could have it for a tone all score a little.
+PORTABLE bool band_is_line(const float *powers, int bin)
+{
+    return powers[bin] >
+           LINE_OVER_ITS_SIDES * larger(powers[bin - BAND_SPUR_BINS], powers[bin + BAND_SPUR_BINS]);
+}
+
+// A carrier's score, given the step's `powers`.
+PORTABLE float band_score_with_lines(const struct band_design *design, const float *powers,
+                                     int carrier, float score)
+{
+    const int own_bin = carrier + BAND_SPUR_BINS + (int)design->weight_count / 2;
+    for (int away = 0; score < CLEAR_SCORE && away <= design->tone_reach_bins; away++)
+        if (band_is_line(powers, own_bin - away) || band_is_line(powers, own_bin + away))
+            return SCORE_OF_A_LINE - SCORE_LOST_PER_BIN * (float)away;
+    return score;
+}
+
+enum band_move {
+    BAND_STAYED,
+    BAND_ROSE,
+    BAND_FELL,
+    BAND_JUMPED, // from the step before's leader
+};
+
+struct band_step {
+    enum band_move move;
+    float merit; // less the last leader's
+};
+
+// The best way to a carrier, given the merits of the paths to it, its neighbours and the leader. A
+// jump costs more if the carrier shows nothing yet, or the best of the noise would win during a
+// long run.
+PORTABLE struct band_step band_best_step(float own, float below, float above, float top,
+                                         float score)
+{
+    const float jump_cost = larger(BAND_JUMP_COST, 2 * BAND_JUMP_COST - 1.5f * score);
+    const struct band_step steps[] = {{BAND_STAYED, own},
+                                      {BAND_ROSE, below - BAND_MOVE_COST},
+                                      {BAND_FELL, above - BAND_MOVE_COST},
+                                      {BAND_JUMPED, top - jump_cost}};
+    struct band_step best = steps[0];
+    for (size_t i = 1; i < COUNT_OF(steps); i++)
+        best = steps[i].merit > best.merit ? steps[i] : best;
+    best.merit += score - top;
+    return best;
+}
+
+PORTABLE int band_origin(int move, int carrier, int last_leader)
+{
+    return move == BAND_JUMPED ? last_leader : carrier - (move == BAND_ROSE) + (move == BAND_FELL);
+}
+
+// A step's place on a path.
+struct band_choice {
+    int carrier;
+    float score;
+};
+
+// A step beside a much stronger one goes with it, since it may hold a burst's first or last bits.
+PORTABLE int band_decide(struct band_choice before, struct band_choice own,
+                         struct band_choice after)
+{
+    const struct band_choice beside = after.score > before.score ? after : before;
+    return own.score < CLEAR_SCORE && beside.score > own.score ? beside.carrier : own.carrier;
+}
+
+// The next step's steering. All are in bit rates.
+PORTABLE float band_steer(float last, float carrier, bool is_first)
+{
+    const float gap = carrier - last;
+    const float excess = gap - clamp(gap, -STEERING_SLACK, STEERING_SLACK);
+    return is_first || fabsf(gap) > LONGEST_GLIDE ? carrier : last + GLIDE_SHARE * excess;
+}

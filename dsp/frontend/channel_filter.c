@@ -1,0 +1,24 @@
+#include "dsp/frontend/channel_filter.h"
+
+#include <liquid/liquid.h>
+#include <math.h>
+
+// At its edge. From 2 bit rates out, where a neighbour may lie, it is over 60 dB.
+#define STOPBAND_DB 44.0f
+
+void channel_filter_design(struct filter_taps *filter, const struct sync_settings *settings)
+{
+    const float cutoff = (float)(channel_half_width_bit_rates(settings) / SAMPLES_PER_BIT);
+    float taps[2 * FILTER_REACH_SAMPLES + 1];
+    liquid_firdes_kaiser(COUNT_OF(taps), cutoff, STOPBAND_DB, 0, taps);
+    for (int away = 0; away <= FILTER_REACH_SAMPLES; away++)
+        filter->from_middle[away] = 2 * cutoff * taps[FILTER_REACH_SAMPLES + away];
+}
+
+float channel_filter_noise_correlation(const struct filter_taps *filter, int lag)
+{
+    float sum = 0;
+    for (int tap = lag - FILTER_REACH_SAMPLES; tap <= FILTER_REACH_SAMPLES; tap++)
+        sum += filter->from_middle[abs(tap)] * filter->from_middle[abs(tap - lag)];
+    return sum;
+}

@@ -1,0 +1,129 @@
+#include "dsp/frontend/front_end.h"
+
+#include <math.h>
+
+#include "dsp/frontend/afc.h"
+#include "dsp/frontend/resampler.h"
+
+struct front_end {
+    struct steerer *steerer; // or NULL
+    struct steerer_timing timing;
+    bool swap_iq;
+    struct resampler *resampler;
+    uint64_t cells, saved_cells;
+};
+
+static bool create_stages(struct front_end *front_end, struct front_end_settings settings,
+                          struct band band, const struct kernels *kernels, struct error *error)
+{
+    if (band.range_bit_rates > 0) {
+        front_end->steerer = steerer_create(&settings, band, kernels, &front_end->timing, error);
+        if (!front_end->steerer)
+            return false;
+        settings.format = IQ_CF32;
+        settings.keeps_dc = true; // these samples have been mixed already
+        settings.samples_per_bit = ldexp(settings.samples_per_bit, -front_end->timing.halvings);
+        settings.offset_cycles_per_sample = 0;
+        settings.delay_samples = front_end->timing.delay_samples;
+    }
+    front_end->swap_iq = settings.swap_iq;
+    front_end->resampler = resampler_create(&settings, kernels, error);
+    return front_end->resampler != NULL;
+}
+
+struct front_end *front_end_create(const struct front_end_settings *settings, struct band band,
+                                   const struct kernels *kernels, struct error *error)
+{
+    struct front_end *front_end = allocate_aligned(sizeof *front_end, error);
+    if (front_end && create_stages(front_end, *settings, band, kernels, error))
+        return front_end;
+    front_end_destroy(front_end);
+    return NULL;
+}
+
+void front_end_destroy(struct front_end *front_end)
+{
+    if (!front_end)
+        return;
+    steerer_destroy(front_end->steerer);
+    resampler_destroy(front_end->resampler);
+    free(front_end);
+}
+
+void front_end_reset(struct front_end *front_end)
+{
+    if (front_end->steerer)
+        steerer_reset(front_end->steerer);
+    resampler_reset(front_end->resampler);
+    front_end->cells = 0;
+}
+
+void front_end_tune(struct front_end *front_end, double offset_cycles_per_sample)
+{
+    if (front_end->steerer)
+        steerer_tune(front_end->steerer, offset_cycles_per_sample);
+    else
+        resampler_tune(front_end->resampler, offset_cycles_per_sample);
+}
+
+static void resample_steered(struct front_end *front_end)
+{
+    const float complex *chunk = steerer_read(front_end->steerer);
+    double counted_already = 0;
+    if (chunk)
+        resampler_write(front_end->resampler, chunk, CHUNK_SAMPLES, &counted_already);
+}
+
+size_t front_end_write(struct front_end *front_end, const void *raw, size_t count, double *energy)
+{
+    if (!front_end->steerer)
+        return resampler_write(front_end->resampler, raw, count, energy);
+    const size_t taken = steerer_write(front_end->steerer, raw, count, energy);
+    resample_steered(front_end);
+    return taken;
+}
+
+void front_end_write_silence(struct front_end *front_end)
+{
+    if (!front_end->steerer) {
+        resampler_write_silence(front_end->resampler);
+        return;
+    }
+    steerer_write_silence(front_end->steerer);
+    resample_steered(front_end);
+}
+
+const struct cell_samples *front_end_next(struct front_end *front_end, float *steering_bit_rates)
+{
+    const struct cell_samples *cell = resampler_next(front_end->resampler);
+    *steering_bit_rates = 0;
+    if (cell && front_end->steerer) {
+        const double middle = ((double)front_end->cells++ + 0.5) * CELL_SAMPLES *
+                              resampler_step_samples(front_end->resampler);
+        // Until the resampler has swapped I and Q, the spectrum is mirrored.
+        *steering_bit_rates = (front_end->swap_iq ? -1.0f : 1.0f) *
+                              steerer_bit_rates_at(front_end->steerer, (uint64_t)middle);
+    }
+    return cell;
+}
+
+double front_end_step_samples(const struct front_end *front_end)
+{
+    return ldexp(resampler_step_samples(front_end->resampler), front_end->timing.halvings);
+}
+
+void front_end_save(struct front_end *front_end)
+{
+    if (front_end->steerer)
+        steerer_save(front_end->steerer);
+    resampler_save(front_end->resampler);
+    front_end->saved_cells = front_end->cells;
+}
+
+void front_end_restore(struct front_end *front_end)
+{
+    if (front_end->steerer)
+        steerer_restore(front_end->steerer);
+    resampler_restore(front_end->resampler);
+    front_end->cells = front_end->saved_cells;
+}

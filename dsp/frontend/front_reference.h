@@ -1,0 +1,54 @@
+// The front end's kernels in plain C, a step at a time. front_kernels.h has the same in SIMD.
+#pragma once
+
+#include "dsp/base/sample_kernels.h"
+
+static void halve(struct halver *halver, const float complex *samples, float complex *halved)
+{
+    float complex joined[HALVER_PAST + CHUNK_SAMPLES];
+    memcpy(joined, halver->past, HALVER_PAST * sizeof *joined);
+    memcpy(joined + HALVER_PAST, samples, CHUNK_SAMPLES * sizeof *joined);
+    memcpy(halver->past, joined + CHUNK_SAMPLES, HALVER_PAST * sizeof *joined);
+    for (size_t i = 0; i < CHUNK_SAMPLES / 2; i++) {
+        const float complex *x = joined + 2 * i;
+        halved[i] = x[3] * 0.5f + (x[2] + x[4]) * (9.0f / 32) - (x[0] + x[6]) * (1.0f / 32);
+    }
+}
+
+static float downconvert(const struct downconversion *job, const void *raw, float complex *out)
+{
+    float complex whole_rate[CHUNK_SAMPLES];
+    float complex *samples = job->halver ? whole_rate : out;
+    const float energy = decode(job->format, raw, CHUNK_SAMPLES, samples);
+    for (size_t at = 0, piece = 0; at < CHUNK_SAMPLES; piece++) {
+        float complex sum = 0;
+        for (const size_t end = at + job->piece_samples; at < end; at++) {
+            sum += samples[at];
+            samples[at] -= job->dc;
+        }
+        job->piece_sums[piece] = sum;
+    }
+    const struct oscillator *oscillator = job->oscillator;
+    for (size_t at = 0; oscillator && at < CHUNK_SAMPLES; at++)
+        samples[at] *=
+            job->start * complex_of(oscillator->cosines[at][1], oscillator->signed_sines[at][1]);
+    if (job->halver)
+        halve(job->halver, samples, out);
+    return energy;
+}
+
+static void resample(const struct polyphase_bank *bank, const float complex *inputs,
+                     uint64_t position, struct cell_samples *cell)
+{
+    for (int n = 0; n < CELL_SAMPLES; n++, position += bank->step) {
+        const float *parts = (const float *)(inputs + position_whole(position));
+        const float *taps = polyphase_taps(bank, position);
+        float sums[POLYPHASE_GROUP_PARTS] = {0};
+        for (size_t first = 0; first < 2 * bank->taps; first += POLYPHASE_GROUP_PARTS)
+            for (size_t i = 0; i < POLYPHASE_GROUP_PARTS; i++)
+                sums[i] += parts[first + i] * taps[first + i];
+        cell->re[n % SAMPLES_PER_BIT][n / SAMPLES_PER_BIT] = sums[0] + sums[4] + sums[2] + sums[6];
+        cell->im[n % SAMPLES_PER_BIT][n / SAMPLES_PER_BIT] =
+            (sums[1] + sums[5] + sums[3] + sums[7]) * bank->imaginary_sign;
+    }
+}

@@ -1,0 +1,198 @@
+// After the downconverter, one polyphase stage serves every ratio, with one dot product for each
+// output. liquid-dsp designs the filter. It computes the products too, unless the kind is `fused`.
+#include "dsp/frontend/resampler.h"
+
+#include <liquid/liquid.h>
+
+#include "dsp/frontend/resampling_filter.h"
+
+enum {
+    MAX_PHASES = 384,          // at 2.5 samples a bit
+    MAX_TAPS = 256,            // the widest channel needs 200
+    MAX_INPUTS_PER_OUTPUT = 6, // the widest channel again
+    LINE_SAMPLES = CACHE_LINE_BYTES / sizeof(float complex),
+    MAX_INPUTS = MAX_INPUTS_PER_OUTPUT * CELL_SAMPLES + 2 * MAX_TAPS + CHUNK_SAMPLES,
+};
+
+struct resampler_state {
+    struct downconverter_state converter;
+    // Whole cache lines come and go, so that the downconverter's stores stay aligned.
+    _Alignas(CACHE_LINE_BYTES) float complex inputs[MAX_INPUTS];
+    size_t input_count;
+    uint64_t position; // of the next cell's first tap in `inputs`, in fixed point
+};
+
+struct resampler {
+    struct resampler_state state, saved;
+    struct downconverter converter;
+    _Alignas(CACHE_LINE_BYTES) struct cell_samples cell;
+    enum resampler_kind kind;
+    size_t filter_taps; // the bank pads them with zeros
+    struct polyphase_bank bank;
+    dotprod_crcf products[MAX_PHASES];
+};
+
+static size_t rounded_up(size_t count, size_t multiple)
+{
+    return (count + multiple - 1) / multiple * multiple;
+}
+
+// Phase p gives the signal p / phases of a sample after tap number taps / 2 - 1.
+static void fill_phase(struct resampler *resampler, const struct resampling_filter *filter,
+                       size_t phase)
+{
+    float taps[MAX_TAPS];
+    float *doubled = resampler->bank.doubled_taps + 2 * resampler->bank.taps * phase;
+    for (size_t tap = 0; tap < filter->taps; tap++)
+        taps[tap] = doubled[2 * tap] = doubled[2 * tap + 1] =
+            filter->response[(tap + 1) * filter->phases - phase];
+    if (resampler->kind == RESAMPLER_LIQUID)
+        resampler->products[phase] = dotprod_crcf_create(taps, filter->taps);
+}
+
+static bool design_bank(struct resampler *resampler, const struct front_end_settings *settings,
+                        struct error *error)
+{
+    const double samples_per_bit = ldexp(settings->samples_per_bit, -resampler->converter.halvings);
+    const struct rate_change change = {samples_per_bit, SAMPLES_PER_BIT,
+                                       settings->passband_bit_rates};
+    struct resampling_filter filter;
+    if (!resampling_filter_design(&filter, change, error))
+        return false;
+    const size_t taps = rounded_up(filter.taps, POLYPHASE_TAP_GROUP);
+    resampler->filter_taps = filter.taps;
+    resampler->bank = (struct polyphase_bank){
+        .taps = taps,
+        .phases = filter.phases,
+        .step = (uint64_t)llround(ldexp(samples_per_bit / SAMPLES_PER_BIT, POSITION_FRACTION_BITS)),
+        .doubled_taps = allocate_aligned(2 * taps * filter.phases * sizeof(float), error),
+        .imaginary_sign = settings->swap_iq ? -1 : 1};
+    for (size_t phase = 0; resampler->bank.doubled_taps && phase < filter.phases; phase++)
+        fill_phase(resampler, &filter, phase);
+    free(filter.response);
+    return resampler->bank.doubled_taps != NULL;
+}
+
+struct resampler *resampler_create(const struct front_end_settings *settings,
+                                   const struct kernels *kernels, struct error *error)
+{
+    struct resampler *resampler = allocate_aligned(sizeof *resampler, error);
+    if (!resampler)
+        return NULL;
+    resampler->kind = settings->resampler;
+    downconverter_design(&resampler->converter, settings, kernels);
+    if (!design_bank(resampler, settings, error)) {
+        resampler_destroy(resampler);
+        return NULL;
+    }
+    resampler_reset(resampler);
+    return resampler;
+}
+
+void resampler_destroy(struct resampler *resampler)
+{
+    if (!resampler)
+        return;
+    for (size_t phase = 0; phase < resampler->bank.phases; phase++)
+        if (resampler->products[phase])
+            dotprod_crcf_destroy(resampler->products[phase]);
+    free(resampler->bank.doubled_taps);
+    free(resampler);
+}
+
+void resampler_reset(struct resampler *resampler)
+{
+    struct resampler_state *state = memset(&resampler->state, 0, sizeof resampler->state);
+    // Zeros before the first sample centre the first output on it.
+    const size_t zeros = resampler->filter_taps / 2 - 1;
+    state->input_count = rounded_up(zeros, LINE_SAMPLES);
+    // The half phase makes cutting the position short pick the nearest phase.
+    const double start = (double)(state->input_count - zeros) + resampler->converter.delay_samples +
+                         0.5 / (double)resampler->bank.phases;
+    state->position = (uint64_t)ldexp(start, POSITION_FRACTION_BITS);
+}
+
+void resampler_tune(struct resampler *resampler, double offset_cycles_per_sample)
+{
+    downconverter_tune(&resampler->converter, offset_cycles_per_sample);
+}
+
+// Less than a cell's inputs are left, since resampler_next has returned NULL.
+static struct downconverted drop_spent_inputs(struct resampler_state *state)
+{
+    const size_t first_needed = position_whole(state->position);
+    const size_t spent = fewer(first_needed, state->input_count) / LINE_SAMPLES * LINE_SAMPLES;
+    const size_t kept = state->input_count - spent;
+    if (spent > 0)
+        memmove(state->inputs, state->inputs + spent, kept * sizeof *state->inputs);
+    state->position -= (uint64_t)spent << POSITION_FRACTION_BITS;
+    return (struct downconverted){state->inputs, kept};
+}
+
+size_t resampler_write(struct resampler *resampler, const void *raw, size_t count, double *energy)
+{
+    struct resampler_state *state = &resampler->state;
+    struct downconverted inputs = drop_spent_inputs(state);
+    const size_t taken =
+        downconverter_write(&resampler->converter, &state->converter, raw, count, energy, &inputs);
+    state->input_count = inputs.count;
+    return taken;
+}
+
+void resampler_write_silence(struct resampler *resampler)
+{
+    struct resampler_state *state = &resampler->state;
+    struct downconverted inputs = drop_spent_inputs(state);
+    downconverter_write_silence(&resampler->converter, &state->converter, &inputs);
+    state->input_count = inputs.count;
+}
+
+static void resample_with_liquid(struct resampler *resampler)
+{
+    const struct polyphase_bank bank = resampler->bank;
+    uint64_t position = resampler->state.position;
+    float complex outputs[CELL_BITS][SAMPLES_PER_BIT];
+    for (size_t bit = 0; bit < CELL_BITS; bit++)
+        for (size_t i = 0; i < SAMPLES_PER_BIT; i++, position += bank.step)
+            dotprod_crcf_execute(resampler->products[polyphase_phase(&bank, position)],
+                                 resampler->state.inputs + position_whole(position),
+                                 &outputs[bit][i]);
+    for (size_t i = 0; i < SAMPLES_PER_BIT; i++) {
+        for (size_t bit = 0; bit < CELL_BITS; bit++) {
+            resampler->cell.re[i][bit] = crealf(outputs[bit][i]);
+            resampler->cell.im[i][bit] = cimagf(outputs[bit][i]) * bank.imaginary_sign;
+        }
+    }
+}
+
+const struct cell_samples *resampler_next(struct resampler *resampler)
+{
+    struct resampler_state *state = &resampler->state;
+    const struct polyphase_bank *bank = &resampler->bank;
+    const uint64_t end = state->position + CELL_SAMPLES * bank->step;
+    if (position_whole(end) + bank->taps > state->input_count)
+        return NULL;
+    if (resampler->kind == RESAMPLER_FUSED)
+        resampler->converter.kernels->resample(bank, state->inputs, state->position,
+                                               &resampler->cell);
+    else
+        resample_with_liquid(resampler);
+    state->position = end;
+    return &resampler->cell;
+}
+
+double resampler_step_samples(const struct resampler *resampler)
+{
+    return ldexp((double)resampler->bank.step,
+                 resampler->converter.halvings - POSITION_FRACTION_BITS);
+}
+
+void resampler_save(struct resampler *resampler)
+{
+    resampler->saved = resampler->state;
+}
+
+void resampler_restore(struct resampler *resampler)
+{
+    resampler->state = resampler->saved;
+}

@@ -1,0 +1,28 @@
+// From raw samples at any rate to cells at a nominal 7 samples a bit, centred on the signal.
+#pragma once
+
+#include "dsp/frontend/downconverter.h"
+
+struct resampler;
+
+struct resampler *resampler_create(const struct front_end_settings *settings,
+                                   const struct kernels *kernels, struct error *error);
+void resampler_destroy(struct resampler *resampler);
+void resampler_reset(struct resampler *resampler);
+void resampler_tune(struct resampler *resampler, double offset_cycles_per_sample);
+
+// Takes some of the samples, and returns how many. Their sum of |sample|^2 is added to `energy`.
+// resampler_next must have returned NULL since the last write.
+size_t resampler_write(struct resampler *resampler, const void *raw, size_t count, double *energy);
+// The same with some zeros. Only more zeros may follow, until the state is restored or reset.
+void resampler_write_silence(struct resampler *resampler);
+
+// The next whole cell, good until the next call, or NULL if it needs more samples.
+const struct cell_samples *resampler_next(struct resampler *resampler);
+
+// Output sample n lies at input sample n times this: the filter's delay is taken out.
+double resampler_step_samples(const struct resampler *resampler);
+
+// Remembers the state, and goes back to it.
+void resampler_save(struct resampler *resampler);
+void resampler_restore(struct resampler *resampler);

@@ -1,0 +1,66 @@
+// The solver on one core, which takes a batch's systems in turn.
+#include "dsp/base/memory.h"
+#include "dsp/linalg/cgls_core.h"
+#include "dsp/linalg/checks.h"
+
+struct cpu_solver {
+    struct solver base;
+    struct solver_shape shape;
+    struct gang gang;
+    double *matrices, *scratch;
+};
+
+static size_t matrices_bytes(struct solver_shape shape)
+{
+    return shape.systems * shape.rows * shape.columns * sizeof(double);
+}
+
+static bool load(struct solver *base, const double *matrices, struct error *error)
+{
+    (void)error;
+    struct cpu_solver *solver = (struct cpu_solver *)base;
+    memcpy(solver->matrices, matrices, matrices_bytes(solver->shape));
+    return true;
+}
+
+static bool solve(struct solver *base, const double *right_sides, struct solver_goal goal,
+                  double *solutions, struct solver_outcome *outcomes, struct error *error)
+{
+    struct cpu_solver *solver = (struct cpu_solver *)base;
+    const struct solver_shape shape = solver->shape;
+    if (!solver_check_goal(goal, error))
+        return false;
+    for (size_t system = 0; system < shape.systems; system++) {
+        const struct matrix a = {solver->matrices + system * shape.rows * shape.columns,
+                                 (int)shape.rows, (int)shape.columns};
+        outcomes[system] = cgls_solve(&solver->gang, a, right_sides + system * shape.rows, goal,
+                                      solutions + system * shape.columns, solver->scratch);
+    }
+    return true;
+}
+
+static void destroy(struct solver *base)
+{
+    struct cpu_solver *solver = (struct cpu_solver *)base;
+    free(solver->matrices);
+    free(solver->scratch);
+    free(solver);
+}
+
+struct solver *cpu_solver_create(struct solver_shape shape, enum simd_level simd,
+                                 struct error *error)
+{
+    const struct kernels *kernels =
+        solver_check_shape(shape, error) ? kernels_select(simd, error) : NULL;
+    struct cpu_solver *solver = kernels ? allocate_aligned(sizeof *solver, error) : NULL;
+    if (!solver)
+        return NULL;
+    *solver =
+        (struct cpu_solver){.base = {load, solve, destroy}, .shape = shape, .gang = {kernels}};
+    const size_t scratch_bytes = cgls_scratch_doubles(shape.rows, shape.columns) * sizeof(double);
+    if ((solver->matrices = allocate_aligned(matrices_bytes(shape), error)) &&
+        (solver->scratch = allocate_aligned(scratch_bytes, error)))
+        return &solver->base;
+    destroy(&solver->base);
+    return NULL;
+}

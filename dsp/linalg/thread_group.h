@@ -1,0 +1,47 @@
+// A gang is the threads that share one piece of work. All its members run the same code and take
+// the same branches, and each does its share of every loop. On the host it is a single thread. For
+// CUDA, gpu/linalg/thread_group.cuh gives these names instead, for a block or a whole grid.
+#pragma once
+
+#include "dsp/linalg/matrix.h"
+
+#ifndef __CUDACC__
+#include "dsp/kernels/kernels.h"
+
+#define GANG_WORK static inline
+
+struct gang {
+    const struct kernels *kernels;
+};
+
+// A member's share of the items. It is the same in every loop, so a member may read its own
+// results back without waiting.
+// NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration cannot take them
+#define FOR_SHARE(gang, item, count) for (int item = ((void)(gang), 0); item < (count); item++)
+
+// After this, every member sees what all have written.
+GANG_WORK void gang_wait(struct gang *gang)
+{
+    (void)gang;
+}
+
+// These two wait as well, and give every member the same result.
+GANG_WORK double gang_sum(struct gang *gang, double own)
+{
+    (void)gang;
+    return own;
+}
+
+// y = A x; returns |y|^2.
+GANG_WORK double gang_multiply(struct gang *gang, struct matrix a, const double *x, double *y)
+{
+    return gang->kernels->multiply(a, x, y);
+}
+
+// x = A'y. Until the next wait, a member sees only its own share of x.
+GANG_WORK void gang_multiply_transposed(struct gang *gang, struct matrix a, const double *y,
+                                        double *x)
+{
+    gang->kernels->multiply_transposed(a, y, x);
+}
+#endif

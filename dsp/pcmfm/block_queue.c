@@ -1,0 +1,144 @@
+#include "dsp/pcmfm/block_queue.h"
+
+#include "dsp/base/memory.h"
+#include "dsp/base/numbers.h"
+
+// The last cells of one block, which are the first of the next.
+struct overlap {
+    size_t cells;
+    struct cell_samples samples[DETECTOR_CONTEXT_CELLS];
+    struct cell_report reports[DETECTOR_CONTEXT_CELLS];
+};
+
+struct block_queue {
+    struct detector *detector;
+    struct bit_counter *counter;
+    int filling;   // which slot
+    size_t filled; // cells in it, the context included
+    size_t cells_in_flight[DETECTOR_SLOTS];
+    struct cell_report *reports[DETECTOR_SLOTS];
+    struct overlap saved;
+};
+
+static void read_overlap(const struct block_queue *queue, struct overlap *overlap)
+{
+    const struct detector_slot *slot = &queue->detector->slots[queue->filling];
+    overlap->cells = fewer(queue->filled, DETECTOR_CONTEXT_CELLS);
+    for (size_t i = 0, from = queue->filled - overlap->cells; i < overlap->cells; i++, from++) {
+        overlap->samples[i] = slot->samples[from];
+        overlap->reports[i] = queue->reports[queue->filling][from];
+    }
+}
+
+static void append(struct block_queue *queue, const struct cell_samples *samples,
+                   const struct cell_report *report)
+{
+    const struct detector_slot *slot = &queue->detector->slots[queue->filling];
+    // The C library copies with the widest vectors there are; inlined, it would be 16 bytes at a
+    // time.
+    memmove(&slot->samples[queue->filled], samples, sizeof *samples);
+    slot->plans[queue->filled] = report->plan;
+    queue->reports[queue->filling][queue->filled++] = *report;
+}
+
+static void start_block(struct block_queue *queue, const struct overlap *overlap)
+{
+    queue->filled = 0;
+    for (size_t i = 0; i < overlap->cells; i++)
+        append(queue, &overlap->samples[i], &overlap->reports[i]);
+}
+
+static bool hand_back(struct block_queue *queue, int slot, struct error *error)
+{
+    const size_t cells = queue->cells_in_flight[slot];
+    if (cells == 0)
+        return true;
+    if (!queue->detector->collect(queue->detector, slot, error))
+        return false;
+    queue->cells_in_flight[slot] = 0;
+    for (size_t cell = 0; cell < cells; cell++)
+        bit_counter_deliver(queue->counter, &queue->reports[slot][cell + 1],
+                            &queue->detector->slots[slot].margins[cell * CELL_BITS]);
+    bit_counter_show(queue->counter, &queue->reports[slot][1],
+                     &queue->detector->slots[slot].samples[1], cells);
+    return true;
+}
+
+// Submits the block, and only then waits for the one before it, so that the two overlap.
+static bool change_slot(struct block_queue *queue, struct error *error)
+{
+    struct overlap overlap;
+    read_overlap(queue, &overlap);
+    const size_t cells = queue->filled - DETECTOR_CONTEXT_CELLS;
+    if (!queue->detector->submit(queue->detector, queue->filling, cells, error))
+        return false;
+    queue->cells_in_flight[queue->filling] = cells;
+    queue->filling = (queue->filling + 1) % DETECTOR_SLOTS;
+    if (!hand_back(queue, queue->filling, error))
+        return false;
+    start_block(queue, &overlap);
+    return true;
+}
+
+struct block_queue *block_queue_create(struct detector *detector, struct bit_counter *counter,
+                                       struct error *error)
+{
+    struct block_queue *queue = allocate_aligned(sizeof *queue, error);
+    if (!queue)
+        return NULL;
+    queue->detector = detector;
+    queue->counter = counter;
+    for (int slot = 0; slot < DETECTOR_SLOTS; slot++) {
+        queue->reports[slot] = allocate_aligned(
+            (detector->capacity_cells + DETECTOR_CONTEXT_CELLS) * sizeof(struct cell_report),
+            error);
+        if (!queue->reports[slot]) {
+            block_queue_destroy(queue);
+            return NULL;
+        }
+    }
+    block_queue_reset(queue);
+    return queue;
+}
+
+void block_queue_destroy(struct block_queue *queue)
+{
+    for (int slot = 0; queue && slot < DETECTOR_SLOTS; slot++)
+        free(queue->reports[slot]);
+    free(queue);
+}
+
+bool block_queue_add(struct block_queue *queue, const struct cell_samples *samples,
+                     const struct cell_report *report, struct error *error)
+{
+    append(queue, samples, report);
+    return queue->filled < queue->detector->capacity_cells + DETECTOR_CONTEXT_CELLS ||
+           change_slot(queue, error);
+}
+
+bool block_queue_drain(struct block_queue *queue, struct error *error)
+{
+    if (queue->filled > DETECTOR_CONTEXT_CELLS && !change_slot(queue, error))
+        return false;
+    for (int later = 1; later < DETECTOR_SLOTS; later++)
+        if (!hand_back(queue, (queue->filling + later) % DETECTOR_SLOTS, error))
+            return false;
+    return true;
+}
+
+void block_queue_reset(struct block_queue *queue)
+{
+    const struct overlap silence_before_the_start = {.cells = 1,
+                                                     .reports = {{.plan.memory_bits = 1}}};
+    start_block(queue, &silence_before_the_start);
+}
+
+void block_queue_save(struct block_queue *queue)
+{
+    read_overlap(queue, &queue->saved);
+}
+
+void block_queue_restore(struct block_queue *queue)
+{
+    start_block(queue, &queue->saved);
+}

@@ -1,0 +1,29 @@
+// Settles two things about a lock that only the decided bits can show, and holds those bits back
+// until they have shown it. On random data that is at once.
+//
+// - A signal that begins with a run is a bare tone, which may be the upper or the lower. The first
+//   data gives the carrier, and with it the run's bits and their lock.
+// - A signal at a half or a fifth of the bit rate fits the model too, with each bit repeated. It
+//   is told by never having a lone bit, and gets no lock.
+#pragma once
+
+#include "dsp/receiver/receiver.h"
+
+enum {
+    // A longer run at the start of a signal is let go as it was decided, and without lock.
+    LOCK_CHECK_HELD_CELLS = 1024
+};
+
+struct lock_check;
+
+// Free it with free().
+struct lock_check *lock_check_create(struct decision_sink next, struct error *error);
+
+// Where the decisions go in. Its eye is that of `next`.
+struct decision_sink lock_check_sink(struct lock_check *check);
+
+// For a pause or the end: passes on what is held.
+void lock_check_flush(struct lock_check *check);
+
+// Drops what is held, and forgets the signal.
+void lock_check_reset(struct lock_check *check);

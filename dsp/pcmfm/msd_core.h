@@ -1,0 +1,185 @@
+// The arithmetic of factored multi-symbol detection, for the CPU and for CUDA alike.
+//
+// MSD correlates a window of N bits with all 2^N waveforms and keeps the best one's middle bit.
+// Here each bit is correlated just once, with the 8 patterns that it can have. A window's
+// correlation is a sum of those, each turned by the phase of the bits between it and the middle.
+// The sums on either side of the middle grow as trees, and only their join costs 2^N.
+// gpu/pcmfm/msd_window.cuh has the trees and the join again, in half precision.
+#pragma once
+
+#include "dsp/base/lanes.h"
+#include "dsp/pcmfm/references.h"
+
+enum {
+    MSD_MAX_REACH = 5, // bits either side of the middle one
+    MSD_MAX_SIDE_SUMS = 2 << MSD_MAX_REACH,
+};
+
+// Fills in LANES phasors, from `first` on.
+KERNEL_INLINE void msd_tune(const struct waveform *waveform, struct tuning tuning, int first,
+                            struct references *references)
+{
+    const struct complex_lanes phasor = lanes_phasor(
+        lanes_load(&waveform->cycles_per_carrier[first]) * tuning.carrier_cycles_per_bit +
+        lanes_load(&waveform->cycles_per_index[first]) * tuning.mod_index);
+    lanes_store(&references->re[first], phasor.re);
+    lanes_store(&references->im[first], phasor.im);
+}
+
+// Correlations are kept as rows of `stride` bits: a row for each pattern's real part, then one for
+// each imaginary part. `column` points into the first row.
+KERNEL_INLINE struct complex_lanes msd_load(const float *column, int stride, int pattern)
+{
+    const int re_at = pattern * stride;
+    const int im_at = (PATTERNS + pattern) * stride;
+    return complex_lanes_of(lanes_load(column + re_at), lanes_load(column + im_at));
+}
+
+KERNEL_INLINE void msd_store(float *column, int stride, int pattern, lanes re, lanes im)
+{
+    const int re_at = pattern * stride;
+    const int im_at = (PATTERNS + pattern) * stride;
+    lanes_store(column + re_at, re);
+    lanes_store(column + im_at, im);
+}
+
+KERNEL_INLINE struct complex_lanes msd_sample(const struct cell_samples *cell, int sample, int bit)
+{
+    return complex_lanes_of(lanes_load(&cell->re[sample][bit]), lanes_load(&cell->im[sample][bit]));
+}
+
+// Correlates LANES bits of a cell, from `bit` on, with every pattern.
+KERNEL_INLINE void msd_correlate(const struct cell_samples *cell, int bit,
+                                 const struct references *references, float *column, int stride)
+{
+    struct complex_lanes mixed[SAMPLES_PER_BIT];
+    UNROLLED
+    for (int i = 0; i < SAMPLES_PER_BIT; i++)
+        mixed[i] = lanes_turn(msd_sample(cell, i, bit), references->re[CARRIER_PHASORS + i],
+                              -references->im[CARRIER_PHASORS + i]);
+
+    UNROLLED
+    for (int shape = 0; shape < SHAPES; shape++) {
+        struct complex_lanes with_cosine = complex_lanes_of(lanes_of(0), lanes_of(0));
+        struct complex_lanes with_sine = with_cosine;
+        UNROLLED
+        for (int i = 0; i < SAMPLES_PER_BIT; i++) {
+            const int phasor = SHAPE_PHASORS + shape * SAMPLES_PER_BIT + i;
+            with_cosine.re += mixed[i].re * references->re[phasor];
+            with_cosine.im += mixed[i].im * references->re[phasor];
+            with_sine.re += mixed[i].re * references->im[phasor];
+            with_sine.im += mixed[i].im * references->im[phasor];
+        }
+        msd_store(column, stride, shape, with_cosine.re + with_sine.im,
+                  with_cosine.im - with_sine.re);
+        msd_store(column, stride, PATTERNS - 1 - shape, with_cosine.re - with_sine.im,
+                  with_cosine.im + with_sine.re);
+    }
+}
+
+// A side is walked from its far end inwards. A path's lowest three bits are then the outer
+// neighbour (4), the bit being added (2) and the inner neighbour (1).
+enum msd_side {
+    MSD_EARLIER = -1,
+    MSD_LATER = 1,
+};
+
+KERNEL_INLINE int msd_pattern_on(enum msd_side side, int path)
+{
+    return side == MSD_EARLIER ? path & 7 : (path & 1) << 2 | (path & 2) | (path >> 2 & 1);
+}
+
+// Carries a sum's phase one bit inwards: forwards across the bit just added, or backwards across
+// its inner neighbour.
+KERNEL_INLINE struct complex_lanes msd_carry_inwards(struct complex_lanes sum, enum msd_side side,
+                                                     int path, const struct references *references,
+                                                     float weight)
+{
+    const int turn = TURN_PHASORS + (side == MSD_EARLIER ? path >> 1 & 1 : path & 1);
+    return lanes_turn(sum, weight * references->re[turn],
+                      (side == MSD_EARLIER ? weight : -weight) * references->im[turn]);
+}
+
+// The 2^(reach + 1) sums over one side, indexed by its bits with the window's middle bit lowest.
+KERNEL_INLINE void msd_sum_side(const float *middle, int stride, int reach, enum msd_side side,
+                                const struct references *references, struct complex_lanes *sums)
+{
+    // The outermost bit's outer neighbour is beyond the window: average over both its values.
+    const int outermost = side * reach;
+    UNROLLED
+    for (int path = 0; path < 4; path++)
+        sums[path] = msd_carry_inwards(
+            lanes_add(msd_load(middle + outermost, stride, msd_pattern_on(side, path)),
+                      msd_load(middle + outermost, stride, msd_pattern_on(side, path | 4))),
+            side, path, references, 0.5f);
+
+    UNROLLED
+    for (int level = 1; level < reach; level++) {
+        const int offset = side * (reach - level);
+        UNROLLED
+        for (int path = MSD_MAX_SIDE_SUMS - 1; path >= 0; path--) // downwards, to work in place
+            if (path < 4 << level) // as the loop's bound, this would keep nvcc from unrolling it
+                sums[path] = msd_carry_inwards(
+                    lanes_add(sums[path >> 1],
+                              msd_load(middle + offset, stride, msd_pattern_on(side, path))),
+                    side, path, references, 1.0f);
+    }
+}
+
+// The best correlation power with the middle bit 0 and with it 1, for LANES windows of
+// 2 * reach + 1 bits. `reach` must be a constant, so that the trees unroll into registers.
+KERNEL_INLINE void msd_best_powers(const float *middle, int stride, int reach,
+                                   const struct references *references, lanes best[2])
+{
+    struct complex_lanes earlier[MSD_MAX_SIDE_SUMS];
+    struct complex_lanes later[MSD_MAX_SIDE_SUMS];
+    msd_sum_side(middle, stride, reach, MSD_EARLIER, references, earlier);
+    msd_sum_side(middle, stride, reach, MSD_LATER, references, later);
+
+    const int heads = 1 << reach;
+    const int tails = heads / 2;
+    best[0] = best[1] = lanes_of(0);
+    UNROLLED
+    for (int inner = 0; inner < 4; inner++) {
+        const int own = inner >> 1;
+        const int next = inner & 1;
+        UNROLLED
+        for (int before = 0; before < heads; before++) {
+            const struct complex_lanes head = lanes_add(
+                earlier[before << 1 | own], msd_load(middle, stride, (before & 1) << 2 | inner));
+            // |head + tail|^2 = |head|^2 + |tail|^2 + 2 head . tail, and only the last term is new
+            // for each pair: two multiply-adds and a maximum.
+            const struct complex_lanes twice = lanes_add(head, head);
+            lanes most = lanes_of(0);
+            UNROLLED
+            for (int after = 0; after < tails; after++) {
+                const struct complex_lanes tail = later[after << 2 | next << 1 | own];
+                const lanes rest = lanes_power(tail) + twice.re * tail.re + twice.im * tail.im;
+                most = after == 0 ? rest : lanes_max(most, rest);
+            }
+            best[own] = lanes_max(best[own], most + head.re * head.re + head.im * head.im);
+        }
+    }
+}
+
+// A window of one bit has no sides, and both the bit's neighbours are averaged over.
+KERNEL_INLINE lanes msd_lone_power(const float *middle, int stride, int own)
+{
+    struct complex_lanes sum = complex_lanes_of(lanes_of(0), lanes_of(0));
+    UNROLLED
+    for (int pattern = 0; pattern < PATTERNS; pattern++)
+        if ((pattern >> 1 & 1) == own)
+            sum = lanes_add(sum, msd_load(middle, stride, pattern));
+    return lanes_power(sum) * (1.0f / 16);
+}
+
+KERNEL_INLINE lanes msd_margin(const float *middle, int stride, int reach,
+                               const struct references *references)
+{
+    lanes best[2];
+    if (reach > 0)
+        msd_best_powers(middle, stride, reach, references, best);
+    for (int own = 0; reach == 0 && own < 2; own++)
+        best[own] = msd_lone_power(middle, stride, own);
+    return lanes_sqrt(best[1]) - lanes_sqrt(best[0]);
+}

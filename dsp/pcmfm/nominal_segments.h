@@ -1,0 +1,53 @@
+// What is known of the cells that are cut at the nominal bit rate, with no heed to where bits
+// begin.
+#pragma once
+
+#include "dsp/base/numbers.h"
+#include "dsp/base/segment.h"
+
+// Below the weakest float signal that can be received, and keeps silence from dividing by zero.
+#define POWER_FLOOR   1e-30f
+#define MUCH_STRONGER 2.0f
+
+enum {
+    HISTORY_CELLS = 128
+};
+
+// What the coarse search has seen lately, which tells the later stages how much work they may skip.
+// A GPU skips none, and so takes every link to be changing.
+enum link_activity {
+    LINK_CHANGING, // in level or in fit
+    LINK_QUIET,    // noise, or a signal so weak that only a long span can show it
+    LINK_STEADY,   // a clear signal
+};
+
+struct nominal_cell {
+    float power;
+    float steering_bit_rates;
+    // Over one bit, as a share of the power. A run's is the signal's share, at its tone's angle.
+    complex_float autocorrelation;
+    struct tuning tuning; // coarse
+    enum link_activity activity;
+};
+
+struct nominal_cells {
+    RING(struct nominal_cell, ring, HISTORY_CELLS);
+};
+
+// The cell, or a much stronger one beside it, whose first or last bits it may hold.
+PORTABLE const struct nominal_cell *nominal_dominant(const struct nominal_cells *cells,
+                                                     int64_t cell)
+{
+    const struct nominal_cell *own = &RING_AT(cells->ring, cell);
+    const struct nominal_cell *before = &RING_AT(cells->ring, cell - 1);
+    const struct nominal_cell *after = &RING_AT(cells->ring, cell + 1);
+    const struct nominal_cell *beside = after->power > before->power ? after : before;
+    return beside->power > MUCH_STRONGER * own->power ? beside : own;
+}
+
+// Scales the cell to unit power, or less beside a much stronger one.
+PORTABLE float nominal_gain(const struct nominal_cells *cells, int64_t cell)
+{
+    return 1 / sqrtf(larger(RING_AT(cells->ring, cell).power,
+                            nominal_dominant(cells, cell)->power / MUCH_STRONGER));
+}

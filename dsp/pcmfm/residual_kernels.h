@@ -1,0 +1,136 @@
+// Strips a cell of its modulation and measures what is left, with consecutive bits in the lanes.
+#pragma once
+
+#include "dsp/base/memory.h"
+#include "dsp/kernels/kernels.h"
+#include "dsp/pcmfm/msd_core.h"
+
+enum {
+    // Zeros lie ahead of each row, so that a lag that reaches beyond the cell adds nothing.
+    ROW_LEAD = WIDEST_LANES,
+    PADDED_ROW = ROW_LEAD + CELL_BITS + WIDEST_LANES,
+};
+
+struct stripped_cell {
+    _Alignas(CACHE_LINE_BYTES) float re[PADDED_ROW];
+    float im[PADDED_ROW];
+    float signs[PADDED_ROW]; // of the bits
+};
+
+// `value` in the lanes whose number is from `first` up to, but without, `end`; else 0.
+KERNEL_INLINE lanes only_from(lanes value, lanes number, int first, int end)
+{
+    const lanes from_middle = number - (float)(first + end - 1) / 2;
+    return lanes_if_negative(from_middle * from_middle - squared((float)(end - first) / 2), value,
+                             lanes_of(0));
+}
+
+// Each bit's correlation with the pattern that it was decided to have.
+KERNEL_INLINE struct complex_lanes decided_correlation(const float *column, const float *signs)
+{
+    struct complex_lanes left[PATTERNS];
+    UNROLLED
+    for (int pattern = 0; pattern < PATTERNS; pattern++)
+        left[pattern] = msd_load(column, STRIP_BITS, pattern);
+    UNROLLED
+    for (int count = PATTERNS / 2, away = -1; count > 0; count /= 2, away++) {
+        const lanes sign = lanes_load(signs + away);
+        UNROLLED
+        for (int i = 0; i < count; i++)
+            left[i] = complex_lanes_of(lanes_if_negative(sign, left[i].re, left[count + i].re),
+                                       lanes_if_negative(sign, left[i].im, left[count + i].im));
+    }
+    return left[0];
+}
+
+KERNEL_INLINE void strip_modulation(const struct decided_cell *cell, struct stripped_cell *stripped)
+{
+    float ones_before[CELL_BITS];
+    for (int bit = 0, ones = 0; bit<CELL_BITS; ones += cell->margins[bit++]> 0)
+        ones_before[bit] = (float)ones;
+    for (int at = 0; at < ROW_LEAD; at++)
+        stripped->re[at] = stripped->im[at] = stripped->signs[at] = 0;
+    stripped->signs[ROW_LEAD + CELL_BITS] = 0;
+    for (int bit = 0; bit < CELL_BITS; bit++)
+        stripped->signs[ROW_LEAD + bit] = cell->margins[bit] > 0 ? 1 : -1;
+
+    const float mod_index = cell->tuning.mod_index;
+    const float cycles_per_zero = cell->tuning.carrier_cycles_per_bit - mod_index / 2;
+    for (int bit = 0; bit < CELL_BITS; bit += LANES) {
+        const lanes number = lanes_counting_from(bit);
+        const struct complex_lanes z = lanes_multiply(
+            decided_correlation(&cell->correlations->re[0][STRIP_MIDDLE + bit],
+                                &stripped->signs[ROW_LEAD + bit]),
+            lanes_phasor(number * -cycles_per_zero - lanes_load(ones_before + bit) * mod_index));
+        const lanes gain =
+            only_from(lanes_of(cell->gain), number, RESIDUAL_FIRST_BIT, RESIDUAL_END_BIT);
+        lanes_store(&stripped->re[ROW_LEAD + bit], z.re * gain);
+        lanes_store(&stripped->im[ROW_LEAD + bit], z.im * gain);
+    }
+}
+
+KERNEL_INLINE struct complex_lanes stripped_at(const struct stripped_cell *stripped, int bit)
+{
+    return complex_lanes_of(lanes_load(&stripped->re[ROW_LEAD + bit]),
+                            lanes_load(&stripped->im[ROW_LEAD + bit]));
+}
+
+// z[k] conj(z[k - lag])
+KERNEL_INLINE struct complex_lanes step_over(const struct stripped_cell *stripped, int bit, int lag)
+{
+    const struct complex_lanes earlier = stripped_at(stripped, bit - lag);
+    return lanes_multiply(stripped_at(stripped, bit), complex_lanes_of(earlier.re, -earlier.im));
+}
+
+KERNEL_INLINE float complex mean_of(struct complex_lanes sum, int count)
+{
+    return complex_of(lanes_sum(sum.re), lanes_sum(sum.im)) * (1 / (float)count);
+}
+
+KERNEL_INLINE void sum_steps_by_class(const struct stripped_cell *stripped, struct residual *sums)
+{
+    struct complex_lanes by_class[STEP_CLASSES] = {0};
+    for (int bit = 0; bit < CELL_BITS; bit += LANES) {
+        const float *signs = &stripped->signs[ROW_LEAD + bit];
+        const lanes class =
+            (lanes_load(signs - 2) + lanes_load(signs)) * 0.5f + lanes_load(signs - 1) + 2.0f;
+        const struct complex_lanes step = step_over(stripped, bit, 2);
+        UNROLLED
+        for (int i = 0; i < STEP_CLASSES; i++)
+            by_class[i] =
+                lanes_add(by_class[i], complex_lanes_of(only_from(step.re, class, i, i + 1),
+                                                        only_from(step.im, class, i, i + 1)));
+    }
+    UNROLLED
+    for (int i = 0; i < STEP_CLASSES; i++)
+        sums->steps[i] = mean_of(by_class[i], RESIDUAL_STEPS);
+}
+
+static void residual(const struct decided_cell *cell, struct residual *sums,
+                     struct bit_steps *steps)
+{
+    struct stripped_cell stripped;
+    strip_modulation(cell, &stripped);
+    sum_steps_by_class(&stripped, sums);
+
+    struct complex_lanes after_one = {0};
+    struct complex_lanes after_four = {0};
+    lanes after_twelve = lanes_of(0);
+    lanes power = lanes_of(0);
+    for (int bit = 0; bit < CELL_BITS; bit += LANES) {
+        const struct complex_lanes step = step_over(&stripped, bit, 1);
+        lanes_store(&steps->re[bit], step.re);
+        lanes_store(&steps->im[bit], step.im);
+        const lanes counts = only_from(lanes_of(1), lanes_counting_from(bit),
+                                       RESIDUAL_FIRST_BIT + 4, RESIDUAL_END_BIT);
+        after_one = lanes_add(after_one, complex_lanes_of(step.re * counts, step.im * counts));
+        after_four = lanes_add(after_four, step_over(&stripped, bit, 4));
+        after_twelve += step_over(&stripped, bit, 12).re;
+        power += counts * (lanes_power(stripped_at(&stripped, bit)) +
+                           lanes_power(stripped_at(&stripped, bit - 1)));
+    }
+    sums->after_one_bit = mean_of(after_one, RESIDUAL_BITS - 4);
+    sums->after_four_bits = mean_of(after_four, RESIDUAL_BITS - 4);
+    sums->after_twelve_bits = lanes_sum(after_twelve) * (1.0f / (RESIDUAL_BITS - 12));
+    sums->power = lanes_sum(power) * (0.5f / (RESIDUAL_BITS - 4));
+}

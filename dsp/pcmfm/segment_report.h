@@ -1,0 +1,21 @@
+// What the synchroniser has found out about a cell that is ready for the detector.
+#pragma once
+
+#include <stdbool.h>
+
+#include "dsp/base/segment.h"
+
+struct lock_verdict {
+    bool locked, hears_signal;
+    float signal_energy, noise_density;
+    float log_odds_per_margin;
+};
+
+struct cell_report {
+    double first_sample; // where its first bit begins, in the synchroniser's input
+    float clock_error;   // the bit rate over the nominal one, less 1
+    float power;
+    float steering_bit_rates; // the plan's carrier is counted from this
+    struct cell_plan plan;
+    struct lock_verdict verdict;
+};

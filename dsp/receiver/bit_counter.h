@@ -1,0 +1,55 @@
+// Numbers a channel's decided cells and delivers them, keeping the count of bits true across pauses
+// and losses.
+#pragma once
+
+#include "dsp/pcmfm/segment_report.h"
+#include "dsp/receiver/receiver.h"
+
+#define LONGEST_FILLED_LOSS_S 1.0
+
+// The samples since the start or the last loss, which the stages see as their whole input.
+struct counted_run {
+    uint64_t first_sample;
+    double bits_before; // the count at that sample; its fraction places the run's first bit
+    int64_t next_bit;
+    bool has_cells;
+};
+
+// The newest bit boundary known, from which the count is carried across a loss.
+struct clock_mark {
+    double bit, sample, samples_per_bit;
+};
+
+struct bit_counter {
+    struct receiver_settings settings;
+    struct decision_sink sink;
+    double step_samples; // of the input, for each of the synchroniser's
+    uint64_t samples;    // pushed or lost; the receiver adds those pushed
+
+    struct counted_run run, saved_run;
+    struct clock_mark mark;
+    int64_t delivered_bits;
+};
+
+void bit_counter_init(struct bit_counter *counter, const struct receiver_settings *settings,
+                      double step_samples, struct decision_sink sink);
+
+// How many of a cell's bits have arrived: fewer than all only where the input ends.
+int bit_counter_arrived_bits(const struct bit_counter *counter, const struct cell_report *cell);
+
+// Takes the run's next cell.
+void bit_counter_deliver(struct bit_counter *counter, const struct cell_report *cell,
+                         const float margins[CELL_BITS]);
+
+// Gives the sink's eye as many of these cells as it wants, but none of a flush's silence.
+void bit_counter_show(const struct bit_counter *counter, const struct cell_report *cells,
+                      const struct cell_samples *samples, size_t count);
+
+// Around a flush. The cells delivered in between then come round again, and are left out.
+void bit_counter_save(struct bit_counter *counter);
+void bit_counter_restore(struct bit_counter *counter);
+
+// After a flush: fills in for lost samples, and begins a new run after them.
+void bit_counter_lose(struct bit_counter *counter, uint64_t samples);
+// Likewise begins a new run, with the signal at another offset.
+void bit_counter_retune(struct bit_counter *counter, double frequency_offset_hz);

@@ -1,0 +1,47 @@
+// What a receiver is told, and the limits on that.
+#pragma once
+
+#include <stdbool.h>
+
+#include "dsp/base/error.h"
+#include "dsp/base/iq_format.h"
+#include "dsp/base/simd.h"
+#include "dsp/cpm/premod.h"
+#include "dsp/pcmfm/detection.h"
+
+#define RECEIVER_MIN_SAMPLES_PER_BIT 2.5
+#define RECEIVER_MAX_SAMPLES_PER_BIT 100000.0
+#define RECEIVER_MIN_MOD_INDEX       0.3
+#define RECEIVER_MAX_MOD_INDEX       2.5
+// In bit rates. The search holds some hundreds of bits of the whole range: up to 100 MB at this.
+#define RECEIVER_MAX_SEARCH_RANGE 500.0
+
+enum resampler_kind {
+    RESAMPLER_LIQUID,
+    RESAMPLER_FUSED,
+};
+
+struct receiver_settings {
+    enum iq_format format;
+    bool swap_iq;
+    bool keeps_dc;
+    bool has_carrier_line; // as biphase has; it may lie at 0 Hz, and is no DC
+    double sample_rate_hz;
+    double bit_rate_hz;
+    double frequency_offset_hz; // within half the sample rate
+    double search_range_hz;     // either side of that
+    bool mod_index_is_known;
+    double mod_index; // the nominal value, if it is known
+    enum premod premod;
+    enum resampler_kind resampler;
+    bool equalizes;
+    struct detection detection;
+    enum simd_level simd;
+};
+
+static inline double nominal_samples_per_bit(const struct receiver_settings *settings)
+{
+    return settings->sample_rate_hz / settings->bit_rate_hz;
+}
+
+bool receiver_check_settings(const struct receiver_settings *settings, struct error *error);

@@ -1,0 +1,143 @@
+// What dsp/equalizer/cma_passes.h gives to C, for a gang of one block.
+#pragma once
+
+#include <float.h>
+
+#include "gpu/linalg/thread_group.cuh"
+
+extern "C" {
+#include "dsp/base/lanes.h"
+#include "dsp/equalizer/taps.h"
+}
+
+// Seven: an odd number, so that threads which each read their own run meet in no bank.
+constexpr int THREAD_POINTS = FIT_POINTS / GANG_THREADS;
+constexpr int GANG_WARPS = GANG_THREADS / WARP;
+static_assert(THREAD_POINTS * GANG_THREADS == FIT_POINTS && GANG_WARPS == FIT_PIECES);
+
+GANG_WORK complex_float point_at(const struct points &points, int index)
+{
+    return {points.re[index], points.im[index]};
+}
+
+GANG_WORK void set_point(struct points &points, int index, complex_float value)
+{
+    points.re[index] = value.re;
+    points.im[index] = value.im;
+}
+
+// In four instructions; the operators would take six.
+GANG_WORK void add_product(complex_float &sum, complex_float a, complex_float b)
+{
+    sum = {fmaf(a.re, b.re, fmaf(-a.im, b.im, sum.re)), fmaf(a.re, b.im, fmaf(a.im, b.re, sum.im))};
+}
+
+// A copy in shared memory, good until the next.
+GANG_WORK const struct points &staged(const struct points &points)
+{
+    __shared__ struct points copy;
+    for (int index = thread_index(); index < FIT_POINTS + TAP_ROOM; index += GANG_THREADS)
+        set_point(copy, index, point_at(points, index));
+    __syncthreads();
+    return copy;
+}
+
+GANG_WORK void gang_normalise(struct gang *gang, struct points *points)
+{
+    constexpr int COUNT = FIT_POINTS + TAP_ROOM;
+    float energy = 0;
+    FOR_SHARE (gang, index, COUNT)
+        energy += power_of(point_at(*points, index));
+    const float power = across_block<GANG_THREADS>(energy) / COUNT;
+    const float gain = power >= FLT_MIN ? 1 / sqrtf(power) : 0;
+    FOR_SHARE (gang, index, COUNT)
+        set_point(*points, index, point_at(*points, index) * gain);
+    gang_wait(gang);
+}
+
+// Unrolled, the loops load each input once. That makes this pass and the next too long to inline.
+static __noinline__ __device__ float gang_convolve(struct gang *, const struct points *input,
+                                                   const struct taps *taps, struct points *output)
+{
+    const struct points &near = staged(*input);
+    const int first = thread_index() * THREAD_POINTS;
+    complex_float sums[THREAD_POINTS] = {};
+    UNROLLED
+    for (int tap = 0; tap < TAPS; tap++) {
+        const complex_float weight = {taps->re[tap], taps->im[tap]};
+        UNROLLED
+        for (int i = 0; i < THREAD_POINTS; i++)
+            add_product(sums[i], weight, point_at(near, first + i + tap));
+    }
+    float energy = 0;
+    UNROLLED
+    for (int i = 0; i < THREAD_POINTS; i++) {
+        set_point(*output, first + i, sums[i]);
+        energy += power_of(sums[i]);
+    }
+    return across_block<GANG_THREADS>(energy) / FIT_POINTS;
+}
+
+static __noinline__ __device__ void gang_cross_correlate(struct gang *, const struct points *input,
+                                                         const struct points *other,
+                                                         struct taps *means)
+{
+    constexpr int LAGS_AT_ONCE = 16; // as the registers allow
+    __shared__ complex_float of_warps[GANG_WARPS][TAP_ROOM];
+    const struct points &near = staged(*input);
+    const int first = thread_index() * THREAD_POINTS;
+    complex_float own[THREAD_POINTS];
+    UNROLLED
+    for (int i = 0; i < THREAD_POINTS; i++)
+        own[i] = point_at(*other, first + i);
+#pragma unroll 1
+    for (int first_lag = 0; first_lag < TAPS; first_lag += LAGS_AT_ONCE) {
+        complex_float sums[LAGS_AT_ONCE] = {};
+        UNROLLED
+        for (int lag = 0; lag < LAGS_AT_ONCE; lag++) {
+            UNROLLED
+            for (int i = 0; i < THREAD_POINTS; i++)
+                add_product(sums[lag], conjf(point_at(near, first + first_lag + lag + i)), own[i]);
+        }
+        const complex_float sum = each_across_lanes(sums);
+        if (lane_index() < LAGS_AT_ONCE)
+            of_warps[warp_index()][first_lag + lane_index()] = sum;
+    }
+    __syncthreads();
+    if (const int lag = thread_index(); lag < TAPS) {
+        complex_float sum = {};
+        for (const complex_float *of_warp : of_warps)
+            sum += of_warp[lag];
+        means->re[lag] = sum.re / FIT_POINTS;
+        means->im[lag] = sum.im / FIT_POINTS;
+    }
+    __syncthreads();
+}
+
+// A warp takes each piece.
+GANG_WORK struct envelope gang_level(struct gang *, const struct points *change, float step,
+                                     struct points *output, struct points *shortfall)
+{
+    const int first = warp_index() * PIECE_POINTS + lane_index();
+    complex_float moved[THREAD_POINTS];
+    float mean = 0;
+    float power = 0;
+    UNROLLED
+    for (int i = 0; i < THREAD_POINTS; i++) {
+        moved[i] = point_at(*output, first + i * WARP) + point_at(*change, first + i * WARP) * step;
+        mean += sqrtf(power_of(moved[i]));
+        power += power_of(moved[i]);
+    }
+    mean = across_lanes(mean) / PIECE_POINTS;
+    power = across_lanes(power) / PIECE_POINTS;
+    UNROLLED
+    for (int i = 0; i < THREAD_POINTS; i++) {
+        set_point(*output, first + i * WARP, moved[i]);
+        set_point(*shortfall, first + i * WARP,
+                  moved[i] * shortfall_share(sqrtf(power_of(moved[i])), mean, power));
+    }
+    const auto over_pieces = [](float of_piece) {
+        return across_block<GANG_THREADS>(of_piece) / WARP;
+    };
+    return {over_pieces(squared(mean)), over_pieces(power), over_pieces(squared(power))};
+}

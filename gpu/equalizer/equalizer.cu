@@ -1,0 +1,128 @@
+// The equalizer. Each block's fit starts from the last one's taps, so one gang takes them in turn.
+// The filtering before and after is spread over the device.
+#include "gpu/equalizer/cma_passes.cuh"
+#include "gpu/receiver/stages.cuh"
+
+extern "C" {
+#include "dsp/equalizer/adaptation_core.h"
+}
+
+namespace
+{
+
+constexpr int THREADS = 128;
+constexpr int WARPS = THREADS / WARP;
+
+// Every fourth output of the channel filter.
+__global__ void __launch_bounds__(THREADS) make_points(THE_JOB)
+{
+    const int64_t point = job.equalizer.pointed.first + item_index(1);
+    if (point >= job.equalizer.pointed.end)
+        return;
+    const device_ring<complex_float> &samples = job.resampler.outputs;
+    const int64_t middle = point * TAP_SPACING;
+    complex_float sum = samples[middle] * job.filter.from_middle[0];
+    UNROLLED
+    for (int away = 1; away <= FILTER_REACH_SAMPLES; away++)
+        sum += (samples[middle - away] + samples[middle + away]) * job.filter.from_middle[away];
+    job.equalizer.points[point] = sum;
+}
+
+// Fills the fit's input; returns its energy.
+__device__ float gather_points(struct gang *gang, const equalizing_stage &stage, int64_t block)
+{
+    float energy = 0;
+    FOR_SHARE (gang, index, FIT_POINTS + TAP_ROOM) {
+        const complex_float point = stage.points[block * FIT_POINTS - MAIN_TAP + index];
+        set_point(stage.fit->input, index, point);
+        energy += power_of(point);
+    }
+    return across_block<GANG_THREADS>(energy);
+}
+
+__device__ void copy_correction(struct gang *gang, struct correction &to,
+                                const struct correction &from, bool is_active)
+{
+    static_assert(int{TAP_ROOM} == RESPONSE_BINS);
+    FOR_SHARE (gang, index, TAP_ROOM) {
+        to.taps.re[index] = from.taps.re[index];
+        to.taps.im[index] = from.taps.im[index];
+        to.power_gains[index] = from.power_gains[index];
+    }
+    if (gang->member == 0)
+        to.is_active = is_active;
+    gang_wait(gang);
+}
+
+// Only one block runs, so it may have all of a processor's registers.
+__global__ void __launch_bounds__(GANG_THREADS, 1) fit_blocks(THE_JOB)
+{
+    __shared__ double partial_sums[GANG_THREADS];
+    __shared__ struct correction correction;
+    const equalizing_stage &stage = job.equalizer;
+    struct gang gang = gang_of_block(partial_sums);
+    struct equalizer_course course = *stage.course;
+    copy_correction(&gang, correction, stage.corrections[stage.fitted.first - 1], course.is_active);
+    for (int64_t block = stage.fitted.first; block < stage.fitted.end; block++) {
+        if (block % stage.design->blocks_per_fit == 0 &&
+            course_is_due(&course, gather_points(&gang, stage, block)))
+            course_examine(&gang, stage.design, stage.fit, &course, &correction);
+        copy_correction(&gang, stage.corrections[block], correction, course.is_active);
+    }
+    copy_correction(&gang, job.result->correction, correction, course.is_active);
+    if (gang.member == 0) {
+        *stage.course = course;
+        job.result->steering_bit_rates = steering_of(job, stage.fitted.end * FIT_CELLS - 1);
+    }
+}
+
+// A warp for each cell, and a thread for each bit.
+__global__ void __launch_bounds__(THREADS) equalize_cells(THE_JOB)
+{
+    constexpr int STRIP_SAMPLES = CELL_SAMPLES + 2 * TAP_REACH_SAMPLES;
+    __shared__ complex_float strips[WARPS][STRIP_SAMPLES];
+    __shared__ complex_float taps_of_warps[WARPS][TAPS];
+    const equalizing_stage &stage = job.equalizer;
+    const int64_t cell = stage.equalized.first + item_index(WARP);
+    if (cell >= stage.equalized.end)
+        return;
+    const int64_t first = cell * CELL_SAMPLES;
+    const struct glide glide = glide_at(cell);
+    const struct correction *from = &stage.corrections[glide.from_block];
+    const struct correction *to = &stage.corrections[glide.to_block];
+    if (!from->is_active && !to->is_active) {
+        for (int at = lane_index(); at < CELL_SAMPLES; at += WARP)
+            stage.outputs[first + at] = job.resampler.outputs[first + at];
+        return;
+    }
+
+    complex_float *strip = strips[warp_index()];
+    complex_float *taps = taps_of_warps[warp_index()];
+    for (int at = lane_index(); at < STRIP_SAMPLES; at += WARP)
+        strip[at] = job.resampler.outputs[first - TAP_REACH_SAMPLES + at];
+    for (int tap = lane_index(); tap < TAPS; tap += WARP)
+        taps[tap] = glide_tap(from, to, glide.share, tap);
+    __syncwarp();
+
+    const int own = lane_index() * SAMPLES_PER_BIT;
+    complex_float sums[SAMPLES_PER_BIT] = {};
+    UNROLLED
+    for (int tap = 0; tap < TAPS; tap++) {
+        UNROLLED
+        for (int i = 0; i < SAMPLES_PER_BIT; i++)
+            add_product(sums[i], taps[tap], strip[own + i + tap * TAP_SPACING]);
+    }
+    UNROLLED
+    for (int i = 0; i < SAMPLES_PER_BIT; i++)
+        stage.outputs[first + own + i] = sums[i];
+}
+
+} // namespace
+
+void queue_equalizer(job_queue &queue)
+{
+    const equalizing_stage &stage = queue.job.equalizer;
+    queue.run(make_points, stage.pointed.count(), 1, THREADS);
+    queue.run(fit_blocks, stage.fitted.count() > 0, GANG_THREADS, GANG_THREADS);
+    queue.run(equalize_cells, stage.equalized.count(), WARP, THREADS);
+}

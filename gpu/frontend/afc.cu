@@ -1,0 +1,177 @@
+// For a wide search: finds the signal in the band's spectrum, and moves it to near 0 Hz in place.
+#include <float.h>
+
+#include "gpu/base/chunks.cuh"
+#include "gpu/base/fft.cuh"
+
+namespace
+{
+
+constexpr int THREADS = 128;
+
+// A block for each step.
+__global__ void __launch_bounds__(THREADS) score_steps(THE_JOB)
+{
+    const steering_stage &stage = job.steering;
+    const band_design &design = *stage.design;
+    const int64_t step = stage.scored.first + blockIdx.x;
+    const int samples = static_cast<int>(design.frame_samples);
+    const int bins = static_cast<int>(design.bins);
+    complex_float *points = stage.transforms[step];
+    float *powers = stage.levels[step];
+    float *levels = powers + bins;
+    for (int frame = 0; frame < BAND_STEP_FRAMES; frame++) {
+        const int64_t start = (step * BAND_STEP_FRAMES + frame) * samples;
+        for (int at = thread_index(); at < samples; at += THREADS)
+            points[at] = job.widening.outputs[start + at] * stage.window[at];
+        transform<THREADS>(points, samples);
+        for (int bin = thread_index(); bin < bins; bin += THREADS)
+            powers[bin] = (frame > 0 ? powers[bin] : 0) +
+                          power_of(points[place_of_bin(bin - bins / 2, samples)]);
+        __syncthreads();
+    }
+    int lines = 0;
+    for (int bin = thread_index(); bin + 2 * BAND_SPUR_BINS < bins; bin += THREADS) {
+        levels[bin] = logf(smaller(powers[bin], powers[bin + 2 * BAND_SPUR_BINS]) + FLT_MIN);
+        lines += band_is_line(powers, bin + BAND_SPUR_BINS);
+    }
+    const bool has_line = across_block<THREADS>(lines) > 0;
+    __syncthreads();
+    for (size_t carrier = thread_index(); carrier < design.carriers; carrier += THREADS) {
+        float score = 0;
+        for (size_t bin = 0; bin < design.weight_count; bin++)
+            score += design.weights[bin] * levels[carrier + bin];
+        stage.scores[step][carrier] =
+            has_line ? band_score_with_lines(&design, powers, static_cast<int>(carrier), score)
+                     : score;
+    }
+}
+
+// A block for each leg.
+__global__ void __launch_bounds__(THREADS) extend_band_paths(THE_JOB)
+{
+    const steering_stage &stage = job.steering;
+    const leg leg = leg_of(stage.scored, BAND_LEG_STEPS);
+    if (leg.run.count() <= 0)
+        return;
+    const int carriers = static_cast<int>(stage.design->carriers);
+    const auto merits_before = [&](int64_t step) {
+        return stage.leg_merits[leg.index] + step % 2 * carriers;
+    };
+    for (int at = thread_index(); leg.is_cold && at < carriers; at += THREADS)
+        merits_before(leg.run.first)[at] = 0;
+    int leader = leg.is_cold ? 0 : stage.leg_leaders[leg.index];
+    for (int64_t step = leg.run.first; step < leg.run.end; step++) {
+        __syncthreads();
+        const float *merits = merits_before(step);
+        uint64_t best = 0;
+        for (int at = thread_index(); at < carriers; at += THREADS) {
+            const band_step taken = band_best_step(merits[at], at > 0 ? merits[at - 1] : -INFINITY,
+                                                   at + 1 < carriers ? merits[at + 1] : -INFINITY,
+                                                   merits[leader], stage.scores[step][at]);
+            merits_before(step + 1)[at] = taken.merit;
+            best = greater{}(best, ranked(taken.merit, at));
+            if (step >= leg.first_own)
+                stage.moves[step][at] = taken.move;
+        }
+        leader = place_of(across_block<THREADS>(best, greater{}));
+        if (thread_index() == 0 && step >= leg.first_own)
+            stage.leaders[step] = leader;
+    }
+    if (thread_index() == 0)
+        stage.leg_leaders[leg.index] = leader;
+}
+
+struct band_choices {
+    band_choice own, after;
+};
+
+__device__ band_choices trace_back(const steering_stage &stage, int64_t oldest)
+{
+    const int64_t newest = oldest + BAND_LAG_STEPS - 1;
+    int at = stage.leaders[newest];
+    int after = at;
+    for (int64_t step = newest; step > oldest; step--) {
+        after = at;
+        at = band_origin(stage.moves[step][at], at, stage.leaders[step - 1]);
+    }
+    return {{at, stage.scores[oldest][at]}, {after, stage.scores[oldest + 1][after]}};
+}
+
+// A thread for each step.
+__global__ void __launch_bounds__(THREADS) decide_steps(THE_JOB)
+{
+    const steering_stage &stage = job.steering;
+    const int64_t step = stage.steered.first + item_index(1);
+    if (step >= stage.steered.end)
+        return;
+    const band_choices choices = trace_back(stage, step);
+    const band_choice before = step > 0 ? trace_back(stage, step - 1).own : band_choice{};
+    const int from_middle = band_decide(before, choices.own, choices.after) -
+                            static_cast<int>(stage.design->carriers / 2);
+    stage.carriers_bit_rates[step] =
+        static_cast<float>(from_middle) * stage.design->spacing_bit_rates;
+}
+
+// The steering's slack remembers without limit.
+struct steering_rule {
+    struct input {
+        float carrier_bit_rates;
+        bool is_first;
+    };
+    using state = steering_state;
+    using output = state;
+    static constexpr int64_t LEG_ITEMS = ENDLESS_LEG;
+
+    __device__ static range items(const struct job &job)
+    {
+        return job.steering.steered;
+    }
+
+    __device__ static device_ring<state> legs(const struct job &job)
+    {
+        return job.steering.legs;
+    }
+
+    __device__ static input fetch(const struct job &job, int64_t step)
+    {
+        return {job.steering.carriers_bit_rates[step], step == 0};
+    }
+
+    __device__ static output step(const struct job &job, state &last, input step)
+    {
+        const double cycles =
+            last.first_cycles +
+            last.cycles_per_sample * static_cast<double>(job.steering.step_samples);
+        const float bit_rates = band_steer(last.bit_rates, step.carrier_bit_rates, step.is_first);
+        return last = {bit_rates, cycles - rint(cycles), -bit_rates * job.steering.bits_per_sample};
+    }
+
+    __device__ static void publish(const struct job &job, int64_t step, const state &steering)
+    {
+        job.steering.steerings[step] = steering;
+    }
+};
+
+// Every step is a whole number of blocks.
+__global__ void __launch_bounds__(THREADS) mix_down(THE_JOB)
+{
+    const steering_stage &stage = job.steering;
+    const int64_t sample = stage.steered.first * stage.step_samples + item_index(1);
+    const steering_state steering = stage.steerings[sample / stage.step_samples];
+    const auto within = static_cast<double>(sample & (stage.step_samples - 1));
+    complex_float &value = job.widening.outputs[sample];
+    value = value * phasor(steering.first_cycles + within * steering.cycles_per_sample);
+}
+
+} // namespace
+
+void queue_steering(job_queue &queue)
+{
+    const steering_stage &stage = queue.job.steering;
+    queue.run(score_steps, stage.scored.count(), THREADS, THREADS);
+    queue.run(extend_band_paths, legs_for(stage.scored.count(), BAND_LEG_STEPS), THREADS, THREADS);
+    queue.run(decide_steps, stage.steered.count(), 1, THREADS);
+    queue_relay<steering_rule>(queue, stage.steered.count());
+    queue.run(mix_down, stage.steered.count(), stage.step_samples, THREADS);
+}

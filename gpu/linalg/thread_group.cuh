@@ -1,0 +1,137 @@
+// What dsp/linalg/thread_group.h gives to C, for CUDA. Sums are taken in a fixed order, so results
+// repeat.
+#pragma once
+
+#include <cooperative_groups.h>
+#include <stddef.h>
+
+#include "gpu/base/reduction.cuh"
+
+#include "dsp/linalg/matrix.h"
+
+// Inlined throughout, a block's size and a fixed matrix's shape become constants in every loop.
+#define GANG_WORK static __forceinline__ __device__
+
+constexpr int GANG_THREADS = 512; // in each block
+
+// Either one block, or all those of a cooperative launch.
+struct gang {
+    int member, members;
+    double *partial_sums; // room for one from each member, or for a row of a matrix if that is more
+    double *block_sums;   // for a grid: two from each block
+    int turn;             // which of the two
+};
+
+GANG_WORK struct gang gang_of_block(double *partial_sums)
+{
+    return {thread_index(), GANG_THREADS, partial_sums, nullptr, 0};
+}
+
+GANG_WORK struct gang gang_of_grid(double *partial_sums, double *block_sums)
+{
+    return {static_cast<int>(item_index(1)), static_cast<int>(gridDim.x) * GANG_THREADS,
+            partial_sums, block_sums, 0};
+}
+
+// NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot take them
+#define FOR_SHARE(gang, item, count)                                                               \
+    for (int item = (gang)->member; item < (count); item += (gang)->members)
+// NOLINTEND(bugprone-macro-parentheses)
+
+GANG_WORK void gang_wait(struct gang *gang)
+{
+    if (gang->members > GANG_THREADS)
+        cooperative_groups::this_grid().sync();
+    else
+        __syncthreads();
+}
+
+GANG_WORK double gang_sum(struct gang *gang, double own)
+{
+    const double of_block = across_block<GANG_THREADS>(own);
+    const int blocks = gang->members / GANG_THREADS;
+    if (blocks == 1)
+        return of_block;
+    // A quick block may write its next sum while a slow one still reads these.
+    gang->turn ^= 1;
+    double *sums = gang->block_sums + static_cast<ptrdiff_t>(gang->turn) * blocks;
+    if (thread_index() == 0)
+        sums[blockIdx.x] = of_block;
+    gang_wait(gang);
+    double share = 0;
+    for (int block = thread_index(); block < blocks; block += GANG_THREADS)
+        share += sums[block];
+    return across_block<GANG_THREADS>(share);
+}
+
+// The dot product of `count` elements from each of two arrays. All of a group's loads are issued
+// before the first is used, which is what fills the memory's pipeline.
+GANG_WORK double strided_dot(const double *a, ptrdiff_t a_stride, const double *b,
+                             ptrdiff_t b_stride, int count)
+{
+    constexpr int GROUP = 8;
+    double sum = 0;
+    for (int first = 0; first < count; first += GROUP) {
+        double loaded[GROUP];
+#pragma unroll
+        for (int i = 0; i < GROUP; i++)
+            loaded[i] = first + i < count ? a[(first + i) * a_stride] : 0;
+#pragma unroll
+        for (int i = 0; i < GROUP; i++)
+            if (first + i < count)
+                sum += loaded[i] * b[(first + i) * b_stride];
+    }
+    return sum;
+}
+
+// How many of the first `count` items are `first`, `first + stride` and so on.
+GANG_WORK int strided_count(int count, int first, int stride)
+{
+    return (count - first + stride - 1) / stride;
+}
+
+// A warp takes each row. Short rows get fewer lanes, whose sums are then sooner joined.
+GANG_WORK double gang_multiply(struct gang *gang, struct matrix a, const double *x, double *y)
+{
+    constexpr int FEWEST_LANES = 4; // their doubles fill a sector of memory
+    constexpr int SHORT_ROW = 256;
+    const int lanes = a.columns <= SHORT_ROW ? FEWEST_LANES : WARP;
+    const int lane = gang->member % lanes;
+    double energy = 0;
+    for (int first_row = 0; first_row < a.rows; first_row += gang->members / lanes) {
+        const int row = first_row + gang->member / lanes;
+        double sum = 0;
+        if (row < a.rows && lane < a.columns)
+            sum = strided_dot(a.elements + static_cast<ptrdiff_t>(row) * a.columns + lane, lanes,
+                              x + lane, lanes, strided_count(a.columns, lane, lanes));
+        sum = across_lanes(sum, lanes);
+        if (row < a.rows && lane == 0) {
+            y[row] = sum;
+            energy += sum * sum;
+        }
+    }
+    return gang_sum(gang, energy);
+}
+
+// The rows are dealt out into as many parts as keep the gang busy, and a thread sums one column of
+// one part.
+GANG_WORK void gang_multiply_transposed(struct gang *gang, struct matrix a, const double *y,
+                                        double *x)
+{
+    constexpr int MOST_PARTS = 64; // one thread adds them up
+    const int parts = max(1, min(min(gang->members / a.columns, a.rows), MOST_PARTS));
+    FOR_SHARE (gang, item, parts * a.columns) {
+        const int part = item / a.columns;
+        gang->partial_sums[item] =
+            strided_dot(a.elements + item, static_cast<ptrdiff_t>(parts) * a.columns, y + part,
+                        parts, strided_count(a.rows, part, parts));
+    }
+    gang_wait(gang);
+    FOR_SHARE (gang, column, a.columns) {
+        double sum = 0;
+#pragma unroll 8
+        for (int part = 0; part < parts; part++)
+            sum += gang->partial_sums[part * a.columns + column];
+        x[column] = sum;
+    }
+}

@@ -1,0 +1,156 @@
+// Measurements of a cell by a warp, with a lane for each bit.
+#pragma once
+
+#include "gpu/base/reduction.cuh"
+#include "gpu/receiver/job.cuh"
+
+#include "dsp/pcmfm/measures_core.h"
+#include "dsp/pcmfm/msd_core.h"
+
+// COUNT consecutive samples of the history, from so many after a bit's first.
+template <int COUNT>
+__device__ void read_history(const struct job &job, int64_t bit, int first_sample,
+                             complex_lanes samples[COUNT])
+{
+    constexpr int BACK_BITS = 2 * CELL_BITS; // keeps the division from meeting a negative number
+    const unsigned ahead = first_sample + BACK_BITS * SAMPLES_PER_BIT;
+    uint32_t row = ahead % SAMPLES_PER_BIT;
+    uint32_t column = static_cast<uint32_t>(bit) - BACK_BITS + ahead / SAMPLES_PER_BIT;
+    UNROLLED
+    for (int i = 0; i < COUNT; i++) {
+        const complex_float sample = job.history.at(row, column);
+        samples[i] = {sample.re, sample.im};
+        column += ++row == SAMPLES_PER_BIT;
+        row = row == SAMPLES_PER_BIT ? 0 : row;
+    }
+}
+
+// Fills the lane's bit of a cell with a bit of the history, read `delay_samples` late.
+__device__ inline void interpolate_bit(const struct job &job, int64_t bit, float delay_samples,
+                                       struct cell_samples &cell)
+{
+    const float whole = floorf(delay_samples);
+    complex_lanes points[CUBIC_ROWS];
+    float weights[CUBIC_POINTS];
+    read_history<CUBIC_ROWS>(job, bit, static_cast<int>(whole) - 1, points);
+    cubic_weights(delay_samples - whole, weights);
+    UNROLLED
+    for (int i = 0; i < SAMPLES_PER_BIT; i++) {
+        complex_float sum = {};
+        UNROLLED
+        for (int point = 0; point < CUBIC_POINTS; point++)
+            sum += complex_of(points[i + point].re, points[i + point].im) * weights[point];
+        cell.re[i][lane_index()] = sum.re;
+        cell.im[i][lane_index()] = sum.im;
+    }
+}
+
+__device__ inline void read_cell(const struct job &job, int64_t cell, float delay_samples,
+                                 struct cell_samples &samples)
+{
+    interpolate_bit(job, cell * CELL_BITS + lane_index(), delay_samples, samples);
+}
+
+__device__ inline float mean_power(const struct cell_samples &cell)
+{
+    float sum = 0;
+    UNROLLED
+    for (int i = 0; i < SAMPLES_PER_BIT; i++)
+        sum += lanes_power(msd_sample(&cell, i, lane_index()));
+    return across_lanes(sum) / CELL_SAMPLES;
+}
+
+__device__ inline float ripple_of(const struct cell_samples &cell, float power)
+{
+    return across_lanes(ripple_of_bit(&cell, lane_index(), 1 / power)) / CELL_SAMPLES;
+}
+
+// As kernels.h defines it.
+__device__ inline complex_float autocorrelation_of(const struct job &job, int64_t cell)
+{
+    const auto column = static_cast<uint32_t>(cell * CELL_BITS + lane_index());
+    complex_float sum = {};
+    UNROLLED
+    for (int i = 0; i < SAMPLES_PER_BIT; i++)
+        sum += job.history.at(i, column + 1) * conjf(job.history.at(i, column));
+    return across_lanes(sum) * (1.0f / CELL_SAMPLES);
+}
+
+// The mean over the lane's half of the cell.
+__device__ inline complex_float bends_of(const complex_lanes samples[BEND_SAMPLES], float power)
+{
+    const complex_lanes own = bends_of_bit(samples, 1 / power);
+    return across_lanes(complex_of(own.re, own.im), HALF_CELL_BITS) * (2.0f / CELL_SAMPLES);
+}
+
+__device__ inline void tune(const struct job &job, struct tuning tuning,
+                            struct references &references)
+{
+    const struct waveform &waveform = job.design->waveform;
+    for (int at = lane_index(); at < USED_PHASORS; at += WARP) {
+        const complex_float turn =
+            turn_by(waveform.cycles_per_carrier[at] * tuning.carrier_cycles_per_bit +
+                    waveform.cycles_per_index[at] * tuning.mod_index);
+        references.re[at] = turn.re;
+        references.im[at] = turn.im;
+    }
+    __syncwarp();
+}
+
+// What MSD-3 needs for one bit. It serves every tuning that differs only in its turns.
+struct three_bits {
+    complex_float own[PATTERNS];
+    // The neighbours', averaged over the bit beyond; 0 past the cell's ends.
+    complex_float earlier[PATTERNS / 2], later[PATTERNS / 2];
+
+    __device__ void correlate(const struct cell_samples &cell, const struct references &references)
+    {
+        const int lane = lane_index();
+        float column[2 * PATTERNS];
+        msd_correlate(&cell, lane, &references, column, 1);
+        UNROLLED
+        for (int pattern = 0; pattern < PATTERNS; pattern++)
+            own[pattern] = {column[pattern], column[PATTERNS + pattern]};
+        // What leaves one end of the warp comes in at the other.
+        const float forwards = lane == WARP - 1 ? 0 : 0.5f;
+        const float backwards = lane == 0 ? 0 : 0.5f;
+        UNROLLED
+        for (int pair = 0; pair < PATTERNS / 2; pair++) {
+            earlier[pair] = from_lane((own[pair] + own[pair | 4]) * forwards, lane - 1);
+            later[pair] = from_lane((own[pair << 1] + own[pair << 1 | 1]) * backwards, lane + 1);
+        }
+    }
+
+    // The best correlation's power with the bit a 0, and with it a 1.
+    __device__ void best_powers(const struct references &references, float best[2]) const
+    {
+        const auto turn = [&](int bit) {
+            return complex_of(references.re[TURN_PHASORS + bit], references.im[TURN_PHASORS + bit]);
+        };
+        best[0] = best[1] = 0;
+        UNROLLED
+        for (int pattern = 0; pattern < PATTERNS; pattern++) {
+            const int bit = pattern >> 1 & 1;
+            best[bit] = fmaxf(best[bit],
+                              power_of(own[pattern] + earlier[pattern >> 1] * turn(pattern >> 2) +
+                                       later[pattern & 3] * conjf(turn(bit))));
+        }
+    }
+
+    // The bit's part in its half's fit, as kernels.h defines that.
+    __device__ float fit(const struct references &references) const
+    {
+        float best[2];
+        best_powers(references, best);
+        return sqrtf(fmaxf(best[0], best[1])) * FIT_PER_MAGNITUDE;
+    }
+
+    // A bit for each lane, set for a 1.
+    __device__ unsigned decide(const struct references &references) const
+    {
+        static_assert(RUN_WINDOW_BITS == 3, "the decisions are for finding runs");
+        float best[2];
+        best_powers(references, best);
+        return __ballot_sync(ALL_LANES, best[1] > best[0]);
+    }
+};

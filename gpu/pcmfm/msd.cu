@@ -1,0 +1,152 @@
+// A thread for each bit, and a warp for each strip of cells, which it walks without waiting for any
+// other warp. It correlates a window's reach ahead of the cell that it decides, and carries the
+// overlap on to the next, so within a strip no bit is correlated twice.
+#include "gpu/base/launch.cuh"
+#include "gpu/pcmfm/msd_window.cuh"
+#include "gpu/pcmfm/tile.cuh"
+
+namespace
+{
+
+constexpr int WARPS = 4;
+constexpr int THREADS = WARPS * CELL_BITS;
+// A strip correlates one cell more than it decides. Longer ones lose what that saves at the end of
+// the launch, when the last warps run alone.
+constexpr int STRIP_CELLS = 8;
+// By the longest reach: as many as leave a thread the registers for its trees, 72, 128 or 168.
+constexpr int BLOCKS_PER_SM[1 + MSD_MAX_REACH] = {7, 7, 7, 7, 4, 3};
+
+// A warp's shared memory.
+template <int REACH> struct strip {
+    padded_references references[2]; // cells take them by turns
+    correlated_bits<REACH + CELL_BITS + REACH> bits;
+};
+
+// As lanes_phasor, but by the special-function unit, whose error is far below a half's.
+__device__ struct complex_lanes quick_phasor(float cycles)
+{
+#ifdef __CUDA_ARCH__
+    return complex_lanes_of(__cosf(6.28318531f * cycles), __sinf(6.28318531f * cycles));
+#else
+    return lanes_phasor(cycles);
+#endif
+}
+
+// A thread's share of msd_tune: two phasors, since there are more of them than threads in a warp.
+class Tuner
+{
+  public:
+    __device__ Tuner(const struct waveform *waveform, int lane) : first_(SHARE * lane)
+    {
+        UNROLLED
+        for (int i = 0; i < SHARE; i++) {
+            const int phasor = min(first_ + i, PHASORS - 1);
+            cycles_per_carrier_[i] = waveform->cycles_per_carrier[phasor];
+            cycles_per_index_[i] = waveform->cycles_per_index[phasor];
+        }
+    }
+
+    __device__ void tune(struct tuning tuning, padded_references &references) const
+    {
+        if (first_ >= USED_PHASORS)
+            return;
+        UNROLLED
+        for (int i = 0; i < SHARE; i++) {
+            const struct complex_lanes phasor =
+                quick_phasor(fmaf(cycles_per_carrier_[i], tuning.carrier_cycles_per_bit,
+                                  cycles_per_index_[i] * tuning.mod_index));
+            references.re[first_ + i] = phasor.re;
+            references.im[first_ + i] = phasor.im;
+        }
+    }
+
+  private:
+    static constexpr int SHARE = 2;
+    int first_;
+    float cycles_per_carrier_[SHARE];
+    float cycles_per_index_[SHARE];
+};
+
+// Moves the bits on by a cell, so that they are those around `cell`.
+template <int REACH>
+__device__ void advance(strip<REACH> &shared, const struct cell_samples *samples, int cell,
+                        int lane)
+{
+    const int from = cell + (REACH + lane) / CELL_BITS;
+    float parts[2 * PATTERNS];
+    msd_correlate(&samples[from], (REACH + lane) % CELL_BITS, &shared.references[from & 1], parts,
+                  1);
+
+    // A thread moves only what it stored itself, so it need not wait for the others.
+    const int at = 2 * REACH + lane;
+    if (at >= CELL_BITS && cell > 0) {
+        shared.bits.re[at - CELL_BITS] = shared.bits.re[at];
+        shared.bits.im[at - CELL_BITS] = shared.bits.im[at];
+        shared.bits.sizes[at - CELL_BITS] = shared.bits.sizes[at];
+    }
+    store_bit(shared.bits, at, parts);
+}
+
+// A whole warp takes the same branch.
+template <int REACH, int BITS>
+__device__ float margin_at(int reach, const correlated_bits<BITS> &bits, int middle,
+                           const struct references &references)
+{
+    if constexpr (REACH > 0)
+        if (reach < REACH)
+            return margin_at<REACH - 1>(reach, bits, middle, references);
+    return window_margin<REACH>(
+        bits, middle,
+        {pair_of(references.re[TURN_PHASORS], references.re[TURN_PHASORS + 1]),
+         pair_of(references.im[TURN_PHASORS], references.im[TURN_PHASORS + 1])});
+}
+
+template <int LONGEST_REACH>
+__global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM[LONGEST_REACH])
+    decide_by_msd(const struct waveform *__restrict__ waveform, struct detector_slot block,
+                  int cells)
+{
+    __shared__ strip<LONGEST_REACH> strips[WARPS];
+    const int warp = static_cast<int>(threadIdx.x / CELL_BITS);
+    const int lane = static_cast<int>(threadIdx.x % CELL_BITS);
+    strip<LONGEST_REACH> &shared = strips[warp];
+    const int first_cell = (static_cast<int>(blockIdx.x) * WARPS + warp) * STRIP_CELLS;
+    if (first_cell >= cells)
+        return;
+    block = block_from(block, first_cell);
+    cells = min(STRIP_CELLS, cells - first_cell);
+    if (cells_for_trellis(block, cells) == cells)
+        return;
+
+    // Cell 0 is the context before the strip. Plans are read a cell early, to hide the wait.
+    const Tuner tuner(waveform, lane);
+    tuner.tune(block.plans[0].tuning, shared.references[0]);
+    struct tuning next_tuning = block.plans[1].tuning;
+    ROLLED
+    for (int cell = 0; cell <= cells; cell++) {
+        const int window_bits = block.plans[cell].window_bits;
+        tuner.tune(next_tuning, shared.references[(cell + 1) & 1]);
+        next_tuning = block.plans[min(cell + 2, cells + 1)].tuning;
+        __syncwarp();
+        advance(shared, block.samples, cell, lane);
+        __syncwarp();
+        if (cell > 0 && window_bits != WINDOW_OF_TRELLIS)
+            block.margins[(cell - 1) * CELL_BITS + lane] = margin_at<LONGEST_REACH>(
+                window_bits / 2, shared.bits, LONGEST_REACH + lane, shared.references[cell & 1]);
+        __syncwarp();
+    }
+}
+
+} // namespace
+
+cudaError_t msd_kernel_launch(int longest_window_bits, const struct waveform *waveform,
+                              struct detector_slot block, size_t cells, cudaStream_t stream)
+{
+    constexpr decltype(&decide_by_msd<0>) by_reach[1 + MSD_MAX_REACH] = {
+        decide_by_msd<0>, decide_by_msd<1>, decide_by_msd<2>,
+        decide_by_msd<3>, decide_by_msd<4>, decide_by_msd<5>};
+    constexpr size_t BLOCK_CELLS = size_t{WARPS} * STRIP_CELLS;
+    const unsigned blocks = (cells + BLOCK_CELLS - 1) / BLOCK_CELLS;
+    return launch_kernel(by_reach[longest_window_bits / 2], blocks, THREADS, stream, waveform,
+                         block, static_cast<int>(cells));
+}

@@ -1,0 +1,213 @@
+// The trees and the join of dsp/pcmfm/msd_core.h, in pairs of half-precision numbers.
+//
+// The low half of each pair follows a path of bits, and the high half its complement. So only the
+// paths whose middle bit is 0 are walked, and those whose middle bit is 1 come with them.
+//
+// A half has little range. Each bit's correlations are therefore kept over a size of their own, and
+// a window weighs its bits by their sizes over the largest. Any level then rounds alike, even
+// straight after a step.
+#pragma once
+
+#include "dsp/pcmfm/msd_core.h"
+#include "gpu/base/half_pair.cuh"
+
+struct complex_pair {
+    half_pair re, im;
+};
+
+// One part of a bit's correlations with the first four patterns, and so with their complements.
+struct __align__(16) shape_pairs
+{
+    half_pair of[SHAPES];
+};
+
+// Consecutive bits lie side by side, so a warp reads them without conflicts.
+template <int BITS> struct correlated_bits {
+    shape_pairs re[BITS], im[BITS];
+    float sizes[BITS];
+};
+
+KERNEL_INLINE float reciprocal(float value)
+{
+#ifdef __CUDA_ARCH__
+    float result;
+    asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(result) : "f"(value));
+    return result;
+#else
+    return 1 / value;
+#endif
+}
+
+// `parts` is what msd_correlate gives with a stride of 1. The size is their mean magnitude, so no
+// scaled correlation exceeds 16, and no window's power exceeds (11 * 16)^2, which a half can hold.
+template <int BITS>
+KERNEL_INLINE void store_bit(correlated_bits<BITS> &bits, int at, const float parts[2 * PATTERNS])
+{
+    float sum = 1e-30f; // far below any signal: it keeps silence from dividing by zero
+    UNROLLED
+    for (int part = 0; part < 2 * PATTERNS; part++)
+        sum += fabsf(parts[part]);
+    const float size = sum * (1.0f / (2 * PATTERNS));
+    const float scale = reciprocal(size);
+
+    shape_pairs re;
+    shape_pairs im;
+    UNROLLED
+    for (int shape = 0; shape < SHAPES; shape++) {
+        const struct complex_lanes low = msd_load(parts, 1, shape);
+        const struct complex_lanes high = msd_load(parts, 1, PATTERNS - 1 - shape);
+        re.of[shape] = pair_of(scale * low.re, scale * high.re);
+        im.of[shape] = pair_of(scale * low.im, scale * high.im);
+    }
+    bits.re[at] = re;
+    bits.im[at] = im;
+    bits.sizes[at] = size;
+}
+
+KERNEL_INLINE complex_pair complement_of(complex_pair a)
+{
+    return {pair_swapped(a.re), pair_swapped(a.im)};
+}
+
+KERNEL_INLINE complex_pair pair_multiply(complex_pair a, complex_pair b)
+{
+    return {pair_fma(a.re, b.re, -(a.im * b.im)), pair_fma(a.re, b.im, a.im * b.re)};
+}
+
+// a . b + c
+KERNEL_INLINE half_pair pair_dot(complex_pair a, complex_pair b, half_pair c)
+{
+    return pair_fma(a.re, b.re, pair_fma(a.im, b.im, c));
+}
+
+// One bit of a window.
+struct window_bit {
+    shape_pairs re, im;
+    half_pair weight;
+
+    __device__ complex_pair correlation(int pattern) const
+    {
+        const int shape = pattern < SHAPES ? pattern : PATTERNS - 1 - pattern;
+        const complex_pair stored = {re.of[shape], im.of[shape]};
+        return pattern < SHAPES ? stored : complement_of(stored);
+    }
+
+    __device__ complex_pair added_to(complex_pair sum, int pattern) const
+    {
+        const complex_pair term = correlation(pattern);
+        return {pair_fma(term.re, weight, sum.re), pair_fma(term.im, weight, sum.im)};
+    }
+};
+
+// As in msd_carry_inwards, given the turn across a 0.
+KERNEL_INLINE complex_pair turn_inwards(enum msd_side side, int path, complex_pair turn)
+{
+    if (side == MSD_LATER)
+        return {turn.re, -turn.im}; // across the inner neighbour, which is always 0
+    return (path & 2) != 0 ? complement_of(turn) : turn;
+}
+
+// As msd_sum_side, but only the paths whose innermost bit is 0, which is left out of the index.
+template <int REACH>
+KERNEL_INLINE void sum_side(const window_bit *middle, enum msd_side side, complex_pair turn,
+                            complex_pair sums[1 << REACH])
+{
+    const int outermost_at = side * REACH;
+    const window_bit &outermost = middle[outermost_at];
+    const half_pair weight = outermost.weight * pair_of(0.5f, 0.5f);
+    UNROLLED
+    for (int path = 0; path < 4; path += 2) {
+        const complex_pair zero = outermost.correlation(msd_pattern_on(side, path));
+        const complex_pair one = outermost.correlation(msd_pattern_on(side, path | 4));
+        sums[path / 2] =
+            pair_multiply({zero.re + one.re, zero.im + one.im},
+                          turn_inwards(side, path, {turn.re * weight, turn.im * weight}));
+    }
+
+    UNROLLED
+    for (int level = 1; level < REACH; level++) {
+        const int offset = side * (REACH - level);
+        const int paths = 2 << level;
+        complex_pair outer[1 << REACH]; // every path so far: the odd ones are complements
+        UNROLLED
+        for (int path = 0; path < 1 << REACH; path++)
+            if (path < paths)
+                outer[path] =
+                    path % 2 == 0 ? sums[path / 2] : complement_of(sums[(paths - 1 - path) / 2]);
+        UNROLLED
+        for (int path = 0; path < 1 << REACH; path++)
+            if (path < paths)
+                sums[path] = pair_multiply(
+                    middle[offset].added_to(outer[path], msd_pattern_on(side, 2 * path)),
+                    turn_inwards(side, 2 * path, turn));
+    }
+}
+
+// As msd_best_powers: the best with the middle bit 0 in the low half, and with it 1 in the high.
+template <int REACH>
+KERNEL_INLINE half_pair best_powers(const window_bit *middle, complex_pair turn)
+{
+    constexpr int HEADS = 1 << REACH;
+    complex_pair earlier[HEADS];
+    complex_pair later[HEADS];
+    sum_side<REACH>(middle, MSD_LATER, turn, later);
+    sum_side<REACH>(middle, MSD_EARLIER, turn, earlier);
+
+    // The compiler keeps each tail's power and its double, so a pair costs two multiply-adds.
+    half_pair best = pair_of(0, 0);
+    UNROLLED
+    for (int next = 0; next < 2; next++) {
+        UNROLLED
+        for (int before = 0; before < HEADS; before++) {
+            const complex_pair head = middle->added_to(earlier[before], (before & 1) << 2 | next);
+            half_pair most = {};
+            UNROLLED
+            for (int after = next; after < HEADS; after += 2) {
+                const complex_pair tail = later[after];
+                const half_pair rest = pair_dot(head, {tail.re + tail.re, tail.im + tail.im},
+                                                pair_fma(tail.re, tail.re, tail.im * tail.im));
+                most = after == next ? rest : pair_max(most, rest);
+            }
+            best = pair_max(best, pair_dot(head, head, most));
+        }
+    }
+    return best;
+}
+
+// As msd_lone_power.
+KERNEL_INLINE half_pair lone_powers(window_bit bit)
+{
+    bit.weight = pair_of(0.25f, 0.25f);
+    complex_pair mean = {pair_of(0, 0), pair_of(0, 0)};
+    UNROLLED
+    for (int pattern = 0; pattern < PATTERNS; pattern++)
+        if ((pattern & 2) == 0)
+            mean = bit.added_to(mean, pattern);
+    return pair_dot(mean, mean, pair_of(0, 0));
+}
+
+// The margin of bit `middle`. `turn` is across a 0 in its low half, and so a 1 in its high.
+template <int REACH, int BITS>
+KERNEL_INLINE float window_margin(const correlated_bits<BITS> &bits, int middle, complex_pair turn)
+{
+    float largest = 0;
+    UNROLLED
+    for (int offset = -REACH; offset <= REACH; offset++)
+        largest = fmaxf(largest, bits.sizes[middle + offset]);
+    const float scale = reciprocal(largest);
+
+    window_bit window[2 * REACH + 1];
+    UNROLLED
+    for (int offset = -REACH; offset <= REACH; offset++) {
+        const int at = middle + offset;
+        const float weight = scale * bits.sizes[at];
+        window[REACH + offset] = {bits.re[at], bits.im[at], pair_of(weight, weight)};
+    }
+
+    half_pair best;
+    if constexpr (REACH == 0)
+        best = lone_powers(window[0]);
+    else
+        best = best_powers<REACH>(&window[REACH], turn);
+    return largest * (lanes_sqrt(pair_high(best)) - lanes_sqrt(pair_low(best)));
+}

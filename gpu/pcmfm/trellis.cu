@@ -1,0 +1,205 @@
+// Eight threads for each cell's run, and a butterfly for each thread: the two states that share all
+// but their newest bit, which come from the same two survivors.
+//
+// The three bits that a thread's states share are the bits of its number, taken in an order that
+// rotates with each step. So a thread keeps one of its two survivors for the next step and swaps
+// only the other, with one neighbour. Its leads stay in registers for the way back.
+#include "dsp/pcmfm/msd_core.h"
+#include "dsp/pcmfm/trellis_core.h"
+#include "gpu/base/launch.cuh"
+#include "gpu/pcmfm/tile.cuh"
+
+namespace
+{
+
+constexpr int STATE_BITS = 4;
+constexpr int RUN_THREADS = TRELLIS_STATES / 2;
+constexpr int ROTATION_STEPS = STATE_BITS - 1;
+constexpr int TILE_CELLS = 16; // whole warps, within the 48 KB that a block has without asking
+constexpr int THREADS = TILE_CELLS * RUN_THREADS;
+constexpr int BLOCKS_PER_SM = 4; // leaves a thread 128 registers, 82 of them for leads
+// A step's states span four bits, from two before the step's own, and so give all four margins.
+constexpr int FIRST_MARGIN_STEP = 2;
+static_assert(RUN_THREADS * STATE_BITS == CELL_BITS, "each thread writes four margins");
+
+// Cell 0 is the context before the tile. Rows are padded against bank conflicts.
+struct tile {
+    padded_references references[TILE_CELLS + DETECTOR_CONTEXT_CELLS];
+    union {
+        float2 correlations[TILE_CELLS + DETECTOR_CONTEXT_CELLS][PATTERNS][CELL_BITS + 1];
+        // The final gains of the best path with each value of each four bits.
+        float gains[TILE_CELLS][RUN_THREADS + 1][TRELLIS_STATES + 4];
+    };
+};
+
+// One value for each of a thread's two states.
+template <typename T> struct butterfly {
+    T kept, swapped;
+};
+
+// The bit of a thread's number that is the oldest of its states' at `step`, which may be negative.
+__device__ int oldest_bit_at(int step)
+{
+    return RUN_THREADS / 2 >> (step + ROTATION_STEPS * CELL_BITS) % ROTATION_STEPS;
+}
+
+// The kept state's newest bit is the same as its oldest. The swapped state has the other.
+__device__ int kept_state(int step)
+{
+    int state = 0;
+    UNROLLED
+    for (int bit = 0; bit < STATE_BITS; bit++)
+        state = trellis_state_after(state, (threadIdx.x & oldest_bit_at(step + bit)) != 0);
+    return state;
+}
+
+__device__ float swap_after(int step, float value)
+{
+    return __shfl_xor_sync(WHOLE_WARP, value, oldest_bit_at(step));
+}
+
+__device__ struct survivor swap_after(int step, struct survivor own)
+{
+    return {{swap_after(step, own.reference.re), swap_after(step, own.reference.im)},
+            swap_after(step, own.base)};
+}
+
+// A warp takes a cell, so every row of samples is one coalesced load.
+__device__ void correlate(tile &shared, const struct waveform *waveform, struct detector_slot block,
+                          int cells)
+{
+    const unsigned with_context = cells + DETECTOR_CONTEXT_CELLS;
+    for (unsigned job = threadIdx.x; job < with_context * USED_PHASORS; job += THREADS) {
+        const unsigned cell = job / USED_PHASORS;
+        msd_tune(waveform, block.plans[cell].tuning, static_cast<int>(job % USED_PHASORS),
+                 &shared.references[cell]);
+    }
+    __syncthreads();
+
+    const int bit = static_cast<int>(threadIdx.x % CELL_BITS);
+    for (unsigned cell = threadIdx.x / CELL_BITS; cell < with_context;
+         cell += THREADS / CELL_BITS) {
+        float parts[2 * PATTERNS];
+        msd_correlate(&block.samples[cell], bit, &shared.references[cell], parts, 1);
+        UNROLLED
+        for (int pattern = 0; pattern < PATTERNS; pattern++)
+            shared.correlations[cell][pattern][bit] = {parts[pattern], parts[PATTERNS + pattern]};
+    }
+    __syncthreads();
+}
+
+// Takes a run across the first STEPS bits of a cell. The first is step FIRST of the run, whose own
+// cell begins at step 0. Gives the gains after the last.
+template <int FIRST, int STEPS>
+__device__ butterfly<float> run_forwards(const tile &shared, const struct cell_plan *plans,
+                                         int cell, butterfly<struct survivor> &survivors,
+                                         butterfly<float> leads[TRELLIS_KEPT_STEPS])
+{
+    const struct references &references = shared.references[cell];
+    struct carry carries[ROTATION_STEPS];
+    UNROLLED
+    for (int bit = 0; bit < ROTATION_STEPS; bit++) {
+        const int turn = TURN_PHASORS + ((kept_state(FIRST + bit) & TRELLIS_OWN_BIT) != 0 ? 1 : 0);
+        carries[bit] = trellis_carry(plans[cell].memory_bits,
+                                     complex_lanes_of(references.re[turn], references.im[turn]));
+    }
+
+    butterfly<float> gains = {};
+    // `phase` is the bit's place in the rotation, which must be a constant even where `bit` is not.
+    const auto cross = [&](int bit, int phase) {
+        const auto extend = [&](int state) {
+            const float2 correlation = shared.correlations[cell][state % PATTERNS][bit];
+            return trellis_extend(survivors.kept, survivors.swapped,
+                                  complex_lanes_of(correlation.x, correlation.y), carries[phase]);
+        };
+        const struct trellis_step kept = extend(kept_state(FIRST + phase));
+        const struct trellis_step swapped = extend(kept_state(FIRST + phase) ^ 1);
+        survivors = {kept.survivor, swap_after(FIRST + phase, swapped.survivor)};
+        gains = {kept.gains, swapped.gains};
+        if constexpr (FIRST >= 0)
+            leads[FIRST + bit] = {kept.lead, swapped.lead};
+    };
+
+    // Only the steps that leave leads in registers have to be unrolled.
+    constexpr int ROLLED_STEPS = FIRST < 0 ? STEPS - STEPS % ROTATION_STEPS : 0;
+    ROLLED
+    for (int bit = 0; bit < ROLLED_STEPS; bit += ROTATION_STEPS) {
+        UNROLLED
+        for (int phase = 0; phase < ROTATION_STEPS; phase++)
+            cross(bit + phase, phase);
+    }
+    UNROLLED
+    for (int bit = ROLLED_STEPS; bit < STEPS; bit++)
+        cross(bit, bit % ROTATION_STEPS);
+    return gains;
+}
+
+// The leads are those of the kept survivor over the swapped one.
+__device__ butterfly<float> step_backwards(int step, butterfly<float> gains, butterfly<float> leads)
+{
+    const auto best_from = [&](int was_swapped) {
+        return fmaxf(trellis_gains_from(was_swapped, gains.kept, leads.kept),
+                     trellis_gains_from(was_swapped, gains.swapped, leads.swapped));
+    };
+    return {best_from(0), swap_after(step - 1, best_from(1))};
+}
+
+// The best gains with that bit of the state 1, less the best with it 0.
+__device__ float margin_of(const float gains[TRELLIS_STATES], int state_bit)
+{
+    float best[2] = {gains[0], gains[TRELLIS_STATES - 1]};
+    UNROLLED
+    for (int state = 1; state < TRELLIS_STATES - 1; state++)
+        best[state >> state_bit & 1] = fmaxf(best[state >> state_bit & 1], gains[state]);
+    return best[1] - best[0];
+}
+
+__global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
+    decide_by_trellis(const struct waveform *__restrict__ waveform, struct detector_slot block,
+                      int cells)
+{
+    __shared__ tile shared;
+    const int first_cell = static_cast<int>(blockIdx.x) * TILE_CELLS;
+    block = block_from(block, first_cell);
+    cells = min(TILE_CELLS, cells - first_cell);
+    if (cells_for_trellis(block, cells) == 0)
+        return;
+    correlate(shared, waveform, block, cells);
+
+    // Threads beyond the block's end repeat its last cell, since a shuffle needs the whole warp.
+    const int run = static_cast<int>(threadIdx.x) / RUN_THREADS;
+    const int cell = 1 + min(run, cells - 1);
+    butterfly<struct survivor> survivors = {};
+    butterfly<float> leads[TRELLIS_KEPT_STEPS];
+    run_forwards<-TRELLIS_LEAD_BITS, CELL_BITS>(shared, block.plans, cell - 1, survivors, leads);
+    run_forwards<0, CELL_BITS>(shared, block.plans, cell, survivors, leads);
+    butterfly<float> gains = run_forwards<CELL_BITS, TRELLIS_TRAIL_BITS>(
+        shared, block.plans, cell + 1, survivors, leads);
+    __syncthreads(); // the gains take the correlations' place
+
+    UNROLLED
+    for (int step = TRELLIS_KEPT_STEPS - 1; step >= 0; step--) {
+        if (step < CELL_BITS && step % STATE_BITS == FIRST_MARGIN_STEP) {
+            shared.gains[run][step / STATE_BITS][kept_state(step)] = gains.kept;
+            shared.gains[run][step / STATE_BITS][kept_state(step) ^ 1] = gains.swapped;
+        }
+        if (step > FIRST_MARGIN_STEP)
+            gains = step_backwards(step, gains, leads[step]);
+    }
+    __syncwarp();
+
+    const float *own = shared.gains[run][threadIdx.x % RUN_THREADS];
+    if (run < cells && block.plans[cell].window_bits == WINDOW_OF_TRELLIS)
+        reinterpret_cast<float4 *>(block.margins)[threadIdx.x] = {
+            margin_of(own, 3), margin_of(own, 2), margin_of(own, 1), margin_of(own, 0)};
+}
+
+} // namespace
+
+cudaError_t trellis_kernel_launch(const struct waveform *waveform, struct detector_slot block,
+                                  size_t cells, cudaStream_t stream)
+{
+    const unsigned tiles = (cells + TILE_CELLS - 1) / TILE_CELLS;
+    return launch_kernel(decide_by_trellis, tiles, THREADS, stream, waveform, block,
+                         static_cast<int>(cells));
+}

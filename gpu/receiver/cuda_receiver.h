@@ -1,0 +1,36 @@
+// A receiver that runs wholly on an NVIDIA GPU: raw samples go up once for all its channels, and
+// decisions come down. A build without CUDA has these functions too; there they say so.
+#pragma once
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#include "dsp/receiver/receiver.h"
+
+// All of a receiver's channels have the same format, sample rate and order of I and Q.
+struct cuda_channel {
+    struct receiver_settings settings;
+    struct decision_sink sink;
+};
+
+// Work starts when `block_samples` have been pushed, or on a drain. Longer blocks take more memory
+// on the GPU, and from about 2^24 samples keep the bus full. The receiver may be created on one
+// thread and then used on another.
+struct receiver *cuda_receiver_create(const struct cuda_channel *channels, size_t channel_count,
+                                      size_t block_samples, int device_index, struct error *error);
+
+// For a receiver that has just been drained: decides the bits that one channel holds, and leaves
+// the others as they are.
+bool cuda_receiver_flush_channel(struct receiver *base, size_t place, struct error *error);
+
+// For a receiver that has just been drained, and has another channel. Those after it move up.
+void cuda_receiver_remove_channel(struct receiver *base, size_t place);
+
+// Samples may be pushed from any memory, but go up several times faster from this.
+void *cuda_allocate_pinned(size_t bytes, int device_index, struct error *error);
+void cuda_free_pinned(void *memory);
+
+#ifdef __cplusplus
+}
+#endif

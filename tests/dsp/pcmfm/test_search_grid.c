@@ -1,0 +1,80 @@
+// The coarse search's grid, whose points share correlations, against points that are scored alone.
+#include <stdlib.h>
+
+#include "dsp/pcmfm/search_grid.h"
+#include "tests/support/check.h"
+#include "tests/support/direct_msd.h"
+#include "tests/support/link.h"
+
+enum {
+    CELLS = 3 // the middle one is scored
+};
+
+struct fixture {
+    struct signal_model model;
+    struct tuning_grid grid;
+    struct history history;
+};
+
+static void design(struct fixture *fixture, const struct kernels *kernels, double range_bit_rates)
+{
+    const struct sync_settings settings = {.premod = PREMOD_BESSEL6,
+                                           .search_range_bit_rates = range_bit_rates,
+                                           .input_samples_per_bit = SAMPLES_PER_BIT};
+    struct filter_taps filter;
+    channel_filter_design(&filter, &settings);
+    fixture->model.kernels = kernels;
+    waveform_design(&fixture->model.waveform, settings.premod);
+    tuning_grid_design(&fixture->grid, &settings, &fixture->model, &filter, &fixture->history);
+}
+
+static void hear(struct fixture *fixture, struct tuning tuning, unsigned seed)
+{
+    struct cell_samples cells[CELLS];
+    fill_with_noisy_signal(cells, CELLS, tuning, seed);
+    const struct filter_taps passes_all = {{1}};
+    memset(&fixture->history, 0, sizeof fixture->history);
+    for (int cell = 0; cell <= CELLS; cell++) // the filter holds one back
+        history_write(&fixture->history, fixture->model.kernels, &passes_all, &cells[cell % CELLS],
+                      0);
+}
+
+static float score_alone(struct fixture *fixture, int at)
+{
+    float scores[GRID_MAX_POINTS];
+    tuning_grid_score(&fixture->grid, &fixture->model, &fixture->history, 1, at, scores);
+    return scores[at];
+}
+
+static void shared_correlations_give_each_point_its_own_score(void **state)
+{
+    const struct kernels *kernels = kernels_under_test(state);
+    struct fixture *fixture = must_allocate(1, sizeof *fixture);
+    assert_non_null(fixture);
+    const double ranges_bit_rates[] = {0, 0.08, 0.16, 0.5};
+    for (size_t i = 0; i < COUNT_OF(ranges_bit_rates); i++) {
+        design(fixture, kernels, ranges_bit_rates[i]);
+        float scores[GRID_MAX_POINTS];
+        for (int at = 0; at < fixture->grid.point_count; at++) {
+            struct grid_point *point = &fixture->grid.points[at];
+            hear(fixture, point->tuning, (unsigned)at);
+            tuning_grid_score(&fixture->grid, &fixture->model, &fixture->history, 1,
+                              GRID_EVERYWHERE, scores);
+            assert_near(scores[at], score_alone(fixture, at), 0);
+
+            const struct references shared = point->references;
+            kernels->tune(&fixture->model.waveform, point->tuning, &point->references);
+            assert_near(scores[at], score_alone(fixture, at), 0.025);
+            point->references = shared;
+        }
+    }
+    free(fixture);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        AT_EACH_SIMD_LEVEL(shared_correlations_give_each_point_its_own_score),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

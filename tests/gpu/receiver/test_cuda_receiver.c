@@ -1,0 +1,298 @@
+// The receiver that runs wholly on a GPU, against the host's. Its promises about cuts, pauses and
+// losses are tested with the host's, in tests/dsp/receiver/test_receiver.c.
+#include "dsp/pcmfm/lock_detector_core.h"
+#include "gpu/receiver/cuda_receiver.h"
+#include "tests/support/gpu_check.h"
+#include "tests/support/link.h"
+
+enum {
+    BITS = 12000,
+    BLOCK_SAMPLES = 1 << 17,
+    MOST_CHANNELS = 3,
+};
+
+static void receive_on_gpu(const struct test_signal *signal,
+                           const struct receiver_settings *settings, size_t channel_count,
+                           size_t block_samples, struct reception *receptions)
+{
+    const int device = gpu_or_skip();
+    struct cuda_channel channels[MOST_CHANNELS];
+    for (size_t i = 0; i < channel_count; i++) {
+        receptions[i] = reception_make(4 * signal->bit_count);
+        channels[i] = (struct cuda_channel){settings[i], reception_sink(&receptions[i])};
+    }
+    struct error error;
+    struct receiver *receiver =
+        cuda_receiver_create(channels, channel_count, block_samples, device, &error);
+    if (!receiver || !receiver->push(receiver, signal->samples, signal->sample_count, &error) ||
+        !receiver->flush(receiver, &error))
+        fail_msg("%s", error.text);
+    receiver_destroy(receiver);
+}
+
+static void assert_identical(const struct reception *one, const struct reception *other)
+{
+    assert_int_equal(one->count, other->count);
+    assert_memory_equal(one->margins, other->margins, one->count * sizeof(float));
+    assert_memory_equal(one->locked, other->locked, one->count);
+}
+
+// McNemar's test, on the bits that only one of the two gets wrong. They come in pairs, which
+// doubles the variance.
+static void assert_errors_within_chance(const struct test_signal *signal,
+                                        const struct reception *one, const struct reception *other)
+{
+    double difference = 0, disagreements = 0;
+    for (size_t bit = 0; bit < signal->bit_count; bit++) {
+        const double own = (double)count_errors(signal, one, bit, bit + 1) -
+                           (double)count_errors(signal, other, bit, bit + 1);
+        difference += own;
+        disagreements += fabs(own);
+    }
+    assert_near(difference, 0, 3 * sqrt(2 * disagreements));
+}
+
+// The host thins its measurements and has other filters, so weak bits may differ.
+static void assert_hears_as_the_host(const struct test_signal *signal,
+                                     const struct receiver_settings *settings)
+{
+    struct reception gpu;
+    receive_on_gpu(signal, settings, 1, BLOCK_SAMPLES, &gpu);
+    struct reception host = receive_whole(signal, settings, NULL);
+    const size_t bits = signal->bit_count;
+    assert_false(gpu.out_of_order);
+    assert_near(gpu.count, bits, 1);
+    assert_errors_within_chance(signal, &gpu, &host);
+    assert_near(gpu.locked_count, host.locked_count, 0.02 * (double)bits);
+    assert_near(reception_ebn0_db(&gpu), reception_ebn0_db(&host), 0.4);
+    const double locked = (double)gpu.locked_count;
+    assert_near(gpu.locked_sum.frequency_offset_hz / locked,
+                host.locked_sum.frequency_offset_hz / (double)host.locked_count,
+                0.003 * settings->bit_rate_hz);
+    assert_near(gpu.locked_sum.bit_rate_hz / locked / signal->settings.bit_rate_hz, 1, 2e-5);
+    assert_near(gpu.locked_sum.mod_index / locked, signal->settings.mod_index, 0.015);
+    reception_free(&gpu);
+    reception_free(&host);
+}
+
+static void it_hears_as_the_host_at_any_ratio_format_and_offset(void **state)
+{
+    (void)state;
+    gpu_or_skip();
+    const double samples_per_bit[] = {2.6, 4, 6.93, 7, 11.5, 28, 61.7, 413};
+    uint64_t seed = 3;
+    for (size_t i = 0; i < COUNT_OF(samples_per_bit); i++) {
+        struct generator_settings link = usual_link(6);
+        link.format = (enum iq_format)(i % 4);
+        link.sample_rate_hz = 2e6 * samples_per_bit[i];
+        link.mod_index = draw(&seed, 0.6, 0.8);
+        const double told_hz = draw(&seed, -0.5, 0.5) * fmax(link.sample_rate_hz - 8e6, 0);
+        link.frequency_offset_hz = told_hz + draw(&seed, -3e5, 3e5);
+        struct test_signal signal = test_signal_make(link, BITS);
+        struct receiver_settings settings = settings_to_receive(&signal, 2e6);
+        settings.frequency_offset_hz = told_hz;
+        settings.detection.kind = i % 3 ? DETECTOR_MSD : DETECTOR_TRELLIS;
+        assert_hears_as_the_host(&signal, &settings);
+        test_signal_free(&signal);
+    }
+}
+
+static void it_finds_a_far_carrier_with_i_and_q_swapped_and_dc_added(void **state)
+{
+    (void)state;
+    gpu_or_skip();
+    struct generator_settings link = usual_link(7);
+    link.frequency_offset_hz = 9.3e6;
+    struct test_signal signal = test_signal_make(link, BITS);
+    int16_t *parts = (int16_t *)signal.samples;
+    for (int16_t *pair = parts; pair < parts + 2 * signal.sample_count; pair += 2) {
+        const int16_t in_phase = pair[0];
+        pair[0] = (int16_t)(pair[1] + 900);
+        pair[1] = (int16_t)(in_phase - 400);
+    }
+    struct receiver_settings settings = settings_to_receive(&signal, 2e6);
+    settings.swap_iq = true;
+    settings.frequency_offset_hz = 3e6;
+    settings.search_range_hz = 10e6;
+    assert_hears_as_the_host(&signal, &settings);
+    test_signal_free(&signal);
+}
+
+static struct test_signal make_float_signal(double ebn0_db)
+{
+    struct generator_settings link = usual_link(ebn0_db);
+    link.format = IQ_CF32;
+    link.sample_rate_hz = 16e6;
+    return test_signal_make(link, BITS);
+}
+
+static size_t count_errors_on_gpu(const struct test_signal *signal, size_t first_bit)
+{
+    const struct receiver_settings settings = settings_to_receive(signal, 2e6);
+    struct reception gpu;
+    receive_on_gpu(signal, &settings, 1, BLOCK_SAMPLES, &gpu);
+    const size_t errors = count_errors(signal, &gpu, first_bit, signal->bit_count - 2);
+    reception_free(&gpu);
+    return errors;
+}
+
+static void it_takes_off_dc_that_is_stronger_than_the_signal(void **state)
+{
+    (void)state;
+    gpu_or_skip();
+    struct test_signal signal = make_float_signal(12);
+    float complex *samples = (float complex *)signal.samples;
+    for (size_t i = 0; i < signal.sample_count; i++)
+        samples[i] += (float complex)(3 * signal.settings.rms_level * exact_phasor(0.3));
+    assert_int_equal(count_errors_on_gpu(&signal, 1000), 0);
+    test_signal_free(&signal);
+}
+
+static void it_turns_back_a_swing_of_the_carrier(void **state)
+{
+    (void)state;
+    gpu_or_skip();
+    struct test_signal signal = make_float_signal(10);
+    const double swing_bit_rates = 0.11;
+    const double radians_per_bit = 2 * M_PI * 0.01;
+    float complex *samples = (float complex *)signal.samples;
+    for (size_t i = 0; i < signal.sample_count; i++)
+        samples[i] *= (float complex)exact_phasor(swing_bit_rates / radians_per_bit *
+                                                  sin(radians_per_bit * (double)i / 8));
+    assert_in_range(count_errors_on_gpu(&signal, 2000), 0, 15); // over 100 if it is left in
+    test_signal_free(&signal);
+}
+
+// Without the equalizer, this echo would spoil a bit in ten.
+static void it_equalizes_as_plain_c_does(void **state)
+{
+    (void)state;
+    gpu_or_skip();
+    struct generator_settings link = usual_link(18);
+    link.sample_rate_hz = 16e6;
+    link.echo_count = 1;
+    link.echoes[0] = (struct echo){.gain = 0.8, .delay_bits = 2.5, .doppler_hz = 30};
+    struct test_signal signal = test_signal_make(link, BITS);
+    struct receiver_settings settings = settings_to_receive(&signal, 2e6);
+    settings.equalizes = true;
+    settings.simd = SIMD_PLAIN;
+    struct reception gpu;
+    receive_on_gpu(&signal, &settings, 1, BLOCK_SAMPLES / 8, &gpu);
+    struct reception host = receive_whole(&signal, &settings, NULL);
+    float difference = 0;
+    float energy = 0;
+    for (size_t bit = 0; bit < BITS; bit++) {
+        difference += squared(gpu.margins[bit] - host.margins[bit]);
+        energy += squared(host.margins[bit]);
+    }
+    assert_near(sqrtf(difference / energy), 0, 0.01); // their front ends differ
+    reception_free(&gpu);
+    reception_free(&host);
+    test_signal_free(&signal);
+}
+
+// One long block takes several legs of every relay and several tiles of every scan at once. The
+// signal comes and goes, so that the guesses at the flywheel and at lock fail.
+static void decisions_do_not_depend_on_the_block_length(void **state)
+{
+    (void)state;
+    gpu_or_skip();
+    struct generator_settings link = usual_link(5);
+    link.sample_rate_hz = 16e6;
+    struct test_signal signal = test_signal_make(link, (size_t)5 * BITS);
+    link.ebn0_db = NOISE_ALONE_DB;
+    struct test_signal noise = test_signal_make(link, BITS);
+    memcpy(signal.samples + 2 * noise.sample_count * iq_sample_bytes(link.format), noise.samples,
+           noise.sample_count * iq_sample_bytes(link.format));
+    struct receiver_settings settings[2] = {settings_to_receive(&signal, 2e6)};
+    settings[1] = settings[0];
+    settings[1].search_range_hz = 4e6;
+
+    struct reception in_one[2];
+    struct reception in_many[2];
+    receive_on_gpu(&signal, settings, 2, signal.sample_count, in_one);
+    receive_on_gpu(&signal, settings, 2, 7001, in_many);
+    for (int i = 0; i < 2; i++) {
+        assert_identical(&in_one[i], &in_many[i]);
+        // A weak signal's lock may last into the noise for as long as its evidence does.
+        assert_in_range(in_one[i].locked_count, 3.9 * BITS, 4 * BITS + COHERENCE_CELLS * CELL_BITS);
+        assert_in_range(count_errors(&signal, &in_one[i], 0, (size_t)2 * BITS), 1, 0.01 * 2 * BITS);
+        reception_free(&in_one[i]);
+        reception_free(&in_many[i]);
+    }
+    test_signal_free(&signal);
+    test_signal_free(&noise);
+}
+
+static void each_channel_decides_as_it_would_alone(void **state)
+{
+    (void)state;
+    gpu_or_skip();
+    struct test_signal signal = test_signal_make(usual_link(6), BITS / 2);
+    struct receiver_settings settings[MOST_CHANNELS] = {settings_to_receive(&signal, 0.11e6),
+                                                        settings_to_receive(&signal, 2e6),
+                                                        settings_to_receive(&signal, 5e6)};
+    settings[0].frequency_offset_hz = -20e6;
+    settings[2].detection.kind = DETECTOR_TRELLIS;
+    struct reception together[MOST_CHANNELS];
+    receive_on_gpu(&signal, settings, MOST_CHANNELS, BLOCK_SAMPLES / 8, together);
+    for (int i = 0; i < MOST_CHANNELS; i++) {
+        struct reception alone;
+        receive_on_gpu(&signal, &settings[i], 1, BLOCK_SAMPLES, &alone);
+        assert_identical(&together[i], &alone);
+        assert_int_equal(alone.locked_count > 0, i == 1);
+        reception_free(&alone);
+        reception_free(&together[i]);
+    }
+    test_signal_free(&signal);
+}
+
+// Its flush takes far more silence at once than a block holds.
+static void a_slow_channel_in_short_blocks_gives_up_every_bit(void **state)
+{
+    (void)state;
+    gpu_or_skip();
+    struct generator_settings link = usual_link(16);
+    link.bit_rate_hz = link.sample_rate_hz / 3000;
+    link.frequency_offset_hz = 0.1 * link.bit_rate_hz;
+    struct test_signal signal = test_signal_make(link, 500);
+    struct receiver_settings settings[2] = {settings_to_receive(&signal, link.bit_rate_hz)};
+    settings[1] = settings[0];
+    settings[1].search_range_hz = 30 * link.bit_rate_hz;
+    struct reception receptions[2];
+    receive_on_gpu(&signal, settings, 2, BLOCK_SAMPLES, receptions);
+    for (int i = 0; i < 2; i++) {
+        assert_int_equal(receptions[i].count, signal.bit_count);
+        assert_int_equal(count_errors(&signal, &receptions[i], 0, signal.bit_count), 0);
+        reception_free(&receptions[i]);
+    }
+    test_signal_free(&signal);
+}
+
+static void bad_settings_and_a_missing_gpu_are_errors_with_reasons(void **state)
+{
+    (void)state;
+    const struct cuda_channel channel = {.settings = {.sample_rate_hz = 2, .bit_rate_hz = 1}};
+    struct error error = {""};
+    assert_null(cuda_receiver_create(&channel, 1, BLOCK_SAMPLES, 1000, &error));
+    assert_true(strstr(error.text, "GPU") || strstr(error.text, "driver") ||
+                strstr(error.text, "without CUDA"));
+    assert_null(cuda_receiver_create(&channel, 1, BLOCK_SAMPLES, gpu_or_skip(), &error));
+    assert_non_null(strstr(error.text, "samples a bit"));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(it_hears_as_the_host_at_any_ratio_format_and_offset),
+        cmocka_unit_test(it_finds_a_far_carrier_with_i_and_q_swapped_and_dc_added),
+        cmocka_unit_test(it_takes_off_dc_that_is_stronger_than_the_signal),
+        cmocka_unit_test(it_turns_back_a_swing_of_the_carrier),
+        cmocka_unit_test(it_equalizes_as_plain_c_does),
+        cmocka_unit_test(decisions_do_not_depend_on_the_block_length),
+        cmocka_unit_test(each_channel_decides_as_it_would_alone),
+        cmocka_unit_test(a_slow_channel_in_short_blocks_gives_up_every_bit),
+        cmocka_unit_test(bad_settings_and_a_missing_gpu_are_errors_with_reasons),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
