@@ -48,10 +48,10 @@ json_t *scope_eye(struct eye *eye)
     struct eye_view view;
     const bool has_news = eye && eye_look(eye, clock_now_s(), &view);
     json_t *runs = json_array();
-    for (size_t cell = 0; has_news && cell < EYE_CELLS; cell++) {
+    for (size_t segment = 0; has_news && segment < EYE_SEGMENTS; segment++) {
         json_t *run = json_array();
         for (size_t at = 0; at < EYE_POINTS; at++)
-            json_array_append_new(run, json_integer(lrintf(1000 * view.bit_rates[cell][at])));
+            json_array_append_new(run, json_integer(lrintf(1000 * view.bit_rates[segment][at])));
         json_array_append_new(runs, run);
     }
     return json_pack("{si sf so}",

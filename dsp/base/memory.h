@@ -1,4 +1,4 @@
-// Allocation for objects that hold cells.
+// Allocation for objects that hold segments.
 #pragma once
 
 #include <stdlib.h>

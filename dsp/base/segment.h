@@ -1,4 +1,4 @@
-// The cell: 32 bits of signal with one carrier and one modulation index. It is the unit of work
+// The segment: 32 bits of signal with one carrier and one modulation index. It is the unit of work
 // everywhere after the resampler, and fills two AVX-512 vectors or one CUDA warp.
 #pragma once
 
@@ -6,18 +6,18 @@
 
 enum {
     SAMPLES_PER_BIT = 7,
-    CELL_BITS = 32,
-    HALF_CELL_BITS = CELL_BITS / 2,
-    CELL_SAMPLES = CELL_BITS * SAMPLES_PER_BIT,
+    SEGMENT_BITS = 32,
+    HALF_SEGMENT_BITS = SEGMENT_BITS / 2,
+    SEGMENT_SAMPLES = SEGMENT_BITS * SAMPLES_PER_BIT,
 };
 
 // Indexed [sample within the bit][bit], so that consecutive bits lie in consecutive lanes.
-struct cell_samples {
-    float re[SAMPLES_PER_BIT][CELL_BITS];
-    float im[SAMPLES_PER_BIT][CELL_BITS];
+struct segment_samples {
+    float re[SAMPLES_PER_BIT][SEGMENT_BITS];
+    float im[SAMPLES_PER_BIT][SEGMENT_BITS];
 };
 
-// Where half a cell lies in a stream, in samples: bit k starts at whole + fraction + k * (7 +
+// Where half a segment lies in a stream, in samples: bit k starts at whole + fraction + k * (7 +
 // drift).
 struct ring_position {
     int64_t whole;
@@ -36,8 +36,8 @@ enum {
     MSD_MAX_WINDOW_BITS = 11,
 };
 
-// How a cell is to be decided.
-struct cell_plan {
+// How a segment is to be decided.
+struct segment_plan {
     struct tuning tuning;
     int window_bits;   // MSD's N, which is odd; or WINDOW_OF_TRELLIS
     float memory_bits; // of the trellis's phase references, 1 or more; a neighbour's counts too

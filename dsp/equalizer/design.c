@@ -18,6 +18,6 @@ void equalizer_design_make(struct equalizer_design *design, const struct stage_s
         }
     }
     channel_filter_design(&design->filter, &settings->sync);
-    design->blocks_per_fit =
-        (int)ceil(settings->equalizer.bit_rate_hz / (FIT_CELLS * CELL_BITS) / MOST_FITS_PER_S);
+    design->blocks_per_fit = (int)ceil(settings->equalizer.bit_rate_hz /
+                                       (FIT_SEGMENTS * SEGMENT_BITS) / MOST_FITS_PER_S);
 }

@@ -4,32 +4,34 @@
 #include "dsp/equalizer/adaptation_core.h"
 
 enum {
-    HELD_CELLS = 2 * FIT_CELLS,
-    FILTERED_CELLS = FIT_CELLS + 2, // the taps reach into a cell on either side of a block
+    HELD_SEGMENTS = 2 * FIT_SEGMENTS,
+    FILTERED_SEGMENTS = FIT_SEGMENTS + 2, // the taps reach into a segment on either side of a block
 };
 
-_Static_assert(HELD_CELLS > EQUALIZER_LAG_CELLS + 1, "a cell is overwritten while it is needed");
-_Static_assert(FILTERED_CELLS *CELL_BITS <= SAMPLE_RING_BITS, "a block does not fit in a ring");
-_Static_assert((TAP_ROOM - MAIN_TAP) * TAP_SPACING + FILTER_REACH_SAMPLES <= CELL_SAMPLES,
+_Static_assert(HELD_SEGMENTS > EQUALIZER_LAG_SEGMENTS + 1,
+               "a cell is overwritten while it is needed");
+_Static_assert(FILTERED_SEGMENTS *SEGMENT_BITS <= SAMPLE_RING_BITS,
+               "a block does not fit in a ring");
+_Static_assert((TAP_ROOM - MAIN_TAP) * TAP_SPACING + FILTER_REACH_SAMPLES <= SEGMENT_SAMPLES,
                "a fit reaches past the cell after its block");
 
 // Free of pointers, so that it can be copied; all zeros is a cold start.
 struct equalizer_state {
-    RING(struct cell_samples, cells, HELD_CELLS);
-    RING(float, steerings_bit_rates, HELD_CELLS);
+    RING(struct segment_samples, segments, HELD_SEGMENTS);
+    RING(float, steerings_bit_rates, HELD_SEGMENTS);
     RING(struct correction, corrections, 2); // for each block
     struct equalizer_course course;
-    int64_t written_cells, read_cells, blocks;
+    int64_t written_segments, read_segments, blocks;
     float block_power;
 };
 
 struct equalizer {
     _Alignas(CACHE_LINE_BYTES) struct equalizer_state state;
     _Alignas(CACHE_LINE_BYTES) struct equalizer_state saved;
-    _Alignas(CACHE_LINE_BYTES) struct cell_samples output;
+    _Alignas(CACHE_LINE_BYTES) struct segment_samples output;
     struct sample_ring filtered;
     float strip_track[sizeof(struct sample_strip) / sizeof(float) +
-                      (size_t)(FILTERED_CELLS + 1) * CELL_BITS];
+                      (size_t)(FILTERED_SEGMENTS + 1) * SEGMENT_BITS];
     struct fit fit;
     struct equalizer_design design;
     struct gang gang;
@@ -56,21 +58,21 @@ void equalizer_reset(struct equalizer *equalizer)
     memset(&equalizer->state, 0, sizeof equalizer->state);
 }
 
-// Fills the fit's input. The channel filter gives a cell when it takes the next. Of the cells
+// Fills the fit's input. The channel filter gives a segment when it takes the next. Of the segments
 // beside the block only the near ends are used, so it does not matter what lies beyond those.
 static void gather_points(struct equalizer *equalizer, int64_t block)
 {
-    const int64_t first_cell = block * FIT_CELLS - 1;
-    for (size_t taken = 0; taken <= FILTERED_CELLS; taken++)
+    const int64_t first_segment = block * FIT_SEGMENTS - 1;
+    for (size_t taken = 0; taken <= FILTERED_SEGMENTS; taken++)
         equalizer->gang.kernels->filter(
             strip_slid(equalizer->strip_track, taken),
-            &RING_AT(equalizer->state.cells, first_cell + (int64_t)taken),
+            &RING_AT(equalizer->state.segments, first_segment + (int64_t)taken),
             &equalizer->design.filter, &equalizer->filtered,
-            taken > 0 ? (taken - 1) * CELL_BITS : 0);
+            taken > 0 ? (taken - 1) * SEGMENT_BITS : 0);
 
     struct points *points = &equalizer->fit.input;
     for (size_t point = 0; point < COUNT_OF(points->re); point++) {
-        const size_t sample = CELL_SAMPLES - TAP_REACH_SAMPLES + point * TAP_SPACING;
+        const size_t sample = SEGMENT_SAMPLES - TAP_REACH_SAMPLES + point * TAP_SPACING;
         points->re[point] =
             equalizer->filtered.re[sample % SAMPLES_PER_BIT][sample / SAMPLES_PER_BIT];
         points->im[point] =
@@ -94,29 +96,29 @@ static void finish_block(struct equalizer *equalizer)
     state->block_power = 0;
 }
 
-void equalizer_write(struct equalizer *equalizer, const struct cell_samples *cell,
+void equalizer_write(struct equalizer *equalizer, const struct segment_samples *segment,
                      float steering_bit_rates)
 {
     struct equalizer_state *state = &equalizer->state;
-    RING_AT(state->cells, state->written_cells) = *cell;
-    RING_AT(state->steerings_bit_rates, state->written_cells) = steering_bit_rates;
-    if (state->written_cells++ == (state->blocks + 1) * FIT_CELLS)
+    RING_AT(state->segments, state->written_segments) = *segment;
+    RING_AT(state->steerings_bit_rates, state->written_segments) = steering_bit_rates;
+    if (state->written_segments++ == (state->blocks + 1) * FIT_SEGMENTS)
         finish_block(equalizer);
-    state->block_power += equalizer->gang.kernels->mean_power(cell);
+    state->block_power += equalizer->gang.kernels->mean_power(segment);
 }
 
-const struct cell_samples *equalizer_next(struct equalizer *equalizer, float *steering_bit_rates)
+const struct segment_samples *equalizer_next(struct equalizer *equalizer, float *steering_bit_rates)
 {
     struct equalizer_state *state = &equalizer->state;
-    const struct glide glide = glide_at(state->read_cells);
+    const struct glide glide = glide_at(state->read_segments);
     if (glide.to_block >= state->blocks)
         return NULL;
-    const int64_t cell = state->read_cells++;
-    *steering_bit_rates = RING_AT(state->steerings_bit_rates, cell);
+    const int64_t segment = state->read_segments++;
+    *steering_bit_rates = RING_AT(state->steerings_bit_rates, segment);
     const struct correction *from = &RING_AT(state->corrections, glide.from_block);
     const struct correction *to = &RING_AT(state->corrections, glide.to_block);
     if (!from->is_active && !to->is_active)
-        return &RING_AT(state->cells, cell);
+        return &RING_AT(state->segments, segment);
 
     struct taps taps;
     for (int tap = 0; tap < TAPS; tap++) {
@@ -124,10 +126,10 @@ const struct cell_samples *equalizer_next(struct equalizer *equalizer, float *st
         taps.re[tap] = crealf(value);
         taps.im[tap] = cimagf(value);
     }
-    const struct cell_samples *cells[] = {&RING_AT(state->cells, cell - 1),
-                                          &RING_AT(state->cells, cell),
-                                          &RING_AT(state->cells, cell + 1)};
-    equalizer->gang.kernels->equalize(cells, &taps, &equalizer->output);
+    const struct segment_samples *segments[] = {&RING_AT(state->segments, segment - 1),
+                                                &RING_AT(state->segments, segment),
+                                                &RING_AT(state->segments, segment + 1)};
+    equalizer->gang.kernels->equalize(segments, &taps, &equalizer->output);
     return &equalizer->output;
 }
 
@@ -146,6 +148,6 @@ struct equalizer_view equalizer_view(const struct equalizer *equalizer,
 {
     const struct equalizer_state *state = &equalizer->state;
     return equalizer_view_of(&RING_AT(state->corrections, state->blocks - 1),
-                             RING_AT(state->steerings_bit_rates, state->blocks * FIT_CELLS - 1),
+                             RING_AT(state->steerings_bit_rates, state->blocks * FIT_SEGMENTS - 1),
                              settings);
 }

@@ -1,6 +1,6 @@
-// Undoes echoes, blind and ahead of the synchroniser: cells go in, and come out some blocks later.
-// Taps are fitted to the samples that they are then applied to. Where they would not help, the
-// cells come out as they went in.
+// Undoes echoes, blind and ahead of the synchroniser: segments go in, and come out some blocks
+// later. Taps are fitted to the samples that they are then applied to. Where they would not help,
+// the segments come out as they went in.
 #pragma once
 
 #include "dsp/equalizer/view.h"
@@ -14,10 +14,11 @@ struct equalizer *equalizer_create(const struct stage_settings *settings,
 void equalizer_destroy(struct equalizer *equalizer);
 void equalizer_reset(struct equalizer *equalizer);
 
-// These work as the synchroniser's do. A cell's steering only travels with it.
-void equalizer_write(struct equalizer *equalizer, const struct cell_samples *cell,
+// These work as the synchroniser's do. A segment's steering only travels with it.
+void equalizer_write(struct equalizer *equalizer, const struct segment_samples *segment,
                      float steering_bit_rates);
-const struct cell_samples *equalizer_next(struct equalizer *equalizer, float *steering_bit_rates);
+const struct segment_samples *equalizer_next(struct equalizer *equalizer,
+                                             float *steering_bit_rates);
 void equalizer_save(struct equalizer *equalizer);
 void equalizer_restore(struct equalizer *equalizer);
 

@@ -44,14 +44,16 @@ KERNEL_INLINE void store_products(const struct product_sums *sums, float *re, fl
     }
 }
 
-static void equalize(const struct cell_samples *const cells[3], const struct taps *taps,
-                     struct cell_samples *output)
+static void equalize(const struct segment_samples *const segments[3], const struct taps *taps,
+                     struct segment_samples *output)
 {
     _Alignas(64) struct sample_strip strip;
-    for (size_t cell = 0; cell < 3; cell++) {
+    for (size_t segment = 0; segment < 3; segment++) {
         for (int i = 0; i < SAMPLES_PER_BIT; i++) {
-            memcpy(&strip.re[i][cell * CELL_BITS], cells[cell]->re[i], sizeof cells[cell]->re[i]);
-            memcpy(&strip.im[i][cell * CELL_BITS], cells[cell]->im[i], sizeof cells[cell]->im[i]);
+            memcpy(&strip.re[i][segment * SEGMENT_BITS], segments[segment]->re[i],
+                   sizeof segments[segment]->re[i]);
+            memcpy(&strip.im[i][segment * SEGMENT_BITS], segments[segment]->im[i],
+                   sizeof segments[segment]->im[i]);
         }
     }
     int offsets[2 * TAP_REACH_SAMPLES + SAMPLES_PER_BIT];
@@ -60,7 +62,7 @@ static void equalize(const struct cell_samples *const cells[3], const struct tap
         offsets[sample] = strip_offset(sample - TAP_REACH_SAMPLES);
 
     for (int i = 0; i < SAMPLES_PER_BIT; i++) {
-        for (int bit = 0; bit < CELL_BITS; bit += OUTPUTS_AT_ONCE) {
+        for (int bit = 0; bit < SEGMENT_BITS; bit += OUTPUTS_AT_ONCE) {
             struct product_sums sums = {0};
             for (int tap = 0; tap < TAPS; tap++) {
                 const int at = offsets[i + tap * TAP_SPACING] + bit;

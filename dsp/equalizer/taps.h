@@ -17,15 +17,15 @@ enum {
     RESPONSE_BINS = 64, // across that span, from its lowest frequency
 
     // Fitted to fewer bits, the taps would be noisy; to more, late for an echo that moves.
-    FIT_CELLS = 64,
-    FIT_SAMPLES = FIT_CELLS * CELL_SAMPLES,
+    FIT_SEGMENTS = 64,
+    FIT_SAMPLES = FIT_SEGMENTS * SEGMENT_SAMPLES,
     FIT_POINTS = FIT_SAMPLES / TAP_SPACING,
     // The envelope is judged against its mean over 128 bits, so that a fade is not taken for
     // ripple.
-    PIECE_POINTS = 4 * CELL_SAMPLES / TAP_SPACING,
+    PIECE_POINTS = 4 * SEGMENT_SAMPLES / TAP_SPACING,
     FIT_PIECES = FIT_POINTS / PIECE_POINTS,
-    // The most that a cell waits: for the fit of the block after its own.
-    EQUALIZER_LAG_CELLS = FIT_CELLS + FIT_CELLS / 2 + 1,
+    // The most that a segment waits: for the fit of the block after its own.
+    EQUALIZER_LAG_SEGMENTS = FIT_SEGMENTS + FIT_SEGMENTS / 2 + 1,
 };
 
 // A block's input begins MAIN_TAP points early, so that output[n] = sum of taps[k] input[n + k].
@@ -75,12 +75,12 @@ struct glide {
     float share; // of the way
 };
 
-PORTABLE struct glide glide_at(int64_t cell)
+PORTABLE struct glide glide_at(int64_t segment)
 {
-    const int64_t shifted = cell + FIT_CELLS / 2;
-    const int64_t block = shifted / FIT_CELLS;
+    const int64_t shifted = segment + FIT_SEGMENTS / 2;
+    const int64_t block = shifted / FIT_SEGMENTS;
     const struct glide glide = {block > 0 ? block - 1 : 0, block,
-                                ((float)(shifted % FIT_CELLS) + 0.5f) / (float)FIT_CELLS};
+                                ((float)(shifted % FIT_SEGMENTS) + 0.5f) / (float)FIT_SEGMENTS};
     return glide;
 }
 

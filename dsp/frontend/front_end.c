@@ -10,7 +10,7 @@ struct front_end {
     struct steerer_timing timing;
     bool swap_iq;
     struct resampler *resampler;
-    uint64_t cells, saved_cells;
+    uint64_t segments, saved_segments;
 };
 
 static bool create_stages(struct front_end *front_end, struct front_end_settings settings,
@@ -55,7 +55,7 @@ void front_end_reset(struct front_end *front_end)
     if (front_end->steerer)
         steerer_reset(front_end->steerer);
     resampler_reset(front_end->resampler);
-    front_end->cells = 0;
+    front_end->segments = 0;
 }
 
 void front_end_tune(struct front_end *front_end, double offset_cycles_per_sample)
@@ -93,18 +93,18 @@ void front_end_write_silence(struct front_end *front_end)
     resample_steered(front_end);
 }
 
-const struct cell_samples *front_end_next(struct front_end *front_end, float *steering_bit_rates)
+const struct segment_samples *front_end_next(struct front_end *front_end, float *steering_bit_rates)
 {
-    const struct cell_samples *cell = resampler_next(front_end->resampler);
+    const struct segment_samples *segment = resampler_next(front_end->resampler);
     *steering_bit_rates = 0;
-    if (cell && front_end->steerer) {
-        const double middle = ((double)front_end->cells++ + 0.5) * CELL_SAMPLES *
+    if (segment && front_end->steerer) {
+        const double middle = ((double)front_end->segments++ + 0.5) * SEGMENT_SAMPLES *
                               resampler_step_samples(front_end->resampler);
         // Until the resampler has swapped I and Q, the spectrum is mirrored.
         *steering_bit_rates = (front_end->swap_iq ? -1.0f : 1.0f) *
                               steerer_bit_rates_at(front_end->steerer, (uint64_t)middle);
     }
-    return cell;
+    return segment;
 }
 
 double front_end_step_samples(const struct front_end *front_end)
@@ -117,7 +117,7 @@ void front_end_save(struct front_end *front_end)
     if (front_end->steerer)
         steerer_save(front_end->steerer);
     resampler_save(front_end->resampler);
-    front_end->saved_cells = front_end->cells;
+    front_end->saved_segments = front_end->segments;
 }
 
 void front_end_restore(struct front_end *front_end)
@@ -125,5 +125,5 @@ void front_end_restore(struct front_end *front_end)
     if (front_end->steerer)
         steerer_restore(front_end->steerer);
     resampler_restore(front_end->resampler);
-    front_end->cells = front_end->saved_cells;
+    front_end->segments = front_end->saved_segments;
 }

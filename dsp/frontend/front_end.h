@@ -1,5 +1,5 @@
-// From raw samples to cells with the signal near 0 Hz: the resampler, and ahead of it the steerer,
-// if the signal has to be sought in a wide band.
+// From raw samples to segments with the signal near 0 Hz: the resampler, and ahead of it the
+// steerer, if the signal has to be sought in a wide band.
 #pragma once
 
 #include "dsp/frontend/downconverter.h"
@@ -14,11 +14,12 @@ void front_end_reset(struct front_end *front_end);
 // As downconverter_tune. A reset must follow.
 void front_end_tune(struct front_end *front_end, double offset_cycles_per_sample);
 
-// These work as the resampler's do. A cell's steering is the frequency, counted from the stated
+// These work as the resampler's do. A segment's steering is the frequency, counted from the stated
 // offset, that was moved to 0 Hz.
 size_t front_end_write(struct front_end *front_end, const void *raw, size_t count, double *energy);
 void front_end_write_silence(struct front_end *front_end);
-const struct cell_samples *front_end_next(struct front_end *front_end, float *steering_bit_rates);
+const struct segment_samples *front_end_next(struct front_end *front_end,
+                                             float *steering_bit_rates);
 double front_end_step_samples(const struct front_end *front_end);
 void front_end_save(struct front_end *front_end);
 void front_end_restore(struct front_end *front_end);

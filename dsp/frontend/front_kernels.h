@@ -122,7 +122,7 @@ KERNEL_INLINE __m256 dot_product(const float complex *inputs, const float *doubl
 }
 
 // Finishes eight outputs together. Each step halves the partial sums and transposes, so that they
-// end up side by side, as a cell's row has them.
+// end up side by side, as a segment's row has them.
 KERNEL_INLINE void sum_into_row(const __m256 fours[RESAMPLED_BITS], float imaginary_sign, float *re,
                                 float *im)
 {
@@ -142,7 +142,7 @@ KERNEL_INLINE void sum_into_row(const __m256 fours[RESAMPLED_BITS], float imagin
 // which halves the loads.
 KERNEL_INLINE void resample_rows(const struct polyphase_bank bank, bool in_phase,
                                  const float complex *inputs, uint64_t position,
-                                 struct cell_samples *restrict cell)
+                                 struct segment_samples *restrict segment)
 {
     const uint64_t bit_step = SAMPLES_PER_BIT * bank.step;
     const size_t whole_bit_step = position_whole(bit_step + UINT32_MAX / 2);
@@ -150,41 +150,42 @@ KERNEL_INLINE void resample_rows(const struct polyphase_bank bank, bool in_phase
         uint64_t at = position;
         const float complex *next = inputs + position_whole(position);
         const float *taps = polyphase_taps(&bank, position);
-        for (int bit = 0; bit < CELL_BITS; bit += RESAMPLED_BITS) {
+        for (int bit = 0; bit < SEGMENT_BITS; bit += RESAMPLED_BITS) {
             __m256 fours[RESAMPLED_BITS];
             UNROLLED
             for (int i = 0; i < RESAMPLED_BITS; i++, at += bit_step, next += whole_bit_step)
                 fours[i] = in_phase ? dot_product(next, taps, bank.taps)
                                     : dot_product(inputs + position_whole(at),
                                                   polyphase_taps(&bank, at), bank.taps);
-            sum_into_row(fours, bank.imaginary_sign, &cell->re[row][bit], &cell->im[row][bit]);
+            sum_into_row(fours, bank.imaginary_sign, &segment->re[row][bit],
+                         &segment->im[row][bit]);
         }
     }
 }
 
 KERNEL_INLINE void resample_with_taps(struct polyphase_bank bank, size_t taps,
                                       const float complex *inputs, uint64_t position,
-                                      struct cell_samples *cell)
+                                      struct segment_samples *segment)
 {
     bank.taps = taps;
     // The step was rounded, so seven of them may miss a whole number by this many units.
     const uint32_t slack = SAMPLES_PER_BIT / 2;
     if ((uint32_t)(SAMPLES_PER_BIT * bank.step + slack) <= 2 * slack)
-        resample_rows(bank, true, inputs, position, cell);
+        resample_rows(bank, true, inputs, position, segment);
     else
-        resample_rows(bank, false, inputs, position, cell);
+        resample_rows(bank, false, inputs, position, segment);
 }
 
 // The usual channel needs one of these three lengths at any rate, and their loops are unrolled.
 static void resample(const struct polyphase_bank *bank, const float complex *inputs,
-                     uint64_t position, struct cell_samples *cell)
+                     uint64_t position, struct segment_samples *segment)
 {
     if (bank->taps == 8)
-        resample_with_taps(*bank, 8, inputs, position, cell);
+        resample_with_taps(*bank, 8, inputs, position, segment);
     else if (bank->taps == 12)
-        resample_with_taps(*bank, 12, inputs, position, cell);
+        resample_with_taps(*bank, 12, inputs, position, segment);
     else if (bank->taps == 16)
-        resample_with_taps(*bank, 16, inputs, position, cell);
+        resample_with_taps(*bank, 16, inputs, position, segment);
     else
-        resample_with_taps(*bank, bank->taps, inputs, position, cell);
+        resample_with_taps(*bank, bank->taps, inputs, position, segment);
 }

@@ -38,17 +38,18 @@ static float downconvert(const struct downconversion *job, const void *raw, floa
 }
 
 static void resample(const struct polyphase_bank *bank, const float complex *inputs,
-                     uint64_t position, struct cell_samples *cell)
+                     uint64_t position, struct segment_samples *segment)
 {
-    for (int n = 0; n < CELL_SAMPLES; n++, position += bank->step) {
+    for (int n = 0; n < SEGMENT_SAMPLES; n++, position += bank->step) {
         const float *parts = (const float *)(inputs + position_whole(position));
         const float *taps = polyphase_taps(bank, position);
         float sums[POLYPHASE_GROUP_PARTS] = {0};
         for (size_t first = 0; first < 2 * bank->taps; first += POLYPHASE_GROUP_PARTS)
             for (size_t i = 0; i < POLYPHASE_GROUP_PARTS; i++)
                 sums[i] += parts[first + i] * taps[first + i];
-        cell->re[n % SAMPLES_PER_BIT][n / SAMPLES_PER_BIT] = sums[0] + sums[4] + sums[2] + sums[6];
-        cell->im[n % SAMPLES_PER_BIT][n / SAMPLES_PER_BIT] =
+        segment->re[n % SAMPLES_PER_BIT][n / SAMPLES_PER_BIT] =
+            sums[0] + sums[4] + sums[2] + sums[6];
+        segment->im[n % SAMPLES_PER_BIT][n / SAMPLES_PER_BIT] =
             (sums[1] + sums[5] + sums[3] + sums[7]) * bank->imaginary_sign;
     }
 }

@@ -11,7 +11,7 @@ enum {
     MAX_TAPS = 256,            // the widest channel needs 200
     MAX_INPUTS_PER_OUTPUT = 6, // the widest channel again
     LINE_SAMPLES = CACHE_LINE_BYTES / sizeof(float complex),
-    MAX_INPUTS = MAX_INPUTS_PER_OUTPUT * CELL_SAMPLES + 2 * MAX_TAPS + CHUNK_SAMPLES,
+    MAX_INPUTS = MAX_INPUTS_PER_OUTPUT * SEGMENT_SAMPLES + 2 * MAX_TAPS + CHUNK_SAMPLES,
 };
 
 struct resampler_state {
@@ -19,13 +19,13 @@ struct resampler_state {
     // Whole cache lines come and go, so that the downconverter's stores stay aligned.
     _Alignas(CACHE_LINE_BYTES) float complex inputs[MAX_INPUTS];
     size_t input_count;
-    uint64_t position; // of the next cell's first tap in `inputs`, in fixed point
+    uint64_t position; // of the next segment's first tap in `inputs`, in fixed point
 };
 
 struct resampler {
     struct resampler_state state, saved;
     struct downconverter converter;
-    _Alignas(CACHE_LINE_BYTES) struct cell_samples cell;
+    _Alignas(CACHE_LINE_BYTES) struct segment_samples segment;
     enum resampler_kind kind;
     size_t filter_taps; // the bank pads them with zeros
     struct polyphase_bank bank;
@@ -117,7 +117,7 @@ void resampler_tune(struct resampler *resampler, double offset_cycles_per_sample
     downconverter_tune(&resampler->converter, offset_cycles_per_sample);
 }
 
-// Less than a cell's inputs are left, since resampler_next has returned NULL.
+// Less than a segment's inputs are left, since resampler_next has returned NULL.
 static struct downconverted drop_spent_inputs(struct resampler_state *state)
 {
     const size_t first_needed = position_whole(state->position);
@@ -151,34 +151,34 @@ static void resample_with_liquid(struct resampler *resampler)
 {
     const struct polyphase_bank bank = resampler->bank;
     uint64_t position = resampler->state.position;
-    float complex outputs[CELL_BITS][SAMPLES_PER_BIT];
-    for (size_t bit = 0; bit < CELL_BITS; bit++)
+    float complex outputs[SEGMENT_BITS][SAMPLES_PER_BIT];
+    for (size_t bit = 0; bit < SEGMENT_BITS; bit++)
         for (size_t i = 0; i < SAMPLES_PER_BIT; i++, position += bank.step)
             dotprod_crcf_execute(resampler->products[polyphase_phase(&bank, position)],
                                  resampler->state.inputs + position_whole(position),
                                  &outputs[bit][i]);
     for (size_t i = 0; i < SAMPLES_PER_BIT; i++) {
-        for (size_t bit = 0; bit < CELL_BITS; bit++) {
-            resampler->cell.re[i][bit] = crealf(outputs[bit][i]);
-            resampler->cell.im[i][bit] = cimagf(outputs[bit][i]) * bank.imaginary_sign;
+        for (size_t bit = 0; bit < SEGMENT_BITS; bit++) {
+            resampler->segment.re[i][bit] = crealf(outputs[bit][i]);
+            resampler->segment.im[i][bit] = cimagf(outputs[bit][i]) * bank.imaginary_sign;
         }
     }
 }
 
-const struct cell_samples *resampler_next(struct resampler *resampler)
+const struct segment_samples *resampler_next(struct resampler *resampler)
 {
     struct resampler_state *state = &resampler->state;
     const struct polyphase_bank *bank = &resampler->bank;
-    const uint64_t end = state->position + CELL_SAMPLES * bank->step;
+    const uint64_t end = state->position + SEGMENT_SAMPLES * bank->step;
     if (position_whole(end) + bank->taps > state->input_count)
         return NULL;
     if (resampler->kind == RESAMPLER_FUSED)
         resampler->converter.kernels->resample(bank, state->inputs, state->position,
-                                               &resampler->cell);
+                                               &resampler->segment);
     else
         resample_with_liquid(resampler);
     state->position = end;
-    return &resampler->cell;
+    return &resampler->segment;
 }
 
 double resampler_step_samples(const struct resampler *resampler)

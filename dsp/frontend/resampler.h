@@ -1,4 +1,4 @@
-// From raw samples at any rate to cells at a nominal 7 samples a bit, centred on the signal.
+// From raw samples at any rate to segments at a nominal 7 samples a bit, centred on the signal.
 #pragma once
 
 #include "dsp/frontend/downconverter.h"
@@ -17,8 +17,8 @@ size_t resampler_write(struct resampler *resampler, const void *raw, size_t coun
 // The same with some zeros. Only more zeros may follow, until the state is restored or reset.
 void resampler_write_silence(struct resampler *resampler);
 
-// The next whole cell, good until the next call, or NULL if it needs more samples.
-const struct cell_samples *resampler_next(struct resampler *resampler);
+// The next whole segment, good until the next call, or NULL if it needs more samples.
+const struct segment_samples *resampler_next(struct resampler *resampler);
 
 // Output sample n lies at input sample n times this: the filter's delay is taken out.
 double resampler_step_samples(const struct resampler *resampler);

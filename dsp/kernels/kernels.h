@@ -21,13 +21,13 @@
 
 enum {
     WIDEST_LANES = 16,
-    STRIP_BITS = 3 * CELL_BITS, // a cell between its two neighbours
+    STRIP_BITS = 3 * SEGMENT_BITS, // a segment between its two neighbours
     SPECTRUM_SCRATCH_PER_BIN = 4,
     PEAK_MAX_BINS = 2048,
-    SAMPLE_RING_BITS = 128 * CELL_BITS,
-    SAMPLE_RING_ROW = SAMPLE_RING_BITS + CELL_BITS,
-    TRELLIS_BATCH_CELLS = WIDEST_LANES,
-    TRELLIS_BATCH_COLUMNS = TRELLIS_BATCH_CELLS + 2, // with a neighbour at either end
+    SAMPLE_RING_BITS = 128 * SEGMENT_BITS,
+    SAMPLE_RING_ROW = SAMPLE_RING_BITS + SEGMENT_BITS,
+    TRELLIS_BATCH_SEGMENTS = WIDEST_LANES,
+    TRELLIS_BATCH_COLUMNS = TRELLIS_BATCH_SEGMENTS + 2, // with a neighbour at either end
     MATCH_WORDS = WIDEST_LANES,
 };
 
@@ -42,19 +42,19 @@ struct correlation_strip {
 };
 
 enum strip_place {
-    STRIP_MIDDLE = CELL_BITS,
-    STRIP_NEWEST = 2 * CELL_BITS,
+    STRIP_MIDDLE = SEGMENT_BITS,
+    STRIP_NEWEST = 2 * SEGMENT_BITS,
 };
 
-// A strip moves on by a cell without a copy: it slides CELL_BITS floats along a longer array. Each
-// row's newest place is then what had been the next row's oldest.
-static inline void *strip_slid(float *track, size_t cells)
+// A strip moves on by a segment without a copy: it slides SEGMENT_BITS floats along a longer array.
+// Each row's newest place is then what had been the next row's oldest.
+static inline void *strip_slid(float *track, size_t segments)
 {
-    return track + cells * CELL_BITS;
+    return track + segments * SEGMENT_BITS;
 }
 
-struct decided_cell {
-    float margins[CELL_BITS];
+struct decided_segment {
+    float margins[SEGMENT_BITS];
     const struct correlation_strip *correlations; // in its middle
     struct tuning tuning;                         // that those were made with
     float gain;
@@ -62,17 +62,19 @@ struct decided_cell {
 
 // z[k] conj(z[k - 1]) of a residual z; 0 where that has no such bits.
 struct bit_steps {
-    float re[CELL_BITS], im[CELL_BITS];
+    float re[SEGMENT_BITS], im[SEGMENT_BITS];
 };
 
-// Consecutive cells lie side by side here, since the trellis has to take a cell's bits in turn.
+// Consecutive segments lie side by side here, since the trellis has to take a segment's bits in
+// turn.
 struct trellis_batch {
-    float correlations[CELL_BITS][2 * PATTERNS][TRELLIS_BATCH_COLUMNS]; // real rows, then imaginary
+    float correlations[SEGMENT_BITS][2 * PATTERNS]
+                      [TRELLIS_BATCH_COLUMNS]; // real rows, then imaginary
     float turn_re[2][TRELLIS_BATCH_COLUMNS], turn_im[2][TRELLIS_BATCH_COLUMNS]; // across a 0, a 1
     float memory_bits[TRELLIS_BATCH_COLUMNS];
 };
 
-// The first cell is repeated after the last, so that a vector can be read from anywhere.
+// The first segment is repeated after the last, so that a vector can be read from anywhere.
 struct sample_ring {
     float re[SAMPLES_PER_BIT][SAMPLE_RING_ROW];
     float im[SAMPLES_PER_BIT][SAMPLE_RING_ROW];
@@ -85,14 +87,14 @@ struct noise_source {
 
 #define SUREST_LOG_ODDS 32.0f // a chance of 1e-14
 
-// Chances that bits are wrong, summed apart for each place in a cell.
+// Chances that bits are wrong, summed apart for each place in a segment.
 struct chance_sums {
-    float wrong[CELL_BITS];
-    float wrong_alone[CELL_BITS]; // just one of a bit and the one before
+    float wrong[SEGMENT_BITS];
+    float wrong_alone[SEGMENT_BITS]; // just one of a bit and the one before
     float last_chance;
 };
 
-// A bit for each of a cell's margins, the first on top.
+// A bit for each of a segment's margins, the first on top.
 struct margin_signs {
     uint32_t positive, negative;
 };
@@ -116,10 +118,10 @@ struct kernels {
     void (*halve)(struct halver *halver, const float complex *samples, float complex *halved);
     // Decodes a chunk, takes off the DC, mixes and halves. It returns what `decode` does.
     float (*downconvert)(const struct downconversion *job, const void *raw, float complex *out);
-    // Fills a cell. Each output is the dot product of the inputs from its position's whole part on,
-    // and the phase that its fraction picks.
+    // Fills a segment. Each output is the dot product of the inputs from its position's whole part
+    // on, and the phase that its fraction picks.
     void (*resample)(const struct polyphase_bank *bank, const float complex *inputs,
-                     uint64_t position, struct cell_samples *cell);
+                     uint64_t position, struct segment_samples *segment);
 
     // For these three, `count` is a multiple of WIDEST_LANES.
     // samples[i] = amplitude * exp(2 pi j cycles[i])
@@ -137,44 +139,44 @@ struct kernels {
     // The bin with the greatest power[bin] - scale * handicaps[bin], of up to PEAK_MAX_BINS.
     size_t (*find_peak)(const float *power, const float *handicaps, float scale, size_t bins);
 
-    // Puts a cell in the strip's newest place, and filters the middle one, without delay, into a
+    // Puts a segment in the strip's newest place, and filters the middle one, without delay, into a
     // `column` of the ring. It returns that one's mean power.
-    float (*filter)(struct sample_strip *strip, const struct cell_samples *newest,
+    float (*filter)(struct sample_strip *strip, const struct segment_samples *newest,
                     const struct filter_taps *taps, struct sample_ring *ring, size_t column);
-    // Fills half a cell, from `first_bit` on, by cubic interpolation.
+    // Fills half a segment, from `first_bit` on, by cubic interpolation.
     void (*interpolate)(const struct sample_ring *ring, struct ring_position from,
-                        struct cell_samples *cell, int first_bit);
-    float (*mean_power)(const struct cell_samples *cell);
+                        struct segment_samples *segment, int first_bit);
+    float (*mean_power)(const struct segment_samples *segment);
     // The mean of (|sample|^2 / power - 1)^2: 0 for a constant envelope of that power, 1 for noise.
-    float (*ripple)(const struct cell_samples *cell, float power);
+    float (*ripple)(const struct segment_samples *segment, float power);
 
-    // For the cell that begins at a `column` of the ring, the mean of x[n + 7] conj(x[n]), which
-    // reaches one bit into the next cell.
+    // For the segment that begins at a `column` of the ring, the mean of x[n + 7] conj(x[n]), which
+    // reaches one bit into the next segment.
     float complex (*autocorrelate)(const struct sample_ring *ring, size_t column);
 
-    // Where in the bit the frequency changes, over half a cell and two bits more, in rows as a cell
-    // has them: the mean of what bends_of_bit sums.
+    // Where in the bit the frequency changes, over half a segment and two bits more, in rows as a
+    // segment has them: the mean of what bends_of_bit sums.
     float complex (*bends)(const float *re, const float *im, size_t row_length, float power);
 
     void (*tune)(const struct waveform *waveform, struct tuning tuning,
                  struct references *references);
-    void (*correlate)(const struct cell_samples *cell, const struct references *references,
+    void (*correlate)(const struct segment_samples *segment, const struct references *references,
                       struct correlation_strip *strip, enum strip_place place);
-    // MSD's margins for the strip's middle cell.
+    // MSD's margins for the strip's middle segment.
     void (*detect)(const struct correlation_strip *strip, const struct references *references,
-                   int window_bits, float margins[CELL_BITS]);
+                   int window_bits, float margins[SEGMENT_BITS]);
     // Fills in all that a residual owes to the decisions.
-    void (*residual)(const struct decided_cell *cell, struct residual *sums,
+    void (*residual)(const struct decided_segment *segment, struct residual *sums,
                      struct bit_steps *steps);
-    // The trellis's margins for `cells` cells, from the batch's second column on.
-    void (*trellis)(const struct trellis_batch *batch, int cells, float *margins);
-    // How well each half of the strip's middle cell fits the references: the mean magnitude of
-    // MSD-3's best correlation, for each sample. With zeros either side of the cell, a perfect fit
-    // gives the signal's amplitude.
+    // The trellis's margins for `segments` segments, from the batch's second column on.
+    void (*trellis)(const struct trellis_batch *batch, int segments, float *margins);
+    // How well each half of the strip's middle segment fits the references: the mean magnitude of
+    // MSD-3's best correlation, for each sample. With zeros either side of the segment, a perfect
+    // fit gives the signal's amplitude.
     void (*fit)(const struct correlation_strip *strip, const struct references *references,
                 float halves[2]);
 
-    // These three read a whole cell's margins.
+    // These three read a whole segment's margins.
     struct margin_signs (*signs)(const float *margins);
     // Rounds each to steps, from `fewest_steps` to 127 either way; but 0 stays 0.
     void (*soften)(const float *margins, float steps_per_margin, float fewest_steps, int8_t *steps);
@@ -187,9 +189,9 @@ struct kernels {
     void (*match)(const uint32_t *words, size_t count, const struct sought_pattern *pattern,
                   uint32_t *places);
 
-    // Filters the middle one of three consecutive cells.
-    void (*equalize)(const struct cell_samples *const cells[3], const struct taps *taps,
-                     struct cell_samples *output);
+    // Filters the middle one of three consecutive segments.
+    void (*equalize)(const struct segment_samples *const segments[3], const struct taps *taps,
+                     struct segment_samples *output);
     // Scales all the points to a mean power of 1, unless they are silent.
     void (*normalise)(struct points *points);
     // Returns the output's mean power.

@@ -13,7 +13,8 @@
 enum {
     WORD_BITS = 32
 };
-_Static_assert((int)WORD_BITS == (int)CELL_BITS, "the kernels on margins take a word for a cell");
+_Static_assert((int)WORD_BITS == (int)SEGMENT_BITS,
+               "the kernels on margins take a word for a cell");
 
 static inline uint64_t lowest_bits(size_t count)
 {

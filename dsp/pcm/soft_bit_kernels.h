@@ -1,4 +1,4 @@
-// What a cell's margins say of its bits' values and quality. Most are plain loops of a fixed
+// What a segment's margins say of its bits' values and quality. Most are plain loops of a fixed
 // length, which the compiler vectorises for each instruction set.
 #pragma once
 
@@ -8,7 +8,7 @@
 static struct margin_signs signs(const float *margins)
 {
     struct margin_signs found = {0};
-    for (int bit = 0; bit < CELL_BITS; bit += LANES) {
+    for (int bit = 0; bit < SEGMENT_BITS; bit += LANES) {
         const lanes margin = lanes_load(margins + bit);
         found.positive = found.positive << LANES | lanes_below(lanes_of(0), margin);
         found.negative = found.negative << LANES | lanes_below(margin, lanes_of(0));
@@ -19,7 +19,7 @@ static struct margin_signs signs(const float *margins)
 static void soften(const float *restrict margins, float steps_per_margin, float fewest_steps,
                    int8_t *restrict steps)
 {
-    for (int bit = 0; bit < CELL_BITS; bit++) {
+    for (int bit = 0; bit < SEGMENT_BITS; bit++) {
         const float margin = margins[bit];
         const float size = clamp(steps_per_margin * fabsf(margin) + 0.5f, fewest_steps, INT8_MAX);
         steps[bit] = (int8_t)(margin == 0 ? 0 : copysignf(size, margin));
@@ -43,13 +43,14 @@ static inline float chance_of_error(float log_odds)
 static void add_chances(const float *restrict margins, int count, float log_odds_per_margin,
                         struct chance_sums *restrict sums)
 {
-    float log_odds[CELL_BITS], chances[1 + CELL_BITS];
-    for (int bit = 0; bit < CELL_BITS; bit++) // within the next loop, the limit would be a branch
+    float log_odds[SEGMENT_BITS], chances[1 + SEGMENT_BITS];
+    for (int bit = 0; bit < SEGMENT_BITS;
+         bit++) // within the next loop, the limit would be a branch
         log_odds[bit] = smaller(log_odds_per_margin * fabsf(margins[bit]), SUREST_LOG_ODDS);
     chances[0] = sums->last_chance;
-    for (int bit = 0; bit < CELL_BITS; bit++)
+    for (int bit = 0; bit < SEGMENT_BITS; bit++)
         chances[1 + bit] = chance_of_error(log_odds[bit]);
-    for (int bit = 0; bit < CELL_BITS; bit++) {
+    for (int bit = 0; bit < SEGMENT_BITS; bit++) {
         const float before = chances[bit], chance = chances[1 + bit], counts = bit < count ? 1 : 0;
         sums->wrong[bit] += counts * chance;
         sums->wrong_alone[bit] +=

@@ -3,35 +3,36 @@
 #include "dsp/base/memory.h"
 #include "dsp/base/numbers.h"
 
-// The last cells of one block, which are the first of the next.
+// The last segments of one block, which are the first of the next.
 struct overlap {
-    size_t cells;
-    struct cell_samples samples[DETECTOR_CONTEXT_CELLS];
-    struct cell_report reports[DETECTOR_CONTEXT_CELLS];
+    size_t segments;
+    struct segment_samples samples[DETECTOR_CONTEXT_SEGMENTS];
+    struct segment_report reports[DETECTOR_CONTEXT_SEGMENTS];
 };
 
 struct block_queue {
     struct detector *detector;
     struct bit_counter *counter;
     int filling;   // which slot
-    size_t filled; // cells in it, the context included
-    size_t cells_in_flight[DETECTOR_SLOTS];
-    struct cell_report *reports[DETECTOR_SLOTS];
+    size_t filled; // segments in it, the context included
+    size_t segments_in_flight[DETECTOR_SLOTS];
+    struct segment_report *reports[DETECTOR_SLOTS];
     struct overlap saved;
 };
 
 static void read_overlap(const struct block_queue *queue, struct overlap *overlap)
 {
     const struct detector_slot *slot = &queue->detector->slots[queue->filling];
-    overlap->cells = fewer(queue->filled, DETECTOR_CONTEXT_CELLS);
-    for (size_t i = 0, from = queue->filled - overlap->cells; i < overlap->cells; i++, from++) {
+    overlap->segments = fewer(queue->filled, DETECTOR_CONTEXT_SEGMENTS);
+    for (size_t i = 0, from = queue->filled - overlap->segments; i < overlap->segments;
+         i++, from++) {
         overlap->samples[i] = slot->samples[from];
         overlap->reports[i] = queue->reports[queue->filling][from];
     }
 }
 
-static void append(struct block_queue *queue, const struct cell_samples *samples,
-                   const struct cell_report *report)
+static void append(struct block_queue *queue, const struct segment_samples *samples,
+                   const struct segment_report *report)
 {
     const struct detector_slot *slot = &queue->detector->slots[queue->filling];
     // The C library copies with the widest vectors there are; inlined, it would be 16 bytes at a
@@ -44,23 +45,23 @@ static void append(struct block_queue *queue, const struct cell_samples *samples
 static void start_block(struct block_queue *queue, const struct overlap *overlap)
 {
     queue->filled = 0;
-    for (size_t i = 0; i < overlap->cells; i++)
+    for (size_t i = 0; i < overlap->segments; i++)
         append(queue, &overlap->samples[i], &overlap->reports[i]);
 }
 
 static bool hand_back(struct block_queue *queue, int slot, struct error *error)
 {
-    const size_t cells = queue->cells_in_flight[slot];
-    if (cells == 0)
+    const size_t segments = queue->segments_in_flight[slot];
+    if (segments == 0)
         return true;
     if (!queue->detector->collect(queue->detector, slot, error))
         return false;
-    queue->cells_in_flight[slot] = 0;
-    for (size_t cell = 0; cell < cells; cell++)
-        bit_counter_deliver(queue->counter, &queue->reports[slot][cell + 1],
-                            &queue->detector->slots[slot].margins[cell * CELL_BITS]);
+    queue->segments_in_flight[slot] = 0;
+    for (size_t segment = 0; segment < segments; segment++)
+        bit_counter_deliver(queue->counter, &queue->reports[slot][segment + 1],
+                            &queue->detector->slots[slot].margins[segment * SEGMENT_BITS]);
     bit_counter_show(queue->counter, &queue->reports[slot][1],
-                     &queue->detector->slots[slot].samples[1], cells);
+                     &queue->detector->slots[slot].samples[1], segments);
     return true;
 }
 
@@ -69,10 +70,10 @@ static bool change_slot(struct block_queue *queue, struct error *error)
 {
     struct overlap overlap;
     read_overlap(queue, &overlap);
-    const size_t cells = queue->filled - DETECTOR_CONTEXT_CELLS;
-    if (!queue->detector->submit(queue->detector, queue->filling, cells, error))
+    const size_t segments = queue->filled - DETECTOR_CONTEXT_SEGMENTS;
+    if (!queue->detector->submit(queue->detector, queue->filling, segments, error))
         return false;
-    queue->cells_in_flight[queue->filling] = cells;
+    queue->segments_in_flight[queue->filling] = segments;
     queue->filling = (queue->filling + 1) % DETECTOR_SLOTS;
     if (!hand_back(queue, queue->filling, error))
         return false;
@@ -89,9 +90,10 @@ struct block_queue *block_queue_create(struct detector *detector, struct bit_cou
     queue->detector = detector;
     queue->counter = counter;
     for (int slot = 0; slot < DETECTOR_SLOTS; slot++) {
-        queue->reports[slot] = allocate_aligned(
-            (detector->capacity_cells + DETECTOR_CONTEXT_CELLS) * sizeof(struct cell_report),
-            error);
+        queue->reports[slot] =
+            allocate_aligned((detector->capacity_segments + DETECTOR_CONTEXT_SEGMENTS) *
+                                 sizeof(struct segment_report),
+                             error);
         if (!queue->reports[slot]) {
             block_queue_destroy(queue);
             return NULL;
@@ -108,17 +110,17 @@ void block_queue_destroy(struct block_queue *queue)
     free(queue);
 }
 
-bool block_queue_add(struct block_queue *queue, const struct cell_samples *samples,
-                     const struct cell_report *report, struct error *error)
+bool block_queue_add(struct block_queue *queue, const struct segment_samples *samples,
+                     const struct segment_report *report, struct error *error)
 {
     append(queue, samples, report);
-    return queue->filled < queue->detector->capacity_cells + DETECTOR_CONTEXT_CELLS ||
+    return queue->filled < queue->detector->capacity_segments + DETECTOR_CONTEXT_SEGMENTS ||
            change_slot(queue, error);
 }
 
 bool block_queue_drain(struct block_queue *queue, struct error *error)
 {
-    if (queue->filled > DETECTOR_CONTEXT_CELLS && !change_slot(queue, error))
+    if (queue->filled > DETECTOR_CONTEXT_SEGMENTS && !change_slot(queue, error))
         return false;
     for (int later = 1; later < DETECTOR_SLOTS; later++)
         if (!hand_back(queue, (queue->filling + later) % DETECTOR_SLOTS, error))
@@ -128,7 +130,7 @@ bool block_queue_drain(struct block_queue *queue, struct error *error)
 
 void block_queue_reset(struct block_queue *queue)
 {
-    const struct overlap silence_before_the_start = {.cells = 1,
+    const struct overlap silence_before_the_start = {.segments = 1,
                                                      .reports = {{.plan.memory_bits = 1}}};
     start_block(queue, &silence_before_the_start);
 }

@@ -1,5 +1,6 @@
-// Gathers cells into the detector's blocks, keeps two blocks in flight, and hands each cell's
-// margins to the counter in order. A cell's margins are the same wherever the blocks happen to end.
+// Gathers segments into the detector's blocks, keeps two blocks in flight, and hands each segment's
+// margins to the counter in order. A segment's margins are the same wherever the blocks happen to
+// end.
 #pragma once
 
 #include "dsp/pcmfm/detector.h"
@@ -11,9 +12,9 @@ struct block_queue *block_queue_create(struct detector *detector, struct bit_cou
                                        struct error *error);
 void block_queue_destroy(struct block_queue *queue);
 
-// A cell is decided once the cell after it has been added.
-bool block_queue_add(struct block_queue *queue, const struct cell_samples *samples,
-                     const struct cell_report *report, struct error *error);
+// A segment is decided once the segment after it has been added.
+bool block_queue_add(struct block_queue *queue, const struct segment_samples *samples,
+                     const struct segment_report *report, struct error *error);
 
 // Decides and hands back all that can be. The next three may be called only straight after it.
 bool block_queue_drain(struct block_queue *queue, struct error *error);

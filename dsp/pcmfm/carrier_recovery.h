@@ -10,13 +10,13 @@
 struct fine_pass {
     struct running_sums sums;
     bool is_measured[16];
-    int64_t added_cells, tuned_cells;
+    int64_t added_segments, tuned_segments;
     bool drifts; // the carrier, by the latest fit
 };
 
 // Free of pointers, so that it can be copied; all zeros is a cold start.
 struct refiner {
-    struct timed_cells cells;
+    struct timed_segments segments;
     struct fine_pass passes[FINE_PASSES];
     struct steadier steadier;
     struct running_sums link_sums; // from the last pass
@@ -27,7 +27,8 @@ struct refiner {
     struct tuning tuning_of_noise_share;
 };
 
-// Finishes the next cell, or returns NULL if it needs more than the `cells_cut` that are there.
-const struct timed_cell *refiner_next(struct refiner *refiner, struct signal_model *model,
-                                      const struct sync_design *design, int64_t cells_cut,
-                                      struct cell_report *report);
+// Finishes the next segment, or returns NULL if it needs more than the `segments_cut` that are
+// there.
+const struct timed_segment *refiner_next(struct refiner *refiner, struct signal_model *model,
+                                         const struct sync_design *design, int64_t segments_cut,
+                                         struct segment_report *report);

@@ -1,5 +1,5 @@
-// Refines a cell's carrier and modulation index from the residual's phase steps. Like the clock, it
-// fits spans from long to short, and a shorter one has to be clearly better.
+// Refines a segment's carrier and modulation index from the residual's phase steps. Like the clock,
+// it fits spans from long to short, and a shorter one has to be clearly better.
 //
 // Over two bits the phase steps by 4 pi f + 2 pi h u, where f is the carrier in cycles a bit, h the
 // modulation index, and u runs from -1 to 1 with the step's class. That is a straight line in u,
@@ -16,9 +16,9 @@
 // Further from the coarse tuning than these, wrong decisions would confirm a wrong fit.
 #define FINE_CARRIER_REACH 0.12f
 #define FINE_INDEX_REACH   0.15f
-#define LEAST_WEIGHT       1e-6 // below this, no cell was measured
+#define LEAST_WEIGHT       1e-6 // below this, no segment was measured
 // Halves whose weight lies closer together than this would give a wild drift.
-#define LEAST_CELLS_FOR_DRIFT 4.0
+#define LEAST_SEGMENTS_FOR_DRIFT 4.0
 
 enum {
     // The first pass decides bits with the coarse tuning, and its errors bias the fit.
@@ -29,7 +29,7 @@ enum fine_column {
     WEIGHT,
     WEIGHT_U,
     WEIGHT_UU,
-    WEIGHT_CELL, // times the cell's index
+    WEIGHT_SEGMENT, // times the segment's index
     STEP,
     STEP_U,
     STEP_NOISE
@@ -37,28 +37,28 @@ enum fine_column {
 
 struct step_line {
     double at_zero, slope; // radians
-    double drift;          // of at_zero, for each cell
+    double drift;          // of at_zero, for each segment
 };
 
 // With the steering added back, so that its changes do not show.
-PORTABLE struct step_line step_line_of(const struct timed_cell *cell)
+PORTABLE struct step_line step_line_of(const struct timed_segment *segment)
 {
     const double carrier =
-        (double)cell->steering_bit_rates + (double)cell->tuning.carrier_cycles_per_bit;
-    return (struct step_line){4 * M_PI * carrier, 2 * M_PI * (double)cell->tuning.mod_index, 0};
+        (double)segment->steering_bit_rates + (double)segment->tuning.carrier_cycles_per_bit;
+    return (struct step_line){4 * M_PI * carrier, 2 * M_PI * (double)segment->tuning.mod_index, 0};
 }
 
-// A cell's part in the fit. The line is written out in full, so the sums no longer depend on the
+// A segment's part in the fit. The line is written out in full, so the sums no longer depend on the
 // tuning that they were taken with.
-PORTABLE struct sums fine_sums_of(const struct timed_cells *cells, int64_t index,
+PORTABLE struct sums fine_sums_of(const struct timed_segments *segments, int64_t index,
                                   const struct residual *residual)
 {
-    const struct step_line used = step_line_of(&RING_AT(cells->ring, index));
+    const struct step_line used = step_line_of(&RING_AT(segments->ring, index));
     const float share = sqrtf(power_of(residual->after_one_bit));
     const float coherence = sqrtf(power_of(residual->after_four_bits)) / (residual->power + 1e-9f);
-    // The floors keep every cell's weight above nothing and below infinity.
-    const float weight = timed_cells_trust(cells, index) * larger(share - SHARE_ON_NOISE, 0.02f) /
-                         larger(1 - coherence, 0.05f);
+    // The floors keep every segment's weight above nothing and below infinity.
+    const float weight = timed_segments_trust(segments, index) *
+                         larger(share - SHARE_ON_NOISE, 0.02f) / larger(1 - coherence, 0.05f);
 
     // Each class's angle is taken as small about the common one, which keeps its noise unbiased.
     complex_float all = complex_of(0, 0);
@@ -79,30 +79,31 @@ PORTABLE struct sums fine_sums_of(const struct timed_cells *cells, int64_t index
         sums.of[STEP] += step;
         sums.of[STEP_U] += step * u;
     }
-    sums.of[WEIGHT_CELL] = sums.of[WEIGHT] * (double)index;
+    sums.of[WEIGHT_SEGMENT] = sums.of[WEIGHT] * (double)index;
     sums.of[STEP_NOISE] =
         squared(weight) * larger(share * (1 - share), 0.03f) / (float)RESIDUAL_STEPS;
     return sums;
 }
 
-// The sums over a range of cells, whose centre of weight is `cells_ahead` of the one being tuned.
+// The sums over a range of segments, whose centre of weight is `segments_ahead` of the one being
+// tuned.
 struct step_evidence {
     struct sums sums;
-    double cells_ahead;
+    double segments_ahead;
 };
 
 PORTABLE struct step_evidence step_evidence_of(const struct running_sums *running,
-                                               struct cell_range range, int64_t index)
+                                               struct segment_range range, int64_t index)
 {
     const struct sums sums = running_sums_over(running, range);
     const double weight = sums.of[WEIGHT] > LEAST_WEIGHT ? sums.of[WEIGHT] : LEAST_WEIGHT;
-    return (struct step_evidence){sums, sums.of[WEIGHT_CELL] / weight - (double)index};
+    return (struct step_evidence){sums, sums.of[WEIGHT_SEGMENT] / weight - (double)index};
 }
 
 PORTABLE double step_line_at_zero(const struct step_line *line,
                                   const struct step_evidence *evidence)
 {
-    return line->at_zero + line->drift * evidence->cells_ahead;
+    return line->at_zero + line->drift * evidence->segments_ahead;
 }
 
 // The weighted sum of the steps' misses.
@@ -139,12 +140,12 @@ PORTABLE void step_line_refit(struct step_line *line, const struct step_evidence
 // A long span lies mostly in the past, so under Doppler its mean is out of date. Draws the line
 // through the span's two halves instead, if they clearly differ.
 PORTABLE void step_line_follow_drift(struct step_line *line, const struct running_sums *running,
-                                     struct cell_range range, int64_t index)
+                                     struct segment_range range, int64_t index)
 {
     const int64_t middle = (range.first + range.end) / 2;
     const struct step_evidence halves[2] = {
-        step_evidence_of(running, (struct cell_range){range.first, middle}, index),
-        step_evidence_of(running, (struct cell_range){middle, range.end}, index)};
+        step_evidence_of(running, (struct segment_range){range.first, middle}, index),
+        step_evidence_of(running, (struct segment_range){middle, range.end}, index)};
     double misses[2];
     double variance = 0;
     for (int half = 0; half < 2; half++) {
@@ -155,10 +156,11 @@ PORTABLE void step_line_follow_drift(struct step_line *line, const struct runnin
         variance += sum[STEP_NOISE] / (sum[WEIGHT] * sum[WEIGHT]);
     }
     const double rise = misses[1] - misses[0];
-    const double cells_apart = halves[1].cells_ahead - halves[0].cells_ahead;
-    if (rise * rise > CLEARLY_BETTER_TUNING * variance && cells_apart > LEAST_CELLS_FOR_DRIFT) {
-        const double drift_change = rise / cells_apart;
-        line->at_zero += misses[1] - drift_change * halves[1].cells_ahead;
+    const double segments_apart = halves[1].segments_ahead - halves[0].segments_ahead;
+    if (rise * rise > CLEARLY_BETTER_TUNING * variance &&
+        segments_apart > LEAST_SEGMENTS_FOR_DRIFT) {
+        const double drift_change = rise / segments_apart;
+        line->at_zero += misses[1] - drift_change * halves[1].segments_ahead;
         line->drift += drift_change;
     }
 }
@@ -173,21 +175,23 @@ struct fine_fit {
     bool drifts; // the carrier, clearly
 };
 
-// The sums must reach LOOK_AHEAD_CELLS past the cell.
+// The sums must reach LOOK_AHEAD_SEGMENTS past the segment.
 PORTABLE struct fine_fit fine_fit_of(const struct running_sums *running,
-                                     const struct timed_cells *cells, int64_t index)
+                                     const struct timed_segments *segments, int64_t index)
 {
     const struct {
-        int back, ahead; // cells
+        int back, ahead; // segments
         bool is_long;    // enough to show the index, and a drift
-    } spans[] = {
-        {512, LOOK_AHEAD_CELLS, true}, {48, LOOK_AHEAD_CELLS, true}, {6, 6, false}, {1, 1, false}};
+    } spans[] = {{512, LOOK_AHEAD_SEGMENTS, true},
+                 {48, LOOK_AHEAD_SEGMENTS, true},
+                 {6, 6, false},
+                 {1, 1, false}};
 
-    const struct timed_cell *cell = &RING_AT(cells->ring, index);
-    struct step_line line = step_line_of(cell);
+    const struct timed_segment *segment = &RING_AT(segments->ring, index);
+    struct step_line line = step_line_of(segment);
     for (size_t i = 0; i < COUNT_OF(spans); i++) {
-        const struct cell_range range =
-            timed_cells_around(cells, index, spans[i].back, spans[i].ahead);
+        const struct segment_range range =
+            timed_segments_around(segments, index, spans[i].back, spans[i].ahead);
         const struct step_evidence whole = step_evidence_of(running, range, index);
         if (whole.sums.of[WEIGHT] < LEAST_WEIGHT)
             continue;
@@ -195,9 +199,9 @@ PORTABLE struct fine_fit fine_fit_of(const struct running_sums *running,
         if (spans[i].is_long)
             step_line_follow_drift(&line, running, range, index);
     }
-    const struct tuning coarse = cell->coarse_tuning;
+    const struct tuning coarse = segment->coarse_tuning;
     const struct tuning tuning = {
-        within_reach(line.at_zero / (4 * M_PI) - (double)cell->steering_bit_rates,
+        within_reach(line.at_zero / (4 * M_PI) - (double)segment->steering_bit_rates,
                      coarse.carrier_cycles_per_bit, FINE_CARRIER_REACH),
         within_reach(line.slope / (2 * M_PI), coarse.mod_index, FINE_INDEX_REACH)};
     return (struct fine_fit){tuning, line.drift != 0};

@@ -77,25 +77,26 @@ static enum link_activity judge_activity(const struct coarse_search *search,
     return search->usual_score > signal_score ? LINK_STEADY : LINK_QUIET;
 }
 
-// Hands the cells at one end of a group, from `cell` inwards by `direction`, to the `rival` point
-// beyond it, as far as they fit that better than their `own`.
+// Hands the segments at one end of a group, from `segment` inwards by `direction`, to the `rival`
+// point beyond it, as far as they fit that better than their `own`.
 static void place_jump(const struct tuning_grid *grid, struct signal_model *model,
-                       struct history *history, int64_t cell, int direction, int own, int rival)
+                       struct history *history, int64_t segment, int direction, int own, int rival)
 {
     if (grid_are_near(grid, own, rival))
         return;
-    const int64_t rival_group = (cell - direction) / SEARCH_GROUP_CELLS;
-    float preferences[SEARCH_GROUP_CELLS] = {0};
-    for (int64_t i = 0, at = cell;
-         i < SEARCH_GROUP_CELLS && cell_may_go_with(&history->cells, at, rival_group);
+    const int64_t rival_group = (segment - direction) / SEARCH_GROUP_SEGMENTS;
+    float preferences[SEARCH_GROUP_SEGMENTS] = {0};
+    for (int64_t i = 0, at = segment;
+         i < SEARCH_GROUP_SEGMENTS && segment_may_go_with(&history->segments, at, rival_group);
          i++, at += direction) {
         history_autocorrelate(history, model->kernels, at);
-        preferences[i] = cell_preference(
+        preferences[i] = segment_preference(
             grid->points[own].tuning, tuning_grid_score_one(grid, model, history, at, own),
             grid->points[rival].tuning, tuning_grid_score_one(grid, model, history, at, rival));
     }
-    for (int64_t i = group_cells_to_hand_over(preferences) - 1; i >= 0; i--)
-        RING_AT(history->cells.ring, cell + i * direction).tuning = grid->points[rival].tuning;
+    for (int64_t i = group_segments_to_hand_over(preferences) - 1; i >= 0; i--)
+        RING_AT(history->segments.ring, segment + i * direction).tuning =
+            grid->points[rival].tuning;
 }
 
 static void decide_oldest(struct coarse_search *search, const struct tuning_grid *grid,
@@ -108,15 +109,15 @@ static void decide_oldest(struct coarse_search *search, const struct tuning_grid
         next_point = point;
         point = RING_AT(search->steps, group).came_from[point];
     }
-    const int64_t first = oldest * SEARCH_GROUP_CELLS;
-    for (int i = 0; i < SEARCH_GROUP_CELLS; i++) {
-        struct nominal_cell *cell = &RING_AT(history->cells.ring, first + i);
-        cell->tuning = grid->points[point].tuning;
-        cell->activity = RING_AT(search->steps, oldest).activity;
+    const int64_t first = oldest * SEARCH_GROUP_SEGMENTS;
+    for (int i = 0; i < SEARCH_GROUP_SEGMENTS; i++) {
+        struct nominal_segment *segment = &RING_AT(history->segments.ring, first + i);
+        segment->tuning = grid->points[point].tuning;
+        segment->activity = RING_AT(search->steps, oldest).activity;
     }
     if (oldest > 0)
         place_jump(grid, model, history, first, 1, point, search->decided_point);
-    place_jump(grid, model, history, first + SEARCH_GROUP_CELLS - 1, -1, point, next_point);
+    place_jump(grid, model, history, first + SEARCH_GROUP_SEGMENTS - 1, -1, point, next_point);
     search->decided_point = point;
 }
 
@@ -126,24 +127,25 @@ static bool is_due(int64_t group, bool steady)
                   : group % QUIET_MEASURES_ONE_IN == 0;
 }
 
-static struct group_choice choose_cell(const struct signal_model *model, struct history *history,
-                                       int64_t group)
+static struct group_choice choose_segment(const struct signal_model *model, struct history *history,
+                                          int64_t group)
 {
-    for (int i = 0; i < SEARCH_GROUP_CELLS; i++)
-        history_autocorrelate(history, model->kernels, group * SEARCH_GROUP_CELLS + i);
-    return group_choose_cell(&history->cells, group);
+    for (int i = 0; i < SEARCH_GROUP_SEGMENTS; i++)
+        history_autocorrelate(history, model->kernels, group * SEARCH_GROUP_SEGMENTS + i);
+    return group_choose_segment(&history->segments, group);
 }
 
 // Scores the leader alone, where that may do, and says whether it scores as usual.
 static bool glance_is_enough(struct coarse_search *search, const struct tuning_grid *grid,
                              struct signal_model *model, const struct history *history,
-                             int64_t cell)
+                             int64_t segment)
 {
     const int64_t group = search->next_group;
     if (group < search->uneasy_until ||
         group / STEADY_MEASURES_ONE_IN % AT_EASE_LOOKS_AROUND_ONE_IN == 0)
         return false;
-    const struct best_fit fit = tuning_grid_score_one(grid, model, history, cell, search->leader);
+    const struct best_fit fit =
+        tuning_grid_score_one(grid, model, history, segment, search->leader);
     if (fit.is_run || fit.score < search->usual_score - EXCUSED_LOSS ||
         fit.score > search->usual_score + SCORE_CHANGE)
         return false;
@@ -164,15 +166,15 @@ static bool measure_group(struct coarse_search *search, const struct tuning_grid
     const bool data_is_scarce = search->share_of_runs > SCARCE_DATA_SHARE_OF_RUNS;
     if (!is_in_turn && !data_is_scarce)
         return false;
-    const struct group_choice choice = choose_cell(model, history, group);
+    const struct group_choice choice = choose_segment(model, history, group);
     const bool is_precious = data_is_scarce && choice.has_data;
     if (!must && !is_precious &&
-        (!is_in_turn || glance_is_enough(search, grid, model, history, choice.cell)))
+        (!is_in_turn || glance_is_enough(search, grid, model, history, choice.segment)))
         return false;
 
     const bool nearby =
         steady && !is_precious && random_at((uint64_t)group) % STEADY_LOOKS_EVERYWHERE_ONE_IN != 0;
-    *best = tuning_grid_score(grid, model, history, choice.cell,
+    *best = tuning_grid_score(grid, model, history, choice.segment,
                               nearby ? search->leader : GRID_EVERYWHERE, scores);
     if (is_in_turn)
         search->share_of_runs += ((float)best->is_run - search->share_of_runs) / RUNS_MEMORY_GROUPS;
@@ -183,7 +185,7 @@ bool coarse_search_step(struct coarse_search *search, const struct tuning_grid *
                         struct signal_model *model, struct history *history)
 {
     const int64_t group = search->next_group;
-    if (history->cell_count <= (group + 1) * SEARCH_GROUP_CELLS)
+    if (history->segment_count <= (group + 1) * SEARCH_GROUP_SEGMENTS)
         return false;
 
     const enum link_activity activity = judge_activity(search, grid);
@@ -194,15 +196,15 @@ bool coarse_search_step(struct coarse_search *search, const struct tuning_grid *
     float scores[GRID_MAX_POINTS];
     struct best_fit best = {0};
     const bool is_measured = measure_group(search, grid, model, history, activity, scores, &best);
-    bool changed = level_follow(&search->level, group_power(&history->cells, group));
+    bool changed = level_follow(&search->level, group_power(&history->segments, group));
     if (is_measured)
         changed |= score_has_changed(search, best.score, scores[search->leader], steady);
     if (changed)
         search->unchanged_groups = 0;
     if (changed && calm) { // it may have begun in a group that was passed over
         search->next_group = search->decided_groups;
-        search->level =
-            (struct level_watch){.usual_power = group_power(&history->cells, search->next_group)};
+        search->level = (struct level_watch){
+            .usual_power = group_power(&history->segments, search->next_group)};
         return true;
     }
 

@@ -26,11 +26,12 @@ struct coarse_search {
     float doubt;         // about a steady leader; while there is any, no group is passed over
 };
 
-// Takes one step, or returns false if it needs more history. Decisions go into the history's cells.
+// Takes one step, or returns false if it needs more history. Decisions go into the history's
+// segments.
 bool coarse_search_step(struct coarse_search *search, const struct tuning_grid *grid,
                         struct signal_model *model, struct history *history);
 
-static inline int64_t coarse_search_decided_cells(const struct coarse_search *search)
+static inline int64_t coarse_search_decided_segments(const struct coarse_search *search)
 {
-    return search->decided_groups * SEARCH_GROUP_CELLS;
+    return search->decided_groups * SEARCH_GROUP_SEGMENTS;
 }

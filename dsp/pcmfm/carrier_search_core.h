@@ -1,5 +1,5 @@
 // The best path through the tuning grid, by the Viterbi algorithm: one step for each group of
-// cells, decided some steps late.
+// segments, decided some steps late.
 #pragma once
 
 #include "dsp/base/random.h"
@@ -16,69 +16,71 @@
 // More than the moves that it could save, or a run whose tone drifts would jump to the opposite
 // one.
 #define GRID_JUMP_COST_IN_A_RUN 0.9f
-// A cleaner cell counts for more, up to this many times.
+// A cleaner segment counts for more, up to this many times.
 #define GREATEST_GROUP_WORTH 1.5f
 // About four times what noise causes from group to group.
 #define POWER_CHANGE 1.28f
-// Cells within this share of each other hold the same signal.
+// Segments within this share of each other hold the same signal.
 #define EQUAL_POWER 0.9f
 // A run's autocorrelation reaches this from about 3 dB, and that of random data seldom does.
 #define AUTOCORRELATION_OF_A_RUN 0.45f
-// Twice what noise causes between the cells of a run at 10 dB.
+// Twice what noise causes between the segments of a run at 10 dB.
 #define AUTOCORRELATION_CHANGE 0.1f
-// Of what the most tone-like cell lacks of a pure tone. Behind an echo's notch, random data reaches
-// 0.6 and scatters by nearly this much, and to pick its busiest cells would bias the index.
+// Of what the most tone-like segment lacks of a pure tone. Behind an echo's notch, random data
+// reaches 0.6 and scatters by nearly this much, and to pick its busiest segments would bias the
+// index.
 #define SCATTER_OF_DATA 0.8f
 // The channel filter may weaken one tone, and so the data, by this share of the power.
 #define LEAST_POWER_OF_DATA 0.6f
 
 enum {
-    SEARCH_GROUP_CELLS = 4,
+    SEARCH_GROUP_SEGMENTS = 4,
     SEARCH_LAG_GROUPS = 8,
 };
 
 struct group_choice {
-    int64_t cell;
+    int64_t segment;
     bool has_data; // as far as the autocorrelation shows
 };
 
-// The cell to be measured. Beside a run, it is the one that is least like a tone, for that has the
-// data. Otherwise it is the strongest, so that a burst is not missed. Among equals it is any: the
-// filter favours one tone a little, and that would be all that was ever measured.
-PORTABLE struct group_choice group_choose_cell(const struct nominal_cells *cells, int64_t group)
+// The segment to be measured. Beside a run, it is the one that is least like a tone, for that has
+// the data. Otherwise it is the strongest, so that a burst is not missed. Among equals it is any:
+// the filter favours one tone a little, and that would be all that was ever measured.
+PORTABLE struct group_choice group_choose_segment(const struct nominal_segments *segments,
+                                                  int64_t group)
 {
-    const int64_t first = group * SEARCH_GROUP_CELLS;
+    const int64_t first = group * SEARCH_GROUP_SEGMENTS;
     int64_t strongest = first;
-    for (int64_t cell = first + 1; cell < first + SEARCH_GROUP_CELLS; cell++)
-        if (RING_AT(cells->ring, cell).power > RING_AT(cells->ring, strongest).power)
-            strongest = cell;
-    const float peak_power = RING_AT(cells->ring, strongest).power;
+    for (int64_t segment = first + 1; segment < first + SEARCH_GROUP_SEGMENTS; segment++)
+        if (RING_AT(segments->ring, segment).power > RING_AT(segments->ring, strongest).power)
+            strongest = segment;
+    const float peak_power = RING_AT(segments->ring, strongest).power;
 
     int64_t busiest = strongest;
     float least = INFINITY;
     float greatest = 0;
-    for (int64_t cell = first; cell < first + SEARCH_GROUP_CELLS; cell++) {
-        if (RING_AT(cells->ring, cell).power < LEAST_POWER_OF_DATA * peak_power)
+    for (int64_t segment = first; segment < first + SEARCH_GROUP_SEGMENTS; segment++) {
+        if (RING_AT(segments->ring, segment).power < LEAST_POWER_OF_DATA * peak_power)
             continue;
-        const float size = sqrtf(power_of(RING_AT(cells->ring, cell).autocorrelation));
-        busiest = size < least ? cell : busiest;
+        const float size = sqrtf(power_of(RING_AT(segments->ring, segment).autocorrelation));
+        busiest = size < least ? segment : busiest;
         least = smaller(least, size);
         greatest = larger(greatest, size);
     }
     if (least < greatest - larger(AUTOCORRELATION_CHANGE, SCATTER_OF_DATA * (1 - greatest)))
         return (struct group_choice){busiest, true};
-    const int64_t any = first + (int64_t)(random_at((uint64_t)first) % SEARCH_GROUP_CELLS);
+    const int64_t any = first + (int64_t)(random_at((uint64_t)first) % SEARCH_GROUP_SEGMENTS);
     return (struct group_choice){
-        RING_AT(cells->ring, any).power > EQUAL_POWER * peak_power ? any : strongest,
+        RING_AT(segments->ring, any).power > EQUAL_POWER * peak_power ? any : strongest,
         least < AUTOCORRELATION_OF_A_RUN};
 }
 
-PORTABLE float group_power(const struct nominal_cells *cells, int64_t group)
+PORTABLE float group_power(const struct nominal_segments *segments, int64_t group)
 {
     float sum = 0;
-    for (int i = 0; i < SEARCH_GROUP_CELLS; i++)
-        sum += RING_AT(cells->ring, group * SEARCH_GROUP_CELLS + i).power;
-    return sum / (float)SEARCH_GROUP_CELLS;
+    for (int i = 0; i < SEARCH_GROUP_SEGMENTS; i++)
+        sum += RING_AT(segments->ring, group * SEARCH_GROUP_SEGMENTS + i).power;
+    return sum / (float)SEARCH_GROUP_SEGMENTS;
 }
 
 // All zeros is a cold start.
@@ -150,9 +152,9 @@ PORTABLE struct grid_move grid_best_move(const struct grid_links *links, int at,
     return jump.merit > best.merit ? jump : best;
 }
 
-// How much better a cell fits the `rival` point than its `own`.
-PORTABLE float cell_preference(struct tuning own, struct best_fit at_own, struct tuning rival,
-                               struct best_fit at_rival)
+// How much better a segment fits the `rival` point than its `own`.
+PORTABLE float segment_preference(struct tuning own, struct best_fit at_own, struct tuning rival,
+                                  struct best_fit at_rival)
 {
     const struct best_fit best = at_rival.score > at_own.score ? at_rival : at_own;
     const bool fits_both = best.is_run && has_tone_near(own, best.tone_cycles_per_bit) &&
@@ -160,20 +162,21 @@ PORTABLE float cell_preference(struct tuning own, struct best_fit at_own, struct
     return fits_both ? 0 : at_rival.score - at_own.score;
 }
 
-// A cell that has part of a burst must not go with the noise beside that, however well it fits.
-PORTABLE bool cell_may_go_with(const struct nominal_cells *cells, int64_t cell, int64_t group)
+// A segment that has part of a burst must not go with the noise beside that, however well it fits.
+PORTABLE bool segment_may_go_with(const struct nominal_segments *segments, int64_t segment,
+                                  int64_t group)
 {
-    return RING_AT(cells->ring, cell).power < MUCH_STRONGER * group_power(cells, group);
+    return RING_AT(segments->ring, segment).power < MUCH_STRONGER * group_power(segments, group);
 }
 
-// A jump seldom falls on a group's end. Given how much better its cells fit the point beyond that
-// end than their own, from there inwards, returns how many should go with that point.
-PORTABLE int group_cells_to_hand_over(const float preferences[SEARCH_GROUP_CELLS])
+// A jump seldom falls on a group's end. Given how much better its segments fit the point beyond
+// that end than their own, from there inwards, returns how many should go with that point.
+PORTABLE int group_segments_to_hand_over(const float preferences[SEARCH_GROUP_SEGMENTS])
 {
     int best_count = 0;
     float gain = 0;
     float best_gain = 0;
-    for (int count = 1; count <= SEARCH_GROUP_CELLS; count++) {
+    for (int count = 1; count <= SEARCH_GROUP_SEGMENTS; count++) {
         gain += preferences[count - 1];
         best_count = gain > best_gain ? count : best_count;
         best_gain = larger(best_gain, gain);

@@ -5,9 +5,9 @@
 #include "dsp/kernels/kernels.h"
 
 enum {
-    // Few enough to stay in the cache; enough that the context cells add little work.
-    CAPACITY_CELLS = 4 * TRELLIS_BATCH_CELLS,
-    SLOT_CELLS = CAPACITY_CELLS + DETECTOR_CONTEXT_CELLS,
+    // Few enough to stay in the cache; enough that the context segments add little work.
+    CAPACITY_SEGMENTS = 4 * TRELLIS_BATCH_SEGMENTS,
+    SLOT_SEGMENTS = CAPACITY_SEGMENTS + DETECTOR_CONTEXT_SEGMENTS,
 };
 
 struct cpu_detector {
@@ -15,77 +15,79 @@ struct cpu_detector {
     const struct kernels *kernels;
     struct waveform waveform;
     _Alignas(CACHE_LINE_BYTES) float strip_track[sizeof(struct correlation_strip) / sizeof(float) +
-                                                 (size_t)SLOT_CELLS * CELL_BITS];
-    struct cell_samples samples[DETECTOR_SLOTS][SLOT_CELLS];
+                                                 (size_t)SLOT_SEGMENTS * SEGMENT_BITS];
+    struct segment_samples samples[DETECTOR_SLOTS][SLOT_SEGMENTS];
     struct trellis_batch batch;
-    struct cell_plan plans[DETECTOR_SLOTS][SLOT_CELLS];
-    float margins[DETECTOR_SLOTS][CAPACITY_CELLS * CELL_BITS];
+    struct segment_plan plans[DETECTOR_SLOTS][SLOT_SEGMENTS];
+    float margins[DETECTOR_SLOTS][CAPACITY_SEGMENTS * SEGMENT_BITS];
 };
 
-static void correlate_newest(struct cpu_detector *detector, struct detector_slot run, size_t cell,
-                             struct references *references, struct correlation_strip *strip)
+static void correlate_newest(struct cpu_detector *detector, struct detector_slot run,
+                             size_t segment, struct references *references,
+                             struct correlation_strip *strip)
 {
-    detector->kernels->tune(&detector->waveform, run.plans[cell].tuning, references);
-    detector->kernels->correlate(&run.samples[cell], references, strip, STRIP_NEWEST);
+    detector->kernels->tune(&detector->waveform, run.plans[segment].tuning, references);
+    detector->kernels->correlate(&run.samples[segment], references, strip, STRIP_NEWEST);
 }
 
-static void detect_by_msd(struct cpu_detector *detector, struct detector_slot run, size_t cells)
+static void detect_by_msd(struct cpu_detector *detector, struct detector_slot run, size_t segments)
 {
-    struct references references[2]; // by turns the newest cell's and the middle one's
-    for (size_t newest = 0; newest < cells + DETECTOR_CONTEXT_CELLS; newest++) {
+    struct references references[2]; // by turns the newest segment's and the middle one's
+    for (size_t newest = 0; newest < segments + DETECTOR_CONTEXT_SEGMENTS; newest++) {
         struct correlation_strip *strip = strip_slid(detector->strip_track, newest);
         correlate_newest(detector, run, newest, &references[newest % 2], strip);
-        if (newest >= DETECTOR_CONTEXT_CELLS)
-            detector->kernels->detect(strip, &references[(newest - 1) % 2],
-                                      run.plans[newest - 1].window_bits,
-                                      &run.margins[(newest - DETECTOR_CONTEXT_CELLS) * CELL_BITS]);
+        if (newest >= DETECTOR_CONTEXT_SEGMENTS)
+            detector->kernels->detect(
+                strip, &references[(newest - 1) % 2], run.plans[newest - 1].window_bits,
+                &run.margins[(newest - DETECTOR_CONTEXT_SEGMENTS) * SEGMENT_BITS]);
     }
 }
 
-static void detect_by_trellis(struct cpu_detector *detector, struct detector_slot run, size_t cells)
+static void detect_by_trellis(struct cpu_detector *detector, struct detector_slot run,
+                              size_t segments)
 {
     struct trellis_batch *batch = &detector->batch;
     struct correlation_strip *strip = strip_slid(detector->strip_track, 0);
-    for (size_t cell = 0; cell < cells + DETECTOR_CONTEXT_CELLS; cell++) {
+    for (size_t segment = 0; segment < segments + DETECTOR_CONTEXT_SEGMENTS; segment++) {
         struct references references;
-        correlate_newest(detector, run, cell, &references, strip);
-        for (int bit = 0; bit < CELL_BITS; bit++) {
+        correlate_newest(detector, run, segment, &references, strip);
+        for (int bit = 0; bit < SEGMENT_BITS; bit++) {
             for (int pattern = 0; pattern < PATTERNS; pattern++) {
-                batch->correlations[bit][pattern][cell] = strip->re[pattern][STRIP_NEWEST + bit];
-                batch->correlations[bit][PATTERNS + pattern][cell] =
+                batch->correlations[bit][pattern][segment] = strip->re[pattern][STRIP_NEWEST + bit];
+                batch->correlations[bit][PATTERNS + pattern][segment] =
                     strip->im[pattern][STRIP_NEWEST + bit];
             }
         }
         for (int bit = 0; bit < 2; bit++) {
-            batch->turn_re[bit][cell] = references.re[TURN_PHASORS + bit];
-            batch->turn_im[bit][cell] = references.im[TURN_PHASORS + bit];
+            batch->turn_re[bit][segment] = references.re[TURN_PHASORS + bit];
+            batch->turn_im[bit][segment] = references.im[TURN_PHASORS + bit];
         }
-        batch->memory_bits[cell] = run.plans[cell].memory_bits;
+        batch->memory_bits[segment] = run.plans[segment].memory_bits;
     }
-    detector->kernels->trellis(batch, (int)cells, run.margins);
+    detector->kernels->trellis(batch, (int)segments, run.margins);
 }
 
-static bool wants_trellis(struct detector_slot run, size_t cell)
+static bool wants_trellis(struct detector_slot run, size_t segment)
 {
-    return run.plans[1 + cell].window_bits == WINDOW_OF_TRELLIS;
+    return run.plans[1 + segment].window_bits == WINDOW_OF_TRELLIS;
 }
 
-// Takes the block in runs of cells that want the same detector.
-static bool submit(struct detector *base, int slot_index, size_t cells, struct error *error)
+// Takes the block in runs of segments that want the same detector.
+static bool submit(struct detector *base, int slot_index, size_t segments, struct error *error)
 {
     (void)error;
     struct cpu_detector *detector = (struct cpu_detector *)base;
     struct detector_slot run = base->slots[slot_index];
-    while (cells > 0) {
+    while (segments > 0) {
         const bool by_trellis = wants_trellis(run, 0);
-        const size_t longest = by_trellis ? fewer(cells, TRELLIS_BATCH_CELLS) : cells;
+        const size_t longest = by_trellis ? fewer(segments, TRELLIS_BATCH_SEGMENTS) : segments;
         size_t length = 1;
         while (length < longest && wants_trellis(run, length) == by_trellis)
             length++;
         (by_trellis ? detect_by_trellis : detect_by_msd)(detector, run, length);
         run = (struct detector_slot){run.samples + length, run.plans + length,
-                                     run.margins + length * CELL_BITS};
-        cells -= length;
+                                     run.margins + length * SEGMENT_BITS};
+        segments -= length;
     }
     return true;
 }
@@ -112,7 +114,7 @@ struct detector *cpu_detector_create(enum premod premod, enum simd_level simd, s
         return NULL;
 
     detector->base = (struct detector){.name = "cpu",
-                                       .capacity_cells = CAPACITY_CELLS,
+                                       .capacity_segments = CAPACITY_SEGMENTS,
                                        .submit = submit,
                                        .collect = collect,
                                        .destroy = destroy};
@@ -120,8 +122,8 @@ struct detector *cpu_detector_create(enum premod premod, enum simd_level simd, s
         detector->base.slots[slot] = (struct detector_slot){.samples = detector->samples[slot],
                                                             .plans = detector->plans[slot],
                                                             .margins = detector->margins[slot]};
-    for (int cell = 0; cell < TRELLIS_BATCH_COLUMNS; cell++)
-        detector->batch.memory_bits[cell] = 1; // an idle lane divides by it too
+    for (int segment = 0; segment < TRELLIS_BATCH_COLUMNS; segment++)
+        detector->batch.memory_bits[segment] = 1; // an idle lane divides by it too
     detector->kernels = kernels;
     waveform_design(&detector->waveform, premod);
     return &detector->base;

@@ -1,4 +1,4 @@
-// A back end: the table of functions behind which a CPU or a GPU turns cells into decisions.
+// A back end: the table of functions behind which a CPU or a GPU turns segments into decisions.
 #pragma once
 
 #include <stdbool.h>
@@ -9,14 +9,14 @@
 #include "dsp/cpm/premod.h"
 
 enum {
-    DETECTOR_SLOTS = 2,         // the caller fills one while the back end works on the other
-    DETECTOR_CONTEXT_CELLS = 2, // a block's first and last cells are read but not decided
+    DETECTOR_SLOTS = 2,            // the caller fills one while the back end works on the other
+    DETECTOR_CONTEXT_SEGMENTS = 2, // a block's first and last segments are read but not decided
 };
 
 // A block's memory. The back end owns it, because a GPU needs it pinned.
 struct detector_slot {
-    struct cell_samples *samples; // room for capacity_cells + DETECTOR_CONTEXT_CELLS
-    struct cell_plan *plans;      // likewise
+    struct segment_samples *samples; // room for capacity_segments + DETECTOR_CONTEXT_SEGMENTS
+    struct segment_plan *plans;      // likewise
     // A value for each bit from samples[1] on: the correlation of the best path with that bit 1,
     // less that of the best with it 0.
     float *margins;
@@ -24,11 +24,11 @@ struct detector_slot {
 
 struct detector {
     const char *name; // "cpu" or "cuda"
-    size_t capacity_cells;
+    size_t capacity_segments;
     struct detector_slot slots[DETECTOR_SLOTS];
 
-    // Starts deciding `cells` cells. The slot is the back end's until it has been collected.
-    bool (*submit)(struct detector *detector, int slot, size_t cells, struct error *error);
+    // Starts deciding `segments` segments. The slot is the back end's until it has been collected.
+    bool (*submit)(struct detector *detector, int slot, size_t segments, struct error *error);
     // Waits, for a bounded time, until the slot's margins are there.
     bool (*collect)(struct detector *detector, int slot, struct error *error);
     void (*destroy)(struct detector *detector);

@@ -1,4 +1,4 @@
-// Chooses how many bits the detector may add up for a cell, from how far the phase wanders.
+// Chooses how many bits the detector may add up for a segment, from how far the phase wanders.
 //
 // Adding up more bits averages out more noise, but lets the phase wander further. Wander is
 // measured by how the residual's coherence falls from a short lag to a long one, and given as the
@@ -20,8 +20,8 @@
 #define LONGEST_MEMORY_BITS       20.0f // more gains nothing, even on a perfect carrier
 
 enum {
-    PLAN_LONG_CELLS = 512,
-    PLAN_SHORT_CELLS = 6, // so that the window follows a sudden shock
+    PLAN_LONG_SEGMENTS = 512,
+    PLAN_SHORT_SEGMENTS = 6, // so that the window follows a sudden shock
 };
 
 // A detector errs at about the rate Q(1 / sqrt(risk)), where
@@ -41,7 +41,7 @@ struct conditions {
 PORTABLE float ebn0_of_envelope(const struct sums *sums, float noise_width)
 {
     const float ripple =
-        clamp((float)(sums->of[LINK_RIPPLE] / (sums->of[LINK_CELLS] + 1e-9)), 1e-3f, 0.99f);
+        clamp((float)(sums->of[LINK_RIPPLE] / (sums->of[LINK_SEGMENTS] + 1e-9)), 1e-3f, 0.99f);
     const float share = sqrtf(1 - ripple);
     return noise_width * share / (1 - share);
 }
@@ -53,12 +53,12 @@ PORTABLE float wander_between(double shorter, double longer, int bits_between)
     return -2 * logf(kept) / (float)bits_between * squared(180 / PI_F);
 }
 
-// Filtered noise is a little coherent over one bit, and few cells give a scattered estimate. Both
-// allowances are measured; the second is three times that scatter.
+// Filtered noise is a little coherent over one bit, and few segments give a scattered estimate.
+// Both allowances are measured; the second is three times that scatter.
 PORTABLE struct conditions conditions_over(const struct sums *sums, float noise_width)
 {
     const float ebn0 = ebn0_of_envelope(sums, noise_width);
-    const float allowance = (90 + 1200 / sqrtf((float)sums->of[LINK_CELLS] + 1e-3f)) / ebn0;
+    const float allowance = (90 + 1200 / sqrtf((float)sums->of[LINK_SEGMENTS] + 1e-3f)) / ebn0;
     const float wander =
         wander_between(sums->of[LINK_AFTER_1], sums->of[LINK_AFTER_4], 3) - allowance;
     return (struct conditions){ebn0, ebn0 < LEAST_EBN0_TO_SHORTEN ? 0 : larger(wander, 0)};
@@ -100,16 +100,16 @@ struct plan_choice {
     bool wanders; // too far for MSD's usual window, whatever the user has chosen
 };
 
-// The sums must reach LOOK_AHEAD_CELLS past the cell. `noise_width` is the channel filter's noise
-// bandwidth, in bit rates.
+// The sums must reach LOOK_AHEAD_SEGMENTS past the segment. `noise_width` is the channel filter's
+// noise bandwidth, in bit rates.
 PORTABLE struct plan_choice plan_choose(const struct running_sums *running,
-                                        const struct timed_cells *cells, int64_t index,
+                                        const struct timed_segments *segments, int64_t index,
                                         struct detection detection, float noise_width)
 {
     const struct sums longer = running_sums_over(
-        running, timed_cells_around(cells, index, PLAN_LONG_CELLS, LOOK_AHEAD_CELLS));
+        running, timed_segments_around(segments, index, PLAN_LONG_SEGMENTS, LOOK_AHEAD_SEGMENTS));
     const struct sums recent = running_sums_over(
-        running, timed_cells_around(cells, index, PLAN_SHORT_CELLS, PLAN_SHORT_CELLS));
+        running, timed_segments_around(segments, index, PLAN_SHORT_SEGMENTS, PLAN_SHORT_SEGMENTS));
     const struct conditions usual = conditions_over(&longer, noise_width);
     const struct conditions now = conditions_over(&recent, noise_width);
     const struct conditions worse = now.wander > usual.wander ? now : usual;

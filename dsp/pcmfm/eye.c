@@ -8,9 +8,9 @@
 static const double NEWS_S = 5; // many looks of a viewer who is still there
 
 struct eye {
-    _Atomic size_t wanted_cells; // the cells are the receiver's thread's until this is 0
-    struct cell_samples cells[EYE_CELLS];
-    float carriers_cycles_per_bit[EYE_CELLS];
+    _Atomic size_t wanted_segments; // the segments are the receiver's thread's until this is 0
+    struct segment_samples segments[EYE_SEGMENTS];
+    float carriers_cycles_per_bit[EYE_SEGMENTS];
     double news_until_s;
 };
 
@@ -22,32 +22,33 @@ struct eye *eye_create(struct error *error)
     return eye;
 }
 
-bool eye_wants_cell(const struct eye *eye)
+bool eye_wants_segment(const struct eye *eye)
 {
-    return eye && eye->wanted_cells > 0;
+    return eye && eye->wanted_segments > 0;
 }
 
-void eye_take_cell(struct eye *eye, const struct cell_samples *samples, struct tuning tuning)
+void eye_take_segment(struct eye *eye, const struct segment_samples *samples, struct tuning tuning)
 {
-    const size_t place = EYE_CELLS - eye->wanted_cells;
-    eye->cells[place] = *samples;
+    const size_t place = EYE_SEGMENTS - eye->wanted_segments;
+    eye->segments[place] = *samples;
     eye->carriers_cycles_per_bit[place] = tuning.carrier_cycles_per_bit;
-    eye->wanted_cells--;
+    eye->wanted_segments--;
 }
 
-static float complex sample_at(const struct cell_samples *cell, int at)
+static float complex sample_at(const struct segment_samples *segment, int at)
 {
     const int bit = at / SAMPLES_PER_BIT, within = at % SAMPLES_PER_BIT;
-    return complex_of(cell->re[within][bit], cell->im[within][bit]);
+    return complex_of(segment->re[within][bit], segment->im[within][bit]);
 }
 
-static void discriminate(const struct cell_samples *cell, float carrier_cycles_per_bit,
+static void discriminate(const struct segment_samples *segment, float carrier_cycles_per_bit,
                          float bit_rates[EYE_POINTS])
 {
     const float complex turn_back = phasor(-(double)carrier_cycles_per_bit / SAMPLES_PER_BIT);
-    float cycles[CELL_SAMPLES] = {0};
-    for (int at = 1; at < CELL_SAMPLES; at++) {
-        const float complex step = sample_at(cell, at) * conjf(sample_at(cell, at - 1)) * turn_back;
+    float cycles[SEGMENT_SAMPLES] = {0};
+    for (int at = 1; at < SEGMENT_SAMPLES; at++) {
+        const float complex step =
+            sample_at(segment, at) * conjf(sample_at(segment, at - 1)) * turn_back;
         // Silence has no phase, but the signs of its zeros would give it one.
         cycles[at] = cycles[at - 1] + (step == 0 ? 0 : cargf(step) / (2 * PI_F));
     }
@@ -57,12 +58,13 @@ static void discriminate(const struct cell_samples *cell, float carrier_cycles_p
 
 bool eye_look(struct eye *eye, double now_s, struct eye_view *view)
 {
-    if (eye_wants_cell(eye))
+    if (eye_wants_segment(eye))
         return false;
     const bool is_news = now_s < eye->news_until_s;
-    for (int cell = 0; is_news && cell < EYE_CELLS; cell++)
-        discriminate(&eye->cells[cell], eye->carriers_cycles_per_bit[cell], view->bit_rates[cell]);
+    for (int segment = 0; is_news && segment < EYE_SEGMENTS; segment++)
+        discriminate(&eye->segments[segment], eye->carriers_cycles_per_bit[segment],
+                     view->bit_rates[segment]);
     eye->news_until_s = now_s + NEWS_S;
-    eye->wanted_cells = EYE_CELLS;
+    eye->wanted_segments = EYE_SEGMENTS;
     return is_news;
 }

@@ -1,4 +1,4 @@
-// A few cells as the detector gets them, caught on request for an eye diagram. The receiver's
+// A few segments as the detector gets them, caught on request for an eye diagram. The receiver's
 // thread fills it and one other thread looks, and neither ever waits for the other.
 #pragma once
 
@@ -9,11 +9,11 @@
 #include "dsp/base/segment.h"
 
 enum {
-    EYE_CELLS = 4,
+    EYE_SEGMENTS = 4,
     // A point is the mean frequency over so many steps from sample to sample. With fewer, noise
     // closes the eye; with more, the neighbouring bits do.
     EYE_STEPS = 4,
-    EYE_POINTS = CELL_SAMPLES - EYE_STEPS,
+    EYE_POINTS = SEGMENT_SAMPLES - EYE_STEPS,
 };
 
 // Where a run's first point lies in its first bit. The others follow at SAMPLES_PER_BIT a bit.
@@ -21,7 +21,7 @@ enum {
 
 // The frequency, from the carrier. A long run of ones lies at h / 2.
 struct eye_view {
-    float bit_rates[EYE_CELLS][EYE_POINTS];
+    float bit_rates[EYE_SEGMENTS][EYE_POINTS];
 };
 
 struct eye;
@@ -30,8 +30,8 @@ struct eye;
 struct eye *eye_create(struct error *error);
 
 // For the receiver's thread. NULL wants nothing.
-bool eye_wants_cell(const struct eye *eye);
-void eye_take_cell(struct eye *eye, const struct cell_samples *samples, struct tuning tuning);
+bool eye_wants_segment(const struct eye *eye);
+void eye_take_segment(struct eye *eye, const struct segment_samples *samples, struct tuning tuning);
 
 // Shows what the last look asked for, and asks again. False if that has not come yet, or was asked
 // for too long ago to be news.

@@ -4,30 +4,30 @@
 // work.
 #define GENTLE_SWING 0.001f
 
-_Static_assert(COUNT_OF((struct steadier){0}.ring) > LOOK_AHEAD_CELLS + 2, "the ring is lapped");
+_Static_assert(COUNT_OF((struct steadier){0}.ring) > LOOK_AHEAD_SEGMENTS + 2, "the ring is lapped");
 
 static void measure_swing(const struct steadier *steadier, int64_t index, float mod_index,
-                          float swing[CELL_BITS])
+                          float swing[SEGMENT_BITS])
 {
     float complex steps[STRIP_BITS] = {0};
-    for (int cell = 0; cell < 3; cell++) {
-        if (!RING_AT(steadier->is_measured, index - 1 + cell))
+    for (int segment = 0; segment < 3; segment++) {
+        if (!RING_AT(steadier->is_measured, index - 1 + segment))
             continue;
-        const struct cell_steps *kept = &RING_AT(steadier->ring, index - 1 + cell);
+        const struct segment_steps *kept = &RING_AT(steadier->ring, index - 1 + segment);
         const struct step_corrections corrections =
             swing_corrections(kept, steadier->hold.held_bit_rates, mod_index);
-        for (int bit = 0; bit < CELL_BITS; bit++)
-            steps[cell * CELL_BITS + bit] = swing_step(kept, &corrections, bit);
+        for (int bit = 0; bit < SEGMENT_BITS; bit++)
+            steps[segment * SEGMENT_BITS + bit] = swing_step(kept, &corrections, bit);
     }
-    for (int bit = 0; bit < CELL_BITS; bit++)
+    for (int bit = 0; bit < SEGMENT_BITS; bit++)
         swing[bit] = swing_at(&steadier->hold, &steps[STRIP_MIDDLE + bit]);
 }
 
 static void turn_back(struct steadier *steadier, const struct kernels *kernels,
-                      const float swing[CELL_BITS], struct cell_samples *samples)
+                      const float swing[SEGMENT_BITS], struct segment_samples *samples)
 {
-    float cycles[SAMPLES_PER_BIT][CELL_BITS];
-    for (int bit = 0; bit < CELL_BITS; bit++) {
+    float cycles[SAMPLES_PER_BIT][SEGMENT_BITS];
+    for (int bit = 0; bit < SEGMENT_BITS; bit++) {
         for (int i = 0; i < SAMPLES_PER_BIT; i++)
             cycles[i][bit] =
                 -steadier->turned_cycles - swing[bit] * (((float)i + 0.5f) / SAMPLES_PER_BIT);
@@ -35,10 +35,10 @@ static void turn_back(struct steadier *steadier, const struct kernels *kernels,
     }
     steadier->turned_cycles -= rintf(steadier->turned_cycles);
 
-    float complex turns[SAMPLES_PER_BIT][CELL_BITS];
-    kernels->modulate((const float *)cycles, CELL_SAMPLES, 1, (float complex *)turns);
+    float complex turns[SAMPLES_PER_BIT][SEGMENT_BITS];
+    kernels->modulate((const float *)cycles, SEGMENT_SAMPLES, 1, (float complex *)turns);
     for (int i = 0; i < SAMPLES_PER_BIT; i++) {
-        for (int bit = 0; bit < CELL_BITS; bit++) {
+        for (int bit = 0; bit < SEGMENT_BITS; bit++) {
             const float complex sample =
                 complex_of(samples->re[i][bit], samples->im[i][bit]) * turns[i][bit];
             samples->re[i][bit] = crealf(sample);
@@ -48,24 +48,26 @@ static void turn_back(struct steadier *steadier, const struct kernels *kernels,
 }
 
 void steadier_run(struct steadier *steadier, const struct kernels *kernels,
-                  struct timed_cells *cells, int64_t index)
+                  struct timed_segments *segments, int64_t index)
 {
-    struct timed_cell *cell = &RING_AT(cells->ring, index);
+    struct timed_segment *segment = &RING_AT(segments->ring, index);
     const bool is_measured = RING_AT(steadier->is_measured, index);
-    const struct likeness likeness =
-        is_measured ? swing_likeness(&RING_AT(steadier->ring, index), cell) : (struct likeness){0};
-    swing_follow(&steadier->hold, is_measured ? &likeness : NULL, timed_cell_carrier(cell),
-                 index == cell->stretch_start);
+    const struct likeness likeness = is_measured
+                                         ? swing_likeness(&RING_AT(steadier->ring, index), segment)
+                                         : (struct likeness){0};
+    swing_follow(&steadier->hold, is_measured ? &likeness : NULL, timed_segment_carrier(segment),
+                 index == segment->stretch_start);
 
-    float swing[CELL_BITS];
+    float swing[SEGMENT_BITS];
     if (steadier->hold.is_holding) {
-        swing_hold_tuning(&steadier->hold, cell);
-        measure_swing(steadier, index, cell->tuning.mod_index, swing);
+        swing_hold_tuning(&steadier->hold, segment);
+        measure_swing(steadier, index, segment->tuning.mod_index, swing);
     } else if (fabsf(steadier->turned_cycles) > GENTLE_SWING) {
-        for (int bit = 0; bit < CELL_BITS; bit++)
-            swing[bit] = clamp(-steadier->turned_cycles / CELL_BITS, -GENTLE_SWING, GENTLE_SWING);
+        for (int bit = 0; bit < SEGMENT_BITS; bit++)
+            swing[bit] =
+                clamp(-steadier->turned_cycles / SEGMENT_BITS, -GENTLE_SWING, GENTLE_SWING);
     } else {
         return;
     }
-    turn_back(steadier, kernels, swing, &cell->samples);
+    turn_back(steadier, kernels, swing, &segment->samples);
 }

@@ -5,13 +5,13 @@
 #include "dsp/pcmfm/model.h"
 
 struct steadier {
-    struct cell_steps ring[16]; // from the first pass
+    struct segment_steps ring[16]; // from the first pass
     bool is_measured[16];
     struct swing_hold hold;
     float turned_cycles; // how far the samples are being turned back
 };
 
-// For each cell in turn, once it has been retuned. While the steadier is holding, it needs every
-// cell measured.
+// For each segment in turn, once it has been retuned. While the steadier is holding, it needs every
+// segment measured.
 void steadier_run(struct steadier *steadier, const struct kernels *kernels,
-                  struct timed_cells *cells, int64_t index);
+                  struct timed_segments *segments, int64_t index);

@@ -1,4 +1,4 @@
-// Finds a swing of the carrier that is too quick for a tuning that changes once a cell, as under
+// Finds a swing of the carrier that is too quick for a tuning that changes once a segment, as under
 // vibration.
 //
 // With the modulation stripped, the phase's step from bit to bit is the carrier. Noise, phase noise
@@ -14,7 +14,7 @@
 #define LIKENESS_TO_HOLD 0.02f
 // Steps this alike at the far lag mean a swing that takes over 40 bits.
 #define SLOW_SHARE_OF_LIKENESS 0.3f
-#define SWING_MEMORY_CELLS     32.0f
+#define SWING_MEMORY_SEGMENTS  32.0f
 
 enum {
     NEAR_LAG_BITS = 3, // closer steps share their noise
@@ -24,12 +24,12 @@ enum {
     SLOW_REACH_BITS = 18,
 };
 
-struct cell_steps {
-    // The residual's step into each bit, z[k] conj(z[k - 1]), times the cell's trust; 0 at its
+struct segment_steps {
+    // The residual's step into each bit, z[k] conj(z[k - 1]), times the segment's trust; 0 at its
     // ends.
-    complex_float steps[CELL_BITS];
-    int8_t turns[CELL_BITS]; // what has been taken off each for the bits, in pi h
-    struct tuning tuning;    // that h, and the carrier taken off with the steering added back
+    complex_float steps[SEGMENT_BITS];
+    int8_t turns[SEGMENT_BITS]; // what has been taken off each for the bits, in pi h
+    struct tuning tuning;       // that h, and the carrier taken off with the steering added back
 };
 
 // Of the steps to those a few bits before.
@@ -44,13 +44,14 @@ struct swing_hold {
     float held_bit_rates; // the carrier, with the steering added back
 };
 
-// What to multiply a cell's steps by, for each of their turns from -1 to 1, to have them as another
-// tuning would have left them. The coarse index's error would pass for a swing in biased data.
+// What to multiply a segment's steps by, for each of their turns from -1 to 1, to have them as
+// another tuning would have left them. The coarse index's error would pass for a swing in biased
+// data.
 struct step_corrections {
     complex_float by_turn[3];
 };
 
-PORTABLE struct step_corrections swing_corrections(const struct cell_steps *kept,
+PORTABLE struct step_corrections swing_corrections(const struct segment_steps *kept,
                                                    float carrier_bit_rates, float mod_index)
 {
     const complex_float turn = phasor(kept->tuning.carrier_cycles_per_bit - carrier_bit_rates);
@@ -58,34 +59,34 @@ PORTABLE struct step_corrections swing_corrections(const struct cell_steps *kept
     return (struct step_corrections){{turn * excess, turn, turn * conjf(excess)}};
 }
 
-PORTABLE complex_float swing_step(const struct cell_steps *kept,
+PORTABLE complex_float swing_step(const struct segment_steps *kept,
                                   const struct step_corrections *corrections, int bit)
 {
     return kept->steps[bit] * corrections->by_turn[kept->turns[bit] + 1];
 }
 
-PORTABLE float likeness_at_lag(const float strays[CELL_BITS], int lag_bits)
+PORTABLE float likeness_at_lag(const float strays[SEGMENT_BITS], int lag_bits)
 {
     float sum = 0;
-    for (int bit = lag_bits; bit < CELL_BITS; bit++)
+    for (int bit = lag_bits; bit < SEGMENT_BITS; bit++)
         sum += strays[bit] * strays[bit - lag_bits];
-    return sum / (float)(CELL_BITS - lag_bits);
+    return sum / (float)(SEGMENT_BITS - lag_bits);
 }
 
-// Against the cell's own tuning, so a swing that the tuning can follow is left to it.
-PORTABLE struct likeness swing_likeness(const struct cell_steps *kept,
-                                        const struct timed_cell *cell)
+// Against the segment's own tuning, so a swing that the tuning can follow is left to it.
+PORTABLE struct likeness swing_likeness(const struct segment_steps *kept,
+                                        const struct timed_segment *segment)
 {
     const struct step_corrections corrections =
-        swing_corrections(kept, timed_cell_carrier(cell), cell->tuning.mod_index);
-    float strays[CELL_BITS];
-    for (int bit = 0; bit < CELL_BITS; bit++)
+        swing_corrections(kept, timed_segment_carrier(segment), segment->tuning.mod_index);
+    float strays[SEGMENT_BITS];
+    for (int bit = 0; bit < SEGMENT_BITS; bit++)
         strays[bit] = cimagf(swing_step(kept, &corrections, bit));
     return (struct likeness){likeness_at_lag(strays, NEAR_LAG_BITS),
                              likeness_at_lag(strays, FAR_LAG_BITS)};
 }
 
-// Takes the next cell. `measured` is NULL for one that was passed over.
+// Takes the next segment. `measured` is NULL for one that was passed over.
 PORTABLE void swing_follow(struct swing_hold *hold, const struct likeness *measured,
                            float carrier_bit_rates, bool begins_stretch)
 {
@@ -93,19 +94,19 @@ PORTABLE void swing_follow(struct swing_hold *hold, const struct likeness *measu
     if (begins_stretch)
         likeness->near = likeness->far = 0;
     if (measured) {
-        likeness->near += (measured->near - likeness->near) / SWING_MEMORY_CELLS;
-        likeness->far += (measured->far - likeness->far) / SWING_MEMORY_CELLS;
+        likeness->near += (measured->near - likeness->near) / SWING_MEMORY_SEGMENTS;
+        likeness->far += (measured->far - likeness->far) / SWING_MEMORY_SEGMENTS;
     }
     const float held = hold->is_holding ? hold->held_bit_rates : carrier_bit_rates;
-    hold->held_bit_rates = held + (carrier_bit_rates - held) / SWING_MEMORY_CELLS;
+    hold->held_bit_rates = held + (carrier_bit_rates - held) / SWING_MEMORY_SEGMENTS;
     hold->is_holding =
         likeness->near > (hold->is_holding ? LIKENESS_TO_HOLD / 2 : LIKENESS_TO_HOLD);
 }
 
-PORTABLE void swing_hold_tuning(const struct swing_hold *hold, struct timed_cell *cell)
+PORTABLE void swing_hold_tuning(const struct swing_hold *hold, struct timed_segment *segment)
 {
-    cell->tuning.carrier_cycles_per_bit = hold->held_bit_rates - cell->steering_bit_rates;
-    cell->coarse_tuning.carrier_cycles_per_bit = cell->tuning.carrier_cycles_per_bit;
+    segment->tuning.carrier_cycles_per_bit = hold->held_bit_rates - segment->steering_bit_rates;
+    segment->coarse_tuning.carrier_cycles_per_bit = segment->tuning.carrier_cycles_per_bit;
 }
 
 // How far the carrier is from the held one in the middle of a bit, in bit rates. `step` points at

@@ -1,66 +1,67 @@
 #include "dsp/pcmfm/interpolator.h"
 
 static void take_tick(struct retimer *retimer, const struct clock_ticks *ticks,
-                      struct timed_cell *cell)
+                      struct timed_segment *segment)
 {
     const struct clock_line line = RING_AT(retimer->lines, retimer->ticks_taken);
     retimer->bits_in_hand += TICK_BITS + retiming_whole_bits(retimer->line, line) +
                              ((double)line.lead_bits - (double)retimer->line.lead_bits);
     retimer->line = line;
-    retiming_add_tick(cell, &RING_AT(ticks->ring, retimer->ticks_taken++), line);
+    retiming_add_tick(segment, &RING_AT(ticks->ring, retimer->ticks_taken++), line);
 }
 
-static void complete_cell(struct retimer *retimer, const struct kernels *kernels,
-                          const struct history *history, int64_t nominal, struct timed_cells *cells)
+static void complete_segment(struct retimer *retimer, const struct kernels *kernels,
+                             const struct history *history, int64_t nominal,
+                             struct timed_segments *segments)
 {
-    const int64_t index = retimer->cells_cut++;
-    struct timed_cell *cell = &RING_AT(cells->ring, index);
-    cell->power = kernels->mean_power(&cell->samples) + POWER_FLOOR;
-    const struct nominal_cell *own = &RING_AT(history->cells.ring, nominal);
-    const struct nominal_cell *dominant = nominal_dominant(&history->cells, nominal);
+    const int64_t index = retimer->segments_cut++;
+    struct timed_segment *segment = &RING_AT(segments->ring, index);
+    segment->power = kernels->mean_power(&segment->samples) + POWER_FLOOR;
+    const struct nominal_segment *own = &RING_AT(history->segments.ring, nominal);
+    const struct nominal_segment *dominant = nominal_dominant(&history->segments, nominal);
     retiming_describe(
-        cell,
+        segment,
         dominant == own
             ? own
-            : retiming_source(own, dominant, kernels->ripple(&cell->samples, cell->power)),
+            : retiming_source(own, dominant, kernels->ripple(&segment->samples, segment->power)),
         retimer->line);
 
     if (index > 1)
-        RING_AT(cells->ring, index - 1).stretch_start =
-            timed_cells_begins_stretch(cells, index - 1)
+        RING_AT(segments->ring, index - 1).stretch_start =
+            timed_segments_begins_stretch(segments, index - 1)
                 ? index - 1
-                : RING_AT(cells->ring, index - 2).stretch_start;
-    struct timed_cell *next = &RING_AT(cells->ring, index + 1);
+                : RING_AT(segments->ring, index - 2).stretch_start;
+    struct timed_segment *next = &RING_AT(segments->ring, index + 1);
     next->clock_line_sum = next->clock_line_variance = 0;
 }
 
-static void cut_half_cell(struct retimer *retimer, const struct kernels *kernels,
-                          const struct history *history, struct timed_cells *cells)
+static void cut_half_segment(struct retimer *retimer, const struct kernels *kernels,
+                             const struct history *history, struct timed_segments *segments)
 {
     const struct ring_position from =
         retiming_position(retimer->ticks_taken - 1, retimer->line, retimer->bits_in_hand);
-    struct timed_cell *cell = &RING_AT(cells->ring, retimer->cells_cut);
-    kernels->interpolate(&history->samples, from, &cell->samples, retimer->bits_filled);
-    retimer->bits_in_hand -= HALF_CELL_BITS;
+    struct timed_segment *segment = &RING_AT(segments->ring, retimer->segments_cut);
+    kernels->interpolate(&history->samples, from, &segment->samples, retimer->bits_filled);
+    retimer->bits_in_hand -= HALF_SEGMENT_BITS;
     if (retimer->bits_filled == 0)
-        cell->first_sample = retiming_first_sample(from);
+        segment->first_sample = retiming_first_sample(from);
     else
-        complete_cell(retimer, kernels, history, retiming_nominal_index(from), cells);
-    retimer->bits_filled = HALF_CELL_BITS - retimer->bits_filled;
+        complete_segment(retimer, kernels, history, retiming_nominal_index(from), segments);
+    retimer->bits_filled = HALF_SEGMENT_BITS - retimer->bits_filled;
 }
 
 bool retimer_step(struct retimer *retimer, const struct kernels *kernels,
                   struct clock_fitter *fitter, const struct clock_ticks *ticks,
-                  const struct history *history, struct timed_cells *cells)
+                  const struct history *history, struct timed_segments *segments)
 {
     if (retimer->bits_in_hand >= BITS_IN_HAND_TO_CUT) {
-        cut_half_cell(retimer, kernels, history, cells);
+        cut_half_segment(retimer, kernels, history, segments);
         return true;
     }
     if (retimer->ticks_taken % CLOCK_BATCH_TICKS == 0 &&
         !clock_fitter_run(fitter, ticks, retimer->ticks_taken, &retimer->flywheel, retimer->lines))
         return false;
-    take_tick(retimer, ticks, &RING_AT(cells->ring, retimer->cells_cut));
+    take_tick(retimer, ticks, &RING_AT(segments->ring, retimer->segments_cut));
     return true;
 }
 

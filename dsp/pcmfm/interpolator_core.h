@@ -1,5 +1,5 @@
-// Follows the fitted clock through the history, and cuts cells on the bits' true boundaries, half a
-// cell at a time. This is where bits are counted: each one is cut once, locked or not.
+// Follows the fitted clock through the history, and cuts segments on the bits' true boundaries,
+// half a segment at a time. This is where bits are counted: each one is cut once, locked or not.
 #pragma once
 
 #include "dsp/pcmfm/timed_segments.h"
@@ -8,7 +8,7 @@
 // At most; noise has 1, give or take 0.17.
 #define RIPPLE_OF_A_SIGNAL 0.55f
 // Bits in hand are those sent by a tick's end, less those already cut. The first tick that brings
-// them to this is the nearest to the next half cell, and cuts it.
+// them to this is the nearest to the next half segment, and cuts it.
 #define BITS_IN_HAND_TO_CUT (TICK_BITS / 2.0)
 
 enum {
@@ -43,36 +43,37 @@ PORTABLE double retiming_first_sample(struct ring_position first_half)
     return (double)first_half.whole + (double)first_half.fraction - 0.5;
 }
 
-// Counts a tick towards the cell being cut.
-PORTABLE void retiming_add_tick(struct timed_cell *cell, const struct tick *tick,
+// Counts a tick towards the segment being cut.
+PORTABLE void retiming_add_tick(struct timed_segment *segment, const struct tick *tick,
                                 struct clock_line line)
 {
     if (tick->worth == 0)
         return;
-    cell->clock_line_sum += crealf(tick->line * phasor(-line.lead_bits));
-    cell->clock_line_variance += TICK_NOISE_VARIANCE * tick->worth;
+    segment->clock_line_sum += crealf(tick->line * phasor(-line.lead_bits));
+    segment->clock_line_variance += TICK_NOISE_VARIANCE * tick->worth;
 }
 
-// The nominal cell in which a timed cell's middle lies.
+// The nominal segment in which a timed segment's middle lies.
 PORTABLE int64_t retiming_nominal_index(struct ring_position second_half)
 {
-    return (second_half.whole + (int64_t)second_half.fraction) / CELL_SAMPLES;
+    return (second_half.whole + (int64_t)second_half.fraction) / SEGMENT_SAMPLES;
 }
 
-// A cell at the edge of a burst is tuned for that, unless it is filled by a signal of its own.
-PORTABLE const struct nominal_cell *
-retiming_source(const struct nominal_cell *own, const struct nominal_cell *dominant, float ripple)
+// A segment at the edge of a burst is tuned for that, unless it is filled by a signal of its own.
+PORTABLE const struct nominal_segment *retiming_source(const struct nominal_segment *own,
+                                                       const struct nominal_segment *dominant,
+                                                       float ripple)
 {
     return ripple < RIPPLE_OF_A_SIGNAL ? own : dominant;
 }
 
-PORTABLE void retiming_describe(struct timed_cell *cell, const struct nominal_cell *source,
+PORTABLE void retiming_describe(struct timed_segment *segment, const struct nominal_segment *source,
                                 struct clock_line line)
 {
-    cell->clock_error = line.lead_bits_per_tick / (float)TICK_BITS;
-    cell->activity = source->activity;
-    cell->steering_bit_rates = source->steering_bit_rates;
-    cell->tuning = source->tuning;
-    cell->tuning.carrier_cycles_per_bit /= 1 + cell->clock_error;
-    cell->coarse_tuning = cell->tuning;
+    segment->clock_error = line.lead_bits_per_tick / (float)TICK_BITS;
+    segment->activity = source->activity;
+    segment->steering_bit_rates = source->steering_bit_rates;
+    segment->tuning = source->tuning;
+    segment->tuning.carrier_cycles_per_bit /= 1 + segment->clock_error;
+    segment->coarse_tuning = segment->tuning;
 }

@@ -15,17 +15,17 @@ static const float SCORE_OF_A_LONE_BIT = 5, SCORE_OF_A_LONGER_RUN = -0.3f;
 static const float CONFIRMED = 9, REFUTED = -6;
 // One sync pattern overturns the lowest score, and it takes 2,000 runs to use up the highest.
 static const float LOWEST_SCORE = -30, HIGHEST_SCORE = 600;
-// Of the margins. That allows for errors, and for the noise in a cell in which a burst begins.
+// Of the margins. That allows for errors, and for the noise in a segment in which a burst begins.
 static const float MOST_ENERGY_AGAINST_A_RUN = 0.1f;
 
 enum {
-    LONGEST_WAIT_CELLS = 32, // for the verdict on the rate, which a weak signal is slow to give
-    CONFIRMED_CHECKS_EVERY_CELLS = 256,
+    LONGEST_WAIT_SEGMENTS = 32, // for the verdict on the rate, which a weak signal is slow to give
+    CONFIRMED_CHECKS_EVERY_SEGMENTS = 256,
 };
 
-struct held_cell {
+struct held_segment {
     struct decisions decisions;
-    float margins[CELL_BITS];
+    float margins[SEGMENT_BITS];
     int sign_of_run; // 0 once it is settled
 };
 
@@ -33,8 +33,8 @@ struct held_cell {
 struct findings {
     float score;
     bool is_slower;
-    uint64_t locked_cells;
-    uint32_t earlier_bits; // those of the cell that ends at `next_bit`
+    uint64_t locked_segments;
+    uint32_t earlier_bits; // those of the segment that ends at `next_bit`
     uint64_t next_bit;
     bool has_given_up; // on a run
 };
@@ -43,7 +43,7 @@ struct lock_check {
     struct decision_sink next;
     struct findings found;
     size_t held_count;
-    struct held_cell held[LOCK_CHECK_HELD_CELLS];
+    struct held_segment held[LOCK_CHECK_HELD_SEGMENTS];
 };
 
 struct lock_check *lock_check_create(struct decision_sink next, struct error *error)
@@ -89,32 +89,33 @@ static void judge_rate(struct findings *found, const struct decisions *decisions
     const int longer = count_ones((first_ones & ones << 1) | (first_zeros & zeros << 1));
 
     const uint32_t bits = bits_above(decisions, 1, 0);
-    const bool is_whole = decisions->count == CELL_BITS;
+    const bool is_whole = decisions->count == SEGMENT_BITS;
     // Fill such as 0011 0011 has no lone bits either.
     const bool may_be_fill =
         !is_whole || found->next_bit != decisions->first_bit || found->next_bit == 0 ||
-        repeats_a_word((uint64_t)found->earlier_bits << CELL_BITS | bits, 2 * CELL_BITS);
+        repeats_a_word((uint64_t)found->earlier_bits << SEGMENT_BITS | bits, 2 * SEGMENT_BITS);
     found->earlier_bits = bits;
-    found->next_bit = is_whole ? decisions->first_bit + CELL_BITS : 0;
+    found->next_bit = is_whole ? decisions->first_bit + SEGMENT_BITS : 0;
     found->score = clamp(found->score + SCORE_OF_A_LONE_BIT * (float)lone +
                              (may_be_fill ? 0 : SCORE_OF_A_LONGER_RUN * (float)longer),
                          LOWEST_SCORE, HIGHEST_SCORE);
     found->is_slower = found->score < (found->is_slower ? 0 : REFUTED);
 }
 
-// Gives a held run the bits and the lock that the signal's first locked cell implies, if it is one
-// of that signal's tones.
-static void settle_run(struct held_cell *cell, const struct link_estimate *link, bool may_lock)
+// Gives a held run the bits and the lock that the signal's first locked segment implies, if it is
+// one of that signal's tones.
+static void settle_run(struct held_segment *segment, const struct link_estimate *link,
+                       bool may_lock)
 {
-    struct link_estimate *own = &cell->decisions.link;
-    const double sign = cell->sign_of_run;
+    struct link_estimate *own = &segment->decisions.link;
+    const double sign = segment->sign_of_run;
     const double from_carrier_bit_rates =
         (own->frequency_offset_hz - link->frequency_offset_hz) / link->bit_rate_hz +
         sign * own->mod_index / 2;
     if (!has_tone_near((struct tuning){0, (float)link->mod_index}, (float)from_carrier_bit_rates))
         return;
-    for (size_t at = 0; sign * from_carrier_bit_rates < 0 && at < cell->decisions.count; at++)
-        cell->margins[at] = -cell->margins[at];
+    for (size_t at = 0; sign * from_carrier_bit_rates < 0 && at < segment->decisions.count; at++)
+        segment->margins[at] = -segment->margins[at];
     const double step = own->channel_power / link->channel_power;
     if (!may_lock || fmax(step, 1 / step) > (double)STRETCH_LEVEL_STEP)
         return;
@@ -150,35 +151,37 @@ void lock_check_reset(struct lock_check *check)
 
 static void hold(struct lock_check *check, const struct decisions *decisions)
 {
-    struct held_cell *cell = &check->held[check->held_count++];
-    cell->decisions = *decisions;
-    cell->decisions.margins =
-        memcpy(cell->margins, decisions->margins, decisions->count * sizeof *cell->margins);
-    cell->sign_of_run = decisions->link.locked ? 0 : sign_of_run(decisions);
+    struct held_segment *segment = &check->held[check->held_count++];
+    segment->decisions = *decisions;
+    segment->decisions.margins =
+        memcpy(segment->margins, decisions->margins, decisions->count * sizeof *segment->margins);
+    segment->sign_of_run = decisions->link.locked ? 0 : sign_of_run(decisions);
 }
 
-// Says whether the cell has to wait.
+// Says whether the segment has to wait.
 static bool take_locked(struct lock_check *check, const struct decisions *decisions)
 {
     struct findings *found = &check->found;
     found->has_given_up = false;
     // Lock would have come within the look-ahead, had the data fitted. A run before more data than
     // that may have been counted by a wrong clock.
-    int unlocked_data_cells = 0;
+    int unlocked_data_segments = 0;
     for (size_t index = check->held_count; index-- > 0;) {
-        struct held_cell *cell = &check->held[index];
-        if (cell->sign_of_run != 0)
-            settle_run(cell, &decisions->link, unlocked_data_cells <= LOOK_AHEAD_CELLS);
-        else if (!cell->decisions.link.locked)
-            unlocked_data_cells += !repeats_a_word(bits_above(&cell->decisions, 1, 0), CELL_BITS);
-        cell->sign_of_run = 0;
+        struct held_segment *segment = &check->held[index];
+        if (segment->sign_of_run != 0)
+            settle_run(segment, &decisions->link, unlocked_data_segments <= LOOK_AHEAD_SEGMENTS);
+        else if (!segment->decisions.link.locked)
+            unlocked_data_segments +=
+                !repeats_a_word(bits_above(&segment->decisions, 1, 0), SEGMENT_BITS);
+        segment->sign_of_run = 0;
     }
-    // Two in a row, since a repeating word shows only against the cell before.
-    if (found->score < HIGHEST_SCORE || found->locked_cells % CONFIRMED_CHECKS_EVERY_CELLS < 2)
+    // Two in a row, since a repeating word shows only against the segment before.
+    if (found->score < HIGHEST_SCORE ||
+        found->locked_segments % CONFIRMED_CHECKS_EVERY_SEGMENTS < 2)
         judge_rate(found, decisions);
-    found->locked_cells += 1;
+    found->locked_segments += 1;
     const bool has_verdict = found->score >= CONFIRMED || found->score <= LOWEST_SCORE;
-    return !has_verdict && found->locked_cells < LONGEST_WAIT_CELLS;
+    return !has_verdict && found->locked_segments < LONGEST_WAIT_SEGMENTS;
 }
 
 static void take(void *context, const struct decisions *decisions)
@@ -191,7 +194,7 @@ static void take(void *context, const struct decisions *decisions)
         waits = (check->held_count > 0 && check->held[0].sign_of_run != 0) ||
                 sign_of_run(decisions) != 0;
 
-    if (check->held_count == LOCK_CHECK_HELD_CELLS) {
+    if (check->held_count == LOCK_CHECK_HELD_SEGMENTS) {
         check->found.has_given_up = !decisions->link.locked;
         waits = false;
     }

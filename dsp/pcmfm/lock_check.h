@@ -11,7 +11,7 @@
 
 enum {
     // A longer run at the start of a signal is let go as it was decided, and without lock.
-    LOCK_CHECK_HELD_CELLS = 1024
+    LOCK_CHECK_HELD_SEGMENTS = 1024
 };
 
 struct lock_check;

@@ -3,9 +3,9 @@
 
 #include "dsp/pcmfm/msd_core.h"
 
-// Turns the sum of MSD-3's best magnitudes over half a cell into a mean for each sample. The window
-// at the cell's end has only two bits.
-#define FIT_PER_MAGNITUDE (1.0f / ((3 * HALF_CELL_BITS - 1) * SAMPLES_PER_BIT))
+// Turns the sum of MSD-3's best magnitudes over half a segment into a mean for each sample. The
+// window at the segment's end has only two bits.
+#define FIT_PER_MAGNITUDE (1.0f / ((3 * HALF_SEGMENT_BITS - 1) * SAMPLES_PER_BIT))
 
 enum {
     CUBIC_POINTS = 4,
@@ -26,12 +26,12 @@ KERNEL_INLINE void cubic_weights(lanes u, lanes weights[CUBIC_POINTS])
 }
 
 // The sum of (|sample|^2 / power - 1)^2.
-KERNEL_INLINE lanes ripple_of_bit(const struct cell_samples *cell, int bit, float per_power)
+KERNEL_INLINE lanes ripple_of_bit(const struct segment_samples *segment, int bit, float per_power)
 {
     lanes sum = lanes_of(0);
     UNROLLED
     for (int i = 0; i < SAMPLES_PER_BIT; i++) {
-        const lanes excess = lanes_power(msd_sample(cell, i, bit)) * per_power - 1.0f;
+        const lanes excess = lanes_power(msd_sample(segment, i, bit)) * per_power - 1.0f;
         sum += excess * excess;
     }
     return sum;

@@ -1,4 +1,5 @@
-// What every stage of the synchroniser takes the signal to be, and the means to test a cell on it.
+// What every stage of the synchroniser takes the signal to be, and the means to test a segment on
+// it.
 #pragma once
 
 #include <stdbool.h>
@@ -10,20 +11,20 @@
 #include "dsp/receiver/stage_settings.h"
 
 struct signal_model {
-    _Alignas(CACHE_LINE_BYTES) struct correlation_strip scratch; // zero outside its middle cell
+    _Alignas(CACHE_LINE_BYTES) struct correlation_strip scratch; // zero outside its middle segment
     const struct kernels *kernels;
     struct waveform waveform;
 };
 
-// The ones in each half of the cell that was correlated last, as a short MSD decides them.
+// The ones in each half of the segment that was correlated last, as a short MSD decides them.
 static inline void model_count_ones(const struct signal_model *model,
                                     const struct references *references, int ones[2])
 {
-    float margins[CELL_BITS];
+    float margins[SEGMENT_BITS];
     model->kernels->detect(&model->scratch, references, RUN_WINDOW_BITS, margins);
     for (int half = 0; half < 2; half++) {
         ones[half] = 0;
-        for (int bit = 0; bit < HALF_CELL_BITS; bit++)
-            ones[half] += margins[half * HALF_CELL_BITS + bit] > 0;
+        for (int bit = 0; bit < HALF_SEGMENT_BITS; bit++)
+            ones[half] += margins[half * HALF_SEGMENT_BITS + bit] > 0;
     }
 }

@@ -43,19 +43,21 @@ KERNEL_INLINE void msd_store(float *column, int stride, int pattern, lanes re, l
     lanes_store(column + im_at, im);
 }
 
-KERNEL_INLINE struct complex_lanes msd_sample(const struct cell_samples *cell, int sample, int bit)
+KERNEL_INLINE struct complex_lanes msd_sample(const struct segment_samples *segment, int sample,
+                                              int bit)
 {
-    return complex_lanes_of(lanes_load(&cell->re[sample][bit]), lanes_load(&cell->im[sample][bit]));
+    return complex_lanes_of(lanes_load(&segment->re[sample][bit]),
+                            lanes_load(&segment->im[sample][bit]));
 }
 
-// Correlates LANES bits of a cell, from `bit` on, with every pattern.
-KERNEL_INLINE void msd_correlate(const struct cell_samples *cell, int bit,
+// Correlates LANES bits of a segment, from `bit` on, with every pattern.
+KERNEL_INLINE void msd_correlate(const struct segment_samples *segment, int bit,
                                  const struct references *references, float *column, int stride)
 {
     struct complex_lanes mixed[SAMPLES_PER_BIT];
     UNROLLED
     for (int i = 0; i < SAMPLES_PER_BIT; i++)
-        mixed[i] = lanes_turn(msd_sample(cell, i, bit), references->re[CARRIER_PHASORS + i],
+        mixed[i] = lanes_turn(msd_sample(segment, i, bit), references->re[CARRIER_PHASORS + i],
                               -references->im[CARRIER_PHASORS + i]);
 
     UNROLLED

@@ -1,4 +1,4 @@
-// Kernels on cells, with consecutive bits in the lanes.
+// Kernels on segments, with consecutive bits in the lanes.
 #pragma once
 
 #include "dsp/base/sample_kernels.h"
@@ -38,28 +38,29 @@ VECTOR_STEP lanes filter_step(const float *restrict in, const float *restrict ta
     return energy;
 }
 
-static float filter(struct sample_strip *restrict strip, const struct cell_samples *restrict newest,
+static float filter(struct sample_strip *restrict strip,
+                    const struct segment_samples *restrict newest,
                     const struct filter_taps *restrict taps, struct sample_ring *restrict ring,
                     size_t column)
 {
     UNROLLED
     for (int i = 0; i < SAMPLES_PER_BIT; i++) {
-        for (int bit = 0; bit < CELL_BITS; bit += LANES) {
+        for (int bit = 0; bit < SEGMENT_BITS; bit += LANES) {
             lanes_store(&strip->re[i][STRIP_NEWEST + bit], lanes_load(&newest->re[i][bit]));
             lanes_store(&strip->im[i][STRIP_NEWEST + bit], lanes_load(&newest->im[i][bit]));
         }
     }
-    float energies[CELL_BITS];
-    for (size_t bit = 0; bit < CELL_BITS; bit += LANES)
+    float energies[SEGMENT_BITS];
+    for (size_t bit = 0; bit < SEGMENT_BITS; bit += LANES)
         lanes_store(energies + bit,
                     filter_step((const float *)strip->re + bit, taps->from_middle,
                                 (float *)ring->re + column + bit) +
                         filter_step((const float *)strip->im + bit, taps->from_middle,
                                     (float *)ring->im + column + bit));
     lanes energy = lanes_of(0);
-    for (size_t bit = 0; bit < CELL_BITS; bit += LANES)
+    for (size_t bit = 0; bit < SEGMENT_BITS; bit += LANES)
         energy += lanes_load(energies + bit);
-    return lanes_sum(energy) * (1.0f / CELL_SAMPLES);
+    return lanes_sum(energy) * (1.0f / SEGMENT_SAMPLES);
 }
 
 // Where consecutive samples lie in the ring, from a bit's first. A table saves ten divisions.
@@ -81,50 +82,51 @@ KERNEL_INLINE void interpolate_column(const float *restrict column, const unsign
         UNROLLED
         for (int point = 1; point < CUBIC_POINTS; point++)
             sum += rows[i + point] * weights[point];
-        lanes_store(out + i * CELL_BITS, sum);
+        lanes_store(out + i * SEGMENT_BITS, sum);
     }
 }
 
 // All lanes read the same four neighbours, chosen for the middle bit, and differ in their weights.
 // The outer bits may so be extrapolated a little, which the channel filter's narrow band allows.
 static void interpolate(const struct sample_ring *ring, struct ring_position from,
-                        struct cell_samples *cell, int first_bit)
+                        struct segment_samples *segment, int first_bit)
 {
     const uint64_t ring_samples = (uint64_t)SAMPLE_RING_BITS * SAMPLES_PER_BIT;
-    const float shift = floorf(from.fraction + from.drift * (HALF_CELL_BITS - 1) / 2);
+    const float shift = floorf(from.fraction + from.drift * (HALF_SEGMENT_BITS - 1) / 2);
     // Adding a lap keeps the few positions before the start from being negative.
     const unsigned first =
         (unsigned)(((uint64_t)(from.whole + (int64_t)shift - 1) + ring_samples) % ring_samples);
     const unsigned *row_starts = &sample_places[first % SAMPLES_PER_BIT];
     const unsigned column = first / SAMPLES_PER_BIT;
 
-    for (int bit = 0; bit < HALF_CELL_BITS; bit += LANES) {
+    for (int bit = 0; bit < HALF_SEGMENT_BITS; bit += LANES) {
         lanes weights[CUBIC_POINTS];
         cubic_weights(lanes_counting_from(bit) * from.drift + (from.fraction - shift), weights);
         interpolate_column((const float *)ring->re + column + bit, row_starts, weights,
-                           (float *)cell->re + first_bit + bit);
+                           (float *)segment->re + first_bit + bit);
         interpolate_column((const float *)ring->im + column + bit, row_starts, weights,
-                           (float *)cell->im + first_bit + bit);
+                           (float *)segment->im + first_bit + bit);
     }
 }
 
-static float mean_power(const struct cell_samples *cell)
+static float mean_power(const struct segment_samples *segment)
 {
-    return sum_of_squares((const float *)cell, sizeof *cell / sizeof(float)) / CELL_SAMPLES;
+    return sum_of_squares((const float *)segment, sizeof *segment / sizeof(float)) /
+           SEGMENT_SAMPLES;
 }
 
-static float ripple(const struct cell_samples *cell, float power)
+static float ripple(const struct segment_samples *segment, float power)
 {
     lanes sum = lanes_of(0);
-    for (int bit = 0; bit < CELL_BITS; bit += LANES)
-        sum += ripple_of_bit(cell, bit, 1 / power);
-    return lanes_sum(sum) / CELL_SAMPLES;
+    for (int bit = 0; bit < SEGMENT_BITS; bit += LANES)
+        sum += ripple_of_bit(segment, bit, 1 / power);
+    return lanes_sum(sum) / SEGMENT_SAMPLES;
 }
 
 static float complex autocorrelate(const struct sample_ring *ring, size_t column)
 {
     struct complex_lanes sum = {0};
-    for (size_t bit = column; bit < column + CELL_BITS; bit += LANES) {
+    for (size_t bit = column; bit < column + SEGMENT_BITS; bit += LANES) {
         UNROLLED
         for (int i = 0; i < SAMPLES_PER_BIT; i++) {
             const float *re = &ring->re[i][bit];
@@ -134,13 +136,13 @@ static float complex autocorrelate(const struct sample_ring *ring, size_t column
                                            complex_lanes_of(lanes_load(re), -lanes_load(im))));
         }
     }
-    return complex_of(lanes_sum(sum.re), lanes_sum(sum.im)) * (1.0f / CELL_SAMPLES);
+    return complex_of(lanes_sum(sum.re), lanes_sum(sum.im)) * (1.0f / SEGMENT_SAMPLES);
 }
 
 static float complex bends(const float *re, const float *im, size_t row_length, float power)
 {
     struct complex_lanes sum = {0};
-    for (size_t bit = 0; bit < HALF_CELL_BITS; bit += LANES) {
+    for (size_t bit = 0; bit < HALF_SEGMENT_BITS; bit += LANES) {
         struct complex_lanes samples[BEND_SAMPLES];
         UNROLLED
         for (size_t i = 0; i < BEND_SAMPLES; i++) {
@@ -149,7 +151,7 @@ static float complex bends(const float *re, const float *im, size_t row_length, 
         }
         sum = lanes_add(sum, bends_of_bit(samples, 1 / power));
     }
-    return complex_of(lanes_sum(sum.re), lanes_sum(sum.im)) * (2.0f / CELL_SAMPLES);
+    return complex_of(lanes_sum(sum.re), lanes_sum(sum.im)) * (2.0f / SEGMENT_SAMPLES);
 }
 
 static void tune(const struct waveform *waveform, struct tuning tuning,
@@ -159,19 +161,19 @@ static void tune(const struct waveform *waveform, struct tuning tuning,
         msd_tune(waveform, tuning, first, references);
 }
 
-VECTOR_STEP void correlate_step(const struct cell_samples *restrict cell, int bit,
+VECTOR_STEP void correlate_step(const struct segment_samples *restrict segment, int bit,
                                 const struct references *restrict references,
                                 float *restrict column)
 {
-    msd_correlate(cell, bit, references, column, STRIP_BITS);
+    msd_correlate(segment, bit, references, column, STRIP_BITS);
 }
 
-static void correlate(const struct cell_samples *restrict cell,
+static void correlate(const struct segment_samples *restrict segment,
                       const struct references *restrict references,
                       struct correlation_strip *restrict strip, enum strip_place place)
 {
-    for (int bit = 0; bit < CELL_BITS; bit += LANES)
-        correlate_step(cell, bit, references, (float *)strip + place + bit);
+    for (int bit = 0; bit < SEGMENT_BITS; bit += LANES)
+        correlate_step(segment, bit, references, (float *)strip + place + bit);
 }
 
 KERNEL_INLINE void detect_with_reach(const struct correlation_strip *restrict strip,
@@ -179,12 +181,12 @@ KERNEL_INLINE void detect_with_reach(const struct correlation_strip *restrict st
                                      float *restrict margins)
 {
     const float *middle = (const float *)strip + STRIP_MIDDLE;
-    for (int bit = 0; bit < CELL_BITS; bit += LANES)
+    for (int bit = 0; bit < SEGMENT_BITS; bit += LANES)
         lanes_store(margins + bit, msd_margin(middle + bit, STRIP_BITS, reach, references));
 }
 
 static void detect(const struct correlation_strip *strip, const struct references *references,
-                   int window_bits, float margins[CELL_BITS])
+                   int window_bits, float margins[SEGMENT_BITS])
 {
     switch (window_bits) {
     case 1:
@@ -236,14 +238,14 @@ VECTOR_STEP void best_of_three_step(const float *restrict middle,
 static void fit(const struct correlation_strip *strip, const struct references *references,
                 float halves[2])
 {
-    float best_powers[CELL_BITS];
-    for (int bit = 0; bit < CELL_BITS; bit += LANES)
+    float best_powers[SEGMENT_BITS];
+    for (int bit = 0; bit < SEGMENT_BITS; bit += LANES)
         best_of_three_step((const float *)strip + STRIP_MIDDLE + bit, references,
                            best_powers + bit);
 
     for (int half = 0; half < 2; half++) {
         lanes sum = lanes_of(0);
-        for (int bit = half * HALF_CELL_BITS; bit < (half + 1) * HALF_CELL_BITS; bit += LANES)
+        for (int bit = half * HALF_SEGMENT_BITS; bit < (half + 1) * HALF_SEGMENT_BITS; bit += LANES)
             sum += lanes_sqrt(lanes_load(best_powers + bit));
         halves[half] = lanes_sum(sum) * FIT_PER_MAGNITUDE;
     }

@@ -1,4 +1,4 @@
-// What is known of the cells that are cut at the nominal bit rate, with no heed to where bits
+// What is known of the segments that are cut at the nominal bit rate, with no heed to where bits
 // begin.
 #pragma once
 
@@ -10,7 +10,7 @@
 #define MUCH_STRONGER 2.0f
 
 enum {
-    HISTORY_CELLS = 128
+    HISTORY_SEGMENTS = 128
 };
 
 // What the coarse search has seen lately, which tells the later stages how much work they may skip.
@@ -21,7 +21,7 @@ enum link_activity {
     LINK_STEADY,   // a clear signal
 };
 
-struct nominal_cell {
+struct nominal_segment {
     float power;
     float steering_bit_rates;
     // Over one bit, as a share of the power. A run's is the signal's share, at its tone's angle.
@@ -30,24 +30,24 @@ struct nominal_cell {
     enum link_activity activity;
 };
 
-struct nominal_cells {
-    RING(struct nominal_cell, ring, HISTORY_CELLS);
+struct nominal_segments {
+    RING(struct nominal_segment, ring, HISTORY_SEGMENTS);
 };
 
-// The cell, or a much stronger one beside it, whose first or last bits it may hold.
-PORTABLE const struct nominal_cell *nominal_dominant(const struct nominal_cells *cells,
-                                                     int64_t cell)
+// The segment, or a much stronger one beside it, whose first or last bits it may hold.
+PORTABLE const struct nominal_segment *nominal_dominant(const struct nominal_segments *segments,
+                                                        int64_t segment)
 {
-    const struct nominal_cell *own = &RING_AT(cells->ring, cell);
-    const struct nominal_cell *before = &RING_AT(cells->ring, cell - 1);
-    const struct nominal_cell *after = &RING_AT(cells->ring, cell + 1);
-    const struct nominal_cell *beside = after->power > before->power ? after : before;
+    const struct nominal_segment *own = &RING_AT(segments->ring, segment);
+    const struct nominal_segment *before = &RING_AT(segments->ring, segment - 1);
+    const struct nominal_segment *after = &RING_AT(segments->ring, segment + 1);
+    const struct nominal_segment *beside = after->power > before->power ? after : before;
     return beside->power > MUCH_STRONGER * own->power ? beside : own;
 }
 
-// Scales the cell to unit power, or less beside a much stronger one.
-PORTABLE float nominal_gain(const struct nominal_cells *cells, int64_t cell)
+// Scales the segment to unit power, or less beside a much stronger one.
+PORTABLE float nominal_gain(const struct nominal_segments *segments, int64_t segment)
 {
-    return 1 / sqrtf(larger(RING_AT(cells->ring, cell).power,
-                            nominal_dominant(cells, cell)->power / MUCH_STRONGER));
+    return 1 / sqrtf(larger(RING_AT(segments->ring, segment).power,
+                            nominal_dominant(segments, segment)->power / MUCH_STRONGER));
 }

@@ -1,4 +1,4 @@
-// What is left of a cell once its bits have been decided and their modulation stripped off. With
+// What is left of a segment once its bits have been decided and their modulation stripped off. With
 // the right tuning that is a constant phasor in noise.
 #pragma once
 
@@ -9,9 +9,9 @@
 #define RIPPLE_FOR_A_SHORT_WINDOW 0.45f
 
 enum {
-    // The cell's end bits serve only as neighbours.
+    // The segment's end bits serve only as neighbours.
     RESIDUAL_FIRST_BIT = 1,
-    RESIDUAL_END_BIT = CELL_BITS - 1,
+    RESIDUAL_END_BIT = SEGMENT_BITS - 1,
     RESIDUAL_BITS = RESIDUAL_END_BIT - RESIDUAL_FIRST_BIT,
     RESIDUAL_STEPS = RESIDUAL_BITS - 2,
     RESIDUAL_LONGEST_WINDOW_BITS = 5, // bears the coarse search's error, which 7 would not
@@ -19,7 +19,7 @@ enum {
     STEP_CLASSES = 5,
 };
 
-// As shares of the cell's power, and as means over its bits. z[k] is bit k's residual.
+// As shares of the segment's power, and as means over its bits. z[k] is bit k's residual.
 struct residual {
     // z[k] conj(z[k - 2]), split by how far the bits between should have turned the phase:
     // from -2 pi h in class 0 to +2 pi h in class 4.

@@ -1,4 +1,4 @@
-// Strips a cell of its modulation and measures what is left, with consecutive bits in the lanes.
+// Strips a segment of its modulation and measures what is left, with consecutive bits in the lanes.
 #pragma once
 
 #include "dsp/base/memory.h"
@@ -6,12 +6,12 @@
 #include "dsp/pcmfm/msd_core.h"
 
 enum {
-    // Zeros lie ahead of each row, so that a lag that reaches beyond the cell adds nothing.
+    // Zeros lie ahead of each row, so that a lag that reaches beyond the segment adds nothing.
     ROW_LEAD = WIDEST_LANES,
-    PADDED_ROW = ROW_LEAD + CELL_BITS + WIDEST_LANES,
+    PADDED_ROW = ROW_LEAD + SEGMENT_BITS + WIDEST_LANES,
 };
 
-struct stripped_cell {
+struct stripped_segment {
     _Alignas(CACHE_LINE_BYTES) float re[PADDED_ROW];
     float im[PADDED_ROW];
     float signs[PADDED_ROW]; // of the bits
@@ -43,40 +43,42 @@ KERNEL_INLINE struct complex_lanes decided_correlation(const float *column, cons
     return left[0];
 }
 
-KERNEL_INLINE void strip_modulation(const struct decided_cell *cell, struct stripped_cell *stripped)
+KERNEL_INLINE void strip_modulation(const struct decided_segment *segment,
+                                    struct stripped_segment *stripped)
 {
-    float ones_before[CELL_BITS];
-    for (int bit = 0, ones = 0; bit<CELL_BITS; ones += cell->margins[bit++]> 0)
+    float ones_before[SEGMENT_BITS];
+    for (int bit = 0, ones = 0; bit<SEGMENT_BITS; ones += segment->margins[bit++]> 0)
         ones_before[bit] = (float)ones;
     for (int at = 0; at < ROW_LEAD; at++)
         stripped->re[at] = stripped->im[at] = stripped->signs[at] = 0;
-    stripped->signs[ROW_LEAD + CELL_BITS] = 0;
-    for (int bit = 0; bit < CELL_BITS; bit++)
-        stripped->signs[ROW_LEAD + bit] = cell->margins[bit] > 0 ? 1 : -1;
+    stripped->signs[ROW_LEAD + SEGMENT_BITS] = 0;
+    for (int bit = 0; bit < SEGMENT_BITS; bit++)
+        stripped->signs[ROW_LEAD + bit] = segment->margins[bit] > 0 ? 1 : -1;
 
-    const float mod_index = cell->tuning.mod_index;
-    const float cycles_per_zero = cell->tuning.carrier_cycles_per_bit - mod_index / 2;
-    for (int bit = 0; bit < CELL_BITS; bit += LANES) {
+    const float mod_index = segment->tuning.mod_index;
+    const float cycles_per_zero = segment->tuning.carrier_cycles_per_bit - mod_index / 2;
+    for (int bit = 0; bit < SEGMENT_BITS; bit += LANES) {
         const lanes number = lanes_counting_from(bit);
         const struct complex_lanes z = lanes_multiply(
-            decided_correlation(&cell->correlations->re[0][STRIP_MIDDLE + bit],
+            decided_correlation(&segment->correlations->re[0][STRIP_MIDDLE + bit],
                                 &stripped->signs[ROW_LEAD + bit]),
             lanes_phasor(number * -cycles_per_zero - lanes_load(ones_before + bit) * mod_index));
         const lanes gain =
-            only_from(lanes_of(cell->gain), number, RESIDUAL_FIRST_BIT, RESIDUAL_END_BIT);
+            only_from(lanes_of(segment->gain), number, RESIDUAL_FIRST_BIT, RESIDUAL_END_BIT);
         lanes_store(&stripped->re[ROW_LEAD + bit], z.re * gain);
         lanes_store(&stripped->im[ROW_LEAD + bit], z.im * gain);
     }
 }
 
-KERNEL_INLINE struct complex_lanes stripped_at(const struct stripped_cell *stripped, int bit)
+KERNEL_INLINE struct complex_lanes stripped_at(const struct stripped_segment *stripped, int bit)
 {
     return complex_lanes_of(lanes_load(&stripped->re[ROW_LEAD + bit]),
                             lanes_load(&stripped->im[ROW_LEAD + bit]));
 }
 
 // z[k] conj(z[k - lag])
-KERNEL_INLINE struct complex_lanes step_over(const struct stripped_cell *stripped, int bit, int lag)
+KERNEL_INLINE struct complex_lanes step_over(const struct stripped_segment *stripped, int bit,
+                                             int lag)
 {
     const struct complex_lanes earlier = stripped_at(stripped, bit - lag);
     return lanes_multiply(stripped_at(stripped, bit), complex_lanes_of(earlier.re, -earlier.im));
@@ -87,10 +89,11 @@ KERNEL_INLINE float complex mean_of(struct complex_lanes sum, int count)
     return complex_of(lanes_sum(sum.re), lanes_sum(sum.im)) * (1 / (float)count);
 }
 
-KERNEL_INLINE void sum_steps_by_class(const struct stripped_cell *stripped, struct residual *sums)
+KERNEL_INLINE void sum_steps_by_class(const struct stripped_segment *stripped,
+                                      struct residual *sums)
 {
     struct complex_lanes by_class[STEP_CLASSES] = {0};
-    for (int bit = 0; bit < CELL_BITS; bit += LANES) {
+    for (int bit = 0; bit < SEGMENT_BITS; bit += LANES) {
         const float *signs = &stripped->signs[ROW_LEAD + bit];
         const lanes class =
             (lanes_load(signs - 2) + lanes_load(signs)) * 0.5f + lanes_load(signs - 1) + 2.0f;
@@ -106,18 +109,18 @@ KERNEL_INLINE void sum_steps_by_class(const struct stripped_cell *stripped, stru
         sums->steps[i] = mean_of(by_class[i], RESIDUAL_STEPS);
 }
 
-static void residual(const struct decided_cell *cell, struct residual *sums,
+static void residual(const struct decided_segment *segment, struct residual *sums,
                      struct bit_steps *steps)
 {
-    struct stripped_cell stripped;
-    strip_modulation(cell, &stripped);
+    struct stripped_segment stripped;
+    strip_modulation(segment, &stripped);
     sum_steps_by_class(&stripped, sums);
 
     struct complex_lanes after_one = {0};
     struct complex_lanes after_four = {0};
     lanes after_twelve = lanes_of(0);
     lanes power = lanes_of(0);
-    for (int bit = 0; bit < CELL_BITS; bit += LANES) {
+    for (int bit = 0; bit < SEGMENT_BITS; bit += LANES) {
         const struct complex_lanes step = step_over(&stripped, bit, 1);
         lanes_store(&steps->re[bit], step.re);
         lanes_store(&steps->im[bit], step.im);

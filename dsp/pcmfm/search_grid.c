@@ -13,7 +13,7 @@
 #define UNEXPECTED_INDEX_HANDICAP 0.01f
 
 enum {
-    NOISE_CELLS = 256, // gives the scores on noise to within 0.002
+    NOISE_SEGMENTS = 256, // gives the scores on noise to within 0.002
 };
 
 static void add_neighbour(struct grid_point *point, bool exists, int neighbour)
@@ -93,24 +93,25 @@ static void measure_on_noise(struct tuning_grid *grid, int carriers, struct sign
     *history = (struct history){0};
     grid->best_score_on_noise = 0;
 
-    const int lead_in_cells = 4; // the filter fills, and a scored cell has both its neighbours
-    for (int made = 0; made < NOISE_CELLS + lead_in_cells; made++) {
+    const int lead_in_segments =
+        4; // the filter fills, and a scored segment has both its neighbours
+    for (int made = 0; made < NOISE_SEGMENTS + lead_in_segments; made++) {
         union {
-            float complex stream[CELL_SAMPLES];
-            struct cell_samples cell; // white noise is the same in any order
+            float complex stream[SEGMENT_SAMPLES];
+            struct segment_samples segment; // white noise is the same in any order
         } noise = {0};
-        kernels->add_noise(&source, 1, CELL_SAMPLES, noise.stream);
-        history_write(history, kernels, filter, &noise.cell, 0);
-        if (made < lead_in_cells)
+        kernels->add_noise(&source, 1, SEGMENT_SAMPLES, noise.stream);
+        history_write(history, kernels, filter, &noise.segment, 0);
+        if (made < lead_in_segments)
             continue;
 
         float scores[GRID_MAX_POINTS];
         grid->best_score_on_noise +=
             tuning_grid_score(grid, model, history, made - 2, GRID_EVERYWHERE, scores).score /
-            NOISE_CELLS;
+            NOISE_SEGMENTS;
         for (int at = 0; at < grid->point_count; at++) {
             const int mirror = (at / carriers + 1) * carriers - 1 - at % carriers;
-            grid->points[at].links.handicap += (scores[at] + scores[mirror]) / (2 * NOISE_CELLS);
+            grid->points[at].links.handicap += (scores[at] + scores[mirror]) / (2 * NOISE_SEGMENTS);
         }
     }
 }
@@ -123,17 +124,17 @@ void tuning_grid_design(struct tuning_grid *grid, const struct sync_settings *se
     measure_on_noise(grid, carriers, model, filter, scratch);
 }
 
-static void read_phases(const struct history *history, const struct kernels *kernels, int64_t cell,
-                        struct cell_samples phases[GRID_CLOCK_PHASES])
+static void read_phases(const struct history *history, const struct kernels *kernels,
+                        int64_t segment, struct segment_samples phases[GRID_CLOCK_PHASES])
 {
     for (int phase = 0; phase < GRID_CLOCK_PHASES; phase++)
-        history_read(history, kernels, cell, grid_delay_samples(phase), &phases[phase]);
+        history_read(history, kernels, segment, grid_delay_samples(phase), &phases[phase]);
 }
 
 // Scores points from `first` up to, but without, `end`, each at its best clock phase.
 static void score_points(const struct tuning_grid *grid, struct signal_model *model,
-                         const struct cell_samples phases[GRID_CLOCK_PHASES], float gain, int first,
-                         int end, float *scores)
+                         const struct segment_samples phases[GRID_CLOCK_PHASES], float gain,
+                         int first, int end, float *scores)
 {
     const struct kernels *kernels = model->kernels;
     for (int phase = 0; phase < GRID_CLOCK_PHASES; phase++) {
@@ -151,22 +152,22 @@ static void score_points(const struct tuning_grid *grid, struct signal_model *mo
 }
 
 static struct best_fit fit_at(const struct grid_point *point, struct signal_model *model,
-                              const struct cell_samples *samples, float score,
-                              const struct nominal_cell *cell)
+                              const struct segment_samples *samples, float score,
+                              const struct nominal_segment *segment)
 {
     int ones[2];
     model->kernels->correlate(samples, &point->references, &model->scratch, STRIP_MIDDLE);
     model_count_ones(model, &point->references, ones);
-    return grid_best_fit(point->tuning, score, ones[0] + ones[1], cell->autocorrelation);
+    return grid_best_fit(point->tuning, score, ones[0] + ones[1], segment->autocorrelation);
 }
 
 struct best_fit tuning_grid_score(const struct tuning_grid *grid, struct signal_model *model,
-                                  const struct history *history, int64_t cell, int around,
+                                  const struct history *history, int64_t segment, int around,
                                   float *scores)
 {
-    _Alignas(CACHE_LINE_BYTES) struct cell_samples phases[GRID_CLOCK_PHASES];
-    read_phases(history, model->kernels, cell, phases);
-    const float gain = nominal_gain(&history->cells, cell);
+    _Alignas(CACHE_LINE_BYTES) struct segment_samples phases[GRID_CLOCK_PHASES];
+    read_phases(history, model->kernels, segment, phases);
+    const float gain = nominal_gain(&history->segments, segment);
 
     if (around == GRID_EVERYWHERE) {
         score_points(grid, model, phases, gain, 0, grid->point_count, scores);
@@ -189,20 +190,20 @@ struct best_fit tuning_grid_score(const struct tuning_grid *grid, struct signal_
     for (int at = 1; at < grid->point_count; at++)
         best = scores[at] > scores[best] ? at : best;
     const struct best_fit fit = fit_at(&grid->points[best], model, &phases[0], scores[best],
-                                       &RING_AT(history->cells.ring, cell));
+                                       &RING_AT(history->segments.ring, segment));
     for (int at = 0; fit.is_run && at < grid->point_count; at++)
         scores[at] = grid_levelled_score(grid->points[at].tuning, scores[at], fit);
     return fit;
 }
 
 struct best_fit tuning_grid_score_one(const struct tuning_grid *grid, struct signal_model *model,
-                                      const struct history *history, int64_t cell, int point)
+                                      const struct history *history, int64_t segment, int point)
 {
-    _Alignas(CACHE_LINE_BYTES) struct cell_samples phases[GRID_CLOCK_PHASES];
-    read_phases(history, model->kernels, cell, phases);
+    _Alignas(CACHE_LINE_BYTES) struct segment_samples phases[GRID_CLOCK_PHASES];
+    read_phases(history, model->kernels, segment, phases);
     float scores[GRID_MAX_POINTS];
-    score_points(grid, model, phases, nominal_gain(&history->cells, cell), point, point + 1,
+    score_points(grid, model, phases, nominal_gain(&history->segments, segment), point, point + 1,
                  scores);
     return fit_at(&grid->points[point], model, &phases[0], scores[point],
-                  &RING_AT(history->cells.ring, cell));
+                  &RING_AT(history->segments.ring, segment));
 }

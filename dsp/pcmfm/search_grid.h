@@ -1,4 +1,4 @@
-// Lays out the tuning grid, and scores cells on it.
+// Lays out the tuning grid, and scores segments on it.
 #pragma once
 
 #include "dsp/frontend/channel_filter.h"
@@ -14,12 +14,12 @@ void tuning_grid_design(struct tuning_grid *grid, const struct sync_settings *se
                         struct signal_model *model, const struct filter_taps *filter,
                         struct history *scratch);
 
-// Scores a cell from 0 to 1, whatever its clock phase. Given a point to look `around`, it measures
-// that one and its neighbours, and takes the others to be worse.
+// Scores a segment from 0 to 1, whatever its clock phase. Given a point to look `around`, it
+// measures that one and its neighbours, and takes the others to be worse.
 struct best_fit tuning_grid_score(const struct tuning_grid *grid, struct signal_model *model,
-                                  const struct history *history, int64_t cell, int around,
+                                  const struct history *history, int64_t segment, int around,
                                   float *scores);
 
 // The same at one point.
 struct best_fit tuning_grid_score_one(const struct tuning_grid *grid, struct signal_model *model,
-                                      const struct history *history, int64_t cell, int point);
+                                      const struct history *history, int64_t segment, int point);

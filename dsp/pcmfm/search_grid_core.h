@@ -13,7 +13,7 @@ enum {
     GRID_MAX_INDICES = 7,
     GRID_MAX_POINTS = 13 * GRID_MAX_INDICES, // a low index has up to 21 carriers, but is alone
     GRID_MAX_NEIGHBOURS = 4,
-    GRID_CLOCK_PHASES = 3, // a cell's score at a point is that of the best of these
+    GRID_CLOCK_PHASES = 3, // a segment's score at a point is that of the best of these
 };
 
 // What a path needs to know of a point.
@@ -50,7 +50,7 @@ PORTABLE bool grid_are_near(const struct tuning_grid *grid, int point, int other
     return near;
 }
 
-// What a cell is at the point where it scores best.
+// What a segment is at the point where it scores best.
 struct best_fit {
     float score;
     bool is_run;
@@ -62,9 +62,9 @@ struct best_fit {
 PORTABLE struct best_fit grid_best_fit(struct tuning point, float score, int ones,
                                        complex_float autocorrelation)
 {
-    if (minority_bits(ones, CELL_BITS) > (score < SCORE_WITHOUT_ERRORS ? 1 : 0))
+    if (minority_bits(ones, SEGMENT_BITS) > (score < SCORE_WITHOUT_ERRORS ? 1 : 0))
         return (struct best_fit){score, false, 0};
-    const float roughly = tone_cycles_per_bit(point, ones > HALF_CELL_BITS ? 1 : -1);
+    const float roughly = tone_cycles_per_bit(point, ones > HALF_SEGMENT_BITS ? 1 : -1);
     const float cycles = cargf(autocorrelation) / (2 * PI_F);
     return (struct best_fit){score, true, cycles + rintf(roughly - cycles)};
 }

@@ -1,4 +1,4 @@
-// What the synchroniser has found out about a cell that is ready for the detector.
+// What the synchroniser has found out about a segment that is ready for the detector.
 #pragma once
 
 #include <stdbool.h>
@@ -11,11 +11,11 @@ struct lock_verdict {
     float log_odds_per_margin;
 };
 
-struct cell_report {
+struct segment_report {
     double first_sample; // where its first bit begins, in the synchroniser's input
     float clock_error;   // the bit rate over the nominal one, less 1
     float power;
     float steering_bit_rates; // the plan's carrier is counted from this
-    struct cell_plan plan;
+    struct segment_plan plan;
     struct lock_verdict verdict;
 };

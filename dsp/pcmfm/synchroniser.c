@@ -52,11 +52,11 @@ void synchroniser_reset(struct synchroniser *synchroniser)
     memset(&synchroniser->state, 0, sizeof synchroniser->state);
 }
 
-void synchroniser_write(struct synchroniser *synchroniser, const struct cell_samples *cell,
+void synchroniser_write(struct synchroniser *synchroniser, const struct segment_samples *segment,
                         float steering_bit_rates)
 {
     history_write(&synchroniser->state.history, synchroniser->model.kernels,
-                  &synchroniser->design.filter, cell, steering_bit_rates);
+                  &synchroniser->design.filter, segment, steering_bit_rates);
 }
 
 // Moves the last stage that can move, so that no stage runs far enough ahead to lap a ring.
@@ -64,9 +64,9 @@ static bool advance(struct synchroniser *synchroniser)
 {
     struct sync_state *state = &synchroniser->state;
     if (retimer_step(&state->retimer, synchroniser->model.kernels, synchroniser->clock_fitter,
-                     &state->ticks, &state->history, &state->refiner.cells))
+                     &state->ticks, &state->history, &state->refiner.segments))
         return true;
-    if (state->ticks.count < 2 * coarse_search_decided_cells(&state->search)) {
+    if (state->ticks.count < 2 * coarse_search_decided_segments(&state->search)) {
         clock_ticks_measure(&state->ticks, &synchroniser->model, &state->history,
                             retimer_expects(&state->retimer, state->ticks.count));
         return true;
@@ -75,17 +75,17 @@ static bool advance(struct synchroniser *synchroniser)
                               &state->history);
 }
 
-const struct cell_samples *synchroniser_next(struct synchroniser *synchroniser,
-                                             struct cell_report *report)
+const struct segment_samples *synchroniser_next(struct synchroniser *synchroniser,
+                                                struct segment_report *report)
 {
     struct sync_state *state = &synchroniser->state;
-    const struct timed_cell *cell;
-    while (!(cell = refiner_next(&state->refiner, &synchroniser->model, &synchroniser->design,
-                                 state->retimer.cells_cut, report)))
-        for (const int64_t cut = state->retimer.cells_cut; state->retimer.cells_cut == cut;)
+    const struct timed_segment *segment;
+    while (!(segment = refiner_next(&state->refiner, &synchroniser->model, &synchroniser->design,
+                                    state->retimer.segments_cut, report)))
+        for (const int64_t cut = state->retimer.segments_cut; state->retimer.segments_cut == cut;)
             if (!advance(synchroniser))
                 return NULL;
-    return &cell->samples;
+    return &segment->samples;
 }
 
 void synchroniser_save(struct synchroniser *synchroniser)

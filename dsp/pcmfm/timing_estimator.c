@@ -5,8 +5,8 @@
 // In deviations of noise. A cut of a quarter of a bit reaches it at 7 dB, and noise all but never.
 #define SURPRISE 5.0f
 // Likewise. A signal gives this from about 6 dB.
-#define AGREEMENT_FOR_EASE     3.5f
-#define AGREEMENT_MEMORY_CELLS 8.0f // leaves a third of a deviation
+#define AGREEMENT_FOR_EASE        3.5f
+#define AGREEMENT_MEMORY_SEGMENTS 8.0f // leaves a third of a deviation
 // A tangent: 0.04 bits, where a shorter span would begin to win.
 #define LEAN_THAT_UNSETTLES 0.25f
 
@@ -27,11 +27,11 @@ struct measurement {
 };
 
 static struct measurement measure(struct signal_model *model, const struct history *history,
-                                  int64_t cell)
+                                  int64_t segment)
 {
     const struct kernels *kernels = model->kernels;
-    const struct tuning tuning = RING_AT(history->cells.ring, cell).tuning;
-    const float gain = nominal_gain(&history->cells, cell);
+    const struct tuning tuning = RING_AT(history->segments.ring, segment).tuning;
+    const float gain = nominal_gain(&history->segments, segment);
     const float scale = gain / tick_noise_gain(tuning.mod_index);
     struct references references;
     kernels->tune(&model->waveform, tuning, &references);
@@ -41,9 +41,9 @@ static struct measurement measure(struct signal_model *model, const struct histo
     float ripple = 0;
     for (int i = 0; i < comb_teeth(tuning.mod_index); i++) {
         const struct comb_tooth tooth = comb_tooth_at(tuning.mod_index, i);
-        _Alignas(CACHE_LINE_BYTES) struct cell_samples samples;
+        _Alignas(CACHE_LINE_BYTES) struct segment_samples samples;
         float fits[2];
-        history_read(history, kernels, cell, tooth.delay_samples, &samples);
+        history_read(history, kernels, segment, tooth.delay_samples, &samples);
         kernels->correlate(&samples, &references, &model->scratch, STRIP_MIDDLE);
         kernels->fit(&model->scratch, &references, fits);
         best = larger(best, gain * (fits[0] + fits[1]) / 2);
@@ -56,8 +56,8 @@ static struct measurement measure(struct signal_model *model, const struct histo
     }
 
     const float weight = tick_bend_weight(ripple, tuning.mod_index);
-    for (size_t half = 0, at = history_column(cell); weight > 0 && half < 2;
-         half++, at += HALF_CELL_BITS)
+    for (size_t half = 0, at = history_column(segment); weight > 0 && half < 2;
+         half++, at += HALF_SEGMENT_BITS)
         measured.lines[half] += weight * kernels->bends((const float *)history->samples.re + at,
                                                         (const float *)history->samples.im + at,
                                                         SAMPLE_RING_ROW, 1 / squared(gain));
@@ -65,8 +65,8 @@ static struct measurement measure(struct signal_model *model, const struct histo
     return measured;
 }
 
-// The cell's two ticks against a line that is given at the first, in deviations of noise. They are
-// real and positive if they lie on it.
+// The segment's two ticks against a line that is given at the first, in deviations of noise. They
+// are real and positive if they lie on it.
 static float complex against(const struct measurement *measured, struct clock_line line)
 {
     float complex sum = 0;
@@ -85,9 +85,10 @@ static bool is_surprising(const struct measurement *measured, struct clock_line 
 static bool is_unsettling(struct clock_ticks *ticks, const struct measurement *measured,
                           struct clock_line flywheel)
 {
-    if (minority_bits(measured->ones[0] + measured->ones[1], CELL_BITS) == 0)
+    if (minority_bits(measured->ones[0] + measured->ones[1], SEGMENT_BITS) == 0)
         return false;
-    ticks->agreement += (against(measured, flywheel) - ticks->agreement) / AGREEMENT_MEMORY_CELLS;
+    ticks->agreement +=
+        (against(measured, flywheel) - ticks->agreement) / AGREEMENT_MEMORY_SEGMENTS;
     return crealf(ticks->agreement) < AGREEMENT_FOR_EASE ||
            fabsf(cimagf(ticks->agreement)) > LEAN_THAT_UNSETTLES * crealf(ticks->agreement);
 }
@@ -106,15 +107,15 @@ void clock_ticks_measure(struct clock_ticks *ticks, struct signal_model *model,
                          const struct history *history, struct expected_clock expected)
 {
     const int64_t index = ticks->count / 2;
-    const struct nominal_cell *cell = &RING_AT(history->cells.ring, index);
-    const bool thins = cell->activity == LINK_STEADY && ticks->count >= ticks->alert_until;
+    const struct nominal_segment *segment = &RING_AT(history->segments.ring, index);
+    const bool thins = segment->activity == LINK_STEADY && ticks->count >= ticks->alert_until;
     if (!thins)
         ticks->uneasy_until = ticks->count + EASE_AFTER_TICKS;
     const unsigned one_in =
         ticks->count < ticks->uneasy_until ? STEADY_MEASURES_ONE_IN : AT_EASE_MEASURES_ONE_IN;
     if (thins && !thinning_picks(THINNED_TICKS, index, one_in)) {
         for (int half = 0; half < 2; half++)
-            append(ticks, (struct tick){.power = cell->power}, cell->activity, false);
+            append(ticks, (struct tick){.power = segment->power}, segment->activity, false);
         return;
     }
 
@@ -127,7 +128,8 @@ void clock_ticks_measure(struct clock_ticks *ticks, struct signal_model *model,
     if (thins && is_unsettling(ticks, &measured, expected.flywheel))
         ticks->uneasy_until = ticks->count + EASE_AFTER_TICKS;
     for (int half = 0; half < 2; half++)
-        append(ticks,
-               tick_of(measured.lines[half], measured.variance, measured.ones[half], cell->power),
-               cell->activity, true);
+        append(
+            ticks,
+            tick_of(measured.lines[half], measured.variance, measured.ones[half], segment->power),
+            segment->activity, true);
 }

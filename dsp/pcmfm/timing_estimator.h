@@ -1,4 +1,4 @@
-// Measures the bit clock's phase once in every half cell, or as often as a steady link needs.
+// Measures the bit clock's phase once in every half segment, or as often as a steady link needs.
 #pragma once
 
 #include "dsp/pcmfm/history.h"
@@ -21,7 +21,7 @@ struct clock_ticks {
     int64_t count;
     int64_t alert_until;     // no tick before this is passed over
     int64_t uneasy_until;    // nor at ease before this
-    float complex agreement; // of the last few measured cells with the flywheel's line
+    float complex agreement; // of the last few measured segments with the flywheel's line
 };
 
 // What the fit has made of earlier ticks. Both lines are given at the tick to be measured next.
@@ -29,7 +29,7 @@ struct expected_clock {
     struct clock_line in_use, flywheel;
 };
 
-// Adds the ticks of the next cell, whose coarse tuning must have been decided. If they are far from
-// the line in use, it takes back some that were passed over instead.
+// Adds the ticks of the next segment, whose coarse tuning must have been decided. If they are far
+// from the line in use, it takes back some that were passed over instead.
 void clock_ticks_measure(struct clock_ticks *ticks, struct signal_model *model,
                          const struct history *history, struct expected_clock expected);

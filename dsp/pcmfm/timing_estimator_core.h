@@ -1,6 +1,6 @@
-// A tick is the bit clock's phase, measured over half a cell.
+// A tick is the bit clock's phase, measured over half a segment.
 //
-// The detector's fit rises and falls once a bit as the cell is slid along. Its first harmonic,
+// The detector's fit rises and falls once a bit as the segment is slid along. Its first harmonic,
 // from a few delays, points at the right one whatever the data. That is the most sensitive measure,
 // but it turns round if the carrier strays by a sixth of h. So a strong signal's tick also takes in
 // where its frequency bends, which owes nothing to the tuning.
@@ -27,7 +27,7 @@
 #define BITS_TO_TRUST_A_TICK 3.0f
 
 enum {
-    TICK_BITS = HALF_CELL_BITS
+    TICK_BITS = HALF_SEGMENT_BITS
 };
 
 struct tick {
@@ -84,7 +84,7 @@ PORTABLE float tick_bend_weight(float ripple, float mod_index)
     return mod_index > LARGE_INDEX ? 0 : BEND_WEIGHT * trust / tick_noise_gain(mod_index);
 }
 
-// Of a line, from the cell's best fit at any tooth.
+// Of a line, from the segment's best fit at any tooth.
 PORTABLE float tick_variance(float best_fit, float ripple, float bend_weight)
 {
     const float unexplained =

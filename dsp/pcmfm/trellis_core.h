@@ -6,7 +6,7 @@
 // reference: the sum of its own correlations so far, fading by a factor for each bit. A branch
 // gains what it adds to that sum's magnitude.
 //
-// Each cell gets a run of its own, from cold, so cells can be decided side by side and in any
+// Each segment gets a run of its own, from cold, so segments can be decided side by side and in any
 // blocks. A pass backwards over the run's choices then gives the margins.
 #pragma once
 
@@ -17,11 +17,11 @@ enum {
     TRELLIS_STATES = 16,
     TRELLIS_OLDEST_BIT = TRELLIS_STATES / 2,
     TRELLIS_OWN_BIT = 2,
-    // A run begins a whole cell early, to build its references, and goes on until the survivors
-    // agree about its own cell.
-    TRELLIS_LEAD_BITS = CELL_BITS,
+    // A run begins a whole segment early, to build its references, and goes on until the survivors
+    // agree about its own segment.
+    TRELLIS_LEAD_BITS = SEGMENT_BITS,
     TRELLIS_TRAIL_BITS = 12,
-    TRELLIS_KEPT_STEPS = CELL_BITS + TRELLIS_TRAIL_BITS,
+    TRELLIS_KEPT_STEPS = SEGMENT_BITS + TRELLIS_TRAIL_BITS,
 };
 
 // All zeros is the start of a run.

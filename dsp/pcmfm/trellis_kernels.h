@@ -1,4 +1,4 @@
-// The trellis detector, with a cell's run in each lane.
+// The trellis detector, with a segment's run in each lane.
 #pragma once
 
 #include "dsp/kernels/kernels.h"
@@ -23,23 +23,25 @@ VECTOR_STEP void extend_survivors(const struct survivor *before, const float *re
     }
 }
 
-KERNEL_INLINE struct carry carry_across(const struct trellis_batch *batch, int first_cell, int bit)
+KERNEL_INLINE struct carry carry_across(const struct trellis_batch *batch, int first_segment,
+                                        int bit)
 {
-    return trellis_carry(lanes_load(&batch->memory_bits[first_cell]),
-                         complex_lanes_of(lanes_load(&batch->turn_re[bit][first_cell]),
-                                          lanes_load(&batch->turn_im[bit][first_cell])));
+    return trellis_carry(lanes_load(&batch->memory_bits[first_segment]),
+                         complex_lanes_of(lanes_load(&batch->turn_re[bit][first_segment]),
+                                          lanes_load(&batch->turn_im[bit][first_segment])));
 }
 
-// Leaves the leads from the start of the lanes' own cells on, and the gains at the run's end.
-KERNEL_INLINE void run_forwards(const struct trellis_batch *batch, int first_cell,
+// Leaves the leads from the start of the lanes' own segments on, and the gains at the run's end.
+KERNEL_INLINE void run_forwards(const struct trellis_batch *batch, int first_segment,
                                 lanes leads[TRELLIS_KEPT_STEPS][TRELLIS_STATES], lanes *gains)
 {
     struct survivor survivors[2][TRELLIS_STATES] = {0};
-    for (int cell = first_cell, step = -TRELLIS_LEAD_BITS; step < TRELLIS_KEPT_STEPS; cell++) {
-        const struct carry carries[2] = {carry_across(batch, cell, 0),
-                                         carry_across(batch, cell, 1)};
-        for (int bit = 0; bit < CELL_BITS && step < TRELLIS_KEPT_STEPS; bit++, step++)
-            extend_survivors(survivors[bit % 2], (const float *)batch->correlations[bit] + cell,
+    for (int segment = first_segment, step = -TRELLIS_LEAD_BITS; step < TRELLIS_KEPT_STEPS;
+         segment++) {
+        const struct carry carries[2] = {carry_across(batch, segment, 0),
+                                         carry_across(batch, segment, 1)};
+        for (int bit = 0; bit < SEGMENT_BITS && step < TRELLIS_KEPT_STEPS; bit++, step++)
+            extend_survivors(survivors[bit % 2], (const float *)batch->correlations[bit] + segment,
                              carries, survivors[(bit + 1) % 2], leads[step < 0 ? 0 : step], gains);
     }
 }
@@ -63,9 +65,9 @@ KERNEL_INLINE lanes step_backwards(const lanes *leads, lanes *gains)
     return best[1] - best[0];
 }
 
-static void trellis(const struct trellis_batch *batch, int cells, float *margins)
+static void trellis(const struct trellis_batch *batch, int segments, float *margins)
 {
-    for (int first = 0; first < cells; first += LANES) {
+    for (int first = 0; first < segments; first += LANES) {
         lanes leads[TRELLIS_KEPT_STEPS][TRELLIS_STATES];
         lanes gains[TRELLIS_STATES];
         run_forwards(batch, first, leads, gains);
@@ -73,8 +75,8 @@ static void trellis(const struct trellis_batch *batch, int cells, float *margins
         float by_bit[TRELLIS_KEPT_STEPS][LANES];
         for (int bit = TRELLIS_KEPT_STEPS - 1; bit >= 0; bit--)
             lanes_store(by_bit[bit], step_backwards(leads[bit], gains));
-        for (int lane = 0; lane < LANES && first + lane < cells; lane++)
-            for (int bit = 0; bit < CELL_BITS; bit++)
-                margins[(first + lane) * CELL_BITS + bit] = by_bit[bit][lane];
+        for (int lane = 0; lane < LANES && first + lane < segments; lane++)
+            for (int bit = 0; bit < SEGMENT_BITS; bit++)
+                margins[(first + lane) * SEGMENT_BITS + bit] = by_bit[bit][lane];
     }
 }

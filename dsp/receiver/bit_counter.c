@@ -19,7 +19,7 @@ void bit_counter_init(struct bit_counter *counter, const struct receiver_setting
 // Delivers zero bits until the count reaches `end_bit`.
 static void fill_loss(struct bit_counter *counter, int64_t end_bit)
 {
-    static const float nothing_known[CELL_BITS];
+    static const float nothing_known[SEGMENT_BITS];
     const int64_t most = COUNT_OF(nothing_known);
     const struct clock_mark *mark = &counter->mark;
     while (counter->delivered_bits < end_bit) {
@@ -37,58 +37,61 @@ static void fill_loss(struct bit_counter *counter, int64_t end_bit)
     }
 }
 
-static double first_sample_of(const struct bit_counter *counter, const struct cell_report *cell)
+static double first_sample_of(const struct bit_counter *counter,
+                              const struct segment_report *segment)
 {
-    return (double)counter->run.first_sample + cell->first_sample * counter->step_samples;
+    return (double)counter->run.first_sample + segment->first_sample * counter->step_samples;
 }
 
-static double bit_rate_hz_of(const struct bit_counter *counter, const struct cell_report *cell)
+static double bit_rate_hz_of(const struct bit_counter *counter,
+                             const struct segment_report *segment)
 {
-    return counter->settings.bit_rate_hz * (1 + (double)cell->clock_error);
+    return counter->settings.bit_rate_hz * (1 + (double)segment->clock_error);
 }
 
-int bit_counter_arrived_bits(const struct bit_counter *counter, const struct cell_report *cell)
+int bit_counter_arrived_bits(const struct bit_counter *counter,
+                             const struct segment_report *segment)
 {
-    const double samples = (double)counter->samples - first_sample_of(counter, cell);
-    const double bits_times_rate = samples * bit_rate_hz_of(counter, cell);
+    const double samples = (double)counter->samples - first_sample_of(counter, segment);
+    const double bits_times_rate = samples * bit_rate_hz_of(counter, segment);
     const double rate_hz = counter->settings.sample_rate_hz;
-    return bits_times_rate >= CELL_BITS * rate_hz
-               ? CELL_BITS
+    return bits_times_rate >= SEGMENT_BITS * rate_hz
+               ? SEGMENT_BITS
                : (int)fmax(0, bits_times_rate / rate_hz + 1 - LEAST_SHARE_OF_A_BIT);
 }
 
 static struct link_estimate link_of(const struct bit_counter *counter,
-                                    const struct cell_report *cell)
+                                    const struct segment_report *segment)
 {
     const struct receiver_settings *settings = &counter->settings;
-    const struct cell_plan *plan = &cell->plan;
-    const double bit_rate_hz = bit_rate_hz_of(counter, cell);
+    const struct segment_plan *plan = &segment->plan;
+    const double bit_rate_hz = bit_rate_hz_of(counter, segment);
     return (struct link_estimate){
-        .locked = cell->verdict.locked,
-        .hears_signal = cell->verdict.hears_signal,
-        .channel_power = cell->power - POWER_FLOOR,
+        .locked = segment->verdict.locked,
+        .hears_signal = segment->verdict.hears_signal,
+        .channel_power = segment->power - POWER_FLOOR,
         .window_bits =
             plan->window_bits == WINDOW_OF_TRELLIS ? plan->memory_bits : (float)plan->window_bits,
-        .log_odds_per_margin = cell->verdict.log_odds_per_margin,
-        .signal_energy = cell->verdict.signal_energy,
-        .noise_density = cell->verdict.noise_density,
+        .log_odds_per_margin = segment->verdict.log_odds_per_margin,
+        .signal_energy = segment->verdict.signal_energy,
+        .noise_density = segment->verdict.noise_density,
         .frequency_offset_hz = settings->frequency_offset_hz +
-                               settings->bit_rate_hz * (double)cell->steering_bit_rates +
+                               settings->bit_rate_hz * (double)segment->steering_bit_rates +
                                bit_rate_hz * (double)plan->tuning.carrier_cycles_per_bit,
         .bit_rate_hz = bit_rate_hz,
         .mod_index = plan->tuning.mod_index};
 }
 
-void bit_counter_deliver(struct bit_counter *counter, const struct cell_report *cell,
-                         const float margins[CELL_BITS])
+void bit_counter_deliver(struct bit_counter *counter, const struct segment_report *segment,
+                         const float margins[SEGMENT_BITS])
 {
     struct counted_run *run = &counter->run;
     const int64_t first_bit =
-        run->has_cells ? run->next_bit
-                       : llround(run->bits_before + cell->first_sample / SAMPLES_PER_BIT);
-    run->has_cells = true;
-    run->next_bit = first_bit + CELL_BITS;
-    const int bits = bit_counter_arrived_bits(counter, cell);
+        run->has_segments ? run->next_bit
+                          : llround(run->bits_before + segment->first_sample / SAMPLES_PER_BIT);
+    run->has_segments = true;
+    run->next_bit = first_bit + SEGMENT_BITS;
+    const int bits = bit_counter_arrived_bits(counter, segment);
     if (bits == 0)
         return;
     if (counter->delivered_bits < first_bit)
@@ -97,8 +100,9 @@ void bit_counter_deliver(struct bit_counter *counter, const struct cell_report *
     if (repeated >= bits)
         return;
 
-    const double first_sample = first_sample_of(counter, cell);
-    const double samples_per_bit = counter->settings.sample_rate_hz / bit_rate_hz_of(counter, cell);
+    const double first_sample = first_sample_of(counter, segment);
+    const double samples_per_bit =
+        counter->settings.sample_rate_hz / bit_rate_hz_of(counter, segment);
     counter->sink.take(
         counter->sink.context,
         &(struct decisions){.first_bit = (uint64_t)counter->delivered_bits,
@@ -106,20 +110,20 @@ void bit_counter_deliver(struct bit_counter *counter, const struct cell_report *
                             .samples_per_bit = samples_per_bit,
                             .count = (size_t)(bits - repeated),
                             .margins = margins + repeated,
-                            .link = link_of(counter, cell)});
+                            .link = link_of(counter, segment)});
     counter->delivered_bits = first_bit + bits;
     counter->mark.bit = (double)first_bit;
     counter->mark.sample = first_sample;
-    if (cell->verdict.locked)
+    if (segment->verdict.locked)
         counter->mark.samples_per_bit = samples_per_bit;
 }
 
-void bit_counter_show(const struct bit_counter *counter, const struct cell_report *cells,
-                      const struct cell_samples *samples, size_t count)
+void bit_counter_show(const struct bit_counter *counter, const struct segment_report *segments,
+                      const struct segment_samples *samples, size_t count)
 {
-    for (size_t at = 0; at < count && eye_wants_cell(counter->sink.eye); at++)
-        if (bit_counter_arrived_bits(counter, &cells[at]) == CELL_BITS)
-            eye_take_cell(counter->sink.eye, &samples[at], cells[at].plan.tuning);
+    for (size_t at = 0; at < count && eye_wants_segment(counter->sink.eye); at++)
+        if (bit_counter_arrived_bits(counter, &segments[at]) == SEGMENT_BITS)
+            eye_take_segment(counter->sink.eye, &samples[at], segments[at].plan.tuning);
 }
 
 void bit_counter_save(struct bit_counter *counter)

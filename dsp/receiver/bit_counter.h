@@ -1,5 +1,5 @@
-// Numbers a channel's decided cells and delivers them, keeping the count of bits true across pauses
-// and losses.
+// Numbers a channel's decided segments and delivers them, keeping the count of bits true across
+// pauses and losses.
 #pragma once
 
 #include "dsp/pcmfm/segment_report.h"
@@ -12,7 +12,7 @@ struct counted_run {
     uint64_t first_sample;
     double bits_before; // the count at that sample; its fraction places the run's first bit
     int64_t next_bit;
-    bool has_cells;
+    bool has_segments;
 };
 
 // The newest bit boundary known, from which the count is carried across a loss.
@@ -34,18 +34,19 @@ struct bit_counter {
 void bit_counter_init(struct bit_counter *counter, const struct receiver_settings *settings,
                       double step_samples, struct decision_sink sink);
 
-// How many of a cell's bits have arrived: fewer than all only where the input ends.
-int bit_counter_arrived_bits(const struct bit_counter *counter, const struct cell_report *cell);
+// How many of a segment's bits have arrived: fewer than all only where the input ends.
+int bit_counter_arrived_bits(const struct bit_counter *counter,
+                             const struct segment_report *segment);
 
-// Takes the run's next cell.
-void bit_counter_deliver(struct bit_counter *counter, const struct cell_report *cell,
-                         const float margins[CELL_BITS]);
+// Takes the run's next segment.
+void bit_counter_deliver(struct bit_counter *counter, const struct segment_report *segment,
+                         const float margins[SEGMENT_BITS]);
 
-// Gives the sink's eye as many of these cells as it wants, but none of a flush's silence.
-void bit_counter_show(const struct bit_counter *counter, const struct cell_report *cells,
-                      const struct cell_samples *samples, size_t count);
+// Gives the sink's eye as many of these segments as it wants, but none of a flush's silence.
+void bit_counter_show(const struct bit_counter *counter, const struct segment_report *segments,
+                      const struct segment_samples *samples, size_t count);
 
-// Around a flush. The cells delivered in between then come round again, and are left out.
+// Around a flush. The segments delivered in between then come round again, and are left out.
 void bit_counter_save(struct bit_counter *counter);
 void bit_counter_restore(struct bit_counter *counter);
 

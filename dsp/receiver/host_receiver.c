@@ -26,26 +26,26 @@ enum progress {
     FAILED
 };
 
-static const struct cell_samples *next_to_synchronise(struct host_receiver *receiver,
-                                                      float *steering)
+static const struct segment_samples *next_to_synchronise(struct host_receiver *receiver,
+                                                         float *steering)
 {
     if (!receiver->equalizer)
         return front_end_next(receiver->front_end, steering);
-    const struct cell_samples *cell;
-    while (!(cell = equalizer_next(receiver->equalizer, steering)) &&
-           (cell = front_end_next(receiver->front_end, steering)))
-        equalizer_write(receiver->equalizer, cell, *steering);
-    return cell;
+    const struct segment_samples *segment;
+    while (!(segment = equalizer_next(receiver->equalizer, steering)) &&
+           (segment = front_end_next(receiver->front_end, steering)))
+        equalizer_write(receiver->equalizer, segment, *steering);
+    return segment;
 }
 
 // Carries what the front end holds through to the detector.
 static enum progress advance(struct host_receiver *receiver, struct error *error)
 {
-    const struct cell_samples *samples;
+    const struct segment_samples *samples;
     float steering;
     while ((samples = next_to_synchronise(receiver, &steering))) {
         synchroniser_write(receiver->synchroniser, samples, steering);
-        struct cell_report report;
+        struct segment_report report;
         while ((samples = synchroniser_next(receiver->synchroniser, &report))) {
             if (!block_queue_add(receiver->queue, samples, &report, error))
                 return FAILED;

@@ -17,7 +17,7 @@ struct decisions {
     uint64_t first_bit;  // counts from 0 and leaves no hole
     double first_sample; // the input sample where that bit begins
     double samples_per_bit;
-    size_t count;         // 1 to CELL_BITS
+    size_t count;         // 1 to SEGMENT_BITS
     const float *margins; // positive for a 1; exactly 0 for a bit that stands in for lost samples
     struct link_estimate link;
 };

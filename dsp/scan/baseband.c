@@ -9,12 +9,14 @@
 static const unsigned FILTER_TAPS = 33;
 static const float STOPBAND_DB = 50;
 
-static void append(struct baseband *baseband, const struct cell_samples *cell, firfilt_crcf filter)
+static void append(struct baseband *baseband, const struct segment_samples *segment,
+                   firfilt_crcf filter)
 {
-    for (size_t bit = 0; bit < CELL_BITS; bit++) {
+    for (size_t bit = 0; bit < SEGMENT_BITS; bit++) {
         for (size_t within = 0; within < SAMPLES_PER_BIT; within++) {
             float complex sample;
-            firfilt_crcf_push(filter, complex_of(cell->re[within][bit], cell->im[within][bit]));
+            firfilt_crcf_push(filter,
+                              complex_of(segment->re[within][bit], segment->im[within][bit]));
             firfilt_crcf_execute(filter, &sample);
             baseband->re[baseband->count] = crealf(sample);
             baseband->im[baseband->count++] = cimagf(sample);
@@ -27,10 +29,10 @@ static void fill(struct baseband *baseband, struct excerpt excerpt, struct resam
 {
     double energy = 0;
     baseband->count = 0;
-    while (baseband->count + CELL_SAMPLES <= BASEBAND_MAX_SAMPLES) {
-        const struct cell_samples *cell = resampler_next(resampler);
-        if (cell) {
-            append(baseband, cell, filter);
+    while (baseband->count + SEGMENT_SAMPLES <= BASEBAND_MAX_SAMPLES) {
+        const struct segment_samples *segment = resampler_next(resampler);
+        if (segment) {
+            append(baseband, segment, filter);
         } else if (excerpt.count > 0) {
             const size_t taken =
                 resampler_write(resampler, excerpt.samples, excerpt.count, &energy);

@@ -14,7 +14,7 @@ constexpr int64_t RUN_UP_LEGS = 8;
 constexpr int64_t DC_LEG_GROUPS = 512 / RUN_UP_LEGS;     // twice the estimate's memory
 constexpr int64_t BAND_LEG_STEPS = 256 / RUN_UP_LEGS;    // 16,000 bits, as any other stage's memory
 constexpr int64_t SEARCH_LEG_GROUPS = 128 / RUN_UP_LEGS; // likewise
-constexpr int64_t SWING_LEG_CELLS = 256 / RUN_UP_LEGS;   // eight times the hold's memory
+constexpr int64_t SWING_LEG_SEGMENTS = 256 / RUN_UP_LEGS; // eight times the hold's memory
 // For a recurrence that never forgets.
 constexpr int64_t ENDLESS_LEG = int64_t{1} << 56;
 

@@ -36,10 +36,11 @@ __global__ void detect_directly(const float2 *__restrict__ references,
     float2 window[LENGTH];
 #pragma unroll
     for (int i = 0; i < LENGTH; i++) {
-        const unsigned at = CELL_BITS + bit - REACH + i / SAMPLES_PER_BIT;
-        const cell_samples &cell = reinterpret_cast<const cell_samples *>(samples)[at / CELL_BITS];
-        window[i] = {cell.re[i % SAMPLES_PER_BIT][at % CELL_BITS],
-                     cell.im[i % SAMPLES_PER_BIT][at % CELL_BITS]};
+        const unsigned at = SEGMENT_BITS + bit - REACH + i / SAMPLES_PER_BIT;
+        const segment_samples &segment =
+            reinterpret_cast<const segment_samples *>(samples)[at / SEGMENT_BITS];
+        window[i] = {segment.re[i % SAMPLES_PER_BIT][at % SEGMENT_BITS],
+                     segment.im[i % SAMPLES_PER_BIT][at % SEGMENT_BITS]};
     }
 
     float best_zero = 0;
@@ -65,7 +66,7 @@ __global__ void detect_directly_oversampled(const float2 *__restrict__ reference
     constexpr int LENGTH = WINDOW_BITS * RATE;
     constexpr int REACH = WINDOW_BITS / 2;
     constexpr int GROUP = 8; // all that the shortest window has
-    using cell_rows = float[2][RATE][CELL_BITS];
+    using segment_rows = float[2][RATE][SEGMENT_BITS];
     const unsigned bit = blockIdx.x * blockDim.x + threadIdx.x;
     if (bit >= bits)
         return;
@@ -76,11 +77,13 @@ __global__ void detect_directly_oversampled(const float2 *__restrict__ reference
         float2 sums[GROUP] = {};
 #pragma unroll 1
         for (int in_window = 0; in_window < WINDOW_BITS; in_window++) {
-            const unsigned at = CELL_BITS + bit - REACH + in_window;
-            const cell_rows &cell = reinterpret_cast<const cell_rows *>(samples)[at / CELL_BITS];
+            const unsigned at = SEGMENT_BITS + bit - REACH + in_window;
+            const segment_rows &segment =
+                reinterpret_cast<const segment_rows *>(samples)[at / SEGMENT_BITS];
 #pragma unroll
             for (int i = 0; i < RATE; i++) {
-                const float2 sample = {cell[0][i][at % CELL_BITS], cell[1][i][at % CELL_BITS]};
+                const float2 sample = {segment[0][i][at % SEGMENT_BITS],
+                                       segment[1][i][at % SEGMENT_BITS]};
 #pragma unroll
                 for (int member = 0; member < GROUP; member++)
                     accumulate(sums[member], sample,

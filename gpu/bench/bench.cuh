@@ -38,11 +38,11 @@ class Bench
         return device;
     }
 
-    detector_slot upload(detector_slot block, size_t cells)
+    detector_slot upload(detector_slot block, size_t segments)
     {
-        return {upload(block.samples, cells + DETECTOR_CONTEXT_CELLS),
-                upload(block.plans, cells + DETECTOR_CONTEXT_CELLS),
-                upload(block.margins, cells * CELL_BITS)};
+        return {upload(block.samples, segments + DETECTOR_CONTEXT_SEGMENTS),
+                upload(block.plans, segments + DETECTOR_CONTEXT_SEGMENTS),
+                upload(block.margins, segments * SEGMENT_BITS)};
     }
 
     const cudaEvent_t *make_events(size_t count)
@@ -77,10 +77,10 @@ class Bench
         return seconds[RUNS / 2];
     }
 
-    bool download(float *host, const float *device, size_t cells)
+    bool download(float *host, const float *device, size_t segments)
     {
         return check(
-            cudaMemcpy(host, device, cells * CELL_BITS * sizeof(float), cudaMemcpyDefault));
+            cudaMemcpy(host, device, segments * SEGMENT_BITS * sizeof(float), cudaMemcpyDefault));
     }
 
   private:

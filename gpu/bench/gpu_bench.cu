@@ -5,24 +5,24 @@
 #include "gpu/bench/bench.cuh"
 #include "gpu/pcmfm/cuda_slots.cuh"
 
-bool gpu_time_kernel(enum premod premod, struct detector_slot block, size_t cells, double *seconds,
-                     struct error *error)
+bool gpu_time_kernel(enum premod premod, struct detector_slot block, size_t segments,
+                     double *seconds, struct error *error)
 {
     struct waveform waveform;
     waveform_design(&waveform, premod);
     Bench bench(error);
     const struct waveform *device_waveform = bench.upload(&waveform, 1);
-    const detector_slot device = bench.upload(block, cells);
+    const detector_slot device = bench.upload(block, segments);
     const int window_bits = block.plans->window_bits;
     *seconds = bench.median_seconds([&] {
         return window_bits == WINDOW_OF_TRELLIS
-                   ? trellis_kernel_launch(device_waveform, device, cells, nullptr)
-                   : msd_kernel_launch(window_bits, device_waveform, device, cells, nullptr);
+                   ? trellis_kernel_launch(device_waveform, device, segments, nullptr)
+                   : msd_kernel_launch(window_bits, device_waveform, device, segments, nullptr);
     });
-    return bench.download(block.margins, device.margins, cells);
+    return bench.download(block.margins, device.margins, segments);
 }
 
-bool gpu_time_baseline(struct baseline_block block, size_t cells, double *seconds,
+bool gpu_time_baseline(struct baseline_block block, size_t segments, double *seconds,
                        struct error *error)
 {
     constexpr decltype(&detect_directly<3>) kernels[2][BASELINE_MAX_WINDOW_BITS / 2] = {
@@ -32,19 +32,20 @@ bool gpu_time_baseline(struct baseline_block block, size_t cells, double *second
     constexpr unsigned THREADS = 128;
     const auto kernel =
         kernels[block.samples_per_bit == PAPER_SAMPLES_PER_BIT ? 1 : 0][block.window_bits / 2 - 1];
-    const unsigned bits = cells * CELL_BITS;
+    const unsigned bits = segments * SEGMENT_BITS;
     Bench bench(error);
     const float2 *references =
         bench.upload(reinterpret_cast<const float2 *>(block.references),
                      block.window_bits * block.samples_per_bit << block.window_bits);
-    const float *samples = bench.upload(block.samples, (cells + DETECTOR_CONTEXT_CELLS) *
-                                                           CELL_BITS * 2 * block.samples_per_bit);
+    const float *samples =
+        bench.upload(block.samples, (segments + DETECTOR_CONTEXT_SEGMENTS) * SEGMENT_BITS * 2 *
+                                        block.samples_per_bit);
     float *margins = bench.upload(block.margins, bits);
     *seconds = bench.median_seconds([&] {
         return launch_kernel(kernel, (bits + THREADS - 1) / THREADS, THREADS, nullptr, references,
                              samples, bits, margins);
     });
-    return bench.download(block.margins, margins, cells);
+    return bench.download(block.margins, margins, segments);
 }
 
 bool gpu_time_upload(const uint8_t *pinned, size_t bytes, double *seconds, struct error *error)
@@ -65,7 +66,7 @@ bool gpu_trace_blocks(struct detector *detector, struct block_trace *traces, siz
     for (size_t block = 0; block < blocks; block++) {
         const int slot = static_cast<int>(block % DETECTOR_SLOTS);
         slots[slot].trace = &events[block * SLOT_STAGES];
-        const bool ok = detector->submit(detector, slot, detector->capacity_cells, error) &&
+        const bool ok = detector->submit(detector, slot, detector->capacity_segments, error) &&
                         detector->collect(detector, (slot + 1) % DETECTOR_SLOTS, error);
         slots[slot].trace = nullptr;
         if (!ok)

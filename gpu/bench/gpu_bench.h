@@ -14,18 +14,18 @@ enum {
 
 // Each runs a kernel on a block in host memory, leaves the margins there, and gives the median time
 // of the kernel alone. All the block's plans are alike.
-bool gpu_time_kernel(enum premod premod, struct detector_slot block, size_t cells, double *seconds,
-                     struct error *error);
+bool gpu_time_kernel(enum premod premod, struct detector_slot block, size_t segments,
+                     double *seconds, struct error *error);
 
 struct baseline_block {
     int window_bits;
     int samples_per_bit;     // the paper's, or SAMPLES_PER_BIT
     const float *references; // all 2^N waveforms, as interleaved I and Q
-    const float *samples;    // with context, laid out as cell_samples but with that many rows
+    const float *samples;    // with context, laid out as segment_samples but with that many rows
     float *margins;
 };
 
-bool gpu_time_baseline(struct baseline_block block, size_t cells, double *seconds,
+bool gpu_time_baseline(struct baseline_block block, size_t segments, double *seconds,
                        struct error *error);
 
 // The median time that pinned memory takes to go to the device.

@@ -72,26 +72,26 @@ __global__ void __launch_bounds__(GANG_THREADS, 1) fit_blocks(THE_JOB)
     copy_correction(&gang, job.result->correction, correction, course.is_active);
     if (gang.member == 0) {
         *stage.course = course;
-        job.result->steering_bit_rates = steering_of(job, stage.fitted.end * FIT_CELLS - 1);
+        job.result->steering_bit_rates = steering_of(job, stage.fitted.end * FIT_SEGMENTS - 1);
     }
 }
 
-// A warp for each cell, and a thread for each bit.
-__global__ void __launch_bounds__(THREADS) equalize_cells(THE_JOB)
+// A warp for each segment, and a thread for each bit.
+__global__ void __launch_bounds__(THREADS) equalize_segments(THE_JOB)
 {
-    constexpr int STRIP_SAMPLES = CELL_SAMPLES + 2 * TAP_REACH_SAMPLES;
+    constexpr int STRIP_SAMPLES = SEGMENT_SAMPLES + 2 * TAP_REACH_SAMPLES;
     __shared__ complex_float strips[WARPS][STRIP_SAMPLES];
     __shared__ complex_float taps_of_warps[WARPS][TAPS];
     const equalizing_stage &stage = job.equalizer;
-    const int64_t cell = stage.equalized.first + item_index(WARP);
-    if (cell >= stage.equalized.end)
+    const int64_t segment = stage.equalized.first + item_index(WARP);
+    if (segment >= stage.equalized.end)
         return;
-    const int64_t first = cell * CELL_SAMPLES;
-    const struct glide glide = glide_at(cell);
+    const int64_t first = segment * SEGMENT_SAMPLES;
+    const struct glide glide = glide_at(segment);
     const struct correction *from = &stage.corrections[glide.from_block];
     const struct correction *to = &stage.corrections[glide.to_block];
     if (!from->is_active && !to->is_active) {
-        for (int at = lane_index(); at < CELL_SAMPLES; at += WARP)
+        for (int at = lane_index(); at < SEGMENT_SAMPLES; at += WARP)
             stage.outputs[first + at] = job.resampler.outputs[first + at];
         return;
     }
@@ -124,5 +124,5 @@ void queue_equalizer(job_queue &queue)
     const equalizing_stage &stage = queue.job.equalizer;
     queue.run(make_points, stage.pointed.count(), 1, THREADS);
     queue.run(fit_blocks, stage.fitted.count() > 0, GANG_THREADS, GANG_THREADS);
-    queue.run(equalize_cells, stage.equalized.count(), WARP, THREADS);
+    queue.run(equalize_segments, stage.equalized.count(), WARP, THREADS);
 }

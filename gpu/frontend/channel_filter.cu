@@ -1,4 +1,4 @@
-// The channel filter, with a warp for each cell and a thread for each bit. It fills the history.
+// The channel filter, with a warp for each segment and a thread for each bit. It fills the history.
 #include "gpu/base/reduction.cuh"
 #include "gpu/receiver/stages.cuh"
 
@@ -10,16 +10,16 @@ namespace
 constexpr int WARPS = 4;
 constexpr int REACH = FILTER_REACH_SAMPLES;
 
-__global__ void __launch_bounds__(WARPS *WARP) filter_cells(THE_JOB)
+__global__ void __launch_bounds__(WARPS *WARP) filter_segments(THE_JOB)
 {
-    __shared__ complex_float strips[WARPS][REACH + CELL_SAMPLES + REACH];
-    const int64_t cell = job.filtered.first + item_index(WARP);
-    if (cell >= job.filtered.end)
+    __shared__ complex_float strips[WARPS][REACH + SEGMENT_SAMPLES + REACH];
+    const int64_t segment = job.filtered.first + item_index(WARP);
+    if (segment >= job.filtered.end)
         return;
     const auto &inputs = job.equalizer.design ? job.equalizer.outputs : job.resampler.outputs;
     complex_float *strip = strips[warp_index()];
-    for (int at = lane_index(); at < REACH + CELL_SAMPLES + REACH; at += WARP)
-        strip[at] = inputs[cell * CELL_SAMPLES - REACH + at];
+    for (int at = lane_index(); at < REACH + SEGMENT_SAMPLES + REACH; at += WARP)
+        strip[at] = inputs[segment * SEGMENT_SAMPLES - REACH + at];
     __syncwarp();
 
     // Bits are an odd number of samples apart, so these loads meet in no bank.
@@ -36,7 +36,7 @@ __global__ void __launch_bounds__(WARPS *WARP) filter_cells(THE_JOB)
         }
     }
 
-    const auto column = static_cast<uint32_t>(cell * CELL_BITS + lane_index());
+    const auto column = static_cast<uint32_t>(segment * SEGMENT_BITS + lane_index());
     float energy = 0;
     UNROLLED
     for (int i = 0; i < SAMPLES_PER_BIT; i++) {
@@ -45,12 +45,13 @@ __global__ void __launch_bounds__(WARPS *WARP) filter_cells(THE_JOB)
     }
     energy = across_lanes(energy);
     if (lane_index() == 0)
-        job.nominal.ring[cell] = {energy / CELL_SAMPLES + POWER_FLOOR, steering_of(job, cell)};
+        job.nominal.ring[segment] = {energy / SEGMENT_SAMPLES + POWER_FLOOR,
+                                     steering_of(job, segment)};
 }
 
 } // namespace
 
 void queue_channel_filter(job_queue &queue)
 {
-    queue.run(filter_cells, queue.job.filtered.count(), WARP, WARPS * WARP);
+    queue.run(filter_segments, queue.job.filtered.count(), WARP, WARPS * WARP);
 }

@@ -1,5 +1,5 @@
-// Measures every cell's residual for both passes of fine tuning, with a warp for each cell, and
-// keeps the running sums of what it shows.
+// Measures every segment's residual for both passes of fine tuning, with a warp for each segment,
+// and keeps the running sums of what it shows.
 #include "gpu/pcmfm/measures.cuh"
 #include "gpu/receiver/stages.cuh"
 
@@ -11,14 +11,14 @@ namespace
 
 constexpr int WARPS = 4;
 constexpr int REACH = RESIDUAL_LONGEST_WINDOW_BITS / 2;
-constexpr int STRIDE = REACH + CELL_BITS + REACH;
+constexpr int STRIDE = REACH + SEGMENT_BITS + REACH;
 
 struct workspace {
     struct references references;
-    float correlations[2 * PATTERNS * STRIDE]; // zero either side of the cell
+    float correlations[2 * PATTERNS * STRIDE]; // zero either side of the segment
 };
 
-// A lane's residual, which is 0 at the cell's ends, and all the decided bits.
+// A lane's residual, which is 0 at the segment's ends, and all the decided bits.
 struct stripped {
     complex_float z;
     unsigned bits;
@@ -37,16 +37,16 @@ struct stripped {
 };
 
 // Returns the lane's own column.
-__device__ const float *correlate_cell(const struct job &job, const struct timed_cell &cell,
-                                       workspace &space)
+__device__ const float *correlate_segment(const struct job &job,
+                                          const struct timed_segment &segment, workspace &space)
 {
     const int lane = lane_index();
     for (int at = lane; at < 2 * PATTERNS * 2 * REACH; at += WARP)
         space.correlations[at / (2 * REACH) * STRIDE + at % REACH +
-                           (at / REACH % 2) * (REACH + CELL_BITS)] = 0;
-    tune(job, cell.tuning, space.references);
+                           (at / REACH % 2) * (REACH + SEGMENT_BITS)] = 0;
+    tune(job, segment.tuning, space.references);
     float *column = &space.correlations[REACH + lane];
-    msd_correlate(&cell.samples, lane, &space.references, column, STRIDE);
+    msd_correlate(&segment.samples, lane, &space.references, column, STRIDE);
     __syncwarp();
     return column;
 }
@@ -57,7 +57,7 @@ template <int WINDOW_BITS> __device__ uint32_t decide(const float *column, const
                          msd_margin(column, STRIDE, WINDOW_BITS / 2, &space.references) > 0);
 }
 
-__device__ stripped strip_modulation(const struct timed_cell &cell, const float *column,
+__device__ stripped strip_modulation(const struct timed_segment &segment, const float *column,
                                      uint32_t bits)
 {
     const int lane = lane_index();
@@ -68,10 +68,10 @@ __device__ stripped strip_modulation(const struct timed_cell &cell, const float 
     const complex_lanes own =
         msd_load(column, STRIDE, 4 * result.bit(1) + 2 * result.bit(0) + result.bit(-1));
     const int excess_ones = 2 * __popc(result.bits & ((1U << lane) - 1)) - lane;
-    const float cycles = static_cast<float>(lane) * cell.tuning.carrier_cycles_per_bit +
-                         static_cast<float>(excess_ones) * cell.tuning.mod_index / 2;
-    result.z =
-        complex_of(own.re, own.im) * turn_by(-cycles) * (1 / (SAMPLES_PER_BIT * sqrtf(cell.power)));
+    const float cycles = static_cast<float>(lane) * segment.tuning.carrier_cycles_per_bit +
+                         static_cast<float>(excess_ones) * segment.tuning.mod_index / 2;
+    result.z = complex_of(own.re, own.im) * turn_by(-cycles) *
+               (1 / (SAMPLES_PER_BIT * sqrtf(segment.power)));
     return result;
 }
 
@@ -95,18 +95,18 @@ __device__ struct residual sum_lags(const stripped &own)
 }
 
 // With the decisions of whichever window fits better, which are left in `best`.
-__device__ struct residual measure(const struct job &job, const struct timed_cell &cell,
+__device__ struct residual measure(const struct job &job, const struct timed_segment &segment,
                                    workspace &space, stripped &best)
 {
-    const float *column = correlate_cell(job, cell, space);
-    const float ripple = ripple_of(cell.samples, cell.power);
-    best = strip_modulation(cell, column, decide<RESIDUAL_LONGEST_WINDOW_BITS>(column, space));
+    const float *column = correlate_segment(job, segment, space);
+    const float ripple = ripple_of(segment.samples, segment.power);
+    best = strip_modulation(segment, column, decide<RESIDUAL_LONGEST_WINDOW_BITS>(column, space));
     struct residual residual = sum_lags(best);
     const uint32_t rival_bits = residual_tries_short_window(ripple)
                                     ? decide<RESIDUAL_SHORT_WINDOW_BITS>(column, space)
                                     : best.bits;
     if (rival_bits != best.bits) {
-        const stripped rival = strip_modulation(cell, column, rival_bits);
+        const stripped rival = strip_modulation(segment, column, rival_bits);
         const struct residual rivals = sum_lags(rival);
         if (residual_fits_better(&rivals, &residual)) {
             best = rival;
@@ -117,39 +117,40 @@ __device__ struct residual measure(const struct job &job, const struct timed_cel
     return residual;
 }
 
-// Only the first lane's is that of the cell's first half.
-__device__ float bends_in(const struct timed_cell &cell)
+// Only the first lane's is that of the segment's first half.
+__device__ float bends_in(const struct timed_segment &segment)
 {
     complex_lanes around[BEND_SAMPLES];
     UNROLLED
     for (int i = 0; i < BEND_SAMPLES; i++)
-        around[i] = msd_sample(&cell.samples, i % SAMPLES_PER_BIT,
-                               lane_index() % HALF_CELL_BITS + i / SAMPLES_PER_BIT);
-    return bends_of(around, cell.power).re;
+        around[i] = msd_sample(&segment.samples, i % SAMPLES_PER_BIT,
+                               lane_index() % HALF_SEGMENT_BITS + i / SAMPLES_PER_BIT);
+    return bends_of(around, segment.power).re;
 }
 
 __global__ void __launch_bounds__(WARPS *WARP) measure_first_pass(THE_JOB)
 {
     __shared__ workspace spaces[WARPS];
-    const range cells = job.cut->lagging(FIRST_PASS_LAG_CELLS);
-    const int64_t index = cells.first + item_index(WARP);
-    if (index >= cells.end)
+    const range segments = job.cut->lagging(FIRST_PASS_LAG_SEGMENTS);
+    const int64_t index = segments.first + item_index(WARP);
+    if (index >= segments.end)
         return;
-    const struct timed_cell &cell = job.timed.ring[index];
+    const struct timed_segment &segment = job.timed.ring[index];
     stripped own;
-    const struct residual residual = measure(job, cell, spaces[warp_index()], own);
+    const struct residual residual = measure(job, segment, spaces[warp_index()], own);
 
-    struct cell_steps &steps = job.refining.steps[index];
-    steps.steps[lane_index()] = own.step(1) * timed_cells_trust(&job.timed, index);
+    struct segment_steps &steps = job.refining.steps[index];
+    steps.steps[lane_index()] = own.step(1) * timed_segments_trust(&job.timed, index);
     steps.turns[lane_index()] = static_cast<int8_t>(own.bit(1) + own.bit(0) - 1);
     if (lane_index() > 0)
         return;
-    steps.tuning = {timed_cell_carrier(&cell), cell.tuning.mod_index};
-    job.refining.cell_sums[FIRST_FINE_SUMS][index] = fine_sums_of(&job.timed, index, &residual);
+    steps.tuning = {timed_segment_carrier(&segment), segment.tuning.mod_index};
+    job.refining.segment_sums[FIRST_FINE_SUMS][index] = fine_sums_of(&job.timed, index, &residual);
 }
 
 // Takes the steadier's swing out of the samples, and whatever phase earlier swings have left.
-__device__ void turn_back(const refining_stage &stage, int64_t index, struct cell_samples &samples)
+__device__ void turn_back(const refining_stage &stage, int64_t index,
+                          struct segment_samples &samples)
 {
     const uint32_t turned = stage.turned[index - 1];
     const bool is_holding = stage.holds[index].is_holding;
@@ -172,39 +173,39 @@ __device__ void turn_back(const refining_stage &stage, int64_t index, struct cel
 __global__ void __launch_bounds__(WARPS *WARP) measure_last_pass(THE_JOB)
 {
     __shared__ workspace spaces[WARPS];
-    const range cells = job.cut->lagging(LAST_PASS_LAG_CELLS);
-    const int64_t index = cells.first + item_index(WARP);
-    if (index >= cells.end)
+    const range segments = job.cut->lagging(LAST_PASS_LAG_SEGMENTS);
+    const int64_t index = segments.first + item_index(WARP);
+    if (index >= segments.end)
         return;
     const refining_stage &stage = job.refining;
-    struct timed_cell &cell = job.timed.ring[index];
-    turn_back(stage, index, cell.samples);
+    struct timed_segment &segment = job.timed.ring[index];
+    turn_back(stage, index, segment.samples);
     stripped own;
-    struct residual residual = measure(job, cell, spaces[warp_index()], own);
-    residual.bends = bends_in(cell);
+    struct residual residual = measure(job, segment, spaces[warp_index()], own);
+    residual.bends = bends_in(segment);
     residual.bits = own.bits;
     if (lane_index() > 0)
         return;
-    stage.cell_sums[LAST_FINE_SUMS][index] = fine_sums_of(&job.timed, index, &residual);
-    stage.cell_sums[LINK_SUMS][index] = link_sums_of(&job.timed, index, &residual);
+    stage.segment_sums[LAST_FINE_SUMS][index] = fine_sums_of(&job.timed, index, &residual);
+    stage.segment_sums[LINK_SUMS][index] = link_sums_of(&job.timed, index, &residual);
 }
 
 // A block for each column of each lap. It adds up the lap from its start, so that the order of the
 // additions does not depend on where the job begins.
-template <sums_kind FIRST_KIND, int LAG_CELLS>
+template <sums_kind FIRST_KIND, int LAG_SEGMENTS>
 __global__ void __launch_bounds__(SCAN_THREADS) add_up_laps(THE_JOB)
 {
-    static_assert(SUM_LAP_CELLS == SCAN_THREADS, "a thread takes one cell");
-    const range cells = job.cut->lagging(LAG_CELLS);
-    const int64_t lap_start = (cells.first / SUM_LAP_CELLS + blockIdx.x) * SUM_LAP_CELLS;
-    if (lap_start >= cells.end)
+    static_assert(SUM_LAP_SEGMENTS == SCAN_THREADS, "a thread takes one cell");
+    const range segments = job.cut->lagging(LAG_SEGMENTS);
+    const int64_t lap_start = (segments.first / SUM_LAP_SEGMENTS + blockIdx.x) * SUM_LAP_SEGMENTS;
+    if (lap_start >= segments.end)
         return;
     const int64_t index = lap_start + thread_index();
     const unsigned kind = FIRST_KIND + blockIdx.y / SUM_COLUMNS;
     const unsigned column = blockIdx.y % SUM_COLUMNS;
     const double total =
-        scan_block(index < cells.end ? job.refining.cell_sums[kind][index].of[column] : 0);
-    if (index >= cells.first && index < cells.end)
+        scan_block(index < segments.end ? job.refining.segment_sums[kind][index].of[column] : 0);
+    if (index >= segments.first && index < segments.end)
         job.refining.running[kind].before[index + 1].of[column] = total;
 }
 
@@ -212,16 +213,16 @@ __global__ void __launch_bounds__(SCAN_THREADS) add_up_laps(THE_JOB)
 
 void queue_first_pass(job_queue &queue)
 {
-    const int64_t cells = queue.job.most_cells;
-    queue.run(measure_first_pass, cells, WARP, WARPS * WARP);
-    queue.run(add_up_laps<FIRST_FINE_SUMS, FIRST_PASS_LAG_CELLS>, cells + SUM_LAP_CELLS, 1,
+    const int64_t segments = queue.job.most_segments;
+    queue.run(measure_first_pass, segments, WARP, WARPS * WARP);
+    queue.run(add_up_laps<FIRST_FINE_SUMS, FIRST_PASS_LAG_SEGMENTS>, segments + SUM_LAP_SEGMENTS, 1,
               SCAN_THREADS, SUM_COLUMNS);
 }
 
 void queue_last_pass(job_queue &queue)
 {
-    const int64_t cells = queue.job.most_cells;
-    queue.run(measure_last_pass, cells, WARP, WARPS * WARP);
-    queue.run(add_up_laps<LAST_FINE_SUMS, LAST_PASS_LAG_CELLS>, cells + SUM_LAP_CELLS, 1,
+    const int64_t segments = queue.job.most_segments;
+    queue.run(measure_last_pass, segments, WARP, WARPS * WARP);
+    queue.run(add_up_laps<LAST_FINE_SUMS, LAST_PASS_LAG_SEGMENTS>, segments + SUM_LAP_SEGMENTS, 1,
               SCAN_THREADS, (SUMS_KINDS - LAST_FINE_SUMS) * SUM_COLUMNS);
 }

@@ -19,39 +19,39 @@ template <typename Merit> __device__ int best_point(const tuning_grid &grid, Mer
     return place_of(across_lanes(best, WARP, greater{}));
 }
 
-// A warp's work, on the cell as it is read at the first clock phase.
-__device__ best_fit fit_at(const grid_point &point, const struct cell_samples &samples, float score,
-                           const nominal_cell &cell)
+// A warp's work, on the segment as it is read at the first clock phase.
+__device__ best_fit fit_at(const grid_point &point, const struct segment_samples &samples,
+                           float score, const nominal_segment &segment)
 {
     three_bits bits;
     bits.correlate(samples, point.references);
     return grid_best_fit(point.tuning, score, __popc(bits.decide(point.references)),
-                         cell.autocorrelation);
+                         segment.autocorrelation);
 }
 
 __global__ void __launch_bounds__(SCORING_THREADS) score_groups(THE_JOB)
 {
-    __shared__ struct cell_samples phases[GRID_CLOCK_PHASES];
+    __shared__ struct segment_samples phases[GRID_CLOCK_PHASES];
     __shared__ float scores[GRID_CLOCK_PHASES][GRID_MAX_POINTS];
     const tuning_grid &grid = job.design->grid;
     const int64_t group = job.search.scored.first + blockIdx.x;
-    static_assert(SEARCH_GROUP_CELLS * WARP <= SCORING_THREADS, "a warp autocorrelates a cell");
-    if (warp_index() < SEARCH_GROUP_CELLS) {
-        const int64_t own = group * SEARCH_GROUP_CELLS + warp_index();
+    static_assert(SEARCH_GROUP_SEGMENTS * WARP <= SCORING_THREADS, "a warp autocorrelates a cell");
+    if (warp_index() < SEARCH_GROUP_SEGMENTS) {
+        const int64_t own = group * SEARCH_GROUP_SEGMENTS + warp_index();
         const complex_float autocorrelation = autocorrelation_of(job, own);
         if (lane_index() == 0)
             job.nominal.ring[own].autocorrelation =
                 autocorrelation * (1 / job.nominal.ring[own].power);
     }
     __syncthreads();
-    const int64_t cell = group_choose_cell(&job.nominal, group).cell;
+    const int64_t segment = group_choose_segment(&job.nominal, group).segment;
     const int phase = warp_index() % GRID_CLOCK_PHASES;
     const int part = warp_index() / GRID_CLOCK_PHASES;
     if (part == 0)
-        read_cell(job, cell, grid_delay_samples(phase), phases[phase]);
+        read_segment(job, segment, grid_delay_samples(phase), phases[phase]);
     __syncthreads();
 
-    const float gain = nominal_gain(&job.nominal, cell);
+    const float gain = nominal_gain(&job.nominal, segment);
     const int first = grid.point_count * part / GRID_PARTS;
     const int end = grid.point_count * (part + 1) / GRID_PARTS;
     three_bits bits;
@@ -75,7 +75,7 @@ __global__ void __launch_bounds__(SCORING_THREADS) score_groups(THE_JOB)
     __syncwarp();
     grid_scores &kept = job.search.scores[group];
     const best_fit fit =
-        fit_at(grid.points[best], phases[0], scores[0][best], job.nominal.ring[cell]);
+        fit_at(grid.points[best], phases[0], scores[0][best], job.nominal.ring[segment]);
     for (int at = lane_index(); at < grid.point_count; at += WARP)
         kept.at[at] = grid_levelled_score(grid.points[at].tuning, scores[0][at], fit);
     if (lane_index() == 0) {
@@ -176,10 +176,10 @@ __device__ decided_points trace_back(const struct job &job, int64_t group)
     return points;
 }
 
-// How many cells at one end of a group, from `cell` inwards by `direction`, fit the `rival` point
-// beyond it better than their `own`.
-__device__ int cells_to_hand_over(const struct job &job, struct cell_samples &samples, int64_t cell,
-                                  int64_t direction, int own, int rival)
+// How many segments at one end of a group, from `segment` inwards by `direction`, fit the `rival`
+// point beyond it better than their `own`.
+__device__ int segments_to_hand_over(const struct job &job, struct segment_samples &samples,
+                                     int64_t segment, int64_t direction, int own, int rival)
 {
     const tuning_grid &grid = job.design->grid;
     if (grid_are_near(&grid, own, rival))
@@ -188,29 +188,29 @@ __device__ int cells_to_hand_over(const struct job &job, struct cell_samples &sa
         float best = 0;
         for (int phase = GRID_CLOCK_PHASES - 1; phase >= 0; phase--) {
             three_bits bits;
-            read_cell(job, at, grid_delay_samples(phase), samples);
+            read_segment(job, at, grid_delay_samples(phase), samples);
             bits.correlate(samples, grid.points[point].references);
             best = fmaxf(best, across_lanes(bits.fit(grid.points[point].references)));
         }
         return fit_at(grid.points[point], samples, nominal_gain(&job.nominal, at) / 2 * best,
                       job.nominal.ring[at]);
     };
-    const int64_t rival_group = (cell - direction) / SEARCH_GROUP_CELLS;
-    float preferences[SEARCH_GROUP_CELLS] = {};
+    const int64_t rival_group = (segment - direction) / SEARCH_GROUP_SEGMENTS;
+    float preferences[SEARCH_GROUP_SEGMENTS] = {};
     for (float &preference : preferences) {
-        if (!cell_may_go_with(&job.nominal, cell, rival_group))
+        if (!segment_may_go_with(&job.nominal, segment, rival_group))
             break;
-        const best_fit at_own = score(cell, own);
-        preference = cell_preference(grid.points[own].tuning, at_own, grid.points[rival].tuning,
-                                     score(cell, rival));
-        cell += direction;
+        const best_fit at_own = score(segment, own);
+        preference = segment_preference(grid.points[own].tuning, at_own, grid.points[rival].tuning,
+                                        score(segment, rival));
+        segment += direction;
     }
-    return group_cells_to_hand_over(preferences);
+    return group_segments_to_hand_over(preferences);
 }
 
 __global__ void __launch_bounds__(DECIDING_WARPS *WARP) decide_groups(THE_JOB)
 {
-    __shared__ struct cell_samples samples[DECIDING_WARPS];
+    __shared__ struct segment_samples samples[DECIDING_WARPS];
     const int64_t group = job.search.decided.first + item_index(WARP);
     if (group >= job.search.decided.end)
         return;
@@ -220,14 +220,14 @@ __global__ void __launch_bounds__(DECIDING_WARPS *WARP) decide_groups(THE_JOB)
     const int own = from_lane(traced.own, 0);
     const int next = from_lane(traced.next, 0);
 
-    const int64_t first = group * SEARCH_GROUP_CELLS;
-    const int64_t last = first + SEARCH_GROUP_CELLS - 1;
-    const int to_before = cells_to_hand_over(job, samples[warp_index()], first, 1, own, before);
-    const int to_next = cells_to_hand_over(job, samples[warp_index()], last, -1, own, next);
-    const int64_t cell = first + lane_index();
-    const int point = last - cell < to_next ? next : cell - first < to_before ? before : own;
-    if (cell <= last)
-        job.nominal.ring[cell].tuning = job.design->grid.points[point].tuning;
+    const int64_t first = group * SEARCH_GROUP_SEGMENTS;
+    const int64_t last = first + SEARCH_GROUP_SEGMENTS - 1;
+    const int to_before = segments_to_hand_over(job, samples[warp_index()], first, 1, own, before);
+    const int to_next = segments_to_hand_over(job, samples[warp_index()], last, -1, own, next);
+    const int64_t segment = first + lane_index();
+    const int point = last - segment < to_next ? next : segment - first < to_before ? before : own;
+    if (segment <= last)
+        job.nominal.ring[segment].tuning = job.design->grid.points[point].tuning;
 }
 
 } // namespace

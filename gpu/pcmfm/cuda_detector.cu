@@ -14,8 +14,8 @@ namespace
 {
 
 // 3.7 MB: a copy this long runs at nearly the bus's full rate.
-constexpr size_t CAPACITY_CELLS = 2048;
-constexpr size_t SLOT_CELLS = CAPACITY_CELLS + DETECTOR_CONTEXT_CELLS;
+constexpr size_t CAPACITY_SEGMENTS = 2048;
+constexpr size_t SLOT_SEGMENTS = CAPACITY_SEGMENTS + DETECTOR_CONTEXT_SEGMENTS;
 
 cuda_detector *from_base(struct detector *base)
 {
@@ -41,37 +41,37 @@ bool select_device(int device_index, struct error *error)
 }
 
 // Launches the kernels that the block's plans ask for.
-cudaError_t launch(const struct waveform *waveform, const cell_plan *plans, const cuda_slot &slot,
-                   size_t cells)
+cudaError_t launch(const struct waveform *waveform, const segment_plan *plans,
+                   const cuda_slot &slot, size_t segments)
 {
     const auto [shortest, longest] = std::minmax_element(
-        plans + 1, plans + 1 + cells,
-        [](const cell_plan &a, const cell_plan &b) { return a.window_bits < b.window_bits; });
+        plans + 1, plans + 1 + segments,
+        [](const segment_plan &a, const segment_plan &b) { return a.window_bits < b.window_bits; });
     cudaError_t result = cudaSuccess;
     if (shortest->window_bits == WINDOW_OF_TRELLIS)
-        result = trellis_kernel_launch(waveform, slot.on_device, cells, slot.stream);
+        result = trellis_kernel_launch(waveform, slot.on_device, segments, slot.stream);
     if (longest->window_bits != WINDOW_OF_TRELLIS && result == cudaSuccess)
-        result =
-            msd_kernel_launch(longest->window_bits, waveform, slot.on_device, cells, slot.stream);
+        result = msd_kernel_launch(longest->window_bits, waveform, slot.on_device, segments,
+                                   slot.stream);
     return result;
 }
 
-bool submit(struct detector *base, int slot_index, size_t cells, struct error *error)
+bool submit(struct detector *base, int slot_index, size_t segments, struct error *error)
 {
     const cuda_detector *detector = from_base(base);
     const cuda_slot &slot = detector->slots[slot_index];
     const detector_slot &host = base->slots[slot_index];
     const detector_slot &device = slot.on_device;
-    const size_t with_context = cells + DETECTOR_CONTEXT_CELLS;
+    const size_t with_context = segments + DETECTOR_CONTEXT_SEGMENTS;
 
     return select_device(detector->device_index, error) && trace(slot, BEFORE_UPLOAD, error) &&
            copy(device.plans, host.plans, with_context, slot.stream, error) &&
            copy(device.samples, host.samples, with_context, slot.stream, error) &&
            trace(slot, AFTER_UPLOAD, error) &&
-           cuda_check(launch(detector->waveform, host.plans, slot, cells), "launching the detector",
-                      error) &&
+           cuda_check(launch(detector->waveform, host.plans, slot, segments),
+                      "launching the detector", error) &&
            trace(slot, AFTER_KERNEL, error) &&
-           copy(host.margins, device.margins, cells * CELL_BITS, slot.stream, error) &&
+           copy(host.margins, device.margins, segments * SEGMENT_BITS, slot.stream, error) &&
            trace(slot, AFTER_DOWNLOAD, error) &&
            cuda_check(cudaEventRecord(slot.done, slot.stream), "marking a block's end", error);
 }
@@ -117,17 +117,17 @@ bool create_slot(detector_slot &host, cuda_slot &slot, struct error *error)
                       "creating a stream", error) &&
            cuda_check(cudaEventCreateWithFlags(&slot.done, cudaEventDisableTiming),
                       "creating an event", error) &&
-           allocate_pair(&host.samples, &device.samples, SLOT_CELLS, error) &&
-           allocate_pair(&host.plans, &device.plans, SLOT_CELLS, error) &&
-           allocate_pair(&host.margins, &device.margins, CAPACITY_CELLS * CELL_BITS, error);
+           allocate_pair(&host.samples, &device.samples, SLOT_SEGMENTS, error) &&
+           allocate_pair(&host.plans, &device.plans, SLOT_SEGMENTS, error) &&
+           allocate_pair(&host.margins, &device.margins, CAPACITY_SEGMENTS * SEGMENT_BITS, error);
 }
 
 // Trial blocks load the kernels, or compile them for a newer GPU, before any sample waits.
 bool try_each_kernel(struct detector *base, struct error *error)
 {
     for (int window_bits = 0; window_bits <= MSD_MAX_WINDOW_BITS; window_bits++) {
-        std::fill_n(base->slots[0].plans, 1 + DETECTOR_CONTEXT_CELLS,
-                    cell_plan{{}, window_bits, 1});
+        std::fill_n(base->slots[0].plans, 1 + DETECTOR_CONTEXT_SEGMENTS,
+                    segment_plan{{}, window_bits, 1});
         if (!submit(base, 0, 1, error) || !collect(base, 0, error))
             return false;
     }
@@ -197,7 +197,7 @@ struct detector *cuda_detector_create(enum premod premod, int device_index, stru
     }
 
     detector->base.name = "cuda";
-    detector->base.capacity_cells = CAPACITY_CELLS;
+    detector->base.capacity_segments = CAPACITY_SEGMENTS;
     detector->base.submit = submit;
     detector->base.collect = collect;
     detector->base.destroy = destroy;

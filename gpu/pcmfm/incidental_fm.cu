@@ -1,4 +1,4 @@
-// Retunes the cells after the first pass, and finds any swing of the carrier that is left.
+// Retunes the segments after the first pass, and finds any swing of the carrier that is left.
 #include "gpu/base/chunks.cuh"
 #include "gpu/base/prefix_sum.cuh"
 
@@ -9,21 +9,21 @@ namespace
 
 constexpr int WARPS = 4;
 
-__device__ range steadied_cells(const struct job &job)
+__device__ range steadied_segments(const struct job &job)
 {
-    return job.cut->lagging(LAST_PASS_LAG_CELLS);
+    return job.cut->lagging(LAST_PASS_LAG_SEGMENTS);
 }
 
-// A thread for each cell.
+// A thread for each segment.
 __global__ void __launch_bounds__(WARP) retune(THE_JOB)
 {
-    const int64_t index = steadied_cells(job).first + item_index(1);
-    if (index >= steadied_cells(job).end)
+    const int64_t index = steadied_segments(job).first + item_index(1);
+    if (index >= steadied_segments(job).end)
         return;
     const refining_stage &stage = job.refining;
-    struct timed_cell &cell = job.timed.ring[index];
-    cell.tuning = fine_fit_of(&stage.running[FIRST_FINE_SUMS], &job.timed, index).tuning;
-    stage.likenesses[index] = swing_likeness(&stage.steps[index], &cell);
+    struct timed_segment &segment = job.timed.ring[index];
+    segment.tuning = fine_fit_of(&stage.running[FIRST_FINE_SUMS], &job.timed, index).tuning;
+    stage.likenesses[index] = swing_likeness(&stage.steps[index], &segment);
 }
 
 struct hold_rule {
@@ -34,11 +34,11 @@ struct hold_rule {
     };
     using state = swing_hold;
     using output = state;
-    static constexpr int64_t LEG_ITEMS = SWING_LEG_CELLS;
+    static constexpr int64_t LEG_ITEMS = SWING_LEG_SEGMENTS;
 
     __device__ static range items(const struct job &job)
     {
-        return steadied_cells(job);
+        return steadied_segments(job);
     }
 
     __device__ static device_ring<state> legs(const struct job &job)
@@ -48,14 +48,14 @@ struct hold_rule {
 
     __device__ static input fetch(const struct job &job, int64_t index)
     {
-        const struct timed_cell &cell = job.timed.ring[index];
-        return {job.refining.likenesses[index], timed_cell_carrier(&cell),
-                cell.stretch_start == index};
+        const struct timed_segment &segment = job.timed.ring[index];
+        return {job.refining.likenesses[index], timed_segment_carrier(&segment),
+                segment.stretch_start == index};
     }
 
-    __device__ static output step(const struct job &, state &hold, input cell)
+    __device__ static output step(const struct job &, state &hold, input segment)
     {
-        swing_follow(&hold, &cell.likeness, cell.carrier_bit_rates, cell.begins_stretch);
+        swing_follow(&hold, &segment.likeness, segment.carrier_bit_rates, segment.begins_stretch);
         return hold;
     }
 
@@ -65,22 +65,22 @@ struct hold_rule {
     }
 };
 
-// A warp for each cell.
+// A warp for each segment.
 __global__ void __launch_bounds__(WARPS *WARP) measure_swings(THE_JOB)
 {
-    __shared__ complex_float all_steps[WARPS][3 * CELL_BITS];
-    const int64_t index = steadied_cells(job).first + item_index(WARP);
+    __shared__ complex_float all_steps[WARPS][3 * SEGMENT_BITS];
+    const int64_t index = steadied_segments(job).first + item_index(WARP);
     const refining_stage &stage = job.refining;
-    if (index >= steadied_cells(job).end || !stage.holds[index].is_holding)
+    if (index >= steadied_segments(job).end || !stage.holds[index].is_holding)
         return;
     const struct swing_hold hold = stage.holds[index];
-    struct timed_cell &cell = job.timed.ring[index];
-    complex_float *own = &all_steps[warp_index()][CELL_BITS + lane_index()];
+    struct timed_segment &segment = job.timed.ring[index];
+    complex_float *own = &all_steps[warp_index()][SEGMENT_BITS + lane_index()];
     for (int64_t away = -1; away <= 1; away++) {
-        const struct cell_steps &kept = stage.steps[index + away];
+        const struct segment_steps &kept = stage.steps[index + away];
         const struct step_corrections corrections =
-            swing_corrections(&kept, hold.held_bit_rates, cell.tuning.mod_index);
-        own[away * CELL_BITS] = swing_step(&kept, &corrections, lane_index());
+            swing_corrections(&kept, hold.held_bit_rates, segment.tuning.mod_index);
+        own[away * SEGMENT_BITS] = swing_step(&kept, &corrections, lane_index());
     }
     __syncwarp();
     const float swing = stage.swings[index].at[lane_index()] = swing_at(&hold, own);
@@ -88,7 +88,7 @@ __global__ void __launch_bounds__(WARPS *WARP) measure_swings(THE_JOB)
     if (lane_index() > 0)
         return;
     stage.swung[index] = static_cast<uint32_t>(llrintf(cycles * 0x1p32f));
-    swing_hold_tuning(&hold, &cell);
+    swing_hold_tuning(&hold, &segment);
 }
 
 struct turned_rule {
@@ -96,7 +96,7 @@ struct turned_rule {
 
     __device__ static range items(const struct job &job)
     {
-        return steadied_cells(job);
+        return steadied_segments(job);
     }
 
     __device__ static int64_t value(const struct job &job, int64_t index)
@@ -114,9 +114,9 @@ struct turned_rule {
 
 void queue_steadier(job_queue &queue)
 {
-    const int64_t cells = queue.job.most_cells;
-    queue.run(retune, cells, 1, WARP);
-    queue_relay<hold_rule>(queue, cells);
-    queue.run(measure_swings, cells, WARP, WARPS * WARP);
-    queue_scan<turned_rule>(queue, cells);
+    const int64_t segments = queue.job.most_segments;
+    queue.run(retune, segments, 1, WARP);
+    queue_relay<hold_rule>(queue, segments);
+    queue.run(measure_swings, segments, WARP, WARPS * WARP);
+    queue_scan<turned_rule>(queue, segments);
 }

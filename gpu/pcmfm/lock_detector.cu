@@ -1,4 +1,4 @@
-// Judges lock, plans each cell's detection, and lays out the detector's block.
+// Judges lock, plans each segment's detection, and lays out the detector's block.
 #include "gpu/base/reduction.cuh"
 #include "gpu/receiver/stages.cuh"
 
@@ -12,14 +12,14 @@ constexpr int JUDGING_THREADS = 256;
 constexpr int GUESSING_THREADS = 64;
 constexpr int FINISHING_WARPS = 8;
 
-__device__ range judged_cells(const struct job &job)
+__device__ range judged_segments(const struct job &job)
 {
-    return job.cut->lagging(FINISH_LAG_CELLS);
+    return job.cut->lagging(FINISH_LAG_SEGMENTS);
 }
 
 __device__ bool are_alike(struct lock_state a, struct lock_state b)
 {
-    return a.locked == b.locked && a.first_cell == b.first_cell;
+    return a.locked == b.locked && a.first_segment == b.first_segment;
 }
 
 __device__ struct lock_state judge(const struct job &job, struct lock_state before, int64_t index)
@@ -27,32 +27,32 @@ __device__ struct lock_state judge(const struct job &job, struct lock_state befo
     return lock_follow(before, &job.refining.running[LINK_SUMS], &job.timed, index);
 }
 
-// Lock seldom comes or goes. So every cell is first judged on the guess that nothing has changed
+// Lock seldom comes or goes. So every segment is first judged on the guess that nothing has changed
 // since the last job.
 __global__ void __launch_bounds__(GUESSING_THREADS) guess_locks(THE_JOB)
 {
-    const range cells = judged_cells(job);
-    const int64_t index = cells.first + item_index(1);
-    if (index < cells.end)
-        job.refining.locks[index] = judge(job, job.refining.locks[cells.first - 1], index);
+    const range segments = judged_segments(job);
+    const int64_t index = segments.first + item_index(1);
+    if (index < segments.end)
+        job.refining.locks[index] = judge(job, job.refining.locks[segments.first - 1], index);
 }
 
 // One block goes through the guesses. From where one is wrong it judges again, each time as far as
 // the next change.
 __global__ void __launch_bounds__(JUDGING_THREADS) settle_locks(THE_JOB)
 {
-    const range cells = judged_cells(job);
+    const range segments = judged_segments(job);
     const device_ring<struct lock_state> locks = job.refining.locks;
-    struct lock_state state = locks[cells.first - 1];
+    struct lock_state state = locks[segments.first - 1];
     const auto first_of = [&](int64_t own) { return across_block<JUDGING_THREADS>(own, lesser{}); };
-    int64_t change = cells.end;
-    for (int64_t index = cells.end - 1 - thread_index(); index >= cells.first;
+    int64_t change = segments.end;
+    for (int64_t index = segments.end - 1 - thread_index(); index >= segments.first;
          index -= JUDGING_THREADS)
         change = are_alike(locks[index], state) ? change : index;
 
-    for (int64_t first = first_of(change); first < cells.end;) {
+    for (int64_t first = first_of(change); first < segments.end;) {
         const int64_t index = first + thread_index();
-        const int64_t last = lesser{}(first + JUDGING_THREADS, cells.end) - 1;
+        const int64_t last = lesser{}(first + JUDGING_THREADS, segments.end) - 1;
         const struct lock_state own = index <= last ? judge(job, state, index) : state;
         change = first_of(are_alike(own, state) ? last : index);
         if (index <= change)
@@ -63,20 +63,20 @@ __global__ void __launch_bounds__(JUDGING_THREADS) settle_locks(THE_JOB)
     }
 }
 
-__device__ struct cell_report report_on(const struct job &job, int64_t index)
+__device__ struct segment_report report_on(const struct job &job, int64_t index)
 {
     const refining_stage &stage = job.refining;
-    const struct timed_cell &cell = job.timed.ring[index];
+    const struct timed_segment &segment = job.timed.ring[index];
     const struct tuning tuning =
         fine_fit_of(&stage.running[LAST_FINE_SUMS], &job.timed, index).tuning;
     const struct plan_choice choice =
         plan_choose(&stage.running[LINK_SUMS], &job.timed, index, job.design->detection,
                     sync_design_noise_width(job.design));
-    struct cell_report report = {cell.first_sample,
-                                 cell.clock_error,
-                                 cell.power,
-                                 cell.steering_bit_rates,
-                                 {tuning, choice.window_bits, choice.memory_bits}};
+    struct segment_report report = {segment.first_sample,
+                                    segment.clock_error,
+                                    segment.power,
+                                    segment.steering_bit_rates,
+                                    {tuning, choice.window_bits, choice.memory_bits}};
     const struct lock_state lock = stage.locks[index];
     report.verdict.hears_signal =
         lock_hears_signal(lock, &stage.running[LINK_SUMS], &job.timed, index);
@@ -90,18 +90,18 @@ __device__ struct cell_report report_on(const struct job &job, int64_t index)
 
 // A block takes a warp's worth of places in the detector's block. Its first warp plans them, while
 // the others copy their samples. The place before the stream's start gets silence from the ring.
-__global__ void __launch_bounds__(FINISHING_WARPS *WARP) finish_cells(THE_JOB)
+__global__ void __launch_bounds__(FINISHING_WARPS *WARP) finish_segments(THE_JOB)
 {
-    const range decided = job.cut->lagging(DETECT_LAG_CELLS);
+    const range decided = job.cut->lagging(DETECT_LAG_SEGMENTS);
     const int64_t first_place = static_cast<int64_t>(blockIdx.x) * WARP;
-    const int64_t places = decided.count() > 0 ? decided.count() + DETECTOR_CONTEXT_CELLS : 0;
+    const int64_t places = decided.count() > 0 ? decided.count() + DETECTOR_CONTEXT_SEGMENTS : 0;
     if (warp_index() > 0) {
         for (int64_t place = first_place + warp_index() - 1;
              place < first_place + WARP && place < places; place += FINISHING_WARPS - 1) {
             const auto *from = reinterpret_cast<const float2 *>(
                 &job.timed.ring[decided.first - 1 + place].samples);
             auto *to = reinterpret_cast<float2 *>(&job.block.samples[place]);
-            for (int at = lane_index(); at < CELL_SAMPLES; at += WARP)
+            for (int at = lane_index(); at < SEGMENT_SAMPLES; at += WARP)
                 to[at] = from[at];
         }
         return;
@@ -109,10 +109,10 @@ __global__ void __launch_bounds__(FINISHING_WARPS *WARP) finish_cells(THE_JOB)
     const int64_t place = first_place + lane_index();
     const int64_t index = decided.first - 1 + place;
     if (place == 0)
-        job.result->cells = decided.count();
-    if (place >= job.most_cells + DETECTOR_CONTEXT_CELLS)
+        job.result->segments = decided.count();
+    if (place >= job.most_segments + DETECTOR_CONTEXT_SEGMENTS)
         return;
-    struct cell_report report = {};
+    struct segment_report report = {};
     report.plan = {{}, 1, 1}; // the least work
     if (place < places && index >= 0)
         report = report_on(job, index);
@@ -125,9 +125,9 @@ __global__ void __launch_bounds__(FINISHING_WARPS *WARP) finish_cells(THE_JOB)
 
 void queue_verdicts(job_queue &queue)
 {
-    const int64_t cells = queue.job.most_cells;
-    queue.run(guess_locks, cells, 1, GUESSING_THREADS);
+    const int64_t segments = queue.job.most_segments;
+    queue.run(guess_locks, segments, 1, GUESSING_THREADS);
     queue.run(settle_locks, 1, JUDGING_THREADS, JUDGING_THREADS);
-    queue.run(finish_cells, cells + DETECTOR_CONTEXT_CELLS, FINISHING_WARPS,
+    queue.run(finish_segments, segments + DETECTOR_CONTEXT_SEGMENTS, FINISHING_WARPS,
               FINISHING_WARPS * WARP);
 }

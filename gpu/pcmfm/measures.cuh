@@ -1,4 +1,4 @@
-// Measurements of a cell by a warp, with a lane for each bit.
+// Measurements of a segment by a warp, with a lane for each bit.
 #pragma once
 
 #include "gpu/base/reduction.cuh"
@@ -12,7 +12,7 @@ template <int COUNT>
 __device__ void read_history(const struct job &job, int64_t bit, int first_sample,
                              complex_lanes samples[COUNT])
 {
-    constexpr int BACK_BITS = 2 * CELL_BITS; // keeps the division from meeting a negative number
+    constexpr int BACK_BITS = 2 * SEGMENT_BITS; // keeps the division from meeting a negative number
     const unsigned ahead = first_sample + BACK_BITS * SAMPLES_PER_BIT;
     uint32_t row = ahead % SAMPLES_PER_BIT;
     uint32_t column = static_cast<uint32_t>(bit) - BACK_BITS + ahead / SAMPLES_PER_BIT;
@@ -25,9 +25,9 @@ __device__ void read_history(const struct job &job, int64_t bit, int first_sampl
     }
 }
 
-// Fills the lane's bit of a cell with a bit of the history, read `delay_samples` late.
+// Fills the lane's bit of a segment with a bit of the history, read `delay_samples` late.
 __device__ inline void interpolate_bit(const struct job &job, int64_t bit, float delay_samples,
-                                       struct cell_samples &cell)
+                                       struct segment_samples &segment)
 {
     const float whole = floorf(delay_samples);
     complex_lanes points[CUBIC_ROWS];
@@ -40,47 +40,47 @@ __device__ inline void interpolate_bit(const struct job &job, int64_t bit, float
         UNROLLED
         for (int point = 0; point < CUBIC_POINTS; point++)
             sum += complex_of(points[i + point].re, points[i + point].im) * weights[point];
-        cell.re[i][lane_index()] = sum.re;
-        cell.im[i][lane_index()] = sum.im;
+        segment.re[i][lane_index()] = sum.re;
+        segment.im[i][lane_index()] = sum.im;
     }
 }
 
-__device__ inline void read_cell(const struct job &job, int64_t cell, float delay_samples,
-                                 struct cell_samples &samples)
+__device__ inline void read_segment(const struct job &job, int64_t segment, float delay_samples,
+                                    struct segment_samples &samples)
 {
-    interpolate_bit(job, cell * CELL_BITS + lane_index(), delay_samples, samples);
+    interpolate_bit(job, segment * SEGMENT_BITS + lane_index(), delay_samples, samples);
 }
 
-__device__ inline float mean_power(const struct cell_samples &cell)
+__device__ inline float mean_power(const struct segment_samples &segment)
 {
     float sum = 0;
     UNROLLED
     for (int i = 0; i < SAMPLES_PER_BIT; i++)
-        sum += lanes_power(msd_sample(&cell, i, lane_index()));
-    return across_lanes(sum) / CELL_SAMPLES;
+        sum += lanes_power(msd_sample(&segment, i, lane_index()));
+    return across_lanes(sum) / SEGMENT_SAMPLES;
 }
 
-__device__ inline float ripple_of(const struct cell_samples &cell, float power)
+__device__ inline float ripple_of(const struct segment_samples &segment, float power)
 {
-    return across_lanes(ripple_of_bit(&cell, lane_index(), 1 / power)) / CELL_SAMPLES;
+    return across_lanes(ripple_of_bit(&segment, lane_index(), 1 / power)) / SEGMENT_SAMPLES;
 }
 
 // As kernels.h defines it.
-__device__ inline complex_float autocorrelation_of(const struct job &job, int64_t cell)
+__device__ inline complex_float autocorrelation_of(const struct job &job, int64_t segment)
 {
-    const auto column = static_cast<uint32_t>(cell * CELL_BITS + lane_index());
+    const auto column = static_cast<uint32_t>(segment * SEGMENT_BITS + lane_index());
     complex_float sum = {};
     UNROLLED
     for (int i = 0; i < SAMPLES_PER_BIT; i++)
         sum += job.history.at(i, column + 1) * conjf(job.history.at(i, column));
-    return across_lanes(sum) * (1.0f / CELL_SAMPLES);
+    return across_lanes(sum) * (1.0f / SEGMENT_SAMPLES);
 }
 
-// The mean over the lane's half of the cell.
+// The mean over the lane's half of the segment.
 __device__ inline complex_float bends_of(const complex_lanes samples[BEND_SAMPLES], float power)
 {
     const complex_lanes own = bends_of_bit(samples, 1 / power);
-    return across_lanes(complex_of(own.re, own.im), HALF_CELL_BITS) * (2.0f / CELL_SAMPLES);
+    return across_lanes(complex_of(own.re, own.im), HALF_SEGMENT_BITS) * (2.0f / SEGMENT_SAMPLES);
 }
 
 __device__ inline void tune(const struct job &job, struct tuning tuning,
@@ -100,14 +100,15 @@ __device__ inline void tune(const struct job &job, struct tuning tuning,
 // What MSD-3 needs for one bit. It serves every tuning that differs only in its turns.
 struct three_bits {
     complex_float own[PATTERNS];
-    // The neighbours', averaged over the bit beyond; 0 past the cell's ends.
+    // The neighbours', averaged over the bit beyond; 0 past the segment's ends.
     complex_float earlier[PATTERNS / 2], later[PATTERNS / 2];
 
-    __device__ void correlate(const struct cell_samples &cell, const struct references &references)
+    __device__ void correlate(const struct segment_samples &segment,
+                              const struct references &references)
     {
         const int lane = lane_index();
         float column[2 * PATTERNS];
-        msd_correlate(&cell, lane, &references, column, 1);
+        msd_correlate(&segment, lane, &references, column, 1);
         UNROLLED
         for (int pattern = 0; pattern < PATTERNS; pattern++)
             own[pattern] = {column[pattern], column[PATTERNS + pattern]};

@@ -1,6 +1,6 @@
-// A thread for each bit, and a warp for each strip of cells, which it walks without waiting for any
-// other warp. It correlates a window's reach ahead of the cell that it decides, and carries the
-// overlap on to the next, so within a strip no bit is correlated twice.
+// A thread for each bit, and a warp for each strip of segments, which it walks without waiting for
+// any other warp. It correlates a window's reach ahead of the segment that it decides, and carries
+// the overlap on to the next, so within a strip no bit is correlated twice.
 #include "gpu/base/launch.cuh"
 #include "gpu/pcmfm/msd_window.cuh"
 #include "gpu/pcmfm/tile.cuh"
@@ -9,17 +9,17 @@ namespace
 {
 
 constexpr int WARPS = 4;
-constexpr int THREADS = WARPS * CELL_BITS;
-// A strip correlates one cell more than it decides. Longer ones lose what that saves at the end of
-// the launch, when the last warps run alone.
-constexpr int STRIP_CELLS = 8;
+constexpr int THREADS = WARPS * SEGMENT_BITS;
+// A strip correlates one segment more than it decides. Longer ones lose what that saves at the end
+// of the launch, when the last warps run alone.
+constexpr int STRIP_SEGMENTS = 8;
 // By the longest reach: as many as leave a thread the registers for its trees, 72, 128 or 168.
 constexpr int BLOCKS_PER_SM[1 + MSD_MAX_REACH] = {7, 7, 7, 7, 4, 3};
 
 // A warp's shared memory.
 template <int REACH> struct strip {
-    padded_references references[2]; // cells take them by turns
-    correlated_bits<REACH + CELL_BITS + REACH> bits;
+    padded_references references[2]; // segments take them by turns
+    correlated_bits<REACH + SEGMENT_BITS + REACH> bits;
 };
 
 // As lanes_phasor, but by the special-function unit, whose error is far below a half's.
@@ -67,22 +67,22 @@ class Tuner
     float cycles_per_index_[SHARE];
 };
 
-// Moves the bits on by a cell, so that they are those around `cell`.
+// Moves the bits on by a segment, so that they are those around `segment`.
 template <int REACH>
-__device__ void advance(strip<REACH> &shared, const struct cell_samples *samples, int cell,
+__device__ void advance(strip<REACH> &shared, const struct segment_samples *samples, int segment,
                         int lane)
 {
-    const int from = cell + (REACH + lane) / CELL_BITS;
+    const int from = segment + (REACH + lane) / SEGMENT_BITS;
     float parts[2 * PATTERNS];
-    msd_correlate(&samples[from], (REACH + lane) % CELL_BITS, &shared.references[from & 1], parts,
-                  1);
+    msd_correlate(&samples[from], (REACH + lane) % SEGMENT_BITS, &shared.references[from & 1],
+                  parts, 1);
 
     // A thread moves only what it stored itself, so it need not wait for the others.
     const int at = 2 * REACH + lane;
-    if (at >= CELL_BITS && cell > 0) {
-        shared.bits.re[at - CELL_BITS] = shared.bits.re[at];
-        shared.bits.im[at - CELL_BITS] = shared.bits.im[at];
-        shared.bits.sizes[at - CELL_BITS] = shared.bits.sizes[at];
+    if (at >= SEGMENT_BITS && segment > 0) {
+        shared.bits.re[at - SEGMENT_BITS] = shared.bits.re[at];
+        shared.bits.im[at - SEGMENT_BITS] = shared.bits.im[at];
+        shared.bits.sizes[at - SEGMENT_BITS] = shared.bits.sizes[at];
     }
     store_bit(shared.bits, at, parts);
 }
@@ -104,35 +104,35 @@ __device__ float margin_at(int reach, const correlated_bits<BITS> &bits, int mid
 template <int LONGEST_REACH>
 __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM[LONGEST_REACH])
     decide_by_msd(const struct waveform *__restrict__ waveform, struct detector_slot block,
-                  int cells)
+                  int segments)
 {
     __shared__ strip<LONGEST_REACH> strips[WARPS];
-    const int warp = static_cast<int>(threadIdx.x / CELL_BITS);
-    const int lane = static_cast<int>(threadIdx.x % CELL_BITS);
+    const int warp = static_cast<int>(threadIdx.x / SEGMENT_BITS);
+    const int lane = static_cast<int>(threadIdx.x % SEGMENT_BITS);
     strip<LONGEST_REACH> &shared = strips[warp];
-    const int first_cell = (static_cast<int>(blockIdx.x) * WARPS + warp) * STRIP_CELLS;
-    if (first_cell >= cells)
+    const int first_segment = (static_cast<int>(blockIdx.x) * WARPS + warp) * STRIP_SEGMENTS;
+    if (first_segment >= segments)
         return;
-    block = block_from(block, first_cell);
-    cells = min(STRIP_CELLS, cells - first_cell);
-    if (cells_for_trellis(block, cells) == cells)
+    block = block_from(block, first_segment);
+    segments = min(STRIP_SEGMENTS, segments - first_segment);
+    if (segments_for_trellis(block, segments) == segments)
         return;
 
-    // Cell 0 is the context before the strip. Plans are read a cell early, to hide the wait.
+    // Segment 0 is the context before the strip. Plans are read a segment early, to hide the wait.
     const Tuner tuner(waveform, lane);
     tuner.tune(block.plans[0].tuning, shared.references[0]);
     struct tuning next_tuning = block.plans[1].tuning;
     ROLLED
-    for (int cell = 0; cell <= cells; cell++) {
-        const int window_bits = block.plans[cell].window_bits;
-        tuner.tune(next_tuning, shared.references[(cell + 1) & 1]);
-        next_tuning = block.plans[min(cell + 2, cells + 1)].tuning;
+    for (int segment = 0; segment <= segments; segment++) {
+        const int window_bits = block.plans[segment].window_bits;
+        tuner.tune(next_tuning, shared.references[(segment + 1) & 1]);
+        next_tuning = block.plans[min(segment + 2, segments + 1)].tuning;
         __syncwarp();
-        advance(shared, block.samples, cell, lane);
+        advance(shared, block.samples, segment, lane);
         __syncwarp();
-        if (cell > 0 && window_bits != WINDOW_OF_TRELLIS)
-            block.margins[(cell - 1) * CELL_BITS + lane] = margin_at<LONGEST_REACH>(
-                window_bits / 2, shared.bits, LONGEST_REACH + lane, shared.references[cell & 1]);
+        if (segment > 0 && window_bits != WINDOW_OF_TRELLIS)
+            block.margins[(segment - 1) * SEGMENT_BITS + lane] = margin_at<LONGEST_REACH>(
+                window_bits / 2, shared.bits, LONGEST_REACH + lane, shared.references[segment & 1]);
         __syncwarp();
     }
 }
@@ -140,13 +140,13 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM[LONGEST_REACH])
 } // namespace
 
 cudaError_t msd_kernel_launch(int longest_window_bits, const struct waveform *waveform,
-                              struct detector_slot block, size_t cells, cudaStream_t stream)
+                              struct detector_slot block, size_t segments, cudaStream_t stream)
 {
     constexpr decltype(&decide_by_msd<0>) by_reach[1 + MSD_MAX_REACH] = {
         decide_by_msd<0>, decide_by_msd<1>, decide_by_msd<2>,
         decide_by_msd<3>, decide_by_msd<4>, decide_by_msd<5>};
-    constexpr size_t BLOCK_CELLS = size_t{WARPS} * STRIP_CELLS;
-    const unsigned blocks = (cells + BLOCK_CELLS - 1) / BLOCK_CELLS;
+    constexpr size_t BLOCK_SEGMENTS = size_t{WARPS} * STRIP_SEGMENTS;
+    const unsigned blocks = (segments + BLOCK_SEGMENTS - 1) / BLOCK_SEGMENTS;
     return launch_kernel(by_reach[longest_window_bits / 2], blocks, THREADS, stream, waveform,
-                         block, static_cast<int>(cells));
+                         block, static_cast<int>(segments));
 }

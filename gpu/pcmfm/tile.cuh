@@ -12,23 +12,24 @@
 
 constexpr unsigned WHOLE_WARP = ~0U;
 
-// For arrays in shared memory. The padding lets a warp read several cells' at once.
+// For arrays in shared memory. The padding lets a warp read several segments' at once.
 struct __align__(16) padded_references : references
 {
     float padding[4];
 };
 
-// The part of a block from `first_cell` on.
-__device__ inline struct detector_slot block_from(struct detector_slot block, int first_cell)
+// The part of a block from `first_segment` on.
+__device__ inline struct detector_slot block_from(struct detector_slot block, int first_segment)
 {
-    return {block.samples + first_cell, block.plans + first_cell,
-            block.margins + static_cast<size_t>(first_cell) * CELL_BITS};
+    return {block.samples + first_segment, block.plans + first_segment,
+            block.margins + static_cast<size_t>(first_segment) * SEGMENT_BITS};
 }
 
-// How many of the first `cells`, at most 32, ask for the trellis. The whole warp must call it.
-__device__ inline int cells_for_trellis(struct detector_slot block, int cells)
+// How many of the first `segments`, at most 32, ask for the trellis. The whole warp must call it.
+__device__ inline int segments_for_trellis(struct detector_slot block, int segments)
 {
-    const int cell = static_cast<int>(threadIdx.x % CELL_BITS);
-    return __popc(__ballot_sync(WHOLE_WARP, cell < cells && block.plans[1 + cell].window_bits ==
-                                                                WINDOW_OF_TRELLIS));
+    const int segment = static_cast<int>(threadIdx.x % SEGMENT_BITS);
+    return __popc(
+        __ballot_sync(WHOLE_WARP, segment < segments &&
+                                      block.plans[1 + segment].window_bits == WINDOW_OF_TRELLIS));
 }

@@ -1,5 +1,5 @@
-// Eight threads for each cell's run, and a butterfly for each thread: the two states that share all
-// but their newest bit, which come from the same two survivors.
+// Eight threads for each segment's run, and a butterfly for each thread: the two states that share
+// all but their newest bit, which come from the same two survivors.
 //
 // The three bits that a thread's states share are the bits of its number, taken in an order that
 // rotates with each step. So a thread keeps one of its two survivors for the next step and swaps
@@ -15,20 +15,20 @@ namespace
 constexpr int STATE_BITS = 4;
 constexpr int RUN_THREADS = TRELLIS_STATES / 2;
 constexpr int ROTATION_STEPS = STATE_BITS - 1;
-constexpr int TILE_CELLS = 16; // whole warps, within the 48 KB that a block has without asking
-constexpr int THREADS = TILE_CELLS * RUN_THREADS;
+constexpr int TILE_SEGMENTS = 16; // whole warps, within the 48 KB that a block has without asking
+constexpr int THREADS = TILE_SEGMENTS * RUN_THREADS;
 constexpr int BLOCKS_PER_SM = 4; // leaves a thread 128 registers, 82 of them for leads
 // A step's states span four bits, from two before the step's own, and so give all four margins.
 constexpr int FIRST_MARGIN_STEP = 2;
-static_assert(RUN_THREADS * STATE_BITS == CELL_BITS, "each thread writes four margins");
+static_assert(RUN_THREADS * STATE_BITS == SEGMENT_BITS, "each thread writes four margins");
 
-// Cell 0 is the context before the tile. Rows are padded against bank conflicts.
+// Segment 0 is the context before the tile. Rows are padded against bank conflicts.
 struct tile {
-    padded_references references[TILE_CELLS + DETECTOR_CONTEXT_CELLS];
+    padded_references references[TILE_SEGMENTS + DETECTOR_CONTEXT_SEGMENTS];
     union {
-        float2 correlations[TILE_CELLS + DETECTOR_CONTEXT_CELLS][PATTERNS][CELL_BITS + 1];
+        float2 correlations[TILE_SEGMENTS + DETECTOR_CONTEXT_SEGMENTS][PATTERNS][SEGMENT_BITS + 1];
         // The final gains of the best path with each value of each four bits.
-        float gains[TILE_CELLS][RUN_THREADS + 1][TRELLIS_STATES + 4];
+        float gains[TILE_SEGMENTS][RUN_THREADS + 1][TRELLIS_STATES + 4];
     };
 };
 
@@ -40,7 +40,7 @@ template <typename T> struct butterfly {
 // The bit of a thread's number that is the oldest of its states' at `step`, which may be negative.
 __device__ int oldest_bit_at(int step)
 {
-    return RUN_THREADS / 2 >> (step + ROTATION_STEPS * CELL_BITS) % ROTATION_STEPS;
+    return RUN_THREADS / 2 >> (step + ROTATION_STEPS * SEGMENT_BITS) % ROTATION_STEPS;
 }
 
 // The kept state's newest bit is the same as its oldest. The swapped state has the other.
@@ -64,43 +64,44 @@ __device__ struct survivor swap_after(int step, struct survivor own)
             swap_after(step, own.base)};
 }
 
-// A warp takes a cell, so every row of samples is one coalesced load.
+// A warp takes a segment, so every row of samples is one coalesced load.
 __device__ void correlate(tile &shared, const struct waveform *waveform, struct detector_slot block,
-                          int cells)
+                          int segments)
 {
-    const unsigned with_context = cells + DETECTOR_CONTEXT_CELLS;
+    const unsigned with_context = segments + DETECTOR_CONTEXT_SEGMENTS;
     for (unsigned job = threadIdx.x; job < with_context * USED_PHASORS; job += THREADS) {
-        const unsigned cell = job / USED_PHASORS;
-        msd_tune(waveform, block.plans[cell].tuning, static_cast<int>(job % USED_PHASORS),
-                 &shared.references[cell]);
+        const unsigned segment = job / USED_PHASORS;
+        msd_tune(waveform, block.plans[segment].tuning, static_cast<int>(job % USED_PHASORS),
+                 &shared.references[segment]);
     }
     __syncthreads();
 
-    const int bit = static_cast<int>(threadIdx.x % CELL_BITS);
-    for (unsigned cell = threadIdx.x / CELL_BITS; cell < with_context;
-         cell += THREADS / CELL_BITS) {
+    const int bit = static_cast<int>(threadIdx.x % SEGMENT_BITS);
+    for (unsigned segment = threadIdx.x / SEGMENT_BITS; segment < with_context;
+         segment += THREADS / SEGMENT_BITS) {
         float parts[2 * PATTERNS];
-        msd_correlate(&block.samples[cell], bit, &shared.references[cell], parts, 1);
+        msd_correlate(&block.samples[segment], bit, &shared.references[segment], parts, 1);
         UNROLLED
         for (int pattern = 0; pattern < PATTERNS; pattern++)
-            shared.correlations[cell][pattern][bit] = {parts[pattern], parts[PATTERNS + pattern]};
+            shared.correlations[segment][pattern][bit] = {parts[pattern],
+                                                          parts[PATTERNS + pattern]};
     }
     __syncthreads();
 }
 
-// Takes a run across the first STEPS bits of a cell. The first is step FIRST of the run, whose own
-// cell begins at step 0. Gives the gains after the last.
+// Takes a run across the first STEPS bits of a segment. The first is step FIRST of the run, whose
+// own segment begins at step 0. Gives the gains after the last.
 template <int FIRST, int STEPS>
-__device__ butterfly<float> run_forwards(const tile &shared, const struct cell_plan *plans,
-                                         int cell, butterfly<struct survivor> &survivors,
+__device__ butterfly<float> run_forwards(const tile &shared, const struct segment_plan *plans,
+                                         int segment, butterfly<struct survivor> &survivors,
                                          butterfly<float> leads[TRELLIS_KEPT_STEPS])
 {
-    const struct references &references = shared.references[cell];
+    const struct references &references = shared.references[segment];
     struct carry carries[ROTATION_STEPS];
     UNROLLED
     for (int bit = 0; bit < ROTATION_STEPS; bit++) {
         const int turn = TURN_PHASORS + ((kept_state(FIRST + bit) & TRELLIS_OWN_BIT) != 0 ? 1 : 0);
-        carries[bit] = trellis_carry(plans[cell].memory_bits,
+        carries[bit] = trellis_carry(plans[segment].memory_bits,
                                      complex_lanes_of(references.re[turn], references.im[turn]));
     }
 
@@ -108,7 +109,7 @@ __device__ butterfly<float> run_forwards(const tile &shared, const struct cell_p
     // `phase` is the bit's place in the rotation, which must be a constant even where `bit` is not.
     const auto cross = [&](int bit, int phase) {
         const auto extend = [&](int state) {
-            const float2 correlation = shared.correlations[cell][state % PATTERNS][bit];
+            const float2 correlation = shared.correlations[segment][state % PATTERNS][bit];
             return trellis_extend(survivors.kept, survivors.swapped,
                                   complex_lanes_of(correlation.x, correlation.y), carries[phase]);
         };
@@ -156,30 +157,31 @@ __device__ float margin_of(const float gains[TRELLIS_STATES], int state_bit)
 
 __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     decide_by_trellis(const struct waveform *__restrict__ waveform, struct detector_slot block,
-                      int cells)
+                      int segments)
 {
     __shared__ tile shared;
-    const int first_cell = static_cast<int>(blockIdx.x) * TILE_CELLS;
-    block = block_from(block, first_cell);
-    cells = min(TILE_CELLS, cells - first_cell);
-    if (cells_for_trellis(block, cells) == 0)
+    const int first_segment = static_cast<int>(blockIdx.x) * TILE_SEGMENTS;
+    block = block_from(block, first_segment);
+    segments = min(TILE_SEGMENTS, segments - first_segment);
+    if (segments_for_trellis(block, segments) == 0)
         return;
-    correlate(shared, waveform, block, cells);
+    correlate(shared, waveform, block, segments);
 
-    // Threads beyond the block's end repeat its last cell, since a shuffle needs the whole warp.
+    // Threads beyond the block's end repeat its last segment, since a shuffle needs the whole warp.
     const int run = static_cast<int>(threadIdx.x) / RUN_THREADS;
-    const int cell = 1 + min(run, cells - 1);
+    const int segment = 1 + min(run, segments - 1);
     butterfly<struct survivor> survivors = {};
     butterfly<float> leads[TRELLIS_KEPT_STEPS];
-    run_forwards<-TRELLIS_LEAD_BITS, CELL_BITS>(shared, block.plans, cell - 1, survivors, leads);
-    run_forwards<0, CELL_BITS>(shared, block.plans, cell, survivors, leads);
-    butterfly<float> gains = run_forwards<CELL_BITS, TRELLIS_TRAIL_BITS>(
-        shared, block.plans, cell + 1, survivors, leads);
+    run_forwards<-TRELLIS_LEAD_BITS, SEGMENT_BITS>(shared, block.plans, segment - 1, survivors,
+                                                   leads);
+    run_forwards<0, SEGMENT_BITS>(shared, block.plans, segment, survivors, leads);
+    butterfly<float> gains = run_forwards<SEGMENT_BITS, TRELLIS_TRAIL_BITS>(
+        shared, block.plans, segment + 1, survivors, leads);
     __syncthreads(); // the gains take the correlations' place
 
     UNROLLED
     for (int step = TRELLIS_KEPT_STEPS - 1; step >= 0; step--) {
-        if (step < CELL_BITS && step % STATE_BITS == FIRST_MARGIN_STEP) {
+        if (step < SEGMENT_BITS && step % STATE_BITS == FIRST_MARGIN_STEP) {
             shared.gains[run][step / STATE_BITS][kept_state(step)] = gains.kept;
             shared.gains[run][step / STATE_BITS][kept_state(step) ^ 1] = gains.swapped;
         }
@@ -189,7 +191,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     __syncwarp();
 
     const float *own = shared.gains[run][threadIdx.x % RUN_THREADS];
-    if (run < cells && block.plans[cell].window_bits == WINDOW_OF_TRELLIS)
+    if (run < segments && block.plans[segment].window_bits == WINDOW_OF_TRELLIS)
         reinterpret_cast<float4 *>(block.margins)[threadIdx.x] = {
             margin_of(own, 3), margin_of(own, 2), margin_of(own, 1), margin_of(own, 0)};
 }
@@ -197,9 +199,9 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
 } // namespace
 
 cudaError_t trellis_kernel_launch(const struct waveform *waveform, struct detector_slot block,
-                                  size_t cells, cudaStream_t stream)
+                                  size_t segments, cudaStream_t stream)
 {
-    const unsigned tiles = (cells + TILE_CELLS - 1) / TILE_CELLS;
+    const unsigned tiles = (segments + TILE_SEGMENTS - 1) / TILE_SEGMENTS;
     return launch_kernel(decide_by_trellis, tiles, THREADS, stream, waveform, block,
-                         static_cast<int>(cells));
+                         static_cast<int>(segments));
 }

@@ -11,7 +11,7 @@ device_channel::~device_channel()
 {
     for (const slot &slot : slots_) {
         cudaFreeHost(slot.result);
-        cudaFreeHost(slot.eye_cells);
+        cudaFreeHost(slot.eye_segments);
         cudaFreeHost(slot.input_energy);
         if (slot.done)
             cudaEventDestroy(slot.done);
@@ -42,8 +42,9 @@ bool device_channel::prepare(const struct receiver_settings &settings, struct de
     for (slot &slot : slots_)
         if (!cuda_check(cudaMallocHost(&slot.result, layout_.most_result_bytes()),
                         "pinning host memory", error) ||
-            !cuda_check(cudaMallocHost(&slot.eye_cells, EYE_CELLS * sizeof *slot.eye_cells),
-                        "pinning host memory", error) ||
+            !cuda_check(
+                cudaMallocHost(&slot.eye_segments, EYE_SEGMENTS * sizeof *slot.eye_segments),
+                "pinning host memory", error) ||
             !cuda_check(cudaMallocHost(&slot.input_energy, sizeof *slot.input_energy),
                         "pinning host memory", error) ||
             !cuda_check(cudaEventCreateWithFlags(&slot.done, cudaEventDisableTiming),
@@ -90,7 +91,7 @@ cudaError_t device_channel::queue_kernels(const job &job)
     for (const auto stage : {queue_widening, queue_steering, queue_resampling, queue_equalizer,
                              queue_channel_filter, queue_coarse_search, queue_ticks})
         stage(queue);
-    if (job.most_cells == 0)
+    if (job.most_segments == 0)
         return queue.result;
     for (const auto stage : {queue_clock_fit, queue_retiming, queue_first_pass, queue_steadier,
                              queue_last_pass, queue_verdicts})
@@ -101,11 +102,11 @@ cudaError_t device_channel::queue_kernels(const job &job)
     const bool is_trellis = detection.kind == DETECTOR_TRELLIS;
     const struct waveform *waveform = &job.design->waveform;
     if (is_trellis && queue.result == cudaSuccess)
-        queue.result = trellis_kernel_launch(waveform, job.block, job.most_cells, stream_);
+        queue.result = trellis_kernel_launch(waveform, job.block, job.most_segments, stream_);
     const int longest_auto_bits = is_trellis ? LONGEST_WINDOW_FOR_TRELLIS : USUAL_WINDOW_BITS;
     if ((is_auto || !is_trellis) && queue.result == cudaSuccess)
         queue.result = msd_kernel_launch(is_auto ? longest_auto_bits : detection.window_bits,
-                                         waveform, job.block, job.most_cells, stream_);
+                                         waveform, job.block, job.most_segments, stream_);
     return queue.result;
 }
 
@@ -114,21 +115,22 @@ bool device_channel::queue_job(int64_t end, int64_t arrived, cudaEvent_t uploade
 {
     const job job = layout_.job_for({position_, end}, arrived);
     slot &slot = slots_[started_jobs_++ % JOBS_IN_FLIGHT];
-    slot.most_cells = job.most_cells;
-    slot.most_eye_cells =
-        eye_wants_cell(counter_.sink.eye) ? std::min<int64_t>(job.most_cells, EYE_CELLS) : 0;
+    slot.most_segments = job.most_segments;
+    slot.most_eye_segments = eye_wants_segment(counter_.sink.eye)
+                                 ? std::min<int64_t>(job.most_segments, EYE_SEGMENTS)
+                                 : 0;
     slot.measured_samples = job.dc.pieces.count() << job.dc.piece_shift;
     slot.has_correction = job.equalizer.fitted.count() > 0 && end <= arrived;
     position_ = end;
     const char *doing = "starting a block";
     return queue_dc(job, slot, uploaded, error) && follow(stream_, dc_stream_, error) &&
            cuda_check(queue_kernels(job), doing, error) &&
-           cuda_check(cudaMemcpyAsync(slot.result, job.result, result_bytes(job.most_cells),
+           cuda_check(cudaMemcpyAsync(slot.result, job.result, result_bytes(job.most_segments),
                                       cudaMemcpyDeviceToHost, stream_),
                       doing, error) &&
-           (slot.most_eye_cells == 0 ||
-            cuda_check(cudaMemcpyAsync(slot.eye_cells, &job.block.samples[1],
-                                       slot.most_eye_cells * sizeof *slot.eye_cells,
+           (slot.most_eye_segments == 0 ||
+            cuda_check(cudaMemcpyAsync(slot.eye_segments, &job.block.samples[1],
+                                       slot.most_eye_segments * sizeof *slot.eye_segments,
                                        cudaMemcpyDeviceToHost, stream_),
                        doing, error)) &&
            cuda_check(cudaEventRecord(slot.done, stream_), doing, error);
@@ -171,21 +173,22 @@ void device_channel::deliver(const slot &slot)
         steering_bit_rates_ = slot.result->steering_bit_rates;
     }
     const float *margins = result_margins(slot.result);
-    const struct cell_report *reports = result_reports(slot.result, slot.most_cells);
-    const int64_t cells = slot.result->cells;
-    // The GPU has written these past the caches, and the sink does too much between cells for the
-    // CPU to fetch far ahead by itself.
-    constexpr int64_t FETCH_AHEAD_CELLS = 32;
-    for (int64_t cell = 0; cell < cells; cell++) {
-        const int64_t later = std::min(cell + FETCH_AHEAD_CELLS, cells - 1);
+    const struct segment_report *reports = result_reports(slot.result, slot.most_segments);
+    const int64_t segments = slot.result->segments;
+    // The GPU has written these past the caches, and the sink does too much between segments for
+    // the CPU to fetch far ahead by itself.
+    constexpr int64_t FETCH_AHEAD_SEGMENTS = 32;
+    for (int64_t segment = 0; segment < segments; segment++) {
+        const int64_t later = std::min(segment + FETCH_AHEAD_SEGMENTS, segments - 1);
         __builtin_prefetch(&reports[later]);
-        __builtin_prefetch(&margins[later * CELL_BITS]);
-        __builtin_prefetch(&margins[later * CELL_BITS + HALF_CELL_BITS]);
-        bit_counter_deliver(&counter_, &reports[cell], &margins[cell * CELL_BITS]);
+        __builtin_prefetch(&margins[later * SEGMENT_BITS]);
+        __builtin_prefetch(&margins[later * SEGMENT_BITS + HALF_SEGMENT_BITS]);
+        bit_counter_deliver(&counter_, &reports[segment], &margins[segment * SEGMENT_BITS]);
     }
-    bit_counter_show(&counter_, reports, slot.eye_cells, std::min(cells, slot.most_eye_cells));
-    if (cells > 0)
-        has_passed_the_end_ = bit_counter_arrived_bits(&counter_, &reports[cells - 1]) == 0;
+    bit_counter_show(&counter_, reports, slot.eye_segments,
+                     std::min(segments, slot.most_eye_segments));
+    if (segments > 0)
+        has_passed_the_end_ = bit_counter_arrived_bits(&counter_, &reports[segments - 1]) == 0;
 }
 
 struct input_energy device_channel::take_input_energy()

@@ -46,11 +46,11 @@ class device_channel
 
   private:
     struct slot {
-        job_result *result;      // pinned
-        cell_samples *eye_cells; // likewise
-        double *input_energy;    // likewise
+        job_result *result;            // pinned
+        segment_samples *eye_segments; // likewise
+        double *input_energy;          // likewise
         cudaEvent_t done;
-        int64_t most_cells, most_eye_cells, measured_samples;
+        int64_t most_segments, most_eye_segments, measured_samples;
         bool has_correction; // a flush's is not shown, since it is taken back
     };
 

@@ -15,10 +15,10 @@
 namespace
 {
 
-// A block's cells are shared out among the channels. More would take memory and gain no speed; with
-// fewer than the least, a channel's time would go on starting its kernels.
-constexpr double MOST_BLOCK_CELLS = 28000;
-constexpr double LEAST_CHANNEL_CELLS = 2000;
+// A block's segments are shared out among the channels. More would take memory and gain no speed;
+// with fewer than the least, a channel's time would go on starting its kernels.
+constexpr double MOST_BLOCK_SEGMENTS = 28000;
+constexpr double LEAST_CHANNEL_SEGMENTS = 2000;
 
 struct cuda_receiver : receiver {
     int device_index = 0;
@@ -179,14 +179,15 @@ bool try_each_kernel(cuda_receiver &receiver, struct error *error)
 bool prepare(cuda_receiver &receiver, const struct cuda_channel *channels, size_t block_samples,
              struct error *error)
 {
-    const double most_cells = std::max(
-        MOST_BLOCK_CELLS / static_cast<double>(receiver.channels.size()), LEAST_CHANNEL_CELLS);
+    const double most_segments =
+        std::max(MOST_BLOCK_SEGMENTS / static_cast<double>(receiver.channels.size()),
+                 LEAST_CHANNEL_SEGMENTS);
     auto samples = static_cast<double>(block_samples);
     for (size_t i = 0; i < receiver.channels.size(); i++) {
         if (!receiver_check_settings(&channels[i].settings, error))
             return false;
-        samples = std::min(samples,
-                           most_cells * CELL_BITS * nominal_samples_per_bit(&channels[i].settings));
+        samples = std::min(samples, most_segments * SEGMENT_BITS *
+                                        nominal_samples_per_bit(&channels[i].settings));
     }
     receiver.block_samples = static_cast<int64_t>(std::max(samples, 1.0));
     receiver.sample_bytes = iq_sample_bytes(channels->settings.format);

@@ -121,7 +121,7 @@ struct equalizing_stage {
     device_ring<struct correction> corrections; // for each block
     struct equalizer_course *course;
     struct fit *fit;                  // scratch
-    range pointed, fitted, equalized; // points, blocks and cells
+    range pointed, fitted, equalized; // points, blocks and segments
 };
 
 // A row for each sample of a bit, so that a warp's bits lie side by side. Each row is a ring.
@@ -179,8 +179,8 @@ struct clock_stage {
     range hops, fitted;              // the second in ticks
 };
 
-struct cell_swing {
-    float at[CELL_BITS];
+struct segment_swing {
+    float at[SEGMENT_BITS];
 };
 
 enum sums_kind {
@@ -191,19 +191,19 @@ enum sums_kind {
 };
 
 struct refining_stage {
-    device_ring<struct sums> cell_sums[SUMS_KINDS];
+    device_ring<struct sums> segment_sums[SUMS_KINDS];
     struct running_sums running[SUMS_KINDS];
-    device_ring<struct cell_steps> steps;
+    device_ring<struct segment_steps> steps;
     device_ring<struct likeness> likenesses;
     device_ring<struct swing_hold> legs, holds;
-    device_ring<cell_swing> swings;
-    device_ring<uint32_t> swung, turned; // in 2^-32 cycles: within a cell, and by its end
+    device_ring<segment_swing> swings;
+    device_ring<uint32_t> swung, turned; // in 2^-32 cycles: within a segment, and by its end
     device_ring<struct lock_state> locks;
 };
 
-// The start of what comes down. The cells' margins follow, and then their reports.
+// The start of what comes down. The segments' margins follow, and then their reports.
 struct alignas(128) job_result {
-    int64_t cells;
+    int64_t segments;
     struct correction correction; // of the last block, if the job has ended one
     float steering_bit_rates;     // likewise
 };
@@ -219,20 +219,20 @@ struct job {
     equalizing_stage equalizer;
 
     filtered_history history;
-    struct nominal_cells nominal;
-    range filtered; // cells
+    struct nominal_segments nominal;
+    range filtered; // segments
     search_stage search;
     clock_stage clock;
 
-    // How many cells the clock yields is known only on the device.
-    struct timed_cells timed;
+    // How many segments the clock yields is known only on the device.
+    struct timed_segments timed;
     range *cut;
-    int64_t most_cells;
+    int64_t most_segments;
     refining_stage refining;
     int64_t *scan_totals; // scratch
 
     job_result *result;
-    struct cell_report *reports;
+    struct segment_report *reports;
     struct detector_slot block;
 };
 
@@ -242,22 +242,22 @@ template <typename Job> __host__ __device__ auto &first_resampling(Job &job)
     return job.steering.design ? job.widening : job.resampler;
 }
 
-// What had been moved to 0 Hz to make a cell.
-__device__ inline float steering_of(const struct job &job, int64_t cell)
+// What had been moved to 0 Hz to make a segment.
+__device__ inline float steering_of(const struct job &job, int64_t segment)
 {
     if (!job.steering.design)
         return 0;
-    const double middle = (static_cast<double>(cell) + 0.5) * CELL_SAMPLES *
+    const double middle = (static_cast<double>(segment) + 0.5) * SEGMENT_SAMPLES *
                           static_cast<double>(job.resampler.step) * 0x1p-32;
     return job.steering.steerings[static_cast<int64_t>(middle) / job.steering.step_samples]
         .bit_rates;
 }
 
-// How far each stage on the timed cells stays behind the retimer.
+// How far each stage on the timed segments stays behind the retimer.
 enum {
-    STRETCH_LAG_CELLS = 1,
-    FIRST_PASS_LAG_CELLS = LEVEL_LOOK_AHEAD_CELLS,
-    LAST_PASS_LAG_CELLS = FIRST_PASS_LAG_CELLS + LOOK_AHEAD_CELLS,
-    FINISH_LAG_CELLS = LAST_PASS_LAG_CELLS + LOOK_AHEAD_CELLS,
-    DETECT_LAG_CELLS = FINISH_LAG_CELLS + 1,
+    STRETCH_LAG_SEGMENTS = 1,
+    FIRST_PASS_LAG_SEGMENTS = LEVEL_LOOK_AHEAD_SEGMENTS,
+    LAST_PASS_LAG_SEGMENTS = FIRST_PASS_LAG_SEGMENTS + LOOK_AHEAD_SEGMENTS,
+    FINISH_LAG_SEGMENTS = LAST_PASS_LAG_SEGMENTS + LOOK_AHEAD_SEGMENTS,
+    DETECT_LAG_SEGMENTS = FINISH_LAG_SEGMENTS + 1,
 };

@@ -19,10 +19,10 @@ namespace
 // keep more than these samples.
 constexpr double SILENT_JOB_BITS = 4096;
 constexpr double MOST_SILENT_WIDE_SAMPLES = 1 << 19;
-constexpr double EQUALIZER_LAG_BITS = EQUALIZER_LAG_CELLS * CELL_BITS;
-// What the rings hold besides a job's own cells.
-constexpr int64_t SAMPLES_LOOK_BACK_CELLS = HISTORY_CELLS;
-constexpr int64_t SUMS_LOOK_BACK_CELLS = SUM_LAP_CELLS + HISTORY_CELLS;
+constexpr double EQUALIZER_LAG_BITS = EQUALIZER_LAG_SEGMENTS * SEGMENT_BITS;
+// What the rings hold besides a job's own segments.
+constexpr int64_t SAMPLES_LOOK_BACK_SEGMENTS = HISTORY_SEGMENTS;
+constexpr int64_t SUMS_LOOK_BACK_SEGMENTS = SUM_LAP_SEGMENTS + HISTORY_SEGMENTS;
 
 // The outputs whose filters lie wholly within so many inputs.
 int64_t outputs_from(const resampling &stage, int64_t inputs)
@@ -64,24 +64,24 @@ job channel_layout::job_for(range samples, int64_t arrived) const
         equalizing_stage &stage = job.equalizer;
         stage.pointed = samples.lagging(FILTER_REACH_SAMPLES).in_groups_of(TAP_SPACING);
         stage.fitted = stage.pointed.lagging(TAP_ROOM - MAIN_TAP).in_groups_of(FIT_POINTS);
-        stage.equalized = stage.fitted.times(FIT_CELLS).lagging(FIT_CELLS / 2);
-        samples = stage.equalized.times(CELL_SAMPLES);
+        stage.equalized = stage.fitted.times(FIT_SEGMENTS).lagging(FIT_SEGMENTS / 2);
+        samples = stage.equalized.times(SEGMENT_SAMPLES);
     }
-    job.filtered = samples.lagging(FILTER_REACH_SAMPLES).in_groups_of(CELL_SAMPLES);
-    job.search.scored = job.filtered.lagging(1).in_groups_of(SEARCH_GROUP_CELLS);
+    job.filtered = samples.lagging(FILTER_REACH_SAMPLES).in_groups_of(SEGMENT_SAMPLES);
+    job.search.scored = job.filtered.lagging(1).in_groups_of(SEARCH_GROUP_SEGMENTS);
     job.search.decided = job.search.scored.lagging(SEARCH_LAG_GROUPS - 1);
 
-    const range ticks = job.search.decided.times(SEARCH_GROUP_CELLS * CELL_BITS / TICK_BITS);
+    const range ticks = job.search.decided.times(SEARCH_GROUP_SEGMENTS * SEGMENT_BITS / TICK_BITS);
     const range fitted =
         ticks.lagging(CLOCK_AHEAD_TICKS).in_groups_of(CLOCK_BATCH_TICKS).times(CLOCK_BATCH_TICKS);
     job.clock.fitted = fitted;
     job.clock.hops =
         range{fitted.first + FLYWHEEL_HOP_TICKS - 1, fitted.end + FLYWHEEL_HOP_TICKS - 1}
             .in_groups_of(FLYWHEEL_HOP_TICKS);
-    job.most_cells = fitted.count() > 0 ? fitted.count() * MOST_TICK_BITS / CELL_BITS + 2 : 0;
+    job.most_segments = fitted.count() > 0 ? fitted.count() * MOST_TICK_BITS / SEGMENT_BITS + 2 : 0;
     if (job.result) {
         job.block.margins = result_margins(job.result);
-        job.reports = result_reports(job.result, job.most_cells);
+        job.reports = result_reports(job.result, job.most_segments);
     }
     return job;
 }
@@ -128,19 +128,19 @@ void channel_layout::lay_out_equalizer(arena &arena, const job &longest)
         return;
     arena.take(stage.points, longest.equalizer.pointed.count() + FIT_POINTS + TAP_ROOM);
     arena.take(stage.corrections, longest.equalizer.fitted.count() + 2);
-    arena.take(stage.outputs, (longest.equalizer.equalized.count() + 2) * CELL_SAMPLES);
+    arena.take(stage.outputs, (longest.equalizer.equalized.count() + 2) * SEGMENT_SAMPLES);
     stage.course = arena.take<equalizer_course>(1);
 }
 
 void channel_layout::lay_out_synchroniser(arena &arena, const job &longest)
 {
-    const int64_t cells = longest.filtered.count() + SAMPLES_LOOK_BACK_CELLS;
-    const int64_t groups = cells / SEARCH_GROUP_CELLS;
-    const int64_t ticks = 2 * cells + LONGEST_SPAN_TICKS;
-    arena.take(blank_.resampler.outputs, cells * CELL_SAMPLES);
-    blank_.history.width = power_of_two_for(cells * CELL_BITS);
+    const int64_t segments = longest.filtered.count() + SAMPLES_LOOK_BACK_SEGMENTS;
+    const int64_t groups = segments / SEARCH_GROUP_SEGMENTS;
+    const int64_t ticks = 2 * segments + LONGEST_SPAN_TICKS;
+    arena.take(blank_.resampler.outputs, segments * SEGMENT_SAMPLES);
+    blank_.history.width = power_of_two_for(segments * SEGMENT_BITS);
     blank_.history.rows = arena.take<complex_float>(size_t{SAMPLES_PER_BIT} * blank_.history.width);
-    arena.take(blank_.nominal.ring, cells);
+    arena.take(blank_.nominal.ring, segments);
     arena.take(blank_.search.scores, groups);
     arena.take(blank_.search.steps, groups);
     arena.take(blank_.search.legs, legs_for(groups, SEARCH_LEG_GROUPS));
@@ -152,16 +152,16 @@ void channel_layout::lay_out_synchroniser(arena &arena, const job &longest)
     blank_.scan_totals = arena.take<int64_t>(ticks / SCAN_THREADS + 1);
 
     refining_stage &stage = blank_.refining;
-    const int64_t timed = most_cells_ + SAMPLES_LOOK_BACK_CELLS;
+    const int64_t timed = most_segments_ + SAMPLES_LOOK_BACK_SEGMENTS;
     blank_.cut = arena.take<range>(1);
     arena.take(blank_.timed.ring, timed);
     for (int kind = 0; kind < SUMS_KINDS; kind++) {
-        arena.take(stage.cell_sums[kind], most_cells_ + SUMS_LOOK_BACK_CELLS);
-        arena.take(stage.running[kind].before, most_cells_ + SUMS_LOOK_BACK_CELLS);
+        arena.take(stage.segment_sums[kind], most_segments_ + SUMS_LOOK_BACK_SEGMENTS);
+        arena.take(stage.running[kind].before, most_segments_ + SUMS_LOOK_BACK_SEGMENTS);
     }
     arena.take(stage.steps, timed);
     arena.take(stage.likenesses, timed);
-    arena.take(stage.legs, legs_for(timed, SWING_LEG_CELLS));
+    arena.take(stage.legs, legs_for(timed, SWING_LEG_SEGMENTS));
     arena.take(stage.holds, timed);
     arena.take(stage.swings, timed);
     arena.take(stage.swung, timed);
@@ -197,7 +197,7 @@ bool channel_layout::prepare(const struct receiver_settings &settings, int64_t b
     // From the equalizer on, a job may also get what that has held.
     const job fullest =
         job_for({FAR_IN, end + llround(held_bits * nominal_samples_per_bit(&settings))}, INT64_MAX);
-    most_cells_ = fullest.most_cells + 4 * int64_t{CLOCK_BATCH_TICKS};
+    most_segments_ = fullest.most_segments + 4 * int64_t{CLOCK_BATCH_TICKS};
     for (const bool is_sized : {false, true}) {
         arena arena = {is_sized ? state_ = memory_.allocate<char>(state_bytes_) : nullptr, 0};
         lay_out_front_end(arena, longest);
@@ -207,8 +207,9 @@ bool channel_layout::prepare(const struct receiver_settings &settings, int64_t b
     }
     saved_ = memory_.allocate<char>(state_bytes_);
     blank_.result = reinterpret_cast<job_result *>(memory_.allocate<char>(most_result_bytes()));
-    blank_.block.samples = memory_.allocate<cell_samples>(most_cells_ + DETECTOR_CONTEXT_CELLS);
-    blank_.block.plans = memory_.allocate<cell_plan>(most_cells_ + DETECTOR_CONTEXT_CELLS);
+    blank_.block.samples =
+        memory_.allocate<segment_samples>(most_segments_ + DETECTOR_CONTEXT_SEGMENTS);
+    blank_.block.plans = memory_.allocate<segment_plan>(most_segments_ + DETECTOR_CONTEXT_SEGMENTS);
     return memory_.check(error);
 }
 
@@ -235,7 +236,7 @@ int64_t channel_layout::silent_job_samples() const
 
 size_t channel_layout::most_result_bytes() const
 {
-    return result_bytes(most_cells_);
+    return result_bytes(most_segments_);
 }
 
 cudaError_t channel_layout::save(cudaStream_t stream)

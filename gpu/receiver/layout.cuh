@@ -11,15 +11,16 @@ inline float *result_margins(job_result *result)
     return reinterpret_cast<float *>(result + 1);
 }
 
-inline struct cell_report *result_reports(job_result *result, int64_t most_cells)
+inline struct segment_report *result_reports(job_result *result, int64_t most_segments)
 {
-    return reinterpret_cast<struct cell_report *>(result_margins(result) + most_cells * CELL_BITS);
+    return reinterpret_cast<struct segment_report *>(result_margins(result) +
+                                                     most_segments * SEGMENT_BITS);
 }
 
-inline size_t result_bytes(int64_t most_cells)
+inline size_t result_bytes(int64_t most_segments)
 {
     return sizeof(job_result) +
-           most_cells * (CELL_BITS * sizeof(float) + sizeof(struct cell_report));
+           most_segments * (SEGMENT_BITS * sizeof(float) + sizeof(struct segment_report));
 }
 
 class channel_layout
@@ -60,5 +61,5 @@ class channel_layout
     device_memory memory_;
     char *state_ = nullptr, *saved_ = nullptr;
     size_t state_bytes_ = 0;
-    int64_t most_cells_ = 0, silent_job_samples_ = 0;
+    int64_t most_segments_ = 0, silent_job_samples_ = 0;
 };

@@ -9,7 +9,7 @@ static void detect_block(void *context)
 {
     struct detector *detector = context;
     struct error cannot_fail;
-    detector->submit(detector, 0, detector->capacity_cells, &cannot_fail);
+    detector->submit(detector, 0, detector->capacity_segments, &cannot_fail);
 }
 
 bool bench_cpu_detector(struct error *error)
@@ -25,8 +25,8 @@ bool bench_cpu_detector(struct error *error)
             struct detector *detector = cpu_detector_create(PREMOD_BESSEL6, level, error);
             if (!detector)
                 return false;
-            fill_block(detector->slots[0], detector->capacity_cells, timed_plan(i), 1);
-            printf("%10.2f", (double)(detector->capacity_cells * CELL_BITS) / 1e6 /
+            fill_block(detector->slots[0], detector->capacity_segments, timed_plan(i), 1);
+            printf("%10.2f", (double)(detector->capacity_segments * SEGMENT_BITS) / 1e6 /
                                  median_seconds(detect_block, detector));
             detector->destroy(detector);
         }

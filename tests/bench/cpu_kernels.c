@@ -1,4 +1,4 @@
-// Times the kernels on the receiver's path, on one cell, for each instruction set.
+// Times the kernels on the receiver's path, on one segment, for each instruction set.
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -9,14 +9,14 @@
 #include "tests/support/link.h"
 
 enum {
-    RAW_SAMPLES = 28 * CELL_BITS
+    RAW_SAMPLES = 28 * SEGMENT_BITS
 };
 
 struct workspace {
     float scratch[SPECTRUM_SCRATCH_PER_BIN * PEAK_MAX_BINS];
     struct oscillator chunk_oscillator;
     struct halver halver;
-    struct cell_samples cell, out;
+    struct segment_samples segment, out;
     struct sample_strip samples;
     struct correlation_strip correlations;
     struct sample_ring ring;
@@ -25,7 +25,7 @@ struct workspace {
     float complex stream[RAW_SAMPLES], oscillator[RAW_SAMPLES];
     int16_t raw[2 * RAW_SAMPLES];
     float numbers[PEAK_MAX_BINS], results[PEAK_MAX_BINS];
-    struct decided_cell decided;
+    struct decided_segment decided;
     struct residual residual;
     struct bit_steps steps;
     struct filter_taps taps;
@@ -120,23 +120,23 @@ static void run_kernel(void *context)
         resample(w, w->kernel == RESAMPLE ? 14.1 : 14);
         break;
     case FILTER:
-        kernels->filter(&w->samples, &w->cell, &w->taps, &w->ring, 0);
+        kernels->filter(&w->samples, &w->segment, &w->taps, &w->ring, 0);
         break;
     case INTERPOLATE:
-        for (int bit = 0; bit < CELL_BITS; bit += HALF_CELL_BITS)
+        for (int bit = 0; bit < SEGMENT_BITS; bit += HALF_SEGMENT_BITS)
             kernels->interpolate(&w->ring, (struct ring_position){1000, 0.3f, 0.01f}, &w->out, bit);
         break;
     case AUTOCORRELATE:
         kernels->autocorrelate(&w->ring, 0);
         break;
     case BENDS:
-        kernels->bends((const float *)w->cell.re, (const float *)w->cell.im, CELL_BITS, 1);
+        kernels->bends((const float *)w->segment.re, (const float *)w->segment.im, SEGMENT_BITS, 1);
         break;
     case TUNE:
         kernels->tune(&w->waveform, tuning, &w->references);
         break;
     case CORRELATE:
-        kernels->correlate(&w->cell, &w->references, &w->correlations, STRIP_MIDDLE);
+        kernels->correlate(&w->segment, &w->references, &w->correlations, STRIP_MIDDLE);
         break;
     case FIT:
         kernels->fit(&w->correlations, &w->references, w->results);
@@ -160,14 +160,15 @@ bool bench_cpu_kernels(struct error *error)
 {
     struct workspace *w = must_allocate(1, sizeof *w);
     waveform_design(&w->waveform, PREMOD_BESSEL6);
-    fill_with_noisy_signal(&w->cell, 1, tuning, 1);
-    w->decided = (struct decided_cell){.correlations = &w->correlations, .tuning = tuning};
+    fill_with_noisy_signal(&w->segment, 1, tuning, 1);
+    w->decided = (struct decided_segment){.correlations = &w->correlations, .tuning = tuning};
     for (int i = 0; i < RAW_SAMPLES; i++)
         w->oscillator[i] = I;
     for (int i = 0; i < PEAK_MAX_BINS; i++)
         w->numbers[i] = sinf((float)i);
 
-    printf("\nCPU kernels, ns for a cell of %d bits or the samples stated\n%-24s", CELL_BITS, "");
+    printf("\nCPU kernels, ns for a cell of %d bits or the samples stated\n%-24s", SEGMENT_BITS,
+           "");
     for (enum simd_level level = 0; level <= simd_best_level(); level++)
         printf("%10s", simd_level_name(level));
     for (w->kernel = 0; w->kernel < KERNELS; w->kernel++) {

@@ -14,7 +14,7 @@ enum {
     BLOCKS_SHOWN = 4,
 };
 
-static bool compare_kernels(const struct known_signal *signal, struct cell_plan plan,
+static bool compare_kernels(const struct known_signal *signal, struct segment_plan plan,
                             struct error *error)
 {
     const bool has_baseline = plan.window_bits >= 3 && plan.window_bits <= BASELINE_MAX_WINDOW_BITS;
@@ -61,7 +61,7 @@ static void print_trace(const struct block_trace *traces, size_t block_bits)
     printf("%.0f %% of the kernels' time lies within the next block's upload\n"
            "%.0f Mbit/s with the copies, which is %.1f GB/s uploaded\n",
            100 * hidden_us / kernel_us, bits_per_us,
-           bits_per_us * sizeof(struct cell_samples) / CELL_BITS / 1e3);
+           bits_per_us * sizeof(struct segment_samples) / SEGMENT_BITS / 1e3);
 }
 
 static bool trace_back_end(struct error *error)
@@ -70,12 +70,12 @@ static bool trace_back_end(struct error *error)
     if (!detector)
         return false;
     for (unsigned slot = 0; slot < DETECTOR_SLOTS; slot++)
-        fill_block(detector->slots[slot], detector->capacity_cells,
+        fill_block(detector->slots[slot], detector->capacity_segments,
                    timed_plan(USUAL_WINDOW_BITS / 2), slot);
     struct block_trace traces[TRACED_BLOCKS];
     const bool ok = gpu_trace_blocks(detector, traces, TRACED_BLOCKS, error);
     if (ok)
-        print_trace(traces, detector->capacity_cells * CELL_BITS);
+        print_trace(traces, detector->capacity_segments * SEGMENT_BITS);
     detector->destroy(detector);
     return ok;
 }

@@ -4,7 +4,7 @@
 #include "tests/bench/known_signal.h"
 
 enum {
-    GPU_TIMED_SAMPLES = CELL_SAMPLES << 17 // 235 MB, several times any GPU's cache
+    GPU_TIMED_SAMPLES = SEGMENT_SAMPLES << 17 // 235 MB, several times any GPU's cache
 };
 
 // The timing is the caller's to free, even after a failure.

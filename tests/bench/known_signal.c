@@ -17,14 +17,14 @@ struct known_signal known_signal_make(int samples_per_bit, size_t samples)
     link.frequency_offset_hz = timed_plan(0).tuning.carrier_cycles_per_bit;
     link.mod_index = timed_plan(0).tuning.mod_index;
     link.rms_level = 1;
-    const size_t cells = samples / (size_t)samples_per_bit / CELL_BITS;
+    const size_t segments = samples / (size_t)samples_per_bit / SEGMENT_BITS;
     const struct test_signal sent =
-        test_signal_make(link, (cells + DETECTOR_CONTEXT_CELLS) * CELL_BITS);
+        test_signal_make(link, (segments + DETECTOR_CONTEXT_SEGMENTS) * SEGMENT_BITS);
 
     float complex *taken = (float complex *)sent.samples;
     for (size_t n = 0; n < sent.sample_count / 2; n++)
         taken[n] = taken[2 * n + 1];
-    return (struct known_signal){samples_per_bit, cells, taken, sent.bits};
+    return (struct known_signal){samples_per_bit, segments, taken, sent.bits};
 }
 
 void known_signal_free(struct known_signal *signal)
@@ -55,7 +55,7 @@ bool check_error_rate(const struct known_signal *signal, int window_bits, struct
 {
     size_t errors = 0;
     for (size_t bit = 0; bit < timing->bits; bit++)
-        if (!((signal->bits[CELL_BITS + bit] ? 1.0f : -1.0f) * timing->margins[bit] > 0))
+        if (!((signal->bits[SEGMENT_BITS + bit] ? 1.0f : -1.0f) * timing->margins[bit] > 0))
             errors++;
     timing->error_rate = (double)errors / (double)timing->bits;
 

@@ -10,15 +10,15 @@
 #include "dsp/base/error.h"
 #include "dsp/base/segment.h"
 
-// Both arrays have a cell of context at each end, beyond the `cells` that are to be decided.
+// Both arrays have a segment of context at each end, beyond the `segments` that are to be decided.
 struct known_signal {
     int samples_per_bit;
-    size_t cells;
+    size_t segments;
     float complex *samples; // of unit power
     uint8_t *bits;
 };
 
-// Sent with the tuning of the timed plans. `samples` is rounded down to whole cells.
+// Sent with the tuning of the timed plans. `samples` is rounded down to whole segments.
 struct known_signal known_signal_make(int samples_per_bit, size_t samples);
 void known_signal_free(struct known_signal *signal);
 

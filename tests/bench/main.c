@@ -34,15 +34,15 @@ double median_seconds(void (*work)(void *context), void *context)
     return seconds[COUNT_OF(seconds) / 2];
 }
 
-struct cell_plan timed_plan(int index)
+struct segment_plan timed_plan(int index)
 {
-    return (struct cell_plan){.tuning = {.carrier_cycles_per_bit = 0.02f, .mod_index = 0.7f},
-                              .window_bits =
-                                  index == TIMED_PLANS - 1 ? WINDOW_OF_TRELLIS : 2 * index + 1,
-                              .memory_bits = 20};
+    return (struct segment_plan){.tuning = {.carrier_cycles_per_bit = 0.02f, .mod_index = 0.7f},
+                                 .window_bits =
+                                     index == TIMED_PLANS - 1 ? WINDOW_OF_TRELLIS : 2 * index + 1,
+                                 .memory_bits = 20};
 }
 
-void print_plan(struct cell_plan plan, int width)
+void print_plan(struct segment_plan plan, int width)
 {
     if (plan.window_bits == WINDOW_OF_TRELLIS)
         printf("%-*s", width, "trellis");

@@ -41,7 +41,7 @@ static void detect_serially(void *context)
     const size_t rate = (size_t)run->signal->samples_per_bit;
     const size_t reach = run->window_bits / 2;
     for (size_t bit = 0; bit < run->timing->bits; bit++) {
-        const float complex *window = &run->signal->samples[(CELL_BITS + bit - reach) * rate];
+        const float complex *window = &run->signal->samples[(SEGMENT_BITS + bit - reach) * rate];
         const float complex *reference = run->references;
         float best[2] = {0, 0};
         for (size_t candidate = 0; candidate < (size_t)1 << run->window_bits; candidate++) {
@@ -58,7 +58,8 @@ static bool time_serial(const struct known_signal *signal, int window_bits, stru
                         struct error *error)
 {
     const size_t products_per_bit = (size_t)(window_bits * signal->samples_per_bit) << window_bits;
-    *timing = timing_make(fewer(SERIAL_PRODUCTS / products_per_bit, signal->cells * CELL_BITS));
+    *timing =
+        timing_make(fewer(SERIAL_PRODUCTS / products_per_bit, signal->segments * SEGMENT_BITS));
     float complex *references = direct_msd_references(
         PREMOD_BESSEL6, window_bits, timed_plan(0).tuning, signal->samples_per_bit);
     struct serial_run run = {signal, (size_t)window_bits, references, timing};

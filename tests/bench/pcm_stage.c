@@ -65,14 +65,14 @@ static void take_stream(void *context)
     const bool locked = trial->stream != STREAM_OF_NOISE;
     struct decisions run = {
         .samples_per_bit = 28,
-        .count = CELL_BITS,
+        .count = SEGMENT_BITS,
         .link = {locked, locked, .log_odds_per_margin = locked, .signal_energy = 5,
                  .noise_density = 1},
     };
-    for (size_t index = 0; index < BITS / CELL_BITS; index++, trial->bits += CELL_BITS) {
+    for (size_t index = 0; index < BITS / SEGMENT_BITS; index++, trial->bits += SEGMENT_BITS) {
         run.first_bit = trial->bits;
         run.first_sample = (double)trial->bits * run.samples_per_bit;
-        run.margins = trial->margins[trial->stream] + index * CELL_BITS;
+        run.margins = trial->margins[trial->stream] + index * SEGMENT_BITS;
         channel_take_decisions(&trial->channel, &run);
         if (index % RUNS_PER_STEP == 0)
             decoder_send(&trial->channel.decoder);

@@ -9,12 +9,12 @@ double worst_difference_from_direct_msd(struct detector *detector, enum premod p
                                         int window_bits)
 {
     static const struct tuning tunings[DETECTOR_SLOTS] = {{0.013f, 0.7f}, {-1.37f, 1.94f}};
-    static const size_t cells[DETECTOR_SLOTS] = {9, 1};
+    static const size_t segments[DETECTOR_SLOTS] = {9, 1};
     struct error error;
     for (int slot = 0; slot < DETECTOR_SLOTS; slot++) {
-        fill_block(detector->slots[slot], cells[slot],
-                   (struct cell_plan){tunings[slot], window_bits, 1}, (unsigned)slot);
-        if (!detector->submit(detector, slot, cells[slot], &error))
+        fill_block(detector->slots[slot], segments[slot],
+                   (struct segment_plan){tunings[slot], window_bits, 1}, (unsigned)slot);
+        if (!detector->submit(detector, slot, segments[slot], &error))
             return INFINITY;
     }
 
@@ -23,9 +23,9 @@ double worst_difference_from_direct_msd(struct detector *detector, enum premod p
         if (!detector->collect(detector, slot, &error))
             return INFINITY;
         struct direct_msd msd = direct_msd_make(premod, window_bits, tunings[slot]);
-        for (size_t bit = 0; bit < cells[slot] * CELL_BITS; bit++) {
+        for (size_t bit = 0; bit < segments[slot] * SEGMENT_BITS; bit++) {
             double best[2];
-            direct_msd_best(&msd, detector->slots[slot].samples, CELL_BITS + bit, best);
+            direct_msd_best(&msd, detector->slots[slot].samples, SEGMENT_BITS + bit, best);
             const double difference =
                 (double)detector->slots[slot].margins[bit] - (best[1] - best[0]);
             worst = isnan(difference) ? (double)INFINITY : fmax(worst, fabs(difference));
@@ -41,81 +41,82 @@ double msd_tolerance(const struct detector *detector, int window_bits)
                                                : DIRECT_MSD_TOLERANCE;
 }
 
-void run_block(struct detector *detector, int slot, size_t cells)
+void run_block(struct detector *detector, int slot, size_t segments)
 {
     struct error error;
-    memset(detector->slots[slot].margins, 0xFF, cells * CELL_BITS * sizeof(float));
-    if (!detector->submit(detector, slot, cells, &error) ||
+    memset(detector->slots[slot].margins, 0xFF, segments * SEGMENT_BITS * sizeof(float));
+    if (!detector->submit(detector, slot, segments, &error) ||
         !detector->collect(detector, slot, &error))
         fail_msg("%s", error.text);
 }
 
 double share_unlike_direct_trellis(struct detector *detector, enum premod premod)
 {
-    const size_t cells = 37; // more than two batches or tiles, and the last is not full
+    const size_t segments = 37; // more than two batches or tiles, and the last is not full
     const struct detector_slot block = detector->slots[1];
     uint64_t seed = 1;
-    fill_block(block, cells, (struct cell_plan){{0.21f, 0.7f}, WINDOW_OF_TRELLIS, 1}, 1);
-    for (size_t cell = 0; cell < cells + DETECTOR_CONTEXT_CELLS; cell++) {
-        block.plans[cell].tuning.carrier_cycles_per_bit += (float)draw(&seed, -0.01, 0.01);
-        block.plans[cell].tuning.mod_index += (float)draw(&seed, -0.03, 0.03);
-        block.plans[cell].memory_bits = (float)draw(&seed, 2, 20);
+    fill_block(block, segments, (struct segment_plan){{0.21f, 0.7f}, WINDOW_OF_TRELLIS, 1}, 1);
+    for (size_t segment = 0; segment < segments + DETECTOR_CONTEXT_SEGMENTS; segment++) {
+        block.plans[segment].tuning.carrier_cycles_per_bit += (float)draw(&seed, -0.01, 0.01);
+        block.plans[segment].tuning.mod_index += (float)draw(&seed, -0.03, 0.03);
+        block.plans[segment].memory_bits = (float)draw(&seed, 2, 20);
     }
-    run_block(detector, 1, cells);
+    run_block(detector, 1, segments);
 
     double unlike = 0;
-    for (size_t cell = 0; cell < cells; cell++) {
-        double margins[CELL_BITS];
+    for (size_t segment = 0; segment < segments; segment++) {
+        double margins[SEGMENT_BITS];
         direct_trellis_margins(
-            premod, (struct detector_slot){block.samples + cell, block.plans + cell, NULL},
+            premod, (struct detector_slot){block.samples + segment, block.plans + segment, NULL},
             margins);
-        for (size_t bit = 0; bit < CELL_BITS; bit++)
-            unlike += !(fabs((double)block.margins[cell * CELL_BITS + bit] - margins[bit]) <
+        for (size_t bit = 0; bit < SEGMENT_BITS; bit++)
+            unlike += !(fabs((double)block.margins[segment * SEGMENT_BITS + bit] - margins[bit]) <
                         TRELLIS_TOLERANCE);
     }
-    return unlike / (double)(cells * CELL_BITS);
+    return unlike / (double)(segments * SEGMENT_BITS);
 }
 
-void fill_with_random_plans(struct detector_slot block, size_t cells, int window_bits)
+void fill_with_random_plans(struct detector_slot block, size_t segments, int window_bits)
 {
     static const int windows[] = {
         WINDOW_OF_TRELLIS, WINDOW_OF_TRELLIS, WINDOW_OF_TRELLIS, 1, 3, 7, 9};
-    uint64_t seed = cells << 20;
-    fill_with_noisy_signal(block.samples, cells + DETECTOR_CONTEXT_CELLS, (struct tuning){0, 0.7f},
-                           (unsigned)cells);
-    for (size_t cell = 0; cell < cells + DETECTOR_CONTEXT_CELLS; cell++) {
-        block.plans[cell].tuning.carrier_cycles_per_bit = (float)draw(&seed, -0.5, 0.5);
-        block.plans[cell].tuning.mod_index = (float)draw(&seed, 0.4, 1.1);
-        block.plans[cell].memory_bits = (float)draw(&seed, 2, 20);
-        block.plans[cell].window_bits = window_bits == ANY_WINDOW
-                                            ? windows[random_at(seed++) % COUNT_OF(windows)]
-                                            : window_bits;
+    uint64_t seed = segments << 20;
+    fill_with_noisy_signal(block.samples, segments + DETECTOR_CONTEXT_SEGMENTS,
+                           (struct tuning){0, 0.7f}, (unsigned)segments);
+    for (size_t segment = 0; segment < segments + DETECTOR_CONTEXT_SEGMENTS; segment++) {
+        block.plans[segment].tuning.carrier_cycles_per_bit = (float)draw(&seed, -0.5, 0.5);
+        block.plans[segment].tuning.mod_index = (float)draw(&seed, 0.4, 1.1);
+        block.plans[segment].memory_bits = (float)draw(&seed, 2, 20);
+        block.plans[segment].window_bits = window_bits == ANY_WINDOW
+                                               ? windows[random_at(seed++) % COUNT_OF(windows)]
+                                               : window_bits;
     }
 }
 
-double share_unlike_plain_cells(struct detector *detector, size_t cells, int window_bits)
+double share_unlike_plain_segments(struct detector *detector, size_t segments, int window_bits)
 {
-    const int slot = (int)(cells % DETECTOR_SLOTS);
+    const int slot = (int)(segments % DETECTOR_SLOTS);
     const struct detector_slot block = detector->slots[slot];
-    fill_with_random_plans(block, cells, window_bits);
-    run_block(detector, slot, cells);
+    fill_with_random_plans(block, segments, window_bits);
+    run_block(detector, slot, segments);
 
     struct error error;
     struct detector *plain = cpu_detector_create(PREMOD_BESSEL6, SIMD_PLAIN, &error);
     const struct detector_slot alone = plain->slots[0];
-    const size_t with_context = 1 + DETECTOR_CONTEXT_CELLS;
+    const size_t with_context = 1 + DETECTOR_CONTEXT_SEGMENTS;
     double unlike = 0;
-    for (size_t cell = 0; cell < cells; cell++) {
-        memcpy(alone.samples, &block.samples[cell], with_context * sizeof *block.samples);
-        memcpy(alone.plans, &block.plans[cell], with_context * sizeof *block.plans);
+    for (size_t segment = 0; segment < segments; segment++) {
+        memcpy(alone.samples, &block.samples[segment], with_context * sizeof *block.samples);
+        memcpy(alone.plans, &block.plans[segment], with_context * sizeof *block.plans);
         run_block(plain, 0, 1);
         const double tolerance = alone.plans[1].window_bits == WINDOW_OF_TRELLIS
                                      ? TRELLIS_TOLERANCE
                                      : msd_tolerance(detector, alone.plans[1].window_bits);
-        for (size_t bit = 0; bit < CELL_BITS; bit++)
-            unlike += !(fabs((double)(block.margins[cell * CELL_BITS + bit] - alone.margins[bit])) <
-                        tolerance);
+        for (size_t bit = 0; bit < SEGMENT_BITS; bit++)
+            unlike +=
+                !(fabs((double)(block.margins[segment * SEGMENT_BITS + bit] - alone.margins[bit])) <
+                  tolerance);
     }
     plain->destroy(plain);
-    return unlike / (double)(cells * CELL_BITS);
+    return unlike / (double)(segments * SEGMENT_BITS);
 }

@@ -69,15 +69,15 @@ void direct_msd_free(struct direct_msd *msd)
     free(msd->references);
 }
 
-double complex cell_sample(const struct cell_samples *cells, size_t n)
+double complex segment_sample(const struct segment_samples *segments, size_t n)
 {
-    const struct cell_samples *cell = &cells[n / CELL_SAMPLES];
-    const size_t bit = n / SAMPLES_PER_BIT % CELL_BITS;
-    return complex_of(cell->re[n % SAMPLES_PER_BIT][bit], cell->im[n % SAMPLES_PER_BIT][bit]);
+    const struct segment_samples *segment = &segments[n / SEGMENT_SAMPLES];
+    const size_t bit = n / SAMPLES_PER_BIT % SEGMENT_BITS;
+    return complex_of(segment->re[n % SAMPLES_PER_BIT][bit], segment->im[n % SAMPLES_PER_BIT][bit]);
 }
 
-void direct_msd_best(const struct direct_msd *msd, const struct cell_samples *cells, size_t bit,
-                     double best[2])
+void direct_msd_best(const struct direct_msd *msd, const struct segment_samples *segments,
+                     size_t bit, double best[2])
 {
     const size_t reach = (size_t)msd->window_bits / 2;
     const double complex *reference = msd->references;
@@ -86,12 +86,12 @@ void direct_msd_best(const struct direct_msd *msd, const struct cell_samples *ce
         double complex sum = 0;
         for (size_t n = (bit - reach) * SAMPLES_PER_BIT; n < (bit + reach + 1) * SAMPLES_PER_BIT;
              n++)
-            sum += cell_sample(cells, n) * conj(*reference++);
+            sum += segment_sample(segments, n) * conj(*reference++);
         best[candidate >> reach & 1] = fmax(best[candidate >> reach & 1], cabs(sum));
     }
 }
 
-void fill_with_noisy_signal(struct cell_samples *cells, size_t count, struct tuning tuning,
+void fill_with_noisy_signal(struct segment_samples *segments, size_t count, struct tuning tuning,
                             unsigned seed)
 {
     struct generator_settings link = usual_link(10 * log10(SAMPLES_PER_BIT));
@@ -102,21 +102,22 @@ void fill_with_noisy_signal(struct cell_samples *cells, size_t count, struct tun
     link.mod_index = tuning.mod_index;
     link.rms_level = 1;
     link.seed = seed;
-    struct test_signal signal = test_signal_make(link, count * CELL_BITS);
+    struct test_signal signal = test_signal_make(link, count * SEGMENT_BITS);
 
     const float *part = (const float *)signal.samples;
-    for (size_t bit = 0; bit < count * CELL_BITS; bit++) {
+    for (size_t bit = 0; bit < count * SEGMENT_BITS; bit++) {
         for (int i = 0; i < SAMPLES_PER_BIT; i++) {
-            cells[bit / CELL_BITS].re[i][bit % CELL_BITS] = *part++;
-            cells[bit / CELL_BITS].im[i][bit % CELL_BITS] = *part++;
+            segments[bit / SEGMENT_BITS].re[i][bit % SEGMENT_BITS] = *part++;
+            segments[bit / SEGMENT_BITS].im[i][bit % SEGMENT_BITS] = *part++;
         }
     }
     test_signal_free(&signal);
 }
 
-void fill_block(struct detector_slot block, size_t cells, struct cell_plan plan, unsigned seed)
+void fill_block(struct detector_slot block, size_t segments, struct segment_plan plan,
+                unsigned seed)
 {
-    fill_with_noisy_signal(block.samples, cells + DETECTOR_CONTEXT_CELLS, plan.tuning, seed);
-    for (size_t cell = 0; cell < cells + DETECTOR_CONTEXT_CELLS; cell++)
-        block.plans[cell] = plan;
+    fill_with_noisy_signal(block.samples, segments + DETECTOR_CONTEXT_SEGMENTS, plan.tuning, seed);
+    for (size_t segment = 0; segment < segments + DETECTOR_CONTEXT_SEGMENTS; segment++)
+        block.plans[segment] = plan;
 }

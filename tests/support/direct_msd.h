@@ -32,16 +32,17 @@ static inline double half_precision_tolerance(int window_bits)
     return window_bits * SAMPLES_PER_BIT / 256.0;
 }
 
-// Sample n of a run of cells.
-double complex cell_sample(const struct cell_samples *cells, size_t n);
+// Sample n of a run of segments.
+double complex segment_sample(const struct segment_samples *segments, size_t n);
 
-// The best magnitudes with `bit`, counted from the first of `cells`, a 0 and a 1.
-void direct_msd_best(const struct direct_msd *msd, const struct cell_samples *cells, size_t bit,
-                     double best[2]);
+// The best magnitudes with `bit`, counted from the first of `segments`, a 0 and a 1.
+void direct_msd_best(const struct direct_msd *msd, const struct segment_samples *segments,
+                     size_t bit, double best[2]);
 
-// Fills cells with a signal in noise of the same power, so that every candidate gets to win.
-void fill_with_noisy_signal(struct cell_samples *cells, size_t count, struct tuning tuning,
+// Fills segments with a signal in noise of the same power, so that every candidate gets to win.
+void fill_with_noisy_signal(struct segment_samples *segments, size_t count, struct tuning tuning,
                             unsigned seed);
 
-// The same for a block that is to decide `cells` cells, with its context and its plans.
-void fill_block(struct detector_slot block, size_t cells, struct cell_plan plan, unsigned seed);
+// The same for a block that is to decide `segments` segments, with its context and its plans.
+void fill_block(struct detector_slot block, size_t segments, struct segment_plan plan,
+                unsigned seed);

@@ -5,14 +5,14 @@
 
 enum {
     STATES = 16,
-    STEPS = 2 * CELL_BITS + 12,
+    STEPS = 2 * SEGMENT_BITS + 12,
 };
 
 struct path {
     double complex reference;
     double cycles; // the phase at which its next bit begins
     double gains;
-    double behind[CELL_BITS][2]; // how far, for the best path here with each value of each bit
+    double behind[SEGMENT_BITS][2]; // how far, for the best path here with each value of each bit
 };
 
 static double complex correlate_bit(const struct phase_pulse *pulse, struct detector_slot block,
@@ -20,12 +20,12 @@ static double complex correlate_bit(const struct phase_pulse *pulse, struct dete
 {
     double complex sum = 0;
     for (int i = 0; i < SAMPLES_PER_BIT; i++)
-        sum += cell_sample(block.samples, (size_t)step * SAMPLES_PER_BIT + (size_t)i) *
-               conj(waveform_at(pulse, block.plans[step / CELL_BITS].tuning, 1, pattern, i));
+        sum += segment_sample(block.samples, (size_t)step * SAMPLES_PER_BIT + (size_t)i) *
+               conj(waveform_at(pulse, block.plans[step / SEGMENT_BITS].tuning, 1, pattern, i));
     return sum;
 }
 
-static struct path extend(struct path path, double complex correlation, struct cell_plan plan,
+static struct path extend(struct path path, double complex correlation, struct segment_plan plan,
                           int bit)
 {
     const double complex sum = path.reference + correlation * exact_phasor(-path.cycles);
@@ -39,7 +39,7 @@ static struct path extend(struct path path, double complex correlation, struct c
 static struct path merge(const struct path *one, const struct path *other)
 {
     struct path winner = one->gains > other->gains ? *one : *other;
-    for (int bit = 0; bit < CELL_BITS; bit++)
+    for (int bit = 0; bit < SEGMENT_BITS; bit++)
         for (int value = 0; value < 2; value++)
             winner.behind[bit][value] =
                 winner.gains - fmax(one->gains - one->behind[bit][value],
@@ -48,13 +48,13 @@ static struct path merge(const struct path *one, const struct path *other)
 }
 
 void direct_trellis_margins(enum premod premod, struct detector_slot block,
-                            double margins[CELL_BITS])
+                            double margins[SEGMENT_BITS])
 {
     struct phase_pulse pulse;
     phase_pulse_design(&pulse, premod);
     struct path paths[STATES] = {0};
     for (int step = 0; step < STEPS; step++) {
-        const struct cell_plan plan = block.plans[step / CELL_BITS];
+        const struct segment_plan plan = block.plans[step / SEGMENT_BITS];
         struct path next[STATES];
         for (unsigned state = 0; state < STATES; state++) {
             const int bit = (int)(state >> 1 & 1);
@@ -62,13 +62,13 @@ void direct_trellis_margins(enum premod premod, struct detector_slot block,
             const struct path zero = extend(paths[state / 2], correlation, plan, bit);
             const struct path one = extend(paths[(STATES + state) / 2], correlation, plan, bit);
             next[state] = merge(&zero, &one);
-            if (step / CELL_BITS == 1)
-                next[state].behind[step - CELL_BITS][!bit] = INFINITY;
+            if (step / SEGMENT_BITS == 1)
+                next[state].behind[step - SEGMENT_BITS][!bit] = INFINITY;
         }
         memcpy(paths, next, sizeof paths);
     }
     for (int state = 1; state < STATES; state++)
         paths[0] = merge(&paths[0], &paths[state]);
-    for (int bit = 0; bit < CELL_BITS; bit++)
+    for (int bit = 0; bit < SEGMENT_BITS; bit++)
         margins[bit] = paths[0].behind[bit][0] - paths[0].behind[bit][1];
 }

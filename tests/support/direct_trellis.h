@@ -4,6 +4,6 @@
 
 #include "dsp/pcmfm/detector.h"
 
-// The margins of the cell at `block.samples[1]`.
+// The margins of the segment at `block.samples[1]`.
 void direct_trellis_margins(enum premod premod, struct detector_slot block,
-                            double margins[CELL_BITS]);
+                            double margins[SEGMENT_BITS]);

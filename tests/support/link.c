@@ -146,7 +146,7 @@ struct reception receive_whole(const struct test_signal *signal,
     if (!detector)
         detector = own =
             must_have(cpu_detector_create(settings->premod, settings->simd, &error), &error);
-    struct reception reception = reception_make(2 * signal->bit_count + CELL_BITS);
+    struct reception reception = reception_make(2 * signal->bit_count + SEGMENT_BITS);
     struct receiver *receiver = must_have(
         host_receiver_create(settings, detector, reception_sink(&reception), &error), &error);
     if (!receiver->push(receiver, signal->samples, signal->sample_count, &error) ||

@@ -7,7 +7,8 @@
 
 bool tape_open(struct tape *tape, size_t bit_capacity, struct error *error)
 {
-    *tape = (struct tape){.bit_capacity = bit_capacity, .run_capacity = bit_capacity / CELL_BITS};
+    *tape =
+        (struct tape){.bit_capacity = bit_capacity, .run_capacity = bit_capacity / SEGMENT_BITS};
     tape->margins = malloc(tape->bit_capacity * sizeof *tape->margins);
     tape->runs = malloc(tape->run_capacity * sizeof *tape->runs);
     return (tape->margins && tape->runs) ||

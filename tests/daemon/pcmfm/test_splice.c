@@ -20,9 +20,9 @@ struct story {
 };
 
 static struct decisions decide(const struct story *story, size_t bit, size_t first_bit,
-                               float margins[CELL_BITS])
+                               float margins[SEGMENT_BITS])
 {
-    for (size_t index = 0; index < CELL_BITS; index++) {
+    for (size_t index = 0; index < SEGMENT_BITS; index++) {
         const float sent = random_at(bit + index) % 2 ? 1 : -1;
         margins[index] = bit + index == story->wrong_bit ? -sent * story->wrong_margin : 5 * sent;
     }
@@ -30,7 +30,7 @@ static struct decisions decide(const struct story *story, size_t bit, size_t fir
     return (struct decisions){
         .first_bit = bit - first_bit + (story->slip_from && bit >= story->slip_from),
         .first_sample = ((double)bit + story->late_bits) * STEP_SAMPLES,
-        .count = CELL_BITS,
+        .count = SEGMENT_BITS,
         .margins = margins,
         .link = {.locked = locked, .log_odds_per_margin = locked},
     };
@@ -42,16 +42,16 @@ static size_t find_seam(struct story older, struct story newer, uint64_t unlocke
 {
     struct tape tape;
     struct error error;
-    float margins[CELL_BITS];
+    float margins[SEGMENT_BITS];
     assert_true(tape_open(&tape, tape_bits, &error));
-    for (size_t bit = NEWER_FIRST_BIT; bit < BITS; bit += CELL_BITS) {
+    for (size_t bit = NEWER_FIRST_BIT; bit < BITS; bit += SEGMENT_BITS) {
         const struct decisions run = decide(&newer, bit, NEWER_FIRST_BIT, margins);
         tape_record(&tape, &run);
     }
     struct seam seam = {.tape = &tape};
     size_t bit = 0;
     bool is_safe = false;
-    for (; bit < BITS && !is_safe; bit += CELL_BITS) {
+    for (; bit < BITS && !is_safe; bit += SEGMENT_BITS) {
         const struct decisions run = decide(&older, bit, 0, margins);
         is_safe = seam_is_safe(&seam, &run, unlocked_bits + bit);
     }
@@ -68,8 +68,8 @@ static size_t find_seam(struct story older, struct story newer, uint64_t unlocke
 
 static void assert_seam_follows(size_t bit, struct story older, struct story newer)
 {
-    assert_in_range(find_seam(older, newer, 0, BITS), bit + SEAM_WARM_UP_BITS - CELL_BITS,
-                    bit + SEAM_WARM_UP_BITS + 4 * (size_t)CELL_BITS);
+    assert_in_range(find_seam(older, newer, 0, BITS), bit + SEAM_WARM_UP_BITS - SEGMENT_BITS,
+                    bit + SEAM_WARM_UP_BITS + 4 * (size_t)SEGMENT_BITS);
 }
 
 static const struct story STEADY = {0};

@@ -2,7 +2,7 @@
 #include "tests/support/rig.h"
 
 enum {
-    BLOCK_BITS = FIT_CELLS * CELL_BITS,
+    BLOCK_BITS = FIT_SEGMENTS * SEGMENT_BITS,
     BITS = 8 * BLOCK_BITS,
     END_BITS = 40, // the taps reach past either end of a signal
 };
@@ -132,7 +132,7 @@ static void it_follows_a_moving_echo_and_keeps_the_timing_of_the_direct_ray(void
     start(&rig, state, link, (size_t)3 * BITS);
     finish(&rig);
     assert_in_range(count_errors_of_stronger_ray(&rig, &rig.reception), 0, 10);
-    for (size_t bit = 0; bit < rig.signal.bit_count; bit += CELL_BITS)
+    for (size_t bit = 0; bit < rig.signal.bit_count; bit += SEGMENT_BITS)
         assert_near(rig.reception.first_samples[bit] * link.bit_rate_hz / link.sample_rate_hz, bit,
                     0.25);
     rig_end(&rig);

@@ -27,25 +27,26 @@ static struct operands *draw_operands(void)
     return operands;
 }
 
-static void equalize_filters_across_the_ends_of_a_cell(void **state)
+static void equalize_filters_across_the_ends_of_a_segment(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
     uint64_t seed = 1;
-    _Alignas(64) struct cell_samples cells[3];
-    _Alignas(64) struct cell_samples output;
+    _Alignas(64) struct segment_samples segments[3];
+    _Alignas(64) struct segment_samples output;
     struct taps taps;
-    draw_floats(&seed, cells, sizeof cells);
+    draw_floats(&seed, segments, sizeof segments);
     draw_floats(&seed, &taps, sizeof taps);
-    kernels->equalize((const struct cell_samples *[]){&cells[0], &cells[1], &cells[2]}, &taps,
-                      &output);
-    for (int sample = 0; sample < CELL_SAMPLES; sample++) {
+    kernels->equalize((const struct segment_samples *[]){&segments[0], &segments[1], &segments[2]},
+                      &taps, &output);
+    for (int sample = 0; sample < SEGMENT_SAMPLES; sample++) {
         double complex sum = 0;
         for (int tap = 0; tap < TAPS; tap++) {
-            const int at = CELL_SAMPLES + sample + (tap - MAIN_TAP) * TAP_SPACING;
-            const struct cell_samples *cell = &cells[at / CELL_SAMPLES];
-            const int bit = at % CELL_SAMPLES / SAMPLES_PER_BIT;
-            sum += AT(taps, tap) * (double complex)complex_of(cell->re[at % SAMPLES_PER_BIT][bit],
-                                                              cell->im[at % SAMPLES_PER_BIT][bit]);
+            const int at = SEGMENT_SAMPLES + sample + (tap - MAIN_TAP) * TAP_SPACING;
+            const struct segment_samples *segment = &segments[at / SEGMENT_SAMPLES];
+            const int bit = at % SEGMENT_SAMPLES / SAMPLES_PER_BIT;
+            sum +=
+                AT(taps, tap) * (double complex)complex_of(segment->re[at % SAMPLES_PER_BIT][bit],
+                                                           segment->im[at % SAMPLES_PER_BIT][bit]);
         }
         assert_near(output.re[sample % SAMPLES_PER_BIT][sample / SAMPLES_PER_BIT], creal(sum),
                     1e-5);
@@ -140,7 +141,7 @@ static void level_steps_and_measures_each_piece_apart(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        AT_EACH_SIMD_LEVEL(equalize_filters_across_the_ends_of_a_cell),
+        AT_EACH_SIMD_LEVEL(equalize_filters_across_the_ends_of_a_segment),
         AT_EACH_SIMD_LEVEL(normalise_gives_unit_power_and_leaves_silence),
         AT_EACH_SIMD_LEVEL(convolve_sums_the_taps_and_gives_the_power),
         AT_EACH_SIMD_LEVEL(cross_correlate_gives_a_mean_for_each_tap),

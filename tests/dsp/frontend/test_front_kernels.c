@@ -120,7 +120,7 @@ static void resample_takes_one_dot_product_for_each_output(void **state)
     };
     static const double samples_per_bit[] = {2.5, 7, 8, 10.41667, 13, 14, 14.0001, 21.9};
     uint64_t seed = 6;
-    float complex inputs[4 * CELL_SAMPLES];
+    float complex inputs[4 * SEGMENT_SAMPLES];
     float doubled_taps[2 * MOST_TAPS * PHASES];
     for (size_t i = 0; i < COUNT_OF(inputs); i++)
         inputs[i] = (float complex)exact_phasor(draw(&seed, 0, 1));
@@ -133,16 +133,16 @@ static void resample_takes_one_dot_product_for_each_output(void **state)
                 taps, PHASES, (uint64_t)llround(0x1p32 * samples_per_bit[i] / SAMPLES_PER_BIT),
                 doubled_taps, i % 2 ? -1 : 1};
             const uint64_t start = (uint64_t)draw(&seed, 0, 0x1p35);
-            struct cell_samples cell;
-            kernels_under_test(state)->resample(&bank, inputs, start, &cell);
-            for (size_t n = 0; n < CELL_SAMPLES; n++) {
+            struct segment_samples segment;
+            kernels_under_test(state)->resample(&bank, inputs, start, &segment);
+            for (size_t n = 0; n < SEGMENT_SAMPLES; n++) {
                 const double at = (double)(start + n * bank.step) / 0x1p32;
                 const size_t phase = (size_t)((at - floor(at)) * PHASES);
                 double complex sum = 0;
                 for (size_t tap = 0; tap < taps; tap++)
                     sum += (double)doubled_taps[2 * (phase * taps + tap)] *
                            (double complex)inputs[(size_t)at + tap];
-                assert_near(cabs(cell_sample(&cell, n) - (i % 2 ? conj(sum) : sum)), 0, 1e-5);
+                assert_near(cabs(segment_sample(&segment, n) - (i % 2 ? conj(sum) : sum)), 0, 1e-5);
             }
         }
     }

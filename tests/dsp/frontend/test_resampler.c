@@ -18,7 +18,7 @@ static enum resampler_kind kind_under_test(void **state)
     return *(const enum resampler_kind *)*state;
 }
 
-// The largest distance of a cell from `gain` times a tone `bit_rates` above the offset.
+// The largest distance of a segment from `gain` times a tone `bit_rates` above the offset.
 static double worst_error(struct front_end_settings settings, double bit_rates, double gain)
 {
     struct error error;
@@ -31,10 +31,10 @@ static double worst_error(struct front_end_settings settings, double bit_rates, 
 
     const double cycles_per_sample =
         settings.offset_cycles_per_sample + bit_rates / settings.samples_per_bit;
-    const struct cell_samples *cell;
+    const struct segment_samples *segment;
     double energy = 0;
     size_t written = 0;
-    for (; !(cell = resampler_next(resampler)); written++) {
+    for (; !(segment = resampler_next(resampler)); written++) {
         const float complex tone = (float complex)exact_phasor((double)written * cycles_per_sample);
         const float complex sample =
             settings.swap_iq ? complex_of(cimagf(tone), crealf(tone)) : tone;
@@ -44,10 +44,10 @@ static double worst_error(struct front_end_settings settings, double bit_rates, 
 
     double worst = 0;
     const double first_cycles = settings.swap_iq ? -0.25 : 0; // conjugating is swapping, and a turn
-    for (size_t n = SETTLING_SAMPLES; n < CELL_SAMPLES; n++)
+    for (size_t n = SETTLING_SAMPLES; n < SEGMENT_SAMPLES; n++)
         worst =
             fmax(worst,
-                 cabs(cell_sample(cell, n) -
+                 cabs(segment_sample(segment, n) -
                       gain * exact_phasor(first_cycles + bit_rates * (double)n / SAMPLES_PER_BIT)));
     resampler_destroy(resampler);
     return worst;
@@ -73,7 +73,7 @@ static void the_slowest_link_passes_too(void **state)
     assert_near(worst_error(settings, 0.35, 1), 0, 0.01);
 }
 
-// It has the longest filters, and the most inputs to a cell.
+// It has the longest filters, and the most inputs to a segment.
 static void the_widest_channel_passes_at_any_ratio(void **state)
 {
     for (int step = 0; step < 100; step++) {
@@ -108,7 +108,7 @@ static void silence_is_the_same_as_samples_of_zero(void **state)
 {
     enum {
         TONE_SAMPLES = 7777,
-        CELLS = 2
+        SEGMENTS = 2
     };
     const struct front_end_settings settings = {.resampler = kind_under_test(state),
                                                 .format = IQ_CF32,
@@ -116,26 +116,26 @@ static void silence_is_the_same_as_samples_of_zero(void **state)
                                                 .offset_cycles_per_sample = 0.1,
                                                 .passband_bit_rates = 1.1};
     struct error error;
-    struct cell_samples cells[2][CELLS];
+    struct segment_samples segments[2][SEGMENTS];
     for (int by_silence = 0; by_silence < 2; by_silence++) {
         struct resampler *resampler = resampler_create(&settings, &kernels_plain, &error);
         double energy = 0;
-        for (int written = 0, made = 0; made < CELLS; written++) {
+        for (int written = 0, made = 0; made < SEGMENTS; written++) {
             const float complex sample =
                 written < TONE_SAMPLES ? (float complex)exact_phasor(0.101 * written) : 0;
             if (by_silence && written >= TONE_SAMPLES)
                 resampler_write_silence(resampler);
             else
                 resampler_write(resampler, &sample, 1, &energy);
-            for (const struct cell_samples *cell;
-                 made < CELLS && (cell = resampler_next(resampler));)
-                cells[by_silence][made++] = *cell;
+            for (const struct segment_samples *segment;
+                 made < SEGMENTS && (segment = resampler_next(resampler));)
+                segments[by_silence][made++] = *segment;
         }
         resampler_destroy(resampler);
     }
-    assert_near(cabs(cell_sample(cells[0], 100)), 1, 0.01);
-    for (size_t n = 0; n < (size_t)CELLS * CELL_SAMPLES; n++)
-        assert_near(cabs(cell_sample(cells[0], n) - cell_sample(cells[1], n)), 0, 0);
+    assert_near(cabs(segment_sample(segments[0], 100)), 1, 0.01);
+    for (size_t n = 0; n < (size_t)SEGMENTS * SEGMENT_SAMPLES; n++)
+        assert_near(cabs(segment_sample(segments[0], n) - segment_sample(segments[1], n)), 0, 0);
 }
 
 int main(void)

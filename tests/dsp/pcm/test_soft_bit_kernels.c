@@ -1,11 +1,11 @@
-// The kernels on a cell's margins, each against its definition in double precision.
+// The kernels on a segment's margins, each against its definition in double precision.
 #include "tests/support/check.h"
 
-static void draw_margins(uint64_t *seed, float margins[CELL_BITS])
+static void draw_margins(uint64_t *seed, float margins[SEGMENT_BITS])
 {
-    for (int bit = 0; bit < CELL_BITS; bit++)
+    for (int bit = 0; bit < SEGMENT_BITS; bit++)
         margins[bit] = (float)(draw(seed, -1, 1) * exp(draw(seed, -6, 5)));
-    margins[*seed % CELL_BITS] = 0;
+    margins[*seed % SEGMENT_BITS] = 0;
     margins[*seed % 7] = -1e30f;
 }
 
@@ -13,13 +13,13 @@ static void a_margin_of_zero_has_neither_sign(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
     for (uint64_t seed = 0; seed < 10000; seed++) {
-        float margins[CELL_BITS];
+        float margins[SEGMENT_BITS];
         draw_margins(&seed, margins);
         margins[seed % 11] = -0.0f;
         const struct margin_signs signs = kernels->signs(margins);
-        for (int bit = 0; bit < CELL_BITS; bit++) {
-            assert_int_equal(signs.positive >> (CELL_BITS - 1 - bit) & 1, margins[bit] > 0);
-            assert_int_equal(signs.negative >> (CELL_BITS - 1 - bit) & 1, margins[bit] < 0);
+        for (int bit = 0; bit < SEGMENT_BITS; bit++) {
+            assert_int_equal(signs.positive >> (SEGMENT_BITS - 1 - bit) & 1, margins[bit] > 0);
+            assert_int_equal(signs.negative >> (SEGMENT_BITS - 1 - bit) & 1, margins[bit] < 0);
         }
     }
 }
@@ -28,11 +28,11 @@ static void soften_rounds_saturates_and_keeps_the_sign(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
     for (uint64_t seed = 0; seed < 10000; seed++) {
-        float margins[CELL_BITS];
-        int8_t steps[CELL_BITS];
+        float margins[SEGMENT_BITS];
+        int8_t steps[SEGMENT_BITS];
         draw_margins(&seed, margins);
         kernels->soften(margins, 4, 1, steps);
-        for (int bit = 0; bit < CELL_BITS; bit++) {
+        for (int bit = 0; bit < SEGMENT_BITS; bit++) {
             const double margin = (double)margins[bit];
             const double size = margin == 0 ? 0 : fmin(fmax(4 * fabs(margin), 1), 127);
             assert_near(steps[bit], copysign(size, margin), 0.5001);
@@ -44,9 +44,9 @@ static void chances_are_added_for_the_bits_that_count(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
     for (uint64_t seed = 0; seed < 10000; seed++) {
-        float margins[CELL_BITS];
+        float margins[SEGMENT_BITS];
         draw_margins(&seed, margins);
-        const int count = (int)draw(&seed, 1, CELL_BITS + 1);
+        const int count = (int)draw(&seed, 1, SEGMENT_BITS + 1);
         struct chance_sums sums = {.last_chance = 0.25f};
         kernels->add_chances(margins, count, 0.5f, &sums);
         kernels->add_chances(margins, 0, 0.5f, &sums);
@@ -61,7 +61,7 @@ static void chances_are_added_for_the_bits_that_count(void **state)
             before = chance;
         }
         assert_near(sums.last_chance, before, 0.004 * before);
-        for (int bit = count; bit < CELL_BITS; bit++)
+        for (int bit = count; bit < SEGMENT_BITS; bit++)
             assert_near(sums.wrong[bit] + sums.wrong_alone[bit], 0, 0);
     }
 }

@@ -11,21 +11,21 @@ static double at_mid_bit(const float run[EYE_POINTS], size_t bit)
     return (double)run[bit * SAMPLES_PER_BIT + MID_BIT_POINT];
 }
 
-// The first bit of the cell whose bits the run spells.
-static size_t find_cell(const struct test_signal *signal, const float run[EYE_POINTS])
+// The first bit of the segment whose bits the run spells.
+static size_t find_segment(const struct test_signal *signal, const float run[EYE_POINTS])
 {
-    for (size_t first = 0; first + CELL_BITS <= signal->bit_count; first++) {
+    for (size_t first = 0; first + SEGMENT_BITS <= signal->bit_count; first++) {
         size_t bit = 0;
-        while (bit < CELL_BITS && (at_mid_bit(run, bit) > 0) == signal->bits[first + bit])
+        while (bit < SEGMENT_BITS && (at_mid_bit(run, bit) > 0) == signal->bits[first + bit])
             bit++;
-        if (bit == CELL_BITS)
+        if (bit == SEGMENT_BITS)
             return first;
     }
     fail_msg("the eye shows bits that were not sent");
     return 0;
 }
 
-static void catch_cells(struct rig *rig, struct eye_view *view)
+static void catch_segments(struct rig *rig, struct eye_view *view)
 {
     rig_push(rig, 0.6 * (double)rig->signal.sample_count);
     assert_true(rig->receiver->drain(rig->receiver, &rig->error));
@@ -44,13 +44,13 @@ static void it_shows_the_deviation_about_the_carrier_in_step_with_the_bits(void 
     rig.settings.frequency_offset_hz -= 0.2 * NOMINAL_BIT_RATE_HZ;
     rig_open(&rig);
     struct eye_view view;
-    catch_cells(&rig, &view);
+    catch_segments(&rig, &view);
     assert_true(eye_look(rig.eye, 1, &view));
 
-    for (size_t cell = 0; cell < EYE_CELLS; cell++) {
-        const float *run = view.bit_rates[cell];
-        const uint8_t *sent = rig.signal.bits + find_cell(&rig.signal, run);
-        for (size_t bit = 1; bit + 1 < CELL_BITS; bit++) {
+    for (size_t segment = 0; segment < EYE_SEGMENTS; segment++) {
+        const float *run = view.bit_rates[segment];
+        const uint8_t *sent = rig.signal.bits + find_segment(&rig.signal, run);
+        for (size_t bit = 1; bit + 1 < SEGMENT_BITS; bit++) {
             const float *middle = &run[bit * SAMPLES_PER_BIT + MID_BIT_POINT];
             if (sent[bit - 1] == sent[bit] && sent[bit + 1] == sent[bit])
                 assert_near(*middle, link.mod_index * (sent[bit] - 0.5), 0.03);
@@ -66,21 +66,21 @@ static void it_catches_nothing_unasked_and_shows_nothing_stale(void **state)
 {
     struct rig rig;
     rig_start(&rig, state, usual_link(20), BITS);
-    assert_false(eye_wants_cell(rig.eye));
+    assert_false(eye_wants_segment(rig.eye));
     struct eye_view view;
-    catch_cells(&rig, &view);
-    assert_false(eye_wants_cell(rig.eye));
+    catch_segments(&rig, &view);
+    assert_false(eye_wants_segment(rig.eye));
     assert_false(eye_look(rig.eye, 60, &view));
-    assert_true(eye_wants_cell(rig.eye));
+    assert_true(eye_wants_segment(rig.eye));
     rig_end(&rig);
 }
 
 static void it_takes_none_of_the_silence_that_ends_a_flush(void **state)
 {
     struct rig rig;
-    rig_start(&rig, state, usual_link(20), EYE_CELLS * CELL_BITS - HALF_CELL_BITS);
+    rig_start(&rig, state, usual_link(20), EYE_SEGMENTS * SEGMENT_BITS - HALF_SEGMENT_BITS);
     struct eye_view view;
-    catch_cells(&rig, &view);
+    catch_segments(&rig, &view);
     assert_false(eye_look(rig.eye, 1, &view));
     rig_end(&rig);
 }

@@ -1,4 +1,4 @@
-// The kernels on cells, each against its definition in double precision.
+// The kernels on segments, each against its definition in double precision.
 #include <stdlib.h>
 
 #include "dsp/pcmfm/cpu_detector.h"
@@ -22,24 +22,24 @@ static void filter_is_a_convolution_without_delay(void **state)
     }
 
     struct sample_strip without_newest = strip;
-    struct cell_samples newest;
+    struct segment_samples newest;
     for (int i = 0; i < SAMPLES_PER_BIT; i++) {
-        for (int bit = 0; bit < CELL_BITS; bit++) {
+        for (int bit = 0; bit < SEGMENT_BITS; bit++) {
             newest.re[i][bit] = strip.re[i][STRIP_NEWEST + bit];
             newest.im[i][bit] = strip.im[i][STRIP_NEWEST + bit];
             without_newest.re[i][STRIP_NEWEST + bit] = without_newest.im[i][STRIP_NEWEST + bit] = 0;
         }
     }
-    const int column = 5 * CELL_BITS;
+    const int column = 5 * SEGMENT_BITS;
     struct sample_ring *ring = must_allocate(1, sizeof *ring);
     const float power = kernels->filter(&without_newest, &newest, &taps, ring, (size_t)column);
     assert_memory_equal(&without_newest, &strip, sizeof strip);
 
     double energy = 0;
-    for (int n = 0; n < CELL_SAMPLES; n++) {
+    for (int n = 0; n < SEGMENT_SAMPLES; n++) {
         double complex sum = 0;
         for (int tap = -FILTER_REACH_SAMPLES; tap <= FILTER_REACH_SAMPLES; tap++) {
-            const int at = CELL_SAMPLES + n + tap;
+            const int at = SEGMENT_SAMPLES + n + tap;
             sum += (double)taps.from_middle[abs(tap)] *
                    (double complex)complex_of(strip.re[at % SAMPLES_PER_BIT][at / SAMPLES_PER_BIT],
                                               strip.im[at % SAMPLES_PER_BIT][at / SAMPLES_PER_BIT]);
@@ -50,7 +50,7 @@ static void filter_is_a_convolution_without_delay(void **state)
                     2e-5);
         energy += pow(cabs(sum), 2);
     }
-    assert_near(power, energy / CELL_SAMPLES, 1e-4);
+    assert_near(power, energy / SEGMENT_SAMPLES, 1e-4);
     free(ring);
 }
 
@@ -61,7 +61,7 @@ static void interpolate_follows_a_tone_around_the_ring(void **state)
     const int ring_samples = SAMPLE_RING_BITS * SAMPLES_PER_BIT;
     const double cycles_per_sample = 1433.0 / ring_samples;
     struct sample_ring *ring = must_allocate(1, sizeof *ring);
-    for (int n = 0; n < ring_samples + CELL_SAMPLES; n++) {
+    for (int n = 0; n < ring_samples + SEGMENT_SAMPLES; n++) {
         const double complex tone = exact_phasor(n * cycles_per_sample);
         ring->re[n % SAMPLES_PER_BIT][n / SAMPLES_PER_BIT] = (float)creal(tone);
         ring->im[n % SAMPLES_PER_BIT][n / SAMPLES_PER_BIT] = (float)cimag(tone);
@@ -73,16 +73,17 @@ static void interpolate_follows_a_tone_around_the_ring(void **state)
         const struct ring_position from = {origins[trial % 3] + (int64_t)draw(&seed, -150, 50),
                                            (float)draw(&seed, -60, 60),
                                            (float)draw(&seed, -0.2, 0.2)};
-        const int first_bit = trial % 2 * HALF_CELL_BITS;
-        struct cell_samples cell;
-        kernels->interpolate(ring, from, &cell, first_bit);
-        for (int n = 0; n < HALF_CELL_BITS * SAMPLES_PER_BIT; n++) {
+        const int first_bit = trial % 2 * HALF_SEGMENT_BITS;
+        struct segment_samples segment;
+        kernels->interpolate(ring, from, &segment, first_bit);
+        for (int n = 0; n < HALF_SEGMENT_BITS * SAMPLES_PER_BIT; n++) {
             const int bit = n / SAMPLES_PER_BIT;
             const double at = (double)(from.whole % ring_samples) + (double)from.fraction + n +
                               bit * (double)from.drift;
-            assert_near(cabs(cell_sample(&cell, (size_t)first_bit * SAMPLES_PER_BIT + (size_t)n) -
-                             exact_phasor(at * cycles_per_sample)),
-                        0, 4e-3);
+            assert_near(
+                cabs(segment_sample(&segment, (size_t)first_bit * SAMPLES_PER_BIT + (size_t)n) -
+                     exact_phasor(at * cycles_per_sample)),
+                0, 4e-3);
         }
     }
     free(ring);
@@ -91,27 +92,27 @@ static void interpolate_follows_a_tone_around_the_ring(void **state)
 static void power_and_ripple_are_moments_of_the_envelope(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
-    struct cell_samples cell;
-    fill_with_noisy_signal(&cell, 1, (struct tuning){0, 0.7f}, 3);
+    struct segment_samples segment;
+    fill_with_noisy_signal(&segment, 1, (struct tuning){0, 0.7f}, 3);
     double sum = 0;
-    for (size_t n = 0; n < CELL_SAMPLES; n++)
-        sum += pow(cabs(cell_sample(&cell, n)), 2);
-    assert_near(kernels->mean_power(&cell), sum / CELL_SAMPLES, 1e-6);
+    for (size_t n = 0; n < SEGMENT_SAMPLES; n++)
+        sum += pow(cabs(segment_sample(&segment, n)), 2);
+    assert_near(kernels->mean_power(&segment), sum / SEGMENT_SAMPLES, 1e-6);
 
     sum = 0;
-    for (size_t n = 0; n < CELL_SAMPLES; n++)
-        sum += pow(pow(cabs(cell_sample(&cell, n)), 2) / 1.25 - 1, 2);
-    assert_near(kernels->ripple(&cell, 1.25f), sum / CELL_SAMPLES, 1e-6);
+    for (size_t n = 0; n < SEGMENT_SAMPLES; n++)
+        sum += pow(pow(cabs(segment_sample(&segment, n)), 2) / 1.25 - 1, 2);
+    assert_near(kernels->ripple(&segment, 1.25f), sum / SEGMENT_SAMPLES, 1e-6);
 }
 
-// The ring's last cell reaches into the copy of its first.
+// The ring's last segment reaches into the copy of its first.
 static void the_autocorrelation_is_over_one_bit(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
     struct sample_ring *ring = must_allocate(1, sizeof *ring);
-    const size_t column = SAMPLE_RING_BITS - CELL_BITS;
+    const size_t column = SAMPLE_RING_BITS - SEGMENT_BITS;
     uint64_t seed = 4;
-    double complex samples[CELL_SAMPLES + SAMPLES_PER_BIT];
+    double complex samples[SEGMENT_SAMPLES + SAMPLES_PER_BIT];
     for (size_t n = 0; n < COUNT_OF(samples); n++) {
         const float re = ring->re[n % SAMPLES_PER_BIT][column + n / SAMPLES_PER_BIT] =
             (float)draw(&seed, -1, 1);
@@ -120,37 +121,38 @@ static void the_autocorrelation_is_over_one_bit(void **state)
         samples[n] = (double complex)complex_of(re, im);
     }
     double complex sum = 0;
-    for (size_t n = 0; n < CELL_SAMPLES; n++)
+    for (size_t n = 0; n < SEGMENT_SAMPLES; n++)
         sum += samples[n + SAMPLES_PER_BIT] * conj(samples[n]);
-    assert_near(cabs((double complex)kernels->autocorrelate(ring, column) - sum / CELL_SAMPLES), 0,
-                1e-6);
+    assert_near(cabs((double complex)kernels->autocorrelate(ring, column) - sum / SEGMENT_SAMPLES),
+                0, 1e-6);
     free(ring);
 }
 
 static void bends_are_the_first_harmonic_of_the_changes_of_frequency(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
-    struct cell_samples cell;
-    fill_with_noisy_signal(&cell, 1, (struct tuning){0.1f, 0.7f}, 5);
+    struct segment_samples segment;
+    fill_with_noisy_signal(&segment, 1, (struct tuning){0.1f, 0.7f}, 5);
     const double power = 1.5;
     double complex sum = 0;
-    for (size_t n = BEND_LAG; n < BEND_LAG + CELL_SAMPLES / 2; n++) {
+    for (size_t n = BEND_LAG; n < BEND_LAG + SEGMENT_SAMPLES / 2; n++) {
         const double complex before =
-            cell_sample(&cell, n) * conj(cell_sample(&cell, n - BEND_LAG));
-        const double complex after = cell_sample(&cell, n + BEND_LAG) * conj(cell_sample(&cell, n));
+            segment_sample(&segment, n) * conj(segment_sample(&segment, n - BEND_LAG));
+        const double complex after =
+            segment_sample(&segment, n + BEND_LAG) * conj(segment_sample(&segment, n));
         sum += pow(cabs(after - before) / power, 2) *
                exact_phasor(-((double)n + 0.5) / SAMPLES_PER_BIT);
     }
-    const double complex bends =
-        kernels->bends((const float *)cell.re, (const float *)cell.im, CELL_BITS, (float)power);
-    assert_near(cabs(bends - sum / (CELL_SAMPLES / 2.0)), 0, 1e-4);
+    const double complex bends = kernels->bends(
+        (const float *)segment.re, (const float *)segment.im, SEGMENT_BITS, (float)power);
+    assert_near(cabs(bends - sum / (SEGMENT_SAMPLES / 2.0)), 0, 1e-4);
 }
 
 static void fit_is_the_mean_best_correlation_of_three_bits(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
     const struct tuning tuning = {-0.3f, 0.85f};
-    struct cell_samples between_zeros[3] = {0};
+    struct segment_samples between_zeros[3] = {0};
     fill_with_noisy_signal(&between_zeros[1], 1, tuning, 4);
 
     struct waveform waveform;
@@ -164,10 +166,10 @@ static void fit_is_the_mean_best_correlation_of_three_bits(void **state)
 
     struct direct_msd msd = direct_msd_make(PREMOD_BESSEL6, 3, tuning);
     double sums[2] = {0};
-    for (size_t bit = 0; bit < CELL_BITS; bit++) {
+    for (size_t bit = 0; bit < SEGMENT_BITS; bit++) {
         double best[2];
-        direct_msd_best(&msd, between_zeros, CELL_BITS + bit, best);
-        sums[bit / HALF_CELL_BITS] += fmax(best[0], best[1]);
+        direct_msd_best(&msd, between_zeros, SEGMENT_BITS + bit, best);
+        sums[bit / HALF_SEGMENT_BITS] += fmax(best[0], best[1]);
     }
     for (int half = 0; half < 2; half++)
         assert_near(halves[half], sums[half] / (47 * SAMPLES_PER_BIT), 1e-5);
@@ -175,7 +177,7 @@ static void fit_is_the_mean_best_correlation_of_three_bits(void **state)
 }
 
 // The mean of z[k] conj(z[k - lag]), from the `first` k on.
-static double complex mean_step(const double complex z[CELL_BITS], int lag, int first)
+static double complex mean_step(const double complex z[SEGMENT_BITS], int lag, int first)
 {
     double complex sum = 0;
     for (int k = first; k < RESIDUAL_END_BIT; k++)
@@ -187,19 +189,20 @@ static void the_residual_is_what_the_decided_bits_leave(void **state)
 {
     uint64_t seed = 7;
     struct correlation_strip strip;
-    struct decided_cell cell = {.correlations = &strip, .tuning = {-0.21f, 0.83f}, .gain = 0.5f};
+    struct decided_segment segment = {
+        .correlations = &strip, .tuning = {-0.21f, 0.83f}, .gain = 0.5f};
     for (size_t i = 0; i < sizeof strip / sizeof(float); i++)
         ((float *)&strip)[i] = (float)draw(&seed, -1, 1);
-    int bits[CELL_BITS];
-    for (int k = 0; k < CELL_BITS; k++) {
-        cell.margins[k] = k == 9 ? 0 : (float)draw(&seed, -1, 1);
-        bits[k] = cell.margins[k] > 0;
+    int bits[SEGMENT_BITS];
+    for (int k = 0; k < SEGMENT_BITS; k++) {
+        segment.margins[k] = k == 9 ? 0 : (float)draw(&seed, -1, 1);
+        bits[k] = segment.margins[k] > 0;
     }
     struct residual found;
     struct bit_steps steps;
-    kernels_under_test(state)->residual(&cell, &found, &steps);
+    kernels_under_test(state)->residual(&segment, &found, &steps);
 
-    double complex z[CELL_BITS] = {0};
+    double complex z[SEGMENT_BITS] = {0};
     double complex by_class[STEP_CLASSES] = {0};
     double cycles = 0;
     for (int k = RESIDUAL_FIRST_BIT; k < RESIDUAL_END_BIT; k++) {
@@ -211,7 +214,7 @@ static void the_residual_is_what_the_decided_bits_leave(void **state)
         if (k >= RESIDUAL_FIRST_BIT + 2)
             by_class[bits[k - 2] + 2 * bits[k - 1] + bits[k]] += z[k] * conj(z[k - 2]);
     }
-    for (int k = 0; k < CELL_BITS; k++)
+    for (int k = 0; k < SEGMENT_BITS; k++)
         assert_near(cabs((double complex)complex_of(steps.re[k], steps.im[k]) -
                          (k > 0 ? z[k] * conj(z[k - 1]) : 0)),
                     0, 2e-5);
@@ -258,7 +261,7 @@ static void a_block_may_mix_detectors_and_windows(void **state)
     struct detector *detector =
         cpu_detector_create(PREMOD_BESSEL6, level_under_test(state), &error);
     assert_non_null(detector);
-    assert_near(share_unlike_plain_cells(detector, detector->capacity_cells, ANY_WINDOW), 0,
+    assert_near(share_unlike_plain_segments(detector, detector->capacity_segments, ANY_WINDOW), 0,
                 TRELLIS_SHARE_LOST_TO_TIES);
     detector->destroy(detector);
 }

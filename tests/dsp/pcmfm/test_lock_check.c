@@ -35,7 +35,7 @@ static int set_up(void **state)
 {
     struct trial *trial = *state = must_allocate(1, sizeof *trial);
     struct error error;
-    trial->reception = reception_make((size_t)2 * LOCK_CHECK_HELD_CELLS * CELL_BITS);
+    trial->reception = reception_make((size_t)2 * LOCK_CHECK_HELD_SEGMENTS * SEGMENT_BITS);
     trial->check = must_have(lock_check_create(reception_sink(&trial->reception), &error), &error);
     return 0;
 }
@@ -50,24 +50,24 @@ static int tear_down(void **state)
     return 0;
 }
 
-static void send(struct trial *trial, int cells, uint32_t bits, struct link_estimate link)
+static void send(struct trial *trial, int segments, uint32_t bits, struct link_estimate link)
 {
-    float margins[CELL_BITS];
-    for (int at = 0; at < CELL_BITS; at++)
+    float margins[SEGMENT_BITS];
+    for (int at = 0; at < SEGMENT_BITS; at++)
         margins[at] = bits >> at & 1 ? 1 : -1;
     const struct decision_sink sink = lock_check_sink(trial->check);
-    for (; cells > 0; cells--, trial->sent_bits += CELL_BITS)
+    for (; segments > 0; segments--, trial->sent_bits += SEGMENT_BITS)
         sink.take(sink.context, &(struct decisions){.first_bit = trial->sent_bits,
-                                                    .count = CELL_BITS,
+                                                    .count = SEGMENT_BITS,
                                                     .margins = margins,
                                                     .link = link});
 }
 
-static void send_repeated_bits(struct trial *trial, int cells, int times)
+static void send_repeated_bits(struct trial *trial, int segments, int times)
 {
-    for (; cells > 0; cells--) {
+    for (; segments > 0; segments--) {
         uint32_t bits = 0;
-        for (uint64_t at = 0; at < CELL_BITS; at++)
+        for (uint64_t at = 0; at < SEGMENT_BITS; at++)
             bits |= (uint32_t)(random_at((trial->sent_bits + at) / (uint64_t)times) & 1) << at;
         send(trial, 1, bits, LOCKED);
     }
@@ -76,7 +76,7 @@ static void send_repeated_bits(struct trial *trial, int cells, int times)
 static void random_data_is_not_held(void **state)
 {
     struct trial *trial = *state;
-    for (int cell = 0; cell < 200; cell++) {
+    for (int segment = 0; segment < 200; segment++) {
         send_repeated_bits(trial, 1, 1);
         assert_int_equal(trial->reception.locked_count, trial->sent_bits);
     }
@@ -88,8 +88,8 @@ static void a_run_waits_for_the_carrier_and_takes_its_lock(void **state)
     send(trial, 100, UINT32_MAX, tone_at(50));
     assert_int_equal(trial->reception.count, 0);
     send_repeated_bits(trial, 1, 1);
-    assert_int_equal(trial->reception.locked_count, 101 * CELL_BITS);
-    for (int bit = 0; bit < 100 * CELL_BITS; bit++)
+    assert_int_equal(trial->reception.locked_count, 101 * SEGMENT_BITS);
+    for (int bit = 0; bit < 100 * SEGMENT_BITS; bit++)
         assert_true(trial->reception.margins[bit] < 0);
 }
 
@@ -98,8 +98,8 @@ static void a_bare_carrier_is_no_run(void **state)
     struct trial *trial = *state;
     send(trial, 100, UINT32_MAX, tone_at(LOCKED.frequency_offset_hz));
     send_repeated_bits(trial, 1, 1);
-    assert_int_equal(trial->reception.count, 101 * CELL_BITS);
-    assert_int_equal(trial->reception.locked_count, CELL_BITS);
+    assert_int_equal(trial->reception.count, 101 * SEGMENT_BITS);
+    assert_int_equal(trial->reception.locked_count, SEGMENT_BITS);
 }
 
 static void a_tone_is_held_up_to_a_pause_or_a_limit_and_then_no_more(void **state)
@@ -108,7 +108,7 @@ static void a_tone_is_held_up_to_a_pause_or_a_limit_and_then_no_more(void **stat
     send(trial, 3, UINT32_MAX, tone_at(50));
     lock_check_flush(trial->check);
     assert_int_equal(trial->reception.count, trial->sent_bits);
-    send(trial, LOCK_CHECK_HELD_CELLS + 2, UINT32_MAX, tone_at(50));
+    send(trial, LOCK_CHECK_HELD_SEGMENTS + 2, UINT32_MAX, tone_at(50));
     assert_int_equal(trial->reception.count, trial->sent_bits);
     assert_int_equal(trial->reception.locked_count, 0);
 }

@@ -7,7 +7,7 @@
 #include "tests/support/link.h"
 
 enum {
-    CELLS = 3 // the middle one is scored
+    SEGMENTS = 3 // the middle one is scored
 };
 
 struct fixture {
@@ -30,13 +30,13 @@ static void design(struct fixture *fixture, const struct kernels *kernels, doubl
 
 static void hear(struct fixture *fixture, struct tuning tuning, unsigned seed)
 {
-    struct cell_samples cells[CELLS];
-    fill_with_noisy_signal(cells, CELLS, tuning, seed);
+    struct segment_samples segments[SEGMENTS];
+    fill_with_noisy_signal(segments, SEGMENTS, tuning, seed);
     const struct filter_taps passes_all = {{1}};
     memset(&fixture->history, 0, sizeof fixture->history);
-    for (int cell = 0; cell <= CELLS; cell++) // the filter holds one back
-        history_write(&fixture->history, fixture->model.kernels, &passes_all, &cells[cell % CELLS],
-                      0);
+    for (int segment = 0; segment <= SEGMENTS; segment++) // the filter holds one back
+        history_write(&fixture->history, fixture->model.kernels, &passes_all,
+                      &segments[segment % SEGMENTS], 0);
 }
 
 static float score_alone(struct fixture *fixture, int at)

@@ -1,4 +1,4 @@
-// Which cells a stage measures while it passes over the rest.
+// Which segments a stage measures while it passes over the rest.
 #include "dsp/pcmfm/subsampling.h"
 #include "tests/support/check.h"
 

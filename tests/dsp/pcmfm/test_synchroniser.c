@@ -208,11 +208,11 @@ static void it_locks_again_after_random_bytes(void **state)
     for (size_t i = 0; i < signal.sample_count * sizeof(float complex) / 4; i++)
         signal.samples[i] = (uint8_t)random_at(i);
     struct reception reception = receive(&signal);
-    // The search group that holds the step goes with the stronger side, and spoils a few cells.
+    // The search group that holds the step goes with the stronger side, and spoils a few segments.
     assert_in_range(reception.locked_count, 0.75 * BITS - 600, 0.75 * BITS);
     assert_near(reception_ebn0_db(&reception), 13, 0.3);
     const double samples_per_bit = link.sample_rate_hz / link.bit_rate_hz;
-    for (size_t bit = BITS / 4 + 8 * CELL_BITS; bit < reception.count; bit++)
+    for (size_t bit = BITS / 4 + 8 * SEGMENT_BITS; bit < reception.count; bit++)
         assert_near(remainder(reception.first_samples[bit] / samples_per_bit, 1), 0, 0.06);
     reception_free(&reception);
     test_signal_free(&signal);
@@ -238,12 +238,12 @@ static struct reception receive_after_a_wait(const struct test_signal *signal)
     struct reception reception = receive(&whole);
     test_signal_free(&whole);
 
-    size_t cell_start = 0;
-    while (reception.first_samples[cell_start] < (double)start)
-        cell_start++;
+    size_t segment_start = 0;
+    while (reception.first_samples[segment_start] < (double)start)
+        segment_start++;
     const double late_bits =
-        (reception.first_samples[cell_start] - (double)start) / samples_per_bit;
-    const size_t first = cell_start - (size_t)lround(late_bits);
+        (reception.first_samples[segment_start] - (double)start) / samples_per_bit;
+    const size_t first = segment_start - (size_t)lround(late_bits);
     reception.count = signal->bit_count;
     memmove(reception.margins, reception.margins + first, reception.count * sizeof(float));
     return reception;

@@ -170,7 +170,7 @@ static void each_delivery_says_where_its_first_bit_began(void **state)
     rig_push(&rig, INFINITY);
     rig_flush(&rig);
     const double samples_per_bit = link.sample_rate_hz / link.bit_rate_hz;
-    for (size_t bit = 0; bit < BITS; bit += CELL_BITS)
+    for (size_t bit = 0; bit < BITS; bit += SEGMENT_BITS)
         assert_near(rig.reception.first_samples[bit] / samples_per_bit, bit, 0.06);
     assert_near(sqrt(rig.receiver->take_input_energy(rig.receiver).energy / (double)rig.position),
                 link.rms_level, 1e-3);
@@ -178,9 +178,9 @@ static void each_delivery_says_where_its_first_bit_began(void **state)
     rig_end(&rig);
 }
 
-static bool refuse_block(struct detector *detector, int slot, size_t cells, struct error *error)
+static bool refuse_block(struct detector *detector, int slot, size_t segments, struct error *error)
 {
-    return error_set(error, "%s refused %zu cells in slot %d", detector->name, cells, slot);
+    return error_set(error, "%s refused %zu cells in slot %d", detector->name, segments, slot);
 }
 
 static void a_failure_of_the_back_end_reaches_the_caller(void **state)

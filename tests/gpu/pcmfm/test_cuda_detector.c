@@ -41,19 +41,20 @@ static void blocks_of_awkward_lengths_match_plain_c(void **state)
     (void)state;
     struct detector *cuda = create_or_skip(PREMOD_BESSEL6);
     const int windows[] = {ANY_WINDOW, WINDOW_OF_TRELLIS, 1, 3, 5, 7, 9, 11};
-    const size_t lengths[] = {1, 7, 8, 9, 16, 17, 33, 251, cuda->capacity_cells};
+    const size_t lengths[] = {1, 7, 8, 9, 16, 17, 33, 251, cuda->capacity_segments};
     for (size_t window = 0; window < COUNT_OF(windows); window++)
         for (size_t length = 0; length < COUNT_OF(lengths); length++)
-            assert_near(share_unlike_plain_cells(cuda, lengths[length], windows[window]), 0,
+            assert_near(share_unlike_plain_segments(cuda, lengths[length], windows[window]), 0,
                         windows[window] > 0 ? 0 : TRELLIS_SHARE_LOST_TO_TIES);
     cuda->destroy(cuda);
 }
 
-static void copy_cells(struct detector_slot to, struct detector_slot from, size_t first,
-                       size_t cells)
+static void copy_segments(struct detector_slot to, struct detector_slot from, size_t first,
+                          size_t segments)
 {
-    memcpy(to.samples, from.samples + first, (cells + DETECTOR_CONTEXT_CELLS) * sizeof *to.samples);
-    memcpy(to.plans, from.plans + first, (cells + DETECTOR_CONTEXT_CELLS) * sizeof *to.plans);
+    memcpy(to.samples, from.samples + first,
+           (segments + DETECTOR_CONTEXT_SEGMENTS) * sizeof *to.samples);
+    memcpy(to.plans, from.plans + first, (segments + DETECTOR_CONTEXT_SEGMENTS) * sizeof *to.plans);
 }
 
 // The pieces also differ in their longest window, and so in the kernel that they get.
@@ -62,23 +63,23 @@ static void margins_do_not_depend_on_where_blocks_are_cut(void **state)
     (void)state;
     struct detector *cuda = create_or_skip(PREMOD_BESSEL6);
     const struct detector_slot whole = cuda->slots[0];
-    const size_t cells = 300;
-    fill_with_random_plans(whole, cells, ANY_WINDOW);
+    const size_t segments = 300;
+    fill_with_random_plans(whole, segments, ANY_WINDOW);
     whole.plans[100].window_bits = 5;
     whole.plans[200].window_bits = MSD_MAX_WINDOW_BITS;
-    run_block(cuda, 0, cells);
-    for (size_t first = 0, piece = 0; first < cells; piece++) {
-        const size_t length = fewer(piece % 8 == 7 ? 19 : 1 + piece % 3, cells - first);
-        copy_cells(cuda->slots[1], whole, first, length);
+    run_block(cuda, 0, segments);
+    for (size_t first = 0, piece = 0; first < segments; piece++) {
+        const size_t length = fewer(piece % 8 == 7 ? 19 : 1 + piece % 3, segments - first);
+        copy_segments(cuda->slots[1], whole, first, length);
         run_block(cuda, 1, length);
-        assert_memory_equal(cuda->slots[1].margins, whole.margins + first * CELL_BITS,
-                            length * CELL_BITS * sizeof(float));
+        assert_memory_equal(cuda->slots[1].margins, whole.margins + first * SEGMENT_BITS,
+                            length * SEGMENT_BITS * sizeof(float));
         first += length;
     }
     cuda->destroy(cuda);
 }
 
-// Steps every 45 bits, so at any place in a cell.
+// Steps every 45 bits, so at any place in a segment.
 static float level_of_bit(size_t bit)
 {
     static const float levels[] = {1, 1e-15f, 1e15f, 0, 1e-15f, 0, 1e15f, 1e12f, 1e-3f, 1e-2f, 30};
@@ -93,32 +94,33 @@ static double share_unlike_at_steps(struct detector *cuda, int window_bits, size
     struct error error;
     struct detector *plain = cpu_detector_create(PREMOD_BESSEL6, SIMD_PLAIN, &error);
     const struct detector_slot block = plain->slots[0];
-    const size_t cells = plain->capacity_cells;
-    fill_block(block, cells, (struct cell_plan){{0.1f, 0.7f}, window_bits, 10}, 1);
-    for (size_t bit = 0; bit < (cells + DETECTOR_CONTEXT_CELLS) * CELL_BITS; bit++) {
+    const size_t segments = plain->capacity_segments;
+    fill_block(block, segments, (struct segment_plan){{0.1f, 0.7f}, window_bits, 10}, 1);
+    for (size_t bit = 0; bit < (segments + DETECTOR_CONTEXT_SEGMENTS) * SEGMENT_BITS; bit++) {
         for (int i = 0; i < SAMPLES_PER_BIT; i++) {
-            block.samples[bit / CELL_BITS].re[i][bit % CELL_BITS] *= level_of_bit(bit);
-            block.samples[bit / CELL_BITS].im[i][bit % CELL_BITS] *= level_of_bit(bit);
+            block.samples[bit / SEGMENT_BITS].re[i][bit % SEGMENT_BITS] *= level_of_bit(bit);
+            block.samples[bit / SEGMENT_BITS].im[i][bit % SEGMENT_BITS] *= level_of_bit(bit);
         }
     }
-    copy_cells(cuda->slots[0], block, 0, cells);
-    run_block(plain, 0, cells);
-    run_block(cuda, 0, cells);
+    copy_segments(cuda->slots[0], block, 0, segments);
+    run_block(plain, 0, segments);
+    run_block(cuda, 0, segments);
 
     double unlike = 0;
-    for (size_t bit = 0; bit < cells * CELL_BITS; bit++) {
+    for (size_t bit = 0; bit < segments * SEGMENT_BITS; bit++) {
         float level = 0;
         for (size_t near = 0; near <= 2 * reach_bits; near++)
-            if (CELL_BITS + bit + near >= reach_bits)
-                level = larger(level, level_of_bit(CELL_BITS + bit + near - reach_bits));
+            if (SEGMENT_BITS + bit + near >= reach_bits)
+                level = larger(level, level_of_bit(SEGMENT_BITS + bit + near - reach_bits));
         unlike += !(fabs((double)(cuda->slots[0].margins[bit] - block.margins[bit])) <=
                     tolerance * (double)level);
     }
     plain->destroy(plain);
-    return unlike / (double)(cells * CELL_BITS);
+    return unlike / (double)(segments * SEGMENT_BITS);
 }
 
-// A margin is held to its own window's level, however loud the rest of its cell. Silence gives 0.
+// A margin is held to its own window's level, however loud the rest of its segment. Silence gives
+// 0.
 static void margins_are_as_good_at_any_level(void **state)
 {
     (void)state;
@@ -128,8 +130,8 @@ static void margins_are_as_good_at_any_level(void **state)
             share_unlike_at_steps(cuda, bits, (size_t)bits / 2, half_precision_tolerance(bits)), 0,
             0);
     assert_near(
-        share_unlike_at_steps(cuda, WINDOW_OF_TRELLIS, (size_t)2 * CELL_BITS, TRELLIS_TOLERANCE), 0,
-        TRELLIS_SHARE_LOST_TO_TIES);
+        share_unlike_at_steps(cuda, WINDOW_OF_TRELLIS, (size_t)2 * SEGMENT_BITS, TRELLIS_TOLERANCE),
+        0, TRELLIS_SHARE_LOST_TO_TIES);
     cuda->destroy(cuda);
 }
 
@@ -139,7 +141,7 @@ static void the_receiver_decides_alike_on_both_back_ends(void **state)
     (void)state;
     struct detector *cuda = create_or_skip(PREMOD_BESSEL6);
     struct test_signal signal =
-        test_signal_make(usual_link(5), 5 * cuda->capacity_cells * CELL_BITS + 77);
+        test_signal_make(usual_link(5), 5 * cuda->capacity_segments * SEGMENT_BITS + 77);
     struct receiver_settings settings = settings_to_receive(&signal, 2e6);
     for (enum detector_kind kind = DETECTOR_MSD; kind <= DETECTOR_TRELLIS; kind++) {
         settings.detection.kind = kind;

@@ -215,7 +215,8 @@ static void decisions_do_not_depend_on_the_block_length(void **state)
     for (int i = 0; i < 2; i++) {
         assert_identical(&in_one[i], &in_many[i]);
         // A weak signal's lock may last into the noise for as long as its evidence does.
-        assert_in_range(in_one[i].locked_count, 3.9 * BITS, 4 * BITS + COHERENCE_CELLS * CELL_BITS);
+        assert_in_range(in_one[i].locked_count, 3.9 * BITS,
+                        4 * BITS + COHERENCE_SEGMENTS * SEGMENT_BITS);
         assert_in_range(count_errors(&signal, &in_one[i], 0, (size_t)2 * BITS), 1, 0.01 * 2 * BITS);
         reception_free(&in_one[i]);
         reception_free(&in_many[i]);
