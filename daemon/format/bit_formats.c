@@ -4,7 +4,7 @@
 
 #include "daemon/format/encoder.h"
 
-static const float SOFT_STEPS_PER_LOG_ODDS = 8;
+static const float SOFT_STEPS_PER_LLR = 8;
 
 static void pack(struct encoder *encoder, const struct data_run *run)
 {
@@ -43,9 +43,8 @@ static void spread(struct encoder *encoder, const struct data_run *run)
 static void soften(struct encoder *encoder, const struct data_run *run)
 {
     float room[WORD_BITS];
-    encoder->kernels->soften(whole_word_of_margins(run->margins, run->count, room),
-                             SOFT_STEPS_PER_LOG_ODDS * run->log_odds_per_margin,
-                             run->hears_signal ? 1 : 0,
+    encoder->kernels->soften(whole_word_of_margins(run->soft, run->count, room),
+                             SOFT_STEPS_PER_LLR * run->llr_scale, run->signal_present ? 1 : 0,
                              (int8_t *)batch_make_room(&encoder->batch, run->stamp, WORD_BITS));
     encoder->batch.count += run->count;
 }

@@ -53,7 +53,7 @@ static bool open_detector(struct backend *backend, const struct receiver_setting
 }
 
 bool backend_open_host(struct backend *backend, const struct receiver_settings *settings,
-                       struct decision_sink sink, enum backend_kind kind, int device_index,
+                       struct bit_sink sink, enum backend_kind kind, int device_index,
                        struct error *error)
 {
     if (!open_detector(backend, settings, kind, device_index, error))

@@ -23,7 +23,7 @@ struct receiver_settings backend_settings(const struct input_config *input,
 
 // `kind` is cpu or cuda.
 bool backend_open_host(struct backend *backend, const struct receiver_settings *settings,
-                       struct decision_sink sink, enum backend_kind kind, int device_index,
+                       struct bit_sink sink, enum backend_kind kind, int device_index,
                        struct error *error);
 bool backend_open_gpu(struct backend *backend, const struct cuda_channel *channels,
                       size_t channel_count, size_t block_samples, int device_index,

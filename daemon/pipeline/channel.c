@@ -5,7 +5,7 @@
 
 static const double LATENCY_SMOOTHING = 1.0 / 16;
 
-static void take_bits(void *context, const struct decisions *decisions)
+static void take_bits(void *context, const struct soft_bits *decisions)
 {
     struct channel *channel = context;
     channel->decided_samples =
@@ -22,7 +22,7 @@ bool channel_open(struct channel *channel, const struct settings *settings, size
     channel->position = position;
     channel->offset_hz = channel->receiver_offset_hz = config->signal.frequency_offset_hz;
     channel->reached.samples_per_bit = settings->input.sample_rate_hz / symbol_rate_hz(config);
-    channel->biphase.sink = (struct decision_sink){.take = take_bits, .context = channel};
+    channel->biphase.sink = (struct bit_sink){.take = take_bits, .context = channel};
     meter_init(&channel->meter, settings->input.sample_rate_hz, config->signal.bit_rate_hz);
     return (channel->eye = eye_create(error)) &&
            decoder_open(&channel->decoder, config, position, plan, error);
@@ -42,7 +42,7 @@ void channel_take_settings(struct channel *channel, const struct settings *setti
     decoder_take_outputs(&channel->decoder, channel->config, position, plan);
 }
 
-void channel_take_decisions(struct channel *channel, const struct decisions *decisions)
+void channel_take_decisions(struct channel *channel, const struct soft_bits *decisions)
 {
     if (channel->decoder.coder.rule.is_biphase)
         biphase_take(&channel->biphase, decisions);
@@ -50,7 +50,7 @@ void channel_take_decisions(struct channel *channel, const struct decisions *dec
         take_bits(channel, decisions);
 }
 
-static void take_decisions(void *context, const struct decisions *decisions)
+static void take_decisions(void *context, const struct soft_bits *decisions)
 {
     struct channel *channel = context;
     struct clock_mark *reached = &channel->reached;
@@ -60,14 +60,14 @@ static void take_decisions(void *context, const struct decisions *decisions)
     if (decisions->link.locked)
         reached->samples_per_bit = decisions->samples_per_bit;
 
-    struct decisions in_input = *decisions;
+    struct soft_bits in_input = *decisions;
     in_input.first_sample += (double)channel->first_sample;
     channel_take_decisions(channel, &in_input);
 }
 
-struct decision_sink channel_sink(struct channel *channel)
+struct bit_sink channel_sink(struct channel *channel)
 {
-    return (struct decision_sink){take_decisions, channel, channel->eye};
+    return (struct bit_sink){take_decisions, channel, channel->eye};
 }
 
 void channel_begin_gap(struct channel *channel, struct input_gap gap)

@@ -37,10 +37,10 @@ void channel_close(struct channel *channel);
 void channel_take_settings(struct channel *channel, const struct settings *settings,
                            size_t position, const struct output_plan *plan);
 
-void channel_take_decisions(struct channel *channel, const struct decisions *decisions);
+void channel_take_decisions(struct channel *channel, const struct soft_bits *decisions);
 
 // Leads to the function above, from `first_sample` on.
-struct decision_sink channel_sink(struct channel *channel);
+struct bit_sink channel_sink(struct channel *channel);
 
 // These go before and after the receiver is told of samples that it will not get.
 void channel_begin_gap(struct channel *channel, struct input_gap gap);

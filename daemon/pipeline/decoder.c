@@ -89,7 +89,7 @@ void decoder_close(struct decoder *decoder)
         frame_sync_close(&decoder->frame_sync);
 }
 
-void decoder_take(struct decoder *decoder, const struct decisions *decisions)
+void decoder_take(struct decoder *decoder, const struct soft_bits *decisions)
 {
     struct data_run run = line_decode(&decoder->coder, decoder->kernels, decisions);
     if (decoder->tells_quality)

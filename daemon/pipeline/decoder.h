@@ -36,7 +36,7 @@ void decoder_take_outputs(struct decoder *decoder, const struct channel_config *
                           size_t position, const struct output_plan *plan);
 
 // Takes 1 to WORD_BITS decisions on whole bits.
-void decoder_take(struct decoder *decoder, const struct decisions *decisions);
+void decoder_take(struct decoder *decoder, const struct soft_bits *decisions);
 
 // The encoders' functions of the same names, for them all.
 void decoder_send(struct decoder *decoder);

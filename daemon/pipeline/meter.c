@@ -44,7 +44,7 @@ void meter_take_step(struct meter *meter, struct input_energy input, double busy
     }
 }
 
-void meter_take_decisions(struct meter *meter, const struct decisions *decisions)
+void meter_take_decisions(struct meter *meter, const struct soft_bits *decisions)
 {
     const struct link_estimate *link = &decisions->link;
     const double bits = (double)decisions->count;

@@ -29,7 +29,7 @@ struct meter {
 };
 
 void meter_init(struct meter *meter, double sample_rate_hz, double bit_rate_hz);
-void meter_take_decisions(struct meter *meter, const struct decisions *decisions);
+void meter_take_decisions(struct meter *meter, const struct soft_bits *decisions);
 
 // A piece of the receiver's work: the input that it measured, and the time that it took.
 void meter_take_step(struct meter *meter, struct input_energy input, double busy_s);

@@ -54,7 +54,7 @@ static inline void *strip_slid(float *track, size_t segments)
 }
 
 struct decided_segment {
-    float margins[SEGMENT_BITS];
+    float soft[SEGMENT_BITS];
     const struct correlation_strip *correlations; // in its middle
     struct tuning tuning;                         // that those were made with
     float gain;
@@ -85,7 +85,7 @@ struct noise_source {
     uint32_t state[4][WIDEST_LANES];
 };
 
-#define SUREST_LOG_ODDS 32.0f // a chance of 1e-14
+#define SUREST_LLR 32.0f // a chance of 1e-14
 
 // Chances that bits are wrong, summed apart for each place in a segment.
 struct chance_sums {
@@ -164,12 +164,12 @@ struct kernels {
                       struct correlation_strip *strip, enum strip_place place);
     // MSD's margins for the strip's middle segment.
     void (*detect)(const struct correlation_strip *strip, const struct references *references,
-                   int window_bits, float margins[SEGMENT_BITS]);
+                   int window_bits, float soft[SEGMENT_BITS]);
     // Fills in all that a residual owes to the decisions.
     void (*residual)(const struct decided_segment *segment, struct residual *sums,
                      struct bit_steps *steps);
     // The trellis's margins for `segments` segments, from the batch's second column on.
-    void (*trellis)(const struct trellis_batch *batch, int segments, float *margins);
+    void (*trellis)(const struct trellis_batch *batch, int segments, float *soft);
     // How well each half of the strip's middle segment fits the references: the mean magnitude of
     // MSD-3's best correlation, for each sample. With zeros either side of the segment, a perfect
     // fit gives the signal's amplitude.
@@ -177,12 +177,11 @@ struct kernels {
                 float halves[2]);
 
     // These three read a whole segment's margins.
-    struct margin_signs (*signs)(const float *margins);
+    struct margin_signs (*signs)(const float *soft);
     // Rounds each to steps, from `fewest_steps` to 127 either way; but 0 stays 0.
-    void (*soften)(const float *margins, float steps_per_margin, float fewest_steps, int8_t *steps);
+    void (*soften)(const float *soft, float steps_per_unit, float fewest_steps, int8_t *steps);
     // Adds those of the first `count` bits, each right to 0.4 %.
-    void (*add_chances)(const float *margins, int count, float log_odds_per_margin,
-                        struct chance_sums *sums);
+    void (*add_chances)(const float *soft, int count, float llr_scale, struct chance_sums *sums);
 
     // Marks the bits of `count` words where the pattern begins, either way up. In each word the
     // earliest is on top. `places` has room for MATCH_WORDS, and `words` holds one more.

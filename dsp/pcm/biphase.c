@@ -22,13 +22,13 @@ static const float WEIGHT_AGAINST_THE_UNPROVEN = 3;
 static float sureness_of(const struct link_estimate *link, float margin)
 {
     if (link->locked)
-        return smaller(link->log_odds_per_margin * fabsf(margin), SUREST_HALF);
-    return link->hears_signal ? HALF_WITHOUT_LOCK : 0;
+        return smaller(link->llr_scale * fabsf(margin), SUREST_HALF);
+    return link->signal_present ? HALF_WITHOUT_LOCK : 0;
 }
 
 static float margin_of(const struct biphase *biphase, uint64_t half)
 {
-    return biphase->margins[half % BIPHASE_HELD_HALVES];
+    return biphase->soft[half % BIPHASE_HELD_HALVES];
 }
 
 static bool best_pairing(const struct biphase *biphase)
@@ -80,10 +80,10 @@ static uint64_t first_half_of(const struct biphase *biphase, uint64_t bit)
     return 2 * bit + biphase->pairings[bit % COUNT_OF(biphase->pairings)];
 }
 
-static const struct decisions *run_holding(struct biphase *biphase, uint64_t half)
+static const struct soft_bits *run_holding(struct biphase *biphase, uint64_t half)
 {
     for (;; biphase->oldest_run++) {
-        const struct decisions *run = &biphase->runs[biphase->oldest_run % BIPHASE_HELD_RUNS];
+        const struct soft_bits *run = &biphase->runs[biphase->oldest_run % BIPHASE_HELD_RUNS];
         if (half < run->first_bit + run->count)
             return run;
     }
@@ -101,42 +101,42 @@ static void deliver_merged(struct biphase *biphase)
     const uint64_t end_bit = biphase->merged_bits;
     while (biphase->delivered_bits < end_bit) {
         const uint64_t first_bit = biphase->delivered_bits;
-        const struct decisions *halves = run_holding(biphase, 2 * first_bit);
+        const struct soft_bits *halves = run_holding(biphase, 2 * first_bit);
         const uint64_t halves_before = first_half_of(biphase, first_bit) - halves->first_bit;
-        float margins[WORD_BITS];
-        struct decisions bits = {
+        float soft[WORD_BITS];
+        struct soft_bits bits = {
             .first_bit = first_bit,
             .first_sample = halves->first_sample + (double)halves_before * halves->samples_per_bit,
             .samples_per_bit = 2 * halves->samples_per_bit,
             .count = fewer(end_bit, (halves->first_bit + halves->count + 1) / 2) - first_bit,
-            .margins = margins,
+            .soft = soft,
             .link = halves->link,
         };
         bits.link.signal_energy *= 2;
         bits.link.bit_rate_hz /= 2;
         for (size_t index = 0; index < bits.count; index++) {
             const uint64_t first = first_half_of(biphase, first_bit + index);
-            margins[index] = combine(margin_of(biphase, first), margin_of(biphase, first + 1));
+            soft[index] = combine(margin_of(biphase, first), margin_of(biphase, first + 1));
         }
         biphase->delivered_bits += bits.count;
         biphase->sink.take(biphase->sink.context, &bits);
     }
 }
 
-void biphase_take(struct biphase *biphase, const struct decisions *halves)
+void biphase_take(struct biphase *biphase, const struct soft_bits *halves)
 {
     biphase->runs[biphase->run_count++ % BIPHASE_HELD_RUNS] = *halves;
     float *last = biphase->last_sureness;
     for (size_t index = 0; index < halves->count; index++) {
         const float sureness[] = {last[0], last[1],
-                                  sureness_of(&halves->link, halves->margins[index])};
+                                  sureness_of(&halves->link, halves->soft[index])};
         memcpy(last, sureness + 1, sizeof biphase->last_sureness);
-        biphase->margins[biphase->halves++ % BIPHASE_HELD_HALVES] = halves->margins[index];
+        biphase->soft[biphase->halves++ % BIPHASE_HELD_HALVES] = halves->soft[index];
         if (2 * biphase->judged_bits + 2 < biphase->halves)
             judge_next_bit(biphase, sureness);
     }
 
-    if (!halves->link.locked && !halves->link.hears_signal) { // what comes next may be another
+    if (!halves->link.locked && !halves->link.signal_present) { // what comes next may be another
         prove_the_leader(biphase);
         biphase->is_proven = false;
         biphase->lead = 0;

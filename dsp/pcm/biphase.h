@@ -19,10 +19,10 @@ enum {
 // Starts zeroed but for the sink, which gets runs of up to WORD_BITS, with the link's figures
 // restated for whole bits.
 struct biphase {
-    struct decision_sink sink;
-    float margins[BIPHASE_HELD_HALVES];       // by the half's number
+    struct bit_sink sink;
+    float soft[BIPHASE_HELD_HALVES];          // by the half's number
     bool pairings[BIPHASE_HELD_HALVES / 2];   // by the bit's, up to `merged_bits`
-    struct decisions runs[BIPHASE_HELD_RUNS]; // that the halves came in, by their own number
+    struct soft_bits runs[BIPHASE_HELD_RUNS]; // that the halves came in, by their own number
     float last_sureness[2];                   // of the newest two halves
     uint64_t halves, run_count, oldest_run;
 
@@ -33,7 +33,7 @@ struct biphase {
 };
 
 // Takes 1 to WORD_BITS halves.
-void biphase_take(struct biphase *biphase, const struct decisions *halves);
+void biphase_take(struct biphase *biphase, const struct soft_bits *halves);
 
 // Delivers every whole bit that is held. More halves may follow.
 void biphase_flush(struct biphase *biphase);

@@ -40,9 +40,9 @@ struct data_run {
     uint32_t line; // as received
     uint32_t data; // with the line code undone
 
-    const float *margins; // of the line's bits
-    float log_odds_per_margin;
-    bool hears_signal;
+    const float *soft; // of the line's bits
+    float llr_scale;
+    bool signal_present;
 };
 
 // The stamp of the bit that lies `offset_bits` after the run's first, or before it.
@@ -56,13 +56,13 @@ static inline struct stamp data_run_stamp_at(const struct data_run *run, int64_t
 }
 
 // The margins as a kernel reads them: in `room`, if they have to be filled up with zeros.
-static inline const float *whole_word_of_margins(const float *margins, size_t count,
+static inline const float *whole_word_of_margins(const float *soft, size_t count,
                                                  float room[WORD_BITS])
 {
     if (count == WORD_BITS)
-        return margins;
+        return soft;
     memset(room, 0, WORD_BITS * sizeof *room);
-    return memcpy(room, margins, count * sizeof *room);
+    return memcpy(room, soft, count * sizeof *room);
 }
 
 // Takes the first `count` bits off the run, and returns them.
@@ -73,7 +73,7 @@ static inline struct data_run data_run_split(struct data_run *run, size_t count)
     run->count -= count;
     run->line &= (uint32_t)lowest_bits(run->count);
     run->data &= (uint32_t)lowest_bits(run->count);
-    run->margins += count;
+    run->soft += count;
     head.count = count;
     head.line >>= run->count;
     head.data >>= run->count;

@@ -17,11 +17,11 @@ static const float DEEPEST_DIP = 2.7f;
 static const float LEAST_SIZE_FOR_EBN0 = 2, FIRST_GROUPS = 8;
 static const float LEAST_TRUST = 1e-6f; // keeps the sign
 
-static float sum_of_group(const float *margins)
+static float sum_of_group(const float *soft)
 {
     float pairs[GROUP_BITS / 2];
     for (size_t index = 0; index < GROUP_BITS / 2; index++)
-        pairs[index] = fabsf(margins[index]) + fabsf(margins[index + GROUP_BITS / 2]);
+        pairs[index] = fabsf(soft[index]) + fabsf(soft[index + GROUP_BITS / 2]);
     return pairs[0] + pairs[2] + (pairs[1] + pairs[3]);
 }
 
@@ -33,10 +33,10 @@ static void weigh_group(struct dropout_guard *guard, struct data_run *run, size_
     const float of_noise = of_signal * (SHARE_OF_NOISE / SHARE_OF_SIGNAL);
     if (size >= of_signal)
         return;
-    if (run->margins != guard->margins)
-        run->margins = memcpy(guard->margins, run->margins, run->count * sizeof *run->margins);
+    if (run->soft != guard->soft)
+        run->soft = memcpy(guard->soft, run->soft, run->count * sizeof *run->soft);
     for (size_t bit = first_bit; bit < first_bit + GROUP_BITS; bit++)
-        guard->margins[bit] *= larger((size - of_noise) / (of_signal - of_noise), LEAST_TRUST);
+        guard->soft[bit] *= larger((size - of_noise) / (of_signal - of_noise), LEAST_TRUST);
 }
 
 void dropout_guard_take(struct dropout_guard *guard, struct data_run *run)
@@ -50,7 +50,7 @@ void dropout_guard_take(struct dropout_guard *guard, struct data_run *run)
                                  guard->groups < FIRST_GROUPS ? LEAST_SIZE_FOR_EBN0 : 0);
     float sizes = 0, groups = 0;
     for (size_t bit = 0; bit + GROUP_BITS <= run->count; bit += GROUP_BITS) {
-        const float size = sum_of_group(run->margins + bit) * run->log_odds_per_margin / GROUP_BITS;
+        const float size = sum_of_group(run->soft + bit) * run->llr_scale / GROUP_BITS;
         if (size < SHARE_OF_SIGNAL * usual)
             weigh_group(guard, run, bit, size, usual);
         sizes += size;

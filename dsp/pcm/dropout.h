@@ -11,7 +11,7 @@
 struct dropout_guard {
     // Sums that fade: of each group of bits' mean log odds over Eb/N0, and of the groups.
     float shares, groups;
-    float margins[WORD_BITS];
+    float soft[WORD_BITS];
 };
 
 // May point the run at margins of its own, which stand until the next call. Signs are kept.

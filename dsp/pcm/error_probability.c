@@ -13,8 +13,8 @@ void error_forecast_take(struct error_forecast *forecast, const struct data_run 
         return;
     }
     float room[WORD_BITS];
-    forecast->kernels->add_chances(whole_word_of_margins(run->margins, run->count, room),
-                                   (int)run->count, run->log_odds_per_margin, &forecast->sums);
+    forecast->kernels->add_chances(whole_word_of_margins(run->soft, run->count, room),
+                                   (int)run->count, run->llr_scale, &forecast->sums);
     forecast->known_bits += (double)run->count;
 }
 

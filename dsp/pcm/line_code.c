@@ -46,12 +46,12 @@ static float ebn0_of(const struct link_estimate *link)
 }
 
 struct data_run line_decode(struct line_coder *coder, const struct kernels *kernels,
-                            const struct decisions *decisions)
+                            const struct soft_bits *decisions)
 {
     const size_t count = decisions->count;
     float room[WORD_BITS];
     const struct margin_signs signs =
-        kernels->signs(whole_word_of_margins(decisions->margins, count, room));
+        kernels->signs(whole_word_of_margins(decisions->soft, count, room));
     const uint32_t ones = signs.positive >> (WORD_BITS - count);
     const uint64_t known =
         decisions->link.locked ? lowest_bits(count) : ones | signs.negative >> (WORD_BITS - count);
@@ -62,8 +62,8 @@ struct data_run line_decode(struct line_coder *coder, const struct kernels *kern
         .count = count,
         .line = ones,
         .data = (uint32_t)((coder->line ^ feedback(&coder->rule, coder->line)) & known),
-        .margins = decisions->margins,
-        .log_odds_per_margin = decisions->link.log_odds_per_margin,
-        .hears_signal = decisions->link.hears_signal,
+        .soft = decisions->soft,
+        .llr_scale = decisions->link.llr_scale,
+        .signal_present = decisions->link.signal_present,
     };
 }

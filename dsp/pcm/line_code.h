@@ -45,4 +45,4 @@ bool line_encode(struct line_coder *coder, bool data);
 // Takes 1 to WORD_BITS decisions; for biphase, with their halves already paired. A bit of which
 // nothing is known comes out as 0, whatever the code.
 struct data_run line_decode(struct line_coder *coder, const struct kernels *kernels,
-                            const struct decisions *decisions);
+                            const struct soft_bits *decisions);

@@ -31,11 +31,11 @@ void noise_screen_close(struct noise_screen *screen)
 void noise_screen_append(struct noise_screen *screen, const struct data_run *run)
 {
     const float doubt = stamp_is_locked(run->stamp) ? DOUBT_LOCKED
-                        : run->hears_signal         ? DOUBT_HEARD
+                        : run->signal_present       ? DOUBT_HEARD
                                                     : DOUBT_UNHEARD;
     for (size_t index = 0; index < run->count; index++)
         screen->bits[screen->end_bit++ & screen->bit_mask] =
-            (struct screened_bit){fabsf(run->margins[index]), doubt};
+            (struct screened_bit){fabsf(run->soft[index]), doubt};
 }
 
 // How far the log of the scatter must lie below that of noise. Fitted to the furthest that it got

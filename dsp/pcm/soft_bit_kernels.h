@@ -5,31 +5,31 @@
 #include "dsp/base/lanes.h"
 #include "dsp/kernels/kernels.h"
 
-static struct margin_signs signs(const float *margins)
+static struct margin_signs signs(const float *soft)
 {
     struct margin_signs found = {0};
     for (int bit = 0; bit < SEGMENT_BITS; bit += LANES) {
-        const lanes margin = lanes_load(margins + bit);
+        const lanes margin = lanes_load(soft + bit);
         found.positive = found.positive << LANES | lanes_below(lanes_of(0), margin);
         found.negative = found.negative << LANES | lanes_below(margin, lanes_of(0));
     }
     return found;
 }
 
-static void soften(const float *restrict margins, float steps_per_margin, float fewest_steps,
+static void soften(const float *restrict soft, float steps_per_unit, float fewest_steps,
                    int8_t *restrict steps)
 {
     for (int bit = 0; bit < SEGMENT_BITS; bit++) {
-        const float margin = margins[bit];
-        const float size = clamp(steps_per_margin * fabsf(margin) + 0.5f, fewest_steps, INT8_MAX);
+        const float margin = soft[bit];
+        const float size = clamp(steps_per_unit * fabsf(margin) + 0.5f, fewest_steps, INT8_MAX);
         steps[bit] = (int8_t)(margin == 0 ? 0 : copysignf(size, margin));
     }
 }
 
-// 1 / (1 + exp(log_odds)). A whole power of 2 is a float's exponent, and the rest a parabola.
-static inline float chance_of_error(float log_odds)
+// 1 / (1 + exp(llr)). A whole power of 2 is a float's exponent, and the rest a parabola.
+static inline float chance_of_error(float llr)
 {
-    const float octaves = (float)M_LOG2E * log_odds;
+    const float octaves = (float)M_LOG2E * llr;
     const int32_t whole = (int32_t)octaves, exponent = (whole + 127) << 23;
     const float rest = octaves - (float)whole;
     float power;
@@ -40,16 +40,16 @@ static inline float chance_of_error(float log_odds)
 // The detector's mistakes come mostly in pairs of neighbours, which it then doubts alike. So the
 // chance that just one of two neighbours is wrong is the difference of theirs, not the sum; and
 // a term for unrelated mistakes, which makes it a half where both are mere guesses.
-static void add_chances(const float *restrict margins, int count, float log_odds_per_margin,
+static void add_chances(const float *restrict soft, int count, float llr_scale,
                         struct chance_sums *restrict sums)
 {
-    float log_odds[SEGMENT_BITS], chances[1 + SEGMENT_BITS];
+    float llr[SEGMENT_BITS], chances[1 + SEGMENT_BITS];
     for (int bit = 0; bit < SEGMENT_BITS;
          bit++) // within the next loop, the limit would be a branch
-        log_odds[bit] = smaller(log_odds_per_margin * fabsf(margins[bit]), SUREST_LOG_ODDS);
+        llr[bit] = smaller(llr_scale * fabsf(soft[bit]), SUREST_LLR);
     chances[0] = sums->last_chance;
     for (int bit = 0; bit < SEGMENT_BITS; bit++)
-        chances[1 + bit] = chance_of_error(log_odds[bit]);
+        chances[1 + bit] = chance_of_error(llr[bit]);
     for (int bit = 0; bit < SEGMENT_BITS; bit++) {
         const float before = chances[bit], chance = chances[1 + bit], counts = bit < count ? 1 : 0;
         sums->wrong[bit] += counts * chance;

@@ -135,7 +135,7 @@ static const struct timed_segment *finish_segment(struct refiner *refiner,
     if (refiner->lock.locked)
         report->verdict = lock_verdict_of(refiner->shares, &refiner->segments, index);
     else
-        report->verdict.hears_signal =
+        report->verdict.signal_present =
             lock_hears_signal(refiner->lock, &refiner->link_sums, &refiner->segments, index);
     return segment;
 }

@@ -19,7 +19,7 @@ struct cpu_detector {
     struct segment_samples samples[DETECTOR_SLOTS][SLOT_SEGMENTS];
     struct trellis_batch batch;
     struct segment_plan plans[DETECTOR_SLOTS][SLOT_SEGMENTS];
-    float margins[DETECTOR_SLOTS][CAPACITY_SEGMENTS * SEGMENT_BITS];
+    float soft[DETECTOR_SLOTS][CAPACITY_SEGMENTS * SEGMENT_BITS];
 };
 
 static void correlate_newest(struct cpu_detector *detector, struct detector_slot run,
@@ -39,7 +39,7 @@ static void detect_by_msd(struct cpu_detector *detector, struct detector_slot ru
         if (newest >= DETECTOR_CONTEXT_SEGMENTS)
             detector->kernels->detect(
                 strip, &references[(newest - 1) % 2], run.plans[newest - 1].window_bits,
-                &run.margins[(newest - DETECTOR_CONTEXT_SEGMENTS) * SEGMENT_BITS]);
+                &run.soft[(newest - DETECTOR_CONTEXT_SEGMENTS) * SEGMENT_BITS]);
     }
 }
 
@@ -64,7 +64,7 @@ static void detect_by_trellis(struct cpu_detector *detector, struct detector_slo
         }
         batch->memory_bits[segment] = run.plans[segment].memory_bits;
     }
-    detector->kernels->trellis(batch, (int)segments, run.margins);
+    detector->kernels->trellis(batch, (int)segments, run.soft);
 }
 
 static bool wants_trellis(struct detector_slot run, size_t segment)
@@ -86,7 +86,7 @@ static bool submit(struct detector *base, int slot_index, size_t segments, struc
             length++;
         (by_trellis ? detect_by_trellis : detect_by_msd)(detector, run, length);
         run = (struct detector_slot){run.samples + length, run.plans + length,
-                                     run.margins + length * SEGMENT_BITS};
+                                     run.soft + length * SEGMENT_BITS};
         segments -= length;
     }
     return true;
@@ -121,7 +121,7 @@ struct detector *cpu_detector_create(enum premod premod, enum simd_level simd, s
     for (int slot = 0; slot < DETECTOR_SLOTS; slot++)
         detector->base.slots[slot] = (struct detector_slot){.samples = detector->samples[slot],
                                                             .plans = detector->plans[slot],
-                                                            .margins = detector->margins[slot]};
+                                                            .soft = detector->soft[slot]};
     for (int segment = 0; segment < TRELLIS_BATCH_COLUMNS; segment++)
         detector->batch.memory_bits[segment] = 1; // an idle lane divides by it too
     detector->kernels = kernels;

@@ -19,7 +19,7 @@ struct detector_slot {
     struct segment_plan *plans;      // likewise
     // A value for each bit from samples[1] on: the correlation of the best path with that bit 1,
     // less that of the best with it 0.
-    float *margins;
+    float *soft;
 };
 
 struct detector {

@@ -7,9 +7,9 @@
 // The bit rate is judged by a sequential probability ratio test, on whether an edge is followed at
 // once by another. The scores are its log odds for data that does so one time in four, against a
 // slower signal, in which only an error does. Bits count if they are wrong less than 1 time in 150.
-static const float SURE_LOG_ODDS = 5;
+static const float SURE_LLR = 5;
 // Nor may they be noise beside a strong burst: in Eb/N0, a quarter of the signal's own log odds.
-static const float LOG_ODDS_OF_NOISE = 1;
+static const float LLR_OF_NOISE = 1;
 static const float SCORE_OF_A_LONE_BIT = 5, SCORE_OF_A_LONGER_RUN = -0.3f;
 // Two lone bits confirm the rate, and twenty runs without one refute it.
 static const float CONFIRMED = 9, REFUTED = -6;
@@ -24,8 +24,8 @@ enum {
 };
 
 struct held_segment {
-    struct decisions decisions;
-    float margins[SEGMENT_BITS];
+    struct soft_bits decisions;
+    float soft[SEGMENT_BITS];
     int sign_of_run; // 0 once it is settled
 };
 
@@ -40,13 +40,13 @@ struct findings {
 };
 
 struct lock_check {
-    struct decision_sink next;
+    struct bit_sink next;
     struct findings found;
     size_t held_count;
     struct held_segment held[LOCK_CHECK_HELD_SEGMENTS];
 };
 
-struct lock_check *lock_check_create(struct decision_sink next, struct error *error)
+struct lock_check *lock_check_create(struct bit_sink next, struct error *error)
 {
     struct lock_check *check = allocate_aligned(sizeof *check, error);
     if (check)
@@ -55,33 +55,32 @@ struct lock_check *lock_check_create(struct decision_sink next, struct error *er
 }
 
 // The bits whose margins, times `sign`, exceed `least`; the earliest on top.
-static uint32_t bits_above(const struct decisions *decisions, float sign, float least)
+static uint32_t bits_above(const struct soft_bits *decisions, float sign, float least)
 {
     uint32_t bits = 0;
     for (size_t at = 0; at < decisions->count; at++)
-        bits = bits << 1 | (sign * decisions->margins[at] > least);
+        bits = bits << 1 | (sign * decisions->soft[at] > least);
     return bits;
 }
 
 // 1 for a run of ones, -1 for one of zeros, or else 0.
-static int sign_of_run(const struct decisions *decisions)
+static int sign_of_run(const struct soft_bits *decisions)
 {
     float signed_sum = 0, sum = 0;
     for (size_t at = 0; at < decisions->count; at++) {
-        signed_sum += decisions->margins[at] * fabsf(decisions->margins[at]);
-        sum += squared(decisions->margins[at]);
+        signed_sum += decisions->soft[at] * fabsf(decisions->soft[at]);
+        sum += squared(decisions->soft[at]);
     }
     const float least = (1 - 2 * MOST_ENERGY_AGAINST_A_RUN) * sum;
     return (signed_sum > least) - (signed_sum < -least);
 }
 
-static void judge_rate(struct findings *found, const struct decisions *decisions)
+static void judge_rate(struct findings *found, const struct soft_bits *decisions)
 {
     const struct link_estimate *link = &decisions->link;
     const float least_margin =
-        larger(SURE_LOG_ODDS,
-               LOG_ODDS_OF_NOISE * (float)(link->signal_energy / link->noise_density)) /
-        link->log_odds_per_margin;
+        larger(SURE_LLR, LLR_OF_NOISE * (float)(link->signal_energy / link->noise_density)) /
+        link->llr_scale;
     const uint32_t ones = bits_above(decisions, 1, least_margin);
     const uint32_t zeros = bits_above(decisions, -1, least_margin);
     const uint32_t first_ones = ones & zeros >> 1, first_zeros = zeros & ones >> 1;
@@ -115,7 +114,7 @@ static void settle_run(struct held_segment *segment, const struct link_estimate 
     if (!has_tone_near((struct tuning){0, (float)link->mod_index}, (float)from_carrier_bit_rates))
         return;
     for (size_t at = 0; sign * from_carrier_bit_rates < 0 && at < segment->decisions.count; at++)
-        segment->margins[at] = -segment->margins[at];
+        segment->soft[at] = -segment->soft[at];
     const double step = own->channel_power / link->channel_power;
     if (!may_lock || fmax(step, 1 / step) > (double)STRETCH_LEVEL_STEP)
         return;
@@ -124,15 +123,15 @@ static void settle_run(struct held_segment *segment, const struct link_estimate 
     own->channel_power = channel_power;
 }
 
-static void pass_on(const struct lock_check *check, const struct decisions *decisions)
+static void pass_on(const struct lock_check *check, const struct soft_bits *decisions)
 {
     if (!check->found.is_slower) {
         check->next.take(check->next.context, decisions);
         return;
     }
-    struct decisions unlocked = *decisions;
+    struct soft_bits unlocked = *decisions;
     unlocked.link.locked = false;
-    unlocked.link.log_odds_per_margin = 0;
+    unlocked.link.llr_scale = 0;
     check->next.take(check->next.context, &unlocked);
 }
 
@@ -149,17 +148,17 @@ void lock_check_reset(struct lock_check *check)
     check->found = (struct findings){0};
 }
 
-static void hold(struct lock_check *check, const struct decisions *decisions)
+static void hold(struct lock_check *check, const struct soft_bits *decisions)
 {
     struct held_segment *segment = &check->held[check->held_count++];
     segment->decisions = *decisions;
-    segment->decisions.margins =
-        memcpy(segment->margins, decisions->margins, decisions->count * sizeof *segment->margins);
+    segment->decisions.soft =
+        memcpy(segment->soft, decisions->soft, decisions->count * sizeof *segment->soft);
     segment->sign_of_run = decisions->link.locked ? 0 : sign_of_run(decisions);
 }
 
 // Says whether the segment has to wait.
-static bool take_locked(struct lock_check *check, const struct decisions *decisions)
+static bool take_locked(struct lock_check *check, const struct soft_bits *decisions)
 {
     struct findings *found = &check->found;
     found->has_given_up = false;
@@ -184,13 +183,13 @@ static bool take_locked(struct lock_check *check, const struct decisions *decisi
     return !has_verdict && found->locked_segments < LONGEST_WAIT_SEGMENTS;
 }
 
-static void take(void *context, const struct decisions *decisions)
+static void take(void *context, const struct soft_bits *decisions)
 {
     struct lock_check *check = context;
     bool waits = false;
     if (decisions->link.locked)
         waits = take_locked(check, decisions);
-    else if (decisions->link.hears_signal && !check->found.has_given_up)
+    else if (decisions->link.signal_present && !check->found.has_given_up)
         waits = (check->held_count > 0 && check->held[0].sign_of_run != 0) ||
                 sign_of_run(decisions) != 0;
 
@@ -205,11 +204,11 @@ static void take(void *context, const struct decisions *decisions)
     if (check->held_count > 0)
         lock_check_flush(check);
     pass_on(check, decisions);
-    if (!decisions->link.hears_signal)
+    if (!decisions->link.signal_present)
         lock_check_reset(check);
 }
 
-struct decision_sink lock_check_sink(struct lock_check *check)
+struct bit_sink lock_check_sink(struct lock_check *check)
 {
-    return (struct decision_sink){take, check, check->next.eye};
+    return (struct bit_sink){take, check, check->next.eye};
 }

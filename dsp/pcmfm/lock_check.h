@@ -17,10 +17,10 @@ enum {
 struct lock_check;
 
 // Free it with free().
-struct lock_check *lock_check_create(struct decision_sink next, struct error *error);
+struct lock_check *lock_check_create(struct bit_sink next, struct error *error);
 
 // Where the decisions go in. Its eye is that of `next`.
-struct decision_sink lock_check_sink(struct lock_check *check);
+struct bit_sink lock_check_sink(struct lock_check *check);
 
 // For a pause or the end: passes on what is held.
 void lock_check_flush(struct lock_check *check);

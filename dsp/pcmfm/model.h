@@ -20,11 +20,11 @@ struct signal_model {
 static inline void model_count_ones(const struct signal_model *model,
                                     const struct references *references, int ones[2])
 {
-    float margins[SEGMENT_BITS];
-    model->kernels->detect(&model->scratch, references, RUN_WINDOW_BITS, margins);
+    float soft[SEGMENT_BITS];
+    model->kernels->detect(&model->scratch, references, RUN_WINDOW_BITS, soft);
     for (int half = 0; half < 2; half++) {
         ones[half] = 0;
         for (int bit = 0; bit < HALF_SEGMENT_BITS; bit++)
-            ones[half] += margins[half * HALF_SEGMENT_BITS + bit] > 0;
+            ones[half] += soft[half * HALF_SEGMENT_BITS + bit] > 0;
     }
 }

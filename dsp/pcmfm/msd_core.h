@@ -175,8 +175,8 @@ KERNEL_INLINE lanes msd_lone_power(const float *middle, int stride, int own)
     return lanes_power(sum) * (1.0f / 16);
 }
 
-KERNEL_INLINE lanes msd_margin(const float *middle, int stride, int reach,
-                               const struct references *references)
+KERNEL_INLINE lanes msd_soft_bit(const float *middle, int stride, int reach,
+                                 const struct references *references)
 {
     lanes best[2];
     if (reach > 0)

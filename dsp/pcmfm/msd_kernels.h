@@ -178,34 +178,34 @@ static void correlate(const struct segment_samples *restrict segment,
 
 KERNEL_INLINE void detect_with_reach(const struct correlation_strip *restrict strip,
                                      const struct references *restrict references, int reach,
-                                     float *restrict margins)
+                                     float *restrict soft)
 {
     const float *middle = (const float *)strip + STRIP_MIDDLE;
     for (int bit = 0; bit < SEGMENT_BITS; bit += LANES)
-        lanes_store(margins + bit, msd_margin(middle + bit, STRIP_BITS, reach, references));
+        lanes_store(soft + bit, msd_soft_bit(middle + bit, STRIP_BITS, reach, references));
 }
 
 static void detect(const struct correlation_strip *strip, const struct references *references,
-                   int window_bits, float margins[SEGMENT_BITS])
+                   int window_bits, float soft[SEGMENT_BITS])
 {
     switch (window_bits) {
     case 1:
-        detect_with_reach(strip, references, 0, margins);
+        detect_with_reach(strip, references, 0, soft);
         break;
     case 3:
-        detect_with_reach(strip, references, 1, margins);
+        detect_with_reach(strip, references, 1, soft);
         break;
     case 5:
-        detect_with_reach(strip, references, 2, margins);
+        detect_with_reach(strip, references, 2, soft);
         break;
     case 7:
-        detect_with_reach(strip, references, 3, margins);
+        detect_with_reach(strip, references, 3, soft);
         break;
     case 9:
-        detect_with_reach(strip, references, 4, margins);
+        detect_with_reach(strip, references, 4, soft);
         break;
     default:
-        detect_with_reach(strip, references, MSD_MAX_REACH, margins);
+        detect_with_reach(strip, references, MSD_MAX_REACH, soft);
     }
 }
 

@@ -1,6 +1,6 @@
 #include "dsp/pcmfm/residual.h"
 
-static void keep_steps(const struct timed_segments *segments, int64_t index, const float *margins,
+static void keep_steps(const struct timed_segments *segments, int64_t index, const float *soft,
                        const struct bit_steps *steps, struct segment_steps *kept)
 {
     const struct timed_segment *segment = &RING_AT(segments->ring, index);
@@ -10,14 +10,14 @@ static void keep_steps(const struct timed_segments *segments, int64_t index, con
         kept->steps[k] = complex_of(trust * steps->re[k], trust * steps->im[k]);
     kept->turns[0] = 0;
     for (int k = 1; k < SEGMENT_BITS; k++)
-        kept->turns[k] = (int8_t)((margins[k - 1] > 0) + (margins[k] > 0) - 1);
+        kept->turns[k] = (int8_t)((soft[k - 1] > 0) + (soft[k] > 0) - 1);
 }
 
 static bool decide_alike(const struct decided_segment *one, const struct decided_segment *other)
 {
     int differences = 0;
     for (int k = 0; k < SEGMENT_BITS; k++)
-        differences += (one->margins[k] > 0) != (other->margins[k] > 0);
+        differences += (one->soft[k] > 0) != (other->soft[k] > 0);
     return differences == 0;
 }
 
@@ -33,7 +33,7 @@ static void try_short_window(const struct kernels *kernels, const struct referen
     struct stripped rival;
     rival.decided = best->decided;
     kernels->detect(rival.decided.correlations, references, RESIDUAL_SHORT_WINDOW_BITS,
-                    rival.decided.margins);
+                    rival.decided.soft);
     if (decide_alike(&rival.decided, &best->decided))
         return;
     rival.residual = best->residual;
@@ -56,14 +56,13 @@ struct residual residual_measure(struct signal_model *model, const struct timed_
                                             .tuning = segment->tuning,
                                             .gain = 1 / (SAMPLES_PER_BIT * sqrtf(segment->power))};
     best.residual = (struct residual){.ripple = kernels->ripple(&segment->samples, segment->power)};
-    kernels->detect(&model->scratch, &references, RESIDUAL_LONGEST_WINDOW_BITS,
-                    best.decided.margins);
+    kernels->detect(&model->scratch, &references, RESIDUAL_LONGEST_WINDOW_BITS, best.decided.soft);
     kernels->residual(&best.decided, &best.residual, &best.steps);
     if (residual_tries_short_window(best.residual.ripple))
         try_short_window(kernels, &references, &best);
 
     if (kept) {
-        keep_steps(segments, index, best.decided.margins, &best.steps, kept);
+        keep_steps(segments, index, best.decided.soft, &best.steps, kept);
         return best.residual;
     }
     best.residual.bends =
@@ -71,7 +70,7 @@ struct residual residual_measure(struct signal_model *model, const struct timed_
                               (const float *)segment->samples.im, SEGMENT_BITS, segment->power));
     uint32_t bits = 0;
     for (int k = 0; k < SEGMENT_BITS; k++)
-        bits |= (uint32_t)(best.decided.margins[k] > 0) << k;
+        bits |= (uint32_t)(best.decided.soft[k] > 0) << k;
     best.residual.bits = bits;
     return best.residual;
 }

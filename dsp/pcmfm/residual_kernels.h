@@ -47,13 +47,13 @@ KERNEL_INLINE void strip_modulation(const struct decided_segment *segment,
                                     struct stripped_segment *stripped)
 {
     float ones_before[SEGMENT_BITS];
-    for (int bit = 0, ones = 0; bit<SEGMENT_BITS; ones += segment->margins[bit++]> 0)
+    for (int bit = 0, ones = 0; bit<SEGMENT_BITS; ones += segment->soft[bit++]> 0)
         ones_before[bit] = (float)ones;
     for (int at = 0; at < ROW_LEAD; at++)
         stripped->re[at] = stripped->im[at] = stripped->signs[at] = 0;
     stripped->signs[ROW_LEAD + SEGMENT_BITS] = 0;
     for (int bit = 0; bit < SEGMENT_BITS; bit++)
-        stripped->signs[ROW_LEAD + bit] = segment->margins[bit] > 0 ? 1 : -1;
+        stripped->signs[ROW_LEAD + bit] = segment->soft[bit] > 0 ? 1 : -1;
 
     const float mod_index = segment->tuning.mod_index;
     const float cycles_per_zero = segment->tuning.carrier_cycles_per_bit - mod_index / 2;

@@ -6,9 +6,9 @@
 #include "dsp/base/segment.h"
 
 struct lock_verdict {
-    bool locked, hears_signal;
+    bool locked, signal_present;
     float signal_energy, noise_density;
-    float log_odds_per_margin;
+    float llr_scale;
 };
 
 struct segment_report {

@@ -65,7 +65,7 @@ KERNEL_INLINE lanes step_backwards(const lanes *leads, lanes *gains)
     return best[1] - best[0];
 }
 
-static void trellis(const struct trellis_batch *batch, int segments, float *margins)
+static void trellis(const struct trellis_batch *batch, int segments, float *soft)
 {
     for (int first = 0; first < segments; first += LANES) {
         lanes leads[TRELLIS_KEPT_STEPS][TRELLIS_STATES];
@@ -77,6 +77,6 @@ static void trellis(const struct trellis_batch *batch, int segments, float *marg
             lanes_store(by_bit[bit], step_backwards(leads[bit], gains));
         for (int lane = 0; lane < LANES && first + lane < segments; lane++)
             for (int bit = 0; bit < SEGMENT_BITS; bit++)
-                margins[(first + lane) * SEGMENT_BITS + bit] = by_bit[bit][lane];
+                soft[(first + lane) * SEGMENT_BITS + bit] = by_bit[bit][lane];
     }
 }

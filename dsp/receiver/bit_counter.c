@@ -8,7 +8,7 @@
 #define LEAST_SHARE_OF_A_BIT 0.75
 
 void bit_counter_init(struct bit_counter *counter, const struct receiver_settings *settings,
-                      double step_samples, struct decision_sink sink)
+                      double step_samples, struct bit_sink sink)
 {
     *counter = (struct bit_counter){.settings = *settings,
                                     .sink = sink,
@@ -27,12 +27,12 @@ static void fill_loss(struct bit_counter *counter, int64_t end_bit)
         const int64_t count = end_bit - first < most ? end_bit - first : most;
         counter->sink.take(
             counter->sink.context,
-            &(struct decisions){.first_bit = (uint64_t)first,
+            &(struct soft_bits){.first_bit = (uint64_t)first,
                                 .first_sample = mark->sample +
                                                 ((double)first - mark->bit) * mark->samples_per_bit,
                                 .samples_per_bit = mark->samples_per_bit,
                                 .count = (size_t)count,
-                                .margins = nothing_known});
+                                .soft = nothing_known});
         counter->delivered_bits += count;
     }
 }
@@ -68,11 +68,11 @@ static struct link_estimate link_of(const struct bit_counter *counter,
     const double bit_rate_hz = bit_rate_hz_of(counter, segment);
     return (struct link_estimate){
         .locked = segment->verdict.locked,
-        .hears_signal = segment->verdict.hears_signal,
+        .signal_present = segment->verdict.signal_present,
         .channel_power = segment->power - POWER_FLOOR,
         .window_bits =
             plan->window_bits == WINDOW_OF_TRELLIS ? plan->memory_bits : (float)plan->window_bits,
-        .log_odds_per_margin = segment->verdict.log_odds_per_margin,
+        .llr_scale = segment->verdict.llr_scale,
         .signal_energy = segment->verdict.signal_energy,
         .noise_density = segment->verdict.noise_density,
         .frequency_offset_hz = settings->frequency_offset_hz +
@@ -83,7 +83,7 @@ static struct link_estimate link_of(const struct bit_counter *counter,
 }
 
 void bit_counter_deliver(struct bit_counter *counter, const struct segment_report *segment,
-                         const float margins[SEGMENT_BITS])
+                         const float soft[SEGMENT_BITS])
 {
     struct counted_run *run = &counter->run;
     const int64_t first_bit =
@@ -105,11 +105,11 @@ void bit_counter_deliver(struct bit_counter *counter, const struct segment_repor
         counter->settings.sample_rate_hz / bit_rate_hz_of(counter, segment);
     counter->sink.take(
         counter->sink.context,
-        &(struct decisions){.first_bit = (uint64_t)counter->delivered_bits,
+        &(struct soft_bits){.first_bit = (uint64_t)counter->delivered_bits,
                             .first_sample = first_sample + (double)repeated * samples_per_bit,
                             .samples_per_bit = samples_per_bit,
                             .count = (size_t)(bits - repeated),
-                            .margins = margins + repeated,
+                            .soft = soft + repeated,
                             .link = link_of(counter, segment)});
     counter->delivered_bits = first_bit + bits;
     counter->mark.bit = (double)first_bit;

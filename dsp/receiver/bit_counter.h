@@ -22,7 +22,7 @@ struct clock_mark {
 
 struct bit_counter {
     struct receiver_settings settings;
-    struct decision_sink sink;
+    struct bit_sink sink;
     double step_samples; // of the input, for each of the synchroniser's
     uint64_t samples;    // pushed or lost; the receiver adds those pushed
 
@@ -32,7 +32,7 @@ struct bit_counter {
 };
 
 void bit_counter_init(struct bit_counter *counter, const struct receiver_settings *settings,
-                      double step_samples, struct decision_sink sink);
+                      double step_samples, struct bit_sink sink);
 
 // How many of a segment's bits have arrived: fewer than all only where the input ends.
 int bit_counter_arrived_bits(const struct bit_counter *counter,
@@ -40,7 +40,7 @@ int bit_counter_arrived_bits(const struct bit_counter *counter,
 
 // Takes the run's next segment.
 void bit_counter_deliver(struct bit_counter *counter, const struct segment_report *segment,
-                         const float margins[SEGMENT_BITS]);
+                         const float soft[SEGMENT_BITS]);
 
 // Gives the sink's eye as many of these segments as it wants, but none of a flush's silence.
 void bit_counter_show(const struct bit_counter *counter, const struct segment_report *segments,

@@ -173,7 +173,7 @@ static void destroy(struct receiver *base)
 }
 
 struct receiver *host_receiver_create(const struct receiver_settings *settings,
-                                      struct detector *detector, struct decision_sink sink,
+                                      struct detector *detector, struct bit_sink sink,
                                       struct error *error)
 {
     const struct kernels *kernels =

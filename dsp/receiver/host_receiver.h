@@ -7,7 +7,7 @@
 
 // The detector stays the caller's, and must outlive the receiver.
 struct receiver *host_receiver_create(const struct receiver_settings *settings,
-                                      struct detector *detector, struct decision_sink sink,
+                                      struct detector *detector, struct bit_sink sink,
                                       struct error *error);
 
 // Makes it as new, which is far cheaper than designing another. It must just have been drained.

@@ -13,12 +13,12 @@
 #include "dsp/receiver/receiver_settings.h"
 
 // Consecutive bits that share one estimate of the link.
-struct decisions {
+struct soft_bits {
     uint64_t first_bit;  // counts from 0 and leaves no hole
     double first_sample; // the input sample where that bit begins
     double samples_per_bit;
-    size_t count;         // 1 to SEGMENT_BITS
-    const float *margins; // positive for a 1; exactly 0 for a bit that stands in for lost samples
+    size_t count;      // 1 to SEGMENT_BITS
+    const float *soft; // positive for a 1; exactly 0 for a bit that stands in for lost samples
     struct link_estimate link;
 };
 
@@ -28,8 +28,8 @@ struct input_energy {
 };
 
 // Called from within the functions below, on the caller's thread.
-struct decision_sink {
-    void (*take)(void *context, const struct decisions *decisions);
+struct bit_sink {
+    void (*take)(void *context, const struct soft_bits *decisions);
     void *context;
     struct eye *eye; // or NULL
 };

@@ -32,7 +32,7 @@ static void keep_bit(struct listener *listener, float margin)
     listener->is_in_gap = false;
 }
 
-static void take_bits(void *context, const struct decisions *decisions)
+static void take_bits(void *context, const struct soft_bits *decisions)
 {
     struct listener *listener = context;
     struct bit_list *line = listener->line;
@@ -45,7 +45,7 @@ static void take_bits(void *context, const struct decisions *decisions)
     if (line->count == 0)
         listener->first_locked_sample = (size_t)fmax(decisions->first_sample, 0);
     for (size_t bit = 0; bit < count; bit++)
-        keep_bit(listener, decisions->margins[bit]);
+        keep_bit(listener, decisions->soft[bit]);
     const double weight = (double)count;
     listener->sums.channel_power += weight * link->channel_power;
     listener->sums.signal_energy += weight * link->signal_energy;
@@ -55,7 +55,7 @@ static void take_bits(void *context, const struct decisions *decisions)
     listener->sums.mod_index += weight * link->mod_index;
 }
 
-static void take_halves(void *context, const struct decisions *halves)
+static void take_halves(void *context, const struct soft_bits *halves)
 {
     biphase_take(&((struct listener *)context)->biphase, halves);
 }
@@ -99,8 +99,8 @@ bool audition_run(struct audition *audition, struct excerpt excerpt, struct bit_
         return false;
     struct listener listener = {.biphase.sink = {.take = take_bits, .context = &listener},
                                 .line = line};
-    const struct decision_sink sink = {.take = audition->pairs_halves ? take_halves : take_bits,
-                                       .context = &listener};
+    const struct bit_sink sink = {.take = audition->pairs_halves ? take_halves : take_bits,
+                                  .context = &listener};
     line->count = 0;
 
     struct receiver *receiver = host_receiver_create(settings, detector, sink, error);

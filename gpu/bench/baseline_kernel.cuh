@@ -25,7 +25,7 @@ __device__ inline void keep_best(float2 sum, int middle_bit, float &best_zero, f
 template <int WINDOW_BITS>
 __global__ void detect_directly(const float2 *__restrict__ references,
                                 const float *__restrict__ samples, unsigned bits,
-                                float *__restrict__ margins)
+                                float *__restrict__ soft)
 {
     constexpr int LENGTH = WINDOW_BITS * SAMPLES_PER_BIT;
     constexpr int REACH = WINDOW_BITS / 2;
@@ -52,7 +52,7 @@ __global__ void detect_directly(const float2 *__restrict__ references,
             accumulate(sum, window[i], references[candidate * LENGTH + i]);
         keep_best(sum, candidate >> REACH & 1, best_zero, best_one);
     }
-    margins[bit] = sqrtf(best_one) - sqrtf(best_zero);
+    soft[bit] = sqrtf(best_one) - sqrtf(best_zero);
 }
 
 // The same at the paper's own rate. That window is too long for the registers, so it is read from
@@ -60,7 +60,7 @@ __global__ void detect_directly(const float2 *__restrict__ references,
 template <int WINDOW_BITS>
 __global__ void detect_directly_oversampled(const float2 *__restrict__ references,
                                             const float *__restrict__ samples, unsigned bits,
-                                            float *__restrict__ margins)
+                                            float *__restrict__ soft)
 {
     constexpr int RATE = PAPER_SAMPLES_PER_BIT;
     constexpr int LENGTH = WINDOW_BITS * RATE;
@@ -94,5 +94,5 @@ __global__ void detect_directly_oversampled(const float2 *__restrict__ reference
         for (int member = 0; member < GROUP; member++)
             keep_best(sums[member], (first + member) >> REACH & 1, best_zero, best_one);
     }
-    margins[bit] = sqrtf(best_one) - sqrtf(best_zero);
+    soft[bit] = sqrtf(best_one) - sqrtf(best_zero);
 }

@@ -42,7 +42,7 @@ class Bench
     {
         return {upload(block.samples, segments + DETECTOR_CONTEXT_SEGMENTS),
                 upload(block.plans, segments + DETECTOR_CONTEXT_SEGMENTS),
-                upload(block.margins, segments * SEGMENT_BITS)};
+                upload(block.soft, segments * SEGMENT_BITS)};
     }
 
     const cudaEvent_t *make_events(size_t count)

@@ -19,7 +19,7 @@ bool gpu_time_kernel(enum premod premod, struct detector_slot block, size_t segm
                    ? trellis_kernel_launch(device_waveform, device, segments, nullptr)
                    : msd_kernel_launch(window_bits, device_waveform, device, segments, nullptr);
     });
-    return bench.download(block.margins, device.margins, segments);
+    return bench.download(block.soft, device.soft, segments);
 }
 
 bool gpu_time_baseline(struct baseline_block block, size_t segments, double *seconds,
@@ -40,12 +40,12 @@ bool gpu_time_baseline(struct baseline_block block, size_t segments, double *sec
     const float *samples =
         bench.upload(block.samples, (segments + DETECTOR_CONTEXT_SEGMENTS) * SEGMENT_BITS * 2 *
                                         block.samples_per_bit);
-    float *margins = bench.upload(block.margins, bits);
+    float *soft = bench.upload(block.soft, bits);
     *seconds = bench.median_seconds([&] {
         return launch_kernel(kernel, (bits + THREADS - 1) / THREADS, THREADS, nullptr, references,
-                             samples, bits, margins);
+                             samples, bits, soft);
     });
-    return bench.download(block.margins, margins, segments);
+    return bench.download(block.soft, soft, segments);
 }
 
 bool gpu_time_upload(const uint8_t *pinned, size_t bytes, double *seconds, struct error *error)

@@ -22,7 +22,7 @@ struct baseline_block {
     int samples_per_bit;     // the paper's, or SAMPLES_PER_BIT
     const float *references; // all 2^N waveforms, as interleaved I and Q
     const float *samples;    // with context, laid out as segment_samples but with that many rows
-    float *margins;
+    float *soft;
 };
 
 bool gpu_time_baseline(struct baseline_block block, size_t segments, double *seconds,

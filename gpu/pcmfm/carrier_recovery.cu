@@ -54,7 +54,7 @@ __device__ const float *correlate_segment(const struct job &job,
 template <int WINDOW_BITS> __device__ uint32_t decide(const float *column, const workspace &space)
 {
     return __ballot_sync(ALL_LANES,
-                         msd_margin(column, STRIDE, WINDOW_BITS / 2, &space.references) > 0);
+                         msd_soft_bit(column, STRIDE, WINDOW_BITS / 2, &space.references) > 0);
 }
 
 __device__ stripped strip_modulation(const struct timed_segment &segment, const float *column,

@@ -71,7 +71,7 @@ bool submit(struct detector *base, int slot_index, size_t segments, struct error
            cuda_check(launch(detector->waveform, host.plans, slot, segments),
                       "launching the detector", error) &&
            trace(slot, AFTER_KERNEL, error) &&
-           copy(host.margins, device.margins, segments * SEGMENT_BITS, slot.stream, error) &&
+           copy(host.soft, device.soft, segments * SEGMENT_BITS, slot.stream, error) &&
            trace(slot, AFTER_DOWNLOAD, error) &&
            cuda_check(cudaEventRecord(slot.done, slot.stream), "marking a block's end", error);
 }
@@ -93,10 +93,10 @@ void destroy(struct detector *base)
             cudaEventDestroy(slot.done);
         cudaFree(slot.on_device.samples);
         cudaFree(slot.on_device.plans);
-        cudaFree(slot.on_device.margins);
+        cudaFree(slot.on_device.soft);
         cudaFreeHost(base->slots[i].samples);
         cudaFreeHost(base->slots[i].plans);
-        cudaFreeHost(base->slots[i].margins);
+        cudaFreeHost(base->slots[i].soft);
     }
     cudaFree(detector->waveform);
     free(detector);
@@ -119,7 +119,7 @@ bool create_slot(detector_slot &host, cuda_slot &slot, struct error *error)
                       "creating an event", error) &&
            allocate_pair(&host.samples, &device.samples, SLOT_SEGMENTS, error) &&
            allocate_pair(&host.plans, &device.plans, SLOT_SEGMENTS, error) &&
-           allocate_pair(&host.margins, &device.margins, CAPACITY_SEGMENTS * SEGMENT_BITS, error);
+           allocate_pair(&host.soft, &device.soft, CAPACITY_SEGMENTS * SEGMENT_BITS, error);
 }
 
 // Trial blocks load the kernels, or compile them for a newer GPU, before any sample waits.

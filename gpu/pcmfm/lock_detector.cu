@@ -78,7 +78,7 @@ __device__ struct segment_report report_on(const struct job &job, int64_t index)
                                     segment.steering_bit_rates,
                                     {tuning, choice.window_bits, choice.memory_bits}};
     const struct lock_state lock = stage.locks[index];
-    report.verdict.hears_signal =
+    report.verdict.signal_present =
         lock_hears_signal(lock, &stage.running[LINK_SUMS], &job.timed, index);
     if (lock.locked)
         report.verdict =

@@ -131,7 +131,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM[LONGEST_REACH])
         advance(shared, block.samples, segment, lane);
         __syncwarp();
         if (segment > 0 && window_bits != WINDOW_OF_TRELLIS)
-            block.margins[(segment - 1) * SEGMENT_BITS + lane] = margin_at<LONGEST_REACH>(
+            block.soft[(segment - 1) * SEGMENT_BITS + lane] = margin_at<LONGEST_REACH>(
                 window_bits / 2, shared.bits, LONGEST_REACH + lane, shared.references[segment & 1]);
         __syncwarp();
     }

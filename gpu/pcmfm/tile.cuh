@@ -22,7 +22,7 @@ struct __align__(16) padded_references : references
 __device__ inline struct detector_slot block_from(struct detector_slot block, int first_segment)
 {
     return {block.samples + first_segment, block.plans + first_segment,
-            block.margins + static_cast<size_t>(first_segment) * SEGMENT_BITS};
+            block.soft + static_cast<size_t>(first_segment) * SEGMENT_BITS};
 }
 
 // How many of the first `segments`, at most 32, ask for the trellis. The whole warp must call it.

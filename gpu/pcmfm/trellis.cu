@@ -192,7 +192,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
 
     const float *own = shared.gains[run][threadIdx.x % RUN_THREADS];
     if (run < segments && block.plans[segment].window_bits == WINDOW_OF_TRELLIS)
-        reinterpret_cast<float4 *>(block.margins)[threadIdx.x] = {
+        reinterpret_cast<float4 *>(block.soft)[threadIdx.x] = {
             margin_of(own, 3), margin_of(own, 2), margin_of(own, 1), margin_of(own, 0)};
 }
 

@@ -24,7 +24,7 @@ device_channel::~device_channel()
     free(lock_check_);
 }
 
-bool device_channel::prepare(const struct receiver_settings &settings, struct decision_sink sink,
+bool device_channel::prepare(const struct receiver_settings &settings, struct bit_sink sink,
                              int64_t block_samples, struct error *error)
 {
     for (cudaStream_t *stream : {&stream_, &dc_stream_})
@@ -172,7 +172,7 @@ void device_channel::deliver(const slot &slot)
         correction_ = slot.result->correction;
         steering_bit_rates_ = slot.result->steering_bit_rates;
     }
-    const float *margins = result_margins(slot.result);
+    const float *soft = result_margins(slot.result);
     const struct segment_report *reports = result_reports(slot.result, slot.most_segments);
     const int64_t segments = slot.result->segments;
     // The GPU has written these past the caches, and the sink does too much between segments for
@@ -181,9 +181,9 @@ void device_channel::deliver(const slot &slot)
     for (int64_t segment = 0; segment < segments; segment++) {
         const int64_t later = std::min(segment + FETCH_AHEAD_SEGMENTS, segments - 1);
         __builtin_prefetch(&reports[later]);
-        __builtin_prefetch(&margins[later * SEGMENT_BITS]);
-        __builtin_prefetch(&margins[later * SEGMENT_BITS + HALF_SEGMENT_BITS]);
-        bit_counter_deliver(&counter_, &reports[segment], &margins[segment * SEGMENT_BITS]);
+        __builtin_prefetch(&soft[later * SEGMENT_BITS]);
+        __builtin_prefetch(&soft[later * SEGMENT_BITS + HALF_SEGMENT_BITS]);
+        bit_counter_deliver(&counter_, &reports[segment], &soft[segment * SEGMENT_BITS]);
     }
     bit_counter_show(&counter_, reports, slot.eye_segments,
                      std::min(segments, slot.most_eye_segments));

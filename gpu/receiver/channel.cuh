@@ -17,7 +17,7 @@ class device_channel
     ~device_channel();
 
     // `block_samples` is the most input that a job will be given.
-    bool prepare(const struct receiver_settings &settings, struct decision_sink sink,
+    bool prepare(const struct receiver_settings &settings, struct bit_sink sink,
                  int64_t block_samples, struct error *error);
     // How many samples before a job's own the channel still reads.
     int64_t look_back_samples() const;

@@ -11,7 +11,7 @@ extern "C" {
 // All of a receiver's channels have the same format, sample rate and order of I and Q.
 struct cuda_channel {
     struct receiver_settings settings;
-    struct decision_sink sink;
+    struct bit_sink sink;
 };
 
 // Work starts when `block_samples` have been pushed, or on a drain. Longer blocks take more memory

@@ -80,7 +80,7 @@ job channel_layout::job_for(range samples, int64_t arrived) const
             .in_groups_of(FLYWHEEL_HOP_TICKS);
     job.most_segments = fitted.count() > 0 ? fitted.count() * MOST_TICK_BITS / SEGMENT_BITS + 2 : 0;
     if (job.result) {
-        job.block.margins = result_margins(job.result);
+        job.block.soft = result_margins(job.result);
         job.reports = result_reports(job.result, job.most_segments);
     }
     return job;

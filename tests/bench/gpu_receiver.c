@@ -23,7 +23,7 @@ struct trial {
     bool ok;
 };
 
-static void count_right_bits(void *context, const struct decisions *decisions)
+static void count_right_bits(void *context, const struct soft_bits *decisions)
 {
     struct trial *trial = context;
     const size_t first = decisions->first_bit % BITS;
@@ -31,7 +31,7 @@ static void count_right_bits(void *context, const struct decisions *decisions)
     const uint8_t *sent = trial->signal->bits + first;
     unsigned right = 0;
     for (size_t bit = 0; bit < count; bit++)
-        right += (decisions->margins[bit] > 0) == sent[bit];
+        right += (decisions->soft[bit] > 0) == sent[bit];
     trial->right_bits += right;
 }
 

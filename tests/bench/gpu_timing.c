@@ -31,7 +31,7 @@ bool time_our_kernel(const struct known_signal *signal, int window_bits, struct 
     const size_t with_context = signal->segments + DETECTOR_CONTEXT_SEGMENTS;
     const struct detector_slot block = {(struct segment_samples *)in_segments(signal),
                                         must_allocate(with_context, sizeof *block.plans),
-                                        timing->margins};
+                                        timing->soft};
     struct segment_plan plan = timed_plan(0);
     plan.window_bits = window_bits;
     for (size_t segment = 0; segment < with_context; segment++)
@@ -53,7 +53,7 @@ bool time_papers_kernel(const struct known_signal *signal, int window_bits, stru
         PREMOD_BESSEL6, window_bits, timed_plan(0).tuning, signal->samples_per_bit);
     float *samples = in_segments(signal);
     const struct baseline_block block = {window_bits, signal->samples_per_bit,
-                                         (const float *)references, samples, timing->margins};
+                                         (const float *)references, samples, timing->soft};
     double seconds;
     const bool ok = gpu_time_baseline(block, signal->segments, &seconds, error);
     timing->bits_per_s = (double)timing->bits / seconds;

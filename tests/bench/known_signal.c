@@ -35,12 +35,12 @@ void known_signal_free(struct known_signal *signal)
 
 struct timing timing_make(size_t bits)
 {
-    return (struct timing){.bits = bits, .margins = must_allocate(bits, sizeof(float))};
+    return (struct timing){.bits = bits, .soft = must_allocate(bits, sizeof(float))};
 }
 
 void timing_free(struct timing *timing)
 {
-    free(timing->margins);
+    free(timing->soft);
 }
 
 // Measured on the CPU back end, with 30 million bits.
@@ -55,7 +55,7 @@ bool check_error_rate(const struct known_signal *signal, int window_bits, struct
 {
     size_t errors = 0;
     for (size_t bit = 0; bit < timing->bits; bit++)
-        if (!((signal->bits[SEGMENT_BITS + bit] ? 1.0f : -1.0f) * timing->margins[bit] > 0))
+        if (!((signal->bits[SEGMENT_BITS + bit] ? 1.0f : -1.0f) * timing->soft[bit] > 0))
             errors++;
     timing->error_rate = (double)errors / (double)timing->bits;
 
@@ -71,7 +71,7 @@ bool check_agreement(const struct timing *one, const struct timing *other, doubl
                      struct error *error)
 {
     for (size_t bit = 0; bit < fewer(one->bits, other->bits); bit++)
-        if (!(fabs((double)(one->margins[bit] - other->margins[bit])) < tolerance))
+        if (!(fabs((double)(one->soft[bit] - other->soft[bit])) < tolerance))
             return error_set(error, "two methods disagree on bit %zu", bit);
     return true;
 }

@@ -25,7 +25,7 @@ void known_signal_free(struct known_signal *signal);
 // What a detector made of the signal's first `bits` bits, and how fast.
 struct timing {
     size_t bits;
-    float *margins;
+    float *soft;
     double bits_per_s;
     double error_rate;
 };

@@ -50,7 +50,7 @@ static void detect_serially(void *context)
                 sum += window[i] * conjf(*reference++);
             best[candidate >> reach & 1] = larger(best[candidate >> reach & 1], power_of(sum));
         }
-        run->timing->margins[bit] = sqrtf(best[1]) - sqrtf(best[0]);
+        run->timing->soft[bit] = sqrtf(best[1]) - sqrtf(best[0]);
     }
 }
 

@@ -28,7 +28,7 @@ struct trial {
     struct settings settings;
     struct timeline *timeline;
     struct channel channel;
-    float margins[STREAM_COUNT][BITS];
+    float soft[STREAM_COUNT][BITS];
     enum stream stream;
     uint64_t bits, bytes;
 };
@@ -44,7 +44,7 @@ static void make_margins(struct trial *trial, enum stream stream)
     for (uint64_t bit = 0; bit < BITS; bit++) {
         const bool is_wrong = random_at(~bit) % BITS_PER_ERROR == 0;
         const float size = is_wrong ? 1 : 14 + (float)(random_at(bit) % 16); // log odds, at 7 dB
-        trial->margins[stream][bit] = test_stream_next_symbol(&source) != is_wrong ? size : -size;
+        trial->soft[stream][bit] = test_stream_next_symbol(&source) != is_wrong ? size : -size;
     }
 }
 
@@ -63,16 +63,15 @@ static void take_stream(void *context)
 {
     struct trial *trial = context;
     const bool locked = trial->stream != STREAM_OF_NOISE;
-    struct decisions run = {
+    struct soft_bits run = {
         .samples_per_bit = 28,
         .count = SEGMENT_BITS,
-        .link = {locked, locked, .log_odds_per_margin = locked, .signal_energy = 5,
-                 .noise_density = 1},
+        .link = {locked, locked, .llr_scale = locked, .signal_energy = 5, .noise_density = 1},
     };
     for (size_t index = 0; index < BITS / SEGMENT_BITS; index++, trial->bits += SEGMENT_BITS) {
         run.first_bit = trial->bits;
         run.first_sample = (double)trial->bits * run.samples_per_bit;
-        run.margins = trial->margins[trial->stream] + index * SEGMENT_BITS;
+        run.soft = trial->soft[trial->stream] + index * SEGMENT_BITS;
         channel_take_decisions(&trial->channel, &run);
         if (index % RUNS_PER_STEP == 0)
             decoder_send(&trial->channel.decoder);

@@ -45,15 +45,15 @@ void bit_string_invert(struct bit_string *string, size_t first, size_t count)
         string->bits[bit] ^= 1;
 }
 
-void bit_string_decide(const struct bit_string *string, uint64_t seed, struct decision_sink sink)
+void bit_string_decide(const struct bit_string *string, uint64_t seed, struct bit_sink sink)
 {
-    float margins[WORD_BITS];
-    struct decisions run = {
+    float soft[WORD_BITS];
+    struct soft_bits run = {
         .samples_per_bit = BIT_STRING_SAMPLES_PER_BIT,
-        .margins = margins,
+        .soft = soft,
         .link = {.locked = true,
-                 .hears_signal = true,
-                 .log_odds_per_margin = 10,
+                 .signal_present = true,
+                 .llr_scale = 10,
                  .signal_energy = 10,
                  .noise_density = 1,
                  .bit_rate_hz = 1e5},
@@ -63,7 +63,7 @@ void bit_string_decide(const struct bit_string *string, uint64_t seed, struct de
         run.count =
             fewer(fewer(1 + random_at(seed++) % 48, WORD_BITS), string->count - run.first_bit);
         for (size_t index = 0; index < run.count; index++)
-            margins[index] = string->bits[run.first_bit + index] ? 1 : -1;
+            soft[index] = string->bits[run.first_bit + index] ? 1 : -1;
         sink.take(sink.context, &run);
     }
 }
@@ -74,7 +74,7 @@ struct decoding {
     void *context;
 };
 
-static void decode(void *context, const struct decisions *decisions)
+static void decode(void *context, const struct soft_bits *decisions)
 {
     struct decoding *decoding = context;
     const struct data_run run = line_decode(&decoding->coder, &kernels_plain, decisions);
@@ -85,5 +85,5 @@ void bit_string_decode(const struct bit_string *string, enum line_code code, uin
                        void (*take)(void *context, const struct data_run *run), void *context)
 {
     struct decoding decoding = {line_coder_start(code, false), take, context};
-    bit_string_decide(string, seed, (struct decision_sink){.take = decode, .context = &decoding});
+    bit_string_decide(string, seed, (struct bit_sink){.take = decode, .context = &decoding});
 }

@@ -26,7 +26,7 @@ void bit_string_invert(struct bit_string *string, size_t first, size_t count);
 
 // As a receiver in lock at 10 dB would, with margins of 1 and log odds of 10. The seed picks the
 // runs' lengths.
-void bit_string_decide(const struct bit_string *string, uint64_t seed, struct decision_sink sink);
+void bit_string_decide(const struct bit_string *string, uint64_t seed, struct bit_sink sink);
 
 // The same, through the line code.
 void bit_string_decode(const struct bit_string *string, enum line_code code, uint64_t seed,

@@ -26,8 +26,7 @@ double worst_difference_from_direct_msd(struct detector *detector, enum premod p
         for (size_t bit = 0; bit < segments[slot] * SEGMENT_BITS; bit++) {
             double best[2];
             direct_msd_best(&msd, detector->slots[slot].samples, SEGMENT_BITS + bit, best);
-            const double difference =
-                (double)detector->slots[slot].margins[bit] - (best[1] - best[0]);
+            const double difference = (double)detector->slots[slot].soft[bit] - (best[1] - best[0]);
             worst = isnan(difference) ? (double)INFINITY : fmax(worst, fabs(difference));
         }
         direct_msd_free(&msd);
@@ -44,7 +43,7 @@ double msd_tolerance(const struct detector *detector, int window_bits)
 void run_block(struct detector *detector, int slot, size_t segments)
 {
     struct error error;
-    memset(detector->slots[slot].margins, 0xFF, segments * SEGMENT_BITS * sizeof(float));
+    memset(detector->slots[slot].soft, 0xFF, segments * SEGMENT_BITS * sizeof(float));
     if (!detector->submit(detector, slot, segments, &error) ||
         !detector->collect(detector, slot, &error))
         fail_msg("%s", error.text);
@@ -65,12 +64,12 @@ double share_unlike_direct_trellis(struct detector *detector, enum premod premod
 
     double unlike = 0;
     for (size_t segment = 0; segment < segments; segment++) {
-        double margins[SEGMENT_BITS];
+        double soft[SEGMENT_BITS];
         direct_trellis_margins(
             premod, (struct detector_slot){block.samples + segment, block.plans + segment, NULL},
-            margins);
+            soft);
         for (size_t bit = 0; bit < SEGMENT_BITS; bit++)
-            unlike += !(fabs((double)block.margins[segment * SEGMENT_BITS + bit] - margins[bit]) <
+            unlike += !(fabs((double)block.soft[segment * SEGMENT_BITS + bit] - soft[bit]) <
                         TRELLIS_TOLERANCE);
     }
     return unlike / (double)(segments * SEGMENT_BITS);
@@ -113,9 +112,8 @@ double share_unlike_plain_segments(struct detector *detector, size_t segments, i
                                      ? TRELLIS_TOLERANCE
                                      : msd_tolerance(detector, alone.plans[1].window_bits);
         for (size_t bit = 0; bit < SEGMENT_BITS; bit++)
-            unlike +=
-                !(fabs((double)(block.margins[segment * SEGMENT_BITS + bit] - alone.margins[bit])) <
-                  tolerance);
+            unlike += !(fabs((double)(block.soft[segment * SEGMENT_BITS + bit] - alone.soft[bit])) <
+                        tolerance);
     }
     plain->destroy(plain);
     return unlike / (double)(segments * SEGMENT_BITS);

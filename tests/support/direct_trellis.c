@@ -48,7 +48,7 @@ static struct path merge(const struct path *one, const struct path *other)
 }
 
 void direct_trellis_margins(enum premod premod, struct detector_slot block,
-                            double margins[SEGMENT_BITS])
+                            double soft[SEGMENT_BITS])
 {
     struct phase_pulse pulse;
     phase_pulse_design(&pulse, premod);
@@ -70,5 +70,5 @@ void direct_trellis_margins(enum premod premod, struct detector_slot block,
     for (int state = 1; state < STATES; state++)
         paths[0] = merge(&paths[0], &paths[state]);
     for (int bit = 0; bit < SEGMENT_BITS; bit++)
-        margins[bit] = paths[0].behind[bit][0] - paths[0].behind[bit][1];
+        soft[bit] = paths[0].behind[bit][0] - paths[0].behind[bit][1];
 }

@@ -6,4 +6,4 @@
 
 // The margins of the segment at `block.samples[1]`.
 void direct_trellis_margins(enum premod premod, struct detector_slot block,
-                            double margins[SEGMENT_BITS]);
+                            double soft[SEGMENT_BITS]);

@@ -90,7 +90,7 @@ struct receiver_settings settings_to_receive(const struct test_signal *signal, d
 
 struct reception reception_make(size_t capacity)
 {
-    return (struct reception){.margins = must_allocate(capacity, sizeof(float)),
+    return (struct reception){.soft = must_allocate(capacity, sizeof(float)),
                               .first_samples = must_allocate(capacity, sizeof(double)),
                               .locked = must_allocate(capacity, sizeof(bool)),
                               .capacity = capacity};
@@ -98,12 +98,12 @@ struct reception reception_make(size_t capacity)
 
 void reception_free(struct reception *reception)
 {
-    free(reception->margins);
+    free(reception->soft);
     free(reception->first_samples);
     free(reception->locked);
 }
 
-static void record(void *context, const struct decisions *decisions)
+static void record(void *context, const struct soft_bits *decisions)
 {
     struct reception *reception = context;
     const size_t first = reception->count;
@@ -111,7 +111,7 @@ static void record(void *context, const struct decisions *decisions)
     reception->count += decisions->count;
     if (reception->count > reception->capacity)
         return;
-    memcpy(reception->margins + first, decisions->margins, decisions->count * sizeof(float));
+    memcpy(reception->soft + first, decisions->soft, decisions->count * sizeof(float));
     memset(reception->locked + first, decisions->link.locked, decisions->count);
     reception->first_samples[first] = decisions->first_sample;
     if (!decisions->link.locked)
@@ -128,9 +128,9 @@ static void record(void *context, const struct decisions *decisions)
     sum->mod_index += bits * decisions->link.mod_index;
 }
 
-struct decision_sink reception_sink(struct reception *reception)
+struct bit_sink reception_sink(struct reception *reception)
 {
-    return (struct decision_sink){.take = record, .context = reception};
+    return (struct bit_sink){.take = record, .context = reception};
 }
 
 double reception_ebn0_db(const struct reception *reception)
@@ -163,6 +163,6 @@ size_t count_errors(const struct test_signal *signal, const struct reception *re
 {
     size_t errors = 0;
     for (size_t bit = first; bit < end; bit++)
-        errors += bit >= reception->count || (reception->margins[bit] > 0) != signal->bits[bit];
+        errors += bit >= reception->count || (reception->soft[bit] > 0) != signal->bits[bit];
     return errors;
 }

@@ -15,7 +15,7 @@ struct test_signal {
 };
 
 struct reception {
-    float *margins;
+    float *soft;
     double *first_samples; // known for the first bit of each delivery, and 0 for the others
     bool *locked;
     size_t count, capacity;
@@ -41,7 +41,7 @@ struct receiver_settings settings_to_receive(const struct test_signal *signal, d
 
 struct reception reception_make(size_t capacity);
 void reception_free(struct reception *reception);
-struct decision_sink reception_sink(struct reception *reception);
+struct bit_sink reception_sink(struct reception *reception);
 double reception_ebn0_db(const struct reception *reception);
 
 // Runs a whole signal through a new receiver, on `detector`, or on the CPU if it is NULL.

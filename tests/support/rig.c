@@ -26,7 +26,7 @@ void rig_prepare(struct rig *rig, void **state, struct generator_settings link, 
 void rig_open(struct rig *rig)
 {
     rig->reception = reception_make(rig->signal.bit_count + 100);
-    struct decision_sink sink = reception_sink(&rig->reception);
+    struct bit_sink sink = reception_sink(&rig->reception);
     sink.eye = rig->eye = must_have(eye_create(&rig->error), &rig->error);
     if (rig->is_on_gpu) {
         rig->receiver = cuda_receiver_create(&(struct cuda_channel){rig->settings, sink}, 1,
@@ -95,7 +95,7 @@ void rig_assert_as_if_unbroken(const struct rig *rig, size_t first_bit)
     struct reception whole = rig_receive_unbroken(rig, rig->settings);
     const size_t count = whole.count - first_bit;
     assert_int_equal(rig->reception.count, whole.count);
-    assert_memory_equal(rig->reception.margins + first_bit, whole.margins + first_bit,
+    assert_memory_equal(rig->reception.soft + first_bit, whole.soft + first_bit,
                         count * sizeof(float));
     assert_memory_equal(rig->reception.locked + first_bit, whole.locked + first_bit, count);
     reception_free(&whole);

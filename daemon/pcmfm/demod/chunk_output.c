@@ -9,15 +9,15 @@ bool tape_open(struct tape *tape, size_t bit_capacity, struct error *error)
 {
     *tape =
         (struct tape){.bit_capacity = bit_capacity, .run_capacity = bit_capacity / SEGMENT_BITS};
-    tape->margins = malloc(tape->bit_capacity * sizeof *tape->margins);
+    tape->soft = malloc(tape->bit_capacity * sizeof *tape->soft);
     tape->runs = malloc(tape->run_capacity * sizeof *tape->runs);
-    return (tape->margins && tape->runs) ||
+    return (tape->soft && tape->runs) ||
            error_set(error, "out of memory for a chunk's bits; lower --threads");
 }
 
 void tape_close(struct tape *tape)
 {
-    free(tape->margins);
+    free(tape->soft);
     free(tape->runs);
 }
 
@@ -27,16 +27,16 @@ void tape_erase(struct tape *tape)
     tape->has_overflowed = false;
 }
 
-void tape_record(struct tape *tape, const struct decisions *decisions)
+void tape_record(struct tape *tape, const struct soft_bits *decisions)
 {
     tape->has_overflowed |= tape->run_count == tape->run_capacity ||
                             tape->bit_count + decisions->count > tape->bit_capacity;
     if (tape->has_overflowed)
         return;
-    struct decisions *run = &tape->runs[tape->run_count++];
+    struct soft_bits *run = &tape->runs[tape->run_count++];
     *run = *decisions;
-    run->margins = memcpy(tape->margins + tape->bit_count, decisions->margins,
-                          decisions->count * sizeof *tape->margins);
+    run->soft = memcpy(tape->soft + tape->bit_count, decisions->soft,
+                       decisions->count * sizeof *tape->soft);
     if (tape->bits_before_lock == tape->bit_count && !decisions->link.locked)
         tape->bits_before_lock += decisions->count;
     tape->bit_count += decisions->count;
@@ -45,7 +45,7 @@ void tape_record(struct tape *tape, const struct decisions *decisions)
 void tape_cut(struct tape *tape, size_t bit)
 {
     for (; tape->played_runs < tape->run_count; tape->played_runs++) {
-        struct decisions *run = &tape->runs[tape->played_runs];
+        struct soft_bits *run = &tape->runs[tape->played_runs];
         if (run->first_bit + run->count <= bit)
             continue;
         const size_t cut = bit - run->first_bit;
@@ -53,15 +53,15 @@ void tape_cut(struct tape *tape, size_t bit)
             run->first_sample +=
                 (run[1].first_sample - run->first_sample) * (double)cut / (double)run->count;
         run->first_bit += cut;
-        run->margins += cut;
+        run->soft += cut;
         run->count -= cut;
         return;
     }
 }
 
-const struct decisions *tape_play(struct tape *tape, double before_sample)
+const struct soft_bits *tape_play(struct tape *tape, double before_sample)
 {
-    const struct decisions *run = &tape->runs[tape->played_runs];
+    const struct soft_bits *run = &tape->runs[tape->played_runs];
     if (tape->played_runs == tape->run_count || run->first_sample >= before_sample)
         return NULL;
     tape->played_runs++;

@@ -5,8 +5,8 @@
 
 struct tape {
     size_t bit_capacity, run_capacity;
-    float *margins; // of every bit, by its number
-    struct decisions *runs;
+    float *soft; // of every bit, by its number
+    struct soft_bits *runs;
 
     size_t bit_count, run_count;
     size_t bits_before_lock; // all of them, if there has been none
@@ -19,10 +19,10 @@ bool tape_open(struct tape *tape, size_t bit_capacity, struct error *error);
 void tape_close(struct tape *tape);
 
 void tape_erase(struct tape *tape);
-void tape_record(struct tape *tape, const struct decisions *decisions);
+void tape_record(struct tape *tape, const struct soft_bits *decisions);
 
 // Forgets what comes before the bit, so that playing starts there.
 void tape_cut(struct tape *tape, size_t bit);
 
 // The next run if it begins before that input sample, or NULL.
-const struct decisions *tape_play(struct tape *tape, double before_sample);
+const struct soft_bits *tape_play(struct tape *tape, double before_sample);

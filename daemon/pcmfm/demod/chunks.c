@@ -70,7 +70,7 @@ bool relay_suits(const struct lane *lane)
            (!lane_follows_retuning(lane) || capture_first_retuning(capture) == UINT64_MAX);
 }
 
-static void deliver(struct relay *relay, struct decisions decisions)
+static void deliver(struct relay *relay, struct soft_bits decisions)
 {
     if (relay->is_handing_over)
         return;
@@ -82,10 +82,10 @@ static void deliver(struct relay *relay, struct decisions decisions)
         relay->seam.tape && seam_is_safe(&relay->seam, &decisions, relay->unlocked_bits);
 }
 
-static void take_decisions(void *context, const struct decisions *decisions)
+static void take_decisions(void *context, const struct soft_bits *decisions)
 {
     struct runner *runner = context;
-    struct decisions in_file = *decisions;
+    struct soft_bits in_file = *decisions;
     in_file.first_sample += (double)runner->first_sample;
     if (runner->is_leading)
         deliver(runner->relay, in_file);
@@ -105,7 +105,7 @@ static bool start_cold(struct runner *runner, uint64_t first_sample, struct erro
         return true;
     }
     return backend_open_host(&runner->backend, &relay->settings,
-                             (struct decision_sink){.take = take_decisions, .context = runner},
+                             (struct bit_sink){.take = take_decisions, .context = runner},
                              relay->lane->pipeline->backend.kind,
                              (int)relay->channel->config->detector.device, error);
 }
@@ -184,7 +184,7 @@ static bool lead_until(struct relay *relay, uint64_t end_sample, struct error *e
     struct runner *leader = relay->leader;
     struct receiver *receiver = leader->backend.receiver;
     leader->is_leading = true;
-    for (const struct decisions *run;
+    for (const struct soft_bits *run;
          !relay->is_handing_over && (run = tape_play(&leader->tape, (double)end_sample));)
         deliver(relay, *run);
 

@@ -5,7 +5,7 @@
 // Two clocks on one signal stay within a tenth of a bit; at half, the count would be in doubt.
 static const double SAME_TIMING_BITS = 0.25;
 // Two receivers of one signal differ only on bits that both doubt, by 2 or 3 in log odds at most.
-static const float CONTRADICTING_LOG_ODDS = 8;
+static const float CONTRADICTING_LLR = 8;
 
 enum {
     SLOWEST_LOCK_BITS = 4096 // a weak signal may be there this long before lock shows
@@ -17,26 +17,25 @@ static double find_place(struct seam *seam, double sample)
     const struct tape *tape = seam->tape;
     while (seam->run + 1 < tape->run_count && tape->runs[seam->run + 1].first_sample <= sample)
         seam->run++;
-    const struct decisions *run = &tape->runs[seam->run];
+    const struct soft_bits *run = &tape->runs[seam->run];
     if (seam->run + 3 >= tape->run_count || sample < run->first_sample)
         return -1;
     const double share = (sample - run->first_sample) / (run[1].first_sample - run->first_sample);
     return (double)run->first_bit + share * (double)run->count;
 }
 
-static bool contradicts(const struct decisions *older, const float *margins,
-                        float log_odds_per_margin)
+static bool contradicts(const struct soft_bits *older, const float *soft, float llr_scale)
 {
     for (size_t index = 0; index < older->count; index++) {
-        const float first = older->margins[index] * older->link.log_odds_per_margin;
-        const float second = margins[index] * log_odds_per_margin;
-        if (first * second < 0 && fabsf(first - second) > CONTRADICTING_LOG_ODDS)
+        const float first = older->soft[index] * older->link.llr_scale;
+        const float second = soft[index] * llr_scale;
+        if (first * second < 0 && fabsf(first - second) > CONTRADICTING_LLR)
             return true;
     }
     return false;
 }
 
-bool seam_is_safe(struct seam *seam, const struct decisions *older, uint64_t unlocked_bits)
+bool seam_is_safe(struct seam *seam, const struct soft_bits *older, uint64_t unlocked_bits)
 {
     const struct tape *tape = seam->tape;
     const double place_bits = find_place(seam, older->first_sample);
@@ -53,13 +52,13 @@ bool seam_is_safe(struct seam *seam, const struct decisions *older, uint64_t unl
                (tape->bits_before_lock == tape->bit_count ||
                 tape->bits_before_lock >= bit + SLOWEST_LOCK_BITS);
 
-    const struct decisions *newer = &tape->runs[seam->run];
+    const struct soft_bits *newer = &tape->runs[seam->run];
     if (!newer[0].link.locked || !newer[1].link.locked)
         return false;
     const int64_t offset_bits = (int64_t)bit - (int64_t)older->first_bit;
     const bool agrees = offset_bits == seam->offset_bits &&
                         fabs(place_bits - (double)bit) <= SAME_TIMING_BITS &&
-                        !contradicts(older, tape->margins + bit, newer->link.log_odds_per_margin);
+                        !contradicts(older, tape->soft + bit, newer->link.llr_scale);
     seam->offset_bits = offset_bits;
     seam->agreed_bits = agrees ? seam->agreed_bits + older->count : 0;
     return seam->agreed_bits >= SEAM_WARM_UP_BITS;

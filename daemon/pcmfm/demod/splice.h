@@ -22,4 +22,4 @@ struct seam {
 
 // Takes the older one's next run, and says whether the tape can follow it from `next_bit` on.
 // `unlocked_bits` is how long the older one has been without lock.
-bool seam_is_safe(struct seam *seam, const struct decisions *older, uint64_t unlocked_bits);
+bool seam_is_safe(struct seam *seam, const struct soft_bits *older, uint64_t unlocked_bits);

@@ -122,13 +122,13 @@ static void bits_are_unpacked(void **state)
 static void soft_bits_are_eighths_that_saturate_and_keep_their_sign_but_in_noise(void **state)
 {
     struct trial *trial = start(state, OUTPUT_SOFT);
-    const float margins[] = {1, -2.55f, 1e-9f, -1e-9f, 0, 1e30f, -1e30f};
+    const float soft[] = {1, -2.55f, 1e-9f, -1e-9f, 0, 1e30f, -1e30f};
     const int8_t expected[][7] = {{4, -10, 1, -1, 0, 127, -127}, {1, -1, 1, -1, 0, 1, -1}, {0}};
     for (int step = 0; step < 3; step++)
-        encoder_take_run(&trial->encoder, &(struct data_run){.count = COUNT_OF(margins),
-                                                             .margins = margins,
-                                                             .log_odds_per_margin = step ? 0 : 0.5f,
-                                                             .hears_signal = step < 2});
+        encoder_take_run(&trial->encoder, &(struct data_run){.count = COUNT_OF(soft),
+                                                             .soft = soft,
+                                                             .llr_scale = step ? 0 : 0.5f,
+                                                             .signal_present = step < 2});
     encoder_finish(&trial->encoder);
     assert_int_equal(trial->count, sizeof expected);
     assert_memory_equal(trial->bytes, expected, sizeof expected);

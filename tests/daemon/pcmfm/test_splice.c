@@ -19,20 +19,20 @@ struct story {
     size_t slip_from; // from here on, it has counted one bit more
 };
 
-static struct decisions decide(const struct story *story, size_t bit, size_t first_bit,
-                               float margins[SEGMENT_BITS])
+static struct soft_bits decide(const struct story *story, size_t bit, size_t first_bit,
+                               float soft[SEGMENT_BITS])
 {
     for (size_t index = 0; index < SEGMENT_BITS; index++) {
         const float sent = random_at(bit + index) % 2 ? 1 : -1;
-        margins[index] = bit + index == story->wrong_bit ? -sent * story->wrong_margin : 5 * sent;
+        soft[index] = bit + index == story->wrong_bit ? -sent * story->wrong_margin : 5 * sent;
     }
     const bool locked = bit < story->unlocked_from || bit >= story->unlocked_to;
-    return (struct decisions){
+    return (struct soft_bits){
         .first_bit = bit - first_bit + (story->slip_from && bit >= story->slip_from),
         .first_sample = ((double)bit + story->late_bits) * STEP_SAMPLES,
         .count = SEGMENT_BITS,
-        .margins = margins,
-        .link = {.locked = locked, .log_odds_per_margin = locked},
+        .soft = soft,
+        .link = {.locked = locked, .llr_scale = locked},
     };
 }
 
@@ -42,25 +42,25 @@ static size_t find_seam(struct story older, struct story newer, uint64_t unlocke
 {
     struct tape tape;
     struct error error;
-    float margins[SEGMENT_BITS];
+    float soft[SEGMENT_BITS];
     assert_true(tape_open(&tape, tape_bits, &error));
     for (size_t bit = NEWER_FIRST_BIT; bit < BITS; bit += SEGMENT_BITS) {
-        const struct decisions run = decide(&newer, bit, NEWER_FIRST_BIT, margins);
+        const struct soft_bits run = decide(&newer, bit, NEWER_FIRST_BIT, soft);
         tape_record(&tape, &run);
     }
     struct seam seam = {.tape = &tape};
     size_t bit = 0;
     bool is_safe = false;
     for (; bit < BITS && !is_safe; bit += SEGMENT_BITS) {
-        const struct decisions run = decide(&older, bit, 0, margins);
+        const struct soft_bits run = decide(&older, bit, 0, soft);
         is_safe = seam_is_safe(&seam, &run, unlocked_bits + bit);
     }
     if (is_safe) {
         tape_cut(&tape, seam.next_bit);
-        const struct decisions *next = tape_play(&tape, HUGE_VAL);
+        const struct soft_bits *next = tape_play(&tape, HUGE_VAL);
         assert_near(next->first_sample / STEP_SAMPLES, (double)bit + newer.late_bits, 1e-6);
-        decide(&newer, bit, 0, margins);
-        assert_memory_equal(next->margins, margins, next->count * sizeof *margins);
+        decide(&newer, bit, 0, soft);
+        assert_memory_equal(next->soft, soft, next->count * sizeof *soft);
     }
     tape_close(&tape);
     return is_safe ? bit : NEVER;

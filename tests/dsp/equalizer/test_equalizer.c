@@ -63,7 +63,7 @@ static size_t count_errors_of_stronger_ray(const struct rig *rig, const struct r
     const struct echo *echo = &rig->signal.settings.echoes[0];
     const size_t late_bits = echo->gain > 1 ? (size_t)round(echo->delay_bits) : 0;
     struct reception shifted = *reception;
-    shifted.margins += late_bits;
+    shifted.soft += late_bits;
     return count_errors(&rig->signal, &shifted, END_BITS, rig->signal.bit_count - END_BITS);
 }
 
@@ -261,7 +261,7 @@ static void silence_and_samples_of_any_size_leave_it_working(void **state)
     rig_open(&rig);
     finish(&rig);
     for (size_t bit = 0; bit < rig.signal.bit_count; bit++)
-        assert_true(isfinite(rig.reception.margins[bit]));
+        assert_true(isfinite(rig.reception.soft[bit]));
     assert_in_range(count_errors(&rig.signal, &rig.reception, (size_t)2 * BITS,
                                  rig.signal.bit_count - END_BITS),
                     0, 3);

@@ -14,20 +14,20 @@ struct trial {
     struct bit_string *data, *halves, *got;
     struct biphase biphase;
     bool pauses;
-    struct decisions last;
+    struct soft_bits last;
 };
 
-static void collect(void *context, const struct decisions *bits)
+static void collect(void *context, const struct soft_bits *bits)
 {
     struct trial *trial = context;
     assert_int_equal(bits->first_bit, trial->got->count);
     assert_in_range(bits->count, 1, WORD_BITS);
     for (size_t index = 0; index < bits->count; index++)
-        bit_string_add(trial->got, bits->margins[index] > 0, 1);
+        bit_string_add(trial->got, bits->soft[index] > 0, 1);
     trial->last = *bits;
 }
 
-static void take_halves(void *context, const struct decisions *halves)
+static void take_halves(void *context, const struct soft_bits *halves)
 {
     struct trial *trial = context;
     biphase_take(&trial->biphase, halves);
@@ -41,7 +41,7 @@ static int set_up(void **state)
     trial->data = bit_string_create();
     trial->halves = bit_string_create();
     trial->got = bit_string_create();
-    trial->biphase.sink = (struct decision_sink){.take = collect, .context = trial};
+    trial->biphase.sink = (struct bit_sink){.take = collect, .context = trial};
     uint64_t seed = 7;
     bit_string_add_random(trial->data, BITS, &seed);
     for (size_t bit = 1000; bit < 1500; bit++) // these fit either pairing
@@ -60,8 +60,7 @@ static int tear_down(void **state)
 
 static void pair(struct trial *trial)
 {
-    bit_string_decide(trial->halves, 1,
-                      (struct decision_sink){.take = take_halves, .context = trial});
+    bit_string_decide(trial->halves, 1, (struct bit_sink){.take = take_halves, .context = trial});
     biphase_flush(&trial->biphase);
 }
 
@@ -82,7 +81,7 @@ static void a_start_within_a_bit_is_found_and_dated(void **state)
     assert_int_equal(trial->got->count, BITS - 1);
     assert_memory_equal(trial->got->bits, trial->data->bits + 1, BITS - 1);
 
-    const struct decisions *last = &trial->last;
+    const struct soft_bits *last = &trial->last;
     assert_near(last->first_sample, (2 * last->first_bit + 1) * BIT_STRING_SAMPLES_PER_BIT, 1e-9);
     assert_near(last->samples_per_bit, 2 * BIT_STRING_SAMPLES_PER_BIT, 0);
     assert_near(last->link.bit_rate_hz, 5e4, 0);
@@ -104,8 +103,7 @@ static void constant_data_is_held_only_so_long(void **state)
     trial->halves->count = 0;
     while (trial->halves->count < BIPHASE_HELD_HALVES + 1000)
         bit_string_add(trial->halves, 2, 2);
-    bit_string_decide(trial->halves, 1,
-                      (struct decision_sink){.take = take_halves, .context = trial});
+    bit_string_decide(trial->halves, 1, (struct bit_sink){.take = take_halves, .context = trial});
     assert_in_range(trial->got->count, trial->halves->count / 2 - 1, trial->halves->count / 2);
 }
 

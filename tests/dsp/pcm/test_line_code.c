@@ -78,12 +78,12 @@ static void pn15_derandomizes_to_zeros_and_one_error_to_three(void **state)
 static void lost_bits_are_zeros_whatever_the_code(void **state)
 {
     (void)state;
-    const float margins[] = {-1, 0, 0, 0};
+    const float soft[] = {-1, 0, 0, 0};
     for (enum line_code code = CODE_NRZ_L; code <= CODE_BIPHASE_S; code++) {
         for (int inverts = 0; inverts < 2; inverts++) {
             struct line_coder coder = line_coder_start(code, inverts);
-            const struct data_run run = line_decode(
-                &coder, &kernels_plain, &(struct decisions){.margins = margins, .count = 4});
+            const struct data_run run =
+                line_decode(&coder, &kernels_plain, &(struct soft_bits){.soft = soft, .count = 4});
             const bool is_space = code == CODE_NRZ_S || code == CODE_BIPHASE_S;
             assert_int_equal(run.data, (inverts ^ is_space) << 3);
         }

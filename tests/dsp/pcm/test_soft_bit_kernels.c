@@ -1,25 +1,25 @@
 // The kernels on a segment's margins, each against its definition in double precision.
 #include "tests/support/check.h"
 
-static void draw_margins(uint64_t *seed, float margins[SEGMENT_BITS])
+static void draw_margins(uint64_t *seed, float soft[SEGMENT_BITS])
 {
     for (int bit = 0; bit < SEGMENT_BITS; bit++)
-        margins[bit] = (float)(draw(seed, -1, 1) * exp(draw(seed, -6, 5)));
-    margins[*seed % SEGMENT_BITS] = 0;
-    margins[*seed % 7] = -1e30f;
+        soft[bit] = (float)(draw(seed, -1, 1) * exp(draw(seed, -6, 5)));
+    soft[*seed % SEGMENT_BITS] = 0;
+    soft[*seed % 7] = -1e30f;
 }
 
 static void a_margin_of_zero_has_neither_sign(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
     for (uint64_t seed = 0; seed < 10000; seed++) {
-        float margins[SEGMENT_BITS];
-        draw_margins(&seed, margins);
-        margins[seed % 11] = -0.0f;
-        const struct margin_signs signs = kernels->signs(margins);
+        float soft[SEGMENT_BITS];
+        draw_margins(&seed, soft);
+        soft[seed % 11] = -0.0f;
+        const struct margin_signs signs = kernels->signs(soft);
         for (int bit = 0; bit < SEGMENT_BITS; bit++) {
-            assert_int_equal(signs.positive >> (SEGMENT_BITS - 1 - bit) & 1, margins[bit] > 0);
-            assert_int_equal(signs.negative >> (SEGMENT_BITS - 1 - bit) & 1, margins[bit] < 0);
+            assert_int_equal(signs.positive >> (SEGMENT_BITS - 1 - bit) & 1, soft[bit] > 0);
+            assert_int_equal(signs.negative >> (SEGMENT_BITS - 1 - bit) & 1, soft[bit] < 0);
         }
     }
 }
@@ -28,12 +28,12 @@ static void soften_rounds_saturates_and_keeps_the_sign(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
     for (uint64_t seed = 0; seed < 10000; seed++) {
-        float margins[SEGMENT_BITS];
+        float soft[SEGMENT_BITS];
         int8_t steps[SEGMENT_BITS];
-        draw_margins(&seed, margins);
-        kernels->soften(margins, 4, 1, steps);
+        draw_margins(&seed, soft);
+        kernels->soften(soft, 4, 1, steps);
         for (int bit = 0; bit < SEGMENT_BITS; bit++) {
-            const double margin = (double)margins[bit];
+            const double margin = (double)soft[bit];
             const double size = margin == 0 ? 0 : fmin(fmax(4 * fabs(margin), 1), 127);
             assert_near(steps[bit], copysign(size, margin), 0.5001);
         }
@@ -44,16 +44,16 @@ static void chances_are_added_for_the_bits_that_count(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
     for (uint64_t seed = 0; seed < 10000; seed++) {
-        float margins[SEGMENT_BITS];
-        draw_margins(&seed, margins);
+        float soft[SEGMENT_BITS];
+        draw_margins(&seed, soft);
         const int count = (int)draw(&seed, 1, SEGMENT_BITS + 1);
         struct chance_sums sums = {.last_chance = 0.25f};
-        kernels->add_chances(margins, count, 0.5f, &sums);
-        kernels->add_chances(margins, 0, 0.5f, &sums);
+        kernels->add_chances(soft, count, 0.5f, &sums);
+        kernels->add_chances(soft, 0, 0.5f, &sums);
 
         double before = 0.25;
         for (int bit = 0; bit < count; bit++) {
-            const double chance = 1 / (1 + exp(fmin(fabs((double)margins[bit]) / 2, 32)));
+            const double chance = 1 / (1 + exp(fmin(fabs((double)soft[bit]) / 2, 32)));
             assert_near(sums.wrong[bit], chance, 0.004 * chance);
             assert_near(sums.wrong_alone[bit],
                         fabs(chance - before) + 2 * pow(fmin(chance, before), 2),

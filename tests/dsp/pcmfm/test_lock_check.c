@@ -14,9 +14,9 @@ struct trial {
 static const struct link_estimate LOCKED = {.locked = true,
                                             .signal_energy = 1,
                                             .noise_density = 1,
-                                            .hears_signal = true,
+                                            .signal_present = true,
                                             .channel_power = 1,
-                                            .log_odds_per_margin = 20,
+                                            .llr_scale = 20,
                                             .frequency_offset_hz = 400,
                                             .bit_rate_hz = 1000,
                                             .mod_index = 0.7};
@@ -24,7 +24,7 @@ static const struct link_estimate LOCKED = {.locked = true,
 // As the receiver hears a bare tone: it takes that for the upper one.
 static struct link_estimate tone_at(double frequency_hz)
 {
-    return (struct link_estimate){.hears_signal = true,
+    return (struct link_estimate){.signal_present = true,
                                   .channel_power = 1,
                                   .frequency_offset_hz = frequency_hz - 250,
                                   .bit_rate_hz = 1000,
@@ -52,14 +52,14 @@ static int tear_down(void **state)
 
 static void send(struct trial *trial, int segments, uint32_t bits, struct link_estimate link)
 {
-    float margins[SEGMENT_BITS];
+    float soft[SEGMENT_BITS];
     for (int at = 0; at < SEGMENT_BITS; at++)
-        margins[at] = bits >> at & 1 ? 1 : -1;
-    const struct decision_sink sink = lock_check_sink(trial->check);
+        soft[at] = bits >> at & 1 ? 1 : -1;
+    const struct bit_sink sink = lock_check_sink(trial->check);
     for (; segments > 0; segments--, trial->sent_bits += SEGMENT_BITS)
-        sink.take(sink.context, &(struct decisions){.first_bit = trial->sent_bits,
+        sink.take(sink.context, &(struct soft_bits){.first_bit = trial->sent_bits,
                                                     .count = SEGMENT_BITS,
-                                                    .margins = margins,
+                                                    .soft = soft,
                                                     .link = link});
 }
 
@@ -90,7 +90,7 @@ static void a_run_waits_for_the_carrier_and_takes_its_lock(void **state)
     send_repeated_bits(trial, 1, 1);
     assert_int_equal(trial->reception.locked_count, 101 * SEGMENT_BITS);
     for (int bit = 0; bit < 100 * SEGMENT_BITS; bit++)
-        assert_true(trial->reception.margins[bit] < 0);
+        assert_true(trial->reception.soft[bit] < 0);
 }
 
 static void a_bare_carrier_is_no_run(void **state)

@@ -172,7 +172,7 @@ static void assert_survives(const uint8_t *damage)
     assert_int_equal(count_errors(&signal, &reception, 0, DAMAGE_START - SETTLING_BITS), 0);
     assert_int_equal(count_errors(&signal, &reception, DAMAGE_END + SETTLING_BITS, BITS), 0);
     for (size_t bit = 0; bit < BITS; bit++) {
-        assert_true(isfinite(reception.margins[bit]));
+        assert_true(isfinite(reception.soft[bit]));
         if (bit < DAMAGE_START - 200 || bit > DAMAGE_END + 200)
             assert_true(reception.locked[bit]);
         if (bit > DAMAGE_START + 200 && bit < DAMAGE_END - 200)
@@ -245,7 +245,7 @@ static struct reception receive_after_a_wait(const struct test_signal *signal)
         (reception.first_samples[segment_start] - (double)start) / samples_per_bit;
     const size_t first = segment_start - (size_t)lround(late_bits);
     reception.count = signal->bit_count;
-    memmove(reception.margins, reception.margins + first, reception.count * sizeof(float));
+    memmove(reception.soft, reception.soft + first, reception.count * sizeof(float));
     return reception;
 }
 

@@ -108,7 +108,7 @@ static void lost_samples_become_zero_bits_and_the_count_is_kept(void **state)
         assert_int_equal(count_errors(&rig.signal, &rig.reception, 0, first_lost), 0);
         assert_int_equal(count_errors(&rig.signal, &rig.reception, first_back + 1, BITS), 0);
         for (size_t bit = first_lost + 1; bit < first_back; bit++)
-            assert_true(rig.reception.margins[bit] == 0 && !rig.reception.locked[bit]);
+            assert_true(rig.reception.soft[bit] == 0 && !rig.reception.locked[bit]);
         rig_end(&rig);
     }
 }
@@ -213,8 +213,7 @@ static void impossible_settings_are_refused(void **state)
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct error error;
-        assert_null(
-            host_receiver_create(&cases[i].settings, NULL, (struct decision_sink){0}, &error));
+        assert_null(host_receiver_create(&cases[i].settings, NULL, (struct bit_sink){0}, &error));
         assert_non_null(strstr(error.text, cases[i].cause));
     }
 }

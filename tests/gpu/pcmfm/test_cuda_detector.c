@@ -72,7 +72,7 @@ static void margins_do_not_depend_on_where_blocks_are_cut(void **state)
         const size_t length = fewer(piece % 8 == 7 ? 19 : 1 + piece % 3, segments - first);
         copy_segments(cuda->slots[1], whole, first, length);
         run_block(cuda, 1, length);
-        assert_memory_equal(cuda->slots[1].margins, whole.margins + first * SEGMENT_BITS,
+        assert_memory_equal(cuda->slots[1].soft, whole.soft + first * SEGMENT_BITS,
                             length * SEGMENT_BITS * sizeof(float));
         first += length;
     }
@@ -112,7 +112,7 @@ static double share_unlike_at_steps(struct detector *cuda, int window_bits, size
         for (size_t near = 0; near <= 2 * reach_bits; near++)
             if (SEGMENT_BITS + bit + near >= reach_bits)
                 level = larger(level, level_of_bit(SEGMENT_BITS + bit + near - reach_bits));
-        unlike += !(fabs((double)(cuda->slots[0].margins[bit] - block.margins[bit])) <=
+        unlike += !(fabs((double)(cuda->slots[0].soft[bit] - block.soft[bit])) <=
                     tolerance * (double)level);
     }
     plain->destroy(plain);
@@ -155,7 +155,7 @@ static void the_receiver_decides_alike_on_both_back_ends(void **state)
                                      : 2e-4;
         double unlike = 0;
         for (size_t bit = 0; bit < signal.bit_count; bit++)
-            unlike += !(fabs((double)(on_gpu.margins[bit] - on_cpu.margins[bit])) < tolerance);
+            unlike += !(fabs((double)(on_gpu.soft[bit] - on_cpu.soft[bit])) < tolerance);
         assert_near(unlike / (double)signal.bit_count, 0,
                     kind == DETECTOR_MSD ? 0 : TRELLIS_SHARE_LOST_TO_TIES);
         reception_free(&on_gpu);

@@ -33,7 +33,7 @@ static void receive_on_gpu(const struct test_signal *signal,
 static void assert_identical(const struct reception *one, const struct reception *other)
 {
     assert_int_equal(one->count, other->count);
-    assert_memory_equal(one->margins, other->margins, one->count * sizeof(float));
+    assert_memory_equal(one->soft, other->soft, one->count * sizeof(float));
     assert_memory_equal(one->locked, other->locked, one->count);
 }
 
@@ -182,8 +182,8 @@ static void it_equalizes_as_plain_c_does(void **state)
     float difference = 0;
     float energy = 0;
     for (size_t bit = 0; bit < BITS; bit++) {
-        difference += squared(gpu.margins[bit] - host.margins[bit]);
-        energy += squared(host.margins[bit]);
+        difference += squared(gpu.soft[bit] - host.soft[bit]);
+        energy += squared(host.soft[bit]);
     }
     assert_near(sqrtf(difference / energy), 0, 0.01); // their front ends differ
     reception_free(&gpu);
