@@ -26,7 +26,7 @@ struct ring_position {
 };
 
 // The two unknowns of the waveform that are left once the bit clock is known.
-struct tuning {
+struct signal_params {
     float carrier_cycles_per_bit;
     float mod_index;
 };
@@ -37,8 +37,8 @@ enum {
 };
 
 // How a segment is to be decided.
-struct segment_plan {
-    struct tuning tuning;
+struct detector_params {
+    struct signal_params signal;
     int window_bits;   // MSD's N, which is odd; or WINDOW_OF_TRELLIS
     float memory_bits; // of the trellis's phase references, 1 or more; a neighbour's counts too
 };

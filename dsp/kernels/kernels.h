@@ -56,7 +56,7 @@ static inline void *strip_slid(float *track, size_t segments)
 struct decided_segment {
     float soft[SEGMENT_BITS];
     const struct correlation_strip *correlations; // in its middle
-    struct tuning tuning;                         // that those were made with
+    struct signal_params signal;                  // that those were made with
     float gain;
 };
 
@@ -158,7 +158,7 @@ struct kernels {
     // segment has them: the mean of what bends_of_bit sums.
     float complex (*bends)(const float *re, const float *im, size_t row_length, float power);
 
-    void (*tune)(const struct waveform *waveform, struct tuning tuning,
+    void (*tune)(const struct waveform *waveform, struct signal_params signal,
                  struct references *references);
     void (*correlate)(const struct segment_samples *segment, const struct references *references,
                       struct correlation_strip *strip, enum strip_place place);

@@ -38,7 +38,7 @@ static void append(struct block_queue *queue, const struct segment_samples *samp
     // The C library copies with the widest vectors there are; inlined, it would be 16 bytes at a
     // time.
     memmove(&slot->samples[queue->filled], samples, sizeof *samples);
-    slot->plans[queue->filled] = report->plan;
+    slot->params[queue->filled] = report->params;
     queue->reports[queue->filling][queue->filled++] = *report;
 }
 
@@ -131,7 +131,7 @@ bool block_queue_drain(struct block_queue *queue, struct error *error)
 void block_queue_reset(struct block_queue *queue)
 {
     const struct overlap silence_before_the_start = {.segments = 1,
-                                                     .reports = {{.plan.memory_bits = 1}}};
+                                                     .reports = {{.params.memory_bits = 1}}};
     start_block(queue, &silence_before_the_start);
 }
 

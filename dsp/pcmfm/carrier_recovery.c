@@ -85,22 +85,22 @@ static bool advance_pass(struct refiner *refiner, struct signal_model *model, in
     const int64_t index = pass->tuned_segments++;
     const struct fine_fit fit =
         is_like_the_last(pass, segments, index)
-            ? (struct fine_fit){RING_AT(segments->ring, index - 1).tuning, pass->drifts}
+            ? (struct fine_fit){RING_AT(segments->ring, index - 1).signal, pass->drifts}
             : fine_fit_of(&pass->sums, segments, index);
-    RING_AT(segments->ring, index).tuning = fit.tuning;
+    RING_AT(segments->ring, index).signal = fit.signal;
     pass->drifts = fit.drifts;
     return true;
 }
 
 static float noise_share(struct refiner *refiner, const struct sync_design *design,
-                         struct tuning tuning)
+                         struct signal_params signal)
 {
-    const struct tuning last = refiner->tuning_of_noise_share;
-    if (fabsf(tuning.carrier_cycles_per_bit - last.carrier_cycles_per_bit) +
-            fabsf(tuning.mod_index - last.mod_index) >
+    const struct signal_params last = refiner->tuning_of_noise_share;
+    if (fabsf(signal.carrier_cycles_per_bit - last.carrier_cycles_per_bit) +
+            fabsf(signal.mod_index - last.mod_index) >
         NOTICEABLE_RETUNING) {
-        refiner->noise_share = lock_noise_share(&design->noise, tuning);
-        refiner->tuning_of_noise_share = tuning;
+        refiner->noise_share = lock_noise_share(&design->noise, signal);
+        refiner->tuning_of_noise_share = signal;
     }
     return refiner->noise_share;
 }
@@ -114,7 +114,7 @@ static void judge_and_plan(struct refiner *refiner, const struct sync_design *de
     if (refiner->lock.locked)
         refiner->shares =
             lock_shares_of(refiner->lock, &refiner->link_sums, segments, index,
-                           noise_share(refiner, design, RING_AT(segments->ring, index).tuning));
+                           noise_share(refiner, design, RING_AT(segments->ring, index).signal));
 }
 
 static const struct timed_segment *finish_segment(struct refiner *refiner,
@@ -131,7 +131,7 @@ static const struct timed_segment *finish_segment(struct refiner *refiner,
         .clock_error = segment->clock_error,
         .power = segment->power,
         .steering_bit_rates = segment->steering_bit_rates,
-        .plan = {segment->tuning, refiner->choice.window_bits, refiner->choice.memory_bits}};
+        .params = {segment->signal, refiner->choice.window_bits, refiner->choice.memory_bits}};
     if (refiner->lock.locked)
         report->verdict = lock_verdict_of(refiner->shares, &refiner->segments, index);
     else

@@ -24,7 +24,7 @@ struct refiner {
     struct lock_shares shares; // while locked
     struct plan_choice choice;
     float noise_share; // kept, because it is slow to work out
-    struct tuning tuning_of_noise_share;
+    struct signal_params tuning_of_noise_share;
 };
 
 // Finishes the next segment, or returns NULL if it needs more than the `segments_cut` that are

@@ -44,8 +44,8 @@ struct step_line {
 PORTABLE struct step_line step_line_of(const struct timed_segment *segment)
 {
     const double carrier =
-        (double)segment->steering_bit_rates + (double)segment->tuning.carrier_cycles_per_bit;
-    return (struct step_line){4 * M_PI * carrier, 2 * M_PI * (double)segment->tuning.mod_index, 0};
+        (double)segment->steering_bit_rates + (double)segment->signal.carrier_cycles_per_bit;
+    return (struct step_line){4 * M_PI * carrier, 2 * M_PI * (double)segment->signal.mod_index, 0};
 }
 
 // A segment's part in the fit. The line is written out in full, so the sums no longer depend on the
@@ -171,7 +171,7 @@ PORTABLE float within_reach(double value, float centre, float reach)
 }
 
 struct fine_fit {
-    struct tuning tuning;
+    struct signal_params signal;
     bool drifts; // the carrier, clearly
 };
 
@@ -199,10 +199,10 @@ PORTABLE struct fine_fit fine_fit_of(const struct running_sums *running,
         if (spans[i].is_long)
             step_line_follow_drift(&line, running, range, index);
     }
-    const struct tuning coarse = segment->coarse_tuning;
-    const struct tuning tuning = {
+    const struct signal_params coarse = segment->coarse_tuning;
+    const struct signal_params signal = {
         within_reach(line.at_zero / (4 * M_PI) - (double)segment->steering_bit_rates,
                      coarse.carrier_cycles_per_bit, FINE_CARRIER_REACH),
         within_reach(line.slope / (2 * M_PI), coarse.mod_index, FINE_INDEX_REACH)};
-    return (struct fine_fit){tuning, line.drift != 0};
+    return (struct fine_fit){signal, line.drift != 0};
 }

@@ -91,12 +91,12 @@ static void place_jump(const struct tuning_grid *grid, struct signal_model *mode
          i++, at += direction) {
         history_autocorrelate(history, model->kernels, at);
         preferences[i] = segment_preference(
-            grid->points[own].tuning, tuning_grid_score_one(grid, model, history, at, own),
-            grid->points[rival].tuning, tuning_grid_score_one(grid, model, history, at, rival));
+            grid->points[own].signal, tuning_grid_score_one(grid, model, history, at, own),
+            grid->points[rival].signal, tuning_grid_score_one(grid, model, history, at, rival));
     }
     for (int64_t i = group_segments_to_hand_over(preferences) - 1; i >= 0; i--)
-        RING_AT(history->segments.ring, segment + i * direction).tuning =
-            grid->points[rival].tuning;
+        RING_AT(history->segments.ring, segment + i * direction).signal =
+            grid->points[rival].signal;
 }
 
 static void decide_oldest(struct coarse_search *search, const struct tuning_grid *grid,
@@ -112,7 +112,7 @@ static void decide_oldest(struct coarse_search *search, const struct tuning_grid
     const int64_t first = oldest * SEARCH_GROUP_SEGMENTS;
     for (int i = 0; i < SEARCH_GROUP_SEGMENTS; i++) {
         struct nominal_segment *segment = &RING_AT(history->segments.ring, first + i);
-        segment->tuning = grid->points[point].tuning;
+        segment->signal = grid->points[point].signal;
         segment->activity = RING_AT(search->steps, oldest).activity;
     }
     if (oldest > 0)

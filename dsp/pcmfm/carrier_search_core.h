@@ -153,8 +153,8 @@ PORTABLE struct grid_move grid_best_move(const struct grid_links *links, int at,
 }
 
 // How much better a segment fits the `rival` point than its `own`.
-PORTABLE float segment_preference(struct tuning own, struct best_fit at_own, struct tuning rival,
-                                  struct best_fit at_rival)
+PORTABLE float segment_preference(struct signal_params own, struct best_fit at_own,
+                                  struct signal_params rival, struct best_fit at_rival)
 {
     const struct best_fit best = at_rival.score > at_own.score ? at_rival : at_own;
     const bool fits_both = best.is_run && has_tone_near(own, best.tone_cycles_per_bit) &&

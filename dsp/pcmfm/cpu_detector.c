@@ -18,7 +18,7 @@ struct cpu_detector {
                                                  (size_t)SLOT_SEGMENTS * SEGMENT_BITS];
     struct segment_samples samples[DETECTOR_SLOTS][SLOT_SEGMENTS];
     struct trellis_batch batch;
-    struct segment_plan plans[DETECTOR_SLOTS][SLOT_SEGMENTS];
+    struct detector_params params[DETECTOR_SLOTS][SLOT_SEGMENTS];
     float soft[DETECTOR_SLOTS][CAPACITY_SEGMENTS * SEGMENT_BITS];
 };
 
@@ -26,7 +26,7 @@ static void correlate_newest(struct cpu_detector *detector, struct detector_slot
                              size_t segment, struct references *references,
                              struct correlation_strip *strip)
 {
-    detector->kernels->tune(&detector->waveform, run.plans[segment].tuning, references);
+    detector->kernels->tune(&detector->waveform, run.params[segment].signal, references);
     detector->kernels->correlate(&run.samples[segment], references, strip, STRIP_NEWEST);
 }
 
@@ -38,7 +38,7 @@ static void detect_by_msd(struct cpu_detector *detector, struct detector_slot ru
         correlate_newest(detector, run, newest, &references[newest % 2], strip);
         if (newest >= DETECTOR_CONTEXT_SEGMENTS)
             detector->kernels->detect(
-                strip, &references[(newest - 1) % 2], run.plans[newest - 1].window_bits,
+                strip, &references[(newest - 1) % 2], run.params[newest - 1].window_bits,
                 &run.soft[(newest - DETECTOR_CONTEXT_SEGMENTS) * SEGMENT_BITS]);
     }
 }
@@ -62,14 +62,14 @@ static void detect_by_trellis(struct cpu_detector *detector, struct detector_slo
             batch->turn_re[bit][segment] = references.re[TURN_PHASORS + bit];
             batch->turn_im[bit][segment] = references.im[TURN_PHASORS + bit];
         }
-        batch->memory_bits[segment] = run.plans[segment].memory_bits;
+        batch->memory_bits[segment] = run.params[segment].memory_bits;
     }
     detector->kernels->trellis(batch, (int)segments, run.soft);
 }
 
 static bool wants_trellis(struct detector_slot run, size_t segment)
 {
-    return run.plans[1 + segment].window_bits == WINDOW_OF_TRELLIS;
+    return run.params[1 + segment].window_bits == WINDOW_OF_TRELLIS;
 }
 
 // Takes the block in runs of segments that want the same detector.
@@ -85,7 +85,7 @@ static bool submit(struct detector *base, int slot_index, size_t segments, struc
         while (length < longest && wants_trellis(run, length) == by_trellis)
             length++;
         (by_trellis ? detect_by_trellis : detect_by_msd)(detector, run, length);
-        run = (struct detector_slot){run.samples + length, run.plans + length,
+        run = (struct detector_slot){run.samples + length, run.params + length,
                                      run.soft + length * SEGMENT_BITS};
         segments -= length;
     }
@@ -120,7 +120,7 @@ struct detector *cpu_detector_create(enum premod premod, enum simd_level simd, s
                                        .destroy = destroy};
     for (int slot = 0; slot < DETECTOR_SLOTS; slot++)
         detector->base.slots[slot] = (struct detector_slot){.samples = detector->samples[slot],
-                                                            .plans = detector->plans[slot],
+                                                            .params = detector->params[slot],
                                                             .soft = detector->soft[slot]};
     for (int segment = 0; segment < TRELLIS_BATCH_COLUMNS; segment++)
         detector->batch.memory_bits[segment] = 1; // an idle lane divides by it too

@@ -16,7 +16,7 @@ enum {
 // A block's memory. The back end owns it, because a GPU needs it pinned.
 struct detector_slot {
     struct segment_samples *samples; // room for capacity_segments + DETECTOR_CONTEXT_SEGMENTS
-    struct segment_plan *plans;      // likewise
+    struct detector_params *params;  // likewise
     // A value for each bit from samples[1] on: the correlation of the best path with that bit 1,
     // less that of the best with it 0.
     float *soft;

@@ -27,11 +27,12 @@ bool eye_wants_segment(const struct eye *eye)
     return eye && eye->wanted_segments > 0;
 }
 
-void eye_take_segment(struct eye *eye, const struct segment_samples *samples, struct tuning tuning)
+void eye_take_segment(struct eye *eye, const struct segment_samples *samples,
+                      struct signal_params signal)
 {
     const size_t place = EYE_SEGMENTS - eye->wanted_segments;
     eye->segments[place] = *samples;
-    eye->carriers_cycles_per_bit[place] = tuning.carrier_cycles_per_bit;
+    eye->carriers_cycles_per_bit[place] = signal.carrier_cycles_per_bit;
     eye->wanted_segments--;
 }
 

@@ -31,7 +31,8 @@ struct eye *eye_create(struct error *error);
 
 // For the receiver's thread. NULL wants nothing.
 bool eye_wants_segment(const struct eye *eye);
-void eye_take_segment(struct eye *eye, const struct segment_samples *samples, struct tuning tuning);
+void eye_take_segment(struct eye *eye, const struct segment_samples *samples,
+                      struct signal_params signal);
 
 // Shows what the last look asked for, and asks again. False if that has not come yet, or was asked
 // for too long ago to be news.

@@ -61,7 +61,7 @@ void steadier_run(struct steadier *steadier, const struct kernels *kernels,
     float swing[SEGMENT_BITS];
     if (steadier->hold.is_holding) {
         swing_hold_tuning(&steadier->hold, segment);
-        measure_swing(steadier, index, segment->tuning.mod_index, swing);
+        measure_swing(steadier, index, segment->signal.mod_index, swing);
     } else if (fabsf(steadier->turned_cycles) > GENTLE_SWING) {
         for (int bit = 0; bit < SEGMENT_BITS; bit++)
             swing[bit] =

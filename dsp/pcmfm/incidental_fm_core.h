@@ -28,8 +28,8 @@ struct segment_steps {
     // The residual's step into each bit, z[k] conj(z[k - 1]), times the segment's trust; 0 at its
     // ends.
     complex_float steps[SEGMENT_BITS];
-    int8_t turns[SEGMENT_BITS]; // what has been taken off each for the bits, in pi h
-    struct tuning tuning;       // that h, and the carrier taken off with the steering added back
+    int8_t turns[SEGMENT_BITS];  // what has been taken off each for the bits, in pi h
+    struct signal_params signal; // that h, and the carrier taken off with the steering added back
 };
 
 // Of the steps to those a few bits before.
@@ -54,8 +54,8 @@ struct step_corrections {
 PORTABLE struct step_corrections swing_corrections(const struct segment_steps *kept,
                                                    float carrier_bit_rates, float mod_index)
 {
-    const complex_float turn = phasor(kept->tuning.carrier_cycles_per_bit - carrier_bit_rates);
-    const complex_float excess = phasor((mod_index - kept->tuning.mod_index) / 2);
+    const complex_float turn = phasor(kept->signal.carrier_cycles_per_bit - carrier_bit_rates);
+    const complex_float excess = phasor((mod_index - kept->signal.mod_index) / 2);
     return (struct step_corrections){{turn * excess, turn, turn * conjf(excess)}};
 }
 
@@ -78,7 +78,7 @@ PORTABLE struct likeness swing_likeness(const struct segment_steps *kept,
                                         const struct timed_segment *segment)
 {
     const struct step_corrections corrections =
-        swing_corrections(kept, timed_segment_carrier(segment), segment->tuning.mod_index);
+        swing_corrections(kept, timed_segment_carrier(segment), segment->signal.mod_index);
     float strays[SEGMENT_BITS];
     for (int bit = 0; bit < SEGMENT_BITS; bit++)
         strays[bit] = cimagf(swing_step(kept, &corrections, bit));
@@ -105,8 +105,8 @@ PORTABLE void swing_follow(struct swing_hold *hold, const struct likeness *measu
 
 PORTABLE void swing_hold_tuning(const struct swing_hold *hold, struct timed_segment *segment)
 {
-    segment->tuning.carrier_cycles_per_bit = hold->held_bit_rates - segment->steering_bit_rates;
-    segment->coarse_tuning.carrier_cycles_per_bit = segment->tuning.carrier_cycles_per_bit;
+    segment->signal.carrier_cycles_per_bit = hold->held_bit_rates - segment->steering_bit_rates;
+    segment->coarse_tuning.carrier_cycles_per_bit = segment->signal.carrier_cycles_per_bit;
 }
 
 // How far the carrier is from the held one in the middle of a bit, in bit rates. `step` points at

@@ -88,7 +88,7 @@ PORTABLE struct sums link_sums_of(const struct timed_segments *segments, int64_t
         sums.of[LINK_BENDS] = trust * residual->bends;
         sums.of[LINK_BENDS_OF_EDGES] =
             trust * BENDS_PER_EDGE *
-            squared(larger(segment->tuning.mod_index, LEAST_INDEX_FOR_BENDS)) *
+            squared(larger(segment->signal.mod_index, LEAST_INDEX_FOR_BENDS)) *
             share_of_edges(residual->bits);
         const double as_data = repeats_a_word(residual->bits, SEGMENT_BITS) ? 0 : trust;
         sums.of[LINK_DATA_SEGMENTS] = as_data;

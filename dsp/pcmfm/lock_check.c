@@ -111,7 +111,8 @@ static void settle_run(struct held_segment *segment, const struct link_estimate 
     const double from_carrier_bit_rates =
         (own->frequency_offset_hz - link->frequency_offset_hz) / link->bit_rate_hz +
         sign * own->mod_index / 2;
-    if (!has_tone_near((struct tuning){0, (float)link->mod_index}, (float)from_carrier_bit_rates))
+    if (!has_tone_near((struct signal_params){0, (float)link->mod_index},
+                       (float)from_carrier_bit_rates))
         return;
     for (size_t at = 0; sign * from_carrier_bit_rates < 0 && at < segment->decisions.count; at++)
         segment->soft[at] = -segment->soft[at];

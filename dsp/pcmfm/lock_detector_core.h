@@ -86,7 +86,7 @@ struct lock_state {
 // white noise, and some of the rest is correlated with the next bit, and so passes for signal.
 // What counts is the references' frequency at the bits' edges: half the time that is the carrier,
 // and otherwise h / 2 to either side.
-PORTABLE float lock_noise_share(const struct channel_noise *noise, struct tuning tuning)
+PORTABLE float lock_noise_share(const struct channel_noise *noise, struct signal_params signal)
 {
     float share = 0;
     for (int lag = 0; lag < NOISE_LAGS; lag++) {
@@ -95,8 +95,8 @@ PORTABLE float lock_noise_share(const struct channel_noise *noise, struct tuning
         const int pairs_within_bit = is_short ? (lag == 0 ? 1 : 2) * (SAMPLES_PER_BIT - lag) : 0;
         const float radians = 2 * PI_F * (float)lag / (float)SAMPLES_PER_BIT;
         share += (float)(pairs_within_bit - pairs_across_bits) * noise->correlations[lag] *
-                 (1 + cosf(radians * tuning.mod_index / 2)) / 2 *
-                 cosf(radians * tuning.carrier_cycles_per_bit);
+                 (1 + cosf(radians * signal.mod_index / 2)) / 2 *
+                 cosf(radians * signal.carrier_cycles_per_bit);
     }
     return share / (float)SAMPLES_PER_BIT;
 }
@@ -109,7 +109,7 @@ PORTABLE bool is_coherent(const struct sums *sums, const struct timed_segment *s
     const double power = sums->of[LINK_POWER] + 1e-6;
     const double coherence = sums->of[LINK_AFTER_1] / power;
     const bool is_at_the_end =
-        segment->tuning.mod_index < segment->coarse_tuning.mod_index - END_OF_INDEX_REACH;
+        segment->signal.mod_index < segment->coarse_tuning.mod_index - END_OF_INDEX_REACH;
     const double least_lasting = is_at_the_end
                                      ? fmin(LEAST_LASTING + 1 - coherence, LEAST_LASTING_AT_THE_END)
                                      : LEAST_LASTING;

@@ -16,12 +16,12 @@ enum {
 };
 
 // Fills in LANES phasors, from `first` on.
-KERNEL_INLINE void msd_tune(const struct waveform *waveform, struct tuning tuning, int first,
+KERNEL_INLINE void msd_tune(const struct waveform *waveform, struct signal_params signal, int first,
                             struct references *references)
 {
     const struct complex_lanes phasor = lanes_phasor(
-        lanes_load(&waveform->cycles_per_carrier[first]) * tuning.carrier_cycles_per_bit +
-        lanes_load(&waveform->cycles_per_index[first]) * tuning.mod_index);
+        lanes_load(&waveform->cycles_per_carrier[first]) * signal.carrier_cycles_per_bit +
+        lanes_load(&waveform->cycles_per_index[first]) * signal.mod_index);
     lanes_store(&references->re[first], phasor.re);
     lanes_store(&references->im[first], phasor.im);
 }

@@ -154,11 +154,11 @@ static float complex bends(const float *re, const float *im, size_t row_length, 
     return complex_of(lanes_sum(sum.re), lanes_sum(sum.im)) * (2.0f / SEGMENT_SAMPLES);
 }
 
-static void tune(const struct waveform *waveform, struct tuning tuning,
+static void tune(const struct waveform *waveform, struct signal_params signal,
                  struct references *references)
 {
     for (int first = 0; first < USED_PHASORS; first += LANES)
-        msd_tune(waveform, tuning, first, references);
+        msd_tune(waveform, signal, first, references);
 }
 
 VECTOR_STEP void correlate_step(const struct segment_samples *restrict segment, int bit,

@@ -26,7 +26,7 @@ struct nominal_segment {
     float steering_bit_rates;
     // Over one bit, as a share of the power. A run's is the signal's share, at its tone's angle.
     complex_float autocorrelation;
-    struct tuning tuning; // coarse
+    struct signal_params signal; // coarse
     enum link_activity activity;
 };
 

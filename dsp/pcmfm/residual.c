@@ -5,7 +5,8 @@ static void keep_steps(const struct timed_segments *segments, int64_t index, con
 {
     const struct timed_segment *segment = &RING_AT(segments->ring, index);
     const float trust = timed_segments_trust(segments, index);
-    kept->tuning = (struct tuning){timed_segment_carrier(segment), segment->tuning.mod_index};
+    kept->signal =
+        (struct signal_params){timed_segment_carrier(segment), segment->signal.mod_index};
     for (int k = 0; k < SEGMENT_BITS; k++)
         kept->steps[k] = complex_of(trust * steps->re[k], trust * steps->im[k]);
     kept->turns[0] = 0;
@@ -48,12 +49,12 @@ struct residual residual_measure(struct signal_model *model, const struct timed_
     const struct kernels *kernels = model->kernels;
     const struct timed_segment *segment = &RING_AT(segments->ring, index);
     struct references references;
-    kernels->tune(&model->waveform, segment->tuning, &references);
+    kernels->tune(&model->waveform, segment->signal, &references);
     kernels->correlate(&segment->samples, &references, &model->scratch, STRIP_MIDDLE);
 
     struct stripped best;
     best.decided = (struct decided_segment){.correlations = &model->scratch,
-                                            .tuning = segment->tuning,
+                                            .signal = segment->signal,
                                             .gain = 1 / (SAMPLES_PER_BIT * sqrtf(segment->power))};
     best.residual = (struct residual){.ripple = kernels->ripple(&segment->samples, segment->power)};
     kernels->detect(&model->scratch, &references, RESIDUAL_LONGEST_WINDOW_BITS, best.decided.soft);

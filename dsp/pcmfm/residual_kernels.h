@@ -55,8 +55,8 @@ KERNEL_INLINE void strip_modulation(const struct decided_segment *segment,
     for (int bit = 0; bit < SEGMENT_BITS; bit++)
         stripped->signs[ROW_LEAD + bit] = segment->soft[bit] > 0 ? 1 : -1;
 
-    const float mod_index = segment->tuning.mod_index;
-    const float cycles_per_zero = segment->tuning.carrier_cycles_per_bit - mod_index / 2;
+    const float mod_index = segment->signal.mod_index;
+    const float cycles_per_zero = segment->signal.carrier_cycles_per_bit - mod_index / 2;
     for (int bit = 0; bit < SEGMENT_BITS; bit += LANES) {
         const lanes number = lanes_counting_from(bit);
         const struct complex_lanes z = lanes_multiply(

@@ -15,14 +15,14 @@ enum {
 };
 
 // The frequency of a bit's tone: the upper one for a `sign` of 1, and the lower for -1.
-PORTABLE float tone_cycles_per_bit(struct tuning tuning, float sign)
+PORTABLE float tone_cycles_per_bit(struct signal_params signal, float sign)
 {
-    return tuning.carrier_cycles_per_bit + sign * tuning.mod_index / 2;
+    return signal.carrier_cycles_per_bit + sign * signal.mod_index / 2;
 }
 
-PORTABLE bool has_tone_near(struct tuning tuning, float cycles_per_bit)
+PORTABLE bool has_tone_near(struct signal_params signal, float cycles_per_bit)
 {
-    return fabsf(fabsf(cycles_per_bit - tuning.carrier_cycles_per_bit) - tuning.mod_index / 2) <
+    return fabsf(fabsf(cycles_per_bit - signal.carrier_cycles_per_bit) - signal.mod_index / 2) <
            NEAR_A_TONE;
 }
 

@@ -32,10 +32,10 @@ static int correlated_carrier(int carrier)
 static void tune_point(struct grid_point *point, const struct signal_model *model, int carrier,
                        double step, float mod_index)
 {
-    point->tuning = (struct tuning){(float)(carrier * step), mod_index};
-    const struct tuning shared = {(float)(correlated_carrier(carrier) * step), mod_index};
+    point->signal = (struct signal_params){(float)(carrier * step), mod_index};
+    const struct signal_params shared = {(float)(correlated_carrier(carrier) * step), mod_index};
     struct references own;
-    model->kernels->tune(&model->waveform, point->tuning, &own);
+    model->kernels->tune(&model->waveform, point->signal, &own);
     model->kernels->tune(&model->waveform, shared, &point->references);
     for (int turn = TURN_PHASORS; turn < USED_PHASORS; turn++) {
         point->references.re[turn] = own.re[turn];
@@ -158,7 +158,7 @@ static struct best_fit fit_at(const struct grid_point *point, struct signal_mode
     int ones[2];
     model->kernels->correlate(samples, &point->references, &model->scratch, STRIP_MIDDLE);
     model_count_ones(model, &point->references, ones);
-    return grid_best_fit(point->tuning, score, ones[0] + ones[1], segment->autocorrelation);
+    return grid_best_fit(point->signal, score, ones[0] + ones[1], segment->autocorrelation);
 }
 
 struct best_fit tuning_grid_score(const struct tuning_grid *grid, struct signal_model *model,
@@ -192,7 +192,7 @@ struct best_fit tuning_grid_score(const struct tuning_grid *grid, struct signal_
     const struct best_fit fit = fit_at(&grid->points[best], model, &phases[0], scores[best],
                                        &RING_AT(history->segments.ring, segment));
     for (int at = 0; fit.is_run && at < grid->point_count; at++)
-        scores[at] = grid_levelled_score(grid->points[at].tuning, scores[at], fit);
+        scores[at] = grid_levelled_score(grid->points[at].signal, scores[at], fit);
     return fit;
 }
 

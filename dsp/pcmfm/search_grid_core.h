@@ -26,7 +26,7 @@ struct grid_links {
 struct grid_point {
     struct references references;
     bool correlates_as_previous; // the two points' references differ only in their turns
-    struct tuning tuning;
+    struct signal_params signal;
     struct grid_links links;
 };
 
@@ -59,7 +59,7 @@ struct best_fit {
 
 // `ones` is how many of its bits MSD takes for ones there. The autocorrelation gives a run's tone
 // exactly, but only to within whole cycles a bit.
-PORTABLE struct best_fit grid_best_fit(struct tuning point, float score, int ones,
+PORTABLE struct best_fit grid_best_fit(struct signal_params point, float score, int ones,
                                        complex_float autocorrelation)
 {
     if (minority_bits(ones, SEGMENT_BITS) > (score < SCORE_WITHOUT_ERRORS ? 1 : 0))
@@ -71,7 +71,7 @@ PORTABLE struct best_fit grid_best_fit(struct tuning point, float score, int one
 
 // A run fits every point that has a tone near it. They all score alike, since even the slightest
 // preference would add up over a long run, and outweigh the data.
-PORTABLE float grid_levelled_score(struct tuning point, float score, struct best_fit best)
+PORTABLE float grid_levelled_score(struct signal_params point, float score, struct best_fit best)
 {
     if (!best.is_run)
         return score;

@@ -16,6 +16,6 @@ struct segment_report {
     float clock_error;   // the bit rate over the nominal one, less 1
     float power;
     float steering_bit_rates; // the plan's carrier is counted from this
-    struct segment_plan plan;
+    struct detector_params params;
     struct lock_verdict verdict;
 };

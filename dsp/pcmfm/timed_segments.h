@@ -21,8 +21,8 @@ struct timed_segment {
     float power;
     enum link_activity activity;
     float steering_bit_rates; // the tunings' carriers are counted from this
-    struct tuning coarse_tuning;
-    struct tuning tuning;
+    struct signal_params coarse_tuning;
+    struct signal_params signal;
 
     // Of the segment's ticks: their sum along the clock's line, and that sum's variance on noise.
     float clock_line_sum, clock_line_variance;
@@ -44,7 +44,7 @@ struct segment_range {
 // With the steering added back, so that its changes do not show.
 PORTABLE float timed_segment_carrier(const struct timed_segment *segment)
 {
-    return segment->steering_bit_rates + segment->tuning.carrier_cycles_per_bit;
+    return segment->steering_bit_rates + segment->signal.carrier_cycles_per_bit;
 }
 
 PORTABLE float timed_segments_peak_power(const struct timed_segments *segments, int64_t segment,

@@ -30,17 +30,17 @@ static struct measurement measure(struct signal_model *model, const struct histo
                                   int64_t segment)
 {
     const struct kernels *kernels = model->kernels;
-    const struct tuning tuning = RING_AT(history->segments.ring, segment).tuning;
+    const struct signal_params signal = RING_AT(history->segments.ring, segment).signal;
     const float gain = nominal_gain(&history->segments, segment);
-    const float scale = gain / tick_noise_gain(tuning.mod_index);
+    const float scale = gain / tick_noise_gain(signal.mod_index);
     struct references references;
-    kernels->tune(&model->waveform, tuning, &references);
+    kernels->tune(&model->waveform, signal, &references);
 
     struct measurement measured = {0};
     float best = 0;
     float ripple = 0;
-    for (int i = 0; i < comb_teeth(tuning.mod_index); i++) {
-        const struct comb_tooth tooth = comb_tooth_at(tuning.mod_index, i);
+    for (int i = 0; i < comb_teeth(signal.mod_index); i++) {
+        const struct comb_tooth tooth = comb_tooth_at(signal.mod_index, i);
         _Alignas(CACHE_LINE_BYTES) struct segment_samples samples;
         float fits[2];
         history_read(history, kernels, segment, tooth.delay_samples, &samples);
@@ -55,7 +55,7 @@ static struct measurement measure(struct signal_model *model, const struct histo
         }
     }
 
-    const float weight = tick_bend_weight(ripple, tuning.mod_index);
+    const float weight = tick_bend_weight(ripple, signal.mod_index);
     for (size_t half = 0, at = history_column(segment); weight > 0 && half < 2;
          half++, at += HALF_SEGMENT_BITS)
         measured.lines[half] += weight * kernels->bends((const float *)history->samples.re + at,

@@ -64,22 +64,22 @@ static struct link_estimate link_of(const struct bit_counter *counter,
                                     const struct segment_report *segment)
 {
     const struct receiver_settings *settings = &counter->settings;
-    const struct segment_plan *plan = &segment->plan;
+    const struct detector_params *params = &segment->params;
     const double bit_rate_hz = bit_rate_hz_of(counter, segment);
     return (struct link_estimate){
         .locked = segment->verdict.locked,
         .signal_present = segment->verdict.signal_present,
         .channel_power = segment->power - POWER_FLOOR,
-        .window_bits =
-            plan->window_bits == WINDOW_OF_TRELLIS ? plan->memory_bits : (float)plan->window_bits,
+        .window_bits = params->window_bits == WINDOW_OF_TRELLIS ? params->memory_bits
+                                                                : (float)params->window_bits,
         .llr_scale = segment->verdict.llr_scale,
         .signal_energy = segment->verdict.signal_energy,
         .noise_density = segment->verdict.noise_density,
         .frequency_offset_hz = settings->frequency_offset_hz +
                                settings->bit_rate_hz * (double)segment->steering_bit_rates +
-                               bit_rate_hz * (double)plan->tuning.carrier_cycles_per_bit,
+                               bit_rate_hz * (double)params->signal.carrier_cycles_per_bit,
         .bit_rate_hz = bit_rate_hz,
-        .mod_index = plan->tuning.mod_index};
+        .mod_index = params->signal.mod_index};
 }
 
 void bit_counter_deliver(struct bit_counter *counter, const struct segment_report *segment,
@@ -123,7 +123,7 @@ void bit_counter_show(const struct bit_counter *counter, const struct segment_re
 {
     for (size_t at = 0; at < count && eye_wants_segment(counter->sink.eye); at++)
         if (bit_counter_arrived_bits(counter, &segments[at]) == SEGMENT_BITS)
-            eye_take_segment(counter->sink.eye, &samples[at], segments[at].plan.tuning);
+            eye_take_segment(counter->sink.eye, &samples[at], segments[at].params.signal);
 }
 
 void bit_counter_save(struct bit_counter *counter)

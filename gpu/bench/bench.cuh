@@ -41,7 +41,7 @@ class Bench
     detector_slot upload(detector_slot block, size_t segments)
     {
         return {upload(block.samples, segments + DETECTOR_CONTEXT_SEGMENTS),
-                upload(block.plans, segments + DETECTOR_CONTEXT_SEGMENTS),
+                upload(block.params, segments + DETECTOR_CONTEXT_SEGMENTS),
                 upload(block.soft, segments * SEGMENT_BITS)};
     }
 

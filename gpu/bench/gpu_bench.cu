@@ -13,7 +13,7 @@ bool gpu_time_kernel(enum premod premod, struct detector_slot block, size_t segm
     Bench bench(error);
     const struct waveform *device_waveform = bench.upload(&waveform, 1);
     const detector_slot device = bench.upload(block, segments);
-    const int window_bits = block.plans->window_bits;
+    const int window_bits = block.params->window_bits;
     *seconds = bench.median_seconds([&] {
         return window_bits == WINDOW_OF_TRELLIS
                    ? trellis_kernel_launch(device_waveform, device, segments, nullptr)

@@ -44,7 +44,7 @@ __device__ const float *correlate_segment(const struct job &job,
     for (int at = lane; at < 2 * PATTERNS * 2 * REACH; at += WARP)
         space.correlations[at / (2 * REACH) * STRIDE + at % REACH +
                            (at / REACH % 2) * (REACH + SEGMENT_BITS)] = 0;
-    tune(job, segment.tuning, space.references);
+    tune(job, segment.signal, space.references);
     float *column = &space.correlations[REACH + lane];
     msd_correlate(&segment.samples, lane, &space.references, column, STRIDE);
     __syncwarp();
@@ -68,8 +68,8 @@ __device__ stripped strip_modulation(const struct timed_segment &segment, const 
     const complex_lanes own =
         msd_load(column, STRIDE, 4 * result.bit(1) + 2 * result.bit(0) + result.bit(-1));
     const int excess_ones = 2 * __popc(result.bits & ((1U << lane) - 1)) - lane;
-    const float cycles = static_cast<float>(lane) * segment.tuning.carrier_cycles_per_bit +
-                         static_cast<float>(excess_ones) * segment.tuning.mod_index / 2;
+    const float cycles = static_cast<float>(lane) * segment.signal.carrier_cycles_per_bit +
+                         static_cast<float>(excess_ones) * segment.signal.mod_index / 2;
     result.z = complex_of(own.re, own.im) * turn_by(-cycles) *
                (1 / (SAMPLES_PER_BIT * sqrtf(segment.power)));
     return result;
@@ -144,7 +144,7 @@ __global__ void __launch_bounds__(WARPS *WARP) measure_first_pass(THE_JOB)
     steps.turns[lane_index()] = static_cast<int8_t>(own.bit(1) + own.bit(0) - 1);
     if (lane_index() > 0)
         return;
-    steps.tuning = {timed_segment_carrier(&segment), segment.tuning.mod_index};
+    steps.signal = {timed_segment_carrier(&segment), segment.signal.mod_index};
     job.refining.segment_sums[FIRST_FINE_SUMS][index] = fine_sums_of(&job.timed, index, &residual);
 }
 

@@ -25,7 +25,7 @@ __device__ best_fit fit_at(const grid_point &point, const struct segment_samples
 {
     three_bits bits;
     bits.correlate(samples, point.references);
-    return grid_best_fit(point.tuning, score, __popc(bits.decide(point.references)),
+    return grid_best_fit(point.signal, score, __popc(bits.decide(point.references)),
                          segment.autocorrelation);
 }
 
@@ -77,7 +77,7 @@ __global__ void __launch_bounds__(SCORING_THREADS) score_groups(THE_JOB)
     const best_fit fit =
         fit_at(grid.points[best], phases[0], scores[0][best], job.nominal.ring[segment]);
     for (int at = lane_index(); at < grid.point_count; at += WARP)
-        kept.at[at] = grid_levelled_score(grid.points[at].tuning, scores[0][at], fit);
+        kept.at[at] = grid_levelled_score(grid.points[at].signal, scores[0][at], fit);
     if (lane_index() == 0) {
         kept.weight = group_weigh(&grid, fit);
         kept.is_run = fit.is_run;
@@ -201,7 +201,7 @@ __device__ int segments_to_hand_over(const struct job &job, struct segment_sampl
         if (!segment_may_go_with(&job.nominal, segment, rival_group))
             break;
         const best_fit at_own = score(segment, own);
-        preference = segment_preference(grid.points[own].tuning, at_own, grid.points[rival].tuning,
+        preference = segment_preference(grid.points[own].signal, at_own, grid.points[rival].signal,
                                         score(segment, rival));
         segment += direction;
     }
@@ -227,7 +227,7 @@ __global__ void __launch_bounds__(DECIDING_WARPS *WARP) decide_groups(THE_JOB)
     const int64_t segment = first + lane_index();
     const int point = last - segment < to_next ? next : segment - first < to_before ? before : own;
     if (segment <= last)
-        job.nominal.ring[segment].tuning = job.design->grid.points[point].tuning;
+        job.nominal.ring[segment].signal = job.design->grid.points[point].signal;
 }
 
 } // namespace

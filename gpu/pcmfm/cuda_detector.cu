@@ -41,12 +41,13 @@ bool select_device(int device_index, struct error *error)
 }
 
 // Launches the kernels that the block's plans ask for.
-cudaError_t launch(const struct waveform *waveform, const segment_plan *plans,
+cudaError_t launch(const struct waveform *waveform, const detector_params *params,
                    const cuda_slot &slot, size_t segments)
 {
     const auto [shortest, longest] = std::minmax_element(
-        plans + 1, plans + 1 + segments,
-        [](const segment_plan &a, const segment_plan &b) { return a.window_bits < b.window_bits; });
+        params + 1, params + 1 + segments, [](const detector_params &a, const detector_params &b) {
+            return a.window_bits < b.window_bits;
+        });
     cudaError_t result = cudaSuccess;
     if (shortest->window_bits == WINDOW_OF_TRELLIS)
         result = trellis_kernel_launch(waveform, slot.on_device, segments, slot.stream);
@@ -65,10 +66,10 @@ bool submit(struct detector *base, int slot_index, size_t segments, struct error
     const size_t with_context = segments + DETECTOR_CONTEXT_SEGMENTS;
 
     return select_device(detector->device_index, error) && trace(slot, BEFORE_UPLOAD, error) &&
-           copy(device.plans, host.plans, with_context, slot.stream, error) &&
+           copy(device.params, host.params, with_context, slot.stream, error) &&
            copy(device.samples, host.samples, with_context, slot.stream, error) &&
            trace(slot, AFTER_UPLOAD, error) &&
-           cuda_check(launch(detector->waveform, host.plans, slot, segments),
+           cuda_check(launch(detector->waveform, host.params, slot, segments),
                       "launching the detector", error) &&
            trace(slot, AFTER_KERNEL, error) &&
            copy(host.soft, device.soft, segments * SEGMENT_BITS, slot.stream, error) &&
@@ -92,10 +93,10 @@ void destroy(struct detector *base)
         if (slot.done)
             cudaEventDestroy(slot.done);
         cudaFree(slot.on_device.samples);
-        cudaFree(slot.on_device.plans);
+        cudaFree(slot.on_device.params);
         cudaFree(slot.on_device.soft);
         cudaFreeHost(base->slots[i].samples);
-        cudaFreeHost(base->slots[i].plans);
+        cudaFreeHost(base->slots[i].params);
         cudaFreeHost(base->slots[i].soft);
     }
     cudaFree(detector->waveform);
@@ -118,7 +119,7 @@ bool create_slot(detector_slot &host, cuda_slot &slot, struct error *error)
            cuda_check(cudaEventCreateWithFlags(&slot.done, cudaEventDisableTiming),
                       "creating an event", error) &&
            allocate_pair(&host.samples, &device.samples, SLOT_SEGMENTS, error) &&
-           allocate_pair(&host.plans, &device.plans, SLOT_SEGMENTS, error) &&
+           allocate_pair(&host.params, &device.params, SLOT_SEGMENTS, error) &&
            allocate_pair(&host.soft, &device.soft, CAPACITY_SEGMENTS * SEGMENT_BITS, error);
 }
 
@@ -126,8 +127,8 @@ bool create_slot(detector_slot &host, cuda_slot &slot, struct error *error)
 bool try_each_kernel(struct detector *base, struct error *error)
 {
     for (int window_bits = 0; window_bits <= MSD_MAX_WINDOW_BITS; window_bits++) {
-        std::fill_n(base->slots[0].plans, 1 + DETECTOR_CONTEXT_SEGMENTS,
-                    segment_plan{{}, window_bits, 1});
+        std::fill_n(base->slots[0].params, 1 + DETECTOR_CONTEXT_SEGMENTS,
+                    detector_params{{}, window_bits, 1});
         if (!submit(base, 0, 1, error) || !collect(base, 0, error))
             return false;
     }

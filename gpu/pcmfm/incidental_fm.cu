@@ -22,7 +22,7 @@ __global__ void __launch_bounds__(WARP) retune(THE_JOB)
         return;
     const refining_stage &stage = job.refining;
     struct timed_segment &segment = job.timed.ring[index];
-    segment.tuning = fine_fit_of(&stage.running[FIRST_FINE_SUMS], &job.timed, index).tuning;
+    segment.signal = fine_fit_of(&stage.running[FIRST_FINE_SUMS], &job.timed, index).signal;
     stage.likenesses[index] = swing_likeness(&stage.steps[index], &segment);
 }
 
@@ -79,7 +79,7 @@ __global__ void __launch_bounds__(WARPS *WARP) measure_swings(THE_JOB)
     for (int64_t away = -1; away <= 1; away++) {
         const struct segment_steps &kept = stage.steps[index + away];
         const struct step_corrections corrections =
-            swing_corrections(&kept, hold.held_bit_rates, segment.tuning.mod_index);
+            swing_corrections(&kept, hold.held_bit_rates, segment.signal.mod_index);
         own[away * SEGMENT_BITS] = swing_step(&kept, &corrections, lane_index());
     }
     __syncwarp();

@@ -67,8 +67,8 @@ __device__ struct segment_report report_on(const struct job &job, int64_t index)
 {
     const refining_stage &stage = job.refining;
     const struct timed_segment &segment = job.timed.ring[index];
-    const struct tuning tuning =
-        fine_fit_of(&stage.running[LAST_FINE_SUMS], &job.timed, index).tuning;
+    const struct signal_params signal =
+        fine_fit_of(&stage.running[LAST_FINE_SUMS], &job.timed, index).signal;
     const struct plan_choice choice =
         plan_choose(&stage.running[LINK_SUMS], &job.timed, index, job.design->detection,
                     sync_design_noise_width(job.design));
@@ -76,14 +76,14 @@ __device__ struct segment_report report_on(const struct job &job, int64_t index)
                                     segment.clock_error,
                                     segment.power,
                                     segment.steering_bit_rates,
-                                    {tuning, choice.window_bits, choice.memory_bits}};
+                                    {signal, choice.window_bits, choice.memory_bits}};
     const struct lock_state lock = stage.locks[index];
     report.verdict.signal_present =
         lock_hears_signal(lock, &stage.running[LINK_SUMS], &job.timed, index);
     if (lock.locked)
         report.verdict =
             lock_verdict_of(lock_shares_of(lock, &stage.running[LINK_SUMS], &job.timed, index,
-                                           lock_noise_share(&job.design->noise, tuning)),
+                                           lock_noise_share(&job.design->noise, signal)),
                             &job.timed, index);
     return report;
 }
@@ -113,10 +113,10 @@ __global__ void __launch_bounds__(FINISHING_WARPS *WARP) finish_segments(THE_JOB
     if (place >= job.most_segments + DETECTOR_CONTEXT_SEGMENTS)
         return;
     struct segment_report report = {};
-    report.plan = {{}, 1, 1}; // the least work
+    report.params = {{}, 1, 1}; // the least work
     if (place < places && index >= 0)
         report = report_on(job, index);
-    job.block.plans[place] = report.plan;
+    job.block.params[place] = report.params;
     if (index >= decided.first && index < decided.end)
         job.reports[place - 1] = report;
 }

@@ -83,14 +83,14 @@ __device__ inline complex_float bends_of(const complex_lanes samples[BEND_SAMPLE
     return across_lanes(complex_of(own.re, own.im), HALF_SEGMENT_BITS) * (2.0f / SEGMENT_SAMPLES);
 }
 
-__device__ inline void tune(const struct job &job, struct tuning tuning,
+__device__ inline void tune(const struct job &job, struct signal_params signal,
                             struct references &references)
 {
     const struct waveform &waveform = job.design->waveform;
     for (int at = lane_index(); at < USED_PHASORS; at += WARP) {
         const complex_float turn =
-            turn_by(waveform.cycles_per_carrier[at] * tuning.carrier_cycles_per_bit +
-                    waveform.cycles_per_index[at] * tuning.mod_index);
+            turn_by(waveform.cycles_per_carrier[at] * signal.carrier_cycles_per_bit +
+                    waveform.cycles_per_index[at] * signal.mod_index);
         references.re[at] = turn.re;
         references.im[at] = turn.im;
     }

@@ -46,15 +46,15 @@ class Tuner
         }
     }
 
-    __device__ void tune(struct tuning tuning, padded_references &references) const
+    __device__ void tune(struct signal_params signal, padded_references &references) const
     {
         if (first_ >= USED_PHASORS)
             return;
         UNROLLED
         for (int i = 0; i < SHARE; i++) {
             const struct complex_lanes phasor =
-                quick_phasor(fmaf(cycles_per_carrier_[i], tuning.carrier_cycles_per_bit,
-                                  cycles_per_index_[i] * tuning.mod_index));
+                quick_phasor(fmaf(cycles_per_carrier_[i], signal.carrier_cycles_per_bit,
+                                  cycles_per_index_[i] * signal.mod_index));
             references.re[first_ + i] = phasor.re;
             references.im[first_ + i] = phasor.im;
         }
@@ -120,13 +120,13 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM[LONGEST_REACH])
 
     // Segment 0 is the context before the strip. Plans are read a segment early, to hide the wait.
     const Tuner tuner(waveform, lane);
-    tuner.tune(block.plans[0].tuning, shared.references[0]);
-    struct tuning next_tuning = block.plans[1].tuning;
+    tuner.tune(block.params[0].signal, shared.references[0]);
+    struct signal_params next_tuning = block.params[1].signal;
     ROLLED
     for (int segment = 0; segment <= segments; segment++) {
-        const int window_bits = block.plans[segment].window_bits;
+        const int window_bits = block.params[segment].window_bits;
         tuner.tune(next_tuning, shared.references[(segment + 1) & 1]);
-        next_tuning = block.plans[min(segment + 2, segments + 1)].tuning;
+        next_tuning = block.params[min(segment + 2, segments + 1)].signal;
         __syncwarp();
         advance(shared, block.samples, segment, lane);
         __syncwarp();

@@ -21,7 +21,7 @@ struct __align__(16) padded_references : references
 // The part of a block from `first_segment` on.
 __device__ inline struct detector_slot block_from(struct detector_slot block, int first_segment)
 {
-    return {block.samples + first_segment, block.plans + first_segment,
+    return {block.samples + first_segment, block.params + first_segment,
             block.soft + static_cast<size_t>(first_segment) * SEGMENT_BITS};
 }
 
@@ -31,5 +31,5 @@ __device__ inline int segments_for_trellis(struct detector_slot block, int segme
     const int segment = static_cast<int>(threadIdx.x % SEGMENT_BITS);
     return __popc(
         __ballot_sync(WHOLE_WARP, segment < segments &&
-                                      block.plans[1 + segment].window_bits == WINDOW_OF_TRELLIS));
+                                      block.params[1 + segment].window_bits == WINDOW_OF_TRELLIS));
 }

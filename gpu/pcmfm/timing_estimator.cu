@@ -22,10 +22,10 @@ __global__ void __launch_bounds__(WARPS *WARP) measure_ticks(THE_JOB)
     struct segment_samples &samples = all_samples[warp_index()];
     struct references &references = all_references[warp_index()];
     const struct nominal_segment &nominal = job.nominal.ring[segment];
-    const float mod_index = nominal.tuning.mod_index;
+    const float mod_index = nominal.signal.mod_index;
     const float gain = nominal_gain(&job.nominal, segment);
     const int half = lane_index() / HALF_SEGMENT_BITS;
-    tune(job, nominal.tuning, references);
+    tune(job, nominal.signal, references);
 
     complex_float line = {};
     float best = 0;

@@ -71,7 +71,7 @@ __device__ void correlate(tile &shared, const struct waveform *waveform, struct 
     const unsigned with_context = segments + DETECTOR_CONTEXT_SEGMENTS;
     for (unsigned job = threadIdx.x; job < with_context * USED_PHASORS; job += THREADS) {
         const unsigned segment = job / USED_PHASORS;
-        msd_tune(waveform, block.plans[segment].tuning, static_cast<int>(job % USED_PHASORS),
+        msd_tune(waveform, block.params[segment].signal, static_cast<int>(job % USED_PHASORS),
                  &shared.references[segment]);
     }
     __syncthreads();
@@ -92,7 +92,7 @@ __device__ void correlate(tile &shared, const struct waveform *waveform, struct 
 // Takes a run across the first STEPS bits of a segment. The first is step FIRST of the run, whose
 // own segment begins at step 0. Gives the gains after the last.
 template <int FIRST, int STEPS>
-__device__ butterfly<float> run_forwards(const tile &shared, const struct segment_plan *plans,
+__device__ butterfly<float> run_forwards(const tile &shared, const struct detector_params *params,
                                          int segment, butterfly<struct survivor> &survivors,
                                          butterfly<float> leads[TRELLIS_KEPT_STEPS])
 {
@@ -101,7 +101,7 @@ __device__ butterfly<float> run_forwards(const tile &shared, const struct segmen
     UNROLLED
     for (int bit = 0; bit < ROTATION_STEPS; bit++) {
         const int turn = TURN_PHASORS + ((kept_state(FIRST + bit) & TRELLIS_OWN_BIT) != 0 ? 1 : 0);
-        carries[bit] = trellis_carry(plans[segment].memory_bits,
+        carries[bit] = trellis_carry(params[segment].memory_bits,
                                      complex_lanes_of(references.re[turn], references.im[turn]));
     }
 
@@ -172,11 +172,11 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     const int segment = 1 + min(run, segments - 1);
     butterfly<struct survivor> survivors = {};
     butterfly<float> leads[TRELLIS_KEPT_STEPS];
-    run_forwards<-TRELLIS_LEAD_BITS, SEGMENT_BITS>(shared, block.plans, segment - 1, survivors,
+    run_forwards<-TRELLIS_LEAD_BITS, SEGMENT_BITS>(shared, block.params, segment - 1, survivors,
                                                    leads);
-    run_forwards<0, SEGMENT_BITS>(shared, block.plans, segment, survivors, leads);
+    run_forwards<0, SEGMENT_BITS>(shared, block.params, segment, survivors, leads);
     butterfly<float> gains = run_forwards<SEGMENT_BITS, TRELLIS_TRAIL_BITS>(
-        shared, block.plans, segment + 1, survivors, leads);
+        shared, block.params, segment + 1, survivors, leads);
     __syncthreads(); // the gains take the correlations' place
 
     UNROLLED
@@ -191,7 +191,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     __syncwarp();
 
     const float *own = shared.gains[run][threadIdx.x % RUN_THREADS];
-    if (run < segments && block.plans[segment].window_bits == WINDOW_OF_TRELLIS)
+    if (run < segments && block.params[segment].window_bits == WINDOW_OF_TRELLIS)
         reinterpret_cast<float4 *>(block.soft)[threadIdx.x] = {
             margin_of(own, 3), margin_of(own, 2), margin_of(own, 1), margin_of(own, 0)};
 }

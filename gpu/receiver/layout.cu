@@ -209,7 +209,8 @@ bool channel_layout::prepare(const struct receiver_settings &settings, int64_t b
     blank_.result = reinterpret_cast<job_result *>(memory_.allocate<char>(most_result_bytes()));
     blank_.block.samples =
         memory_.allocate<segment_samples>(most_segments_ + DETECTOR_CONTEXT_SEGMENTS);
-    blank_.block.plans = memory_.allocate<segment_plan>(most_segments_ + DETECTOR_CONTEXT_SEGMENTS);
+    blank_.block.params =
+        memory_.allocate<detector_params>(most_segments_ + DETECTOR_CONTEXT_SEGMENTS);
     return memory_.check(error);
 }
 

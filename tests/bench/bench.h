@@ -26,8 +26,8 @@ bool bench_solver(struct error *error);
 enum {
     TIMED_PLANS = MSD_MAX_WINDOW_BITS / 2 + 2
 };
-struct segment_plan timed_plan(int index);
-void print_plan(struct segment_plan plan, int width);
+struct detector_params timed_plan(int index);
+void print_plan(struct detector_params params, int width);
 
 // The median wall-clock time of one call, over several batches of calls.
 double median_seconds(void (*work)(void *context), void *context);

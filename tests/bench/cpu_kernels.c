@@ -74,7 +74,7 @@ static const char *const kernel_names[KERNELS] = {[DECODE] = "decode, 896 ci16",
                                                   [SPECTRUM] = "spectrum, 2048 bins",
                                                   [FIND_PEAK] = "find peak, 2048 bins"};
 
-static const struct tuning tuning = {.carrier_cycles_per_bit = 0.02f, .mod_index = 0.7f};
+static const struct signal_params signal = {.carrier_cycles_per_bit = 0.02f, .mod_index = 0.7f};
 
 static void downconvert(struct workspace *w, bool mixes)
 {
@@ -133,7 +133,7 @@ static void run_kernel(void *context)
         kernels->bends((const float *)w->segment.re, (const float *)w->segment.im, SEGMENT_BITS, 1);
         break;
     case TUNE:
-        kernels->tune(&w->waveform, tuning, &w->references);
+        kernels->tune(&w->waveform, signal, &w->references);
         break;
     case CORRELATE:
         kernels->correlate(&w->segment, &w->references, &w->correlations, STRIP_MIDDLE);
@@ -160,8 +160,8 @@ bool bench_cpu_kernels(struct error *error)
 {
     struct workspace *w = must_allocate(1, sizeof *w);
     waveform_design(&w->waveform, PREMOD_BESSEL6);
-    fill_with_noisy_signal(&w->segment, 1, tuning, 1);
-    w->decided = (struct decided_segment){.correlations = &w->correlations, .tuning = tuning};
+    fill_with_noisy_signal(&w->segment, 1, signal, 1);
+    w->decided = (struct decided_segment){.correlations = &w->correlations, .signal = signal};
     for (int i = 0; i < RAW_SAMPLES; i++)
         w->oscillator[i] = I;
     for (int i = 0; i < PEAK_MAX_BINS; i++)

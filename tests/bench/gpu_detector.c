@@ -14,19 +14,20 @@ enum {
     BLOCKS_SHOWN = 4,
 };
 
-static bool compare_kernels(const struct known_signal *signal, struct segment_plan plan,
+static bool compare_kernels(const struct known_signal *signal, struct detector_params params,
                             struct error *error)
 {
-    const bool has_baseline = plan.window_bits >= 3 && plan.window_bits <= BASELINE_MAX_WINDOW_BITS;
+    const bool has_baseline =
+        params.window_bits >= 3 && params.window_bits <= BASELINE_MAX_WINDOW_BITS;
     struct timing ours = {0};
     struct timing papers = {0};
     const bool ok =
-        time_our_kernel(signal, plan.window_bits, &ours, error) &&
+        time_our_kernel(signal, params.window_bits, &ours, error) &&
         (!has_baseline ||
-         (time_papers_kernel(signal, plan.window_bits, &papers, error) &&
-          check_agreement(&ours, &papers, half_precision_tolerance(plan.window_bits), error)));
+         (time_papers_kernel(signal, params.window_bits, &papers, error) &&
+          check_agreement(&ours, &papers, half_precision_tolerance(params.window_bits), error)));
     if (ok) {
-        print_plan(plan, 8);
+        print_plan(params, 8);
         printf("%8.2f%12.2e", ours.bits_per_s / 1e9, ours.error_rate);
         if (has_baseline)
             printf("%14.3f%12.2e%8.1f", papers.bits_per_s / 1e9, papers.error_rate,

@@ -30,18 +30,18 @@ bool time_our_kernel(const struct known_signal *signal, int window_bits, struct 
     *timing = timing_make(signal->segments * SEGMENT_BITS);
     const size_t with_context = signal->segments + DETECTOR_CONTEXT_SEGMENTS;
     const struct detector_slot block = {(struct segment_samples *)in_segments(signal),
-                                        must_allocate(with_context, sizeof *block.plans),
+                                        must_allocate(with_context, sizeof *block.params),
                                         timing->soft};
-    struct segment_plan plan = timed_plan(0);
-    plan.window_bits = window_bits;
+    struct detector_params params = timed_plan(0);
+    params.window_bits = window_bits;
     for (size_t segment = 0; segment < with_context; segment++)
-        block.plans[segment] = plan;
+        block.params[segment] = params;
 
     double seconds;
     const bool ok = gpu_time_kernel(PREMOD_BESSEL6, block, signal->segments, &seconds, error);
     timing->bits_per_s = (double)timing->bits / seconds;
     free(block.samples);
-    free(block.plans);
+    free(block.params);
     return ok && check_error_rate(signal, window_bits, timing, error);
 }
 
@@ -50,7 +50,7 @@ bool time_papers_kernel(const struct known_signal *signal, int window_bits, stru
 {
     *timing = timing_make(signal->segments * SEGMENT_BITS);
     float complex *references = direct_msd_references(
-        PREMOD_BESSEL6, window_bits, timed_plan(0).tuning, signal->samples_per_bit);
+        PREMOD_BESSEL6, window_bits, timed_plan(0).signal, signal->samples_per_bit);
     float *samples = in_segments(signal);
     const struct baseline_block block = {window_bits, signal->samples_per_bit,
                                          (const float *)references, samples, timing->soft};

@@ -34,20 +34,20 @@ double median_seconds(void (*work)(void *context), void *context)
     return seconds[COUNT_OF(seconds) / 2];
 }
 
-struct segment_plan timed_plan(int index)
+struct detector_params timed_plan(int index)
 {
-    return (struct segment_plan){.tuning = {.carrier_cycles_per_bit = 0.02f, .mod_index = 0.7f},
-                                 .window_bits =
-                                     index == TIMED_PLANS - 1 ? WINDOW_OF_TRELLIS : 2 * index + 1,
-                                 .memory_bits = 20};
+    return (struct detector_params){.signal = {.carrier_cycles_per_bit = 0.02f, .mod_index = 0.7f},
+                                    .window_bits = index == TIMED_PLANS - 1 ? WINDOW_OF_TRELLIS
+                                                                            : 2 * index + 1,
+                                    .memory_bits = 20};
 }
 
-void print_plan(struct segment_plan plan, int width)
+void print_plan(struct detector_params params, int width)
 {
-    if (plan.window_bits == WINDOW_OF_TRELLIS)
+    if (params.window_bits == WINDOW_OF_TRELLIS)
         printf("%-*s", width, "trellis");
     else
-        printf("N = %-*d", width - 4, plan.window_bits);
+        printf("N = %-*d", width - 4, params.window_bits);
 }
 
 int main(int argc, char **argv)

@@ -61,7 +61,7 @@ static bool time_serial(const struct known_signal *signal, int window_bits, stru
     *timing =
         timing_make(fewer(SERIAL_PRODUCTS / products_per_bit, signal->segments * SEGMENT_BITS));
     float complex *references = direct_msd_references(
-        PREMOD_BESSEL6, window_bits, timed_plan(0).tuning, signal->samples_per_bit);
+        PREMOD_BESSEL6, window_bits, timed_plan(0).signal, signal->samples_per_bit);
     struct serial_run run = {signal, (size_t)window_bits, references, timing};
     timing->bits_per_s = (double)timing->bits / median_seconds(detect_serially, &run);
     free(references);

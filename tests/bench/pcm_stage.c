@@ -92,11 +92,11 @@ static bool found_what_is_there(const struct trial *trial, struct error *error)
 
 static bool time_stream(struct trial *trial, enum stream stream, struct error *error)
 {
-    const struct output_plan plan = {trial->timeline, sink_of, trial};
+    const struct output_plan params = {trial->timeline, sink_of, trial};
     memset(&trial->channel, 0, sizeof trial->channel);
     trial->stream = stream;
     trial->bits = trial->bytes = 0;
-    bool ok = channel_open(&trial->channel, &trial->settings, 0, &plan, error);
+    bool ok = channel_open(&trial->channel, &trial->settings, 0, &params, error);
     if (ok)
         printf("%10.0f", BITS / 1e6 / median_seconds(take_stream, trial));
     ok = ok && found_what_is_there(trial, error);

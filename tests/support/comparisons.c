@@ -8,12 +8,12 @@
 double worst_difference_from_direct_msd(struct detector *detector, enum premod premod,
                                         int window_bits)
 {
-    static const struct tuning tunings[DETECTOR_SLOTS] = {{0.013f, 0.7f}, {-1.37f, 1.94f}};
+    static const struct signal_params tunings[DETECTOR_SLOTS] = {{0.013f, 0.7f}, {-1.37f, 1.94f}};
     static const size_t segments[DETECTOR_SLOTS] = {9, 1};
     struct error error;
     for (int slot = 0; slot < DETECTOR_SLOTS; slot++) {
         fill_block(detector->slots[slot], segments[slot],
-                   (struct segment_plan){tunings[slot], window_bits, 1}, (unsigned)slot);
+                   (struct detector_params){tunings[slot], window_bits, 1}, (unsigned)slot);
         if (!detector->submit(detector, slot, segments[slot], &error))
             return INFINITY;
     }
@@ -54,11 +54,11 @@ double share_unlike_direct_trellis(struct detector *detector, enum premod premod
     const size_t segments = 37; // more than two batches or tiles, and the last is not full
     const struct detector_slot block = detector->slots[1];
     uint64_t seed = 1;
-    fill_block(block, segments, (struct segment_plan){{0.21f, 0.7f}, WINDOW_OF_TRELLIS, 1}, 1);
+    fill_block(block, segments, (struct detector_params){{0.21f, 0.7f}, WINDOW_OF_TRELLIS, 1}, 1);
     for (size_t segment = 0; segment < segments + DETECTOR_CONTEXT_SEGMENTS; segment++) {
-        block.plans[segment].tuning.carrier_cycles_per_bit += (float)draw(&seed, -0.01, 0.01);
-        block.plans[segment].tuning.mod_index += (float)draw(&seed, -0.03, 0.03);
-        block.plans[segment].memory_bits = (float)draw(&seed, 2, 20);
+        block.params[segment].signal.carrier_cycles_per_bit += (float)draw(&seed, -0.01, 0.01);
+        block.params[segment].signal.mod_index += (float)draw(&seed, -0.03, 0.03);
+        block.params[segment].memory_bits = (float)draw(&seed, 2, 20);
     }
     run_block(detector, 1, segments);
 
@@ -66,7 +66,7 @@ double share_unlike_direct_trellis(struct detector *detector, enum premod premod
     for (size_t segment = 0; segment < segments; segment++) {
         double soft[SEGMENT_BITS];
         direct_trellis_margins(
-            premod, (struct detector_slot){block.samples + segment, block.plans + segment, NULL},
+            premod, (struct detector_slot){block.samples + segment, block.params + segment, NULL},
             soft);
         for (size_t bit = 0; bit < SEGMENT_BITS; bit++)
             unlike += !(fabs((double)block.soft[segment * SEGMENT_BITS + bit] - soft[bit]) <
@@ -81,14 +81,14 @@ void fill_with_random_plans(struct detector_slot block, size_t segments, int win
         WINDOW_OF_TRELLIS, WINDOW_OF_TRELLIS, WINDOW_OF_TRELLIS, 1, 3, 7, 9};
     uint64_t seed = segments << 20;
     fill_with_noisy_signal(block.samples, segments + DETECTOR_CONTEXT_SEGMENTS,
-                           (struct tuning){0, 0.7f}, (unsigned)segments);
+                           (struct signal_params){0, 0.7f}, (unsigned)segments);
     for (size_t segment = 0; segment < segments + DETECTOR_CONTEXT_SEGMENTS; segment++) {
-        block.plans[segment].tuning.carrier_cycles_per_bit = (float)draw(&seed, -0.5, 0.5);
-        block.plans[segment].tuning.mod_index = (float)draw(&seed, 0.4, 1.1);
-        block.plans[segment].memory_bits = (float)draw(&seed, 2, 20);
-        block.plans[segment].window_bits = window_bits == ANY_WINDOW
-                                               ? windows[random_at(seed++) % COUNT_OF(windows)]
-                                               : window_bits;
+        block.params[segment].signal.carrier_cycles_per_bit = (float)draw(&seed, -0.5, 0.5);
+        block.params[segment].signal.mod_index = (float)draw(&seed, 0.4, 1.1);
+        block.params[segment].memory_bits = (float)draw(&seed, 2, 20);
+        block.params[segment].window_bits = window_bits == ANY_WINDOW
+                                                ? windows[random_at(seed++) % COUNT_OF(windows)]
+                                                : window_bits;
     }
 }
 
@@ -106,11 +106,11 @@ double share_unlike_plain_segments(struct detector *detector, size_t segments, i
     double unlike = 0;
     for (size_t segment = 0; segment < segments; segment++) {
         memcpy(alone.samples, &block.samples[segment], with_context * sizeof *block.samples);
-        memcpy(alone.plans, &block.plans[segment], with_context * sizeof *block.plans);
+        memcpy(alone.params, &block.params[segment], with_context * sizeof *block.params);
         run_block(plain, 0, 1);
-        const double tolerance = alone.plans[1].window_bits == WINDOW_OF_TRELLIS
+        const double tolerance = alone.params[1].window_bits == WINDOW_OF_TRELLIS
                                      ? TRELLIS_TOLERANCE
-                                     : msd_tolerance(detector, alone.plans[1].window_bits);
+                                     : msd_tolerance(detector, alone.params[1].window_bits);
         for (size_t bit = 0; bit < SEGMENT_BITS; bit++)
             unlike += !(fabs((double)(block.soft[segment * SEGMENT_BITS + bit] - alone.soft[bit])) <
                         tolerance);

@@ -6,7 +6,7 @@
 #include "dsp/base/numbers.h"
 #include "tests/support/link.h"
 
-static double complex waveform_at_time(const struct phase_pulse *pulse, struct tuning tuning,
+static double complex waveform_at_time(const struct phase_pulse *pulse, struct signal_params signal,
                                        int window_bits, unsigned bits, double time_bits)
 {
     const int now = (int)time_bits;
@@ -17,17 +17,17 @@ static double complex waveform_at_time(const struct phase_pulse *pulse, struct t
         half_turns += (bits >> (window_bits - bit) & 1 ? 1 : -1) * (bit < 0 ? share - 1 : share);
     }
     return cexp((double complex)I * M_PI *
-                ((double)tuning.mod_index * half_turns +
-                 2 * (double)tuning.carrier_cycles_per_bit * time_bits));
+                ((double)signal.mod_index * half_turns +
+                 2 * (double)signal.carrier_cycles_per_bit * time_bits));
 }
 
-double complex waveform_at(const struct phase_pulse *pulse, struct tuning tuning, int window_bits,
-                           unsigned bits, int sample)
+double complex waveform_at(const struct phase_pulse *pulse, struct signal_params signal,
+                           int window_bits, unsigned bits, int sample)
 {
-    return waveform_at_time(pulse, tuning, window_bits, bits, (sample + 0.5) / SAMPLES_PER_BIT);
+    return waveform_at_time(pulse, signal, window_bits, bits, (sample + 0.5) / SAMPLES_PER_BIT);
 }
 
-static struct direct_msd make_at_rate(enum premod premod, int bits, struct tuning tuning,
+static struct direct_msd make_at_rate(enum premod premod, int bits, struct signal_params signal,
                                       int samples_per_bit)
 {
     const int length = bits * samples_per_bit;
@@ -40,22 +40,22 @@ static struct direct_msd make_at_rate(enum premod premod, int bits, struct tunin
     for (unsigned candidate = 0; candidate < 1U << bits; candidate++)
         for (int sample = 0; sample < length; sample++, next++)
             for (unsigned ends = 0; ends < 4; ends++)
-                *next += waveform_at_time(&pulse, tuning, bits,
+                *next += waveform_at_time(&pulse, signal, bits,
                                           ends / 2 << (bits + 1) | candidate << 1 | ends % 2,
                                           (sample + 0.5) / samples_per_bit) /
                          4;
     return msd;
 }
 
-struct direct_msd direct_msd_make(enum premod premod, int window_bits, struct tuning tuning)
+struct direct_msd direct_msd_make(enum premod premod, int window_bits, struct signal_params signal)
 {
-    return make_at_rate(premod, window_bits, tuning, SAMPLES_PER_BIT);
+    return make_at_rate(premod, window_bits, signal, SAMPLES_PER_BIT);
 }
 
-float complex *direct_msd_references(enum premod premod, int window_bits, struct tuning tuning,
-                                     int samples_per_bit)
+float complex *direct_msd_references(enum premod premod, int window_bits,
+                                     struct signal_params signal, int samples_per_bit)
 {
-    struct direct_msd msd = make_at_rate(premod, window_bits, tuning, samples_per_bit);
+    struct direct_msd msd = make_at_rate(premod, window_bits, signal, samples_per_bit);
     const size_t count = (size_t)(window_bits * samples_per_bit) << window_bits;
     float complex *references = must_allocate(count, sizeof *references);
     for (size_t i = 0; i < count; i++)
@@ -91,33 +91,34 @@ void direct_msd_best(const struct direct_msd *msd, const struct segment_samples 
     }
 }
 
-void fill_with_noisy_signal(struct segment_samples *segments, size_t count, struct tuning tuning,
-                            unsigned seed)
+void fill_with_noisy_signal(struct segment_samples *segments, size_t count,
+                            struct signal_params signal, unsigned seed)
 {
     struct generator_settings link = usual_link(10 * log10(SAMPLES_PER_BIT));
     link.format = IQ_CF32;
     link.sample_rate_hz = SAMPLES_PER_BIT;
     link.bit_rate_hz = 1;
-    link.frequency_offset_hz = tuning.carrier_cycles_per_bit;
-    link.mod_index = tuning.mod_index;
+    link.frequency_offset_hz = signal.carrier_cycles_per_bit;
+    link.mod_index = signal.mod_index;
     link.rms_level = 1;
     link.seed = seed;
-    struct test_signal signal = test_signal_make(link, count * SEGMENT_BITS);
+    struct test_signal sent = test_signal_make(link, count * SEGMENT_BITS);
 
-    const float *part = (const float *)signal.samples;
+    const float *part = (const float *)sent.samples;
     for (size_t bit = 0; bit < count * SEGMENT_BITS; bit++) {
         for (int i = 0; i < SAMPLES_PER_BIT; i++) {
             segments[bit / SEGMENT_BITS].re[i][bit % SEGMENT_BITS] = *part++;
             segments[bit / SEGMENT_BITS].im[i][bit % SEGMENT_BITS] = *part++;
         }
     }
-    test_signal_free(&signal);
+    test_signal_free(&sent);
 }
 
-void fill_block(struct detector_slot block, size_t segments, struct segment_plan plan,
+void fill_block(struct detector_slot block, size_t segments, struct detector_params params,
                 unsigned seed)
 {
-    fill_with_noisy_signal(block.samples, segments + DETECTOR_CONTEXT_SEGMENTS, plan.tuning, seed);
+    fill_with_noisy_signal(block.samples, segments + DETECTOR_CONTEXT_SEGMENTS, params.signal,
+                           seed);
     for (size_t segment = 0; segment < segments + DETECTOR_CONTEXT_SEGMENTS; segment++)
-        block.plans[segment] = plan;
+        block.params[segment] = params;
 }

@@ -13,15 +13,15 @@ struct direct_msd {
 };
 
 // `bits` holds the window with one more bit at each end, the earliest highest.
-double complex waveform_at(const struct phase_pulse *pulse, struct tuning tuning, int window_bits,
-                           unsigned bits, int sample);
+double complex waveform_at(const struct phase_pulse *pulse, struct signal_params signal,
+                           int window_bits, unsigned bits, int sample);
 
-struct direct_msd direct_msd_make(enum premod premod, int window_bits, struct tuning tuning);
+struct direct_msd direct_msd_make(enum premod premod, int window_bits, struct signal_params signal);
 void direct_msd_free(struct direct_msd *msd);
 
 // The references alone, in single precision and at any rate. The caller frees them.
-float complex *direct_msd_references(enum premod premod, int window_bits, struct tuning tuning,
-                                     int samples_per_bit);
+float complex *direct_msd_references(enum premod premod, int window_bits,
+                                     struct signal_params signal, int samples_per_bit);
 
 // How far a margin found in half precision may be from the true one, for samples of unit power.
 // A window's correlation is at most its number of samples, and a half rounds to 1 part in 2048.
@@ -40,9 +40,9 @@ void direct_msd_best(const struct direct_msd *msd, const struct segment_samples 
                      size_t bit, double best[2]);
 
 // Fills segments with a signal in noise of the same power, so that every candidate gets to win.
-void fill_with_noisy_signal(struct segment_samples *segments, size_t count, struct tuning tuning,
-                            unsigned seed);
+void fill_with_noisy_signal(struct segment_samples *segments, size_t count,
+                            struct signal_params signal, unsigned seed);
 
 // The same for a block that is to decide `segments` segments, with its context and its plans.
-void fill_block(struct detector_slot block, size_t segments, struct segment_plan plan,
+void fill_block(struct detector_slot block, size_t segments, struct detector_params params,
                 unsigned seed);

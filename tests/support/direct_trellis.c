@@ -21,18 +21,18 @@ static double complex correlate_bit(const struct phase_pulse *pulse, struct dete
     double complex sum = 0;
     for (int i = 0; i < SAMPLES_PER_BIT; i++)
         sum += segment_sample(block.samples, (size_t)step * SAMPLES_PER_BIT + (size_t)i) *
-               conj(waveform_at(pulse, block.plans[step / SEGMENT_BITS].tuning, 1, pattern, i));
+               conj(waveform_at(pulse, block.params[step / SEGMENT_BITS].signal, 1, pattern, i));
     return sum;
 }
 
-static struct path extend(struct path path, double complex correlation, struct segment_plan plan,
-                          int bit)
+static struct path extend(struct path path, double complex correlation,
+                          struct detector_params params, int bit)
 {
     const double complex sum = path.reference + correlation * exact_phasor(-path.cycles);
     path.gains += cabs(sum) - cabs(path.reference);
-    path.reference = sum * (1 - 1 / (double)plan.memory_bits);
-    path.cycles += (double)plan.tuning.carrier_cycles_per_bit +
-                   (bit ? 0.5 : -0.5) * (double)plan.tuning.mod_index;
+    path.reference = sum * (1 - 1 / (double)params.memory_bits);
+    path.cycles += (double)params.signal.carrier_cycles_per_bit +
+                   (bit ? 0.5 : -0.5) * (double)params.signal.mod_index;
     return path;
 }
 
@@ -54,13 +54,13 @@ void direct_trellis_margins(enum premod premod, struct detector_slot block,
     phase_pulse_design(&pulse, premod);
     struct path paths[STATES] = {0};
     for (int step = 0; step < STEPS; step++) {
-        const struct segment_plan plan = block.plans[step / SEGMENT_BITS];
+        const struct detector_params params = block.params[step / SEGMENT_BITS];
         struct path next[STATES];
         for (unsigned state = 0; state < STATES; state++) {
             const int bit = (int)(state >> 1 & 1);
             const double complex correlation = correlate_bit(&pulse, block, step, state % 8);
-            const struct path zero = extend(paths[state / 2], correlation, plan, bit);
-            const struct path one = extend(paths[(STATES + state) / 2], correlation, plan, bit);
+            const struct path zero = extend(paths[state / 2], correlation, params, bit);
+            const struct path one = extend(paths[(STATES + state) / 2], correlation, params, bit);
             next[state] = merge(&zero, &one);
             if (step / SEGMENT_BITS == 1)
                 next[state].behind[step - SEGMENT_BITS][!bit] = INFINITY;

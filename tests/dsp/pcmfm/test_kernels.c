@@ -93,7 +93,7 @@ static void power_and_ripple_are_moments_of_the_envelope(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
     struct segment_samples segment;
-    fill_with_noisy_signal(&segment, 1, (struct tuning){0, 0.7f}, 3);
+    fill_with_noisy_signal(&segment, 1, (struct signal_params){0, 0.7f}, 3);
     double sum = 0;
     for (size_t n = 0; n < SEGMENT_SAMPLES; n++)
         sum += pow(cabs(segment_sample(&segment, n)), 2);
@@ -132,7 +132,7 @@ static void bends_are_the_first_harmonic_of_the_changes_of_frequency(void **stat
 {
     const struct kernels *kernels = kernels_under_test(state);
     struct segment_samples segment;
-    fill_with_noisy_signal(&segment, 1, (struct tuning){0.1f, 0.7f}, 5);
+    fill_with_noisy_signal(&segment, 1, (struct signal_params){0.1f, 0.7f}, 5);
     const double power = 1.5;
     double complex sum = 0;
     for (size_t n = BEND_LAG; n < BEND_LAG + SEGMENT_SAMPLES / 2; n++) {
@@ -151,20 +151,20 @@ static void bends_are_the_first_harmonic_of_the_changes_of_frequency(void **stat
 static void fit_is_the_mean_best_correlation_of_three_bits(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
-    const struct tuning tuning = {-0.3f, 0.85f};
+    const struct signal_params signal = {-0.3f, 0.85f};
     struct segment_samples between_zeros[3] = {0};
-    fill_with_noisy_signal(&between_zeros[1], 1, tuning, 4);
+    fill_with_noisy_signal(&between_zeros[1], 1, signal, 4);
 
     struct waveform waveform;
     struct references references;
     struct correlation_strip scratch = {0};
     float halves[2];
     waveform_design(&waveform, PREMOD_BESSEL6);
-    kernels->tune(&waveform, tuning, &references);
+    kernels->tune(&waveform, signal, &references);
     kernels->correlate(&between_zeros[1], &references, &scratch, STRIP_MIDDLE);
     kernels->fit(&scratch, &references, halves);
 
-    struct direct_msd msd = direct_msd_make(PREMOD_BESSEL6, 3, tuning);
+    struct direct_msd msd = direct_msd_make(PREMOD_BESSEL6, 3, signal);
     double sums[2] = {0};
     for (size_t bit = 0; bit < SEGMENT_BITS; bit++) {
         double best[2];
@@ -190,7 +190,7 @@ static void the_residual_is_what_the_decided_bits_leave(void **state)
     uint64_t seed = 7;
     struct correlation_strip strip;
     struct decided_segment segment = {
-        .correlations = &strip, .tuning = {-0.21f, 0.83f}, .gain = 0.5f};
+        .correlations = &strip, .signal = {-0.21f, 0.83f}, .gain = 0.5f};
     for (size_t i = 0; i < sizeof strip / sizeof(float); i++)
         ((float *)&strip)[i] = (float)draw(&seed, -1, 1);
     int bits[SEGMENT_BITS];

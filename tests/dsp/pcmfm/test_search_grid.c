@@ -28,10 +28,10 @@ static void design(struct fixture *fixture, const struct kernels *kernels, doubl
     tuning_grid_design(&fixture->grid, &settings, &fixture->model, &filter, &fixture->history);
 }
 
-static void hear(struct fixture *fixture, struct tuning tuning, unsigned seed)
+static void hear(struct fixture *fixture, struct signal_params signal, unsigned seed)
 {
     struct segment_samples segments[SEGMENTS];
-    fill_with_noisy_signal(segments, SEGMENTS, tuning, seed);
+    fill_with_noisy_signal(segments, SEGMENTS, signal, seed);
     const struct filter_taps passes_all = {{1}};
     memset(&fixture->history, 0, sizeof fixture->history);
     for (int segment = 0; segment <= SEGMENTS; segment++) // the filter holds one back
@@ -57,13 +57,13 @@ static void shared_correlations_give_each_point_its_own_score(void **state)
         float scores[GRID_MAX_POINTS];
         for (int at = 0; at < fixture->grid.point_count; at++) {
             struct grid_point *point = &fixture->grid.points[at];
-            hear(fixture, point->tuning, (unsigned)at);
+            hear(fixture, point->signal, (unsigned)at);
             tuning_grid_score(&fixture->grid, &fixture->model, &fixture->history, 1,
                               GRID_EVERYWHERE, scores);
             assert_near(scores[at], score_alone(fixture, at), 0);
 
             const struct references shared = point->references;
-            kernels->tune(&fixture->model.waveform, point->tuning, &point->references);
+            kernels->tune(&fixture->model.waveform, point->signal, &point->references);
             assert_near(scores[at], score_alone(fixture, at), 0.025);
             point->references = shared;
         }

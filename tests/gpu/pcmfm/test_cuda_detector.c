@@ -54,7 +54,8 @@ static void copy_segments(struct detector_slot to, struct detector_slot from, si
 {
     memcpy(to.samples, from.samples + first,
            (segments + DETECTOR_CONTEXT_SEGMENTS) * sizeof *to.samples);
-    memcpy(to.plans, from.plans + first, (segments + DETECTOR_CONTEXT_SEGMENTS) * sizeof *to.plans);
+    memcpy(to.params, from.params + first,
+           (segments + DETECTOR_CONTEXT_SEGMENTS) * sizeof *to.params);
 }
 
 // The pieces also differ in their longest window, and so in the kernel that they get.
@@ -65,8 +66,8 @@ static void margins_do_not_depend_on_where_blocks_are_cut(void **state)
     const struct detector_slot whole = cuda->slots[0];
     const size_t segments = 300;
     fill_with_random_plans(whole, segments, ANY_WINDOW);
-    whole.plans[100].window_bits = 5;
-    whole.plans[200].window_bits = MSD_MAX_WINDOW_BITS;
+    whole.params[100].window_bits = 5;
+    whole.params[200].window_bits = MSD_MAX_WINDOW_BITS;
     run_block(cuda, 0, segments);
     for (size_t first = 0, piece = 0; first < segments; piece++) {
         const size_t length = fewer(piece % 8 == 7 ? 19 : 1 + piece % 3, segments - first);
@@ -95,7 +96,7 @@ static double share_unlike_at_steps(struct detector *cuda, int window_bits, size
     struct detector *plain = cpu_detector_create(PREMOD_BESSEL6, SIMD_PLAIN, &error);
     const struct detector_slot block = plain->slots[0];
     const size_t segments = plain->capacity_segments;
-    fill_block(block, segments, (struct segment_plan){{0.1f, 0.7f}, window_bits, 10}, 1);
+    fill_block(block, segments, (struct detector_params){{0.1f, 0.7f}, window_bits, 10}, 1);
     for (size_t bit = 0; bit < (segments + DETECTOR_CONTEXT_SEGMENTS) * SEGMENT_BITS; bit++) {
         for (int i = 0; i < SAMPLES_PER_BIT; i++) {
             block.samples[bit / SEGMENT_BITS].re[i][bit % SEGMENT_BITS] *= level_of_bit(bit);
