@@ -96,11 +96,10 @@ static void encode(enum iq_format format, const float complex *samples, size_t c
     }
 }
 
-static void mix(float complex *samples, size_t count, float complex start,
-                const float complex *oscillator)
+static void mix(float complex *samples, size_t count, float complex start, const float complex *nco)
 {
     float *restrict parts = (float *)samples;
-    const float *restrict turns = (const float *)oscillator;
+    const float *restrict turns = (const float *)nco;
     for (size_t i = 0; i < 2 * count; i += 2) {
         const float turn_re = turns[i] * crealf(start) - turns[i + 1] * cimagf(start);
         const float turn_im = turns[i] * cimagf(start) + turns[i + 1] * crealf(start);

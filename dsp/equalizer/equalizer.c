@@ -97,24 +97,25 @@ static void finish_block(struct equalizer *equalizer)
 }
 
 void equalizer_write(struct equalizer *equalizer, const struct segment_samples *segment,
-                     float steering_bit_rates)
+                     float afc_offset_bit_rates)
 {
     struct equalizer_state *state = &equalizer->state;
     RING_AT(state->segments, state->written_segments) = *segment;
-    RING_AT(state->steerings_bit_rates, state->written_segments) = steering_bit_rates;
+    RING_AT(state->steerings_bit_rates, state->written_segments) = afc_offset_bit_rates;
     if (state->written_segments++ == (state->blocks + 1) * FIT_SEGMENTS)
         finish_block(equalizer);
     state->block_power += equalizer->gang.kernels->mean_power(segment);
 }
 
-const struct segment_samples *equalizer_next(struct equalizer *equalizer, float *steering_bit_rates)
+const struct segment_samples *equalizer_next(struct equalizer *equalizer,
+                                             float *afc_offset_bit_rates)
 {
     struct equalizer_state *state = &equalizer->state;
     const struct glide glide = glide_at(state->read_segments);
     if (glide.to_block >= state->blocks)
         return NULL;
     const int64_t segment = state->read_segments++;
-    *steering_bit_rates = RING_AT(state->steerings_bit_rates, segment);
+    *afc_offset_bit_rates = RING_AT(state->steerings_bit_rates, segment);
     const struct correction *from = &RING_AT(state->corrections, glide.from_block);
     const struct correction *to = &RING_AT(state->corrections, glide.to_block);
     if (!from->is_active && !to->is_active)

@@ -16,9 +16,9 @@ void equalizer_reset(struct equalizer *equalizer);
 
 // These work as the synchroniser's do. A segment's steering only travels with it.
 void equalizer_write(struct equalizer *equalizer, const struct segment_samples *segment,
-                     float steering_bit_rates);
+                     float afc_offset_bit_rates);
 const struct segment_samples *equalizer_next(struct equalizer *equalizer,
-                                             float *steering_bit_rates);
+                                             float *afc_offset_bit_rates);
 void equalizer_save(struct equalizer *equalizer);
 void equalizer_restore(struct equalizer *equalizer);
 

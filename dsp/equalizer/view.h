@@ -10,7 +10,7 @@ struct equalizer_view {
     float power_gains[RESPONSE_BINS]; // if it is active
 };
 
-// `steering_bit_rates` is what the front end had moved to 0 Hz, besides the stated offset.
+// `afc_offset_bit_rates` is what the front end had moved to 0 Hz, besides the stated offset.
 struct equalizer_view equalizer_view_of(const struct correction *correction,
-                                        float steering_bit_rates,
+                                        float afc_offset_bit_rates,
                                         const struct receiver_settings *settings);

@@ -9,170 +9,165 @@ enum {
 };
 
 // One block of memory, so that it can be copied; all zeros is a cold start.
-struct steerer_state {
+struct afc_state {
     struct downconverter_state converter;
-    float complex oscillator[CHUNK_SAMPLES];
+    float complex nco[CHUNK_SAMPLES];
     struct band_search search;
     uint64_t samples_taken, steps_decided;
     size_t samples_in_chunk;           // beyond those taken
     float steerings[REMEMBERED_STEPS]; // in bit rates
-    double oscillator_cycles;
+    double nco_cycles;
     _Alignas(CACHE_LINE_BYTES) float complex held[]; // HELD_STEPS, and then the search's carriers
 };
 
-struct steerer {
+struct afc {
     struct downconverter converter;
     double samples_per_bit; // after that
     struct band_spectrum *spectrum;
     struct band_design design;
     size_t step_samples;
     size_t state_bytes;
-    struct steerer_state *state, *saved;
+    struct afc_state *state, *saved;
 };
 
-struct steerer *steerer_create(const struct front_end_settings *settings, struct band band,
-                               const struct kernels *kernels, struct steerer_timing *timing,
-                               struct error *error)
+struct afc *afc_create(const struct front_end_settings *settings, struct band band,
+                       const struct kernels *kernels, struct afc_timing *timing,
+                       struct error *error)
 {
-    struct steerer *steerer = allocate_aligned(sizeof *steerer, error);
-    if (!steerer)
+    struct afc *afc = allocate_aligned(sizeof *afc, error);
+    if (!afc)
         return NULL;
     struct front_end_settings wide = *settings;
     wide.passband_bit_rates = band_passband_bit_rates(band, settings->passband_bit_rates);
-    downconverter_design(&steerer->converter, &wide, kernels);
-    *timing =
-        (struct steerer_timing){steerer->converter.halvings, steerer->converter.delay_samples};
-    steerer->samples_per_bit = ldexp(settings->samples_per_bit, -timing->halvings);
-    band_design_make(&steerer->design, band, steerer->samples_per_bit);
-    steerer->step_samples = BAND_STEP_FRAMES * steerer->design.frame_samples;
-    steerer->spectrum = band_spectrum_create(&steerer->design, kernels, error);
-    steerer->state_bytes = sizeof(struct steerer_state) +
-                           HELD_STEPS * steerer->step_samples * sizeof(float complex) +
-                           steerer->design.carriers * sizeof(struct band_carrier);
-    if (steerer->spectrum && (steerer->state = allocate_aligned(steerer->state_bytes, error)) &&
-        (steerer->saved = allocate_aligned(steerer->state_bytes, error)))
-        return steerer;
-    steerer_destroy(steerer);
+    downconverter_design(&afc->converter, &wide, kernels);
+    *timing = (struct afc_timing){afc->converter.halvings, afc->converter.delay_samples};
+    afc->samples_per_bit = ldexp(settings->samples_per_bit, -timing->halvings);
+    band_design_make(&afc->design, band, afc->samples_per_bit);
+    afc->step_samples = BAND_STEP_FRAMES * afc->design.frame_samples;
+    afc->spectrum = band_spectrum_create(&afc->design, kernels, error);
+    afc->state_bytes = sizeof(struct afc_state) +
+                       HELD_STEPS * afc->step_samples * sizeof(float complex) +
+                       afc->design.carriers * sizeof(struct band_carrier);
+    if (afc->spectrum && (afc->state = allocate_aligned(afc->state_bytes, error)) &&
+        (afc->saved = allocate_aligned(afc->state_bytes, error)))
+        return afc;
+    afc_destroy(afc);
     return NULL;
 }
 
-void steerer_destroy(struct steerer *steerer)
+void afc_destroy(struct afc *afc)
 {
-    if (!steerer)
+    if (!afc)
         return;
-    band_spectrum_destroy(steerer->spectrum);
-    free(steerer->state);
-    free(steerer->saved);
-    free(steerer);
+    band_spectrum_destroy(afc->spectrum);
+    free(afc->state);
+    free(afc->saved);
+    free(afc);
 }
 
-void steerer_reset(struct steerer *steerer)
+void afc_reset(struct afc *afc)
 {
-    memset(steerer->state, 0, steerer->state_bytes);
+    memset(afc->state, 0, afc->state_bytes);
 }
 
-void steerer_tune(struct steerer *steerer, double offset_cycles_per_sample)
+void afc_tune(struct afc *afc, double offset_cycles_per_sample)
 {
-    downconverter_tune(&steerer->converter, offset_cycles_per_sample);
+    downconverter_tune(&afc->converter, offset_cycles_per_sample);
 }
 
-static float complex *held_at(const struct steerer *steerer, uint64_t sample)
+static float complex *held_at(const struct afc *afc, uint64_t sample)
 {
-    return &steerer->state->held[sample % (HELD_STEPS * steerer->step_samples)];
+    return &afc->state->held[sample % (HELD_STEPS * afc->step_samples)];
 }
 
-static float newest_steering(const struct steerer_state *state)
+static float newest_steering(const struct afc_state *state)
 {
     return RING_AT(state->steerings, state->steps_decided - 1);
 }
 
-static double cycles_per_sample(const struct steerer *steerer)
+static double cycles_per_sample(const struct afc *afc)
 {
-    return -(double)newest_steering(steerer->state) / steerer->samples_per_bit;
+    return -(double)newest_steering(afc->state) / afc->samples_per_bit;
 }
 
-static void steer_towards(struct steerer *steerer, float carrier_bit_rates)
+static void steer_towards(struct afc *afc, float carrier_bit_rates)
 {
-    struct steerer_state *state = steerer->state;
-    const float steering =
+    struct afc_state *state = afc->state;
+    const float afc_offset =
         band_steer(newest_steering(state), carrier_bit_rates, state->steps_decided == 0);
-    RING_AT(state->steerings, state->steps_decided++) = steering;
+    RING_AT(state->steerings, state->steps_decided++) = afc_offset;
 
     float cycles[CHUNK_SAMPLES];
     for (int i = 0; i < CHUNK_SAMPLES; i++)
-        cycles[i] = (float)(cycles_per_sample(steerer) * i);
-    steerer->converter.kernels->modulate(cycles, CHUNK_SAMPLES, 1, state->oscillator);
+        cycles[i] = (float)(cycles_per_sample(afc) * i);
+    afc->converter.kernels->modulate(cycles, CHUNK_SAMPLES, 1, state->nco);
 }
 
-static void search_newest_step(struct steerer *steerer)
+static void search_newest_step(struct afc *afc)
 {
-    struct steerer_state *state = steerer->state;
-    const int count = (int)steerer->design.carriers;
-    struct band_carrier *carriers = (void *)&state->held[HELD_STEPS * steerer->step_samples];
-    const float complex *step = held_at(steerer, state->samples_taken - steerer->step_samples);
-    band_search_extend(&state->search, carriers, count,
-                       band_spectrum_score(steerer->spectrum, step));
+    struct afc_state *state = afc->state;
+    const int count = (int)afc->design.carriers;
+    struct band_carrier *carriers = (void *)&state->held[HELD_STEPS * afc->step_samples];
+    const float complex *step = held_at(afc, state->samples_taken - afc->step_samples);
+    band_search_extend(&state->search, carriers, count, band_spectrum_score(afc->spectrum, step));
     if (state->search.steps < BAND_LAG_STEPS)
         return;
     const int from_middle = band_search_decide(&state->search, carriers) - count / 2;
-    steer_towards(steerer, (float)from_middle * steerer->design.spacing_bit_rates);
+    steer_towards(afc, (float)from_middle * afc->design.spacing_bit_rates);
 }
 
-static struct downconverted chunk_being_filled(const struct steerer *steerer)
+static struct downconverted chunk_being_filled(const struct afc *afc)
 {
-    const struct steerer_state *state = steerer->state;
-    return (struct downconverted){held_at(steerer, state->samples_taken), state->samples_in_chunk};
+    const struct afc_state *state = afc->state;
+    return (struct downconverted){held_at(afc, state->samples_taken), state->samples_in_chunk};
 }
 
-size_t steerer_write(struct steerer *steerer, const void *raw, size_t count, double *energy)
+size_t afc_write(struct afc *afc, const void *raw, size_t count, double *energy)
 {
-    struct steerer_state *state = steerer->state;
-    struct downconverted chunk = chunk_being_filled(steerer);
+    struct afc_state *state = afc->state;
+    struct downconverted chunk = chunk_being_filled(afc);
     const size_t taken =
-        downconverter_write(&steerer->converter, &state->converter, raw, count, energy, &chunk);
+        downconverter_write(&afc->converter, &state->converter, raw, count, energy, &chunk);
     state->samples_in_chunk = chunk.count;
     return taken;
 }
 
-void steerer_write_silence(struct steerer *steerer)
+void afc_write_silence(struct afc *afc)
 {
-    struct downconverted chunk = chunk_being_filled(steerer);
-    downconverter_write_silence(&steerer->converter, &steerer->state->converter, &chunk);
-    steerer->state->samples_in_chunk = chunk.count;
+    struct downconverted chunk = chunk_being_filled(afc);
+    downconverter_write_silence(&afc->converter, &afc->state->converter, &chunk);
+    afc->state->samples_in_chunk = chunk.count;
 }
 
-const float complex *steerer_read(struct steerer *steerer)
+const float complex *afc_read(struct afc *afc)
 {
-    struct steerer_state *state = steerer->state;
+    struct afc_state *state = afc->state;
     if (state->samples_in_chunk < CHUNK_SAMPLES)
         return NULL;
     state->samples_in_chunk = 0;
     state->samples_taken += CHUNK_SAMPLES;
-    if (state->samples_taken % steerer->step_samples == 0)
-        search_newest_step(steerer);
+    if (state->samples_taken % afc->step_samples == 0)
+        search_newest_step(afc);
     if (state->steps_decided == 0)
         return NULL;
 
-    float complex *oldest =
-        held_at(steerer, state->samples_taken - BAND_LAG_STEPS * steerer->step_samples);
-    steerer->converter.kernels->mix(oldest, CHUNK_SAMPLES, phasor(state->oscillator_cycles),
-                                    state->oscillator);
-    state->oscillator_cycles =
-        remainder(state->oscillator_cycles + CHUNK_SAMPLES * cycles_per_sample(steerer), 1);
+    float complex *oldest = held_at(afc, state->samples_taken - BAND_LAG_STEPS * afc->step_samples);
+    afc->converter.kernels->mix(oldest, CHUNK_SAMPLES, phasor(state->nco_cycles), state->nco);
+    state->nco_cycles = remainder(state->nco_cycles + CHUNK_SAMPLES * cycles_per_sample(afc), 1);
     return oldest;
 }
 
-float steerer_bit_rates_at(const struct steerer *steerer, uint64_t sample)
+float afc_bit_rates_at(const struct afc *afc, uint64_t sample)
 {
-    return RING_AT(steerer->state->steerings, sample / steerer->step_samples);
+    return RING_AT(afc->state->steerings, sample / afc->step_samples);
 }
 
-void steerer_save(struct steerer *steerer)
+void afc_save(struct afc *afc)
 {
-    memcpy(steerer->saved, steerer->state, steerer->state_bytes);
+    memcpy(afc->saved, afc->state, afc->state_bytes);
 }
 
-void steerer_restore(struct steerer *steerer)
+void afc_restore(struct afc *afc)
 {
-    memcpy(steerer->state, steerer->saved, steerer->state_bytes);
+    memcpy(afc->state, afc->saved, afc->state_bytes);
 }

@@ -16,7 +16,7 @@ void downconverter_tune(struct downconverter *converter, double offset_cycles_pe
     converter->turn_per_chunk =
         cexp(2 * M_PI * CHUNK_SAMPLES * cycles_per_sample * (double complex)I);
     for (int i = 0; i < CHUNK_SAMPLES; i++)
-        oscillator_set(&converter->oscillator, i, gain * phasor(i * cycles_per_sample));
+        nco_set(&converter->nco, i, gain * phasor(i * cycles_per_sample));
 }
 
 void downconverter_design(struct downconverter *converter,
@@ -33,7 +33,7 @@ void downconverter_design(struct downconverter *converter,
         resampling_halvings(settings->samples_per_bit, settings->passband_bit_rates);
     const double shrinkage = ldexp(1, -converter->halvings);
     converter->delay_samples =
-        settings->delay_samples * shrinkage + HALVER_PAST / 2.0 * (1 - shrinkage);
+        settings->delay_samples * shrinkage + HALF_BAND_PAST / 2.0 * (1 - shrinkage);
 }
 
 // Takes room for the output of a stage: in the next stage's chunk, or after the last in `output`.
@@ -54,7 +54,7 @@ static void halve_full_chunks(const struct downconverter *converter,
 {
     for (; stage < converter->halvings && state->chunks[stage].filled == CHUNK_SAMPLES; stage++) {
         struct chunk *chunk = &state->chunks[stage];
-        converter->kernels->halve(&chunk->halver, chunk->samples,
+        converter->kernels->halve(&chunk->half_band, chunk->samples,
                                   claim_room(converter, state, stage, output));
         chunk->filled = 0;
     }
@@ -72,22 +72,22 @@ static float convert(const struct downconverter *converter, struct downconverter
                      struct raw_chunk raw, struct downconverted *output)
 {
     const size_t block_samples = converter->dc.block_samples;
-    const double complex start = 1 + state->oscillator_less_one;
+    const double complex start = 1 + state->nco_less_one;
     float complex piece_sums[CHUNK_SAMPLES / DC_BLOCK_POINTS];
     const struct downconversion job = {
         .format = raw.format,
         .piece_samples = block_samples > 0 ? fewer(block_samples, CHUNK_SAMPLES) : CHUNK_SAMPLES,
         .piece_sums = piece_sums,
         .dc = raw.dc,
-        .oscillator = converter->mixes ? &converter->oscillator : NULL,
+        .nco = converter->mixes ? &converter->nco : NULL,
         .start = (float complex)start,
-        .halver = converter->halvings > 0 ? &state->chunks[0].halver : NULL,
+        .half_band = converter->halvings > 0 ? &state->chunks[0].half_band : NULL,
         .later_raw = raw.later};
     const float energy =
         converter->kernels->downconvert(&job, raw.samples, claim_room(converter, state, 0, output));
     // A step of Newton's keeps its size at 1.
     const double size_squared = creal(start * conj(start));
-    state->oscillator_less_one = start * converter->turn_per_chunk * (1.5 - size_squared / 2) - 1;
+    state->nco_less_one = start * converter->turn_per_chunk * (1.5 - size_squared / 2) - 1;
     state->chunks[0].filled = 0;
     if (block_samples > 0)
         dc_remover_take(&state->dc, converter->kernels, &converter->dc,

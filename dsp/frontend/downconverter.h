@@ -15,7 +15,7 @@ enum {
 };
 
 struct downconverter {
-    _Alignas(CACHE_LINE_BYTES) struct oscillator oscillator;
+    _Alignas(CACHE_LINE_BYTES) struct nco nco;
     const struct kernels *kernels;
     enum iq_format format;
     bool swap_iq, mixes;
@@ -29,7 +29,7 @@ struct downconverter {
 struct chunk {
     // Those of the first are raw, and lie here only while they are too few.
     _Alignas(CACHE_LINE_BYTES) float complex samples[CHUNK_SAMPLES];
-    struct halver halver;
+    struct half_band half_band;
     size_t filled;
 };
 
@@ -37,7 +37,7 @@ struct chunk {
 struct downconverter_state {
     struct chunk chunks[MAX_HALVINGS];
     struct dc_remover dc;
-    double complex oscillator_less_one; // at the start of the next chunk
+    double complex nco_less_one; // at the start of the next chunk
     int silent_writes;
 };
 

@@ -6,8 +6,8 @@
 #include "dsp/frontend/resampler.h"
 
 struct front_end {
-    struct steerer *steerer; // or NULL
-    struct steerer_timing timing;
+    struct afc *afc; // or NULL
+    struct afc_timing timing;
     bool swap_iq;
     struct resampler *resampler;
     uint64_t segments, saved_segments;
@@ -17,8 +17,8 @@ static bool create_stages(struct front_end *front_end, struct front_end_settings
                           struct band band, const struct kernels *kernels, struct error *error)
 {
     if (band.range_bit_rates > 0) {
-        front_end->steerer = steerer_create(&settings, band, kernels, &front_end->timing, error);
-        if (!front_end->steerer)
+        front_end->afc = afc_create(&settings, band, kernels, &front_end->timing, error);
+        if (!front_end->afc)
             return false;
         settings.format = IQ_CF32;
         settings.keeps_dc = true; // these samples have been mixed already
@@ -45,30 +45,30 @@ void front_end_destroy(struct front_end *front_end)
 {
     if (!front_end)
         return;
-    steerer_destroy(front_end->steerer);
+    afc_destroy(front_end->afc);
     resampler_destroy(front_end->resampler);
     free(front_end);
 }
 
 void front_end_reset(struct front_end *front_end)
 {
-    if (front_end->steerer)
-        steerer_reset(front_end->steerer);
+    if (front_end->afc)
+        afc_reset(front_end->afc);
     resampler_reset(front_end->resampler);
     front_end->segments = 0;
 }
 
 void front_end_tune(struct front_end *front_end, double offset_cycles_per_sample)
 {
-    if (front_end->steerer)
-        steerer_tune(front_end->steerer, offset_cycles_per_sample);
+    if (front_end->afc)
+        afc_tune(front_end->afc, offset_cycles_per_sample);
     else
         resampler_tune(front_end->resampler, offset_cycles_per_sample);
 }
 
 static void resample_steered(struct front_end *front_end)
 {
-    const float complex *chunk = steerer_read(front_end->steerer);
+    const float complex *chunk = afc_read(front_end->afc);
     double counted_already = 0;
     if (chunk)
         resampler_write(front_end->resampler, chunk, CHUNK_SAMPLES, &counted_already);
@@ -76,33 +76,34 @@ static void resample_steered(struct front_end *front_end)
 
 size_t front_end_write(struct front_end *front_end, const void *raw, size_t count, double *energy)
 {
-    if (!front_end->steerer)
+    if (!front_end->afc)
         return resampler_write(front_end->resampler, raw, count, energy);
-    const size_t taken = steerer_write(front_end->steerer, raw, count, energy);
+    const size_t taken = afc_write(front_end->afc, raw, count, energy);
     resample_steered(front_end);
     return taken;
 }
 
 void front_end_write_silence(struct front_end *front_end)
 {
-    if (!front_end->steerer) {
+    if (!front_end->afc) {
         resampler_write_silence(front_end->resampler);
         return;
     }
-    steerer_write_silence(front_end->steerer);
+    afc_write_silence(front_end->afc);
     resample_steered(front_end);
 }
 
-const struct segment_samples *front_end_next(struct front_end *front_end, float *steering_bit_rates)
+const struct segment_samples *front_end_next(struct front_end *front_end,
+                                             float *afc_offset_bit_rates)
 {
     const struct segment_samples *segment = resampler_next(front_end->resampler);
-    *steering_bit_rates = 0;
-    if (segment && front_end->steerer) {
+    *afc_offset_bit_rates = 0;
+    if (segment && front_end->afc) {
         const double middle = ((double)front_end->segments++ + 0.5) * SEGMENT_SAMPLES *
                               resampler_step_samples(front_end->resampler);
         // Until the resampler has swapped I and Q, the spectrum is mirrored.
-        *steering_bit_rates = (front_end->swap_iq ? -1.0f : 1.0f) *
-                              steerer_bit_rates_at(front_end->steerer, (uint64_t)middle);
+        *afc_offset_bit_rates = (front_end->swap_iq ? -1.0f : 1.0f) *
+                                afc_bit_rates_at(front_end->afc, (uint64_t)middle);
     }
     return segment;
 }
@@ -114,16 +115,16 @@ double front_end_step_samples(const struct front_end *front_end)
 
 void front_end_save(struct front_end *front_end)
 {
-    if (front_end->steerer)
-        steerer_save(front_end->steerer);
+    if (front_end->afc)
+        afc_save(front_end->afc);
     resampler_save(front_end->resampler);
     front_end->saved_segments = front_end->segments;
 }
 
 void front_end_restore(struct front_end *front_end)
 {
-    if (front_end->steerer)
-        steerer_restore(front_end->steerer);
+    if (front_end->afc)
+        afc_restore(front_end->afc);
     resampler_restore(front_end->resampler);
     front_end->segments = front_end->saved_segments;
 }

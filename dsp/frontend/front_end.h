@@ -19,7 +19,7 @@ void front_end_tune(struct front_end *front_end, double offset_cycles_per_sample
 size_t front_end_write(struct front_end *front_end, const void *raw, size_t count, double *energy);
 void front_end_write_silence(struct front_end *front_end);
 const struct segment_samples *front_end_next(struct front_end *front_end,
-                                             float *steering_bit_rates);
+                                             float *afc_offset_bit_rates);
 double front_end_step_samples(const struct front_end *front_end);
 void front_end_save(struct front_end *front_end);
 void front_end_restore(struct front_end *front_end);

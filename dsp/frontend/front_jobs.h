@@ -8,19 +8,19 @@
 
 enum {
     CHUNK_SAMPLES = 256,
-    HALVER_PAST = 6,
+    HALF_BAND_PAST = 6,
     POLYPHASE_TAP_GROUP = 4,
     POLYPHASE_GROUP_PARTS = 2 * POLYPHASE_TAP_GROUP,
     POSITION_FRACTION_BITS = 32, // of a place among samples, in fixed point
 };
 
 // The end of the chunk before, in whatever form suits the kernel. All zeros is silence.
-struct halver {
+struct half_band {
     float complex past[16];
 };
 
 // A phasor c + j s for each sample of a chunk, in the form that multiplies fastest.
-struct oscillator {
+struct nco {
     float cosines[CHUNK_SAMPLES][2];      // c, c
     float signed_sines[CHUNK_SAMPLES][2]; // -s, s
 };
@@ -30,10 +30,10 @@ struct downconversion {
     size_t piece_samples;      // a power of two, from 16 to a chunk
     float complex *piece_sums; // gets the sum of each piece's samples, DC and all
     float complex dc;
-    const struct oscillator *oscillator; // or NULL, not to mix
-    float complex start;                 // multiplies the oscillator; of size 1
-    struct halver *halver;               // or NULL, not to halve
-    const uint8_t *later_raw;            // a chunk to fetch into the cache meanwhile
+    const struct nco *nco;       // or NULL, not to mix
+    float complex start;         // multiplies the oscillator; of size 1
+    struct half_band *half_band; // or NULL, not to halve
+    const uint8_t *later_raw;    // a chunk to fetch into the cache meanwhile
 };
 
 struct polyphase_bank {
@@ -44,11 +44,11 @@ struct polyphase_bank {
     float imaginary_sign; // -1 conjugates the output
 };
 
-static inline void oscillator_set(struct oscillator *oscillator, int at, float complex phasor)
+static inline void nco_set(struct nco *nco, int at, float complex phasor)
 {
-    oscillator->cosines[at][0] = oscillator->cosines[at][1] = crealf(phasor);
-    oscillator->signed_sines[at][0] = -cimagf(phasor);
-    oscillator->signed_sines[at][1] = cimagf(phasor);
+    nco->cosines[at][0] = nco->cosines[at][1] = crealf(phasor);
+    nco->signed_sines[at][0] = -cimagf(phasor);
+    nco->signed_sines[at][1] = cimagf(phasor);
 }
 
 static inline size_t position_whole(uint64_t position)

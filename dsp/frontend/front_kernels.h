@@ -6,10 +6,10 @@
 #include "dsp/kernels/kernels.h"
 
 enum {
-    HALVER_DELAYS = 2 // vectors: the last of even samples, and the last of odd ones
+    HALF_BAND_DELAYS = 2 // vectors: the last of even samples, and the last of odd ones
 };
 
-KERNEL_INLINE lanes halve_step(lanes delayed[HALVER_DELAYS], lanes early, lanes late)
+KERNEL_INLINE lanes halve_step(lanes delayed[HALF_BAND_DELAYS], lanes early, lanes late)
 {
     const lanes even = packed_every_other(early, late, 0);
     const lanes odd = packed_every_other(early, late, 1);
@@ -21,14 +21,14 @@ KERNEL_INLINE lanes halve_step(lanes delayed[HALVER_DELAYS], lanes early, lanes 
     return middle * 0.5f + inner * (9.0f / 32) - outer * (1.0f / 32);
 }
 
-static void halve(struct halver *halver, const float complex *samples, float complex *halved)
+static void halve(struct half_band *half_band, const float complex *samples, float complex *halved)
 {
-    lanes delayed[HALVER_DELAYS];
-    memcpy(delayed, halver, sizeof delayed);
+    lanes delayed[HALF_BAND_DELAYS];
+    memcpy(delayed, half_band, sizeof delayed);
     for (size_t at = 0; at < CHUNK_SAMPLES; at += LANES)
         packed_store(halved + at / 2, halve_step(delayed, packed_load(samples + at),
                                                  packed_load(samples + at + PACKED_SAMPLES)));
-    memcpy(halver, delayed, sizeof delayed);
+    memcpy(half_band, delayed, sizeof delayed);
 }
 
 struct input_sums {
@@ -44,15 +44,15 @@ KERNEL_INLINE lanes take_samples(const struct downconversion *job, const uint8_t
     sums->samples += decoded;
     const lanes samples =
         decoded * (1 / iq_full_scale(job->format)) - packed_of(crealf(job->dc), cimagf(job->dc));
-    return job->oscillator ? packed_turn(samples, lanes_load(job->oscillator->cosines[at]),
-                                         lanes_load(job->oscillator->signed_sines[at]))
-                           : samples;
+    return job->nco ? packed_turn(samples, lanes_load(job->nco->cosines[at]),
+                                  lanes_load(job->nco->signed_sines[at]))
+                    : samples;
 }
 
 // The oscillator's start comes in last, where there are half as many samples.
 KERNEL_INLINE lanes from_start(const struct downconversion *job, lanes samples)
 {
-    return job->oscillator ? packed_times(samples, job->start) : samples;
+    return job->nco ? packed_times(samples, job->start) : samples;
 }
 
 // No sample leaves the registers between its decoding and its halving.
@@ -61,10 +61,10 @@ KERNEL_INLINE float downconvert_from(enum iq_format format, struct downconversio
 {
     job.format = format;
     const float unit = 1 / iq_full_scale(format);
-    lanes delayed[HALVER_DELAYS] = {0};
-    for (size_t i = 0; job.halver && i < HALVER_DELAYS; i++) {
-        const lanes past = packed_load(job.halver->past + i * PACKED_SAMPLES);
-        delayed[i] = job.oscillator ? packed_times(past, conjf(job.start)) : past;
+    lanes delayed[HALF_BAND_DELAYS] = {0};
+    for (size_t i = 0; job.half_band && i < HALF_BAND_DELAYS; i++) {
+        const lanes past = packed_load(job.half_band->past + i * PACKED_SAMPLES);
+        delayed[i] = job.nco ? packed_times(past, conjf(job.start)) : past;
     }
 
     struct input_sums sums[2] = {0}; // two chains hide the adder's latency
@@ -75,7 +75,7 @@ KERNEL_INLINE float downconvert_from(enum iq_format format, struct downconversio
                 __builtin_prefetch(job.later_raw + at * iq_sample_bytes(format) + byte);
             const lanes early = take_samples(&job, raw, at, &sums[0]);
             const lanes late = take_samples(&job, raw, at + PACKED_SAMPLES, &sums[1]);
-            if (job.halver) {
+            if (job.half_band) {
                 packed_store(out + at / 2, from_start(&job, halve_step(delayed, early, late)));
             } else {
                 packed_store(out + at, from_start(&job, early));
@@ -85,8 +85,8 @@ KERNEL_INLINE float downconvert_from(enum iq_format format, struct downconversio
         job.piece_sums[piece] = packed_sum(sums[0].samples + sums[1].samples) * unit;
     }
 
-    for (size_t i = 0; job.halver && i < HALVER_DELAYS; i++)
-        packed_store(job.halver->past + i * PACKED_SAMPLES, from_start(&job, delayed[i]));
+    for (size_t i = 0; job.half_band && i < HALF_BAND_DELAYS; i++)
+        packed_store(job.half_band->past + i * PACKED_SAMPLES, from_start(&job, delayed[i]));
     return lanes_sum(sums[0].energy + sums[1].energy) * unit * unit;
 }
 

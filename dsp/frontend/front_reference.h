@@ -3,12 +3,12 @@
 
 #include "dsp/base/sample_kernels.h"
 
-static void halve(struct halver *halver, const float complex *samples, float complex *halved)
+static void halve(struct half_band *half_band, const float complex *samples, float complex *halved)
 {
-    float complex joined[HALVER_PAST + CHUNK_SAMPLES];
-    memcpy(joined, halver->past, HALVER_PAST * sizeof *joined);
-    memcpy(joined + HALVER_PAST, samples, CHUNK_SAMPLES * sizeof *joined);
-    memcpy(halver->past, joined + CHUNK_SAMPLES, HALVER_PAST * sizeof *joined);
+    float complex joined[HALF_BAND_PAST + CHUNK_SAMPLES];
+    memcpy(joined, half_band->past, HALF_BAND_PAST * sizeof *joined);
+    memcpy(joined + HALF_BAND_PAST, samples, CHUNK_SAMPLES * sizeof *joined);
+    memcpy(half_band->past, joined + CHUNK_SAMPLES, HALF_BAND_PAST * sizeof *joined);
     for (size_t i = 0; i < CHUNK_SAMPLES / 2; i++) {
         const float complex *x = joined + 2 * i;
         halved[i] = x[3] * 0.5f + (x[2] + x[4]) * (9.0f / 32) - (x[0] + x[6]) * (1.0f / 32);
@@ -18,7 +18,7 @@ static void halve(struct halver *halver, const float complex *samples, float com
 static float downconvert(const struct downconversion *job, const void *raw, float complex *out)
 {
     float complex whole_rate[CHUNK_SAMPLES];
-    float complex *samples = job->halver ? whole_rate : out;
+    float complex *samples = job->half_band ? whole_rate : out;
     const float energy = decode(job->format, raw, CHUNK_SAMPLES, samples);
     for (size_t at = 0, piece = 0; at < CHUNK_SAMPLES; piece++) {
         float complex sum = 0;
@@ -28,12 +28,11 @@ static float downconvert(const struct downconversion *job, const void *raw, floa
         }
         job->piece_sums[piece] = sum;
     }
-    const struct oscillator *oscillator = job->oscillator;
-    for (size_t at = 0; oscillator && at < CHUNK_SAMPLES; at++)
-        samples[at] *=
-            job->start * complex_of(oscillator->cosines[at][1], oscillator->signed_sines[at][1]);
-    if (job->halver)
-        halve(job->halver, samples, out);
+    const struct nco *nco = job->nco;
+    for (size_t at = 0; nco && at < CHUNK_SAMPLES; at++)
+        samples[at] *= job->start * complex_of(nco->cosines[at][1], nco->signed_sines[at][1]);
+    if (job->half_band)
+        halve(job->half_band, samples, out);
     return energy;
 }
 

@@ -112,10 +112,10 @@ struct kernels {
     void (*encode)(enum iq_format format, const float complex *samples, size_t count, void *raw);
     // samples[i] *= start * oscillator[i]
     void (*mix)(float complex *samples, size_t count, float complex start,
-                const float complex *oscillator);
+                const float complex *nco);
 
     // Filters a chunk by (-1 0 9 16 9 0 -1) / 32, and keeps every other sample.
-    void (*halve)(struct halver *halver, const float complex *samples, float complex *halved);
+    void (*halve)(struct half_band *half_band, const float complex *samples, float complex *halved);
     // Decodes a chunk, takes off the DC, mixes and halves. It returns what `decode` does.
     float (*downconvert)(const struct downconversion *job, const void *raw, float complex *out);
     // Fills a segment. Each output is the dot product of the inputs from its position's whole part

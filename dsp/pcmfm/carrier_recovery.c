@@ -70,7 +70,7 @@ static bool is_like_the_last(const struct fine_pass *pass, const struct timed_se
     const struct timed_segment *segment = &RING_AT(segments->ring, index);
     const struct timed_segment *last = &RING_AT(segments->ring, index - 1);
     return index > segment->stretch_start &&
-           segment->steering_bit_rates == last->steering_bit_rates &&
+           segment->afc_offset_bit_rates == last->afc_offset_bit_rates &&
            !RING_AT(pass->is_measured, index + 1);
 }
 
@@ -130,7 +130,7 @@ static const struct timed_segment *finish_segment(struct refiner *refiner,
         .first_sample = segment->first_sample,
         .clock_error = segment->clock_error,
         .power = segment->power,
-        .steering_bit_rates = segment->steering_bit_rates,
+        .afc_offset_bit_rates = segment->afc_offset_bit_rates,
         .params = {segment->signal, refiner->choice.window_bits, refiner->choice.memory_bits}};
     if (refiner->lock.locked)
         report->verdict = lock_verdict_of(refiner->shares, &refiner->segments, index);

@@ -44,7 +44,7 @@ struct step_line {
 PORTABLE struct step_line step_line_of(const struct timed_segment *segment)
 {
     const double carrier =
-        (double)segment->steering_bit_rates + (double)segment->signal.carrier_cycles_per_bit;
+        (double)segment->afc_offset_bit_rates + (double)segment->signal.carrier_cycles_per_bit;
     return (struct step_line){4 * M_PI * carrier, 2 * M_PI * (double)segment->signal.mod_index, 0};
 }
 
@@ -201,7 +201,7 @@ PORTABLE struct fine_fit fine_fit_of(const struct running_sums *running,
     }
     const struct signal_params coarse = segment->coarse_tuning;
     const struct signal_params signal = {
-        within_reach(line.at_zero / (4 * M_PI) - (double)segment->steering_bit_rates,
+        within_reach(line.at_zero / (4 * M_PI) - (double)segment->afc_offset_bit_rates,
                      coarse.carrier_cycles_per_bit, FINE_CARRIER_REACH),
         within_reach(line.slope / (2 * M_PI), coarse.mod_index, FINE_INDEX_REACH)};
     return (struct fine_fit){signal, line.drift != 0};

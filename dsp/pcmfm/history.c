@@ -22,7 +22,7 @@ static void repeat_first_segment(struct sample_ring *ring)
 
 void history_write(struct history *history, const struct kernels *kernels,
                    const struct filter_taps *taps, const struct segment_samples *segment,
-                   float steering_bit_rates)
+                   float afc_offset_bit_rates)
 {
     const size_t column = history_column(history->segment_count);
     const float power =
@@ -30,10 +30,10 @@ void history_write(struct history *history, const struct kernels *kernels,
     if (column == 0)
         repeat_first_segment(&history->samples);
     RING_AT(history->segments.ring, history->segment_count) = (struct nominal_segment){
-        .power = power + POWER_FLOOR, .steering_bit_rates = history->unfiltered_steering};
+        .power = power + POWER_FLOOR, .afc_offset_bit_rates = history->unfiltered_steering};
     // What comes out for the first segment lies before the start, and is overwritten.
     history->segment_count = (int64_t)history->segments_written - 1;
-    history->unfiltered_steering = steering_bit_rates;
+    history->unfiltered_steering = afc_offset_bit_rates;
 }
 
 void history_autocorrelate(struct history *history, const struct kernels *kernels, int64_t segment)

@@ -28,7 +28,7 @@ static inline size_t history_column(int64_t segment)
 // Takes a segment into the channel filter, which adds the one before it to the history.
 void history_write(struct history *history, const struct kernels *kernels,
                    const struct filter_taps *taps, const struct segment_samples *segment,
-                   float steering_bit_rates);
+                   float afc_offset_bit_rates);
 
 // Fills in a segment's autocorrelation, which only the search needs. The next segment must be
 // there.

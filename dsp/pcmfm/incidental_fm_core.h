@@ -105,7 +105,7 @@ PORTABLE void swing_follow(struct swing_hold *hold, const struct likeness *measu
 
 PORTABLE void swing_hold_tuning(const struct swing_hold *hold, struct timed_segment *segment)
 {
-    segment->signal.carrier_cycles_per_bit = hold->held_bit_rates - segment->steering_bit_rates;
+    segment->signal.carrier_cycles_per_bit = hold->held_bit_rates - segment->afc_offset_bit_rates;
     segment->coarse_tuning.carrier_cycles_per_bit = segment->signal.carrier_cycles_per_bit;
 }
 

@@ -72,7 +72,7 @@ PORTABLE void retiming_describe(struct timed_segment *segment, const struct nomi
 {
     segment->clock_error = line.lead_bits_per_tick / (float)TICK_BITS;
     segment->activity = source->activity;
-    segment->steering_bit_rates = source->steering_bit_rates;
+    segment->afc_offset_bit_rates = source->afc_offset_bit_rates;
     segment->signal = source->signal;
     segment->signal.carrier_cycles_per_bit /= 1 + segment->clock_error;
     segment->coarse_tuning = segment->signal;

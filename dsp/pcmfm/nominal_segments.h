@@ -23,7 +23,7 @@ enum link_activity {
 
 struct nominal_segment {
     float power;
-    float steering_bit_rates;
+    float afc_offset_bit_rates;
     // Over one bit, as a share of the power. A run's is the signal's share, at its tone's angle.
     complex_float autocorrelation;
     struct signal_params signal; // coarse

@@ -15,7 +15,7 @@ struct segment_report {
     double first_sample; // where its first bit begins, in the synchroniser's input
     float clock_error;   // the bit rate over the nominal one, less 1
     float power;
-    float steering_bit_rates; // the plan's carrier is counted from this
+    float afc_offset_bit_rates; // the plan's carrier is counted from this
     struct detector_params params;
     struct lock_verdict verdict;
 };

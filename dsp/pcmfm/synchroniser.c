@@ -53,10 +53,10 @@ void synchroniser_reset(struct synchroniser *synchroniser)
 }
 
 void synchroniser_write(struct synchroniser *synchroniser, const struct segment_samples *segment,
-                        float steering_bit_rates)
+                        float afc_offset_bit_rates)
 {
     history_write(&synchroniser->state.history, synchroniser->model.kernels,
-                  &synchroniser->design.filter, segment, steering_bit_rates);
+                  &synchroniser->design.filter, segment, afc_offset_bit_rates);
 }
 
 // Moves the last stage that can move, so that no stage runs far enough ahead to lap a ring.

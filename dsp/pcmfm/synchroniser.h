@@ -16,7 +16,7 @@ void synchroniser_reset(struct synchroniser *synchroniser);
 // Takes a segment at the nominal 7 samples a bit, and the frequency that was moved to 0 Hz to make
 // it. synchroniser_next must have returned NULL since the last one.
 void synchroniser_write(struct synchroniser *synchroniser, const struct segment_samples *segment,
-                        float steering_bit_rates);
+                        float afc_offset_bit_rates);
 
 // The next segment that is ready for the detector, good until the next call; or NULL if it needs
 // more input.

@@ -20,7 +20,7 @@ struct timed_segment {
     float clock_error;   // the bit rate over the nominal one, less 1
     float power;
     enum link_activity activity;
-    float steering_bit_rates; // the tunings' carriers are counted from this
+    float afc_offset_bit_rates; // the tunings' carriers are counted from this
     struct signal_params coarse_tuning;
     struct signal_params signal;
 
@@ -44,7 +44,7 @@ struct segment_range {
 // With the steering added back, so that its changes do not show.
 PORTABLE float timed_segment_carrier(const struct timed_segment *segment)
 {
-    return segment->steering_bit_rates + segment->signal.carrier_cycles_per_bit;
+    return segment->afc_offset_bit_rates + segment->signal.carrier_cycles_per_bit;
 }
 
 PORTABLE float timed_segments_peak_power(const struct timed_segments *segments, int64_t segment,
@@ -67,8 +67,8 @@ PORTABLE float timed_segments_trust(const struct timed_segments *segments, int64
 PORTABLE float tone_move(const struct timed_segment *from, const struct timed_segment *to)
 {
     const float carrier_move =
-        (to->steering_bit_rates + to->coarse_tuning.carrier_cycles_per_bit) -
-        (from->steering_bit_rates + from->coarse_tuning.carrier_cycles_per_bit);
+        (to->afc_offset_bit_rates + to->coarse_tuning.carrier_cycles_per_bit) -
+        (from->afc_offset_bit_rates + from->coarse_tuning.carrier_cycles_per_bit);
     return fabsf(carrier_move) +
            fabsf(to->coarse_tuning.mod_index - from->coarse_tuning.mod_index) / 2;
 }

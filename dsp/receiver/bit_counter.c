@@ -76,7 +76,7 @@ static struct link_estimate link_of(const struct bit_counter *counter,
         .signal_energy = segment->verdict.signal_energy,
         .noise_density = segment->verdict.noise_density,
         .frequency_offset_hz = settings->frequency_offset_hz +
-                               settings->bit_rate_hz * (double)segment->steering_bit_rates +
+                               settings->bit_rate_hz * (double)segment->afc_offset_bit_rates +
                                bit_rate_hz * (double)params->signal.carrier_cycles_per_bit,
         .bit_rate_hz = bit_rate_hz,
         .mod_index = params->signal.mod_index};

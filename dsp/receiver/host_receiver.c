@@ -27,14 +27,14 @@ enum progress {
 };
 
 static const struct segment_samples *next_to_synchronise(struct host_receiver *receiver,
-                                                         float *steering)
+                                                         float *afc_offset)
 {
     if (!receiver->equalizer)
-        return front_end_next(receiver->front_end, steering);
+        return front_end_next(receiver->front_end, afc_offset);
     const struct segment_samples *segment;
-    while (!(segment = equalizer_next(receiver->equalizer, steering)) &&
-           (segment = front_end_next(receiver->front_end, steering)))
-        equalizer_write(receiver->equalizer, segment, *steering);
+    while (!(segment = equalizer_next(receiver->equalizer, afc_offset)) &&
+           (segment = front_end_next(receiver->front_end, afc_offset)))
+        equalizer_write(receiver->equalizer, segment, *afc_offset);
     return segment;
 }
 
@@ -42,9 +42,9 @@ static const struct segment_samples *next_to_synchronise(struct host_receiver *r
 static enum progress advance(struct host_receiver *receiver, struct error *error)
 {
     const struct segment_samples *samples;
-    float steering;
-    while ((samples = next_to_synchronise(receiver, &steering))) {
-        synchroniser_write(receiver->synchroniser, samples, steering);
+    float afc_offset;
+    while ((samples = next_to_synchronise(receiver, &afc_offset))) {
+        synchroniser_write(receiver->synchroniser, samples, afc_offset);
         struct segment_report report;
         while ((samples = synchroniser_next(receiver->synchroniser, &report))) {
             if (!block_queue_add(receiver->queue, samples, &report, error))

@@ -72,7 +72,7 @@ __global__ void __launch_bounds__(GANG_THREADS, 1) fit_blocks(THE_JOB)
     copy_correction(&gang, job.result->correction, correction, course.is_active);
     if (gang.member == 0) {
         *stage.course = course;
-        job.result->steering_bit_rates = steering_of(job, stage.fitted.end * FIT_SEGMENTS - 1);
+        job.result->afc_offset_bit_rates = steering_of(job, stage.fitted.end * FIT_SEGMENTS - 1);
     }
 }
 

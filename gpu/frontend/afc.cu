@@ -12,7 +12,7 @@ constexpr int THREADS = 128;
 // A block for each step.
 __global__ void __launch_bounds__(THREADS) score_steps(THE_JOB)
 {
-    const steering_stage &stage = job.steering;
+    const steering_stage &stage = job.afc_offset;
     const band_design &design = *stage.design;
     const int64_t step = stage.scored.first + blockIdx.x;
     const int samples = static_cast<int>(design.frame_samples);
@@ -50,7 +50,7 @@ __global__ void __launch_bounds__(THREADS) score_steps(THE_JOB)
 // A block for each leg.
 __global__ void __launch_bounds__(THREADS) extend_band_paths(THE_JOB)
 {
-    const steering_stage &stage = job.steering;
+    const steering_stage &stage = job.afc_offset;
     const leg leg = leg_of(stage.scored, BAND_LEG_STEPS);
     if (leg.run.count() <= 0)
         return;
@@ -101,7 +101,7 @@ __device__ band_choices trace_back(const steering_stage &stage, int64_t oldest)
 // A thread for each step.
 __global__ void __launch_bounds__(THREADS) decide_steps(THE_JOB)
 {
-    const steering_stage &stage = job.steering;
+    const steering_stage &stage = job.afc_offset;
     const int64_t step = stage.steered.first + item_index(1);
     if (step >= stage.steered.end)
         return;
@@ -125,50 +125,51 @@ struct steering_rule {
 
     __device__ static range items(const struct job &job)
     {
-        return job.steering.steered;
+        return job.afc_offset.steered;
     }
 
     __device__ static device_ring<state> legs(const struct job &job)
     {
-        return job.steering.legs;
+        return job.afc_offset.legs;
     }
 
     __device__ static input fetch(const struct job &job, int64_t step)
     {
-        return {job.steering.carriers_bit_rates[step], step == 0};
+        return {job.afc_offset.carriers_bit_rates[step], step == 0};
     }
 
     __device__ static output step(const struct job &job, state &last, input step)
     {
         const double cycles =
             last.first_cycles +
-            last.cycles_per_sample * static_cast<double>(job.steering.step_samples);
+            last.cycles_per_sample * static_cast<double>(job.afc_offset.step_samples);
         const float bit_rates = band_steer(last.bit_rates, step.carrier_bit_rates, step.is_first);
-        return last = {bit_rates, cycles - rint(cycles), -bit_rates * job.steering.bits_per_sample};
+        return last = {bit_rates, cycles - rint(cycles),
+                       -bit_rates * job.afc_offset.bits_per_sample};
     }
 
-    __device__ static void publish(const struct job &job, int64_t step, const state &steering)
+    __device__ static void publish(const struct job &job, int64_t step, const state &afc_offset)
     {
-        job.steering.steerings[step] = steering;
+        job.afc_offset.steerings[step] = afc_offset;
     }
 };
 
 // Every step is a whole number of blocks.
 __global__ void __launch_bounds__(THREADS) mix_down(THE_JOB)
 {
-    const steering_stage &stage = job.steering;
+    const steering_stage &stage = job.afc_offset;
     const int64_t sample = stage.steered.first * stage.step_samples + item_index(1);
-    const steering_state steering = stage.steerings[sample / stage.step_samples];
+    const steering_state afc_offset = stage.steerings[sample / stage.step_samples];
     const auto within = static_cast<double>(sample & (stage.step_samples - 1));
     complex_float &value = job.widening.outputs[sample];
-    value = value * phasor(steering.first_cycles + within * steering.cycles_per_sample);
+    value = value * phasor(afc_offset.first_cycles + within * afc_offset.cycles_per_sample);
 }
 
 } // namespace
 
 void queue_steering(job_queue &queue)
 {
-    const steering_stage &stage = queue.job.steering;
+    const steering_stage &stage = queue.job.afc_offset;
     queue.run(score_steps, stage.scored.count(), THREADS, THREADS);
     queue.run(extend_band_paths, legs_for(stage.scored.count(), BAND_LEG_STEPS), THREADS, THREADS);
     queue.run(decide_steps, stage.steered.count(), 1, THREADS);

@@ -20,9 +20,9 @@ __host__ __device__ int lanes_per_output(const resampling &stage)
     return lanes;
 }
 
-__device__ complex_float oscillator_at(const resampling &stage, int64_t sample)
+__device__ complex_float nco_at(const resampling &stage, int64_t sample)
 {
-    return turn_by_fraction(static_cast<uint64_t>(sample) * stage.oscillator_step >> 32);
+    return turn_by_fraction(static_cast<uint64_t>(sample) * stage.nco_step >> 32);
 }
 
 // Every `stride`-th term of an output, from the `offset`-th on. The oscillator is applied by
@@ -46,7 +46,7 @@ __device__ complex_float part_of_output(const resampling &stage, int64_t output,
         fixed(stage.middle_point + 0.5f +
               (static_cast<float>(first - centre) - fraction) * stage.points_per_input);
     const uint32_t point_step = fixed(static_cast<float>(stride) * stage.points_per_input);
-    const complex_float back = oscillator_at(stage, -stride);
+    const complex_float back = nco_at(stage, -stride);
     complex_float sum = {};
     int at = 0;
     for (; at < length; at += stride, point += point_step) {
@@ -55,7 +55,7 @@ __device__ complex_float part_of_output(const resampling &stage, int64_t output,
             sum * back + (raw_sample<FORMAT>(source, index) - source.dc[index >> source.dc_shift]) *
                              stage.response[point >> POINT_FRACTION_BITS];
     }
-    return sum * oscillator_at(stage, first + at - stride);
+    return sum * nco_at(stage, first + at - stride);
 }
 
 template <enum iq_format FORMAT> __device__ void make_output(const resampling &stage)

@@ -75,7 +75,7 @@ __device__ struct segment_report report_on(const struct job &job, int64_t index)
     struct segment_report report = {segment.first_sample,
                                     segment.clock_error,
                                     segment.power,
-                                    segment.steering_bit_rates,
+                                    segment.afc_offset_bit_rates,
                                     {signal, choice.window_bits, choice.memory_bits}};
     const struct lock_state lock = stage.locks[index];
     report.verdict.signal_present =

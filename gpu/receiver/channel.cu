@@ -170,7 +170,7 @@ void device_channel::deliver(const slot &slot)
     input_.samples += slot.measured_samples;
     if (slot.has_correction) {
         correction_ = slot.result->correction;
-        steering_bit_rates_ = slot.result->steering_bit_rates;
+        steering_bit_rates_ = slot.result->afc_offset_bit_rates;
     }
     const float *soft = result_margins(slot.result);
     const struct segment_report *reports = result_reports(slot.result, slot.most_segments);

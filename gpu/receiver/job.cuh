@@ -61,10 +61,10 @@ struct sample_source {
 // Mixes down, filters and resamples in one pass.
 struct resampling {
     sample_source source;
-    uint64_t oscillator_step; // in 2^-64 cycles a sample
-    uint64_t step;            // inputs for each output, in 2^-32
-    int reach;                // inputs either side of an output
-    const float *response;    // the filter, finely sampled, from a little before that reach
+    uint64_t nco_step;     // in 2^-64 cycles a sample
+    uint64_t step;         // inputs for each output, in 2^-32
+    int reach;             // inputs either side of an output
+    const float *response; // the filter, finely sampled, from a little before that reach
     float middle_point, points_per_input;
     device_ring<complex_float> outputs;
     range items;
@@ -205,7 +205,7 @@ struct refining_stage {
 struct alignas(128) job_result {
     int64_t segments;
     struct correction correction; // of the last block, if the job has ended one
-    float steering_bit_rates;     // likewise
+    float afc_offset_bit_rates;   // likewise
 };
 
 struct job {
@@ -214,7 +214,7 @@ struct job {
 
     dc_stage dc;
     resampling widening; // to the band that is searched, if it is wide
-    steering_stage steering;
+    steering_stage afc_offset;
     resampling resampler;
     equalizing_stage equalizer;
 
@@ -239,17 +239,17 @@ struct job {
 // The stage that reads the raw samples.
 template <typename Job> __host__ __device__ auto &first_resampling(Job &job)
 {
-    return job.steering.design ? job.widening : job.resampler;
+    return job.afc_offset.design ? job.widening : job.resampler;
 }
 
 // What had been moved to 0 Hz to make a segment.
 __device__ inline float steering_of(const struct job &job, int64_t segment)
 {
-    if (!job.steering.design)
+    if (!job.afc_offset.design)
         return 0;
     const double middle = (static_cast<double>(segment) + 0.5) * SEGMENT_SAMPLES *
                           static_cast<double>(job.resampler.step) * 0x1p-32;
-    return job.steering.steerings[static_cast<int64_t>(middle) / job.steering.step_samples]
+    return job.afc_offset.steerings[static_cast<int64_t>(middle) / job.afc_offset.step_samples]
         .bit_rates;
 }
 

@@ -51,11 +51,11 @@ job channel_layout::job_for(range samples, int64_t arrived) const
     input.end = is_within_capture_ ? arrived : 0;
     job.dc.pieces = measured.in_groups_of(int64_t{1} << job.dc.piece_shift);
     job.dc.groups = measured.in_groups_of(int64_t{1} << input.dc_shift);
-    if (job.steering.design) {
+    if (job.afc_offset.design) {
         job.widening.items = outputs_from(job.widening, samples);
-        job.steering.scored = job.widening.items.in_groups_of(job.steering.step_samples);
-        job.steering.steered = job.steering.scored.lagging(BAND_LAG_STEPS - 1);
-        samples = job.steering.steered.times(job.steering.step_samples);
+        job.afc_offset.scored = job.widening.items.in_groups_of(job.afc_offset.step_samples);
+        job.afc_offset.steered = job.afc_offset.scored.lagging(BAND_LAG_STEPS - 1);
+        samples = job.afc_offset.steered.times(job.afc_offset.step_samples);
         job.resampler.source.end = samples.end;
     }
     job.resampler.items = outputs_from(job.resampler, samples);
@@ -96,11 +96,11 @@ void channel_layout::lay_out_front_end(arena &arena, const job &longest)
     arena.take(blank_.dc.legs, legs_for(groups, DC_LEG_GROUPS));
     blank_.dc.energy = arena.take<double>(1);
     arena.take(first.source.dc, JOBS_IN_FLIGHT * groups); // this stage may be that far ahead
-    if (!blank_.steering.design)
+    if (!blank_.afc_offset.design)
         return;
 
-    steering_stage &stage = blank_.steering;
-    const int64_t new_steps = longest.steering.scored.count() + 1;
+    steering_stage &stage = blank_.afc_offset;
+    const int64_t new_steps = longest.afc_offset.scored.count() + 1;
     const int64_t steps = new_steps + BAND_LAG_STEPS + 4; // and those that the filters reach into
     arena.take(blank_.widening.outputs, steps * stage.step_samples);
     arena.take(stage.transforms, new_steps, band_.frame_samples);
@@ -185,9 +185,9 @@ bool channel_layout::prepare(const struct receiver_settings &settings, int64_t b
 
     const double held_bits = stages.equalizer.is_enabled ? EQUALIZER_LAG_BITS : 0;
     double silent_bits = SILENT_JOB_BITS + held_bits;
-    if (blank_.steering.design)
+    if (blank_.afc_offset.design)
         silent_bits =
-            std::min(silent_bits, MOST_SILENT_WIDE_SAMPLES * blank_.steering.bits_per_sample);
+            std::min(silent_bits, MOST_SILENT_WIDE_SAMPLES * blank_.afc_offset.bits_per_sample);
     silent_job_samples_ = static_cast<int64_t>(silent_bits * nominal_samples_per_bit(&settings));
 
     // Far enough in for every stage to be running. Another block may yield a batch more.
@@ -222,7 +222,7 @@ void channel_layout::read_from(const void *ring, uint32_t mask)
 
 double channel_layout::step_samples() const
 {
-    return ratio_of(blank_.resampler) * (blank_.steering.design ? ratio_of(blank_.widening) : 1);
+    return ratio_of(blank_.resampler) * (blank_.afc_offset.design ? ratio_of(blank_.widening) : 1);
 }
 
 int64_t channel_layout::look_back_samples() const

@@ -49,8 +49,7 @@ void channel_layout::tune(double offset_cycles_per_sample)
     // Swapping I and Q mirrors the spectrum, so the signal is then on the other side.
     const double cycles = (first.source.swap_iq ? 1 : -1) * offset_cycles_per_sample;
     is_within_capture_ = is_within_capture(cycles);
-    first.oscillator_step =
-        is_within_capture_ ? 2 * static_cast<uint64_t>(llround(ldexp(cycles, 63))) : 0;
+    first.nco_step = is_within_capture_ ? 2 * static_cast<uint64_t>(llround(ldexp(cycles, 63))) : 0;
 }
 
 bool channel_layout::design_front_end(const stage_settings &stages, struct error *error)
@@ -66,10 +65,11 @@ bool channel_layout::design_front_end(const stage_settings &stages, struct error
         band_design_make(&band_, stages.band, samples_per_bit);
         std::vector<float> window(band_.frame_samples);
         band_design_window(&band_, window.data());
-        blank_.steering.design = memory_.allocate(1, &band_);
-        blank_.steering.window = memory_.allocate(window.size(), window.data());
-        blank_.steering.bits_per_sample = 1 / samples_per_bit;
-        blank_.steering.step_samples = static_cast<int64_t>(BAND_STEP_FRAMES * band_.frame_samples);
+        blank_.afc_offset.design = memory_.allocate(1, &band_);
+        blank_.afc_offset.window = memory_.allocate(window.size(), window.data());
+        blank_.afc_offset.bits_per_sample = 1 / samples_per_bit;
+        blank_.afc_offset.step_samples =
+            static_cast<int64_t>(BAND_STEP_FRAMES * band_.frame_samples);
         blank_.resampler.source.format = IQ_CF32;
     }
 

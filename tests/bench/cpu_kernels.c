@@ -14,15 +14,15 @@ enum {
 
 struct workspace {
     float scratch[SPECTRUM_SCRATCH_PER_BIN * PEAK_MAX_BINS];
-    struct oscillator chunk_oscillator;
-    struct halver halver;
+    struct nco chunk_nco;
+    struct half_band half_band;
     struct segment_samples segment, out;
     struct sample_strip samples;
     struct correlation_strip correlations;
     struct sample_ring ring;
     struct references references;
     struct waveform waveform;
-    float complex stream[RAW_SAMPLES], oscillator[RAW_SAMPLES];
+    float complex stream[RAW_SAMPLES], nco[RAW_SAMPLES];
     int16_t raw[2 * RAW_SAMPLES];
     float numbers[PEAK_MAX_BINS], results[PEAK_MAX_BINS];
     struct decided_segment decided;
@@ -81,8 +81,8 @@ static void downconvert(struct workspace *w, bool mixes)
     const struct downconversion job = {.format = IQ_CI16,
                                        .piece_samples = CHUNK_SAMPLES / 2,
                                        .piece_sums = (float complex *)w->results,
-                                       .oscillator = mixes ? &w->chunk_oscillator : NULL,
-                                       .halver = &w->halver,
+                                       .nco = mixes ? &w->chunk_nco : NULL,
+                                       .half_band = &w->half_band,
                                        .later_raw = (const uint8_t *)w->raw};
     w->kernels->downconvert(&job, w->raw, w->stream);
 }
@@ -94,7 +94,7 @@ static void resample(struct workspace *w, double samples_per_bit)
                                         .step =
                                             (uint64_t)(0x1p32 * samples_per_bit / SAMPLES_PER_BIT),
                                         .doubled_taps = w->numbers};
-    w->kernels->resample(&bank, w->oscillator, 0, &w->out);
+    w->kernels->resample(&bank, w->nco, 0, &w->out);
 }
 
 static void run_kernel(void *context)
@@ -110,10 +110,10 @@ static void run_kernel(void *context)
         downconvert(w, w->kernel == DOWNCONVERT_MIXING);
         break;
     case MIX:
-        kernels->mix(w->stream, RAW_SAMPLES, 1, w->oscillator);
+        kernels->mix(w->stream, RAW_SAMPLES, 1, w->nco);
         break;
     case HALVE:
-        kernels->halve(&w->halver, w->oscillator, w->stream);
+        kernels->halve(&w->half_band, w->nco, w->stream);
         break;
     case RESAMPLE:
     case RESAMPLE_IN_PHASE:
@@ -163,7 +163,7 @@ bool bench_cpu_kernels(struct error *error)
     fill_with_noisy_signal(&w->segment, 1, signal, 1);
     w->decided = (struct decided_segment){.correlations = &w->correlations, .signal = signal};
     for (int i = 0; i < RAW_SAMPLES; i++)
-        w->oscillator[i] = I;
+        w->nco[i] = I;
     for (int i = 0; i < PEAK_MAX_BINS; i++)
         w->numbers[i] = sinf((float)i);
 

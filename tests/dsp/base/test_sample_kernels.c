@@ -84,12 +84,12 @@ static void mix_multiplies(void **state)
     const struct kernels *kernels = kernels_under_test(state);
     for (size_t n = 0; n < COUNT_OF(awkward_lengths); n++) {
         float complex samples[LONGEST + 1];
-        float complex oscillator[LONGEST + 1];
+        float complex nco[LONGEST + 1];
         for (int i = 0; i <= LONGEST; i++) {
             samples[i] = (float complex)exact_phasor(0.31 * i);
-            oscillator[i] = (float complex)exact_phasor(-0.07 * i);
+            nco[i] = (float complex)exact_phasor(-0.07 * i);
         }
-        kernels->mix(samples, awkward_lengths[n], (float complex)exact_phasor(0.2), oscillator);
+        kernels->mix(samples, awkward_lengths[n], (float complex)exact_phasor(0.2), nco);
         for (int i = 0; i <= LONGEST; i++) {
             const double cycles = (size_t)i < awkward_lengths[n] ? 0.24 * i + 0.2 : 0.31 * i;
             assert_near(cabs((double complex)samples[i] - exact_phasor(cycles)), 0, 1e-6);

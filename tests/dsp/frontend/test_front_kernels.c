@@ -10,7 +10,7 @@ enum {
 
 static double complex halved_at(const double complex *stream, size_t output)
 {
-    static const double taps[HALVER_PAST + 1] = {-1, 0, 9, 16, 9, 0, -1};
+    static const double taps[HALF_BAND_PAST + 1] = {-1, 0, 9, 16, 9, 0, -1};
     double complex sum = 0;
     for (size_t back = 0; back < COUNT_OF(taps) && back <= 2 * output; back++)
         sum += taps[back] / 32 * stream[2 * output - back];
@@ -26,9 +26,9 @@ static void halve_is_a_convolution(void **state)
     float complex halved[STREAM_SAMPLES / 2];
     for (size_t i = 0; i < STREAM_SAMPLES; i++)
         samples[i] = (float complex)(exact[i] = exact_phasor(draw(&seed, 0, 1)));
-    struct halver halver = {0};
+    struct half_band half_band = {0};
     for (size_t at = 0; at < STREAM_SAMPLES; at += CHUNK_SAMPLES)
-        kernels->halve(&halver, samples + at, halved + at / 2);
+        kernels->halve(&half_band, samples + at, halved + at / 2);
     for (size_t i = 0; i < COUNT_OF(halved); i++)
         assert_near(cabs((double complex)halved[i] - halved_at(exact, i)), 0, 1e-6);
 }
@@ -43,9 +43,9 @@ static void assert_downconverts(const struct kernels *kernels, struct downconver
     double complex mixed[STREAM_SAMPLES];
     for (size_t i = 0; i < STREAM_SAMPLES; i++)
         mixed[i] = (double complex)(decoded[i] - job.dc) *
-                   (job.oscillator ? exact_phasor(0.3 + cycles_per_sample * (double)i) : 1);
+                   (job.nco ? exact_phasor(0.3 + cycles_per_sample * (double)i) : 1);
 
-    const size_t decimation = job.halver ? 2 : 1;
+    const size_t decimation = job.half_band ? 2 : 1;
     float complex out[STREAM_SAMPLES];
     float complex sums[STREAM_SAMPLES / WIDEST_LANES];
     double found_energy = 0;
@@ -58,8 +58,8 @@ static void assert_downconverts(const struct kernels *kernels, struct downconver
     }
     assert_near(found_energy, energy, 1e-5 * energy);
     for (size_t i = 0; i < STREAM_SAMPLES / decimation; i++)
-        assert_near(cabs((double complex)out[i] - (job.halver ? halved_at(mixed, i) : mixed[i])), 0,
-                    tolerance);
+        assert_near(cabs((double complex)out[i] - (job.half_band ? halved_at(mixed, i) : mixed[i])),
+                    0, tolerance);
     for (size_t piece = 0; piece < STREAM_SAMPLES / job.piece_samples; piece++) {
         double complex sum = 0;
         for (size_t i = 0; i < job.piece_samples; i++)
@@ -72,19 +72,19 @@ static void downconvert_is_its_steps_in_turn_for_every_format(void **state)
 {
     const struct kernels *kernels = kernels_under_test(state);
     const double cycles_per_sample = -0.0731;
-    struct oscillator oscillator;
+    struct nco nco;
     for (int i = 0; i < CHUNK_SAMPLES; i++)
-        oscillator_set(&oscillator, i, (float complex)exact_phasor(cycles_per_sample * i));
+        nco_set(&nco, i, (float complex)exact_phasor(cycles_per_sample * i));
     uint64_t seed = 5;
     float complex samples[STREAM_SAMPLES];
     for (size_t i = 0; i < STREAM_SAMPLES; i++)
         samples[i] = (float complex)exact_phasor(draw(&seed, 0, 1));
 
     for (unsigned trial = 0; trial < 4 * 4 * 5; trial++) {
-        struct halver halver = {0};
+        struct half_band half_band = {0};
         const struct downconversion job = {.format = (enum iq_format)(trial % 4),
-                                           .oscillator = trial & 4 ? &oscillator : NULL,
-                                           .halver = trial & 8 ? &halver : NULL,
+                                           .nco = trial & 4 ? &nco : NULL,
+                                           .half_band = trial & 8 ? &half_band : NULL,
                                            .piece_samples = (size_t)CHUNK_SAMPLES >> trial / 16,
                                            .dc = complex_of(0.25f, -0.125f)};
         uint8_t bytes[1 + STREAM_SAMPLES * IQ_MAX_SAMPLE_BYTES];
