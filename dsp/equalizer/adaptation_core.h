@@ -82,8 +82,8 @@ PORTABLE void course_doubt(struct equalizer_course *course)
 
 // Whether the taps keep a mere part of the signal. A line in its spectrum is more constant than the
 // whole, and so are the lines of a repeating fill word, and in much noise the rims of a deep notch.
-GANG_WORK bool course_drops_signal(struct fitter *fitter, const struct candidate *candidate,
-                                   float ripple)
+GROUP_INLINE bool course_drops_signal(struct fitter *fitter, const struct candidate *candidate,
+                                      float ripple)
 {
     const double *spectrum = fitter->fit->spectrum;
     double sum = 0;
@@ -96,16 +96,17 @@ GANG_WORK bool course_drops_signal(struct fitter *fitter, const struct candidate
         squares += power * power;
         gains_db += spectrum[bin] * (double)(10 * log10f(larger((float)gain, LEAST_GAIN)));
     }
-    sum = gang_sum(fitter->gang, sum);
-    const float width = (float)(sum * sum / gang_sum(fitter->gang, squares) / RESPONSE_BINS);
-    const float loss_db = (float)(-gang_sum(fitter->gang, gains_db) / RESPONSE_BINS);
+    sum = thread_group_sum(fitter->gang, sum);
+    const float width =
+        (float)(sum * sum / thread_group_sum(fitter->gang, squares) / RESPONSE_BINS);
+    const float loss_db = (float)(-thread_group_sum(fitter->gang, gains_db) / RESPONSE_BINS);
     return width < NARROWEST_SIGNAL || loss_db > MOST_LOSS_DB(width) ||
            (ripple > DOUBTFUL_RIPPLE && width < LEAST_WIDTH_KEPT * fitter->width);
 }
 
 // The share of the output that no noise filter could give: what comes of turning the phase, or of
 // a gain above that at the signal's strongest frequencies.
-GANG_WORK float course_effect(struct fitter *fitter, const struct candidate *candidate)
+GROUP_INLINE float course_effect(struct fitter *fitter, const struct candidate *candidate)
 {
     const double *spectrum = fitter->fit->spectrum;
     const double *response = candidate->response;
@@ -116,19 +117,19 @@ GANG_WORK float course_effect(struct fitter *fitter, const struct candidate *can
         weights += weight;
         gains += weight * sqrt(power_at(response, bin));
     }
-    weights = gang_sum(fitter->gang, weights);
-    const double usual_gain = gang_sum(fitter->gang, gains) / weights;
+    weights = thread_group_sum(fitter->gang, weights);
+    const double usual_gain = thread_group_sum(fitter->gang, gains) / weights;
     double power = 0;
     FOR_SHARE (fitter->gang, bin, RESPONSE_BINS) {
         const double beyond = response[bin] - fmin(fmax(response[bin], 0.0), usual_gain);
         const double turned = response[RESPONSE_BINS + bin];
         power += spectrum[bin] * (beyond * beyond + turned * turned);
     }
-    return (float)(gang_sum(fitter->gang, power) / RESPONSE_BINS);
+    return (float)(thread_group_sum(fitter->gang, power) / RESPONSE_BINS);
 }
 
 // Whether the two candidates give the same output, but for a delay. To change would then be a slip.
-GANG_WORK bool course_are_alike(struct fitter *fitter)
+GROUP_INLINE bool course_are_alike(struct fitter *fitter)
 {
     struct fit *fit = fitter->fit;
     const double *a = fit->kept.response;
@@ -144,11 +145,11 @@ GANG_WORK bool course_are_alike(struct fitter *fitter)
     double matches = 0;
     FOR_SHARE (fitter->gang, tap, TAPS)
         matches += (float)hypot(by_delay[tap], by_delay[TAPS + tap]) > SAME_OUTPUT;
-    return gang_sum(fitter->gang, matches) > 0;
+    return thread_group_sum(fitter->gang, matches) > 0;
 }
 
-GANG_WORK void course_adopt(struct fitter *fitter, const struct candidate *candidate,
-                            struct correction *correction)
+GROUP_INLINE void course_adopt(struct fitter *fitter, const struct candidate *candidate,
+                               struct correction *correction)
 {
     FOR_SHARE (fitter->gang, part, TAP_PARTS)
         *part_of(&correction->taps, part) = (float)candidate->taps[part];
@@ -158,8 +159,9 @@ GANG_WORK void course_adopt(struct fitter *fitter, const struct candidate *candi
 
 // Tries the taps in force on the block. It drops them if they are worse than none, and counts it as
 // an upset if they are worse than usual.
-GANG_WORK struct fit_result course_try_kept(struct fitter *fitter, struct equalizer_course *course,
-                                            struct correction *correction, float input_ripple)
+GROUP_INLINE struct fit_result course_try_kept(struct fitter *fitter,
+                                               struct equalizer_course *course,
+                                               struct correction *correction, float input_ripple)
 {
     struct candidate *kept = &fitter->fit->kept;
     FOR_SHARE (fitter->gang, part, TAP_PARTS)
@@ -175,7 +177,7 @@ GANG_WORK struct fit_result course_try_kept(struct fitter *fitter, struct equali
     return result;
 }
 
-GANG_WORK float course_start_afresh(struct fitter *fitter)
+GROUP_INLINE float course_start_afresh(struct fitter *fitter)
 {
     struct candidate *fresh = &fitter->fit->fresh;
     fit_guess(fitter, fresh);
@@ -183,10 +185,10 @@ GANG_WORK float course_start_afresh(struct fitter *fitter)
 }
 
 // Gives the best taps for the block, and their ripple.
-GANG_WORK const struct candidate *course_choose(struct fitter *fitter,
-                                                struct equalizer_course *course,
-                                                struct correction *correction, float input_ripple,
-                                                float *ripple)
+GROUP_INLINE const struct candidate *course_choose(struct fitter *fitter,
+                                                   struct equalizer_course *course,
+                                                   struct correction *correction,
+                                                   float input_ripple, float *ripple)
 {
     struct fit *fit = fitter->fit;
     struct fit_result start = {0, 0};
@@ -216,8 +218,8 @@ GANG_WORK const struct candidate *course_choose(struct fitter *fitter,
     return &fit->fresh;
 }
 
-GANG_WORK void course_fit(struct fitter *fitter, struct equalizer_course *course,
-                          struct correction *correction, float input_ripple)
+GROUP_INLINE void course_fit(struct fitter *fitter, struct equalizer_course *course,
+                             struct correction *correction, float input_ripple)
 {
     fit_set_up_equations(fitter);
     float ripple;
@@ -236,9 +238,9 @@ GANG_WORK void course_fit(struct fitter *fitter, struct equalizer_course *course
 }
 
 // Takes the block in the fit's input, and brings the correction up to date, but for `is_active`.
-GANG_WORK void course_examine(struct gang *gang, const struct equalizer_design *design,
-                              struct fit *fit, struct equalizer_course *course,
-                              struct correction *correction)
+GROUP_INLINE void course_examine(struct thread_group *gang, const struct equalizer_design *design,
+                                 struct fit *fit, struct equalizer_course *course,
+                                 struct correction *correction)
 {
     struct fitter fitter = {gang, design, fit, 0, 0, 0};
     const struct envelope input = fit_begin(&fitter);
@@ -255,5 +257,5 @@ GANG_WORK void course_examine(struct gang *gang, const struct equalizer_design *
     course->rest_blocks = course->is_active ? 0 : course->next_rest_blocks;
     course->next_rest_blocks =
         course->is_active ? 0 : (int)fewer((size_t)course->rest_blocks + 1, LONGEST_REST_BLOCKS);
-    gang_wait(gang);
+    thread_group_wait(gang);
 }

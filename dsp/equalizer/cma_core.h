@@ -43,7 +43,7 @@ struct fit {
 };
 
 struct fitter {
-    struct gang *gang;
+    struct thread_group *gang;
     const struct equalizer_design *design;
     struct fit *fit;
     int middle_bin; // of the signal
@@ -56,56 +56,56 @@ struct fit_result {
     float power;
 };
 
-GANG_WORK struct matrix matrix_of_bins(const double *elements)
+GROUP_INLINE struct matrix matrix_of_bins(const double *elements)
 {
     const struct matrix matrix = {elements, BIN_PARTS, TAP_PARTS};
     return matrix;
 }
 
-GANG_WORK void fit_transform(struct fitter *fitter, const double *taps, double *response)
+GROUP_INLINE void fit_transform(struct fitter *fitter, const double *taps, double *response)
 {
-    gang_wait(fitter->gang);
-    gang_multiply(fitter->gang, matrix_of_bins(fitter->design->transform), taps, response);
+    thread_group_wait(fitter->gang);
+    thread_group_multiply(fitter->gang, matrix_of_bins(fitter->design->transform), taps, response);
 }
 
 // The reverse, but RESPONSE_BINS times too large.
-GANG_WORK void fit_transform_back(struct fitter *fitter, const double *response, double *taps)
+GROUP_INLINE void fit_transform_back(struct fitter *fitter, const double *response, double *taps)
 {
-    gang_wait(fitter->gang);
-    gang_multiply_transposed(fitter->gang, matrix_of_bins(fitter->design->transform), response,
-                             taps);
-    gang_wait(fitter->gang);
+    thread_group_wait(fitter->gang);
+    thread_group_multiply_transposed(fitter->gang, matrix_of_bins(fitter->design->transform),
+                                     response, taps);
+    thread_group_wait(fitter->gang);
 }
 
-GANG_WORK float *part_of(struct taps *taps, int part)
+GROUP_INLINE float *part_of(struct taps *taps, int part)
 {
     return part < TAPS ? &taps->re[part] : &taps->im[part - TAPS];
 }
 
-GANG_WORK double power_at(const double *response, int bin)
+GROUP_INLINE double power_at(const double *response, int bin)
 {
     return response[bin] * response[bin] +
            response[RESPONSE_BINS + bin] * response[RESPONSE_BINS + bin];
 }
 
 // Returns the output's mean power.
-GANG_WORK float fit_filter(struct fitter *fitter, const double *taps, struct points *output)
+GROUP_INLINE float fit_filter(struct fitter *fitter, const double *taps, struct points *output)
 {
     struct fit *fit = fitter->fit;
     FOR_SHARE (fitter->gang, part, TAP_PARTS)
         *part_of(&fit->rounded, part) = (float)taps[part];
-    gang_wait(fitter->gang);
+    thread_group_wait(fitter->gang);
     return gang_convolve(fitter->gang, &fit->input, &fit->rounded, output);
 }
 
 // Moves the output by so many times its change, and measures it.
-GANG_WORK struct envelope fit_level(struct fitter *fitter, float step)
+GROUP_INLINE struct envelope fit_level(struct fitter *fitter, float step)
 {
     struct fit *fit = fitter->fit;
     return gang_level(fitter->gang, &fit->change, step, &fit->output, &fit->shortfall);
 }
 
-GANG_WORK struct fit_result fit_result_of(struct envelope envelope)
+GROUP_INLINE struct fit_result fit_result_of(struct envelope envelope)
 {
     const struct fit_result result = {envelope.power > 0 ? 1 - envelope.level_power / envelope.power
                                                          : 1,
@@ -114,7 +114,7 @@ GANG_WORK struct fit_result fit_result_of(struct envelope envelope)
 }
 
 // Scales the input to unit power, and measures it as it is. Silence gives zeros.
-GANG_WORK struct envelope fit_begin(struct fitter *fitter)
+GROUP_INLINE struct envelope fit_begin(struct fitter *fitter)
 {
     struct fit *fit = fitter->fit;
     gang_normalise(fitter->gang, &fit->input);
@@ -123,12 +123,12 @@ GANG_WORK struct envelope fit_begin(struct fitter *fitter)
         fit->output.im[point] = fit->input.im[point + MAIN_TAP];
         fit->change.re[point] = fit->change.im[point] = 0;
     }
-    gang_wait(fitter->gang);
+    thread_group_wait(fitter->gang);
     return fit_level(fitter, 0);
 }
 
 // The transform of the autocorrelation under a triangle.
-GANG_WORK void fit_measure_spectrum(struct fitter *fitter)
+GROUP_INLINE void fit_measure_spectrum(struct fitter *fitter)
 {
     struct fit *fit = fitter->fit;
     gang_cross_correlate(fitter->gang, &fit->input, &fit->input, &fit->rounded);
@@ -152,29 +152,29 @@ GANG_WORK void fit_measure_spectrum(struct fitter *fitter)
         fit->weights[bin] = sqrt(fit->spectrum[bin] / RESPONSE_BINS);
         squares += fit->spectrum[bin] * fit->spectrum[bin];
     }
-    fitter->width = (float)(RESPONSE_BINS / gang_sum(fitter->gang, squares));
+    fitter->width = (float)(RESPONSE_BINS / thread_group_sum(fitter->gang, squares));
 }
 
-GANG_WORK void fit_set_up_equations(struct fitter *fitter)
+GROUP_INLINE void fit_set_up_equations(struct fitter *fitter)
 {
     struct fit *fit = fitter->fit;
     FOR_SHARE (fitter->gang, element, BIN_PARTS * TAP_PARTS)
         fit->equations[element] =
             fitter->design->transform[element] * fit->weights[element / TAP_PARTS % RESPONSE_BINS];
-    gang_wait(fitter->gang);
+    thread_group_wait(fitter->gang);
 }
 
-GANG_WORK struct fit_result fit_try(struct fitter *fitter, const struct candidate *candidate)
+GROUP_INLINE struct fit_result fit_try(struct fitter *fitter, const struct candidate *candidate)
 {
     fit_filter(fitter, candidate->taps, &fitter->fit->output);
     return fit_result_of(fit_level(fitter, 0));
 }
 
 // Finds the step of the taps and the change of the output; returns how many such steps to take.
-GANG_WORK double fit_find_step(struct fitter *fitter)
+GROUP_INLINE double fit_find_step(struct fitter *fitter)
 {
     struct fit *fit = fitter->fit;
-    struct gang *gang = fitter->gang;
+    struct thread_group *gang = fitter->gang;
     gang_cross_correlate(gang, &fit->input, &fit->shortfall, &fit->rounded);
     FOR_SHARE (gang, part, TAP_PARTS) {
         fit->gradient[part] = (double)*part_of(&fit->rounded, part);
@@ -183,7 +183,7 @@ GANG_WORK double fit_find_step(struct fitter *fitter)
     fit_transform(fitter, fit->gradient, fit->right_side);
     FOR_SHARE (gang, part, BIN_PARTS)
         fit->right_side[part] /= RESPONSE_BINS * fit->weights[part % RESPONSE_BINS];
-    gang_wait(gang);
+    thread_group_wait(gang);
 
     const struct solver_goal goal = {FIT_RIDGE, FIT_TOLERANCE, FIT_MOST_ITERATIONS, true};
     const struct solver_outcome outcome =
@@ -197,25 +197,25 @@ GANG_WORK double fit_find_step(struct fitter *fitter)
     double slope = 0;
     FOR_SHARE (gang, part, TAP_PARTS)
         slope += fit->step[part] * fit->gradient[part];
-    slope = gang_sum(gang, slope);
+    slope = thread_group_sum(gang, slope);
     const double curvature = (double)fit_filter(fitter, fit->step, &fit->change);
     return curvature > 0 ? FIT_OVERSHOOT * slope / curvature : 0;
 }
 
 // Multiplies `count` complex numbers, whose real parts all come first, by re + j im.
-GANG_WORK void fit_scale(struct fitter *fitter, double *parts, int count, double re, double im)
+GROUP_INLINE void fit_scale(struct fitter *fitter, double *parts, int count, double re, double im)
 {
     FOR_SHARE (fitter->gang, i, count) {
         const double scaled_re = parts[i] * re - parts[count + i] * im;
         parts[count + i] = parts[i] * im + parts[count + i] * re;
         parts[i] = scaled_re;
     }
-    gang_wait(fitter->gang);
+    thread_group_wait(fitter->gang);
 }
 
 // Works out the response, and gives the output the input's power and phase. The ripple depends on
 // neither, and a glide between taps of opposite phase would pass through silence.
-GANG_WORK void fit_finish(struct fitter *fitter, struct candidate *candidate, float power)
+GROUP_INLINE void fit_finish(struct fitter *fitter, struct candidate *candidate, float power)
 {
     fit_transform(fitter, candidate->taps, candidate->response);
     double re = 0;
@@ -224,8 +224,8 @@ GANG_WORK void fit_finish(struct fitter *fitter, struct candidate *candidate, fl
         re += fitter->fit->spectrum[bin] * candidate->response[bin];
         im += fitter->fit->spectrum[bin] * candidate->response[RESPONSE_BINS + bin];
     }
-    re = gang_sum(fitter->gang, re);
-    im = gang_sum(fitter->gang, im);
+    re = thread_group_sum(fitter->gang, re);
+    im = thread_group_sum(fitter->gang, im);
     const double size = sqrt((re * re + im * im) * (double)power);
     const double gain = size > 0 ? 1 / size : 0;
     fit_scale(fitter, candidate->taps, TAPS, gain * re, -gain * im);
@@ -233,8 +233,8 @@ GANG_WORK void fit_finish(struct fitter *fitter, struct candidate *candidate, fl
 }
 
 // Goes on from fit_try's result; returns the ripple that is left.
-GANG_WORK float fit_refine(struct fitter *fitter, struct candidate *candidate,
-                           struct fit_result result, int most_rounds)
+GROUP_INLINE float fit_refine(struct fitter *fitter, struct candidate *candidate,
+                              struct fit_result result, int most_rounds)
 {
     for (int round = 0; round < most_rounds; round++) {
         fitter->rounds++;
@@ -254,7 +254,7 @@ GANG_WORK float fit_refine(struct fitter *fitter, struct candidate *candidate,
 
 // Taps to start from, which fill the valleys of the spectrum up to their lower rims. From taps that
 // do nothing, a notch in mid-band leads the fit to keep one half of the signal and drop the other.
-GANG_WORK void fit_guess(struct fitter *fitter, struct candidate *candidate)
+GROUP_INLINE void fit_guess(struct fitter *fitter, struct candidate *candidate)
 {
     const double *spectrum = fitter->fit->spectrum;
     const int edge_bin = fitter->middle_bin + RESPONSE_BINS / 2;

@@ -34,7 +34,7 @@ struct equalizer {
                       (size_t)(FILTERED_SEGMENTS + 1) * SEGMENT_BITS];
     struct fit fit;
     struct equalizer_design design;
-    struct gang gang;
+    struct thread_group gang;
 };
 
 struct equalizer *equalizer_create(const struct stage_settings *settings,

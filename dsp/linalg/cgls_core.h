@@ -31,54 +31,55 @@ PORTABLE size_t cgls_scratch_doubles(size_t rows, size_t columns)
     return 2 * rows + 3 * columns;
 }
 
-GANG_WORK void cgls_update_gradient(struct gang *gang, struct cgls *run, const double *x)
+GROUP_INLINE void cgls_update_gradient(struct thread_group *gang, struct cgls *run, const double *x)
 {
-    gang_multiply_transposed(gang, run->a, run->residual, run->gradient);
+    thread_group_multiply_transposed(gang, run->a, run->residual, run->gradient);
     double energy = 0;
     FOR_SHARE (gang, i, run->a.columns) {
         run->gradient[i] -= run->ridge * x[i];
         energy += run->gradient[i] * run->gradient[i];
     }
-    run->gradient_energy = gang_sum(gang, energy);
+    run->gradient_energy = thread_group_sum(gang, energy);
 }
 
 // Works the residual and the gradient out afresh. A null `b` is all zeros.
-GANG_WORK void cgls_start(struct gang *gang, struct cgls *run, const double *b, const double *x)
+GROUP_INLINE void cgls_start(struct thread_group *gang, struct cgls *run, const double *b,
+                             const double *x)
 {
-    gang_multiply(gang, run->a, x, run->image);
+    thread_group_multiply(gang, run->a, x, run->image);
     FOR_SHARE (gang, i, run->a.rows)
         run->residual[i] = (b ? b[i] : 0) - run->image[i];
-    gang_wait(gang);
+    thread_group_wait(gang);
     cgls_update_gradient(gang, run, x);
 }
 
 // The new direction is the gradient, plus this share of the last; returns its energy.
-GANG_WORK double cgls_turn(struct gang *gang, struct cgls *run, double share)
+GROUP_INLINE double cgls_turn(struct thread_group *gang, struct cgls *run, double share)
 {
     double energy = 0;
     FOR_SHARE (gang, i, run->a.columns) {
         run->direction[i] = run->gradient[i] + (share > 0 ? share * run->direction[i] : 0);
         energy += run->direction[i] * run->direction[i];
     }
-    return gang_sum(gang, energy);
+    return thread_group_sum(gang, energy);
 }
 
 // NaN fails the comparison, and so ends the loop too.
-GANG_WORK void cgls_iterate(struct gang *gang, struct cgls *run, double *x, double goal_energy,
-                            int most_iterations)
+GROUP_INLINE void cgls_iterate(struct thread_group *gang, struct cgls *run, double *x,
+                               double goal_energy, int most_iterations)
 {
     double share = 0;
     for (; run->gradient_energy > goal_energy && run->iterations < most_iterations;
          run->iterations++) {
         const double direction_energy = cgls_turn(gang, run, share);
-        const double image_energy = gang_multiply(gang, run->a, run->direction, run->image);
+        const double image_energy = thread_group_multiply(gang, run->a, run->direction, run->image);
         const double last_energy = run->gradient_energy;
         const double step = last_energy / (image_energy + run->ridge * direction_energy);
         FOR_SHARE (gang, i, run->a.columns)
             x[i] += step * run->direction[i];
         FOR_SHARE (gang, i, run->a.rows)
             run->residual[i] -= step * run->image[i];
-        gang_wait(gang);
+        thread_group_wait(gang);
         cgls_update_gradient(gang, run, x);
         share = run->gradient_energy / last_energy;
     }
@@ -86,12 +87,12 @@ GANG_WORK void cgls_iterate(struct gang *gang, struct cgls *run, double *x, doub
 
 // The iteration never moves along what A sends to zero. So solving A x = 0 from a random guess
 // leaves just that part of the guess.
-GANG_WORK enum solver_status cgls_test_rank(struct gang *gang, struct cgls run, double *probe,
-                                            int most_iterations)
+GROUP_INLINE enum solver_status cgls_test_rank(struct thread_group *gang, struct cgls run,
+                                               double *probe, int most_iterations)
 {
     FOR_SHARE (gang, i, run.a.columns)
         probe[i] = (double)(int64_t)random_at((uint64_t)i) * 0x1p-62;
-    gang_wait(gang);
+    thread_group_wait(gang);
     cgls_start(gang, &run, NULL, probe);
     const double goal_energy = run.gradient_energy * PROBE_TOLERANCE * PROBE_TOLERANCE;
     cgls_iterate(gang, &run, probe, goal_energy, most_iterations);
@@ -99,7 +100,7 @@ GANG_WORK enum solver_status cgls_test_rank(struct gang *gang, struct cgls run, 
     double left_energy = 0;
     FOR_SHARE (gang, i, run.a.columns)
         left_energy += probe[i] * probe[i];
-    if (gang_sum(gang, left_energy) <= MOST_PROBE_LEFT * MOST_PROBE_LEFT)
+    if (thread_group_sum(gang, left_energy) <= MOST_PROBE_LEFT * MOST_PROBE_LEFT)
         return SOLVER_SOLVED;
     if (!isfinite(run.gradient_energy))
         return SOLVER_OUT_OF_RANGE;
@@ -108,8 +109,9 @@ GANG_WORK enum solver_status cgls_test_rank(struct gang *gang, struct cgls run, 
 
 // The updated residual drifts from the true one, so only a fresh one can end the solve. If that
 // falls short, the iteration starts again from it, for as long as that helps.
-GANG_WORK enum solver_status cgls_converge(struct gang *gang, struct cgls *run, const double *b,
-                                           double *x, double goal_energy, int most_iterations)
+GROUP_INLINE enum solver_status cgls_converge(struct thread_group *gang, struct cgls *run,
+                                              const double *b, double *x, double goal_energy,
+                                              int most_iterations)
 {
     for (double last_energy = DBL_MAX;;) {
         cgls_start(gang, run, b, x);
@@ -125,7 +127,7 @@ GANG_WORK enum solver_status cgls_converge(struct gang *gang, struct cgls *run, 
 }
 
 // Whether any term of A'b is too small for a double, so that a sum of zero proves nothing.
-GANG_WORK bool cgls_terms_underflow(struct gang *gang, struct matrix a, const double *b)
+GROUP_INLINE bool cgls_terms_underflow(struct thread_group *gang, struct matrix a, const double *b)
 {
     double lost = 0;
     FOR_SHARE (gang, row, a.rows) {
@@ -133,12 +135,13 @@ GANG_WORK bool cgls_terms_underflow(struct gang *gang, struct matrix a, const do
         for (int column = 0; b[row] != 0 && column < a.columns; column++)
             lost += elements[column] != 0 && fabs(elements[column] * b[row]) < DBL_MIN;
     }
-    return gang_sum(gang, lost) > 0;
+    return thread_group_sum(gang, lost) > 0;
 }
 
 // `x` holds the guess, and then the solution. All members must see the inputs, and see `x` after.
-GANG_WORK struct solver_outcome cgls_solve(struct gang *gang, struct matrix a, const double *b,
-                                           struct solver_goal goal, double *x, double *scratch)
+GROUP_INLINE struct solver_outcome cgls_solve(struct thread_group *gang, struct matrix a,
+                                              const double *b, struct solver_goal goal, double *x,
+                                              double *scratch)
 {
     double *short_scratch = scratch + 2 * (size_t)a.rows;
     struct cgls run = {
@@ -150,18 +153,18 @@ GANG_WORK struct solver_outcome cgls_solve(struct gang *gang, struct matrix a, c
         return outcome;
 
     // The tolerance is a share of A'b. Where that is zero, so is the solution, whatever the guess.
-    gang_multiply_transposed(gang, a, b, run.gradient);
+    thread_group_multiply_transposed(gang, a, b, run.gradient);
     double energy = 0;
     double nonzero = 0;
     FOR_SHARE (gang, i, a.columns) {
         energy += run.gradient[i] * run.gradient[i];
         nonzero += run.gradient[i] != 0;
     }
-    const double goal_energy = goal.tolerance * goal.tolerance * gang_sum(gang, energy);
-    if (gang_sum(gang, nonzero) == 0 && !cgls_terms_underflow(gang, a, b)) {
+    const double goal_energy = goal.tolerance * goal.tolerance * thread_group_sum(gang, energy);
+    if (thread_group_sum(gang, nonzero) == 0 && !cgls_terms_underflow(gang, a, b)) {
         FOR_SHARE (gang, i, a.columns)
             x[i] = 0;
-        gang_wait(gang);
+        thread_group_wait(gang);
     } else if (goal_energy >= LEAST_SAFE_ENERGY && isfinite(goal_energy)) {
         outcome.status = cgls_converge(gang, &run, b, x, goal_energy, goal.most_iterations);
         outcome.iterations = run.iterations;

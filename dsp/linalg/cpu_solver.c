@@ -6,7 +6,7 @@
 struct cpu_solver {
     struct solver base;
     struct solver_shape shape;
-    struct gang gang;
+    struct thread_group gang;
     double *matrices, *scratch;
 };
 

@@ -8,9 +8,9 @@
 #ifndef __CUDACC__
 #include "dsp/kernels/kernels.h"
 
-#define GANG_WORK static inline
+#define GROUP_INLINE static inline
 
-struct gang {
+struct thread_group {
     const struct kernels *kernels;
 };
 
@@ -20,27 +20,28 @@ struct gang {
 #define FOR_SHARE(gang, item, count) for (int item = ((void)(gang), 0); item < (count); item++)
 
 // After this, every member sees what all have written.
-GANG_WORK void gang_wait(struct gang *gang)
+GROUP_INLINE void thread_group_wait(struct thread_group *gang)
 {
     (void)gang;
 }
 
 // These two wait as well, and give every member the same result.
-GANG_WORK double gang_sum(struct gang *gang, double own)
+GROUP_INLINE double thread_group_sum(struct thread_group *gang, double own)
 {
     (void)gang;
     return own;
 }
 
 // y = A x; returns |y|^2.
-GANG_WORK double gang_multiply(struct gang *gang, struct matrix a, const double *x, double *y)
+GROUP_INLINE double thread_group_multiply(struct thread_group *gang, struct matrix a,
+                                          const double *x, double *y)
 {
     return gang->kernels->multiply(a, x, y);
 }
 
 // x = A'y. Until the next wait, a member sees only its own share of x.
-GANG_WORK void gang_multiply_transposed(struct gang *gang, struct matrix a, const double *y,
-                                        double *x)
+GROUP_INLINE void thread_group_multiply_transposed(struct thread_group *gang, struct matrix a,
+                                                   const double *y, double *x)
 {
     gang->kernels->multiply_transposed(a, y, x);
 }

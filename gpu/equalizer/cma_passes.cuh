@@ -11,52 +11,53 @@ extern "C" {
 }
 
 // Seven: an odd number, so that threads which each read their own run meet in no bank.
-constexpr int THREAD_POINTS = FIT_POINTS / GANG_THREADS;
-constexpr int GANG_WARPS = GANG_THREADS / WARP;
-static_assert(THREAD_POINTS * GANG_THREADS == FIT_POINTS && GANG_WARPS == FIT_PIECES);
+constexpr int THREAD_POINTS = FIT_POINTS / GROUP_THREADS;
+constexpr int GROUP_WARPS = GROUP_THREADS / WARP;
+static_assert(THREAD_POINTS * GROUP_THREADS == FIT_POINTS && GROUP_WARPS == FIT_PIECES);
 
-GANG_WORK complex_float point_at(const struct points &points, int index)
+GROUP_INLINE complex_float point_at(const struct points &points, int index)
 {
     return {points.re[index], points.im[index]};
 }
 
-GANG_WORK void set_point(struct points &points, int index, complex_float value)
+GROUP_INLINE void set_point(struct points &points, int index, complex_float value)
 {
     points.re[index] = value.re;
     points.im[index] = value.im;
 }
 
 // In four instructions; the operators would take six.
-GANG_WORK void add_product(complex_float &sum, complex_float a, complex_float b)
+GROUP_INLINE void add_product(complex_float &sum, complex_float a, complex_float b)
 {
     sum = {fmaf(a.re, b.re, fmaf(-a.im, b.im, sum.re)), fmaf(a.re, b.im, fmaf(a.im, b.re, sum.im))};
 }
 
 // A copy in shared memory, good until the next.
-GANG_WORK const struct points &staged(const struct points &points)
+GROUP_INLINE const struct points &staged(const struct points &points)
 {
     __shared__ struct points copy;
-    for (int index = thread_index(); index < FIT_POINTS + TAP_ROOM; index += GANG_THREADS)
+    for (int index = thread_index(); index < FIT_POINTS + TAP_ROOM; index += GROUP_THREADS)
         set_point(copy, index, point_at(points, index));
     __syncthreads();
     return copy;
 }
 
-GANG_WORK void gang_normalise(struct gang *gang, struct points *points)
+GROUP_INLINE void gang_normalise(struct thread_group *gang, struct points *points)
 {
     constexpr int COUNT = FIT_POINTS + TAP_ROOM;
     float energy = 0;
     FOR_SHARE (gang, index, COUNT)
         energy += power_of(point_at(*points, index));
-    const float power = across_block<GANG_THREADS>(energy) / COUNT;
+    const float power = across_block<GROUP_THREADS>(energy) / COUNT;
     const float gain = power >= FLT_MIN ? 1 / sqrtf(power) : 0;
     FOR_SHARE (gang, index, COUNT)
         set_point(*points, index, point_at(*points, index) * gain);
-    gang_wait(gang);
+    thread_group_wait(gang);
 }
 
 // Unrolled, the loops load each input once. That makes this pass and the next too long to inline.
-static __noinline__ __device__ float gang_convolve(struct gang *, const struct points *input,
+static __noinline__ __device__ float gang_convolve(struct thread_group *,
+                                                   const struct points *input,
                                                    const struct taps *taps, struct points *output)
 {
     const struct points &near = staged(*input);
@@ -75,15 +76,16 @@ static __noinline__ __device__ float gang_convolve(struct gang *, const struct p
         set_point(*output, first + i, sums[i]);
         energy += power_of(sums[i]);
     }
-    return across_block<GANG_THREADS>(energy) / FIT_POINTS;
+    return across_block<GROUP_THREADS>(energy) / FIT_POINTS;
 }
 
-static __noinline__ __device__ void gang_cross_correlate(struct gang *, const struct points *input,
+static __noinline__ __device__ void gang_cross_correlate(struct thread_group *,
+                                                         const struct points *input,
                                                          const struct points *other,
                                                          struct taps *means)
 {
     constexpr int LAGS_AT_ONCE = 16; // as the registers allow
-    __shared__ complex_float of_warps[GANG_WARPS][TAP_ROOM];
+    __shared__ complex_float of_warps[GROUP_WARPS][TAP_ROOM];
     const struct points &near = staged(*input);
     const int first = thread_index() * THREAD_POINTS;
     complex_float own[THREAD_POINTS];
@@ -115,8 +117,8 @@ static __noinline__ __device__ void gang_cross_correlate(struct gang *, const st
 }
 
 // A warp takes each piece.
-GANG_WORK struct envelope gang_level(struct gang *, const struct points *change, float step,
-                                     struct points *output, struct points *shortfall)
+GROUP_INLINE struct envelope gang_level(struct thread_group *, const struct points *change,
+                                        float step, struct points *output, struct points *shortfall)
 {
     const int first = warp_index() * PIECE_POINTS + lane_index();
     complex_float moved[THREAD_POINTS];
@@ -137,7 +139,7 @@ GANG_WORK struct envelope gang_level(struct gang *, const struct points *change,
                   moved[i] * shortfall_share(sqrtf(power_of(moved[i])), mean, power));
     }
     const auto over_pieces = [](float of_piece) {
-        return across_block<GANG_THREADS>(of_piece) / WARP;
+        return across_block<GROUP_THREADS>(of_piece) / WARP;
     };
     return {over_pieces(squared(mean)), over_pieces(power), over_pieces(squared(power))};
 }

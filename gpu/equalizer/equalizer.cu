@@ -29,7 +29,8 @@ __global__ void __launch_bounds__(THREADS) make_points(THE_JOB)
 }
 
 // Fills the fit's input; returns its energy.
-__device__ float gather_points(struct gang *gang, const equalizing_stage &stage, int64_t block)
+__device__ float gather_points(struct thread_group *gang, const equalizing_stage &stage,
+                               int64_t block)
 {
     float energy = 0;
     FOR_SHARE (gang, index, FIT_POINTS + TAP_ROOM) {
@@ -37,10 +38,10 @@ __device__ float gather_points(struct gang *gang, const equalizing_stage &stage,
         set_point(stage.fit->input, index, point);
         energy += power_of(point);
     }
-    return across_block<GANG_THREADS>(energy);
+    return across_block<GROUP_THREADS>(energy);
 }
 
-__device__ void copy_correction(struct gang *gang, struct correction &to,
+__device__ void copy_correction(struct thread_group *gang, struct correction &to,
                                 const struct correction &from, bool is_active)
 {
     static_assert(int{TAP_ROOM} == RESPONSE_BINS);
@@ -51,16 +52,16 @@ __device__ void copy_correction(struct gang *gang, struct correction &to,
     }
     if (gang->member == 0)
         to.is_active = is_active;
-    gang_wait(gang);
+    thread_group_wait(gang);
 }
 
 // Only one block runs, so it may have all of a processor's registers.
-__global__ void __launch_bounds__(GANG_THREADS, 1) fit_blocks(THE_JOB)
+__global__ void __launch_bounds__(GROUP_THREADS, 1) fit_blocks(THE_JOB)
 {
-    __shared__ double partial_sums[GANG_THREADS];
+    __shared__ double partial_sums[GROUP_THREADS];
     __shared__ struct correction correction;
     const equalizing_stage &stage = job.equalizer;
-    struct gang gang = gang_of_block(partial_sums);
+    struct thread_group gang = block_group(partial_sums);
     struct equalizer_course course = *stage.course;
     copy_correction(&gang, correction, stage.corrections[stage.fitted.first - 1], course.is_active);
     for (int64_t block = stage.fitted.first; block < stage.fitted.end; block++) {
@@ -123,6 +124,6 @@ void queue_equalizer(job_queue &queue)
 {
     const equalizing_stage &stage = queue.job.equalizer;
     queue.run(make_points, stage.pointed.count(), 1, THREADS);
-    queue.run(fit_blocks, stage.fitted.count() > 0, GANG_THREADS, GANG_THREADS);
+    queue.run(fit_blocks, stage.fitted.count() > 0, GROUP_THREADS, GROUP_THREADS);
     queue.run(equalize_segments, stage.equalized.count(), WARP, THREADS);
 }

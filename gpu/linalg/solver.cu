@@ -31,14 +31,14 @@ struct batch {
     double *scratch, *partial_sums, *block_sums;
 };
 
-__global__ void __launch_bounds__(GANG_THREADS, BLOCKS_PER_PROCESSOR)
+__global__ void __launch_bounds__(GROUP_THREADS, BLOCKS_PER_PROCESSOR)
     solve_batch(const __grid_constant__ struct batch batch)
 {
     const size_t gangs = batch.is_one_gang ? 1 : gridDim.x;
     const size_t own = batch.is_one_gang ? 0 : blockIdx.x;
     double *partial_sums = batch.partial_sums + own * batch.partial_doubles;
-    struct gang gang = batch.is_one_gang ? gang_of_grid(partial_sums, batch.block_sums)
-                                         : gang_of_block(partial_sums);
+    struct thread_group gang = batch.is_one_gang ? grid_wide_group(partial_sums, batch.block_sums)
+                                                 : block_group(partial_sums);
     const solver_shape &shape = batch.shape;
     for (size_t system = own; system < shape.systems; system += gangs) {
         const matrix a = {batch.matrices + system * shape.rows * shape.columns,
@@ -86,7 +86,7 @@ bool solve(struct solver *base, const double *right_sides, struct solver_goal go
     return solver_check_goal(goal, error) && solver.select(error) &&
            copy(batch.right_sides, right_sides, shape.systems * shape.rows, error) &&
            copy(batch.solutions, solutions, shape.systems * shape.columns, error) &&
-           cuda_check(launch_cooperative_kernel(solve_batch, solver.blocks, GANG_THREADS, batch),
+           cuda_check(launch_cooperative_kernel(solve_batch, solver.blocks, GROUP_THREADS, batch),
                       "starting the solver", error) &&
            copy(solutions, batch.solutions, shape.systems * shape.columns, error) &&
            copy(outcomes, batch.outcomes, shape.systems, error);
@@ -109,7 +109,7 @@ bool count_resident_blocks(int device_index, size_t *blocks, struct error *error
             cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device_index),
             doing, error) &&
         cuda_check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_processor, solve_batch,
-                                                                 GANG_THREADS, 0),
+                                                                 GROUP_THREADS, 0),
                    doing, error);
     *blocks = static_cast<size_t>(processors) * per_processor;
     return worked;
@@ -125,11 +125,11 @@ bool prepare(cuda_solver &solver, solver_shape shape, struct error *error)
     batch.shape = shape;
     batch.is_one_gang = elements > MOST_BLOCK_ELEMENTS && 2 * shape.systems <= resident;
     solver.blocks =
-        std::min(resident, batch.is_one_gang ? elements / (GANG_THREADS * LEAST_THREAD_ELEMENTS)
+        std::min(resident, batch.is_one_gang ? elements / (GROUP_THREADS * LEAST_THREAD_ELEMENTS)
                                              : shape.systems);
     const size_t gangs = batch.is_one_gang ? 1 : solver.blocks;
     batch.scratch_doubles = cgls_scratch_doubles(shape.rows, shape.columns);
-    batch.partial_doubles = std::max(solver.blocks / gangs * GANG_THREADS, shape.columns);
+    batch.partial_doubles = std::max(solver.blocks / gangs * GROUP_THREADS, shape.columns);
 
     device_memory &memory = solver.memory;
     batch.matrices = memory.allocate<double>(shape.systems * elements);

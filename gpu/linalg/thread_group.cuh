@@ -10,26 +10,26 @@
 #include "dsp/linalg/matrix.h"
 
 // Inlined throughout, a block's size and a fixed matrix's shape become constants in every loop.
-#define GANG_WORK static __forceinline__ __device__
+#define GROUP_INLINE static __forceinline__ __device__
 
-constexpr int GANG_THREADS = 512; // in each block
+constexpr int GROUP_THREADS = 512; // in each block
 
 // Either one block, or all those of a cooperative launch.
-struct gang {
+struct thread_group {
     int member, members;
     double *partial_sums; // room for one from each member, or for a row of a matrix if that is more
     double *block_sums;   // for a grid: two from each block
     int turn;             // which of the two
 };
 
-GANG_WORK struct gang gang_of_block(double *partial_sums)
+GROUP_INLINE struct thread_group block_group(double *partial_sums)
 {
-    return {thread_index(), GANG_THREADS, partial_sums, nullptr, 0};
+    return {thread_index(), GROUP_THREADS, partial_sums, nullptr, 0};
 }
 
-GANG_WORK struct gang gang_of_grid(double *partial_sums, double *block_sums)
+GROUP_INLINE struct thread_group grid_wide_group(double *partial_sums, double *block_sums)
 {
-    return {static_cast<int>(item_index(1)), static_cast<int>(gridDim.x) * GANG_THREADS,
+    return {static_cast<int>(item_index(1)), static_cast<int>(gridDim.x) * GROUP_THREADS,
             partial_sums, block_sums, 0};
 }
 
@@ -38,18 +38,18 @@ GANG_WORK struct gang gang_of_grid(double *partial_sums, double *block_sums)
     for (int item = (gang)->member; item < (count); item += (gang)->members)
 // NOLINTEND(bugprone-macro-parentheses)
 
-GANG_WORK void gang_wait(struct gang *gang)
+GROUP_INLINE void thread_group_wait(struct thread_group *gang)
 {
-    if (gang->members > GANG_THREADS)
+    if (gang->members > GROUP_THREADS)
         cooperative_groups::this_grid().sync();
     else
         __syncthreads();
 }
 
-GANG_WORK double gang_sum(struct gang *gang, double own)
+GROUP_INLINE double thread_group_sum(struct thread_group *gang, double own)
 {
-    const double of_block = across_block<GANG_THREADS>(own);
-    const int blocks = gang->members / GANG_THREADS;
+    const double of_block = across_block<GROUP_THREADS>(own);
+    const int blocks = gang->members / GROUP_THREADS;
     if (blocks == 1)
         return of_block;
     // A quick block may write its next sum while a slow one still reads these.
@@ -57,17 +57,17 @@ GANG_WORK double gang_sum(struct gang *gang, double own)
     double *sums = gang->block_sums + static_cast<ptrdiff_t>(gang->turn) * blocks;
     if (thread_index() == 0)
         sums[blockIdx.x] = of_block;
-    gang_wait(gang);
+    thread_group_wait(gang);
     double share = 0;
-    for (int block = thread_index(); block < blocks; block += GANG_THREADS)
+    for (int block = thread_index(); block < blocks; block += GROUP_THREADS)
         share += sums[block];
-    return across_block<GANG_THREADS>(share);
+    return across_block<GROUP_THREADS>(share);
 }
 
 // The dot product of `count` elements from each of two arrays. All of a group's loads are issued
 // before the first is used, which is what fills the memory's pipeline.
-GANG_WORK double strided_dot(const double *a, ptrdiff_t a_stride, const double *b,
-                             ptrdiff_t b_stride, int count)
+GROUP_INLINE double strided_dot(const double *a, ptrdiff_t a_stride, const double *b,
+                                ptrdiff_t b_stride, int count)
 {
     constexpr int GROUP = 8;
     double sum = 0;
@@ -85,13 +85,14 @@ GANG_WORK double strided_dot(const double *a, ptrdiff_t a_stride, const double *
 }
 
 // How many of the first `count` items are `first`, `first + stride` and so on.
-GANG_WORK int strided_count(int count, int first, int stride)
+GROUP_INLINE int strided_count(int count, int first, int stride)
 {
     return (count - first + stride - 1) / stride;
 }
 
 // A warp takes each row. Short rows get fewer lanes, whose sums are then sooner joined.
-GANG_WORK double gang_multiply(struct gang *gang, struct matrix a, const double *x, double *y)
+GROUP_INLINE double thread_group_multiply(struct thread_group *gang, struct matrix a,
+                                          const double *x, double *y)
 {
     constexpr int FEWEST_LANES = 4; // their doubles fill a sector of memory
     constexpr int SHORT_ROW = 256;
@@ -110,13 +111,13 @@ GANG_WORK double gang_multiply(struct gang *gang, struct matrix a, const double 
             energy += sum * sum;
         }
     }
-    return gang_sum(gang, energy);
+    return thread_group_sum(gang, energy);
 }
 
 // The rows are dealt out into as many parts as keep the gang busy, and a thread sums one column of
 // one part.
-GANG_WORK void gang_multiply_transposed(struct gang *gang, struct matrix a, const double *y,
-                                        double *x)
+GROUP_INLINE void thread_group_multiply_transposed(struct thread_group *gang, struct matrix a,
+                                                   const double *y, double *x)
 {
     constexpr int MOST_PARTS = 64; // one thread adds them up
     const int parts = max(1, min(min(gang->members / a.columns, a.rows), MOST_PARTS));
@@ -126,7 +127,7 @@ GANG_WORK void gang_multiply_transposed(struct gang *gang, struct matrix a, cons
             strided_dot(a.elements + item, static_cast<ptrdiff_t>(parts) * a.columns, y + part,
                         parts, strided_count(a.rows, part, parts));
     }
-    gang_wait(gang);
+    thread_group_wait(gang);
     FOR_SHARE (gang, column, a.columns) {
         double sum = 0;
 #pragma unroll 8

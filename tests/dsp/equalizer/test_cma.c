@@ -15,7 +15,7 @@ enum {
 struct trial {
     struct fit fit;
     struct equalizer_design design;
-    struct gang gang;
+    struct thread_group gang;
     struct equalizer_course course;
     struct correction correction;
 };
