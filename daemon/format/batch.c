@@ -10,7 +10,7 @@ void batch_send(struct batch *batch)
     if (batch->count == 0)
         return;
     batch->sink.write(batch->sink.context,
-                      &(struct message){batch->bytes, batch->count, batch->stamp,
+                      &(struct message){batch->bytes, batch->count, batch->time_tag,
                                         MESSAGE_STANDALONE, batch->follows_long_loss});
     batch->count = batch->units = 0;
     batch->follows_long_loss = false;
@@ -18,9 +18,9 @@ void batch_send(struct batch *batch)
 
 void batch_add_unit(struct batch *batch, struct unit unit, double bit_rate_hz)
 {
-    if (unit.stamp.first_bit != batch->stamp.first_bit + batch->units * unit.bits)
+    if (unit.time_tag.first_bit != batch->time_tag.first_bit + batch->units * unit.bits)
         batch_send(batch);
-    memcpy(batch_make_room(batch, unit.stamp, unit.count), unit.bytes, unit.count);
+    memcpy(batch_make_room(batch, unit.time_tag, unit.count), unit.bytes, unit.count);
     batch->count += unit.count;
     batch->units++;
     if (!batch->sink.is_byte_stream &&

@@ -7,7 +7,7 @@
 // Starts zeroed but for the sink.
 struct batch {
     struct message_sink sink;
-    struct stamp stamp;
+    struct time_tag time_tag;
     size_t count;
     size_t units;
     bool follows_long_loss;
@@ -18,13 +18,13 @@ void batch_send(struct batch *batch);
 
 // Where up to `bytes` more are to be written, which the caller then adds to the count. What is
 // held is sent first if they cannot join it.
-static inline uint8_t *batch_make_room(struct batch *batch, struct stamp stamp, size_t bytes)
+static inline uint8_t *batch_make_room(struct batch *batch, struct time_tag time_tag, size_t bytes)
 {
     if (batch->count + bytes > batch->sink.most_bytes ||
-        stamp_is_locked(stamp) != stamp_is_locked(batch->stamp))
+        time_tag_is_locked(time_tag) != time_tag_is_locked(batch->time_tag))
         batch_send(batch);
     if (batch->count == 0)
-        batch->stamp = stamp;
+        batch->time_tag = time_tag;
     return batch->bytes + batch->count;
 }
 
@@ -32,7 +32,7 @@ static inline uint8_t *batch_make_room(struct batch *batch, struct stamp stamp, 
 struct unit {
     const void *bytes;
     size_t count;
-    struct stamp stamp;
+    struct time_tag time_tag;
     size_t bits;
 };
 void batch_add_unit(struct batch *batch, struct unit unit, double bit_rate_hz);

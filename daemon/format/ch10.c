@@ -31,7 +31,7 @@ static void send(struct encoder *encoder, const uint8_t *packet, size_t length,
                  enum message_role role)
 {
     struct batch *batch = &encoder->batch;
-    batch->sink.write(batch->sink.context, &(struct message){packet, length, encoder->ch10.stamp,
+    batch->sink.write(batch->sink.context, &(struct message){packet, length, encoder->ch10.time_tag,
                                                              role, batch->follows_long_loss});
     batch->follows_long_loss = false;
 }
@@ -72,7 +72,8 @@ static void send_times_until(struct encoder *encoder, int64_t end_ns)
 static void follow_time(struct encoder *encoder, struct anchor now)
 {
     struct ch10_state *ch10 = &encoder->ch10;
-    const uint64_t settings_ns = timeline_settings_ns(encoder->timeline, ch10->stamp.first_sample);
+    const uint64_t settings_ns =
+        timeline_settings_ns(encoder->timeline, ch10->time_tag.first_sample);
     if (!ch10->has_counter) {
         const int64_t origin_ns = anchor_moved(now, 0).utc_ns;
         ch10->counter_zero_ns = (uint64_t)(origin_ns - origin_ns % NS_PER_S);
@@ -96,7 +97,7 @@ static void send_data(struct encoder *encoder)
     struct ch10_state *ch10 = &encoder->ch10;
     if (ch10->data_bytes == 0)
         return;
-    const struct anchor now = timeline_at(encoder->timeline, ch10->stamp.first_sample);
+    const struct anchor now = timeline_at(encoder->timeline, ch10->time_tag.first_sample);
     follow_time(encoder, now);
     if (now.utc_ns >= ch10->next_second_ns)
         send_setup_and_time(encoder, now.utc_ns);
@@ -107,13 +108,13 @@ static void send_data(struct encoder *encoder)
     ch10->data_bytes = 0;
 }
 
-static void begin_packet(struct encoder *encoder, struct stamp stamp, bool lacks_samples)
+static void begin_packet(struct encoder *encoder, struct time_tag time_tag, bool lacks_samples)
 {
     struct ch10_state *ch10 = &encoder->ch10;
     send_data(encoder);
-    ch10->stamp = stamp;
+    ch10->time_tag = time_tag;
     ch10->end_sample =
-        (double)timeline_next_anchor(encoder->timeline, timeline_sample(stamp.first_sample));
+        (double)timeline_next_anchor(encoder->timeline, timeline_sample(time_tag.first_sample));
     ch10->lacks_samples = lacks_samples;
 }
 
@@ -135,17 +136,17 @@ static void take_run(struct encoder *encoder, const struct data_run *run)
     ch10->held = ch10->held << run->count | run->data;
     ch10->held_bits += run->count;
     if (ch10->held_bits % WORD_BITS > 0)
-        ch10->held_stamp =
-            data_run_stamp_at(run, (int64_t)run->count - (int64_t)(ch10->held_bits % WORD_BITS));
+        ch10->held_time_tag =
+            data_run_time_tag_at(run, (int64_t)run->count - (int64_t)(ch10->held_bits % WORD_BITS));
     if (ch10->held_bits < WORD_BITS)
         return;
 
-    const double first_sample = data_run_stamp_at(run, -earlier_bits).first_sample;
+    const double first_sample = data_run_time_tag_at(run, -earlier_bits).first_sample;
     const bool lacks_samples = encoder->gaps->count > 0 &&
                                touches_gap(encoder, first_sample, WORD_BITS, run->samples_per_bit);
     if (ch10->data_bytes == 0 || lacks_samples != ch10->lacks_samples ||
         first_sample >= ch10->end_sample)
-        begin_packet(encoder, data_run_stamp_at(run, -earlier_bits), lacks_samples);
+        begin_packet(encoder, data_run_time_tag_at(run, -earlier_bits), lacks_samples);
     ch10->held_bits -= WORD_BITS;
     ch10_put_pcm(ch10->packet + CH10_HEAD_BYTES + ch10->data_bytes,
                  (uint32_t)(ch10->held >> ch10->held_bits));
@@ -160,9 +161,9 @@ static void finish(struct encoder *encoder)
     struct ch10_state *ch10 = &encoder->ch10;
     if (ch10->held_bits > 0) {
         const bool lacks_samples =
-            gap_list_touches(encoder->gaps, ch10->held_stamp.first_sample, HUGE_VAL, 0);
+            gap_list_touches(encoder->gaps, ch10->held_time_tag.first_sample, HUGE_VAL, 0);
         if (ch10->data_bytes == 0 || lacks_samples != ch10->lacks_samples)
-            begin_packet(encoder, ch10->held_stamp, lacks_samples);
+            begin_packet(encoder, ch10->held_time_tag, lacks_samples);
         ch10_put_pcm(ch10->packet + CH10_HEAD_BYTES + ch10->data_bytes,
                      (uint32_t)(ch10->held << (WORD_BITS - ch10->held_bits)));
         ch10->data_bytes += (ch10->held_bits + 15) / 16 * 2;

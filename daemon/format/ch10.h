@@ -16,10 +16,10 @@ struct ch10_state {
 
     uint64_t held; // its lowest held_bits bits are the start of a word
     size_t held_bits;
-    struct stamp held_stamp;
+    struct time_tag held_time_tag;
 
-    struct stamp stamp; // of the packet
-    double end_sample;  // where time may step, so that the packet must end
+    struct time_tag time_tag; // of the packet
+    double end_sample;        // where time may step, so that the packet must end
     bool lacks_samples;
     size_t data_bytes, most_data_bytes;
     uint8_t packet[USUAL_MESSAGE_BYTES];

@@ -16,7 +16,7 @@ uint16_t dqe_metric(double error_rate)
 static void init(struct encoder *encoder)
 {
     encoder->dqe = (struct dqe_state){0};
-    error_forecast_init(&encoder->dqe.forecast, encoder->channel->pcm.code, encoder->kernels);
+    error_probability_init(&encoder->dqe.forecast, encoder->channel->pcm.code, encoder->kernels);
     memcpy(encoder->dqe.bytes, HEADER_START, sizeof HEADER_START);
 }
 
@@ -34,10 +34,10 @@ static void put(struct encoder *encoder, uint32_t bits, size_t count)
     if (bits_missing(encoder) > 0)
         return;
 
-    const uint16_t metric = dqe_metric(error_forecast_collect(&dqe->forecast));
+    const uint16_t metric = dqe_metric(error_probability_collect(&dqe->forecast));
     dqe->bytes[sizeof HEADER_START] = (uint8_t)(metric >> 8);
     dqe->bytes[sizeof HEADER_START + 1] = (uint8_t)metric;
-    const struct unit unit = {dqe->bytes, DQE_HEADER_BYTES + dqe->payload_bits / 8, dqe->stamp,
+    const struct unit unit = {dqe->bytes, DQE_HEADER_BYTES + dqe->payload_bits / 8, dqe->time_tag,
                               dqe->payload_bits};
     batch_add_unit(&encoder->batch, unit, encoder->channel->signal.bit_rate_hz);
     dqe->payload_bits = 0;
@@ -46,8 +46,8 @@ static void put(struct encoder *encoder, uint32_t bits, size_t count)
 static void take_part(struct encoder *encoder, const struct data_run *part)
 {
     if (encoder->dqe.payload_bits == 0)
-        encoder->dqe.stamp = part->stamp;
-    error_forecast_take(&encoder->dqe.forecast, part);
+        encoder->dqe.time_tag = part->time_tag;
+    error_probability_take(&encoder->dqe.forecast, part);
     put(encoder, part->data, part->count);
 }
 
@@ -67,7 +67,7 @@ static void finish(struct encoder *encoder)
 {
     while (encoder->dqe.payload_bits > 0) {
         const size_t count = fewer(bits_missing(encoder), WORD_BITS);
-        error_forecast_take_unknown(&encoder->dqe.forecast, count);
+        error_probability_take_unknown(&encoder->dqe.forecast, count);
         put(encoder, 0, count);
     }
 }

@@ -9,9 +9,9 @@ enum {
 };
 
 struct dqe_state {
-    struct error_forecast forecast;
+    struct error_probability forecast;
     struct bit_packer packer;
-    struct stamp stamp;
+    struct time_tag time_tag;
     size_t payload_bits;
     uint8_t bytes[DQE_HEADER_BYTES + MAX_DQE_BITS / 8 + WORD_BITS / 8];
 };

@@ -45,10 +45,10 @@ void encoder_take_run(struct encoder *encoder, const struct data_run *run)
 {
     if (!encoder->encoding->take_run)
         return;
-    if (fabs(run->stamp.first_sample - encoder->next_sample) >
+    if (fabs(run->time_tag.first_sample - encoder->next_sample) >
         TIME_JUMP_BITS * run->samples_per_bit)
         encoder_interrupt(encoder);
-    encoder->next_sample = data_run_stamp_at(run, (int64_t)run->count).first_sample;
+    encoder->next_sample = data_run_time_tag_at(run, (int64_t)run->count).first_sample;
     encoder->encoding->take_run(encoder, run);
 }
 

@@ -10,7 +10,7 @@
 
 struct packed_state {
     struct bit_packer packer;
-    struct stamp spare_stamp; // of the byte that is begun
+    struct time_tag spare_time_tag; // of the byte that is begun
 };
 
 struct encoder {

@@ -9,7 +9,7 @@ static void add_unit(struct encoder *encoder, const struct frame *frame, const v
                      size_t count)
 {
     const struct channel_config *channel = encoder->channel;
-    const struct unit unit = {bytes, count, frame->stamp,
+    const struct unit unit = {bytes, count, frame->time_tag,
                               (size_t)channel->pcm.frames.frame_bits.value};
     batch_add_unit(&encoder->batch, unit, channel->signal.bit_rate_hz);
 }
@@ -37,15 +37,16 @@ static char *put_hex(char *restrict text, const uint8_t *restrict bytes, size_t 
 
 static void add_line(struct encoder *encoder, const struct frame *frame)
 {
-    const struct stamp stamp = frame->stamp;
+    const struct time_tag time_tag = frame->time_tag;
     char line[MAX_MESSAGE_BYTES];
     char *end =
-        line + snprintf(line, sizeof line,
-                        "{\"time\": \"%s\", \"first_bit\": %" PRIu64 ", \"first_sample\": %" PRIu64
-                        ", \"sync_errors\": %d, \"ebn0_db\": %s, \"data\": \"",
-                        utc_format(timeline_at(encoder->timeline, stamp.first_sample).utc_ns).text,
-                        stamp.first_bit, timeline_sample(stamp.first_sample), frame->sync_errors,
-                        stamp_json_ebn0_db(stamp).text);
+        line +
+        snprintf(line, sizeof line,
+                 "{\"time\": \"%s\", \"first_bit\": %" PRIu64 ", \"first_sample\": %" PRIu64
+                 ", \"sync_errors\": %d, \"ebn0_db\": %s, \"data\": \"",
+                 utc_format(timeline_at(encoder->timeline, time_tag.first_sample).utc_ns).text,
+                 time_tag.first_bit, timeline_sample(time_tag.first_sample), frame->sync_errors,
+                 time_tag_json_ebn0_db(time_tag).text);
     end = put_hex(end, frame->bytes, frame->byte_count);
     end = stpcpy(end, "\"}\n");
     add_unit(encoder, frame, line, (size_t)(end - line));

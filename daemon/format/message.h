@@ -18,7 +18,7 @@ enum message_role {
 struct message {
     const uint8_t *bytes;
     size_t count;
-    struct stamp stamp;
+    struct time_tag time_tag;
     enum message_role role;
     // More is missing before it than its format can show, so a file must begin anew with it. No
     // unit spans that loss.

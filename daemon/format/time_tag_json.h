@@ -14,8 +14,8 @@ struct json_number {
 };
 
 // null without lock.
-struct json_number stamp_json_ebn0_db(struct stamp stamp);
+struct json_number time_tag_json_ebn0_db(struct time_tag time_tag);
 
 // What `output.header` puts before a message. Returns its length.
-size_t stamp_json_header(char text[MAX_HEADER_BYTES], const char *channel, uint64_t sequence,
-                         struct stamp stamp, struct timeline *timeline);
+size_t time_tag_json_header(char text[MAX_HEADER_BYTES], const char *channel, uint64_t sequence,
+                            struct time_tag time_tag, struct timeline *timeline);

@@ -35,7 +35,7 @@ struct status service_gather_status(struct service *service)
     struct status status = status_board_read(&service->workers.workplace.board);
     const double now_s = clock_now_s();
 
-    outlet_set_read_status(&setup->outlets, &status);
+    sink_set_read_status(&setup->sinks, &status);
     status.uptime_s = now_s - service->began_s;
     status.reloads = &service->reloads;
     status.input.samples = counts.arrived_samples;

@@ -48,7 +48,7 @@ static bool open_grounds(struct service *service, struct error *error)
     ingest_init(&service->ingest, grounds->timeline);
     grounds->report = &service->ingest.report;
     return grounds->timeline && stop_signal_open(&service->stop, error) &&
-           (grounds->publishers_context = outlet_set_open_context(settings, error));
+           (grounds->publishers_context = sink_set_open_context(settings, error));
 }
 
 static void run(struct service *service)

@@ -88,9 +88,9 @@ static bool open_ring(struct setup *setup, const struct setup *running, struct e
 size_t setup_list_sockets(const struct setup *setup, struct message_socket *sockets[MAX_SOCKETS])
 {
     size_t count = 0;
-    for (size_t index = 0; index < setup->outlets.count; index++)
-        if (setup->outlets.outlets[index]->socket)
-            sockets[count++] = setup->outlets.outlets[index]->socket;
+    for (size_t index = 0; index < setup->sinks.count; index++)
+        if (setup->sinks.sinks[index]->socket)
+            sockets[count++] = setup->sinks.sinks[index]->socket;
     if (setup->status_socket)
         sockets[count++] = setup->status_socket;
     if (setup->inlet)
@@ -126,7 +126,7 @@ static bool bind_free_places(struct setup *setup, const struct setup *running, s
 
 static struct output_plan output_plan_of(struct setup *setup, const struct grounds *grounds)
 {
-    return (struct output_plan){grounds->timeline, outlet_set_sink, &setup->outlets};
+    return (struct output_plan){grounds->timeline, sink_set_sink, &setup->sinks};
 }
 
 bool setup_open(struct setup *setup, const struct setup *running, const struct grounds *grounds,
@@ -134,8 +134,8 @@ bool setup_open(struct setup *setup, const struct setup *running, const struct g
 {
     const struct settings *settings = &setup->settings;
     const struct output_plan outputs = output_plan_of(setup, grounds);
-    return outlet_set_open(&setup->outlets, settings, &running->outlets,
-                           grounds->publishers_context, grounds->timeline, error) &&
+    return sink_set_open(&setup->sinks, settings, &running->sinks, grounds->publishers_context,
+                         grounds->timeline, error) &&
            pipeline_set_open_beside(&setup->pipelines, &running->pipelines, settings, &outputs,
                                     GPU_BLOCK_SAMPLES, interlude, error) &&
            open_ring(setup, running, error) && (setup->advisor = advisor_create(settings, error)) &&
@@ -155,7 +155,7 @@ bool setup_take_over(struct setup *setup, struct setup *running, const struct gr
 {
     const struct output_plan outputs = output_plan_of(setup, grounds);
     pipeline_set_take_over(&setup->pipelines, &running->pipelines, &outputs, next_sample);
-    outlet_set_take_over(&setup->outlets);
+    sink_set_take_over(&setup->sinks);
     if (running->advisor)
         advisor_take_over(setup->advisor, running->advisor);
     message_socket_take_peers(inlet_socket(setup->inlet), &setup->settings.input.keys.peers);
@@ -177,7 +177,7 @@ bool setup_take_over(struct setup *setup, struct setup *running, const struct gr
 
 void setup_hang_up(struct setup *setup, const struct setup *spared)
 {
-    outlet_set_hang_up(&setup->outlets, &spared->outlets);
+    sink_set_hang_up(&setup->sinks, &spared->sinks);
     if (setup->inlet != spared->inlet)
         inlet_close(setup->inlet);
     if (setup->status_socket != spared->status_socket)
@@ -194,14 +194,14 @@ void setup_settle(struct setup *setup, const struct setup *spared)
     const double deadline_s = clock_now_s() + SETTLING_S;
     if (setup->recorder && setup->recorder != spared->recorder)
         sample_recorder_settle(setup->recorder, deadline_s);
-    outlet_set_settle(&setup->outlets, &spared->outlets, deadline_s);
+    sink_set_settle(&setup->sinks, &spared->sinks, deadline_s);
 }
 
 void setup_close(struct setup *setup, const struct setup *spared)
 {
     if (setup->recorder && setup->recorder != spared->recorder)
         sample_recorder_destroy(setup->recorder);
-    outlet_set_close(&setup->outlets, &spared->outlets);
+    sink_set_close(&setup->sinks, &spared->sinks);
     advisor_destroy(setup->advisor);
     ring_destroy(setup->ring);
     pipeline_set_close(&setup->pipelines);

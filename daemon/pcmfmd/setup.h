@@ -26,7 +26,7 @@ struct setup {
     struct advisor *advisor;
     struct ring *ring;
     struct pipeline_set pipelines;
-    struct outlet_set outlets;
+    struct sink_set sinks;
     struct message_socket *status_socket; // or NULL
     struct monitor *monitor;              // or NULL
 };

@@ -59,12 +59,12 @@ void setup_log_start(const struct setup *setup, const char *event)
 
 void setup_log_losses(struct setup *setup, const struct setup *spared)
 {
-    struct outlet **outlet = setup->outlets.outlets;
+    struct sink **sink = setup->sinks.sinks;
     for (size_t index = 0; index < setup->settings.channel_count; index++) {
         const struct channel_config *channel = &setup->settings.channels[index];
-        for (size_t position = 0; position < channel->output_count; position++, outlet++) {
-            const uint64_t bytes = outlet_read_status(*outlet).dropped_bytes;
-            if (bytes > 0 && !outlet_set_has(&spared->outlets, *outlet))
+        for (size_t position = 0; position < channel->output_count; position++, sink++) {
+            const uint64_t bytes = sink_read_status(*sink).dropped_bytes;
+            if (bytes > 0 && !sink_set_has(&spared->sinks, *sink))
                 log_if_room("%s: output %zu: %" PRIu64 " bytes dropped in all", channel->name,
                             position, bytes);
         }

@@ -57,7 +57,7 @@ static void observe_channel(struct state_log *log, const struct status *status, 
     observe_switch(&topics[TOPIC_EQUALIZER], channel->equalizer.is_active);
     topics[TOPIC_FRAMES].changes =
         2 * channel->frames.lock_losses + holds_frame_lock(&channel->frames);
-    topics[TOPIC_TESTER].changes = 2 * channel->tester.lock_losses + channel->tester.locked;
+    topics[TOPIC_BERT].changes = 2 * channel->bert.lock_losses + channel->bert.locked;
     for (size_t index = 0; index < channel->output_count; index++)
         observe_output(&topics[TOPIC_FIRST_OUTPUT + index], &channel->outputs[index],
                        log->has_new_outputs);
@@ -209,9 +209,8 @@ static void describe_channel(const struct status *status, size_t position, size_
         phrase_append(line, "frames found%s", channel->frames.is_inverted ? ", inverted" : "");
     else if (topic == TOPIC_FRAMES)
         phrase_append(line, "frames lost");
-    else if (topic == TOPIC_TESTER && channel->tester.locked)
-        phrase_append(line, "test pattern found%s",
-                      channel->tester.is_on_line ? " on the line" : "");
+    else if (topic == TOPIC_BERT && channel->bert.locked)
+        phrase_append(line, "test pattern found%s", channel->bert.is_on_line ? " on the line" : "");
     else
         phrase_append(line, "test pattern lost");
 }

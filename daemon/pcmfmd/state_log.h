@@ -33,7 +33,7 @@ enum channel_topic {
     TOPIC_ADVICE, // to leave the liquid resampler
     TOPIC_EQUALIZER,
     TOPIC_FRAMES,
-    TOPIC_TESTER,
+    TOPIC_BERT,
     TOPIC_FIRST_OUTPUT,
     CHANNEL_TOPIC_COUNT = TOPIC_FIRST_OUTPUT + MAX_OUTPUTS,
 };

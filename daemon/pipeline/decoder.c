@@ -64,11 +64,11 @@ bool decoder_open(struct decoder *decoder, const struct channel_config *config, 
     decoder->kernels = kernels;
     decoder->coder = line_coder_start(pcm->code, pcm->invert);
     decoder->has_frames = frame_config_has_pattern(&pcm->frames);
-    decoder->has_tester = pcm->bert != CHOICE_NONE;
+    decoder->has_bert = pcm->bert != CHOICE_NONE;
     decoder_take_outputs(decoder, config, position, plan);
-    if (decoder->has_tester)
-        tester_init(&decoder->tester, (enum pattern_kind)pcm->bert, pcm->code,
-                    RECENT_ERRORS_S * config->signal.bit_rate_hz);
+    if (decoder->has_bert)
+        bert_init(&decoder->bert, (enum pattern_kind)pcm->bert, pcm->code,
+                  RECENT_ERRORS_S * config->signal.bit_rate_hz);
 
     const struct frame_tolerances tolerances = {
         .search_errors = (int)pcm->search_errors.value,
@@ -94,8 +94,8 @@ void decoder_take(struct decoder *decoder, const struct soft_bits *decisions)
     struct data_run run = line_decode(&decoder->coder, decoder->kernels, decisions);
     if (decoder->tells_quality)
         dropout_guard_take(&decoder->guard, &run);
-    if (decoder->has_tester)
-        tester_take(&decoder->tester, &run);
+    if (decoder->has_bert)
+        bert_take(&decoder->bert, &run);
     if (decoder->has_frames)
         frame_sync_take(&decoder->frame_sync, &run);
     for (size_t index = 0; index < decoder->encoder_count; index++)
@@ -125,8 +125,8 @@ void decoder_take_long_loss(struct decoder *decoder)
 
 void decoder_finish(struct decoder *decoder)
 {
-    if (decoder->has_tester)
-        tester_finish(&decoder->tester);
+    if (decoder->has_bert)
+        bert_finish(&decoder->bert);
     if (decoder->has_frames)
         frame_sync_finish(&decoder->frame_sync);
     for_each_encoder(decoder, encoder_finish);
@@ -135,9 +135,9 @@ void decoder_finish(struct decoder *decoder)
 void decoder_read_status(const struct decoder *decoder, struct channel_status *status)
 {
     status->has_frames = decoder->has_frames;
-    status->has_tester = decoder->has_tester;
+    status->has_bert = decoder->has_bert;
     if (decoder->has_frames)
         status->frames = decoder->frame_sync.status;
-    if (decoder->has_tester)
-        status->tester = tester_read(&decoder->tester);
+    if (decoder->has_bert)
+        status->bert = bert_read(&decoder->bert);
 }

@@ -17,11 +17,11 @@ struct output_plan {
 struct decoder {
     const struct kernels *kernels;
     struct line_coder coder;
-    bool has_frames, has_tester, tells_quality;
+    bool has_frames, has_bert, tells_quality;
     struct dropout_guard guard;
     struct gap_list gaps; // each is added before the bits around it come
     struct frame_sync frame_sync;
-    struct tester tester;
+    struct bert bert;
     size_t encoder_count;
     struct encoder encoders[MAX_OUTPUTS];
 };

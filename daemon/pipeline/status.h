@@ -72,10 +72,10 @@ struct channel_status {
     struct optional_number level_dbfs;
     struct optional_number window_bits;
 
-    bool has_equalizer, has_frames, has_tester;
+    bool has_equalizer, has_frames, has_bert;
     struct equalizer_view equalizer;
     struct frame_status frames;
-    struct tester_status tester;
+    struct bert_status bert;
     size_t output_count;
     const struct output_status *outputs;
 };

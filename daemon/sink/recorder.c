@@ -15,7 +15,7 @@ static const double LEAST_SPOOL_BYTES = 1 << 20, MOST_SPOOL_BYTES = 64 << 20;
 static const double JSON_BYTES_PER_FRAME = 140; // besides its data
 
 struct recorder {
-    struct outlet outlet;
+    struct sink sink;
     struct spool spool;
     pthread_t thread;
     atomic_int holders; // its owner, and its thread, which a slow disk may keep for longer
@@ -32,14 +32,14 @@ struct recorder {
 static void put(void *context, const struct message *message)
 {
     struct recorder *recorder = context;
-    const struct outlet *outlet = &recorder->outlet;
-    const struct optional_number rollover_s = outlet->output.rollover_s;
-    const int64_t utc_ns = timeline_at(outlet->timeline, message->stamp.first_sample).utc_ns;
+    const struct sink *sink = &recorder->sink;
+    const struct optional_number rollover_s = sink->output.rollover_s;
+    const int64_t utc_ns = timeline_at(sink->timeline, message->time_tag.first_sample).utc_ns;
     const int64_t period = rollover_s.is_set ? utc_ns / NS_PER_S / (int64_t)rollover_s.value : 0;
     if (spool_put(&recorder->spool, message, utc_ns, period))
         recorder->spooled_bytes += message->count;
     else
-        delivery_count_lost(&recorder->outlet.delivery, message->count, EAGAIN);
+        delivery_count_lost(&recorder->sink.delivery, message->count, EAGAIN);
 }
 
 static void give_up_file(struct recorder *recorder, int failure)
@@ -52,7 +52,7 @@ static void give_up_file(struct recorder *recorder, int failure)
 static void end_file(struct recorder *recorder)
 {
     // A network's file system may tell of a full disk only now.
-    delivery_count_fault(&recorder->outlet.delivery, recording_close(&recorder->recording));
+    delivery_count_fault(&recorder->sink.delivery, recording_close(&recorder->recording));
 }
 
 static bool may_begin_file(const struct spool_piece *piece)
@@ -70,7 +70,7 @@ static void end_file_if_due(struct recorder *recorder, const struct spool_piece 
         recorder->failure = EAGAIN;
         end_file(recorder);
     } else if (may_begin_file(piece) && recording_was_deleted(recording)) {
-        delivery_count_fault(&recorder->outlet.delivery, ENOENT);
+        delivery_count_fault(&recorder->sink.delivery, ENOENT);
         end_file(recorder);
     } else if (may_begin_file(piece) && piece->period != recorder->period) {
         end_file(recorder);
@@ -100,12 +100,12 @@ static void record(struct recorder *recorder, const struct spool_piece *piece, c
     if (failure)
         give_up_file(recorder, failure);
     if (!recording->is_open) {
-        delivery_count_lost(&recorder->outlet.delivery, piece->count, recorder->failure);
+        delivery_count_lost(&recorder->sink.delivery, piece->count, recorder->failure);
         return;
     }
     if (is_first)
-        delivery_name_file(&recorder->outlet.delivery, recording->path);
-    delivery_count(&recorder->outlet.delivery, piece->count);
+        delivery_name_file(&recorder->sink.delivery, recording->path);
+    delivery_count(&recorder->sink.delivery, piece->count);
 }
 
 static void let_go(struct recorder *recorder)
@@ -122,7 +122,7 @@ static void *run_recorder(void *context)
     pthread_setname_np(pthread_self(), "recorder");
     for (bool is_last = false; !is_last;) {
         if (!recorder->has_had_data)
-            delivery_count_probe(&recorder->outlet.delivery, recording_probe(&recorder->recording));
+            delivery_count_probe(&recorder->sink.delivery, recording_probe(&recorder->recording));
         const struct spool_half *half = spool_take(&recorder->spool, WRITE_PERIOD_S, &is_last);
         const uint8_t *bytes = half->bytes;
         for (size_t index = 0; index < half->piece_count; index++) {
@@ -132,35 +132,35 @@ static void *run_recorder(void *context)
             recorder->spooled_bytes -= piece->count;
             recorder->has_had_data = true;
         }
-        delivery_count_fault(&recorder->outlet.delivery, recording_tend(&recorder->recording));
+        delivery_count_fault(&recorder->sink.delivery, recording_tend(&recorder->recording));
     }
     end_file(recorder);
     let_go(recorder);
     return NULL;
 }
 
-static void hang_up(struct outlet *outlet)
+static void hang_up(struct sink *sink)
 {
-    spool_close(&((struct recorder *)outlet)->spool);
+    spool_close(&((struct recorder *)sink)->spool);
 }
 
-static void settle(struct outlet *outlet, double deadline_s)
+static void settle(struct sink *sink, double deadline_s)
 {
-    struct recorder *recorder = (struct recorder *)outlet;
+    struct recorder *recorder = (struct recorder *)sink;
     if (thread_join_within(recorder->thread, deadline_s - clock_now_s()))
         return;
     pthread_detach(recorder->thread);
     const size_t unwritten = recorder->spooled_bytes;
     if (unwritten > 0)
-        delivery_count_lost(&outlet->delivery, unwritten, EAGAIN);
+        delivery_count_lost(&sink->delivery, unwritten, EAGAIN);
 }
 
-static void destroy(struct outlet *outlet)
+static void destroy(struct sink *sink)
 {
-    let_go((struct recorder *)outlet);
+    let_go((struct recorder *)sink);
 }
 
-static double bytes_per_bit(struct outlet_settings settings)
+static double bytes_per_bit(struct sink_settings settings)
 {
     const enum output_format format = settings.output->format;
     if (format == OUTPUT_FRAMES_JSON)
@@ -168,25 +168,25 @@ static double bytes_per_bit(struct outlet_settings settings)
     return format == OUTPUT_UNPACKED || format == OUTPUT_SOFT ? 1 : 0.125;
 }
 
-static size_t spool_bytes(struct outlet_settings settings)
+static size_t spool_bytes(struct sink_settings settings)
 {
     const double bytes = SPOOL_S * settings.channel->signal.bit_rate_hz * bytes_per_bit(settings);
     return (size_t)fmin(fmax(bytes, LEAST_SPOOL_BYTES), MOST_SPOOL_BYTES);
 }
 
-struct outlet *recorder_open(struct outlet_settings settings, struct error *error)
+struct sink *recorder_open(struct sink_settings settings, struct error *error)
 {
-    static const struct outlet_kind kind = {"the disk or the pipe's reader cannot keep up", put,
-                                            hang_up, settle, destroy};
-    struct recorder *recorder = outlet_allocate(sizeof *recorder, &kind, settings, error);
+    static const struct sink_kind kind = {"the disk or the pipe's reader cannot keep up", put,
+                                          hang_up, settle, destroy};
+    struct recorder *recorder = sink_allocate(sizeof *recorder, &kind, settings, error);
     if (!recorder)
         return NULL;
-    recorder->recording.pattern = recorder->outlet.output.file.text;
-    recorder->recording.channel = recorder->outlet.channel;
+    recorder->recording.pattern = recorder->sink.output.file.text;
+    recorder->recording.channel = recorder->sink.channel;
     recorder->holders = 2;
     if (spool_open(&recorder->spool, spool_bytes(settings), error) &&
         thread_start(&recorder->thread, run_recorder, recorder, error))
-        return &recorder->outlet;
+        return &recorder->sink;
     recorder->holders = 1;
     let_go(recorder);
     return NULL;

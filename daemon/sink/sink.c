@@ -2,30 +2,30 @@
 
 #include "dsp/base/memory.h"
 
-void *outlet_allocate(size_t bytes, const struct outlet_kind *kind, struct outlet_settings settings,
-                      struct error *error)
+void *sink_allocate(size_t bytes, const struct sink_kind *kind, struct sink_settings settings,
+                    struct error *error)
 {
-    struct outlet *outlet = allocate_aligned(bytes, error);
-    if (!outlet)
+    struct sink *sink = allocate_aligned(bytes, error);
+    if (!sink)
         return NULL;
-    outlet->kind = kind;
-    outlet->timeline = settings.timeline;
-    outlet_take_settings(outlet, settings);
-    delivery_init(&outlet->delivery, output_destination(&outlet->output), kind->when_behind);
-    return outlet;
+    sink->kind = kind;
+    sink->timeline = settings.timeline;
+    sink_take_settings(sink, settings);
+    delivery_init(&sink->delivery, output_destination(&sink->output), kind->when_behind);
+    return sink;
 }
 
-void outlet_take_settings(struct outlet *outlet, struct outlet_settings settings)
+void sink_take_settings(struct sink *sink, struct sink_settings settings)
 {
-    memcpy(outlet->channel, settings.channel->name, sizeof outlet->channel);
-    outlet->output = *settings.output;
-    if (outlet->socket)
-        message_socket_take_peers(outlet->socket, &outlet->output.keys.peers);
+    memcpy(sink->channel, settings.channel->name, sizeof sink->channel);
+    sink->output = *settings.output;
+    if (sink->socket)
+        message_socket_take_peers(sink->socket, &sink->output.keys.peers);
 }
 
-struct output_status outlet_read_status(struct outlet *outlet)
+struct output_status sink_read_status(struct sink *sink)
 {
-    struct output_status status = delivery_read(&outlet->delivery);
-    status.format = choice_name(OUTPUT_CHOICES, (int)outlet->output.format);
+    struct output_status status = delivery_read(&sink->delivery);
+    status.format = choice_name(OUTPUT_CHOICES, (int)sink->output.format);
     return status;
 }

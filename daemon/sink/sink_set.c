@@ -21,7 +21,7 @@ static bool is_published(const struct output_config *output)
            output->endpoint.transport == TRANSPORT_IPC;
 }
 
-void *outlet_set_open_context(const struct settings *settings, struct error *error)
+void *sink_set_open_context(const struct settings *settings, struct error *error)
 {
     int publishers = 0;
     for (size_t index = 0; index < settings->channel_count; index++)
@@ -37,41 +37,39 @@ void *outlet_set_open_context(const struct settings *settings, struct error *err
     return context;
 }
 
-bool outlet_set_has(const struct outlet_set *set, const struct outlet *outlet)
+bool sink_set_has(const struct sink_set *set, const struct sink *sink)
 {
     for (size_t index = 0; index < set->count; index++)
-        if (set->outlets[index] == outlet)
+        if (set->sinks[index] == sink)
             return true;
     return false;
 }
 
 // A socket stays for its subscribers' sake, whatever is sent on it. A file holds one run of bits.
-static bool can_stay(const struct outlet *outlet, struct outlet_settings wanted,
-                     bool is_channel_same)
+static bool can_stay(const struct sink *sink, struct sink_settings wanted, bool is_channel_same)
 {
-    if (outlet->socket) {
+    if (sink->socket) {
         const struct socket_address address = output_address(wanted.output);
-        return message_socket_can_serve(outlet->socket, &address);
+        return message_socket_can_serve(sink->socket, &address);
     }
-    return is_channel_same && strcmp(outlet->channel, wanted.channel->name) == 0 &&
-           outputs_match(&outlet->output, wanted.output);
+    return is_channel_same && strcmp(sink->channel, wanted.channel->name) == 0 &&
+           outputs_match(&sink->output, wanted.output);
 }
 
-static struct outlet *find_outlet(const struct outlet_set *set, const struct outlet_set *running,
-                                  struct outlet_settings wanted)
+static struct sink *find_sink(const struct sink_set *set, const struct sink_set *running,
+                              struct sink_settings wanted)
 {
     const bool is_channel_same =
         running->count > 0 &&
         settings_find_same_channel(running->settings, set->settings, wanted.channel);
     for (size_t index = 0; index < running->count; index++)
-        if (can_stay(running->outlets[index], wanted, is_channel_same) &&
-            !outlet_set_has(set, running->outlets[index]))
-            return running->outlets[index];
+        if (can_stay(running->sinks[index], wanted, is_channel_same) &&
+            !sink_set_has(set, running->sinks[index]))
+            return running->sinks[index];
     return NULL;
 }
 
-static struct outlet *open_outlet(struct outlet_settings settings, void *context,
-                                  struct error *error)
+static struct sink *open_sink(struct sink_settings settings, void *context, struct error *error)
 {
     if (is_published(settings.output))
         return publisher_open(settings, context, error);
@@ -79,80 +77,80 @@ static struct outlet *open_outlet(struct outlet_settings settings, void *context
                                                                 : recorder_open(settings, error);
 }
 
-bool outlet_set_open(struct outlet_set *set, const struct settings *settings,
-                     const struct outlet_set *running, void *context, struct timeline *timeline,
-                     struct error *error)
+bool sink_set_open(struct sink_set *set, const struct settings *settings,
+                   const struct sink_set *running, void *context, struct timeline *timeline,
+                   struct error *error)
 {
     set->settings = settings;
     for (size_t index = 0; index < settings->channel_count; index++) {
         const struct channel_config *channel = &settings->channels[index];
         set->first_of_channel[index] = set->count;
         for (size_t position = 0; position < channel->output_count; position++) {
-            const struct outlet_settings wanted = {channel, &channel->outputs[position], timeline};
-            struct outlet *outlet = find_outlet(set, running, wanted);
-            if (!outlet && !(outlet = open_outlet(wanted, context, error)))
+            const struct sink_settings wanted = {channel, &channel->outputs[position], timeline};
+            struct sink *sink = find_sink(set, running, wanted);
+            if (!sink && !(sink = open_sink(wanted, context, error)))
                 return false;
-            set->outlets[set->count++] = outlet;
+            set->sinks[set->count++] = sink;
         }
     }
     set->statuses = allocate_aligned(set->count * sizeof *set->statuses, error);
     return set->statuses != NULL;
 }
 
-void outlet_set_take_over(struct outlet_set *set)
+void sink_set_take_over(struct sink_set *set)
 {
-    struct outlet **outlet = set->outlets;
+    struct sink **sink = set->sinks;
     for (size_t index = 0; index < set->settings->channel_count; index++) {
         const struct channel_config *channel = &set->settings->channels[index];
-        for (size_t position = 0; position < channel->output_count; position++, outlet++)
-            if ((*outlet)->socket) // the others' are the same
-                outlet_take_settings(*outlet,
-                                     (struct outlet_settings){channel, &channel->outputs[position],
-                                                              (*outlet)->timeline});
+        for (size_t position = 0; position < channel->output_count; position++, sink++)
+            if ((*sink)->socket) // the others' are the same
+                sink_take_settings(*sink,
+                                   (struct sink_settings){channel, &channel->outputs[position],
+                                                          (*sink)->timeline});
     }
 }
 
-struct message_sink outlet_set_sink(void *context, size_t channel, size_t output)
+struct message_sink sink_set_sink(void *context, size_t channel, size_t output)
 {
-    const struct outlet_set *set = context;
-    struct outlet *outlet = set->outlets[set->first_of_channel[channel] + output];
-    const enum transport transport = outlet->output.endpoint.transport;
+    const struct sink_set *set = context;
+    struct sink *sink = set->sinks[set->first_of_channel[channel] + output];
+    const enum transport transport = sink->output.endpoint.transport;
     return (struct message_sink){
-        .write = outlet->kind->write,
-        .context = outlet,
+        .write = sink->kind->write,
+        .context = sink,
         .most_bytes = transport == TRANSPORT_UDP ? UDP_MESSAGE_BYTES : USUAL_MESSAGE_BYTES,
         .is_byte_stream = transport == TRANSPORT_NONE,
     };
 }
 
-void outlet_set_read_status(struct outlet_set *set, struct status *status)
+void sink_set_read_status(struct sink_set *set, struct status *status)
 {
     for (size_t index = 0; index < set->count; index++)
-        set->statuses[index] = outlet_read_status(set->outlets[index]);
+        set->statuses[index] = sink_read_status(set->sinks[index]);
     for (size_t index = 0; index < status->channel_count; index++) {
         status->channels[index].outputs = &set->statuses[set->first_of_channel[index]];
         status->channels[index].output_count = set->settings->channels[index].output_count;
     }
 }
 
-void outlet_set_hang_up(struct outlet_set *set, const struct outlet_set *spared)
+void sink_set_hang_up(struct sink_set *set, const struct sink_set *spared)
 {
-    for (struct outlet **each = set->outlets; each < set->outlets + set->count; each++)
-        if ((*each)->kind->hang_up && !outlet_set_has(spared, *each))
+    for (struct sink **each = set->sinks; each < set->sinks + set->count; each++)
+        if ((*each)->kind->hang_up && !sink_set_has(spared, *each))
             (*each)->kind->hang_up(*each);
 }
 
-void outlet_set_settle(struct outlet_set *set, const struct outlet_set *spared, double deadline_s)
+void sink_set_settle(struct sink_set *set, const struct sink_set *spared, double deadline_s)
 {
-    for (struct outlet **each = set->outlets; each < set->outlets + set->count; each++)
-        if ((*each)->kind->settle && !outlet_set_has(spared, *each))
+    for (struct sink **each = set->sinks; each < set->sinks + set->count; each++)
+        if ((*each)->kind->settle && !sink_set_has(spared, *each))
             (*each)->kind->settle(*each, deadline_s);
 }
 
-void outlet_set_close(struct outlet_set *set, const struct outlet_set *spared)
+void sink_set_close(struct sink_set *set, const struct sink_set *spared)
 {
-    for (struct outlet **each = set->outlets; each < set->outlets + set->count; each++)
-        if (!outlet_set_has(spared, *each))
+    for (struct sink **each = set->sinks; each < set->sinks + set->count; each++)
+        if (!sink_set_has(spared, *each))
             (*each)->kind->destroy(*each);
     free(set->statuses);
 }

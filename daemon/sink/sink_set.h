@@ -5,36 +5,36 @@
 #include "daemon/sink/sink.h"
 
 // Starts zeroed.
-struct outlet_set {
+struct sink_set {
     const struct settings *settings;
     size_t count;
-    struct outlet *outlets[MAX_CHANNELS * MAX_OUTPUTS]; // channel by channel
-    struct output_status *statuses;                     // likewise
+    struct sink *sinks[MAX_CHANNELS * MAX_OUTPUTS]; // channel by channel
+    struct output_status *statuses;                 // likewise
     size_t first_of_channel[MAX_CHANNELS];
 };
 
 // The ZeroMQ context that publishers share, with as many I/O threads as these settings need. End it
 // after every set, which is when the publishers linger.
-void *outlet_set_open_context(const struct settings *settings, struct error *error);
+void *sink_set_open_context(const struct settings *settings, struct error *error);
 
 // It attaches no socket, and leaves the `running` set as it is. The settings and the timeline must
 // outlive the set. End it even if this fails.
-bool outlet_set_open(struct outlet_set *set, const struct settings *settings,
-                     const struct outlet_set *running, void *context, struct timeline *timeline,
-                     struct error *error);
+bool sink_set_open(struct sink_set *set, const struct settings *settings,
+                   const struct sink_set *running, void *context, struct timeline *timeline,
+                   struct error *error);
 
 // Once nothing is written to them: gives the shared outlets this set's settings.
-void outlet_set_take_over(struct outlet_set *set);
+void sink_set_take_over(struct sink_set *set);
 
 // For an output_plan whose context is the set.
-struct message_sink outlet_set_sink(void *context, size_t channel, size_t output);
+struct message_sink sink_set_sink(void *context, size_t channel, size_t output);
 
 // Gives each channel the status of its outputs, which stands until the next call.
-void outlet_set_read_status(struct outlet_set *set, struct status *status);
+void sink_set_read_status(struct sink_set *set, struct status *status);
 
-bool outlet_set_has(const struct outlet_set *set, const struct outlet *outlet);
+bool sink_set_has(const struct sink_set *set, const struct sink *sink);
 
 // The three steps of an outlet's end, once nothing more is written, for all that `spared` lacks.
-void outlet_set_hang_up(struct outlet_set *set, const struct outlet_set *spared);
-void outlet_set_settle(struct outlet_set *set, const struct outlet_set *spared, double deadline_s);
-void outlet_set_close(struct outlet_set *set, const struct outlet_set *spared);
+void sink_set_hang_up(struct sink_set *set, const struct sink_set *spared);
+void sink_set_settle(struct sink_set *set, const struct sink_set *spared, double deadline_s);
+void sink_set_close(struct sink_set *set, const struct sink_set *spared);

@@ -15,7 +15,7 @@ enum {
 
 // The socket is not connected, so a listener that is not there yet is no fault.
 struct udp_sender {
-    struct outlet outlet;
+    struct sink sink;
     int fd;
     struct sockaddr_storage address;
     socklen_t address_bytes;
@@ -27,22 +27,22 @@ static void send_datagram(void *context, const struct message *message)
     struct udp_sender *sender = context;
     uint8_t datagram[CH10_TRANSFER_HEADER_BYTES + MAX_MESSAGE_BYTES];
     size_t header_bytes = 0;
-    if (sender->outlet.output.format == OUTPUT_CH10) {
+    if (sender->sink.output.format == OUTPUT_CH10) {
         ch10_put_transfer_header(datagram, sender->datagrams++);
         header_bytes = CH10_TRANSFER_HEADER_BYTES;
     }
     memcpy(datagram + header_bytes, message->bytes, message->count);
     if (sendto(sender->fd, datagram, header_bytes + message->count, 0,
                (const struct sockaddr *)&sender->address, sender->address_bytes) < 0)
-        delivery_count_lost(&sender->outlet.delivery, message->count, errno);
+        delivery_count_lost(&sender->sink.delivery, message->count, errno);
     else
-        delivery_count(&sender->outlet.delivery, message->count);
+        delivery_count(&sender->sink.delivery, message->count);
 }
 
-static void destroy(struct outlet *outlet)
+static void destroy(struct sink *sink)
 {
-    close(((struct udp_sender *)outlet)->fd);
-    free(outlet);
+    close(((struct udp_sender *)sink)->fd);
+    free(sink);
 }
 
 // Nothing tells which of a name's addresses is listened on, and IPv4 is the likelier.
@@ -75,14 +75,14 @@ static bool open_socket(struct udp_sender *sender, const struct endpoint *endpoi
     return true;
 }
 
-struct outlet *udp_sender_open(struct outlet_settings settings, struct error *error)
+struct sink *udp_sender_open(struct sink_settings settings, struct error *error)
 {
-    static const struct outlet_kind kind = {"the network cannot keep up", send_datagram,
-                                            .destroy = destroy};
+    static const struct sink_kind kind = {"the network cannot keep up", send_datagram,
+                                          .destroy = destroy};
     const struct endpoint *endpoint = &settings.output->endpoint;
-    struct udp_sender *sender = outlet_allocate(sizeof *sender, &kind, settings, error);
+    struct udp_sender *sender = sink_allocate(sizeof *sender, &kind, settings, error);
     if (sender && look_up(sender, endpoint, error) && open_socket(sender, endpoint, error))
-        return &sender->outlet;
+        return &sender->sink;
     free(sender);
     return NULL;
 }

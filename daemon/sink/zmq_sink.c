@@ -17,7 +17,7 @@ enum {
 };
 
 struct publisher {
-    struct outlet outlet;
+    struct sink sink;
     struct message_socket socket;
     uint64_t sequence;
     atomic_int holders; // its owner, and each message that is queued for any subscriber
@@ -65,12 +65,12 @@ static bool make_body(struct publisher *publisher, const struct message *message
     return true;
 }
 
-static bool send_header(struct publisher *publisher, struct stamp stamp)
+static bool send_header(struct publisher *publisher, struct time_tag time_tag)
 {
-    const struct outlet *outlet = &publisher->outlet;
+    const struct sink *sink = &publisher->sink;
     char text[MAX_HEADER_BYTES];
     const size_t length =
-        stamp_json_header(text, outlet->channel, publisher->sequence, stamp, outlet->timeline);
+        time_tag_json_header(text, sink->channel, publisher->sequence, time_tag, sink->timeline);
     zmq_msg_t header;
     if (zmq_msg_init_size(&header, length) != 0)
         return false;
@@ -83,7 +83,7 @@ static bool send_message(struct publisher *publisher, const struct message *mess
     zmq_msg_t body;
     if (!make_body(publisher, message, &body))
         return false;
-    if (!publisher->outlet.output.has_header || send_header(publisher, message->stamp))
+    if (!publisher->sink.output.has_header || send_header(publisher, message->time_tag))
         return send_frame(publisher, &body, 0);
     zmq_msg_close(&body);
     return false;
@@ -94,32 +94,32 @@ static void publish(void *context, const struct message *message)
     struct publisher *publisher = context;
     publisher->has_laggard &= publisher->holders - 1 > RESUMING_MESSAGES;
     if (!publisher->socket.is_attached)
-        delivery_count_lost(&publisher->outlet.delivery, message->count, EADDRNOTAVAIL);
+        delivery_count_lost(&publisher->sink.delivery, message->count, EADDRNOTAVAIL);
     else if (!send_message(publisher, message))
-        delivery_count_lost(&publisher->outlet.delivery, message->count, zmq_errno());
+        delivery_count_lost(&publisher->sink.delivery, message->count, zmq_errno());
     else if (publisher->has_laggard)
-        delivery_count_lost(&publisher->outlet.delivery, message->count, EAGAIN);
+        delivery_count_lost(&publisher->sink.delivery, message->count, EAGAIN);
     else
-        delivery_count(&publisher->outlet.delivery, message->count);
+        delivery_count(&publisher->sink.delivery, message->count);
     publisher->sequence++;
 }
 
-static void hang_up(struct outlet *outlet)
+static void hang_up(struct sink *sink)
 {
-    message_socket_hang_up(outlet->socket);
+    message_socket_hang_up(sink->socket);
 }
 
 // It lingers here if it has a context of its own, and else in the background.
-static void destroy(struct outlet *outlet)
+static void destroy(struct sink *sink)
 {
-    message_socket_close(outlet->socket);
-    let_go((struct publisher *)outlet);
+    message_socket_close(sink->socket);
+    let_go((struct publisher *)sink);
 }
 
-struct outlet *publisher_open(struct outlet_settings settings, void *context, struct error *error)
+struct sink *publisher_open(struct sink_settings settings, void *context, struct error *error)
 {
-    static const struct outlet_kind kind = {"a subscriber cannot keep up", publish, hang_up,
-                                            .destroy = destroy};
+    static const struct sink_kind kind = {"a subscriber cannot keep up", publish, hang_up,
+                                          .destroy = destroy};
     const struct socket_settings socket_settings = {
         .type = ZMQ_PUB,
         .queue_messages = QUEUE_MESSAGES,
@@ -128,15 +128,15 @@ struct outlet *publisher_open(struct outlet_settings settings, void *context, st
         .borrowed_context = context,
     };
     const struct socket_address address = output_address(settings.output);
-    struct publisher *publisher = outlet_allocate(sizeof *publisher, &kind, settings, error);
+    struct publisher *publisher = sink_allocate(sizeof *publisher, &kind, settings, error);
     if (!publisher)
         return NULL;
     publisher->holders = 1;
-    publisher->outlet.socket = &publisher->socket;
+    publisher->sink.socket = &publisher->socket;
     if (message_socket_open(&publisher->socket, &socket_settings, &address, error) &&
         (message_socket_set(&publisher->socket, ZMQ_XPUB_NODROP, true) ||
          message_socket_failure(error, "set up the socket")))
-        return &publisher->outlet;
-    destroy(&publisher->outlet);
+        return &publisher->sink;
+    destroy(&publisher->sink);
     return NULL;
 }

@@ -96,7 +96,7 @@ static void close_pause(struct dating *dating)
 
 static void take_time_tag(struct dating *dating, int64_t utc_ns, uint64_t sample)
 {
-    const bool is_utc = time_tag_is_utc(utc_ns);
+    const bool is_utc = rx_time_is_utc(utc_ns);
     dating->radio = (struct anchor){sample, utc_ns, dating->host.sample_rate_hz,
                                     is_utc ? TIME_RADIO : TIME_NONE};
     if (is_utc || !dating->pause.is_open)

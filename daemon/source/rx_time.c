@@ -21,12 +21,12 @@ static double lead_ns(struct anchor tag, struct anchor earlier)
     return (double)(tag.utc_ns - anchor_moved(earlier, tag.sample).utc_ns);
 }
 
-double time_tags_jump_ns(const struct time_tags *tags, struct anchor tag)
+double rx_time_jump_ns(const struct rx_time *tags, struct anchor tag)
 {
     return lead_ns(tag, tags->latest);
 }
 
-static double allowed_jitter_ns(const struct time_tags *tags)
+static double allowed_jitter_ns(const struct rx_time *tags)
 {
     const double early_jitters = EARLY_JITTERS_ALLOWED / pow(fmax(tags->jittery_tags, 1), 2);
     return JITTERS_ALLOWED * tags->jitter_ns +
@@ -44,12 +44,12 @@ static bool is_drift(struct tag_drift drift, double jump_ns, double since_ns, do
 }
 
 // After an overflow, a radio goes on with its index as if nothing had happened, but tags the time.
-uint64_t time_tags_take(struct time_tags *tags, struct anchor tag)
+uint64_t rx_time_take(struct rx_time *tags, struct anchor tag)
 {
-    const double rate_hz = tag.sample_rate_hz, jump_ns = time_tags_jump_ns(tags, tag);
+    const double rate_hz = tag.sample_rate_hz, jump_ns = rx_time_jump_ns(tags, tag);
     if (tags->latest.source == TIME_NONE || jump_ns < -LONGEST_JITTER_NS ||
         jump_ns > LONGEST_LOSS_S * NS_PER_S) {
-        *tags = (struct time_tags){.count = 1, .latest = tag, .dating = tag};
+        *tags = (struct rx_time){.count = 1, .latest = tag, .dating = tag};
         return 0;
     }
     const double since_ns = (double)(tag.sample - tags->latest.sample) / rate_hz * NS_PER_S;
@@ -80,20 +80,20 @@ uint64_t time_tags_take(struct time_tags *tags, struct anchor tag)
     return lost;
 }
 
-bool time_tags_are_new(const struct time_tags *tags)
+bool rx_time_are_new(const struct rx_time *tags)
 {
     return tags->count > 0 && tags->count < NEW_TAGS;
 }
 
-void time_tags_look_ahead(struct time_tags *tags, const struct anchor *coming, size_t count)
+void rx_time_look_ahead(struct rx_time *tags, const struct anchor *coming, size_t count)
 {
-    struct time_tags trial = *tags;
+    struct rx_time trial = *tags;
     const bool knew_jitter = tags->jitter_ns > 0;
     uint64_t lost = 0;
     for (size_t index = 0; index < count; index++) {
         struct anchor tag = coming[index];
         tag.sample += lost;
-        lost += time_tags_take(&trial, tag);
+        lost += rx_time_take(&trial, tag);
         if (trial.count == 1) // another clock
             return;
         if (trial.drift.is_borne_out && !tags->drift.is_borne_out)
@@ -106,7 +106,7 @@ void time_tags_look_ahead(struct time_tags *tags, const struct anchor *coming, s
 
 // Such a clock counts from 0 or from a default, which as a rule is 2000 at the latest. The GPS
 // oscillator of a USRP counts from 2006 until it has a fix.
-bool time_tag_is_utc(int64_t clock_ns)
+bool rx_time_is_utc(int64_t clock_ns)
 {
     const int64_t start_of_2001_s = 978307200, start_of_2006_s = 1136073600;
     const int64_t longest_without_fix_s = INT64_C(31) * 86400;

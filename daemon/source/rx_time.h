@@ -14,7 +14,7 @@ struct tag_drift {
 };
 
 // Starts zeroed.
-struct time_tags {
+struct rx_time {
     uint64_t count;       // since the clock was set
     struct anchor latest; // its source is none until there has been a tag
     struct anchor dating; // the latest tag that set the time
@@ -25,16 +25,16 @@ struct time_tags {
 
 // The tag's `sample` counts the losses that were known before. Returns how many more were lost
 // just before it. `dating` then gives the time of the samples.
-uint64_t time_tags_take(struct time_tags *tags, struct anchor tag);
+uint64_t rx_time_take(struct rx_time *tags, struct anchor tag);
 
 // True for the first few, whose jumps only later tags can tell from losses.
-bool time_tags_are_new(const struct time_tags *tags);
+bool rx_time_are_new(const struct rx_time *tags);
 
 // Learns the jitter and the drift from the tags that are to be taken next, as they stand now.
-void time_tags_look_ahead(struct time_tags *tags, const struct anchor *coming, size_t count);
+void rx_time_look_ahead(struct rx_time *tags, const struct anchor *coming, size_t count);
 
 // How much later the tag is than the one before it foretells, at the new tag's rate.
-double time_tags_jump_ns(const struct time_tags *tags, struct anchor tag);
+double rx_time_jump_ns(const struct rx_time *tags, struct anchor tag);
 
 // False for the time of a clock that was never set.
-bool time_tag_is_utc(int64_t clock_ns);
+bool rx_time_is_utc(int64_t clock_ns);

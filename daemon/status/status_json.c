@@ -32,15 +32,15 @@ static void withdraw_estimates(struct status *status)
             .lock_losses = last.lock_losses,
             .has_equalizer = last.has_equalizer,
             .has_frames = last.has_frames,
-            .has_tester = last.has_tester,
+            .has_bert = last.has_bert,
             .frames = last.frames,
-            .tester = last.tester,
+            .bert = last.bert,
             .output_count = last.output_count,
             .outputs = last.outputs,
         };
         status->channels[index].frames.state = FRAME_SEARCH;
-        status->channels[index].tester.locked = false;
-        status->channels[index].tester.recent = (struct error_count){0};
+        status->channels[index].bert.locked = false;
+        status->channels[index].bert.recent = (struct error_count){0};
     }
     status->input.level_dbfs.is_set = false;
 }
@@ -139,21 +139,21 @@ static json_t *frames_object(const struct frame_status *frames)
                      "lock_losses", count(frames->lock_losses));
 }
 
-static json_t *tester_object(const struct tester_status *tester)
+static json_t *bert_object(const struct bert_status *bert)
 {
-    const bool has_locked = tester->locked || tester->lock_losses > 0 || tester->total.bits > 0;
-    const char *source = tester->is_on_line ? "line" : "data";
+    const bool has_locked = bert->locked || bert->lock_losses > 0 || bert->total.bits > 0;
+    const char *source = bert->is_on_line ? "line" : "data";
     return json_pack("{sb ss? ss? so so so so so so so}",
-                     "locked", tester->locked,
-                     "polarity", polarity(has_locked, tester->is_inverted),
+                     "locked", bert->locked,
+                     "polarity", polarity(has_locked, bert->is_inverted),
                      "found_in", has_locked ? source : NULL,
-                     "bits", count(tester->total.bits),
-                     "errors", count(tester->total.errors),
-                     "ber", error_rate(tester->total),
-                     "recent_ber", error_rate(tester->recent),
-                     "uncompared_bits", count(tester->uncompared_bits),
-                     "slips", count(tester->slips),
-                     "lock_losses", count(tester->lock_losses));
+                     "bits", count(bert->total.bits),
+                     "errors", count(bert->total.errors),
+                     "ber", error_rate(bert->total),
+                     "recent_ber", error_rate(bert->recent),
+                     "uncompared_bits", count(bert->uncompared_bits),
+                     "slips", count(bert->slips),
+                     "lock_losses", count(bert->lock_losses));
 }
 
 static json_t *output_object(const struct output_status *output)
@@ -248,7 +248,7 @@ static json_t *channel_object(const struct channel_status *channel)
                      "lock_losses", count(channel->lock_losses),
                      "equalizer", equalizer_object(channel),
                      "frame_sync", channel->has_frames ? frames_object(&channel->frames) : NULL,
-                     "bert", channel->has_tester ? tester_object(&channel->tester) : NULL,
+                     "bert", channel->has_bert ? bert_object(&channel->bert) : NULL,
                      "outputs", outputs);
 }
 

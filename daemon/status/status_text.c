@@ -83,7 +83,7 @@ static const struct row FRAME_ROWS[] = {
     {0},
 };
 
-static const struct row TESTER_ROWS[] = {
+static const struct row BERT_ROWS[] = {
     {"locked", "locked", 0, ""},
     {"polarity", "polarity", 0, ""},
     {"found_in", "found in", 0, ""},
@@ -167,7 +167,7 @@ static void print_channel(const json_t *channel)
     print_section("equalizer", equalizer, EQUALIZER_ROWS);
     print_response(json_object_get(equalizer, "response"));
     print_section("frame sync", json_object_get(channel, "frame_sync"), FRAME_ROWS);
-    print_section("error tester", json_object_get(channel, "bert"), TESTER_ROWS);
+    print_section("error tester", json_object_get(channel, "bert"), BERT_ROWS);
     const json_t *outputs = json_object_get(channel, "outputs");
     for (size_t index = 0; index < json_array_size(outputs); index++)
         print_section("output", json_array_get(outputs, index), OUTPUT_ROWS);

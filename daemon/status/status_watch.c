@@ -77,17 +77,17 @@ static void print_heading(const json_t *status)
     fputs("\n\n", stdout);
 }
 
-static struct phrase describe_error_rate(const json_t *tester)
+static struct phrase describe_error_rate(const json_t *bert)
 {
     struct phrase text = {""};
-    if (!json_is_object(tester))
+    if (!json_is_object(bert))
         phrase_append(&text, "off");
-    else if (!json_is_true(json_object_get(tester, "locked")))
+    else if (!json_is_true(json_object_get(bert, "locked")))
         phrase_append(&text, "no pattern");
-    else if (status_number_at(tester, "recent_ber") > 0)
-        phrase_append(&text, "%.1e", status_number_at(tester, "recent_ber"));
+    else if (status_number_at(bert, "recent_ber") > 0)
+        phrase_append(&text, "%.1e", status_number_at(bert, "recent_ber"));
     else
-        text = figure(tester, "recent_ber", 0);
+        text = figure(bert, "recent_ber", 0);
     return text;
 }
 

@@ -9,14 +9,14 @@
 #include "dsp/pcm/pattern.h"
 
 enum {
-    TESTER_PERIODS = 8,
+    BERT_PERIODS = 8,
 };
 
 struct error_count {
     uint64_t bits, errors;
 };
 
-struct tester_status {
+struct bert_status {
     bool locked;
     bool is_inverted, is_on_line; // of the latest lock
     struct error_count total, recent;
@@ -25,35 +25,34 @@ struct tester_status {
 };
 
 // One stream in which the pattern may be.
-struct tester_source {
+struct bert_source {
     uint64_t held;   // the bits that are no whole word yet, in its lowest
     uint64_t words;  // the last two whole ones
     uint32_t misfit; // the bits of the last that broke the recurrence
 };
 
-struct tester {
+struct bert {
     struct recurrence recurrence;
     bool searches_line;
     bool distrusts_line; // until the receiver loses its lock
-    struct tester_source line, data;
+    struct bert_source line, data;
     size_t held_bits;
 
-    struct tester_status status; // but for `recent`
-    uint32_t expected;           // the copy's latest word, right way up; 0 before the first lock
-    struct error_count doubted;  // compared, but not yet counted; it ends with the window
-    uint32_t window;             // the errors in each of the latest four words, in a byte
+    struct bert_status status;  // but for `recent`
+    uint32_t expected;          // the copy's latest word, right way up; 0 before the first lock
+    struct error_count doubted; // compared, but not yet counted; it ends with the window
+    uint32_t window;            // the errors in each of the latest four words, in a byte
 
     uint64_t period_words, period_words_left;
     size_t period;
-    struct error_count totals_before[TESTER_PERIODS]; // each of the latest periods
+    struct error_count totals_before[BERT_PERIODS]; // each of the latest periods
 };
 
 // The recent count covers about `recent_bits` of the stream.
-void tester_init(struct tester *tester, enum pattern_kind kind, enum line_code code,
-                 double recent_bits);
-void tester_take(struct tester *tester, const struct data_run *run);
+void bert_init(struct bert *bert, enum pattern_kind kind, enum line_code code, double recent_bits);
+void bert_take(struct bert *bert, const struct data_run *run);
 
 // At the end of the stream: counts what is held back, if that was in step.
-void tester_finish(struct tester *tester);
+void bert_finish(struct bert *bert);
 
-struct tester_status tester_read(const struct tester *tester);
+struct bert_status bert_read(const struct bert *bert);

@@ -23,22 +23,22 @@ void bit_history_append(struct bit_history *history, const struct data_run *run)
 {
     const size_t used = history->end_bit % WORD_BITS;
     const uint64_t both = (uint64_t)run->data << (64 - run->count) >> used;
-    const double first_sample = run->stamp.first_sample - (double)used * run->samples_per_bit;
+    const double first_sample = run->time_tag.first_sample - (double)used * run->samples_per_bit;
 
     struct history_word *word = bit_history_word(history, history->end_bit);
     *word = (struct history_word){(used > 0 ? word->bits : 0) | (uint32_t)(both >> WORD_BITS),
-                                  run->stamp.ebn0, first_sample};
+                                  run->time_tag.ebn0, first_sample};
     if (used + run->count > WORD_BITS)
         *bit_history_word(history, history->end_bit + WORD_BITS) = (struct history_word){
-            (uint32_t)both, run->stamp.ebn0, first_sample + WORD_BITS * run->samples_per_bit};
+            (uint32_t)both, run->time_tag.ebn0, first_sample + WORD_BITS * run->samples_per_bit};
     history->end_bit += run->count;
     history->samples_per_bit = run->samples_per_bit;
 }
 
-struct stamp bit_history_stamp(const struct bit_history *history, uint64_t bit)
+struct time_tag bit_history_time_tag(const struct bit_history *history, uint64_t bit)
 {
     const struct history_word *word = bit_history_word(history, bit);
-    return (struct stamp){
+    return (struct time_tag){
         .first_bit = bit,
         .first_sample = word->first_sample + (double)(bit % WORD_BITS) * history->samples_per_bit,
         .ebn0 = word->ebn0,

@@ -38,4 +38,4 @@ static inline uint64_t bit_history_read(const struct bit_history *history, uint6
     return both << first_bit % WORD_BITS >> (64 - count);
 }
 
-struct stamp bit_history_stamp(const struct bit_history *history, uint64_t bit);
+struct time_tag bit_history_time_tag(const struct bit_history *history, uint64_t bit);

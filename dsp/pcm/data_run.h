@@ -22,19 +22,19 @@ static inline uint64_t lowest_bits(size_t count)
 }
 
 // Where some bits begin, and how the link was there.
-struct stamp {
+struct time_tag {
     uint64_t first_bit;
     double first_sample;
     float ebn0; // as a ratio; 0 without lock
 };
 
-static inline bool stamp_is_locked(struct stamp stamp)
+static inline bool time_tag_is_locked(struct time_tag time_tag)
 {
-    return stamp.ebn0 > 0;
+    return time_tag.ebn0 > 0;
 }
 
 struct data_run {
-    struct stamp stamp;
+    struct time_tag time_tag;
     double samples_per_bit;
     size_t count;  // 1 to WORD_BITS
     uint32_t line; // as received
@@ -46,12 +46,12 @@ struct data_run {
 };
 
 // The stamp of the bit that lies `offset_bits` after the run's first, or before it.
-static inline struct stamp data_run_stamp_at(const struct data_run *run, int64_t offset_bits)
+static inline struct time_tag data_run_time_tag_at(const struct data_run *run, int64_t offset_bits)
 {
-    return (struct stamp){
-        .first_bit = run->stamp.first_bit + (uint64_t)offset_bits,
-        .first_sample = run->stamp.first_sample + (double)offset_bits * run->samples_per_bit,
-        .ebn0 = run->stamp.ebn0,
+    return (struct time_tag){
+        .first_bit = run->time_tag.first_bit + (uint64_t)offset_bits,
+        .first_sample = run->time_tag.first_sample + (double)offset_bits * run->samples_per_bit,
+        .ebn0 = run->time_tag.ebn0,
     };
 }
 
@@ -69,7 +69,7 @@ static inline const float *whole_word_of_margins(const float *soft, size_t count
 static inline struct data_run data_run_split(struct data_run *run, size_t count)
 {
     struct data_run head = *run;
-    run->stamp = data_run_stamp_at(run, (int64_t)count);
+    run->time_tag = data_run_time_tag_at(run, (int64_t)count);
     run->count -= count;
     run->line &= (uint32_t)lowest_bits(run->count);
     run->data &= (uint32_t)lowest_bits(run->count);

@@ -41,13 +41,13 @@ static void weigh_group(struct dropout_guard *guard, struct data_run *run, size_
 
 void dropout_guard_take(struct dropout_guard *guard, struct data_run *run)
 {
-    if (!stamp_is_locked(run->stamp)) {
+    if (!time_tag_is_locked(run->time_tag)) {
         guard->shares = guard->groups = 0;
         return;
     }
     const float usual =
-        run->stamp.ebn0 * larger(guard->groups > 0 ? guard->shares / guard->groups : 0,
-                                 guard->groups < FIRST_GROUPS ? LEAST_SIZE_FOR_EBN0 : 0);
+        run->time_tag.ebn0 * larger(guard->groups > 0 ? guard->shares / guard->groups : 0,
+                                    guard->groups < FIRST_GROUPS ? LEAST_SIZE_FOR_EBN0 : 0);
     float sizes = 0, groups = 0;
     for (size_t bit = 0; bit + GROUP_BITS <= run->count; bit += GROUP_BITS) {
         const float size = sum_of_group(run->soft + bit) * run->llr_scale / GROUP_BITS;
@@ -57,6 +57,6 @@ void dropout_guard_take(struct dropout_guard *guard, struct data_run *run)
         groups++;
     }
     const float kept = 1 - groups / MEMORY_GROUPS;
-    guard->shares = kept * guard->shares + sizes / run->stamp.ebn0;
+    guard->shares = kept * guard->shares + sizes / run->time_tag.ebn0;
     guard->groups = kept * guard->groups + groups;
 }

@@ -1,15 +1,15 @@
 #include "dsp/pcm/error_probability.h"
 
-void error_forecast_init(struct error_forecast *forecast, enum line_code code,
-                         const struct kernels *kernels)
+void error_probability_init(struct error_probability *forecast, enum line_code code,
+                            const struct kernels *kernels)
 {
-    *forecast = (struct error_forecast){.kernels = kernels, .rule = code_rule_of(code)};
+    *forecast = (struct error_probability){.kernels = kernels, .rule = code_rule_of(code)};
 }
 
-void error_forecast_take(struct error_forecast *forecast, const struct data_run *run)
+void error_probability_take(struct error_probability *forecast, const struct data_run *run)
 {
-    if (!stamp_is_locked(run->stamp)) {
-        error_forecast_take_unknown(forecast, run->count);
+    if (!time_tag_is_locked(run->time_tag)) {
+        error_probability_take_unknown(forecast, run->count);
         return;
     }
     float room[WORD_BITS];
@@ -18,7 +18,7 @@ void error_forecast_take(struct error_forecast *forecast, const struct data_run 
     forecast->known_bits += (double)run->count;
 }
 
-void error_forecast_take_unknown(struct error_forecast *forecast, size_t bits)
+void error_probability_take_unknown(struct error_probability *forecast, size_t bits)
 {
     forecast->unknown_bits += (double)bits;
 }
@@ -38,7 +38,7 @@ static double sum_of(const float chances[WORD_BITS])
 }
 
 // A decoded bit is the sum of 1, 2 or 3 of the line's, of which the last two are neighbours.
-static double decoded_error_rate(const struct error_forecast *forecast)
+static double decoded_error_rate(const struct error_probability *forecast)
 {
     const double of_one = sum_of(forecast->sums.wrong) / forecast->known_bits;
     const double of_neighbours = forecast->rule.is_biphase
@@ -49,7 +49,7 @@ static double decoded_error_rate(const struct error_forecast *forecast)
     return forecast->rule.taps[0] ? of_neighbours : of_one;
 }
 
-double error_forecast_collect(struct error_forecast *forecast)
+double error_probability_collect(struct error_probability *forecast)
 {
     const double known = forecast->known_bits, unknown = forecast->unknown_bits;
     const double errors = (known > 0 ? known * decoded_error_rate(forecast) : 0) + unknown / 2;

@@ -75,8 +75,8 @@ static bool lies_across_gap(const struct frame_sync *sync, uint64_t first_bit)
     const struct bit_history *history = &sync->history;
     const uint64_t last_bit = first_bit + sync->format.frame_bits - 1;
     return sync->gaps->count > 0 &&
-           gap_list_touches(sync->gaps, bit_history_stamp(history, first_bit).first_sample,
-                            bit_history_stamp(history, last_bit).first_sample +
+           gap_list_touches(sync->gaps, bit_history_time_tag(history, first_bit).first_sample,
+                            bit_history_time_tag(history, last_bit).first_sample +
                                 history->samples_per_bit,
                             history->samples_per_bit);
 }
@@ -90,11 +90,11 @@ static bool deliver(struct frame_sync *sync, uint64_t first_bit)
     }
     const size_t frame_bits = sync->format.frame_bits;
     struct frame frame = {
-        .stamp = bit_history_stamp(&sync->history, first_bit),
+        .time_tag = bit_history_time_tag(&sync->history, first_bit),
         .sync_errors = errors_at(sync, first_bit),
         .bytes = sync->bytes,
     };
-    frame.stamp.ebn0 = bit_history_word(&sync->history, first_bit + frame_bits / 2)->ebn0;
+    frame.time_tag.ebn0 = bit_history_word(&sync->history, first_bit + frame_bits / 2)->ebn0;
 
     struct bit_packer packer = {0};
     for (size_t done = 0; done < frame_bits; done += WORD_BITS) {

@@ -55,7 +55,7 @@ struct frame_status {
 };
 
 struct frame {
-    struct stamp stamp; // with the link as it was at the frame's middle
+    struct time_tag time_tag; // with the link as it was at the frame's middle
     int sync_errors;
     const uint8_t *bytes; // right way up; the last is filled with zeros
     size_t byte_count;

@@ -57,7 +57,7 @@ struct data_run line_decode(struct line_coder *coder, const struct kernels *kern
         decisions->link.locked ? lowest_bits(count) : ones | signs.negative >> (WORD_BITS - count);
     coder->line = coder->line << count | ones;
     return (struct data_run){
-        .stamp = {decisions->first_bit, decisions->first_sample, ebn0_of(&decisions->link)},
+        .time_tag = {decisions->first_bit, decisions->first_sample, ebn0_of(&decisions->link)},
         .samples_per_bit = decisions->samples_per_bit,
         .count = count,
         .line = ones,

@@ -30,9 +30,9 @@ void noise_screen_close(struct noise_screen *screen)
 
 void noise_screen_append(struct noise_screen *screen, const struct data_run *run)
 {
-    const float doubt = stamp_is_locked(run->stamp) ? DOUBT_LOCKED
-                        : run->signal_present       ? DOUBT_HEARD
-                                                    : DOUBT_UNHEARD;
+    const float doubt = time_tag_is_locked(run->time_tag) ? DOUBT_LOCKED
+                        : run->signal_present             ? DOUBT_HEARD
+                                                          : DOUBT_UNHEARD;
     for (size_t index = 0; index < run->count; index++)
         screen->bits[screen->end_bit++ & screen->bit_mask] =
             (struct screened_bit){fabsf(run->soft[index]), doubt};

@@ -34,18 +34,18 @@ static void decode(const struct bit_list *line, enum line_code code, struct bit_
             data->bits[at] ^= line->bits[at - back];
 }
 
-static struct tester_status test(const struct bit_list *data, enum pattern_kind kind)
+static struct bert_status test(const struct bit_list *data, enum pattern_kind kind)
 {
-    struct tester tester;
-    tester_init(&tester, kind, CODE_NRZ_L, BIT_LIST_CAPACITY);
+    struct bert bert;
+    bert_init(&bert, kind, CODE_NRZ_L, BIT_LIST_CAPACITY);
     for (size_t first = 0; first + WORD_BITS <= data->count; first += WORD_BITS) {
         struct data_run run = {.count = WORD_BITS};
         for (size_t at = first; at < first + WORD_BITS; at++)
             run.data = run.data << 1 | data->bits[at];
-        tester_take(&tester, &run);
+        bert_take(&bert, &run);
     }
-    tester_finish(&tester);
-    return tester_read(&tester);
+    bert_finish(&bert);
+    return bert_read(&bert);
 }
 
 // From least to most telling. A test pattern has stretches that could pass for frames, but one that
@@ -87,7 +87,7 @@ static void offer(struct reading *best, struct reading reading)
 static void offer_patterns(struct reading *best, const struct bit_list *data, enum line_code code)
 {
     for (enum pattern_kind kind = PATTERN_PN9; kind <= PATTERN_PN31; kind++) {
-        const struct tester_status status = test(data, kind);
+        const struct bert_status status = test(data, kind);
         const struct content content = {code, status.is_inverted, .pattern = kind};
         if ((double)status.total.bits > LEAST_SHARE_COMPARED * (double)data->count)
             offer(best,

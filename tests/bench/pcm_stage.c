@@ -83,7 +83,7 @@ static bool found_what_is_there(const struct trial *trial, struct error *error)
     struct channel_status status;
     decoder_read_status(&trial->channel.decoder, &status);
     const double framed = (double)(status.frames.frames * FRAME_BITS) / (double)trial->bits;
-    const double tested = (double)status.tester.total.bits / (double)trial->bits;
+    const double tested = (double)status.bert.total.bits / (double)trial->bits;
     return (fabs(framed - (trial->stream == STREAM_OF_FRAMES)) < 0.01 &&
             fabs(tested - (trial->stream == STREAM_OF_PATTERN)) < 0.01 &&
             (trial->bytes > 0 || trial->stream != STREAM_OF_FRAMES)) ||

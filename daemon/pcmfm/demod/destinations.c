@@ -187,7 +187,7 @@ static void write_or_stop(void *context, const struct message *message)
     struct destination *destination = context;
     struct output_file *file = destination->file;
     if (message->follows_long_loss && !file->failure)
-        mark_long_loss(destination, message->stamp.first_sample);
+        mark_long_loss(destination, message->time_tag.first_sample);
     if (message->role != MESSAGE_PREAMBLE || file->bytes == 0)
         output_file_write(file, message->bytes, message->count);
     if (file->failure)

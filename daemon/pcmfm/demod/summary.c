@@ -46,7 +46,7 @@ static struct phrase describe_lock(const struct channel_status *channel)
 static void log_pcm(const struct channel_status *channel, const char *prefix)
 {
     const struct frame_status *frames = &channel->frames;
-    const struct tester_status *tester = &channel->tester;
+    const struct bert_status *bert = &channel->bert;
     if (channel->has_frames && frames->frames == 0)
         log_line("%sno frames were found; check pcm.code, pcm.sync_pattern and pcm.frame_bits",
                  prefix);
@@ -55,14 +55,14 @@ static void log_pcm(const struct channel_status *channel, const char *prefix)
                  ", lock losses %" PRIu64,
                  prefix, frames->frames, frames->is_inverted ? ", inverted" : "",
                  frames->sync_errors, frames->slips, frames->lock_losses);
-    if (channel->has_tester && tester->total.bits == 0)
+    if (channel->has_bert && bert->total.bits == 0)
         log_line("%sthe test pattern was not found; check pcm.code and pcm.bert", prefix);
-    else if (channel->has_tester)
+    else if (channel->has_bert)
         log_line("%serror rate %.2e%s, %" PRIu64 " in %" PRIu64 " bits; slips %" PRIu64
                  ", lock losses %" PRIu64 ", bits not compared %" PRIu64,
-                 prefix, (double)tester->total.errors / (double)tester->total.bits,
-                 tester->is_on_line ? " on the line" : "", tester->total.errors, tester->total.bits,
-                 tester->slips, tester->lock_losses, tester->uncompared_bits);
+                 prefix, (double)bert->total.errors / (double)bert->total.bits,
+                 bert->is_on_line ? " on the line" : "", bert->total.errors, bert->total.bits,
+                 bert->slips, bert->lock_losses, bert->uncompared_bits);
 }
 
 void summary_log(const struct status *status, double sample_rate_hz, const struct pipeline_set *set)

@@ -12,7 +12,7 @@ static struct anchor tag_of(const struct segment *segment, uint64_t lost_samples
                            TIME_RADIO};
 }
 
-static void look_ahead(struct time_tags *tags, const struct layout *layout, size_t first,
+static void look_ahead(struct rx_time *tags, const struct layout *layout, size_t first,
                        uint64_t lost_samples, double rate_hz)
 {
     struct anchor coming[SEGMENTS_AHEAD];
@@ -21,22 +21,22 @@ static void look_ahead(struct time_tags *tags, const struct layout *layout, size
     for (size_t index = first; index < end; index++)
         if (layout->segments[index].time.is_set)
             coming[count++] = tag_of(&layout->segments[index], lost_samples, rate_hz);
-    time_tags_look_ahead(tags, coming, count);
+    rx_time_look_ahead(tags, coming, count);
 }
 
-static void read_time_tags(struct layout *layout, double rate_hz)
+static void read_rx_time(struct layout *layout, double rate_hz)
 {
-    struct time_tags tags = {0};
+    struct rx_time tags = {0};
     uint64_t lost_samples = 0;
     for (size_t index = 0; index < layout->segment_count; index++) {
         struct segment *segment = &layout->segments[index];
         if (segment->time.is_set) {
             if (tags.count == 1)
                 look_ahead(&tags, layout, index, lost_samples, rate_hz);
-            const uint64_t lost = time_tags_take(&tags, tag_of(segment, lost_samples, rate_hz));
+            const uint64_t lost = rx_time_take(&tags, tag_of(segment, lost_samples, rate_hz));
             lost_samples = lesser(lost_samples + lost, LAYOUT_MAX_COUNT);
             const int64_t utc_ns = anchor_moved(tags.dating, tags.latest.sample).utc_ns;
-            segment->time = (struct optional_time){time_tag_is_utc(utc_ns), utc_ns};
+            segment->time = (struct optional_time){rx_time_is_utc(utc_ns), utc_ns};
         }
         segment->lost_samples = lost_samples;
     }
@@ -52,7 +52,7 @@ bool layout_settle(struct layout *layout, size_t frame_bytes, double sample_rate
             return false;
         layout->segments[index].first_sample /= frame_bytes;
     }
-    read_time_tags(layout, sample_rate_hz);
+    read_rx_time(layout, sample_rate_hz);
     return true;
 }
 

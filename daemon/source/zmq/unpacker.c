@@ -31,7 +31,7 @@ void unpacker_take_settings(struct unpacker *unpacker, double sample_rate_hz,
 {
     const struct radio_tuning earlier = unpacker->tuning;
     if (sample_rate_hz != unpacker->sample_rate_hz)
-        unpacker->time_tags = (struct time_tags){0};
+        unpacker->rx_time = (struct rx_time){0};
     unpacker->sample_rate_hz = unpacker->tuning.sample_rate_hz = sample_rate_hz;
     if (!optional_numbers_match(center_frequency_hz, earlier.configured_hz)) {
         unpacker->tuning =
@@ -50,7 +50,7 @@ static void restart(struct unpacker *unpacker)
     unpacker->report->clues.radio_rate_hz = (struct optional_number){0};
     unpacker->joiner.split_bytes = 0;
     unpacker->items = (struct item_count){.item_bytes = unpacker->joiner.sample_bytes};
-    unpacker->time_tags = (struct time_tags){0};
+    unpacker->rx_time = (struct rx_time){0};
     if (unpacker->has_had_frames)
         unpacker->tuning.first_tag_hz = unpacker->tuning.latest_tag_hz =
             (struct optional_number){0};
@@ -167,7 +167,7 @@ static struct anchor time_tag_at(const struct unpacker *unpacker, int64_t utc_ns
 
 static double jump_ns_at(const struct unpacker *unpacker, int64_t utc_ns, double rate_hz)
 {
-    return time_tags_jump_ns(&unpacker->time_tags, time_tag_at(unpacker, utc_ns, rate_hz));
+    return rx_time_jump_ns(&unpacker->rx_time, time_tag_at(unpacker, utc_ns, rate_hz));
 }
 
 // The radio's own rate is the exact one, which matters when the tag before is hours old. But a
@@ -195,7 +195,7 @@ bool unpacker_wants_following(const struct unpacker *unpacker, struct bytes fram
 {
     struct tag_header header;
     struct tag tag;
-    return time_tags_are_new(&unpacker->time_tags) && !tag_header_read(&header, frame) &&
+    return rx_time_are_new(&unpacker->rx_time) && !tag_header_read(&header, frame) &&
            next_time_tag(&header, &tag);
 }
 
@@ -220,16 +220,16 @@ static void look_ahead(struct unpacker *unpacker, struct anchor in_hand)
         coming[count++] = (struct anchor){in_hand.sample + (uint64_t)samples, tag.utc_ns,
                                           in_hand.sample_rate_hz, TIME_RADIO};
     }
-    time_tags_look_ahead(&unpacker->time_tags, coming, count);
+    rx_time_look_ahead(&unpacker->rx_time, coming, count);
 }
 
 static void take_time(struct unpacker *unpacker, int64_t utc_ns)
 {
-    struct time_tags *tags = &unpacker->time_tags;
+    struct rx_time *tags = &unpacker->rx_time;
     const struct anchor tag = time_tag_at(unpacker, utc_ns, stream_rate_hz(unpacker, utc_ns));
-    if (time_tags_are_new(tags))
+    if (rx_time_are_new(tags))
         look_ahead(unpacker, tag);
-    const uint64_t lost = time_tags_take(tags, tag);
+    const uint64_t lost = rx_time_take(tags, tag);
     unpacker->report->counts.lost_in_radio_samples += lost;
     unpacker->next.lost_samples += lost;
     unpacker->samples += lost;

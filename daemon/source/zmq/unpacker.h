@@ -52,7 +52,7 @@ struct unpacker {
     uint64_t samples; // so far, the lost ones too
     bool has_had_frames;
     struct item_count items;
-    struct time_tags time_tags;
+    struct rx_time rx_time;
     struct radio_tuning tuning;
 
     // The frame in hand.

@@ -81,20 +81,20 @@ static void a_sample_is_dated_from_the_anchor_before_it(void **state)
     timeline_destroy(timeline);
 }
 
-static void a_header_tells_a_stamp_in_json(void **state)
+static void a_header_tells_a_time_tag_in_json(void **state)
 {
     (void)state;
     struct error error;
     struct timeline *timeline = timeline_create((struct anchor){.sample_rate_hz = 1e6}, 1, &error);
     char text[MAX_HEADER_BYTES];
-    stamp_json_header(text, "a", 7, (struct stamp){64, 639.6, 0}, timeline);
+    time_tag_json_header(text, "a", 7, (struct time_tag){64, 639.6, 0}, timeline);
     timeline_destroy(timeline);
     assert_string_equal(text,
                         "{\"channel\": \"a\", \"sequence\": 7, \"first_bit\": 64, "
                         "\"first_sample\": 640, \"time\": \"1970-01-01T00:00:00.000640000Z\", "
                         "\"time_source\": \"none\", \"locked\": false, \"ebn0_db\": null}");
-    assert_string_equal(stamp_json_ebn0_db((struct stamp){.ebn0 = 0.99f}).text, "-0.04");
-    assert_string_equal(stamp_json_ebn0_db((struct stamp){.ebn0 = 20}).text, "13.01");
+    assert_string_equal(time_tag_json_ebn0_db((struct time_tag){.ebn0 = 0.99f}).text, "-0.04");
+    assert_string_equal(time_tag_json_ebn0_db((struct time_tag){.ebn0 = 20}).text, "13.01");
 }
 
 int main(void)
@@ -104,7 +104,7 @@ int main(void)
         cmocka_unit_test(what_is_no_time_is_refused),
         cmocka_unit_test(a_sample_keeps_its_nanosecond_after_a_year),
         cmocka_unit_test(a_sample_is_dated_from_the_anchor_before_it),
-        cmocka_unit_test(a_header_tells_a_stamp_in_json),
+        cmocka_unit_test(a_header_tells_a_time_tag_in_json),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

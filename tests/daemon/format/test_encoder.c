@@ -93,8 +93,8 @@ static void assert_hex(const uint8_t *bytes, size_t count, const char *digits)
 
 static void assert_stamped(const struct message *message, size_t first_bit)
 {
-    assert_int_equal(message->stamp.first_bit, first_bit);
-    assert_near(message->stamp.first_sample, first_bit * BIT_STRING_SAMPLES_PER_BIT, 0);
+    assert_int_equal(message->time_tag.first_bit, first_bit);
+    assert_near(message->time_tag.first_sample, first_bit * BIT_STRING_SAMPLES_PER_BIT, 0);
 }
 
 static void bits_are_packed_and_only_the_end_fills_a_byte(void **state)
@@ -137,16 +137,16 @@ static void soft_bits_are_eighths_that_saturate_and_keep_their_sign_but_in_noise
 static void a_message_ends_where_lock_changes_or_time_jumps(void **state)
 {
     struct trial *trial = start(state, OUTPUT_PACKED);
-    static const struct stamp stamps[] = {
+    static const struct time_tag time_tags[] = {
         {0, 0, 0}, {32, 320, 0}, {64, 640, 5}, {96, 960, 6}, {128, 9e6, 6}};
-    for (size_t index = 0; index < COUNT_OF(stamps); index++)
+    for (size_t index = 0; index < COUNT_OF(time_tags); index++)
         encoder_take_run(
             &trial->encoder,
-            &(struct data_run){.stamp = stamps[index], .samples_per_bit = 10, .count = 32});
+            &(struct data_run){.time_tag = time_tags[index], .samples_per_bit = 10, .count = 32});
     encoder_finish(&trial->encoder);
     assert_int_equal(trial->message_count, 3);
     assert_stamped(&trial->messages[1], 64);
-    assert_near(trial->messages[2].stamp.first_sample, 9e6, 0);
+    assert_near(trial->messages[2].time_tag.first_sample, 9e6, 0);
 }
 
 static void the_quality_metric_has_its_known_values(void **state)
@@ -246,7 +246,7 @@ static void a_step_back_in_time_gets_a_time_packet_and_leaves_the_counter_even(v
         const struct message *message = &trial->messages[index];
         assert_int_equal(message->bytes[2], channels[index]);
         if (channels[index] == 2)
-            assert_near(counter_of(message), 10 * round(message->stamp.first_sample), 0);
+            assert_near(counter_of(message), 10 * round(message->time_tag.first_sample), 0);
     }
     // The third packet begins with the first word after the step, which the time rounds down.
     assert_stamped(&trial->messages[6], 10016);
@@ -264,7 +264,7 @@ static void the_counter_and_the_time_packets_run_through_a_pause(void **state)
 
     uint64_t seconds = 0;
     for (const struct message *each = trial->messages; each->count > 0; each++) {
-        const double sample = round(each->stamp.first_sample);
+        const double sample = round(each->time_tag.first_sample);
         if (each->bytes[2] == CH10_PCM_CHANNEL)
             assert_near(counter_of(each), 10 * sample + (sample < 1e5 ? 0 : 2e8), 0);
         else if (each->bytes[2] == CH10_TIME_CHANNEL && seconds <= 20)
@@ -309,9 +309,11 @@ static void a_restart_between_two_words_flags_the_second(void **state)
             encoder_interrupt(&trial->encoder);
             gap_list_add(&trial->gaps, (struct input_gap){640, 640});
         }
-        const struct stamp stamp = {.first_bit = 32 * word, .first_sample = 320 * (double)word};
-        encoder_take_run(&trial->encoder,
-                         &(struct data_run){.count = 32, .samples_per_bit = 10, .stamp = stamp});
+        const struct time_tag time_tag = {.first_bit = 32 * word,
+                                          .first_sample = 320 * (double)word};
+        encoder_take_run(
+            &trial->encoder,
+            &(struct data_run){.count = 32, .samples_per_bit = 10, .time_tag = time_tag});
     }
     encoder_finish(&trial->encoder);
     assert_int_equal(trial->message_count, 5);
@@ -339,13 +341,13 @@ static void short_frames_share_a_message_only_while_they_follow_each_other(void 
     trial->channel.pcm.frames.frame_bits.value = 64;
     static const uint64_t first_bits[] = {0, 64, 128, 192, 255, 319};
     for (size_t index = 0; index < COUNT_OF(first_bits); index++)
-        encoder_take_frame(&trial->encoder, &(struct frame){.stamp.first_bit = first_bits[index],
+        encoder_take_frame(&trial->encoder, &(struct frame){.time_tag.first_bit = first_bits[index],
                                                             .bytes = trial->data->bits,
                                                             .byte_count = 8});
     encoder_send(&trial->encoder);
     assert_int_equal(trial->message_count, 3);
-    assert_int_equal(trial->messages[1].stamp.first_bit, 192);
-    assert_int_equal(trial->messages[2].stamp.first_bit, 255);
+    assert_int_equal(trial->messages[1].time_tag.first_bit, 192);
+    assert_int_equal(trial->messages[2].time_tag.first_bit, 255);
 }
 
 int main(void)

@@ -344,13 +344,13 @@ static void tags_that_jitter_soon_invent_no_loss_and_still_show_a_true_one(void 
     int spoilt_streams = 0;
     for (uint64_t seed = 0, run = 0; run < 300; run++) {
         const double jitter_s = jitters_s[run % COUNT_OF(jitters_s)];
-        struct time_tags tags = {0};
+        struct rx_time tags = {0};
         uint64_t counted = 0, late_losses = 0;
         for (uint64_t number = 0; number < 200; number++) {
             const double lost_s = number < 100 ? 0 : 5 * jitter_s;
             struct anchor tag = tag_at(number * MESSAGE_SAMPLES, lost_s + draw(&seed, 0, jitter_s));
             tag.sample += counted;
-            const uint64_t lost = time_tags_take(&tags, tag);
+            const uint64_t lost = rx_time_take(&tags, tag);
             counted += lost;
             if (number == 100)
                 assert_near(lost, lost_s * RATE_HZ, jitter_s * RATE_HZ);
@@ -366,11 +366,11 @@ static void tags_that_jitter_soon_invent_no_loss_and_still_show_a_true_one(void 
 static void a_clock_that_is_set_back_a_little_hides_no_later_overflow(void **state)
 {
     (void)state;
-    struct time_tags tags = {0};
-    time_tags_take(&tags, tag_at(0, 0));
-    assert_int_equal(time_tags_take(&tags, tag_at(1000000, -0.1)), 0);
+    struct rx_time tags = {0};
+    rx_time_take(&tags, tag_at(0, 0));
+    assert_int_equal(rx_time_take(&tags, tag_at(1000000, -0.1)), 0);
     assert_int_equal(tags.dating.utc_ns, tags.latest.utc_ns);
-    assert_int_equal(time_tags_take(&tags, tag_at(600000000, -0.099)), 1000);
+    assert_int_equal(rx_time_take(&tags, tag_at(600000000, -0.099)), 1000);
 }
 
 // The messages are of any length, and the tags are rounded to whole samples.
@@ -386,12 +386,12 @@ static void tags_that_drift_invent_no_loss_and_still_show_a_true_one(void **stat
             all[number] = tag_at(sample, late_samples / RATE_HZ);
             sample += (uint64_t)draw(&seed, 10000, 30000);
         }
-        struct time_tags tags = {0};
+        struct rx_time tags = {0};
         for (uint64_t number = 0, counted = 0; number < 200; number++) {
-            if (time_tags_are_new(&tags))
-                time_tags_look_ahead(&tags, &all[number], 2);
+            if (rx_time_are_new(&tags))
+                rx_time_look_ahead(&tags, &all[number], 2);
             all[number].sample += counted;
-            const uint64_t lost = time_tags_take(&tags, all[number]);
+            const uint64_t lost = rx_time_take(&tags, all[number]);
             assert_near(lost, number == 100 ? 300 : 0, number == 100 ? 30 : 0);
             assert_near(anchor_moved(tags.dating, tags.latest.sample).utc_ns, all[number].utc_ns,
                         1e7);
@@ -406,12 +406,12 @@ static void overflows_that_recur_are_no_drift(void **state)
     static const struct {
         uint64_t since, lost;
     } overflows[] = {{9000000, 900}, {20000000, 900}, {1000000, 95}, {10000, 50}, {10000, 50}};
-    struct time_tags tags = {0};
-    time_tags_take(&tags, tag_at(0, 0));
+    struct rx_time tags = {0};
+    rx_time_take(&tags, tag_at(0, 0));
     for (size_t index = 0; index < COUNT_OF(overflows); index++) {
         const struct anchor tag = tag_at(tags.latest.sample + overflows[index].since,
                                          (double)overflows[index].lost / RATE_HZ);
-        assert_int_equal(time_tags_take(&tags, tag), overflows[index].lost);
+        assert_int_equal(rx_time_take(&tags, tag), overflows[index].lost);
     }
 }
 

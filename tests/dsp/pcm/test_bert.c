@@ -26,21 +26,20 @@ static struct bit_string *pattern_under(enum pattern_kind kind, enum line_code c
     return line;
 }
 
-static void take_run(void *tester, const struct data_run *run)
+static void take_run(void *bert, const struct data_run *run)
 {
-    tester_take(tester, run);
+    bert_take(bert, run);
 }
 
 // Frees the line.
-static struct tester_status test(struct bit_string *line, enum pattern_kind kind,
-                                 enum line_code code)
+static struct bert_status test(struct bit_string *line, enum pattern_kind kind, enum line_code code)
 {
-    struct tester tester;
-    tester_init(&tester, kind, code, RECENT_BITS);
-    bit_string_decode(line, code, kind, take_run, &tester);
-    tester_finish(&tester);
+    struct bert bert;
+    bert_init(&bert, kind, code, RECENT_BITS);
+    bit_string_decode(line, code, kind, take_run, &bert);
+    bert_finish(&bert);
     free(line);
-    return tester_read(&tester);
+    return bert_read(&bert);
 }
 
 static uint64_t spoil(struct bit_string *line, size_t first, size_t end, double rate)
@@ -63,7 +62,7 @@ static void each_wrong_bit_counts_once_in_either_polarity(void **state)
             struct bit_string *line = pattern_under(kind, CODE_NRZ_L);
             bit_string_invert(line, 0, index % 2 * BITS);
             const uint64_t errors = spoil(line, LOCKING_BITS, BITS, rates[index / 2]);
-            const struct tester_status status = test(line, kind, CODE_NRZ_L);
+            const struct bert_status status = test(line, kind, CODE_NRZ_L);
             assert_true(status.locked);
             assert_int_equal(status.is_inverted, index % 2);
             assert_int_equal(status.total.errors, errors);
@@ -82,7 +81,7 @@ static void a_slip_is_no_error(void **state)
         for (size_t at = 200; at < 3000; at += 37) {
             struct bit_string *line = pattern_under(kind, CODE_NRZ_L);
             bit_string_slip(line, at, slips[at % COUNT_OF(slips)]);
-            const struct tester_status status = test(line, kind, CODE_NRZ_L);
+            const struct bert_status status = test(line, kind, CODE_NRZ_L);
             assert_int_equal(status.slips, 1);
             assert_int_equal(status.total.errors, 0);
             assert_int_equal(status.lock_losses, 0);
@@ -98,7 +97,7 @@ static void a_burst_is_errors_and_a_long_fade_a_loss(void **state)
         struct bit_string *line = pattern_under(kind, CODE_NRZ_L);
         const uint64_t errors = spoil(line, 3000, 4024, 0.5) + spoil(line, 6000, 6300, 1);
         spoil(line, 10000, 13000, 0.5);
-        const struct tester_status status = test(line, kind, CODE_NRZ_L);
+        const struct bert_status status = test(line, kind, CODE_NRZ_L);
         assert_int_equal(status.total.errors, errors);
         assert_int_equal(status.lock_losses, 1);
         assert_in_range(status.uncompared_bits, 3000, 3000 + 3 * LOCKING_BITS);
@@ -126,7 +125,7 @@ static void constant_bits_noise_and_other_patterns_give_no_lock(void **state)
                 other == kind ? bit_string_create() : pattern_under(other, CODE_NRZ_L);
             line->count = BITS;
             bit_string_invert(line, BITS / 2, BITS / 2);
-            const struct tester_status status = test(line, kind, CODE_RNRZ_L);
+            const struct bert_status status = test(line, kind, CODE_RNRZ_L);
             assert_false(status.locked);
             assert_int_equal(status.total.bits + status.lock_losses, 0);
         }
@@ -138,7 +137,7 @@ static void zeros_after_the_pattern_end_the_lock_and_are_no_errors(void **state)
     (void)state;
     struct bit_string *line = pattern_under(PATTERN_PN15, CODE_NRZ_L);
     line->count += 2000;
-    const struct tester_status status = test(line, PATTERN_PN15, CODE_NRZ_L);
+    const struct bert_status status = test(line, PATTERN_PN15, CODE_NRZ_L);
     assert_false(status.locked);
     assert_int_equal(status.total.errors, 0);
 }
@@ -150,7 +149,7 @@ static void the_pattern_is_found_on_either_side_of_the_randomizer(void **state)
         for (int is_randomized = 0; is_randomized < 2; is_randomized++) {
             struct bit_string *line = pattern_under(kind, is_randomized ? CODE_RNRZ_L : CODE_NRZ_L);
             line->bits[5000] ^= 1;
-            const struct tester_status status = test(line, kind, CODE_RNRZ_L);
+            const struct bert_status status = test(line, kind, CODE_RNRZ_L);
             assert_int_equal(status.is_on_line, !is_randomized);
             assert_int_equal(status.total.errors, is_randomized ? 3 : 1);
         }
@@ -172,7 +171,7 @@ static void the_recent_count_forgets(void **state)
     struct bit_string *line = pattern_under(PATTERN_PN23, CODE_NRZ_L);
     spoil(line, 1000, BITS - RECENT_BITS - 2 * LOCKING_BITS, 0.01);
     line->bits[BITS - 1000] ^= 1;
-    const struct tester_status status = test(line, PATTERN_PN23, CODE_NRZ_L);
+    const struct bert_status status = test(line, PATTERN_PN23, CODE_NRZ_L);
     assert_true(status.total.errors > 100);
     assert_int_equal(status.recent.errors, 1);
     assert_in_range(status.recent.bits, RECENT_BITS * 7 / 8, RECENT_BITS + LOCKING_BITS);

@@ -65,16 +65,18 @@ static void take_frame(void *context, const struct frame *frame)
 {
     struct trial *trial = context;
     const size_t frame_bits = trial->format.frame_bits;
-    const uint8_t *sent = trial->stream->bits + frame->stamp.first_bit;
+    const uint8_t *sent = trial->stream->bits + frame->time_tag.first_bit;
     assert_int_equal(frame->byte_count, (frame_bits + 7) / 8);
     for (size_t bit = 0; bit < 8 * frame->byte_count; bit++)
         assert_int_equal(frame->bytes[bit / 8] >> (7 - bit % 8) & 1,
                          bit < frame_bits ? sent[bit] ^ trial->sync.status.is_inverted : 0);
-    assert_near(frame->stamp.first_sample, frame->stamp.first_bit * BIT_STRING_SAMPLES_PER_BIT, 0);
-    assert_near(frame->stamp.ebn0, 10, 0);
-    assert_true(trial->count == 0 || frame->stamp.first_bit > trial->first_bits[trial->count - 1]);
+    assert_near(frame->time_tag.first_sample,
+                frame->time_tag.first_bit * BIT_STRING_SAMPLES_PER_BIT, 0);
+    assert_near(frame->time_tag.ebn0, 10, 0);
+    assert_true(trial->count == 0 ||
+                frame->time_tag.first_bit > trial->first_bits[trial->count - 1]);
     assert_true(trial->count < MOST_FRAMES);
-    trial->first_bits[trial->count++] = frame->stamp.first_bit;
+    trial->first_bits[trial->count++] = frame->time_tag.first_bit;
 }
 
 static void take_run(void *context, const struct data_run *run)
