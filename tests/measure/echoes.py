@@ -1,4 +1,4 @@
-"""Measures error rates with the equalizer and without, and prints the tables of docs/echoes.md."""
+"""Measures error rates under multipath, with the equalizer and without, for docs/performance.md."""
 
 import tempfile
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Measures `pcmfm demod` on bad links, and prints the tables of docs/tolerances.md."""
+"""Measures `pcmfm demod` on bad links, and prints the tolerance tables of docs/performance.md."""
 
 import sys
 from collections.abc import Iterable
