@@ -40,9 +40,9 @@ static bool share_a_file(struct place first, struct place second)
 {
     if (!key_is_of_output(first.key) || !key_is_of_output(second.key))
         return false;
-    const char *pattern = first.scope->outputs[first.position].file.text;
+    const char *pattern = first.scope->outputs[first.position].sink.file.text;
     return pattern[0] != '\0' &&
-           strcmp(pattern, second.scope->outputs[second.position].file.text) == 0 &&
+           strcmp(pattern, second.scope->outputs[second.position].sink.file.text) == 0 &&
            (first.scope == second.scope || !strstr(pattern, CHANNEL_MARK));
 }
 
@@ -104,9 +104,9 @@ bool finish_destinations(struct settings *settings, struct error *error)
         struct channel_config *channel = &settings->channels[index];
         for (size_t position = 0; position < channel->output_count; position++)
             all[count++] = (struct destination){{channel, position, KEY_OUTPUT_ENDPOINT},
-                                                &channel->outputs[position].endpoint,
+                                                &channel->outputs[position].sink.endpoint,
                                                 ATTACH_BIND,
-                                                &channel->outputs[position].keys,
+                                                &channel->outputs[position].sink.keys,
                                                 KEY_OUTPUT_SECRET_KEY};
     }
     all[count++] = (struct destination){{&settings->top, 0, KEY_STATUS_ENDPOINT},

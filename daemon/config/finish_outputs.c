@@ -38,8 +38,8 @@ static bool choose_destination(struct output_config *output, struct place place,
 {
     const struct place endpoint = beside(place, KEY_OUTPUT_ENDPOINT);
     const struct place file = beside(place, KEY_OUTPUT_FILE);
-    const bool has_endpoint = output->endpoint.transport != TRANSPORT_NONE;
-    const bool has_file = output->file.text[0] != '\0';
+    const bool has_endpoint = output->sink.endpoint.transport != TRANSPORT_NONE;
+    const bool has_file = output->sink.file.text[0] != '\0';
     if (!has_endpoint && !has_file)
         return REFUSE_AT(endpoint, error,
                          "is missing; expected " DESTINATION_FORMS ", or output.file instead");
@@ -50,9 +50,9 @@ static bool choose_destination(struct output_config *output, struct place place,
             file, error,
             "stands beside output.endpoint; expected one of them, or a list of outputs");
     if (is_flag(mention_at(file)))
-        output->endpoint = (struct endpoint){0};
+        output->sink.endpoint = (struct endpoint){0};
     else
-        output->file = (struct path){0};
+        output->sink.file = (struct path){0};
     return true;
 }
 
@@ -76,15 +76,15 @@ bool check_path_pattern(const char *pattern, struct error *error)
 static bool check_destination(const struct output_config *output, struct place place,
                               struct error *error)
 {
-    const bool is_file = output->file.text[0] != '\0';
+    const bool is_file = output->sink.file.text[0] != '\0';
     struct error cause;
-    if (!check_path_pattern(output->file.text, &cause))
+    if (!check_path_pattern(output->sink.file.text, &cause))
         return REFUSE_AT(beside(place, KEY_OUTPUT_FILE), error, "%s", cause.text);
-    if (output->has_header && (is_file || output->endpoint.transport == TRANSPORT_UDP))
+    if (output->sink.has_header && (is_file || output->sink.endpoint.transport == TRANSPORT_UDP))
         return REFUSE_AT(beside(place, KEY_OUTPUT_HEADER), error,
                          "needs a ZeroMQ endpoint; for time in a file or over UDP, take the format "
                          "frames-json or ch10");
-    return is_file || !output->rollover_s.is_set ||
+    return is_file || !output->sink.rollover_s.is_set ||
            REFUSE_AT(beside(place, KEY_OUTPUT_ROLLOVER_S), error, "needs output.file");
 }
 
@@ -95,14 +95,14 @@ static bool finish_for_file(struct channel_config *channel, struct error *error)
         struct output_config *output = &channel->outputs[position];
         const struct place file = {channel, position, KEY_OUTPUT_FILE};
         if (!is_flag(mention_at(file)))
-            output->file = (struct path){0};
+            output->sink.file = (struct path){0};
         const struct place rollover = beside(file, KEY_OUTPUT_ROLLOVER_S);
-        if (output->rollover_s.is_set && is_flag(mention_at(rollover)))
+        if (output->sink.rollover_s.is_set && is_flag(mention_at(rollover)))
             return REFUSE_AT(rollover, error, "only the daemon rolls its files over");
         struct error cause;
-        if (!check_path_pattern(output->file.text, &cause))
+        if (!check_path_pattern(output->sink.file.text, &cause))
             return REFUSE_AT(file, error, "%s", cause.text);
-        if ((position == 0 || output->file.text[0]) && !check_format(output, file, error))
+        if ((position == 0 || output->sink.file.text[0]) && !check_format(output, file, error))
             return false;
     }
     return true;

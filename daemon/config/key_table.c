@@ -225,11 +225,11 @@ const struct field KEYS[KEY_COUNT + 1] = {
         .help = "Count errors against this pattern, in either polarity"},
 
     [KEY_OUTPUT_ENDPOINT] = {
-        "output.endpoint", IN_OUTPUT(endpoint), FIELD_DESTINATION,
+        "output.endpoint", IN_OUTPUT(sink.endpoint), FIELD_DESTINATION,
         .unset_word = "none", .fallback = "none",
         .help = "Where a PUB socket binds, or where datagrams go; the daemon needs this or output.file"},
     [KEY_OUTPUT_FILE] = {
-        "output.file", IN_OUTPUT(file), FIELD_PATH,
+        "output.file", IN_OUTPUT(sink.file), FIELD_PATH,
         .unset_word = "none", .fallback = "none",
         .help = "Record here instead; it may hold " CHANNEL_MARK " and " UTC_MARK},
     [KEY_OUTPUT_FORMAT] = {
@@ -237,7 +237,7 @@ const struct field KEYS[KEY_COUNT + 1] = {
         .choices = OUTPUT_CHOICES, .fallback = "packed",
         .help = "What is put out"},
     [KEY_OUTPUT_HEADER] = {
-        "output.header", IN_OUTPUT(has_header), FIELD_SWITCH,
+        "output.header", IN_OUTPUT(sink.has_header), FIELD_SWITCH,
         .fallback = "false",
         .help = "Put a JSON frame with sequence, position and time before each ZeroMQ message"},
     [KEY_OUTPUT_DQE_BITS] = {
@@ -245,15 +245,15 @@ const struct field KEYS[KEY_COUNT + 1] = {
         .min = MIN_DQE_BITS, .max = MAX_DQE_BITS, .fallback = "4096",
         .help = "The length of a dqe payload; a multiple of 8"},
     [KEY_OUTPUT_ROLLOVER_S] = {
-        "output.rollover_s", IN_OUTPUT(rollover_s), FIELD_OPTIONAL_INTEGER,
+        "output.rollover_s", IN_OUTPUT(sink.rollover_s), FIELD_OPTIONAL_INTEGER,
         .min = 1, .max = 604800, .unit = "s", .unset_word = "none", .fallback = "none",
         .help = "Begin a new file at each multiple of this in UTC"},
     [KEY_OUTPUT_SECRET_KEY] = {
-        "output.secret_key", IN_OUTPUT(keys.secret_file), FIELD_PATH,
+        "output.secret_key", IN_OUTPUT(sink.keys.secret_file), FIELD_PATH,
         .unset_word = "none", .fallback = "none",
         .help = SECRET_KEY_HELP},
     [KEY_OUTPUT_PEER_KEYS] = {
-        "output.peer_keys", IN_OUTPUT(keys.peers_file), FIELD_PATH,
+        "output.peer_keys", IN_OUTPUT(sink.keys.peers_file), FIELD_PATH,
         .unset_word = "none", .fallback = "none",
         .help = PEER_KEYS_HELP},
 

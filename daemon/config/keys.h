@@ -5,13 +5,11 @@
 #include <stdio.h>
 
 #include "daemon/base/field.h"
+#include "daemon/source/settings.h"
 #include "dsp/base/error.h"
 
-#define MIN_SAMPLE_RATE_HZ     2.5e3
-#define MAX_SAMPLE_RATE_HZ     10e9
-#define MIN_BIT_RATE_HZ        1e3
-#define MAX_BIT_RATE_HZ        100e6
-#define MAX_RADIO_FREQUENCY_HZ 1e12
+#define MIN_BIT_RATE_HZ 1e3
+#define MAX_BIT_RATE_HZ 100e6
 
 // The keys of a group stand together.
 enum key {

@@ -241,3 +241,17 @@ bool settings_override(struct settings *settings, const struct text_list *assign
             return false;
     return true;
 }
+
+struct encoder_settings settings_for_encoder(const struct channel_config *channel, size_t position)
+{
+    struct encoder_settings settings = {
+        .format = channel->outputs[position].format,
+        .dqe_bits = (size_t)channel->outputs[position].dqe_bits,
+        .bit_rate_hz = channel->signal.bit_rate_hz,
+        .code = channel->pcm.code,
+        .word_bits = (size_t)channel->pcm.word_bits,
+        .frames = frame_config_format(&channel->pcm.frames),
+    };
+    memcpy(settings.channel, channel->name, sizeof settings.channel);
+    return settings;
+}

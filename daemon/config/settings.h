@@ -10,7 +10,9 @@
 #include "daemon/base/field.h"
 #include "daemon/config/frame_config.h"
 #include "daemon/config/keys.h"
-#include "daemon/net/message_socket.h"
+#include "daemon/format/settings.h"
+#include "daemon/sink/settings.h"
+#include "daemon/source/settings.h"
 #include "dsp/base/error.h"
 #include "dsp/base/iq_format.h"
 #include "dsp/cpm/premod.h"
@@ -19,34 +21,10 @@
 #include "dsp/pcmfm/detection.h"
 #include "dsp/receiver/receiver_settings.h"
 
-#define CHANNEL_MARK "{channel}"
-#define UTC_MARK     "{utc}"
-
-enum input_socket {
-    INPUT_SUB,
-    INPUT_PULL,
-};
-
-enum input_framing {
-    FRAMING_AUTO,
-    FRAMING_RAW,
-    FRAMING_GNURADIO,
-};
-
 enum backend_kind {
     BACKEND_AUTO,
     BACKEND_CPU,
     BACKEND_CUDA,
-};
-
-enum output_format {
-    OUTPUT_PACKED,
-    OUTPUT_UNPACKED,
-    OUTPUT_SOFT,
-    OUTPUT_FRAMES,
-    OUTPUT_FRAMES_JSON,
-    OUTPUT_DQE,
-    OUTPUT_CH10,
 };
 
 enum {
@@ -54,32 +32,7 @@ enum {
     CHOICE_NONE = -1,
     MAX_CHANNELS = 64, // each may take a thread, a socket and some megabytes
     MAX_OUTPUTS = 8,   // of each channel
-    MAX_NAME_LETTERS = 32,
-    MIN_DQE_BITS = 1024,
-    MAX_DQE_BITS = 16384,
 };
-
-struct input_config {
-    struct endpoint endpoint;
-    enum input_socket socket;
-    bool bind;
-    struct socket_keys keys;
-    struct path topic;
-    enum input_framing framing;
-    enum iq_format format;
-    double sample_rate_hz;
-    struct optional_number center_frequency_hz;
-    bool swap_iq;
-    struct optional_time start_time;
-    double buffer_ms;
-    struct path record;
-};
-
-static inline struct socket_address input_address(const struct input_config *input)
-{
-    return (struct socket_address){input->endpoint, input->bind ? ATTACH_BIND : ATTACH_CONNECT,
-                                   input->keys};
-}
 
 struct signal_config {
     double bit_rate_hz;
@@ -132,25 +85,11 @@ static inline bool is_flag(struct mention mention)
 }
 
 struct output_config {
-    struct endpoint endpoint;
-    struct socket_keys keys;
-    struct path file;
+    struct sink_settings sink;
     enum output_format format;
-    bool has_header;
     int64_t dqe_bits;
-    struct optional_number rollover_s;
     struct mention mentions[END_OF_CHANNEL_KEYS - FIRST_OUTPUT_KEY];
 };
-
-static inline const char *output_destination(const struct output_config *output)
-{
-    return output->file.text[0] ? output->file.text : output->endpoint.text;
-}
-
-static inline struct socket_address output_address(const struct output_config *output)
-{
-    return (struct socket_address){output->endpoint, ATTACH_BIND, output->keys};
-}
 
 // One signal within the input, and what becomes of it.
 struct channel_config {
@@ -236,6 +175,9 @@ struct phrase settings_path(const struct channel_config *scope, const char *name
 // Likewise for an output's key, with the output's position if there are several.
 struct phrase settings_output_key_path(const struct channel_config *scope, size_t position,
                                        enum key key);
+
+// What the encoder of the channel's output at that position needs, once the settings are finished.
+struct encoder_settings settings_for_encoder(const struct channel_config *channel, size_t position);
 
 // The rate at which the receiver decides: that of the half bits, for a biphase code.
 static inline double symbol_rate_hz(const struct channel_config *channel)

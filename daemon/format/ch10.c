@@ -12,11 +12,11 @@ static const int64_t LONGEST_TIMED_GAP_NS = 3600 * NS_PER_S;
 static void init(struct encoder *encoder)
 {
     struct ch10_state *ch10 = &encoder->ch10;
-    const size_t bytes =
-        fewer(encoder->batch.sink.most_bytes - CH10_HEAD_BYTES,
-              (size_t)(LONGEST_PACKET_S * encoder->channel->signal.bit_rate_hz / 8));
+    const size_t bytes = fewer(encoder->batch.sink.most_bytes - CH10_HEAD_BYTES,
+                               (size_t)(LONGEST_PACKET_S * encoder->settings.bit_rate_hz / 8));
     *ch10 = (struct ch10_state){.most_data_bytes = bytes - bytes % WORD_BYTES};
-    ch10->tmats_bytes = tmats_write((char *)ch10->tmats_packet + CH10_HEAD_BYTES, encoder->channel);
+    ch10->tmats_bytes =
+        tmats_write((char *)ch10->tmats_packet + CH10_HEAD_BYTES, &encoder->settings);
 }
 
 static struct ch10_head next_head(struct encoder *encoder, enum ch10_channel channel,

@@ -16,13 +16,13 @@ uint16_t dqe_metric(double error_rate)
 static void init(struct encoder *encoder)
 {
     encoder->dqe = (struct dqe_state){0};
-    error_probability_init(&encoder->dqe.forecast, encoder->channel->pcm.code, encoder->kernels);
+    error_probability_init(&encoder->dqe.forecast, encoder->settings.code, encoder->kernels);
     memcpy(encoder->dqe.bytes, HEADER_START, sizeof HEADER_START);
 }
 
 static size_t bits_missing(const struct encoder *encoder)
 {
-    return (size_t)encoder->output->dqe_bits - encoder->dqe.payload_bits;
+    return encoder->settings.dqe_bits - encoder->dqe.payload_bits;
 }
 
 static void put(struct encoder *encoder, uint32_t bits, size_t count)
@@ -39,7 +39,7 @@ static void put(struct encoder *encoder, uint32_t bits, size_t count)
     dqe->bytes[sizeof HEADER_START + 1] = (uint8_t)metric;
     const struct unit unit = {dqe->bytes, DQE_HEADER_BYTES + dqe->payload_bits / 8, dqe->time_tag,
                               dqe->payload_bits};
-    batch_add_unit(&encoder->batch, unit, encoder->channel->signal.bit_rate_hz);
+    batch_add_unit(&encoder->batch, unit, encoder->settings.bit_rate_hz);
     dqe->payload_bits = 0;
 }
 

@@ -1,7 +1,7 @@
 // Data quality encapsulation, as in IRIG 106 appendix 2-G: before each payload, its error rate.
 #pragma once
 
-#include "daemon/config/settings.h"
+#include "daemon/format/settings.h"
 #include "dsp/pcm/error_probability.h"
 
 enum {

@@ -5,7 +5,7 @@
 // The clock moves less than this between two runs, even in noise.
 static const double TIME_JUMP_BITS = 16;
 
-void encoder_init(struct encoder *encoder, const struct channel_config *channel, size_t position,
+void encoder_init(struct encoder *encoder, const struct encoder_settings *settings,
                   struct timeline *timeline, const struct gap_list *gaps,
                   const struct kernels *kernels, struct message_sink sink)
 {
@@ -19,9 +19,8 @@ void encoder_init(struct encoder *encoder, const struct channel_config *channel,
         [OUTPUT_CH10] = &CH10_ENCODING,
     };
     *encoder = (struct encoder){
-        .encoding = encodings[channel->outputs[position].format],
-        .channel = channel,
-        .output = &channel->outputs[position],
+        .encoding = encodings[settings->format],
+        .settings = *settings,
         .timeline = timeline,
         .gaps = gaps,
         .kernels = kernels,
@@ -29,16 +28,6 @@ void encoder_init(struct encoder *encoder, const struct channel_config *channel,
     };
     if (encoder->encoding->init)
         encoder->encoding->init(encoder);
-}
-
-void encoder_carry_over(struct encoder *encoder, const struct encoder *earlier,
-                        const struct channel_config *channel, size_t position,
-                        struct message_sink sink)
-{
-    *encoder = *earlier;
-    encoder->channel = channel;
-    encoder->output = &channel->outputs[position];
-    encoder->batch.sink = sink;
 }
 
 void encoder_take_run(struct encoder *encoder, const struct data_run *run)

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "daemon/base/timeline.h"
-#include "daemon/config/settings.h"
 #include "daemon/format/batch.h"
 #include "daemon/format/ch10.h"
 #include "daemon/format/dqe.h"
+#include "daemon/format/settings.h"
 #include "dsp/pcm/frame_sync.h"
 
 struct packed_state {
@@ -15,8 +15,7 @@ struct packed_state {
 
 struct encoder {
     const struct encoding *encoding;
-    const struct channel_config *channel;
-    const struct output_config *output;
+    struct encoder_settings settings;
     struct timeline *timeline;
     const struct gap_list *gaps;
     const struct kernels *kernels;
@@ -43,15 +42,10 @@ struct encoding {
 extern const struct encoding PACKED_ENCODING, UNPACKED_ENCODING, SOFT_ENCODING, FRAMES_ENCODING,
     FRAMES_JSON_ENCODING, DQE_ENCODING, CH10_ENCODING;
 
-// For the channel's output at that position. The settings, timeline and gaps must outlive it.
-void encoder_init(struct encoder *encoder, const struct channel_config *channel, size_t position,
+// The timeline and the gaps must outlive it.
+void encoder_init(struct encoder *encoder, const struct encoder_settings *settings,
                   struct timeline *timeline, const struct gap_list *gaps,
                   const struct kernels *kernels, struct message_sink sink);
-
-// Goes on from `earlier`, for an output whose settings are the same but lie elsewhere.
-void encoder_carry_over(struct encoder *encoder, const struct encoder *earlier,
-                        const struct channel_config *channel, size_t position,
-                        struct message_sink sink);
 
 void encoder_take_run(struct encoder *encoder, const struct data_run *run);
 void encoder_take_frame(struct encoder *encoder, const struct frame *frame);

@@ -1,5 +1,6 @@
 // The formats whose unit is a minor frame: frames and frames-json.
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "daemon/format/encoder.h"
@@ -8,10 +9,8 @@
 static void add_unit(struct encoder *encoder, const struct frame *frame, const void *bytes,
                      size_t count)
 {
-    const struct channel_config *channel = encoder->channel;
-    const struct unit unit = {bytes, count, frame->time_tag,
-                              (size_t)channel->pcm.frames.frame_bits.value};
-    batch_add_unit(&encoder->batch, unit, channel->signal.bit_rate_hz);
+    const struct unit unit = {bytes, count, frame->time_tag, encoder->settings.frames.frame_bits};
+    batch_add_unit(&encoder->batch, unit, encoder->settings.bit_rate_hz);
 }
 
 static void add_bytes(struct encoder *encoder, const struct frame *frame)

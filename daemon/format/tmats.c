@@ -2,8 +2,10 @@
 #include "daemon/format/tmats.h"
 
 #include <stdarg.h>
+#include <stdio.h>
 #include <string.h>
 
+#include "daemon/base/text.h"
 #include "daemon/format/ch10_packet.h"
 
 __attribute__((format(printf, 2, 3))) static void add(char *text, const char *format, ...)
@@ -68,19 +70,18 @@ static void add_frames(char *text, struct frame_format frames, size_t word_bits)
     }
 }
 
-size_t tmats_write(char text[MAX_TMATS_BYTES], const struct channel_config *channel)
+size_t tmats_write(char text[MAX_TMATS_BYTES], const struct encoder_settings *settings)
 {
-    const struct pcm_config *pcm = &channel->pcm;
     text[0] = '\0';
-    add_recorder(text, channel->name);
-    add(text, "P-1\\DLN:%s", channel->name);
+    add_recorder(text, settings->channel);
+    add(text, "P-1\\DLN:%s", settings->channel);
     add(text, "P-1\\D1:NRZ-L"); // the line code has been undone
-    add(text, "P-1\\D2:%.15g", channel->signal.bit_rate_hz);
+    add(text, "P-1\\D2:%.15g", settings->bit_rate_hz);
     add(text, "P-1\\TF:ONE");
-    add(text, "P-1\\F1:%d", (int)pcm->word_bits);
+    add(text, "P-1\\F1:%d", (int)settings->word_bits);
     add(text, "P-1\\F2:M");
     add(text, "P-1\\F3:NO");
-    if (frame_config_has_pattern(&pcm->frames))
-        add_frames(text, frame_config_format(&pcm->frames), (size_t)pcm->word_bits);
+    if (settings->frames.sync_bits > 0)
+        add_frames(text, settings->frames, settings->word_bits);
     return strlen(text);
 }

@@ -4,8 +4,8 @@
 
 #include "daemon/monitor/monitor.h"
 #include "daemon/pcmfmd/ingest.h"
+#include "daemon/pcmfmd/sink_set.h"
 #include "daemon/pipeline/pipeline_set.h"
-#include "daemon/sink/sink_set.h"
 
 enum {
     MAX_SOCKETS = MAX_CHANNELS * MAX_OUTPUTS + 2

@@ -10,7 +10,7 @@ static struct phrase describe_outputs(const struct channel_config *channel)
     phrase_append(&outputs, "%.12g bit/s", channel->signal.bit_rate_hz);
     for (size_t position = 0; position < channel->output_count; position++)
         phrase_append(&outputs, "%s %s", position > 0 ? "," : " to",
-                      output_destination(&channel->outputs[position]));
+                      sink_destination(&channel->outputs[position].sink));
     return outputs;
 }
 
@@ -63,7 +63,7 @@ void setup_log_losses(struct setup *setup, const struct setup *spared)
     for (size_t index = 0; index < setup->settings.channel_count; index++) {
         const struct channel_config *channel = &setup->settings.channels[index];
         for (size_t position = 0; position < channel->output_count; position++, sink++) {
-            const uint64_t bytes = sink_read_status(*sink).dropped_bytes;
+            const uint64_t bytes = delivery_read(&(*sink)->delivery).dropped_bytes;
             if (bytes > 0 && !sink_set_has(&spared->sinks, *sink))
                 log_if_room("%s: output %zu: %" PRIu64 " bytes dropped in all", channel->name,
                             position, bytes);

@@ -12,11 +12,12 @@ static void take_frame(void *context, const struct frame *frame)
         encoder_take_frame(&decoder->encoders[index], frame);
 }
 
-static const struct encoder *find_encoder(const struct encoder *encoders, size_t count,
+static const struct encoder *find_encoder(const struct encoder *encoders,
+                                          const struct output_config *outputs, size_t count,
                                           const struct output_config *output)
 {
     for (size_t index = 0; index < count; index++)
-        if (outputs_match(encoders[index].output, output))
+        if (outputs_match(&outputs[index], output))
             return &encoders[index];
     return NULL;
 }
@@ -35,7 +36,7 @@ void decoder_take_outputs(struct decoder *decoder, const struct channel_config *
     struct encoder earlier[MAX_OUTPUTS];
     const size_t earlier_count = decoder->encoder_count;
     for (size_t index = 0; index < earlier_count; index++) {
-        if (!has_output(config, decoder->encoders[index].output))
+        if (!has_output(config, &decoder->outputs[index]))
             encoder_finish(&decoder->encoders[index]);
         earlier[index] = decoder->encoders[index];
     }
@@ -44,14 +45,19 @@ void decoder_take_outputs(struct decoder *decoder, const struct channel_config *
     for (size_t index = 0; index < config->output_count; index++) {
         struct encoder *encoder = &decoder->encoders[index];
         const struct message_sink sink = plan->sink_of(plan->context, position, index);
-        const struct encoder *same = find_encoder(earlier, earlier_count, &config->outputs[index]);
-        if (same)
-            encoder_carry_over(encoder, same, config, index, sink);
-        else
-            encoder_init(encoder, config, index, plan->timeline, &decoder->gaps, decoder->kernels,
+        const struct encoder *same =
+            find_encoder(earlier, decoder->outputs, earlier_count, &config->outputs[index]);
+        const struct encoder_settings settings = settings_for_encoder(config, index);
+        if (same) {
+            *encoder = *same;
+            encoder->batch.sink = sink;
+        } else {
+            encoder_init(encoder, &settings, plan->timeline, &decoder->gaps, decoder->kernels,
                          sink);
+        }
         decoder->tells_quality |= encoder->encoding->tells_quality;
     }
+    decoder->outputs = config->outputs;
 }
 
 bool decoder_open(struct decoder *decoder, const struct channel_config *config, size_t position,

@@ -22,6 +22,7 @@ struct decoder {
     struct gap_list gaps; // each is added before the bits around it come
     struct frame_sync frame_sync;
     struct bert bert;
+    const struct output_config *outputs; // one for each encoder
     size_t encoder_count;
     struct encoder encoders[MAX_OUTPUTS];
 };

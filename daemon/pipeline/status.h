@@ -7,30 +7,17 @@
 #include "daemon/base/field.h"
 #include "daemon/base/text.h"
 #include "daemon/config/settings.h"
+#include "daemon/sink/status.h"
 #include "daemon/source/stream_report.h"
 #include "daemon/status/hints.h"
 #include "dsp/equalizer/view.h"
 #include "dsp/pcm/bert.h"
 #include "dsp/pcm/frame_sync.h"
 
-enum {
-    MAX_FILE_NAME_BYTES = 2 * sizeof(struct path) // with its marks filled in
-};
-
 enum input_state {
     INPUT_WAITING,
     INPUT_STREAMING,
     INPUT_STALLED,
-};
-
-struct output_status {
-    const char *destination;
-    const char *format;
-    char file[MAX_FILE_NAME_BYTES]; // the latest of a recording; empty if there is none
-    uint64_t bytes, dropped_bytes;
-    uint64_t faults; // spells of failing
-    bool is_failing;
-    const char *last_error; // NULL if there has been none
 };
 
 struct input_status {

@@ -1,6 +1,7 @@
 #include "daemon/sink/delivery.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "daemon/base/clock.h"

@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "daemon/pipeline/status.h"
+#include "daemon/sink/status.h"
 
 struct delivery {
     const char *when_behind; // the cause to give for EAGAIN

@@ -160,21 +160,21 @@ static void destroy(struct sink *sink)
     let_go((struct recorder *)sink);
 }
 
-static double bytes_per_bit(struct sink_settings settings)
+static double bytes_per_bit(struct sink_request settings)
 {
-    const enum output_format format = settings.output->format;
+    const enum output_format format = settings.encoder.format;
     if (format == OUTPUT_FRAMES_JSON)
-        return 0.25 + JSON_BYTES_PER_FRAME / settings.channel->pcm.frames.frame_bits.value;
+        return 0.25 + JSON_BYTES_PER_FRAME / (double)settings.encoder.frames.frame_bits;
     return format == OUTPUT_UNPACKED || format == OUTPUT_SOFT ? 1 : 0.125;
 }
 
-static size_t spool_bytes(struct sink_settings settings)
+static size_t spool_bytes(struct sink_request settings)
 {
-    const double bytes = SPOOL_S * settings.channel->signal.bit_rate_hz * bytes_per_bit(settings);
+    const double bytes = SPOOL_S * settings.encoder.bit_rate_hz * bytes_per_bit(settings);
     return (size_t)fmin(fmax(bytes, LEAST_SPOOL_BYTES), MOST_SPOOL_BYTES);
 }
 
-struct sink *recorder_open(struct sink_settings settings, struct error *error)
+struct sink *recorder_open(struct sink_request settings, struct error *error)
 {
     static const struct sink_kind kind = {"the disk or the pipe's reader cannot keep up", put,
                                           hang_up, settle, destroy};
@@ -182,7 +182,7 @@ struct sink *recorder_open(struct sink_settings settings, struct error *error)
     if (!recorder)
         return NULL;
     recorder->recording.pattern = recorder->sink.output.file.text;
-    recorder->recording.channel = recorder->sink.channel;
+    recorder->recording.channel = recorder->sink.encoder.channel;
     recorder->holders = 2;
     if (spool_open(&recorder->spool, spool_bytes(settings), error) &&
         thread_start(&recorder->thread, run_recorder, recorder, error))

@@ -5,4 +5,4 @@
 #include "daemon/sink/sink.h"
 
 // A path that cannot be written is no error here: it is counted, and tried again every second.
-struct sink *recorder_open(struct sink_settings settings, struct error *error);
+struct sink *recorder_open(struct sink_request settings, struct error *error);

@@ -1,7 +1,7 @@
 // The files of one recording. None that is already there is ever written to.
 #pragma once
 
-#include "daemon/config/settings.h"
+#include "daemon/sink/settings.h"
 #include "daemon/sink/syncer.h"
 
 #define WRITE_PERIOD_S 0.05 // the most that a kill can cost

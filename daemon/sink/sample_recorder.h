@@ -4,7 +4,8 @@
 
 #include "daemon/base/joiner.h"
 #include "daemon/base/timeline.h"
-#include "daemon/pipeline/status.h"
+#include "daemon/sink/status.h"
+#include "daemon/source/settings.h"
 
 struct sample_recorder;
 

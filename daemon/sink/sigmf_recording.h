@@ -5,6 +5,7 @@
 
 #include "daemon/base/timeline.h"
 #include "daemon/sink/recording.h"
+#include "daemon/source/settings.h"
 
 enum {
     MAX_RECORDED_CAPTURES = 10000 // in one pair, whose metadata is then under 2 MB

@@ -2,7 +2,7 @@
 
 #include "dsp/base/memory.h"
 
-void *sink_allocate(size_t bytes, const struct sink_kind *kind, struct sink_settings settings,
+void *sink_allocate(size_t bytes, const struct sink_kind *kind, struct sink_request settings,
                     struct error *error)
 {
     struct sink *sink = allocate_aligned(bytes, error);
@@ -11,21 +11,14 @@ void *sink_allocate(size_t bytes, const struct sink_kind *kind, struct sink_sett
     sink->kind = kind;
     sink->timeline = settings.timeline;
     sink_take_settings(sink, settings);
-    delivery_init(&sink->delivery, output_destination(&sink->output), kind->when_behind);
+    delivery_init(&sink->delivery, sink_destination(&sink->output), kind->when_behind);
     return sink;
 }
 
-void sink_take_settings(struct sink *sink, struct sink_settings settings)
+void sink_take_settings(struct sink *sink, struct sink_request settings)
 {
-    memcpy(sink->channel, settings.channel->name, sizeof sink->channel);
+    sink->encoder = settings.encoder;
     sink->output = *settings.output;
     if (sink->socket)
         message_socket_take_peers(sink->socket, &sink->output.keys.peers);
-}
-
-struct output_status sink_read_status(struct sink *sink)
-{
-    struct output_status status = delivery_read(&sink->delivery);
-    status.format = choice_name(OUTPUT_CHOICES, (int)sink->output.format);
-    return status;
 }

@@ -4,13 +4,15 @@
 
 #include "daemon/base/timeline.h"
 #include "daemon/format/message.h"
+#include "daemon/format/settings.h"
 #include "daemon/sink/delivery.h"
+#include "daemon/sink/settings.h"
 
 // Each kind begins with this. It has its own copy of its settings, since it may outlive them.
 struct sink {
     const struct sink_kind *kind;
-    char channel[MAX_NAME_LETTERS + 1];
-    struct output_config output;
+    struct sink_settings output;
+    struct encoder_settings encoder;
     struct timeline *timeline;
     struct message_socket *socket; // a publisher's, which its opener attaches; or NULL
     struct delivery delivery;
@@ -27,17 +29,15 @@ struct sink_kind {
 };
 
 // What an outlet is opened with. Only the timeline must outlive it.
-struct sink_settings {
-    const struct channel_config *channel;
-    const struct output_config *output;
+struct sink_request {
+    const struct sink_settings *output;
+    struct encoder_settings encoder;
     struct timeline *timeline;
 };
 
 // Zeroed but for its first member, which is a struct outlet.
-void *sink_allocate(size_t bytes, const struct sink_kind *kind, struct sink_settings settings,
+void *sink_allocate(size_t bytes, const struct sink_kind *kind, struct sink_request settings,
                     struct error *error);
 
 // For the same destination, while nothing is written to it.
-void sink_take_settings(struct sink *sink, struct sink_settings settings);
-
-struct output_status sink_read_status(struct sink *sink);
+void sink_take_settings(struct sink *sink, struct sink_request settings);

@@ -4,7 +4,7 @@
 
 #include <pthread.h>
 
-#include "daemon/pipeline/status.h"
+#include "daemon/sink/status.h"
 
 // Starts zeroed. One thread uses it.
 struct syncer {

@@ -27,7 +27,7 @@ static void send_datagram(void *context, const struct message *message)
     struct udp_sender *sender = context;
     uint8_t datagram[CH10_TRANSFER_HEADER_BYTES + MAX_MESSAGE_BYTES];
     size_t header_bytes = 0;
-    if (sender->sink.output.format == OUTPUT_CH10) {
+    if (sender->sink.encoder.format == OUTPUT_CH10) {
         ch10_put_transfer_header(datagram, sender->datagrams++);
         header_bytes = CH10_TRANSFER_HEADER_BYTES;
     }
@@ -75,7 +75,7 @@ static bool open_socket(struct udp_sender *sender, const struct endpoint *endpoi
     return true;
 }
 
-struct sink *udp_sender_open(struct sink_settings settings, struct error *error)
+struct sink *udp_sender_open(struct sink_request settings, struct error *error)
 {
     static const struct sink_kind kind = {"the network cannot keep up", send_datagram,
                                           .destroy = destroy};

@@ -8,4 +8,4 @@ enum {
 };
 
 // A host's name is looked up now, and never again.
-struct sink *udp_sender_open(struct sink_settings settings, struct error *error);
+struct sink *udp_sender_open(struct sink_request settings, struct error *error);

@@ -69,8 +69,8 @@ static bool send_header(struct publisher *publisher, struct time_tag time_tag)
 {
     const struct sink *sink = &publisher->sink;
     char text[MAX_HEADER_BYTES];
-    const size_t length =
-        time_tag_json_header(text, sink->channel, publisher->sequence, time_tag, sink->timeline);
+    const size_t length = time_tag_json_header(text, sink->encoder.channel, publisher->sequence,
+                                               time_tag, sink->timeline);
     zmq_msg_t header;
     if (zmq_msg_init_size(&header, length) != 0)
         return false;
@@ -116,7 +116,7 @@ static void destroy(struct sink *sink)
     let_go((struct publisher *)sink);
 }
 
-struct sink *publisher_open(struct sink_settings settings, void *context, struct error *error)
+struct sink *publisher_open(struct sink_request settings, void *context, struct error *error)
 {
     static const struct sink_kind kind = {"a subscriber cannot keep up", publish, hang_up,
                                           .destroy = destroy};
@@ -127,7 +127,7 @@ struct sink *publisher_open(struct sink_settings settings, void *context, struct
         .linger_ms = LINGER_MS,
         .borrowed_context = context,
     };
-    const struct socket_address address = output_address(settings.output);
+    const struct socket_address address = sink_address(settings.output);
     struct publisher *publisher = sink_allocate(sizeof *publisher, &kind, settings, error);
     if (!publisher)
         return NULL;

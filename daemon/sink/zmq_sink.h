@@ -5,4 +5,4 @@
 #include "daemon/sink/sink.h"
 
 // It must hang up before the ZeroMQ context ends.
-struct sink *publisher_open(struct sink_settings settings, void *context, struct error *error);
+struct sink *publisher_open(struct sink_request settings, void *context, struct error *error);

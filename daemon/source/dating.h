@@ -9,9 +9,9 @@
 // the start time.
 #pragma once
 
-#include "daemon/config/settings.h"
 #include "daemon/source/absence.h"
 #include "daemon/source/clock_servo.h"
+#include "daemon/source/settings.h"
 #include "daemon/source/zmq/unpacker.h"
 
 struct suspected_pause {

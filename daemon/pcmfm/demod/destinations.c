@@ -25,9 +25,9 @@ static bool keep_files(struct channel_config *channel, struct error *error)
     channel->output_count = 1;
     for (size_t position = 0; position < given.output_count; position++) {
         const struct output_config *output = &given.outputs[position];
-        if (output->file.text[0] && channel->output_count == MAX_OUTPUTS)
+        if (output->sink.file.text[0] && channel->output_count == MAX_OUTPUTS)
             return error_set(error, "--set: with --output, there are over %d files", MAX_OUTPUTS);
-        if (output->file.text[0])
+        if (output->sink.file.text[0])
             channel->outputs[channel->output_count++] = *output;
         else if (position > 0)
             phrase_append(&left, "%soutput.%zu", left.text[0] ? ", " : "", position);
@@ -76,7 +76,7 @@ static bool name_channels_files(struct destinations *destinations, size_t first,
         destination->format = output->format;
         phrase_append(&destination->flag, "%s%s", position == 0 ? "--output" : "--set ",
                       position == 0 ? "" : settings_path(channel, "output.file").text);
-        if (!name_file(destinations, first + position, position == 0 ? out : output->file.text,
+        if (!name_file(destinations, first + position, position == 0 ? out : output->sink.file.text,
                        channel->name, error))
             return false;
     }

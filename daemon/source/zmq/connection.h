@@ -1,8 +1,8 @@
 // The input socket, kept connected to whatever sender is there.
 #pragma once
 
-#include "daemon/config/settings.h"
 #include "daemon/net/message_socket.h"
+#include "daemon/source/settings.h"
 #include "daemon/source/stream_report.h"
 
 enum {

@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "daemon/config/keys.h"
+#include "daemon/source/settings.h"
 #include "dsp/base/numbers.h"
 
 // After a new connection, a loss can outlast the silence by what the old one had queued.

@@ -15,7 +15,7 @@ enum {
 static const int64_t START_NS = 1741955696 * NS_PER_S; // 2025-03-14T12:34:56Z
 
 struct trial {
-    struct channel_config channel;
+    struct encoder_settings settings;
     struct timeline *timeline;
     struct gap_list gaps;
     struct encoder encoder;
@@ -39,8 +39,8 @@ static void record(void *context, const struct message *message)
 static int set_up(void **state)
 {
     struct trial *trial = *state = calloc(1, sizeof *trial);
-    trial->channel = (struct channel_config){
-        .name = "a", .signal.bit_rate_hz = 1e5, .pcm.word_bits = 16, .outputs[0].dqe_bits = 1024};
+    trial->settings = (struct encoder_settings){
+        .channel = "a", .bit_rate_hz = 1e5, .word_bits = 16, .dqe_bits = 1024};
     trial->data = bit_string_create();
     struct error error;
     trial->timeline = timeline_create((struct anchor){0, START_NS, 1e6, TIME_HOST}, 2, &error);
@@ -58,8 +58,8 @@ static int tear_down(void **state)
 static struct trial *start(void **state, enum output_format format)
 {
     struct trial *trial = *state;
-    trial->channel.outputs[0].format = format;
-    encoder_init(&trial->encoder, &trial->channel, 0, trial->timeline, &trial->gaps, &kernels_plain,
+    trial->settings.format = format;
+    encoder_init(&trial->encoder, &trial->settings, trial->timeline, &trial->gaps, &kernels_plain,
                  (struct message_sink){record, trial, .most_bytes = 1440});
     return trial;
 }
@@ -324,11 +324,11 @@ static void a_restart_between_two_words_flags_the_second(void **state)
 static void the_longest_setup_record_is_whole(void **state)
 {
     struct trial *trial = *state;
-    memset(trial->channel.name, 'x', MAX_NAME_LETTERS);
-    trial->channel.signal.bit_rate_hz = 1e8 / 3;
-    trial->channel.pcm.frames = (struct frame_config){{9, 0x1F74E9498}, {true, 33}, {true, 16384}};
+    memset(trial->settings.channel, 'x', MAX_NAME_LETTERS);
+    trial->settings.bit_rate_hz = 1e8 / 3;
+    trial->settings.frames = (struct frame_format){0x1F74E9498, 33, 16384};
     char text[MAX_TMATS_BYTES];
-    tmats_write(text, &trial->channel);
+    tmats_write(text, &trial->settings);
     assert_non_null(strstr(text, "P-1\\MF1:1023;\r\nP-1\\MF2:16384;"));
     assert_string_equal(strstr(text, "P-1\\MF5"), "P-1\\MF5:111110111010011101001010010011000;\r\n"
                                                   "P-1\\MFW1-1:1022;\r\nP-1\\MFW2-1:15;\r\n");
@@ -337,8 +337,8 @@ static void the_longest_setup_record_is_whole(void **state)
 static void short_frames_share_a_message_only_while_they_follow_each_other(void **state)
 {
     struct trial *trial = start(state, OUTPUT_FRAMES);
-    trial->channel.signal.bit_rate_hz = 1.5e6; // 23,000 frames a second
-    trial->channel.pcm.frames.frame_bits.value = 64;
+    trial->encoder.settings.bit_rate_hz = 1.5e6; // 23,000 frames a second
+    trial->encoder.settings.frames.frame_bits = 64;
     static const uint64_t first_bits[] = {0, 64, 128, 192, 255, 319};
     for (size_t index = 0; index < COUNT_OF(first_bits); index++)
         encoder_take_frame(&trial->encoder, &(struct frame){.time_tag.first_bit = first_bits[index],

@@ -1,4 +1,4 @@
-#include "daemon/sink/sink_set.h"
+#include "daemon/pcmfmd/sink_set.h"
 
 #include <zmq.h>
 
@@ -15,7 +15,7 @@ enum {
     MOST_PUBLISHERS = 4 * MAX_CHANNELS * MAX_OUTPUTS,
 };
 
-static bool is_published(const struct output_config *output)
+static bool is_published(const struct sink_settings *output)
 {
     return output->endpoint.transport == TRANSPORT_TCP ||
            output->endpoint.transport == TRANSPORT_IPC;
@@ -26,7 +26,7 @@ void *sink_set_open_context(const struct settings *settings, struct error *error
     int publishers = 0;
     for (size_t index = 0; index < settings->channel_count; index++)
         for (size_t position = 0; position < settings->channels[index].output_count; position++)
-            publishers += is_published(&settings->channels[index].outputs[position]);
+            publishers += is_published(&settings->channels[index].outputs[position].sink);
     void *context = zmq_ctx_new();
     if (!context) {
         message_socket_failure(error, "open a ZeroMQ socket");
@@ -46,30 +46,36 @@ bool sink_set_has(const struct sink_set *set, const struct sink *sink)
 }
 
 // A socket stays for its subscribers' sake, whatever is sent on it. A file holds one run of bits.
-static bool can_stay(const struct sink *sink, struct sink_settings wanted, bool is_channel_same)
+static bool can_stay(const struct sink *sink, struct sink_request wanted, bool is_output_same)
 {
     if (sink->socket) {
-        const struct socket_address address = output_address(wanted.output);
+        const struct socket_address address = sink_address(wanted.output);
         return message_socket_can_serve(sink->socket, &address);
     }
-    return is_channel_same && strcmp(sink->channel, wanted.channel->name) == 0 &&
-           outputs_match(&sink->output, wanted.output);
+    return is_output_same;
 }
 
 static struct sink *find_sink(const struct sink_set *set, const struct sink_set *running,
-                              struct sink_settings wanted)
+                              const struct channel_config *channel,
+                              const struct output_config *output, struct sink_request wanted)
 {
-    const bool is_channel_same =
-        running->count > 0 &&
-        settings_find_same_channel(running->settings, set->settings, wanted.channel);
-    for (size_t index = 0; index < running->count; index++)
-        if (can_stay(running->sinks[index], wanted, is_channel_same) &&
-            !sink_set_has(set, running->sinks[index]))
-            return running->sinks[index];
+    if (running->count == 0)
+        return NULL;
+    const struct channel_config *same =
+        settings_find_same_channel(running->settings, set->settings, channel);
+    struct sink *const *sink = running->sinks;
+    for (size_t index = 0; index < running->settings->channel_count; index++) {
+        const struct channel_config *other = &running->settings->channels[index];
+        for (size_t position = 0; position < other->output_count; position++, sink++)
+            if (can_stay(*sink, wanted,
+                         other == same && outputs_match(&other->outputs[position], output)) &&
+                !sink_set_has(set, *sink))
+                return *sink;
+    }
     return NULL;
 }
 
-static struct sink *open_sink(struct sink_settings settings, void *context, struct error *error)
+static struct sink *open_sink(struct sink_request settings, void *context, struct error *error)
 {
     if (is_published(settings.output))
         return publisher_open(settings, context, error);
@@ -86,8 +92,10 @@ bool sink_set_open(struct sink_set *set, const struct settings *settings,
         const struct channel_config *channel = &settings->channels[index];
         set->first_of_channel[index] = set->count;
         for (size_t position = 0; position < channel->output_count; position++) {
-            const struct sink_settings wanted = {channel, &channel->outputs[position], timeline};
-            struct sink *sink = find_sink(set, running, wanted);
+            const struct sink_request wanted = {&channel->outputs[position].sink,
+                                                settings_for_encoder(channel, position), timeline};
+            struct sink *sink =
+                find_sink(set, running, channel, &channel->outputs[position], wanted);
             if (!sink && !(sink = open_sink(wanted, context, error)))
                 return false;
             set->sinks[set->count++] = sink;
@@ -105,8 +113,9 @@ void sink_set_take_over(struct sink_set *set)
         for (size_t position = 0; position < channel->output_count; position++, sink++)
             if ((*sink)->socket) // the others' are the same
                 sink_take_settings(*sink,
-                                   (struct sink_settings){channel, &channel->outputs[position],
-                                                          (*sink)->timeline});
+                                   (struct sink_request){&channel->outputs[position].sink,
+                                                         settings_for_encoder(channel, position),
+                                                         (*sink)->timeline});
     }
 }
 
@@ -125,8 +134,11 @@ struct message_sink sink_set_sink(void *context, size_t channel, size_t output)
 
 void sink_set_read_status(struct sink_set *set, struct status *status)
 {
-    for (size_t index = 0; index < set->count; index++)
-        set->statuses[index] = sink_read_status(set->sinks[index]);
+    for (size_t index = 0; index < set->count; index++) {
+        set->statuses[index] = delivery_read(&set->sinks[index]->delivery);
+        set->statuses[index].format =
+            choice_name(OUTPUT_CHOICES, (int)set->sinks[index]->encoder.format);
+    }
     for (size_t index = 0; index < status->channel_count; index++) {
         status->channels[index].outputs = &set->statuses[set->first_of_channel[index]];
         status->channels[index].output_count = set->settings->channels[index].output_count;

@@ -1,0 +1,18 @@
+// What a sink or a recording of samples says about itself.
+#pragma once
+
+#include "daemon/base/field.h"
+
+enum {
+    MAX_FILE_NAME_BYTES = 2 * sizeof(struct path) // with its marks filled in
+};
+
+struct output_status {
+    const char *destination;
+    const char *format;
+    char file[MAX_FILE_NAME_BYTES]; // the latest of a recording; empty if there is none
+    uint64_t bytes, dropped_bytes;
+    uint64_t faults; // spells of failing
+    bool is_failing;
+    const char *last_error; // NULL if there has been none
+};

@@ -1,0 +1,44 @@
+// The settings of an input: the `input` group of the configuration.
+#pragma once
+
+#include "daemon/base/endpoint.h"
+#include "daemon/base/field.h"
+#include "daemon/net/message_socket.h"
+#include "dsp/base/iq_format.h"
+
+#define MIN_SAMPLE_RATE_HZ     2.5e3
+#define MAX_SAMPLE_RATE_HZ     10e9
+#define MAX_RADIO_FREQUENCY_HZ 1e12
+
+enum input_socket {
+    INPUT_SUB,
+    INPUT_PULL,
+};
+
+enum input_framing {
+    FRAMING_AUTO,
+    FRAMING_RAW,
+    FRAMING_GNURADIO,
+};
+
+struct input_config {
+    struct endpoint endpoint;
+    enum input_socket socket;
+    bool bind;
+    struct socket_keys keys;
+    struct path topic;
+    enum input_framing framing;
+    enum iq_format format;
+    double sample_rate_hz;
+    struct optional_number center_frequency_hz;
+    bool swap_iq;
+    struct optional_time start_time;
+    double buffer_ms;
+    struct path record;
+};
+
+static inline struct socket_address input_address(const struct input_config *input)
+{
+    return (struct socket_address){input->endpoint, input->bind ? ATTACH_BIND : ATTACH_CONNECT,
+                                   input->keys};
+}
