@@ -81,9 +81,14 @@ else
 GPU_SOURCES := gpu/receiver/absent.c
 endif
 
+# `make deps` may be about to install the compiler, which will then be the native one.
+IS_X86      := $(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m))
+SIMD_LEVELS := plain $(if $(IS_X86),avx2 avx512)
+
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 MAINS    := daemon/pcmfmd/main.c daemon/pcmfm/main.c
-SOURCES  := $(GPU_SOURCES) $(filter-out $(MAINS),$(call files_in,dsp daemon,*.c))
+KERNELS  := $(call files_in,dsp,kernels.c)
+SOURCES  := $(GPU_SOURCES) $(filter-out $(MAINS) $(KERNELS),$(call files_in,dsp daemon,*.c))
 ARCHIVE  := $(BUILD)/libpcmfm.a
 PROGRAMS := $(BUILD)/pcmfmd $(BUILD)/pcmfm
 
@@ -98,7 +103,8 @@ $(BUILD)/pcmfmd: $(call objects,daemon/pcmfmd/main.c) $(ARCHIVE)
 $(BUILD)/pcmfm: $(call objects,daemon/pcmfm/main.c) $(ARCHIVE)
 	$(call step,LINK)$(LINK) $^ $(LIBS) -o $@
 
-$(ARCHIVE): $(call objects,$(SOURCES))
+# The kernels come first because they take longest.
+$(ARCHIVE): $(foreach level,$(SIMD_LEVELS),$(KERNELS:%.c=$(BUILD)/obj/%.$(level).o)) $(call objects,$(SOURCES))
 	@$(RM) $@
 	$(call step,AR)$(AR) rcs $@ $^
 
@@ -110,11 +116,17 @@ $(BUILD)/obj/%.o: %.cu $(BUILD)/flags
 	@mkdir -p $(@D)
 	$(call step,CUDA,$<)$(CUDA_COMPILE) $(FILE_FLAGS) -MMD -MP -c $< -o $@
 
-# Only these two files may use wider instructions; dsp/base/simd.c decides at run time who calls them.
-# The compiler is asked late, since `make deps` may only just have installed it.
-on_x86 = $(if $(filter x86_64-%,$(shell $(CC) -dumpmachine)),$(1))
-$(call objects,dsp/kernels/avx2.c):   FILE_FLAGS = $(call on_x86,-mavx2 -mfma)
-$(call objects,dsp/kernels/avx512.c): FILE_FLAGS = $(call on_x86,-mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma)
+# Only a kernels.c may use wider instructions; dsp/base/simd.c decides at run time who calls them.
+$(BUILD)/obj/%.plain.o:  FILE_FLAGS = -DLANES=1
+$(BUILD)/obj/%.avx2.o:   FILE_FLAGS = -DLANES=8 -mavx2 -mfma
+$(BUILD)/obj/%.avx512.o: FILE_FLAGS = -DLANES=16 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma
+
+define kernel_rule
+$$(BUILD)/obj/%.$(1).o: %.c $$(BUILD)/flags
+	@mkdir -p $$(@D)
+	$$(call step,CC,'$$< ($(1))')$$(COMPILE) $$(FILE_FLAGS) -MMD -MP -c $$< -o $$@
+endef
+$(foreach level,$(SIMD_LEVELS),$(eval $(call kernel_rule,$(level))))
 
 # The assembler reads these, which the compiler cannot tell us.
 $(call objects,daemon/monitor/page_files.c): $(wildcard daemon/monitor/page/*)

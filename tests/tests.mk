@@ -141,9 +141,11 @@ lint: $(addprefix tidy/,$(C_FILES) $(CUDA_FILES))
 	MYPYPATH=tests/programs mypy --strict --cache-dir $(BUILD)/mypy \
 	    tests/programs/demo.py tests/measure/*.py tests/fuzz/*.py systemd/manual.py
 
+tidy/%/kernels.c: TIDY_FLAGS = -DLANES=$(if $(IS_X86),16,1)
+
 # One file a run: given several, clang-tidy 14 carries state from one to the next.
 tidy/%.c:
-	@clang-tidy --quiet $*.c -- $(LANGUAGE) $(call on_x86,-march=skylake-avx512)
+	@clang-tidy --quiet $*.c -- $(LANGUAGE) $(if $(IS_X86),-march=skylake-avx512) $(TIDY_FLAGS)
 
 # Clang's own CUDA headers lag behind the toolkit's, so it reads the emulator's.
 tidy/%.cu:

@@ -16,9 +16,9 @@
 #include "dsp/base/error.h"
 #include "dsp/base/iq_format.h"
 #include "dsp/cpm/premod.h"
+#include "dsp/cpm/waveform.h"
 #include "dsp/pcm/line_code.h"
 #include "dsp/pcm/pattern.h"
-#include "dsp/pcmfm/detection.h"
 #include "dsp/receiver/receiver_settings.h"
 
 enum backend_kind {

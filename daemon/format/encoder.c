@@ -7,7 +7,7 @@ static const double TIME_JUMP_BITS = 16;
 
 void encoder_init(struct encoder *encoder, const struct encoder_settings *settings,
                   struct timeline *timeline, const struct gap_list *gaps,
-                  const struct kernels *kernels, struct message_sink sink)
+                  const struct pcm_kernels *kernels, struct message_sink sink)
 {
     static const struct encoding *const encodings[] = {
         [OUTPUT_PACKED] = &PACKED_ENCODING,

@@ -18,7 +18,7 @@ struct encoder {
     struct encoder_settings settings;
     struct timeline *timeline;
     const struct gap_list *gaps;
-    const struct kernels *kernels;
+    const struct pcm_kernels *kernels;
     double next_sample; // where the next run begins, unless samples are lost for long
     struct batch batch;
     union {
@@ -45,7 +45,7 @@ extern const struct encoding PACKED_ENCODING, UNPACKED_ENCODING, SOFT_ENCODING, 
 // The timeline and the gaps must outlive it.
 void encoder_init(struct encoder *encoder, const struct encoder_settings *settings,
                   struct timeline *timeline, const struct gap_list *gaps,
-                  const struct kernels *kernels, struct message_sink sink);
+                  const struct pcm_kernels *kernels, struct message_sink sink);
 
 void encoder_take_run(struct encoder *encoder, const struct data_run *run);
 void encoder_take_frame(struct encoder *encoder, const struct frame *frame);

@@ -87,7 +87,7 @@ struct monitor *monitor_create(const struct endpoint *endpoint, struct error *er
     if (!monitor)
         return NULL;
     monitor->endpoint = *endpoint;
-    if (periodogram_open(&monitor->spectrum, SCOPE_BINS, &kernels_plain, error))
+    if (periodogram_open(&monitor->spectrum, SCOPE_BINS, &base_kernels_plain, error))
         return monitor;
     monitor_destroy(monitor);
     return NULL;
@@ -115,8 +115,7 @@ const struct endpoint *monitor_listens_on(const struct monitor *monitor)
 
 void monitor_take_settings(struct monitor *monitor, const struct settings *settings)
 {
-    struct error impossible; // finished settings name only what this CPU can run
-    monitor->spectrum.kernels = kernels_select(simd_level_of(settings->channels), &impossible);
+    monitor->spectrum.kernels = base_kernels_for(simd_level_of(settings->channels));
     monitor->names = host_names_gather(&settings->monitor_hosts);
     history_rearrange(&monitor->history, settings);
 }

@@ -5,8 +5,8 @@
 #include "daemon/config/settings.h"
 #include "daemon/pipeline/decoder.h"
 #include "daemon/pipeline/meter.h"
+#include "dsp/cpm/bit_counter.h"
 #include "dsp/pcm/biphase.h"
-#include "dsp/receiver/bit_counter.h"
 
 struct channel {
     const struct channel_config *config;

@@ -63,9 +63,7 @@ void decoder_take_outputs(struct decoder *decoder, const struct channel_config *
 bool decoder_open(struct decoder *decoder, const struct channel_config *config, size_t position,
                   const struct output_plan *plan, struct error *error)
 {
-    const struct kernels *kernels = kernels_select(simd_level_of(config), error);
-    if (!kernels)
-        return false;
+    const struct pcm_kernels *kernels = pcm_kernels_for(simd_level_of(config));
     const struct pcm_config *pcm = &config->pcm;
     decoder->kernels = kernels;
     decoder->coder = line_coder_start(pcm->code, pcm->invert);

@@ -15,7 +15,7 @@ struct output_plan {
 };
 
 struct decoder {
-    const struct kernels *kernels;
+    const struct pcm_kernels *kernels;
     struct line_coder coder;
     bool has_frames, has_bert, tells_quality;
     struct dropout_guard guard;

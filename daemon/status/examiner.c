@@ -41,7 +41,7 @@ struct advice {
 struct examiner {
     const struct settings *settings;
     enum examiner_scope scope;
-    const struct kernels *kernels;
+    const struct frontend_kernels *kernels;
     struct survey *survey;
     struct keying_meter *keying_meter;
     struct baseband baseband;
@@ -68,8 +68,8 @@ struct examiner *examiner_create(const struct settings *settings, enum examiner_
     const size_t samples = examiner_excerpt_samples(settings->input.sample_rate_hz);
     examiner->settings = settings;
     examiner->scope = scope;
-    if ((examiner->kernels = kernels_select(simd, error)) &&
-        (examiner->survey = survey_create(samples, simd, error)) &&
+    examiner->kernels = frontend_kernels_for(simd);
+    if ((examiner->survey = survey_create(samples, simd, error)) &&
         (examiner->keying_meter =
              keying_meter_create(KEYING_CYCLES, &examiner->baseband, examiner->kernels, error)))
         return examiner;
@@ -181,8 +181,8 @@ static void add_tone(struct examiner *examiner, struct emission emission,
     sighting->tone_hz.is_set =
         baseband_extract(&examiner->baseband, excerpt_part(examiner->excerpt, 0, (size_t)samples),
                          slice, examiner->kernels, &error) &&
-        stray_tone_find(&examiner->baseband, noise / (noise + emission.power), examiner->kernels,
-                        &examiner->tone_workspace, &cycles);
+        stray_tone_find(&examiner->baseband, noise / (noise + emission.power),
+                        examiner->kernels->base, &examiner->tone_workspace, &cycles);
     sighting->tone_hz.value = cycles * rate_hz;
 }
 

@@ -2,7 +2,7 @@
 // keying was measured, or where no index could explain the width.
 #include "daemon/status/sighting.h"
 
-#include "dsp/receiver/stage_settings.h"
+#include "dsp/receiver/receiver_settings.h"
 
 // PCM/FM is from 0.4 to 1.3 symbol rates wide, up to the highest index that `auto` finds.
 static const double NARROWEST_FIT = 0.35, WIDEST_FIT = 1.7;

@@ -1,9 +1,9 @@
 // Kernels that look for a tone in a series.
 #pragma once
 
+#include "dsp/base/kernels.h"
 #include "dsp/base/lanes.h"
 #include "dsp/base/numbers.h"
-#include "dsp/kernels/kernels.h"
 
 static float complex project(const float *re, const float *im, size_t count, float first_cycles,
                              float step_cycles)

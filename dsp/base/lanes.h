@@ -1,6 +1,6 @@
 // The one thin layer over instruction sets. A kernel is written once, on the type `lanes`: 16
 // floats for AVX-512, 8 for AVX2, and a single float for plain C and for a CUDA thread.
-// Define LANES before including this.
+// The Makefile defines LANES for each build of a kernels.c.
 #pragma once
 
 #include <math.h>

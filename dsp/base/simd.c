@@ -1,21 +1,12 @@
 #include "dsp/base/simd.h"
 
-#include "dsp/kernels/kernels.h"
-
-static const struct kernels *kernels_for(enum simd_level level)
-{
-#ifdef __x86_64__
-    if (level == SIMD_AVX512)
-        return &kernels_avx512;
-    if (level == SIMD_AVX2)
-        return &kernels_avx2;
-#endif
-    return level == SIMD_PLAIN ? &kernels_plain : NULL;
-}
-
 bool simd_is_built(enum simd_level level)
 {
-    return kernels_for(level) != NULL;
+#ifdef __x86_64__
+    if (level == SIMD_AVX2 || level == SIMD_AVX512)
+        return true;
+#endif
+    return level == SIMD_PLAIN;
 }
 
 bool simd_is_usable(enum simd_level level)
@@ -30,12 +21,10 @@ bool simd_is_usable(enum simd_level level)
     return level == SIMD_PLAIN;
 }
 
-const struct kernels *kernels_select(enum simd_level level, struct error *error)
+bool simd_check(enum simd_level level, struct error *error)
 {
-    if (simd_is_usable(level))
-        return kernels_for(level);
-    error_set(error, "this CPU cannot run the %s kernels", simd_level_name(level));
-    return NULL;
+    return simd_is_usable(level) ||
+           error_set(error, "this CPU cannot run the %s kernels", simd_level_name(level));
 }
 
 enum simd_level simd_best_level(void)

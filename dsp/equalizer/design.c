@@ -5,7 +5,8 @@
 // An echo moves no faster for a higher bit rate, so above 2.5 Mb/s blocks are left out.
 #define MOST_FITS_PER_S 1250.0
 
-void equalizer_design_make(struct equalizer_design *design, const struct stage_settings *settings)
+void equalizer_design_make(struct equalizer_design *design,
+                           const struct equalizer_settings *settings)
 {
     for (int bin = 0; bin < RESPONSE_BINS; bin++) {
         double *re_row = &design->transform[(size_t)bin * TAP_PARTS];
@@ -17,7 +18,7 @@ void equalizer_design_make(struct equalizer_design *design, const struct stage_s
             re_row[TAPS + tap] = -sin(radians);
         }
     }
-    channel_filter_design(&design->filter, &settings->sync);
-    design->blocks_per_fit = (int)ceil(settings->equalizer.bit_rate_hz /
-                                       (FIT_SEGMENTS * SEGMENT_BITS) / MOST_FITS_PER_S);
+    channel_filter_design(&design->filter, settings->half_width_bit_rates);
+    design->blocks_per_fit =
+        (int)ceil(settings->bit_rate_hz / (FIT_SEGMENTS * SEGMENT_BITS) / MOST_FITS_PER_S);
 }

@@ -3,12 +3,16 @@
 
 #include "dsp/equalizer/taps.h"
 #include "dsp/frontend/filter_taps.h"
-#include "dsp/receiver/stage_settings.h"
 
 // The solver is real, so a complex vector is all its real parts, and then all its imaginary ones.
 enum {
     TAP_PARTS = 2 * TAPS,
     BIN_PARTS = 2 * RESPONSE_BINS,
+};
+
+struct equalizer_settings {
+    double bit_rate_hz;
+    double half_width_bit_rates; // of the channel filter
 };
 
 struct equalizer_design {
@@ -17,7 +21,8 @@ struct equalizer_design {
     int blocks_per_fit;
 };
 
-void equalizer_design_make(struct equalizer_design *design, const struct stage_settings *settings);
+void equalizer_design_make(struct equalizer_design *design,
+                           const struct equalizer_settings *settings);
 
 // In cycles a point.
 PORTABLE double bin_frequency(int bin)

@@ -2,6 +2,7 @@
 
 #include "dsp/base/memory.h"
 #include "dsp/equalizer/adaptation_core.h"
+#include "dsp/frontend/kernels.h"
 
 enum {
     HELD_SEGMENTS = 2 * FIT_SEGMENTS,
@@ -37,24 +38,20 @@ struct equalizer {
     struct thread_group gang;
 };
 
-struct equalizer *equalizer_create(const struct stage_settings *settings,
-                                   const struct kernels *kernels, struct error *error)
+struct equalizer *equalizer_create(const struct equalizer_settings *settings, enum simd_level simd,
+                                   struct error *error)
 {
     struct equalizer *equalizer = allocate_aligned(sizeof *equalizer, error);
     if (equalizer) {
-        equalizer->gang.kernels = kernels;
+        equalizer->gang.simd = simd;
         equalizer_design_make(&equalizer->design, settings);
     }
     return equalizer;
 }
 
-void equalizer_destroy(struct equalizer *equalizer)
+static void reset(void *self)
 {
-    free(equalizer);
-}
-
-void equalizer_reset(struct equalizer *equalizer)
-{
+    struct equalizer *equalizer = self;
     memset(&equalizer->state, 0, sizeof equalizer->state);
 }
 
@@ -64,11 +61,11 @@ static void gather_points(struct equalizer *equalizer, int64_t block)
 {
     const int64_t first_segment = block * FIT_SEGMENTS - 1;
     for (size_t taken = 0; taken <= FILTERED_SEGMENTS; taken++)
-        equalizer->gang.kernels->filter(
-            strip_slid(equalizer->strip_track, taken),
-            &RING_AT(equalizer->state.segments, first_segment + (int64_t)taken),
-            &equalizer->design.filter, &equalizer->filtered,
-            taken > 0 ? (taken - 1) * SEGMENT_BITS : 0);
+        frontend_kernels_for(equalizer->gang.simd)
+            ->filter(strip_slid(equalizer->strip_track, taken),
+                     &RING_AT(equalizer->state.segments, first_segment + (int64_t)taken),
+                     &equalizer->design.filter, &equalizer->filtered,
+                     taken > 0 ? (taken - 1) * SEGMENT_BITS : 0);
 
     struct points *points = &equalizer->fit.input;
     for (size_t point = 0; point < COUNT_OF(points->re); point++) {
@@ -104,7 +101,7 @@ void equalizer_write(struct equalizer *equalizer, const struct segment_samples *
     RING_AT(state->steerings_bit_rates, state->written_segments) = afc_offset_bit_rates;
     if (state->written_segments++ == (state->blocks + 1) * FIT_SEGMENTS)
         finish_block(equalizer);
-    state->block_power += equalizer->gang.kernels->mean_power(segment);
+    state->block_power += base_kernels_for(equalizer->gang.simd)->mean_power(segment);
 }
 
 const struct segment_samples *equalizer_next(struct equalizer *equalizer,
@@ -130,25 +127,32 @@ const struct segment_samples *equalizer_next(struct equalizer *equalizer,
     const struct segment_samples *segments[] = {&RING_AT(state->segments, segment - 1),
                                                 &RING_AT(state->segments, segment),
                                                 &RING_AT(state->segments, segment + 1)};
-    equalizer->gang.kernels->equalize(segments, &taps, &equalizer->output);
+    equalizer_kernels_for(equalizer->gang.simd)->equalize(segments, &taps, &equalizer->output);
     return &equalizer->output;
 }
 
-void equalizer_save(struct equalizer *equalizer)
+static void save(void *self)
 {
+    struct equalizer *equalizer = self;
     equalizer->saved = equalizer->state;
 }
 
-void equalizer_restore(struct equalizer *equalizer)
+static void restore(void *self)
 {
+    struct equalizer *equalizer = self;
     equalizer->state = equalizer->saved;
 }
 
 struct equalizer_view equalizer_view(const struct equalizer *equalizer,
-                                     const struct receiver_settings *settings)
+                                     const struct input_rates *rates)
 {
     const struct equalizer_state *state = &equalizer->state;
     return equalizer_view_of(&RING_AT(state->corrections, state->blocks - 1),
                              RING_AT(state->steerings_bit_rates, state->blocks * FIT_SEGMENTS - 1),
-                             settings);
+                             rates);
+}
+
+struct stage equalizer_stage(struct equalizer *equalizer)
+{
+    return (struct stage){equalizer, save, restore, reset, free};
 }

@@ -3,25 +3,23 @@
 // the segments come out as they went in.
 #pragma once
 
+#include "dsp/base/simd.h"
+#include "dsp/base/stage.h"
+#include "dsp/equalizer/design.h"
 #include "dsp/equalizer/view.h"
-#include "dsp/kernels/kernels.h"
-#include "dsp/receiver/stage_settings.h"
 
 struct equalizer;
 
-struct equalizer *equalizer_create(const struct stage_settings *settings,
-                                   const struct kernels *kernels, struct error *error);
-void equalizer_destroy(struct equalizer *equalizer);
-void equalizer_reset(struct equalizer *equalizer);
+struct equalizer *equalizer_create(const struct equalizer_settings *settings, enum simd_level simd,
+                                   struct error *error);
+struct stage equalizer_stage(struct equalizer *equalizer);
 
 // These work as the synchroniser's do. A segment's steering only travels with it.
 void equalizer_write(struct equalizer *equalizer, const struct segment_samples *segment,
                      float afc_offset_bit_rates);
 const struct segment_samples *equalizer_next(struct equalizer *equalizer,
                                              float *afc_offset_bit_rates);
-void equalizer_save(struct equalizer *equalizer);
-void equalizer_restore(struct equalizer *equalizer);
 
 // As of the latest block.
 struct equalizer_view equalizer_view(const struct equalizer *equalizer,
-                                     const struct receiver_settings *settings);
+                                     const struct input_rates *rates);

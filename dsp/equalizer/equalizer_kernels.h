@@ -3,7 +3,9 @@
 
 #include <float.h>
 
-#include "dsp/pcmfm/msd_kernels.h"
+#include "dsp/base/decode_kernels.h"
+#include "dsp/base/strip.h"
+#include "dsp/equalizer/kernels.h"
 
 enum {
     // Enough independent sums to hide the multiplier's latency. Plain C leaves them to the

@@ -5,12 +5,11 @@
 #include "dsp/equalizer/design.h"
 
 struct equalizer_view equalizer_view_of(const struct correction *correction,
-                                        float afc_offset_bit_rates,
-                                        const struct receiver_settings *settings)
+                                        float afc_offset_bit_rates, const struct input_rates *rates)
 {
-    const double span_hz = settings->bit_rate_hz * SAMPLES_PER_BIT / TAP_SPACING;
+    const double span_hz = rates->bit_rate_hz * SAMPLES_PER_BIT / TAP_SPACING;
     const double middle_hz =
-        settings->frequency_offset_hz + settings->bit_rate_hz * (double)afc_offset_bit_rates;
+        rates->frequency_offset_hz + rates->bit_rate_hz * (double)afc_offset_bit_rates;
     struct equalizer_view view = {.is_active = correction->is_active,
                                   .first_hz = middle_hz + span_hz * bin_frequency(0),
                                   .step_hz = span_hz / RESPONSE_BINS};

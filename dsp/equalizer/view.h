@@ -1,8 +1,8 @@
 // What an equalizer is doing at one moment.
 #pragma once
 
+#include "dsp/cpm/bit_counter.h"
 #include "dsp/equalizer/taps.h"
-#include "dsp/receiver/receiver_settings.h"
 
 struct equalizer_view {
     bool is_active;
@@ -13,4 +13,4 @@ struct equalizer_view {
 // `afc_offset_bit_rates` is what the front end had moved to 0 Hz, besides the stated offset.
 struct equalizer_view equalizer_view_of(const struct correction *correction,
                                         float afc_offset_bit_rates,
-                                        const struct receiver_settings *settings);
+                                        const struct input_rates *rates);

@@ -31,7 +31,7 @@ struct afc {
 };
 
 struct afc *afc_create(const struct front_end_settings *settings, struct band band,
-                       const struct kernels *kernels, struct afc_timing *timing,
+                       const struct frontend_kernels *kernels, struct afc_timing *timing,
                        struct error *error)
 {
     struct afc *afc = allocate_aligned(sizeof *afc, error);
@@ -100,7 +100,7 @@ static void steer_towards(struct afc *afc, float carrier_bit_rates)
     float cycles[CHUNK_SAMPLES];
     for (int i = 0; i < CHUNK_SAMPLES; i++)
         cycles[i] = (float)(cycles_per_sample(afc) * i);
-    afc->converter.kernels->modulate(cycles, CHUNK_SAMPLES, 1, state->nco);
+    afc->converter.kernels->base->modulate(cycles, CHUNK_SAMPLES, 1, state->nco);
 }
 
 static void search_newest_step(struct afc *afc)
@@ -152,7 +152,7 @@ const float complex *afc_read(struct afc *afc)
         return NULL;
 
     float complex *oldest = held_at(afc, state->samples_taken - BAND_LAG_STEPS * afc->step_samples);
-    afc->converter.kernels->mix(oldest, CHUNK_SAMPLES, phasor(state->nco_cycles), state->nco);
+    afc->converter.kernels->base->mix(oldest, CHUNK_SAMPLES, phasor(state->nco_cycles), state->nco);
     state->nco_cycles = remainder(state->nco_cycles + CHUNK_SAMPLES * cycles_per_sample(afc), 1);
     return oldest;
 }

@@ -13,7 +13,7 @@ struct afc_timing {
 };
 
 struct afc *afc_create(const struct front_end_settings *settings, struct band band,
-                       const struct kernels *kernels, struct afc_timing *timing,
+                       const struct frontend_kernels *kernels, struct afc_timing *timing,
                        struct error *error);
 void afc_destroy(struct afc *afc);
 void afc_reset(struct afc *afc);

@@ -5,7 +5,7 @@
 // known. In deviations of noise, a signal at 0 dB gets about 3, and at 12 dB about 10.
 #pragma once
 
-#include "dsp/receiver/stage_settings.h"
+#include "dsp/frontend/settings.h"
 
 enum {
     BAND_STEP_FRAMES = 4, // about 64 bits

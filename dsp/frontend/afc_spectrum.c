@@ -7,7 +7,7 @@
 
 struct band_spectrum {
     struct band_design design;
-    const struct kernels *kernels;
+    const struct frontend_kernels *kernels;
     float *window, *re, *im, *power, *scratch; // for a frame
     float *powers, *levels, *scores;           // for a step
 };
@@ -26,7 +26,8 @@ static bool allocate_arrays(struct band_spectrum *spectrum, struct error *error)
 }
 
 struct band_spectrum *band_spectrum_create(const struct band_design *design,
-                                           const struct kernels *kernels, struct error *error)
+                                           const struct frontend_kernels *kernels,
+                                           struct error *error)
 {
     struct band_spectrum *spectrum = allocate_aligned(sizeof *spectrum, error);
     if (!spectrum)
@@ -63,8 +64,8 @@ static void add_frame(struct band_spectrum *spectrum, const float complex *sampl
         spectrum->re[at] = crealf(samples[at]) * spectrum->window[at];
         spectrum->im[at] = cimagf(samples[at]) * spectrum->window[at];
     }
-    spectrum->kernels->power_spectrum(spectrum->re, spectrum->im, count, count, spectrum->scratch,
-                                      spectrum->power);
+    spectrum->kernels->base->power_spectrum(spectrum->re, spectrum->im, count, count,
+                                            spectrum->scratch, spectrum->power);
     for (size_t bin = 0; bin < spectrum->design.bins; bin++)
         spectrum->powers[bin] += spectrum->power[(bin - spectrum->design.bins / 2) & (count - 1)];
 }

@@ -2,13 +2,14 @@
 #pragma once
 
 #include "dsp/frontend/afc_design.h"
-#include "dsp/kernels/kernels.h"
+#include "dsp/frontend/kernels.h"
 
 // Tables and scratch space; it remembers nothing from call to call.
 struct band_spectrum;
 
 struct band_spectrum *band_spectrum_create(const struct band_design *design,
-                                           const struct kernels *kernels, struct error *error);
+                                           const struct frontend_kernels *kernels,
+                                           struct error *error);
 void band_spectrum_destroy(struct band_spectrum *spectrum);
 
 // Scores one step. The scores are good until the next call.

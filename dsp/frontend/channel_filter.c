@@ -2,13 +2,16 @@
 
 #include <liquid/liquid.h>
 #include <math.h>
+#include <stdlib.h>
+
+#include "dsp/base/numbers.h"
 
 // At its edge. From 2 bit rates out, where a neighbour may lie, it is over 60 dB.
 #define STOPBAND_DB 44.0f
 
-void channel_filter_design(struct filter_taps *filter, const struct sync_settings *settings)
+void channel_filter_design(struct filter_taps *filter, double half_width_bit_rates)
 {
-    const float cutoff = (float)(channel_half_width_bit_rates(settings) / SAMPLES_PER_BIT);
+    const float cutoff = (float)(half_width_bit_rates / SAMPLES_PER_BIT);
     float taps[2 * FILTER_REACH_SAMPLES + 1];
     liquid_firdes_kaiser(COUNT_OF(taps), cutoff, STOPBAND_DB, 0, taps);
     for (int away = 0; away <= FILTER_REACH_SAMPLES; away++)

@@ -2,11 +2,11 @@
 
 _Static_assert((int)DC_GROUP_POINTS % CHUNK_SAMPLES == 0, "a chunk would straddle two groups");
 
-static void add_points(struct dc_remover *remover, const struct kernels *kernels,
+static void add_points(struct dc_remover *remover, const struct frontend_kernels *kernels,
                        size_t point_samples, const struct dc_chunk *chunk)
 {
     float complex samples[CHUNK_SAMPLES];
-    kernels->decode(chunk->format, chunk->raw, CHUNK_SAMPLES, samples);
+    kernels->base->decode(chunk->format, chunk->raw, CHUNK_SAMPLES, samples);
     const size_t length = fewer(point_samples, CHUNK_SAMPLES);
     float complex *point = &remover->point_sums[remover->samples_in_group / point_samples];
     for (size_t first = 0; first < CHUNK_SAMPLES; first += length) {
@@ -49,7 +49,7 @@ static void finish_group(struct dc_remover *remover, const struct dc_design *des
     memset(remover->block_sums, 0, sizeof remover->block_sums);
 }
 
-void dc_remover_take(struct dc_remover *remover, const struct kernels *kernels,
+void dc_remover_take(struct dc_remover *remover, const struct frontend_kernels *kernels,
                      const struct dc_design *design, const struct dc_chunk *chunk)
 {
     const size_t block_samples = design->block_samples;

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "dsp/frontend/dc_remover_core.h"
-#include "dsp/kernels/kernels.h"
+#include "dsp/frontend/kernels.h"
 
 // All zeros is a cold start.
 struct dc_remover {
@@ -28,5 +28,5 @@ struct dc_chunk {
 };
 
 // May change what the estimate says to remove.
-void dc_remover_take(struct dc_remover *remover, const struct kernels *kernels,
+void dc_remover_take(struct dc_remover *remover, const struct frontend_kernels *kernels,
                      const struct dc_design *design, const struct dc_chunk *chunk);

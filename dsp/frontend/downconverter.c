@@ -20,7 +20,8 @@ void downconverter_tune(struct downconverter *converter, double offset_cycles_pe
 }
 
 void downconverter_design(struct downconverter *converter,
-                          const struct front_end_settings *settings, const struct kernels *kernels)
+                          const struct front_end_settings *settings,
+                          const struct frontend_kernels *kernels)
 {
     *converter = (struct downconverter){
         .kernels = kernels,
@@ -113,7 +114,7 @@ size_t downconverter_write(const struct downconverter *converter, struct downcon
     }
 
     float complex decoded[CHUNK_SAMPLES];
-    *energy += (double)converter->kernels->decode(format, raw, taken, decoded);
+    *energy += (double)converter->kernels->base->decode(format, raw, taken, decoded);
     memcpy((uint8_t *)chunk->samples + chunk->filled * sample_bytes, raw, taken * sample_bytes);
     chunk->filled += taken;
     if (chunk->filled == CHUNK_SAMPLES)
@@ -130,7 +131,7 @@ static void pad_raw_chunk(const struct downconverter *converter, struct downconv
 {
     const struct chunk *chunk = &state->chunks[0];
     float complex padded[CHUNK_SAMPLES] = {0};
-    converter->kernels->decode(converter->format, chunk->samples, chunk->filled, padded);
+    converter->kernels->base->decode(converter->format, chunk->samples, chunk->filled, padded);
     for (size_t at = 0; at < chunk->filled; at++)
         padded[at] -= state->dc.estimate.to_remove;
     convert(converter, state, (struct raw_chunk){IQ_CF32, padded, padded, 0}, output);

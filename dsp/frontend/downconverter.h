@@ -7,8 +7,8 @@
 
 #include "dsp/base/memory.h"
 #include "dsp/frontend/dc_remover.h"
-#include "dsp/kernels/kernels.h"
-#include "dsp/receiver/stage_settings.h"
+#include "dsp/frontend/kernels.h"
+#include "dsp/frontend/settings.h"
 
 enum {
     MAX_HALVINGS = 13 // from 100,000 samples a bit
@@ -16,7 +16,7 @@ enum {
 
 struct downconverter {
     _Alignas(CACHE_LINE_BYTES) struct nco nco;
-    const struct kernels *kernels;
+    const struct frontend_kernels *kernels;
     enum iq_format format;
     bool swap_iq, mixes;
     double complex turn_per_chunk;
@@ -49,7 +49,8 @@ struct downconverted {
 
 // With `swap_iq`, the output is left conjugated: that is cheaper to undo at a lower rate.
 void downconverter_design(struct downconverter *converter,
-                          const struct front_end_settings *settings, const struct kernels *kernels);
+                          const struct front_end_settings *settings,
+                          const struct frontend_kernels *kernels);
 
 // Sets the frequency that is moved to 0 Hz. One outside the capture gives silence, not its alias.
 void downconverter_tune(struct downconverter *converter, double offset_cycles_per_sample);

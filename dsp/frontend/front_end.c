@@ -14,7 +14,8 @@ struct front_end {
 };
 
 static bool create_stages(struct front_end *front_end, struct front_end_settings settings,
-                          struct band band, const struct kernels *kernels, struct error *error)
+                          struct band band, const struct frontend_kernels *kernels,
+                          struct error *error)
 {
     if (band.range_bit_rates > 0) {
         front_end->afc = afc_create(&settings, band, kernels, &front_end->timing, error);
@@ -31,18 +32,9 @@ static bool create_stages(struct front_end *front_end, struct front_end_settings
     return front_end->resampler != NULL;
 }
 
-struct front_end *front_end_create(const struct front_end_settings *settings, struct band band,
-                                   const struct kernels *kernels, struct error *error)
+static void destroy(void *self)
 {
-    struct front_end *front_end = allocate_aligned(sizeof *front_end, error);
-    if (front_end && create_stages(front_end, *settings, band, kernels, error))
-        return front_end;
-    front_end_destroy(front_end);
-    return NULL;
-}
-
-void front_end_destroy(struct front_end *front_end)
-{
+    struct front_end *front_end = self;
     if (!front_end)
         return;
     afc_destroy(front_end->afc);
@@ -50,8 +42,19 @@ void front_end_destroy(struct front_end *front_end)
     free(front_end);
 }
 
-void front_end_reset(struct front_end *front_end)
+struct front_end *front_end_create(const struct front_end_settings *settings, struct band band,
+                                   const struct frontend_kernels *kernels, struct error *error)
 {
+    struct front_end *front_end = allocate_aligned(sizeof *front_end, error);
+    if (front_end && create_stages(front_end, *settings, band, kernels, error))
+        return front_end;
+    destroy(front_end);
+    return NULL;
+}
+
+static void reset(void *self)
+{
+    struct front_end *front_end = self;
     if (front_end->afc)
         afc_reset(front_end->afc);
     resampler_reset(front_end->resampler);
@@ -113,18 +116,25 @@ double front_end_step_samples(const struct front_end *front_end)
     return ldexp(resampler_step_samples(front_end->resampler), front_end->timing.halvings);
 }
 
-void front_end_save(struct front_end *front_end)
+static void save(void *self)
 {
+    struct front_end *front_end = self;
     if (front_end->afc)
         afc_save(front_end->afc);
     resampler_save(front_end->resampler);
     front_end->saved_segments = front_end->segments;
 }
 
-void front_end_restore(struct front_end *front_end)
+static void restore(void *self)
 {
+    struct front_end *front_end = self;
     if (front_end->afc)
         afc_restore(front_end->afc);
     resampler_restore(front_end->resampler);
     front_end->segments = front_end->saved_segments;
+}
+
+struct stage front_end_stage(struct front_end *front_end)
+{
+    return (struct stage){front_end, save, restore, reset, destroy};
 }

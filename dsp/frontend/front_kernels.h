@@ -3,7 +3,7 @@
 
 #include "dsp/base/memory.h"
 #include "dsp/base/packed_lanes.h"
-#include "dsp/kernels/kernels.h"
+#include "dsp/frontend/kernels.h"
 
 enum {
     HALF_BAND_DELAYS = 2 // vectors: the last of even samples, and the last of odd ones

@@ -1,7 +1,8 @@
 // The front end's kernels in plain C, a step at a time. front_kernels.h has the same in SIMD.
 #pragma once
 
-#include "dsp/base/sample_kernels.h"
+#include "dsp/base/decode_kernels.h"
+#include "dsp/frontend/kernels.h"
 
 static void halve(struct half_band *half_band, const float complex *samples, float complex *halved)
 {

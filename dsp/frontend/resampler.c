@@ -74,7 +74,7 @@ static bool design_bank(struct resampler *resampler, const struct front_end_sett
 }
 
 struct resampler *resampler_create(const struct front_end_settings *settings,
-                                   const struct kernels *kernels, struct error *error)
+                                   const struct frontend_kernels *kernels, struct error *error)
 {
     struct resampler *resampler = allocate_aligned(sizeof *resampler, error);
     if (!resampler)

@@ -6,7 +6,7 @@
 struct resampler;
 
 struct resampler *resampler_create(const struct front_end_settings *settings,
-                                   const struct kernels *kernels, struct error *error);
+                                   const struct frontend_kernels *kernels, struct error *error);
 void resampler_destroy(struct resampler *resampler);
 void resampler_reset(struct resampler *resampler);
 void resampler_tune(struct resampler *resampler, double offset_cycles_per_sample);

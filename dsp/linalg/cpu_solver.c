@@ -50,13 +50,12 @@ static void destroy(struct solver *base)
 struct solver *cpu_solver_create(struct solver_shape shape, enum simd_level simd,
                                  struct error *error)
 {
-    const struct kernels *kernels =
-        solver_check_shape(shape, error) ? kernels_select(simd, error) : NULL;
-    struct cpu_solver *solver = kernels ? allocate_aligned(sizeof *solver, error) : NULL;
+    if (!solver_check_shape(shape, error) || !simd_check(simd, error))
+        return NULL;
+    struct cpu_solver *solver = allocate_aligned(sizeof *solver, error);
     if (!solver)
         return NULL;
-    *solver =
-        (struct cpu_solver){.base = {load, solve, destroy}, .shape = shape, .gang = {kernels}};
+    *solver = (struct cpu_solver){.base = {load, solve, destroy}, .shape = shape, .gang = {simd}};
     const size_t scratch_bytes = cgls_scratch_doubles(shape.rows, shape.columns) * sizeof(double);
     if ((solver->matrices = allocate_aligned(matrices_bytes(shape), error)) &&
         (solver->scratch = allocate_aligned(scratch_bytes, error)))

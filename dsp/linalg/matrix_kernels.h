@@ -2,8 +2,11 @@
 // time, so that the vector's loads are shared.
 #pragma once
 
+#include <stddef.h>
+#include <string.h>
+
 #include "dsp/base/lanes.h"
-#include "dsp/kernels/kernels.h"
+#include "dsp/linalg/kernels.h"
 
 enum {
     DOUBLE_LANES = (LANES + 1) / 2,

@@ -6,12 +6,12 @@
 #include "dsp/linalg/matrix.h"
 
 #ifndef __CUDACC__
-#include "dsp/kernels/kernels.h"
+#include "dsp/linalg/kernels.h"
 
 #define GROUP_INLINE static inline
 
 struct thread_group {
-    const struct kernels *kernels;
+    enum simd_level simd;
 };
 
 // A member's share of the items. It is the same in every loop, so a member may read its own
@@ -36,13 +36,13 @@ GROUP_INLINE double thread_group_sum(struct thread_group *gang, double own)
 GROUP_INLINE double thread_group_multiply(struct thread_group *gang, struct matrix a,
                                           const double *x, double *y)
 {
-    return gang->kernels->multiply(a, x, y);
+    return linalg_kernels_for(gang->simd)->multiply(a, x, y);
 }
 
 // x = A'y. Until the next wait, a member sees only its own share of x.
 GROUP_INLINE void thread_group_multiply_transposed(struct thread_group *gang, struct matrix a,
                                                    const double *y, double *x)
 {
-    gang->kernels->multiply_transposed(a, y, x);
+    linalg_kernels_for(gang->simd)->multiply_transposed(a, y, x);
 }
 #endif

@@ -7,8 +7,8 @@
 // until the two paths merge, since constant data fits both.
 #pragma once
 
+#include "dsp/base/soft_bits.h"
 #include "dsp/pcm/data_run.h"
-#include "dsp/receiver/receiver.h"
 
 enum {
     // Constant data that begins a signal and is longer than these hold is paired by a guess.

@@ -1,7 +1,7 @@
 #include "dsp/pcm/error_probability.h"
 
 void error_probability_init(struct error_probability *forecast, enum line_code code,
-                            const struct kernels *kernels)
+                            const struct pcm_kernels *kernels)
 {
     *forecast = (struct error_probability){.kernels = kernels, .rule = code_rule_of(code)};
 }

@@ -9,7 +9,7 @@ enum {
 
 bool frame_sync_open(struct frame_sync *sync, struct frame_format format,
                      struct frame_tolerances tolerances, const struct gap_list *gaps,
-                     const struct kernels *kernels, struct frame_sink sink, struct error *error)
+                     const struct pcm_kernels *kernels, struct frame_sink sink, struct error *error)
 {
     *sync = (struct frame_sync){
         .format = format,

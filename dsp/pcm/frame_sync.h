@@ -5,10 +5,10 @@
 // delivered once a later pattern bears them out, and never if none does.
 #pragma once
 
-#include "dsp/kernels/kernels.h"
 #include "dsp/pcm/bit_history.h"
 #include "dsp/pcm/frame_format.h"
 #include "dsp/pcm/gap_list.h"
+#include "dsp/pcm/kernels.h"
 #include "dsp/pcm/noise_screen.h"
 
 enum {
@@ -70,7 +70,7 @@ struct frame_sync {
     struct frame_format format;
     struct frame_tolerances tolerances;
     const struct gap_list *gaps;
-    const struct kernels *kernels;
+    const struct pcm_kernels *kernels;
     struct sought_pattern sought;
     struct frame_sink sink;
     struct bit_history history;
@@ -88,7 +88,8 @@ struct frame_sync {
 // The gaps must outlive it. Close it even if this fails.
 bool frame_sync_open(struct frame_sync *sync, struct frame_format format,
                      struct frame_tolerances tolerances, const struct gap_list *gaps,
-                     const struct kernels *kernels, struct frame_sink sink, struct error *error);
+                     const struct pcm_kernels *kernels, struct frame_sink sink,
+                     struct error *error);
 void frame_sync_close(struct frame_sync *sync);
 
 void frame_sync_take(struct frame_sync *sync, const struct data_run *run);

@@ -2,8 +2,11 @@
 // errors at all of them are counted at once, with a vector for each binary digit of the counts.
 #pragma once
 
+#include <stddef.h>
+#include <string.h>
+
 #include "dsp/base/lanes.h"
-#include "dsp/kernels/kernels.h"
+#include "dsp/pcm/kernels.h"
 
 enum {
     VECTOR_WORDS = LANES > 1 ? LANES : 4, // any CPU has vectors of 4

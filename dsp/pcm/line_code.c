@@ -45,7 +45,7 @@ static float ebn0_of(const struct link_estimate *link)
     return ebn0 > 0 && ebn0 < FLT_MAX ? ebn0 : FLT_MIN; // 0 would say that there is no lock
 }
 
-struct data_run line_decode(struct line_coder *coder, const struct kernels *kernels,
+struct data_run line_decode(struct line_coder *coder, const struct pcm_kernels *kernels,
                             const struct soft_bits *decisions)
 {
     const size_t count = decisions->count;

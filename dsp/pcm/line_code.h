@@ -1,9 +1,9 @@
 // The line codes of IRIG 106 chapter 4.
 #pragma once
 
-#include "dsp/kernels/kernels.h"
+#include "dsp/base/soft_bits.h"
 #include "dsp/pcm/data_run.h"
-#include "dsp/receiver/receiver.h"
+#include "dsp/pcm/kernels.h"
 
 enum line_code {
     CODE_NRZ_L,
@@ -44,5 +44,5 @@ bool line_encode(struct line_coder *coder, bool data);
 
 // Takes 1 to WORD_BITS decisions; for biphase, with their halves already paired. A bit of which
 // nothing is known comes out as 0, whatever the code.
-struct data_run line_decode(struct line_coder *coder, const struct kernels *kernels,
+struct data_run line_decode(struct line_coder *coder, const struct pcm_kernels *kernels,
                             const struct soft_bits *decisions);

@@ -2,8 +2,12 @@
 // length, which the compiler vectorises for each instruction set.
 #pragma once
 
+#include <stddef.h>
+#include <string.h>
+
 #include "dsp/base/lanes.h"
-#include "dsp/kernels/kernels.h"
+#include "dsp/base/numbers.h"
+#include "dsp/pcm/kernels.h"
 
 static struct margin_signs signs(const float *soft)
 {

@@ -58,10 +58,10 @@ static bool hand_back(struct block_queue *queue, int slot, struct error *error)
         return false;
     queue->segments_in_flight[slot] = 0;
     for (size_t segment = 0; segment < segments; segment++)
-        bit_counter_deliver(queue->counter, &queue->reports[slot][segment + 1],
-                            &queue->detector->slots[slot].soft[segment * SEGMENT_BITS]);
-    bit_counter_show(queue->counter, &queue->reports[slot][1],
-                     &queue->detector->slots[slot].samples[1], segments);
+        segment_deliver(queue->counter, &queue->reports[slot][segment + 1],
+                        &queue->detector->slots[slot].soft[segment * SEGMENT_BITS]);
+    segments_show(queue->counter, &queue->reports[slot][1],
+                  &queue->detector->slots[slot].samples[1], segments);
     return true;
 }
 

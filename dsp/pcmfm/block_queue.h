@@ -3,8 +3,8 @@
 // end.
 #pragma once
 
+#include "dsp/pcmfm/delivery.h"
 #include "dsp/pcmfm/detector.h"
-#include "dsp/receiver/bit_counter.h"
 
 struct block_queue;
 

@@ -2,7 +2,7 @@
 
 #include "dsp/base/memory.h"
 #include "dsp/base/numbers.h"
-#include "dsp/kernels/kernels.h"
+#include "dsp/pcmfm/kernels.h"
 
 enum {
     // Few enough to stay in the cache; enough that the context segments add little work.
@@ -12,8 +12,8 @@ enum {
 
 struct cpu_detector {
     struct detector base;
-    const struct kernels *kernels;
-    struct waveform waveform;
+    const struct pcmfm_kernels *kernels;
+    struct reference_phases waveform;
     _Alignas(CACHE_LINE_BYTES) float strip_track[sizeof(struct correlation_strip) / sizeof(float) +
                                                  (size_t)SLOT_SEGMENTS * SEGMENT_BITS];
     struct segment_samples samples[DETECTOR_SLOTS][SLOT_SEGMENTS];
@@ -108,8 +108,9 @@ static void destroy(struct detector *base)
 
 struct detector *cpu_detector_create(enum premod premod, enum simd_level simd, struct error *error)
 {
-    const struct kernels *kernels = kernels_select(simd, error);
-    struct cpu_detector *detector = kernels ? allocate_aligned(sizeof *detector, error) : NULL;
+    const struct pcmfm_kernels *kernels = pcmfm_kernels_for(simd);
+    struct cpu_detector *detector =
+        simd_check(simd, error) ? allocate_aligned(sizeof *detector, error) : NULL;
     if (!detector)
         return NULL;
 
@@ -125,6 +126,6 @@ struct detector *cpu_detector_create(enum premod premod, enum simd_level simd, s
     for (int segment = 0; segment < TRELLIS_BATCH_COLUMNS; segment++)
         detector->batch.memory_bits[segment] = 1; // an idle lane divides by it too
     detector->kernels = kernels;
-    waveform_design(&detector->waveform, premod);
+    reference_phases_design(&detector->waveform, premod);
     return &detector->base;
 }

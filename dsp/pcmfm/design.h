@@ -2,20 +2,20 @@
 // for a GPU's as well.
 #pragma once
 
+#include "dsp/cpm/waveform.h"
 #include "dsp/frontend/filter_taps.h"
 #include "dsp/pcmfm/lock_detector_core.h"
 #include "dsp/pcmfm/search_grid_core.h"
-#include "dsp/receiver/stage_settings.h"
 
 struct sync_design {
     struct tuning_grid grid;
-    struct waveform waveform;
+    struct reference_phases waveform;
     struct filter_taps filter;
     struct channel_noise noise;
     struct detection detection;
 };
 
-bool sync_design_make(struct sync_design *design, const struct sync_settings *settings,
+bool sync_design_make(struct sync_design *design, const struct waveform_settings *settings,
                       enum simd_level simd, struct error *error);
 
 // The channel filter's noise bandwidth, in bit rates.

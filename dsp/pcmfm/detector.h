@@ -5,8 +5,8 @@
 #include <stddef.h>
 
 #include "dsp/base/error.h"
-#include "dsp/base/segment.h"
 #include "dsp/cpm/premod.h"
+#include "dsp/pcmfm/params.h"
 
 enum {
     DETECTOR_SLOTS = 2,            // the caller fills one while the back end works on the other

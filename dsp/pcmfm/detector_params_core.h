@@ -6,7 +6,7 @@
 // the envelope, since it must stay true when the decisions are not.
 #pragma once
 
-#include "dsp/pcmfm/detection.h"
+#include "dsp/cpm/waveform.h"
 #include "dsp/pcmfm/link_sums_core.h"
 
 // 7 dB. In anything weaker, wrong decisions pass for wander.

@@ -6,7 +6,7 @@
 #include <stddef.h>
 
 #include "dsp/base/error.h"
-#include "dsp/base/segment.h"
+#include "dsp/pcmfm/params.h"
 
 enum {
     EYE_SEGMENTS = 4,

@@ -20,13 +20,13 @@ static void repeat_first_segment(struct sample_ring *ring)
     }
 }
 
-void history_write(struct history *history, const struct kernels *kernels,
+void history_write(struct history *history, const struct pcmfm_kernels *kernels,
                    const struct filter_taps *taps, const struct segment_samples *segment,
                    float afc_offset_bit_rates)
 {
     const size_t column = history_column(history->segment_count);
     const float power =
-        kernels->filter(slide_strip(history), segment, taps, &history->samples, column);
+        kernels->frontend->filter(slide_strip(history), segment, taps, &history->samples, column);
     if (column == 0)
         repeat_first_segment(&history->samples);
     RING_AT(history->segments.ring, history->segment_count) = (struct nominal_segment){
@@ -36,15 +36,16 @@ void history_write(struct history *history, const struct kernels *kernels,
     history->unfiltered_steering = afc_offset_bit_rates;
 }
 
-void history_autocorrelate(struct history *history, const struct kernels *kernels, int64_t segment)
+void history_autocorrelate(struct history *history, const struct pcmfm_kernels *kernels,
+                           int64_t segment)
 {
     struct nominal_segment *known = &RING_AT(history->segments.ring, segment);
     known->autocorrelation =
         kernels->autocorrelate(&history->samples, history_column(segment)) * (1 / known->power);
 }
 
-void history_read(const struct history *history, const struct kernels *kernels, int64_t segment,
-                  float delay_samples, struct segment_samples *samples)
+void history_read(const struct history *history, const struct pcmfm_kernels *kernels,
+                  int64_t segment, float delay_samples, struct segment_samples *samples)
 {
     for (int bit = 0; bit < SEGMENT_BITS; bit += HALF_SEGMENT_BITS) {
         const struct ring_position from = {

@@ -26,14 +26,15 @@ static inline size_t history_column(int64_t segment)
 }
 
 // Takes a segment into the channel filter, which adds the one before it to the history.
-void history_write(struct history *history, const struct kernels *kernels,
+void history_write(struct history *history, const struct pcmfm_kernels *kernels,
                    const struct filter_taps *taps, const struct segment_samples *segment,
                    float afc_offset_bit_rates);
 
 // Fills in a segment's autocorrelation, which only the search needs. The next segment must be
 // there.
-void history_autocorrelate(struct history *history, const struct kernels *kernels, int64_t segment);
+void history_autocorrelate(struct history *history, const struct pcmfm_kernels *kernels,
+                           int64_t segment);
 
 // Reads a segment `delay_samples` late; the segment after it must be there.
-void history_read(const struct history *history, const struct kernels *kernels, int64_t segment,
-                  float delay_samples, struct segment_samples *samples);
+void history_read(const struct history *history, const struct pcmfm_kernels *kernels,
+                  int64_t segment, float delay_samples, struct segment_samples *samples);

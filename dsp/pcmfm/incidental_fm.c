@@ -23,7 +23,7 @@ static void measure_swing(const struct steadier *steadier, int64_t index, float 
         swing[bit] = swing_at(&steadier->hold, &steps[STRIP_MIDDLE + bit]);
 }
 
-static void turn_back(struct steadier *steadier, const struct kernels *kernels,
+static void turn_back(struct steadier *steadier, const struct pcmfm_kernels *kernels,
                       const float swing[SEGMENT_BITS], struct segment_samples *samples)
 {
     float cycles[SAMPLES_PER_BIT][SEGMENT_BITS];
@@ -36,7 +36,7 @@ static void turn_back(struct steadier *steadier, const struct kernels *kernels,
     steadier->turned_cycles -= rintf(steadier->turned_cycles);
 
     float complex turns[SAMPLES_PER_BIT][SEGMENT_BITS];
-    kernels->modulate((const float *)cycles, SEGMENT_SAMPLES, 1, (float complex *)turns);
+    kernels->base->modulate((const float *)cycles, SEGMENT_SAMPLES, 1, (float complex *)turns);
     for (int i = 0; i < SAMPLES_PER_BIT; i++) {
         for (int bit = 0; bit < SEGMENT_BITS; bit++) {
             const float complex sample =
@@ -47,7 +47,7 @@ static void turn_back(struct steadier *steadier, const struct kernels *kernels,
     }
 }
 
-void steadier_run(struct steadier *steadier, const struct kernels *kernels,
+void steadier_run(struct steadier *steadier, const struct pcmfm_kernels *kernels,
                   struct timed_segments *segments, int64_t index)
 {
     struct timed_segment *segment = &RING_AT(segments->ring, index);

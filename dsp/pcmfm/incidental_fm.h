@@ -13,5 +13,5 @@ struct steadier {
 
 // For each segment in turn, once it has been retuned. While the steadier is holding, it needs every
 // segment measured.
-void steadier_run(struct steadier *steadier, const struct kernels *kernels,
+void steadier_run(struct steadier *steadier, const struct pcmfm_kernels *kernels,
                   struct timed_segments *segments, int64_t index);

@@ -10,13 +10,13 @@ static void take_tick(struct retimer *retimer, const struct clock_ticks *ticks,
     retiming_add_tick(segment, &RING_AT(ticks->ring, retimer->ticks_taken++), line);
 }
 
-static void complete_segment(struct retimer *retimer, const struct kernels *kernels,
+static void complete_segment(struct retimer *retimer, const struct pcmfm_kernels *kernels,
                              const struct history *history, int64_t nominal,
                              struct timed_segments *segments)
 {
     const int64_t index = retimer->segments_cut++;
     struct timed_segment *segment = &RING_AT(segments->ring, index);
-    segment->power = kernels->mean_power(&segment->samples) + POWER_FLOOR;
+    segment->power = kernels->base->mean_power(&segment->samples) + POWER_FLOOR;
     const struct nominal_segment *own = &RING_AT(history->segments.ring, nominal);
     const struct nominal_segment *dominant = nominal_dominant(&history->segments, nominal);
     retiming_describe(
@@ -35,7 +35,7 @@ static void complete_segment(struct retimer *retimer, const struct kernels *kern
     next->clock_line_sum = next->clock_line_variance = 0;
 }
 
-static void cut_half_segment(struct retimer *retimer, const struct kernels *kernels,
+static void cut_half_segment(struct retimer *retimer, const struct pcmfm_kernels *kernels,
                              const struct history *history, struct timed_segments *segments)
 {
     const struct ring_position from =
@@ -50,7 +50,7 @@ static void cut_half_segment(struct retimer *retimer, const struct kernels *kern
     retimer->bits_filled = HALF_SEGMENT_BITS - retimer->bits_filled;
 }
 
-bool retimer_step(struct retimer *retimer, const struct kernels *kernels,
+bool retimer_step(struct retimer *retimer, const struct pcmfm_kernels *kernels,
                   struct clock_fitter *fitter, const struct clock_ticks *ticks,
                   const struct history *history, struct timed_segments *segments)
 {

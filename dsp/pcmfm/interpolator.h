@@ -16,7 +16,7 @@ struct retimer {
 };
 
 // Takes a tick or cuts half a segment, or returns false if it needs more ticks.
-bool retimer_step(struct retimer *retimer, const struct kernels *kernels,
+bool retimer_step(struct retimer *retimer, const struct pcmfm_kernels *kernels,
                   struct clock_fitter *fitter, const struct clock_ticks *ticks,
                   const struct history *history, struct timed_segments *segments);
 

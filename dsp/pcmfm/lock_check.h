@@ -7,7 +7,8 @@
 //   is told by never having a lone bit, and gets no lock.
 #pragma once
 
-#include "dsp/receiver/receiver.h"
+#include "dsp/base/error.h"
+#include "dsp/base/soft_bits.h"
 
 enum {
     // A longer run at the start of a signal is let go as it was decided, and without lock.

@@ -6,14 +6,14 @@
 #include <stdint.h>
 
 #include "dsp/base/memory.h"
-#include "dsp/kernels/kernels.h"
+#include "dsp/cpm/waveform.h"
+#include "dsp/pcmfm/kernels.h"
 #include "dsp/pcmfm/runs_core.h"
-#include "dsp/receiver/stage_settings.h"
 
 struct signal_model {
     _Alignas(CACHE_LINE_BYTES) struct correlation_strip scratch; // zero outside its middle segment
-    const struct kernels *kernels;
-    struct waveform waveform;
+    const struct pcmfm_kernels *kernels;
+    struct reference_phases waveform;
 };
 
 // The ones in each half of the segment that was correlated last, as a short MSD decides them.

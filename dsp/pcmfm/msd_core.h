@@ -16,8 +16,8 @@ enum {
 };
 
 // Fills in LANES phasors, from `first` on.
-KERNEL_INLINE void msd_tune(const struct waveform *waveform, struct signal_params signal, int first,
-                            struct references *references)
+KERNEL_INLINE void msd_tune(const struct reference_phases *waveform, struct signal_params signal,
+                            int first, struct references *references)
 {
     const struct complex_lanes phasor = lanes_phasor(
         lanes_load(&waveform->cycles_per_carrier[first]) * signal.carrier_cycles_per_bit +

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "dsp/base/numbers.h"
-#include "dsp/base/segment.h"
+#include "dsp/pcmfm/params.h"
 
 // Below the weakest float signal that can be received, and keeps silence from dividing by zero.
 #define POWER_FLOOR   1e-30f

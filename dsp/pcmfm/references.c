@@ -13,12 +13,12 @@ static double phase_in_bit(const struct phase_pulse *pulse, int pattern, double 
            sign_of(pattern) * phase_pulse_at(pulse, time_bits - 1);
 }
 
-void waveform_design(struct waveform *waveform, enum premod premod)
+void reference_phases_design(struct reference_phases *waveform, enum premod premod)
 {
     struct phase_pulse pulse;
     phase_pulse_design(&pulse, premod);
 
-    *waveform = (struct waveform){0};
+    *waveform = (struct reference_phases){0};
     for (int sample = 0; sample < SAMPLES_PER_BIT; sample++) {
         const double time_bits = (sample + 0.5) / SAMPLES_PER_BIT;
         waveform->cycles_per_carrier[CARRIER_PHASORS + sample] = (float)time_bits;

@@ -3,8 +3,8 @@
 
 #include <stdalign.h>
 
-#include "dsp/base/segment.h"
 #include "dsp/cpm/premod.h"
+#include "dsp/pcmfm/params.h"
 
 // A bit's waveform depends on three bits, written as a pattern: 4 * previous + 2 * own + next.
 // Pattern 7 - p is the conjugate of pattern p, so only the first four need phasors of their own.
@@ -23,7 +23,7 @@ enum {
 };
 
 // Every phasor's angle is linear in the carrier and in the modulation index. These are the slopes.
-struct waveform {
+struct reference_phases {
     float cycles_per_carrier[PHASORS];
     float cycles_per_index[PHASORS];
 };
@@ -34,4 +34,4 @@ struct references {
     float im[PHASORS];
 };
 
-void waveform_design(struct waveform *waveform, enum premod premod);
+void reference_phases_design(struct reference_phases *waveform, enum premod premod);

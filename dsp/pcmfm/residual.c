@@ -28,8 +28,8 @@ struct stripped {
     struct bit_steps steps;
 };
 
-static void try_short_window(const struct kernels *kernels, const struct references *references,
-                             struct stripped *best)
+static void try_short_window(const struct pcmfm_kernels *kernels,
+                             const struct references *references, struct stripped *best)
 {
     struct stripped rival;
     rival.decided = best->decided;
@@ -46,7 +46,7 @@ static void try_short_window(const struct kernels *kernels, const struct referen
 struct residual residual_measure(struct signal_model *model, const struct timed_segments *segments,
                                  int64_t index, struct segment_steps *kept)
 {
-    const struct kernels *kernels = model->kernels;
+    const struct pcmfm_kernels *kernels = model->kernels;
     const struct timed_segment *segment = &RING_AT(segments->ring, index);
     struct references references;
     kernels->tune(&model->waveform, segment->signal, &references);

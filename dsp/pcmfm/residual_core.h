@@ -3,7 +3,7 @@
 #pragma once
 
 #include "dsp/base/numbers.h"
-#include "dsp/base/segment.h"
+#include "dsp/pcmfm/params.h"
 
 // From about 8 dB.
 #define RIPPLE_FOR_A_SHORT_WINDOW 0.45f

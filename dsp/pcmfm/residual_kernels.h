@@ -2,7 +2,7 @@
 #pragma once
 
 #include "dsp/base/memory.h"
-#include "dsp/kernels/kernels.h"
+#include "dsp/pcmfm/kernels.h"
 #include "dsp/pcmfm/msd_core.h"
 
 enum {

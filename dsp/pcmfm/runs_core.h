@@ -4,7 +4,7 @@
 #pragma once
 
 #include "dsp/base/numbers.h"
-#include "dsp/base/segment.h"
+#include "dsp/pcmfm/params.h"
 
 // In bit rates: how far off a tone can be when carrier and index both lie between the grid's.
 #define NEAR_A_TONE 0.1f

@@ -44,7 +44,7 @@ static void tune_point(struct grid_point *point, const struct signal_model *mode
 }
 
 // Returns how many. Fine tuning reaches from one to the next, and beyond the outermost.
-static int choose_indices(const struct sync_settings *settings, float indices[GRID_MAX_INDICES])
+static int choose_indices(const struct waveform_settings *settings, float indices[GRID_MAX_INDICES])
 {
     static const float usual[] = {0.5f, 0.6f, 0.7f, 0.85f, 1};
     if (!settings->mod_index_is_known) {
@@ -58,7 +58,7 @@ static int choose_indices(const struct sync_settings *settings, float indices[GR
 }
 
 // Returns the number of carriers tried at each index.
-static int lay_out(struct tuning_grid *grid, const struct sync_settings *settings,
+static int lay_out(struct tuning_grid *grid, const struct waveform_settings *settings,
                    const struct signal_model *model)
 {
     float mod_indices[GRID_MAX_INDICES] = {0};
@@ -87,7 +87,7 @@ static int lay_out(struct tuning_grid *grid, const struct sync_settings *setting
 static void measure_on_noise(struct tuning_grid *grid, int carriers, struct signal_model *model,
                              const struct filter_taps *filter, struct history *history)
 {
-    const struct kernels *kernels = model->kernels;
+    const struct pcmfm_kernels *kernels = model->kernels;
     struct noise_source source;
     noise_source_seed(&source, 0);
     *history = (struct history){0};
@@ -100,7 +100,7 @@ static void measure_on_noise(struct tuning_grid *grid, int carriers, struct sign
             float complex stream[SEGMENT_SAMPLES];
             struct segment_samples segment; // white noise is the same in any order
         } noise = {0};
-        kernels->add_noise(&source, 1, SEGMENT_SAMPLES, noise.stream);
+        kernels->base->add_noise(&source, 1, SEGMENT_SAMPLES, noise.stream);
         history_write(history, kernels, filter, &noise.segment, 0);
         if (made < lead_in_segments)
             continue;
@@ -116,7 +116,7 @@ static void measure_on_noise(struct tuning_grid *grid, int carriers, struct sign
     }
 }
 
-void tuning_grid_design(struct tuning_grid *grid, const struct sync_settings *settings,
+void tuning_grid_design(struct tuning_grid *grid, const struct waveform_settings *settings,
                         struct signal_model *model, const struct filter_taps *filter,
                         struct history *scratch)
 {
@@ -124,7 +124,7 @@ void tuning_grid_design(struct tuning_grid *grid, const struct sync_settings *se
     measure_on_noise(grid, carriers, model, filter, scratch);
 }
 
-static void read_phases(const struct history *history, const struct kernels *kernels,
+static void read_phases(const struct history *history, const struct pcmfm_kernels *kernels,
                         int64_t segment, struct segment_samples phases[GRID_CLOCK_PHASES])
 {
     for (int phase = 0; phase < GRID_CLOCK_PHASES; phase++)
@@ -136,7 +136,7 @@ static void score_points(const struct tuning_grid *grid, struct signal_model *mo
                          const struct segment_samples phases[GRID_CLOCK_PHASES], float gain,
                          int first, int end, float *scores)
 {
-    const struct kernels *kernels = model->kernels;
+    const struct pcmfm_kernels *kernels = model->kernels;
     for (int phase = 0; phase < GRID_CLOCK_PHASES; phase++) {
         for (int at = first; at < end; at++) {
             const struct grid_point *point = &grid->points[at];

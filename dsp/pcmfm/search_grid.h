@@ -10,7 +10,7 @@ enum {
 };
 
 // `scratch` is overwritten.
-void tuning_grid_design(struct tuning_grid *grid, const struct sync_settings *settings,
+void tuning_grid_design(struct tuning_grid *grid, const struct waveform_settings *settings,
                         struct signal_model *model, const struct filter_taps *filter,
                         struct history *scratch);
 

@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "dsp/base/segment.h"
+#include "dsp/pcmfm/params.h"
 
 struct lock_verdict {
     bool locked, signal_present;

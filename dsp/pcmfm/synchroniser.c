@@ -23,15 +23,15 @@ struct synchroniser {
     struct clock_fitter *clock_fitter;
 };
 
-struct synchroniser *synchroniser_create(const struct sync_settings *settings, enum simd_level simd,
-                                         struct error *error)
+struct synchroniser *synchroniser_create(const struct waveform_settings *settings,
+                                         enum simd_level simd, struct error *error)
 {
     struct synchroniser *synchroniser = allocate_aligned(sizeof *synchroniser, error);
     if (!synchroniser)
         return NULL;
     struct signal_model *model = &synchroniser->model;
-    if (!(model->kernels = kernels_select(simd, error)) ||
-        !(synchroniser->clock_fitter = clock_fitter_create(model->kernels, error)) ||
+    model->kernels = pcmfm_kernels_for(simd);
+    if (!(synchroniser->clock_fitter = clock_fitter_create(model->kernels, error)) ||
         !sync_design_make(&synchroniser->design, settings, simd, error)) {
         synchroniser_destroy(synchroniser);
         return NULL;

@@ -3,13 +3,13 @@
 // of bits late, so no bit is spent on pulling in a loop.
 #pragma once
 
+#include "dsp/cpm/waveform.h"
 #include "dsp/pcmfm/segment_report.h"
-#include "dsp/receiver/stage_settings.h"
 
 struct synchroniser;
 
-struct synchroniser *synchroniser_create(const struct sync_settings *settings, enum simd_level simd,
-                                         struct error *error);
+struct synchroniser *synchroniser_create(const struct waveform_settings *settings,
+                                         enum simd_level simd, struct error *error);
 void synchroniser_destroy(struct synchroniser *synchroniser);
 void synchroniser_reset(struct synchroniser *synchroniser);
 

@@ -29,7 +29,7 @@ struct measurement {
 static struct measurement measure(struct signal_model *model, const struct history *history,
                                   int64_t segment)
 {
-    const struct kernels *kernels = model->kernels;
+    const struct pcmfm_kernels *kernels = model->kernels;
     const struct signal_params signal = RING_AT(history->segments.ring, segment).signal;
     const float gain = nominal_gain(&history->segments, segment);
     const float scale = gain / tick_noise_gain(signal.mod_index);

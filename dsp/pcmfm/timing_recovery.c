@@ -22,11 +22,11 @@ struct clock_fitter {
     float power[FLYWHEEL_BINS];
     // The tapered ticks of the window that was gathered last.
     float re[LONGEST_SPAN_TICKS + WIDEST_LANES], im[LONGEST_SPAN_TICKS + WIDEST_LANES];
-    const struct kernels *kernels;
+    const struct pcmfm_kernels *kernels;
     struct span spans[CLOCK_SPANS];
 };
 
-struct clock_fitter *clock_fitter_create(const struct kernels *kernels, struct error *error)
+struct clock_fitter *clock_fitter_create(const struct pcmfm_kernels *kernels, struct error *error)
 {
     struct clock_fitter *fitter = allocate_aligned(sizeof *fitter, error);
     if (!fitter)
@@ -105,9 +105,9 @@ static float complex sum_along(const struct clock_fitter *fitter, const struct c
                                struct clock_line line, int64_t hop)
 {
     const size_t padded = ((size_t)window->length + WIDEST_LANES - 1) / WIDEST_LANES * WIDEST_LANES;
-    return fitter->kernels->project(fitter->re, fitter->im, padded,
-                                    line_after(line, window->first_tick - hop).lead_bits,
-                                    line.lead_bits_per_tick);
+    return fitter->kernels->base->project(fitter->re, fitter->im, padded,
+                                          line_after(line, window->first_tick - hop).lead_bits,
+                                          line.lead_bits_per_tick);
 }
 
 static struct clock_fit fit_rate(const struct clock_fitter *fitter,
@@ -137,10 +137,10 @@ static struct clock_fit fit_line(struct clock_fitter *fitter, const struct span 
 {
     const int bins = span->shape.bins;
     const float *power = fitter->power;
-    fitter->kernels->power_spectrum(fitter->re, fitter->im, (size_t)window->length, (size_t)bins,
-                                    fitter->scratch, fitter->power);
-    const int top =
-        (int)fitter->kernels->find_peak(power, span->prior, window->noise_variance, (size_t)bins);
+    fitter->kernels->base->power_spectrum(fitter->re, fitter->im, (size_t)window->length,
+                                          (size_t)bins, fitter->scratch, fitter->power);
+    const int top = (int)fitter->kernels->base->find_peak(power, span->prior,
+                                                          window->noise_variance, (size_t)bins);
     struct spectral_peak likeliest = peak_at(power, bins, top);
     if (peak_is_in_use(likeliest, rate, bins) || !window_may_hold_a_clock(window, likeliest))
         return fit_peak(fitter, span, window, likeliest, hop);

@@ -7,7 +7,7 @@
 // Tables and scratch space; it remembers nothing from call to call.
 struct clock_fitter;
 
-struct clock_fitter *clock_fitter_create(const struct kernels *kernels, struct error *error);
+struct clock_fitter *clock_fitter_create(const struct pcmfm_kernels *kernels, struct error *error);
 void clock_fitter_destroy(struct clock_fitter *fitter);
 
 // Gives the lines of a batch of ticks, or returns false if it needs more ticks beyond them. The

@@ -1,7 +1,7 @@
 // The trellis detector, with a segment's run in each lane.
 #pragma once
 
-#include "dsp/kernels/kernels.h"
+#include "dsp/pcmfm/kernels.h"
 #include "dsp/pcmfm/msd_core.h"
 #include "dsp/pcmfm/trellis_core.h"
 

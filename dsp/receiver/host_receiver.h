@@ -1,8 +1,8 @@
 // A receiver for one channel whose front end and synchroniser run on the CPU.
 #pragma once
 
+#include "dsp/cpm/bit_counter.h"
 #include "dsp/pcmfm/detector.h"
-#include "dsp/receiver/bit_counter.h"
 #include "dsp/receiver/receiver.h"
 
 // The detector stays the caller's, and must outlive the receiver.

@@ -7,31 +7,14 @@
 #include <stdint.h>
 
 #include "dsp/base/error.h"
-#include "dsp/base/link_estimate.h"
+#include "dsp/base/soft_bits.h"
 #include "dsp/equalizer/view.h"
 #include "dsp/pcmfm/eye.h"
 #include "dsp/receiver/receiver_settings.h"
 
-// Consecutive bits that share one estimate of the link.
-struct soft_bits {
-    uint64_t first_bit;  // counts from 0 and leaves no hole
-    double first_sample; // the input sample where that bit begins
-    double samples_per_bit;
-    size_t count;      // 1 to SEGMENT_BITS
-    const float *soft; // positive for a 1; exactly 0 for a bit that stands in for lost samples
-    struct link_estimate link;
-};
-
 struct input_energy {
     double energy; // the sum of |sample|^2; full scale is 1
     uint64_t samples;
-};
-
-// Called from within the functions below, on the caller's thread.
-struct bit_sink {
-    void (*take)(void *context, const struct soft_bits *decisions);
-    void *context;
-    struct eye *eye; // or NULL
 };
 
 // None of these allocates. They fail only if a GPU does, after which the receiver can only be

@@ -1,6 +1,13 @@
 #include "dsp/receiver/receiver_settings.h"
 
-#include "dsp/base/segment.h"
+#include <math.h>
+
+#include "dsp/pcmfm/demodulator.h"
+#include "dsp/pcmfm/params.h"
+
+static const struct waveform *const waveforms[] = {
+    [MODULATION_PCM_FM] = &pcmfm_waveform,
+};
 
 static bool check_range(const char *what, double value, double least, double most,
                         struct error *error)
@@ -28,5 +35,46 @@ bool receiver_check_settings(const struct receiver_settings *settings, struct er
            (!settings->mod_index_is_known ||
             check_range("the modulation index", settings->mod_index, RECEIVER_MIN_MOD_INDEX,
                         RECEIVER_MAX_MOD_INDEX, error)) &&
-           check_window(settings->detection.window_bits, error);
+           check_window(settings->detection.window_bits, error) &&
+           simd_check(settings->simd, error);
+}
+
+struct stage_settings stage_settings_of(const struct receiver_settings *settings)
+{
+    const double range = settings->search_range_hz / settings->bit_rate_hz;
+    const struct waveform_settings demodulator = {
+        .premod = settings->premod,
+        .detection = settings->detection,
+        .search_range_bit_rates = fmin(range, WIDEST_SYNC_RANGE),
+        .mod_index_is_known = settings->mod_index_is_known,
+        .mod_index = settings->mod_index,
+        .input_samples_per_bit = nominal_samples_per_bit(settings)};
+    const struct waveform *waveform = waveforms[settings->modulation];
+    const struct bandwidth bandwidth = waveform->bandwidth(&demodulator);
+    return (struct stage_settings){
+        .front_end = {.resampler = settings->resampler,
+                      .format = settings->format,
+                      .swap_iq = settings->swap_iq,
+                      .keeps_dc = settings->keeps_dc,
+                      .trusts_mean_as_dc =
+                          !settings->has_carrier_line ||
+                          fabs(settings->frequency_offset_hz) > settings->search_range_hz,
+                      .samples_per_bit = nominal_samples_per_bit(settings),
+                      .offset_cycles_per_sample =
+                          settings->frequency_offset_hz / settings->sample_rate_hz,
+                      .passband_bit_rates = bandwidth.half_width_bit_rates},
+        .band = {.range_bit_rates = range > WIDEST_SYNC_RANGE ? range : 0,
+                 .mod_index = bandwidth.mod_index},
+        .equalizer = {.half_width_bit_rates = bandwidth.half_width_bit_rates,
+                      .bit_rate_hz = settings->bit_rate_hz},
+        .waveform = waveform,
+        .demodulator = demodulator};
+}
+
+struct input_rates input_rates_of(const struct receiver_settings *settings, double step_samples)
+{
+    return (struct input_rates){.sample_rate_hz = settings->sample_rate_hz,
+                                .bit_rate_hz = settings->bit_rate_hz,
+                                .frequency_offset_hz = settings->frequency_offset_hz,
+                                .step_samples = step_samples};
 }

@@ -1,4 +1,4 @@
-// What a receiver is told, and the limits on that.
+// What a receiver is told, the limits on that, and what follows for each of its stages.
 #pragma once
 
 #include <stdbool.h>
@@ -6,8 +6,9 @@
 #include "dsp/base/error.h"
 #include "dsp/base/iq_format.h"
 #include "dsp/base/simd.h"
-#include "dsp/cpm/premod.h"
-#include "dsp/pcmfm/detection.h"
+#include "dsp/cpm/waveform.h"
+#include "dsp/equalizer/design.h"
+#include "dsp/frontend/settings.h"
 
 #define RECEIVER_MIN_SAMPLES_PER_BIT 2.5
 #define RECEIVER_MAX_SAMPLES_PER_BIT 100000.0
@@ -16,9 +17,9 @@
 // In bit rates. The search holds some hundreds of bits of the whole range: up to 100 MB at this.
 #define RECEIVER_MAX_SEARCH_RANGE 500.0
 
-enum resampler_kind {
-    RESAMPLER_LIQUID,
-    RESAMPLER_FUSED,
+// Each has its row in the list of waveforms in receiver_settings.c.
+enum modulation {
+    MODULATION_PCM_FM,
 };
 
 struct receiver_settings {
@@ -32,6 +33,7 @@ struct receiver_settings {
     double search_range_hz;     // either side of that
     bool mod_index_is_known;
     double mod_index; // the nominal value, if it is known
+    enum modulation modulation;
     enum premod premod;
     enum resampler_kind resampler;
     bool equalizes;
@@ -45,3 +47,17 @@ static inline double nominal_samples_per_bit(const struct receiver_settings *set
 }
 
 bool receiver_check_settings(const struct receiver_settings *settings, struct error *error);
+
+// The same on the host and on a GPU.
+struct stage_settings {
+    struct front_end_settings front_end;
+    struct band band;
+    struct equalizer_settings equalizer;
+    const struct waveform *waveform;
+    struct waveform_settings demodulator;
+};
+
+struct stage_settings stage_settings_of(const struct receiver_settings *settings);
+
+// `step_samples` is the front end's: input samples for each that it puts out.
+struct input_rates input_rates_of(const struct receiver_settings *settings, double step_samples);

@@ -57,7 +57,7 @@ static void normalise(struct baseband *baseband)
 }
 
 bool baseband_extract(struct baseband *baseband, struct excerpt excerpt, struct slice slice,
-                      const struct kernels *kernels, struct error *error)
+                      const struct frontend_kernels *kernels, struct error *error)
 {
     // The receiver's own front end, as for a bit rate of half the width.
     const double samples_per_bit = SAMPLES_PER_BIT / BASEBAND_OVERSAMPLING / slice.width_cycles;

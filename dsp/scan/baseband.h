@@ -1,7 +1,7 @@
 // One band of an excerpt, moved to 0 Hz, filtered, and at a rate that follows its width.
 #pragma once
 
-#include "dsp/kernels/kernels.h"
+#include "dsp/frontend/kernels.h"
 #include "dsp/scan/excerpt.h"
 
 #define BASEBAND_OVERSAMPLING 3.5 // samples for each cycle of the band's width
@@ -30,4 +30,4 @@ static inline double baseband_reach_samples(double width_cycles)
 }
 
 bool baseband_extract(struct baseband *baseband, struct excerpt excerpt, struct slice slice,
-                      const struct kernels *kernels, struct error *error);
+                      const struct frontend_kernels *kernels, struct error *error);

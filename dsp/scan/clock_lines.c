@@ -45,7 +45,7 @@ static void offer(struct clock_lines *found, struct clock_line line)
 
 // Leaves each frequency's power, that of its negative included, in the first half of the bins.
 static void transform_products(const struct baseband *baseband, size_t lag, size_t bins,
-                               const struct kernels *kernels, struct workspace *work)
+                               const struct frontend_kernels *kernels, struct workspace *work)
 {
     const float *re = baseband->re, *im = baseband->im;
     const size_t count = baseband->count - lag;
@@ -53,7 +53,7 @@ static void transform_products(const struct baseband *baseband, size_t lag, size
         work->re[at] = re[at + lag] * re[at] + im[at + lag] * im[at];
         work->im[at] = im[at + lag] * re[at] - re[at + lag] * im[at];
     }
-    kernels->power_spectrum(work->re, work->im, count, bins, work->scratch, work->power);
+    kernels->base->power_spectrum(work->re, work->im, count, bins, work->scratch, work->power);
     for (size_t bin = 1; bin < bins / 2; bin++)
         work->power[bin] += work->power[bins - bin];
 }
@@ -79,7 +79,7 @@ static void offer_peaks(const struct baseband *baseband, const float *power, siz
     }
 }
 
-bool clock_lines_find(const struct baseband *baseband, const struct kernels *kernels,
+bool clock_lines_find(const struct baseband *baseband, const struct frontend_kernels *kernels,
                       struct clock_lines *found, struct error *error)
 {
     found->count = 0;

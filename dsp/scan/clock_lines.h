@@ -17,5 +17,5 @@ struct clock_lines {
     struct clock_line lines[MAX_CLOCK_LINES]; // the strongest first
 };
 
-bool clock_lines_find(const struct baseband *baseband, const struct kernels *kernels,
+bool clock_lines_find(const struct baseband *baseband, const struct frontend_kernels *kernels,
                       struct clock_lines *found, struct error *error);

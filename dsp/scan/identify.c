@@ -3,7 +3,7 @@
 // rate that fits the word. So the keying is measured apart from it, and has to agree.
 #include "dsp/scan/identify.h"
 
-#include "dsp/receiver/stage_settings.h"
+#include "dsp/receiver/receiver_settings.h"
 #include "dsp/scan/clock_lines.h"
 #include "dsp/scan/content.h"
 #include "dsp/scan/symbol_habits.h"

@@ -8,7 +8,7 @@
 struct identifier {
     // Of these, it needs the format, the swap, the sample rate and the instruction set.
     struct receiver_settings input;
-    const struct kernels *kernels;
+    const struct frontend_kernels *kernels;
     struct keying_meter *keying_meter;
     struct baseband baseband;
     struct bit_list line, paired;

@@ -39,7 +39,7 @@ static const double WORTH_RETUNING = 0.1;
 static const double TONES_IN_WIDTH = 0.6;
 
 struct keying_meter {
-    const struct kernels *kernels;
+    const struct frontend_kernels *kernels;
     size_t most_samples;
     struct baseband *baseband;
 
@@ -57,7 +57,8 @@ struct measurement {
 };
 
 struct keying_meter *keying_meter_create(size_t most_cycles, struct baseband *workspace,
-                                         const struct kernels *kernels, struct error *error)
+                                         const struct frontend_kernels *kernels,
+                                         struct error *error)
 {
     struct keying_meter *meter = allocate_aligned(sizeof *meter, error);
     if (!meter)

@@ -2,7 +2,7 @@
 // would: from a filter on each tone, and the times at which the one takes over from the other.
 #pragma once
 
-#include "dsp/receiver/stage_settings.h"
+#include "dsp/receiver/receiver_settings.h"
 #include "dsp/scan/survey.h"
 #include "dsp/scan/tone_pair.h"
 
@@ -50,7 +50,8 @@ struct keying_meter;
 // It looks at the beginning of an excerpt: up to `most_cycles` cycles of the tones' spacing, which
 // is that many symbols over the index.
 struct keying_meter *keying_meter_create(size_t most_cycles, struct baseband *workspace,
-                                         const struct kernels *kernels, struct error *error);
+                                         const struct frontend_kernels *kernels,
+                                         struct error *error);
 void keying_meter_destroy(struct keying_meter *meter);
 
 bool keying_find(struct keying_meter *meter, const struct keying_search *search,

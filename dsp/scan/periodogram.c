@@ -8,8 +8,8 @@ enum {
 
 static const float HANN_MEAN_SQUARE = 0.375f;
 
-bool periodogram_open(struct periodogram *spectrum, size_t most_bins, const struct kernels *kernels,
-                      struct error *error)
+bool periodogram_open(struct periodogram *spectrum, size_t most_bins,
+                      const struct base_kernels *kernels, struct error *error)
 {
     const size_t bytes = most_bins * sizeof(float);
     *spectrum = (struct periodogram){.kernels = kernels, .most_bins = most_bins};

@@ -1,11 +1,11 @@
 // An excerpt's mean power spectrum, from Hann-windowed frames.
 #pragma once
 
-#include "dsp/kernels/kernels.h"
+#include "dsp/base/kernels.h"
 #include "dsp/scan/excerpt.h"
 
 struct periodogram {
-    const struct kernels *kernels;
+    const struct base_kernels *kernels;
     size_t most_bins;
     float complex *decoded;
     float *window, *re, *im, *frame_power, *scratch;
@@ -15,8 +15,8 @@ struct periodogram {
 };
 
 // Close it even if this fails. Bins are a power of two, and WIDEST_LANES or more.
-bool periodogram_open(struct periodogram *spectrum, size_t most_bins, const struct kernels *kernels,
-                      struct error *error);
+bool periodogram_open(struct periodogram *spectrum, size_t most_bins,
+                      const struct base_kernels *kernels, struct error *error);
 void periodogram_close(struct periodogram *spectrum);
 
 // The excerpt has at least `bins` samples.

@@ -60,8 +60,8 @@ struct scanner *scanner_create(const struct scanner_settings *settings, struct e
         .detection = {DETECTOR_MSD, WINDOW_AUTO},
         .simd = settings->simd,
     };
-    if ((scanner->identifier.kernels = kernels_select(settings->simd, error)) &&
-        (scanner->survey = survey_create(SIZE_MAX, settings->simd, error)) &&
+    scanner->identifier.kernels = frontend_kernels_for(settings->simd);
+    if ((scanner->survey = survey_create(SIZE_MAX, settings->simd, error)) &&
         (scanner->identifier.keying_meter =
              keying_meter_create(BASEBAND_MAX_SAMPLES, &scanner->identifier.baseband,
                                  scanner->identifier.kernels, error)))

@@ -31,7 +31,7 @@ static double envelope_variance(const struct baseband *baseband, size_t count)
 }
 
 bool stray_tone_find(const struct baseband *baseband, double noise_share,
-                     const struct kernels *kernels, struct stray_tone_workspace *work,
+                     const struct base_kernels *kernels, struct stray_tone_workspace *work,
                      double *cycles)
 {
     const size_t count = fewer(baseband->count, BINS);

@@ -16,5 +16,5 @@ struct stray_tone_workspace {
 // `noise_share` is of the baseband's power. The tone is in cycles for each of the excerpt's
 // samples.
 bool stray_tone_find(const struct baseband *baseband, double noise_share,
-                     const struct kernels *kernels, struct stray_tone_workspace *work,
+                     const struct base_kernels *kernels, struct stray_tone_workspace *work,
                      double *cycles);

@@ -55,8 +55,9 @@ static size_t bins_for(size_t samples, size_t most_bins)
 
 struct survey *survey_create(size_t usual_samples, enum simd_level simd, struct error *error)
 {
-    const struct kernels *kernels = kernels_select(simd, error);
-    struct survey *survey = kernels ? allocate_aligned(sizeof *survey, error) : NULL;
+    const struct base_kernels *kernels = base_kernels_for(simd);
+    struct survey *survey =
+        simd_check(simd, error) ? allocate_aligned(sizeof *survey, error) : NULL;
     if (!survey)
         return NULL;
     const size_t bins = bins_for(usual_samples, MOST_BINS);

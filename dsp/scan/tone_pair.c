@@ -47,7 +47,8 @@ static struct tone_pair best_pair(const struct workspace *work, const struct bas
 }
 
 bool tone_pair_find(const struct baseband *baseband, double symbol_cycles,
-                    const struct kernels *kernels, struct tone_pair *pair, struct error *error)
+                    const struct frontend_kernels *kernels, struct tone_pair *pair,
+                    struct error *error)
 {
     struct workspace *work = allocate_aligned(sizeof *work, error);
     if (!work)
@@ -58,8 +59,8 @@ bool tone_pair_find(const struct baseband *baseband, double symbol_cycles,
     const double step_samples = (floor(symbols / MOST_SYMBOLS) + GOLDEN_STEP) * symbol_samples;
     for (size_t step = 0, at = 0; at + length <= baseband->count;
          at = (size_t)((double)++step * step_samples)) {
-        kernels->power_spectrum(baseband->re + at, baseband->im + at, length, BINS, work->scratch,
-                                work->power);
+        kernels->base->power_spectrum(baseband->re + at, baseband->im + at, length, BINS,
+                                      work->scratch, work->power);
         add_symbol(work);
     }
     *pair = best_pair(work, baseband);

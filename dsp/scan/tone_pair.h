@@ -10,4 +10,5 @@ struct tone_pair {
 };
 
 bool tone_pair_find(const struct baseband *baseband, double symbol_cycles,
-                    const struct kernels *kernels, struct tone_pair *pair, struct error *error);
+                    const struct frontend_kernels *kernels, struct tone_pair *pair,
+                    struct error *error);

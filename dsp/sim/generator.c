@@ -2,9 +2,9 @@
 
 #include <math.h>
 
+#include "dsp/base/kernels.h"
 #include "dsp/base/memory.h"
 #include "dsp/base/numbers.h"
-#include "dsp/kernels/kernels.h"
 
 enum {
     MADE_AT_ONCE = 1024,
@@ -26,7 +26,7 @@ struct ray {
 };
 
 struct generator {
-    const struct kernels *kernels;
+    const struct base_kernels *kernels;
     enum iq_format format;
     struct bit_source source;
     RING(bool, history, HISTORY_BITS);
@@ -136,8 +136,9 @@ struct generator *generator_create(const struct generator_settings *settings,
         error_set(error, "%g samples a bit are too few to generate: it takes 2", samples_per_bit);
         return NULL;
     }
-    const struct kernels *kernels = kernels_select(settings->simd, error);
-    struct generator *generator = kernels ? allocate_aligned(sizeof *generator, error) : NULL;
+    const struct base_kernels *kernels = base_kernels_for(settings->simd);
+    struct generator *generator =
+        simd_check(settings->simd, error) ? allocate_aligned(sizeof *generator, error) : NULL;
     if (!generator)
         return NULL;
 

@@ -8,10 +8,10 @@
 bool gpu_time_kernel(enum premod premod, struct detector_slot block, size_t segments,
                      double *seconds, struct error *error)
 {
-    struct waveform waveform;
-    waveform_design(&waveform, premod);
+    struct reference_phases waveform;
+    reference_phases_design(&waveform, premod);
     Bench bench(error);
-    const struct waveform *device_waveform = bench.upload(&waveform, 1);
+    const struct reference_phases *device_waveform = bench.upload(&waveform, 1);
     const detector_slot device = bench.upload(block, segments);
     const int window_bits = block.params->window_bits;
     *seconds = bench.median_seconds([&] {

@@ -41,7 +41,7 @@ bool select_device(int device_index, struct error *error)
 }
 
 // Launches the kernels that the block's plans ask for.
-cudaError_t launch(const struct waveform *waveform, const detector_params *params,
+cudaError_t launch(const struct reference_phases *waveform, const detector_params *params,
                    const cuda_slot &slot, size_t segments)
 {
     const auto [shortest, longest] = std::minmax_element(
@@ -141,8 +141,8 @@ bool prepare(cuda_detector *detector, enum premod premod, struct error *error)
         if (!create_slot(detector->base.slots[i], detector->slots[i], error))
             return false;
 
-    struct waveform waveform;
-    waveform_design(&waveform, premod);
+    struct reference_phases waveform;
+    reference_phases_design(&waveform, premod);
     cudaStream_t stream = detector->slots[0].stream;
     return cuda_check(cudaMalloc(&detector->waveform, sizeof waveform), "allocating GPU memory",
                       error) &&

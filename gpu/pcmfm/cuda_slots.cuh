@@ -22,6 +22,6 @@ struct cuda_slot {
 struct cuda_detector {
     struct detector base;
     int device_index;
-    struct waveform *waveform;
+    struct reference_phases *waveform;
     struct cuda_slot slots[DETECTOR_SLOTS];
 };

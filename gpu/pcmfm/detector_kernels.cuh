@@ -12,8 +12,8 @@ extern "C" {
 
 // Works in half precision, so a margin is good to 1/256 of its window's largest possible sum.
 // No plan may ask for more than `longest_window_bits`, which sets how many registers are taken.
-cudaError_t msd_kernel_launch(int longest_window_bits, const struct waveform *waveform,
+cudaError_t msd_kernel_launch(int longest_window_bits, const struct reference_phases *waveform,
                               struct detector_slot block, size_t segments, cudaStream_t stream);
 
-cudaError_t trellis_kernel_launch(const struct waveform *waveform, struct detector_slot block,
-                                  size_t segments, cudaStream_t stream);
+cudaError_t trellis_kernel_launch(const struct reference_phases *waveform,
+                                  struct detector_slot block, size_t segments, cudaStream_t stream);

@@ -86,7 +86,7 @@ __device__ inline complex_float bends_of(const complex_lanes samples[BEND_SAMPLE
 __device__ inline void tune(const struct job &job, struct signal_params signal,
                             struct references &references)
 {
-    const struct waveform &waveform = job.design->waveform;
+    const struct reference_phases &waveform = job.design->waveform;
     for (int at = lane_index(); at < USED_PHASORS; at += WARP) {
         const complex_float turn =
             turn_by(waveform.cycles_per_carrier[at] * signal.carrier_cycles_per_bit +

@@ -36,7 +36,7 @@ __device__ struct complex_lanes quick_phasor(float cycles)
 class Tuner
 {
   public:
-    __device__ Tuner(const struct waveform *waveform, int lane) : first_(SHARE * lane)
+    __device__ Tuner(const struct reference_phases *waveform, int lane) : first_(SHARE * lane)
     {
         UNROLLED
         for (int i = 0; i < SHARE; i++) {
@@ -103,7 +103,7 @@ __device__ float margin_at(int reach, const correlated_bits<BITS> &bits, int mid
 
 template <int LONGEST_REACH>
 __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM[LONGEST_REACH])
-    decide_by_msd(const struct waveform *__restrict__ waveform, struct detector_slot block,
+    decide_by_msd(const struct reference_phases *__restrict__ waveform, struct detector_slot block,
                   int segments)
 {
     __shared__ strip<LONGEST_REACH> strips[WARPS];
@@ -139,7 +139,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM[LONGEST_REACH])
 
 } // namespace
 
-cudaError_t msd_kernel_launch(int longest_window_bits, const struct waveform *waveform,
+cudaError_t msd_kernel_launch(int longest_window_bits, const struct reference_phases *waveform,
                               struct detector_slot block, size_t segments, cudaStream_t stream)
 {
     constexpr decltype(&decide_by_msd<0>) by_reach[1 + MSD_MAX_REACH] = {

@@ -65,8 +65,8 @@ __device__ struct survivor swap_after(int step, struct survivor own)
 }
 
 // A warp takes a segment, so every row of samples is one coalesced load.
-__device__ void correlate(tile &shared, const struct waveform *waveform, struct detector_slot block,
-                          int segments)
+__device__ void correlate(tile &shared, const struct reference_phases *waveform,
+                          struct detector_slot block, int segments)
 {
     const unsigned with_context = segments + DETECTOR_CONTEXT_SEGMENTS;
     for (unsigned job = threadIdx.x; job < with_context * USED_PHASORS; job += THREADS) {
@@ -156,8 +156,8 @@ __device__ float margin_of(const float gains[TRELLIS_STATES], int state_bit)
 }
 
 __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
-    decide_by_trellis(const struct waveform *__restrict__ waveform, struct detector_slot block,
-                      int segments)
+    decide_by_trellis(const struct reference_phases *__restrict__ waveform,
+                      struct detector_slot block, int segments)
 {
     __shared__ tile shared;
     const int first_segment = static_cast<int>(blockIdx.x) * TILE_SEGMENTS;
@@ -198,8 +198,8 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
 
 } // namespace
 
-cudaError_t trellis_kernel_launch(const struct waveform *waveform, struct detector_slot block,
-                                  size_t segments, cudaStream_t stream)
+cudaError_t trellis_kernel_launch(const struct reference_phases *waveform,
+                                  struct detector_slot block, size_t segments, cudaStream_t stream)
 {
     const unsigned tiles = (segments + TILE_SEGMENTS - 1) / TILE_SEGMENTS;
     return launch_kernel(decide_by_trellis, tiles, THREADS, stream, waveform, block,

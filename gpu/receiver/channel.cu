@@ -38,7 +38,9 @@ bool device_channel::prepare(const struct receiver_settings &settings, struct bi
     lock_check_ = lock_check_create(sink, error);
     if (!lock_check_)
         return false;
-    bit_counter_init(&counter_, &settings, layout_.step_samples(), lock_check_sink(lock_check_));
+    detection_ = settings.detection;
+    bit_counter_init(&counter_, input_rates_of(&settings, layout_.step_samples()),
+                     lock_check_sink(lock_check_));
     for (slot &slot : slots_)
         if (!cuda_check(cudaMallocHost(&slot.result, layout_.most_result_bytes()),
                         "pinning host memory", error) ||
@@ -97,10 +99,10 @@ cudaError_t device_channel::queue_kernels(const job &job)
                              queue_last_pass, queue_verdicts})
         stage(queue);
 
-    const struct detection detection = counter_.settings.detection;
+    const struct detection detection = detection_;
     const bool is_auto = detection.window_bits == WINDOW_AUTO;
     const bool is_trellis = detection.kind == DETECTOR_TRELLIS;
-    const struct waveform *waveform = &job.design->waveform;
+    const struct reference_phases *waveform = &job.design->waveform;
     if (is_trellis && queue.result == cudaSuccess)
         queue.result = trellis_kernel_launch(waveform, job.block, job.most_segments, stream_);
     const int longest_auto_bits = is_trellis ? LONGEST_WINDOW_FOR_TRELLIS : USUAL_WINDOW_BITS;
@@ -183,12 +185,12 @@ void device_channel::deliver(const slot &slot)
         __builtin_prefetch(&reports[later]);
         __builtin_prefetch(&soft[later * SEGMENT_BITS]);
         __builtin_prefetch(&soft[later * SEGMENT_BITS + HALF_SEGMENT_BITS]);
-        bit_counter_deliver(&counter_, &reports[segment], &soft[segment * SEGMENT_BITS]);
+        segment_deliver(&counter_, &reports[segment], &soft[segment * SEGMENT_BITS]);
     }
-    bit_counter_show(&counter_, reports, slot.eye_segments,
-                     std::min(segments, slot.most_eye_segments));
+    segments_show(&counter_, reports, slot.eye_segments,
+                  std::min(segments, slot.most_eye_segments));
     if (segments > 0)
-        has_passed_the_end_ = bit_counter_arrived_bits(&counter_, &reports[segments - 1]) == 0;
+        has_passed_the_end_ = segment_is_past_the_end(&counter_, &reports[segments - 1]);
 }
 
 struct input_energy device_channel::take_input_energy()
@@ -198,7 +200,7 @@ struct input_energy device_channel::take_input_energy()
 
 struct equalizer_view device_channel::view_equalizer() const
 {
-    return equalizer_view_of(&correction_, steering_bit_rates_, &counter_.settings);
+    return equalizer_view_of(&correction_, steering_bit_rates_, &counter_.rates);
 }
 
 bool device_channel::collect(int jobs_left, struct error *error)
@@ -239,7 +241,7 @@ bool device_channel::lose(uint64_t samples, struct error *error)
 bool device_channel::retune(double frequency_offset_hz, struct error *error)
 {
     bit_counter_retune(&counter_, frequency_offset_hz);
-    layout_.tune(frequency_offset_hz / counter_.settings.sample_rate_hz);
+    layout_.tune(frequency_offset_hz / counter_.rates.sample_rate_hz);
     return begin_run(error);
 }
 

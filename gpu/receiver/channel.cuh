@@ -4,8 +4,8 @@
 #include "gpu/receiver/layout.cuh"
 
 extern "C" {
+#include "dsp/pcmfm/delivery.h"
 #include "dsp/pcmfm/lock_check.h"
-#include "dsp/receiver/bit_counter.h"
 }
 
 class device_channel
@@ -64,6 +64,7 @@ class device_channel
     bool begin_run(struct error *error);
 
     channel_layout layout_;
+    struct detection detection_ = {};
     struct bit_counter counter_ = {};
     struct lock_check *lock_check_ = nullptr;
     struct input_energy input_ = {};

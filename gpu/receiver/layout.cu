@@ -174,16 +174,16 @@ bool channel_layout::prepare(const struct receiver_settings &settings, int64_t b
 {
     const stage_settings stages = stage_settings_of(&settings);
     const auto design = std::make_unique<sync_design>();
-    if (!sync_design_make(design.get(), &stages.sync, settings.simd, error) ||
+    if (!sync_design_make(design.get(), &stages.demodulator, settings.simd, error) ||
         !design_front_end(stages, error) || !memory_.check(error))
         return false;
     blank_.design = memory_.allocate(1, design.get());
     blank_.filter = design->filter;
 
-    if (stages.equalizer.is_enabled)
+    if (settings.equalizes)
         design_equalizer(stages);
 
-    const double held_bits = stages.equalizer.is_enabled ? EQUALIZER_LAG_BITS : 0;
+    const double held_bits = settings.equalizes ? EQUALIZER_LAG_BITS : 0;
     double silent_bits = SILENT_JOB_BITS + held_bits;
     if (blank_.afc_offset.design)
         silent_bits =

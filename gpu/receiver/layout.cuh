@@ -3,6 +3,10 @@
 
 #include "gpu/receiver/memory.cuh"
 
+extern "C" {
+#include "dsp/receiver/receiver.h"
+}
+
 constexpr int LONGEST_PIECE_SHIFT = 10; // at most a warp sums a piece
 constexpr int JOBS_IN_FLIGHT = 3;       // one being uploaded, one computed and one delivered
 

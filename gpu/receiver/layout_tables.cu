@@ -91,7 +91,7 @@ bool channel_layout::design_front_end(const stage_settings &stages, struct error
 void channel_layout::design_equalizer(const stage_settings &stages)
 {
     const auto design = std::make_unique<equalizer_design>();
-    equalizer_design_make(design.get(), &stages);
+    equalizer_design_make(design.get(), &stages.equalizer);
     blank_.equalizer.design = memory_.allocate(1, design.get());
     blank_.equalizer.fit = memory_.allocate<struct fit>(1);
 }

@@ -5,6 +5,7 @@
 
 #include "dsp/base/error.h"
 #include "dsp/base/segment.h"
+#include "dsp/pcmfm/params.h"
 
 #define EBN0_DB 7.0 // of the signals that are timed, unless they have echoes
 // For a whole receiver. MSD-7 makes 3.5e-4 with perfect synchronisation. Speed bought with errors

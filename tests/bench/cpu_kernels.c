@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "dsp/base/numbers.h"
-#include "dsp/kernels/kernels.h"
+#include "dsp/pcmfm/kernels.h"
 #include "tests/bench/bench.h"
 #include "tests/support/direct_msd.h"
 #include "tests/support/link.h"
@@ -21,7 +21,7 @@ struct workspace {
     struct correlation_strip correlations;
     struct sample_ring ring;
     struct references references;
-    struct waveform waveform;
+    struct reference_phases waveform;
     float complex stream[RAW_SAMPLES], nco[RAW_SAMPLES];
     int16_t raw[2 * RAW_SAMPLES];
     float numbers[PEAK_MAX_BINS], results[PEAK_MAX_BINS];
@@ -29,7 +29,7 @@ struct workspace {
     struct residual residual;
     struct bit_steps steps;
     struct filter_taps taps;
-    const struct kernels *kernels;
+    const struct pcmfm_kernels *kernels;
     int kernel;
 };
 
@@ -84,7 +84,7 @@ static void downconvert(struct workspace *w, bool mixes)
                                        .nco = mixes ? &w->chunk_nco : NULL,
                                        .half_band = &w->half_band,
                                        .later_raw = (const uint8_t *)w->raw};
-    w->kernels->downconvert(&job, w->raw, w->stream);
+    w->kernels->frontend->downconvert(&job, w->raw, w->stream);
 }
 
 static void resample(struct workspace *w, double samples_per_bit)
@@ -94,33 +94,33 @@ static void resample(struct workspace *w, double samples_per_bit)
                                         .step =
                                             (uint64_t)(0x1p32 * samples_per_bit / SAMPLES_PER_BIT),
                                         .doubled_taps = w->numbers};
-    w->kernels->resample(&bank, w->nco, 0, &w->out);
+    w->kernels->frontend->resample(&bank, w->nco, 0, &w->out);
 }
 
 static void run_kernel(void *context)
 {
     struct workspace *w = context;
-    const struct kernels *kernels = w->kernels;
+    const struct pcmfm_kernels *kernels = w->kernels;
     switch (w->kernel) {
     case DECODE:
-        kernels->decode(IQ_CI16, w->raw, RAW_SAMPLES, w->stream);
+        kernels->base->decode(IQ_CI16, w->raw, RAW_SAMPLES, w->stream);
         break;
     case DOWNCONVERT:
     case DOWNCONVERT_MIXING:
         downconvert(w, w->kernel == DOWNCONVERT_MIXING);
         break;
     case MIX:
-        kernels->mix(w->stream, RAW_SAMPLES, 1, w->nco);
+        kernels->base->mix(w->stream, RAW_SAMPLES, 1, w->nco);
         break;
     case HALVE:
-        kernels->halve(&w->half_band, w->nco, w->stream);
+        kernels->frontend->halve(&w->half_band, w->nco, w->stream);
         break;
     case RESAMPLE:
     case RESAMPLE_IN_PHASE:
         resample(w, w->kernel == RESAMPLE ? 14.1 : 14);
         break;
     case FILTER:
-        kernels->filter(&w->samples, &w->segment, &w->taps, &w->ring, 0);
+        kernels->frontend->filter(&w->samples, &w->segment, &w->taps, &w->ring, 0);
         break;
     case INTERPOLATE:
         for (int bit = 0; bit < SEGMENT_BITS; bit += HALF_SEGMENT_BITS)
@@ -148,18 +148,19 @@ static void run_kernel(void *context)
         kernels->residual(&w->decided, &w->residual, &w->steps);
         break;
     case FIND_PEAK:
-        kernels->find_peak(w->numbers, w->results, 1, PEAK_MAX_BINS);
+        kernels->base->find_peak(w->numbers, w->results, 1, PEAK_MAX_BINS);
         break;
     default:
-        kernels->power_spectrum(w->numbers, w->numbers, PEAK_MAX_BINS / 2, PEAK_MAX_BINS,
-                                w->scratch, w->results);
+        kernels->base->power_spectrum(w->numbers, w->numbers, PEAK_MAX_BINS / 2, PEAK_MAX_BINS,
+                                      w->scratch, w->results);
     }
 }
 
 bool bench_cpu_kernels(struct error *error)
 {
+    (void)error;
     struct workspace *w = must_allocate(1, sizeof *w);
-    waveform_design(&w->waveform, PREMOD_BESSEL6);
+    reference_phases_design(&w->waveform, PREMOD_BESSEL6);
     fill_with_noisy_signal(&w->segment, 1, signal, 1);
     w->decided = (struct decided_segment){.correlations = &w->correlations, .signal = signal};
     for (int i = 0; i < RAW_SAMPLES; i++)
@@ -174,7 +175,7 @@ bool bench_cpu_kernels(struct error *error)
     for (w->kernel = 0; w->kernel < KERNELS; w->kernel++) {
         printf("\n%-24s", kernel_names[w->kernel]);
         for (enum simd_level level = 0; level <= simd_best_level(); level++) {
-            w->kernels = kernels_select(level, error);
+            w->kernels = pcmfm_kernels_for(level);
             printf("%10.0f", 1e9 * median_seconds(run_kernel, w));
         }
     }

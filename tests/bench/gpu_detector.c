@@ -2,7 +2,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "dsp/pcmfm/detection.h"
+#include "dsp/cpm/waveform.h"
 #include "gpu/bench/gpu_bench.h"
 #include "gpu/pcmfm/cuda_detector.h"
 #include "tests/bench/bench.h"

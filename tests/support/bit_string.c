@@ -1,4 +1,5 @@
 #include "tests/support/bit_string.h"
+#include "dsp/pcm/kernels.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -77,7 +78,7 @@ struct decoding {
 static void decode(void *context, const struct soft_bits *decisions)
 {
     struct decoding *decoding = context;
-    const struct data_run run = line_decode(&decoding->coder, &kernels_plain, decisions);
+    const struct data_run run = line_decode(&decoding->coder, &pcm_kernels_plain, decisions);
     decoding->take(decoding->context, &run);
 }
 

@@ -7,11 +7,13 @@
 #include <stdint.h>
 
 #include <cmocka.h>
+#include <complex.h>
 #include <math.h>
+#include <string.h>
 
 #include "dsp/base/numbers.h"
 #include "dsp/base/random.h"
-#include "dsp/kernels/kernels.h"
+#include "dsp/base/simd.h"
 
 // Unlike cmocka's own, this works in double precision and fails on NaN.
 #define assert_near(actual, expected, tolerance)                                                   \
@@ -59,10 +61,4 @@ static inline enum simd_level level_under_test(void **state)
     if (!simd_is_usable(level))
         skip();
     return level;
-}
-
-static inline const struct kernels *kernels_under_test(void **state)
-{
-    struct error error;
-    return kernels_select(level_under_test(state), &error);
 }

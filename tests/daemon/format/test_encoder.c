@@ -59,8 +59,8 @@ static struct trial *start(void **state, enum output_format format)
 {
     struct trial *trial = *state;
     trial->settings.format = format;
-    encoder_init(&trial->encoder, &trial->settings, trial->timeline, &trial->gaps, &kernels_plain,
-                 (struct message_sink){record, trial, .most_bytes = 1440});
+    encoder_init(&trial->encoder, &trial->settings, trial->timeline, &trial->gaps,
+                 &pcm_kernels_plain, (struct message_sink){record, trial, .most_bytes = 1440});
     return trial;
 }
 

@@ -1,4 +1,5 @@
 // The kernels on runs of samples and on series, each against its definition in double precision.
+#include "dsp/base/kernels.h"
 #include "dsp/base/memory.h"
 #include "tests/support/check.h"
 
@@ -30,7 +31,7 @@ static double part_at(enum iq_format format, const uint8_t *raw, size_t index)
 // Random bytes are, as floats, now and then NaN, infinite, huge or denormal.
 static void decode_takes_any_bytes_at_any_alignment(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct base_kernels *kernels = base_kernels_for(level_under_test(state));
     uint8_t bytes[1 + LONGEST * IQ_MAX_SAMPLE_BYTES];
     for (size_t i = 0; i < sizeof bytes; i++)
         bytes[i] = (uint8_t)random_at(i);
@@ -56,7 +57,7 @@ static void decode_takes_any_bytes_at_any_alignment(void **state)
 
 static void encode_rounds_and_clips(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct base_kernels *kernels = base_kernels_for(level_under_test(state));
     uint64_t seed = 1;
     float parts[2 * LONGEST];
     for (size_t i = 0; i < COUNT_OF(parts); i++)
@@ -81,7 +82,7 @@ static void encode_rounds_and_clips(void **state)
 
 static void mix_multiplies(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct base_kernels *kernels = base_kernels_for(level_under_test(state));
     for (size_t n = 0; n < COUNT_OF(awkward_lengths); n++) {
         float complex samples[LONGEST + 1];
         float complex nco[LONGEST + 1];
@@ -99,7 +100,7 @@ static void mix_multiplies(void **state)
 
 static void modulate_is_the_complex_exponential(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct base_kernels *kernels = base_kernels_for(level_under_test(state));
     uint64_t seed = 2;
     float cycles[1024] = {0, 0.25f, 0.5f, -0.5f, 1, 1e6f};
     float complex samples[COUNT_OF(cycles)];
@@ -113,7 +114,7 @@ static void modulate_is_the_complex_exponential(void **state)
 // Error rates hang on the tails, so those are checked as well as the power.
 static void noise_is_white_and_gaussian(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct base_kernels *kernels = base_kernels_for(level_under_test(state));
     enum {
         CHUNK = 1024,
         CHUNKS = 1024
@@ -172,7 +173,7 @@ static double complex transform(const struct series *series, size_t count, doubl
 
 static void project_sums_along_a_line(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct base_kernels *kernels = base_kernels_for(level_under_test(state));
     const struct series series = random_series();
     for (size_t count = 0; count <= 1200; count = 2 * count + WIDEST_LANES) {
         const double complex sum =
@@ -184,7 +185,7 @@ static void project_sums_along_a_line(void **state)
 
 static void power_spectrum_is_the_dft(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct base_kernels *kernels = base_kernels_for(level_under_test(state));
     const struct series series = random_series();
     for (size_t bins = WIDEST_LANES; bins <= PEAK_MAX_BINS; bins *= 2) {
         const size_t counts[] = {0, 1, 13, bins / 2 + 3, bins};
@@ -202,7 +203,7 @@ static void power_spectrum_is_the_dft(void **state)
 
 static void find_peak_allows_for_the_handicaps(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct base_kernels *kernels = base_kernels_for(level_under_test(state));
     for (size_t bins = WIDEST_LANES; bins <= PEAK_MAX_BINS; bins *= 2) {
         struct series series = random_series();
         // Each peak is struck out in turn, so that every bin has to be found once.

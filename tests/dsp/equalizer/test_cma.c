@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "dsp/equalizer/adaptation_core.h"
+#include "dsp/equalizer/kernels.h"
 #include "tests/support/check.h"
 #include "tests/support/link.h"
 
@@ -42,10 +43,10 @@ static void examine_a_block_with_an_echo(struct trial *trial)
 // An echo that moves turns the taps a little with every fit, and nothing in the ripple objects.
 static void the_output_keeps_the_phase_of_the_input(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const enum simd_level simd = level_under_test(state);
     struct trial *trial = must_allocate(1, sizeof *trial);
-    trial->gang.kernels = kernels;
-    const struct stage_settings settings = {.equalizer = {true, 2e6}};
+    trial->gang.simd = simd;
+    const struct equalizer_settings settings = {.bit_rate_hz = 2e6, .half_width_bit_rates = 1.1};
     equalizer_design_make(&trial->design, &settings);
     examine_a_block_with_an_echo(trial);
 

@@ -1,6 +1,7 @@
 // The equalizer's kernels, each against its definition in double precision.
 #include <stdlib.h>
 
+#include "dsp/equalizer/kernels.h"
 #include "tests/support/check.h"
 #include "tests/support/link.h"
 
@@ -29,7 +30,7 @@ static struct operands *draw_operands(void)
 
 static void equalize_filters_across_the_ends_of_a_segment(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct equalizer_kernels *kernels = equalizer_kernels_for(level_under_test(state));
     uint64_t seed = 1;
     _Alignas(64) struct segment_samples segments[3];
     _Alignas(64) struct segment_samples output;
@@ -57,7 +58,7 @@ static void equalize_filters_across_the_ends_of_a_segment(void **state)
 
 static void normalise_gives_unit_power_and_leaves_silence(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct equalizer_kernels *kernels = equalizer_kernels_for(level_under_test(state));
     struct operands *with = draw_operands();
     const size_t count = COUNT_OF(with->input.re);
     with->output = with->input;
@@ -75,7 +76,7 @@ static void normalise_gives_unit_power_and_leaves_silence(void **state)
 
 static void convolve_sums_the_taps_and_gives_the_power(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct equalizer_kernels *kernels = equalizer_kernels_for(level_under_test(state));
     struct operands *with = draw_operands();
     const float given_power = kernels->convolve(&with->input, &with->taps, &with->output);
     double power = 0;
@@ -92,7 +93,7 @@ static void convolve_sums_the_taps_and_gives_the_power(void **state)
 
 static void cross_correlate_gives_a_mean_for_each_tap(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct equalizer_kernels *kernels = equalizer_kernels_for(level_under_test(state));
     struct operands *with = draw_operands();
     kernels->cross_correlate(&with->input, &with->other, &with->taps);
     for (int tap = 0; tap < TAPS; tap++) {
@@ -106,7 +107,7 @@ static void cross_correlate_gives_a_mean_for_each_tap(void **state)
 
 static void level_steps_and_measures_each_piece_apart(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct equalizer_kernels *kernels = equalizer_kernels_for(level_under_test(state));
     struct operands *with = draw_operands();
     with->output = with->input;
     const struct envelope given =

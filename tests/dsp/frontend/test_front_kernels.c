@@ -1,5 +1,6 @@
 // The front end's kernels, each against its definition in double precision.
 #include "dsp/base/memory.h"
+#include "dsp/frontend/kernels.h"
 #include "tests/support/check.h"
 #include "tests/support/direct_msd.h"
 
@@ -19,7 +20,7 @@ static double complex halved_at(const double complex *stream, size_t output)
 
 static void halve_is_a_convolution(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct frontend_kernels *kernels = frontend_kernels_for(level_under_test(state));
     uint64_t seed = 4;
     double complex exact[STREAM_SAMPLES];
     float complex samples[STREAM_SAMPLES];
@@ -34,11 +35,11 @@ static void halve_is_a_convolution(void **state)
 }
 
 // Plain C's `decode`, which has its own test, says what the bytes mean.
-static void assert_downconverts(const struct kernels *kernels, struct downconversion job,
+static void assert_downconverts(const struct frontend_kernels *kernels, struct downconversion job,
                                 const uint8_t *raw, double cycles_per_sample)
 {
     float complex decoded[STREAM_SAMPLES];
-    const double energy = kernels_plain.decode(job.format, raw, STREAM_SAMPLES, decoded);
+    const double energy = base_kernels_plain.decode(job.format, raw, STREAM_SAMPLES, decoded);
     const double tolerance = 1e-5 * sqrt(energy / STREAM_SAMPLES);
     double complex mixed[STREAM_SAMPLES];
     for (size_t i = 0; i < STREAM_SAMPLES; i++)
@@ -70,7 +71,7 @@ static void assert_downconverts(const struct kernels *kernels, struct downconver
 
 static void downconvert_is_its_steps_in_turn_for_every_format(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct frontend_kernels *kernels = frontend_kernels_for(level_under_test(state));
     const double cycles_per_sample = -0.0731;
     struct nco nco;
     for (int i = 0; i < CHUNK_SAMPLES; i++)
@@ -88,7 +89,7 @@ static void downconvert_is_its_steps_in_turn_for_every_format(void **state)
                                            .piece_samples = (size_t)CHUNK_SAMPLES >> trial / 16,
                                            .dc = complex_of(0.25f, -0.125f)};
         uint8_t bytes[1 + STREAM_SAMPLES * IQ_MAX_SAMPLE_BYTES];
-        kernels->encode(job.format, samples, STREAM_SAMPLES, bytes + 1);
+        kernels->base->encode(job.format, samples, STREAM_SAMPLES, bytes + 1);
         const float unfit[] = {NAN, INFINITY, -INFINITY, -1e16f};
         memcpy(bytes + 1 + 20 * sizeof(float), unfit, sizeof unfit);
         assert_downconverts(kernels, job, bytes + 1, cycles_per_sample);
@@ -107,7 +108,7 @@ static void downconvert_lets_no_tiny_float_through(void **state)
                                        .piece_samples = CHUNK_SAMPLES,
                                        .piece_sums = &sum,
                                        .later_raw = (const uint8_t *)samples};
-    kernels_under_test(state)->downconvert(&job, samples, out);
+    frontend_kernels_for(level_under_test(state))->downconvert(&job, samples, out);
     for (size_t i = 0; i < CHUNK_SAMPLES; i++)
         assert_true(out[i] == 0);
 }
@@ -134,7 +135,7 @@ static void resample_takes_one_dot_product_for_each_output(void **state)
                 doubled_taps, i % 2 ? -1 : 1};
             const uint64_t start = (uint64_t)draw(&seed, 0, 0x1p35);
             struct segment_samples segment;
-            kernels_under_test(state)->resample(&bank, inputs, start, &segment);
+            frontend_kernels_for(level_under_test(state))->resample(&bank, inputs, start, &segment);
             for (size_t n = 0; n < SEGMENT_SAMPLES; n++) {
                 const double at = (double)(start + n * bank.step) / 0x1p32;
                 const size_t phase = (size_t)((at - floor(at)) * PHASES);

@@ -2,7 +2,10 @@
 // it does not.
 #include <stdlib.h>
 
+#include "dsp/frontend/kernels.h"
 #include "dsp/frontend/resampler.h"
+#include "dsp/pcmfm/demodulator.h"
+#include "dsp/receiver/receiver_settings.h"
 #include "tests/support/check.h"
 #include "tests/support/direct_msd.h"
 #include "tests/support/link.h"
@@ -26,7 +29,7 @@ static double worst_error(struct front_end_settings settings, double bit_rates, 
     if (settings.passband_bit_rates == 0)
         settings.passband_bit_rates = 1.1;
     struct resampler *resampler =
-        resampler_create(&settings, kernels_select(simd_best_level(), &error), &error);
+        resampler_create(&settings, frontend_kernels_for(simd_best_level()), &error);
     assert_non_null(resampler);
 
     const double cycles_per_sample =
@@ -77,13 +80,13 @@ static void the_slowest_link_passes_too(void **state)
 static void the_widest_channel_passes_at_any_ratio(void **state)
 {
     for (int step = 0; step < 100; step++) {
-        const struct sync_settings widest = {.mod_index_is_known = true,
-                                             .mod_index = RECEIVER_MAX_MOD_INDEX,
-                                             .input_samples_per_bit = 2.5 + step * 0.475};
-        const struct front_end_settings settings = {.resampler = kind_under_test(state),
-                                                    .samples_per_bit = widest.input_samples_per_bit,
-                                                    .passband_bit_rates =
-                                                        channel_half_width_bit_rates(&widest)};
+        const struct waveform_settings widest = {.mod_index_is_known = true,
+                                                 .mod_index = RECEIVER_MAX_MOD_INDEX,
+                                                 .input_samples_per_bit = 2.5 + step * 0.475};
+        const struct front_end_settings settings = {
+            .resampler = kind_under_test(state),
+            .samples_per_bit = widest.input_samples_per_bit,
+            .passband_bit_rates = pcmfm_bandwidth(&widest).half_width_bit_rates};
         assert_near(worst_error(settings, 0.8, 1), 0, 0.01);
     }
 }
@@ -118,7 +121,7 @@ static void silence_is_the_same_as_samples_of_zero(void **state)
     struct error error;
     struct segment_samples segments[2][SEGMENTS];
     for (int by_silence = 0; by_silence < 2; by_silence++) {
-        struct resampler *resampler = resampler_create(&settings, &kernels_plain, &error);
+        struct resampler *resampler = resampler_create(&settings, &frontend_kernels_plain, &error);
         double energy = 0;
         for (int written = 0, made = 0; made < SEGMENTS; written++) {
             const float complex sample =

@@ -1,4 +1,5 @@
 // The frame synchroniser, on streams whose faults are put there bit by bit.
+#include "dsp/pcm/kernels.h"
 #include "tests/support/check.h"
 
 #include <stdlib.h>
@@ -16,7 +17,7 @@ static const struct frame_format USUAL = {0xFE6B2840, 32, LENGTH};
 struct trial {
     struct frame_format format;
     struct frame_tolerances tolerances;
-    const struct kernels *kernels;
+    const struct pcm_kernels *kernels;
     struct gap_list gaps;
     uint64_t seed;
     struct bit_string *stream;
@@ -32,7 +33,7 @@ static struct trial start(struct frame_format format)
         .format = format,
         .tolerances = {usual_search_errors(format.sync_bits), usual_lock_errors(format.sync_bits),
                        .check_frames = 2, .flywheel_frames = 3, .slip_bits = 3},
-        .kernels = &kernels_plain,
+        .kernels = &pcm_kernels_plain,
         .seed = format.sync_pattern,
         .stream = bit_string_create(),
     };
@@ -139,7 +140,7 @@ static size_t first_match(const struct trial *trial)
 
 static void the_search_stops_where_a_plain_one_does(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct pcm_kernels *kernels = pcm_kernels_for(level_under_test(state));
     for (uint64_t seed = 0; seed < 10000;) {
         const size_t bits = (size_t)draw(&seed, MIN_SYNC_BITS, MAX_SYNC_BITS + 1);
         const int errors = (int)draw(&seed, 0, (double)bits / 2);

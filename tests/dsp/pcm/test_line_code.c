@@ -1,4 +1,5 @@
 // The line codes, against known vectors and their definitions.
+#include "dsp/pcm/kernels.h"
 #include "tests/support/check.h"
 
 #include <stdlib.h>
@@ -82,8 +83,8 @@ static void lost_bits_are_zeros_whatever_the_code(void **state)
     for (enum line_code code = CODE_NRZ_L; code <= CODE_BIPHASE_S; code++) {
         for (int inverts = 0; inverts < 2; inverts++) {
             struct line_coder coder = line_coder_start(code, inverts);
-            const struct data_run run =
-                line_decode(&coder, &kernels_plain, &(struct soft_bits){.soft = soft, .count = 4});
+            const struct data_run run = line_decode(&coder, &pcm_kernels_plain,
+                                                    &(struct soft_bits){.soft = soft, .count = 4});
             const bool is_space = code == CODE_NRZ_S || code == CODE_BIPHASE_S;
             assert_int_equal(run.data, (inverts ^ is_space) << 3);
         }

@@ -1,4 +1,5 @@
 // The kernels on a segment's margins, each against its definition in double precision.
+#include "dsp/pcm/kernels.h"
 #include "tests/support/check.h"
 
 static void draw_margins(uint64_t *seed, float soft[SEGMENT_BITS])
@@ -11,7 +12,7 @@ static void draw_margins(uint64_t *seed, float soft[SEGMENT_BITS])
 
 static void a_margin_of_zero_has_neither_sign(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct pcm_kernels *kernels = pcm_kernels_for(level_under_test(state));
     for (uint64_t seed = 0; seed < 10000; seed++) {
         float soft[SEGMENT_BITS];
         draw_margins(&seed, soft);
@@ -26,7 +27,7 @@ static void a_margin_of_zero_has_neither_sign(void **state)
 
 static void soften_rounds_saturates_and_keeps_the_sign(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct pcm_kernels *kernels = pcm_kernels_for(level_under_test(state));
     for (uint64_t seed = 0; seed < 10000; seed++) {
         float soft[SEGMENT_BITS];
         int8_t steps[SEGMENT_BITS];
@@ -42,7 +43,7 @@ static void soften_rounds_saturates_and_keeps_the_sign(void **state)
 
 static void chances_are_added_for_the_bits_that_count(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct pcm_kernels *kernels = pcm_kernels_for(level_under_test(state));
     for (uint64_t seed = 0; seed < 10000; seed++) {
         float soft[SEGMENT_BITS];
         draw_margins(&seed, soft);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "dsp/pcmfm/cpu_detector.h"
+#include "dsp/pcmfm/kernels.h"
 #include "dsp/pcmfm/measures_core.h"
 #include "tests/support/check.h"
 #include "tests/support/comparisons.h"
@@ -10,7 +11,7 @@
 
 static void filter_is_a_convolution_without_delay(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct pcmfm_kernels *kernels = pcmfm_kernels_for(level_under_test(state));
     uint64_t seed = 1;
     struct filter_taps taps = {0};
     struct sample_strip strip;
@@ -32,7 +33,8 @@ static void filter_is_a_convolution_without_delay(void **state)
     }
     const int column = 5 * SEGMENT_BITS;
     struct sample_ring *ring = must_allocate(1, sizeof *ring);
-    const float power = kernels->filter(&without_newest, &newest, &taps, ring, (size_t)column);
+    const float power =
+        kernels->frontend->filter(&without_newest, &newest, &taps, ring, (size_t)column);
     assert_memory_equal(&without_newest, &strip, sizeof strip);
 
     double energy = 0;
@@ -57,7 +59,7 @@ static void filter_is_a_convolution_without_delay(void **state)
 // The tone is near a deviation of h / 2, and fits the ring a whole number of times.
 static void interpolate_follows_a_tone_around_the_ring(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct pcmfm_kernels *kernels = pcmfm_kernels_for(level_under_test(state));
     const int ring_samples = SAMPLE_RING_BITS * SAMPLES_PER_BIT;
     const double cycles_per_sample = 1433.0 / ring_samples;
     struct sample_ring *ring = must_allocate(1, sizeof *ring);
@@ -91,13 +93,13 @@ static void interpolate_follows_a_tone_around_the_ring(void **state)
 
 static void power_and_ripple_are_moments_of_the_envelope(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct pcmfm_kernels *kernels = pcmfm_kernels_for(level_under_test(state));
     struct segment_samples segment;
     fill_with_noisy_signal(&segment, 1, (struct signal_params){0, 0.7f}, 3);
     double sum = 0;
     for (size_t n = 0; n < SEGMENT_SAMPLES; n++)
         sum += pow(cabs(segment_sample(&segment, n)), 2);
-    assert_near(kernels->mean_power(&segment), sum / SEGMENT_SAMPLES, 1e-6);
+    assert_near(kernels->base->mean_power(&segment), sum / SEGMENT_SAMPLES, 1e-6);
 
     sum = 0;
     for (size_t n = 0; n < SEGMENT_SAMPLES; n++)
@@ -108,7 +110,7 @@ static void power_and_ripple_are_moments_of_the_envelope(void **state)
 // The ring's last segment reaches into the copy of its first.
 static void the_autocorrelation_is_over_one_bit(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct pcmfm_kernels *kernels = pcmfm_kernels_for(level_under_test(state));
     struct sample_ring *ring = must_allocate(1, sizeof *ring);
     const size_t column = SAMPLE_RING_BITS - SEGMENT_BITS;
     uint64_t seed = 4;
@@ -130,7 +132,7 @@ static void the_autocorrelation_is_over_one_bit(void **state)
 
 static void bends_are_the_first_harmonic_of_the_changes_of_frequency(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct pcmfm_kernels *kernels = pcmfm_kernels_for(level_under_test(state));
     struct segment_samples segment;
     fill_with_noisy_signal(&segment, 1, (struct signal_params){0.1f, 0.7f}, 5);
     const double power = 1.5;
@@ -150,16 +152,16 @@ static void bends_are_the_first_harmonic_of_the_changes_of_frequency(void **stat
 
 static void fit_is_the_mean_best_correlation_of_three_bits(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct pcmfm_kernels *kernels = pcmfm_kernels_for(level_under_test(state));
     const struct signal_params signal = {-0.3f, 0.85f};
     struct segment_samples between_zeros[3] = {0};
     fill_with_noisy_signal(&between_zeros[1], 1, signal, 4);
 
-    struct waveform waveform;
+    struct reference_phases waveform;
     struct references references;
     struct correlation_strip scratch = {0};
     float halves[2];
-    waveform_design(&waveform, PREMOD_BESSEL6);
+    reference_phases_design(&waveform, PREMOD_BESSEL6);
     kernels->tune(&waveform, signal, &references);
     kernels->correlate(&between_zeros[1], &references, &scratch, STRIP_MIDDLE);
     kernels->fit(&scratch, &references, halves);
@@ -200,7 +202,7 @@ static void the_residual_is_what_the_decided_bits_leave(void **state)
     }
     struct residual found;
     struct bit_steps steps;
-    kernels_under_test(state)->residual(&segment, &found, &steps);
+    pcmfm_kernels_for(level_under_test(state))->residual(&segment, &found, &steps);
 
     double complex z[SEGMENT_BITS] = {0};
     double complex by_class[STEP_CLASSES] = {0};

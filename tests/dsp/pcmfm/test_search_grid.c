@@ -1,6 +1,8 @@
 // The coarse search's grid, whose points share correlations, against points that are scored alone.
 #include <stdlib.h>
 
+#include "dsp/pcmfm/demodulator.h"
+#include "dsp/pcmfm/kernels.h"
 #include "dsp/pcmfm/search_grid.h"
 #include "tests/support/check.h"
 #include "tests/support/direct_msd.h"
@@ -16,15 +18,16 @@ struct fixture {
     struct history history;
 };
 
-static void design(struct fixture *fixture, const struct kernels *kernels, double range_bit_rates)
+static void design(struct fixture *fixture, const struct pcmfm_kernels *kernels,
+                   double range_bit_rates)
 {
-    const struct sync_settings settings = {.premod = PREMOD_BESSEL6,
-                                           .search_range_bit_rates = range_bit_rates,
-                                           .input_samples_per_bit = SAMPLES_PER_BIT};
+    const struct waveform_settings settings = {.premod = PREMOD_BESSEL6,
+                                               .search_range_bit_rates = range_bit_rates,
+                                               .input_samples_per_bit = SAMPLES_PER_BIT};
     struct filter_taps filter;
-    channel_filter_design(&filter, &settings);
+    channel_filter_design(&filter, pcmfm_bandwidth(&settings).half_width_bit_rates);
     fixture->model.kernels = kernels;
-    waveform_design(&fixture->model.waveform, settings.premod);
+    reference_phases_design(&fixture->model.waveform, settings.premod);
     tuning_grid_design(&fixture->grid, &settings, &fixture->model, &filter, &fixture->history);
 }
 
@@ -48,7 +51,7 @@ static float score_alone(struct fixture *fixture, int at)
 
 static void shared_correlations_give_each_point_its_own_score(void **state)
 {
-    const struct kernels *kernels = kernels_under_test(state);
+    const struct pcmfm_kernels *kernels = pcmfm_kernels_for(level_under_test(state));
     struct fixture *fixture = must_allocate(1, sizeof *fixture);
     assert_non_null(fixture);
     const double ranges_bit_rates[] = {0, 0.08, 0.16, 0.5};

@@ -3,6 +3,7 @@
 #include <liquid/liquid.h>
 #include <stdlib.h>
 
+#include "dsp/base/kernels.h"
 #include "dsp/scan/survey.h"
 #include "tests/support/check.h"
 #include "tests/support/link.h"
@@ -37,10 +38,9 @@ static int tear_down(void **state)
 
 static void add_noise(struct trial *trial, uint64_t seed, float rms)
 {
-    struct error error;
     struct noise_source source;
     noise_source_seed(&source, seed);
-    kernels_select(simd_best_level(), &error)->add_noise(&source, rms, SAMPLES, trial->samples);
+    base_kernels_for(simd_best_level())->add_noise(&source, rms, SAMPLES, trial->samples);
 }
 
 static void fill_with_noise(struct trial *trial, uint64_t seed)

@@ -1,0 +1,13 @@
+// Compiled once for each instruction set.
+#include "dsp/equalizer/kernels.h"
+
+#include "dsp/equalizer/equalizer_kernels.h"
+
+const struct equalizer_kernels FOR_THESE_LANES(equalizer_kernels_plain, equalizer_kernels_avx2,
+                                               equalizer_kernels_avx512) = {
+    .equalize = equalize,
+    .normalise = normalise,
+    .convolve = convolve,
+    .cross_correlate = cross_correlate,
+    .level = level,
+};

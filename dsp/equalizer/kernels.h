@@ -1,0 +1,32 @@
+// The equalizer's SIMD kernels.
+// dsp/base/simd.h says how a table is built and chosen.
+#pragma once
+
+#include "dsp/base/simd.h"
+#include "dsp/equalizer/taps.h"
+
+struct equalizer_kernels {
+    // Filters the middle one of three consecutive segments.
+    void (*equalize)(const struct segment_samples *const segments[3], const struct taps *taps,
+                     struct segment_samples *output);
+    // Scales all the points to a mean power of 1, unless they are silent.
+    void (*normalise)(struct points *points);
+    // Returns the output's mean power.
+    float (*convolve)(const struct points *input, const struct taps *taps, struct points *output);
+    // For each tap k, the mean over the block of conj(input[n + k]) other[n].
+    void (*cross_correlate)(const struct points *input, const struct points *other,
+                            struct taps *means);
+    // Adds step * change to the output. The shortfall is what would then bring each point to the
+    // mean magnitude of its piece.
+    struct envelope (*level)(const struct points *change, float step, struct points *output,
+                             struct points *shortfall);
+};
+
+extern const struct equalizer_kernels equalizer_kernels_plain, equalizer_kernels_avx2,
+    equalizer_kernels_avx512;
+
+static inline const struct equalizer_kernels *equalizer_kernels_for(enum simd_level level)
+{
+    return TABLE_FOR_LEVEL(level, equalizer_kernels_plain, equalizer_kernels_avx2,
+                           equalizer_kernels_avx512);
+}

@@ -1,0 +1,34 @@
+// What the front end is told, on the host or on a GPU.
+#pragma once
+
+#include <stdbool.h>
+
+#include "dsp/base/iq_format.h"
+
+enum resampler_kind {
+    RESAMPLER_LIQUID,
+    RESAMPLER_FUSED,
+};
+
+struct front_end_settings {
+    enum resampler_kind resampler;
+    enum iq_format format;
+    bool swap_iq;
+    bool keeps_dc;
+    bool trusts_mean_as_dc; // where no signal shows
+    double samples_per_bit;
+    double offset_cycles_per_sample;
+    double delay_samples;      // how late the input is already
+    double passband_bit_rates; // either side of the offset: what must be free of aliases
+};
+
+static inline bool is_within_capture(double offset_cycles_per_sample)
+{
+    return offset_cycles_per_sample >= -0.5 && offset_cycles_per_sample <= 0.5;
+}
+
+// Where the front end seeks the signal.
+struct band {
+    double range_bit_rates; // either side of the offset; 0 if the synchroniser's search is enough
+    double mod_index;       // of the signal sought, roughly
+};

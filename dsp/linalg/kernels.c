@@ -1,0 +1,10 @@
+// Compiled once for each instruction set.
+#include "dsp/linalg/kernels.h"
+
+#include "dsp/linalg/matrix_kernels.h"
+
+const struct linalg_kernels FOR_THESE_LANES(linalg_kernels_plain, linalg_kernels_avx2,
+                                            linalg_kernels_avx512) = {
+    .multiply = multiply,
+    .multiply_transposed = multiply_transposed,
+};
