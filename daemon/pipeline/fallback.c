@@ -11,7 +11,7 @@ static struct pipeline *open_stand_in(const struct input_config *input, struct c
     const struct receiver_settings settings = backend_settings(input, channel->config);
     channel->receiver_offset_hz = settings.frequency_offset_hz;
     if (pipeline && !backend_open_host(&pipeline->backend, &settings, channel_sink(channel),
-                                       BACKEND_CPU, 0, error)) {
+                                       PLACEMENT_HOST, 0, error)) {
         pipeline_destroy(pipeline);
         return NULL;
     }

@@ -93,6 +93,15 @@ bool pipeline_retune(struct pipeline *pipeline, double center_frequency_hz, stru
     return end_step(pipeline, began_s, receiver->retune(receiver, offsets_hz, error));
 }
 
+bool pipeline_take(struct pipeline *pipeline, const struct ring_view *block, struct error *error)
+{
+    if (block->has_gap && !pipeline_skip(pipeline, block->lost_samples, error))
+        return false;
+    return block->run.count == 0 ||
+           (pipeline_retune(pipeline, block->center_frequency_hz.value, error) &&
+            pipeline_push(pipeline, block->run, error));
+}
+
 bool pipeline_drain(struct pipeline *pipeline, struct error *error)
 {
     struct receiver *receiver = pipeline->backend.receiver;
@@ -155,7 +164,9 @@ void pipeline_read_status(const struct pipeline *pipeline, enum meter_span span,
         *shown = meter_read(&channel->meter, span);
         decoder_read_status(&channel->decoder, shown);
         shown->name = channel->config->name;
-        shown->backend = choice_name(BACKEND_CHOICES, (int)pipeline->backend.kind);
+        shown->backend =
+            choice_name(BACKEND_CHOICES,
+                        pipeline->backend.placement == PLACEMENT_HOST ? BACKEND_CPU : BACKEND_CUDA);
         shown->resampler = channel->config->resampler;
         shown->latency_ms = channel->latency_ms;
         shown->has_equalizer = channel->config->equalizes;

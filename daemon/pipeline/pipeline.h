@@ -5,14 +5,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "daemon/base/joiner.h"
-#include "daemon/pipeline/backend.h"
+#include "daemon/base/ring.h"
 #include "daemon/pipeline/channel.h"
+#include "daemon/pipeline/placement.h"
 #include "daemon/pipeline/status.h"
 
 struct pipeline {
     struct backend backend;
-    bool is_wholly_on_gpu;
     uint64_t next_sample; // of the input, with the lost ones counted
     size_t channel_count;
     struct channel *channels[MAX_CHANNELS];
@@ -21,6 +20,9 @@ struct pipeline {
 
 // It and its channels come from malloc.
 void pipeline_destroy(struct pipeline *pipeline);
+
+// Takes the block's gap, if it has one, and then its samples at their centre frequency.
+bool pipeline_take(struct pipeline *pipeline, const struct ring_view *block, struct error *error);
 
 // The receiver's functions of the same names. When they return, the outputs have every whole unit
 // that is decided. Skipping no samples marks a break whose length is not known.

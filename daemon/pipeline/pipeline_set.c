@@ -1,7 +1,6 @@
 #include "daemon/pipeline/pipeline_set.h"
 
 #include "daemon/config/compare.h"
-#include "daemon/pipeline/placement.h"
 #include "dsp/base/memory.h"
 
 struct opening {
@@ -32,7 +31,7 @@ const struct channel *pipeline_set_find_channel(const struct pipeline_set *set, 
 }
 
 static bool open_backend(const struct opening *opening, const struct channel_group *group,
-                         struct pipeline *pipeline, enum backend_kind kind, struct error *error)
+                         struct pipeline *pipeline, struct error *error)
 {
     struct cuda_channel wanted[MAX_CHANNELS] = {0};
     for (size_t index = 0; index < pipeline->channel_count; index++) {
@@ -40,24 +39,22 @@ static bool open_backend(const struct opening *opening, const struct channel_gro
         wanted[index].settings = backend_settings(&opening->settings->input, channel->config);
         wanted[index].sink = channel_sink(channel);
     }
-    const int device_index = (int)opening->settings->channels[group->members[0]].detector.device;
-    if (pipeline->is_wholly_on_gpu)
+    if (group->placement == PLACEMENT_WHOLE_GPU)
         return backend_open_gpu(&pipeline->backend, wanted, pipeline->channel_count,
-                                opening->gpu_block_samples, device_index, error);
-    return backend_open_host(&pipeline->backend, &wanted[0].settings, wanted[0].sink, kind,
-                             device_index, error);
+                                opening->gpu_block_samples, group->device_index, error);
+    return backend_open_host(&pipeline->backend, &wanted[0].settings, wanted[0].sink,
+                             group->placement, group->device_index, error);
 }
 
 // `reason` is why this kind was chosen, or NULL if the settings left no choice.
 static bool add_pipeline(const struct opening *opening, const struct channel_group *group,
-                         enum backend_kind kind, const char *reason, struct error *error)
+                         const char *reason, struct error *error)
 {
     if (opening->interlude.take && !opening->interlude.take(opening->interlude.context, error))
         return false;
     struct pipeline *pipeline = allocate_aligned(sizeof *pipeline, error);
     if (!pipeline)
         return false;
-    pipeline->is_wholly_on_gpu = group->is_wholly_on_gpu;
     bool is_open = true;
     for (size_t index = 0; is_open && index < group->count; index++) {
         struct channel *channel = pipeline->channels[index] =
@@ -66,7 +63,7 @@ static bool add_pipeline(const struct opening *opening, const struct channel_gro
         is_open = channel && channel_open(channel, opening->settings, group->members[index],
                                           opening->outputs, error);
     }
-    if (!is_open || !open_backend(opening, group, pipeline, kind, error)) {
+    if (!is_open || !open_backend(opening, group, pipeline, error)) {
         pipeline_destroy(pipeline);
         return false;
     }
@@ -89,21 +86,21 @@ static const struct channel_config *find_insistent(const struct settings *settin
 static bool add_group(const struct opening *opening, const struct channel_group *group,
                       struct error *error)
 {
-    if (opening->settings->channels[group->members[0]].detector.backend == BACKEND_CPU)
-        return add_pipeline(opening, group, BACKEND_CPU, NULL, error);
+    if (group->placement == PLACEMENT_HOST)
+        return add_pipeline(opening, group, NULL, error);
 
     const struct channel_config *insistent = find_insistent(opening->settings, group);
     struct error cause;
-    if (add_pipeline(opening, group, BACKEND_CUDA, insistent ? NULL : "it is there and works",
-                     &cause))
+    if (add_pipeline(opening, group, insistent ? NULL : "it is there and works", &cause))
         return true;
     if (insistent)
         return error_set(error, "%s is cuda, but %s",
                          settings_path(insistent, KEYS[KEY_DETECTOR_BACKEND].name).text,
                          cause.text);
     for (size_t index = 0; index < group->count; index++) {
-        const struct channel_group alone = {.count = 1, .members = {group->members[index]}};
-        if (!add_pipeline(opening, &alone, BACKEND_CPU, cause.text, error))
+        const struct channel_group alone = {PLACEMENT_HOST, .count = 1,
+                                            .members = {group->members[index]}};
+        if (!add_pipeline(opening, &alone, cause.text, error))
             return false;
     }
     return true;

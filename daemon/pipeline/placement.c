@@ -1,15 +1,22 @@
+// Resolves each channel's placement, and creates receivers. placement.h has the table of cases.
 #include "daemon/pipeline/placement.h"
 
-static bool wants_whole_gpu(const struct channel_config *channel)
+#include "dsp/pcmfm/cpu_detector.h"
+#include "dsp/receiver/host_receiver.h"
+#include "gpu/pcmfm/cuda_detector.h"
+
+// The GPU's front end has only the fused resampler, so `liquid` keeps the front end on the host.
+static enum placement placement_of(const struct channel_config *channel)
 {
-    return channel->resampler == RESAMPLER_FUSED && channel->detector.backend != BACKEND_CPU;
+    if (channel->detector.backend == BACKEND_CPU)
+        return PLACEMENT_HOST;
+    return channel->resampler == RESAMPLER_FUSED ? PLACEMENT_WHOLE_GPU : PLACEMENT_GPU_DETECTOR;
 }
 
-static bool share_a_receiver(const struct channel_config *first,
-                             const struct channel_config *second)
+static bool can_share(const struct channel_group *first, const struct channel_group *second)
 {
-    return wants_whole_gpu(first) && wants_whole_gpu(second) &&
-           first->detector.device == second->detector.device;
+    return first->placement == PLACEMENT_WHOLE_GPU && second->placement == PLACEMENT_WHOLE_GPU &&
+           first->device_index == second->device_index;
 }
 
 size_t place_channels(const struct channel_config *channels, size_t channel_count,
@@ -17,14 +24,85 @@ size_t place_channels(const struct channel_config *channels, size_t channel_coun
 {
     size_t group_count = 0;
     for (size_t index = 0; index < channel_count; index++) {
-        const struct channel_config *channel = &channels[index];
+        const struct channel_group wanted = {.placement = placement_of(&channels[index]),
+                                             .device_index = (int)channels[index].detector.device};
         size_t at = 0;
-        while (at < group_count && !share_a_receiver(&channels[groups[at].members[0]], channel))
+        while (at < group_count && !can_share(&groups[at], &wanted))
             at++;
         if (at == group_count)
-            groups[group_count++] =
-                (struct channel_group){.is_wholly_on_gpu = wants_whole_gpu(channel)};
+            groups[group_count++] = wanted;
         groups[at].members[groups[at].count++] = index;
     }
     return group_count;
+}
+
+struct receiver_settings backend_settings(const struct input_config *input,
+                                          const struct channel_config *channel)
+{
+    const struct signal_config *signal = &channel->signal;
+    return (struct receiver_settings){
+        .format = input->format,
+        .swap_iq = input->swap_iq,
+        .keeps_dc = !signal->removes_dc,
+        .has_carrier_line =
+            signal->removes_dc == CHOICE_AUTO && code_rule_of(channel->pcm.code).is_biphase,
+        .sample_rate_hz = input->sample_rate_hz,
+        .bit_rate_hz = symbol_rate_hz(channel),
+        .frequency_offset_hz = signal->frequency_offset_hz,
+        .search_range_hz = signal->search_range_hz.value,
+        .mod_index_is_known = signal->mod_index.is_set,
+        .mod_index = signal->mod_index.value,
+        .premod = signal->premod,
+        .resampler = channel->resampler,
+        .equalizes = channel->equalizes,
+        .detection = channel->detector.detection,
+        .simd = simd_level_of(channel),
+    };
+}
+
+static bool find_gpu(struct backend *backend, int device_index, struct error *error)
+{
+    struct cuda_device device;
+    if (!cuda_find_device(device_index, &device, error))
+        return false;
+    phrase_append(&backend->choice, "cuda, %s GPU %d (%s)",
+                  backend->placement == PLACEMENT_WHOLE_GPU ? "wholly on" : "on", device_index,
+                  device.name);
+    return true;
+}
+
+bool backend_open_host(struct backend *backend, const struct receiver_settings *settings,
+                       struct bit_sink sink, enum placement placement, int device_index,
+                       struct error *error)
+{
+    *backend = (struct backend){.placement = placement};
+    if (placement == PLACEMENT_HOST) {
+        phrase_append(&backend->choice, "cpu (%s)", simd_level_name(settings->simd));
+        backend->detector = cpu_detector_create(settings->premod, settings->simd, error);
+    } else if (find_gpu(backend, device_index, error)) {
+        backend->detector = cuda_detector_create(settings->premod, device_index, error);
+    }
+    if (backend->detector)
+        backend->receiver = host_receiver_create(settings, backend->detector, sink, error);
+    return backend->receiver != NULL;
+}
+
+bool backend_open_gpu(struct backend *backend, const struct cuda_channel *channels,
+                      size_t channel_count, size_t block_samples, int device_index,
+                      struct error *error)
+{
+    *backend = (struct backend){.placement = PLACEMENT_WHOLE_GPU};
+    if (find_gpu(backend, device_index, error))
+        backend->receiver =
+            cuda_receiver_create(channels, channel_count, block_samples, device_index, error);
+    return backend->receiver != NULL;
+}
+
+void backend_close(struct backend *backend)
+{
+    receiver_destroy(backend->receiver);
+    if (backend->detector)
+        backend->detector->destroy(backend->detector);
+    backend->receiver = NULL;
+    backend->detector = NULL;
 }

@@ -1,16 +1,57 @@
-// Sorts the channels into pipelines.
+// Decides where each channel's receiver runs, and creates it there.
+//
+//   detector.backend   resampler.kind   placement
+//   cpu                either           the host
+//   cuda or auto       liquid           the detector on a GPU, and the other stages on the host
+//   cuda or auto       fused            the whole receiver on a GPU
+//
+// If the GPU does not work, pipeline_set.c moves an `auto` channel to the host.
 #pragma once
 
+#include "daemon/base/text.h"
 #include "daemon/config/settings.h"
+#include "dsp/receiver/receiver.h"
+#include "gpu/receiver/cuda_receiver.h"
 
-// The channels of one receiver.
+enum placement {
+    PLACEMENT_HOST,
+    PLACEMENT_GPU_DETECTOR,
+    PLACEMENT_WHOLE_GPU,
+};
+
+// The channels of one receiver. Only a receiver that is wholly on a GPU has more than one.
 struct channel_group {
-    bool is_wholly_on_gpu; // if not, it has one channel and a receiver on the host
+    enum placement placement;
+    int device_index; // of the GPU
     size_t count;
     size_t members[MAX_CHANNELS]; // positions among the settings' channels
 };
 
-// Fused channels that may run on the same GPU share a group, so that the samples go up once. It
-// asks no GPU whether it works. Returns the number of groups, ordered by their first channels.
+// Channels that run wholly on the same GPU share a group, so that the samples are uploaded once.
+// No GPU is probed. Returns the number of groups, which are in the order of their first channels.
 size_t place_channels(const struct channel_config *channels, size_t channel_count,
                       struct channel_group groups[MAX_CHANNELS]);
+
+// A receiver at its placement. It starts zeroed.
+struct backend {
+    enum placement placement;
+    struct receiver *receiver;
+    struct detector *detector; // NULL if the receiver is wholly on a GPU
+    struct phrase choice;      // the placement in words, for the log
+};
+
+// Translates a channel's keys into a receiver's settings.
+struct receiver_settings backend_settings(const struct input_config *input,
+                                          const struct channel_config *channel);
+
+// The first serves PLACEMENT_HOST and PLACEMENT_GPU_DETECTOR, and the second PLACEMENT_WHOLE_GPU.
+// Neither falls back. Close the back end even if they fail.
+bool backend_open_host(struct backend *backend, const struct receiver_settings *settings,
+                       struct bit_sink sink, enum placement placement, int device_index,
+                       struct error *error);
+bool backend_open_gpu(struct backend *backend, const struct cuda_channel *channels,
+                      size_t channel_count, size_t block_samples, int device_index,
+                      struct error *error);
+
+// Frees the receiver and the detector. The placement and its description stay valid.
+void backend_close(struct backend *backend);

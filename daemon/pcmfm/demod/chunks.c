@@ -65,8 +65,8 @@ static uint64_t count_later_chunks(const struct lane *lane)
 bool relay_suits(const struct lane *lane)
 {
     const struct capture *capture = lane->crew->capture;
-    return !lane->pipeline->is_wholly_on_gpu && count_later_chunks(lane) > 0 &&
-           capture_lost_before(capture, UINT64_MAX) == 0 &&
+    return lane->pipeline->backend.placement != PLACEMENT_WHOLE_GPU &&
+           count_later_chunks(lane) > 0 && capture_lost_before(capture, UINT64_MAX) == 0 &&
            (!lane_follows_retuning(lane) || capture_first_retuning(capture) == UINT64_MAX);
 }
 
@@ -106,7 +106,7 @@ static bool start_cold(struct runner *runner, uint64_t first_sample, struct erro
     }
     return backend_open_host(&runner->backend, &relay->settings,
                              (struct bit_sink){.take = take_decisions, .context = runner},
-                             relay->lane->pipeline->backend.kind,
+                             relay->lane->pipeline->backend.placement,
                              (int)relay->channel->config->detector.device, error);
 }
 

@@ -125,7 +125,7 @@ static bool allocate_blocks(struct reader *reader, size_t count, struct error *e
 
 bool serial_run_file(struct lane *lane, struct error *error)
 {
-    const bool is_for_gpu = lane->pipeline->is_wholly_on_gpu;
+    const bool is_for_gpu = lane->pipeline->backend.placement == PLACEMENT_WHOLE_GPU;
     struct reader reader = {
         .lane = lane,
         .is_for_gpu = is_for_gpu,

@@ -1,4 +1,4 @@
-// Sorting channels into pipelines.
+// Resolving the keys to a placement, and grouping the channels that share a receiver.
 #include "tests/support/check.h"
 
 #include "daemon/pipeline/placement.h"
@@ -20,13 +20,15 @@ static void only_fused_channels_on_one_gpu_share_a_receiver(void **state)
         channel(RESAMPLER_LIQUID, BACKEND_AUTO, 1), channel(RESAMPLER_FUSED, BACKEND_CUDA, 1),
     };
     const struct channel_group expected[] = {
-        {false, 1, {0}},   {true, 2, {1, 4}}, {false, 1, {2}},
-        {true, 2, {3, 7}}, {false, 1, {5}},   {false, 1, {6}},
+        {PLACEMENT_GPU_DETECTOR, 0, 1, {0}}, {PLACEMENT_WHOLE_GPU, 0, 2, {1, 4}},
+        {PLACEMENT_HOST, 0, 1, {2}},         {PLACEMENT_WHOLE_GPU, 1, 2, {3, 7}},
+        {PLACEMENT_HOST, 0, 1, {5}},         {PLACEMENT_GPU_DETECTOR, 1, 1, {6}},
     };
     struct channel_group groups[MAX_CHANNELS];
     assert_int_equal(place_channels(channels, COUNT_OF(channels), groups), COUNT_OF(expected));
     for (size_t index = 0; index < COUNT_OF(expected); index++) {
-        assert_int_equal(groups[index].is_wholly_on_gpu, expected[index].is_wholly_on_gpu);
+        assert_int_equal(groups[index].placement, expected[index].placement);
+        assert_int_equal(groups[index].device_index, expected[index].device_index);
         assert_int_equal(groups[index].count, expected[index].count);
         assert_memory_equal(groups[index].members, expected[index].members,
                             expected[index].count * sizeof(size_t));
