@@ -37,9 +37,9 @@ CUDA    ?= $(if $(NVCC),yes,no)
 
 PACKAGES := build-essential pkg-config libliquid-dev libzmq3-dev libconfig-dev libjansson-dev \
             libsndfile1-dev libarchive-dev zlib1g-dev libsystemd-dev libmicrohttpd-dev \
-            libcmocka-dev python3-numpy python3-pytest python3-pytest-xdist python3-zmq \
-            python3-matplotlib python3-venv
-LIBRARIES := libzmq libconfig jansson sndfile libarchive zlib libsystemd libmicrohttpd
+            libutf8proc-dev libcmocka-dev python3-numpy python3-pytest python3-pytest-xdist \
+            python3-zmq python3-matplotlib python3-venv
+LIBRARIES := libzmq libconfig jansson sndfile libarchive zlib libsystemd libmicrohttpd libutf8proc
 
 # gcc warns only where floats slip into double arithmetic; clang would at every widening too.
 PROMOTION = $(if $(findstring clang,$(shell $(CC) --version 2>/dev/null)),,-Wdouble-promotion)

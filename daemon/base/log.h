@@ -3,8 +3,8 @@
 
 #include <stdbool.h>
 
-// Writes one line, after the program's name. Control characters are shown as escapes, so that a
-// file's name or a setting can neither forge a line nor drive the terminal.
+// Writes one line, after the program's name. The whole line goes through text_sanitize, so its
+// arguments may come from anywhere.
 void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 // The same, but the line is left out if it would block.

@@ -1,13 +1,21 @@
+// Small jobs on text. UTF-8 (RFC 3629) is decoded and classified by libutf8proc.
 #include "daemon/base/text.h"
 
 #include <ctype.h>
+#include <errno.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <utf8proc.h>
 
 #include "dsp/base/numbers.h"
+
+enum {
+    MAX_FILE_BYTES = 1 << 20, // far more than any configuration, and far less than a capture
+    COMPARED_LETTERS = 63,    // by text_distance; more than any key has
+};
 
 void phrase_append(struct phrase *phrase, const char *format, ...)
 {
@@ -58,6 +66,7 @@ bool text_to_number(const char *text, double *number)
 
 struct phrase text_from_number(double number)
 {
+    // 17 digits always read back exactly, but 15 usually do, and show 0.1 as 0.1.
     struct phrase phrase;
     snprintf(phrase.text, sizeof phrase.text, "%.15g", number);
     if (strtod(phrase.text, NULL) != number)
@@ -68,14 +77,12 @@ struct phrase text_from_number(double number)
 double text_round(double number, int decimals)
 {
     const double scale = pow(10, decimals);
-    return round(number * scale) / scale + 0.0;
+    return round(number * scale) / scale + 0.0; // -0 + 0 is +0
 }
 
+// The Wagner-Fischer algorithm, keeping one row of its matrix.
 size_t text_distance(const char *first, const char *second)
 {
-    enum {
-        COMPARED_LETTERS = 63
-    };
     const size_t columns = strnlen(second, COMPARED_LETTERS);
     size_t row[COMPARED_LETTERS + 1];
     for (size_t column = 0; column <= columns; column++)
@@ -90,4 +97,47 @@ size_t text_distance(const char *first, const char *second)
         }
     }
     return row[columns];
+}
+
+struct sanitized_text text_sanitize(const char *bytes, enum text_use use)
+{
+    struct sanitized_text result;
+    char *out = result.text;
+    const utf8proc_uint8_t *next = (const utf8proc_uint8_t *)bytes;
+    const utf8proc_uint8_t *end = next + strnlen(bytes, MAX_SHOWN_TEXT_BYTES);
+    while (next < end) {
+        utf8proc_int32_t code;
+        const utf8proc_ssize_t length = utf8proc_iterate(next, end - next, &code);
+        const bool is_valid = length > 0;
+        if (is_valid && (use == TEXT_FOR_JSON || utf8proc_category(code) != UTF8PROC_CATEGORY_CC))
+            out = mempcpy(out, next, (size_t)length);
+        else if (use == TEXT_FOR_JSON)
+            *out++ = '?';
+        else // the last control character is U+009F, so two digits are enough
+            out += snprintf(out, ESCAPE_BYTES + 1, "\\x%02x", is_valid ? (uint8_t)code : *next);
+        next += is_valid ? length : 1;
+    }
+    *out = '\0';
+    return result;
+}
+
+char *text_file_read(const char *path, const char *what, size_t *length, struct error *error)
+{
+    FILE *file = fopen(path, "re");
+    char *text = file ? calloc(MAX_FILE_BYTES + 1, 1) : NULL;
+    *length = text ? fread(text, 1, MAX_FILE_BYTES, file) : 0;
+
+    bool is_read = true;
+    if (!text || ferror(file))
+        is_read = error_set(error, "%s: cannot read the %s: %s", path, what, strerror(errno));
+    else if (*length == MAX_FILE_BYTES)
+        is_read =
+            error_set(error, "%s: is too long for a %s; expected less than 1 MiB", path, what);
+
+    if (file)
+        fclose(file);
+    if (is_read)
+        return text;
+    free(text);
+    return NULL;
 }
