@@ -1,4 +1,4 @@
-// Time for pacing and deadlines, on a clock that is never set.
+// Time in seconds, for pacing and deadlines. For dates, see utc.h.
 #pragma once
 
 #include <math.h>
@@ -11,6 +11,7 @@ static inline double clock_read_s(clockid_t clock)
     return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
+// The monotonic clock, which does not jump when the date is set. All deadlines are on this clock.
 static inline double clock_now_s(void)
 {
     return clock_read_s(CLOCK_MONOTONIC);

@@ -1,3 +1,4 @@
+// Parses a command line with getopt_long, and prints its help, both from one table of fields.
 #include "daemon/base/command.h"
 
 #include <assert.h>
@@ -12,9 +13,10 @@
 #include "gpu/pcmfm/cuda_detector.h"
 
 enum {
-    MAX_FLAGS = 32,
-    HELP_COLUMN = 30,
-    // What getopt_long returns, besides letters. A flag without one is FIRST_FLAG plus its index.
+    MAX_FLAGS = 32,   // of one command
+    HELP_COLUMN = 30, // where the help of each flag begins
+    // What getopt_long returns, besides a flag's letter. A flag that has no letter gives
+    // CODE_FIRST_FLAG plus its index.
     CODE_OPERAND = 1,
     CODE_VERSION = UCHAR_MAX + 1,
     CODE_FIRST_FLAG,
@@ -23,7 +25,7 @@ enum {
 struct parser {
     const struct command *command;
     void *options;
-    struct option long_forms[MAX_FLAGS + 3];
+    struct option long_forms[MAX_FLAGS + 3]; // with --help, --version and the end mark
     struct phrase short_forms;
     bool flag_given[MAX_FLAGS];
     bool operand_given;
@@ -81,6 +83,7 @@ static enum outcome print_help(const struct command *command)
     return command_finish_printing();
 }
 
+// Turns the table of flags into the two lists that getopt_long takes.
 static void list_forms(struct parser *parser)
 {
     // '-' returns operands where they stand, and ':' tells a missing value from an unknown flag.

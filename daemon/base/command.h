@@ -1,4 +1,4 @@
-// A program's or a verb's command line, read and explained from a table of its flags.
+// A program's or a subcommand's command line, read and explained from a table of its flags.
 #pragma once
 
 #include <stdbool.h>
@@ -9,8 +9,8 @@
 // The exit status.
 enum outcome {
     OUTCOME_DONE = 0,
-    OUTCOME_FAILED = 1,  // while running
-    OUTCOME_REFUSED = 2, // bad flags or configuration
+    OUTCOME_FAILED = 1,  // something failed while it ran
+    OUTCOME_REFUSED = 2, // the flags or the configuration are wrong
 };
 
 struct command {
@@ -30,7 +30,8 @@ bool command_parse(const struct command *command, int argc, char **argv, void *o
 // Logs the error, and returns the outcome.
 enum outcome command_complain(enum outcome outcome, const struct error *error);
 
-// Ends a command whose result went to standard output, which may have failed to take it.
+// Flushes standard output, and turns a write error into OUTCOME_FAILED.
 enum outcome command_finish_printing(void);
 
+// Prints the version, and the back ends that were built in.
 enum outcome command_print_version(void);

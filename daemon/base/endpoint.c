@@ -1,3 +1,5 @@
+// Parses and compares endpoints. The syntax is ZeroMQ's (see zmq_tcp and zmq_ipc), with udp://
+// added.
 #include "daemon/base/endpoint.h"
 
 #include <arpa/inet.h>
@@ -23,6 +25,7 @@ static bool is_wildcard(const char *host)
     return strcmp(host, "*") == 0 || strcmp(host, "0.0.0.0") == 0 || strcmp(host, "::") == 0;
 }
 
+// "lo" is the interface's name, which ZeroMQ can bind to.
 static bool is_loopback(const char *host)
 {
     return strcmp(host, "127.0.0.1") == 0 || strcasecmp(host, "localhost") == 0 ||
@@ -127,13 +130,13 @@ bool endpoint_clashes(const struct endpoint *bound, const struct endpoint *other
 
 bool endpoint_faces_network(const struct endpoint *bound)
 {
-    struct in_addr old_style;
-    struct in6_addr new_style;
+    struct in_addr ipv4;
+    struct in6_addr ipv6;
     if (bound->transport != TRANSPORT_TCP)
         return false;
-    if (inet_pton(AF_INET, bound->place, &old_style) == 1)
-        return ntohl(old_style.s_addr) >> IN_CLASSA_NSHIFT != IN_LOOPBACKNET;
-    if (inet_pton(AF_INET6, bound->place, &new_style) == 1)
-        return !IN6_IS_ADDR_LOOPBACK(&new_style);
+    if (inet_pton(AF_INET, bound->place, &ipv4) == 1)
+        return ntohl(ipv4.s_addr) >> IN_CLASSA_NSHIFT != IN_LOOPBACKNET;
+    if (inet_pton(AF_INET6, bound->place, &ipv6) == 1)
+        return !IN6_IS_ADDR_LOOPBACK(&ipv6);
     return !is_loopback(bound->place);
 }

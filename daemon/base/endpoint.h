@@ -19,7 +19,7 @@ enum transport {
 
 struct endpoint {
     enum transport transport;
-    char text[272];  // as ZeroMQ takes it, or as a server's was written
+    char text[272];  // as ZeroMQ takes it; or HOST:PORT, as the user wrote it
     char place[256]; // the host, without an IPv6 address's brackets; or the path
     int port;
 };
@@ -30,9 +30,10 @@ enum attachment {
     ATTACH_BIND,
 };
 
+// Accepts DESTINATION_FORMS. No name is looked up.
 bool endpoint_parse(struct endpoint *endpoint, const char *text);
 
-// For a TCP server that is not ZeroMQ's. Its place is then an IPv4 or IPv6 address.
+// Accepts LISTENING_FORMS, for a plain TCP server. `place` is then an IPv4 or IPv6 address.
 bool endpoint_parse_listening(struct endpoint *endpoint, const char *text);
 
 // ZeroMQ binds to addresses but not to host names, and connects to anything but a wildcard.

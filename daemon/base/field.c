@@ -1,3 +1,4 @@
+// Parses, compares and describes the value of a field, by its type.
 #include "daemon/base/field.h"
 
 #include <ctype.h>
@@ -9,6 +10,32 @@
 #include "dsp/base/numbers.h"
 
 static const struct choice SWITCH_CHOICES[] = {{"true", true}, {"false", false}, {0}};
+
+// For each type: the size of its value, and what it accepts, if that is the same for every field.
+static const struct {
+    size_t bytes;
+    const char *accepted;
+} TYPES[] = {
+    [FIELD_SWITCH] = {sizeof(bool), "true or false"},
+    [FIELD_CHOICE] = {sizeof(int), NULL},
+    [FIELD_INTEGER] = {sizeof(int64_t), NULL},
+    [FIELD_NUMBER] = {sizeof(double), NULL},
+    [FIELD_OPTIONAL_NUMBER] = {sizeof(struct optional_number), NULL},
+    [FIELD_OPTIONAL_INTEGER] = {sizeof(struct optional_number), NULL},
+    [FIELD_HEX] = {sizeof(struct hex_number), "hexadecimal digits"},
+    [FIELD_TIME] = {sizeof(struct optional_time), UTC_FORMS},
+    [FIELD_ENDPOINT] = {sizeof(struct endpoint), ENDPOINT_FORMS},
+    [FIELD_DESTINATION] = {sizeof(struct endpoint), DESTINATION_FORMS},
+    [FIELD_LISTENING] = {sizeof(struct endpoint), LISTENING_FORMS},
+    [FIELD_PATH] = {sizeof(struct path), "a path of under 512 bytes"},
+    [FIELD_WORDS] = {sizeof(struct path), "text of under 512 bytes"},
+    [FIELD_HOST_NAMES] = {sizeof(struct path),
+                          "host names without ports, between commas, of under 512 bytes in all"},
+    [FIELD_TEXT] = {sizeof(const char *), NULL},
+    [FIELD_TEXT_LIST] = {sizeof(struct text_list), "at most 256 of these"},
+};
+_Static_assert(sizeof(struct path) == 512 && COUNT_OF((struct text_list){0}.items) == 256,
+               "the words above give these limits");
 
 static bool parse_choice(const struct choice *choices, const char *text, int *value)
 {
@@ -49,7 +76,7 @@ static bool parse_integer(const struct field *field, const char *text, int64_t *
     return true;
 }
 
-// It may follow 0x, and have spaces between its digits.
+// The digits may follow 0x, and have spaces between them.
 static bool parse_hex(const char *text, struct hex_number *number)
 {
     static const char digits[] = "0123456789abcdef";
@@ -79,34 +106,11 @@ static bool add_text(struct text_list *list, const char *text)
     return true;
 }
 
-static size_t bytes_of(enum field_type type)
-{
-    static const size_t bytes[] = {
-        [FIELD_SWITCH] = sizeof(bool),
-        [FIELD_CHOICE] = sizeof(int),
-        [FIELD_INTEGER] = sizeof(int64_t),
-        [FIELD_NUMBER] = sizeof(double),
-        [FIELD_OPTIONAL_NUMBER] = sizeof(struct optional_number),
-        [FIELD_OPTIONAL_INTEGER] = sizeof(struct optional_number),
-        [FIELD_HEX] = sizeof(struct hex_number),
-        [FIELD_TIME] = sizeof(struct optional_time),
-        [FIELD_ENDPOINT] = sizeof(struct endpoint),
-        [FIELD_DESTINATION] = sizeof(struct endpoint),
-        [FIELD_LISTENING] = sizeof(struct endpoint),
-        [FIELD_PATH] = sizeof(struct path),
-        [FIELD_WORDS] = sizeof(struct path),
-        [FIELD_HOST_NAMES] = sizeof(struct path),
-        [FIELD_TEXT] = sizeof(const char *),
-        [FIELD_TEXT_LIST] = sizeof(struct text_list),
-    };
-    return bytes[type];
-}
-
-// Every type that can be unset is so when it is zeroed.
+// A zeroed value is an unset one, for every type that can be unset.
 static bool parse_value(const struct field *field, const char *text, void *value)
 {
     if (field->type != FIELD_TEXT_LIST)
-        memset(value, 0, bytes_of(field->type));
+        memset(value, 0, TYPES[field->type].bytes);
     if (field->unset_word && strcasecmp(field->unset_word, text) == 0)
         return true;
     switch (field->type) {
@@ -174,10 +178,11 @@ void fields_set_defaults(const struct field *fields, void *record)
 void field_copy(const struct field *field, const void *from_record, void *to_record)
 {
     memcpy((char *)to_record + field->offset, (const char *)from_record + field->offset,
-           bytes_of(field->type));
+           TYPES[field->type].bytes);
 }
 
-// A structure with padding is compared by its members. The others were zeroed before they were set.
+// A struct with padding is compared by its members. Any other value was zeroed before it was set,
+// so its bytes can be compared.
 bool field_matches(const struct field *field, const void *record, const void *other_record)
 {
     const void *value = (const char *)record + field->offset;
@@ -194,7 +199,7 @@ bool field_matches(const struct field *field, const void *record, const void *ot
         const struct optional_time *first = value, *second = other;
         return first->is_set == second->is_set && first->utc_ns == second->utc_ns;
     }
-    return memcmp(value, other, bytes_of(field->type)) == 0;
+    return memcmp(value, other, TYPES[field->type].bytes) == 0;
 }
 
 static void append_choices(struct phrase *phrase, const struct choice *choices)
@@ -220,53 +225,17 @@ static void append_limit(struct phrase *phrase, const char *before, double limit
 struct phrase field_accepted(const struct field *field)
 {
     struct phrase phrase = {""};
-    switch (field->type) {
-    case FIELD_SWITCH:
-        append_choices(&phrase, SWITCH_CHOICES);
-        break;
-    case FIELD_CHOICE:
+    if (TYPES[field->type].accepted) {
+        phrase_append(&phrase, "%s", TYPES[field->type].accepted);
+    } else if (field->type == FIELD_TEXT) {
+        phrase_append(&phrase, "%s", field->placeholder);
+    } else if (field->type == FIELD_CHOICE) {
         append_choices(&phrase, field->choices);
-        break;
-    case FIELD_INTEGER:
-    case FIELD_NUMBER:
-    case FIELD_OPTIONAL_NUMBER:
-    case FIELD_OPTIONAL_INTEGER:
+    } else {
         append_limit(&phrase, is_whole(field) ? "a whole number from " : "", field->min);
         append_limit(&phrase, " to ", field->max);
         if (field->unit)
             phrase_append(&phrase, " %s", field->unit);
-        break;
-    case FIELD_HEX:
-        phrase_append(&phrase, "hexadecimal digits");
-        break;
-    case FIELD_TIME:
-        phrase_append(&phrase, UTC_FORMS);
-        break;
-    case FIELD_ENDPOINT:
-        phrase_append(&phrase, ENDPOINT_FORMS);
-        break;
-    case FIELD_DESTINATION:
-        phrase_append(&phrase, DESTINATION_FORMS);
-        break;
-    case FIELD_LISTENING:
-        phrase_append(&phrase, LISTENING_FORMS);
-        break;
-    case FIELD_PATH:
-    case FIELD_WORDS:
-        phrase_append(&phrase, "%s of under %zu bytes",
-                      field->type == FIELD_PATH ? "a path" : "text", sizeof(struct path));
-        break;
-    case FIELD_HOST_NAMES:
-        phrase_append(&phrase,
-                      "host names without ports, between commas, of under %zu bytes in all",
-                      sizeof(struct path));
-        break;
-    case FIELD_TEXT:
-        phrase_append(&phrase, "%s", field->placeholder);
-        break;
-    case FIELD_TEXT_LIST:
-        phrase_append(&phrase, "at most %zu of these", COUNT_OF((struct text_list){0}.items));
-        break;
     }
     if (field->unset_word)
         phrase_append(&phrase, ", or %s", field->unset_word);

@@ -68,7 +68,7 @@ struct choice {
 
 struct field {
     const char *name; // NULL ends a list
-    size_t offset;
+    size_t offset;    // of the value, in the struct that is called its record
     enum field_type type;
     bool required;
     char letter;             // of a flag's short form, if it has one
@@ -90,10 +90,11 @@ void fields_set_defaults(const struct field *fields, void *record);
 
 void field_copy(const struct field *field, const void *from_record, void *to_record);
 
-// For any type but the two that borrow their text.
+// Whether two records have the same value. Not for FIELD_TEXT and FIELD_TEXT_LIST.
 bool field_matches(const struct field *field, const void *record, const void *other_record);
 
 // What the field accepts, such as "sub or pull".
 struct phrase field_accepted(const struct field *field);
 
+// NULL if no choice has that value.
 const char *choice_name(const struct choice *choices, int value);

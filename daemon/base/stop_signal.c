@@ -1,3 +1,4 @@
+// The signals are blocked and read through signalfd, so no handler ever runs.
 #include "daemon/base/stop_signal.h"
 
 #include <errno.h>
@@ -10,7 +11,7 @@
 #include "daemon/base/clock.h"
 #include "dsp/base/numbers.h"
 
-static bool watch(int *fd, int first_signal, int second_signal, struct error *error)
+static bool open_signal_fd(int *fd, int first_signal, int second_signal, struct error *error)
 {
     sigset_t signals;
     sigemptyset(&signals);
@@ -25,12 +26,12 @@ bool stop_signal_open(struct stop_signal *stop, struct error *error)
 {
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    return watch(&stop->fd, SIGINT, SIGTERM, error);
+    return open_signal_fd(&stop->fd, SIGINT, SIGTERM, error);
 }
 
 bool reload_signal_open(struct reload_signal *reload, struct error *error)
 {
-    return watch(&reload->fd, SIGHUP, SIGHUP, error);
+    return open_signal_fd(&reload->fd, SIGHUP, SIGHUP, error);
 }
 
 bool reload_signal_take(struct reload_signal reload)

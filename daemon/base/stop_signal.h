@@ -14,7 +14,7 @@ struct stop_signal {
 // other, and no signal.
 bool stop_signal_open(struct stop_signal *stop, struct error *error);
 
-// Ends every thread's waits as a signal would, for a failure that one of them has met.
+// Sends the process SIGTERM. A thread that fails calls this to end the waits of the others.
 void stop_signal_raise(void);
 
 // Whether a signal has come, or comes within the time.
@@ -25,11 +25,11 @@ bool stop_signal_wait(struct stop_signal stop, double timeout_s);
 bool stop_signal_wait_for_fd(struct stop_signal stop, int fd, short events, double grace_s);
 
 struct reload_signal {
-    int fd; // readable while a SIGHUP has not been taken
+    int fd; // readable while a SIGHUP is pending
 };
 
-// Like stop_signal_open, before any thread starts.
+// Call this too before any thread starts.
 bool reload_signal_open(struct reload_signal *reload, struct error *error);
 
-// Whether one has come since the last call.
+// Whether a SIGHUP has come since the last call.
 bool reload_signal_take(struct reload_signal reload);

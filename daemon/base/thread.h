@@ -1,4 +1,4 @@
-// Starting a thread, and waiting for it, but not for ever.
+// Starting a thread, and joining it with a timeout.
 #pragma once
 
 #include <pthread.h>
@@ -18,7 +18,7 @@ static inline bool thread_start(pthread_t *thread, void *(*run)(void *context), 
 // False if the thread is still running.
 static inline bool thread_join_within(pthread_t thread, double timeout_s)
 {
-    // ThreadSanitizer knows no join on the other clock.
+    // The monotonic clock would need pthread_clockjoin_np, which ThreadSanitizer does not know.
     const struct timespec deadline = clock_timespec(clock_read_s(CLOCK_REALTIME) + timeout_s);
     return pthread_timedjoin_np(thread, NULL, &deadline) == 0;
 }

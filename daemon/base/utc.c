@@ -1,3 +1,5 @@
+// Reads and writes ISO 8601 times. strptime is too lax for this: it takes 30 February, and fields
+// with any number of digits.
 #include "daemon/base/utc.h"
 
 #include <ctype.h>
@@ -6,10 +8,11 @@
 
 enum {
     TM_FIRST_YEAR = 1900,
-    LEAP_SECOND = 60,
+    LEAP_SECOND = 60, // as in 23:59:60
     DAY_S = 86400,
 };
 
+// Moves past the next character if it is one of `letters`.
 static bool skip_any(const char **text, const char *letters)
 {
     const bool is_there = **text != '\0' && strchr(letters, **text);
@@ -38,10 +41,10 @@ static bool read_calendar(const char **text, int64_t *utc_s, bool *is_leap_secon
     given.tm_mon -= 1;
     *is_leap_second = given.tm_sec == LEAP_SECOND;
     given.tm_sec -= *is_leap_second;
-    struct tm mended = given; // timegm turns 30 February into March, and so on
-    *utc_s = timegm(&mended);
-    return mended.tm_mon == given.tm_mon && mended.tm_mday == given.tm_mday &&
-           mended.tm_hour == given.tm_hour && mended.tm_min == given.tm_min;
+    struct tm normalised = given; // timegm turns 30 February into March, and so on
+    *utc_s = timegm(&normalised);
+    return normalised.tm_mon == given.tm_mon && normalised.tm_mday == given.tm_mday &&
+           normalised.tm_hour == given.tm_hour && normalised.tm_min == given.tm_min;
 }
 
 static bool read_fraction(const char **text, int64_t *fraction_ns)
@@ -55,6 +58,7 @@ static bool read_fraction(const char **text, int64_t *fraction_ns)
     return *text > first;
 }
 
+// Reads the time zone: nothing, Z, +hh, +hhmm or +hh:mm, or the same with a minus.
 static bool read_offset(const char **text, int *ahead_s)
 {
     *ahead_s = 0;

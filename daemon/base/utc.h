@@ -14,7 +14,8 @@ struct utc_text {
 };
 
 // Takes the form with or without separators, a space for the T, and an offset or nothing for the Z.
-// A leap second reads as the second before it, so that the times counted on from it are true.
+// A leap second reads as the second before it, so that times counted on from it are right once it
+// has passed.
 bool utc_parse(const char *text, int64_t *utc_ns);
 
 // To the nanosecond.
