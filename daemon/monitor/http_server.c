@@ -6,7 +6,7 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/text.h"
 #include "daemon/monitor/token_bucket.h"
-#include "daemon/net/listener.h"
+#include "daemon/net/stream_socket.h"
 #include "dsp/base/memory.h"
 #include "dsp/base/numbers.h"
 
@@ -153,7 +153,7 @@ struct http_server *http_server_open(const struct endpoint *endpoint,
         count++;
     struct http_server *server =
         allocate_aligned(sizeof *server + count * sizeof *server->answers, error);
-    const int fd = server ? listener_open(endpoint, deadline_s, error) : -1;
+    const int fd = server ? stream_socket_listen_tcp(endpoint, deadline_s, error) : -1;
     if (fd < 0) {
         free(server);
         return NULL;

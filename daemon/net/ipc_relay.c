@@ -1,3 +1,4 @@
+// The relay is a small proxy: a poll loop that splices bytes between pairs of Unix sockets.
 #include "daemon/net/ipc_relay.h"
 
 #include <errno.h>
@@ -7,24 +8,20 @@
 #include <stdio.h>
 #include <sys/random.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 #include <zmq.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/base/text.h"
+#include "daemon/net/stream_socket.h"
 #include "dsp/base/memory.h"
 #include "dsp/base/numbers.h"
 
 enum {
-    MOST_LINKS = 64,        // further senders wait until one has gone
+    MAX_LINKS = 64,         // further senders wait until one has gone
     PIPE_BYTES = 256 << 10, // about what the kernel holds for a socket
 };
-static const double RECONNECT_PERIOD_S = 0.1; // as ZeroMQ's
-
-struct unix_address {
-    struct sockaddr_un name;
-    socklen_t bytes;
-};
+static const double RECONNECT_PERIOD_S = 0.1; // ZeroMQ's default, ZMQ_RECONNECT_IVL
 
 // One direction of a link. The bytes are spliced through a pipe, and so are not copied.
 struct flow {
@@ -34,59 +31,33 @@ struct flow {
     bool has_ended;
 };
 
-// A sender's connection, with its own to the ZeroMQ socket.
+// A sender's connection to the relay, paired with one from the relay to the ZeroMQ socket.
 struct link {
     struct flow inward, outward;
 };
 
 struct ipc_relay {
     void *socket;
-    struct unix_address inner, outer;
-    int listener; // or -1
+    struct phrase inner_path, outer_path; // the ZeroMQ socket's private one, and the user's
+    int listener;                         // or -1
     bool connects;
     double connect_at_s;
     size_t link_count;
-    struct link links[MOST_LINKS]; // the oldest first
+    struct link links[MAX_LINKS]; // the oldest first
 };
 
-// As for ZeroMQ, a path that begins with @ is in the abstract namespace.
-static struct unix_address address_of(const char *path)
-{
-    struct unix_address address = {.name.sun_family = AF_UNIX};
-    snprintf(address.name.sun_path, sizeof address.name.sun_path, "%s", path);
-    address.bytes =
-        (socklen_t)(offsetof(struct sockaddr_un, sun_path) + strlen(address.name.sun_path));
-    if (path[0] == '@')
-        address.name.sun_path[0] = '\0';
-    return address;
-}
-
-static int open_unix_socket(void)
-{
-    return socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-}
-
-// -1 if it fails. A Unix socket connects at once or not at all.
-static int connect_to(const struct unix_address *address)
-{
-    const int fd = open_unix_socket();
-    if (fd < 0 || connect(fd, (const struct sockaddr *)&address->name, address->bytes) == 0)
-        return fd;
-    close(fd);
-    return -1;
-}
-
+// The name is random so that it is free, and the filter keeps other processes out.
 static bool bind_privately(struct ipc_relay *relay, struct error *error)
 {
     uint64_t number = 0;
-    char endpoint[sizeof "ipc://@pcmfm-0123456789abcdef"];
+    struct phrase endpoint = {""};
     const pid_t own = getpid();
     const bool has_number = getrandom(&number, sizeof number, 0) == sizeof number;
-    snprintf(endpoint, sizeof endpoint, "ipc://@pcmfm-%016" PRIx64, number);
-    relay->inner = address_of(strchr(endpoint, '@'));
+    phrase_append(&relay->inner_path, "@pcmfm-%016" PRIx64, number);
+    phrase_append(&endpoint, "ipc://%s", relay->inner_path.text);
     return (has_number &&
             zmq_setsockopt(relay->socket, ZMQ_IPC_FILTER_PID, &own, sizeof own) == 0 &&
-            zmq_bind(relay->socket, endpoint) == 0) ||
+            zmq_bind(relay->socket, endpoint.text) == 0) ||
            error_set(error, "cannot open a socket for ipc: %s", zmq_strerror(errno));
 }
 
@@ -112,10 +83,10 @@ static void close_link(const struct link *link)
             close(fds[index]);
 }
 
-// If that fails, the sender is hung up on, and its ZeroMQ tries again.
+// If this fails, the sender's connection is closed, and its ZeroMQ connects again.
 static void add_link(struct ipc_relay *relay, int outer)
 {
-    const int inner = connect_to(&relay->inner);
+    const int inner = stream_socket_connect_unix(relay->inner_path.text);
     struct link link = {{outer, inner, .pipe = {-1, -1}}, {inner, outer, .pipe = {-1, -1}}};
     if (inner < 0 || pipe2(link.inward.pipe, O_NONBLOCK | O_CLOEXEC) != 0 ||
         pipe2(link.outward.pipe, O_NONBLOCK | O_CLOEXEC) != 0) {
@@ -146,24 +117,9 @@ void ipc_relay_close(struct ipc_relay *relay)
 
 bool ipc_relay_attach(struct ipc_relay *relay, const char *path, enum attachment attachment)
 {
-    relay->outer = address_of(path);
+    snprintf(relay->outer_path.text, sizeof relay->outer_path.text, "%s", path);
     relay->connects = attachment == ATTACH_CONNECT;
-    if (relay->connects)
-        return true;
-    if (path[0] != '@')
-        unlink(path);
-    const int fd = open_unix_socket();
-    if (fd < 0)
-        return false;
-    if (bind(fd, (const struct sockaddr *)&relay->outer.name, relay->outer.bytes) == 0 &&
-        listen(fd, SOMAXCONN) == 0) {
-        relay->listener = fd;
-        return true;
-    }
-    const int failure = errno;
-    close(fd);
-    errno = failure;
-    return false;
+    return relay->connects || (relay->listener = stream_socket_listen_unix(path)) >= 0;
 }
 
 static bool has_failed(ssize_t count)
@@ -193,14 +149,15 @@ static void move_bytes(struct flow *flow)
         flow->piped_bytes -= (size_t)sent;
 }
 
-static zmq_pollitem_t awaited_by(const struct flow *flow)
+static zmq_pollitem_t poll_item_of(const struct flow *flow)
 {
     if (flow->piped_bytes > 0)
         return (zmq_pollitem_t){.fd = flow->to, .events = ZMQ_POLLOUT};
     return (zmq_pollitem_t){.fd = flow->has_ended ? -1 : flow->from, .events = ZMQ_POLLIN};
 }
 
-// The links after one whose sender has closed wait for it, so that its samples come before theirs.
+// Once a sender has closed, newer links are not served until its link has drained, so that its last
+// samples come before their first. With no events asked for, poll reports only a hang-up.
 static size_t count_served_links(const struct ipc_relay *relay)
 {
     for (size_t index = 0; index + 1 < relay->link_count; index++)
@@ -217,25 +174,26 @@ static double connect_if_due(struct ipc_relay *relay)
     const double now_s = clock_now_s();
     if (now_s >= relay->connect_at_s) {
         relay->connect_at_s = now_s + RECONNECT_PERIOD_S;
-        const int outer = connect_to(&relay->outer);
+        const int outer = stream_socket_connect_unix(relay->outer_path.text);
         if (outer >= 0)
             add_link(relay, outer);
     }
     return relay->connect_at_s - now_s;
 }
 
-// One wait, and the work that it finds. True if the socket has a message.
-static bool take_turn(struct ipc_relay *relay, double longest_s)
+// Waits once, and moves what is ready. True if the ZeroMQ socket has a message. The items are that
+// socket, the listener, and then the two flows of each link.
+static bool poll_once(struct ipc_relay *relay, double longest_s)
 {
     const double wait_s = fmin(longest_s, connect_if_due(relay));
     const size_t served = count_served_links(relay);
-    zmq_pollitem_t items[2 + 2 * MOST_LINKS];
+    zmq_pollitem_t items[2 + 2 * MAX_LINKS];
     items[0] = (zmq_pollitem_t){.socket = relay->socket, .events = ZMQ_POLLIN};
-    items[1] = (zmq_pollitem_t){.fd = relay->link_count < MOST_LINKS ? relay->listener : -1,
+    items[1] = (zmq_pollitem_t){.fd = relay->link_count < MAX_LINKS ? relay->listener : -1,
                                 .events = ZMQ_POLLIN};
     for (size_t index = 0; index < served; index++) {
-        items[2 + 2 * index] = awaited_by(&relay->links[index].inward);
-        items[3 + 2 * index] = awaited_by(&relay->links[index].outward);
+        items[2 + 2 * index] = poll_item_of(&relay->links[index].inward);
+        items[3 + 2 * index] = poll_item_of(&relay->links[index].outward);
     }
     if (zmq_poll(items, (int)(2 + 2 * served), (long)ceil(1e3 * fmax(wait_s, 0))) <= 0)
         return false;
@@ -260,7 +218,7 @@ bool ipc_relay_wait(struct ipc_relay *relay, int timeout_ms)
 {
     const double deadline_s = clock_now_s() + timeout_ms / 1e3;
     do {
-        if (take_turn(relay, deadline_s - clock_now_s()))
+        if (poll_once(relay, deadline_s - clock_now_s()))
             return true;
     } while (clock_now_s() < deadline_s);
     return false;

@@ -1,31 +1,33 @@
+// Opens a ZeroMQ socket with the options that all of ours share, gives it its CURVE keys (ZeroMQ
+// RFC 26), and binds or connects it.
 #include "daemon/net/message_socket.h"
 
 #include <errno.h>
 #include <malloc.h>
-#include <stdio.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 #include <unistd.h>
 #include <zmq.h>
 
-#include "daemon/base/clock.h"
+#include "daemon/net/stream_socket.h"
 
 enum {
+    // A TCP peer that has vanished is noticed after 2 s and 5 unanswered probes: 12 s in all. Fewer
+    // probes would drop a connection over a short outage of the network.
     KEEPALIVE_PERIOD_S = 2,
     KEEPALIVE_PROBES = 5,
-    HANDSHAKE_MS = 5000,    // a peer that says nothing for this long is dropped, and tried anew
-    CURVE_FRAME_BYTES = 33, // that encryption adds to each
-    LONGEST_KEPT_BYTES = 4 << 20, // 5 ms of the fastest input
-    MOST_KEPT_BYTES = 32 << 20,
+    HANDSHAKE_MS = 5000, // a peer that stays silent after connecting is dropped; ZeroMQ allows 30 s
+    CURVE_FRAME_BYTES = 33, // what encryption adds to each frame
+    // malloc keeps freed messages up to the first size, which is 5 ms of the fastest input, and up
+    // to the second size in all.
+    MAX_KEPT_MESSAGE_BYTES = 4 << 20,
+    MAX_KEPT_BYTES = 32 << 20,
 };
-static const double FREEING_CHECK_S = 1e-3;
 
 void message_socket_keep_memory(void)
 {
-    mallopt(M_MMAP_THRESHOLD, LONGEST_KEPT_BYTES);
-    mallopt(M_TRIM_THRESHOLD, MOST_KEPT_BYTES);
+    mallopt(M_MMAP_THRESHOLD, MAX_KEPT_MESSAGE_BYTES);
+    mallopt(M_TRIM_THRESHOLD, MAX_KEPT_BYTES);
 }
 
 bool message_socket_failure(struct error *error, const char *action)
@@ -39,7 +41,7 @@ bool message_socket_set(struct message_socket *socket, int option, int value)
 }
 
 // A peer that loses power closes nothing, and a socket that only listens would never find out.
-static bool probe_silent_peers(struct message_socket *socket)
+static bool enable_keepalive(struct message_socket *socket)
 {
     return message_socket_set(socket, ZMQ_TCP_KEEPALIVE, 1) &&
            message_socket_set(socket, ZMQ_TCP_KEEPALIVE_IDLE, KEEPALIVE_PERIOD_S) &&
@@ -62,8 +64,8 @@ static bool set_client_keys(struct message_socket *socket, const struct socket_k
            set_key(socket, ZMQ_CURVE_SERVERKEY, keys->peers.keys[0]);
 }
 
-// The end that binds is the server.
-static bool protect(struct message_socket *socket, struct error *error)
+// The end that binds is the CURVE server.
+static bool enable_curve(struct message_socket *socket, struct error *error)
 {
     const struct socket_keys *keys = &socket->address.keys;
     const bool serves = socket->address.attachment == ATTACH_BIND;
@@ -71,7 +73,8 @@ static bool protect(struct message_socket *socket, struct error *error)
         !(serves ? message_socket_set(socket, ZMQ_CURVE_SERVER, true)
                  : set_client_keys(socket, keys)))
         return message_socket_failure(error, "give a socket its keys");
-    return !serves || (socket->doorkeeper = doorkeeper_start(socket->context, &keys->peers, error));
+    return !serves ||
+           (socket->zap_handler = zap_handler_start(socket->context, &keys->peers, error));
 }
 
 bool message_socket_open(struct message_socket *socket, const struct socket_settings *settings,
@@ -81,14 +84,14 @@ bool message_socket_open(struct message_socket *socket, const struct socket_sett
     const bool borrows = settings->borrowed_context && !has_keys;
     const bool is_ipv6 =
         address->endpoint.transport == TRANSPORT_TCP && strchr(address->endpoint.place, ':');
-    const int64_t most_bytes = settings->max_received_bytes + (has_keys ? CURVE_FRAME_BYTES : 0);
+    const int64_t max_bytes = settings->max_received_bytes + (has_keys ? CURVE_FRAME_BYTES : 0);
 
     *socket = (struct message_socket){borrows ? NULL : zmq_ctx_new(), .address = *address,
                                       .timeout_ms = settings->timeout_ms};
     void *context = borrows ? settings->borrowed_context : socket->context;
     socket->handle = context ? zmq_socket(context, settings->type) : NULL;
     const bool opened =
-        socket->handle && probe_silent_peers(socket) &&
+        socket->handle && enable_keepalive(socket) &&
         message_socket_set(socket, ZMQ_HANDSHAKE_IVL, HANDSHAKE_MS) &&
         message_socket_set(socket, ZMQ_IPV6, is_ipv6) &&
         message_socket_set(socket, ZMQ_LINGER, settings->linger_ms) &&
@@ -96,10 +99,10 @@ bool message_socket_open(struct message_socket *socket, const struct socket_sett
         message_socket_set(socket, ZMQ_RCVHWM, settings->queue_messages) &&
         message_socket_set(socket, ZMQ_SNDTIMEO, settings->timeout_ms) &&
         message_socket_set(socket, ZMQ_RCVTIMEO, settings->timeout_ms) &&
-        zmq_setsockopt(socket->handle, ZMQ_MAXMSGSIZE, &most_bytes, sizeof most_bytes) == 0;
+        zmq_setsockopt(socket->handle, ZMQ_MAXMSGSIZE, &max_bytes, sizeof max_bytes) == 0;
     if (!opened)
         return message_socket_failure(error, "open a ZeroMQ socket");
-    if (has_keys && !protect(socket, error))
+    if (has_keys && !enable_curve(socket, error))
         return false;
     return settings->type != ZMQ_PULL || address->endpoint.transport != TRANSPORT_IPC ||
            (socket->relay = ipc_relay_open(socket->handle, error));
@@ -107,17 +110,11 @@ bool message_socket_open(struct message_socket *socket, const struct socket_sett
 
 static bool is_listened_on(const char *path)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    if (snprintf(address.sun_path, sizeof address.sun_path, "%s", path) >=
-        (int)sizeof address.sun_path)
-        return false;
-    const int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    const int probe = stream_socket_connect_unix(path);
     if (probe < 0)
-        return false;
-    const bool answered =
-        connect(probe, (struct sockaddr *)&address, sizeof address) == 0 || errno == EAGAIN;
+        return errno == EAGAIN; // a listener whose backlog is full
     close(probe);
-    return answered;
+    return true;
 }
 
 // ZeroMQ deletes whatever it finds at the path that it binds to. Only a dead socket may go.
@@ -158,15 +155,14 @@ static int try_to_attach(struct message_socket *socket, struct error *error)
 
 bool message_socket_attach(struct message_socket *socket, struct error *error)
 {
-    return try_to_attach(socket, error) == 0;
+    return message_socket_attach_in_place(socket, 0, error);
 }
 
 bool message_socket_attach_in_place(struct message_socket *socket, double deadline_s,
                                     struct error *error)
 {
-    const struct timespec pause = clock_timespec(FREEING_CHECK_S);
-    while (try_to_attach(socket, error) == EADDRINUSE && clock_now_s() < deadline_s)
-        nanosleep(&pause, NULL);
+    while (stream_socket_should_retry_bind(try_to_attach(socket, error), deadline_s))
+        continue;
     return socket->is_attached;
 }
 
@@ -185,10 +181,10 @@ bool message_socket_can_serve(const struct message_socket *socket,
 
 void message_socket_take_peers(struct message_socket *socket, const struct key_list *peers)
 {
-    if (!socket->doorkeeper) // its peers can only be the same
+    if (!socket->zap_handler) // a client has one peer, which has not changed
         return;
     socket->address.keys.peers = *peers;
-    doorkeeper_set_clients(socket->doorkeeper, peers);
+    zap_handler_set_clients(socket->zap_handler, peers);
 }
 
 bool message_socket_has_message(struct message_socket *socket, int timeout_ms)
@@ -224,6 +220,6 @@ void message_socket_close(struct message_socket *socket)
     message_socket_hang_up(socket);
     while (socket->context && zmq_ctx_term(socket->context) != 0 && zmq_errno() == EINTR)
         continue;
-    doorkeeper_destroy(socket->doorkeeper);
+    zap_handler_destroy(socket->zap_handler);
     *socket = (struct message_socket){0};
 }

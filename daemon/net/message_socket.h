@@ -30,7 +30,8 @@ struct socket_settings {
     int64_t max_received_bytes; // a peer that sends a longer frame is disconnected
     int timeout_ms;             // of a send or receive that waits
     int linger_ms;              // how long closing waits for what is still unsent
-    // Or NULL. The socket must be closed before it ends. One with keys never borrows.
+    // A ZeroMQ context to share, which must outlive the socket; or NULL. A socket with keys always
+    // has its own, because a ZAP handler serves a whole context.
     void *borrowed_context;
 };
 
@@ -38,8 +39,8 @@ struct message_socket {
     void *context; // NULL if it is borrowed
     void *handle;
     struct socket_address address;
-    struct doorkeeper *doorkeeper; // if it binds, and has keys
-    struct ipc_relay *relay;       // for a PULL on ipc, whose connections it makes
+    struct zap_handler *zap_handler; // if it binds, and has keys
+    struct ipc_relay *relay;         // for a PULL on ipc, whose connections it makes
     int timeout_ms;
     bool is_attached;
 };
@@ -50,24 +51,26 @@ bool message_socket_open(struct message_socket *socket, const struct socket_sett
 bool message_socket_attach(struct message_socket *socket, struct error *error);
 void message_socket_close(struct message_socket *socket);
 
-// The same as attaching, where a socket of ours was until just now: ZeroMQ frees a port or a path
-// in the background. The deadline is by clock_now_s.
+// Attaches in place of a socket of ours that has just closed. If its address is still in use, this
+// retries until the deadline, by clock_now_s.
 bool message_socket_attach_in_place(struct message_socket *socket, double deadline_s,
                                     struct error *error);
 
 // The first half of closing, which does not wait: so several sockets can linger at once.
 void message_socket_hang_up(struct message_socket *socket);
 
-// Whether it is attached there, with the same key, and has no peer that `address` would keep out.
-// If so, it can stay open and just take on the peers.
+// For a reload: whether the socket is attached at `address`, with the same secret key, and admits
+// no peer that `address` would keep out. If so, it can stay open, and only needs the new list of
+// peers.
 bool message_socket_can_serve(const struct message_socket *socket,
                               const struct socket_address *address);
 void message_socket_take_peers(struct message_socket *socket, const struct key_list *peers);
 
-// As zmq_msg_recv and zmq_poll, which a socket with a relay must not be given to.
+// Use these in place of zmq_msg_recv and zmq_poll, since they also run the socket's relay.
 bool message_socket_receive(struct message_socket *socket, zmq_msg_t *frame, bool may_wait);
 bool message_socket_has_message(struct message_socket *socket, int timeout_ms);
 
+// Sets an option that is an int.
 bool message_socket_set(struct message_socket *socket, int option, int value);
 
 // ZeroMQ allocates every message, and malloc would hand long ones back to the kernel only to fault

@@ -1,15 +1,17 @@
+// Reads key files. They are ZeroMQ certificates (ZPL, ZeroMQ RFC 4), whose keys are written in Z85
+// (RFC 32). Several files may be joined into one list of peers.
 #include "daemon/net/socket_keys.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <zmq.h>
 
-#include "daemon/base/text_file.h"
+#include "daemon/base/text.h"
 
 #define BLANKS " \t"
 #define QUOTES "\"'"
 
-// Z85 has no blank and no quote.
+// Z85 has no blank and no quote, so those end a key.
 static bool decode(const char *text, uint8_t key[KEY_BYTES])
 {
     text += strspn(text, BLANKS QUOTES);
@@ -24,7 +26,8 @@ static bool decode(const char *text, uint8_t key[KEY_BYTES])
     return zmq_z85_decode(key, letters) != NULL;
 }
 
-// A certificate's other lines are comments, the names of sections, and `other = "value"`.
+// A certificate's other lines are comments, the names of sections, and `other = "value"`. A lone
+// word of half a key's length or more is taken for a damaged key, not for a section.
 static bool is_other_line(const char *line)
 {
     const size_t word = strcspn(line, BLANKS "=\r\n");

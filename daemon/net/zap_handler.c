@@ -1,3 +1,4 @@
+// A REP socket at ZAP's fixed address, and the thread that answers its requests.
 #include "daemon/net/zap_handler.h"
 
 #include <errno.h>
@@ -11,6 +12,7 @@
 
 #define ZAP_ENDPOINT "inproc://zeromq.zap.01"
 
+// The frames of a request, in order.
 enum request_frame {
     FRAME_VERSION,
     FRAME_REQUEST_ID,
@@ -21,7 +23,7 @@ enum request_frame {
     FRAME_CLIENT_KEY,
 };
 
-struct doorkeeper {
+struct zap_handler {
     void *socket;
     pthread_t thread;
     pthread_mutex_t lock;
@@ -54,58 +56,58 @@ static bool receive_request(void *socket, struct request *request)
     return true;
 }
 
-static void *run_doorkeeper(void *context)
+static void *run_zap_handler(void *context)
 {
-    struct doorkeeper *doorkeeper = context;
-    pthread_setname_np(pthread_self(), "doorkeeper");
-    for (struct request request; receive_request(doorkeeper->socket, &request);) {
-        pthread_mutex_lock(&doorkeeper->lock);
-        const bool is_known = request.has_key && key_list_has(&doorkeeper->clients, request.key);
-        pthread_mutex_unlock(&doorkeeper->lock);
-        // The last three are the status's text, the user and the metadata.
+    struct zap_handler *handler = context;
+    pthread_setname_np(pthread_self(), "zap");
+    for (struct request request; receive_request(handler->socket, &request);) {
+        pthread_mutex_lock(&handler->lock);
+        const bool is_known = request.has_key && key_list_has(&handler->clients, request.key);
+        pthread_mutex_unlock(&handler->lock);
+        // The version, the request's id and the status code. The status text, the user's id and
+        // the metadata are empty.
         const char *const reply[] = {"1.0", request.id, is_known ? "200" : "400", "", "", ""};
         for (size_t frame = 0; frame < COUNT_OF(reply); frame++)
-            zmq_send(doorkeeper->socket, reply[frame], strlen(reply[frame]),
+            zmq_send(handler->socket, reply[frame], strlen(reply[frame]),
                      frame + 1 < COUNT_OF(reply) ? ZMQ_SNDMORE : 0);
     }
-    zmq_close(doorkeeper->socket);
+    zmq_close(handler->socket);
     return NULL;
 }
 
-struct doorkeeper *doorkeeper_start(void *context, const struct key_list *clients,
-                                    struct error *error)
+struct zap_handler *zap_handler_start(void *context, const struct key_list *clients,
+                                      struct error *error)
 {
-    struct doorkeeper *doorkeeper = allocate_aligned(sizeof *doorkeeper, error);
-    if (!doorkeeper)
+    struct zap_handler *handler = allocate_aligned(sizeof *handler, error);
+    if (!handler)
         return NULL;
-    *doorkeeper = (struct doorkeeper){.socket = zmq_socket(context, ZMQ_REP),
-                                      .lock = PTHREAD_MUTEX_INITIALIZER,
-                                      .clients = *clients};
+    *handler = (struct zap_handler){.socket = zmq_socket(context, ZMQ_REP),
+                                    .lock = PTHREAD_MUTEX_INITIALIZER,
+                                    .clients = *clients};
     const bool is_bound =
-        doorkeeper->socket &&
-        zmq_setsockopt(doorkeeper->socket, ZMQ_LINGER, &(int){0}, sizeof(int)) == 0 &&
-        zmq_bind(doorkeeper->socket, ZAP_ENDPOINT) == 0;
-    const int failure = is_bound
-                            ? pthread_create(&doorkeeper->thread, NULL, run_doorkeeper, doorkeeper)
-                            : zmq_errno();
+        handler->socket &&
+        zmq_setsockopt(handler->socket, ZMQ_LINGER, &(int){0}, sizeof(int)) == 0 &&
+        zmq_bind(handler->socket, ZAP_ENDPOINT) == 0;
+    const int failure =
+        is_bound ? pthread_create(&handler->thread, NULL, run_zap_handler, handler) : zmq_errno();
     if (!failure)
-        return doorkeeper;
+        return handler;
     error_set(error, "cannot check clients' keys: %s", zmq_strerror(failure));
-    zmq_close(doorkeeper->socket);
-    free(doorkeeper);
+    zmq_close(handler->socket);
+    free(handler);
     return NULL;
 }
 
-void doorkeeper_set_clients(struct doorkeeper *doorkeeper, const struct key_list *clients)
+void zap_handler_set_clients(struct zap_handler *handler, const struct key_list *clients)
 {
-    pthread_mutex_lock(&doorkeeper->lock);
-    doorkeeper->clients = *clients;
-    pthread_mutex_unlock(&doorkeeper->lock);
+    pthread_mutex_lock(&handler->lock);
+    handler->clients = *clients;
+    pthread_mutex_unlock(&handler->lock);
 }
 
-void doorkeeper_destroy(struct doorkeeper *doorkeeper)
+void zap_handler_destroy(struct zap_handler *handler)
 {
-    if (doorkeeper)
-        pthread_join(doorkeeper->thread, NULL);
-    free(doorkeeper);
+    if (handler)
+        pthread_join(handler->thread, NULL);
+    free(handler);
 }
