@@ -4,7 +4,7 @@
 #include "daemon/monitor/page_files.h"
 #include "daemon/monitor/scope.h"
 #include "daemon/status/metrics.h"
-#include "daemon/status/status_json.h"
+#include "daemon/status/status_table.h"
 #include "dsp/base/memory.h"
 
 struct monitor {

@@ -7,7 +7,7 @@
 #include "daemon/base/stop_signal.h"
 #include "daemon/net/message_socket.h"
 #include "daemon/pcmfm/verbs.h"
-#include "daemon/status/status_json.h"
+#include "daemon/status/figure.h"
 #include "daemon/status/status_text.h"
 #include "daemon/status/status_watch.h"
 #include "dsp/base/numbers.h"
@@ -15,7 +15,7 @@
 #define DEFAULT_ENDPOINT "tcp://127.0.0.1:5557"
 
 enum {
-    MAX_REPLY_BYTES = 4 << 20, // the most outputs with the longest paths take a quarter of it
+    MAX_REPLY_BYTES = 4 << 20, // four times the largest status: all outputs, with long paths
 };
 
 static const double WATCH_PERIOD_S = 1;
@@ -54,7 +54,7 @@ static const struct command COMMAND = {
 
 struct query {
     struct options options;
-    struct stop_signal stop; // only while watching
+    struct stop_signal stop; // its fd is -1 unless --watch is given
     struct watch watch;
 };
 
@@ -108,7 +108,7 @@ static bool check_health(const json_t *status, struct error *error)
     const json_t *channels = json_object_get(status, "channels");
     for (size_t index = 0; index < json_array_size(channels); index++) {
         const json_t *channel = json_array_get(channels, index);
-        if (json_is_true(json_object_get(channel, "locked")))
+        if (status_flag_at(channel, "locked"))
             continue;
         phrase_append(&names, "%s%s", are_locked ? "" : ", ", status_text_at(channel, "name"));
         are_locked = false;
@@ -132,8 +132,8 @@ static enum outcome show(struct query *query, const json_t *status, zmq_msg_t *r
                : command_complain(OUTCOME_FAILED, &error);
 }
 
-// A watch outlasts a daemon that is away, unless it is to check for that.
-static enum outcome show_silence(struct query *query, const struct error *error)
+// --watch carries on while the daemon is away, unless --check is given too.
+static enum outcome show_no_answer(struct query *query, const struct error *error)
 {
     const struct options *options = &query->options;
     if (stop_signal_wait(query->stop, 0))
@@ -142,17 +142,18 @@ static enum outcome show_silence(struct query *query, const struct error *error)
         return command_complain(OUTCOME_FAILED, error);
     if (options->json)
         return command_complain(OUTCOME_DONE, error);
-    watch_show_silence(&query->watch, error);
+    watch_show_no_answer(&query->watch, error);
     return command_finish_printing();
 }
 
-static enum outcome look(struct query *query)
+static enum outcome ask_and_show(struct query *query)
 {
     struct error error;
     zmq_msg_t reply;
     zmq_msg_init(&reply);
     json_t *status = ask(query, &reply, &error);
-    const enum outcome outcome = status ? show(query, status, &reply) : show_silence(query, &error);
+    const enum outcome outcome =
+        status ? show(query, status, &reply) : show_no_answer(query, &error);
     json_decref(status);
     zmq_msg_close(&reply);
     return outcome;
@@ -174,7 +175,7 @@ enum outcome query_main(int argc, char **argv)
     if (options->watch && !stop_signal_open(&query.stop, &error))
         return command_complain(OUTCOME_FAILED, &error);
     do
-        outcome = look(&query);
+        outcome = ask_and_show(&query);
     while (options->watch && outcome == OUTCOME_DONE &&
            !stop_signal_wait(query.stop, WATCH_PERIOD_S));
     return outcome;

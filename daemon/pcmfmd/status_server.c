@@ -4,7 +4,7 @@
 #include <string.h>
 #include <zmq.h>
 
-#include "daemon/status/status_json.h"
+#include "daemon/status/status_table.h"
 #include "dsp/base/memory.h"
 
 enum {

@@ -242,3 +242,18 @@ const struct hints *advisor_advise(struct advisor *advisor, const struct status 
                 (struct phrase){""};
     return &advisor->hints;
 }
+
+struct hint_list hints_list(const struct status *status)
+{
+    const struct hints *hints = status->hints;
+    struct hint_list list = {0};
+    for (enum hint_cause cause = 0; hints && cause < HINT_CAUSE_COUNT; cause++)
+        if (hints->of_input[cause].text[0] != '\0')
+            list.hints[list.count++] =
+                (struct hint){hint_cause_name(cause), NULL, hints->of_input[cause].text};
+    for (size_t index = 0; hints && index < status->channel_count; index++)
+        if (hints->of_channel[index].text[0] != '\0')
+            list.hints[list.count++] = (struct hint){SIGNAL_HINT_NAME, status->channels[index].name,
+                                                     hints->of_channel[index].text};
+    return list;
+}

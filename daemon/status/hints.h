@@ -3,6 +3,8 @@
 
 #include "daemon/config/settings.h"
 
+struct status;
+
 // Those about the input, the likeliest root of the others first.
 enum hint_cause {
     HINT_TOPIC,
@@ -35,3 +37,18 @@ static inline const char *hint_cause_name(enum hint_cause cause)
     };
     return names[cause];
 }
+
+// A hint that holds now.
+struct hint {
+    const char *cause;
+    const char *channel; // NULL if it is about the input
+    const char *text;
+};
+
+struct hint_list {
+    size_t count;
+    struct hint hints[HINT_CAUSE_COUNT + MAX_CHANNELS];
+};
+
+// The hints of a status, the input's first. The list borrows their text.
+struct hint_list hints_list(const struct status *status);

@@ -1,33 +1,40 @@
+// Writes Prometheus's text exposition format, version 0.0.4. The format wants all the series of a
+// metric together. So this walks the rows, and for each metric then walks the status object.
 #include "daemon/status/metrics.h"
 
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/base/text.h"
-#include "daemon/status/metric_table.h"
-#include "daemon/status/status_json.h"
+#include "daemon/status/status_table.h"
 
 #define PREFIX "pcmfm_"
 
 enum {
-    MOST_LABELS = 3
+    // The rows nest three deep, and give at most three labels. The rest is room to grow.
+    MAX_DEPTH = 8,
+    MAX_LABELS = 8,
+};
+
+// The rows that lead from the status object down to one figure.
+struct figure_path {
+    size_t count;
+    const struct figure *steps[MAX_DEPTH];
 };
 
 struct series {
     FILE *file;
-    const struct metric *metric;
+    const struct figure *figure;
     size_t label_count;
     struct label {
         const char *name, *value;
-    } labels[MOST_LABELS];
+    } labels[MAX_LABELS];
 };
 
 // To Prometheus, an empty label is none.
 static struct series with_label(struct series series, const char *name, const char *value)
 {
-    if (value && value[0])
+    if (name && value[0] && series.label_count < MAX_LABELS)
         series.labels[series.label_count++] = (struct label){name, value};
     return series;
 }
@@ -43,7 +50,7 @@ static void print_label_value(FILE *file, const char *text)
 
 static void print_sample(struct series series, double value)
 {
-    fprintf(series.file, PREFIX "%s", series.metric->name);
+    fprintf(series.file, PREFIX "%s", series.figure->metric);
     for (size_t index = 0; index < series.label_count; index++) {
         fprintf(series.file, "%c%s=\"", index == 0 ? '{' : ',', series.labels[index].name);
         print_label_value(series.file, series.labels[index].value);
@@ -52,68 +59,70 @@ static void print_sample(struct series series, double value)
     fprintf(series.file, "%s %.15g\n", series.label_count > 0 ? "}" : "", value);
 }
 
-static void print_reading(struct series series, const json_t *scope)
+// Null gives no series: what is not known is not 0.
+static void print_value(struct series series, const json_t *value)
 {
-    const struct metric *metric = series.metric;
-    const json_t *value = json_object_get(
-        metric->part ? json_object_get(scope, metric->part) : scope, metric->member);
+    const struct figure *figure = series.figure;
     const char *text = json_string_value(value);
-    if (!value)
-        return;
-    if (metric->reading == READ_PRESENCE)
+    const bool is_in_ms = figure->unit && strcmp(figure->unit, "ms") == 0;
+    if (figure->is_presence_metric)
         print_sample(series, !json_is_null(value));
-    else if (metric->reading == READ_TEXT)
-        print_sample(with_label(series, metric->member, text), 1);
-    else if (metric->reading == READ_STATE && text)
-        for (const char *const *state = metric->states; *state; state++)
-            print_sample(with_label(series, metric->member, *state), strcmp(*state, text) == 0);
+    else if (text && figure->states)
+        for (const char *const *state = figure->states; *state; state++)
+            print_sample(with_label(series, figure->name, *state), strcmp(*state, text) == 0);
+    else if (text)
+        print_sample(with_label(series, figure->name, text), 1);
     else if (json_is_boolean(value))
         print_sample(series, json_is_true(value));
     else if (json_is_number(value))
-        print_sample(series,
-                     json_number_value(value) / (metric->reading == READ_MILLISECONDS ? 1e3 : 1));
+        print_sample(series, json_number_value(value) / (is_in_ms ? 1e3 : 1));
 }
 
-static void print_channel(struct series series, const json_t *channel)
+// Follows the steps from `object`, whose rows are `figures`, and gathers labels on the way.
+static void print_series(struct series series, const json_t *object, const struct figure *figures,
+                         const struct figure *const *steps)
 {
-    series = with_label(series, "channel", status_text_at(channel, "name"));
-    if (series.metric->scope == OF_CHANNEL) {
-        print_reading(series, channel);
+    const struct figure *step = *steps;
+    const json_t *value = json_object_get(object, step->name);
+    if (!value)
         return;
-    }
-    const json_t *outputs = json_object_get(channel, "outputs");
-    for (size_t position = 0; position < json_array_size(outputs); position++) {
-        const json_t *output = json_array_get(outputs, position);
-        const struct phrase number = text_from_number((double)position);
-        print_reading(with_label(with_label(series, "output", number.text), "destination",
-                                 status_text_at(output, "destination")),
-                      output);
+    for (const struct figure *figure = figures; figure->name; figure++)
+        if (figure->metric_label)
+            series = with_label(series, figure->metric_label, status_text_at(object, figure->name));
+    if (step == series.figure)
+        print_value(series, value);
+    else if (json_is_object(value))
+        print_series(series, value, step->members, steps + 1);
+    for (size_t index = 0; step != series.figure && index < json_array_size(value); index++) {
+        char position[sizeof "18446744073709551615"];
+        snprintf(position, sizeof position, "%zu", index);
+        print_series(with_label(series, step->metric_label, position), json_array_get(value, index),
+                     step->members, steps + 1);
     }
 }
 
-static void print_metric(FILE *file, const struct metric *metric, const json_t *status)
+// The recording of the input has the rows of an output, and so its series go under their metrics.
+static void print_metrics(FILE *file, const json_t *status, const struct figure *figures,
+                          struct figure_path path)
 {
-    const char *suffix = strrchr(metric->name, '_');
-    fprintf(file, "# HELP " PREFIX "%s %s.\n# TYPE " PREFIX "%s %s\n", metric->name, metric->help,
-            metric->name, suffix && strcmp(suffix, "_total") == 0 ? "counter" : "gauge");
-    const struct series series = {.file = file, .metric = metric};
-    if (metric->scope == OF_DAEMON) {
-        print_reading(series, status);
-        return;
-    }
-    const json_t *list = json_object_get(status, metric->scope == OF_HINT ? "hints" : "channels");
-    for (size_t index = 0; index < json_array_size(list); index++) {
-        const json_t *item = json_array_get(list, index);
-        if (metric->scope == OF_HINT)
-            print_reading(with_label(series, "channel", status_text_at(item, "channel")), item);
-        else
-            print_channel(series, item);
-    }
-    if (metric->scope == OF_OUTPUT) {
-        const json_t *recording = json_object_get(json_object_get(status, "input"), "recording");
-        print_reading(with_label(with_label(series, "output", "input.record"), "destination",
-                                 status_text_at(recording, "destination")),
-                      recording);
+    const json_t *recording = json_object_get(json_object_get(status, "input"), "recording");
+    const struct figure_order order = figures_in_order(figures, FIGURES_AS_METRICS);
+    const size_t depth = path.count++;
+    for (size_t index = 0; index < order.count; index++) {
+        const struct figure *figure = path.steps[depth] = order.figures[index];
+        const struct series series = {.file = file, .figure = figure};
+        if (figure->metric) {
+            const char *suffix = strrchr(figure->metric, '_');
+            fprintf(file, "# HELP " PREFIX "%s %s.\n# TYPE " PREFIX "%s %s\n", figure->metric,
+                    figure->help, figure->metric,
+                    suffix && strcmp(suffix, "_total") == 0 ? "counter" : "gauge");
+            print_series(series, status, STATUS_FIGURES, path.steps);
+            if (figures == OUTPUT_FIGURES)
+                print_series(with_label(series, "output", "input.record"), recording, figures,
+                             &figure);
+        }
+        if (figure->members && strcmp(figure->name, "recording") != 0 && path.count < MAX_DEPTH)
+            print_metrics(file, status, figure->members, path);
     }
 }
 
@@ -124,8 +133,7 @@ char *metrics_from_status(const json_t *status)
     FILE *file = open_memstream(&text, &bytes);
     if (!file)
         return NULL;
-    for (const struct metric *metric = METRICS; metric->name; metric++)
-        print_metric(file, metric, status);
+    print_metrics(file, status, STATUS_FIGURES, (struct figure_path){0});
     const bool is_whole = !ferror(file);
     if (fclose(file) == 0 && is_whole)
         return text;

@@ -1,3 +1,5 @@
+// Draws the screen with ANSI escape sequences (ECMA-48), and honours NO_COLOR. When standard output
+// is not a terminal, the screens follow one another as plain text.
 #include "daemon/status/status_watch.h"
 
 #include <limits.h>
@@ -6,9 +8,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "daemon/status/status_json.h"
-#include "daemon/status/terminal.h"
-#include "daemon/status/troubles.h"
+#include "daemon/status/status_table.h"
+#include "daemon/status/status_text.h"
 #include "dsp/base/numbers.h"
 
 #define CLEAR_SCREEN "\033[H\033[J"
@@ -19,22 +20,32 @@
 #define FIGURES      " %5s %10s %11s %5s %-8s %10s "
 
 enum {
-    USUAL_COLUMNS = 100,
-    FIGURE_COLUMNS = 65, // after the name
-    OTHER_ROWS = 6,      // the headings, the count of channels that are left out, and the cursor
-    ROWS_PER_TROUBLE = 2,
+    DEFAULT_COLUMNS = 100, // where there is no terminal to ask
+    FIGURE_COLUMNS = 65,   // after the name
+    OTHER_ROWS = 6,        // the headings, the count of channels that are left out, and the cursor
+    ROWS_PER_WARNING = 2,  // most are too long for one
+    SHOWN_WARNINGS = 3,    // more would push the channels off the screen
 };
 
-static const double TALLEST_BAR_DB = 24; // 3 dB a step
+static const double TALLEST_BAR_DB = 24; // eight bars, 3 dB apart
+
+// The hints, and the faults that have no column of their own. The text is the status object's.
+struct warnings {
+    size_t count;
+    struct warning {
+        const char *channel; // empty for the daemon as a whole
+        const char *kind, *text;
+    } first[SHOWN_WARNINGS];
+};
 
 static void set_colour(const char *colour)
 {
-    const char *refusal = getenv("NO_COLOR");
-    if (isatty(STDOUT_FILENO) && !(refusal && refusal[0]))
+    const char *no_color = getenv("NO_COLOR");
+    if (isatty(STDOUT_FILENO) && !(no_color && no_color[0]))
         fputs(colour, stdout);
 }
 
-static void print_verdict(bool is_good, const char *words)
+static void print_in_colour(bool is_good, const char *words)
 {
     set_colour(is_good ? GOOD : BAD);
     fputs(words, stdout);
@@ -43,37 +54,38 @@ static void print_verdict(bool is_good, const char *words)
 
 static void begin_screen(struct watch *watch)
 {
-    fputs(isatty(STDOUT_FILENO) ? CLEAR_SCREEN : watch->looks > 0 ? "\n" : "", stdout);
-    watch->looks++;
+    fputs(isatty(STDOUT_FILENO) ? CLEAR_SCREEN : watch->screens > 0 ? "\n" : "", stdout);
+    watch->screens++;
     for (size_t index = 0; index < MAX_CHANNELS; index++)
-        watch->tracks[index].marks[watch->looks % WATCH_KEPT_LOOKS] = NULL;
+        watch->tracks[index].marks[watch->screens % WATCH_KEPT_SCREENS] = NULL;
 }
 
-static struct phrase figure(const json_t *object, const char *member, int decimals)
+// A member of the object, with the decimals of its row among `figures`.
+static struct phrase number(const struct figure *figures, const json_t *object, const char *name)
 {
-    struct phrase text = {""};
-    if (json_is_number(json_object_get(object, member)))
-        phrase_append(&text, "%.*f", decimals,
-                      text_round(status_number_at(object, member), decimals));
-    else
-        phrase_append(&text, "-");
-    return text;
+    while (figures->name && strcmp(figures->name, name) != 0)
+        figures++;
+    return status_text_number(figures, json_object_get(object, name));
 }
 
 static void print_heading(const json_t *status)
 {
     const json_t *input = json_object_get(status, "input");
-    set_colour(strcmp(status_text_at(input, "state"), "streaming") == 0 ? GOOD : BAD);
+    const char *state = status_text_at(input, "state");
+    set_colour(strcmp(state, "streaming") == 0 ? GOOD : BAD);
     fputs("input ", stdout);
-    terminal_print_text(json_object_get(input, "state"));
+    status_text_print_escaped(state);
     set_colour(PLAIN);
-    printf("   level %s dBFS   dropped %s   lost %.0f\n", figure(input, "level_dbfs", 1).text,
-           figure(input, "dropped_samples", 0).text,
+    printf("   level %s dBFS   dropped %s   lost %.0f\n",
+           number(INPUT_FIGURES, input, "level_dbfs").text,
+           number(INPUT_FIGURES, input, "dropped_samples").text,
            status_number_at(input, "lost_in_transit_samples") +
                status_number_at(input, "lost_in_radio_samples"));
-    printf("load %s   latency %s ms   up %s s   back end ", figure(status, "load", 2).text,
-           figure(status, "latency_ms", 1).text, figure(status, "uptime_s", 0).text);
-    terminal_print_text(json_object_get(status, "backend"));
+    printf("load %s   latency %s ms   up %.0f s   back end ",
+           number(STATUS_FIGURES, status, "load").text,
+           number(STATUS_FIGURES, status, "latency_ms").text,
+           round(status_number_at(status, "uptime_s")));
+    status_text_print_escaped(status_text_at(status, "backend"));
     fputs("\n\n", stdout);
 }
 
@@ -82,34 +94,32 @@ static struct phrase describe_error_rate(const json_t *bert)
     struct phrase text = {""};
     if (!json_is_object(bert))
         phrase_append(&text, "off");
-    else if (!json_is_true(json_object_get(bert, "locked")))
+    else if (!status_flag_at(bert, "locked"))
         phrase_append(&text, "no pattern");
     else if (status_number_at(bert, "recent_ber") > 0)
         phrase_append(&text, "%.1e", status_number_at(bert, "recent_ber"));
     else
-        text = figure(bert, "recent_ber", 0);
+        phrase_append(&text, json_is_number(json_object_get(bert, "recent_ber")) ? "0" : "-");
     return text;
-}
-
-static const char *describe_frames(const json_t *frames)
-{
-    const char *state = status_text_at(frames, "state");
-    const bool is_word = strspn(state, "abcdefghijklmnopqrstuvwxyz") == strlen(state);
-    return json_is_object(frames) ? (is_word ? state : "?") : "off";
 }
 
 static void print_figures(const json_t *channel, int name_columns)
 {
-    const bool is_locked = json_is_true(json_object_get(channel, "locked"));
-    printf("%*s", name_columns + 2 - terminal_print_text(json_object_get(channel, "name")), "");
-    print_verdict(is_locked, is_locked ? "LOCK   " : "NO LOCK");
-    printf(FIGURES, figure(channel, "ebn0_db", 1).text,
-           figure(channel, "frequency_offset_hz", 0).text, figure(channel, "bit_rate_hz", 1).text,
-           figure(channel, "mod_index", 3).text,
-           describe_frames(json_object_get(channel, "frame_sync")),
+    const bool is_locked = status_flag_at(channel, "locked");
+    const json_t *frames = json_object_get(channel, "frame_sync");
+    const char *frame_state = json_is_object(frames) ? status_text_at(frames, "state") : "off";
+    printf("%*s", name_columns + 2 - status_text_print_escaped(status_text_at(channel, "name")),
+           "");
+    print_in_colour(is_locked, is_locked ? "LOCK   " : "NO LOCK");
+    printf(FIGURES, number(CHANNEL_FIGURES, channel, "ebn0_db").text,
+           number(CHANNEL_FIGURES, channel, "frequency_offset_hz").text,
+           number(CHANNEL_FIGURES, channel, "bit_rate_hz").text,
+           number(CHANNEL_FIGURES, channel, "mod_index").text,
+           text_sanitize(frame_state, TEXT_FOR_TERMINAL).text,
            describe_error_rate(json_object_get(channel, "bert")).text);
 }
 
+// Adds this second's mark to the channel's track, and prints as much of the track as fits.
 static void print_past(struct watch *watch, size_t index, const json_t *channel, size_t columns)
 {
     struct watch_track *track = &watch->tracks[index];
@@ -118,12 +128,12 @@ static void print_past(struct watch *watch, size_t index, const json_t *channel,
         *track = (struct watch_track){0};
         snprintf(track->name, sizeof track->name, "%s", name);
     }
-    track->marks[watch->looks % WATCH_KEPT_LOOKS] =
-        json_is_true(json_object_get(channel, "locked"))
-            ? terminal_bar(status_number_at(channel, "ebn0_db") / TALLEST_BAR_DB)
+    track->marks[watch->screens % WATCH_KEPT_SCREENS] =
+        status_flag_at(channel, "locked")
+            ? status_text_bar(status_number_at(channel, "ebn0_db") / TALLEST_BAR_DB)
             : "x";
-    for (size_t back = fewer(fewer(columns, WATCH_KEPT_LOOKS), watch->looks); back-- > 0;) {
-        const char *mark = track->marks[(watch->looks - back) % WATCH_KEPT_LOOKS];
+    for (size_t back = fewer(fewer(columns, WATCH_KEPT_SCREENS), watch->screens); back-- > 0;) {
+        const char *mark = track->marks[(watch->screens - back) % WATCH_KEPT_SCREENS];
         fputs(mark ? mark : " ", stdout);
     }
     putchar('\n');
@@ -148,25 +158,66 @@ static void print_channels(struct watch *watch, const json_t *channels, size_t r
     }
     size_t unlocked = 0;
     for (size_t index = count; index < json_array_size(channels); index++)
-        unlocked += !json_is_true(json_object_get(json_array_get(channels, index), "locked"));
+        unlocked += !status_flag_at(json_array_get(channels, index), "locked");
     struct phrase rest = {""};
     phrase_append(&rest, "and %zu more, of which %zu have no lock\n",
                   json_array_size(channels) - count, unlocked);
     if (json_array_size(channels) > count)
-        print_verdict(unlocked == 0, rest.text);
+        print_in_colour(unlocked == 0, rest.text);
 }
 
-static void print_troubles(const struct troubles *troubles)
+static void add_warning(struct warnings *warnings, const char *channel, const char *kind,
+                        const char *text)
+{
+    if (text[0] != '\0' && warnings->count++ < SHOWN_WARNINGS)
+        warnings->first[warnings->count - 1] = (struct warning){channel, kind, text};
+}
+
+// Empty unless the output is failing now.
+static const char *failure_of(const json_t *output)
+{
+    return status_flag_at(output, "failing") ? status_text_at(output, "last_error") : "";
+}
+
+static struct warnings gather_warnings(const json_t *status)
+{
+    struct warnings warnings = {0};
+    add_warning(&warnings, "", "the input's recording is failing",
+                failure_of(json_object_get(json_object_get(status, "input"), "recording")));
+    const json_t *channels = json_object_get(status, "channels"),
+                 *hints = json_object_get(status, "hints");
+    for (size_t index = 0; index < json_array_size(channels); index++) {
+        const json_t *channel = json_array_get(channels, index);
+        const json_t *outputs = json_object_get(channel, "outputs");
+        const char *name = status_text_at(channel, "name");
+        for (size_t position = 0; position < json_array_size(outputs); position++)
+            add_warning(&warnings, name, "an output is failing",
+                        failure_of(json_array_get(outputs, position)));
+        add_warning(&warnings, name, "the CPU has taken over",
+                    status_text_at(json_object_get(channel, "fallback"), "cause"));
+    }
+    add_warning(&warnings, "", "reload",
+                status_text_at(json_object_get(status, "reloads"), "last_error"));
+    for (size_t index = 0; index < json_array_size(hints); index++) {
+        const json_t *hint = json_array_get(hints, index);
+        add_warning(&warnings, status_text_at(hint, "channel"), "hint",
+                    status_text_at(hint, "text"));
+    }
+    return warnings;
+}
+
+static void print_warnings(const struct warnings *warnings)
 {
     set_colour(DOUBTFUL);
-    for (size_t index = 0; index < fewer(troubles->count, KEPT_TROUBLES); index++) {
-        const struct trouble *trouble = &troubles->first[index];
-        printf("%s%s: ", terminal_print_text(trouble->channel) > 0 ? ": " : "", trouble->kind);
-        terminal_print_text(trouble->text);
+    for (size_t index = 0; index < fewer(warnings->count, SHOWN_WARNINGS); index++) {
+        const struct warning *warning = &warnings->first[index];
+        printf("%s%s: ", status_text_print_escaped(warning->channel) > 0 ? ": " : "",
+               warning->kind);
+        status_text_print_escaped(warning->text);
         putchar('\n');
     }
-    if (troubles->count > KEPT_TROUBLES)
-        printf("and %zu more, which pcmfm status lists\n", troubles->count - KEPT_TROUBLES);
+    if (warnings->count > SHOWN_WARNINGS)
+        printf("and %zu more, which pcmfm status lists\n", warnings->count - SHOWN_WARNINGS);
     set_colour(PLAIN);
 }
 
@@ -174,20 +225,20 @@ void watch_show(struct watch *watch, const json_t *status)
 {
     begin_screen(watch);
     print_heading(status);
-    const struct troubles troubles = troubles_in(status);
-    const size_t trouble_rows = ROWS_PER_TROUBLE * fewer(troubles.count, KEPT_TROUBLES + 1);
-    struct winsize screen = {.ws_row = USHRT_MAX, .ws_col = USUAL_COLUMNS};
+    const struct warnings warnings = gather_warnings(status);
+    const size_t warning_rows = ROWS_PER_WARNING * fewer(warnings.count, SHOWN_WARNINGS + 1);
+    struct winsize screen = {.ws_row = USHRT_MAX, .ws_col = DEFAULT_COLUMNS};
     struct winsize measured;
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &measured) == 0 && measured.ws_col > 0)
         screen = measured;
-    const size_t rows = screen.ws_row - fewer(OTHER_ROWS + trouble_rows, screen.ws_row);
+    const size_t rows = screen.ws_row - fewer(OTHER_ROWS + warning_rows, screen.ws_row);
     print_channels(watch, json_object_get(status, "channels"), rows, screen.ws_col);
-    print_troubles(&troubles);
+    print_warnings(&warnings);
 }
 
-void watch_show_silence(struct watch *watch, const struct error *error)
+void watch_show_no_answer(struct watch *watch, const struct error *error)
 {
     begin_screen(watch);
-    print_verdict(false, error->text);
+    print_in_colour(false, text_sanitize(error->text, TEXT_FOR_TERMINAL).text);
     putchar('\n');
 }

@@ -1,5 +1,6 @@
 """The monitor over HTTP. A browser and promtool try it in interop/."""
 
+import os
 import re
 import resource
 import signal
@@ -62,6 +63,20 @@ def test_status_and_metrics_agree_with_the_socket(tmp_path, station, watcher):
     assert metrics["output_failing", "input.record", f"{tmp_path}/iq"] == 0
     assert metrics["channel_locked", "main"] == 0
     assert ("channel_ebn0_db", "main") not in metrics  # what is not known is not 0
+    station.stop()
+
+
+def test_a_path_of_any_bytes_stays_text_in_every_view(tmp_path, station, capture, watcher):
+    missing = tmp_path / os.fsdecode("é \x1b[2J \x9b \n ".encode() + b"\xff") / "a.bits"
+    station.start(capture, watcher.setting, *output(1, file=missing))
+    station.wait_for_log("output 1 is failing")
+
+    in_json = f"{tmp_path}/é \x1b[2J \x9b \n ?/a.bits"
+    assert station.status()["channels"][0]["outputs"][1]["destination"] == in_json
+    assert watcher.metrics()["output_failing", "main", "1", in_json] == 1
+    shown = run("pcmfm", "status", station.endpoints["status"]).stdout.decode()
+    assert r"/é \x1b[2J \x9b \x0a ?/a.bits" in shown
+    assert r"/é \x1b[2J \x9b \x0a \xff/a.bits" in station.log
     station.stop()
 
 

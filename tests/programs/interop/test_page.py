@@ -1,5 +1,6 @@
 """The monitor's page in headless Chromium, against a running daemon."""
 
+import os
 import shutil
 import signal
 
@@ -8,6 +9,7 @@ from rig import wait_until
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.by import By
+from station import output
 from watcher import Watcher, transmitting
 
 FRAMES = {"sync_pattern": "FE6B2840", "frame_bits": 512}
@@ -194,6 +196,14 @@ def test_markup_in_any_text_stays_text(station, capture, page):
                       document.querySelectorAll("img, b").length]);
             });"""
     assert page.browser.execute_async_script(script, markup) == [markup, 0]
+    station.stop()
+
+
+def test_a_path_that_is_not_utf8_is_shown(tmp_path, station, capture, page):
+    missing = tmp_path / os.fsdecode("é<b>".encode() + b"\xff") / "a.bits"
+    station.start(capture, page.watcher.setting, *output(1, file=missing))
+    page.open()
+    wait_until(lambda: "/é<b>?/a.bits is failing" in "".join(page.texts("#hints li")))
     station.stop()
 
 
