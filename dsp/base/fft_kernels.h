@@ -1,4 +1,5 @@
-// Kernels that look for a tone in a series.
+// Kernels that look for a tone in a series: one DFT bin at any frequency, a radix-2 Cooley-Tukey
+// FFT, and a search for its peak.
 #pragma once
 
 #include "dsp/base/kernels.h"
@@ -28,8 +29,9 @@ KERNEL_INLINE size_t next_reversed(size_t reversed, size_t limit)
     return reversed | bit;
 }
 
-// Shifts lane l down by l bins, and folds the series over on itself to `row_count` points, which
-// it leaves in bit-reversed order.
+// The FFT's first step splits it into LANES shorter ones, by decimation in frequency: lane l gets
+// the bins l, l + LANES and so on. For that it shifts the series down by l bins, and aliases it to
+// `row_count` points, which it leaves in bit-reversed order.
 KERNEL_INLINE void fold(const float *re, const float *im, size_t count, size_t row_count,
                         struct complex_lanes *rows)
 {
@@ -50,8 +52,8 @@ KERNEL_INLINE void fold(const float *re, const float *im, size_t count, size_t r
     }
 }
 
-// An FFT with neighbouring bins in the lanes, so that no butterfly crosses them. liquid's own is
-// scalar unless it was built with FFTW, and then takes a third of the receiver's time.
+// Neighbouring bins lie in the lanes, so that no butterfly crosses them. liquid-dsp's FFT is scalar
+// unless it was built with FFTW, and then takes a third of the receiver's time.
 static void power_spectrum(const float *re, const float *im, size_t count, size_t bins,
                            float *scratch, float *power)
 {
@@ -82,12 +84,12 @@ static void power_spectrum(const float *re, const float *im, size_t count, size_
 }
 
 // Finds the best lane first, so that only its own bins need a second look.
-static size_t find_peak(const float *power, const float *handicaps, float scale, size_t bins)
+static size_t find_peak(const float *power, const float *penalties, float scale, size_t bins)
 {
     float merits[PEAK_MAX_BINS];
     lanes most = lanes_of(-INFINITY);
     for (size_t at = 0; at < bins; at += LANES) {
-        const lanes merit = lanes_load(power + at) - lanes_load(handicaps + at) * scale;
+        const lanes merit = lanes_load(power + at) - lanes_load(penalties + at) * scale;
         lanes_store(merits + at, merit);
         most = lanes_max(most, merit);
     }

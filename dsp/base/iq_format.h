@@ -7,8 +7,8 @@
 #define INT8_FULL_SCALE  128.0f
 #define UINT8_ZERO       127.5f
 
-// A float beyond these is read as 0. Sums of squares could overflow, or become denormal and dozens
-// of times slower.
+// A float outside this range of sizes is read as 0. Its square could overflow, or become denormal
+// and dozens of times slower.
 #define LARGEST_SAMPLE  1e15f
 #define SMALLEST_SAMPLE 1e-15f
 

@@ -17,7 +17,7 @@ enum {
     PEAK_MAX_BINS = 2048,
 };
 
-// xoshiro128+ generators side by side.
+// Blackman and Vigna's xoshiro128+ generators, one for each lane.
 struct noise_source {
     uint32_t state[4][WIDEST_LANES];
 };
@@ -36,7 +36,7 @@ struct base_kernels {
     float (*decode)(enum iq_format format, const void *raw, size_t count, float complex *samples);
     // The reverse; integers are rounded and clipped.
     void (*encode)(enum iq_format format, const float complex *samples, size_t count, void *raw);
-    // samples[i] *= start * oscillator[i]
+    // samples[i] *= start * nco[i]
     void (*mix)(float complex *samples, size_t count, float complex start,
                 const float complex *nco);
 
@@ -55,8 +55,8 @@ struct base_kernels {
     // `scratch` begins on a cache line, and holds SPECTRUM_SCRATCH_PER_BIN floats for each bin.
     void (*power_spectrum)(const float *re, const float *im, size_t count, size_t bins,
                            float *scratch, float *power);
-    // The bin with the greatest power[bin] - scale * handicaps[bin], of up to PEAK_MAX_BINS.
-    size_t (*find_peak)(const float *power, const float *handicaps, float scale, size_t bins);
+    // The bin with the greatest power[bin] - scale * penalties[bin], of up to PEAK_MAX_BINS.
+    size_t (*find_peak)(const float *power, const float *penalties, float scale, size_t bins);
 };
 
 extern const struct base_kernels base_kernels_plain, base_kernels_avx2, base_kernels_avx512;

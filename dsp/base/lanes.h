@@ -86,8 +86,8 @@ typedef float lanes;
 #define lanes_sum(all)         (all)
 #define lanes_below(a, b)      ((unsigned)((a) < (b)))
 
-// A GPU's own root is one instruction and good to the last bit but one, where IEEE's takes ten and
-// a branch. It takes anything under 1.2e-38 for zero.
+// A GPU's approximate root is one instruction and loses at most the last bit, where the IEEE root
+// takes ten and a branch. It takes anything under 1.2e-38 for zero.
 KERNEL_INLINE lanes lanes_sqrt(lanes square)
 {
 #ifdef __CUDA_ARCH__

@@ -1,4 +1,4 @@
-// Allocation for objects that hold segments.
+// Allocation for objects that SIMD kernels read.
 #pragma once
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-// Small arithmetic that several stages share.
+// Small arithmetic that several stages share, on the host and on a GPU.
 #pragma once
 
 #include <math.h>
@@ -14,7 +14,8 @@ PORTABLE size_t fewer(size_t a, size_t b)
     return a < b ? a : b;
 }
 
-// Sums of 2 bits, of 4, of 8, and of all. The built-in would be a library call on plain x86-64.
+// The population count, from sums of 2 bits, of 4, of 8 and of all. The built-in would be a library
+// call on plain x86-64.
 PORTABLE int count_ones(uint64_t bits)
 {
     bits -= bits >> 1 & 0x5555555555555555;

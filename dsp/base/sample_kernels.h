@@ -50,14 +50,14 @@ static void encode(enum iq_format format, const float complex *samples, size_t c
 static void mix(float complex *samples, size_t count, float complex start, const float complex *nco)
 {
     float *restrict parts = (float *)samples;
-    const float *restrict turns = (const float *)nco;
+    const float *restrict phasors = (const float *)nco;
     for (size_t i = 0; i < 2 * count; i += 2) {
-        const float turn_re = turns[i] * crealf(start) - turns[i + 1] * cimagf(start);
-        const float turn_im = turns[i] * cimagf(start) + turns[i + 1] * crealf(start);
+        const float phasor_re = phasors[i] * crealf(start) - phasors[i + 1] * cimagf(start);
+        const float phasor_im = phasors[i] * cimagf(start) + phasors[i + 1] * crealf(start);
         const float re = parts[i];
         const float im = parts[i + 1];
-        parts[i] = re * turn_re - im * turn_im;
-        parts[i + 1] = re * turn_im + im * turn_re;
+        parts[i] = re * phasor_re - im * phasor_im;
+        parts[i + 1] = re * phasor_im + im * phasor_re;
     }
 }
 

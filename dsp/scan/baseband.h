@@ -1,4 +1,5 @@
-// One band of an excerpt, moved to 0 Hz, filtered, and at a rate that follows its width.
+// Downconverts one band of an excerpt: it is mixed to 0 Hz, filtered, and resampled to a rate that
+// follows its width.
 #pragma once
 
 #include "dsp/frontend/kernels.h"

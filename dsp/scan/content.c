@@ -1,22 +1,26 @@
+// The bits are decoded under each line code in turn. Each reading is searched for frames and given
+// to the BERT, and the reading with the strongest evidence wins; on a tie, the plainest code does.
+// The thresholds here were set by trial on simulated links, which `make scan-rates` measures; each
+// comment gives the trade-off.
 #include "dsp/scan/content.h"
 
 #include "dsp/base/memory.h"
 #include "dsp/base/numbers.h"
 #include "dsp/pcm/bert.h"
-#include "dsp/scan/symbol_habits.h"
 
 // The other codes are inverses of these.
 static const enum line_code NRZ_CODES[] = {CODE_NRZ_L, CODE_NRZ_M, CODE_RNRZ_L};
 static const enum line_code BIPHASE_CODES[] = {CODE_BIPHASE_L, CODE_BIPHASE_M};
 
-// Of the line. The tester needs some hundreds of bits of each burst to find its place.
+// The share of the bits that the BERT must compare. It needs some hundreds of bits of each burst to
+// find its place.
 static const double LEAST_SHARE_COMPARED = 0.5;
 static const uint64_t MOST_STRAY_SLIPS = 2; // the fewest frames that are believed make more
 // Steady bits stay steady under a code that was not used, so a less plain one must do clearly
 // better.
 static const double CLEARLY_MORE_COVERAGE = 0.2;
 
-// With fewer, errors shorten a pattern and shift it, or pick the wrong code.
+// In fewer noisy frames, errors shorten a sync pattern and shift it, or pick the wrong code.
 static const size_t FEWEST_NOISY_FRAMES = 64;
 
 // Errors make this share of biphase's pairs equal: from 2, 6, 9 and 12 dB in a symbol.

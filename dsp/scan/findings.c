@@ -1,3 +1,7 @@
+// A strong signal shows up many times: in its side lobes, and in the images that the radio's
+// nonlinearity and I/Q imbalance make of it. These rules keep each from being listed as a signal of
+// its own. The thresholds here were set by trial on simulated links, which `make scan-rates`
+// measures; each comment gives the trade-off.
 #include "dsp/scan/findings.h"
 
 enum {
@@ -7,12 +11,12 @@ enum {
 // A radio's images are at least 15 dB down, and share the clock of their source.
 static const double STRONGEST_IMAGE = 0.03;
 static const double SAME_CLOCK = 1e-3;
-// In symbol rates, and as a share of the index.
+// Carriers within this many symbol rates are the same, and so are indices within this share.
 static const double SAME_CARRIER = 0.1, SAME_INDEX = 0.1;
-// In symbol rates, from one piece in which it is seen to the next.
+// How far a carrier may drift, in symbol rates, from one piece in which it is seen to the next.
 static const double FURTHEST_DRIFT = 3;
 // Patterns in the data gather the side lobes' power into lumps, up to this much above their mean.
-static const double LUMPINESS = 3;
+static const double SIDE_LOBE_PEAK_TO_MEAN = 3;
 // The receiver's own filters let through as much of a signal as this, from anywhere in the band.
 static const double DYNAMIC_RANGE = 3e-6;
 
@@ -38,7 +42,8 @@ static bool is_lobe_of(struct keying signal, double power, struct emission emiss
     const double h = keying_mod_index(signal);
     if (offset < (h + 1) / 2)
         return true;
-    const double density = LUMPINESS * pow(h / M_PI / (offset * offset - h * h / 4), 2);
+    const double density =
+        SIDE_LOBE_PEAK_TO_MEAN * pow(h / M_PI / (offset * offset - h * h / 4), 2);
     const double width = emission.is_tone ? 1 : emission.width_cycles / signal.symbol_cycles;
     return emission.power < power * fmax(density, DYNAMIC_RANGE) * width;
 }
@@ -60,11 +65,12 @@ bool findings_explain(const struct findings *findings, struct emission emission)
     return false;
 }
 
-static bool has_clock_and_index(const struct audition *heard, const struct audition *known,
+static bool has_clock_and_index(const struct audition *measured, const struct audition *known,
                                 double times_the_index)
 {
-    const double index_ratio = heard->hearing.mod_index / known->hearing.mod_index;
-    return fabs(audition_symbol_cycles(heard) / audition_symbol_cycles(known) - 1) < SAME_CLOCK &&
+    const double index_ratio = measured->hearing.mod_index / known->hearing.mod_index;
+    return fabs(audition_symbol_cycles(measured) / audition_symbol_cycles(known) - 1) <
+               SAME_CLOCK &&
            fabs(index_ratio / times_the_index - 1) < SAME_INDEX;
 }
 
@@ -72,7 +78,8 @@ static bool has_clock_and_index(const struct audition *heard, const struct audit
 static bool is_image(const struct audition *image, const struct audition *source)
 {
     if (image->hearing.power / audition_symbol_cycles(image) <
-        LUMPINESS * DYNAMIC_RANGE * source->hearing.power / audition_symbol_cycles(source))
+        SIDE_LOBE_PEAK_TO_MEAN * DYNAMIC_RANGE * source->hearing.power /
+            audition_symbol_cycles(source))
         return true; // what the receiver's filters let through
     if (image->hearing.power > STRONGEST_IMAGE * source->hearing.power)
         return false;

@@ -13,7 +13,7 @@ enum {
 struct found_signal {
     struct audition audition; // where it was first found
     struct content content;
-    double mod_index;             // the audition's, less its bias
+    double mod_index;             // the trial's, less its bias
     bool has_few_edges;           // in a frame, to count the bits of its long run by
     double lowest_hz, highest_hz; // of its carrier; they differ only if it has left its main lobe
 };
@@ -39,7 +39,7 @@ bool findings_include(const struct findings *findings, const struct audition *au
 // The signal that would be this one if its carrier had drifted, or NULL.
 struct found_signal *findings_like(struct findings *findings, const struct audition *audition);
 
-// The signal as it is heard where its carrier comes nearest to that frequency.
+// The signal's trial, with its carrier moved as near to that frequency as it has been seen.
 struct audition found_signal_near(const struct found_signal *signal, double cycles);
 
 void findings_add_signal(struct findings *findings, const struct found_signal *signal);

@@ -1,10 +1,154 @@
-// The frames are stacked on their marker. The sync pattern is among the columns that stay steady.
+// Blind frame synchronisation, in two steps.
+//
+// 1. The frame's length is the period of a marker: 16 bits that come once in each frame, always at
+//    one place. Only the distances between one value's own occurrences count, so a slip or a new
+//    burst costs one frame, and one pass tries every period.
+// 2. The frames are stacked as the rows of a matrix, aligned on the marker. The sync pattern is
+// among
+//    the columns that stay steady from row to row: a standard pattern if one is there, or else the
+//    steady bits that look least like fill or a counter.
+//
+// The thresholds here were set by trial on simulated links, which `make scan-rates` measures; each
+// comment gives the trade-off.
 #include "dsp/scan/framing.h"
 
 #include "dsp/base/memory.h"
 #include "dsp/base/numbers.h"
 #include "dsp/pcm/data_run.h"
-#include "dsp/scan/cadence.h"
+#include "dsp/pcm/pattern.h"
+
+enum {
+    MARKER_BITS = MIN_SYNC_BITS,
+    MARKER_VALUES = 1 << MARKER_BITS,
+    NO_WINDOW = MARKER_VALUES,
+};
+
+struct window_record {
+    uint32_t latest, period; // in bits; 0 for none
+    uint32_t hits, repeats;  // all, and those that come a period after another
+};
+
+struct recurrences {
+    // The MARKER_BITS that end at each bit, or NO_WINDOW, and what is known of each such value.
+    uint32_t windows[BIT_LIST_CAPACITY];
+    struct window_record records[MARKER_VALUES + 1];
+    size_t bit_count;
+};
+
+struct marker {
+    uint32_t value;
+    size_t period_bits;
+    double coverage; // the share of all periods that begin and end with it; 0 if it is no marker
+};
+
+// Coverage is the share of the periods that begin and end with the marker. An expected marker still
+// has this much at a bit error rate of 5 %.
+static const double LEAST_EXPECTED_COVERAGE = 0.15;
+static const double LEAST_COVERAGE = 0.5;
+// Repeats of a marker. With 2, some value would pass in about one short stretch of random bits in
+// 30.
+static const uint32_t FEWEST_REPEATS = 3;
+// Transitions within a marker. With fewer, it may be only where a run of equal bits ends.
+static const int FEWEST_EDGES = 3;
+// A counter's bits come round at multiples of the frame, so the shortest period that does about as
+// well as the best is taken.
+static const double ABOUT_AS_WELL = 0.85;
+
+// PN9 and PN11 repeat within the length of a frame, and must not pass for frames. Under any line
+// code, the bits that break their recurrence are constant or alternate.
+static bool ends_in_short_pattern(uint64_t latest)
+{
+    for (enum pattern_kind kind = PATTERN_PN9; kind <= PATTERN_PN11; kind++) {
+        const struct recurrence rule = pattern_recurrence(kind);
+        const uint64_t misfit = latest ^ latest >> rule.length ^ latest >> rule.tap;
+        if (((misfit ^ misfit >> 2) & lowest_bits(WORD_BITS)) == 0)
+            return true;
+    }
+    return false;
+}
+
+// A value's period is the shortest distance at which it comes three times in a row.
+static void find_periods(struct recurrences *recurrences, const struct bit_list *data)
+{
+    for (uint32_t at = 0, unbroken_bits = 0; at < recurrences->bit_count; at++) {
+        unbroken_bits = data->follows_gap[at] ? 0 : unbroken_bits + (at > 0);
+        const uint32_t value = recurrences->windows[at];
+        struct window_record *record = &recurrences->records[value];
+        const uint32_t distance = at - record->latest;
+        if (distance <= MAX_FRAME_BITS && 2 * distance <= unbroken_bits &&
+            recurrences->windows[at - 2 * distance] == value &&
+            (record->period == 0 || distance < record->period))
+            record->period = distance;
+        record->latest = at;
+        record->hits++;
+    }
+}
+
+static void find_recurrences(struct recurrences *recurrences, const struct bit_list *data)
+{
+    memset(recurrences->records, 0, sizeof recurrences->records);
+    recurrences->bit_count = data->count;
+    uint64_t latest = 0;
+    for (size_t at = 0; at < data->count; at++) {
+        latest = latest << 1 | data->bits[at];
+        const bool is_usable = at + 1 >= MARKER_BITS && !ends_in_short_pattern(latest);
+        recurrences->windows[at] = is_usable ? (uint32_t)(latest % MARKER_VALUES) : NO_WINDOW;
+    }
+    find_periods(recurrences, data);
+    for (size_t at = 0; at < data->count; at++) {
+        struct window_record *record = &recurrences->records[recurrences->windows[at]];
+        record->repeats += record->period > 0 && record->period <= at &&
+                           recurrences->windows[at - record->period] == recurrences->windows[at];
+    }
+}
+
+// A marker comes once in a period; chance adds a quarter to that in the longest frames.
+static bool is_rare(const struct recurrences *recurrences, uint32_t value, size_t period_bits)
+{
+    const size_t periods = recurrences->bit_count / period_bits;
+    return recurrences->records[value].hits <= periods + periods * 2 / 3 + 2;
+}
+
+// For a value that there is reason to expect.
+static struct marker expected_marker(const struct recurrences *recurrences, uint32_t value)
+{
+    const struct window_record *record = &recurrences->records[value];
+    if (record->period <= MARKER_BITS || !is_rare(recurrences, value, record->period))
+        return (struct marker){0};
+    const size_t most_repeats = recurrences->bit_count / record->period - 1;
+    const double coverage = fmin(record->repeats / (double)most_repeats, 1);
+    return coverage < LEAST_EXPECTED_COVERAGE ? (struct marker){0}
+                                              : (struct marker){value, record->period, coverage};
+}
+
+static struct marker unexpected_marker(const struct recurrences *recurrences, uint32_t value,
+                                       size_t least_period_bits)
+{
+    const struct marker marker = expected_marker(recurrences, value);
+    const int edges = count_ones((value ^ value >> 1) & lowest_bits(MARKER_BITS - 1));
+    const bool is_sure = edges >= FEWEST_EDGES && marker.period_bits >= least_period_bits &&
+                         marker.coverage >= LEAST_COVERAGE &&
+                         recurrences->records[value].repeats >= FEWEST_REPEATS;
+    return is_sure ? marker : (struct marker){0};
+}
+
+// The best of all values, which takes more evidence.
+static struct marker best_marker(const struct recurrences *recurrences, size_t least_period_bits)
+{
+    double most_coverage = 0;
+    for (uint32_t value = 0; value < MARKER_VALUES; value++)
+        most_coverage =
+            fmax(most_coverage, unexpected_marker(recurrences, value, least_period_bits).coverage);
+    struct marker best = {0};
+    for (uint32_t value = 0; value < MARKER_VALUES; value++) {
+        const struct marker marker = unexpected_marker(recurrences, value, least_period_bits);
+        if (marker.coverage > ABOUT_AS_WELL * most_coverage &&
+            (best.coverage == 0 || marker.period_bits < best.period_bits ||
+             (marker.period_bits == best.period_bits && marker.coverage > best.coverage)))
+            best = marker;
+    }
+    return best;
+}
 
 enum {
     BYTE_BITS = 8,
@@ -26,13 +170,15 @@ static const struct frame_format STANDARDS[] = {
 // A longer pattern that needs a bit of the data to complete it has a quarter of the coverage.
 static const double MUCH_MORE_COVERAGE = 2;
 
-// That of a standard pattern among other steady bits, in either polarity and under any of 3 codes.
+// The chance of meeting a standard pattern among other steady bits, in any of 6 readings: either
+// polarity, under each of 3 codes.
 static const double MOST_CHANCE = 0.01, READINGS = 6;
-// Of a marker's bits. Random bits differ from it, or from its inverse, in 0.4 of them.
+// A share of a marker's bits. Random bits differ from it, or from its inverse, in 0.4 of them.
 static const double MOST_DISAGREEMENT = 0.2;
-// Of the frames. A differential code changes the line in half of them, and a randomizer in all.
+// The share of the frames in which the line differs under the marker. A differential code changes
+// it in half of them, and a randomizer in all.
 static const double LEAST_SHARE_CHANGED = 0.25;
-// Of a marker's bits; fewer are errors.
+// Bits of a marker that must differ for that; fewer are errors.
 static const int FEWEST_BITS_CHANGED = 4;
 
 struct column {
@@ -41,7 +187,7 @@ struct column {
 };
 
 struct stack {
-    struct cadence cadence;
+    struct recurrences recurrences;
     const struct bit_list *data, *line;
     size_t frames, frame_bits;
     size_t starts[BIT_LIST_CAPACITY / MARKER_BITS]; // of each frame
@@ -85,7 +231,7 @@ static void stack_frames(struct stack *stack, struct marker marker)
 {
     const struct bit_list *data = stack->data;
     const size_t length = stack->frame_bits = marker.period_bits;
-    const uint32_t *windows = stack->cadence.windows + MARKER_BITS - 1; // by their first bit
+    const uint32_t *windows = stack->recurrences.windows + MARKER_BITS - 1; // by their first bit
     stack->frames = 0;
     memset(stack->columns, 0, sizeof stack->columns);
     for (size_t first = 0; first + length + MARKER_BITS <= data->count; first++) {
@@ -180,7 +326,7 @@ static struct framing find_standard(struct stack *stack)
         const size_t bits = format.sync_bits;
         const uint64_t sent = format.sync_pattern ^ (is_inverted ? lowest_bits(bits) : 0);
         const struct marker marker =
-            cadence_marker(&stack->cadence, (uint32_t)(sent >> (bits - MARKER_BITS)));
+            expected_marker(&stack->recurrences, (uint32_t)(sent >> (bits - MARKER_BITS)));
         if (marker.period_bits <= bits || marker.coverage < MUCH_MORE_COVERAGE * best.coverage)
             continue;
         stack_frames(stack, marker);
@@ -229,19 +375,19 @@ static size_t bits_to_end_of_counter(struct stack *stack, size_t first, size_t s
     return 0;
 }
 
-struct candidate {
+struct sync_guess {
     size_t first, bits;
     size_t merit;
 };
 
 // The pattern is taken to begin where the steady bits do. After it may come fill, or the upper bits
 // of a counter, which must be left out since they will change. Lengths are then whole bytes.
-static struct candidate candidate_at(struct stack *stack, size_t first)
+static struct sync_guess guess_sync_at(struct stack *stack, size_t first)
 {
     const size_t most = fewer(MAX_SYNC_BITS + 1, stack->frame_bits - 1);
     size_t bits = steady_bits_from(stack, first, most);
     if (bits < MIN_SYNC_BITS)
-        return (struct candidate){0};
+        return (struct sync_guess){0};
     const size_t counter_end = bits_to_end_of_counter(stack, first, bits);
     if (counter_end >= MIN_SYNC_BITS + BYTE_BITS)
         bits = fewer(bits, counter_end - BYTE_BITS);
@@ -254,10 +400,11 @@ static struct candidate candidate_at(struct stack *stack, size_t first)
             bits = cut;
     }
     // A counter usually follows the sync, which so counts for a constant word of twice its length.
-    return (struct candidate){first, bits, counter_end > 0 ? 2 * bits + 1 : bits};
+    return (struct sync_guess){first, bits, counter_end > 0 ? 2 * bits + 1 : bits};
 }
 
-// Frames that interrupt it, and errors, leave such a word less than steady.
+// Whether the rows are one short word, sent over and over. Errors and the frames that interrupt it
+// leave it less than steady.
 static bool is_idle_word(const struct stack *stack)
 {
     for (size_t place = 0; place < stack->frame_bits; place++)
@@ -271,7 +418,7 @@ static bool is_idle_word(const struct stack *stack)
 static struct marker stack_on_best_marker(struct stack *stack)
 {
     for (size_t least_period_bits = 0;;) {
-        const struct marker marker = cadence_best_marker(&stack->cadence, least_period_bits);
+        const struct marker marker = best_marker(&stack->recurrences, least_period_bits);
         if (marker.coverage == 0)
             return marker;
         stack_frames(stack, marker);
@@ -287,12 +434,12 @@ static struct framing find_other(struct stack *stack)
     if (marker.coverage == 0 || is_several_frames(stack, marker.value))
         return (struct framing){0};
     mark_fill(stack);
-    struct candidate best = {.bits = MARKER_BITS}; // the marker itself will do
+    struct sync_guess best = {.bits = MARKER_BITS}; // the marker itself will do
     for (size_t first = 1; first <= stack->frame_bits; first++) {
         if (could_be_sync(stack, first - 1) || !could_be_sync(stack, first))
             continue;
-        const struct candidate candidate = candidate_at(stack, first);
-        best = candidate.merit > best.merit ? candidate : best;
+        const struct sync_guess guess = guess_sync_at(stack, first);
+        best = guess.merit > best.merit ? guess : best;
     }
     return (struct framing){
         .format = {usual_bits(stack, best.first, best.bits), best.bits, stack->frame_bits},
@@ -311,7 +458,7 @@ bool framing_find(const struct bit_list *data, const struct bit_list *line, stru
         return false;
     stack->data = data;
     stack->line = line;
-    cadence_measure(&stack->cadence, data);
+    find_recurrences(&stack->recurrences, data);
     *framing = find_standard(stack);
     if (!framing->is_standard)
         *framing = find_other(stack);

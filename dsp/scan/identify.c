@@ -1,14 +1,18 @@
-// Cheap measures only make guesses, and the receiver is run on each. Its lock is needed, but is no
-// proof: it also locks on one lobe of a wide signal, at a multiple of the rate, and on fill at any
-// rate that fits the word. So the keying is measured apart from it, and has to agree.
+// Identification is a search over the receiver's settings, by trial demodulation:
+//
+// 1. The blind estimators guess symbol rates and tones, and the receiver is run on each guess.
+// 2. Half the best rate is tried too, and for fill, multiples of it.
+// 3. Lock alone is no proof. The receiver also locks on one lobe of a wide signal, at a multiple of
+//    the rate, and on fill at any rate that fits the word. So the keying is measured without the
+//    receiver, and has to agree, unless the bits hold a known sync pattern or test pattern.
+// 4. The index, the premodulation filter and the equalizer are refined.
+// 5. The signal is PCM/FM if the receiver then accounts for the emission's power.
+//
+// The thresholds here were set by trial on simulated links, which `make scan-rates` measures; each
+// comment gives the trade-off.
 #include "dsp/scan/identify.h"
 
-#include "dsp/receiver/receiver_settings.h"
-#include "dsp/scan/clock_lines.h"
 #include "dsp/scan/content.h"
-#include "dsp/scan/symbol_habits.h"
-#include "dsp/scan/tone_pair.h"
-#include "dsp/scan/verdict.h"
 
 enum {
     // The receiver may show a false lock for the last 300 bits of a signal.
@@ -26,20 +30,40 @@ static const double LOW_INDEX = 0.36;
 static const double LEAST_RESOLVED_INDEX = 0.95;
 // The receiver follows a clock that is this much faster than it may be told.
 static const double CLOCK_TOLERANCE = 0.01;
-// No part of a signal is heard this well (8 dB), so no wider band need be tried.
+// No mere part of a signal reaches this Eb/N0 (8 dB), so no wider band need be tried.
 static const double CONVINCING_EBN0 = 6.3;
 // A departure from the usual settings has to gain half a dB, which chance does not.
 static const double WORTH_A_CHANGE = 1.12;
-// As a share of the index that the receiver was told.
+// The index has settled when it is measured within this share of what the receiver was told.
 static const double SETTLED_INDEX = 0.015;
 // The keying's rate is less exact than the receiver's.
 static const double KEYING_TOLERANCE = 0.03;
-// Of the symbols. Fewer may be one sync pattern over and over, whose few runs fit several rates.
+// The share of the symbols that end in a transition. Fewer may be one sync pattern over and over,
+// whose few runs fit several rates.
 static const double FEWEST_KEYED_EDGES = 0.03;
-// In widths of an emission. A lobe is from half a symbol rate wide.
+// How far away the other tone may be, in widths of an emission. A lobe is at least half a symbol
+// rate wide.
 static const double FURTHEST_LOBE = 2 * KEYING_MAX_MOD_INDEX;
 
-// What its symbols show of the receiver running at the true rate.
+// A symbol's Eb/N0 of 2 dB. Below it, the receiver fits any emission about as well.
+static const double LEAST_EBN0 = 1.6;
+// The receiver may measure this much more noise than the floor holds, for the error in both
+// figures...
+static const double NOISE_TOLERANCE = 1.2;
+// ...and this share of the signal on top, for a transmitter that departs from the model.
+static const double MOST_DISTORTION = 0.1;
+// Less than 2 dB may be the figures' error, and less than this share causes no wrong bits.
+static const double CLEARLY_MORE_NOISE = 1.6, LEAST_HARMFUL_DISTORTION = 0.02;
+// BPSK passes for h = 0.5 with one tone on its own carrier, and so a quarter of a symbol rate off.
+static const double HIGHEST_INDEX_OF_BPSK = 0.6;
+static const double MOST_OFF_CENTRE = 0.15;
+static const double MOST_IMBALANCE = 0.05;
+// Biphase that is too weak for lock has lines a bit rate either side, which pass for the tones of
+// h = 2 at that rate, up to 4 dB.
+static const double INDEX_OF_BIPHASE_LINES = 2, NEAR_THAT_INDEX = 0.08;
+static const double MOST_EBN0_OF_BIPHASE_LINES = 2.5;
+
+// What the decided symbols show of whether the receiver ran at the true rate.
 enum proof {
     PROOF_NONE,
     PROOF_VARIED_DATA,
@@ -55,8 +79,52 @@ struct attempt {
     struct error *error;
 };
 
-// All the energy that the receiver explains, over N0, which unlike Eb/N0 compares one rate with
-// another. It explains up to one N0 a symbol of mere noise, which would favour the faster.
+// The noise that the receiver measures beyond the floor's, as a share of a symbol's energy.
+static double distortion_of(const struct audition *audition, struct emission emission,
+                            double noise_tolerance)
+{
+    const double floor_share =
+        emission.floor_density * audition_symbol_cycles(audition) / emission.power;
+    return 1 / audition->hearing.ebn0 - noise_tolerance * floor_share;
+}
+
+// Whether the spectrum shows the signal to be clearly stronger than the receiver measures it.
+static bool is_distorted(const struct audition *audition, struct emission emission)
+{
+    return distortion_of(audition, emission, CLEARLY_MORE_NOISE) > LEAST_HARMFUL_DISTORTION;
+}
+
+// Unbalanced data is off centre by rights, and of biphase the emission may be one sideband.
+static bool is_off_centre(const struct audition *audition, const struct bit_list *symbols,
+                          struct emission emission)
+{
+    return audition->hearing.mod_index < HIGHEST_INDEX_OF_BPSK &&
+           cycles_apart(audition_carrier_cycles(audition), emission.centre_cycles) >
+               MOST_OFF_CENTRE * audition_symbol_cycles(audition) &&
+           fabs(symbols_share_of_ones(symbols) - 0.5) < MOST_IMBALANCE &&
+           !symbols_are_biphase(symbols);
+}
+
+static bool may_be_biphase_lines(const struct hearing *measured)
+{
+    return fabs(measured->mod_index - INDEX_OF_BIPHASE_LINES) < NEAR_THAT_INDEX &&
+           measured->ebn0 < MOST_EBN0_OF_BIPHASE_LINES;
+}
+
+// The receiver also locks on one lobe of a signal, or on PSK, but then it leaves some of the
+// emission's power unexplained. The trial must have had its best settings, and `symbols` must be
+// its bits.
+static bool fits_pcm_fm(const struct audition *audition, const struct bit_list *symbols,
+                        struct emission emission)
+{
+    return audition->hearing.ebn0 > LEAST_EBN0 && !may_be_biphase_lines(&audition->hearing) &&
+           distortion_of(audition, emission, NOISE_TOLERANCE) < MOST_DISTORTION &&
+           !is_off_centre(audition, symbols, emission);
+}
+
+// The total energy that the receiver explains, over N0. Unlike Eb/N0, this compares one rate with
+// another. Mere noise gives up to one N0 a symbol, which is taken off so as not to favour the
+// faster rate.
 static double merit_of(const struct audition *audition)
 {
     return (double)audition->hearing.locked_bits * fmax(audition->hearing.ebn0 - 1, 0);
@@ -87,8 +155,9 @@ static bool find_proof(struct identifier *identifier, double ebn0, enum proof *p
     return true;
 }
 
-// The settings take the best one's place if they beat it by the factor, or alone show its content.
-static bool challenge(struct attempt *attempt, struct receiver_settings settings, double factor)
+// Runs the receiver with these settings. They become the best if their merit is higher by `factor`,
+// or if they alone show known content.
+static bool try_settings(struct attempt *attempt, struct receiver_settings settings, double factor)
 {
     const double fastest_hz = settings.sample_rate_hz / RECEIVER_MIN_SAMPLES_PER_BIT;
     if (settings.bit_rate_hz < (1 + CLOCK_TOLERANCE) * fastest_hz)
@@ -101,36 +170,36 @@ static bool challenge(struct attempt *attempt, struct receiver_settings settings
     if (!receiver_check_settings(&settings, &unfit))
         return true;
 
-    struct audition rival = {.settings = settings};
+    struct audition trial = {.settings = settings};
     struct bit_list *line = &attempt->identifier->line;
-    if (!audition_run(&rival, attempt->excerpt, line, attempt->error))
+    if (!audition_run(&trial, attempt->excerpt, line, attempt->error))
         return false;
     if (line->count < FEWEST_LOCKED_SYMBOLS || !symbols_carry_data(line) ||
-        !audition_covers(&rival, attempt->emission.centre_cycles))
+        !audition_covers(&trial, attempt->emission.centre_cycles))
         return true;
     enum proof proof;
-    if (!find_proof(attempt->identifier, rival.hearing.ebn0, &proof, attempt->error))
+    if (!find_proof(attempt->identifier, trial.hearing.ebn0, &proof, attempt->error))
         return false;
     const bool is_known = proof == PROOF_KNOWN_CONTENT;
     if (is_known != (attempt->proof == PROOF_KNOWN_CONTENT)
             ? is_known
-            : merit_of(&rival) > factor * merit_of(&attempt->best)) {
-        attempt->best = rival;
+            : merit_of(&trial) > factor * merit_of(&attempt->best)) {
+        attempt->best = trial;
         attempt->proof = proof;
     }
     return true;
 }
 
 // A line at 0 Hz may be the radio's or the signal's.
-static bool challenge_either_dc(struct attempt *attempt, struct receiver_settings settings,
-                                double factor)
+static bool try_with_and_without_dc(struct attempt *attempt, struct receiver_settings settings,
+                                    double factor)
 {
     const double reach_hz = (1 + settings.mod_index) / 2 * settings.bit_rate_hz;
-    if (!challenge(attempt, settings, factor))
+    if (!try_settings(attempt, settings, factor))
         return false;
     settings.keeps_dc = true;
     return fabs(settings.frequency_offset_hz) > reach_hz ||
-           challenge(attempt, settings, WORTH_A_CHANGE);
+           try_settings(attempt, settings, WORTH_A_CHANGE);
 }
 
 static bool try_rate(struct attempt *attempt, double symbol_cycles)
@@ -143,13 +212,14 @@ static bool try_rate(struct attempt *attempt, double symbol_cycles)
     struct receiver_settings guess = identifier->input;
     guess.bit_rate_hz = symbol_cycles * guess.sample_rate_hz;
     guess.frequency_offset_hz = tones.middle_cycles * guess.sample_rate_hz;
-    if (!challenge_either_dc(attempt, guess, 1))
+    if (!try_with_and_without_dc(attempt, guess, 1))
         return false;
 
     const double index = tones.spacing_cycles / symbol_cycles;
     guess.mod_index_is_known = true;
     guess.mod_index = index > LEAST_RESOLVED_INDEX ? index : LOW_INDEX;
-    return challenge_either_dc(attempt, guess, index > LEAST_RESOLVED_INDEX ? 1 : WORTH_A_CHANGE);
+    return try_with_and_without_dc(attempt, guess,
+                                   index > LEAST_RESOLVED_INDEX ? 1 : WORTH_A_CHANGE);
 }
 
 static bool try_slice(struct attempt *attempt, struct slice slice)
@@ -166,7 +236,8 @@ static bool try_slice(struct attempt *attempt, struct slice slice)
     return true;
 }
 
-// What the receiver has measured, as if each symbol were that many of those that it heard.
+// Settings from what the receiver has measured, as if each true symbol were `repetition` of those
+// that it decided.
 static struct receiver_settings as_measured(const struct audition *audition, double repetition)
 {
     struct receiver_settings settings = audition->settings;
@@ -187,7 +258,7 @@ static bool retune(struct attempt *attempt)
 {
     const struct receiver_settings settings = as_measured(&attempt->best, 1);
     forget_best(attempt);
-    return challenge(attempt, settings, 1);
+    return try_settings(attempt, settings, 1);
 }
 
 static bool has_lock(const struct attempt *attempt)
@@ -201,39 +272,40 @@ static bool try_other_models(struct attempt *attempt)
     for (size_t index = 0; index < COUNT_OF(others); index++) {
         struct receiver_settings settings = attempt->best.settings;
         settings.premod = others[index];
-        if (!challenge(attempt, settings, WORTH_A_CHANGE))
+        if (!try_settings(attempt, settings, WORTH_A_CHANGE))
             return false;
     }
     // The equalizer can flatter the estimate of Eb/N0, so it needs a reason to be tried.
     struct receiver_settings settings = attempt->best.settings;
     settings.equalizes = true;
-    return !verdict_is_distorted(&attempt->best, attempt->emission) ||
-           challenge(attempt, settings, WORTH_A_CHANGE * WORTH_A_CHANGE);
+    return !is_distorted(&attempt->best, attempt->emission) ||
+           try_settings(attempt, settings, WORTH_A_CHANGE * WORTH_A_CHANGE);
 }
 
 static bool try_other_multiples(struct attempt *attempt)
 {
     const struct audition first = attempt->best;
     // At twice the true rate, a weak signal has too many errors for the repetition to show.
-    if (!challenge(attempt, as_measured(&first, 2), 1))
+    if (!try_settings(attempt, as_measured(&first, 2), 1))
         return false;
     for (int times = 2; times <= LONGEST_FILL_RUN && attempt->proof == PROOF_NONE; times *= 2)
         if (first.hearing.mod_index / times > (1 - INDEX_TOLERANCE) * RECEIVER_MIN_MOD_INDEX &&
-            !challenge(attempt, as_measured(&first, 1.0 / times), 1))
+            !try_settings(attempt, as_measured(&first, 1.0 / times), 1))
             return false;
     return true;
 }
 
-// It is measured from where the receiver locked, and on the tones that it heard.
-static bool measure_keying(const struct attempt *attempt, const struct suspect *suspect,
+// The keying is measured from the sample where the receiver locked, and on the tones that it found.
+static bool measure_keying(const struct attempt *attempt, const struct candidate *candidate,
                            struct keying *keying)
 {
-    struct keying_search search = {.excerpt = suspect->excerpt,
-                                   .emission = suspect->emission,
-                                   .guess = keying_guess(suspect->emission),
-                                   .neighbours = suspect->neighbours,
-                                   .neighbour_count = suspect->neighbour_count,
-                                   .reach_cycles = FURTHEST_LOBE * suspect->emission.width_cycles};
+    struct keying_search search = {.excerpt = candidate->excerpt,
+                                   .emission = candidate->emission,
+                                   .guess = keying_guess(candidate->emission),
+                                   .neighbours = candidate->neighbours,
+                                   .neighbour_count = candidate->neighbour_count,
+                                   .reach_cycles =
+                                       FURTHEST_LOBE * candidate->emission.width_cycles};
     if (has_lock(attempt)) {
         const struct audition *best = &attempt->best;
         const double symbol_cycles = audition_symbol_cycles(best);
@@ -267,13 +339,13 @@ static bool try_keying(struct attempt *attempt, struct keying keying)
     guess.frequency_offset_hz = keying.tones.middle_cycles * guess.sample_rate_hz;
     guess.mod_index_is_known = true;
     guess.mod_index = keying_mod_index(keying);
-    return challenge(attempt, guess, 1);
+    return try_settings(attempt, guess, 1);
 }
 
-static bool hold_to_keying(struct attempt *attempt, const struct suspect *suspect,
-                           struct keying *keying)
+static bool check_against_keying(struct attempt *attempt, const struct candidate *candidate,
+                                 struct keying *keying)
 {
-    if (!measure_keying(attempt, suspect, keying))
+    if (!measure_keying(attempt, candidate, keying))
         return false;
     if (has_lock(attempt) &&
         (attempt->proof == PROOF_KNOWN_CONTENT || agrees_with(&attempt->best, *keying)))
@@ -296,20 +368,21 @@ static bool settle_index(struct attempt *attempt)
     return true;
 }
 
-// A true signal keeps its lock through each step. The last leaves the best one's symbols in the
-// line.
+// A true signal keeps its lock through each step. The last step leaves the best trial's symbols in
+// the identifier's line.
 static bool refine(struct attempt *attempt)
 {
     return (attempt->proof == PROOF_VARIED_DATA ? settle_index(attempt) : retune(attempt)) &&
            (!has_lock(attempt) || (try_other_models(attempt) && retune(attempt)));
 }
 
-// Noise or an echo can hide the keying of a wide signal, while one of its lobes gives a weak lock.
-static bool may_be_a_lobe(const struct audition *audition, const struct suspect *suspect)
+// Noise or multipath can hide the keying of a wide signal, while one of its lobes gives a weak
+// lock.
+static bool may_be_a_lobe(const struct audition *audition, const struct candidate *candidate)
 {
-    const struct emission own = suspect->emission;
-    for (size_t index = 0; index < suspect->neighbour_count; index++) {
-        const struct emission other = suspect->neighbours[index];
+    const struct emission own = candidate->emission;
+    for (size_t index = 0; index < candidate->neighbour_count; index++) {
+        const struct emission other = candidate->neighbours[index];
         if (audition->hearing.ebn0 < CONVINCING_EBN0 && other.power > own.power &&
             cycles_apart(own.centre_cycles, other.centre_cycles) < other.width_cycles / 2 &&
             !audition_covers(audition, other.centre_cycles))
@@ -318,9 +391,9 @@ static bool may_be_a_lobe(const struct audition *audition, const struct suspect 
     return false;
 }
 
-// The line must hold the best one's symbols.
+// The identifier's line must hold the best trial's symbols.
 static enum identity_outcome outcome_of(const struct attempt *attempt,
-                                        const struct suspect *suspect, struct keying keying)
+                                        const struct candidate *candidate, struct keying keying)
 {
     const struct bit_list *line = &attempt->identifier->line;
     if (!has_lock(attempt))
@@ -329,8 +402,8 @@ static enum identity_outcome outcome_of(const struct attempt *attempt,
         !(has_rate_of(&attempt->best, keying) && symbols_share_of_edges(line) > FEWEST_KEYED_EDGES))
         return IDENTITY_UNPROVEN;
     const bool is_psk = attempt->proof != PROOF_KNOWN_CONTENT && symbols_are_pulses(line);
-    return !is_psk && !may_be_a_lobe(&attempt->best, suspect) &&
-                   verdict_is_pcm_fm(&attempt->best, line, attempt->emission)
+    return !is_psk && !may_be_a_lobe(&attempt->best, candidate) &&
+                   fits_pcm_fm(&attempt->best, line, attempt->emission)
                ? IDENTITY_PCM_FM
                : IDENTITY_OTHER_MODULATION;
 }
@@ -345,8 +418,8 @@ bool identify_takes_whole(size_t samples, struct emission emission)
     return samples <= reach_samples(emission);
 }
 
-// A slice that would reach past the band's edge gives way, since a signal's other lobe is not
-// there.
+// A slice that would reach past the edge of the band is moved inwards, since a signal's other lobe
+// cannot be out there.
 static struct slice slice_around(struct emission emission, double widening)
 {
     const double width = fmin(widening * emission.width_cycles, WIDEST_BAND_CYCLES);
@@ -354,12 +427,13 @@ static struct slice slice_around(struct emission emission, double widening)
     return (struct slice){fmax(-furthest, fmin(emission.centre_cycles, furthest)), width};
 }
 
-bool identify(struct identifier *identifier, const struct suspect *suspect,
+bool identify(struct identifier *identifier, const struct candidate *candidate,
               struct identity *identity, struct error *error)
 {
-    const struct emission emission = suspect->emission;
+    const struct emission emission = candidate->emission;
     struct attempt attempt = {.identifier = identifier,
-                              .excerpt = excerpt_part(suspect->excerpt, 0, reach_samples(emission)),
+                              .excerpt =
+                                  excerpt_part(candidate->excerpt, 0, reach_samples(emission)),
                               .emission = emission,
                               .error = error};
     for (size_t index = 0; index < COUNT_OF(WIDENINGS); index++) {
@@ -370,10 +444,10 @@ bool identify(struct identifier *identifier, const struct suspect *suspect,
             break;
     }
     if ((has_lock(&attempt) && !(try_other_multiples(&attempt) && retune(&attempt))) ||
-        !hold_to_keying(&attempt, suspect, &identity->keying) ||
+        !check_against_keying(&attempt, candidate, &identity->keying) ||
         (has_lock(&attempt) && !refine(&attempt)))
         return false;
     identity->audition = attempt.best;
-    identity->outcome = outcome_of(&attempt, suspect, identity->keying);
+    identity->outcome = outcome_of(&attempt, candidate, identity->keying);
     return true;
 }

@@ -1,4 +1,4 @@
-// Finds out whether an emission is PCM/FM, and with which settings the receiver hears it best.
+// Finds out whether an emission is PCM/FM, and which settings receive it best.
 #pragma once
 
 #include "dsp/scan/baseband.h"
@@ -15,7 +15,7 @@ struct identifier {
 };
 
 // One emission of a survey, with all that the survey found.
-struct suspect {
+struct candidate {
     struct excerpt excerpt;
     struct emission emission;
     const struct emission *neighbours;
@@ -38,5 +38,5 @@ struct identity {
 // Whether all of such an excerpt is looked at, rather than its beginning.
 bool identify_takes_whole(size_t samples, struct emission emission);
 
-bool identify(struct identifier *identifier, const struct suspect *suspect,
+bool identify(struct identifier *identifier, const struct candidate *candidate,
               struct identity *identity, struct error *error);

@@ -1,11 +1,20 @@
-// Each filter is a moving sum of the samples, mixed down from its tone. The symbol's length is not
-// known, so sums of several lengths are tried, each made of two of the one before.
+// This is a noncoherent FSK detector that needs no clock. It has a matched filter for each tone: a
+// moving sum of the samples, mixed down from that tone. The symbol's length is not known, so sums
+// of 4, 8, 16... samples are tried, each made from two of the one before.
+//
+// 1. The signal is FSK if the two filters' amplitudes alternate: one falls as the other rises.
+// 2. The times at which they cross divide it into runs, each a stay on one tone.
+// 3. The runs' lengths are multiples of the symbol's. Unlike a spectral line, a length found that
+//    way cannot be a harmonic, and it needs no clock that lasts from one burst to the next.
+//
+// The thresholds here were set by trial on simulated links, which `make scan-rates` measures; each
+// comment gives the trade-off.
 #include "dsp/scan/keying.h"
 
 #include <float.h>
+#include <stdlib.h>
 
 #include "dsp/base/memory.h"
-#include "dsp/scan/run_lengths.h"
 
 enum {
     // The band is twice as wide as the tones are apart, so this many samples make a cycle of their
@@ -19,24 +28,49 @@ enum {
     MOST_PARTNERS = 3,
 };
 
-// Of the alternation, which is about 0.6 for FSK at 10 dB, and 0 for two separate emissions. Its
-// scatter is one over the root of the number of sums.
+// The alternation is the negative correlation of the two filters' changes. It is about 0.6 for FSK
+// at 10 dB, and 0 for two separate emissions. Its standard deviation is one over the root of the
+// number of sums.
 static const double LEAST_ALTERNATION = 0.25, LEAST_DEVIATIONS = 5;
-// Of the tones' powers. A filter beside a strong signal also alternates with one on it, but
-// faintly.
+// The weaker tone's power over the stronger's. A filter beside a strong signal also alternates with
+// a filter on it, but faintly.
 static const float LEAST_BALANCE = 0.3f;
-// Of the band's power. FSK at h = 10 and 10 dB has a third; side lobes, which also alternate, less.
+// A tone's share of the band's power. FSK at h = 10 and 10 dB has a third. Side lobes also
+// alternate, but have less.
 static const float LEAST_SHARE = 0.1f;
-// Of the usual difference between the filters. A lone bit behind a Gaussian filter gives a half.
+// A share of the usual difference between the filters. A single bit behind a Gaussian filter
+// reaches a half.
 static const float HYSTERESIS = 0.3f;
-// Of the usual amplitude. Below it, a run is the noise between two bursts.
+// A share of the usual amplitude. A fainter run is the noise between two bursts.
 static const float FAINTEST_RUN = 0.6f;
-// Frames that are nine tenths fill have a tenth of their power in one tone, and more widely spread.
+// The other tone's emission may have this share of the power. Frames that are nine tenths fill put
+// a tenth of their power in one tone, and spread it more widely.
 static const double WEAKEST_PARTNER = 0.01;
-// Of the spacing. A tone that is this far off loses 4 dB in the sums for h = 5.
+// A share of the tones' spacing. A tone that is this far off loses 4 dB in the sums for h = 5.
 static const double WORTH_RETUNING = 0.1;
 // The survey finds a wide signal's tones to take 0.55 to 0.75 of its width.
 static const double TONES_IN_WIDTH = 0.6;
+
+enum {
+    RUN_LIST_CAPACITY = 4096
+};
+
+// A stay on one tone.
+struct run {
+    float start, length;
+    bool is_high;
+};
+
+struct run_list {
+    size_t count;
+    struct run all[RUN_LIST_CAPACITY];
+};
+
+// All zeros if no length fits.
+struct symbol_fit {
+    float symbol_length;
+    float fit; // 1 if each run is a whole number of symbols, and 0 by chance
+};
 
 struct keying_meter {
     const struct frontend_kernels *kernels;
@@ -101,10 +135,10 @@ static void mix_down(struct keying_meter *meter, struct tone_pair tones)
 {
     const struct baseband *baseband = meter->baseband;
     const double complex step = cexp((double complex)I * 2 * M_PI * deviation_of(baseband, tones));
-    double complex turn = 1;
-    for (size_t at = 0; at < baseband->count; at++, turn *= step) {
-        meter->sums[0][at] = sample_at(baseband, at) * (float complex)turn;
-        meter->sums[1][at] = sample_at(baseband, at) * conjf((float complex)turn);
+    double complex nco = 1;
+    for (size_t at = 0; at < baseband->count; at++, nco *= step) {
+        meter->sums[0][at] = sample_at(baseband, at) * (float complex)nco;
+        meter->sums[1][at] = sample_at(baseband, at) * conjf((float complex)nco);
     }
     meter->sum_samples = 1;
 }
@@ -135,8 +169,8 @@ static float power_when_on(const float *amplitudes, size_t count)
     return squares / powers;
 }
 
-// How much of the one filter's rises and falls the other makes up for. Taking changes leaves out
-// what is slow, such as the bursts that both share.
+// The alternation, or 0 if it is not significant. It correlates changes rather than amplitudes,
+// which leaves out slow effects such as the bursts that both filters share.
 static double alternation_of(const struct keying_meter *meter)
 {
     const float *low = meter->amplitudes[0], *high = meter->amplitudes[1];
@@ -192,22 +226,140 @@ static void find_runs(struct keying_meter *meter)
     }
 }
 
-// Each tone is measured by how far it turns in a cycle of the spacing, away from the runs' edges.
+enum {
+    REPEATED_RUNS = 6,      // random data repeats so many, within a word, one time in 50
+    MOST_RUNS_IN_WORD = 32, // of fill
+    ENOUGH_RUNS = 256,
+    LONGEST_RUN_SYMBOLS = 6, // a longer one would need a finer search
+};
+
+// Runs that differ by less than this share of the filter's length are taken to be equal.
+static const float SAME_LENGTH = 0.4f;
+// Two runs of random data are equal a third of the time, and two of biphase half of it.
+static const float MOST_ALIKE = 0.6f;
+// The ratio from one trial length to the next, and how near a whole number of symbols a run must
+// be.
+static const float SEARCH_STEP = 1.015f, WHOLE_WITHIN_SYMBOLS = 0.3f;
+// One run's fit scatters by 0.58 by chance, and about 100 lengths are tried.
+static const float LEAST_FIT = 0.6f, CHANCE_FIT_OF_ONE_RUN = 2.6f;
+// Of random data's runs, a half have one symbol and a quarter two. At a multiple of the rate none
+// has one, and in fill that errors have broken up nearly all have the same.
+static const float FEWEST_OF_ONE = 0.25f, MOST_OF_ONE = 0.78f, FEWEST_OF_TWO = 0.1f;
+
+struct lengths {
+    size_t count;
+    float all[ENOUGH_RUNS];
+};
+
+static bool is_as_before(const struct run_list *runs, size_t index, size_t back, float tolerance)
+{
+    return back <= index &&
+           fabsf(runs->all[index].length - runs->all[index - back].length) < tolerance;
+}
+
+static bool is_repeated(const struct run_list *runs, size_t last, float tolerance)
+{
+    for (size_t word = 2; word <= MOST_RUNS_IN_WORD; word += 2) {
+        size_t same = 0;
+        while (same < REPEATED_RUNS && is_as_before(runs, last - same, word, tolerance))
+            same++;
+        if (same == REPEATED_RUNS)
+            return true;
+    }
+    return false;
+}
+
+// A repeating word fits many symbol lengths: fill such as 0011 is 01 at half the rate. Its runs are
+// therefore left out. Where noise breaks fill up, it still resembles itself more often than data
+// does, and then no run is kept.
+static void keep_data(const struct run_list *runs, float tolerance, struct lengths *kept)
+{
+    float alike[MOST_RUNS_IN_WORD + 1] = {0}, most_alike = 0;
+    kept->count = 0;
+    for (size_t index = 0; index < runs->count && kept->count < ENOUGH_RUNS; index++) {
+        if (is_repeated(runs, index, tolerance))
+            continue;
+        kept->all[kept->count++] = runs->all[index].length;
+        for (size_t word = 2; word <= MOST_RUNS_IN_WORD; word += 2) {
+            alike[word] += is_as_before(runs, index, word, tolerance) ? 1 : 0;
+            most_alike = larger(most_alike, alike[word]);
+        }
+    }
+    if (most_alike > MOST_ALIKE * (float)kept->count)
+        kept->count = 0;
+}
+
+static struct symbol_fit try_length(const struct lengths *lengths, float symbol_length)
+{
+    float counted = 0, fit = 0, whole_symbols = 0, whole_length = 0;
+    float of_symbols[LONGEST_RUN_SYMBOLS + 2] = {0};
+    for (size_t index = 0; index < lengths->count; index++) {
+        const float symbols = lengths->all[index] / symbol_length;
+        if (symbols > (float)LONGEST_RUN_SYMBOLS + 0.5f)
+            continue;
+        const float nearest = larger((float)(int)(symbols + 0.5f), 1);
+        const float miss = smaller(fabsf(symbols - nearest), 0.5f);
+        const bool is_whole = miss < WHOLE_WITHIN_SYMBOLS;
+        counted += 1;
+        of_symbols[(int)nearest] += is_whole ? 1 : 0;
+        fit += 1 - 4 * miss;
+        whole_symbols += is_whole ? nearest : 0;
+        whole_length += is_whole ? lengths->all[index] : 0;
+    }
+    if (fit <= LEAST_FIT * counted || fit <= CHANCE_FIT_OF_ONE_RUN * sqrtf(counted) ||
+        of_symbols[1] < FEWEST_OF_ONE * counted || of_symbols[1] > MOST_OF_ONE * counted ||
+        of_symbols[2] < FEWEST_OF_TWO * counted)
+        return (struct symbol_fit){0};
+    return (struct symbol_fit){whole_length / whole_symbols, fit / counted};
+}
+
+static int compare_floats(const void *first, const void *second)
+{
+    const float a = *(const float *)first, b = *(const float *)second;
+    return (a > b) - (a < b);
+}
+
+// `resolution` is the length of the filter through which the runs were seen.
+static struct symbol_fit find_symbol_length(const struct run_list *runs, float resolution,
+                                            float longest_symbol)
+{
+    struct lengths lengths;
+    keep_data(runs, SAME_LENGTH * resolution, &lengths);
+
+    struct symbol_fit best = {0};
+    if (lengths.count == 0)
+        return best;
+    // The shortest quarter of the runs have one symbol, or two where the rest are long.
+    qsort(lengths.all, lengths.count, sizeof *lengths.all, compare_floats);
+    const float quartile = lengths.all[lengths.count / 4];
+    const float shortest_symbol = larger(resolution / 2, quartile / 2.5f);
+    const float span = smaller(longest_symbol, 1.5f * quartile) / shortest_symbol;
+    const int steps = span > 1 ? (int)(logf(span) / logf(SEARCH_STEP)) : -1;
+    for (int step = 0; step <= steps; step++) {
+        const struct symbol_fit fitted =
+            try_length(&lengths, shortest_symbol * powf(SEARCH_STEP, (float)step));
+        best = fitted.fit > best.fit ? fitted : best;
+    }
+    return best;
+}
+
+// Each tone's error is measured by the phase that it advances in one cycle of the spacing, away
+// from the ends of the runs.
 static struct tone_pair measure_tones(const struct keying_meter *meter, struct tone_pair guess,
                                       float symbol_samples)
 {
     const struct baseband *baseband = meter->baseband;
     const struct run_list *runs = &meter->best_runs;
-    float complex turns[2] = {0};
+    float complex phase_steps[2] = {0};
     for (const struct run *run = runs->all; run < runs->all + runs->count; run++)
         for (size_t at = (size_t)(run->start + symbol_samples / 2) + CYCLE_SAMPLES;
              (float)at + symbol_samples / 2 < run->start + run->length; at++)
-            turns[run->is_high] +=
+            phase_steps[run->is_high] +=
                 sample_at(baseband, at) * conjf(sample_at(baseband, at - CYCLE_SAMPLES));
     const float complex expected = phasor(CYCLE_SAMPLES * deviation_of(baseband, guess));
     const double cycles_per_radian = 1 / (2 * M_PI * CYCLE_SAMPLES * baseband->step_samples);
-    const double low_error = (double)cargf(turns[0] * expected) * cycles_per_radian;
-    const double high_error = (double)cargf(turns[1] * conjf(expected)) * cycles_per_radian;
+    const double low_error = (double)cargf(phase_steps[0] * expected) * cycles_per_radian;
+    const double high_error = (double)cargf(phase_steps[1] * conjf(expected)) * cycles_per_radian;
     return (struct tone_pair){
         remainder(guess.middle_cycles + (low_error + high_error) / 2, 1),
         fmax(guess.spacing_cycles + high_error - low_error, guess.spacing_cycles / 4)};
@@ -228,7 +380,7 @@ static bool measure(struct keying_meter *meter, struct excerpt excerpt, struct t
 
     *result = (struct measurement){0};
     float best_samples = 0;
-    struct run_grid best = {0};
+    struct symbol_fit best = {0};
     for (size_t samples = SHORTEST_SUM;
          samples <= LONGEST_SUM && FEWEST_SUMS * samples <= baseband->count; samples *= 2) {
         lengthen_sums(meter, samples);
@@ -236,10 +388,10 @@ static bool measure(struct keying_meter *meter, struct excerpt excerpt, struct t
         if (alternation == 0)
             continue;
         find_runs(meter);
-        const struct run_grid grid =
-            run_lengths_find_grid(&meter->runs, (float)samples, LONGEST_SYMBOL);
-        if (grid.fit > best.fit || (best.fit == 0 && alternation > result->alternation)) {
-            best = grid;
+        const struct symbol_fit fitted =
+            find_symbol_length(&meter->runs, (float)samples, LONGEST_SYMBOL);
+        if (fitted.fit > best.fit || (best.fit == 0 && alternation > result->alternation)) {
+            best = fitted;
             best_samples = (float)samples;
             meter->best_runs = meter->runs;
         }
@@ -280,8 +432,8 @@ static bool is_far_from(struct tone_pair tones, struct tone_pair guess)
            WORTH_RETUNING * guess.spacing_cycles;
 }
 
-// Retuning can draw the tones over to a strong neighbour.
-static bool holds(struct tone_pair tones, struct emission emission)
+// Whether the emission lies between the tones. Retuning can draw them over to a strong neighbour.
+static bool spans_emission(struct tone_pair tones, struct emission emission)
 {
     return cycles_apart(tones.middle_cycles, emission.centre_cycles) <
            (0.5 + WORTH_RETUNING) * tones.spacing_cycles + emission.width_cycles / 2;
@@ -303,7 +455,7 @@ static bool try_tones(struct keying_meter *meter, const struct keying_search *se
             : &first;
     if (better->alternation > best->alternation &&
         better->keying.tones.spacing_cycles < WIDEST_BAND_CYCLES &&
-        holds(better->keying.tones, search->emission))
+        spans_emission(better->keying.tones, search->emission))
         *best = *better;
     return true;
 }

@@ -1,10 +1,10 @@
-// Measures frequency-shift keying of any index without the receiver, as a noncoherent detector
-// would: from a filter on each tone, and the times at which the one takes over from the other.
+// Measures the tones and the symbol rate of frequency-shift keying, at any modulation index and
+// without the receiver.
 #pragma once
 
 #include "dsp/receiver/receiver_settings.h"
+#include "dsp/scan/blind_estimators.h"
 #include "dsp/scan/survey.h"
-#include "dsp/scan/tone_pair.h"
 
 #define KEYING_MAX_MOD_INDEX 12.0
 

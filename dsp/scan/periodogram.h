@@ -1,4 +1,5 @@
-// An excerpt's mean power spectrum, from Hann-windowed frames.
+// An excerpt's power spectrum by Welch's method: the mean of the periodograms of Hann-windowed
+// frames.
 #pragma once
 
 #include "dsp/base/kernels.h"

@@ -1,3 +1,7 @@
+// The format is chosen by minimum description length. The bytes are read in each format, and costed
+// under a simple model of what a radio delivers. Read in a wrong format they look more random than
+// they are, and so cost more bits. Clipping shows as a heap of values at an extreme, and real (not
+// IQ) samples lie along one line in the complex plane.
 #include "dsp/scan/sample_check.h"
 
 #include <float.h>
@@ -16,9 +20,9 @@ static const double FAR_BETTER_BITS_PER_BYTE = 0.25;
 // times as many there as on the level or in the band just inside.
 static const double HEAP_RATIO = 4, BAND_SHARE_OF_PEAK = 1.0 / 64;
 static const double LEAST_CLIPPED_SHARE = 0.01; // a few peaks do no harm
-// Of the power, which an IQ signal shares evenly between two axes. A sound card leaves some noise
-// on the idle one. But so do weak 16-bit samples that are read as 8-bit ones, so only those of 16
-// bits are allowed any.
+// The idle axis's share of the power; an IQ signal shares it evenly. A sound card leaves some noise
+// there. So do weak 16-bit samples that are read as 8-bit ones, so only 16-bit samples are allowed
+// any.
 static const double MOST_ON_A_NOISY_AXIS = 1e-3, MOST_ON_AN_IDLE_AXIS = 1e-9;
 
 // I or Q.
@@ -65,9 +69,8 @@ static double step_at(double value, enum iq_format format, int unused_bits)
     return ldexp(1, ilogb(fabs(value)) + 1 - FLT_MANT_DIG + unused_bits);
 }
 
-// How many bits a byte it would take to store the samples, if their phases were even and their
-// sizes normally spread, as is near enough true of noise and of PCM/FM alike. Read in a wrong
-// format, bytes look more random than they are, and so take more.
+// The cost in bits a byte, if the samples' phases are uniform and their magnitudes Gaussian. That
+// is near enough true of noise and of PCM/FM alike.
 static double bits_per_byte_if_round(const void *bytes, size_t byte_count, enum iq_format format)
 {
     const size_t count = byte_count / iq_sample_bytes(format);
@@ -225,19 +228,19 @@ static double clipped_share(struct excerpt excerpt)
 
 struct sample_verdict sample_check(struct excerpt excerpt)
 {
-    struct sample_verdict verdict = {.likely_format = excerpt.format};
+    struct sample_verdict result = {.likely_format = excerpt.format};
     if (excerpt.count < 2)
-        return verdict;
-    verdict.is_constant = memcmp(excerpt.samples, excerpt_part(excerpt, 1, 1).samples,
-                                 (excerpt.count - 1) * iq_sample_bytes(excerpt.format)) == 0;
-    if (verdict.is_constant)
-        return verdict;
-    verdict.likely_format = find_likely_format(excerpt);
-    verdict.is_real =
-        lies_on_a_line(excerpt) && lies_on_a_line(read_as(excerpt, verdict.likely_format));
-    if (verdict.is_real) // and so no format would make it IQ
-        verdict.likely_format = excerpt.format;
+        return result;
+    result.is_constant = memcmp(excerpt.samples, excerpt_part(excerpt, 1, 1).samples,
+                                (excerpt.count - 1) * iq_sample_bytes(excerpt.format)) == 0;
+    if (result.is_constant)
+        return result;
+    result.likely_format = find_likely_format(excerpt);
+    result.is_real =
+        lies_on_a_line(excerpt) && lies_on_a_line(read_as(excerpt, result.likely_format));
+    if (result.is_real) // and so no format would make it IQ
+        result.likely_format = excerpt.format;
     const double share = clipped_share(excerpt_part(excerpt, 0, CLIPPING_SAMPLES));
-    verdict.clipped_share = share >= LEAST_CLIPPED_SHARE ? share : 0;
-    return verdict;
+    result.clipped_share = share >= LEAST_CLIPPED_SHARE ? share : 0;
+    return result;
 }

@@ -1,4 +1,4 @@
-// Whether raw samples look as a radio's should.
+// Checks that raw samples look like a radio's: in the stated format, complex, and not clipped.
 #pragma once
 
 #include "dsp/scan/excerpt.h"

@@ -1,10 +1,16 @@
-// An excerpt is surveyed whole, which shows weak and narrow signals, and then in ever shorter
-// pieces, which show bursts. Each emission that is news goes on to be identified.
+// Start reading this folder here. A scan has three steps:
+//
+// 1. survey.c finds the emissions in a spectrum. It takes the excerpt whole, which shows weak and
+//    narrow signals, and then in ever shorter pieces, which show bursts.
+// 2. identify.c tries the receiver on each emission that no known signal explains.
+// 3. content.c finds the line code, and the frames or the test pattern, of each PCM/FM signal.
+//
+// The thresholds here were set by trial on simulated links, which `make scan-rates` measures; each
+// comment gives the trade-off.
 #include "dsp/scan/scanner.h"
 
 #include "dsp/base/memory.h"
 #include "dsp/scan/identify.h"
-#include "dsp/scan/symbol_habits.h"
 
 enum {
     PIECES_IN_A_PIECE = 8, // so a burst fills a sixteenth or more of some piece
@@ -20,16 +26,18 @@ static const double RATE_SLACK = 1.005;
 
 // A part of a signal passes for one at half its rate or less.
 static const double CLEARLY_FASTER = 1.5;
-// Of a symbol: 7 dB, where MSD gets about one in 500 wrong at a low index.
+// A symbol's Eb/N0 of 7 dB, where MSD gets about one in 500 wrong at a low index.
 static const double NOISY_EBN0 = 5;
 
-// Where a frame is one run but for so few edges, a clock that makes it a bit longer fits as well.
+// Transitions in a frame, as a count and as a share of its bits. With fewer, the frame is nearly
+// one run, and a clock that makes it one bit longer fits as well.
 static const double FEW_EDGES = 40, FEW_EDGES_SHARE = 0.1;
 
 // A signal too wide for the survey is tried as this. It leaves no floor to be seen, so the floor is
 // taken to be high.
 static const struct emission WHOLE_BAND = {.width_cycles = 0.5, .power = 1, .floor_density = 1};
 
+// An emission that did not turn out to be a signal.
 struct miss {
     struct emission emission;
     bool was_seen_whole;
@@ -41,9 +49,9 @@ struct scanner {
     struct survey *survey;
     struct identifier identifier;
     struct findings findings; // of the other emissions, only wide FSK
-    size_t miss_count, sighting_count;
+    size_t miss_count, surveyed_count;
     struct miss misses[MOST_MISSES];
-    struct emission sightings[SURVEY_MAX_EMISSIONS]; // in whole excerpts
+    struct emission surveyed[SURVEY_MAX_EMISSIONS]; // in whole excerpts
 };
 
 struct scanner *scanner_create(const struct scanner_settings *settings, struct error *error)
@@ -95,23 +103,24 @@ static bool was_tried(const struct scanner *scanner, struct miss next)
 }
 
 // Fill has a spectrum of lines, and a few of them can pass for a slow signal of their own.
-static bool is_part_of_unproven(const struct scanner *scanner, const struct audition *heard)
+static bool is_part_of_unproven(const struct scanner *scanner, const struct audition *measured)
 {
     for (size_t index = 0; index < scanner->miss_count; index++) {
         const struct audition *whole = &scanner->misses[index].unproven;
         if (whole->hearing.locked_bits > 0 &&
-            audition_symbol_cycles(whole) > CLEARLY_FASTER * audition_symbol_cycles(heard) &&
-            audition_covers(whole, audition_carrier_cycles(heard)))
+            audition_symbol_cycles(whole) > CLEARLY_FASTER * audition_symbol_cycles(measured) &&
+            audition_covers(whole, audition_carrier_cycles(measured)))
             return true;
     }
     return false;
 }
 
-// Wrong decisions pull the receiver's measure of a biphase index down, by a tenth at h = 0.5 and
-// 3 dB in a symbol. This is a fit to links of h = 0.35 to 1, from 2.5 to 7 dB.
-static double unbiased_biphase_index(double heard_index, double symbol_ebn0)
+// Wrong decisions bias the receiver's estimate of a biphase index downwards, by a tenth at h = 0.5
+// and 3 dB in a symbol. The correction is a fit to simulated links of h = 0.35 to 1, from 2.5 to 7
+// dB, and `make constants` repeats it.
+static double unbiased_biphase_index(double measured_index, double symbol_ebn0)
 {
-    return heard_index * (1 + 0.9 * exp(-5.3 * heard_index * heard_index * symbol_ebn0));
+    return measured_index * (1 + 0.9 * exp(-5.3 * measured_index * measured_index * symbol_ebn0));
 }
 
 // The figures and the bits come from the whole excerpt, which may hold more bursts and frames.
@@ -149,7 +158,8 @@ static bool describe(struct scanner *scanner, struct excerpt excerpt, struct aud
     return true;
 }
 
-// One like a known signal is that signal, unless the known one is still there beside it.
+// A signal with the rate and index of a known one is that one after a drift, unless the known one
+// is still there beside it.
 static bool take_signal(struct scanner *scanner, struct excerpt excerpt, struct excerpt piece,
                         struct audition audition, struct error *error)
 {
@@ -167,39 +177,41 @@ static bool take_signal(struct scanner *scanner, struct excerpt excerpt, struct 
     return true;
 }
 
-// Its power is that of all the emissions in its main lobes.
-static struct other_emission as_one_emission(const struct suspect *suspect, struct keying keying)
+// Wide FSK shows as several emissions. This joins them, with the power of all that lie in its main
+// lobes.
+static struct other_emission as_one_emission(const struct candidate *candidate,
+                                             struct keying keying)
 {
     struct emission whole = {.centre_cycles = keying.tones.middle_cycles,
                              .width_cycles = keying.tones.spacing_cycles + keying.symbol_cycles};
-    for (size_t index = 0; index < suspect->neighbour_count; index++)
-        if (cycles_apart(suspect->neighbours[index].centre_cycles, whole.centre_cycles) <
+    for (size_t index = 0; index < candidate->neighbour_count; index++)
+        if (cycles_apart(candidate->neighbours[index].centre_cycles, whole.centre_cycles) <
             whole.width_cycles / 2)
-            whole.power += suspect->neighbours[index].power;
-    whole.power = fmax(whole.power, suspect->emission.power);
+            whole.power += candidate->neighbours[index].power;
+    whole.power = fmax(whole.power, candidate->emission.power);
     return (struct other_emission){whole, keying};
 }
 
 static bool try_emission(struct scanner *scanner, struct excerpt excerpt,
-                         const struct suspect *suspect, struct error *error)
+                         const struct candidate *candidate, struct error *error)
 {
-    const struct emission emission = suspect->emission;
+    const struct emission emission = candidate->emission;
     struct miss miss = {.emission = emission,
-                        .was_seen_whole = identify_takes_whole(suspect->excerpt.count, emission)};
+                        .was_seen_whole = identify_takes_whole(candidate->excerpt.count, emission)};
     if (emission.is_tone || scanner->miss_count == MOST_MISSES ||
         findings_explain(&scanner->findings, emission) || was_tried(scanner, miss))
         return true;
     struct identity identity;
-    if (!identify(&scanner->identifier, suspect, &identity, error))
+    if (!identify(&scanner->identifier, candidate, &identity, error))
         return false;
-    const struct audition *heard = &identity.audition;
+    const struct audition *measured = &identity.audition;
     if (identity.outcome != IDENTITY_PCM_FM && keying_is_too_wide(identity.keying))
-        findings_add_other(&scanner->findings, as_one_emission(suspect, identity.keying));
+        findings_add_other(&scanner->findings, as_one_emission(candidate, identity.keying));
     if (identity.outcome == IDENTITY_UNPROVEN)
-        miss.unproven = *heard;
-    if (identity.outcome == IDENTITY_PCM_FM && !findings_include(&scanner->findings, heard) &&
-        !is_part_of_unproven(scanner, heard) &&
-        !take_signal(scanner, excerpt, suspect->excerpt, *heard, error))
+        miss.unproven = *measured;
+    if (identity.outcome == IDENTITY_PCM_FM && !findings_include(&scanner->findings, measured) &&
+        !is_part_of_unproven(scanner, measured) &&
+        !take_signal(scanner, excerpt, candidate->excerpt, *measured, error))
         return false;
     if (!findings_explain(&scanner->findings, emission))
         scanner->misses[scanner->miss_count++] = miss;
@@ -212,11 +224,11 @@ static bool scan_piece(struct scanner *scanner, struct excerpt excerpt, struct e
     struct emission emissions[SURVEY_MAX_EMISSIONS];
     const size_t count = survey_find(scanner->survey, piece, emissions);
     for (size_t index = 0; index < count; index++) {
-        const struct suspect suspect = {piece, emissions[index], emissions, count};
-        if (!try_emission(scanner, excerpt, &suspect, error))
+        const struct candidate candidate = {piece, emissions[index], emissions, count};
+        if (!try_emission(scanner, excerpt, &candidate, error))
             return false;
-        if (piece.count == excerpt.count && scanner->sighting_count < SURVEY_MAX_EMISSIONS)
-            scanner->sightings[scanner->sighting_count++] = emissions[index];
+        if (piece.count == excerpt.count && scanner->surveyed_count < SURVEY_MAX_EMISSIONS)
+            scanner->surveyed[scanner->surveyed_count++] = emissions[index];
     }
     return true;
 }
@@ -229,15 +241,15 @@ bool scanner_take(struct scanner *scanner, const void *samples, size_t count, st
         for (size_t first = 0; first + length <= count; first += length)
             if (!scan_piece(scanner, excerpt, excerpt_part(excerpt, first, length), error))
                 return false;
-    const struct suspect whole_band = {.excerpt = excerpt, .emission = WHOLE_BAND};
+    const struct candidate whole_band = {.excerpt = excerpt, .emission = WHOLE_BAND};
     return scanner->findings.signal_count > 0 || try_emission(scanner, excerpt, &whole_band, error);
 }
 
 struct findings scanner_findings(const struct scanner *scanner)
 {
     struct findings findings = scanner->findings;
-    for (size_t index = 0; index < scanner->sighting_count; index++)
+    for (size_t index = 0; index < scanner->surveyed_count; index++)
         findings_add_other(&findings,
-                           (struct other_emission){.emission = scanner->sightings[index]});
+                           (struct other_emission){.emission = scanner->surveyed[index]});
     return findings;
 }

@@ -1,5 +1,8 @@
-// A signal's own lines, as of fill or of a whole index, leave its envelope constant. Another's tone
-// beats with it, which adds twice the product of their shares of the power to the variance.
+// A signal's own spectral lines, as of fill or of a whole-number index, leave its envelope
+// constant. A tone from another source beats with it. With s, t and n as the signal's, the tone's
+// and the noise's shares of the power, the normalised variance of the power is 1 - (1 - n)^2 from
+// the noise, and the beat adds 2 s t. The strongest line is taken for interference if at least half
+// of that beat is there.
 #include "dsp/scan/stray_tone.h"
 
 enum {
@@ -9,7 +12,7 @@ enum {
     FEWEST_SAMPLES = BINS / 2,
 };
 
-// Of the signal's power. A weaker tone does not keep it from locking.
+// A share of the signal's power. A weaker tone does not keep the receiver from locking.
 static const double WEAKEST_TONE = 0.2;
 // Less may be the ripple of the band's own filter.
 static const double WEAKEST_BEAT = 0.05;

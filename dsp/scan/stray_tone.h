@@ -1,4 +1,4 @@
-// Finds a tone that lies on a signal, and is not the signal's own.
+// Finds CW interference: a tone that lies on a signal and is not the signal's own.
 #pragma once
 
 #include "dsp/base/memory.h"

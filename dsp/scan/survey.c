@@ -1,6 +1,10 @@
-// An emission is a box that fits under the spectrum and stands on the higher of its two flanks, so
-// no floor has to be estimated, and a slope or a step holds none. Boxes are sought at every scale,
-// on steps of 1, 2, 4... bins, and the largest by area are kept.
+// This is energy detection on a periodogram, in a form that needs no estimate of the noise floor.
+// An emission is modelled as a box: a rectangle that fits under the spectrum and stands on the
+// higher of its two flanks. A slope or a step in the floor holds no such box. Boxes are sought at
+// every scale, on steps of 1, 2, 4... bins, and the largest by area are kept.
+//
+// The thresholds here were set by trial on simulated links, which `make scan-rates` measures; each
+// comment gives the trade-off.
 #include "dsp/scan/survey.h"
 
 #include <float.h>
@@ -23,14 +27,15 @@ enum {
 static const float LEAST_CONTRAST = 1.5f;
 // ...and by this many standard deviations of a step, which noise does not.
 static const float LEAST_DEVIATIONS = 7;
-// The window ties each bin to its neighbours, and each frame to the next.
+// Independent values for each bin and frame. The Hann window correlates each bin with its
+// neighbours, and the overlap each frame with the next.
 static const float LOOKS_PER_BIN_AND_FRAME = 0.5f;
 // A box under a narrower one is only that one's skirt, unless it has this share of its area. A
 // signal's side lobes come to a few hundredths, and a tone has hardly any.
 static const float LEAST_SHARE_OF_SIGNAL = 0.08f, LEAST_SHARE_OF_TONE = 0.01f;
 // A box within a wider one is only that one's detail, unless it is this many times as high.
 static const float LEAST_RISE_OVER_BUMP = 2.5f;
-// Of the strongest bin. Below this lies the transform's own rounding.
+// A share of the strongest bin's power. Below this lies the FFT's own rounding.
 static const float DYNAMIC_RANGE = 1e-10f;
 
 struct box {

@@ -1,4 +1,5 @@
-// Runs the real receiver over an excerpt, and keeps what it makes of it while it is locked.
+// Runs the real receiver over an excerpt, and keeps its bits and its estimates from while it is
+// locked.
 #pragma once
 
 #include "dsp/receiver/receiver.h"
@@ -16,7 +17,7 @@ struct hearing {
 
 struct audition {
     struct receiver_settings settings;
-    bool pairs_halves; // of a biphase code; the hearing is then of whole bits, but for its index
+    bool pairs_halves; // of a biphase code; the result is then of whole bits, but for its index
     struct hearing hearing;
 };
 
@@ -40,13 +41,13 @@ static inline struct keying audition_keying(const struct audition *audition)
         symbol_cycles};
 }
 
-// Whether that frequency is in the main lobe of what was heard.
+// Whether that frequency is in the main lobe of the signal found.
 static inline bool audition_covers(const struct audition *audition, double cycles)
 {
     return cycles_apart(audition_carrier_cycles(audition), cycles) <
            (audition->hearing.mod_index + 1) / 2 * audition_symbol_cycles(audition);
 }
 
-// Fills in the hearing. It stops early once `line` is full of bits.
+// Fills in the result. It stops early once `line` is full of bits.
 bool audition_run(struct audition *audition, struct excerpt excerpt, struct bit_list *line,
                   struct error *error);

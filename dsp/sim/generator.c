@@ -1,3 +1,9 @@
+// The signal is exp(j pi h sum_k a_k q(t - k)), with a_k = -1 or +1 for bit k, h the modulation
+// index, t the time in bits, and q the phase pulse in dsp/cpm/premod.h, which rises from 0 to 1.
+// The pulses of the PULSE_SPAN_BITS bits around the present come from a table, and the earlier
+// bits' are complete, so they add to a phase accumulator. Each ray of a multipath channel is a
+// transmitter of its own, with its delay, gain and Doppler shift. White Gaussian noise is added to
+// their sum.
 #include "dsp/sim/generator.h"
 
 #include <math.h>
@@ -7,20 +13,20 @@
 #include "dsp/base/numbers.h"
 
 enum {
-    MADE_AT_ONCE = 1024,
+    BATCH_SAMPLES = 1024,
     SPAN_PATTERNS = 1 << PULSE_SPAN_BITS,
     STEP_BITS = 9, // the nearest of 512 steps a bit is within 0.002 rad at h = 0.7
     HISTORY_BITS = 1024,
 };
 
-_Static_assert(HISTORY_BITS > MADE_AT_ONCE / 2 + MAX_ECHO_DELAY_BITS + PULSE_SPAN_BITS,
-               "a bit is forgotten before the last echo has sent it");
+_Static_assert(HISTORY_BITS > BATCH_SAMPLES / 2 + MAX_ECHO_DELAY_BITS + PULSE_SPAN_BITS,
+               "a bit is forgotten before the last ray has sent it");
 
 // Phases and times within a bit are fractions of 2^64, so they wrap by themselves and never drift.
 struct ray {
     float amplitude;
     uint64_t bit_time;
-    uint64_t phase, phase_step; // the carrier, and the whole turns of the bits before the span
+    uint64_t phase, phase_step; // the carrier, and the completed pulses of the bits before the span
     unsigned span;              // the bits around the one being sent, the newest lowest
     int64_t next_bit;
 };
@@ -34,13 +40,13 @@ struct generator {
     float noise_rms;
     struct noise_source noise;
 
-    uint64_t bit_time_step, bit_turn;
+    uint64_t bit_time_step, bit_phase_step;
     float span_cycles[SPAN_PATTERNS][1 << STEP_BITS];
     size_t ray_count;
     struct ray rays[1 + MAX_ECHOES];
 
     size_t chunk_left;
-    float complex chunk[MADE_AT_ONCE];
+    float complex chunk[BATCH_SAMPLES];
 };
 
 static uint64_t as_fraction(double cycles)
@@ -63,7 +69,8 @@ static void tabulate_spans(struct generator *generator, const struct generator_s
     }
 }
 
-// Returns the turn of the bit that leaves the span. The bits before the first are zeros.
+// Returns the whole phase step of the bit that leaves the span. The bits before the first are
+// zeros.
 static uint64_t take_bit(struct generator *generator, struct ray *ray)
 {
     const int64_t bit = ray->next_bit++;
@@ -73,7 +80,7 @@ static uint64_t take_bit(struct generator *generator, struct ray *ray)
     const bool oldest = ray->span >> (PULSE_SPAN_BITS - 1);
     const bool newest = bit >= 0 && RING_AT(generator->history, bit);
     ray->span = (ray->span << 1 | newest) % SPAN_PATTERNS;
-    return oldest ? generator->bit_turn : -generator->bit_turn;
+    return oldest ? generator->bit_phase_step : -generator->bit_phase_step;
 }
 
 static void add_ray(struct generator *generator, const struct generator_settings *settings,
@@ -86,8 +93,8 @@ static void add_ray(struct generator *generator, const struct generator_settings
     *ray = (struct ray){
         .amplitude = (float)(direct_amplitude * echo.gain),
         .bit_time = as_fraction(start_bits),
-        // The zeros that it sends first take their turns off again.
-        .phase = as_fraction(echo.phase_cycles) + (uint64_t)early_bits * generator->bit_turn,
+        // The zeros that it sends first take this phase off again.
+        .phase = as_fraction(echo.phase_cycles) + (uint64_t)early_bits * generator->bit_phase_step,
         .phase_step = as_fraction((settings->frequency_offset_hz + echo.doppler_hz) /
                                   settings->sample_rate_hz),
         .next_bit = -early_bits};
@@ -97,10 +104,10 @@ static void add_ray(struct generator *generator, const struct generator_settings
 
 static void send_ray(struct generator *generator, struct ray *ray, float complex *samples)
 {
-    float cycles[MADE_AT_ONCE];
+    float cycles[BATCH_SAMPLES];
     uint64_t phase = ray->phase;
     uint64_t bit_time = ray->bit_time;
-    for (size_t i = 0; i < MADE_AT_ONCE; i++) {
+    for (size_t i = 0; i < BATCH_SAMPLES; i++) {
         cycles[i] = (float)(phase >> 40) * 0x1p-24f +
                     generator->span_cycles[ray->span][bit_time >> (64 - STEP_BITS)];
         phase += ray->phase_step;
@@ -110,22 +117,22 @@ static void send_ray(struct generator *generator, struct ray *ray, float complex
     }
     ray->phase = phase;
     ray->bit_time = bit_time;
-    generator->kernels->modulate(cycles, MADE_AT_ONCE, ray->amplitude, samples);
+    generator->kernels->modulate(cycles, BATCH_SAMPLES, ray->amplitude, samples);
 }
 
 static void make_chunk(struct generator *generator)
 {
     send_ray(generator, &generator->rays[0], generator->chunk);
     for (size_t ray = 1; ray < generator->ray_count; ray++) {
-        float complex echo[MADE_AT_ONCE];
+        float complex echo[BATCH_SAMPLES];
         send_ray(generator, &generator->rays[ray], echo);
-        for (size_t i = 0; i < MADE_AT_ONCE; i++)
+        for (size_t i = 0; i < BATCH_SAMPLES; i++)
             generator->chunk[i] += echo[i];
     }
     if (generator->noise_rms > 0)
-        generator->kernels->add_noise(&generator->noise, generator->noise_rms, MADE_AT_ONCE,
+        generator->kernels->add_noise(&generator->noise, generator->noise_rms, BATCH_SAMPLES,
                                       generator->chunk);
-    generator->chunk_left = MADE_AT_ONCE;
+    generator->chunk_left = BATCH_SAMPLES;
 }
 
 struct generator *generator_create(const struct generator_settings *settings,
@@ -154,7 +161,7 @@ struct generator *generator_create(const struct generator_settings *settings,
     generator->noise_rms = (float)(amplitude * sqrt(noise_to_signal));
     noise_source_seed(&generator->noise, settings->seed);
     generator->bit_time_step = as_fraction(1 / samples_per_bit);
-    generator->bit_turn = as_fraction(settings->mod_index / 2);
+    generator->bit_phase_step = as_fraction(settings->mod_index / 2);
     tabulate_spans(generator, settings);
     add_ray(generator, settings, (struct echo){.gain = 1}, amplitude);
     for (size_t echo = 0; echo < settings->echo_count; echo++)
@@ -175,7 +182,7 @@ void generator_fill(struct generator *generator, void *samples, size_t count)
             make_chunk(generator);
         const size_t taken = fewer(count, generator->chunk_left);
         generator->kernels->encode(generator->format,
-                                   &generator->chunk[MADE_AT_ONCE - generator->chunk_left], taken,
+                                   &generator->chunk[BATCH_SAMPLES - generator->chunk_left], taken,
                                    next);
         generator->chunk_left -= taken;
         next += taken * iq_sample_bytes(generator->format);

@@ -1,4 +1,4 @@
-// A PCM/FM transmitter, its echoes and white noise, for test signals.
+// A PCM/FM transmitter with a multipath channel and white noise, for test signals.
 #pragma once
 
 #include <stdbool.h>
@@ -15,7 +15,7 @@ enum {
     MAX_ECHO_DELAY_BITS = 256,
 };
 
-// A late copy of the signal, as it stands to the direct ray.
+// A delayed ray of the multipath channel, relative to the direct one. `pcmfm gen` calls it an echo.
 struct echo {
     double gain; // in amplitude
     double delay_bits;

@@ -1,4 +1,6 @@
-#include "dsp/scan/symbol_habits.h"
+// An edge is a transition from one symbol to the next. The thresholds here were set by trial on
+// simulated links, which `make scan-rates` measures; each comment gives the trade-off.
+#include "dsp/scan/bit_list.h"
 
 #include "dsp/base/numbers.h"
 
@@ -8,8 +10,8 @@ enum {
     ENOUGH_SYMBOLS = 1 << 15,
     LONGEST_CYCLE = 16, // anything longer could be a frame
     PAIRING_SYMBOLS = 128,
-    SYMBOLS_PER_STRAY_GAP =
-        128, // assumed, so that the few gaps of a bare sync pattern prove nothing
+    // Stray gaps are assumed at this rate, so that the few of a bare sync pattern prove nothing.
+    SYMBOLS_PER_STRAY_GAP = 128,
 };
 
 // In random data, at most half of the gaps are even.
@@ -19,20 +21,22 @@ static const double LEAST_SHARE_OF_GAPS = 0.75;
 static const double FEWEST_EDGES = 0.15, FEWEST_LONE_SYMBOLS = 0.35, MOST_CORRELATION = 0.5;
 // Below 6 dB, errors alone put an edge at up to a fifth of the symbols.
 static const double ERRORS_EBN0 = 4, FEWEST_EDGES_WITH_ERRORS = 0.4;
-// Of the symbols. Frames that are all fill but for their sync break every cycle about this often.
-static const double LEAST_SURPRISES = 0.003;
-// Of the pairs, for errors. In random data it is a half.
+// The share of the symbols that must break every short cycle. Frames that are all fill but for
+// their sync pattern do so about this often.
+static const double LEAST_CYCLE_BREAKS = 0.003;
+// The share of biphase's pairs that errors may make equal. In random NRZ data it is a half.
 static const double MOST_EQUAL_PAIRS = 0.2;
-// Of those at the wrong pairing. Data that alternates has few equal pairs at either.
+// The same, as a share of the equal pairs at the wrong pairing. Data that alternates has few at
+// either.
 static const double MOST_OF_WRONG_PAIRING = 0.5;
 
 bool symbols_carry_data(const struct bit_list *symbols)
 {
     for (size_t cycle = 1; cycle <= LONGEST_CYCLE; cycle++) {
-        size_t surprises = 0;
+        size_t breaks = 0;
         for (size_t at = cycle; at < symbols->count; at++)
-            surprises += symbols->bits[at] != symbols->bits[at - cycle];
-        if ((double)surprises <= LEAST_SURPRISES * (double)symbols->count)
+            breaks += symbols->bits[at] != symbols->bits[at - cycle];
+        if ((double)breaks <= LEAST_CYCLE_BREAKS * (double)symbols->count)
             return false;
     }
     return true;
@@ -110,7 +114,7 @@ struct equal_pairs {
     double at_right_pairing, at_wrong_pairing;
 };
 
-// The pairing is judged anew in each short stretch, since a new burst or a slip changes it.
+// The pairing is judged anew every PAIRING_SYMBOLS, since a new burst or a slip changes it.
 static struct equal_pairs count_equal_pairs(const struct bit_list *symbols)
 {
     double at_right_pairing = 0, at_either = 0, pairs = 0;

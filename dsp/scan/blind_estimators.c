@@ -1,0 +1,176 @@
+// The symbol rate comes from the delay-and-multiply detector. The product x[n] conj(x[n - lag]) has
+// one mean where the lag lies within a symbol, and another where it spans a transition. It is
+// therefore cyclostationary, and its spectrum has a line at the symbol rate. Unlike a
+// discriminator's output it has no FM clicks, and a burst outweighs the noise around it.
+//
+// The tones come from a search over all pairs of frequencies, for the pair that captures most
+// energy when each symbol takes the stronger of the two, as a noncoherent FSK detector would.
+// Unlike the spectrum's centre and width, that does not depend on the balance of ones and zeros.
+//
+// The thresholds here were set by trial on simulated links, which `make scan-rates` measures; each
+// comment gives the trade-off.
+#include "dsp/scan/blind_estimators.h"
+
+#include <float.h>
+
+#include "dsp/base/memory.h"
+
+enum {
+    SURROUNDING_BINS = 128, // give the level to 10 %
+    FEWEST_SAMPLES = 8 * SURROUNDING_BINS,
+};
+
+// A low index shows best at a lag of about a symbol, and a high one at less.
+static const size_t LAGS[] = {2, 5};
+// In widths of the band. A signal at h = 2.5 takes about four symbol rates.
+static const double SLOWEST_RATE = 0.1, FASTEST_RATE = 1.2;
+// A line's power over that of its surroundings. Noise reaches this in about one band in 100, which
+// only costs a trial demodulation.
+static const float LEAST_STRENGTH = 11;
+// Lines that are nearer than this share of their rate are one to the receiver.
+static const double SAME_RATE = 0.005;
+
+struct line_workspace {
+    float scratch[SPECTRUM_SCRATCH_PER_BIN * BASEBAND_MAX_SAMPLES];
+    float re[BASEBAND_MAX_SAMPLES], im[BASEBAND_MAX_SAMPLES], power[BASEBAND_MAX_SAMPLES];
+};
+
+// Keeps the list sorted by strength. Of two lines at one rate, the stronger stays.
+static void keep_if_strong(struct clock_lines *found, struct clock_line line)
+{
+    size_t place = 0;
+    while (place < found->count && fabs(found->lines[place].cycles / line.cycles - 1) > SAME_RATE)
+        place++;
+    if (place == MAX_CLOCK_LINES)
+        place--;
+    if (place == found->count)
+        found->count++;
+    else if (found->lines[place].strength >= line.strength)
+        return;
+    for (; place > 0 && found->lines[place - 1].strength < line.strength; place--)
+        found->lines[place] = found->lines[place - 1];
+    found->lines[place] = line;
+}
+
+// Leaves each frequency's power, that of its negative included, in the first half of the bins.
+static void transform_products(const struct baseband *baseband, size_t lag, size_t bins,
+                               const struct frontend_kernels *kernels, struct line_workspace *work)
+{
+    const float *re = baseband->re, *im = baseband->im;
+    const size_t count = baseband->count - lag;
+    for (size_t at = 0; at < count; at++) {
+        work->re[at] = re[at + lag] * re[at] + im[at + lag] * im[at];
+        work->im[at] = im[at + lag] * re[at] - re[at + lag] * im[at];
+    }
+    kernels->base->power_spectrum(work->re, work->im, count, bins, work->scratch, work->power);
+    for (size_t bin = 1; bin < bins / 2; bin++)
+        work->power[bin] += work->power[bins - bin];
+}
+
+// Each block of bins gives its peak, measured against the mean of the other bins in the block.
+static void find_lines(const struct baseband *baseband, const float *power, size_t bins,
+                       struct clock_lines *found)
+{
+    const double bins_per_width = (double)bins / BASEBAND_OVERSAMPLING;
+    const size_t end = (size_t)(FASTEST_RATE * bins_per_width);
+    for (size_t first = (size_t)(SLOWEST_RATE * bins_per_width); first < end;
+         first += SURROUNDING_BINS) {
+        size_t peak = first;
+        for (size_t bin = first; bin < first + SURROUNDING_BINS; bin++)
+            peak = power[bin] > power[peak] ? bin : peak;
+        float rest = FLT_MIN;
+        for (size_t bin = first; bin < first + SURROUNDING_BINS; bin++)
+            rest += bin + 1 < peak || bin > peak + 1 ? power[bin] : 0;
+        const float strength = power[peak] / rest * (SURROUNDING_BINS - 3);
+        if (strength > LEAST_STRENGTH)
+            keep_if_strong(found,
+                           (struct clock_line){(double)peak / (double)bins / baseband->step_samples,
+                                               strength});
+    }
+}
+
+bool clock_lines_find(const struct baseband *baseband, const struct frontend_kernels *kernels,
+                      struct clock_lines *found, struct error *error)
+{
+    found->count = 0;
+    if (baseband->count < FEWEST_SAMPLES)
+        return true;
+    struct line_workspace *work = allocate_aligned(sizeof *work, error);
+    if (!work)
+        return false;
+    size_t bins = FEWEST_SAMPLES;
+    while (bins < baseband->count)
+        bins *= 2;
+    for (size_t index = 0; index < COUNT_OF(LAGS); index++) {
+        transform_products(baseband, LAGS[index], bins, kernels, work);
+        find_lines(baseband, work->power, bins, found);
+    }
+    free(work);
+    return true;
+}
+
+enum {
+    BINS = 256,
+    TONES = 73, // those of the bins that lie within the band
+    MOST_SYMBOLS = 2048,
+};
+
+// The step from one look to the next, in symbols. The timing is not known, and steps of the golden
+// ratio sample all its phases evenly.
+static const double GOLDEN_STEP = 0.618034;
+
+struct tone_workspace {
+    float scratch[SPECTRUM_SCRATCH_PER_BIN * BINS], power[BINS];
+    float captured[TONES][TONES]; // by the lower tone and the higher
+};
+
+static void add_symbol(struct tone_workspace *work)
+{
+    float powers[TONES];
+    for (size_t tone = 0; tone < TONES; tone++)
+        powers[tone] = work->power[(tone - TONES / 2) % BINS];
+    for (size_t low = 0; low < TONES; low++)
+        for (size_t high = low; high < TONES; high++)
+            work->captured[low][high] += larger(powers[low], powers[high]);
+}
+
+static struct tone_pair best_pair(const struct tone_workspace *work,
+                                  const struct baseband *baseband)
+{
+    size_t best_low = 0, best_high = 0;
+    for (size_t low = 0; low < TONES; low++) {
+        for (size_t high = low; high < TONES; high++) {
+            if (work->captured[low][high] > work->captured[best_low][best_high]) {
+                best_low = low;
+                best_high = high;
+            }
+        }
+    }
+    const double bin_cycles = 1 / (BINS * baseband->step_samples);
+    const double middle_bins = ((double)(best_low + best_high) - (TONES - 1)) / 2;
+    return (struct tone_pair){
+        remainder(baseband->slice.centre_cycles + middle_bins * bin_cycles, 1),
+        (double)(best_high - best_low) * bin_cycles};
+}
+
+bool tone_pair_find(const struct baseband *baseband, double symbol_cycles,
+                    const struct frontend_kernels *kernels, struct tone_pair *pair,
+                    struct error *error)
+{
+    struct tone_workspace *work = allocate_aligned(sizeof *work, error);
+    if (!work)
+        return false;
+    const double symbol_samples = 1 / (symbol_cycles * baseband->step_samples);
+    const size_t length = (size_t)lround(symbol_samples);
+    const double symbols = (double)baseband->count / symbol_samples;
+    const double step_samples = (floor(symbols / MOST_SYMBOLS) + GOLDEN_STEP) * symbol_samples;
+    for (size_t step = 0, at = 0; at + length <= baseband->count;
+         at = (size_t)((double)++step * step_samples)) {
+        kernels->base->power_spectrum(baseband->re + at, baseband->im + at, length, BINS,
+                                      work->scratch, work->power);
+        add_symbol(work);
+    }
+    *pair = best_pair(work, baseband);
+    free(work);
+    return true;
+}
