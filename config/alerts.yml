@@ -1,6 +1,6 @@
-# Example alert rules for Prometheus: list this file under rule_files, and scrape monitor.listen as
-# the job "pcmfm", every 30 s or more often. The first group suits a link that should always be there.
-# For one that comes in passes, silence it between them.
+# Example alert rules for Prometheus. List this file under rule_files, and scrape monitor.listen as
+# the job "pcmfm" at least every 30 s. The first group assumes that the link is always up. If yours
+# comes in passes, silence that group between them.
 groups:
   - name: pcmfm-link
     rules:
@@ -11,7 +11,7 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} gets no samples"
 
-      # By the counts and by means, since a link that comes and goes may be well at any one scrape.
+      # These rules use rates and averages, because an intermittent link may look fine at one scrape.
       - alert: PcmfmNoLock
         expr: >
           rate(pcmfm_channel_locked_decisions_total[2m])
@@ -37,7 +37,7 @@ groups:
         annotations:
           summary: "{{ $labels.channel }} on {{ $labels.instance }} is locked, but finds no test pattern"
 
-      # The error rate passes 1e-5 just under 9 dB.
+      # The bit error rate rises above 1e-5 just under 9 dB.
       - alert: PcmfmWeakSignal
         expr: avg_over_time(pcmfm_channel_ebn0_db[2m]) < 9
         for: 1m
