@@ -14,9 +14,6 @@ bool check_top_output(const struct settings *settings, struct error *error);
 bool finish_outputs(struct channel_config *channel, enum settings_purpose purpose,
                     struct error *error);
 
-// Of a recording.
-bool check_path_pattern(const char *pattern, struct error *error);
-
 // Does for every other socket what settings_finish_input does for that one, and checks that no two
 // sockets or recordings collide.
 bool finish_destinations(struct settings *settings, struct error *error);

@@ -32,7 +32,7 @@ static bool check_record(const struct settings *settings, struct error *error)
 {
     const char *pattern = settings->input.record.text;
     struct error cause = {"holds all channels; expected no " CHANNEL_MARK};
-    return (!strstr(pattern, CHANNEL_MARK) && check_path_pattern(pattern, &cause)) ||
+    return (!strstr(pattern, CHANNEL_MARK) && file_pattern_check(pattern, &cause)) ||
            REFUSE(&settings->top, KEY_INPUT_RECORD, error, "%s", cause.text);
 }
 

@@ -56,29 +56,12 @@ static bool choose_destination(struct output_config *output, struct place place,
     return true;
 }
 
-bool check_path_pattern(const char *pattern, struct error *error)
-{
-    const char *slash = strrchr(pattern, '/');
-    if ((slash && slash[1] == '\0') || strcmp(pattern, "-") == 0)
-        return error_set(error, "names no file; expected a path such as flight-" UTC_MARK);
-    for (const char *brace = pattern; (brace = strchr(brace, '{'));) {
-        if (text_skip_prefix(&brace, CHANNEL_MARK))
-            continue;
-        if (!text_skip_prefix(&brace, UTC_MARK))
-            return error_set(error, "has an unknown mark; expected " CHANNEL_MARK " or " UTC_MARK);
-        if (strchr(brace, '/'))
-            return error_set(error, "folders are not created; expected " UTC_MARK
-                                    " only in the file's own name");
-    }
-    return true;
-}
-
 static bool check_destination(const struct output_config *output, struct place place,
                               struct error *error)
 {
     const bool is_file = output->sink.file.text[0] != '\0';
     struct error cause;
-    if (!check_path_pattern(output->sink.file.text, &cause))
+    if (!file_pattern_check(output->sink.file.text, &cause))
         return REFUSE_AT(beside(place, KEY_OUTPUT_FILE), error, "%s", cause.text);
     if (output->sink.has_header && (is_file || output->sink.endpoint.transport == TRANSPORT_UDP))
         return REFUSE_AT(beside(place, KEY_OUTPUT_HEADER), error,
@@ -100,7 +83,7 @@ static bool finish_for_file(struct channel_config *channel, struct error *error)
         if (output->sink.rollover_s.is_set && is_flag(mention_at(rollover)))
             return REFUSE_AT(rollover, error, "only the daemon rolls its files over");
         struct error cause;
-        if (!check_path_pattern(output->sink.file.text, &cause))
+        if (!file_pattern_check(output->sink.file.text, &cause))
             return REFUSE_AT(file, error, "%s", cause.text);
         if ((position == 0 || output->sink.file.text[0]) && !check_format(output, file, error))
             return false;

@@ -73,7 +73,7 @@ bool service_change_over(struct service *service, struct error *error)
     setup_log_channels(next);
     const uint64_t next_sample = earlier->ring ? cut_stream(service, next) : 0;
     retire_channels(service, &next->settings);
-    const bool is_whole = setup_take_over(next, earlier, &service->grounds, next_sample, error);
+    const bool is_whole = setup_take_over(next, earlier, next_sample, error);
     service->running = next;
     service->spare = earlier;
     service->newest_ring = next->ring;

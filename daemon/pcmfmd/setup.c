@@ -124,19 +124,16 @@ static bool bind_free_places(struct setup *setup, const struct setup *running, s
            monitor_listen(setup->monitor, 0, error);
 }
 
-static struct output_plan output_plan_of(struct setup *setup, const struct grounds *grounds)
-{
-    return (struct output_plan){grounds->timeline, sink_set_sink, &setup->sinks};
-}
-
 bool setup_open(struct setup *setup, const struct setup *running, const struct grounds *grounds,
                 struct interlude interlude, struct error *error)
 {
     const struct settings *settings = &setup->settings;
-    const struct output_plan outputs = output_plan_of(setup, grounds);
-    return sink_set_open(&setup->sinks, settings, &running->sinks, grounds->publishers_context,
-                         grounds->timeline, error) &&
-           pipeline_set_open_beside(&setup->pipelines, &running->pipelines, settings, &outputs,
+    const struct sink_resources resources = {grounds->timeline,
+                                             .zmq_context = grounds->publishers_context};
+    if (!sink_set_open(&setup->sinks, settings, &running->sinks, resources, error))
+        return false;
+    const struct output_plan outputs = sink_set_outputs(&setup->sinks);
+    return pipeline_set_open_beside(&setup->pipelines, &running->pipelines, settings, &outputs,
                                     GPU_BLOCK_SAMPLES, interlude, error) &&
            open_ring(setup, running, error) && (setup->advisor = advisor_create(settings, error)) &&
            open_recorder(setup, running, grounds, error) &&
@@ -150,10 +147,10 @@ struct ingest_plan setup_ingest_plan(const struct setup *setup)
                                 setup->advisor};
 }
 
-bool setup_take_over(struct setup *setup, struct setup *running, const struct grounds *grounds,
-                     uint64_t next_sample, struct error *error)
+bool setup_take_over(struct setup *setup, struct setup *running, uint64_t next_sample,
+                     struct error *error)
 {
-    const struct output_plan outputs = output_plan_of(setup, grounds);
+    const struct output_plan outputs = sink_set_outputs(&setup->sinks);
     pipeline_set_take_over(&setup->pipelines, &running->pipelines, &outputs, next_sample);
     sink_set_take_over(&setup->sinks);
     if (running->advisor)

@@ -4,11 +4,11 @@
 
 #include "daemon/monitor/monitor.h"
 #include "daemon/pcmfmd/ingest.h"
-#include "daemon/pcmfmd/sink_set.h"
 #include "daemon/pipeline/pipeline_set.h"
+#include "daemon/pipeline/sink_set.h"
 
 enum {
-    MAX_SOCKETS = MAX_CHANNELS * MAX_OUTPUTS + 2
+    MAX_SOCKETS = MAX_SINKS + 2
 };
 
 // What lasts as long as the daemon.
@@ -39,8 +39,8 @@ struct ingest_plan setup_ingest_plan(const struct setup *setup);
 
 // Once the pipelines of `running` rest at `next_sample`: takes the channels that have not changed,
 // and the places of the sockets that have. False if a socket cannot have its place; all else works.
-bool setup_take_over(struct setup *setup, struct setup *running, const struct grounds *grounds,
-                     uint64_t next_sample, struct error *error);
+bool setup_take_over(struct setup *setup, struct setup *running, uint64_t next_sample,
+                     struct error *error);
 
 // Returns their number.
 size_t setup_list_sockets(const struct setup *setup, struct message_socket *sockets[MAX_SOCKETS]);

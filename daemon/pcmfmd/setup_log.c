@@ -59,15 +59,13 @@ void setup_log_start(const struct setup *setup, const char *event)
 
 void setup_log_losses(struct setup *setup, const struct setup *spared)
 {
-    struct sink **sink = setup->sinks.sinks;
-    for (size_t index = 0; index < setup->settings.channel_count; index++) {
-        const struct channel_config *channel = &setup->settings.channels[index];
-        for (size_t position = 0; position < channel->output_count; position++, sink++) {
-            const uint64_t bytes = delivery_read(&(*sink)->delivery).dropped_bytes;
-            if (bytes > 0 && !sink_set_has(&spared->sinks, *sink))
-                log_if_room("%s: output %zu: %" PRIu64 " bytes dropped in all", channel->name,
-                            position, bytes);
-        }
+    for (size_t index = 0; index < setup->sinks.count; index++) {
+        struct sink *sink = setup->sinks.sinks[index];
+        const struct output_place place = setup->sinks.places[index];
+        const uint64_t bytes = delivery_read(&sink->delivery).dropped_bytes;
+        if (bytes > 0 && !sink_set_has(&spared->sinks, sink))
+            log_if_room("%s: output %zu: %" PRIu64 " bytes dropped in all", place.channel->name,
+                        place.position, bytes);
     }
     if (!setup->recorder || setup->recorder == spared->recorder)
         return;

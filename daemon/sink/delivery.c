@@ -1,3 +1,4 @@
+// A destination's counts of bytes and faults.
 #include "daemon/sink/delivery.h"
 
 #include <errno.h>
@@ -6,7 +7,8 @@
 
 #include "daemon/base/clock.h"
 
-// Losses closer together than this are one fault, so that a disk at its limit is told of once.
+// Losses closer together than this are one fault, so that a disk at its limit is reported once.
+// Chosen by judgement: a longer time would keep `failing` set for longer after a recovery.
 static const double FAULT_OVER_S = 5;
 
 void delivery_init(struct delivery *delivery, const char *destination, const char *when_behind)
@@ -15,18 +17,18 @@ void delivery_init(struct delivery *delivery, const char *destination, const cha
                                   .status.destination = destination};
 }
 
-// It needs the lock.
+// The caller holds the lock.
 static bool is_failing(const struct delivery *delivery)
 {
     return delivery->status.faults > 0 &&
-           (!delivery->is_mended || clock_now_s() - delivery->lost_at_s < FAULT_OVER_S);
+           (!delivery->has_recovered || clock_now_s() - delivery->lost_at_s < FAULT_OVER_S);
 }
 
 void delivery_count(struct delivery *delivery, size_t bytes)
 {
     pthread_mutex_lock(&delivery->lock);
     delivery->status.bytes += bytes;
-    delivery->is_mended = true;
+    delivery->has_recovered = true;
     pthread_mutex_unlock(&delivery->lock);
 }
 
@@ -36,7 +38,7 @@ void delivery_count_lost(struct delivery *delivery, size_t bytes, int cause)
     delivery->status.faults += !is_failing(delivery);
     delivery->status.dropped_bytes += bytes;
     delivery->cause = cause;
-    delivery->is_mended = false;
+    delivery->has_recovered = false;
     delivery->lost_at_s = clock_now_s();
     pthread_mutex_unlock(&delivery->lock);
 }
@@ -52,14 +54,6 @@ void delivery_name_file(struct delivery *delivery, const char *path)
     pthread_mutex_lock(&delivery->lock);
     snprintf(delivery->status.file, sizeof delivery->status.file, "%s", path);
     pthread_mutex_unlock(&delivery->lock);
-}
-
-void delivery_count_probe(struct delivery *delivery, int failure)
-{
-    if (failure)
-        delivery_count_lost(delivery, 0, failure);
-    else
-        delivery_count(delivery, 0);
 }
 
 struct output_status delivery_read(struct delivery *delivery)

@@ -1,3 +1,4 @@
+// The tool's files: the guards against overwriting, opening in two steps, and checked writes.
 #include "daemon/sink/output_file.h"
 
 #include <errno.h>
@@ -8,12 +9,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/source/file/file_name.h"
 #include "daemon/source/file/identify.h"
 #include "dsp/base/numbers.h"
 
-static const double READER_GRACE_S = 1; // after a signal
-static const double READER_RETRY_S = 0.05;
+// After a signal to stop, a pipe's reader gets this long to make room for each write. Chosen by
+// judgement, as is the next: long enough for a busy reader, and short for a user who is waiting.
+static const double READER_GRACE_S = 1;
+static const double READER_RETRY_S = 0.05; // between tries to open a pipe that has no reader yet
 
 static bool look_up(const char *path, int standard_fd, struct stat *found)
 {
@@ -51,12 +53,7 @@ bool output_paths_check(const char *const *paths, size_t count, const char *cons
     return true;
 }
 
-static int create_new(const char *path)
-{
-    return open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-}
-
-// A blocking open of a named pipe would wait for a reader, deaf to signals.
+// A blocking open of a named pipe would wait for a reader, and no signal would end that wait.
 static int open_when_read(const char *path, struct stop_signal stop)
 {
     for (;;) {
@@ -75,7 +72,7 @@ static bool open_unchanged(struct output_file *file, const char *path, struct st
         return true;
     const bool is_standard = strcmp(path, "-") == 0;
     const char *name = is_standard ? "standard output" : path;
-    const int new_fd = is_standard ? -1 : create_new(path);
+    const int new_fd = is_standard ? -1 : file_create_new(path);
     const int fd = new_fd >= 0   ? new_fd
                    : is_standard ? dup(STDOUT_FILENO)
                                  : open_when_read(path, stop);
@@ -124,7 +121,7 @@ static ssize_t write_some(const struct output_file *file, const void *bytes, siz
         errno = ETIME;
         return -1;
     }
-    return write(file->fd, bytes, fewer(count, PIPE_BUF)); // poll promises no more
+    return write(file->fd, bytes, fewer(count, PIPE_BUF)); // poll promises room for only this much
 }
 
 void output_file_write(struct output_file *file, const void *bytes, size_t count)
@@ -139,26 +136,10 @@ void output_file_write(struct output_file *file, const void *bytes, size_t count
     }
 }
 
-// Returns the new file, or -1.
-static int create_numbered(const char *wanted, unsigned *number, char path[PATH_MAX])
+void output_file_continue_in(struct output_file *file, struct file_series *series)
 {
-    const char *name = file_name_of(wanted), *dot = strrchr(name, '.');
-    const int stem_bytes = (int)(dot && dot > name ? (size_t)(dot - wanted) : strlen(wanted));
-    snprintf(path, PATH_MAX, "%s", wanted);
-    int fd;
-    while ((fd = create_new(path)) < 0 && errno == EEXIST) {
-        errno = ENAMETOOLONG;
-        if (snprintf(path, PATH_MAX, "%.*s-%03u%s", stem_bytes, wanted, ++*number,
-                     wanted + stem_bytes) >= PATH_MAX)
-            break;
-    }
-    return fd;
-}
-
-void output_file_go_on_in_new(struct output_file *file, const char *wanted, char path[PATH_MAX])
-{
-    const int fd = create_numbered(wanted, &file->number, path);
-    file->name = path;
+    const int fd = file_series_create(series);
+    file->name = series->path;
     if (fd < 0 || close(file->fd) != 0)
         file->failure = errno;
     if (fd >= 0)

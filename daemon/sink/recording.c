@@ -1,3 +1,4 @@
+// Creates, writes, syncs and closes the files of a recording.
 #include "daemon/sink/recording.h"
 
 #include <errno.h>
@@ -7,102 +8,68 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/base/utc.h"
+#include "daemon/base/clock.h"
 
-static bool expand(const struct recording *recording, int64_t utc_ns,
-                   char path[MAX_FILE_NAME_BYTES])
-{
-    char named[MAX_FILE_NAME_BYTES];
-    return text_replace(named, sizeof named, recording->pattern, CHANNEL_MARK,
-                        recording->channel) &&
-           text_replace(path, MAX_FILE_NAME_BYTES, named, UTC_MARK,
-                        utc_format_compact(utc_ns).text);
-}
+// A power cut can cost this much data, and the time that a sync takes. Chosen by judgement: more
+// frequent syncs would slow the disk for all recordings.
+static const double SYNC_PERIOD_S = 2;
 
-enum occupant {
-    OCCUPANT_NONE_OR_FILE,
-    OCCUPANT_STREAM,
-    OCCUPANT_FOLDER,
+enum path_type {
+    PATH_FILE_OR_FREE,
+    PATH_STREAM,
+    PATH_FOLDER,
 };
 
-static enum occupant occupant_of(const char *path)
+static enum path_type type_of(const char *path)
 {
     struct stat found;
     if (stat(path, &found) != 0)
-        return OCCUPANT_NONE_OR_FILE;
+        return PATH_FILE_OR_FREE;
     if (S_ISFIFO(found.st_mode) || S_ISCHR(found.st_mode))
-        return OCCUPANT_STREAM;
-    return S_ISDIR(found.st_mode) ? OCCUPANT_FOLDER : OCCUPANT_NONE_OR_FILE;
+        return PATH_STREAM;
+    return S_ISDIR(found.st_mode) ? PATH_FOLDER : PATH_FILE_OR_FREE;
 }
 
 int recording_probe(const struct recording *recording)
 {
-    char path[MAX_FILE_NAME_BYTES];
-    if (!expand(recording, 0, path))
+    char path[PATH_MAX];
+    if (!file_pattern_fill(recording->names.pattern, recording->names.channel, 0, path))
         return ENAMETOOLONG;
-    const enum occupant occupant = occupant_of(path);
-    if (occupant == OCCUPANT_FOLDER)
+    const enum path_type type = type_of(path);
+    if (type == PATH_FOLDER)
         return EISDIR;
-    if (occupant == OCCUPANT_STREAM)
+    if (type == PATH_STREAM)
         return access(path, W_OK) == 0 ? 0 : errno;
     const char *folder = dirname(path);
     if (access(folder, W_OK | X_OK) != 0)
         return errno;
-    return occupant_of(folder) == OCCUPANT_FOLDER ? 0 : ENOTDIR;
-}
-
-// flight.ch10, and then flight-001.ch10 and so on.
-static bool number_path(struct recording *recording)
-{
-    const char *wanted = recording->wanted_path;
-    const char *slash = strrchr(wanted, '/'), *name = slash ? slash + 1 : wanted;
-    const char *dot = strrchr(name, '.'), *extension = dot && dot > name ? dot : strchr(name, '\0');
-    char number[sizeof "-4294967295"] = "";
-    if (recording->number > 0)
-        snprintf(number, sizeof number, "-%03u", recording->number);
-    return snprintf(recording->path, sizeof recording->path, "%.*s%s%s", (int)(extension - wanted),
-                    wanted, number, extension) < (int)sizeof recording->path;
-}
-
-static int create_file(struct recording *recording)
-{
-    for (;; recording->number++) {
-        if (!number_path(recording))
-            return ENAMETOOLONG;
-        recording->fd = open(recording->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-        if (recording->fd >= 0 || errno != EEXIST)
-            return recording->fd >= 0 ? 0 : errno;
-    }
+    return type_of(folder) == PATH_FOLDER ? 0 : ENOTDIR;
 }
 
 // Without O_NONBLOCK, a pipe that has no reader would be waited for and not reported.
-static int open_stream(struct recording *recording)
+static int open_stream(const char *path)
 {
-    memcpy(recording->path, recording->wanted_path, sizeof recording->path);
-    recording->fd = open(recording->path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (recording->fd < 0)
-        return errno == ENXIO ? EPIPE : errno;
-    fcntl(recording->fd, F_SETFL, 0);
-    return 0;
+    const int fd = open(path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (fd >= 0)
+        fcntl(fd, F_SETFL, 0);
+    else if (errno == ENXIO)
+        errno = EPIPE;
+    return fd;
 }
 
 int recording_open(struct recording *recording, int64_t utc_ns)
 {
-    char wanted[MAX_FILE_NAME_BYTES] = "";
-    if (!expand(recording, utc_ns, wanted))
+    struct file_series *names = &recording->names;
+    if (!file_series_name(names, utc_ns))
         return ENAMETOOLONG;
-    if (strcmp(wanted, recording->wanted_path) != 0)
-        recording->number = 0;
-    memcpy(recording->wanted_path, wanted, sizeof wanted);
-
-    const enum occupant occupant = occupant_of(wanted);
-    if (occupant == OCCUPANT_FOLDER)
+    const enum path_type type = type_of(names->path);
+    if (type == PATH_FOLDER)
         return EISDIR;
-    recording->is_regular = occupant != OCCUPANT_STREAM;
+    recording->is_regular = type != PATH_STREAM;
     recording->file_bytes = 0;
-    const int failure = recording->is_regular ? create_file(recording) : open_stream(recording);
-    recording->is_open = !failure;
-    return failure;
+    recording->fd = recording->is_regular ? file_series_create(names) : open_stream(names->path);
+    recording->is_open = recording->fd >= 0;
+    return recording->is_open ? 0 : errno;
 }
 
 int recording_write(struct recording *recording, const uint8_t *bytes, size_t count)
@@ -119,8 +86,7 @@ int recording_write(struct recording *recording, const uint8_t *bytes, size_t co
         }
         done += (size_t)written;
     }
-    if (recording->is_regular)
-        syncer_note_change(&recording->syncer, recording->file_bytes == 0);
+    recording_note_change(recording, recording->file_bytes == 0);
     recording->file_bytes += count;
     return 0;
 }
@@ -131,14 +97,86 @@ bool recording_was_deleted(const struct recording *recording)
     return fstat(recording->fd, &found) == 0 && found.st_nlink == 0;
 }
 
-static struct synced_files files_of(const struct recording *recording)
+// EINVAL is no failure: some file systems cannot sync at all, or cannot sync a folder.
+static int sync_failure(int result)
 {
-    return (struct synced_files){recording->fd, recording->path, recording->companion_path};
+    return result == 0 || errno == EINVAL ? 0 : errno;
 }
 
-int recording_tend(struct recording *recording)
+// A path that has been removed, or may not be read, is no failure of the disk.
+int sync_path(const char *path)
 {
-    return recording->is_open ? syncer_tend(&recording->syncer, files_of(recording)) : 0;
+    const int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    const int failure = sync_failure(fsync(fd));
+    close(fd);
+    return failure;
+}
+
+// The descriptor and the paths do not change meanwhile, since closing waits for this thread.
+static void *run_sync(void *context)
+{
+    struct recording *recording = context;
+    struct syncer *syncer = &recording->syncer;
+    char path[PATH_MAX]; // dirname changes its argument
+    memcpy(path, recording->names.path, sizeof path);
+    syncer->failure = sync_failure(fdatasync(recording->fd));
+    if (!syncer->failure && syncer->syncs_names && recording->companion_path)
+        syncer->failure = sync_path(recording->companion_path);
+    if (!syncer->failure && syncer->syncs_names)
+        syncer->failure = sync_path(dirname(path));
+    return NULL;
+}
+
+static void prepare_sync(struct syncer *syncer)
+{
+    syncer->syncs_names = syncer->has_new_names;
+    syncer->has_new_names = false;
+    syncer->due_s = 0;
+}
+
+void recording_note_change(struct recording *recording, bool has_new_name)
+{
+    struct syncer *syncer = &recording->syncer;
+    if (!recording->is_regular)
+        return;
+    if (syncer->due_s == 0)
+        syncer->due_s = clock_now_s() + SYNC_PERIOD_S;
+    syncer->has_new_names |= has_new_name;
+}
+
+int recording_sync_if_due(struct recording *recording)
+{
+    struct syncer *syncer = &recording->syncer;
+    if (syncer->is_running) {
+        syncer->is_running = pthread_tryjoin_np(syncer->thread, NULL) != 0;
+        return syncer->is_running ? 0 : syncer->failure;
+    }
+    if (syncer->due_s == 0 || clock_now_s() < syncer->due_s)
+        return 0;
+    prepare_sync(syncer);
+    const int failure = pthread_create(&syncer->thread, NULL, run_sync, recording);
+    syncer->is_running = !failure;
+    if (failure)
+        recording_note_change(recording, syncer->syncs_names);
+    return failure;
+}
+
+static int sync_the_rest(struct recording *recording)
+{
+    struct syncer *syncer = &recording->syncer;
+    int failure = 0;
+    if (syncer->is_running) {
+        pthread_join(syncer->thread, NULL);
+        syncer->is_running = false;
+        failure = syncer->failure;
+    }
+    if (syncer->due_s == 0)
+        return failure;
+    prepare_sync(syncer);
+    run_sync(recording);
+    return failure ? failure : syncer->failure;
 }
 
 int recording_close(struct recording *recording)
@@ -146,11 +184,11 @@ int recording_close(struct recording *recording)
     if (!recording->is_open)
         return 0;
     recording->is_open = false;
-    const int unsynced = syncer_finish(&recording->syncer, files_of(recording));
+    const int unsynced = sync_the_rest(recording);
     const int failure = close(recording->fd) == 0 ? 0 : errno;
     if (recording->is_regular && recording->file_bytes == 0)
-        unlink(recording->path);
-    else
-        recording->number += recording->is_regular; // even if the file is then taken away
+        unlink(recording->names.path);
+    else if (recording->is_regular)
+        recording->names.number++; // a name is used once, even if its file is then moved away
     return unsynced ? unsynced : failure;
 }

@@ -1,44 +1,59 @@
-// The files of one recording. None that is already there is ever written to.
+// The files of one of the daemon's recordings, one after another. No existing file is written to, a
+// file never ends within a write, and the data is synced to the disk in the background.
 #pragma once
 
-#include "daemon/sink/settings.h"
-#include "daemon/sink/syncer.h"
+#include <pthread.h>
+#include <stddef.h>
 
-#define WRITE_PERIOD_S 0.05 // the most that a kill can cost
-#define RETRY_PERIOD_S 1.0  // after a file has failed
+#include "daemon/sink/file_series.h"
 
-// Starts zeroed but for the pattern and the channel's name.
+// A sync may take seconds, so each has a thread of its own while the writing goes on.
+struct syncer {
+    double due_s;       // by clock_now_s; 0 while nothing is unsynced
+    bool has_new_names; // so the folder and the companion must be synced too
+    bool is_running;
+    pthread_t thread;
+
+    // These belong to the thread while it runs.
+    bool syncs_names;
+    int failure;
+};
+
+// Starts zeroed but for what its names need, and any companion. One thread uses it.
 struct recording {
-    const char *pattern, *channel;
+    struct file_series names;
+    const char *companion_path; // of a file of metadata that is synced with it; or NULL
     bool is_open;
     bool is_regular; // and not a pipe or a device
     int fd;
     uint64_t file_bytes;
-    char path[MAX_FILE_NAME_BYTES];
-    char wanted_path[MAX_FILE_NAME_BYTES]; // before it was given a number
-    unsigned number;
-    const char *companion_path; // of a file that is synced with it; or NULL
     struct syncer syncer;
 };
 
-// Those that return an int give 0, or an errno.
+// The functions that return an int give 0, or an errno.
 
-// Whether a file could be made, as far as that shows without making one.
+// Checks that a file could be created, as far as that shows without creating one.
 int recording_probe(const struct recording *recording);
 
-// Makes a file for that time. If its name is taken, it gets a number; but a pipe or a character
-// device of that name is opened as it is.
+// Creates the file for that time. If its name is that of a pipe or a character device, opens that.
 int recording_open(struct recording *recording, int64_t utc_ns);
 
-// After a failure, a file is cut back to what it held before. It waits for a pipe's reader for as
+// After a failure, a file is cut back to what it held before. This waits for a pipe's reader for as
 // long as that takes.
 int recording_write(struct recording *recording, const uint8_t *bytes, size_t count);
 
-// A file that is open can still be written to then, but is lost.
+// Writes to an open file that has been deleted succeed, but the data is lost.
 bool recording_was_deleted(const struct recording *recording);
 
-// Call it some times a second. It syncs the file in the background, and tells if that has failed.
-int recording_tend(struct recording *recording);
+// Schedules a sync. `has_new_name` says that the file or its companion has just been created.
+void recording_note_change(struct recording *recording, bool has_new_name);
 
-// It waits until the file is on the disk. One that has stayed empty is removed.
+// Call it several times a second. It starts a sync when one is due, reports one that has failed,
+// and never waits.
+int recording_sync_if_due(struct recording *recording);
+
+// Waits until the file is on the disk. A file that has stayed empty is removed.
 int recording_close(struct recording *recording);
+
+// Syncs one file or folder at once.
+int sync_path(const char *path);

@@ -1,5 +1,6 @@
-// Records the input as SigMF, on a thread and from a buffer of its own: it holds up nobody, and
-// keeps what the receiver has to drop. Each gap, retuning and step in time begins a new capture.
+// Records the input as SigMF. It has its own thread and buffer, so it holds up nothing, and keeps
+// even the samples that an overloaded receiver has to drop. Each gap, retuning and step in time
+// begins a new capture segment.
 #pragma once
 
 #include "daemon/base/joiner.h"

@@ -4,15 +4,14 @@
 #include "daemon/base/endpoint.h"
 #include "daemon/base/field.h"
 #include "daemon/net/message_socket.h"
+#include "daemon/sink/file_series.h"
 
-#define CHANNEL_MARK "{channel}"
-#define UTC_MARK     "{utc}"
-
+// In the daemon, valid settings have either an endpoint or a file.
 struct sink_settings {
     struct endpoint endpoint;
     struct socket_keys keys;
-    struct path file;
-    bool has_header;
+    bool has_header;  // a JSON frame goes before each ZeroMQ message
+    struct path file; // a pattern, as in file_series.h
     struct optional_number rollover_s;
 };
 
@@ -24,4 +23,9 @@ static inline const char *sink_destination(const struct sink_settings *settings)
 static inline struct socket_address sink_address(const struct sink_settings *settings)
 {
     return (struct socket_address){settings->endpoint, ATTACH_BIND, settings->keys};
+}
+
+static inline bool is_zmq_endpoint(const struct endpoint *endpoint)
+{
+    return endpoint->transport == TRANSPORT_TCP || endpoint->transport == TRANSPORT_IPC;
 }

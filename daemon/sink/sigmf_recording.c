@@ -1,7 +1,8 @@
+// Writes the .sigmf-meta file that describes a .sigmf-data file, and keeps the two names paired.
 #include "daemon/sink/sigmf_recording.h"
 
 #include <errno.h>
-#include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -14,8 +15,7 @@ void sigmf_recording_init(struct sigmf_recording *recording, const struct input_
     *recording = (struct sigmf_recording){
         .format = input->format,
         .sample_rate_hz = input->sample_rate_hz,
-        .data = {.pattern = recording->pattern,
-                 .channel = "",
+        .data = {.names = {.pattern = recording->pattern, .channel = ""},
                  .companion_path = recording->meta_path},
     };
     const char *name = input->record.text, *dot = strrchr(name, '.');
@@ -52,7 +52,7 @@ int sigmf_recording_save(struct sigmf_recording *recording)
     errno = ENOMEM;
     int failure = json_dump_file(metadata, draft_path, JSON_INDENT(2)) == 0 ? 0 : errno;
     json_decref(metadata);
-    // Or a power cut could leave an empty file in the place of a sound one.
+    // Without this sync, a power cut after the rename could leave the metadata empty.
     if (!failure && recording->data.file_bytes > 0)
         failure = sync_path(draft_path);
     if (!failure && rename(draft_path, recording->meta_path) != 0)
@@ -60,39 +60,40 @@ int sigmf_recording_save(struct sigmf_recording *recording)
     recording->has_unsaved_captures = failure != 0;
     if (failure)
         unlink(draft_path);
-    else if (recording->data.is_regular)
-        syncer_note_change(&recording->data.syncer, true);
+    else
+        recording_note_change(&recording->data, true);
     return failure;
 }
 
 int sigmf_recording_mark(struct sigmf_recording *recording, struct anchor next)
 {
-    const struct optional_number centre_hz = recording->center_frequency_hz;
+    const struct optional_number center_hz = recording->center_frequency_hz;
     const uint64_t written = recording->data.file_bytes / iq_sample_bytes(recording->format);
     // clang-format off
     json_t *capture = json_pack("{sI sI ss so*}",
                                 "core:sample_start", (json_int_t)written,
                                 "core:global_index", (json_int_t)next.sample,
                                 "core:datetime", utc_format(next.utc_ns).text,
-                                "core:frequency", centre_hz.is_set ? json_real(centre_hz.value) : NULL);
+                                "core:frequency", center_hz.is_set ? json_real(center_hz.value) : NULL);
     // clang-format on
     recording->has_unsaved_captures = true;
     return json_array_append_new(recording->captures, capture) == 0 ? 0 : ENOMEM;
 }
 
-// The data's file is open. An empty one holds the metadata's name until it is saved.
+// Reserves the name that goes with the open data file, by creating an empty file.
 static int claim_meta_path(struct sigmf_recording *recording)
 {
-    const char *data_path = recording->data.path;
+    const char *data_path = recording->data.names.path;
     snprintf(recording->meta_path, sizeof recording->meta_path, "%.*s" META_SUFFIX,
              (int)(strlen(data_path) - strlen(DATA_SUFFIX)), data_path);
-    const int fd = open(recording->meta_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    const int fd = file_create_new(recording->meta_path);
     return fd >= 0 && close(fd) == 0 ? 0 : errno;
 }
 
+// Goes on through the numbers until both names are free.
 static int claim_paths(struct sigmf_recording *recording, int64_t utc_ns)
 {
-    for (;; recording->data.number++) {
+    for (;; recording->data.names.number++) {
         int failure = recording_open(&recording->data, utc_ns);
         if (!failure)
             failure = claim_meta_path(recording);

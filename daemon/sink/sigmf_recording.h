@@ -1,4 +1,5 @@
-// A SigMF pair that is being written. Its metadata is replaced whole, so it is sound at all times.
+// A recording in the Signal Metadata Format (SigMF): a file of samples and a file of metadata. The
+// metadata is replaced by renaming a complete new file, so it is valid whenever the program ends.
 #pragma once
 
 #include <jansson.h>
@@ -8,7 +9,8 @@
 #include "daemon/source/settings.h"
 
 enum {
-    MAX_RECORDED_CAPTURES = 10000 // in one pair, whose metadata is then under 2 MB
+    MAX_RECORDED_CAPTURES =
+        10000 // capture segments in one pair, which keeps its metadata under 2 MB
 };
 
 struct sigmf_recording {
@@ -17,20 +19,20 @@ struct sigmf_recording {
     double sample_rate_hz;
     struct optional_number center_frequency_hz; // of the samples that come next
     struct recording data;
-    char meta_path[MAX_FILE_NAME_BYTES];
+    char meta_path[PATH_MAX];
     json_t *captures;
     bool has_unsaved_captures;
 };
 
-// It must not move.
+// The struct must not move after this.
 void sigmf_recording_init(struct sigmf_recording *recording, const struct input_config *input);
 
-// Those that return an int give 0, or an errno.
+// These return 0, or an errno.
 
 // Makes a pair whose names are both free, for samples from `first` on.
 int sigmf_recording_open(struct sigmf_recording *recording, struct anchor first);
 
-// Says that the next sample written is this one, which does not follow from those before.
+// Begins a capture segment at the next sample written: after a gap, a retuning or a step in time.
 int sigmf_recording_mark(struct sigmf_recording *recording, struct anchor next);
 
 // Writes the metadata, if it has changed.

@@ -1,5 +1,8 @@
-// Where one of the daemon's outputs goes: a ZeroMQ socket, UDP or a recording. None ever waits;
-// what it cannot deliver, it counts.
+// A sink is the destination of one output: it takes an encoder's messages and delivers them. No
+// sink but the tool's `file` ever waits; what it cannot deliver, it drops and counts.
+//
+// To add a kind, define its struct sink_kind in a new file, list it in sink.c, and give its
+// settings a place in settings.h and rows in config/keys.c.
 #pragma once
 
 #include "daemon/base/timeline.h"
@@ -8,36 +11,48 @@
 #include "daemon/sink/delivery.h"
 #include "daemon/sink/settings.h"
 
-// Each kind begins with this. It has its own copy of its settings, since it may outlive them.
+// What the program lends to a sink. All of it must outlive the sink.
+struct sink_resources {
+    struct timeline *timeline;
+    void *zmq_context;            // shared by the daemon's PUB sockets
+    const struct tool_file *file; // NULL in the daemon
+};
+
+// Each kind's own struct begins with this. The settings are copies, since a sink may stay open over
+// a reload.
 struct sink {
     const struct sink_kind *kind;
-    struct sink_settings output;
-    struct encoder_settings encoder;
-    struct timeline *timeline;
-    struct message_socket *socket; // a publisher's, which its opener attaches; or NULL
+    struct sink_settings settings;
+    struct encoder_settings encoder; // of the messages that it is given
+    struct sink_resources resources;
+    struct message_socket *socket; // which the daemon binds when the address is free; or NULL
     struct delivery delivery;
 };
 
-// The last three end an outlet, in this order. The first two of those may be NULL.
 struct sink_kind {
-    const char *when_behind; // the cause to give for EAGAIN
+    const char *name;
+    size_t size;             // of the kind's own struct
+    size_t message_bytes;    // the length that an encoder should keep its messages within
+    bool is_byte_stream;     // so a reader cannot tell where a message ends
+    const char *when_behind; // the cause to report for EAGAIN
+
+    // Whether this is the kind for those settings and resources. Nothing else is filled in yet.
+    bool (*accepts)(const struct sink *sink);
+    // The struct is zeroed but for its struct sink. `close` is called even if this fails.
+    bool (*open)(struct sink *sink, struct error *error);
     void (*write)(void *sink, const struct message *message);
-    void (*hang_up)(struct sink *sink); // without waiting
-    // Delivers what is still held, as far as it can by the deadline.
+
+    // A sink ends in these three steps, so that many can wait at the same time. The first says that
+    // no more will come, and does not wait. The second delivers what is still queued, as far as it
+    // can by the deadline (clock_now_s). Either may be NULL. The third frees the sink.
+    void (*hang_up)(struct sink *sink);
     void (*settle)(struct sink *sink, double deadline_s);
-    void (*destroy)(struct sink *sink);
+    void (*close)(struct sink *sink);
 };
 
-// What an outlet is opened with. Only the timeline must outlive it.
-struct sink_request {
-    const struct sink_settings *output;
-    struct encoder_settings encoder;
-    struct timeline *timeline;
-};
+// Opens a sink of the first kind that accepts the settings.
+struct sink *sink_open(const struct sink_settings *settings, const struct encoder_settings *encoder,
+                       struct sink_resources resources, struct error *error);
 
-// Zeroed but for its first member, which is a struct outlet.
-void *sink_allocate(size_t bytes, const struct sink_kind *kind, struct sink_request settings,
-                    struct error *error);
-
-// For the same destination, while nothing is written to it.
-void sink_take_settings(struct sink *sink, struct sink_request settings);
+// The sink as an encoder sees it.
+struct message_sink sink_for_encoder(struct sink *sink);

@@ -1,5 +1,5 @@
-#include "daemon/sink/udp_sink.h"
-
+// The sink of the kind `udp`, which sends each message as one datagram. A Chapter 10 packet goes
+// behind that standard's UDP transfer header.
 #include <errno.h>
 #include <netdb.h>
 #include <stdlib.h>
@@ -8,13 +8,18 @@
 #include <unistd.h>
 
 #include "daemon/format/ch10_packet.h"
+#include "daemon/sink/sink.h"
 
 enum {
-    SEND_BUFFER_BYTES = 4 << 20 // for the burst after a backlog; the kernel may grant less
+    // Ethernet's 1500 bytes, less 40 for IPv6 and 8 for UDP, leave 1452. This leaves room within
+    // that for the transfer header, so that such a datagram is not fragmented.
+    UDP_MESSAGE_BYTES = 1440,
+    // For the burst after a backlog. Chosen by judgement, and the kernel may grant less.
+    SEND_BUFFER_BYTES = 4 << 20,
 };
 
 // The socket is not connected, so a listener that is not there yet is no fault.
-struct udp_sender {
+struct udp_sink {
     struct sink sink;
     int fd;
     struct sockaddr_storage address;
@@ -24,29 +29,30 @@ struct udp_sender {
 
 static void send_datagram(void *context, const struct message *message)
 {
-    struct udp_sender *sender = context;
+    struct udp_sink *udp = context;
     uint8_t datagram[CH10_TRANSFER_HEADER_BYTES + MAX_MESSAGE_BYTES];
     size_t header_bytes = 0;
-    if (sender->sink.encoder.format == OUTPUT_CH10) {
-        ch10_put_transfer_header(datagram, sender->datagrams++);
+    if (udp->sink.encoder.format == OUTPUT_CH10) {
+        ch10_put_transfer_header(datagram, udp->datagrams++);
         header_bytes = CH10_TRANSFER_HEADER_BYTES;
     }
     memcpy(datagram + header_bytes, message->bytes, message->count);
-    if (sendto(sender->fd, datagram, header_bytes + message->count, 0,
-               (const struct sockaddr *)&sender->address, sender->address_bytes) < 0)
-        delivery_count_lost(&sender->sink.delivery, message->count, errno);
+    if (sendto(udp->fd, datagram, header_bytes + message->count, 0,
+               (const struct sockaddr *)&udp->address, udp->address_bytes) < 0)
+        delivery_count_lost(&udp->sink.delivery, message->count, errno);
     else
-        delivery_count(&sender->sink.delivery, message->count);
+        delivery_count(&udp->sink.delivery, message->count);
 }
 
-static void destroy(struct sink *sink)
+static void close_udp(struct sink *sink)
 {
-    close(((struct udp_sender *)sink)->fd);
+    close(((struct udp_sink *)sink)->fd);
     free(sink);
 }
 
-// Nothing tells which of a name's addresses is listened on, and IPv4 is the likelier.
-static bool look_up(struct udp_sender *sender, const struct endpoint *endpoint, struct error *error)
+// A host's name is looked up once, here. Nothing tells which of its addresses the receiver
+// listens on, and IPv4 is the likelier.
+static bool look_up(struct udp_sink *udp, const struct endpoint *endpoint, struct error *error)
 {
     const struct addrinfo wanted = {.ai_socktype = SOCK_DGRAM, .ai_flags = AI_NUMERICSERV};
     struct addrinfo *found;
@@ -58,31 +64,39 @@ static bool look_up(struct udp_sender *sender, const struct endpoint *endpoint, 
     for (const struct addrinfo *other = found->ai_next; other; other = other->ai_next)
         if (chosen->ai_family != AF_INET && other->ai_family == AF_INET)
             chosen = other;
-    memcpy(&sender->address, chosen->ai_addr, chosen->ai_addrlen);
-    sender->address_bytes = chosen->ai_addrlen;
+    memcpy(&udp->address, chosen->ai_addr, chosen->ai_addrlen);
+    udp->address_bytes = chosen->ai_addrlen;
     freeaddrinfo(found);
     return true;
 }
 
-static bool open_socket(struct udp_sender *sender, const struct endpoint *endpoint,
-                        struct error *error)
+static bool open_udp(struct sink *sink, struct error *error)
 {
-    sender->fd = socket(sender->address.ss_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    if (sender->fd < 0)
+    struct udp_sink *udp = (struct udp_sink *)sink;
+    const struct endpoint *endpoint = &sink->settings.endpoint;
+    udp->fd = -1;
+    if (!look_up(udp, endpoint, error))
+        return false;
+    udp->fd = socket(udp->address.ss_family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    if (udp->fd < 0)
         return error_set(error, "cannot send to %s: %s", endpoint->text, strerror(errno));
-    setsockopt(sender->fd, SOL_SOCKET, SO_BROADCAST, &(int){true}, sizeof(int));
-    setsockopt(sender->fd, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_BYTES}, sizeof(int));
+    setsockopt(udp->fd, SOL_SOCKET, SO_BROADCAST, &(int){true}, sizeof(int));
+    setsockopt(udp->fd, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER_BYTES}, sizeof(int));
     return true;
 }
 
-struct sink *udp_sender_open(struct sink_request settings, struct error *error)
+static bool accepts(const struct sink *sink)
 {
-    static const struct sink_kind kind = {"the network cannot keep up", send_datagram,
-                                          .destroy = destroy};
-    const struct endpoint *endpoint = &settings.output->endpoint;
-    struct udp_sender *sender = sink_allocate(sizeof *sender, &kind, settings, error);
-    if (sender && look_up(sender, endpoint, error) && open_socket(sender, endpoint, error))
-        return &sender->sink;
-    free(sender);
-    return NULL;
+    return sink->settings.endpoint.transport == TRANSPORT_UDP;
 }
+
+const struct sink_kind UDP_SINK = {
+    .name = "udp",
+    .size = sizeof(struct udp_sink),
+    .message_bytes = UDP_MESSAGE_BYTES,
+    .when_behind = "the network cannot keep up",
+    .accepts = accepts,
+    .open = open_udp,
+    .write = send_datagram,
+    .close = close_udp,
+};

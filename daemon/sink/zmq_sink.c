@@ -1,5 +1,5 @@
-#include "daemon/sink/zmq_sink.h"
-
+// The sink of the kind `zmq`: a ZeroMQ PUB socket. A subscriber that falls too far behind misses
+// messages and holds up nobody else. ZeroMQ drops those silently, so this file counts them.
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -7,44 +7,45 @@
 #include <zmq.h>
 
 #include "daemon/format/time_tag_json.h"
-#include "daemon/net/message_socket.h"
+#include "daemon/sink/sink.h"
 
 enum {
-    QUEUE_MESSAGES = 4096, // 0.4 s of output or more, and at most 18 MB for a subscriber
+    // For each subscriber. It holds 0.4 s of output or more, and takes at most 18 MB.
+    QUEUE_MESSAGES = 4096,
     // ZeroMQ sends to a subscriber whose queue has filled only once it is half empty again.
     RESUMING_MESSAGES = QUEUE_MESSAGES / 2,
-    LINGER_MS = 300, // its share of the two seconds that stopping may take
+    LINGER_MS = 300, // this step's share of the two seconds that stopping may take
 };
 
 struct publisher {
     struct sink sink;
     struct message_socket socket;
     uint64_t sequence;
-    atomic_int holders; // its owner, and each message that is queued for any subscriber
-    bool has_laggard;   // whose queue has filled
+    atomic_int references;    // its owner, and each message that is queued for any subscriber
+    bool has_slow_subscriber; // whose queue has filled, and which is still missing messages
 };
 
-static void let_go(struct publisher *publisher)
+static void release(struct publisher *publisher)
 {
-    if (--publisher->holders == 0)
+    if (--publisher->references == 0)
         free(publisher);
 }
 
 // ZeroMQ calls this, on any thread, once every subscriber has been sent the message.
 static void release_body(void *bytes, void *publisher)
 {
-    let_go(publisher);
+    release(publisher);
     free(bytes);
 }
 
-// A PUB socket drops in silence. One with NODROP refuses instead, but then for every subscriber. So
-// it has NODROP to tell when a queue fills, and goes without for that one frame.
+// With ZMQ_XPUB_NODROP, a send fails if any subscriber's queue is full, which shows the loss. The
+// frame is then sent again without that option, so that the other subscribers still get it.
 static bool send_frame(struct publisher *publisher, zmq_msg_t *frame, int flags)
 {
     struct message_socket *socket = &publisher->socket;
     bool is_sent = zmq_msg_send(frame, socket->handle, flags | ZMQ_DONTWAIT) >= 0;
     if (!is_sent && zmq_errno() == EAGAIN) {
-        publisher->has_laggard = true;
+        publisher->has_slow_subscriber = true;
         message_socket_set(socket, ZMQ_XPUB_NODROP, false);
         is_sent = zmq_msg_send(frame, socket->handle, flags | ZMQ_DONTWAIT) >= 0;
         message_socket_set(socket, ZMQ_XPUB_NODROP, true);
@@ -61,7 +62,7 @@ static bool make_body(struct publisher *publisher, const struct message *message
         return false;
     }
     memcpy(bytes, message->bytes, message->count);
-    publisher->holders++;
+    publisher->references++;
     return true;
 }
 
@@ -70,7 +71,7 @@ static bool send_header(struct publisher *publisher, struct time_tag time_tag)
     const struct sink *sink = &publisher->sink;
     char text[MAX_HEADER_BYTES];
     const size_t length = time_tag_json_header(text, sink->encoder.channel, publisher->sequence,
-                                               time_tag, sink->timeline);
+                                               time_tag, sink->resources.timeline);
     zmq_msg_t header;
     if (zmq_msg_init_size(&header, length) != 0)
         return false;
@@ -83,7 +84,7 @@ static bool send_message(struct publisher *publisher, const struct message *mess
     zmq_msg_t body;
     if (!make_body(publisher, message, &body))
         return false;
-    if (!publisher->sink.output.has_header || send_header(publisher, message->time_tag))
+    if (!publisher->sink.settings.has_header || send_header(publisher, message->time_tag))
         return send_frame(publisher, &body, 0);
     zmq_msg_close(&body);
     return false;
@@ -92,12 +93,12 @@ static bool send_message(struct publisher *publisher, const struct message *mess
 static void publish(void *context, const struct message *message)
 {
     struct publisher *publisher = context;
-    publisher->has_laggard &= publisher->holders - 1 > RESUMING_MESSAGES;
+    publisher->has_slow_subscriber &= publisher->references - 1 > RESUMING_MESSAGES;
     if (!publisher->socket.is_attached)
         delivery_count_lost(&publisher->sink.delivery, message->count, EADDRNOTAVAIL);
     else if (!send_message(publisher, message))
         delivery_count_lost(&publisher->sink.delivery, message->count, zmq_errno());
-    else if (publisher->has_laggard)
+    else if (publisher->has_slow_subscriber)
         delivery_count_lost(&publisher->sink.delivery, message->count, EAGAIN);
     else
         delivery_count(&publisher->sink.delivery, message->count);
@@ -109,34 +110,44 @@ static void hang_up(struct sink *sink)
     message_socket_hang_up(sink->socket);
 }
 
-// It lingers here if it has a context of its own, and else in the background.
-static void destroy(struct sink *sink)
+// A socket with keys has its own context, and lingers here. Any other lingers in the background.
+static void close_publisher(struct sink *sink)
 {
     message_socket_close(sink->socket);
-    let_go((struct publisher *)sink);
+    release((struct publisher *)sink);
 }
 
-struct sink *publisher_open(struct sink_request settings, void *context, struct error *error)
+static bool open_publisher(struct sink *sink, struct error *error)
 {
-    static const struct sink_kind kind = {"a subscriber cannot keep up", publish, hang_up,
-                                          .destroy = destroy};
+    struct publisher *publisher = (struct publisher *)sink;
     const struct socket_settings socket_settings = {
         .type = ZMQ_PUB,
         .queue_messages = QUEUE_MESSAGES,
         .max_received_bytes = MAX_CONTROL_FRAME_BYTES,
         .linger_ms = LINGER_MS,
-        .borrowed_context = context,
+        .borrowed_context = sink->resources.zmq_context,
     };
-    const struct socket_address address = sink_address(settings.output);
-    struct publisher *publisher = sink_allocate(sizeof *publisher, &kind, settings, error);
-    if (!publisher)
-        return NULL;
-    publisher->holders = 1;
-    publisher->sink.socket = &publisher->socket;
-    if (message_socket_open(&publisher->socket, &socket_settings, &address, error) &&
-        (message_socket_set(&publisher->socket, ZMQ_XPUB_NODROP, true) ||
-         message_socket_failure(error, "set up the socket")))
-        return &publisher->sink;
-    destroy(&publisher->sink);
-    return NULL;
+    const struct socket_address address = sink_address(&sink->settings);
+    publisher->references = 1;
+    sink->socket = &publisher->socket;
+    return message_socket_open(sink->socket, &socket_settings, &address, error) &&
+           (message_socket_set(sink->socket, ZMQ_XPUB_NODROP, true) ||
+            message_socket_failure(error, "set up the socket"));
 }
+
+static bool accepts(const struct sink *sink)
+{
+    return is_zmq_endpoint(&sink->settings.endpoint);
+}
+
+const struct sink_kind ZMQ_SINK = {
+    .name = "zmq",
+    .size = sizeof(struct publisher),
+    .message_bytes = USUAL_MESSAGE_BYTES,
+    .when_behind = "a subscriber cannot keep up",
+    .accepts = accepts,
+    .open = open_publisher,
+    .write = publish,
+    .hang_up = hang_up,
+    .close = close_publisher,
+};

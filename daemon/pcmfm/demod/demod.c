@@ -65,7 +65,7 @@ struct job {
     struct settings settings;
     struct stop_signal stop;
     struct capture capture;
-    struct destinations destinations;
+    struct destinations *destinations;
     struct timeline *timeline;
     struct pipeline_set set;
     struct diagnosis diagnosis;
@@ -103,20 +103,19 @@ static bool plan_outputs(struct job *job, struct error *error)
     const struct options *options = &job->options;
     const struct capture_files *files = &job->capture.files;
     const char *inputs[] = {files->data_path, files->meta_path, options->config};
-    return destinations_plan(&job->destinations,
-                             (struct destination_flags){options->output, options->report},
-                             &job->settings, job->timeline, error) &&
-           destinations_check(&job->destinations, inputs, COUNT_OF(inputs), options->is_forced,
-                              error);
+    job->destinations =
+        destinations_create(options->output, options->report, &job->settings, job->timeline, error);
+    return job->destinations && destinations_check(job->destinations, inputs, COUNT_OF(inputs),
+                                                   options->is_forced, error);
 }
 
 // Whatever fails here leaves the files as they were.
 static bool prepare(struct job *job, struct error *error)
 {
-    const struct output_plan outputs = {job->timeline, destinations_sink, &job->destinations};
+    const struct output_plan outputs = sink_set_outputs(&job->destinations->sinks);
     return diagnosis_open(&job->diagnosis, &job->settings, error) &&
            pipeline_set_open(&job->set, &job->settings, &outputs, GPU_BLOCK_SAMPLES, error) &&
-           destinations_open(&job->destinations, job->stop, error) &&
+           destinations_open(job->destinations, job->stop, error) &&
            capture_wait_for_samples(&job->capture, error);
 }
 
@@ -148,7 +147,7 @@ static bool demodulate(struct job *job, struct error *error)
     const bool worked = crew_run(&job->set, &job->capture, &job->diagnosis, threads,
                                  (struct progress_sink){show_progress, job}, &job->status, error);
     job->status.uptime_s = clock_now_s() - began_s;
-    destinations_read_status(&job->destinations, &job->settings, &job->status);
+    sink_set_read_status(&job->destinations->sinks, &job->status);
     if (job->has_terminal)
         summary_erase_progress();
     if (!worked || !diagnosis_conclude(&job->diagnosis, &job->capture, &job->status, error))
@@ -164,7 +163,7 @@ static bool write_report(struct job *job, struct error *error)
     char *json = status_to_json(&job->status);
     if (!json)
         return error_set(error, "out of memory for the report");
-    struct output_file *report = destinations_report(&job->destinations);
+    struct output_file *report = destinations_report(job->destinations);
     output_file_write(report, json, strlen(json));
     output_file_write(report, "\n", 1);
     free(json);
@@ -176,7 +175,7 @@ static bool conclude(struct job *job, struct error *error)
     capture_warn_of_remainder(&job->capture);
     summary_log(&job->status, job->settings.input.sample_rate_hz, &job->set);
     summary_log_hints(&job->status);
-    return !destinations_lack_frames(&job->destinations) || stop_signal_wait(job->stop, 0) ||
+    return !destinations_lack_frames(job->destinations) || stop_signal_wait(job->stop, 0) ||
            error_set(error, "frames were asked for, and %s gave none", job->capture.name);
 }
 
@@ -195,11 +194,11 @@ static enum outcome run_job(struct job *job, struct error *error)
     bool worked = prepare(job, error);
     const bool begins = worked && !stop_signal_wait(job->stop, 0);
     if (begins)
-        worked = destinations_begin(&job->destinations, error) && demodulate(job, error) &&
+        worked = destinations_begin(job->destinations, error) && demodulate(job, error) &&
                  write_report(job, error);
     else if (worked)
         log_line("stopped before the first sample; no file was written");
-    worked &= destinations_close(&job->destinations, error);
+    worked &= destinations_close(job->destinations, error);
     return worked && (!begins || conclude(job, error)) ? OUTCOME_DONE : OUTCOME_FAILED;
 }
 
@@ -218,7 +217,7 @@ enum outcome demod_main(int argc, char **argv)
     outcome = run_job(&job, &error);
     pipeline_set_close(&job.set);
     diagnosis_close(&job.diagnosis);
-    destinations_free(&job.destinations);
+    destinations_destroy(job.destinations);
     timeline_destroy(job.timeline);
     capture_close(&job.capture);
     return outcome == OUTCOME_DONE ? outcome : command_complain(outcome, &error);

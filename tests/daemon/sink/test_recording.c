@@ -50,7 +50,7 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
     struct trial *trial = *state;
-    unlink(trial->pair.data.path);
+    unlink(trial->pair.data.names.path);
     unlink(trial->pair.meta_path);
     const int failure = rmdir(trial->folder);
     free(trial);
@@ -62,18 +62,18 @@ static void write_a_sample(struct recording *recording)
     assert_int_equal(recording_write(recording, (const uint8_t[4]){0}, 4), 0);
 }
 
-static void begin_round(struct recording *recording)
+static void begin_sync(struct recording *recording)
 {
     assert_near(recording->syncer.due_s - clock_now_s(), 0, 5);
     recording->syncer.due_s = clock_now_s();
-    assert_int_equal(recording_tend(recording), 0);
+    assert_int_equal(recording_sync_if_due(recording), 0);
 }
 
-static int end_round(struct recording *recording)
+static int end_sync(struct recording *recording)
 {
     int failure = 0;
     while (recording->syncer.is_running)
-        failure = recording_tend(recording);
+        failure = recording_sync_if_due(recording);
     return failure;
 }
 
@@ -82,12 +82,12 @@ static void writing_goes_on_during_a_sync_and_the_end_syncs_the_rest(void **stat
     struct sigmf_recording *pair = &((struct trial *)*state)->pair;
     write_a_sample(&pair->data);
     is_disk_busy = true;
-    begin_round(&pair->data);
+    begin_sync(&pair->data);
     write_a_sample(&pair->data);
-    assert_int_equal(recording_tend(&pair->data), 0);
+    assert_int_equal(recording_sync_if_due(&pair->data), 0);
     assert_int_equal(data_syncs, 0);
     is_disk_busy = false;
-    assert_int_equal(end_round(&pair->data), 0);
+    assert_int_equal(end_sync(&pair->data), 0);
     assert_int_equal(data_syncs, 1);
     assert_int_equal(whole_syncs, 2); // the metadata and the folder
 
@@ -96,13 +96,13 @@ static void writing_goes_on_during_a_sync_and_the_end_syncs_the_rest(void **stat
     assert_int_equal(whole_syncs, 2);
 }
 
-static void a_sync_that_fails_is_told(void **state)
+static void a_sync_that_fails_is_reported(void **state)
 {
     struct sigmf_recording *pair = &((struct trial *)*state)->pair;
     data_failure = EIO;
     write_a_sample(&pair->data);
-    begin_round(&pair->data);
-    assert_int_equal(end_round(&pair->data), EIO);
+    begin_sync(&pair->data);
+    assert_int_equal(end_sync(&pair->data), EIO);
     write_a_sample(&pair->data);
     assert_int_equal(sigmf_recording_close(pair), EIO);
 }
@@ -111,7 +111,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         WITH_TRIAL(writing_goes_on_during_a_sync_and_the_end_syncs_the_rest),
-        WITH_TRIAL(a_sync_that_fails_is_told),
+        WITH_TRIAL(a_sync_that_fails_is_reported),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
