@@ -50,7 +50,7 @@ enum {
 };
 
 // All zeros is a cold start. Every member of the gang has its own copy.
-struct equalizer_course {
+struct adaptation {
     bool is_active;
     float power; // of the last block that was examined
     int rest_blocks, next_rest_blocks;
@@ -61,23 +61,23 @@ struct equalizer_course {
 };
 
 // Whether a block of this power is to be examined.
-PORTABLE bool course_is_due(struct equalizer_course *course, float power)
+PORTABLE bool adaptation_is_due(struct adaptation *adaptation, float power)
 {
-    course->owed_rounds -= (int)fewer((size_t)course->owed_rounds, ROUNDS_PER_BLOCK);
-    if (power > course->power * LEVEL_STEP || course->power > power * LEVEL_STEP)
-        course->rest_blocks = course->next_rest_blocks = 0;
-    if (course->rest_blocks > 0 || course->owed_rounds > MOST_OWED_ROUNDS) {
-        course->rest_blocks -= course->rest_blocks > 0;
+    adaptation->owed_rounds -= (int)fewer((size_t)adaptation->owed_rounds, ROUNDS_PER_BLOCK);
+    if (power > adaptation->power * LEVEL_STEP || adaptation->power > power * LEVEL_STEP)
+        adaptation->rest_blocks = adaptation->next_rest_blocks = 0;
+    if (adaptation->rest_blocks > 0 || adaptation->owed_rounds > MOST_OWED_ROUNDS) {
+        adaptation->rest_blocks -= adaptation->rest_blocks > 0;
         return false;
     }
-    course->power = power;
+    adaptation->power = power;
     return true;
 }
 
 // The taps outlast a fade, so that the signal comes back with the timing that it had.
-PORTABLE void course_doubt(struct equalizer_course *course)
+PORTABLE void course_doubt(struct adaptation *adaptation)
 {
-    course->is_active = course->is_active && ++course->doubts < MOST_DOUBTS;
+    adaptation->is_active = adaptation->is_active && ++adaptation->doubts < MOST_DOUBTS;
 }
 
 // Whether the taps keep a mere part of the signal. A line in its spectrum is more constant than the
@@ -89,17 +89,17 @@ GROUP_INLINE bool course_drops_signal(struct fitter *fitter, const struct candid
     double sum = 0;
     double squares = 0;
     double gains_db = 0;
-    FOR_SHARE (fitter->gang, bin, RESPONSE_BINS) {
+    FOR_SHARE (fitter->group, bin, RESPONSE_BINS) {
         const double gain = power_at(candidate->response, bin);
         const double power = spectrum[bin] * gain;
         sum += power;
         squares += power * power;
         gains_db += spectrum[bin] * (double)(10 * log10f(larger((float)gain, LEAST_GAIN)));
     }
-    sum = thread_group_sum(fitter->gang, sum);
+    sum = thread_group_sum(fitter->group, sum);
     const float width =
-        (float)(sum * sum / thread_group_sum(fitter->gang, squares) / RESPONSE_BINS);
-    const float loss_db = (float)(-thread_group_sum(fitter->gang, gains_db) / RESPONSE_BINS);
+        (float)(sum * sum / thread_group_sum(fitter->group, squares) / RESPONSE_BINS);
+    const float loss_db = (float)(-thread_group_sum(fitter->group, gains_db) / RESPONSE_BINS);
     return width < NARROWEST_SIGNAL || loss_db > MOST_LOSS_DB(width) ||
            (ripple > DOUBTFUL_RIPPLE && width < LEAST_WIDTH_KEPT * fitter->width);
 }
@@ -112,29 +112,29 @@ GROUP_INLINE float course_effect(struct fitter *fitter, const struct candidate *
     const double *response = candidate->response;
     double weights = 0;
     double gains = 0;
-    FOR_SHARE (fitter->gang, bin, RESPONSE_BINS) {
+    FOR_SHARE (fitter->group, bin, RESPONSE_BINS) {
         const double weight = spectrum[bin] * spectrum[bin];
         weights += weight;
         gains += weight * sqrt(power_at(response, bin));
     }
-    weights = thread_group_sum(fitter->gang, weights);
-    const double usual_gain = thread_group_sum(fitter->gang, gains) / weights;
+    weights = thread_group_sum(fitter->group, weights);
+    const double usual_gain = thread_group_sum(fitter->group, gains) / weights;
     double power = 0;
-    FOR_SHARE (fitter->gang, bin, RESPONSE_BINS) {
+    FOR_SHARE (fitter->group, bin, RESPONSE_BINS) {
         const double beyond = response[bin] - fmin(fmax(response[bin], 0.0), usual_gain);
         const double turned = response[RESPONSE_BINS + bin];
         power += spectrum[bin] * (beyond * beyond + turned * turned);
     }
-    return (float)(thread_group_sum(fitter->gang, power) / RESPONSE_BINS);
+    return (float)(thread_group_sum(fitter->group, power) / RESPONSE_BINS);
 }
 
 // Whether the two candidates give the same output, but for a delay. To change would then be a slip.
 GROUP_INLINE bool course_are_alike(struct fitter *fitter)
 {
-    struct fit *fit = fitter->fit;
+    struct cma_workspace *fit = fitter->fit;
     const double *a = fit->kept.response;
     const double *b = fit->fresh.response;
-    FOR_SHARE (fitter->gang, re, RESPONSE_BINS) {
+    FOR_SHARE (fitter->group, re, RESPONSE_BINS) {
         const int im = RESPONSE_BINS + re;
         const double weight = fit->spectrum[re] / RESPONSE_BINS;
         fit->right_side[re] = weight * (a[re] * b[re] + a[im] * b[im]);
@@ -143,37 +143,36 @@ GROUP_INLINE bool course_are_alike(struct fitter *fitter)
     double *by_delay = fit->gradient;
     fit_transform_back(fitter, fit->right_side, by_delay);
     double matches = 0;
-    FOR_SHARE (fitter->gang, tap, TAPS)
+    FOR_SHARE (fitter->group, tap, TAPS)
         matches += (float)hypot(by_delay[tap], by_delay[TAPS + tap]) > SAME_OUTPUT;
-    return thread_group_sum(fitter->gang, matches) > 0;
+    return thread_group_sum(fitter->group, matches) > 0;
 }
 
 GROUP_INLINE void course_adopt(struct fitter *fitter, const struct candidate *candidate,
                                struct correction *correction)
 {
-    FOR_SHARE (fitter->gang, part, TAP_PARTS)
+    FOR_SHARE (fitter->group, part, TAP_PARTS)
         *part_of(&correction->taps, part) = (float)candidate->taps[part];
-    FOR_SHARE (fitter->gang, bin, RESPONSE_BINS)
+    FOR_SHARE (fitter->group, bin, RESPONSE_BINS)
         correction->power_gains[bin] = (float)power_at(candidate->response, bin);
 }
 
 // Tries the taps in force on the block. It drops them if they are worse than none, and counts it as
 // an upset if they are worse than usual.
-GROUP_INLINE struct fit_result course_try_kept(struct fitter *fitter,
-                                               struct equalizer_course *course,
+GROUP_INLINE struct fit_result course_try_kept(struct fitter *fitter, struct adaptation *adaptation,
                                                struct correction *correction, float input_ripple)
 {
     struct candidate *kept = &fitter->fit->kept;
-    FOR_SHARE (fitter->gang, part, TAP_PARTS)
+    FOR_SHARE (fitter->group, part, TAP_PARTS)
         kept->taps[part] =
             (double)*part_of(&correction->taps, part) + (part == MAIN_TAP ? ANCHOR_GAIN : 0);
     const struct fit_result result = fit_try(fitter, kept);
-    const float excess = result.ripple - course->usual_ripple;
-    course->is_active = result.ripple < STALE_RIPPLE * input_ripple + RIPPLE_OF_ANCHOR;
-    course->fits_since_upset = excess > UPSETTING_RIPPLE ? 0 : course->fits_since_upset + 1;
-    if (course->fits_since_upset == 2 * FITS_PER_CHALLENGE)
-        course->fits_since_upset = FITS_PER_CHALLENGE;
-    course->usual_ripple += excess * (excess > 0 ? USUAL_RIPPLE_GAIN : 1);
+    const float excess = result.ripple - adaptation->usual_ripple;
+    adaptation->is_active = result.ripple < STALE_RIPPLE * input_ripple + RIPPLE_OF_ANCHOR;
+    adaptation->fits_since_upset = excess > UPSETTING_RIPPLE ? 0 : adaptation->fits_since_upset + 1;
+    if (adaptation->fits_since_upset == 2 * FITS_PER_CHALLENGE)
+        adaptation->fits_since_upset = FITS_PER_CHALLENGE;
+    adaptation->usual_ripple += excess * (excess > 0 ? USUAL_RIPPLE_GAIN : 1);
     return result;
 }
 
@@ -186,25 +185,25 @@ GROUP_INLINE float course_start_afresh(struct fitter *fitter)
 
 // Gives the best taps for the block, and their ripple.
 GROUP_INLINE const struct candidate *course_choose(struct fitter *fitter,
-                                                   struct equalizer_course *course,
+                                                   struct adaptation *adaptation,
                                                    struct correction *correction,
                                                    float input_ripple, float *ripple)
 {
-    struct fit *fit = fitter->fit;
+    struct cma_workspace *fit = fitter->fit;
     struct fit_result start = {0, 0};
-    if (course->is_active)
-        start = course_try_kept(fitter, course, correction, input_ripple);
-    if (!course->is_active) {
-        course->fits_since_upset = 0;
-        *ripple = course->usual_ripple = course_start_afresh(fitter);
+    if (adaptation->is_active)
+        start = course_try_kept(fitter, adaptation, correction, input_ripple);
+    if (!adaptation->is_active) {
+        adaptation->fits_since_upset = 0;
+        *ripple = adaptation->usual_ripple = course_start_afresh(fitter);
         return &fit->fresh;
     }
 
     // A fast echo upsets every fit. Lean fits of every block follow it better than full ones of
     // some.
-    const bool is_lean = course->owed_rounds > MOST_OWED_ROUNDS / 2;
+    const bool is_lean = adaptation->owed_rounds > MOST_OWED_ROUNDS / 2;
     *ripple = fit_refine(fitter, &fit->kept, start, is_lean ? ROUNDS_PER_BLOCK : MOST_KEPT_ROUNDS);
-    const int fits = course->fits_since_upset;
+    const int fits = adaptation->fits_since_upset;
     const bool is_challenge_due = (fits & (fits - 1)) == 0; // none, or a power of two
     if (is_lean || !is_challenge_due)
         return &fit->kept;
@@ -218,44 +217,48 @@ GROUP_INLINE const struct candidate *course_choose(struct fitter *fitter,
     return &fit->fresh;
 }
 
-GROUP_INLINE void course_fit(struct fitter *fitter, struct equalizer_course *course,
+GROUP_INLINE void course_fit(struct fitter *fitter, struct adaptation *adaptation,
                              struct correction *correction, float input_ripple)
 {
     fit_set_up_equations(fitter);
     float ripple;
-    const struct candidate *best = course_choose(fitter, course, correction, input_ripple, &ripple);
-    const bool is_sound = ripple < MOST_RIPPLE(course->is_active) &&
-                          (course->is_active || ripple < BETTER_RIPPLE * input_ripple) &&
+    const struct candidate *best =
+        course_choose(fitter, adaptation, correction, input_ripple, &ripple);
+    const bool is_sound = ripple < MOST_RIPPLE(adaptation->is_active) &&
+                          (adaptation->is_active || ripple < BETTER_RIPPLE * input_ripple) &&
                           !course_drops_signal(fitter, best, ripple);
-    if (is_sound && course_effect(fitter, best) > LEAST_EFFECT(course->is_active)) {
-        course->is_active = true;
-        course->doubts = 0;
+    if (is_sound && course_effect(fitter, best) > LEAST_EFFECT(adaptation->is_active)) {
+        adaptation->is_active = true;
+        adaptation->doubts = 0;
     } else {
-        course_doubt(course);
+        course_doubt(adaptation);
     }
-    if (is_sound && course->is_active)
+    if (is_sound && adaptation->is_active)
         course_adopt(fitter, best, correction);
 }
 
 // Takes the block in the fit's input, and brings the correction up to date, but for `is_active`.
-GROUP_INLINE void course_examine(struct thread_group *gang, const struct equalizer_design *design,
-                                 struct fit *fit, struct equalizer_course *course,
-                                 struct correction *correction)
+GROUP_INLINE void adaptation_update(struct thread_group *group,
+                                    const struct equalizer_design *design,
+                                    struct cma_workspace *fit, struct adaptation *adaptation,
+                                    struct correction *correction)
 {
-    struct fitter fitter = {gang, design, fit, 0, 0, 0};
-    const struct envelope input = fit_begin(&fitter);
+    struct fitter fitter = {group, design, fit, 0, 0, 0};
+    const struct envelope_sums input = fit_begin(&fitter);
     const bool is_long =
-        squared(input.power) > SHORTEST_SIGNAL * (float)FIT_PIECES * input.squared_power;
+        squared(input.power) > SHORTEST_SIGNAL * (float)CMA_SUBBLOCKS * input.squared_power;
     if (is_long)
         fit_measure_spectrum(&fitter);
     if (fitter.width > NARROWEST_SIGNAL && fitter.width < WIDEST_SIGNAL)
-        course_fit(&fitter, course, correction, fit_result_of(input).ripple);
+        course_fit(&fitter, adaptation, correction, fit_result_of(input).ripple);
     else
-        course_doubt(course);
+        course_doubt(adaptation);
 
-    course->owed_rounds += fitter.rounds;
-    course->rest_blocks = course->is_active ? 0 : course->next_rest_blocks;
-    course->next_rest_blocks =
-        course->is_active ? 0 : (int)fewer((size_t)course->rest_blocks + 1, LONGEST_REST_BLOCKS);
-    thread_group_wait(gang);
+    adaptation->owed_rounds += fitter.rounds;
+    adaptation->rest_blocks = adaptation->is_active ? 0 : adaptation->next_rest_blocks;
+    adaptation->next_rest_blocks =
+        adaptation->is_active
+            ? 0
+            : (int)fewer((size_t)adaptation->rest_blocks + 1, LONGEST_REST_BLOCKS);
+    thread_group_wait(group);
 }

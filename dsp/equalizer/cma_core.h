@@ -30,10 +30,10 @@ struct candidate {
 };
 
 // Nothing here lasts from one block to the next. Whoever has the samples fills in `input`.
-struct fit {
-    struct points input;
-    struct points output, change, shortfall;
-    struct taps rounded;            // as the passes take and give them
+struct cma_workspace {
+    struct cma_points input;
+    struct cma_points output, change, modulus_error;
+    struct equalizer_taps rounded;  // as the passes take and give them
     double spectrum[RESPONSE_BINS]; // of the input; its mean is 1
     double weights[RESPONSE_BINS];
     double equations[BIN_PARTS * TAP_PARTS], right_side[BIN_PARTS];
@@ -43,9 +43,9 @@ struct fit {
 };
 
 struct fitter {
-    struct thread_group *gang;
+    struct thread_group *group;
     const struct equalizer_design *design;
-    struct fit *fit;
+    struct cma_workspace *fit;
     int middle_bin; // of the signal
     float width;    // the share of the band that the input fills, in effect
     int rounds;     // so far
@@ -64,20 +64,20 @@ GROUP_INLINE struct matrix matrix_of_bins(const double *elements)
 
 GROUP_INLINE void fit_transform(struct fitter *fitter, const double *taps, double *response)
 {
-    thread_group_wait(fitter->gang);
-    thread_group_multiply(fitter->gang, matrix_of_bins(fitter->design->transform), taps, response);
+    thread_group_wait(fitter->group);
+    thread_group_multiply(fitter->group, matrix_of_bins(fitter->design->transform), taps, response);
 }
 
 // The reverse, but RESPONSE_BINS times too large.
 GROUP_INLINE void fit_transform_back(struct fitter *fitter, const double *response, double *taps)
 {
-    thread_group_wait(fitter->gang);
-    thread_group_multiply_transposed(fitter->gang, matrix_of_bins(fitter->design->transform),
+    thread_group_wait(fitter->group);
+    thread_group_multiply_transposed(fitter->group, matrix_of_bins(fitter->design->transform),
                                      response, taps);
-    thread_group_wait(fitter->gang);
+    thread_group_wait(fitter->group);
 }
 
-GROUP_INLINE float *part_of(struct taps *taps, int part)
+GROUP_INLINE float *part_of(struct equalizer_taps *taps, int part)
 {
     return part < TAPS ? &taps->re[part] : &taps->im[part - TAPS];
 }
@@ -89,52 +89,52 @@ GROUP_INLINE double power_at(const double *response, int bin)
 }
 
 // Returns the output's mean power.
-GROUP_INLINE float fit_filter(struct fitter *fitter, const double *taps, struct points *output)
+GROUP_INLINE float fit_filter(struct fitter *fitter, const double *taps, struct cma_points *output)
 {
-    struct fit *fit = fitter->fit;
-    FOR_SHARE (fitter->gang, part, TAP_PARTS)
+    struct cma_workspace *fit = fitter->fit;
+    FOR_SHARE (fitter->group, part, TAP_PARTS)
         *part_of(&fit->rounded, part) = (float)taps[part];
-    thread_group_wait(fitter->gang);
-    return gang_convolve(fitter->gang, &fit->input, &fit->rounded, output);
+    thread_group_wait(fitter->group);
+    return cma_convolve(fitter->group, &fit->input, &fit->rounded, output);
 }
 
 // Moves the output by so many times its change, and measures it.
-GROUP_INLINE struct envelope fit_level(struct fitter *fitter, float step)
+GROUP_INLINE struct envelope_sums fit_level(struct fitter *fitter, float step)
 {
-    struct fit *fit = fitter->fit;
-    return gang_level(fitter->gang, &fit->change, step, &fit->output, &fit->shortfall);
+    struct cma_workspace *fit = fitter->fit;
+    return cma_step_output(fitter->group, &fit->change, step, &fit->output, &fit->modulus_error);
 }
 
-GROUP_INLINE struct fit_result fit_result_of(struct envelope envelope)
+GROUP_INLINE struct fit_result fit_result_of(struct envelope_sums envelope)
 {
     const struct fit_result result = {envelope.power > 0 ? 1 - envelope.level_power / envelope.power
                                                          : 1,
-                                      envelope.power / (float)FIT_PIECES};
+                                      envelope.power / (float)CMA_SUBBLOCKS};
     return result;
 }
 
 // Scales the input to unit power, and measures it as it is. Silence gives zeros.
-GROUP_INLINE struct envelope fit_begin(struct fitter *fitter)
+GROUP_INLINE struct envelope_sums fit_begin(struct fitter *fitter)
 {
-    struct fit *fit = fitter->fit;
-    gang_normalise(fitter->gang, &fit->input);
-    FOR_SHARE (fitter->gang, point, FIT_POINTS) {
+    struct cma_workspace *fit = fitter->fit;
+    cma_normalise(fitter->group, &fit->input);
+    FOR_SHARE (fitter->group, point, CMA_BLOCK_POINTS) {
         fit->output.re[point] = fit->input.re[point + MAIN_TAP];
         fit->output.im[point] = fit->input.im[point + MAIN_TAP];
         fit->change.re[point] = fit->change.im[point] = 0;
     }
-    thread_group_wait(fitter->gang);
+    thread_group_wait(fitter->group);
     return fit_level(fitter, 0);
 }
 
 // The transform of the autocorrelation under a triangle.
 GROUP_INLINE void fit_measure_spectrum(struct fitter *fitter)
 {
-    struct fit *fit = fitter->fit;
-    gang_cross_correlate(fitter->gang, &fit->input, &fit->input, &fit->rounded);
+    struct cma_workspace *fit = fitter->fit;
+    cma_cross_correlate(fitter->group, &fit->input, &fit->input, &fit->rounded);
     const float cycles = -atan2f(fit->rounded.im[1], fit->rounded.re[1]) / (2 * PI_F);
     fitter->middle_bin = (int)rintf((cycles + 0.5f) * (float)RESPONSE_BINS);
-    FOR_SHARE (fitter->gang, part, TAP_PARTS) {
+    FOR_SHARE (fitter->group, part, TAP_PARTS) {
         const int lag = part % TAPS;
         const double both_sides = lag > 0 ? 2 : 1;
         fit->gradient[part] =
@@ -143,7 +143,7 @@ GROUP_INLINE void fit_measure_spectrum(struct fitter *fitter)
     fit_transform(fitter, fit->gradient, fit->right_side);
 
     double squares = 0;
-    FOR_SHARE (fitter->gang, bin, RESPONSE_BINS) {
+    FOR_SHARE (fitter->group, bin, RESPONSE_BINS) {
         // The transform counts from the main tap, and the lags from the first.
         const double *first = &fitter->design->transform[(size_t)bin * TAP_PARTS];
         const double power =
@@ -152,16 +152,16 @@ GROUP_INLINE void fit_measure_spectrum(struct fitter *fitter)
         fit->weights[bin] = sqrt(fit->spectrum[bin] / RESPONSE_BINS);
         squares += fit->spectrum[bin] * fit->spectrum[bin];
     }
-    fitter->width = (float)(RESPONSE_BINS / thread_group_sum(fitter->gang, squares));
+    fitter->width = (float)(RESPONSE_BINS / thread_group_sum(fitter->group, squares));
 }
 
 GROUP_INLINE void fit_set_up_equations(struct fitter *fitter)
 {
-    struct fit *fit = fitter->fit;
-    FOR_SHARE (fitter->gang, element, BIN_PARTS * TAP_PARTS)
+    struct cma_workspace *fit = fitter->fit;
+    FOR_SHARE (fitter->group, element, BIN_PARTS * TAP_PARTS)
         fit->equations[element] =
             fitter->design->transform[element] * fit->weights[element / TAP_PARTS % RESPONSE_BINS];
-    thread_group_wait(fitter->gang);
+    thread_group_wait(fitter->group);
 }
 
 GROUP_INLINE struct fit_result fit_try(struct fitter *fitter, const struct candidate *candidate)
@@ -173,21 +173,21 @@ GROUP_INLINE struct fit_result fit_try(struct fitter *fitter, const struct candi
 // Finds the step of the taps and the change of the output; returns how many such steps to take.
 GROUP_INLINE double fit_find_step(struct fitter *fitter)
 {
-    struct fit *fit = fitter->fit;
-    struct thread_group *gang = fitter->gang;
-    gang_cross_correlate(gang, &fit->input, &fit->shortfall, &fit->rounded);
-    FOR_SHARE (gang, part, TAP_PARTS) {
+    struct cma_workspace *fit = fitter->fit;
+    struct thread_group *group = fitter->group;
+    cma_cross_correlate(group, &fit->input, &fit->modulus_error, &fit->rounded);
+    FOR_SHARE (group, part, TAP_PARTS) {
         fit->gradient[part] = (double)*part_of(&fit->rounded, part);
         fit->step[part] = 0;
     }
     fit_transform(fitter, fit->gradient, fit->right_side);
-    FOR_SHARE (gang, part, BIN_PARTS)
+    FOR_SHARE (group, part, BIN_PARTS)
         fit->right_side[part] /= RESPONSE_BINS * fit->weights[part % RESPONSE_BINS];
-    thread_group_wait(gang);
+    thread_group_wait(group);
 
     const struct solver_goal goal = {FIT_RIDGE, FIT_TOLERANCE, FIT_MOST_ITERATIONS, true};
     const struct solver_outcome outcome =
-        cgls_solve(gang, matrix_of_bins(fit->equations), fit->right_side, goal, fit->step,
+        cgls_solve(group, matrix_of_bins(fit->equations), fit->right_side, goal, fit->step,
                    fit->solver_scratch);
     if (outcome.status != SOLVER_SOLVED)
         return 0;
@@ -195,9 +195,9 @@ GROUP_INLINE double fit_find_step(struct fitter *fitter)
     // The spectrum is too smooth for a signal with lines, so the step's length comes from the
     // block.
     double slope = 0;
-    FOR_SHARE (gang, part, TAP_PARTS)
+    FOR_SHARE (group, part, TAP_PARTS)
         slope += fit->step[part] * fit->gradient[part];
-    slope = thread_group_sum(gang, slope);
+    slope = thread_group_sum(group, slope);
     const double curvature = (double)fit_filter(fitter, fit->step, &fit->change);
     return curvature > 0 ? FIT_OVERSHOOT * slope / curvature : 0;
 }
@@ -205,12 +205,12 @@ GROUP_INLINE double fit_find_step(struct fitter *fitter)
 // Multiplies `count` complex numbers, whose real parts all come first, by re + j im.
 GROUP_INLINE void fit_scale(struct fitter *fitter, double *parts, int count, double re, double im)
 {
-    FOR_SHARE (fitter->gang, i, count) {
+    FOR_SHARE (fitter->group, i, count) {
         const double scaled_re = parts[i] * re - parts[count + i] * im;
         parts[count + i] = parts[i] * im + parts[count + i] * re;
         parts[i] = scaled_re;
     }
-    thread_group_wait(fitter->gang);
+    thread_group_wait(fitter->group);
 }
 
 // Works out the response, and gives the output the input's power and phase. The ripple depends on
@@ -220,12 +220,12 @@ GROUP_INLINE void fit_finish(struct fitter *fitter, struct candidate *candidate,
     fit_transform(fitter, candidate->taps, candidate->response);
     double re = 0;
     double im = 0;
-    FOR_SHARE (fitter->gang, bin, RESPONSE_BINS) {
+    FOR_SHARE (fitter->group, bin, RESPONSE_BINS) {
         re += fitter->fit->spectrum[bin] * candidate->response[bin];
         im += fitter->fit->spectrum[bin] * candidate->response[RESPONSE_BINS + bin];
     }
-    re = thread_group_sum(fitter->gang, re);
-    im = thread_group_sum(fitter->gang, im);
+    re = thread_group_sum(fitter->group, re);
+    im = thread_group_sum(fitter->group, im);
     const double size = sqrt((re * re + im * im) * (double)power);
     const double gain = size > 0 ? 1 / size : 0;
     fit_scale(fitter, candidate->taps, TAPS, gain * re, -gain * im);
@@ -241,7 +241,7 @@ GROUP_INLINE float fit_refine(struct fitter *fitter, struct candidate *candidate
         const double steps = fit_find_step(fitter);
         if (steps == 0)
             break;
-        FOR_SHARE (fitter->gang, part, TAP_PARTS)
+        FOR_SHARE (fitter->group, part, TAP_PARTS)
             candidate->taps[part] += steps * fitter->fit->step[part];
         const float last_ripple = result.ripple;
         result = fit_result_of(fit_level(fitter, (float)steps));
@@ -258,7 +258,7 @@ GROUP_INLINE void fit_guess(struct fitter *fitter, struct candidate *candidate)
 {
     const double *spectrum = fitter->fit->spectrum;
     const int edge_bin = fitter->middle_bin + RESPONSE_BINS / 2;
-    FOR_SHARE (fitter->gang, place, RESPONSE_BINS) {
+    FOR_SHARE (fitter->group, place, RESPONSE_BINS) {
         float below = 0;
         float above = 0;
         for (int other = 0; other < RESPONSE_BINS; other++) {

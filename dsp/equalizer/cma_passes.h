@@ -8,26 +8,28 @@
 #ifndef __CUDACC__
 #include "dsp/equalizer/kernels.h"
 
-GROUP_INLINE void gang_normalise(struct thread_group *gang, struct points *points)
+GROUP_INLINE void cma_normalise(struct thread_group *group, struct cma_points *points)
 {
-    equalizer_kernels_for(gang->simd)->normalise(points);
+    equalizer_kernels_for(group->simd)->normalise(points);
 }
 
-GROUP_INLINE float gang_convolve(struct thread_group *gang, const struct points *input,
-                                 const struct taps *taps, struct points *output)
+GROUP_INLINE float cma_convolve(struct thread_group *group, const struct cma_points *input,
+                                const struct equalizer_taps *taps, struct cma_points *output)
 {
-    return equalizer_kernels_for(gang->simd)->convolve(input, taps, output);
+    return equalizer_kernels_for(group->simd)->convolve(input, taps, output);
 }
 
-GROUP_INLINE void gang_cross_correlate(struct thread_group *gang, const struct points *input,
-                                       const struct points *other, struct taps *means)
+GROUP_INLINE void cma_cross_correlate(struct thread_group *group, const struct cma_points *input,
+                                      const struct cma_points *other, struct equalizer_taps *means)
 {
-    equalizer_kernels_for(gang->simd)->cross_correlate(input, other, means);
+    equalizer_kernels_for(group->simd)->cross_correlate(input, other, means);
 }
 
-GROUP_INLINE struct envelope gang_level(struct thread_group *gang, const struct points *change,
-                                        float step, struct points *output, struct points *shortfall)
+GROUP_INLINE struct envelope_sums cma_step_output(struct thread_group *group,
+                                                  const struct cma_points *change, float step,
+                                                  struct cma_points *output,
+                                                  struct cma_points *modulus_error)
 {
-    return equalizer_kernels_for(gang->simd)->level(change, step, output, shortfall);
+    return equalizer_kernels_for(group->simd)->level(change, step, output, modulus_error);
 }
 #endif

@@ -19,6 +19,6 @@ void equalizer_design_make(struct equalizer_design *design,
         }
     }
     channel_filter_design(&design->filter, settings->half_width_bit_rates);
-    design->blocks_per_fit =
-        (int)ceil(settings->bit_rate_hz / (FIT_SEGMENTS * SEGMENT_BITS) / MOST_FITS_PER_S);
+    design->blocks_per_update =
+        (int)ceil(settings->bit_rate_hz / (CMA_BLOCK_SEGMENTS * SEGMENT_BITS) / MOST_FITS_PER_S);
 }

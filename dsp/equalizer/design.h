@@ -18,7 +18,7 @@ struct equalizer_settings {
 struct equalizer_design {
     double transform[BIN_PARTS * TAP_PARTS]; // the matrix that takes taps to their response
     struct filter_taps filter;               // the channel filter, through which the fit looks
-    int blocks_per_fit;
+    int blocks_per_update;
 };
 
 void equalizer_design_make(struct equalizer_design *design,

@@ -5,15 +5,16 @@
 #include "dsp/frontend/kernels.h"
 
 enum {
-    HELD_SEGMENTS = 2 * FIT_SEGMENTS,
-    FILTERED_SEGMENTS = FIT_SEGMENTS + 2, // the taps reach into a segment on either side of a block
+    HELD_SEGMENTS = 2 * CMA_BLOCK_SEGMENTS,
+    FILTERED_SEGMENTS =
+        CMA_BLOCK_SEGMENTS + 2, // the taps reach into a segment on either side of a block
 };
 
 _Static_assert(HELD_SEGMENTS > EQUALIZER_LAG_SEGMENTS + 1,
                "a cell is overwritten while it is needed");
 _Static_assert(FILTERED_SEGMENTS *SEGMENT_BITS <= SAMPLE_RING_BITS,
                "a block does not fit in a ring");
-_Static_assert((TAP_ROOM - MAIN_TAP) * TAP_SPACING + FILTER_REACH_SAMPLES <= SEGMENT_SAMPLES,
+_Static_assert((PADDED_TAPS - MAIN_TAP) * TAP_SPACING + FILTER_REACH_SAMPLES <= SEGMENT_SAMPLES,
                "a fit reaches past the cell after its block");
 
 // Free of pointers, so that it can be copied; all zeros is a cold start.
@@ -21,7 +22,7 @@ struct equalizer_state {
     RING(struct segment_samples, segments, HELD_SEGMENTS);
     RING(float, steerings_bit_rates, HELD_SEGMENTS);
     RING(struct correction, corrections, 2); // for each block
-    struct equalizer_course course;
+    struct adaptation adaptation;
     int64_t written_segments, read_segments, blocks;
     float block_power;
 };
@@ -33,9 +34,9 @@ struct equalizer {
     struct sample_ring filtered;
     float strip_track[sizeof(struct sample_strip) / sizeof(float) +
                       (size_t)(FILTERED_SEGMENTS + 1) * SEGMENT_BITS];
-    struct fit fit;
+    struct cma_workspace fit;
     struct equalizer_design design;
-    struct thread_group gang;
+    struct thread_group group;
 };
 
 struct equalizer *equalizer_create(const struct equalizer_settings *settings, enum simd_level simd,
@@ -43,7 +44,7 @@ struct equalizer *equalizer_create(const struct equalizer_settings *settings, en
 {
     struct equalizer *equalizer = allocate_aligned(sizeof *equalizer, error);
     if (equalizer) {
-        equalizer->gang.simd = simd;
+        equalizer->group.simd = simd;
         equalizer_design_make(&equalizer->design, settings);
     }
     return equalizer;
@@ -59,15 +60,15 @@ static void reset(void *self)
 // beside the block only the near ends are used, so it does not matter what lies beyond those.
 static void gather_points(struct equalizer *equalizer, int64_t block)
 {
-    const int64_t first_segment = block * FIT_SEGMENTS - 1;
+    const int64_t first_segment = block * CMA_BLOCK_SEGMENTS - 1;
     for (size_t taken = 0; taken <= FILTERED_SEGMENTS; taken++)
-        frontend_kernels_for(equalizer->gang.simd)
+        frontend_kernels_for(equalizer->group.simd)
             ->filter(strip_slid(equalizer->strip_track, taken),
                      &RING_AT(equalizer->state.segments, first_segment + (int64_t)taken),
                      &equalizer->design.filter, &equalizer->filtered,
                      taken > 0 ? (taken - 1) * SEGMENT_BITS : 0);
 
-    struct points *points = &equalizer->fit.input;
+    struct cma_points *points = &equalizer->fit.input;
     for (size_t point = 0; point < COUNT_OF(points->re); point++) {
         const size_t sample = SEGMENT_SAMPLES - TAP_REACH_SAMPLES + point * TAP_SPACING;
         points->re[point] =
@@ -83,12 +84,12 @@ static void finish_block(struct equalizer *equalizer)
     const int64_t block = state->blocks++;
     struct correction *correction = &RING_AT(state->corrections, block);
     *correction = RING_AT(state->corrections, block - 1);
-    if (block % equalizer->design.blocks_per_fit == 0 &&
-        course_is_due(&state->course, state->block_power)) {
+    if (block % equalizer->design.blocks_per_update == 0 &&
+        adaptation_is_due(&state->adaptation, state->block_power)) {
         gather_points(equalizer, block);
-        course_examine(&equalizer->gang, &equalizer->design, &equalizer->fit, &state->course,
-                       correction);
-        correction->is_active = state->course.is_active;
+        adaptation_update(&equalizer->group, &equalizer->design, &equalizer->fit,
+                          &state->adaptation, correction);
+        correction->is_active = state->adaptation.is_active;
     }
     state->block_power = 0;
 }
@@ -99,35 +100,35 @@ void equalizer_write(struct equalizer *equalizer, const struct segment_samples *
     struct equalizer_state *state = &equalizer->state;
     RING_AT(state->segments, state->written_segments) = *segment;
     RING_AT(state->steerings_bit_rates, state->written_segments) = afc_offset_bit_rates;
-    if (state->written_segments++ == (state->blocks + 1) * FIT_SEGMENTS)
+    if (state->written_segments++ == (state->blocks + 1) * CMA_BLOCK_SEGMENTS)
         finish_block(equalizer);
-    state->block_power += base_kernels_for(equalizer->gang.simd)->mean_power(segment);
+    state->block_power += base_kernels_for(equalizer->group.simd)->mean_power(segment);
 }
 
 const struct segment_samples *equalizer_next(struct equalizer *equalizer,
                                              float *afc_offset_bit_rates)
 {
     struct equalizer_state *state = &equalizer->state;
-    const struct glide glide = glide_at(state->read_segments);
-    if (glide.to_block >= state->blocks)
+    const struct tap_interpolation interpolation = tap_interpolation_at(state->read_segments);
+    if (interpolation.to_block >= state->blocks)
         return NULL;
     const int64_t segment = state->read_segments++;
     *afc_offset_bit_rates = RING_AT(state->steerings_bit_rates, segment);
-    const struct correction *from = &RING_AT(state->corrections, glide.from_block);
-    const struct correction *to = &RING_AT(state->corrections, glide.to_block);
+    const struct correction *from = &RING_AT(state->corrections, interpolation.from_block);
+    const struct correction *to = &RING_AT(state->corrections, interpolation.to_block);
     if (!from->is_active && !to->is_active)
         return &RING_AT(state->segments, segment);
 
-    struct taps taps;
+    struct equalizer_taps taps;
     for (int tap = 0; tap < TAPS; tap++) {
-        const float complex value = glide_tap(from, to, glide.share, tap);
+        const float complex value = interpolated_tap(from, to, interpolation.share, tap);
         taps.re[tap] = crealf(value);
         taps.im[tap] = cimagf(value);
     }
     const struct segment_samples *segments[] = {&RING_AT(state->segments, segment - 1),
                                                 &RING_AT(state->segments, segment),
                                                 &RING_AT(state->segments, segment + 1)};
-    equalizer_kernels_for(equalizer->gang.simd)->equalize(segments, &taps, &equalizer->output);
+    equalizer_kernels_for(equalizer->group.simd)->equalize(segments, &taps, &equalizer->output);
     return &equalizer->output;
 }
 
@@ -147,9 +148,9 @@ struct equalizer_view equalizer_view(const struct equalizer *equalizer,
                                      const struct input_rates *rates)
 {
     const struct equalizer_state *state = &equalizer->state;
-    return equalizer_view_of(&RING_AT(state->corrections, state->blocks - 1),
-                             RING_AT(state->steerings_bit_rates, state->blocks * FIT_SEGMENTS - 1),
-                             rates);
+    return equalizer_view_of(
+        &RING_AT(state->corrections, state->blocks - 1),
+        RING_AT(state->steerings_bit_rates, state->blocks * CMA_BLOCK_SEGMENTS - 1), rates);
 }
 
 struct stage equalizer_stage(struct equalizer *equalizer)

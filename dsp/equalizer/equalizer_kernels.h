@@ -30,7 +30,7 @@ KERNEL_INLINE void add_product(struct product_sums *sums, int vector, lanes a_re
 }
 
 KERNEL_INLINE void add_tap(struct product_sums *sums, const float *re, const float *im,
-                           const struct taps *taps, int tap)
+                           const struct equalizer_taps *taps, int tap)
 {
     for (int vector = 0; vector < VECTORS_AT_ONCE; vector++)
         add_product(sums, vector, lanes_load(re + (ptrdiff_t)vector * LANES),
@@ -46,8 +46,8 @@ KERNEL_INLINE void store_products(const struct product_sums *sums, float *re, fl
     }
 }
 
-static void equalize(const struct segment_samples *const segments[3], const struct taps *taps,
-                     struct segment_samples *output)
+static void equalize(const struct segment_samples *const segments[3],
+                     const struct equalizer_taps *taps, struct segment_samples *output)
 {
     _Alignas(64) struct sample_strip strip;
     for (size_t segment = 0; segment < 3; segment++) {
@@ -76,12 +76,12 @@ static void equalize(const struct segment_samples *const segments[3], const stru
     }
 }
 
-static float mean_power_of_points(const struct points *points, size_t count)
+static float mean_power_of_points(const struct cma_points *points, size_t count)
 {
     return (sum_of_squares(points->re, count) + sum_of_squares(points->im, count)) / (float)count;
 }
 
-static void normalise(struct points *points)
+static void normalise(struct cma_points *points)
 {
     const float power = mean_power_of_points(points, COUNT_OF(points->re));
     const float gain = power >= FLT_MIN ? 1 / sqrtf(power) : 0;
@@ -91,24 +91,25 @@ static void normalise(struct points *points)
     }
 }
 
-static float convolve(const struct points *restrict input, const struct taps *restrict taps,
-                      struct points *restrict output)
+static float convolve(const struct cma_points *restrict input,
+                      const struct equalizer_taps *restrict taps,
+                      struct cma_points *restrict output)
 {
-    for (int first = 0; first < FIT_POINTS; first += OUTPUTS_AT_ONCE) {
+    for (int first = 0; first < CMA_BLOCK_POINTS; first += OUTPUTS_AT_ONCE) {
         struct product_sums sums = {0};
         for (int tap = 0; tap < TAPS; tap++)
             add_tap(&sums, &input->re[first + tap], &input->im[first + tap], taps, tap);
         store_products(&sums, &output->re[first], &output->im[first]);
     }
-    return mean_power_of_points(output, FIT_POINTS);
+    return mean_power_of_points(output, CMA_BLOCK_POINTS);
 }
 
-static void cross_correlate(const struct points *input, const struct points *other,
-                            struct taps *restrict means)
+static void cross_correlate(const struct cma_points *input, const struct cma_points *other,
+                            struct equalizer_taps *restrict means)
 {
-    for (int first_lag = 0; first_lag < TAP_ROOM; first_lag += OUTPUTS_AT_ONCE) {
+    for (int first_lag = 0; first_lag < PADDED_TAPS; first_lag += OUTPUTS_AT_ONCE) {
         struct product_sums sums = {0};
-        for (int point = 0; point < FIT_POINTS; point++)
+        for (int point = 0; point < CMA_BLOCK_POINTS; point++)
             for (int vector = 0; vector < VECTORS_AT_ONCE; vector++)
                 add_product(&sums, vector,
                             lanes_load(&input->re[point + first_lag + vector * LANES]),
@@ -116,22 +117,23 @@ static void cross_correlate(const struct points *input, const struct points *oth
                             lanes_of(other->re[point]), lanes_of(other->im[point]));
         for (int vector = 0; vector < VECTORS_AT_ONCE; vector++) {
             const int lag = first_lag + vector * LANES;
-            const float share = 1.0f / (float)FIT_POINTS;
+            const float share = 1.0f / (float)CMA_BLOCK_POINTS;
             lanes_store(&means->re[lag], (sums.re_re[vector] + sums.im_im[vector]) * share);
             lanes_store(&means->im[lag], (sums.re_im[vector] - sums.im_re[vector]) * share);
         }
     }
 }
 
-static struct envelope level(const struct points *restrict change, float step,
-                             struct points *restrict output, struct points *restrict shortfall)
+static struct envelope_sums level(const struct cma_points *restrict change, float step,
+                                  struct cma_points *restrict output,
+                                  struct cma_points *restrict modulus_error)
 {
-    struct envelope envelope = {0};
-    for (int first = 0; first < FIT_POINTS; first += PIECE_POINTS) {
-        float magnitudes[PIECE_POINTS];
+    struct envelope_sums envelope = {0};
+    for (int first = 0; first < CMA_BLOCK_POINTS; first += CMA_SUBBLOCK_POINTS) {
+        float magnitudes[CMA_SUBBLOCK_POINTS];
         lanes magnitude_sum = lanes_of(0);
         lanes power_sum = lanes_of(0);
-        for (int at = first; at < first + PIECE_POINTS; at += LANES) {
+        for (int at = first; at < first + CMA_SUBBLOCK_POINTS; at += LANES) {
             const lanes re = lanes_load(&output->re[at]) + step * lanes_load(&change->re[at]);
             const lanes im = lanes_load(&output->im[at]) + step * lanes_load(&change->im[at]);
             const lanes magnitude = lanes_sqrt(re * re + im * im);
@@ -141,12 +143,12 @@ static struct envelope level(const struct points *restrict change, float step,
             magnitude_sum += magnitude;
             power_sum += re * re + im * im;
         }
-        const float mean = lanes_sum(magnitude_sum) / (float)PIECE_POINTS;
-        const float power = lanes_sum(power_sum) / (float)PIECE_POINTS;
-        for (int at = first; at < first + PIECE_POINTS; at++) {
-            const float share = shortfall_share(magnitudes[at - first], mean, power);
-            shortfall->re[at] = share * output->re[at];
-            shortfall->im[at] = share * output->im[at];
+        const float mean = lanes_sum(magnitude_sum) / (float)CMA_SUBBLOCK_POINTS;
+        const float power = lanes_sum(power_sum) / (float)CMA_SUBBLOCK_POINTS;
+        for (int at = first; at < first + CMA_SUBBLOCK_POINTS; at++) {
+            const float share = modulus_error_factor(magnitudes[at - first], mean, power);
+            modulus_error->re[at] = share * output->re[at];
+            modulus_error->im[at] = share * output->im[at];
         }
         envelope.level_power += squared(mean);
         envelope.power += power;

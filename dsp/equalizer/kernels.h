@@ -7,19 +7,20 @@
 
 struct equalizer_kernels {
     // Filters the middle one of three consecutive segments.
-    void (*equalize)(const struct segment_samples *const segments[3], const struct taps *taps,
-                     struct segment_samples *output);
+    void (*equalize)(const struct segment_samples *const segments[3],
+                     const struct equalizer_taps *taps, struct segment_samples *output);
     // Scales all the points to a mean power of 1, unless they are silent.
-    void (*normalise)(struct points *points);
+    void (*normalise)(struct cma_points *points);
     // Returns the output's mean power.
-    float (*convolve)(const struct points *input, const struct taps *taps, struct points *output);
+    float (*convolve)(const struct cma_points *input, const struct equalizer_taps *taps,
+                      struct cma_points *output);
     // For each tap k, the mean over the block of conj(input[n + k]) other[n].
-    void (*cross_correlate)(const struct points *input, const struct points *other,
-                            struct taps *means);
+    void (*cross_correlate)(const struct cma_points *input, const struct cma_points *other,
+                            struct equalizer_taps *means);
     // Adds step * change to the output. The shortfall is what would then bring each point to the
     // mean magnitude of its piece.
-    struct envelope (*level)(const struct points *change, float step, struct points *output,
-                             struct points *shortfall);
+    struct envelope_sums (*level)(const struct cma_points *change, float step,
+                                  struct cma_points *output, struct cma_points *modulus_error);
 };
 
 extern const struct equalizer_kernels equalizer_kernels_plain, equalizer_kernels_avx2,

@@ -13,33 +13,33 @@ enum {
     MAIN_TAP = 30,
     TAPS = 2 * MAIN_TAP + 1,
     TAP_REACH_SAMPLES = MAIN_TAP * TAP_SPACING,
-    TAP_ROOM = 64,      // in whole vectors
+    PADDED_TAPS = 64,   // in whole vectors
     RESPONSE_BINS = 64, // across that span, from its lowest frequency
 
     // Fitted to fewer bits, the taps would be noisy; to more, late for an echo that moves.
-    FIT_SEGMENTS = 64,
-    FIT_SAMPLES = FIT_SEGMENTS * SEGMENT_SAMPLES,
-    FIT_POINTS = FIT_SAMPLES / TAP_SPACING,
+    CMA_BLOCK_SEGMENTS = 64,
+    FIT_SAMPLES = CMA_BLOCK_SEGMENTS * SEGMENT_SAMPLES,
+    CMA_BLOCK_POINTS = FIT_SAMPLES / TAP_SPACING,
     // The envelope is judged against its mean over 128 bits, so that a fade is not taken for
     // ripple.
-    PIECE_POINTS = 4 * SEGMENT_SAMPLES / TAP_SPACING,
-    FIT_PIECES = FIT_POINTS / PIECE_POINTS,
+    CMA_SUBBLOCK_POINTS = 4 * SEGMENT_SAMPLES / TAP_SPACING,
+    CMA_SUBBLOCKS = CMA_BLOCK_POINTS / CMA_SUBBLOCK_POINTS,
     // The most that a segment waits: for the fit of the block after its own.
-    EQUALIZER_LAG_SEGMENTS = FIT_SEGMENTS + FIT_SEGMENTS / 2 + 1,
+    EQUALIZER_LAG_SEGMENTS = CMA_BLOCK_SEGMENTS + CMA_BLOCK_SEGMENTS / 2 + 1,
 };
 
 // A block's input begins MAIN_TAP points early, so that output[n] = sum of taps[k] input[n + k].
-struct points {
-    alignas(64) float re[FIT_POINTS + TAP_ROOM];
-    float im[FIT_POINTS + TAP_ROOM];
+struct cma_points {
+    alignas(64) float re[CMA_BLOCK_POINTS + PADDED_TAPS];
+    float im[CMA_BLOCK_POINTS + PADDED_TAPS];
 };
 
-struct taps {
-    float re[TAP_ROOM], im[TAP_ROOM];
+struct equalizer_taps {
+    float re[PADDED_TAPS], im[PADDED_TAPS];
 };
 
 // Sums over a block's pieces.
-struct envelope {
+struct envelope_sums {
     float level_power; // the square of a piece's mean magnitude
     float power, squared_power;
 };
@@ -47,7 +47,7 @@ struct envelope {
 // What an output lacks of a constant magnitude, as a share of itself, given the mean magnitude and
 // power of its piece. Taken over the piece, it asks for no change of level: the taps would
 // otherwise turn down data, to favour the quieter runs of one tone between them.
-PORTABLE float shortfall_share(float magnitude, float mean_magnitude, float power)
+PORTABLE float modulus_error_factor(float magnitude, float mean_magnitude, float power)
 {
     const float far_below_the_block = 1e-12f;
     return mean_magnitude / (magnitude + far_below_the_block) -
@@ -57,7 +57,7 @@ PORTABLE float shortfall_share(float magnitude, float mean_magnitude, float powe
 // What is in force at the middle of a block. All zeros lets the signal pass.
 struct correction {
     bool is_active;
-    struct taps taps;
+    struct equalizer_taps taps;
     float power_gains[RESPONSE_BINS];
 };
 
@@ -70,22 +70,23 @@ PORTABLE complex_float correction_tap(const struct correction *correction, int t
 
 // The taps glide from one block's middle to the next, so the synchroniser sees no step in phase or
 // timing. The first block's hold from the start.
-struct glide {
+struct tap_interpolation {
     int64_t from_block, to_block;
     float share; // of the way
 };
 
-PORTABLE struct glide glide_at(int64_t segment)
+PORTABLE struct tap_interpolation tap_interpolation_at(int64_t segment)
 {
-    const int64_t shifted = segment + FIT_SEGMENTS / 2;
-    const int64_t block = shifted / FIT_SEGMENTS;
-    const struct glide glide = {block > 0 ? block - 1 : 0, block,
-                                ((float)(shifted % FIT_SEGMENTS) + 0.5f) / (float)FIT_SEGMENTS};
-    return glide;
+    const int64_t shifted = segment + CMA_BLOCK_SEGMENTS / 2;
+    const int64_t block = shifted / CMA_BLOCK_SEGMENTS;
+    const struct tap_interpolation interpolation = {block > 0 ? block - 1 : 0, block,
+                                                    ((float)(shifted % CMA_BLOCK_SEGMENTS) + 0.5f) /
+                                                        (float)CMA_BLOCK_SEGMENTS};
+    return interpolation;
 }
 
-PORTABLE complex_float glide_tap(const struct correction *from, const struct correction *to,
-                                 float share, int tap)
+PORTABLE complex_float interpolated_tap(const struct correction *from, const struct correction *to,
+                                        float share, int tap)
 {
     return correction_tap(from, tap) * (1 - share) + correction_tap(to, tap) * share;
 }

@@ -4,7 +4,7 @@
 #include "dsp/frontend/afc_spectrum.h"
 
 enum {
-    HELD_STEPS = BAND_LAG_STEPS + 1, // one more is being given out
+    HELD_STEPS = AFC_LAG_STEPS + 1, // one more is being given out
     REMEMBERED_STEPS = 16,
 };
 
@@ -24,7 +24,7 @@ struct afc {
     struct downconverter converter;
     double samples_per_bit; // after that
     struct band_spectrum *spectrum;
-    struct band_design design;
+    struct afc_design design;
     size_t step_samples;
     size_t state_bytes;
     struct afc_state *state, *saved;
@@ -42,8 +42,8 @@ struct afc *afc_create(const struct front_end_settings *settings, struct band ba
     downconverter_design(&afc->converter, &wide, kernels);
     *timing = (struct afc_timing){afc->converter.halvings, afc->converter.delay_samples};
     afc->samples_per_bit = ldexp(settings->samples_per_bit, -timing->halvings);
-    band_design_make(&afc->design, band, afc->samples_per_bit);
-    afc->step_samples = BAND_STEP_FRAMES * afc->design.frame_samples;
+    afc_design_make(&afc->design, band, afc->samples_per_bit);
+    afc->step_samples = AFC_STEP_FRAMES * afc->design.frame_samples;
     afc->spectrum = band_spectrum_create(&afc->design, kernels, error);
     afc->state_bytes = sizeof(struct afc_state) +
                        HELD_STEPS * afc->step_samples * sizeof(float complex) +
@@ -94,7 +94,7 @@ static void steer_towards(struct afc *afc, float carrier_bit_rates)
 {
     struct afc_state *state = afc->state;
     const float afc_offset =
-        band_steer(newest_steering(state), carrier_bit_rates, state->steps_decided == 0);
+        afc_track(newest_steering(state), carrier_bit_rates, state->steps_decided == 0);
     RING_AT(state->steerings, state->steps_decided++) = afc_offset;
 
     float cycles[CHUNK_SAMPLES];
@@ -110,7 +110,7 @@ static void search_newest_step(struct afc *afc)
     struct band_carrier *carriers = (void *)&state->held[HELD_STEPS * afc->step_samples];
     const float complex *step = held_at(afc, state->samples_taken - afc->step_samples);
     band_search_extend(&state->search, carriers, count, band_spectrum_score(afc->spectrum, step));
-    if (state->search.steps < BAND_LAG_STEPS)
+    if (state->search.steps < AFC_LAG_STEPS)
         return;
     const int from_middle = band_search_decide(&state->search, carriers) - count / 2;
     steer_towards(afc, (float)from_middle * afc->design.spacing_bit_rates);
@@ -151,7 +151,7 @@ const float complex *afc_read(struct afc *afc)
     if (state->steps_decided == 0)
         return NULL;
 
-    float complex *oldest = held_at(afc, state->samples_taken - BAND_LAG_STEPS * afc->step_samples);
+    float complex *oldest = held_at(afc, state->samples_taken - AFC_LAG_STEPS * afc->step_samples);
     afc->converter.kernels->base->mix(oldest, CHUNK_SAMPLES, phasor(state->nco_cycles), state->nco);
     state->nco_cycles = remainder(state->nco_cycles + CHUNK_SAMPLES * cycles_per_sample(afc), 1);
     return oldest;

@@ -27,24 +27,24 @@
 #define LONGEST_GLIDE 0.4f
 
 enum {
-    BAND_LAG_STEPS = 8
+    AFC_LAG_STEPS = 8
 };
 
 // The scores pass over lines, since most are spurs. But a run of equal bits is one too. So where
 // nothing clearer shows, the carriers that could have it for a tone all score a little.
-PORTABLE bool band_is_line(const float *powers, int bin)
+PORTABLE bool afc_is_line(const float *powers, int bin)
 {
     return powers[bin] >
-           LINE_OVER_ITS_SIDES * larger(powers[bin - BAND_SPUR_BINS], powers[bin + BAND_SPUR_BINS]);
+           LINE_OVER_ITS_SIDES * larger(powers[bin - AFC_SPUR_BINS], powers[bin + AFC_SPUR_BINS]);
 }
 
 // A carrier's score, given the step's `powers`.
-PORTABLE float band_score_with_lines(const struct band_design *design, const float *powers,
-                                     int carrier, float score)
+PORTABLE float afc_score_with_lines(const struct afc_design *design, const float *powers,
+                                    int carrier, float score)
 {
-    const int own_bin = carrier + BAND_SPUR_BINS + (int)design->weight_count / 2;
+    const int own_bin = carrier + AFC_SPUR_BINS + (int)design->weight_count / 2;
     for (int away = 0; score < CLEAR_SCORE && away <= design->tone_reach_bins; away++)
-        if (band_is_line(powers, own_bin - away) || band_is_line(powers, own_bin + away))
+        if (afc_is_line(powers, own_bin - away) || afc_is_line(powers, own_bin + away))
             return SCORE_OF_A_LINE - SCORE_LOST_PER_BIN * (float)away;
     return score;
 }
@@ -56,50 +56,50 @@ enum band_move {
     BAND_JUMPED, // from the step before's leader
 };
 
-struct band_step {
+struct afc_transition {
     enum band_move move;
-    float merit; // less the last leader's
+    float metric; // less the last leader's
 };
 
 // The best way to a carrier, given the merits of the paths to it, its neighbours and the leader. A
 // jump costs more if the carrier shows nothing yet, or the best of the noise would win during a
 // long run.
-PORTABLE struct band_step band_best_step(float own, float below, float above, float top,
-                                         float score)
+PORTABLE struct afc_transition afc_best_transition(float own, float below, float above, float top,
+                                                   float score)
 {
     const float jump_cost = larger(BAND_JUMP_COST, 2 * BAND_JUMP_COST - 1.5f * score);
-    const struct band_step steps[] = {{BAND_STAYED, own},
-                                      {BAND_ROSE, below - BAND_MOVE_COST},
-                                      {BAND_FELL, above - BAND_MOVE_COST},
-                                      {BAND_JUMPED, top - jump_cost}};
-    struct band_step best = steps[0];
+    const struct afc_transition steps[] = {{BAND_STAYED, own},
+                                           {BAND_ROSE, below - BAND_MOVE_COST},
+                                           {BAND_FELL, above - BAND_MOVE_COST},
+                                           {BAND_JUMPED, top - jump_cost}};
+    struct afc_transition best = steps[0];
     for (size_t i = 1; i < COUNT_OF(steps); i++)
-        best = steps[i].merit > best.merit ? steps[i] : best;
-    best.merit += score - top;
+        best = steps[i].metric > best.metric ? steps[i] : best;
+    best.metric += score - top;
     return best;
 }
 
-PORTABLE int band_origin(int move, int carrier, int last_leader)
+PORTABLE int afc_predecessor(int move, int carrier, int last_leader)
 {
     return move == BAND_JUMPED ? last_leader : carrier - (move == BAND_ROSE) + (move == BAND_FELL);
 }
 
 // A step's place on a path.
-struct band_choice {
+struct afc_path_point {
     int carrier;
     float score;
 };
 
 // A step beside a much stronger one goes with it, since it may hold a burst's first or last bits.
-PORTABLE int band_decide(struct band_choice before, struct band_choice own,
-                         struct band_choice after)
+PORTABLE int afc_decide(struct afc_path_point before, struct afc_path_point own,
+                        struct afc_path_point after)
 {
-    const struct band_choice beside = after.score > before.score ? after : before;
+    const struct afc_path_point beside = after.score > before.score ? after : before;
     return own.score < CLEAR_SCORE && beside.score > own.score ? beside.carrier : own.carrier;
 }
 
 // The next step's steering. All are in bit rates.
-PORTABLE float band_steer(float last, float carrier, bool is_first)
+PORTABLE float afc_track(float last, float carrier, bool is_first)
 {
     const float gap = carrier - last;
     const float excess = gap - clamp(gap, -STEERING_SLACK, STEERING_SLACK);

@@ -24,7 +24,7 @@ double band_passband_bit_rates(struct band band, double channel_bit_rates)
     return band.range_bit_rates + fmax(channel_bit_rates, reach_bit_rates(band.mod_index));
 }
 
-static void design_weights(struct band_design *design, double bins_per_bit_rate, double mod_index)
+static void design_weights(struct afc_design *design, double bins_per_bit_rate, double mod_index)
 {
     const size_t reach = (size_t)(reach_bit_rates(mod_index) * bins_per_bit_rate);
     const size_t count = design->weight_count = 2 * reach + 1;
@@ -42,7 +42,7 @@ static void design_weights(struct band_design *design, double bins_per_bit_rate,
         weights[bin] /= sqrtf(energy) * SCORE_DEVIATION_ON_NOISE;
 }
 
-void band_design_make(struct band_design *design, struct band band, double samples_per_bit)
+void afc_design_make(struct afc_design *design, struct band band, double samples_per_bit)
 {
     const double samples =
         fmax(SHORTEST_FRAME_SAMPLES, exp2(round(log2(FRAME_BITS * samples_per_bit))));
@@ -52,11 +52,11 @@ void band_design_make(struct band_design *design, struct band band, double sampl
     design->spacing_bit_rates = (float)(1 / bins_per_bit_rate);
     design->tone_reach_bins = (int)((band.mod_index / 2 + EDGE_BIT_RATES) * bins_per_bit_rate);
     design_weights(design, bins_per_bit_rate, band.mod_index);
-    design->bins = design->carriers + design->weight_count - 1 + 2 * (size_t)BAND_SPUR_BINS;
+    design->bins = design->carriers + design->weight_count - 1 + 2 * (size_t)AFC_SPUR_BINS;
 }
 
 // Hann's, scaled so that no power can overflow.
-void band_design_window(const struct band_design *design, float *window)
+void afc_design_window(const struct afc_design *design, float *window)
 {
     const int samples = (int)design->frame_samples;
     for (int at = 0; at < samples; at++)

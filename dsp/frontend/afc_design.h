@@ -8,13 +8,13 @@
 #include "dsp/frontend/settings.h"
 
 enum {
-    BAND_STEP_FRAMES = 4, // about 64 bits
+    AFC_STEP_FRAMES = 4, // about 64 bits
     // Each bin takes the lesser of the two this far either side. A spur cannot fill both.
-    BAND_SPUR_BINS = 4,
+    AFC_SPUR_BINS = 4,
     BAND_MAX_WEIGHTS = 128,
 };
 
-struct band_design {
+struct afc_design {
     size_t frame_samples; // a power of two, and 64 or more
     size_t carriers;      // a bin apart, with 0 Hz in the middle
     float spacing_bit_rates;
@@ -27,7 +27,7 @@ struct band_design {
 // How far either side of the offset the search needs the input free of aliases.
 double band_passband_bit_rates(struct band band, double channel_bit_rates);
 
-void band_design_make(struct band_design *design, struct band band, double samples_per_bit);
+void afc_design_make(struct afc_design *design, struct band band, double samples_per_bit);
 
 // Fills in a frame's window.
-void band_design_window(const struct band_design *design, float *window);
+void afc_design_window(const struct afc_design *design, float *window);

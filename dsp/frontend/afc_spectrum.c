@@ -6,7 +6,7 @@
 #include "dsp/frontend/afc_core.h"
 
 struct band_spectrum {
-    struct band_design design;
+    struct afc_design design;
     const struct frontend_kernels *kernels;
     float *window, *re, *im, *power, *scratch; // for a frame
     float *powers, *levels, *scores;           // for a step
@@ -25,7 +25,7 @@ static bool allocate_arrays(struct band_spectrum *spectrum, struct error *error)
            (spectrum->scores = allocate_aligned(spectrum->design.carriers * sizeof(float), error));
 }
 
-struct band_spectrum *band_spectrum_create(const struct band_design *design,
+struct band_spectrum *band_spectrum_create(const struct afc_design *design,
                                            const struct frontend_kernels *kernels,
                                            struct error *error)
 {
@@ -38,7 +38,7 @@ struct band_spectrum *band_spectrum_create(const struct band_design *design,
         band_spectrum_destroy(spectrum);
         return NULL;
     }
-    band_design_window(design, spectrum->window);
+    afc_design_window(design, spectrum->window);
     return spectrum;
 }
 
@@ -82,18 +82,18 @@ static bool is_silent(const float complex *samples, size_t count)
 // Lines are rare, so only the carriers near one are looked at.
 static void score_lines(struct band_spectrum *spectrum)
 {
-    const struct band_design *design = &spectrum->design;
+    const struct afc_design *design = &spectrum->design;
     int carrier = 0;
-    for (int bin = BAND_SPUR_BINS; bin + BAND_SPUR_BINS < (int)design->bins; bin++) {
-        if (!band_is_line(spectrum->powers, bin))
+    for (int bin = AFC_SPUR_BINS; bin + AFC_SPUR_BINS < (int)design->bins; bin++) {
+        if (!afc_is_line(spectrum->powers, bin))
             continue;
-        const int middle = bin - BAND_SPUR_BINS - (int)design->weight_count / 2;
+        const int middle = bin - AFC_SPUR_BINS - (int)design->weight_count / 2;
         if (carrier < middle - design->tone_reach_bins)
             carrier = middle - design->tone_reach_bins;
         for (; carrier <= middle + design->tone_reach_bins && carrier < (int)design->carriers;
              carrier++)
             spectrum->scores[carrier] =
-                band_score_with_lines(design, spectrum->powers, carrier, spectrum->scores[carrier]);
+                afc_score_with_lines(design, spectrum->powers, carrier, spectrum->scores[carrier]);
     }
 }
 
@@ -102,11 +102,11 @@ const float *band_spectrum_score(struct band_spectrum *spectrum, const float com
     float *powers = spectrum->powers;
     float *levels = spectrum->levels;
     memset(powers, 0, spectrum->design.bins * sizeof *powers);
-    for (size_t frame = 0; frame < BAND_STEP_FRAMES;
+    for (size_t frame = 0; frame < AFC_STEP_FRAMES;
          frame++, samples += spectrum->design.frame_samples)
         if (!is_silent(samples, spectrum->design.frame_samples))
             add_frame(spectrum, samples);
-    for (size_t bin = 0, other = 2 * (size_t)BAND_SPUR_BINS; other < spectrum->design.bins;
+    for (size_t bin = 0, other = 2 * (size_t)AFC_SPUR_BINS; other < spectrum->design.bins;
          bin++, other++)
         levels[bin] = logf(smaller(powers[bin], powers[other]) + FLT_MIN);
 

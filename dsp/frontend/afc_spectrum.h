@@ -7,7 +7,7 @@
 // Tables and scratch space; it remembers nothing from call to call.
 struct band_spectrum;
 
-struct band_spectrum *band_spectrum_create(const struct band_design *design,
+struct band_spectrum *band_spectrum_create(const struct afc_design *design,
                                            const struct frontend_kernels *kernels,
                                            struct error *error);
 void band_spectrum_destroy(struct band_spectrum *spectrum);

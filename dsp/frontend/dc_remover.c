@@ -27,13 +27,13 @@ static void fit_points(struct dc_remover *remover, size_t point_samples, struct 
         ac_power += power_of(points[at]) * (1.0f / DC_GROUP_POINTS);
     }
     const float gain = dc_point_gain(ac_power);
-    struct point_moments sums = {0};
+    struct dc_moments sums = {0};
     float block_power = 0;
     for (int first = 0; first < DC_GROUP_POINTS; first += DC_BLOCK_POINTS) {
-        const float complex before = sums.ripple_v;
+        const float complex before = sums.envelope_v;
         for (int at = first; at < first + DC_BLOCK_POINTS; at++)
             dc_add_point(&sums, gain * points[at], gain * points[(at + 1) % DC_GROUP_POINTS]);
-        block_power += power_of(sums.ripple_v - before);
+        block_power += power_of(sums.envelope_v - before);
     }
     dc_group_add_fit(group, ac_power, sums, block_power);
     memset(remover->point_sums, 0, sizeof remover->point_sums);

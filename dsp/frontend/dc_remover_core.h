@@ -127,10 +127,10 @@ PORTABLE struct dc_group dc_group_of(const complex_float block_sums[DC_GROUP_BLO
 }
 
 // Sums over points w, less their group's mean and scaled to unit power. v is the point after w.
-struct point_moments {
+struct dc_moments {
     complex_float conj_w_v, w_v;
-    complex_float ripple_v; // (|w|^2 - 1) v
-    float ripple_squared;
+    complex_float envelope_v; // (|w|^2 - 1) v
+    float envelope_squared;
 };
 
 // What scales a group's points to unit power, given that power.
@@ -139,30 +139,30 @@ PORTABLE float dc_point_gain(float ac_power)
     return 1 / sqrtf(ac_power + squared(SMALLEST_SAMPLE));
 }
 
-PORTABLE void dc_add_point(struct point_moments *sums, complex_float w, complex_float v)
+PORTABLE void dc_add_point(struct dc_moments *sums, complex_float w, complex_float v)
 {
     sums->conj_w_v += conjf(w) * v;
     sums->w_v += w * v;
-    sums->ripple_v += (power_of(w) - 1) * v;
-    sums->ripple_squared += squared(power_of(w) - 1);
+    sums->envelope_v += (power_of(w) - 1) * v;
+    sums->envelope_squared += squared(power_of(w) - 1);
 }
 
-// `block_power` is the sum of |ripple_v|^2 over the blocks, each taken alone. Their scatter shows
+// `block_power` is the sum of |envelope_v|^2 over the blocks, each taken alone. Their scatter shows
 // the variance where the envelope follows the data, as behind a tilted filter. The variance is
 // doubled for a signal with a line, whose envelope carries more of the noise.
-PORTABLE void dc_group_add_fit(struct dc_group *group, float ac_power, struct point_moments sums,
+PORTABLE void dc_group_add_fit(struct dc_group *group, float ac_power, struct dc_moments sums,
                                float block_power)
 {
     const float per_point = 1.0f / DC_GROUP_POINTS;
     const complex_float linear = sums.conj_w_v * per_point;
     const complex_float conjugate = sums.w_v * per_point;
-    const float scatter =
-        (DC_GROUP_BLOCKS * block_power - power_of(sums.ripple_v)) * (1.0f / (DC_GROUP_BLOCKS - 1));
+    const float scatter = (DC_GROUP_BLOCKS * block_power - power_of(sums.envelope_v)) *
+                          (1.0f / (DC_GROUP_BLOCKS - 1));
     const float variance =
-        2 * larger(larger(sums.ripple_squared, scatter), LEAST_RIPPLE * DC_GROUP_POINTS);
+        2 * larger(larger(sums.envelope_squared, scatter), LEAST_RIPPLE * DC_GROUP_POINTS);
     group->ac_power = ac_power;
     group->fit = (struct circle_fit){linear, conjugate,
-                                     sums.ripple_v * (per_point * sqrtf(ac_power)) +
+                                     sums.envelope_v * (per_point * sqrtf(ac_power)) +
                                          linear * group->mean + conjugate * conjf(group->mean),
                                      variance * squared(per_point) * ac_power};
 }

@@ -31,76 +31,78 @@ PORTABLE size_t cgls_scratch_doubles(size_t rows, size_t columns)
     return 2 * rows + 3 * columns;
 }
 
-GROUP_INLINE void cgls_update_gradient(struct thread_group *gang, struct cgls *run, const double *x)
+GROUP_INLINE void cgls_update_gradient(struct thread_group *group, struct cgls *run,
+                                       const double *x)
 {
-    thread_group_multiply_transposed(gang, run->a, run->residual, run->gradient);
+    thread_group_multiply_transposed(group, run->a, run->residual, run->gradient);
     double energy = 0;
-    FOR_SHARE (gang, i, run->a.columns) {
+    FOR_SHARE (group, i, run->a.columns) {
         run->gradient[i] -= run->ridge * x[i];
         energy += run->gradient[i] * run->gradient[i];
     }
-    run->gradient_energy = thread_group_sum(gang, energy);
+    run->gradient_energy = thread_group_sum(group, energy);
 }
 
 // Works the residual and the gradient out afresh. A null `b` is all zeros.
-GROUP_INLINE void cgls_start(struct thread_group *gang, struct cgls *run, const double *b,
+GROUP_INLINE void cgls_start(struct thread_group *group, struct cgls *run, const double *b,
                              const double *x)
 {
-    thread_group_multiply(gang, run->a, x, run->image);
-    FOR_SHARE (gang, i, run->a.rows)
+    thread_group_multiply(group, run->a, x, run->image);
+    FOR_SHARE (group, i, run->a.rows)
         run->residual[i] = (b ? b[i] : 0) - run->image[i];
-    thread_group_wait(gang);
-    cgls_update_gradient(gang, run, x);
+    thread_group_wait(group);
+    cgls_update_gradient(group, run, x);
 }
 
 // The new direction is the gradient, plus this share of the last; returns its energy.
-GROUP_INLINE double cgls_turn(struct thread_group *gang, struct cgls *run, double share)
+GROUP_INLINE double cgls_turn(struct thread_group *group, struct cgls *run, double share)
 {
     double energy = 0;
-    FOR_SHARE (gang, i, run->a.columns) {
+    FOR_SHARE (group, i, run->a.columns) {
         run->direction[i] = run->gradient[i] + (share > 0 ? share * run->direction[i] : 0);
         energy += run->direction[i] * run->direction[i];
     }
-    return thread_group_sum(gang, energy);
+    return thread_group_sum(group, energy);
 }
 
 // NaN fails the comparison, and so ends the loop too.
-GROUP_INLINE void cgls_iterate(struct thread_group *gang, struct cgls *run, double *x,
+GROUP_INLINE void cgls_iterate(struct thread_group *group, struct cgls *run, double *x,
                                double goal_energy, int most_iterations)
 {
     double share = 0;
     for (; run->gradient_energy > goal_energy && run->iterations < most_iterations;
          run->iterations++) {
-        const double direction_energy = cgls_turn(gang, run, share);
-        const double image_energy = thread_group_multiply(gang, run->a, run->direction, run->image);
+        const double direction_energy = cgls_turn(group, run, share);
+        const double image_energy =
+            thread_group_multiply(group, run->a, run->direction, run->image);
         const double last_energy = run->gradient_energy;
         const double step = last_energy / (image_energy + run->ridge * direction_energy);
-        FOR_SHARE (gang, i, run->a.columns)
+        FOR_SHARE (group, i, run->a.columns)
             x[i] += step * run->direction[i];
-        FOR_SHARE (gang, i, run->a.rows)
+        FOR_SHARE (group, i, run->a.rows)
             run->residual[i] -= step * run->image[i];
-        thread_group_wait(gang);
-        cgls_update_gradient(gang, run, x);
+        thread_group_wait(group);
+        cgls_update_gradient(group, run, x);
         share = run->gradient_energy / last_energy;
     }
 }
 
 // The iteration never moves along what A sends to zero. So solving A x = 0 from a random guess
 // leaves just that part of the guess.
-GROUP_INLINE enum solver_status cgls_test_rank(struct thread_group *gang, struct cgls run,
+GROUP_INLINE enum solver_status cgls_test_rank(struct thread_group *group, struct cgls run,
                                                double *probe, int most_iterations)
 {
-    FOR_SHARE (gang, i, run.a.columns)
+    FOR_SHARE (group, i, run.a.columns)
         probe[i] = (double)(int64_t)random_at((uint64_t)i) * 0x1p-62;
-    thread_group_wait(gang);
-    cgls_start(gang, &run, NULL, probe);
+    thread_group_wait(group);
+    cgls_start(group, &run, NULL, probe);
     const double goal_energy = run.gradient_energy * PROBE_TOLERANCE * PROBE_TOLERANCE;
-    cgls_iterate(gang, &run, probe, goal_energy, most_iterations);
+    cgls_iterate(group, &run, probe, goal_energy, most_iterations);
 
     double left_energy = 0;
-    FOR_SHARE (gang, i, run.a.columns)
+    FOR_SHARE (group, i, run.a.columns)
         left_energy += probe[i] * probe[i];
-    if (thread_group_sum(gang, left_energy) <= MOST_PROBE_LEFT * MOST_PROBE_LEFT)
+    if (thread_group_sum(group, left_energy) <= MOST_PROBE_LEFT * MOST_PROBE_LEFT)
         return SOLVER_SOLVED;
     if (!isfinite(run.gradient_energy))
         return SOLVER_OUT_OF_RANGE;
@@ -109,12 +111,12 @@ GROUP_INLINE enum solver_status cgls_test_rank(struct thread_group *gang, struct
 
 // The updated residual drifts from the true one, so only a fresh one can end the solve. If that
 // falls short, the iteration starts again from it, for as long as that helps.
-GROUP_INLINE enum solver_status cgls_converge(struct thread_group *gang, struct cgls *run,
+GROUP_INLINE enum solver_status cgls_converge(struct thread_group *group, struct cgls *run,
                                               const double *b, double *x, double goal_energy,
                                               int most_iterations)
 {
     for (double last_energy = DBL_MAX;;) {
-        cgls_start(gang, run, b, x);
+        cgls_start(group, run, b, x);
         if (!isfinite(run->gradient_energy))
             return SOLVER_OUT_OF_RANGE;
         if (run->gradient_energy <= goal_energy)
@@ -122,24 +124,24 @@ GROUP_INLINE enum solver_status cgls_converge(struct thread_group *gang, struct 
         if (run->gradient_energy >= last_energy || run->iterations >= most_iterations)
             return SOLVER_NOT_CONVERGED;
         last_energy = run->gradient_energy;
-        cgls_iterate(gang, run, x, goal_energy, most_iterations);
+        cgls_iterate(group, run, x, goal_energy, most_iterations);
     }
 }
 
 // Whether any term of A'b is too small for a double, so that a sum of zero proves nothing.
-GROUP_INLINE bool cgls_terms_underflow(struct thread_group *gang, struct matrix a, const double *b)
+GROUP_INLINE bool cgls_terms_underflow(struct thread_group *group, struct matrix a, const double *b)
 {
     double lost = 0;
-    FOR_SHARE (gang, row, a.rows) {
+    FOR_SHARE (group, row, a.rows) {
         const double *elements = a.elements + (size_t)row * (size_t)a.columns;
         for (int column = 0; b[row] != 0 && column < a.columns; column++)
             lost += elements[column] != 0 && fabs(elements[column] * b[row]) < DBL_MIN;
     }
-    return thread_group_sum(gang, lost) > 0;
+    return thread_group_sum(group, lost) > 0;
 }
 
 // `x` holds the guess, and then the solution. All members must see the inputs, and see `x` after.
-GROUP_INLINE struct solver_outcome cgls_solve(struct thread_group *gang, struct matrix a,
+GROUP_INLINE struct solver_outcome cgls_solve(struct thread_group *group, struct matrix a,
                                               const double *b, struct solver_goal goal, double *x,
                                               double *scratch)
 {
@@ -148,25 +150,26 @@ GROUP_INLINE struct solver_outcome cgls_solve(struct thread_group *gang, struct 
         a, goal.ridge, scratch, scratch + a.rows, short_scratch, short_scratch + a.columns, 0, 0};
     struct solver_outcome outcome = {SOLVER_SOLVED, 0};
     if (goal.ridge == 0 && !goal.has_full_rank)
-        outcome.status = cgls_test_rank(gang, run, run.direction + a.columns, goal.most_iterations);
+        outcome.status =
+            cgls_test_rank(group, run, run.direction + a.columns, goal.most_iterations);
     if (outcome.status != SOLVER_SOLVED)
         return outcome;
 
     // The tolerance is a share of A'b. Where that is zero, so is the solution, whatever the guess.
-    thread_group_multiply_transposed(gang, a, b, run.gradient);
+    thread_group_multiply_transposed(group, a, b, run.gradient);
     double energy = 0;
     double nonzero = 0;
-    FOR_SHARE (gang, i, a.columns) {
+    FOR_SHARE (group, i, a.columns) {
         energy += run.gradient[i] * run.gradient[i];
         nonzero += run.gradient[i] != 0;
     }
-    const double goal_energy = goal.tolerance * goal.tolerance * thread_group_sum(gang, energy);
-    if (thread_group_sum(gang, nonzero) == 0 && !cgls_terms_underflow(gang, a, b)) {
-        FOR_SHARE (gang, i, a.columns)
+    const double goal_energy = goal.tolerance * goal.tolerance * thread_group_sum(group, energy);
+    if (thread_group_sum(group, nonzero) == 0 && !cgls_terms_underflow(group, a, b)) {
+        FOR_SHARE (group, i, a.columns)
             x[i] = 0;
-        thread_group_wait(gang);
+        thread_group_wait(group);
     } else if (goal_energy >= LEAST_SAFE_ENERGY && isfinite(goal_energy)) {
-        outcome.status = cgls_converge(gang, &run, b, x, goal_energy, goal.most_iterations);
+        outcome.status = cgls_converge(group, &run, b, x, goal_energy, goal.most_iterations);
         outcome.iterations = run.iterations;
     } else {
         outcome.status = SOLVER_OUT_OF_RANGE;

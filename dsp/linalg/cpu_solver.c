@@ -6,7 +6,7 @@
 struct cpu_solver {
     struct solver base;
     struct solver_shape shape;
-    struct thread_group gang;
+    struct thread_group group;
     double *matrices, *scratch;
 };
 
@@ -33,7 +33,7 @@ static bool solve(struct solver *base, const double *right_sides, struct solver_
     for (size_t system = 0; system < shape.systems; system++) {
         const struct matrix a = {solver->matrices + system * shape.rows * shape.columns,
                                  (int)shape.rows, (int)shape.columns};
-        outcomes[system] = cgls_solve(&solver->gang, a, right_sides + system * shape.rows, goal,
+        outcomes[system] = cgls_solve(&solver->group, a, right_sides + system * shape.rows, goal,
                                       solutions + system * shape.columns, solver->scratch);
     }
     return true;
@@ -55,7 +55,7 @@ struct solver *cpu_solver_create(struct solver_shape shape, enum simd_level simd
     struct cpu_solver *solver = allocate_aligned(sizeof *solver, error);
     if (!solver)
         return NULL;
-    *solver = (struct cpu_solver){.base = {load, solve, destroy}, .shape = shape, .gang = {simd}};
+    *solver = (struct cpu_solver){.base = {load, solve, destroy}, .shape = shape, .group = {simd}};
     const size_t scratch_bytes = cgls_scratch_doubles(shape.rows, shape.columns) * sizeof(double);
     if ((solver->matrices = allocate_aligned(matrices_bytes(shape), error)) &&
         (solver->scratch = allocate_aligned(scratch_bytes, error)))

@@ -17,32 +17,32 @@ struct thread_group {
 // A member's share of the items. It is the same in every loop, so a member may read its own
 // results back without waiting.
 // NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration cannot take them
-#define FOR_SHARE(gang, item, count) for (int item = ((void)(gang), 0); item < (count); item++)
+#define FOR_SHARE(group, item, count) for (int item = ((void)(group), 0); item < (count); item++)
 
 // After this, every member sees what all have written.
-GROUP_INLINE void thread_group_wait(struct thread_group *gang)
+GROUP_INLINE void thread_group_wait(struct thread_group *group)
 {
-    (void)gang;
+    (void)group;
 }
 
 // These two wait as well, and give every member the same result.
-GROUP_INLINE double thread_group_sum(struct thread_group *gang, double own)
+GROUP_INLINE double thread_group_sum(struct thread_group *group, double own)
 {
-    (void)gang;
+    (void)group;
     return own;
 }
 
 // y = A x; returns |y|^2.
-GROUP_INLINE double thread_group_multiply(struct thread_group *gang, struct matrix a,
+GROUP_INLINE double thread_group_multiply(struct thread_group *group, struct matrix a,
                                           const double *x, double *y)
 {
-    return linalg_kernels_for(gang->simd)->multiply(a, x, y);
+    return linalg_kernels_for(group->simd)->multiply(a, x, y);
 }
 
 // x = A'y. Until the next wait, a member sees only its own share of x.
-GROUP_INLINE void thread_group_multiply_transposed(struct thread_group *gang, struct matrix a,
+GROUP_INLINE void thread_group_multiply_transposed(struct thread_group *group, struct matrix a,
                                                    const double *y, double *x)
 {
-    linalg_kernels_for(gang->simd)->multiply_transposed(a, y, x);
+    linalg_kernels_for(group->simd)->multiply_transposed(a, y, x);
 }
 #endif

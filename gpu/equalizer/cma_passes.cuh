@@ -11,16 +11,16 @@ extern "C" {
 }
 
 // Seven: an odd number, so that threads which each read their own run meet in no bank.
-constexpr int THREAD_POINTS = FIT_POINTS / GROUP_THREADS;
+constexpr int THREAD_POINTS = CMA_BLOCK_POINTS / GROUP_THREADS;
 constexpr int GROUP_WARPS = GROUP_THREADS / WARP;
-static_assert(THREAD_POINTS * GROUP_THREADS == FIT_POINTS && GROUP_WARPS == FIT_PIECES);
+static_assert(THREAD_POINTS * GROUP_THREADS == CMA_BLOCK_POINTS && GROUP_WARPS == CMA_SUBBLOCKS);
 
-GROUP_INLINE complex_float point_at(const struct points &points, int index)
+GROUP_INLINE complex_float point_at(const struct cma_points &points, int index)
 {
     return {points.re[index], points.im[index]};
 }
 
-GROUP_INLINE void set_point(struct points &points, int index, complex_float value)
+GROUP_INLINE void set_point(struct cma_points &points, int index, complex_float value)
 {
     points.re[index] = value.re;
     points.im[index] = value.im;
@@ -33,34 +33,35 @@ GROUP_INLINE void add_product(complex_float &sum, complex_float a, complex_float
 }
 
 // A copy in shared memory, good until the next.
-GROUP_INLINE const struct points &staged(const struct points &points)
+GROUP_INLINE const struct cma_points &staged(const struct cma_points &points)
 {
-    __shared__ struct points copy;
-    for (int index = thread_index(); index < FIT_POINTS + TAP_ROOM; index += GROUP_THREADS)
+    __shared__ struct cma_points copy;
+    for (int index = thread_index(); index < CMA_BLOCK_POINTS + PADDED_TAPS; index += GROUP_THREADS)
         set_point(copy, index, point_at(points, index));
     __syncthreads();
     return copy;
 }
 
-GROUP_INLINE void gang_normalise(struct thread_group *gang, struct points *points)
+GROUP_INLINE void cma_normalise(struct thread_group *group, struct cma_points *points)
 {
-    constexpr int COUNT = FIT_POINTS + TAP_ROOM;
+    constexpr int COUNT = CMA_BLOCK_POINTS + PADDED_TAPS;
     float energy = 0;
-    FOR_SHARE (gang, index, COUNT)
+    FOR_SHARE (group, index, COUNT)
         energy += power_of(point_at(*points, index));
     const float power = across_block<GROUP_THREADS>(energy) / COUNT;
     const float gain = power >= FLT_MIN ? 1 / sqrtf(power) : 0;
-    FOR_SHARE (gang, index, COUNT)
+    FOR_SHARE (group, index, COUNT)
         set_point(*points, index, point_at(*points, index) * gain);
-    thread_group_wait(gang);
+    thread_group_wait(group);
 }
 
 // Unrolled, the loops load each input once. That makes this pass and the next too long to inline.
-static __noinline__ __device__ float gang_convolve(struct thread_group *,
-                                                   const struct points *input,
-                                                   const struct taps *taps, struct points *output)
+static __noinline__ __device__ float cma_convolve(struct thread_group *,
+                                                  const struct cma_points *input,
+                                                  const struct equalizer_taps *taps,
+                                                  struct cma_points *output)
 {
-    const struct points &near = staged(*input);
+    const struct cma_points &near = staged(*input);
     const int first = thread_index() * THREAD_POINTS;
     complex_float sums[THREAD_POINTS] = {};
     UNROLLED
@@ -76,17 +77,17 @@ static __noinline__ __device__ float gang_convolve(struct thread_group *,
         set_point(*output, first + i, sums[i]);
         energy += power_of(sums[i]);
     }
-    return across_block<GROUP_THREADS>(energy) / FIT_POINTS;
+    return across_block<GROUP_THREADS>(energy) / CMA_BLOCK_POINTS;
 }
 
-static __noinline__ __device__ void gang_cross_correlate(struct thread_group *,
-                                                         const struct points *input,
-                                                         const struct points *other,
-                                                         struct taps *means)
+static __noinline__ __device__ void cma_cross_correlate(struct thread_group *,
+                                                        const struct cma_points *input,
+                                                        const struct cma_points *other,
+                                                        struct equalizer_taps *means)
 {
     constexpr int LAGS_AT_ONCE = 16; // as the registers allow
-    __shared__ complex_float of_warps[GROUP_WARPS][TAP_ROOM];
-    const struct points &near = staged(*input);
+    __shared__ complex_float of_warps[GROUP_WARPS][PADDED_TAPS];
+    const struct cma_points &near = staged(*input);
     const int first = thread_index() * THREAD_POINTS;
     complex_float own[THREAD_POINTS];
     UNROLLED
@@ -110,17 +111,19 @@ static __noinline__ __device__ void gang_cross_correlate(struct thread_group *,
         complex_float sum = {};
         for (const complex_float *of_warp : of_warps)
             sum += of_warp[lag];
-        means->re[lag] = sum.re / FIT_POINTS;
-        means->im[lag] = sum.im / FIT_POINTS;
+        means->re[lag] = sum.re / CMA_BLOCK_POINTS;
+        means->im[lag] = sum.im / CMA_BLOCK_POINTS;
     }
     __syncthreads();
 }
 
 // A warp takes each piece.
-GROUP_INLINE struct envelope gang_level(struct thread_group *, const struct points *change,
-                                        float step, struct points *output, struct points *shortfall)
+GROUP_INLINE struct envelope_sums cma_step_output(struct thread_group *,
+                                                  const struct cma_points *change, float step,
+                                                  struct cma_points *output,
+                                                  struct cma_points *modulus_error)
 {
-    const int first = warp_index() * PIECE_POINTS + lane_index();
+    const int first = warp_index() * CMA_SUBBLOCK_POINTS + lane_index();
     complex_float moved[THREAD_POINTS];
     float mean = 0;
     float power = 0;
@@ -130,13 +133,13 @@ GROUP_INLINE struct envelope gang_level(struct thread_group *, const struct poin
         mean += sqrtf(power_of(moved[i]));
         power += power_of(moved[i]);
     }
-    mean = across_lanes(mean) / PIECE_POINTS;
-    power = across_lanes(power) / PIECE_POINTS;
+    mean = across_lanes(mean) / CMA_SUBBLOCK_POINTS;
+    power = across_lanes(power) / CMA_SUBBLOCK_POINTS;
     UNROLLED
     for (int i = 0; i < THREAD_POINTS; i++) {
         set_point(*output, first + i * WARP, moved[i]);
-        set_point(*shortfall, first + i * WARP,
-                  moved[i] * shortfall_share(sqrtf(power_of(moved[i])), mean, power));
+        set_point(*modulus_error, first + i * WARP,
+                  moved[i] * modulus_error_factor(sqrtf(power_of(moved[i])), mean, power));
     }
     const auto over_pieces = [](float of_piece) {
         return across_block<GROUP_THREADS>(of_piece) / WARP;

@@ -29,30 +29,30 @@ __global__ void __launch_bounds__(THREADS) make_points(THE_JOB)
 }
 
 // Fills the fit's input; returns its energy.
-__device__ float gather_points(struct thread_group *gang, const equalizing_stage &stage,
+__device__ float gather_points(struct thread_group *group, const equalizing_stage &stage,
                                int64_t block)
 {
     float energy = 0;
-    FOR_SHARE (gang, index, FIT_POINTS + TAP_ROOM) {
-        const complex_float point = stage.points[block * FIT_POINTS - MAIN_TAP + index];
+    FOR_SHARE (group, index, CMA_BLOCK_POINTS + PADDED_TAPS) {
+        const complex_float point = stage.points[block * CMA_BLOCK_POINTS - MAIN_TAP + index];
         set_point(stage.fit->input, index, point);
         energy += power_of(point);
     }
     return across_block<GROUP_THREADS>(energy);
 }
 
-__device__ void copy_correction(struct thread_group *gang, struct correction &to,
+__device__ void copy_correction(struct thread_group *group, struct correction &to,
                                 const struct correction &from, bool is_active)
 {
-    static_assert(int{TAP_ROOM} == RESPONSE_BINS);
-    FOR_SHARE (gang, index, TAP_ROOM) {
+    static_assert(int{PADDED_TAPS} == RESPONSE_BINS);
+    FOR_SHARE (group, index, PADDED_TAPS) {
         to.taps.re[index] = from.taps.re[index];
         to.taps.im[index] = from.taps.im[index];
         to.power_gains[index] = from.power_gains[index];
     }
-    if (gang->member == 0)
+    if (group->member == 0)
         to.is_active = is_active;
-    thread_group_wait(gang);
+    thread_group_wait(group);
 }
 
 // Only one block runs, so it may have all of a processor's registers.
@@ -61,19 +61,21 @@ __global__ void __launch_bounds__(GROUP_THREADS, 1) fit_blocks(THE_JOB)
     __shared__ double partial_sums[GROUP_THREADS];
     __shared__ struct correction correction;
     const equalizing_stage &stage = job.equalizer;
-    struct thread_group gang = block_group(partial_sums);
-    struct equalizer_course course = *stage.course;
-    copy_correction(&gang, correction, stage.corrections[stage.fitted.first - 1], course.is_active);
+    struct thread_group group = block_group(partial_sums);
+    struct adaptation adaptation = *stage.adaptation;
+    copy_correction(&group, correction, stage.corrections[stage.fitted.first - 1],
+                    adaptation.is_active);
     for (int64_t block = stage.fitted.first; block < stage.fitted.end; block++) {
-        if (block % stage.design->blocks_per_fit == 0 &&
-            course_is_due(&course, gather_points(&gang, stage, block)))
-            course_examine(&gang, stage.design, stage.fit, &course, &correction);
-        copy_correction(&gang, stage.corrections[block], correction, course.is_active);
+        if (block % stage.design->blocks_per_update == 0 &&
+            adaptation_is_due(&adaptation, gather_points(&group, stage, block)))
+            adaptation_update(&group, stage.design, stage.fit, &adaptation, &correction);
+        copy_correction(&group, stage.corrections[block], correction, adaptation.is_active);
     }
-    copy_correction(&gang, job.result->correction, correction, course.is_active);
-    if (gang.member == 0) {
-        *stage.course = course;
-        job.result->afc_offset_bit_rates = steering_of(job, stage.fitted.end * FIT_SEGMENTS - 1);
+    copy_correction(&group, job.result->correction, correction, adaptation.is_active);
+    if (group.member == 0) {
+        *stage.adaptation = adaptation;
+        job.result->afc_offset_bit_rates =
+            steering_of(job, stage.fitted.end * CMA_BLOCK_SEGMENTS - 1);
     }
 }
 
@@ -88,9 +90,9 @@ __global__ void __launch_bounds__(THREADS) equalize_segments(THE_JOB)
     if (segment >= stage.equalized.end)
         return;
     const int64_t first = segment * SEGMENT_SAMPLES;
-    const struct glide glide = glide_at(segment);
-    const struct correction *from = &stage.corrections[glide.from_block];
-    const struct correction *to = &stage.corrections[glide.to_block];
+    const struct tap_interpolation interpolation = tap_interpolation_at(segment);
+    const struct correction *from = &stage.corrections[interpolation.from_block];
+    const struct correction *to = &stage.corrections[interpolation.to_block];
     if (!from->is_active && !to->is_active) {
         for (int at = lane_index(); at < SEGMENT_SAMPLES; at += WARP)
             stage.outputs[first + at] = job.resampler.outputs[first + at];
@@ -102,7 +104,7 @@ __global__ void __launch_bounds__(THREADS) equalize_segments(THE_JOB)
     for (int at = lane_index(); at < STRIP_SAMPLES; at += WARP)
         strip[at] = job.resampler.outputs[first - TAP_REACH_SAMPLES + at];
     for (int tap = lane_index(); tap < TAPS; tap += WARP)
-        taps[tap] = glide_tap(from, to, glide.share, tap);
+        taps[tap] = interpolated_tap(from, to, interpolation.share, tap);
     __syncwarp();
 
     const int own = lane_index() * SAMPLES_PER_BIT;

@@ -13,15 +13,15 @@ constexpr int THREADS = 128;
 __global__ void __launch_bounds__(THREADS) score_steps(THE_JOB)
 {
     const steering_stage &stage = job.afc_offset;
-    const band_design &design = *stage.design;
+    const afc_design &design = *stage.design;
     const int64_t step = stage.scored.first + blockIdx.x;
     const int samples = static_cast<int>(design.frame_samples);
     const int bins = static_cast<int>(design.bins);
     complex_float *points = stage.transforms[step];
     float *powers = stage.levels[step];
     float *levels = powers + bins;
-    for (int frame = 0; frame < BAND_STEP_FRAMES; frame++) {
-        const int64_t start = (step * BAND_STEP_FRAMES + frame) * samples;
+    for (int frame = 0; frame < AFC_STEP_FRAMES; frame++) {
+        const int64_t start = (step * AFC_STEP_FRAMES + frame) * samples;
         for (int at = thread_index(); at < samples; at += THREADS)
             points[at] = job.widening.outputs[start + at] * stage.window[at];
         transform<THREADS>(points, samples);
@@ -31,9 +31,9 @@ __global__ void __launch_bounds__(THREADS) score_steps(THE_JOB)
         __syncthreads();
     }
     int lines = 0;
-    for (int bin = thread_index(); bin + 2 * BAND_SPUR_BINS < bins; bin += THREADS) {
-        levels[bin] = logf(smaller(powers[bin], powers[bin + 2 * BAND_SPUR_BINS]) + FLT_MIN);
-        lines += band_is_line(powers, bin + BAND_SPUR_BINS);
+    for (int bin = thread_index(); bin + 2 * AFC_SPUR_BINS < bins; bin += THREADS) {
+        levels[bin] = logf(smaller(powers[bin], powers[bin + 2 * AFC_SPUR_BINS]) + FLT_MIN);
+        lines += afc_is_line(powers, bin + AFC_SPUR_BINS);
     }
     const bool has_line = across_block<THREADS>(lines) > 0;
     __syncthreads();
@@ -42,7 +42,7 @@ __global__ void __launch_bounds__(THREADS) score_steps(THE_JOB)
         for (size_t bin = 0; bin < design.weight_count; bin++)
             score += design.weights[bin] * levels[carrier + bin];
         stage.scores[step][carrier] =
-            has_line ? band_score_with_lines(&design, powers, static_cast<int>(carrier), score)
+            has_line ? afc_score_with_lines(&design, powers, static_cast<int>(carrier), score)
                      : score;
     }
 }
@@ -66,11 +66,12 @@ __global__ void __launch_bounds__(THREADS) extend_band_paths(THE_JOB)
         const float *merits = merits_before(step);
         uint64_t best = 0;
         for (int at = thread_index(); at < carriers; at += THREADS) {
-            const band_step taken = band_best_step(merits[at], at > 0 ? merits[at - 1] : -INFINITY,
-                                                   at + 1 < carriers ? merits[at + 1] : -INFINITY,
-                                                   merits[leader], stage.scores[step][at]);
-            merits_before(step + 1)[at] = taken.merit;
-            best = greater{}(best, ranked(taken.merit, at));
+            const afc_transition taken =
+                afc_best_transition(merits[at], at > 0 ? merits[at - 1] : -INFINITY,
+                                    at + 1 < carriers ? merits[at + 1] : -INFINITY, merits[leader],
+                                    stage.scores[step][at]);
+            merits_before(step + 1)[at] = taken.metric;
+            best = greater{}(best, ranked(taken.metric, at));
             if (step >= leg.first_own)
                 stage.moves[step][at] = taken.move;
         }
@@ -83,17 +84,17 @@ __global__ void __launch_bounds__(THREADS) extend_band_paths(THE_JOB)
 }
 
 struct band_choices {
-    band_choice own, after;
+    afc_path_point own, after;
 };
 
 __device__ band_choices trace_back(const steering_stage &stage, int64_t oldest)
 {
-    const int64_t newest = oldest + BAND_LAG_STEPS - 1;
+    const int64_t newest = oldest + AFC_LAG_STEPS - 1;
     int at = stage.leaders[newest];
     int after = at;
     for (int64_t step = newest; step > oldest; step--) {
         after = at;
-        at = band_origin(stage.moves[step][at], at, stage.leaders[step - 1]);
+        at = afc_predecessor(stage.moves[step][at], at, stage.leaders[step - 1]);
     }
     return {{at, stage.scores[oldest][at]}, {after, stage.scores[oldest + 1][after]}};
 }
@@ -106,8 +107,8 @@ __global__ void __launch_bounds__(THREADS) decide_steps(THE_JOB)
     if (step >= stage.steered.end)
         return;
     const band_choices choices = trace_back(stage, step);
-    const band_choice before = step > 0 ? trace_back(stage, step - 1).own : band_choice{};
-    const int from_middle = band_decide(before, choices.own, choices.after) -
+    const afc_path_point before = step > 0 ? trace_back(stage, step - 1).own : afc_path_point{};
+    const int from_middle = afc_decide(before, choices.own, choices.after) -
                             static_cast<int>(stage.design->carriers / 2);
     stage.carriers_bit_rates[step] =
         static_cast<float>(from_middle) * stage.design->spacing_bit_rates;
@@ -143,7 +144,7 @@ struct steering_rule {
         const double cycles =
             last.first_cycles +
             last.cycles_per_sample * static_cast<double>(job.afc_offset.step_samples);
-        const float bit_rates = band_steer(last.bit_rates, step.carrier_bit_rates, step.is_first);
+        const float bit_rates = afc_track(last.bit_rates, step.carrier_bit_rates, step.is_first);
         return last = {bit_rates, cycles - rint(cycles),
                        -bit_rates * job.afc_offset.bits_per_sample};
     }

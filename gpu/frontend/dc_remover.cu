@@ -84,13 +84,13 @@ __global__ void __launch_bounds__(THREADS) measure_groups(THE_JOB)
     ac_power = across_lanes(ac_power);
     points[POINTS_PER_LANE] = from_lane(points[0], lane_index() + 1);
     const float gain = dc_point_gain(ac_power);
-    point_moments own = {};
+    dc_moments own = {};
     UNROLLED
     for (int i = 0; i < POINTS_PER_LANE; i++)
         dc_add_point(&own, gain * points[i], gain * points[i + 1]);
-    const float block_power = power_of(across_lanes(own.ripple_v, LANES_PER_BLOCK));
-    const point_moments all = {across_lanes(own.conj_w_v), across_lanes(own.w_v),
-                               across_lanes(own.ripple_v), across_lanes(own.ripple_squared)};
+    const float block_power = power_of(across_lanes(own.envelope_v, LANES_PER_BLOCK));
+    const dc_moments all = {across_lanes(own.conj_w_v), across_lanes(own.w_v),
+                            across_lanes(own.envelope_v), across_lanes(own.envelope_squared)};
     dc_group_add_fit(&group, ac_power, all, across_lanes(block_power) / LANES_PER_BLOCK);
     if (lane_index() == 0)
         dc.measured[index] = group;

@@ -37,16 +37,16 @@ __global__ void __launch_bounds__(GROUP_THREADS, BLOCKS_PER_PROCESSOR)
     const size_t gangs = batch.is_one_gang ? 1 : gridDim.x;
     const size_t own = batch.is_one_gang ? 0 : blockIdx.x;
     double *partial_sums = batch.partial_sums + own * batch.partial_doubles;
-    struct thread_group gang = batch.is_one_gang ? grid_wide_group(partial_sums, batch.block_sums)
-                                                 : block_group(partial_sums);
+    struct thread_group group = batch.is_one_gang ? grid_wide_group(partial_sums, batch.block_sums)
+                                                  : block_group(partial_sums);
     const solver_shape &shape = batch.shape;
     for (size_t system = own; system < shape.systems; system += gangs) {
         const matrix a = {batch.matrices + system * shape.rows * shape.columns,
                           static_cast<int>(shape.rows), static_cast<int>(shape.columns)};
         const solver_outcome outcome = cgls_solve(
-            &gang, a, batch.right_sides + system * shape.rows, batch.goal,
+            &group, a, batch.right_sides + system * shape.rows, batch.goal,
             batch.solutions + system * shape.columns, batch.scratch + own * batch.scratch_doubles);
-        if (gang.member == 0)
+        if (group.member == 0)
             batch.outcomes[system] = outcome;
     }
 }

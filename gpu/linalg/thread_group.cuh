@@ -34,30 +34,30 @@ GROUP_INLINE struct thread_group grid_wide_group(double *partial_sums, double *b
 }
 
 // NOLINTBEGIN(bugprone-macro-parentheses): a declaration cannot take them
-#define FOR_SHARE(gang, item, count)                                                               \
-    for (int item = (gang)->member; item < (count); item += (gang)->members)
+#define FOR_SHARE(group, item, count)                                                              \
+    for (int item = (group)->member; item < (count); item += (group)->members)
 // NOLINTEND(bugprone-macro-parentheses)
 
-GROUP_INLINE void thread_group_wait(struct thread_group *gang)
+GROUP_INLINE void thread_group_wait(struct thread_group *group)
 {
-    if (gang->members > GROUP_THREADS)
+    if (group->members > GROUP_THREADS)
         cooperative_groups::this_grid().sync();
     else
         __syncthreads();
 }
 
-GROUP_INLINE double thread_group_sum(struct thread_group *gang, double own)
+GROUP_INLINE double thread_group_sum(struct thread_group *group, double own)
 {
     const double of_block = across_block<GROUP_THREADS>(own);
-    const int blocks = gang->members / GROUP_THREADS;
+    const int blocks = group->members / GROUP_THREADS;
     if (blocks == 1)
         return of_block;
     // A quick block may write its next sum while a slow one still reads these.
-    gang->turn ^= 1;
-    double *sums = gang->block_sums + static_cast<ptrdiff_t>(gang->turn) * blocks;
+    group->turn ^= 1;
+    double *sums = group->block_sums + static_cast<ptrdiff_t>(group->turn) * blocks;
     if (thread_index() == 0)
         sums[blockIdx.x] = of_block;
-    thread_group_wait(gang);
+    thread_group_wait(group);
     double share = 0;
     for (int block = thread_index(); block < blocks; block += GROUP_THREADS)
         share += sums[block];
@@ -91,16 +91,16 @@ GROUP_INLINE int strided_count(int count, int first, int stride)
 }
 
 // A warp takes each row. Short rows get fewer lanes, whose sums are then sooner joined.
-GROUP_INLINE double thread_group_multiply(struct thread_group *gang, struct matrix a,
+GROUP_INLINE double thread_group_multiply(struct thread_group *group, struct matrix a,
                                           const double *x, double *y)
 {
     constexpr int FEWEST_LANES = 4; // their doubles fill a sector of memory
     constexpr int SHORT_ROW = 256;
     const int lanes = a.columns <= SHORT_ROW ? FEWEST_LANES : WARP;
-    const int lane = gang->member % lanes;
+    const int lane = group->member % lanes;
     double energy = 0;
-    for (int first_row = 0; first_row < a.rows; first_row += gang->members / lanes) {
-        const int row = first_row + gang->member / lanes;
+    for (int first_row = 0; first_row < a.rows; first_row += group->members / lanes) {
+        const int row = first_row + group->member / lanes;
         double sum = 0;
         if (row < a.rows && lane < a.columns)
             sum = strided_dot(a.elements + static_cast<ptrdiff_t>(row) * a.columns + lane, lanes,
@@ -111,28 +111,28 @@ GROUP_INLINE double thread_group_multiply(struct thread_group *gang, struct matr
             energy += sum * sum;
         }
     }
-    return thread_group_sum(gang, energy);
+    return thread_group_sum(group, energy);
 }
 
 // The rows are dealt out into as many parts as keep the gang busy, and a thread sums one column of
 // one part.
-GROUP_INLINE void thread_group_multiply_transposed(struct thread_group *gang, struct matrix a,
+GROUP_INLINE void thread_group_multiply_transposed(struct thread_group *group, struct matrix a,
                                                    const double *y, double *x)
 {
     constexpr int MOST_PARTS = 64; // one thread adds them up
-    const int parts = max(1, min(min(gang->members / a.columns, a.rows), MOST_PARTS));
-    FOR_SHARE (gang, item, parts * a.columns) {
+    const int parts = max(1, min(min(group->members / a.columns, a.rows), MOST_PARTS));
+    FOR_SHARE (group, item, parts * a.columns) {
         const int part = item / a.columns;
-        gang->partial_sums[item] =
+        group->partial_sums[item] =
             strided_dot(a.elements + item, static_cast<ptrdiff_t>(parts) * a.columns, y + part,
                         parts, strided_count(a.rows, part, parts));
     }
-    thread_group_wait(gang);
-    FOR_SHARE (gang, column, a.columns) {
+    thread_group_wait(group);
+    FOR_SHARE (group, column, a.columns) {
         double sum = 0;
 #pragma unroll 8
         for (int part = 0; part < parts; part++)
-            sum += gang->partial_sums[part * a.columns + column];
+            sum += group->partial_sums[part * a.columns + column];
         x[column] = sum;
     }
 }

@@ -98,7 +98,7 @@ template <typename T> struct device_table {
 
 // Only for a wide search.
 struct steering_stage {
-    const band_design *design;
+    const afc_design *design;
     const float *window;
     double bits_per_sample;
     int64_t step_samples;
@@ -119,8 +119,8 @@ struct equalizing_stage {
     const equalizer_design *design;
     device_ring<complex_float> points, outputs;
     device_ring<struct correction> corrections; // for each block
-    struct equalizer_course *course;
-    struct fit *fit;                  // scratch
+    struct adaptation *adaptation;
+    struct cma_workspace *fit;        // scratch
     range pointed, fitted, equalized; // points, blocks and segments
 };
 

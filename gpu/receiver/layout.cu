@@ -54,7 +54,7 @@ job channel_layout::job_for(range samples, int64_t arrived) const
     if (job.afc_offset.design) {
         job.widening.items = outputs_from(job.widening, samples);
         job.afc_offset.scored = job.widening.items.in_groups_of(job.afc_offset.step_samples);
-        job.afc_offset.steered = job.afc_offset.scored.lagging(BAND_LAG_STEPS - 1);
+        job.afc_offset.steered = job.afc_offset.scored.lagging(AFC_LAG_STEPS - 1);
         samples = job.afc_offset.steered.times(job.afc_offset.step_samples);
         job.resampler.source.end = samples.end;
     }
@@ -63,8 +63,8 @@ job channel_layout::job_for(range samples, int64_t arrived) const
     if (job.equalizer.design) {
         equalizing_stage &stage = job.equalizer;
         stage.pointed = samples.lagging(FILTER_REACH_SAMPLES).in_groups_of(TAP_SPACING);
-        stage.fitted = stage.pointed.lagging(TAP_ROOM - MAIN_TAP).in_groups_of(FIT_POINTS);
-        stage.equalized = stage.fitted.times(FIT_SEGMENTS).lagging(FIT_SEGMENTS / 2);
+        stage.fitted = stage.pointed.lagging(PADDED_TAPS - MAIN_TAP).in_groups_of(CMA_BLOCK_POINTS);
+        stage.equalized = stage.fitted.times(CMA_BLOCK_SEGMENTS).lagging(CMA_BLOCK_SEGMENTS / 2);
         samples = stage.equalized.times(SEGMENT_SAMPLES);
     }
     job.filtered = samples.lagging(FILTER_REACH_SAMPLES).in_groups_of(SEGMENT_SAMPLES);
@@ -101,7 +101,7 @@ void channel_layout::lay_out_front_end(arena &arena, const job &longest)
 
     steering_stage &stage = blank_.afc_offset;
     const int64_t new_steps = longest.afc_offset.scored.count() + 1;
-    const int64_t steps = new_steps + BAND_LAG_STEPS + 4; // and those that the filters reach into
+    const int64_t steps = new_steps + AFC_LAG_STEPS + 4; // and those that the filters reach into
     arena.take(blank_.widening.outputs, steps * stage.step_samples);
     arena.take(stage.transforms, new_steps, band_.frame_samples);
     arena.take(stage.levels, new_steps, 2 * band_.bins);
@@ -126,10 +126,10 @@ void channel_layout::lay_out_equalizer(arena &arena, const job &longest)
     equalizing_stage &stage = blank_.equalizer;
     if (!stage.design)
         return;
-    arena.take(stage.points, longest.equalizer.pointed.count() + FIT_POINTS + TAP_ROOM);
+    arena.take(stage.points, longest.equalizer.pointed.count() + CMA_BLOCK_POINTS + PADDED_TAPS);
     arena.take(stage.corrections, longest.equalizer.fitted.count() + 2);
     arena.take(stage.outputs, (longest.equalizer.equalized.count() + 2) * SEGMENT_SAMPLES);
-    stage.course = arena.take<equalizer_course>(1);
+    stage.adaptation = arena.take<adaptation>(1);
 }
 
 void channel_layout::lay_out_synchroniser(arena &arena, const job &longest)

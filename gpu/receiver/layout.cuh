@@ -60,7 +60,7 @@ class channel_layout
     void lay_out_synchroniser(arena &arena, const job &longest);
 
     job blank_ = {}; // all but what changes from job to job
-    band_design band_ = {};
+    afc_design band_ = {};
     bool is_within_capture_ = true;
     device_memory memory_;
     char *state_ = nullptr, *saved_ = nullptr;

@@ -62,14 +62,14 @@ bool channel_layout::design_front_end(const stage_settings &stages, struct error
         if (!design_resampling(blank_.widening,
                                {settings.samples_per_bit, samples_per_bit, passband}, error))
             return false;
-        band_design_make(&band_, stages.band, samples_per_bit);
+        afc_design_make(&band_, stages.band, samples_per_bit);
         std::vector<float> window(band_.frame_samples);
-        band_design_window(&band_, window.data());
+        afc_design_window(&band_, window.data());
         blank_.afc_offset.design = memory_.allocate(1, &band_);
         blank_.afc_offset.window = memory_.allocate(window.size(), window.data());
         blank_.afc_offset.bits_per_sample = 1 / samples_per_bit;
         blank_.afc_offset.step_samples =
-            static_cast<int64_t>(BAND_STEP_FRAMES * band_.frame_samples);
+            static_cast<int64_t>(AFC_STEP_FRAMES * band_.frame_samples);
         blank_.resampler.source.format = IQ_CF32;
     }
 
@@ -93,5 +93,5 @@ void channel_layout::design_equalizer(const stage_settings &stages)
     const auto design = std::make_unique<equalizer_design>();
     equalizer_design_make(design.get(), &stages.equalizer);
     blank_.equalizer.design = memory_.allocate(1, design.get());
-    blank_.equalizer.fit = memory_.allocate<struct fit>(1);
+    blank_.equalizer.fit = memory_.allocate<struct cma_workspace>(1);
 }

@@ -14,16 +14,16 @@ enum {
 };
 
 struct trial {
-    struct fit fit;
+    struct cma_workspace fit;
     struct equalizer_design design;
-    struct thread_group gang;
-    struct equalizer_course course;
+    struct thread_group group;
+    struct adaptation adaptation;
     struct correction correction;
 };
 
 static void examine_a_block_with_an_echo(struct trial *trial)
 {
-    struct points *points = &trial->fit.input;
+    struct cma_points *points = &trial->fit.input;
     float complex sent[COUNT_OF(points->re)];
     double cycles = 0;
     for (size_t point = 0; point < COUNT_OF(sent); point++) {
@@ -36,8 +36,9 @@ static void examine_a_block_with_an_echo(struct trial *trial)
         points->re[point] = crealf(heard);
         points->im[point] = cimagf(heard);
     }
-    course_examine(&trial->gang, &trial->design, &trial->fit, &trial->course, &trial->correction);
-    assert_true(trial->course.is_active);
+    adaptation_update(&trial->group, &trial->design, &trial->fit, &trial->adaptation,
+                      &trial->correction);
+    assert_true(trial->adaptation.is_active);
 }
 
 // An echo that moves turns the taps a little with every fit, and nothing in the ripple objects.
@@ -45,12 +46,12 @@ static void the_output_keeps_the_phase_of_the_input(void **state)
 {
     const enum simd_level simd = level_under_test(state);
     struct trial *trial = must_allocate(1, sizeof *trial);
-    trial->gang.simd = simd;
+    trial->group.simd = simd;
     const struct equalizer_settings settings = {.bit_rate_hz = 2e6, .half_width_bit_rates = 1.1};
     equalizer_design_make(&trial->design, &settings);
     examine_a_block_with_an_echo(trial);
 
-    struct taps *taps = &trial->correction.taps;
+    struct equalizer_taps *taps = &trial->correction.taps;
     for (int tenths = 1; tenths < 10; tenths++) {
         for (int tap = 0; tap < TAPS; tap++) {
             const float complex turned = complex_of(taps->re[tap], taps->im[tap]) *

@@ -2,7 +2,7 @@
 #include "tests/support/rig.h"
 
 enum {
-    BLOCK_BITS = FIT_SEGMENTS * SEGMENT_BITS,
+    BLOCK_BITS = CMA_BLOCK_SEGMENTS * SEGMENT_BITS,
     BITS = 8 * BLOCK_BITS,
     END_BITS = 40, // the taps reach past either end of a signal
 };

@@ -10,8 +10,8 @@
 #define AT(parts, index) ((double complex)complex_of((parts).re[index], (parts).im[index]))
 
 struct operands {
-    struct points input, other, output, shortfall;
-    struct taps taps;
+    struct cma_points input, other, output, modulus_error;
+    struct equalizer_taps taps;
 };
 
 static void draw_floats(uint64_t *seed, void *floats, size_t bytes)
@@ -34,7 +34,7 @@ static void equalize_filters_across_the_ends_of_a_segment(void **state)
     uint64_t seed = 1;
     _Alignas(64) struct segment_samples segments[3];
     _Alignas(64) struct segment_samples output;
-    struct taps taps;
+    struct equalizer_taps taps;
     draw_floats(&seed, segments, sizeof segments);
     draw_floats(&seed, &taps, sizeof taps);
     kernels->equalize((const struct segment_samples *[]){&segments[0], &segments[1], &segments[2]},
@@ -68,7 +68,7 @@ static void normalise_gives_unit_power_and_leaves_silence(void **state)
         power += pow(cabs(AT(with->input, point)), 2) / (double)count;
     for (size_t point = 0; point < count; point++)
         assert_close(AT(with->output, point), AT(with->input, point) / sqrt(power), 1e-5);
-    with->output = (struct points){.re = {1e-25f}};
+    with->output = (struct cma_points){.re = {1e-25f}};
     kernels->normalise(&with->output);
     assert_close(AT(with->output, 0), 0, 0);
     free(with);
@@ -80,12 +80,12 @@ static void convolve_sums_the_taps_and_gives_the_power(void **state)
     struct operands *with = draw_operands();
     const float given_power = kernels->convolve(&with->input, &with->taps, &with->output);
     double power = 0;
-    for (int point = 0; point < FIT_POINTS; point++) {
+    for (int point = 0; point < CMA_BLOCK_POINTS; point++) {
         double complex sum = 0;
         for (int tap = 0; tap < TAPS; tap++)
             sum += AT(with->taps, tap) * AT(with->input, point + tap);
         assert_close(AT(with->output, point), sum, 1e-5);
-        power += pow(cabs(sum), 2) / FIT_POINTS;
+        power += pow(cabs(sum), 2) / CMA_BLOCK_POINTS;
     }
     assert_near((double)given_power / power, 1, 1e-5);
     free(with);
@@ -98,8 +98,8 @@ static void cross_correlate_gives_a_mean_for_each_tap(void **state)
     kernels->cross_correlate(&with->input, &with->other, &with->taps);
     for (int tap = 0; tap < TAPS; tap++) {
         double complex mean = 0;
-        for (int point = 0; point < FIT_POINTS; point++)
-            mean += conj(AT(with->input, point + tap)) * AT(with->other, point) / FIT_POINTS;
+        for (int point = 0; point < CMA_BLOCK_POINTS; point++)
+            mean += conj(AT(with->input, point + tap)) * AT(with->other, point) / CMA_BLOCK_POINTS;
         assert_close(AT(with->taps, tap), mean, 1e-6);
     }
     free(with);
@@ -110,23 +110,23 @@ static void level_steps_and_measures_each_piece_apart(void **state)
     const struct equalizer_kernels *kernels = equalizer_kernels_for(level_under_test(state));
     struct operands *with = draw_operands();
     with->output = with->input;
-    const struct envelope given =
-        kernels->level(&with->other, 0.5f, &with->output, &with->shortfall);
+    const struct envelope_sums given =
+        kernels->level(&with->other, 0.5f, &with->output, &with->modulus_error);
     double level_power = 0;
     double all_power = 0;
     double squared_power = 0;
-    for (int first = 0; first < FIT_POINTS; first += PIECE_POINTS) {
+    for (int first = 0; first < CMA_BLOCK_POINTS; first += CMA_SUBBLOCK_POINTS) {
         double mean = 0;
         double power = 0;
-        for (int point = first; point < first + PIECE_POINTS; point++) {
+        for (int point = first; point < first + CMA_SUBBLOCK_POINTS; point++) {
             const double complex moved = AT(with->input, point) + 0.5 * AT(with->other, point);
             assert_close(AT(with->output, point), moved, 1e-6);
-            mean += cabs(moved) / PIECE_POINTS;
-            power += pow(cabs(moved), 2) / PIECE_POINTS;
+            mean += cabs(moved) / CMA_SUBBLOCK_POINTS;
+            power += pow(cabs(moved), 2) / CMA_SUBBLOCK_POINTS;
         }
-        for (int point = first; point < first + PIECE_POINTS; point++) {
+        for (int point = first; point < first + CMA_SUBBLOCK_POINTS; point++) {
             const double complex moved = AT(with->output, point);
-            assert_close(AT(with->shortfall, point),
+            assert_close(AT(with->modulus_error, point),
                          mean * moved / cabs(moved) - moved * mean * mean / power, 1e-5);
         }
         level_power += mean * mean;
