@@ -10,7 +10,7 @@
 #include "daemon/sink/status.h"
 #include "daemon/source/stream_report.h"
 #include "daemon/status/hints.h"
-#include "dsp/equalizer/view.h"
+#include "dsp/equalizer/equalizer.h"
 #include "dsp/pcm/bert.h"
 #include "dsp/pcm/frame_sync.h"
 

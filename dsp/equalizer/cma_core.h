@@ -8,7 +8,7 @@
 #pragma once
 
 #include "dsp/equalizer/cma_passes.h"
-#include "dsp/equalizer/design.h"
+#include "dsp/equalizer/equalizer_core.h"
 #include "dsp/linalg/cgls_core.h"
 
 // Of the input's power. It keeps the taps from chasing frequencies where there is nothing.

@@ -2,7 +2,7 @@
 // computes, and each ends with a wait. For CUDA, gpu/equalizer/cma_passes.cuh gives them.
 #pragma once
 
-#include "dsp/equalizer/taps.h"
+#include "dsp/equalizer/equalizer_core.h"
 #include "dsp/linalg/thread_group.h"
 
 #ifndef __CUDACC__

@@ -1,4 +1,4 @@
-#include "dsp/equalizer/design.h"
+#include "dsp/equalizer/equalizer_core.h"
 
 #include "dsp/frontend/channel_filter.h"
 

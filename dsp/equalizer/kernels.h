@@ -3,7 +3,7 @@
 #pragma once
 
 #include "dsp/base/simd.h"
-#include "dsp/equalizer/taps.h"
+#include "dsp/equalizer/equalizer_core.h"
 
 struct equalizer_kernels {
     // Filters the middle one of three consecutive segments.

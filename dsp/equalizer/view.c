@@ -1,8 +1,8 @@
-#include "dsp/equalizer/view.h"
+#include "dsp/equalizer/equalizer.h"
 
 #include <string.h>
 
-#include "dsp/equalizer/design.h"
+#include "dsp/equalizer/equalizer_core.h"
 
 struct equalizer_view equalizer_view_of(const struct correction *correction,
                                         float afc_offset_bit_rates, const struct input_rates *rates)

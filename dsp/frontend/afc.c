@@ -30,19 +30,19 @@ struct afc {
     struct afc_state *state, *saved;
 };
 
-struct afc *afc_create(const struct front_end_settings *settings, struct band band,
+struct afc *afc_create(const struct front_end_settings *settings,
                        const struct frontend_kernels *kernels, struct afc_timing *timing,
                        struct error *error)
 {
     struct afc *afc = allocate_aligned(sizeof *afc, error);
     if (!afc)
         return NULL;
+    afc_design_make(&afc->design, settings);
     struct front_end_settings wide = *settings;
-    wide.passband_bit_rates = band_passband_bit_rates(band, settings->passband_bit_rates);
+    wide.passband_bit_rates = afc->design.passband_bit_rates;
     downconverter_design(&afc->converter, &wide, kernels);
     *timing = (struct afc_timing){afc->converter.halvings, afc->converter.delay_samples};
     afc->samples_per_bit = ldexp(settings->samples_per_bit, -timing->halvings);
-    afc_design_make(&afc->design, band, afc->samples_per_bit);
     afc->step_samples = AFC_STEP_FRAMES * afc->design.frame_samples;
     afc->spectrum = band_spectrum_create(&afc->design, kernels, error);
     afc->state_bytes = sizeof(struct afc_state) +
@@ -112,8 +112,8 @@ static void search_newest_step(struct afc *afc)
     band_search_extend(&state->search, carriers, count, band_spectrum_score(afc->spectrum, step));
     if (state->search.steps < AFC_LAG_STEPS)
         return;
-    const int from_middle = band_search_decide(&state->search, carriers) - count / 2;
-    steer_towards(afc, (float)from_middle * afc->design.spacing_bit_rates);
+    steer_towards(
+        afc, afc_carrier_bit_rates(&afc->design, band_search_decide(&state->search, carriers)));
 }
 
 static struct downconverted chunk_being_filled(const struct afc *afc)

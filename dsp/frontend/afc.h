@@ -12,7 +12,7 @@ struct afc_timing {
     double delay_samples; // of the output; the samples held back are no part of it
 };
 
-struct afc *afc_create(const struct front_end_settings *settings, struct band band,
+struct afc *afc_create(const struct front_end_settings *settings,
                        const struct frontend_kernels *kernels, struct afc_timing *timing,
                        struct error *error);
 void afc_destroy(struct afc *afc);

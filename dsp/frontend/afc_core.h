@@ -2,8 +2,40 @@
 // spectrum's scores, decided some steps late, and the steering that follows it.
 #pragma once
 
+#include <float.h>
+
 #include "dsp/base/numbers.h"
-#include "dsp/frontend/afc_design.h"
+#include "dsp/frontend/settings.h"
+
+// How a wide band's spectrum is taken and scored, on the host or on a GPU.
+//
+// A carrier's score is the mean log power over the signal's width, less that just outside it. So
+// neither the level, nor a sloping floor, nor a much wider signal counts, and the noise need not be
+// known. In deviations of noise, a signal at 0 dB gets about 3, and at 12 dB about 10.
+
+enum {
+    AFC_STEP_FRAMES = 4, // about 64 bits
+    // Each bin takes the lesser of the two this far either side. A spur cannot fill both.
+    AFC_SPUR_BINS = 4,
+    BAND_MAX_WEIGHTS = 128,
+};
+
+struct afc_design {
+    double passband_bit_rates, samples_per_bit; // of the AFC's input
+    size_t step_samples;
+    size_t frame_samples; // a power of two, and 64 or more
+    size_t carriers;      // a bin apart, with 0 Hz in the middle
+    float spacing_bit_rates;
+    size_t bins;         // around 0 Hz, that the scores draw on
+    int tone_reach_bins; // from a carrier
+    size_t weight_count;
+    float weights[BAND_MAX_WEIGHTS];
+};
+
+void afc_design_make(struct afc_design *design, const struct front_end_settings *settings);
+
+// Fills in a frame's window.
+void afc_design_window(const struct afc_design *design, float *window);
 
 // In deviations of noise. A signal at 0 dB strays by about 0.15 bit rates against them, and one
 // step of a strong burst nearly pays for a jump.
@@ -29,6 +61,17 @@
 enum {
     AFC_LAG_STEPS = 8
 };
+
+PORTABLE float afc_carrier_bit_rates(const struct afc_design *design, int carrier)
+{
+    const int from_middle = carrier - (int)design->carriers / 2;
+    return (float)from_middle * design->spacing_bit_rates;
+}
+
+PORTABLE float afc_level(const float *powers, int bin)
+{
+    return logf(smaller(powers[bin], powers[bin + 2 * AFC_SPUR_BINS]) + FLT_MIN);
+}
 
 // The scores pass over lines, since most are spurs. But a run of equal bits is one too. So where
 // nothing clearer shows, the carriers that could have it for a tone all score a little.

@@ -1,6 +1,7 @@
-#include "dsp/frontend/afc_design.h"
+#include "dsp/frontend/afc_core.h"
 
 #include "dsp/base/numbers.h"
+#include "dsp/frontend/resampler.h"
 
 // In bit rates beyond the deviation: where the signal has fallen away, and where its flanks end.
 #define EDGE_BIT_RATES  0.2
@@ -17,11 +18,6 @@ enum {
 static double reach_bit_rates(double mod_index)
 {
     return mod_index / 2 + FLANK_BIT_RATES;
-}
-
-double band_passband_bit_rates(struct band band, double channel_bit_rates)
-{
-    return band.range_bit_rates + fmax(channel_bit_rates, reach_bit_rates(band.mod_index));
 }
 
 static void design_weights(struct afc_design *design, double bins_per_bit_rate, double mod_index)
@@ -42,16 +38,24 @@ static void design_weights(struct afc_design *design, double bins_per_bit_rate, 
         weights[bin] /= sqrtf(energy) * SCORE_DEVIATION_ON_NOISE;
 }
 
-void afc_design_make(struct afc_design *design, struct band band, double samples_per_bit)
+void afc_design_make(struct afc_design *design, const struct front_end_settings *settings)
 {
+    design->passband_bit_rates =
+        settings->afc_range_bit_rates +
+        fmax(settings->passband_bit_rates, reach_bit_rates(settings->mod_index));
+    const double samples_per_bit = design->samples_per_bit =
+        ldexp(settings->samples_per_bit,
+              -resampling_halvings(settings->samples_per_bit, design->passband_bit_rates));
     const double samples =
         fmax(SHORTEST_FRAME_SAMPLES, exp2(round(log2(FRAME_BITS * samples_per_bit))));
     const double bins_per_bit_rate = samples / samples_per_bit;
     design->frame_samples = (size_t)samples;
-    design->carriers = 2 * (size_t)fmin(band.range_bit_rates * bins_per_bit_rate, samples / 2) + 1;
+    design->step_samples = AFC_STEP_FRAMES * design->frame_samples;
+    design->carriers =
+        2 * (size_t)fmin(settings->afc_range_bit_rates * bins_per_bit_rate, samples / 2) + 1;
     design->spacing_bit_rates = (float)(1 / bins_per_bit_rate);
-    design->tone_reach_bins = (int)((band.mod_index / 2 + EDGE_BIT_RATES) * bins_per_bit_rate);
-    design_weights(design, bins_per_bit_rate, band.mod_index);
+    design->tone_reach_bins = (int)((settings->mod_index / 2 + EDGE_BIT_RATES) * bins_per_bit_rate);
+    design_weights(design, bins_per_bit_rate, settings->mod_index);
     design->bins = design->carriers + design->weight_count - 1 + 2 * (size_t)AFC_SPUR_BINS;
 }
 

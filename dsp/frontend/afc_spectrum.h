@@ -1,7 +1,7 @@
 // Scores each carrier in a wide band by how much the spectrum around it looks like PCM/FM.
 #pragma once
 
-#include "dsp/frontend/afc_design.h"
+#include "dsp/frontend/afc_core.h"
 #include "dsp/frontend/kernels.h"
 
 // Tables and scratch space; it remembers nothing from call to call.

@@ -57,8 +57,8 @@ void dc_remover_take(struct dc_remover *remover, const struct frontend_kernels *
         add_points(remover, kernels, block_samples / DC_BLOCK_POINTS, chunk);
     float complex *block_sum =
         &remover->block_sums[remover->samples_in_group >> __builtin_ctzl(block_samples)];
-    const float complex *piece_sum = chunk->piece_sums;
-    for (size_t at = 0; at < CHUNK_SAMPLES; at += chunk->piece_samples)
+    const float complex *piece_sum = chunk->sums;
+    for (size_t at = 0; at < CHUNK_SAMPLES; at += chunk->sum_samples)
         *block_sum++ += *piece_sum++;
     remover->samples_in_group += CHUNK_SAMPLES;
     if (remover->samples_in_group == DC_GROUP_BLOCKS * block_samples)

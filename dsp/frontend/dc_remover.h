@@ -23,8 +23,8 @@ struct dc_design {
 struct dc_chunk {
     enum iq_format format;
     const void *raw;
-    const float complex *piece_sums;
-    size_t piece_samples;
+    const float complex *sums;
+    size_t sum_samples;
 };
 
 // May change what the estimate says to remove.

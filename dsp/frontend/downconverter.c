@@ -1,6 +1,6 @@
 #include "dsp/frontend/downconverter.h"
 
-#include "dsp/frontend/resampling_filter.h"
+#include "dsp/frontend/resampler.h"
 
 enum {
     // Too much is done between chunks for the CPU to see that more will be wanted.
@@ -9,8 +9,8 @@ enum {
 
 void downconverter_tune(struct downconverter *converter, double offset_cycles_per_sample)
 {
-    // Swapping I and Q mirrors the spectrum, so the signal is then on the other side.
-    const double cycles_per_sample = (converter->swap_iq ? 1 : -1) * offset_cycles_per_sample;
+    const double cycles_per_sample =
+        nco_cycles_per_sample(offset_cycles_per_sample, converter->swap_iq);
     const float gain = is_within_capture(cycles_per_sample) ? 1 : 0;
     converter->mixes = cycles_per_sample != 0;
     converter->turn_per_chunk =
@@ -55,8 +55,8 @@ static void halve_full_chunks(const struct downconverter *converter,
 {
     for (; stage < converter->halvings && state->chunks[stage].filled == CHUNK_SAMPLES; stage++) {
         struct chunk *chunk = &state->chunks[stage];
-        converter->kernels->halve(&chunk->half_band, chunk->samples,
-                                  claim_room(converter, state, stage, output));
+        converter->kernels->decimate(&chunk->half_band, chunk->samples,
+                                     claim_room(converter, state, stage, output));
         chunk->filled = 0;
     }
 }
@@ -74,11 +74,11 @@ static float convert(const struct downconverter *converter, struct downconverter
 {
     const size_t block_samples = converter->dc.block_samples;
     const double complex start = 1 + state->nco_less_one;
-    float complex piece_sums[CHUNK_SAMPLES / DC_BLOCK_POINTS];
+    float complex sums[CHUNK_SAMPLES / DC_BLOCK_POINTS];
     const struct downconversion job = {
         .format = raw.format,
-        .piece_samples = block_samples > 0 ? fewer(block_samples, CHUNK_SAMPLES) : CHUNK_SAMPLES,
-        .piece_sums = piece_sums,
+        .sum_samples = block_samples > 0 ? fewer(block_samples, CHUNK_SAMPLES) : CHUNK_SAMPLES,
+        .sums = sums,
         .dc = raw.dc,
         .nco = converter->mixes ? &converter->nco : NULL,
         .start = (float complex)start,
@@ -92,7 +92,7 @@ static float convert(const struct downconverter *converter, struct downconverter
     state->chunks[0].filled = 0;
     if (block_samples > 0)
         dc_remover_take(&state->dc, converter->kernels, &converter->dc,
-                        &(struct dc_chunk){raw.format, raw.samples, piece_sums, job.piece_samples});
+                        &(struct dc_chunk){raw.format, raw.samples, sums, job.sum_samples});
     halve_full_chunks(converter, state, 1, output);
     return energy;
 }

@@ -14,11 +14,10 @@ struct front_end {
 };
 
 static bool create_stages(struct front_end *front_end, struct front_end_settings settings,
-                          struct band band, const struct frontend_kernels *kernels,
-                          struct error *error)
+                          const struct frontend_kernels *kernels, struct error *error)
 {
-    if (band.range_bit_rates > 0) {
-        front_end->afc = afc_create(&settings, band, kernels, &front_end->timing, error);
+    if (settings.afc_range_bit_rates > 0) {
+        front_end->afc = afc_create(&settings, kernels, &front_end->timing, error);
         if (!front_end->afc)
             return false;
         settings.format = IQ_CF32;
@@ -42,11 +41,11 @@ static void destroy(void *self)
     free(front_end);
 }
 
-struct front_end *front_end_create(const struct front_end_settings *settings, struct band band,
+struct front_end *front_end_create(const struct front_end_settings *settings,
                                    const struct frontend_kernels *kernels, struct error *error)
 {
     struct front_end *front_end = allocate_aligned(sizeof *front_end, error);
-    if (front_end && create_stages(front_end, *settings, band, kernels, error))
+    if (front_end && create_stages(front_end, *settings, kernels, error))
         return front_end;
     destroy(front_end);
     return NULL;

@@ -8,7 +8,7 @@
 struct front_end;
 
 // A band whose range is 0 needs no steering.
-struct front_end *front_end_create(const struct front_end_settings *settings, struct band band,
+struct front_end *front_end_create(const struct front_end_settings *settings,
                                    const struct frontend_kernels *kernels, struct error *error);
 struct stage front_end_stage(struct front_end *front_end);
 // As downconverter_tune. A reset must follow.

@@ -27,8 +27,8 @@ struct nco {
 
 struct downconversion {
     enum iq_format format;
-    size_t piece_samples;      // a power of two, from 16 to a chunk
-    float complex *piece_sums; // gets the sum of each piece's samples, DC and all
+    size_t sum_samples;  // a power of two, from 16 to a chunk
+    float complex *sums; // gets the sum of each piece's samples, DC and all
     float complex dc;
     const struct nco *nco;       // or NULL, not to mix
     float complex start;         // multiplies the oscillator; of size 1

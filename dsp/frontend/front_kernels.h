@@ -21,7 +21,8 @@ KERNEL_INLINE lanes halve_step(lanes delayed[HALF_BAND_DELAYS], lanes early, lan
     return middle * 0.5f + inner * (9.0f / 32) - outer * (1.0f / 32);
 }
 
-static void halve(struct half_band *half_band, const float complex *samples, float complex *halved)
+static void decimate(struct half_band *half_band, const float complex *samples,
+                     float complex *halved)
 {
     lanes delayed[HALF_BAND_DELAYS];
     memcpy(delayed, half_band, sizeof delayed);
@@ -70,7 +71,7 @@ KERNEL_INLINE float downconvert_from(enum iq_format format, struct downconversio
     struct input_sums sums[2] = {0}; // two chains hide the adder's latency
     for (size_t at = 0, piece = 0; at < CHUNK_SAMPLES; piece++) {
         sums[0].samples = sums[1].samples = lanes_of(0);
-        for (const size_t end = at + job.piece_samples; at < end; at += LANES) {
+        for (const size_t end = at + job.sum_samples; at < end; at += LANES) {
             for (size_t byte = 0; byte < LANES * iq_sample_bytes(format); byte += CACHE_LINE_BYTES)
                 __builtin_prefetch(job.later_raw + at * iq_sample_bytes(format) + byte);
             const lanes early = take_samples(&job, raw, at, &sums[0]);
@@ -82,7 +83,7 @@ KERNEL_INLINE float downconvert_from(enum iq_format format, struct downconversio
                 packed_store(out + at + PACKED_SAMPLES, from_start(&job, late));
             }
         }
-        job.piece_sums[piece] = packed_sum(sums[0].samples + sums[1].samples) * unit;
+        job.sums[piece] = packed_sum(sums[0].samples + sums[1].samples) * unit;
     }
 
     for (size_t i = 0; job.half_band && i < HALF_BAND_DELAYS; i++)

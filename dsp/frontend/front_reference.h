@@ -4,7 +4,8 @@
 #include "dsp/base/decode_kernels.h"
 #include "dsp/frontend/kernels.h"
 
-static void halve(struct half_band *half_band, const float complex *samples, float complex *halved)
+static void decimate(struct half_band *half_band, const float complex *samples,
+                     float complex *halved)
 {
     float complex joined[HALF_BAND_PAST + CHUNK_SAMPLES];
     memcpy(joined, half_band->past, HALF_BAND_PAST * sizeof *joined);
@@ -23,17 +24,17 @@ static float downconvert(const struct downconversion *job, const void *raw, floa
     const float energy = decode(job->format, raw, CHUNK_SAMPLES, samples);
     for (size_t at = 0, piece = 0; at < CHUNK_SAMPLES; piece++) {
         float complex sum = 0;
-        for (const size_t end = at + job->piece_samples; at < end; at++) {
+        for (const size_t end = at + job->sum_samples; at < end; at++) {
             sum += samples[at];
             samples[at] -= job->dc;
         }
-        job->piece_sums[piece] = sum;
+        job->sums[piece] = sum;
     }
     const struct nco *nco = job->nco;
     for (size_t at = 0; nco && at < CHUNK_SAMPLES; at++)
         samples[at] *= job->start * complex_of(nco->cosines[at][1], nco->signed_sines[at][1]);
     if (job->half_band)
-        halve(job->half_band, samples, out);
+        decimate(job->half_band, samples, out);
     return energy;
 }
 

@@ -11,7 +11,7 @@
 const struct frontend_kernels FOR_THESE_LANES(frontend_kernels_plain, frontend_kernels_avx2,
                                               frontend_kernels_avx512) = {
     .base = &FOR_THESE_LANES(base_kernels_plain, base_kernels_avx2, base_kernels_avx512),
-    .halve = halve,
+    .decimate = decimate,
     .downconvert = downconvert,
     .resample = resample,
     .filter = filter,

@@ -4,7 +4,7 @@
 
 #include "dsp/base/kernels.h"
 #include "dsp/base/strip.h"
-#include "dsp/frontend/filter_taps.h"
+#include "dsp/frontend/channel_filter.h"
 #include "dsp/frontend/front_jobs.h"
 
 struct frontend_kernels {
@@ -12,7 +12,8 @@ struct frontend_kernels {
     const struct base_kernels *base;
 
     // Filters a chunk by (-1 0 9 16 9 0 -1) / 32, and keeps every other sample.
-    void (*halve)(struct half_band *half_band, const float complex *samples, float complex *halved);
+    void (*decimate)(struct half_band *half_band, const float complex *samples,
+                     float complex *halved);
     // Decodes a chunk, takes off the DC, mixes and halves. It returns what `decode` does.
     float (*downconvert)(const struct downconversion *job, const void *raw, float complex *out);
     // Fills a segment. Each output is the dot product of the inputs from its position's whole part

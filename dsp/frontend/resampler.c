@@ -4,7 +4,7 @@
 
 #include <liquid/liquid.h>
 
-#include "dsp/frontend/resampling_filter.h"
+#include "dsp/frontend/downconverter.h"
 
 enum {
     MAX_PHASES = 384,          // at 2.5 samples a bit

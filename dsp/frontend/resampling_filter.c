@@ -1,4 +1,4 @@
-#include "dsp/frontend/resampling_filter.h"
+#include "dsp/frontend/resampler.h"
 
 #include <liquid/liquid.h>
 #include <math.h>

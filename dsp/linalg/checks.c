@@ -1,4 +1,4 @@
-#include "dsp/linalg/checks.h"
+#include "dsp/linalg/solver.h"
 
 #include <math.h>
 

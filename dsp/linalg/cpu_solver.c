@@ -1,7 +1,7 @@
 // The solver on one core, which takes a batch's systems in turn.
 #include "dsp/base/memory.h"
 #include "dsp/linalg/cgls_core.h"
-#include "dsp/linalg/checks.h"
+#include "dsp/linalg/solver.h"
 
 struct cpu_solver {
     struct solver base;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "dsp/base/simd.h"
-#include "dsp/linalg/matrix.h"
+#include "dsp/linalg/solver.h"
 
 struct linalg_kernels {
     // y = A x; returns |y|^2.

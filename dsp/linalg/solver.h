@@ -8,6 +8,13 @@
 #include "dsp/base/error.h"
 #include "dsp/base/simd.h"
 
+// A dense matrix that someone else owns.
+
+struct matrix {
+    const double *elements; // row by row
+    int rows, columns;
+};
+
 struct solver_shape {
     size_t rows, columns; // of each A
     size_t systems;       // in the batch
@@ -51,3 +58,8 @@ struct solver {
 struct solver *cpu_solver_create(struct solver_shape shape, enum simd_level simd,
                                  struct error *error);
 struct solver *cuda_solver_create(struct solver_shape shape, int device_index, struct error *error);
+
+// What every solver demands of its caller.
+
+bool solver_check_shape(struct solver_shape shape, struct error *error);
+bool solver_check_goal(struct solver_goal goal, struct error *error);

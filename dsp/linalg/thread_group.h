@@ -3,7 +3,7 @@
 // CUDA, gpu/linalg/thread_group.cuh gives these names instead, for a block or a whole grid.
 #pragma once
 
-#include "dsp/linalg/matrix.h"
+#include "dsp/linalg/solver.h"
 
 #ifndef __CUDACC__
 #include "dsp/linalg/kernels.h"

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "dsp/cpm/waveform.h"
-#include "dsp/frontend/filter_taps.h"
+#include "dsp/frontend/channel_filter.h"
 #include "dsp/pcmfm/lock_detector_core.h"
 #include "dsp/pcmfm/search_grid_core.h"
 

@@ -152,7 +152,7 @@ static bool create_stages(struct host_receiver *receiver, const struct receiver_
 {
     const struct stage_settings each = stage_settings_of(settings);
     receiver->front_end =
-        front_end_create(&each.front_end, each.band, frontend_kernels_for(settings->simd), error);
+        front_end_create(&each.front_end, frontend_kernels_for(settings->simd), error);
     if (!receiver->front_end)
         return false;
     receiver->stages[receiver->stage_count++] = front_end_stage(receiver->front_end);

@@ -8,7 +8,7 @@
 
 #include "dsp/base/error.h"
 #include "dsp/base/soft_bits.h"
-#include "dsp/equalizer/view.h"
+#include "dsp/equalizer/equalizer.h"
 #include "dsp/pcmfm/eye.h"
 #include "dsp/receiver/receiver_settings.h"
 

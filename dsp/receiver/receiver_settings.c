@@ -62,9 +62,9 @@ struct stage_settings stage_settings_of(const struct receiver_settings *settings
                       .samples_per_bit = nominal_samples_per_bit(settings),
                       .offset_cycles_per_sample =
                           settings->frequency_offset_hz / settings->sample_rate_hz,
-                      .passband_bit_rates = bandwidth.half_width_bit_rates},
-        .band = {.range_bit_rates = range > WIDEST_SYNC_RANGE ? range : 0,
-                 .mod_index = bandwidth.mod_index},
+                      .passband_bit_rates = bandwidth.half_width_bit_rates,
+                      .afc_range_bit_rates = range > WIDEST_SYNC_RANGE ? range : 0,
+                      .mod_index = bandwidth.mod_index},
         .equalizer = {.half_width_bit_rates = bandwidth.half_width_bit_rates,
                       .bit_rate_hz = settings->bit_rate_hz},
         .waveform = waveform,

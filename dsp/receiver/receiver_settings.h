@@ -7,7 +7,7 @@
 #include "dsp/base/iq_format.h"
 #include "dsp/base/simd.h"
 #include "dsp/cpm/waveform.h"
-#include "dsp/equalizer/design.h"
+#include "dsp/equalizer/equalizer_core.h"
 #include "dsp/frontend/settings.h"
 
 #define RECEIVER_MIN_SAMPLES_PER_BIT 2.5
@@ -51,7 +51,6 @@ bool receiver_check_settings(const struct receiver_settings *settings, struct er
 // The same on the host and on a GPU.
 struct stage_settings {
     struct front_end_settings front_end;
-    struct band band;
     struct equalizer_settings equalizer;
     const struct waveform *waveform;
     struct waveform_settings demodulator;

@@ -7,7 +7,7 @@
 
 extern "C" {
 #include "dsp/base/lanes.h"
-#include "dsp/equalizer/taps.h"
+#include "dsp/equalizer/equalizer_core.h"
 }
 
 // Seven: an odd number, so that threads which each read their own run meet in no bank.

@@ -1,6 +1,4 @@
 // For a wide search: finds the signal in the band's spectrum, and moves it to near 0 Hz in place.
-#include <float.h>
-
 #include "gpu/base/chunks.cuh"
 #include "gpu/base/fft.cuh"
 
@@ -32,7 +30,7 @@ __global__ void __launch_bounds__(THREADS) score_steps(THE_JOB)
     }
     int lines = 0;
     for (int bin = thread_index(); bin + 2 * AFC_SPUR_BINS < bins; bin += THREADS) {
-        levels[bin] = logf(smaller(powers[bin], powers[bin + 2 * AFC_SPUR_BINS]) + FLT_MIN);
+        levels[bin] = afc_level(powers, bin);
         lines += afc_is_line(powers, bin + AFC_SPUR_BINS);
     }
     const bool has_line = across_block<THREADS>(lines) > 0;
@@ -108,10 +106,8 @@ __global__ void __launch_bounds__(THREADS) decide_steps(THE_JOB)
         return;
     const band_choices choices = trace_back(stage, step);
     const afc_path_point before = step > 0 ? trace_back(stage, step - 1).own : afc_path_point{};
-    const int from_middle = afc_decide(before, choices.own, choices.after) -
-                            static_cast<int>(stage.design->carriers / 2);
     stage.carriers_bit_rates[step] =
-        static_cast<float>(from_middle) * stage.design->spacing_bit_rates;
+        afc_carrier_bit_rates(stage.design, afc_decide(before, choices.own, choices.after));
 }
 
 // The steering's slack remembers without limit.

@@ -10,7 +10,7 @@
 
 extern "C" {
 #include "dsp/linalg/cgls_core.h"
-#include "dsp/linalg/checks.h"
+#include "dsp/linalg/solver.h"
 }
 
 namespace

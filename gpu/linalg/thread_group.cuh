@@ -7,7 +7,7 @@
 
 #include "gpu/base/reduction.cuh"
 
-#include "dsp/linalg/matrix.h"
+#include "dsp/linalg/solver.h"
 
 // Inlined throughout, a block's size and a fixed matrix's shape become constants in every loop.
 #define GROUP_INLINE static __forceinline__ __device__

@@ -7,11 +7,10 @@
 #include "gpu/base/dialect.cuh"
 
 extern "C" {
-#include "dsp/equalizer/design.h"
+#include "dsp/equalizer/equalizer_core.h"
 #include "dsp/frontend/afc_core.h"
-#include "dsp/frontend/afc_design.h"
 #include "dsp/frontend/dc_remover_core.h"
-#include "dsp/frontend/resampling_filter.h"
+#include "dsp/frontend/resampler.h"
 #include "dsp/pcmfm/carrier_search_core.h"
 #include "dsp/pcmfm/clock_rate_core.h"
 #include "dsp/pcmfm/design.h"

@@ -46,8 +46,7 @@ bool channel_layout::design_resampling(resampling &stage, struct rate_change cha
 void channel_layout::tune(double offset_cycles_per_sample)
 {
     resampling &first = first_resampling(blank_);
-    // Swapping I and Q mirrors the spectrum, so the signal is then on the other side.
-    const double cycles = (first.source.swap_iq ? 1 : -1) * offset_cycles_per_sample;
+    const double cycles = nco_cycles_per_sample(offset_cycles_per_sample, first.source.swap_iq);
     is_within_capture_ = is_within_capture(cycles);
     first.nco_step = is_within_capture_ ? 2 * static_cast<uint64_t>(llround(ldexp(cycles, 63))) : 0;
 }
@@ -56,20 +55,19 @@ bool channel_layout::design_front_end(const stage_settings &stages, struct error
 {
     const front_end_settings &settings = stages.front_end;
     double samples_per_bit = settings.samples_per_bit;
-    if (stages.band.range_bit_rates > 0) {
-        const double passband = band_passband_bit_rates(stages.band, settings.passband_bit_rates);
-        samples_per_bit = ldexp(samples_per_bit, -resampling_halvings(samples_per_bit, passband));
-        if (!design_resampling(blank_.widening,
-                               {settings.samples_per_bit, samples_per_bit, passband}, error))
+    if (settings.afc_range_bit_rates > 0) {
+        afc_design_make(&band_, &settings);
+        samples_per_bit = band_.samples_per_bit;
+        if (!design_resampling(
+                blank_.widening,
+                {settings.samples_per_bit, samples_per_bit, band_.passband_bit_rates}, error))
             return false;
-        afc_design_make(&band_, stages.band, samples_per_bit);
         std::vector<float> window(band_.frame_samples);
         afc_design_window(&band_, window.data());
         blank_.afc_offset.design = memory_.allocate(1, &band_);
         blank_.afc_offset.window = memory_.allocate(window.size(), window.data());
         blank_.afc_offset.bits_per_sample = 1 / samples_per_bit;
-        blank_.afc_offset.step_samples =
-            static_cast<int64_t>(AFC_STEP_FRAMES * band_.frame_samples);
+        blank_.afc_offset.step_samples = static_cast<int64_t>(band_.step_samples);
         blank_.resampler.source.format = IQ_CF32;
     }
 

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 
 #include "dsp/base/numbers.h"
+#include "dsp/frontend/downconverter.h"
+#include "dsp/frontend/resampler.h"
 #include "dsp/pcmfm/kernels.h"
 #include "tests/bench/bench.h"
 #include "tests/support/direct_msd.h"
@@ -38,7 +40,7 @@ enum kernel {
     DOWNCONVERT,
     DOWNCONVERT_MIXING,
     MIX,
-    HALVE,
+    DECIMATE,
     RESAMPLE,
     RESAMPLE_IN_PHASE,
     FILTER,
@@ -59,7 +61,7 @@ static const char *const kernel_names[KERNELS] = {[DECODE] = "decode, 896 ci16",
                                                   [DOWNCONVERT] = "downconvert, 256 ci16",
                                                   [DOWNCONVERT_MIXING] = "  and mixing",
                                                   [MIX] = "mix, 896",
-                                                  [HALVE] = "halve, 256",
+                                                  [DECIMATE] = "half-band, 256",
                                                   [RESAMPLE] = "resample, 14.1 a bit",
                                                   [RESAMPLE_IN_PHASE] = "resample, 14 a bit",
                                                   [FILTER] = "filter",
@@ -79,8 +81,8 @@ static const struct signal_params signal = {.carrier_cycles_per_bit = 0.02f, .mo
 static void downconvert(struct workspace *w, bool mixes)
 {
     const struct downconversion job = {.format = IQ_CI16,
-                                       .piece_samples = CHUNK_SAMPLES / 2,
-                                       .piece_sums = (float complex *)w->results,
+                                       .sum_samples = CHUNK_SAMPLES / 2,
+                                       .sums = (float complex *)w->results,
                                        .nco = mixes ? &w->chunk_nco : NULL,
                                        .half_band = &w->half_band,
                                        .later_raw = (const uint8_t *)w->raw};
@@ -112,8 +114,8 @@ static void run_kernel(void *context)
     case MIX:
         kernels->base->mix(w->stream, RAW_SAMPLES, 1, w->nco);
         break;
-    case HALVE:
-        kernels->frontend->halve(&w->half_band, w->nco, w->stream);
+    case DECIMATE:
+        kernels->frontend->decimate(&w->half_band, w->nco, w->stream);
         break;
     case RESAMPLE:
     case RESAMPLE_IN_PHASE:

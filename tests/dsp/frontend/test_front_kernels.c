@@ -29,7 +29,7 @@ static void halve_is_a_convolution(void **state)
         samples[i] = (float complex)(exact[i] = exact_phasor(draw(&seed, 0, 1)));
     struct half_band half_band = {0};
     for (size_t at = 0; at < STREAM_SAMPLES; at += CHUNK_SAMPLES)
-        kernels->halve(&half_band, samples + at, halved + at / 2);
+        kernels->decimate(&half_band, samples + at, halved + at / 2);
     for (size_t i = 0; i < COUNT_OF(halved); i++)
         assert_near(cabs((double complex)halved[i] - halved_at(exact, i)), 0, 1e-6);
 }
@@ -52,7 +52,7 @@ static void assert_downconverts(const struct frontend_kernels *kernels, struct d
     double found_energy = 0;
     for (size_t at = 0; at < STREAM_SAMPLES; at += CHUNK_SAMPLES) {
         job.start = (float complex)exact_phasor(0.3 + cycles_per_sample * (double)at);
-        job.piece_sums = sums + at / job.piece_samples;
+        job.sums = sums + at / job.sum_samples;
         job.later_raw = raw;
         found_energy += (double)kernels->downconvert(&job, raw + at * iq_sample_bytes(job.format),
                                                      out + at / decimation);
@@ -61,10 +61,10 @@ static void assert_downconverts(const struct frontend_kernels *kernels, struct d
     for (size_t i = 0; i < STREAM_SAMPLES / decimation; i++)
         assert_near(cabs((double complex)out[i] - (job.half_band ? halved_at(mixed, i) : mixed[i])),
                     0, tolerance);
-    for (size_t piece = 0; piece < STREAM_SAMPLES / job.piece_samples; piece++) {
+    for (size_t piece = 0; piece < STREAM_SAMPLES / job.sum_samples; piece++) {
         double complex sum = 0;
-        for (size_t i = 0; i < job.piece_samples; i++)
-            sum += (double complex)decoded[piece * job.piece_samples + i];
+        for (size_t i = 0; i < job.sum_samples; i++)
+            sum += (double complex)decoded[piece * job.sum_samples + i];
         assert_near(cabs((double complex)sums[piece] - sum), 0, 10 * tolerance);
     }
 }
@@ -86,7 +86,7 @@ static void downconvert_is_its_steps_in_turn_for_every_format(void **state)
         const struct downconversion job = {.format = (enum iq_format)(trial % 4),
                                            .nco = trial & 4 ? &nco : NULL,
                                            .half_band = trial & 8 ? &half_band : NULL,
-                                           .piece_samples = (size_t)CHUNK_SAMPLES >> trial / 16,
+                                           .sum_samples = (size_t)CHUNK_SAMPLES >> trial / 16,
                                            .dc = complex_of(0.25f, -0.125f)};
         uint8_t bytes[1 + STREAM_SAMPLES * IQ_MAX_SAMPLE_BYTES];
         kernels->base->encode(job.format, samples, STREAM_SAMPLES, bytes + 1);
@@ -105,8 +105,8 @@ static void downconvert_lets_no_tiny_float_through(void **state)
     for (size_t i = 0; i < CHUNK_SAMPLES; i++)
         samples[i] = complex_of(1e-40f, -SMALLEST_SAMPLE / 2);
     const struct downconversion job = {.format = IQ_CF32,
-                                       .piece_samples = CHUNK_SAMPLES,
-                                       .piece_sums = &sum,
+                                       .sum_samples = CHUNK_SAMPLES,
+                                       .sums = &sum,
                                        .later_raw = (const uint8_t *)samples};
     frontend_kernels_for(level_under_test(state))->downconvert(&job, samples, out);
     for (size_t i = 0; i < CHUNK_SAMPLES; i++)
