@@ -1,4 +1,4 @@
-// Looks at an excerpt of the input for what keeps the channels from hearing their signals.
+// Gives the hints that need samples: on their format and level, and on why a channel has no lock.
 #pragma once
 
 #include "daemon/pipeline/status.h"
@@ -8,7 +8,7 @@
 // How long an excerpt should be: at most a quarter of a second, unless that is too few to survey.
 size_t examiner_excerpt_samples(double sample_rate_hz);
 
-// Whose signals are looked at closely.
+// The channels whose signals are measured.
 enum examiner_scope {
     EXAMINE_UNLOCKED_CHANNELS,
     EXAMINE_UNSTEADY_CHANNELS, // also those that were in lock for only part of their bits
@@ -19,10 +19,9 @@ struct examiner;
 // The settings must outlive it.
 struct examiner *examiner_create(const struct settings *settings, enum examiner_scope scope,
                                  struct error *error);
-void examiner_destroy(struct examiner *examiner);
+void examiner_destroy(struct examiner *analyser);
 
 // Sets or clears the hints on format, silence and clipping, and each channel's. `status` tells
-// which channels hear a signal, and where: those whose carrier is known. It takes some
-// milliseconds.
-void examine_excerpt(struct examiner *examiner, struct excerpt excerpt, const struct status *status,
+// which channels have found a carrier, and where. This takes some milliseconds.
+void examine_excerpt(struct examiner *analyser, struct excerpt excerpt, const struct status *status,
                      struct hints *hints);

@@ -1,11 +1,14 @@
-// The likely causes of trouble, in words for the operator.
+// Hints: the likely causes of a problem, in words for the operator. A hint changes nothing by
+// itself.
 #pragma once
 
+#include "daemon/base/ring.h"
 #include "daemon/config/settings.h"
+#include "dsp/scan/excerpt.h"
 
 struct status;
 
-// Those about the input, the likeliest root of the others first.
+// The hints about the input. An earlier one is more likely to be the cause of a later one.
 enum hint_cause {
     HINT_TOPIC,
     HINT_FRAMING,
@@ -24,19 +27,11 @@ enum hint_cause {
 // A text is empty while there is no such hint.
 struct hints {
     struct phrase of_input[HINT_CAUSE_COUNT];
-    struct phrase of_channel[MAX_CHANNELS]; // about where its signal is
+    struct phrase of_channel[MAX_CHANNELS]; // why it has no lock
 };
 
-static inline const char *hint_cause_name(enum hint_cause cause)
-{
-    static const char *const names[] = {
-        [HINT_TOPIC] = "topic",           [HINT_FRAMING] = "framing",
-        [HINT_FORMAT] = "format",         [HINT_SAMPLE_RATE] = "sample_rate",
-        [HINT_NOT_FINITE] = "not_finite", [HINT_SILENCE] = "silence",
-        [HINT_CLIPPING] = "clipping",     [HINT_CENTER_FREQUENCY] = "center_frequency",
-    };
-    return names[cause];
-}
+// As the status gives it.
+const char *hint_cause_name(enum hint_cause cause);
 
 // A hint that holds now.
 struct hint {
@@ -52,3 +47,37 @@ struct hint_list {
 
 // The hints of a status, the input's first. The list borrows their text.
 struct hint_list hints_list(const struct status *status);
+
+// The hint tracker keeps the hints of a running daemon. The settings must outlive it.
+struct advisor;
+struct advisor *advisor_create(const struct settings *settings, struct error *error);
+void advisor_destroy(struct advisor *tracker);
+
+// For the ingest thread. It copies the samples only while an excerpt is wanted.
+void advisor_offer(struct advisor *tracker, struct sample_run run);
+
+// The rest is for the main thread.
+
+// After a reload, this carries over the hints about whatever has not changed.
+void advisor_take_over(struct advisor *tracker, const struct advisor *earlier);
+
+// Call it several times a second. The hints that it returns are valid until the next call.
+const struct hints *advisor_advise(struct advisor *tracker, const struct status *status,
+                                   struct ring_counts counts);
+
+// The latest excerpt, valid until that call too. It is empty while the next one is being copied.
+struct excerpt advisor_excerpt(const struct advisor *tracker);
+
+// The tracker's measure of how fast samples arrive, by the host's clock. It starts zeroed.
+struct rate_meter {
+    bool is_running;
+    uint64_t first_sample; // of the interval that is being measured
+    double first_s;
+    struct optional_number latest_hz;
+    struct optional_number steady_hz; // what the latest two intervals agree on
+};
+
+// The stream had reached `next_sample` at `arrival_s`. The sender is not free while it is stalled
+// or held back by a full buffer, and then nothing is known of its rate.
+void rate_meter_take(struct rate_meter *meter, uint64_t next_sample, double arrival_s,
+                     bool is_sender_free);

@@ -1,18 +1,19 @@
 // The rate at which samples arrive, on a clock that the tests move.
 #include "tests/support/check.h"
 
-#include "daemon/status/rate_meter.h"
+#include "daemon/status/hints.h"
 
 struct sender {
     struct rate_meter meter;
     double now_s, samples;
 };
 
-// Looks ten times a second, and returns the furthest from `usual_hz` that a steady rate has been.
+// Updates the meter ten times a second, and returns the furthest from `usual_hz` that a steady rate
+// has been.
 static double send(struct sender *sender, double seconds, double rate_hz, double usual_hz)
 {
     double worst = 0;
-    for (long look = 0; look < lround(10 * seconds); look++) {
+    for (long step = 0; step < lround(10 * seconds); step++) {
         sender->now_s += 0.1;
         sender->samples += 0.1 * rate_hz;
         rate_meter_take(&sender->meter, (uint64_t)sender->samples, sender->now_s, true);
@@ -34,7 +35,7 @@ static void a_new_rate_shows_within_seconds(void **state)
     assert_false(sender.meter.steady_hz.is_set);
 }
 
-static void a_hiccup_that_is_made_up_for_shows_no_other_rate(void **state)
+static void a_delay_that_is_made_up_for_shows_no_other_rate(void **state)
 {
     (void)state;
     for (int tenths = 40; tenths < 60; tenths++) {
@@ -50,7 +51,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_new_rate_shows_within_seconds),
-        cmocka_unit_test(a_hiccup_that_is_made_up_for_shows_no_other_rate),
+        cmocka_unit_test(a_delay_that_is_made_up_for_shows_no_other_rate),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
