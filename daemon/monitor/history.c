@@ -1,3 +1,5 @@
+// Keeps a ring of points for each channel. The daemon holds them, so that a page that has just been
+// opened can show the past.
 #include "daemon/monitor/history.h"
 
 #include <math.h>
@@ -5,7 +7,7 @@
 
 #include "dsp/base/numbers.h"
 
-static size_t place_of(uint64_t second)
+static size_t ring_index(uint64_t second)
 {
     return second % (HISTORY_SECONDS + 1);
 }
@@ -45,23 +47,25 @@ void history_rearrange(struct history *history, const struct settings *settings)
         const struct history_track displaced = tracks[index];
         tracks[index] = tracks[found];
         tracks[found] = displaced;
-        tracks[index].has_counts = false; // they may have begun anew
+        tracks[index].has_counts = false; // a reload may have reset them
     }
 }
 
-static void note_lock(struct history_point *point, uint64_t bits, uint64_t locked_bits)
+static void set_locked_percent(struct history_point *point, uint64_t bits, uint64_t locked_bits)
 {
     point->has_bits = true;
     const double percent = floor(100 * (double)locked_bits / (double)bits);
     point->locked_percent = (uint8_t)fmax(percent, locked_bits > 0);
 }
 
-// Lock is told by the counts, which miss no fade, however short.
+// Lock is taken from the counts of bits and not from the flag, so that no fade is too short to
+// show.
 static void observe_channel(struct history_track *track, struct history_point *point,
                             const struct channel_status *channel, bool ends_second)
 {
     if (track->has_counts && channel->bits > track->bits) {
-        note_lock(point, channel->bits - track->bits, channel->locked_bits - track->locked_bits);
+        set_locked_percent(point, channel->bits - track->bits,
+                           channel->locked_bits - track->locked_bits);
         const float ebn0_db = (float)channel->ebn0_db.value;
         if (channel->ebn0_db.is_set && (!point->has_ebn0 || ebn0_db < point->lowest_ebn0_db))
             point->lowest_ebn0_db = ebn0_db;
@@ -80,10 +84,10 @@ void history_observe(struct history *history, const struct status *status)
     const size_t passed = fewer(second - history->second, HISTORY_SECONDS + 1);
     for (size_t index = 0; index < history->count; index++) {
         struct history_track *track = &history->tracks[index];
-        observe_channel(track, &track->points[place_of(history->second)], &status->channels[index],
-                        passed > 0);
+        observe_channel(track, &track->points[ring_index(history->second)],
+                        &status->channels[index], passed > 0);
         for (size_t back = 0; back < passed; back++)
-            track->points[place_of(second - back)] = (struct history_point){0};
+            track->points[ring_index(second - back)] = (struct history_point){0};
     }
     history->second = second;
 }
@@ -92,7 +96,7 @@ static json_t *track_object(const struct history_track *track, uint64_t first, u
 {
     json_t *ebn0 = json_array(), *lock = json_array();
     for (uint64_t second = first; second < end; second++) {
-        const struct history_point point = track->points[place_of(second)];
+        const struct history_point point = track->points[ring_index(second)];
         json_array_append_new(ebn0, point.has_ebn0 ? json_integer(lrintf(10 * point.lowest_ebn0_db))
                                                    : json_null());
         json_array_append_new(lock,

@@ -1,24 +1,31 @@
+// Runs libmicrohttpd from its caller's poll loop. A token bucket limits the CPU time that clients
+// get: while it is empty, their sockets are left out of the poll, and they wait.
 #include "daemon/monitor/http_server.h"
 
+#include <arpa/inet.h>
+#include <limits.h>
 #include <microhttpd.h>
+#include <stdio.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include "daemon/base/clock.h"
-#include "daemon/base/text.h"
+#include "daemon/base/field.h"
 #include "daemon/monitor/token_bucket.h"
 #include "daemon/net/stream_socket.h"
 #include "dsp/base/memory.h"
 #include "dsp/base/numbers.h"
 
-// What can be saved up lets a page of 64 channels load at once. A client must not wait for so long
-// that it is taken to be idle.
-static const struct allowance ALLOWANCE = {.share = 0.015, .most_s = 0.03, .longest_wait_s = 5};
-static const double FRESH_S = 0.2; // the figures are means over as long
+// 1.5 % of a core is about twice what ten open pages take. The capacity lets a page of 64
+// channels load at once. The longest wait is half of IDLE_CONNECTION_S, so that a waiting client is
+// not dropped.
+static const struct token_bucket CPU_BUDGET = {.share = 0.015, .capacity_s = 0.03, .max_wait_s = 5};
+static const double CACHE_S = 0.2; // the status figures are means over about as long
 
 enum {
-    MOST_CONNECTIONS = 1024,
-    CONNECTION_BYTES = 16 << 10,    // which hold a request's head
-    DESCRIPTORS_PER_CONNECTION = 4, // the others are kept for sockets and recordings
+    MAX_CONNECTIONS = 1024,         // with their buffers, 16 MiB
+    CONNECTION_BYTES = 16 << 10,    // enough for the head of any browser's request
+    DESCRIPTORS_PER_CONNECTION = 4, // three in four are kept for sockets and recordings
     IDLE_CONNECTION_S = 10,
 };
 
@@ -30,7 +37,7 @@ static const char *const HEADERS[][2] = {
     {"X-Content-Type-Options", "nosniff"},
 };
 
-struct answer {
+struct cached_answer {
     struct MHD_Response *response; // or NULL. Connections share it, and the last one frees it.
     struct phrase argument;
     double fresh_until_s;
@@ -38,15 +45,60 @@ struct answer {
 
 struct http_server {
     struct MHD_Daemon *daemon;
-    struct allowance allowance;
-    double charged_until_s; // on the thread's own clock
-    bool has_cut_wait_short;
+    struct token_bucket budget;
+    double charged_until_s;  // on the thread's CPU clock
+    bool has_cut_wait_short; // the caller's poll ended early for our sake
     void *context;
-    const struct host_names *names;
+    const char *host_names;
     const struct http_route *routes;
     size_t route_count;
-    struct answer answers[]; // each route's latest
+    struct cached_answer answers[]; // each route's latest
 };
+
+static size_t without_last_dot(const char *name, size_t length)
+{
+    return length - (length > 0 && name[length - 1] == '.');
+}
+
+static bool is_named(const char *host, const char *name, size_t length)
+{
+    length = without_last_dot(name, length);
+    return length > 0 && without_last_dot(host, strlen(host)) == length &&
+           strncasecmp(host, name, length) == 0;
+}
+
+static bool is_listed(const char *host, const char *list)
+{
+    for (size_t length; *(list += strspn(list, NAME_SEPARATORS)); list += length) {
+        length = strcspn(list, NAME_SEPARATORS);
+        if (is_named(host, list, length))
+            return true;
+    }
+    return false;
+}
+
+// Whether a Host header (RFC 9110, section 7.2) gives an address, localhost, this host's own name
+// or a listed one, with or without a port. That defeats DNS rebinding: a web site can make its name
+// resolve to this host, but the browser still sends that name.
+static bool is_own_host(const char *header, const char *listed)
+{
+    const bool is_ipv6 = header[0] == '[';
+    const char *first = header + is_ipv6, *end = first + strcspn(first, is_ipv6 ? "]" : ":");
+    const char *port = end + (*end == ']');
+    struct phrase host;
+    struct in6_addr address;
+    if ((*port && (*port != ':' || port[1 + strspn(port + 1, "0123456789")])) ||
+        snprintf(host.text, sizeof host.text, "%.*s", (int)(end - first), first) >=
+            (int)sizeof host.text)
+        return false;
+    if (is_ipv6)
+        return inet_pton(AF_INET6, host.text, &address) == 1;
+    char own[HOST_NAME_MAX + 1] = "";
+    gethostname(own, sizeof own - 1);
+    return inet_pton(AF_INET, host.text, &address) == 1 || is_listed(host.text, "localhost") ||
+           is_named(host.text, own, strlen(own)) || is_named(host.text, own, strcspn(own, ".")) ||
+           is_listed(host.text, listed);
+}
 
 // It frees `owned`, which is the text or NULL.
 static struct MHD_Response *respond_with(const char *text, char *owned, const char *media_type)
@@ -71,13 +123,13 @@ static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned code, 
     return result;
 }
 
-// Returns whether any allowance is left.
+// Spends the CPU time that has been used since the last charge. Returns whether any is left.
 static bool charge(struct http_server *server)
 {
     const double now_s = clock_read_s(CLOCK_THREAD_CPUTIME_ID);
-    allowance_spend(&server->allowance, now_s - server->charged_until_s);
+    token_bucket_spend(&server->budget, now_s - server->charged_until_s);
     server->charged_until_s = now_s;
-    return allowance_has_some(&server->allowance, clock_now_s());
+    return token_bucket_has_tokens(&server->budget, clock_now_s());
 }
 
 static enum MHD_Result follow_route(struct http_server *server, size_t index,
@@ -91,34 +143,36 @@ static enum MHD_Result follow_route(struct http_server *server, size_t index,
     struct phrase argument = {""};
     phrase_append(&argument, "%s", given ? given : "");
 
-    struct answer *answer = &server->answers[index];
+    struct cached_answer *answer = &server->answers[index];
     if (!answer->response || clock_now_s() >= answer->fresh_until_s ||
         strcmp(argument.text, answer->argument.text) != 0) {
-        // A run cannot be broken off, and each of its requests may have another argument.
+        // One MHD_run serves every waiting request, and cannot be broken off. If each has another
+        // argument, the cache does not help, so the budget is checked here too.
         if (route->argument_name && !charge(server))
             return refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "Too busy; ask again.\n");
         char *written = route->write ? route->write(server->context, argument.text) : NULL;
         const char *text = route->write ? written : route->text;
         MHD_destroy_response(answer->response);
-        *answer = (struct answer){text ? respond_with(text, written, route->media_type) : NULL,
-                                  argument, clock_now_s() + FRESH_S};
+        *answer =
+            (struct cached_answer){text ? respond_with(text, written, route->media_type) : NULL,
+                                   argument, clock_now_s() + CACHE_S};
     }
     return answer->response ? MHD_queue_response(connection, MHD_HTTP_OK, answer->response)
                             : refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "Out of memory.\n");
 }
 
-// Called for a request's head, for each part of any body, and at its end. An answer before that
-// closes the connection.
+// libmicrohttpd calls this for a request's head, for each part of its body, and at its end.
+// Answering before the end closes the connection, so only a refusal does that.
 static enum MHD_Result take_request(void *context, struct MHD_Connection *connection,
                                     const char *path, const char *method, const char *version,
                                     const char *body, size_t *body_bytes, void **has_begun)
 {
     (void)version, (void)body;
     struct http_server *server = context;
-    // Every browser sends the header, so a request without one is no web page's.
+    // Every browser sends the header, so a request without one does not come from a web page.
     const char *host =
         MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST);
-    if (host && !host_names_admit(server->names, host))
+    if (host && !is_own_host(host, server->host_names))
         return refuse(
             connection, MHD_HTTP_FORBIDDEN,
             "Not served under this name; use an address, or add the name to monitor.hosts.\n");
@@ -136,17 +190,16 @@ static enum MHD_Result take_request(void *context, struct MHD_Connection *connec
     return refuse(connection, MHD_HTTP_NOT_FOUND, "No such page; try /, /status or /metrics.\n");
 }
 
-static unsigned most_connections(void)
+static unsigned connection_limit(void)
 {
     struct rlimit descriptors = {RLIM_INFINITY, RLIM_INFINITY};
     getrlimit(RLIMIT_NOFILE, &descriptors);
-    return (unsigned)fewer(descriptors.rlim_cur / DESCRIPTORS_PER_CONNECTION, MOST_CONNECTIONS);
+    return (unsigned)fewer(descriptors.rlim_cur / DESCRIPTORS_PER_CONNECTION, MAX_CONNECTIONS);
 }
 
 struct http_server *http_server_open(const struct endpoint *endpoint,
-                                     const struct http_route *routes,
-                                     const struct host_names *names, double deadline_s,
-                                     struct error *error)
+                                     const struct http_route *routes, const char *host_names,
+                                     double deadline_s, struct error *error)
 {
     size_t count = 0;
     while (routes[count].path)
@@ -159,10 +212,10 @@ struct http_server *http_server_open(const struct endpoint *endpoint,
         return NULL;
     }
     *server = (struct http_server){
-        .allowance = ALLOWANCE, .names = names, .routes = routes, .route_count = count};
+        .budget = CPU_BUDGET, .host_names = host_names, .routes = routes, .route_count = count};
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, fd, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, most_connections(), NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, connection_limit(), NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_CONNECTION_S, NULL},
         {MHD_OPTION_END, 0, NULL},
@@ -186,13 +239,12 @@ void http_server_close(struct http_server *server)
     free(server);
 }
 
-// libmicrohttpd names a time for dropping a silent connection, and for work that no socket tells
-// of.
+// libmicrohttpd has a timeout of its own, for idle connections and for work that no socket signals.
 struct http_wait http_server_wait(struct http_server *server, long longest_ms)
 {
     struct http_wait wait = {-1, longest_ms};
     MHD_UNSIGNED_LONG_LONG due_ms;
-    if (allowance_has_some(&server->allowance, clock_now_s())) {
+    if (token_bucket_has_tokens(&server->budget, clock_now_s())) {
         wait.fd = MHD_get_daemon_info(server->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
         if (MHD_get_timeout(server->daemon, &due_ms) == MHD_YES)
             wait.longest_ms = (long)fewer(due_ms, (size_t)longest_ms);
@@ -202,13 +254,15 @@ struct http_wait http_server_wait(struct http_server *server, long longest_ms)
     return wait;
 }
 
-// It runs without input too: after a spell at the limit of connections, only a further run has
-// libmicrohttpd watch its listener again.
+// This runs even without input. Once libmicrohttpd has been at its limit of connections, it watches
+// its listener again only after a further run.
 void http_server_serve(struct http_server *server, bool has_input, void *context)
 {
-    if (!allowance_has_some(&server->allowance, clock_now_s()))
+    if (!token_bucket_has_tokens(&server->budget, clock_now_s()))
         return;
-    if (!has_input && !server->has_cut_wait_short) // or else the caller's whole turn is on us
+    // If the server woke the caller, it pays for the caller's whole turn. Otherwise it pays from
+    // here.
+    if (!has_input && !server->has_cut_wait_short)
         server->charged_until_s = clock_read_s(CLOCK_THREAD_CPUTIME_ID);
     server->context = context;
     MHD_run(server->daemon);

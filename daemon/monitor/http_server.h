@@ -3,16 +3,15 @@
 #pragma once
 
 #include "daemon/base/endpoint.h"
-#include "daemon/monitor/host_names.h"
 
 struct http_route {
     const char *path; // NULL ends a list
     const char *media_type;
-    const char *text; // if it never changes; or else:
-    // Returns text from malloc, or NULL if memory ran out. That answers all who ask the same within
-    // a moment. The argument is empty if there was none.
+    const char *text; // the body, if it never changes
+    // Otherwise this returns the body from malloc, or NULL if memory ran out. The server caches it
+    // for a moment. The argument is empty if the request had none.
     char *(*write)(void *context, const char *argument);
-    const char *argument_name; // in the query; or NULL
+    const char *argument_name; // of the query parameter that `write` gets; or NULL
 };
 
 // For the caller's next poll.
@@ -23,17 +22,17 @@ struct http_wait {
 
 struct http_server;
 
-// It borrows the routes and the names. A port that is in use is waited for until the deadline, by
-// clock_now_s.
+// It borrows the routes, and the list of further host names that it answers to. It waits for a port
+// that is in use until the deadline, by clock_now_s.
 struct http_server *http_server_open(const struct endpoint *endpoint,
-                                     const struct http_route *routes,
-                                     const struct host_names *names, double deadline_s,
-                                     struct error *error);
+                                     const struct http_route *routes, const char *host_names,
+                                     double deadline_s, struct error *error);
 
-// Also for NULL.
+// It accepts NULL.
 void http_server_close(struct http_server *server);
 
+// Says what the caller's poll must watch, and shortens its timeout if need be.
 struct http_wait http_server_wait(struct http_server *server, long longest_ms);
 
-// After that poll, and at least some times a second. The context goes to the routes.
+// Call it after that poll, and at least a few times a second. The context goes to the routes.
 void http_server_serve(struct http_server *server, bool has_input, void *context);

@@ -1,17 +1,46 @@
+// The monitor's routes, and what answers them: the status, the metrics, the page's files, and the
+// data of its plots. The plots' points are whole numbers, which are far quicker to write than
+// reals.
 #include "daemon/monitor/monitor.h"
 
+#include "daemon/base/clock.h"
 #include "daemon/monitor/history.h"
-#include "daemon/monitor/page_files.h"
-#include "daemon/monitor/scope.h"
 #include "daemon/status/metrics.h"
 #include "daemon/status/status_table.h"
 #include "dsp/base/memory.h"
+#include "dsp/pcmfm/eye.h"
+#include "dsp/scan/periodogram.h"
+
+// The page's files are built into the program. C11 has no #embed, so the assembler reads them.
+#define EMBED(name, file)                                                                          \
+    extern const char name[];                                                                      \
+    __asm__(".pushsection .rodata\n"                                                               \
+            ".globl " #name "\n" #name ":\n"                                                       \
+            ".incbin \"daemon/monitor/page/" file "\"\n"                                           \
+            ".byte 0\n"                                                                            \
+            ".popsection")
+
+EMBED(PAGE_HTML, "index.html");
+EMBED(PAGE_STYLE, "style.css");
+EMBED(PAGE_ICON, "icon.svg");
+EMBED(PAGE_MAIN_SCRIPT, "main.js");
+EMBED(PAGE_PANELS_SCRIPT, "panels.js");
+EMBED(PAGE_PLOTS_SCRIPT, "plots.js");
+EMBED(PAGE_WORDING_SCRIPT, "wording.js");
+
+enum {
+    SPECTRUM_BINS = 1024, // about a screen's width
+    // The mean of N periodograms of noise varies by 1 / sqrt(N), which for 64 is half a dB.
+    AVERAGED_PERIODOGRAMS = 64,
+};
+
+static const float LEAST_POWER = 1e-20f; // -200 dBFS stands in for silence
 
 struct monitor {
     struct endpoint endpoint;
-    struct host_names names;
-    struct http_server *server; // NULL until it listens
-    struct monitor_scene scene; // while it serves
+    struct path host_names;        // monitor.hosts
+    struct http_server *server;    // NULL until it listens
+    struct monitor_scene snapshot; // valid only during monitor_serve
     struct periodogram spectrum;
     struct history history;
 };
@@ -27,34 +56,80 @@ static char *write_status(void *context, const char *unused)
 {
     (void)unused;
     const struct monitor *monitor = context;
-    return status_to_json(monitor->scene.status);
+    return status_to_json(monitor->snapshot.status);
 }
 
 static char *write_metrics(void *context, const char *unused)
 {
     (void)unused;
     const struct monitor *monitor = context;
-    json_t *status = status_to_object(monitor->scene.status);
+    json_t *status = status_to_object(monitor->snapshot.status);
     char *text = status ? metrics_from_status(status) : NULL;
     json_decref(status);
     return text;
 }
 
+// The levels of the input's spectrum from the lowest frequency up; none if the excerpt is empty.
+static json_t *spectrum_levels(struct periodogram *spectrum, struct excerpt excerpt)
+{
+    json_t *levels = json_array();
+    if (excerpt.count < SPECTRUM_BINS)
+        return levels;
+    periodogram_measure(spectrum,
+                        excerpt_part(excerpt, 0, (size_t)AVERAGED_PERIODOGRAMS * SPECTRUM_BINS),
+                        SPECTRUM_BINS);
+    for (size_t bin = 0; bin < SPECTRUM_BINS; bin++) {
+        const float power = spectrum->power[(bin + SPECTRUM_BINS / 2) % SPECTRUM_BINS];
+        json_array_append_new(levels,
+                              json_integer(lrintf(100 * log10f(larger(power, LEAST_POWER)))));
+    }
+    return levels;
+}
+
+// clang-format off
 static char *write_spectrum(void *context, const char *unused)
 {
     (void)unused;
     struct monitor *monitor = context;
-    const struct monitor_scene *scene = &monitor->scene;
-    return to_text(scope_spectrum(&monitor->spectrum, scene->excerpt, scene->pipelines->settings,
-                                  scene->status->input.stream.center_frequency_hz));
+    const struct settings *settings = monitor->snapshot.pipelines->settings;
+    const struct optional_number center_hz = monitor->snapshot.status->input.stream.center_frequency_hz;
+    json_t *channels = json_array();
+    for (size_t index = 0; index < settings->channel_count; index++) {
+        const struct channel_config *channel = &settings->channels[index];
+        json_array_append_new(channels, json_pack("{ss sf sf sf}",
+            "name", channel->name,
+            "frequency_offset_hz", signal_offset_hz(&channel->signal, center_hz.value),
+            "search_range_hz", channel->signal.search_range_hz.value,
+            "symbol_rate_hz", symbol_rate_hz(channel)));
+    }
+    return to_text(json_pack("{sf so? so so}",
+        "sample_rate_hz", settings->input.sample_rate_hz,
+        "center_frequency_hz", center_hz.is_set ? json_real(center_hz.value) : NULL,
+        "channels", channels,
+        "levels_tenths_dbfs", spectrum_levels(&monitor->spectrum, monitor->snapshot.excerpt)));
 }
 
+// The instantaneous frequency over a few segments; none if there is no such channel, or if its
+// receiver has copied nothing new.
 static char *write_eye(void *context, const char *name)
 {
     const struct monitor *monitor = context;
-    const struct channel *channel = pipeline_set_find_channel(monitor->scene.pipelines, name);
-    return to_text(scope_eye(channel ? channel->eye : NULL));
+    const struct channel *channel = pipeline_set_find_channel(monitor->snapshot.pipelines, name);
+    struct eye_view view;
+    const bool is_new = channel && channel->eye && eye_look(channel->eye, clock_now_s(), &view);
+    json_t *runs = json_array();
+    for (size_t segment = 0; is_new && segment < EYE_SEGMENTS; segment++) {
+        json_t *run = json_array();
+        for (size_t at = 0; at < EYE_POINTS; at++)
+            json_array_append_new(run, json_integer(lrintf(1000 * view.bit_rates[segment][at])));
+        json_array_append_new(runs, run);
+    }
+    return to_text(json_pack("{si sf so}",
+        "points_per_bit", SAMPLES_PER_BIT,
+        "first_point_bits", EYE_FIRST_POINT_BITS,
+        "runs_thousandths_bit_rates", runs));
 }
+// clang-format on
 
 static char *write_history(void *context, const char *first_second)
 {
@@ -87,7 +162,7 @@ struct monitor *monitor_create(const struct endpoint *endpoint, struct error *er
     if (!monitor)
         return NULL;
     monitor->endpoint = *endpoint;
-    if (periodogram_open(&monitor->spectrum, SCOPE_BINS, &base_kernels_plain, error))
+    if (periodogram_open(&monitor->spectrum, SPECTRUM_BINS, &base_kernels_plain, error))
         return monitor;
     monitor_destroy(monitor);
     return NULL;
@@ -104,8 +179,9 @@ void monitor_destroy(struct monitor *monitor)
 
 bool monitor_listen(struct monitor *monitor, double deadline_s, struct error *error)
 {
-    return monitor->server || (monitor->server = http_server_open(
-                                   &monitor->endpoint, ROUTES, &monitor->names, deadline_s, error));
+    return monitor->server ||
+           (monitor->server = http_server_open(&monitor->endpoint, ROUTES, monitor->host_names.text,
+                                               deadline_s, error));
 }
 
 const struct endpoint *monitor_listens_on(const struct monitor *monitor)
@@ -116,7 +192,7 @@ const struct endpoint *monitor_listens_on(const struct monitor *monitor)
 void monitor_take_settings(struct monitor *monitor, const struct settings *settings)
 {
     monitor->spectrum.kernels = base_kernels_for(simd_level_of(settings->channels));
-    monitor->names = host_names_gather(&settings->monitor_hosts);
+    monitor->host_names = settings->monitor_hosts;
     history_rearrange(&monitor->history, settings);
 }
 
@@ -126,11 +202,11 @@ struct http_wait monitor_wait(struct monitor *monitor, long longest_ms)
                                        : (struct http_wait){-1, longest_ms};
 }
 
-void monitor_serve(struct monitor *monitor, bool has_input, struct monitor_scene scene)
+void monitor_serve(struct monitor *monitor, bool has_input, struct monitor_scene snapshot)
 {
     if (!monitor_listens_on(monitor))
         return;
-    history_observe(&monitor->history, scene.status);
-    monitor->scene = scene;
+    history_observe(&monitor->history, snapshot.status);
+    monitor->snapshot = snapshot;
     http_server_serve(monitor->server, has_input, monitor);
 }

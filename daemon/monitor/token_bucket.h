@@ -1,27 +1,28 @@
-// A share of one core, for work that must not take more however much of it there is.
+// A token bucket whose tokens are seconds of CPU time. It holds some work to a share of one core,
+// however much of that work there is. A job's cost is known only afterwards, so unlike the textbook
+// bucket, this one may go into debt.
 #pragma once
 
 #include <math.h>
 #include <stdbool.h>
 
-struct allowance {
-    double share;
-    double most_s;         // that can be saved up
-    double longest_wait_s; // any debt that takes longer to pay is forgiven
-    double left_s;         // below 0 after work that was longer than what was left
-    double paid_until_s;
+struct token_bucket {
+    double share;      // of a core: the tokens that are added each second
+    double capacity_s; // the most that can be saved up
+    double max_wait_s; // debt that would take longer than this to repay is forgiven
+    double tokens_s;   // negative while in debt
+    double filled_at_s;
 };
 
-static inline bool allowance_has_some(struct allowance *allowance, double now_s)
+static inline bool token_bucket_has_tokens(struct token_bucket *bucket, double now_s)
 {
-    const double earned_s = allowance->share * (now_s - allowance->paid_until_s);
-    allowance->left_s = fmin(allowance->left_s + earned_s, allowance->most_s);
-    allowance->paid_until_s = now_s;
-    return allowance->left_s > 0;
+    const double earned_s = bucket->share * (now_s - bucket->filled_at_s);
+    bucket->tokens_s = fmin(bucket->tokens_s + earned_s, bucket->capacity_s);
+    bucket->filled_at_s = now_s;
+    return bucket->tokens_s > 0;
 }
 
-static inline void allowance_spend(struct allowance *allowance, double cpu_s)
+static inline void token_bucket_spend(struct token_bucket *bucket, double cpu_s)
 {
-    allowance->left_s =
-        fmax(allowance->left_s - cpu_s, -allowance->share * allowance->longest_wait_s);
+    bucket->tokens_s = fmax(bucket->tokens_s - cpu_s, -bucket->share * bucket->max_wait_s);
 }

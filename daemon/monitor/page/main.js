@@ -1,10 +1,10 @@
-// Asks the daemon again and again, for as long as the page can be seen.
+// Polls the daemon for its status and the plots' data, for as long as the page is visible.
 
 import {historyCanvases, setText, showGone, showStatus, whenChosen} from "./panels.js";
 import {drawEye, drawHistory, drawSpectrum} from "./plots.js";
 
 const PERIOD_MS = 500;
-const PATIENCE_MS = 3000; // a daemon that hangs, or a cable that is pulled, refuses nothing
+const TIMEOUT_MS = 3000; // a hung daemon or a pulled cable gives no error, only silence
 const EYES_KEPT = 4;
 
 const seen = {
@@ -17,7 +17,7 @@ const seen = {
 };
 
 async function ask(path) {
-    const response = await fetch(path, {signal: AbortSignal.timeout(PATIENCE_MS)});
+    const response = await fetch(path, {signal: AbortSignal.timeout(TIMEOUT_MS)});
     if (!response.ok) throw new Error(`${path}: ${response.status}`);
     return response.json();
 }
@@ -109,7 +109,7 @@ async function refresh() {
     }
 }
 
-function untilSeen() {
+function untilVisible() {
     return new Promise(
         resume => document.addEventListener("visibilitychange", resume, {once: true}));
 }
@@ -122,8 +122,8 @@ addEventListener("resize", draw);
 
 for (;;) {
     if (document.hidden) {
-        document.title = "pcmfm"; // what it said would go stale
-        await untilSeen();
+        document.title = "pcmfm"; // the count of locked channels would go stale
+        await untilVisible();
         seen.status = null;
     }
     await refresh().catch(console.warn);

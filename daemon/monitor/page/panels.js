@@ -1,6 +1,6 @@
 // Puts words into the page. All of it goes in as text, never as markup.
 
-import {channelFigures, daemonFigures, troubles} from "./wording.js";
+import {channelFigures, daemonFigures, warnings} from "./wording.js";
 
 const PLACE = `pcmfm at ${location.host}`;
 const cards = document.querySelector("#channels");
@@ -36,7 +36,7 @@ export function showStatus(status, chosenName, earlierStatus = status) {
         document.querySelector("header"),
         {place: {text: PLACE}, ...daemonFigures(status, earlierStatus)});
 
-    const hints = document.querySelector("#hints"), lines = troubles(status);
+    const hints = document.querySelector("#hints"), lines = warnings(status);
     resize(hints, lines.length, () => document.createElement("li"));
     lines.forEach((line, index) => setText(hints.children[index], line));
 
@@ -50,7 +50,7 @@ export function showStatus(status, chosenName, earlierStatus = status) {
     });
 }
 
-// No channel may go on saying that it is locked.
+// Once the daemon does not answer, no channel may go on showing lock.
 export function showGone(lastAnswer) {
     const since = lastAnswer ? ` since ${lastAnswer.toLocaleString()}` : "";
     setText(gone, `No answer from the daemon${since}`);

@@ -68,7 +68,7 @@ class Plot {
         this.pen.clip();
     }
 
-    // Of [x, y] pairs. A null y breaks the line, and a lone point is a dot.
+    // The points are [x, y] pairs. A null y breaks the line, and a lone point is a dot.
     line(points, widthEm, opacity = 1) {
         const pen = this.pen;
         pen.beginPath();
@@ -84,21 +84,21 @@ class Plot {
     }
 }
 
-// Whole steps, so that the scale stands still.
+// Rounds outwards to whole steps, so that the scale does not jitter.
 function rangeAround(low, high, step) {
     return [step * Math.floor(low / step), step * Math.ceil(high / step)];
 }
 
 // The faint band is where the carrier is sought, and the strong one where a locked signal lies.
-function markChannel(plot, set, heard, toAxis) {
-    const tone = heard?.locked ? "good" : "bad";
+function markChannel(plot, set, status, toAxis) {
+    const tone = status?.locked ? "good" : "bad";
     const band = (hz, reachHz, opacity) => plot.box(
         plot.x(toAxis(hz - reachHz)), plot.top, plot.x(toAxis(hz + reachHz)), plot.bottom, tone,
         opacity);
     band(set.frequency_offset_hz, set.search_range_hz + set.symbol_rate_hz / 2, 0.16);
     band(
-        heard?.frequency_offset_hz ?? set.frequency_offset_hz,
-        heard?.locked ? set.symbol_rate_hz / 2 : 0, heard?.locked ? 0.25 : 1);
+        status?.frequency_offset_hz ?? set.frequency_offset_hz,
+        status?.locked ? set.symbol_rate_hz / 2 : 0, status?.locked ? 0.25 : 1);
 }
 
 // Names that would overlap go on lower rows, and past those are left out.
@@ -114,9 +114,9 @@ function nameChannels(plot, marks) {
     }
 }
 
-// Returns the units.
+// Returns the caption, which gives the axes' units.
 export function drawSpectrum(canvas, spectrum, channels) {
-    const LOWEST_SHARE = 0.05, HEADROOM_DB = 6; // a filter's edges are let fall off the bottom
+    const LOWEST_SHARE = 0.05, HEADROOM_DB = 6; // the band's edges may fall off the bottom
     const rateHz = spectrum.sample_rate_hz, centreHz = spectrum.center_frequency_hz ?? 0;
     const {factor, prefix} = scaleOf(Math.min(centreHz + rateHz / 2, 1e6));
     const toAxis = hz => (centreHz + hz) / factor;
@@ -137,7 +137,7 @@ export function drawSpectrum(canvas, spectrum, channels) {
     return `dBFS in each bin, by frequency in ${prefix}Hz${origin}`;
 }
 
-// Each is a bit and half of either neighbour, with its time counted from the bit's middle.
+// Each trace is a bit and half of either neighbour, with its time counted from the bit's middle.
 function tracesOf(eye) {
     const perBit = eye.points_per_bit, length = 2 * perBit + 2, traces = [];
     const firstBits = eye.first_point_bits - 0.5, before = Math.ceil((1 + firstBits) * perBit);
@@ -148,7 +148,7 @@ function tracesOf(eye) {
     return traces;
 }
 
-// Of the latest answers, the oldest first and faintest.
+// Draws the latest few answers on top of each other, the oldest faintest.
 export function drawEye(canvas, eyes, modIndex) {
     const USUAL_INDEX = 0.7, REACH_DEVIATIONS = 2.2;
     // The scale follows the index in steps, and so stands still.

@@ -1,4 +1,5 @@
-// From the status object to what is shown: each figure is a text and, if it is good or bad, a tone.
+// Turns the status object into what the page shows. Each figure is a text and, if it is good or
+// bad, a tone, which style.css gives a colour.
 
 const UNKNOWN = {
     text: "–",
@@ -9,9 +10,10 @@ const OFF = {
     tone: "unknown"
 };
 const HIGH_LOAD = 0.9; // where the log begins to warn too
+// These only choose a colour. They are round figures, not limits of the receiver.
 const DOUBTFUL_ERROR_RATE = 1e-5, BAD_ERROR_RATE = 1e-3;
-const WEAK_DB = 9;       // about where the error rate becomes doubtful
-const MOST_TROUBLES = 3; // more would push the channels off the screen
+const WEAK_DB = 9;        // about where the error rate becomes doubtful
+const SHOWN_WARNINGS = 3; // more would push the channels off the screen
 const FRAME_TONES = {
     search: "bad",
     check: "doubtful",
@@ -84,10 +86,10 @@ export function daemonFigures(status, earlierStatus) {
     };
 }
 
-function errorRate(tester) {
-    if (!tester) return OFF;
-    if (!tester.locked) return {text: "no pattern", tone: "bad"};
-    const rate = tester.recent_ber;
+function errorRate(bert) {
+    if (!bert) return OFF;
+    if (!bert.locked) return {text: "no pattern", tone: "bad"};
+    const rate = bert.recent_ber;
     if (rate === null) return UNKNOWN;
     return {
         text: rate > 0 ? withMinus(rate.toExponential(1)) : "0",
@@ -118,7 +120,7 @@ export function channelFigures(channel) {
 }
 
 // The hints, and the faults that have no figure of their own, as [whose, what].
-function listTroubles(status) {
+function listWarnings(status) {
     const failing = (owner, outputs) =>
         outputs.filter(output => output?.failing)
             .map(output => [owner, `${output.destination} is failing: ${output.last_error}`]);
@@ -131,14 +133,15 @@ function listTroubles(status) {
     return [...all, ...status.hints.map(hint => [hint.channel ?? "Input", hint.text])];
 }
 
-export function troubles(status) {
+// A warning that several channels share is shown once.
+export function warnings(status) {
     const owners = new Map();
-    for (const [owner, text] of listTroubles(status))
+    for (const [owner, text] of listWarnings(status))
         owners.set(text, [...owners.get(text) ?? [], owner]);
     const name = ([first, ...rest]) =>
         rest.length > 1 ? `${first} and ${rest.length} more` : [first, ...rest].join(" and ");
     const lines = [...owners].map(([text, names]) => `${name(names)}: ${text}`);
-    if (lines.length <= MOST_TROUBLES + 1) return lines;
-    const left = lines.splice(MOST_TROUBLES);
+    if (lines.length <= SHOWN_WARNINGS + 1) return lines;
+    const left = lines.splice(SHOWN_WARNINGS);
     return [...lines, `And ${left.length} more, which pcmfm status lists`];
 }
