@@ -14,7 +14,7 @@ struct ipc_relay;
 // Binds the ZeroMQ socket to the private address, which only this process may connect to.
 struct ipc_relay *ipc_relay_open(void *socket, struct error *error);
 
-// Also for NULL.
+// It accepts NULL.
 void ipc_relay_close(struct ipc_relay *relay);
 
 // Listens at the path, in place of any socket that is there; or keeps connecting to it. False, with

@@ -1,3 +1,5 @@
+// Counts the changes of each topic, and words a line when a topic's count has moved. The lines of
+// each topic are limited by a leaky bucket, kept as one time (the generic cell rate algorithm).
 #include "daemon/pcmfmd/state_log.h"
 
 #include <inttypes.h>
@@ -6,27 +8,29 @@
 
 #include "daemon/config/compare.h"
 
-// For each topic: enough at once for a few fades in a row, and then six lines a minute.
+// The limits were chosen by judgement. A topic may log a few fades in a row at once, and then six
+// lines a minute.
 static const double BURST_LINES = 6;
 static const double LINE_PERIOD_S = 10;
-static const double OVERLOAD_OVER_S = 2; // without a drop
+static const double OVERLOAD_OVER_S = 2; // an overload has ended after this long without a drop
 
-// A pipeline this busy for this long has no time left to catch up after a hiccup.
-static const double STRAINED_LOAD = 0.9;
-static const double STRAINED_S = 1;
-static const double RELIEVED_LOAD = 0.8; // so that a load near the limit is not told of anew
+// A pipeline that is this busy for this long has no time left to catch up after a delay.
+static const double HIGH_LOAD = 0.9;
+static const double HIGH_LOAD_S = 1;
+static const double NORMAL_LOAD = 0.8; // hysteresis, so that a load near the limit is logged once
 
 static bool holds_frame_lock(const struct frame_status *frames)
 {
     return frames->state == FRAME_LOCK || frames->state == FRAME_FLYWHEEL;
 }
 
-// For a state that is either so or not.
-static void observe_switch(struct topic_history *history, bool is_so)
+// For a topic with two states. Its count of changes is odd while it is on.
+static void observe_switch(struct topic_history *history, bool is_on)
 {
-    history->changes += history->changes % 2 != is_so;
+    history->changes += history->changes % 2 != is_on;
 }
 
+// Each fault is two changes, its start and its end. A new output's past faults are not logged.
 static void observe_output(struct topic_history *history, const struct output_status *output,
                            bool is_new)
 {
@@ -49,8 +53,8 @@ static void observe_channel(struct state_log *log, const struct status *status, 
 {
     struct channel_history *history = &log->channels[position];
     const struct channel_status *channel = &status->channels[position];
-    // Lock can come and go between two snapshots, but every loss followed a gain.
     struct topic_history *topics = history->topics;
+    // Lock can come and go between two snapshots, so this counts a gain and a loss for each loss.
     topics[TOPIC_LOCK].changes = 2 * channel->lock_losses + channel->locked;
     observe_switch(&topics[TOPIC_FALLBACK], channel->fallback.cause != NULL);
     observe_switch(&topics[TOPIC_SIGNAL_HINT], hint_of_channel(status, position)[0] != '\0');
@@ -62,12 +66,13 @@ static void observe_channel(struct state_log *log, const struct status *status, 
         observe_output(&topics[TOPIC_FIRST_OUTPUT + index], &channel->outputs[index],
                        log->has_new_outputs);
 
-    const double limit = history->is_too_slow ? RELIEVED_LOAD : STRAINED_LOAD;
+    const double limit = history->is_too_slow ? NORMAL_LOAD : HIGH_LOAD;
     if (channel->load < limit || status->input.state != INPUT_STREAMING)
-        history->last_easy_s = status->uptime_s;
+        history->last_low_load_s = status->uptime_s;
     const bool causes_drops = log->is_dropping && channel->load >= fmin(limit, status_load(status));
-    const bool is_too_slow = causes_drops || status->uptime_s - history->last_easy_s >= STRAINED_S;
-    topics[TOPIC_ADVICE].changes +=
+    const bool is_too_slow =
+        causes_drops || status->uptime_s - history->last_low_load_s >= HIGH_LOAD_S;
+    topics[TOPIC_TOO_SLOW].changes +=
         is_too_slow && !history->is_too_slow && channel->resampler == RESAMPLER_LIQUID;
     history->is_too_slow = is_too_slow;
 }
@@ -110,8 +115,9 @@ void state_log_rearrange(struct state_log *log, const struct settings *earlier,
     for (size_t index = 0; index < settings->channel_count; index++) {
         const struct channel_config *same =
             settings_find_same_channel(earlier, settings, &settings->channels[index]);
-        log->channels[index] = same ? histories[same - earlier->channels]
-                                    : (struct channel_history){.last_easy_s = log->seen.uptime_s};
+        log->channels[index] =
+            same ? histories[same - earlier->channels]
+                 : (struct channel_history){.last_low_load_s = log->seen.uptime_s};
         for (size_t position = settings->channels[index].output_count; position < MAX_OUTPUTS;
              position++)
             log->channels[index].topics[TOPIC_FIRST_OUTPUT + position] = (struct topic_history){0};
@@ -184,7 +190,7 @@ static void describe_channel(const struct status *status, size_t position, size_
                              struct phrase *line)
 {
     const struct channel_status *channel = &status->channels[position];
-    const bool is_idle = channel->load < RELIEVED_LOAD;
+    const bool is_idle = channel->load < NORMAL_LOAD;
     phrase_append(line, "%s: ", channel->name);
     if (topic >= TOPIC_FIRST_OUTPUT) {
         phrase_append(line, "output %zu", topic - TOPIC_FIRST_OUTPUT);
@@ -198,7 +204,7 @@ static void describe_channel(const struct status *status, size_t position, size_
         phrase_append(line, "locked, %s", status_describe_link(channel).text);
     else if (topic == TOPIC_LOCK)
         phrase_append(line, "lock lost");
-    else if (topic == TOPIC_ADVICE)
+    else if (topic == TOPIC_TOO_SLOW)
         phrase_append(line, "cannot keep up %s(load %.2f); %sswitch to resampler.kind = fused",
                       is_idle ? "with bursts " : "", channel->load,
                       is_idle ? "raise input.buffer_ms, or " : "");
@@ -221,7 +227,7 @@ static bool is_due(const struct topic_history *history, double now_s, bool is_st
     return history->changes != history->logged_changes && (may_write || is_stopping);
 }
 
-// Describes the first topic that is due, and returns its history; or NULL.
+// Words the first topic that is due, and returns its history. NULL if none is due.
 static struct topic_history *describe_next(struct state_log *log, bool is_stopping,
                                            struct phrase *line)
 {

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "daemon/pipeline/status.h"
+#include "daemon/status/hints.h"
 
 enum input_topic {
     TOPIC_INPUT,
@@ -23,14 +24,14 @@ enum input_topic {
 
 struct topic_history {
     uint64_t changes, logged_changes;
-    double busy_until_s; // every line puts this off, and no line is written while it is far ahead
+    double busy_until_s; // when the bucket will be empty; each line adds a period to it
 };
 
 enum channel_topic {
     TOPIC_FALLBACK,
     TOPIC_LOCK,
     TOPIC_SIGNAL_HINT,
-    TOPIC_ADVICE, // to leave the liquid resampler
+    TOPIC_TOO_SLOW, // on the liquid resampler, where there is a faster one to suggest
     TOPIC_EQUALIZER,
     TOPIC_FRAMES,
     TOPIC_BERT,
@@ -40,7 +41,7 @@ enum channel_topic {
 
 struct channel_history {
     struct topic_history topics[CHANNEL_TOPIC_COUNT];
-    double last_easy_s; // when its load was last well below 1
+    double last_low_load_s; // when its load was last below the limit
     bool is_too_slow;
 };
 
@@ -49,17 +50,17 @@ struct state_log {
     struct status seen;
     double drops_end_s; // when the overload is over, unless more is dropped
     bool is_dropping;
-    bool has_new_outputs; // whose earlier faults are no news
+    bool has_new_outputs; // since a reload; their past faults are not logged
     struct topic_history topics[INPUT_TOPIC_COUNT];
     struct channel_history channels[MAX_CHANNELS];
 };
 
-// Time is the status's uptime.
+// Takes the next snapshot. Its uptime is the log's clock.
 void state_log_observe(struct state_log *log, const struct status *status);
 
-// For a reload: a channel that runs on keeps its history, wherever it now stands.
+// For a reload: a channel that runs on keeps its history, even at another position.
 void state_log_rearrange(struct state_log *log, const struct settings *earlier,
                          const struct settings *settings);
 
-// False once no line is due. When stopping, lines are due whatever the rate.
+// False once no line is due. When stopping, the rate limit does not apply.
 bool state_log_next_line(struct state_log *log, bool is_stopping, struct phrase *line);

@@ -1,3 +1,4 @@
+// Answers requests on the status socket. It never waits, since it runs on the main thread.
 #include "daemon/pcmfmd/status_server.h"
 
 #include <stdlib.h>
@@ -8,7 +9,7 @@
 #include "dsp/base/memory.h"
 
 enum {
-    QUEUE_MESSAGES = 16
+    QUEUE_MESSAGES = 16 // for each client; a REQ client has only one request in flight
 };
 
 static const char REQUEST[] = "status";
@@ -37,7 +38,8 @@ void status_server_close(struct message_socket *socket)
     free(socket);
 }
 
-// Reads a whole request, for only then can it be answered. False if none is there.
+// Reads all frames of a request, since a REP socket cannot answer before that. False if there is
+// none.
 static bool receive_request(struct message_socket *socket, bool *asks_for_status)
 {
     zmq_msg_t frame;

@@ -4,11 +4,11 @@
 #include "daemon/net/message_socket.h"
 #include "daemon/pipeline/status.h"
 
-// It does not attach the socket.
+// The caller binds it, with message_socket_attach.
 struct message_socket *status_server_open(const struct socket_address *address,
                                           struct error *error);
 
-// Also for NULL.
+// It accepts NULL.
 void status_server_close(struct message_socket *socket);
 
 // Answers one request, if there is one.

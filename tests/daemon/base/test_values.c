@@ -1,14 +1,8 @@
 // Numbers and endpoints, as users write them.
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
+#include "tests/support/check.h"
 
 #include "daemon/base/endpoint.h"
 #include "daemon/base/text.h"
-#include "dsp/base/numbers.h"
 
 static void suffixes_give_the_exact_number(void **state)
 {

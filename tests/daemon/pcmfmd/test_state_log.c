@@ -1,10 +1,5 @@
 // Logging changes of state at a limited rate.
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
+#include "tests/support/check.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +13,7 @@ struct journal {
     long lines, suppressed, advice_lines;
 };
 
-static void tick(struct journal *journal, double seconds, bool is_stopping)
+static void advance(struct journal *journal, double seconds, bool is_stopping)
 {
     journal->status.uptime_s += seconds;
     journal->status.channel_count = 2;
@@ -38,10 +33,10 @@ static void fade_ten_times_a_second(struct journal *journal, int fades)
 {
     for (int fade = 0; fade < fades; fade++) {
         journal->status.channels[0].locked = true;
-        tick(journal, 0.05, false);
+        advance(journal, 0.05, false);
         journal->status.channels[0].locked = false;
         journal->status.channels[0].lock_losses++;
-        tick(journal, 0.05, false);
+        advance(journal, 0.05, false);
     }
 }
 
@@ -50,11 +45,11 @@ static void an_input_that_cannot_be_reached_is_logged_by_its_endpoint(void **sta
     (void)state;
     struct journal journal = {
         .status.input = {.endpoint = "ipc://in", .stream.is_unreachable = true}};
-    tick(&journal, 1, false);
-    tick(&journal, 1, false);
+    advance(&journal, 1, false);
+    advance(&journal, 1, false);
     assert_non_null(strstr(journal.last_line.text, "input: cannot connect to ipc://in"));
     journal.status.input.stream.is_unreachable = false;
-    tick(&journal, 1, false);
+    advance(&journal, 1, false);
     assert_string_equal(journal.last_line.text, "input: connected to ipc://in");
     assert_int_equal(journal.lines, 2);
 }
@@ -63,11 +58,11 @@ static void a_steady_state_is_logged_once(void **state)
 {
     (void)state;
     struct journal journal = {0};
-    tick(&journal, 1, false);
+    advance(&journal, 1, false);
     assert_int_equal(journal.lines, 0);
     journal.status.input.state = INPUT_STREAMING;
     for (int second = 0; second < 100; second++)
-        tick(&journal, 1, false);
+        advance(&journal, 1, false);
     assert_int_equal(journal.lines, 1);
     assert_string_equal(journal.last_line.text, "input: streaming");
 }
@@ -78,7 +73,7 @@ static void flapping_is_limited_and_its_end_is_told(void **state)
     struct journal journal = {0};
     fade_ten_times_a_second(&journal, 650);
     assert_in_range(journal.lines, 6, 12);
-    tick(&journal, 10, false);
+    advance(&journal, 10, false);
     assert_non_null(strstr(journal.last_line.text, "main: lock lost"));
     assert_int_equal(journal.lines + journal.suppressed, 2 * 650);
 }
@@ -90,9 +85,9 @@ static void one_topic_does_not_silence_another(void **state)
     fade_ten_times_a_second(&journal, 20);
     journal.status.channels[0].resampler = journal.status.channels[1].resampler = RESAMPLER_FUSED;
     journal.status.input.dropped_samples = 5;
-    tick(&journal, 0.1, false);
+    advance(&journal, 0.1, false);
     assert_non_null(strstr(journal.last_line.text, "dropping samples"));
-    tick(&journal, 3, false);
+    advance(&journal, 3, false);
     assert_non_null(strstr(journal.last_line.text, "5 samples lost"));
 }
 
@@ -101,7 +96,7 @@ static void stopping_brings_out_what_was_held_back(void **state)
     (void)state;
     struct journal journal = {0};
     fade_ten_times_a_second(&journal, 20);
-    tick(&journal, 0, true);
+    advance(&journal, 0, true);
     assert_int_equal(journal.lines + journal.suppressed, 2 * 20);
 }
 
@@ -111,7 +106,7 @@ static void one_channel_does_not_silence_another(void **state)
     struct journal journal = {0};
     fade_ten_times_a_second(&journal, 20);
     journal.status.channels[1].locked = true;
-    tick(&journal, 0.1, false);
+    advance(&journal, 0.1, false);
     assert_non_null(strstr(journal.last_line.text, "spare: locked"));
 }
 
@@ -121,7 +116,7 @@ static void run_spare_at(struct journal *journal, double load, int tenths_of_a_s
     journal->status.channels[0].load = 0.3;
     journal->status.channels[1].load = load;
     for (int step = 0; step < tenths_of_a_second; step++)
-        tick(journal, 0.1, false);
+        advance(journal, 0.1, false);
 }
 
 static void a_lasting_load_near_1_gets_advice_once(void **state)
@@ -132,7 +127,7 @@ static void a_lasting_load_near_1_gets_advice_once(void **state)
     run_spare_at(&journal, 3, 5);
     run_spare_at(&journal, 0.85, 5);
     assert_int_equal(journal.advice_lines, 0);
-    for (int swing = 0; swing < 10; swing++) {
+    for (int cycle = 0; cycle < 10; cycle++) {
         run_spare_at(&journal, 0.95, 20);
         run_spare_at(&journal, 0.85, 20);
     }
