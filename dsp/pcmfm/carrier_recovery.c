@@ -2,6 +2,7 @@
 
 #include "dsp/pcmfm/residual.h"
 #include "dsp/pcmfm/subsampling.h"
+#include "dsp/pcmfm/synchroniser_core.h"
 
 // In carrier and index together. It moves the estimate of Eb/N0 by up to 0.05 dB.
 #define NOTICEABLE_RETUNING 0.02f
@@ -126,17 +127,8 @@ static const struct timed_segment *finish_segment(struct refiner *refiner,
     if (!refiner->lock.locked || index == segment->stretch_start ||
         RING_AT(refiner->passes[FINE_PASSES - 1].is_measured, index + LOOK_AHEAD_SEGMENTS))
         judge_and_plan(refiner, design, index);
-    *report = (struct segment_report){
-        .first_sample = segment->first_sample,
-        .clock_error = segment->clock_error,
-        .power = segment->power,
-        .afc_offset_bit_rates = segment->afc_offset_bit_rates,
-        .params = {segment->signal, refiner->choice.window_bits, refiner->choice.memory_bits}};
-    if (refiner->lock.locked)
-        report->verdict = lock_verdict_of(refiner->shares, &refiner->segments, index);
-    else
-        report->verdict.signal_present =
-            lock_hears_signal(refiner->lock, &refiner->link_sums, &refiner->segments, index);
+    *report = segment_report_of(&refiner->link_sums, &refiner->segments, index, segment->signal,
+                                refiner->choice, refiner->lock, refiner->shares);
     return segment;
 }
 

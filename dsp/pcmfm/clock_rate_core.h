@@ -83,6 +83,11 @@ PORTABLE float rate_step(int bins)
     return 0.25f / (float)bins;
 }
 
+PORTABLE float rate_trial(float rate, int bins, int trial)
+{
+    return rate + (float)(trial - 1) * rate_step(bins);
+}
+
 PORTABLE float rate_refined(float rate, int bins, const float strengths[3])
 {
     const float steps =
@@ -97,10 +102,17 @@ PORTABLE bool window_may_hold_a_clock(const struct clock_window *window,
     return window_has_runs(window) || likeliest.power > SHOWS_A_CLOCK * window->noise_variance;
 }
 
-// If so, there is nothing to choose.
 PORTABLE bool peak_is_in_use(struct spectral_peak peak, float rate_in_use, int bins)
 {
     return peak.is_sharp && rate_distance(peak.lead_bits_per_tick, rate_in_use) * (float)bins < 1;
+}
+
+// If not, the peak is the rate in use or is noise, and its fit is the window's.
+PORTABLE bool rate_needs_choosing(const struct clock_window *window, struct spectral_peak likeliest,
+                                  float rate_in_use, int bins)
+{
+    return !peak_is_in_use(likeliest, rate_in_use, bins) &&
+           window_may_hold_a_clock(window, likeliest);
 }
 
 struct rate_choices {
@@ -192,4 +204,19 @@ PORTABLE bool flywheel_is_matched(const struct flywheel *flywheel, struct clock_
 PORTABLE bool line_is_heard(float sum_along, float worth)
 {
     return sum_along > HEARD * sqrtf(TICK_NOISE_VARIANCE * worth / 2);
+}
+
+// Once a hop, before the flywheel is weighed against a new fit.
+PORTABLE void flywheel_decay(struct flywheel *flywheel)
+{
+    flywheel->fit.strength *= FLYWHEEL_KEPT_PER_HOP;
+}
+
+// What the flywheel runs on from a hop: the longest window's `best` fit, or what it had.
+PORTABLE struct clock_fit flywheel_choose(const struct flywheel *flywheel, struct clock_fit best,
+                                          struct clock_fit own, bool best_is_present)
+{
+    const bool wins =
+        flywheel_is_matched(flywheel, best) || overturns(best, own, FLYWHEEL_HOP_TICKS);
+    return wins && best_is_present ? best : flywheel->fit;
 }

@@ -27,12 +27,12 @@ enum {
 // A detector errs at about the rate Q(1 / sqrt(risk)), where
 //     risk = noise / (Eb/N0) + wander / tolerance^2.
 // The constants are fitted to error rates at h = 0.7, under phase noise and vibration.
-struct candidate {
+struct error_model {
     int window_bits;
     float noise, tolerance_degrees;
 };
 
-struct conditions {
+struct link_conditions {
     float ebn0;
     float wander;
 };
@@ -55,16 +55,16 @@ PORTABLE float wander_between(double shorter, double longer, int bits_between)
 
 // Filtered noise is a little coherent over one bit, and few segments give a scattered estimate.
 // Both allowances are measured; the second is three times that scatter.
-PORTABLE struct conditions conditions_over(const struct sums *sums, float noise_width)
+PORTABLE struct link_conditions conditions_over(const struct sums *sums, float noise_width)
 {
     const float ebn0 = ebn0_of_envelope(sums, noise_width);
     const float allowance = (90 + 1200 / sqrtf((float)sums->of[LINK_SEGMENTS] + 1e-3f)) / ebn0;
     const float wander =
         wander_between(sums->of[LINK_AFTER_1], sums->of[LINK_AFTER_4], 3) - allowance;
-    return (struct conditions){ebn0, ebn0 < LEAST_EBN0_TO_SHORTEN ? 0 : larger(wander, 0)};
+    return (struct link_conditions){ebn0, ebn0 < LEAST_EBN0_TO_SHORTEN ? 0 : larger(wander, 0)};
 }
 
-PORTABLE float risk(struct candidate candidate, struct conditions conditions)
+PORTABLE float risk(struct error_model candidate, struct link_conditions conditions)
 {
     return larger(LOW_ENOUGH_RISK, candidate.noise / conditions.ebn0 +
                                        conditions.wander / squared(candidate.tolerance_degrees));
@@ -81,12 +81,12 @@ PORTABLE float trellis_memory_bits(const struct sums *sums, float ebn0)
                  LONGEST_MEMORY_BITS);
 }
 
-PORTABLE int safest_window(enum detector_kind kind, struct conditions conditions)
+PORTABLE int safest_window(enum detector_kind kind, struct link_conditions conditions)
 {
-    const struct candidate trellis = {WINDOW_OF_TRELLIS, 0.43f, 95};
-    const struct candidate windows[] = {
+    const struct error_model trellis = {WINDOW_OF_TRELLIS, 0.43f, 95};
+    const struct error_model windows[] = {
         {USUAL_WINDOW_BITS, 0.415f, 54}, {5, 0.46f, 73}, {3, 0.64f, 110}, {1, 1.55f, 119}};
-    struct candidate best = kind == DETECTOR_TRELLIS ? trellis : windows[0];
+    struct error_model best = kind == DETECTOR_TRELLIS ? trellis : windows[0];
     for (size_t i = 1; i < COUNT_OF(windows) && conditions.wander > 0; i++)
         if ((kind == DETECTOR_MSD || windows[i].window_bits <= LONGEST_WINDOW_FOR_TRELLIS) &&
             risk(windows[i], conditions) < risk(best, conditions))
@@ -110,9 +110,9 @@ PORTABLE struct plan_choice plan_choose(const struct running_sums *running,
         running, timed_segments_around(segments, index, PLAN_LONG_SEGMENTS, LOOK_AHEAD_SEGMENTS));
     const struct sums recent = running_sums_over(
         running, timed_segments_around(segments, index, PLAN_SHORT_SEGMENTS, PLAN_SHORT_SEGMENTS));
-    const struct conditions usual = conditions_over(&longer, noise_width);
-    const struct conditions now = conditions_over(&recent, noise_width);
-    const struct conditions worse = now.wander > usual.wander ? now : usual;
+    const struct link_conditions usual = conditions_over(&longer, noise_width);
+    const struct link_conditions now = conditions_over(&recent, noise_width);
+    const struct link_conditions worse = now.wander > usual.wander ? now : usual;
 
     const bool is_auto = detection.window_bits == WINDOW_AUTO;
     const int window_bits = safest_window(DETECTOR_MSD, worse);

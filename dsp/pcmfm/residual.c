@@ -53,9 +53,8 @@ struct residual residual_measure(struct signal_model *model, const struct timed_
     kernels->correlate(&segment->samples, &references, &model->scratch, STRIP_MIDDLE);
 
     struct stripped best;
-    best.decided = (struct decided_segment){.correlations = &model->scratch,
-                                            .signal = segment->signal,
-                                            .gain = 1 / (SAMPLES_PER_BIT * sqrtf(segment->power))};
+    best.decided = (struct decided_segment){
+        .correlations = &model->scratch, .signal = segment->signal, .gain = residual_gain(segment)};
     best.residual = (struct residual){.ripple = kernels->ripple(&segment->samples, segment->power)};
     kernels->detect(&model->scratch, &references, RESIDUAL_LONGEST_WINDOW_BITS, best.decided.soft);
     kernels->residual(&best.decided, &best.residual, &best.steps);

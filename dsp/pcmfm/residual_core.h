@@ -2,8 +2,7 @@
 // the right tuning that is a constant phasor in noise.
 #pragma once
 
-#include "dsp/base/numbers.h"
-#include "dsp/pcmfm/params.h"
+#include "dsp/pcmfm/timed_segments.h"
 
 // From about 8 dB.
 #define RIPPLE_FOR_A_SHORT_WINDOW 0.45f
@@ -17,6 +16,8 @@ enum {
     RESIDUAL_LONGEST_WINDOW_BITS = 5, // bears the coarse search's error, which 7 would not
     RESIDUAL_SHORT_WINDOW_BITS = 3,
     STEP_CLASSES = 5,
+    MIDDLE_LAG_BITS = 4,
+    LONG_LAG_BITS = 12,
 };
 
 // As shares of the segment's power, and as means over its bits. z[k] is bit k's residual.
@@ -32,6 +33,12 @@ struct residual {
     float bends;   // the changes of frequency at the bits' edges, less those in their middles
     uint32_t bits; // as they were decided, the earliest lowest
 };
+
+// Scales a segment's correlations so that a perfect match has a magnitude of 1.
+PORTABLE float residual_gain(const struct timed_segment *segment)
+{
+    return 1 / ((float)SAMPLES_PER_BIT * sqrtf(segment->power));
+}
 
 // The short window bears a swinging carrier better. But it errs more, above all at a low index or
 // behind a narrow filter, so it is tried only on a strong signal, and has to fit better.

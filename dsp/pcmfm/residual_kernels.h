@@ -125,15 +125,15 @@ static void residual(const struct decided_segment *segment, struct residual *sum
         lanes_store(&steps->re[bit], step.re);
         lanes_store(&steps->im[bit], step.im);
         const lanes counts = only_from(lanes_of(1), lanes_counting_from(bit),
-                                       RESIDUAL_FIRST_BIT + 4, RESIDUAL_END_BIT);
+                                       RESIDUAL_FIRST_BIT + MIDDLE_LAG_BITS, RESIDUAL_END_BIT);
         after_one = lanes_add(after_one, complex_lanes_of(step.re * counts, step.im * counts));
-        after_four = lanes_add(after_four, step_over(&stripped, bit, 4));
-        after_twelve += step_over(&stripped, bit, 12).re;
+        after_four = lanes_add(after_four, step_over(&stripped, bit, MIDDLE_LAG_BITS));
+        after_twelve += step_over(&stripped, bit, LONG_LAG_BITS).re;
         power += counts * (lanes_power(stripped_at(&stripped, bit)) +
                            lanes_power(stripped_at(&stripped, bit - 1)));
     }
-    sums->after_one_bit = mean_of(after_one, RESIDUAL_BITS - 4);
-    sums->after_four_bits = mean_of(after_four, RESIDUAL_BITS - 4);
-    sums->after_twelve_bits = lanes_sum(after_twelve) * (1.0f / (RESIDUAL_BITS - 12));
-    sums->power = lanes_sum(power) * (0.5f / (RESIDUAL_BITS - 4));
+    sums->after_one_bit = mean_of(after_one, RESIDUAL_BITS - MIDDLE_LAG_BITS);
+    sums->after_four_bits = mean_of(after_four, RESIDUAL_BITS - MIDDLE_LAG_BITS);
+    sums->after_twelve_bits = lanes_sum(after_twelve) * (1.0f / (RESIDUAL_BITS - LONG_LAG_BITS));
+    sums->power = lanes_sum(power) * (0.5f / (RESIDUAL_BITS - MIDDLE_LAG_BITS));
 }

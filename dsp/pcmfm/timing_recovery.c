@@ -126,8 +126,7 @@ static struct clock_fit fit_peak(const struct clock_fitter *fitter, const struct
         return fit_rate(fitter, window, rate, hop);
     float strengths[3];
     for (int i = 0; i < 3; i++)
-        strengths[i] =
-            fit_rate(fitter, window, rate + (float)(i - 1) * rate_step(bins), hop).strength;
+        strengths[i] = fit_rate(fitter, window, rate_trial(rate, bins, i), hop).strength;
     return fit_rate(fitter, window, rate_refined(rate, bins, strengths), hop);
 }
 
@@ -142,7 +141,7 @@ static struct clock_fit fit_line(struct clock_fitter *fitter, const struct span 
     const int top = (int)fitter->kernels->base->find_peak(power, span->prior,
                                                           window->noise_variance, (size_t)bins);
     struct spectral_peak likeliest = peak_at(power, bins, top);
-    if (peak_is_in_use(likeliest, rate, bins) || !window_may_hold_a_clock(window, likeliest))
+    if (!rate_needs_choosing(window, likeliest, rate, bins))
         return fit_peak(fitter, span, window, likeliest, hop);
 
     struct spectral_peak nearest = likeliest;
@@ -207,7 +206,7 @@ static void set_flywheel(struct clock_fitter *fitter, const struct clock_ticks *
                          bool is_at_ease, struct flywheel *flywheel)
 {
     const struct span *span = &fitter->spans[0];
-    flywheel->fit.strength *= FLYWHEEL_KEPT_PER_HOP;
+    flywheel_decay(flywheel);
     if (RING_AT(ticks->notes, hop + FLYWHEEL_HOP_TICKS).activity != LINK_CHANGING &&
         hop / FLYWHEEL_HOP_TICKS %
                 (is_at_ease ? EASE_SETS_FLYWHEEL_ONE_IN : CALM_SETS_FLYWHEEL_ONE_IN) !=
@@ -216,10 +215,9 @@ static void set_flywheel(struct clock_fitter *fitter, const struct clock_ticks *
     const struct clock_window window = gather(fitter, span, ticks, hop);
     flywheel_take_slope(flywheel, slope_of_hop(ticks, hop), window_has_runs(&window));
     const struct clock_fit fit = fit_line(fitter, span, &window, flywheel_rate(flywheel), hop);
-    if ((flywheel_is_matched(flywheel, fit) ||
-         overturns(fit, try_line(fitter, &window, flywheel->fit.line, hop), FLYWHEEL_HOP_TICKS)) &&
-        is_still_heard(ticks, hop, fit.line))
-        flywheel->fit = fit;
+    flywheel->fit =
+        flywheel_choose(flywheel, fit, try_line(fitter, &window, flywheel->fit.line, hop),
+                        is_still_heard(ticks, hop, fit.line));
 }
 
 static void draw_lines(struct clock_line line, int count, struct clock_line *lines)
