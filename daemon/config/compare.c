@@ -1,3 +1,4 @@
+// Compares settings key by key, through the table of keys.
 #include "daemon/config/compare.h"
 
 #include <string.h>
@@ -14,7 +15,7 @@ static bool keys_match(const enum key *keys, size_t count, const void *first, co
 
 static bool channels_match(const struct channel_config *first, const struct channel_config *second)
 {
-    // A radio frequency counts only by the offset that has been made of it.
+    // signal.frequency counts only through the offset that was derived from it.
     for (enum key key = FIRST_CHANNEL_KEY; key < FIRST_OUTPUT_KEY; key++)
         if (key != KEY_SIGNAL_FREQUENCY && !field_matches(&KEYS[key], first, second))
             return false;

@@ -1,4 +1,4 @@
-// What two finished settings have in common, and so what can run on over a reload.
+// Compares two validated settings, to find what can keep running over a reload.
 #pragma once
 
 #include "daemon/config/settings.h"
@@ -9,7 +9,7 @@ const struct channel_config *settings_find_same_channel(const struct settings *o
                                                         const struct settings *settings,
                                                         const struct channel_config *channel);
 
-// Whether they make the same messages for the same destination. Keys do not count.
+// Whether they make the same messages for the same destination. CURVE keys do not count.
 bool outputs_match(const struct output_config *first, const struct output_config *second);
 
 // Whether the input's socket is of the same kind, and takes the same messages. Its address does not
@@ -19,4 +19,5 @@ bool settings_subscribe_alike(const struct settings *first, const struct setting
 // Whether the input's messages are read alike, too.
 bool settings_read_input_alike(const struct settings *first, const struct settings *second);
 
+// Whether the recording of the input can go on in the same files.
 bool settings_record_alike(const struct settings *first, const struct settings *second);

@@ -11,7 +11,7 @@
 #define MIN_BIT_RATE_HZ 1e3
 #define MAX_BIT_RATE_HZ 100e6
 
-// The keys of a group stand together.
+// The keys of a group are consecutive, and are listed and printed in this order.
 enum key {
     KEY_INPUT_ENDPOINT,
     KEY_INPUT_SOCKET,
@@ -69,12 +69,13 @@ enum key {
     KEY_COUNT,
 };
 
+// A channel's keys run from FIRST_CHANNEL_KEY up to END_OF_CHANNEL_KEYS, and end with its outputs'.
 #define FIRST_CHANNEL_KEY   KEY_SIGNAL_BIT_RATE
 #define FIRST_OUTPUT_KEY    KEY_OUTPUT_ENDPOINT
 #define END_OF_CHANNEL_KEYS KEY_STATUS_ENDPOINT
 
-// Each is named GROUP.MEMBER. An output's are fields of struct output_config, a channel's others of
-// struct channel_config, and the rest of struct settings.
+// Each is named GROUP.MEMBER. Its offset is into struct output_config for an output's key, into
+// struct channel_config for a channel's other keys, and into struct settings for the rest.
 extern const struct field KEYS[KEY_COUNT + 1];
 
 extern const struct choice IQ_FORMAT_CHOICES[];
@@ -94,8 +95,16 @@ extern const struct choice OUTPUT_CHOICES[];
 bool key_find(const char *name, enum key *key, struct error *error);
 
 bool key_is_in_group(enum key key, const char *group);
-bool key_is_of_channel(enum key key);
-bool key_is_of_output(enum key key);
 
-// As a Markdown table.
+static inline bool key_is_of_channel(enum key key)
+{
+    return key >= FIRST_CHANNEL_KEY && key < END_OF_CHANNEL_KEYS;
+}
+
+static inline bool key_is_of_output(enum key key)
+{
+    return key >= FIRST_OUTPUT_KEY && key < END_OF_CHANNEL_KEYS;
+}
+
+// Prints all keys as the Markdown table that the manual shows.
 void keys_print_reference(FILE *file);

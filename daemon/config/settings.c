@@ -1,3 +1,4 @@
+// Assigns keys: the defaults, single values, channels and outputs, and the arguments of --set.
 #include "daemon/config/settings.h"
 
 #include <stdarg.h>
@@ -6,7 +7,7 @@
 
 #define DIGITS "0123456789"
 
-// Safe in a file's name, a log line and --set's path.
+// What a channel's name may hold: these are safe in a file's name, a log line and a --set.
 static const char NAME_LETTERS[] =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS "_-";
 static const char CHANNELS_PREFIX[] = "channels.";
@@ -37,16 +38,6 @@ struct phrase settings_path(const struct channel_config *scope, const char *name
     return path;
 }
 
-struct phrase settings_output_key_path(const struct channel_config *scope, size_t position,
-                                       enum key key)
-{
-    struct phrase path = settings_path(scope, "output");
-    if (scope->output_count > 1)
-        phrase_append(&path, ".%zu", position);
-    phrase_append(&path, "%s", strchr(KEYS[key].name, '.'));
-    return path;
-}
-
 static void *record_of(struct settings *settings, struct channel_config *scope, enum key key)
 {
     return key_is_of_channel(key) ? (void *)scope : settings;
@@ -57,7 +48,7 @@ static void add_output(struct channel_config *scope, struct origin origin)
     struct output_config *output = &scope->outputs[scope->output_count++];
     for (enum key key = FIRST_OUTPUT_KEY; key < END_OF_CHANNEL_KEYS; key++) {
         field_set_default(&KEYS[key], output);
-        output->mentions[key - FIRST_OUTPUT_KEY].origin = origin;
+        output->mentions[key - FIRST_OUTPUT_KEY] = origin;
     }
 }
 
@@ -102,7 +93,7 @@ bool settings_assign(struct settings *settings, struct channel_config *scope, en
                              "is shared by all channels; expected it outside them, as %s",
                              KEYS[key].name);
     struct error cause;
-    scope->mentions[key] = (struct mention){.given = true, .origin = origin};
+    scope->mentions[key] = (struct origin){origin.source, origin.line, .given = true};
     return parse(key, value, record_of(settings, scope, key), &cause) ||
            origin_refuse(origin, path.text, error, "%s", cause.text);
 }
@@ -113,7 +104,8 @@ static bool assign_to_output(struct channel_config *scope, size_t position, enum
     struct output_config *output = settings_reach_output(scope, position, origin, error);
     if (!output)
         return false;
-    output->mentions[key - FIRST_OUTPUT_KEY] = (struct mention){.given = true, .origin = origin};
+    output->mentions[key - FIRST_OUTPUT_KEY] =
+        (struct origin){origin.source, origin.line, .given = true};
     return parse(key, value, output, error);
 }
 
@@ -158,7 +150,7 @@ static bool check_name(const struct settings *settings, const char *name, struct
                          "\"%.120s\" is not accepted as a name; expected 1 to %d of a-z, A-Z, 0-9, "
                          "_ and -, not starting with - and not only digits",
                          name, MAX_NAME_LETTERS);
-    // Names end up in those of files, and some file systems ignore case.
+    // Channels' names go into the names of files, and some file systems ignore case.
     for (size_t index = 0; index < settings->channel_count; index++)
         if (strcasecmp(name, settings->channels[index].name) == 0)
             return error_set(error,
@@ -184,12 +176,12 @@ struct channel_config *settings_add_channel(struct settings *settings, const cha
     *channel = (struct channel_config){.is_listed = true};
     snprintf(channel->name, sizeof channel->name, "%s", name);
     for (enum key key = 0; key < KEY_COUNT; key++)
-        channel->mentions[key].origin = origin;
+        channel->mentions[key] = origin;
     add_output(channel, origin);
     return channel;
 }
 
-// By its name or its position.
+// `word` is a channel's name or its position.
 static struct channel_config *find_channel(struct settings *settings, const char *word,
                                            struct error *error)
 {
@@ -227,7 +219,7 @@ static bool override(struct settings *settings, const char *assignment, struct e
         scope = find_channel(settings, word.text, &cause);
         if (!scope)
             return origin_refuse(origin, path.text, error, "%s", cause.text);
-        if (!scope->is_listed) // the groups at the top are its own
+        if (!scope->is_listed) // the only channel's keys are those of the top level
             scope = &settings->top;
     }
     return settings_assign_by_name(settings, scope, rest, equals + 1, origin, error);

@@ -1,22 +1,17 @@
-// The receiver's settings, gathered from defaults, a file and the command line, in that order.
-// Each remembers where it came from, so that a refusal can point there.
+// All of the receiver's settings, gathered from defaults, a file and the command line, in that
+// order. Each key remembers its origin, so that a refusal can point there.
+//
+// They are made in three steps: settings_init, any of the functions that assign keys, and
+// settings_validate. The structs for the input, a sink and an encoder belong to those folders.
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-#include <stdio.h>
-
-#include "daemon/base/endpoint.h"
-#include "daemon/base/field.h"
-#include "daemon/config/frame_config.h"
 #include "daemon/config/keys.h"
 #include "daemon/format/settings.h"
 #include "daemon/sink/settings.h"
 #include "daemon/source/settings.h"
-#include "dsp/base/error.h"
-#include "dsp/base/iq_format.h"
 #include "dsp/cpm/premod.h"
 #include "dsp/cpm/waveform.h"
+#include "dsp/pcm/frame_format.h"
 #include "dsp/pcm/line_code.h"
 #include "dsp/pcm/pattern.h"
 #include "dsp/receiver/receiver_settings.h"
@@ -38,7 +33,7 @@ struct signal_config {
     double bit_rate_hz;
     double frequency_offset_hz;
     struct optional_number frequency_hz;
-    struct optional_number search_range_hz; // always set once the settings are finished
+    struct optional_number search_range_hz; // always set once validated
     struct optional_number mod_index;
     enum premod premod;
     int removes_dc; // a bool, or CHOICE_AUTO
@@ -59,39 +54,54 @@ struct detector_config {
     int simd; // an enum simd_level, or CHOICE_AUTO
 };
 
+// A frame's shape as a user gives it, in keys or in the generator's flags.
+struct frame_config {
+    struct hex_number sync_pattern;
+    struct optional_number sync_bits, frame_bits;
+};
+
+static inline bool frame_config_has_pattern(const struct frame_config *frames)
+{
+    return frames->sync_pattern.digits > 0;
+}
+
+// Checks that the three fit together, and fills in the pattern's length. If they do not, `culprit`
+// is the key to blame.
+bool frame_config_finish(struct frame_config *frames, enum key *culprit, struct error *error);
+
+// For a validated one.
+struct frame_format frame_config_format(const struct frame_config *frames);
+
 struct pcm_config {
     enum line_code code;
     bool invert;
     struct frame_config frames;
     int64_t word_bits;
-    struct optional_number search_errors, lock_errors; // set once finished, if there are frames
+    struct optional_number search_errors, lock_errors; // set once validated, if there are frames
     int64_t check_frames, flywheel_frames, slip_bits;
     int bert; // an enum pattern_kind, or CHOICE_NONE
 };
 
+// Where a key was given; or, for one that was not, where it would belong.
 struct origin {
     const char *source; // a file's path or a flag, borrowed from the caller; or NULL
     unsigned line;      // 0 if there is none
-};
-
-struct mention {
     bool given;
-    struct origin origin; // for a key that was not given, where it would belong
 };
 
-static inline bool is_flag(struct mention mention)
+static inline bool is_flag(struct origin origin)
 {
-    return mention.given && mention.origin.line == 0;
+    return origin.given && origin.line == 0;
 }
 
 struct output_config {
     struct sink_settings sink;
     enum output_format format;
     int64_t dqe_bits;
-    struct mention mentions[END_OF_CHANNEL_KEYS - FIRST_OUTPUT_KEY];
+    struct origin mentions[END_OF_CHANNEL_KEYS - FIRST_OUTPUT_KEY];
 };
 
-// One signal within the input, and what becomes of it.
+// One signal within the input, with its receiver and its outputs.
 struct channel_config {
     char name[MAX_NAME_LETTERS + 1];
     bool is_listed; // under `channels`, and so named in messages
@@ -102,7 +112,7 @@ struct channel_config {
     struct pcm_config pcm;
     size_t output_count; // 1 or more
     struct output_config outputs[MAX_OUTPUTS];
-    struct mention mentions[KEY_COUNT]; // but for the outputs' keys
+    struct origin mentions[KEY_COUNT]; // those of the outputs' keys are unused
 };
 
 struct settings {
@@ -111,9 +121,10 @@ struct settings {
     struct socket_keys status_keys;
     struct endpoint monitor_endpoint;
     struct path monitor_hosts;
-    // The groups at the top of the file. It also keeps the mentions of the keys above.
+    // The groups at the top level, which are the channels' defaults. It also holds the origins of
+    // the keys above.
     struct channel_config top;
-    // Without a list there is one, "main". Finishing fills in from `top` what they were not given.
+    // Without a list there is one, "main". Validating fills in from `top` what they lack.
     size_t channel_count;
     struct channel_config channels[MAX_CHANNELS];
 };
@@ -125,9 +136,10 @@ static inline struct socket_address status_address(const struct settings *settin
 
 enum settings_purpose {
     SETTINGS_FOR_DAEMON,
-    SETTINGS_FOR_FILE, // needs no endpoints or input buffer, and keeps only files that flags name
+    SETTINGS_FOR_FILE, // for the tool: no sockets or input buffer, and only files that flags name
 };
 
+// Gives every key its default.
 void settings_init(struct settings *settings);
 bool settings_read_file(struct settings *settings, const char *path, struct error *error);
 
@@ -141,7 +153,7 @@ bool settings_assign_by_name(struct settings *settings, struct channel_config *s
                              const char *name, const char *value, struct origin origin,
                              struct error *error);
 
-// The first takes the place of "main". NULL if the name is unfit or taken, or there are too many.
+// The first one replaces "main". NULL if the name is invalid or taken, or there are too many.
 struct channel_config *settings_add_channel(struct settings *settings, const char *name,
                                             struct origin origin, struct error *error);
 
@@ -158,13 +170,13 @@ bool settings_override(struct settings *settings, const struct text_list *assign
 // other settings.
 bool settings_finish(struct settings *settings, enum settings_purpose purpose, struct error *error);
 
-// The part of that which makes the input's socket fit to open.
+// Only as much of that as opening the input's socket needs.
 bool settings_finish_input(struct settings *settings, struct error *error);
 
-// What the limits on buffers are shares of.
+// Buffers are limited to shares of this.
 double machine_memory_bytes(void);
 
-// As a configuration file that gives the same settings.
+// Prints a configuration file that gives the same settings.
 void settings_print(const struct settings *settings, FILE *file);
 // The same, without the keys that were left to their defaults.
 void settings_print_given(const struct settings *settings, FILE *file);
@@ -172,14 +184,10 @@ void settings_print_given(const struct settings *settings, FILE *file);
 // A key's name as --set would have it: after "channels.NAME." for a listed channel.
 struct phrase settings_path(const struct channel_config *scope, const char *name);
 
-// Likewise for an output's key, with the output's position if there are several.
-struct phrase settings_output_key_path(const struct channel_config *scope, size_t position,
-                                       enum key key);
-
-// What the encoder of the channel's output at that position needs, once the settings are finished.
+// What the encoder of the channel's output at that position needs, once the settings are validated.
 struct encoder_settings settings_for_encoder(const struct channel_config *channel, size_t position);
 
-// The rate at which the receiver decides: that of the half bits, for a biphase code.
+// The rate of symbols on the link, which is twice the bit rate for a biphase code.
 static inline double symbol_rate_hz(const struct channel_config *channel)
 {
     return channel->signal.bit_rate_hz * symbols_per_bit(channel->pcm.code);

@@ -1,15 +1,20 @@
-// Reads settings from a file, through libconfig.
+// Reads settings from a file. libconfig parses its structure, and every value then goes as text to
+// the same parser as those of --set.
 #include <libconfig.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "daemon/base/text_file.h"
+#include "daemon/config/libconfig_input.h"
 #include "daemon/config/settings.h"
-#include "daemon/config/source_text.h"
 #include "dsp/base/numbers.h"
 
 #define GROUP_FORM   "{ KEY = VALUE; ... }"
 #define CHANNEL_FORM "{ name = \"NAME\"; GROUP = { ... }; ... }"
+
+enum {
+    MAX_TYPING_ERRORS = 2 // in a name that is taken for a misspelt "channels"; no group is as near
+};
 
 static const char *next_line(const char *text)
 {
@@ -43,19 +48,20 @@ static bool refuse_syntax(const config_t *tree, const char *text, const char *pa
                      line, config_error_text(tree), (int)strcspn(text, "\r\n"), text);
 }
 
-struct reading {
+struct reader {
     struct settings *settings;
     const char *path;
     struct error *error;
 };
 
-static struct origin origin_of(const struct reading *reading, const config_setting_t *setting)
+static struct origin origin_of(const struct reader *reader, const config_setting_t *setting)
 {
-    return (struct origin){.source = reading->path, .line = config_setting_source_line(setting)};
+    return (struct origin){.source = reader->path, .line = config_setting_source_line(setting)};
 }
 
-// A key that takes several names also takes them as an array or a list. NULL unless it is one of
-// texts. What does not fit is left off, and the rest is then too long for the key.
+// A key that takes several names also takes them as an array or a list of strings, which this
+// joins. NULL for any other key or value. `text` is longer than the key allows, so a list that has
+// been cut short here is still refused.
 static const char *join_names(const char *name, const config_setting_t *list, char *text,
                               size_t size)
 {
@@ -74,25 +80,25 @@ static const char *join_names(const char *name, const config_setting_t *list, ch
     return text;
 }
 
-static bool take_value(const struct reading *reading, struct channel_config *scope,
-                       const char *name, const config_setting_t *setting)
+static bool read_value(const struct reader *reader, struct channel_config *scope, const char *name,
+                       const config_setting_t *setting)
 {
     char joined[2 * sizeof(struct path)] = "";
     const char *value = config_setting_is_aggregate(setting)
                             ? join_names(name, setting, joined, sizeof joined)
                             : config_setting_get_string(setting);
-    return settings_assign_by_name(reading->settings, scope, name, value,
-                                   origin_of(reading, setting), reading->error);
+    return settings_assign_by_name(reader->settings, scope, name, value, origin_of(reader, setting),
+                                   reader->error);
 }
 
-static bool take_members(const struct reading *reading, struct channel_config *scope,
+static bool read_members(const struct reader *reader, struct channel_config *scope,
                          const char *prefix, const config_setting_t *group)
 {
     for (int index = 0; index < config_setting_length(group); index++) {
         const config_setting_t *member = config_setting_get_elem(group, (unsigned)index);
         struct phrase name = {""};
         phrase_append(&name, "%s.%s", prefix, config_setting_name(member));
-        if (!take_value(reading, scope, name.text, member))
+        if (!read_value(reader, scope, name.text, member))
             return false;
     }
     return true;
@@ -101,121 +107,120 @@ static bool take_members(const struct reading *reading, struct channel_config *s
 static void set_origin(struct output_config *output, struct origin origin)
 {
     for (size_t index = 0; index < COUNT_OF(output->mentions); index++)
-        output->mentions[index].origin = origin;
+        output->mentions[index] = origin;
 }
 
-static bool take_output(const struct reading *reading, struct channel_config *scope,
-                        size_t position, const char *name, const config_setting_t *group)
+static bool read_output(const struct reader *reader, struct channel_config *scope, size_t position,
+                        const char *name, const config_setting_t *group)
 {
-    const struct origin origin = origin_of(reading, group);
+    const struct origin origin = origin_of(reader, group);
     struct error cause = {"expected a group, or a list of them: output = ( " GROUP_FORM ", ... );"};
     struct output_config *output = config_setting_is_group(group)
                                        ? settings_reach_output(scope, position, origin, &cause)
                                        : NULL;
     if (!output)
-        return origin_refuse(origin, settings_path(scope, name).text, reading->error, "%s",
+        return origin_refuse(origin, settings_path(scope, name).text, reader->error, "%s",
                              cause.text);
     set_origin(output, origin);
-    return take_members(reading, scope, name, group);
+    return read_members(reader, scope, name, group);
 }
 
-static bool take_outputs(const struct reading *reading, struct channel_config *scope,
+static bool read_outputs(const struct reader *reader, struct channel_config *scope,
                          const config_setting_t *setting)
 {
     if (!config_setting_is_list(setting) || config_setting_length(setting) == 0)
-        return take_output(reading, scope, 0, "output", setting);
+        return read_output(reader, scope, 0, "output", setting);
     for (unsigned position = 0; position < (unsigned)config_setting_length(setting); position++) {
         struct phrase name = {""};
         phrase_append(&name, "output.%u", position);
-        if (!take_output(reading, scope, position, name.text,
+        if (!read_output(reader, scope, position, name.text,
                          config_setting_get_elem(setting, position)))
             return false;
     }
     return true;
 }
 
-static bool take_group(const struct reading *reading, struct channel_config *scope,
+static bool read_group(const struct reader *reader, struct channel_config *scope,
                        const config_setting_t *group)
 {
     const char *group_name = config_setting_name(group);
     if (strcmp(group_name, "output") == 0)
-        return take_outputs(reading, scope, group);
+        return read_outputs(reader, scope, group);
     bool is_known = false;
     for (enum key key = 0; key < KEY_COUNT; key++) {
         if (key_is_in_group(key, group_name)) {
-            scope->mentions[key].origin = origin_of(reading, group);
+            scope->mentions[key] = origin_of(reader, group);
             is_known = true;
         }
     }
     if (is_known && !config_setting_is_group(group))
-        return origin_refuse(origin_of(reading, group), settings_path(scope, group_name).text,
-                             reading->error, "expected a group: %s = " GROUP_FORM ";", group_name);
+        return origin_refuse(origin_of(reader, group), settings_path(scope, group_name).text,
+                             reader->error, "expected a group: %s = " GROUP_FORM ";", group_name);
     if (!is_known && (!config_setting_is_group(group) || config_setting_length(group) == 0))
-        return take_value(reading, scope, group_name, group);
-    return take_members(reading, scope, group_name, group);
+        return read_value(reader, scope, group_name, group);
+    return read_members(reader, scope, group_name, group);
 }
 
-static bool take_channel(const struct reading *reading, const config_setting_t *entry)
+static bool read_channel(const struct reader *reader, const config_setting_t *entry)
 {
     const config_setting_t *name = config_setting_get_member(entry, "name");
     if (!name || !config_setting_get_string(name))
-        return origin_refuse(origin_of(reading, entry), "channels", reading->error,
+        return origin_refuse(origin_of(reader, entry), "channels", reader->error,
                              "this one has no name; expected " CHANNEL_FORM);
-    struct channel_config *channel =
-        settings_add_channel(reading->settings, config_setting_get_string(name),
-                             origin_of(reading, name), reading->error);
+    struct channel_config *channel = settings_add_channel(
+        reader->settings, config_setting_get_string(name), origin_of(reader, name), reader->error);
     bool accepted = channel != NULL;
     for (int index = 0; accepted && index < config_setting_length(entry); index++) {
         const config_setting_t *member = config_setting_get_elem(entry, (unsigned)index);
-        accepted = member == name || take_group(reading, channel, member);
+        accepted = member == name || read_group(reader, channel, member);
     }
     return accepted;
 }
 
-static bool take_channels(const struct reading *reading, const config_setting_t *list)
+static bool read_channels(const struct reader *reader, const config_setting_t *list)
 {
     if (!config_setting_is_list(list) || config_setting_length(list) == 0)
-        return origin_refuse(origin_of(reading, list), "channels", reading->error,
+        return origin_refuse(origin_of(reader, list), "channels", reader->error,
                              "expected a list of one or more: channels = ( " CHANNEL_FORM
                              ", ... );");
     for (int index = 0; index < config_setting_length(list); index++)
-        if (!take_channel(reading, config_setting_get_elem(list, (unsigned)index)))
+        if (!read_channel(reader, config_setting_get_elem(list, (unsigned)index)))
             return false;
     return true;
 }
 
-// The list is not in the table of keys, whose hint for a misspelling of it would mislead.
-static bool take_top_setting(const struct reading *reading, const config_setting_t *setting)
+// "channels" is not in the table of keys, so a misspelling of it needs its own hint.
+static bool read_top_setting(const struct reader *reader, const config_setting_t *setting)
 {
     const char *name = config_setting_name(setting);
     if (strcmp(name, "channels") == 0)
-        return take_channels(reading, setting);
-    if (text_distance(name, "channels") <= 2)
-        return origin_refuse(origin_of(reading, setting), name, reading->error,
+        return read_channels(reader, setting);
+    if (text_distance(name, "channels") <= MAX_TYPING_ERRORS)
+        return origin_refuse(origin_of(reader, setting), name, reader->error,
                              "unknown key; the nearest is channels");
-    return take_group(reading, &reading->settings->top, setting);
+    return read_group(reader, &reader->settings->top, setting);
 }
 
 bool settings_read_file(struct settings *settings, const char *path, struct error *error)
 {
     size_t length;
     char *text = text_file_read(path, "configuration", &length, error);
-    char *prepared = text ? source_text_prepare(text, length, path, error) : NULL;
+    char *prepared = text ? libconfig_input_prepare(text, length, path, error) : NULL;
     if (!prepared) {
         free(text);
         return false;
     }
     for (enum key key = 0; key < KEY_COUNT; key++)
-        settings->top.mentions[key].origin = (struct origin){.source = path};
+        settings->top.mentions[key] = (struct origin){.source = path};
     set_origin(&settings->top.outputs[0], (struct origin){.source = path});
-    const struct reading reading = {settings, path, error};
+    const struct reader reader = {settings, path, error};
 
     config_t tree;
     config_init(&tree);
     bool accepted = config_read_string(&tree, prepared) || refuse_syntax(&tree, text, path, error);
     const config_setting_t *root = config_root_setting(&tree);
     for (int index = 0; accepted && index < config_setting_length(root); index++)
-        accepted = take_top_setting(&reading, config_setting_get_elem(root, (unsigned)index));
+        accepted = read_top_setting(&reader, config_setting_get_elem(root, (unsigned)index));
     config_destroy(&tree);
     free(prepared);
     free(text);

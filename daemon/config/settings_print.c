@@ -1,4 +1,4 @@
-// Writes settings as a configuration file.
+// Prints settings as a configuration file, for --check and for what `pcmfm scan` proposes.
 #include <ctype.h>
 #include <inttypes.h>
 #include <math.h>
@@ -24,7 +24,7 @@ static void print_number(FILE *file, double number)
     fprintf(file, "%s%s", text_from_number(number).text, needs_point ? ".0" : "");
 }
 
-// Of the types that are written as text. Empty for one that is not set.
+// The value of a key whose type is printed in quotes. Empty if it is not set.
 static const char *text_of(const struct field *key, const void *value, struct phrase *room)
 {
     const struct hex_number *hex = value;
@@ -74,10 +74,10 @@ struct printer {
     bool prints_all; // or only the keys that were given
 };
 
-// The keys from `first` up to `end`, all of which lie in the record.
+// The keys from `first` up to `end`, whose values are all in one struct.
 struct key_span {
     const void *record;
-    const struct mention *mentions; // from that of the first on
+    const struct origin *mentions; // starting with that of `first`
     enum key first, end;
 };
 
@@ -135,7 +135,7 @@ static void print_channel(struct printer printer, const struct channel_config *c
     fprintf(file, "%*s);\n", indent, "");
 }
 
-// Each is printed with what it has inherited, which leaves nothing for defaults to say.
+// Each channel is printed with what it has inherited, so the top level needs no defaults.
 static void print_channels(struct printer printer, const struct settings *settings)
 {
     FILE *file = printer.file;

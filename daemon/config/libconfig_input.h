@@ -9,4 +9,5 @@
 // the mark is dropped, line ends become '\n', and every bare value is put in quotes: values then
 // reach the same parser as those of --set, just as they were written. Lines keep their numbers.
 // `text` ends with a NUL after `length` bytes. The caller frees the result.
-char *source_text_prepare(const char *text, size_t length, const char *path, struct error *error);
+char *libconfig_input_prepare(const char *text, size_t length, const char *path,
+                              struct error *error);

@@ -1,4 +1,5 @@
-#include "daemon/config/source_text.h"
+// A small lexer for libconfig's syntax, which copies the text and quotes each bare value.
+#include "daemon/config/libconfig_input.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -13,7 +14,7 @@ struct rewriter {
     const char *from;
     char *to;
     unsigned line;
-    bool value_is_due;
+    bool expects_value; // the last token was = or :
 };
 
 static bool starts_with(const char *text, const char *prefix)
@@ -91,15 +92,16 @@ static const char *rewrite_token(struct rewriter *rewriter)
     if (*text == '@')
         return "@include is not supported; expected all settings in one file";
 
-    if (rewriter->value_is_due && word_length(text) > 0)
+    if (rewriter->expects_value && word_length(text) > 0)
         quote_word(rewriter, word_length(text));
     else
         copy(rewriter, *text == '"' ? string_length(text) : 1);
-    rewriter->value_is_due = *text == '=' || *text == ':';
+    rewriter->expects_value = *text == '=' || *text == ':';
     return NULL;
 }
 
-char *source_text_prepare(const char *text, size_t length, const char *path, struct error *error)
+char *libconfig_input_prepare(const char *text, size_t length, const char *path,
+                              struct error *error)
 {
     if (strlen(text) != length) {
         error_set(error, "%s: is binary or UTF-16; expected UTF-8 text", path);
