@@ -1,5 +1,5 @@
 // Turns pieces of a byte stream, cut anywhere, into runs of whole samples. Only a sample that was
-// split is copied.
+// split between two pieces is copied.
 #pragma once
 
 #include <stddef.h>
@@ -7,6 +7,7 @@
 
 #include "dsp/base/iq_format.h"
 
+// Consecutive complex samples, in the input's format.
 struct sample_run {
     const void *samples;
     size_t count;

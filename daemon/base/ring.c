@@ -9,7 +9,7 @@
 #include "daemon/base/clock.h"
 #include "dsp/base/numbers.h"
 
-// Or a retuning, or both.
+// A place in the stream where samples are missing, or the radio was retuned, or both.
 struct gap {
     uint64_t position; // of the sample that follows it
     uint64_t lost_samples;
@@ -124,8 +124,8 @@ static size_t waiting_gaps(const struct ring *ring)
     return (size_t)(ring->gap_count - ring->gaps_released);
 }
 
-// The gap that takes the last place stays open until there is another place, so the next loss
-// always finds one or the other.
+// The ring is full when its list of gaps is. The newest gap then stays open, so a further loss can
+// always be added to it.
 static size_t room(const struct ring *ring)
 {
     return waiting_gaps(ring) < RING_MAX_GAPS ? ring->capacity - waiting(ring) : 0;
@@ -239,7 +239,7 @@ void ring_break(struct ring *ring)
     pthread_mutex_unlock(&ring->lock);
 }
 
-// Only the producer writes what these two compare with, so they need no lock for that.
+// Only the producer writes the fields that these two test first, so that test needs no lock.
 
 void ring_tune(struct ring *ring, struct optional_number center_frequency_hz)
 {

@@ -1,6 +1,7 @@
-// The bounded buffer of samples between one producing thread and several reading threads. Samples
-// are copied in once and read in place. Every reader sees every sample and every gap, so the
-// slowest sets the pace. The lock guards only the positions, never a copy.
+// A ring buffer of samples, between one writing thread and several reading threads. Samples are
+// copied in once and read in place. Gaps and retunings are queued with them. Every reader sees
+// every sample and every gap, so the slowest sets the pace. The lock guards only the positions, and
+// is never held during a copy.
 #pragma once
 
 #include <stdbool.h>
@@ -13,7 +14,7 @@
 
 enum {
     RING_MAX_READERS = 64,
-    RING_MAX_GAPS = 256, // with as many waiting, it is full
+    RING_MAX_GAPS = 256, // the ring also counts as full while this many wait
 };
 
 struct ring;
@@ -61,13 +62,13 @@ void ring_break(struct ring *ring);
 // Gives the centre of the samples from here on. A change takes the place of one gap.
 void ring_tune(struct ring *ring, struct optional_number center_frequency_hz);
 
-// While this is on, readers do not see what is put. It ends when the ring is closed.
+// While this is on, readers do not see the samples that are put. Closing the ring turns it off.
 void ring_withhold(struct ring *ring, bool withholds);
 
 // Says that nothing more will be put.
 void ring_close(struct ring *ring);
 
-// Closes `earlier`, and has this ring, which is unused, go on with its stream and its counts.
+// Closes `earlier`. This ring, which must be unused, continues its sample numbers and its counts.
 void ring_succeed(struct ring *ring, struct ring *earlier);
 
 // For the readers, which are numbered from 0.

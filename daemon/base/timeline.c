@@ -9,7 +9,7 @@ static const double LONGEST_DURATION_S = 1e9; // so that any time plus this fits
 
 struct entry {
     struct anchor anchor;
-    uint64_t settings_ns;
+    uint64_t clock_steps_ns; // the sum, up to this anchor
 };
 
 struct timeline {
@@ -36,7 +36,7 @@ void timeline_destroy(struct timeline *timeline)
     free(timeline);
 }
 
-// In two parts, since a double holds the nanoseconds of only some months.
+// Whole seconds and the rest are kept apart, since a double holds only 104 days to the nanosecond.
 int64_t samples_duration_ns(uint64_t samples, double sample_rate_hz)
 {
     const double whole_s = floor((double)samples / sample_rate_hz);
@@ -89,7 +89,7 @@ static void append(struct timeline *timeline, struct anchor anchor, bool is_sett
     timeline->end += anchor.sample > latest.anchor.sample;
     timeline->oldest += timeline->end - timeline->oldest > timeline->capacity;
     *numbered(timeline, timeline->end - 1) =
-        (struct entry){anchor, latest.settings_ns + (has_passed ? 0 : (uint64_t)step_ns)};
+        (struct entry){anchor, latest.clock_steps_ns + (has_passed ? 0 : (uint64_t)step_ns)};
 }
 
 void timeline_add(struct timeline *timeline, struct anchor anchor)
@@ -128,7 +128,7 @@ struct anchor timeline_at(struct timeline *timeline, double place_samples)
 
 uint64_t timeline_settings_ns(struct timeline *timeline, double place_samples)
 {
-    return entry_for(timeline, timeline_sample(place_samples)).settings_ns;
+    return entry_for(timeline, timeline_sample(place_samples)).clock_steps_ns;
 }
 
 uint64_t timeline_next_anchor(struct timeline *timeline, uint64_t sample)

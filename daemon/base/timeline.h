@@ -1,5 +1,6 @@
-// The time of day of every sample. An anchor dates one sample, and those after it follow by their
-// count, up to the next anchor. Samples are numbered with the lost ones included.
+// The time of day of every sample of an input. An anchor gives the time of one sample, and those
+// after it follow by their count, up to the next anchor. Samples are numbered with the lost ones
+// included. A "place" is a sample's number that may have a fraction.
 #pragma once
 
 #include <stddef.h>
@@ -25,7 +26,7 @@ struct anchor {
 // Any thread may use it.
 struct timeline;
 
-// It keeps the latest `most_anchors`, and dates what lies before those from the oldest.
+// It keeps the latest `most_anchors`. Samples before the oldest are counted back from it.
 struct timeline *timeline_create(struct anchor first, size_t most_anchors, struct error *error);
 void timeline_destroy(struct timeline *timeline);
 
@@ -37,8 +38,8 @@ void timeline_add(struct timeline *timeline, struct anchor anchor);
 // The same, for a step that is known to be a setting of the clock.
 void timeline_set(struct timeline *timeline, struct anchor anchor);
 
-// The sum of the settings up to that place, modulo 2^64. Less this, time runs as on a clock that is
-// never set.
+// The sum of the steps by which the clock has been set, up to that place, modulo 2^64. The time
+// less this sum runs as on a clock that is never set.
 uint64_t timeline_settings_ns(struct timeline *timeline, double place_samples);
 
 // The sample nearest to a place. The first bit may begin just before the input does, and gets 0.
@@ -50,7 +51,8 @@ struct anchor timeline_at(struct timeline *timeline, double place_samples);
 // The sample of the first anchor after this one, or UINT64_MAX.
 uint64_t timeline_next_anchor(struct timeline *timeline, uint64_t sample);
 
-// The same dating, at another sample. A time before 1970 becomes its start.
+// The same anchor, counted on or back to another sample. A time before 1970 becomes the start of
+// 1970.
 struct anchor anchor_moved(struct anchor anchor, uint64_t sample);
 
 int64_t samples_duration_ns(uint64_t samples, double sample_rate_hz);

@@ -1,4 +1,4 @@
-// The echoes of `pcmfm gen`, as a user writes them.
+// Parses --echo of `pcmfm gen`, which adds a ray of multipath to the test signal.
 #pragma once
 
 #include "daemon/base/field.h"

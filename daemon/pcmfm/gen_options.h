@@ -1,4 +1,4 @@
-// The flags of `pcmfm gen`, and the signal that they describe.
+// Parses the flags of `pcmfm gen` into the settings of the test stream and of the signal generator.
 #pragma once
 
 #include "daemon/base/command.h"
@@ -11,7 +11,7 @@ struct gen_options {
     const char *output, *bits_output;
     bool is_forced;
     struct player_flags player;
-    struct generator_settings signal;   // what follows completes it
+    struct generator_settings signal; // completed from the members below
     struct test_stream_settings stream; // likewise
     struct frame_config frames;
     struct text_list echoes;
@@ -20,5 +20,5 @@ struct gen_options {
     int64_t bits, seed;
 };
 
-// As command_parse; and it completes the signal and the stream.
+// Like command_parse. It also completes the signal and the stream.
 bool gen_options_parse(int argc, char **argv, struct gen_options *options, enum outcome *outcome);

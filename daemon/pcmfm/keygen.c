@@ -1,4 +1,5 @@
-// pcmfm keygen: a pair of CURVE keys, in the two files that ZeroMQ's own tools would write.
+// `pcmfm keygen` makes a pair of CURVE keys (CurveZMQ), in the two certificate files that ZeroMQ's
+// own tools would write.
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>

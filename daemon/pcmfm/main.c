@@ -1,4 +1,4 @@
-// pcmfm: hands the command line to a verb.
+// The `pcmfm` tool. It hands the command line to the verb that it names.
 #include <stdio.h>
 #include <string.h>
 

@@ -11,15 +11,16 @@
 
 enum {
     DEFAULT_MESSAGE_SAMPLES = 16384, // beyond this, loopback TCP gains little and latency grows
-    QUEUE_MESSAGES = 64,
+    QUEUE_MESSAGES = 64,             // 19 ms of the default messages at 56 MS/s
     MAX_SUBSCRIPTION_BYTES = 4096,
     SIGNAL_CHECK_MS = 100,
     QUIET_WAIT_CHECKS = 10, // a receiver that is already running connects within these
     DELIVERY_MS = 10000,
     DELIVERY_AFTER_SIGNAL_MS = 500,
 };
-static const double LONGEST_DEFAULT_MESSAGE_S = 0.01;
-// A daemon takes a jump of over an hour for a new sender, and not for a loss.
+static const double LONGEST_DEFAULT_MESSAGE_S = 0.01; // bounds the latency at low sample rates
+// A daemon takes a jump of over an hour for a new sender, so a longer loss is sent in steps of
+// this.
 static const double LONGEST_JUMP_S = 3000;
 
 const struct choice PLAYER_SOCKET_CHOICES[] = {{"pub", PLAYER_PUB}, {"push", PLAYER_PUSH}, {0}};

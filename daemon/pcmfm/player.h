@@ -1,5 +1,6 @@
-// Sends samples on a ZeroMQ socket at the pace of a radio. It waits for a receiver before the first
-// message and for delivery after the last, and falls behind rather than drop anything.
+// Sends samples on a ZeroMQ socket at the pace of a radio, for `pcmfm gen` and `pcmfm replay`. It
+// waits for a receiver before the first message and for delivery after the last, and falls behind
+// rather than drop anything.
 #pragma once
 
 #include <stdbool.h>

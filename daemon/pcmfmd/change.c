@@ -27,12 +27,12 @@ static void start_ingest(struct service *service, const struct setup *setup)
 static uint64_t cut_stream(struct service *service, struct setup *next)
 {
     struct setup *running = service->running;
-    const bool keeps_inlet = next->inlet == running->inlet;
+    const bool keeps_source = next->source == running->source;
     struct error error;
     const struct ingest_plan plan = setup_ingest_plan(next);
-    if (!ingest_stop(&service->ingest, next->inlet ? &plan : NULL, &error))
+    if (!ingest_stop(&service->ingest, next->source ? &plan : NULL, &error))
         service_fail(service, &error);
-    const uint64_t next_sample = service->ingest.next_sample;
+    const uint64_t next_sample = service->ingest.input.next_sample;
     pipeline_set_mark_ending(&running->pipelines, &next->settings);
     if (next->ring) {
         ring_succeed(next->ring, running->ring);
@@ -40,7 +40,7 @@ static uint64_t cut_stream(struct service *service, struct setup *next)
     } else {
         ring_close(running->ring);
     }
-    if (keeps_inlet)
+    if (keeps_source)
         start_ingest(service, next);
     wait_for_workers(service);
     return next_sample;

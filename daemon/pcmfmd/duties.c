@@ -69,7 +69,7 @@ void service_serve(struct service *service, long wait_ms)
     struct message_socket *status_socket = setup->status_socket;
     const struct http_wait wait = monitor_wait(setup->monitor, wait_ms);
     zmq_pollitem_t watched[] = {
-        {.fd = service->stop.fd, .events = ZMQ_POLLIN},
+        {.fd = service->grounds.stop.fd, .events = ZMQ_POLLIN},
         {.fd = wait.fd, .events = ZMQ_POLLIN},
         {.fd = service->reload_signal.fd, .events = ZMQ_POLLIN},
         {.socket = status_socket ? status_socket->handle : NULL, .fd = -1, .events = ZMQ_POLLIN},

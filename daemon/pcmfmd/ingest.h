@@ -1,40 +1,36 @@
-// The thread that moves samples from the inlet to all that take them, and dates them. It can be
-// stopped between any two samples, and started again on other objects.
+// The daemon's thread for one input. It steps the input, and passes the samples on to the input's
+// recording and to the hints. It can be stopped between any two samples, and started again on
+// other objects, which is how a reload loses none.
 #pragma once
 
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "daemon/base/ring.h"
 #include "daemon/sink/sample_recorder.h"
-#include "daemon/source/dating.h"
-#include "daemon/source/zmq/zmq_source.h"
+#include "daemon/source/input.h"
 #include "daemon/status/advisor.h"
 
-// All of it is the thread's to use until it is stopped.
+// All of these are the thread's to use until it is stopped.
 struct ingest_plan {
-    const struct input_config *input;
-    struct inlet *inlet;
+    const struct input_config *settings;
+    struct source *source;
     struct ring *ring;
     struct sample_recorder *recorder; // or NULL
     struct advisor *advisor;
 };
 
 struct ingest {
-    struct dating dating;
-    struct stream_report report; // for inlets to write to
-
+    struct input input;
     struct ingest_plan plan;
-    uint64_t next_sample;
-    struct sample_run unstored; // of the inlet's latest piece
 
     pthread_t thread;
     bool is_running;
-    _Atomic double last_turn_s; // for the watchdog; it moves and ends as a processor's does
+    // For the watchdog: when the loop last turned, by clock_now_s; HUGE_VAL once it has ended.
+    _Atomic double last_turn_s;
     atomic_bool must_stop, has_failed;
     struct error error;
     pthread_mutex_t lock;
-    struct stream_report shown; // under the lock
+    struct stream_report report; // a copy of the source's, under the lock
 };
 
 // It must not move, and needs no closing.
@@ -42,9 +38,8 @@ void ingest_init(struct ingest *ingest, struct timeline *timeline);
 
 bool ingest_start(struct ingest *ingest, struct ingest_plan plan, struct error *error);
 
-// Ends the thread, if it runs, and stores what `next` could not go on with: the frame in hand if it
-// has another format, and all that ZeroMQ has received if it has another inlet or is NULL. False if
-// the thread had failed.
+// Ends the thread, if it runs, and hands the input over to `next`, which is NULL at the end. False
+// if the thread had failed.
 bool ingest_stop(struct ingest *ingest, const struct ingest_plan *next, struct error *error);
 
 // Any thread may ask.

@@ -25,24 +25,12 @@ static struct ring_view wait_for_input(struct processor *processor)
                      processor->last_turn_s + BATCH_S);
 }
 
-// A pipeline that is new, or has new settings, may not be tuned as the radio is.
-static bool push(struct processor *processor, struct ring_view view, struct error *error)
-{
-    const double center_hz = view.center_frequency_hz.value;
-    const bool is_tuned = processor->has_pushed && center_hz == processor->center_frequency_hz;
-    processor->has_pushed = true;
-    processor->center_frequency_hz = center_hz;
-    return (is_tuned || pipeline_retune(processor->pipeline, center_hz, error)) &&
-           pipeline_push(processor->pipeline, view.run, error);
-}
-
 static bool take_input(struct processor *processor, struct ring_view view, struct error *error)
 {
     struct pipeline *pipeline = processor->pipeline;
     if (view.run.count > processor->slice_samples)
         view.run.count = processor->slice_samples;
-    if ((view.has_gap && !pipeline_skip(pipeline, view.lost_samples, error)) ||
-        (view.run.count > 0 && !push(processor, view, error)))
+    if (!pipeline_take(pipeline, &view, error))
         return false;
 
     const struct ring_counts counts =

@@ -24,8 +24,6 @@ struct processor {
     size_t batch_samples, slice_samples;
     double last_input_s;
     bool holds_bits; // that a flush would bring out
-    bool has_pushed;
-    double center_frequency_hz; // of the samples that it pushed last
 
     pthread_t thread;
     bool is_running; // or not yet joined

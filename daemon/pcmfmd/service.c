@@ -46,8 +46,7 @@ static bool open_grounds(struct service *service, struct error *error)
     const struct anchor undated = {.sample_rate_hz = settings->input.sample_rate_hz};
     grounds->timeline = timeline_create(undated, MOST_ANCHORS, error);
     ingest_init(&service->ingest, grounds->timeline);
-    grounds->report = &service->ingest.report;
-    return grounds->timeline && stop_signal_open(&service->stop, error) &&
+    return grounds->timeline && stop_signal_open(&grounds->stop, error) &&
            (grounds->publishers_context = sink_set_open_context(settings, error));
 }
 

@@ -14,16 +14,14 @@ static const double FREEING_S = 0.25;
 // Below the units' MemoryMax, so that a reload is refused and not killed.
 static const double RELOADING_MEMORY_SHARE = 0.75;
 
-static bool open_inlet(struct setup *setup, const struct setup *running,
-                       const struct grounds *grounds, struct error *error)
+static bool open_source(struct setup *setup, const struct setup *running,
+                        const struct grounds *grounds, struct error *error)
 {
-    const struct socket_address address = input_address(&setup->settings.input);
-    const bool can_stay = running->inlet &&
-                          settings_subscribe_alike(&setup->settings, &running->settings) &&
-                          message_socket_can_serve(inlet_socket(running->inlet), &address);
-    setup->inlet =
-        can_stay ? running->inlet : inlet_open(&setup->settings.input, grounds->report, error);
-    return setup->inlet != NULL;
+    const struct input_config *input = &setup->settings.input;
+    setup->source = source_can_serve(running->source, input)
+                        ? running->source
+                        : source_open(input, grounds->stop, error);
+    return setup->source != NULL;
 }
 
 static bool open_recorder(struct setup *setup, const struct setup *running,
@@ -93,8 +91,8 @@ size_t setup_list_sockets(const struct setup *setup, struct message_socket *sock
             sockets[count++] = setup->sinks.sinks[index]->socket;
     if (setup->status_socket)
         sockets[count++] = setup->status_socket;
-    if (setup->inlet)
-        sockets[count++] = inlet_socket(setup->inlet);
+    if (setup->source && setup->source->socket)
+        sockets[count++] = setup->source->socket;
     return count;
 }
 
@@ -138,12 +136,12 @@ bool setup_open(struct setup *setup, const struct setup *running, const struct g
            open_ring(setup, running, error) && (setup->advisor = advisor_create(settings, error)) &&
            open_recorder(setup, running, grounds, error) &&
            open_status_socket(setup, running, error) && open_monitor(setup, running, error) &&
-           open_inlet(setup, running, grounds, error) && bind_free_places(setup, running, error);
+           open_source(setup, running, grounds, error) && bind_free_places(setup, running, error);
 }
 
 struct ingest_plan setup_ingest_plan(const struct setup *setup)
 {
-    return (struct ingest_plan){&setup->settings.input, setup->inlet, setup->ring, setup->recorder,
+    return (struct ingest_plan){&setup->settings.input, setup->source, setup->ring, setup->recorder,
                                 setup->advisor};
 }
 
@@ -155,7 +153,6 @@ bool setup_take_over(struct setup *setup, struct setup *running, uint64_t next_s
     sink_set_take_over(&setup->sinks);
     if (running->advisor)
         advisor_take_over(setup->advisor, running->advisor);
-    message_socket_take_peers(inlet_socket(setup->inlet), &setup->settings.input.keys.peers);
     if (setup->status_socket)
         message_socket_take_peers(setup->status_socket, &setup->settings.status_keys.peers);
     if (setup->monitor)
@@ -175,14 +172,14 @@ bool setup_take_over(struct setup *setup, struct setup *running, uint64_t next_s
 void setup_hang_up(struct setup *setup, const struct setup *spared)
 {
     sink_set_hang_up(&setup->sinks, &spared->sinks);
-    if (setup->inlet != spared->inlet)
-        inlet_close(setup->inlet);
+    if (setup->source != spared->source)
+        source_close(setup->source);
     if (setup->status_socket != spared->status_socket)
         status_server_close(setup->status_socket);
     if (setup->monitor != spared->monitor)
         monitor_destroy(setup->monitor);
     setup->monitor = NULL;
-    setup->inlet = NULL;
+    setup->source = NULL;
     setup->status_socket = NULL;
 }
 

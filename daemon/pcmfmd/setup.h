@@ -14,14 +14,14 @@ enum {
 // What lasts as long as the daemon.
 struct grounds {
     struct timeline *timeline;
-    struct stream_report *report;
+    struct stop_signal stop;
     void *publishers_context;
 };
 
 // A zeroed one has nothing, and stands for the time before the start or after the end.
 struct setup {
     struct settings settings;
-    struct inlet *inlet;
+    struct source *source;
     struct sample_recorder *recorder; // or NULL
     struct advisor *advisor;
     struct ring *ring;

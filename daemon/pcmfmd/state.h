@@ -16,7 +16,6 @@ enum {
 struct service {
     struct settings_loader loader;
     double began_s;
-    struct stop_signal stop;
     struct reload_signal reload_signal;
     struct watchdog watchdog;
     struct grounds grounds;

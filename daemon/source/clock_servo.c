@@ -2,18 +2,18 @@
 
 #include <math.h>
 
-static const double WINDOW_S = 1;
+static const double WINDOW_S = 1; // long enough to hold an arrival that was hardly delayed
 // An error is slewed out over this many windows. What is measured is a window old, so with fewer
 // the loop would ring.
 static const double SLEWING_WINDOWS = 2;
 // Slewing begins above what the least delay varies by on a busy host. In between, time follows the
 // count of samples exactly.
 static const double BEGIN_SLEWING_S = 5e-3, END_SLEWING_S = 1e-3;
-static const double LEAST_STEP_S = 0.1;
+static const double LEAST_STEP_S = 0.1; // close to the 128 ms at which NTP steps
 // No radio is this much fast, even with its rate set to the nearest round number. Such samples are
 // a backlog or a file, and their arrival says nothing of their time.
 static const double FASTEST_RADIO = 0.12;
-static const double FASTEST_SLEW = 0.15;
+static const double FASTEST_SLEW = 0.15; // above that, so that any radio can be followed
 
 static double seconds(int64_t ns)
 {
@@ -33,8 +33,8 @@ void clock_servo_resume(struct clock_servo *servo, uint64_t sample, int64_t step
     servo->window = servo->previous = (struct lag_window){0};
 }
 
-// The error that the window shows; or 0 if it may show no more than a backlog, which is a lag that
-// is new or still falling.
+// The error that the window shows. It is 0 for a lag that is new or still falling, since that may
+// be only a backlog.
 static double error_s(const struct clock_servo *servo, double window_s)
 {
     const struct lag_window *window = &servo->window, *previous = &servo->previous;

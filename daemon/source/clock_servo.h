@@ -1,7 +1,9 @@
 // Keeps the time of the samples true to the host's clock while the radio's oscillator drifts.
 //
-// A sample is taken no later than it arrives, so the least lag of a second's arrivals is the error.
-// As NTP does, the servo corrects a small error by slewing, and it never steps back.
+// The lag of a sample is its time of arrival less the time that the servo gives it. Delays only add
+// to the lag, so the least lag within a second measures the servo's error (a minimum filter). As
+// NTP does, the servo corrects a small error by slewing the rate and a large one by a step. Unlike
+// NTP, it never steps back.
 #pragma once
 
 #include "daemon/base/timeline.h"
@@ -12,7 +14,7 @@ struct lag_window {
     uint64_t first_sample;
     int64_t first_arrival_ns;
     int64_t least_lag_ns;     // behind the servo's time
-    int64_t least_raw_lag_ns; // behind the bare count of samples, and so blind to corrections
+    int64_t least_raw_lag_ns; // behind the nominal count of samples, which corrections do not move
 };
 
 // Starts zeroed but for the first two.
@@ -25,7 +27,8 @@ struct clock_servo {
 // How much later than its time by the servo that sample came.
 int64_t clock_servo_lag_ns(const struct clock_servo *servo, uint64_t sample, int64_t arrival_ns);
 
-// All before `end_sample` had come by then. True if it has set a new anchor at `next_sample`.
+// Takes the arrival of the samples up to `end_sample`. True if it has set a new anchor at
+// `next_sample`.
 bool clock_servo_observe(struct clock_servo *servo, uint64_t next_sample, uint64_t end_sample,
                          int64_t arrival_ns);
 

@@ -69,7 +69,7 @@ bool pmt_take(struct bytes *from, struct pmt *pmt)
     }
 }
 
-// Each takes a byte at least, which bounds the loop.
+// Each PMT takes at least one byte, which bounds the loop.
 bool pmt_skip(struct bytes *from, uint64_t count)
 {
     for (struct pmt pmt; count > 0; count += pmt.children - 1)

@@ -1,5 +1,5 @@
-// GNU Radio's polymorphic types (PMTs), as it serializes them: a type byte, a body whose numbers
-// are big-endian, and then the children, if any.
+// Reads GNU Radio's polymorphic types (PMTs) in their serialized form: a type byte, a body whose
+// numbers are big-endian, and then the children, if any.
 #pragma once
 
 #include <stdbool.h>
@@ -41,7 +41,7 @@ bool bytes_take_big_endian(struct bytes *from, size_t count, uint64_t *number);
 
 bool pmt_take(struct bytes *from, struct pmt *pmt);
 
-// That many, with their children, to any depth.
+// Skips that many PMTs with their children, to any depth.
 bool pmt_skip(struct bytes *from, uint64_t count);
 
 // An integer, or a finite double.

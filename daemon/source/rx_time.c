@@ -5,6 +5,8 @@
 static const double ROUNDING_SAMPLES = 1.5; // a resampler moves a tag to its nearest output
 static const double ROUNDING_NS = 2;        // a tag is read to the nanosecond
 static const double LONGEST_JITTER_NS = 0.5 * NS_PER_S; // a longer jump back sets the clock
+// The time constant with which jitter and drift are forgotten. It is a choice: a longer one would
+// hide small losses for longer after one early tag.
 static const double MEMORY_S = 30;
 // Jitter jumps forward as far as back, but the first few jumps back may all be short by chance. So
 // the n-th tag after them is allowed 2 + 256 / n^2 times the longest. Of streams with uniform
@@ -12,8 +14,11 @@ static const double MEMORY_S = 30;
 static const double JITTERS_ALLOWED = 2, EARLY_JITTERS_ALLOWED = 256;
 // A cheap oscillator's 100 ppm and NTP's 500 ppm of slewing, with room to spare.
 static const double FASTEST_DRIFT = 1e-3;
-static const double FURTHEST_FORECAST = 4; // times the stretch that the drift was measured over
-static const uint64_t NEW_TAGS = 8;        // jitter jumps back within these, but for once in 40,000
+// The allowed error of a predicted drift grows with the time predicted, up to this many times the
+// time that the drift was measured over.
+static const double FURTHEST_FORECAST = 4;
+// Eight tags that jitter at random are in rising order in one stream of 8! = 40,320.
+static const uint64_t NEW_TAGS = 8;
 
 static double lead_ns(struct anchor tag, struct anchor earlier)
 {
@@ -43,13 +48,12 @@ static bool is_drift(struct tag_drift drift, double jump_ns, double since_ns, do
            allowed_ns * (1 + fmin(share, FURTHEST_FORECAST));
 }
 
-// After an overflow, a radio goes on with its index as if nothing had happened, but tags the time.
 uint64_t rx_time_take(struct rx_time *tags, struct anchor tag)
 {
     const double rate_hz = tag.sample_rate_hz, jump_ns = rx_time_jump_ns(tags, tag);
     if (tags->latest.source == TIME_NONE || jump_ns < -LONGEST_JITTER_NS ||
         jump_ns > LONGEST_LOSS_S * NS_PER_S) {
-        *tags = (struct rx_time){.count = 1, .latest = tag, .dating = tag};
+        *tags = (struct rx_time){.count = 1, .latest = tag, .reference = tag};
         return 0;
     }
     const double since_ns = (double)(tag.sample - tags->latest.sample) / rate_hz * NS_PER_S;
@@ -71,9 +75,9 @@ uint64_t rx_time_take(struct rx_time *tags, struct anchor tag)
     tag.sample += lost;
     tags->count++;
     tags->latest = tag;
-    tags->dating.sample_rate_hz = rate_hz;
-    if (is_loss || fabs(lead_ns(tag, tags->dating)) >= allowed_ns)
-        tags->dating = tag;
+    tags->reference.sample_rate_hz = rate_hz;
+    if (is_loss || fabs(lead_ns(tag, tags->reference)) >= allowed_ns)
+        tags->reference = tag;
     if (-jump_ns >= rounding_ns)
         tags->jitter_ns = fmax(tags->jitter_ns, -jump_ns);
     tags->jittery_tags += tags->jitter_ns > 0;
@@ -94,9 +98,9 @@ void rx_time_look_ahead(struct rx_time *tags, const struct anchor *coming, size_
         struct anchor tag = coming[index];
         tag.sample += lost;
         lost += rx_time_take(&trial, tag);
-        if (trial.count == 1) // another clock
+        if (trial.count == 1) // the clock has been set, so later tags tell nothing
             return;
-        if (trial.drift.is_borne_out && !tags->drift.is_borne_out)
+        if (trial.drift.is_confirmed && !tags->drift.is_confirmed)
             tags->drift = trial.drift;
         tags->jitter_ns = fmax(tags->jitter_ns, trial.jitter_ns);
         if (!knew_jitter)
@@ -104,8 +108,8 @@ void rx_time_look_ahead(struct rx_time *tags, const struct anchor *coming, size_
     }
 }
 
-// Such a clock counts from 0 or from a default, which as a rule is 2000 at the latest. The GPS
-// oscillator of a USRP counts from 2006 until it has a fix.
+// A clock that was never set counts from 0 or from a default date, which as a rule is 2000 at the
+// latest. The GPS oscillator of a USRP counts from January 2006 until it has a fix.
 bool rx_time_is_utc(int64_t clock_ns)
 {
     const int64_t start_of_2001_s = 978307200, start_of_2006_s = 1136073600;

@@ -22,6 +22,7 @@ enum input_framing {
 };
 
 struct input_config {
+    const char *path; // of a capture, or NULL; only the tool sets it, and it is no key
     struct endpoint endpoint;
     enum input_socket socket;
     bool bind;

@@ -1,11 +1,12 @@
-// What the input stream has shown of itself, besides its samples.
+// What a source reports about its stream, for the status and the hints.
 #pragma once
 
 #include <stdint.h>
 
 #include "daemon/base/field.h"
 
-// A radio's rate that is further than this from the stream's may be from before a resampler.
+// An rx_rate tag within this share of input.sample_rate is the same rate, rounded. One that is
+// further off may be from before a resampler.
 #define UNRESAMPLED_RATE_ERROR 0.02
 
 enum {
@@ -18,10 +19,10 @@ struct stream_counts {
     uint64_t non_finite_samples;
     uint64_t rejected_messages;
     uint64_t disconnects;
-    uint64_t restarts; // where the stream began anew, with no telling how much is missing
+    uint64_t restarts; // where the stream began again after a gap of unknown length
 };
 
-// About the present sender.
+// What the present sender has shown of itself, from which hints are made.
 struct stream_clues {
     bool has_tag_headers;  // whether or not they are taken for such
     const char *rejection; // why the latest message was rejected; NULL if none was

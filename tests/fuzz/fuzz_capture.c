@@ -4,7 +4,7 @@
 
 #include <limits.h>
 
-#include "daemon/source/file/capture.h"
+#include "daemon/config/describe.h"
 #include "daemon/source/file/sigmf_meta.h"
 
 enum choices {
@@ -18,27 +18,31 @@ enum choices {
 static void read_to_end(struct capture *capture, unsigned choices)
 {
     static struct settings settings;
-    const struct capture_flags flags = {
+    const struct input_flags flags = {
         .format = choices & WITH_FORMAT ? "cu8" : NULL,
         .sample_rate = choices & WITH_RATE ? "1M" : NULL,
-        .start_s = choices & WITH_START ? 2e-5 : 0,
-        .duration_s = {choices & WITH_DURATION, 5e-5},
-        .iq_channel.is_set = true,
+        .part.start_s = choices & WITH_START ? 2e-5 : 0,
+        .part.duration_s = {choices & WITH_DURATION, 5e-5},
+        .part.iq_channel.is_set = true,
     };
+    struct source *source = &capture->source;
+    const struct source_kind *kind = source->kind;
     struct error error;
     settings_init(&settings);
-    if (!capture_describe(capture, &flags, &(struct text_list){0}, &settings, &error) ||
-        !capture_start(capture, settings.input.format, 37, &error))
+    if (!describe_capture(capture, &flags, &(struct text_list){0}, &settings, &error))
         return;
-    timeline_destroy(capture_create_timeline(capture, &settings.input, &error));
-    capture_wait_for_samples(capture, &error);
-    uint64_t samples = 0;
-    for (struct sample_run run; capture_read(capture, &run, &error) && run.count > 0;) {
-        samples += run.count;
-        REQUIRE(capture_next_break(capture, samples) > samples);
-        REQUIRE(capture_lost_before(capture, samples) <= capture_lost_before(capture, UINT64_MAX));
+    timeline_destroy(kind->create_timeline(source, &settings.input, &error));
+    const bool has_samples = kind->start(source, &settings.input, 37, &error);
+    uint64_t samples = 0, lost_samples = 0;
+    for (struct source_block block;
+         has_samples && kind->read(source, SOURCE_WAIT, &block, &error) == SOURCE_BLOCK;) {
+        lost_samples += block.lost_samples;
+        REQUIRE(lost_samples == kind->span_at(source, samples).lost_samples);
+        samples += block.run.count;
+        REQUIRE(kind->span_at(source, samples).end_sample > samples);
+        REQUIRE(lost_samples <= source_lost_samples(source));
     }
-    REQUIRE(capture->file_bytes == 0 || samples == capture_length_samples(capture));
+    REQUIRE(source->length_samples == 0 || samples == source->length_samples);
 }
 
 // The metadata is laid over as many bytes of silence as it has itself.
@@ -71,12 +75,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
         close(ends[1]);
     }
     dup2(file.fd, STDIN_FILENO);
-    struct capture capture;
     struct error error;
-    if (capture_open(&capture, "-", (struct stop_signal){-1}, &error) &&
-        (!is_meta || lay_over(&capture, bytes, count)))
-        read_to_end(&capture, choices);
-    capture_close(&capture);
+    struct source *source =
+        source_open(&(struct input_config){.path = "-"}, (struct stop_signal){-1}, &error);
+    if (source && (!is_meta || lay_over(capture_of(source), bytes, count)))
+        read_to_end(capture_of(source), choices);
+    source_close(source);
     close(file.fd);
     return 0;
 }

@@ -5,16 +5,16 @@
 #include "daemon/source/zmq/unpacker.h"
 #include "dsp/base/numbers.h"
 
-static uint64_t take_pieces(struct unpacker *unpacker, uint64_t *lost_samples)
+static uint64_t take_blocks(struct unpacker *unpacker, uint64_t *lost_samples)
 {
     uint64_t samples = 0;
-    for (struct stream_piece piece; unpacker_next(unpacker, &piece); samples += piece.run.count) {
+    for (struct source_block block; unpacker_next(unpacker, &block); samples += block.run.count) {
         uint8_t copy[UINT8_MAX + IQ_MAX_SAMPLE_BYTES]; // so that the sanitizer sees them read
-        if (piece.run.count > 0)
-            memcpy(copy, piece.run.samples, piece.run.count * unpacker->joiner.sample_bytes);
-        REQUIRE(piece.radio_time.utc_ns >= 0 &&
-                piece.radio_time.utc_ns / NS_PER_S <= UTC_END_S + 1);
-        *lost_samples += piece.lost_samples;
+        if (block.run.count > 0)
+            memcpy(copy, block.run.samples, block.run.count * unpacker->joiner.sample_bytes);
+        REQUIRE(block.radio_time.utc_ns >= 0 &&
+                block.radio_time.utc_ns / NS_PER_S <= UTC_END_S + 1);
+        *lost_samples += block.lost_samples;
     }
     return samples;
 }
@@ -32,7 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t count)
                                                       .is_tagged = !(bytes[at - 1] & 1),
                                                       .is_from_new_connection = bytes[at - 1] & 2,
                                                       .following = {{bytes + next, count - next}}});
-        samples += take_pieces(&unpacker, &lost_samples);
+        samples += take_blocks(&unpacker, &lost_samples);
         free(frame);
     }
     REQUIRE(samples <= count && unpacker.samples == samples + lost_samples);

@@ -4,301 +4,305 @@
 #include <stdlib.h>
 
 #include "daemon/base/clock.h"
-#include "daemon/pcmfm/demod/look_ahead.h"
+#include "daemon/pcmfm/demod/prefetch.h"
 #include "daemon/pcmfm/demod/splice.h"
 #include "dsp/base/memory.h"
+#include "dsp/base/numbers.h"
 #include "dsp/receiver/host_receiver.h"
 
 enum {
-    CHUNK_BITS = 1 << 20, // the overlap then adds 3 % to the work, and a tape takes 8 MB
-    // A helper runs this far past its chunk, so that a seam is mostly settled between two tapes:
-    // the warm-up, the receiver's look-ahead, and some to spare.
+    CHUNK_BITS = 1 << 20, // the overlap then adds 3 % to the work, and a chunk's output takes 8 MB
+    // A helper runs this far past its chunk, so that a splice can usually be made between two
+    // stored outputs. It covers the warm-up and the receiver's look-ahead, with some to spare.
     OVERLAP_BITS = 1 << 15,
-    TAPE_BITS = (CHUNK_BITS + OVERLAP_BITS) / 16 * 17, // a clock can be tracked to 3 % fast
+    OUTPUT_BITS = (CHUNK_BITS + OVERLAP_BITS) / 16 * 17, // a clock can be tracked to 3 % fast
     BLOCK_SAMPLES = 1 << 15, // few system calls, and still in the L2 cache when the receiver reads
 };
 
 // A receiver, and how far it has got.
-struct runner {
-    struct relay *relay;
+struct chunk_receiver {
+    struct chunk_job *job;
     struct backend backend;
     void *block;
     uint64_t first_sample, next_sample;
     bool has_ended; // at the end of the file, or on a signal
     bool is_leading;
-    struct tape tape;          // what it decided before that
-    struct input_energy input; // of its own chunk
-    double busy_s;             // not yet metered
-    // Those that are not yet the lane's: of its own chunk, and of what follows the last chunk.
+    struct chunk_output output; // its bits from before it became the leader
+    struct input_energy input;  // of its own chunk
+    double busy_s;              // not yet added to the channel's load
+    // Counts that are not yet the worker's: of its own chunk, and of what follows the last chunk.
     uint64_t non_finite_samples, non_finite_in_tail;
 };
 
-struct relay {
-    struct lane *lane;
+struct chunk_job {
+    struct worker *worker;
     struct channel *channel;
     struct receiver_settings settings;
     uint64_t chunk_samples, overlap_samples;
     uint64_t tail_sample; // where the last chunk ends
-    struct runner **slots;
+    struct chunk_receiver **slots;
 
-    // These are the lane's thread's.
-    struct runner *leader;
+    // Only the worker's thread uses these.
+    struct chunk_receiver *leader;
     uint64_t bits, unlocked_bits; // delivered, and the latest of those that were without lock
-    struct seam seam;             // its tape is NULL between seams
-    bool is_handing_over;         // the leader's further decisions are not wanted
+    struct splice splice;         // its output is NULL between splices
+    bool is_handing_over;         // the leader's further bits are not wanted
 };
 
-static uint64_t samples_for(const struct lane *lane, double bits)
+static uint64_t samples_for(const struct worker *worker, double bits)
 {
-    return (uint64_t)(bits * (lane->crew->input->sample_rate_hz /
-                              symbol_rate_hz(lane->pipeline->channels[0]->config)));
+    return (uint64_t)(bits * (worker->pool->settings->sample_rate_hz /
+                              symbol_rate_hz(worker->pipeline->channels[0]->config)));
 }
 
 // A last chunk that would lie wholly within the overlap is left to the one before.
-static uint64_t count_later_chunks(const struct lane *lane)
+static uint64_t count_later_chunks(const struct worker *worker)
 {
-    const uint64_t length = capture_length_samples(lane->crew->capture);
-    const uint64_t overlap = samples_for(lane, OVERLAP_BITS);
-    return length > overlap ? (length - overlap) / samples_for(lane, CHUNK_BITS) : 0;
+    const uint64_t length = worker->pool->source->length_samples;
+    const uint64_t overlap = samples_for(worker, OVERLAP_BITS);
+    return length > overlap ? (length - overlap) / samples_for(worker, CHUNK_BITS) : 0;
 }
 
-bool relay_suits(const struct lane *lane)
+bool chunks_can_be_used(const struct worker *worker)
 {
-    const struct capture *capture = lane->crew->capture;
-    return lane->pipeline->backend.placement != PLACEMENT_WHOLE_GPU &&
-           count_later_chunks(lane) > 0 && capture_lost_before(capture, UINT64_MAX) == 0 &&
-           (!lane_follows_retuning(lane) || capture_first_retuning(capture) == UINT64_MAX);
+    const struct source *source = worker->pool->source;
+    const bool follows_retuning = worker->pipeline->channels[0]->config->signal.frequency_hz.is_set;
+    return worker->pipeline->backend.placement != PLACEMENT_WHOLE_GPU &&
+           count_later_chunks(worker) > 0 && source_lost_samples(source) == 0 &&
+           (!follows_retuning || source_first_retuning(source) == UINT64_MAX);
 }
 
-static void deliver(struct relay *relay, struct soft_bits decisions)
+static void deliver(struct chunk_job *job, struct soft_bits bits)
 {
-    if (relay->is_handing_over)
+    if (job->is_handing_over)
         return;
-    decisions.first_bit = relay->bits;
-    relay->bits += decisions.count;
-    relay->unlocked_bits = decisions.link.locked ? 0 : relay->unlocked_bits + decisions.count;
-    channel_take_decisions(relay->channel, &decisions);
-    relay->is_handing_over =
-        relay->seam.tape && seam_is_safe(&relay->seam, &decisions, relay->unlocked_bits);
+    bits.first_bit = job->bits;
+    job->bits += bits.count;
+    job->unlocked_bits = bits.link.locked ? 0 : job->unlocked_bits + bits.count;
+    channel_take_decisions(job->channel, &bits);
+    job->is_handing_over =
+        job->splice.output && splice_is_safe(&job->splice, &bits, job->unlocked_bits);
 }
 
-static void take_decisions(void *context, const struct soft_bits *decisions)
+static void take_bits(void *context, const struct soft_bits *bits)
 {
-    struct runner *runner = context;
-    struct soft_bits in_file = *decisions;
-    in_file.first_sample += (double)runner->first_sample;
-    if (runner->is_leading)
-        deliver(runner->relay, in_file);
+    struct chunk_receiver *own = context;
+    struct soft_bits in_file = *bits;
+    in_file.first_sample += (double)own->first_sample;
+    if (own->is_leading)
+        deliver(own->job, in_file);
     else
-        tape_record(&runner->tape, &in_file);
+        chunk_output_append(&own->output, &in_file);
 }
 
-static bool start_cold(struct runner *runner, uint64_t first_sample, struct error *error)
+static bool start_cold(struct chunk_receiver *own, uint64_t first_sample, struct error *error)
 {
-    const struct relay *relay = runner->relay;
-    runner->first_sample = runner->next_sample = first_sample;
-    runner->has_ended = runner->is_leading = false;
-    runner->non_finite_in_tail = 0;
-    tape_erase(&runner->tape);
-    if (runner->backend.receiver) {
-        host_receiver_restart(runner->backend.receiver);
+    const struct chunk_job *job = own->job;
+    own->first_sample = own->next_sample = first_sample;
+    own->has_ended = own->is_leading = false;
+    own->non_finite_in_tail = 0;
+    chunk_output_clear(&own->output);
+    if (own->backend.receiver) {
+        host_receiver_restart(own->backend.receiver);
         return true;
     }
-    return backend_open_host(&runner->backend, &relay->settings,
-                             (struct bit_sink){.take = take_decisions, .context = runner},
-                             relay->lane->pipeline->backend.placement,
-                             (int)relay->channel->config->detector.device, error);
+    return backend_open_host(&own->backend, &job->settings,
+                             (struct bit_sink){.take = take_bits, .context = own},
+                             job->worker->pipeline->backend.placement,
+                             (int)job->channel->config->detector.device, error);
 }
 
-static bool may_run(const struct runner *runner, uint64_t end_sample)
+static bool may_run(const struct chunk_receiver *own, uint64_t end_sample)
 {
-    return !runner->has_ended && runner->next_sample < end_sample;
+    return !own->has_ended && own->next_sample < end_sample;
 }
 
 // Chunks overlap, and each sample counts once. No block reaches across a chunk's end.
-static void count_non_finite_in_block(struct runner *runner, size_t count)
+static void count_non_finite_in_block(struct chunk_receiver *own, size_t count)
 {
-    const struct relay *relay = runner->relay;
-    const struct sample_run run = {runner->block, count};
-    if (runner->next_sample >= relay->tail_sample)
-        runner->non_finite_in_tail += lane_count_non_finite(relay->lane, run);
-    else if (runner->next_sample < runner->first_sample + relay->chunk_samples)
-        runner->non_finite_samples += lane_count_non_finite(relay->lane, run);
+    const struct chunk_job *job = own->job;
+    const struct sample_run run = {own->block, count};
+    if (own->next_sample >= job->tail_sample)
+        own->non_finite_in_tail += worker_count_non_finite(job->worker, run);
+    else if (own->next_sample < own->first_sample + job->chunk_samples)
+        own->non_finite_samples += worker_count_non_finite(job->worker, run);
 }
 
-static bool run_block(struct runner *runner, uint64_t end_sample, struct error *error)
+static bool run_block(struct chunk_receiver *own, uint64_t end_sample, struct error *error)
 {
-    struct lane *lane = runner->relay->lane;
-    struct receiver *receiver = runner->backend.receiver;
-    const uint64_t left = end_sample - runner->next_sample;
-    size_t count = left < BLOCK_SAMPLES ? (size_t)left : BLOCK_SAMPLES;
+    struct worker *worker = own->job->worker;
+    struct receiver *receiver = own->backend.receiver;
+    struct source *source = worker->pool->source;
+    size_t count = fewer(end_sample - own->next_sample, BLOCK_SAMPLES);
 
-    lane_take_core(lane);
+    worker_take_core(worker);
     const double began_s = clock_now_s();
     const bool worked =
-        capture_read_at(lane->crew->capture, runner->next_sample, runner->block, &count, error) &&
-        receiver->push(receiver, runner->block, count, error);
-    count_non_finite_in_block(runner, count);
-    runner->busy_s += clock_now_s() - began_s;
-    lane_return_core(lane);
-    runner->next_sample += count;
-    runner->has_ended = count == 0;
+        source->kind->read_at(source, own->next_sample, own->block, &count, error) &&
+        receiver->push(receiver, own->block, count, error);
+    count_non_finite_in_block(own, count);
+    own->busy_s += clock_now_s() - began_s;
+    worker_return_core(worker);
+    own->next_sample += count;
+    own->has_ended = count == 0;
     return worked;
 }
 
-static bool run_until(struct runner *runner, uint64_t end_sample, struct error *error)
+static bool run_until(struct chunk_receiver *own, uint64_t end_sample, struct error *error)
 {
-    while (may_run(runner, end_sample))
-        if (!run_block(runner, end_sample, error))
+    while (may_run(own, end_sample))
+        if (!run_block(own, end_sample, error))
             return false;
     return true;
 }
 
 // A helper's job. The first chunk is the leader's, so item 0 is the second.
-static bool record_chunk(void *context, size_t slot, uint64_t item, struct error *error)
+static bool demodulate_chunk(void *context, size_t slot, uint64_t item, struct error *error)
 {
-    const struct relay *relay = context;
-    struct runner *runner = relay->slots[slot];
-    const uint64_t end_sample = (item + 2) * relay->chunk_samples;
-    if (!start_cold(runner, end_sample - relay->chunk_samples, error) ||
-        !run_until(runner, end_sample, error))
+    const struct chunk_job *job = context;
+    struct chunk_receiver *own = job->slots[slot];
+    const uint64_t end_sample = (item + 2) * job->chunk_samples;
+    if (!start_cold(own, end_sample - job->chunk_samples, error) ||
+        !run_until(own, end_sample, error))
         return false;
-    struct receiver *receiver = runner->backend.receiver;
-    runner->input = receiver->take_input_energy(receiver);
-    return run_until(runner, end_sample + relay->overlap_samples, error) &&
+    struct receiver *receiver = own->backend.receiver;
+    own->input = receiver->take_input_energy(receiver);
+    return run_until(own, end_sample + job->overlap_samples, error) &&
            receiver->drain(receiver, error);
 }
 
-static void meter_work(struct relay *relay, struct runner *runner, struct input_energy input)
+static void meter_work(struct chunk_job *job, struct chunk_receiver *own, struct input_energy input)
 {
-    meter_take_step(&relay->channel->meter, input, runner->busy_s);
-    runner->busy_s = 0;
-    relay->lane->non_finite_samples += runner->non_finite_samples;
-    runner->non_finite_samples = 0;
+    meter_take_step(&job->channel->meter, input, own->busy_s);
+    own->busy_s = 0;
+    job->worker->non_finite_samples += own->non_finite_samples;
+    own->non_finite_samples = 0;
 }
 
-// Delivers the leader's decisions, first from its tape and then as it makes them, up to that sample
-// or a safe seam. Each sample's energy counts once, so the leader's does only in the first chunk.
-static bool lead_until(struct relay *relay, uint64_t end_sample, struct error *error)
+// Delivers the leader's bits, first from its stored output and then as it makes them, up to that
+// sample or to a safe splice. The helpers have measured the input's energy in every chunk but the
+// first, so the leader's measurement counts only there.
+static bool lead_until(struct chunk_job *job, uint64_t end_sample, struct error *error)
 {
-    struct runner *leader = relay->leader;
+    struct chunk_receiver *leader = job->leader;
     struct receiver *receiver = leader->backend.receiver;
     leader->is_leading = true;
     for (const struct soft_bits *run;
-         !relay->is_handing_over && (run = tape_play(&leader->tape, (double)end_sample));)
-        deliver(relay, *run);
+         !job->is_handing_over && (run = chunk_output_next(&leader->output, (double)end_sample));)
+        deliver(job, *run);
 
-    while (!relay->is_handing_over && may_run(leader, end_sample)) {
+    while (!job->is_handing_over && may_run(leader, end_sample)) {
         if (!run_block(leader, end_sample, error))
             return false;
         const struct input_energy input = receiver->take_input_energy(receiver);
-        const bool is_in_first_chunk = leader->next_sample <= relay->chunk_samples;
-        meter_work(relay, leader, is_in_first_chunk ? input : (struct input_energy){0});
-        lane_report(relay->lane, leader->next_sample);
+        const bool is_in_first_chunk = leader->next_sample <= job->chunk_samples;
+        meter_work(job, leader, is_in_first_chunk ? input : (struct input_energy){0});
+        worker_report(job->worker, leader->next_sample);
     }
-    lane_report(relay->lane, leader->next_sample);
+    worker_report(job->worker, leader->next_sample);
     // It may be restarted next, and must then hold no block.
-    return !relay->is_handing_over || receiver->drain(receiver, error);
+    return !job->is_handing_over || receiver->drain(receiver, error);
 }
 
-// Follows the leader into the chunk that the runner in `slot` has on tape, and swaps the two if a
-// seam is safe. If none is, the leader has run through the whole chunk itself.
-static bool cross_seam(struct relay *relay, struct runner **slot, struct error *error)
+// Follows the leader into the chunk that the receiver in `slot` has demodulated, and swaps the two
+// at a safe splice. If there is none, the leader runs through the whole chunk itself.
+static bool splice_next_chunk(struct chunk_job *job, struct chunk_receiver **slot,
+                              struct error *error)
 {
-    struct runner *newer = *slot;
-    meter_work(relay, newer, newer->input);
-    relay->seam = (struct seam){.tape = &newer->tape};
-    if (!lead_until(relay, newer->first_sample + relay->chunk_samples, error))
+    struct chunk_receiver *newer = *slot;
+    meter_work(job, newer, newer->input);
+    job->splice = (struct splice){.output = &newer->output};
+    if (!lead_until(job, newer->first_sample + job->chunk_samples, error))
         return false;
-    if (relay->is_handing_over) {
-        tape_cut(&newer->tape, relay->seam.next_bit);
-        *slot = relay->leader;
-        relay->leader = newer;
+    if (job->is_handing_over) {
+        chunk_output_skip_to(&newer->output, job->splice.next_bit);
+        *slot = job->leader;
+        job->leader = newer;
     }
-    relay->seam.tape = NULL;
-    relay->is_handing_over = false;
+    job->splice.output = NULL;
+    job->is_handing_over = false;
     return true;
 }
 
-static bool run_chunks(struct relay *relay, struct look_ahead *ahead, uint64_t later_chunks,
+static bool run_chunks(struct chunk_job *job, struct prefetcher *prefetcher, uint64_t later_chunks,
                        struct error *error)
 {
-    for (uint64_t chunk = 1; chunk <= later_chunks && !relay->leader->has_ended; chunk++) {
+    for (uint64_t chunk = 1; chunk <= later_chunks && !job->leader->has_ended; chunk++) {
         size_t slot;
-        if (!lead_until(relay, chunk * relay->chunk_samples, error) ||
-            !look_ahead_next(ahead, &slot, error) || !cross_seam(relay, &relay->slots[slot], error))
+        if (!lead_until(job, chunk * job->chunk_samples, error) ||
+            !prefetch_next(prefetcher, &slot, error) ||
+            !splice_next_chunk(job, &job->slots[slot], error))
             return false;
-        look_ahead_release(ahead);
+        prefetch_release(prefetcher);
     }
-    struct receiver *receiver = relay->leader->backend.receiver;
-    if (!lead_until(relay, UINT64_MAX, error) || !receiver->flush(receiver, error))
+    struct receiver *receiver = job->leader->backend.receiver;
+    if (!lead_until(job, UINT64_MAX, error) || !receiver->flush(receiver, error))
         return false;
-    relay->lane->non_finite_samples += relay->leader->non_finite_in_tail;
-    channel_view_equalizer(relay->channel, receiver, 0);
-    channel_finish(relay->channel);
+    job->worker->non_finite_samples += job->leader->non_finite_in_tail;
+    channel_view_equalizer(job->channel, receiver, 0);
+    channel_finish(job->channel);
     return true;
 }
 
-static bool open_runner(struct runner *runner, struct relay *relay, struct error *error)
+static bool open_receiver(struct chunk_receiver *own, struct chunk_job *job, struct error *error)
 {
-    runner->relay = relay;
-    runner->block =
-        allocate_aligned(BLOCK_SAMPLES * iq_sample_bytes(relay->settings.format), error);
-    return runner->block && tape_open(&runner->tape, TAPE_BITS, error);
+    own->job = job;
+    own->block = allocate_aligned(BLOCK_SAMPLES * iq_sample_bytes(job->settings.format), error);
+    return own->block && chunk_output_open(&own->output, OUTPUT_BITS, error);
 }
 
-static void close_runner(struct runner *runner)
+static void close_receiver(struct chunk_receiver *own)
 {
-    backend_close(&runner->backend);
-    tape_close(&runner->tape);
-    free(runner->block);
+    backend_close(&own->backend);
+    chunk_output_close(&own->output);
+    free(own->block);
 }
 
-// There is a runner for each slot, and one more to lead.
-static bool run_with(struct relay *relay, struct runner *runners, const struct look_ahead_job *job,
-                     struct error *error)
+// There is a receiver for each slot, and one more to lead.
+static bool run_with(struct chunk_job *job, struct chunk_receiver *receivers,
+                     const struct prefetch_job *prefetch, struct error *error)
 {
-    for (size_t index = 0; index <= job->slot_count; index++)
-        if (!open_runner(&runners[index], relay, error))
+    for (size_t index = 0; index <= prefetch->slot_count; index++)
+        if (!open_receiver(&receivers[index], job, error))
             return false;
-    for (size_t index = 0; index < job->slot_count; index++)
-        relay->slots[index] = &runners[index];
-    relay->leader = &runners[job->slot_count];
+    for (size_t index = 0; index < prefetch->slot_count; index++)
+        job->slots[index] = &receivers[index];
+    job->leader = &receivers[prefetch->slot_count];
 
-    struct look_ahead *ahead =
-        start_cold(relay->leader, 0, error) ? look_ahead_start(job, error) : NULL;
-    const bool worked = ahead && run_chunks(relay, ahead, job->item_count, error);
-    look_ahead_stop(ahead);
+    struct prefetcher *prefetcher =
+        start_cold(job->leader, 0, error) ? prefetch_start(prefetch, error) : NULL;
+    const bool worked = prefetcher && run_chunks(job, prefetcher, prefetch->item_count, error);
+    prefetch_stop(prefetcher);
     return worked;
 }
 
-bool relay_run(struct lane *lane, struct error *error)
+bool chunks_run(struct worker *worker, struct error *error)
 {
-    struct channel *channel = lane->pipeline->channels[0];
-    struct relay relay = {
-        .lane = lane,
+    struct channel *channel = worker->pipeline->channels[0];
+    struct chunk_job job = {
+        .worker = worker,
         .channel = channel,
-        .settings = backend_settings(lane->crew->input, channel->config),
-        .chunk_samples = samples_for(lane, CHUNK_BITS),
-        .overlap_samples = samples_for(lane, OVERLAP_BITS),
-        .tail_sample = (count_later_chunks(lane) + 1) * samples_for(lane, CHUNK_BITS),
+        .settings = backend_settings(worker->pool->settings, channel->config),
+        .chunk_samples = samples_for(worker, CHUNK_BITS),
+        .overlap_samples = samples_for(worker, OVERLAP_BITS),
+        .tail_sample = (count_later_chunks(worker) + 1) * samples_for(worker, CHUNK_BITS),
     };
-    const size_t helpers = lane->crew->helpers_per_lane;
-    const struct look_ahead_job job = {
-        .prepare = record_chunk,
-        .context = &relay,
-        .item_count = count_later_chunks(lane),
-        .slot_count = look_ahead_slots(helpers, count_later_chunks(lane)),
+    const size_t helpers = worker->pool->helpers_per_worker;
+    const struct prefetch_job prefetch = {
+        .prepare = demodulate_chunk,
+        .context = &job,
+        .item_count = count_later_chunks(worker),
+        .slot_count = prefetch_slot_count(helpers, count_later_chunks(worker)),
         .thread_count = helpers,
     };
-    backend_close(&lane->pipeline->backend);
-    struct runner *runners = calloc(job.slot_count + 1, sizeof *runners);
-    relay.slots = calloc(job.slot_count + 1, sizeof(struct runner *));
-    const bool worked = runners && relay.slots ? run_with(&relay, runners, &job, error)
+    backend_close(&worker->pipeline->backend);
+    struct chunk_receiver *receivers = calloc(prefetch.slot_count + 1, sizeof *receivers);
+    job.slots = calloc(prefetch.slot_count + 1, sizeof(struct chunk_receiver *));
+    const bool worked = receivers && job.slots ? run_with(&job, receivers, &prefetch, error)
                                                : error_set(error, "out of memory for the chunks");
-    for (size_t index = 0; runners && index <= job.slot_count; index++)
-        close_runner(&runners[index]);
-    free(runners);
-    free(relay.slots);
+    for (size_t index = 0; receivers && index <= prefetch.slot_count; index++)
+        close_receiver(&receivers[index]);
+    free(receivers);
+    free(job.slots);
     return worked;
 }

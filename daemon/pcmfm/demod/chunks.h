@@ -1,14 +1,17 @@
-// Takes one channel of a long file through many receivers at once. The file is cut into chunks at
-// fixed places, and a helper runs a cold receiver over each, onto a tape. One receiver leads: its
-// decisions are the channel's. It runs on into the next chunk until the seam with that chunk's tape
-// is safe, and then hands over. No choice depends on timing, so the threads never change a bit.
+// Demodulates one channel of a long file with many receivers at once.
+//
+// The file is cut into chunks at fixed places. Helper threads run a receiver over each chunk from a
+// cold start, and keep its output. One receiver is the leader, whose bits go to the channel. It
+// runs on into the next chunk until the two outputs can be spliced (splice.h), and that chunk's
+// receiver then becomes the leader. No choice depends on timing, so the number of threads never
+// changes a bit.
 #pragma once
 
-#include "daemon/pcmfm/demod/lane.h"
+#include "daemon/pcmfm/demod/worker.h"
 
-// Whether the lane is on the host, and its file has more than one chunk, no lost samples, and no
-// retuning that the lane follows.
-bool relay_suits(const struct lane *lane);
+// Whether the worker's receiver is on the host, and its file has more than one chunk, no lost
+// samples, and no retuning that the channel follows.
+bool chunks_can_be_used(const struct worker *worker);
 
 // It uses the pipeline's channel and its kind of back end, but receivers of its own.
-bool relay_run(struct lane *lane, struct error *error);
+bool chunks_run(struct worker *worker, struct error *error);

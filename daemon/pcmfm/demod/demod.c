@@ -1,12 +1,13 @@
-// pcmfm demod: the daemon's pipelines, from a capture to files.
-#include <inttypes.h>
+// `pcmfm demod` runs the daemon's pipelines on a capture, and writes their outputs to files.
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
+#include "daemon/config/describe.h"
 #include "daemon/pcmfm/demod/destinations.h"
+#include "daemon/pcmfm/demod/diagnosis.h"
 #include "daemon/pcmfm/demod/summary.h"
 #include "daemon/pcmfm/demod/worker_pool.h"
 #include "daemon/pcmfm/verbs.h"
@@ -14,28 +15,29 @@
 #include "dsp/base/numbers.h"
 
 enum {
-    GPU_BLOCK_SAMPLES = 1 << 23, // long enough to keep the bus busy
+    GPU_BLOCK_SAMPLES = 1 << 23,    // long enough to keep the bus busy
+    STREAM_BLOCK_SAMPLES = 1 << 15, // at least as much as a pipe holds
     MAX_THREADS = 1024,
 };
 
 struct options {
-    const char *input, *output, *report, *config, *bit_rate;
+    const char *output, *report, *config, *bit_rate;
     bool is_forced;
     int64_t threads; // 0 if not given
-    struct capture_flags capture;
+    struct input_flags input;
     struct text_list assignments;
 };
 
 #define AT(member) offsetof(struct options, member)
 
-static const struct field INPUT = {"IN", AT(input), FIELD_TEXT, .required = true,
+static const struct field INPUT = {"IN", AT(input.path), FIELD_TEXT, .required = true,
                                    .placeholder = "a capture's path"};
 
 static const struct field FLAGS[] = {
     {"output", AT(output), FIELD_TEXT, .required = true, .letter = 'o', .placeholder = "OUT",
      .help = "where the bits or frames go; may hold " CHANNEL_MARK " and " UTC_MARK},
     FORCE_FLAG_FIELD(struct options, is_forced),
-    CAPTURE_FLAG_FIELDS(struct options),
+    INPUT_FLAG_FIELDS(struct options),
     {"bit-rate", AT(bit_rate), FIELD_TEXT, .placeholder = "HZ",
      .help = "the signal's nominal bit rate"},
     {"config", AT(config), FIELD_TEXT, .letter = 'c', .placeholder = "FILE",
@@ -64,12 +66,11 @@ struct job {
     struct options options;
     struct settings settings;
     struct stop_signal stop;
-    struct capture capture;
+    struct source *source;
     struct destinations *destinations;
     struct timeline *timeline;
     struct pipeline_set set;
     struct diagnosis diagnosis;
-    bool has_terminal;
     struct status status;
 };
 
@@ -87,10 +88,6 @@ static bool read_settings(struct job *job, struct error *error)
 
 static bool finish_settings(struct job *job, struct error *error)
 {
-    const struct options *options = &job->options;
-    if (!capture_describe(&job->capture, &options->capture, &options->assignments, &job->settings,
-                          error))
-        return false;
     const struct channel_config *first = &job->settings.channels[0];
     if (!first->is_listed && !job->settings.top.mentions[KEY_SIGNAL_BIT_RATE].given)
         return error_set(error, "signal.bit_rate is needed: give --bit-rate (%s)",
@@ -101,8 +98,7 @@ static bool finish_settings(struct job *job, struct error *error)
 static bool plan_outputs(struct job *job, struct error *error)
 {
     const struct options *options = &job->options;
-    const struct capture_files *files = &job->capture.files;
-    const char *inputs[] = {files->data_path, files->meta_path, options->config};
+    const char *inputs[] = {job->source->paths[0], job->source->paths[1], options->config};
     job->destinations =
         destinations_create(options->output, options->report, &job->settings, job->timeline, error);
     return job->destinations && destinations_check(job->destinations, inputs, COUNT_OF(inputs),
@@ -116,44 +112,24 @@ static bool prepare(struct job *job, struct error *error)
     return diagnosis_open(&job->diagnosis, &job->settings, error) &&
            pipeline_set_open(&job->set, &job->settings, &outputs, GPU_BLOCK_SAMPLES, error) &&
            destinations_open(job->destinations, job->stop, error) &&
-           capture_wait_for_samples(&job->capture, error);
-}
-
-static void show_progress(void *context, const struct status *status)
-{
-    const struct job *job = context;
-    if (job->has_terminal)
-        summary_show_progress(status, job->settings.input.sample_rate_hz,
-                              capture_length_samples(&job->capture));
-}
-
-// The diagnosis sees only an excerpt, and the count is of every sample.
-static void hint_at_non_finite(struct job *job)
-{
-    const uint64_t count = job->status.input.stream.counts.non_finite_samples;
-    struct phrase *hint = &job->diagnosis.hints.of_input[HINT_NOT_FINITE];
-    *hint = (struct phrase){""};
-    if (count == 0)
-        return;
-    phrase_append(hint, "%" PRIu64 " " NOT_FINITE_HINT, count);
-    job->status.hints = &job->diagnosis.hints;
+           job->source->kind->start(job->source, &job->settings.input, STREAM_BLOCK_SAMPLES, error);
 }
 
 static bool demodulate(struct job *job, struct error *error)
 {
-    const size_t threads = job->options.threads ? (size_t)job->options.threads : crew_count_cores();
-    job->has_terminal = isatty(STDERR_FILENO);
+    const struct worker_pool_job work = {
+        .pipelines = &job->set,
+        .source = job->source,
+        .stop = job->stop,
+        .threads = (size_t)job->options.threads,
+        .observer = {.take = diagnosis_take_samples, .context = &job->diagnosis},
+        .shows_progress = isatty(STDERR_FILENO),
+    };
     const double began_s = clock_now_s();
-    const bool worked = crew_run(&job->set, &job->capture, &job->diagnosis, threads,
-                                 (struct progress_sink){show_progress, job}, &job->status, error);
+    const bool worked = worker_pool_run(&work, &job->status, error);
     job->status.uptime_s = clock_now_s() - began_s;
     sink_set_read_status(&job->destinations->sinks, &job->status);
-    if (job->has_terminal)
-        summary_erase_progress();
-    if (!worked || !diagnosis_conclude(&job->diagnosis, &job->capture, &job->status, error))
-        return false;
-    hint_at_non_finite(job);
-    return true;
+    return worked && diagnosis_conclude(&job->diagnosis, job->source, &job->status, error);
 }
 
 static bool write_report(struct job *job, struct error *error)
@@ -172,20 +148,22 @@ static bool write_report(struct job *job, struct error *error)
 
 static bool conclude(struct job *job, struct error *error)
 {
-    capture_warn_of_remainder(&job->capture);
+    source_log_warning(job->source, job->stop);
     summary_log(&job->status, job->settings.input.sample_rate_hz, &job->set);
     summary_log_hints(&job->status);
     return !destinations_lack_frames(job->destinations) || stop_signal_wait(job->stop, 0) ||
-           error_set(error, "frames were asked for, and %s gave none", job->capture.name);
+           error_set(error, "frames were asked for, and %s gave none", job->source->name);
 }
 
 static enum outcome run_job(struct job *job, struct error *error)
 {
-    if (!capture_open(&job->capture, job->options.input, job->stop, error))
-        return OUTCOME_FAILED;
+    const enum outcome opened = describe_and_open(&job->options.input, &job->options.assignments,
+                                                  &job->settings, job->stop, &job->source, error);
+    if (opened != OUTCOME_DONE)
+        return opened;
     if (!finish_settings(job, error))
         return OUTCOME_REFUSED;
-    job->timeline = capture_create_timeline(&job->capture, &job->settings.input, error);
+    job->timeline = job->source->kind->create_timeline(job->source, &job->settings.input, error);
     if (!job->timeline)
         return OUTCOME_FAILED;
     if (!plan_outputs(job, error))
@@ -219,6 +197,6 @@ enum outcome demod_main(int argc, char **argv)
     diagnosis_close(&job.diagnosis);
     destinations_destroy(job.destinations);
     timeline_destroy(job.timeline);
-    capture_close(&job.capture);
+    source_close(job.source);
     return outcome == OUTCOME_DONE ? outcome : command_complain(outcome, &error);
 }

@@ -1,5 +1,7 @@
 #include "daemon/pcmfm/demod/diagnosis.h"
 
+#include <inttypes.h>
+
 #include "daemon/status/examiner.h"
 #include "dsp/base/memory.h"
 
@@ -18,28 +20,26 @@ void diagnosis_close(struct diagnosis *diagnosis)
     free(diagnosis->samples);
 }
 
-void diagnosis_offer(struct diagnosis *diagnosis, struct sample_run run)
+void diagnosis_take_samples(void *context, const struct ring_view *block)
 {
+    struct diagnosis *diagnosis = context;
+    const struct sample_run run = block->run;
     const size_t sample_bytes = iq_sample_bytes(diagnosis->settings->input.format);
     const size_t count = fewer(run.count, diagnosis->capacity - diagnosis->count);
     memcpy(diagnosis->samples + diagnosis->count * sample_bytes, run.samples, count * sample_bytes);
     diagnosis->count += count;
 }
 
-static bool read_middle(struct diagnosis *diagnosis, struct capture *capture, struct error *error)
+static bool read_middle(struct diagnosis *diagnosis, struct source *source, struct error *error)
 {
-    const uint64_t length = capture_length_samples(capture);
-    diagnosis->count = lesser(diagnosis->capacity, length);
-    return capture_read_at(capture, (length - diagnosis->count) / 2, diagnosis->samples,
-                           &diagnosis->count, error);
+    diagnosis->count = fewer(diagnosis->capacity, source->length_samples);
+    return source->kind->read_at(source, (source->length_samples - diagnosis->count) / 2,
+                                 diagnosis->samples, &diagnosis->count, error);
 }
 
-bool diagnosis_conclude(struct diagnosis *diagnosis, struct capture *capture, struct status *status,
-                        struct error *error)
+static bool examine(struct diagnosis *diagnosis, struct status *status, struct error *error)
 {
     const struct settings *settings = diagnosis->settings;
-    if (capture->file_bytes > 0 && !read_middle(diagnosis, capture, error))
-        return false;
     if (diagnosis->count < SURVEY_FEWEST_SAMPLES) // too few to judge by
         return true;
     struct examiner *examiner = examiner_create(settings, EXAMINE_UNSTEADY_CHANNELS, error);
@@ -55,5 +55,22 @@ bool diagnosis_conclude(struct diagnosis *diagnosis, struct capture *capture, st
         if (status->channels[index].locked_bits > 0) // so the silence was only a pause
             hints->of_input[HINT_SILENCE] = (struct phrase){""};
     status->hints = hints;
+    return true;
+}
+
+bool diagnosis_conclude(struct diagnosis *diagnosis, struct source *source, struct status *status,
+                        struct error *error)
+{
+    if ((source->length_samples > 0 && !read_middle(diagnosis, source, error)) ||
+        !examine(diagnosis, status, error))
+        return false;
+    // This hint is made from the count over all samples, and not from the excerpt.
+    const uint64_t count = status->input.stream.counts.non_finite_samples;
+    struct phrase *hint = &diagnosis->hints.of_input[HINT_NOT_FINITE];
+    *hint = (struct phrase){""};
+    if (count > 0) {
+        phrase_append(hint, "%" PRIu64 " " NOT_FINITE_HINT, count);
+        status->hints = &diagnosis->hints;
+    }
     return true;
 }

@@ -1,8 +1,9 @@
-// The daemon's hints for a capture, from one excerpt: the middle of a file, or a stream's start.
+// Makes the daemon's hints for a capture. It examines one excerpt: the middle of a file, or the
+// start of a stream.
 #pragma once
 
 #include "daemon/pipeline/status.h"
-#include "daemon/source/file/capture.h"
+#include "daemon/source/input.h"
 #include "daemon/status/hints.h"
 
 // Starts zeroed.
@@ -18,9 +19,9 @@ bool diagnosis_open(struct diagnosis *diagnosis, const struct settings *settings
                     struct error *error);
 void diagnosis_close(struct diagnosis *diagnosis);
 
-// For a stream's samples, as they are read.
-void diagnosis_offer(struct diagnosis *diagnosis, struct sample_run run);
+// For the observer of a stream's input. The context is the diagnosis.
+void diagnosis_take_samples(void *context, const struct ring_view *block);
 
-// Gives the status of the whole capture its hints.
-bool diagnosis_conclude(struct diagnosis *diagnosis, struct capture *capture, struct status *status,
+// Adds the hints to the status of the whole run.
+bool diagnosis_conclude(struct diagnosis *diagnosis, struct source *source, struct status *status,
                         struct error *error);

@@ -1,25 +1,52 @@
-// Finds where a receiver that started cold can take over from an older one, without a slip and
-// without knowing less. It follows the older one's decisions along the newer one's tape.
+// Stores the output of a receiver that started cold on a chunk, and finds where it can be spliced
+// onto the output of an older receiver. At a safe splice, no bit is lost or doubled, and the newer
+// receiver's estimates are as good as the older one's. The rule is our own.
 #pragma once
 
-#include "daemon/pcmfm/demod/chunk_output.h"
+#include "dsp/receiver/receiver.h"
+
+// A receiver's soft bits from its first on, kept until it is known whether they are wanted.
+struct chunk_output {
+    size_t bit_capacity, run_capacity;
+    float *soft; // of every bit, by its number
+    struct soft_bits *runs;
+
+    size_t bit_count, run_count;
+    size_t bits_before_lock; // all of them, if it has never locked
+    bool has_overflowed;     // and so lacks its end
+    size_t next_run;
+};
+
+// Close it even if this fails.
+bool chunk_output_open(struct chunk_output *output, size_t bit_capacity, struct error *error);
+void chunk_output_close(struct chunk_output *output);
+
+void chunk_output_clear(struct chunk_output *output);
+void chunk_output_append(struct chunk_output *output, const struct soft_bits *bits);
+
+// Discards what comes before the bit, so that reading starts there.
+void chunk_output_skip_to(struct chunk_output *output, size_t bit);
+
+// The next run if it begins before that input sample, or NULL.
+const struct soft_bits *chunk_output_next(struct chunk_output *output, double before_sample);
 
 enum {
-    // The synchroniser's longest span is 16,384 bits. Beyond that, the newer one knows as much.
-    SEAM_WARM_UP_BITS = 20000,
+    // The synchroniser averages over 16,384 bits at most, so after this many the newer receiver
+    // knows as much as the older.
+    SPLICE_WARM_UP_BITS = 20000,
     // After this long without lock, even a strong signal's clock is too stale to keep the count.
-    SEAM_FORGOTTEN_BITS = 300000,
+    SPLICE_FORGOTTEN_BITS = 300000,
 };
 
-// Starts zeroed but for the tape.
-struct seam {
-    const struct tape *tape;
-    size_t run;          // on the tape, where the older one's latest run begins
-    int64_t offset_bits; // from its count of bits to the tape's
+// Starts zeroed but for the newer receiver's output.
+struct splice {
+    const struct chunk_output *output;
+    size_t run;          // of that output, in which the older receiver's latest run begins
+    int64_t offset_bits; // from the older receiver's count of bits to the newer one's
     size_t agreed_bits;  // in lock, at that offset
-    size_t next_bit;     // on the tape, which follows that run
+    size_t next_bit;     // of that output, which follows the older receiver's latest run
 };
 
-// Takes the older one's next run, and says whether the tape can follow it from `next_bit` on.
-// `unlocked_bits` is how long the older one has been without lock.
-bool seam_is_safe(struct seam *seam, const struct soft_bits *older, uint64_t unlocked_bits);
+// Takes the older receiver's next run, and says whether the stored output can follow it from
+// `next_bit` on. `unlocked_bits` is how long the older receiver has been without lock.
+bool splice_is_safe(struct splice *splice, const struct soft_bits *older, uint64_t unlocked_bits);

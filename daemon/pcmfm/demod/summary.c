@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "daemon/base/log.h"
+#include "daemon/status/hints.h"
 
 static const char ERASE_TO_LINE_END[] = "\033[K";
 
@@ -94,11 +95,8 @@ void summary_log(const struct status *status, double sample_rate_hz, const struc
 
 void summary_log_hints(const struct status *status)
 {
-    const struct hints *hints = status->hints;
-    for (enum hint_cause cause = 0; hints && cause < HINT_CAUSE_COUNT; cause++)
-        if (hints->of_input[cause].text[0] != '\0')
-            log_line("hint: %s", hints->of_input[cause].text);
-    for (size_t index = 0; hints && index < status->channel_count; index++)
-        if (hints->of_channel[index].text[0] != '\0')
-            log_line("%s: hint: %s", status->channels[index].name, hints->of_channel[index].text);
+    const struct hint_list list = hints_list(status);
+    for (const struct hint *hint = list.hints; hint < list.hints + list.count; hint++)
+        log_line("%s%shint: %s", hint->channel ? hint->channel : "", hint->channel ? ": " : "",
+                 hint->text);
 }

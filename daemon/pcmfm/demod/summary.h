@@ -1,4 +1,4 @@
-// What `pcmfm demod` tells a person: its progress on a terminal, and a summary at the end.
+// What `pcmfm demod` tells its user: the progress on a terminal, and a summary at the end.
 #pragma once
 
 #include "daemon/pipeline/pipeline_set.h"

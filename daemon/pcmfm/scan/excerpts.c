@@ -4,25 +4,33 @@
 #include <string.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/base/log.h"
+#include "dsp/base/numbers.h"
 
 enum {
     BLOCK_SAMPLES = 1 << 16
 };
 
 // A slow radio would take hours to fill an excerpt. In this time, 1 kb/s gives enough bits.
-static const double LONGEST_WAIT_S = 4;
+static const double LONGEST_EXCERPT_S = 4;
+// A live source that is silent for this long has ended, or was never there.
+static const double LONGEST_SILENCE_S = 5;
 
-bool excerpts_open(struct excerpts *excerpts, struct capture *capture, struct tap *tap,
-                   enum iq_format format, struct error *error)
+bool excerpts_open(struct excerpts *excerpts, struct source *source,
+                   const struct input_config *settings, struct stop_signal stop,
+                   struct error *error)
 {
     *excerpts = (struct excerpts){
-        .capture = capture,
-        .tap = tap,
-        .sample_bytes = iq_sample_bytes(format),
-        .samples = malloc(EXCERPT_SAMPLES * iq_sample_bytes(format)),
+        .source = source,
+        .stop = stop,
+        .sample_bytes = iq_sample_bytes(settings->format),
+        .end_sample = source_first_retuning(source),
+        .samples = malloc(EXCERPT_SAMPLES * iq_sample_bytes(settings->format)),
     };
+    if (excerpts->end_sample != UINT64_MAX)
+        log_line("taking %s up to its retuning; --start picks what follows", source->name);
     return (excerpts->samples || error_set(error, "out of memory for the samples")) &&
-           (!capture || capture_start(capture, format, BLOCK_SAMPLES, error));
+           source->kind->start(source, settings, BLOCK_SAMPLES, error);
 }
 
 void excerpts_close(struct excerpts *excerpts)
@@ -31,36 +39,63 @@ void excerpts_close(struct excerpts *excerpts)
 }
 
 // A file that is not much longer than one excerpt is covered by several that overlap.
-static bool read_from_file(struct excerpts *excerpts, uint64_t length, struct error *error)
+static bool read_from_file(struct excerpts *excerpts, struct error *error)
 {
-    const uint64_t needed = (length + EXCERPT_SAMPLES - 1) / EXCERPT_SAMPLES;
-    const uint64_t parts = needed < MOST_EXCERPTS ? needed : MOST_EXCERPTS;
-    if (excerpts->taken == parts)
-        return true;
+    struct source *source = excerpts->source;
+    const uint64_t length = fewer(source->length_samples, excerpts->end_sample);
+    const uint64_t parts = fewer((length + EXCERPT_SAMPLES - 1) / EXCERPT_SAMPLES, MOST_EXCERPTS);
     const uint64_t first =
         parts > 1 ? (length - EXCERPT_SAMPLES) * excerpts->taken / (parts - 1) : 0;
-    excerpts->count = EXCERPT_SAMPLES;
-    return capture_read_at(excerpts->capture, first, excerpts->samples, &excerpts->count, error);
+    excerpts->has_ended = excerpts->taken + 1 == parts;
+    excerpts->count = fewer(EXCERPT_SAMPLES, excerpts->end_sample);
+    const bool worked =
+        source->kind->read_at(source, first, excerpts->samples, &excerpts->count, error);
+    excerpts->total_samples = fewer(excerpts->total_samples + excerpts->count, length);
+    return worked;
+}
+
+// Waits for samples. The run is empty at the end, and after a signal to stop.
+static bool read_run(struct excerpts *excerpts, struct sample_run *run, struct error *error)
+{
+    struct source *source = excerpts->source;
+    const double deadline_s = clock_now_s() + LONGEST_SILENCE_S;
+    *run = (struct sample_run){0};
+    while (run->count == 0 && excerpts->total_samples < excerpts->end_sample &&
+           !stop_signal_wait(excerpts->stop, 0)) {
+        if (source_is_live(source) && clock_now_s() > deadline_s)
+            return excerpts->total_samples > 0 ||
+                   error_set(error,
+                             "no samples came from %s within %g s; check the sender, or --set "
+                             "input.socket, input.bind and input.topic",
+                             source->name, LONGEST_SILENCE_S);
+        struct source_block block;
+        const enum source_result result = source->kind->read(source, SOURCE_WAIT, &block, error);
+        if (result == SOURCE_END || result == SOURCE_FAILED)
+            return result == SOURCE_END;
+        if (result == SOURCE_BLOCK)
+            *run = block.run;
+    }
+    return true;
 }
 
 static bool read_from_stream(struct excerpts *excerpts, struct error *error)
 {
     double deadline_s = 0;
-    while (excerpts->count + BLOCK_SAMPLES <= EXCERPT_SAMPLES && !excerpts->is_live) {
+    while (excerpts->count + BLOCK_SAMPLES <= EXCERPT_SAMPLES && !excerpts->is_slow) {
         struct sample_run run;
-        if (!(excerpts->tap ? tap_read(excerpts->tap, &run, error)
-                            : capture_read(excerpts->capture, &run, error)))
+        if (!read_run(excerpts, &run, error))
             return false;
         excerpts->has_ended = run.count == 0;
         if (excerpts->has_ended)
             break;
-        run.count = lesser(run.count, EXCERPT_SAMPLES - excerpts->count);
+        run.count = fewer(run.count, EXCERPT_SAMPLES - excerpts->count);
         if (excerpts->count == 0)
-            deadline_s = clock_now_s() + LONGEST_WAIT_S;
+            deadline_s = clock_now_s() + LONGEST_EXCERPT_S;
         memcpy(excerpts->samples + excerpts->count * excerpts->sample_bytes, run.samples,
                run.count * excerpts->sample_bytes);
         excerpts->count += run.count;
-        excerpts->is_live = clock_now_s() > deadline_s;
+        excerpts->total_samples += run.count;
+        excerpts->is_slow = clock_now_s() > deadline_s;
     }
     return true;
 }
@@ -68,15 +103,11 @@ static bool read_from_stream(struct excerpts *excerpts, struct error *error)
 bool excerpts_next(struct excerpts *excerpts, struct error *error)
 {
     excerpts->count = 0;
-    excerpts->is_live = false;
+    excerpts->is_slow = false;
     if (excerpts->taken == MOST_EXCERPTS || excerpts->has_ended)
         return true;
-    const uint64_t length = excerpts->tap ? 0 : capture_length_samples(excerpts->capture);
-    if (!(length > 0 ? read_from_file(excerpts, length, error) : read_from_stream(excerpts, error)))
-        return false;
+    const bool worked = excerpts->source->length_samples > 0 ? read_from_file(excerpts, error)
+                                                             : read_from_stream(excerpts, error);
     excerpts->taken++;
-    excerpts->total_samples += excerpts->count;
-    if (length > 0 && excerpts->total_samples > length)
-        excerpts->total_samples = length;
-    return true;
+    return worked;
 }

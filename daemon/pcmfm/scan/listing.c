@@ -7,9 +7,9 @@
 // Below this, the signal comes and goes. A steady one takes a few bits to lock.
 static const double STEADY_SHARE = 0.95;
 
-static double locked_share(const struct hearing *heard)
+static double locked_share(const struct hearing *measured)
 {
-    return (double)heard->locked_bits / (double)heard->bits;
+    return (double)measured->locked_bits / (double)measured->bits;
 }
 
 static const char *pattern_name(const struct content *content)
@@ -19,7 +19,7 @@ static const char *pattern_name(const struct content *content)
                : choice_name(KEYS[KEY_PCM_BERT].choices, (int)content->pattern);
 }
 
-// What the bits leave open; NULL if nothing that would change the data.
+// Says what the bits leave uncertain, or returns NULL if that would not change the data.
 static const char *doubt_about_content(const struct content *content)
 {
     if (content->framing.is_sure)
@@ -37,7 +37,7 @@ static const char *doubt_about_content(const struct content *content)
                : NULL;
 }
 
-// It is empty if there is none.
+// The phrase is empty if nothing is in doubt.
 static struct phrase doubt_about(const struct found_signal *signal)
 {
     const char *about_content = doubt_about_content(&signal->content);
@@ -97,16 +97,16 @@ struct phrase listing_describe_other(const struct listing *listing, struct other
 static void print_signal(const struct listing *listing, size_t index, FILE *file)
 {
     const struct found_signal *signal = &listing->findings.signals[index];
-    const struct hearing *heard = &signal->audition.hearing;
+    const struct hearing *measured = &signal->audition.hearing;
     fprintf(file, "#\n# %s: %s\n#     %.1f bit/s, h %.3f, Eb/N0 %.1f dB",
             listing->settings->channels[index].name,
-            describe_place(&listing->settings->input, heard->frequency_offset_hz).text,
-            heard->bit_rate_hz, signal->mod_index, 10 * log10(heard->ebn0));
+            describe_place(&listing->settings->input, measured->frequency_offset_hz).text,
+            measured->bit_rate_hz, signal->mod_index, 10 * log10(measured->ebn0));
     if (signal->lowest_hz < signal->highest_hz)
         fprintf(file, "; the carrier moves, at least from %+.0f to %+.0f Hz",
                 text_round(signal->lowest_hz, 0), text_round(signal->highest_hz, 0));
-    else if (locked_share(heard) < STEADY_SHARE)
-        fprintf(file, "; in lock for %.2g %% of the time", 100 * locked_share(heard));
+    else if (locked_share(measured) < STEADY_SHARE)
+        fprintf(file, "; in lock for %.2g %% of the time", 100 * locked_share(measured));
     fprintf(file, "\n#     %s\n", describe_content(&signal->content).text);
     const struct phrase doubt = doubt_about(signal);
     if (doubt.text[0] != '\0')
@@ -147,20 +147,20 @@ static json_t *length_or_null(size_t bits)
 static json_t *signal_object(const struct listing *listing, size_t index)
 {
     const struct found_signal *signal = &listing->findings.signals[index];
-    const struct hearing *heard = &signal->audition.hearing;
+    const struct hearing *measured = &signal->audition.hearing;
     const struct content *content = &signal->content;
     const struct frame_format format = content->framing.format;
     const struct phrase sync_pattern = proposal_sync_pattern(format), doubt = doubt_about(signal);
     return json_pack("{ss sf so? sf sf sf sf sf sf ss sb ss? so? so? ss? ss?}",
         "name", listing->settings->channels[index].name,
-        "frequency_offset_hz", to_places(heard->frequency_offset_hz, 1),
-        "frequency_hz", radio_frequency(&listing->settings->input, heard->frequency_offset_hz),
+        "frequency_offset_hz", to_places(measured->frequency_offset_hz, 1),
+        "frequency_hz", radio_frequency(&listing->settings->input, measured->frequency_offset_hz),
         "drift_hz", to_places(signal->highest_hz - signal->lowest_hz, 1),
-        "bit_rate_hz", to_places(heard->bit_rate_hz, 2),
+        "bit_rate_hz", to_places(measured->bit_rate_hz, 2),
         "mod_index", to_places(signal->mod_index, 3),
-        "ebn0_db", to_places(10 * log10(heard->ebn0), 1),
-        "level_dbfs", to_places(10 * log10(heard->power), 1),
-        "locked_share", to_places(locked_share(heard), 4),
+        "ebn0_db", to_places(10 * log10(measured->ebn0), 1),
+        "level_dbfs", to_places(10 * log10(measured->power), 1),
+        "locked_share", to_places(locked_share(measured), 4),
         "code", choice_name(CODE_CHOICES, (int)content->code),
         "invert", content->is_inverted,
         "sync_pattern", content_has_frames(content) ? sync_pattern.text : NULL,

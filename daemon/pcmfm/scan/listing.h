@@ -1,4 +1,4 @@
-// What a scan has found, for a reader or for a script.
+// Prints what a scan has found: as comments for a reader, or as JSON for a script.
 #pragma once
 
 #include <stdio.h>

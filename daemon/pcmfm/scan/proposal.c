@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+// The ports of the example configurations. A second channel's output and those after it count up
+// from the last.
 enum {
     INPUT_PORT = 5555,
     FIRST_OUTPUT_PORT = 5556,
@@ -10,7 +12,9 @@ enum {
     SECOND_OUTPUT_PORT = 5581,
 };
 
-// As shares of the bit rate. IRIG 106 keeps a transmitter this near its nominal rate.
+// How far rounding may move a value. The first two are shares of the bit rate: IRIG 106 keeps a
+// transmitter within 0.1 % of its nominal rate, and the carrier's is a small part of the range that
+// the synchroniser searches. The last is in units of the modulation index.
 static const double BIT_RATE_TOLERANCE = 0.001;
 static const double CARRIER_TOLERANCE = 0.02;
 static const double MOD_INDEX_TOLERANCE = 0.015;
@@ -87,10 +91,10 @@ static bool put_signal(struct writer writer, const struct found_signal *signal)
 {
     const struct audition *audition = &signal->audition;
     const struct receiver_settings *used = &audition->settings;
-    const struct hearing *heard = &audition->hearing;
+    const struct hearing *measured = &audition->hearing;
     const double fewest_samples = RECEIVER_MIN_SAMPLES_PER_BIT * (audition->pairs_halves ? 2 : 1);
     const double bit_rate_hz =
-        roundest(heard->bit_rate_hz, BIT_RATE_TOLERANCE * heard->bit_rate_hz, MIN_BIT_RATE_HZ,
+        roundest(measured->bit_rate_hz, BIT_RATE_TOLERANCE * measured->bit_rate_hz, MIN_BIT_RATE_HZ,
                  fmin(used->sample_rate_hz / fewest_samples, MAX_BIT_RATE_HZ));
     const double mod_index = roundest(signal->mod_index, MOD_INDEX_TOLERANCE,
                                       RECEIVER_MIN_MOD_INDEX, RECEIVER_MAX_MOD_INDEX);

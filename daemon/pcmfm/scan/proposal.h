@@ -1,4 +1,6 @@
-// The settings that would receive what a scan has found.
+// Turns what a scan has found into the settings that would receive it. Measured values are rounded
+// to as few digits as the receiver's tolerances allow, since a nominal value is usually a round
+// one.
 #pragma once
 
 #include "daemon/config/settings.h"

@@ -1,6 +1,9 @@
-// pcmfm scan: from a capture or a socket to the signals in it, and a configuration that would
-// receive them.
+// `pcmfm scan` finds the signals in a capture or a live stream, and prints a configuration that
+// would receive them. The search itself is in dsp/scan/.
+#include <string.h>
+
 #include "daemon/base/log.h"
+#include "daemon/config/describe.h"
 #include "daemon/pcmfm/scan/excerpts.h"
 #include "daemon/pcmfm/scan/listing.h"
 #include "daemon/pcmfm/scan/proposal.h"
@@ -8,19 +11,19 @@
 #include "dsp/scan/scanner.h"
 
 struct options {
-    const char *input;
-    struct capture_flags capture;
+    const char *operand;
+    struct input_flags input;
     struct text_list assignments;
     bool prints_json;
 };
 
 #define AT(member) offsetof(struct options, member)
 
-static const struct field INPUT = {"IN", AT(input), FIELD_TEXT, .required = true,
+static const struct field INPUT = {"IN", AT(operand), FIELD_TEXT, .required = true,
                                    .placeholder = "a capture's path, or an endpoint"};
 
 static const struct field FLAGS[] = {
-    CAPTURE_FLAG_FIELDS(struct options),
+    INPUT_FLAG_FIELDS(struct options),
     {"set", AT(assignments), FIELD_TEXT_LIST, .placeholder = "KEY=VALUE",
      .help = "any key of 'pcmfmd --list-keys'; may be repeated"},
     {"json", AT(prints_json), FIELD_SWITCH, .help = "print only the list, as JSON"},
@@ -43,15 +46,12 @@ struct job {
     struct options options;
     struct settings settings;
     struct stop_signal stop;
-    const char *name; // of the input
-    bool is_tapped;
-    struct capture capture;
-    struct tap tap;
+    struct source *source;
     struct listing listing;
 };
 
 // Until the scan has named the channels, --set cannot reach into them.
-static bool describe_input(struct job *job, struct error *error)
+static enum outcome open_input(struct job *job, struct error *error)
 {
     const struct text_list *all = &job->options.assignments;
     struct text_list early = {0};
@@ -59,21 +59,22 @@ static bool describe_input(struct job *job, struct error *error)
         if (!text_skip_prefix(&(const char *){all->items[index]}, "channels."))
             early.items[early.count++] = all->items[index];
     settings_init(&job->settings);
-    const struct options *options = &job->options;
-    return job->is_tapped
-               ? tap_describe(options->input, &options->capture, &early, &job->settings, error)
-               : capture_describe(&job->capture, &options->capture, &early, &job->settings, error);
+    struct input_flags flags = job->options.input;
+    if (strstr(job->options.operand, "://"))
+        flags.endpoint = job->options.operand;
+    else
+        flags.path = job->options.operand;
+    return describe_and_open(&flags, &early, &job->settings, job->stop, &job->source, error);
 }
 
-// A live stream is given no more time once it has shown a signal.
+// A slow stream is given no more time once it has shown a signal.
 static bool scan_excerpts(struct job *job, struct scanner *scanner, struct error *error)
 {
     const struct input_config *input = &job->settings.input;
     struct listing *listing = &job->listing;
     struct excerpts excerpts;
-    bool worked = excerpts_open(&excerpts, job->is_tapped ? NULL : &job->capture,
-                                job->is_tapped ? &job->tap : NULL, input->format, error);
-    while (worked && !(excerpts.is_live && listing->findings.signal_count > 0) &&
+    bool worked = excerpts_open(&excerpts, job->source, input, job->stop, error);
+    while (worked && !(excerpts.is_slow && listing->findings.signal_count > 0) &&
            (worked = excerpts_next(&excerpts, error)) && excerpts.count > 0) {
         worked = scanner_take(scanner, excerpts.samples, excerpts.count, error);
         listing->findings = scanner_findings(scanner);
@@ -101,7 +102,7 @@ static bool find_signals(struct job *job, struct error *error)
     return worked;
 }
 
-static bool complain_of_nothing(const struct job *job, struct error *error)
+static bool report_no_signal(const struct job *job, struct error *error)
 {
     const struct listing *listing = &job->listing;
     for (size_t index = 0; index < listing->findings.other_count; index++)
@@ -110,9 +111,9 @@ static bool complain_of_nothing(const struct job *job, struct error *error)
     if (listing->examined_s * job->settings.input.sample_rate_hz < SURVEY_FEWEST_SAMPLES)
         return error_set(error,
                          "no PCM/FM signal found: %s is too short; expected %d samples or more",
-                         job->name, SURVEY_FEWEST_SAMPLES);
+                         job->source->name, SURVEY_FEWEST_SAMPLES);
     return error_set(error, "no PCM/FM signal found in %.3g s of %s", listing->examined_s,
-                     job->name);
+                     job->source->name);
 }
 
 // The daemon's samples will not begin when the capture's did, unless --set says so again.
@@ -131,17 +132,11 @@ static bool propose(struct job *job, struct error *error)
 
 static enum outcome run_job(struct job *job, struct error *error)
 {
-    job->is_tapped = tap_is_meant(job->options.input);
-    if (!job->is_tapped && !capture_open(&job->capture, job->options.input, job->stop, error))
-        return OUTCOME_FAILED;
-    job->name = job->is_tapped ? job->options.input : job->capture.name;
-    if (!describe_input(job, error))
-        return OUTCOME_REFUSED;
-    if (!job->is_tapped)
-        capture_end_at_retuning(&job->capture);
+    const enum outcome opened = open_input(job, error);
+    if (opened != OUTCOME_DONE)
+        return opened;
     job->listing.settings = &job->settings;
-    if ((job->is_tapped && !tap_open(&job->tap, &job->settings.input, job->stop, error)) ||
-        !find_signals(job, error))
+    if (!find_signals(job, error))
         return OUTCOME_FAILED;
     const bool has_signals = job->listing.findings.signal_count > 0;
     if (has_signals && !propose(job, error))
@@ -154,7 +149,7 @@ static enum outcome run_job(struct job *job, struct error *error)
         listing_print_comments(&job->listing, stdout);
         settings_print_given(&job->settings, stdout);
     }
-    return has_signals || complain_of_nothing(job, error) ? OUTCOME_DONE : OUTCOME_FAILED;
+    return has_signals || report_no_signal(job, error) ? OUTCOME_DONE : OUTCOME_FAILED;
 }
 
 enum outcome scan_main(int argc, char **argv)
@@ -168,7 +163,6 @@ enum outcome scan_main(int argc, char **argv)
         return command_complain(OUTCOME_FAILED, &error);
 
     outcome = run_job(&job, &error);
-    tap_close(&job.tap);
-    capture_close(&job.capture);
+    source_close(job.source);
     return outcome == OUTCOME_DONE ? command_finish_printing() : command_complain(outcome, &error);
 }

@@ -1,6 +1,7 @@
-// A fixed header of 256 bytes, an adjunct for the file's type, the data, and an extended header of
-// keywords, which mostly follows the data.
-#include "daemon/source/file/blue.h"
+// Reads the header of a Midas BLUE file of type 1000, which is a series of samples in time. The
+// file has a fixed header of 256 bytes, an adjunct header for its type, the data, and an extended
+// header of keywords, which usually follows the data.
+#include "daemon/source/file/formats.h"
 
 #include <math.h>
 #include <string.h>
@@ -47,7 +48,7 @@ static const struct number_type {
 };
 
 struct header {
-    struct source *source;
+    struct byte_reader *reader;
     uint8_t bytes[HEADER_BYTES];
     bool is_big_endian;
 };
@@ -101,7 +102,8 @@ static bool read_type(struct header *header, struct sample_type *type, struct er
                      format);
 }
 
-// Among the fixed header's, each of which is NAME=VALUE and a NUL. 0 if there is none.
+// Reads a keyword of the fixed header, where each is NAME=VALUE and a NUL. Returns 0 if it is
+// absent.
 static double main_keyword(const struct header *header, const char *prefix)
 {
     char text[XSTART_OFFSET - KEYWORDS_OFFSET + 2] = "";
@@ -113,8 +115,8 @@ static double main_keyword(const struct header *header, const char *prefix)
     return 0;
 }
 
-// A timecode before 1970 is none, or a time of day or of the year. Its double ends at half a
-// microsecond, and TC_PREC has the rest.
+// A timecode before 1970 is unset, or only a time of day or of the year. Its double resolves about
+// half a microsecond, and the keyword TC_PREC holds the remainder.
 static struct optional_time read_time(const struct header *header)
 {
     const double timecode_s = double_at(header, TIMECODE_OFFSET) - EPOCH_1970_S;
@@ -126,17 +128,18 @@ static struct optional_time read_time(const struct header *header)
     return (struct optional_time){true, (int64_t)seconds * NS_PER_S + llround(rest_s * NS_PER_S)};
 }
 
-// A keyword is its length, that of all but its value, that of its name, its type, its value and
-// its name. Only a file can be read ahead for them.
+// Looks for RF_FREQ in the extended header, and then in the fixed one. An extended keyword begins
+// with its whole length (4 bytes), its length without the value (2), the length of its name (1) and
+// its type (1). The value and the name follow. Only a file can be read ahead for them.
 static struct optional_number read_center(const struct header *header, uint64_t offset,
                                           uint64_t end_offset)
 {
     static const char name[] = "RF_FREQ";
-    struct error ignored; // reading the samples meets it again
+    struct error ignored; // reading the samples will meet the same error
     for (size_t seen = 0; offset < end_offset && seen < MAX_KEYWORDS; seen++) {
         uint8_t keyword[KEYWORD_HEADER_BYTES + sizeof(double) + sizeof name - 1];
         size_t count = sizeof keyword;
-        if (!source_read(header->source, offset, keyword, &count, &ignored) ||
+        if (!byte_reader_read(header->reader, offset, keyword, &count, &ignored) ||
             count < sizeof keyword)
             break;
         const uint8_t *value = keyword + KEYWORD_HEADER_BYTES;
@@ -151,7 +154,7 @@ static struct optional_number read_center(const struct header *header, uint64_t 
 }
 
 // A recorder that is cut off leaves the length at 0 or out of date, and no keywords after the data.
-static bool place_data(const struct header *header, struct description *description,
+static bool place_data(const struct header *header, struct capture_description *description,
                        struct error *error)
 {
     const double start = double_at(header, DATA_START_OFFSET);
@@ -159,13 +162,13 @@ static bool place_data(const struct header *header, struct description *descript
     if (!(start >= HEADER_BYTES && start <= (double)LAYOUT_MAX_COUNT && stated >= 0 &&
           stated <= (double)LAYOUT_MAX_COUNT))
         return error_set(error, "has a data_start or a data_size that cannot be");
-    struct layout *layout = &description->layout;
+    struct capture_layout *layout = &description->layout;
     layout->data_offset = (uint64_t)start;
     const uint64_t data_end = layout->data_offset + (uint64_t)stated;
     const uint64_t extension_offset = integer_at(header, EXTENSION_BLOCK_OFFSET) * BLOCK_BYTES;
     const uint64_t extension_end = extension_offset + integer_at(header, EXTENSION_BYTES_OFFSET);
     const bool keywords_follow = extension_end > extension_offset && extension_offset >= data_end;
-    const uint64_t file_bytes = header->source->file_bytes;
+    const uint64_t file_bytes = header->reader->file_bytes;
     description->facts.center_frequency_hz =
         read_center(header, extension_offset, file_bytes > 0 ? extension_end : 0);
 
@@ -191,16 +194,17 @@ static struct optional_number read_rate(const struct header *header)
     return (struct optional_number){isfinite(rate_hz), is_whole ? round(rate_hz) : rate_hz};
 }
 
-bool blue_describe(struct source *source, struct description *description, struct error *error)
+bool blue_describe(struct byte_reader *reader, struct capture_description *description,
+                   struct error *error)
 {
-    struct header header = {.source = source};
-    if (!source_read_header(source, "Midas BLUE", header.bytes, sizeof header.bytes, error))
+    struct header header = {.reader = reader};
+    if (!byte_reader_read_header(reader, "Midas BLUE", header.bytes, sizeof header.bytes, error))
         return false;
     struct error cause;
     if (!read_order(&header, HEADER_ORDER_OFFSET, &header.is_big_endian, &cause) ||
         !read_type(&header, &description->facts.type, &cause) ||
         !place_data(&header, description, &cause))
-        return error_set(error, "%s is a Midas BLUE file that %s", source->name, cause.text);
+        return error_set(error, "%s is a Midas BLUE file that %s", reader->name, cause.text);
     description->is_type_certain = true;
     description->facts.sample_rate_hz = read_rate(&header);
     description->facts.start_time = read_time(&header);

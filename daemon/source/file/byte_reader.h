@@ -1,4 +1,5 @@
-// The bytes of a file or a stream, read by their offset.
+// Reads the bytes of a file or a stream by their offset. A stream can skip forward, and step back a
+// little, so the same code reads the headers of both.
 #pragma once
 
 #include <stdbool.h>
@@ -8,32 +9,34 @@
 #include "daemon/base/stop_signal.h"
 
 enum {
-    SOURCE_MEMORY_BYTES = 512 // how far a stream can step back: over a signature, or a split sample
+    STREAM_HISTORY_BYTES =
+        // How far a stream can step back: over a signature, or over a frame that a read has split.
+        512
 };
 
-struct source {
+struct byte_reader {
     const char *name;
     int fd;
     struct stop_signal stop;
-    uint64_t first_byte; // of the file, at offset 0: standard input may have been read in part
-    uint64_t file_bytes; // from there on; 0 for a stream
-    uint64_t taken_bytes;
-    uint8_t latest[SOURCE_MEMORY_BYTES]; // of those taken from a stream
+    uint64_t first_byte;  // where offset 0 is in the file; standard input may be partly read
+    uint64_t file_bytes;  // from there on; 0 for a stream
+    uint64_t taken_bytes; // from a stream, so far
+    uint8_t history[STREAM_HISTORY_BYTES]; // the latest bytes of a stream
 };
 
-// "-" is standard input. Close the source even if this fails.
-bool source_open(struct source *source, const char *path, struct stop_signal stop,
-                 struct error *error);
-void source_close(struct source *source);
+// "-" is standard input. Close the reader even if this fails.
+bool byte_reader_open(struct byte_reader *reader, const char *path, struct stop_signal stop,
+                      struct error *error);
+void byte_reader_close(struct byte_reader *reader);
 
 // Lowers `count` at the end, or if a signal ends the wait. Many threads may read a file at once.
-bool source_read(struct source *source, uint64_t offset, void *bytes, size_t *count,
-                 struct error *error);
+bool byte_reader_read(struct byte_reader *reader, uint64_t offset, void *bytes, size_t *count,
+                      struct error *error);
 
 // The first `count` bytes, all of them. `kind` names the header in an error.
-bool source_read_header(struct source *source, const char *kind, void *bytes, size_t count,
-                        struct error *error);
+bool byte_reader_read_header(struct byte_reader *reader, const char *kind, void *bytes,
+                             size_t count, struct error *error);
 
-// As source_read, but a stream is waited for only until it has given `least_bytes`.
-bool source_read_some(struct source *source, uint64_t offset, void *bytes, size_t least_bytes,
-                      size_t *count, struct error *error);
+// As byte_reader_read, but a stream is waited for only until it has given `least_bytes`.
+bool byte_reader_read_some(struct byte_reader *reader, uint64_t offset, void *bytes,
+                           size_t least_bytes, size_t *count, struct error *error);

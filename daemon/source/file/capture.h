@@ -1,118 +1,57 @@
-// The samples of a capture of any kind, from a file or a pipe: open it, describe it, start it, and
-// read. Samples are numbered from the start of the part that the flags pick, without the lost ones.
+// The `file` source: a capture of any format, in a file or on a pipe.
+//
+// Opening it reads what the capture says about itself. Before it can be started, the caller weighs
+// that against the user's flags (config/describe.c), fills in the fields marked below, and picks
+// the channel and the part to read. The source's samples are numbered from the start of that part.
 #pragma once
 
-#include "daemon/base/joiner.h"
-#include "daemon/base/timeline.h"
-#include "daemon/config/settings.h"
 #include "daemon/source/file/identify.h"
+#include "daemon/source/source.h"
 
+// The limit of --start and --duration: over 30 years, and still exact to a sample's place.
 #define CAPTURE_MAX_SECONDS 1e9
 
-// What the user says about a capture. Zeroed, it says nothing.
-struct capture_flags {
-    const char *format;
-    const char *sample_rate;
+extern const struct source_kind FILE_SOURCE;
+
+// What to read of a capture. Zeroed, it is the whole of a capture with one channel.
+struct capture_part {
     double start_s;
     struct optional_number duration_s;
     struct optional_number iq_channel;
 };
 
-// clang-format off
-#define CAPTURE_FLAG_FIELDS(type)                                                                  \
-    {"format", offsetof(type, capture.format), FIELD_TEXT, .placeholder = "F",                     \
-     .help = "ci16, cf32, ci8 or cu8 [what the capture or its name says]"},                        \
-    {"sample-rate", offsetof(type, capture.sample_rate), FIELD_TEXT, .placeholder = "HZ",          \
-     .help = "complex samples a second [likewise]"},                                               \
-    {"start", offsetof(type, capture.start_s), FIELD_NUMBER, .placeholder = "S",                   \
-     .max = CAPTURE_MAX_SECONDS, .unit = "s",                                                      \
-     .help = "begin this many seconds after the capture's first sample"},                          \
-    {"duration", offsetof(type, capture.duration_s), FIELD_OPTIONAL_NUMBER, .placeholder = "S",    \
-     .max = CAPTURE_MAX_SECONDS, .unit = "s", .help = "take only this many seconds"},              \
-    {"iq-channel", offsetof(type, capture.iq_channel), FIELD_OPTIONAL_INTEGER, .placeholder = "N", \
-     .max = MAX_IQ_CHANNELS - 1, .help = "which one, from 0, if the capture interleaves several"}
-// clang-format on
-
-// It must not move once it is open.
 struct capture {
-    const char *name;
-    uint64_t file_bytes; // 0 for a stream
-    struct stop_signal stop;
-    struct capture_files files;
     struct source source;
-    struct description description;
+    struct capture_files files;
+    struct byte_reader reader;
+    struct capture_description description;
 
-    // Once it is described.
+    // The caller fills these in.
     struct sample_type type;
-    bool is_converted; // to cf32, rather than read as it is stored
-    size_t frame_bytes, channel_offset_bytes;
-    struct optional_time start_time;        // of the whole capture, for want of a dated segment
-    struct optional_number first_center_hz; // likewise, by its own word
-    double center_shift_hz;                 // from that word to the user's
-    uint64_t first_sample, end_sample; // of the part, in the whole; a file that may grow has no end
-    uint64_t length_samples;
-    size_t spare_bytes; // of a last sample that is not whole
+    struct optional_time start_time;        // of the whole capture, if no segment has a time
+    struct optional_number first_center_hz; // holds until a segment gives a centre
+    double center_shift_hz;                 // is added to every centre, as behind a downconverter
 
-    // Once it is started.
+    size_t frame_bytes, channel_offset_bytes; // a frame holds one sample of each channel
+    // The part, in samples of the whole capture. A file that may grow ends at LAYOUT_MAX_COUNT.
+    uint64_t first_sample, end_sample;
+
+    // For reading in sequence.
     void *block;
     size_t block_samples;
-    uint64_t next_sample;
+    uint64_t next_sample, reported_lost_samples;
 };
 
-// "-" is standard input. Close the capture even if this fails.
-bool capture_open(struct capture *capture, const char *path, struct stop_signal stop,
-                  struct error *error);
-void capture_close(struct capture *capture);
+// For a source whose kind is FILE_SOURCE.
+static inline struct capture *capture_of(struct source *source)
+{
+    return (struct capture *)source;
+}
 
-// Gives the settings the flags, --set's assignments and what the capture says about itself, logs
-// the last, and picks the part. The settings' format is then that of the samples as they are read.
-bool capture_describe(struct capture *capture, const struct capture_flags *flags,
-                      const struct text_list *assignments, struct settings *settings,
-                      struct error *error);
+// Needs the type. It gives the format that the samples will be read in.
+bool capture_pick_channel(struct capture *capture, struct optional_number iq_channel,
+                          enum iq_format *format, struct error *error);
 
-// Prepares for reading up to `block_samples` at a time, in the settings' format.
-bool capture_start(struct capture *capture, enum iq_format format, size_t block_samples,
-                   struct error *error);
-
-// A stream shows only with its first sample that it has any. This waits for that, or for a signal
-// to stop, and leaves it to be read.
-bool capture_wait_for_samples(struct capture *capture, struct error *error);
-
-// The run is valid until the next call. It is empty at the end, and after a signal to stop. From a
-// stream, it is whatever has come.
-bool capture_read(struct capture *capture, struct sample_run *run, struct error *error);
-
-// These two are only for a file.
-
-// Any number of threads may call it at once, in place of capture_read. It lowers `count` at the end
-// of the file, and to 0 after a signal to stop.
-bool capture_read_at(struct capture *capture, uint64_t first_sample, void *samples, size_t *count,
-                     struct error *error);
-void capture_rewind(struct capture *capture);
-
-// 0 for a stream.
-uint64_t capture_length_samples(const struct capture *capture);
-
-// Logs it if the input ended within a sample.
-void capture_warn_of_remainder(const struct capture *capture);
-
-// Reading passes over lost samples. These tell of them, of the tuning, and of the time.
-
-// The first sample after this one that may follow a loss or a retuning, or UINT64_MAX.
-uint64_t capture_next_break(const struct capture *capture, uint64_t sample);
-
-// How many were lost between the part's first sample and this one, or its last if that is earlier.
-uint64_t capture_lost_before(const struct capture *capture, uint64_t sample);
-
-// The radio's centre at that sample, or at the part's last if that is earlier.
-struct optional_number capture_center_at(const struct capture *capture, uint64_t sample);
-
-// The first sample whose centre is not that of the part's first, or UINT64_MAX.
-uint64_t capture_first_retuning(const struct capture *capture);
-
-// Ends the part there, for a reader that knows only one centre, and logs it.
-void capture_end_at_retuning(struct capture *capture);
-
-// It numbers the samples from the start of the part, with the lost ones.
-struct timeline *capture_create_timeline(const struct capture *capture,
-                                         const struct input_config *input, struct error *error);
+// Needs the channel to be picked.
+bool capture_pick_part(struct capture *capture, const struct capture_part *part,
+                       double sample_rate_hz, struct error *error);

@@ -26,7 +26,7 @@ static const struct choice EXTENSIONS[] = {
     {".complex32s", IQ_CI16}, {".complex16s", IQ_CI8}, {".complex16u", IQ_CU8}, {0},
 };
 
-// Patterns for fnmatch. These tell no format that can be given by a flag.
+// Patterns for fnmatch, of other names that mark a capture. They do not tell its format.
 static const char *const OTHER_CAPTURES[] = {
     "*.iq?(8|16|32)", "*.@(wav|rf64|ziq|sdriq|blue)", "*.sigmf?(-meta|-data|-collection)",
     "*.@(c?([fisu])|[fsu]c|complex)@(8|12|16|24|32|64|128)?([su]|_le|_be)",
@@ -65,7 +65,7 @@ static bool matches(const char *pattern, const char *text)
     return fnmatch(pattern, text, FNM_EXTMATCH | FNM_CASEFOLD) == 0;
 }
 
-// Universal Radio Hacker parts its words with hyphens, and writes 2.4 as 2_4.
+// Universal Radio Hacker separates its words with hyphens, and writes 2.4 as 2_4.
 static bool is_decimal_mark(const char *name, const char *mark)
 {
     const char *number = mark;
@@ -111,19 +111,19 @@ static void find_quantities(const char *name, struct finding findings[QUANTITY_C
 }
 
 // A second frequency is commonly a bandwidth. Between two rates, there is no telling.
-static struct facts read_quantities(const char *name)
+static struct capture_facts read_quantities(const char *name)
 {
     struct finding findings[QUANTITY_COUNT] = {0};
     find_quantities(name, findings);
     const struct finding *rate = &findings[findings[RATE].first.is_set ? RATE : LIKELY_RATE];
-    return (struct facts){
+    return (struct capture_facts){
         .sample_rate_hz = rate->is_contradicted ? (struct optional_number){0} : rate->first,
         .center_frequency_hz = findings[CENTER].first,
     };
 }
 
 // gqrx_DATE_TIME_CENTRE_RATE_fc.raw
-static void read_gqrx(const char *name, struct facts *facts)
+static void read_gqrx(const char *name, struct capture_facts *facts)
 {
     const char *mark = strcasestr(name, "gqrx_");
     char date[9], time[7], center[16], rate[16];
@@ -166,11 +166,11 @@ static struct optional_time read_utc_at(const char *text)
     return time;
 }
 
-struct facts file_name_facts(const char *path)
+struct capture_facts file_name_facts(const char *path)
 {
     struct phrase name = {""}; // as long as a file's name can be
     phrase_append(&name, "%s", file_name_of(path));
-    struct facts facts = read_quantities(name.text);
+    struct capture_facts facts = read_quantities(name.text);
     for (const char *next = name.text; *next && !facts.start_time.is_set; next++)
         if (next == name.text || !isdigit((unsigned char)next[-1]))
             facts.start_time = read_utc_at(next);
@@ -181,12 +181,12 @@ struct facts file_name_facts(const char *path)
     return facts;
 }
 
-// Bits are often named after their capture, but with an ending of their own; or after their rate,
-// as 250k or 2M. Only rtl_433 has both of those in a name.
+// A file of bits is often named after its capture, but then has an ending of its own. It may also
+// be named after its rate, as 250k or 2M; only rtl_433 puts both of those forms into one name.
 static bool is_named_as_by_recorder(const char *name)
 {
     struct finding found[QUANTITY_COUNT] = {0};
-    struct facts gqrx = {0};
+    struct capture_facts gqrx = {0};
     find_quantities(name, found);
     read_gqrx(name, &gqrx);
     return (matches("*.@(raw|bin|dat|data)", name) || !matches("*.[a-z]*([a-z0-9-])", name)) &&

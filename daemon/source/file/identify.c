@@ -7,15 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "daemon/source/file/blue.h"
-#include "daemon/source/file/file_meta.h"
 #include "daemon/source/file/file_name.h"
-#include "daemon/source/file/sdriq.h"
-#include "daemon/source/file/sigmf_archive.h"
 #include "daemon/source/file/sigmf_meta.h"
 #include "daemon/source/file/signature.h"
-#include "daemon/source/file/wav.h"
-#include "daemon/source/file/ziq.h"
 #include "dsp/base/numbers.h"
 
 static size_t count_same_letters(const char *first, const char *second)
@@ -26,7 +20,7 @@ static size_t count_same_letters(const char *first, const char *second)
     return count;
 }
 
-// Mends the letter case of the file's name to that of the likest file in its folder, if any.
+// Corrects the letter case of the file's name to that of the closest match in its folder, if any.
 static bool find_in_any_case(char path[PATH_MAX])
 {
     if (access(path, F_OK) == 0)
@@ -55,7 +49,7 @@ static bool find_sibling(const char *path, size_t kept, const char *ending, char
     return found[0] != '\0';
 }
 
-// Without the ending of one of SigMF's files, or as much of it as a shell completes.
+// The path's length without a SigMF ending, or without the part of one that a shell completes.
 static size_t recording_name_length(const char *path)
 {
     static const char *const endings[] = {SIGMF_META, SIGMF_DATA, SIGMF_ARCHIVE, ".sigmf-"};
@@ -83,24 +77,25 @@ static bool find_files(const char *path, struct capture_files *files, struct err
            error_set(error, "cannot read %.200s...: %s", path, strerror(ENAMETOOLONG));
 }
 
-static bool read_meta(const char *path, struct stop_signal stop, struct description *description,
-                      struct sigmf_dataset *dataset, struct error *error)
+static bool read_meta(const char *path, struct stop_signal stop,
+                      struct capture_description *description, struct sigmf_dataset *dataset,
+                      struct error *error)
 {
     size_t bytes = SIGMF_MAX_META_BYTES + 1; // only the pages that are filled take memory
     char *text = malloc(bytes);
     if (!text)
         return error_set(error, "out of memory for %s", path);
-    struct source meta;
-    const bool worked = source_open(&meta, path, stop, error) &&
-                        source_read(&meta, 0, text, &bytes, error) &&
+    struct byte_reader meta;
+    const bool worked = byte_reader_open(&meta, path, stop, error) &&
+                        byte_reader_read(&meta, 0, text, &bytes, error) &&
                         sigmf_meta_parse(path, text, bytes, description, dataset, error);
-    source_close(&meta);
+    byte_reader_close(&meta);
     free(text);
     return worked;
 }
 
 static bool follow_meta(struct capture_files *files, struct stop_signal stop,
-                        struct description *description, struct error *error)
+                        struct capture_description *description, struct error *error)
 {
     struct sigmf_dataset dataset;
     if (!read_meta(files->meta_path, stop, description, &dataset, error))
@@ -113,28 +108,28 @@ static bool follow_meta(struct capture_files *files, struct stop_signal stop,
                       files->data_path));
 }
 
-static bool read_kind(struct source *source, struct file_kind *kind, struct error *error)
+static bool read_kind(struct byte_reader *reader, struct file_kind *kind, struct error *error)
 {
     uint8_t head[SIGNATURE_BYTES];
     size_t head_bytes = sizeof head;
-    if (!source_read(source, 0, head, &head_bytes, error))
+    if (!byte_reader_read(reader, 0, head, &head_bytes, error))
         return false;
     *kind = file_kind_of((struct bytes){head, head_bytes});
-    return head_bytes > 0 || stop_signal_wait(source->stop, 0) ||
-           error_set(error, "%s is empty", source->name);
+    return head_bytes > 0 || stop_signal_wait(reader->stop, 0) ||
+           error_set(error, "%s is empty", reader->name);
 }
 
-// That of raw samples for whatever is no regular file, or cannot be read.
+// Anything that is not a readable, regular file counts as raw samples.
 static struct file_kind peek_kind(const char *path)
 {
     struct stat found;
-    struct source source = {0};
-    struct file_kind kind = {.container = CONTAINER_NONE};
+    struct byte_reader reader = {0};
+    struct file_kind kind = {0};
     struct error ignored;
     if (strcmp(path, "-") != 0 && stat(path, &found) == 0 && S_ISREG(found.st_mode) &&
-        source_open(&source, path, (struct stop_signal){-1}, &ignored))
-        read_kind(&source, &kind, &ignored);
-    source_close(&source);
+        byte_reader_open(&reader, path, (struct stop_signal){-1}, &ignored))
+        read_kind(&reader, &kind, &ignored);
+    byte_reader_close(&reader);
     return kind;
 }
 
@@ -143,30 +138,31 @@ static bool find_detached_headers(const char *path, char found[PATH_MAX])
 {
     if (strcmp(path, "-") == 0 ||
         snprintf(found, PATH_MAX, "%s" FILE_META_DETACHED, path) >= PATH_MAX ||
-        peek_kind(found).container != CONTAINER_FILE_META)
+        peek_kind(found).describe != file_meta_describe)
         found[0] = '\0';
     return found[0] != '\0';
 }
 
 static bool follow_detached_headers(const char *path, struct stop_signal stop,
-                                    struct description *description, struct error *error)
+                                    struct capture_description *description, struct error *error)
 {
-    struct source headers;
-    const bool worked = source_open(&headers, path, stop, error) &&
-                        file_meta_describe(&headers, true, description, error);
-    source_close(&headers);
+    struct byte_reader headers;
+    const bool worked = byte_reader_open(&headers, path, stop, error) &&
+                        file_meta_describe_detached(&headers, description, error);
+    byte_reader_close(&headers);
     return worked;
 }
 
-// The name may promise a header that is not there.
-static bool describe_raw(struct source *source, struct capture_files *files,
-                         struct description *description, struct error *error)
+// For a file without a signature. Its headers may lie beside it, or its name may promise a header
+// that is not there.
+static bool describe_raw(struct byte_reader *reader, struct capture_files *files,
+                         struct capture_description *description, struct error *error)
 {
-    const char *name = source->name;
+    const char *name = reader->name;
     if (find_detached_headers(files->data_path, files->meta_path))
-        return follow_detached_headers(files->meta_path, source->stop, description, error);
+        return follow_detached_headers(files->meta_path, reader->stop, description, error);
     if (file_name_ends_with(name, SIGMF_ARCHIVE))
-        return sigmf_archive_describe(source, description, error);
+        return sigmf_archive_describe(reader, description, error);
     if (file_name_ends_with(name, ".sdriq"))
         return error_set(error, "%s has no SDRangel header, or one whose CRC is wrong", name);
     if (file_name_ends_with(name, SIGMF_DATA))
@@ -178,71 +174,59 @@ static bool describe_raw(struct source *source, struct capture_files *files,
     return true;
 }
 
-static bool refuse_kind(const struct source *source, struct file_kind kind, struct error *error)
+static bool refuse_kind(const struct byte_reader *reader, struct file_kind kind,
+                        struct error *error)
 {
-    return error_set(error, "%s is %s, and cannot be read; %s", source->name, kind.name,
+    return error_set(error, "%s is %s, and cannot be read; %s", reader->name, kind.name,
                      kind.remedy);
 }
 
-static bool describe_by_kind(struct source *source, struct file_kind kind,
-                             struct capture_files *files, struct description *description,
+static bool describe_by_kind(struct byte_reader *reader, struct file_kind kind,
+                             struct capture_files *files, struct capture_description *description,
                              struct error *error)
 {
-    switch (kind.container) {
-    case CONTAINER_NONE:
-        return describe_raw(source, files, description, error);
-    case CONTAINER_WAV:
-        return wav_describe(source, description, error);
-    case CONTAINER_TAR:
-        return sigmf_archive_describe(source, description, error);
-    case CONTAINER_ZIQ:
-        return ziq_describe(source, description, error);
-    case CONTAINER_SDRIQ:
-        return sdriq_describe(source, description, error);
-    case CONTAINER_BLUE:
-        return blue_describe(source, description, error);
-    case CONTAINER_FILE_META:
-        return file_meta_describe(source, false, description, error);
-    case CONTAINER_UNREADABLE:
-        break;
-    }
-    return refuse_kind(source, kind, error);
+    if (kind.remedy)
+        return refuse_kind(reader, kind, error);
+    return kind.describe ? kind.describe(reader, description, error)
+                         : describe_raw(reader, files, description, error);
 }
 
-// Metadata may pass over the header of a foreign file, whatever that is.
-static bool place_sigmf_data(const struct source *source, struct file_kind kind,
-                             struct layout *layout, struct error *error)
+// SigMF's core:header_bytes may skip the header of a file that could not otherwise be read.
+static bool place_sigmf_data(const struct byte_reader *reader, struct file_kind kind,
+                             struct capture_layout *layout, struct error *error)
 {
-    if (source->file_bytes > 0)
-        sigmf_place_data(layout, 0, source->file_bytes);
-    return kind.container != CONTAINER_UNREADABLE ||
-           layout_segment_at(layout, 0).header_bytes > 0 || refuse_kind(source, kind, error);
+    if (reader->file_bytes > 0)
+        sigmf_place_data(layout, 0, reader->file_bytes);
+    return !kind.remedy || layout_segment_at(layout, 0).header_bytes > 0 ||
+           refuse_kind(reader, kind, error);
 }
 
 bool identify_capture(const char *path, struct stop_signal stop, struct capture_files *files,
-                      struct source *source, struct description *description, struct error *error)
+                      struct byte_reader *reader, struct capture_description *description,
+                      struct error *error)
 {
     if (!find_files(path, files, error))
         return false;
     if (file_name_ends_with(files->data_path, FILE_META_DETACHED) &&
-        peek_kind(files->data_path).container == CONTAINER_FILE_META)
+        peek_kind(files->data_path).describe == file_meta_describe)
         files->data_path[strlen(files->data_path) - strlen(FILE_META_DETACHED)] = '\0';
     const bool is_sigmf_pair = files->meta_path[0] != '\0';
-    struct layout *layout = &description->layout;
+    struct capture_layout *layout = &description->layout;
     struct file_kind kind;
     if ((is_sigmf_pair && !follow_meta(files, stop, description, error)) ||
-        !source_open(source, files->data_path, stop, error) || !read_kind(source, &kind, error) ||
-        !(is_sigmf_pair ? place_sigmf_data(source, kind, layout, error)
-                        : describe_by_kind(source, kind, files, description, error)))
+        !byte_reader_open(reader, files->data_path, stop, error) ||
+        !read_kind(reader, &kind, error) ||
+        !(is_sigmf_pair ? place_sigmf_data(reader, kind, layout, error)
+                        : describe_by_kind(reader, kind, files, description, error)))
         return false;
-    return source->file_bytes == 0 ||
-           (layout->data_bytes > 0 && layout->data_offset < source->file_bytes) ||
-           error_set(error, "%s holds no samples", source->name);
+    return reader->file_bytes == 0 ||
+           (layout->data_bytes > 0 && layout->data_offset < reader->file_bytes) ||
+           error_set(error, "%s holds no samples", reader->name);
 }
 
 static bool names_as_dataset(const char *meta_path, const struct stat *file)
 {
-    struct description description = description_blank();
+    struct capture_description description = description_blank();
     struct sigmf_dataset dataset = {""};
     struct error ignored;
     struct stat found;
@@ -255,7 +239,7 @@ static bool names_as_dataset(const char *meta_path, const struct stat *file)
            found.st_dev == file->st_dev && found.st_ino == file->st_ino;
 }
 
-// Any SigMF metadata in its folder may name it.
+// Whether any SigMF metadata in the file's folder names it as its core:dataset.
 static bool is_dataset(const char *path, const struct stat *file)
 {
     const int folder_bytes = (int)(file_name_of(path) - path);

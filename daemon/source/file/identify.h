@@ -1,4 +1,4 @@
-// From the path that a user gives to the file that holds the samples, and what is said about them.
+// Finds the files of a capture from the path that a user gives, and reads what they say about it.
 #pragma once
 
 #include <limits.h>
@@ -11,12 +11,13 @@ struct capture_files {
     char data_path[PATH_MAX];
 };
 
-// Opens a zeroed source, which borrows its name from `files`, and fills in a blank description.
-// Close the one and free the other even if this fails.
+// Opens a zeroed reader on the samples' file, and fills in a blank description. The reader borrows
+// its name from `files`. Close the reader and free the description even if this fails.
 bool identify_capture(const char *path, struct stop_signal stop, struct capture_files *files,
-                      struct source *source, struct description *description, struct error *error);
+                      struct byte_reader *reader, struct capture_description *description,
+                      struct error *error);
 
-// What the file is, in words that follow "is", if its header, its name or metadata beside it
-// shows a capture or a Chapter 10 recording. NULL for any other, and for one that is empty or not
-// there.
+// If the file's header, its name or metadata beside it shows a capture or a Chapter 10 recording,
+// this says what it is, in words that follow "is". It returns NULL for any other file, and for one
+// that is empty or absent.
 const char *identify_recording(const char *path);

@@ -3,16 +3,17 @@
 #include "daemon/source/rx_time.h"
 
 enum {
-    SEGMENTS_AHEAD = 64 // enough to show the tags' jitter
+    SEGMENTS_AHEAD = 64 // the first tags are judged with these, which is enough to show jitter
 };
 
-static struct anchor tag_of(const struct segment *segment, uint64_t lost_samples, double rate_hz)
+static struct anchor tag_of(const struct capture_segment *segment, uint64_t lost_samples,
+                            double rate_hz)
 {
     return (struct anchor){segment->first_sample + lost_samples, segment->time.utc_ns, rate_hz,
                            TIME_RADIO};
 }
 
-static void look_ahead(struct rx_time *tags, const struct layout *layout, size_t first,
+static void look_ahead(struct rx_time *tags, const struct capture_layout *layout, size_t first,
                        uint64_t lost_samples, double rate_hz)
 {
     struct anchor coming[SEGMENTS_AHEAD];
@@ -24,29 +25,29 @@ static void look_ahead(struct rx_time *tags, const struct layout *layout, size_t
     rx_time_look_ahead(tags, coming, count);
 }
 
-static void read_rx_time(struct layout *layout, double rate_hz)
+static void read_rx_time(struct capture_layout *layout, double rate_hz)
 {
     struct rx_time tags = {0};
     uint64_t lost_samples = 0;
     for (size_t index = 0; index < layout->segment_count; index++) {
-        struct segment *segment = &layout->segments[index];
+        struct capture_segment *segment = &layout->segments[index];
         if (segment->time.is_set) {
             if (tags.count == 1)
                 look_ahead(&tags, layout, index, lost_samples, rate_hz);
             const uint64_t lost = rx_time_take(&tags, tag_of(segment, lost_samples, rate_hz));
             lost_samples = lesser(lost_samples + lost, LAYOUT_MAX_COUNT);
-            const int64_t utc_ns = anchor_moved(tags.dating, tags.latest.sample).utc_ns;
+            const int64_t utc_ns = anchor_moved(tags.reference, tags.latest.sample).utc_ns;
             segment->time = (struct optional_time){rx_time_is_utc(utc_ns), utc_ns};
         }
         segment->lost_samples = lost_samples;
     }
 }
 
-bool layout_settle(struct layout *layout, size_t frame_bytes, double sample_rate_hz)
+bool layout_resolve(struct capture_layout *layout, size_t frame_bytes, double sample_rate_hz)
 {
-    if (!layout->is_in_bytes_and_tags)
+    if (!layout->is_unresolved)
         return true;
-    layout->is_in_bytes_and_tags = false;
+    layout->is_unresolved = false;
     for (size_t index = 0; index < layout->segment_count; index++) {
         if (layout->segments[index].first_sample % frame_bytes != 0)
             return false;
@@ -56,7 +57,8 @@ bool layout_settle(struct layout *layout, size_t frame_bytes, double sample_rate
     return true;
 }
 
-static size_t count_begun(const struct layout *layout, uint64_t sample)
+// Counts the segments that begin at or before the sample, by binary search.
+static size_t count_begun(const struct capture_layout *layout, uint64_t sample)
 {
     size_t begun = 0;
     for (size_t unsure = layout->segment_count; unsure > 0;) {
@@ -68,19 +70,19 @@ static size_t count_begun(const struct layout *layout, uint64_t sample)
     return begun;
 }
 
-struct segment layout_segment_at(const struct layout *layout, uint64_t sample)
+struct capture_segment layout_segment_at(const struct capture_layout *layout, uint64_t sample)
 {
     const size_t begun = count_begun(layout, sample);
-    return begun > 0 ? layout->segments[begun - 1] : (struct segment){0};
+    return begun > 0 ? layout->segments[begun - 1] : (struct capture_segment){0};
 }
 
-uint64_t layout_segment_end(const struct layout *layout, uint64_t sample)
+uint64_t layout_segment_end(const struct capture_layout *layout, uint64_t sample)
 {
     const size_t begun = count_begun(layout, sample);
     return begun < layout->segment_count ? layout->segments[begun].first_sample : UINT64_MAX;
 }
 
-struct optional_time layout_first_time(const struct layout *layout)
+struct optional_time layout_first_time(const struct capture_layout *layout)
 {
     for (size_t index = 0; index < layout->segment_count; index++)
         if (layout->segments[index].time.is_set)
@@ -88,11 +90,11 @@ struct optional_time layout_first_time(const struct layout *layout)
     return (struct optional_time){0};
 }
 
-uint64_t layout_sample_from(const struct layout *layout, uint64_t place)
+uint64_t layout_sample_at_place(const struct capture_layout *layout, uint64_t place)
 {
     uint64_t sample = place;
     for (size_t index = 0; index < layout->segment_count; index++) {
-        const struct segment *segment = &layout->segments[index];
+        const struct capture_segment *segment = &layout->segments[index];
         if (segment->first_sample > sample)
             break;
         const bool is_in_gap = place < segment->first_sample + segment->lost_samples;
@@ -101,12 +103,12 @@ uint64_t layout_sample_from(const struct layout *layout, uint64_t place)
     return sample;
 }
 
-struct sample_count layout_count_samples(const struct layout *layout, size_t frame_bytes,
+struct sample_count layout_count_samples(const struct capture_layout *layout, size_t frame_bytes,
                                          uint64_t data_bytes)
 {
     uint64_t sample_bytes = data_bytes;
     for (size_t index = 0; index < layout->segment_count; index++) {
-        const struct segment *segment = &layout->segments[index];
+        const struct capture_segment *segment = &layout->segments[index];
         const uint64_t earlier_bytes = segment->first_sample * frame_bytes;
         if (earlier_bytes > sample_bytes)
             break;

@@ -1,4 +1,5 @@
-// How a capture stores each I and each Q, and the way from there to a format that receivers take.
+// How a capture stores each I and each Q, and the conversion to cf32 of the types that the receiver
+// does not take as they are. A "part" is one I or one Q.
 #pragma once
 
 #include <stdbool.h>
@@ -35,7 +36,7 @@ struct phrase sample_type_name(struct sample_type type);
 void sample_type_convert(struct sample_type type, const uint8_t *stored, size_t stride_bytes,
                          size_t count, float *parts);
 
-// Of up to 8 bytes.
+// Reads an unsigned integer of up to 8 bytes.
 static inline uint64_t unsigned_from_bytes(const uint8_t *bytes, size_t count, bool is_big_endian)
 {
     uint64_t number = 0;

@@ -1,4 +1,6 @@
-#include "daemon/source/file/sigmf_archive.h"
+// Reads a SigMF archive, which is a tar file with one recording. libarchive finds its members, and
+// the samples are then read where they lie, without unpacking.
+#include "daemon/source/file/formats.h"
 
 #include <archive.h>
 #include <archive_entry.h>
@@ -16,8 +18,8 @@ enum {
 
 // The members may come in any order, so there is one pass for the metadata and one for the data.
 struct search {
-    const struct source *source;
-    struct description *description;
+    const struct byte_reader *reader;
+    struct capture_description *description;
     struct archive *archive;
     struct archive_entry *entry;
     size_t members;
@@ -27,7 +29,7 @@ struct search {
 static bool refuse_unreadable(const struct search *search, struct error *error)
 {
     const char *reason = archive_error_string(search->archive);
-    return error_set(error, "%s is not a readable tar archive: %s", search->source->name,
+    return error_set(error, "%s is not a readable tar archive: %s", search->reader->name,
                      reason ? reason : "it is cut short");
 }
 
@@ -51,7 +53,7 @@ static const char *next_file(struct search *search, bool *is_damaged)
 static bool read_meta(struct search *search, const char *path, struct error *error)
 {
     struct phrase name = {""};
-    phrase_append(&name, "%s, member %s", search->source->name, path);
+    phrase_append(&name, "%s, member %s", search->reader->name, path);
     const size_t bytes =
         lesser((size_t)archive_entry_size(search->entry), SIGMF_MAX_META_BYTES + 1);
     char *text = malloc(bytes + 1);
@@ -70,7 +72,7 @@ static bool read_meta(struct search *search, const char *path, struct error *err
 
 static bool find_meta(struct search *search, struct error *error)
 {
-    const char *name = search->source->name;
+    const char *name = search->reader->name;
     bool is_damaged = false;
     for (const char *path; (path = next_file(search, &is_damaged));) {
         if (!file_name_ends_with(path, SIGMF_META))
@@ -93,7 +95,7 @@ static bool find_meta(struct search *search, struct error *error)
 
 static bool find_data(struct search *search, struct error *error)
 {
-    const struct source *source = search->source;
+    const struct byte_reader *reader = search->reader;
     bool is_damaged = false;
     const char *path;
     do
@@ -102,15 +104,15 @@ static bool find_data(struct search *search, struct error *error)
     if (!path)
         return is_damaged
                    ? refuse_unreadable(search, error)
-                   : error_set(error, "%s lacks its samples, %s", source->name, search->data_path);
+                   : error_set(error, "%s lacks its samples, %s", reader->name, search->data_path);
     if (archive_entry_sparse_count(search->entry) > 0)
         return error_set(error, "%s stores its samples as a sparse file; unpack it with tar -xf",
-                         source->name);
+                         reader->name);
 
     const uint64_t offset = (uint64_t)archive_filter_bytes(search->archive, 0);
     const uint64_t bytes = (uint64_t)archive_entry_size(search->entry);
     sigmf_place_data(&search->description->layout, offset, bytes);
-    if (bytes > source->file_bytes - offset)
+    if (bytes > reader->file_bytes - offset)
         phrase_append(description_warning(search->description), "is cut short within its samples");
     return true;
 }
@@ -118,26 +120,26 @@ static bool find_data(struct search *search, struct error *error)
 static bool make_pass(struct search *search, bool (*find)(struct search *, struct error *),
                       struct error *error)
 {
-    const struct source *source = search->source;
+    const struct byte_reader *reader = search->reader;
     search->members = 0;
     search->archive = archive_read_new();
     if (!search->archive)
-        return error_set(error, "out of memory for reading %s", source->name);
+        return error_set(error, "out of memory for reading %s", reader->name);
     archive_read_support_format_tar(search->archive);
-    lseek(source->fd, (off_t)source->first_byte, SEEK_SET);
+    lseek(reader->fd, (off_t)reader->first_byte, SEEK_SET);
     const bool worked =
-        archive_read_open_fd(search->archive, source->fd, TAR_BLOCK_BYTES) == ARCHIVE_OK
+        archive_read_open_fd(search->archive, reader->fd, TAR_BLOCK_BYTES) == ARCHIVE_OK
             ? find(search, error)
             : refuse_unreadable(search, error);
     archive_read_free(search->archive);
     return worked;
 }
 
-bool sigmf_archive_describe(const struct source *source, struct description *description,
+bool sigmf_archive_describe(struct byte_reader *reader, struct capture_description *description,
                             struct error *error)
 {
-    if (source->file_bytes == 0)
-        return error_set(error, "%s is an archive on a pipe; give its file instead", source->name);
-    struct search search = {.source = source, .description = description};
+    if (reader->file_bytes == 0)
+        return error_set(error, "%s is an archive on a pipe; give its file instead", reader->name);
+    struct search search = {.reader = reader, .description = description};
     return make_pass(&search, find_meta, error) && make_pass(&search, find_data, error);
 }

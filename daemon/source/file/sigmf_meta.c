@@ -11,9 +11,9 @@
 #include "daemon/base/utc.h"
 #include "daemon/source/file/file_name.h"
 
-// What carries over from one of the captures to the next.
-struct tally {
-    struct segment segment;
+// What carries over from one entry of the list "captures" to the next.
+struct captures_state {
+    struct capture_segment segment;
     uint64_t global_index; // of that segment's first sample
     bool has_global_index; // in that segment or an earlier one
     uint64_t offset;       // core:offset
@@ -61,12 +61,12 @@ static bool read_count(const json_t *object, const char *key, uint64_t most, uin
     return true;
 }
 
-static void read_datatype(const json_t *global, struct description *description)
+static void read_datatype(const json_t *global, struct capture_description *description)
 {
     const char *datatype = json_string_value(member(global, "core:datatype"));
     if (!datatype || sample_type_parse(datatype, &description->facts.type))
         return;
-    phrase_append(&description->type_fault,
+    phrase_append(&description->type_problem,
                   tolower((unsigned char)datatype[0]) == 'r'
                       ? "holds real samples (core:datatype %.40s), not complex I and Q"
                       : "has the core:datatype \"%.40s\", which SigMF does not define",
@@ -83,7 +83,8 @@ static bool read_dataset(const json_t *global, struct sigmf_dataset *dataset, st
     return true;
 }
 
-// We know of none. Before version 1.0, they were an object of names, each "optional" or a version.
+// No extension is supported, so a required one is refused. Before SigMF 1.0, the extensions were an
+// object whose members were "optional" or a version.
 static bool check_extensions(json_t *extensions, struct error *error)
 {
     const char *required = NULL;
@@ -105,10 +106,10 @@ static bool check_extensions(json_t *extensions, struct error *error)
                      required);
 }
 
-static bool read_global(const json_t *global, struct description *description, struct tally *tally,
-                        struct error *error)
+static bool read_global(const json_t *global, struct capture_description *description,
+                        struct captures_state *state, struct error *error)
 {
-    struct layout *layout = &description->layout;
+    struct capture_layout *layout = &description->layout;
     if (!json_is_object(global))
         return error_set(error, "has no \"global\" object, so it is not SigMF metadata");
     if (json_is_true(member(global, "core:metadata_only")))
@@ -119,7 +120,7 @@ static bool read_global(const json_t *global, struct description *description, s
     uint64_t channels = 1;
     if (!check_extensions(json_object_get(global, "core:extensions"), error) ||
         !read_count(global, "core:num_channels", MAX_IQ_CHANNELS, &channels, error) ||
-        !read_count(global, "core:offset", INT64_MAX, &tally->offset, error) ||
+        !read_count(global, "core:offset", INT64_MAX, &state->offset, error) ||
         !read_count(global, "core:trailing_bytes", LAYOUT_MAX_COUNT, &layout->trailing_bytes,
                     error))
         return false;
@@ -128,60 +129,61 @@ static bool read_global(const json_t *global, struct description *description, s
     return channels > 0 || error_set(error, "core:num_channels is 0");
 }
 
-static bool read_start(const json_t *capture, bool is_first, struct tally *tally,
+static bool read_start(const json_t *capture, bool is_first, struct captures_state *state,
                        uint64_t *first_sample, struct error *error)
 {
     uint64_t start = 0;
     if (!read_count(capture, "core:sample_start", INT64_MAX, &start, error))
         return false;
     if (is_first) // many writers count from the file's start anyway
-        tally->index_offset = start < tally->offset ? 0 : tally->offset;
-    if (start < tally->index_offset + tally->segment.first_sample)
+        state->index_offset = start < state->offset ? 0 : state->offset;
+    if (start < state->index_offset + state->segment.first_sample)
         return error_set(error, "core:sample_start is missing, or less than the one before");
-    *first_sample = start - tally->index_offset;
+    *first_sample = start - state->index_offset;
     return true;
 }
 
-static bool read_capture(const json_t *capture, bool is_first, struct tally *tally,
+static bool read_capture(const json_t *capture, bool is_first, struct captures_state *state,
                          struct error *error)
 {
-    struct segment *segment = &tally->segment;
+    struct capture_segment *segment = &state->segment;
     uint64_t first_sample = 0, header_bytes = 0;
     if (!json_is_object(capture))
         return error_set(error, "is not an object");
-    if (!read_start(capture, is_first, tally, &first_sample, error))
+    if (!read_start(capture, is_first, state, &first_sample, error))
         return false;
-    uint64_t due_index = tally->global_index + (first_sample - segment->first_sample);
-    tally->global_index = due_index;
-    if (!read_count(capture, "core:global_index", INT64_MAX, &tally->global_index, error) ||
+    uint64_t due_index = state->global_index + (first_sample - segment->first_sample);
+    state->global_index = due_index;
+    if (!read_count(capture, "core:global_index", INT64_MAX, &state->global_index, error) ||
         !read_count(capture, "core:header_bytes", LAYOUT_MAX_COUNT, &header_bytes, error) ||
         !read_number(capture, "core:frequency", &segment->center_frequency_hz, error))
         return false;
-    // Where it is left out, it is the sample's own index, which counts from core:offset.
+    // Where core:global_index was left out, it is the sample's own index, which counts from
+    // core:offset.
     const bool has_index = member(capture, "core:global_index") != NULL;
-    if (has_index && !tally->has_global_index && tally->global_index >= due_index + tally->offset)
-        due_index += tally->offset;
-    tally->has_global_index |= has_index;
-    if (!is_first && tally->global_index > due_index)
-        segment->lost_samples += tally->global_index - due_index;
-    tally->restarts += !is_first && tally->global_index < due_index;
+    if (has_index && !state->has_global_index && state->global_index >= due_index + state->offset)
+        due_index += state->offset;
+    state->has_global_index |= has_index;
+    if (!is_first && state->global_index > due_index)
+        segment->lost_samples += state->global_index - due_index;
+    state->restarts += !is_first && state->global_index < due_index;
     segment->first_sample = first_sample;
     segment->header_bytes += header_bytes;
 
     const json_t *time = member(capture, "core:datetime");
     segment->time.is_set =
         json_is_string(time) && utc_parse(json_string_value(time), &segment->time.utc_ns);
-    tally->unread_times += time && !segment->time.is_set;
+    state->unread_times += time && !segment->time.is_set;
     return (first_sample <= LAYOUT_MAX_COUNT && segment->lost_samples <= LAYOUT_MAX_COUNT &&
             segment->header_bytes <= LAYOUT_MAX_COUNT) ||
            error_set(error, "begins after more than 2^53 samples or bytes");
 }
 
-static bool read_captures(const json_t *captures, struct description *description,
-                          struct tally *tally, struct error *error)
+static bool read_captures(const json_t *captures, struct capture_description *description,
+                          struct captures_state *state, struct error *error)
 {
-    struct layout *layout = &description->layout;
-    struct facts *facts = &description->facts;
+    struct capture_layout *layout = &description->layout;
+    struct capture_facts *facts = &description->facts;
     if (captures && !json_is_array(captures))
         return error_set(error, "\"captures\" is not an array");
     const size_t count = json_array_size(captures);
@@ -190,25 +192,25 @@ static bool read_captures(const json_t *captures, struct description *descriptio
         return error_set(error, "out of memory for its captures");
     for (size_t index = 0; index < count; index++) {
         struct error cause;
-        if (!read_capture(json_array_get(captures, index), index == 0, tally, &cause))
+        if (!read_capture(json_array_get(captures, index), index == 0, state, &cause))
             return error_set(error, "captures[%zu]: %s", index, cause.text);
-        layout->segments[layout->segment_count++] = tally->segment;
+        layout->segments[layout->segment_count++] = state->segment;
         if (!facts->center_frequency_hz.is_set)
-            facts->center_frequency_hz = tally->segment.center_frequency_hz;
+            facts->center_frequency_hz = state->segment.center_frequency_hz;
     }
-    if (tally->unread_times > 0)
+    if (state->unread_times > 0)
         phrase_append(description_warning(description),
                       "has %zu core:datetime that cannot be used: expected " UTC_FORMS,
-                      tally->unread_times);
-    if (tally->restarts > 0)
+                      state->unread_times);
+    if (state->restarts > 0)
         phrase_append(description_warning(description),
                       "has %zu core:global_index that step back, where no loss can be counted",
-                      tally->restarts);
+                      state->restarts);
     return true;
 }
 
 bool sigmf_meta_parse(const char *name, const char *text, size_t bytes,
-                      struct description *description, struct sigmf_dataset *dataset,
+                      struct capture_description *description, struct sigmf_dataset *dataset,
                       struct error *error)
 {
     if (bytes > SIGMF_MAX_META_BYTES)
@@ -224,17 +226,17 @@ bool sigmf_meta_parse(const char *name, const char *text, size_t bytes,
     if (!root)
         return error_set(error, "%s:%d: is not JSON in UTF-8: %s", name, fault.line, fault.text);
 
-    struct tally tally = {0};
+    struct captures_state state = {0};
     struct error cause;
     const json_t *global = member(root, "global");
     const bool worked = read_dataset(global, dataset, &cause) &&
-                        read_global(global, description, &tally, &cause) &&
-                        read_captures(member(root, "captures"), description, &tally, &cause);
+                        read_global(global, description, &state, &cause) &&
+                        read_captures(member(root, "captures"), description, &state, &cause);
     json_decref(root);
     return worked || error_set(error, "%s: %s", name, cause.text);
 }
 
-void sigmf_place_data(struct layout *layout, uint64_t offset, uint64_t bytes)
+void sigmf_place_data(struct capture_layout *layout, uint64_t offset, uint64_t bytes)
 {
     layout->data_offset = offset;
     layout->data_bytes = bytes - lesser(layout->trailing_bytes, bytes);

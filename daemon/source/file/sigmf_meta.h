@@ -1,4 +1,4 @@
-// SigMF's metadata, from its text.
+// Parses the metadata of SigMF, the Signal Metadata Format, which is JSON.
 #pragma once
 
 #include <limits.h>
@@ -22,11 +22,11 @@ struct sigmf_dataset {
 // Fills in a blank description, but for the data's offset and length. Free it even if this fails.
 // `name` is for messages. The dataset is read first, and so is there even if the rest is refused.
 bool sigmf_meta_parse(const char *name, const char *text, size_t bytes,
-                      struct description *description, struct sigmf_dataset *dataset,
+                      struct capture_description *description, struct sigmf_dataset *dataset,
                       struct error *error);
 
-// Where the data file lies, in the file that is read.
-void sigmf_place_data(struct layout *layout, uint64_t offset, uint64_t bytes);
+// Says where the data lies within the file that is read, which may be an archive.
+void sigmf_place_data(struct capture_layout *layout, uint64_t offset, uint64_t bytes);
 
 // The path of the data file that belongs to that metadata, but for its letter case.
 bool sigmf_data_path(const char *meta_path, const struct sigmf_dataset *dataset,

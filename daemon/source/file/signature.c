@@ -1,14 +1,14 @@
-// Raw samples may begin with any bytes, so each test here asks for 32 fixed bits at the least.
+// Raw samples may begin with any bytes, so each row of the table here asks for at least 32 fixed
+// bits. Formats that cannot be read are listed too, since they would otherwise be demodulated as
+// noise.
 #include "daemon/source/file/signature.h"
 
+#include <archive.h>
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "daemon/base/text_file.h"
-#include "daemon/source/file/file_meta.h"
-#include "daemon/source/file/sample_type.h"
-#include "daemon/source/file/sdriq.h"
 #include "dsp/base/numbers.h"
 
 // In a pattern, ? stands for any byte.
@@ -22,14 +22,7 @@ struct signature {
 
 // In these tests, zeros follow the head of a short file.
 
-static bool is_gzip(struct bytes head)
-{
-    const uint8_t flags = head.first[3], effort = head.first[8], system = head.first[9];
-    return flags < 0x20 && (effort == 0 || effort == 2 || effort == 4) &&
-           (system <= 19 || system == 0xFF);
-}
-
-// Its version, and then a length in four bytes of seven bits.
+// An ID3 tag has its version, and then a length in four bytes of seven bits.
 static bool is_id3(struct bytes head)
 {
     const uint8_t *bytes = head.first;
@@ -86,8 +79,9 @@ static bool is_json(struct bytes head)
     return strlen(first_json_name(head).text) > 1;
 }
 
-// Slow 8-bit samples can all be letters. But noise or motion would take a value that is a line's
-// end to the control characters beside it, and without either there are few values.
+// Slowly changing 8-bit samples can all be printable. But if they vary, those near a newline's
+// value also hit the control characters beside it; and if they do not, they have few different
+// values.
 static bool is_text(struct bytes head)
 {
     enum {
@@ -109,20 +103,20 @@ static bool is_text(struct bytes head)
 #define AT(offset, pattern) offset, pattern, sizeof(pattern) - 1
 #define ANYWHERE            AT(0, "")
 
-#define READ(container, name)   {container, name, NULL, true}
-#define REFUSED(name, remedy)   {CONTAINER_UNREADABLE, name, remedy, true}
+#define READ(describe, name)    {name, NULL, true, describe}
+#define REFUSED(name, remedy)   {name, remedy, true, NULL}
 #define AUDIO(name)             REFUSED(name, "if its two channels are I and Q, convert it to WAV")
 #define PACKED(name, unpacker)  REFUSED("compressed by " name, "unpack it first, with " unpacker)
 #define FOREIGN(name)           REFUSED(name, "save its samples as SigMF, WAV or raw I and Q")
-#define NO_RECORDING(name)      {CONTAINER_UNREADABLE, name, "expected a capture of I and Q", false}
+#define NO_RECORDING(name)      {name, "expected a capture of I and Q", false, NULL}
 
 static const struct signature SIGNATURES[] = {
-    {AT(8, "WAVE"), NULL, READ(CONTAINER_WAV, "a WAV file")}, // after RIFF, RF64 or the like
-    {AT(257, "ustar"), NULL, READ(CONTAINER_TAR, "a tar archive")},
-    {AT(0, "ZIQ_\0"), NULL, READ(CONTAINER_ZIQ, "a ZIQ file")},
-    {AT(0, "BLUE?EE"), NULL, READ(CONTAINER_BLUE, "a Midas BLUE file")},
-    {ANYWHERE, sdriq_has_header, READ(CONTAINER_SDRIQ, "an SDRangel recording")},
-    {ANYWHERE, file_meta_has_header, READ(CONTAINER_FILE_META, "a File Meta Sink recording")},
+    {AT(8, "WAVE"), NULL, READ(wav_describe, "a WAV file")}, // after RIFF, RF64 or the like
+    {AT(257, "ustar"), NULL, READ(sigmf_archive_describe, "a tar archive")},
+    {AT(0, "ZIQ_\0"), NULL, READ(ziq_describe, "a ZIQ file")},
+    {AT(0, "BLUE?EE"), NULL, READ(blue_describe, "a Midas BLUE file")},
+    {ANYWHERE, sdriq_has_header, READ(sdriq_describe, "an SDRangel recording")},
+    {ANYWHERE, file_meta_has_header, READ(file_meta_describe, "a File Meta Sink recording")},
 
     {AT(0, "ZIQ_\1"), NULL, REFUSED("a compressed ZIQ file", "have SatDump convert it to cs16")},
     {AT(0, "ZIQ2"), NULL, REFUSED("a ZIQ2 file", "have SatDump convert it to cs16")},
@@ -140,15 +134,6 @@ static const struct signature SIGNATURES[] = {
     {AT(0, "wvpk?????\4"), NULL, AUDIO("a WavPack file")},
     {AT(0, "\0\0??ftyp"), NULL, AUDIO("an MP4 file")},
     {AT(0, "\x1A\x45\xDF\xA3"), NULL, AUDIO("a Matroska file")},
-
-    {AT(0, "\x1F\x8B\x08"), is_gzip, PACKED("gzip", "gunzip")},
-    {AT(0, "\xFD" "7zXZ\0"), NULL, PACKED("xz", "unxz")},
-    {AT(0, "BZh?1AY&SY"), NULL, PACKED("bzip2", "bunzip2")},
-    {AT(0, "PK\3\4?????\0"), NULL, PACKED("zip", "unzip")},
-    {AT(0, "\x28\xB5\x2F\xFD"), NULL, PACKED("Zstandard", "unzstd")},
-    {AT(0, "\x04\x22\x4D\x18"), NULL, PACKED("LZ4", "unlz4")},
-    {AT(0, "7z\xBC\xAF\x27\x1C"), NULL, PACKED("7-Zip", "7z x")},
-    {AT(0, "Rar!\x1A\x07"), NULL, PACKED("RAR", "unrar x")},
 
     {AT(0, "\x89HDF\r\n\x1A\n"), NULL, FOREIGN("an HDF5 file")},
     {AT(0, "MATLAB ?.? MAT"), NULL, FOREIGN("a MATLAB MAT file")},
@@ -169,7 +154,40 @@ static const struct signature SIGNATURES[] = {
     {ANYWHERE, is_json, NO_RECORDING("JSON text")},
     {ANYWHERE, is_text, NO_RECORDING("text")},
 };
+
+// libarchive recognises these. It is asked about one at a time, because its full set would run
+// other programs for some formats, and would match raw samples by two or three bytes for others.
+static const struct packer {
+    int (*enable)(struct archive *archive);
+    struct file_kind kind;
+} PACKERS[] = {
+    {archive_read_support_filter_gzip, PACKED("gzip", "gunzip")},
+    {archive_read_support_filter_xz, PACKED("xz", "unxz")},
+    {archive_read_support_filter_bzip2, PACKED("bzip2", "bunzip2")},
+    {archive_read_support_filter_zstd, PACKED("Zstandard", "unzstd")},
+    {archive_read_support_filter_lz4, PACKED("LZ4", "unlz4")},
+    {archive_read_support_format_zip_streamable, PACKED("zip", "unzip")},
+    {archive_read_support_format_7zip, PACKED("7-Zip", "7z x")},
+    {archive_read_support_format_rar, PACKED("RAR", "unrar x")},
+    {archive_read_support_format_rar5, PACKED("RAR", "unrar x")},
+};
 // clang-format on
+
+// Data that the packer does not claim reads as libarchive's "raw" format. Data that it claims
+// either unpacks or, being only the head of a file, fails to.
+static bool is_packed_by(const struct packer *packer, struct bytes head)
+{
+    struct archive *archive = archive_read_new();
+    struct archive_entry *entry;
+    const bool is_packed =
+        archive && head.count > 0 && packer->enable(archive) == ARCHIVE_OK &&
+        archive_read_support_format_raw(archive) == ARCHIVE_OK &&
+        (archive_read_open_memory(archive, head.first, head.count) != ARCHIVE_OK ||
+         archive_read_next_header(archive, &entry) != ARCHIVE_OK ||
+         archive_filter_count(archive) > 1 || archive_format(archive) != ARCHIVE_FORMAT_RAW);
+    archive_read_free(archive);
+    return is_packed;
+}
 
 static bool matches(const struct signature *signature, struct bytes head)
 {
@@ -191,5 +209,8 @@ struct file_kind file_kind_of(struct bytes head)
     for (size_t index = 0; index < COUNT_OF(SIGNATURES); index++)
         if (matches(&SIGNATURES[index], head))
             return SIGNATURES[index].kind;
-    return (struct file_kind){.container = CONTAINER_NONE};
+    for (size_t index = 0; index < COUNT_OF(PACKERS); index++)
+        if (is_packed_by(&PACKERS[index], head))
+            return PACKERS[index].kind;
+    return (struct file_kind){0};
 }

@@ -1,28 +1,20 @@
-// What a file is, by its first bytes.
+// Tells what a file is from its first bytes.
 #pragma once
 
-#include "daemon/source/pmt.h"
+#include "daemon/source/file/formats.h"
 
 enum {
-    SIGNATURE_BYTES = 262 // tar's comes last
+    SIGNATURE_BYTES = 262 // up to the end of tar's signature, which lies furthest in
 };
 
-enum container {
-    CONTAINER_NONE, // raw samples, for all that shows
-    CONTAINER_WAV,
-    CONTAINER_TAR,
-    CONTAINER_ZIQ,
-    CONTAINER_SDRIQ,
-    CONTAINER_BLUE,
-    CONTAINER_FILE_META,
-    CONTAINER_UNREADABLE,
-};
-
+// It is zeroed for a file without a known signature, which is taken for raw samples.
 struct file_kind {
-    enum container container;
-    const char *name;   // to follow "is"; NULL for raw samples
-    const char *remedy; // for one that cannot be read
-    bool is_recording;  // or may hold one
+    const char *name;   // in words that follow "is"
+    const char *remedy; // what the user can do about a file that cannot be read; else NULL
+    bool is_recording;  // or may hold one, so that it is not overwritten without --force
+    // Reads the header of a file that can be read.
+    bool (*describe)(struct byte_reader *reader, struct capture_description *description,
+                     struct error *error);
 };
 
 // `head` is the file's first SIGNATURE_BYTES, or all of a shorter one.

@@ -1,13 +1,15 @@
-// The chunks are walked here, since libsndfile believes the lengths that recorders leave at 0 or
-// let wrap, and refuses BW64.
-#include "daemon/source/file/wav.h"
+// Reads the header of a WAV file or stream whose channels are I and Q: RIFF or RIFX, and the 64-bit
+// forms RF64 (EBU Tech 3306) and BW64 (ITU-R BS.2088).
+//
+// An audio library would not do. Recorders leave the lengths at 0 or let them wrap past 4 GiB, a
+// pipe cannot be read twice, and the centre frequency is in the `auxi` chunk of SDR programs.
+#include "daemon/source/file/formats.h"
 
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
 #include "daemon/base/utc.h"
-#include "daemon/source/file/wav_format.h"
 #include "dsp/base/numbers.h"
 
 enum {
@@ -19,29 +21,44 @@ enum {
 };
 static const uint64_t SIZE_WRAP_BYTES = UINT64_C(1) << 32;
 
+// The fmt chunk is Microsoft's WAVEFORMATEX, or WAVEFORMATEXTENSIBLE.
+enum {
+    FMT_CHANNELS_OFFSET = 2,
+    FMT_RATE_OFFSET = 4,
+    FMT_BITS_OFFSET = 14,
+    FMT_SUBFORMAT_OFFSET = 24, // a GUID that begins with the true tag
+    AUXI_CENTER_OFFSET = 32,
+    LONGEST_BODY_BYTES = 40, // no more is needed of any chunk
+
+    TAG_INTEGER = 1,
+    TAG_FLOAT = 3,
+    TAG_EXTENSIBLE = 0xFFFE,
+};
+
 struct chunk {
     char name[NAME_BYTES + 1];
     uint64_t body_offset, body_bytes;
 };
 
-struct walk {
-    struct source *source;
-    struct description *description;
+struct parser {
+    struct byte_reader *reader;
+    struct capture_description *description;
     bool is_big_endian;
     uint64_t riff_bytes, data_bytes; // as the header has them
     bool has_ds64;
-    struct error fault; // of reading; empty if there was none
+    struct error fault; // from reading; empty if there was none
 };
 
-static bool fetch(struct walk *walk, uint64_t offset, uint8_t *bytes, size_t wanted)
+static bool fetch(struct parser *parser, uint64_t offset, uint8_t *bytes, size_t wanted)
 {
     size_t count = wanted;
-    return source_read(walk->source, offset, bytes, &count, &walk->fault) && count == wanted;
+    return byte_reader_read(parser->reader, offset, bytes, &count, &parser->fault) &&
+           count == wanted;
 }
 
-static uint64_t number_at(const struct walk *walk, const uint8_t *bytes, size_t count)
+static uint64_t number_at(const struct parser *parser, const uint8_t *bytes, size_t count)
 {
-    return unsigned_from_bytes(bytes, count, walk->is_big_endian);
+    return unsigned_from_bytes(bytes, count, parser->is_big_endian);
 }
 
 static uint64_t end_of(const struct chunk *chunk)
@@ -50,108 +67,137 @@ static uint64_t end_of(const struct chunk *chunk)
 }
 
 // Moves on to the next chunk, if there is one. Some writers leave out the pad after an odd size.
-static bool step(struct walk *walk, struct chunk *chunk)
+static bool next_chunk(struct parser *parser, struct chunk *chunk)
 {
     uint8_t header[CHUNK_HEADER_BYTES];
     uint64_t offset = end_of(chunk);
-    offset += chunk->body_bytes % 2 && fetch(walk, offset, header, 1) && !isalpha(header[0]);
-    if (!fetch(walk, offset, header, sizeof header))
+    offset += chunk->body_bytes % 2 && fetch(parser, offset, header, 1) && !isalpha(header[0]);
+    if (!fetch(parser, offset, header, sizeof header))
         return false;
     for (size_t index = 0; index < NAME_BYTES; index++)
         if (!isprint(header[index]))
             return false;
     memcpy(chunk->name, header, NAME_BYTES);
     chunk->body_offset = offset + sizeof header;
-    chunk->body_bytes = number_at(walk, header + NAME_BYTES, 4);
+    chunk->body_bytes = number_at(parser, header + NAME_BYTES, 4);
     return true;
 }
 
-// Two of Windows' SYSTEMTIME, for the start and the stop, and the centre frequency. Some programs
-// put XML here instead, which makes no date.
-static void take_auxi(struct walk *walk, const uint8_t *body)
+// The auxi chunk holds two of Windows' SYSTEMTIME, for the start and the stop, and then the centre
+// frequency. Some programs put XML there instead, which does not read as a date.
+static void take_auxi(struct parser *parser, const uint8_t *body)
 {
     unsigned start[8]; // year, month, weekday, day, hour, minute, second, millisecond
     for (size_t index = 0; index < COUNT_OF(start); index++)
-        start[index] = (unsigned)number_at(walk, body + 2 * index, 2);
+        start[index] = (unsigned)number_at(parser, body + 2 * index, 2);
     struct phrase utc = {""};
     phrase_append(&utc, "%04u-%02u-%02uT%02u:%02u:%02u.%03u", start[0], start[1], start[3],
                   start[4], start[5], start[6], start[7]);
-    struct facts *facts = &walk->description->facts;
+    struct capture_facts *facts = &parser->description->facts;
     facts->start_time.is_set = utc_parse(utc.text, &facts->start_time.utc_ns);
-    walk->description->may_time_be_local = true;
-    const uint64_t center_hz = number_at(walk, body + 32, 4);
+    parser->description->may_time_be_local = true;
+    const uint64_t center_hz = number_at(parser, body + AUXI_CENTER_OFFSET, 4);
     if (center_hz > 0 && (facts->start_time.is_set || start[0] == 0))
         facts->center_frequency_hz = (struct optional_number){true, (double)center_hz};
 }
 
-static bool take_chunk(struct walk *walk, const struct chunk *chunk, struct error *error)
+// Integers are stored in whole bytes and aligned to the top, so 12 bits read as 16.
+static bool take_fmt(struct parser *parser, const uint8_t *body, struct error *error)
 {
-    uint8_t body[WAV_FORMAT_BYTES] = {0}; // no more of any other is read
-    if (!fetch(walk, chunk->body_offset, body, lesser(chunk->body_bytes, sizeof body)))
-        return true; // the next step fails too
+    const char *name = parser->reader->name;
+    const bool is_extensible = number_at(parser, body, 2) == TAG_EXTENSIBLE;
+    const uint64_t tag = number_at(parser, body + (is_extensible ? FMT_SUBFORMAT_OFFSET : 0), 2);
+    const size_t channels = number_at(parser, body + FMT_CHANNELS_OFFSET, 2);
+    const uint64_t rate_hz = number_at(parser, body + FMT_RATE_OFFSET, 4);
+    const size_t bits = number_at(parser, body + FMT_BITS_OFFSET, 2);
+    if (channels == 0 || channels % 2 || channels / 2 > MAX_IQ_CHANNELS)
+        return error_set(error, "%s has %zu channel%s; expected 2, I and Q", name, channels,
+                         channels == 1 ? " (mono audio)" : "s");
+    if (tag != TAG_INTEGER && tag != TAG_FLOAT)
+        return error_set(error, "%s is compressed; expected integer or floating-point samples",
+                         name);
+    if (rate_hz == 0 || (tag == TAG_FLOAT ? bits != 32 && bits != 64 : bits == 0 || bits > 32))
+        return error_set(error,
+                         "%s has a fmt chunk that cannot be used (%zu bits at %" PRIu64
+                         " Hz); expected "
+                         "integers of 8 to 32 bits, or floats of 32 or 64",
+                         name, bits, rate_hz);
+    const enum number_kind integer_kind = bits <= 8 ? NUMBER_UNSIGNED : NUMBER_SIGNED;
+    parser->description->layout.channel_count = channels / 2;
+    parser->description->facts.sample_rate_hz = (struct optional_number){true, (double)rate_hz};
+    parser->description->facts.type = (struct sample_type){
+        .kind = tag == TAG_FLOAT ? NUMBER_FLOAT : integer_kind,
+        .part_bytes = (bits + 7) / 8,
+        .is_big_endian = parser->is_big_endian,
+    };
+    return true;
+}
+
+static bool take_chunk(struct parser *parser, const struct chunk *chunk, struct error *error)
+{
+    uint8_t body[LONGEST_BODY_BYTES] = {0};
+    if (!fetch(parser, chunk->body_offset, body, lesser(chunk->body_bytes, sizeof body)))
+        return true; // reading the next chunk fails too, and reports it
     if (strcmp(chunk->name, "auxi") == 0)
-        take_auxi(walk, body);
+        take_auxi(parser, body);
     if (strcmp(chunk->name, "ds64") == 0) {
-        walk->has_ds64 = true;
-        walk->riff_bytes = number_at(walk, body, 8);
-        walk->data_bytes = number_at(walk, body + 8, 8);
+        parser->has_ds64 = true;
+        parser->riff_bytes = number_at(parser, body, 8);
+        parser->data_bytes = number_at(parser, body + 8, 8);
     }
-    struct error cause;
-    return strcmp(chunk->name, "fmt ") != 0 ||
-           wav_format_read(body, walk->is_big_endian, walk->description, &cause) ||
-           error_set(error, "%s %s", walk->source->name, cause.text);
+    return strcmp(chunk->name, "fmt ") != 0 || take_fmt(parser, body, error);
 }
 
-static bool refuse(const struct walk *walk, const char *reason, struct error *error)
+static bool refuse(const struct parser *parser, const char *reason, struct error *error)
 {
-    return walk->fault.text[0]
-               ? error_set(error, "%s", walk->fault.text)
-               : error_set(error, "%s is not a readable WAV file: %s", walk->source->name, reason);
+    return parser->fault.text[0] ? error_set(error, "%s", parser->fault.text)
+                                 : error_set(error, "%s is not a readable WAV file: %s",
+                                             parser->reader->name, reason);
 }
 
-static bool find_data(struct walk *walk, struct chunk *chunk, struct error *error)
+static bool find_data(struct parser *parser, struct chunk *chunk, struct error *error)
 {
     uint8_t head[RIFF_HEADER_BYTES];
-    if (!fetch(walk, 0, head, sizeof head))
-        return refuse(walk, "it is too short", error);
-    walk->is_big_endian = memcmp(head, "RIFX", NAME_BYTES) == 0;
-    walk->riff_bytes = number_at(walk, head + NAME_BYTES, 4);
+    if (!fetch(parser, 0, head, sizeof head))
+        return refuse(parser, "it is too short", error);
+    parser->is_big_endian = memcmp(head, "RIFX", NAME_BYTES) == 0;
+    parser->riff_bytes = number_at(parser, head + NAME_BYTES, 4);
     for (size_t count = 0; count < MAX_CHUNKS; count++) {
-        if (!step(walk, chunk))
-            return refuse(walk, "its header breaks off before the data chunk", error);
+        if (!next_chunk(parser, chunk))
+            return refuse(parser, "its header breaks off before the data chunk", error);
         if (strcmp(chunk->name, "data") == 0) {
-            if (walk->has_ds64 && (walk->data_bytes > 0 || chunk->body_bytes == UINT32_MAX))
-                chunk->body_bytes = lesser(walk->data_bytes, LAYOUT_MAX_COUNT);
+            if (parser->has_ds64 && (parser->data_bytes > 0 || chunk->body_bytes == UINT32_MAX))
+                chunk->body_bytes = lesser(parser->data_bytes, LAYOUT_MAX_COUNT);
             return true;
         }
-        if (!take_chunk(walk, chunk, error))
+        if (!take_chunk(parser, chunk, error))
             return false;
     }
-    return refuse(walk, "it has too many chunks before its data", error);
+    return refuse(parser, "it has too many chunks before its data", error);
 }
 
 // Whether nothing but whole chunks lies between this one and the end of the file.
-static bool only_chunks_follow(struct walk *walk, struct chunk chunk)
+static bool only_chunks_follow(struct parser *parser, struct chunk chunk)
 {
-    const uint64_t file_bytes = walk->source->file_bytes;
+    const uint64_t file_bytes = parser->reader->file_bytes;
     for (size_t count = 0; end_of(&chunk) + chunk.body_bytes % 2 < file_bytes; count++)
-        if (count == MAX_CHUNKS || !step(walk, &chunk))
+        if (count == MAX_CHUNKS || !next_chunk(parser, &chunk))
             return false;
     return end_of(&chunk) <= file_bytes;
 }
 
 // Recorders that are cut off leave the length at 0 or out of date, and some let it wrap past 4 GiB.
-static bool measure_file(struct walk *walk, struct chunk data, struct error *error)
+static bool measure_file(struct parser *parser, struct chunk data, struct error *error)
 {
-    struct description *description = walk->description;
+    struct capture_description *description = parser->description;
     const uint64_t stated_bytes = data.body_bytes;
-    const uint64_t room_bytes = walk->source->file_bytes - data.body_offset;
-    if (stated_bytes <= room_bytes && !only_chunks_follow(walk, data))
+    const uint64_t room_bytes = parser->reader->file_bytes - data.body_offset;
+    if (stated_bytes <= room_bytes && !only_chunks_follow(parser, data))
         data.body_bytes += (room_bytes - stated_bytes) / SIZE_WRAP_BYTES * SIZE_WRAP_BYTES;
-    if (only_chunks_follow(walk, data)) {
+    if (only_chunks_follow(parser, data)) {
         description->layout.data_bytes = data.body_bytes;
-        for (struct chunk later = data; step(walk, &later);)
-            if (!take_chunk(walk, &later, error))
+        for (struct chunk later = data; next_chunk(parser, &later);)
+            if (!take_chunk(parser, &later, error))
                 return false;
     }
     const uint64_t bytes = lesser(description->layout.data_bytes, room_bytes);
@@ -166,27 +212,29 @@ static bool measure_file(struct walk *walk, struct chunk data, struct error *err
 
 // A program that writes to a pipe cannot know the length, and makes one up. So the length counts
 // only if the header also tells of chunks after the samples.
-static void measure_stream(const struct walk *walk, struct chunk data)
+static void measure_stream(const struct parser *parser, struct chunk data)
 {
-    const uint64_t trailing_bytes = CHUNK_HEADER_BYTES + walk->riff_bytes - end_of(&data);
+    const uint64_t trailing_bytes = CHUNK_HEADER_BYTES + parser->riff_bytes - end_of(&data);
     if (data.body_bytes == 0 || trailing_bytes < CHUNK_HEADER_BYTES ||
         trailing_bytes > MAX_TRAILING_BYTES)
         return;
-    walk->description->layout.data_bytes = data.body_bytes;
-    walk->description->layout.trailing_bytes = trailing_bytes;
+    parser->description->layout.data_bytes = data.body_bytes;
+    parser->description->layout.trailing_bytes = trailing_bytes;
 }
 
-bool wav_describe(struct source *source, struct description *description, struct error *error)
+bool wav_describe(struct byte_reader *reader, struct capture_description *description,
+                  struct error *error)
 {
-    struct walk walk = {.source = source, .description = description};
-    struct chunk data = {.body_offset = RIFF_HEADER_BYTES}; // the walk sets out from here
-    if (!find_data(&walk, &data, error))
+    struct parser parser = {.reader = reader, .description = description};
+    // the first chunk follows this empty one
+    struct chunk data = {.body_offset = RIFF_HEADER_BYTES};
+    if (!find_data(&parser, &data, error))
         return false;
     description->layout.data_offset = data.body_offset;
-    if (source->file_bytes == 0)
-        measure_stream(&walk, data);
-    else if (!measure_file(&walk, data, error))
+    if (reader->file_bytes == 0)
+        measure_stream(&parser, data);
+    else if (!measure_file(&parser, data, error))
         return false;
-    return (description->facts.type.part_bytes > 0 && !walk.fault.text[0]) ||
-           refuse(&walk, "it has no fmt chunk", error);
+    return (description->facts.type.part_bytes > 0 && !parser.fault.text[0]) ||
+           refuse(&parser, "it has no fmt chunk", error);
 }

@@ -1,13 +1,7 @@
-// The input socket, kept connected to whatever sender is there.
+// The input's ZeroMQ socket. It watches the connection, and connects again where ZeroMQ would not.
 #pragma once
 
-#include "daemon/net/message_socket.h"
-#include "daemon/source/settings.h"
-#include "daemon/source/stream_report.h"
-
-enum {
-    CONNECTION_WAIT_MS = 100 // of a receive that waits
-};
+#include "daemon/source/source.h"
 
 // Starts zeroed.
 struct connection {
@@ -15,16 +9,16 @@ struct connection {
     struct path topic;
     bool subscribes;
     void *events;
-    bool is_forsaken; // ZeroMQ has lost the connection, and is not trying again
-    bool has_heard;   // from the sender, over the connection that stands
-    double heard_s;   // by clock_now_s
+    bool is_abandoned;      // ZeroMQ has lost the connection, and is not trying again
+    bool has_received;      // a frame has come over the present connection
+    double last_received_s; // by clock_now_s
     double checked_s;
     bool is_connected;
     double trying_since_s; // to connect; 0 before the first check
 
-    // A second subscriber, while that connection is silent.
-    struct message_socket witness;
-    bool witness_has_heard;
+    // A second subscriber, which tests a connection that has fallen silent.
+    struct message_socket probe;
+    bool probe_has_received;
 };
 
 // It does not attach the socket. Close it even if this fails.
@@ -32,6 +26,6 @@ bool connection_open(struct connection *connection, const struct input_config *i
                      struct error *error);
 void connection_close(struct connection *connection);
 
-// Call it after every try to receive.
-bool connection_tend(struct connection *connection, bool has_received, struct stream_report *report,
-                     struct error *error);
+// Call it after every attempt to receive.
+bool connection_maintain(struct connection *connection, bool has_received,
+                         struct stream_report *report, struct error *error);

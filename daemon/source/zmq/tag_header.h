@@ -1,4 +1,5 @@
-// The header that GNU Radio's ZeroMQ sinks put before the samples when they pass tags.
+// Reads and writes the header that GNU Radio's ZeroMQ sinks (gr-zeromq) put before the samples when
+// "Pass Tags" is on.
 #pragma once
 
 #include "daemon/base/field.h"
@@ -29,15 +30,15 @@ struct tag {
     double hz;      // of the others
 };
 
-// Samples may begin like this by chance.
+// Whether the frame begins with the header's magic number and version. Samples may do so by chance.
 bool tag_header_has_mark(struct bytes frame);
 
 // Returns NULL, or what is wrong, as a clause about "it".
 const char *tag_header_read(struct tag_header *header, struct bytes frame);
 
-// Passes over tags of other names, and those with a value that makes no sense.
+// Gives the next tag. It skips those of other names, and those whose value makes no sense.
 bool tag_header_next(struct tag_header *header, struct tag *tag);
 
-// With rx_freq on the first item, if there is a centre. Returns its length.
+// Writes a header, with an rx_freq tag on the first item if there is a centre. Returns its length.
 size_t tag_header_write(uint8_t header[MAX_WRITTEN_HEADER_BYTES], uint64_t first_item,
                         struct optional_number center_frequency_hz);

@@ -6,7 +6,8 @@
 #include "daemon/source/settings.h"
 #include "dsp/base/numbers.h"
 
-// After a new connection, a loss can outlast the silence by what the old one had queued.
+// After a new connection, a loss can be longer than the silence by what the old connection had
+// queued. This is a generous guess at that; a longer jump of the index is taken for another sender.
 static const double QUEUED_S = 10;
 
 struct unpacker unpacker_start(enum iq_format format, double sample_rate_hz,
@@ -25,7 +26,7 @@ static void report_tuning(struct unpacker *unpacker)
     unpacker->report->center_frequency_hz = radio_tuning_center_hz(&unpacker->tuning);
 }
 
-// A new centre is held against where the radio is now.
+// A new configured centre is compared with the radio's latest tag, as if that were its first.
 void unpacker_take_settings(struct unpacker *unpacker, double sample_rate_hz,
                             struct optional_number center_frequency_hz)
 {
@@ -42,10 +43,11 @@ void unpacker_take_settings(struct unpacker *unpacker, double sample_rate_hz,
     report_tuning(unpacker);
 }
 
-// Nothing ties what follows to what went before. Joined to it, half a sample would swap I and Q.
+// Begins a new stream. A partial sample of the old one is dropped, since joining it to the new one
+// could swap I and Q.
 static void restart(struct unpacker *unpacker)
 {
-    unpacker->next.begins_anew = true;
+    unpacker->next.is_restart = true;
     unpacker->report->counts.restarts += unpacker->has_had_frames;
     unpacker->report->clues.radio_rate_hz = (struct optional_number){0};
     unpacker->joiner.split_bytes = 0;
@@ -58,8 +60,8 @@ static void restart(struct unpacker *unpacker)
     report_tuning(unpacker);
 }
 
-// No header says how long an item is, but two in a row show it. A loss between them can only make
-// it seem shorter, so the longest that has been seen stands.
+// No header says how many bytes an item has, but two in a row show it. A loss between them can only
+// make an item seem shorter, so the longest that has been seen is kept.
 static void measure_item_size(struct item_count *items, uint64_t item)
 {
     const uint64_t step = item - items->latest_item;
@@ -72,7 +74,8 @@ static void measure_item_size(struct item_count *items, uint64_t item)
     }
 }
 
-// False if the frame does not follow those before it, but for a loss of up to that long.
+// Counts what was lost before this frame. False if its index has gone back, or has jumped by more
+// than `longest_s`.
 static bool count_transit_loss(struct unpacker *unpacker, double longest_s)
 {
     struct item_count *items = &unpacker->items;
@@ -170,8 +173,9 @@ static double jump_ns_at(const struct unpacker *unpacker, int64_t utc_ns, double
     return rx_time_jump_ns(&unpacker->rx_time, time_tag_at(unpacker, utc_ns, rate_hz));
 }
 
-// The radio's own rate is the exact one, which matters when the tag before is hours old. But a
-// resampler passes that tag on as it is, so one that is far off counts only if it explains more.
+// The rate by which to judge a time tag. The radio's rx_rate is more exact than the setting, which
+// matters when the tag before is hours old. But a resampler passes rx_rate on unchanged, so one
+// that is far from the setting is used only if it predicts this tag better.
 static double stream_rate_hz(const struct unpacker *unpacker, int64_t utc_ns)
 {
     const struct optional_number tagged_hz = unpacker->report->clues.radio_rate_hz;
@@ -199,7 +203,8 @@ bool unpacker_wants_following(const struct unpacker *unpacker, struct bytes fram
            next_time_tag(&header, &tag);
 }
 
-// From the time tag in hand to the next few, in this frame and the following ones.
+// Shows the tag reader the time tag in hand and the next few, from this frame and the following
+// ones.
 static void look_ahead(struct unpacker *unpacker, struct anchor in_hand)
 {
     const double samples_per_item =
@@ -234,7 +239,7 @@ static void take_time(struct unpacker *unpacker, int64_t utc_ns)
     unpacker->next.lost_samples += lost;
     unpacker->samples += lost;
     unpacker->next.radio_time =
-        (struct optional_time){true, anchor_moved(tags->dating, unpacker->samples).utc_ns};
+        (struct optional_time){true, anchor_moved(tags->reference, unpacker->samples).utc_ns};
 }
 
 static void take_frequency(struct unpacker *unpacker, double hz)
@@ -256,22 +261,22 @@ static void take_tag(struct unpacker *unpacker, struct tag tag)
         clues->radio_rate_hz = (struct optional_number){true, tag.hz};
 }
 
-bool unpacker_next(struct unpacker *unpacker, struct stream_piece *piece)
+bool unpacker_next(struct unpacker *unpacker, struct source_block *block)
 {
     struct sample_run run;
     while ((run = joiner_next(&unpacker->joiner)).count == 0 && unpacker->has_tag) {
         take_tag(unpacker, unpacker->tag);
         feed_joiner(unpacker);
     }
-    *piece = unpacker->next;
-    piece->run = run;
-    piece->arrival = unpacker->arrival;
-    piece->samples_to_message_end =
-        run.count +
-        (unpacker->header.items.count - unpacker->fed_bytes + unpacker->joiner.piece_bytes) /
-            unpacker->joiner.sample_bytes;
-    unpacker->next = (struct stream_piece){0};
+    *block = unpacker->next;
+    block->run = run;
+    block->center_frequency_hz = unpacker->report->center_frequency_hz;
+    block->arrival = unpacker->arrival;
+    block->arrived_samples = run.count + (unpacker->header.items.count - unpacker->fed_bytes +
+                                          unpacker->joiner.piece_bytes) /
+                                             unpacker->joiner.sample_bytes;
+    unpacker->next = (struct source_block){0};
     unpacker->samples += run.count;
-    return run.count > 0 || piece->lost_samples > 0 || piece->begins_anew ||
-           piece->radio_time.is_set;
+    return run.count > 0 || block->lost_samples > 0 || block->is_restart ||
+           block->radio_time.is_set;
 }

@@ -1,21 +1,17 @@
-// Turns a sender's frames into whole samples, and finds what was lost between them and what time
-// it is.
+// Turns a sender's frames into blocks of whole samples. With GNU Radio's tag header, it also finds
+// the samples that were lost in transit (by the item index) or in the radio (by rx_time), and
+// follows the radio's time and centre frequency. It knows nothing of sockets.
 #pragma once
 
-#include "daemon/base/joiner.h"
+#include "daemon/source/rx_freq.h"
 #include "daemon/source/rx_time.h"
-#include "daemon/source/stream_report.h"
-#include "daemon/source/tuning.h"
+#include "daemon/source/source.h"
 #include "daemon/source/zmq/tag_header.h"
 
 enum {
-    MOST_FOLLOWING = 4 // tags that jitter jump back within these, but for once in 720 streams
-};
-
-// When a message came, by the host's two clocks.
-struct arrival {
-    int64_t utc_ns;
-    double steady_s; // by clock_now_s
+    // The frames that are read ahead to judge a stream's first time tags. With the first two, that
+    // is six tags, and six that jitter at random are in rising order in one stream of 6! = 720.
+    MOST_FOLLOWING = 4
 };
 
 struct input_frame {
@@ -23,20 +19,10 @@ struct input_frame {
     bool is_tagged;
     bool is_from_new_connection;
     struct arrival arrival;
-    struct bytes following[MOST_FOLLOWING]; // those at hand; a stream's first show little alone
+    struct bytes following[MOST_FOLLOWING]; // the next frames, as far as they have been received
 };
 
-// What comes next in the stream: first a gap, if there is one, and then samples, if there are any.
-struct stream_piece {
-    uint64_t lost_samples;
-    bool begins_anew;                // so that nothing tells how much is missing before it
-    struct optional_time radio_time; // of the run's first sample, if that is tagged
-    struct sample_run run;
-    struct arrival arrival;
-    uint64_t samples_to_message_end; // from the run's first
-};
-
-// The sender's count of items, and the bytes that have been received or found lost against it.
+// The sender's count of items, and the bytes that have been received or found lost since its first.
 struct item_count {
     bool is_begun, has_measured_size;
     uint64_t item_bytes;
@@ -60,12 +46,12 @@ struct unpacker {
     struct tag_header header;
     struct bytes following[MOST_FOLLOWING];
     size_t fed_bytes; // to the joiner
-    bool has_tag;     // which is due when the joiner has run dry
+    bool has_tag;     // `tag` applies once the joiner has given out its samples
     struct tag tag;
-    struct stream_piece next;
+    struct source_block next;
 };
 
-// It adds to the report's counts, and keeps its clues.
+// It adds to the report's counts, and keeps the rest of the report up to date.
 struct unpacker unpacker_start(enum iq_format format, double sample_rate_hz,
                                struct stream_report *report);
 
@@ -79,5 +65,5 @@ bool unpacker_wants_following(const struct unpacker *unpacker, struct bytes fram
 // The frame and the following ones are borrowed until unpacker_next has used it up.
 void unpacker_feed(struct unpacker *unpacker, struct input_frame frame);
 
-// The piece is valid until the next call. False once the frame is used up.
-bool unpacker_next(struct unpacker *unpacker, struct stream_piece *piece);
+// The block is valid until the next call. False once the frame is used up.
+bool unpacker_next(struct unpacker *unpacker, struct source_block *block);

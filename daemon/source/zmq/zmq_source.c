@@ -1,3 +1,6 @@
+// Receives frames, picks out those that hold samples, and detects whether they begin with GNU
+// Radio's tag header. The unpacker then reads each frame where ZeroMQ has put it, so nothing is
+// copied.
 #include "daemon/source/zmq/zmq_source.h"
 
 #include <ctype.h>
@@ -7,11 +10,14 @@
 #include <zmq.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/source/zmq/connection.h"
+#include "daemon/source/zmq/unpacker.h"
 #include "dsp/base/memory.h"
 #include "dsp/base/numbers.h"
 
 enum {
-    LONGEST_HELD_BYTES = 1 << 20 // of a following frame, if yet another is to be held
+    // Looking ahead ends after a frame longer than this, which bounds the memory that it holds.
+    LONGEST_HELD_BYTES = 1 << 20
 };
 
 // A frame that carries samples.
@@ -21,15 +27,14 @@ struct held_frame {
     struct arrival arrival;
 };
 
-struct inlet {
+struct zmq_source {
+    struct source source;
     struct connection connection;
-    struct stream_report *report;
     struct unpacker unpacker;
     enum iq_format format;
     enum input_framing framing;
-    bool is_tagged;
+    bool is_tagged; // as detected, whatever the framing says
 
-    struct path topic;
     bool is_within_message, skips_message;
     bool has_seen_topic_alone; // and not as the start of a longer one
     char latest_key[MAX_STRAY_KEY_LETTERS + 1];
@@ -37,68 +42,98 @@ struct inlet {
     zmq_msg_t ahead[2]; // a message's second and third frames, which were taken to look at
     size_t ahead_count;
 
-    zmq_msg_t current; // which the unpacker has
+    zmq_msg_t current; // the frame that the unpacker is reading
     size_t held_count;
-    struct held_frame held[1 + MOST_FOLLOWING]; // the others only to bear out the first
+    // The first is the next to be unpacked. The others have been received early, to help read it.
+    struct held_frame held[1 + MOST_FOLLOWING];
 };
 
-struct inlet *inlet_open(const struct input_config *input, struct stream_report *report,
-                         struct error *error)
+static struct zmq_source *zmq_of(struct source *source)
 {
-    struct inlet *inlet = allocate_aligned(sizeof *inlet, error);
-    if (!inlet)
+    return (struct zmq_source *)source;
+}
+
+static bool has_zmq_endpoint(const struct input_config *settings)
+{
+    return settings->endpoint.transport == TRANSPORT_TCP ||
+           settings->endpoint.transport == TRANSPORT_IPC;
+}
+
+// `action` is zmq_msg_init or zmq_msg_close.
+static void for_each_message(struct zmq_source *zmq, int (*action)(zmq_msg_t *message))
+{
+    action(&zmq->current);
+    for (size_t place = 0; place < COUNT_OF(zmq->ahead); place++)
+        action(&zmq->ahead[place]);
+    for (size_t place = 0; place < COUNT_OF(zmq->held); place++)
+        action(&zmq->held[place].message);
+}
+
+static void close_zmq(struct source *source)
+{
+    for_each_message(zmq_of(source), zmq_msg_close);
+    connection_close(&zmq_of(source)->connection);
+    free(source);
+}
+
+static struct source *open_zmq(const struct input_config *settings, struct stop_signal stop,
+                               struct error *error)
+{
+    (void)stop; // no wait is long
+    struct zmq_source *zmq = allocate_aligned(sizeof *zmq, error);
+    if (!zmq)
         return NULL;
-    inlet->report = report;
-    inlet->format = input->format;
-    inlet->unpacker = unpacker_start(input->format, input->sample_rate_hz, report);
-    inlet->framing = input->framing;
-    inlet->topic = input->topic;
-    zmq_msg_init(&inlet->ahead[0]);
-    zmq_msg_init(&inlet->ahead[1]);
-    zmq_msg_init(&inlet->current);
-    for (size_t place = 0; place < COUNT_OF(inlet->held); place++)
-        zmq_msg_init(&inlet->held[place].message);
-    if (connection_open(&inlet->connection, input, error))
-        return inlet;
-    inlet_close(inlet);
+    zmq->source = (struct source){
+        .kind = &ZMQ_SOURCE,
+        .name = zmq->connection.socket.address.endpoint.text,
+        .can_be_held_back = settings->socket == INPUT_PULL,
+        .socket = &zmq->connection.socket,
+    };
+    zmq->format = settings->format;
+    zmq->unpacker = unpacker_start(settings->format, settings->sample_rate_hz, &zmq->source.report);
+    for_each_message(zmq, zmq_msg_init);
+    if (connection_open(&zmq->connection, settings, error))
+        return &zmq->source;
+    close_zmq(&zmq->source);
     return NULL;
 }
 
-void inlet_close(struct inlet *inlet)
+// A block is as long as the sender makes it, and nothing here can fail.
+static bool start_zmq(struct source *source, const struct input_config *settings,
+                      size_t block_samples, struct error *error)
 {
-    if (!inlet)
-        return;
-    zmq_msg_close(&inlet->ahead[0]);
-    zmq_msg_close(&inlet->ahead[1]);
-    zmq_msg_close(&inlet->current);
-    for (size_t place = 0; place < COUNT_OF(inlet->held); place++)
-        zmq_msg_close(&inlet->held[place].message);
-    connection_close(&inlet->connection);
-    free(inlet);
-}
-
-void inlet_take_settings(struct inlet *inlet, const struct input_config *input)
-{
-    if (inlet->format != input->format) {
-        const struct radio_tuning tuning = inlet->unpacker.tuning;
-        inlet->unpacker = unpacker_start(input->format, input->sample_rate_hz, inlet->report);
-        inlet->unpacker.tuning = tuning;
+    (void)block_samples, (void)error;
+    struct zmq_source *zmq = zmq_of(source);
+    if (zmq->format != settings->format) {
+        const struct radio_tuning tuning = zmq->unpacker.tuning;
+        zmq->unpacker = unpacker_start(settings->format, settings->sample_rate_hz, &source->report);
+        zmq->unpacker.tuning = tuning;
     }
-    inlet->format = input->format;
-    inlet->framing = input->framing;
-    unpacker_take_settings(&inlet->unpacker, input->sample_rate_hz, input->center_frequency_hz);
+    zmq->format = settings->format;
+    zmq->framing = settings->framing;
+    unpacker_take_settings(&zmq->unpacker, settings->sample_rate_hz, settings->center_frequency_hz);
+    message_socket_take_peers(source->socket, &settings->keys.peers);
+    return true;
 }
 
-void inlet_take_over(struct inlet *inlet, const struct inlet *earlier)
+static bool can_serve(const struct source *source, const struct input_config *settings)
 {
-    inlet->format = earlier->format;
-    inlet->unpacker = earlier->unpacker;
+    const struct connection *connection = &((const struct zmq_source *)source)->connection;
+    const struct socket_address address = input_address(settings);
+    return connection->subscribes == (settings->socket == INPUT_SUB) &&
+           strcmp(connection->topic.text, settings->topic.text) == 0 &&
+           message_socket_can_serve(&connection->socket, &address);
 }
 
-struct message_socket *inlet_socket(struct inlet *inlet)
+static void take_over(struct source *source, const struct source *earlier)
 {
-    return &inlet->connection.socket;
+    struct zmq_source *zmq = zmq_of(source);
+    zmq->format = ((const struct zmq_source *)earlier)->format;
+    zmq->unpacker = ((const struct zmq_source *)earlier)->unpacker;
+    zmq->unpacker.report = &source->report;
 }
+
+// Picking out the frames that hold samples.
 
 static struct bytes bytes_of(zmq_msg_t *message, size_t skipped)
 {
@@ -106,18 +141,19 @@ static struct bytes bytes_of(zmq_msg_t *message, size_t skipped)
                           zmq_msg_size(message) - skipped};
 }
 
-// Samples are not text, and not the same in one message after another.
-static void look_for_stray_key(struct inlet *inlet, struct bytes frame)
+// Notes a topic that the user has not set, for a hint. It shows as a first frame of text that is
+// the same in one message after another, which samples are not.
+static void look_for_stray_key(struct zmq_source *zmq, struct bytes frame)
 {
-    char key[sizeof inlet->latest_key] = "";
-    bool is_text = inlet->is_within_message && frame.count < sizeof key;
+    char key[sizeof zmq->latest_key] = "";
+    bool is_text = zmq->is_within_message && frame.count < sizeof key;
     for (size_t at = 0; is_text && at < frame.count; at++)
         is_text = isprint(frame.first[at]);
     memcpy(key, frame.first, is_text ? frame.count : 0);
-    memcpy(inlet->report->clues.stray_key, key, sizeof key);
-    if (strcmp(key, inlet->latest_key) != 0)
-        inlet->report->clues.stray_key[0] = '\0';
-    memcpy(inlet->latest_key, key, sizeof key);
+    memcpy(zmq->source.report.clues.stray_key, key, sizeof key);
+    if (strcmp(key, zmq->latest_key) != 0)
+        zmq->source.report.clues.stray_key[0] = '\0';
+    memcpy(zmq->latest_key, key, sizeof key);
 }
 
 static bool is_near_rate(double value, double sample_rate_hz)
@@ -139,7 +175,8 @@ static bool long_word_gives_rate(uint64_t word, double sample_rate_hz)
     return is_near_rate((double)word, sample_rate_hz) || is_near_rate(real, sample_rate_hz);
 }
 
-// As an integer or a real of 4 or 8 bytes, in either order; or as text.
+// Whether the frame is the sample rate: as an integer or a float of 4 or 8 bytes in either byte
+// order, or as text.
 static bool gives_rate(struct bytes frame, double sample_rate_hz)
 {
     union {
@@ -160,184 +197,199 @@ static bool gives_rate(struct bytes frame, double sample_rate_hz)
            (text_to_number(copy.text, &written_hz) && is_near_rate(written_hz, sample_rate_hz));
 }
 
-static void take_frame_ahead(struct inlet *inlet, zmq_msg_t *frame)
+static void take_frame_ahead(struct zmq_source *zmq, zmq_msg_t *frame)
 {
-    zmq_msg_move(frame, &inlet->ahead[0]);
-    zmq_msg_move(&inlet->ahead[0], &inlet->ahead[1]);
-    inlet->ahead_count--;
+    zmq_msg_move(frame, &zmq->ahead[0]);
+    zmq_msg_move(&zmq->ahead[0], &zmq->ahead[1]);
+    zmq->ahead_count--;
 }
 
-// After the first frame of a message that has more, which have all come with it. True if it is one
-// of a topic, the sample rate and the samples.
-static bool pass_over_rate(struct inlet *inlet)
+// Some senders put three frames in a message: a topic, the sample rate and the samples. This looks
+// at the frames after the first, which ZeroMQ delivers with it. If they are of that kind, it
+// discards the rate and returns true.
+static bool skip_rate_frame(struct zmq_source *zmq)
 {
-    zmq_msg_t *ahead = inlet->ahead;
+    zmq_msg_t *ahead = zmq->ahead;
     bool has_more = true;
-    while (has_more && inlet->ahead_count < COUNT_OF(inlet->ahead) &&
-           message_socket_receive(&inlet->connection.socket, &ahead[inlet->ahead_count], false))
-        has_more = zmq_msg_more(&ahead[inlet->ahead_count++]);
-    if (has_more || inlet->ahead_count < 2 ||
-        !gives_rate(bytes_of(&ahead[0], 0), inlet->unpacker.sample_rate_hz))
+    while (has_more && zmq->ahead_count < COUNT_OF(zmq->ahead) &&
+           message_socket_receive(&zmq->connection.socket, &ahead[zmq->ahead_count], false))
+        has_more = zmq_msg_more(&ahead[zmq->ahead_count++]);
+    if (has_more || zmq->ahead_count < 2 ||
+        !gives_rate(bytes_of(&ahead[0], 0), zmq->unpacker.sample_rate_hz))
         return false;
     zmq_msg_move(&ahead[0], &ahead[1]);
-    inlet->ahead_count--;
+    zmq->ahead_count--;
     return true;
 }
 
-// A topic is a frame of its own, or the start of a message's only one. ZeroMQ also delivers longer
-// topics that begin with ours; those are other streams, if ours is there as it stands.
-static bool holds_samples(struct inlet *inlet, struct held_frame *frame)
+// A topic is a frame of its own, or the start of a message's only frame. ZeroMQ matches by prefix,
+// and so also delivers longer topics that begin with ours. Once ours has been seen exactly, those
+// are taken for other streams and skipped.
+static bool holds_samples(struct zmq_source *zmq, struct held_frame *frame)
 {
-    const size_t bytes = zmq_msg_size(&frame->message), topic_bytes = strlen(inlet->topic.text);
-    const bool is_first = !inlet->is_within_message;
-    inlet->is_within_message = zmq_msg_more(&frame->message);
+    const size_t bytes = zmq_msg_size(&frame->message),
+                 topic_bytes = strlen(zmq->connection.topic.text);
+    const bool is_first = !zmq->is_within_message;
+    zmq->is_within_message = zmq_msg_more(&frame->message);
     frame->topic_bytes = 0;
-    const bool has_rate = is_first && inlet->is_within_message && pass_over_rate(inlet);
+    const bool has_rate = is_first && zmq->is_within_message && skip_rate_frame(zmq);
     if (is_first && topic_bytes == 0 && has_rate) {
         frame->topic_bytes = bytes;
     } else if (is_first && topic_bytes == 0) {
-        look_for_stray_key(inlet, bytes_of(&frame->message, 0));
+        look_for_stray_key(zmq, bytes_of(&frame->message, 0));
     } else if (is_first) {
-        frame->topic_bytes = inlet->is_within_message ? bytes : topic_bytes;
-        inlet->has_seen_topic_alone |= inlet->is_within_message && bytes == topic_bytes;
-        inlet->skips_message = inlet->has_seen_topic_alone && frame->topic_bytes > topic_bytes;
+        frame->topic_bytes = zmq->is_within_message ? bytes : topic_bytes;
+        zmq->has_seen_topic_alone |= zmq->is_within_message && bytes == topic_bytes;
+        zmq->skips_message = zmq->has_seen_topic_alone && frame->topic_bytes > topic_bytes;
     }
-    return !inlet->skips_message && bytes > frame->topic_bytes;
+    return !zmq->skips_message && bytes > frame->topic_bytes;
 }
 
 // Adds one to the frames held, if one comes in time.
-static bool receive(struct inlet *inlet, bool may_wait, struct error *error)
+static bool receive(struct zmq_source *zmq, bool may_wait, struct error *error)
 {
-    struct connection *connection = &inlet->connection;
-    struct held_frame *frame = &inlet->held[inlet->held_count];
-    const double deadline_s = clock_now_s() + CONNECTION_WAIT_MS / 1e3;
+    struct connection *connection = &zmq->connection;
+    struct held_frame *frame = &zmq->held[zmq->held_count];
+    const double deadline_s = clock_now_s() + SOURCE_WAIT_MS / 1e3;
     bool has_frame, has_samples;
     do {
-        has_frame = inlet->ahead_count > 0;
+        has_frame = zmq->ahead_count > 0;
         if (has_frame)
-            take_frame_ahead(inlet, &frame->message);
+            take_frame_ahead(zmq, &frame->message);
         else
             has_frame = message_socket_receive(&connection->socket, &frame->message, may_wait);
         if (!has_frame && zmq_errno() != EAGAIN && zmq_errno() != EINTR)
             return message_socket_failure(error, "receive samples");
-        has_samples = has_frame && holds_samples(inlet, frame);
-    } while (has_frame && !has_samples && (inlet->is_within_message || clock_now_s() < deadline_s));
+        has_samples = has_frame && holds_samples(zmq, frame);
+    } while (has_frame && !has_samples && (zmq->is_within_message || clock_now_s() < deadline_s));
     frame->arrival = (struct arrival){utc_now_ns(), clock_now_s()};
-    inlet->held_count += has_samples;
-    return connection_tend(connection, has_frame, inlet->report, error);
+    zmq->held_count += has_samples;
+    return connection_maintain(connection, has_frame, &zmq->source.report, error);
 }
 
-// Events come out of step with frames, so they cannot tell where a connection ended. But the
-// frames of one connection share its properties, which stay in place while a frame is held.
+// The socket's events are not in step with its frames, so they cannot tell where a connection
+// ended. But all frames of one connection point to the same properties, whose address stays valid
+// while a frame is held.
 static bool came_by_one_connection(const zmq_msg_t *first, const zmq_msg_t *second)
 {
     return zmq_msg_gets(first, "Socket-Type") == zmq_msg_gets(second, "Socket-Type");
 }
 
-static struct bytes held_bytes(struct inlet *inlet, size_t place)
+static struct bytes held_bytes(struct zmq_source *zmq, size_t place)
 {
-    return bytes_of(&inlet->held[place].message, inlet->held[place].topic_bytes);
+    return bytes_of(&zmq->held[place].message, zmq->held[place].topic_bytes);
 }
 
-// The frame held at that place, if there is one and it follows the earlier; or none.
-static struct bytes following_bytes(struct inlet *inlet, const zmq_msg_t *earlier, size_t place)
+// The frame held at that place if it came by the same connection as `earlier`, or else no bytes.
+static struct bytes following_bytes(struct zmq_source *zmq, const zmq_msg_t *earlier, size_t place)
 {
     const bool follows =
-        place < inlet->held_count && came_by_one_connection(earlier, &inlet->held[place].message);
-    return follows ? held_bytes(inlet, place) : (struct bytes){0};
+        place < zmq->held_count && came_by_one_connection(earlier, &zmq->held[place].message);
+    return follows ? held_bytes(zmq, place) : (struct bytes){0};
 }
 
-// For a frame that looks unlike those before it. The next one settles whether that is chance or
-// damage; if none has come, only a sound header with whole samples changes anything.
-static bool judge_framing(struct inlet *inlet)
+// Decides whether the stream has tag headers, when the oldest frame looks unlike those before it.
+// Samples may begin like a header by chance, and a header may be damaged, so the next frame
+// decides. If none has come, only a valid header followed by whole samples changes the answer.
+static bool detect_tag_headers(struct zmq_source *zmq)
 {
-    const struct bytes following = following_bytes(inlet, &inlet->held[0].message, 1);
+    const struct bytes following = following_bytes(zmq, &zmq->held[0].message, 1);
     const bool has_next = following.count > 0;
     const bool next_has_mark = tag_header_has_mark(following);
-    if (inlet->is_tagged)
+    if (zmq->is_tagged)
         return !has_next || next_has_mark;
     struct tag_header header, next;
-    if (tag_header_read(&header, held_bytes(inlet, 0)))
+    if (tag_header_read(&header, held_bytes(zmq, 0)))
         return false;
     if (!has_next)
-        return header.items.count % inlet->unpacker.joiner.sample_bytes == 0;
+        return header.items.count % zmq->unpacker.joiner.sample_bytes == 0;
     return next_has_mark && (tag_header_read(&next, following) ||
                              next.first_item != header.first_item || header.items.count == 0);
 }
 
-static bool wants_another(struct inlet *inlet)
+static bool wants_another(struct zmq_source *zmq)
 {
-    const struct bytes latest = held_bytes(inlet, inlet->held_count - 1);
-    return inlet->held_count < COUNT_OF(inlet->held) &&
-           (inlet->held_count == 1 || latest.count <= LONGEST_HELD_BYTES) &&
-           unpacker_wants_following(&inlet->unpacker, latest);
+    const struct bytes latest = held_bytes(zmq, zmq->held_count - 1);
+    return zmq->held_count < COUNT_OF(zmq->held) &&
+           (zmq->held_count == 1 || latest.count <= LONGEST_HELD_BYTES) &&
+           unpacker_wants_following(&zmq->unpacker, latest);
 }
 
-static void make_oldest_current(struct inlet *inlet)
+static void make_oldest_current(struct zmq_source *zmq)
 {
-    zmq_msg_move(&inlet->current, &inlet->held[0].message);
-    inlet->held_count--;
-    for (struct held_frame *frame = inlet->held; frame < inlet->held + inlet->held_count; frame++) {
+    zmq_msg_move(&zmq->current, &zmq->held[0].message);
+    zmq->held_count--;
+    for (struct held_frame *frame = zmq->held; frame < zmq->held + zmq->held_count; frame++) {
         zmq_msg_move(&frame->message, &frame[1].message);
         frame->topic_bytes = frame[1].topic_bytes;
         frame->arrival = frame[1].arrival;
     }
 }
 
-static bool unpack_oldest(struct inlet *inlet, bool may_wait, struct error *error)
+static bool unpack_oldest(struct zmq_source *zmq, bool may_wait, struct error *error)
 {
-    const struct held_frame *oldest = &inlet->held[0];
-    const bool is_new = !came_by_one_connection(&inlet->current, &oldest->message);
-    inlet->is_tagged &= !is_new;
-    if (tag_header_has_mark(held_bytes(inlet, 0)) != inlet->is_tagged) {
-        if (inlet->held_count == 1 && !receive(inlet, may_wait, error))
+    const struct held_frame *oldest = &zmq->held[0];
+    const bool is_new = !came_by_one_connection(&zmq->current, &oldest->message);
+    zmq->is_tagged &= !is_new;
+    if (tag_header_has_mark(held_bytes(zmq, 0)) != zmq->is_tagged) {
+        if (zmq->held_count == 1 && !receive(zmq, may_wait, error))
             return false;
-        inlet->is_tagged = judge_framing(inlet);
+        zmq->is_tagged = detect_tag_headers(zmq);
     }
-    inlet->report->clues.has_tag_headers = inlet->is_tagged;
-    for (size_t before = 0; before < inlet->held_count && wants_another(inlet);) {
-        before = inlet->held_count;
-        if (!receive(inlet, may_wait, error))
+    zmq->source.report.clues.has_tag_headers = zmq->is_tagged;
+    for (size_t before = 0; before < zmq->held_count && wants_another(zmq);) {
+        before = zmq->held_count;
+        if (!receive(zmq, may_wait, error))
             return false;
     }
 
     struct input_frame frame = {
         .is_tagged =
-            inlet->framing == FRAMING_AUTO ? inlet->is_tagged : inlet->framing == FRAMING_GNURADIO,
+            zmq->framing == FRAMING_AUTO ? zmq->is_tagged : zmq->framing == FRAMING_GNURADIO,
         .is_from_new_connection = is_new,
         .arrival = oldest->arrival,
     };
     const size_t topic_bytes = oldest->topic_bytes;
-    make_oldest_current(inlet); // first, since a short message's bytes move with it
-    frame.bytes = bytes_of(&inlet->current, topic_bytes);
+    make_oldest_current(zmq); // first, since a short message's bytes move with it
+    frame.bytes = bytes_of(&zmq->current, topic_bytes);
     for (size_t place = 0; place < MOST_FOLLOWING; place++)
-        frame.following[place] = following_bytes(inlet, &inlet->current, place);
-    unpacker_feed(&inlet->unpacker, frame);
+        frame.following[place] = following_bytes(zmq, &zmq->current, place);
+    unpacker_feed(&zmq->unpacker, frame);
     return true;
 }
 
-bool inlet_has_message(struct inlet *inlet, bool may_wait)
+static bool has_message(struct source *source, bool may_wait)
 {
-    return inlet->held_count + inlet->ahead_count > 0 ||
-           message_socket_has_message(&inlet->connection.socket, may_wait ? CONNECTION_WAIT_MS : 0);
+    const struct zmq_source *zmq = zmq_of(source);
+    return zmq->held_count + zmq->ahead_count > 0 ||
+           message_socket_has_message(source->socket, may_wait ? SOURCE_WAIT_MS : 0);
 }
 
-bool inlet_next_of_frame(struct inlet *inlet, struct stream_piece *piece)
+static enum source_result read_zmq(struct source *source, enum source_wait wait,
+                                   struct source_block *block, struct error *error)
 {
-    return unpacker_next(&inlet->unpacker, piece);
+    struct zmq_source *zmq = zmq_of(source);
+    if (unpacker_next(&zmq->unpacker, block))
+        return SOURCE_BLOCK;
+    if (wait == SOURCE_IN_HAND)
+        return SOURCE_IDLE;
+    if (zmq->held_count == 0 && !receive(zmq, wait == SOURCE_WAIT, error))
+        return SOURCE_FAILED;
+    if (zmq->held_count == 0)
+        return SOURCE_IDLE;
+    if (!unpack_oldest(zmq, wait == SOURCE_WAIT, error))
+        return SOURCE_FAILED;
+    unpacker_next(&zmq->unpacker, block); // a frame without samples still tells of its arrival
+    return SOURCE_BLOCK;
 }
 
-enum inlet_result inlet_next(struct inlet *inlet, bool may_wait, struct stream_piece *piece,
-                             struct error *error)
-{
-    if (inlet_next_of_frame(inlet, piece))
-        return INLET_PIECE;
-    if (inlet->held_count == 0 && !receive(inlet, may_wait, error))
-        return INLET_FAILED;
-    if (inlet->held_count == 0)
-        return INLET_IDLE;
-    if (!unpack_oldest(inlet, may_wait, error))
-        return INLET_FAILED;
-    inlet_next_of_frame(inlet, piece); // which leaves it empty, if the frame gave nothing
-    return INLET_PIECE;
-}
+const struct source_kind ZMQ_SOURCE = {
+    .is_selected = has_zmq_endpoint,
+    .open = open_zmq,
+    .start = start_zmq,
+    .read = read_zmq,
+    .close = close_zmq,
+    .has_message = has_message,
+    .can_serve = can_serve,
+    .take_over = take_over,
+};

@@ -143,13 +143,13 @@ static void every_sample_keeps_its_number_whatever_is_lost(void **state)
                 continue;
             unpacker_feed(&unpacker,
                           (struct input_frame){{frame.bytes, frame.count}, .is_tagged = true});
-            for (struct stream_piece piece; unpacker_next(&unpacker, &piece);
-                 next += piece.run.count) {
-                next += piece.lost_samples;
+            for (struct source_block block; unpacker_next(&unpacker, &block);
+                 next += block.run.count) {
+                next += block.lost_samples;
                 // Where samples are split between frames, the first after a loss is only half
                 // there.
-                for (size_t at = item_bytes % 4 != 0; at < piece.run.count; at++)
-                    assert_memory_equal((const uint8_t *)piece.run.samples + 4 * at,
+                for (size_t at = item_bytes % 4 != 0; at < block.run.count; at++)
+                    assert_memory_equal((const uint8_t *)block.run.samples + 4 * at,
                                         &(uint32_t){(uint32_t)(next + at)}, 4);
             }
         }
@@ -169,15 +169,15 @@ static void a_jump_too_long_to_be_a_loss_is_a_restart_or_a_new_time(void **state
     for (size_t index = 0; index < COUNT_OF(items); index++) {
         struct frame_bytes frame = header_of(items[index], 1);
         put_time(&frame, items[index], times[index]);
-        struct stream_piece piece;
+        struct source_block block;
         unpacker_feed(&unpacker,
                       (struct input_frame){{frame.bytes, frame.count + 4}, .is_tagged = true});
-        assert_true(unpacker_next(&unpacker, &piece));
-        assert_int_equal(piece.lost_samples, 0);
-        assert_int_equal(piece.begins_anew, index == 0 || index == 2 || index == 3);
-        assert_near(piece.radio_time.utc_ns - 1700000000 * NS_PER_S,
+        assert_true(unpacker_next(&unpacker, &block));
+        assert_int_equal(block.lost_samples, 0);
+        assert_int_equal(block.is_restart, index == 0 || index == 2 || index == 3);
+        assert_near(block.radio_time.utc_ns - 1700000000 * NS_PER_S,
                     (double)times[index] / RATE_HZ * 1e9, 10);
-        assert_false(unpacker_next(&unpacker, &piece));
+        assert_false(unpacker_next(&unpacker, &block));
     }
     assert_int_equal(report.counts.restarts, 2);
 }

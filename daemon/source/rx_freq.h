@@ -1,4 +1,4 @@
-// Where the radio is tuned, by input.center_frequency and its rx_freq tags.
+// Follows a radio's centre frequency, from input.center_frequency and the radio's rx_freq tags.
 #pragma once
 
 #include <math.h>

@@ -1,0 +1,115 @@
+#include "daemon/pcmfm/demod/prefetch.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "dsp/base/numbers.h"
+
+struct slot {
+    bool is_ready;
+    bool has_failed;
+    struct error error;
+    pthread_t thread; // is only kept here; any thread serves any slot
+};
+
+struct prefetcher {
+    struct prefetch_job job;
+    size_t thread_count;
+
+    pthread_mutex_t lock;
+    pthread_cond_t has_room, has_item;
+    uint64_t begun, taken, released; // items
+    bool must_stop;
+    struct slot slots[];
+};
+
+size_t prefetch_slot_count(size_t thread_count, uint64_t item_count)
+{
+    const size_t enough = thread_count + (thread_count + 2) / 4;
+    return item_count < enough ? (size_t)item_count : enough;
+}
+
+static void *run_helper(void *context)
+{
+    struct prefetcher *prefetcher = context;
+    const struct prefetch_job *job = &prefetcher->job;
+    pthread_setname_np(pthread_self(), "look-ahead");
+    pthread_mutex_lock(&prefetcher->lock);
+    while (!prefetcher->must_stop && prefetcher->begun < job->item_count) {
+        if (prefetcher->begun - prefetcher->released == job->slot_count) {
+            pthread_cond_wait(&prefetcher->has_room, &prefetcher->lock);
+            continue;
+        }
+        const uint64_t item = prefetcher->begun++;
+        const size_t index = item % job->slot_count;
+        struct slot *slot = &prefetcher->slots[index];
+        pthread_mutex_unlock(&prefetcher->lock);
+        slot->has_failed = !job->prepare(job->context, index, item, &slot->error);
+        pthread_mutex_lock(&prefetcher->lock);
+        slot->is_ready = true;
+        pthread_cond_signal(&prefetcher->has_item);
+    }
+    pthread_mutex_unlock(&prefetcher->lock);
+    return NULL;
+}
+
+struct prefetcher *prefetch_start(const struct prefetch_job *job, struct error *error)
+{
+    struct prefetcher *prefetcher =
+        calloc(1, sizeof *prefetcher + job->slot_count * sizeof *prefetcher->slots);
+    if (!prefetcher) {
+        error_set(error, "out of memory for reading ahead");
+        return NULL;
+    }
+    *prefetcher = (struct prefetcher){
+        .job = *job,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .has_room = PTHREAD_COND_INITIALIZER,
+        .has_item = PTHREAD_COND_INITIALIZER,
+    };
+    for (; prefetcher->thread_count < fewer(job->thread_count, job->slot_count);
+         prefetcher->thread_count++) {
+        const int failure = pthread_create(&prefetcher->slots[prefetcher->thread_count].thread,
+                                           NULL, run_helper, prefetcher);
+        if (failure) {
+            error_set(error, "cannot start a thread: %s; lower --threads", strerror(failure));
+            prefetch_stop(prefetcher);
+            return NULL;
+        }
+    }
+    return prefetcher;
+}
+
+void prefetch_release(struct prefetcher *prefetcher)
+{
+    pthread_mutex_lock(&prefetcher->lock);
+    prefetcher->released = prefetcher->taken;
+    pthread_mutex_unlock(&prefetcher->lock);
+    pthread_cond_signal(&prefetcher->has_room);
+}
+
+bool prefetch_next(struct prefetcher *prefetcher, size_t *slot, struct error *error)
+{
+    pthread_mutex_lock(&prefetcher->lock);
+    *slot = prefetcher->taken++ % prefetcher->job.slot_count;
+    struct slot *next = &prefetcher->slots[*slot];
+    while (!next->is_ready)
+        pthread_cond_wait(&prefetcher->has_item, &prefetcher->lock);
+    next->is_ready = false;
+    pthread_mutex_unlock(&prefetcher->lock);
+    return !next->has_failed || error_set(error, "%s", next->error.text);
+}
+
+void prefetch_stop(struct prefetcher *prefetcher)
+{
+    if (!prefetcher)
+        return;
+    pthread_mutex_lock(&prefetcher->lock);
+    prefetcher->must_stop = true;
+    pthread_mutex_unlock(&prefetcher->lock);
+    pthread_cond_broadcast(&prefetcher->has_room);
+    for (size_t index = 0; index < prefetcher->thread_count; index++)
+        pthread_join(prefetcher->slots[index].thread, NULL);
+    free(prefetcher);
+}

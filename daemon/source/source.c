@@ -1,0 +1,101 @@
+// The list of the kinds of source, and what is the same for all of them.
+#include "daemon/source/source.h"
+
+#include <string.h>
+
+#include "daemon/base/log.h"
+#include "daemon/source/file/capture.h"
+#include "daemon/source/zmq/zmq_source.h"
+#include "dsp/base/numbers.h"
+#include "dsp/scan/sample_check.h"
+
+// A file comes first, since the tool may read one with a configuration that names an endpoint.
+static const struct source_kind *const KINDS[] = {
+    &FILE_SOURCE,
+    &ZMQ_SOURCE,
+};
+
+static const struct source_kind *selected_kind(const struct input_config *settings)
+{
+    for (size_t index = 0; index < COUNT_OF(KINDS); index++)
+        if (KINDS[index]->is_selected(settings))
+            return KINDS[index];
+    return NULL;
+}
+
+struct source *source_open(const struct input_config *settings, struct stop_signal stop,
+                           struct error *error)
+{
+    const struct source_kind *kind = selected_kind(settings);
+    if (!kind)
+        error_set(error, "the settings name no source of samples");
+    return kind ? kind->open(settings, stop, error) : NULL;
+}
+
+void source_close(struct source *source)
+{
+    if (source)
+        source->kind->close(source);
+}
+
+bool source_can_serve(const struct source *source, const struct input_config *settings)
+{
+    return source && source_is_live(source) && source->kind == selected_kind(settings) &&
+           source->kind->can_serve(source, settings);
+}
+
+uint64_t source_lost_samples(const struct source *source)
+{
+    return source_is_live(source) ? 0 : source->kind->span_at(source, UINT64_MAX).lost_samples;
+}
+
+uint64_t source_first_retuning(const struct source *source)
+{
+    if (source_is_live(source))
+        return UINT64_MAX;
+    struct source_span span = source->kind->span_at(source, 0);
+    const double first_hz = span.center_frequency_hz.value;
+    uint64_t sample;
+    do {
+        sample = span.end_sample;
+        span = source->kind->span_at(source, sample);
+    } while (sample != UINT64_MAX && span.center_frequency_hz.value == first_hz);
+    return sample;
+}
+
+void source_log_warning(const struct source *source, struct stop_signal stop)
+{
+    if (source->warning.text[0] && !stop_signal_wait(stop, 0))
+        log_line("warning: %s %s", source->name, source->warning.text);
+}
+
+// A NaN or an infinity spoils a sum, and adding is several times as quick as testing each value.
+// The floats are fetched with memcpy, since a message's samples need not be aligned.
+static bool is_sum_finite(const uint8_t *bytes, size_t value_count)
+{
+    enum {
+        SUMS = 32 // independent ones, which fill eight SSE registers
+    };
+    float sums[SUMS] = {0}, total = 0, value;
+    size_t done = 0;
+    for (; done + SUMS <= value_count; done += SUMS) {
+        for (size_t index = 0; index < SUMS; index++) {
+            memcpy(&value, bytes + (done + index) * sizeof value, sizeof value);
+            sums[index] += value;
+        }
+    }
+    for (; done < value_count; done++) {
+        memcpy(&value, bytes + done * sizeof value, sizeof value);
+        total += value;
+    }
+    for (size_t index = 0; index < SUMS; index++)
+        total += sums[index];
+    return isfinite(total);
+}
+
+size_t source_count_non_finite(enum iq_format format, struct sample_run run)
+{
+    if (format != IQ_CF32 || is_sum_finite(run.samples, 2 * run.count))
+        return 0;
+    return count_non_finite((struct excerpt){run.samples, run.count, .format = format});
+}
