@@ -16,8 +16,9 @@
 # SANITIZE=address,undefined or SANITIZE=thread instruments the build.
 # WERROR=yes makes warnings errors. BUILD=DIR builds elsewhere. V=1 prints whole commands.
 
-# A -j on the command line wins. Goals that must run in order, as in `make clean all`, get one job.
-ifeq ($(MAKELEVEL)$(filter clean uninstall,$(MAKECMDGOALS)),0)
+# One goal, with or without deps, uses every core. Several run in order, as `make clean all` and
+# `make test bench` need. A -j on the command line wins.
+ifeq ($(MAKELEVEL)$(word 2,$(filter-out deps,$(MAKECMDGOALS))),0)
 MAKEFLAGS += -j$(shell nproc)
 endif
 MAKEFLAGS += --no-builtin-rules --no-print-directory
@@ -35,10 +36,14 @@ CFLAGS  ?= -O3 -g
 NVCC    ?= $(or $(shell command -v nvcc),$(wildcard /usr/local/cuda/bin/nvcc))
 CUDA    ?= $(if $(NVCC),yes,no)
 
+# `make deps demo` installs only what the demonstration needs.
 PACKAGES := build-essential pkg-config libliquid-dev libzmq3-dev libconfig-dev libjansson-dev \
             libsndfile1-dev libarchive-dev zlib1g-dev libsystemd-dev libmicrohttpd-dev \
-            libutf8proc-dev libcmocka-dev python3-numpy python3-pytest python3-pytest-xdist \
-            python3-zmq python3-matplotlib python3-venv
+            libutf8proc-dev python3-numpy python3-zmq
+ifneq ($(sort $(MAKECMDGOALS)),demo deps)
+PACKAGES += libcmocka-dev python3-pytest python3-pytest-xdist python3-matplotlib python3-venv \
+            debhelper
+endif
 LIBRARIES := libzmq libconfig jansson sndfile libarchive zlib libsystemd libmicrohttpd libutf8proc
 
 # gcc warns only where floats slip into double arithmetic; clang would at every widening too.
@@ -55,15 +60,19 @@ LINK    = $(CC) $(SANITIZER) -pthread -Wl,--as-needed,-z,relro,-z,now $(LDFLAGS)
 LIBS    = $(shell pkg-config --libs $(LIBRARIES)) -lliquid -lm $(CUDA_LIBS) $(LDLIBS)
 
 CUDA_WARNINGS = -Wall -Wextra -Wno-missing-field-initializers $(if $(WERROR),-Werror)
-# Machine code for Turing to Hopper, and PTX that the driver compiles for anything newer.
 ifeq ($(CUDA),yes)
-CUDA_ARCHS  ?= $(filter 75 80 86 89 90,$(sort $(subst sm_,,$(shell $(NVCC) --list-gpu-code))))
-CUDA_PTX    := compute_$(lastword $(CUDA_ARCHS))
+# Machine code for Turing to Hopper, and PTX that the driver compiles for anything newer.
+CUDA_ARCHS  ?= $(filter 75 80 86 89 90,$(subst sm_,,$(shell $(NVCC) --list-gpu-code)))
+ARCHS       := $(shell printf '%s\n' $(CUDA_ARCHS) | sort -nu)
 CUDA_COMPILE = $(NVCC) -std=c++17 -I. -O3 -lineinfo --threads 0 $(addprefix -Xcompiler=,$(CUDA_WARNINGS)) \
                $(if $(WERROR),-Werror all-warnings) $(NVCCFLAGS) \
-               $(foreach arch,$(CUDA_ARCHS),-gencode arch=compute_$(arch),code=sm_$(arch)) \
-               -gencode arch=$(CUDA_PTX),code=$(CUDA_PTX) \
-               -DPCMFM_CUDA_ARCHS=\"$(subst $() ,/,$(addprefix sm_,$(CUDA_ARCHS)) $(CUDA_PTX))\"
+               -DPCMFM_CUDA_ARCHS=\"$(subst $() ,/,$(ARCHS:%=sm_%) compute_$(firstword $(ARCHS)))\"
+# $(call gencode,ARCHS) assembles all their machine code from the oldest one's PTX, since making PTX
+# takes most of the time. Only MSD uses instructions that came with Ampere.
+gencode      = $(foreach code,$(1:%=sm_%) $(addprefix compute_,$(firstword $(1))), \
+                   -gencode arch=compute_$(firstword $(1)),code=$(code))
+CUDA_CODE    = $(call gencode,$(ARCHS))
+$(BUILD)/obj/gpu/pcmfm/msd.o: CUDA_CODE = $(call gencode,$(filter 7%,$(ARCHS))) $(call gencode,$(filter-out 7%,$(ARCHS)))
 # The static runtime opens the driver only when asked for a GPU, so one binary serves every host.
 CUDA_LIBS   := $(shell $(NVCC) --dryrun -o x x.o 2>&1 | sed -n 's/^.. LIBRARIES=//p') \
                -lcudart_static -lstdc++ -ldl -lrt
@@ -88,7 +97,8 @@ SIMD_LEVELS := plain $(if $(IS_X86),avx2 avx512)
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 MAINS    := daemon/pcmfmd/main.c daemon/pcmfm/main.c
 KERNELS  := $(call files_in,dsp,kernels.c)
-SOURCES  := $(GPU_SOURCES) $(filter-out $(MAINS) $(KERNELS),$(call files_in,dsp daemon,*.c))
+KERNEL_OBJECTS := $(foreach level,$(SIMD_LEVELS),$(KERNELS:%.c=$(BUILD)/obj/%.$(level).o))
+SOURCES  := $(filter-out $(MAINS) $(KERNELS),$(call files_in,dsp daemon,*.c))
 ARCHIVE  := $(BUILD)/libpcmfm.a
 PROGRAMS := $(BUILD)/pcmfmd $(BUILD)/pcmfm
 
@@ -103,8 +113,8 @@ $(BUILD)/pcmfmd: $(call objects,daemon/pcmfmd/main.c) $(ARCHIVE)
 $(BUILD)/pcmfm: $(call objects,daemon/pcmfm/main.c) $(ARCHIVE)
 	$(call step,LINK)$(LINK) $^ $(LIBS) -o $@
 
-# The kernels come first because they take longest.
-$(ARCHIVE): $(foreach level,$(SIMD_LEVELS),$(KERNELS:%.c=$(BUILD)/obj/%.$(level).o)) $(call objects,$(SOURCES))
+# CUDA and the kernels come first, because they take longest.
+$(ARCHIVE): $(call objects,$(GPU_SOURCES)) $(KERNEL_OBJECTS) $(call objects,$(SOURCES))
 	@$(RM) $@
 	$(call step,AR)$(AR) rcs $@ $^
 
@@ -114,7 +124,7 @@ $(BUILD)/obj/%.o: %.c $(BUILD)/flags
 
 $(BUILD)/obj/%.o: %.cu $(BUILD)/flags
 	@mkdir -p $(@D)
-	$(call step,CUDA,$<)$(CUDA_COMPILE) $(FILE_FLAGS) -MMD -MP -c $< -o $@
+	$(call step,CUDA,$<)$(CUDA_COMPILE) $(CUDA_CODE) $(FILE_FLAGS) -MMD -MP -c $< -o $@
 
 # Only a kernels.c may use wider instructions; dsp/base/simd.c decides at run time who calls them.
 $(BUILD)/obj/%.plain.o:  FILE_FLAGS = -DLANES=1

@@ -1,7 +1,5 @@
 # make deb: debhelper packs what `make install` lays out, so nothing is compiled a second time.
 
-PACKAGES += debhelper
-
 DEB_VERSION    ?= $(VERSION)
 DEB_MAINTAINER ?= pcmfm local build <nobody@pcmfm.invalid>
 

@@ -24,12 +24,13 @@ $(BUILD)/bench: $(call objects,$(BENCH_SOURCES) $(patsubst %,tests/support/%.c,l
 
 test: test-unit test-programs
 
-# Each is a target of its own, so that `make -j` runs them side by side.
+# Each is a target of its own, so that they run side by side. Only a failure prints its whole log.
 UNIT_RUNS := $(addsuffix .run,$(UNIT_TESTS))
 .PHONY: $(UNIT_RUNS)
 test-unit: $(UNIT_RUNS)
 $(UNIT_RUNS): %.run: %
-	$<
+	@$< >$<.log 2>&1 || { cat $<.log; exit 1; }
+	@echo "  TEST $*:" $$(grep -E '(PASSED|SKIPPED) +\] [0-9]+ test' $<.log | cut -d'(' -f1)
 
 # The emulator can be told to fail. A real GPU needs this to make it.
 GPU_FAULT := $(if $(filter yes,$(CUDA)),$(BUILD)/gpu-fault.so)
