@@ -234,10 +234,10 @@ def test_awkward_figures_and_many_hints_are_worded_well(station, capture, page):
     status["hints"] = [{"channel": f"c{at}", "text": str(max(at, 20))} for at in range(30)]
     script = """const [status, earlier, done] = arguments;
         import("./page/wording.js").then(words => done([words.daemonFigures(status, earlier),
-            words.channelFigures(status.channels[0]), words.troubles(status)]));"""
-    daemon, channel, troubles = page.browser.execute_async_script(script, status, earlier)
+            words.channelFigures(status.channels[0]), words.warnings(status)]));"""
+    daemon, channel, warnings = page.browser.execute_async_script(script, status, earlier)
     assert daemon["dropped"] == {"text": "1.00 M", "tone": "bad"}
     assert (channel["rate"]["text"], channel["carrier"]["text"]) == ("1.00000 Mb/s", "0 Hz")
     assert channel["ebn0"] == {"text": "5.0", "tone": "doubtful"}
-    assert troubles[:3] == ["c0 and 20 more: 20", "c21: 21", "c22: 22"] and len(troubles) == 4
+    assert warnings[:3] == ["c0 and 20 more: 20", "c21: 21", "c22: 22"] and len(warnings) == 4
     station.stop()
