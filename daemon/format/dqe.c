@@ -1,79 +1,74 @@
-#include <string.h>
-
+// The format `dqe`: data quality encapsulation, as in IRIG 106 appendix 2-G. Each payload of data
+// follows a header whose data quality metric (DQM) gives that payload's bit error probability, so
+// that a best-source selector can choose among receivers.
 #include "daemon/format/encoder.h"
 #include "dsp/base/numbers.h"
+#include "dsp/pcm/error_probability.h"
 
-// The sync word, 12 reserved bits and version 0.
-static const uint8_t HEADER_START[] = {0xFA, 0xC4, 0x00, 0x00};
-static const double METRIC_PER_DECADE = 65536.0 / 12; // of the odds against an error
+enum {
+    HEADER_BYTES = 6
+};
 
-uint16_t dqe_metric(double error_rate)
-{
-    const double decades = log10((1 - error_rate) / error_rate);
-    return (uint16_t)fmin(fmax(round(decades * METRIC_PER_DECADE), 0), UINT16_MAX);
-}
+struct dqe_state {
+    struct error_probability probability;
+    struct bit_packer packer;
+    struct time_tag time_tag;
+    size_t payload_bits;
+    uint8_t bytes[HEADER_BYTES + MAX_DQE_BITS / 8 + WORD_BYTES];
+};
+_Static_assert(sizeof(struct dqe_state) <= MAX_FORMAT_STATE_BYTES, "it must fit an encoder");
 
 static void init(struct encoder *encoder)
 {
-    encoder->dqe = (struct dqe_state){0};
-    error_probability_init(&encoder->dqe.forecast, encoder->settings.code, encoder->kernels);
-    memcpy(encoder->dqe.bytes, HEADER_START, sizeof HEADER_START);
+    struct dqe_state *dqe = (void *)encoder->state;
+    error_probability_init(&dqe->probability, encoder->settings.code, encoder->kernels);
 }
 
-static size_t bits_missing(const struct encoder *encoder)
+// The bits must fit the payload, which is sent if they fill it.
+static void append(struct encoder *encoder, uint32_t bits, size_t count)
 {
-    return encoder->settings.dqe_bits - encoder->dqe.payload_bits;
-}
-
-static void put(struct encoder *encoder, uint32_t bits, size_t count)
-{
-    struct dqe_state *dqe = &encoder->dqe;
-    bit_packer_put(&dqe->packer, bits, count,
-                   dqe->bytes + DQE_HEADER_BYTES + dqe->payload_bits / 8);
+    struct dqe_state *dqe = (void *)encoder->state;
+    bit_packer_put(&dqe->packer, bits, count, dqe->bytes + HEADER_BYTES + dqe->payload_bits / 8);
     dqe->payload_bits += count;
-    if (bits_missing(encoder) > 0)
+    if (dqe->payload_bits < encoder->settings.dqe_bits)
         return;
 
-    const uint16_t metric = dqe_metric(error_probability_collect(&dqe->forecast));
-    dqe->bytes[sizeof HEADER_START] = (uint8_t)(metric >> 8);
-    dqe->bytes[sizeof HEADER_START + 1] = (uint8_t)metric;
-    const struct unit unit = {dqe->bytes, DQE_HEADER_BYTES + dqe->payload_bits / 8, dqe->time_tag,
-                              dqe->payload_bits};
-    batch_add_unit(&encoder->batch, unit, encoder->settings.bit_rate_hz);
+    // The sync word, 12 reserved bits, version 0, and the DQM.
+    const uint16_t dqm = data_quality_metric(error_probability_collect(&dqe->probability));
+    const uint8_t header[HEADER_BYTES] = {0xFA, 0xC4, 0, 0, (uint8_t)(dqm >> 8), (uint8_t)dqm};
+    memcpy(dqe->bytes, header, sizeof header);
+    encoder_add_unit(encoder, dqe->bytes, HEADER_BYTES + dqe->payload_bits / 8, dqe->time_tag,
+                     dqe->payload_bits);
     dqe->payload_bits = 0;
 }
 
-static void take_part(struct encoder *encoder, const struct data_run *part)
+static void take_bits(struct encoder *encoder, const struct soft_bits *bits)
 {
-    if (encoder->dqe.payload_bits == 0)
-        encoder->dqe.time_tag = part->time_tag;
-    error_probability_take(&encoder->dqe.forecast, part);
-    put(encoder, part->data, part->count);
-}
-
-static void take_run(struct encoder *encoder, const struct data_run *run)
-{
-    if (run->count <= bits_missing(encoder)) {
-        take_part(encoder, run);
-        return;
+    struct dqe_state *dqe = (void *)encoder->state;
+    for (size_t left = bits->count; left > 0;) {
+        const size_t first = bits->count - left;
+        const size_t count = fewer(left, encoder->settings.dqe_bits - dqe->payload_bits);
+        if (dqe->payload_bits == 0)
+            dqe->time_tag = time_tag_of(bits, (int64_t)first);
+        error_probability_take(&dqe->probability, bits->line, first, count);
+        left -= count;
+        append(encoder, (uint32_t)(bits->hard >> left & lowest_bits(count)), count);
     }
-    struct data_run rest = *run;
-    const struct data_run head = data_run_split(&rest, bits_missing(encoder));
-    take_part(encoder, &head);
-    take_part(encoder, &rest);
 }
 
 static void finish(struct encoder *encoder)
 {
-    while (encoder->dqe.payload_bits > 0) {
-        const size_t count = fewer(bits_missing(encoder), WORD_BITS);
-        error_probability_take_unknown(&encoder->dqe.forecast, count);
-        put(encoder, 0, count);
+    struct dqe_state *dqe = (void *)encoder->state;
+    while (dqe->payload_bits > 0) {
+        const size_t count = fewer(encoder->settings.dqe_bits - dqe->payload_bits, WORD_BITS);
+        error_probability_take_unknown(&dqe->probability, count);
+        append(encoder, 0, count);
     }
 }
 
-const struct encoding DQE_ENCODING = {.tells_quality = true,
-                                      .is_timed_by_count = true,
-                                      .init = init,
-                                      .take_run = take_run,
-                                      .finish = finish};
+const struct format_kind DQE_FORMAT = {.reports_quality = true,
+                                       .is_timed_by_count = true,
+                                       .bytes_per_bit = 1.0 / 8,
+                                       .init = init,
+                                       .take_bits = take_bits,
+                                       .finish = finish};

@@ -1,21 +1,14 @@
-// The formats whose unit is a minor frame: frames and frames-json.
+// The formats whose unit is a minor frame. `frames` has its bytes alone. `frames-json` has a line
+// of JSON for each, with its time, its quality and its bytes in hexadecimal.
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "daemon/format/encoder.h"
-#include "daemon/format/time_tag_json.h"
 
-static void add_unit(struct encoder *encoder, const struct frame *frame, const void *bytes,
-                     size_t count)
+static void take_binary(struct encoder *encoder, const struct frame *frame)
 {
-    const struct unit unit = {bytes, count, frame->time_tag, encoder->settings.frames.frame_bits};
-    batch_add_unit(&encoder->batch, unit, encoder->settings.bit_rate_hz);
-}
-
-static void add_bytes(struct encoder *encoder, const struct frame *frame)
-{
-    add_unit(encoder, frame, frame->bytes, frame->byte_count);
+    encoder_add_unit(encoder, frame->bytes, frame->byte_count, frame->time_tag,
+                     encoder->settings.frames.frame_bits);
 }
 
 // Unlike a table of digits, this vectorises.
@@ -34,7 +27,7 @@ static char *put_hex(char *restrict text, const uint8_t *restrict bytes, size_t 
     return text + 2 * count;
 }
 
-static void add_line(struct encoder *encoder, const struct frame *frame)
+static void take_json(struct encoder *encoder, const struct frame *frame)
 {
     const struct time_tag time_tag = frame->time_tag;
     char line[MAX_MESSAGE_BYTES];
@@ -48,8 +41,11 @@ static void add_line(struct encoder *encoder, const struct frame *frame)
                  time_tag_json_ebn0_db(time_tag).text);
     end = put_hex(end, frame->bytes, frame->byte_count);
     end = stpcpy(end, "\"}\n");
-    add_unit(encoder, frame, line, (size_t)(end - line));
+    encoder_add_unit(encoder, line, (size_t)(end - line), time_tag,
+                     encoder->settings.frames.frame_bits);
 }
 
-const struct encoding FRAMES_ENCODING = {.take_frame = add_bytes};
-const struct encoding FRAMES_JSON_ENCODING = {.take_frame = add_line};
+const struct format_kind FRAMES_FORMAT = {.bytes_per_bit = 1.0 / 8, .take_frame = take_binary};
+
+const struct format_kind FRAMES_JSON_FORMAT = {
+    .bytes_per_bit = 1.0 / 4, .bytes_per_frame = 140, .take_frame = take_json};

@@ -18,7 +18,7 @@ enum output_format {
 
 enum {
     MAX_NAME_LETTERS = 32,
-    MIN_DQE_BITS = 1024,
+    MIN_DQE_BITS = 1024, // the payload lengths of IRIG 106 appendix 2-G
     MAX_DQE_BITS = 16384,
 };
 

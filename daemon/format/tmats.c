@@ -1,4 +1,6 @@
-// The only text of the user's here is the channel's name, whose letters mean nothing in TMATS.
+// Writes the setup record in the Telemetry Attributes Transfer Standard (TMATS, IRIG 106 chapter
+// 9): the general (G), recorder (R) and PCM format (P) groups. The only text from the user is the
+// channel's name, whose letters need no escaping.
 #include "daemon/format/tmats.h"
 
 #include <stdarg.h>
@@ -6,8 +8,9 @@
 #include <string.h>
 
 #include "daemon/base/text.h"
-#include "daemon/format/ch10_packet.h"
+#include "daemon/format/ch10.h"
 
+// Appends one attribute, or nothing if it does not fit whole.
 __attribute__((format(printf, 2, 3))) static void add(char *text, const char *format, ...)
 {
     struct phrase attribute;

@@ -1,57 +1,74 @@
-// Where one channel's decisions go: paired into bits if they are halves, and then into its meter
-// and its decoder.
+// One channel, from its receiver's soft bits to its outputs' messages: the bit chain, an encoder
+// for each output, and the figures for its status.
 #pragma once
 
 #include "daemon/config/settings.h"
-#include "daemon/pipeline/decoder.h"
+#include "daemon/format/encoder.h"
 #include "daemon/pipeline/meter.h"
 #include "dsp/cpm/bit_counter.h"
-#include "dsp/pcm/biphase.h"
+#include "dsp/receiver/bit_chain.h"
+
+// Where the outputs of all channels go. The timeline must outlive the channels.
+struct output_plan {
+    struct timeline *timeline;
+    struct message_sink (*sink_of)(void *context, size_t channel, size_t output);
+    void *context;
+};
 
 struct channel {
     const struct channel_config *config;
-    size_t position;           // among the settings' channels
-    uint64_t first_sample;     // of the input, which its receiver takes for 0
-    struct clock_mark reached; // the end of the receiver's decisions, by its own counts
+    size_t position; // among the settings' channels
+    bool is_ending;  // a reload is about to remove it
+
+    uint64_t first_sample;     // the input sample that its receiver counts as 0
+    struct clock_mark reached; // the end of the receiver's bits, by the receiver's own counts
     double offset_hz;          // of its signal, from the radio's present centre
-    double receiver_offset_hz; // where its receiver seeks that
-    bool is_ending;            // with the ring that it reads
-    struct fallback_status fallback;
-    struct error fallback_cause;
-    double decided_samples; // the input sample up to which the bits are decided
+    double receiver_offset_hz; // where its receiver looks for that signal
+
+    struct bit_chain chain;
+    struct encoder encoders[MAX_OUTPUTS]; // one for each of the config's outputs
+
+    struct meter meter;
+    double decided_samples; // the input sample up to which the bits have left the chain
     struct optional_number latency_ms;
     struct equalizer_view equalizer;
     struct eye *eye;
-    struct biphase biphase;
-    struct meter meter;
-    struct decoder decoder;
+    struct fallback_status fallback;
+    struct error fallback_cause;
 };
 
-// The channel starts zeroed and must not move, and the settings must outlive it. Close it even if
-// this fails.
-bool channel_open(struct channel *channel, const struct settings *settings, size_t position,
-                  const struct output_plan *plan, struct error *error);
-void channel_close(struct channel *channel);
+// For the channel at that position in the settings, which must outlive it. NULL on failure.
+struct channel *channel_create(const struct settings *settings, size_t position,
+                               const struct output_plan *plan, struct error *error);
+void channel_destroy(struct channel *channel);
 
-// For settings that differ only in their outputs.
+// For settings that differ only in their outputs. An output that stays goes on without a break, and
+// one that is no longer there is finished.
 void channel_take_settings(struct channel *channel, const struct settings *settings,
                            size_t position, const struct output_plan *plan);
 
-void channel_take_decisions(struct channel *channel, const struct soft_bits *decisions);
+// Takes soft bits whose samples are counted from the start of the input.
+void channel_take_decisions(struct channel *channel, const struct soft_bits *bits);
 
-// Leads to the function above, from `first_sample` on.
+// The same for the channel's own receiver, which counts from `first_sample`.
 struct bit_sink channel_sink(struct channel *channel);
 
 // These go before and after the receiver is told of samples that it will not get.
 void channel_begin_gap(struct channel *channel, struct input_gap gap);
 void channel_end_gap(struct channel *channel, struct input_gap gap);
 
-// After the receiver's flush, for a pause in the input and for its end: puts out what is held.
+// Sends the whole units that the encoders hold.
+void channel_send(struct channel *channel);
+
+// These follow the receiver's flush, at a pause in the input and at its end, and send what is held.
 void channel_pause(struct channel *channel);
 void channel_finish(struct channel *channel);
 
-// Notes what its equalizer is doing, if it has one. `place` is the channel's in that receiver.
+// Copies its equalizer's state, if it has one. `place` is the channel's index in that receiver.
 void channel_view_equalizer(struct channel *channel, const struct receiver *receiver, size_t place);
 
-// Notes how far the newest bit that is out trails the newest sample that is in.
+// Measures how far the newest decoded bit trails the newest input sample.
 void channel_measure_latency(struct channel *channel, uint64_t next_sample);
+
+// All but the back end and the outputs, which the channel does not know.
+struct channel_status channel_read_status(const struct channel *channel, enum meter_span span);

@@ -1,3 +1,4 @@
+// The sums behind a channel's status. They are kept for two periods and for all time before those.
 #include "daemon/pipeline/meter.h"
 
 #include <math.h>
@@ -31,7 +32,8 @@ static void add(struct meter_sums *sums, const struct meter_sums *more)
     sums->mod_index += more->mod_index;
 }
 
-// Periods end only with samples, so that the two latest always hold some, and the newest bits.
+// A period ends only at a step that measured samples. The latest two periods then always have both
+// an input level and the newest bits.
 void meter_take_step(struct meter *meter, struct input_energy input, double busy_s)
 {
     meter->current.samples += (double)input.samples;
@@ -44,10 +46,10 @@ void meter_take_step(struct meter *meter, struct input_energy input, double busy
     }
 }
 
-void meter_take_decisions(struct meter *meter, const struct soft_bits *decisions)
+void meter_take_bits(struct meter *meter, const struct soft_bits *run)
 {
-    const struct link_estimate *link = &decisions->link;
-    const double bits = (double)decisions->count;
+    const struct link_estimate *link = &run->link;
+    const double bits = (double)run->count;
     struct meter_sums *sums = &meter->current;
 
     meter->lock_losses += meter->locked && !link->locked;

@@ -1,5 +1,5 @@
 // Counts a channel's bits and averages its link estimates, over the recent past and over all time.
-// Taking a figure in costs a few additions; the arithmetic waits until someone reads.
+// The sample path only adds to sums; the divisions wait until the status is read.
 #pragma once
 
 #include <stdbool.h>
@@ -29,9 +29,9 @@ struct meter {
 };
 
 void meter_init(struct meter *meter, double sample_rate_hz, double bit_rate_hz);
-void meter_take_decisions(struct meter *meter, const struct soft_bits *decisions);
+void meter_take_bits(struct meter *meter, const struct soft_bits *bits);
 
-// A piece of the receiver's work: the input that it measured, and the time that it took.
+// Takes one call of the receiver: the input that it measured, and the time that it was busy.
 void meter_take_step(struct meter *meter, struct input_energy input, double busy_s);
 
 // The load, the counts and the estimates.

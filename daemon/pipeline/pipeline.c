@@ -1,24 +1,25 @@
+// Calls the receiver, and after each call has its channels send their messages and meter the work.
 #include "daemon/pipeline/pipeline.h"
 
 #include <stdlib.h>
 
 #include "daemon/base/clock.h"
 
-// In symbol rates. The receiver follows a step of the carrier this small without an error.
-static const double TRACKED_STEP = 0.01;
-// Of the search range, which the signal's own offset and its Doppler shift need too.
+// A retuning within both of these limits is left to carrier recovery. The first is a step of the
+// carrier, in symbol rates, that the receiver follows without an error. The second is a share of
+// the search range, chosen to leave most of that to the signal's own offset and its Doppler shift.
+static const double TRACKED_STEP_SYMBOL_RATES = 0.01;
 static const double TRACKED_SHARE_OF_RANGE = 0.25;
 
 void pipeline_destroy(struct pipeline *pipeline)
 {
     backend_close(&pipeline->backend);
-    for (size_t index = 0; index < pipeline->channel_count; index++) {
-        channel_close(pipeline->channels[index]);
-        free(pipeline->channels[index]);
-    }
+    for (size_t index = 0; index < pipeline->channel_count; index++)
+        channel_destroy(pipeline->channels[index]);
     free(pipeline);
 }
 
+// Follows every call of the receiver, and returns that call's result.
 static bool end_step(struct pipeline *pipeline, double began_s, bool worked)
 {
     if (!worked)
@@ -26,7 +27,7 @@ static bool end_step(struct pipeline *pipeline, double began_s, bool worked)
     struct receiver *receiver = pipeline->backend.receiver;
     const struct input_energy input = receiver->take_input_energy(receiver);
     for (size_t index = 0; index < pipeline->channel_count; index++) {
-        decoder_send(&pipeline->channels[index]->decoder);
+        channel_send(pipeline->channels[index]);
         channel_view_equalizer(pipeline->channels[index], receiver, index);
     }
     const double busy_s = clock_now_s() - began_s;
@@ -64,11 +65,12 @@ bool pipeline_skip(struct pipeline *pipeline, uint64_t samples, struct error *er
     return end_step(pipeline, began_s, worked);
 }
 
-// Acquiring afresh costs a frame, which the small steps of a Doppler correction must not.
+// Reacquiring costs a frame, so the small steps of a Doppler correction must not cause it.
 static bool must_retune(const struct channel *channel, double offset_hz)
 {
     const struct channel_config *config = channel->config;
-    return fabs(offset_hz - channel->offset_hz) > TRACKED_STEP * symbol_rate_hz(config) ||
+    return fabs(offset_hz - channel->offset_hz) >
+               TRACKED_STEP_SYMBOL_RATES * symbol_rate_hz(config) ||
            fabs(offset_hz - channel->receiver_offset_hz) >
                TRACKED_SHARE_OF_RANGE * config->signal.search_range_hz.value;
 }
@@ -158,20 +160,12 @@ bool pipeline_wind_up(struct pipeline *pipeline, struct error *error)
 void pipeline_read_status(const struct pipeline *pipeline, enum meter_span span,
                           struct status *status)
 {
+    const bool is_on_host = pipeline->backend.placement == PLACEMENT_HOST;
     for (size_t index = 0; index < pipeline->channel_count; index++) {
         const struct channel *channel = pipeline->channels[index];
         struct channel_status *shown = &status->channels[channel->position];
-        *shown = meter_read(&channel->meter, span);
-        decoder_read_status(&channel->decoder, shown);
-        shown->name = channel->config->name;
-        shown->backend =
-            choice_name(BACKEND_CHOICES,
-                        pipeline->backend.placement == PLACEMENT_HOST ? BACKEND_CPU : BACKEND_CUDA);
-        shown->resampler = channel->config->resampler;
-        shown->latency_ms = channel->latency_ms;
-        shown->has_equalizer = channel->config->equalizes;
-        shown->equalizer = channel->equalizer;
-        shown->fallback = channel->fallback;
+        *shown = channel_read_status(channel, span);
+        shown->backend = choice_name(BACKEND_CHOICES, is_on_host ? BACKEND_CPU : BACKEND_CUDA);
         if (channel->position == 0)
             status->input.level_dbfs = meter_input_level_dbfs(&channel->meter, span);
     }

@@ -15,10 +15,10 @@ struct pipeline {
     uint64_t next_sample; // of the input, with the lost ones counted
     size_t channel_count;
     struct channel *channels[MAX_CHANNELS];
-    struct pipeline *earlier_wreck; // in a set's list of those whose GPU has failed
+    struct pipeline *next_failed; // in a set's list of those whose GPU has failed
 };
 
-// It and its channels come from malloc.
+// Frees it, with its receiver and its channels.
 void pipeline_destroy(struct pipeline *pipeline);
 
 // Takes the block's gap, if it has one, and then its samples at their centre frequency.
@@ -38,7 +38,7 @@ bool pipeline_retune(struct pipeline *pipeline, double center_frequency_hz, stru
 // Flushes for the last time, and fills each output's last unit with zeros.
 bool pipeline_finish(struct pipeline *pipeline, struct error *error);
 
-// The same for the channels that are ending. The bits that the others hold stay so, since
+// The same for the channels that are ending. The other channels keep the bits that they hold, since
 // deciding them early would make them worse.
 bool pipeline_wind_up(struct pipeline *pipeline, struct error *error);
 size_t pipeline_count_ending(const struct pipeline *pipeline);

@@ -1,17 +1,12 @@
+// Opens the pipelines, replaces one whose GPU has failed, and carries them over a reload.
 #include "daemon/pipeline/pipeline_set.h"
 
 #include "daemon/config/compare.h"
 #include "dsp/base/memory.h"
+#include "dsp/receiver/host_receiver.h"
 
-struct opening {
-    struct pipeline_set *set;
-    const struct settings *settings;
-    const struct output_plan *outputs;
-    size_t gpu_block_samples;
-    struct interlude interlude;
-};
-
-void pipeline_set_place(struct pipeline_set *set, size_t index, struct pipeline *pipeline)
+// Puts the pipeline at an index that the set has, or at the next.
+static void put_pipeline(struct pipeline_set *set, size_t index, struct pipeline *pipeline)
 {
     set->pipelines[index] = pipeline;
     set->count += index == set->count;
@@ -30,23 +25,37 @@ const struct channel *pipeline_set_find_channel(const struct pipeline_set *set, 
     return NULL;
 }
 
-static bool open_backend(const struct opening *opening, const struct channel_group *group,
-                         struct pipeline *pipeline, struct error *error)
+// Opening and closing.
+
+struct opening {
+    struct pipeline_set *set;
+    const struct output_plan *outputs;
+    size_t gpu_block_samples;
+    struct interlude interlude;
+};
+
+static bool open_pipeline(const struct opening *opening, const struct channel_group *group,
+                          struct pipeline *pipeline, struct error *error)
 {
+    const struct settings *settings = opening->set->settings;
     struct cuda_channel wanted[MAX_CHANNELS] = {0};
-    for (size_t index = 0; index < pipeline->channel_count; index++) {
-        struct channel *channel = pipeline->channels[index];
-        wanted[index].settings = backend_settings(&opening->settings->input, channel->config);
+    for (size_t index = 0; index < group->count; index++) {
+        struct channel *channel =
+            channel_create(settings, group->members[index], opening->outputs, error);
+        if (!channel)
+            return false;
+        pipeline->channels[pipeline->channel_count++] = channel;
+        wanted[index].settings = backend_settings(&settings->input, channel->config);
         wanted[index].sink = channel_sink(channel);
     }
     if (group->placement == PLACEMENT_WHOLE_GPU)
-        return backend_open_gpu(&pipeline->backend, wanted, pipeline->channel_count,
+        return backend_open_gpu(&pipeline->backend, wanted, group->count,
                                 opening->gpu_block_samples, group->device_index, error);
     return backend_open_host(&pipeline->backend, &wanted[0].settings, wanted[0].sink,
                              group->placement, group->device_index, error);
 }
 
-// `reason` is why this kind was chosen, or NULL if the settings left no choice.
+// `reason` is why the group has this placement, or NULL if the settings left no choice.
 static bool add_pipeline(const struct opening *opening, const struct channel_group *group,
                          const char *reason, struct error *error)
 {
@@ -55,27 +64,19 @@ static bool add_pipeline(const struct opening *opening, const struct channel_gro
     struct pipeline *pipeline = allocate_aligned(sizeof *pipeline, error);
     if (!pipeline)
         return false;
-    bool is_open = true;
-    for (size_t index = 0; is_open && index < group->count; index++) {
-        struct channel *channel = pipeline->channels[index] =
-            allocate_aligned(sizeof *channel, error);
-        pipeline->channel_count += channel != NULL;
-        is_open = channel && channel_open(channel, opening->settings, group->members[index],
-                                          opening->outputs, error);
-    }
-    if (!is_open || !open_backend(opening, group, pipeline, error)) {
+    if (!open_pipeline(opening, group, pipeline, error)) {
         pipeline_destroy(pipeline);
         return false;
     }
     if (reason)
         phrase_append(&pipeline->backend.choice, ", because %s", reason);
-    pipeline_set_place(opening->set, opening->set->count, pipeline);
+    put_pipeline(opening->set, opening->set->count, pipeline);
     return true;
 }
 
-// The first of the group's channels that will not fall back to the CPU, or NULL.
-static const struct channel_config *find_insistent(const struct settings *settings,
-                                                   const struct channel_group *group)
+// The first of the group's channels that may not fall back to the host, or NULL.
+static const struct channel_config *find_gpu_only(const struct settings *settings,
+                                                  const struct channel_group *group)
 {
     for (size_t index = 0; index < group->count; index++)
         if (settings->channels[group->members[index]].detector.backend == BACKEND_CUDA)
@@ -83,23 +84,23 @@ static const struct channel_config *find_insistent(const struct settings *settin
     return NULL;
 }
 
+// Tries the group's placement. If its GPU does not work, each channel gets a pipeline on the host.
 static bool add_group(const struct opening *opening, const struct channel_group *group,
                       struct error *error)
 {
     if (group->placement == PLACEMENT_HOST)
         return add_pipeline(opening, group, NULL, error);
 
-    const struct channel_config *insistent = find_insistent(opening->settings, group);
+    const struct channel_config *gpu_only = find_gpu_only(opening->set->settings, group);
     struct error cause;
-    if (add_pipeline(opening, group, insistent ? NULL : "it is there and works", &cause))
+    if (add_pipeline(opening, group, gpu_only ? NULL : "it is there and works", &cause))
         return true;
-    if (insistent)
+    if (gpu_only)
         return error_set(error, "%s is cuda, but %s",
-                         settings_path(insistent, KEYS[KEY_DETECTOR_BACKEND].name).text,
-                         cause.text);
+                         settings_path(gpu_only, KEYS[KEY_DETECTOR_BACKEND].name).text, cause.text);
     for (size_t index = 0; index < group->count; index++) {
-        const struct channel_group alone = {PLACEMENT_HOST, .count = 1,
-                                            .members = {group->members[index]}};
+        const struct channel_group alone = {
+            .placement = PLACEMENT_HOST, .count = 1, .members = {group->members[index]}};
         if (!add_pipeline(opening, &alone, cause.text, error))
             return false;
     }
@@ -123,7 +124,7 @@ bool pipeline_set_open_beside(struct pipeline_set *set, const struct pipeline_se
                               struct error *error)
 {
     set->settings = settings;
-    const struct opening opening = {set, settings, outputs, gpu_block_samples, interlude};
+    const struct opening opening = {set, outputs, gpu_block_samples, interlude};
     struct channel_group groups[MAX_CHANNELS];
     const size_t count = place_channels(settings->channels, settings->channel_count, groups);
     for (struct channel_group *group = groups; group < groups + count; group++) {
@@ -147,6 +148,126 @@ void pipeline_set_close(struct pipeline_set *set)
 {
     while (set->count > 0)
         pipeline_destroy(set->pipelines[--set->count]);
-    for (struct pipeline *wreck; (wreck = set->latest_wreck); pipeline_destroy(wreck))
-        set->latest_wreck = wreck->earlier_wreck;
+    for (struct pipeline *failed; (failed = set->failed); pipeline_destroy(failed))
+        set->failed = failed->next_failed;
+}
+
+// Falling back from a GPU that has failed.
+
+// Its receiver feeds the channel, but it does not own the channel yet.
+static struct pipeline *open_replacement(const struct input_config *input, struct channel *channel,
+                                         struct error *error)
+{
+    struct pipeline *pipeline = allocate_aligned(sizeof *pipeline, error);
+    const struct receiver_settings settings = backend_settings(input, channel->config);
+    channel->receiver_offset_hz = settings.frequency_offset_hz;
+    if (pipeline && !backend_open_host(&pipeline->backend, &settings, channel_sink(channel),
+                                       PLACEMENT_HOST, 0, error)) {
+        pipeline_destroy(pipeline);
+        return NULL;
+    }
+    return pipeline;
+}
+
+// The samples that the GPU had taken but not decided become a gap, so the count of bits goes on.
+static void resume_channel(struct pipeline *replacement, struct channel *channel,
+                           uint64_t next_sample, const struct error *cause)
+{
+    replacement->channels[replacement->channel_count++] = channel;
+    replacement->next_sample = next_sample;
+    const uint64_t own_sample = next_sample - channel->first_sample;
+    const uint64_t lost_samples = (uint64_t)fmax((double)own_sample - channel->reached.sample, 0);
+    channel->fallback_cause = *cause;
+    channel->fallback = (struct fallback_status){channel->fallback_cause.text, lost_samples};
+
+    const struct input_gap gap = {(double)(next_sample - lost_samples), (double)next_sample};
+    channel_begin_gap(channel, gap);
+    host_receiver_resume(replacement->backend.receiver, channel->reached, own_sample);
+    channel_end_gap(channel, gap);
+}
+
+bool pipeline_set_fall_back(struct pipeline_set *set, size_t index, uint64_t next_sample,
+                            const struct error *cause, struct error *error)
+{
+    struct pipeline *failed = set->pipelines[index], *replacements[MAX_CHANNELS];
+    size_t count = 0;
+    *error = *cause;
+    while (count < failed->channel_count &&
+           failed->channels[count]->config->detector.backend == BACKEND_AUTO &&
+           (replacements[count] =
+                open_replacement(&set->settings->input, failed->channels[count], error)))
+        count++;
+    if (count < failed->channel_count) {
+        while (count > 0)
+            pipeline_destroy(replacements[--count]);
+        return false;
+    }
+    for (size_t member = 0; member < count; member++) {
+        resume_channel(replacements[member], failed->channels[member], next_sample, cause);
+        put_pipeline(set, member == 0 ? index : set->count, replacements[member]);
+    }
+    failed->channel_count = 0;
+    failed->next_failed = set->failed;
+    set->failed = failed;
+    return true;
+}
+
+// Carrying pipelines over a reload.
+
+void pipeline_set_mark_ending(struct pipeline_set *running, const struct settings *next)
+{
+    for (size_t index = 0; index < running->count; index++) {
+        const struct pipeline *pipeline = running->pipelines[index];
+        for (size_t member = 0; member < pipeline->channel_count; member++) {
+            struct channel *channel = pipeline->channels[member];
+            channel->is_ending =
+                !settings_find_same_channel(next, running->settings, channel->config);
+        }
+    }
+}
+
+// Moves a running pipeline into the set, less its channels that are ending. If they all are, it
+// does nothing and returns false.
+static bool adopt(struct pipeline_set *set, const struct settings *earlier,
+                  struct pipeline *pipeline, const struct output_plan *outputs)
+{
+    if (pipeline_count_ending(pipeline) == pipeline->channel_count)
+        return false;
+    size_t kept = 0;
+    for (size_t member = 0; member < pipeline->channel_count; member++) {
+        struct channel *channel = pipeline->channels[member];
+        if (channel->is_ending) { // only a GPU's receiver has several
+            cuda_receiver_remove_channel(pipeline->backend.receiver, kept);
+            channel_destroy(channel);
+            continue;
+        }
+        const struct channel_config *same =
+            settings_find_same_channel(set->settings, earlier, channel->config);
+        channel_take_settings(channel, set->settings, (size_t)(same - set->settings->channels),
+                              outputs);
+        pipeline->channels[kept++] = channel;
+    }
+    pipeline->channel_count = kept;
+    put_pipeline(set, set->count, pipeline);
+    return true;
+}
+
+void pipeline_set_take_over(struct pipeline_set *set, struct pipeline_set *running,
+                            const struct output_plan *outputs, uint64_t next_sample)
+{
+    for (size_t index = 0; index < set->count; index++) {
+        set->pipelines[index]->next_sample = next_sample;
+        for (size_t member = 0; member < set->pipelines[index]->channel_count; member++) {
+            struct channel *channel = set->pipelines[index]->channels[member];
+            channel->first_sample = next_sample;
+            channel->decided_samples = (double)next_sample;
+        }
+    }
+    size_t left = 0;
+    for (size_t index = 0; index < running->count; index++)
+        if (!adopt(set, running->settings, running->pipelines[index], outputs))
+            running->pipelines[left++] = running->pipelines[index];
+    running->count = left;
+    set->failed = running->failed;
+    running->failed = NULL;
 }

@@ -1,4 +1,5 @@
-// Gives every channel a pipeline: on a GPU where that is asked for and works, and else on the CPU.
+// The pipelines of all channels. Each has the placement that placement.h resolves, unless its GPU
+// does not work and its channels allow the host instead.
 #pragma once
 
 #include "daemon/pipeline/pipeline.h"
@@ -9,8 +10,9 @@ struct pipeline_set {
     size_t count;
     struct pipeline *pipelines[MAX_CHANNELS];
     const struct pipeline *of_channel[MAX_CHANNELS];
-    // Those whose GPU has failed. Freeing one may hang, so that waits for the program's end.
-    struct pipeline *latest_wreck;
+    // A list of those whose GPU has failed. Freeing one may hang, so that waits for the program's
+    // end.
+    struct pipeline *failed;
 };
 
 // The settings must outlive the set. Close it even if this fails.
@@ -22,19 +24,17 @@ void pipeline_set_close(struct pipeline_set *set);
 // NULL if there is none of that name.
 const struct channel *pipeline_set_find_channel(const struct pipeline_set *set, const char *name);
 
-// At an index that the set has, or at the next.
-void pipeline_set_place(struct pipeline_set *set, size_t index, struct pipeline *pipeline);
-
 // Gives each channel of a pipeline that has failed one of its own on the CPU, which goes on with
 // the count of bits from `next_sample`. The first takes its index, and the others are added. False
-// if any of the channels insists on a GPU.
+// if any of the channels requires a GPU.
 bool pipeline_set_fall_back(struct pipeline_set *set, size_t index, uint64_t next_sample,
                             const struct error *cause, struct error *error);
 
-// New settings take effect in these three steps.
+// A reload takes three steps: open the new set beside the running one, mark and finish the channels
+// that end, and take over the rest.
 
-// Pipelines are slow to open on a busy machine, so the caller gets a turn before each. It gives up
-// by returning false, with an error. Zeroed, it does nothing.
+// Pipelines are slow to open on a busy machine, so this is called before each, to let the caller do
+// its other work. It cancels the opening by returning false with an error. It may be all zeros.
 struct interlude {
     bool (*take)(void *context, struct error *error);
     void *context;
@@ -49,7 +49,7 @@ bool pipeline_set_open_beside(struct pipeline_set *set, const struct pipeline_se
 // Marks the channels that `next` does not have as they are, for pipeline_wind_up.
 void pipeline_set_mark_ending(struct pipeline_set *running, const struct settings *next);
 
-// Once `running` has wound up at `next_sample`: takes its other channels with their pipelines, and
-// has the set's own begin there.
+// Once those have finished at `next_sample`: moves the other channels of `running` into the set
+// with their pipelines, and starts the set's new pipelines at that sample.
 void pipeline_set_take_over(struct pipeline_set *set, struct pipeline_set *running,
                             const struct output_plan *outputs, uint64_t next_sample);

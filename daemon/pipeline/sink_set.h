@@ -2,7 +2,7 @@
 // and the new one share the sinks that can stay open.
 #pragma once
 
-#include "daemon/pipeline/decoder.h"
+#include "daemon/pipeline/channel.h"
 #include "daemon/sink/sink.h"
 
 enum {

@@ -6,6 +6,7 @@
 #include <errno.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/format/encoder.h"
 #include "daemon/sink/disk_writer.h"
 #include "daemon/sink/sink.h"
 #include "dsp/base/memory.h"
@@ -14,8 +15,6 @@
 // for seconds. Chosen by judgement: memory against the longest stall that costs no data.
 static const double BUFFER_S = 4;
 static const double MIN_BUFFER_BYTES = 1 << 20, MAX_BUFFER_BYTES = 64 << 20;
-// About the length of a line of frames-json, without the frame's own hexadecimal digits.
-static const double JSON_BYTES_PER_FRAME = 140;
 
 enum {
     // As a rule, only preambles and rollovers begin a piece, which makes a few each second.
@@ -229,9 +228,9 @@ static void close_recorder(struct sink *sink)
 // Roughly: it only sizes the buffers.
 static double output_bytes_per_bit(const struct encoder_settings *encoder)
 {
-    if (encoder->format == OUTPUT_FRAMES_JSON) // a hexadecimal digit stands for 4 bits
-        return 1.0 / 4 + JSON_BYTES_PER_FRAME / (double)encoder->frames.frame_bits;
-    return encoder->format == OUTPUT_UNPACKED || encoder->format == OUTPUT_SOFT ? 1 : 1.0 / 8;
+    const struct format_kind *format = format_kind_of(encoder->format);
+    return format->bytes_per_bit +
+           format->bytes_per_frame / fmax((double)encoder->frames.frame_bits, 1);
 }
 
 static bool open_recorder(struct sink *sink, struct error *error)

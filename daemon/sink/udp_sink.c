@@ -7,7 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "daemon/format/ch10_packet.h"
+#include "daemon/format/encoder.h"
 #include "daemon/sink/sink.h"
 
 enum {
@@ -30,12 +30,10 @@ struct udp_sink {
 static void send_datagram(void *context, const struct message *message)
 {
     struct udp_sink *udp = context;
-    uint8_t datagram[CH10_TRANSFER_HEADER_BYTES + MAX_MESSAGE_BYTES];
-    size_t header_bytes = 0;
-    if (udp->sink.encoder.format == OUTPUT_CH10) {
-        ch10_put_transfer_header(datagram, udp->datagrams++);
-        header_bytes = CH10_TRANSFER_HEADER_BYTES;
-    }
+    const struct format_kind *format = format_kind_of(udp->sink.encoder.format);
+    uint8_t datagram[MAX_DATAGRAM_HEADER_BYTES + MAX_MESSAGE_BYTES];
+    const size_t header_bytes =
+        format->put_datagram_header ? format->put_datagram_header(datagram, udp->datagrams++) : 0;
     memcpy(datagram + header_bytes, message->bytes, message->count);
     if (sendto(udp->fd, datagram, header_bytes + message->count, 0,
                (const struct sockaddr *)&udp->address, udp->address_bytes) < 0)

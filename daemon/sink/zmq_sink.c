@@ -6,7 +6,6 @@
 #include <string.h>
 #include <zmq.h>
 
-#include "daemon/format/time_tag_json.h"
 #include "daemon/sink/sink.h"
 
 enum {

@@ -1,13 +1,33 @@
-// Soft bits: what a demodulator delivers, and what the PCM stage takes.
+// Soft bits: the one form in which bits travel, from the detector to the frame synchroniser and the
+// output formats. dsp/receiver/bit_chain.h shows the stages on that way.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-#include "dsp/base/link_estimate.h"
 #include "dsp/base/segment.h"
 
-// Consecutive bits that share one estimate of the link.
+// What is known about the link at one moment. The bit chain needs only the first three members, so
+// a source of bits that is not a receiver leaves the others at zero.
+struct link_estimate {
+    bool locked;
+    bool signal_present; // true also for a signal that is too weak or too distorted for lock
+    float llr_scale;     // the LLR, ln(P(1) / P(0)), is llr_scale * soft; 0 without lock
+
+    double channel_power; // signal and noise within the channel filter; full scale is 1
+    double window_bits;   // MSD's N, or the memory of the trellis's phase references
+
+    // These are valid only while locked. Eb and N0 share an arbitrary unit that follows the input's
+    // level; to average Eb/N0, average each and then divide.
+    double signal_energy, noise_density;
+    double frequency_offset_hz; // from the centre of the capture
+    double bit_rate_hz;
+    double mod_index;
+};
+
+// A run of consecutive bits that share one estimate of the link. It and what it points to are valid
+// only during the call that delivers it.
 struct soft_bits {
     uint64_t first_bit;  // counts from 0 and leaves no hole
     double first_sample; // the input sample where that bit begins
@@ -15,11 +35,25 @@ struct soft_bits {
     size_t count;      // 1 to SEGMENT_BITS
     const float *soft; // positive for a 1; exactly 0 for a bit that stands in for lost samples
     struct link_estimate link;
+
+    // The slicer works these out once, so that the stages after it stay fast. A word has a bit for
+    // each soft value, in its lowest `count` bits, with the earliest on top.
+    uint32_t hard;   // the hard decisions
+    uint32_t erased; // the bits of which nothing is known; they are 0 in `hard`
+    float ebn0;      // as a ratio; 0 without lock or without an estimate
+
+    // The line decoder sets this: the same bits as received, before it undid the line code.
+    const struct soft_bits *line;
 };
 
 // A stage that takes soft bits. It is called on the thread that feeds the receiver.
 struct bit_sink {
-    void (*take)(void *context, const struct soft_bits *decisions);
+    void (*take)(void *context, const struct soft_bits *bits);
     void *context;
-    struct eye *eye; // or NULL
+    struct eye *eye; // where a demodulator leaves samples for the eye diagram, or NULL
 };
+
+static inline void bit_sink_take(const struct bit_sink *sink, const struct soft_bits *bits)
+{
+    sink->take(sink->context, bits);
+}

@@ -1,3 +1,4 @@
+// The bit error rate tester. bert.h describes the method. It works on whole words of 32 bits.
 #include "dsp/pcm/bert.h"
 
 #include <math.h>
@@ -5,11 +6,12 @@
 #include "dsp/base/numbers.h"
 
 enum {
-    WINDOW_BITS = 4 * WORD_BITS, // a slip shows within these
-    // A copy that is out of step gets this few wrong in under one window in 10^8.
+    WINDOW_BITS = 4 * WORD_BITS, // long enough for a slip to show, and short enough to lose little
+    // A generator that is out of step gets half the bits wrong. By the binomial distribution, it
+    // gets this few wrong in under one window in 10^8.
     MOST_ERRORS_IN_STEP = WINDOW_BITS / 4,
-    // Up to here, bad bits are a burst of errors. Beyond, the pattern is lost, and they are not
-    // counted.
+    // Up to this length, bad bits count as a burst of errors. Beyond it they are a loss of lock,
+    // and are not counted. The line between the two is a convention, which docs/pcm.md states.
     LONGEST_BURST_BITS = 1024,
 };
 
@@ -18,38 +20,39 @@ void bert_init(struct bert *bert, enum pattern_kind kind, enum line_code code, d
     const uint64_t period_words = (uint64_t)ceil(recent_bits / (BERT_PERIODS * WORD_BITS));
     *bert = (struct bert){
         .recurrence = pattern_recurrence(kind),
-        // Every other code turns a PN pattern into itself, so that it is in the data too.
+        // A test pattern is often sent without the randomizer. The other codes only shift a PN
+        // pattern, so it shows in their data either way.
         .searches_line = code == CODE_RNRZ_L,
         .period_words = period_words,
         .period_words_left = period_words,
     };
 }
 
-// The pattern is seen where two words in a row obey its recurrence, or in every bit break it, as
-// its inverse does. Constant bits do so too, but no PN pattern here has 32 equal ones. Returns the
-// word right way up, or 0 if the pattern is not seen.
-static uint32_t take_word(const struct bert *bert, struct bert_source *source)
+// The syndrome has a 1 for each bit that breaks the recurrence. It is all zeros for the pattern and
+// all ones for its inverse, and two such words in a row acquire. Returns the word in normal
+// polarity, or 0 if the pattern is not seen. Constant bits also give 0, which no PN pattern does.
+static uint32_t take_word(const struct bert *bert, struct bert_stream *stream)
 {
-    const uint32_t word = (uint32_t)(source->held >> bert->held_bits);
-    const uint64_t words = source->words = source->words << WORD_BITS | word;
-    const uint32_t misfit =
+    const uint32_t word = (uint32_t)(stream->held >> bert->held_bits);
+    const uint64_t words = stream->words = stream->words << WORD_BITS | word;
+    const uint32_t syndrome =
         (uint32_t)(words ^ words >> bert->recurrence.length ^ words >> bert->recurrence.tap);
-    const bool is_seen = misfit == source->misfit && (misfit == 0 || misfit == UINT32_MAX);
-    source->misfit = misfit;
-    return is_seen ? word ^ misfit : 0;
+    const bool is_seen = syndrome == stream->syndrome && (syndrome == 0 || syndrome == UINT32_MAX);
+    stream->syndrome = syndrome;
+    return is_seen ? word ^ syndrome : 0;
 }
 
 static void count_all_but(struct bert *bert, struct error_count kept)
 {
-    bert->status.total.bits += bert->doubted.bits - kept.bits;
-    bert->status.total.errors += bert->doubted.errors - kept.errors;
-    bert->doubted = kept;
+    bert->status.total.bits += bert->pending.bits - kept.bits;
+    bert->status.total.errors += bert->pending.errors - kept.errors;
+    bert->pending = kept;
 }
 
 static void leave_uncounted(struct bert *bert)
 {
-    bert->status.uncompared_bits += bert->doubted.bits;
-    bert->doubted = (struct error_count){0};
+    bert->status.uncompared_bits += bert->pending.bits;
+    bert->pending = (struct error_count){0};
 }
 
 static void compare(struct bert *bert)
@@ -58,50 +61,51 @@ static void compare(struct bert *bert)
     const uint32_t word = (uint32_t)(status->is_on_line ? bert->line.words : bert->data.words);
     const int errors = count_ones((status->is_inverted ? ~word : word) ^ bert->expected);
     bert->window = bert->window << 8 | (uint32_t)errors;
-    bert->doubted.bits += WORD_BITS;
-    bert->doubted.errors += (uint64_t)errors;
+    bert->pending.bits += WORD_BITS;
+    bert->pending.errors += (uint64_t)errors;
 
     const uint32_t window_errors = bert->window * 0x01010101 >> 24; // the sum of its bytes
-    if (window_errors <= MOST_ERRORS_IN_STEP && bert->doubted.bits > WINDOW_BITS) {
+    if (window_errors <= MOST_ERRORS_IN_STEP && bert->pending.bits > WINDOW_BITS) {
         count_all_but(bert, (struct error_count){WINDOW_BITS, window_errors});
-    } else if (bert->doubted.bits > LONGEST_BURST_BITS + 2 * WINDOW_BITS) {
+    } else if (bert->pending.bits > LONGEST_BURST_BITS + 2 * WINDOW_BITS) {
         status->locked = false;
         status->lock_losses++;
         leave_uncounted(bert);
     }
 }
 
-// The copy runs on while the pattern is lost, and so tells whether a fade has cost a slip.
-static void follow(struct bert *bert, const struct bert_source *source, uint32_t seen)
+// The generator runs on while the pattern is lost, and so shows whether a fade has cost a slip.
+static void acquire(struct bert *bert, const struct bert_stream *stream, uint32_t seen)
 {
     struct bert_status *status = &bert->status;
-    const bool is_on_line = source == &bert->line;
+    const bool is_on_line = stream == &bert->line;
     const bool has_slipped =
         bert->expected && is_on_line == status->is_on_line && seen != bert->expected;
     if (status->locked && !has_slipped)
         return;
     status->slips += has_slipped;
     status->locked = true;
-    status->is_inverted = source->misfit != 0;
+    status->is_inverted = stream->syndrome != 0;
     status->is_on_line = is_on_line;
     bert->expected = seen;
     bert->window = 0;
     leave_uncounted(bert);
-    // Constant data, once randomized, is PN15 on the line: a source that dies must not pass for it.
-    bert->distrusts_line =
+    // Constant data, once randomized, is PN15 on the line: a dead source must not pass for it.
+    bert->ignores_line =
         !is_on_line && bert->recurrence.length == pattern_recurrence(PATTERN_PN15).length;
 }
 
-void bert_take(struct bert *bert, const struct data_run *run)
+void bert_take(struct bert *bert, const struct soft_bits *bits)
 {
-    bert->line.held = bert->line.held << run->count | run->line;
-    bert->data.held = bert->data.held << run->count | run->data;
-    bert->held_bits += run->count;
+    if (bert->searches_line)
+        bert->line.held = bert->line.held << bits->count | bits->line->hard;
+    bert->data.held = bert->data.held << bits->count | bits->hard;
+    bert->held_bits += bits->count;
     if (bert->held_bits < WORD_BITS)
         return;
     bert->held_bits -= WORD_BITS;
 
-    // The line comes first: a pattern that is there was not randomized, and undoing that would
+    // The line comes first: a pattern that is there was not randomized, and derandomizing would
     // treble its errors.
     const uint32_t on_line = bert->searches_line ? take_word(bert, &bert->line) : 0;
     const uint32_t in_data = take_word(bert, &bert->data);
@@ -111,11 +115,11 @@ void bert_take(struct bert *bert, const struct data_run *run)
         compare(bert);
     else if (bert->expected)
         bert->status.uncompared_bits += WORD_BITS;
-    bert->distrusts_line &= time_tag_is_locked(run->time_tag);
-    if (on_line && !bert->distrusts_line)
-        follow(bert, &bert->line, on_line);
+    bert->ignores_line &= bits->link.locked;
+    if (on_line && !bert->ignores_line)
+        acquire(bert, &bert->line, on_line);
     if (in_data)
-        follow(bert, &bert->data, in_data);
+        acquire(bert, &bert->data, in_data);
 
     if (--bert->period_words_left == 0) {
         bert->period_words_left = bert->period_words;
@@ -125,7 +129,7 @@ void bert_take(struct bert *bert, const struct data_run *run)
 
 void bert_finish(struct bert *bert)
 {
-    if (bert->status.locked && bert->doubted.bits <= WINDOW_BITS)
+    if (bert->status.locked && bert->pending.bits <= WINDOW_BITS)
         count_all_but(bert, (struct error_count){0});
 }
 

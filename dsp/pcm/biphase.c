@@ -1,3 +1,4 @@
+// The Viterbi search for the pairing of half bits. biphase.h describes it.
 #include "dsp/pcm/biphase.h"
 
 #include "dsp/base/numbers.h"
@@ -5,35 +6,39 @@
 enum {
     // Without lock, no bit is held longer. Random data shows the pairing within half of these.
     UNLOCKED_LOOK_AHEAD_BITS = 48,
-    SPARE_RUNS = 4, // for the halves that are not yet judged, and the next run
+    SPARE_RUNS = 4, // for the halves that are not yet scored, and the next run
 };
 
-// Costs are log odds. Two equal halves cost as much as the less sure one, so those that errors make
-// cost little; but a glitch can make any half look sure.
-static const float SUREST_HALF = 8;
-static const float HALF_WITHOUT_LOCK = 1;
+// Path metrics are LLRs. The constants are tuned, not derived; tests/dsp/pcm/test_biphase.c has the
+// cases that they must meet.
+//
+// A violation costs the reliability, or |LLR|, of its weaker half, so one that an error causes
+// costs little. Reliability is limited, because a glitch can make any half look certain.
+static const float LARGEST_RELIABILITY = 8;
+static const float RELIABILITY_WITHOUT_LOCK = 1;
+// Five clear violations. Less would change the pairing on noise, and more would delay the bits.
 static const float COST_OF_CHANGING = 40;
-// In constant data both pairings fit, and errors would add up by chance until they changed it. So
-// a proven pairing gains a little with each bit, and its costs count less. An unproven lead shrinks
-// faster than it grows.
-static const float GAIN_OF_THE_PROVEN = 0.05f, WEIGHT_AGAINST_THE_PROVEN = 0.5f;
-static const float WEIGHT_AGAINST_THE_UNPROVEN = 3;
+// In constant data both pairings fit, and the costs of errors would add up by chance until they
+// changed it. So a confirmed pairing gains a little with each bit, and its own costs count less.
+// Before either is confirmed, the difference between the paths shrinks faster than it grows.
+static const float CONFIRMED_GAIN_PER_BIT = 0.05f, CONFIRMED_COST_WEIGHT = 0.5f;
+static const float UNCONFIRMED_COST_WEIGHT = 3;
 
-static float sureness_of(const struct link_estimate *link, float margin)
+static float reliability_of(const struct link_estimate *link, float soft)
 {
     if (link->locked)
-        return smaller(link->llr_scale * fabsf(margin), SUREST_HALF);
-    return link->signal_present ? HALF_WITHOUT_LOCK : 0;
+        return smaller(link->llr_scale * fabsf(soft), LARGEST_RELIABILITY);
+    return link->signal_present ? RELIABILITY_WITHOUT_LOCK : 0;
 }
 
-static float margin_of(const struct biphase *biphase, uint64_t half)
+static float soft_of(const struct biphase *biphase, uint64_t half)
 {
     return biphase->soft[half % BIPHASE_HELD_HALVES];
 }
 
 static bool best_pairing(const struct biphase *biphase)
 {
-    return biphase->pairing != (biphase->lead < 0);
+    return biphase->pairing != (biphase->metric_difference < 0);
 }
 
 // Settles the bits before `end_bit` on the path that leads.
@@ -44,35 +49,35 @@ static void merge_until(struct biphase *biphase, uint64_t end_bit)
             best_pairing(biphase);
 }
 
-static void prove_the_leader(struct biphase *biphase)
+static void confirm_best_pairing(struct biphase *biphase)
 {
-    merge_until(biphase, biphase->judged_bits);
+    merge_until(biphase, biphase->scored_bits);
     biphase->pairing = best_pairing(biphase);
-    biphase->lead = COST_OF_CHANGING;
-    biphase->is_proven = true;
+    biphase->metric_difference = COST_OF_CHANGING;
+    biphase->is_confirmed = true;
 }
 
-// `sureness` is of the three halves that the bit's two pairings take in.
-static void judge_next_bit(struct biphase *biphase, const float sureness[3])
+// One step of the search. `reliability` is of the three halves that the bit's two pairings cover.
+static void score_next_bit(struct biphase *biphase, const float reliability[3])
 {
     float costs[2];
     for (unsigned pairing = 0; pairing < 2; pairing++) {
-        const uint64_t first = 2 * biphase->judged_bits + pairing;
-        const bool differ = (margin_of(biphase, first) > 0) != (margin_of(biphase, first + 1) > 0);
-        costs[pairing] = differ ? 0 : smaller(sureness[pairing], sureness[pairing + 1]);
+        const uint64_t first = 2 * biphase->scored_bits + pairing;
+        const bool differ = (soft_of(biphase, first) > 0) != (soft_of(biphase, first + 1) > 0);
+        costs[pairing] = differ ? 0 : smaller(reliability[pairing], reliability[pairing + 1]);
     }
     const float own = costs[biphase->pairing], other = costs[!biphase->pairing];
-    const float lead = biphase->lead;
-    if (biphase->is_proven)
-        biphase->lead += other - WEIGHT_AGAINST_THE_PROVEN * own + GAIN_OF_THE_PROVEN;
-    else if (lead * (other - own) >= 0)
-        biphase->lead += other - own;
+    const float before = biphase->metric_difference;
+    if (biphase->is_confirmed)
+        biphase->metric_difference += other - CONFIRMED_COST_WEIGHT * own + CONFIRMED_GAIN_PER_BIT;
+    else if (before * (other - own) >= 0)
+        biphase->metric_difference += other - own;
     else
-        biphase->lead = copysignf(
-            larger(fabsf(lead) - WEIGHT_AGAINST_THE_UNPROVEN * fabsf(other - own), 0), lead);
-    biphase->judged_bits++;
-    if (fabsf(biphase->lead) > COST_OF_CHANGING)
-        prove_the_leader(biphase);
+        biphase->metric_difference = copysignf(
+            larger(fabsf(before) - UNCONFIRMED_COST_WEIGHT * fabsf(other - own), 0), before);
+    biphase->scored_bits++;
+    if (fabsf(biphase->metric_difference) > COST_OF_CHANGING)
+        confirm_best_pairing(biphase);
 }
 
 static uint64_t first_half_of(const struct biphase *biphase, uint64_t bit)
@@ -89,8 +94,9 @@ static const struct soft_bits *run_holding(struct biphase *biphase, uint64_t hal
     }
 }
 
-// The detector's likeliest mistake is to swap the two halves, so their margins mostly tell of one
-// rival and must not be added. Each value of the bit costs the larger margin that it overturns.
+// The detector's likeliest mistake is to swap the two halves, so both soft values mostly measure
+// that one error event and must not be added. Each value of the bit costs the larger magnitude that
+// it contradicts, and the result is the cost of a 0 less that of a 1.
 static float combine(float first, float second)
 {
     return larger(larger(first, -second), 0) - larger(larger(-first, second), 0);
@@ -116,42 +122,43 @@ static void deliver_merged(struct biphase *biphase)
         bits.link.bit_rate_hz /= 2;
         for (size_t index = 0; index < bits.count; index++) {
             const uint64_t first = first_half_of(biphase, first_bit + index);
-            soft[index] = combine(margin_of(biphase, first), margin_of(biphase, first + 1));
+            soft[index] = combine(soft_of(biphase, first), soft_of(biphase, first + 1));
         }
         biphase->delivered_bits += bits.count;
-        biphase->sink.take(biphase->sink.context, &bits);
+        bit_sink_take(&biphase->sink, &bits);
     }
 }
 
-void biphase_take(struct biphase *biphase, const struct soft_bits *halves)
+void biphase_take(void *context, const struct soft_bits *halves)
 {
+    struct biphase *biphase = context;
     biphase->runs[biphase->run_count++ % BIPHASE_HELD_RUNS] = *halves;
-    float *last = biphase->last_sureness;
+    float *last = biphase->last_reliability;
     for (size_t index = 0; index < halves->count; index++) {
-        const float sureness[] = {last[0], last[1],
-                                  sureness_of(&halves->link, halves->soft[index])};
-        memcpy(last, sureness + 1, sizeof biphase->last_sureness);
+        const float reliability[] = {last[0], last[1],
+                                     reliability_of(&halves->link, halves->soft[index])};
+        memcpy(last, reliability + 1, sizeof biphase->last_reliability);
         biphase->soft[biphase->halves++ % BIPHASE_HELD_HALVES] = halves->soft[index];
-        if (2 * biphase->judged_bits + 2 < biphase->halves)
-            judge_next_bit(biphase, sureness);
+        if (2 * biphase->scored_bits + 2 < biphase->halves)
+            score_next_bit(biphase, reliability);
     }
 
-    if (!halves->link.locked && !halves->link.signal_present) { // what comes next may be another
-        prove_the_leader(biphase);
-        biphase->is_proven = false;
-        biphase->lead = 0;
-    } else if (!halves->link.locked && biphase->judged_bits > UNLOCKED_LOOK_AHEAD_BITS) {
-        merge_until(biphase, biphase->judged_bits - UNLOCKED_LOOK_AHEAD_BITS);
+    if (!halves->link.locked && !halves->link.signal_present) { // the next signal may differ
+        confirm_best_pairing(biphase);
+        biphase->is_confirmed = false;
+        biphase->metric_difference = 0;
+    } else if (!halves->link.locked && biphase->scored_bits > UNLOCKED_LOOK_AHEAD_BITS) {
+        merge_until(biphase, biphase->scored_bits - UNLOCKED_LOOK_AHEAD_BITS);
     }
     if (biphase->run_count - biphase->oldest_run > BIPHASE_HELD_RUNS - SPARE_RUNS)
-        prove_the_leader(biphase);
+        confirm_best_pairing(biphase);
     deliver_merged(biphase);
 }
 
 void biphase_flush(struct biphase *biphase)
 {
     const bool has_one_more =
-        2 * biphase->judged_bits + best_pairing(biphase) + 1 < biphase->halves;
-    merge_until(biphase, biphase->judged_bits + has_one_more);
+        2 * biphase->scored_bits + best_pairing(biphase) + 1 < biphase->halves;
+    merge_until(biphase, biphase->scored_bits + has_one_more);
     deliver_merged(biphase);
 }

@@ -1,3 +1,4 @@
+// A ring of packed words, each with the time tag of its first bit.
 #include "dsp/pcm/bit_history.h"
 
 #include "dsp/base/memory.h"
@@ -17,20 +18,20 @@ void bit_history_close(struct bit_history *history)
     free(history->words);
 }
 
-// A word is dated from its last run. So where time jumps within it, the bits after the jump are
-// dated right; those before only stand in for lost samples.
-void bit_history_append(struct bit_history *history, const struct data_run *run)
+// A word takes its time tag from the last run that it holds. If time jumps within the word, that
+// is right for the bits after the jump, and those before it only stand in for lost samples.
+void bit_history_append(struct bit_history *history, const struct soft_bits *run)
 {
     const size_t used = history->end_bit % WORD_BITS;
-    const uint64_t both = (uint64_t)run->data << (64 - run->count) >> used;
-    const double first_sample = run->time_tag.first_sample - (double)used * run->samples_per_bit;
+    const uint64_t both = (uint64_t)run->hard << (64 - run->count) >> used;
+    const double first_sample = run->first_sample - (double)used * run->samples_per_bit;
 
     struct history_word *word = bit_history_word(history, history->end_bit);
     *word = (struct history_word){(used > 0 ? word->bits : 0) | (uint32_t)(both >> WORD_BITS),
-                                  run->time_tag.ebn0, first_sample};
+                                  run->ebn0, first_sample};
     if (used + run->count > WORD_BITS)
         *bit_history_word(history, history->end_bit + WORD_BITS) = (struct history_word){
-            (uint32_t)both, run->time_tag.ebn0, first_sample + WORD_BITS * run->samples_per_bit};
+            (uint32_t)both, run->ebn0, first_sample + WORD_BITS * run->samples_per_bit};
     history->end_bit += run->count;
     history->samples_per_bit = run->samples_per_bit;
 }

@@ -1,8 +1,10 @@
-// The latest bits of a stream, which can be read again from any place, with their stamps.
+// The frame synchroniser's memory: the latest hard bits, which can be read again from any place,
+// with their time tags.
 #pragma once
 
 #include "dsp/base/error.h"
-#include "dsp/pcm/data_run.h"
+#include "dsp/pcm/packed_bits.h"
+#include "dsp/pcm/time_tag.h"
 
 struct history_word {
     uint32_t bits; // the earliest in the top bit
@@ -22,7 +24,7 @@ bool bit_history_open(struct bit_history *history, size_t bits, struct error *er
 void bit_history_close(struct bit_history *history);
 
 // The run must begin at `end_bit`.
-void bit_history_append(struct bit_history *history, const struct data_run *run);
+void bit_history_append(struct bit_history *history, const struct soft_bits *run);
 
 static inline struct history_word *bit_history_word(const struct bit_history *history, uint64_t bit)
 {

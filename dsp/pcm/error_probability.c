@@ -1,59 +1,72 @@
+// The bit error probability and the DQM. error_probability.h describes the method.
 #include "dsp/pcm/error_probability.h"
 
-void error_probability_init(struct error_probability *forecast, enum line_code code,
+#include <math.h>
+
+// The standard spreads likelihood ratios of 1 to 10^12 over 16 bits.
+static const double DQM_PER_DECADE = 65536.0 / 12;
+
+void error_probability_init(struct error_probability *estimate, enum line_code code,
                             const struct pcm_kernels *kernels)
 {
-    *forecast = (struct error_probability){.kernels = kernels, .rule = code_rule_of(code)};
+    *estimate = (struct error_probability){.kernels = kernels, .rule = code_rule_of(code)};
 }
 
-void error_probability_take(struct error_probability *forecast, const struct data_run *run)
+void error_probability_take(struct error_probability *estimate, const struct soft_bits *line,
+                            size_t first, size_t count)
 {
-    if (!time_tag_is_locked(run->time_tag)) {
-        error_probability_take_unknown(forecast, run->count);
+    if (!line->link.locked) {
+        error_probability_take_unknown(estimate, count);
         return;
     }
-    float room[WORD_BITS];
-    forecast->kernels->add_chances(whole_word_of_margins(run->soft, run->count, room),
-                                   (int)run->count, run->llr_scale, &forecast->sums);
-    forecast->known_bits += (double)run->count;
+    float padded[WORD_BITS];
+    estimate->kernels->add_probabilities(pad_to_word(line->soft + first, count, padded), (int)count,
+                                         line->link.llr_scale, &estimate->sums);
+    estimate->known_bits += (double)count;
 }
 
-void error_probability_take_unknown(struct error_probability *forecast, size_t bits)
+void error_probability_take_unknown(struct error_probability *estimate, size_t count)
 {
-    forecast->unknown_bits += (double)bits;
+    estimate->unknown_bits += (double)count;
 }
 
-// The chance that just one of two unrelated things is wrong.
+// The probability that exactly one of two independent bits is wrong.
 static double either(double first, double second)
 {
     return first + second - 2 * first * second;
 }
 
-static double sum_of(const float chances[WORD_BITS])
+static double sum_of(const float probabilities[WORD_BITS])
 {
     double sum = 0;
     for (size_t index = 0; index < WORD_BITS; index++)
-        sum += (double)chances[index];
+        sum += (double)probabilities[index];
     return sum;
 }
 
-// A decoded bit is the sum of 1, 2 or 3 of the line's, of which the last two are neighbours.
-static double decoded_error_rate(const struct error_probability *forecast)
+// A decoded bit is the XOR of 1, 2 or 3 of the line's, of which the last two are neighbours.
+static double decoded_error_rate(const struct error_probability *estimate)
 {
-    const double of_one = sum_of(forecast->sums.wrong) / forecast->known_bits;
-    const double of_neighbours = forecast->rule.is_biphase
-                                     ? either(of_one, of_one) // each is already such a pair
-                                     : sum_of(forecast->sums.wrong_alone) / forecast->known_bits;
-    if (forecast->rule.taps[1])
+    const double of_one = sum_of(estimate->sums.wrong) / estimate->known_bits;
+    const double of_neighbours = estimate->rule.is_biphase
+                                     ? either(of_one, of_one) // each is a pair of halves already
+                                     : sum_of(estimate->sums.wrong_alone) / estimate->known_bits;
+    if (estimate->rule.taps[1])
         return either(of_one, of_neighbours);
-    return forecast->rule.taps[0] ? of_neighbours : of_one;
+    return estimate->rule.taps[0] ? of_neighbours : of_one;
 }
 
-double error_probability_collect(struct error_probability *forecast)
+double error_probability_collect(struct error_probability *estimate)
 {
-    const double known = forecast->known_bits, unknown = forecast->unknown_bits;
-    const double errors = (known > 0 ? known * decoded_error_rate(forecast) : 0) + unknown / 2;
-    forecast->known_bits = forecast->unknown_bits = 0;
-    forecast->sums = (struct chance_sums){.last_chance = forecast->sums.last_chance};
+    const double known = estimate->known_bits, unknown = estimate->unknown_bits;
+    const double errors = (known > 0 ? known * decoded_error_rate(estimate) : 0) + unknown / 2;
+    estimate->known_bits = estimate->unknown_bits = 0;
+    estimate->sums = (struct probability_sums){.last_probability = estimate->sums.last_probability};
     return errors / (known + unknown);
+}
+
+uint16_t data_quality_metric(double probability)
+{
+    const double decades = log10((1 - probability) / probability);
+    return (uint16_t)fmin(fmax(round(decades * DQM_PER_DECADE), 0), UINT16_MAX);
 }

@@ -1,22 +1,31 @@
-// Foretells from the detector's margins what share of some decoded bits is wrong.
+// Estimates the bit error probability (BEP) of decoded data from the LLRs of the bits on the line,
+// and expresses it as the data quality metric (DQM) of IRIG 106 appendix 2-G.
+//
+// A bit on the line is wrong with probability 1 / (1 + exp(|LLR|)). A line code makes each data bit
+// of up to three of those, and the estimate allows for that.
 #pragma once
 
-#include "dsp/pcm/kernels.h"
 #include "dsp/pcm/line_code.h"
 
 struct error_probability {
     const struct pcm_kernels *kernels;
     struct code_rule rule;
-    double known_bits, unknown_bits;
-    struct chance_sums sums; // of the known bits
+    double known_bits, unknown_bits; // with lock, and without
+    struct probability_sums sums;    // of the known bits
 };
 
-void error_probability_init(struct error_probability *forecast, enum line_code code,
+void error_probability_init(struct error_probability *estimate, enum line_code code,
                             const struct pcm_kernels *kernels);
-void error_probability_take(struct error_probability *forecast, const struct data_run *run);
 
-// Bits that stand in for none received.
-void error_probability_take_unknown(struct error_probability *forecast, size_t bits);
+// Takes `count` of the line's bits, from the run's bit `first` on.
+void error_probability_take(struct error_probability *estimate, const struct soft_bits *line,
+                            size_t first, size_t count);
 
-// The error rate, up to 0.5, of the bits taken since the last call. There must be some.
-double error_probability_collect(struct error_probability *forecast);
+// Takes bits of which nothing is known. Half of them count as wrong.
+void error_probability_take_unknown(struct error_probability *estimate, size_t count);
+
+// The mean probability, up to 0.5, of the bits taken since the last call. There must be some.
+double error_probability_collect(struct error_probability *estimate);
+
+// DQM = log10((1 - p) / p) * 65536 / 12, limited to 16 bits.
+uint16_t data_quality_metric(double probability);

@@ -1,4 +1,4 @@
-// The shape of a minor frame, within the limits of IRIG 106 chapter 4.
+// The shape of a PCM minor frame. The limits are those of IRIG 106 chapter 4 for class II formats.
 #pragma once
 
 #include <stddef.h>

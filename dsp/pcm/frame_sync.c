@@ -1,7 +1,31 @@
+// The PCM frame synchroniser. It finds the minor frames of IRIG 106 chapter 4 by the sync pattern
+// that begins each, in either polarity. The standard defines the frames and recommends patterns;
+// the four states are the usual strategy of telemetry frame synchronisers.
+//
+//            found             confirmed             missed
+//   SEARCH --------> CHECK --------------> LOCK ------------> FLYWHEEL
+//    ^  ^              |                     ^      found       |  |
+//    |  +--- missed ---+                     +------------------+  |
+//    +---------------------- missed too often ---------------------+
+//
+//   SEARCH    Correlates at every bit, and accepts up to `search_errors` wrong bits.
+//   CHECK     Needs `check_frames` more patterns, a frame apart, as strictly.
+//   LOCK      Expects each pattern, with up to `lock_errors`. One that lies up to `slip_bits` away
+//             is a bit slip, and is followed.
+//   FLYWHEEL  Keeps the frame timing through up to `flywheel_frames` missed patterns in a row.
+//
+// Unlike a hardware synchroniser, this one works on a history of the bits, and so can go back.
+// The search resumes just after a false pattern, which therefore costs no true one. Frames are held
+// in CHECK and FLYWHEEL, and delivered only if a later pattern confirms them. Where too few
+// patterns are checked to rule out noise, each frame's soft bits must also pass the squelch
+// (squelch.h).
+//
+// Each state is a function below: search, check, and track for both LOCK and FLYWHEEL.
 #include "dsp/pcm/frame_sync.h"
 
 #include "dsp/base/numbers.h"
 
+// With fewer checks than this, the squelch is used.
 // At 2 Mb/s, noise gives two 16-bit patterns in a row three times an hour, and three once in years.
 enum {
     CHECK_FRAMES_AGAINST_NOISE = 2
@@ -16,53 +40,57 @@ bool frame_sync_open(struct frame_sync *sync, struct frame_format format,
         .tolerances = tolerances,
         .gaps = gaps,
         .kernels = kernels,
-        .sought = {.bits = (int)format.sync_bits, .allowed_errors = tolerances.search_errors},
+        .pattern = {.bits = (int)format.sync_bits, .allowed_errors = tolerances.search_errors},
         .sink = sink,
     };
     for (size_t bit = 0; bit < format.sync_bits; bit++)
-        sync->sought.expected[bit] =
+        sync->pattern.expected[bit] =
             -(uint32_t)(format.sync_pattern >> (format.sync_bits - 1 - bit) & 1);
-    // Besides those held: the last one delivered, the one awaited, and room for its slip.
+    // The history holds three frames besides those in check or on the flywheel: the last one
+    // delivered, the one awaited, and room for its slip.
     const size_t frames = (size_t)(tolerances.check_frames + tolerances.flywheel_frames) + 3;
     const size_t bits = frames * format.frame_bits + WORD_BITS;
     return bit_history_open(&sync->history, bits, error) &&
            (tolerances.check_frames >= CHECK_FRAMES_AGAINST_NOISE ||
-            noise_screen_open(&sync->screen, bits, error));
+            squelch_open(&sync->squelch, bits, error));
 }
 
 void frame_sync_close(struct frame_sync *sync)
 {
     bit_history_close(&sync->history);
-    noise_screen_close(&sync->screen);
+    squelch_close(&sync->squelch);
 }
 
+// Also notes how far the stream must get, so that no step is tried again before then.
 static bool has_arrived(struct frame_sync *sync, uint64_t first_bit, size_t bits)
 {
     sync->awaited_bit = first_bit + bits;
     return sync->awaited_bit <= sync->history.end_bit;
 }
 
-static int upright_errors_at(const struct frame_sync *sync, uint64_t bit)
+// The Hamming distance between the sync pattern and the bits from there on.
+static int normal_errors_at(const struct frame_sync *sync, uint64_t bit)
 {
     return count_ones(bit_history_read(&sync->history, bit, sync->format.sync_bits) ^
                       sync->format.sync_pattern);
 }
 
+// The same, in the polarity that the search found.
 static int errors_at(const struct frame_sync *sync, uint64_t bit)
 {
-    const int errors = upright_errors_at(sync, bit);
+    const int errors = normal_errors_at(sync, bit);
     return sync->is_inverted ? (int)sync->format.sync_bits - errors : errors;
 }
 
-static bool is_screened(const struct frame_sync *sync)
+static bool has_squelch(const struct frame_sync *sync)
 {
-    return sync->screen.bits != NULL;
+    return sync->squelch.bits != NULL;
 }
 
-// For a frame that has arrived.
+// The whole frame must have arrived.
 static bool is_noise(const struct frame_sync *sync, uint64_t first_bit)
 {
-    return !noise_screen_passes(&sync->screen, first_bit, sync->format.frame_bits);
+    return !squelch_passes(&sync->squelch, first_bit, sync->format.frame_bits);
 }
 
 static uint64_t next_pattern_bit(const struct frame_sync *sync)
@@ -81,7 +109,7 @@ static bool lies_across_gap(const struct frame_sync *sync, uint64_t first_bit)
                             history->samples_per_bit);
 }
 
-// False if the frame is left out.
+// Packs the frame in normal polarity and passes it on. Returns false if it is left out.
 static bool deliver(struct frame_sync *sync, uint64_t first_bit)
 {
     if (lies_across_gap(sync, first_bit)) {
@@ -112,16 +140,16 @@ static bool deliver(struct frame_sync *sync, uint64_t first_bit)
     return true;
 }
 
-// The first place from `first_bit` on with the pattern, either way up; or else `end_bit`. The
-// places between the two may touch MATCH_WORDS words at most.
+// The first place from `first_bit` on with the pattern in either polarity, or else `end_bit`. The
+// places between the two may touch CORRELATOR_WORDS words at most.
 static uint64_t find_pattern(const struct frame_sync *sync, uint64_t first_bit, uint64_t end_bit)
 {
     const uint64_t origin_bit = first_bit - first_bit % WORD_BITS;
     const size_t count = (end_bit - origin_bit + WORD_BITS - 1) / WORD_BITS;
-    uint32_t words[MATCH_WORDS + 1], places[MATCH_WORDS];
-    for (size_t word = 0; word <= MATCH_WORDS; word++)
+    uint32_t words[CORRELATOR_WORDS + 1], places[CORRELATOR_WORDS];
+    for (size_t word = 0; word <= CORRELATOR_WORDS; word++)
         words[word] = bit_history_word(&sync->history, origin_bit + word * WORD_BITS)->bits;
-    sync->kernels->match(words, count, &sync->sought, places);
+    sync->kernels->correlate(words, count, &sync->pattern, places);
 
     places[0] &= UINT32_MAX >> (first_bit - origin_bit);
     for (size_t word = 0; word < count; word++)
@@ -131,14 +159,14 @@ static uint64_t find_pattern(const struct frame_sync *sync, uint64_t first_bit, 
     return end_bit;
 }
 
-// These three take a step, and return false if they need more bits for it.
+// The states. Each takes one step, and returns false if it needs more bits for that.
 
-// It waits for the kernel's fill of bits, unless a frame could be delivered sooner.
+// For speed, it waits for as many bits as the correlator takes at once, but never for over a frame.
 static bool search(struct frame_sync *sync)
 {
     const struct frame_format *format = &sync->format;
     const uint64_t first_bit = sync->search_bit;
-    const size_t places = (size_t)MATCH_WORDS * WORD_BITS - first_bit % WORD_BITS;
+    const size_t places = (size_t)CORRELATOR_WORDS * WORD_BITS - first_bit % WORD_BITS;
     if (!has_arrived(sync, first_bit, fewer(places + format->sync_bits, format->frame_bits)))
         return false;
     const uint64_t end_bit =
@@ -148,7 +176,7 @@ static bool search(struct frame_sync *sync)
         return true;
 
     sync->frame_bit = sync->search_bit++;
-    sync->is_inverted = upright_errors_at(sync, sync->frame_bit) > sync->tolerances.search_errors;
+    sync->is_inverted = normal_errors_at(sync, sync->frame_bit) > sync->tolerances.search_errors;
     sync->held_frames = 1;
     sync->status.state = FRAME_CHECK;
     return true;
@@ -156,7 +184,7 @@ static bool search(struct frame_sync *sync)
 
 static bool check(struct frame_sync *sync)
 {
-    if (is_screened(sync) && sync->held_frames == 1) {
+    if (has_squelch(sync) && sync->held_frames == 1) {
         if (!has_arrived(sync, sync->frame_bit, sync->format.frame_bits))
             return false;
         if (is_noise(sync, sync->frame_bit)) {
@@ -166,7 +194,7 @@ static bool check(struct frame_sync *sync)
         }
     }
     if (sync->held_frames > sync->tolerances.check_frames) {
-        sync->held_frames = 0; // following them from the first delivers them
+        sync->held_frames = 0; // tracking starts at the first of them, and so delivers them
         sync->status.state = FRAME_LOCK;
         sync->status.is_inverted = sync->is_inverted;
         return true;
@@ -198,7 +226,8 @@ static int64_t find_slip(const struct frame_sync *sync, uint64_t bit)
     return found;
 }
 
-// The slip may have come anywhere among them, so each lies where its own pattern fits better.
+// Delivers the flywheel's frames. The slip may have come anywhere among them, so each is placed
+// where its own pattern fits better.
 static void deliver_held(struct frame_sync *sync, int64_t slip)
 {
     for (; sync->held_frames > 0; sync->held_frames--) {
@@ -209,13 +238,8 @@ static void deliver_held(struct frame_sync *sync, int64_t slip)
     }
 }
 
-static void lose_lock(struct frame_sync *sync)
-{
-    sync->status.state = FRAME_SEARCH;
-    sync->status.lock_losses++;
-}
-
-static bool follow(struct frame_sync *sync)
+// LOCK and FLYWHEEL differ only in whether frames are being held.
+static bool track(struct frame_sync *sync)
 {
     const struct frame_format *format = &sync->format;
     const uint64_t expected_bit = next_pattern_bit(sync);
@@ -224,12 +248,12 @@ static bool follow(struct frame_sync *sync)
     const int64_t slip = find_slip(sync, expected_bit);
     const uint64_t bit = expected_bit + (uint64_t)slip;
     const bool has_pattern = errors_at(sync, bit) <= sync->tolerances.lock_errors;
-    if (has_pattern && is_screened(sync) && !has_arrived(sync, bit, format->frame_bits))
+    if (has_pattern && has_squelch(sync) && !has_arrived(sync, bit, format->frame_bits))
         return false;
-    if (!has_pattern || (is_screened(sync) && is_noise(sync, bit))) {
-        sync->status.state = FRAME_FLYWHEEL;
-        if (++sync->held_frames > sync->tolerances.flywheel_frames)
-            lose_lock(sync);
+    if (!has_pattern || (has_squelch(sync) && is_noise(sync, bit))) {
+        const bool is_lost = ++sync->held_frames > sync->tolerances.flywheel_frames;
+        sync->status.state = is_lost ? FRAME_SEARCH : FRAME_FLYWHEEL;
+        sync->status.lock_losses += is_lost;
         return true;
     }
 
@@ -241,7 +265,7 @@ static bool follow(struct frame_sync *sync)
         return false;
     deliver(sync, bit);
     sync->frame_bit += format->frame_bits;
-    sync->search_bit = bit + format->sync_bits;
+    sync->search_bit = bit + format->sync_bits; // where a loss of lock would resume
     return true;
 }
 
@@ -251,15 +275,15 @@ static void advance(struct frame_sync *sync)
         const enum frame_state state = sync->status.state;
         has_moved = state == FRAME_SEARCH  ? search(sync)
                     : state == FRAME_CHECK ? check(sync)
-                                           : follow(sync);
+                                           : track(sync);
     }
 }
 
-void frame_sync_take(struct frame_sync *sync, const struct data_run *run)
+void frame_sync_take(struct frame_sync *sync, const struct soft_bits *bits)
 {
-    bit_history_append(&sync->history, run);
-    if (is_screened(sync))
-        noise_screen_append(&sync->screen, run);
+    bit_history_append(&sync->history, bits);
+    if (has_squelch(sync))
+        squelch_append(&sync->squelch, bits->line);
     if (sync->history.end_bit >= sync->awaited_bit)
         advance(sync);
 }

@@ -1,19 +1,13 @@
-// The frame synchroniser: search, check, lock and flywheel.
-//
-// It works on a history of the bits, and so can go back. A false pattern costs no true one, since
-// the search resumes just after it. The frames that were checked, or crossed on the flywheel, are
-// delivered once a later pattern bears them out, and never if none does.
+// The frame synchroniser's settings, results and state. frame_sync.c opens with how it works.
 #pragma once
 
 #include "dsp/pcm/bit_history.h"
-#include "dsp/pcm/frame_format.h"
-#include "dsp/pcm/gap_list.h"
 #include "dsp/pcm/kernels.h"
-#include "dsp/pcm/noise_screen.h"
+#include "dsp/pcm/squelch.h"
 
 enum {
-    MAX_SYNC_ERRORS = MAX_SYNC_BITS / 2,
-    MAX_SLIP_BITS = MIN_SYNC_BITS / 2, // under half of any frame
+    MAX_SYNC_ERRORS = MAX_SYNC_BITS / 2, // with more, a pattern could not be told from its inverse
+    MAX_SLIP_BITS = MIN_SYNC_BITS / 2,   // under half of any frame
 };
 
 struct frame_tolerances {
@@ -21,11 +15,12 @@ struct frame_tolerances {
     int lock_errors;     // the same, where a pattern is expected
     int check_frames;    // patterns that must follow the first
     int flywheel_frames; // patterns that may be missed in a row
-    int slip_bits;       // how far either way a pattern is followed
+    int slip_bits;       // how far either way from its expected place a pattern is sought
 };
 
-// With these, noise passes the search no more often than it matches 16 bits exactly, and passes for
-// an expected pattern less than one time in 400.
+// The default tolerances allow one more error for every 5 bits of pattern. By the binomial
+// distribution, noise then passes the search no more often than it matches 16 bits exactly, and
+// passes for an expected pattern less than one time in 400.
 static inline int usual_search_errors(size_t sync_bits)
 {
     return ((int)sync_bits - MIN_SYNC_BITS) / 5;
@@ -57,7 +52,7 @@ struct frame_status {
 struct frame {
     struct time_tag time_tag; // with the link as it was at the frame's middle
     int sync_errors;
-    const uint8_t *bytes; // right way up; the last is filled with zeros
+    const uint8_t *bytes; // in normal polarity; the last is padded with zeros
     size_t byte_count;
 };
 
@@ -71,18 +66,18 @@ struct frame_sync {
     struct frame_tolerances tolerances;
     const struct gap_list *gaps;
     const struct pcm_kernels *kernels;
-    struct sought_pattern sought;
+    struct correlator_pattern pattern;
     struct frame_sink sink;
     struct bit_history history;
-    struct noise_screen screen; // open only if too few patterns are checked to rule noise out
+    struct squelch squelch; // open only if too few patterns are checked to rule noise out
     struct frame_status status;
 
     uint64_t awaited_bit; // the next step needs the bits up to here
     uint64_t search_bit;  // where the search is, or would resume
     uint64_t frame_bit;   // where the first frame that is not delivered begins
     int held_frames;      // from there on, whose patterns have been checked or missed
-    bool is_inverted;
-    uint8_t bytes[MAX_FRAME_BITS / 8 + 4];
+    bool is_inverted;     // the polarity that is being checked or tracked
+    uint8_t bytes[MAX_FRAME_BITS / 8 + WORD_BYTES];
 };
 
 // The gaps must outlive it. Close it even if this fails.
@@ -92,7 +87,8 @@ bool frame_sync_open(struct frame_sync *sync, struct frame_format format,
                      struct error *error);
 void frame_sync_close(struct frame_sync *sync);
 
-void frame_sync_take(struct frame_sync *sync, const struct data_run *run);
+// Takes the line decoder's output. Frames go to the sink as they are confirmed.
+void frame_sync_take(struct frame_sync *sync, const struct soft_bits *bits);
 
 // At the end of the stream: stops waiting for patterns, and searches the bits that this held up.
 void frame_sync_finish(struct frame_sync *sync);

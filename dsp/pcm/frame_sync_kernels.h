@@ -1,5 +1,6 @@
-// The search for a sync pattern. Each bit of a vector stands for one place in the stream, and the
-// errors at all of them are counted at once, with a vector for each binary digit of the counts.
+// The frame synchroniser's correlator, which finds where the Hamming distance to the sync pattern
+// is small enough. It is bit-sliced: each bit of a vector stands for one place in the stream, and
+// the errors at all those places are counted at once, with a vector for each binary digit.
 #pragma once
 
 #include <stddef.h>
@@ -29,6 +30,7 @@ KERNEL_INLINE place_flags next_wrong(struct sliding_words *words, uint32_t expec
     return wrong;
 }
 
+// Adds two error flags to each count: a full adder, and then a ripple carry.
 KERNEL_INLINE void count_two(place_flags digits[COUNT_DIGITS], place_flags first,
                              place_flags second)
 {
@@ -41,6 +43,7 @@ KERNEL_INLINE void count_two(place_flags digits[COUNT_DIGITS], place_flags first
     }
 }
 
+// Compares each count with a constant, from the lowest digit up.
 KERNEL_INLINE place_flags counts_at_least(const place_flags digits[COUNT_DIGITS], int least)
 {
     place_flags reached = ~(place_flags){0};
@@ -50,8 +53,8 @@ KERNEL_INLINE place_flags counts_at_least(const place_flags digits[COUNT_DIGITS]
     return reached;
 }
 
-static void match(const uint32_t *words, size_t count, const struct sought_pattern *pattern,
-                  uint32_t *places)
+static void correlate(const uint32_t *words, size_t count, const struct correlator_pattern *pattern,
+                      uint32_t *places)
 {
     for (size_t first = 0; first < count; first += VECTOR_WORDS) {
         struct sliding_words sliding;
@@ -66,6 +69,7 @@ static void match(const uint32_t *words, size_t count, const struct sought_patte
             const place_flags wrong = next_wrong(&sliding, pattern->expected[bit]);
             count_two(errors, wrong, next_wrong(&sliding, pattern->expected[bit + 1]));
         }
+        // Nearly all bits wrong is the inverted pattern.
         const place_flags found = ~counts_at_least(errors, pattern->allowed_errors + 1) |
                                   counts_at_least(errors, pattern->bits - pattern->allowed_errors);
         memcpy(places + first, &found, sizeof found);

@@ -1,4 +1,4 @@
-// Compiled once for each instruction set.
+// The PCM stage's table of kernels. It is compiled once for each instruction set.
 #include "dsp/pcm/kernels.h"
 
 #include "dsp/pcm/frame_sync_kernels.h"
@@ -7,7 +7,8 @@
 const struct pcm_kernels FOR_THESE_LANES(pcm_kernels_plain, pcm_kernels_avx2,
                                          pcm_kernels_avx512) = {
     .signs = signs,
-    .soften = soften,
-    .add_chances = add_chances,
-    .match = match,
+    .decode_soft = decode_soft,
+    .quantise = quantise,
+    .add_probabilities = add_probabilities,
+    .correlate = correlate,
 };

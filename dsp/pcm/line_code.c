@@ -1,6 +1,5 @@
+// The line encoder and decoder. line_code.h has the rule that all the codes follow.
 #include "dsp/pcm/line_code.h"
-
-#include <float.h>
 
 struct code_rule code_rule_of(enum line_code code)
 {
@@ -23,7 +22,7 @@ struct line_coder line_coder_start(enum line_code code, bool inverts_data)
     return coder;
 }
 
-// For each bit of the line, what the code adds to the data there.
+// For each bit of the line, the terms that the code XORs with the data there.
 static uint64_t feedback(const struct code_rule *rule, uint64_t line)
 {
     return (rule->taps[0] ? line >> rule->taps[0] : 0) ^
@@ -37,33 +36,19 @@ bool line_encode(struct line_coder *coder, bool data)
     return coder->line & 1;
 }
 
-static float ebn0_of(const struct link_estimate *link)
+void line_decoder_take(void *context, const struct soft_bits *line)
 {
-    if (!link->locked)
-        return 0;
-    const float ebn0 = (float)link->signal_energy / (float)link->noise_density;
-    return ebn0 > 0 && ebn0 < FLT_MAX ? ebn0 : FLT_MIN; // 0 would say that there is no lock
-}
+    struct line_decoder *decoder = context;
+    struct line_coder *coder = &decoder->coder;
+    struct soft_bits data = *line;
+    data.line = line;
+    coder->line = coder->line << line->count | line->hard;
+    data.hard = (uint32_t)((coder->line ^ feedback(&coder->rule, coder->line)) &
+                           lowest_bits(line->count) & ~line->erased);
 
-struct data_run line_decode(struct line_coder *coder, const struct pcm_kernels *kernels,
-                            const struct soft_bits *decisions)
-{
-    const size_t count = decisions->count;
-    float room[WORD_BITS];
-    const struct margin_signs signs =
-        kernels->signs(whole_word_of_margins(decisions->soft, count, room));
-    const uint32_t ones = signs.positive >> (WORD_BITS - count);
-    const uint64_t known =
-        decisions->link.locked ? lowest_bits(count) : ones | signs.negative >> (WORD_BITS - count);
-    coder->line = coder->line << count | ones;
-    return (struct data_run){
-        .time_tag = {decisions->first_bit, decisions->first_sample, ebn0_of(&decisions->link)},
-        .samples_per_bit = decisions->samples_per_bit,
-        .count = count,
-        .line = ones,
-        .data = (uint32_t)((coder->line ^ feedback(&coder->rule, coder->line)) & known),
-        .soft = decisions->soft,
-        .llr_scale = decisions->link.llr_scale,
-        .signal_present = decisions->link.signal_present,
-    };
+    float padded[WORD_BITS];
+    decoder->kernels->decode_soft(pad_to_word(line->soft, line->count, padded), line->count,
+                                  coder->rule.taps, coder->rule.inverts, &decoder->soft);
+    data.soft = decoder->soft.data;
+    bit_sink_take(&decoder->sink, &data);
 }

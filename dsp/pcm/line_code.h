@@ -1,8 +1,15 @@
-// The line codes of IRIG 106 chapter 4.
+// The PCM line codes of IRIG 106 chapter 4, and the standard's 15-stage randomizer (RNRZ-L).
+//
+// With y the bits on the line and d the data, every code is one rule, which the decoder applies:
+//
+//     d[n] = y[n] ^ y[n - taps[0]] ^ y[n - taps[1]] ^ inverts
+//
+// A decoded soft value is the max-log approximation of that XOR's LLR, also known as the min-sum
+// rule: it has the sign of the XOR, and the least of the magnitudes. It takes errors on the line as
+// independent. The detector's come mostly in pairs, which error_probability.h allows for.
 #pragma once
 
 #include "dsp/base/soft_bits.h"
-#include "dsp/pcm/data_run.h"
 #include "dsp/pcm/kernels.h"
 
 enum line_code {
@@ -15,9 +22,8 @@ enum line_code {
     CODE_BIPHASE_S,
 };
 
-// Every code is line[n] = data[n] ^ inverts ^ the earlier bits of the line that its taps name.
 struct code_rule {
-    int taps[2]; // how many bits back; 0 for none
+    int taps[2]; // how many bits back, up to SOFT_HISTORY_BITS; 0 leaves the term out
     bool inverts;
     bool is_biphase; // each bit of the line is sent for half its time, and then its opposite
 };
@@ -30,7 +36,7 @@ static inline int symbols_per_bit(enum line_code code)
     return code_rule_of(code).is_biphase ? 2 : 1;
 }
 
-// Serves either direction.
+// The shift register, which serves either direction.
 struct line_coder {
     struct code_rule rule;
     uint64_t line; // its latest bits, the newest lowest
@@ -42,7 +48,14 @@ struct line_coder line_coder_start(enum line_code code, bool inverts_data);
 // Returns the next bit of the line.
 bool line_encode(struct line_coder *coder, bool data);
 
-// Takes 1 to WORD_BITS decisions; for biphase, with their halves already paired. A bit of which
-// nothing is known comes out as 0, whatever the code.
-struct data_run line_decode(struct line_coder *coder, const struct pcm_kernels *kernels,
-                            const struct soft_bits *decisions);
+// Starts zeroed but for the first three members.
+struct line_decoder {
+    struct line_coder coder;
+    const struct pcm_kernels *kernels;
+    struct bit_sink sink; // gets the data
+    struct soft_xor soft;
+};
+
+// The `take` of a bit_sink whose context is a line decoder. The bits must have been sliced, and for
+// biphase paired. An erased bit comes out as 0, whatever the code.
+void line_decoder_take(void *decoder, const struct soft_bits *line);

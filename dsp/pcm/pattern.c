@@ -1,3 +1,4 @@
+// Linear-feedback shift registers for the PN patterns, stepped by a bit or by a word.
 #include "dsp/pcm/pattern.h"
 
 #include "dsp/base/random.h"
@@ -11,9 +12,9 @@ struct recurrence pattern_recurrence(enum pattern_kind kind)
     return recurrences[kind];
 }
 
-// With D a delay of one bit and f = D^length + D^tap, the new word is what the old one feeds into
-// it, over 1 + f. Modulo 2, that is times (1 + f)(1 + f^2)(1 + f^4)..., and squaring f only doubles
-// its delays.
+// Let D be a delay of one bit, and f = D^length + D^tap. The new word is g / (1 + f), where g is
+// what the old word feeds into it. Over GF(2), 1 / (1 + f) = (1 + f)(1 + f^2)(1 + f^4)..., and
+// squaring f only doubles its two delays, so a few shifts give all 32 bits.
 uint32_t recurrence_next_word(struct recurrence recurrence, uint32_t word)
 {
     uint32_t next = word << (32 - recurrence.length) ^ word << (32 - recurrence.tap);

@@ -1,4 +1,5 @@
-// Data for test signals: the standard pseudo-noise sequences, and random bits from a seed.
+// Test patterns: pseudo-noise (PN) sequences of maximal length, from the shift-register polynomials
+// of ITU-T O.150, and random bits from a seed.
 #pragma once
 
 #include <stdbool.h>
@@ -30,6 +31,6 @@ struct pattern {
     uint64_t state;
 };
 
-// PNn begins with its run of n ones, is not inverted, and takes no notice of the seed.
+// PNn begins with its run of n ones, is not inverted, and ignores the seed.
 struct pattern pattern_start(enum pattern_kind kind, uint64_t seed);
 bool pattern_next(struct pattern *pattern);

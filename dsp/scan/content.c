@@ -43,9 +43,9 @@ static struct bert_status test(const struct bit_list *data, enum pattern_kind ki
     struct bert bert;
     bert_init(&bert, kind, CODE_NRZ_L, BIT_LIST_CAPACITY);
     for (size_t first = 0; first + WORD_BITS <= data->count; first += WORD_BITS) {
-        struct data_run run = {.count = WORD_BITS};
+        struct soft_bits run = {.count = WORD_BITS};
         for (size_t at = first; at < first + WORD_BITS; at++)
-            run.data = run.data << 1 | data->bits[at];
+            run.hard = run.hard << 1 | data->bits[at];
         bert_take(&bert, &run);
     }
     bert_finish(&bert);

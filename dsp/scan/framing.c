@@ -14,7 +14,7 @@
 
 #include "dsp/base/memory.h"
 #include "dsp/base/numbers.h"
-#include "dsp/pcm/data_run.h"
+#include "dsp/pcm/packed_bits.h"
 #include "dsp/pcm/pattern.h"
 
 enum {

@@ -1,5 +1,5 @@
-// Times what follows the receiver, on one thread: from decisions to an output's messages, with the
-// derandomizer, the frame synchroniser and the error rate tester all on.
+// Times what follows the receiver, on one thread: from soft bits to an output's messages, with the
+// derandomizer, the frame synchroniser and the BERT all on.
 #include <stdio.h>
 
 #include "daemon/pipeline/channel.h"
@@ -10,7 +10,7 @@
 #include "tests/bench/bench.h"
 
 enum {
-    BITS = 1 << 17, // these stay in the cache, as a receiver's latest margins do
+    BITS = 1 << 17, // these stay in the cache, as a receiver's latest soft bits do
     FRAME_BITS = 1024,
     BITS_PER_ERROR = 2800, // as at 7 dB
     RUNS_PER_STEP = 64,    // between sendings, as for a millisecond of input
@@ -27,13 +27,13 @@ enum stream {
 struct trial {
     struct settings settings;
     struct timeline *timeline;
-    struct channel channel;
+    struct channel *channel;
     float soft[STREAM_COUNT][BITS];
     enum stream stream;
     uint64_t bits, bytes;
 };
 
-static void make_margins(struct trial *trial, enum stream stream)
+static void make_soft_bits(struct trial *trial, enum stream stream)
 {
     const struct frame_format frames = {0xFE6B2840, 32, FRAME_BITS};
     struct test_stream source = test_stream_start(&(struct test_stream_settings){
@@ -43,7 +43,7 @@ static void make_margins(struct trial *trial, enum stream stream)
     });
     for (uint64_t bit = 0; bit < BITS; bit++) {
         const bool is_wrong = random_at(~bit) % BITS_PER_ERROR == 0;
-        const float size = is_wrong ? 1 : 14 + (float)(random_at(bit) % 16); // log odds, at 7 dB
+        const float size = is_wrong ? 1 : 14 + (float)(random_at(bit) % 16); // the LLR, at 7 dB
         trial->soft[stream][bit] = test_stream_next_symbol(&source) != is_wrong ? size : -size;
     }
 }
@@ -72,16 +72,15 @@ static void take_stream(void *context)
         run.first_bit = trial->bits;
         run.first_sample = (double)trial->bits * run.samples_per_bit;
         run.soft = trial->soft[trial->stream] + index * SEGMENT_BITS;
-        channel_take_decisions(&trial->channel, &run);
+        channel_take_decisions(trial->channel, &run);
         if (index % RUNS_PER_STEP == 0)
-            decoder_send(&trial->channel.decoder);
+            channel_send(trial->channel);
     }
 }
 
 static bool found_what_is_there(const struct trial *trial, struct error *error)
 {
-    struct channel_status status;
-    decoder_read_status(&trial->channel.decoder, &status);
+    const struct channel_status status = channel_read_status(trial->channel, METER_WHOLE_RUN);
     const double framed = (double)(status.frames.frames * FRAME_BITS) / (double)trial->bits;
     const double tested = (double)status.bert.total.bits / (double)trial->bits;
     return (fabs(framed - (trial->stream == STREAM_OF_FRAMES)) < 0.01 &&
@@ -92,15 +91,14 @@ static bool found_what_is_there(const struct trial *trial, struct error *error)
 
 static bool time_stream(struct trial *trial, enum stream stream, struct error *error)
 {
-    const struct output_plan params = {trial->timeline, sink_of, trial};
-    memset(&trial->channel, 0, sizeof trial->channel);
+    const struct output_plan outputs = {trial->timeline, sink_of, trial};
     trial->stream = stream;
     trial->bits = trial->bytes = 0;
-    bool ok = channel_open(&trial->channel, &trial->settings, 0, &params, error);
-    if (ok)
-        printf("%10.0f", BITS / 1e6 / median_seconds(take_stream, trial));
-    ok = ok && found_what_is_there(trial, error);
-    channel_close(&trial->channel);
+    if (!(trial->channel = channel_create(&trial->settings, 0, &outputs, error)))
+        return false;
+    printf("%10.0f", BITS / 1e6 / median_seconds(take_stream, trial));
+    const bool ok = found_what_is_there(trial, error);
+    channel_destroy(trial->channel);
     return ok;
 }
 
@@ -127,7 +125,7 @@ bool bench_pcm(struct error *error)
     if (!trial)
         return false;
     for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
-        make_margins(trial, stream);
+        make_soft_bits(trial, stream);
     settings_init(&trial->settings);
     printf("\nPCM stage on one thread, Mbit/s (RNRZ-L, frames of %d bits and the PN23 tester on)\n"
            "%-12s%10s%10s%10s\n",

@@ -1,9 +1,9 @@
 #include "tests/support/bit_string.h"
-#include "dsp/pcm/kernels.h"
 
 #include <stdlib.h>
 #include <string.h>
 
+#include "dsp/pcm/slicer.h"
 #include "tests/support/check.h"
 
 struct bit_string *bit_string_create(void)
@@ -69,22 +69,13 @@ void bit_string_decide(const struct bit_string *string, uint64_t seed, struct bi
     }
 }
 
-struct decoding {
-    struct line_coder coder;
-    void (*take)(void *context, const struct data_run *run);
-    void *context;
-};
-
-static void decode(void *context, const struct soft_bits *decisions)
-{
-    struct decoding *decoding = context;
-    const struct data_run run = line_decode(&decoding->coder, &pcm_kernels_plain, decisions);
-    decoding->take(decoding->context, &run);
-}
-
 void bit_string_decode(const struct bit_string *string, enum line_code code, uint64_t seed,
-                       void (*take)(void *context, const struct data_run *run), void *context)
+                       void (*take)(void *context, const struct soft_bits *data), void *context)
 {
-    struct decoding decoding = {line_coder_start(code, false), take, context};
-    bit_string_decide(string, seed, (struct bit_sink){.take = decode, .context = &decoding});
+    struct line_decoder decoder = {.coder = line_coder_start(code, false),
+                                   .kernels = &pcm_kernels_plain,
+                                   .sink = {.take = take, .context = context}};
+    struct slicer slicer = {.kernels = &pcm_kernels_plain,
+                            .sink = {.take = line_decoder_take, .context = &decoder}};
+    bit_string_decide(string, seed, (struct bit_sink){.take = slicer_take, .context = &slicer});
 }

@@ -24,10 +24,10 @@ void bit_string_add_random(struct bit_string *string, size_t bits, uint64_t *see
 void bit_string_slip(struct bit_string *string, size_t at, int bits);
 void bit_string_invert(struct bit_string *string, size_t first, size_t count);
 
-// As a receiver in lock at 10 dB would, with margins of 1 and log odds of 10. The seed picks the
+// As a receiver in lock at 10 dB would, with soft values of 1 and LLRs of 10. The seed picks the
 // runs' lengths.
 void bit_string_decide(const struct bit_string *string, uint64_t seed, struct bit_sink sink);
 
-// The same, through the line code.
+// The same, through the slicer and the line decoder.
 void bit_string_decode(const struct bit_string *string, enum line_code code, uint64_t seed,
-                       void (*take)(void *context, const struct data_run *run), void *context);
+                       void (*take)(void *context, const struct soft_bits *data), void *context);

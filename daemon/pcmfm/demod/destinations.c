@@ -148,7 +148,7 @@ bool destinations_lack_frames(const struct destinations *destinations)
     bool wants_frames = false;
     for (size_t index = 0; index < destinations->sinks.count; index++) {
         const enum output_format format = destinations->sinks.sinks[index]->encoder.format;
-        if (format != OUTPUT_FRAMES && format != OUTPUT_FRAMES_JSON)
+        if (!format_needs_frames(format))
             continue;
         if (destinations->files[index].bytes > 0)
             return false;

@@ -1,7 +1,7 @@
 // UTC as text, and the time of a sample.
 #include "tests/support/check.h"
 
-#include "daemon/format/time_tag_json.h"
+#include "daemon/format/message.h"
 
 static void every_spelling_of_a_time_means_the_same(void **state)
 {

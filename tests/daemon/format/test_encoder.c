@@ -4,12 +4,16 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "daemon/format/ch10.h"
 #include "daemon/format/encoder.h"
+#include "daemon/format/tmats.h"
+#include "dsp/pcm/error_probability.h"
 #include "tests/support/bit_string.h"
 
 enum {
     BITS = 40003,
     MOST_MESSAGES = 256,
+    DQE_HEADER_BYTES = 6,
 };
 
 static const int64_t START_NS = 1741955696 * NS_PER_S; // 2025-03-14T12:34:56Z
@@ -28,7 +32,7 @@ struct trial {
 static void record(void *context, const struct message *message)
 {
     struct trial *trial = context;
-    assert_in_range(message->count, 1, trial->encoder.batch.sink.most_bytes);
+    assert_in_range(message->count, 1, trial->encoder.sink.most_bytes);
     assert_true(trial->message_count < MOST_MESSAGES);
     struct message *kept = &trial->messages[trial->message_count++];
     *kept = *message;
@@ -64,9 +68,18 @@ static struct trial *start(void **state, enum output_format format)
     return trial;
 }
 
-static void take_run(void *encoder, const struct data_run *run)
+static void take_run(void *encoder, const struct soft_bits *run)
 {
-    encoder_take_run(encoder, run);
+    encoder_take_bits(encoder, run);
+}
+
+static void take_word(struct trial *trial, struct time_tag time_tag)
+{
+    encoder_take_bits(&trial->encoder, &(struct soft_bits){.first_bit = time_tag.first_bit,
+                                                           .first_sample = time_tag.first_sample,
+                                                           .samples_per_bit = 10,
+                                                           .count = WORD_BITS,
+                                                           .ebn0 = time_tag.ebn0});
 }
 
 static void encode(struct trial *trial, size_t random_bits)
@@ -91,7 +104,7 @@ static void assert_hex(const uint8_t *bytes, size_t count, const char *digits)
     free(expected);
 }
 
-static void assert_stamped(const struct message *message, size_t first_bit)
+static void assert_time_tag(const struct message *message, size_t first_bit)
 {
     assert_int_equal(message->time_tag.first_bit, first_bit);
     assert_near(message->time_tag.first_sample, first_bit * BIT_STRING_SAMPLES_PER_BIT, 0);
@@ -107,7 +120,7 @@ static void bits_are_packed_and_only_the_end_fills_a_byte(void **state)
     assert_int_equal(trial->count, (BITS + 7) / 8);
     assert_packed(trial->bytes, trial->count, trial->data->bits);
     for (const struct message *each = trial->messages; each->count > 0; each++)
-        assert_stamped(each, 8 * (size_t)(each->bytes - trial->bytes));
+        assert_time_tag(each, 8 * (size_t)(each->bytes - trial->bytes));
 }
 
 static void bits_are_unpacked(void **state)
@@ -124,11 +137,15 @@ static void soft_bits_are_eighths_that_saturate_and_keep_their_sign_but_in_noise
     struct trial *trial = start(state, OUTPUT_SOFT);
     const float soft[] = {1, -2.55f, 1e-9f, -1e-9f, 0, 1e30f, -1e30f};
     const int8_t expected[][7] = {{4, -10, 1, -1, 0, 127, -127}, {1, -1, 1, -1, 0, 1, -1}, {0}};
-    for (int step = 0; step < 3; step++)
-        encoder_take_run(&trial->encoder, &(struct data_run){.count = COUNT_OF(soft),
-                                                             .soft = soft,
-                                                             .llr_scale = step ? 0 : 0.5f,
-                                                             .signal_present = step < 2});
+    for (int step = 0; step < 3; step++) {
+        const struct soft_bits line = {
+            .count = COUNT_OF(soft),
+            .soft = soft,
+            .link = {.signal_present = step < 2, .llr_scale = step ? 0 : 0.5f}};
+        encoder_take_bits(
+            &trial->encoder,
+            &(struct soft_bits){.count = line.count, .link = line.link, .line = &line});
+    }
     encoder_finish(&trial->encoder);
     assert_int_equal(trial->count, sizeof expected);
     assert_memory_equal(trial->bytes, expected, sizeof expected);
@@ -140,12 +157,10 @@ static void a_message_ends_where_lock_changes_or_time_jumps(void **state)
     static const struct time_tag time_tags[] = {
         {0, 0, 0}, {32, 320, 0}, {64, 640, 5}, {96, 960, 6}, {128, 9e6, 6}};
     for (size_t index = 0; index < COUNT_OF(time_tags); index++)
-        encoder_take_run(
-            &trial->encoder,
-            &(struct data_run){.time_tag = time_tags[index], .samples_per_bit = 10, .count = 32});
+        take_word(trial, time_tags[index]);
     encoder_finish(&trial->encoder);
     assert_int_equal(trial->message_count, 3);
-    assert_stamped(&trial->messages[1], 64);
+    assert_time_tag(&trial->messages[1], 64);
     assert_near(trial->messages[2].time_tag.first_sample, 9e6, 0);
 }
 
@@ -159,10 +174,10 @@ static void the_quality_metric_has_its_known_values(void **state)
                    {1e-3, 16382}, {1e-4, 21845},  {1e-5, 27307}, {1e-6, 32768},
                    {1e-9, 49152}, {1e-12, 65535}, {1e-14, 65535}};
     for (size_t index = 0; index < COUNT_OF(vectors); index++)
-        assert_int_equal(dqe_metric(vectors[index].error_rate), vectors[index].metric);
+        assert_int_equal(data_quality_metric(vectors[index].error_rate), vectors[index].metric);
 }
 
-static void a_dqe_header_tells_of_its_own_payload(void **state)
+static void a_dqe_header_describes_its_own_payload(void **state)
 {
     struct trial *trial = start(state, OUTPUT_DQE);
     encode(trial, 10 * 1024 + 512);
@@ -172,11 +187,11 @@ static void a_dqe_header_tells_of_its_own_payload(void **state)
         const struct message *message = &trial->messages[index];
         assert_int_equal(message->count, DQE_HEADER_BYTES + 128);
         assert_hex(message->bytes, 4, "FAC4 0000");
-        // Log odds of 10; but half of the last is filler, and half of that is wrong.
+        // LLRs of 10; but half of the last is filler, and half of that is wrong.
         assert_near(256 * message->bytes[4] + message->bytes[5],
-                    dqe_metric(index < 10 ? exp(-10) : 0.25), 10);
+                    data_quality_metric(index < 10 ? exp(-10) : 0.25), 10);
         assert_packed(message->bytes + DQE_HEADER_BYTES, 128, trial->data->bits + 1024 * index);
-        assert_stamped(message, 1024 * index);
+        assert_time_tag(message, 1024 * index);
     }
 }
 
@@ -197,8 +212,8 @@ static void chapter_10_packets_match_known_ones(void **state)
         packet, length,
         "25EB 0200 24000000 0A000000 03 00 00 09 809698000000 708B 00001000 6BFE4028 3412 0000");
 
-    ch10_put_transfer_header(packet, 0x7000005);
-    assert_hex(packet, CH10_TRANSFER_HEADER_BYTES, "01050000");
+    length = format_kind_of(OUTPUT_CH10)->put_datagram_header(packet, 0x7000005);
+    assert_hex(packet, length, "01050000");
 }
 
 static void a_chapter_10_stream_is_in_order_and_carries_spare_bits_over_a_pause(void **state)
@@ -217,7 +232,7 @@ static void a_chapter_10_stream_is_in_order_and_carries_spare_bits_over_a_pause(
         const struct message *message = &trial->messages[index];
         assert_int_equal(message->bytes[2], channels[index]);
         assert_int_equal(message->role, channels[index] ? MESSAGE_DEPENDENT : MESSAGE_PREAMBLE);
-        assert_stamped(message, bit);
+        assert_time_tag(message, bit);
         for (size_t at = CH10_HEAD_BYTES; channels[index] == 2 && at < message->count;
              at++, bit += 8)
             assert_packed(&message->bytes[at ^ 1], 1, trial->data->bits + bit);
@@ -249,7 +264,7 @@ static void a_step_back_in_time_gets_a_time_packet_and_leaves_the_counter_even(v
             assert_near(counter_of(message), 10 * round(message->time_tag.first_sample), 0);
     }
     // The third packet begins with the first word after the step, which the time rounds down.
-    assert_stamped(&trial->messages[6], 10016);
+    assert_time_tag(&trial->messages[6], 10016);
     assert_hex(trial->messages[5].bytes + CH10_HEAD_BYTES, 8, "00070000 01017019");
     assert_int_equal(counter_of(&trial->messages[5]), 1000000);
 }
@@ -311,9 +326,7 @@ static void a_restart_between_two_words_flags_the_second(void **state)
         }
         const struct time_tag time_tag = {.first_bit = 32 * word,
                                           .first_sample = 320 * (double)word};
-        encoder_take_run(
-            &trial->encoder,
-            &(struct data_run){.count = 32, .samples_per_bit = 10, .time_tag = time_tag});
+        take_word(trial, time_tag);
     }
     encoder_finish(&trial->encoder);
     assert_int_equal(trial->message_count, 5);
@@ -358,7 +371,7 @@ int main(void)
         WITH_TRIAL(soft_bits_are_eighths_that_saturate_and_keep_their_sign_but_in_noise),
         WITH_TRIAL(a_message_ends_where_lock_changes_or_time_jumps),
         WITH_TRIAL(the_quality_metric_has_its_known_values),
-        WITH_TRIAL(a_dqe_header_tells_of_its_own_payload),
+        WITH_TRIAL(a_dqe_header_describes_its_own_payload),
         WITH_TRIAL(chapter_10_packets_match_known_ones),
         WITH_TRIAL(a_chapter_10_stream_is_in_order_and_carries_spare_bits_over_a_pause),
         WITH_TRIAL(a_step_back_in_time_gets_a_time_packet_and_leaves_the_counter_even),

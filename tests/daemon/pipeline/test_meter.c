@@ -30,7 +30,7 @@ static struct meter new_meter(void)
 static void run_for_a_second(struct meter *meter, struct link_estimate link)
 {
     for (int bit = 0; bit < BIT_RATE_HZ; bit += STEP_BITS) {
-        meter_take_decisions(meter, &(struct soft_bits){.count = STEP_BITS, .link = link});
+        meter_take_bits(meter, &(struct soft_bits){.count = STEP_BITS, .link = link});
         const size_t samples = (size_t)STEP_BITS * INPUT_SAMPLES_PER_BIT;
         meter_take_step(meter, (struct input_energy){0.01 * (double)samples, samples},
                         0.25 * STEP_BITS / BIT_RATE_HZ);
@@ -80,8 +80,8 @@ static void time_without_lock_is_counted_but_not_averaged(void **state)
     struct meter meter = new_meter();
     run_for_a_second(&meter, locked_link(10, 1, 1000));
     const struct soft_bits lost = {.count = 7, .link.frequency_offset_hz = 9e9};
-    meter_take_decisions(&meter, &lost);
-    meter_take_decisions(&meter, &lost);
+    meter_take_bits(&meter, &lost);
+    meter_take_bits(&meter, &lost);
 
     const struct channel_status recent = meter_read(&meter, METER_RECENT);
     assert_false(recent.locked || recent.ebn0_db.is_set || recent.frequency_offset_hz.is_set);

@@ -1,4 +1,4 @@
-// The error rate tester, on patterns whose faults are put there bit by bit.
+// The BERT, on patterns whose faults are put there bit by bit.
 #include "tests/support/check.h"
 
 #include <stdlib.h>
@@ -26,7 +26,7 @@ static struct bit_string *pattern_under(enum pattern_kind kind, enum line_code c
     return line;
 }
 
-static void take_run(void *bert, const struct data_run *run)
+static void take_run(void *bert, const struct soft_bits *run)
 {
     bert_take(bert, run);
 }

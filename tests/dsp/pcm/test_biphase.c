@@ -72,7 +72,7 @@ static void neither_the_first_bit_nor_the_last_is_lost(void **state)
     assert_memory_equal(trial->got->bits, trial->data->bits, BITS);
 }
 
-static void a_start_within_a_bit_is_found_and_dated(void **state)
+static void a_start_within_a_bit_is_found_and_time_tagged(void **state)
 {
     struct trial *trial = *state;
     trial->pauses = true;
@@ -129,7 +129,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         WITH_TRIAL(neither_the_first_bit_nor_the_last_is_lost),
-        WITH_TRIAL(a_start_within_a_bit_is_found_and_dated),
+        WITH_TRIAL(a_start_within_a_bit_is_found_and_time_tagged),
         WITH_TRIAL(a_run_at_the_start_waits_for_the_data),
         WITH_TRIAL(constant_data_is_held_only_so_long),
         WITH_TRIAL(a_slip_of_half_a_bit_costs_only_the_bits_around_it),

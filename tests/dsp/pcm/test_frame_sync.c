@@ -1,5 +1,4 @@
 // The frame synchroniser, on streams whose faults are put there bit by bit.
-#include "dsp/pcm/kernels.h"
 #include "tests/support/check.h"
 
 #include <stdlib.h>
@@ -61,7 +60,7 @@ static void damage_patterns(struct trial *trial, size_t first_frame, size_t fram
         bit_string_invert(trial->stream, frame * LENGTH, errors);
 }
 
-// Every frame must be the stream's bits at its place, right way up, and dated.
+// Every frame must be the stream's bits at its place, in normal polarity, with their time tag.
 static void take_frame(void *context, const struct frame *frame)
 {
     struct trial *trial = context;
@@ -80,7 +79,7 @@ static void take_frame(void *context, const struct frame *frame)
     trial->first_bits[trial->count++] = frame->time_tag.first_bit;
 }
 
-static void take_run(void *context, const struct data_run *run)
+static void take_run(void *context, const struct soft_bits *run)
 {
     struct trial *trial = context;
     frame_sync_take(&trial->sync, run);
@@ -100,7 +99,7 @@ static struct frame_status run(struct trial *trial)
     return trial->sync.status;
 }
 
-static void every_recommended_pattern_is_found_either_way_up(void **state)
+static void every_recommended_pattern_is_found_in_either_polarity(void **state)
 {
     (void)state;
     static const uint64_t patterns[] = {0xEB90,     0x1E6A0,    0x3CD40,    0x7CCA0,    0xEDE20,
@@ -214,7 +213,7 @@ static void search_and_lock_each_have_their_tolerance(void **state)
 }
 
 // A wholly inverted pattern is how some formats mark their major frame.
-static void the_flywheel_delivers_only_what_is_borne_out(void **state)
+static void the_flywheel_delivers_only_what_is_confirmed(void **state)
 {
     (void)state;
     for (size_t missed = 1; missed <= 4; missed++) {
@@ -315,7 +314,7 @@ static void a_full_list_forgets_no_gap(void **state)
 }
 
 // take_frame checks that the history still holds every frame that is delivered.
-static void any_tolerances_bear_any_damage(void **state)
+static void any_tolerances_survive_any_damage(void **state)
 {
     (void)state;
     size_t frames = 0;
@@ -337,20 +336,20 @@ static void any_tolerances_bear_any_damage(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(every_recommended_pattern_is_found_either_way_up),
+        cmocka_unit_test(every_recommended_pattern_is_found_in_either_polarity),
         AT_EACH_SIMD_LEVEL(the_search_stops_where_a_plain_one_does),
         cmocka_unit_test(a_false_pattern_costs_no_frame),
         cmocka_unit_test(noise_and_constant_bits_give_no_frame),
         cmocka_unit_test(the_check_takes_as_many_patterns_as_it_is_told),
         cmocka_unit_test(search_and_lock_each_have_their_tolerance),
-        cmocka_unit_test(the_flywheel_delivers_only_what_is_borne_out),
+        cmocka_unit_test(the_flywheel_delivers_only_what_is_confirmed),
         cmocka_unit_test(noise_after_the_last_frame_gives_none),
         cmocka_unit_test(no_slip_loses_a_frame_and_a_small_one_keeps_the_lock),
         cmocka_unit_test(a_slip_on_the_flywheel_is_placed_between_the_right_frames),
         cmocka_unit_test(a_change_of_polarity_is_followed_even_just_before_the_end),
         cmocka_unit_test(frames_across_a_gap_are_left_out_and_counted),
         cmocka_unit_test(a_full_list_forgets_no_gap),
-        cmocka_unit_test(any_tolerances_bear_any_damage),
+        cmocka_unit_test(any_tolerances_survive_any_damage),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,15 +1,15 @@
 // The line codes, against known vectors and their definitions.
-#include "dsp/pcm/kernels.h"
 #include "tests/support/check.h"
 
 #include <stdlib.h>
 
 #include "dsp/pcm/pattern.h"
+#include "dsp/pcm/slicer.h"
 #include "tests/support/bit_string.h"
 
-static void collect(void *string, const struct data_run *run)
+static void collect(void *string, const struct soft_bits *run)
 {
-    bit_string_add(string, run->data, run->count);
+    bit_string_add(string, run->hard, run->count);
 }
 
 static struct bit_string *decoded(const struct bit_string *line, enum line_code code)
@@ -76,17 +76,91 @@ static void pn15_derandomizes_to_zeros_and_one_error_to_three(void **state)
     free(data), free(line);
 }
 
+// A slicer and a line decoder, with what they put out last.
+struct decoding {
+    struct slicer slicer;
+    struct line_decoder decoder;
+    struct soft_bits data;
+};
+
+static void keep(void *decoding, const struct soft_bits *data)
+{
+    ((struct decoding *)decoding)->data = *data;
+}
+
+static void start(struct decoding *decoding, enum line_code code, bool inverts,
+                  const struct pcm_kernels *kernels)
+{
+    *decoding = (struct decoding){
+        .slicer = {.kernels = kernels,
+                   .sink = {.take = line_decoder_take, .context = &decoding->decoder}},
+        .decoder = {.coder = line_coder_start(code, inverts),
+                    .kernels = kernels,
+                    .sink = {.take = keep, .context = decoding}},
+    };
+}
+
 static void lost_bits_are_zeros_whatever_the_code(void **state)
 {
     (void)state;
     const float soft[] = {-1, 0, 0, 0};
     for (enum line_code code = CODE_NRZ_L; code <= CODE_BIPHASE_S; code++) {
         for (int inverts = 0; inverts < 2; inverts++) {
-            struct line_coder coder = line_coder_start(code, inverts);
-            const struct data_run run = line_decode(&coder, &pcm_kernels_plain,
-                                                    &(struct soft_bits){.soft = soft, .count = 4});
+            struct decoding decoding;
+            start(&decoding, code, inverts, &pcm_kernels_plain);
+            slicer_take(&decoding.slicer, &(struct soft_bits){.soft = soft, .count = 4});
             const bool is_space = code == CODE_NRZ_S || code == CODE_BIPHASE_S;
-            assert_int_equal(run.data, (inverts ^ is_space) << 3);
+            assert_int_equal(decoding.data.hard, (inverts ^ is_space) << 3);
+            assert_int_equal(decoding.data.erased, 7);
+        }
+    }
+}
+
+// Max-log by its definition: the best metric of the line's bits that make a 1, less the best of
+// those that make a 0. Nothing is known of the bits before the start.
+static double max_log_reference(const float *line, size_t n, struct code_rule rule)
+{
+    const int delays[] = {0, rule.taps[0], rule.taps[1]};
+    const int terms = 1 + (rule.taps[0] > 0) + (rule.taps[1] > 0);
+    double best[2] = {-HUGE_VAL, -HUGE_VAL};
+    for (unsigned ones = 0; ones < 1u << terms; ones++) {
+        double metric = 0;
+        for (int term = 0; term < terms; term++)
+            if (ones >> term & 1 && n >= (size_t)delays[term])
+                metric += (double)line[n - (size_t)delays[term]];
+        const int data = (count_ones(ones) + rule.inverts) % 2;
+        best[data] = fmax(best[data], metric);
+    }
+    return best[1] - best[0];
+}
+
+static void check_soft_values(struct decoding *decoding, uint64_t seed)
+{
+    float line[3000];
+    for (size_t n = 0; n < COUNT_OF(line); n++)
+        line[n] = n % 97 == 0 ? 0 : (float)draw(&seed, -9, 9);
+    const struct soft_bits *data = &decoding->data;
+    for (size_t first = 0; first + WORD_BITS <= COUNT_OF(line); first += data->count) {
+        const size_t count = fewer(1 + random_at(seed++) % 48, WORD_BITS);
+        slicer_take(&decoding->slicer, &(struct soft_bits){.soft = line + first, .count = count});
+        for (size_t at = 0; at < count; at++) {
+            const double expected =
+                max_log_reference(line, first + at, decoding->decoder.coder.rule);
+            assert_near(data->soft[at], expected, 1e-9);
+            if (data->soft[at] != 0)
+                assert_int_equal(data->hard >> (count - 1 - at) & 1, expected > 0);
+        }
+    }
+}
+
+static void soft_values_follow_the_max_log_rule(void **state)
+{
+    const struct pcm_kernels *kernels = pcm_kernels_for(level_under_test(state));
+    for (enum line_code code = CODE_NRZ_L; code <= CODE_BIPHASE_S; code++) {
+        for (int inverts = 0; inverts < 2; inverts++) {
+            struct decoding decoding;
+            start(&decoding, code, inverts, kernels);
+            check_soft_values(&decoding, code);
         }
     }
 }
@@ -98,6 +172,7 @@ int main(void)
         cmocka_unit_test(runs_of_any_length_follow_the_definitions),
         cmocka_unit_test(pn15_derandomizes_to_zeros_and_one_error_to_three),
         cmocka_unit_test(lost_bits_are_zeros_whatever_the_code),
+        AT_EACH_SIMD_LEVEL(soft_values_follow_the_max_log_rule),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -1,7 +1,8 @@
-#include "daemon/format/time_tag_json.h"
+// Writes a time tag as JSON. That happens on the sample path, where Jansson would allocate, and
+// none of the text needs escaping.
+#include "daemon/format/message.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -10,7 +11,8 @@ struct json_number time_tag_json_ebn0_db(struct time_tag time_tag)
     struct json_number number = {"null"};
     if (!time_tag_is_locked(time_tag))
         return number;
-    const int hundredths = (int)lrintf(1000 * log10f(time_tag.ebn0)); // %f would take far longer
+    const int hundredths =
+        (int)lrintf(1000 * log10f(time_tag.ebn0)); // printing a float is far slower
     snprintf(number.text, sizeof number.text, "%s%d.%02d", hundredths < 0 ? "-" : "",
              abs(hundredths) / 100, abs(hundredths) % 100);
     return number;
