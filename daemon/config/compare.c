@@ -42,17 +42,11 @@ bool outputs_match(const struct output_config *first, const struct output_config
     return true;
 }
 
-bool settings_subscribe_alike(const struct settings *first, const struct settings *second)
-{
-    static const enum key keys[] = {KEY_INPUT_SOCKET, KEY_INPUT_TOPIC};
-    return keys_match(keys, COUNT_OF(keys), first, second);
-}
-
 bool settings_read_input_alike(const struct settings *first, const struct settings *second)
 {
-    static const enum key keys[] = {KEY_INPUT_FRAMING, KEY_INPUT_FORMAT, KEY_INPUT_SAMPLE_RATE};
-    return settings_subscribe_alike(first, second) &&
-           keys_match(keys, COUNT_OF(keys), first, second);
+    static const enum key keys[] = {KEY_INPUT_SOCKET, KEY_INPUT_TOPIC, KEY_INPUT_FRAMING,
+                                    KEY_INPUT_FORMAT, KEY_INPUT_SAMPLE_RATE};
+    return keys_match(keys, COUNT_OF(keys), first, second);
 }
 
 bool settings_record_alike(const struct settings *first, const struct settings *second)

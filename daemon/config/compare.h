@@ -12,11 +12,7 @@ const struct channel_config *settings_find_same_channel(const struct settings *o
 // Whether they make the same messages for the same destination. CURVE keys do not count.
 bool outputs_match(const struct output_config *first, const struct output_config *second);
 
-// Whether the input's socket is of the same kind, and takes the same messages. Its address does not
-// count.
-bool settings_subscribe_alike(const struct settings *first, const struct settings *second);
-
-// Whether the input's messages are read alike, too.
+// Whether the input takes the same messages and reads them alike. Its address does not count.
 bool settings_read_input_alike(const struct settings *first, const struct settings *second);
 
 // Whether the recording of the input can go on in the same files.

@@ -1,18 +1,290 @@
+// The daemon's main thread. It starts the other threads, and then does all that must stay off the
+// sample path: signals, status, the monitor, the log, systemd's notifications and reloading.
+//
+// The start, a reload and the stop are the same switch from one generation (see setup.h) to the
+// next, with an empty one at either end. A switch has three steps:
+//   1. Open the next generation beside the running one. Only this step can refuse.
+//   2. Cut the stream between two samples, and let the workers finish those before the cut.
+//   3. With no worker running, move across what has not changed, and start new workers.
 #include "daemon/pcmfmd/service.h"
 
-#include <stdlib.h>
+#include <malloc.h>
 #include <systemd/sd-daemon.h>
+#include <zmq.h>
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
-#include "daemon/pcmfmd/descriptors.h"
+#include "daemon/config/compare.h"
 #include "daemon/pcmfmd/setup_log.h"
-#include "daemon/pcmfmd/state.h"
+#include "daemon/pcmfmd/state_log.h"
+#include "daemon/pcmfmd/status_server.h"
+#include "daemon/pcmfmd/workers.h"
 #include "dsp/base/memory.h"
+#include "dsp/base/numbers.h"
+
+// The input is reported as stalled after this. A slow radio may take half of it to fill a message.
+static const double STALL_S = 1;
+// For working off the input's buffer: this step's share of the two seconds that stopping may take.
+static const double STOP_WORK_S = 0.8;
 
 enum {
-    MOST_ANCHORS = 4096, // far more than come in the time that a sample waits
+    TICK_MS = 100,         // between looks at the other threads; chosen to feel immediate in a log
+    MAX_ANCHORS = 4096,    // in the timeline: far more than come in the time that a sample waits
+    FEEDS_PER_TIMEOUT = 4, // of the watchdog. systemd advises 2; the rest allows for a late tick
 };
+
+struct service {
+    struct settings_loader loader;
+    double began_s;
+    struct reload_signal reload_signal;
+    double watchdog_period_s; // 0 if there is no watchdog
+    double watchdog_fed_s;
+    struct grounds grounds;
+    struct state_log log;
+    struct reload_status reloads;
+
+    struct setup *running, *spare; // the spare is zeroed between switches
+    struct ring *newest_ring;      // during a switch, the next generation's
+    uint64_t abandoned_samples;    // that a stop left no time for
+    struct bit_totals retired;     // of the channels that reloads have ended
+    struct ingest ingest;
+    struct workers workers;
+
+    _Atomic double stop_deadline_s; // HUGE_VAL until it must stop; the workers read it too
+    bool has_failed;
+    struct error error;
+};
+
+// The main loop.
+
+static bool is_stopping(const struct service *service)
+{
+    return service->stop_deadline_s != HUGE_VAL;
+}
+
+static void begin_to_stop(struct service *service)
+{
+    if (is_stopping(service))
+        return;
+    sd_notify(0, "STOPPING=1");
+    service->stop_deadline_s = clock_now_s() + STOP_WORK_S;
+}
+
+// Only the first failure is kept, since others may follow from it.
+static void fail(struct service *service, const struct error *error)
+{
+    if (!service->has_failed)
+        service->error = *error;
+    service->has_failed = true;
+    begin_to_stop(service);
+}
+
+static struct status gather_status(struct service *service)
+{
+    struct setup *setup = service->running;
+    const struct ring_counts counts = ring_read_counts(service->newest_ring);
+    struct status status = status_board_read(&service->workers.board);
+    const double now_s = clock_now_s();
+
+    sink_set_read_status(&setup->sinks, &status);
+    status.uptime_s = now_s - service->began_s;
+    status.reloads = &service->reloads;
+    status.input.samples = counts.arrived_samples;
+    status.input.dropped_samples = counts.dropped_samples + service->abandoned_samples;
+    status.input.stream = ingest_read_report(&service->ingest);
+    status.input.endpoint = setup->settings.input.endpoint.text;
+    status.input.is_recorded = setup->recorder != NULL;
+    if (setup->recorder)
+        status.input.recording = sample_recorder_read_status(setup->recorder);
+    if (counts.arrived_samples == 0)
+        status.input.state = INPUT_WAITING;
+    else if (counts.waiting_samples == 0 && now_s - counts.last_arrival_s > STALL_S)
+        status.input.state = INPUT_STALLED;
+    else
+        status.input.state = INPUT_STREAMING;
+    status.hints = advisor_advise(setup->advisor, &status, counts);
+    return status;
+}
+
+static void log_changes(struct service *service, const struct status *status, bool is_last)
+{
+    state_log_observe(&service->log, status);
+    struct phrase line;
+    while (log_has_room() && state_log_next_line(&service->log, is_last, &line))
+        log_line("%s", line.text);
+}
+
+// systemd's watchdog is fed only while the loops of the ingest thread and of all workers turn.
+static void feed_watchdog(struct service *service)
+{
+    const double turned_s =
+        fmin(service->ingest.last_turn_s, workers_last_turn_s(&service->workers));
+    const double now_s = clock_now_s();
+    if (service->watchdog_period_s == 0 || turned_s <= service->watchdog_fed_s ||
+        now_s - service->watchdog_fed_s < service->watchdog_period_s)
+        return;
+    sd_notify(0, "WATCHDOG=1");
+    service->watchdog_fed_s = now_s;
+}
+
+// One turn of the main loop, after waiting up to that long for a signal or a request.
+static void serve(struct service *service, long wait_ms)
+{
+    const struct setup *setup = service->running;
+    struct message_socket *status_socket = setup->status_socket;
+    const struct http_wait wait = monitor_wait(setup->monitor, wait_ms);
+    zmq_pollitem_t watched[] = {
+        {.fd = service->grounds.stop.fd, .events = ZMQ_POLLIN},
+        {.fd = wait.fd, .events = ZMQ_POLLIN},
+        {.fd = service->reload_signal.fd, .events = ZMQ_POLLIN},
+        {.socket = status_socket ? status_socket->handle : NULL, .fd = -1, .events = ZMQ_POLLIN},
+    };
+    zmq_poll(watched, COUNT_OF(watched), wait.longest_ms);
+    const bool must_stop = watched[0].revents, has_http_client = watched[1].revents;
+    if (must_stop)
+        begin_to_stop(service);
+    struct error error;
+    if (!service->has_failed && !workers_fall_back(&service->workers, &error))
+        fail(service, &error);
+    if (service->ingest.has_failed && !ingest_stop(&service->ingest, NULL, &error))
+        fail(service, &error);
+
+    const struct status status = gather_status(service);
+    if (status_socket)
+        status_server_answer(status_socket, &status);
+    monitor_serve(
+        setup->monitor, has_http_client,
+        (struct monitor_scene){&status, &setup->pipelines, advisor_excerpt(setup->advisor)});
+    log_changes(service, &status, false);
+    feed_watchdog(service);
+}
+
+// Switching from one generation to the next.
+
+// The running ring must have been closed. A GPU may still fail meanwhile, and serving then starts
+// workers on the CPU to finish its samples.
+static void wait_for_workers(struct service *service)
+{
+    while (!workers_join(&service->workers, TICK_MS / 1e3) ||
+           (!service->has_failed && workers_have_failed(&service->workers)))
+        serve(service, 0);
+    service->abandoned_samples += ring_read_counts(service->running->ring).waiting_samples;
+}
+
+static void start_ingest(struct service *service, const struct setup *setup)
+{
+    struct error error;
+    if (!ingest_start(&service->ingest, setup_ingest_plan(setup), &error))
+        fail(service, &error);
+}
+
+// Cuts the stream between two samples: those before go to the running generation, and those after
+// wait in the next one's ring. Returns the first sample after the cut, once the workers are there.
+static uint64_t cut_stream(struct service *service, struct setup *next)
+{
+    struct setup *running = service->running;
+    const bool keeps_source = next->source == running->source;
+    struct error error;
+    const struct ingest_plan plan = setup_ingest_plan(next);
+    if (!ingest_stop(&service->ingest, next->source ? &plan : NULL, &error))
+        fail(service, &error);
+    const uint64_t next_sample = service->ingest.input.next_sample;
+    pipeline_set_mark_ending(&running->pipelines, &next->settings);
+    if (next->ring) {
+        ring_succeed(next->ring, running->ring);
+        service->newest_ring = next->ring;
+    } else {
+        ring_close(running->ring);
+    }
+    if (keeps_source) // a new one is connected only once the old one has been closed
+        start_ingest(service, next);
+    wait_for_workers(service);
+    return next_sample;
+}
+
+// Keeps the counts of the channels that end, for the totals. The workers must have ended.
+static void retire_channels(struct service *service, const struct settings *next)
+{
+    const struct settings *settings = &service->running->settings;
+    const struct status status = status_board_read(&service->workers.board);
+    for (size_t index = 0; index < settings->channel_count; index++) {
+        if (settings_find_same_channel(next, settings, &settings->channels[index]))
+            continue;
+        service->retired.bits += status.channels[index].bits;
+        service->retired.locked_bits += status.channels[index].locked_bits;
+    }
+}
+
+// It becomes the zeroed spare. Its memory lay between the other generation's blocks, so malloc
+// returns that to the kernel only when asked.
+static void end_setup(struct setup *setup, const struct setup *spared)
+{
+    setup_close(setup, spared);
+    memset(setup, 0, sizeof *setup);
+    malloc_trim(0);
+}
+
+// False if one of the spare's sockets could not be bound. It has taken over even then.
+static bool switch_to_spare(struct service *service, struct error *error)
+{
+    struct setup *next = service->spare, *earlier = service->running;
+    setup_log_channels(next);
+    const uint64_t next_sample = earlier->ring ? cut_stream(service, next) : 0;
+    retire_channels(service, &next->settings);
+    const bool are_bound = setup_take_over(next, earlier, next_sample, error);
+    service->running = next;
+    service->spare = earlier;
+    service->newest_ring = next->ring;
+
+    struct error cause;
+    if (!workers_start(&service->workers, &next->pipelines, next->ring, &service->stop_deadline_s,
+                       &cause))
+        fail(service, &cause);
+    if (!service->ingest.is_running)
+        start_ingest(service, next);
+
+    state_log_rearrange(&service->log, &earlier->settings, &next->settings);
+    setup_settle(earlier, next);
+    setup_log_losses(earlier, next);
+    end_setup(earlier, next);
+    return are_bound;
+}
+
+// Opening pipelines can take seconds, during which status and the watchdog must still be served.
+static bool serve_meanwhile(void *context, struct error *error)
+{
+    struct service *service = context;
+    if (service->running->ring)
+        serve(service, 0);
+    return !is_stopping(service) || error_set(error, "the daemon is stopping");
+}
+
+// The spare must have its settings. If this fails, it is zeroed again.
+static bool open_spare(struct service *service, struct error *error)
+{
+    const struct interlude interlude = {serve_meanwhile, service};
+    if (setup_open(service->spare, service->running, &service->grounds, interlude, error))
+        return true;
+    setup_hang_up(service->spare, service->running);
+    setup_settle(service->spare, service->running);
+    end_setup(service->spare, service->running);
+    return false;
+}
+
+// Ends the running generation, but for closing it, and logs its totals.
+static void stop_running(struct service *service)
+{
+    struct setup *setup = service->running, *none = service->spare;
+    cut_stream(service, none);
+    setup_hang_up(setup, none);
+    setup_settle(setup, none);
+    const struct status status = gather_status(service);
+    log_changes(service, &status, true);
+    setup_log_losses(setup, none);
+    setup_log_totals(&status, service->retired);
+}
+
+// The life of the service.
 
 static void reload(struct service *service)
 {
@@ -21,30 +293,29 @@ static void reload(struct service *service)
     struct error error = {""};
     const struct settings_loader *loader = &service->loader;
     if (!loader->load(loader->context, &service->spare->settings, &error) ||
-        !service_open_spare(service, &error)) {
+        !open_spare(service, &error)) {
         memset(service->spare, 0, sizeof *service->spare);
         reloads->refused++;
         reloads->last_error = error;
         log_if_room("reload refused, and the old settings run on: %s", error.text);
     } else {
-        const bool is_whole = service_change_over(service, &error);
+        const bool are_bound = switch_to_spare(service, &error);
         reloads->applied++;
-        reloads->last_error = is_whole ? (struct error){""} : error;
-        if (!is_whole)
+        reloads->last_error = are_bound ? (struct error){""} : error;
+        if (!are_bound)
             log_if_room("%s; that socket stays closed until the next reload", error.text);
         setup_log_start(service->running, "reloaded");
     }
-    if (service->stop_deadline_s == HUGE_VAL)
+    if (!is_stopping(service))
         sd_notify(0, "READY=1");
 }
 
 static bool open_grounds(struct service *service, struct error *error)
 {
-    descriptors_allow_all();
     const struct settings *settings = &service->spare->settings;
     struct grounds *grounds = &service->grounds;
     const struct anchor undated = {.sample_rate_hz = settings->input.sample_rate_hz};
-    grounds->timeline = timeline_create(undated, MOST_ANCHORS, error);
+    grounds->timeline = timeline_create(undated, MAX_ANCHORS, error);
     ingest_init(&service->ingest, grounds->timeline);
     return grounds->timeline && stop_signal_open(&grounds->stop, error) &&
            (grounds->publishers_context = sink_set_open_context(settings, error));
@@ -53,29 +324,31 @@ static bool open_grounds(struct service *service, struct error *error)
 static void run(struct service *service)
 {
     struct error error;
-    if (!open_grounds(service, &error) || !service_open_spare(service, &error)) {
-        service_fail(service, &error);
+    if (!open_grounds(service, &error) || !open_spare(service, &error)) {
+        fail(service, &error);
         return;
     }
-    if (!service_change_over(service, &error))
-        service_fail(service, &error);
+    if (!switch_to_spare(service, &error))
+        fail(service, &error);
     if (!service->has_failed) {
         setup_log_start(service->running, "ready");
         sd_notify(0, "READY=1");
     }
-    while (service->stop_deadline_s == HUGE_VAL) {
+    while (!is_stopping(service)) {
         if (reload_signal_take(service->reload_signal))
             reload(service);
-        service_serve(service, TICK_MS);
+        serve(service, TICK_MS);
     }
-    service_wind_down(service);
+    stop_running(service);
 }
 
 enum outcome service_run(struct settings_loader loader)
 {
     struct error error;
-    struct service service = {loader, clock_now_s(), .watchdog = watchdog_from_environment(),
-                              .stop_deadline_s = HUGE_VAL};
+    struct service service = {loader, clock_now_s(), .stop_deadline_s = HUGE_VAL};
+    uint64_t watchdog_us;
+    if (sd_watchdog_enabled(0, &watchdog_us) > 0)
+        service.watchdog_period_s = (double)watchdog_us / 1e6 / FEEDS_PER_TIMEOUT;
     struct setup *setups = allocate_aligned(2 * sizeof *setups, &error);
     if (!setups || !reload_signal_open(&service.reload_signal, &error)) {
         free(setups);
@@ -92,6 +365,7 @@ enum outcome service_run(struct settings_loader loader)
         log_line("%s", service.error.text);
 
     setup_close(service.running, service.spare);
+    // Ending the context is when the PUB sockets linger.
     message_socket_close(&(struct message_socket){.context = service.grounds.publishers_context});
     timeline_destroy(service.grounds.timeline);
     free(setups);

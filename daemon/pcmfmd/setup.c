@@ -1,3 +1,4 @@
+// Opens a generation's parts, or shares them with the running one; and hands over and ends them.
 #include "daemon/pcmfmd/setup.h"
 
 #include "daemon/base/clock.h"
@@ -5,13 +6,16 @@
 #include "daemon/pcmfmd/status_server.h"
 
 enum {
-    // Only a backlog fills a block. This much is worked off at many times real time.
+    // The most samples that go to a GPU at once. Only a backlog fills a block, and blocks of this
+    // length work that off at many times real time.
     GPU_BLOCK_SAMPLES = 1 << 20,
 };
-static const double SETTLING_S = 0.3; // its share of the two seconds that stopping may take
-// For a port to come free, which takes a millisecond as a rule. Meanwhile the input's buffer fills.
+// For recordings to be written out: this step's share of the two seconds that stopping may take.
+static const double SETTLING_S = 0.3;
+// For a closed socket's port to come free, which as a rule takes a millisecond. The input's buffer
+// fills meanwhile, so this is well within its default length.
 static const double FREEING_S = 0.25;
-// Below the units' MemoryMax, so that a reload is refused and not killed.
+// Below the MemoryMax of the systemd units, so that a reload is refused and not killed.
 static const double RELOADING_MEMORY_SHARE = 0.75;
 
 static bool open_source(struct setup *setup, const struct setup *running,
@@ -96,29 +100,32 @@ size_t setup_list_sockets(const struct setup *setup, struct message_socket *sock
     return count;
 }
 
-static bool occupies(const struct setup *running, const struct endpoint *place)
+static bool is_bound_by(const struct setup *running, const struct endpoint *endpoint)
 {
     struct message_socket *sockets[MAX_SOCKETS];
     const size_t count = setup_list_sockets(running, sockets);
     for (size_t index = 0; index < count; index++)
         if (sockets[index]->is_attached && sockets[index]->address.attachment == ATTACH_BIND &&
-            endpoint_clashes(&sockets[index]->address.endpoint, place, ATTACH_BIND))
+            endpoint_clashes(&sockets[index]->address.endpoint, endpoint, ATTACH_BIND))
             return true;
     const struct endpoint *served = monitor_listens_on(running->monitor);
-    return served && endpoint_clashes(served, place, ATTACH_BIND);
+    return served && endpoint_clashes(served, endpoint, ATTACH_BIND);
 }
 
-// A socket that connects waits too, or it would take messages from the one that it is to replace.
-static bool bind_free_places(struct setup *setup, const struct setup *running, struct error *error)
+// Binding now lets a port that is in use refuse the reload. An address that `running` holds must
+// wait for the take-over. So must a socket that connects, or it would take messages from the old
+// one.
+static bool bind_free_addresses(struct setup *setup, const struct setup *running,
+                                struct error *error)
 {
     struct message_socket *sockets[MAX_SOCKETS];
     const size_t count = setup_list_sockets(setup, sockets);
     for (size_t index = 0; index < count; index++)
         if (sockets[index]->address.attachment == ATTACH_BIND &&
-            !occupies(running, &sockets[index]->address.endpoint) &&
+            !is_bound_by(running, &sockets[index]->address.endpoint) &&
             !message_socket_attach(sockets[index], error))
             return false;
-    return !setup->monitor || occupies(running, &setup->settings.monitor_endpoint) ||
+    return !setup->monitor || is_bound_by(running, &setup->settings.monitor_endpoint) ||
            monitor_listen(setup->monitor, 0, error);
 }
 
@@ -136,7 +143,8 @@ bool setup_open(struct setup *setup, const struct setup *running, const struct g
            open_ring(setup, running, error) && (setup->advisor = advisor_create(settings, error)) &&
            open_recorder(setup, running, grounds, error) &&
            open_status_socket(setup, running, error) && open_monitor(setup, running, error) &&
-           open_source(setup, running, grounds, error) && bind_free_places(setup, running, error);
+           open_source(setup, running, grounds, error) &&
+           bind_free_addresses(setup, running, error);
 }
 
 struct ingest_plan setup_ingest_plan(const struct setup *setup)

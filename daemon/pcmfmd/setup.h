@@ -1,5 +1,6 @@
-// All that is made from one reading of the configuration. A new setup is opened beside the one that
-// runs, shares with it what has not changed, and disturbs it in no way until it takes over.
+// A generation is all that is made from one reading of the configuration. On a reload, the next one
+// is opened beside the running one and shares with it whatever has not changed. It does not disturb
+// the running one until it takes over, so a reload that is refused costs nothing.
 #pragma once
 
 #include "daemon/monitor/monitor.h"
@@ -8,10 +9,10 @@
 #include "daemon/pipeline/sink_set.h"
 
 enum {
-    MAX_SOCKETS = MAX_SINKS + 2
+    MAX_SOCKETS = MAX_SINKS + 2 // with those for the input and for status
 };
 
-// What lasts as long as the daemon.
+// What all generations share, since it lasts as long as the daemon.
 struct grounds {
     struct timeline *timeline;
     struct stop_signal stop;
@@ -31,22 +32,23 @@ struct setup {
     struct monitor *monitor;              // or NULL
 };
 
-// For a setup that has its settings and nothing else. End it even if this fails.
+// The generation must have its settings and nothing else. End it even if this fails.
 bool setup_open(struct setup *setup, const struct setup *running, const struct grounds *grounds,
                 struct interlude interlude, struct error *error);
 
 struct ingest_plan setup_ingest_plan(const struct setup *setup);
 
-// Once the pipelines of `running` rest at `next_sample`: takes the channels that have not changed,
-// and the places of the sockets that have. False if a socket cannot have its place; all else works.
+// The pipelines of `running` must have stopped at `next_sample`. Takes the channels that have not
+// changed, and binds the sockets whose addresses `running` held. False if a socket cannot be bound;
+// everything else works even then.
 bool setup_take_over(struct setup *setup, struct setup *running, uint64_t next_sample,
                      struct error *error);
 
-// Returns their number.
+// Lists its ZeroMQ sockets, and returns their number.
 size_t setup_list_sockets(const struct setup *setup, struct message_socket *sockets[MAX_SOCKETS]);
 
-// A setup ends in these three steps, which leave alone what `spared` has too. Taking over includes
-// the first. After the second, the counts of its outputs are final.
+// A generation ends in the same three steps as a sink, which leave alone what it shares with
+// `spared`. Being taken over includes the first. After the second, its outputs' counts are final.
 void setup_hang_up(struct setup *setup, const struct setup *spared);
 void setup_settle(struct setup *setup, const struct setup *spared);
 void setup_close(struct setup *setup, const struct setup *spared);

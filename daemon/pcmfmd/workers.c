@@ -1,70 +1,175 @@
+// The loop of a receiver thread, and starting, replacing and joining those threads.
 #include "daemon/pcmfmd/workers.h"
 
-#include "daemon/base/clock.h"
+#include "daemon/base/thread.h"
 
 _Static_assert((int)MAX_CHANNELS <= (int)RING_MAX_READERS, "each channel may need a reader");
-static const double LAST_WORDS_S = 1; // a thread that has failed has only its status left to post
 
-static bool start_processor(struct workers *workers, size_t index, struct error *error)
+// These times are chosen by judgement, for the reasons given.
+
+// Samples are taken as soon as they come, but turns begin at least this far apart unless this much
+// input waits. More turns would spend more on switching threads than they gain in latency.
+static const double BATCH_S = 0.2e-3;
+// Without input, the loop still turns this often, for the watchdog and to notice a pause.
+static const double IDLE_WAIT_S = 0.05;
+// After a pause this long, the bits that the receiver holds are flushed. It is longer than a
+// sender's jitter, and short enough that a burst's last bits are not late. The manual states it.
+static const double PAUSE_S = 0.25;
+// A thread that has failed has only its status left to post, so this is ample.
+static const double FAILED_JOIN_S = 1;
+
+// A turn takes one slice of the waiting samples.
+enum {
+    MAX_SLICE_SAMPLES = 1 << 16, // some milliseconds of work at worst, between looks at the clock
+    MIN_SLICES_IN_RING = 4,      // so that room comes free while a full ring is worked off
+};
+
+static struct ring_view wait_for_input(struct worker *worker)
 {
-    return processor_start(&workers->processors[index], &workers->workplace,
-                           workers->set->pipelines[index], index, error);
+    struct ring *ring = worker->all->ring;
+    const struct ring_view first = ring_peek(ring, worker->index, 1, clock_now_s() + IDLE_WAIT_S);
+    if (first.has_gap || first.run.count == 0)
+        return first;
+    return ring_peek(ring, worker->index, worker->all->batch_samples,
+                     worker->last_turn_s + BATCH_S);
 }
 
-// Starts the pipeline whose reader is at rest, and at the same place all that have no reader yet.
-static bool start_processors(struct workers *workers, size_t resting, struct error *error)
+static bool take_input(struct worker *worker, struct ring_view view, struct error *error)
+{
+    struct pipeline *pipeline = worker->pipeline;
+    if (view.run.count > worker->all->slice_samples)
+        view.run.count = worker->all->slice_samples;
+    if (!pipeline_take(pipeline, &view, error))
+        return false;
+
+    const struct ring_counts counts =
+        ring_release(worker->all->ring, worker->index, view.run.count);
+    worker->next_sample += view.run.count;
+    // With no more input to work on, results are fetched now instead of with the next block.
+    if (counts.waiting_samples < worker->all->batch_samples && !pipeline_drain(pipeline, error))
+        return false;
+    for (size_t index = 0; index < pipeline->channel_count; index++)
+        channel_measure_latency(pipeline->channels[index], counts.next_sample);
+    worker->last_input_s = clock_now_s();
+    worker->holds_bits = true;
+    return true;
+}
+
+static bool flush_if_paused(struct worker *worker, struct error *error)
+{
+    if (!worker->holds_bits || clock_now_s() - worker->last_input_s < PAUSE_S)
+        return true;
+    worker->holds_bits = false;
+    return pipeline_flush(worker->pipeline, error);
+}
+
+static bool process(struct worker *worker, struct error *error)
+{
+    for (;;) {
+        const struct ring_view view = wait_for_input(worker);
+        worker->last_turn_s = clock_now_s();
+        worker->next_sample = view.first_sample;
+        const bool has_input = view.has_gap || view.run.count > 0;
+        if (view.is_closed && (!has_input || clock_now_s() >= *worker->all->deadline_s))
+            return pipeline_wind_up(worker->pipeline, error);
+        if (!(has_input ? take_input(worker, view, error) : flush_if_paused(worker, error)))
+            return false;
+        status_board_post(&worker->all->board, worker->pipeline);
+    }
+}
+
+static void *run_worker(void *context)
+{
+    struct worker *worker = context;
+    pthread_setname_np(pthread_self(), "receiver");
+    status_board_post(&worker->all->board, worker->pipeline);
+    const bool worked = process(worker, &worker->error);
+    status_board_post(&worker->all->board, worker->pipeline);
+    worker->last_turn_s = HUGE_VAL;
+    worker->has_failed = !worked;
+    return NULL;
+}
+
+static bool start_worker(struct workers *workers, size_t index, struct error *error)
+{
+    struct worker *worker = &workers->each[index];
+    // The pipeline may hold bits from an earlier thread.
+    *worker = (struct worker){workers, workers->set->pipelines[index], index, clock_now_s(),
+                              .holds_bits = true};
+    return worker->is_running = thread_start(&worker->thread, run_worker, worker, error);
+}
+
+static bool join_worker(struct worker *worker, double timeout_s)
+{
+    worker->is_running = worker->is_running && !thread_join_within(worker->thread, timeout_s);
+    return !worker->is_running;
+}
+
+// Starts the pipeline at the index `stopped`. All pipelines that have no reader yet start at the
+// same sample.
+static bool start_from(struct workers *workers, size_t stopped, struct error *error)
 {
     while (workers->count < workers->set->count) {
-        const size_t index = ring_fork_reader(workers->workplace.ring, resting);
+        const size_t index = ring_fork_reader(workers->ring, stopped);
         workers->count = index + 1;
-        if (!start_processor(workers, index, error))
+        if (!start_worker(workers, index, error))
             return false;
     }
-    return start_processor(workers, resting, error);
+    return start_worker(workers, stopped, error);
 }
 
 bool workers_start(struct workers *workers, struct pipeline_set *set, struct ring *ring,
-                   double sample_rate_hz, struct error *error)
+                   const _Atomic double *deadline_s, struct error *error)
 {
-    *workers = (struct workers){set, {ring, sample_rate_hz, .deadline_s = HUGE_VAL}, .count = 1};
-    status_board_init(&workers->workplace.board, set);
-    return start_processors(workers, 0, error);
+    const double batch_samples = ceil(BATCH_S * set->settings->input.sample_rate_hz);
+    const double ring_slice_samples = ceil((double)ring_capacity(ring) / MIN_SLICES_IN_RING);
+    *workers = (struct workers){
+        .set = set,
+        .ring = ring,
+        .deadline_s = deadline_s,
+        .batch_samples = (size_t)fmin(batch_samples, ring_slice_samples),
+        .slice_samples = (size_t)fmin(MAX_SLICE_SAMPLES, ring_slice_samples),
+        .count = 1,
+    };
+    status_board_init(&workers->board, set);
+    return start_from(workers, 0, error);
 }
 
-bool workers_mend(struct workers *workers, struct error *error)
+bool workers_fall_back(struct workers *workers, struct error *error)
 {
     for (size_t index = 0; index < workers->count; index++) {
-        struct processor *processor = &workers->processors[index];
-        if (processor->has_failed && processor_join(processor, LAST_WORDS_S) &&
-            !(pipeline_set_fall_back(workers->set, index, processor->next_sample, &processor->error,
-                                     error) &&
-              start_processors(workers, index, error)))
+        struct worker *worker = &workers->each[index];
+        if (!worker->has_failed || !join_worker(worker, FAILED_JOIN_S))
+            continue;
+        if (!pipeline_set_fall_back(workers->set, index, worker->next_sample, &worker->error,
+                                    error) ||
+            !start_from(workers, index, error))
             return false;
     }
     return true;
+}
+
+bool workers_have_failed(const struct workers *workers)
+{
+    for (size_t index = 0; index < workers->count; index++)
+        if (workers->each[index].has_failed)
+            return true;
+    return false;
 }
 
 bool workers_join(struct workers *workers, double timeout_s)
 {
     const double deadline_s = clock_now_s() + timeout_s;
     for (size_t index = 0; index < workers->count; index++)
-        if (!processor_join(&workers->processors[index], deadline_s - clock_now_s()))
+        if (!join_worker(&workers->each[index], deadline_s - clock_now_s()))
             return false;
     return true;
 }
 
-bool workers_have_failed(const struct workers *workers, struct error *error)
-{
-    for (size_t index = 0; index < workers->count; index++)
-        if (workers->processors[index].has_failed)
-            return !error_set(error, "%s", workers->processors[index].error.text);
-    return false;
-}
-
-double workers_all_turned_s(const struct workers *workers)
+double workers_last_turn_s(const struct workers *workers)
 {
     double earliest_s = clock_now_s();
     for (size_t index = 0; index < workers->count; index++)
-        earliest_s = fmin(earliest_s, workers->processors[index].last_turn_s);
+        earliest_s = fmin(earliest_s, workers->each[index].last_turn_s);
     return earliest_s;
 }

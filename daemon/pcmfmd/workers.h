@@ -1,29 +1,59 @@
-// A processor for each pipeline, all on one ring.
+// The daemon's receiver threads, one for each pipeline. Each takes samples from the input's ring
+// through its pipeline, until the ring is closed and empty or the pipeline fails.
 #pragma once
 
-#include "daemon/pcmfmd/processor.h"
+#include <pthread.h>
+#include <stdatomic.h>
+
+#include "daemon/base/ring.h"
+#include "daemon/pipeline/status_board.h"
+
+// A worker's index is also that of its pipeline, and of its reader at the ring. The pipeline is the
+// thread's until it is joined.
+struct worker {
+    struct workers *all;
+    struct pipeline *pipeline;
+    size_t index;
+    double last_input_s;
+    bool holds_bits; // that a flush would bring out
+
+    pthread_t thread;
+    bool is_running; // or not yet joined
+    // For the watchdog: when the loop last turned, by clock_now_s; HUGE_VAL once it has ended.
+    _Atomic double last_turn_s;
+    atomic_bool has_failed;
+
+    // These can be read once the thread is joined.
+    struct error error;
+    uint64_t next_sample; // the first that it has not taken from the ring
+};
 
 // Starts zeroed.
 struct workers {
     struct pipeline_set *set;
-    struct workplace workplace;
-    size_t count; // of the ring's readers, which are numbered as the pipelines are
-    struct processor processors[MAX_CHANNELS];
+    struct ring *ring;
+    const _Atomic double *deadline_s;
+    size_t batch_samples, slice_samples;
+    struct status_board board;
+    size_t count;
+    struct worker each[MAX_CHANNELS];
 };
 
-// The ring has one reader, which has not read. Close it and join the workers even if this fails.
+// The ring must have one reader, which has not read yet. Once the ring is closed, the workers leave
+// unread whatever is still in it at the deadline (by clock_now_s), which may change meanwhile.
+// Close the ring and join the workers even if this fails.
 bool workers_start(struct workers *workers, struct pipeline_set *set, struct ring *ring,
-                   double sample_rate_hz, struct error *error);
+                   const _Atomic double *deadline_s, struct error *error);
 
 // Has the CPU take over from any GPU that has failed, at the sample where that stopped. False if it
-// cannot, or may not.
-bool workers_mend(struct workers *workers, struct error *error);
+// cannot, or if the settings insist on the GPU.
+bool workers_fall_back(struct workers *workers, struct error *error);
 
-// Once the ring is closed. False if any is still running after that time.
+// Whether any has failed, and has not been replaced.
+bool workers_have_failed(const struct workers *workers);
+
+// Call it once the ring is closed. False if any is still running after that time.
 bool workers_join(struct workers *workers, double timeout_s);
 
-// Whether any has ended in a failure that has not been mended.
-bool workers_have_failed(const struct workers *workers, struct error *error);
-
-// Every one that runs has begun a turn at this time or later, by clock_now_s.
-double workers_all_turned_s(const struct workers *workers);
+// The earliest of their last turns, or now if none is running.
+double workers_last_turn_s(const struct workers *workers);
