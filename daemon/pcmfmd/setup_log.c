@@ -1,3 +1,4 @@
+// Words those lines. None of them waits for a log that is not being read.
 #include "daemon/pcmfmd/setup_log.h"
 
 #include <inttypes.h>
@@ -27,7 +28,8 @@ void setup_log_channels(const struct setup *setup)
     }
 }
 
-void setup_log_start(const struct setup *setup, const char *event)
+// Gives the monitor's address, and warns of anything that other hosts can reach without a key.
+static void log_listeners(const struct setup *setup)
 {
     struct message_socket *sockets[MAX_SOCKETS];
     const size_t count = setup_list_sockets(setup, sockets);
@@ -46,7 +48,11 @@ void setup_log_start(const struct setup *setup, const char *event)
                     served->text);
     else if (served)
         log_if_room("monitor: http://%s/", served->text);
+}
 
+void setup_log_start(const struct setup *setup, const char *event)
+{
+    log_listeners(setup);
     const struct settings *settings = &setup->settings;
     const struct input_config *input = &settings->input;
     struct phrase outputs = describe_outputs(settings->channels);
@@ -57,17 +63,17 @@ void setup_log_start(const struct setup *setup, const char *event)
                 input->endpoint.text, outputs.text);
 }
 
-void setup_log_losses(struct setup *setup, const struct setup *spared)
+void setup_log_losses(struct setup *setup, const struct setup *successor)
 {
     for (size_t index = 0; index < setup->sinks.count; index++) {
         struct sink *sink = setup->sinks.sinks[index];
         const struct output_place place = setup->sinks.places[index];
         const uint64_t bytes = delivery_read(&sink->delivery).dropped_bytes;
-        if (bytes > 0 && !sink_set_has(&spared->sinks, sink))
+        if (bytes > 0 && !sink_set_has(&successor->sinks, sink))
             log_if_room("%s: output %zu: %" PRIu64 " bytes dropped in all", place.channel->name,
                         place.position, bytes);
     }
-    if (!setup->recorder || setup->recorder == spared->recorder)
+    if (!setup->recorder || setup->recorder == successor->recorder)
         return;
     const struct output_status recording = sample_recorder_read_status(setup->recorder);
     if (recording.dropped_bytes > 0)

@@ -1,16 +1,16 @@
-// The log's lines on what a setup is, and on what it has come to.
+// The log's lines at the start, at a reload and at the stop: what runs, and its totals at the end.
 #pragma once
 
 #include "daemon/pcmfmd/setup.h"
 
-// Before it takes over: the channels that are new or have changed.
+// Logs the channels that are new or have changed. Call it before they take over.
 void setup_log_channels(const struct setup *setup);
 
 // `event` is "ready" or "reloaded". It also names the sockets that are open to the network.
 void setup_log_start(const struct setup *setup, const char *event);
 
-// What those of its outputs have dropped that end with it.
-void setup_log_losses(struct setup *setup, const struct setup *spared);
+// Logs the bytes that were dropped by each output that the successor does not keep.
+void setup_log_losses(struct setup *setup, const struct setup *successor);
 
 struct bit_totals {
     uint64_t bits, locked_bits;

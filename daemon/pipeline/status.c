@@ -1,6 +1,9 @@
+// Sums up a status, and shares one between threads.
 #include "daemon/pipeline/status.h"
 
 #include <math.h>
+
+#include "daemon/pipeline/pipeline_set.h"
 
 double status_load(const struct status *status)
 {
@@ -18,4 +21,28 @@ struct phrase status_describe_link(const struct channel_status *channel)
                   text_round(channel->frequency_offset_hz.value, 0), channel->bit_rate_hz.value,
                   channel->mod_index.value);
     return phrase;
+}
+
+void status_board_init(struct status_board *shared, const struct pipeline_set *set)
+{
+    *shared = (struct status_board){.lock = PTHREAD_MUTEX_INITIALIZER};
+    for (size_t index = 0; index < set->count; index++) {
+        shared->status.channel_count += set->pipelines[index]->channel_count;
+        status_board_post(shared, set->pipelines[index]);
+    }
+}
+
+void status_board_post(struct status_board *shared, const struct pipeline *pipeline)
+{
+    pthread_mutex_lock(&shared->lock);
+    pipeline_read_status(pipeline, METER_RECENT, &shared->status);
+    pthread_mutex_unlock(&shared->lock);
+}
+
+struct status status_board_read(struct status_board *shared)
+{
+    pthread_mutex_lock(&shared->lock);
+    const struct status status = shared->status;
+    pthread_mutex_unlock(&shared->lock);
+    return status;
 }

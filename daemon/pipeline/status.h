@@ -1,29 +1,31 @@
-// What the receiver says about itself, on the status socket and in a report.
+// A snapshot of the whole receiver, for the status socket, the monitor, the log and a report. Each
+// stage, source and sink declares the struct of its own figures; this only puts them together.
+// daemon/status/status_table.c says how each is shown.
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <pthread.h>
 
-#include "daemon/base/field.h"
-#include "daemon/base/text.h"
 #include "daemon/config/settings.h"
 #include "daemon/sink/status.h"
 #include "daemon/source/stream_report.h"
-#include "daemon/status/hints.h"
 #include "dsp/equalizer/equalizer.h"
 #include "dsp/pcm/bert.h"
 #include "dsp/pcm/frame_sync.h"
 
+struct hints;
+struct pipeline;
+struct pipeline_set;
+
 enum input_state {
-    INPUT_WAITING,
+    INPUT_WAITING, // for the first sample
     INPUT_STREAMING,
-    INPUT_STALLED,
+    INPUT_STALLED, // samples have stopped coming
 };
 
 struct input_status {
     enum input_state state;
-    const char *endpoint; // NULL but in the daemon
-    uint64_t samples;     // the dropped ones too
+    const char *endpoint; // NULL outside the daemon
+    uint64_t samples;     // that arrived, including the dropped ones
     uint64_t dropped_samples;
     struct stream_report stream;
     struct optional_number level_dbfs;
@@ -38,7 +40,7 @@ struct fallback_status {
 
 struct reload_status {
     uint64_t applied, refused;
-    struct error last_error; // of the latest; empty if it had none
+    struct error last_error; // of the latest reload; empty if it had none
 };
 
 struct channel_status {
@@ -46,7 +48,7 @@ struct channel_status {
     const char *backend;
     struct fallback_status fallback;
     enum resampler_kind resampler;
-    double load; // of its pipeline, which other channels may share
+    double load; // seconds of work for each second of input, in a pipeline that others may share
     struct optional_number latency_ms;
     bool locked;
     uint64_t bits;
@@ -69,15 +71,27 @@ struct channel_status {
 
 struct status {
     double uptime_s;
-    const struct reload_status *reloads; // NULL but in the daemon
+    const struct reload_status *reloads; // NULL outside the daemon
     const struct hints *hints;           // or NULL
     struct input_status input;
     size_t channel_count;
     struct channel_status channels[MAX_CHANNELS];
 };
 
-// That of the busiest pipeline.
+// The load of the busiest pipeline.
 double status_load(const struct status *status);
 
 // "Eb/N0 12.9 dB, carrier ...", for a channel whose estimates are set.
 struct phrase status_describe_link(const struct channel_status *channel);
+
+// Where the pipelines' threads leave their recent status, for any thread to read.
+struct status_board {
+    pthread_mutex_t lock; // held only to fill in or copy the status
+    struct status status;
+};
+
+// This reads every pipeline, so call it before their threads start. There is nothing to close.
+void status_board_init(struct status_board *shared, const struct pipeline_set *set);
+// For the pipeline's own thread.
+void status_board_post(struct status_board *shared, const struct pipeline *pipeline);
+struct status status_board_read(struct status_board *shared);

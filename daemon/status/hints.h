@@ -3,10 +3,8 @@
 #pragma once
 
 #include "daemon/base/ring.h"
-#include "daemon/config/settings.h"
+#include "daemon/pipeline/status.h"
 #include "dsp/scan/excerpt.h"
-
-struct status;
 
 // The hints about the input. An earlier one is more likely to be the cause of a later one.
 enum hint_cause {
