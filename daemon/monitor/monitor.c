@@ -13,13 +13,14 @@
 
 // The page's files are built into the program. C11 has no #embed, so the assembler reads them.
 #define EMBED(name, file)                                                                          \
-    extern const char name[];                                                                      \
     __asm__(".pushsection .rodata\n"                                                               \
             ".globl " #name "\n" #name ":\n"                                                       \
             ".incbin \"daemon/monitor/page/" file "\"\n"                                           \
             ".byte 0\n"                                                                            \
             ".popsection")
 
+extern const char PAGE_HTML[], PAGE_STYLE[], PAGE_ICON[], PAGE_MAIN_SCRIPT[], PAGE_PANELS_SCRIPT[],
+    PAGE_PLOTS_SCRIPT[], PAGE_WORDING_SCRIPT[];
 EMBED(PAGE_HTML, "index.html");
 EMBED(PAGE_STYLE, "style.css");
 EMBED(PAGE_ICON, "icon.svg");

@@ -15,6 +15,7 @@ json_t *figure_text(const char *bytes)
     return bytes && bytes[0] ? json_string(text_sanitize(bytes, TEXT_FOR_JSON).text) : NULL;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): only as deep as the rows nest
 static json_t *read_figure(const struct figure *figure, struct figure_record record)
 {
     static const union {
@@ -52,6 +53,7 @@ static json_t *read_figure(const struct figure *figure, struct figure_record rec
     return NULL;
 }
 
+// NOLINTNEXTLINE(misc-no-recursion): only as deep as the rows nest
 json_t *figures_to_object(const struct figure *figures, struct figure_record record)
 {
     json_t *object = record.base ? json_object() : NULL;
@@ -64,6 +66,7 @@ json_t *figures_to_object(const struct figure *figures, struct figure_record rec
 
 // Adds the rows that follow the one named `leader`, each with its own followers. The rows that name
 // no leader follow "".
+// NOLINTNEXTLINE(misc-no-recursion): at most MAX_FIGURES deep
 static void add_followers(struct figure_order *order, const struct figure *figures,
                           enum figure_view view, const char *leader)
 {

@@ -79,6 +79,7 @@ static void print_value(struct series series, const json_t *value)
 }
 
 // Follows the steps from `object`, whose rows are `figures`, and gathers labels on the way.
+// NOLINTNEXTLINE(misc-no-recursion): only as deep as the rows nest
 static void print_series(struct series series, const json_t *object, const struct figure *figures,
                          const struct figure *const *steps)
 {
@@ -102,6 +103,7 @@ static void print_series(struct series series, const json_t *object, const struc
 }
 
 // The recording of the input has the rows of an output, and so its series go under their metrics.
+// NOLINTNEXTLINE(misc-no-recursion): only as deep as the rows nest
 static void print_metrics(FILE *file, const json_t *status, const struct figure *figures,
                           struct figure_path path)
 {

@@ -75,6 +75,7 @@ static void print_response(const json_t *points)
 }
 
 // The object's own lines come first, and then a section for each object within it.
+// NOLINTNEXTLINE(misc-no-recursion): only as deep as the rows nest
 static void print_section(const char *title, const json_t *object, const struct figure *figures)
 {
     const bool has_no_reloads = figures == RELOAD_FIGURES &&

@@ -109,6 +109,7 @@ static void a_view_moves_only_the_rows_that_ask_for_it(void **state)
 }
 
 // A misspelt label_after or metric_after would lose its row without a word.
+// NOLINTNEXTLINE(misc-no-recursion): only as deep as the rows nest
 static void check_rows(const struct figure *figures)
 {
     size_t count = 0;
@@ -132,6 +133,7 @@ static void every_row_is_whole_and_in_every_order(void **state)
 
 // Checks the manual's line for each row, and returns how many that was. `object` tells which
 // members are arrays. The recording's members are listed only as those of an output.
+// NOLINTNEXTLINE(misc-no-recursion): only as deep as the rows nest
 static size_t check_manual(const char *manual, const char *prefix, const struct figure *figures,
                            const json_t *object)
 {
@@ -160,10 +162,12 @@ static void the_manual_lists_every_figure_with_its_metric_and_no_other(void **st
     struct error error;
     size_t length, lines = 0;
     char *page = text_file_read("docs/monitor.md", "manual", &length, &error);
-    if (!page)
-        fail_msg("%s; run this from the top of the tree", error.text);
-    char *section = strstr(page, "\n## Status\n");
-    assert_non_null(section);
+    const char *section = page ? strstr(page, "\n## Status\n") : NULL;
+    if (!section) {
+        free(page);
+        fail_msg("docs/monitor.md has no section Status; run this from the top of the tree");
+        return;
+    }
     char *end = strstr(section + 1, "\n## ");
     if (end)
         *end = '\0';
