@@ -59,7 +59,7 @@ enum key {
     KEY_OUTPUT_HEADER,
     KEY_OUTPUT_DQE_BITS,
     KEY_OUTPUT_ROLLOVER_S,
-    KEY_OUTPUT_SECRET_KEY,
+    KEY_OUTPUT_SECRET_KEY, // these two stay last, since outputs_match stops here
     KEY_OUTPUT_PEER_KEYS,
     KEY_STATUS_ENDPOINT,
     KEY_STATUS_SECRET_KEY,

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/base/text_file.h"
+#include "daemon/base/text.h"
 
 // What a web page or a word processor gives for a space, when its text is pasted.
 #define NO_BREAK_SPACE "\xc2\xa0"

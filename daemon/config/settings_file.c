@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "daemon/base/text_file.h"
+#include "daemon/base/text.h"
 #include "daemon/config/libconfig_input.h"
 #include "daemon/config/settings.h"
 #include "dsp/base/numbers.h"

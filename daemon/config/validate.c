@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "daemon/config/settings.h"
+#include "daemon/format/encoder.h"
 #include "dsp/pcm/frame_sync.h"
 #include "dsp/receiver/receiver.h"
 
@@ -283,9 +284,7 @@ static bool check_top_output(const struct settings *settings, struct error *erro
 static bool check_format(const struct output_config *output, struct key_ref ref,
                          struct error *error)
 {
-    const bool needs_frames =
-        output->format == OUTPUT_FRAMES || output->format == OUTPUT_FRAMES_JSON;
-    if (needs_frames && !frame_config_has_pattern(&ref.scope->pcm.frames))
+    if (format_needs_frames(output->format) && !frame_config_has_pattern(&ref.scope->pcm.frames))
         return REFUSE_AT(with_key(ref, KEY_OUTPUT_FORMAT), error,
                          "%s needs pcm.sync_pattern and pcm.frame_bits",
                          choice_name(OUTPUT_CHOICES, (int)output->format));
@@ -302,7 +301,7 @@ static bool choose_destination(struct output_config *output, struct key_ref ref,
     const struct key_ref file = with_key(ref, KEY_OUTPUT_FILE);
     const bool has_endpoint = output->sink.endpoint.transport != TRANSPORT_NONE;
     const bool has_file = output->sink.file.text[0] != '\0';
-    if (!has_endpoint && !has_file)
+    if (!sink_destination(&output->sink))
         return REFUSE_AT(endpoint, error,
                          "is missing; expected " DESTINATION_FORMS ", or output.file instead");
     if (!has_endpoint || !has_file)

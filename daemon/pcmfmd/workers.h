@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 #include "daemon/base/ring.h"
-#include "daemon/pipeline/status_board.h"
+#include "daemon/pipeline/pipeline_set.h"
 
 // A worker's index is also that of its pipeline, and of its reader at the ring. The pipeline is the
 // thread's until it is joined.

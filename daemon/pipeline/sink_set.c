@@ -4,7 +4,6 @@
 #include <zmq.h>
 
 #include "daemon/config/compare.h"
-#include "daemon/sink/output_file.h"
 #include "dsp/base/memory.h"
 
 enum {
@@ -71,8 +70,6 @@ static bool add_sink(struct sink_set *set, const struct sink_set *running,
                      struct error *error)
 {
     const struct encoder_settings encoder = settings_for_encoder(place.channel, place.position);
-    if (resources.file)
-        resources.file += set->count;
     struct sink *sink = find_running_sink(set, running, place);
     if (!sink && !(sink = sink_open(&output_at(place)->sink, &encoder, resources, error)))
         return false;

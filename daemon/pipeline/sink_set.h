@@ -27,9 +27,8 @@ struct sink_set {
 // need. End it after every set has been closed; that is when the sockets linger.
 void *sink_set_open_context(const struct settings *settings, struct error *error);
 
-// Binds no socket, and leaves the `running` set as it is; that may be NULL. If the resources have a
-// file, it is the first of an array with one for each sink. The settings must outlive the set. End
-// the set even if this fails.
+// Binds no socket, and leaves the `running` set as it is; that may be NULL. The settings must
+// outlive the set. End the set even if this fails.
 bool sink_set_open(struct sink_set *set, const struct settings *settings,
                    const struct sink_set *running, struct sink_resources resources,
                    struct error *error);

@@ -52,11 +52,10 @@ static bool open_file(struct sink *common, struct error *error)
 {
     (void)error;
     struct file_sink *sink = (struct file_sink *)common;
-    const struct tool_file *given = common->resources.file;
+    const struct tool_file *given = common->settings.tool_file;
     sink->file = given->file;
     sink->names.pattern = given->pattern;
     sink->names.channel = common->encoder.channel;
-    common->delivery.status.destination = given->path;
     return true;
 }
 
@@ -65,9 +64,9 @@ static void close_file(struct sink *sink)
     free(sink);
 }
 
-static bool accepts(const struct sink *sink)
+static const char *destination(const struct sink_settings *settings)
 {
-    return sink->resources.file != NULL;
+    return settings->tool_file ? settings->tool_file->path : NULL;
 }
 
 const struct sink_kind FILE_SINK = {
@@ -75,7 +74,7 @@ const struct sink_kind FILE_SINK = {
     .size = sizeof(struct file_sink),
     .message_bytes = USUAL_MESSAGE_BYTES,
     .is_byte_stream = true,
-    .accepts = accepts,
+    .destination = destination,
     .open = open_file,
     .write = write_or_stop,
     .close = close_file,

@@ -254,9 +254,9 @@ static bool open_recorder(struct sink *sink, struct error *error)
            disk_writer_start(&recorder->writer, error);
 }
 
-static bool accepts(const struct sink *sink)
+static const char *destination(const struct sink_settings *settings)
 {
-    return sink->settings.file.text[0] != '\0';
+    return settings->file.text[0] != '\0' ? settings->file.text : NULL;
 }
 
 const struct sink_kind RECORDER_SINK = {
@@ -265,7 +265,7 @@ const struct sink_kind RECORDER_SINK = {
     .message_bytes = USUAL_MESSAGE_BYTES,
     .is_byte_stream = true,
     .when_behind = "the disk or the pipe's reader cannot keep up",
-    .accepts = accepts,
+    .destination = destination,
     .open = open_recorder,
     .write = put,
     .hang_up = hang_up,

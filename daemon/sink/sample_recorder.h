@@ -15,17 +15,17 @@ struct sample_recorder;
 struct sample_recorder *sample_recorder_open(const struct input_config *input,
                                              struct timeline *timeline, struct error *error);
 
-// Never waits. `first_sample` is the run's number in the stream, and so shows any gap before it.
+// It never waits. `first_sample` counts from the start of the stream, and so shows any gap.
 void sample_recorder_put(struct sample_recorder *recorder, uint64_t first_sample,
                          struct sample_run run, struct optional_number center_frequency_hz);
 
-// As ring_withhold, for samples whose time is not yet known.
+// Keeps samples from being written while their time is not yet known; see ring_withhold.
 void sample_recorder_withhold(struct sample_recorder *recorder, bool withholds);
 
 struct output_status sample_recorder_read_status(struct sample_recorder *recorder);
 
-// Once nothing more is put: writes what is held, as far as it can by the deadline.
+// Call it after the last put. It writes what is buffered, as far as it can by the deadline.
 void sample_recorder_settle(struct sample_recorder *recorder, double deadline_s);
 
-// Once it has settled.
+// The recorder must have settled.
 void sample_recorder_destroy(struct sample_recorder *recorder);

@@ -6,19 +6,17 @@
 #include "daemon/net/message_socket.h"
 #include "daemon/sink/file_series.h"
 
-// In the daemon, valid settings have either an endpoint or a file.
 struct sink_settings {
     struct endpoint endpoint;
     struct socket_keys keys;
     bool has_header;  // a JSON frame goes before each ZeroMQ message
     struct path file; // a pattern, as in file_series.h
     struct optional_number rollover_s;
+    const struct tool_file *tool_file; // has no key: the tool sets it, and it overrides the rest
 };
 
-static inline const char *sink_destination(const struct sink_settings *settings)
-{
-    return settings->file.text[0] ? settings->file.text : settings->endpoint.text;
-}
+// The destination as the user named it, or NULL if the settings suit no kind of sink.
+const char *sink_destination(const struct sink_settings *settings);
 
 static inline struct socket_address sink_address(const struct sink_settings *settings)
 {

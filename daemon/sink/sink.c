@@ -8,26 +8,36 @@ extern const struct sink_kind FILE_SINK, ZMQ_SINK, UDP_SINK, RECORDER_SINK;
 static const struct sink_kind *const KINDS[] = {&FILE_SINK, &ZMQ_SINK, &UDP_SINK, &RECORDER_SINK,
                                                 NULL};
 
+static const struct sink_kind *kind_for(const struct sink_settings *settings)
+{
+    const struct sink_kind *const *kind = KINDS;
+    while (*kind && !(*kind)->destination(settings))
+        kind++;
+    return *kind;
+}
+
+const char *sink_destination(const struct sink_settings *settings)
+{
+    const struct sink_kind *kind = kind_for(settings);
+    return kind ? kind->destination(settings) : NULL;
+}
+
 struct sink *sink_open(const struct sink_settings *settings, const struct encoder_settings *encoder,
                        struct sink_resources resources, struct error *error)
 {
-    const struct sink common = {.settings = *settings, .encoder = *encoder, .resources = resources};
-    const struct sink_kind *const *kind = KINDS;
-    while (*kind && !(*kind)->accepts(&common))
-        kind++;
-    if (!*kind) {
+    const struct sink_kind *kind = kind_for(settings);
+    if (!kind) {
         error_set(error, "an output has no destination");
         return NULL;
     }
-    struct sink *sink = allocate_aligned((*kind)->size, error);
+    struct sink *sink = allocate_aligned(kind->size, error);
     if (!sink)
         return NULL;
-    *sink = common;
-    sink->kind = *kind;
-    delivery_init(&sink->delivery, sink_destination(&sink->settings), sink->kind->when_behind);
-    if (sink->kind->open(sink, error))
+    *sink = (struct sink){kind, *settings, *encoder, .resources = resources};
+    delivery_init(&sink->delivery, kind->destination(&sink->settings), kind->when_behind);
+    if (kind->open(sink, error))
         return sink;
-    sink->kind->close(sink);
+    kind->close(sink);
     return NULL;
 }
 

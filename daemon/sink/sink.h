@@ -11,11 +11,10 @@
 #include "daemon/sink/delivery.h"
 #include "daemon/sink/settings.h"
 
-// What the program lends to a sink. All of it must outlive the sink.
+// What the program lends to a sink. Both must outlive the sink.
 struct sink_resources {
     struct timeline *timeline;
-    void *zmq_context;            // shared by the daemon's PUB sockets
-    const struct tool_file *file; // NULL in the daemon
+    void *zmq_context; // shared by the daemon's PUB sockets
 };
 
 // Each kind's own struct begins with this. The settings are copies, since a sink may stay open over
@@ -36,8 +35,9 @@ struct sink_kind {
     bool is_byte_stream;     // so a reader cannot tell where a message ends
     const char *when_behind; // the cause to report for EAGAIN
 
-    // Whether this is the kind for those settings and resources. Nothing else is filled in yet.
-    bool (*accepts)(const struct sink *sink);
+    // The destination's name, for status and the log; or NULL if the settings are not for this
+    // kind.
+    const char *(*destination)(const struct sink_settings *settings);
     // The struct is zeroed but for its struct sink. `close` is called even if this fails.
     bool (*open)(struct sink *sink, struct error *error);
     void (*write)(void *sink, const struct message *message);
@@ -50,7 +50,7 @@ struct sink_kind {
     void (*close)(struct sink *sink);
 };
 
-// Opens a sink of the first kind that accepts the settings.
+// Opens a sink of the first kind that the settings are for.
 struct sink *sink_open(const struct sink_settings *settings, const struct encoder_settings *encoder,
                        struct sink_resources resources, struct error *error);
 

@@ -83,9 +83,9 @@ static bool open_udp(struct sink *sink, struct error *error)
     return true;
 }
 
-static bool accepts(const struct sink *sink)
+static const char *destination(const struct sink_settings *settings)
 {
-    return sink->settings.endpoint.transport == TRANSPORT_UDP;
+    return settings->endpoint.transport == TRANSPORT_UDP ? settings->endpoint.text : NULL;
 }
 
 const struct sink_kind UDP_SINK = {
@@ -93,7 +93,7 @@ const struct sink_kind UDP_SINK = {
     .size = sizeof(struct udp_sink),
     .message_bytes = UDP_MESSAGE_BYTES,
     .when_behind = "the network cannot keep up",
-    .accepts = accepts,
+    .destination = destination,
     .open = open_udp,
     .write = send_datagram,
     .close = close_udp,

@@ -92,6 +92,7 @@ static bool send_message(struct publisher *publisher, const struct message *mess
 static void publish(void *context, const struct message *message)
 {
     struct publisher *publisher = context;
+    // The messages still referenced are those in the longest queue.
     publisher->has_slow_subscriber &= publisher->references - 1 > RESUMING_MESSAGES;
     if (!publisher->socket.is_attached)
         delivery_count_lost(&publisher->sink.delivery, message->count, EADDRNOTAVAIL);
@@ -134,9 +135,9 @@ static bool open_publisher(struct sink *sink, struct error *error)
             message_socket_failure(error, "set up the socket"));
 }
 
-static bool accepts(const struct sink *sink)
+static const char *destination(const struct sink_settings *settings)
 {
-    return is_zmq_endpoint(&sink->settings.endpoint);
+    return is_zmq_endpoint(&settings->endpoint) ? settings->endpoint.text : NULL;
 }
 
 const struct sink_kind ZMQ_SINK = {
@@ -144,7 +145,7 @@ const struct sink_kind ZMQ_SINK = {
     .size = sizeof(struct publisher),
     .message_bytes = USUAL_MESSAGE_BYTES,
     .when_behind = "a subscriber cannot keep up",
-    .accepts = accepts,
+    .destination = destination,
     .open = open_publisher,
     .write = publish,
     .hang_up = hang_up,

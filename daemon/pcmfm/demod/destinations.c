@@ -32,13 +32,15 @@ static bool keep_files(struct channel_config *channel, struct error *error)
 
 // `output` is NULL for the report, which belongs to no channel.
 static bool add_file(struct destinations *destinations, const char *flag, const char *pattern,
-                     const char *channel, const struct output_config *output, struct error *error)
+                     const char *channel, struct output_config *output, struct error *error)
 {
     const size_t index = destinations->count++;
     struct tool_file *file = &destinations->names[index];
     file->pattern = pattern;
     file->file = &destinations->files[index];
     destinations->paths[index] = file->path;
+    if (output)
+        output->sink.tool_file = file;
     phrase_append(&destinations->flags[index], "%s", flag);
     if (!file_pattern_fill(pattern, channel, destinations->start_utc_ns, file->path))
         return error_set(error, "%s: is too long; expected under %d bytes", flag, PATH_MAX);
@@ -52,10 +54,10 @@ static bool add_file(struct destinations *destinations, const char *flag, const 
     return true;
 }
 
-static bool add_channel(struct destinations *destinations, const struct channel_config *channel,
+static bool add_channel(struct destinations *destinations, struct channel_config *channel,
                         const char *first_pattern, struct error *error)
 {
-    const struct output_config *output = channel->outputs;
+    struct output_config *output = channel->outputs;
     struct phrase flag = {""};
     phrase_append(&flag, "--set %s", settings_path(channel, "output.file").text);
     bool is_named = add_file(destinations, "--output", first_pattern, channel->name, output, error);
@@ -95,7 +97,7 @@ struct destinations *destinations_create(const char *output, const char *report,
         return NULL;
     }
     destinations->start_utc_ns = timeline_at(timeline, 0).utc_ns;
-    const struct sink_resources resources = {timeline, .file = destinations->names};
+    const struct sink_resources resources = {.timeline = timeline};
     if (add_files(destinations, output, report, settings, error) &&
         sink_set_open(&destinations->sinks, settings, NULL, resources, error))
         return destinations;

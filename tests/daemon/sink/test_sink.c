@@ -100,7 +100,7 @@ static void the_settings_choose_the_kind(void **state)
     assert_kind(trial, "udp");
     assert_true(endpoint_parse(&trial->settings.endpoint, "ipc://bits"));
     assert_kind(trial, "zmq");
-    trial->resources.file = &(struct tool_file){.pattern = "out.bits"};
+    trial->settings.tool_file = &(struct tool_file){.pattern = "out.bits"};
     assert_kind(trial, "file");
 }
 
@@ -147,7 +147,7 @@ static void a_file_takes_one_preamble_and_a_free_name_after_a_long_loss(void **s
     assert_true(output_files_open(&file, &(const char *){named.path}, 1, (struct stop_signal){-1},
                                   &trial->error));
     assert_true(output_files_begin(&file, 1, &trial->error));
-    trial->resources.file = &named;
+    trial->settings.tool_file = &named;
     check_rules_of_files(open_sink(trial));
     close(file.fd);
 }
