@@ -1,8 +1,8 @@
 // The daemon's main thread. It starts the other threads, and then does all that must stay off the
 // sample path: signals, status, the monitor, the log, systemd's notifications and reloading.
 //
-// The start, a reload and the stop are the same switch from one generation (see setup.h) to the
-// next, with an empty one at either end. A switch has three steps:
+// The start, a reload and the stop are the same switch from one generation (see generation.h) to
+// the next, with an empty one at either end. A switch has three steps:
 //   1. Open the next generation beside the running one. Only this step can refuse.
 //   2. Cut the stream between two samples, and let the workers finish those before the cut.
 //   3. With no worker running, move across what has not changed, and start new workers.
@@ -15,7 +15,7 @@
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
 #include "daemon/config/compare.h"
-#include "daemon/pcmfmd/setup_log.h"
+#include "daemon/pcmfmd/generation_log.h"
 #include "daemon/pcmfmd/state_log.h"
 #include "daemon/pcmfmd/status_server.h"
 #include "daemon/pcmfmd/workers.h"
@@ -39,14 +39,14 @@ struct service {
     struct reload_signal reload_signal;
     double watchdog_period_s; // 0 if there is no watchdog
     double watchdog_fed_s;
-    struct grounds grounds;
+    struct service_resources resources;
     struct state_log log;
     struct reload_status reloads;
 
-    struct setup *running, *spare; // the spare is zeroed between switches
-    struct ring *newest_ring;      // during a switch, the next generation's
-    uint64_t abandoned_samples;    // that a stop left no time for
-    struct bit_totals retired;     // of the channels that reloads have ended
+    struct generation *running, *spare; // the spare is zeroed between switches
+    struct ring *newest_ring;           // during a switch, the next generation's
+    uint64_t abandoned_samples;         // that a stop left no time for
+    struct bit_totals retired;          // of the channels that reloads have ended
     struct ingest ingest;
     struct workers workers;
 
@@ -81,28 +81,28 @@ static void fail(struct service *service, const struct error *error)
 
 static struct status gather_status(struct service *service)
 {
-    struct setup *setup = service->running;
+    struct generation *generation = service->running;
     const struct ring_counts counts = ring_read_counts(service->newest_ring);
     struct status status = status_board_read(&service->workers.board);
     const double now_s = clock_now_s();
 
-    sink_set_read_status(&setup->sinks, &status);
+    sink_set_read_status(&generation->sinks, &status);
     status.uptime_s = now_s - service->began_s;
     status.reloads = &service->reloads;
     status.input.samples = counts.arrived_samples;
     status.input.dropped_samples = counts.dropped_samples + service->abandoned_samples;
     status.input.stream = ingest_read_report(&service->ingest);
-    status.input.endpoint = setup->settings.input.endpoint.text;
-    status.input.is_recorded = setup->recorder != NULL;
-    if (setup->recorder)
-        status.input.recording = sample_recorder_read_status(setup->recorder);
+    status.input.endpoint = generation->settings.input.endpoint.text;
+    status.input.is_recorded = generation->recorder != NULL;
+    if (generation->recorder)
+        status.input.recording = sample_recorder_read_status(generation->recorder);
     if (counts.arrived_samples == 0)
         status.input.state = INPUT_WAITING;
     else if (counts.waiting_samples == 0 && now_s - counts.last_arrival_s > STALL_S)
         status.input.state = INPUT_STALLED;
     else
         status.input.state = INPUT_STREAMING;
-    status.hints = advisor_advise(setup->advisor, &status, counts);
+    status.hints = advisor_advise(generation->advisor, &status, counts);
     return status;
 }
 
@@ -130,11 +130,11 @@ static void feed_watchdog(struct service *service)
 // One turn of the main loop, after waiting up to that long for a signal or a request.
 static void serve(struct service *service, long wait_ms)
 {
-    const struct setup *setup = service->running;
-    struct message_socket *status_socket = setup->status_socket;
-    const struct http_wait wait = monitor_wait(setup->monitor, wait_ms);
+    const struct generation *generation = service->running;
+    struct message_socket *status_socket = generation->status_socket;
+    const struct http_wait wait = monitor_wait(generation->monitor, wait_ms);
     zmq_pollitem_t watched[] = {
-        {.fd = service->grounds.stop.fd, .events = ZMQ_POLLIN},
+        {.fd = service->resources.stop.fd, .events = ZMQ_POLLIN},
         {.fd = wait.fd, .events = ZMQ_POLLIN},
         {.fd = service->reload_signal.fd, .events = ZMQ_POLLIN},
         {.socket = status_socket ? status_socket->handle : NULL, .fd = -1, .events = ZMQ_POLLIN},
@@ -152,9 +152,9 @@ static void serve(struct service *service, long wait_ms)
     const struct status status = gather_status(service);
     if (status_socket)
         status_server_answer(status_socket, &status);
-    monitor_serve(
-        setup->monitor, has_http_client,
-        (struct monitor_scene){&status, &setup->pipelines, advisor_excerpt(setup->advisor)});
+    monitor_serve(generation->monitor, has_http_client,
+                  (struct monitor_scene){&status, &generation->pipelines,
+                                         advisor_excerpt(generation->advisor)});
     log_changes(service, &status, false);
     feed_watchdog(service);
 }
@@ -171,21 +171,21 @@ static void wait_for_workers(struct service *service)
     service->abandoned_samples += ring_read_counts(service->running->ring).waiting_samples;
 }
 
-static void start_ingest(struct service *service, const struct setup *setup)
+static void start_ingest(struct service *service, const struct generation *generation)
 {
     struct error error;
-    if (!ingest_start(&service->ingest, setup_ingest_plan(setup), &error))
+    if (!ingest_start(&service->ingest, generation_ingest_plan(generation), &error))
         fail(service, &error);
 }
 
 // Cuts the stream between two samples: those before go to the running generation, and those after
 // wait in the next one's ring. Returns the first sample after the cut, once the workers are there.
-static uint64_t cut_stream(struct service *service, struct setup *next)
+static uint64_t cut_stream(struct service *service, struct generation *next)
 {
-    struct setup *running = service->running;
+    struct generation *running = service->running;
     const bool keeps_source = next->source == running->source;
     struct error error;
-    const struct ingest_plan plan = setup_ingest_plan(next);
+    const struct ingest_plan plan = generation_ingest_plan(next);
     if (!ingest_stop(&service->ingest, next->source ? &plan : NULL, &error))
         fail(service, &error);
     const uint64_t next_sample = service->ingest.input.next_sample;
@@ -217,21 +217,21 @@ static void retire_channels(struct service *service, const struct settings *next
 
 // It becomes the zeroed spare. Its memory lay between the other generation's blocks, so malloc
 // returns that to the kernel only when asked.
-static void end_setup(struct setup *setup, const struct setup *spared)
+static void end_generation(struct generation *generation, const struct generation *kept)
 {
-    setup_close(setup, spared);
-    memset(setup, 0, sizeof *setup);
+    generation_close(generation, kept);
+    memset(generation, 0, sizeof *generation);
     malloc_trim(0);
 }
 
 // False if one of the spare's sockets could not be bound. It has taken over even then.
 static bool switch_to_spare(struct service *service, struct error *error)
 {
-    struct setup *next = service->spare, *earlier = service->running;
-    setup_log_channels(next);
+    struct generation *next = service->spare, *earlier = service->running;
+    generation_log_channels(next);
     const uint64_t next_sample = earlier->ring ? cut_stream(service, next) : 0;
     retire_channels(service, &next->settings);
-    const bool are_bound = setup_take_over(next, earlier, next_sample, error);
+    const bool are_bound = generation_take_over(next, earlier, next_sample, error);
     service->running = next;
     service->spare = earlier;
     service->newest_ring = next->ring;
@@ -244,9 +244,9 @@ static bool switch_to_spare(struct service *service, struct error *error)
         start_ingest(service, next);
 
     state_log_rearrange(&service->log, &earlier->settings, &next->settings);
-    setup_settle(earlier, next);
-    setup_log_losses(earlier, next);
-    end_setup(earlier, next);
+    generation_settle(earlier, next);
+    generation_log_losses(earlier, next);
+    end_generation(earlier, next);
     return are_bound;
 }
 
@@ -263,25 +263,25 @@ static bool serve_meanwhile(void *context, struct error *error)
 static bool open_spare(struct service *service, struct error *error)
 {
     const struct interlude interlude = {serve_meanwhile, service};
-    if (setup_open(service->spare, service->running, &service->grounds, interlude, error))
+    if (generation_open(service->spare, service->running, &service->resources, interlude, error))
         return true;
-    setup_hang_up(service->spare, service->running);
-    setup_settle(service->spare, service->running);
-    end_setup(service->spare, service->running);
+    generation_hang_up(service->spare, service->running);
+    generation_settle(service->spare, service->running);
+    end_generation(service->spare, service->running);
     return false;
 }
 
 // Ends the running generation, but for closing it, and logs its totals.
 static void stop_running(struct service *service)
 {
-    struct setup *setup = service->running, *none = service->spare;
+    struct generation *generation = service->running, *none = service->spare;
     cut_stream(service, none);
-    setup_hang_up(setup, none);
-    setup_settle(setup, none);
+    generation_hang_up(generation, none);
+    generation_settle(generation, none);
     const struct status status = gather_status(service);
     log_changes(service, &status, true);
-    setup_log_losses(setup, none);
-    setup_log_totals(&status, service->retired);
+    generation_log_losses(generation, none);
+    generation_log_totals(&status, service->retired);
 }
 
 // The life of the service.
@@ -304,34 +304,34 @@ static void reload(struct service *service)
         reloads->last_error = are_bound ? (struct error){""} : error;
         if (!are_bound)
             log_if_room("%s; that socket stays closed until the next reload", error.text);
-        setup_log_start(service->running, "reloaded");
+        generation_log_start(service->running, "reloaded");
     }
     if (!is_stopping(service))
         sd_notify(0, "READY=1");
 }
 
-static bool open_grounds(struct service *service, struct error *error)
+static bool open_resources(struct service *service, struct error *error)
 {
     const struct settings *settings = &service->spare->settings;
-    struct grounds *grounds = &service->grounds;
+    struct service_resources *resources = &service->resources;
     const struct anchor undated = {.sample_rate_hz = settings->input.sample_rate_hz};
-    grounds->timeline = timeline_create(undated, MAX_ANCHORS, error);
-    ingest_init(&service->ingest, grounds->timeline);
-    return grounds->timeline && stop_signal_open(&grounds->stop, error) &&
-           (grounds->publishers_context = sink_set_open_context(settings, error));
+    resources->timeline = timeline_create(undated, MAX_ANCHORS, error);
+    ingest_init(&service->ingest, resources->timeline);
+    return resources->timeline && stop_signal_open(&resources->stop, error) &&
+           (resources->zmq_context = sink_set_open_context(settings, error));
 }
 
 static void run(struct service *service)
 {
     struct error error;
-    if (!open_grounds(service, &error) || !open_spare(service, &error)) {
+    if (!open_resources(service, &error) || !open_spare(service, &error)) {
         fail(service, &error);
         return;
     }
     if (!switch_to_spare(service, &error))
         fail(service, &error);
     if (!service->has_failed) {
-        setup_log_start(service->running, "ready");
+        generation_log_start(service->running, "ready");
         sd_notify(0, "READY=1");
     }
     while (!is_stopping(service)) {
@@ -349,25 +349,25 @@ enum outcome service_run(struct settings_loader loader)
     uint64_t watchdog_us;
     if (sd_watchdog_enabled(0, &watchdog_us) > 0)
         service.watchdog_period_s = (double)watchdog_us / 1e6 / FEEDS_PER_TIMEOUT;
-    struct setup *setups = allocate_aligned(2 * sizeof *setups, &error);
-    if (!setups || !reload_signal_open(&service.reload_signal, &error)) {
-        free(setups);
+    struct generation *generations = allocate_aligned(2 * sizeof *generations, &error);
+    if (!generations || !reload_signal_open(&service.reload_signal, &error)) {
+        free(generations);
         return command_complain(OUTCOME_FAILED, &error);
     }
-    service.running = &setups[0];
-    service.spare = &setups[1];
+    service.running = &generations[0];
+    service.spare = &generations[1];
     if (!loader.load(loader.context, &service.spare->settings, &error)) {
-        free(setups);
+        free(generations);
         return command_complain(OUTCOME_REFUSED, &error);
     }
     run(&service);
     if (service.has_failed) // now, since freeing the memory of a GPU that has hung may hang too
         log_line("%s", service.error.text);
 
-    setup_close(service.running, service.spare);
+    generation_close(service.running, service.spare);
     // Ending the context is when the PUB sockets linger.
-    message_socket_close(&(struct message_socket){.context = service.grounds.publishers_context});
-    timeline_destroy(service.grounds.timeline);
-    free(setups);
+    message_socket_close(&(struct message_socket){.context = service.resources.zmq_context});
+    timeline_destroy(service.resources.timeline);
+    free(generations);
     return service.has_failed ? OUTCOME_FAILED : OUTCOME_DONE;
 }

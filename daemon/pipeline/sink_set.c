@@ -132,24 +132,24 @@ void sink_set_read_status(struct sink_set *set, struct status *status)
     }
 }
 
-void sink_set_hang_up(struct sink_set *set, const struct sink_set *spared)
+void sink_set_hang_up(struct sink_set *set, const struct sink_set *kept)
 {
     for (struct sink **each = set->sinks; each < set->sinks + set->count; each++)
-        if ((*each)->kind->hang_up && !sink_set_has(spared, *each))
+        if ((*each)->kind->hang_up && !sink_set_has(kept, *each))
             (*each)->kind->hang_up(*each);
 }
 
-void sink_set_settle(struct sink_set *set, const struct sink_set *spared, double deadline_s)
+void sink_set_settle(struct sink_set *set, const struct sink_set *kept, double deadline_s)
 {
     for (struct sink **each = set->sinks; each < set->sinks + set->count; each++)
-        if ((*each)->kind->settle && !sink_set_has(spared, *each))
+        if ((*each)->kind->settle && !sink_set_has(kept, *each))
             (*each)->kind->settle(*each, deadline_s);
 }
 
-void sink_set_close(struct sink_set *set, const struct sink_set *spared)
+void sink_set_close(struct sink_set *set, const struct sink_set *kept)
 {
     for (struct sink **each = set->sinks; each < set->sinks + set->count; each++)
-        if (!sink_set_has(spared, *each))
+        if (!sink_set_has(kept, *each))
             (*each)->kind->close(*each);
     free(set->statuses);
 }

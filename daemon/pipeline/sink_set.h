@@ -45,8 +45,8 @@ void sink_set_read_status(struct sink_set *set, struct status *status);
 // False for a set that is NULL.
 bool sink_set_has(const struct sink_set *set, const struct sink *sink);
 
-// The three steps that end a sink (see sink.h), for all that are not in `spared`, which may be
+// The three steps that end a sink (see sink.h), for all that are not in `kept`, which may be
 // NULL.
-void sink_set_hang_up(struct sink_set *set, const struct sink_set *spared);
-void sink_set_settle(struct sink_set *set, const struct sink_set *spared, double deadline_s);
-void sink_set_close(struct sink_set *set, const struct sink_set *spared);
+void sink_set_hang_up(struct sink_set *set, const struct sink_set *kept);
+void sink_set_settle(struct sink_set *set, const struct sink_set *kept, double deadline_s);
+void sink_set_close(struct sink_set *set, const struct sink_set *kept);

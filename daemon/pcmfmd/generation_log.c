@@ -1,5 +1,5 @@
 // Words those lines. None of them waits for a log that is not being read.
-#include "daemon/pcmfmd/setup_log.h"
+#include "daemon/pcmfmd/generation_log.h"
 
 #include <inttypes.h>
 
@@ -15,11 +15,11 @@ static struct phrase describe_outputs(const struct channel_config *channel)
     return outputs;
 }
 
-void setup_log_channels(const struct setup *setup)
+void generation_log_channels(const struct generation *generation)
 {
-    for (size_t index = 0; index < setup->settings.channel_count; index++) {
-        const struct channel_config *channel = &setup->settings.channels[index];
-        const struct pipeline *pipeline = setup->pipelines.of_channel[index];
+    for (size_t index = 0; index < generation->settings.channel_count; index++) {
+        const struct channel_config *channel = &generation->settings.channels[index];
+        const struct pipeline *pipeline = generation->pipelines.of_channel[index];
         if (pipeline && channel->is_listed)
             log_if_room("%s: %s; back end: %s", channel->name, describe_outputs(channel).text,
                         pipeline->backend.choice.text);
@@ -29,10 +29,10 @@ void setup_log_channels(const struct setup *setup)
 }
 
 // Gives the monitor's address, and warns of anything that other hosts can reach without a key.
-static void log_listeners(const struct setup *setup)
+static void log_listeners(const struct generation *generation)
 {
     struct message_socket *sockets[MAX_SOCKETS];
-    const size_t count = setup_list_sockets(setup, sockets);
+    const size_t count = generation_list_sockets(generation, sockets);
     for (size_t index = 0; index < count; index++) {
         const struct socket_address *address = &sockets[index]->address;
         if (address->attachment == ATTACH_BIND && endpoint_faces_network(&address->endpoint) &&
@@ -41,7 +41,7 @@ static void log_listeners(const struct setup *setup)
                         "127.0.0.1, or give it a secret_key and peer_keys",
                         address->endpoint.text);
     }
-    const struct endpoint *served = monitor_listens_on(setup->monitor);
+    const struct endpoint *served = monitor_listens_on(generation->monitor);
     if (served && endpoint_faces_network(served))
         log_if_room("warning: the monitor on %s is open to the network, without a password or "
                     "encryption",
@@ -50,10 +50,10 @@ static void log_listeners(const struct setup *setup)
         log_if_room("monitor: http://%s/", served->text);
 }
 
-void setup_log_start(const struct setup *setup, const char *event)
+void generation_log_start(const struct generation *generation, const char *event)
 {
-    log_listeners(setup);
-    const struct settings *settings = &setup->settings;
+    log_listeners(generation);
+    const struct settings *settings = &generation->settings;
     const struct input_config *input = &settings->input;
     struct phrase outputs = describe_outputs(settings->channels);
     if (settings->channel_count > 1)
@@ -63,24 +63,24 @@ void setup_log_start(const struct setup *setup, const char *event)
                 input->endpoint.text, outputs.text);
 }
 
-void setup_log_losses(struct setup *setup, const struct setup *successor)
+void generation_log_losses(struct generation *generation, const struct generation *successor)
 {
-    for (size_t index = 0; index < setup->sinks.count; index++) {
-        struct sink *sink = setup->sinks.sinks[index];
-        const struct output_place place = setup->sinks.places[index];
+    for (size_t index = 0; index < generation->sinks.count; index++) {
+        struct sink *sink = generation->sinks.sinks[index];
+        const struct output_place place = generation->sinks.places[index];
         const uint64_t bytes = delivery_read(&sink->delivery).dropped_bytes;
         if (bytes > 0 && !sink_set_has(&successor->sinks, sink))
             log_if_room("%s: output %zu: %" PRIu64 " bytes dropped in all", place.channel->name,
                         place.position, bytes);
     }
-    if (!setup->recorder || setup->recorder == successor->recorder)
+    if (!generation->recorder || generation->recorder == successor->recorder)
         return;
-    const struct output_status recording = sample_recorder_read_status(setup->recorder);
+    const struct output_status recording = sample_recorder_read_status(generation->recorder);
     if (recording.dropped_bytes > 0)
         log_if_room("input: recording: %" PRIu64 " bytes dropped in all", recording.dropped_bytes);
 }
 
-void setup_log_totals(const struct status *status, struct bit_totals totals)
+void generation_log_totals(const struct status *status, struct bit_totals totals)
 {
     for (size_t index = 0; index < status->channel_count; index++) {
         const struct channel_status *channel = &status->channels[index];

@@ -13,14 +13,14 @@ enum {
 };
 
 // What all generations share, since it lasts as long as the daemon.
-struct grounds {
+struct service_resources {
     struct timeline *timeline;
     struct stop_signal stop;
-    void *publishers_context;
+    void *zmq_context;
 };
 
 // A zeroed one has nothing, and stands for the time before the start or after the end.
-struct setup {
+struct generation {
     struct settings settings;
     struct source *source;
     struct sample_recorder *recorder; // or NULL
@@ -33,22 +33,24 @@ struct setup {
 };
 
 // The generation must have its settings and nothing else. End it even if this fails.
-bool setup_open(struct setup *setup, const struct setup *running, const struct grounds *grounds,
-                struct interlude interlude, struct error *error);
+bool generation_open(struct generation *generation, const struct generation *running,
+                     const struct service_resources *resources, struct interlude interlude,
+                     struct error *error);
 
-struct ingest_plan setup_ingest_plan(const struct setup *setup);
+struct ingest_plan generation_ingest_plan(const struct generation *generation);
 
 // The pipelines of `running` must have stopped at `next_sample`. Takes the channels that have not
 // changed, and binds the sockets whose addresses `running` held. False if a socket cannot be bound;
 // everything else works even then.
-bool setup_take_over(struct setup *setup, struct setup *running, uint64_t next_sample,
-                     struct error *error);
+bool generation_take_over(struct generation *generation, struct generation *running,
+                          uint64_t next_sample, struct error *error);
 
 // Lists its ZeroMQ sockets, and returns their number.
-size_t setup_list_sockets(const struct setup *setup, struct message_socket *sockets[MAX_SOCKETS]);
+size_t generation_list_sockets(const struct generation *generation,
+                               struct message_socket *sockets[MAX_SOCKETS]);
 
 // A generation ends in the same three steps as a sink, which leave alone what it shares with
-// `spared`. Being taken over includes the first. After the second, its outputs' counts are final.
-void setup_hang_up(struct setup *setup, const struct setup *spared);
-void setup_settle(struct setup *setup, const struct setup *spared);
-void setup_close(struct setup *setup, const struct setup *spared);
+// `kept`. Being taken over includes the first. After the second, its outputs' counts are final.
+void generation_hang_up(struct generation *generation, const struct generation *kept);
+void generation_settle(struct generation *generation, const struct generation *kept);
+void generation_close(struct generation *generation, const struct generation *kept);

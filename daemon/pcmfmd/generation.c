@@ -1,0 +1,218 @@
+// Opens a generation's parts, or shares them with the running one; and hands over and ends them.
+#include "daemon/pcmfmd/generation.h"
+
+#include "daemon/base/clock.h"
+#include "daemon/config/compare.h"
+#include "daemon/pcmfmd/status_server.h"
+
+enum {
+    // The most samples that go to a GPU at once. Only a backlog fills a block, and blocks of this
+    // length work that off at many times real time.
+    GPU_BLOCK_SAMPLES = 1 << 20,
+};
+// For recordings to be written out: this step's share of the two seconds that stopping may take.
+static const double SETTLING_S = 0.3;
+// For a closed socket's port to come free, which as a rule takes a millisecond. The input's buffer
+// fills meanwhile, so this is well within its default length.
+static const double FREEING_S = 0.25;
+// Below the MemoryMax of the systemd units, so that a reload is refused and not killed.
+static const double RELOADING_MEMORY_SHARE = 0.75;
+
+static bool open_source(struct generation *generation, const struct generation *running,
+                        const struct service_resources *resources, struct error *error)
+{
+    const struct input_config *input = &generation->settings.input;
+    generation->source = source_can_serve(running->source, input)
+                             ? running->source
+                             : source_open(input, resources->stop, error);
+    return generation->source != NULL;
+}
+
+static bool open_recorder(struct generation *generation, const struct generation *running,
+                          const struct service_resources *resources, struct error *error)
+{
+    const struct input_config *input = &generation->settings.input;
+    if (input->record.text[0] == '\0')
+        return true;
+    generation->recorder = settings_record_alike(&generation->settings, &running->settings)
+                               ? running->recorder
+                               : sample_recorder_open(input, resources->timeline, error);
+    return generation->recorder != NULL;
+}
+
+static bool open_status_socket(struct generation *generation, const struct generation *running,
+                               struct error *error)
+{
+    const struct socket_address address = status_address(&generation->settings);
+    if (address.endpoint.transport == TRANSPORT_NONE)
+        return true;
+    const bool can_stay =
+        running->status_socket && message_socket_can_serve(running->status_socket, &address);
+    generation->status_socket =
+        can_stay ? running->status_socket : status_server_open(&address, error);
+    return generation->status_socket != NULL;
+}
+
+static bool open_monitor(struct generation *generation, const struct generation *running,
+                         struct error *error)
+{
+    const struct endpoint *wanted = &generation->settings.monitor_endpoint;
+    const struct endpoint *present = monitor_listens_on(running->monitor);
+    if (wanted->transport == TRANSPORT_NONE)
+        return true;
+    const bool can_stay = present && strcmp(present->text, wanted->text) == 0;
+    generation->monitor = can_stay ? running->monitor : monitor_create(wanted, error);
+    return generation->monitor != NULL;
+}
+
+static double buffer_samples(const struct input_config *input)
+{
+    return ceil(input->sample_rate_hz * input->buffer_ms / 1e3);
+}
+
+static double buffer_bytes(const struct input_config *input)
+{
+    return buffer_samples(input) * (double)iq_sample_bytes(input->format);
+}
+
+static bool open_ring(struct generation *generation, const struct generation *running,
+                      struct error *error)
+{
+    const struct input_config *input = &generation->settings.input;
+    const double both_bytes = buffer_bytes(input) + buffer_bytes(&running->settings.input);
+    if (both_bytes > RELOADING_MEMORY_SHARE * machine_memory_bytes())
+        return error_set(error,
+                         "the old and the new input buffer together are %.1f GB, over %.0f %% of "
+                         "this machine's memory; restart instead, or lower input.buffer_ms",
+                         both_bytes / 1e9, 100 * RELOADING_MEMORY_SHARE);
+    generation->ring =
+        ring_create((size_t)buffer_samples(input), iq_sample_bytes(input->format), 1, error);
+    return generation->ring != NULL;
+}
+
+size_t generation_list_sockets(const struct generation *generation,
+                               struct message_socket *sockets[MAX_SOCKETS])
+{
+    size_t count = 0;
+    for (size_t index = 0; index < generation->sinks.count; index++)
+        if (generation->sinks.sinks[index]->socket)
+            sockets[count++] = generation->sinks.sinks[index]->socket;
+    if (generation->status_socket)
+        sockets[count++] = generation->status_socket;
+    if (generation->source && generation->source->socket)
+        sockets[count++] = generation->source->socket;
+    return count;
+}
+
+static bool is_bound_by(const struct generation *running, const struct endpoint *endpoint)
+{
+    struct message_socket *sockets[MAX_SOCKETS];
+    const size_t count = generation_list_sockets(running, sockets);
+    for (size_t index = 0; index < count; index++)
+        if (sockets[index]->is_attached && sockets[index]->address.attachment == ATTACH_BIND &&
+            endpoint_clashes(&sockets[index]->address.endpoint, endpoint, ATTACH_BIND))
+            return true;
+    const struct endpoint *served = monitor_listens_on(running->monitor);
+    return served && endpoint_clashes(served, endpoint, ATTACH_BIND);
+}
+
+// Binding now lets a port that is in use refuse the reload. An address that `running` holds must
+// wait for the take-over. So must a socket that connects, or it would take messages from the old
+// one.
+static bool bind_free_addresses(struct generation *generation, const struct generation *running,
+                                struct error *error)
+{
+    struct message_socket *sockets[MAX_SOCKETS];
+    const size_t count = generation_list_sockets(generation, sockets);
+    for (size_t index = 0; index < count; index++)
+        if (sockets[index]->address.attachment == ATTACH_BIND &&
+            !is_bound_by(running, &sockets[index]->address.endpoint) &&
+            !message_socket_attach(sockets[index], error))
+            return false;
+    return !generation->monitor || is_bound_by(running, &generation->settings.monitor_endpoint) ||
+           monitor_listen(generation->monitor, 0, error);
+}
+
+bool generation_open(struct generation *generation, const struct generation *running,
+                     const struct service_resources *resources, struct interlude interlude,
+                     struct error *error)
+{
+    const struct settings *settings = &generation->settings;
+    const struct sink_resources lent = {resources->timeline, .zmq_context = resources->zmq_context};
+    if (!sink_set_open(&generation->sinks, settings, &running->sinks, lent, error))
+        return false;
+    const struct output_plan outputs = sink_set_outputs(&generation->sinks);
+    return pipeline_set_open_beside(&generation->pipelines, &running->pipelines, settings, &outputs,
+                                    GPU_BLOCK_SAMPLES, interlude, error) &&
+           open_ring(generation, running, error) &&
+           (generation->advisor = advisor_create(settings, error)) &&
+           open_recorder(generation, running, resources, error) &&
+           open_status_socket(generation, running, error) &&
+           open_monitor(generation, running, error) &&
+           open_source(generation, running, resources, error) &&
+           bind_free_addresses(generation, running, error);
+}
+
+struct ingest_plan generation_ingest_plan(const struct generation *generation)
+{
+    return (struct ingest_plan){&generation->settings.input, generation->source, generation->ring,
+                                generation->recorder, generation->advisor};
+}
+
+bool generation_take_over(struct generation *generation, struct generation *running,
+                          uint64_t next_sample, struct error *error)
+{
+    const struct output_plan outputs = sink_set_outputs(&generation->sinks);
+    pipeline_set_take_over(&generation->pipelines, &running->pipelines, &outputs, next_sample);
+    sink_set_take_over(&generation->sinks);
+    if (running->advisor)
+        advisor_take_over(generation->advisor, running->advisor);
+    if (generation->status_socket)
+        message_socket_take_peers(generation->status_socket,
+                                  &generation->settings.status_keys.peers);
+    if (generation->monitor)
+        monitor_take_settings(generation->monitor, &generation->settings);
+    generation_hang_up(running, generation);
+
+    struct message_socket *sockets[MAX_SOCKETS];
+    const size_t count = generation_list_sockets(generation, sockets);
+    const double deadline_s = clock_now_s() + FREEING_S;
+    bool are_attached = true;
+    for (size_t index = 0; index < count; index++)
+        are_attached &= sockets[index]->is_attached ||
+                        message_socket_attach_in_place(sockets[index], deadline_s, error);
+    return (!generation->monitor || monitor_listen(generation->monitor, deadline_s, error)) &&
+           are_attached;
+}
+
+void generation_hang_up(struct generation *generation, const struct generation *kept)
+{
+    sink_set_hang_up(&generation->sinks, &kept->sinks);
+    if (generation->source != kept->source)
+        source_close(generation->source);
+    if (generation->status_socket != kept->status_socket)
+        status_server_close(generation->status_socket);
+    if (generation->monitor != kept->monitor)
+        monitor_destroy(generation->monitor);
+    generation->monitor = NULL;
+    generation->source = NULL;
+    generation->status_socket = NULL;
+}
+
+void generation_settle(struct generation *generation, const struct generation *kept)
+{
+    const double deadline_s = clock_now_s() + SETTLING_S;
+    if (generation->recorder && generation->recorder != kept->recorder)
+        sample_recorder_settle(generation->recorder, deadline_s);
+    sink_set_settle(&generation->sinks, &kept->sinks, deadline_s);
+}
+
+void generation_close(struct generation *generation, const struct generation *kept)
+{
+    if (generation->recorder && generation->recorder != kept->recorder)
+        sample_recorder_destroy(generation->recorder);
+    sink_set_close(&generation->sinks, &kept->sinks);
+    advisor_destroy(generation->advisor);
+    ring_destroy(generation->ring);
+    pipeline_set_close(&generation->pipelines);
+}
