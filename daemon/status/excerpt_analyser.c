@@ -134,6 +134,7 @@ static bool is_too_narrow(struct measured_signal signal, const struct channel_co
     return signal.width_hz < MIN_WIDTH_RATES * symbol_rate_hz(channel);
 }
 
+// For a large index, the two tones lie h symbol rates apart, and each is about one rate wide.
 static double max_width_hz(const struct channel_config *channel)
 {
     return fmax(MAX_WIDTH_RATES, channel->signal.mod_index.value + 1) * symbol_rate_hz(channel);
@@ -322,7 +323,9 @@ static struct emission best_match(const struct examiner *analyser,
     return *best;
 }
 
-// If memory runs out for a filter, the keying stays unknown, as that of a weak signal does.
+// The emission may be only one tone of a wide signal, so the other is sought as far off as the
+// largest index could put it. If memory runs out for a filter, the keying stays unknown, as that of
+// a weak signal does.
 static void measure_keying(struct examiner *analyser, struct emission emission,
                            const struct channel_config *channel, struct measured_signal *signal)
 {
@@ -346,6 +349,7 @@ static void measure_keying(struct examiner *analyser, struct emission emission,
     signal->symbol_rate_hz = keying.symbol_cycles * rate_hz;
 }
 
+// Looks for an interfering tone within the signal, and up to a symbol rate beyond either edge.
 static void measure_tone(struct examiner *analyser, struct emission emission,
                          const struct channel_config *channel, struct measured_signal *signal)
 {
@@ -404,6 +408,7 @@ static struct phrase hint_on_false_lock(struct examiner *analyser,
     return (struct phrase){""};
 }
 
+// Whether the channel's signal needs to be found and measured.
 static bool is_in_doubt(const struct examiner *analyser, const struct channel_status *channel)
 {
     return !has_carrier(channel) ||
