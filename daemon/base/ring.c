@@ -67,17 +67,13 @@ struct ring *ring_create(size_t capacity_samples, size_t sample_bytes, size_t re
         .memory = memory,
         .capacity = capacity_samples,
         .sample_bytes = sample_bytes,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .has_samples = PTHREAD_COND_INITIALIZER,
+        .has_room = PTHREAD_COND_INITIALIZER,
         .withheld = UINT64_MAX,
         .wake_at = UINT64_MAX,
         .reader_count = reader_count,
     };
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&ring->has_samples, &monotonic);
-    pthread_cond_init(&ring->has_room, &monotonic);
-    pthread_condattr_destroy(&monotonic);
-    pthread_mutex_init(&ring->lock, NULL);
     return ring;
 }
 
@@ -85,9 +81,6 @@ void ring_destroy(struct ring *ring)
 {
     if (!ring)
         return;
-    pthread_cond_destroy(&ring->has_samples);
-    pthread_cond_destroy(&ring->has_room);
-    pthread_mutex_destroy(&ring->lock);
     munmap(ring->memory, ring->capacity * ring->sample_bytes);
     free(ring);
 }
@@ -215,7 +208,8 @@ struct sample_run ring_put_or_wait(struct ring *ring, struct sample_run run, dou
 {
     const struct timespec deadline = clock_timespec(clock_now_s() + timeout_s);
     pthread_mutex_lock(&ring->lock);
-    while (room(ring) == 0 && pthread_cond_timedwait(&ring->has_room, &ring->lock, &deadline) == 0)
+    while (room(ring) == 0 &&
+           pthread_cond_clockwait(&ring->has_room, &ring->lock, CLOCK_MONOTONIC, &deadline) == 0)
         continue;
     const size_t most = room(ring);
     pthread_mutex_unlock(&ring->lock);
@@ -303,8 +297,8 @@ struct ring_view ring_peek(struct ring *ring, size_t reader, size_t wanted_sampl
     const uint64_t wanted_end = own->released + wanted_samples;
     while (readable_end(ring) < wanted_end && !ring->is_closed && !next_gap(ring, own) &&
            clock_now_s() < deadline_s) {
-        ring->wake_at = wanted_end < ring->wake_at ? wanted_end : ring->wake_at;
-        pthread_cond_timedwait(&ring->has_samples, &ring->lock, &deadline);
+        ring->wake_at = fewer(wanted_end, ring->wake_at);
+        pthread_cond_clockwait(&ring->has_samples, &ring->lock, CLOCK_MONOTONIC, &deadline);
     }
 
     struct ring_view view = {.is_closed = ring->is_closed};

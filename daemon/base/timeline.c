@@ -56,7 +56,7 @@ struct anchor anchor_moved(struct anchor anchor, uint64_t sample)
     return (struct anchor){sample, utc_ns > 0 ? utc_ns : 0, rate_hz, anchor.source};
 }
 
-// These three need the lock.
+// These two need the lock.
 
 static struct entry *numbered(struct timeline *timeline, uint64_t number)
 {
@@ -79,31 +79,31 @@ static uint64_t first_after(struct timeline *timeline, uint64_t sample)
 
 static void append(struct timeline *timeline, struct anchor anchor, bool is_setting)
 {
+    pthread_mutex_lock(&timeline->lock);
     const struct entry latest = *numbered(timeline, timeline->end - 1);
     const int64_t step_ns = anchor.utc_ns - anchor_moved(latest.anchor, anchor.sample).utc_ns;
     const bool has_same_source = anchor.source == latest.anchor.source;
-    if (has_same_source && anchor.sample_rate_hz == latest.anchor.sample_rate_hz &&
-        fabs((double)step_ns) <= fmax(0.5 * NS_PER_S / anchor.sample_rate_hz, 1))
-        return;
+    const bool only_confirms =
+        has_same_source && anchor.sample_rate_hz == latest.anchor.sample_rate_hz &&
+        fabs((double)step_ns) <= fmax(0.5 * NS_PER_S / anchor.sample_rate_hz, 1);
     const bool has_passed = !is_setting && has_same_source && step_ns > 0;
-    timeline->end += anchor.sample > latest.anchor.sample;
-    timeline->oldest += timeline->end - timeline->oldest > timeline->capacity;
-    *numbered(timeline, timeline->end - 1) =
-        (struct entry){anchor, latest.clock_steps_ns + (has_passed ? 0 : (uint64_t)step_ns)};
+    if (!only_confirms) {
+        timeline->end += anchor.sample > latest.anchor.sample;
+        timeline->oldest += timeline->end - timeline->oldest > timeline->capacity;
+        *numbered(timeline, timeline->end - 1) =
+            (struct entry){anchor, latest.clock_steps_ns + (has_passed ? 0 : (uint64_t)step_ns)};
+    }
+    pthread_mutex_unlock(&timeline->lock);
 }
 
 void timeline_add(struct timeline *timeline, struct anchor anchor)
 {
-    pthread_mutex_lock(&timeline->lock);
     append(timeline, anchor, false);
-    pthread_mutex_unlock(&timeline->lock);
 }
 
 void timeline_set(struct timeline *timeline, struct anchor anchor)
 {
-    pthread_mutex_lock(&timeline->lock);
     append(timeline, anchor, true);
-    pthread_mutex_unlock(&timeline->lock);
 }
 
 uint64_t timeline_sample(double place_samples)

@@ -1,10 +1,151 @@
-// pcmfm gen: a test signal, into a file or onto a socket.
-#include <math.h>
-#include <stdlib.h>
-
-#include "daemon/pcmfm/gen_options.h"
+// `pcmfm gen` makes a test signal, and writes it to a file or sends it on a socket. This file reads
+// its flags and moves the samples; the signal itself is made in dsp/sim/.
+#include "daemon/config/frame_config.h"
+#include "daemon/pcmfm/echo_flag.h"
+#include "daemon/pcmfm/player.h"
 #include "daemon/pcmfm/verbs.h"
 #include "daemon/sink/output_file.h"
+#include "dsp/base/numbers.h"
+#include "dsp/receiver/receiver.h"
+#include "dsp/sim/generator.h"
+#include "dsp/sim/test_stream.h"
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct gen_options {
+    const char *output, *bits_output;
+    bool is_forced;
+    struct player_flags player;
+    struct generator_settings signal;   // completed from the members below
+    struct test_stream_settings stream; // likewise
+    struct frame_config frames;
+    struct text_list echoes;
+    struct optional_number ebn0_db, seconds;
+    double clock_ppm, level_dbfs;
+    int64_t bits, seed;
+};
+
+static const struct choice DATA_CHOICES[] = {{"random", PATTERN_RANDOM}, PN_CHOICES, {0}};
+
+#define AT(member) offsetof(struct gen_options, member)
+
+static const struct field FLAGS[] = {
+    {"output", AT(output), FIELD_TEXT, .letter = 'o', .placeholder = "OUT",
+     .help = "write to this file; '-' is standard output"},
+    PLAYER_FLAG_FIELDS(struct gen_options, false),
+    {"bits", AT(bits), FIELD_INTEGER, .placeholder = "N", .min = 1, .max = 1e12,
+     .help = "the length in bits"},
+    {"seconds", AT(seconds), FIELD_OPTIONAL_NUMBER, .placeholder = "S", .min = 0.001, .max = 1e6,
+     .unit = "s", .help = "the length in time"},
+    {"format", AT(signal.format), FIELD_CHOICE, .placeholder = "F", .choices = IQ_FORMAT_CHOICES,
+     .fallback = "ci16", .help = "of the samples"},
+    {"sample-rate", AT(signal.sample_rate_hz), FIELD_NUMBER, .placeholder = "HZ",
+     .min = MIN_SAMPLE_RATE_HZ, .max = MAX_SAMPLE_RATE_HZ, .unit = "Hz", .fallback = "56M",
+     .help = "complex samples a second"},
+    {"bit-rate", AT(signal.bit_rate_hz), FIELD_NUMBER, .placeholder = "HZ", .min = MIN_BIT_RATE_HZ,
+     .max = MAX_BIT_RATE_HZ, .unit = "bit/s", .fallback = "2M", .help = "the data's nominal rate"},
+    {"clock-ppm", AT(clock_ppm), FIELD_NUMBER, .placeholder = "PPM", .min = -100000, .max = 100000,
+     .fallback = "0", .help = "how much faster the true one is"},
+    {"frequency-offset", AT(signal.frequency_offset_hz), FIELD_NUMBER, .placeholder = "HZ",
+     .min = -MAX_SAMPLE_RATE_HZ / 2, .max = MAX_SAMPLE_RATE_HZ / 2, .unit = "Hz", .fallback = "0",
+     .help = "the carrier, from the centre"},
+    {"mod-index", AT(signal.mod_index), FIELD_NUMBER, .placeholder = "H",
+     .min = RECEIVER_MIN_MOD_INDEX, .max = RECEIVER_MAX_MOD_INDEX, .fallback = "0.7",
+     .help = "the modulation index"},
+    {"premod", AT(signal.premod), FIELD_CHOICE, .placeholder = "FILTER", .choices = PREMOD_CHOICES,
+     .fallback = "bessel6", .help = "the filter"},
+    {"ebn0", AT(ebn0_db), FIELD_OPTIONAL_NUMBER, .placeholder = "DB", .min = -100, .max = 100,
+     .unit = "dB", .unset_word = "none", .fallback = "none",
+     .help = "add white noise for this Eb/N0"},
+    {"echo", AT(echoes), FIELD_TEXT_LIST, .placeholder = ECHO_FORM,
+     .help = "add a ray, by its amplitude, delay, phase and Doppler shift"},
+    {"level", AT(level_dbfs), FIELD_NUMBER, .placeholder = "DBFS", .min = -120, .max = 0,
+     .unit = "dBFS", .fallback = "-14", .help = "of all rays and the noise together"},
+    {"data", AT(stream.data), FIELD_CHOICE, .placeholder = "KIND", .choices = DATA_CHOICES,
+     .fallback = "random", .help = "the bits"},
+    {"code", AT(stream.code), FIELD_CHOICE, .placeholder = "CODE", .choices = CODE_CHOICES,
+     .fallback = "nrz-l", .help = "the line code"},
+    {"invert", AT(stream.inverts_data), FIELD_SWITCH, .help = "invert the data before it is coded"},
+    {"sync-pattern", AT(frames.sync_pattern), FIELD_HEX, .placeholder = "HEX",
+     .help = "send minor frames that begin with this"},
+    {"sync-bits", AT(frames.sync_bits), FIELD_OPTIONAL_INTEGER, .placeholder = "N",
+     .min = MIN_SYNC_BITS, .max = MAX_SYNC_BITS, .help = "its length [4 for each digit]"},
+    {"frame-bits", AT(frames.frame_bits), FIELD_OPTIONAL_INTEGER, .placeholder = "N",
+     .min = MIN_SYNC_BITS + 1, .max = MAX_FRAME_BITS,
+     .help = "a frame's length, the pattern included"},
+    {"seed", AT(seed), FIELD_INTEGER, .placeholder = "N", .max = 1e15, .fallback = "1",
+     .help = "of the noise and of random data"},
+    {"save-bits", AT(bits_output), FIELD_TEXT, .placeholder = "FILE",
+     .help = "at the end, write the data sent there, packed"},
+    FORCE_FLAG_FIELD(struct gen_options, is_forced),
+    {0},
+};
+
+static const struct command COMMAND = {
+    .name = "pcmfm gen",
+    .synopsis = "(-o OUT | --endpoint ENDPOINT) [FLAG]...",
+    .description =
+        "Makes a PCM/FM signal. A socket gets it in real time, once a receiver is there.\n"
+        "A file needs a length; anywhere else, a signal without one lasts until stopped.",
+    .example = "pcmfm gen -o test.iq --bits 100k --ebn0 9 --data pn15 --save-bits test.bits",
+    .flags = FLAGS,
+};
+
+static bool check_destination(struct gen_options *options, struct error *error)
+{
+    const bool has_length = options->bits > 0 || options->seconds.is_set;
+    if ((options->output != NULL) == (options->player.endpoint.transport != TRANSPORT_NONE))
+        return error_set(error, "give either --output or --endpoint");
+    if (options->bits > 0 && options->seconds.is_set)
+        return error_set(error, "give either --bits or --seconds, not both");
+    if (options->output && strcmp(options->output, "-") != 0 && !has_length)
+        return error_set(error, "a file needs a length: give --bits or --seconds");
+    if (output_paths_clash(options->output, options->bits_output))
+        return error_set(error, "--output and --save-bits are the same file");
+    const struct socket_keys *keys = &options->player.keys;
+    const char *paths[] = {options->output, options->bits_output};
+    const char *inputs[] = {keys->secret_file.text, keys->peers_file.text};
+    return player_check_flags(&options->player, error) &&
+           output_paths_check(paths, COUNT_OF(paths), inputs, COUNT_OF(inputs), options->is_forced,
+                              error);
+}
+
+static bool complete_stream(struct gen_options *options, struct error *error)
+{
+    enum key culprit;
+    struct error cause;
+    if (!frame_config_finish(&options->frames, &culprit, &cause))
+        return error_set(error, "%s: %s",
+                         culprit == KEY_PCM_FRAME_BITS ? "--frame-bits" : "--sync-pattern",
+                         cause.text);
+    options->stream.frames = frame_config_format(&options->frames);
+    options->stream.seed = (uint64_t)options->seed;
+    return true;
+}
+
+// The generator's bits are the line's symbols, which share the energy of a bit of data.
+static bool complete_signal(struct gen_options *options, struct error *error)
+{
+    struct generator_settings *signal = &options->signal;
+    const int symbols = symbols_per_bit(options->stream.code);
+    signal->bit_rate_hz *= symbols * (1 + options->clock_ppm / 1e6);
+    signal->has_noise = options->ebn0_db.is_set;
+    signal->ebn0_db = options->ebn0_db.value - 10 * log10(symbols);
+    signal->rms_level = pow(10, options->level_dbfs / 20);
+    signal->seed = (uint64_t)options->seed;
+    signal->simd = simd_best_level();
+    if (!echo_flags_parse(&options->echoes, symbols, signal, error))
+        return false;
+
+    const double edge_hz = signal->sample_rate_hz / 2;
+    if (signal->bit_rate_hz > edge_hz)
+        return error_set(error, "--bit-rate: expected at most %s the sample rate, %.12g bit/s",
+                         symbols == 1 ? "half" : "a quarter of", edge_hz / symbols);
+    return fabs(signal->frequency_offset_hz) <= edge_hz ||
+           error_set(error, "--frequency-offset: expected %.12g to %.12g Hz at this sample rate",
+                     -edge_hz, edge_hz);
+}
 
 enum {
     FILE_BLOCK_SAMPLES = 1 << 14,
@@ -86,8 +227,7 @@ static bool send_signal(struct job *job, struct error *error)
     const uint64_t length = length_samples(&job->options);
     while (worked && job->sent_samples < length && !job->files[FILE_OF_SAMPLES].failure &&
            !stop_signal_wait(job->stop, 0)) {
-        const uint64_t left = length - job->sent_samples;
-        const size_t count = left < block_samples ? (size_t)left : block_samples;
+        const size_t count = fewer(length - job->sent_samples, block_samples);
         generator_fill(job->generator, block, count);
         worked = send_run(job, (struct sample_run){block, count}, error);
     }
@@ -117,8 +257,11 @@ enum outcome gen_main(int argc, char **argv)
     struct job job = {0};
     struct error error;
     enum outcome outcome;
-    if (!gen_options_parse(argc, argv, &job.options, &outcome))
+    if (!command_parse(&COMMAND, argc, argv, &job.options, &outcome))
         return outcome;
+    if (!check_destination(&job.options, &error) || !complete_stream(&job.options, &error) ||
+        !complete_signal(&job.options, &error))
+        return command_complain(OUTCOME_REFUSED, &error);
 
     bool worked =
         stop_signal_open(&job.stop, &error) && start(&job, &error) && send_signal(&job, &error);

@@ -29,30 +29,21 @@ struct player_flags {
 
 extern const struct choice PLAYER_SOCKET_CHOICES[];
 
+// The rows of those flags, for a struct of options that has them as its member `player`.
+// clang-format off
 #define PLAYER_FLAG_FIELDS(type, is_required)                                                      \
-    {"endpoint",                                                                                   \
-     offsetof(type, player.endpoint),                                                              \
-     FIELD_ENDPOINT,                                                                               \
-     .required = (is_required),                                                                    \
-     .placeholder = "ENDPOINT",                                                                    \
-     .help = "send to this ZeroMQ socket: " ENDPOINT_FORMS},                                       \
-        {"socket",                                                                                 \
-         offsetof(type, player.socket),                                                            \
-         FIELD_CHOICE,                                                                             \
-         .placeholder = "TYPE",                                                                    \
-         .choices = PLAYER_SOCKET_CHOICES,                                                         \
-         .fallback = "pub",                                                                        \
-         .help = "its type"},                                                                      \
-        {"connect", offsetof(type, player.connect), FIELD_SWITCH,                                  \
-         .help = "connect it instead of binding it"},                                              \
-        {"unpaced", offsetof(type, player.unpaced), FIELD_SWITCH,                                  \
-         .help = "send as fast as the receiver takes"},                                            \
-        SOCKET_KEY_FLAG_FIELDS(type, player.keys),                                                 \
-    {                                                                                              \
-        "message-samples", offsetof(type, player.message_samples), FIELD_INTEGER,                  \
-            .placeholder = "N", .min = 1, .max = 8e6,                                              \
-            .help = "a message's length [10 ms, at most 16384]"                                    \
-    }
+    {"endpoint", offsetof(type, player.endpoint), FIELD_ENDPOINT, .required = (is_required),       \
+     .placeholder = "ENDPOINT", .help = "send to this ZeroMQ socket: " ENDPOINT_FORMS},            \
+    {"socket", offsetof(type, player.socket), FIELD_CHOICE, .placeholder = "TYPE",                 \
+     .choices = PLAYER_SOCKET_CHOICES, .fallback = "pub", .help = "its type"},                     \
+    {"connect", offsetof(type, player.connect), FIELD_SWITCH,                                      \
+     .help = "connect it instead of binding it"},                                                  \
+    {"unpaced", offsetof(type, player.unpaced), FIELD_SWITCH,                                      \
+     .help = "send as fast as the receiver takes"},                                                \
+    SOCKET_KEY_FLAG_FIELDS(type, player.keys),                                                     \
+    {"message-samples", offsetof(type, player.message_samples), FIELD_INTEGER, .placeholder = "N", \
+     .min = 1, .max = 8e6, .help = "a message's length [10 ms, at most 16384]"}
+// clang-format on
 
 struct player {
     struct message_socket socket;

@@ -104,13 +104,12 @@ static bool play(struct job *job, struct error *error)
     if (job->source->length_samples == 0)
         job->player.speed = STREAM_SPEED;
     choose_framing(job);
-    if (!play_once(job, error))
-        return false;
-    source_log_warning(job->source, job->stop);
-    while (job->options.loop && !stop_signal_wait(job->stop, 0))
-        if (!play_once(job, error))
-            return false;
-    return true;
+    bool worked = play_once(job, error);
+    if (worked)
+        source_log_warning(job->source, job->stop);
+    while (worked && job->options.loop && !stop_signal_wait(job->stop, 0))
+        worked = play_once(job, error);
+    return worked;
 }
 
 static enum outcome run_job(struct job *job, struct error *error)

@@ -6,31 +6,13 @@
 #include "daemon/base/utc.h"
 #include "dsp/base/numbers.h"
 
-bool bytes_take(struct bytes *from, uint64_t count, struct bytes *taken)
-{
-    if (count > from->count)
-        return false;
-    *taken = (struct bytes){from->first, count};
-    *from = (struct bytes){from->first + count, from->count - count};
-    return true;
-}
-
-bool bytes_take_big_endian(struct bytes *from, size_t count, uint64_t *number)
-{
-    struct bytes digits = {0};
-    const bool is_there = bytes_take(from, count, &digits);
-    *number = 0;
-    for (size_t index = 0; index < digits.count; index++)
-        *number = *number << 8 | digits.first[index];
-    return is_there;
-}
-
 static bool take_uniform_vector(struct bytes *from, struct bytes *body)
 {
     static const uint8_t element_bytes[] = {1, 1, 2, 2, 4, 4, 8, 8, 4, 8, 8, 16};
     uint64_t kind, length, padding;
-    return bytes_take_big_endian(from, 1, &kind) && kind < COUNT_OF(element_bytes) &&
-           bytes_take_big_endian(from, 4, &length) && bytes_take_big_endian(from, 1, &padding) &&
+    return bytes_take_unsigned(from, 1, true, &kind) && kind < COUNT_OF(element_bytes) &&
+           bytes_take_unsigned(from, 4, true, &length) &&
+           bytes_take_unsigned(from, 1, true, &padding) &&
            bytes_take(from, padding + length * element_bytes[kind], body);
 }
 
@@ -38,7 +20,7 @@ bool pmt_take(struct bytes *from, struct pmt *pmt)
 {
     *pmt = (struct pmt){.body.first = from->first};
     uint64_t length;
-    if (!bytes_take_big_endian(from, 1, &pmt->type))
+    if (!bytes_take_unsigned(from, 1, true, &pmt->type))
         return false;
     switch (pmt->type) {
     case PMT_TRUE:
@@ -46,7 +28,7 @@ bool pmt_take(struct bytes *from, struct pmt *pmt)
     case PMT_NIL:
         return true;
     case PMT_SYMBOL:
-        return bytes_take_big_endian(from, 2, &length) && bytes_take(from, length, &pmt->body);
+        return bytes_take_unsigned(from, 2, true, &length) && bytes_take(from, length, &pmt->body);
     case PMT_INT32:
         return bytes_take(from, 4, &pmt->body);
     case PMT_DOUBLE:
@@ -61,7 +43,7 @@ bool pmt_take(struct bytes *from, struct pmt *pmt)
         return true;
     case PMT_VECTOR:
     case PMT_TUPLE:
-        return bytes_take_big_endian(from, 4, &pmt->children);
+        return bytes_take_unsigned(from, 4, true, &pmt->children);
     case PMT_UNIFORM_VECTOR:
         return take_uniform_vector(from, &pmt->body);
     default:
@@ -82,11 +64,12 @@ bool pmt_take_number(struct bytes *from, double *number)
 {
     struct pmt pmt;
     uint64_t bits;
-    if (!pmt_take(from, &pmt) || !bytes_take_big_endian(&pmt.body, fewer(pmt.body.count, 8), &bits))
+    if (!pmt_take(from, &pmt) ||
+        !bytes_take_unsigned(&pmt.body, fewer(pmt.body.count, 8), true, &bits))
         return false;
     *number = pmt.type == PMT_INT32 ? (double)(int32_t)bits : (double)(int64_t)bits;
     if (pmt.type == PMT_DOUBLE)
-        memcpy(number, &bits, sizeof *number);
+        *number = real_from_bits(bits, sizeof *number);
     return pmt.type == PMT_INT32 || pmt.type == PMT_INT64 || pmt.type == PMT_UINT64 ||
            (pmt.type == PMT_DOUBLE && isfinite(*number));
 }

@@ -2,14 +2,7 @@
 // numbers are big-endian, and then the children, if any.
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
-struct bytes {
-    const uint8_t *first;
-    size_t count;
-};
+#include "daemon/source/bytes.h"
 
 enum pmt_type {
     PMT_TRUE,
@@ -35,9 +28,6 @@ struct pmt {
 };
 
 // Each of these moves `from` past what it takes, and is false if that is not there.
-
-bool bytes_take(struct bytes *from, uint64_t count, struct bytes *taken);
-bool bytes_take_big_endian(struct bytes *from, size_t count, uint64_t *number);
 
 bool pmt_take(struct bytes *from, struct pmt *pmt);
 

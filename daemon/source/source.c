@@ -69,33 +69,26 @@ void source_log_warning(const struct source *source, struct stop_signal stop)
         log_line("warning: %s %s", source->name, source->warning.text);
 }
 
-// A NaN or an infinity spoils a sum, and adding is several times as quick as testing each value.
-// The floats are fetched with memcpy, since a message's samples need not be aligned.
-static bool is_sum_finite(const uint8_t *bytes, size_t value_count)
+// A NaN or an infinity spoils a sum, and adding is several times as quick as testing each value. So
+// only the samples that no finite sum has cleared are tested.
+size_t source_count_non_finite(enum iq_format format, struct sample_run run)
 {
-    enum {
-        SUMS = 32 // independent ones, which fill eight SSE registers
-    };
-    float sums[SUMS] = {0}, total = 0, value;
-    size_t done = 0;
-    for (; done + SUMS <= value_count; done += SUMS) {
-        for (size_t index = 0; index < SUMS; index++) {
-            memcpy(&value, bytes + (done + index) * sizeof value, sizeof value);
+    if (format != IQ_CF32 || run.count == 0)
+        return 0;
+    float sums[32] = {0}, total = 0, value; // independent sums, which fill eight SSE registers
+    const size_t bytes = run.count * iq_sample_bytes(IQ_CF32),
+                 summed_bytes = bytes - bytes % sizeof sums;
+    const uint8_t *first = run.samples; // which in a message need not be aligned
+    for (size_t done = 0; done < summed_bytes; done += sizeof sums) {
+        for (size_t index = 0; index < COUNT_OF(sums); index++) {
+            memcpy(&value, first + done + index * sizeof value, sizeof value);
             sums[index] += value;
         }
     }
-    for (; done < value_count; done++) {
-        memcpy(&value, bytes + done * sizeof value, sizeof value);
-        total += value;
-    }
-    for (size_t index = 0; index < SUMS; index++)
+    for (size_t index = 0; index < COUNT_OF(sums); index++)
         total += sums[index];
-    return isfinite(total);
-}
-
-size_t source_count_non_finite(enum iq_format format, struct sample_run run)
-{
-    if (format != IQ_CF32 || is_sum_finite(run.samples, 2 * run.count))
-        return 0;
-    return count_non_finite((struct excerpt){run.samples, run.count, .format = format});
+    const size_t cleared_bytes = isfinite(total) ? summed_bytes : 0;
+    return count_non_finite((struct excerpt){first + cleared_bytes,
+                                             (bytes - cleared_bytes) / iq_sample_bytes(IQ_CF32),
+                                             .format = IQ_CF32});
 }

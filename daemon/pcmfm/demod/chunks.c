@@ -1,6 +1,5 @@
 #include "daemon/pcmfm/demod/chunks.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #include "daemon/base/clock.h"
@@ -15,7 +14,8 @@ enum {
     // A helper runs this far past its chunk, so that a splice can usually be made between two
     // stored outputs. It covers the warm-up and the receiver's look-ahead, with some to spare.
     OVERLAP_BITS = 1 << 15,
-    OUTPUT_BITS = (CHUNK_BITS + OVERLAP_BITS) / 16 * 17, // a clock can be tracked to 3 % fast
+    // with room for a symbol clock that is tracked up to 3 % fast
+    OUTPUT_BITS = (CHUNK_BITS + OVERLAP_BITS) / 16 * 17,
     BLOCK_SAMPLES = 1 << 15, // few system calls, and still in the L2 cache when the receiver reads
 };
 
@@ -23,7 +23,6 @@ enum {
 struct chunk_receiver {
     struct chunk_job *job;
     struct backend backend;
-    void *block;
     uint64_t first_sample, next_sample;
     bool has_ended; // at the end of the file, or on a signal
     bool is_leading;
@@ -32,6 +31,7 @@ struct chunk_receiver {
     double busy_s;              // not yet added to the channel's load
     // Counts that are not yet the worker's: of its own chunk, and of what follows the last chunk.
     uint64_t non_finite_samples, non_finite_in_tail;
+    _Alignas(CACHE_LINE_BYTES) uint8_t block[BLOCK_SAMPLES * IQ_MAX_SAMPLE_BYTES];
 };
 
 struct chunk_job {
@@ -244,36 +244,21 @@ static bool run_chunks(struct chunk_job *job, struct prefetcher *prefetcher, uin
     return true;
 }
 
-static bool open_receiver(struct chunk_receiver *own, struct chunk_job *job, struct error *error)
+static bool create_receiver(struct chunk_job *job, struct chunk_receiver **own, struct error *error)
 {
-    own->job = job;
-    own->block = allocate_aligned(BLOCK_SAMPLES * iq_sample_bytes(job->settings.format), error);
-    return own->block && chunk_output_open(&own->output, OUTPUT_BITS, error);
+    *own = allocate_aligned(sizeof **own, error);
+    if (*own)
+        (*own)->job = job;
+    return *own && chunk_output_open(&(*own)->output, OUTPUT_BITS, error);
 }
 
-static void close_receiver(struct chunk_receiver *own)
+static void destroy_receiver(struct chunk_receiver *own)
 {
+    if (!own)
+        return;
     backend_close(&own->backend);
     chunk_output_close(&own->output);
-    free(own->block);
-}
-
-// There is a receiver for each slot, and one more to lead.
-static bool run_with(struct chunk_job *job, struct chunk_receiver *receivers,
-                     const struct prefetch_job *prefetch, struct error *error)
-{
-    for (size_t index = 0; index <= prefetch->slot_count; index++)
-        if (!open_receiver(&receivers[index], job, error))
-            return false;
-    for (size_t index = 0; index < prefetch->slot_count; index++)
-        job->slots[index] = &receivers[index];
-    job->leader = &receivers[prefetch->slot_count];
-
-    struct prefetcher *prefetcher =
-        start_cold(job->leader, 0, error) ? prefetch_start(prefetch, error) : NULL;
-    const bool worked = prefetcher && run_chunks(job, prefetcher, prefetch->item_count, error);
-    prefetch_stop(prefetcher);
-    return worked;
+    free(own);
 }
 
 bool chunks_run(struct worker *worker, struct error *error)
@@ -296,13 +281,17 @@ bool chunks_run(struct worker *worker, struct error *error)
         .thread_count = helpers,
     };
     backend_close(&worker->pipeline->backend);
-    struct chunk_receiver *receivers = calloc(prefetch.slot_count + 1, sizeof *receivers);
-    job.slots = calloc(prefetch.slot_count + 1, sizeof(struct chunk_receiver *));
-    const bool worked = receivers && job.slots ? run_with(&job, receivers, &prefetch, error)
-                                               : error_set(error, "out of memory for the chunks");
-    for (size_t index = 0; receivers && index <= prefetch.slot_count; index++)
-        close_receiver(&receivers[index]);
-    free(receivers);
+    job.slots = allocate_aligned(prefetch.slot_count * sizeof(struct chunk_receiver *), error);
+    bool worked =
+        job.slots && create_receiver(&job, &job.leader, error) && start_cold(job.leader, 0, error);
+    for (size_t slot = 0; worked && slot < prefetch.slot_count; slot++)
+        worked = create_receiver(&job, &job.slots[slot], error);
+    struct prefetcher *prefetcher = worked ? prefetch_start(&prefetch, error) : NULL;
+    worked = prefetcher && run_chunks(&job, prefetcher, prefetch.item_count, error);
+    prefetch_stop(prefetcher);
+    for (size_t slot = 0; job.slots && slot < prefetch.slot_count; slot++)
+        destroy_receiver(job.slots[slot]);
+    destroy_receiver(job.leader);
     free(job.slots);
     return worked;
 }

@@ -7,7 +7,6 @@
 #include "daemon/base/log.h"
 #include "daemon/config/describe.h"
 #include "daemon/pcmfm/demod/destinations.h"
-#include "daemon/pcmfm/demod/diagnosis.h"
 #include "daemon/pcmfm/demod/summary.h"
 #include "daemon/pcmfm/demod/worker_pool.h"
 #include "daemon/pcmfm/verbs.h"
@@ -149,8 +148,7 @@ static bool write_report(struct job *job, struct error *error)
 static bool conclude(struct job *job, struct error *error)
 {
     source_log_warning(job->source, job->stop);
-    summary_log(&job->status, job->settings.input.sample_rate_hz, &job->set);
-    summary_log_hints(&job->status);
+    summary_log(&job->status, &job->set);
     return !destinations_lack_frames(job->destinations) || stop_signal_wait(job->stop, 0) ||
            error_set(error, "frames were asked for, and %s gave none", job->source->name);
 }

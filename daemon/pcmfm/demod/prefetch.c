@@ -27,14 +27,14 @@ struct prefetcher {
 size_t prefetch_slot_count(size_t thread_count, uint64_t item_count)
 {
     const size_t enough = thread_count + (thread_count + 2) / 4;
-    return item_count < enough ? (size_t)item_count : enough;
+    return fewer(item_count, enough);
 }
 
 static void *run_helper(void *context)
 {
     struct prefetcher *prefetcher = context;
     const struct prefetch_job *job = &prefetcher->job;
-    pthread_setname_np(pthread_self(), "look-ahead");
+    pthread_setname_np(pthread_self(), "prefetch");
     pthread_mutex_lock(&prefetcher->lock);
     while (!prefetcher->must_stop && prefetcher->begun < job->item_count) {
         if (prefetcher->begun - prefetcher->released == job->slot_count) {

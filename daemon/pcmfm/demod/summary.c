@@ -1,35 +1,77 @@
 #include "daemon/pcmfm/demod/summary.h"
-
+#include "daemon/base/log.h"
+#include "daemon/status/examiner.h"
+#include "dsp/base/memory.h"
 #include <inttypes.h>
 
-#include "daemon/base/log.h"
-#include "daemon/status/hints.h"
-
-static const char ERASE_TO_LINE_END[] = "\033[K";
-
-void summary_show_progress(const struct status *status, double sample_rate_hz,
-                           uint64_t length_samples)
+bool diagnosis_open(struct diagnosis *diagnosis, const struct settings *settings,
+                    struct error *error)
 {
-    const double samples = (double)status->input.samples;
-    size_t locked = 0;
-    for (size_t index = 0; index < status->channel_count; index++)
-        locked += status->channels[index].locked;
-
-    struct phrase line = {""};
-    if (length_samples > 0)
-        phrase_append(&line, "%3.0f %%, ", 100 * samples / (double)length_samples);
-    phrase_append(&line, "%.1f s, ", samples / sample_rate_hz);
-    if (status->channel_count > 1)
-        phrase_append(&line, "%zu of %zu channels locked", locked, status->channel_count);
-    else
-        phrase_append(&line, "%s",
-                      locked ? status_describe_link(status->channels).text : "no lock");
-    fprintf(stderr, "%s%s\r", line.text, ERASE_TO_LINE_END);
+    diagnosis->settings = settings;
+    diagnosis->capacity = examiner_excerpt_samples(settings->input.sample_rate_hz);
+    diagnosis->samples =
+        allocate_aligned(diagnosis->capacity * iq_sample_bytes(settings->input.format), error);
+    return diagnosis->samples != NULL;
 }
 
-void summary_erase_progress(void)
+void diagnosis_close(struct diagnosis *diagnosis)
 {
-    fputs(ERASE_TO_LINE_END, stderr);
+    free(diagnosis->samples);
+}
+
+void diagnosis_take_samples(void *context, const struct ring_view *block)
+{
+    struct diagnosis *diagnosis = context;
+    const struct sample_run run = block->run;
+    const size_t sample_bytes = iq_sample_bytes(diagnosis->settings->input.format);
+    const size_t count = fewer(run.count, diagnosis->capacity - diagnosis->count);
+    memcpy(diagnosis->samples + diagnosis->count * sample_bytes, run.samples, count * sample_bytes);
+    diagnosis->count += count;
+}
+
+static bool read_middle(struct diagnosis *diagnosis, struct source *source, struct error *error)
+{
+    diagnosis->count = fewer(diagnosis->capacity, source->length_samples);
+    return source->kind->read_at(source, (source->length_samples - diagnosis->count) / 2,
+                                 diagnosis->samples, &diagnosis->count, error);
+}
+
+static bool examine(struct diagnosis *diagnosis, struct status *status, struct error *error)
+{
+    const struct settings *settings = diagnosis->settings;
+    if (diagnosis->count < SURVEY_FEWEST_SAMPLES) // too few to judge by
+        return true;
+    struct examiner *examiner = examiner_create(settings, EXAMINE_UNSTEADY_CHANNELS, error);
+    if (!examiner)
+        return false;
+    const struct excerpt excerpt = {diagnosis->samples, diagnosis->count, settings->input.format,
+                                    settings->input.swap_iq};
+    struct hints *hints = &diagnosis->hints;
+    examine_excerpt(examiner, excerpt, status, hints);
+    examiner_destroy(examiner);
+
+    for (size_t index = 0; index < status->channel_count; index++)
+        if (status->channels[index].locked_bits > 0) // so the silence was only a pause
+            hints->of_input[HINT_SILENCE] = (struct phrase){""};
+    status->hints = hints;
+    return true;
+}
+
+bool diagnosis_conclude(struct diagnosis *diagnosis, struct source *source, struct status *status,
+                        struct error *error)
+{
+    if ((source->length_samples > 0 && !read_middle(diagnosis, source, error)) ||
+        !examine(diagnosis, status, error))
+        return false;
+    // This hint is made from the count over all samples, and not from the excerpt.
+    const uint64_t count = status->input.stream.counts.non_finite_samples;
+    struct phrase *hint = &diagnosis->hints.of_input[HINT_NOT_FINITE];
+    *hint = (struct phrase){""};
+    if (count > 0) {
+        phrase_append(hint, "%" PRIu64 " " NOT_FINITE_HINT, count);
+        status->hints = &diagnosis->hints;
+    }
+    return true;
 }
 
 static struct phrase describe_lock(const struct channel_status *channel)
@@ -66,9 +108,9 @@ static void log_pcm(const struct channel_status *channel, const char *prefix)
                  bert->slips, bert->lock_losses, bert->uncompared_bits);
 }
 
-void summary_log(const struct status *status, double sample_rate_hz, const struct pipeline_set *set)
+static void log_channels(const struct status *status, const struct pipeline_set *set)
 {
-    const double signal_s = (double)status->input.samples / sample_rate_hz;
+    const double signal_s = (double)status->input.samples / set->settings->input.sample_rate_hz;
     const double speed = signal_s / status->uptime_s;
     if (status->input.stream.counts.lost_in_transit_samples > 0)
         log_line("warning: the capture had lost %" PRIu64 " samples; zero bits stand in for up to "
@@ -93,8 +135,9 @@ void summary_log(const struct status *status, double sample_rate_hz, const struc
              speed);
 }
 
-void summary_log_hints(const struct status *status)
+void summary_log(const struct status *status, const struct pipeline_set *set)
 {
+    log_channels(status, set);
     const struct hint_list list = hints_list(status);
     for (const struct hint *hint = list.hints; hint < list.hints + list.count; hint++)
         log_line("%s%shint: %s", hint->channel ? hint->channel : "", hint->channel ? ": " : "",

@@ -1,13 +1,30 @@
-// What `pcmfm demod` tells its user: the progress on a terminal, and a summary at the end.
+// What `pcmfm demod` tells its user at the end: a summary of each channel, and the daemon's hints.
+// The diagnosis makes those from one excerpt, which is the middle of a file or the start of a
+// stream.
 #pragma once
 
 #include "daemon/pipeline/pipeline_set.h"
+#include "daemon/source/input.h"
+#include "daemon/status/hints.h"
 
-// Each overwrites the one before. `length_samples` is 0 if it is not known.
-void summary_show_progress(const struct status *status, double sample_rate_hz,
-                           uint64_t length_samples);
-void summary_erase_progress(void);
+void summary_log(const struct status *status, const struct pipeline_set *set);
 
-void summary_log(const struct status *status, double sample_rate_hz,
-                 const struct pipeline_set *set);
-void summary_log_hints(const struct status *status);
+// Starts zeroed.
+struct diagnosis {
+    const struct settings *settings;
+    uint8_t *samples;
+    size_t count, capacity;
+    struct hints hints;
+};
+
+// The settings must outlive it. Close it even if this fails.
+bool diagnosis_open(struct diagnosis *diagnosis, const struct settings *settings,
+                    struct error *error);
+void diagnosis_close(struct diagnosis *diagnosis);
+
+// For the observer of a stream's input. The context is the diagnosis.
+void diagnosis_take_samples(void *context, const struct ring_view *block);
+
+// Adds the hints to the status of the whole run.
+bool diagnosis_conclude(struct diagnosis *diagnosis, struct source *source, struct status *status,
+                        struct error *error);

@@ -17,7 +17,8 @@ struct worker {
     _Atomic uint64_t samples;                  // that it has got through, without the lost ones
     uint64_t lost_samples, non_finite_samples; // so far, in a file
     pthread_t thread;
-    atomic_bool has_ended, has_failed;
+    atomic_bool has_ended;
+    bool has_failed;
     struct error error;
 };
 
@@ -28,6 +29,7 @@ struct worker_pool {
     struct ring *ring; // for a source that can be read only once; or NULL
     struct status_board board;
     sem_t idle_cores;
+    atomic_bool has_failed;    // any of its workers
     size_t helpers_per_worker; // threads that may read or demodulate ahead of each
     size_t worker_count;
     struct worker workers[MAX_CHANNELS];

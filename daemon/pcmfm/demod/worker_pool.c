@@ -6,7 +6,6 @@
 
 #include "daemon/base/thread.h"
 #include "daemon/pcmfm/demod/chunks.h"
-#include "daemon/pcmfm/demod/summary.h"
 #include "dsp/base/numbers.h"
 
 enum {
@@ -15,6 +14,7 @@ enum {
     SHARES_PER_WORKER = 2,
 };
 static const double PROGRESS_PERIOD_S = 0.2;
+static const char ERASE_TO_LINE_END[] = "\033[K";
 
 struct pool_run {
     const struct worker_pool_job *job;
@@ -41,8 +41,10 @@ static void *run_worker(void *context)
     else
         worker->has_failed = !worker_run_file(worker, &worker->error);
     worker->has_ended = true;
-    if (worker->has_failed)
+    if (worker->has_failed) {
+        worker->pool->has_failed = true;
         stop_signal_raise();
+    }
     return NULL;
 }
 
@@ -61,17 +63,22 @@ static void show_progress_if_due(struct pool_run *run)
     if (!run->job->shows_progress || clock_now_s() - run->shown_s < PROGRESS_PERIOD_S)
         return;
     const struct status status = read_status(&run->pool);
-    summary_show_progress(&status, run->pool.settings->sample_rate_hz,
-                          run->pool.source->length_samples);
-    run->shown_s = clock_now_s();
-}
+    const double samples = (double)status.input.samples;
+    const uint64_t length_samples = run->pool.source->length_samples;
+    size_t locked = 0;
+    for (size_t index = 0; index < status.channel_count; index++)
+        locked += status.channels[index].locked;
 
-static bool has_failed(const struct worker_pool *pool)
-{
-    bool failed = false;
-    for (size_t index = 0; index < pool->worker_count; index++)
-        failed |= pool->workers[index].has_failed;
-    return failed;
+    struct phrase line = {""};
+    if (length_samples > 0)
+        phrase_append(&line, "%3.0f %%, ", 100 * samples / (double)length_samples);
+    phrase_append(&line, "%.1f s, ", samples / run->pool.settings->sample_rate_hz);
+    if (status.channel_count > 1)
+        phrase_append(&line, "%zu of %zu channels locked", locked, status.channel_count);
+    else
+        phrase_append(&line, "%s", locked ? status_describe_link(status.channels).text : "no lock");
+    fprintf(stderr, "%s%s\r", line.text, ERASE_TO_LINE_END); // the next line overwrites it
+    run->shown_s = clock_now_s();
 }
 
 static bool read_stream(struct pool_run *run, struct error *error)
@@ -81,7 +88,7 @@ static bool read_stream(struct pool_run *run, struct error *error)
     input_connect(&input, (struct input_connections){pool->settings, pool->source, pool->ring,
                                                      run->job->observer});
     enum source_result result = SOURCE_BLOCK;
-    while (result == SOURCE_BLOCK && !has_failed(pool)) { // a failed worker makes no more room
+    while (result == SOURCE_BLOCK && !pool->has_failed) { // a failed worker makes no more room
         result = input_step(&input, error);
         show_progress_if_due(run);
     }
@@ -135,7 +142,7 @@ bool worker_pool_run(const struct worker_pool_job *job, struct status *status, s
     sem_destroy(&pool->idle_cores);
     ring_destroy(pool->ring);
     if (job->shows_progress)
-        summary_erase_progress();
+        fputs(ERASE_TO_LINE_END, stderr);
 
     *status = read_status(pool);
     status->input.state = INPUT_STREAMING;

@@ -54,48 +54,41 @@ static bool read_from_file(struct excerpts *excerpts, struct error *error)
     return worked;
 }
 
-// Waits for samples. The run is empty at the end, and after a signal to stop.
-static bool read_run(struct excerpts *excerpts, struct sample_run *run, struct error *error)
+static void append(struct excerpts *excerpts, struct sample_run run)
 {
-    struct source *source = excerpts->source;
-    const double deadline_s = clock_now_s() + LONGEST_SILENCE_S;
-    *run = (struct sample_run){0};
-    while (run->count == 0 && excerpts->total_samples < excerpts->end_sample &&
-           !stop_signal_wait(excerpts->stop, 0)) {
-        if (source_is_live(source) && clock_now_s() > deadline_s)
-            return excerpts->total_samples > 0 ||
-                   error_set(error,
-                             "no samples came from %s within %g s; check the sender, or --set "
-                             "input.socket, input.bind and input.topic",
-                             source->name, LONGEST_SILENCE_S);
-        struct source_block block;
-        const enum source_result result = source->kind->read(source, SOURCE_WAIT, &block, error);
-        if (result == SOURCE_END || result == SOURCE_FAILED)
-            return result == SOURCE_END;
-        if (result == SOURCE_BLOCK)
-            *run = block.run;
-    }
-    return true;
+    const size_t count = fewer(run.count, EXCERPT_SAMPLES - excerpts->count);
+    memcpy(excerpts->samples + excerpts->count * excerpts->sample_bytes, run.samples,
+           count * excerpts->sample_bytes);
+    excerpts->count += count;
+    excerpts->total_samples += count;
 }
 
 static bool read_from_stream(struct excerpts *excerpts, struct error *error)
 {
-    double deadline_s = 0;
-    while (excerpts->count + BLOCK_SAMPLES <= EXCERPT_SAMPLES && !excerpts->is_slow) {
-        struct sample_run run;
-        if (!read_run(excerpts, &run, error))
+    struct source *source = excerpts->source;
+    double first_s = 0, latest_s = clock_now_s(); // when this excerpt's samples came
+    while (excerpts->count + BLOCK_SAMPLES <= EXCERPT_SAMPLES && !excerpts->is_slow &&
+           !excerpts->has_ended) {
+        struct source_block block;
+        const enum source_result result = source->kind->read(source, SOURCE_WAIT, &block, error);
+        if (result == SOURCE_FAILED)
             return false;
-        excerpts->has_ended = run.count == 0;
-        if (excerpts->has_ended)
-            break;
-        run.count = fewer(run.count, EXCERPT_SAMPLES - excerpts->count);
-        if (excerpts->count == 0)
-            deadline_s = clock_now_s() + LONGEST_EXCERPT_S;
-        memcpy(excerpts->samples + excerpts->count * excerpts->sample_bytes, run.samples,
-               run.count * excerpts->sample_bytes);
-        excerpts->count += run.count;
-        excerpts->total_samples += run.count;
-        excerpts->is_slow = clock_now_s() > deadline_s;
+        if (result == SOURCE_BLOCK && block.run.count > 0) {
+            latest_s = clock_now_s();
+            first_s = excerpts->count == 0 ? latest_s : first_s;
+            excerpts->is_slow = latest_s - first_s > LONGEST_EXCERPT_S;
+            append(excerpts, block.run);
+        }
+        const bool is_silent =
+            source_is_live(source) && clock_now_s() - latest_s > LONGEST_SILENCE_S;
+        if (is_silent && excerpts->total_samples == 0)
+            return error_set(error,
+                             "no samples came from %s within %g s; check the sender, or --set "
+                             "input.socket, input.bind and input.topic",
+                             source->name, LONGEST_SILENCE_S);
+        excerpts->has_ended = result == SOURCE_END || is_silent ||
+                              stop_signal_wait(excerpts->stop, 0) ||
+                              excerpts->total_samples >= excerpts->end_sample;
     }
     return true;
 }

@@ -1,8 +1,7 @@
-#include "daemon/pcmfm/scan/listing.h"
+// Prints what a scan has found: as comments for a reader, or as JSON for a script.
+#include "daemon/pcmfm/scan/results.h"
 
 #include <jansson.h>
-
-#include "daemon/pcmfm/scan/proposal.h"
 
 // Below this, the signal comes and goes. A steady one takes a few bits to lock.
 static const double STEADY_SHARE = 0.95;
@@ -127,15 +126,10 @@ void listing_print_comments(const struct listing *listing, FILE *file)
     fputc('\n', file);
 }
 
-static double to_places(double number, int decimals)
-{
-    return round(number * pow(10, decimals)) / pow(10, decimals);
-}
-
 static json_t *radio_frequency(const struct input_config *input, double offset_hz)
 {
     const struct optional_number centre_hz = input->center_frequency_hz;
-    return centre_hz.is_set ? json_real(to_places(centre_hz.value + offset_hz, 1)) : NULL;
+    return centre_hz.is_set ? json_real(text_round(centre_hz.value + offset_hz, 1)) : NULL;
 }
 
 static json_t *length_or_null(size_t bits)
@@ -153,14 +147,14 @@ static json_t *signal_object(const struct listing *listing, size_t index)
     const struct phrase sync_pattern = proposal_sync_pattern(format), doubt = doubt_about(signal);
     return json_pack("{ss sf so? sf sf sf sf sf sf ss sb ss? so? so? ss? ss?}",
         "name", listing->settings->channels[index].name,
-        "frequency_offset_hz", to_places(measured->frequency_offset_hz, 1),
+        "frequency_offset_hz", text_round(measured->frequency_offset_hz, 1),
         "frequency_hz", radio_frequency(&listing->settings->input, measured->frequency_offset_hz),
-        "drift_hz", to_places(signal->highest_hz - signal->lowest_hz, 1),
-        "bit_rate_hz", to_places(measured->bit_rate_hz, 2),
-        "mod_index", to_places(signal->mod_index, 3),
-        "ebn0_db", to_places(10 * log10(measured->ebn0), 1),
-        "level_dbfs", to_places(10 * log10(measured->power), 1),
-        "locked_share", to_places(locked_share(measured), 4),
+        "drift_hz", text_round(signal->highest_hz - signal->lowest_hz, 1),
+        "bit_rate_hz", text_round(measured->bit_rate_hz, 2),
+        "mod_index", text_round(signal->mod_index, 3),
+        "ebn0_db", text_round(10 * log10(measured->ebn0), 1),
+        "level_dbfs", text_round(10 * log10(measured->power), 1),
+        "locked_share", text_round(locked_share(measured), 4),
         "code", choice_name(CODE_CHOICES, (int)content->code),
         "invert", content->is_inverted,
         "sync_pattern", content_has_frames(content) ? sync_pattern.text : NULL,
@@ -176,13 +170,13 @@ static json_t *other_object(const struct input_config *input, struct other_emiss
     const double symbol_rate_hz = other.keying.symbol_cycles * input->sample_rate_hz;
     const double offset_hz = emission.centre_cycles * input->sample_rate_hz;
     return json_pack("{sf so? sf sf sb so? so?}",
-        "frequency_offset_hz", to_places(offset_hz, 1),
+        "frequency_offset_hz", text_round(offset_hz, 1),
         "frequency_hz", radio_frequency(input, offset_hz),
-        "width_hz", to_places(emission.width_cycles * input->sample_rate_hz, 1),
-        "level_dbfs", to_places(10 * log10(emission.power), 1),
+        "width_hz", text_round(emission.width_cycles * input->sample_rate_hz, 1),
+        "level_dbfs", text_round(10 * log10(emission.power), 1),
         "tone", emission.is_tone,
-        "symbol_rate_hz", symbol_rate_hz > 0 ? json_real(to_places(symbol_rate_hz, 0)) : NULL,
-        "mod_index", symbol_rate_hz > 0 ? json_real(to_places(keying_mod_index(other.keying), 1))
+        "symbol_rate_hz", symbol_rate_hz > 0 ? json_real(text_round(symbol_rate_hz, 0)) : NULL,
+        "mod_index", symbol_rate_hz > 0 ? json_real(text_round(keying_mod_index(other.keying), 1))
                                         : NULL);
 }
 // clang-format on
@@ -196,7 +190,7 @@ bool listing_print_json(const struct listing *listing, FILE *file, struct error 
     for (size_t index = 0; index < findings->other_count; index++)
         json_array_append_new(others,
                               other_object(&listing->settings->input, findings->others[index]));
-    json_t *object = json_pack("{sf so so}", "examined_s", to_places(listing->examined_s, 9),
+    json_t *object = json_pack("{sf so so}", "examined_s", text_round(listing->examined_s, 9),
                                "signals", signals, "other_emissions", others);
     if (!object)
         return error_set(error, "out of memory for the list");

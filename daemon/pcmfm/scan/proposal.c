@@ -1,4 +1,6 @@
-#include "daemon/pcmfm/scan/proposal.h"
+// Turns what a scan has found into settings. Measured values are rounded to as few digits as the
+// receiver's tolerances allow, since a nominal value is usually a round one.
+#include "daemon/pcmfm/scan/results.h"
 
 #include <inttypes.h>
 #include <stdlib.h>

@@ -5,8 +5,7 @@
 #include "daemon/base/log.h"
 #include "daemon/config/describe.h"
 #include "daemon/pcmfm/scan/excerpts.h"
-#include "daemon/pcmfm/scan/listing.h"
-#include "daemon/pcmfm/scan/proposal.h"
+#include "daemon/pcmfm/scan/results.h"
 #include "daemon/pcmfm/verbs.h"
 #include "dsp/scan/scanner.h"
 

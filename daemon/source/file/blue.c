@@ -60,10 +60,8 @@ static uint64_t integer_at(const struct header *header, size_t offset)
 
 static double double_from_bytes(const uint8_t *bytes, bool is_big_endian)
 {
-    const uint64_t bits = unsigned_from_bytes(bytes, sizeof bits, is_big_endian);
-    double number;
-    memcpy(&number, &bits, sizeof number);
-    return number;
+    return real_from_bits(unsigned_from_bytes(bytes, sizeof(double), is_big_endian),
+                          sizeof(double));
 }
 
 static double double_at(const struct header *header, size_t offset)

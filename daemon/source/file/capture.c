@@ -105,7 +105,7 @@ bool capture_pick_part(struct capture *capture, const struct capture_part *part,
     const uint64_t room_bytes =
         is_stream(capture) ? TO_THE_END : capture->reader.file_bytes - layout->data_offset;
     const struct sample_count stored =
-        layout_count_samples(layout, capture->frame_bytes, lesser(layout->data_bytes, room_bytes));
+        layout_count_samples(layout, capture->frame_bytes, fewer(layout->data_bytes, room_bytes));
     if (stored.whole == 0)
         return error_set(error, "%s holds no whole sample", name);
     if (layout_segment_end(layout, stored.whole) != UINT64_MAX)
@@ -125,8 +125,8 @@ bool capture_pick_part(struct capture *capture, const struct capture_part *part,
         return error_set(error, "--duration: %s holds no sample within those %.12g s", name,
                          part->duration_s.value);
     capture->first_sample = first;
-    capture->end_sample = layout->data_bytes == TO_THE_END ? end : lesser(end, stored.whole);
-    capture->source.length_samples = is_stream(capture) ? 0 : lesser(end, stored.whole) - first;
+    capture->end_sample = layout->data_bytes == TO_THE_END ? end : fewer(end, stored.whole);
+    capture->source.length_samples = is_stream(capture) ? 0 : fewer(end, stored.whole) - first;
     if (end > stored.whole && stored.spare_bytes > 0)
         warn_of_partial_sample(capture, stored.spare_bytes);
     return true;
@@ -139,7 +139,7 @@ static struct source_span span_at(const struct source *source, uint64_t sample)
     const struct capture *capture = (const struct capture *)source;
     const struct capture_layout *layout = &capture->description.layout;
     const uint64_t first = capture->first_sample;
-    const uint64_t in_whole = first + lesser(sample, capture->end_sample - first - 1);
+    const uint64_t in_whole = first + fewer(sample, capture->end_sample - first - 1);
     const uint64_t end = layout_segment_end(layout, in_whole);
     const struct capture_segment segment = layout_segment_at(layout, in_whole);
     struct source_span span = {
@@ -214,14 +214,14 @@ static bool read_once(struct capture *capture, uint64_t sample_in_part, void *sa
     const struct capture_layout *layout = &capture->description.layout;
     const size_t frame_bytes = capture->frame_bytes;
     const bool is_converted = capture->source.is_converted;
-    const uint64_t sample = lesser(capture->first_sample + sample_in_part, capture->end_sample);
-    const uint64_t end_sample = lesser(capture->end_sample, layout_segment_end(layout, sample));
+    const uint64_t sample = fewer(capture->first_sample + sample_in_part, capture->end_sample);
+    const uint64_t end_sample = fewer(capture->end_sample, layout_segment_end(layout, sample));
     const uint64_t offset =
         layout->data_offset + layout_segment_at(layout, sample).header_bytes + sample * frame_bytes;
 
     uint8_t stored[CONVERSION_BYTES];
     const size_t most = is_converted ? sizeof stored / frame_bytes : *count;
-    size_t bytes = lesser(lesser(*count, most), end_sample - sample) * frame_bytes;
+    size_t bytes = fewer(fewer(*count, most), end_sample - sample) * frame_bytes;
     if (bytes > 0 &&
         !byte_reader_read_some(&capture->reader, offset, is_converted ? stored : samples,
                                frame_bytes, &bytes, error))
@@ -297,7 +297,7 @@ static size_t next_block_samples(const struct capture *capture, struct source_sp
             break;
         span = next;
     }
-    return lesser(span.end_sample, limit) - capture->next_sample;
+    return fewer(span.end_sample, limit) - capture->next_sample;
 }
 
 // From a stream, a block is whatever has come.

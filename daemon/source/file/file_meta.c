@@ -8,6 +8,7 @@
 #include <math.h>
 
 #include "daemon/base/utc.h"
+#include "daemon/source/pmt.h"
 #include "dsp/base/numbers.h"
 
 enum {
@@ -212,7 +213,7 @@ static bool add_segment(struct parser *parser, const struct header *header, stru
         .center_frequency_hz = header->center_frequency_hz,
     };
     parser->latest = *header;
-    parser->data_bytes = lesser(parser->data_bytes + header->data_bytes, LAYOUT_MAX_COUNT);
+    parser->data_bytes = fewer(parser->data_bytes + header->data_bytes, LAYOUT_MAX_COUNT);
     return true;
 }
 
@@ -275,8 +276,8 @@ static void take_rate(const struct parser *parser)
         layout->segments[index].time.is_set = false;
 }
 
-static bool describe(struct byte_reader *headers, bool is_detached,
-                     struct capture_description *description, struct error *error)
+bool file_meta_read(struct byte_reader *headers, bool is_detached,
+                    struct capture_description *description, struct error *error)
 {
     if (headers->file_bytes == 0)
         return error_set(error, "%s is a File Meta Sink recording on a pipe; give its file instead",
@@ -299,11 +300,5 @@ static bool describe(struct byte_reader *headers, bool is_detached,
 bool file_meta_describe(struct byte_reader *reader, struct capture_description *description,
                         struct error *error)
 {
-    return describe(reader, false, description, error);
-}
-
-bool file_meta_describe_detached(struct byte_reader *reader,
-                                 struct capture_description *description, struct error *error)
-{
-    return describe(reader, true, description, error);
+    return file_meta_read(reader, false, description, error);
 }

@@ -8,8 +8,8 @@
 #include <unistd.h>
 
 #include "daemon/source/file/file_name.h"
+#include "daemon/source/file/formats.h"
 #include "daemon/source/file/sigmf_meta.h"
-#include "daemon/source/file/signature.h"
 #include "dsp/base/numbers.h"
 
 static size_t count_same_letters(const char *first, const char *second)
@@ -20,15 +20,22 @@ static size_t count_same_letters(const char *first, const char *second)
     return count;
 }
 
+// Opens the folder that holds the file.
+static DIR *open_folder_of(const char *path)
+{
+    char folder_path[PATH_MAX + 1];
+    snprintf(folder_path, sizeof folder_path, "%.*s.", (int)(file_name_of(path) - path), path);
+    return opendir(folder_path);
+}
+
 // Corrects the letter case of the file's name to that of the closest match in its folder, if any.
 static bool find_in_any_case(char path[PATH_MAX])
 {
     if (access(path, F_OK) == 0)
         return true;
     char *name = path + (file_name_of(path) - path);
-    char folder_path[PATH_MAX + 1], best[NAME_MAX + 1] = "";
-    snprintf(folder_path, sizeof folder_path, "%.*s.", (int)(name - path), path);
-    DIR *folder = opendir(folder_path);
+    char best[NAME_MAX + 1] = "";
+    DIR *folder = open_folder_of(path);
     if (!folder)
         return false;
     for (const struct dirent *entry; (entry = readdir(folder));)
@@ -148,7 +155,7 @@ static bool follow_detached_headers(const char *path, struct stop_signal stop,
 {
     struct byte_reader headers;
     const bool worked = byte_reader_open(&headers, path, stop, error) &&
-                        file_meta_describe_detached(&headers, description, error);
+                        file_meta_read(&headers, true, description, error);
     byte_reader_close(&headers);
     return worked;
 }
@@ -174,33 +181,6 @@ static bool describe_raw(struct byte_reader *reader, struct capture_files *files
     return true;
 }
 
-static bool refuse_kind(const struct byte_reader *reader, struct file_kind kind,
-                        struct error *error)
-{
-    return error_set(error, "%s is %s, and cannot be read; %s", reader->name, kind.name,
-                     kind.remedy);
-}
-
-static bool describe_by_kind(struct byte_reader *reader, struct file_kind kind,
-                             struct capture_files *files, struct capture_description *description,
-                             struct error *error)
-{
-    if (kind.remedy)
-        return refuse_kind(reader, kind, error);
-    return kind.describe ? kind.describe(reader, description, error)
-                         : describe_raw(reader, files, description, error);
-}
-
-// SigMF's core:header_bytes may skip the header of a file that could not otherwise be read.
-static bool place_sigmf_data(const struct byte_reader *reader, struct file_kind kind,
-                             struct capture_layout *layout, struct error *error)
-{
-    if (reader->file_bytes > 0)
-        sigmf_place_data(layout, 0, reader->file_bytes);
-    return !kind.remedy || layout_segment_at(layout, 0).header_bytes > 0 ||
-           refuse_kind(reader, kind, error);
-}
-
 bool identify_capture(const char *path, struct stop_signal stop, struct capture_files *files,
                       struct byte_reader *reader, struct capture_description *description,
                       struct error *error)
@@ -215,9 +195,16 @@ bool identify_capture(const char *path, struct stop_signal stop, struct capture_
     struct file_kind kind;
     if ((is_sigmf_pair && !follow_meta(files, stop, description, error)) ||
         !byte_reader_open(reader, files->data_path, stop, error) ||
-        !read_kind(reader, &kind, error) ||
-        !(is_sigmf_pair ? place_sigmf_data(reader, kind, layout, error)
-                        : describe_by_kind(reader, kind, files, description, error)))
+        !read_kind(reader, &kind, error))
+        return false;
+    // SigMF's core:header_bytes may skip the header of a file that could not otherwise be read.
+    if (kind.remedy && layout_segment_at(layout, 0).header_bytes == 0)
+        return error_set(error, "%s is %s, and cannot be read; %s", reader->name, kind.name,
+                         kind.remedy);
+    if (is_sigmf_pair && reader->file_bytes > 0)
+        sigmf_place_data(layout, 0, reader->file_bytes);
+    if (!is_sigmf_pair && !(kind.describe ? kind.describe(reader, description, error)
+                                          : describe_raw(reader, files, description, error)))
         return false;
     return reader->file_bytes == 0 ||
            (layout->data_bytes > 0 && layout->data_offset < reader->file_bytes) ||
@@ -244,8 +231,7 @@ static bool is_dataset(const char *path, const struct stat *file)
 {
     const int folder_bytes = (int)(file_name_of(path) - path);
     char other[PATH_MAX + NAME_MAX];
-    snprintf(other, sizeof other, "%.*s.", folder_bytes, path);
-    DIR *folder = opendir(other);
+    DIR *folder = open_folder_of(path);
     if (!folder)
         return false;
     bool is_named = false;

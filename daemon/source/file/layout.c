@@ -18,7 +18,7 @@ static void look_ahead(struct rx_time *tags, const struct capture_layout *layout
 {
     struct anchor coming[SEGMENTS_AHEAD];
     size_t count = 0;
-    const size_t end = lesser(first + SEGMENTS_AHEAD, layout->segment_count);
+    const size_t end = fewer(first + SEGMENTS_AHEAD, layout->segment_count);
     for (size_t index = first; index < end; index++)
         if (layout->segments[index].time.is_set)
             coming[count++] = tag_of(&layout->segments[index], lost_samples, rate_hz);
@@ -35,7 +35,7 @@ static void read_rx_time(struct capture_layout *layout, double rate_hz)
             if (tags.count == 1)
                 look_ahead(&tags, layout, index, lost_samples, rate_hz);
             const uint64_t lost = rx_time_take(&tags, tag_of(segment, lost_samples, rate_hz));
-            lost_samples = lesser(lost_samples + lost, LAYOUT_MAX_COUNT);
+            lost_samples = fewer(lost_samples + lost, LAYOUT_MAX_COUNT);
             const int64_t utc_ns = anchor_moved(tags.reference, tags.latest.sample).utc_ns;
             segment->time = (struct optional_time){rx_time_is_utc(utc_ns), utc_ns};
         }
@@ -115,6 +115,6 @@ struct sample_count layout_count_samples(const struct capture_layout *layout, si
         const bool ends_in_header = data_bytes < earlier_bytes + segment->header_bytes;
         sample_bytes = ends_in_header ? earlier_bytes : data_bytes - segment->header_bytes;
     }
-    return (struct sample_count){lesser(sample_bytes / frame_bytes, LAYOUT_MAX_COUNT),
+    return (struct sample_count){fewer(sample_bytes / frame_bytes, LAYOUT_MAX_COUNT),
                                  sample_bytes % frame_bytes};
 }

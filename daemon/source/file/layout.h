@@ -7,6 +7,7 @@
 #include <stdint.h>
 
 #include "daemon/base/field.h"
+#include "dsp/base/numbers.h"
 
 // No count of samples or of header bytes goes beyond this. A double then holds it exactly, and no
 // offset overflows.
@@ -37,11 +38,6 @@ struct capture_layout {
     // tags.
     bool is_unresolved;
 };
-
-static inline uint64_t lesser(uint64_t a, uint64_t b)
-{
-    return a < b ? a : b;
-}
 
 // Turns such bytes into samples, and jumps of the tags into losses. False if a segment begins
 // within a frame.

@@ -64,18 +64,10 @@ bool sample_type_parse(const char *text, struct sample_type *type)
 
 static inline float part_value(enum number_kind kind, size_t bytes, uint64_t bits)
 {
-    const union {
-        uint64_t bits;
-        double value;
-    } wide = {bits};
-    const union {
-        uint32_t bits;
-        float value;
-    } narrow = {(uint32_t)bits};
     if (kind == NUMBER_FLOAT)
-        return bytes == sizeof wide ? (float)wide.value : narrow.value;
+        return (float)real_from_bits(bits, bytes);
     if (kind == NUMBER_CU8)
-        return ((float)narrow.bits - UINT8_ZERO) / INT8_FULL_SCALE;
+        return ((float)(uint32_t)bits - UINT8_ZERO) / INT8_FULL_SCALE;
     const uint64_t half = UINT64_C(1) << (8 * bytes - 1);
     if (bytes == sizeof bits)
         return (float)(int64_t)bits / (float)half;

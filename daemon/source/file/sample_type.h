@@ -2,11 +2,8 @@
 // does not take as they are. A "part" is one I or one Q.
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "daemon/base/text.h"
+#include "daemon/source/bytes.h"
 #include "dsp/base/iq_format.h"
 
 enum number_kind {
@@ -35,12 +32,3 @@ struct phrase sample_type_name(struct sample_type type);
 // Makes cf32 of `count` samples that begin `stride_bytes` apart.
 void sample_type_convert(struct sample_type type, const uint8_t *stored, size_t stride_bytes,
                          size_t count, float *parts);
-
-// Reads an unsigned integer of up to 8 bytes.
-static inline uint64_t unsigned_from_bytes(const uint8_t *bytes, size_t count, bool is_big_endian)
-{
-    uint64_t number = 0;
-    for (size_t index = 0; index < count; index++)
-        number |= (uint64_t)bytes[index] << 8 * (is_big_endian ? count - 1 - index : index);
-    return number;
-}

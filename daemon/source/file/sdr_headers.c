@@ -85,6 +85,6 @@ bool ziq_describe(struct byte_reader *reader, struct capture_description *descri
         .kind = bits == 32 ? NUMBER_FLOAT : NUMBER_SIGNED, .part_bytes = bits / 8};
     description->is_type_certain = true;
     description->facts.sample_rate_hz = (struct optional_number){rate_hz > 0, (double)rate_hz};
-    description->layout.data_offset = ZIQ_HEADER_BYTES + lesser(annotation_bytes, LAYOUT_MAX_COUNT);
+    description->layout.data_offset = ZIQ_HEADER_BYTES + fewer(annotation_bytes, LAYOUT_MAX_COUNT);
     return true;
 }

@@ -54,8 +54,7 @@ static bool read_meta(struct search *search, const char *path, struct error *err
 {
     struct phrase name = {""};
     phrase_append(&name, "%s, member %s", search->reader->name, path);
-    const size_t bytes =
-        lesser((size_t)archive_entry_size(search->entry), SIGMF_MAX_META_BYTES + 1);
+    const size_t bytes = fewer((size_t)archive_entry_size(search->entry), SIGMF_MAX_META_BYTES + 1);
     char *text = malloc(bytes + 1);
     if (!text)
         return error_set(error, "out of memory for %s", name.text);

@@ -239,7 +239,7 @@ bool sigmf_meta_parse(const char *name, const char *text, size_t bytes,
 void sigmf_place_data(struct capture_layout *layout, uint64_t offset, uint64_t bytes)
 {
     layout->data_offset = offset;
-    layout->data_bytes = bytes - lesser(layout->trailing_bytes, bytes);
+    layout->data_bytes = bytes - fewer(layout->trailing_bytes, bytes);
 }
 
 bool sigmf_data_path(const char *meta_path, const struct sigmf_dataset *dataset,

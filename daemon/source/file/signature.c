@@ -1,7 +1,7 @@
 // Raw samples may begin with any bytes, so each row of the table here asks for at least 32 fixed
 // bits. Formats that cannot be read are listed too, since they would otherwise be demodulated as
 // noise.
-#include "daemon/source/file/signature.h"
+#include "daemon/source/file/formats.h"
 
 #include <archive.h>
 #include <ctype.h>

@@ -136,7 +136,7 @@ static bool take_fmt(struct parser *parser, const uint8_t *body, struct error *e
 static bool take_chunk(struct parser *parser, const struct chunk *chunk, struct error *error)
 {
     uint8_t body[LONGEST_BODY_BYTES] = {0};
-    if (!fetch(parser, chunk->body_offset, body, lesser(chunk->body_bytes, sizeof body)))
+    if (!fetch(parser, chunk->body_offset, body, fewer(chunk->body_bytes, sizeof body)))
         return true; // reading the next chunk fails too, and reports it
     if (strcmp(chunk->name, "auxi") == 0)
         take_auxi(parser, body);
@@ -167,7 +167,7 @@ static bool find_data(struct parser *parser, struct chunk *chunk, struct error *
             return refuse(parser, "its header breaks off before the data chunk", error);
         if (strcmp(chunk->name, "data") == 0) {
             if (parser->has_ds64 && (parser->data_bytes > 0 || chunk->body_bytes == UINT32_MAX))
-                chunk->body_bytes = lesser(parser->data_bytes, LAYOUT_MAX_COUNT);
+                chunk->body_bytes = fewer(parser->data_bytes, LAYOUT_MAX_COUNT);
             return true;
         }
         if (!take_chunk(parser, chunk, error))
@@ -200,7 +200,7 @@ static bool measure_file(struct parser *parser, struct chunk data, struct error 
             if (!take_chunk(parser, &later, error))
                 return false;
     }
-    const uint64_t bytes = lesser(description->layout.data_bytes, room_bytes);
+    const uint64_t bytes = fewer(description->layout.data_bytes, room_bytes);
     const size_t frame_bytes =
         2 * description->facts.type.part_bytes * description->layout.channel_count;
     if (bytes != stated_bytes && frame_bytes > 0)

@@ -11,17 +11,10 @@ static const uint8_t MARK[] = {0xF0, 0x5F, 0x01};
 static const char *const TAG_NAMES[] = {
     [TAG_TIME] = "rx_time", [TAG_RATE] = "rx_rate", [TAG_FREQUENCY] = "rx_freq"};
 
-static bool take_little_endian(struct bytes *from, uint64_t *number)
-{
-    const bool is_there = bytes_take_big_endian(from, sizeof *number, number);
-    *number = __builtin_bswap64(*number);
-    return is_there;
-}
-
 // Leaves its key, value and source at the start of `pmts`.
 static bool take_tag(struct bytes *from, uint64_t *item, struct bytes *pmts)
 {
-    const bool has_item = take_little_endian(from, item);
+    const bool has_item = bytes_take_unsigned(from, 8, false, item);
     *pmts = *from;
     return has_item && pmt_skip(from, 3);
 }
@@ -39,7 +32,8 @@ const char *tag_header_read(struct tag_header *header, struct bytes frame)
     if (!tag_header_has_mark(frame))
         return "it has no tag header";
     if (!bytes_take(&frame, sizeof MARK, &unused) ||
-        !take_little_endian(&frame, &header->first_item) || !take_little_endian(&frame, &tag_count))
+        !bytes_take_unsigned(&frame, 8, false, &header->first_item) ||
+        !bytes_take_unsigned(&frame, 8, false, &tag_count))
         return "its tag header is cut short";
 
     struct bytes rest = {frame.first, fewer(frame.count, MAX_TAG_BYTES)};

@@ -1,7 +1,6 @@
 #include "daemon/source/zmq/unpacker.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "daemon/source/settings.h"
 #include "dsp/base/numbers.h"
@@ -14,6 +13,7 @@ struct unpacker unpacker_start(enum iq_format format, double sample_rate_hz,
                                struct stream_report *report)
 {
     return (struct unpacker){
+        .format = format,
         .sample_rate_hz = sample_rate_hz,
         .report = report,
         .joiner.sample_bytes = iq_sample_bytes(format),
@@ -27,10 +27,14 @@ static void report_tuning(struct unpacker *unpacker)
 }
 
 // A new configured centre is compared with the radio's latest tag, as if that were its first.
-void unpacker_take_settings(struct unpacker *unpacker, double sample_rate_hz,
-                            struct optional_number center_frequency_hz)
+void unpacker_take_settings(struct unpacker *unpacker, const struct input_config *settings)
 {
+    const double sample_rate_hz = settings->sample_rate_hz;
+    const struct optional_number center_frequency_hz = settings->center_frequency_hz;
     const struct radio_tuning earlier = unpacker->tuning;
+    if (settings->format != unpacker->format)
+        *unpacker = unpacker_start(settings->format, sample_rate_hz, unpacker->report);
+    unpacker->tuning = earlier;
     if (sample_rate_hz != unpacker->sample_rate_hz)
         unpacker->rx_time = (struct rx_time){0};
     unpacker->sample_rate_hz = unpacker->tuning.sample_rate_hz = sample_rate_hz;
@@ -147,9 +151,8 @@ static void feed_joiner(struct unpacker *unpacker)
 void unpacker_feed(struct unpacker *unpacker, struct input_frame frame)
 {
     unpacker->header = (struct tag_header){.items = frame.bytes};
-    memcpy(unpacker->following, frame.following, sizeof frame.following);
     unpacker->fed_bytes = 0;
-    unpacker->arrival = frame.arrival;
+    unpacker->frame = frame;
     const char *fault = frame.is_tagged ? tag_header_read(&unpacker->header, frame.bytes) : NULL;
     if (fault) {
         unpacker->report->counts.rejected_messages++;
@@ -215,7 +218,8 @@ static void look_ahead(struct unpacker *unpacker, struct anchor in_hand)
     for (size_t place = 0; count < COUNT_OF(coming);) {
         struct tag tag;
         if (!next_time_tag(&header, &tag)) {
-            if (place == MOST_FOLLOWING || tag_header_read(&header, unpacker->following[place++]))
+            if (place == MOST_FOLLOWING ||
+                tag_header_read(&header, unpacker->frame.following[place++]))
                 break;
             continue;
         }
@@ -271,7 +275,7 @@ bool unpacker_next(struct unpacker *unpacker, struct source_block *block)
     *block = unpacker->next;
     block->run = run;
     block->center_frequency_hz = unpacker->report->center_frequency_hz;
-    block->arrival = unpacker->arrival;
+    block->arrival = unpacker->frame.arrival;
     block->arrived_samples = run.count + (unpacker->header.items.count - unpacker->fed_bytes +
                                           unpacker->joiner.piece_bytes) /
                                              unpacker->joiner.sample_bytes;

@@ -32,6 +32,7 @@ struct item_count {
 };
 
 struct unpacker {
+    enum iq_format format;
     double sample_rate_hz;
     struct stream_report *report;
     struct joiner joiner;
@@ -42,9 +43,8 @@ struct unpacker {
     struct radio_tuning tuning;
 
     // The frame in hand.
-    struct arrival arrival;
+    struct input_frame frame;
     struct tag_header header;
-    struct bytes following[MOST_FOLLOWING];
     size_t fed_bytes; // to the joiner
     bool has_tag;     // `tag` applies once the joiner has given out its samples
     struct tag tag;
@@ -55,9 +55,8 @@ struct unpacker {
 struct unpacker unpacker_start(enum iq_format format, double sample_rate_hz,
                                struct stream_report *report);
 
-// For samples of the same format, from here on.
-void unpacker_take_settings(struct unpacker *unpacker, double sample_rate_hz,
-                            struct optional_number center_frequency_hz);
+// A new format begins a new stream, and so may come only between frames.
+void unpacker_take_settings(struct unpacker *unpacker, const struct input_config *settings);
 
 // Whether the next frame would help to read this one, and is worth a short wait.
 bool unpacker_wants_following(const struct unpacker *unpacker, struct bytes frame);

@@ -4,7 +4,6 @@
 #include "daemon/source/zmq/zmq_source.h"
 
 #include <ctype.h>
-#include <endian.h>
 #include <errno.h>
 #include <float.h>
 #include <zmq.h>
@@ -31,7 +30,6 @@ struct zmq_source {
     struct source source;
     struct connection connection;
     struct unpacker unpacker;
-    enum iq_format format;
     enum input_framing framing;
     bool is_tagged; // as detected, whatever the framing says
 
@@ -89,7 +87,6 @@ static struct source *open_zmq(const struct input_config *settings, struct stop_
         .can_be_held_back = settings->socket == INPUT_PULL,
         .socket = &zmq->connection.socket,
     };
-    zmq->format = settings->format;
     zmq->unpacker = unpacker_start(settings->format, settings->sample_rate_hz, &zmq->source.report);
     for_each_message(zmq, zmq_msg_init);
     if (connection_open(&zmq->connection, settings, error))
@@ -104,14 +101,8 @@ static bool start_zmq(struct source *source, const struct input_config *settings
 {
     (void)block_samples, (void)error;
     struct zmq_source *zmq = zmq_of(source);
-    if (zmq->format != settings->format) {
-        const struct radio_tuning tuning = zmq->unpacker.tuning;
-        zmq->unpacker = unpacker_start(settings->format, settings->sample_rate_hz, &source->report);
-        zmq->unpacker.tuning = tuning;
-    }
-    zmq->format = settings->format;
     zmq->framing = settings->framing;
-    unpacker_take_settings(&zmq->unpacker, settings->sample_rate_hz, settings->center_frequency_hz);
+    unpacker_take_settings(&zmq->unpacker, settings);
     message_socket_take_peers(source->socket, &settings->keys.peers);
     return true;
 }
@@ -128,7 +119,6 @@ static bool can_serve(const struct source *source, const struct input_config *se
 static void take_over(struct source *source, const struct source *earlier)
 {
     struct zmq_source *zmq = zmq_of(source);
-    zmq->format = ((const struct zmq_source *)earlier)->format;
     zmq->unpacker = ((const struct zmq_source *)earlier)->unpacker;
     zmq->unpacker.report = &source->report;
 }
@@ -161,40 +151,21 @@ static bool is_near_rate(double value, double sample_rate_hz)
     return fabs(value - sample_rate_hz) < fmax(1, sample_rate_hz * (double)FLT_EPSILON);
 }
 
-static bool word_gives_rate(uint32_t word, double sample_rate_hz)
-{
-    float real;
-    memcpy(&real, &word, sizeof real);
-    return is_near_rate(word, sample_rate_hz) || is_near_rate((double)real, sample_rate_hz);
-}
-
-static bool long_word_gives_rate(uint64_t word, double sample_rate_hz)
-{
-    double real;
-    memcpy(&real, &word, sizeof real);
-    return is_near_rate((double)word, sample_rate_hz) || is_near_rate(real, sample_rate_hz);
-}
-
 // Whether the frame is the sample rate: as an integer or a float of 4 or 8 bytes in either byte
 // order, or as text.
 static bool gives_rate(struct bytes frame, double sample_rate_hz)
 {
-    union {
-        uint32_t word;
-        uint64_t long_word;
-        char text[32];
-    } copy = {.text = ""};
-    if (frame.count >= sizeof copy)
-        return false;
-    memcpy(&copy, frame.first, frame.count);
+    for (int is_big_endian = 0; is_big_endian <= 1 && (frame.count == 4 || frame.count == 8);
+         is_big_endian++) {
+        const uint64_t bits = unsigned_from_bytes(frame.first, frame.count, is_big_endian);
+        if (is_near_rate((double)bits, sample_rate_hz) ||
+            is_near_rate(real_from_bits(bits, frame.count), sample_rate_hz))
+            return true;
+    }
+    char text[32] = ""; // longer than any rate is written
     double written_hz;
-    return (frame.count == sizeof copy.word &&
-            (word_gives_rate(le32toh(copy.word), sample_rate_hz) ||
-             word_gives_rate(be32toh(copy.word), sample_rate_hz))) ||
-           (frame.count == sizeof copy.long_word &&
-            (long_word_gives_rate(le64toh(copy.long_word), sample_rate_hz) ||
-             long_word_gives_rate(be64toh(copy.long_word), sample_rate_hz))) ||
-           (text_to_number(copy.text, &written_hz) && is_near_rate(written_hz, sample_rate_hz));
+    memcpy(text, frame.first, frame.count < sizeof text ? frame.count : 0);
+    return text_to_number(text, &written_hz) && is_near_rate(written_hz, sample_rate_hz);
 }
 
 static void take_frame_ahead(struct zmq_source *zmq, zmq_msg_t *frame)

@@ -228,7 +228,7 @@ static void nor_is_it_for_a_start_time(void **state)
     assert_no_stall_moves_the_time(*state);
 }
 
-// These pass for pauses at first.
+// Stalls of these kinds look like pauses at first.
 static void stall_like_a_pause(struct simulation *simulation, int kind)
 {
     stream(simulation, 3, 1);
@@ -324,7 +324,7 @@ static void a_radios_clock_that_was_never_set_is_not_believed(void **state)
     assert_near(error_s(simulation, HOST_NS), 0, 1e-6);
 }
 
-// Chapter 10's counter follows the time less its settings.
+// Chapter 10's counter follows the time without the steps by which the clock was set.
 static void a_restart_passes_as_time_even_where_the_source_changes(void **state)
 {
     struct simulation *simulation = *state;

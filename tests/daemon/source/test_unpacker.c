@@ -1,4 +1,4 @@
-// GNU Radio's tag header, and the account of a stream that loses messages and samples.
+// Reading GNU Radio's tag header, and numbering the samples of a stream that loses some.
 #include "tests/support/check.h"
 
 #include <endian.h>

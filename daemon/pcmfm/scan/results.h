@@ -1,0 +1,28 @@
+// What a scan has found, and the two things that are made from it: the settings that would receive
+// it (proposal.c), and a list for a reader or a script (listing.c).
+#pragma once
+
+#include "daemon/config/settings.h"
+#include "dsp/scan/findings.h"
+#include <stdio.h>
+
+// Adds the proposal to settings that have the input's format and rate, and leaves those unfinished.
+// One signal is the channel "main", and several are "a", "b" and so on, in the order of the
+// findings.
+bool proposal_make(struct settings *settings, const struct findings *findings, struct error *error);
+
+// With the digits that its length takes.
+struct phrase proposal_sync_pattern(struct frame_format format);
+
+struct listing {
+    struct findings findings;
+    const struct settings *settings; // with a channel for each signal
+    double examined_s;
+};
+
+// Every line is a configuration's comment. None holds any text of the user's.
+void listing_print_comments(const struct listing *listing, FILE *file);
+
+bool listing_print_json(const struct listing *listing, FILE *file, struct error *error);
+
+struct phrase listing_describe_other(const struct listing *listing, struct other_emission other);
