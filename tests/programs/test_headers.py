@@ -240,6 +240,9 @@ UNREADABLE = {
     "compressed by bzip2": bz2.compress(bytes(400)),
     "compressed by zip": zipped(),
     "compressed by Zstandard": b"\x28\xb5\x2f\xfd",
+    "compressed by LZ4": b"\x04\x22\x4d\x18\x64\x40\xa7",
+    "compressed by 7-Zip": b"7z\xbc\xaf\x27\x1c\0\4",
+    "compressed by RAR": b"Rar!\x1a\7\1\0",
     "a Chapter 10 recording": bytes.fromhex("25EB0100240000000C000000030000118096980000007193"),
     "an HDF5 file": b"\x89HDF\r\n\x1a\n",
     "a MATLAB MAT file": b"MATLAB 5.0 MAT-file",
@@ -268,7 +271,19 @@ def test_metadata_must_pass_over_a_foreign_header(tmp_path):
 
 @pytest.mark.parametrize(
     "start",
-    [b"\x1f\x8b\x08\xff", b"\x25\xeb", b"ID3\x05", b"BZh9", b'{"{"', b"ZIQ_\2", b"\xff\xfb"],
+    [
+        b"\x1f\x8b\x08\xff",
+        b"\x25\xeb",
+        b"ID3\x05",
+        b"BZh9",
+        b'{"{"',
+        b"ZIQ_\2",
+        b"\xff\xfb",
+        # libarchive has formats that begin like these.
+        b"\x1f\x9d\x90",
+        b"\x5d\0\0\x80\0",
+        b"MZ",
+    ],
 )
 def test_samples_may_begin_as_a_signature_does(save, capture, parts, start):
     done = demod(save(start + parts.tobytes()[len(start) :]), *capture.flags)

@@ -279,6 +279,23 @@ def test_a_connection_that_dies_without_a_word_is_replaced(request, station, cap
     assert (counted["disconnects"], counted["restarts"]) == (1, 1)
 
 
+def test_a_sender_that_takes_the_place_of_one_that_hangs_is_found(station, capture):
+    """The first sender's ZeroMQ thread runs on, and would answer heartbeats."""
+    station.start(capture)
+    hanging = station.open_sender()
+    hanging.send(capture.path.read_bytes())
+    station.wait_for_samples(capture.samples)
+    successor = station.sockets.open(zmq.PUB)
+    successor.bind(station.endpoints["input"])
+
+    def send_and_look(status):
+        successor.send(bytes(400))
+        return status["input"]["samples"] > capture.samples
+
+    counted = station.wait_for_status(send_and_look)["input"]
+    assert (counted["disconnects"], counted["restarts"]) == (1, 1)
+
+
 def test_a_sender_that_only_pauses_keeps_its_connection(station, capture):
     station.start(capture)
     sender, data = station.open_sender(), capture.path.read_bytes()

@@ -13,6 +13,7 @@ UNKNOWN = 0xFFFFFFFF
 ENCODINGS = {
     "u8": (INTEGER, 8, lambda parts: (parts // 256 + 128).astype("u1")),
     "s16": (INTEGER, 16, lambda parts: parts),
+    "s12": (INTEGER, 12, lambda parts: parts & ~15),
     "s24": (INTEGER, 24, lambda parts: (parts.astype("<i4") << 8).view("u1").reshape(-1, 4)[:, :3]),
     "s32": (INTEGER, 32, lambda parts: parts.astype("<i4") << 16),
     "f32": (FLOAT, 32, lambda parts: (parts / 32768).astype("<f4")),
@@ -25,7 +26,7 @@ def chunk(name, body, size=None):
 
 
 def fmt(tag=INTEGER, bits=16, channels=2, rate=1_000_000, more=b""):
-    frame = channels * bits // 8
+    frame = channels * ((bits + 7) // 8)
     body = struct.pack("<HHIIHH", tag, channels, rate, rate * frame, frame, bits)
     return chunk(b"fmt ", body + more)
 
@@ -92,6 +93,14 @@ def test_a_length_left_at_zero_or_out_of_date_is_taken_from_the_file(
     done = demod(wav(data, tag, bits, size=size))
     assert done.stdout == demod(wav(data, tag, bits)).stdout
     assert f"reading all {capture.samples} samples" in done.stderr
+
+
+def test_a_big_endian_file_gives_the_same_bits(demod, capture):
+    data = np.fromfile(capture.path, "<i2").astype(">i2").tobytes()
+    body = struct.pack(">4sIHHIIHH", b"fmt ", 16, INTEGER, 2, 10**6, 4 * 10**6, 4, 16)
+    body += struct.pack(">4sI", b"data", len(data)) + data
+    done = demod(struct.pack(">4sI4s", b"RIFX", 4 + len(body), b"WAVE") + body)
+    assert done.stdout == demod(wav(capture.path.read_bytes())).stdout
 
 
 def test_the_sample_rate_flag_wins_over_the_header(demod, capture):
