@@ -1,73 +1,165 @@
+// The AFC's design, and the AFC on the CPU: a downconverter fills a ring, each full step is scored
+// and extends the Viterbi paths, and the oldest samples leave through an NCO.
 #include "dsp/frontend/afc.h"
 
-#include "dsp/frontend/afc_search.h"
-#include "dsp/frontend/afc_spectrum.h"
+#include "dsp/frontend/afc_core.h"
+#include "dsp/frontend/downconverter.h"
+
+// The weights are a trapezium, less its mean, that roughly follows the spectrum of PCM/FM. Beyond
+// the peak deviation, h / 2, it is half way down at the edge, and the flank ends where little of
+// the signal is left.
+#define EDGE_BIT_RATES  0.2
+#define FLANK_BIT_RATES 0.9
+// The standard deviation of the score of noise, for weights of unit energy. It was measured as 0.45
+// to 0.72, more as the bins get narrower.
+#define SCORE_DEVIATION_ON_NOISE 0.62f
 
 enum {
-    HELD_STEPS = AFC_LAG_STEPS + 1, // one more is being given out
-    REMEMBERED_STEPS = 16,
+    FRAME_BITS = 16, // so that the bins are about 1/16 of a bit rate apart
+    SHORTEST_FRAME_SAMPLES = CHUNK_SAMPLES / AFC_STEP_FRAMES, // a step is whole chunks
+    HELD_STEPS = AFC_LAG_STEPS + 1,                           // one more is being given out
+    REMEMBERED_STEPS = 16, // covers the resampler's delay, for afc_offset_at
+};
+
+// The best path to one carrier. The arrays are rings of steps.
+struct survivor {
+    float metric;
+    float scores[AFC_LAG_STEPS];
+    uint8_t moves[AFC_LAG_STEPS];
 };
 
 // One block of memory, so that it can be copied; all zeros is a cold start.
 struct afc_state {
     struct downconverter_state converter;
+    uint64_t samples_taken;
+    size_t samples_in_chunk; // beyond those taken
+
+    uint64_t steps_scored, steps_decided;
+    int leaders[AFC_LAG_STEPS];
+    struct afc_path_point last_traced;
+    float offsets_bit_rates[REMEMBERED_STEPS];
+
     float complex nco[CHUNK_SAMPLES];
-    struct band_search search;
-    uint64_t samples_taken, steps_decided;
-    size_t samples_in_chunk;           // beyond those taken
-    float steerings[REMEMBERED_STEPS]; // in bit rates
     double nco_cycles;
-    _Alignas(CACHE_LINE_BYTES) float complex held[]; // HELD_STEPS, and then the search's carriers
+    _Alignas(CACHE_LINE_BYTES) float complex held[]; // HELD_STEPS, and then the survivors
 };
 
 struct afc {
     struct downconverter converter;
-    double samples_per_bit; // after that
-    struct band_spectrum *spectrum;
     struct afc_design design;
-    size_t step_samples;
     size_t state_bytes;
     struct afc_state *state, *saved;
+
+    // These share one allocation, which begins with the first.
+    float *fft_scratch, *window, *re, *im, *periodogram; // for a frame
+    float *powers, *levels, *scores;                     // for a step
 };
 
+static void design_weights(struct afc_design *design, double bins_per_bit_rate, double mod_index)
+{
+    const size_t reach = (size_t)((mod_index / 2 + FLANK_BIT_RATES) * bins_per_bit_rate);
+    const size_t count = design->weight_count = 2 * reach + 1;
+    float *weights = design->weights;
+    float mean = 0;
+    for (size_t bin = 0; bin < count; bin++) {
+        const double away = fabs((double)bin - (double)reach) / bins_per_bit_rate;
+        const double inside = mod_index / 2 + EDGE_BIT_RATES - away;
+        weights[bin] = clamp((float)(0.5 + inside / (2 * EDGE_BIT_RATES)), 0, 1);
+        mean += weights[bin] / (float)count;
+    }
+    float energy = 0;
+    for (size_t bin = 0; bin < count; bin++)
+        energy += squared(weights[bin] -= mean);
+    for (size_t bin = 0; bin < count; bin++)
+        weights[bin] /= sqrtf(energy) * SCORE_DEVIATION_ON_NOISE;
+}
+
+void afc_design_make(struct afc_design *design, const struct front_end_settings *settings)
+{
+    // A carrier at the end of the range needs room for its channel, and for its score's flanks.
+    const double range = settings->afc_range_bit_rates;
+    const double deviation = settings->mod_index / 2;
+    design->passband_bit_rates =
+        range + fmax(settings->passband_bit_rates, deviation + FLANK_BIT_RATES);
+    const int stages = half_band_stages(settings->samples_per_bit, design->passband_bit_rates);
+    design->samples_per_bit = ldexp(settings->samples_per_bit, -stages);
+
+    const double samples =
+        fmax(SHORTEST_FRAME_SAMPLES, exp2(round(log2(FRAME_BITS * design->samples_per_bit))));
+    const double bins_per_bit_rate = samples / design->samples_per_bit;
+    design->frame_samples = (size_t)samples;
+    design->step_samples = AFC_STEP_FRAMES * design->frame_samples;
+    design->carriers = 2 * (size_t)fmin(range * bins_per_bit_rate, samples / 2) + 1;
+    design->spacing_bit_rates = (float)(1 / bins_per_bit_rate);
+    design->tone_reach_bins = (int)((deviation + EDGE_BIT_RATES) * bins_per_bit_rate);
+    design_weights(design, bins_per_bit_rate, settings->mod_index);
+    design->bins = design->carriers + design->weight_count - 1 + 2 * (size_t)AFC_SPUR_BINS;
+}
+
+// A Hann window, scaled so that no power can overflow.
+void afc_design_window(const struct afc_design *design, float *window)
+{
+    const int samples = (int)design->frame_samples;
+    for (int at = 0; at < samples; at++)
+        window[at] = (float)(pow(sin(M_PI * (at + 0.5) / samples), 2) / samples);
+}
+
+static bool allocate_arrays(struct afc *afc, struct error *error)
+{
+    const struct afc_design *design = &afc->design;
+    const size_t frame = design->frame_samples;
+    const size_t floats = (SPECTRUM_SCRATCH_PER_BIN + 4) * frame + 3 * design->bins;
+    afc->state_bytes = sizeof(struct afc_state) +
+                       HELD_STEPS * design->step_samples * sizeof(float complex) +
+                       design->carriers * sizeof(struct survivor);
+    if (!(afc->state = allocate_aligned(afc->state_bytes, error)) ||
+        !(afc->saved = allocate_aligned(afc->state_bytes, error)) ||
+        !(afc->fft_scratch = allocate_aligned(floats * sizeof(float), error)))
+        return false;
+    afc->window = afc->fft_scratch + SPECTRUM_SCRATCH_PER_BIN * frame;
+    afc->re = afc->window + frame;
+    afc->im = afc->re + frame;
+    afc->periodogram = afc->im + frame;
+    afc->scores = afc->periodogram + frame;
+    afc->levels = afc->scores + design->bins;
+    afc->powers = afc->levels + design->bins;
+    return true;
+}
+
 struct afc *afc_create(const struct front_end_settings *settings,
-                       const struct frontend_kernels *kernels, struct afc_timing *timing,
+                       const struct frontend_kernels *kernels, struct front_end_settings *output,
                        struct error *error)
 {
     struct afc *afc = allocate_aligned(sizeof *afc, error);
     if (!afc)
         return NULL;
     afc_design_make(&afc->design, settings);
-    struct front_end_settings wide = *settings;
-    wide.passband_bit_rates = afc->design.passband_bit_rates;
-    downconverter_design(&afc->converter, &wide, kernels);
-    *timing = (struct afc_timing){afc->converter.halvings, afc->converter.delay_samples};
-    afc->samples_per_bit = ldexp(settings->samples_per_bit, -timing->halvings);
-    afc->step_samples = AFC_STEP_FRAMES * afc->design.frame_samples;
-    afc->spectrum = band_spectrum_create(&afc->design, kernels, error);
-    afc->state_bytes = sizeof(struct afc_state) +
-                       HELD_STEPS * afc->step_samples * sizeof(float complex) +
-                       afc->design.carriers * sizeof(struct band_carrier);
-    if (afc->spectrum && (afc->state = allocate_aligned(afc->state_bytes, error)) &&
-        (afc->saved = allocate_aligned(afc->state_bytes, error)))
-        return afc;
-    afc_destroy(afc);
-    return NULL;
+    if (!allocate_arrays(afc, error)) {
+        afc_destroy(afc);
+        return NULL;
+    }
+    afc_design_window(&afc->design, afc->window);
+    struct front_end_settings whole_range = *settings;
+    whole_range.passband_bit_rates = afc->design.passband_bit_rates;
+    downconverter_design(&afc->converter, &whole_range, kernels);
+
+    *output = *settings;
+    output->format = IQ_CF32;
+    output->keeps_dc = true; // the radio's is gone, and 0 Hz is now the carrier
+    output->samples_per_bit = afc->design.samples_per_bit;
+    output->offset_cycles_per_sample = 0;
+    output->delay_samples = afc->converter.delay_samples;
+    return afc;
 }
 
 void afc_destroy(struct afc *afc)
 {
     if (!afc)
         return;
-    band_spectrum_destroy(afc->spectrum);
+    free(afc->fft_scratch);
     free(afc->state);
     free(afc->saved);
     free(afc);
-}
-
-void afc_reset(struct afc *afc)
-{
-    memset(afc->state, 0, afc->state_bytes);
 }
 
 void afc_tune(struct afc *afc, double offset_cycles_per_sample)
@@ -75,91 +167,168 @@ void afc_tune(struct afc *afc, double offset_cycles_per_sample)
     downconverter_tune(&afc->converter, offset_cycles_per_sample);
 }
 
+// The silence that ends a stream can be many millions of samples, and needs no transform.
+static bool is_silent(const float complex *samples, size_t count)
+{
+    for (size_t at = 0; at < count; at++)
+        if (samples[at] != 0)
+            return false;
+    return true;
+}
+
+static void add_periodogram(struct afc *afc, const float complex *samples)
+{
+    const size_t count = afc->design.frame_samples;
+    for (size_t at = 0; at < count; at++) {
+        afc->re[at] = crealf(samples[at]) * afc->window[at];
+        afc->im[at] = cimagf(samples[at]) * afc->window[at];
+    }
+    afc->converter.kernels->base->power_spectrum(afc->re, afc->im, count, count, afc->fft_scratch,
+                                                 afc->periodogram);
+    for (size_t bin = 0; bin < afc->design.bins; bin++)
+        afc->powers[bin] += afc->periodogram[(bin - afc->design.bins / 2) & (count - 1)];
+}
+
+// Spectral lines are rare, so only the carriers near one are looked at.
+static void score_lines(struct afc *afc)
+{
+    const struct afc_design *design = &afc->design;
+    int carrier = 0;
+    for (int bin = AFC_SPUR_BINS; bin + AFC_SPUR_BINS < (int)design->bins; bin++) {
+        if (!afc_is_line(afc->powers, bin))
+            continue;
+        const int middle = bin - AFC_SPUR_BINS - (int)design->weight_count / 2;
+        if (carrier < middle - design->tone_reach_bins)
+            carrier = middle - design->tone_reach_bins;
+        for (; carrier <= middle + design->tone_reach_bins && carrier < (int)design->carriers;
+             carrier++)
+            afc->scores[carrier] =
+                afc_score_with_lines(design, afc->powers, carrier, afc->scores[carrier]);
+    }
+}
+
+static void score_step(struct afc *afc, const float complex *samples)
+{
+    const struct afc_design *design = &afc->design;
+    memset(afc->powers, 0, design->bins * sizeof *afc->powers);
+    for (size_t frame = 0; frame < AFC_STEP_FRAMES; frame++, samples += design->frame_samples)
+        if (!is_silent(samples, design->frame_samples))
+            add_periodogram(afc, samples);
+    for (int bin = 0; bin + 2 * AFC_SPUR_BINS < (int)design->bins; bin++)
+        afc->levels[bin] = afc_level(afc->powers, bin);
+
+    memset(afc->scores, 0, design->carriers * sizeof *afc->scores);
+    for (size_t bin = 0; bin < design->weight_count; bin++)
+        for (size_t carrier = 0; carrier < design->carriers; carrier++)
+            afc->scores[carrier] += design->weights[bin] * afc->levels[carrier + bin];
+    score_lines(afc);
+}
+
+// One step of the Viterbi algorithm.
+static void extend_paths(struct afc_state *state, struct survivor *survivors, int count,
+                         const float *scores)
+{
+    const uint64_t step = state->steps_scored++;
+    const float top = survivors[RING_AT(state->leaders, step - 1)].metric;
+    int leader = 0;
+    float below = -INFINITY; // the metric there, before it was updated
+    for (int at = 0; at < count; at++) {
+        const float above = at + 1 < count ? survivors[at + 1].metric : -INFINITY;
+        const struct afc_transition best =
+            afc_best_transition(survivors[at].metric, below, above, top, scores[at]);
+        below = survivors[at].metric;
+        survivors[at].metric = best.metric;
+        RING_AT(survivors[at].scores, step) = scores[at];
+        RING_AT(survivors[at].moves, step) = (uint8_t)best.move;
+        leader = survivors[at].metric > survivors[leader].metric ? at : leader;
+    }
+    RING_AT(state->leaders, step) = leader;
+}
+
+// Decides the carrier of the oldest step that is held.
+static int trace_back(struct afc_state *state, const struct survivor *survivors)
+{
+    const uint64_t oldest = state->steps_scored - AFC_LAG_STEPS;
+    int at = RING_AT(state->leaders, state->steps_scored - 1);
+    struct afc_path_point after = {0};
+    for (uint64_t step = state->steps_scored - 1; step > oldest; step--) {
+        after = (struct afc_path_point){at, RING_AT(survivors[at].scores, step)};
+        at = afc_predecessor(RING_AT(survivors[at].moves, step), at,
+                             RING_AT(state->leaders, step - 1));
+    }
+    const struct afc_path_point before = state->last_traced;
+    state->last_traced = (struct afc_path_point){at, RING_AT(survivors[at].scores, oldest)};
+    return afc_decide(before, state->last_traced, after);
+}
+
 static float complex *held_at(const struct afc *afc, uint64_t sample)
 {
-    return &afc->state->held[sample % (HELD_STEPS * afc->step_samples)];
+    return &afc->state->held[sample % (HELD_STEPS * afc->design.step_samples)];
 }
 
-static float newest_steering(const struct afc_state *state)
+static float newest_offset(const struct afc_state *state)
 {
-    return RING_AT(state->steerings, state->steps_decided - 1);
+    return RING_AT(state->offsets_bit_rates, state->steps_decided - 1);
 }
 
-static double cycles_per_sample(const struct afc *afc)
+static double output_cycles_per_sample(const struct afc *afc)
 {
-    return -(double)newest_steering(afc->state) / afc->samples_per_bit;
+    return -(double)newest_offset(afc->state) / afc->design.samples_per_bit;
 }
 
-static void steer_towards(struct afc *afc, float carrier_bit_rates)
+// Takes in the newest step, and tunes the NCO for the oldest.
+static void finish_step(struct afc *afc)
 {
+    const struct afc_design *design = &afc->design;
     struct afc_state *state = afc->state;
-    const float afc_offset =
-        afc_track(newest_steering(state), carrier_bit_rates, state->steps_decided == 0);
-    RING_AT(state->steerings, state->steps_decided++) = afc_offset;
+    struct survivor *survivors = (void *)&state->held[HELD_STEPS * design->step_samples];
+    score_step(afc, held_at(afc, state->samples_taken - design->step_samples));
+    extend_paths(state, survivors, (int)design->carriers, afc->scores);
+    if (state->steps_scored < AFC_LAG_STEPS)
+        return;
 
+    const float carrier = afc_carrier_bit_rates(design, trace_back(state, survivors));
+    const float offset = afc_track(newest_offset(state), carrier, state->steps_decided == 0);
+    RING_AT(state->offsets_bit_rates, state->steps_decided++) = offset;
     float cycles[CHUNK_SAMPLES];
     for (int i = 0; i < CHUNK_SAMPLES; i++)
-        cycles[i] = (float)(cycles_per_sample(afc) * i);
+        cycles[i] = (float)(output_cycles_per_sample(afc) * i);
     afc->converter.kernels->base->modulate(cycles, CHUNK_SAMPLES, 1, state->nco);
-}
-
-static void search_newest_step(struct afc *afc)
-{
-    struct afc_state *state = afc->state;
-    const int count = (int)afc->design.carriers;
-    struct band_carrier *carriers = (void *)&state->held[HELD_STEPS * afc->step_samples];
-    const float complex *step = held_at(afc, state->samples_taken - afc->step_samples);
-    band_search_extend(&state->search, carriers, count, band_spectrum_score(afc->spectrum, step));
-    if (state->search.steps < AFC_LAG_STEPS)
-        return;
-    steer_towards(
-        afc, afc_carrier_bit_rates(&afc->design, band_search_decide(&state->search, carriers)));
-}
-
-static struct downconverted chunk_being_filled(const struct afc *afc)
-{
-    const struct afc_state *state = afc->state;
-    return (struct downconverted){held_at(afc, state->samples_taken), state->samples_in_chunk};
 }
 
 size_t afc_write(struct afc *afc, const void *raw, size_t count, double *energy)
 {
     struct afc_state *state = afc->state;
-    struct downconverted chunk = chunk_being_filled(afc);
+    struct downconverted chunk = {held_at(afc, state->samples_taken), state->samples_in_chunk};
     const size_t taken =
         downconverter_write(&afc->converter, &state->converter, raw, count, energy, &chunk);
     state->samples_in_chunk = chunk.count;
     return taken;
 }
 
-void afc_write_silence(struct afc *afc)
-{
-    struct downconverted chunk = chunk_being_filled(afc);
-    downconverter_write_silence(&afc->converter, &afc->state->converter, &chunk);
-    afc->state->samples_in_chunk = chunk.count;
-}
-
 const float complex *afc_read(struct afc *afc)
 {
     struct afc_state *state = afc->state;
+    const size_t step_samples = afc->design.step_samples;
     if (state->samples_in_chunk < CHUNK_SAMPLES)
         return NULL;
     state->samples_in_chunk = 0;
     state->samples_taken += CHUNK_SAMPLES;
-    if (state->samples_taken % afc->step_samples == 0)
-        search_newest_step(afc);
+    if (state->samples_taken % step_samples == 0)
+        finish_step(afc);
     if (state->steps_decided == 0)
         return NULL;
 
-    float complex *oldest = held_at(afc, state->samples_taken - AFC_LAG_STEPS * afc->step_samples);
+    float complex *oldest = held_at(afc, state->samples_taken - AFC_LAG_STEPS * step_samples);
     afc->converter.kernels->base->mix(oldest, CHUNK_SAMPLES, phasor(state->nco_cycles), state->nco);
-    state->nco_cycles = remainder(state->nco_cycles + CHUNK_SAMPLES * cycles_per_sample(afc), 1);
+    state->nco_cycles =
+        remainder(state->nco_cycles + CHUNK_SAMPLES * output_cycles_per_sample(afc), 1);
     return oldest;
 }
 
-float afc_bit_rates_at(const struct afc *afc, uint64_t sample)
+float afc_offset_at(const struct afc *afc, uint64_t sample)
 {
-    return RING_AT(afc->state->steerings, sample / afc->step_samples);
+    return RING_AT(afc->state->offsets_bit_rates, sample / afc->design.step_samples);
 }
 
 void afc_save(struct afc *afc)
@@ -170,4 +339,9 @@ void afc_save(struct afc *afc)
 void afc_restore(struct afc *afc)
 {
     memcpy(afc->state, afc->saved, afc->state_bytes);
+}
+
+void afc_reset(struct afc *afc)
+{
+    memset(afc->state, 0, afc->state_bytes);
 }

@@ -1,3 +1,4 @@
+// Designs the channel filter with liquid-dsp.
 #include "dsp/frontend/channel_filter.h"
 
 #include <liquid/liquid.h>
@@ -6,7 +7,8 @@
 
 #include "dsp/base/numbers.h"
 
-// At its edge. From 2 bit rates out, where a neighbour may lie, it is over 60 dB.
+// At the stopband's edge; more would widen the transition. With the usual cutoff the attenuation is
+// over 60 dB from 2 bit rates out, where an adjacent channel may lie.
 #define STOPBAND_DB 44.0f
 
 void channel_filter_design(struct filter_taps *filter, double half_width_bit_rates)

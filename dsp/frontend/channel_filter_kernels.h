@@ -1,8 +1,9 @@
-// The channel filter in SIMD, with consecutive bits in the lanes.
+// The channel filter's kernel, with consecutive bits in the lanes. With one lane it is plain C.
 #pragma once
 
 #include "dsp/base/lanes.h"
-#include "dsp/frontend/kernels.h"
+#include "dsp/base/strip.h"
+#include "dsp/frontend/channel_filter.h"
 
 // The outputs of LANES bits; returns their energy. Each tap takes one more input from either side,
 // and the rest are still in registers.

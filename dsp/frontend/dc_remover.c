@@ -1,12 +1,14 @@
+// Sums a stream into blocks and points, and hands each full group to the DC estimate.
 #include "dsp/frontend/dc_remover.h"
 
 _Static_assert((int)DC_GROUP_POINTS % CHUNK_SAMPLES == 0, "a chunk would straddle two groups");
 
-static void add_points(struct dc_remover *remover, const struct frontend_kernels *kernels,
-                       size_t point_samples, const struct dc_chunk *chunk)
+static void add_points(struct dc_remover *remover, const struct dc_design *design,
+                       enum iq_format format, const void *raw)
 {
     float complex samples[CHUNK_SAMPLES];
-    kernels->base->decode(chunk->format, chunk->raw, CHUNK_SAMPLES, samples);
+    design->kernels->decode(format, raw, CHUNK_SAMPLES, samples);
+    const size_t point_samples = design->block_samples / DC_BLOCK_POINTS;
     const size_t length = fewer(point_samples, CHUNK_SAMPLES);
     float complex *point = &remover->point_sums[remover->samples_in_group / point_samples];
     for (size_t first = 0; first < CHUNK_SAMPLES; first += length) {
@@ -39,28 +41,24 @@ static void fit_points(struct dc_remover *remover, size_t point_samples, struct 
     memset(remover->point_sums, 0, sizeof remover->point_sums);
 }
 
-static void finish_group(struct dc_remover *remover, const struct dc_design *design)
-{
-    struct dc_group group = dc_group_of(remover->block_sums, design->block_samples);
-    if (!remover->estimate.skips_points)
-        fit_points(remover, design->block_samples / DC_BLOCK_POINTS, &group);
-    dc_take_group(&remover->estimate, &group, design->trusts_mean);
-    remover->samples_in_group = 0;
-    memset(remover->block_sums, 0, sizeof remover->block_sums);
-}
-
-void dc_remover_take(struct dc_remover *remover, const struct frontend_kernels *kernels,
-                     const struct dc_design *design, const struct dc_chunk *chunk)
+void dc_remover_take(struct dc_remover *remover, const struct dc_design *design,
+                     enum iq_format format, const void *raw, const float complex *sums)
 {
     const size_t block_samples = design->block_samples;
     if (!remover->estimate.skips_points)
-        add_points(remover, kernels, block_samples / DC_BLOCK_POINTS, chunk);
+        add_points(remover, design, format, raw);
     float complex *block_sum =
         &remover->block_sums[remover->samples_in_group >> __builtin_ctzl(block_samples)];
-    const float complex *piece_sum = chunk->sums;
-    for (size_t at = 0; at < CHUNK_SAMPLES; at += chunk->sum_samples)
-        *block_sum++ += *piece_sum++;
+    for (size_t at = 0; at < CHUNK_SAMPLES; at += block_samples)
+        *block_sum++ += *sums++;
     remover->samples_in_group += CHUNK_SAMPLES;
-    if (remover->samples_in_group == DC_GROUP_BLOCKS * block_samples)
-        finish_group(remover, design);
+    if (remover->samples_in_group < DC_GROUP_BLOCKS * block_samples)
+        return;
+
+    struct dc_group group = dc_group_of(remover->block_sums, block_samples);
+    if (!remover->estimate.skips_points)
+        fit_points(remover, block_samples / DC_BLOCK_POINTS, &group);
+    dc_take_group(&remover->estimate, &group, design->trusts_mean);
+    remover->samples_in_group = 0;
+    memset(remover->block_sums, 0, sizeof remover->block_sums);
 }

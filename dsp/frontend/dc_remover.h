@@ -1,6 +1,6 @@
-// Gathers a stream's samples into the groups from which its DC is estimated. The means of a group's
-// blocks come free with the conversion. Its points cost a pass of their own, which is made only
-// when the estimate wants them.
+// The DC remover on the CPU: it gathers the samples into the groups that dc_remover_core.h takes.
+// The sums of a group's blocks come free with the downconversion. Its points cost a pass of their
+// own, which is made only when the estimate wants them. The downconverter subtracts the result.
 #pragma once
 
 #include "dsp/frontend/dc_remover_core.h"
@@ -17,16 +17,10 @@ struct dc_remover {
 struct dc_design {
     size_t block_samples; // 0 if the DC is kept
     bool trusts_mean;
+    const struct base_kernels *kernels;
 };
 
-// A chunk as it came, and the sums of pieces that divide both it and a block.
-struct dc_chunk {
-    enum iq_format format;
-    const void *raw;
-    const float complex *sums;
-    size_t sum_samples;
-};
-
-// May change what the estimate says to remove.
-void dc_remover_take(struct dc_remover *remover, const struct frontend_kernels *kernels,
-                     const struct dc_design *design, const struct dc_chunk *chunk);
+// Takes a chunk as it came, with the sum of each block in it, or of the whole chunk if a block is
+// longer. It may change `estimate.to_remove`.
+void dc_remover_take(struct dc_remover *remover, const struct dc_design *design,
+                     enum iq_format format, const void *raw, const float complex *sums);

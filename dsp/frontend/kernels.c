@@ -2,11 +2,8 @@
 #include "dsp/frontend/kernels.h"
 
 #include "dsp/frontend/channel_filter_kernels.h"
-#if LANES > 1
-#include "dsp/frontend/front_kernels.h"
-#else
-#include "dsp/frontend/front_reference.h"
-#endif
+#include "dsp/frontend/downconverter_kernels.h"
+#include "dsp/frontend/resampler_kernels.h"
 
 const struct frontend_kernels FOR_THESE_LANES(frontend_kernels_plain, frontend_kernels_avx2,
                                               frontend_kernels_avx512) = {

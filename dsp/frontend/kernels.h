@@ -1,28 +1,35 @@
-// The front end's SIMD kernels.
-// dsp/base/simd.h says how a table is built and chosen.
+// The table of the front end's SIMD kernels. dsp/base/simd.h says how a table is built and chosen.
 #pragma once
 
 #include "dsp/base/kernels.h"
 #include "dsp/base/strip.h"
-#include "dsp/frontend/channel_filter.h"
-#include "dsp/frontend/front_jobs.h"
+
+enum {
+    // The samples that the downconverter takes at a time. As floats they are 2 kB, which stays in
+    // the L1 cache together with the NCO's table.
+    CHUNK_SAMPLES = 256
+};
+
+// Each stage's header defines what its kernels take.
+struct downconversion;
+struct filter_taps;
+struct half_band;
+struct polyphase_bank;
 
 struct frontend_kernels {
-    // The earlier stages' kernels, for the same instruction set.
-    const struct base_kernels *base;
+    const struct base_kernels *base; // for the same instruction set
 
-    // Filters a chunk by (-1 0 9 16 9 0 -1) / 32, and keeps every other sample.
+    // Passes a chunk through the half-band filter, and keeps every other sample.
     void (*decimate)(struct half_band *half_band, const float complex *samples,
-                     float complex *halved);
-    // Decodes a chunk, takes off the DC, mixes and halves. It returns what `decode` does.
+                     float complex *decimated);
+    // Decodes a chunk, takes off the DC, mixes and decimates. Returns the input's sum of |x|^2.
     float (*downconvert)(const struct downconversion *job, const void *raw, float complex *out);
     // Fills a segment. Each output is the dot product of the inputs from its position's whole part
-    // on, and the phase that its fraction picks.
+    // on, and the phase of the filter that its fraction picks.
     void (*resample)(const struct polyphase_bank *bank, const float complex *inputs,
                      uint64_t position, struct segment_samples *segment);
-
-    // Puts a segment in the strip's newest place, and filters the middle one, without delay, into a
-    // `column` of the ring. It returns that one's mean power.
+    // The channel filter. Puts a segment in the strip's newest place, and filters the middle one,
+    // without delay, into a `column` of the ring. Returns the mean power of that output.
     float (*filter)(struct sample_strip *strip, const struct segment_samples *newest,
                     const struct filter_taps *taps, struct sample_ring *ring, size_t column);
 };

@@ -1,16 +1,25 @@
-// After the downconverter, one polyphase stage serves every ratio, with one dot product for each
-// output. liquid-dsp designs the filter. It computes the products too, unless the kind is `fused`.
+// The resampling filter's design, and the resampler on the CPU.
 #include "dsp/frontend/resampler.h"
 
 #include <liquid/liquid.h>
 
 #include "dsp/frontend/downconverter.h"
 
+// A signal from anywhere in the input may alias into the channel. The half-band decimators keep
+// aliases as far down.
+#define STOPBAND_DB 55.0f
+// As a share of the lower of the two rates. It bounds the filter's length when the passband fills
+// the band.
+#define NARROWEST_TRANSITION 0.15
+// Timing is then within 1/256 of an output sample. At the channel's edge, 1.1 / 7 cycles a sample,
+// that is a phase error of 0.004 radians, or 48 dB down.
+#define PHASES_PER_OUTPUT 128
+
 enum {
-    MAX_PHASES = 384,          // at 2.5 samples a bit
+    MAX_PHASES = 384,          // 2.5 samples a bit need 359
     MAX_TAPS = 256,            // the widest channel needs 200
-    MAX_INPUTS_PER_OUTPUT = 6, // the widest channel again
-    LINE_SAMPLES = CACHE_LINE_BYTES / sizeof(float complex),
+    MAX_INPUTS_PER_OUTPUT = 6, // the widest channel is decimated least
+    CACHE_LINE_SAMPLES = CACHE_LINE_BYTES / sizeof(float complex),
     MAX_INPUTS = MAX_INPUTS_PER_OUTPUT * SEGMENT_SAMPLES + 2 * MAX_TAPS + CHUNK_SAMPLES,
 };
 
@@ -20,6 +29,7 @@ struct resampler_state {
     _Alignas(CACHE_LINE_BYTES) float complex inputs[MAX_INPUTS];
     size_t input_count;
     uint64_t position; // of the next segment's first tap in `inputs`, in fixed point
+    uint64_t segments; // given out
 };
 
 struct resampler {
@@ -29,8 +39,30 @@ struct resampler {
     enum resampler_kind kind;
     size_t filter_taps; // the bank pads them with zeros
     struct polyphase_bank bank;
-    dotprod_crcf products[MAX_PHASES];
+    dotprod_crcf products[MAX_PHASES]; // for the `liquid` kind
 };
+
+bool resampling_filter_design(struct resampling_filter *filter, struct rate_change change,
+                              struct error *error)
+{
+    const double band = fmin(change.input_rate, change.output_rate);
+    const double transition = fmax(band - 2 * change.passband, NARROWEST_TRANSITION * band);
+    const unsigned taps =
+        estimate_req_filter_len((float)fmin(transition / change.input_rate, 0.5), STOPBAND_DB);
+    filter->taps = (taps + 2) / 2 * 2; // the estimate was rounded down
+    filter->phases = (unsigned)ceil(PHASES_PER_OUTPUT * change.output_rate / change.input_rate);
+
+    const unsigned points = filter->taps * filter->phases + 1;
+    filter->response = allocate_aligned(points * sizeof *filter->response, error);
+    if (!filter->response)
+        return false;
+    const double cutoff = band / 2 / change.input_rate;
+    liquid_firdes_kaiser(points, (float)(cutoff / filter->phases), STOPBAND_DB, 0,
+                         filter->response);
+    for (unsigned point = 0; point < points; point++)
+        filter->response[point] *= (float)(2 * cutoff);
+    return true;
+}
 
 static size_t rounded_up(size_t count, size_t multiple)
 {
@@ -53,7 +85,8 @@ static void fill_phase(struct resampler *resampler, const struct resampling_filt
 static bool design_bank(struct resampler *resampler, const struct front_end_settings *settings,
                         struct error *error)
 {
-    const double samples_per_bit = ldexp(settings->samples_per_bit, -resampler->converter.halvings);
+    const double samples_per_bit =
+        ldexp(settings->samples_per_bit, -resampler->converter.half_band_stages);
     const struct rate_change change = {samples_per_bit, SAMPLES_PER_BIT,
                                        settings->passband_bit_rates};
     struct resampling_filter filter;
@@ -105,8 +138,8 @@ void resampler_reset(struct resampler *resampler)
     struct resampler_state *state = memset(&resampler->state, 0, sizeof resampler->state);
     // Zeros before the first sample centre the first output on it.
     const size_t zeros = resampler->filter_taps / 2 - 1;
-    state->input_count = rounded_up(zeros, LINE_SAMPLES);
-    // The half phase makes cutting the position short pick the nearest phase.
+    state->input_count = rounded_up(zeros, CACHE_LINE_SAMPLES);
+    // With half a phase added, truncating the position picks the nearest phase.
     const double start = (double)(state->input_count - zeros) + resampler->converter.delay_samples +
                          0.5 / (double)resampler->bank.phases;
     state->position = (uint64_t)ldexp(start, POSITION_FRACTION_BITS);
@@ -117,11 +150,13 @@ void resampler_tune(struct resampler *resampler, double offset_cycles_per_sample
     downconverter_tune(&resampler->converter, offset_cycles_per_sample);
 }
 
-// Less than a segment's inputs are left, since resampler_next has returned NULL.
+// Moves the inputs that are still needed to the front. They are less than a segment's, since
+// resampler_next has returned NULL.
 static struct downconverted drop_spent_inputs(struct resampler_state *state)
 {
     const size_t first_needed = position_whole(state->position);
-    const size_t spent = fewer(first_needed, state->input_count) / LINE_SAMPLES * LINE_SAMPLES;
+    const size_t spent =
+        fewer(first_needed, state->input_count) / CACHE_LINE_SAMPLES * CACHE_LINE_SAMPLES;
     const size_t kept = state->input_count - spent;
     if (spent > 0)
         memmove(state->inputs, state->inputs + spent, kept * sizeof *state->inputs);
@@ -137,14 +172,6 @@ size_t resampler_write(struct resampler *resampler, const void *raw, size_t coun
         downconverter_write(&resampler->converter, &state->converter, raw, count, energy, &inputs);
     state->input_count = inputs.count;
     return taken;
-}
-
-void resampler_write_silence(struct resampler *resampler)
-{
-    struct resampler_state *state = &resampler->state;
-    struct downconverted inputs = drop_spent_inputs(state);
-    downconverter_write_silence(&resampler->converter, &state->converter, &inputs);
-    state->input_count = inputs.count;
 }
 
 static void resample_with_liquid(struct resampler *resampler)
@@ -178,13 +205,20 @@ const struct segment_samples *resampler_next(struct resampler *resampler)
     else
         resample_with_liquid(resampler);
     state->position = end;
+    state->segments++;
     return &resampler->segment;
 }
 
 double resampler_step_samples(const struct resampler *resampler)
 {
     return ldexp((double)resampler->bank.step,
-                 resampler->converter.halvings - POSITION_FRACTION_BITS);
+                 resampler->converter.half_band_stages - POSITION_FRACTION_BITS);
+}
+
+uint64_t resampler_middle_sample(const struct resampler *resampler)
+{
+    return (uint64_t)(((double)resampler->state.segments - 0.5) * SEGMENT_SAMPLES *
+                      resampler_step_samples(resampler));
 }
 
 void resampler_save(struct resampler *resampler)

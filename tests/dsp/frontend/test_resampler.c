@@ -1,5 +1,5 @@
 // The resampler, on tones: what is in the channel comes through on time, and what would alias into
-// it does not.
+// it does not. Its kernel is held to its definition in double precision.
 #include <stdlib.h>
 
 #include "dsp/frontend/kernels.h"
@@ -46,7 +46,8 @@ static double worst_error(struct front_end_settings settings, double bit_rates, 
     assert_near(energy, written, 1e-6 * (double)written);
 
     double worst = 0;
-    const double first_cycles = settings.swap_iq ? -0.25 : 0; // conjugating is swapping, and a turn
+    const double first_cycles =
+        settings.swap_iq ? -0.25 : 0; // swapping I and Q is j times conjugating
     for (size_t n = SETTLING_SAMPLES; n < SEGMENT_SAMPLES; n++)
         worst =
             fmax(worst,
@@ -127,7 +128,7 @@ static void silence_is_the_same_as_samples_of_zero(void **state)
             const float complex sample =
                 written < TONE_SAMPLES ? (float complex)exact_phasor(0.101 * written) : 0;
             if (by_silence && written >= TONE_SAMPLES)
-                resampler_write_silence(resampler);
+                resampler_write(resampler, NULL, 0, &energy);
             else
                 resampler_write(resampler, &sample, 1, &energy);
             for (const struct segment_samples *segment;
@@ -139,6 +140,42 @@ static void silence_is_the_same_as_samples_of_zero(void **state)
     assert_near(cabs(segment_sample(segments[0], 100)), 1, 0.01);
     for (size_t n = 0; n < (size_t)SEGMENTS * SEGMENT_SAMPLES; n++)
         assert_near(cabs(segment_sample(segments[0], n) - segment_sample(segments[1], n)), 0, 0);
+}
+
+static void resample_takes_one_dot_product_for_each_output(void **state)
+{
+    enum {
+        PHASES = 37,
+        MOST_TAPS = 24
+    };
+    static const double samples_per_bit[] = {2.5, 7, 8, 10.41667, 13, 14, 14.0001, 21.9};
+    uint64_t seed = 6;
+    float complex inputs[4 * SEGMENT_SAMPLES];
+    float doubled_taps[2 * MOST_TAPS * PHASES];
+    for (size_t i = 0; i < COUNT_OF(inputs); i++)
+        inputs[i] = (float complex)exact_phasor(draw(&seed, 0, 1));
+    for (size_t i = 0; i < COUNT_OF(doubled_taps); i += 2)
+        doubled_taps[i] = doubled_taps[i + 1] = (float)draw(&seed, -1, 1);
+
+    for (size_t taps = POLYPHASE_TAP_GROUP; taps <= MOST_TAPS; taps += POLYPHASE_TAP_GROUP) {
+        for (size_t i = 0; i < COUNT_OF(samples_per_bit); i++) {
+            const struct polyphase_bank bank = {
+                taps, PHASES, (uint64_t)llround(0x1p32 * samples_per_bit[i] / SAMPLES_PER_BIT),
+                doubled_taps, i % 2 ? -1 : 1};
+            const uint64_t start = (uint64_t)draw(&seed, 0, 0x1p35);
+            struct segment_samples segment;
+            frontend_kernels_for(level_under_test(state))->resample(&bank, inputs, start, &segment);
+            for (size_t n = 0; n < SEGMENT_SAMPLES; n++) {
+                const double at = (double)(start + n * bank.step) / 0x1p32;
+                const size_t phase = (size_t)((at - floor(at)) * PHASES);
+                double complex sum = 0;
+                for (size_t tap = 0; tap < taps; tap++)
+                    sum += (double)doubled_taps[2 * (phase * taps + tap)] *
+                           (double complex)inputs[(size_t)at + tap];
+                assert_near(cabs(segment_sample(&segment, n) - (i % 2 ? conj(sum) : sum)), 0, 1e-5);
+            }
+        }
+    }
 }
 
 int main(void)
@@ -156,6 +193,7 @@ int main(void)
         OF_EACH_KIND(the_widest_channel_passes_at_any_ratio),
         OF_EACH_KIND(aliases_are_more_than_50_db_down),
         OF_EACH_KIND(silence_is_the_same_as_samples_of_zero),
+        AT_EACH_SIMD_LEVEL(resample_takes_one_dot_product_for_each_output),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
