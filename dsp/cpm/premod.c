@@ -1,10 +1,11 @@
-// A bit is a unit step less the same step one bit later, and phase is the integral of frequency.
-// So q(t) = r(t) - r(t - 1), where r is the filter's response to a ramp.
+// Computes the phase pulses. A bit is a unit step less the same step one bit later, and phase is
+// the integral of frequency. So q(t) = r(t) - r(t - 1), where r is the filter's response to a ramp.
 #include "dsp/cpm/premod.h"
 
 #include <complex.h>
 #include <math.h>
 
+// The -3 dB points. The first is what IRIG 106 recommends for NRZ PCM/FM.
 #define BESSEL_CUTOFF_BIT_RATES 0.7
 #define GAUSSIAN_BT             0.5
 
@@ -26,6 +27,7 @@ struct bessel {
     double a[MAX_POLES + 1];
 };
 
+// The reverse Bessel polynomial of order n: a[k] = (2n - k)! / (2^(n - k) k! (n - k)!).
 static struct bessel bessel_polynomial(int poles)
 {
     struct bessel filter = {.poles = poles};
@@ -35,6 +37,7 @@ static struct bessel bessel_polynomial(int poles)
     return filter;
 }
 
+// The -3 dB frequency, in radians for each group delay, by bisection.
 static double bessel_half_power_radians(const struct bessel *filter)
 {
     double low = 0;
@@ -52,9 +55,9 @@ static double bessel_half_power_radians(const struct bessel *filter)
     return low;
 }
 
-// Takes the filter's differential equation under a ramp from `time` to `time` + `step`, in delays,
-// by Taylor series. y[k] is the output's kth derivative; the equation gives all above the lowest
-// few.
+// Integrates the filter's differential equation, with a ramp as input, from `time` to `time` +
+// `step` by a Taylor series. Times are in group delays. y[k] is the output's kth derivative: the
+// first `poles` are the state, and the equation gives the rest.
 static void bessel_advance(const struct bessel *filter, double time, double step,
                            double y[MAX_POLES + TAYLOR_TERMS])
 {
@@ -87,6 +90,8 @@ static void bessel_ramp(int poles, double ramp[PULSE_POINTS])
     }
 }
 
+// With Phi and phi the normal distribution and density, r = sigma (x Phi(x) + phi(x)), x = t /
+// sigma.
 static void gaussian_ramp(double ramp[PULSE_POINTS])
 {
     const double sigma_bits = sqrt(M_LN2) / (2 * M_PI * GAUSSIAN_BT);
@@ -109,7 +114,7 @@ void phase_pulse_design(struct phase_pulse *pulse, enum premod premod)
 
     for (int point = 0; point < PULSE_POINTS; point++) {
         const int bit_earlier = point - PULSE_STEPS_PER_BIT;
-        pulse->share[point] = (float)(ramp[point] - (bit_earlier < 0 ? 0 : ramp[bit_earlier]));
+        pulse->q[point] = (float)(ramp[point] - (bit_earlier < 0 ? 0 : ramp[bit_earlier]));
     }
 }
 
@@ -121,7 +126,7 @@ double phase_pulse_at(const struct phase_pulse *pulse, double time_bits)
     if (position >= PULSE_POINTS - 1)
         return 1;
     const int point = (int)position;
-    const double before = pulse->share[point];
-    const double after = pulse->share[point + 1];
+    const double before = pulse->q[point];
+    const double after = pulse->q[point + 1];
     return before + (after - before) * (position - point);
 }

@@ -1,5 +1,13 @@
-// The solver itself, written once for any gang: CGLS, after Hestenes and Stiefel. It is conjugate
-// gradients on (A'A + ridge) x = A'b, but never forms A'A, whose rounding would square the error.
+// CGLS: the conjugate gradient method of Hestenes and Stiefel (1952) for least squares. It solves
+// the normal equations (A'A + ridge) x = A'b without forming A'A, whose rounding would square the
+// error. With the residual r = b - A x, the gradient g = A'r - ridge x and the direction p, an
+// iteration is
+//
+//     p = g + beta p,    beta = |g|^2 / |last g|^2,
+//     x += alpha p,      r -= alpha A p,      alpha = |g|^2 / (|A p|^2 + ridge |p|^2).
+//
+// Around that are a restart from the true residual, a rank test, and checks of the range of
+// doubles. It is written for a thread group, so the CPU and the GPU both read this file.
 #pragma once
 
 #include <float.h>
@@ -9,8 +17,8 @@
 #include "dsp/linalg/solver.h"
 #include "dsp/linalg/thread_group.h"
 
-// The test of rank goes as far as a double can. If A is singular, what is then left of the probe
-// has a length of about 1, and less than the limit once in 100,000 times.
+// The rank test iterates to a double's precision. If A is singular, what is then left of the random
+// probe has a length of about 1, and is under the limit by chance once in 100,000 times.
 #define PROBE_TOLERANCE 1e-16
 #define MOST_PROBE_LEFT 1e-5
 // Squares below this have lost digits to underflow.
@@ -20,8 +28,8 @@
 struct cgls {
     struct matrix a;
     double ridge;
-    double *residual, *image;     // b - A x, and A times the direction
-    double *gradient, *direction; // the first is A' residual - ridge x
+    double *residual, *image;     // r, and A p
+    double *gradient, *direction; // g and p
     double gradient_energy;
     int iterations;
 };
@@ -54,12 +62,12 @@ GROUP_INLINE void cgls_start(struct thread_group *group, struct cgls *run, const
     cgls_update_gradient(group, run, x);
 }
 
-// The new direction is the gradient, plus this share of the last; returns its energy.
-GROUP_INLINE double cgls_turn(struct thread_group *group, struct cgls *run, double share)
+// Returns the new direction's energy. At first the old direction is undefined, and is not read.
+GROUP_INLINE double cgls_update_direction(struct thread_group *group, struct cgls *run, double beta)
 {
     double energy = 0;
     FOR_SHARE (group, i, run->a.columns) {
-        run->direction[i] = run->gradient[i] + (share > 0 ? share * run->direction[i] : 0);
+        run->direction[i] = run->gradient[i] + (beta > 0 ? beta * run->direction[i] : 0);
         energy += run->direction[i] * run->direction[i];
     }
     return thread_group_sum(group, energy);
@@ -69,26 +77,26 @@ GROUP_INLINE double cgls_turn(struct thread_group *group, struct cgls *run, doub
 GROUP_INLINE void cgls_iterate(struct thread_group *group, struct cgls *run, double *x,
                                double goal_energy, int most_iterations)
 {
-    double share = 0;
+    double beta = 0;
     for (; run->gradient_energy > goal_energy && run->iterations < most_iterations;
          run->iterations++) {
-        const double direction_energy = cgls_turn(group, run, share);
+        const double direction_energy = cgls_update_direction(group, run, beta);
         const double image_energy =
             thread_group_multiply(group, run->a, run->direction, run->image);
         const double last_energy = run->gradient_energy;
-        const double step = last_energy / (image_energy + run->ridge * direction_energy);
+        const double alpha = last_energy / (image_energy + run->ridge * direction_energy);
         FOR_SHARE (group, i, run->a.columns)
-            x[i] += step * run->direction[i];
+            x[i] += alpha * run->direction[i];
         FOR_SHARE (group, i, run->a.rows)
-            run->residual[i] -= step * run->image[i];
+            run->residual[i] -= alpha * run->image[i];
         thread_group_wait(group);
         cgls_update_gradient(group, run, x);
-        share = run->gradient_energy / last_energy;
+        beta = run->gradient_energy / last_energy;
     }
 }
 
-// The iteration never moves along what A sends to zero. So solving A x = 0 from a random guess
-// leaves just that part of the guess.
+// The iteration never moves within A's null space. So solving A x = 0 from a random guess leaves
+// just the part of the guess that lies in it.
 GROUP_INLINE enum solver_status cgls_test_rank(struct thread_group *group, struct cgls run,
                                                double *probe, int most_iterations)
 {
@@ -110,7 +118,7 @@ GROUP_INLINE enum solver_status cgls_test_rank(struct thread_group *group, struc
 }
 
 // The updated residual drifts from the true one, so only a fresh one can end the solve. If that
-// falls short, the iteration starts again from it, for as long as that helps.
+// is too large, the iteration starts again from it, for as long as that helps.
 GROUP_INLINE enum solver_status cgls_converge(struct thread_group *group, struct cgls *run,
                                               const double *b, double *x, double goal_energy,
                                               int most_iterations)
@@ -140,14 +148,15 @@ GROUP_INLINE bool cgls_terms_underflow(struct thread_group *group, struct matrix
     return thread_group_sum(group, lost) > 0;
 }
 
-// `x` holds the guess, and then the solution. All members must see the inputs, and see `x` after.
+// `x` holds the guess, and then the solution. A barrier must come between writing the inputs and
+// this call. Every member sees `x` afterwards.
 GROUP_INLINE struct solver_outcome cgls_solve(struct thread_group *group, struct matrix a,
                                               const double *b, struct solver_goal goal, double *x,
                                               double *scratch)
 {
-    double *short_scratch = scratch + 2 * (size_t)a.rows;
+    double *column_scratch = scratch + 2 * (size_t)a.rows;
     struct cgls run = {
-        a, goal.ridge, scratch, scratch + a.rows, short_scratch, short_scratch + a.columns, 0, 0};
+        a, goal.ridge, scratch, scratch + a.rows, column_scratch, column_scratch + a.columns, 0, 0};
     struct solver_outcome outcome = {SOLVER_SOLVED, 0};
     if (goal.ridge == 0 && !goal.has_full_rank)
         outcome.status =

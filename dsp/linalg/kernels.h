@@ -1,5 +1,4 @@
-// The solver's SIMD kernels.
-// dsp/base/simd.h says how a table is built and chosen.
+// The table of the solver's SIMD kernels. dsp/base/simd.h says how a table is built and chosen.
 #pragma once
 
 #include "dsp/base/simd.h"

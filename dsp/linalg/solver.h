@@ -1,5 +1,9 @@
-// Solves general linear systems, square or overdetermined, by conjugate gradients on the normal
-// equations: it finds the x with the least |b - A x|^2 + ridge |x|^2.
+// Solves a batch of linear least-squares problems, square or overdetermined, in double precision on
+// a CPU core or a GPU. For each it finds the x with the least
+//
+//     |b - A x|^2 + ridge |x|^2.
+//
+// cgls_core.h has the method. The equalizer calls that directly, from within its own GPU kernel.
 #pragma once
 
 #include <stdbool.h>
@@ -25,7 +29,7 @@ struct solver_goal {
     // For |A'(b - A x) - ridge x|, as a share of |A'b|. The error in x may be this times the square
     // of A's condition number.
     double tolerance;
-    int most_iterations; // for the solution, and as many again for the test of rank
+    int most_iterations; // for the solution, and as many again for the rank test
     // Without a ridge, a singular A is found by a second solve. This vouches for A, and skips it.
     bool has_full_rank;
 };
@@ -59,7 +63,6 @@ struct solver *cpu_solver_create(struct solver_shape shape, enum simd_level simd
                                  struct error *error);
 struct solver *cuda_solver_create(struct solver_shape shape, int device_index, struct error *error);
 
-// What every solver demands of its caller.
-
+// The checks that both make of their arguments.
 bool solver_check_shape(struct solver_shape shape, struct error *error);
 bool solver_check_goal(struct solver_goal goal, struct error *error);

@@ -1,6 +1,7 @@
-// A gang is the threads that share one piece of work. All its members run the same code and take
-// the same branches, and each does its share of every loop. On the host it is a single thread. For
-// CUDA, gpu/linalg/thread_group.cuh gives these names instead, for a block or a whole grid.
+// A thread group lets the solver and the equalizer be written once for the CPU and the GPU. All its
+// members run the same code and take the same branches, and each does its share of every loop. Here
+// the group is a single CPU thread with SIMD kernels. For CUDA, gpu/linalg/thread_group.cuh gives
+// the same names for a thread block or a whole grid.
 #pragma once
 
 #include "dsp/linalg/solver.h"
@@ -19,13 +20,13 @@ struct thread_group {
 // NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration cannot take them
 #define FOR_SHARE(group, item, count) for (int item = ((void)(group), 0); item < (count); item++)
 
-// After this, every member sees what all have written.
+// A barrier: after it, every member sees what all have written.
 GROUP_INLINE void thread_group_wait(struct thread_group *group)
 {
     (void)group;
 }
 
-// These two wait as well, and give every member the same result.
+// The next two are barriers as well, and give every member the same result.
 GROUP_INLINE double thread_group_sum(struct thread_group *group, double own)
 {
     (void)group;
@@ -39,7 +40,7 @@ GROUP_INLINE double thread_group_multiply(struct thread_group *group, struct mat
     return linalg_kernels_for(group->simd)->multiply(a, x, y);
 }
 
-// x = A'y. Until the next wait, a member sees only its own share of x.
+// x = A'y. Until the next barrier, a member sees only its own share of x.
 GROUP_INLINE void thread_group_multiply_transposed(struct thread_group *group, struct matrix a,
                                                    const double *y, double *x)
 {
