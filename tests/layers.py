@@ -10,7 +10,7 @@ LAYERS = [
     f"{top}/{folder}"
     for top, folders in {
         "dsp": "base linalg cpm frontend equalizer pcmfm pcm receiver scan sim",
-        "gpu": "emulator base linalg frontend equalizer pcmfm receiver bench",
+        "gpu": "emulator base linalg cpm frontend equalizer pcmfm receiver bench",
         "daemon": "base net source format sink config pipeline status monitor pcmfmd pcmfm",
     }.items()
     for folder in folders.split()

@@ -1,75 +1,84 @@
-// Runs a recurrence in parallel, provided that it forgets.
+// Runs a recurrence in parallel, provided that its state depends only on recent input.
 //
-// The stream is cut into legs at fixed places. Each leg's runner starts cold some legs early, and
-// only its results on its own leg count. A runner that the job's end interrupts leaves its state
-// for the next job, so a short job costs few steps and a long one at most a run-up and a leg.
+// The stream is cut into chunks at fixed places, and a block of threads takes each. It starts cold
+// some chunks early, and discards the results of that warm-up. If the job ends first, it saves its
+// state for the next job. So a short job costs few steps, and a long one at most a warm-up and a
+// chunk.
 #pragma once
 
 #include "gpu/base/reduction.cuh"
-#include "gpu/receiver/stages.cuh"
+#include "gpu/base/stage.cuh"
 
-// More would shorten the longest run by little, and each step is taken this many times over.
-constexpr int64_t RUN_UP_LEGS = 8;
+#include "dsp/base/numbers.h"
 
-constexpr int64_t DC_LEG_GROUPS = 512 / RUN_UP_LEGS;     // twice the estimate's memory
-constexpr int64_t BAND_LEG_STEPS = 256 / RUN_UP_LEGS;    // 16,000 bits, as any other stage's memory
-constexpr int64_t SEARCH_LEG_GROUPS = 128 / RUN_UP_LEGS; // likewise
-constexpr int64_t SWING_LEG_SEGMENTS = 256 / RUN_UP_LEGS; // eight times the hold's memory
-// For a recurrence that never forgets.
-constexpr int64_t ENDLESS_LEG = int64_t{1} << 56;
+// The warm-up's length, in chunks. With more, and so shorter, chunks the longest run would shrink
+// by little, and every step is computed this many times over.
+constexpr int64_t WARM_UP_CHUNKS = 8;
 
-// The most that have a part in so many items.
-constexpr int64_t legs_for(int64_t items, int64_t leg_items)
+// The chunk length for a recurrence that never forgets, and so must run in order.
+constexpr int64_t ENDLESS_CHUNK = int64_t{1} << 56;
+
+// The most chunks that have work, warm-up included, in so many consecutive items.
+constexpr int64_t chunks_for(int64_t items, int64_t chunk_items)
 {
-    return items == 0 ? 0 : leg_items == ENDLESS_LEG ? 1 : items / leg_items + RUN_UP_LEGS + 2;
+    if (items == 0)
+        return 0;
+    return chunk_items == ENDLESS_CHUNK ? 1 : items / chunk_items + WARM_UP_CHUNKS + 2;
 }
 
-struct leg {
+struct chunk {
     int64_t index;
-    range run;         // within the job; it may end before it begins
-    int64_t first_own; // where its results begin to count
-    bool is_cold;
+    range run;         // its steps within the job; the count may be negative
+    int64_t first_own; // where the warm-up ends, and results begin to count
+    bool is_cold;      // the warm-up begins in this job, so there is no saved state
 };
 
-// The leg that this block runs.
-__device__ inline leg leg_of(range items, int64_t leg_items)
+// The chunk that this block takes.
+__device__ inline chunk chunk_of(range items, int64_t chunk_items)
 {
-    const int64_t index = items.first / leg_items + blockIdx.x;
-    const int64_t start = greater{}((index - RUN_UP_LEGS) * leg_items, int64_t{0});
-    const int64_t finish = (index + 1) * leg_items;
+    const int64_t index = items.first / chunk_items + blockIdx.x;
+    const int64_t start = maximum{}((index - WARM_UP_CHUNKS) * chunk_items, int64_t{0});
+    const int64_t finish = (index + 1) * chunk_items;
     return {index,
-            {greater{}(items.first, start), lesser{}(items.end, finish)},
-            index * leg_items,
+            {maximum{}(items.first, start), minimum{}(items.end, finish)},
+            index * chunk_items,
             items.first <= start};
 }
 
-// For a recurrence whose step is one thread's work. A warp runs each leg: its lanes fetch inputs
-// and publish outputs side by side, and the first takes the steps in between.
-template <typename Rule> __global__ void __launch_bounds__(WARP) run_legs(THE_JOB)
+// For a recurrence whose step is one thread's work. A warp takes each chunk: its lanes fetch 32
+// inputs side by side, the first lane takes those steps, and all publish the outputs.
+//
+// A Recurrence has the types input, state and output, the constant CHUNK_ITEMS, a ring
+// chunk_states, and the functions items, fetch, step and publish.
+template <typename Recurrence>
+__global__ void __launch_bounds__(WARP) run_chunks(const __grid_constant__ Recurrence recurrence)
 {
-    __shared__ typename Rule::input inputs[WARP];
-    __shared__ typename Rule::output outputs[WARP];
-    const leg leg = leg_of(Rule::items(job), Rule::LEG_ITEMS);
-    if (leg.run.count() <= 0)
+    using state_type = typename Recurrence::state;
+    __shared__ typename Recurrence::input inputs[WARP];
+    __shared__ typename Recurrence::output outputs[WARP];
+    const chunk chunk = chunk_of(recurrence.items(), Recurrence::CHUNK_ITEMS);
+    if (chunk.run.count() <= 0)
         return;
-    typename Rule::state state = leg.is_cold ? typename Rule::state{} : Rule::legs(job)[leg.index];
-    for (int64_t first = leg.run.first; first < leg.run.end; first += WARP) {
+    state_type state = chunk.is_cold ? state_type{} : recurrence.chunk_states[chunk.index];
+    for (int64_t first = chunk.run.first; first < chunk.run.end; first += WARP) {
         const int64_t own = first + lane_index();
-        if (own < leg.run.end)
-            inputs[lane_index()] = Rule::fetch(job, own);
+        if (own < chunk.run.end)
+            inputs[lane_index()] = recurrence.fetch(own);
         __syncwarp();
-        const int count = static_cast<int>(fewer(leg.run.end - first, WARP));
+        const int count = static_cast<int>(fewer(chunk.run.end - first, WARP));
         for (int i = 0; i < count && lane_index() == 0; i++)
-            outputs[i] = Rule::step(job, state, inputs[i]);
+            outputs[i] = recurrence.step(state, inputs[i]);
         __syncwarp();
-        if (own >= leg.first_own && own < leg.run.end)
-            Rule::publish(job, own, outputs[lane_index()]);
+        if (own >= chunk.first_own && own < chunk.run.end)
+            recurrence.publish(own, outputs[lane_index()]);
     }
     if (lane_index() == 0)
-        Rule::legs(job)[leg.index] = state;
+        recurrence.chunk_states[chunk.index] = state;
 }
 
-template <typename Rule> void queue_relay(job_queue &queue, int64_t most_items)
+template <typename Recurrence>
+void queue_chunks(stream_queue &queue, const Recurrence &recurrence, int64_t most_items)
 {
-    queue.run(run_legs<Rule>, legs_for(most_items, Rule::LEG_ITEMS), WARP, WARP);
+    queue.run(run_chunks<Recurrence>, chunks_for(most_items, Recurrence::CHUNK_ITEMS), WARP,
+              recurrence);
 }

@@ -1,5 +1,6 @@
-// What dsp/base/portable.h gives to C, for CUDA. Include it before any header that uses those
-// names.
+// The CUDA side of dsp/base/portable.h: complex numbers and rings, under the names that C has for
+// them. With these a kernel can include the *_core.h headers of dsp/, and so make each decision
+// with the same code as the CPU. Include this before any of them.
 #pragma once
 
 #include <cuda_runtime.h>
@@ -68,8 +69,22 @@ PORTABLE void operator+=(complex_float &sum, complex_float more)
     sum = sum + more;
 }
 
-// Its length is a power of two, chosen at run time to hold a block and what the block looks back
-// at.
+// exp(2 pi j cycles), for a few cycles at most.
+__device__ inline complex_float unit_phasor(float cycles)
+{
+    complex_float turn;
+    sincosf(6.2831853f * (cycles - rintf(cycles)), &turn.im, &turn.re);
+    return turn;
+}
+
+// The same for a phase in units of 2^-32 cycles. Such phases add up and wrap without rounding.
+__device__ inline complex_float unit_phasor_fixed(uint32_t fraction)
+{
+    return unit_phasor(static_cast<float>(static_cast<int32_t>(fraction)) * 0x1p-32f);
+}
+
+// Its length is a power of two, chosen at run time to hold the longest job and what that looks back
+// at. A stream's first job finds zeros at negative indices.
 template <typename T> struct device_ring {
     T *items;
     uint32_t mask;

@@ -1,10 +1,12 @@
-// An FFT by a block of threads, in shared or global memory.
+// A radix-2 FFT by one block of threads, in shared or global memory. The transforms here are short
+// and lie inside other kernels, where cuFFT cannot be called.
 #pragma once
 
 #include "gpu/base/reduction.cuh"
 
-// In place, by decimation in frequency. `count` is a power of two.
-template <int THREADS> __device__ void transform(complex_float *points, int count)
+// In place, by decimation in frequency, so the bins come out in bit-reversed order. `count` is a
+// power of two. The threads share out each pass's butterflies.
+template <int THREADS> __device__ void block_fft(complex_float *points, int count)
 {
     for (int gap = count / 2; gap > 0; gap /= 2) {
         __syncthreads();
@@ -16,7 +18,7 @@ template <int THREADS> __device__ void transform(complex_float *points, int coun
             const complex_float second = points[at + gap];
             points[at] = first + second;
             points[at + gap] =
-                (first - second) * turn_by(static_cast<float>(place) * cycles_per_place);
+                (first - second) * unit_phasor(static_cast<float>(place) * cycles_per_place);
         }
     }
     __syncthreads();

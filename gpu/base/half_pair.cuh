@@ -24,11 +24,12 @@ __device__ inline half_pair pair_max(half_pair a, half_pair b)
 }
 
 #else
-// For a compiler with no such type: floats, rounded to a half's 11 bits but not to its range.
+// For the emulator and nvcc's host pass: floats, rounded to a half's 11 bits but not to its range.
 struct half_pair {
     float low, high;
 };
 
+// Drops the 13 lowest bits of the significand, rounding to the nearest and ties to even.
 __device__ inline float rounded_to_half(float value)
 {
     unsigned bits;

@@ -1,41 +1,50 @@
-// Running totals or maxima of integers along the stream. These never round, so any order will do.
+// An inclusive prefix sum, or running maximum, of integers along the stream. Integers never round,
+// so the result does not depend on the order of the additions, or on where a job begins.
+//
+// One kernel scans each tile of 1,024 items, and a second adds to it the totals of the tiles
+// before. A Scan has the type join, the functions items, value and result, and the scratch array
+// tile_totals, with an element for each tile.
 #pragma once
 
 #include "gpu/base/reduction.cuh"
-#include "gpu/receiver/stages.cuh"
+#include "gpu/base/stage.cuh"
 
-// Each block scans a tile. The first carries on from the job before.
-template <typename Rule> __global__ void __launch_bounds__(SCAN_THREADS) scan_tiles(THE_JOB)
+// The first tile carries on from the last result of the job before.
+template <typename Scan>
+__global__ void __launch_bounds__(SCAN_THREADS) scan_tiles(const __grid_constant__ Scan scan)
 {
-    const typename Rule::join join;
-    const range items = Rule::items(job);
+    const typename Scan::join join;
+    const range items = scan.items();
     const int64_t index = items.first + item_index(1);
-    int64_t value = index < items.end ? Rule::value(job, index) : 0;
+    int64_t value = index < items.end ? scan.value(index) : 0;
     if (index == items.first)
-        value = join(value, static_cast<int64_t>(Rule::result(job, index - 1)));
-    value = scan_block(value, join);
+        value = join(value, static_cast<int64_t>(scan.result(index - 1)));
+    value = block_scan(value, join);
     if (index < items.end)
-        Rule::result(job, index) = value;
+        scan.result(index) = value;
     if (thread_index() == SCAN_THREADS - 1)
-        job.scan_totals[blockIdx.x] = value;
+        scan.tile_totals[blockIdx.x] = value;
 }
 
-template <typename Rule> __global__ void __launch_bounds__(SCAN_THREADS) join_tiles(THE_JOB)
+template <typename Scan>
+__global__ void __launch_bounds__(SCAN_THREADS) join_tiles(const __grid_constant__ Scan scan)
 {
-    const typename Rule::join join;
+    const typename Scan::join join;
     int64_t before = 0;
     for (unsigned tile = lane_index(); tile < blockIdx.x; tile += WARP)
-        before = join(before, job.scan_totals[tile]);
-    before = across_lanes(before, WARP, join);
-    const range items = Rule::items(job);
+        before = join(before, scan.tile_totals[tile]);
+    before = warp_reduce(before, WARP, join);
+    const range items = scan.items();
     const int64_t index = items.first + item_index(1);
     if (index < items.end)
-        Rule::result(job, index) = join(before, static_cast<int64_t>(Rule::result(job, index)));
+        scan.result(index) = join(before, static_cast<int64_t>(scan.result(index)));
 }
 
-template <typename Rule> void queue_scan(job_queue &queue, int64_t most_items)
+template <typename Scan>
+void queue_prefix_sum(stream_queue &queue, const Scan &scan, int64_t most_items)
 {
-    queue.run(scan_tiles<Rule>, most_items, 1, SCAN_THREADS);
-    if (most_items > SCAN_THREADS)
-        queue.run(join_tiles<Rule>, most_items, 1, SCAN_THREADS);
+    const int64_t tiles = blocks_for(most_items, SCAN_THREADS);
+    queue.run(scan_tiles<Scan>, tiles, SCAN_THREADS, scan);
+    if (tiles > 1)
+        queue.run(join_tiles<Scan>, tiles, SCAN_THREADS, scan);
 }

@@ -1,5 +1,5 @@
-// What the threads of a warp or a block work out together. All of them must make the same calls,
-// and the order of the arithmetic is fixed, so results repeat to the last bit.
+// Reductions and scans across a warp or a block, by shuffles. All the threads must make the same
+// calls. The order of the arithmetic is fixed, so results repeat to the last bit.
 #pragma once
 
 #include "gpu/base/dialect.cuh"
@@ -28,7 +28,7 @@ __device__ inline int64_t item_index(unsigned threads)
     return (static_cast<int64_t>(blockIdx.x) * blockDim.x + threadIdx.x) / threads;
 }
 
-// Of another lane of the warp, counted round its ends.
+// The value that another lane holds. `lane` is taken modulo the warp's size.
 template <typename T> __device__ T from_lane(T value, int lane)
 {
     return __shfl_sync(ALL_LANES, value, lane, WARP);
@@ -46,23 +46,23 @@ struct add {
     }
 };
 
-struct greater {
+struct maximum {
     template <typename T> __device__ T operator()(T a, T b) const
     {
         return a > b ? a : b;
     }
 };
 
-struct lesser {
+struct minimum {
     template <typename T> __device__ T operator()(T a, T b) const
     {
         return a < b ? a : b;
     }
 };
 
-// Joins the values of each `lanes` consecutive lanes, a power of two, and gives all the result.
+// A butterfly reduction over each `lanes` consecutive lanes, a power of two. All get the result.
 template <typename T, typename Join = add>
-__device__ T across_lanes(T value, int lanes = WARP, Join join = {})
+__device__ T warp_reduce(T value, int lanes = WARP, Join join = {})
 {
     for (int gap = 1; gap < lanes; gap *= 2)
         value = join(value, from_lane(value, lane_index() ^ gap));
@@ -71,16 +71,16 @@ __device__ T across_lanes(T value, int lanes = WARP, Join join = {})
 
 // The same for a whole block of THREADS, a power of two.
 template <int THREADS, typename T, typename Join = add>
-__device__ T across_block(T value, Join join = {})
+__device__ T block_reduce(T value, Join join = {})
 {
-    value = across_lanes(value, WARP, join);
+    value = warp_reduce(value, WARP, join);
     if constexpr (THREADS > WARP) {
         __shared__ T of_warps[THREADS / WARP];
         __syncthreads();
         if (lane_index() == 0)
             of_warps[warp_index()] = value;
         __syncthreads();
-        value = across_lanes(of_warps[lane_index() % (THREADS / WARP)], THREADS / WARP, join);
+        value = warp_reduce(of_warps[lane_index() % (THREADS / WARP)], THREADS / WARP, join);
     }
     return value;
 }
@@ -88,7 +88,7 @@ __device__ T across_block(T value, Join join = {})
 // Sums each of COUNT values, a power of two, across the warp, and gives a lane the sum at its own
 // index modulo COUNT. Partners trade halves, which takes one shuffle a value in place of five.
 template <int COUNT, typename T>
-__device__ T each_across_lanes(const T (&values)[COUNT], int gap = 1)
+__device__ T warp_reduce_each(const T (&values)[COUNT], int gap = 1)
 {
     if constexpr (COUNT == 1) {
         T sum = values[0];
@@ -105,12 +105,12 @@ __device__ T each_across_lanes(const T (&values)[COUNT], int gap = 1)
             kept[i / 2] =
                 (is_odd ? odd : even) + from_lane(is_odd ? even : odd, lane_index() ^ gap);
         }
-        return each_across_lanes(kept, 2 * gap);
+        return warp_reduce_each(kept, 2 * gap);
     }
 }
 
-// Gives each lane its value joined to those of the lanes before.
-template <typename T, typename Join = add> __device__ T scan_lanes(T value, Join join = {})
+// An inclusive scan (Hillis and Steele): each lane gets its value joined to those before it.
+template <typename T, typename Join = add> __device__ T warp_scan(T value, Join join = {})
 {
     for (int gap = 1; gap < WARP; gap *= 2) {
         const T before = from_lane(value, lane_index() - gap);
@@ -121,47 +121,34 @@ template <typename T, typename Join = add> __device__ T scan_lanes(T value, Join
 
 constexpr int SCAN_THREADS = WARP * WARP;
 
-// The same for a block of SCAN_THREADS, once in a kernel.
-template <typename T, typename Join = add> __device__ T scan_block(T value, Join join = {})
+// The same for a block of SCAN_THREADS. A kernel may call it only once.
+template <typename T, typename Join = add> __device__ T block_scan(T value, Join join = {})
 {
     __shared__ T of_warps[WARP];
-    value = scan_lanes(value, join);
+    value = warp_scan(value, join);
     if (lane_index() == WARP - 1)
         of_warps[warp_index()] = value;
     __syncthreads();
-    const T before = from_lane(scan_lanes(of_warps[lane_index()], join), warp_index() - 1);
+    const T before = from_lane(warp_scan(of_warps[lane_index()], join), warp_index() - 1);
     return warp_index() > 0 ? join(before, value) : value;
 }
 
-// A merit and its place in one number, so that `greater` picks the best, and the first of equals.
-__device__ inline uint64_t ranked(float merit, int place)
+// Packs a value and its index into one integer, so that a reduction by `maximum` finds the greatest
+// value, and the first of equals. A float's bits sort as an integer once its sign is dealt with.
+__device__ inline uint64_t argmax_key(float value, int index)
 {
-    const uint32_t bits = __float_as_uint(merit);
+    const uint32_t bits = __float_as_uint(value);
     const uint32_t in_order = bits >> 31 ? ~bits : bits | 1U << 31;
-    return static_cast<uint64_t>(in_order) << 32 | ~static_cast<uint32_t>(place);
+    return static_cast<uint64_t>(in_order) << 32 | ~static_cast<uint32_t>(index);
 }
 
-__device__ inline float merit_of(uint64_t rank)
+__device__ inline float value_of_key(uint64_t key)
 {
-    const auto in_order = static_cast<uint32_t>(rank >> 32);
+    const auto in_order = static_cast<uint32_t>(key >> 32);
     return __uint_as_float(in_order >> 31 ? in_order ^ 1U << 31 : ~in_order);
 }
 
-__device__ inline int place_of(uint64_t rank)
+__device__ inline int index_of_key(uint64_t key)
 {
-    return static_cast<int>(~static_cast<uint32_t>(rank));
-}
-
-// exp(2 pi j cycles), for a few cycles at most.
-__device__ inline complex_float turn_by(float cycles)
-{
-    complex_float turn;
-    sincosf(6.2831853f * (cycles - rintf(cycles)), &turn.im, &turn.re);
-    return turn;
-}
-
-// The same for a fraction of a cycle in 32 bits, which add up without rounding.
-__device__ inline complex_float turn_by_fraction(uint32_t fraction)
-{
-    return turn_by(static_cast<float>(static_cast<int32_t>(fraction)) * 0x1p-32f);
+    return static_cast<int>(~static_cast<uint32_t>(key));
 }

@@ -3,8 +3,8 @@
 // reference from the cache together, so that the method is measured and not a poor use of memory.
 #pragma once
 
+#include "gpu/base/runtime.cuh"
 #include "gpu/bench/gpu_bench.h"
-#include "gpu/pcmfm/detector_kernels.cuh"
 
 // Adds the sample times the reference's conjugate.
 __device__ inline void accumulate(float2 &sum, float2 sample, float2 reference)

@@ -1,25 +1,31 @@
+// Times the detectors' kernels, the direct MSD that is their yardstick, and the bus.
 #include "gpu/bench/gpu_bench.h"
 
-#include "gpu/base/launch.cuh"
 #include "gpu/bench/baseline_kernel.cuh"
 #include "gpu/bench/bench.cuh"
-#include "gpu/pcmfm/cuda_slots.cuh"
+#include "gpu/pcmfm/cuda_detector.cuh"
 
 bool gpu_time_kernel(enum premod premod, struct detector_slot block, size_t segments,
                      double *seconds, struct error *error)
 {
     struct reference_phases waveform;
     reference_phases_design(&waveform, premod);
-    Bench bench(error);
-    const struct reference_phases *device_waveform = bench.upload(&waveform, 1);
-    const detector_slot device = bench.upload(block, segments);
+    gpu_timer timer;
+    const struct reference_phases *device_waveform = timer.allocate(1, &waveform);
+    const detector_slot device = {
+        timer.allocate(segments + DETECTOR_CONTEXT_SEGMENTS, block.samples),
+        timer.allocate(segments + DETECTOR_CONTEXT_SEGMENTS, block.params),
+        timer.allocate<float>(segments * SEGMENT_BITS)};
     const int window_bits = block.params->window_bits;
-    *seconds = bench.median_seconds([&] {
-        return window_bits == WINDOW_OF_TRELLIS
-                   ? trellis_kernel_launch(device_waveform, device, segments, nullptr)
-                   : msd_kernel_launch(window_bits, device_waveform, device, segments, nullptr);
+    *seconds = timer.median_seconds([&] {
+        if (window_bits == WINDOW_OF_TRELLIS)
+            queue_trellis(timer.queue, device_waveform, device, static_cast<int64_t>(segments));
+        else
+            queue_msd(timer.queue, window_bits, device_waveform, device,
+                      static_cast<int64_t>(segments));
     });
-    return bench.download(block.soft, device.soft, segments);
+    timer.queue.copy(block.soft, device.soft, segments * SEGMENT_BITS);
+    return timer.finish(error);
 }
 
 bool gpu_time_baseline(struct baseline_block block, size_t segments, double *seconds,
@@ -33,36 +39,38 @@ bool gpu_time_baseline(struct baseline_block block, size_t segments, double *sec
     const auto kernel =
         kernels[block.samples_per_bit == PAPER_SAMPLES_PER_BIT ? 1 : 0][block.window_bits / 2 - 1];
     const unsigned bits = segments * SEGMENT_BITS;
-    Bench bench(error);
+    gpu_timer timer;
     const float2 *references =
-        bench.upload(reinterpret_cast<const float2 *>(block.references),
-                     block.window_bits * block.samples_per_bit << block.window_bits);
-    const float *samples =
-        bench.upload(block.samples, (segments + DETECTOR_CONTEXT_SEGMENTS) * SEGMENT_BITS * 2 *
-                                        block.samples_per_bit);
-    float *soft = bench.upload(block.soft, bits);
-    *seconds = bench.median_seconds([&] {
-        return launch_kernel(kernel, (bits + THREADS - 1) / THREADS, THREADS, nullptr, references,
-                             samples, bits, soft);
+        timer.allocate(block.window_bits * block.samples_per_bit << block.window_bits,
+                       reinterpret_cast<const float2 *>(block.references));
+    const float *samples = timer.allocate((segments + DETECTOR_CONTEXT_SEGMENTS) * SEGMENT_BITS *
+                                              2 * block.samples_per_bit,
+                                          block.samples);
+    auto *soft = timer.allocate<float>(bits);
+    *seconds = timer.median_seconds([&] {
+        timer.queue.run(kernel, blocks_for(bits, THREADS), THREADS, references, samples, bits,
+                        soft);
     });
-    return bench.download(block.soft, soft, segments);
+    timer.queue.copy(block.soft, soft, bits);
+    return timer.finish(error);
 }
 
 bool gpu_time_upload(const uint8_t *pinned, size_t bytes, double *seconds, struct error *error)
 {
-    Bench bench(error);
-    uint8_t *device = bench.upload(pinned, bytes);
-    *seconds = bench.median_seconds(
-        [&] { return cudaMemcpyAsync(device, pinned, bytes, cudaMemcpyHostToDevice); });
-    return bench.check(cudaSuccess);
+    gpu_timer timer;
+    uint8_t *device = timer.allocate(bytes, pinned);
+    *seconds = timer.median_seconds([&] { timer.queue.copy(device, pinned, bytes); });
+    return timer.finish(error);
 }
 
 bool gpu_trace_blocks(struct detector *detector, struct block_trace *traces, size_t blocks,
                       struct error *error)
 {
-    cuda_slot *slots = reinterpret_cast<cuda_detector *>(detector)->slots;
-    Bench bench(error);
-    const cudaEvent_t *events = bench.make_events(blocks * SLOT_STAGES);
+    cuda_slot *slots = static_cast<cuda_detector *>(detector)->cuda_slots;
+    gpu_timer timer;
+    std::vector<cudaEvent_t> events(blocks * SLOT_STAGES);
+    for (cudaEvent_t &event : events)
+        event = timer.create_event(cudaEventDefault);
     for (size_t block = 0; block < blocks; block++) {
         const int slot = static_cast<int>(block % DETECTOR_SLOTS);
         slots[slot].trace = &events[block * SLOT_STAGES];
@@ -74,9 +82,9 @@ bool gpu_trace_blocks(struct detector *detector, struct block_trace *traces, siz
     }
     for (size_t block = 0; block < blocks; block++) {
         const auto at = [&](slot_stage stage) {
-            return 1e6 * bench.seconds_between(events[0], events[block * SLOT_STAGES + stage]);
+            return 1e6 * timer.seconds_between(events[0], events[block * SLOT_STAGES + stage]);
         };
         traces[block] = {at(BEFORE_UPLOAD), at(AFTER_UPLOAD), at(AFTER_KERNEL), at(AFTER_DOWNLOAD)};
     }
-    return bench.check(cudaSuccess);
+    return timer.finish(error);
 }

@@ -12,8 +12,8 @@ enum {
     PAPER_SAMPLES_PER_BIT = 28,
 };
 
-// Each runs a kernel on a block in host memory, leaves the margins there, and gives the median time
-// of the kernel alone. All the block's plans are alike.
+// Each runs a kernel on a block in host memory, leaves the soft bits there, and gives the median
+// time of the kernel alone. All the block's segments have the same window.
 bool gpu_time_kernel(enum premod premod, struct detector_slot block, size_t segments,
                      double *seconds, struct error *error);
 

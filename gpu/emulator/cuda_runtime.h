@@ -47,8 +47,9 @@ namespace emulator
 
 void run_grid(dim3 blocks, dim3 threads, const std::function<void()> &kernel);
 void wait_for_block();
-// Returns once the warp's other lanes have offered theirs.
-const uint64_t *offer_to_warp(uint64_t value);
+// Shuffles and votes are built on this. It returns all 32 lanes' values, once each has given its
+// own.
+const uint64_t *exchange_in_warp(uint64_t value);
 
 } // namespace emulator
 
@@ -59,7 +60,7 @@ inline void __syncthreads()
 
 inline void __syncwarp()
 {
-    emulator::offer_to_warp(0);
+    emulator::exchange_in_warp(0);
 }
 
 template <typename T> T __shfl_sync(unsigned, T value, int lane, int width)
@@ -67,7 +68,7 @@ template <typename T> T __shfl_sync(unsigned, T value, int lane, int width)
     uint64_t bits = 0;
     memcpy(&bits, &value, sizeof value);
     const unsigned source = (threadIdx.x % 32 & -width) | (lane & (width - 1));
-    memcpy(&value, &emulator::offer_to_warp(bits)[source], sizeof value);
+    memcpy(&value, &emulator::exchange_in_warp(bits)[source], sizeof value);
     return value;
 }
 
@@ -78,7 +79,7 @@ template <typename T> T __shfl_xor_sync(unsigned lanes, T value, int flipped)
 
 inline unsigned __ballot_sync(unsigned, bool vote)
 {
-    const uint64_t *votes = emulator::offer_to_warp(vote);
+    const uint64_t *votes = emulator::exchange_in_warp(vote);
     unsigned all = 0;
     for (int lane = 0; lane < 32; lane++)
         all |= static_cast<unsigned>(votes[lane]) << lane;
@@ -120,9 +121,9 @@ enum cudaError_t {
 enum {
     cudaMemcpyDefault,
     cudaMemcpyHostToDevice,
-    cudaMemcpyDeviceToHost,
-    cudaMemcpyDeviceToDevice,
+
     cudaStreamNonBlocking,
+    cudaEventDefault,
     cudaEventDisableTiming,
     cudaHostAllocPortable,
     cudaDevAttrMultiProcessorCount,
@@ -145,6 +146,7 @@ struct cudaLaunchAttribute {
 
 struct cudaLaunchConfig_t {
     dim3 gridDim, blockDim;
+    size_t dynamicSmemBytes;
     cudaStream_t stream;
     cudaLaunchAttribute *attrs;
     unsigned numAttrs;
@@ -214,6 +216,6 @@ constexpr auto cudaEventCreateWithFlags = cudaSetDevice, cudaEventDestroy = cuda
 constexpr auto cudaEventRecord = cudaSetDevice;
 
 // Only so that the linter can read the benchmark, which is never emulated.
-cudaError_t cudaEventCreate(cudaEvent_t *event);
+
 cudaError_t cudaEventSynchronize(cudaEvent_t event);
 cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end);

@@ -18,7 +18,7 @@ struct coroutine {
     jmp_buf place;
     std::unique_ptr<char[]> stack;
     bool is_running;
-    unsigned offers; // made so far
+    unsigned exchanges; // made so far
 };
 
 struct scheduler {
@@ -26,8 +26,8 @@ struct scheduler {
     jmp_buf host;
     const std::function<void()> *kernel;
     unsigned running;
-    // Two sets, used by turns: the first lane may offer again before the last has looked.
-    uint64_t offered[2][WARP];
+    // Two sets, used by turns: the first lane may write again before the last has read.
+    uint64_t values[2][WARP];
 };
 
 thread_local scheduler block;
@@ -45,7 +45,9 @@ void pass_turn(unsigned first, unsigned count)
     _longjmp(block.threads[threadIdx.x]->place, 1); // NOLINT(cert-err52-cpp)
 }
 
-[[noreturn]] void serve()
+// A coroutine returns to the host once it has a stack. From then on it runs the kernel once a
+// block.
+[[noreturn]] void thread_main()
 {
     if (!_setjmp(block.threads.back()->place)) // NOLINT(cert-err52-cpp)
         _longjmp(block.host, 1);               // NOLINT(cert-err52-cpp)
@@ -65,7 +67,7 @@ void add_thread()
     ucontext_t context;
     getcontext(&context);
     context.uc_stack = {block.threads.back()->stack.get(), 0, STACK_BYTES};
-    makecontext(&context, serve, 0);
+    makecontext(&context, thread_main, 0);
     if (!_setjmp(block.host)) // NOLINT(cert-err52-cpp)
         setcontext(&context);
 }
@@ -74,7 +76,7 @@ void run_block()
 {
     for (unsigned thread = 0; thread < blockDim.x; thread++) {
         block.threads[thread]->is_running = true;
-        block.threads[thread]->offers = 0;
+        block.threads[thread]->exchanges = 0;
     }
     block.running = blockDim.x;
     threadIdx = dim3(0, 0, 0);
@@ -101,10 +103,10 @@ void emulator::wait_for_block()
     pass_turn(0, blockDim.x);
 }
 
-const uint64_t *emulator::offer_to_warp(uint64_t value)
+const uint64_t *emulator::exchange_in_warp(uint64_t value)
 {
-    uint64_t *offered = block.offered[block.threads[threadIdx.x]->offers++ % 2];
-    offered[threadIdx.x % WARP] = value;
+    uint64_t *values = block.values[block.threads[threadIdx.x]->exchanges++ % 2];
+    values[threadIdx.x % WARP] = value;
     pass_turn(threadIdx.x / WARP * WARP, WARP);
-    return offered;
+    return values;
 }

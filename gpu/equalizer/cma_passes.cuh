@@ -1,4 +1,7 @@
-// What dsp/equalizer/cma_passes.h gives to C, for a gang of one block.
+// The passes of least-squares CMA over a block's points, for a thread group of one CUDA block.
+// dsp/equalizer/cma_core.h has the same functions for the CPU, and says what each computes.
+//
+// Each thread takes 7 consecutive points, so that one load from shared memory serves 7 sums.
 #pragma once
 
 #include <float.h>
@@ -10,7 +13,7 @@ extern "C" {
 #include "dsp/equalizer/equalizer_core.h"
 }
 
-// Seven: an odd number, so that threads which each read their own run meet in no bank.
+// It is odd, so threads that each read their own run of points have no bank conflicts.
 constexpr int THREAD_POINTS = CMA_BLOCK_POINTS / GROUP_THREADS;
 constexpr int GROUP_WARPS = GROUP_THREADS / WARP;
 static_assert(THREAD_POINTS * GROUP_THREADS == CMA_BLOCK_POINTS && GROUP_WARPS == CMA_SUBBLOCKS);
@@ -48,7 +51,7 @@ GROUP_INLINE void cma_normalise(struct thread_group *group, struct cma_points *p
     float energy = 0;
     FOR_SHARE (group, index, COUNT)
         energy += power_of(point_at(*points, index));
-    const float power = across_block<GROUP_THREADS>(energy) / COUNT;
+    const float power = block_reduce<GROUP_THREADS>(energy) / COUNT;
     const float gain = power >= FLT_MIN ? 1 / sqrtf(power) : 0;
     FOR_SHARE (group, index, COUNT)
         set_point(*points, index, point_at(*points, index) * gain);
@@ -77,7 +80,7 @@ static __noinline__ __device__ float cma_convolve(struct thread_group *,
         set_point(*output, first + i, sums[i]);
         energy += power_of(sums[i]);
     }
-    return across_block<GROUP_THREADS>(energy) / CMA_BLOCK_POINTS;
+    return block_reduce<GROUP_THREADS>(energy) / CMA_BLOCK_POINTS;
 }
 
 static __noinline__ __device__ void cma_cross_correlate(struct thread_group *,
@@ -102,7 +105,7 @@ static __noinline__ __device__ void cma_cross_correlate(struct thread_group *,
             for (int i = 0; i < THREAD_POINTS; i++)
                 add_product(sums[lag], conjf(point_at(near, first + first_lag + lag + i)), own[i]);
         }
-        const complex_float sum = each_across_lanes(sums);
+        const complex_float sum = warp_reduce_each(sums);
         if (lane_index() < LAGS_AT_ONCE)
             of_warps[warp_index()][first_lag + lane_index()] = sum;
     }
@@ -117,7 +120,7 @@ static __noinline__ __device__ void cma_cross_correlate(struct thread_group *,
     __syncthreads();
 }
 
-// A warp takes each piece.
+// Moves the output by a step, and measures its modulus error. A warp takes each piece.
 GROUP_INLINE struct envelope_sums cma_step_output(struct thread_group *,
                                                   const struct cma_points *change, float step,
                                                   struct cma_points *output,
@@ -133,8 +136,8 @@ GROUP_INLINE struct envelope_sums cma_step_output(struct thread_group *,
         mean += sqrtf(power_of(moved[i]));
         power += power_of(moved[i]);
     }
-    mean = across_lanes(mean) / CMA_SUBBLOCK_POINTS;
-    power = across_lanes(power) / CMA_SUBBLOCK_POINTS;
+    mean = warp_reduce(mean) / CMA_SUBBLOCK_POINTS;
+    power = warp_reduce(power) / CMA_SUBBLOCK_POINTS;
     UNROLLED
     for (int i = 0; i < THREAD_POINTS; i++) {
         set_point(*output, first + i * WARP, moved[i]);
@@ -142,7 +145,7 @@ GROUP_INLINE struct envelope_sums cma_step_output(struct thread_group *,
                   moved[i] * modulus_error_factor(sqrtf(power_of(moved[i])), mean, power));
     }
     const auto over_pieces = [](float of_piece) {
-        return across_block<GROUP_THREADS>(of_piece) / WARP;
+        return block_reduce<GROUP_THREADS>(of_piece) / WARP;
     };
     return {over_pieces(squared(mean)), over_pieces(power), over_pieces(squared(power))};
 }

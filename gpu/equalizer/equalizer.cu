@@ -1,7 +1,12 @@
-// The equalizer. Each block's fit starts from the last one's taps, so one gang takes them in turn.
-// The filtering before and after is spread over the device.
+// The blind equalizer: least-squares CMA, from dsp/equalizer/cma_core.h, under the control of
+// adaptation_core.h.
+//
+// Each block's fit starts from the last one's taps, so the fits cannot run side by side. One block
+// of threads takes them in turn, and shares out every loop within a fit. The filtering before and
+// after has no such order, and is spread over the whole device.
+#include "gpu/equalizer/equalizer.cuh"
+
 #include "gpu/equalizer/cma_passes.cuh"
-#include "gpu/receiver/stages.cuh"
 
 extern "C" {
 #include "dsp/equalizer/adaptation_core.h"
@@ -13,32 +18,33 @@ namespace
 constexpr int THREADS = 128;
 constexpr int WARPS = THREADS / WARP;
 
-// Every fourth output of the channel filter.
-__global__ void __launch_bounds__(THREADS) make_points(THE_JOB)
+// The fit sees every fourth output of the channel filter. A thread makes each of those points.
+__global__ void __launch_bounds__(THREADS)
+    make_points(const __grid_constant__ device_equalizer stage)
 {
-    const int64_t point = job.equalizer.pointed.first + item_index(1);
-    if (point >= job.equalizer.pointed.end)
+    const int64_t point = stage.filtered.first + item_index(1);
+    if (point >= stage.filtered.end)
         return;
-    const device_ring<complex_float> &samples = job.resampler.outputs;
+    const device_ring<complex_float> &samples = stage.input.samples;
     const int64_t middle = point * TAP_SPACING;
-    complex_float sum = samples[middle] * job.filter.from_middle[0];
+    complex_float sum = samples[middle] * stage.filter.from_middle[0];
     UNROLLED
     for (int away = 1; away <= FILTER_REACH_SAMPLES; away++)
-        sum += (samples[middle - away] + samples[middle + away]) * job.filter.from_middle[away];
-    job.equalizer.points[point] = sum;
+        sum += (samples[middle - away] + samples[middle + away]) * stage.filter.from_middle[away];
+    stage.points[point] = sum;
 }
 
 // Fills the fit's input; returns its energy.
-__device__ float gather_points(struct thread_group *group, const equalizing_stage &stage,
+__device__ float gather_points(struct thread_group *group, const device_equalizer &stage,
                                int64_t block)
 {
     float energy = 0;
     FOR_SHARE (group, index, CMA_BLOCK_POINTS + PADDED_TAPS) {
         const complex_float point = stage.points[block * CMA_BLOCK_POINTS - MAIN_TAP + index];
-        set_point(stage.fit->input, index, point);
+        set_point(stage.workspace->input, index, point);
         energy += power_of(point);
     }
-    return across_block<GROUP_THREADS>(energy);
+    return block_reduce<GROUP_THREADS>(energy);
 }
 
 __device__ void copy_correction(struct thread_group *group, struct correction &to,
@@ -56,36 +62,39 @@ __device__ void copy_correction(struct thread_group *group, struct correction &t
 }
 
 // Only one block runs, so it may have all of a processor's registers.
-__global__ void __launch_bounds__(GROUP_THREADS, 1) fit_blocks(THE_JOB)
+__global__ void __launch_bounds__(GROUP_THREADS, 1)
+    fit_blocks(const __grid_constant__ device_equalizer stage)
 {
     __shared__ double partial_sums[GROUP_THREADS];
     __shared__ struct correction correction;
-    const equalizing_stage &stage = job.equalizer;
+
     struct thread_group group = block_group(partial_sums);
     struct adaptation adaptation = *stage.adaptation;
     copy_correction(&group, correction, stage.corrections[stage.fitted.first - 1],
                     adaptation.is_active);
     for (int64_t block = stage.fitted.first; block < stage.fitted.end; block++) {
-        if (block % stage.design->blocks_per_update == 0 &&
+        if (block % stage.tables->blocks_per_update == 0 &&
             adaptation_is_due(&adaptation, gather_points(&group, stage, block)))
-            adaptation_update(&group, stage.design, stage.fit, &adaptation, &correction);
+            adaptation_update(&group, stage.tables, stage.workspace, &adaptation, &correction);
         copy_correction(&group, stage.corrections[block], correction, adaptation.is_active);
     }
-    copy_correction(&group, job.result->correction, correction, adaptation.is_active);
+    copy_correction(&group, stage.snapshot->correction, correction, adaptation.is_active);
     if (group.member == 0) {
         *stage.adaptation = adaptation;
-        job.result->afc_offset_bit_rates =
-            steering_of(job, stage.fitted.end * CMA_BLOCK_SEGMENTS - 1);
+        stage.snapshot->afc_offset_bit_rates =
+            stage.input.afc_offset_bit_rates(stage.fitted.end * CMA_BLOCK_SEGMENTS - 1);
     }
 }
 
-// A warp for each segment, and a thread for each bit.
-__global__ void __launch_bounds__(THREADS) equalize_segments(THE_JOB)
+// Applies the taps, interpolated between those of the blocks either side. A warp takes each
+// segment, and a lane the 7 samples of one bit.
+__global__ void __launch_bounds__(THREADS)
+    equalize_segments(const __grid_constant__ device_equalizer stage)
 {
     constexpr int STRIP_SAMPLES = SEGMENT_SAMPLES + 2 * TAP_REACH_SAMPLES;
     __shared__ complex_float strips[WARPS][STRIP_SAMPLES];
     __shared__ complex_float taps_of_warps[WARPS][TAPS];
-    const equalizing_stage &stage = job.equalizer;
+
     const int64_t segment = stage.equalized.first + item_index(WARP);
     if (segment >= stage.equalized.end)
         return;
@@ -95,14 +104,14 @@ __global__ void __launch_bounds__(THREADS) equalize_segments(THE_JOB)
     const struct correction *to = &stage.corrections[interpolation.to_block];
     if (!from->is_active && !to->is_active) {
         for (int at = lane_index(); at < SEGMENT_SAMPLES; at += WARP)
-            stage.outputs[first + at] = job.resampler.outputs[first + at];
+            stage.outputs[first + at] = stage.input.samples[first + at];
         return;
     }
 
     complex_float *strip = strips[warp_index()];
     complex_float *taps = taps_of_warps[warp_index()];
     for (int at = lane_index(); at < STRIP_SAMPLES; at += WARP)
-        strip[at] = job.resampler.outputs[first - TAP_REACH_SAMPLES + at];
+        strip[at] = stage.input.samples[first - TAP_REACH_SAMPLES + at];
     for (int tap = lane_index(); tap < TAPS; tap += WARP)
         taps[tap] = interpolated_tap(from, to, interpolation.share, tap);
     __syncwarp();
@@ -122,10 +131,43 @@ __global__ void __launch_bounds__(THREADS) equalize_segments(THE_JOB)
 
 } // namespace
 
-void queue_equalizer(job_queue &queue)
+void device_equalizer::design(const equalizer_settings &settings, device_resources &resources)
 {
-    const equalizing_stage &stage = queue.job.equalizer;
-    queue.run(make_points, stage.pointed.count(), 1, THREADS);
-    queue.run(fit_blocks, stage.fitted.count() > 0, GROUP_THREADS, GROUP_THREADS);
-    queue.run(equalize_segments, stage.equalized.count(), WARP, THREADS);
+    const auto made = std::make_unique<equalizer_design>();
+    equalizer_design_make(made.get(), &settings);
+    tables = resources.allocate(1, made.get());
+    filter = made->filter;
+    workspace = resources.allocate<struct cma_workspace>(1);
+    snapshot = resources.allocate<equalizer_snapshot>(1);
+}
+
+baseband device_equalizer::advance(const baseband &from)
+{
+    if (!tables)
+        return from;
+    baseband output = input = from;
+    filtered = input.items.lagging(FILTER_REACH_SAMPLES).in_groups_of(TAP_SPACING);
+    fitted = filtered.lagging(PADDED_TAPS - MAIN_TAP).in_groups_of(CMA_BLOCK_POINTS);
+    equalized = fitted.times(CMA_BLOCK_SEGMENTS).lagging(CMA_BLOCK_SEGMENTS / 2);
+    output.samples = outputs;
+    output.items = equalized.times(SEGMENT_SAMPLES);
+    return output;
+}
+
+void device_equalizer::lay_out(arena &arena)
+{
+    if (!tables)
+        return;
+    // The taps are interpolated from the block before, and a filter reads the segments either side.
+    arena.take(points, filtered.count() + CMA_BLOCK_POINTS + PADDED_TAPS);
+    arena.take(corrections, fitted.count() + 2);
+    arena.take(outputs, (equalized.count() + 2) * SEGMENT_SAMPLES);
+    adaptation = arena.take<struct adaptation>(1);
+}
+
+void device_equalizer::queue(stream_queue &queue) const
+{
+    queue.run(make_points, blocks_for(filtered.count(), THREADS), THREADS, *this);
+    queue.run(fit_blocks, fitted.count() > 0, GROUP_THREADS, *this);
+    queue.run(equalize_segments, blocks_for(equalized.count(), WARPS), THREADS, *this);
 }

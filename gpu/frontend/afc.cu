@@ -1,4 +1,10 @@
-// For a wide search: finds the signal in the band's spectrum, and moves it to near 0 Hz in place.
+// Carrier acquisition and AFC over a wide range, by the method of dsp/frontend/afc_core.h.
+//
+// Every step's spectrum is scored for each possible carrier, all steps at once. A Viterbi search
+// then finds the best path through the scores. Its paths soon merge, so it runs in chunks. Each
+// step is decided by its own traceback, and the samples are mixed down along the result.
+#include "gpu/frontend/afc.cuh"
+
 #include "gpu/base/chunks.cuh"
 #include "gpu/base/fft.cuh"
 
@@ -6,12 +12,15 @@ namespace
 {
 
 constexpr int THREADS = 128;
+// The warm-up is about 16,000 bits, as long as the longest average of any other stage.
+constexpr int64_t CHUNK_STEPS = 256 / WARM_UP_CHUNKS;
 
-// A block for each step.
-__global__ void __launch_bounds__(THREADS) score_steps(THE_JOB)
+// A block for each step. Its threads share out the bins of an averaged periodogram, and then the
+// carriers.
+__global__ void __launch_bounds__(THREADS) score_steps(const __grid_constant__ afc_stage stage)
 {
-    const steering_stage &stage = job.afc_offset;
-    const afc_design &design = *stage.design;
+
+    const afc_design &design = *stage.tables;
     const int64_t step = stage.scored.first + blockIdx.x;
     const int samples = static_cast<int>(design.frame_samples);
     const int bins = static_cast<int>(design.bins);
@@ -21,8 +30,8 @@ __global__ void __launch_bounds__(THREADS) score_steps(THE_JOB)
     for (int frame = 0; frame < AFC_STEP_FRAMES; frame++) {
         const int64_t start = (step * AFC_STEP_FRAMES + frame) * samples;
         for (int at = thread_index(); at < samples; at += THREADS)
-            points[at] = job.widening.outputs[start + at] * stage.window[at];
-        transform<THREADS>(points, samples);
+            points[at] = stage.samples[start + at] * stage.window[at];
+        block_fft<THREADS>(points, samples);
         for (int bin = thread_index(); bin < bins; bin += THREADS)
             powers[bin] = (frame > 0 ? powers[bin] : 0) +
                           power_of(points[place_of_bin(bin - bins / 2, samples)]);
@@ -33,7 +42,7 @@ __global__ void __launch_bounds__(THREADS) score_steps(THE_JOB)
         levels[bin] = afc_level(powers, bin);
         lines += afc_is_line(powers, bin + AFC_SPUR_BINS);
     }
-    const bool has_line = across_block<THREADS>(lines) > 0;
+    const bool has_line = block_reduce<THREADS>(lines) > 0;
     __syncthreads();
     for (size_t carrier = thread_index(); carrier < design.carriers; carrier += THREADS) {
         float score = 0;
@@ -45,47 +54,47 @@ __global__ void __launch_bounds__(THREADS) score_steps(THE_JOB)
     }
 }
 
-// A block for each leg.
-__global__ void __launch_bounds__(THREADS) extend_band_paths(THE_JOB)
+// The Viterbi search, with a block for each chunk. Its threads share out the carriers.
+__global__ void __launch_bounds__(THREADS) extend_afc_paths(const __grid_constant__ afc_stage stage)
 {
-    const steering_stage &stage = job.afc_offset;
-    const leg leg = leg_of(stage.scored, BAND_LEG_STEPS);
-    if (leg.run.count() <= 0)
+
+    const chunk chunk = chunk_of(stage.scored, CHUNK_STEPS);
+    if (chunk.run.count() <= 0)
         return;
-    const int carriers = static_cast<int>(stage.design->carriers);
-    const auto merits_before = [&](int64_t step) {
-        return stage.leg_merits[leg.index] + step % 2 * carriers;
+    const int carriers = static_cast<int>(stage.tables->carriers);
+    const auto metrics_before = [&](int64_t step) {
+        return stage.chunk_metrics[chunk.index] + step % 2 * carriers;
     };
-    for (int at = thread_index(); leg.is_cold && at < carriers; at += THREADS)
-        merits_before(leg.run.first)[at] = 0;
-    int leader = leg.is_cold ? 0 : stage.leg_leaders[leg.index];
-    for (int64_t step = leg.run.first; step < leg.run.end; step++) {
+    for (int at = thread_index(); chunk.is_cold && at < carriers; at += THREADS)
+        metrics_before(chunk.run.first)[at] = 0;
+    int leader = chunk.is_cold ? 0 : stage.chunk_leaders[chunk.index];
+    for (int64_t step = chunk.run.first; step < chunk.run.end; step++) {
         __syncthreads();
-        const float *merits = merits_before(step);
+        const float *metrics = metrics_before(step);
         uint64_t best = 0;
         for (int at = thread_index(); at < carriers; at += THREADS) {
             const afc_transition taken =
-                afc_best_transition(merits[at], at > 0 ? merits[at - 1] : -INFINITY,
-                                    at + 1 < carriers ? merits[at + 1] : -INFINITY, merits[leader],
-                                    stage.scores[step][at]);
-            merits_before(step + 1)[at] = taken.metric;
-            best = greater{}(best, ranked(taken.metric, at));
-            if (step >= leg.first_own)
+                afc_best_transition(metrics[at], at > 0 ? metrics[at - 1] : -INFINITY,
+                                    at + 1 < carriers ? metrics[at + 1] : -INFINITY,
+                                    metrics[leader], stage.scores[step][at]);
+            metrics_before(step + 1)[at] = taken.metric;
+            best = maximum{}(best, argmax_key(taken.metric, at));
+            if (step >= chunk.first_own)
                 stage.moves[step][at] = taken.move;
         }
-        leader = place_of(across_block<THREADS>(best, greater{}));
-        if (thread_index() == 0 && step >= leg.first_own)
+        leader = index_of_key(block_reduce<THREADS>(best, maximum{}));
+        if (thread_index() == 0 && step >= chunk.first_own)
             stage.leaders[step] = leader;
     }
     if (thread_index() == 0)
-        stage.leg_leaders[leg.index] = leader;
+        stage.chunk_leaders[chunk.index] = leader;
 }
 
-struct band_choices {
+struct traced_points {
     afc_path_point own, after;
 };
 
-__device__ band_choices trace_back(const steering_stage &stage, int64_t oldest)
+__device__ traced_points trace_back(const afc_stage &stage, int64_t oldest)
 {
     const int64_t newest = oldest + AFC_LAG_STEPS - 1;
     int at = stage.leaders[newest];
@@ -98,78 +107,113 @@ __device__ band_choices trace_back(const steering_stage &stage, int64_t oldest)
 }
 
 // A thread for each step.
-__global__ void __launch_bounds__(THREADS) decide_steps(THE_JOB)
+__global__ void __launch_bounds__(THREADS) decide_steps(const __grid_constant__ afc_stage stage)
 {
-    const steering_stage &stage = job.afc_offset;
-    const int64_t step = stage.steered.first + item_index(1);
-    if (step >= stage.steered.end)
+
+    const int64_t step = stage.decided.first + item_index(1);
+    if (step >= stage.decided.end)
         return;
-    const band_choices choices = trace_back(stage, step);
+    const traced_points traced = trace_back(stage, step);
     const afc_path_point before = step > 0 ? trace_back(stage, step - 1).own : afc_path_point{};
     stage.carriers_bit_rates[step] =
-        afc_carrier_bit_rates(stage.design, afc_decide(before, choices.own, choices.after));
+        afc_carrier_bit_rates(stage.tables, afc_decide(before, traced.own, traced.after));
 }
 
-// The steering's slack remembers without limit.
-struct steering_rule {
+// The oscillator follows the decided carrier with a dead band, and its phase is continuous. Neither
+// ever forgets, so one warp takes all the steps in order.
+struct oscillator_recurrence : afc_stage {
     struct input {
         float carrier_bit_rates;
         bool is_first;
     };
-    using state = steering_state;
+    using state = afc_setting;
     using output = state;
-    static constexpr int64_t LEG_ITEMS = ENDLESS_LEG;
+    static constexpr int64_t CHUNK_ITEMS = ENDLESS_CHUNK;
 
-    __device__ static range items(const struct job &job)
+    __device__ range items() const
     {
-        return job.afc_offset.steered;
+        return decided;
     }
 
-    __device__ static device_ring<state> legs(const struct job &job)
+    __device__ input fetch(int64_t step) const
     {
-        return job.afc_offset.legs;
+        return {carriers_bit_rates[step], step == 0};
     }
 
-    __device__ static input fetch(const struct job &job, int64_t step)
-    {
-        return {job.afc_offset.carriers_bit_rates[step], step == 0};
-    }
-
-    __device__ static output step(const struct job &job, state &last, input step)
+    __device__ output step(state &last, input step) const
     {
         const double cycles =
-            last.first_cycles +
-            last.cycles_per_sample * static_cast<double>(job.afc_offset.step_samples);
-        const float bit_rates = afc_track(last.bit_rates, step.carrier_bit_rates, step.is_first);
-        return last = {bit_rates, cycles - rint(cycles),
-                       -bit_rates * job.afc_offset.bits_per_sample};
+            last.first_cycles + last.cycles_per_sample * static_cast<double>(step_samples);
+        const float bit_rates =
+            afc_track(last.offset_bit_rates, step.carrier_bit_rates, step.is_first);
+        return last = {bit_rates, cycles - rint(cycles), -bit_rates * bits_per_sample};
     }
 
-    __device__ static void publish(const struct job &job, int64_t step, const state &afc_offset)
+    __device__ void publish(int64_t step, const state &setting) const
     {
-        job.afc_offset.steerings[step] = afc_offset;
+        settings[step] = setting;
     }
 };
 
-// Every step is a whole number of blocks.
-__global__ void __launch_bounds__(THREADS) mix_down(THE_JOB)
+// A thread for each sample. A step is a power of two of them, and so a whole number of blocks.
+__global__ void __launch_bounds__(THREADS) mix_down(const __grid_constant__ afc_stage stage)
 {
-    const steering_stage &stage = job.afc_offset;
-    const int64_t sample = stage.steered.first * stage.step_samples + item_index(1);
-    const steering_state afc_offset = stage.steerings[sample / stage.step_samples];
+
+    const int64_t sample = stage.decided.first * stage.step_samples + item_index(1);
+    const afc_setting setting = stage.settings[sample / stage.step_samples];
     const auto within = static_cast<double>(sample & (stage.step_samples - 1));
-    complex_float &value = job.widening.outputs[sample];
-    value = value * phasor(afc_offset.first_cycles + within * afc_offset.cycles_per_sample);
+    complex_float &value = stage.samples[sample];
+    value = value * phasor(setting.first_cycles + within * setting.cycles_per_sample);
 }
 
 } // namespace
 
-void queue_steering(job_queue &queue)
+void afc_stage::design(const afc_design &made, device_resources &resources)
 {
-    const steering_stage &stage = queue.job.afc_offset;
-    queue.run(score_steps, stage.scored.count(), THREADS, THREADS);
-    queue.run(extend_band_paths, legs_for(stage.scored.count(), BAND_LEG_STEPS), THREADS, THREADS);
-    queue.run(decide_steps, stage.steered.count(), 1, THREADS);
-    queue_relay<steering_rule>(queue, stage.steered.count());
-    queue.run(mix_down, stage.steered.count(), stage.step_samples, THREADS);
+
+    std::vector<float> taper(made.frame_samples);
+    afc_design_window(&made, taper.data());
+    tables = resources.allocate(1, &made);
+    window = resources.allocate(taper.size(), taper.data());
+    bits_per_sample = 1 / made.samples_per_bit;
+    step_samples = static_cast<int64_t>(made.step_samples);
+    transforms.width = made.frame_samples;
+    levels.width = 2 * made.bins;
+    scores.width = moves.width = made.carriers;
+    chunk_metrics.width = 2 * made.carriers;
+}
+
+range afc_stage::advance(range inputs)
+{
+    scored = inputs.in_groups_of(step_samples);
+    decided = scored.lagging(AFC_LAG_STEPS - 1);
+    return decided.times(step_samples);
+}
+
+void afc_stage::lay_out(arena &arena, int64_t look_back_bits)
+{
+    constexpr int SPARE_STEPS = 4; // for those that the resampler's filter reaches into
+    const int64_t new_steps = scored.count() + 1;
+    const int64_t steps = new_steps + AFC_LAG_STEPS + SPARE_STEPS;
+    arena.take(samples, steps * step_samples);
+    arena.take(transforms, new_steps);
+    arena.take(levels, new_steps);
+    arena.take(scores, steps);
+    arena.take(moves, steps);
+    arena.take(leaders, steps);
+    arena.take(chunk_metrics, chunks_for(steps, CHUNK_STEPS));
+    arena.take(chunk_leaders, chunks_for(steps, CHUNK_STEPS));
+    arena.take(carriers_bit_rates, steps);
+    arena.take(chunk_states, 1);
+    const double step_bits = static_cast<double>(step_samples) * bits_per_sample;
+    arena.take(settings, steps + llround(ceil(static_cast<double>(look_back_bits) / step_bits)));
+}
+
+void afc_stage::queue(stream_queue &queue) const
+{
+    queue.run(score_steps, scored.count(), THREADS, *this);
+    queue.run(extend_afc_paths, chunks_for(scored.count(), CHUNK_STEPS), THREADS, *this);
+    queue.run(decide_steps, blocks_for(decided.count(), THREADS), THREADS, *this);
+    queue_chunks(queue, oscillator_recurrence{*this}, decided.count());
+    queue.run(mix_down, blocks_for(decided.count() * step_samples, THREADS), THREADS, *this);
 }

@@ -1,6 +1,11 @@
-// Measures the input's DC and its energy.
+// Estimates the input's DC by the method of dsp/frontend/dc_remover_core.h, in three kernels:
+//
+// 1. sum_pieces reads every raw sample once, and sums short pieces of them.
+// 2. measure_groups joins the pieces into points, and takes the moments for Kasa's circle fit.
+// 3. The estimate follows those groups in order. It forgets, so it runs in chunks.
+#include "gpu/frontend/dc_remover.cuh"
+
 #include "gpu/base/chunks.cuh"
-#include "gpu/frontend/samples.cuh"
 
 #include "dsp/base/lanes.h"
 
@@ -8,6 +13,7 @@ namespace
 {
 
 constexpr int THREADS = 256;
+constexpr int64_t CHUNK_GROUPS = 512 / WARM_UP_CHUNKS; // warms up for twice the estimate's memory
 constexpr int SAMPLES_PER_LANE = 4; // of a piece, unless it is longer than a warp's share
 constexpr int PIECES_PER_LANE = 8;  // so that few blocks have to add their energy to the result
 constexpr int POINTS_PER_LANE = DC_GROUP_POINTS / WARP;
@@ -24,9 +30,11 @@ __host__ __device__ int pieces_per_warp(const dc_stage &dc)
     return PIECES_PER_LANE * WARP / lanes_per_piece(dc);
 }
 
-template <enum iq_format FORMAT> __global__ void __launch_bounds__(THREADS) sum_pieces(THE_JOB)
+// Neighbouring lanes share a piece, so that their loads coalesce. The energy is only reported, so
+// the order of its atomic additions does not matter.
+template <enum iq_format FORMAT>
+__global__ void __launch_bounds__(THREADS) sum_pieces(const __grid_constant__ dc_stage dc)
 {
-    const dc_stage &dc = job.dc;
     const int lanes = lanes_per_piece(dc);
     const int offset = lane_index() & (lanes - 1);
     int64_t piece = dc.pieces.first + item_index(WARP) * pieces_per_warp(dc) + lane_index() / lanes;
@@ -36,24 +44,22 @@ template <enum iq_format FORMAT> __global__ void __launch_bounds__(THREADS) sum_
         const bool is_due = piece < dc.pieces.end;
         complex_float sum = {};
         for (int at = offset; is_due && at < 1 << dc.piece_shift; at += lanes) {
-            const complex_float sample =
-                raw_sample<FORMAT>(first_resampling(job).source, start + at);
+            const complex_float sample = raw_sample<FORMAT>(dc.source, start + at);
             sum += sample;
             energy += power_of(sample);
         }
-        sum = across_lanes(sum, lanes);
+        sum = warp_reduce(sum, lanes);
         if (is_due && offset == 0)
             dc.piece_sums[piece] = sum;
     }
-    const double total = across_block<THREADS>(static_cast<double>(energy));
+    const double total = block_reduce<THREADS>(static_cast<double>(energy));
     if (thread_index() == 0)
         atomicAdd(dc.energy, total);
 }
 
 // A warp for each group, whose lanes take consecutive points.
-__global__ void __launch_bounds__(THREADS) measure_groups(THE_JOB)
+__global__ void __launch_bounds__(THREADS) measure_groups(const __grid_constant__ dc_stage dc)
 {
-    const dc_stage &dc = job.dc;
     const int64_t index = dc.groups.first + item_index(WARP);
     if (index >= dc.groups.end)
         return;
@@ -68,7 +74,7 @@ __global__ void __launch_bounds__(THREADS) measure_groups(THE_JOB)
             points[i] += dc.piece_sums[first_piece + piece];
         own_sum += points[i];
     }
-    own_sum = across_lanes(own_sum, LANES_PER_BLOCK);
+    own_sum = warp_reduce(own_sum, LANES_PER_BLOCK);
     complex_float block_sums[DC_GROUP_BLOCKS];
     UNROLLED
     for (int block = 0; block < DC_GROUP_BLOCKS; block++)
@@ -81,64 +87,91 @@ __global__ void __launch_bounds__(THREADS) measure_groups(THE_JOB)
         points[i] = points[i] * (1 / static_cast<float>(point_samples)) - group.mean;
         ac_power += power_of(points[i]) * (1.0f / DC_GROUP_POINTS);
     }
-    ac_power = across_lanes(ac_power);
+    ac_power = warp_reduce(ac_power);
     points[POINTS_PER_LANE] = from_lane(points[0], lane_index() + 1);
     const float gain = dc_point_gain(ac_power);
     dc_moments own = {};
     UNROLLED
     for (int i = 0; i < POINTS_PER_LANE; i++)
         dc_add_point(&own, gain * points[i], gain * points[i + 1]);
-    const float block_power = power_of(across_lanes(own.envelope_v, LANES_PER_BLOCK));
-    const dc_moments all = {across_lanes(own.conj_w_v), across_lanes(own.w_v),
-                            across_lanes(own.envelope_v), across_lanes(own.envelope_squared)};
-    dc_group_add_fit(&group, ac_power, all, across_lanes(block_power) / LANES_PER_BLOCK);
+    const float block_power = power_of(warp_reduce(own.envelope_v, LANES_PER_BLOCK));
+    const dc_moments all = {warp_reduce(own.conj_w_v), warp_reduce(own.w_v),
+                            warp_reduce(own.envelope_v), warp_reduce(own.envelope_squared)};
+    dc_group_add_fit(&group, ac_power, all, warp_reduce(block_power) / LANES_PER_BLOCK);
     if (lane_index() == 0)
         dc.measured[index] = group;
 }
 
-struct dc_rule {
+struct dc_recurrence : dc_stage {
     using input = dc_group;
     using state = dc_estimate;
     using output = complex_float;
-    static constexpr int64_t LEG_ITEMS = DC_LEG_GROUPS;
+    static constexpr int64_t CHUNK_ITEMS = CHUNK_GROUPS;
 
-    __device__ static range items(const struct job &job)
+    __device__ range items() const
     {
-        return job.dc.groups;
+        return groups;
     }
 
-    __device__ static device_ring<state> legs(const struct job &job)
+    __device__ input fetch(int64_t group) const
     {
-        return job.dc.legs;
+        return measured[group];
     }
 
-    __device__ static input fetch(const struct job &job, int64_t group)
+    __device__ output step(state &estimate, input group) const
     {
-        return job.dc.measured[group];
-    }
-
-    __device__ static output step(const struct job &job, state &estimate, input group)
-    {
-        dc_take_group(&estimate, &group, job.dc.trusts_mean);
+        dc_take_group(&estimate, &group, trusts_mean);
         return estimate.to_remove;
     }
 
-    __device__ static void publish(const struct job &job, int64_t group, output to_remove)
+    // Each group's estimate is removed from the next.
+    __device__ void publish(int64_t group, output to_remove) const
     {
-        first_resampling(job).source.dc[group + 1] = to_remove;
+        source.dc[group + 1] = to_remove;
     }
 };
 
 } // namespace
 
-void queue_dc_estimate(job_queue &queue)
+void dc_stage::design(const front_end_settings &settings)
 {
-    constexpr void (*kernels[])(job) = FOR_EACH_FORMAT(sum_pieces);
-    const dc_stage &dc = queue.job.dc;
-    queue.run(kernels[first_resampling(queue.job).source.format],
-              (dc.pieces.count() + pieces_per_warp(dc) - 1) / pieces_per_warp(dc), WARP, THREADS);
-    if (dc.keeps_dc)
+    keeps_dc = settings.keeps_dc;
+    trusts_mean = settings.trusts_mean_as_dc;
+    block_shift = ilogb(static_cast<double>(dc_block_samples(settings.samples_per_bit)));
+    piece_shift =
+        std::min(block_shift - ilogb(static_cast<double>(DC_BLOCK_POINTS)), LONGEST_PIECE_SHIFT);
+    source.format = settings.format;
+    source.swap_iq = settings.swap_iq;
+    source.dc_shift = block_shift + ilogb(static_cast<double>(DC_GROUP_BLOCKS));
+}
+
+void dc_stage::advance(range samples)
+{
+    pieces = samples.in_groups_of(int64_t{1} << piece_shift);
+    groups = samples.in_groups_of(int64_t{1} << source.dc_shift);
+}
+
+void dc_stage::lay_out(arena &arena, int64_t look_back_samples)
+{
+    constexpr int SPARE_GROUPS = 4; // for those that a job's ends cut
+    const int64_t kept = groups.count() + (look_back_samples >> source.dc_shift) + SPARE_GROUPS;
+    arena.take(piece_sums, kept << (source.dc_shift - piece_shift));
+    arena.take(measured, kept);
+    arena.take(chunk_states, chunks_for(kept, CHUNK_GROUPS));
+    arena.take(source.dc,
+               JOBS_IN_FLIGHT * kept); // on its own stream, this stage may be that far ahead
+    energy = arena.take<double>(1);
+}
+
+void dc_stage::queue(stream_queue &queue) const
+{
+    constexpr void (*kernels[])(dc_stage) = FOR_EACH_FORMAT(sum_pieces);
+    constexpr int64_t WARPS = THREADS / WARP;
+    queue.clear(energy, 1);
+    queue.run(kernels[source.format], blocks_for(pieces.count(), WARPS * pieces_per_warp(*this)),
+              THREADS, *this);
+    if (keeps_dc)
         return;
-    queue.run(measure_groups, dc.groups.count(), WARP, THREADS);
-    queue_relay<dc_rule>(queue, dc.groups.count());
+    queue.run(measure_groups, blocks_for(groups.count(), WARPS), THREADS, *this);
+    queue_chunks(queue, dc_recurrence{*this}, groups.count());
 }

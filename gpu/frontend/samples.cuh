@@ -1,8 +1,25 @@
-// Reads raw samples as floats.
+// Reads the uploaded samples, in any format, as floats. Kernels are compiled for each format and
+// convert as they load, so the input is never stored as floats at its full rate.
 #pragma once
 
-#include "gpu/receiver/job.cuh"
+#include "gpu/base/stage.cuh"
 
+extern "C" {
+#include "dsp/base/iq_format.h"
+}
+
+// Samples in a ring, with silence before the first and from `end` on.
+struct sample_source {
+    const void *ring;
+    uint32_t mask;
+    enum iq_format format;
+    bool swap_iq;
+    int64_t end;
+    device_ring<complex_float> dc; // to be removed from each group of 2^dc_shift samples
+    int dc_shift;
+};
+
+// NaN, infinity and values whose squares would leave a float's range become 0.
 __device__ inline float usable(float part)
 {
     return fabsf(part) <= LARGEST_SAMPLE && fabsf(part) >= SMALLEST_SAMPLE ? part : 0;

@@ -1,5 +1,6 @@
-// What dsp/linalg/thread_group.h gives to C, for CUDA. Sums are taken in a fixed order, so results
-// repeat.
+// The CUDA side of dsp/linalg/thread_group.h: threads that run the same code and share out every
+// loop, with their barrier, their sum and their matrix products. The solver and the equalizer's fit
+// are written once on these. Sums are taken in a fixed order, so results repeat.
 #pragma once
 
 #include <cooperative_groups.h>
@@ -7,7 +8,9 @@
 
 #include "gpu/base/reduction.cuh"
 
+extern "C" {
 #include "dsp/linalg/solver.h"
+}
 
 // Inlined throughout, a block's size and a fixed matrix's shape become constants in every loop.
 #define GROUP_INLINE static __forceinline__ __device__
@@ -48,7 +51,7 @@ GROUP_INLINE void thread_group_wait(struct thread_group *group)
 
 GROUP_INLINE double thread_group_sum(struct thread_group *group, double own)
 {
-    const double of_block = across_block<GROUP_THREADS>(own);
+    const double of_block = block_reduce<GROUP_THREADS>(own);
     const int blocks = group->members / GROUP_THREADS;
     if (blocks == 1)
         return of_block;
@@ -61,23 +64,23 @@ GROUP_INLINE double thread_group_sum(struct thread_group *group, double own)
     double share = 0;
     for (int block = thread_index(); block < blocks; block += GROUP_THREADS)
         share += sums[block];
-    return across_block<GROUP_THREADS>(share);
+    return block_reduce<GROUP_THREADS>(share);
 }
 
-// The dot product of `count` elements from each of two arrays. All of a group's loads are issued
+// The dot product of `count` elements from each of two arrays. A batch of loads is issued
 // before the first is used, which is what fills the memory's pipeline.
 GROUP_INLINE double strided_dot(const double *a, ptrdiff_t a_stride, const double *b,
                                 ptrdiff_t b_stride, int count)
 {
-    constexpr int GROUP = 8;
+    constexpr int BATCH = 8;
     double sum = 0;
-    for (int first = 0; first < count; first += GROUP) {
-        double loaded[GROUP];
+    for (int first = 0; first < count; first += BATCH) {
+        double loaded[BATCH];
 #pragma unroll
-        for (int i = 0; i < GROUP; i++)
+        for (int i = 0; i < BATCH; i++)
             loaded[i] = first + i < count ? a[(first + i) * a_stride] : 0;
 #pragma unroll
-        for (int i = 0; i < GROUP; i++)
+        for (int i = 0; i < BATCH; i++)
             if (first + i < count)
                 sum += loaded[i] * b[(first + i) * b_stride];
     }
@@ -105,7 +108,7 @@ GROUP_INLINE double thread_group_multiply(struct thread_group *group, struct mat
         if (row < a.rows && lane < a.columns)
             sum = strided_dot(a.elements + static_cast<ptrdiff_t>(row) * a.columns + lane, lanes,
                               x + lane, lanes, strided_count(a.columns, lane, lanes));
-        sum = across_lanes(sum, lanes);
+        sum = warp_reduce(sum, lanes);
         if (row < a.rows && lane == 0) {
             y[row] = sum;
             energy += sum * sum;
@@ -114,7 +117,7 @@ GROUP_INLINE double thread_group_multiply(struct thread_group *group, struct mat
     return thread_group_sum(group, energy);
 }
 
-// The rows are dealt out into as many parts as keep the gang busy, and a thread sums one column of
+// The rows are dealt out into as many parts as keep the group busy, and a thread sums one column of
 // one part.
 GROUP_INLINE void thread_group_multiply_transposed(struct thread_group *group, struct matrix a,
                                                    const double *y, double *x)

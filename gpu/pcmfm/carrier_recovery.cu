@@ -1,7 +1,14 @@
-// Measures every segment's residual for both passes of fine tuning, with a warp for each segment,
-// and keeps the running sums of what it shows.
+// Fine carrier recovery, by the decision-directed method of dsp/pcmfm/carrier_recovery_core.h.
+//
+// A warp takes each segment, and a lane each bit. It decides the bits by MSD, strips their
+// modulation, and measures the residual's phase steps. Prefix sums of those measurements then give
+// the average over any length by one subtraction, so that every segment can be fitted at once.
+//
+// There are two passes, with incidental_fm.cu between them. Unlike the host, both measure every
+// segment.
+#include "gpu/pcmfm/carrier_recovery.cuh"
+
 #include "gpu/pcmfm/measures.cuh"
-#include "gpu/receiver/stages.cuh"
 
 #include "dsp/pcmfm/carrier_recovery_core.h"
 #include "dsp/pcmfm/detector_params_core.h"
@@ -13,6 +20,7 @@ constexpr int WARPS = 4;
 constexpr int REACH = RESIDUAL_LONGEST_WINDOW_BITS / 2;
 constexpr int STRIDE = REACH + SEGMENT_BITS + REACH;
 
+// A warp's shared memory.
 struct workspace {
     struct references references;
     float correlations[2 * PATTERNS * STRIDE]; // zero either side of the segment
@@ -36,15 +44,15 @@ struct stripped {
     }
 };
 
-// Returns the lane's own column.
-__device__ const float *correlate_segment(const struct job &job,
+// Correlates each bit with the 8 patterns, and returns the lane's own column of the results.
+__device__ const float *correlate_segment(const struct sync_design &design,
                                           const struct timed_segment &segment, workspace &space)
 {
     const int lane = lane_index();
     for (int at = lane; at < 2 * PATTERNS * 2 * REACH; at += WARP)
         space.correlations[at / (2 * REACH) * STRIDE + at % REACH +
                            (at / REACH % 2) * (REACH + SEGMENT_BITS)] = 0;
-    tune(job, segment.signal, space.references);
+    build_references(design.waveform, segment.signal, space.references);
     float *column = &space.correlations[REACH + lane];
     msd_correlate(&segment.samples, lane, &space.references, column, STRIDE);
     __syncwarp();
@@ -57,6 +65,8 @@ template <int WINDOW_BITS> __device__ uint32_t decide(const float *column, const
                          msd_soft_bit(column, STRIDE, WINDOW_BITS / 2, &space.references) > 0);
 }
 
+// The residual is the bit's correlation with its decided pattern, turned back by the phase that the
+// carrier and the earlier bits have added.
 __device__ stripped strip_modulation(const struct timed_segment &segment, const float *column,
                                      uint32_t bits)
 {
@@ -70,11 +80,11 @@ __device__ stripped strip_modulation(const struct timed_segment &segment, const 
     const int excess_ones = 2 * __popc(result.bits & ((1U << lane) - 1)) - lane;
     const float cycles = static_cast<float>(lane) * segment.signal.carrier_cycles_per_bit +
                          static_cast<float>(excess_ones) * segment.signal.mod_index / 2;
-    result.z = complex_of(own.re, own.im) * turn_by(-cycles) *
-               (1 / (SAMPLES_PER_BIT * sqrtf(segment.power)));
+    result.z = complex_of(own.re, own.im) * unit_phasor(-cycles) * residual_gain(&segment);
     return result;
 }
 
+// The residual's autocorrelation at several lags, as struct residual defines them.
 __device__ struct residual sum_lags(const stripped &own)
 {
     struct residual residual = {};
@@ -82,23 +92,26 @@ __device__ struct residual sum_lags(const stripped &own)
     const int own_class = own.bit(2) + 2 * own.bit(1) + own.bit(0);
     UNROLLED
     for (int i = 0; i < STEP_CLASSES; i++)
-        residual.steps[i] = across_lanes(i == own_class ? after_two : complex_float{});
+        residual.steps[i] = warp_reduce(i == own_class ? after_two : complex_float{});
 
-    const bool counts = lane_index() >= RESIDUAL_FIRST_BIT + 4 && lane_index() < RESIDUAL_END_BIT;
-    const float weight = counts ? 1.0f / (RESIDUAL_BITS - 4) : 0;
+    const bool counts =
+        lane_index() >= RESIDUAL_FIRST_BIT + MIDDLE_LAG_BITS && lane_index() < RESIDUAL_END_BIT;
+    const float weight = counts ? 1.0f / (RESIDUAL_BITS - MIDDLE_LAG_BITS) : 0;
     const float power = power_of(own.z);
-    residual.after_one_bit = across_lanes(own.step(1) * weight);
-    residual.after_four_bits = across_lanes(own.step(4) * weight);
-    residual.after_twelve_bits = across_lanes(own.step(12).re) / (RESIDUAL_BITS - 12);
-    residual.power = across_lanes((power + from_lane(power, lane_index() - 1)) / 2 * weight);
+    residual.after_one_bit = warp_reduce(own.step(1) * weight);
+    residual.after_four_bits = warp_reduce(own.step(MIDDLE_LAG_BITS) * weight);
+    residual.after_twelve_bits =
+        warp_reduce(own.step(LONG_LAG_BITS).re) / (RESIDUAL_BITS - LONG_LAG_BITS);
+    residual.power = warp_reduce((power + from_lane(power, lane_index() - 1)) / 2 * weight);
     return residual;
 }
 
 // With the decisions of whichever window fits better, which are left in `best`.
-__device__ struct residual measure(const struct job &job, const struct timed_segment &segment,
-                                   workspace &space, stripped &best)
+__device__ struct residual measure(const struct sync_design &design,
+                                   const struct timed_segment &segment, workspace &space,
+                                   stripped &best)
 {
-    const float *column = correlate_segment(job, segment, space);
+    const float *column = correlate_segment(design, segment, space);
     const float ripple = ripple_of(segment.samples, segment.power);
     best = strip_modulation(segment, column, decide<RESIDUAL_LONGEST_WINDOW_BITS>(column, space));
     struct residual residual = sum_lags(best);
@@ -117,7 +130,7 @@ __device__ struct residual measure(const struct job &job, const struct timed_seg
     return residual;
 }
 
-// Only the first lane's is that of the segment's first half.
+// The timing that the transitions show. Only the first lane's result is that of the first half.
 __device__ float bends_in(const struct timed_segment &segment)
 {
     complex_lanes around[BEND_SAMPLES];
@@ -128,101 +141,121 @@ __device__ float bends_in(const struct timed_segment &segment)
     return bends_of(around, segment.power).re;
 }
 
-__global__ void __launch_bounds__(WARPS *WARP) measure_first_pass(THE_JOB)
+__global__ void __launch_bounds__(WARPS *WARP)
+    measure_first_pass(const __grid_constant__ carrier_recovery_stage stage)
 {
     __shared__ workspace spaces[WARPS];
-    const range segments = job.cut->lagging(FIRST_PASS_LAG_SEGMENTS);
+    const range segments = stage.timed.produced->lagging(FIRST_PASS_LAG_SEGMENTS);
     const int64_t index = segments.first + item_index(WARP);
     if (index >= segments.end)
         return;
-    const struct timed_segment &segment = job.timed.ring[index];
+    const struct timed_segment &segment = stage.timed.segments.ring[index];
     stripped own;
-    const struct residual residual = measure(job, segment, spaces[warp_index()], own);
+    const struct residual residual = measure(*stage.design, segment, spaces[warp_index()], own);
 
-    struct segment_steps &steps = job.refining.steps[index];
-    steps.steps[lane_index()] = own.step(1) * timed_segments_trust(&job.timed, index);
+    struct segment_steps &steps = stage.incidental.steps[index];
+    steps.steps[lane_index()] = own.step(1) * timed_segments_trust(&stage.timed.segments, index);
     steps.turns[lane_index()] = static_cast<int8_t>(own.bit(1) + own.bit(0) - 1);
     if (lane_index() > 0)
         return;
     steps.signal = {timed_segment_carrier(&segment), segment.signal.mod_index};
-    job.refining.segment_sums[FIRST_FINE_SUMS][index] = fine_sums_of(&job.timed, index, &residual);
+    stage.segment_sums[FIRST_FINE_SUMS][index] =
+        fine_sums_of(&stage.timed.segments, index, &residual);
 }
 
-// Takes the steadier's swing out of the samples, and whatever phase earlier swings have left.
-__device__ void turn_back(const refining_stage &stage, int64_t index,
-                          struct segment_samples &samples)
+// Takes this segment's incidental FM out of its samples, and the phase that earlier ones have
+// added.
+__device__ void cancel_incidental_fm(const incidental_fm_stage &stage, int64_t index,
+                                     struct segment_samples &samples)
 {
-    const uint32_t turned = stage.turned[index - 1];
+    const uint32_t phase = stage.total_phases[index - 1];
     const bool is_holding = stage.holds[index].is_holding;
-    if (turned == 0 && !is_holding)
+    if (phase == 0 && !is_holding)
         return;
     const int bit = lane_index();
-    const float swing = is_holding ? stage.swings[index].at[bit] : 0;
-    const float before = scan_lanes(swing) - swing;
-    const complex_float start = conjf(turn_by_fraction(turned));
+    const float bit_cycles = is_holding ? stage.fm[index].at[bit] : 0;
+    const float before = warp_scan(bit_cycles) - bit_cycles;
+    const complex_float start = conjf(unit_phasor_fixed(phase));
     for (int i = 0; i < SAMPLES_PER_BIT; i++) {
-        const float within = swing * (static_cast<float>(i) + 0.5f) / SAMPLES_PER_BIT;
-        const complex_float sample =
-            complex_of(samples.re[i][bit], samples.im[i][bit]) * start * turn_by(-before - within);
+        const float within = bit_cycles * (static_cast<float>(i) + 0.5f) / SAMPLES_PER_BIT;
+        const complex_float sample = complex_of(samples.re[i][bit], samples.im[i][bit]) * start *
+                                     unit_phasor(-before - within);
         samples.re[i][bit] = sample.re;
         samples.im[i][bit] = sample.im;
     }
     __syncwarp();
 }
 
-__global__ void __launch_bounds__(WARPS *WARP) measure_last_pass(THE_JOB)
+__global__ void __launch_bounds__(WARPS *WARP)
+    measure_last_pass(const __grid_constant__ carrier_recovery_stage stage)
 {
     __shared__ workspace spaces[WARPS];
-    const range segments = job.cut->lagging(LAST_PASS_LAG_SEGMENTS);
+    const range segments = stage.timed.produced->lagging(LAST_PASS_LAG_SEGMENTS);
     const int64_t index = segments.first + item_index(WARP);
     if (index >= segments.end)
         return;
-    const refining_stage &stage = job.refining;
-    struct timed_segment &segment = job.timed.ring[index];
-    turn_back(stage, index, segment.samples);
+
+    struct timed_segment &segment = stage.timed.segments.ring[index];
+    cancel_incidental_fm(stage.incidental, index, segment.samples);
     stripped own;
-    struct residual residual = measure(job, segment, spaces[warp_index()], own);
+    struct residual residual = measure(*stage.design, segment, spaces[warp_index()], own);
     residual.bends = bends_in(segment);
     residual.bits = own.bits;
     if (lane_index() > 0)
         return;
-    stage.segment_sums[LAST_FINE_SUMS][index] = fine_sums_of(&job.timed, index, &residual);
-    stage.segment_sums[LINK_SUMS][index] = link_sums_of(&job.timed, index, &residual);
+    stage.segment_sums[LAST_FINE_SUMS][index] =
+        fine_sums_of(&stage.timed.segments, index, &residual);
+    stage.segment_sums[LINK_SUMS][index] = link_sums_of(&stage.timed.segments, index, &residual);
 }
 
-// A block for each column of each lap. It adds up the lap from its start, so that the order of the
-// additions does not depend on where the job begins.
+// The running sums restart at fixed intervals. A block scans one column of one such period, always
+// from its start, so that the order of the additions does not depend on where the job begins.
 template <sums_kind FIRST_KIND, int LAG_SEGMENTS>
-__global__ void __launch_bounds__(SCAN_THREADS) add_up_laps(THE_JOB)
+__global__ void __launch_bounds__(SCAN_THREADS)
+    accumulate_sums(const __grid_constant__ carrier_recovery_stage stage)
 {
-    static_assert(SUM_LAP_SEGMENTS == SCAN_THREADS, "a thread takes one cell");
-    const range segments = job.cut->lagging(LAG_SEGMENTS);
-    const int64_t lap_start = (segments.first / SUM_LAP_SEGMENTS + blockIdx.x) * SUM_LAP_SEGMENTS;
-    if (lap_start >= segments.end)
+    static_assert(SUM_LAP_SEGMENTS == SCAN_THREADS, "a thread takes one segment");
+    const range segments = stage.timed.produced->lagging(LAG_SEGMENTS);
+    const int64_t period_start =
+        (segments.first / SUM_LAP_SEGMENTS + blockIdx.x) * SUM_LAP_SEGMENTS;
+    if (period_start >= segments.end)
         return;
-    const int64_t index = lap_start + thread_index();
+    const int64_t index = period_start + thread_index();
     const unsigned kind = FIRST_KIND + blockIdx.y / SUM_COLUMNS;
     const unsigned column = blockIdx.y % SUM_COLUMNS;
     const double total =
-        scan_block(index < segments.end ? job.refining.segment_sums[kind][index].of[column] : 0);
+        block_scan(index < segments.end ? stage.segment_sums[kind][index].of[column] : 0);
     if (index >= segments.first && index < segments.end)
-        job.refining.running[kind].before[index + 1].of[column] = total;
+        stage.running[kind].before[index + 1].of[column] = total;
 }
 
 } // namespace
 
-void queue_first_pass(job_queue &queue)
+void carrier_recovery_stage::advance(const timed_output &from)
 {
-    const int64_t segments = queue.job.most_segments;
-    queue.run(measure_first_pass, segments, WARP, WARPS * WARP);
-    queue.run(add_up_laps<FIRST_FINE_SUMS, FIRST_PASS_LAG_SEGMENTS>, segments + SUM_LAP_SEGMENTS, 1,
-              SCAN_THREADS, SUM_COLUMNS);
+    incidental.timed = timed = from;
 }
 
-void queue_last_pass(job_queue &queue)
+void carrier_recovery_stage::lay_out(arena &arena)
 {
-    const int64_t segments = queue.job.most_segments;
-    queue.run(measure_last_pass, segments, WARP, WARPS * WARP);
-    queue.run(add_up_laps<LAST_FINE_SUMS, LAST_PASS_LAG_SEGMENTS>, segments + SUM_LAP_SEGMENTS, 1,
-              SCAN_THREADS, (SUMS_KINDS - LAST_FINE_SUMS) * SUM_COLUMNS);
+    const int64_t kept = timed.capacity() + SUM_LAP_SEGMENTS + HISTORY_SEGMENTS;
+    for (int kind = 0; kind < SUMS_KINDS; kind++) {
+        arena.take(segment_sums[kind], kept);
+        arena.take(running[kind].before, kept);
+    }
+    incidental.first_pass = running[FIRST_FINE_SUMS];
+    incidental.lay_out(arena);
+}
+
+void carrier_recovery_stage::queue(stream_queue &queue) const
+{
+    const int64_t blocks = blocks_for(timed.most_segments, WARPS);
+    const int64_t periods = blocks_for(timed.most_segments, SUM_LAP_SEGMENTS) + 1;
+    queue.run(measure_first_pass, blocks, WARPS * WARP, *this);
+    queue.run(accumulate_sums<FIRST_FINE_SUMS, FIRST_PASS_LAG_SEGMENTS>, dim3(periods, SUM_COLUMNS),
+              SCAN_THREADS, *this);
+    incidental.queue(queue);
+    queue.run(measure_last_pass, blocks, WARPS * WARP, *this);
+    queue.run(accumulate_sums<LAST_FINE_SUMS, LAST_PASS_LAG_SEGMENTS>,
+              dim3(periods, (SUMS_KINDS - LAST_FINE_SUMS) * SUM_COLUMNS), SCAN_THREADS, *this);
 }

@@ -1,4 +1,10 @@
-// Retunes the segments after the first pass, and finds any swing of the carrier that is left.
+// Measures incidental FM, by the method of dsp/pcmfm/incidental_fm_core.h. The last pass of carrier
+// recovery then cancels it.
+//
+// Two things run along the stream. The decision to cancel forgets, so it runs in chunks. The phase
+// that has been cancelled so far never forgets, so it is kept as an integer, and is a prefix sum.
+#include "gpu/pcmfm/incidental_fm.cuh"
+
 #include "gpu/base/chunks.cuh"
 #include "gpu/base/prefix_sum.cuh"
 
@@ -8,73 +14,64 @@ namespace
 {
 
 constexpr int WARPS = 4;
-
-__device__ range steadied_segments(const struct job &job)
-{
-    return job.cut->lagging(LAST_PASS_LAG_SEGMENTS);
-}
+// The warm-up is eight times the memory of the decision to cancel.
+constexpr int64_t CHUNK_SEGMENTS = 256 / WARM_UP_CHUNKS;
 
 // A thread for each segment.
-__global__ void __launch_bounds__(WARP) retune(THE_JOB)
+__global__ void __launch_bounds__(WARP)
+    apply_first_pass(const __grid_constant__ incidental_fm_stage stage)
 {
-    const int64_t index = steadied_segments(job).first + item_index(1);
-    if (index >= steadied_segments(job).end)
+    const int64_t index = stage.items().first + item_index(1);
+    if (index >= stage.items().end)
         return;
-    const refining_stage &stage = job.refining;
-    struct timed_segment &segment = job.timed.ring[index];
-    segment.signal = fine_fit_of(&stage.running[FIRST_FINE_SUMS], &job.timed, index).signal;
-    stage.likenesses[index] = swing_likeness(&stage.steps[index], &segment);
+
+    struct timed_segment &segment = stage.timed.segments.ring[index];
+    segment.signal = fine_fit_of(&stage.first_pass, &stage.timed.segments, index).signal;
+    stage.autocorrelations[index] = swing_likeness(&stage.steps[index], &segment);
 }
 
-struct hold_rule {
+struct hold_recurrence : incidental_fm_stage {
     struct input {
-        struct likeness likeness;
+        struct likeness autocorrelation;
         float carrier_bit_rates;
-        bool begins_stretch;
+        bool begins_interval;
     };
     using state = swing_hold;
     using output = state;
-    static constexpr int64_t LEG_ITEMS = SWING_LEG_SEGMENTS;
+    static constexpr int64_t CHUNK_ITEMS = CHUNK_SEGMENTS;
 
-    __device__ static range items(const struct job &job)
+    __device__ input fetch(int64_t index) const
     {
-        return steadied_segments(job);
-    }
-
-    __device__ static device_ring<state> legs(const struct job &job)
-    {
-        return job.refining.legs;
-    }
-
-    __device__ static input fetch(const struct job &job, int64_t index)
-    {
-        const struct timed_segment &segment = job.timed.ring[index];
-        return {job.refining.likenesses[index], timed_segment_carrier(&segment),
+        const struct timed_segment &segment = timed.segments.ring[index];
+        return {autocorrelations[index], timed_segment_carrier(&segment),
                 segment.stretch_start == index};
     }
 
-    __device__ static output step(const struct job &, state &hold, input segment)
+    __device__ output step(state &hold, input segment) const
     {
-        swing_follow(&hold, &segment.likeness, segment.carrier_bit_rates, segment.begins_stretch);
+        swing_follow(&hold, &segment.autocorrelation, segment.carrier_bit_rates,
+                     segment.begins_interval);
         return hold;
     }
 
-    __device__ static void publish(const struct job &job, int64_t index, const state &hold)
+    __device__ void publish(int64_t index, const state &hold) const
     {
-        job.refining.holds[index] = hold;
+        holds[index] = hold;
     }
 };
 
-// A warp for each segment.
-__global__ void __launch_bounds__(WARPS *WARP) measure_swings(THE_JOB)
+// A warp for each segment. A lane smooths the phase steps around its bit, for which the warp first
+// gathers those of the segments either side.
+__global__ void __launch_bounds__(WARPS *WARP)
+    measure_incidental_fm(const __grid_constant__ incidental_fm_stage stage)
 {
     __shared__ complex_float all_steps[WARPS][3 * SEGMENT_BITS];
-    const int64_t index = steadied_segments(job).first + item_index(WARP);
-    const refining_stage &stage = job.refining;
-    if (index >= steadied_segments(job).end || !stage.holds[index].is_holding)
+    const int64_t index = stage.items().first + item_index(WARP);
+
+    if (index >= stage.items().end || !stage.holds[index].is_holding)
         return;
     const struct swing_hold hold = stage.holds[index];
-    struct timed_segment &segment = job.timed.ring[index];
+    struct timed_segment &segment = stage.timed.segments.ring[index];
     complex_float *own = &all_steps[warp_index()][SEGMENT_BITS + lane_index()];
     for (int64_t away = -1; away <= 1; away++) {
         const struct segment_steps &kept = stage.steps[index + away];
@@ -83,40 +80,47 @@ __global__ void __launch_bounds__(WARPS *WARP) measure_swings(THE_JOB)
         own[away * SEGMENT_BITS] = swing_step(&kept, &corrections, lane_index());
     }
     __syncwarp();
-    const float swing = stage.swings[index].at[lane_index()] = swing_at(&hold, own);
-    const float cycles = across_lanes(swing);
+    const float bit_cycles = stage.fm[index].at[lane_index()] = swing_at(&hold, own);
+    const float cycles = warp_reduce(bit_cycles);
     if (lane_index() > 0)
         return;
-    stage.swung[index] = static_cast<uint32_t>(llrintf(cycles * 0x1p32f));
+    stage.segment_phases[index] = static_cast<uint32_t>(llrintf(cycles * 0x1p32f));
     swing_hold_tuning(&hold, &segment);
 }
 
-struct turned_rule {
+struct phase_scan : incidental_fm_stage {
     using join = add;
 
-    __device__ static range items(const struct job &job)
+    __device__ int64_t value(int64_t index) const
     {
-        return steadied_segments(job);
+        return holds[index].is_holding ? segment_phases[index] : 0;
     }
 
-    __device__ static int64_t value(const struct job &job, int64_t index)
+    __device__ uint32_t &result(int64_t index) const
     {
-        return job.refining.holds[index].is_holding ? job.refining.swung[index] : 0;
-    }
-
-    __device__ static uint32_t &result(const struct job &job, int64_t index)
-    {
-        return job.refining.turned[index];
+        return total_phases[index];
     }
 };
 
 } // namespace
 
-void queue_steadier(job_queue &queue)
+void incidental_fm_stage::lay_out(arena &arena)
 {
-    const int64_t segments = queue.job.most_segments;
-    queue.run(retune, segments, 1, WARP);
-    queue_relay<hold_rule>(queue, segments);
-    queue.run(measure_swings, segments, WARP, WARPS * WARP);
-    queue_scan<turned_rule>(queue, segments);
+    const int64_t kept = timed.capacity() + HISTORY_SEGMENTS;
+    arena.take(steps, kept);
+    arena.take(autocorrelations, kept);
+    arena.take(chunk_states, chunks_for(kept, CHUNK_SEGMENTS));
+    arena.take(holds, kept);
+    arena.take(fm, kept);
+    arena.take(segment_phases, kept);
+    arena.take(total_phases, kept);
+    tile_totals = arena.take<int64_t>(blocks_for(kept, SCAN_THREADS));
+}
+
+void incidental_fm_stage::queue(stream_queue &queue) const
+{
+    queue.run(apply_first_pass, blocks_for(timed.most_segments, WARP), WARP, *this);
+    queue_chunks(queue, hold_recurrence{*this}, timed.most_segments);
+    queue.run(measure_incidental_fm, blocks_for(timed.most_segments, WARPS), WARPS * WARP, *this);
+    queue_prefix_sum(queue, phase_scan{*this}, timed.most_segments);
 }

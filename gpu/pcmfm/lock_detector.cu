@@ -1,20 +1,21 @@
-// Judges lock, plans each segment's detection, and lays out the detector's block.
-#include "gpu/base/reduction.cuh"
-#include "gpu/receiver/stages.cuh"
+// Runs the lock detector of dsp/pcmfm/lock_detector_core.h.
+//
+// It has hysteresis, so each segment's state depends on the last. But lock seldom comes or goes,
+// which allows speculation: all segments are first judged at once as if nothing had changed since
+// the last job, and only those after a change are judged again.
+#include "gpu/pcmfm/lock_detector.cuh"
 
-#include "dsp/pcmfm/carrier_recovery_core.h"
-#include "dsp/pcmfm/detector_params_core.h"
+#include "gpu/base/reduction.cuh"
 
 namespace
 {
 
 constexpr int JUDGING_THREADS = 256;
-constexpr int GUESSING_THREADS = 64;
-constexpr int FINISHING_WARPS = 8;
+constexpr int SPECULATING_THREADS = 64;
 
-__device__ range judged_segments(const struct job &job)
+__device__ range judged_segments(const lock_detector_stage &stage)
 {
-    return job.cut->lagging(FINISH_LAG_SEGMENTS);
+    return stage.timed.produced->lagging(LOCK_LAG_SEGMENTS);
 }
 
 __device__ bool are_alike(struct lock_state a, struct lock_state b)
@@ -22,29 +23,33 @@ __device__ bool are_alike(struct lock_state a, struct lock_state b)
     return a.locked == b.locked && a.first_segment == b.first_segment;
 }
 
-__device__ struct lock_state judge(const struct job &job, struct lock_state before, int64_t index)
+__device__ struct lock_state judge(const lock_detector_stage &stage, struct lock_state before,
+                                   int64_t index)
 {
-    return lock_follow(before, &job.refining.running[LINK_SUMS], &job.timed, index);
+    return lock_follow(before, &stage.link_sums, &stage.timed.segments, index);
 }
 
-// Lock seldom comes or goes. So every segment is first judged on the guess that nothing has changed
-// since the last job.
-__global__ void __launch_bounds__(GUESSING_THREADS) guess_locks(THE_JOB)
+// A thread for each segment.
+__global__ void __launch_bounds__(SPECULATING_THREADS)
+    speculate_locks(const __grid_constant__ lock_detector_stage stage)
 {
-    const range segments = judged_segments(job);
+    const range segments = judged_segments(stage);
     const int64_t index = segments.first + item_index(1);
     if (index < segments.end)
-        job.refining.locks[index] = judge(job, job.refining.locks[segments.first - 1], index);
+        stage.locks[index] = judge(stage, stage.locks[segments.first - 1], index);
 }
 
-// One block goes through the guesses. From where one is wrong it judges again, each time as far as
-// the next change.
-__global__ void __launch_bounds__(JUDGING_THREADS) settle_locks(THE_JOB)
+// One block finds the first change of state. From there it judges a segment for each thread, keeps
+// those up to the next change, and repeats.
+__global__ void __launch_bounds__(JUDGING_THREADS)
+    correct_locks(const __grid_constant__ lock_detector_stage stage)
 {
-    const range segments = judged_segments(job);
-    const device_ring<struct lock_state> locks = job.refining.locks;
+    const range segments = judged_segments(stage);
+    const device_ring<struct lock_state> locks = stage.locks;
     struct lock_state state = locks[segments.first - 1];
-    const auto first_of = [&](int64_t own) { return across_block<JUDGING_THREADS>(own, lesser{}); };
+    const auto first_of = [&](int64_t own) {
+        return block_reduce<JUDGING_THREADS>(own, minimum{});
+    };
     int64_t change = segments.end;
     for (int64_t index = segments.end - 1 - thread_index(); index >= segments.first;
          index -= JUDGING_THREADS)
@@ -52,8 +57,8 @@ __global__ void __launch_bounds__(JUDGING_THREADS) settle_locks(THE_JOB)
 
     for (int64_t first = first_of(change); first < segments.end;) {
         const int64_t index = first + thread_index();
-        const int64_t last = lesser{}(first + JUDGING_THREADS, segments.end) - 1;
-        const struct lock_state own = index <= last ? judge(job, state, index) : state;
+        const int64_t last = minimum{}(first + JUDGING_THREADS, segments.end) - 1;
+        const struct lock_state own = index <= last ? judge(stage, state, index) : state;
         change = first_of(are_alike(own, state) ? last : index);
         if (index <= change)
             locks[index] = own;
@@ -63,71 +68,22 @@ __global__ void __launch_bounds__(JUDGING_THREADS) settle_locks(THE_JOB)
     }
 }
 
-__device__ struct segment_report report_on(const struct job &job, int64_t index)
-{
-    const refining_stage &stage = job.refining;
-    const struct timed_segment &segment = job.timed.ring[index];
-    const struct signal_params signal =
-        fine_fit_of(&stage.running[LAST_FINE_SUMS], &job.timed, index).signal;
-    const struct plan_choice choice =
-        plan_choose(&stage.running[LINK_SUMS], &job.timed, index, job.design->detection,
-                    sync_design_noise_width(job.design));
-    struct segment_report report = {segment.first_sample,
-                                    segment.clock_error,
-                                    segment.power,
-                                    segment.afc_offset_bit_rates,
-                                    {signal, choice.window_bits, choice.memory_bits}};
-    const struct lock_state lock = stage.locks[index];
-    report.verdict.signal_present =
-        lock_hears_signal(lock, &stage.running[LINK_SUMS], &job.timed, index);
-    if (lock.locked)
-        report.verdict =
-            lock_verdict_of(lock_shares_of(lock, &stage.running[LINK_SUMS], &job.timed, index,
-                                           lock_noise_share(&job.design->noise, signal)),
-                            &job.timed, index);
-    return report;
-}
-
-// A block takes a warp's worth of places in the detector's block. Its first warp plans them, while
-// the others copy their samples. The place before the stream's start gets silence from the ring.
-__global__ void __launch_bounds__(FINISHING_WARPS *WARP) finish_segments(THE_JOB)
-{
-    const range decided = job.cut->lagging(DETECT_LAG_SEGMENTS);
-    const int64_t first_place = static_cast<int64_t>(blockIdx.x) * WARP;
-    const int64_t places = decided.count() > 0 ? decided.count() + DETECTOR_CONTEXT_SEGMENTS : 0;
-    if (warp_index() > 0) {
-        for (int64_t place = first_place + warp_index() - 1;
-             place < first_place + WARP && place < places; place += FINISHING_WARPS - 1) {
-            const auto *from = reinterpret_cast<const float2 *>(
-                &job.timed.ring[decided.first - 1 + place].samples);
-            auto *to = reinterpret_cast<float2 *>(&job.block.samples[place]);
-            for (int at = lane_index(); at < SEGMENT_SAMPLES; at += WARP)
-                to[at] = from[at];
-        }
-        return;
-    }
-    const int64_t place = first_place + lane_index();
-    const int64_t index = decided.first - 1 + place;
-    if (place == 0)
-        job.result->segments = decided.count();
-    if (place >= job.most_segments + DETECTOR_CONTEXT_SEGMENTS)
-        return;
-    struct segment_report report = {};
-    report.params = {{}, 1, 1}; // the least work
-    if (place < places && index >= 0)
-        report = report_on(job, index);
-    job.block.params[place] = report.params;
-    if (index >= decided.first && index < decided.end)
-        job.reports[place - 1] = report;
-}
-
 } // namespace
 
-void queue_verdicts(job_queue &queue)
+void lock_detector_stage::advance(const carrier_recovery_stage &from)
 {
-    const int64_t segments = queue.job.most_segments;
-    queue.run(guess_locks, segments, 1, GUESSING_THREADS);
-    queue.run(settle_locks, 1, JUDGING_THREADS, JUDGING_THREADS);
-    queue.run(finish_segments, segments + DETECTOR_CONTEXT_SEGMENTS, FINISHING_WARPS,
-              FINISHING_WARPS * WARP);
+    timed = from.timed;
+    link_sums = from.running[LINK_SUMS];
+}
+
+void lock_detector_stage::lay_out(arena &arena)
+{
+    arena.take(locks, timed.capacity() + HISTORY_SEGMENTS);
+}
+
+void lock_detector_stage::queue(stream_queue &queue) const
+{
+    queue.run(speculate_locks, blocks_for(timed.most_segments, SPECULATING_THREADS),
+              SPECULATING_THREADS, *this);
+    queue.run(correct_locks, 1, JUDGING_THREADS, *this);
 }

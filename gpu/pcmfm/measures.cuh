@@ -1,15 +1,16 @@
-// Measurements of a segment by a warp, with a lane for each bit.
+// The measurements that the synchroniser's stages share. A warp measures a segment, with a lane for
+// each bit. dsp/pcmfm/kernels.h defines them, and has the CPU's SIMD versions.
 #pragma once
 
 #include "gpu/base/reduction.cuh"
-#include "gpu/receiver/job.cuh"
+#include "gpu/pcmfm/history.cuh"
 
 #include "dsp/pcmfm/measures_core.h"
 #include "dsp/pcmfm/msd_core.h"
 
 // COUNT consecutive samples of the history, from so many after a bit's first.
 template <int COUNT>
-__device__ void read_history(const struct job &job, int64_t bit, int first_sample,
+__device__ void read_history(const filtered_history &history, int64_t bit, int first_sample,
                              complex_lanes samples[COUNT])
 {
     constexpr int BACK_BITS = 2 * SEGMENT_BITS; // keeps the division from meeting a negative number
@@ -18,21 +19,22 @@ __device__ void read_history(const struct job &job, int64_t bit, int first_sampl
     uint32_t column = static_cast<uint32_t>(bit) - BACK_BITS + ahead / SAMPLES_PER_BIT;
     UNROLLED
     for (int i = 0; i < COUNT; i++) {
-        const complex_float sample = job.history.at(row, column);
+        const complex_float sample = history.at(row, column);
         samples[i] = {sample.re, sample.im};
         column += ++row == SAMPLES_PER_BIT;
         row = row == SAMPLES_PER_BIT ? 0 : row;
     }
 }
 
-// Fills the lane's bit of a segment with a bit of the history, read `delay_samples` late.
-__device__ inline void interpolate_bit(const struct job &job, int64_t bit, float delay_samples,
-                                       struct segment_samples &segment)
+// Fills the lane's bit of a segment with a bit of the history, read `delay_samples` late by cubic
+// interpolation.
+__device__ inline void interpolate_bit(const filtered_history &history, int64_t bit,
+                                       float delay_samples, struct segment_samples &segment)
 {
     const float whole = floorf(delay_samples);
     complex_lanes points[CUBIC_ROWS];
     float weights[CUBIC_POINTS];
-    read_history<CUBIC_ROWS>(job, bit, static_cast<int>(whole) - 1, points);
+    read_history<CUBIC_ROWS>(history, bit, static_cast<int>(whole) - 1, points);
     cubic_weights(delay_samples - whole, weights);
     UNROLLED
     for (int i = 0; i < SAMPLES_PER_BIT; i++) {
@@ -45,10 +47,10 @@ __device__ inline void interpolate_bit(const struct job &job, int64_t bit, float
     }
 }
 
-__device__ inline void read_segment(const struct job &job, int64_t segment, float delay_samples,
-                                    struct segment_samples &samples)
+__device__ inline void read_segment(const filtered_history &history, int64_t segment,
+                                    float delay_samples, struct segment_samples &samples)
 {
-    interpolate_bit(job, segment * SEGMENT_BITS + lane_index(), delay_samples, samples);
+    interpolate_bit(history, segment * SEGMENT_BITS + lane_index(), delay_samples, samples);
 }
 
 __device__ inline float mean_power(const struct segment_samples &segment)
@@ -57,48 +59,51 @@ __device__ inline float mean_power(const struct segment_samples &segment)
     UNROLLED
     for (int i = 0; i < SAMPLES_PER_BIT; i++)
         sum += lanes_power(msd_sample(&segment, i, lane_index()));
-    return across_lanes(sum) / SEGMENT_SAMPLES;
+    return warp_reduce(sum) / SEGMENT_SAMPLES;
 }
 
 __device__ inline float ripple_of(const struct segment_samples &segment, float power)
 {
-    return across_lanes(ripple_of_bit(&segment, lane_index(), 1 / power)) / SEGMENT_SAMPLES;
+    return warp_reduce(ripple_of_bit(&segment, lane_index(), 1 / power)) / SEGMENT_SAMPLES;
 }
 
-// As kernels.h defines it.
-__device__ inline complex_float autocorrelation_of(const struct job &job, int64_t segment)
+// At a lag of one bit.
+__device__ inline complex_float autocorrelation_of(const filtered_history &history, int64_t segment)
 {
     const auto column = static_cast<uint32_t>(segment * SEGMENT_BITS + lane_index());
     complex_float sum = {};
     UNROLLED
     for (int i = 0; i < SAMPLES_PER_BIT; i++)
-        sum += job.history.at(i, column + 1) * conjf(job.history.at(i, column));
-    return across_lanes(sum) * (1.0f / SEGMENT_SAMPLES);
+        sum += history.at(i, column + 1) * conjf(history.at(i, column));
+    return warp_reduce(sum) * (1.0f / SEGMENT_SAMPLES);
 }
 
-// The mean over the lane's half of the segment.
+// The timing that the frequency transitions show, as a mean over the lane's half of the segment.
 __device__ inline complex_float bends_of(const complex_lanes samples[BEND_SAMPLES], float power)
 {
     const complex_lanes own = bends_of_bit(samples, 1 / power);
-    return across_lanes(complex_of(own.re, own.im), HALF_SEGMENT_BITS) * (2.0f / SEGMENT_SAMPLES);
+    return warp_reduce(complex_of(own.re, own.im), HALF_SEGMENT_BITS) * (2.0f / SEGMENT_SAMPLES);
 }
 
-__device__ inline void tune(const struct job &job, struct signal_params signal,
-                            struct references &references)
+// The reference waveforms for one carrier and modulation index. The lanes share out the phasors.
+__device__ inline void build_references(const struct reference_phases &waveform,
+                                        struct signal_params signal, struct references &references)
 {
-    const struct reference_phases &waveform = job.design->waveform;
+
     for (int at = lane_index(); at < USED_PHASORS; at += WARP) {
         const complex_float turn =
-            turn_by(waveform.cycles_per_carrier[at] * signal.carrier_cycles_per_bit +
-                    waveform.cycles_per_index[at] * signal.mod_index);
+            unit_phasor(waveform.cycles_per_carrier[at] * signal.carrier_cycles_per_bit +
+                        waveform.cycles_per_index[at] * signal.mod_index);
         references.re[at] = turn.re;
         references.im[at] = turn.im;
     }
     __syncwarp();
 }
 
-// What MSD-3 needs for one bit. It serves every tuning that differs only in its turns.
-struct three_bits {
+// MSD with a window of 3 bits, for the lane's bit. The correlations stay in registers, and the
+// neighbours' come by shuffles. They serve all signal parameters that differ only in the phase
+// turned from bit to bit.
+struct msd3_bit {
     complex_float own[PATTERNS];
     // The neighbours', averaged over the bit beyond; 0 past the segment's ends.
     complex_float earlier[PATTERNS / 2], later[PATTERNS / 2];
@@ -138,7 +143,7 @@ struct three_bits {
         }
     }
 
-    // The bit's part in its half's fit, as kernels.h defines that.
+    // The bit's share of the segment's fit: the magnitude of its best correlation.
     __device__ float fit(const struct references &references) const
     {
         float best[2];

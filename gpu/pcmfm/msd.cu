@@ -1,9 +1,23 @@
-// A thread for each bit, and a warp for each strip of segments, which it walks without waiting for
-// any other warp. It correlates a window's reach ahead of the segment that it decides, and carries
-// the overlap on to the next, so within a strip no bit is correlated twice.
-#include "gpu/base/launch.cuh"
+// Multi-symbol detection (MSD) on a GPU.
+//
+// MSD correlates a window of N bits with all 2^N waveforms that it could be. The soft bit is the
+// best magnitude with the middle bit 1, less the best with it 0. Li, Shan and Gao ("Research on
+// Parallel MSD Algorithm Based on GPU", 2016) do that directly, as gpu/bench/baseline_kernel.cuh
+// does. This kernel gets the same numbers by the factoring in dsp/pcmfm/msd_core.h: each bit is
+// correlated once with 8 short patterns, and every window's sums are built from those.
+//
+// A thread decides one bit, a warp one segment of 32, and each warp walks along a strip of 8
+// segments without waiting for any other. For each segment the warp takes three steps:
+//
+// 1. It builds the next segment's reference waveforms, from its carrier and modulation index.
+// 2. Each thread correlates one bit with the 8 patterns, into shared memory. These bits lie N / 2
+//    ahead of those being decided, and the overlap is carried on, so none is correlated twice.
+// 3. Each thread searches the 2^N candidates of the window around its bit, in registers and in half
+//    precision. That search is in msd_window.cuh.
+//
+// A window's *reach* is the N / 2 bits on either side of its middle.
+#include "gpu/pcmfm/detectors.cuh"
 #include "gpu/pcmfm/msd_window.cuh"
-#include "gpu/pcmfm/tile.cuh"
 
 namespace
 {
@@ -13,7 +27,8 @@ constexpr int THREADS = WARPS * SEGMENT_BITS;
 // A strip correlates one segment more than it decides. Longer ones lose what that saves at the end
 // of the launch, when the last warps run alone.
 constexpr int STRIP_SEGMENTS = 8;
-// By the longest reach: as many as leave a thread the registers for its trees, 72, 128 or 168.
+// Indexed by the longest reach: as many blocks as leave a thread the 72, 128 or 168 registers that
+// its search needs.
 constexpr int BLOCKS_PER_SM[1 + MSD_MAX_REACH] = {7, 7, 7, 7, 4, 3};
 
 // A warp's shared memory.
@@ -32,11 +47,12 @@ __device__ struct complex_lanes quick_phasor(float cycles)
 #endif
 }
 
-// A thread's share of msd_tune: two phasors, since there are more of them than threads in a warp.
-class Tuner
+// Step 1: a thread's share of msd_tune. It makes two phasors, since there are more than 32 of them.
+class reference_builder
 {
   public:
-    __device__ Tuner(const struct reference_phases *waveform, int lane) : first_(SHARE * lane)
+    __device__ reference_builder(const struct reference_phases *waveform, int lane)
+        : first_(SHARE * lane)
     {
         UNROLLED
         for (int i = 0; i < SHARE; i++) {
@@ -46,7 +62,7 @@ class Tuner
         }
     }
 
-    __device__ void tune(struct signal_params signal, padded_references &references) const
+    __device__ void build(struct signal_params signal, padded_references &references) const
     {
         if (first_ >= USED_PHASORS)
             return;
@@ -67,10 +83,10 @@ class Tuner
     float cycles_per_index_[SHARE];
 };
 
-// Moves the bits on by a segment, so that they are those around `segment`.
+// Step 2: moves the correlated bits on by a segment, so that they are those around `segment`.
 template <int REACH>
-__device__ void advance(strip<REACH> &shared, const struct segment_samples *samples, int segment,
-                        int lane)
+__device__ void correlate_next_bits(strip<REACH> &shared, const struct segment_samples *samples,
+                                    int segment, int lane)
 {
     const int from = segment + (REACH + lane) / SEGMENT_BITS;
     float parts[2 * PATTERNS];
@@ -87,15 +103,16 @@ __device__ void advance(strip<REACH> &shared, const struct segment_samples *samp
     store_bit(shared.bits, at, parts);
 }
 
-// A whole warp takes the same branch.
+// Step 3. The search is unrolled for each reach, and this picks the segment's. A whole warp takes
+// the same branch.
 template <int REACH, int BITS>
-__device__ float margin_at(int reach, const correlated_bits<BITS> &bits, int middle,
-                           const struct references &references)
+__device__ float soft_bit_at(int reach, const correlated_bits<BITS> &bits, int middle,
+                             const struct references &references)
 {
     if constexpr (REACH > 0)
         if (reach < REACH)
-            return margin_at<REACH - 1>(reach, bits, middle, references);
-    return window_margin<REACH>(
+            return soft_bit_at<REACH - 1>(reach, bits, middle, references);
+    return window_soft_bit<REACH>(
         bits, middle,
         {pair_of(references.re[TURN_PHASORS], references.re[TURN_PHASORS + 1]),
          pair_of(references.im[TURN_PHASORS], references.im[TURN_PHASORS + 1])});
@@ -118,20 +135,21 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM[LONGEST_REACH])
     if (segments_for_trellis(block, segments) == segments)
         return;
 
-    // Segment 0 is the context before the strip. Plans are read a segment early, to hide the wait.
-    const Tuner tuner(waveform, lane);
-    tuner.tune(block.params[0].signal, shared.references[0]);
-    struct signal_params next_tuning = block.params[1].signal;
+    // Segment 0 is the context before the strip. Parameters are read a segment early, to hide the
+    // wait.
+    const reference_builder builder(waveform, lane);
+    builder.build(block.params[0].signal, shared.references[0]);
+    struct signal_params next_signal = block.params[1].signal;
     ROLLED
     for (int segment = 0; segment <= segments; segment++) {
         const int window_bits = block.params[segment].window_bits;
-        tuner.tune(next_tuning, shared.references[(segment + 1) & 1]);
-        next_tuning = block.params[min(segment + 2, segments + 1)].signal;
+        builder.build(next_signal, shared.references[(segment + 1) & 1]);
+        next_signal = block.params[min(segment + 2, segments + 1)].signal;
         __syncwarp();
-        advance(shared, block.samples, segment, lane);
+        correlate_next_bits(shared, block.samples, segment, lane);
         __syncwarp();
         if (segment > 0 && window_bits != WINDOW_OF_TRELLIS)
-            block.soft[(segment - 1) * SEGMENT_BITS + lane] = margin_at<LONGEST_REACH>(
+            block.soft[(segment - 1) * SEGMENT_BITS + lane] = soft_bit_at<LONGEST_REACH>(
                 window_bits / 2, shared.bits, LONGEST_REACH + lane, shared.references[segment & 1]);
         __syncwarp();
     }
@@ -139,14 +157,14 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM[LONGEST_REACH])
 
 } // namespace
 
-cudaError_t msd_kernel_launch(int longest_window_bits, const struct reference_phases *waveform,
-                              struct detector_slot block, size_t segments, cudaStream_t stream)
+void queue_msd(stream_queue &queue, int longest_window_bits,
+               const struct reference_phases *waveform, struct detector_slot block,
+               int64_t segments)
 {
     constexpr decltype(&decide_by_msd<0>) by_reach[1 + MSD_MAX_REACH] = {
         decide_by_msd<0>, decide_by_msd<1>, decide_by_msd<2>,
         decide_by_msd<3>, decide_by_msd<4>, decide_by_msd<5>};
-    constexpr size_t BLOCK_SEGMENTS = size_t{WARPS} * STRIP_SEGMENTS;
-    const unsigned blocks = (segments + BLOCK_SEGMENTS - 1) / BLOCK_SEGMENTS;
-    return launch_kernel(by_reach[longest_window_bits / 2], blocks, THREADS, stream, waveform,
-                         block, static_cast<int>(segments));
+    queue.run(by_reach[longest_window_bits / 2],
+              blocks_for(segments, int64_t{WARPS} * STRIP_SEGMENTS), THREADS, waveform, block,
+              static_cast<int>(segments));
 }

@@ -1,11 +1,13 @@
-// The trees and the join of dsp/pcmfm/msd_core.h, in pairs of half-precision numbers.
+// One thread's search of one MSD window: the method of dsp/pcmfm/msd_core.h, in pairs of
+// half-precision numbers. The sums over the bits before and after the middle each grow as a binary
+// tree. Every pair of a sum before (a head) and one after (a tail) is then one candidate.
 //
 // The low half of each pair follows a path of bits, and the high half its complement. So only the
 // paths whose middle bit is 0 are walked, and those whose middle bit is 1 come with them.
 //
-// A half has little range. Each bit's correlations are therefore kept over a size of their own, and
-// a window weighs its bits by their sizes over the largest. Any level then rounds alike, even
-// straight after a step.
+// A half has little range. Each bit's correlations are therefore divided by their own mean size,
+// and a window weighs its bits by their sizes over the largest. Any signal level then rounds alike,
+// even straight after a step.
 #pragma once
 
 #include "dsp/pcmfm/msd_core.h"
@@ -99,7 +101,7 @@ struct window_bit {
     }
 };
 
-// As in msd_carry_inwards, given the turn across a 0.
+// The phasor that refers a path's sum to the next bit inwards, as in msd_carry_inwards.
 KERNEL_INLINE complex_pair turn_inwards(enum msd_side side, int path, complex_pair turn)
 {
     if (side == MSD_LATER)
@@ -174,7 +176,7 @@ KERNEL_INLINE half_pair best_powers(const window_bit *middle, complex_pair turn)
     return best;
 }
 
-// As msd_lone_power.
+// As msd_lone_power: a window of one bit, averaged over its unknown neighbours.
 KERNEL_INLINE half_pair lone_powers(window_bit bit)
 {
     bit.weight = pair_of(0.25f, 0.25f);
@@ -186,9 +188,11 @@ KERNEL_INLINE half_pair lone_powers(window_bit bit)
     return pair_dot(mean, mean, pair_of(0, 0));
 }
 
-// The margin of bit `middle`. `turn` is across a 0 in its low half, and so a 1 in its high.
+// The soft value of bit `middle`. `turn` is the phasor by which a bit turns the carrier: a 0 in its
+// low half, and a 1 in its high.
 template <int REACH, int BITS>
-KERNEL_INLINE float window_margin(const correlated_bits<BITS> &bits, int middle, complex_pair turn)
+KERNEL_INLINE float window_soft_bit(const correlated_bits<BITS> &bits, int middle,
+                                    complex_pair turn)
 {
     float largest = 0;
     UNROLLED

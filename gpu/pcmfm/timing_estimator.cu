@@ -1,31 +1,31 @@
-// Measures every tick, with a warp for each segment and half of it for each tick.
+// Feedforward timing estimates, by the method of dsp/pcmfm/timing_estimator_core.h: the first
+// harmonic of the 3-bit MSD's fit, over a few trial delays.
+//
+// No estimate depends on another. A warp takes each segment, and each half of the warp makes one.
+#include "gpu/pcmfm/timing_estimator.cuh"
+
 #include "gpu/pcmfm/measures.cuh"
-#include "gpu/receiver/stages.cuh"
 
 namespace
 {
 
 constexpr int WARPS = 4;
 
-__device__ range measured_segments(const struct job &job)
-{
-    return job.search.decided.times(SEARCH_GROUP_SEGMENTS);
-}
-
-__global__ void __launch_bounds__(WARPS *WARP) measure_ticks(THE_JOB)
+__global__ void __launch_bounds__(WARPS *WARP)
+    estimate_timing(const __grid_constant__ timing_estimator_stage stage)
 {
     __shared__ struct segment_samples all_samples[WARPS];
     __shared__ struct references all_references[WARPS];
-    const int64_t segment = measured_segments(job).first + item_index(WARP);
-    if (segment >= measured_segments(job).end)
+    const int64_t segment = stage.segments.first + item_index(WARP);
+    if (segment >= stage.segments.end)
         return;
     struct segment_samples &samples = all_samples[warp_index()];
     struct references &references = all_references[warp_index()];
-    const struct nominal_segment &nominal = job.nominal.ring[segment];
+    const struct nominal_segment &nominal = stage.history.nominal.ring[segment];
     const float mod_index = nominal.signal.mod_index;
-    const float gain = nominal_gain(&job.nominal, segment);
+    const float gain = nominal_gain(&stage.history.nominal, segment);
     const int half = lane_index() / HALF_SEGMENT_BITS;
-    tune(job, nominal.signal, references);
+    build_references(stage.design->waveform, nominal.signal, references);
 
     complex_float line = {};
     float best = 0;
@@ -33,10 +33,10 @@ __global__ void __launch_bounds__(WARPS *WARP) measure_ticks(THE_JOB)
     int ones = 0;
     for (int i = 0; i < comb_teeth(mod_index); i++) {
         const struct comb_tooth tooth = comb_tooth_at(mod_index, i);
-        three_bits bits;
-        read_segment(job, segment, tooth.delay_samples, samples);
+        msd3_bit bits;
+        read_segment(stage.history, segment, tooth.delay_samples, samples);
         bits.correlate(samples, references);
-        const float fit = gain * across_lanes(bits.fit(references), HALF_SEGMENT_BITS);
+        const float fit = gain * warp_reduce(bits.fit(references), HALF_SEGMENT_BITS);
         best = fmaxf(best, (fit + from_lane(fit, lane_index() ^ HALF_SEGMENT_BITS)) / 2);
         line += tooth.weight * fit;
         if (i == 0) {
@@ -49,18 +49,29 @@ __global__ void __launch_bounds__(WARPS *WARP) measure_ticks(THE_JOB)
     const float weight = tick_bend_weight(ripple, mod_index);
     if (weight > 0) {
         complex_lanes around[BEND_SAMPLES];
-        read_history<BEND_SAMPLES>(job, segment * SEGMENT_BITS + lane_index(), 0, around);
+        read_history<BEND_SAMPLES>(stage.history, segment * SEGMENT_BITS + lane_index(), 0, around);
         line += weight * bends_of(around, 1 / squared(gain));
     }
     if (lane_index() % HALF_SEGMENT_BITS == 0)
-        job.clock.ticks[2 * segment + half] =
+        stage.ticks[2 * segment + half] =
             tick_of(line, tick_variance(best, ripple, weight), ones, nominal.power);
 }
 
 } // namespace
 
-void queue_ticks(job_queue &queue)
+void timing_estimator_stage::advance(const carrier_search_stage &from)
 {
-    queue.run(measure_ticks, queue.job.search.decided.count() * SEARCH_GROUP_SEGMENTS, WARP,
-              WARPS * WARP);
+    design = from.design;
+    history = from.history;
+    segments = from.decided.times(SEARCH_GROUP_SEGMENTS);
+}
+
+void timing_estimator_stage::lay_out(arena &arena)
+{
+    arena.take(ticks, 2 * segments.count() + TIMING_LOOK_BACK);
+}
+
+void timing_estimator_stage::queue(stream_queue &queue) const
+{
+    queue.run(estimate_timing, blocks_for(segments.count(), WARPS), WARPS * WARP, *this);
 }

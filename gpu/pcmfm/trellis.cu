@@ -1,13 +1,19 @@
-// Eight threads for each segment's run, and a butterfly for each thread: the two states that share
-// all but their newest bit, which come from the same two survivors.
+// The trellis detector on a GPU: the 16-state Viterbi algorithm with per-survivor processing of
+// dsp/pcmfm/trellis_core.h, and a backward pass for the max-log soft bits.
+//
+// Each segment is a run of its own, which starts a segment early and ends some bits late, so all
+// run in parallel. A block first correlates a tile of 16 segments into shared memory. Eight threads
+// then take each run, with one butterfly each: the two states that share all but their newest bit,
+// and so come from the same two survivors.
 //
 // The three bits that a thread's states share are the bits of its number, taken in an order that
-// rotates with each step. So a thread keeps one of its two survivors for the next step and swaps
-// only the other, with one neighbour. Its leads stay in registers for the way back.
+// rotates with each step. So a thread keeps one of its two survivors for the next step, and swaps
+// only the other, with one neighbour. The amount by which each survivor won, its *lead*, stays in a
+// register for the backward pass.
+#include "gpu/pcmfm/detectors.cuh"
+
 #include "dsp/pcmfm/msd_core.h"
 #include "dsp/pcmfm/trellis_core.h"
-#include "gpu/base/launch.cuh"
-#include "gpu/pcmfm/tile.cuh"
 
 namespace
 {
@@ -18,9 +24,9 @@ constexpr int ROTATION_STEPS = STATE_BITS - 1;
 constexpr int TILE_SEGMENTS = 16; // whole warps, within the 48 KB that a block has without asking
 constexpr int THREADS = TILE_SEGMENTS * RUN_THREADS;
 constexpr int BLOCKS_PER_SM = 4; // leaves a thread 128 registers, 82 of them for leads
-// A step's states span four bits, from two before the step's own, and so give all four margins.
-constexpr int FIRST_MARGIN_STEP = 2;
-static_assert(RUN_THREADS * STATE_BITS == SEGMENT_BITS, "each thread writes four margins");
+// A step's states span four bits, from two before the step's own, and so give all four soft bits.
+constexpr int FIRST_OUTPUT_STEP = 2;
+static_assert(RUN_THREADS * STATE_BITS == SEGMENT_BITS, "each thread writes four soft bits");
 
 // Segment 0 is the context before the tile. Rows are padded against bank conflicts.
 struct tile {
@@ -55,7 +61,7 @@ __device__ int kept_state(int step)
 
 __device__ float swap_after(int step, float value)
 {
-    return __shfl_xor_sync(WHOLE_WARP, value, oldest_bit_at(step));
+    return __shfl_xor_sync(ALL_LANES, value, oldest_bit_at(step));
 }
 
 __device__ struct survivor swap_after(int step, struct survivor own)
@@ -69,9 +75,9 @@ __device__ void correlate(tile &shared, const struct reference_phases *waveform,
                           struct detector_slot block, int segments)
 {
     const unsigned with_context = segments + DETECTOR_CONTEXT_SEGMENTS;
-    for (unsigned job = threadIdx.x; job < with_context * USED_PHASORS; job += THREADS) {
-        const unsigned segment = job / USED_PHASORS;
-        msd_tune(waveform, block.params[segment].signal, static_cast<int>(job % USED_PHASORS),
+    for (unsigned item = threadIdx.x; item < with_context * USED_PHASORS; item += THREADS) {
+        const unsigned segment = item / USED_PHASORS;
+        msd_tune(waveform, block.params[segment].signal, static_cast<int>(item % USED_PHASORS),
                  &shared.references[segment]);
     }
     __syncthreads();
@@ -146,7 +152,7 @@ __device__ butterfly<float> step_backwards(int step, butterfly<float> gains, but
 }
 
 // The best gains with that bit of the state 1, less the best with it 0.
-__device__ float margin_of(const float gains[TRELLIS_STATES], int state_bit)
+__device__ float soft_bit_of(const float gains[TRELLIS_STATES], int state_bit)
 {
     float best[2] = {gains[0], gains[TRELLIS_STATES - 1]};
     UNROLLED
@@ -181,11 +187,11 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
 
     UNROLLED
     for (int step = TRELLIS_KEPT_STEPS - 1; step >= 0; step--) {
-        if (step < SEGMENT_BITS && step % STATE_BITS == FIRST_MARGIN_STEP) {
+        if (step < SEGMENT_BITS && step % STATE_BITS == FIRST_OUTPUT_STEP) {
             shared.gains[run][step / STATE_BITS][kept_state(step)] = gains.kept;
             shared.gains[run][step / STATE_BITS][kept_state(step) ^ 1] = gains.swapped;
         }
-        if (step > FIRST_MARGIN_STEP)
+        if (step > FIRST_OUTPUT_STEP)
             gains = step_backwards(step, gains, leads[step]);
     }
     __syncwarp();
@@ -193,15 +199,14 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     const float *own = shared.gains[run][threadIdx.x % RUN_THREADS];
     if (run < segments && block.params[segment].window_bits == WINDOW_OF_TRELLIS)
         reinterpret_cast<float4 *>(block.soft)[threadIdx.x] = {
-            margin_of(own, 3), margin_of(own, 2), margin_of(own, 1), margin_of(own, 0)};
+            soft_bit_of(own, 3), soft_bit_of(own, 2), soft_bit_of(own, 1), soft_bit_of(own, 0)};
 }
 
 } // namespace
 
-cudaError_t trellis_kernel_launch(const struct reference_phases *waveform,
-                                  struct detector_slot block, size_t segments, cudaStream_t stream)
+void queue_trellis(stream_queue &queue, const struct reference_phases *waveform,
+                   struct detector_slot block, int64_t segments)
 {
-    const unsigned tiles = (segments + TILE_SEGMENTS - 1) / TILE_SEGMENTS;
-    return launch_kernel(decide_by_trellis, tiles, THREADS, stream, waveform, block,
-                         static_cast<int>(segments));
+    queue.run(decide_by_trellis, blocks_for(segments, TILE_SEGMENTS), THREADS, waveform, block,
+              static_cast<int>(segments));
 }

@@ -43,7 +43,7 @@ bool cuda_receiver_flush_channel(struct receiver *base, size_t place, struct err
 {
     (void)base;
     (void)place;
-    return error_set(error, "this program was built without CUDA");
+    return refuse(error);
 }
 
 void cuda_receiver_remove_channel(struct receiver *base, size_t place)

@@ -1,256 +1,193 @@
+// A job passes the front end, the equalizer if there is one, and the waveform's demodulator, as a
+// segment does in dsp/receiver/host_receiver.c. This file only joins them, and has no kernels.
 #include "gpu/receiver/channel.cuh"
 
-#include <algorithm>
-#include <utility>
+#include "gpu/pcmfm/demodulator.cuh"
 
-#include "gpu/base/cuda_wait.cuh"
-#include "gpu/pcmfm/detector_kernels.cuh"
-#include "gpu/receiver/stages.cuh"
-
-device_channel::~device_channel()
+namespace
 {
-    for (const slot &slot : slots_) {
-        cudaFreeHost(slot.result);
-        cudaFreeHost(slot.eye_segments);
-        cudaFreeHost(slot.input_energy);
-        if (slot.done)
-            cudaEventDestroy(slot.done);
-    }
-    if (followed_)
-        cudaEventDestroy(followed_);
-    for (cudaStream_t stream : {stream_, dc_stream_})
-        if (stream)
-            cudaStreamDestroy(stream);
-    free(lock_check_);
-}
 
-bool device_channel::prepare(const struct receiver_settings &settings, struct bit_sink sink,
-                             int64_t block_samples, struct error *error)
+// In the order of enum modulation.
+constexpr device_demodulator_factory *DEMODULATORS[] = {pcmfm_device_demodulator};
+
+// Silence is not uploaded, so a slow channel may take far more than a block of it at once. These
+// bits are more than the demodulator looks ahead, so one job is enough for a flush. The second
+// limit bounds the memory of a wide search, whose flush may then take several.
+constexpr double SILENT_JOB_BITS = 4096;
+constexpr double MOST_SILENT_AFC_SAMPLES = 1 << 19;
+
+// The front end keeps this much output besides a job's own and what the equalizer holds. That is
+// ample for the filters' reach, and for the AFC's steps, which make jobs differ in length.
+constexpr int64_t LOOK_BACK_SEGMENTS = 128;
+
+// A job at this sample finds every stage running, and so shows how much each has to hold.
+constexpr int64_t STEADY_STATE_SAMPLE = int64_t{1} << 40;
+
+} // namespace
+
+bool device_channel::prepare(const struct cuda_channel &channel, int64_t block_samples,
+                             struct error *error)
 {
-    for (cudaStream_t *stream : {&stream_, &dc_stream_})
-        if (!cuda_check(cudaStreamCreateWithFlags(stream, cudaStreamNonBlocking),
-                        "creating a stream", error))
-            return false;
-    if (!cuda_check(cudaEventCreateWithFlags(&followed_, cudaEventDisableTiming),
-                    "creating an event", error) ||
-        !layout_.prepare(settings, block_samples, error))
+    const struct receiver_settings &settings = channel.settings;
+    const stage_settings stages = stage_settings_of(&settings);
+    if (!front_end_.design(stages.front_end, resources_, error))
         return false;
-    lock_check_ = lock_check_create(sink, error);
-    if (!lock_check_)
+    if (settings.equalizes)
+        equalizer_.design(stages.equalizer, resources_);
+
+    const int64_t held_segments = settings.equalizes ? EQUALIZER_LAG_SEGMENTS : 0;
+    double silent_bits = SILENT_JOB_BITS + static_cast<double>(held_segments * SEGMENT_BITS);
+    if (front_end_.has_afc())
+        silent_bits =
+            std::min(silent_bits, MOST_SILENT_AFC_SAMPLES * front_end_.afc.bits_per_sample);
+    silent_job_samples_ = static_cast<int64_t>(silent_bits * nominal_samples_per_bit(&settings));
+
+    const int64_t end = STEADY_STATE_SAMPLE + std::max(block_samples, silent_job_samples_);
+    baseband longest = front_end_.advance({STEADY_STATE_SAMPLE, end}, end);
+    longest.items.end += held_segments * SEGMENT_SAMPLES; // a job may also get what has been held
+    const demodulator_setup setup = {stages.demodulator,
+                                     input_rates_of(&settings, front_end_.step_samples()),
+                                     settings.simd, nullptr, channel.sink};
+    demodulator_ = DEMODULATORS[settings.modulation](setup, equalizer_.advance(longest).items,
+                                                     resources_, error);
+    if (!demodulator_)
         return false;
-    detection_ = settings.detection;
-    bit_counter_init(&counter_, input_rates_of(&settings, layout_.step_samples()),
-                     lock_check_sink(lock_check_));
-    for (slot &slot : slots_)
-        if (!cuda_check(cudaMallocHost(&slot.result, layout_.most_result_bytes()),
-                        "pinning host memory", error) ||
-            !cuda_check(
-                cudaMallocHost(&slot.eye_segments, EYE_SEGMENTS * sizeof *slot.eye_segments),
-                "pinning host memory", error) ||
-            !cuda_check(cudaMallocHost(&slot.input_energy, sizeof *slot.input_energy),
-                        "pinning host memory", error) ||
-            !cuda_check(cudaEventCreateWithFlags(&slot.done, cudaEventDisableTiming),
-                        "creating an event", error))
-            return false;
-    return true;
+    lay_out(held_segments);
+
+    queue_.stream = resources_.create_stream();
+    dc_queue_.stream = resources_.create_stream();
+    handover_ = resources_.create_event();
+    for (job_slot &slot : slots_)
+        slot = {resources_.create_event(), resources_.allocate_pinned<double>(1),
+                resources_.allocate_pinned<equalizer_snapshot>(1)};
+    return resources_.check(error);
 }
 
-int64_t device_channel::look_back_samples() const
+// The first pass only measures the state.
+void device_channel::lay_out(int64_t held_segments)
 {
-    return layout_.look_back_samples();
+    const auto lay_out_in = [&](char *memory) {
+        arena arena = {memory, 0};
+        front_end_.lay_out(arena, held_segments + LOOK_BACK_SEGMENTS);
+        equalizer_.lay_out(arena);
+        demodulator_->lay_out(arena);
+        return arena.bytes;
+    };
+    state_bytes_ = lay_out_in(nullptr);
+    state_ = resources_.allocate<char>(state_bytes_);
+    saved_state_ = resources_.allocate<char>(state_bytes_);
+    lay_out_in(state_);
 }
 
-void device_channel::read_from(const void *ring, uint32_t mask)
+// Takes the channel up to sample `end`, which in a flush lies beyond those that have arrived.
+bool device_channel::queue_job(const uploaded_samples &input, int64_t end, struct error *error)
 {
-    layout_.read_from(ring, mask);
-}
-
-bool device_channel::follow(cudaStream_t later, cudaStream_t earlier, struct error *error)
-{
-    const char *doing = "joining two streams";
-    return cuda_check(cudaEventRecord(followed_, earlier), doing, error) &&
-           cuda_check(cudaStreamWaitEvent(later, followed_, 0), doing, error);
-}
-
-bool device_channel::queue_dc(const job &job, const slot &slot, cudaEvent_t uploaded,
-                              struct error *error)
-{
-    const char *doing = "starting a block";
-    if (!cuda_check(cudaStreamWaitEvent(dc_stream_, uploaded, 0), doing, error))
-        return false;
-    job_queue queue = {job, dc_stream_,
-                       cudaMemsetAsync(job.dc.energy, 0, sizeof *job.dc.energy, dc_stream_)};
-    queue_dc_estimate(queue);
-    return cuda_check(queue.result, doing, error) &&
-           cuda_check(cudaMemcpyAsync(slot.input_energy, job.dc.energy, sizeof *job.dc.energy,
-                                      cudaMemcpyDeviceToHost, dc_stream_),
-                      doing, error);
-}
-
-cudaError_t device_channel::queue_kernels(const job &job)
-{
-    job_queue queue = {job, stream_, cudaMemsetAsync(job.result, 0, sizeof *job.result, stream_)};
-    for (const auto stage : {queue_widening, queue_steering, queue_resampling, queue_equalizer,
-                             queue_channel_filter, queue_coarse_search, queue_ticks})
-        stage(queue);
-    if (job.most_segments == 0)
-        return queue.result;
-    for (const auto stage : {queue_clock_fit, queue_retiming, queue_first_pass, queue_steadier,
-                             queue_last_pass, queue_verdicts})
-        stage(queue);
-
-    const struct detection detection = detection_;
-    const bool is_auto = detection.window_bits == WINDOW_AUTO;
-    const bool is_trellis = detection.kind == DETECTOR_TRELLIS;
-    const struct reference_phases *waveform = &job.design->waveform;
-    if (is_trellis && queue.result == cudaSuccess)
-        queue.result = trellis_kernel_launch(waveform, job.block, job.most_segments, stream_);
-    const int longest_auto_bits = is_trellis ? LONGEST_WINDOW_FOR_TRELLIS : USUAL_WINDOW_BITS;
-    if ((is_auto || !is_trellis) && queue.result == cudaSuccess)
-        queue.result = msd_kernel_launch(is_auto ? longest_auto_bits : detection.window_bits,
-                                         waveform, job.block, job.most_segments, stream_);
-    return queue.result;
-}
-
-bool device_channel::queue_job(int64_t end, int64_t arrived, cudaEvent_t uploaded,
-                               struct error *error)
-{
-    const job job = layout_.job_for({position_, end}, arrived);
-    slot &slot = slots_[started_jobs_++ % JOBS_IN_FLIGHT];
-    slot.most_segments = job.most_segments;
-    slot.most_eye_segments = eye_wants_segment(counter_.sink.eye)
-                                 ? std::min<int64_t>(job.most_segments, EYE_SEGMENTS)
-                                 : 0;
-    slot.measured_samples = job.dc.pieces.count() << job.dc.piece_shift;
-    slot.has_correction = job.equalizer.fitted.count() > 0 && end <= arrived;
+    dc_stage &dc = front_end_.dc;
+    dc.source.ring = input.ring;
+    dc.source.mask = input.ring_samples - 1;
+    const baseband equalized =
+        equalizer_.advance(front_end_.advance({position_, end}, input.arrived));
     position_ = end;
-    const char *doing = "starting a block";
-    return queue_dc(job, slot, uploaded, error) && follow(stream_, dc_stream_, error) &&
-           cuda_check(queue_kernels(job), doing, error) &&
-           cuda_check(cudaMemcpyAsync(slot.result, job.result, result_bytes(job.most_segments),
-                                      cudaMemcpyDeviceToHost, stream_),
-                      doing, error) &&
-           (slot.most_eye_segments == 0 ||
-            cuda_check(cudaMemcpyAsync(slot.eye_segments, &job.block.samples[1],
-                                       slot.most_eye_segments * sizeof *slot.eye_segments,
-                                       cudaMemcpyDeviceToHost, stream_),
-                       doing, error)) &&
-           cuda_check(cudaEventRecord(slot.done, stream_), doing, error);
+
+    const int slot_index = static_cast<int>(started_jobs_++ % JOBS_IN_FLIGHT);
+    job_slot &slot = slots_[slot_index];
+    slot.measured_samples = dc.pieces.count() << dc.piece_shift;
+    // The taps that a flush fits are taken back, so they are not shown.
+    slot.has_snapshot = equalizer_.fitted.count() > 0 && end <= input.arrived;
+
+    dc_queue_.wait_for(input.event);
+    dc.queue(dc_queue_);
+    dc_queue_.copy(slot.input_energy, dc.energy, 1);
+    dc_queue_.record(handover_);
+
+    queue_.wait_for(handover_);
+    front_end_.queue(queue_);
+    equalizer_.queue(queue_);
+    demodulator_->queue(queue_, equalized, slot_index);
+    if (slot.has_snapshot)
+        queue_.copy(slot.snapshot, equalizer_.snapshot, 1);
+    queue_.record(slot.done);
+    return dc_queue_.check("starting a block", error) && queue_.check("starting a block", error);
 }
 
-bool device_channel::start_job(int64_t arrived, cudaEvent_t uploaded, struct error *error)
+bool device_channel::start_job(const uploaded_samples &input, struct error *error)
 {
-    counter_.samples += arrived - position_;
-    return queue_job(arrived, arrived, uploaded, error);
+    demodulator_->counter.samples += input.arrived - position_;
+    return queue_job(input, input.arrived, error);
 }
 
-bool device_channel::start_silent_job(int64_t arrived, cudaEvent_t uploaded, struct error *error)
+bool device_channel::start_silent_job(const uploaded_samples &input, struct error *error)
 {
-    return has_passed_the_end_ ||
-           queue_job(position_ + layout_.silent_job_samples(), arrived, uploaded, error);
-}
-
-bool device_channel::has_passed_the_end() const
-{
-    return has_passed_the_end_;
-}
-
-// No bit has arrived, so none is delivered.
-bool device_channel::rehearse(cudaEvent_t uploaded, struct error *error)
-{
-    if (!save(error))
-        return false;
-    while (!has_passed_the_end_)
-        if (!start_silent_job(0, uploaded, error) || !collect(0, error))
-            return false;
-    return restore(error);
-}
-
-void device_channel::deliver(const slot &slot)
-{
-    input_.energy += *slot.input_energy;
-    input_.samples += slot.measured_samples;
-    if (slot.has_correction) {
-        correction_ = slot.result->correction;
-        steering_bit_rates_ = slot.result->afc_offset_bit_rates;
-    }
-    const float *soft = result_margins(slot.result);
-    const struct segment_report *reports = result_reports(slot.result, slot.most_segments);
-    const int64_t segments = slot.result->segments;
-    // The GPU has written these past the caches, and the sink does too much between segments for
-    // the CPU to fetch far ahead by itself.
-    constexpr int64_t FETCH_AHEAD_SEGMENTS = 32;
-    for (int64_t segment = 0; segment < segments; segment++) {
-        const int64_t later = std::min(segment + FETCH_AHEAD_SEGMENTS, segments - 1);
-        __builtin_prefetch(&reports[later]);
-        __builtin_prefetch(&soft[later * SEGMENT_BITS]);
-        __builtin_prefetch(&soft[later * SEGMENT_BITS + HALF_SEGMENT_BITS]);
-        segment_deliver(&counter_, &reports[segment], &soft[segment * SEGMENT_BITS]);
-    }
-    segments_show(&counter_, reports, slot.eye_segments,
-                  std::min(segments, slot.most_eye_segments));
-    if (segments > 0)
-        has_passed_the_end_ = segment_is_past_the_end(&counter_, &reports[segments - 1]);
-}
-
-struct input_energy device_channel::take_input_energy()
-{
-    return std::exchange(input_, {});
-}
-
-struct equalizer_view device_channel::view_equalizer() const
-{
-    return equalizer_view_of(&correction_, steering_bit_rates_, &counter_.rates);
+    return has_passed_the_end || queue_job(input, position_ + silent_job_samples_, error);
 }
 
 bool device_channel::collect(int jobs_left, struct error *error)
 {
     while (started_jobs_ - collected_jobs_ > jobs_left) {
-        const slot &slot = slots_[collected_jobs_++ % JOBS_IN_FLIGHT];
+        const int slot_index = static_cast<int>(collected_jobs_++ % JOBS_IN_FLIGHT);
+        const job_slot &slot = slots_[slot_index];
         if (!cuda_wait(slot.done, "receiving", error))
             return false;
-        deliver(slot);
+        input_energy.energy += *slot.input_energy;
+        input_energy.samples += slot.measured_samples;
+        if (slot.has_snapshot)
+            snapshot_ = *slot.snapshot;
+        has_passed_the_end = demodulator_->deliver(slot_index);
     }
     return true;
+}
+
+struct equalizer_view device_channel::view_equalizer() const
+{
+    return equalizer_view_of(&snapshot_.correction, snapshot_.afc_offset_bit_rates,
+                             &demodulator_->counter.rates);
+}
+
+// The state is copied or cleared on the main stream, so the other must not run ahead of that.
+bool device_channel::finish_state_change(const char *doing, struct error *error)
+{
+    queue_.record(handover_);
+    dc_queue_.wait_for(handover_);
+    return queue_.check(doing, error) && dc_queue_.check(doing, error);
 }
 
 bool device_channel::save(struct error *error)
 {
     saved_position_ = position_;
-    has_passed_the_end_ = false;
-    bit_counter_save(&counter_);
-    return cuda_check(layout_.save(stream_), "saving a channel's state", error) &&
-           follow(dc_stream_, stream_, error);
+    has_passed_the_end = false;
+    bit_counter_save(&demodulator_->counter);
+    queue_.copy(saved_state_, state_, state_bytes_);
+    return finish_state_change("saving a channel's state", error);
 }
 
 bool device_channel::restore(struct error *error)
 {
-    lock_check_flush(lock_check_);
+    demodulator_->end_flush();
     position_ = saved_position_;
-    bit_counter_restore(&counter_);
-    return cuda_check(layout_.restore(stream_), "restoring a channel's state", error) &&
-           follow(dc_stream_, stream_, error);
+    bit_counter_restore(&demodulator_->counter);
+    queue_.copy(state_, saved_state_, state_bytes_);
+    return finish_state_change("restoring a channel's state", error);
+}
+
+bool device_channel::restart(struct error *error)
+{
+    demodulator_->reset();
+    position_ = 0;
+    snapshot_ = {};
+    queue_.clear(state_, state_bytes_);
+    return finish_state_change("clearing a channel's state", error);
 }
 
 bool device_channel::lose(uint64_t samples, struct error *error)
 {
-    bit_counter_lose(&counter_, samples);
-    return begin_run(error);
+    bit_counter_lose(&demodulator_->counter, samples);
+    return restart(error);
 }
 
 bool device_channel::retune(double frequency_offset_hz, struct error *error)
 {
-    bit_counter_retune(&counter_, frequency_offset_hz);
-    layout_.tune(frequency_offset_hz / counter_.rates.sample_rate_hz);
-    return begin_run(error);
-}
-
-bool device_channel::begin_run(struct error *error)
-{
-    lock_check_reset(lock_check_);
-    position_ = 0;
-    correction_ = {};
-    steering_bit_rates_ = 0;
-    return cuda_check(layout_.reset(stream_), "clearing a channel's state", error) &&
-           follow(dc_stream_, stream_, error);
+    bit_counter_retune(&demodulator_->counter, frequency_offset_hz);
+    front_end_.offset_cycles_per_sample =
+        frequency_offset_hz / demodulator_->counter.rates.sample_rate_hz;
+    return restart(error);
 }

@@ -1,82 +1,77 @@
-// One channel on the device: its memory, its streams, and its jobs in flight.
+// One channel on the device: its stages, its state, its streams, and its jobs in flight.
 #pragma once
 
-#include "gpu/receiver/layout.cuh"
+#include "gpu/equalizer/equalizer.cuh"
+#include "gpu/frontend/front_end.cuh"
+#include "gpu/receiver/cuda_receiver.h"
 
-extern "C" {
-#include "dsp/pcmfm/delivery.h"
-#include "dsp/pcmfm/lock_check.h"
-}
+// The receiver's input, which all its channels read.
+struct uploaded_samples {
+    char *ring;
+    int64_t ring_samples; // a power of two
+    int64_t arrived;      // since the start, or the last loss or retuning
+    cudaEvent_t event;    // follows the last upload
+};
 
 class device_channel
 {
   public:
-    device_channel() = default;
-    device_channel(const device_channel &) = delete;
-    device_channel &operator=(const device_channel &) = delete;
-    ~device_channel();
-
     // `block_samples` is the most input that a job will be given.
-    bool prepare(const struct receiver_settings &settings, struct bit_sink sink,
-                 int64_t block_samples, struct error *error);
-    // How many samples before a job's own the channel still reads.
-    int64_t look_back_samples() const;
-    void read_from(const void *ring, uint32_t mask);
+    bool prepare(const struct cuda_channel &channel, int64_t block_samples, struct error *error);
 
-    // Once `uploaded` has happened, takes the run up to `arrived` samples.
-    bool start_job(int64_t arrived, cudaEvent_t uploaded, struct error *error);
-    // Delivers the oldest jobs' decisions, until at most `jobs_left` are in flight.
+    // Queues a job for all the samples that have arrived.
+    bool start_job(const uploaded_samples &input, struct error *error);
+    // Delivers the oldest jobs' bits, until at most `jobs_left` are in flight.
     bool collect(int jobs_left, struct error *error);
 
-    // These four need all jobs collected.
+    // A flush saves the state, runs jobs of silence until the channel has passed the end of the
+    // input, and restores the state. These, and the two below, need all jobs collected.
     bool save(struct error *error);
-    bool restore(struct error *error); // and ends the flush
+    bool start_silent_job(const uploaded_samples &input, struct error *error);
+    bool restore(struct error *error);
+
     bool lose(uint64_t samples, struct error *error);
     bool retune(double frequency_offset_hz, struct error *error);
 
-    // For a flush: goes on into the silence after the input, unless it is past the end already.
-    bool start_silent_job(int64_t arrived, cudaEvent_t uploaded, struct error *error);
-    bool has_passed_the_end() const;
-
-    // Runs every stage once, on silence, and leaves the channel cold.
-    bool rehearse(cudaEvent_t uploaded, struct error *error);
-
-    struct input_energy take_input_energy();
     struct equalizer_view view_equalizer() const;
 
+    int64_t look_back_samples() const
+    {
+        return front_end_.look_back_samples();
+    }
+
+    bool has_passed_the_end = false;
+    struct input_energy input_energy = {}; // it grows until the receiver takes it
+
   private:
-    struct slot {
-        job_result *result;            // pinned
-        segment_samples *eye_segments; // likewise
-        double *input_energy;          // likewise
+    // What a job downloads besides the demodulator's results.
+    struct job_slot {
         cudaEvent_t done;
-        int64_t most_segments, most_eye_segments, measured_samples;
-        bool has_correction; // a flush's is not shown, since it is taken back
+        double *input_energy;         // pinned
+        equalizer_snapshot *snapshot; // likewise
+        int64_t measured_samples;
+        bool has_snapshot;
     };
 
-    // Samples from `arrived` up to `end` are silence.
-    bool queue_job(int64_t end, int64_t arrived, cudaEvent_t uploaded, struct error *error);
-    bool queue_dc(const job &job, const slot &slot, cudaEvent_t uploaded, struct error *error);
-    cudaError_t queue_kernels(const job &job);
-    // Makes one stream wait for all that the other has been given so far.
-    bool follow(cudaStream_t later, cudaStream_t earlier, struct error *error);
-    void deliver(const slot &slot);
-    bool begin_run(struct error *error);
+    void lay_out(int64_t held_segments);
+    bool queue_job(const uploaded_samples &input, int64_t end, struct error *error);
+    bool finish_state_change(const char *doing, struct error *error);
+    bool restart(struct error *error);
 
-    channel_layout layout_;
-    struct detection detection_ = {};
-    struct bit_counter counter_ = {};
-    struct lock_check *lock_check_ = nullptr;
-    struct input_energy input_ = {};
-    struct correction correction_ = {};
-    float steering_bit_rates_ = 0;
-    bool has_passed_the_end_ = false;
-    cudaStream_t stream_ = nullptr;
-    // The DC estimate keeps few threads busy and needs only the samples, so it runs beside the
-    // rest of the job before.
-    cudaStream_t dc_stream_ = nullptr;
-    cudaEvent_t followed_ = nullptr;
-    slot slots_[JOBS_IN_FLIGHT] = {};
+    device_resources resources_;
+    device_front_end front_end_ = {};
+    device_equalizer equalizer_ = {};
+    std::unique_ptr<device_demodulator> demodulator_;
+    char *state_ = nullptr, *saved_state_ = nullptr; // the arena, and a copy during a flush
+    size_t state_bytes_ = 0;
+
+    // The DC estimate keeps few threads busy and needs only the raw samples. So it has a stream of
+    // its own, and runs beside the rest of the job before.
+    stream_queue queue_, dc_queue_;
+    cudaEvent_t handover_ = nullptr; // from either stream to the other
+    job_slot slots_[JOBS_IN_FLIGHT] = {};
     int64_t started_jobs_ = 0, collected_jobs_ = 0;
-    int64_t position_ = 0, saved_position_ = 0; // in the run, silence included
+    int64_t position_ = 0, saved_position_ = 0; // in the input, silence included
+    int64_t silent_job_samples_ = 0;
+    equalizer_snapshot snapshot_ = {};
 };

@@ -1,15 +1,10 @@
-// Uploads samples into a ring on the device, and has every channel take them in blocks. Everything
-// is allocated at the start, and nothing waits for the whole device.
-#include "gpu/base/dialect.cuh"
-
-#include "gpu/receiver/cuda_receiver.h"
-
-#include <algorithm>
+// Uploads samples into a ring on the device, and has every channel take them in blocks.
+//
+// Three jobs are in flight for each channel, so the bus, the GPU and the host all work at once.
+// Everything is allocated at the start, and nothing waits for the whole device.
 #include <list>
-#include <memory>
+#include <utility>
 
-#include "gpu/base/cuda_wait.cuh"
-#include "gpu/pcmfm/cuda_detector.h"
 #include "gpu/receiver/channel.cuh"
 
 namespace
@@ -20,28 +15,26 @@ namespace
 constexpr double MOST_BLOCK_SEGMENTS = 28000;
 constexpr double LEAST_CHANNEL_SEGMENTS = 2000;
 
+using channel_list = std::list<device_channel>;
+
 struct cuda_receiver : receiver {
     int device_index = 0;
     size_t sample_bytes = 0;
     int64_t block_samples = 0;
-    device_memory memory;
-    char *ring = nullptr;
-    int64_t ring_samples = 0;
-    cudaStream_t upload_stream = nullptr;
-    cudaEvent_t uploaded = nullptr;
-    std::list<device_channel> channels;
-
-    // In the run, which began at the start or with the last loss or retuning.
-    int64_t arrived = 0, started = 0, flushed = 0;
-
-    bool select(struct error *error) const
-    {
-        return cuda_check(cudaSetDevice(device_index), "selecting the GPU", error);
-    }
+    device_resources resources;
+    stream_queue upload_queue;
+    uploaded_samples input = {};
+    int64_t started = 0, flushed = 0; // what had arrived at the last job, and at the last flush
+    channel_list channels;
 
     template <typename Action> bool for_each_channel(Action action)
     {
         return std::all_of(channels.begin(), channels.end(), action);
+    }
+
+    channel_list::iterator channel_at(size_t place)
+    {
+        return std::next(channels.begin(), static_cast<ptrdiff_t>(place));
     }
 
     bool collect(int jobs_left, struct error *error)
@@ -51,21 +44,33 @@ struct cuda_receiver : receiver {
 
     bool start_jobs(struct error *error)
     {
-        started = arrived;
-        return for_each_channel(
-            [&](device_channel &one) { return one.start_job(arrived, uploaded, error); });
+        started = input.arrived;
+        return for_each_channel([&](device_channel &one) { return one.start_job(input, error); });
     }
 
     // The samples must not run past the ring's end.
     bool upload(const char *samples, int64_t count, struct error *error)
     {
-        char *place = ring + arrived % ring_samples * sample_bytes;
-        arrived += count;
-        const char *doing = "uploading samples";
-        return cuda_check(cudaMemcpyAsync(place, samples, count * sample_bytes,
-                                          cudaMemcpyHostToDevice, upload_stream),
-                          doing, error) &&
-               cuda_check(cudaEventRecord(uploaded, upload_stream), doing, error);
+        upload_queue.copy(input.ring + input.arrived % input.ring_samples * sample_bytes, samples,
+                          count * sample_bytes);
+        upload_queue.record(input.event);
+        input.arrived += count;
+        return upload_queue.check("uploading samples", error);
+    }
+
+    // Silence pushes the held bits out of these channels, side by side, and then each goes back to
+    // where it was.
+    bool flush_channels(channel_list::iterator first, channel_list::iterator end,
+                        struct error *error) const
+    {
+        const auto all = [&](auto action) { return std::all_of(first, end, action); };
+        if (!all([&](device_channel &one) { return one.save(error); }))
+            return false;
+        while (!all([](device_channel &one) { return one.has_passed_the_end; }))
+            if (!all([&](device_channel &one) { return one.start_silent_job(input, error); }) ||
+                !all([&](device_channel &one) { return one.collect(0, error); }))
+                return false;
+        return all([&](device_channel &one) { return one.restore(error); });
     }
 };
 
@@ -79,56 +84,46 @@ cuda_receiver &from_base(struct receiver *base)
 bool push(struct receiver *base, const void *samples, size_t count, struct error *error)
 {
     cuda_receiver &receiver = from_base(base);
-    if (!receiver.select(error))
+    if (!cuda_select(receiver.device_index, error))
         return false;
     const char *next = static_cast<const char *>(samples);
     for (auto left = static_cast<int64_t>(count); left > 0;) {
         const int64_t block_end = receiver.started + receiver.block_samples;
-        const int64_t taken =
-            std::min({left, block_end - receiver.arrived,
-                      receiver.ring_samples - receiver.arrived % receiver.ring_samples});
+        const int64_t taken = std::min(
+            {left, block_end - receiver.input.arrived,
+             receiver.input.ring_samples - receiver.input.arrived % receiver.input.ring_samples});
         if (!receiver.upload(next, taken, error) ||
-            (receiver.arrived == block_end &&
+            (receiver.input.arrived == block_end &&
              !(receiver.start_jobs(error) && receiver.collect(JOBS_IN_FLIGHT - 1, error))))
             return false;
         next += taken * receiver.sample_bytes;
         left -= taken;
     }
-    return cuda_wait(receiver.uploaded, "uploading samples", error);
+    return cuda_wait(receiver.input.event, "uploading samples", error);
 }
 
 bool drain(struct receiver *base, struct error *error)
 {
     cuda_receiver &receiver = from_base(base);
-    return receiver.select(error) &&
-           (receiver.started == receiver.arrived || receiver.start_jobs(error)) &&
+    return cuda_select(receiver.device_index, error) &&
+           (receiver.started == receiver.input.arrived || receiver.start_jobs(error)) &&
            receiver.collect(0, error);
 }
 
-// Silence pushes the held bits out, and then every channel goes back to where it was.
 bool flush(struct receiver *base, struct error *error)
 {
     cuda_receiver &receiver = from_base(base);
-    if (receiver.flushed == receiver.arrived)
-        return true;
-    receiver.flushed = receiver.arrived;
-    if (!drain(base, error) ||
-        !receiver.for_each_channel([&](device_channel &one) { return one.save(error); }))
-        return false;
-    const auto go_on = [&](device_channel &one) {
-        return one.start_silent_job(receiver.arrived, receiver.uploaded, error);
-    };
-    while (!receiver.for_each_channel([](device_channel &one) { return one.has_passed_the_end(); }))
-        if (!receiver.for_each_channel(go_on) || !receiver.collect(0, error))
-            return false;
-    return receiver.for_each_channel([&](device_channel &one) { return one.restore(error); });
+    return std::exchange(receiver.flushed, receiver.input.arrived) == receiver.input.arrived ||
+           (drain(base, error) &&
+            receiver.flush_channels(receiver.channels.begin(), receiver.channels.end(), error));
 }
 
+// Before a loss or a retuning, after which the samples are counted from 0 again.
 bool end_run(cuda_receiver &receiver, struct error *error)
 {
-    if (!receiver.select(error) || !flush(&receiver, error))
+    if (!cuda_select(receiver.device_index, error) || !flush(&receiver, error))
         return false;
-    receiver.arrived = receiver.started = receiver.flushed = 0;
+    receiver.input.arrived = receiver.started = receiver.flushed = 0;
     return true;
 }
 
@@ -150,7 +145,7 @@ bool retune(struct receiver *base, const double *offsets_hz, struct error *error
 
 struct input_energy take_input_energy(struct receiver *base)
 {
-    return from_base(base).channels.front().take_input_energy();
+    return std::exchange(from_base(base).channels.front().input_energy, {});
 }
 
 struct equalizer_view view_equalizer(const struct receiver *base, size_t channel)
@@ -163,17 +158,6 @@ void destroy(struct receiver *base)
 {
     const std::unique_ptr<cuda_receiver> receiver(&from_base(base));
     cudaSetDevice(receiver->device_index);
-    if (receiver->uploaded)
-        cudaEventDestroy(receiver->uploaded);
-    if (receiver->upload_stream)
-        cudaStreamDestroy(receiver->upload_stream);
-}
-
-// A trial run loads the kernels, or compiles them for a newer GPU, before any sample waits.
-bool try_each_kernel(cuda_receiver &receiver, struct error *error)
-{
-    return receiver.for_each_channel(
-        [&](device_channel &one) { return one.rehearse(receiver.uploaded, error); });
 }
 
 bool prepare(cuda_receiver &receiver, const struct cuda_channel *channels, size_t block_samples,
@@ -193,21 +177,19 @@ bool prepare(cuda_receiver &receiver, const struct cuda_channel *channels, size_
     receiver.sample_bytes = iq_sample_bytes(channels->settings.format);
     int64_t look_back = 0;
     for (device_channel &channel : receiver.channels) {
-        if (!channel.prepare(channels->settings, channels->sink, receiver.block_samples, error))
+        if (!channel.prepare(*channels++, receiver.block_samples, error))
             return false;
         look_back = std::max(look_back, channel.look_back_samples());
-        channels++;
     }
-    receiver.ring_samples = power_of_two_for(JOBS_IN_FLIGHT * receiver.block_samples + look_back);
-    receiver.ring = receiver.memory.allocate<char>(receiver.ring_samples * receiver.sample_bytes);
-    for (device_channel &channel : receiver.channels)
-        channel.read_from(receiver.ring, receiver.ring_samples - 1);
-    return receiver.memory.check(error) &&
-           cuda_check(cudaStreamCreateWithFlags(&receiver.upload_stream, cudaStreamNonBlocking),
-                      "creating a stream", error) &&
-           cuda_check(cudaEventCreateWithFlags(&receiver.uploaded, cudaEventDisableTiming),
-                      "creating an event", error) &&
-           try_each_kernel(receiver, error);
+    uploaded_samples &input = receiver.input;
+    input.ring_samples = power_of_two_for(JOBS_IN_FLIGHT * receiver.block_samples + look_back);
+    input.ring = receiver.resources.allocate<char>(input.ring_samples * receiver.sample_bytes);
+    input.event = receiver.resources.create_event();
+    receiver.upload_queue.stream = receiver.resources.create_stream();
+    // With no input, a flush delivers nothing but runs every kernel. That loads them, or compiles
+    // them for a newer GPU, before any sample waits.
+    return receiver.resources.check(error) &&
+           receiver.flush_channels(receiver.channels.begin(), receiver.channels.end(), error);
 }
 
 } // namespace
@@ -223,8 +205,8 @@ try {
             {push, drain, flush, lose, retune, take_input_energy, view_equalizer, destroy},
             device_index},
         destroy);
-    receiver->channels = std::list<device_channel>(channel_count);
-    return receiver->select(error) && prepare(*receiver, channels, block_samples, error)
+    receiver->channels = channel_list(channel_count);
+    return cuda_select(device_index, error) && prepare(*receiver, channels, block_samples, error)
                ? receiver.release()
                : nullptr;
 } catch (const std::bad_alloc &) {
@@ -235,37 +217,16 @@ try {
 bool cuda_receiver_flush_channel(struct receiver *base, size_t place, struct error *error)
 {
     cuda_receiver &receiver = from_base(base);
-    device_channel &one = *std::next(receiver.channels.begin(), static_cast<ptrdiff_t>(place));
-    if (receiver.flushed == receiver.arrived)
-        return true;
-    if (!one.save(error))
-        return false;
-    while (!one.has_passed_the_end())
-        if (!one.start_silent_job(receiver.arrived, receiver.uploaded, error) ||
-            !one.collect(0, error))
-            return false;
-    return one.restore(error);
+    const auto channel = receiver.channel_at(place);
+    return receiver.flushed == receiver.input.arrived ||
+           receiver.flush_channels(channel, std::next(channel), error);
 }
 
 void cuda_receiver_remove_channel(struct receiver *base, size_t place)
 {
     cuda_receiver &receiver = from_base(base);
     cudaSetDevice(receiver.device_index);
-    receiver.channels.erase(std::next(receiver.channels.begin(), static_cast<ptrdiff_t>(place)));
-    take_input_energy(base); // a channel that has become the first has that of its whole life
-}
-
-void *cuda_allocate_pinned(size_t bytes, int device_index, struct error *error)
-{
-    void *memory = nullptr;
-    // Without the first call, the second would take memory on GPU 0 for a context.
-    if (cuda_check(cudaSetDevice(device_index), "selecting the GPU", error))
-        cuda_check(cudaHostAlloc(&memory, bytes, cudaHostAllocPortable), "pinning host memory",
-                   error);
-    return memory;
-}
-
-void cuda_free_pinned(void *memory)
-{
-    cudaFreeHost(memory);
+    receiver.channels.erase(receiver.channel_at(place));
+    // Only the first channel's energy is ever taken, so a new first has that of its whole life.
+    take_input_energy(base);
 }

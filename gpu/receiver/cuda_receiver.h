@@ -1,6 +1,8 @@
-// A receiver that runs wholly on an NVIDIA GPU: raw samples go up once for all its channels, and
-// decisions come down. A build without CUDA has these functions too; there they say so.
+// A receiver that runs wholly on an NVIDIA GPU: raw samples are uploaded once for all its channels,
+// and soft bits come back. A build without CUDA has these functions too, and there they fail.
 #pragma once
+
+#include "gpu/base/device.h"
 
 #ifdef __cplusplus
 extern "C" {
@@ -26,10 +28,6 @@ bool cuda_receiver_flush_channel(struct receiver *base, size_t place, struct err
 
 // For a receiver that has just been drained, and has another channel. Those after it move up.
 void cuda_receiver_remove_channel(struct receiver *base, size_t place);
-
-// Samples may be pushed from any memory, but go up several times faster from this.
-void *cuda_allocate_pinned(size_t bytes, int device_index, struct error *error);
-void cuda_free_pinned(void *memory);
 
 #ifdef __cplusplus
 }

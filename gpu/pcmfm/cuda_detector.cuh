@@ -1,7 +1,7 @@
 // The inside of the CUDA detector, which the benchmark's trace needs to see too.
 #pragma once
 
-#include "gpu/pcmfm/detector_kernels.cuh"
+#include "gpu/pcmfm/detectors.cuh"
 
 enum slot_stage {
     BEFORE_UPLOAD,
@@ -11,17 +11,16 @@ enum slot_stage {
     SLOT_STAGES
 };
 
-// Each slot has its own stream, so one block's copies run beside the other's kernel.
 struct cuda_slot {
     struct detector_slot on_device;
-    cudaStream_t stream;
+    stream_queue queue;
     cudaEvent_t done;
     const cudaEvent_t *trace; // if set, the next block records an event at each stage
 };
 
-struct cuda_detector {
-    struct detector base;
+struct cuda_detector : detector {
     int device_index;
-    struct reference_phases *waveform;
-    struct cuda_slot slots[DETECTOR_SLOTS];
+    device_resources resources;
+    const struct reference_phases *waveform;
+    cuda_slot cuda_slots[DETECTOR_SLOTS];
 };

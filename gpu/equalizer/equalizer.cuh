@@ -1,0 +1,32 @@
+// The stage that equalizes multipath, between the front end and the demodulator.
+#pragma once
+
+#include "gpu/cpm/waveform.cuh"
+
+extern "C" {
+#include "dsp/equalizer/equalizer_core.h"
+}
+
+// What the status shows of the equalizer, as of the last block that was fitted.
+struct equalizer_snapshot {
+    struct correction correction;
+    float afc_offset_bit_rates;
+};
+
+struct device_equalizer {
+    const equalizer_design *tables; // null if the channel has no equalizer
+    struct filter_taps filter;      // here too, since a kernel's parameter costs no loads
+    baseband input;
+    device_ring<complex_float> points, outputs;
+    device_ring<struct correction> corrections; // for each block
+    struct adaptation *adaptation;
+    struct cma_workspace *workspace; // scratch
+    equalizer_snapshot *snapshot;
+    range filtered, fitted, equalized; // points, blocks and segments
+
+    void design(const equalizer_settings &settings, device_resources &resources);
+    // Without an equalizer, the output is the input and there is nothing to queue.
+    baseband advance(const baseband &from);
+    void lay_out(arena &arena);
+    void queue(stream_queue &queue) const;
+};

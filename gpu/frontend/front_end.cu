@@ -1,0 +1,61 @@
+// Joins the front end's stages, as dsp/frontend/front_end.c does on the host. It has no kernels.
+#include "gpu/frontend/front_end.cuh"
+
+bool device_front_end::design(const front_end_settings &settings, device_resources &resources,
+                              struct error *error)
+{
+    dc.design(settings);
+    offset_cycles_per_sample = settings.offset_cycles_per_sample;
+    double samples_per_bit = settings.samples_per_bit;
+    if (settings.afc_range_bit_rates > 0) {
+        afc_design made = {};
+        afc_design_make(&made, &settings);
+        afc.design(made, resources);
+        samples_per_bit = made.samples_per_bit;
+        if (!band_resampler.design(
+                {settings.samples_per_bit, samples_per_bit, made.passband_bit_rates}, resources,
+                error))
+            return false;
+    }
+    return resampler.design({samples_per_bit, SAMPLES_PER_BIT, settings.passband_bit_rates},
+                            resources, error);
+}
+
+baseband device_front_end::advance(range samples, int64_t arrived)
+{
+    dc.advance({std::min(samples.first, arrived), std::min(samples.end, arrived)});
+
+    const double cycles = nco_cycles_per_sample(offset_cycles_per_sample, dc.source.swap_iq);
+    const bool is_within = is_within_capture(cycles);
+    resampler_stage &first = has_afc() ? band_resampler : resampler;
+    first.source = dc.source;
+    first.source.end = is_within ? arrived : 0;
+    first.nco_step = is_within ? 2 * static_cast<uint64_t>(llround(ldexp(cycles, 63))) : 0;
+    if (has_afc()) {
+        samples = afc.advance(band_resampler.advance(samples));
+        resampler.source.end = samples.end;
+    }
+    return {resampler.outputs, resampler.advance(samples), afc.settings, afc.step_samples,
+            resampler.step};
+}
+
+void device_front_end::lay_out(arena &arena, int64_t look_back_segments)
+{
+    dc.lay_out(arena, look_back_samples());
+    arena.take(resampler.outputs, resampler.items.count() + look_back_segments * SEGMENT_SAMPLES);
+    if (!has_afc())
+        return;
+    afc.lay_out(arena, look_back_segments * SEGMENT_BITS);
+    band_resampler.outputs = afc.samples;
+    resampler.source = {afc.samples.items, afc.samples.mask, IQ_CF32};
+    arena.take(resampler.source.dc, 1); // it stays 0, since the DC is gone already
+}
+
+void device_front_end::queue(stream_queue &queue) const
+{
+    if (has_afc()) {
+        band_resampler.queue(queue);
+        afc.queue(queue);
+    }
+    resampler.queue(queue);
+}

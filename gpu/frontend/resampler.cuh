@@ -1,0 +1,28 @@
+// The stage that converts the samples, removes their DC, mixes them down and resamples them.
+#pragma once
+
+#include "gpu/frontend/samples.cuh"
+
+extern "C" {
+#include "dsp/frontend/resampler.h"
+}
+
+struct resampler_stage {
+    sample_source source;
+    uint64_t nco_step;     // in units of 2^-64 cycles a sample
+    uint64_t step;         // inputs for each output, in units of 2^-32
+    int reach;             // the inputs either side of an output that count towards it
+    const float *response; // the filter, finely sampled, from a little before that reach
+    float middle_point, points_per_input; // of the response
+    device_ring<complex_float> outputs;   // laid out by the front end, which knows their reader
+    range items;                          // outputs
+
+    bool design(struct rate_change change, device_resources &resources, struct error *error);
+    range advance(range inputs);
+    void queue(stream_queue &queue) const;
+
+    double ratio() const
+    {
+        return static_cast<double>(step) * 0x1p-32;
+    }
+};

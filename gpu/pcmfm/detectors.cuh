@@ -1,0 +1,52 @@
+// The two detectors' kernels, in msd.cu and trellis.cu, and what they share.
+//
+// The waveform and the block are in device memory. Each kernel decides those of the block's
+// segments whose parameters ask for it, and leaves the others. The soft bits must be aligned to 16
+// bytes.
+#pragma once
+
+#include "gpu/base/reduction.cuh"
+#include "gpu/base/runtime.cuh"
+
+extern "C" {
+#include "dsp/pcmfm/detector.h"
+#include "dsp/pcmfm/references.h"
+}
+
+// Works in half precision, so a soft bit is good to 1/256 of its window's largest possible sum. No
+// segment may ask for more than `longest_window_bits`, which sets how many registers are taken.
+void queue_msd(stream_queue &queue, int longest_window_bits,
+               const struct reference_phases *waveform, struct detector_slot block,
+               int64_t segments);
+
+void queue_trellis(stream_queue &queue, const struct reference_phases *waveform,
+                   struct detector_slot block, int64_t segments);
+
+// Keeps a loop a loop, where unrolled code would outgrow the instruction cache.
+#ifdef __CUDA_ARCH__
+#define ROLLED _Pragma("unroll 1")
+#else
+#define ROLLED
+#endif
+
+// For arrays in shared memory. The padding lets a warp read several segments' at once.
+struct __align__(16) padded_references : references
+{
+    float padding[4];
+};
+
+// The part of a block from `first_segment` on.
+__device__ inline struct detector_slot block_from(struct detector_slot block, int first_segment)
+{
+    return {block.samples + first_segment, block.params + first_segment,
+            block.soft + static_cast<size_t>(first_segment) * SEGMENT_BITS};
+}
+
+// How many of the first `segments`, at most 32, ask for the trellis. The whole warp must call it.
+__device__ inline int segments_for_trellis(struct detector_slot block, int segments)
+{
+    const int segment = static_cast<int>(threadIdx.x % SEGMENT_BITS);
+    return __popc(
+        __ballot_sync(ALL_LANES, segment < segments &&
+                                     block.params[1 + segment].window_bits == WINDOW_OF_TRELLIS));
+}

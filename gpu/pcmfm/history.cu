@@ -1,0 +1,54 @@
+// Fills the history, as dsp/pcmfm/history.c does: a warp filters each segment and measures its
+// power.
+#include "gpu/pcmfm/history.cuh"
+
+#include "gpu/frontend/channel_filter.cuh"
+
+namespace
+{
+
+constexpr int WARPS = 4;
+
+__global__ void __launch_bounds__(WARPS *WARP)
+    filter_segments(const __grid_constant__ history_stage stage)
+{
+    __shared__ filter_strip strips[WARPS];
+    const int64_t segment = stage.segments.first + item_index(WARP);
+    if (segment >= stage.segments.end)
+        return;
+    complex_float sums[SAMPLES_PER_BIT] = {};
+    channel_filter_bit(stage.filter, stage.input.samples, segment, strips[warp_index()], sums);
+
+    const auto column = static_cast<uint32_t>(segment * SEGMENT_BITS + lane_index());
+    float energy = 0;
+    UNROLLED
+    for (int i = 0; i < SAMPLES_PER_BIT; i++) {
+        stage.history.at(i, column) = sums[i];
+        energy += power_of(sums[i]);
+    }
+    energy = warp_reduce(energy);
+    if (lane_index() == 0)
+        stage.history.nominal.ring[segment] = {energy / SEGMENT_SAMPLES + POWER_FLOOR,
+                                               stage.input.afc_offset_bit_rates(segment)};
+}
+
+} // namespace
+
+void history_stage::advance(const baseband &from)
+{
+    input = from;
+    segments = input.items.lagging(FILTER_REACH_SAMPLES).in_groups_of(SEGMENT_SAMPLES);
+}
+
+void history_stage::lay_out(arena &arena)
+{
+    const int64_t kept = segments.count() + HISTORY_SEGMENTS;
+    history.width = power_of_two_for(kept * SEGMENT_BITS);
+    history.rows = arena.take<complex_float>(size_t{SAMPLES_PER_BIT} * history.width);
+    arena.take(history.nominal.ring, kept);
+}
+
+void history_stage::queue(stream_queue &queue) const
+{
+    queue.run(filter_segments, blocks_for(segments.count(), WARPS), WARPS * WARP, *this);
+}

@@ -1,0 +1,35 @@
+// The demodulator's first stage: it applies the channel filter, and keeps the filtered samples for
+// the carrier search, the timing estimator and the interpolator to read.
+#pragma once
+
+#include "gpu/cpm/waveform.cuh"
+
+extern "C" {
+#include "dsp/pcmfm/design.h"
+#include "dsp/pcmfm/nominal_segments.h"
+}
+
+struct filtered_history {
+    // A row for each sample of a bit, so that a warp's bits lie side by side and its loads
+    // coalesce. Each row is a ring.
+    complex_float *rows;
+    uint32_t width;
+    struct nominal_segments nominal; // what is known of each segment
+
+    __device__ complex_float &at(uint32_t row, uint32_t bit) const
+    {
+        return rows[row * width + (bit & (width - 1))];
+    }
+};
+
+struct history_stage {
+    const struct sync_design *design;
+    struct filter_taps filter; // here too, since a kernel's parameter costs no loads
+    baseband input;
+    filtered_history history;
+    range segments; // at the nominal bit rate
+
+    void advance(const baseband &from);
+    void lay_out(arena &arena);
+    void queue(stream_queue &queue) const;
+};

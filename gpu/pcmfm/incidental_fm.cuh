@@ -1,0 +1,33 @@
+// The stage between the two passes of carrier recovery. It applies the first pass's estimates, and
+// measures the incidental FM that is left, such as vibration causes.
+#pragma once
+
+#include "gpu/pcmfm/interpolator.cuh"
+
+#include "dsp/pcmfm/incidental_fm_core.h"
+
+// The phase that the incidental FM adds across each bit, in cycles.
+struct segment_fm {
+    float at[SEGMENT_BITS];
+};
+
+// Every ring has an entry for each segment or chunk.
+struct incidental_fm_stage {
+    timed_output timed;
+    struct running_sums first_pass;
+    device_ring<struct segment_steps> steps; // the first pass writes these too
+    device_ring<struct likeness> autocorrelations;
+    device_ring<struct swing_hold> chunk_states, holds;
+    device_ring<segment_fm> fm;
+    // In units of 2^-32 cycles: the phase added within a segment, and since the start.
+    device_ring<uint32_t> segment_phases, total_phases;
+    int64_t *tile_totals; // scratch for their prefix sum
+
+    void lay_out(arena &arena);
+    void queue(stream_queue &queue) const;
+
+    __device__ range items() const
+    {
+        return timed.produced->lagging(LAST_PASS_LAG_SEGMENTS);
+    }
+};

@@ -1,0 +1,44 @@
+// The stage that resamples the history on the recovered bit clock, into timed segments.
+#pragma once
+
+#include "gpu/pcmfm/timing_recovery.cuh"
+
+#include "dsp/pcmfm/timed_segments.h"
+
+// How many segments each later step stays behind the interpolator, to have its look-ahead.
+enum {
+    INTERVAL_LAG_SEGMENTS = 1,
+    FIRST_PASS_LAG_SEGMENTS = LEVEL_LOOK_AHEAD_SEGMENTS,
+    LAST_PASS_LAG_SEGMENTS = FIRST_PASS_LAG_SEGMENTS + LOOK_AHEAD_SEGMENTS,
+    LOCK_LAG_SEGMENTS = LAST_PASS_LAG_SEGMENTS + LOOK_AHEAD_SEGMENTS,
+    DETECTOR_LAG_SEGMENTS = LOCK_LAG_SEGMENTS + 1,
+};
+
+// How many segments a job yields depends on the bit clock, and so is known only on the device. The
+// host starts threads for the most that there can be, and those that find no work return.
+struct timed_output {
+    struct timed_segments segments;
+    range *produced; // in this job
+    int64_t most_segments;
+
+    // What no job exceeds, if this is the longest's. One that starts elsewhere may end more
+    // batches.
+    int64_t capacity() const
+    {
+        return most_segments + 4 * int64_t{CLOCK_BATCH_TICKS};
+    }
+};
+
+struct interpolator_stage {
+    filtered_history history;
+    device_ring<struct tick> ticks;
+    device_ring<struct clock_line> lines;
+    range fitted;                    // estimates
+    device_ring<int64_t> whole_bits; // to be added to each fit's timing offset
+    int64_t *tile_totals;            // scratch for the prefix sums
+    timed_output timed;
+
+    void advance(const filtered_history &samples, const timing_recovery_stage &from);
+    void lay_out(arena &arena);
+    void queue(stream_queue &queue) const;
+};

@@ -1,0 +1,14 @@
+// The stage that decides, for each segment, whether the demodulator is in lock.
+#pragma once
+
+#include "gpu/pcmfm/carrier_recovery.cuh"
+
+struct lock_detector_stage {
+    timed_output timed;
+    struct running_sums link_sums;
+    device_ring<struct lock_state> locks;
+
+    void advance(const carrier_recovery_stage &from);
+    void lay_out(arena &arena);
+    void queue(stream_queue &queue) const;
+};

@@ -1,0 +1,20 @@
+// The stage that makes a feedforward estimate of the bit timing for every half segment.
+#pragma once
+
+#include "gpu/pcmfm/carrier_search.cuh"
+
+#include "dsp/pcmfm/clock_rate_core.h"
+
+// What the rings of estimates and of fits hold besides a job's own.
+constexpr int64_t TIMING_LOOK_BACK = 2 * HISTORY_SEGMENTS + LONGEST_SPAN_TICKS;
+
+struct timing_estimator_stage {
+    const struct sync_design *design;
+    filtered_history history;
+    device_ring<struct tick> ticks;
+    range segments;
+
+    void advance(const carrier_search_stage &from);
+    void lay_out(arena &arena);
+    void queue(stream_queue &queue) const;
+};
