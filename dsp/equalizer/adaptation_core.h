@@ -1,264 +1,282 @@
-// What the equalizer does from block to block: when it fits, and whether it uses the result.
+// The equalizer's adaptation control: from block to block it decides when to run CMA, where to
+// start it, and whether to use the taps or to bypass them. These rules are our own. The CPU and the
+// GPU both read this file. Each rule answers a known fault of CMA:
+//
+// - CMA can settle in a wrong minimum. After a disturbance it is also run from a fresh start, at
+//   intervals that double, and the better taps are kept.
+// - It lowers its cost by passing only a spectral line, or by cutting noise. Taps are used only if
+//   they keep the whole signal, and do more than a noise filter would.
+// - Its cost does not depend on delay, so the output's timing could drift or jump, and the clock
+//   slip. The taps are tied to the input's delay, and are held through a fade.
+// - Its work varies. A budget of iterations keeps any input within real time.
+//
+// The cost J and the occupancy are defined in cma_core.h. The limits are empirical, and each
+// comment gives the cases that its limit has to lie between. `make ber-echoes` measures the
+// outcome.
 #pragma once
 
 #include "dsp/equalizer/cma_core.h"
 
-// The share of the band that a block fills. Noise has 0.9, and a signal of 7 dB under 0.8. One
-// tone has 0.025, and tells nothing of other frequencies.
-#define WIDEST_SIGNAL    0.8f
-#define NARROWEST_SIGNAL 0.05f
-// Taps that leave more than this ripple must keep this much of the input's width. Right ones keep
-// over 0.7, and those that pass only the rims of a notch under 0.5.
-#define DOUBTFUL_RIPPLE  0.09f
-#define LEAST_WIDTH_KEPT 0.6f
-// The loss is what the input's frequencies lose on average, in dB, at the same power out as in.
-// Undoing a short, deep echo loses up to 3 dB, but leaves a signal about 0.5 wide. A comb that
-// passes only repeating data leaves a narrow one, and as a rule loses over 2.
-#define MOST_LOSS_DB(width) ((width) < 0.35f ? 2.0f : 3.2f)
-#define LEAST_GAIN          1e-6f // in power; it keeps a null's logarithm finite
-// The share of a block that has the signal, in effect. Taps would fit the noise in less.
-#define SHORTEST_SIGNAL 0.35f
+// Noise has an occupancy of 0.9, and a signal at an Eb/N0 of 7 dB under 0.8. One tone has 0.025,
+// and tells nothing of other frequencies.
+#define MOST_OCCUPANCY  0.8f
+#define LEAST_OCCUPANCY 0.05f
+// The share of a block that must have the signal. With less, the taps would fit the noise.
+#define LEAST_DUTY_CYCLE 0.35f
 
-// Each of these pairs is for becoming active, and for staying so.
-// More ripple is left below about 5.5 and 4 dB, where half of a signal may look better than all.
-#define MOST_RIPPLE(is_active) ((is_active) ? 0.125f : 0.105f)
-// The taps also lower the ripple by cutting noise, which the detector does 0.5 dB better. With no
-// echo their effect is under 0.025, and from about 0.05 up they save more errors than they add.
+// Taps that leave more than this cost must keep this much of the input's occupancy. Right ones keep
+// over 0.7, and those that pass only the rims of a notch under 0.5.
+#define DOUBTFUL_COST        0.09f
+#define LEAST_OCCUPANCY_KEPT 0.6f
+// The loss is what the input's frequencies lose on average, in dB, at the same power out as in.
+// Undoing a short, deep reflection loses up to 3 dB, but leaves an occupancy of about 0.5. A comb
+// that passes only repeating data leaves a narrow output, and as a rule loses over 2 dB.
+#define MOST_LOSS_DB        3.2f
+#define NARROW_OCCUPANCY    0.35f
+#define MOST_NARROW_LOSS_DB 2.0f
+#define LEAST_POWER_GAIN    1e-6f // it keeps a null's logarithm finite
+
+// Two limits have hysteresis: one value to become active, and a looser one to stay so.
+// More cost is left below about 5.5 and 4 dB, where half of a signal may look better than all.
+#define MOST_COST(is_active) ((is_active) ? 0.125f : 0.105f)
+// Cutting noise lowers the cost too, but the detector does that 0.5 dB better. Without multipath
+// the taps' effect is under 0.025, and from about 0.05 up they save more errors than they add.
 #define LEAST_EFFECT(is_active) ((is_active) ? 0.03f : 0.045f)
 
-#define STALE_RIPPLE      1.05f // times the input's: such taps were made for another echo
-#define UPSETTING_RIPPLE  0.02f // more than usual; the estimate's own noise is a tenth of that
-#define USUAL_RIPPLE_GAIN 0.25f
-#define BETTER_RIPPLE     0.95f
-#define SAME_OUTPUT       0.88f // half a tap's delay leaves 0.91, and a wrong fit under 0.85
-// The output's delay does not change the ripple, so it would wander. This much of the input, added
-// before each fit, holds it to the ray that the output follows.
-#define ANCHOR_GAIN      0.02
-#define RIPPLE_OF_ANCHOR 0.002f // the most that this adds
-#define LEVEL_STEP       1.25f  // in power; it ends a rest
+#define BETTER_COST_RATIO 0.95f // taps must win by this much, so that noise causes no switching
+#define STALE_COST_RATIO  1.05f // against no taps: such taps were made for another channel
+#define DISTURBANCE_COST  0.02f // above the usual; the cost's own noise is a tenth of that
+#define USUAL_COST_GAIN   0.25f // the usual cost rises over four blocks, and falls at once
+// The correlation of two outputs. Half a tap's delay leaves 0.91, and a wrong minimum under 0.85.
+#define SAME_OUTPUT_CORRELATION 0.88f
+// This much of the input, added to the taps before each update, holds the output's delay to that of
+// the ray that it follows.
+#define ANCHOR_GAIN    0.02
+#define COST_OF_ANCHOR 0.002f // the most that this adds
+#define WAKING_STEP    1.25f  // 1 dB of power; the block is then examined at once
 
 enum {
-    LONGEST_REST_BLOCKS = 7,
-    MOST_DOUBTS = 32, // 65,000 bits: as long as the clock's flywheel can bridge a fade
-    // The taps in force may be in a wrong minimum, so a fresh start challenges them: 1, 2, 4 and so
-    // on fits after anything has upset them, and then at this interval.
-    FITS_PER_CHALLENGE = 32,
-    MOST_KEPT_ROUNDS = 6,
-    MOST_FRESH_ROUNDS = 14,
-    ROUNDS_PER_BLOCK = 4, // the budget, which keeps any input within real time
-    MOST_OWED_ROUNDS = 48,
+    MOST_IDLE_BLOCKS = 7, // while bypassed, one block in eight is examined
+    // 65,000 bits: as long as the timing recovery's flywheel can bridge a fade.
+    MOST_UNCONFIRMED_BLOCKS = 32,
+    // A fresh start is tried 1, 2, 4 and so on updates after a disturbance, and then at this
+    // interval.
+    UPDATES_PER_FRESH_START = 32,
+    MOST_TRACKING_ITERATIONS = 6,
+    MOST_FRESH_ITERATIONS = 14,
+    // The budget is a leaky bucket. It drains by so many iterations a block, and no block is
+    // examined while it overflows. At this rate a 2 Mb/s channel takes most of a fast core.
+    ITERATIONS_PER_BLOCK = 4,
+    MOST_OWED_ITERATIONS = 48,
 };
 
-// All zeros is a cold start. Every member of the gang has its own copy.
+// All zeros is a cold start. Every member of the thread group has its own copy.
 struct adaptation {
     bool is_active;
     float power; // of the last block that was examined
-    int rest_blocks, next_rest_blocks;
-    int doubts; // blocks in a row that have not shown the taps to be of use
-    int fits_since_upset;
-    float usual_ripple; // of the taps in force, on a block that is new to them
-    int owed_rounds;
+    int idle_blocks, next_idle_blocks;
+    int unconfirmed_blocks; // in a row, that have not shown the taps to be of use
+    int updates_since_disturbance;
+    float usual_cost; // of the taps in force, on a block that is new to them
+    int owed_iterations;
 };
 
 // Whether a block of this power is to be examined.
-PORTABLE bool adaptation_is_due(struct adaptation *adaptation, float power)
+PORTABLE bool adaptation_is_due(struct adaptation *state, float power)
 {
-    adaptation->owed_rounds -= (int)fewer((size_t)adaptation->owed_rounds, ROUNDS_PER_BLOCK);
-    if (power > adaptation->power * LEVEL_STEP || adaptation->power > power * LEVEL_STEP)
-        adaptation->rest_blocks = adaptation->next_rest_blocks = 0;
-    if (adaptation->rest_blocks > 0 || adaptation->owed_rounds > MOST_OWED_ROUNDS) {
-        adaptation->rest_blocks -= adaptation->rest_blocks > 0;
+    state->owed_iterations -= (int)fewer((size_t)state->owed_iterations, ITERATIONS_PER_BLOCK);
+    if (power > state->power * WAKING_STEP || state->power > power * WAKING_STEP)
+        state->idle_blocks = state->next_idle_blocks = 0;
+    if (state->idle_blocks > 0 || state->owed_iterations > MOST_OWED_ITERATIONS) {
+        state->idle_blocks -= state->idle_blocks > 0;
         return false;
     }
-    adaptation->power = power;
+    state->power = power;
     return true;
 }
 
-// The taps outlast a fade, so that the signal comes back with the timing that it had.
-PORTABLE void course_doubt(struct adaptation *adaptation)
+// Whether the taps keep only a part of the signal. A spectral line is more constant than the whole,
+// and so are the lines of a repeating fill word, and in much noise the rims of a deep notch.
+GROUP_INLINE bool taps_drop_signal(struct cma *cma, const struct cma_solution *solution, float cost)
 {
-    adaptation->is_active = adaptation->is_active && ++adaptation->doubts < MOST_DOUBTS;
-}
-
-// Whether the taps keep a mere part of the signal. A line in its spectrum is more constant than the
-// whole, and so are the lines of a repeating fill word, and in much noise the rims of a deep notch.
-GROUP_INLINE bool course_drops_signal(struct fitter *fitter, const struct candidate *candidate,
-                                      float ripple)
-{
-    const double *spectrum = fitter->fit->spectrum;
+    const double *spectrum = cma->work->spectrum;
     double sum = 0;
     double squares = 0;
     double gains_db = 0;
-    FOR_SHARE (fitter->group, bin, RESPONSE_BINS) {
-        const double gain = power_at(candidate->response, bin);
+    FOR_SHARE (cma->group, bin, RESPONSE_BINS) {
+        const double gain = power_gain_at(solution->response, bin);
         const double power = spectrum[bin] * gain;
         sum += power;
         squares += power * power;
-        gains_db += spectrum[bin] * (double)(10 * log10f(larger((float)gain, LEAST_GAIN)));
+        gains_db += spectrum[bin] * (double)(10 * log10f(larger((float)gain, LEAST_POWER_GAIN)));
     }
-    sum = thread_group_sum(fitter->group, sum);
-    const float width =
-        (float)(sum * sum / thread_group_sum(fitter->group, squares) / RESPONSE_BINS);
-    const float loss_db = (float)(-thread_group_sum(fitter->group, gains_db) / RESPONSE_BINS);
-    return width < NARROWEST_SIGNAL || loss_db > MOST_LOSS_DB(width) ||
-           (ripple > DOUBTFUL_RIPPLE && width < LEAST_WIDTH_KEPT * fitter->width);
+    sum = thread_group_sum(cma->group, sum);
+    const float occupancy =
+        (float)(sum * sum / thread_group_sum(cma->group, squares) / RESPONSE_BINS);
+    const float loss_db = (float)(-thread_group_sum(cma->group, gains_db) / RESPONSE_BINS);
+    return occupancy < LEAST_OCCUPANCY ||
+           loss_db > (occupancy < NARROW_OCCUPANCY ? MOST_NARROW_LOSS_DB : MOST_LOSS_DB) ||
+           (cost > DOUBTFUL_COST && occupancy < LEAST_OCCUPANCY_KEPT * cma->occupancy);
 }
 
-// The share of the output that no noise filter could give: what comes of turning the phase, or of
-// a gain above that at the signal's strongest frequencies.
-GROUP_INLINE float course_effect(struct fitter *fitter, const struct candidate *candidate)
+// The share of the output's power that no noise filter could give: what comes of shifting the
+// phase, or of a gain above that at the signal's strongest frequencies.
+GROUP_INLINE float taps_effect(struct cma *cma, const struct cma_solution *solution)
 {
-    const double *spectrum = fitter->fit->spectrum;
-    const double *response = candidate->response;
+    const double *spectrum = cma->work->spectrum;
+    const double *response = solution->response;
     double weights = 0;
     double gains = 0;
-    FOR_SHARE (fitter->group, bin, RESPONSE_BINS) {
+    FOR_SHARE (cma->group, bin, RESPONSE_BINS) {
         const double weight = spectrum[bin] * spectrum[bin];
         weights += weight;
-        gains += weight * sqrt(power_at(response, bin));
+        gains += weight * sqrt(power_gain_at(response, bin));
     }
-    weights = thread_group_sum(fitter->group, weights);
-    const double usual_gain = thread_group_sum(fitter->group, gains) / weights;
+    weights = thread_group_sum(cma->group, weights);
+    const double usual_gain = thread_group_sum(cma->group, gains) / weights;
     double power = 0;
-    FOR_SHARE (fitter->group, bin, RESPONSE_BINS) {
+    FOR_SHARE (cma->group, bin, RESPONSE_BINS) {
         const double beyond = response[bin] - fmin(fmax(response[bin], 0.0), usual_gain);
-        const double turned = response[RESPONSE_BINS + bin];
-        power += spectrum[bin] * (beyond * beyond + turned * turned);
+        const double quadrature = response[RESPONSE_BINS + bin];
+        power += spectrum[bin] * (beyond * beyond + quadrature * quadrature);
     }
-    return (float)(thread_group_sum(fitter->group, power) / RESPONSE_BINS);
+    return (float)(thread_group_sum(cma->group, power) / RESPONSE_BINS);
 }
 
-// Whether the two candidates give the same output, but for a delay. To change would then be a slip.
-GROUP_INLINE bool course_are_alike(struct fitter *fitter)
+// Whether the tracked and the fresh taps give the same output but for a delay, by the two outputs'
+// cross-correlation. To switch between them would then only slip the clock.
+GROUP_INLINE bool taps_are_alike(struct cma *cma)
 {
-    struct cma_workspace *fit = fitter->fit;
-    const double *a = fit->kept.response;
-    const double *b = fit->fresh.response;
-    FOR_SHARE (fitter->group, re, RESPONSE_BINS) {
+    struct cma_workspace *work = cma->work;
+    const double *a = work->tracked.response;
+    const double *b = work->fresh.response;
+    double *cross_spectrum = work->right_side; // these two are free after the last iteration
+    double *by_delay = work->gradient;
+    FOR_SHARE (cma->group, re, RESPONSE_BINS) {
         const int im = RESPONSE_BINS + re;
-        const double weight = fit->spectrum[re] / RESPONSE_BINS;
-        fit->right_side[re] = weight * (a[re] * b[re] + a[im] * b[im]);
-        fit->right_side[im] = weight * (a[im] * b[re] - a[re] * b[im]);
+        const double weight = work->spectrum[re] / RESPONSE_BINS;
+        cross_spectrum[re] = weight * (a[re] * b[re] + a[im] * b[im]);
+        cross_spectrum[im] = weight * (a[im] * b[re] - a[re] * b[im]);
     }
-    double *by_delay = fit->gradient;
-    fit_transform_back(fitter, fit->right_side, by_delay);
+    cma_transform_back(cma, cross_spectrum, by_delay);
     double matches = 0;
-    FOR_SHARE (fitter->group, tap, TAPS)
-        matches += (float)hypot(by_delay[tap], by_delay[TAPS + tap]) > SAME_OUTPUT;
-    return thread_group_sum(fitter->group, matches) > 0;
+    FOR_SHARE (cma->group, tap, TAPS)
+        matches += (float)hypot(by_delay[tap], by_delay[TAPS + tap]) > SAME_OUTPUT_CORRELATION;
+    return thread_group_sum(cma->group, matches) > 0;
 }
 
-GROUP_INLINE void course_adopt(struct fitter *fitter, const struct candidate *candidate,
-                               struct correction *correction)
+// Tries the taps in force on the new block. It drops them if they are worse than none, and counts a
+// disturbance if they are worse than usual.
+GROUP_INLINE struct cma_result adaptation_try_tracked(struct adaptation *state, struct cma *cma,
+                                                      struct correction *correction,
+                                                      float input_cost)
 {
-    FOR_SHARE (fitter->group, part, TAP_PARTS)
-        *part_of(&correction->taps, part) = (float)candidate->taps[part];
-    FOR_SHARE (fitter->group, bin, RESPONSE_BINS)
-        correction->power_gains[bin] = (float)power_at(candidate->response, bin);
-}
-
-// Tries the taps in force on the block. It drops them if they are worse than none, and counts it as
-// an upset if they are worse than usual.
-GROUP_INLINE struct fit_result course_try_kept(struct fitter *fitter, struct adaptation *adaptation,
-                                               struct correction *correction, float input_ripple)
-{
-    struct candidate *kept = &fitter->fit->kept;
-    FOR_SHARE (fitter->group, part, TAP_PARTS)
-        kept->taps[part] =
-            (double)*part_of(&correction->taps, part) + (part == MAIN_TAP ? ANCHOR_GAIN : 0);
-    const struct fit_result result = fit_try(fitter, kept);
-    const float excess = result.ripple - adaptation->usual_ripple;
-    adaptation->is_active = result.ripple < STALE_RIPPLE * input_ripple + RIPPLE_OF_ANCHOR;
-    adaptation->fits_since_upset = excess > UPSETTING_RIPPLE ? 0 : adaptation->fits_since_upset + 1;
-    if (adaptation->fits_since_upset == 2 * FITS_PER_CHALLENGE)
-        adaptation->fits_since_upset = FITS_PER_CHALLENGE;
-    adaptation->usual_ripple += excess * (excess > 0 ? USUAL_RIPPLE_GAIN : 1);
+    struct cma_solution *tracked = &cma->work->tracked;
+    FOR_SHARE (cma->group, part, TAP_PARTS)
+        tracked->taps[part] =
+            (double)*tap_part(&correction->taps, part) + (part == MAIN_TAP ? ANCHOR_GAIN : 0);
+    const struct cma_result result = cma_evaluate(cma, tracked);
+    const float excess = result.cost - state->usual_cost;
+    state->is_active = result.cost < STALE_COST_RATIO * input_cost + COST_OF_ANCHOR;
+    const int updates = excess > DISTURBANCE_COST ? 0 : state->updates_since_disturbance + 1;
+    state->updates_since_disturbance =
+        updates == 2 * UPDATES_PER_FRESH_START ? UPDATES_PER_FRESH_START : updates;
+    state->usual_cost += excess * (excess > 0 ? USUAL_COST_GAIN : 1);
     return result;
 }
 
-GROUP_INLINE float course_start_afresh(struct fitter *fitter)
+// Returns the cost of the fresh taps.
+GROUP_INLINE float adaptation_start_afresh(struct cma *cma)
 {
-    struct candidate *fresh = &fitter->fit->fresh;
-    fit_guess(fitter, fresh);
-    return fit_refine(fitter, fresh, fit_try(fitter, fresh), MOST_FRESH_ROUNDS);
+    struct cma_solution *fresh = &cma->work->fresh;
+    cma_guess(cma, fresh);
+    return cma_iterate(cma, fresh, cma_evaluate(cma, fresh), MOST_FRESH_ITERATIONS);
 }
 
-// Gives the best taps for the block, and their ripple.
-GROUP_INLINE const struct candidate *course_choose(struct fitter *fitter,
-                                                   struct adaptation *adaptation,
-                                                   struct correction *correction,
-                                                   float input_ripple, float *ripple)
+// Gives the best taps for the block, and their cost.
+GROUP_INLINE const struct cma_solution *adaptation_solve(struct adaptation *state, struct cma *cma,
+                                                         struct correction *correction,
+                                                         float input_cost, float *cost)
 {
-    struct cma_workspace *fit = fitter->fit;
-    struct fit_result start = {0, 0};
-    if (adaptation->is_active)
-        start = course_try_kept(fitter, adaptation, correction, input_ripple);
-    if (!adaptation->is_active) {
-        adaptation->fits_since_upset = 0;
-        *ripple = adaptation->usual_ripple = course_start_afresh(fitter);
-        return &fit->fresh;
+    struct cma_workspace *work = cma->work;
+    struct cma_result start = {0, 0};
+    if (state->is_active)
+        start = adaptation_try_tracked(state, cma, correction, input_cost);
+    if (!state->is_active) {
+        state->updates_since_disturbance = 0;
+        *cost = state->usual_cost = adaptation_start_afresh(cma);
+        return &work->fresh;
     }
 
-    // A fast echo upsets every fit. Lean fits of every block follow it better than full ones of
-    // some.
-    const bool is_lean = adaptation->owed_rounds > MOST_OWED_ROUNDS / 2;
-    *ripple = fit_refine(fitter, &fit->kept, start, is_lean ? ROUNDS_PER_BLOCK : MOST_KEPT_ROUNDS);
-    const int fits = adaptation->fits_since_upset;
-    const bool is_challenge_due = (fits & (fits - 1)) == 0; // none, or a power of two
-    if (is_lean || !is_challenge_due)
-        return &fit->kept;
-    // After a sudden change of the echo, the kept taps may well have found their way to another
+    // Fast fading disturbs every block, and uses up the budget. A few iterations on each block then
+    // follow it better than many on some.
+    const bool is_rationed = state->owed_iterations > MOST_OWED_ITERATIONS / 2;
+    *cost = cma_iterate(cma, &work->tracked, start,
+                        is_rationed ? ITERATIONS_PER_BLOCK : MOST_TRACKING_ITERATIONS);
+    const int updates = state->updates_since_disturbance;
+    const bool is_fresh_start_due = (updates & (updates - 1)) == 0; // none, or a power of two
+    if (is_rationed || !is_fresh_start_due)
+        return &work->tracked;
+    // After a sudden change of the channel, the tracked taps may well have converged on another
     // ray. Fresh ones find the strongest, as they did before.
-    const float fresh_ripple = course_start_afresh(fitter);
-    const bool has_changed = fits <= 1 && fresh_ripple < start.ripple - UPSETTING_RIPPLE;
-    if (!has_changed && (fresh_ripple > BETTER_RIPPLE * *ripple || course_are_alike(fitter)))
-        return &fit->kept;
-    *ripple = fresh_ripple;
-    return &fit->fresh;
+    const float fresh_cost = adaptation_start_afresh(cma);
+    const bool has_changed = updates <= 1 && fresh_cost < start.cost - DISTURBANCE_COST;
+    if (!has_changed && (fresh_cost > BETTER_COST_RATIO * *cost || taps_are_alike(cma)))
+        return &work->tracked;
+    *cost = fresh_cost;
+    return &work->fresh;
 }
 
-GROUP_INLINE void course_fit(struct fitter *fitter, struct adaptation *adaptation,
-                             struct correction *correction, float input_ripple)
+// The taps outlast a fade, so that the signal comes back with the timing that it had.
+PORTABLE void adaptation_count_unconfirmed(struct adaptation *state)
 {
-    fit_set_up_equations(fitter);
-    float ripple;
-    const struct candidate *best =
-        course_choose(fitter, adaptation, correction, input_ripple, &ripple);
-    const bool is_sound = ripple < MOST_RIPPLE(adaptation->is_active) &&
-                          (adaptation->is_active || ripple < BETTER_RIPPLE * input_ripple) &&
-                          !course_drops_signal(fitter, best, ripple);
-    if (is_sound && course_effect(fitter, best) > LEAST_EFFECT(adaptation->is_active)) {
-        adaptation->is_active = true;
-        adaptation->doubts = 0;
-    } else {
-        course_doubt(adaptation);
-    }
-    if (is_sound && adaptation->is_active)
-        course_adopt(fitter, best, correction);
+    state->is_active = state->is_active && ++state->unconfirmed_blocks < MOST_UNCONFIRMED_BLOCKS;
 }
 
-// Takes the block in the fit's input, and brings the correction up to date, but for `is_active`.
+// Runs CMA on the block, and puts the taps in force if they pass the tests.
+GROUP_INLINE void adaptation_adapt(struct adaptation *state, struct cma *cma,
+                                   struct correction *correction, float input_cost)
+{
+    cma_set_up_equations(cma);
+    float cost;
+    const struct cma_solution *best = adaptation_solve(state, cma, correction, input_cost, &cost);
+    const bool is_sound = cost < MOST_COST(state->is_active) &&
+                          (state->is_active || cost < BETTER_COST_RATIO * input_cost) &&
+                          !taps_drop_signal(cma, best, cost);
+    if (is_sound && taps_effect(cma, best) > LEAST_EFFECT(state->is_active)) {
+        state->is_active = true;
+        state->unconfirmed_blocks = 0;
+    } else {
+        adaptation_count_unconfirmed(state);
+    }
+    if (!is_sound || !state->is_active)
+        return;
+    FOR_SHARE (cma->group, part, TAP_PARTS)
+        *tap_part(&correction->taps, part) = (float)best->taps[part];
+    FOR_SHARE (cma->group, bin, RESPONSE_BINS)
+        correction->power_gains[bin] = (float)power_gain_at(best->response, bin);
+}
+
+// Examines the block in the workspace's input, and updates the correction. The caller copies
+// `is_active` from the state to that.
 GROUP_INLINE void adaptation_update(struct thread_group *group,
                                     const struct equalizer_design *design,
-                                    struct cma_workspace *fit, struct adaptation *adaptation,
+                                    struct cma_workspace *work, struct adaptation *state,
                                     struct correction *correction)
 {
-    struct fitter fitter = {group, design, fit, 0, 0, 0};
-    const struct envelope_sums input = fit_begin(&fitter);
-    const bool is_long =
-        squared(input.power) > SHORTEST_SIGNAL * (float)CMA_SUBBLOCKS * input.squared_power;
-    if (is_long)
-        fit_measure_spectrum(&fitter);
-    if (fitter.width > NARROWEST_SIGNAL && fitter.width < WIDEST_SIGNAL)
-        course_fit(&fitter, adaptation, correction, fit_result_of(input).ripple);
+    struct cma cma = {group, design, work, 0, 0, 0};
+    const struct envelope_sums input = cma_begin(&cma);
+    // The duty cycle is E[p]^2 / E[p^2], over the sub-blocks' powers p.
+    if (squared(input.power) > LEAST_DUTY_CYCLE * (float)CMA_SUBBLOCKS * input.squared_power)
+        cma_measure_spectrum(&cma);
+    if (cma.occupancy > LEAST_OCCUPANCY && cma.occupancy < MOST_OCCUPANCY)
+        adaptation_adapt(state, &cma, correction, cma_result_of(input).cost);
     else
-        course_doubt(adaptation);
+        adaptation_count_unconfirmed(state);
 
-    adaptation->owed_rounds += fitter.rounds;
-    adaptation->rest_blocks = adaptation->is_active ? 0 : adaptation->next_rest_blocks;
-    adaptation->next_rest_blocks =
-        adaptation->is_active
-            ? 0
-            : (int)fewer((size_t)adaptation->rest_blocks + 1, LONGEST_REST_BLOCKS);
+    state->owed_iterations += cma.iterations;
+    state->idle_blocks = state->is_active ? 0 : state->next_idle_blocks;
+    state->next_idle_blocks =
+        state->is_active ? 0 : (int)fewer((size_t)state->idle_blocks + 1, MOST_IDLE_BLOCKS);
     thread_group_wait(group);
 }

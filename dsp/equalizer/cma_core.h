@@ -1,30 +1,74 @@
-// Fits taps to one block, so that its envelope comes out constant, as it was sent.
+// Finds the taps that give one block a constant envelope. The method is our own variant of Agee's
+// least-squares CMA (1986), the block form of the constant modulus algorithm of Godard (1980) and
+// of Treichler and Agee (1983). The CPU and the GPU both read this file.
 //
-// Each round takes the output, scaled to a constant magnitude, for what it should have been, and
-// moves the taps towards that by least squares. The block's own 3,584 equations have nearly the
-// same normal equations as 64 on the taps' response, each weighted by the input's spectrum. So the
-// solver gets those, with the block's exact gradient: they set how fast the fit converges, but not
-// to what.
+// With X the block's input, w the taps and y = X w, the cost is the variance of the envelope as a
+// share of the power:
+//
+//     J = 1 - E[|y|]^2 / E[|y|^2],   with both terms summed over sub-blocks of 128 bits.
+//
+// It is 0 for a clean signal, and 1 - pi / 4 = 0.215 for noise. Each iteration takes the output,
+// scaled to a constant modulus, for what was sent. With e the modulus error, the difference of the
+// two, it solves for the step d of the taps by least squares:
+//
+//     (X'X + ridge) d = X'e,   w += mu d.
+//
+// Agee's method takes X'X exactly, and mu = 1. Here X'X is approximated by F'SF, where F takes taps
+// to their response in 64 bins and S is the input's spectrum. So the solver gets 64 complex
+// equations in place of 3,584. The gradient X'e is exact, so the approximation sets how fast the
+// taps converge, but not to what. mu comes from a line search on the block itself.
 #pragma once
 
-#include "dsp/equalizer/cma_passes.h"
 #include "dsp/equalizer/equalizer_core.h"
 #include "dsp/linalg/cgls_core.h"
 
-// Of the input's power. It keeps the taps from chasing frequencies where there is nothing.
-#define FIT_RIDGE 1e-4
-// The next round corrects what this leaves, and a tighter solve gained nothing.
-#define FIT_TOLERANCE       0.1
-#define FIT_MOST_ITERATIONS 32
-// Each round's target lags, since it keeps the output's phase. Any factor under 2 converges.
-#define FIT_OVERSHOOT 1.8
-// The rounds end when one takes less than this share off the ripple.
-#define FIT_LEAST_GAIN 0.015f
-// A valley in the spectrum is raised by this power of its depth. A half would fill it, were it not
-// that noise and the spectrum's smoothing make it look shallower than it is.
-#define VALLEY_POWER 0.7f
+// 40 dB below the input's power. It keeps the taps from chasing frequencies where there is nothing.
+#define CMA_RIDGE 1e-4
+// The next iteration corrects what the solver leaves, and a tighter solve gained nothing.
+#define CMA_SOLVER_TOLERANCE       0.1
+#define CMA_MOST_SOLVER_ITERATIONS 32
+// Each iteration's target keeps the output's phase, so its step falls short. Over-relaxation makes
+// up for that, and converges with any factor under 2.
+#define CMA_OVERRELAXATION 1.8
+// The iterations end when one takes less than this share off the cost. It is empirical: less would
+// take more time for the last of the gain.
+#define CMA_LEAST_PROGRESS 0.015f
+// The first guess raises a notch in the spectrum by this power of its depth. A half would fill it,
+// but noise and the spectrum's smoothing make it look shallower than it is.
+#define CMA_NOTCH_EXPONENT 0.7f
 
-struct candidate {
+// The passes over a whole block. dsp/equalizer/kernels.h says what each computes, and each ends
+// with a barrier. For CUDA, gpu/equalizer/ gives the same names.
+#ifndef __CUDACC__
+#include "dsp/equalizer/kernels.h"
+
+GROUP_INLINE void cma_normalise(struct thread_group *group, struct cma_points *points)
+{
+    equalizer_kernels_for(group->simd)->normalise(points);
+}
+
+GROUP_INLINE float cma_convolve(struct thread_group *group, const struct cma_points *input,
+                                const struct equalizer_taps *taps, struct cma_points *output)
+{
+    return equalizer_kernels_for(group->simd)->convolve(input, taps, output);
+}
+
+GROUP_INLINE void cma_cross_correlate(struct thread_group *group, const struct cma_points *input,
+                                      const struct cma_points *other, struct equalizer_taps *means)
+{
+    equalizer_kernels_for(group->simd)->cross_correlate(input, other, means);
+}
+
+GROUP_INLINE struct envelope_sums cma_step_output(struct thread_group *group,
+                                                  const struct cma_points *change, float step,
+                                                  struct cma_points *output,
+                                                  struct cma_points *modulus_error)
+{
+    return equalizer_kernels_for(group->simd)->step_output(change, step, output, modulus_error);
+}
+#endif
+
+struct cma_solution {
     double taps[TAP_PARTS];
     double response[BIN_PARTS];
 };
@@ -32,27 +76,28 @@ struct candidate {
 // Nothing here lasts from one block to the next. Whoever has the samples fills in `input`.
 struct cma_workspace {
     struct cma_points input;
-    struct cma_points output, change, modulus_error;
-    struct equalizer_taps rounded;  // as the passes take and give them
-    double spectrum[RESPONSE_BINS]; // of the input; its mean is 1
-    double weights[RESPONSE_BINS];
+    struct cma_points output, change, modulus_error; // y, X d and e
+    struct equalizer_taps rounded;                   // to floats, as the passes take and give them
+    double spectrum[RESPONSE_BINS];                  // S; its mean is 1
+    double weights[RESPONSE_BINS];                   // of the equations: sqrt(S / bins)
     double equations[BIN_PARTS * TAP_PARTS], right_side[BIN_PARTS];
     double gradient[TAP_PARTS], step[TAP_PARTS];
     double solver_scratch[2 * BIN_PARTS + 3 * TAP_PARTS];
-    struct candidate kept, fresh;
+    struct cma_solution tracked, fresh; // from the last block's taps, and from a first guess
 };
 
-struct fitter {
+// The work on one block. Every member of the thread group has its own copy.
+struct cma {
     struct thread_group *group;
     const struct equalizer_design *design;
-    struct cma_workspace *fit;
-    int middle_bin; // of the signal
-    float width;    // the share of the band that the input fills, in effect
-    int rounds;     // so far
+    struct cma_workspace *work;
+    int middle_bin;  // of the signal
+    float occupancy; // the share of the band that the input fills: E[S]^2 / E[S^2]
+    int iterations;  // so far
 };
 
-struct fit_result {
-    float ripple; // the envelope's variance, as a share of the power: 0.215 for noise
+struct cma_result {
+    float cost;
     float power;
 };
 
@@ -62,203 +107,207 @@ GROUP_INLINE struct matrix matrix_of_bins(const double *elements)
     return matrix;
 }
 
-GROUP_INLINE void fit_transform(struct fitter *fitter, const double *taps, double *response)
+// response = F taps
+GROUP_INLINE void cma_transform(struct cma *cma, const double *taps, double *response)
 {
-    thread_group_wait(fitter->group);
-    thread_group_multiply(fitter->group, matrix_of_bins(fitter->design->transform), taps, response);
+    thread_group_wait(cma->group);
+    thread_group_multiply(cma->group, matrix_of_bins(cma->design->transform), taps, response);
 }
 
-// The reverse, but RESPONSE_BINS times too large.
-GROUP_INLINE void fit_transform_back(struct fitter *fitter, const double *response, double *taps)
+// taps = F'response, which is the inverse transform times RESPONSE_BINS.
+GROUP_INLINE void cma_transform_back(struct cma *cma, const double *response, double *taps)
 {
-    thread_group_wait(fitter->group);
-    thread_group_multiply_transposed(fitter->group, matrix_of_bins(fitter->design->transform),
-                                     response, taps);
-    thread_group_wait(fitter->group);
+    thread_group_wait(cma->group);
+    thread_group_multiply_transposed(cma->group, matrix_of_bins(cma->design->transform), response,
+                                     taps);
+    thread_group_wait(cma->group);
 }
 
-GROUP_INLINE float *part_of(struct equalizer_taps *taps, int part)
+GROUP_INLINE float *tap_part(struct equalizer_taps *taps, int part)
 {
     return part < TAPS ? &taps->re[part] : &taps->im[part - TAPS];
 }
 
-GROUP_INLINE double power_at(const double *response, int bin)
+GROUP_INLINE double power_gain_at(const double *response, int bin)
 {
     return response[bin] * response[bin] +
            response[RESPONSE_BINS + bin] * response[RESPONSE_BINS + bin];
 }
 
-// Returns the output's mean power.
-GROUP_INLINE float fit_filter(struct fitter *fitter, const double *taps, struct cma_points *output)
+// output = X taps. Returns its mean power.
+GROUP_INLINE float cma_filter(struct cma *cma, const double *taps, struct cma_points *output)
 {
-    struct cma_workspace *fit = fitter->fit;
-    FOR_SHARE (fitter->group, part, TAP_PARTS)
-        *part_of(&fit->rounded, part) = (float)taps[part];
-    thread_group_wait(fitter->group);
-    return cma_convolve(fitter->group, &fit->input, &fit->rounded, output);
+    struct cma_workspace *work = cma->work;
+    FOR_SHARE (cma->group, part, TAP_PARTS)
+        *tap_part(&work->rounded, part) = (float)taps[part];
+    thread_group_wait(cma->group);
+    return cma_convolve(cma->group, &work->input, &work->rounded, output);
 }
 
-// Moves the output by so many times its change, and measures it.
-GROUP_INLINE struct envelope_sums fit_level(struct fitter *fitter, float step)
+// Moves the output by mu times its change, and measures its envelope and its modulus error.
+GROUP_INLINE struct envelope_sums cma_measure(struct cma *cma, float mu)
 {
-    struct cma_workspace *fit = fitter->fit;
-    return cma_step_output(fitter->group, &fit->change, step, &fit->output, &fit->modulus_error);
+    struct cma_workspace *work = cma->work;
+    return cma_step_output(cma->group, &work->change, mu, &work->output, &work->modulus_error);
 }
 
-GROUP_INLINE struct fit_result fit_result_of(struct envelope_sums envelope)
+GROUP_INLINE struct cma_result cma_result_of(struct envelope_sums sums)
 {
-    const struct fit_result result = {envelope.power > 0 ? 1 - envelope.level_power / envelope.power
-                                                         : 1,
-                                      envelope.power / (float)CMA_SUBBLOCKS};
+    const struct cma_result result = {sums.power > 0 ? 1 - sums.squared_modulus / sums.power : 1,
+                                      sums.power / (float)CMA_SUBBLOCKS};
     return result;
 }
 
-// Scales the input to unit power, and measures it as it is. Silence gives zeros.
-GROUP_INLINE struct envelope_sums fit_begin(struct fitter *fitter)
+// Scales the input to unit power, and measures it unfiltered. Silence gives zeros.
+GROUP_INLINE struct envelope_sums cma_begin(struct cma *cma)
 {
-    struct cma_workspace *fit = fitter->fit;
-    cma_normalise(fitter->group, &fit->input);
-    FOR_SHARE (fitter->group, point, CMA_BLOCK_POINTS) {
-        fit->output.re[point] = fit->input.re[point + MAIN_TAP];
-        fit->output.im[point] = fit->input.im[point + MAIN_TAP];
-        fit->change.re[point] = fit->change.im[point] = 0;
+    struct cma_workspace *work = cma->work;
+    cma_normalise(cma->group, &work->input);
+    FOR_SHARE (cma->group, point, CMA_BLOCK_POINTS) {
+        work->output.re[point] = work->input.re[point + MAIN_TAP];
+        work->output.im[point] = work->input.im[point + MAIN_TAP];
+        work->change.re[point] = work->change.im[point] = 0;
     }
-    thread_group_wait(fitter->group);
-    return fit_level(fitter, 0);
+    thread_group_wait(cma->group);
+    return cma_measure(cma, 0);
 }
 
-// The transform of the autocorrelation under a triangle.
-GROUP_INLINE void fit_measure_spectrum(struct fitter *fitter)
+// The Blackman-Tukey estimate: the transform of the autocorrelation under a triangular window.
+GROUP_INLINE void cma_measure_spectrum(struct cma *cma)
 {
-    struct cma_workspace *fit = fitter->fit;
-    cma_cross_correlate(fitter->group, &fit->input, &fit->input, &fit->rounded);
-    const float cycles = -atan2f(fit->rounded.im[1], fit->rounded.re[1]) / (2 * PI_F);
-    fitter->middle_bin = (int)rintf((cycles + 0.5f) * (float)RESPONSE_BINS);
-    FOR_SHARE (fitter->group, part, TAP_PARTS) {
+    struct cma_workspace *work = cma->work;
+    cma_cross_correlate(cma->group, &work->input, &work->input, &work->rounded);
+    const float cycles = -atan2f(work->rounded.im[1], work->rounded.re[1]) / (2 * PI_F);
+    cma->middle_bin = (int)rintf((cycles + 0.5f) * (float)RESPONSE_BINS);
+    double *by_lag = work->gradient; // these two are free until the first iteration
+    double *by_bin = work->right_side;
+    FOR_SHARE (cma->group, part, TAP_PARTS) {
         const int lag = part % TAPS;
         const double both_sides = lag > 0 ? 2 : 1;
-        fit->gradient[part] =
-            (double)*part_of(&fit->rounded, part) * both_sides * (TAPS - lag) / TAPS;
+        by_lag[part] = (double)*tap_part(&work->rounded, part) * both_sides * (TAPS - lag) / TAPS;
     }
-    fit_transform(fitter, fit->gradient, fit->right_side);
+    cma_transform(cma, by_lag, by_bin);
 
     double squares = 0;
-    FOR_SHARE (fitter->group, bin, RESPONSE_BINS) {
-        // The transform counts from the main tap, and the lags from the first.
-        const double *first = &fitter->design->transform[(size_t)bin * TAP_PARTS];
-        const double power =
-            fit->right_side[bin] * first[0] - fit->right_side[RESPONSE_BINS + bin] * first[TAPS];
-        fit->spectrum[bin] = fmax(power, FIT_RIDGE);
-        fit->weights[bin] = sqrt(fit->spectrum[bin] / RESPONSE_BINS);
-        squares += fit->spectrum[bin] * fit->spectrum[bin];
+    FOR_SHARE (cma->group, bin, RESPONSE_BINS) {
+        // F counts time from the main tap, and the lags from the first: this undoes that delay.
+        const double *first = &cma->design->transform[(size_t)bin * TAP_PARTS];
+        const double power = by_bin[bin] * first[0] - by_bin[RESPONSE_BINS + bin] * first[TAPS];
+        work->spectrum[bin] = fmax(power, CMA_RIDGE);
+        work->weights[bin] = sqrt(work->spectrum[bin] / RESPONSE_BINS);
+        squares += work->spectrum[bin] * work->spectrum[bin];
     }
-    fitter->width = (float)(RESPONSE_BINS / thread_group_sum(fitter->group, squares));
+    cma->occupancy = (float)(RESPONSE_BINS / thread_group_sum(cma->group, squares));
 }
 
-GROUP_INLINE void fit_set_up_equations(struct fitter *fitter)
+// The solver's matrix is A = weights F, so that A'A stands for X'X.
+GROUP_INLINE void cma_set_up_equations(struct cma *cma)
 {
-    struct cma_workspace *fit = fitter->fit;
-    FOR_SHARE (fitter->group, element, BIN_PARTS * TAP_PARTS)
-        fit->equations[element] =
-            fitter->design->transform[element] * fit->weights[element / TAP_PARTS % RESPONSE_BINS];
-    thread_group_wait(fitter->group);
+    struct cma_workspace *work = cma->work;
+    FOR_SHARE (cma->group, element, BIN_PARTS * TAP_PARTS)
+        work->equations[element] =
+            cma->design->transform[element] * work->weights[element / TAP_PARTS % RESPONSE_BINS];
+    thread_group_wait(cma->group);
 }
 
-GROUP_INLINE struct fit_result fit_try(struct fitter *fitter, const struct candidate *candidate)
+GROUP_INLINE struct cma_result cma_evaluate(struct cma *cma, const struct cma_solution *solution)
 {
-    fit_filter(fitter, candidate->taps, &fitter->fit->output);
-    return fit_result_of(fit_level(fitter, 0));
+    cma_filter(cma, solution->taps, &cma->work->output);
+    return cma_result_of(cma_measure(cma, 0));
 }
 
-// Finds the step of the taps and the change of the output; returns how many such steps to take.
-GROUP_INLINE double fit_find_step(struct fitter *fitter)
+// Finds the step d and the change of the output X d. Returns mu, or 0 if there is no step.
+GROUP_INLINE double cma_find_step(struct cma *cma)
 {
-    struct cma_workspace *fit = fitter->fit;
-    struct thread_group *group = fitter->group;
-    cma_cross_correlate(group, &fit->input, &fit->modulus_error, &fit->rounded);
+    struct cma_workspace *work = cma->work;
+    struct thread_group *group = cma->group;
+    cma_cross_correlate(group, &work->input, &work->modulus_error, &work->rounded);
     FOR_SHARE (group, part, TAP_PARTS) {
-        fit->gradient[part] = (double)*part_of(&fit->rounded, part);
-        fit->step[part] = 0;
+        work->gradient[part] = (double)*tap_part(&work->rounded, part);
+        work->step[part] = 0;
     }
-    fit_transform(fitter, fit->gradient, fit->right_side);
+    // The right side b for which A'b is the gradient.
+    cma_transform(cma, work->gradient, work->right_side);
     FOR_SHARE (group, part, BIN_PARTS)
-        fit->right_side[part] /= RESPONSE_BINS * fit->weights[part % RESPONSE_BINS];
+        work->right_side[part] /= RESPONSE_BINS * work->weights[part % RESPONSE_BINS];
     thread_group_wait(group);
 
-    const struct solver_goal goal = {FIT_RIDGE, FIT_TOLERANCE, FIT_MOST_ITERATIONS, true};
+    const struct solver_goal goal = {CMA_RIDGE, CMA_SOLVER_TOLERANCE, CMA_MOST_SOLVER_ITERATIONS,
+                                     true};
     const struct solver_outcome outcome =
-        cgls_solve(group, matrix_of_bins(fit->equations), fit->right_side, goal, fit->step,
-                   fit->solver_scratch);
+        cgls_solve(group, matrix_of_bins(work->equations), work->right_side, goal, work->step,
+                   work->solver_scratch);
     if (outcome.status != SOLVER_SOLVED)
         return 0;
 
-    // The spectrum is too smooth for a signal with lines, so the step's length comes from the
-    // block.
+    // S is too smooth for a signal with spectral lines, so the length of the step comes from the
+    // block: d'X'e / |X d|^2.
     double slope = 0;
     FOR_SHARE (group, part, TAP_PARTS)
-        slope += fit->step[part] * fit->gradient[part];
+        slope += work->step[part] * work->gradient[part];
     slope = thread_group_sum(group, slope);
-    const double curvature = (double)fit_filter(fitter, fit->step, &fit->change);
-    return curvature > 0 ? FIT_OVERSHOOT * slope / curvature : 0;
+    const double curvature = (double)cma_filter(cma, work->step, &work->change);
+    return curvature > 0 ? CMA_OVERRELAXATION * slope / curvature : 0;
 }
 
 // Multiplies `count` complex numbers, whose real parts all come first, by re + j im.
-GROUP_INLINE void fit_scale(struct fitter *fitter, double *parts, int count, double re, double im)
+GROUP_INLINE void cma_scale(struct cma *cma, double *parts, int count, double re, double im)
 {
-    FOR_SHARE (fitter->group, i, count) {
+    FOR_SHARE (cma->group, i, count) {
         const double scaled_re = parts[i] * re - parts[count + i] * im;
         parts[count + i] = parts[i] * im + parts[count + i] * re;
         parts[i] = scaled_re;
     }
-    thread_group_wait(fitter->group);
+    thread_group_wait(cma->group);
 }
 
-// Works out the response, and gives the output the input's power and phase. The ripple depends on
-// neither, and a glide between taps of opposite phase would pass through silence.
-GROUP_INLINE void fit_finish(struct fitter *fitter, struct candidate *candidate, float power)
+// Works out the response, and gives the output the input's power and phase. The cost depends on
+// neither, and interpolating between taps of opposite phase would pass through silence.
+GROUP_INLINE void cma_finish(struct cma *cma, struct cma_solution *solution, float power)
 {
-    fit_transform(fitter, candidate->taps, candidate->response);
+    cma_transform(cma, solution->taps, solution->response);
     double re = 0;
     double im = 0;
-    FOR_SHARE (fitter->group, bin, RESPONSE_BINS) {
-        re += fitter->fit->spectrum[bin] * candidate->response[bin];
-        im += fitter->fit->spectrum[bin] * candidate->response[RESPONSE_BINS + bin];
+    FOR_SHARE (cma->group, bin, RESPONSE_BINS) {
+        re += cma->work->spectrum[bin] * solution->response[bin];
+        im += cma->work->spectrum[bin] * solution->response[RESPONSE_BINS + bin];
     }
-    re = thread_group_sum(fitter->group, re);
-    im = thread_group_sum(fitter->group, im);
+    re = thread_group_sum(cma->group, re);
+    im = thread_group_sum(cma->group, im);
     const double size = sqrt((re * re + im * im) * (double)power);
     const double gain = size > 0 ? 1 / size : 0;
-    fit_scale(fitter, candidate->taps, TAPS, gain * re, -gain * im);
-    fit_scale(fitter, candidate->response, RESPONSE_BINS, gain * re, -gain * im);
+    cma_scale(cma, solution->taps, TAPS, gain * re, -gain * im);
+    cma_scale(cma, solution->response, RESPONSE_BINS, gain * re, -gain * im);
 }
 
-// Goes on from fit_try's result; returns the ripple that is left.
-GROUP_INLINE float fit_refine(struct fitter *fitter, struct candidate *candidate,
-                              struct fit_result result, int most_rounds)
+// Goes on from cma_evaluate's result. Returns the cost that is left.
+GROUP_INLINE float cma_iterate(struct cma *cma, struct cma_solution *solution,
+                               struct cma_result result, int most_iterations)
 {
-    for (int round = 0; round < most_rounds; round++) {
-        fitter->rounds++;
-        const double steps = fit_find_step(fitter);
-        if (steps == 0)
+    for (int iteration = 0; iteration < most_iterations; iteration++) {
+        cma->iterations++;
+        const double mu = cma_find_step(cma);
+        if (mu == 0)
             break;
-        FOR_SHARE (fitter->group, part, TAP_PARTS)
-            candidate->taps[part] += steps * fitter->fit->step[part];
-        const float last_ripple = result.ripple;
-        result = fit_result_of(fit_level(fitter, (float)steps));
-        if (result.ripple > last_ripple * (1 - FIT_LEAST_GAIN))
+        FOR_SHARE (cma->group, part, TAP_PARTS)
+            solution->taps[part] += mu * cma->work->step[part];
+        const float last_cost = result.cost;
+        result = cma_result_of(cma_measure(cma, (float)mu));
+        if (result.cost > last_cost * (1 - CMA_LEAST_PROGRESS))
             break;
     }
-    fit_finish(fitter, candidate, result.power);
-    return result.ripple;
+    cma_finish(cma, solution, result.power);
+    return result.cost;
 }
 
-// Taps to start from, which fill the valleys of the spectrum up to their lower rims. From taps that
-// do nothing, a notch in mid-band leads the fit to keep one half of the signal and drop the other.
-GROUP_INLINE void fit_guess(struct fitter *fitter, struct candidate *candidate)
+// A first guess: zero-phase taps that fill each notch of the spectrum up to its lower rim. From the
+// usual single tap, a notch in mid-band leads CMA to keep one half of the signal and drop the
+// other.
+GROUP_INLINE void cma_guess(struct cma *cma, struct cma_solution *solution)
 {
-    const double *spectrum = fitter->fit->spectrum;
-    const int edge_bin = fitter->middle_bin + RESPONSE_BINS / 2;
-    FOR_SHARE (fitter->group, place, RESPONSE_BINS) {
+    const double *spectrum = cma->work->spectrum;
+    const int edge_bin = cma->middle_bin + RESPONSE_BINS / 2;
+    FOR_SHARE (cma->group, place, RESPONSE_BINS) {
         float below = 0;
         float above = 0;
         for (int other = 0; other < RESPONSE_BINS; other++) {
@@ -268,8 +317,8 @@ GROUP_INLINE void fit_guess(struct fitter *fitter, struct candidate *candidate)
         }
         const int bin = (edge_bin + place) % RESPONSE_BINS;
         const float depth = smaller(below, above) / (float)spectrum[bin];
-        candidate->response[bin] = (double)powf(depth, VALLEY_POWER) / RESPONSE_BINS;
-        candidate->response[RESPONSE_BINS + bin] = 0;
+        solution->response[bin] = (double)powf(depth, CMA_NOTCH_EXPONENT) / RESPONSE_BINS;
+        solution->response[RESPONSE_BINS + bin] = 0;
     }
-    fit_transform_back(fitter, candidate->response, candidate->taps);
+    cma_transform_back(cma, solution->response, solution->taps);
 }

@@ -1,4 +1,7 @@
-// The equalizer's filter, and the blocks that it is fitted to.
+// The equalizer's filter, the blocks that it is adapted to, and its design. The CPU and the GPU
+// both read this file. The filter is a fractionally spaced FIR, with x at 7 samples a bit:
+//
+//     y[n] = sum over k of w[k] x[n + 4 (k - MAIN_TAP)].
 #pragma once
 
 #include "dsp/base/numbers.h"
@@ -6,28 +9,45 @@
 #include "dsp/frontend/channel_filter.h"
 
 enum {
-    // A tap every 4/7 bit spans 1.75 bit rates, which the signal just fits in. The fit sees every
-    // fourth sample, and calls those points.
+    // A tap every 4/7 bit spans 1.75 bit rates, which the signal just fits in. CMA works at the
+    // same rate, on every fourth sample, and calls those samples points.
     TAP_SPACING = 4,
-    // 17 bits either way. The inverse of an echo repeats at its delay: after the main tap if the
-    // echo is the weaker ray, and before it if not.
+    // 17 bits either way. The inverse of a two-ray channel repeats at the rays' delay: after the
+    // main tap if the late ray is the weaker, and before it if not.
     MAIN_TAP = 30,
     TAPS = 2 * MAIN_TAP + 1,
     TAP_REACH_SAMPLES = MAIN_TAP * TAP_SPACING,
-    PADDED_TAPS = 64,   // in whole vectors
+    PADDED_TAPS = 64,   // whole vectors
     RESPONSE_BINS = 64, // across that span, from its lowest frequency
 
-    // Fitted to fewer bits, the taps would be noisy; to more, late for an echo that moves.
+    // The solver is real, so a complex vector is all its real parts, and then all its imaginary
+    // ones.
+    TAP_PARTS = 2 * TAPS,
+    BIN_PARTS = 2 * RESPONSE_BINS,
+
+    // 2,048 bits. Taps from fewer would be noisy, and from more would lag a ray that moves.
     CMA_BLOCK_SEGMENTS = 64,
-    FIT_SAMPLES = CMA_BLOCK_SEGMENTS * SEGMENT_SAMPLES,
-    CMA_BLOCK_POINTS = FIT_SAMPLES / TAP_SPACING,
-    // The envelope is judged against its mean over 128 bits, so that a fade is not taken for
-    // ripple.
+    CMA_BLOCK_POINTS = CMA_BLOCK_SEGMENTS * SEGMENT_SAMPLES / TAP_SPACING,
+    // The modulus that CMA aims for is that of each 128 bits, so that a flat fade is no error.
     CMA_SUBBLOCK_POINTS = 4 * SEGMENT_SAMPLES / TAP_SPACING,
     CMA_SUBBLOCKS = CMA_BLOCK_POINTS / CMA_SUBBLOCK_POINTS,
-    // The most that a segment waits: for the fit of the block after its own.
+    // The most that a segment waits: for the taps of the block after its own.
     EQUALIZER_LAG_SEGMENTS = CMA_BLOCK_SEGMENTS + CMA_BLOCK_SEGMENTS / 2 + 1,
 };
+
+struct equalizer_settings {
+    double bit_rate_hz;
+    double half_width_bit_rates; // of the channel filter
+};
+
+struct equalizer_design {
+    double transform[BIN_PARTS * TAP_PARTS]; // the DFT matrix that takes taps to their response
+    struct filter_taps filter;               // the channel filter, which CMA's input passes first
+    int blocks_per_update;
+};
+
+void equalizer_design_make(struct equalizer_design *design,
+                           const struct equalizer_settings *settings);
 
 // A block's input begins MAIN_TAP points early, so that output[n] = sum of taps[k] input[n + k].
 struct cma_points {
@@ -39,23 +59,27 @@ struct equalizer_taps {
     float re[PADDED_TAPS], im[PADDED_TAPS];
 };
 
-// Sums over a block's pieces.
+// Sums over a block's sub-blocks, in each of which E is the mean.
 struct envelope_sums {
-    float level_power; // the square of a piece's mean magnitude
-    float power, squared_power;
+    float squared_modulus; // E[|y|]^2
+    float power;           // E[|y|^2]
+    float squared_power;   // E[|y|^2]^2
 };
 
-// What an output lacks of a constant magnitude, as a share of itself, given the mean magnitude and
-// power of its piece. Taken over the piece, it asks for no change of level: the taps would
-// otherwise turn down data, to favour the quieter runs of one tone between them.
+// The modulus error of an output y is y times this. With m = E[|y|] and p = E[|y|^2] it is
+//
+//     e = m y / |y| - (m^2 / p) y.
+//
+// Plain CMA has 1 in place of m^2 / p. This error is uncorrelated with y, so it asks for no change
+// of gain. Otherwise the taps would turn down data, to favour the quieter runs of one tone.
 PORTABLE float modulus_error_factor(float magnitude, float mean_magnitude, float power)
 {
-    const float far_below_the_block = 1e-12f;
-    return mean_magnitude / (magnitude + far_below_the_block) -
-           squared(mean_magnitude) / (power + squared(far_below_the_block));
+    const float negligible = 1e-12f; // the block has unit power; this only avoids 0 / 0
+    return mean_magnitude / (magnitude + negligible) -
+           squared(mean_magnitude) / (power + squared(negligible));
 }
 
-// What is in force at the middle of a block. All zeros lets the signal pass.
+// The filter that is in force at the middle of a block. All zeros is a bypass.
 struct correction {
     bool is_active;
     struct equalizer_taps taps;
@@ -69,8 +93,8 @@ PORTABLE complex_float correction_tap(const struct correction *correction, int t
     return complex_of(tap == MAIN_TAP ? 1.0f : 0.0f, 0);
 }
 
-// The taps glide from one block's middle to the next, so the synchroniser sees no step in phase or
-// timing. The first block's hold from the start.
+// The taps are interpolated linearly from one block's middle to the next, so the demodulator sees
+// no step in phase or timing. The first block's taps hold from the start.
 struct tap_interpolation {
     int64_t from_block, to_block;
     float share; // of the way
@@ -80,9 +104,8 @@ PORTABLE struct tap_interpolation tap_interpolation_at(int64_t segment)
 {
     const int64_t shifted = segment + CMA_BLOCK_SEGMENTS / 2;
     const int64_t block = shifted / CMA_BLOCK_SEGMENTS;
-    const struct tap_interpolation interpolation = {block > 0 ? block - 1 : 0, block,
-                                                    ((float)(shifted % CMA_BLOCK_SEGMENTS) + 0.5f) /
-                                                        (float)CMA_BLOCK_SEGMENTS};
+    const float share = ((float)(shifted % CMA_BLOCK_SEGMENTS) + 0.5f) / (float)CMA_BLOCK_SEGMENTS;
+    const struct tap_interpolation interpolation = {block > 0 ? block - 1 : 0, block, share};
     return interpolation;
 }
 
@@ -90,32 +113,4 @@ PORTABLE complex_float interpolated_tap(const struct correction *from, const str
                                         float share, int tap)
 {
     return correction_tap(from, tap) * (1 - share) + correction_tap(to, tap) * share;
-}
-
-// All that an equalizer works out from its settings. The host makes it for a GPU's as well.
-
-// The solver is real, so a complex vector is all its real parts, and then all its imaginary ones.
-enum {
-    TAP_PARTS = 2 * TAPS,
-    BIN_PARTS = 2 * RESPONSE_BINS,
-};
-
-struct equalizer_settings {
-    double bit_rate_hz;
-    double half_width_bit_rates; // of the channel filter
-};
-
-struct equalizer_design {
-    double transform[BIN_PARTS * TAP_PARTS]; // the matrix that takes taps to their response
-    struct filter_taps filter;               // the channel filter, through which the fit looks
-    int blocks_per_update;
-};
-
-void equalizer_design_make(struct equalizer_design *design,
-                           const struct equalizer_settings *settings);
-
-// In cycles a point.
-PORTABLE double bin_frequency(int bin)
-{
-    return (double)bin / RESPONSE_BINS - 0.5;
 }

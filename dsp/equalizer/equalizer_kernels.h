@@ -1,4 +1,5 @@
-// The equalizer's filter, and the passes of its fit.
+// The equalizer's filter, and CMA's passes over a block. kernels.h says what each computes. With
+// one lane they are plain C.
 #pragma once
 
 #include <float.h>
@@ -124,9 +125,9 @@ static void cross_correlate(const struct cma_points *input, const struct cma_poi
     }
 }
 
-static struct envelope_sums level(const struct cma_points *restrict change, float step,
-                                  struct cma_points *restrict output,
-                                  struct cma_points *restrict modulus_error)
+static struct envelope_sums step_output(const struct cma_points *restrict change, float step,
+                                        struct cma_points *restrict output,
+                                        struct cma_points *restrict modulus_error)
 {
     struct envelope_sums envelope = {0};
     for (int first = 0; first < CMA_BLOCK_POINTS; first += CMA_SUBBLOCK_POINTS) {
@@ -146,11 +147,11 @@ static struct envelope_sums level(const struct cma_points *restrict change, floa
         const float mean = lanes_sum(magnitude_sum) / (float)CMA_SUBBLOCK_POINTS;
         const float power = lanes_sum(power_sum) / (float)CMA_SUBBLOCK_POINTS;
         for (int at = first; at < first + CMA_SUBBLOCK_POINTS; at++) {
-            const float share = modulus_error_factor(magnitudes[at - first], mean, power);
-            modulus_error->re[at] = share * output->re[at];
-            modulus_error->im[at] = share * output->im[at];
+            const float factor = modulus_error_factor(magnitudes[at - first], mean, power);
+            modulus_error->re[at] = factor * output->re[at];
+            modulus_error->im[at] = factor * output->im[at];
         }
-        envelope.level_power += squared(mean);
+        envelope.squared_modulus += squared(mean);
         envelope.power += power;
         envelope.squared_power += squared(power);
     }

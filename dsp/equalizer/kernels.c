@@ -9,5 +9,5 @@ const struct equalizer_kernels FOR_THESE_LANES(equalizer_kernels_plain, equalize
     .normalise = normalise,
     .convolve = convolve,
     .cross_correlate = cross_correlate,
-    .level = level,
+    .step_output = step_output,
 };

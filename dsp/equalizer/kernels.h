@@ -1,5 +1,4 @@
-// The equalizer's SIMD kernels.
-// dsp/base/simd.h says how a table is built and chosen.
+// The table of the equalizer's SIMD kernels. dsp/base/simd.h says how a table is built and chosen.
 #pragma once
 
 #include "dsp/base/simd.h"
@@ -17,10 +16,10 @@ struct equalizer_kernels {
     // For each tap k, the mean over the block of conj(input[n + k]) other[n].
     void (*cross_correlate)(const struct cma_points *input, const struct cma_points *other,
                             struct equalizer_taps *means);
-    // Adds step * change to the output. The shortfall is what would then bring each point to the
-    // mean magnitude of its piece.
-    struct envelope_sums (*level)(const struct cma_points *change, float step,
-                                  struct cma_points *output, struct cma_points *modulus_error);
+    // Adds step * change to the output, and works out its modulus error and its envelope's sums.
+    struct envelope_sums (*step_output)(const struct cma_points *change, float step,
+                                        struct cma_points *output,
+                                        struct cma_points *modulus_error);
 };
 
 extern const struct equalizer_kernels equalizer_kernels_plain, equalizer_kernels_avx2,

@@ -1,4 +1,4 @@
-// Both receivers with their equalizers, on links with echoes and without.
+// Both receivers with their equalizers, on links with multipath and without.
 #include "tests/support/rig.h"
 
 enum {
@@ -67,7 +67,7 @@ static size_t count_errors_of_stronger_ray(const struct rig *rig, const struct r
     return count_errors(&rig->signal, &shifted, END_BITS, rig->signal.bit_count - END_BITS);
 }
 
-static void it_clears_echoes_weaker_and_stronger_than_the_direct_ray(void **state)
+static void it_clears_reflections_weaker_and_stronger_than_the_direct_ray(void **state)
 {
     uint64_t seed = 1;
     size_t errors_without = 0;
@@ -91,7 +91,7 @@ static void it_clears_echoes_weaker_and_stronger_than_the_direct_ray(void **stat
     assert_in_range(errors_with, 0, 10);
 }
 
-static void without_an_echo_it_changes_no_decision(void **state)
+static void without_multipath_it_changes_no_decision(void **state)
 {
     const double ebn0s_db[] = {NOISE_ALONE_DB, 3, 7, 30};
     for (size_t i = 0; i < COUNT_OF(ebn0s_db); i++) {
@@ -106,7 +106,7 @@ static void without_an_echo_it_changes_no_decision(void **state)
 }
 
 // The rims of these notches are more constant than all that is left of the signal in the noise.
-static void it_adds_no_errors_to_a_link_that_is_too_weak_to_mend(void **state)
+static void it_adds_no_errors_to_a_link_that_is_too_weak_to_equalize(void **state)
 {
     const struct generator_settings links[] = {link_with((struct echo){0.8, 0.5, 0.5, 0}, 10),
                                                link_with((struct echo){0.8, 1, 0.5, 0}, 6)};
@@ -123,8 +123,8 @@ static void it_adds_no_errors_to_a_link_that_is_too_weak_to_mend(void **state)
     }
 }
 
-// The echo turns once in 16 blocks, so the taps change throughout.
-static void it_follows_a_moving_echo_and_keeps_the_timing_of_the_direct_ray(void **state)
+// The reflection's phase rotates once in 16 blocks, so the taps change throughout.
+static void it_follows_a_moving_ray_and_keeps_the_timing_of_the_direct_ray(void **state)
 {
     const struct echo echo = {.gain = 0.7, .delay_bits = 2, .doppler_hz = 60};
     const struct generator_settings link = link_with(echo, 18);
@@ -138,7 +138,7 @@ static void it_follows_a_moving_echo_and_keeps_the_timing_of_the_direct_ray(void
     rig_end(&rig);
 }
 
-static void it_takes_up_an_echo_and_steps_aside_when_that_ends(void **state)
+static void it_adapts_to_multipath_and_bypasses_itself_when_that_ends(void **state)
 {
     struct rig rig;
     prepare(&rig, state, link_with((struct echo){0}, 18), (size_t)8 * BITS);
@@ -157,7 +157,7 @@ static void it_takes_up_an_echo_and_steps_aside_when_that_ends(void **state)
     rig_end(&rig);
 }
 
-static void after_a_fade_it_takes_up_another_echo_without_a_slip(void **state)
+static void after_a_fade_it_adapts_to_another_channel_without_a_slip(void **state)
 {
     const struct echo other = {.gain = 0.8, .delay_bits = 3.5, .phase_cycles = 0.9};
     const size_t back = BITS + 777;
@@ -175,7 +175,7 @@ static void after_a_fade_it_takes_up_another_echo_without_a_slip(void **state)
     rig_end(&rig);
 }
 
-// The signal is found by a wide search, so the frequencies have to allow for the steering.
+// The signal is found by a wide search, so the frequencies have to allow for the AFC offset.
 static void the_response_shown_is_the_inverse_of_the_channel(void **state)
 {
     const struct echo echo = {.gain = 0.6, .delay_bits = 2, .phase_cycles = 0.3};
@@ -271,13 +271,13 @@ static void silence_and_samples_of_any_size_leave_it_working(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        AT_EACH_SIMD_LEVEL(it_clears_echoes_weaker_and_stronger_than_the_direct_ray),
-        AT_LEVEL(it_clears_echoes_weaker_and_stronger_than_the_direct_ray, "gpu", ON_A_GPU),
-        ON_HOST_AND_GPU(without_an_echo_it_changes_no_decision),
-        ON_HOST_AND_GPU(it_adds_no_errors_to_a_link_that_is_too_weak_to_mend),
-        ON_HOST_AND_GPU(it_follows_a_moving_echo_and_keeps_the_timing_of_the_direct_ray),
-        ON_HOST_AND_GPU(it_takes_up_an_echo_and_steps_aside_when_that_ends),
-        ON_HOST_AND_GPU(after_a_fade_it_takes_up_another_echo_without_a_slip),
+        AT_EACH_SIMD_LEVEL(it_clears_reflections_weaker_and_stronger_than_the_direct_ray),
+        AT_LEVEL(it_clears_reflections_weaker_and_stronger_than_the_direct_ray, "gpu", ON_A_GPU),
+        ON_HOST_AND_GPU(without_multipath_it_changes_no_decision),
+        ON_HOST_AND_GPU(it_adds_no_errors_to_a_link_that_is_too_weak_to_equalize),
+        ON_HOST_AND_GPU(it_follows_a_moving_ray_and_keeps_the_timing_of_the_direct_ray),
+        ON_HOST_AND_GPU(it_adapts_to_multipath_and_bypasses_itself_when_that_ends),
+        ON_HOST_AND_GPU(after_a_fade_it_adapts_to_another_channel_without_a_slip),
         ON_HOST_AND_GPU(the_response_shown_is_the_inverse_of_the_channel),
         ON_HOST_AND_GPU(its_decisions_depend_on_neither_cuts_nor_pauses),
         ON_HOST_AND_GPU(after_lost_samples_it_starts_again_in_step),

@@ -105,14 +105,14 @@ static void cross_correlate_gives_a_mean_for_each_tap(void **state)
     free(with);
 }
 
-static void level_steps_and_measures_each_piece_apart(void **state)
+static void step_output_measures_each_subblock_apart(void **state)
 {
     const struct equalizer_kernels *kernels = equalizer_kernels_for(level_under_test(state));
     struct operands *with = draw_operands();
     with->output = with->input;
     const struct envelope_sums given =
-        kernels->level(&with->other, 0.5f, &with->output, &with->modulus_error);
-    double level_power = 0;
+        kernels->step_output(&with->other, 0.5f, &with->output, &with->modulus_error);
+    double squared_modulus = 0;
     double all_power = 0;
     double squared_power = 0;
     for (int first = 0; first < CMA_BLOCK_POINTS; first += CMA_SUBBLOCK_POINTS) {
@@ -129,11 +129,11 @@ static void level_steps_and_measures_each_piece_apart(void **state)
             assert_close(AT(with->modulus_error, point),
                          mean * moved / cabs(moved) - moved * mean * mean / power, 1e-5);
         }
-        level_power += mean * mean;
+        squared_modulus += mean * mean;
         all_power += power;
         squared_power += power * power;
     }
-    assert_near(given.level_power, level_power, 1e-4);
+    assert_near(given.squared_modulus, squared_modulus, 1e-4);
     assert_near(given.power, all_power, 1e-4);
     assert_near(given.squared_power, squared_power, 1e-4);
     free(with);
@@ -146,7 +146,7 @@ int main(void)
         AT_EACH_SIMD_LEVEL(normalise_gives_unit_power_and_leaves_silence),
         AT_EACH_SIMD_LEVEL(convolve_sums_the_taps_and_gives_the_power),
         AT_EACH_SIMD_LEVEL(cross_correlate_gives_a_mean_for_each_tap),
-        AT_EACH_SIMD_LEVEL(level_steps_and_measures_each_piece_apart),
+        AT_EACH_SIMD_LEVEL(step_output_measures_each_subblock_apart),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
