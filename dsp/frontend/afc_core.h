@@ -32,7 +32,7 @@
 // Noise seldom scores this much.
 #define AFC_CLEAR_SCORE 4.0f
 // A spectral line has this many times the power of the bins either side. The tone of a run does
-// from about 0 dB, and noise in one bin of 1,000.
+// from about 0 dB, and noise in one bin of 5,000.
 #define AFC_LINE_RATIO 7.0f
 // Above the best that a path finds in noise, and below what a signal at 0 dB scores.
 #define AFC_LINE_SCORE 2.0f
