@@ -153,7 +153,7 @@ bool generation_open(struct generation *generation, const struct generation *run
            bind_free_addresses(generation, running, error);
 }
 
-struct ingest_plan generation_ingest_plan(const struct generation *generation)
+struct ingest_plan generation_ingest_connections(const struct generation *generation)
 {
     return (struct ingest_plan){&generation->settings.input, generation->source, generation->ring,
                                 generation->recorder, generation->advisor};

@@ -37,7 +37,7 @@ bool generation_open(struct generation *generation, const struct generation *run
                      const struct service_resources *resources, struct interlude interlude,
                      struct error *error);
 
-struct ingest_plan generation_ingest_plan(const struct generation *generation);
+struct ingest_plan generation_ingest_connections(const struct generation *generation);
 
 // The pipelines of `running` must have stopped at `next_sample`. Takes the channels that have not
 // changed, and binds the sockets whose addresses `running` held. False if a socket cannot be bound;

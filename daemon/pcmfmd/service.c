@@ -174,7 +174,7 @@ static void wait_for_workers(struct service *service)
 static void start_ingest(struct service *service, const struct generation *generation)
 {
     struct error error;
-    if (!ingest_start(&service->ingest, generation_ingest_plan(generation), &error))
+    if (!ingest_start(&service->ingest, generation_ingest_connections(generation), &error))
         fail(service, &error);
 }
 
@@ -185,8 +185,8 @@ static uint64_t cut_stream(struct service *service, struct generation *next)
     struct generation *running = service->running;
     const bool keeps_source = next->source == running->source;
     struct error error;
-    const struct ingest_plan plan = generation_ingest_plan(next);
-    if (!ingest_stop(&service->ingest, next->source ? &plan : NULL, &error))
+    const struct ingest_plan connections = generation_ingest_connections(next);
+    if (!ingest_stop(&service->ingest, next->source ? &connections : NULL, &error))
         fail(service, &error);
     const uint64_t next_sample = service->ingest.input.next_sample;
     pipeline_set_mark_ending(&running->pipelines, &next->settings);
