@@ -1,6 +1,6 @@
 // `pcmfm gen` makes a test signal, and writes it to a file or sends it on a socket. This file reads
 // its flags and moves the samples; the signal itself is made in dsp/sim/.
-#include "daemon/config/frame_config.h"
+#include "daemon/config/settings.h"
 #include "daemon/pcmfm/echo_flag.h"
 #include "daemon/pcmfm/player.h"
 #include "daemon/pcmfm/verbs.h"

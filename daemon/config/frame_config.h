@@ -1,1 +1,0 @@
-#include "daemon/config/settings.h"
