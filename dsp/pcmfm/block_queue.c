@@ -1,3 +1,4 @@
+// Fills one of the back end's slots while the back end works on the other.
 #include "dsp/pcmfm/block_queue.h"
 
 #include "dsp/base/memory.h"
@@ -49,7 +50,7 @@ static void start_block(struct block_queue *queue, const struct overlap *overlap
         append(queue, &overlap->samples[i], &overlap->reports[i]);
 }
 
-static bool hand_back(struct block_queue *queue, int slot, struct error *error)
+static bool deliver_slot(struct block_queue *queue, int slot, struct error *error)
 {
     const size_t segments = queue->segments_in_flight[slot];
     if (segments == 0)
@@ -75,7 +76,7 @@ static bool change_slot(struct block_queue *queue, struct error *error)
         return false;
     queue->segments_in_flight[queue->filling] = segments;
     queue->filling = (queue->filling + 1) % DETECTOR_SLOTS;
-    if (!hand_back(queue, queue->filling, error))
+    if (!deliver_slot(queue, queue->filling, error))
         return false;
     start_block(queue, &overlap);
     return true;
@@ -123,7 +124,7 @@ bool block_queue_drain(struct block_queue *queue, struct error *error)
     if (queue->filled > DETECTOR_CONTEXT_SEGMENTS && !change_slot(queue, error))
         return false;
     for (int later = 1; later < DETECTOR_SLOTS; later++)
-        if (!hand_back(queue, (queue->filling + later) % DETECTOR_SLOTS, error))
+        if (!deliver_slot(queue, (queue->filling + later) % DETECTOR_SLOTS, error))
             return false;
     return true;
 }

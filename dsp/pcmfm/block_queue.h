@@ -1,6 +1,6 @@
-// Gathers segments into the detector's blocks, keeps two blocks in flight, and hands each segment's
-// margins to the counter in order. A segment's margins are the same wherever the blocks happen to
-// end.
+// Gathers segments into blocks for the detector's back end, keeps two blocks in flight, and
+// delivers each segment's soft bits in order. Blocks overlap, so the soft bits do not depend on
+// their length.
 #pragma once
 
 #include "dsp/pcmfm/delivery.h"
@@ -16,7 +16,7 @@ void block_queue_destroy(struct block_queue *queue);
 bool block_queue_add(struct block_queue *queue, const struct segment_samples *samples,
                      const struct segment_report *report, struct error *error);
 
-// Decides and hands back all that can be. The next three may be called only straight after it.
+// Decides and delivers all that can be. The next three may be called only straight after it.
 bool block_queue_drain(struct block_queue *queue, struct error *error);
 
 void block_queue_reset(struct block_queue *queue);

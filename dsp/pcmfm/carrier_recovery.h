@@ -1,34 +1,29 @@
-// The synchroniser's stages after the retimer: two passes of fine tuning with the steadier between
-// them, and then the verdict on lock and the detector's plan.
+// One pass of carrier recovery on the CPU. carrier_recovery_core.h explains the method.
 #pragma once
 
-#include "dsp/pcmfm/carrier_recovery_core.h"
-#include "dsp/pcmfm/design.h"
-#include "dsp/pcmfm/detector_params_core.h"
-#include "dsp/pcmfm/incidental_fm.h"
+#include "dsp/pcmfm/kernels.h"
 
+enum {
+    PASS_RING_SEGMENTS = 16 // holds the look-ahead, and a neighbour at either end
+};
+
+_Static_assert(PASS_RING_SEGMENTS > LOOK_AHEAD_SEGMENTS + 2, "the ring is too short");
+
+// All zeros is a cold start.
 struct fine_pass {
     struct running_sums sums;
-    bool is_measured[16];
-    int64_t added_segments, tuned_segments;
-    bool drifts; // the carrier, by the latest fit
+    bool is_measured[PASS_RING_SEGMENTS];
+    int64_t added_segments, refined_segments;
+    bool drifts; // the carrier does, by the latest fit
 };
 
-// Free of pointers, so that it can be copied; all zeros is a cold start.
-struct refiner {
-    struct timed_segments segments;
-    struct fine_pass passes[FINE_PASSES];
-    struct steadier steadier;
-    struct running_sums link_sums; // from the last pass
-    struct lock_state lock;
-    struct lock_shares shares; // while locked
-    struct plan_choice choice;
-    float noise_share; // kept, because it is slow to work out
-    struct signal_params tuning_of_noise_share;
-};
+// Decides a segment's bits and strips them off. The first pass gives `kept`, to have the phase
+// steps stored there. The last gives NULL, and gets the residual's `transitions` instead.
+struct residual residual_measure(struct correlator *correlator,
+                                 const struct timed_segments *segments, int64_t index,
+                                 struct segment_steps *kept);
 
-// Finishes the next segment, or returns NULL if it needs more than the `segments_cut` that are
-// there.
-const struct timed_segment *refiner_next(struct refiner *refiner, struct signal_model *model,
-                                         const struct sync_design *design, int64_t segments_cut,
-                                         struct segment_report *report);
+// Adds the next segment's residual, or NULL if that was skipped. Returns whether it could then
+// refine the `signal` of the segment LOOK_AHEAD_SEGMENTS before.
+bool fine_pass_add(struct fine_pass *pass, struct timed_segments *segments,
+                   const struct residual *residual);

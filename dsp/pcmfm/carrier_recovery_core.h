@@ -1,46 +1,127 @@
-// Refines a segment's carrier and modulation index from the residual's phase steps. Like the clock,
-// it fits spans from long to short, and a shorter one has to be clearly better.
+// Carrier recovery: refines the carrier offset f and the modulation index h that the carrier search
+// found. It is a feedforward, decision-directed, delay-and-multiply frequency estimator. There is
+// no phase-locked loop, because the detectors are noncoherent and need no phase.
 //
-// Over two bits the phase steps by 4 pi f + 2 pi h u, where f is the carrier in cycles a bit, h the
-// modulation index, and u runs from -1 to 1 with the step's class. That is a straight line in u,
-// fitted here by weighted least squares.
+// A short MSD decides the segment's bits a[k], and their modulation is stripped off. What is left
+// is the residual z[k], one complex number for each bit. With the right f and h it is a constant in
+// noise. With errors df and dh, its phase steps over two bits by
+//
+//     arg(z[k] conj(z[k - 2])) = 4 pi df + 2 pi dh u,    u = (a[k - 2] + 2 a[k - 1] + a[k]) / 4
+//
+// That is a straight line in u, whose intercept gives f and whose slope gives h. The line is fitted
+// by weighted least squares, over four windows from 16,700 bits down to 96. As in timing recovery,
+// a longer window's fit stands unless a shorter one's is clearly better. The two long windows also
+// fit a drift of f, which follows a changing Doppler shift.
+//
+// There are two passes. The first decides the bits with the coarse f and h, and its wrong decisions
+// bias the fit. The second decides them again with the first one's result.
 #pragma once
 
-#include "dsp/pcmfm/residual_core.h"
-#include "dsp/pcmfm/running_sums_core.h"
+#include "dsp/pcmfm/segments_core.h"
 
-// Deciding on noise alone makes this share of it look coherent, so only the excess counts.
+// The envelope variance at about 8 dB. Above it, the short window makes too many errors.
+#define VARIANCE_FOR_A_SHORT_WINDOW 0.45f
+// MSD finds some order even in noise, and so gives it about this |lag_1|. Only the excess is
+// signal.
 #define SHARE_ON_NOISE 0.3f
-// In noise variances, as for the clock.
-#define CLEARLY_BETTER_TUNING 10.0
-// Further from the coarse tuning than these, wrong decisions would confirm a wrong fit.
+// These floors keep a segment's weight and its variance above 0 and finite. They are chosen by
+// hand.
+#define LEAST_EXCESS_SHARE  0.02f
+#define LEAST_INCOHERENCE   0.05f
+#define LEAST_STEP_VARIANCE 0.03f
+// By how many noise variances a shorter window or a drift has to improve the fit: just over three
+// standard deviations. Less would let noise into the estimate, and more would follow changes late.
+#define FINE_FIT_MARGIN 10.0
+// In bit rates, and in h: a little over one step of the search grid. Further from the coarse
+// estimate, wrong decisions would confirm a wrong fit.
 #define FINE_CARRIER_REACH 0.12f
 #define FINE_INDEX_REACH   0.15f
-#define LEAST_WEIGHT       1e-6 // below this, no segment was measured
-// Halves whose weight lies closer together than this would give a wild drift.
+// A small ridge, as a share of the weight. It holds h still in a run, where only f +- h / 2 shows.
+#define INDEX_RIDGE 0.003
+// A window with less weight than this has no measured segment.
+#define LEAST_WEIGHT 1e-6
+// Two halves of a window whose centres of weight lie closer than this would give a wild drift.
 #define LEAST_SEGMENTS_FOR_DRIFT 4.0
 
 enum {
-    // The first pass decides bits with the coarse tuning, and its errors bias the fit.
-    FINE_PASSES = 2
+    FINE_PASSES = 2,
+    // A segment is decided alone, so its end bits serve only as neighbours.
+    RESIDUAL_FIRST_BIT = 1,
+    RESIDUAL_END_BIT = SEGMENT_BITS - 1,
+    RESIDUAL_BITS = RESIDUAL_END_BIT - RESIDUAL_FIRST_BIT,
+    RESIDUAL_STEPS = RESIDUAL_BITS - 2,
+    RESIDUAL_LONGEST_WINDOW_BITS = 5, // it tolerates the carrier search's error, which 7 would not
+    RESIDUAL_SHORT_WINDOW_BITS = 3,
+    STEP_CLASSES = 5, // u is -1, -1/2, 0, 1/2 or 1
+    MIDDLE_LAG_BITS = 4,
+    LONG_LAG_BITS = 12,
 };
 
+// ---- The residual
+
+// A segment's statistics, as means over its bits and as shares of its power. Lag n is the product
+// z[k] conj(z[k - n]). Carrier recovery fits lag 2. The others show how coherent the signal is, and
+// serve the lock detector and the choice of the detector's window.
+struct residual {
+    complex_float lag_2[STEP_CLASSES]; // split by u
+    complex_float lag_1, lag_4;        // over the same k
+    float lag_12;                      // its real part
+    float power;                       // |z|^2, over the same pairs as lag_1
+    float envelope_variance;           // of the samples, so it depends on no estimate or decision
+
+    // From the last pass only.
+    float transitions; // the transition detector's output at the bits' edges, less that mid-bit
+    uint32_t bits;     // as they were decided, the earliest lowest
+};
+
+// What the first pass keeps of each bit, for incidental_fm_core.h.
+struct segment_steps {
+    // z[k] conj(z[k - 1]), times the segment's weight; 0 at the segment's ends.
+    complex_float steps[SEGMENT_BITS];
+    int8_t modulation[SEGMENT_BITS]; // (a[k - 1] + a[k]) / 2: what was stripped from each, in pi h
+    struct signal_params signal;     // that was stripped; its carrier includes the AFC's offset
+};
+
+// Scales a segment's correlations so that a perfect match has a magnitude of 1.
+PORTABLE float residual_gain(const struct timed_segment *segment)
+{
+    return 1 / ((float)SAMPLES_PER_BIT * sqrtf(segment->power));
+}
+
+// The short window tolerates incidental FM better. But it makes more errors, above all at a low
+// index or behind a narrow filter. So it is tried only on a strong signal, and its decisions are
+// used only if they leave a more coherent residual.
+PORTABLE bool residual_tries_short_window(float envelope_variance)
+{
+    return envelope_variance < VARIANCE_FOR_A_SHORT_WINDOW;
+}
+
+PORTABLE bool residual_fits_better(const struct residual *one, const struct residual *other)
+{
+    return power_of(one->lag_1) > power_of(other->lag_1);
+}
+
+// ---- The sums for least squares
+
+// With w as a step's weight and y as its angle: the sums of w, w u, w u^2, w times the segment's
+// number, w y, w y u, and the variance of w y.
 enum fine_column {
     WEIGHT,
     WEIGHT_U,
     WEIGHT_UU,
-    WEIGHT_SEGMENT, // times the segment's index
+    WEIGHT_SEGMENT,
     STEP,
     STEP_U,
     STEP_NOISE
 };
 
+// The signal's whole phase step over two bits, in radians: at_zero + slope u.
 struct step_line {
-    double at_zero, slope; // radians
+    double at_zero, slope; // 4 pi f and 2 pi h
     double drift;          // of at_zero, for each segment
 };
 
-// With the steering added back, so that its changes do not show.
+// The AFC's offset is added back, so that the AFC's moves do not show.
 PORTABLE struct step_line step_line_of(const struct timed_segment *segment)
 {
     const double carrier =
@@ -48,31 +129,33 @@ PORTABLE struct step_line step_line_of(const struct timed_segment *segment)
     return (struct step_line){4 * M_PI * carrier, 2 * M_PI * (double)segment->signal.mod_index, 0};
 }
 
-// A segment's part in the fit. The line is written out in full, so the sums no longer depend on the
-// tuning that they were taken with.
+// One segment's sums. The line that was stripped is added back to each step, so segments that were
+// measured with different f and h can be summed.
 PORTABLE struct sums fine_sums_of(const struct timed_segments *segments, int64_t index,
                                   const struct residual *residual)
 {
     const struct step_line used = step_line_of(&RING_AT(segments->ring, index));
-    const float share = sqrtf(power_of(residual->after_one_bit));
-    const float coherence = sqrtf(power_of(residual->after_four_bits)) / (residual->power + 1e-9f);
-    // The floors keep every segment's weight above nothing and below infinity.
-    const float weight = timed_segments_trust(segments, index) *
-                         larger(share - SHARE_ON_NOISE, 0.02f) / larger(1 - coherence, 0.05f);
+    // A segment weighs more the more signal it has, and the more coherent that is.
+    const float share = sqrtf(power_of(residual->lag_1));
+    const float coherence = sqrtf(power_of(residual->lag_4)) / (residual->power + 1e-9f);
+    const float weight = timed_segments_weight(segments, index) *
+                         larger(share - SHARE_ON_NOISE, LEAST_EXCESS_SHARE) /
+                         larger(1 - coherence, LEAST_INCOHERENCE);
 
-    // Each class's angle is taken as small about the common one, which keeps its noise unbiased.
+    // A class has few bits, and its own angle would be biased by noise. So it is linearised about
+    // the angle of all classes together.
     complex_float all = complex_of(0, 0);
     for (int i = 0; i < STEP_CLASSES; i++)
-        all += residual->steps[i];
+        all += residual->lag_2[i];
     const double common = cargf(all);
-    const complex_float unturn = conjf(all) * (1 / (sqrtf(power_of(all)) + 1e-20f));
+    const complex_float undo_common = conjf(all) * (1 / (sqrtf(power_of(all)) + 1e-20f));
 
     struct sums sums = {{0}};
     for (int i = 0; i < STEP_CLASSES; i++) {
         const double u = i / 2.0 - 1;
-        const double class_weight = weight * sqrtf(power_of(residual->steps[i]));
+        const double class_weight = weight * sqrtf(power_of(residual->lag_2[i]));
         const double step = class_weight * (used.at_zero + used.slope * u + common) +
-                            (double)(weight * cimagf(residual->steps[i] * unturn));
+                            (double)(weight * cimagf(residual->lag_2[i] * undo_common));
         sums.of[WEIGHT] += class_weight;
         sums.of[WEIGHT_U] += class_weight * u;
         sums.of[WEIGHT_UU] += class_weight * u * u;
@@ -81,86 +164,85 @@ PORTABLE struct sums fine_sums_of(const struct timed_segments *segments, int64_t
     }
     sums.of[WEIGHT_SEGMENT] = sums.of[WEIGHT] * (double)index;
     sums.of[STEP_NOISE] =
-        squared(weight) * larger(share * (1 - share), 0.03f) / (float)RESIDUAL_STEPS;
+        squared(weight) * larger(share * (1 - share), LEAST_STEP_VARIANCE) / (float)RESIDUAL_STEPS;
     return sums;
 }
 
-// The sums over a range of segments, whose centre of weight is `segments_ahead` of the one being
-// tuned.
-struct step_evidence {
+// ---- The fit
+
+// The sums over a window, whose centre of weight lies `segments_ahead` of the segment being fitted.
+struct step_window {
     struct sums sums;
     double segments_ahead;
 };
 
-PORTABLE struct step_evidence step_evidence_of(const struct running_sums *running,
-                                               struct segment_range range, int64_t index)
+PORTABLE struct step_window step_window_of(const struct running_sums *running,
+                                           struct segment_range range, int64_t index)
 {
     const struct sums sums = running_sums_over(running, range);
     const double weight = sums.of[WEIGHT] > LEAST_WEIGHT ? sums.of[WEIGHT] : LEAST_WEIGHT;
-    return (struct step_evidence){sums, sums.of[WEIGHT_SEGMENT] / weight - (double)index};
+    return (struct step_window){sums, sums.of[WEIGHT_SEGMENT] / weight - (double)index};
 }
 
-PORTABLE double step_line_at_zero(const struct step_line *line,
-                                  const struct step_evidence *evidence)
+// The line's intercept at the window's centre of weight.
+PORTABLE double step_line_at_zero(const struct step_line *line, const struct step_window *window)
 {
-    return line->at_zero + line->drift * evidence->segments_ahead;
+    return line->at_zero + line->drift * window->segments_ahead;
 }
 
-// The weighted sum of the steps' misses.
-PORTABLE double step_line_miss(const struct step_line *line, const struct step_evidence *evidence)
+// The weighted sum of the steps' errors against the line.
+PORTABLE double step_line_error(const struct step_line *line, const struct step_window *window)
 {
-    const double *sum = evidence->sums.of;
-    return sum[STEP] - sum[WEIGHT] * step_line_at_zero(line, evidence) -
-           sum[WEIGHT_U] * line->slope;
+    const double *sum = window->sums.of;
+    return sum[STEP] - sum[WEIGHT] * step_line_at_zero(line, window) - sum[WEIGHT_U] * line->slope;
 }
 
-// Moves the line to fit, if that gains more than `least_gain` noise variances.
-PORTABLE void step_line_refit(struct step_line *line, const struct step_evidence *evidence,
+// Solves the normal equations, and moves the line if that lowers the squared error by more than
+// `least_gain` noise variances.
+PORTABLE void step_line_refit(struct step_line *line, const struct step_window *window,
                               bool moves_index, double least_gain)
 {
-    const double *sum = evidence->sums.of;
-    const double miss = step_line_miss(line, evidence);
-    const double miss_u = sum[STEP_U] - sum[WEIGHT_U] * step_line_at_zero(line, evidence) -
-                          sum[WEIGHT_UU] * line->slope;
-    // The ridge holds the index still through a run of equal bits, where only f + h / 2 shows.
+    const double *sum = window->sums.of;
+    const double error = step_line_error(line, window);
+    const double error_u = sum[STEP_U] - sum[WEIGHT_U] * step_line_at_zero(line, window) -
+                           sum[WEIGHT_UU] * line->slope;
     const double weight = sum[WEIGHT];
-    const double weight_uu = sum[WEIGHT_UU] + 0.003 * weight;
+    const double weight_uu = sum[WEIGHT_UU] + INDEX_RIDGE * weight;
 
     const double slope_change = moves_index
-                                    ? (weight * miss_u - sum[WEIGHT_U] * miss) /
+                                    ? (weight * error_u - sum[WEIGHT_U] * error) /
                                           (weight * weight_uu - sum[WEIGHT_U] * sum[WEIGHT_U])
                                     : 0;
-    const double zero_change = (miss - sum[WEIGHT_U] * slope_change) / weight;
-    if ((zero_change * miss + slope_change * miss_u) * weight > least_gain * sum[STEP_NOISE]) {
+    const double zero_change = (error - sum[WEIGHT_U] * slope_change) / weight;
+    if ((zero_change * error + slope_change * error_u) * weight > least_gain * sum[STEP_NOISE]) {
         line->at_zero += zero_change;
         line->slope += slope_change;
     }
 }
 
-// A long span lies mostly in the past, so under Doppler its mean is out of date. Draws the line
-// through the span's two halves instead, if they clearly differ.
+// A long window lies mostly in the past, so its mean is out of date if the carrier drifts. If its
+// two halves clearly differ, this extrapolates through them instead.
 PORTABLE void step_line_follow_drift(struct step_line *line, const struct running_sums *running,
                                      struct segment_range range, int64_t index)
 {
     const int64_t middle = (range.first + range.end) / 2;
-    const struct step_evidence halves[2] = {
-        step_evidence_of(running, (struct segment_range){range.first, middle}, index),
-        step_evidence_of(running, (struct segment_range){middle, range.end}, index)};
-    double misses[2];
+    const struct step_window halves[2] = {
+        step_window_of(running, (struct segment_range){range.first, middle}, index),
+        step_window_of(running, (struct segment_range){middle, range.end}, index)};
+    double errors[2];
     double variance = 0;
     for (int half = 0; half < 2; half++) {
         const double *sum = halves[half].sums.of;
         if (sum[WEIGHT] < LEAST_WEIGHT)
             return;
-        misses[half] = step_line_miss(line, &halves[half]) / sum[WEIGHT];
+        errors[half] = step_line_error(line, &halves[half]) / sum[WEIGHT];
         variance += sum[STEP_NOISE] / (sum[WEIGHT] * sum[WEIGHT]);
     }
-    const double rise = misses[1] - misses[0];
+    const double rise = errors[1] - errors[0];
     const double segments_apart = halves[1].segments_ahead - halves[0].segments_ahead;
-    if (rise * rise > CLEARLY_BETTER_TUNING * variance &&
-        segments_apart > LEAST_SEGMENTS_FOR_DRIFT) {
+    if (rise * rise > FINE_FIT_MARGIN * variance && segments_apart > LEAST_SEGMENTS_FOR_DRIFT) {
         const double drift_change = rise / segments_apart;
-        line->at_zero += misses[1] - drift_change * halves[1].segments_ahead;
+        line->at_zero += errors[1] - drift_change * halves[1].segments_ahead;
         line->drift += drift_change;
     }
 }
@@ -172,34 +254,35 @@ PORTABLE float within_reach(double value, float centre, float reach)
 
 struct fine_fit {
     struct signal_params signal;
-    bool drifts; // the carrier, clearly
+    bool drifts; // the carrier clearly does
 };
 
-// The sums must reach LOOK_AHEAD_SEGMENTS past the segment.
+// The estimate for one segment. The sums must reach LOOK_AHEAD_SEGMENTS past it.
 PORTABLE struct fine_fit fine_fit_of(const struct running_sums *running,
                                      const struct timed_segments *segments, int64_t index)
 {
+    // Each window is four to nine times as long as the next.
     const struct {
-        int back, ahead; // segments
+        int back, ahead; // in segments
         bool is_long;    // enough to show the index, and a drift
-    } spans[] = {{512, LOOK_AHEAD_SEGMENTS, true},
-                 {48, LOOK_AHEAD_SEGMENTS, true},
-                 {6, 6, false},
-                 {1, 1, false}};
+    } windows[] = {{512, LOOK_AHEAD_SEGMENTS, true},
+                   {48, LOOK_AHEAD_SEGMENTS, true},
+                   {6, 6, false},
+                   {1, 1, false}};
 
     const struct timed_segment *segment = &RING_AT(segments->ring, index);
     struct step_line line = step_line_of(segment);
-    for (size_t i = 0; i < COUNT_OF(spans); i++) {
+    for (size_t i = 0; i < COUNT_OF(windows); i++) {
         const struct segment_range range =
-            timed_segments_around(segments, index, spans[i].back, spans[i].ahead);
-        const struct step_evidence whole = step_evidence_of(running, range, index);
+            timed_segments_around(segments, index, windows[i].back, windows[i].ahead);
+        const struct step_window whole = step_window_of(running, range, index);
         if (whole.sums.of[WEIGHT] < LEAST_WEIGHT)
             continue;
-        step_line_refit(&line, &whole, spans[i].is_long, i == 0 ? 0 : CLEARLY_BETTER_TUNING);
-        if (spans[i].is_long)
+        step_line_refit(&line, &whole, windows[i].is_long, i == 0 ? 0 : FINE_FIT_MARGIN);
+        if (windows[i].is_long)
             step_line_follow_drift(&line, running, range, index);
     }
-    const struct signal_params coarse = segment->coarse_tuning;
+    const struct signal_params coarse = segment->coarse_signal;
     const struct signal_params signal = {
         within_reach(line.at_zero / (4 * M_PI) - (double)segment->afc_offset_bit_rates,
                      coarse.carrier_cycles_per_bit, FINE_CARRIER_REACH),

@@ -1,51 +1,142 @@
-// The best path through the tuning grid, by the Viterbi algorithm: one step for each group of
-// segments, decided some steps late.
+// Carrier acquisition: a coarse search for the carrier offset f and the modulation index h, before
+// the bit timing is known. carrier_recovery_core.h refines the result.
+//
+// The search covers a grid of f and h. From each group of four segments it takes one, and scores it
+// at every point by the MSD metric (msd_core.h), at the best of three trial delays. The metric is
+// the detector's own correlation, so unbalanced data does not bias it, as it would a spectrum's
+// centroid.
+//
+// One segment is too little to decide on. So the Viterbi algorithm finds the best path through the
+// grid over time, as in track-before-detect, and decides each group 8 groups (1,024 bits) late:
+//
+//     metric[g][p] = max over q of (metric[g - 1][q] - cost(q, p)) + weight[g] (score[g][p] -
+//     bias[p])
+//
+// where g is a group, and p and q are points. Staying costs nothing, a move to a neighbour a
+// little, and a jump from the best point to any other more. The bias is a point's mean score on
+// noise.
 #pragma once
 
 #include "dsp/base/random.h"
-#include "dsp/pcmfm/nominal_segments.h"
-#include "dsp/pcmfm/search_grid_core.h"
+#include "dsp/pcmfm/runs_core.h"
+#include "dsp/pcmfm/segments_core.h"
 
-// Costs are in units of score, where a strong signal beats noise by about 0.4. Moving and jumping
-// cost enough that a weak signal's path holds still, yet one group of a strong burst pays for a
-// jump.
+// Costs are in units of score, in which a strong signal beats noise by about 0.4. They are chosen
+// so that a weak signal's path holds still, yet one group of a strong burst pays for a jump.
 #define GRID_MOVE_COST 0.2f
 #define GRID_JUMP_COST 0.4f
-// A step in level is most likely a new transmission, which is then found as if from a cold start.
+// A step in level is most likely a new transmission, so a jump is then nearly free.
 #define GRID_JUMP_COST_AT_A_STEP 0.05f
-// More than the moves that it could save, or a run whose tone drifts would jump to the opposite
-// one.
+// This is more than the moves that a jump could save. Otherwise a run whose tone drifts would jump
+// to a point that takes it for the opposite tone.
 #define GRID_JUMP_COST_IN_A_RUN 0.9f
-// A cleaner segment counts for more, up to this many times.
-#define GREATEST_GROUP_WORTH 1.5f
-// About four times what noise causes from group to group.
+// A cleaner group weighs more, but only up to this, so that the costs above still matter.
+#define GREATEST_GROUP_WEIGHT 1.5f
+// A ratio of powers: about four times the change that noise causes from group to group.
 #define POWER_CHANGE 1.28f
-// Segments within this share of each other hold the same signal.
+// The level is averaged over about ten groups, which leaves little of that noise in it.
+#define LEVEL_SMOOTHING 0.1f
+// Segments whose powers are within this ratio are taken to hold the same signal.
 #define EQUAL_POWER 0.9f
-// A run's autocorrelation reaches this from about 3 dB, and that of random data seldom does.
+// A run's autocorrelation reaches this from an Eb/N0 of about 3 dB. That of random data seldom
+// does.
 #define AUTOCORRELATION_OF_A_RUN 0.45f
-// Twice what noise causes between the segments of a run at 10 dB.
+// Twice the difference that noise causes between the segments of a run at 10 dB.
 #define AUTOCORRELATION_CHANGE 0.1f
-// Of what the most tone-like segment lacks of a pure tone. Behind an echo's notch, random data
-// reaches 0.6 and scatters by nearly this much, and to pick its busiest segments would bias the
-// index.
+// Behind a multipath notch, the autocorrelation r of random data reaches 0.6, and scatters by
+// nearly this times 1 - r. To pick segments by that scatter would bias the index.
 #define SCATTER_OF_DATA 0.8f
-// The channel filter may weaken one tone, and so the data, by this share of the power.
+// The channel filter may weaken one tone, and so the data beside a run, to this share of the power.
 #define LEAST_POWER_OF_DATA 0.6f
+// The score at about 11 dB. Below it, one odd bit in a run may well be an error.
+#define SCORE_WITHOUT_ERRORS 0.93f
+// A tie-break, too small to outweigh any data: a run alone goes to the carrier nearest the centre.
+#define RUN_COST_PER_BIT_RATE_OFF 1e-5f
 
 enum {
     SEARCH_GROUP_SEGMENTS = 4,
     SEARCH_LAG_GROUPS = 8,
+    GRID_MAX_INDICES = 7,
+    GRID_MAX_POINTS = 13 * GRID_MAX_INDICES, // a low index has up to 21 carriers, but is alone
+    GRID_MAX_NEIGHBOURS = 4,
+    GRID_CLOCK_PHASES = 3, // the trial delays, evenly spaced over a bit
 };
+
+// ---- The grid, and a segment's scores on it
+
+// What the Viterbi algorithm needs to know of a point.
+struct grid_links {
+    float bias; // the channel filter's shape makes noise score higher at some points than at others
+    int neighbour_count;
+    uint8_t neighbours[GRID_MAX_NEIGHBOURS];
+};
+
+struct grid_point {
+    struct references references;
+    bool correlates_as_previous; // the two points' references differ only in their phase advances
+    struct signal_params signal;
+    struct grid_links links;
+};
+
+struct search_grid {
+    int point_count;
+    float best_score_on_noise;
+    struct grid_point points[GRID_MAX_POINTS];
+};
+
+PORTABLE float grid_delay_samples(int clock_phase)
+{
+    return (float)(clock_phase * SAMPLES_PER_BIT) / (float)GRID_CLOCK_PHASES;
+}
+
+// Whether two points are the same, or neighbours.
+PORTABLE bool grid_are_near(const struct search_grid *grid, int point, int other)
+{
+    bool near = point == other;
+    for (int i = 0; i < grid->points[point].links.neighbour_count; i++)
+        near |= grid->points[point].links.neighbours[i] == other;
+    return near;
+}
+
+// How a segment matches a point.
+struct grid_match {
+    float score;
+    bool is_run;
+    float tone_cycles_per_bit; // of a run
+};
+
+// `ones` is how many of the segment's bits MSD decides as 1 at that point. The autocorrelation
+// gives a run's tone exactly but for whole cycles a bit, and the point settles those.
+PORTABLE struct grid_match grid_match_of(struct signal_params point, float score, int ones,
+                                         complex_float autocorrelation)
+{
+    if (minority_bits(ones, SEGMENT_BITS) > (score < SCORE_WITHOUT_ERRORS ? 1 : 0))
+        return (struct grid_match){score, false, 0};
+    const float roughly = tone_cycles_per_bit(point, ones > HALF_SEGMENT_BITS ? 1 : -1);
+    const float cycles = cargf(autocorrelation) / (2 * PI_F);
+    return (struct grid_match){score, true, cycles + rintf(roughly - cycles)};
+}
+
+// A run matches every point that has a tone near its own, and these all get the best score. Even a
+// slight preference among them would add up over a long run, and outweigh the data.
+PORTABLE float grid_levelled_score(struct signal_params point, float score, struct grid_match best)
+{
+    if (!best.is_run)
+        return score;
+    return (has_tone_near(point, best.tone_cycles_per_bit) ? best.score : score) -
+           RUN_COST_PER_BIT_RATE_OFF * fabsf(point.carrier_cycles_per_bit);
+}
+
+// ---- Which of a group's segments is scored
 
 struct group_choice {
     int64_t segment;
     bool has_data; // as far as the autocorrelation shows
 };
 
-// The segment to be measured. Beside a run, it is the one that is least like a tone, for that has
-// the data. Otherwise it is the strongest, so that a burst is not missed. Among equals it is any:
-// the filter favours one tone a little, and that would be all that was ever measured.
+// Beside a run, it is the segment least like a tone, since that one has the data. Otherwise it is
+// the strongest, so that a burst is not missed. Among equals it is a random one: the channel filter
+// favours one tone a little, and the strongest would always be a run of that tone.
 PORTABLE struct group_choice group_choose_segment(const struct nominal_segments *segments,
                                                   int64_t group)
 {
@@ -56,24 +147,26 @@ PORTABLE struct group_choice group_choose_segment(const struct nominal_segments 
             strongest = segment;
     const float peak_power = RING_AT(segments->ring, strongest).power;
 
-    int64_t busiest = strongest;
+    int64_t least_tonal = strongest;
     float least = INFINITY;
     float greatest = 0;
     for (int64_t segment = first; segment < first + SEARCH_GROUP_SEGMENTS; segment++) {
         if (RING_AT(segments->ring, segment).power < LEAST_POWER_OF_DATA * peak_power)
             continue;
         const float size = sqrtf(power_of(RING_AT(segments->ring, segment).autocorrelation));
-        busiest = size < least ? segment : busiest;
+        least_tonal = size < least ? segment : least_tonal;
         least = smaller(least, size);
         greatest = larger(greatest, size);
     }
     if (least < greatest - larger(AUTOCORRELATION_CHANGE, SCATTER_OF_DATA * (1 - greatest)))
-        return (struct group_choice){busiest, true};
+        return (struct group_choice){least_tonal, true};
     const int64_t any = first + (int64_t)(random_at((uint64_t)first) % SEARCH_GROUP_SEGMENTS);
     return (struct group_choice){
         RING_AT(segments->ring, any).power > EQUAL_POWER * peak_power ? any : strongest,
         least < AUTOCORRELATION_OF_A_RUN};
 }
+
+// ---- The Viterbi algorithm
 
 PORTABLE float group_power(const struct nominal_segments *segments, int64_t group)
 {
@@ -84,27 +177,27 @@ PORTABLE float group_power(const struct nominal_segments *segments, int64_t grou
 }
 
 // All zeros is a cold start.
-struct level_watch {
+struct level_tracker {
     float usual_power;
     bool has_stepped; // since the last group of data
     bool has_fallen;  // in this group
 };
 
-// Follows the groups' level, and says whether it has stepped.
-PORTABLE bool level_follow(struct level_watch *level, float power)
+// Takes the next group's power, and returns whether the level has stepped.
+PORTABLE bool level_track(struct level_tracker *level, float power)
 {
     const float usual = level->usual_power;
     const bool stepped = power > POWER_CHANGE * usual || usual > POWER_CHANGE * power;
-    level->usual_power = stepped ? power : usual + (power - usual) * 0.1f;
+    level->usual_power = stepped ? power : usual + (power - usual) * LEVEL_SMOOTHING;
     level->has_stepped |= stepped;
     level->has_fallen = stepped && power < usual;
     return stepped;
 }
 
-// A run cannot show that it is a new transmission, and its bits could be taken for those of the
-// opposite tone. So a step within one makes no jump cheap until the run ends. Nor does a fall in
-// its own group, which may hold the last few bits of a run.
-PORTABLE float level_take_jump_cost(struct level_watch *level, bool is_run)
+// Each step in level buys one cheap jump, which this uses up. The jump waits for a group with data,
+// because in a run it could land on the opposite tone and invert the bits. After a fall it waits
+// one group too, since that group may hold the last few bits of a run.
+PORTABLE float level_jump_cost(struct level_tracker *level, bool is_run)
 {
     const bool is_cheap = level->has_stepped && !is_run && !level->has_fallen;
     level->has_stepped &= !is_cheap;
@@ -113,64 +206,68 @@ PORTABLE float level_take_jump_cost(struct level_watch *level, bool is_run)
                                            : GRID_JUMP_COST;
 }
 
-// How a group's scores count.
+// The bias comes from noise, so it is taken off only as far as the group is noise.
 struct group_weight {
-    float handicap_share, worth;
+    float bias_share, weight;
 };
 
-PORTABLE struct group_weight group_weigh(const struct tuning_grid *grid, struct best_fit best)
+PORTABLE struct group_weight group_weigh(const struct search_grid *grid, struct grid_match best)
 {
     const float noise_share =
         clamp((1 - squared(best.score)) / (1 - squared(grid->best_score_on_noise)), 1e-3f, 1);
     return (struct group_weight){best.is_run ? 0 : noise_share,
-                                 smaller(GREATEST_GROUP_WORTH, 1 / noise_share)};
+                                 smaller(GREATEST_GROUP_WEIGHT, 1 / noise_share)};
 }
 
-// What a group adds to any path through a point.
-PORTABLE float group_gain_at(const struct grid_links *links, struct group_weight weight,
-                             float score)
+// The branch metric: what a group adds to any path through a point.
+PORTABLE float group_gain_at(const struct grid_links *links, struct group_weight group, float score)
 {
-    return weight.worth * (score - weight.handicap_share * links->handicap);
+    return group.weight * (score - group.bias_share * links->bias);
 }
 
 struct grid_move {
     int from;
-    float merit;
+    float metric;
 };
 
-// The best way to a point, given the merits of the paths so far.
+// The best way to reach point `at`, given the path metrics so far.
 PORTABLE struct grid_move grid_best_move(const struct grid_links *links, int at,
-                                         const float *merits, int leader, float jump_cost)
+                                         const float *metrics, int best_point, float jump_cost)
 {
-    struct grid_move best = {at, merits[at]};
+    struct grid_move best = {at, metrics[at]};
     for (int i = 0; i < GRID_MAX_NEIGHBOURS; i++) {
         const struct grid_move move = {links->neighbours[i],
-                                       merits[links->neighbours[i]] - GRID_MOVE_COST};
-        best = i < links->neighbour_count && move.merit > best.merit ? move : best;
+                                       metrics[links->neighbours[i]] - GRID_MOVE_COST};
+        best = i < links->neighbour_count && move.metric > best.metric ? move : best;
     }
-    const struct grid_move jump = {leader, merits[leader] - jump_cost};
-    return jump.merit > best.merit ? jump : best;
+    const struct grid_move jump = {best_point, metrics[best_point] - jump_cost};
+    return jump.metric > best.metric ? jump : best;
 }
 
-// How much better a segment fits the `rival` point than its `own`.
-PORTABLE float segment_preference(struct signal_params own, struct best_fit at_own,
-                                  struct signal_params rival, struct best_fit at_rival)
+// ---- Placing a jump
+//
+// The path jumps between groups, but the signal seldom does. So the segments on either side of a
+// jump are scored at both points, and the jump is moved to the segment where it happened.
+
+// How much better a segment matches the `rival` point than its `own`.
+PORTABLE float segment_preference(struct signal_params own, struct grid_match at_own,
+                                  struct signal_params rival, struct grid_match at_rival)
 {
-    const struct best_fit best = at_rival.score > at_own.score ? at_rival : at_own;
-    const bool fits_both = best.is_run && has_tone_near(own, best.tone_cycles_per_bit) &&
-                           has_tone_near(rival, best.tone_cycles_per_bit);
-    return fits_both ? 0 : at_rival.score - at_own.score;
+    const struct grid_match best = at_rival.score > at_own.score ? at_rival : at_own;
+    const bool matches_both = best.is_run && has_tone_near(own, best.tone_cycles_per_bit) &&
+                              has_tone_near(rival, best.tone_cycles_per_bit);
+    return matches_both ? 0 : at_rival.score - at_own.score;
 }
 
-// A segment that has part of a burst must not go with the noise beside that, however well it fits.
+// A segment that holds part of a burst must not join the noise beside it, whatever it scores.
 PORTABLE bool segment_may_go_with(const struct nominal_segments *segments, int64_t segment,
                                   int64_t group)
 {
     return RING_AT(segments->ring, segment).power < MUCH_STRONGER * group_power(segments, group);
 }
 
-// A jump seldom falls on a group's end. Given how much better its segments fit the point beyond
-// that end than their own, from there inwards, returns how many should go with that point.
+// Given the preferences of a group's segments from the jump inwards, returns how many of them
+// should take the point on its other side.
 PORTABLE int group_segments_to_hand_over(const float preferences[SEARCH_GROUP_SEGMENTS])
 {
     int best_count = 0;

@@ -1,7 +1,6 @@
+// The CPU's back end: correlates each segment, and runs MSD or the trellis as its parameters ask.
 #include "dsp/pcmfm/cpu_detector.h"
 
-#include "dsp/base/memory.h"
-#include "dsp/base/numbers.h"
 #include "dsp/pcmfm/kernels.h"
 
 enum {
@@ -13,7 +12,7 @@ enum {
 struct cpu_detector {
     struct detector base;
     const struct pcmfm_kernels *kernels;
-    struct reference_phases waveform;
+    struct reference_phases phases;
     _Alignas(CACHE_LINE_BYTES) float strip_track[sizeof(struct correlation_strip) / sizeof(float) +
                                                  (size_t)SLOT_SEGMENTS * SEGMENT_BITS];
     struct segment_samples samples[DETECTOR_SLOTS][SLOT_SEGMENTS];
@@ -22,35 +21,36 @@ struct cpu_detector {
     float soft[DETECTOR_SLOTS][CAPACITY_SEGMENTS * SEGMENT_BITS];
 };
 
-static void correlate_newest(struct cpu_detector *detector, struct detector_slot run,
+static void correlate_newest(struct cpu_detector *detector, struct detector_slot part,
                              size_t segment, struct references *references,
                              struct correlation_strip *strip)
 {
-    detector->kernels->tune(&detector->waveform, run.params[segment].signal, references);
-    detector->kernels->correlate(&run.samples[segment], references, strip, STRIP_NEWEST);
+    detector->kernels->make_references(&detector->phases, part.params[segment].signal, references);
+    detector->kernels->correlate(&part.samples[segment], references, strip, STRIP_NEWEST);
 }
 
-static void detect_by_msd(struct cpu_detector *detector, struct detector_slot run, size_t segments)
+static void detect_by_msd(struct cpu_detector *detector, struct detector_slot part, size_t segments)
 {
-    struct references references[2]; // by turns the newest segment's and the middle one's
+    struct references references[2]; // the newest segment and the middle one alternate
     for (size_t newest = 0; newest < segments + DETECTOR_CONTEXT_SEGMENTS; newest++) {
         struct correlation_strip *strip = strip_slid(detector->strip_track, newest);
-        correlate_newest(detector, run, newest, &references[newest % 2], strip);
+        correlate_newest(detector, part, newest, &references[newest % 2], strip);
         if (newest >= DETECTOR_CONTEXT_SEGMENTS)
-            detector->kernels->detect(
-                strip, &references[(newest - 1) % 2], run.params[newest - 1].window_bits,
-                &run.soft[(newest - DETECTOR_CONTEXT_SEGMENTS) * SEGMENT_BITS]);
+            detector->kernels->msd(strip, &references[(newest - 1) % 2],
+                                   part.params[newest - 1].window_bits,
+                                   &part.soft[(newest - DETECTOR_CONTEXT_SEGMENTS) * SEGMENT_BITS]);
     }
 }
 
-static void detect_by_trellis(struct cpu_detector *detector, struct detector_slot run,
+// Transposes the correlations, so that each segment gets a lane.
+static void detect_by_trellis(struct cpu_detector *detector, struct detector_slot part,
                               size_t segments)
 {
     struct trellis_batch *batch = &detector->batch;
     struct correlation_strip *strip = strip_slid(detector->strip_track, 0);
     for (size_t segment = 0; segment < segments + DETECTOR_CONTEXT_SEGMENTS; segment++) {
         struct references references;
-        correlate_newest(detector, run, segment, &references, strip);
+        correlate_newest(detector, part, segment, &references, strip);
         for (int bit = 0; bit < SEGMENT_BITS; bit++) {
             for (int pattern = 0; pattern < PATTERNS; pattern++) {
                 batch->correlations[bit][pattern][segment] = strip->re[pattern][STRIP_NEWEST + bit];
@@ -59,34 +59,34 @@ static void detect_by_trellis(struct cpu_detector *detector, struct detector_slo
             }
         }
         for (int bit = 0; bit < 2; bit++) {
-            batch->turn_re[bit][segment] = references.re[TURN_PHASORS + bit];
-            batch->turn_im[bit][segment] = references.im[TURN_PHASORS + bit];
+            batch->advance_re[bit][segment] = references.re[ADVANCE_PHASORS + bit];
+            batch->advance_im[bit][segment] = references.im[ADVANCE_PHASORS + bit];
         }
-        batch->memory_bits[segment] = run.params[segment].memory_bits;
+        batch->memory_bits[segment] = part.params[segment].memory_bits;
     }
-    detector->kernels->trellis(batch, (int)segments, run.soft);
+    detector->kernels->trellis(batch, (int)segments, part.soft);
 }
 
-static bool wants_trellis(struct detector_slot run, size_t segment)
+static bool wants_trellis(struct detector_slot part, size_t segment)
 {
-    return run.params[1 + segment].window_bits == WINDOW_OF_TRELLIS;
+    return part.params[1 + segment].window_bits == WINDOW_OF_TRELLIS;
 }
 
-// Takes the block in runs of segments that want the same detector.
+// Takes the block in parts, each of consecutive segments that want the same detector.
 static bool submit(struct detector *base, int slot_index, size_t segments, struct error *error)
 {
     (void)error;
     struct cpu_detector *detector = (struct cpu_detector *)base;
-    struct detector_slot run = base->slots[slot_index];
+    struct detector_slot part = base->slots[slot_index];
     while (segments > 0) {
-        const bool by_trellis = wants_trellis(run, 0);
+        const bool by_trellis = wants_trellis(part, 0);
         const size_t longest = by_trellis ? fewer(segments, TRELLIS_BATCH_SEGMENTS) : segments;
         size_t length = 1;
-        while (length < longest && wants_trellis(run, length) == by_trellis)
+        while (length < longest && wants_trellis(part, length) == by_trellis)
             length++;
-        (by_trellis ? detect_by_trellis : detect_by_msd)(detector, run, length);
-        run = (struct detector_slot){run.samples + length, run.params + length,
-                                     run.soft + length * SEGMENT_BITS};
+        (by_trellis ? detect_by_trellis : detect_by_msd)(detector, part, length);
+        part = (struct detector_slot){part.samples + length, part.params + length,
+                                      part.soft + length * SEGMENT_BITS};
         segments -= length;
     }
     return true;
@@ -126,6 +126,6 @@ struct detector *cpu_detector_create(enum premod premod, enum simd_level simd, s
     for (int segment = 0; segment < TRELLIS_BATCH_COLUMNS; segment++)
         detector->batch.memory_bits[segment] = 1; // an idle lane divides by it too
     detector->kernels = kernels;
-    reference_phases_design(&detector->waveform, premod);
+    reference_phases_design(&detector->phases, premod);
     return &detector->base;
 }

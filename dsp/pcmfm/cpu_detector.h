@@ -1,4 +1,4 @@
-// Both detectors, on the CPU.
+// The detector's back end on the CPU, for both MSD and the trellis.
 #pragma once
 
 #include "dsp/base/simd.h"

@@ -1,6 +1,7 @@
+// Turns a segment's report into the estimate of the link, in hertz, and passes its soft bits on.
 #include "dsp/pcmfm/delivery.h"
 
-#include "dsp/pcmfm/nominal_segments.h"
+#include "dsp/pcmfm/segments_core.h"
 
 static struct segment_timing timing_of(const struct segment_report *segment)
 {
@@ -14,14 +15,14 @@ static struct link_estimate link_of(const struct bit_counter *counter,
     const struct detector_params *params = &segment->params;
     const double bit_rate_hz = bit_counter_rate_hz(counter, timing_of(segment));
     return (struct link_estimate){
-        .locked = segment->verdict.locked,
-        .signal_present = segment->verdict.signal_present,
+        .locked = segment->lock.locked,
+        .signal_present = segment->lock.signal_present,
         .channel_power = segment->power - POWER_FLOOR,
         .window_bits = params->window_bits == WINDOW_OF_TRELLIS ? params->memory_bits
                                                                 : (float)params->window_bits,
-        .llr_scale = segment->verdict.llr_scale,
-        .signal_energy = segment->verdict.signal_energy,
-        .noise_density = segment->verdict.noise_density,
+        .llr_scale = segment->lock.llr_scale,
+        .signal_energy = segment->lock.signal_energy,
+        .noise_density = segment->lock.noise_density,
         .frequency_offset_hz = nominal->frequency_offset_hz +
                                nominal->bit_rate_hz * (double)segment->afc_offset_bit_rates +
                                bit_rate_hz * (double)params->signal.carrier_cycles_per_bit,

@@ -4,7 +4,7 @@
 
 #include "dsp/cpm/bit_counter.h"
 #include "dsp/pcmfm/eye.h"
-#include "dsp/pcmfm/segment_report.h"
+#include "dsp/pcmfm/params.h"
 
 void segment_deliver(struct bit_counter *counter, const struct segment_report *segment,
                      const float soft[SEGMENT_BITS]);

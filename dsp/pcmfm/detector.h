@@ -1,4 +1,5 @@
-// A back end: the table of functions behind which a CPU or a GPU turns segments into decisions.
+// The interface of a detector's back end, behind which a CPU or a GPU turns blocks of segments into
+// soft bits. The methods are in msd_core.h and trellis_core.h.
 #pragma once
 
 #include <stdbool.h>
@@ -17,8 +18,8 @@ enum {
 struct detector_slot {
     struct segment_samples *samples; // room for capacity_segments + DETECTOR_CONTEXT_SEGMENTS
     struct detector_params *params;  // likewise
-    // A value for each bit from samples[1] on: the correlation of the best path with that bit 1,
-    // less that of the best with it 0.
+    // For each bit from samples[1] on: the metric of the best path with that bit 1, less that of
+    // the best path with it 0.
     float *soft;
 };
 
@@ -29,7 +30,7 @@ struct detector {
 
     // Starts deciding `segments` segments. The slot is the back end's until it has been collected.
     bool (*submit)(struct detector *detector, int slot, size_t segments, struct error *error);
-    // Waits, for a bounded time, until the slot's margins are there.
+    // Waits, for a bounded time, until the slot's soft bits are there.
     bool (*collect)(struct detector *detector, int slot, struct error *error);
     void (*destroy)(struct detector *detector);
 };

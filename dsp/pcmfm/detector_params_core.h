@@ -1,123 +1,158 @@
-// Chooses how many bits the detector may add up for a segment, from how far the phase wanders.
+// Chooses the detector's parameters for each segment: MSD's window, or the trellis's memory.
 //
-// Adding up more bits averages out more noise, but lets the phase wander further. Wander is
-// measured by how the residual's coherence falls from a short lag to a long one, and given as the
-// variance of the random walk that would do the same, in square degrees a bit. Eb/N0 is read from
-// the envelope, since it must stay true when the decisions are not.
+// Adding up more bits averages out more noise, but lets the phase move further meanwhile. So the
+// choice follows the phase noise, which is modelled as a random walk with a variance of V square
+// degrees a bit. Over k bits, such a walk leaves exp(-k V / 2) of the coherence, with V in square
+// radians. V is therefore measured from the ratio of the residual's lag products at two lags.
+//
+// Each detector is taken to err at the rate Q(1 / sqrt(risk)), where
+//
+//     risk = noise_factor / (Eb/N0) + V / tolerance^2
+//
+// and the one with the least risk is chosen. This model is the receiver's own. Eb/N0 comes from the
+// M2M4 estimator here, because that stays true when phase noise spoils the decisions.
+//
+// `make constants` derives again all the figures here that are called simulated.
 #pragma once
 
 #include "dsp/cpm/waveform.h"
-#include "dsp/pcmfm/link_sums_core.h"
+#include "dsp/pcmfm/lock_detector_core.h"
 
-// 7 dB. In anything weaker, wrong decisions pass for wander.
+// 7 dB. On a weaker signal, wrong decisions pass for phase noise, so the window is never shortened.
 #define LEAST_EBN0_TO_SHORTEN 5.0f
-// An error rate of 1e-10: a longer window that does this well is kept.
+// An error rate of 1e-10. A longer window that does this well is kept.
 #define LOW_ENOUGH_RISK (1.0f / 40)
-// The trellis does best with a memory of this many bits over the wander in degrees. That was
-// measured from 3 to 10 degrees, and changes little with Eb/N0.
+// With no phase noise at all, lags 1 and 4 still show a V of this over Eb/N0, because filtered
+// noise is slightly coherent over one bit. It is simulated, and taken off.
+#define PHASE_NOISE_BIAS 90
+// So is this over Eb/N0 and the root of the segments: three times the simulated scatter of V.
+#define PHASE_NOISE_MARGIN 1200
+// At lags 4 and 12, each wrong decision looks like a jump in phase. As simulated from 2 to 8 dB,
+// that adds ERROR_PHASE_NOISE exp(-ERROR_DECAY Eb/N0) to V, and is taken off.
+#define ERROR_PHASE_NOISE 2500
+#define ERROR_DECAY       1.22f
+// The trellis does best with a memory of this over sqrt(V), as simulated from 3 to 10 degrees. It
+// changes little with Eb/N0.
 #define MEMORY_BITS_TIMES_DEGREES 25.0f
-#define SHORTEST_MEMORY_BITS      2.0f
+#define SHORTEST_MEMORY_BITS      2.0f  // a memory of 1 would keep no reference at all
 #define LONGEST_MEMORY_BITS       20.0f // more gains nothing, even on a perfect carrier
+// These only keep roots, logarithms and quotients finite.
+#define NEARLY_ZERO            1e-3f
+#define MOST_ENVELOPE_VARIANCE 0.99f
+#define LEAST_LAG_RATIO        0.01f
+#define MOST_LAG_RATIO         2
 
 enum {
-    PLAN_LONG_SEGMENTS = 512,
-    PLAN_SHORT_SEGMENTS = 6, // so that the window follows a sudden shock
+    LONG_AVERAGE_SEGMENTS = 512,
+    SHORT_AVERAGE_SEGMENTS = 6, // either way, so that the window follows a sudden shock
+    ERROR_MODELS = 5,
 };
 
-// A detector errs at about the rate Q(1 / sqrt(risk)), where
-//     risk = noise / (Eb/N0) + wander / tolerance^2.
-// The constants are fitted to error rates at h = 0.7, under phase noise and vibration.
 struct error_model {
     int window_bits;
-    float noise, tolerance_degrees;
+    float noise_factor, tolerance_degrees;
 };
+
+// The trellis, and then MSD's windows from long to short. They were fitted to simulated error rates
+// at h = 0.7, under phase noise and vibration.
+PORTABLE struct error_model error_model_at(int place)
+{
+    const struct error_model models[ERROR_MODELS] = {{WINDOW_OF_TRELLIS, 0.43f, 95},
+                                                     {USUAL_WINDOW_BITS, 0.415f, 54},
+                                                     {5, 0.46f, 73},
+                                                     {3, 0.64f, 110},
+                                                     {1, 1.55f, 119}};
+    return models[place];
+}
 
 struct link_conditions {
     float ebn0;
-    float wander;
+    float phase_noise; // V
 };
 
-// A constant envelope with a share s of the power has a ripple of 1 - s^2.
-PORTABLE float ebn0_of_envelope(const struct sums *sums, float noise_width)
+// The M2M4 estimator of segments_core.h. `noise_width` is the channel filter's noise bandwidth, in
+// bit rates.
+PORTABLE float ebn0_by_m2m4(const struct sums *sums, float noise_width)
 {
-    const float ripple =
-        clamp((float)(sums->of[LINK_RIPPLE] / (sums->of[LINK_SEGMENTS] + 1e-9)), 1e-3f, 0.99f);
-    const float share = sqrtf(1 - ripple);
+    const double variance = sums->of[LINK_ENVELOPE_VARIANCE] / (sums->of[LINK_SEGMENTS] + 1e-9);
+    const float share = sqrtf(1 - clamp((float)variance, NEARLY_ZERO, MOST_ENVELOPE_VARIANCE));
     return noise_width * share / (1 - share);
 }
 
-// Over k bits, a walk of variance v leaves exp(-k v / 2) of the coherence.
-PORTABLE float wander_between(double shorter, double longer, int bits_between)
+// V, from the lag products at two lags.
+PORTABLE float phase_noise_between(double shorter, double longer, int bits_between)
 {
-    const float kept = clamp((float)((longer + 1e-9) / (fabs(shorter) + 1e-9)), 0.01f, 2);
-    return -2 * logf(kept) / (float)bits_between * squared(180 / PI_F);
+    const float ratio =
+        clamp((float)((longer + 1e-9) / (fabs(shorter) + 1e-9)), LEAST_LAG_RATIO, MOST_LAG_RATIO);
+    return -2 * logf(ratio) / (float)bits_between * squared(180 / PI_F);
 }
 
-// Filtered noise is a little coherent over one bit, and few segments give a scattered estimate.
-// Both allowances are measured; the second is three times that scatter.
 PORTABLE struct link_conditions conditions_over(const struct sums *sums, float noise_width)
 {
-    const float ebn0 = ebn0_of_envelope(sums, noise_width);
-    const float allowance = (90 + 1200 / sqrtf((float)sums->of[LINK_SEGMENTS] + 1e-3f)) / ebn0;
-    const float wander =
-        wander_between(sums->of[LINK_AFTER_1], sums->of[LINK_AFTER_4], 3) - allowance;
-    return (struct link_conditions){ebn0, ebn0 < LEAST_EBN0_TO_SHORTEN ? 0 : larger(wander, 0)};
+    const float ebn0 = ebn0_by_m2m4(sums, noise_width);
+    const float margin = PHASE_NOISE_MARGIN / sqrtf((float)sums->of[LINK_SEGMENTS] + NEARLY_ZERO);
+    const float phase_noise =
+        phase_noise_between(sums->of[LINK_LAG_1], sums->of[LINK_LAG_4], MIDDLE_LAG_BITS - 1) -
+        (PHASE_NOISE_BIAS + margin) / ebn0;
+    return (struct link_conditions){ebn0,
+                                    ebn0 < LEAST_EBN0_TO_SHORTEN ? 0 : larger(phase_noise, 0)};
 }
 
-PORTABLE float risk(struct error_model candidate, struct link_conditions conditions)
+PORTABLE float error_risk(struct error_model model, struct link_conditions link)
 {
-    return larger(LOW_ENOUGH_RISK, candidate.noise / conditions.ebn0 +
-                                       conditions.wander / squared(candidate.tolerance_degrees));
+    return larger(LOW_ENOUGH_RISK, model.noise_factor / link.ebn0 +
+                                       link.phase_noise / squared(model.tolerance_degrees));
 }
 
-// The longer lags show the slight wander that matters here. But each wrong decision looks like a
-// jump in phase, and what that adds on a perfect carrier, as measured from 2 to 8 dB, is taken off.
-PORTABLE float trellis_memory_bits(const struct sums *sums, float ebn0)
+// The detector's usual window, unless phase noise gives a shorter MSD window less risk.
+PORTABLE int safest_window(enum detector_kind kind, struct link_conditions link)
 {
-    const float of_errors = 2500 * expf(-1.22f * ebn0);
-    const float wander =
-        wander_between(sums->of[LINK_AFTER_4], sums->of[LINK_AFTER_12], 8) - of_errors;
-    return clamp(MEMORY_BITS_TIMES_DEGREES / sqrtf(larger(wander, 1e-3f)), SHORTEST_MEMORY_BITS,
-                 LONGEST_MEMORY_BITS);
-}
-
-PORTABLE int safest_window(enum detector_kind kind, struct link_conditions conditions)
-{
-    const struct error_model trellis = {WINDOW_OF_TRELLIS, 0.43f, 95};
-    const struct error_model windows[] = {
-        {USUAL_WINDOW_BITS, 0.415f, 54}, {5, 0.46f, 73}, {3, 0.64f, 110}, {1, 1.55f, 119}};
-    struct error_model best = kind == DETECTOR_TRELLIS ? trellis : windows[0];
-    for (size_t i = 1; i < COUNT_OF(windows) && conditions.wander > 0; i++)
-        if ((kind == DETECTOR_MSD || windows[i].window_bits <= LONGEST_WINDOW_FOR_TRELLIS) &&
-            risk(windows[i], conditions) < risk(best, conditions))
-            best = windows[i];
+    struct error_model best = error_model_at(kind == DETECTOR_TRELLIS ? 0 : 1);
+    for (int place = 2; place < ERROR_MODELS && link.phase_noise > 0; place++) {
+        const struct error_model shorter = error_model_at(place);
+        if ((kind == DETECTOR_MSD || shorter.window_bits <= LONGEST_WINDOW_FOR_TRELLIS) &&
+            error_risk(shorter, link) < error_risk(best, link))
+            best = shorter;
+    }
     return best.window_bits;
 }
 
-struct plan_choice {
+// The trellis is hurt by slight phase noise, which only the longer lags show.
+PORTABLE float trellis_memory_bits(const struct sums *sums, float ebn0)
+{
+    const float phase_noise = phase_noise_between(sums->of[LINK_LAG_4], sums->of[LINK_LAG_12],
+                                                  LONG_LAG_BITS - MIDDLE_LAG_BITS) -
+                              ERROR_PHASE_NOISE * expf(-ERROR_DECAY * ebn0);
+    return clamp(MEMORY_BITS_TIMES_DEGREES / sqrtf(larger(phase_noise, NEARLY_ZERO)),
+                 SHORTEST_MEMORY_BITS, LONGEST_MEMORY_BITS);
+}
+
+struct detector_choice {
     int window_bits;
     float memory_bits;
-    bool wanders; // too far for MSD's usual window, whatever the user has chosen
+    bool has_phase_noise; // too much for MSD's usual window, whatever the user has chosen
 };
 
-// The sums must reach LOOK_AHEAD_SEGMENTS past the segment. `noise_width` is the channel filter's
-// noise bandwidth, in bit rates.
-PORTABLE struct plan_choice plan_choose(const struct running_sums *running,
-                                        const struct timed_segments *segments, int64_t index,
-                                        struct detection detection, float noise_width)
+// `running` holds the lock detector's sums, which must reach LOOK_AHEAD_SEGMENTS past the segment.
+PORTABLE struct detector_choice detector_choose(const struct running_sums *running,
+                                                const struct timed_segments *segments,
+                                                int64_t index, struct detection detection,
+                                                float noise_width)
 {
-    const struct sums longer = running_sums_over(
-        running, timed_segments_around(segments, index, PLAN_LONG_SEGMENTS, LOOK_AHEAD_SEGMENTS));
-    const struct sums recent = running_sums_over(
-        running, timed_segments_around(segments, index, PLAN_SHORT_SEGMENTS, PLAN_SHORT_SEGMENTS));
+    const struct sums longer =
+        running_sums_over(running, timed_segments_around(segments, index, LONG_AVERAGE_SEGMENTS,
+                                                         LOOK_AHEAD_SEGMENTS));
+    const struct sums recent =
+        running_sums_over(running, timed_segments_around(segments, index, SHORT_AVERAGE_SEGMENTS,
+                                                         SHORT_AVERAGE_SEGMENTS));
     const struct link_conditions usual = conditions_over(&longer, noise_width);
     const struct link_conditions now = conditions_over(&recent, noise_width);
-    const struct link_conditions worse = now.wander > usual.wander ? now : usual;
+    const struct link_conditions worse = now.phase_noise > usual.phase_noise ? now : usual;
 
     const bool is_auto = detection.window_bits == WINDOW_AUTO;
     const int window_bits = safest_window(DETECTOR_MSD, worse);
-    struct plan_choice choice = {is_auto ? window_bits : detection.window_bits, LONGEST_MEMORY_BITS,
-                                 window_bits < USUAL_WINDOW_BITS};
+    struct detector_choice choice = {is_auto ? window_bits : detection.window_bits,
+                                     LONGEST_MEMORY_BITS, window_bits < USUAL_WINDOW_BITS};
     if (detection.kind == DETECTOR_TRELLIS) {
         choice.window_bits = is_auto ? safest_window(DETECTOR_TRELLIS, worse) : WINDOW_OF_TRELLIS;
         choice.memory_bits = trellis_memory_bits(&longer, usual.ebn0);

@@ -1,3 +1,4 @@
+// Hands segments from the receiver's thread to a viewer's through one atomic counter.
 #include "dsp/pcmfm/eye.h"
 
 #include <stdatomic.h>
@@ -5,20 +6,21 @@
 #include "dsp/base/memory.h"
 #include "dsp/base/numbers.h"
 
-static const double NEWS_S = 5; // many looks of a viewer who is still there
+// A viewer that is still there asks many times within this. An older capture is stale.
+static const double FRESH_S = 5;
 
 struct eye {
-    _Atomic size_t wanted_segments; // the segments are the receiver's thread's until this is 0
+    _Atomic size_t wanted_segments; // the receiver's thread owns the segments until this is 0
     struct segment_samples segments[EYE_SEGMENTS];
     float carriers_cycles_per_bit[EYE_SEGMENTS];
-    double news_until_s;
+    double fresh_until_s;
 };
 
 struct eye *eye_create(struct error *error)
 {
     struct eye *eye = allocate_aligned(sizeof *eye, error);
     if (eye)
-        eye->news_until_s = -HUGE_VAL;
+        eye->fresh_until_s = -HUGE_VAL;
     return eye;
 }
 
@@ -45,11 +47,11 @@ static float complex sample_at(const struct segment_samples *segment, int at)
 static void discriminate(const struct segment_samples *segment, float carrier_cycles_per_bit,
                          float bit_rates[EYE_POINTS])
 {
-    const float complex turn_back = phasor(-(double)carrier_cycles_per_bit / SAMPLES_PER_BIT);
+    const float complex undo_carrier = phasor(-(double)carrier_cycles_per_bit / SAMPLES_PER_BIT);
     float cycles[SEGMENT_SAMPLES] = {0};
     for (int at = 1; at < SEGMENT_SAMPLES; at++) {
         const float complex step =
-            sample_at(segment, at) * conjf(sample_at(segment, at - 1)) * turn_back;
+            sample_at(segment, at) * conjf(sample_at(segment, at - 1)) * undo_carrier;
         // Silence has no phase, but the signs of its zeros would give it one.
         cycles[at] = cycles[at - 1] + (step == 0 ? 0 : cargf(step) / (2 * PI_F));
     }
@@ -61,11 +63,11 @@ bool eye_look(struct eye *eye, double now_s, struct eye_view *view)
 {
     if (eye_wants_segment(eye))
         return false;
-    const bool is_news = now_s < eye->news_until_s;
-    for (int segment = 0; is_news && segment < EYE_SEGMENTS; segment++)
+    const bool is_fresh = now_s < eye->fresh_until_s;
+    for (int segment = 0; is_fresh && segment < EYE_SEGMENTS; segment++)
         discriminate(&eye->segments[segment], eye->carriers_cycles_per_bit[segment],
                      view->bit_rates[segment]);
-    eye->news_until_s = now_s + NEWS_S;
+    eye->fresh_until_s = now_s + FRESH_S;
     eye->wanted_segments = EYE_SEGMENTS;
-    return is_news;
+    return is_fresh;
 }

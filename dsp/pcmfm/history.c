@@ -1,6 +1,7 @@
+// Filters segments into the delay line, and reads them back at any delay.
 #include "dsp/pcmfm/history.h"
 
-_Static_assert(HISTORY_SEGMENTS *SEGMENT_BITS == SAMPLE_RING_BITS,
+_Static_assert(SAMPLE_RING_BITS / SEGMENT_BITS == HISTORY_SEGMENTS,
                "the two rings differ in length");
 
 static struct sample_strip *slide_strip(struct history *history)
@@ -30,10 +31,10 @@ void history_write(struct history *history, const struct pcmfm_kernels *kernels,
     if (column == 0)
         repeat_first_segment(&history->samples);
     RING_AT(history->segments.ring, history->segment_count) = (struct nominal_segment){
-        .power = power + POWER_FLOOR, .afc_offset_bit_rates = history->unfiltered_steering};
+        .power = power + POWER_FLOOR, .afc_offset_bit_rates = history->held_afc_offset_bit_rates};
     // What comes out for the first segment lies before the start, and is overwritten.
     history->segment_count = (int64_t)history->segments_written - 1;
-    history->unfiltered_steering = afc_offset_bit_rates;
+    history->held_afc_offset_bit_rates = afc_offset_bit_rates;
 }
 
 void history_autocorrelate(struct history *history, const struct pcmfm_kernels *kernels,

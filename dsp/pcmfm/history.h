@@ -1,11 +1,11 @@
-// The filtered samples, held until the clock is known, and what has been learnt about each segment.
+// The synchroniser's delay line. Samples pass the channel filter into a ring, and wait there while
+// the carrier search and timing recovery look ahead. The interpolator then reads them out.
 #pragma once
 
-#include "dsp/pcmfm/model.h"
-#include "dsp/pcmfm/nominal_segments.h"
+#include "dsp/pcmfm/kernels.h"
 
 enum {
-    STRIP_TRACK_SEGMENTS = 32 // how far the filter's strip slides before it is moved back
+    STRIP_TRACK_SEGMENTS = 32 // how far the filter's strip slides before it is copied back
 };
 
 // All zeros is empty.
@@ -15,8 +15,8 @@ struct history {
     struct sample_ring samples;
     struct nominal_segments segments;
     int64_t segment_count;
-    uint64_t segments_written; // one more, from the first on
-    float unfiltered_steering; // of that one
+    uint64_t segments_written;       // the filter holds the newest of these back
+    float held_afc_offset_bit_rates; // of that one
 };
 
 // Where a segment begins in the ring of samples.
@@ -30,11 +30,11 @@ void history_write(struct history *history, const struct pcmfm_kernels *kernels,
                    const struct filter_taps *taps, const struct segment_samples *segment,
                    float afc_offset_bit_rates);
 
-// Fills in a segment's autocorrelation, which only the search needs. The next segment must be
-// there.
+// Fills in a segment's autocorrelation, which only the carrier search needs. The next segment must
+// be there.
 void history_autocorrelate(struct history *history, const struct pcmfm_kernels *kernels,
                            int64_t segment);
 
-// Reads a segment `delay_samples` late; the segment after it must be there.
+// Reads a segment at a trial delay. The next segment must be there.
 void history_read(const struct history *history, const struct pcmfm_kernels *kernels,
                   int64_t segment, float delay_samples, struct segment_samples *samples);

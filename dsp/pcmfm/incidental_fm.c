@@ -1,73 +1,73 @@
+// Estimates the incidental FM in a segment, and rotates its samples back.
 #include "dsp/pcmfm/incidental_fm.h"
 
-// In bit rates: how gently the samples' own phase is restored afterwards, which then saves the
-// work.
-#define GENTLE_SWING 0.001f
+// Once the FM has stopped, the phase is run back to 0, after which the samples need no rotation.
+// This is how fast, in bit rates: far too slowly for the detector to notice.
+#define UNWINDING_BIT_RATES 0.001f
 
-_Static_assert(COUNT_OF((struct steadier){0}.ring) > LOOK_AHEAD_SEGMENTS + 2, "the ring is lapped");
-
-static void measure_swing(const struct steadier *steadier, int64_t index, float mod_index,
-                          float swing[SEGMENT_BITS])
+static void estimate_fm(const struct fm_canceller *canceller, const struct fine_pass *first_pass,
+                        int64_t index, float mod_index, float fm_bit_rates[SEGMENT_BITS])
 {
-    float complex steps[STRIP_BITS] = {0};
+    float complex steps[STRIP_BITS] = {0}; // of the segment and its two neighbours
     for (int segment = 0; segment < 3; segment++) {
-        if (!RING_AT(steadier->is_measured, index - 1 + segment))
+        if (!RING_AT(first_pass->is_measured, index - 1 + segment))
             continue;
-        const struct segment_steps *kept = &RING_AT(steadier->ring, index - 1 + segment);
+        const struct segment_steps *kept = &RING_AT(canceller->steps, index - 1 + segment);
         const struct step_corrections corrections =
-            swing_corrections(kept, steadier->hold.held_bit_rates, mod_index);
+            step_corrections_of(kept, canceller->detector.centre_bit_rates, mod_index);
         for (int bit = 0; bit < SEGMENT_BITS; bit++)
-            steps[segment * SEGMENT_BITS + bit] = swing_step(kept, &corrections, bit);
+            steps[segment * SEGMENT_BITS + bit] = corrected_step(kept, &corrections, bit);
     }
     for (int bit = 0; bit < SEGMENT_BITS; bit++)
-        swing[bit] = swing_at(&steadier->hold, &steps[STRIP_MIDDLE + bit]);
+        fm_bit_rates[bit] = incidental_fm_at(&canceller->detector, &steps[STRIP_MIDDLE + bit]);
 }
 
-static void turn_back(struct steadier *steadier, const struct pcmfm_kernels *kernels,
-                      const float swing[SEGMENT_BITS], struct segment_samples *samples)
+static void rotate_back(struct fm_canceller *canceller, const struct base_kernels *kernels,
+                        const float fm_bit_rates[SEGMENT_BITS], struct segment_samples *samples)
 {
     float cycles[SAMPLES_PER_BIT][SEGMENT_BITS];
     for (int bit = 0; bit < SEGMENT_BITS; bit++) {
         for (int i = 0; i < SAMPLES_PER_BIT; i++)
-            cycles[i][bit] =
-                -steadier->turned_cycles - swing[bit] * (((float)i + 0.5f) / SAMPLES_PER_BIT);
-        steadier->turned_cycles += swing[bit];
+            cycles[i][bit] = -canceller->phase_cycles -
+                             fm_bit_rates[bit] * (((float)i + 0.5f) / SAMPLES_PER_BIT);
+        canceller->phase_cycles += fm_bit_rates[bit];
     }
-    steadier->turned_cycles -= rintf(steadier->turned_cycles);
+    canceller->phase_cycles -= rintf(canceller->phase_cycles);
 
-    float complex turns[SAMPLES_PER_BIT][SEGMENT_BITS];
-    kernels->base->modulate((const float *)cycles, SEGMENT_SAMPLES, 1, (float complex *)turns);
+    float complex rotations[SAMPLES_PER_BIT][SEGMENT_BITS];
+    kernels->modulate((const float *)cycles, SEGMENT_SAMPLES, 1, (float complex *)rotations);
     for (int i = 0; i < SAMPLES_PER_BIT; i++) {
         for (int bit = 0; bit < SEGMENT_BITS; bit++) {
             const float complex sample =
-                complex_of(samples->re[i][bit], samples->im[i][bit]) * turns[i][bit];
+                complex_of(samples->re[i][bit], samples->im[i][bit]) * rotations[i][bit];
             samples->re[i][bit] = crealf(sample);
             samples->im[i][bit] = cimagf(sample);
         }
     }
 }
 
-void steadier_run(struct steadier *steadier, const struct pcmfm_kernels *kernels,
-                  struct timed_segments *segments, int64_t index)
+void fm_canceller_run(struct fm_canceller *canceller, const struct base_kernels *kernels,
+                      const struct fine_pass *first_pass, struct timed_segments *segments)
 {
+    const int64_t index = first_pass->refined_segments - 1;
     struct timed_segment *segment = &RING_AT(segments->ring, index);
-    const bool is_measured = RING_AT(steadier->is_measured, index);
-    const struct likeness likeness = is_measured
-                                         ? swing_likeness(&RING_AT(steadier->ring, index), segment)
-                                         : (struct likeness){0};
-    swing_follow(&steadier->hold, is_measured ? &likeness : NULL, timed_segment_carrier(segment),
-                 index == segment->stretch_start);
+    const bool is_measured = RING_AT(first_pass->is_measured, index);
+    const struct step_autocorrelation measured =
+        is_measured ? step_autocorrelation_of(&RING_AT(canceller->steps, index), segment)
+                    : (struct step_autocorrelation){0};
+    fm_detector_update(&canceller->detector, is_measured ? &measured : NULL,
+                       timed_segment_carrier(segment), index == segment->interval_start);
 
-    float swing[SEGMENT_BITS];
-    if (steadier->hold.is_holding) {
-        swing_hold_tuning(&steadier->hold, segment);
-        measure_swing(steadier, index, segment->signal.mod_index, swing);
-    } else if (fabsf(steadier->turned_cycles) > GENTLE_SWING) {
+    float fm_bit_rates[SEGMENT_BITS];
+    if (canceller->detector.is_active) {
+        fm_hold_carrier(&canceller->detector, segment);
+        estimate_fm(canceller, first_pass, index, segment->signal.mod_index, fm_bit_rates);
+    } else if (fabsf(canceller->phase_cycles) > UNWINDING_BIT_RATES) {
         for (int bit = 0; bit < SEGMENT_BITS; bit++)
-            swing[bit] =
-                clamp(-steadier->turned_cycles / SEGMENT_BITS, -GENTLE_SWING, GENTLE_SWING);
+            fm_bit_rates[bit] = clamp(-canceller->phase_cycles / SEGMENT_BITS, -UNWINDING_BIT_RATES,
+                                      UNWINDING_BIT_RATES);
     } else {
         return;
     }
-    turn_back(steadier, kernels, swing, &segment->samples);
+    rotate_back(canceller, kernels, fm_bit_rates, &segment->samples);
 }

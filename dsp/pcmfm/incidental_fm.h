@@ -1,17 +1,17 @@
-// Takes a swing of the carrier out of the samples, between the two passes of fine tuning.
+// The canceller of incidental FM on the CPU. incidental_fm_core.h explains the method.
 #pragma once
 
+#include "dsp/pcmfm/carrier_recovery.h"
 #include "dsp/pcmfm/incidental_fm_core.h"
-#include "dsp/pcmfm/model.h"
 
-struct steadier {
-    struct segment_steps ring[16]; // from the first pass
-    bool is_measured[16];
-    struct swing_hold hold;
-    float turned_cycles; // how far the samples are being turned back
+// All zeros is a cold start.
+struct fm_canceller {
+    struct segment_steps steps[PASS_RING_SEGMENTS]; // the first pass fills these in
+    struct fm_detector detector;
+    float phase_cycles; // the integral of the FM, by which the samples are being rotated back
 };
 
-// For each segment in turn, once it has been retuned. While the steadier is holding, it needs every
-// segment measured.
-void steadier_run(struct steadier *steadier, const struct pcmfm_kernels *kernels,
-                  struct timed_segments *segments, int64_t index);
+// Works on the segment that the first pass has just refined. While the detector is active, that
+// pass must measure every segment.
+void fm_canceller_run(struct fm_canceller *canceller, const struct base_kernels *kernels,
+                      const struct fine_pass *first_pass, struct timed_segments *segments);

@@ -1,120 +1,122 @@
-// Finds a swing of the carrier that is too quick for a tuning that changes once a segment, as under
-// vibration.
+// Cancels incidental FM: a movement of the carrier, as under vibration, that is too quick for
+// carrier recovery, whose estimate changes only once a segment. It works between the two passes.
 //
-// With the modulation stripped, the phase's step from bit to bit is the carrier. Noise, phase noise
-// and a wrong filter scatter the steps too, but only a swing makes steps that are some bits apart
-// alike. Where they are, the tuning is held still, and they are smoothed into the carrier's course
-// about it, which is turned back.
+// With the modulation stripped, the residual's phase step from bit to bit, d[k] = z[k] conj(z[k -
+// 1]), is the carrier's instantaneous error. Noise, phase noise and a wrong filter scatter those
+// steps too, but only FM makes them correlate over several bits. So the canceller switches on when
+// their autocorrelation at a lag of 3 bits passes a threshold.
+//
+// It then holds the carrier estimate at its mean, and estimates the frequency about that at each
+// bit,
+//
+//     fm[k] = arg(sum over i of w[i] d[k + i]) / (2 pi)
+//
+// with parabolic weights w, as in Kay's frequency estimator (1989). The samples are rotated back by
+// the integral of fm.
 #pragma once
 
-#include "dsp/pcmfm/timed_segments.h"
+#include "dsp/pcmfm/carrier_recovery_core.h"
 
-// In square radians: a swing of about 0.04 bit rates, which the detector still bears. The hold is
-// let go at half of it.
-#define LIKENESS_TO_HOLD 0.02f
-// Steps this alike at the far lag mean a swing that takes over 40 bits.
-#define SLOW_SHARE_OF_LIKENESS 0.3f
-#define SWING_MEMORY_SEGMENTS  32.0f
+// In square radians. This is sinusoidal FM with a peak of about 0.04 bit rates, which the detector
+// still tolerates. The canceller switches off again at half of it.
+#define AUTOCORRELATION_TO_CANCEL 0.02f
+// If the autocorrelation at the far lag keeps this share, the FM's period is over 40 bits.
+#define SLOW_FM_SHARE 0.3f
+// 1,024 bits: long enough to steady the autocorrelation, and short enough to follow a shock.
+#define FM_MEMORY_SEGMENTS 32.0f
 
 enum {
     NEAR_LAG_BITS = 3, // closer steps share their noise
     FAR_LAG_BITS = 8,
-    // Either way. More bits average out more noise, but flatten a quick swing.
+    // How far the weights reach either way. More bits average out more noise, but flatten quick FM.
     QUICK_REACH_BITS = 6,
     SLOW_REACH_BITS = 18,
 };
 
-struct segment_steps {
-    // The residual's step into each bit, z[k] conj(z[k - 1]), times the segment's trust; 0 at its
-    // ends.
-    complex_float steps[SEGMENT_BITS];
-    int8_t turns[SEGMENT_BITS];  // what has been taken off each for the bits, in pi h
-    struct signal_params signal; // that h, and the carrier taken off with the steering added back
-};
-
-// Of the steps to those a few bits before.
-struct likeness {
+// Of the phase steps, at the two lags.
+struct step_autocorrelation {
     float near, far;
 };
 
 // All zeros is a cold start.
-struct swing_hold {
-    struct likeness likeness; // lately
-    bool is_holding;
-    float held_bit_rates; // the carrier, with the steering added back
+struct fm_detector {
+    struct step_autocorrelation autocorrelation; // averaged
+    bool is_active;
+    float centre_bit_rates; // the mean carrier, with the AFC's offset added back
 };
 
-// What to multiply a segment's steps by, for each of their turns from -1 to 1, to have them as
-// another tuning would have left them. The coarse index's error would pass for a swing in biased
-// data.
+// The steps were measured with the coarse f and h, and on unbalanced data the error in h would pass
+// for FM. These factors refer them to another f and h, for a step's modulation of -1, 0 and 1.
 struct step_corrections {
-    complex_float by_turn[3];
+    complex_float by_modulation[3];
 };
 
-PORTABLE struct step_corrections swing_corrections(const struct segment_steps *kept,
-                                                   float carrier_bit_rates, float mod_index)
+PORTABLE struct step_corrections step_corrections_of(const struct segment_steps *kept,
+                                                     float carrier_bit_rates, float mod_index)
 {
-    const complex_float turn = phasor(kept->signal.carrier_cycles_per_bit - carrier_bit_rates);
-    const complex_float excess = phasor((mod_index - kept->signal.mod_index) / 2);
-    return (struct step_corrections){{turn * excess, turn, turn * conjf(excess)}};
+    const complex_float carrier = phasor(kept->signal.carrier_cycles_per_bit - carrier_bit_rates);
+    const complex_float index = phasor((mod_index - kept->signal.mod_index) / 2);
+    return (struct step_corrections){{carrier * index, carrier, carrier * conjf(index)}};
 }
 
-PORTABLE complex_float swing_step(const struct segment_steps *kept,
-                                  const struct step_corrections *corrections, int bit)
+PORTABLE complex_float corrected_step(const struct segment_steps *kept,
+                                      const struct step_corrections *corrections, int bit)
 {
-    return kept->steps[bit] * corrections->by_turn[kept->turns[bit] + 1];
+    return kept->steps[bit] * corrections->by_modulation[kept->modulation[bit] + 1];
 }
 
-PORTABLE float likeness_at_lag(const float strays[SEGMENT_BITS], int lag_bits)
+PORTABLE float autocorrelation_at_lag(const float errors[SEGMENT_BITS], int lag_bits)
 {
     float sum = 0;
     for (int bit = lag_bits; bit < SEGMENT_BITS; bit++)
-        sum += strays[bit] * strays[bit - lag_bits];
+        sum += errors[bit] * errors[bit - lag_bits];
     return sum / (float)(SEGMENT_BITS - lag_bits);
 }
 
-// Against the segment's own tuning, so a swing that the tuning can follow is left to it.
-PORTABLE struct likeness swing_likeness(const struct segment_steps *kept,
-                                        const struct timed_segment *segment)
+// It is taken about the segment's own carrier, so FM that carrier recovery can follow is left to
+// it.
+PORTABLE struct step_autocorrelation step_autocorrelation_of(const struct segment_steps *kept,
+                                                             const struct timed_segment *segment)
 {
     const struct step_corrections corrections =
-        swing_corrections(kept, timed_segment_carrier(segment), segment->signal.mod_index);
-    float strays[SEGMENT_BITS];
+        step_corrections_of(kept, timed_segment_carrier(segment), segment->signal.mod_index);
+    float errors[SEGMENT_BITS];
     for (int bit = 0; bit < SEGMENT_BITS; bit++)
-        strays[bit] = cimagf(swing_step(kept, &corrections, bit));
-    return (struct likeness){likeness_at_lag(strays, NEAR_LAG_BITS),
-                             likeness_at_lag(strays, FAR_LAG_BITS)};
+        errors[bit] = cimagf(corrected_step(kept, &corrections, bit));
+    return (struct step_autocorrelation){autocorrelation_at_lag(errors, NEAR_LAG_BITS),
+                                         autocorrelation_at_lag(errors, FAR_LAG_BITS)};
 }
 
-// Takes the next segment. `measured` is NULL for one that was passed over.
-PORTABLE void swing_follow(struct swing_hold *hold, const struct likeness *measured,
-                           float carrier_bit_rates, bool begins_stretch)
+// Takes the next segment. `measured` is NULL for one that was skipped.
+PORTABLE void fm_detector_update(struct fm_detector *detector,
+                                 const struct step_autocorrelation *measured,
+                                 float carrier_bit_rates, bool begins_interval)
 {
-    struct likeness *likeness = &hold->likeness;
-    if (begins_stretch)
-        likeness->near = likeness->far = 0;
+    struct step_autocorrelation *mean = &detector->autocorrelation;
+    if (begins_interval)
+        mean->near = mean->far = 0;
     if (measured) {
-        likeness->near += (measured->near - likeness->near) / SWING_MEMORY_SEGMENTS;
-        likeness->far += (measured->far - likeness->far) / SWING_MEMORY_SEGMENTS;
+        mean->near += (measured->near - mean->near) / FM_MEMORY_SEGMENTS;
+        mean->far += (measured->far - mean->far) / FM_MEMORY_SEGMENTS;
     }
-    const float held = hold->is_holding ? hold->held_bit_rates : carrier_bit_rates;
-    hold->held_bit_rates = held + (carrier_bit_rates - held) / SWING_MEMORY_SEGMENTS;
-    hold->is_holding =
-        likeness->near > (hold->is_holding ? LIKENESS_TO_HOLD / 2 : LIKENESS_TO_HOLD);
+    const float centre = detector->is_active ? detector->centre_bit_rates : carrier_bit_rates;
+    detector->centre_bit_rates = centre + (carrier_bit_rates - centre) / FM_MEMORY_SEGMENTS;
+    detector->is_active = mean->near > AUTOCORRELATION_TO_CANCEL / (detector->is_active ? 2.0f : 1);
 }
 
-PORTABLE void swing_hold_tuning(const struct swing_hold *hold, struct timed_segment *segment)
+// Once the FM is cancelled, the segment's carrier is the centre.
+PORTABLE void fm_hold_carrier(const struct fm_detector *detector, struct timed_segment *segment)
 {
-    segment->signal.carrier_cycles_per_bit = hold->held_bit_rates - segment->afc_offset_bit_rates;
-    segment->coarse_tuning.carrier_cycles_per_bit = segment->signal.carrier_cycles_per_bit;
+    segment->signal.carrier_cycles_per_bit =
+        detector->centre_bit_rates - segment->afc_offset_bit_rates;
+    segment->coarse_signal.carrier_cycles_per_bit = segment->signal.carrier_cycles_per_bit;
 }
 
-// How far the carrier is from the held one in the middle of a bit, in bit rates. `step` points at
-// the bit's own, among steps that are corrected to the held carrier. They are weighted by a
-// parabola, which is the least-squares fit of a slope to the phase.
-PORTABLE float swing_at(const struct swing_hold *hold, const complex_float *step)
+// fm[k], in bit rates. `step` points at bit k's own, among steps that are referred to the centre.
+PORTABLE float incidental_fm_at(const struct fm_detector *detector, const complex_float *step)
 {
-    const bool is_slow = hold->likeness.far > SLOW_SHARE_OF_LIKENESS * hold->likeness.near;
+    const bool is_slow =
+        detector->autocorrelation.far > SLOW_FM_SHARE * detector->autocorrelation.near;
     const int reach = is_slow ? SLOW_REACH_BITS : QUICK_REACH_BITS;
     const float per_reach = 1 / (float)reach;
     complex_float sum = complex_of(0, 0);

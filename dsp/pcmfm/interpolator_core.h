@@ -1,79 +1,101 @@
-// Follows the fitted clock through the history, and cuts segments on the bits' true boundaries,
-// half a segment at a time. This is where bits are counted: each one is cut once, locked or not.
+// The interpolator: resamples the signal on the recovered clock, to exactly 7 samples a bit with
+// the first at the start of the bit. It is a cubic Lagrange interpolator, as in Erup, Gardner and
+// Harris (1993), which is ample at 7 samples a bit.
+//
+// This is also where bits are counted. The timing offset is known only to within whole bits, so it
+// is unwrapped from one estimate to the next. Each estimate then adds the bits sent during it,
+//
+//     pending bits += 16 + (this offset - the last offset)
+//
+// and each half segment that is cut takes 16 away. So every bit is cut once, with lock or without.
 #pragma once
 
-#include "dsp/pcmfm/timed_segments.h"
 #include "dsp/pcmfm/timing_recovery_core.h"
 
-// At most; noise has 1, give or take 0.17.
-#define RIPPLE_OF_A_SIGNAL 0.55f
-// Bits in hand are those sent by a tick's end, less those already cut. The first tick that brings
-// them to this is the nearest to the next half segment, and cuts it.
-#define BITS_IN_HAND_TO_CUT (TICK_BITS / 2.0)
+// An envelope variance under this is a signal's. That of noise is 1, give or take 0.17.
+#define MOST_VARIANCE_OF_A_SIGNAL 0.55f
+// The first estimate that brings the pending bits to this lies nearest to the next half segment, so
+// its timing is the one to cut by.
+#define PENDING_BITS_TO_CUT (ESTIMATE_BITS / 2.0)
 
 enum {
-    // A line's rate adds up to half a bit to a tick, and the step from the line before as much
-    // again.
-    MOST_TICK_BITS = TICK_BITS + 1
+    // The rate adds up to half a bit to an estimate, and a change of fit as much again.
+    MOST_ESTIMATE_BITS = ESTIMATE_BITS + 1,
+    CUBIC_POINTS = 4,
+    CUBIC_ROWS = SAMPLES_PER_BIT + CUBIC_POINTS - 1, // the inputs that one bit's outputs need
 };
 
-// A line is known only to within whole bits. These, added to its lead, bring it nearest to where
-// its rate leads from the tick before.
-PORTABLE int retiming_whole_bits(struct clock_line before, struct clock_line line)
+// Lagrange's weights at u, for the points at -1, 0, 1 and 2.
+KERNEL_INLINE void cubic_weights(lanes u, lanes weights[CUBIC_POINTS])
 {
-    return (int)rintf(before.lead_bits + line.lead_bits_per_tick - line.lead_bits);
+    const lanes inner = u * (u - 1.0f) * (1.0f / 6);
+    const lanes outer = (u + 1.0f) * (u - 2.0f) * 0.5f;
+    weights[0] = inner * (2.0f - u);
+    weights[1] = outer * (u - 1.0f);
+    weights[2] = outer * -u;
+    weights[3] = inner * (u + 1.0f);
 }
 
-// Positions are reckoned from the tick's middle, where its lead holds.
-PORTABLE struct ring_position retiming_position(int64_t tick, struct clock_line line,
-                                                double bits_in_hand)
+// Unwraps: the whole bits to add to an offset, to bring it nearest to what the one before predicts.
+PORTABLE int interpolator_whole_bits(struct bit_timing before, struct bit_timing timing)
 {
-    const float middle_bits = (TICK_BITS - 1) / 2.0f;
-    const float drift = -(float)SAMPLES_PER_BIT * line.lead_bits_per_tick /
-                        ((float)TICK_BITS + line.lead_bits_per_tick);
-    const float bits_from_start = (float)((double)TICK_BITS - bits_in_hand);
+    return (int)rintf(before.offset_bits + timing.offset_per_estimate - timing.offset_bits);
+}
+
+// Where the next half segment begins, given the bits pending at the end of an estimate. The drift
+// is counted from the estimate's middle, which is where its offset holds.
+PORTABLE struct ring_position interpolator_position(int64_t estimate, struct bit_timing timing,
+                                                    double pending_bits)
+{
+    const float middle_bits = (ESTIMATE_BITS - 1) / 2.0f;
+    const float drift = -(float)SAMPLES_PER_BIT * timing.offset_per_estimate /
+                        ((float)ESTIMATE_BITS + timing.offset_per_estimate);
+    const float bits_from_start = (float)((double)ESTIMATE_BITS - pending_bits);
     return (struct ring_position){
-        tick * TICK_BITS * SAMPLES_PER_BIT,
+        estimate * ESTIMATE_BITS * SAMPLES_PER_BIT,
         bits_from_start * (float)SAMPLES_PER_BIT + (bits_from_start - middle_bits) * drift, drift};
 }
 
 // A bit begins half a sample before its first sample.
-PORTABLE double retiming_first_sample(struct ring_position first_half)
+PORTABLE double interpolator_first_sample(struct ring_position first_half)
 {
     return (double)first_half.whole + (double)first_half.fraction - 0.5;
 }
 
-// Counts a tick towards the segment being cut.
-PORTABLE void retiming_add_tick(struct timed_segment *segment, const struct tick *tick,
-                                struct clock_line line)
+// Adds an estimate to the lock detector's evidence of a clock, in the segment that is being cut.
+PORTABLE void interpolator_add_estimate(struct timed_segment *segment,
+                                        const struct timing_estimate *estimate,
+                                        struct bit_timing timing)
 {
-    if (tick->worth == 0)
+    if (estimate->weight == 0)
         return;
-    segment->clock_line_sum += crealf(tick->line * phasor(-line.lead_bits));
-    segment->clock_line_variance += TICK_NOISE_VARIANCE * tick->worth;
+    segment->clock_sum += crealf(estimate->harmonic * phasor(-timing.offset_bits));
+    segment->clock_variance += ESTIMATE_NOISE_VARIANCE * estimate->weight;
 }
 
 // The nominal segment in which a timed segment's middle lies.
-PORTABLE int64_t retiming_nominal_index(struct ring_position second_half)
+PORTABLE int64_t interpolator_nominal_index(struct ring_position second_half)
 {
     return (second_half.whole + (int64_t)second_half.fraction) / SEGMENT_SAMPLES;
 }
 
-// A segment at the edge of a burst is tuned for that, unless it is filled by a signal of its own.
-PORTABLE const struct nominal_segment *retiming_source(const struct nominal_segment *own,
-                                                       const struct nominal_segment *dominant,
-                                                       float ripple)
+// The nominal segment from which a timed one takes its carrier and index. At the edge of a burst
+// that is the burst's, unless the segment is filled by a signal of its own.
+PORTABLE const struct nominal_segment *interpolator_source(const struct nominal_segment *own,
+                                                           const struct nominal_segment *dominant,
+                                                           float envelope_variance)
 {
-    return ripple < RIPPLE_OF_A_SIGNAL ? own : dominant;
+    return envelope_variance < MOST_VARIANCE_OF_A_SIGNAL ? own : dominant;
 }
 
-PORTABLE void retiming_describe(struct timed_segment *segment, const struct nominal_segment *source,
-                                struct clock_line line)
+// Passes on what the carrier search found, with the carrier now in cycles for each true bit.
+PORTABLE void interpolator_describe(struct timed_segment *segment,
+                                    const struct nominal_segment *source, struct bit_timing timing)
 {
-    segment->clock_error = line.lead_bits_per_tick / (float)TICK_BITS;
+    segment->clock_error = timing.offset_per_estimate / (float)ESTIMATE_BITS;
     segment->activity = source->activity;
     segment->afc_offset_bit_rates = source->afc_offset_bit_rates;
     segment->signal = source->signal;
     segment->signal.carrier_cycles_per_bit /= 1 + segment->clock_error;
-    segment->coarse_tuning = segment->signal;
+    segment->coarse_signal = segment->signal;
 }

@@ -1,9 +1,9 @@
-// Compiled once for each instruction set.
-#include "dsp/pcmfm/kernels.h"
-
+// Gathers the stages' SIMD kernels into one table. It is compiled once for each instruction set.
+#include "dsp/pcmfm/carrier_recovery_kernels.h"
+#include "dsp/pcmfm/interpolator_kernels.h"
 #include "dsp/pcmfm/msd_kernels.h"
-#include "dsp/pcmfm/residual_kernels.h"
-#include "dsp/pcmfm/timing_kernels.h"
+#include "dsp/pcmfm/segments_kernels.h"
+#include "dsp/pcmfm/timing_estimator_kernels.h"
 #include "dsp/pcmfm/trellis_kernels.h"
 
 const struct pcmfm_kernels FOR_THESE_LANES(pcmfm_kernels_plain, pcmfm_kernels_avx2,
@@ -11,14 +11,14 @@ const struct pcmfm_kernels FOR_THESE_LANES(pcmfm_kernels_plain, pcmfm_kernels_av
     .base = &FOR_THESE_LANES(base_kernels_plain, base_kernels_avx2, base_kernels_avx512),
     .frontend = &FOR_THESE_LANES(frontend_kernels_plain, frontend_kernels_avx2,
                                  frontend_kernels_avx512),
-    .interpolate = interpolate,
-    .ripple = ripple,
+    .envelope_variance = envelope_variance,
     .autocorrelate = autocorrelate,
-    .bends = bends,
-    .tune = tune,
+    .make_references = make_references,
     .correlate = correlate,
-    .detect = detect,
-    .residual = residual,
+    .msd = msd,
+    .metric = metric,
     .trellis = trellis,
-    .fit = fit,
+    .transitions = transitions,
+    .interpolate = interpolate,
+    .residual = residual,
 };

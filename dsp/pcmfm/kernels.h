@@ -1,16 +1,18 @@
-// The SIMD kernels of the PCM/FM synchroniser and detectors.
-// dsp/base/simd.h says how a table is built and chosen.
+// The table of this folder's SIMD kernels, and the layouts of their data. Each kernel is written in
+// its stage's *_kernels.h, and dsp/base/simd.h says how a table is built and chosen.
 #pragma once
 
+#include "dsp/base/memory.h"
 #include "dsp/frontend/kernels.h"
-#include "dsp/pcmfm/references.h"
-#include "dsp/pcmfm/residual_core.h"
+#include "dsp/pcmfm/carrier_recovery_core.h"
+#include "dsp/pcmfm/runs_core.h"
 
 enum {
     TRELLIS_BATCH_SEGMENTS = WIDEST_LANES,
     TRELLIS_BATCH_COLUMNS = TRELLIS_BATCH_SEGMENTS + 2, // with a neighbour at either end
 };
 
+// Each bit's correlation with each pattern, for a segment and its two neighbours.
 struct correlation_strip {
     float re[PATTERNS][STRIP_BITS];
     float im[PATTERNS][STRIP_BITS];
@@ -18,22 +20,22 @@ struct correlation_strip {
 
 struct decided_segment {
     float soft[SEGMENT_BITS];
-    const struct correlation_strip *correlations; // in its middle
+    const struct correlation_strip *correlations; // the segment is in the middle
     struct signal_params signal;                  // that those were made with
     float gain;
 };
 
-// z[k] conj(z[k - 1]) of a residual z; 0 where that has no such bits.
+// The phase steps z[k] conj(z[k - 1]) of a residual z; 0 at the segment's ends.
 struct bit_steps {
     float re[SEGMENT_BITS], im[SEGMENT_BITS];
 };
 
-// Consecutive segments lie side by side here, since the trellis has to take a segment's bits in
-// turn.
+// The trellis has to take a segment's bits in order, so here each lane has a segment of its own.
 struct trellis_batch {
-    float correlations[SEGMENT_BITS][2 * PATTERNS]
-                      [TRELLIS_BATCH_COLUMNS]; // real rows, then imaginary
-    float turn_re[2][TRELLIS_BATCH_COLUMNS], turn_im[2][TRELLIS_BATCH_COLUMNS]; // across a 0, a 1
+    // For each bit, the real parts and then the imaginary parts.
+    float correlations[SEGMENT_BITS][2 * PATTERNS][TRELLIS_BATCH_COLUMNS];
+    // The phase advance across a 0 and across a 1.
+    float advance_re[2][TRELLIS_BATCH_COLUMNS], advance_im[2][TRELLIS_BATCH_COLUMNS];
     float memory_bits[TRELLIS_BATCH_COLUMNS];
 };
 
@@ -42,37 +44,39 @@ struct pcmfm_kernels {
     const struct base_kernels *base;
     const struct frontend_kernels *frontend;
 
-    // Fills half a segment, from `first_bit` on, by cubic interpolation.
-    void (*interpolate)(const struct sample_ring *ring, struct ring_position from,
-                        struct segment_samples *segment, int first_bit);
-    // The mean of (|sample|^2 / power - 1)^2: 0 for a constant envelope of that power, 1 for noise.
-    float (*ripple)(const struct segment_samples *segment, float power);
-
-    // For the segment that begins at a `column` of the ring, the mean of x[n + 7] conj(x[n]), which
+    // segments_kernels.h
+    // The mean of (|x|^2 / power - 1)^2.
+    float (*envelope_variance)(const struct segment_samples *segment, float power);
+    // The mean of x[n + 7] conj(x[n]) over the segment that begins at a `column` of the ring. It
     // reaches one bit into the next segment.
     float complex (*autocorrelate)(const struct sample_ring *ring, size_t column);
 
-    // Where in the bit the frequency changes, over half a segment and two bits more, in rows as a
-    // segment has them: the mean of what bends_of_bit sums.
-    float complex (*bends)(const float *re, const float *im, size_t row_length, float power);
-
-    void (*tune)(const struct reference_phases *waveform, struct signal_params signal,
-                 struct references *references);
+    // msd_kernels.h
+    void (*make_references)(const struct reference_phases *phases, struct signal_params signal,
+                            struct references *references);
     void (*correlate)(const struct segment_samples *segment, const struct references *references,
                       struct correlation_strip *strip, enum strip_place place);
-    // MSD's margins for the strip's middle segment.
-    void (*detect)(const struct correlation_strip *strip, const struct references *references,
-                   int window_bits, float soft[SEGMENT_BITS]);
-    // Fills in all that a residual owes to the decisions.
+    // The soft bits of the strip's middle segment.
+    void (*msd)(const struct correlation_strip *strip, const struct references *references,
+                int window_bits, float soft[SEGMENT_BITS]);
+    // The MSD metric of each half of that segment, as msd_core.h defines it.
+    void (*metric)(const struct correlation_strip *strip, const struct references *references,
+                   float halves[2]);
+
+    // trellis_kernels.h. The soft bits of `segments` segments, from the batch's second column on.
+    void (*trellis)(const struct trellis_batch *batch, int segments, float *soft);
+
+    // timing_estimator_kernels.h. The mean for each sample of what transitions_of_bit sums, over
+    // half a segment. It reads two bits more, from rows as a segment or the ring has them.
+    float complex (*transitions)(const float *re, const float *im, size_t row_length, float power);
+
+    // interpolator_kernels.h. Fills half a segment, from `first_bit` on.
+    void (*interpolate)(const struct sample_ring *ring, struct ring_position from,
+                        struct segment_samples *segment, int first_bit);
+
+    // carrier_recovery_kernels.h. Fills in the residual's lag products and its power.
     void (*residual)(const struct decided_segment *segment, struct residual *sums,
                      struct bit_steps *steps);
-    // The trellis's margins for `segments` segments, from the batch's second column on.
-    void (*trellis)(const struct trellis_batch *batch, int segments, float *soft);
-    // How well each half of the strip's middle segment fits the references: the mean magnitude of
-    // MSD-3's best correlation, for each sample. With zeros either side of the segment, a perfect
-    // fit gives the signal's amplitude.
-    void (*fit)(const struct correlation_strip *strip, const struct references *references,
-                float halves[2]);
 };
 
 extern const struct pcmfm_kernels pcmfm_kernels_plain, pcmfm_kernels_avx2, pcmfm_kernels_avx512;
@@ -80,4 +84,30 @@ extern const struct pcmfm_kernels pcmfm_kernels_plain, pcmfm_kernels_avx2, pcmfm
 static inline const struct pcmfm_kernels *pcmfm_kernels_for(enum simd_level level)
 {
     return TABLE_FOR_LEVEL(level, pcmfm_kernels_plain, pcmfm_kernels_avx2, pcmfm_kernels_avx512);
+}
+
+// What the synchroniser's stages need to correlate one segment alone. They all share one.
+struct correlator {
+    _Alignas(CACHE_LINE_BYTES) struct correlation_strip strip; // zero outside its middle segment
+    const struct pcmfm_kernels *kernels;
+    struct reference_phases phases;
+};
+
+static inline void correlator_load(struct correlator *correlator,
+                                   const struct segment_samples *samples,
+                                   const struct references *references)
+{
+    correlator->kernels->correlate(samples, references, &correlator->strip, STRIP_MIDDLE);
+}
+
+// The hard decisions on the loaded segment, the earliest bit lowest.
+static inline uint32_t correlator_decide(const struct correlator *correlator,
+                                         const struct references *references, int window_bits,
+                                         float soft[SEGMENT_BITS])
+{
+    correlator->kernels->msd(&correlator->strip, references, window_bits, soft);
+    uint32_t bits = 0;
+    for (int bit = 0; bit < SEGMENT_BITS; bit++)
+        bits |= (uint32_t)(soft[bit] > 0) << bit;
+    return bits;
 }

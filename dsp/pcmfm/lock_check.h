@@ -1,17 +1,17 @@
-// Settles two things about a lock that only the decided bits can show, and holds those bits back
-// until they have shown it. On random data that is at once.
+// The last two tests of lock, which need the detector's bits and so cannot be part of
+// lock_detector_core.h. Bits are held back until both are settled. On random data that is at once.
 //
-// - A signal that begins with a run is a bare tone, which may be the upper or the lower. The first
-//   data gives the carrier, and with it the run's bits and their lock.
+// - A signal that begins with a run is a bare tone, which may be the upper or the lower one. The
+//   first data gives the carrier, and with it the run's polarity and its lock.
 // - A signal at a half or a fifth of the bit rate fits the model too, with each bit repeated. It
-//   is told by never having a lone bit, and gets no lock.
+//   never has a lone bit, as in 010 or 101, and a sequential test on those takes its lock away.
 #pragma once
 
 #include "dsp/base/error.h"
 #include "dsp/base/soft_bits.h"
 
 enum {
-    // A longer run at the start of a signal is let go as it was decided, and without lock.
+    // A longer run at the start of a signal is passed on as it was decided, without lock.
     LOCK_CHECK_HELD_SEGMENTS = 1024
 };
 
@@ -20,7 +20,7 @@ struct lock_check;
 // Free it with free().
 struct lock_check *lock_check_create(struct bit_sink next, struct error *error);
 
-// Where the decisions go in. Its eye is that of `next`.
+// Where the soft bits go in. Its eye is that of `next`.
 struct bit_sink lock_check_sink(struct lock_check *check);
 
 // For a pause or the end: passes on what is held.

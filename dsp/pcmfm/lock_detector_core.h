@@ -1,68 +1,102 @@
-// Says whether the receiver is locked, and at what Eb/N0.
+// The lock detector, and the estimate of Eb/N0 that scales the soft bits.
 //
-// Lock takes three things. The residual must be coherent from bit to bit, which noise is not. It
-// must account for as much signal as the envelope shows, which a false fit does not. And the ticks
-// must lie along the fitted clock, which those of a bare carrier do not. A strong signal may
-// instead of the first two show that it fits bit by bit, which is all that is left under vibration.
-// In frames of fill, the data between must not refute the clock. Eb/N0 is the residual's coherent
-// power against the rest.
+// There is no loop whose error could show lock. Instead, lock means that the signal fits the model
+// at the estimated timing, carrier and index. The evidence is the residual of the last pass of
+// carrier recovery (carrier_recovery_core.h), averaged over about 2,000 bits. These tests are the
+// receiver's own, and lock takes all of them:
+//
+// 1. clock_is_detected: the timing estimates agree with the recovered clock. Those of noise or of a
+//    bare carrier do not.
+// 2. is_coherent: the residual keeps its phase from bit to bit. Noise does not.
+// 3. explains_the_envelope: the residual's coherent power is all the signal that the M2M4 estimator
+//    finds. With a wrong bit rate, carrier or index, it is less.
+// 4. has_continuous_phase: the phase does not jump, as that of BPSK does.
+// 5. data_refutes_the_clock is false: in frames of fill, the data between the fill fits too.
+//
+// A strong signal may pass is_strong_and_on_time in place of 2 and 3, which heavy vibration fails.
+// Most thresholds have hysteresis: a margin that shrinks as the evidence grows lies between gaining
+// and holding lock. lock_check.h adds the tests that need the detector's bits.
+//
+// Eb is the residual's coherent power, Re lag_1, and N0 follows from the rest of its power.
 #pragma once
 
+#include "dsp/base/iq_format.h"
 #include "dsp/pcmfm/carrier_recovery_core.h"
-#include "dsp/pcmfm/link_sums_core.h"
-#include "dsp/pcmfm/segment_report.h"
+#include "dsp/pcmfm/runs_core.h"
 
-// The coherent share of the residual is about 0.4 on noise, since the detector finds some order in
-// anything, and 0.56 at 0 dB. One segment's share scatters by 0.09.
+// Each threshold was chosen by hand, between the figures that simulation gave for true signals and
+// for the false ones that its test refuses. `make constants` measures those for noise and for true
+// signals again. "Scatter" is the standard deviation for one segment.
+
+// Test 1, in standard deviations of noise. On noise alone, the fit itself finds up to about 4.
+#define CLOCK_SIGMAS_TO_GAIN 6.0
+#define CLOCK_SIGMAS_TO_HOLD 3.0
+
+// Test 2. The coherence is lag_1 over the residual's power. It is about 0.4 on noise, since MSD
+// finds some order in anything, and 0.56 at 0 dB. The margin is four times its scatter of 0.09.
 #define COHERENCE_TO_HOLD 0.49
-#define COHERENCE_MARGIN  0.35 // four times that scatter
-// Over four bits, a true signal keeps more than the square of its coherence over one, at any Eb/N0.
-// What the channel filter leaves of a signal that is mostly outside it keeps less.
-#define LEAST_LASTING 0.85
-// A signal and a tone of like power add up to a signal of half the index, with other bits. That
-// keeps 0.85 to 1 times the square, as a true one does only under heavy phase noise. So a fit that
-// has run down to the end of its reach in the index must keep more, if it leaves much unexplained.
-#define LEAST_LASTING_AT_THE_END 1.05
-#define END_OF_INDEX_REACH       (0.8f * FINE_INDEX_REACH)
-// On a true fit the envelope's shortfall is 0, give or take 0.17 for one segment. With a wrong bit
-// rate, carrier or index, it is 0.15 or more.
-#define SHORTFALL_TO_GAIN 0.06
-#define SHORTFALL_MARGIN  0.7 // four times that scatter
-// From about 7 dB. A bit's correlation then catches nearly all of the signal's share of the power,
-// however the carrier wanders; with the index wrong by half, it catches about half.
-#define STRONG_RIPPLE 0.45
-#define LEAST_CAUGHT  0.85
-// It also stays coherent from one bit to the next: over 0.8 under the wildest vibration, against
-// 0.7 or less for a signal a third too fast or more, which the other tests can let through.
-#define LEAST_STRONG_COHERENCE 0.78
-// Random data at h = 0.7 bends by 0.2, and a wrong clock by 0, give or take 0.1 for one segment.
-#define BENDS_TO_HOLD 0.04
-#define BENDS_MARGIN  0.4 // four times that scatter
-// For their signal's power, unfiltered edges bend 1.5 times as much as the standard's, and under an
-// echo twice. Where the phase jumps, as in BPSK or in audio that is taken for IQ, all else fits
-// h = 0.5, but that figure is 2.6 to 3.6.
-#define MOST_BENDS_FOR_EDGES 2.1
-// That of about 6 dB. From there to noise's, bends scatter more and more, and so does their limit.
-#define RIPPLE_OF_STEADY_BENDS 0.57
-// Noise ripples by 1. A signal whose tones lie outside the channel only sweeps through it, and
-// ripples more. So does one under impulses, but the model explains more of it, as much as at 0 dB.
-#define RIPPLE_OF_SWEEPS         1.15
+#define COHERENCE_MARGIN  0.35
+// The persistence is the coherence at lag 4 over the square of that at lag 1. A true signal's is
+// over 1 at any Eb/N0. It is less for what the channel filter leaves of a signal mostly outside it.
+#define LEAST_PERSISTENCE 0.85
+// A signal and a tone of like power add up to a signal of half the index, with other bits. Its
+// persistence is 0.85 to 1, as a true signal's is only under heavy phase noise. So more is asked of
+// a fit whose index has run down to the end of its reach.
+#define LEAST_PERSISTENCE_AT_THE_END 1.05
+#define END_OF_INDEX_REACH           (0.8f * FINE_INDEX_REACH)
+
+// Test 3. On a true fit, unexplained_signal is 0, and on a false one 0.15 or more. The margin is
+// four times its scatter of 0.17.
+#define UNEXPLAINED_TO_GAIN 0.06
+#define UNEXPLAINED_MARGIN  0.7
+// A signal whose tones lie outside the channel only sweeps through it, and its envelope varies more
+// than noise's does. So does a true signal's under impulses, but the model explains more of that.
+#define VARIANCE_OF_SWEEPS       1.15
 #define MOST_EXPLAINED_OF_SWEEPS 0.37
-// Slow sweeps are explained as well as that, and ripple by 0.25 or more above what it allows. For
-// the power explained they bend by 0.55 to 1.5, and a signal under impulses by 0.15 to 0.4.
-#define EXCESS_RIPPLE         0.15
-#define LEAST_BENDS_OF_SWEEPS 0.5
-// Of the power that the segments ahead catch. Noise catches 0.6, and a signal at 6 dB catches 0.8.
-#define LEAST_SHARE_OF_AHEAD 0.9
-// As a share of the segments. With more, there is too little fill to hide a wrong clock.
+// Slow sweeps are explained as well as that, but their envelope variance is 0.25 or more too high.
+// Their transitions are 0.55 to 1.5 of the explained power, and a true signal's 0.15 to 0.4.
+#define EXCESS_VARIANCE             0.15
+#define LEAST_TRANSITIONS_OF_SWEEPS 0.5
+
+// A strong signal: from about 7.7 dB. The residual's power is then nearly all of the signal's,
+// however the carrier moves. With the index wrong by half, it is about half.
+#define STRONG_ENVELOPE_VARIANCE 0.45
+#define LEAST_CAPTURED_SHARE     0.85
+// Its coherence is over 0.8 under the heaviest vibration. That of a signal a third too fast or
+// more, which the other tests can let through, is 0.7 or less.
+#define LEAST_STRONG_COHERENCE 0.78
+// The transitions of random data at h = 0.7 are 0.2, and on a wrong clock 0. The margin is four
+// times their scatter of 0.1.
+#define TRANSITIONS_TO_HOLD 0.04
+#define TRANSITIONS_MARGIN  0.4
+
+// Test 4. A strong signal's transitions, over h^2 and the share of bits that are edges, as
+// simulated for the standard premodulation filter at h = 0.5. They are less at a higher index.
+#define TRANSITIONS_PER_EDGE 1.3f
+// Alternating bits do not show the index, and on a weak signal its estimate then sinks.
+#define LEAST_INDEX_FOR_TRANSITIONS 0.5f
+// Against that figure, unfiltered edges give 1.5, and 2 under multipath. BPSK, or audio taken for
+// IQ, passes every other test at h = 0.5, but gives 2.6 to 3.6.
+#define MOST_TRANSITIONS_FOR_EDGES 2.1
+// The envelope variance at 6 dB. Above it the transitions scatter more, and their limit grows too.
+#define VARIANCE_OF_STEADY_TRANSITIONS 0.57
+// |mean(x^2)| / mean(|x|^2) is 1 for a real signal. A tone at 0 Hz comes this near only from 15 dB,
+// where its envelope variance is well under the second figure.
+#define IMPROPER_SHARE_OF_AUDIO 0.97f
+#define LEAST_VARIANCE_OF_AUDIO 0.3f
+
+// Test 5. With a greater share of data, there is too little fill to hide a wrong clock.
 #define MOST_DATA_IN_FILL 0.9
-// As a share of 1 less the ripple. A wrong clock gives about 0.25, and a narrow filter up to 0.1.
-#define SHORTFALL_OF_A_WRONG_CLOCK 0.14
-// In standard deviations of noise, on which the fit alone finds up to about 4.
-#define CLOCK_TO_GAIN 6.0
-#define CLOCK_TO_HOLD 3.0
-// An estimate stops at 50 dB. The filters' own distortion is not far below.
+// As a share of S^2. A wrong clock leaves about 0.25 unexplained, and a narrow filter up to 0.1.
+#define UNEXPLAINED_ON_A_WRONG_CLOCK 0.14
+
+// The residual's power is 0.6 on noise and 0.8 at 6 dB. So a segment with this share of the power
+// in the segments ahead already holds their signal.
+#define LEAST_SHARE_OF_AHEAD 0.9
+// The estimate of Eb/N0 stops at 50 dB. The filters' own distortion is not far below that.
 #define LEAST_NOISE_SHARE 1e-5f
+// Sums with less weight than half a segment's are no evidence.
+#define LEAST_SEGMENTS 0.5
 
 enum {
     COHERENCE_SEGMENTS = 64, // short, so that a loss of signal soon shows
@@ -70,22 +104,260 @@ enum {
     NOISE_LAGS = 2 * SAMPLES_PER_BIT,
 };
 
-// The correlation of filtered noise with itself some samples later, where white noise of the same
-// density would give 1 at no lag.
-struct channel_noise {
-    float correlations[NOISE_LAGS];
+// ---- The evidence from each segment
+
+// All but the clock's are weighted by timed_segments_weight. detector_params_core.h reads them too.
+enum link_column {
+    LINK_SEGMENTS,
+    LINK_POWER,
+    LINK_LAG_1,
+    LINK_LAG_4,
+    LINK_LAG_12,
+    LINK_ENVELOPE_VARIANCE,
+    LINK_TRANSITIONS,
+    LINK_EXPECTED_TRANSITIONS, // what the decided bits would give without noise
+    LINK_CLOCK,
+    LINK_CLOCK_VARIANCE,
+    // Over only the segments that are not fill.
+    LINK_DATA_SEGMENTS,
+    LINK_DATA_UNEXPLAINED,
+    LINK_DATA_TRANSITIONS
 };
+
+// The envelope gives the square of the signal's share S of the power, as 1 - variance. On a true
+// fit the residual's coherent share is S too. This is the difference of the squares.
+PORTABLE double unexplained_signal(double coherent_share, double envelope_variance)
+{
+    return 1 - envelope_variance - coherent_share * coherent_share;
+}
+
+// A discriminator's audio that is taken for IQ has all its samples on one line through zero. Behind
+// a low-pass filter it fits h = 0.5 as well as a true signal at 4 dB does.
+PORTABLE bool is_audio(const struct segment_samples *samples, float envelope_variance)
+{
+    if (envelope_variance < LEAST_VARIANCE_OF_AUDIO)
+        return false;
+    complex_float square = complex_of(0, 0);
+    float power = 0;
+    for (int bit = 0; bit < SEGMENT_BITS; bit += 2) {
+        // At one fixed place in the bit, the samples of alternating bits would lie on a line too.
+        const int row = bit % SAMPLES_PER_BIT;
+        const complex_float sample = complex_of(samples->re[row][bit], samples->im[row][bit]);
+        square += sample * sample;
+        power += power_of(sample);
+    }
+    return power_of(square * (1 / (power + squared(SMALLEST_SAMPLE)))) >
+           squared(IMPROPER_SHARE_OF_AUDIO);
+}
+
+// In the first half of a segment, which is where the transitions are measured.
+PORTABLE float share_of_edges(uint32_t bits)
+{
+    const uint32_t first_half = (1U << HALF_SEGMENT_BITS) - 1;
+    return (float)count_ones((bits ^ bits >> 1) & first_half) / HALF_SEGMENT_BITS;
+}
+
+// `residual` is NULL for a segment that was skipped.
+PORTABLE struct sums link_sums_of(const struct timed_segments *segments, int64_t index,
+                                  const struct residual *residual)
+{
+    const struct timed_segment *segment = &RING_AT(segments->ring, index);
+    struct sums sums = {{0}};
+    sums.of[LINK_CLOCK] = segment->clock_sum;
+    sums.of[LINK_CLOCK_VARIANCE] = segment->clock_variance;
+    if (!residual)
+        return sums;
+    const float weight = timed_segments_weight(segments, index);
+    const float variance = residual->envelope_variance;
+    const float lag_1 = crealf(residual->lag_1);
+    sums.of[LINK_SEGMENTS] = weight;
+    sums.of[LINK_POWER] = weight * residual->power;
+    sums.of[LINK_LAG_1] = is_audio(&segment->samples, variance) ? 0 : weight * lag_1;
+    sums.of[LINK_LAG_4] = weight * crealf(residual->lag_4);
+    sums.of[LINK_LAG_12] = weight * residual->lag_12;
+    sums.of[LINK_ENVELOPE_VARIANCE] = weight * variance;
+    sums.of[LINK_TRANSITIONS] = weight * residual->transitions;
+    sums.of[LINK_EXPECTED_TRANSITIONS] =
+        weight * TRANSITIONS_PER_EDGE *
+        squared(larger(segment->signal.mod_index, LEAST_INDEX_FOR_TRANSITIONS)) *
+        share_of_edges(residual->bits);
+    const double as_data = repeats_a_word(residual->bits, SEGMENT_BITS) ? 0 : weight;
+    sums.of[LINK_DATA_SEGMENTS] = as_data;
+    sums.of[LINK_DATA_UNEXPLAINED] = as_data * unexplained_signal(lag_1, variance);
+    sums.of[LINK_DATA_TRANSITIONS] = as_data * (double)residual->transitions;
+    return sums;
+}
+
+// ---- The tests. `locked` is the state so far, and picks the threshold.
+
+PORTABLE bool clock_is_detected(const struct sums *sums, bool locked)
+{
+    const double sigmas = locked ? CLOCK_SIGMAS_TO_HOLD : CLOCK_SIGMAS_TO_GAIN;
+    return sums->of[LINK_CLOCK] > sigmas * sqrt(fabs(sums->of[LINK_CLOCK_VARIANCE]) + 1e-9);
+}
+
+PORTABLE bool is_coherent(const struct sums *sums, const struct timed_segment *segment, bool locked)
+{
+    const double margin = locked ? 0 : COHERENCE_MARGIN / sqrt(sums->of[LINK_SEGMENTS]);
+    const double power = sums->of[LINK_POWER] + 1e-6;
+    const double coherence = sums->of[LINK_LAG_1] / power;
+    const bool is_at_the_end =
+        segment->signal.mod_index < segment->coarse_signal.mod_index - END_OF_INDEX_REACH;
+    const double least_persistence =
+        is_at_the_end ? fmin(LEAST_PERSISTENCE + 1 - coherence, LEAST_PERSISTENCE_AT_THE_END)
+                      : LEAST_PERSISTENCE;
+    return coherence > COHERENCE_TO_HOLD + margin &&
+           sums->of[LINK_LAG_4] / power > least_persistence * coherence * coherence;
+}
+
+PORTABLE bool explains_the_envelope(const struct sums *sums, bool locked)
+{
+    const double segments = sums->of[LINK_SEGMENTS];
+    const double explained = sums->of[LINK_LAG_1] / segments;
+    const double variance = sums->of[LINK_ENVELOPE_VARIANCE] / segments;
+    if (variance > VARIANCE_OF_SWEEPS && explained < MOST_EXPLAINED_OF_SWEEPS)
+        return false;
+    const double unexplained = unexplained_signal(explained, variance);
+    const double most_transitions = LEAST_TRANSITIONS_OF_SWEEPS * explained *
+                                    fmax(segments, sums->of[LINK_EXPECTED_TRANSITIONS]);
+    if (unexplained < -EXCESS_VARIANCE && sums->of[LINK_TRANSITIONS] > most_transitions)
+        return false;
+    return unexplained < UNEXPLAINED_TO_GAIN + (locked ? UNEXPLAINED_MARGIN / sqrt(segments) : 0);
+}
+
+// These are measured after the interpolator, so an aliased rate cannot fool them as it can test 1.
+PORTABLE bool transitions_are_on_time(double transitions, double segments, bool locked)
+{
+    return transitions / segments >
+           TRANSITIONS_TO_HOLD + (locked ? 0 : TRANSITIONS_MARGIN / sqrt(segments));
+}
+
+PORTABLE bool is_strong_and_on_time(const struct sums *sums, bool locked)
+{
+    const double segments = sums->of[LINK_SEGMENTS];
+    const double variance = sums->of[LINK_ENVELOPE_VARIANCE] / segments;
+    return variance < STRONG_ENVELOPE_VARIANCE &&
+           sums->of[LINK_POWER] / segments > LEAST_CAPTURED_SHARE * sqrt(1 - variance) &&
+           sums->of[LINK_LAG_1] > LEAST_STRONG_COHERENCE * sums->of[LINK_POWER] &&
+           transitions_are_on_time(sums->of[LINK_TRANSITIONS], segments, locked);
+}
+
+PORTABLE bool has_continuous_phase(const struct sums *sums, bool locked)
+{
+    const double segments = sums->of[LINK_SEGMENTS];
+    const double share = sums->of[LINK_LAG_1] / segments;
+    const double most =
+        MOST_TRANSITIONS_FOR_EDGES * share * share * sums->of[LINK_EXPECTED_TRANSITIONS];
+    const double variance = fmin(sums->of[LINK_ENVELOPE_VARIANCE] / segments, 1.0);
+    const double noisiness = fmax(1.0, variance / VARIANCE_OF_STEADY_TRANSITIONS);
+    const double margin = TRANSITIONS_MARGIN * sqrt(segments) * noisiness;
+    return sums->of[LINK_TRANSITIONS] < noisiness * fmax(most + (locked ? margin / 2 : 0), margin);
+}
+
+// Tests 2 to 4.
+PORTABLE bool fits_the_model(const struct sums *sums, const struct timed_segment *segment,
+                             bool locked)
+{
+    return sums->of[LINK_SEGMENTS] > LEAST_SEGMENTS && has_continuous_phase(sums, locked) &&
+           ((is_coherent(sums, segment, locked) && explains_the_envelope(sums, locked)) ||
+            is_strong_and_on_time(sums, locked));
+}
+
+// A run fits any clock and a repeated word fits many, so fill hides a wrong clock from the other
+// tests. The data is therefore judged alone, over many frames. A fresh lock does not clear this
+// evidence, since one frame's data may fit by chance.
+PORTABLE bool data_refutes_the_clock(const struct running_sums *running,
+                                     const struct timed_segments *segments, int64_t index,
+                                     bool locked)
+{
+    const struct sums sums = running_sums_over(
+        running, timed_segments_around(segments, index, CLOCK_SEGMENTS, LOOK_AHEAD_SEGMENTS));
+    const double data_segments = sums.of[LINK_DATA_SEGMENTS];
+    if (data_segments < LEAST_SEGMENTS ||
+        data_segments > MOST_DATA_IN_FILL * sums.of[LINK_SEGMENTS])
+        return false;
+    const double variance = fmin(sums.of[LINK_ENVELOPE_VARIANCE] / sums.of[LINK_SEGMENTS], 1.0);
+    // The scatter falls with the noise. Half the margin will do, as the transitions must agree too.
+    const double margin = UNEXPLAINED_MARGIN / 2 * sqrt(fabs(variance) / data_segments);
+    const double unexplained = sums.of[LINK_DATA_UNEXPLAINED] / data_segments;
+    return unexplained > UNEXPLAINED_ON_A_WRONG_CLOCK * (1 - variance) + margin &&
+           !transitions_are_on_time(sums.of[LINK_DATA_TRANSITIONS], data_segments, locked);
+}
+
+// ---- The decision
 
 // All zeros is a cold start.
 struct lock_state {
     int64_t first_segment; // no evidence from before this counts
-    bool hears_clock, locked;
+    bool has_clock, locked;
 };
 
-// The share of N0 that shows as incoherent power. Filtered noise has less power within a bit than
-// white noise, and some of the rest is correlated with the next bit, and so passes for signal.
-// What counts is the references' frequency at the bits' edges: half the time that is the carrier,
-// and otherwise h / 2 to either side.
+PORTABLE struct sums lock_evidence(struct lock_state state, const struct running_sums *running,
+                                   const struct timed_segments *segments, int64_t index, int back)
+{
+    struct segment_range range = timed_segments_around(segments, index, back, LOOK_AHEAD_SEGMENTS);
+    range.first = range.first > state.first_segment ? range.first : state.first_segment;
+    return running_sums_over(running, range);
+}
+
+// Whether the segments ahead would give lock by themselves, as at a cold start. If so, the noise
+// before them should not delay it.
+PORTABLE bool lock_begins_here(const struct running_sums *running,
+                               const struct timed_segments *segments, int64_t index)
+{
+    // Not in a signal's last few segments: over so few, one of nearly the right rate would pass.
+    const struct segment_range range =
+        timed_segments_around(segments, index, 0, LOOK_AHEAD_SEGMENTS);
+    if (range.end - index <= LOOK_AHEAD_SEGMENTS &&
+        index - RING_AT(segments->ring, index).interval_start > LOOK_AHEAD_SEGMENTS)
+        return false;
+    const struct sums ahead = running_sums_over(running, range);
+    if (!clock_is_detected(&ahead, false) ||
+        !fits_the_model(&ahead, &RING_AT(segments->ring, index), false))
+        return false;
+    // Nor while the signal is still some segments off.
+    const struct sums here = running_sums_over(running, (struct segment_range){index, index + 1});
+    return here.of[LINK_POWER] * ahead.of[LINK_SEGMENTS] >
+           LEAST_SHARE_OF_AHEAD * ahead.of[LINK_POWER] * here.of[LINK_SEGMENTS];
+}
+
+// The state at a segment, from the state before. The sums must reach LOOK_AHEAD_SEGMENTS past it.
+PORTABLE struct lock_state lock_update(struct lock_state state, const struct running_sums *running,
+                                       const struct timed_segments *segments, int64_t index)
+{
+    if (!state.locked && lock_begins_here(running, segments, index))
+        state.first_segment = index;
+    const struct sums recent = lock_evidence(state, running, segments, index, COHERENCE_SEGMENTS);
+    const struct sums longer = lock_evidence(state, running, segments, index, CLOCK_SEGMENTS);
+    state.has_clock = clock_is_detected(&longer, state.locked);
+    state.locked = state.has_clock &&
+                   fits_the_model(&recent, &RING_AT(segments->ring, index), state.locked) &&
+                   !data_refutes_the_clock(running, segments, index, state.locked);
+    return state;
+}
+
+// Whether there is anything but noise. Either a clock or coherence will do.
+PORTABLE bool lock_signal_present(struct lock_state state, const struct running_sums *running,
+                                  const struct timed_segments *segments, int64_t index)
+{
+    if (state.has_clock)
+        return true;
+    const struct sums sums = lock_evidence(state, running, segments, index, COHERENCE_SEGMENTS);
+    return sums.of[LINK_LAG_1] > COHERENCE_TO_HOLD * sums.of[LINK_POWER];
+}
+
+// ---- Eb/N0, and the scale of the soft bits
+
+// The autocorrelation of white noise behind the channel filter, by the lag in samples. Unfiltered,
+// the same noise would give 1 at a lag of 0.
+struct channel_noise {
+    float correlations[NOISE_LAGS];
+};
+
+// The share of N0 that shows as incoherent power in the residual. Filtered noise puts less power
+// into a bit's correlation than white noise, and part of that correlates with the next bit and so
+// passes for signal. Both depend on the references' frequency at the bits' edges, which is f for
+// half of the time, and otherwise f +- h / 2.
 PORTABLE float lock_noise_share(const struct channel_noise *noise, struct signal_params signal)
 {
     float share = 0;
@@ -101,154 +373,7 @@ PORTABLE float lock_noise_share(const struct channel_noise *noise, struct signal
     return share / (float)SAMPLES_PER_BIT;
 }
 
-// In these, a margin that shrinks as the evidence grows lies between gaining and holding lock.
-
-PORTABLE bool is_coherent(const struct sums *sums, const struct timed_segment *segment, bool locked)
-{
-    const double margin = locked ? 0 : COHERENCE_MARGIN / sqrt(sums->of[LINK_SEGMENTS]);
-    const double power = sums->of[LINK_POWER] + 1e-6;
-    const double coherence = sums->of[LINK_AFTER_1] / power;
-    const bool is_at_the_end =
-        segment->signal.mod_index < segment->coarse_tuning.mod_index - END_OF_INDEX_REACH;
-    const double least_lasting = is_at_the_end
-                                     ? fmin(LEAST_LASTING + 1 - coherence, LEAST_LASTING_AT_THE_END)
-                                     : LEAST_LASTING;
-    return coherence > COHERENCE_TO_HOLD + margin &&
-           sums->of[LINK_AFTER_4] / power > least_lasting * coherence * coherence;
-}
-
-PORTABLE bool explains_the_envelope(const struct sums *sums, bool locked)
-{
-    const double segments = sums->of[LINK_SEGMENTS];
-    const double explained = sums->of[LINK_AFTER_1] / segments;
-    const double ripple = sums->of[LINK_RIPPLE] / segments;
-    if (ripple > RIPPLE_OF_SWEEPS && explained < MOST_EXPLAINED_OF_SWEEPS)
-        return false;
-    const double shortfall = envelope_shortfall(explained, ripple);
-    const double most_bends =
-        LEAST_BENDS_OF_SWEEPS * explained * fmax(segments, sums->of[LINK_BENDS_OF_EDGES]);
-    if (shortfall < -EXCESS_RIPPLE && sums->of[LINK_BENDS] > most_bends)
-        return false;
-    return shortfall < SHORTFALL_TO_GAIN + (locked ? SHORTFALL_MARGIN / sqrt(segments) : 0);
-}
-
-PORTABLE bool is_ticking(const struct sums *sums, bool locked)
-{
-    const double deviations = locked ? CLOCK_TO_HOLD : CLOCK_TO_GAIN;
-    return sums->of[LINK_CLOCK] > deviations * sqrt(fabs(sums->of[LINK_CLOCK_VARIANCE]) + 1e-9);
-}
-
-// Bends are measured after retiming, so unlike ticks they cannot be fooled by an aliased rate.
-PORTABLE bool bends_on_time(double bends, double segments, bool locked)
-{
-    return bends / segments > BENDS_TO_HOLD + (locked ? 0 : BENDS_MARGIN / sqrt(segments));
-}
-
-PORTABLE bool is_strong_and_on_time(const struct sums *sums, bool locked)
-{
-    const double segments = sums->of[LINK_SEGMENTS];
-    const double ripple = sums->of[LINK_RIPPLE] / segments;
-    return ripple < STRONG_RIPPLE &&
-           sums->of[LINK_POWER] / segments > LEAST_CAUGHT * sqrt(1 - ripple) &&
-           sums->of[LINK_AFTER_1] > LEAST_STRONG_COHERENCE * sums->of[LINK_POWER] &&
-           bends_on_time(sums->of[LINK_BENDS], segments, locked);
-}
-
-PORTABLE bool has_continuous_phase(const struct sums *sums, bool locked)
-{
-    const double segments = sums->of[LINK_SEGMENTS];
-    const double share = sums->of[LINK_AFTER_1] / segments;
-    const double most = MOST_BENDS_FOR_EDGES * share * share * sums->of[LINK_BENDS_OF_EDGES];
-    const double noisiness =
-        fmax(1.0, fmin(sums->of[LINK_RIPPLE] / segments, 1.0) / RIPPLE_OF_STEADY_BENDS);
-    const double margin = BENDS_MARGIN * sqrt(segments) * noisiness;
-    return sums->of[LINK_BENDS] < noisiness * fmax(most + (locked ? margin / 2 : 0), margin);
-}
-
-PORTABLE bool fits_the_model(const struct sums *sums, const struct timed_segment *segment,
-                             bool locked)
-{
-    return sums->of[LINK_SEGMENTS] > 0.5 && has_continuous_phase(sums, locked) &&
-           ((is_coherent(sums, segment, locked) && explains_the_envelope(sums, locked)) ||
-            is_strong_and_on_time(sums, locked));
-}
-
-// A run fits any clock and a repeating word fits many, so fill hides a wrong one from the tests
-// above. The data is then judged alone, over many frames. A fresh lock does not wipe out that
-// evidence, since one frame's data may fit by chance.
-PORTABLE bool data_refutes_the_clock(const struct running_sums *running,
-                                     const struct timed_segments *segments, int64_t index,
-                                     bool locked)
-{
-    const struct sums sums = running_sums_over(
-        running, timed_segments_around(segments, index, CLOCK_SEGMENTS, LOOK_AHEAD_SEGMENTS));
-    const double data_segments = sums.of[LINK_DATA_SEGMENTS];
-    if (data_segments < 0.5 || data_segments > MOST_DATA_IN_FILL * sums.of[LINK_SEGMENTS])
-        return false;
-    const double ripple = fmin(sums.of[LINK_RIPPLE] / sums.of[LINK_SEGMENTS], 1.0);
-    // The scatter falls with the noise. Half the usual margin will do, since the bends must agree.
-    const double margin = SHORTFALL_MARGIN / 2 * sqrt(fabs(ripple) / data_segments);
-    const double shortfall = sums.of[LINK_DATA_SHORTFALL] / data_segments;
-    return shortfall > SHORTFALL_OF_A_WRONG_CLOCK * (1 - ripple) + margin &&
-           !bends_on_time(sums.of[LINK_DATA_BENDS], data_segments, locked);
-}
-
-PORTABLE struct sums lock_evidence(struct lock_state state, const struct running_sums *running,
-                                   const struct timed_segments *segments, int64_t index, int back)
-{
-    struct segment_range range = timed_segments_around(segments, index, back, LOOK_AHEAD_SEGMENTS);
-    range.first = range.first > state.first_segment ? range.first : state.first_segment;
-    return running_sums_over(running, range);
-}
-
-// A cold start sees only the segments ahead. If those alone would do, the past should not delay
-// lock.
-PORTABLE bool lock_begins_here(const struct running_sums *running,
-                               const struct timed_segments *segments, int64_t index)
-{
-    // In a signal's last few segments, one of nearly the right rate would pass.
-    const struct segment_range range =
-        timed_segments_around(segments, index, 0, LOOK_AHEAD_SEGMENTS);
-    if (range.end - index <= LOOK_AHEAD_SEGMENTS &&
-        index - RING_AT(segments->ring, index).stretch_start > LOOK_AHEAD_SEGMENTS)
-        return false;
-    const struct sums ahead = running_sums_over(running, range);
-    if (!is_ticking(&ahead, false) ||
-        !fits_the_model(&ahead, &RING_AT(segments->ring, index), false))
-        return false;
-    // Nor should a signal that is still some segments off bring it forward.
-    const struct sums here = running_sums_over(running, (struct segment_range){index, index + 1});
-    return here.of[LINK_POWER] * ahead.of[LINK_SEGMENTS] >
-           LEAST_SHARE_OF_AHEAD * ahead.of[LINK_POWER] * here.of[LINK_SEGMENTS];
-}
-
-// The state at a segment, from that at the one before. The sums must reach LOOK_AHEAD_SEGMENTS past
-// it.
-PORTABLE struct lock_state lock_follow(struct lock_state state, const struct running_sums *running,
-                                       const struct timed_segments *segments, int64_t index)
-{
-    if (!state.locked && lock_begins_here(running, segments, index))
-        state.first_segment = index;
-    const struct sums recent = lock_evidence(state, running, segments, index, COHERENCE_SEGMENTS);
-    const struct sums longer = lock_evidence(state, running, segments, index, CLOCK_SEGMENTS);
-    state.hears_clock = is_ticking(&longer, state.locked);
-    state.locked = state.hears_clock &&
-                   fits_the_model(&recent, &RING_AT(segments->ring, index), state.locked) &&
-                   !data_refutes_the_clock(running, segments, index, state.locked);
-    return state;
-}
-
-// Whether there is anything but noise: either sign of a signal will do.
-PORTABLE bool lock_hears_signal(struct lock_state state, const struct running_sums *running,
-                                const struct timed_segments *segments, int64_t index)
-{
-    if (state.hears_clock)
-        return true;
-    const struct sums sums = lock_evidence(state, running, segments, index, COHERENCE_SEGMENTS);
-    return sums.of[LINK_AFTER_1] > COHERENCE_TO_HOLD * sums.of[LINK_POWER];
-}
-
-// Eb and N0 as shares of a locked segment's power.
+// Eb and N0, as shares of a locked segment's power.
 struct lock_shares {
     float signal, noise;
 };
@@ -260,22 +385,23 @@ PORTABLE struct lock_shares lock_shares_of(struct lock_state state,
 {
     const struct sums sums = lock_evidence(state, running, segments, index, COHERENCE_SEGMENTS);
     const float power = (float)sums.of[LINK_POWER];
-    const float coherent = larger((float)sums.of[LINK_AFTER_1], LEAST_NOISE_SHARE * power);
+    const float coherent = larger((float)sums.of[LINK_LAG_1], LEAST_NOISE_SHARE * power);
     const float noise = larger((power - coherent) / noise_share, LEAST_NOISE_SHARE * coherent);
     const float per_segment = 1 / (float)sums.of[LINK_SEGMENTS];
     return (struct lock_shares){coherent * per_segment, noise * per_segment};
 }
 
-// The log odds are 2 A / sigma^2 for a bit's correlation, whose A = 7 sqrt(Eb) and sigma^2 = 49 N0.
-// A segment at the edge of a burst takes the burst's level, so that its noise has small log odds.
-PORTABLE struct lock_verdict lock_verdict_of(struct lock_shares shares,
-                                             const struct timed_segments *segments, int64_t index)
+// For a locked segment. A bit's correlation has the amplitude A = 7 sqrt(Eb) and the noise variance
+// v = 49 N0, and the max-log LLR is 2 A / v times the soft bit. A segment at the edge of a burst
+// takes the burst's level, so that the noise in it gets small LLRs.
+PORTABLE struct lock_report lock_report_of(struct lock_shares shares,
+                                           const struct timed_segments *segments, int64_t index)
 {
     const float own = RING_AT(segments->ring, index).power;
     const float peak = timed_segments_peak_power(segments, index, 1);
     const float power = peak > MUCH_STRONGER * own ? peak : own;
     const float energy = shares.signal * power;
     const float noise = shares.noise * power;
-    return (struct lock_verdict){true, true, energy, noise,
-                                 2 * sqrtf(energy) / ((float)SAMPLES_PER_BIT * noise)};
+    return (struct lock_report){true, true, energy, noise,
+                                2 * sqrtf(energy) / ((float)SAMPLES_PER_BIT * noise)};
 }

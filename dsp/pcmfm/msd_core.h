@@ -1,14 +1,29 @@
-// The arithmetic of factored multi-symbol detection, for the CPU and for CUDA alike.
+// Multi-symbol detection (MSD): the noncoherent detector of Osborne and Luntz (1974), which
+// correlates N bits of signal with all 2^N waveforms, keeps the middle bit of the best, and slides
+// on by one. With r the received samples and s_a the waveform of the N bits a,
 //
-// MSD correlates a window of N bits with all 2^N waveforms and keeps the best one's middle bit.
-// Here each bit is correlated just once, with the 8 patterns that it can have. A window's
-// correlation is a sum of those, each turned by the phase of the bits between it and the middle.
-// The sums on either side of the middle grow as trees, and only their join costs 2^N.
-// gpu/pcmfm/msd_window.cuh has the trees and the join again, in half precision.
+//     soft bit = max |<r, s_a>| over a whose middle bit is 1 - max |<r, s_a>| where it is 0
+//
+// This is a max-log LLR once it is scaled by the lock detector's `llr_scale`.
+//
+// The correlations are factored, which gives the same numbers for far less work:
+//
+// 1. msd_correlate: each bit is correlated once with the 8 patterns of references.h.
+// 2. msd_sum_side: a window's correlation is a sum of those, each rotated by the phase advance of
+//    the bits between it and the middle. The sums on either side of the middle grow as trees.
+// 3. msd_best_powers: only the join of the two sides has 2^N terms, of two multiply-adds each.
+//
+// This arithmetic is written on `lanes`, for the CPU's kernels (msd_kernels.h) and for CUDA alike.
+// The GPU's detector has steps 2 and 3 again, in half precision.
 #pragma once
 
 #include "dsp/base/lanes.h"
 #include "dsp/pcmfm/references.h"
+
+// The synchroniser judges a trial carrier, index or delay by the "MSD metric": the best magnitude
+// of a 3-bit window, averaged over half a segment. This scales it so that a perfect match gives the
+// signal's amplitude. The window at the segment's end has only two bits.
+#define METRIC_PER_MAGNITUDE (1.0f / ((3 * HALF_SEGMENT_BITS - 1) * SAMPLES_PER_BIT))
 
 enum {
     MSD_MAX_REACH = 5, // bits either side of the middle one
@@ -16,12 +31,13 @@ enum {
 };
 
 // Fills in LANES phasors, from `first` on.
-KERNEL_INLINE void msd_tune(const struct reference_phases *waveform, struct signal_params signal,
-                            int first, struct references *references)
+KERNEL_INLINE void msd_make_references(const struct reference_phases *phases,
+                                       struct signal_params signal, int first,
+                                       struct references *references)
 {
     const struct complex_lanes phasor = lanes_phasor(
-        lanes_load(&waveform->cycles_per_carrier[first]) * signal.carrier_cycles_per_bit +
-        lanes_load(&waveform->cycles_per_index[first]) * signal.mod_index);
+        lanes_load(&phases->cycles_per_carrier[first]) * signal.carrier_cycles_per_bit +
+        lanes_load(&phases->cycles_per_index[first]) * signal.mod_index);
     lanes_store(&references->re[first], phasor.re);
     lanes_store(&references->im[first], phasor.im);
 }
@@ -50,7 +66,8 @@ KERNEL_INLINE struct complex_lanes msd_sample(const struct segment_samples *segm
                             lanes_load(&segment->im[sample][bit]));
 }
 
-// Correlates LANES bits of a segment, from `bit` on, with every pattern.
+// Correlates LANES bits of a segment, from `bit` on, with every pattern. The carrier is mixed
+// out first. A shape's cosine and sine parts then give both its pattern and the conjugate one.
 KERNEL_INLINE void msd_correlate(const struct segment_samples *segment, int bit,
                                  const struct references *references, float *column, int stride)
 {
@@ -91,15 +108,15 @@ KERNEL_INLINE int msd_pattern_on(enum msd_side side, int path)
     return side == MSD_EARLIER ? path & 7 : (path & 1) << 2 | (path & 2) | (path >> 2 & 1);
 }
 
-// Carries a sum's phase one bit inwards: forwards across the bit just added, or backwards across
-// its inner neighbour.
-KERNEL_INLINE struct complex_lanes msd_carry_inwards(struct complex_lanes sum, enum msd_side side,
-                                                     int path, const struct references *references,
-                                                     float weight)
+// Refers a sum's phase to the next bit inwards: forwards across the bit just added, or backwards
+// across its inner neighbour.
+KERNEL_INLINE struct complex_lanes msd_rotate_inwards(struct complex_lanes sum, enum msd_side side,
+                                                      int path, const struct references *references,
+                                                      float weight)
 {
-    const int turn = TURN_PHASORS + (side == MSD_EARLIER ? path >> 1 & 1 : path & 1);
-    return lanes_turn(sum, weight * references->re[turn],
-                      (side == MSD_EARLIER ? weight : -weight) * references->im[turn]);
+    const int advance = ADVANCE_PHASORS + (side == MSD_EARLIER ? path >> 1 & 1 : path & 1);
+    return lanes_turn(sum, weight * references->re[advance],
+                      (side == MSD_EARLIER ? weight : -weight) * references->im[advance]);
 }
 
 // The 2^(reach + 1) sums over one side, indexed by its bits with the window's middle bit lowest.
@@ -110,7 +127,7 @@ KERNEL_INLINE void msd_sum_side(const float *middle, int stride, int reach, enum
     const int outermost = side * reach;
     UNROLLED
     for (int path = 0; path < 4; path++)
-        sums[path] = msd_carry_inwards(
+        sums[path] = msd_rotate_inwards(
             lanes_add(msd_load(middle + outermost, stride, msd_pattern_on(side, path)),
                       msd_load(middle + outermost, stride, msd_pattern_on(side, path | 4))),
             side, path, references, 0.5f);
@@ -121,7 +138,7 @@ KERNEL_INLINE void msd_sum_side(const float *middle, int stride, int reach, enum
         UNROLLED
         for (int path = MSD_MAX_SIDE_SUMS - 1; path >= 0; path--) // downwards, to work in place
             if (path < 4 << level) // as the loop's bound, this would keep nvcc from unrolling it
-                sums[path] = msd_carry_inwards(
+                sums[path] = msd_rotate_inwards(
                     lanes_add(sums[path >> 1],
                               msd_load(middle + offset, stride, msd_pattern_on(side, path))),
                     side, path, references, 1.0f);
@@ -172,9 +189,10 @@ KERNEL_INLINE lanes msd_lone_power(const float *middle, int stride, int own)
     for (int pattern = 0; pattern < PATTERNS; pattern++)
         if ((pattern >> 1 & 1) == own)
             sum = lanes_add(sum, msd_load(middle, stride, pattern));
-    return lanes_power(sum) * (1.0f / 16);
+    return lanes_power(sum) * (1.0f / (SHAPES * SHAPES));
 }
 
+// The soft bits of LANES windows. `middle` is the column of the first one's middle bit.
 KERNEL_INLINE lanes msd_soft_bit(const float *middle, int stride, int reach,
                                  const struct references *references)
 {

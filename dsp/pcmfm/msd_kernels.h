@@ -1,14 +1,13 @@
-// Multi-symbol detection in SIMD, with consecutive bits in the lanes.
+// Multi-symbol detection in SIMD, with a bit in each lane. msd_core.h explains the method.
 #pragma once
 
 #include "dsp/pcmfm/kernels.h"
-#include "dsp/pcmfm/measures_core.h"
 
-static void tune(const struct reference_phases *waveform, struct signal_params signal,
-                 struct references *references)
+static void make_references(const struct reference_phases *phases, struct signal_params signal,
+                            struct references *references)
 {
     for (int first = 0; first < USED_PHASORS; first += LANES)
-        msd_tune(waveform, signal, first, references);
+        msd_make_references(phases, signal, first, references);
 }
 
 VECTOR_STEP void correlate_step(const struct segment_samples *restrict segment, int bit,
@@ -26,40 +25,42 @@ static void correlate(const struct segment_samples *restrict segment,
         correlate_step(segment, bit, references, (float *)strip + place + bit);
 }
 
-KERNEL_INLINE void detect_with_reach(const struct correlation_strip *restrict strip,
-                                     const struct references *restrict references, int reach,
-                                     float *restrict soft)
+KERNEL_INLINE void msd_with_reach(const struct correlation_strip *restrict strip,
+                                  const struct references *restrict references, int reach,
+                                  float *restrict soft)
 {
     const float *middle = (const float *)strip + STRIP_MIDDLE;
     for (int bit = 0; bit < SEGMENT_BITS; bit += LANES)
         lanes_store(soft + bit, msd_soft_bit(middle + bit, STRIP_BITS, reach, references));
 }
 
-static void detect(const struct correlation_strip *strip, const struct references *references,
-                   int window_bits, float soft[SEGMENT_BITS])
+// Each window length gets code of its own, fully unrolled.
+static void msd(const struct correlation_strip *strip, const struct references *references,
+                int window_bits, float soft[SEGMENT_BITS])
 {
     switch (window_bits) {
     case 1:
-        detect_with_reach(strip, references, 0, soft);
+        msd_with_reach(strip, references, 0, soft);
         break;
     case 3:
-        detect_with_reach(strip, references, 1, soft);
+        msd_with_reach(strip, references, 1, soft);
         break;
     case 5:
-        detect_with_reach(strip, references, 2, soft);
+        msd_with_reach(strip, references, 2, soft);
         break;
     case 7:
-        detect_with_reach(strip, references, 3, soft);
+        msd_with_reach(strip, references, 3, soft);
         break;
     case 9:
-        detect_with_reach(strip, references, 4, soft);
+        msd_with_reach(strip, references, 4, soft);
         break;
     default:
-        detect_with_reach(strip, references, MSD_MAX_REACH, soft);
+        msd_with_reach(strip, references, MSD_MAX_REACH, soft);
     }
 }
 
-// With one bit either side there are too few pairs for msd_best_powers' factored join to pay.
+// The best power of a 3-bit window, whatever its middle bit. With only 8 candidates, the factored
+// join of msd_best_powers would save nothing.
 VECTOR_STEP void best_of_three_step(const float *restrict middle,
                                     const struct references *restrict references,
                                     float *restrict best_powers)
@@ -85,8 +86,8 @@ VECTOR_STEP void best_of_three_step(const float *restrict middle,
     lanes_store(best_powers, powers[0]);
 }
 
-static void fit(const struct correlation_strip *strip, const struct references *references,
-                float halves[2])
+static void metric(const struct correlation_strip *strip, const struct references *references,
+                   float halves[2])
 {
     float best_powers[SEGMENT_BITS];
     for (int bit = 0; bit < SEGMENT_BITS; bit += LANES)
@@ -97,6 +98,6 @@ static void fit(const struct correlation_strip *strip, const struct references *
         lanes sum = lanes_of(0);
         for (int bit = half * HALF_SEGMENT_BITS; bit < (half + 1) * HALF_SEGMENT_BITS; bit += LANES)
             sum += lanes_sqrt(lanes_load(best_powers + bit));
-        halves[half] = lanes_sum(sum) * FIT_PER_MAGNITUDE;
+        halves[half] = lanes_sum(sum) * METRIC_PER_MAGNITUDE;
     }
 }

@@ -1,32 +1,44 @@
-// What the synchroniser tells the detector about each segment.
+// What the synchroniser passes on with each segment: the parameters that the detector needs, and
+// the figures that go to the status.
 #pragma once
+
+#include <stdbool.h>
 
 #include "dsp/base/segment.h"
 
-// Where half a segment lies in a stream, in samples: bit k starts at whole + fraction + k * (7 +
-// drift).
-struct ring_position {
-    int64_t whole;
-    float fraction;
-    float drift; // at most about 0.2
-};
-
-// The two unknowns of the waveform that are left once the bit clock is known.
+// The two unknowns of the waveform that are left once the bit timing is known. No stage estimates
+// the carrier's phase, since both detectors are noncoherent.
 struct signal_params {
-    float carrier_cycles_per_bit;
-    float mod_index;
+    float carrier_cycles_per_bit; // f: the carrier offset, in bit rates
+    float mod_index;              // h
 };
 
 enum {
-    WINDOW_OF_TRELLIS = 0,
+    WINDOW_OF_TRELLIS = 0, // in place of MSD's window: the trellis decides the segment
     MSD_MAX_WINDOW_BITS = 11,
     USUAL_WINDOW_BITS = 7,          // 9 would gain about 0.1 dB for several times the work
     LONGEST_WINDOW_FOR_TRELLIS = 3, // under phase noise, no longer window beats the trellis
 };
 
-// How a segment is to be decided.
 struct detector_params {
     struct signal_params signal;
-    int window_bits;   // MSD's N, which is odd; or WINDOW_OF_TRELLIS
-    float memory_bits; // of the trellis's phase references, 1 or more; a neighbour's counts too
+    int window_bits; // MSD's observation window N, which is odd; or WINDOW_OF_TRELLIS
+    // Of the trellis's phase references. It must be 1 or more in every segment, since the trellis
+    // also runs through a segment's neighbours.
+    float memory_bits;
+};
+
+struct lock_report {
+    bool locked, signal_present;
+    float signal_energy, noise_density; // Eb and N0, in one unit; 0 without lock
+    float llr_scale;                    // turns a soft bit into an LLR; 0 without lock
+};
+
+struct segment_report {
+    double first_sample; // where its first bit begins, in the synchroniser's input
+    float clock_error;   // the bit rate over the nominal one, less 1
+    float power;
+    float afc_offset_bit_rates; // the carrier in `params` is counted from this
+    struct detector_params params;
+    struct lock_report lock;
 };

@@ -1,20 +1,22 @@
-// Runs of equal bits, of which unrandomized PCM is full. A run is one tone. It says nothing of the
-// clock, and of the tuning only that one of the two tones lies there, so every estimate has to rest
-// on the data between the runs.
+// Tests for runs of equal bits and for fill, of which unrandomized PCM is full.
+//
+// A run is a single tone, at f + h / 2 for ones or f - h / 2 for zeros. It shows nothing of the bit
+// timing, and fits any f and h that put a tone there. So every estimator has to find the runs, and
+// rest on the data between them.
 #pragma once
 
 #include "dsp/base/numbers.h"
 #include "dsp/pcmfm/params.h"
 
-// In bit rates: how far off a tone can be when carrier and index both lie between the grid's.
+// In bit rates. It covers a tone's error when both f and h lie between the search grid's points.
 #define NEAR_A_TONE 0.1f
 
 enum {
-    RUN_WINDOW_BITS = 3,         // of the MSD whose decisions show a run
-    MOST_MISMATCHES_IN_FILL = 2, // which one error makes
+    RUN_WINDOW_BITS = 3,         // of the MSD whose decisions are tested for a run
+    MOST_MISMATCHES_IN_FILL = 2, // one wrong bit makes two
 };
 
-// The frequency of a bit's tone: the upper one for a `sign` of 1, and the lower for -1.
+// The upper tone for a `sign` of 1, and the lower for -1.
 PORTABLE float tone_cycles_per_bit(struct signal_params signal, float sign)
 {
     return signal.carrier_cycles_per_bit + sign * signal.mod_index / 2;
@@ -26,14 +28,14 @@ PORTABLE bool has_tone_near(struct signal_params signal, float cycles_per_bit)
            NEAR_A_TONE;
 }
 
-// Of `bits` decisions, how many differ from the majority.
+// How many of `bits` decisions differ from the majority: 0 in a run.
 PORTABLE int minority_bits(int ones, int bits)
 {
     return ones < bits - ones ? ones : bits - ones;
 }
 
-// Whether the lowest `count` bits are fill: a run, or a word of up to half as many bits, repeated.
-// Only the longer lengths are tried, since a shorter word has a multiple among them.
+// Whether the lowest `count` bits are fill: a run, or a repeated word of up to half as many bits.
+// Only the longer lengths are tried, since a shorter word's length has a multiple among them.
 PORTABLE bool repeats_a_word(uint64_t bits, int count)
 {
     const int longest = count / 2;

@@ -1,135 +1,145 @@
+// Measures the timing estimates of each segment, or of as few as a steady link needs.
 #include "dsp/pcmfm/timing_estimator.h"
 
 #include "dsp/pcmfm/subsampling.h"
 
-// In deviations of noise. A cut of a quarter of a bit reaches it at 7 dB, and noise all but never.
-#define SURPRISE 5.0f
-// Likewise. A signal gives this from about 6 dB.
-#define AGREEMENT_FOR_EASE        3.5f
-#define AGREEMENT_MEMORY_SEGMENTS 8.0f // leaves a third of a deviation
-// A tangent: 0.04 bits, where a shorter span would begin to win.
-#define LEAN_THAT_UNSETTLES 0.25f
+// In standard deviations of noise. A jump of a quarter of a bit reaches it at 7 dB, and noise
+// almost never does.
+#define JUMP_SIGMAS 5.0f
+// Likewise. A signal agrees with its clock this well from about 6 dB.
+#define AGREEMENT_TO_TRACK 3.5f
+// Averaging over this many leaves about a third of a standard deviation.
+#define AGREEMENT_MEMORY_SEGMENTS 8.0f
+// The tangent of 2 pi 0.04 bits, the error at which a shorter window would begin to win.
+#define MOST_TRACKING_ERROR 0.25f
 
 enum {
     STEADY_MEASURES_ONE_IN = 4,
-    AT_EASE_MEASURES_ONE_IN = 8,
-    EASE_AFTER_TICKS = 512, // time enough for the flywheel to have been refitted
-    // Around a surprise: enough for the shorter spans, and less than the clock's fit looks ahead.
-    ALERT_TICKS = 48,
+    TRACKING_MEASURES_ONE_IN = 8,
+    TRACKING_AFTER_ESTIMATES = 512, // long enough for the flywheel to have been fitted again
+    // How far back a jump makes it measure in full. That is enough for the two shortest windows.
+    REMEASURED_ESTIMATES = 48,
 };
 
-_Static_assert((int)ALERT_TICKS < CLOCK_AHEAD_TICKS, "ticks are taken back after their use");
+_Static_assert((int)REMEASURED_ESTIMATES < TIMING_AHEAD_ESTIMATES,
+               "estimates would be measured again after their use");
 
+// Of a segment's two halves.
 struct measurement {
-    float complex lines[2];
+    float complex harmonics[2];
     float variance;
-    int ones[2];
+    uint32_t bits; // as a short MSD decides them
 };
 
-static struct measurement measure(struct signal_model *model, const struct history *history,
+static struct measurement measure(struct correlator *correlator, const struct history *history,
                                   int64_t segment)
 {
-    const struct pcmfm_kernels *kernels = model->kernels;
+    const struct pcmfm_kernels *kernels = correlator->kernels;
     const struct signal_params signal = RING_AT(history->segments.ring, segment).signal;
     const float gain = nominal_gain(&history->segments, segment);
-    const float scale = gain / tick_noise_gain(signal.mod_index);
+    const float scale = gain / timing_noise_gain(signal.mod_index);
+    const float power = 1 / squared(gain);
     struct references references;
-    kernels->tune(&model->waveform, signal, &references);
+    kernels->make_references(&correlator->phases, signal, &references);
 
     struct measurement measured = {0};
-    float best = 0;
-    float ripple = 0;
-    for (int i = 0; i < comb_teeth(signal.mod_index); i++) {
-        const struct comb_tooth tooth = comb_tooth_at(signal.mod_index, i);
+    float best_metric = 0;
+    float envelope_variance = 0;
+    for (int i = 0; i < trial_delay_count(signal.mod_index); i++) {
+        const struct trial_delay trial = trial_delay_at(signal.mod_index, i);
         _Alignas(CACHE_LINE_BYTES) struct segment_samples samples;
-        float fits[2];
-        history_read(history, kernels, segment, tooth.delay_samples, &samples);
-        kernels->correlate(&samples, &references, &model->scratch, STRIP_MIDDLE);
-        kernels->fit(&model->scratch, &references, fits);
-        best = larger(best, gain * (fits[0] + fits[1]) / 2);
+        float metrics[2], soft[SEGMENT_BITS];
+        history_read(history, kernels, segment, trial.delay_samples, &samples);
+        correlator_load(correlator, &samples, &references);
+        kernels->metric(&correlator->strip, &references, metrics);
+        best_metric = larger(best_metric, gain * (metrics[0] + metrics[1]) / 2);
         for (int half = 0; half < 2; half++)
-            measured.lines[half] += tooth.weight * (scale * fits[half]);
+            measured.harmonics[half] += trial.weight * (scale * metrics[half]);
         if (i == 0) {
-            ripple = kernels->ripple(&samples, 1 / squared(gain));
-            model_count_ones(model, &references, measured.ones);
+            envelope_variance = kernels->envelope_variance(&samples, power);
+            measured.bits = correlator_decide(correlator, &references, RUN_WINDOW_BITS, soft);
         }
     }
 
-    const float weight = tick_bend_weight(ripple, signal.mod_index);
-    for (size_t half = 0, at = history_column(segment); weight > 0 && half < 2;
-         half++, at += HALF_SEGMENT_BITS)
-        measured.lines[half] += weight * kernels->bends((const float *)history->samples.re + at,
-                                                        (const float *)history->samples.im + at,
-                                                        SAMPLE_RING_ROW, 1 / squared(gain));
-    measured.variance = tick_variance(best, ripple, weight);
+    const float weight = timing_transition_weight(envelope_variance, signal.mod_index);
+    const float *re = (const float *)history->samples.re + history_column(segment);
+    const float *im = (const float *)history->samples.im + history_column(segment);
+    for (size_t half = 0, at = 0; weight > 0 && half < 2; half++, at += HALF_SEGMENT_BITS)
+        measured.harmonics[half] +=
+            weight * kernels->transitions(re + at, im + at, SAMPLE_RING_ROW, power);
+    measured.variance = timing_estimate_variance(best_metric, envelope_variance, weight);
     return measured;
 }
 
-// The segment's two ticks against a line that is given at the first, in deviations of noise. They
-// are real and positive if they lie on it.
-static float complex against(const struct measurement *measured, struct clock_line line)
+// The sum of a segment's two estimates, with a predicted timing taken off, in standard deviations
+// of noise. It is real and positive if they agree with the prediction.
+static float complex against(const struct measurement *measured, struct bit_timing predicted)
 {
     float complex sum = 0;
     for (int half = 0; half < 2; half++)
-        sum += measured->lines[half] * phasor(-line_after(line, half).lead_bits);
+        sum += measured->harmonics[half] * phasor(-timing_after(predicted, half).offset_bits);
     return sum * (1 / sqrtf(measured->variance));
 }
 
-static bool is_surprising(const struct measurement *measured, struct clock_line line)
+static bool shows_a_jump(const struct measurement *measured, struct bit_timing in_use)
 {
-    const float complex sum = against(measured, line);
-    return sqrtf(power_of(sum)) - crealf(sum) > SURPRISE;
+    const float complex sum = against(measured, in_use);
+    return sqrtf(power_of(sum)) - crealf(sum) > JUMP_SIGMAS;
 }
 
-// A weak clock is never at ease: it could slip a whole bit before a surprise showed.
-static bool is_unsettling(struct clock_ticks *ticks, const struct measurement *measured,
-                          struct clock_line flywheel)
+// A weak clock never qualifies for tracking mode: it could slip a whole bit before a jump showed.
+static bool agrees_with_flywheel(struct timing_estimator *estimator,
+                                 const struct measurement *measured, struct bit_timing flywheel)
 {
-    if (minority_bits(measured->ones[0] + measured->ones[1], SEGMENT_BITS) == 0)
-        return false;
-    ticks->agreement +=
-        (against(measured, flywheel) - ticks->agreement) / AGREEMENT_MEMORY_SEGMENTS;
-    return crealf(ticks->agreement) < AGREEMENT_FOR_EASE ||
-           fabsf(cimagf(ticks->agreement)) > LEAN_THAT_UNSETTLES * crealf(ticks->agreement);
+    if (minority_bits(count_ones(measured->bits), SEGMENT_BITS) == 0)
+        return true;
+    estimator->agreement +=
+        (against(measured, flywheel) - estimator->agreement) / AGREEMENT_MEMORY_SEGMENTS;
+    return crealf(estimator->agreement) >= AGREEMENT_TO_TRACK &&
+           fabsf(cimagf(estimator->agreement)) <=
+               MOST_TRACKING_ERROR * crealf(estimator->agreement);
 }
 
-static void append(struct clock_ticks *ticks, struct tick tick, enum link_activity activity,
-                   bool is_measured)
+// `measured` is NULL for a segment that is skipped, whose estimates have no weight.
+static void append(struct timing_estimator *estimator, const struct nominal_segment *segment,
+                   const struct measurement *measured)
 {
-    const uint32_t measured_before = RING_AT(ticks->notes, ticks->count - 1).measured_so_far;
-    RING_AT(ticks->ring, ticks->count) = tick;
-    RING_AT(ticks->notes, ticks->count) = (struct tick_note){
-        activity, ticks->count >= ticks->uneasy_until, measured_before + is_measured};
-    ticks->count++;
+    for (int half = 0; half < 2; half++) {
+        const int64_t at = estimator->count++;
+        RING_AT(estimator->ring, at) =
+            measured
+                ? timing_estimate_of(measured->harmonics[half], measured->variance,
+                                     count_ones((uint16_t)(measured->bits >> half * ESTIMATE_BITS)),
+                                     segment->power)
+                : (struct timing_estimate){.power = segment->power};
+        RING_AT(estimator->notes, at) = (struct estimate_note){
+            segment->activity, at >= estimator->tracking_from,
+            RING_AT(estimator->notes, at - 1).measured_so_far + (measured != NULL)};
+    }
 }
 
-void clock_ticks_measure(struct clock_ticks *ticks, struct signal_model *model,
-                         const struct history *history, struct expected_clock expected)
+void timing_estimator_step(struct timing_estimator *estimator, struct correlator *correlator,
+                           const struct history *history, struct expected_timing expected)
 {
-    const int64_t index = ticks->count / 2;
-    const struct nominal_segment *segment = &RING_AT(history->segments.ring, index);
-    const bool thins = segment->activity == LINK_STEADY && ticks->count >= ticks->alert_until;
-    if (!thins)
-        ticks->uneasy_until = ticks->count + EASE_AFTER_TICKS;
+    const int64_t next = estimator->count;
+    const struct nominal_segment *segment = &RING_AT(history->segments.ring, next / 2);
+    const bool may_skip = segment->activity == LINK_STEADY && next >= estimator->skips_from;
+    if (!may_skip)
+        estimator->tracking_from = next + TRACKING_AFTER_ESTIMATES;
     const unsigned one_in =
-        ticks->count < ticks->uneasy_until ? STEADY_MEASURES_ONE_IN : AT_EASE_MEASURES_ONE_IN;
-    if (thins && !thinning_picks(THINNED_TICKS, index, one_in)) {
-        for (int half = 0; half < 2; half++)
-            append(ticks, (struct tick){.power = segment->power}, segment->activity, false);
+        next < estimator->tracking_from ? STEADY_MEASURES_ONE_IN : TRACKING_MEASURES_ONE_IN;
+    if (may_skip && !subsampling_picks(SUBSAMPLED_TIMING, next / 2, one_in)) {
+        append(estimator, segment, NULL);
         return;
     }
 
-    const struct measurement measured = measure(model, history, index);
-    if (thins && is_surprising(&measured, expected.in_use)) {
-        ticks->alert_until = ticks->count + ALERT_TICKS;
-        ticks->count -= ALERT_TICKS;
+    const struct measurement measured = measure(correlator, history, next / 2);
+    if (may_skip && shows_a_jump(&measured, expected.in_use)) {
+        estimator->skips_from = next + REMEASURED_ESTIMATES;
+        estimator->count -= REMEASURED_ESTIMATES;
         return;
     }
-    if (thins && is_unsettling(ticks, &measured, expected.flywheel))
-        ticks->uneasy_until = ticks->count + EASE_AFTER_TICKS;
-    for (int half = 0; half < 2; half++)
-        append(
-            ticks,
-            tick_of(measured.lines[half], measured.variance, measured.ones[half], segment->power),
-            segment->activity, true);
+    if (may_skip && !agrees_with_flywheel(estimator, &measured, expected.flywheel))
+        estimator->tracking_from = next + TRACKING_AFTER_ESTIMATES;
+    append(estimator, segment, &measured);
 }

@@ -1,35 +1,35 @@
-// Measures the bit clock's phase once in every half segment, or as often as a steady link needs.
+// The timing estimator on the CPU. timing_estimator_core.h explains the method.
 #pragma once
 
 #include "dsp/pcmfm/history.h"
 #include "dsp/pcmfm/timing_recovery_core.h"
 
 enum {
-    KEPT_TICKS = 2048
+    KEPT_ESTIMATES = 2048
 };
 
-// What the fit needs to know about the work that was skipped.
-struct tick_note {
+// What timing recovery needs to know about subsampling, for each estimate.
+struct estimate_note {
     enum link_activity activity;
-    bool is_at_ease;          // a steady signal has long kept to the flywheel's line
-    uint32_t measured_so_far; // wraps, but only differences are used
+    bool is_tracking;         // a steady signal has long agreed with the flywheel
+    uint32_t measured_so_far; // it wraps, but only differences are used
 };
 
-struct clock_ticks {
-    struct tick ring[KEPT_TICKS];
-    struct tick_note notes[KEPT_TICKS];
+// All zeros is a cold start.
+struct timing_estimator {
+    struct timing_estimate ring[KEPT_ESTIMATES];
+    struct estimate_note notes[KEPT_ESTIMATES];
     int64_t count;
-    int64_t alert_until;     // no tick before this is passed over
-    int64_t uneasy_until;    // nor at ease before this
-    float complex agreement; // of the last few measured segments with the flywheel's line
+    int64_t skips_from, tracking_from; // the estimates at which subsampling and tracking may begin
+    float complex agreement;           // of the last few measured segments with the flywheel
 };
 
-// What the fit has made of earlier ticks. Both lines are given at the tick to be measured next.
-struct expected_clock {
-    struct clock_line in_use, flywheel;
+// What timing recovery predicts for the next estimate.
+struct expected_timing {
+    struct bit_timing in_use, flywheel;
 };
 
-// Adds the ticks of the next segment, whose coarse tuning must have been decided. If they are far
-// from the line in use, it takes back some that were passed over instead.
-void clock_ticks_measure(struct clock_ticks *ticks, struct signal_model *model,
-                         const struct history *history, struct expected_clock expected);
+// Adds the two estimates of the next segment, which the carrier search must have decided. If they
+// show a jump in timing while segments are being skipped, it goes back instead, to measure those.
+void timing_estimator_step(struct timing_estimator *estimator, struct correlator *correlator,
+                           const struct history *history, struct expected_timing expected);

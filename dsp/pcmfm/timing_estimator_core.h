@@ -1,105 +1,157 @@
-// A tick is the bit clock's phase, measured over half a segment.
+// The timing estimator: a feedforward estimate of the bit clock's phase from every 16 bits. Each
+// estimate is noisy, and timing_recovery_core.h averages many of them into a clock.
 //
-// The detector's fit rises and falls once a bit as the segment is slid along. Its first harmonic,
-// from a few delays, points at the right one whatever the data. That is the most sensitive measure,
-// but it turns round if the carrier strays by a sixth of h. So a strong signal's tick also takes in
-// where its frequency bends, which owes nothing to the tuning.
+// It follows Oerder and Meyr (1988), who take the timing from the angle of a Fourier coefficient at
+// the symbol rate. Their square law is of no use on a constant envelope, so this variant takes the
+// MSD metric M (msd_core.h) in its place. M rises and falls once a bit as the samples are delayed,
+// whatever the data. From a few trial delays d, in bits,
+//
+//     X = sum over d of M(d) exp(-2 pi j d),    timing offset = arg(X) / (2 pi) bits
+//
+// That works on the weakest signals. But X changes sign if the carrier is off by h / 6, as it can
+// be under vibration. So on a strong signal, X also takes in the same Fourier coefficient of a
+// transition detector, which needs neither carrier nor index.
 #pragma once
 
-#include "dsp/pcmfm/nominal_segments.h"
 #include "dsp/pcmfm/runs_core.h"
+#include "dsp/pcmfm/segments_core.h"
 
-// The variance of a tick's `line` on noise alone: as measured, and a quarter more.
-#define TICK_NOISE_VARIANCE 2.2e-3f
-// A tick is worth more once less than this share of its power is unexplained (near 7 dB), but only
-// up to a point: the data's own pattern disturbs the line as well.
-#define NOISY_SHARE         0.3f
-#define GREATEST_TICK_WORTH 6.0f
-// The bends count from about 8 dB, and in full from 11 dB, where they just outweigh a fit that has
-// turned round. Their variance is measured, and is in proportion to the envelope's ripple.
-#define RIPPLE_TO_HEED_BENDS     0.45f
-#define RIPPLE_TO_TRUST_BENDS    0.25f
-#define BEND_WEIGHT              0.5f
-#define BEND_VARIANCE_PER_RIPPLE 0.075f
-// Beyond this, a bend goes so far round that it looks small, and the fit peaks sharply.
+// The variance of X on noise of unit power, as simulated and with a quarter added for safety.
+// `make constants` derives this again, and all the others here that are called simulated.
+#define ESTIMATE_NOISE_VARIANCE 2.2e-3f
+// An estimate's variance is taken to fall with the power that the metric leaves unexplained, from
+// this share (at about 7 dB) downwards. Its weight is capped, since the data disturbs X as well.
+#define NOISY_SHARE              0.3f
+#define GREATEST_ESTIMATE_WEIGHT 6.0f
+// Envelope variances. The transitions begin to count at about 8 dB, and count in full from 11 dB.
+#define VARIANCE_TO_USE_TRANSITIONS   0.45f
+#define VARIANCE_TO_TRUST_TRANSITIONS 0.25f
+// Chosen so that the transitions then just outweigh a metric that has changed sign.
+#define TRANSITION_WEIGHT 0.5f
+// The variance of the transitions' coefficient over the envelope variance, as simulated.
+#define TRANSITION_NOISE_FACTOR 0.075f
+// Above this index, a transition's change of phase nears a whole cycle and so looks small. The
+// metric also peaks more sharply, and needs more trial delays.
 #define LARGE_INDEX 1.4f
-// Against a run. At 7 dB, errors seldom make this many in a tick.
-#define BITS_TO_TRUST_A_TICK 3.0f
+// In a run, errors at 7 dB seldom make this many odd bits in 16.
+#define MINORITY_BITS_FOR_FULL_WEIGHT 3.0f
+// The usual trial delays lie this far either side of a bit's start and of its middle. With a as the
+// angle of that delay, 2 pi 0.75 / 7, their weights have the parts 1 / (2 cos a) and 1 / (2 sin a).
+#define TRIAL_SPREAD_SAMPLES 0.75f
+#define TRIAL_WEIGHT_RE      0.6395f
+#define TRIAL_WEIGHT_IM      0.8019f
 
 enum {
-    TICK_BITS = HALF_SEGMENT_BITS
+    ESTIMATE_BITS = HALF_SEGMENT_BITS,
+    USUAL_TRIAL_DELAYS = 4,
+    NOISE_GAINS_PER_INDEX = 4, // the steps of the table in timing_noise_gain
+    TRANSITION_LAG = 4,        // in samples; about half a bit shows the transitions best
+    TRANSITION_SAMPLES = SAMPLES_PER_BIT + 2 * TRANSITION_LAG,
 };
 
-struct tick {
-    complex_float line; // times `worth`; its angle is -2 pi times the bits' delay, in bits
-    float strength;     // the magnitude of that
-    float worth;        // 0 if not measured or in a run, 1 for a noisy tick, more for a clean one
-    float power;
+struct timing_estimate {
+    complex_float harmonic; // X, weighted; its angle is 2 pi times the timing offset
+    float magnitude;        // of that
+    // The variance of `harmonic` on noise, over ESTIMATE_NOISE_VARIANCE. It is 1 for a noisy
+    // estimate, more for a clean one, and 0 in a run or for one that was skipped.
+    float weight;
+    float power; // of the segment
     bool is_run;
 };
 
-// The comb is the delays at which the fit is measured, and the weights that give its first
-// harmonic.
-struct comb_tooth {
+struct trial_delay {
     float delay_samples;
-    complex_float weight;
+    complex_float weight; // of the metric there, in X
 };
 
-// At a large index the third harmonic is strong too, and the comb takes every sample.
-PORTABLE int comb_teeth(float mod_index)
+// At a large index the metric's third harmonic is strong too, and every sample has to be tried.
+PORTABLE int trial_delay_count(float mod_index)
 {
-    return mod_index > LARGE_INDEX ? SAMPLES_PER_BIT : 4;
+    return mod_index > LARGE_INDEX ? (int)SAMPLES_PER_BIT : (int)USUAL_TRIAL_DELAYS;
 }
 
-// The usual comb is two pairs half a bit apart, so that each pair's difference is free of even
-// harmonics. All are a quarter of a sample off the grid. Interpolation then weakens them alike,
-// where evenly spaced delays would show a false clock at exactly the nominal rate.
-// Its weights are 1 / (2 cos a) + j / (2 sin a), for the angle a of 0.75 samples.
-PORTABLE struct comb_tooth comb_tooth_at(float mod_index, int tooth)
+// The usual delays are two pairs, half a bit apart, whose difference is free of even harmonics. All
+// four lie a quarter of a sample from a whole one, so interpolation weakens them alike. Evenly
+// spaced delays would be weakened unequally, and show a false clock at exactly the nominal rate.
+PORTABLE struct trial_delay trial_delay_at(float mod_index, int trial)
 {
     if (mod_index > LARGE_INDEX)
-        return (struct comb_tooth){(float)tooth, phasor(-(double)tooth / (double)SAMPLES_PER_BIT) *
-                                                     (4 / (float)SAMPLES_PER_BIT)};
-    const float pair = tooth < 2 ? 1 : -1;
-    const float side = tooth % 2 == 0 ? -1 : 1;
-    return (struct comb_tooth){1.75f * (1 - pair) + 0.75f * side,
-                               complex_of(0.6395f * pair, -0.8019f * pair * side)};
+        return (struct trial_delay){(float)trial,
+                                    phasor(-(double)trial / (double)SAMPLES_PER_BIT) *
+                                        ((float)USUAL_TRIAL_DELAYS / (float)SAMPLES_PER_BIT)};
+    const bool is_first_pair = trial < USUAL_TRIAL_DELAYS / 2;
+    const float pair = is_first_pair ? 1 : -1;
+    const float side = trial % 2 == 0 ? -1 : 1;
+    return (struct trial_delay){(is_first_pair ? 0 : (float)SAMPLES_PER_BIT / 2) +
+                                    TRIAL_SPREAD_SAMPLES * side,
+                                complex_of(TRIAL_WEIGHT_RE * pair, -TRIAL_WEIGHT_IM * pair * side)};
 }
 
-// How much noise moves a tick, against its effect at h = 0.7. Measured for every quarter of h.
-PORTABLE float tick_noise_gain(float mod_index)
+// The standard deviation of X on noise, over that at h = 0.7. X is divided by it, so that one set
+// of thresholds serves every index. The table is simulated, for h = 0, 0.25, 0.5 and so on.
+PORTABLE float timing_noise_gain(float mod_index)
 {
     static const float gains[] = {0.68f, 0.68f, 0.7f,  1.08f, 1.55f, 1.85f, 1.92f,
                                   1.83f, 1.66f, 1.48f, 1.4f,  1.4f,  1.4f};
-    const float place = 4 * mod_index;
+    const float place = (float)NOISE_GAINS_PER_INDEX * mod_index;
     const size_t below = fewer((size_t)place, COUNT_OF(gains) - 2);
     return gains[below] + (gains[below + 1] - gains[below]) * (place - (float)below);
 }
 
-// What the bends' harmonic is multiplied by. They need not be measured where that is 0.
-PORTABLE float tick_bend_weight(float ripple, float mod_index)
+// The transition detector. With L = TRANSITION_LAG, g[n] = x[n + L] conj(x[n]) / power is a
+// delay-line discriminator, and |g[n] - g[n - L]|^2 peaks where the frequency changes. This returns
+// the sum over one bit of that times exp(-2 pi j t), where t is the time of sample n in bits. `x`
+// begins at the bit's first sample.
+KERNEL_INLINE struct complex_lanes
+transitions_of_bit(const struct complex_lanes x[TRANSITION_SAMPLES], float per_power)
 {
-    const float trust = clamp(
-        (RIPPLE_TO_HEED_BENDS - ripple) / (RIPPLE_TO_HEED_BENDS - RIPPLE_TO_TRUST_BENDS), 0, 1);
-    return mod_index > LARGE_INDEX ? 0 : BEND_WEIGHT * trust / tick_noise_gain(mod_index);
+    // Of 2 pi t, for t = (n + 0.5) / 7 from n = L on.
+    const float cosines[] = {-0.62349f, 0.22252f, 0.90097f, 0.90097f, 0.22252f, -0.62349f, -1};
+    const float sines[] = {-0.78183f, -0.97493f, -0.43388f, 0.43388f, 0.97493f, 0.78183f, 0};
+    struct complex_lanes g[SAMPLES_PER_BIT + TRANSITION_LAG];
+    UNROLLED
+    for (int n = 0; n < SAMPLES_PER_BIT + TRANSITION_LAG; n++)
+        g[n] = lanes_multiply(x[n + TRANSITION_LAG], complex_lanes_of(x[n].re, -x[n].im));
+
+    struct complex_lanes sum = complex_lanes_of(lanes_of(0), lanes_of(0));
+    UNROLLED
+    for (int i = 0; i < SAMPLES_PER_BIT; i++) {
+        // It is scaled before it is squared, or the fourth power could overflow.
+        const lanes change =
+            lanes_power(complex_lanes_of((g[i + TRANSITION_LAG].re - g[i].re) * per_power,
+                                         (g[i + TRANSITION_LAG].im - g[i].im) * per_power));
+        sum = lanes_add(sum, complex_lanes_of(change * cosines[i], change * -sines[i]));
+    }
+    return sum;
 }
 
-// Of a line, from the segment's best fit at any tooth.
-PORTABLE float tick_variance(float best_fit, float ripple, float bend_weight)
+// The weight of the transitions' coefficient in X. Where it is 0, they need not be measured.
+PORTABLE float timing_transition_weight(float envelope_variance, float mod_index)
+{
+    const float share = clamp((VARIANCE_TO_USE_TRANSITIONS - envelope_variance) /
+                                  (VARIANCE_TO_USE_TRANSITIONS - VARIANCE_TO_TRUST_TRANSITIONS),
+                              0, 1);
+    return mod_index > LARGE_INDEX ? 0 : TRANSITION_WEIGHT * share / timing_noise_gain(mod_index);
+}
+
+// The variance of X, from the segment's best metric at any trial delay.
+PORTABLE float timing_estimate_variance(float best_metric, float envelope_variance,
+                                        float transition_weight)
 {
     const float unexplained =
-        clamp(1 - squared(best_fit), NOISY_SHARE / GREATEST_TICK_WORTH, NOISY_SHARE);
-    return TICK_NOISE_VARIANCE * unexplained / NOISY_SHARE +
-           squared(bend_weight) * BEND_VARIANCE_PER_RIPPLE * ripple;
+        clamp(1 - squared(best_metric), NOISY_SHARE / GREATEST_ESTIMATE_WEIGHT, NOISY_SHARE);
+    return ESTIMATE_NOISE_VARIANCE * unexplained / NOISY_SHARE +
+           squared(transition_weight) * TRANSITION_NOISE_FACTOR * envelope_variance;
 }
 
-// A run of equal bits says nothing of the clock, and a bit or two against it may be errors, of
-// which a long run has enough to outweigh the data.
-PORTABLE struct tick tick_of(complex_float line, float variance, int ones, float power)
+// Weights X by the inverse of its variance. A run shows no timing, so it gets no weight. One or two
+// odd bits get little, since they may be errors, and a long run has enough to outweigh the data.
+PORTABLE struct timing_estimate timing_estimate_of(complex_float harmonic, float variance, int ones,
+                                                   float power)
 {
-    const int minority = minority_bits(ones, TICK_BITS);
-    const float trust = squared(smaller(1, (float)minority / BITS_TO_TRUST_A_TICK));
-    const float weight = trust * TICK_NOISE_VARIANCE / variance;
-    return (struct tick){weight * line, weight * sqrtf(power_of(line)), trust * weight, power,
-                         minority == 0};
+    const int minority = minority_bits(ones, ESTIMATE_BITS);
+    const float as_data = squared(smaller(1, (float)minority / MINORITY_BITS_FOR_FULL_WEIGHT));
+    const float scale = as_data * ESTIMATE_NOISE_VARIANCE / variance;
+    return (struct timing_estimate){scale * harmonic, scale * sqrtf(power_of(harmonic)),
+                                    as_data * scale, power, minority == 0};
 }

@@ -1,148 +1,127 @@
+// Fits the four windows to the timing estimates and keeps the flywheel, a batch at a time.
 #include "dsp/pcmfm/timing_recovery.h"
 
-#include "dsp/base/memory.h"
-
 enum {
-    // Hops; still a small part of its span.
-    CALM_SETS_FLYWHEEL_ONE_IN = 4,
-    EASE_SETS_FLYWHEEL_ONE_IN = 8,
-    ENOUGH_TICKS = 24, // fewer, unless they are most of the window, leave its rate ambiguous
+    // In hops, on a link that is not changing. Even 8 are only a quarter of the longest window.
+    UNCHANGED_SETS_FLYWHEEL_ONE_IN = 4,
+    TRACKING_SETS_FLYWHEEL_ONE_IN = 8,
+    // Fewer measured estimates leave a window's rate ambiguous, unless they are most of it.
+    ENOUGH_ESTIMATES = 24,
 };
 
 _Static_assert((int)FLYWHEEL_BINS <= PEAK_MAX_BINS, "the spectrum is too long to search");
 
-struct span {
-    struct span_shape shape;
-    float taper[LONGEST_SPAN_TICKS];
-    float prior[FLYWHEEL_BINS];
-};
-
-struct clock_fitter {
-    _Alignas(CACHE_LINE_BYTES) float scratch[SPECTRUM_SCRATCH_PER_BIN * FLYWHEEL_BINS];
-    float power[FLYWHEEL_BINS];
-    // The tapered ticks of the window that was gathered last.
-    float re[LONGEST_SPAN_TICKS + WIDEST_LANES], im[LONGEST_SPAN_TICKS + WIDEST_LANES];
-    const struct pcmfm_kernels *kernels;
-    struct span spans[CLOCK_SPANS];
-};
-
-struct clock_fitter *clock_fitter_create(const struct pcmfm_kernels *kernels, struct error *error)
+void timing_fitter_init(struct timing_fitter *fitter, const struct base_kernels *kernels)
 {
-    struct clock_fitter *fitter = allocate_aligned(sizeof *fitter, error);
-    if (!fitter)
-        return NULL;
     fitter->kernels = kernels;
-    for (int i = 0; i < CLOCK_SPANS; i++) {
-        struct span *span = &fitter->spans[i];
-        span->shape = span_shape_of(i);
-        for (int at = 0; at < span_length(span->shape); at++)
-            span->taper[at] = span_taper(span->shape, at);
-        for (int bin = 0; bin < span->shape.bins; bin++)
-            span->prior[bin] = span_prior(span->shape, bin);
+    for (int i = 0; i < TIMING_WINDOWS; i++) {
+        struct window_tables *tables = &fitter->tables[i];
+        tables->shape = window_shape_of(i);
+        for (int at = 0; at < window_shape_length(tables->shape); at++)
+            tables->taper[at] = window_taper(tables->shape, at);
+        for (int bin = 0; bin < tables->shape.bins; bin++)
+            tables->prior[bin] = window_rate_prior(tables->shape, bin);
     }
-    return fitter;
 }
 
-void clock_fitter_destroy(struct clock_fitter *fitter)
+// ---- Gathering a window
+
+static int count_measured(const struct timing_estimator *estimator, int64_t first, int length)
 {
-    free(fitter);
+    return (int)(RING_AT(estimator->notes, first + length - 1).measured_so_far -
+                 RING_AT(estimator->notes, first - 1).measured_so_far);
 }
 
-static int count_measured(const struct clock_ticks *ticks, int64_t first, int length)
-{
-    return (int)(RING_AT(ticks->notes, first + length - 1).measured_so_far -
-                 RING_AT(ticks->notes, first - 1).measured_so_far);
-}
-
-static bool has_enough_ticks(const struct span *span, const struct clock_ticks *ticks, int64_t hop)
-{
-    const int length = span_length(span->shape);
-    const int measured = count_measured(ticks, hop - span->shape.back, length);
-    return measured >= ENOUGH_TICKS || measured > length / 2;
-}
-
-// Walks from `from` towards `limit` as far as a step in level, and returns the last tick before it.
-static int64_t walk_level(const struct clock_ticks *ticks, int64_t from, int64_t limit)
+// Walks from `from` towards `limit`, and returns the last estimate before any step in level.
+static int64_t walk_level(const struct timing_estimator *estimator, int64_t from, int64_t limit)
 {
     const int direction = limit < from ? -1 : 1;
-    const float anchor_power = RING_AT(ticks->ring, from).power;
-    while (from != limit && is_at_level(RING_AT(ticks->ring, from + direction).power, anchor_power))
+    const float anchor_power = RING_AT(estimator->ring, from).power;
+    while (from != limit &&
+           is_at_level(RING_AT(estimator->ring, from + direction).power, anchor_power))
         from += direction;
     return from;
 }
 
-static struct clock_window gather(struct clock_fitter *fitter, const struct span *span,
-                                  const struct clock_ticks *ticks, int64_t hop)
+static void gather(struct timing_fitter *fitter, const struct window_tables *tables,
+                   const struct timing_estimator *estimator, int64_t hop)
 {
     int64_t anchor = hop;
-    for (int64_t tick = hop + 1; tick < hop + span->shape.hop; tick++)
-        if (RING_AT(ticks->ring, tick).power > RING_AT(ticks->ring, anchor).power)
-            anchor = tick;
-    const int64_t start = hop - span->shape.back;
-    const int64_t first = walk_level(ticks, anchor, start);
-    const int64_t last = walk_level(ticks, anchor, start + span_length(span->shape) - 1);
+    for (int64_t at = hop + 1; at < hop + tables->shape.hop; at++)
+        if (RING_AT(estimator->ring, at).power > RING_AT(estimator->ring, anchor).power)
+            anchor = at;
+    const int64_t start = hop - tables->shape.back;
+    const int64_t end = start + window_shape_length(tables->shape);
+    const int64_t first = walk_level(estimator, anchor, start);
+    const int64_t last = walk_level(estimator, anchor, end - 1);
 
-    struct clock_window window = {.first_tick = first, .length = (int)(last - first + 1)};
-    window.measured = count_measured(ticks, first, window.length);
-    const float *taper = &span->taper[first - start];
-    float worth = 0;
+    struct timing_window window = {.first_estimate = first, .length = (int)(last - first + 1)};
+    window.measured = count_measured(estimator, first, window.length);
+    const float *taper = &tables->taper[first - start];
+    float weight = 0;
     for (int at = 0; at < window.length; at++) {
-        const struct tick *tick = &RING_AT(ticks->ring, first + at);
-        fitter->re[at] = taper[at] * crealf(tick->line);
-        fitter->im[at] = taper[at] * cimagf(tick->line);
-        window.greatest_sum += taper[at] * tick->strength;
-        worth += squared(taper[at]) * tick->worth;
-        window.runs += tick->is_run;
+        const struct timing_estimate *estimate = &RING_AT(estimator->ring, first + at);
+        fitter->re[at] = taper[at] * crealf(estimate->harmonic);
+        fitter->im[at] = taper[at] * cimagf(estimate->harmonic);
+        window.greatest_sum += taper[at] * estimate->magnitude;
+        weight += squared(taper[at]) * estimate->weight;
+        window.runs += estimate->is_run;
     }
     memset(fitter->re + window.length, 0, WIDEST_LANES * sizeof(float));
     memset(fitter->im + window.length, 0, WIDEST_LANES * sizeof(float));
-    window.noise_variance = window_noise_variance(worth);
-    return window;
+    window.noise_variance = window_noise_variance(weight);
+    fitter->window = window;
+    fitter->hop = hop;
 }
 
-// Here and below, lines are given at `hop`.
-static float complex sum_along(const struct clock_fitter *fitter, const struct clock_window *window,
-                               struct clock_line line, int64_t hop)
+// ---- Fitting the gathered window
+
+// S, with a timing's rate and offset taken off.
+static float complex sum_along(const struct timing_fitter *fitter, struct bit_timing timing)
 {
+    const struct timing_window *window = &fitter->window;
     const size_t padded = ((size_t)window->length + WIDEST_LANES - 1) / WIDEST_LANES * WIDEST_LANES;
-    return fitter->kernels->base->project(fitter->re, fitter->im, padded,
-                                          line_after(line, window->first_tick - hop).lead_bits,
-                                          line.lead_bits_per_tick);
+    const struct bit_timing first = timing_after(timing, window->first_estimate - fitter->hop);
+    return fitter->kernels->project(fitter->re, fitter->im, padded, first.offset_bits,
+                                    first.offset_per_estimate);
 }
 
-static struct clock_fit fit_rate(const struct clock_fitter *fitter,
-                                 const struct clock_window *window, float rate, int64_t hop)
+static struct timing_fit try_timing(const struct timing_fitter *fitter, struct bit_timing timing)
 {
-    return fit_at_rate(rate, sum_along(fitter, window, (struct clock_line){0, rate}, hop), window);
+    return fit_at_timing(timing, sum_along(fitter, timing), &fitter->window);
 }
 
-static struct clock_fit fit_peak(const struct clock_fitter *fitter, const struct span *span,
-                                 const struct clock_window *window, struct spectral_peak peak,
-                                 int64_t hop)
+static struct timing_fit try_rate(const struct timing_fitter *fitter, float rate)
 {
-    const int bins = span->shape.bins;
-    const float rate = peak.lead_bits_per_tick;
-    if (!window_has_runs(window))
-        return fit_rate(fitter, window, rate, hop);
-    float strengths[3];
+    return fit_at_rate(rate, sum_along(fitter, (struct bit_timing){0, rate}), &fitter->window);
+}
+
+static struct timing_fit try_peak(const struct timing_fitter *fitter, struct spectral_peak peak,
+                                  int bins)
+{
+    const float rate = peak.offset_per_estimate;
+    if (!window_has_runs(&fitter->window))
+        return try_rate(fitter, rate);
+    float snrs[3];
     for (int i = 0; i < 3; i++)
-        strengths[i] = fit_rate(fitter, window, rate_trial(rate, bins, i), hop).strength;
-    return fit_rate(fitter, window, rate_refined(rate, bins, strengths), hop);
+        snrs[i] = try_rate(fitter, rate_trial(rate, bins, i)).snr;
+    return try_rate(fitter, rate_refined(rate, bins, snrs));
 }
 
-// The window's line, given the rate in use.
-static struct clock_fit fit_line(struct clock_fitter *fitter, const struct span *span,
-                                 const struct clock_window *window, float rate, int64_t hop)
+// The window's best fit, given the `rate` in use.
+static struct timing_fit fit_window(struct timing_fitter *fitter,
+                                    const struct window_tables *tables, float rate)
 {
-    const int bins = span->shape.bins;
+    const struct timing_window *window = &fitter->window;
+    const int bins = tables->shape.bins;
     const float *power = fitter->power;
-    fitter->kernels->base->power_spectrum(fitter->re, fitter->im, (size_t)window->length,
-                                          (size_t)bins, fitter->scratch, fitter->power);
-    const int top = (int)fitter->kernels->base->find_peak(power, span->prior,
-                                                          window->noise_variance, (size_t)bins);
+    fitter->kernels->power_spectrum(fitter->re, fitter->im, (size_t)window->length, (size_t)bins,
+                                    fitter->scratch, fitter->power);
+    const int top =
+        (int)fitter->kernels->find_peak(power, tables->prior, window->noise_variance, (size_t)bins);
     struct spectral_peak likeliest = peak_at(power, bins, top);
     if (!rate_needs_choosing(window, likeliest, rate, bins))
-        return fit_peak(fitter, span, window, likeliest, hop);
+        return try_peak(fitter, likeliest, bins);
 
     struct spectral_peak nearest = likeliest;
     for (int bin = 0; bin < bins; bin++) {
@@ -151,50 +130,46 @@ static struct clock_fit fit_line(struct clock_fitter *fitter, const struct span 
         const struct spectral_peak peak = peak_at(power, bins, bin);
         if (peak.power > likeliest.power)
             likeliest = peak;
-        if (rate_distance(peak.lead_bits_per_tick, rate) <
-            rate_distance(nearest.lead_bits_per_tick, rate))
+        if (rate_distance(peak.offset_per_estimate, rate) <
+            rate_distance(nearest.offset_per_estimate, rate))
             nearest = peak;
     }
-    struct rate_choices choices = {.likeliest = fit_peak(fitter, span, window, likeliest, hop),
-                                   .nearest = fit_peak(fitter, span, window, nearest, hop),
-                                   .unchanged = fit_rate(fitter, window, rate, hop),
+    struct rate_choices choices = {.likeliest = try_peak(fitter, likeliest, bins),
+                                   .nearest = try_peak(fitter, nearest, bins),
+                                   .unchanged = try_rate(fitter, rate),
                                    .nearest_is_sharp = nearest.is_sharp};
     for (int at = 0; window_has_runs(window) && at < window->length; at++) {
-        const float complex tick = complex_of(fitter->re[at], fitter->im[at]);
-        const int later = at + SLOPE_LAG_TICKS; // the padding is zeros
-        choices.lag_product += complex_of(fitter->re[later], fitter->im[later]) * conjf(tick);
-        choices.energy += power_of(tick);
+        const float complex own = complex_of(fitter->re[at], fitter->im[at]);
+        const int later = at + SLOPE_LAG_ESTIMATES; // the padding is zeros
+        choices.lag_product += complex_of(fitter->re[later], fitter->im[later]) * conjf(own);
+        choices.energy += power_of(own);
     }
     return rate_choose(choices, window);
 }
 
-static struct clock_fit try_line(const struct clock_fitter *fitter,
-                                 const struct clock_window *window, struct clock_line line,
-                                 int64_t hop)
-{
-    return fit_as_given(line, sum_along(fitter, window, line, hop), window);
-}
+// ---- The flywheel
 
-static bool is_still_heard(const struct clock_ticks *ticks, int64_t hop, struct clock_line line)
+static bool is_still_present(const struct timing_estimator *estimator, int64_t hop,
+                             struct bit_timing timing)
 {
-    const int first = CLOCK_BATCH_TICKS + CLOCK_AHEAD_TICKS - HEARING_TICKS;
-    const float complex step = phasor(-line.lead_bits_per_tick);
-    float complex undo = phasor(-line_after(line, first).lead_bits);
+    const int first = TIMING_BATCH_ESTIMATES + TIMING_AHEAD_ESTIMATES - PRESENCE_ESTIMATES;
+    const float complex step = phasor(-timing.offset_per_estimate);
+    float complex undo = phasor(-timing_after(timing, first).offset_bits);
     float sum = 0;
-    float worth = 0;
-    for (int at = first; at < first + HEARING_TICKS; at++, undo *= step) {
-        sum += crealf(RING_AT(ticks->ring, hop + at).line * undo);
-        worth += RING_AT(ticks->ring, hop + at).worth;
+    float weight = 0;
+    for (int at = first; at < first + PRESENCE_ESTIMATES; at++, undo *= step) {
+        sum += crealf(RING_AT(estimator->ring, hop + at).harmonic * undo);
+        weight += RING_AT(estimator->ring, hop + at).weight;
     }
-    return line_is_heard(sum, worth);
+    return clock_is_present(sum, weight);
 }
 
-static struct tick_slope slope_of_hop(const struct clock_ticks *ticks, int64_t hop)
+static struct timing_slope slope_of_hop(const struct timing_estimator *estimator, int64_t hop)
 {
-    struct tick_slope sum = {0};
-    for (int64_t tick = hop; tick < hop + FLYWHEEL_HOP_TICKS; tick++) {
-        const struct tick_slope one = tick_slope_of(&RING_AT(ticks->ring, tick),
-                                                    &RING_AT(ticks->ring, tick + SLOPE_LAG_TICKS));
+    struct timing_slope sum = {0};
+    for (int64_t at = hop; at < hop + FLYWHEEL_HOP_ESTIMATES; at++) {
+        const struct timing_slope one = timing_slope_of(
+            &RING_AT(estimator->ring, at), &RING_AT(estimator->ring, at + SLOPE_LAG_ESTIMATES));
         sum.product += one.product;
         sum.variance += one.variance;
         sum.energy += one.energy;
@@ -202,63 +177,77 @@ static struct tick_slope slope_of_hop(const struct clock_ticks *ticks, int64_t h
     return sum;
 }
 
-static void set_flywheel(struct clock_fitter *fitter, const struct clock_ticks *ticks, int64_t hop,
-                         bool is_at_ease, struct flywheel *flywheel)
+static void set_flywheel(struct flywheel *flywheel, struct timing_fitter *fitter,
+                         const struct timing_estimator *estimator, int64_t hop, bool is_tracking)
 {
-    const struct span *span = &fitter->spans[0];
     flywheel_decay(flywheel);
-    if (RING_AT(ticks->notes, hop + FLYWHEEL_HOP_TICKS).activity != LINK_CHANGING &&
-        hop / FLYWHEEL_HOP_TICKS %
-                (is_at_ease ? EASE_SETS_FLYWHEEL_ONE_IN : CALM_SETS_FLYWHEEL_ONE_IN) !=
-            0)
+    const int one_in = is_tracking ? TRACKING_SETS_FLYWHEEL_ONE_IN : UNCHANGED_SETS_FLYWHEEL_ONE_IN;
+    if (RING_AT(estimator->notes, hop + FLYWHEEL_HOP_ESTIMATES).activity != LINK_CHANGING &&
+        hop / FLYWHEEL_HOP_ESTIMATES % one_in != 0)
         return;
-    const struct clock_window window = gather(fitter, span, ticks, hop);
-    flywheel_take_slope(flywheel, slope_of_hop(ticks, hop), window_has_runs(&window));
-    const struct clock_fit fit = fit_line(fitter, span, &window, flywheel_rate(flywheel), hop);
-    flywheel->fit =
-        flywheel_choose(flywheel, fit, try_line(fitter, &window, flywheel->fit.line, hop),
-                        is_still_heard(ticks, hop, fit.line));
+    gather(fitter, &fitter->tables[0], estimator, hop);
+    flywheel_take_slope(flywheel, slope_of_hop(estimator, hop), window_has_runs(&fitter->window));
+    const struct timing_fit best = fit_window(fitter, &fitter->tables[0], flywheel_rate(flywheel));
+    flywheel->fit = flywheel_choose(flywheel, best, try_timing(fitter, flywheel->fit.timing),
+                                    is_still_present(estimator, hop, best.timing));
 }
 
-static void draw_lines(struct clock_line line, int count, struct clock_line *lines)
+// ---- A batch
+
+static void extrapolate(struct bit_timing first, int count, struct bit_timing *timings)
 {
     for (int at = 0; at < count; at++)
-        lines[at] = line_after(line, at);
+        timings[at] = timing_after(first, at);
 }
 
-// On entry, `lines` hold the longer spans' fit.
-static void fit_hop(struct clock_fitter *fitter, const struct span *span,
-                    const struct clock_ticks *ticks, int64_t hop, struct clock_line *lines)
+// `timings` come from the longer windows, and are replaced if this window's fit beats them.
+static void try_shorter_window(struct timing_fitter *fitter, const struct window_tables *tables,
+                               const struct timing_estimator *estimator, int64_t hop,
+                               struct bit_timing *timings)
 {
-    if (span->shape.needs_clear_signal && RING_AT(ticks->notes, hop).activity == LINK_QUIET)
+    const struct window_shape shape = tables->shape;
+    const int measured = count_measured(estimator, hop - shape.back, window_shape_length(shape));
+    if ((shape.needs_clear_signal && RING_AT(estimator->notes, hop).activity == LINK_QUIET) ||
+        (measured < ENOUGH_ESTIMATES && measured <= window_shape_length(shape) / 2))
         return;
-    if (!has_enough_ticks(span, ticks, hop))
+    gather(fitter, tables, estimator, hop);
+    const struct timing_fit rival = try_timing(fitter, *timings);
+    if (!window_could_beat(&fitter->window, rival))
         return;
-    const struct clock_window window = gather(fitter, span, ticks, hop);
-    const struct clock_fit rival = try_line(fitter, &window, *lines, hop);
-    if (!could_overturn(&window, rival))
-        return;
-    const struct clock_fit fit = fit_line(fitter, span, &window, lines->lead_bits_per_tick, hop);
-    if (overturns(fit, rival, span->shape.hop))
-        draw_lines(fit.line, span->shape.hop, lines);
+    const struct timing_fit fit = fit_window(fitter, tables, timings->offset_per_estimate);
+    if (fit_beats(fit, rival, shape.hop))
+        extrapolate(fit.timing, shape.hop, timings);
 }
 
-bool clock_fitter_run(struct clock_fitter *fitter, const struct clock_ticks *ticks,
-                      int64_t first_tick, struct flywheel *flywheel,
-                      struct clock_line lines[CLOCK_BATCH_TICKS])
+bool timing_recovery_step(struct timing_recovery *recovery, struct timing_fitter *fitter,
+                          const struct timing_estimator *estimator)
 {
-    const int64_t newest = first_tick + CLOCK_BATCH_TICKS + CLOCK_AHEAD_TICKS - 1;
-    if (ticks->count <= newest)
+    const int64_t first = recovery->count;
+    const int64_t newest = first + TIMING_BATCH_ESTIMATES + TIMING_AHEAD_ESTIMATES - 1;
+    if (estimator->count <= newest)
         return false;
-    const bool is_at_ease = RING_AT(ticks->notes, newest).is_at_ease;
-    if (first_tick % FLYWHEEL_HOP_TICKS == 0)
-        set_flywheel(fitter, ticks, first_tick, is_at_ease, flywheel);
-    draw_lines(flywheel->fit.line, CLOCK_BATCH_TICKS, lines);
-    flywheel->fit.line = line_after(flywheel->fit.line, CLOCK_BATCH_TICKS);
-    if (is_at_ease)
-        return true;
-    for (const struct span *span = fitter->spans + 1; span < fitter->spans + CLOCK_SPANS; span++)
-        for (int at = 0; at < CLOCK_BATCH_TICKS; at += span->shape.hop)
-            fit_hop(fitter, span, ticks, first_tick + at, lines + at);
+    const bool is_tracking = RING_AT(estimator->notes, newest).is_tracking;
+    struct flywheel *flywheel = &recovery->flywheel;
+    if (first % FLYWHEEL_HOP_ESTIMATES == 0)
+        set_flywheel(flywheel, fitter, estimator, first, is_tracking);
+    extrapolate(flywheel->fit.timing, TIMING_BATCH_ESTIMATES, recovery->timings);
+    flywheel->fit.timing = timing_after(flywheel->fit.timing, TIMING_BATCH_ESTIMATES);
+
+    // In tracking mode, the flywheel alone gives the timing.
+    for (int window = 1; window < TIMING_WINDOWS && !is_tracking; window++) {
+        const struct window_tables *tables = &fitter->tables[window];
+        for (int at = 0; at < TIMING_BATCH_ESTIMATES; at += tables->shape.hop)
+            try_shorter_window(fitter, tables, estimator, first + at, &recovery->timings[at]);
+    }
+    recovery->count += TIMING_BATCH_ESTIMATES;
     return true;
+}
+
+struct expected_timing timing_recovery_expects(const struct timing_recovery *recovery,
+                                               int64_t estimate)
+{
+    const int64_t last = recovery->count - 1;
+    return (struct expected_timing){
+        .in_use = timing_after(RING_AT(recovery->timings, last), estimate - last),
+        .flywheel = timing_after(recovery->flywheel.fit.timing, estimate - recovery->count)};
 }

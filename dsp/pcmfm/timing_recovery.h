@@ -1,17 +1,40 @@
-// Fits the clock's lines to the ticks, a batch at a time.
+// Timing recovery on the CPU. timing_recovery_core.h explains the method.
 #pragma once
 
-#include "dsp/pcmfm/clock_rate_core.h"
 #include "dsp/pcmfm/timing_estimator.h"
 
-// Tables and scratch space; it remembers nothing from call to call.
-struct clock_fitter;
+struct window_tables {
+    struct window_shape shape;
+    float taper[FLYWHEEL_WINDOW_ESTIMATES];
+    float prior[FLYWHEEL_BINS];
+};
 
-struct clock_fitter *clock_fitter_create(const struct pcmfm_kernels *kernels, struct error *error);
-void clock_fitter_destroy(struct clock_fitter *fitter);
+// Tables and scratch space. It remembers nothing from one batch to the next.
+struct timing_fitter {
+    _Alignas(CACHE_LINE_BYTES) float scratch[SPECTRUM_SCRATCH_PER_BIN * FLYWHEEL_BINS];
+    float power[FLYWHEEL_BINS];
+    // The window that was gathered last: its tapered estimates, with zeros after them.
+    float re[FLYWHEEL_WINDOW_ESTIMATES + WIDEST_LANES],
+        im[FLYWHEEL_WINDOW_ESTIMATES + WIDEST_LANES];
+    struct timing_window window;
+    int64_t hop; // the first estimate of its hop, at which its timings are given
+    const struct base_kernels *kernels;
+    struct window_tables tables[TIMING_WINDOWS];
+};
 
-// Gives the lines of a batch of ticks, or returns false if it needs more ticks beyond them. The
-// flywheel's line is given at the batch's first tick, and is moved on to the next batch's.
-bool clock_fitter_run(struct clock_fitter *fitter, const struct clock_ticks *ticks,
-                      int64_t first_tick, struct flywheel *flywheel,
-                      struct clock_line lines[CLOCK_BATCH_TICKS]);
+// All zeros is a cold start.
+struct timing_recovery {
+    int64_t count;                                     // of the estimates that have a timing
+    struct bit_timing timings[TIMING_BATCH_ESTIMATES]; // a ring with the last batch of those
+    struct flywheel flywheel;                          // at the next estimate
+};
+
+void timing_fitter_init(struct timing_fitter *fitter, const struct base_kernels *kernels);
+
+// Replaces the timings with the next batch, or returns false if it needs more estimates.
+bool timing_recovery_step(struct timing_recovery *recovery, struct timing_fitter *fitter,
+                          const struct timing_estimator *estimator);
+
+// Extrapolates to an estimate that has no timing yet.
+struct expected_timing timing_recovery_expects(const struct timing_recovery *recovery,
+                                               int64_t estimate);

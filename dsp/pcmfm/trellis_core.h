@@ -1,13 +1,22 @@
-// The arithmetic of the trellis detector for one state, for the CPU kernels and the CUDA kernel
-// alike.
+// The trellis detector: noncoherent sequence detection by the Viterbi algorithm, with per-survivor
+// processing (PSP; Raheli, Polydoros and Tzou, 1995) in place of a carrier loop.
 //
-// A state is four consecutive bits, the newest lowest; its lowest three are the pattern of the bit
-// being added. The carrier's phase is no part of it. Instead, the survivor at each state carries a
-// reference: the sum of its own correlations so far, fading by a factor for each bit. A branch
-// gains what it adds to that sum's magnitude.
+// A state is four consecutive bits, the newest lowest. Its lowest three are the pattern of the bit
+// being added. The carrier's phase is no part of the state, so any modulation index works. Instead
+// each survivor carries its own phase reference R, the fading sum of its past correlations. With
+// c[k] the correlation of bit k with the state's pattern, as MSD computes it,
 //
-// Each segment gets a run of its own, from cold, so segments can be decided side by side and in any
-// blocks. A pass backwards over the run's choices then gives the margins.
+//     branch metric = |R[k] + c[k]| - |R[k]|
+//     R[k + 1]      = (1 - 1 / m) (R[k] + c[k]) exp(j (2 pi f + pi h a[k]))
+//
+// where m is the memory in bits, which detector_params_core.h fits to the phase noise.
+//
+// Soft bits come from a backward pass over the stored metric differences, as in the soft-output
+// Viterbi algorithm: the best path metric with the bit 1, less the best with it 0.
+//
+// Each segment gets a pass of its own, from a cold start. That is 2.4 times the work of one
+// unbroken pass, but lets segments be decided in parallel and in blocks of any length. This file
+// has the arithmetic for one state, for the CPU's kernel (trellis_kernels.h) and for CUDA alike.
 #pragma once
 
 #include "dsp/base/lanes.h"
@@ -17,29 +26,29 @@ enum {
     TRELLIS_STATES = 16,
     TRELLIS_OLDEST_BIT = TRELLIS_STATES / 2,
     TRELLIS_OWN_BIT = 2,
-    // A run begins a whole segment early, to build its references, and goes on until the survivors
-    // agree about its own segment.
-    TRELLIS_LEAD_BITS = SEGMENT_BITS,
-    TRELLIS_TRAIL_BITS = 12,
-    TRELLIS_KEPT_STEPS = SEGMENT_BITS + TRELLIS_TRAIL_BITS,
+    // A pass begins a whole segment early, to build up its references, and goes on past its own
+    // segment until the survivors have merged.
+    TRELLIS_WARM_UP_BITS = SEGMENT_BITS,
+    TRELLIS_TAIL_BITS = 12,
+    TRELLIS_KEPT_STEPS = SEGMENT_BITS + TRELLIS_TAIL_BITS,
 };
 
-// All zeros is the start of a run.
+// All zeros is the start of a pass.
 struct survivor {
-    struct complex_lanes reference; // already faded, and turned to the start of the next bit
-    lanes base;                     // the path's gains, less the magnitude of that
+    struct complex_lanes reference; // R for the next bit
+    lanes base;                     // the path metric, less |R|
 };
 
-// How a reference is carried across one bit.
-struct carry {
-    lanes fade;
-    struct complex_lanes faded_turn;
+// What takes a reference across one bit.
+struct psp_update {
+    lanes forgetting;            // 1 - 1 / m
+    struct complex_lanes factor; // that, times the phase advance
 };
 
 struct trellis_step {
     struct survivor survivor;
-    lanes gains;
-    lanes lead; // of the path whose dropped bit was 0 over the one where it was 1
+    lanes metric;     // of the survivor's path
+    lanes difference; // the metric of the path whose dropped bit was 0, less that where it was 1
 };
 
 // The state before `state`, if the bit that has been dropped since was `oldest`.
@@ -53,41 +62,42 @@ KERNEL_INLINE int trellis_state_after(int state, int newest)
     return (state << 1 | newest) & (TRELLIS_STATES - 1);
 }
 
-// A memory of m bits is a fade of 1 - 1 / m.
-KERNEL_INLINE struct carry trellis_carry(lanes memory_bits, struct complex_lanes turn)
+KERNEL_INLINE struct psp_update trellis_psp_update(lanes memory_bits, struct complex_lanes advance)
 {
-    const lanes fade = 1.0f - 1.0f / memory_bits;
-    const struct carry carry = {fade, complex_lanes_of(fade * turn.re, fade * turn.im)};
-    return carry;
+    const lanes forgetting = 1.0f - 1.0f / memory_bits;
+    const struct psp_update update = {
+        forgetting, complex_lanes_of(forgetting * advance.re, forgetting * advance.im)};
+    return update;
 }
 
-// Adds a bit to the two paths that meet at a state, and keeps the better.
+// Add-compare-select: extends the two paths that meet at a state, and keeps the better.
 KERNEL_INLINE struct trellis_step trellis_extend(struct survivor zero, struct survivor one,
                                                  struct complex_lanes correlation,
-                                                 struct carry carry)
+                                                 struct psp_update update)
 {
     const struct complex_lanes zero_sum = lanes_add(zero.reference, correlation);
     const struct complex_lanes one_sum = lanes_add(one.reference, correlation);
     const lanes zero_size = lanes_sqrt(lanes_power(zero_sum));
     const lanes one_size = lanes_sqrt(lanes_power(one_sum));
-    const lanes zero_gains = zero.base + zero_size;
-    const lanes one_gains = one.base + one_size;
+    const lanes zero_metric = zero.base + zero_size;
+    const lanes one_metric = one.base + one_size;
 
     struct trellis_step step;
-    step.lead = zero_gains - one_gains;
-    step.gains = lanes_max(zero_gains, one_gains);
+    step.difference = zero_metric - one_metric;
+    step.metric = lanes_max(zero_metric, one_metric);
     step.survivor.base =
-        step.gains - carry.fade * lanes_if_negative(step.lead, one_size, zero_size);
-    step.survivor.reference =
-        lanes_multiply(complex_lanes_of(lanes_if_negative(step.lead, one_sum.re, zero_sum.re),
-                                        lanes_if_negative(step.lead, one_sum.im, zero_sum.im)),
-                       carry.faded_turn);
+        step.metric - update.forgetting * lanes_if_negative(step.difference, one_size, zero_size);
+    step.survivor.reference = lanes_multiply(
+        complex_lanes_of(lanes_if_negative(step.difference, one_sum.re, zero_sum.re),
+                         lanes_if_negative(step.difference, one_sum.im, zero_sum.im)),
+        update.factor);
     return step;
 }
 
-// Backwards: given the final gains of the best path through a state, those of the best one that
-// came to it with `oldest`. Had that one lost there, it is taken to have gone on as the winner did.
-KERNEL_INLINE lanes trellis_gains_from(int oldest, lanes gains_through, lanes lead)
+// For the backward pass. Given the final metric of the best path through a state, returns that of
+// the best path that entered it with `oldest`. A path that lost there is assumed to go on as the
+// winner did.
+KERNEL_INLINE lanes trellis_metric_from(int oldest, lanes metric_through, lanes difference)
 {
-    return gains_through - lanes_max(oldest ? lead : -lead, lanes_of(0));
+    return metric_through - lanes_max(oldest ? difference : -difference, lanes_of(0));
 }

@@ -52,7 +52,7 @@ __device__ const float *correlate_segment(const struct sync_design &design,
     for (int at = lane; at < 2 * PATTERNS * 2 * REACH; at += WARP)
         space.correlations[at / (2 * REACH) * STRIDE + at % REACH +
                            (at / REACH % 2) * (REACH + SEGMENT_BITS)] = 0;
-    build_references(design.waveform, segment.signal, space.references);
+    build_references(design.reference_phases, segment.signal, space.references);
     float *column = &space.correlations[REACH + lane];
     msd_correlate(&segment.samples, lane, &space.references, column, STRIDE);
     __syncwarp();
@@ -92,16 +92,15 @@ __device__ struct residual sum_lags(const stripped &own)
     const int own_class = own.bit(2) + 2 * own.bit(1) + own.bit(0);
     UNROLLED
     for (int i = 0; i < STEP_CLASSES; i++)
-        residual.steps[i] = warp_reduce(i == own_class ? after_two : complex_float{});
+        residual.lag_2[i] = warp_reduce(i == own_class ? after_two : complex_float{});
 
     const bool counts =
         lane_index() >= RESIDUAL_FIRST_BIT + MIDDLE_LAG_BITS && lane_index() < RESIDUAL_END_BIT;
     const float weight = counts ? 1.0f / (RESIDUAL_BITS - MIDDLE_LAG_BITS) : 0;
     const float power = power_of(own.z);
-    residual.after_one_bit = warp_reduce(own.step(1) * weight);
-    residual.after_four_bits = warp_reduce(own.step(MIDDLE_LAG_BITS) * weight);
-    residual.after_twelve_bits =
-        warp_reduce(own.step(LONG_LAG_BITS).re) / (RESIDUAL_BITS - LONG_LAG_BITS);
+    residual.lag_1 = warp_reduce(own.step(1) * weight);
+    residual.lag_4 = warp_reduce(own.step(MIDDLE_LAG_BITS) * weight);
+    residual.lag_12 = warp_reduce(own.step(LONG_LAG_BITS).re) / (RESIDUAL_BITS - LONG_LAG_BITS);
     residual.power = warp_reduce((power + from_lane(power, lane_index() - 1)) / 2 * weight);
     return residual;
 }
@@ -112,10 +111,10 @@ __device__ struct residual measure(const struct sync_design &design,
                                    stripped &best)
 {
     const float *column = correlate_segment(design, segment, space);
-    const float ripple = ripple_of(segment.samples, segment.power);
+    const float envelope_variance = envelope_variance_of(segment.samples, segment.power);
     best = strip_modulation(segment, column, decide<RESIDUAL_LONGEST_WINDOW_BITS>(column, space));
     struct residual residual = sum_lags(best);
-    const uint32_t rival_bits = residual_tries_short_window(ripple)
+    const uint32_t rival_bits = residual_tries_short_window(envelope_variance)
                                     ? decide<RESIDUAL_SHORT_WINDOW_BITS>(column, space)
                                     : best.bits;
     if (rival_bits != best.bits) {
@@ -126,19 +125,19 @@ __device__ struct residual measure(const struct sync_design &design,
             residual = rivals;
         }
     }
-    residual.ripple = ripple;
+    residual.envelope_variance = envelope_variance;
     return residual;
 }
 
 // The timing that the transitions show. Only the first lane's result is that of the first half.
-__device__ float bends_in(const struct timed_segment &segment)
+__device__ float transitions_in(const struct timed_segment &segment)
 {
-    complex_lanes around[BEND_SAMPLES];
+    complex_lanes around[TRANSITION_SAMPLES];
     UNROLLED
-    for (int i = 0; i < BEND_SAMPLES; i++)
+    for (int i = 0; i < TRANSITION_SAMPLES; i++)
         around[i] = msd_sample(&segment.samples, i % SAMPLES_PER_BIT,
                                lane_index() % HALF_SEGMENT_BITS + i / SAMPLES_PER_BIT);
-    return bends_of(around, segment.power).re;
+    return transitions_of(around, segment.power).re;
 }
 
 __global__ void __launch_bounds__(WARPS *WARP)
@@ -154,8 +153,8 @@ __global__ void __launch_bounds__(WARPS *WARP)
     const struct residual residual = measure(*stage.design, segment, spaces[warp_index()], own);
 
     struct segment_steps &steps = stage.incidental.steps[index];
-    steps.steps[lane_index()] = own.step(1) * timed_segments_trust(&stage.timed.segments, index);
-    steps.turns[lane_index()] = static_cast<int8_t>(own.bit(1) + own.bit(0) - 1);
+    steps.steps[lane_index()] = own.step(1) * timed_segments_weight(&stage.timed.segments, index);
+    steps.modulation[lane_index()] = static_cast<int8_t>(own.bit(1) + own.bit(0) - 1);
     if (lane_index() > 0)
         return;
     steps.signal = {timed_segment_carrier(&segment), segment.signal.mod_index};
@@ -169,11 +168,11 @@ __device__ void cancel_incidental_fm(const incidental_fm_stage &stage, int64_t i
                                      struct segment_samples &samples)
 {
     const uint32_t phase = stage.total_phases[index - 1];
-    const bool is_holding = stage.holds[index].is_holding;
-    if (phase == 0 && !is_holding)
+    const bool is_active = stage.holds[index].is_active;
+    if (phase == 0 && !is_active)
         return;
     const int bit = lane_index();
-    const float bit_cycles = is_holding ? stage.fm[index].at[bit] : 0;
+    const float bit_cycles = is_active ? stage.fm[index].at[bit] : 0;
     const float before = warp_scan(bit_cycles) - bit_cycles;
     const complex_float start = conjf(unit_phasor_fixed(phase));
     for (int i = 0; i < SAMPLES_PER_BIT; i++) {
@@ -199,7 +198,7 @@ __global__ void __launch_bounds__(WARPS *WARP)
     cancel_incidental_fm(stage.incidental, index, segment.samples);
     stripped own;
     struct residual residual = measure(*stage.design, segment, spaces[warp_index()], own);
-    residual.bends = bends_in(segment);
+    residual.transitions = transitions_in(segment);
     residual.bits = own.bits;
     if (lane_index() > 0)
         return;

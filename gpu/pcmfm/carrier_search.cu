@@ -22,7 +22,7 @@ constexpr int DECIDING_WARPS = 4;
 constexpr int64_t CHUNK_GROUPS = 128 / WARM_UP_CHUNKS;
 
 // The point with the greatest merit, and the first of equals. The lanes share out the points.
-template <typename Merit> __device__ int best_point(const tuning_grid &grid, Merit merit)
+template <typename Merit> __device__ int best_point(const search_grid &grid, Merit merit)
 {
     uint64_t best = 0;
     for (int at = lane_index(); at < grid.point_count; at += WARP)
@@ -31,12 +31,12 @@ template <typename Merit> __device__ int best_point(const tuning_grid &grid, Mer
 }
 
 // A warp's work, on the segment as it is read at the first clock phase.
-__device__ best_fit fit_at(const grid_point &point, const struct segment_samples &samples,
-                           float score, const nominal_segment &segment)
+__device__ grid_match fit_at(const grid_point &point, const struct segment_samples &samples,
+                             float score, const nominal_segment &segment)
 {
     msd3_bit bits;
     bits.correlate(samples, point.references);
-    return grid_best_fit(point.signal, score, __popc(bits.decide(point.references)),
+    return grid_match_of(point.signal, score, __popc(bits.decide(point.references)),
                          segment.autocorrelation);
 }
 
@@ -47,7 +47,7 @@ __global__ void __launch_bounds__(SCORING_THREADS)
 {
     __shared__ struct segment_samples phases[GRID_CLOCK_PHASES];
     __shared__ float scores[GRID_CLOCK_PHASES][GRID_MAX_POINTS];
-    const tuning_grid &grid = stage.design->grid;
+    const search_grid &grid = stage.design->grid;
     const int64_t group = stage.scored.first + blockIdx.x;
     static_assert(SEARCH_GROUP_SEGMENTS * WARP <= SCORING_THREADS,
                   "a warp autocorrelates a segment");
@@ -89,7 +89,7 @@ __global__ void __launch_bounds__(SCORING_THREADS)
     });
     __syncwarp();
     grid_scores &kept = stage.scores[group];
-    const best_fit fit =
+    const grid_match fit =
         fit_at(grid.points[best], phases[0], scores[0][best], stage.history.nominal.ring[segment]);
     for (int at = lane_index(); at < grid.point_count; at += WARP)
         kept.at[at] = grid_levelled_score(grid.points[at].signal, scores[0][at], fit);
@@ -109,7 +109,7 @@ struct own_scores {
 };
 
 // Lanes beyond the grid's end repeat its last point.
-__device__ int own_point(const tuning_grid &grid, int i)
+__device__ int own_point(const search_grid &grid, int i)
 {
     return static_cast<int>(fewer(i * WARP + lane_index(), grid.point_count - 1));
 }
@@ -134,7 +134,7 @@ __global__ void __launch_bounds__(WARP)
     const chunk chunk = chunk_of(stage.scored, CHUNK_GROUPS);
     if (chunk.run.count() <= 0)
         return;
-    const tuning_grid &grid = stage.design->grid;
+    const search_grid &grid = stage.design->grid;
     grid_paths &saved = stage.chunk_states[chunk.index];
     int points[POINTS_PER_LANE];
     grid_links links[POINTS_PER_LANE];
@@ -146,21 +146,21 @@ __global__ void __launch_bounds__(WARP)
             paths.merits[points[i]] = chunk.is_cold ? 0 : saved.merits[points[i]];
     }
     int leader = chunk.is_cold ? 0 : saved.leader;
-    level_watch level = chunk.is_cold ? level_watch{} : saved.level;
+    level_tracker level = chunk.is_cold ? level_tracker{} : saved.level;
     own_scores next = fetch_scores(stage, points, chunk.run.first);
     for (int64_t group = chunk.run.first; group < chunk.run.end; group++) {
         const own_scores scores = next;
         next = fetch_scores(stage, points, group + 1);
-        level_follow(&level, scores.power);
-        const float jump_cost = level_take_jump_cost(&level, scores.is_run);
+        level_track(&level, scores.power);
+        const float jump_cost = level_jump_cost(&level, scores.is_run);
         grid_move moves[POINTS_PER_LANE];
         uint64_t best = 0;
         __syncwarp();
         UNROLLED
         for (int i = 0; i < POINTS_PER_LANE; i++) {
             moves[i] = grid_best_move(&links[i], points[i], paths.merits, leader, jump_cost);
-            moves[i].merit += group_gain_at(&links[i], scores.weight, scores.at[i]);
-            best = maximum{}(best, argmax_key(moves[i].merit, points[i]));
+            moves[i].metric += group_gain_at(&links[i], scores.weight, scores.at[i]);
+            best = maximum{}(best, argmax_key(moves[i].metric, points[i]));
         }
         __syncwarp();
         best = warp_reduce(best, WARP, maximum{});
@@ -169,7 +169,8 @@ __global__ void __launch_bounds__(WARP)
         for (int i = 0; i < POINTS_PER_LANE; i++) {
             if (points[i] != i * WARP + lane_index())
                 continue;
-            saved.merits[points[i]] = paths.merits[points[i]] = moves[i].merit - value_of_key(best);
+            saved.merits[points[i]] = paths.merits[points[i]] =
+                moves[i].metric - value_of_key(best);
             if (group >= chunk.first_own)
                 stage.steps[group].came_from[points[i]] = moves[i].from;
         }
@@ -199,7 +200,7 @@ __device__ int segments_to_hand_over(const carrier_search_stage &stage,
                                      struct segment_samples &samples, int64_t segment,
                                      int64_t direction, int own, int rival)
 {
-    const tuning_grid &grid = stage.design->grid;
+    const search_grid &grid = stage.design->grid;
     if (grid_are_near(&grid, own, rival))
         return 0;
     const auto score = [&](int64_t at, int point) {
@@ -219,7 +220,7 @@ __device__ int segments_to_hand_over(const carrier_search_stage &stage,
     for (float &preference : preferences) {
         if (!segment_may_go_with(&stage.history.nominal, segment, rival_group))
             break;
-        const best_fit at_own = score(segment, own);
+        const grid_match at_own = score(segment, own);
         preference = segment_preference(grid.points[own].signal, at_own, grid.points[rival].signal,
                                         score(segment, rival));
         segment += direction;

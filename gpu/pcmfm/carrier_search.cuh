@@ -17,7 +17,7 @@ struct grid_scores {
 struct grid_paths {
     float merits[GRID_MAX_POINTS];
     int leader; // the point with the best path
-    struct level_watch level;
+    struct level_tracker level;
 };
 
 // What the traceback needs of each group.

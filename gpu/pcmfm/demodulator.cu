@@ -73,7 +73,7 @@ __device__ struct segment_report report_on(const finishing_stage &stage, int64_t
     const struct timed_segments *segments = &stage.lock.timed.segments;
     const struct running_sums *link_sums = &stage.lock.link_sums;
     const struct signal_params signal = fine_fit_of(&stage.fine_sums, segments, index).signal;
-    const struct plan_choice choice = plan_choose(
+    const struct detector_choice choice = detector_choose(
         link_sums, segments, index, stage.design->detection, sync_design_noise_width(stage.design));
     const struct lock_state lock = stage.lock.locks[index];
     struct lock_shares shares = {};
@@ -220,7 +220,7 @@ void pcmfm_demodulator::queue_detection(stream_queue &queue)
               finishing_stage{history_.design, lock_, carrier_.running[LAST_FINE_SUMS], block_,
                               results_});
 
-    const struct reference_phases *waveform = &history_.design->waveform;
+    const struct reference_phases *waveform = &history_.design->reference_phases;
     const bool is_trellis = detection_.kind == DETECTOR_TRELLIS;
     if (is_trellis)
         queue_trellis(queue, waveform, block_, segments);

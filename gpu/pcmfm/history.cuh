@@ -5,8 +5,8 @@
 #include "gpu/cpm/waveform.cuh"
 
 extern "C" {
-#include "dsp/pcmfm/design.h"
-#include "dsp/pcmfm/nominal_segments.h"
+#include "dsp/pcmfm/segments_core.h"
+#include "dsp/pcmfm/synchroniser_core.h"
 }
 
 struct filtered_history {

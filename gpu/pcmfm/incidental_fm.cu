@@ -27,16 +27,16 @@ __global__ void __launch_bounds__(WARP)
 
     struct timed_segment &segment = stage.timed.segments.ring[index];
     segment.signal = fine_fit_of(&stage.first_pass, &stage.timed.segments, index).signal;
-    stage.autocorrelations[index] = swing_likeness(&stage.steps[index], &segment);
+    stage.autocorrelations[index] = step_autocorrelation_of(&stage.steps[index], &segment);
 }
 
 struct hold_recurrence : incidental_fm_stage {
     struct input {
-        struct likeness autocorrelation;
+        struct step_autocorrelation autocorrelation;
         float carrier_bit_rates;
         bool begins_interval;
     };
-    using state = swing_hold;
+    using state = fm_detector;
     using output = state;
     static constexpr int64_t CHUNK_ITEMS = CHUNK_SEGMENTS;
 
@@ -44,13 +44,13 @@ struct hold_recurrence : incidental_fm_stage {
     {
         const struct timed_segment &segment = timed.segments.ring[index];
         return {autocorrelations[index], timed_segment_carrier(&segment),
-                segment.stretch_start == index};
+                segment.interval_start == index};
     }
 
     __device__ output step(state &hold, input segment) const
     {
-        swing_follow(&hold, &segment.autocorrelation, segment.carrier_bit_rates,
-                     segment.begins_interval);
+        fm_detector_update(&hold, &segment.autocorrelation, segment.carrier_bit_rates,
+                           segment.begins_interval);
         return hold;
     }
 
@@ -68,24 +68,24 @@ __global__ void __launch_bounds__(WARPS *WARP)
     __shared__ complex_float all_steps[WARPS][3 * SEGMENT_BITS];
     const int64_t index = stage.items().first + item_index(WARP);
 
-    if (index >= stage.items().end || !stage.holds[index].is_holding)
+    if (index >= stage.items().end || !stage.holds[index].is_active)
         return;
-    const struct swing_hold hold = stage.holds[index];
+    const struct fm_detector hold = stage.holds[index];
     struct timed_segment &segment = stage.timed.segments.ring[index];
     complex_float *own = &all_steps[warp_index()][SEGMENT_BITS + lane_index()];
     for (int64_t away = -1; away <= 1; away++) {
         const struct segment_steps &kept = stage.steps[index + away];
         const struct step_corrections corrections =
-            swing_corrections(&kept, hold.held_bit_rates, segment.signal.mod_index);
-        own[away * SEGMENT_BITS] = swing_step(&kept, &corrections, lane_index());
+            step_corrections_of(&kept, hold.centre_bit_rates, segment.signal.mod_index);
+        own[away * SEGMENT_BITS] = corrected_step(&kept, &corrections, lane_index());
     }
     __syncwarp();
-    const float bit_cycles = stage.fm[index].at[lane_index()] = swing_at(&hold, own);
+    const float bit_cycles = stage.fm[index].at[lane_index()] = incidental_fm_at(&hold, own);
     const float cycles = warp_reduce(bit_cycles);
     if (lane_index() > 0)
         return;
     stage.segment_phases[index] = static_cast<uint32_t>(llrintf(cycles * 0x1p32f));
-    swing_hold_tuning(&hold, &segment);
+    fm_hold_carrier(&hold, &segment);
 }
 
 struct phase_scan : incidental_fm_stage {
@@ -93,7 +93,7 @@ struct phase_scan : incidental_fm_stage {
 
     __device__ int64_t value(int64_t index) const
     {
-        return holds[index].is_holding ? segment_phases[index] : 0;
+        return holds[index].is_active ? segment_phases[index] : 0;
     }
 
     __device__ uint32_t &result(int64_t index) const

@@ -16,8 +16,8 @@ struct incidental_fm_stage {
     timed_output timed;
     struct running_sums first_pass;
     device_ring<struct segment_steps> steps; // the first pass writes these too
-    device_ring<struct likeness> autocorrelations;
-    device_ring<struct swing_hold> chunk_states, holds;
+    device_ring<struct step_autocorrelation> autocorrelations;
+    device_ring<struct fm_detector> chunk_states, holds;
     device_ring<segment_fm> fm;
     // In units of 2^-32 cycles: the phase added within a segment, and since the start.
     device_ring<uint32_t> segment_phases, total_phases;

@@ -25,38 +25,39 @@ struct whole_bits_scan : interpolator_stage {
         return fitted;
     }
 
-    __device__ int64_t value(int64_t tick) const
+    __device__ int64_t value(int64_t estimate) const
     {
-        return retiming_whole_bits(lines[tick - 1], lines[tick]);
+        return interpolator_whole_bits(timings[estimate - 1], timings[estimate]);
     }
 
-    __device__ int64_t &result(int64_t tick) const
+    __device__ int64_t &result(int64_t estimate) const
     {
-        return whole_bits[tick];
+        return whole_bits[estimate];
     }
 };
 
 // The bits that would be waiting at the end of an estimate, had so many half segments been cut.
-__device__ double bits_in_hand(const interpolator_stage &stage, int64_t tick, int64_t halves)
+__device__ double pending_bits(const interpolator_stage &stage, int64_t estimate, int64_t halves)
 {
-    return static_cast<double>((tick + 1 - halves) * TICK_BITS + stage.whole_bits[tick]) +
-           stage.lines[tick].lead_bits;
+    return static_cast<double>((estimate + 1 - halves) * ESTIMATE_BITS +
+                               stage.whole_bits[estimate]) +
+           stage.timings[estimate].offset_bits;
 }
 
-__device__ int64_t segments_cut_by(const interpolator_stage &stage, int64_t ticks)
+__device__ int64_t segments_cut_by(const interpolator_stage &stage, int64_t estimates)
 {
-    const double spare_bits = bits_in_hand(stage, ticks - 1, ticks) - BITS_IN_HAND_TO_CUT;
-    return (ticks + static_cast<int64_t>(floor(spare_bits / TICK_BITS)) + 1) / 2;
+    const double spare_bits = pending_bits(stage, estimates - 1, estimates) - PENDING_BITS_TO_CUT;
+    return (estimates + static_cast<int64_t>(floor(spare_bits / ESTIMATE_BITS)) + 1) / 2;
 }
 
 // The estimate at which the host would cut a half segment: one of this job's, or of the two before.
 // No estimate brings more than MOST_TICK_BITS, so the search never steps too far.
-__device__ int64_t tick_that_cuts(const interpolator_stage &stage, int64_t half)
+__device__ int64_t estimate_that_cuts(const interpolator_stage &stage, int64_t half)
 {
-    int64_t tick = maximum{}(stage.fitted.first - 4, int64_t{-1});
-    for (double lacking; (lacking = BITS_IN_HAND_TO_CUT - bits_in_hand(stage, tick, half)) > 0;)
-        tick += static_cast<int64_t>(ceil(lacking * (1.0 / MOST_TICK_BITS)));
-    return tick;
+    int64_t estimate = maximum{}(stage.fitted.first - 4, int64_t{-1});
+    for (double lacking; (lacking = PENDING_BITS_TO_CUT - pending_bits(stage, estimate, half)) > 0;)
+        estimate += static_cast<int64_t>(ceil(lacking * (1.0 / MOST_ESTIMATE_BITS)));
+    return estimate;
 }
 
 // A warp for each segment, and a lane for each bit. Each half has its own timing.
@@ -75,30 +76,31 @@ __global__ void __launch_bounds__(WARPS *WARP)
     // In each half of the warp, odd lanes look for the half segment before theirs.
     const int bit = lane_index() % HALF_SEGMENT_BITS;
     const int64_t half = 2 * index + lane_index() / HALF_SEGMENT_BITS;
-    const int64_t found = tick_that_cuts(stage, half - bit % 2);
-    const int64_t tick = from_lane(found, lane_index() - bit);
-    const int64_t last_segment_tick = from_lane(found, 1);
-    const struct ring_position from =
-        retiming_position(tick, stage.lines[tick], bits_in_hand(stage, tick, half));
+    const int64_t found = estimate_that_cuts(stage, half - bit % 2);
+    const int64_t estimate = from_lane(found, lane_index() - bit);
+    const int64_t last_segment_estimate = from_lane(found, 1);
+    const struct ring_position from = interpolator_position(estimate, stage.timings[estimate],
+                                                            pending_bits(stage, estimate, half));
     struct timed_segment &segment = stage.timed.segments.ring[index];
-    interpolate_bit(stage.history, tick * TICK_BITS + bit,
+    interpolate_bit(stage.history, estimate * ESTIMATE_BITS + bit,
                     from.fraction + static_cast<float>(bit) * from.drift, segment.samples);
     const float power = mean_power(segment.samples) + POWER_FLOOR;
-    const float ripple = ripple_of(segment.samples, power);
+    const float envelope_variance = envelope_variance_of(segment.samples, power);
 
     if (lane_index() == 0)
-        segment.first_sample = retiming_first_sample(from);
+        segment.first_sample = interpolator_first_sample(from);
     if (lane_index() != HALF_SEGMENT_BITS)
         return;
-    const int64_t nominal = retiming_nominal_index(from);
+    const int64_t nominal = interpolator_nominal_index(from);
     segment.power = power;
-    retiming_describe(&segment,
-                      retiming_source(&stage.history.nominal.ring[nominal],
-                                      nominal_dominant(&stage.history.nominal, nominal), ripple),
-                      stage.lines[tick]);
-    segment.clock_line_sum = segment.clock_line_variance = 0;
-    for (int64_t taken = last_segment_tick + 1; taken <= tick; taken++)
-        retiming_add_tick(&segment, &stage.ticks[taken], stage.lines[taken]);
+    interpolator_describe(&segment,
+                          interpolator_source(&stage.history.nominal.ring[nominal],
+                                              nominal_dominant(&stage.history.nominal, nominal),
+                                              envelope_variance),
+                          stage.timings[estimate]);
+    segment.clock_sum = segment.clock_variance = 0;
+    for (int64_t taken = last_segment_estimate + 1; taken <= estimate; taken++)
+        interpolator_add_estimate(&segment, &stage.estimates[taken], stage.timings[taken]);
 }
 
 // Where each segment's stationary interval began: a running maximum over the places where one does.
@@ -112,12 +114,12 @@ struct interval_scan : interpolator_stage {
 
     __device__ int64_t value(int64_t segment) const
     {
-        return timed_segments_begins_stretch(&timed.segments, segment) ? segment : 0;
+        return timed_segments_begins_interval(&timed.segments, segment) ? segment : 0;
     }
 
     __device__ int64_t &result(int64_t segment) const
     {
-        return timed.segments.ring[segment].stretch_start;
+        return timed.segments.ring[segment].interval_start;
     }
 };
 
@@ -126,12 +128,12 @@ struct interval_scan : interpolator_stage {
 void interpolator_stage::advance(const filtered_history &samples, const timing_recovery_stage &from)
 {
     history = samples;
-    ticks = from.ticks;
-    lines = from.lines;
+    estimates = from.estimates;
+    timings = from.timings;
     fitted = from.fitted;
     // The job may also finish a segment at either end.
     timed.most_segments =
-        fitted.count() > 0 ? fitted.count() * MOST_TICK_BITS / SEGMENT_BITS + 2 : 0;
+        fitted.count() > 0 ? fitted.count() * MOST_ESTIMATE_BITS / SEGMENT_BITS + 2 : 0;
 }
 
 void interpolator_stage::lay_out(arena &arena)

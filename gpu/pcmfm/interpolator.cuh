@@ -3,7 +3,7 @@
 
 #include "gpu/pcmfm/timing_recovery.cuh"
 
-#include "dsp/pcmfm/timed_segments.h"
+#include "dsp/pcmfm/segments_core.h"
 
 // How many segments each later step stays behind the interpolator, to have its look-ahead.
 enum {
@@ -25,14 +25,14 @@ struct timed_output {
     // batches.
     int64_t capacity() const
     {
-        return most_segments + 4 * int64_t{CLOCK_BATCH_TICKS};
+        return most_segments + 4 * int64_t{TIMING_BATCH_ESTIMATES};
     }
 };
 
 struct interpolator_stage {
     filtered_history history;
-    device_ring<struct tick> ticks;
-    device_ring<struct clock_line> lines;
+    device_ring<struct timing_estimate> estimates;
+    device_ring<struct bit_timing> timings;
     range fitted;                    // estimates
     device_ring<int64_t> whole_bits; // to be added to each fit's timing offset
     int64_t *tile_totals;            // scratch for the prefix sums

@@ -26,7 +26,7 @@ __device__ bool are_alike(struct lock_state a, struct lock_state b)
 __device__ struct lock_state judge(const lock_detector_stage &stage, struct lock_state before,
                                    int64_t index)
 {
-    return lock_follow(before, &stage.link_sums, &stage.timed.segments, index);
+    return lock_update(before, &stage.link_sums, &stage.timed.segments, index);
 }
 
 // A thread for each segment.

@@ -5,7 +5,7 @@
 #include "gpu/base/reduction.cuh"
 #include "gpu/pcmfm/history.cuh"
 
-#include "dsp/pcmfm/measures_core.h"
+#include "dsp/pcmfm/interpolator_core.h"
 #include "dsp/pcmfm/msd_core.h"
 
 // COUNT consecutive samples of the history, from so many after a bit's first.
@@ -62,9 +62,10 @@ __device__ inline float mean_power(const struct segment_samples &segment)
     return warp_reduce(sum) / SEGMENT_SAMPLES;
 }
 
-__device__ inline float ripple_of(const struct segment_samples &segment, float power)
+__device__ inline float envelope_variance_of(const struct segment_samples &segment, float power)
 {
-    return warp_reduce(ripple_of_bit(&segment, lane_index(), 1 / power)) / SEGMENT_SAMPLES;
+    return warp_reduce(envelope_variance_of_bit(&segment, lane_index(), 1 / power)) /
+           SEGMENT_SAMPLES;
 }
 
 // At a lag of one bit.
@@ -79,9 +80,10 @@ __device__ inline complex_float autocorrelation_of(const filtered_history &histo
 }
 
 // The timing that the frequency transitions show, as a mean over the lane's half of the segment.
-__device__ inline complex_float bends_of(const complex_lanes samples[BEND_SAMPLES], float power)
+__device__ inline complex_float transitions_of(const complex_lanes samples[TRANSITION_SAMPLES],
+                                               float power)
 {
-    const complex_lanes own = bends_of_bit(samples, 1 / power);
+    const complex_lanes own = transitions_of_bit(samples, 1 / power);
     return warp_reduce(complex_of(own.re, own.im), HALF_SEGMENT_BITS) * (2.0f / SEGMENT_SAMPLES);
 }
 
@@ -131,7 +133,8 @@ struct msd3_bit {
     __device__ void best_powers(const struct references &references, float best[2]) const
     {
         const auto turn = [&](int bit) {
-            return complex_of(references.re[TURN_PHASORS + bit], references.im[TURN_PHASORS + bit]);
+            return complex_of(references.re[ADVANCE_PHASORS + bit],
+                              references.im[ADVANCE_PHASORS + bit]);
         };
         best[0] = best[1] = 0;
         UNROLLED
@@ -148,7 +151,7 @@ struct msd3_bit {
     {
         float best[2];
         best_powers(references, best);
-        return sqrtf(fmaxf(best[0], best[1])) * FIT_PER_MAGNITUDE;
+        return sqrtf(fmaxf(best[0], best[1])) * METRIC_PER_MAGNITUDE;
     }
 
     // A bit for each lane, set for a 1.

@@ -47,7 +47,8 @@ __device__ struct complex_lanes quick_phasor(float cycles)
 #endif
 }
 
-// Step 1: a thread's share of msd_tune. It makes two phasors, since there are more than 32 of them.
+// Step 1: a thread's share of msd_make_references. It makes two phasors, since there are more than
+// 32 of them.
 class reference_builder
 {
   public:
@@ -114,8 +115,8 @@ __device__ float soft_bit_at(int reach, const correlated_bits<BITS> &bits, int m
             return soft_bit_at<REACH - 1>(reach, bits, middle, references);
     return window_soft_bit<REACH>(
         bits, middle,
-        {pair_of(references.re[TURN_PHASORS], references.re[TURN_PHASORS + 1]),
-         pair_of(references.im[TURN_PHASORS], references.im[TURN_PHASORS + 1])});
+        {pair_of(references.re[ADVANCE_PHASORS], references.re[ADVANCE_PHASORS + 1]),
+         pair_of(references.im[ADVANCE_PHASORS], references.im[ADVANCE_PHASORS + 1])});
 }
 
 template <int LONGEST_REACH>

@@ -101,7 +101,7 @@ struct window_bit {
     }
 };
 
-// The phasor that refers a path's sum to the next bit inwards, as in msd_carry_inwards.
+// The phasor that refers a path's sum to the next bit inwards, as in msd_rotate_inwards.
 KERNEL_INLINE complex_pair turn_inwards(enum msd_side side, int path, complex_pair turn)
 {
     if (side == MSD_LATER)

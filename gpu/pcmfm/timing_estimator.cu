@@ -25,36 +25,38 @@ __global__ void __launch_bounds__(WARPS *WARP)
     const float mod_index = nominal.signal.mod_index;
     const float gain = nominal_gain(&stage.history.nominal, segment);
     const int half = lane_index() / HALF_SEGMENT_BITS;
-    build_references(stage.design->waveform, nominal.signal, references);
+    build_references(stage.design->reference_phases, nominal.signal, references);
 
-    complex_float line = {};
+    complex_float harmonic = {};
     float best = 0;
-    float ripple = 0;
+    float envelope_variance = 0;
     int ones = 0;
-    for (int i = 0; i < comb_teeth(mod_index); i++) {
-        const struct comb_tooth tooth = comb_tooth_at(mod_index, i);
+    for (int i = 0; i < trial_delay_count(mod_index); i++) {
+        const struct trial_delay trial = trial_delay_at(mod_index, i);
         msd3_bit bits;
-        read_segment(stage.history, segment, tooth.delay_samples, samples);
+        read_segment(stage.history, segment, trial.delay_samples, samples);
         bits.correlate(samples, references);
         const float fit = gain * warp_reduce(bits.fit(references), HALF_SEGMENT_BITS);
         best = fmaxf(best, (fit + from_lane(fit, lane_index() ^ HALF_SEGMENT_BITS)) / 2);
-        line += tooth.weight * fit;
+        harmonic += trial.weight * fit;
         if (i == 0) {
-            ripple = ripple_of(samples, 1 / squared(gain));
+            envelope_variance = envelope_variance_of(samples, 1 / squared(gain));
             ones = __popc(bits.decide(references) >> half * HALF_SEGMENT_BITS & UINT16_MAX);
         }
     }
-    line = line * (1 / tick_noise_gain(mod_index));
+    harmonic = harmonic * (1 / timing_noise_gain(mod_index));
 
-    const float weight = tick_bend_weight(ripple, mod_index);
+    const float weight = timing_transition_weight(envelope_variance, mod_index);
     if (weight > 0) {
-        complex_lanes around[BEND_SAMPLES];
-        read_history<BEND_SAMPLES>(stage.history, segment * SEGMENT_BITS + lane_index(), 0, around);
-        line += weight * bends_of(around, 1 / squared(gain));
+        complex_lanes around[TRANSITION_SAMPLES];
+        read_history<TRANSITION_SAMPLES>(stage.history, segment * SEGMENT_BITS + lane_index(), 0,
+                                         around);
+        harmonic += weight * transitions_of(around, 1 / squared(gain));
     }
     if (lane_index() % HALF_SEGMENT_BITS == 0)
-        stage.ticks[2 * segment + half] =
-            tick_of(line, tick_variance(best, ripple, weight), ones, nominal.power);
+        stage.estimates[2 * segment + half] =
+            timing_estimate_of(harmonic, timing_estimate_variance(best, envelope_variance, weight),
+                               ones, nominal.power);
 }
 
 } // namespace
@@ -68,7 +70,7 @@ void timing_estimator_stage::advance(const carrier_search_stage &from)
 
 void timing_estimator_stage::lay_out(arena &arena)
 {
-    arena.take(ticks, 2 * segments.count() + TIMING_LOOK_BACK);
+    arena.take(estimates, 2 * segments.count() + TIMING_LOOK_BACK);
 }
 
 void timing_estimator_stage::queue(stream_queue &queue) const

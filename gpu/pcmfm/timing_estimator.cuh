@@ -3,15 +3,15 @@
 
 #include "gpu/pcmfm/carrier_search.cuh"
 
-#include "dsp/pcmfm/clock_rate_core.h"
+#include "dsp/pcmfm/timing_recovery_core.h"
 
 // What the rings of estimates and of fits hold besides a job's own.
-constexpr int64_t TIMING_LOOK_BACK = 2 * HISTORY_SEGMENTS + LONGEST_SPAN_TICKS;
+constexpr int64_t TIMING_LOOK_BACK = 2 * HISTORY_SEGMENTS + FLYWHEEL_WINDOW_ESTIMATES;
 
 struct timing_estimator_stage {
     const struct sync_design *design;
     filtered_history history;
-    device_ring<struct tick> ticks;
+    device_ring<struct timing_estimate> estimates;
     range segments;
 
     void advance(const carrier_search_stage &from);

@@ -17,27 +17,28 @@ constexpr int LONG_THREADS = 256;
 
 // Fits one window, in shared memory. The THREADS share out its estimates and its bins, and all get
 // each result. A fit's phase is given at the hop that was gathered.
-template <int SPAN, int THREADS> struct window_fitter {
-    static constexpr int BACK = span_shape_of(SPAN).back;
-    static constexpr int HOP = span_shape_of(SPAN).hop;
-    static constexpr int LENGTH = span_length(span_shape_of(SPAN));
-    static constexpr int BINS = span_shape_of(SPAN).bins;
+template <int WINDOW, int THREADS> struct window_fitter {
+    static constexpr int BACK = window_shape_of(WINDOW).back;
+    static constexpr int HOP = window_shape_of(WINDOW).hop;
+    static constexpr int LENGTH = window_shape_length(window_shape_of(WINDOW));
+    static constexpr int BINS = window_shape_of(WINDOW).bins;
 
     complex_float tapered[LENGTH]; // 0 beyond a step in level
     complex_float spectrum[BINS];
     float power[BINS];
 
     // The part of the window around the hop's strongest estimate that has no step in level.
-    __device__ static range at_one_level(device_ring<struct tick> ticks, int64_t start)
+    __device__ static range at_one_level(device_ring<struct timing_estimate> estimates,
+                                         int64_t start)
     {
         const int own = BACK + thread_index() % HOP;
-        const int anchor =
-            index_of_key(warp_reduce(argmax_key(ticks[start + own].power, own), HOP, maximum{}));
-        const float anchor_power = ticks[start + anchor].power;
+        const int anchor = index_of_key(
+            warp_reduce(argmax_key(estimates[start + own].power, own), HOP, maximum{}));
+        const float anchor_power = estimates[start + anchor].power;
         int cut_behind = 0;
         int cut_ahead = 0;
         for (int at = thread_index(); at < LENGTH; at += THREADS) {
-            if (is_at_level(ticks[start + at].power, anchor_power))
+            if (is_at_level(estimates[start + at].power, anchor_power))
                 continue;
             cut_behind = at < anchor ? maximum{}(cut_behind, at + 1) : cut_behind;
             cut_ahead = at > anchor ? maximum{}(cut_ahead, LENGTH - at) : cut_ahead;
@@ -47,35 +48,36 @@ template <int SPAN, int THREADS> struct window_fitter {
     }
 
     // Each thread keeps to its own places in `tapered`, until the spectrum has been taken.
-    __device__ clock_window gather(device_ring<struct tick> ticks, int64_t hop)
+    __device__ timing_window gather(device_ring<struct timing_estimate> estimates, int64_t hop)
     {
-        const range kept = at_one_level(ticks, hop - BACK);
+        const range kept = at_one_level(estimates, hop - BACK);
         float greatest_sum = 0;
-        float worth = 0;
+        float weight = 0;
         int runs = 0;
         for (int at = thread_index(); at < LENGTH; at += THREADS) {
-            const struct tick tick = ticks[hop - BACK + at];
+            const struct timing_estimate estimate = estimates[hop - BACK + at];
             const float taper =
-                at >= kept.first && at < kept.end ? span_taper(span_shape_of(SPAN), at) : 0;
-            tapered[at] = taper * tick.line;
-            greatest_sum += taper * tick.strength;
-            worth += squared(taper) * tick.worth;
-            runs += taper > 0 && tick.is_run;
+                at >= kept.first && at < kept.end ? window_taper(window_shape_of(WINDOW), at) : 0;
+            tapered[at] = taper * estimate.harmonic;
+            greatest_sum += taper * estimate.magnitude;
+            weight += squared(taper) * estimate.weight;
+            runs += taper > 0 && estimate.is_run;
         }
         return {hop - BACK + kept.first,
                 static_cast<int>(kept.count()),
-                window_noise_variance(block_reduce<THREADS>(worth)),
+                window_noise_variance(block_reduce<THREADS>(weight)),
                 block_reduce<THREADS>(greatest_sum),
                 block_reduce<THREADS>(runs),
                 static_cast<int>(kept.count())};
     }
 
-    __device__ complex_float sum_along(clock_line line) const
+    __device__ complex_float sum_along(bit_timing timing) const
     {
         complex_float sum = {};
         for (int at = thread_index(); at < LENGTH; at += THREADS)
-            sum += tapered[at] * unit_phasor(-line.lead_bits - line.lead_bits_per_tick *
-                                                                   static_cast<float>(at - BACK));
+            sum +=
+                tapered[at] * unit_phasor(-timing.offset_bits - timing.offset_per_estimate *
+                                                                    static_cast<float>(at - BACK));
         return block_reduce<THREADS>(sum);
     }
 
@@ -89,34 +91,35 @@ template <int SPAN, int THREADS> struct window_fitter {
         __syncthreads();
     }
 
-    __device__ int likeliest_peak(const clock_window &window) const
+    __device__ int likeliest_peak(const timing_window &window) const
     {
         uint64_t best = 0;
         for (int bin = thread_index(); bin < BINS; bin += THREADS)
-            best = maximum{}(best, argmax_key(power[bin] - window.noise_variance *
-                                                               span_prior(span_shape_of(SPAN), bin),
-                                              bin));
+            best = maximum{}(
+                best, argmax_key(power[bin] - window.noise_variance *
+                                                  window_rate_prior(window_shape_of(WINDOW), bin),
+                                 bin));
         return index_of_key(block_reduce<THREADS>(best, maximum{}));
     }
 
-    __device__ clock_fit fit_rate(const clock_window &window, float rate) const
+    __device__ timing_fit fit_rate(const timing_window &window, float rate) const
     {
         return fit_at_rate(rate, sum_along({0, rate}), &window);
     }
 
-    __device__ clock_fit fit_peak(const clock_window &window, spectral_peak peak) const
+    __device__ timing_fit fit_peak(const timing_window &window, spectral_peak peak) const
     {
-        const float rate = peak.lead_bits_per_tick;
+        const float rate = peak.offset_per_estimate;
         if (!window_has_runs(&window))
             return fit_rate(window, rate);
-        float strengths[3];
+        float snrs[3];
         for (int i = 0; i < 3; i++)
-            strengths[i] = fit_rate(window, rate_trial(rate, BINS, i)).strength;
-        return fit_rate(window, rate_refined(rate, BINS, strengths));
+            snrs[i] = fit_rate(window, rate_trial(rate, BINS, i)).snr;
+        return fit_rate(window, rate_refined(rate, BINS, snrs));
     }
 
     // The window's line, given the rate in use.
-    __device__ clock_fit fit_line(const clock_window &window, float rate)
+    __device__ timing_fit fit_window(const timing_window &window, float rate)
     {
         take_spectrum();
         const int top = likeliest_peak(window);
@@ -132,7 +135,7 @@ template <int SPAN, int THREADS> struct window_fitter {
             const spectral_peak peak = peak_at(power, BINS, bin);
             strongest = maximum{}(strongest, argmax_key(peak.power, bin));
             closest =
-                maximum{}(closest, argmax_key(-rate_distance(peak.lead_bits_per_tick, rate), bin));
+                maximum{}(closest, argmax_key(-rate_distance(peak.offset_per_estimate, rate), bin));
         }
         const auto peak_of = [&](uint64_t rank) {
             return peak_at(power, BINS, index_of_key(block_reduce<THREADS>(rank, maximum{})));
@@ -141,8 +144,8 @@ template <int SPAN, int THREADS> struct window_fitter {
         const spectral_peak nearest = peak_of(closest);
         complex_float lag_product = {};
         float energy = 0;
-        for (int at = thread_index(); at < LENGTH - SLOPE_LAG_TICKS; at += THREADS) {
-            lag_product += tapered[at + SLOPE_LAG_TICKS] * conjf(tapered[at]);
+        for (int at = thread_index(); at < LENGTH - SLOPE_LAG_ESTIMATES; at += THREADS) {
+            lag_product += tapered[at + SLOPE_LAG_ESTIMATES] * conjf(tapered[at]);
             energy += power_of(tapered[at]);
         }
         return rate_choose({fit_peak(window, likeliest), fit_peak(window, nearest),
@@ -151,35 +154,37 @@ template <int SPAN, int THREADS> struct window_fitter {
                            &window);
     }
 
-    __device__ clock_fit try_line(const clock_window &window, clock_line line) const
+    __device__ timing_fit try_timing(const timing_window &window, bit_timing timing) const
     {
-        return fit_as_given(line, sum_along(line), &window);
+        return fit_at_timing(timing, sum_along(timing), &window);
     }
 };
 
 using long_fitter = window_fitter<0, LONG_THREADS>;
 
 // The thread's own among the newest ticks, or else nothing.
-struct newest_tick {
+struct newest_estimate {
     int at; // from the hop
-    struct tick tick;
+    struct timing_estimate estimate;
 
-    __device__ newest_tick(device_ring<struct tick> ticks, int64_t hop)
-        : at(CLOCK_BATCH_TICKS + CLOCK_AHEAD_TICKS - 1 - thread_index()),
-          tick(thread_index() < HEARING_TICKS ? ticks[hop + at] : (struct tick){})
+    __device__ newest_estimate(device_ring<struct timing_estimate> estimates, int64_t hop)
+        : at(TIMING_BATCH_ESTIMATES + TIMING_AHEAD_ESTIMATES - 1 - thread_index()),
+          estimate(thread_index() < PRESENCE_ESTIMATES ? estimates[hop + at]
+                                                       : (struct timing_estimate){})
     {
-        static_assert(HEARING_TICKS <= LONG_THREADS, "a thread takes one tick");
+        static_assert(PRESENCE_ESTIMATES <= LONG_THREADS, "a thread takes one tick");
     }
 
-    __device__ bool are_heard(float along) const
+    __device__ bool are_present(float along) const
     {
         const float sum = block_reduce<LONG_THREADS>(along);
-        return line_is_heard(sum, block_reduce<LONG_THREADS>(tick.worth));
+        return clock_is_present(sum, block_reduce<LONG_THREADS>(estimate.weight));
     }
 
-    __device__ bool are_heard(clock_line line) const
+    __device__ bool are_present(bit_timing timing) const
     {
-        return are_heard((tick.line * unit_phasor(-line_after(line, at).lead_bits)).re);
+        return are_present(
+            (estimate.harmonic * unit_phasor(-timing_after(timing, at).offset_bits)).re);
     }
 };
 
@@ -187,24 +192,24 @@ __global__ void __launch_bounds__(LONG_THREADS)
     fit_longest_window(const __grid_constant__ timing_recovery_stage stage)
 {
     __shared__ long_fitter fitter;
-    const device_ring<struct tick> ticks = stage.ticks;
+    const device_ring<struct timing_estimate> estimates = stage.estimates;
     const int64_t index = stage.hops.first + blockIdx.x;
-    const int64_t hop = index * FLYWHEEL_HOP_TICKS;
-    const clock_window window = fitter.gather(ticks, hop);
+    const int64_t hop = index * FLYWHEEL_HOP_ESTIMATES;
+    const timing_window window = fitter.gather(estimates, hop);
     fitter.take_spectrum();
     flywheel_candidate candidate;
     candidate.peak = peak_at(fitter.power, FLYWHEEL_BINS, fitter.likeliest_peak(window));
     candidate.best = fitter.fit_peak(window, candidate.peak);
     candidate.has_runs = window_has_runs(&window);
     candidate.may_hold_a_clock = window_may_hold_a_clock(&window, candidate.peak);
-    const newest_tick newest(ticks, hop);
-    candidate.is_heard = newest.are_heard(candidate.best.line);
-    candidate.may_be_heard = newest.are_heard(newest.tick.strength);
+    const newest_estimate newest(estimates, hop);
+    candidate.is_present = newest.are_present(candidate.best.timing);
+    candidate.may_be_present = newest.are_present(newest.estimate.magnitude);
     if (warp_index() > 0)
         return;
-    static_assert(FLYWHEEL_HOP_TICKS == WARP, "a lane takes one tick");
-    const tick_slope slope =
-        tick_slope_of(&ticks[hop + lane_index()], &ticks[hop + lane_index() + SLOPE_LAG_TICKS]);
+    static_assert(FLYWHEEL_HOP_ESTIMATES == WARP, "a lane takes one tick");
+    const timing_slope slope = timing_slope_of(
+        &estimates[hop + lane_index()], &estimates[hop + lane_index() + SLOPE_LAG_ESTIMATES]);
     candidate.slope = {warp_reduce(slope.product), warp_reduce(slope.variance),
                        warp_reduce(slope.energy)};
     if (lane_index() == 0)
@@ -214,7 +219,7 @@ __global__ void __launch_bounds__(LONG_THREADS)
 // The flywheel at a hop, before it is set there, from that at the hop before.
 __device__ struct flywheel coast(struct flywheel flywheel, const flywheel_candidate &candidate)
 {
-    flywheel.fit.line = line_after(flywheel.fit.line, FLYWHEEL_HOP_TICKS);
+    flywheel.fit.timing = timing_after(flywheel.fit.timing, FLYWHEEL_HOP_ESTIMATES);
     flywheel_decay(&flywheel);
     flywheel_take_slope(&flywheel, candidate.slope, candidate.has_runs);
     return flywheel;
@@ -230,25 +235,27 @@ enum flywheel_move {
 __device__ flywheel_move move_of(const struct flywheel &flywheel,
                                  const flywheel_candidate &candidate)
 {
-    if (!candidate.may_be_heard)
+    if (!candidate.may_be_present)
         return COASTS;
     if (candidate.may_hold_a_clock &&
         !peak_is_in_use(candidate.peak, flywheel_rate(&flywheel), FLYWHEEL_BINS))
         return WEIGHS_AGAIN;
-    if (!candidate.is_heard)
+    if (!candidate.is_present)
         return COASTS;
     if (flywheel_is_matched(&flywheel, candidate.best))
         return TAKES_THE_BEST;
-    return candidate.best.strength > SHOWS_A_CLOCK ? WEIGHS_AGAIN : COASTS;
+    return candidate.best.snr > CLOCK_DETECTION_SNR ? WEIGHS_AGAIN : COASTS;
 }
 
-__device__ clock_fit weigh_again(long_fitter &fitter, device_ring<struct tick> ticks, int64_t hop,
-                                 const struct flywheel &flywheel)
+__device__ timing_fit weigh_again(long_fitter &fitter,
+                                  device_ring<struct timing_estimate> estimates, int64_t hop,
+                                  const struct flywheel &flywheel)
 {
-    const clock_window window = fitter.gather(ticks, hop);
-    const clock_fit fit = fitter.fit_line(window, flywheel_rate(&flywheel));
-    const clock_fit own = fitter.try_line(window, flywheel.fit.line);
-    return flywheel_choose(&flywheel, fit, own, newest_tick(ticks, hop).are_heard(fit.line));
+    const timing_window window = fitter.gather(estimates, hop);
+    const timing_fit fit = fitter.fit_window(window, flywheel_rate(&flywheel));
+    const timing_fit own = fitter.try_timing(window, flywheel.fit.timing);
+    return flywheel_choose(&flywheel, fit, own,
+                           newest_estimate(estimates, hop).are_present(fit.timing));
 }
 
 // One block. As a rule a hop takes its own best fit and has no runs, and then the next depends on
@@ -284,8 +291,8 @@ __global__ void __launch_bounds__(LONG_THREADS)
             if (move == TAKES_THE_BEST)
                 flywheel.fit = candidates[i].best;
             if (move == WEIGHS_AGAIN)
-                flywheel.fit =
-                    weigh_again(fitter, stage.ticks, (first + i) * FLYWHEEL_HOP_TICKS, flywheel);
+                flywheel.fit = weigh_again(fitter, stage.estimates,
+                                           (first + i) * FLYWHEEL_HOP_ESTIMATES, flywheel);
             own_flywheel = i == own ? flywheel : own_flywheel;
         }
         if (own < count)
@@ -293,56 +300,57 @@ __global__ void __launch_bounds__(LONG_THREADS)
     }
 }
 
-template <int SPAN>
+template <int WINDOW>
 __global__ void __launch_bounds__(WARP)
     fit_shorter_window(const __grid_constant__ timing_recovery_stage stage)
 {
-    __shared__ window_fitter<SPAN, WARP> fitter;
-    constexpr int HOP = window_fitter<SPAN, WARP>::HOP;
+    __shared__ window_fitter<WINDOW, WARP> fitter;
+    constexpr int HOP = window_fitter<WINDOW, WARP>::HOP;
 
     const int64_t hop = stage.fitted.first + static_cast<int64_t>(blockIdx.x) * HOP;
-    const clock_line longer = SPAN > 1
-                                  ? stage.lines[hop]
-                                  : line_after(stage.flywheels[hop / FLYWHEEL_HOP_TICKS].fit.line,
-                                               hop % FLYWHEEL_HOP_TICKS);
-    const clock_window window = fitter.gather(stage.ticks, hop);
-    const clock_fit rival = fitter.try_line(window, longer);
-    clock_fit fit = {};
-    if (could_overturn(&window, rival))
-        fit = fitter.fit_line(window, longer.lead_bits_per_tick);
-    const bool wins = overturns(fit, rival, HOP);
-    if (thread_index() < HOP && (wins || SPAN == 1))
-        stage.lines[hop + thread_index()] = line_after(wins ? fit.line : longer, thread_index());
+    const bit_timing longer =
+        WINDOW > 1 ? stage.timings[hop]
+                   : timing_after(stage.flywheels[hop / FLYWHEEL_HOP_ESTIMATES].fit.timing,
+                                  hop % FLYWHEEL_HOP_ESTIMATES);
+    const timing_window window = fitter.gather(stage.estimates, hop);
+    const timing_fit rival = fitter.try_timing(window, longer);
+    timing_fit fit = {};
+    if (window_could_beat(&window, rival))
+        fit = fitter.fit_window(window, longer.offset_per_estimate);
+    const bool wins = fit_beats(fit, rival, HOP);
+    if (thread_index() < HOP && (wins || WINDOW == 1))
+        stage.timings[hop + thread_index()] =
+            timing_after(wins ? fit.timing : longer, thread_index());
 }
 
-template <int SPAN>
+template <int WINDOW>
 void queue_shorter_windows(stream_queue &queue, const timing_recovery_stage &stage)
 {
-    queue.run(fit_shorter_window<SPAN>, stage.fitted.count() / span_shape_of(SPAN).hop, WARP,
+    queue.run(fit_shorter_window<WINDOW>, stage.fitted.count() / window_shape_of(WINDOW).hop, WARP,
               stage);
-    if constexpr (SPAN + 1 < CLOCK_SPANS)
-        queue_shorter_windows<SPAN + 1>(queue, stage);
+    if constexpr (WINDOW + 1 < TIMING_WINDOWS)
+        queue_shorter_windows<WINDOW + 1>(queue, stage);
 }
 
 } // namespace
 
 void timing_recovery_stage::advance(const timing_estimator_stage &from)
 {
-    ticks = from.ticks;
-    fitted = from.segments.times(SEGMENT_BITS / TICK_BITS)
-                 .lagging(CLOCK_AHEAD_TICKS)
-                 .in_groups_of(CLOCK_BATCH_TICKS)
-                 .times(CLOCK_BATCH_TICKS);
-    hops = {blocks_for(fitted.first, FLYWHEEL_HOP_TICKS),
-            blocks_for(fitted.end, FLYWHEEL_HOP_TICKS)};
+    estimates = from.estimates;
+    fitted = from.segments.times(SEGMENT_BITS / ESTIMATE_BITS)
+                 .lagging(TIMING_AHEAD_ESTIMATES)
+                 .in_groups_of(TIMING_BATCH_ESTIMATES)
+                 .times(TIMING_BATCH_ESTIMATES);
+    hops = {blocks_for(fitted.first, FLYWHEEL_HOP_ESTIMATES),
+            blocks_for(fitted.end, FLYWHEEL_HOP_ESTIMATES)};
 }
 
 void timing_recovery_stage::lay_out(arena &arena)
 {
     const int64_t kept = fitted.count() + TIMING_LOOK_BACK;
-    arena.take(candidates, kept / FLYWHEEL_HOP_TICKS);
-    arena.take(flywheels, kept / FLYWHEEL_HOP_TICKS);
-    arena.take(lines, kept);
+    arena.take(candidates, kept / FLYWHEEL_HOP_ESTIMATES);
+    arena.take(flywheels, kept / FLYWHEEL_HOP_ESTIMATES);
+    arena.take(timings, kept);
 }
 
 void timing_recovery_stage::queue(stream_queue &queue) const

@@ -34,7 +34,7 @@ struct tile {
     union {
         float2 correlations[TILE_SEGMENTS + DETECTOR_CONTEXT_SEGMENTS][PATTERNS][SEGMENT_BITS + 1];
         // The final gains of the best path with each value of each four bits.
-        float gains[TILE_SEGMENTS][RUN_THREADS + 1][TRELLIS_STATES + 4];
+        float metrics[TILE_SEGMENTS][RUN_THREADS + 1][TRELLIS_STATES + 4];
     };
 };
 
@@ -77,8 +77,8 @@ __device__ void correlate(tile &shared, const struct reference_phases *waveform,
     const unsigned with_context = segments + DETECTOR_CONTEXT_SEGMENTS;
     for (unsigned item = threadIdx.x; item < with_context * USED_PHASORS; item += THREADS) {
         const unsigned segment = item / USED_PHASORS;
-        msd_tune(waveform, block.params[segment].signal, static_cast<int>(item % USED_PHASORS),
-                 &shared.references[segment]);
+        msd_make_references(waveform, block.params[segment].signal,
+                            static_cast<int>(item % USED_PHASORS), &shared.references[segment]);
     }
     __syncthreads();
 
@@ -100,31 +100,33 @@ __device__ void correlate(tile &shared, const struct reference_phases *waveform,
 template <int FIRST, int STEPS>
 __device__ butterfly<float> run_forwards(const tile &shared, const struct detector_params *params,
                                          int segment, butterfly<struct survivor> &survivors,
-                                         butterfly<float> leads[TRELLIS_KEPT_STEPS])
+                                         butterfly<float> differences[TRELLIS_KEPT_STEPS])
 {
     const struct references &references = shared.references[segment];
-    struct carry carries[ROTATION_STEPS];
+    struct psp_update updates[ROTATION_STEPS];
     UNROLLED
     for (int bit = 0; bit < ROTATION_STEPS; bit++) {
-        const int turn = TURN_PHASORS + ((kept_state(FIRST + bit) & TRELLIS_OWN_BIT) != 0 ? 1 : 0);
-        carries[bit] = trellis_carry(params[segment].memory_bits,
-                                     complex_lanes_of(references.re[turn], references.im[turn]));
+        const int turn =
+            ADVANCE_PHASORS + ((kept_state(FIRST + bit) & TRELLIS_OWN_BIT) != 0 ? 1 : 0);
+        updates[bit] =
+            trellis_psp_update(params[segment].memory_bits,
+                               complex_lanes_of(references.re[turn], references.im[turn]));
     }
 
-    butterfly<float> gains = {};
+    butterfly<float> metrics = {};
     // `phase` is the bit's place in the rotation, which must be a constant even where `bit` is not.
     const auto cross = [&](int bit, int phase) {
         const auto extend = [&](int state) {
             const float2 correlation = shared.correlations[segment][state % PATTERNS][bit];
             return trellis_extend(survivors.kept, survivors.swapped,
-                                  complex_lanes_of(correlation.x, correlation.y), carries[phase]);
+                                  complex_lanes_of(correlation.x, correlation.y), updates[phase]);
         };
         const struct trellis_step kept = extend(kept_state(FIRST + phase));
         const struct trellis_step swapped = extend(kept_state(FIRST + phase) ^ 1);
         survivors = {kept.survivor, swap_after(FIRST + phase, swapped.survivor)};
-        gains = {kept.gains, swapped.gains};
+        metrics = {kept.metric, swapped.metric};
         if constexpr (FIRST >= 0)
-            leads[FIRST + bit] = {kept.lead, swapped.lead};
+            differences[FIRST + bit] = {kept.difference, swapped.difference};
     };
 
     // Only the steps that leave leads in registers have to be unrolled.
@@ -138,26 +140,27 @@ __device__ butterfly<float> run_forwards(const tile &shared, const struct detect
     UNROLLED
     for (int bit = ROLLED_STEPS; bit < STEPS; bit++)
         cross(bit, bit % ROTATION_STEPS);
-    return gains;
+    return metrics;
 }
 
 // The leads are those of the kept survivor over the swapped one.
-__device__ butterfly<float> step_backwards(int step, butterfly<float> gains, butterfly<float> leads)
+__device__ butterfly<float> step_backwards(int step, butterfly<float> metrics,
+                                           butterfly<float> differences)
 {
     const auto best_from = [&](int was_swapped) {
-        return fmaxf(trellis_gains_from(was_swapped, gains.kept, leads.kept),
-                     trellis_gains_from(was_swapped, gains.swapped, leads.swapped));
+        return fmaxf(trellis_metric_from(was_swapped, metrics.kept, differences.kept),
+                     trellis_metric_from(was_swapped, metrics.swapped, differences.swapped));
     };
     return {best_from(0), swap_after(step - 1, best_from(1))};
 }
 
 // The best gains with that bit of the state 1, less the best with it 0.
-__device__ float soft_bit_of(const float gains[TRELLIS_STATES], int state_bit)
+__device__ float soft_bit_of(const float metrics[TRELLIS_STATES], int state_bit)
 {
-    float best[2] = {gains[0], gains[TRELLIS_STATES - 1]};
+    float best[2] = {metrics[0], metrics[TRELLIS_STATES - 1]};
     UNROLLED
     for (int state = 1; state < TRELLIS_STATES - 1; state++)
-        best[state >> state_bit & 1] = fmaxf(best[state >> state_bit & 1], gains[state]);
+        best[state >> state_bit & 1] = fmaxf(best[state >> state_bit & 1], metrics[state]);
     return best[1] - best[0];
 }
 
@@ -177,26 +180,26 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     const int run = static_cast<int>(threadIdx.x) / RUN_THREADS;
     const int segment = 1 + min(run, segments - 1);
     butterfly<struct survivor> survivors = {};
-    butterfly<float> leads[TRELLIS_KEPT_STEPS];
-    run_forwards<-TRELLIS_LEAD_BITS, SEGMENT_BITS>(shared, block.params, segment - 1, survivors,
-                                                   leads);
-    run_forwards<0, SEGMENT_BITS>(shared, block.params, segment, survivors, leads);
-    butterfly<float> gains = run_forwards<SEGMENT_BITS, TRELLIS_TRAIL_BITS>(
-        shared, block.params, segment + 1, survivors, leads);
+    butterfly<float> differences[TRELLIS_KEPT_STEPS];
+    run_forwards<-TRELLIS_WARM_UP_BITS, SEGMENT_BITS>(shared, block.params, segment - 1, survivors,
+                                                      differences);
+    run_forwards<0, SEGMENT_BITS>(shared, block.params, segment, survivors, differences);
+    butterfly<float> metrics = run_forwards<SEGMENT_BITS, TRELLIS_TAIL_BITS>(
+        shared, block.params, segment + 1, survivors, differences);
     __syncthreads(); // the gains take the correlations' place
 
     UNROLLED
     for (int step = TRELLIS_KEPT_STEPS - 1; step >= 0; step--) {
         if (step < SEGMENT_BITS && step % STATE_BITS == FIRST_OUTPUT_STEP) {
-            shared.gains[run][step / STATE_BITS][kept_state(step)] = gains.kept;
-            shared.gains[run][step / STATE_BITS][kept_state(step) ^ 1] = gains.swapped;
+            shared.metrics[run][step / STATE_BITS][kept_state(step)] = metrics.kept;
+            shared.metrics[run][step / STATE_BITS][kept_state(step) ^ 1] = metrics.swapped;
         }
         if (step > FIRST_OUTPUT_STEP)
-            gains = step_backwards(step, gains, leads[step]);
+            metrics = step_backwards(step, metrics, differences[step]);
     }
     __syncwarp();
 
-    const float *own = shared.gains[run][threadIdx.x % RUN_THREADS];
+    const float *own = shared.metrics[run][threadIdx.x % RUN_THREADS];
     if (run < segments && block.params[segment].window_bits == WINDOW_OF_TRELLIS)
         reinterpret_cast<float4 *>(block.soft)[threadIdx.x] = {
             soft_bit_of(own, 3), soft_bit_of(own, 2), soft_bit_of(own, 1), soft_bit_of(own, 0)};

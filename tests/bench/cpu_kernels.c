@@ -132,19 +132,20 @@ static void run_kernel(void *context)
         kernels->autocorrelate(&w->ring, 0);
         break;
     case BENDS:
-        kernels->bends((const float *)w->segment.re, (const float *)w->segment.im, SEGMENT_BITS, 1);
+        kernels->transitions((const float *)w->segment.re, (const float *)w->segment.im,
+                             SEGMENT_BITS, 1);
         break;
     case TUNE:
-        kernels->tune(&w->waveform, signal, &w->references);
+        kernels->make_references(&w->waveform, signal, &w->references);
         break;
     case CORRELATE:
         kernels->correlate(&w->segment, &w->references, &w->correlations, STRIP_MIDDLE);
         break;
     case FIT:
-        kernels->fit(&w->correlations, &w->references, w->results);
+        kernels->metric(&w->correlations, &w->references, w->results);
         break;
     case DETECT:
-        kernels->detect(&w->correlations, &w->references, 7, w->results);
+        kernels->msd(&w->correlations, &w->references, 7, w->results);
         break;
     case RESIDUAL:
         kernels->residual(&w->decided, &w->residual, &w->steps);

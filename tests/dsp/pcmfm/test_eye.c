@@ -1,4 +1,4 @@
-// The eye, against the bits that were sent.
+// The eye diagram, against the bits that were sent.
 #include "tests/support/rig.h"
 
 enum {
@@ -6,17 +6,17 @@ enum {
     MID_BIT_POINT = 1, // of each bit's points
 };
 
-static double at_mid_bit(const float run[EYE_POINTS], size_t bit)
+static double at_mid_bit(const float trace[EYE_POINTS], size_t bit)
 {
-    return (double)run[bit * SAMPLES_PER_BIT + MID_BIT_POINT];
+    return (double)trace[bit * SAMPLES_PER_BIT + MID_BIT_POINT];
 }
 
-// The first bit of the segment whose bits the run spells.
-static size_t find_segment(const struct test_signal *signal, const float run[EYE_POINTS])
+// The first bit of the segment whose bits the trace spells.
+static size_t find_segment(const struct test_signal *signal, const float trace[EYE_POINTS])
 {
     for (size_t first = 0; first + SEGMENT_BITS <= signal->bit_count; first++) {
         size_t bit = 0;
-        while (bit < SEGMENT_BITS && (at_mid_bit(run, bit) > 0) == signal->bits[first + bit])
+        while (bit < SEGMENT_BITS && (at_mid_bit(trace, bit) > 0) == signal->bits[first + bit])
             bit++;
         if (bit == SEGMENT_BITS)
             return first;
@@ -48,10 +48,10 @@ static void it_shows_the_deviation_about_the_carrier_in_step_with_the_bits(void 
     assert_true(eye_look(rig.eye, 1, &view));
 
     for (size_t segment = 0; segment < EYE_SEGMENTS; segment++) {
-        const float *run = view.bit_rates[segment];
-        const uint8_t *sent = rig.signal.bits + find_segment(&rig.signal, run);
+        const float *trace = view.bit_rates[segment];
+        const uint8_t *sent = rig.signal.bits + find_segment(&rig.signal, trace);
         for (size_t bit = 1; bit + 1 < SEGMENT_BITS; bit++) {
-            const float *middle = &run[bit * SAMPLES_PER_BIT + MID_BIT_POINT];
+            const float *middle = &trace[bit * SAMPLES_PER_BIT + MID_BIT_POINT];
             if (sent[bit - 1] == sent[bit] && sent[bit + 1] == sent[bit])
                 assert_near(*middle, link.mod_index * (sent[bit] - 0.5), 0.03);
             if (sent[bit + 1] != sent[bit]) // it crosses midway, to within a third of a sample

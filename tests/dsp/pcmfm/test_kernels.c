@@ -3,7 +3,7 @@
 
 #include "dsp/pcmfm/cpu_detector.h"
 #include "dsp/pcmfm/kernels.h"
-#include "dsp/pcmfm/measures_core.h"
+#include "dsp/pcmfm/timing_estimator_core.h"
 #include "tests/support/check.h"
 #include "tests/support/comparisons.h"
 #include "tests/support/direct_msd.h"
@@ -91,7 +91,7 @@ static void interpolate_follows_a_tone_around_the_ring(void **state)
     free(ring);
 }
 
-static void power_and_ripple_are_moments_of_the_envelope(void **state)
+static void power_and_envelope_variance_are_moments_of_the_envelope(void **state)
 {
     const struct pcmfm_kernels *kernels = pcmfm_kernels_for(level_under_test(state));
     struct segment_samples segment;
@@ -104,7 +104,7 @@ static void power_and_ripple_are_moments_of_the_envelope(void **state)
     sum = 0;
     for (size_t n = 0; n < SEGMENT_SAMPLES; n++)
         sum += pow(pow(cabs(segment_sample(&segment, n)), 2) / 1.25 - 1, 2);
-    assert_near(kernels->ripple(&segment, 1.25f), sum / SEGMENT_SAMPLES, 1e-6);
+    assert_near(kernels->envelope_variance(&segment, 1.25f), sum / SEGMENT_SAMPLES, 1e-6);
 }
 
 // The ring's last segment reaches into the copy of its first.
@@ -130,41 +130,41 @@ static void the_autocorrelation_is_over_one_bit(void **state)
     free(ring);
 }
 
-static void bends_are_the_first_harmonic_of_the_changes_of_frequency(void **state)
+static void transitions_are_the_first_harmonic_of_the_changes_of_frequency(void **state)
 {
     const struct pcmfm_kernels *kernels = pcmfm_kernels_for(level_under_test(state));
     struct segment_samples segment;
     fill_with_noisy_signal(&segment, 1, (struct signal_params){0.1f, 0.7f}, 5);
     const double power = 1.5;
     double complex sum = 0;
-    for (size_t n = BEND_LAG; n < BEND_LAG + SEGMENT_SAMPLES / 2; n++) {
+    for (size_t n = TRANSITION_LAG; n < TRANSITION_LAG + SEGMENT_SAMPLES / 2; n++) {
         const double complex before =
-            segment_sample(&segment, n) * conj(segment_sample(&segment, n - BEND_LAG));
+            segment_sample(&segment, n) * conj(segment_sample(&segment, n - TRANSITION_LAG));
         const double complex after =
-            segment_sample(&segment, n + BEND_LAG) * conj(segment_sample(&segment, n));
+            segment_sample(&segment, n + TRANSITION_LAG) * conj(segment_sample(&segment, n));
         sum += pow(cabs(after - before) / power, 2) *
                exact_phasor(-((double)n + 0.5) / SAMPLES_PER_BIT);
     }
-    const double complex bends = kernels->bends(
+    const double complex transitions = kernels->transitions(
         (const float *)segment.re, (const float *)segment.im, SEGMENT_BITS, (float)power);
-    assert_near(cabs(bends - sum / (SEGMENT_SAMPLES / 2.0)), 0, 1e-4);
+    assert_near(cabs(transitions - sum / (SEGMENT_SAMPLES / 2.0)), 0, 1e-4);
 }
 
-static void fit_is_the_mean_best_correlation_of_three_bits(void **state)
+static void the_metric_is_the_mean_best_correlation_of_three_bits(void **state)
 {
     const struct pcmfm_kernels *kernels = pcmfm_kernels_for(level_under_test(state));
     const struct signal_params signal = {-0.3f, 0.85f};
     struct segment_samples between_zeros[3] = {0};
     fill_with_noisy_signal(&between_zeros[1], 1, signal, 4);
 
-    struct reference_phases waveform;
+    struct reference_phases phases;
     struct references references;
     struct correlation_strip scratch = {0};
     float halves[2];
-    reference_phases_design(&waveform, PREMOD_BESSEL6);
-    kernels->tune(&waveform, signal, &references);
+    reference_phases_design(&phases, PREMOD_BESSEL6);
+    kernels->make_references(&phases, signal, &references);
     kernels->correlate(&between_zeros[1], &references, &scratch, STRIP_MIDDLE);
-    kernels->fit(&scratch, &references, halves);
+    kernels->metric(&scratch, &references, halves);
 
     struct direct_msd msd = direct_msd_make(PREMOD_BESSEL6, 3, signal);
     double sums[2] = {0};
@@ -174,7 +174,8 @@ static void fit_is_the_mean_best_correlation_of_three_bits(void **state)
         sums[bit / HALF_SEGMENT_BITS] += fmax(best[0], best[1]);
     }
     for (int half = 0; half < 2; half++)
-        assert_near(halves[half], sums[half] / (47 * SAMPLES_PER_BIT), 1e-5);
+        assert_near(halves[half], sums[half] / ((3 * HALF_SEGMENT_BITS - 1) * SAMPLES_PER_BIT),
+                    1e-5);
     direct_msd_free(&msd);
 }
 
@@ -221,17 +222,17 @@ static void the_residual_is_what_the_decided_bits_leave(void **state)
                          (k > 0 ? z[k] * conj(z[k - 1]) : 0)),
                     0, 2e-5);
     for (int i = 0; i < STEP_CLASSES; i++)
-        assert_near(cabs((double complex)found.steps[i] - by_class[i] / RESIDUAL_STEPS), 0, 1e-5);
+        assert_near(cabs((double complex)found.lag_2[i] - by_class[i] / RESIDUAL_STEPS), 0, 1e-5);
     const int first = RESIDUAL_FIRST_BIT + 4;
-    assert_near(cabs((double complex)found.after_one_bit - mean_step(z, 1, first)), 0, 1e-5);
-    assert_near(cabs((double complex)found.after_four_bits - mean_step(z, 4, first)), 0, 1e-5);
-    assert_near(found.after_twelve_bits, creal(mean_step(z, 12, RESIDUAL_FIRST_BIT + 12)), 1e-5);
+    assert_near(cabs((double complex)found.lag_1 - mean_step(z, 1, first)), 0, 1e-5);
+    assert_near(cabs((double complex)found.lag_4 - mean_step(z, 4, first)), 0, 1e-5);
+    assert_near(found.lag_12, creal(mean_step(z, 12, RESIDUAL_FIRST_BIT + 12)), 1e-5);
     const double ends = pow(cabs(z[first - 1]), 2) - pow(cabs(z[RESIDUAL_END_BIT - 1]), 2);
     assert_near(found.power, creal(mean_step(z, 0, first)) + ends / 2 / (RESIDUAL_END_BIT - first),
                 1e-5);
 }
 
-// This covers the kernels tune, correlate and detect.
+// This covers the kernels make_references, correlate and msd.
 static void factored_msd_is_the_direct_correlation(void **state)
 {
     const enum simd_level level = level_under_test(state);
@@ -273,10 +274,10 @@ int main(void)
     const struct CMUnitTest tests[] = {
         AT_EACH_SIMD_LEVEL(filter_is_a_convolution_without_delay),
         AT_EACH_SIMD_LEVEL(interpolate_follows_a_tone_around_the_ring),
-        AT_EACH_SIMD_LEVEL(power_and_ripple_are_moments_of_the_envelope),
+        AT_EACH_SIMD_LEVEL(power_and_envelope_variance_are_moments_of_the_envelope),
         AT_EACH_SIMD_LEVEL(the_autocorrelation_is_over_one_bit),
-        AT_EACH_SIMD_LEVEL(bends_are_the_first_harmonic_of_the_changes_of_frequency),
-        AT_EACH_SIMD_LEVEL(fit_is_the_mean_best_correlation_of_three_bits),
+        AT_EACH_SIMD_LEVEL(transitions_are_the_first_harmonic_of_the_changes_of_frequency),
+        AT_EACH_SIMD_LEVEL(the_metric_is_the_mean_best_correlation_of_three_bits),
         AT_EACH_SIMD_LEVEL(the_residual_is_what_the_decided_bits_leave),
         AT_EACH_SIMD_LEVEL(factored_msd_is_the_direct_correlation),
         AT_EACH_SIMD_LEVEL(the_trellis_is_the_direct_search),

@@ -1,4 +1,4 @@
-// What the check on lock holds back, for how long, and what it then says.
+// Which bits the lock check holds back, for how long, and whether they then have lock.
 #include <stdlib.h>
 
 #include "dsp/pcmfm/lock_check.h"
@@ -21,7 +21,7 @@ static const struct link_estimate LOCKED = {.locked = true,
                                             .bit_rate_hz = 1000,
                                             .mod_index = 0.7};
 
-// As the receiver hears a bare tone: it takes that for the upper one.
+// As the receiver reports a bare tone, which it takes for the upper one.
 static struct link_estimate tone_at(double frequency_hz)
 {
     return (struct link_estimate){.signal_present = true,

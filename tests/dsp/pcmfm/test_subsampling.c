@@ -1,4 +1,4 @@
-// Which segments a stage measures while it passes over the rest.
+// Which segments a stage measures while it skips the rest.
 #include "dsp/pcmfm/subsampling.h"
 #include "tests/support/check.h"
 
@@ -14,7 +14,7 @@ static void one_item_in_each_group_is_picked_at_no_fixed_place(void **state)
         for (int64_t first = 0; first < (int64_t)GROUPS * one_in; first += one_in) {
             unsigned picks = 0;
             for (unsigned place = 0; place < one_in; place++) {
-                const bool is_picked = thinning_picks(THINNED_TICKS, first + place, one_in);
+                const bool is_picked = subsampling_picks(SUBSAMPLED_TIMING, first + place, one_in);
                 picks += is_picked;
                 picks_at[place] += is_picked;
             }
@@ -30,8 +30,8 @@ static void stages_pick_for_themselves(void **state)
     (void)state;
     unsigned shared = 0;
     for (int64_t item = 0; item < (int64_t)GROUPS * 4; item++)
-        shared +=
-            thinning_picks(THINNED_TICKS, item, 4) && thinning_picks(THINNED_FINE_PASSES, item, 4);
+        shared += subsampling_picks(SUBSAMPLED_TIMING, item, 4) &&
+                  subsampling_picks(SUBSAMPLED_FINE_PASSES, item, 4);
     assert_near((double)shared / GROUPS, 0.25, 0.05);
 }
 

@@ -1,4 +1,4 @@
-// What the receiver finds out by itself, and what it says about it.
+// The synchroniser, through the whole receiver: acquisition, its estimates, lock and false lock.
 #include "tests/support/check.h"
 #include "tests/support/link.h"
 
@@ -197,7 +197,7 @@ static void lock_and_the_bit_count_survive_a_fade_zeros_and_nan(void **state)
     test_signal_free(&damage);
 }
 
-// Random bytes, read as floats, are 300 dB above the signal. They must not go on steering the
+// Random bytes, read as floats, are 300 dB above the signal. They must not go on pulling the
 // clock.
 static void it_locks_again_after_random_bytes(void **state)
 {
@@ -219,10 +219,10 @@ static void it_locks_again_after_random_bytes(void **state)
 }
 
 enum {
-    WAIT_BITS = 12000 // of noise: long enough for every stage to be saving work
+    WAIT_BITS = 12000 // of noise: long enough for every stage to be subsampling
 };
 
-// Receives a signal that lies between two stretches of its own noise, and keeps only its bits.
+// Receives a signal that lies between two periods of its own noise, and keeps only its bits.
 static struct reception receive_after_a_wait(const struct test_signal *signal)
 {
     const double samples_per_bit = signal->settings.sample_rate_hz / signal->settings.bit_rate_hz;
@@ -267,7 +267,7 @@ static void a_burst_after_long_noise_is_received_whole(void **state)
     }
 }
 
-// At 0 dB, the coarse search cannot tell it from noise.
+// At 0 dB, the carrier search cannot tell it from noise.
 static void a_weak_signal_after_long_noise_gains_lock_and_keeps_it(void **state)
 {
     (void)state;

@@ -1,14 +1,13 @@
-// Strips a segment of its modulation and measures what is left, with consecutive bits in the lanes.
+// Measures a segment's residual in SIMD, with a bit in each lane: strips the decided modulation,
+// and takes the lag products that carrier_recovery_core.h defines.
 #pragma once
 
-#include "dsp/base/memory.h"
 #include "dsp/pcmfm/kernels.h"
-#include "dsp/pcmfm/msd_core.h"
 
 enum {
     // Zeros lie ahead of each row, so that a lag that reaches beyond the segment adds nothing.
-    ROW_LEAD = WIDEST_LANES,
-    PADDED_ROW = ROW_LEAD + SEGMENT_BITS + WIDEST_LANES,
+    ROW_START = WIDEST_LANES,
+    PADDED_ROW = ROW_START + SEGMENT_BITS + WIDEST_LANES,
 };
 
 struct stripped_segment {
@@ -17,7 +16,7 @@ struct stripped_segment {
     float signs[PADDED_ROW]; // of the bits
 };
 
-// `value` in the lanes whose number is from `first` up to, but without, `end`; else 0.
+// `value` in the lanes whose number is from `first` up to, but not including, `end`; else 0.
 KERNEL_INLINE lanes only_from(lanes value, lanes number, int first, int end)
 {
     const lanes from_middle = number - (float)(first + end - 1) / 2;
@@ -25,7 +24,8 @@ KERNEL_INLINE lanes only_from(lanes value, lanes number, int first, int end)
                              lanes_of(0));
 }
 
-// Each bit's correlation with the pattern that it was decided to have.
+// Each bit's correlation with the pattern that it was decided to have. The previous bit, the bit
+// itself and the next each halve the candidates.
 KERNEL_INLINE struct complex_lanes decided_correlation(const float *column, const float *signs)
 {
     struct complex_lanes left[PATTERNS];
@@ -43,17 +43,20 @@ KERNEL_INLINE struct complex_lanes decided_correlation(const float *column, cons
     return left[0];
 }
 
+// z[k] is that correlation, rotated back by the phase advance of all the bits before k.
 KERNEL_INLINE void strip_modulation(const struct decided_segment *segment,
                                     struct stripped_segment *stripped)
 {
     float ones_before[SEGMENT_BITS];
-    for (int bit = 0, ones = 0; bit<SEGMENT_BITS; ones += segment->soft[bit++]> 0)
+    for (int bit = 0, ones = 0; bit < SEGMENT_BITS; bit++) {
         ones_before[bit] = (float)ones;
-    for (int at = 0; at < ROW_LEAD; at++)
+        ones += segment->soft[bit] > 0;
+    }
+    for (int at = 0; at < ROW_START; at++)
         stripped->re[at] = stripped->im[at] = stripped->signs[at] = 0;
-    stripped->signs[ROW_LEAD + SEGMENT_BITS] = 0;
+    stripped->signs[ROW_START + SEGMENT_BITS] = 0;
     for (int bit = 0; bit < SEGMENT_BITS; bit++)
-        stripped->signs[ROW_LEAD + bit] = segment->soft[bit] > 0 ? 1 : -1;
+        stripped->signs[ROW_START + bit] = segment->soft[bit] > 0 ? 1 : -1;
 
     const float mod_index = segment->signal.mod_index;
     const float cycles_per_zero = segment->signal.carrier_cycles_per_bit - mod_index / 2;
@@ -61,24 +64,24 @@ KERNEL_INLINE void strip_modulation(const struct decided_segment *segment,
         const lanes number = lanes_counting_from(bit);
         const struct complex_lanes z = lanes_multiply(
             decided_correlation(&segment->correlations->re[0][STRIP_MIDDLE + bit],
-                                &stripped->signs[ROW_LEAD + bit]),
+                                &stripped->signs[ROW_START + bit]),
             lanes_phasor(number * -cycles_per_zero - lanes_load(ones_before + bit) * mod_index));
         const lanes gain =
             only_from(lanes_of(segment->gain), number, RESIDUAL_FIRST_BIT, RESIDUAL_END_BIT);
-        lanes_store(&stripped->re[ROW_LEAD + bit], z.re * gain);
-        lanes_store(&stripped->im[ROW_LEAD + bit], z.im * gain);
+        lanes_store(&stripped->re[ROW_START + bit], z.re * gain);
+        lanes_store(&stripped->im[ROW_START + bit], z.im * gain);
     }
 }
 
 KERNEL_INLINE struct complex_lanes stripped_at(const struct stripped_segment *stripped, int bit)
 {
-    return complex_lanes_of(lanes_load(&stripped->re[ROW_LEAD + bit]),
-                            lanes_load(&stripped->im[ROW_LEAD + bit]));
+    return complex_lanes_of(lanes_load(&stripped->re[ROW_START + bit]),
+                            lanes_load(&stripped->im[ROW_START + bit]));
 }
 
 // z[k] conj(z[k - lag])
-KERNEL_INLINE struct complex_lanes step_over(const struct stripped_segment *stripped, int bit,
-                                             int lag)
+KERNEL_INLINE struct complex_lanes lag_product(const struct stripped_segment *stripped, int bit,
+                                               int lag)
 {
     const struct complex_lanes earlier = stripped_at(stripped, bit - lag);
     return lanes_multiply(stripped_at(stripped, bit), complex_lanes_of(earlier.re, -earlier.im));
@@ -89,15 +92,15 @@ KERNEL_INLINE float complex mean_of(struct complex_lanes sum, int count)
     return complex_of(lanes_sum(sum.re), lanes_sum(sum.im)) * (1 / (float)count);
 }
 
-KERNEL_INLINE void sum_steps_by_class(const struct stripped_segment *stripped,
+KERNEL_INLINE void sum_lag_2_by_class(const struct stripped_segment *stripped,
                                       struct residual *sums)
 {
     struct complex_lanes by_class[STEP_CLASSES] = {0};
     for (int bit = 0; bit < SEGMENT_BITS; bit += LANES) {
-        const float *signs = &stripped->signs[ROW_LEAD + bit];
+        const float *signs = &stripped->signs[ROW_START + bit];
         const lanes class =
             (lanes_load(signs - 2) + lanes_load(signs)) * 0.5f + lanes_load(signs - 1) + 2.0f;
-        const struct complex_lanes step = step_over(stripped, bit, 2);
+        const struct complex_lanes step = lag_product(stripped, bit, 2);
         UNROLLED
         for (int i = 0; i < STEP_CLASSES; i++)
             by_class[i] =
@@ -106,7 +109,7 @@ KERNEL_INLINE void sum_steps_by_class(const struct stripped_segment *stripped,
     }
     UNROLLED
     for (int i = 0; i < STEP_CLASSES; i++)
-        sums->steps[i] = mean_of(by_class[i], RESIDUAL_STEPS);
+        sums->lag_2[i] = mean_of(by_class[i], RESIDUAL_STEPS);
 }
 
 static void residual(const struct decided_segment *segment, struct residual *sums,
@@ -114,26 +117,26 @@ static void residual(const struct decided_segment *segment, struct residual *sum
 {
     struct stripped_segment stripped;
     strip_modulation(segment, &stripped);
-    sum_steps_by_class(&stripped, sums);
+    sum_lag_2_by_class(&stripped, sums);
 
-    struct complex_lanes after_one = {0};
-    struct complex_lanes after_four = {0};
-    lanes after_twelve = lanes_of(0);
+    struct complex_lanes lag_1 = {0};
+    struct complex_lanes lag_4 = {0};
+    lanes lag_12 = lanes_of(0);
     lanes power = lanes_of(0);
     for (int bit = 0; bit < SEGMENT_BITS; bit += LANES) {
-        const struct complex_lanes step = step_over(&stripped, bit, 1);
+        const struct complex_lanes step = lag_product(&stripped, bit, 1);
         lanes_store(&steps->re[bit], step.re);
         lanes_store(&steps->im[bit], step.im);
         const lanes counts = only_from(lanes_of(1), lanes_counting_from(bit),
                                        RESIDUAL_FIRST_BIT + MIDDLE_LAG_BITS, RESIDUAL_END_BIT);
-        after_one = lanes_add(after_one, complex_lanes_of(step.re * counts, step.im * counts));
-        after_four = lanes_add(after_four, step_over(&stripped, bit, MIDDLE_LAG_BITS));
-        after_twelve += step_over(&stripped, bit, LONG_LAG_BITS).re;
+        lag_1 = lanes_add(lag_1, complex_lanes_of(step.re * counts, step.im * counts));
+        lag_4 = lanes_add(lag_4, lag_product(&stripped, bit, MIDDLE_LAG_BITS));
+        lag_12 += lag_product(&stripped, bit, LONG_LAG_BITS).re;
         power += counts * (lanes_power(stripped_at(&stripped, bit)) +
                            lanes_power(stripped_at(&stripped, bit - 1)));
     }
-    sums->after_one_bit = mean_of(after_one, RESIDUAL_BITS - MIDDLE_LAG_BITS);
-    sums->after_four_bits = mean_of(after_four, RESIDUAL_BITS - MIDDLE_LAG_BITS);
-    sums->after_twelve_bits = lanes_sum(after_twelve) * (1.0f / (RESIDUAL_BITS - LONG_LAG_BITS));
+    sums->lag_1 = mean_of(lag_1, RESIDUAL_BITS - MIDDLE_LAG_BITS);
+    sums->lag_4 = mean_of(lag_4, RESIDUAL_BITS - MIDDLE_LAG_BITS);
+    sums->lag_12 = lanes_sum(lag_12) * (1.0f / (RESIDUAL_BITS - LONG_LAG_BITS));
     sums->power = lanes_sum(power) * (0.5f / (RESIDUAL_BITS - MIDDLE_LAG_BITS));
 }

@@ -1,9 +1,8 @@
-// The interpolator and the measurements on plain samples, with consecutive bits in the lanes.
+// Cubic interpolation in SIMD, with a bit in each lane.
 #pragma once
 
-#include "dsp/base/memory.h"
+#include "dsp/pcmfm/interpolator_core.h"
 #include "dsp/pcmfm/kernels.h"
-#include "dsp/pcmfm/measures_core.h"
 
 // Where consecutive samples lie in the ring, from a bit's first. A table saves ten divisions.
 #define PLACE(sample) ((sample) % SAMPLES_PER_BIT * SAMPLE_RING_ROW + (sample) / SAMPLES_PER_BIT)
@@ -29,7 +28,7 @@ KERNEL_INLINE void interpolate_column(const float *restrict column, const unsign
 }
 
 // All lanes read the same four neighbours, chosen for the middle bit, and differ in their weights.
-// The outer bits may so be extrapolated a little, which the channel filter's narrow band allows.
+// So the outer bits may be extrapolated a little, which is safe behind the narrow channel filter.
 static void interpolate(const struct sample_ring *ring, struct ring_position from,
                         struct segment_samples *segment, int first_bit)
 {
@@ -49,43 +48,4 @@ static void interpolate(const struct sample_ring *ring, struct ring_position fro
         interpolate_column((const float *)ring->im + column + bit, row_starts, weights,
                            (float *)segment->im + first_bit + bit);
     }
-}
-
-static float ripple(const struct segment_samples *segment, float power)
-{
-    lanes sum = lanes_of(0);
-    for (int bit = 0; bit < SEGMENT_BITS; bit += LANES)
-        sum += ripple_of_bit(segment, bit, 1 / power);
-    return lanes_sum(sum) / SEGMENT_SAMPLES;
-}
-
-static float complex autocorrelate(const struct sample_ring *ring, size_t column)
-{
-    struct complex_lanes sum = {0};
-    for (size_t bit = column; bit < column + SEGMENT_BITS; bit += LANES) {
-        UNROLLED
-        for (int i = 0; i < SAMPLES_PER_BIT; i++) {
-            const float *re = &ring->re[i][bit];
-            const float *im = &ring->im[i][bit];
-            sum = lanes_add(sum,
-                            lanes_multiply(complex_lanes_of(lanes_load(re + 1), lanes_load(im + 1)),
-                                           complex_lanes_of(lanes_load(re), -lanes_load(im))));
-        }
-    }
-    return complex_of(lanes_sum(sum.re), lanes_sum(sum.im)) * (1.0f / SEGMENT_SAMPLES);
-}
-
-static float complex bends(const float *re, const float *im, size_t row_length, float power)
-{
-    struct complex_lanes sum = {0};
-    for (size_t bit = 0; bit < HALF_SEGMENT_BITS; bit += LANES) {
-        struct complex_lanes samples[BEND_SAMPLES];
-        UNROLLED
-        for (size_t i = 0; i < BEND_SAMPLES; i++) {
-            const size_t at = i % SAMPLES_PER_BIT * row_length + i / SAMPLES_PER_BIT + bit;
-            samples[i] = complex_lanes_of(lanes_load(re + at), lanes_load(im + at));
-        }
-        sum = lanes_add(sum, bends_of_bit(samples, 1 / power));
-    }
-    return complex_of(lanes_sum(sum.re), lanes_sum(sum.im)) * (2.0f / SEGMENT_SAMPLES);
 }

@@ -1,9 +1,8 @@
-// The coarse search's grid, whose points share correlations, against points that are scored alone.
+// The carrier search's grid, whose points share correlations, against points that are scored alone.
 #include <stdlib.h>
 
+#include "dsp/pcmfm/carrier_search.h"
 #include "dsp/pcmfm/demodulator.h"
-#include "dsp/pcmfm/kernels.h"
-#include "dsp/pcmfm/search_grid.h"
 #include "tests/support/check.h"
 #include "tests/support/direct_msd.h"
 #include "tests/support/link.h"
@@ -13,8 +12,8 @@ enum {
 };
 
 struct fixture {
-    struct signal_model model;
-    struct tuning_grid grid;
+    struct correlator correlator;
+    struct search_grid grid;
     struct history history;
 };
 
@@ -26,26 +25,26 @@ static void design(struct fixture *fixture, const struct pcmfm_kernels *kernels,
                                                .input_samples_per_bit = SAMPLES_PER_BIT};
     struct filter_taps filter;
     channel_filter_design(&filter, pcmfm_bandwidth(&settings).half_width_bit_rates);
-    fixture->model.kernels = kernels;
-    reference_phases_design(&fixture->model.waveform, settings.premod);
-    tuning_grid_design(&fixture->grid, &settings, &fixture->model, &filter, &fixture->history);
+    fixture->correlator.kernels = kernels;
+    reference_phases_design(&fixture->correlator.phases, settings.premod);
+    search_grid_design(&fixture->grid, &settings, &fixture->correlator, &filter, &fixture->history);
 }
 
-static void hear(struct fixture *fixture, struct signal_params signal, unsigned seed)
+static void load_signal(struct fixture *fixture, struct signal_params signal, unsigned seed)
 {
     struct segment_samples segments[SEGMENTS];
     fill_with_noisy_signal(segments, SEGMENTS, signal, seed);
     const struct filter_taps passes_all = {{1}};
     memset(&fixture->history, 0, sizeof fixture->history);
     for (int segment = 0; segment <= SEGMENTS; segment++) // the filter holds one back
-        history_write(&fixture->history, fixture->model.kernels, &passes_all,
+        history_write(&fixture->history, fixture->correlator.kernels, &passes_all,
                       &segments[segment % SEGMENTS], 0);
 }
 
 static float score_alone(struct fixture *fixture, int at)
 {
     float scores[GRID_MAX_POINTS];
-    tuning_grid_score(&fixture->grid, &fixture->model, &fixture->history, 1, at, scores);
+    search_grid_score(&fixture->grid, &fixture->correlator, &fixture->history, 1, at, scores);
     return scores[at];
 }
 
@@ -53,20 +52,20 @@ static void shared_correlations_give_each_point_its_own_score(void **state)
 {
     const struct pcmfm_kernels *kernels = pcmfm_kernels_for(level_under_test(state));
     struct fixture *fixture = must_allocate(1, sizeof *fixture);
-    assert_non_null(fixture);
     const double ranges_bit_rates[] = {0, 0.08, 0.16, 0.5};
     for (size_t i = 0; i < COUNT_OF(ranges_bit_rates); i++) {
         design(fixture, kernels, ranges_bit_rates[i]);
         float scores[GRID_MAX_POINTS];
         for (int at = 0; at < fixture->grid.point_count; at++) {
             struct grid_point *point = &fixture->grid.points[at];
-            hear(fixture, point->signal, (unsigned)at);
-            tuning_grid_score(&fixture->grid, &fixture->model, &fixture->history, 1,
+            load_signal(fixture, point->signal, (unsigned)at);
+            search_grid_score(&fixture->grid, &fixture->correlator, &fixture->history, 1,
                               GRID_EVERYWHERE, scores);
             assert_near(scores[at], score_alone(fixture, at), 0);
 
             const struct references shared = point->references;
-            kernels->tune(&fixture->model.waveform, point->signal, &point->references);
+            kernels->make_references(&fixture->correlator.phases, point->signal,
+                                     &point->references);
             assert_near(scores[at], score_alone(fixture, at), 0.025);
             point->references = shared;
         }
