@@ -49,7 +49,7 @@ static void take_soft(struct encoder *encoder, const struct soft_bits *bits)
 {
     float padded[WORD_BITS];
     int8_t *steps = (int8_t *)encoder_reserve(encoder, time_tag_of(bits, 0), WORD_BITS);
-    encoder->kernels->quantise(pad_to_word(bits->line->soft, bits->count, padded),
+    encoder->kernels->quantise(pad_to_word(bits->line_soft, bits->count, padded),
                                SOFT_STEPS_PER_LLR * bits->link.llr_scale,
                                bits->link.signal_present ? 1 : 0, steps);
     encoder->batch.count += bits->count;

@@ -50,7 +50,7 @@ static void take_bits(struct encoder *encoder, const struct soft_bits *bits)
         const size_t count = fewer(left, encoder->settings.dqe_bits - dqe->payload_bits);
         if (dqe->payload_bits == 0)
             dqe->time_tag = time_tag_of(bits, (int64_t)first);
-        error_probability_take(&dqe->probability, bits->line, first, count);
+        error_probability_take(&dqe->probability, bits, first, count);
         left -= count;
         append(encoder, (uint32_t)(bits->hard >> left & lowest_bits(count)), count);
     }

@@ -38,7 +38,7 @@ struct encoder {
 };
 
 struct format_kind {
-    bool reports_quality;   // from the LLRs, so the slicer must weight dropouts
+    bool reports_quality;   // from the LLRs, so dropouts must be weighted
     bool is_timed_by_count; // a reader can tell a bit's time only by counting the bits before it
     double bytes_per_bit, bytes_per_frame; // roughly; their sum sizes a recorder's buffers
 

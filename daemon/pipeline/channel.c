@@ -100,8 +100,8 @@ void channel_take_settings(struct channel *channel, const struct settings *setti
     }
     channel->config = config;
     channel->position = position;
-    struct slicer *slicer = &channel->chain.slicer;
-    slicer->weights_dropouts = false;
+    struct line_decoder *decoder = &channel->chain.line_decoder;
+    decoder->weights_dropouts = false;
     for (size_t index = 0; index < config->output_count; index++) {
         struct encoder *encoder = &channel->encoders[index];
         const struct message_sink sink = plan->sink_of(plan->context, position, index);
@@ -111,10 +111,10 @@ void channel_take_settings(struct channel *channel, const struct settings *setti
             encoder->sink = sink;
         } else {
             const struct encoder_settings wanted = settings_for_encoder(config, index);
-            encoder_init(encoder, &wanted, plan->timeline, &channel->chain.gaps, slicer->kernels,
+            encoder_init(encoder, &wanted, plan->timeline, &channel->chain.gaps, decoder->kernels,
                          sink);
         }
-        slicer->weights_dropouts |= encoder->format->reports_quality;
+        decoder->weights_dropouts |= encoder->format->reports_quality;
     }
 }
 

@@ -49,7 +49,7 @@ void meter_take_step(struct meter *meter, struct input_energy input, double busy
 void meter_take_bits(struct meter *meter, const struct soft_bits *run)
 {
     const struct link_estimate *link = &run->link;
-    const double bits = (double)run->count;
+    const double bits = (int)run->count;
     struct meter_sums *sums = &meter->current;
 
     meter->lock_losses += meter->locked && !link->locked;

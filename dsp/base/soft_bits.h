@@ -36,14 +36,13 @@ struct soft_bits {
     const float *soft; // positive for a 1; exactly 0 for a bit that stands in for lost samples
     struct link_estimate link;
 
-    // The slicer works these out once, so that the stages after it stay fast. A word has a bit for
-    // each soft value, in its lowest `count` bits, with the earliest on top.
-    uint32_t hard;   // the hard decisions
-    uint32_t erased; // the bits of which nothing is known; they are 0 in `hard`
-    float ebn0;      // as a ratio; 0 without lock or without an estimate
-
-    // The line decoder sets this: the same bits as received, before it undid the line code.
-    const struct soft_bits *line;
+    // The line decoder fills in the rest, and the stages before it need not. It packs the signs
+    // once, so that the stages after it stay fast. A word has its bits in the lowest `count`, with
+    // the earliest on top.
+    float ebn0;             // as a ratio; 0 without lock or without an estimate
+    uint32_t hard;          // the hard decisions, which hold even where a soft value is 0
+    uint32_t line_hard;     // these two are the same bits as received,
+    const float *line_soft; // before the line code was undone
 };
 
 // A stage that takes soft bits. It is called on the thread that feeds the receiver.

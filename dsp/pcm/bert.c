@@ -97,8 +97,7 @@ static void acquire(struct bert *bert, const struct bert_stream *stream, uint32_
 
 void bert_take(struct bert *bert, const struct soft_bits *bits)
 {
-    if (bert->searches_line)
-        bert->line.held = bert->line.held << bits->count | bits->line->hard;
+    bert->line.held = bert->line.held << bits->count | bits->line_hard;
     bert->data.held = bert->data.held << bits->count | bits->hard;
     bert->held_bits += bits->count;
     if (bert->held_bits < WORD_BITS)

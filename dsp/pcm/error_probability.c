@@ -12,16 +12,16 @@ void error_probability_init(struct error_probability *estimate, enum line_code c
     *estimate = (struct error_probability){.kernels = kernels, .rule = code_rule_of(code)};
 }
 
-void error_probability_take(struct error_probability *estimate, const struct soft_bits *line,
+void error_probability_take(struct error_probability *estimate, const struct soft_bits *data,
                             size_t first, size_t count)
 {
-    if (!line->link.locked) {
+    if (!data->link.locked) {
         error_probability_take_unknown(estimate, count);
         return;
     }
     float padded[WORD_BITS];
-    estimate->kernels->add_probabilities(pad_to_word(line->soft + first, count, padded), (int)count,
-                                         line->link.llr_scale, &estimate->sums);
+    estimate->kernels->add_probabilities(pad_to_word(data->line_soft + first, count, padded),
+                                         (int)count, data->link.llr_scale, &estimate->sums);
     estimate->known_bits += (double)count;
 }
 

@@ -17,8 +17,8 @@ struct error_probability {
 void error_probability_init(struct error_probability *estimate, enum line_code code,
                             const struct pcm_kernels *kernels);
 
-// Takes `count` of the line's bits, from the run's bit `first` on.
-void error_probability_take(struct error_probability *estimate, const struct soft_bits *line,
+// Takes `count` of the line decoder's bits, from the run's bit `first` on.
+void error_probability_take(struct error_probability *estimate, const struct soft_bits *data,
                             size_t first, size_t count);
 
 // Takes bits of which nothing is known. Half of them count as wrong.

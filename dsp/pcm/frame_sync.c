@@ -283,7 +283,7 @@ void frame_sync_take(struct frame_sync *sync, const struct soft_bits *bits)
 {
     bit_history_append(&sync->history, bits);
     if (has_squelch(sync))
-        squelch_append(&sync->squelch, bits->line);
+        squelch_append(&sync->squelch, bits);
     if (sync->history.end_bit >= sync->awaited_bit)
         advance(sync);
 }

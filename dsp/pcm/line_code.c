@@ -1,6 +1,8 @@
 // The line encoder and decoder. line_code.h has the rule that all the codes follow.
 #include "dsp/pcm/line_code.h"
 
+#include <float.h>
+
 struct code_rule code_rule_of(enum line_code code)
 {
     static const struct code_rule rules[] = {
@@ -36,19 +38,53 @@ bool line_encode(struct line_coder *coder, bool data)
     return coder->line & 1;
 }
 
+// A receiver's lock always gives more than 0, since time tags tell of lock by that.
+static float ebn0_of(const struct link_estimate *link)
+{
+    if (!link->locked || (link->signal_energy == 0 && link->noise_density == 0))
+        return 0;
+    const float ebn0 = (float)link->signal_energy / (float)link->noise_density;
+    return ebn0 > 0 && ebn0 < FLT_MAX ? ebn0 : FLT_MIN;
+}
+
+static void decode_soft(struct line_decoder *decoder, const float *line, size_t count)
+{
+    const struct code_rule *rule = &decoder->coder.rule;
+    float padded[WORD_BITS];
+    decoder->kernels->decode_soft(pad_to_word(line, count, padded), count, rule->taps,
+                                  rule->inverts, &decoder->soft);
+}
+
 void line_decoder_take(void *context, const struct soft_bits *line)
 {
     struct line_decoder *decoder = context;
     struct line_coder *coder = &decoder->coder;
-    struct soft_bits data = *line;
-    data.line = line;
-    coder->line = coder->line << line->count | line->hard;
-    data.hard = (uint32_t)((coder->line ^ feedback(&coder->rule, coder->line)) &
-                           lowest_bits(line->count) & ~line->erased);
-
+    const size_t count = line->count;
     float padded[WORD_BITS];
-    decoder->kernels->decode_soft(pad_to_word(line->soft, line->count, padded), line->count,
-                                  coder->rule.taps, coder->rule.inverts, &decoder->soft);
-    data.soft = decoder->soft.data;
+    const struct soft_signs signs = decoder->kernels->signs(pad_to_word(line->soft, count, padded));
+    const uint32_t ones = signs.positive >> (WORD_BITS - count);
+    // In lock no samples are missing, and a soft value of 0 is only a tie.
+    const uint64_t known =
+        line->link.locked ? lowest_bits(count) : ones | signs.negative >> (WORD_BITS - count);
+    coder->line = coder->line << count | ones;
+
+    // Every member is named. To copy the struct, or to have some zeroed, costs 10 % of the chain's
+    // speed.
+    struct soft_bits data = {
+        .first_bit = line->first_bit,
+        .first_sample = line->first_sample,
+        .samples_per_bit = line->samples_per_bit,
+        .count = count,
+        .soft = decoder->makes_soft_data ? decoder->soft.data : NULL,
+        .link = line->link,
+        .ebn0 = ebn0_of(&line->link),
+        .hard = (uint32_t)((coder->line ^ feedback(&coder->rule, coder->line)) & known),
+        .line_hard = ones,
+        .line_soft = line->soft,
+    };
+    if (decoder->weights_dropouts)
+        dropout_weight(&decoder->dropouts, &data);
+    if (decoder->makes_soft_data)
+        decode_soft(decoder, data.line_soft, count);
     bit_sink_take(&decoder->sink, &data);
 }

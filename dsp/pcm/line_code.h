@@ -9,7 +9,7 @@
 // independent. The detector's come mostly in pairs, which error_probability.h allows for.
 #pragma once
 
-#include "dsp/base/soft_bits.h"
+#include "dsp/pcm/dropout.h"
 #include "dsp/pcm/kernels.h"
 
 enum line_code {
@@ -48,14 +48,21 @@ struct line_coder line_coder_start(enum line_code code, bool inverts_data);
 // Returns the next bit of the line.
 bool line_encode(struct line_coder *coder, bool data);
 
-// Starts zeroed but for the first three members.
+// The stage that makes the hard decisions and undoes the line code. Its state starts zeroed.
 struct line_decoder {
     struct line_coder coder;
     const struct pcm_kernels *kernels;
     struct bit_sink sink; // gets the data
+
+    // Each of these slows the bit chain by a fifth or more, so it is done only for a stage that
+    // reads the result.
+    bool makes_soft_data;  // if not, the data's `soft` is NULL
+    bool weights_dropouts; // see dropout.h; this may be changed between any two runs
+
     struct soft_xor soft;
+    struct dropout_detector dropouts;
 };
 
-// The `take` of a bit_sink whose context is a line decoder. The bits must have been sliced, and for
-// biphase paired. An erased bit comes out as 0, whatever the code.
+// The `take` of a bit_sink whose context is a line decoder. Biphase halves must have been paired. A
+// bit that stands in for lost samples comes out as 0, whatever the code.
 void line_decoder_take(void *decoder, const struct soft_bits *line);

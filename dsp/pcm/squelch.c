@@ -33,14 +33,14 @@ void squelch_close(struct squelch *squelch)
     free(squelch->bits);
 }
 
-void squelch_append(struct squelch *squelch, const struct soft_bits *line)
+void squelch_append(struct squelch *squelch, const struct soft_bits *run)
 {
-    const float strictness = line->link.locked           ? STRICTNESS_LOCKED
-                             : line->link.signal_present ? STRICTNESS_SIGNAL_PRESENT
-                                                         : STRICTNESS_NO_SIGNAL;
-    for (size_t index = 0; index < line->count; index++)
+    const float strictness = run->link.locked           ? STRICTNESS_LOCKED
+                             : run->link.signal_present ? STRICTNESS_SIGNAL_PRESENT
+                                                        : STRICTNESS_NO_SIGNAL;
+    for (size_t index = 0; index < run->count; index++)
         squelch->bits[squelch->end_bit++ & squelch->bit_mask] =
-            (struct squelch_bit){fabsf(line->soft[index]), strictness};
+            (struct squelch_bit){fabsf(run->line_soft[index]), strictness};
 }
 
 // How far ln(scatter) must lie below that of noise. The curve was fitted to the furthest that it

@@ -27,8 +27,8 @@ struct squelch {
 bool squelch_open(struct squelch *squelch, size_t bits, struct error *error);
 void squelch_close(struct squelch *squelch);
 
-// Takes the bits as received, for which the thresholds hold; a line decoder reshapes their scatter.
-void squelch_append(struct squelch *squelch, const struct soft_bits *line);
+// It keeps the soft values of the line, not of the data: the thresholds were fitted to those.
+void squelch_append(struct squelch *squelch, const struct soft_bits *run);
 
 // Whether those bits begin with a signal. A packet may be shorter than its frame, so the test is
 // made on ever longer beginnings until one passes.

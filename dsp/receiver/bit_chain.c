@@ -25,11 +25,9 @@ static struct bit_sink join_stages(struct bit_chain *chain,
     chain->line_decoder =
         (struct line_decoder){.coder = line_coder_start(settings->code, settings->inverts_data),
                               .kernels = kernels,
-                              .sink = next};
+                              .sink = next,
+                              .makes_soft_data = settings->needs_soft_data};
     next = (struct bit_sink){.take = line_decoder_take, .context = &chain->line_decoder};
-
-    chain->slicer = (struct slicer){.kernels = kernels, .sink = next};
-    next = (struct bit_sink){.take = slicer_take, .context = &chain->slicer};
 
     if (code_rule_of(settings->code).is_biphase) {
         chain->biphase.sink = next;

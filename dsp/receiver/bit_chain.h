@@ -1,8 +1,8 @@
 // The bit chain: everything between a channel's soft bits and its decoded data and frames.
 //
-//   soft bits -> biphase pairing -> slicer -> line decoder -+-> BERT
-//                (biphase codes)                            +-> frame synchroniser -> frames
-//                                                           +-> data
+//   soft bits -> biphase pairing -> line decoder -+-> BERT
+//                (biphase codes)                  +-> frame synchroniser -> frames
+//                                                 +-> data
 //
 // Every arrow but the frames' carries a struct soft_bits, and each stage in the row knows only the
 // bit_sink that follows it. The chain knows nothing of where its bits come from.
@@ -11,11 +11,11 @@
 #include "dsp/pcm/bert.h"
 #include "dsp/pcm/biphase.h"
 #include "dsp/pcm/frame_sync.h"
-#include "dsp/pcm/slicer.h"
 
 struct bit_chain_settings {
     enum line_code code;
     bool inverts_data;
+    bool needs_soft_data;       // for a stage after the line decoder that reads its soft values
     struct frame_format frames; // all zeros for no frame synchroniser
     struct frame_tolerances tolerances;
     bool has_bert;
@@ -29,7 +29,6 @@ struct bit_chain {
     struct gap_list gaps;  // the caller adds each gap before the bits around it come
 
     struct biphase biphase;
-    struct slicer slicer;
     struct line_decoder line_decoder;
     bool has_bert, has_frames;
     struct bert bert;

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "dsp/pcm/slicer.h"
 #include "tests/support/check.h"
 
 struct bit_string *bit_string_create(void)
@@ -75,7 +74,6 @@ void bit_string_decode(const struct bit_string *string, enum line_code code, uin
     struct line_decoder decoder = {.coder = line_coder_start(code, false),
                                    .kernels = &pcm_kernels_plain,
                                    .sink = {.take = take, .context = context}};
-    struct slicer slicer = {.kernels = &pcm_kernels_plain,
-                            .sink = {.take = line_decoder_take, .context = &decoder}};
-    bit_string_decide(string, seed, (struct bit_sink){.take = slicer_take, .context = &slicer});
+    bit_string_decide(string, seed,
+                      (struct bit_sink){.take = line_decoder_take, .context = &decoder});
 }

@@ -28,6 +28,6 @@ void bit_string_invert(struct bit_string *string, size_t first, size_t count);
 // runs' lengths.
 void bit_string_decide(const struct bit_string *string, uint64_t seed, struct bit_sink sink);
 
-// The same, through the slicer and the line decoder.
+// The same, through the line decoder.
 void bit_string_decode(const struct bit_string *string, enum line_code code, uint64_t seed,
                        void (*take)(void *context, const struct soft_bits *data), void *context);

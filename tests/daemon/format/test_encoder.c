@@ -138,13 +138,11 @@ static void soft_bits_are_eighths_that_saturate_and_keep_their_sign_but_in_noise
     const float soft[] = {1, -2.55f, 1e-9f, -1e-9f, 0, 1e30f, -1e30f};
     const int8_t expected[][7] = {{4, -10, 1, -1, 0, 127, -127}, {1, -1, 1, -1, 0, 1, -1}, {0}};
     for (int step = 0; step < 3; step++) {
-        const struct soft_bits line = {
-            .count = COUNT_OF(soft),
-            .soft = soft,
-            .link = {.signal_present = step < 2, .llr_scale = step ? 0 : 0.5f}};
+        const struct link_estimate link = {.signal_present = step < 2,
+                                           .llr_scale = step ? 0 : 0.5f};
         encoder_take_bits(
             &trial->encoder,
-            &(struct soft_bits){.count = line.count, .link = line.link, .line = &line});
+            &(struct soft_bits){.count = COUNT_OF(soft), .link = link, .line_soft = soft});
     }
     encoder_finish(&trial->encoder);
     assert_int_equal(trial->count, sizeof expected);

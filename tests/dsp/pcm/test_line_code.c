@@ -4,7 +4,6 @@
 #include <stdlib.h>
 
 #include "dsp/pcm/pattern.h"
-#include "dsp/pcm/slicer.h"
 #include "tests/support/bit_string.h"
 
 static void collect(void *string, const struct soft_bits *run)
@@ -76,9 +75,8 @@ static void pn15_derandomizes_to_zeros_and_one_error_to_three(void **state)
     free(data), free(line);
 }
 
-// A slicer and a line decoder, with what they put out last.
+// A line decoder, with what it put out last.
 struct decoding {
-    struct slicer slicer;
     struct line_decoder decoder;
     struct soft_bits data;
 };
@@ -92,11 +90,10 @@ static void start(struct decoding *decoding, enum line_code code, bool inverts,
                   const struct pcm_kernels *kernels)
 {
     *decoding = (struct decoding){
-        .slicer = {.kernels = kernels,
-                   .sink = {.take = line_decoder_take, .context = &decoding->decoder}},
         .decoder = {.coder = line_coder_start(code, inverts),
                     .kernels = kernels,
-                    .sink = {.take = keep, .context = decoding}},
+                    .sink = {.take = keep, .context = decoding},
+                    .makes_soft_data = true},
     };
 }
 
@@ -108,10 +105,9 @@ static void lost_bits_are_zeros_whatever_the_code(void **state)
         for (int inverts = 0; inverts < 2; inverts++) {
             struct decoding decoding;
             start(&decoding, code, inverts, &pcm_kernels_plain);
-            slicer_take(&decoding.slicer, &(struct soft_bits){.soft = soft, .count = 4});
+            line_decoder_take(&decoding.decoder, &(struct soft_bits){.soft = soft, .count = 4});
             const bool is_space = code == CODE_NRZ_S || code == CODE_BIPHASE_S;
             assert_int_equal(decoding.data.hard, (inverts ^ is_space) << 3);
-            assert_int_equal(decoding.data.erased, 7);
         }
     }
 }
@@ -142,7 +138,8 @@ static void check_soft_values(struct decoding *decoding, uint64_t seed)
     const struct soft_bits *data = &decoding->data;
     for (size_t first = 0; first + WORD_BITS <= COUNT_OF(line); first += data->count) {
         const size_t count = fewer(1 + random_at(seed++) % 48, WORD_BITS);
-        slicer_take(&decoding->slicer, &(struct soft_bits){.soft = line + first, .count = count});
+        line_decoder_take(&decoding->decoder,
+                          &(struct soft_bits){.soft = line + first, .count = count});
         for (size_t at = 0; at < count; at++) {
             const double expected =
                 max_log_reference(line, first + at, decoding->decoder.coder.rule);
