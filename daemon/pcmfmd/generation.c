@@ -142,8 +142,8 @@ bool generation_open(struct generation *generation, const struct generation *run
     if (!sink_set_open(&generation->sinks, settings, &running->sinks, lent, error))
         return false;
     const struct output_plan outputs = sink_set_outputs(&generation->sinks);
-    return pipeline_set_open_beside(&generation->pipelines, &running->pipelines, settings, &outputs,
-                                    GPU_BLOCK_SAMPLES, interlude, error) &&
+    return pipeline_set_open(&generation->pipelines, &running->pipelines, settings, &outputs,
+                             GPU_BLOCK_SAMPLES, interlude, error) &&
            open_ring(generation, running, error) &&
            (generation->advisor = advisor_create(settings, error)) &&
            open_recorder(generation, running, resources, error) &&

@@ -36,7 +36,7 @@ static bool end_step(struct pipeline *pipeline, double began_s, bool worked)
     return true;
 }
 
-bool pipeline_push(struct pipeline *pipeline, struct sample_run run, struct error *error)
+static bool push(struct pipeline *pipeline, struct sample_run run, struct error *error)
 {
     struct receiver *receiver = pipeline->backend.receiver;
     const double began_s = clock_now_s();
@@ -54,7 +54,8 @@ static struct input_gap begin_gap(struct pipeline *pipeline, uint64_t samples)
     return gap;
 }
 
-bool pipeline_skip(struct pipeline *pipeline, uint64_t samples, struct error *error)
+// Skipping no samples marks a break of unknown length.
+static bool skip(struct pipeline *pipeline, uint64_t samples, struct error *error)
 {
     struct receiver *receiver = pipeline->backend.receiver;
     const double began_s = clock_now_s();
@@ -75,7 +76,9 @@ static bool must_retune(const struct channel *channel, double offset_hz)
                TRACKED_SHARE_OF_RANGE * config->signal.search_range_hz.value;
 }
 
-bool pipeline_retune(struct pipeline *pipeline, double center_frequency_hz, struct error *error)
+// Follows the radio to a new centre. Channels that are given by their radio frequency follow their
+// signals, and the others stay at their offsets. Nothing happens if no signal has moved far.
+static bool retune(struct pipeline *pipeline, double center_frequency_hz, struct error *error)
 {
     double offsets_hz[MAX_CHANNELS];
     bool is_needed = false;
@@ -97,11 +100,10 @@ bool pipeline_retune(struct pipeline *pipeline, double center_frequency_hz, stru
 
 bool pipeline_take(struct pipeline *pipeline, const struct ring_view *block, struct error *error)
 {
-    if (block->has_gap && !pipeline_skip(pipeline, block->lost_samples, error))
+    if (block->has_gap && !skip(pipeline, block->lost_samples, error))
         return false;
-    return block->run.count == 0 ||
-           (pipeline_retune(pipeline, block->center_frequency_hz.value, error) &&
-            pipeline_push(pipeline, block->run, error));
+    return block->run.count == 0 || (retune(pipeline, block->center_frequency_hz.value, error) &&
+                                     push(pipeline, block->run, error));
 }
 
 bool pipeline_drain(struct pipeline *pipeline, struct error *error)

@@ -118,30 +118,21 @@ static void leave_out_running(struct channel_group *group, const struct settings
     group->count = count;
 }
 
-bool pipeline_set_open_beside(struct pipeline_set *set, const struct pipeline_set *running,
-                              const struct settings *settings, const struct output_plan *outputs,
-                              size_t gpu_block_samples, struct interlude interlude,
-                              struct error *error)
+bool pipeline_set_open(struct pipeline_set *set, const struct pipeline_set *running,
+                       const struct settings *settings, const struct output_plan *outputs,
+                       size_t gpu_block_samples, struct interlude interlude, struct error *error)
 {
     set->settings = settings;
     const struct opening opening = {set, outputs, gpu_block_samples, interlude};
     struct channel_group groups[MAX_CHANNELS];
     const size_t count = place_channels(settings->channels, settings->channel_count, groups);
     for (struct channel_group *group = groups; group < groups + count; group++) {
-        if (running->settings)
+        if (running && running->settings)
             leave_out_running(group, settings, running->settings);
         if (group->count > 0 && !add_group(&opening, group, error))
             return false;
     }
     return true;
-}
-
-bool pipeline_set_open(struct pipeline_set *set, const struct settings *settings,
-                       const struct output_plan *outputs, size_t gpu_block_samples,
-                       struct error *error)
-{
-    return pipeline_set_open_beside(set, &(struct pipeline_set){0}, settings, outputs,
-                                    gpu_block_samples, (struct interlude){0}, error);
 }
 
 void pipeline_set_close(struct pipeline_set *set)

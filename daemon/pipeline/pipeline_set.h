@@ -15,24 +15,6 @@ struct pipeline_set {
     struct pipeline *failed;
 };
 
-// The settings must outlive the set. Close it even if this fails.
-bool pipeline_set_open(struct pipeline_set *set, const struct settings *settings,
-                       const struct output_plan *outputs, size_t gpu_block_samples,
-                       struct error *error);
-void pipeline_set_close(struct pipeline_set *set);
-
-// NULL if there is none of that name.
-const struct channel *pipeline_set_find_channel(const struct pipeline_set *set, const char *name);
-
-// Gives each channel of a pipeline that has failed one of its own on the CPU, which goes on with
-// the count of bits from `next_sample`. The first takes its index, and the others are added. False
-// if any of the channels requires a GPU.
-bool pipeline_set_fall_back(struct pipeline_set *set, size_t index, uint64_t next_sample,
-                            const struct error *cause, struct error *error);
-
-// A reload takes three steps: open the new set beside the running one, mark and finish the channels
-// that end, and take over the rest.
-
 // Pipelines are slow to open on a busy machine, so this is called before each, to let the caller do
 // its other work. It cancels the opening by returning false with an error. It may be all zeros.
 struct interlude {
@@ -40,13 +22,26 @@ struct interlude {
     void *context;
 };
 
-// The same as opening, but only for the channels that `running` does not have as they are.
-bool pipeline_set_open_beside(struct pipeline_set *set, const struct pipeline_set *running,
-                              const struct settings *settings, const struct output_plan *outputs,
-                              size_t gpu_block_samples, struct interlude interlude,
-                              struct error *error);
+// Opens pipelines for all the channels, except those that the `running` set has unchanged; that may
+// be NULL. The settings must outlive the set. Close it even if this fails.
+bool pipeline_set_open(struct pipeline_set *set, const struct pipeline_set *running,
+                       const struct settings *settings, const struct output_plan *outputs,
+                       size_t gpu_block_samples, struct interlude interlude, struct error *error);
+void pipeline_set_close(struct pipeline_set *set);
 
-// Marks the channels that `next` does not have as they are, for pipeline_wind_up.
+// NULL if there is none of that name.
+const struct channel *pipeline_set_find_channel(const struct pipeline_set *set, const char *name);
+
+// Replaces the failed pipeline at that index with one on the host for each of its channels. They go
+// on from `next_sample` with the count of bits kept. The first takes the index, and the others are
+// added. It fails if any of the channels requires a GPU.
+bool pipeline_set_fall_back(struct pipeline_set *set, size_t index, uint64_t next_sample,
+                            const struct error *cause, struct error *error);
+
+// A reload takes three steps: open the new set beside the running one, mark and finish the channels
+// that end, and take over the rest.
+
+// Marks the channels that `next` removes or changes, for pipeline_wind_up.
 void pipeline_set_mark_ending(struct pipeline_set *running, const struct settings *next);
 
 // Once those have finished at `next_sample`: moves the other channels of `running` into the set

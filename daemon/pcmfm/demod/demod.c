@@ -109,7 +109,8 @@ static bool prepare(struct job *job, struct error *error)
 {
     const struct output_plan outputs = sink_set_outputs(&job->destinations->sinks);
     return diagnosis_open(&job->diagnosis, &job->settings, error) &&
-           pipeline_set_open(&job->set, &job->settings, &outputs, GPU_BLOCK_SAMPLES, error) &&
+           pipeline_set_open(&job->set, NULL, &job->settings, &outputs, GPU_BLOCK_SAMPLES,
+                             (struct interlude){0}, error) &&
            destinations_open(job->destinations, job->stop, error) &&
            job->source->kind->start(job->source, &job->settings.input, STREAM_BLOCK_SAMPLES, error);
 }
