@@ -107,7 +107,7 @@ struct ch10_state {
     int64_t next_second_ns; // when the next time packet is due; 0 if at once
     bool has_counter;
     uint64_t counter_zero_ns; // the time of day at which the counter was 0, modulo 2^64
-    uint64_t settings_ns;     // the timeline's sum of clock settings that this includes
+    uint64_t clock_steps_ns;  // the timeline's sum of clock steps, which that includes
 
     uint64_t held; // its lowest held_bits bits are the start of a word
     size_t held_bits;
@@ -193,22 +193,22 @@ static void send_times_until(struct encoder *encoder, int64_t end_ns)
 static void follow_time(struct encoder *encoder, struct anchor now)
 {
     struct ch10_state *ch10 = state_of(encoder);
-    const uint64_t settings_ns =
+    const uint64_t clock_steps_ns =
         timeline_settings_ns(encoder->timeline, ch10->time_tag.first_sample);
     if (!ch10->has_counter) {
         const int64_t origin_ns = anchor_moved(now, 0).utc_ns;
         ch10->counter_zero_ns = (uint64_t)(origin_ns - origin_ns % NS_PER_S);
-        ch10->settings_ns = settings_ns;
+        ch10->clock_steps_ns = clock_steps_ns;
         ch10->has_counter = true;
         return;
     }
-    const uint64_t step_ns = settings_ns - ch10->settings_ns;
+    const uint64_t step_ns = clock_steps_ns - ch10->clock_steps_ns;
     if (fabs((double)(int64_t)step_ns) < CH10_NS_PER_COUNT) {
         send_times_until(encoder, now.utc_ns - NS_PER_S);
         return;
     }
     send_times_until(encoder, (int64_t)((uint64_t)now.utc_ns - step_ns));
-    ch10->settings_ns = settings_ns;
+    ch10->clock_steps_ns = clock_steps_ns;
     ch10->counter_zero_ns += step_ns;
     ch10->next_second_ns = 0;
 }

@@ -61,7 +61,7 @@ static void finish(struct encoder *encoder)
     struct dqe_state *dqe = (void *)encoder->state;
     while (dqe->payload_bits > 0) {
         const size_t count = fewer(encoder->settings.dqe_bits - dqe->payload_bits, WORD_BITS);
-        error_probability_take_unknown(&dqe->probability, count);
+        dqe->probability.unknown_bits += (double)count;
         append(encoder, 0, count);
     }
 }

@@ -1,7 +1,7 @@
 // An encoder turns a channel's bits or frames into the messages of one output format.
 //
 // A format is a constant struct format_kind in a file of its own. To add one, give it a name in
-// enum output_format, in the list in encoder.c, and in OUTPUT_CHOICES in config/key_table.c.
+// enum output_format, in the list in encoder.c, and in OUTPUT_CHOICES in config/keys.c.
 #pragma once
 
 #include <stdalign.h>

@@ -1,7 +1,7 @@
 // The sums behind a channel's status. They are kept for two periods and for all time before those.
 #include "daemon/pipeline/meter.h"
 
-#include <math.h>
+#include "dsp/base/numbers.h"
 
 // Recent figures cover one to two periods: quick enough for an operator's eye, and at least enough
 // bits to give Eb/N0 within a few tenths of a dB.
@@ -16,20 +16,10 @@ void meter_init(struct meter *meter, double sample_rate_hz, double bit_rate_hz)
     };
 }
 
-static void add(struct meter_sums *sums, const struct meter_sums *more)
+static void add(union meter_sums *sums, const union meter_sums *more)
 {
-    sums->samples += more->samples;
-    sums->input_energy += more->input_energy;
-    sums->busy_s += more->busy_s;
-    sums->bits += more->bits;
-    sums->channel_power += more->channel_power;
-    sums->window_bits += more->window_bits;
-    sums->locked_bits += more->locked_bits;
-    sums->signal_energy += more->signal_energy;
-    sums->noise_density += more->noise_density;
-    sums->frequency_offset_hz += more->frequency_offset_hz;
-    sums->bit_rate_hz += more->bit_rate_hz;
-    sums->mod_index += more->mod_index;
+    for (size_t index = 0; index < COUNT_OF(sums->all); index++)
+        sums->all[index] += more->all[index];
 }
 
 // A period ends only at a step that measured samples. The latest two periods then always have both
@@ -42,15 +32,15 @@ void meter_take_step(struct meter *meter, struct input_energy input, double busy
     if (input.samples > 0 && meter->current.bits >= meter->period_bits) {
         add(&meter->earlier, &meter->previous);
         meter->previous = meter->current;
-        meter->current = (struct meter_sums){0};
+        meter->current = (union meter_sums){0};
     }
 }
 
 void meter_take_bits(struct meter *meter, const struct soft_bits *run)
 {
     const struct link_estimate *link = &run->link;
-    const double bits = (int)run->count;
-    struct meter_sums *sums = &meter->current;
+    const double bits = (int)run->count; // a signed count converts faster
+    union meter_sums *sums = &meter->current;
 
     meter->lock_losses += meter->locked && !link->locked;
     meter->locked = link->locked;
@@ -78,9 +68,9 @@ static struct optional_number ratio_db(double sum, double weight)
                                  : (struct optional_number){0};
 }
 
-static struct meter_sums sum_over(const struct meter *meter, enum meter_span span)
+static union meter_sums sum_over(const struct meter *meter, enum meter_span span)
 {
-    struct meter_sums sums = meter->current;
+    union meter_sums sums = meter->current;
     add(&sums, &meter->previous);
     if (span == METER_WHOLE_RUN)
         add(&sums, &meter->earlier);
@@ -89,16 +79,16 @@ static struct meter_sums sum_over(const struct meter *meter, enum meter_span spa
 
 struct optional_number meter_input_level_dbfs(const struct meter *meter, enum meter_span span)
 {
-    const struct meter_sums sums = sum_over(meter, span);
+    const union meter_sums sums = sum_over(meter, span);
     return ratio_db(sums.input_energy, sums.samples);
 }
 
 struct channel_status meter_read(const struct meter *meter, enum meter_span span)
 {
-    const struct meter_sums whole = sum_over(meter, METER_WHOLE_RUN);
-    const struct meter_sums sums = sum_over(meter, span);
-    const struct meter_sums none = {0};
-    const struct meter_sums *link = span == METER_RECENT && !meter->locked ? &none : &sums;
+    const union meter_sums whole = sum_over(meter, METER_WHOLE_RUN);
+    const union meter_sums sums = sum_over(meter, span);
+    const union meter_sums none = {0};
+    const union meter_sums *link = span == METER_RECENT && !meter->locked ? &none : &sums;
     return (struct channel_status){
         .load = ratio(sums.busy_s, sums.samples / meter->sample_rate_hz).value,
         .locked = meter->locked,

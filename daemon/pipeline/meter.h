@@ -2,9 +2,6 @@
 // The sample path only adds to sums; the divisions wait until the status is read.
 #pragma once
 
-#include <stdbool.h>
-#include <stdint.h>
-
 #include "daemon/pipeline/status.h"
 #include "dsp/receiver/receiver.h"
 
@@ -13,17 +10,21 @@ enum meter_span {
     METER_WHOLE_RUN, // for a report: they are the means over the time locked
 };
 
-// The estimates are weighted by bits.
-struct meter_sums {
-    double samples, input_energy, busy_s;
-    double bits, channel_power, window_bits;
-    double locked_bits, signal_energy, noise_density, frequency_offset_hz, bit_rate_hz, mod_index;
+// The estimates are weighted by bits, and those of the last line count only while locked.
+union meter_sums {
+    struct {
+        double samples, input_energy, busy_s;
+        double bits, channel_power, window_bits, locked_bits;
+        double signal_energy, noise_density, frequency_offset_hz, bit_rate_hz, mod_index;
+    };
+    double all[12];
 };
+_Static_assert(sizeof(union meter_sums) == sizeof((union meter_sums){0}.all), "all has every sum");
 
 struct meter {
     double sample_rate_hz;
     double period_bits;
-    struct meter_sums current, previous, earlier; // a period, the one before, and all before that
+    union meter_sums current, previous, earlier; // a period, the one before, and all before that
     uint64_t lock_losses;
     bool locked;
 };

@@ -38,7 +38,8 @@ struct soft_bits {
 
     // The line decoder fills in the rest, and the stages before it need not. It packs the signs
     // once, so that the stages after it stay fast. A word has its bits in the lowest `count`, with
-    // the earliest on top.
+    // the earliest on top. After that stage `soft` is NULL, unless the chain was asked for soft
+    // data.
     float ebn0;             // as a ratio; 0 without lock or without an estimate
     uint32_t hard;          // the hard decisions, which hold even where a soft value is 0
     uint32_t line_hard;     // these two are the same bits as received,

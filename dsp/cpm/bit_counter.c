@@ -1,10 +1,12 @@
+// Keeps the count of bits true across pauses and losses. bit_counter.h says how.
 #include "dsp/cpm/bit_counter.h"
 
 #include <math.h>
 
 #include "dsp/base/numbers.h"
 
-// At the end of the input, a bit is decided if this much of it has arrived.
+// At the end of the input, a bit is decided if this much of it has arrived. It is under 1 so that a
+// small timing error does not drop the last bit, and over a half so that none is invented.
 #define LEAST_SHARE_OF_A_BIT 0.75
 
 void bit_counter_init(struct bit_counter *counter, struct input_rates rates, struct bit_sink sink)
@@ -18,20 +20,20 @@ void bit_counter_init(struct bit_counter *counter, struct input_rates rates, str
 // Delivers zero bits until the count reaches `end_bit`.
 static void fill_loss(struct bit_counter *counter, int64_t end_bit)
 {
-    static const float nothing_known[SEGMENT_BITS];
-    const int64_t most = COUNT_OF(nothing_known);
+    static const float erasures[SEGMENT_BITS];
+    const int64_t most = COUNT_OF(erasures);
     const struct clock_mark *mark = &counter->mark;
     while (counter->delivered_bits < end_bit) {
         const int64_t first = counter->delivered_bits;
         const int64_t count = end_bit - first < most ? end_bit - first : most;
-        counter->sink.take(
-            counter->sink.context,
+        bit_sink_take(
+            &counter->sink,
             &(struct soft_bits){.first_bit = (uint64_t)first,
                                 .first_sample = mark->sample +
                                                 ((double)first - mark->bit) * mark->samples_per_bit,
                                 .samples_per_bit = mark->samples_per_bit,
                                 .count = (size_t)count,
-                                .soft = nothing_known});
+                                .soft = erasures});
         counter->delivered_bits += count;
     }
 }
@@ -77,7 +79,7 @@ void bit_counter_deliver(struct bit_counter *counter, struct segment_timing timi
     bits->samples_per_bit = samples_per_bit;
     bits->count = (size_t)(arrived - repeated);
     bits->soft += repeated;
-    counter->sink.take(counter->sink.context, bits);
+    bit_sink_take(&counter->sink, bits);
     counter->delivered_bits = first_bit + arrived;
     counter->mark.bit = (double)first_bit;
     counter->mark.sample = first_sample;
@@ -103,7 +105,7 @@ void bit_counter_lose(struct bit_counter *counter, uint64_t samples)
     const double resuming_bit =
         mark->bit +
         ((double)counter->samples + filled_samples - mark->sample) / mark->samples_per_bit;
-    // Whether the last of them is lost too shows only when the clock has been found again.
+    // Stop half a bit short: only the new bit timing can show whether the last bit was lost too.
     fill_loss(counter, (int64_t)(resuming_bit - 0.5));
 
     counter->samples += samples;

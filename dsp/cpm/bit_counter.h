@@ -1,10 +1,15 @@
-// Numbers a channel's bits and gives each its place in the input. It keeps the count true across
-// pauses and lost samples, so that neither causes a bit slip.
+// Numbers a demodulator's bits and gives each its place in the input, so that neither a pause nor
+// lost samples cause a bit slip.
+//
+// A flush at a pause decides some bits early. When the input resumes they are decided again, and
+// the counter leaves the repeats out. Across a loss, it extrapolates the count at the last locked
+// bit rate, and fills the hole with soft bits of 0.
 #pragma once
 
 #include "dsp/base/soft_bits.h"
 
-// A longer loss is filled with only this much, so that a wrong count cannot flood the outputs.
+// A longer loss is filled with only this much, so that a wrong sample count from the sender cannot
+// flood the outputs. The figure is a convention, which docs/outputs.md states.
 #define LONGEST_FILLED_LOSS_S 1.0
 
 // How a demodulator's segments relate to the receiver's input.
@@ -60,7 +65,7 @@ int bit_counter_arrived_bits(const struct bit_counter *counter, struct segment_t
 void bit_counter_deliver(struct bit_counter *counter, struct segment_timing timing,
                          struct soft_bits *bits);
 
-// Around a flush. The segments delivered in between then come round again, and are left out.
+// Around a flush. The segments delivered in between come again afterwards, and are left out.
 void bit_counter_save(struct bit_counter *counter);
 void bit_counter_restore(struct bit_counter *counter);
 

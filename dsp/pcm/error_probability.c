@@ -16,18 +16,13 @@ void error_probability_take(struct error_probability *estimate, const struct sof
                             size_t first, size_t count)
 {
     if (!data->link.locked) {
-        error_probability_take_unknown(estimate, count);
+        estimate->unknown_bits += (double)count;
         return;
     }
     float padded[WORD_BITS];
     estimate->kernels->add_probabilities(pad_to_word(data->line_soft + first, count, padded),
                                          (int)count, data->link.llr_scale, &estimate->sums);
     estimate->known_bits += (double)count;
-}
-
-void error_probability_take_unknown(struct error_probability *estimate, size_t count)
-{
-    estimate->unknown_bits += (double)count;
 }
 
 // The probability that exactly one of two independent bits is wrong.

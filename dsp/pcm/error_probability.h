@@ -10,8 +10,9 @@
 struct error_probability {
     const struct pcm_kernels *kernels;
     struct code_rule rule;
-    double known_bits, unknown_bits; // with lock, and without
-    struct probability_sums sums;    // of the known bits
+    double known_bits,
+        unknown_bits; // half of the unknown ones count as wrong; add any padding to them
+    struct probability_sums sums; // of the known bits
 };
 
 void error_probability_init(struct error_probability *estimate, enum line_code code,
@@ -20,9 +21,6 @@ void error_probability_init(struct error_probability *estimate, enum line_code c
 // Takes `count` of the line decoder's bits, from the run's bit `first` on.
 void error_probability_take(struct error_probability *estimate, const struct soft_bits *data,
                             size_t first, size_t count);
-
-// Takes bits of which nothing is known. Half of them count as wrong.
-void error_probability_take_unknown(struct error_probability *estimate, size_t count);
 
 // The mean probability, up to 0.5, of the bits taken since the last call. There must be some.
 double error_probability_collect(struct error_probability *estimate);

@@ -38,7 +38,7 @@ bool line_encode(struct line_coder *coder, bool data)
     return coder->line & 1;
 }
 
-// A receiver's lock always gives more than 0, since time tags tell of lock by that.
+// It is above 0 whenever a receiver is locked, because that is how a time tag shows lock.
 static float ebn0_of(const struct link_estimate *link)
 {
     if (!link->locked || (link->signal_energy == 0 && link->noise_density == 0))
@@ -68,8 +68,8 @@ void line_decoder_take(void *context, const struct soft_bits *line)
         line->link.locked ? lowest_bits(count) : ones | signs.negative >> (WORD_BITS - count);
     coder->line = coder->line << count | ones;
 
-    // Every member is named. To copy the struct, or to have some zeroed, costs 10 % of the chain's
-    // speed.
+    // Every member is named here, because copying the struct or zeroing part of it first was
+    // measured to cost the chain about a tenth of its speed.
     struct soft_bits data = {
         .first_bit = line->first_bit,
         .first_sample = line->first_sample,

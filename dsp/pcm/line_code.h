@@ -54,7 +54,7 @@ struct line_decoder {
     const struct pcm_kernels *kernels;
     struct bit_sink sink; // gets the data
 
-    // Each of these slows the bit chain by a fifth or more, so it is done only for a stage that
+    // Each of these slows the bit chain by a quarter or more, so it is done only for a stage that
     // reads the result.
     bool makes_soft_data;  // if not, the data's `soft` is NULL
     bool weights_dropouts; // see dropout.h; this may be changed between any two runs

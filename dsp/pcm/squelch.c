@@ -6,8 +6,9 @@
 #include "dsp/pcm/packed_bits.h"
 
 enum {
-    FIRST_TEST_BITS =
-        64, // each further test takes twice as many; with fewer, a receiver must see a signal
+    // Each further test takes twice as many. A shorter frame passes only if the receiver reports a
+    // signal, since so few bits cannot rule out noise.
+    FIRST_TEST_BITS = 64
 };
 
 static const double NOISE_SCATTER = 1 - 2 / M_PI;

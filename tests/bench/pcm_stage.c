@@ -127,7 +127,7 @@ bool bench_pcm(struct error *error)
     for (enum stream stream = 0; stream < STREAM_COUNT; stream++)
         make_soft_bits(trial, stream);
     settings_init(&trial->settings);
-    printf("\nPCM stage on one thread, Mbit/s (RNRZ-L, frames of %d bits and the PN23 tester on)\n"
+    printf("\nPCM stage on one thread, Mbit/s (RNRZ-L, frames of %d bits and the PN23 BERT on)\n"
            "%-12s%10s%10s%10s\n",
            FRAME_BITS, "format", "frames", "PN23", "noise");
     bool ok = settings_override(&trial->settings, &keys, error) &&

@@ -1,12 +1,5 @@
 // Averaging the link's estimates.
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
-
-#include <cmocka.h>
-
-#include <math.h>
+#include "tests/support/check.h"
 
 #include "daemon/pipeline/meter.h"
 

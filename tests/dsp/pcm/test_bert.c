@@ -42,7 +42,7 @@ static struct bert_status test(struct bit_string *line, enum pattern_kind kind, 
     return bert_read(&bert);
 }
 
-static uint64_t spoil(struct bit_string *line, size_t first, size_t end, double rate)
+static uint64_t add_errors(struct bit_string *line, size_t first, size_t end, double rate)
 {
     uint64_t errors = 0, seed = first;
     for (size_t bit = first; bit < end; bit++) {
@@ -61,7 +61,7 @@ static void each_wrong_bit_counts_once_in_either_polarity(void **state)
         for (size_t index = 0; index < 2 * COUNT_OF(rates); index++) {
             struct bit_string *line = pattern_under(kind, CODE_NRZ_L);
             bit_string_invert(line, 0, index % 2 * BITS);
-            const uint64_t errors = spoil(line, LOCKING_BITS, BITS, rates[index / 2]);
+            const uint64_t errors = add_errors(line, LOCKING_BITS, BITS, rates[index / 2]);
             const struct bert_status status = test(line, kind, CODE_NRZ_L);
             assert_true(status.locked);
             assert_int_equal(status.is_inverted, index % 2);
@@ -95,8 +95,8 @@ static void a_burst_is_errors_and_a_long_fade_a_loss(void **state)
     (void)state;
     FOR_EACH_PN (kind) {
         struct bit_string *line = pattern_under(kind, CODE_NRZ_L);
-        const uint64_t errors = spoil(line, 3000, 4024, 0.5) + spoil(line, 6000, 6300, 1);
-        spoil(line, 10000, 13000, 0.5);
+        const uint64_t errors = add_errors(line, 3000, 4024, 0.5) + add_errors(line, 6000, 6300, 1);
+        add_errors(line, 10000, 13000, 0.5);
         const struct bert_status status = test(line, kind, CODE_NRZ_L);
         assert_int_equal(status.total.errors, errors);
         assert_int_equal(status.lock_losses, 1);
@@ -107,11 +107,11 @@ static void a_burst_is_errors_and_a_long_fade_a_loss(void **state)
     }
 }
 
-static void a_slip_within_a_fade_is_told(void **state)
+static void a_slip_within_a_fade_is_counted(void **state)
 {
     (void)state;
     struct bit_string *line = pattern_under(PATTERN_PN15, CODE_NRZ_L);
-    spoil(line, 10000, 13000, 0.5);
+    add_errors(line, 10000, 13000, 0.5);
     bit_string_slip(line, 11000, 1);
     assert_int_equal(test(line, PATTERN_PN15, CODE_NRZ_L).slips, 1);
 }
@@ -169,7 +169,7 @@ static void the_recent_count_forgets(void **state)
 {
     (void)state;
     struct bit_string *line = pattern_under(PATTERN_PN23, CODE_NRZ_L);
-    spoil(line, 1000, BITS - RECENT_BITS - 2 * LOCKING_BITS, 0.01);
+    add_errors(line, 1000, BITS - RECENT_BITS - 2 * LOCKING_BITS, 0.01);
     line->bits[BITS - 1000] ^= 1;
     const struct bert_status status = test(line, PATTERN_PN23, CODE_NRZ_L);
     assert_true(status.total.errors > 100);
@@ -183,7 +183,7 @@ int main(void)
         cmocka_unit_test(each_wrong_bit_counts_once_in_either_polarity),
         cmocka_unit_test(a_slip_is_no_error),
         cmocka_unit_test(a_burst_is_errors_and_a_long_fade_a_loss),
-        cmocka_unit_test(a_slip_within_a_fade_is_told),
+        cmocka_unit_test(a_slip_within_a_fade_is_counted),
         cmocka_unit_test(constant_bits_noise_and_other_patterns_give_no_lock),
         cmocka_unit_test(zeros_after_the_pattern_end_the_lock_and_are_no_errors),
         cmocka_unit_test(the_pattern_is_found_on_either_side_of_the_randomizer),

@@ -1,12 +1,6 @@
 // Test data: the PN sequences against their known beginnings, and the random bits.
-#include <setjmp.h>
-#include <stdarg.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "tests/support/check.h"
 
-#include <cmocka.h>
-
-#include "dsp/base/numbers.h"
 #include "dsp/pcm/pattern.h"
 
 static uint64_t next_word(struct pattern *pattern)
