@@ -13,7 +13,8 @@ endif
 WITH_PROGRAMS = PCMFM_BIN=$(abspath $(BUILD)) $(PYTHON) -B
 
 .PHONY: test test-unit test-programs test-interop test-threads test-emulated test-gpu-sanitizer \
-        fuzz run-fuzzers soak bench ber ber-echoes quality tolerances scan-rates hashes demo lint
+        fuzz run-fuzzers soak bench ber ber-echoes quality tolerances scan-rates constants \
+        hashes demo lint
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT) $(ARCHIVE)
 	@mkdir -p $(@D)
@@ -123,6 +124,12 @@ tolerances: $(PROGRAMS)
 
 scan-rates: $(PROGRAMS)
 	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/scan.py
+
+$(BUILD)/constants: $(call objects,tests/measure/constants.c tests/support/link.c) $(ARCHIVE)
+	$(call step,LINK)$(LINK) $^ $(LIBS) -o $@
+
+constants: $(BUILD)/constants
+	@$<
 
 hashes: $(PROGRAMS)
 	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/hashes.py $(SECTIONS)

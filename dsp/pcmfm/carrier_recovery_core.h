@@ -21,8 +21,8 @@
 
 // The envelope variance at about 8 dB. Above it, the short window makes too many errors.
 #define VARIANCE_FOR_A_SHORT_WINDOW 0.45f
-// MSD finds some order even in noise, and so gives it about this |lag_1|. Only the excess is
-// signal.
+// MSD finds some order even in noise, so only the excess of |lag_1| over this is taken for signal.
+// It is on the high side: at a fixed carrier and index, `make constants` gets a mean of 0.19.
 #define SHARE_ON_NOISE 0.3f
 // These floors keep a segment's weight and its variance above 0 and finite. They are chosen by
 // hand.

@@ -25,14 +25,16 @@
 // With no phase noise at all, lags 1 and 4 still show a V of this over Eb/N0, because filtered
 // noise is slightly coherent over one bit. It is simulated, and taken off.
 #define PHASE_NOISE_BIAS 90
-// So is this over Eb/N0 and the root of the segments: three times the simulated scatter of V.
+// So is this, over Eb/N0 and the root of the segments, as a margin for the scatter of V. It was
+// meant as three standard deviations, but by `make constants` it is only two.
 #define PHASE_NOISE_MARGIN 1200
 // At lags 4 and 12, each wrong decision looks like a jump in phase. As simulated from 2 to 8 dB,
 // that adds ERROR_PHASE_NOISE exp(-ERROR_DECAY Eb/N0) to V, and is taken off.
 #define ERROR_PHASE_NOISE 2500
 #define ERROR_DECAY       1.22f
 // The trellis does best with a memory of this over sqrt(V), as simulated from 3 to 10 degrees. It
-// changes little with Eb/N0.
+// changes little with Eb/N0. It is a compromise: `make constants` gets 17 at 3 degrees, and 28
+// at 10.
 #define MEMORY_BITS_TIMES_DEGREES 25.0f
 #define SHORTEST_MEMORY_BITS      2.0f  // a memory of 1 would keep no reference at all
 #define LONGEST_MEMORY_BITS       20.0f // more gains nothing, even on a perfect carrier
@@ -54,7 +56,8 @@ struct error_model {
 };
 
 // The trellis, and then MSD's windows from long to short. They were fitted to simulated error rates
-// at h = 0.7, under phase noise and vibration.
+// at h = 0.7, under phase noise and vibration. With phase noise alone, `make constants` agrees
+// within 15 %.
 PORTABLE struct error_model error_model_at(int place)
 {
     const struct error_model models[ERROR_MODELS] = {{WINDOW_OF_TRELLIS, 0.43f, 95},

@@ -25,8 +25,8 @@
 #include "dsp/pcmfm/runs_core.h"
 
 // Each threshold was chosen by hand, between the figures that simulation gave for true signals and
-// for the false ones that its test refuses. `make constants` measures those for noise and for true
-// signals again. "Scatter" is the standard deviation for one segment.
+// for the false ones that its test refuses. `make constants` measures several of those again, for
+// noise and true signals only. "Scatter" is the standard deviation for one segment.
 
 // Test 1, in standard deviations of noise. On noise alone, the fit itself finds up to about 4.
 #define CLOCK_SIGMAS_TO_GAIN 6.0
@@ -34,6 +34,7 @@
 
 // Test 2. The coherence is lag_1 over the residual's power. It is about 0.4 on noise, since MSD
 // finds some order in anything, and 0.56 at 0 dB. The margin is four times its scatter of 0.09.
+// At a fixed carrier and index, `make constants` gets 0.455 midway, and a scatter of 0.12.
 #define COHERENCE_TO_HOLD 0.49
 #define COHERENCE_MARGIN  0.35
 // The persistence is the coherence at lag 4 over the square of that at lag 1. A true signal's is
@@ -66,7 +67,7 @@
 // more, which the other tests can let through, is 0.7 or less.
 #define LEAST_STRONG_COHERENCE 0.78
 // The transitions of random data at h = 0.7 are 0.2, and on a wrong clock 0. The margin is four
-// times their scatter of 0.1.
+// times a scatter of 0.1. At 6 dB, `make constants` gets a scatter of 0.15.
 #define TRANSITIONS_TO_HOLD 0.04
 #define TRANSITIONS_MARGIN  0.4
 

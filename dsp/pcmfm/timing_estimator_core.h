@@ -89,6 +89,8 @@ PORTABLE struct trial_delay trial_delay_at(float mod_index, int trial)
 
 // The standard deviation of X on noise, over that at h = 0.7. X is divided by it, so that one set
 // of thresholds serves every index. The table is simulated, for h = 0, 0.25, 0.5 and so on.
+// `make constants` agrees within 5 % up to h = 1.5, but gets 17 % less at h = 3. Too high a gain
+// only makes the thresholds stricter.
 PORTABLE float timing_noise_gain(float mod_index)
 {
     static const float gains[] = {0.68f, 0.68f, 0.7f,  1.08f, 1.55f, 1.85f, 1.92f,

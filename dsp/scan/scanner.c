@@ -118,7 +118,7 @@ static bool is_part_of_unproven(const struct scanner *scanner, const struct audi
 // Wrong decisions bias the receiver's estimate of a biphase index downwards, by a tenth at h = 0.5
 // and 3 dB in a symbol. The correction is a fit to simulated links of h = 0.35 to 1, from 2.5 to 7
 // dB, and `make constants` repeats it.
-static double unbiased_biphase_index(double measured_index, double symbol_ebn0)
+double unbiased_biphase_index(double measured_index, double symbol_ebn0)
 {
     return measured_index * (1 + 0.9 * exp(-5.3 * measured_index * measured_index * symbol_ebn0));
 }

@@ -21,3 +21,6 @@ void scanner_destroy(struct scanner *scanner);
 bool scanner_take(struct scanner *scanner, const void *samples, size_t count, struct error *error);
 
 struct findings scanner_findings(const struct scanner *scanner);
+
+// The true index of a biphase signal, from the receiver's estimate and the Eb/N0 of a symbol.
+double unbiased_biphase_index(double measured_index, double symbol_ebn0);
