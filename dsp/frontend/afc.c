@@ -10,8 +10,8 @@
 // the signal is left.
 #define EDGE_BIT_RATES  0.2
 #define FLANK_BIT_RATES 0.9
-// The standard deviation of the score of noise, for weights of unit energy. It is measured, at
-// h = 0.7 with 16 bins a bit rate. It ranges from 0.4 to 0.8, and grows with both.
+// The standard deviation of the score of noise, for weights of unit energy. `make constants`
+// measures it, at h = 0.7 with 16 bins a bit rate. It ranges from 0.4 to 0.8, and grows with both.
 #define SCORE_DEVIATION_ON_NOISE 0.62f
 
 enum {
