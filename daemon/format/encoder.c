@@ -15,7 +15,7 @@ static const struct format_kind *const FORMATS[] = {
     [OUTPUT_CH10] = &CH10_FORMAT,               // ch10.c
 };
 
-// Half a segment. Timing recovery moves less than this between two runs, even in noise.
+// Timing recovery moves less than this between two runs, even in noise, so more is a long loss.
 static const double TIME_JUMP_BITS = 16;
 // A unit gets a message of its own up to this rate, and shares one above it. The rate is chosen to
 // spare a reader's CPU, and delays a unit by 0.1 ms at most.

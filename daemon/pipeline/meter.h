@@ -30,7 +30,7 @@ struct meter {
 };
 
 void meter_init(struct meter *meter, double sample_rate_hz, double bit_rate_hz);
-void meter_take_bits(struct meter *meter, const struct soft_bits *bits);
+void meter_take_bits(struct meter *meter, const struct soft_bits *run);
 
 // Takes one call of the receiver: the input that it measured, and the time that it was busy.
 void meter_take_step(struct meter *meter, struct input_energy input, double busy_s);

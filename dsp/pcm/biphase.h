@@ -35,7 +35,7 @@ struct biphase {
 };
 
 // The `take` of a bit_sink whose context is a struct biphase.
-void biphase_take(void *biphase, const struct soft_bits *halves);
+void biphase_take(void *context, const struct soft_bits *halves);
 
 // Delivers every whole bit that is held. More halves may follow.
 void biphase_flush(struct biphase *biphase);

@@ -65,4 +65,4 @@ struct line_decoder {
 
 // The `take` of a bit_sink whose context is a line decoder. Biphase halves must have been paired. A
 // bit that stands in for lost samples comes out as 0, whatever the code.
-void line_decoder_take(void *decoder, const struct soft_bits *line);
+void line_decoder_take(void *context, const struct soft_bits *line);
