@@ -117,6 +117,33 @@ class device_resources
     const char *doing_ = nullptr;
 };
 
+// What a C caller holds by a Table of functions: a solver, a detector or a receiver.
+template <typename Table> struct device_object : Table {
+    int device_index;
+    device_resources resources;
+};
+
+// Makes an Object of that kind on a GPU. `prepare` fills it in, all but its function `destroy`.
+template <typename Object, typename Prepare>
+Object *create_on_device(int device_index, struct error *error, Prepare prepare)
+try {
+    struct cuda_device device;
+    if (!cuda_find_device(device_index, &device, error) || !cuda_select(device_index, error))
+        return nullptr;
+    auto object = std::make_unique<Object>();
+    object->device_index = device_index;
+    if (!prepare(*object))
+        return nullptr;
+    object->destroy = [](auto *table) {
+        const std::unique_ptr<Object> owner(static_cast<Object *>(table));
+        cudaSetDevice(owner->device_index);
+    };
+    return object.release();
+} catch (const std::bad_alloc &) {
+    error_set(error, "out of memory");
+    return nullptr;
+}
+
 constexpr int64_t blocks_for(int64_t items, int64_t items_per_block)
 {
     return (items + items_per_block - 1) / items_per_block;

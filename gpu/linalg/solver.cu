@@ -52,11 +52,9 @@ __global__ void __launch_bounds__(GROUP_THREADS, BLOCKS_PER_PROCESSOR)
     }
 }
 
-struct cuda_solver : solver {
-    int device_index = 0;
+struct cuda_solver : device_object<solver> {
     unsigned blocks = 0;
     struct batch batch = {};
-    device_resources memory;
 };
 
 // It fails unless all the blocks fit on the device at once.
@@ -97,35 +95,20 @@ bool solve(struct solver *base, const double *right_sides, struct solver_goal go
            copy(outcomes, batch.outcomes, shape.systems, error);
 }
 
-void destroy(struct solver *base)
-{
-    const std::unique_ptr<cuda_solver> solver(static_cast<cuda_solver *>(base));
-    cudaSetDevice(solver->device_index);
-}
-
-// Blocks can wait for each other only if all are on the device at once.
-bool count_resident_blocks(int device_index, size_t *blocks, struct error *error)
-{
-    int processors = 0;
-    int per_processor = 0;
-    const char *doing = "sizing the solver";
-    const bool worked =
-        cuda_check(
-            cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device_index),
-            doing, error) &&
-        cuda_check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_processor, solve_batch,
-                                                                 GROUP_THREADS, 0),
-                   doing, error);
-    *blocks = static_cast<size_t>(processors) * per_processor;
-    return worked;
-}
-
 bool prepare(cuda_solver &solver, solver_shape shape, struct error *error)
 {
-    size_t resident = 0;
-    if (!cuda_select(solver.device_index, error) ||
-        !count_resident_blocks(solver.device_index, &resident, error))
+    // Blocks can wait for each other only if all are on the device at once.
+    int processors = 0;
+    int per_processor = 0;
+    cudaError_t result =
+        cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, solver.device_index);
+    if (result == cudaSuccess)
+        result = cudaOccupancyMaxActiveBlocksPerMultiprocessor(&per_processor, solve_batch,
+                                                               GROUP_THREADS, 0);
+    if (!cuda_check(result, "sizing the solver", error))
         return false;
+    const size_t resident = static_cast<size_t>(processors) * per_processor;
+
     struct batch &batch = solver.batch;
     const size_t elements = shape.rows * shape.columns;
     batch.shape = shape;
@@ -137,7 +120,7 @@ bool prepare(cuda_solver &solver, solver_shape shape, struct error *error)
     batch.scratch_doubles = cgls_scratch_doubles(shape.rows, shape.columns);
     batch.partial_doubles = std::max(solver.blocks / groups * GROUP_THREADS, shape.columns);
 
-    device_resources &memory = solver.memory;
+    device_resources &memory = solver.resources;
     batch.matrices = memory.allocate<double>(shape.systems * elements);
     batch.right_sides = memory.allocate<double>(shape.systems * shape.rows);
     batch.solutions = memory.allocate<double>(shape.systems * shape.columns);
@@ -151,14 +134,11 @@ bool prepare(cuda_solver &solver, solver_shape shape, struct error *error)
 } // namespace
 
 struct solver *cuda_solver_create(struct solver_shape shape, int device_index, struct error *error)
-try {
-    struct cuda_device device;
-    if (!solver_check_shape(shape, error) || !cuda_find_device(device_index, &device, error))
+{
+    if (!solver_check_shape(shape, error))
         return nullptr;
-    std::unique_ptr<cuda_solver, decltype(&destroy)> solver(
-        new cuda_solver{{load, solve, destroy}, device_index}, destroy);
-    return prepare(*solver, shape, error) ? solver.release() : nullptr;
-} catch (const std::bad_alloc &) {
-    error_set(error, "out of memory");
-    return nullptr;
+    return create_on_device<cuda_solver>(device_index, error, [&](cuda_solver &solver) {
+        static_cast<struct solver &>(solver) = {load, solve};
+        return prepare(solver, shape, error);
+    });
 }

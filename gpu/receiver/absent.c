@@ -3,6 +3,10 @@
 #include "gpu/pcmfm/cuda_detector.h"
 #include "gpu/receiver/cuda_receiver.h"
 
+// These functions have no use for their arguments.
+#pragma GCC diagnostic ignored "-Wunused-parameter"
+// NOLINTBEGIN(misc-unused-parameters)
+
 static bool refuse(struct error *error)
 {
     return error_set(error, "this program was built without CUDA");
@@ -15,15 +19,11 @@ const char *cuda_built_for(void)
 
 bool cuda_find_device(int device_index, struct cuda_device *device, struct error *error)
 {
-    (void)device_index;
-    (void)device;
     return refuse(error);
 }
 
 struct detector *cuda_detector_create(enum premod premod, int device_index, struct error *error)
 {
-    (void)premod;
-    (void)device_index;
     refuse(error);
     return NULL;
 }
@@ -31,44 +31,32 @@ struct detector *cuda_detector_create(enum premod premod, int device_index, stru
 struct receiver *cuda_receiver_create(const struct cuda_channel *channels, size_t channel_count,
                                       size_t block_samples, int device_index, struct error *error)
 {
-    (void)channels;
-    (void)channel_count;
-    (void)block_samples;
-    (void)device_index;
     refuse(error);
     return NULL;
 }
 
 bool cuda_receiver_flush_channel(struct receiver *base, size_t place, struct error *error)
 {
-    (void)base;
-    (void)place;
     return refuse(error);
 }
 
 void cuda_receiver_remove_channel(struct receiver *base, size_t place)
 {
-    (void)base;
-    (void)place;
 }
 
 struct solver *cuda_solver_create(struct solver_shape shape, int device_index, struct error *error)
 {
-    (void)shape;
-    (void)device_index;
     refuse(error);
     return NULL;
 }
 
 void *cuda_allocate_pinned(size_t bytes, int device_index, struct error *error)
 {
-    (void)bytes;
-    (void)device_index;
     refuse(error);
     return NULL;
 }
 
 void cuda_free_pinned(void *memory)
 {
-    (void)memory;
 }
+// NOLINTEND(misc-unused-parameters)

@@ -17,11 +17,10 @@ constexpr double LEAST_CHANNEL_SEGMENTS = 2000;
 
 using channel_list = std::list<device_channel>;
 
-struct cuda_receiver : receiver {
-    int device_index = 0;
+struct cuda_receiver : device_object<receiver> {
     size_t sample_bytes = 0;
     int64_t block_samples = 0;
-    device_resources resources;
+
     stream_queue upload_queue;
     uploaded_samples input = {};
     int64_t started = 0, flushed = 0; // what had arrived at the last job, and at the last flush
@@ -37,25 +36,14 @@ struct cuda_receiver : receiver {
         return std::next(channels.begin(), static_cast<ptrdiff_t>(place));
     }
 
-    bool collect(int jobs_left, struct error *error)
+    // Starts a job for any new samples, and delivers all but the last `jobs_left`.
+    bool advance(int jobs_left, struct error *error)
     {
-        return for_each_channel([&](device_channel &one) { return one.collect(jobs_left, error); });
-    }
-
-    bool start_jobs(struct error *error)
-    {
-        started = input.arrived;
-        return for_each_channel([&](device_channel &one) { return one.start_job(input, error); });
-    }
-
-    // The samples must not run past the ring's end.
-    bool upload(const char *samples, int64_t count, struct error *error)
-    {
-        upload_queue.copy(input.ring + input.arrived % input.ring_samples * sample_bytes, samples,
-                          count * sample_bytes);
-        upload_queue.record(input.event);
-        input.arrived += count;
-        return upload_queue.check("uploading samples", error);
+        const bool has_new_samples = std::exchange(started, input.arrived) < input.arrived;
+        return (!has_new_samples || for_each_channel([&](device_channel &one) {
+                   return one.start_job(input, error);
+               })) &&
+               for_each_channel([&](device_channel &one) { return one.collect(jobs_left, error); });
     }
 
     // Silence pushes the held bits out of these channels, side by side, and then each goes back to
@@ -86,28 +74,30 @@ bool push(struct receiver *base, const void *samples, size_t count, struct error
     cuda_receiver &receiver = from_base(base);
     if (!cuda_select(receiver.device_index, error))
         return false;
+    uploaded_samples &input = receiver.input;
     const char *next = static_cast<const char *>(samples);
     for (auto left = static_cast<int64_t>(count); left > 0;) {
         const int64_t block_end = receiver.started + receiver.block_samples;
-        const int64_t taken = std::min(
-            {left, block_end - receiver.input.arrived,
-             receiver.input.ring_samples - receiver.input.arrived % receiver.input.ring_samples});
-        if (!receiver.upload(next, taken, error) ||
-            (receiver.input.arrived == block_end &&
-             !(receiver.start_jobs(error) && receiver.collect(JOBS_IN_FLIGHT - 1, error))))
+        const int64_t place = input.arrived % input.ring_samples;
+        const int64_t taken =
+            std::min({left, block_end - input.arrived, input.ring_samples - place});
+        receiver.upload_queue.copy(input.ring + place * receiver.sample_bytes, next,
+                                   taken * receiver.sample_bytes);
+        receiver.upload_queue.record(input.event);
+        input.arrived += taken;
+        if (!receiver.upload_queue.check("uploading samples", error) ||
+            (input.arrived == block_end && !receiver.advance(JOBS_IN_FLIGHT - 1, error)))
             return false;
         next += taken * receiver.sample_bytes;
         left -= taken;
     }
-    return cuda_wait(receiver.input.event, "uploading samples", error);
+    return cuda_wait(input.event, "uploading samples", error);
 }
 
 bool drain(struct receiver *base, struct error *error)
 {
     cuda_receiver &receiver = from_base(base);
-    return cuda_select(receiver.device_index, error) &&
-           (receiver.started == receiver.input.arrived || receiver.start_jobs(error)) &&
-           receiver.collect(0, error);
+    return cuda_select(receiver.device_index, error) && receiver.advance(0, error);
 }
 
 bool flush(struct receiver *base, struct error *error)
@@ -154,12 +144,6 @@ struct equalizer_view view_equalizer(const struct receiver *base, size_t channel
     return std::next(channels.begin(), static_cast<ptrdiff_t>(channel))->view_equalizer();
 }
 
-void destroy(struct receiver *base)
-{
-    const std::unique_ptr<cuda_receiver> receiver(&from_base(base));
-    cudaSetDevice(receiver->device_index);
-}
-
 bool prepare(cuda_receiver &receiver, const struct cuda_channel *channels, size_t block_samples,
              struct error *error)
 {
@@ -196,22 +180,13 @@ bool prepare(cuda_receiver &receiver, const struct cuda_channel *channels, size_
 
 struct receiver *cuda_receiver_create(const struct cuda_channel *channels, size_t channel_count,
                                       size_t block_samples, int device_index, struct error *error)
-try {
-    struct cuda_device device;
-    if (!cuda_find_device(device_index, &device, error))
-        return nullptr;
-    std::unique_ptr<cuda_receiver, decltype(&destroy)> receiver(
-        new cuda_receiver{
-            {push, drain, flush, lose, retune, take_input_energy, view_equalizer, destroy},
-            device_index},
-        destroy);
-    receiver->channels = channel_list(channel_count);
-    return cuda_select(device_index, error) && prepare(*receiver, channels, block_samples, error)
-               ? receiver.release()
-               : nullptr;
-} catch (const std::bad_alloc &) {
-    error_set(error, "out of memory");
-    return nullptr;
+{
+    return create_on_device<cuda_receiver>(device_index, error, [&](cuda_receiver &receiver) {
+        static_cast<struct receiver &>(receiver) = {
+            push, drain, flush, lose, retune, take_input_energy, view_equalizer};
+        receiver.channels = channel_list(channel_count);
+        return prepare(receiver, channels, block_samples, error);
+    });
 }
 
 bool cuda_receiver_flush_channel(struct receiver *base, size_t place, struct error *error)
