@@ -120,7 +120,7 @@ static __noinline__ __device__ void cma_cross_correlate(struct thread_group *,
     __syncthreads();
 }
 
-// Moves the output by a step, and measures its modulus error. A warp takes each piece.
+// Moves the output by a step, and measures its modulus error. A warp takes each sub-block.
 GROUP_INLINE struct envelope_sums cma_step_output(struct thread_group *,
                                                   const struct cma_points *change, float step,
                                                   struct cma_points *output,
@@ -144,8 +144,8 @@ GROUP_INLINE struct envelope_sums cma_step_output(struct thread_group *,
         set_point(*modulus_error, first + i * WARP,
                   moved[i] * modulus_error_factor(sqrtf(power_of(moved[i])), mean, power));
     }
-    const auto over_pieces = [](float of_piece) {
-        return block_reduce<GROUP_THREADS>(of_piece) / WARP;
+    const auto over_subblocks = [](float of_subblock) {
+        return block_reduce<GROUP_THREADS>(of_subblock) / WARP;
     };
-    return {over_pieces(squared(mean)), over_pieces(power), over_pieces(squared(power))};
+    return {over_subblocks(squared(mean)), over_subblocks(power), over_subblocks(squared(power))};
 }

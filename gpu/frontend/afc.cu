@@ -67,7 +67,7 @@ __global__ void __launch_bounds__(THREADS) extend_afc_paths(const __grid_constan
     };
     for (int at = thread_index(); chunk.is_cold && at < carriers; at += THREADS)
         metrics_before(chunk.run.first)[at] = 0;
-    int leader = chunk.is_cold ? 0 : stage.chunk_leaders[chunk.index];
+    int best_carrier = chunk.is_cold ? 0 : stage.chunk_best_carriers[chunk.index];
     for (int64_t step = chunk.run.first; step < chunk.run.end; step++) {
         __syncthreads();
         const float *metrics = metrics_before(step);
@@ -76,18 +76,18 @@ __global__ void __launch_bounds__(THREADS) extend_afc_paths(const __grid_constan
             const afc_transition taken =
                 afc_best_transition(metrics[at], at > 0 ? metrics[at - 1] : -INFINITY,
                                     at + 1 < carriers ? metrics[at + 1] : -INFINITY,
-                                    metrics[leader], stage.scores[step][at]);
+                                    metrics[best_carrier], stage.scores[step][at]);
             metrics_before(step + 1)[at] = taken.metric;
             best = maximum{}(best, argmax_key(taken.metric, at));
             if (step >= chunk.first_own)
                 stage.moves[step][at] = taken.move;
         }
-        leader = index_of_key(block_reduce<THREADS>(best, maximum{}));
+        best_carrier = index_of_key(block_reduce<THREADS>(best, maximum{}));
         if (thread_index() == 0 && step >= chunk.first_own)
-            stage.leaders[step] = leader;
+            stage.best_carriers[step] = best_carrier;
     }
     if (thread_index() == 0)
-        stage.chunk_leaders[chunk.index] = leader;
+        stage.chunk_best_carriers[chunk.index] = best_carrier;
 }
 
 struct traced_points {
@@ -97,11 +97,11 @@ struct traced_points {
 __device__ traced_points trace_back(const afc_stage &stage, int64_t oldest)
 {
     const int64_t newest = oldest + AFC_LAG_STEPS - 1;
-    int at = stage.leaders[newest];
+    int at = stage.best_carriers[newest];
     int after = at;
     for (int64_t step = newest; step > oldest; step--) {
         after = at;
-        at = afc_predecessor(stage.moves[step][at], at, stage.leaders[step - 1]);
+        at = afc_predecessor(stage.moves[step][at], at, stage.best_carriers[step - 1]);
     }
     return {{at, stage.scores[oldest][at]}, {after, stage.scores[oldest + 1][after]}};
 }
@@ -200,9 +200,9 @@ void afc_stage::lay_out(arena &arena, int64_t look_back_bits)
     arena.take(levels, new_steps);
     arena.take(scores, steps);
     arena.take(moves, steps);
-    arena.take(leaders, steps);
+    arena.take(best_carriers, steps);
     arena.take(chunk_metrics, chunks_for(steps, CHUNK_STEPS));
-    arena.take(chunk_leaders, chunks_for(steps, CHUNK_STEPS));
+    arena.take(chunk_best_carriers, chunks_for(steps, CHUNK_STEPS));
     arena.take(carriers_bit_rates, steps);
     arena.take(chunk_states, 1);
     const double step_bits = static_cast<double>(step_samples) * bits_per_sample;

@@ -18,9 +18,9 @@ struct afc_stage {
     device_table<float> levels;             // scratch: the power spectrum, and then its logarithm
     device_table<float> scores;             // of each carrier
     device_table<uint8_t> moves;            // by which the best path reached each carrier
-    device_ring<int> leaders;               // the carrier with the best path
+    device_ring<int> best_carriers;         // the carrier with the best path
     device_table<float> chunk_metrics;      // of those paths: two sets, used by turns
-    device_ring<int> chunk_leaders;
+    device_ring<int> chunk_best_carriers;
     device_ring<float> carriers_bit_rates; // as decided
     device_ring<afc_setting> chunk_states, settings;
     range scored, decided; // steps
