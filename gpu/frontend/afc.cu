@@ -19,7 +19,6 @@ constexpr int64_t CHUNK_STEPS = 256 / WARM_UP_CHUNKS;
 // carriers.
 __global__ void __launch_bounds__(THREADS) score_steps(const __grid_constant__ afc_stage stage)
 {
-
     const afc_design &design = *stage.tables;
     const int64_t step = stage.scored.first + blockIdx.x;
     const int samples = static_cast<int>(design.frame_samples);
@@ -57,7 +56,6 @@ __global__ void __launch_bounds__(THREADS) score_steps(const __grid_constant__ a
 // The Viterbi search, with a block for each chunk. Its threads share out the carriers.
 __global__ void __launch_bounds__(THREADS) extend_afc_paths(const __grid_constant__ afc_stage stage)
 {
-
     const chunk chunk = chunk_of(stage.scored, CHUNK_STEPS);
     if (chunk.run.count() <= 0)
         return;
@@ -109,7 +107,6 @@ __device__ traced_points trace_back(const afc_stage &stage, int64_t oldest)
 // A thread for each step.
 __global__ void __launch_bounds__(THREADS) decide_steps(const __grid_constant__ afc_stage stage)
 {
-
     const int64_t step = stage.decided.first + item_index(1);
     if (step >= stage.decided.end)
         return;
@@ -158,7 +155,6 @@ struct oscillator_recurrence : afc_stage {
 // A thread for each sample. A step is a power of two of them, and so a whole number of blocks.
 __global__ void __launch_bounds__(THREADS) mix_down(const __grid_constant__ afc_stage stage)
 {
-
     const int64_t sample = stage.decided.first * stage.step_samples + item_index(1);
     const afc_setting setting = stage.settings[sample / stage.step_samples];
     const auto within = static_cast<double>(sample & (stage.step_samples - 1));
@@ -170,7 +166,6 @@ __global__ void __launch_bounds__(THREADS) mix_down(const __grid_constant__ afc_
 
 void afc_stage::design(const afc_design &made, device_resources &resources)
 {
-
     std::vector<float> taper(made.frame_samples);
     afc_design_window(&made, taper.data());
     tables = resources.allocate(1, &made);

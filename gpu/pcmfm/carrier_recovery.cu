@@ -168,7 +168,7 @@ __device__ void cancel_incidental_fm(const incidental_fm_stage &stage, int64_t i
                                      struct segment_samples &samples)
 {
     const uint32_t phase = stage.total_phases[index - 1];
-    const bool is_active = stage.holds[index].is_active;
+    const bool is_active = stage.detectors[index].is_active;
     if (phase == 0 && !is_active)
         return;
     const int bit = lane_index();

@@ -21,12 +21,12 @@ constexpr int DECIDING_WARPS = 4;
 // The warm-up is 16,384 bits, as long as the longest average of any other stage.
 constexpr int64_t CHUNK_GROUPS = 128 / WARM_UP_CHUNKS;
 
-// The point with the greatest merit, and the first of equals. The lanes share out the points.
-template <typename Merit> __device__ int best_point(const search_grid &grid, Merit merit)
+// The point with the greatest metric, and the first of equals. The lanes share out the points.
+template <typename Metric> __device__ int greatest_point(const search_grid &grid, Metric metric)
 {
     uint64_t best = 0;
     for (int at = lane_index(); at < grid.point_count; at += WARP)
-        best = maximum{}(best, argmax_key(merit(at), at));
+        best = maximum{}(best, argmax_key(metric(at), at));
     return index_of_key(warp_reduce(best, WARP, maximum{}));
 }
 
@@ -74,7 +74,7 @@ __global__ void __launch_bounds__(SCORING_THREADS)
         const grid_point &point = grid.points[at];
         if (at == first || !point.correlates_as_previous)
             bits.correlate(phases[phase], point.references);
-        const float score = gain / 2 * warp_reduce(bits.fit(point.references));
+        const float score = gain / 2 * warp_reduce(bits.metric(point.references));
         if (lane_index() == 0)
             scores[phase][at] = score;
     }
@@ -82,7 +82,7 @@ __global__ void __launch_bounds__(SCORING_THREADS)
     if (warp_index() > 0)
         return;
 
-    const int best = best_point(grid, [&](int at) {
+    const int best = greatest_point(grid, [&](int at) {
         for (int other = 1; other < GRID_CLOCK_PHASES; other++)
             scores[0][at] = fmaxf(scores[0][at], scores[other][at]);
         return scores[0][at];
@@ -143,9 +143,9 @@ __global__ void __launch_bounds__(WARP)
         points[i] = own_point(grid, i);
         links[i] = grid.points[points[i]].links;
         if (points[i] == i * WARP + lane_index())
-            paths.merits[points[i]] = chunk.is_cold ? 0 : saved.merits[points[i]];
+            paths.metrics[points[i]] = chunk.is_cold ? 0 : saved.metrics[points[i]];
     }
-    int leader = chunk.is_cold ? 0 : saved.leader;
+    int best_point = chunk.is_cold ? 0 : saved.best_point;
     level_tracker level = chunk.is_cold ? level_tracker{} : saved.level;
     own_scores next = fetch_scores(stage, points, chunk.run.first);
     for (int64_t group = chunk.run.first; group < chunk.run.end; group++) {
@@ -158,26 +158,26 @@ __global__ void __launch_bounds__(WARP)
         __syncwarp();
         UNROLLED
         for (int i = 0; i < POINTS_PER_LANE; i++) {
-            moves[i] = grid_best_move(&links[i], points[i], paths.merits, leader, jump_cost);
+            moves[i] = grid_best_move(&links[i], points[i], paths.metrics, best_point, jump_cost);
             moves[i].metric += group_gain_at(&links[i], scores.weight, scores.at[i]);
             best = maximum{}(best, argmax_key(moves[i].metric, points[i]));
         }
         __syncwarp();
         best = warp_reduce(best, WARP, maximum{});
-        leader = index_of_key(best);
+        best_point = index_of_key(best);
         UNROLLED
         for (int i = 0; i < POINTS_PER_LANE; i++) {
             if (points[i] != i * WARP + lane_index())
                 continue;
-            saved.merits[points[i]] = paths.merits[points[i]] =
+            saved.metrics[points[i]] = paths.metrics[points[i]] =
                 moves[i].metric - value_of_key(best);
             if (group >= chunk.first_own)
                 stage.steps[group].came_from[points[i]] = moves[i].from;
         }
         if (group >= chunk.first_own)
-            stage.steps[group].leader = leader;
+            stage.steps[group].best_point = best_point;
     }
-    saved.leader = leader;
+    saved.best_point = best_point;
     saved.level = level;
 }
 
@@ -188,7 +188,7 @@ struct decided_points {
 __device__ decided_points trace_back(const carrier_search_stage &stage, int64_t group)
 {
     const int64_t newest = group + SEARCH_LAG_GROUPS - 1;
-    decided_points points = {stage.steps[newest].leader};
+    decided_points points = {stage.steps[newest].best_point};
     for (int64_t later = newest; later > group; later--)
         points = {stage.steps[later].came_from[points.own], points.own};
     return points;
@@ -209,7 +209,7 @@ __device__ int segments_to_hand_over(const carrier_search_stage &stage,
             msd3_bit bits;
             read_segment(stage.history, at, grid_delay_samples(phase), samples);
             bits.correlate(samples, grid.points[point].references);
-            best = fmaxf(best, warp_reduce(bits.fit(grid.points[point].references)));
+            best = fmaxf(best, warp_reduce(bits.metric(grid.points[point].references)));
         }
         return fit_at(grid.points[point], samples,
                       nominal_gain(&stage.history.nominal, at) / 2 * best,

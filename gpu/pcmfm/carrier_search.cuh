@@ -15,15 +15,15 @@ struct grid_scores {
 
 // The Viterbi search's state.
 struct grid_paths {
-    float merits[GRID_MAX_POINTS];
-    int leader; // the point with the best path
+    float metrics[GRID_MAX_POINTS];
+    int best_point; // the point with the best path
     struct level_tracker level;
 };
 
 // What the traceback needs of each group.
 struct grid_step {
     uint8_t came_from[GRID_MAX_POINTS];
-    uint8_t leader;
+    uint8_t best_point;
 };
 
 struct carrier_search_stage {

@@ -58,12 +58,6 @@ bool collect(struct detector *base, int slot_index, struct error *error)
                      error);
 }
 
-void destroy(struct detector *base)
-{
-    const std::unique_ptr<cuda_detector> detector(static_cast<cuda_detector *>(base));
-    cudaSetDevice(detector->device_index);
-}
-
 // Trial blocks load the kernels, or compile them for a newer GPU, before any sample waits.
 bool try_each_kernel(struct detector *base, struct error *error)
 {
@@ -78,6 +72,11 @@ bool try_each_kernel(struct detector *base, struct error *error)
 
 bool prepare(cuda_detector &detector, enum premod premod, struct error *error)
 {
+    detector.name = "cuda";
+    detector.capacity_segments = CAPACITY_SEGMENTS;
+    detector.submit = submit;
+    detector.collect = collect;
+
     device_resources &resources = detector.resources;
     struct reference_phases waveform;
     reference_phases_design(&waveform, premod);
@@ -98,19 +97,8 @@ bool prepare(cuda_detector &detector, enum premod premod, struct error *error)
 } // namespace
 
 struct detector *cuda_detector_create(enum premod premod, int device_index, struct error *error)
-try {
-    struct cuda_device device;
-    if (!cuda_find_device(device_index, &device, error) || !cuda_select(device_index, error))
-        return nullptr;
-    auto detector = std::make_unique<cuda_detector>();
-    detector->name = "cuda";
-    detector->capacity_segments = CAPACITY_SEGMENTS;
-    detector->submit = submit;
-    detector->collect = collect;
-    detector->destroy = destroy;
-    detector->device_index = device_index;
-    return prepare(*detector, premod, error) ? detector.release() : nullptr;
-} catch (const std::bad_alloc &) {
-    error_set(error, "out of memory");
-    return nullptr;
+{
+    return create_on_device<cuda_detector>(device_index, error, [&](cuda_detector &detector) {
+        return prepare(detector, premod, error);
+    });
 }

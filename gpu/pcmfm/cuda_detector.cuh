@@ -18,9 +18,7 @@ struct cuda_slot {
     const cudaEvent_t *trace; // if set, the next block records an event at each stage
 };
 
-struct cuda_detector : detector {
-    int device_index;
-    device_resources resources;
+struct cuda_detector : device_object<detector> {
     const struct reference_phases *waveform;
     cuda_slot cuda_slots[DETECTOR_SLOTS];
 };

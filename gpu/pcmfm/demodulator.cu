@@ -33,31 +33,25 @@ constexpr int FINISHING_WARPS = 8;
 // A job's results lie together, so that one copy downloads them: the count of segments, their soft
 // bits, and their reports.
 struct job_results {
-    static constexpr size_t COUNT_BYTES = 128; // which keeps the soft bits aligned
-    char *bytes;
     int64_t most_segments;
-
-    __host__ __device__ int64_t &segments() const
-    {
-        return *reinterpret_cast<int64_t *>(bytes);
-    }
-
-    __host__ __device__ float *soft() const
-    {
-        return reinterpret_cast<float *>(bytes + COUNT_BYTES);
-    }
-
-    __host__ __device__ struct segment_report *reports() const
-    {
-        return reinterpret_cast<struct segment_report *>(soft() + most_segments * SEGMENT_BITS);
-    }
-
-    static size_t bytes_for(int64_t segments)
-    {
-        return COUNT_BYTES +
-               segments * (SEGMENT_BITS * sizeof(float) + sizeof(struct segment_report));
-    }
+    int64_t *segments;
+    float *soft;
+    struct segment_report *reports;
 };
+
+constexpr size_t COUNT_BYTES = 128; // which keeps the soft bits aligned
+
+job_results results_in(char *bytes, int64_t most_segments)
+{
+    auto *soft = reinterpret_cast<float *>(bytes + COUNT_BYTES);
+    return {most_segments, reinterpret_cast<int64_t *>(bytes), soft,
+            reinterpret_cast<struct segment_report *>(soft + most_segments * SEGMENT_BITS)};
+}
+
+size_t result_bytes(int64_t most_segments)
+{
+    return COUNT_BYTES + most_segments * (SEGMENT_BITS * sizeof(float) + sizeof(segment_report));
+}
 
 struct finishing_stage {
     const struct sync_design *design;
@@ -67,9 +61,8 @@ struct finishing_stage {
     job_results results;
 };
 
-__device__ struct segment_report report_on(const finishing_stage &stage, int64_t index)
+__device__ struct segment_report report_of_segment(const finishing_stage &stage, int64_t index)
 {
-
     const struct timed_segments *segments = &stage.lock.timed.segments;
     const struct running_sums *link_sums = &stage.lock.link_sums;
     const struct signal_params signal = fine_fit_of(&stage.fine_sums, segments, index).signal;
@@ -106,26 +99,99 @@ __global__ void __launch_bounds__(FINISHING_WARPS *WARP)
     const int64_t place = first_place + lane_index();
     const int64_t index = decided.first - 1 + place;
     if (place == 0)
-        stage.results.segments() = decided.count();
+        *stage.results.segments = decided.count();
     if (place >= stage.results.most_segments + DETECTOR_CONTEXT_SEGMENTS)
         return;
     struct segment_report report = {};
     report.params = {{}, 1, 1}; // the least work
     if (place < places && index >= 0)
-        report = report_on(stage, index);
+        report = report_of_segment(stage, index);
     stage.block.params[place] = report.params;
     if (index >= decided.first && index < decided.end)
-        stage.results.reports()[place - 1] = report;
+        stage.results.reports[place - 1] = report;
 }
 
-class pcmfm_demodulator final : public device_demodulator
-{
-  public:
+struct pcmfm_demodulator final : device_demodulator {
     bool prepare(const struct demodulator_setup &setup, range longest, device_resources &resources,
-                 struct error *error);
-    void lay_out(arena &arena) override;
-    void queue(stream_queue &queue, const baseband &input, int slot) override;
-    bool deliver(int slot) override;
+                 struct error *error)
+    {
+        const auto design = std::make_unique<sync_design>();
+        lock_check_.reset(lock_check_create(setup.sink, error));
+        if (!lock_check_ || !sync_design_make(design.get(), &setup.settings, setup.simd, error))
+            return false;
+        bit_counter_init(&counter, setup.rates, lock_check_sink(lock_check_.get()));
+        history_.design = carrier_.design = resources.allocate(1, design.get());
+        history_.filter = design->filter;
+        detection_ = setup.settings.detection;
+
+        advance({{}, longest});
+        const int64_t capacity = interpolator_.timed.capacity();
+        block_.samples = resources.allocate<segment_samples>(capacity + DETECTOR_CONTEXT_SEGMENTS);
+        block_.params = resources.allocate<detector_params>(capacity + DETECTOR_CONTEXT_SEGMENTS);
+        results_ = resources.allocate<char>(result_bytes(capacity));
+        for (download &download : downloads_) {
+            download.results = resources.allocate_pinned<char>(result_bytes(capacity));
+            download.eye_samples = resources.allocate_pinned<segment_samples>(EYE_SEGMENTS);
+        }
+        return resources.check(error);
+    }
+
+    void lay_out(arena &arena) override
+    {
+        history_.lay_out(arena);
+        search_.lay_out(arena);
+        estimator_.lay_out(arena);
+        timing_.lay_out(arena);
+        interpolator_.lay_out(arena);
+        carrier_.lay_out(arena);
+        lock_.lay_out(arena);
+    }
+
+    void queue(stream_queue &queue, const baseband &input, int slot) override
+    {
+        advance(input);
+        history_.queue(queue);
+        search_.queue(queue);
+        estimator_.queue(queue);
+
+        download &download = downloads_[slot];
+        const int64_t segments = download.most_segments = interpolator_.timed.most_segments;
+        if (segments == 0)
+            return;
+        timing_.queue(queue);
+        interpolator_.queue(queue);
+        carrier_.queue(queue);
+        lock_.queue(queue);
+        queue_detection(queue, segments);
+
+        download.most_eye_segments =
+            eye_wants_segment(counter.sink.eye) ? std::min<int64_t>(segments, EYE_SEGMENTS) : 0;
+        queue.copy(download.results, results_, result_bytes(segments));
+        queue.copy(download.eye_samples, &block_.samples[1], download.most_eye_segments);
+    }
+
+    bool deliver(int slot) override
+    {
+        const download &download = downloads_[slot];
+        if (download.most_segments == 0)
+            return false;
+        const auto [most_segments, count, soft, reports] =
+            results_in(download.results, download.most_segments);
+        const int64_t segments = *count;
+        // The GPU has written these past the caches, and the sink does too much between segments
+        // for the CPU to fetch far ahead by itself.
+        constexpr int64_t FETCH_AHEAD_SEGMENTS = 32;
+        for (int64_t segment = 0; segment < segments; segment++) {
+            const int64_t later = std::min(segment + FETCH_AHEAD_SEGMENTS, segments - 1);
+            __builtin_prefetch(&reports[later]);
+            __builtin_prefetch(&soft[later * SEGMENT_BITS]);
+            __builtin_prefetch(&soft[later * SEGMENT_BITS + HALF_SEGMENT_BITS]);
+            segment_deliver(&counter, &reports[segment], &soft[segment * SEGMENT_BITS]);
+        }
+        segments_show(&counter, reports, download.eye_samples,
+                      std::min(segments, download.most_eye_segments));
+        return segments > 0 && segment_is_past_the_end(&counter, &reports[segments - 1]);
+    }
 
     void end_flush() override
     {
@@ -138,15 +204,45 @@ class pcmfm_demodulator final : public device_demodulator
     }
 
   private:
-    // In pinned memory.
+    // A job's results on the host, in pinned memory.
     struct download {
-        job_results results;
+        char *results;
         segment_samples *eye_samples;
-        int64_t most_eye_segments;
+        int64_t most_segments, most_eye_segments;
     };
 
-    void advance(const baseband &input);
-    void queue_detection(stream_queue &queue);
+    void advance(const baseband &input)
+    {
+        history_.advance(input);
+        search_.advance(history_);
+        estimator_.advance(search_);
+        timing_.advance(estimator_);
+        interpolator_.advance(history_.history, timing_);
+        carrier_.advance(interpolator_.timed);
+        lock_.advance(carrier_);
+    }
+
+    // Each segment's detector is chosen on the device, so the host starts every one that may be
+    // needed.
+    void queue_detection(stream_queue &queue, int64_t segments)
+    {
+        const job_results results = results_in(results_, segments);
+        block_.soft = results.soft;
+        queue.run(finish_segments, blocks_for(segments + DETECTOR_CONTEXT_SEGMENTS, WARP),
+                  FINISHING_WARPS * WARP,
+                  finishing_stage{history_.design, lock_, carrier_.running[LAST_FINE_SUMS], block_,
+                                  results});
+
+        const struct reference_phases *waveform = &history_.design->reference_phases;
+        const bool is_trellis = detection_.kind == DETECTOR_TRELLIS;
+        if (is_trellis)
+            queue_trellis(queue, waveform, block_, segments);
+        if (detection_.window_bits == WINDOW_AUTO)
+            queue_msd(queue, is_trellis ? int{LONGEST_WINDOW_FOR_TRELLIS} : int{USUAL_WINDOW_BITS},
+                      waveform, block_, segments);
+        else if (!is_trellis)
+            queue_msd(queue, detection_.window_bits, waveform, block_, segments);
+    }
 
     history_stage history_ = {};
     carrier_search_stage search_ = {};
@@ -158,124 +254,10 @@ class pcmfm_demodulator final : public device_demodulator
 
     struct detection detection_ = {};
     struct detector_slot block_ = {};
-    job_results results_ = {};
+    char *results_ = nullptr;
     download downloads_[JOBS_IN_FLIGHT] = {};
     std::unique_ptr<struct lock_check, void (*)(void *)> lock_check_ = {nullptr, free};
 };
-
-bool pcmfm_demodulator::prepare(const struct demodulator_setup &setup, range longest,
-                                device_resources &resources, struct error *error)
-{
-    const auto design = std::make_unique<sync_design>();
-    lock_check_.reset(lock_check_create(setup.sink, error));
-    if (!lock_check_ || !sync_design_make(design.get(), &setup.settings, setup.simd, error))
-        return false;
-    bit_counter_init(&counter, setup.rates, lock_check_sink(lock_check_.get()));
-    history_.design = carrier_.design = resources.allocate(1, design.get());
-    history_.filter = design->filter;
-    detection_ = setup.settings.detection;
-
-    advance({{}, longest});
-    const int64_t capacity = interpolator_.timed.capacity();
-    block_.samples = resources.allocate<segment_samples>(capacity + DETECTOR_CONTEXT_SEGMENTS);
-    block_.params = resources.allocate<detector_params>(capacity + DETECTOR_CONTEXT_SEGMENTS);
-    results_.bytes = resources.allocate<char>(job_results::bytes_for(capacity));
-    for (download &download : downloads_) {
-        download.results.bytes = resources.allocate_pinned<char>(job_results::bytes_for(capacity));
-        download.eye_samples = resources.allocate_pinned<segment_samples>(EYE_SEGMENTS);
-    }
-    return resources.check(error);
-}
-
-void pcmfm_demodulator::advance(const baseband &input)
-{
-    history_.advance(input);
-    search_.advance(history_);
-    estimator_.advance(search_);
-    timing_.advance(estimator_);
-    interpolator_.advance(history_.history, timing_);
-    carrier_.advance(interpolator_.timed);
-    lock_.advance(carrier_);
-    results_.most_segments = interpolator_.timed.most_segments;
-}
-
-void pcmfm_demodulator::lay_out(arena &arena)
-{
-    history_.lay_out(arena);
-    search_.lay_out(arena);
-    estimator_.lay_out(arena);
-    timing_.lay_out(arena);
-    interpolator_.lay_out(arena);
-    carrier_.lay_out(arena);
-    lock_.lay_out(arena);
-}
-
-// Each segment's detector is chosen on the device, so the host starts every one that may be needed.
-void pcmfm_demodulator::queue_detection(stream_queue &queue)
-{
-    const int64_t segments = results_.most_segments;
-    block_.soft = results_.soft();
-    queue.run(finish_segments, blocks_for(segments + DETECTOR_CONTEXT_SEGMENTS, WARP),
-              FINISHING_WARPS * WARP,
-              finishing_stage{history_.design, lock_, carrier_.running[LAST_FINE_SUMS], block_,
-                              results_});
-
-    const struct reference_phases *waveform = &history_.design->reference_phases;
-    const bool is_trellis = detection_.kind == DETECTOR_TRELLIS;
-    if (is_trellis)
-        queue_trellis(queue, waveform, block_, segments);
-    if (detection_.window_bits == WINDOW_AUTO)
-        queue_msd(queue, is_trellis ? int{LONGEST_WINDOW_FOR_TRELLIS} : int{USUAL_WINDOW_BITS},
-                  waveform, block_, segments);
-    else if (!is_trellis)
-        queue_msd(queue, detection_.window_bits, waveform, block_, segments);
-}
-
-void pcmfm_demodulator::queue(stream_queue &queue, const baseband &input, int slot)
-{
-    advance(input);
-    history_.queue(queue);
-    search_.queue(queue);
-    estimator_.queue(queue);
-
-    download &download = downloads_[slot];
-    const int64_t segments = download.results.most_segments = results_.most_segments;
-    if (segments == 0)
-        return;
-    timing_.queue(queue);
-    interpolator_.queue(queue);
-    carrier_.queue(queue);
-    lock_.queue(queue);
-    queue_detection(queue);
-
-    download.most_eye_segments =
-        eye_wants_segment(counter.sink.eye) ? std::min<int64_t>(segments, EYE_SEGMENTS) : 0;
-    queue.copy(download.results.bytes, results_.bytes, job_results::bytes_for(segments));
-    queue.copy(download.eye_samples, &block_.samples[1], download.most_eye_segments);
-}
-
-bool pcmfm_demodulator::deliver(int slot)
-{
-    const download &download = downloads_[slot];
-    if (download.results.most_segments == 0)
-        return false;
-    const int64_t segments = download.results.segments();
-    const float *soft = download.results.soft();
-    const struct segment_report *reports = download.results.reports();
-    // The GPU has written these past the caches, and the sink does too much between segments for
-    // the CPU to fetch far ahead by itself.
-    constexpr int64_t FETCH_AHEAD_SEGMENTS = 32;
-    for (int64_t segment = 0; segment < segments; segment++) {
-        const int64_t later = std::min(segment + FETCH_AHEAD_SEGMENTS, segments - 1);
-        __builtin_prefetch(&reports[later]);
-        __builtin_prefetch(&soft[later * SEGMENT_BITS]);
-        __builtin_prefetch(&soft[later * SEGMENT_BITS + HALF_SEGMENT_BITS]);
-        segment_deliver(&counter, &reports[segment], &soft[segment * SEGMENT_BITS]);
-    }
-    segments_show(&counter, reports, download.eye_samples,
-                  std::min(segments, download.most_eye_segments));
-    return segments > 0 && segment_is_past_the_end(&counter, &reports[segments - 1]);
-}
 
 } // namespace
 

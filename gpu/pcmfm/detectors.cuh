@@ -22,13 +22,6 @@ void queue_msd(stream_queue &queue, int longest_window_bits,
 void queue_trellis(stream_queue &queue, const struct reference_phases *waveform,
                    struct detector_slot block, int64_t segments);
 
-// Keeps a loop a loop, where unrolled code would outgrow the instruction cache.
-#ifdef __CUDA_ARCH__
-#define ROLLED _Pragma("unroll 1")
-#else
-#define ROLLED
-#endif
-
 // For arrays in shared memory. The padding lets a warp read several segments' at once.
 struct __align__(16) padded_references : references
 {

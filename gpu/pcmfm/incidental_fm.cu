@@ -30,7 +30,7 @@ __global__ void __launch_bounds__(WARP)
     stage.autocorrelations[index] = step_autocorrelation_of(&stage.steps[index], &segment);
 }
 
-struct hold_recurrence : incidental_fm_stage {
+struct detector_recurrence : incidental_fm_stage {
     struct input {
         struct step_autocorrelation autocorrelation;
         float carrier_bit_rates;
@@ -47,16 +47,16 @@ struct hold_recurrence : incidental_fm_stage {
                 segment.interval_start == index};
     }
 
-    __device__ output step(state &hold, input segment) const
+    __device__ output step(state &detector, input segment) const
     {
-        fm_detector_update(&hold, &segment.autocorrelation, segment.carrier_bit_rates,
+        fm_detector_update(&detector, &segment.autocorrelation, segment.carrier_bit_rates,
                            segment.begins_interval);
-        return hold;
+        return detector;
     }
 
-    __device__ void publish(int64_t index, const state &hold) const
+    __device__ void publish(int64_t index, const state &detector) const
     {
-        holds[index] = hold;
+        detectors[index] = detector;
     }
 };
 
@@ -68,24 +68,24 @@ __global__ void __launch_bounds__(WARPS *WARP)
     __shared__ complex_float all_steps[WARPS][3 * SEGMENT_BITS];
     const int64_t index = stage.items().first + item_index(WARP);
 
-    if (index >= stage.items().end || !stage.holds[index].is_active)
+    if (index >= stage.items().end || !stage.detectors[index].is_active)
         return;
-    const struct fm_detector hold = stage.holds[index];
+    const struct fm_detector detector = stage.detectors[index];
     struct timed_segment &segment = stage.timed.segments.ring[index];
     complex_float *own = &all_steps[warp_index()][SEGMENT_BITS + lane_index()];
     for (int64_t away = -1; away <= 1; away++) {
         const struct segment_steps &kept = stage.steps[index + away];
         const struct step_corrections corrections =
-            step_corrections_of(&kept, hold.centre_bit_rates, segment.signal.mod_index);
+            step_corrections_of(&kept, detector.centre_bit_rates, segment.signal.mod_index);
         own[away * SEGMENT_BITS] = corrected_step(&kept, &corrections, lane_index());
     }
     __syncwarp();
-    const float bit_cycles = stage.fm[index].at[lane_index()] = incidental_fm_at(&hold, own);
+    const float bit_cycles = stage.fm[index].at[lane_index()] = incidental_fm_at(&detector, own);
     const float cycles = warp_reduce(bit_cycles);
     if (lane_index() > 0)
         return;
     stage.segment_phases[index] = static_cast<uint32_t>(llrintf(cycles * 0x1p32f));
-    fm_hold_carrier(&hold, &segment);
+    fm_hold_carrier(&detector, &segment);
 }
 
 struct phase_scan : incidental_fm_stage {
@@ -93,7 +93,7 @@ struct phase_scan : incidental_fm_stage {
 
     __device__ int64_t value(int64_t index) const
     {
-        return holds[index].is_active ? segment_phases[index] : 0;
+        return detectors[index].is_active ? segment_phases[index] : 0;
     }
 
     __device__ uint32_t &result(int64_t index) const
@@ -110,7 +110,7 @@ void incidental_fm_stage::lay_out(arena &arena)
     arena.take(steps, kept);
     arena.take(autocorrelations, kept);
     arena.take(chunk_states, chunks_for(kept, CHUNK_SEGMENTS));
-    arena.take(holds, kept);
+    arena.take(detectors, kept);
     arena.take(fm, kept);
     arena.take(segment_phases, kept);
     arena.take(total_phases, kept);
@@ -120,7 +120,7 @@ void incidental_fm_stage::lay_out(arena &arena)
 void incidental_fm_stage::queue(stream_queue &queue) const
 {
     queue.run(apply_first_pass, blocks_for(timed.most_segments, WARP), WARP, *this);
-    queue_chunks(queue, hold_recurrence{*this}, timed.most_segments);
+    queue_chunks(queue, detector_recurrence{*this}, timed.most_segments);
     queue.run(measure_incidental_fm, blocks_for(timed.most_segments, WARPS), WARPS * WARP, *this);
     queue_prefix_sum(queue, phase_scan{*this}, timed.most_segments);
 }

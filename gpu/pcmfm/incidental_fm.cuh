@@ -17,7 +17,7 @@ struct incidental_fm_stage {
     struct running_sums first_pass;
     device_ring<struct segment_steps> steps; // the first pass writes these too
     device_ring<struct step_autocorrelation> autocorrelations;
-    device_ring<struct fm_detector> chunk_states, holds;
+    device_ring<struct fm_detector> chunk_states, detectors;
     device_ring<segment_fm> fm;
     // In units of 2^-32 cycles: the phase added within a segment, and since the start.
     device_ring<uint32_t> segment_phases, total_phases;

@@ -1,7 +1,7 @@
 // Resamples to exactly 7 samples a bit by cubic interpolation, as dsp/pcmfm/interpolator_core.h
 // lays down.
 //
-// The host cuts half a segment whenever enough bits are in hand. Here a prefix sum first unwraps
+// The host cuts half a segment whenever enough bits are pending. Here a prefix sum first unwraps
 // the timing offset, which gives the count of bits at every estimate. A warp for each segment can
 // then find its own place in the history, without waiting for those before it.
 #include "gpu/pcmfm/interpolator.cuh"
@@ -51,10 +51,11 @@ __device__ int64_t segments_cut_by(const interpolator_stage &stage, int64_t esti
 }
 
 // The estimate at which the host would cut a half segment: one of this job's, or of the two before.
-// No estimate brings more than MOST_TICK_BITS, so the search never steps too far.
+// No estimate brings more than MOST_ESTIMATE_BITS, so the search never steps too far.
 __device__ int64_t estimate_that_cuts(const interpolator_stage &stage, int64_t half)
 {
-    int64_t estimate = maximum{}(stage.fitted.first - 4, int64_t{-1});
+    constexpr int BACK_ESTIMATES = 4; // far enough for those two
+    int64_t estimate = maximum{}(stage.fitted.first - BACK_ESTIMATES, int64_t{-1});
     for (double lacking; (lacking = PENDING_BITS_TO_CUT - pending_bits(stage, estimate, half)) > 0;)
         estimate += static_cast<int64_t>(ceil(lacking * (1.0 / MOST_ESTIMATE_BITS)));
     return estimate;
@@ -64,7 +65,6 @@ __device__ int64_t estimate_that_cuts(const interpolator_stage &stage, int64_t h
 __global__ void __launch_bounds__(WARPS *WARP)
     cut_segments(const __grid_constant__ interpolator_stage stage)
 {
-
     const range cut = {segments_cut_by(stage, stage.fitted.first),
                        segments_cut_by(stage, stage.fitted.end)};
     if (item_index(1) == 0)

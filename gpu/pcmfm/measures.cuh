@@ -1,5 +1,5 @@
 // The measurements that the synchroniser's stages share. A warp measures a segment, with a lane for
-// each bit. dsp/pcmfm/kernels.h defines them, and has the CPU's SIMD versions.
+// each bit. dsp/pcmfm/kernels.h defines them, and lists the CPU's SIMD versions.
 #pragma once
 
 #include "gpu/base/reduction.cuh"
@@ -91,20 +91,19 @@ __device__ inline complex_float transitions_of(const complex_lanes samples[TRANS
 __device__ inline void build_references(const struct reference_phases &waveform,
                                         struct signal_params signal, struct references &references)
 {
-
     for (int at = lane_index(); at < USED_PHASORS; at += WARP) {
-        const complex_float turn =
+        const complex_float phasor =
             unit_phasor(waveform.cycles_per_carrier[at] * signal.carrier_cycles_per_bit +
                         waveform.cycles_per_index[at] * signal.mod_index);
-        references.re[at] = turn.re;
-        references.im[at] = turn.im;
+        references.re[at] = phasor.re;
+        references.im[at] = phasor.im;
     }
     __syncwarp();
 }
 
 // MSD with a window of 3 bits, for the lane's bit. The correlations stay in registers, and the
 // neighbours' come by shuffles. They serve all signal parameters that differ only in the phase
-// turned from bit to bit.
+// advance from bit to bit.
 struct msd3_bit {
     complex_float own[PATTERNS];
     // The neighbours', averaged over the bit beyond; 0 past the segment's ends.
@@ -132,7 +131,7 @@ struct msd3_bit {
     // The best correlation's power with the bit a 0, and with it a 1.
     __device__ void best_powers(const struct references &references, float best[2]) const
     {
-        const auto turn = [&](int bit) {
+        const auto advance = [&](int bit) {
             return complex_of(references.re[ADVANCE_PHASORS + bit],
                               references.im[ADVANCE_PHASORS + bit]);
         };
@@ -140,14 +139,14 @@ struct msd3_bit {
         UNROLLED
         for (int pattern = 0; pattern < PATTERNS; pattern++) {
             const int bit = pattern >> 1 & 1;
-            best[bit] = fmaxf(best[bit],
-                              power_of(own[pattern] + earlier[pattern >> 1] * turn(pattern >> 2) +
-                                       later[pattern & 3] * conjf(turn(bit))));
+            best[bit] = fmaxf(best[bit], power_of(own[pattern] +
+                                                  earlier[pattern >> 1] * advance(pattern >> 2) +
+                                                  later[pattern & 3] * conjf(advance(bit))));
         }
     }
 
-    // The bit's share of the segment's fit: the magnitude of its best correlation.
-    __device__ float fit(const struct references &references) const
+    // The bit's share of the segment's metric: the magnitude of its best correlation.
+    __device__ float metric(const struct references &references) const
     {
         float best[2];
         best_powers(references, best);

@@ -141,7 +141,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM[LONGEST_REACH])
     const reference_builder builder(waveform, lane);
     builder.build(block.params[0].signal, shared.references[0]);
     struct signal_params next_signal = block.params[1].signal;
-    ROLLED
+#pragma unroll 1 // unrolled, it would outgrow the instruction cache
     for (int segment = 0; segment <= segments; segment++) {
         const int window_bits = block.params[segment].window_bits;
         builder.build(next_signal, shared.references[(segment + 1) & 1]);

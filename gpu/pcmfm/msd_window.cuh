@@ -102,16 +102,16 @@ struct window_bit {
 };
 
 // The phasor that refers a path's sum to the next bit inwards, as in msd_rotate_inwards.
-KERNEL_INLINE complex_pair turn_inwards(enum msd_side side, int path, complex_pair turn)
+KERNEL_INLINE complex_pair rotation_inwards(enum msd_side side, int path, complex_pair advance)
 {
     if (side == MSD_LATER)
-        return {turn.re, -turn.im}; // across the inner neighbour, which is always 0
-    return (path & 2) != 0 ? complement_of(turn) : turn;
+        return {advance.re, -advance.im}; // across the inner neighbour, which is always 0
+    return (path & 2) != 0 ? complement_of(advance) : advance;
 }
 
 // As msd_sum_side, but only the paths whose innermost bit is 0, which is left out of the index.
 template <int REACH>
-KERNEL_INLINE void sum_side(const window_bit *middle, enum msd_side side, complex_pair turn,
+KERNEL_INLINE void sum_side(const window_bit *middle, enum msd_side side, complex_pair advance,
                             complex_pair sums[1 << REACH])
 {
     const int outermost_at = side * REACH;
@@ -123,7 +123,7 @@ KERNEL_INLINE void sum_side(const window_bit *middle, enum msd_side side, comple
         const complex_pair one = outermost.correlation(msd_pattern_on(side, path | 4));
         sums[path / 2] =
             pair_multiply({zero.re + one.re, zero.im + one.im},
-                          turn_inwards(side, path, {turn.re * weight, turn.im * weight}));
+                          rotation_inwards(side, path, {advance.re * weight, advance.im * weight}));
     }
 
     UNROLLED
@@ -141,19 +141,19 @@ KERNEL_INLINE void sum_side(const window_bit *middle, enum msd_side side, comple
             if (path < paths)
                 sums[path] = pair_multiply(
                     middle[offset].added_to(outer[path], msd_pattern_on(side, 2 * path)),
-                    turn_inwards(side, 2 * path, turn));
+                    rotation_inwards(side, 2 * path, advance));
     }
 }
 
 // As msd_best_powers: the best with the middle bit 0 in the low half, and with it 1 in the high.
 template <int REACH>
-KERNEL_INLINE half_pair best_powers(const window_bit *middle, complex_pair turn)
+KERNEL_INLINE half_pair best_powers(const window_bit *middle, complex_pair advance)
 {
     constexpr int HEADS = 1 << REACH;
     complex_pair earlier[HEADS];
     complex_pair later[HEADS];
-    sum_side<REACH>(middle, MSD_LATER, turn, later);
-    sum_side<REACH>(middle, MSD_EARLIER, turn, earlier);
+    sum_side<REACH>(middle, MSD_LATER, advance, later);
+    sum_side<REACH>(middle, MSD_EARLIER, advance, earlier);
 
     // The compiler keeps each tail's power and its double, so a pair costs two multiply-adds.
     half_pair best = pair_of(0, 0);
@@ -188,11 +188,11 @@ KERNEL_INLINE half_pair lone_powers(window_bit bit)
     return pair_dot(mean, mean, pair_of(0, 0));
 }
 
-// The soft value of bit `middle`. `turn` is the phasor by which a bit turns the carrier: a 0 in its
-// low half, and a 1 in its high.
+// The soft value of bit `middle`. `advance` is the phase advance across a bit: a 0 in its low half,
+// and a 1 in its high.
 template <int REACH, int BITS>
 KERNEL_INLINE float window_soft_bit(const correlated_bits<BITS> &bits, int middle,
-                                    complex_pair turn)
+                                    complex_pair advance)
 {
     float largest = 0;
     UNROLLED
@@ -212,6 +212,6 @@ KERNEL_INLINE float window_soft_bit(const correlated_bits<BITS> &bits, int middl
     if constexpr (REACH == 0)
         best = lone_powers(window[0]);
     else
-        best = best_powers<REACH>(&window[REACH], turn);
+        best = best_powers<REACH>(&window[REACH], advance);
     return largest * (lanes_sqrt(pair_high(best)) - lanes_sqrt(pair_low(best)));
 }

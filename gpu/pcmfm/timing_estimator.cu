@@ -1,5 +1,5 @@
 // Feedforward timing estimates, by the method of dsp/pcmfm/timing_estimator_core.h: the first
-// harmonic of the 3-bit MSD's fit, over a few trial delays.
+// harmonic of the 3-bit MSD's metric, over a few trial delays.
 //
 // No estimate depends on another. A warp takes each segment, and each half of the warp makes one.
 #include "gpu/pcmfm/timing_estimator.cuh"
@@ -36,9 +36,9 @@ __global__ void __launch_bounds__(WARPS *WARP)
         msd3_bit bits;
         read_segment(stage.history, segment, trial.delay_samples, samples);
         bits.correlate(samples, references);
-        const float fit = gain * warp_reduce(bits.fit(references), HALF_SEGMENT_BITS);
-        best = fmaxf(best, (fit + from_lane(fit, lane_index() ^ HALF_SEGMENT_BITS)) / 2);
-        harmonic += trial.weight * fit;
+        const float metric = gain * warp_reduce(bits.metric(references), HALF_SEGMENT_BITS);
+        best = fmaxf(best, (metric + from_lane(metric, lane_index() ^ HALF_SEGMENT_BITS)) / 2);
+        harmonic += trial.weight * metric;
         if (i == 0) {
             envelope_variance = envelope_variance_of(samples, 1 / squared(gain));
             ones = __popc(bits.decide(references) >> half * HALF_SEGMENT_BITS & UINT16_MAX);

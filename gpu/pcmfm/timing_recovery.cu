@@ -118,7 +118,8 @@ template <int WINDOW, int THREADS> struct window_fitter {
         return fit_rate(window, rate_refined(rate, BINS, snrs));
     }
 
-    // The window's line, given the rate in use.
+    // The window's best fit. Frames of fill give several peaks, and the rate in use helps to
+    // choose.
     __device__ timing_fit fit_window(const timing_window &window, float rate)
     {
         take_spectrum();
@@ -162,7 +163,7 @@ template <int WINDOW, int THREADS> struct window_fitter {
 
 using long_fitter = window_fitter<0, LONG_THREADS>;
 
-// The thread's own among the newest ticks, or else nothing.
+// Tests whether the newest estimates show a clock at some timing. Each thread holds one, or zeros.
 struct newest_estimate {
     int at; // from the hop
     struct timing_estimate estimate;
@@ -172,7 +173,7 @@ struct newest_estimate {
           estimate(thread_index() < PRESENCE_ESTIMATES ? estimates[hop + at]
                                                        : (struct timing_estimate){})
     {
-        static_assert(PRESENCE_ESTIMATES <= LONG_THREADS, "a thread takes one tick");
+        static_assert(PRESENCE_ESTIMATES <= LONG_THREADS, "a thread takes one estimate");
     }
 
     __device__ bool are_present(float along) const
@@ -207,7 +208,7 @@ __global__ void __launch_bounds__(LONG_THREADS)
     candidate.may_be_present = newest.are_present(newest.estimate.magnitude);
     if (warp_index() > 0)
         return;
-    static_assert(FLYWHEEL_HOP_ESTIMATES == WARP, "a lane takes one tick");
+    static_assert(FLYWHEEL_HOP_ESTIMATES == WARP, "a lane takes one estimate");
     const timing_slope slope = timing_slope_of(
         &estimates[hop + lane_index()], &estimates[hop + lane_index() + SLOPE_LAG_ESTIMATES]);
     candidate.slope = {warp_reduce(slope.product), warp_reduce(slope.variance),
@@ -216,7 +217,7 @@ __global__ void __launch_bounds__(LONG_THREADS)
         stage.candidates[index] = candidate;
 }
 
-// The flywheel at a hop, before it is set there, from that at the hop before.
+// Runs the flywheel on by one hop, as the host does before it compares a new fit.
 __device__ struct flywheel coast(struct flywheel flywheel, const flywheel_candidate &candidate)
 {
     flywheel.fit.timing = timing_after(flywheel.fit.timing, FLYWHEEL_HOP_ESTIMATES);
@@ -228,10 +229,11 @@ __device__ struct flywheel coast(struct flywheel flywheel, const flywheel_candid
 enum flywheel_move {
     COASTS,
     TAKES_THE_BEST,
-    WEIGHS_AGAIN, // which needs the window
+    REFITS, // the window must be fitted again, given the rate in use
 };
 
-// On a steady signal, on noise and within a run, the candidate alone settles it.
+// A short cut to what flywheel_choose would decide. On a steady signal, on noise and within a run,
+// the candidate alone shows that, and the window need not be fitted again.
 __device__ flywheel_move move_of(const struct flywheel &flywheel,
                                  const flywheel_candidate &candidate)
 {
@@ -239,17 +241,17 @@ __device__ flywheel_move move_of(const struct flywheel &flywheel,
         return COASTS;
     if (candidate.may_hold_a_clock &&
         !peak_is_in_use(candidate.peak, flywheel_rate(&flywheel), FLYWHEEL_BINS))
-        return WEIGHS_AGAIN;
+        return REFITS;
     if (!candidate.is_present)
         return COASTS;
     if (flywheel_is_matched(&flywheel, candidate.best))
         return TAKES_THE_BEST;
-    return candidate.best.snr > CLOCK_DETECTION_SNR ? WEIGHS_AGAIN : COASTS;
+    return candidate.best.snr > CLOCK_DETECTION_SNR ? REFITS : COASTS;
 }
 
-__device__ timing_fit weigh_again(long_fitter &fitter,
-                                  device_ring<struct timing_estimate> estimates, int64_t hop,
-                                  const struct flywheel &flywheel)
+__device__ timing_fit refit_flywheel(long_fitter &fitter,
+                                     device_ring<struct timing_estimate> estimates, int64_t hop,
+                                     const struct flywheel &flywheel)
 {
     const timing_window window = fitter.gather(estimates, hop);
     const timing_fit fit = fitter.fit_window(window, flywheel_rate(&flywheel));
@@ -290,9 +292,9 @@ __global__ void __launch_bounds__(LONG_THREADS)
             const flywheel_move move = move_of(flywheel, candidates[i]);
             if (move == TAKES_THE_BEST)
                 flywheel.fit = candidates[i].best;
-            if (move == WEIGHS_AGAIN)
-                flywheel.fit = weigh_again(fitter, stage.estimates,
-                                           (first + i) * FLYWHEEL_HOP_ESTIMATES, flywheel);
+            if (move == REFITS)
+                flywheel.fit = refit_flywheel(fitter, stage.estimates,
+                                              (first + i) * FLYWHEEL_HOP_ESTIMATES, flywheel);
             own_flywheel = i == own ? flywheel : own_flywheel;
         }
         if (own < count)

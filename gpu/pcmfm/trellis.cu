@@ -8,7 +8,7 @@
 //
 // The three bits that a thread's states share are the bits of its number, taken in an order that
 // rotates with each step. So a thread keeps one of its two survivors for the next step, and swaps
-// only the other, with one neighbour. The amount by which each survivor won, its *lead*, stays in a
+// only the other, with one neighbour. The metric difference by which each survivor won stays in a
 // register for the backward pass.
 #include "gpu/pcmfm/detectors.cuh"
 
@@ -23,7 +23,7 @@ constexpr int RUN_THREADS = TRELLIS_STATES / 2;
 constexpr int ROTATION_STEPS = STATE_BITS - 1;
 constexpr int TILE_SEGMENTS = 16; // whole warps, within the 48 KB that a block has without asking
 constexpr int THREADS = TILE_SEGMENTS * RUN_THREADS;
-constexpr int BLOCKS_PER_SM = 4; // leaves a thread 128 registers, 82 of them for leads
+constexpr int BLOCKS_PER_SM = 4; // leaves a thread 128 registers, 82 of them for differences
 // A step's states span four bits, from two before the step's own, and so give all four soft bits.
 constexpr int FIRST_OUTPUT_STEP = 2;
 static_assert(RUN_THREADS * STATE_BITS == SEGMENT_BITS, "each thread writes four soft bits");
@@ -33,7 +33,7 @@ struct tile {
     padded_references references[TILE_SEGMENTS + DETECTOR_CONTEXT_SEGMENTS];
     union {
         float2 correlations[TILE_SEGMENTS + DETECTOR_CONTEXT_SEGMENTS][PATTERNS][SEGMENT_BITS + 1];
-        // The final gains of the best path with each value of each four bits.
+        // The final metrics of the best path with each value of each four bits.
         float metrics[TILE_SEGMENTS][RUN_THREADS + 1][TRELLIS_STATES + 4];
     };
 };
@@ -96,7 +96,7 @@ __device__ void correlate(tile &shared, const struct reference_phases *waveform,
 }
 
 // Takes a run across the first STEPS bits of a segment. The first is step FIRST of the run, whose
-// own segment begins at step 0. Gives the gains after the last.
+// own segment begins at step 0. Gives the metrics after the last.
 template <int FIRST, int STEPS>
 __device__ butterfly<float> run_forwards(const tile &shared, const struct detector_params *params,
                                          int segment, butterfly<struct survivor> &survivors,
@@ -106,11 +106,11 @@ __device__ butterfly<float> run_forwards(const tile &shared, const struct detect
     struct psp_update updates[ROTATION_STEPS];
     UNROLLED
     for (int bit = 0; bit < ROTATION_STEPS; bit++) {
-        const int turn =
+        const int advance =
             ADVANCE_PHASORS + ((kept_state(FIRST + bit) & TRELLIS_OWN_BIT) != 0 ? 1 : 0);
         updates[bit] =
             trellis_psp_update(params[segment].memory_bits,
-                               complex_lanes_of(references.re[turn], references.im[turn]));
+                               complex_lanes_of(references.re[advance], references.im[advance]));
     }
 
     butterfly<float> metrics = {};
@@ -129,9 +129,9 @@ __device__ butterfly<float> run_forwards(const tile &shared, const struct detect
             differences[FIRST + bit] = {kept.difference, swapped.difference};
     };
 
-    // Only the steps that leave leads in registers have to be unrolled.
+    // Only the steps that leave differences in registers have to be unrolled.
     constexpr int ROLLED_STEPS = FIRST < 0 ? STEPS - STEPS % ROTATION_STEPS : 0;
-    ROLLED
+#pragma unroll 1 // unrolled, it would outgrow the instruction cache
     for (int bit = 0; bit < ROLLED_STEPS; bit += ROTATION_STEPS) {
         UNROLLED
         for (int phase = 0; phase < ROTATION_STEPS; phase++)
@@ -143,7 +143,7 @@ __device__ butterfly<float> run_forwards(const tile &shared, const struct detect
     return metrics;
 }
 
-// The leads are those of the kept survivor over the swapped one.
+// The differences are those of the kept survivor over the swapped one.
 __device__ butterfly<float> step_backwards(int step, butterfly<float> metrics,
                                            butterfly<float> differences)
 {
@@ -154,7 +154,7 @@ __device__ butterfly<float> step_backwards(int step, butterfly<float> metrics,
     return {best_from(0), swap_after(step - 1, best_from(1))};
 }
 
-// The best gains with that bit of the state 1, less the best with it 0.
+// The best metrics with that bit of the state 1, less the best with it 0.
 __device__ float soft_bit_of(const float metrics[TRELLIS_STATES], int state_bit)
 {
     float best[2] = {metrics[0], metrics[TRELLIS_STATES - 1]};
@@ -186,7 +186,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     run_forwards<0, SEGMENT_BITS>(shared, block.params, segment, survivors, differences);
     butterfly<float> metrics = run_forwards<SEGMENT_BITS, TRELLIS_TAIL_BITS>(
         shared, block.params, segment + 1, survivors, differences);
-    __syncthreads(); // the gains take the correlations' place
+    __syncthreads(); // the metrics take the correlations' place
 
     UNROLLED
     for (int step = TRELLIS_KEPT_STEPS - 1; step >= 0; step--) {
