@@ -48,48 +48,46 @@ inline bool cuda_wait(cudaEvent_t event, const char *doing, struct error *error)
     }
 }
 
-// Owns memory, streams and events until it is destroyed. After a failure it gives null pointers.
+// Owns memory, streams and events until it is destroyed. None may be used until `check` has passed.
 class device_resources
 {
   public:
     // Device memory with a copy of the host's items, or else zeros.
     template <typename T> T *allocate(size_t count, const T *from_host = nullptr)
     {
-        void *memory = nullptr;
+        T *memory = nullptr;
         const size_t bytes = count * sizeof(T);
-        if (!acquire(memory, cudaFree, "allocating GPU memory",
-                     [&] { return cudaMalloc(&memory, bytes); }))
+        if (!own(cudaMalloc(&memory, bytes), memory, cudaFree, "allocating GPU memory"))
             return nullptr;
         result_ = from_host ? cudaMemcpy(memory, from_host, bytes, cudaMemcpyHostToDevice)
                             : cudaMemset(memory, 0, bytes);
         // Either may return before the device is done, and other streams do not wait for them.
         result_ = result_ == cudaSuccess ? cudaStreamSynchronize(nullptr) : result_;
-        return static_cast<T *>(memory);
+        return memory;
     }
 
     // Host memory, of zeros, that the GPU can copy to and from while the host goes on.
     template <typename T> T *allocate_pinned(size_t count)
     {
-        void *memory = nullptr;
-        if (!acquire(memory, cudaFreeHost, "pinning host memory",
-                     [&] { return cudaMallocHost(&memory, count * sizeof(T)); }))
-            return nullptr;
-        return static_cast<T *>(memset(memory, 0, count * sizeof(T)));
+        T *memory = nullptr;
+        if (own(cudaMallocHost(&memory, count * sizeof(T)), memory, cudaFreeHost,
+                "pinning host memory"))
+            memset(memory, 0, count * sizeof(T));
+        return memory;
     }
 
     cudaStream_t create_stream()
     {
         cudaStream_t stream = nullptr;
-        acquire(stream, cudaStreamDestroy, "creating a stream",
-                [&] { return cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking); });
+        own(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), stream, cudaStreamDestroy,
+            "creating a stream");
         return stream;
     }
 
     cudaEvent_t create_event(unsigned flags = cudaEventDisableTiming)
     {
         cudaEvent_t event = nullptr;
-        acquire(event, cudaEventDestroy, "creating an event",
-                [&] { return cudaEventCreateWithFlags(&event, flags); });
+        own(cudaEventCreateWithFlags(&event, flags), event, cudaEventDestroy, "creating an event");
         return event;
     }
 
@@ -99,16 +97,16 @@ class device_resources
     }
 
   private:
-    // `create` fills in the handle.
-    template <typename Handle, typename Release, typename Create>
-    bool acquire(const Handle &handle, Release release, const char *doing, Create create)
+    // `result` is that of the call which filled in the handle. Returns true if nothing has failed.
+    template <typename Handle, typename Release>
+    bool own(cudaError_t result, const Handle &handle, Release release, const char *doing)
     {
-        if (result_ != cudaSuccess)
-            return false;
-        doing_ = doing;
-        result_ = create();
-        if (result_ == cudaSuccess)
+        if (result == cudaSuccess)
             owned_.emplace_back(handle, release);
+        if (result_ == cudaSuccess) {
+            result_ = result;
+            doing_ = doing;
+        }
         return result_ == cudaSuccess;
     }
 

@@ -10,6 +10,8 @@
 //   advance   takes the job's input from the stage before, and works out its own ranges
 //   lay_out   takes the stage's rings from an arena, once it has been advanced by the longest job
 //   queue     queues the job's kernels
+//
+// The first two stand beside the rings in the stage's header, and the third beside the kernels.
 #pragma once
 
 #include "gpu/base/dialect.cuh"

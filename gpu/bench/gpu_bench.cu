@@ -1,9 +1,52 @@
-// Times the detectors' kernels, the direct MSD that is their yardstick, and the bus.
+// Times work on the device, by events on the default stream: our detectors, and the yardsticks for
+// them and for the solver, which are the direct MSD, the bus, the memory and cuSOLVER's LU.
 #include "gpu/bench/gpu_bench.h"
 
+#include <algorithm>
+#include <cusolverDn.h>
+#include <numeric>
+
 #include "gpu/bench/baseline_kernel.cuh"
-#include "gpu/bench/bench.cuh"
 #include "gpu/pcmfm/cuda_detector.cuh"
+
+// Owns what a measurement needs on the device, and keeps the first failure.
+struct gpu_timer : device_resources {
+    stream_queue queue;
+
+    double seconds_between(cudaEvent_t start, cudaEvent_t end)
+    {
+        float milliseconds = 0;
+        if (queue.result == cudaSuccess)
+            queue.result = cudaEventSynchronize(end);
+        if (queue.result == cudaSuccess)
+            queue.result = cudaEventElapsedTime(&milliseconds, start, end);
+        return milliseconds / 1e3;
+    }
+
+    template <typename Work> double median_seconds(Work queue_work)
+    {
+        constexpr int RUNS = 11;
+        cudaEvent_t start = create_event(cudaEventDefault);
+        cudaEvent_t end = create_event(cudaEventDefault);
+        double seconds[RUNS];
+        queue_work(); // warms up
+        for (double &run : seconds) {
+            queue.record(start);
+            queue_work();
+            queue.record(end);
+            run = seconds_between(start, end);
+        }
+        std::sort(seconds, seconds + RUNS);
+        return seconds[RUNS / 2];
+    }
+
+    // Waits for all that was queued.
+    bool finish(struct error *error) const
+    {
+        return check(error) && queue.check("benchmarking", error) &&
+               cuda_check(cudaStreamSynchronize(nullptr), "benchmarking", error);
+    }
+};
 
 bool gpu_time_kernel(enum premod premod, struct detector_slot block, size_t segments,
                      double *seconds, struct error *error)
@@ -87,4 +130,50 @@ bool gpu_trace_blocks(struct detector *detector, struct block_trace *traces, siz
         traces[block] = {at(BEFORE_UPLOAD), at(AFTER_UPLOAD), at(AFTER_KERNEL), at(AFTER_DOWNLOAD)};
     }
     return timer.finish(error);
+}
+
+bool gpu_measure_bandwidth(double *bytes_per_s, struct error *error)
+{
+    constexpr size_t COUNT = size_t{1} << 26; // many times any GPU's cache
+    std::vector<double> numbers(COUNT);
+    std::iota(numbers.begin(), numbers.end(), 0.1);
+    gpu_timer timer;
+    const double *from = timer.allocate(COUNT, numbers.data());
+    double *to = timer.allocate(COUNT, numbers.data());
+
+    const double seconds = timer.median_seconds([&] { timer.queue.copy(to, from, COUNT); });
+    *bytes_per_s = 2 * static_cast<double>(COUNT * sizeof(double)) / seconds;
+    return timer.finish(error);
+}
+
+// cuSOLVER reads columns where we have rows, so it factors A' and then solves with the transpose.
+bool gpu_solve_by_lu(const double *matrix, double *b, int n, double *seconds, struct error *error)
+{
+    cusolverDnHandle_t handle = nullptr;
+    if (cusolverDnCreate(&handle) != CUSOLVER_STATUS_SUCCESS)
+        return error_set(error, "cuSOLVER did not start");
+    const std::unique_ptr<cusolverDnContext, decltype(&cusolverDnDestroy)> owner(handle,
+                                                                                 cusolverDnDestroy);
+    gpu_timer timer;
+    const size_t elements = static_cast<size_t>(n) * n;
+    const double *original = timer.allocate(elements, matrix);
+    double *factors = timer.allocate(elements, matrix);
+    double *x = timer.allocate(n, b);
+    int work_doubles = 0;
+    bool worked = cusolverDnDgetrf_bufferSize(handle, n, n, factors, n, &work_doubles) ==
+                  CUSOLVER_STATUS_SUCCESS;
+    auto *work = timer.allocate<double>(work_doubles);
+    int *pivots = timer.allocate<int>(n + 1);
+    int *info = pivots + n;
+    *seconds = timer.median_seconds([&] {
+        timer.queue.copy(factors, original, elements);
+        timer.queue.copy(x, b, n);
+        worked = worked &&
+                 cusolverDnDgetrf(handle, n, n, factors, n, work, pivots, info) ==
+                     CUSOLVER_STATUS_SUCCESS &&
+                 cusolverDnDgetrs(handle, CUBLAS_OP_T, n, 1, factors, n, pivots, x, n, info) ==
+                     CUSOLVER_STATUS_SUCCESS;
+    });
+    timer.queue.copy(b, x, n);
+    return timer.finish(error) && (worked || error_set(error, "cuSOLVER failed"));
 }

@@ -8,9 +8,7 @@
 
 #include "gpu/equalizer/cma_passes.cuh"
 
-extern "C" {
 #include "dsp/equalizer/adaptation_core.h"
-}
 
 namespace
 {
@@ -139,19 +137,6 @@ void device_equalizer::design(const equalizer_settings &settings, device_resourc
     filter = made->filter;
     workspace = resources.allocate<struct cma_workspace>(1);
     snapshot = resources.allocate<equalizer_snapshot>(1);
-}
-
-baseband device_equalizer::advance(const baseband &from)
-{
-    if (!tables)
-        return from;
-    baseband output = input = from;
-    filtered = input.items.lagging(FILTER_REACH_SAMPLES).in_groups_of(TAP_SPACING);
-    fitted = filtered.lagging(PADDED_TAPS - MAIN_TAP).in_groups_of(CMA_BLOCK_POINTS);
-    equalized = fitted.times(CMA_BLOCK_SEGMENTS).lagging(CMA_BLOCK_SEGMENTS / 2);
-    output.samples = outputs;
-    output.items = equalized.times(SEGMENT_SAMPLES);
-    return output;
 }
 
 void device_equalizer::lay_out(arena &arena)

@@ -25,8 +25,21 @@ struct device_equalizer {
     range filtered, fitted, equalized; // points, blocks and segments
 
     void design(const equalizer_settings &settings, device_resources &resources);
+
     // Without an equalizer, the output is the input and there is nothing to queue.
-    baseband advance(const baseband &from);
+    baseband advance(const baseband &from)
+    {
+        if (!tables)
+            return from;
+        baseband output = input = from;
+        filtered = input.items.lagging(FILTER_REACH_SAMPLES).in_groups_of(TAP_SPACING);
+        fitted = filtered.lagging(PADDED_TAPS - MAIN_TAP).in_groups_of(CMA_BLOCK_POINTS);
+        equalized = fitted.times(CMA_BLOCK_SEGMENTS).lagging(CMA_BLOCK_SEGMENTS / 2);
+        output.samples = outputs;
+        output.items = equalized.times(SEGMENT_SAMPLES);
+        return output;
+    }
+
     void lay_out(arena &arena);
     void queue(stream_queue &queue) const;
 };

@@ -5,15 +5,12 @@
 // step is decided by its own traceback, and the samples are mixed down along the result.
 #include "gpu/frontend/afc.cuh"
 
-#include "gpu/base/chunks.cuh"
 #include "gpu/base/fft.cuh"
 
 namespace
 {
 
 constexpr int THREADS = 128;
-// The warm-up is about 16,000 bits, as long as the longest average of any other stage.
-constexpr int64_t CHUNK_STEPS = 256 / WARM_UP_CHUNKS;
 
 // A block for each step. Its threads share out the bins of an averaged periodogram, and then the
 // carriers.
@@ -56,7 +53,7 @@ __global__ void __launch_bounds__(THREADS) score_steps(const __grid_constant__ a
 // The Viterbi search, with a block for each chunk. Its threads share out the carriers.
 __global__ void __launch_bounds__(THREADS) extend_afc_paths(const __grid_constant__ afc_stage stage)
 {
-    const chunk chunk = chunk_of(stage.scored, CHUNK_STEPS);
+    const chunk chunk = chunk_of(stage.scored, AFC_CHUNK_STEPS);
     if (chunk.run.count() <= 0)
         return;
     const int carriers = static_cast<int>(stage.tables->carriers);
@@ -178,36 +175,10 @@ void afc_stage::design(const afc_design &made, device_resources &resources)
     chunk_metrics.width = 2 * made.carriers;
 }
 
-range afc_stage::advance(range inputs)
-{
-    scored = inputs.in_groups_of(step_samples);
-    decided = scored.lagging(AFC_LAG_STEPS - 1);
-    return decided.times(step_samples);
-}
-
-void afc_stage::lay_out(arena &arena, int64_t look_back_bits)
-{
-    constexpr int SPARE_STEPS = 4; // for those that the resampler's filter reaches into
-    const int64_t new_steps = scored.count() + 1;
-    const int64_t steps = new_steps + AFC_LAG_STEPS + SPARE_STEPS;
-    arena.take(samples, steps * step_samples);
-    arena.take(transforms, new_steps);
-    arena.take(levels, new_steps);
-    arena.take(scores, steps);
-    arena.take(moves, steps);
-    arena.take(best_carriers, steps);
-    arena.take(chunk_metrics, chunks_for(steps, CHUNK_STEPS));
-    arena.take(chunk_best_carriers, chunks_for(steps, CHUNK_STEPS));
-    arena.take(carriers_bit_rates, steps);
-    arena.take(chunk_states, 1);
-    const double step_bits = static_cast<double>(step_samples) * bits_per_sample;
-    arena.take(settings, steps + llround(ceil(static_cast<double>(look_back_bits) / step_bits)));
-}
-
 void afc_stage::queue(stream_queue &queue) const
 {
     queue.run(score_steps, scored.count(), THREADS, *this);
-    queue.run(extend_afc_paths, chunks_for(scored.count(), CHUNK_STEPS), THREADS, *this);
+    queue.run(extend_afc_paths, chunks_for(scored.count(), AFC_CHUNK_STEPS), THREADS, *this);
     queue.run(decide_steps, blocks_for(decided.count(), THREADS), THREADS, *this);
     queue_chunks(queue, oscillator_recurrence{*this}, decided.count());
     queue.run(mix_down, blocks_for(decided.count() * step_samples, THREADS), THREADS, *this);

@@ -1,11 +1,15 @@
 // The stage that finds a carrier far from the stated frequency, and moves it to near 0 Hz.
 #pragma once
 
+#include "gpu/base/chunks.cuh"
 #include "gpu/cpm/waveform.cuh"
 
 extern "C" {
 #include "dsp/frontend/afc_core.h"
 }
+
+// The warm-up is about 16,000 bits, as long as the longest average of any other stage.
+constexpr int64_t AFC_CHUNK_STEPS = 256 / WARM_UP_CHUNKS;
 
 // It works in steps of about 64 bits. Every ring but the first has an entry for each step or chunk.
 struct afc_stage {
@@ -26,8 +30,34 @@ struct afc_stage {
     range scored, decided; // steps
 
     void design(const afc_design &made, device_resources &resources);
-    range advance(range inputs);
+
+    range advance(range inputs)
+    {
+        scored = inputs.in_groups_of(step_samples);
+        decided = scored.lagging(AFC_LAG_STEPS - 1);
+        return decided.times(step_samples);
+    }
+
     // The settings are read up to `look_back_bits` before a job's own.
-    void lay_out(arena &arena, int64_t look_back_bits);
+    void lay_out(arena &arena, int64_t look_back_bits)
+    {
+        constexpr int SPARE_STEPS = 4; // for those that the resampler's filter reaches into
+        const int64_t new_steps = scored.count() + 1;
+        const int64_t steps = new_steps + AFC_LAG_STEPS + SPARE_STEPS;
+        arena.take(samples, steps * step_samples);
+        arena.take(transforms, new_steps);
+        arena.take(levels, new_steps);
+        arena.take(scores, steps);
+        arena.take(moves, steps);
+        arena.take(best_carriers, steps);
+        arena.take(chunk_metrics, chunks_for(steps, AFC_CHUNK_STEPS));
+        arena.take(chunk_best_carriers, chunks_for(steps, AFC_CHUNK_STEPS));
+        arena.take(carriers_bit_rates, steps);
+        arena.take(chunk_states, 1);
+        const double step_bits = static_cast<double>(step_samples) * bits_per_sample;
+        arena.take(settings,
+                   steps + llround(ceil(static_cast<double>(look_back_bits) / step_bits)));
+    }
+
     void queue(stream_queue &queue) const;
 };

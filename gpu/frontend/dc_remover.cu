@@ -5,15 +5,12 @@
 // 3. The estimate follows those groups in order. It forgets, so it runs in chunks.
 #include "gpu/frontend/dc_remover.cuh"
 
-#include "gpu/base/chunks.cuh"
-
 #include "dsp/base/lanes.h"
 
 namespace
 {
 
 constexpr int THREADS = 256;
-constexpr int64_t CHUNK_GROUPS = 512 / WARM_UP_CHUNKS; // warms up for twice the estimate's memory
 constexpr int SAMPLES_PER_LANE = 4; // of a piece, unless it is longer than a warp's share
 constexpr int PIECES_PER_LANE = 8;  // so that few blocks have to add their energy to the result
 constexpr int POINTS_PER_LANE = DC_GROUP_POINTS / WARP;
@@ -106,7 +103,7 @@ struct dc_recurrence : dc_stage {
     using input = dc_group;
     using state = dc_estimate;
     using output = complex_float;
-    static constexpr int64_t CHUNK_ITEMS = CHUNK_GROUPS;
+    static constexpr int64_t CHUNK_ITEMS = DC_CHUNK_GROUPS;
 
     __device__ range items() const
     {
@@ -143,24 +140,6 @@ void dc_stage::design(const front_end_settings &settings)
     source.format = settings.format;
     source.swap_iq = settings.swap_iq;
     source.dc_shift = block_shift + ilogb(static_cast<double>(DC_GROUP_BLOCKS));
-}
-
-void dc_stage::advance(range samples)
-{
-    pieces = samples.in_groups_of(int64_t{1} << piece_shift);
-    groups = samples.in_groups_of(int64_t{1} << source.dc_shift);
-}
-
-void dc_stage::lay_out(arena &arena, int64_t look_back_samples)
-{
-    constexpr int SPARE_GROUPS = 4; // for those that a job's ends cut
-    const int64_t kept = groups.count() + (look_back_samples >> source.dc_shift) + SPARE_GROUPS;
-    arena.take(piece_sums, kept << (source.dc_shift - piece_shift));
-    arena.take(measured, kept);
-    arena.take(chunk_states, chunks_for(kept, CHUNK_GROUPS));
-    arena.take(source.dc,
-               JOBS_IN_FLIGHT * kept); // on its own stream, this stage may be that far ahead
-    energy = arena.take<double>(1);
 }
 
 void dc_stage::queue(stream_queue &queue) const

@@ -2,6 +2,7 @@
 // the estimate as it reads the samples.
 #pragma once
 
+#include "gpu/base/chunks.cuh"
 #include "gpu/frontend/samples.cuh"
 
 extern "C" {
@@ -9,7 +10,10 @@ extern "C" {
 #include "dsp/frontend/settings.h"
 }
 
-// A warp at most sums a piece, so its length is limited to 32 samples a lane.
+// The warm-up is twice the estimate's memory.
+constexpr int64_t DC_CHUNK_GROUPS = 512 / WARM_UP_CHUNKS;
+
+// Samples are first summed in short *pieces*. A warp at most takes one, with 32 samples a lane.
 constexpr int LONGEST_PIECE_SHIFT = 10;
 
 struct dc_stage {
@@ -23,8 +27,25 @@ struct dc_stage {
     double *energy; // of the job's pieces
 
     void design(const front_end_settings &settings);
-    void advance(range samples);
+
+    void advance(range samples)
+    {
+        pieces = samples.in_groups_of(int64_t{1} << piece_shift);
+        groups = samples.in_groups_of(int64_t{1} << source.dc_shift);
+    }
+
     // The estimate is read up to `look_back_samples` before a job's own.
-    void lay_out(arena &arena, int64_t look_back_samples);
+    void lay_out(arena &arena, int64_t look_back_samples)
+    {
+        constexpr int SPARE_GROUPS = 4; // for those that a job's ends cut
+        const int64_t kept = groups.count() + (look_back_samples >> source.dc_shift) + SPARE_GROUPS;
+        arena.take(piece_sums, kept << (source.dc_shift - piece_shift));
+        arena.take(measured, kept);
+        arena.take(chunk_states, chunks_for(kept, DC_CHUNK_GROUPS));
+        // On its own stream, this stage may run several jobs ahead of the resampler.
+        arena.take(source.dc, JOBS_IN_FLIGHT * kept);
+        energy = arena.take<double>(1);
+    }
+
     void queue(stream_queue &queue) const;
 };

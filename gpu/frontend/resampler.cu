@@ -106,16 +106,6 @@ bool resampler_stage::design(struct rate_change change, device_resources &resour
     return true;
 }
 
-// An output is made once all the inputs within its reach are there.
-range resampler_stage::advance(range inputs)
-{
-    const auto outputs_from = [&](unsigned __int128 usable) {
-        return static_cast<int64_t>(((usable << 32) + step - 1) / step);
-    };
-    const range usable = inputs.lagging(reach);
-    return items = {outputs_from(usable.first), outputs_from(usable.end)};
-}
-
 void resampler_stage::queue(stream_queue &queue) const
 {
     constexpr void (*kernels[])(resampler_stage) = FOR_EACH_FORMAT(resample);

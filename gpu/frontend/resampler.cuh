@@ -18,7 +18,17 @@ struct resampler_stage {
     range items;                          // outputs
 
     bool design(struct rate_change change, device_resources &resources, struct error *error);
-    range advance(range inputs);
+
+    // An output is made once all the inputs within its reach are there.
+    range advance(range inputs)
+    {
+        const auto outputs_from = [&](unsigned __int128 usable) {
+            return static_cast<int64_t>(((usable << 32) + step - 1) / step);
+        };
+        const range usable = inputs.lagging(reach);
+        return items = {outputs_from(usable.first), outputs_from(usable.end)};
+    }
+
     void queue(stream_queue &queue) const;
 
     double ratio() const

@@ -4,9 +4,7 @@
 
 #include "gpu/base/stage.cuh"
 
-extern "C" {
 #include "dsp/base/iq_format.h"
-}
 
 // Samples in a ring, with silence before the first and from `end` on.
 struct sample_source {

@@ -9,9 +9,7 @@
 #include "gpu/base/runtime.cuh"
 #include "gpu/linalg/thread_group.cuh"
 
-extern "C" {
 #include "dsp/linalg/cgls_core.h"
-}
 
 namespace
 {

@@ -230,22 +230,6 @@ __global__ void __launch_bounds__(SCAN_THREADS)
 
 } // namespace
 
-void carrier_recovery_stage::advance(const timed_output &from)
-{
-    incidental.timed = timed = from;
-}
-
-void carrier_recovery_stage::lay_out(arena &arena)
-{
-    const int64_t kept = timed.capacity() + SUM_LAP_SEGMENTS + HISTORY_SEGMENTS;
-    for (int kind = 0; kind < SUMS_KINDS; kind++) {
-        arena.take(segment_sums[kind], kept);
-        arena.take(running[kind].before, kept);
-    }
-    incidental.first_pass = running[FIRST_FINE_SUMS];
-    incidental.lay_out(arena);
-}
-
 void carrier_recovery_stage::queue(stream_queue &queue) const
 {
     const int64_t blocks = blocks_for(timed.most_segments, WARPS);

@@ -18,7 +18,21 @@ struct carrier_recovery_stage {
     struct running_sums running[SUMS_KINDS];
     incidental_fm_stage incidental;
 
-    void advance(const timed_output &from);
-    void lay_out(arena &arena);
+    void advance(const timed_output &from)
+    {
+        incidental.timed = timed = from;
+    }
+
+    void lay_out(arena &arena)
+    {
+        const int64_t kept = timed.capacity() + SUM_LAP_SEGMENTS + HISTORY_SEGMENTS;
+        for (int kind = 0; kind < SUMS_KINDS; kind++) {
+            arena.take(segment_sums[kind], kept);
+            arena.take(running[kind].before, kept);
+        }
+        incidental.first_pass = running[FIRST_FINE_SUMS];
+        incidental.lay_out(arena);
+    }
+
     void queue(stream_queue &queue) const;
 };

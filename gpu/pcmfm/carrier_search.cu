@@ -8,7 +8,6 @@
 // 3. decide_groups traces back for each group, and gives its segments their parameters.
 #include "gpu/pcmfm/carrier_search.cuh"
 
-#include "gpu/base/chunks.cuh"
 #include "gpu/pcmfm/measures.cuh"
 
 namespace
@@ -18,8 +17,6 @@ constexpr int GRID_PARTS = 2; // a warp scores one part at one clock phase
 constexpr int SCORING_THREADS = GRID_PARTS * GRID_CLOCK_PHASES * WARP;
 constexpr int POINTS_PER_LANE = (GRID_MAX_POINTS + WARP - 1) / WARP;
 constexpr int DECIDING_WARPS = 4;
-// The warm-up is 16,384 bits, as long as the longest average of any other stage.
-constexpr int64_t CHUNK_GROUPS = 128 / WARM_UP_CHUNKS;
 
 // The point with the greatest metric, and the first of equals. The lanes share out the points.
 template <typename Metric> __device__ int greatest_point(const search_grid &grid, Metric metric)
@@ -131,7 +128,7 @@ __global__ void __launch_bounds__(WARP)
     extend_paths(const __grid_constant__ carrier_search_stage stage)
 {
     __shared__ grid_paths paths;
-    const chunk chunk = chunk_of(stage.scored, CHUNK_GROUPS);
+    const chunk chunk = chunk_of(stage.scored, SEARCH_CHUNK_GROUPS);
     if (chunk.run.count() <= 0)
         return;
     const search_grid &grid = stage.design->grid;
@@ -256,26 +253,10 @@ __global__ void __launch_bounds__(DECIDING_WARPS *WARP)
 
 } // namespace
 
-void carrier_search_stage::advance(const history_stage &from)
-{
-    design = from.design;
-    history = from.history;
-    scored = from.segments.lagging(1).in_groups_of(SEARCH_GROUP_SEGMENTS);
-    decided = scored.lagging(SEARCH_LAG_GROUPS - 1);
-}
-
-void carrier_search_stage::lay_out(arena &arena)
-{
-    const int64_t groups = scored.count() + HISTORY_SEGMENTS / SEARCH_GROUP_SEGMENTS;
-    arena.take(scores, groups);
-    arena.take(steps, groups);
-    arena.take(chunk_states, chunks_for(groups, CHUNK_GROUPS));
-}
-
 void carrier_search_stage::queue(stream_queue &queue) const
 {
     queue.run(score_groups, scored.count(), SCORING_THREADS, *this);
-    queue.run(extend_paths, chunks_for(scored.count(), CHUNK_GROUPS), WARP, *this);
+    queue.run(extend_paths, chunks_for(scored.count(), SEARCH_CHUNK_GROUPS), WARP, *this);
     queue.run(decide_groups, blocks_for(decided.count(), DECIDING_WARPS), DECIDING_WARPS * WARP,
               *this);
 }

@@ -1,9 +1,13 @@
 // The stage that gives each segment a coarse carrier and modulation index.
 #pragma once
 
+#include "gpu/base/chunks.cuh"
 #include "gpu/pcmfm/history.cuh"
 
 #include "dsp/pcmfm/carrier_search_core.h"
+
+// The warm-up is 16,384 bits, as long as the longest average of any other stage.
+constexpr int64_t SEARCH_CHUNK_GROUPS = 128 / WARM_UP_CHUNKS;
 
 // How well a group of segments fits each point of the grid.
 struct grid_scores {
@@ -34,7 +38,21 @@ struct carrier_search_stage {
     device_ring<grid_paths> chunk_states;
     range scored, decided; // groups
 
-    void advance(const history_stage &from);
-    void lay_out(arena &arena);
+    void advance(const history_stage &from)
+    {
+        design = from.design;
+        history = from.history;
+        scored = from.segments.lagging(1).in_groups_of(SEARCH_GROUP_SEGMENTS);
+        decided = scored.lagging(SEARCH_LAG_GROUPS - 1);
+    }
+
+    void lay_out(arena &arena)
+    {
+        const int64_t groups = scored.count() + HISTORY_SEGMENTS / SEARCH_GROUP_SEGMENTS;
+        arena.take(scores, groups);
+        arena.take(steps, groups);
+        arena.take(chunk_states, chunks_for(groups, SEARCH_CHUNK_GROUPS));
+    }
+
     void queue(stream_queue &queue) const;
 };

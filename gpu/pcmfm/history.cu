@@ -34,20 +34,6 @@ __global__ void __launch_bounds__(WARPS *WARP)
 
 } // namespace
 
-void history_stage::advance(const baseband &from)
-{
-    input = from;
-    segments = input.items.lagging(FILTER_REACH_SAMPLES).in_groups_of(SEGMENT_SAMPLES);
-}
-
-void history_stage::lay_out(arena &arena)
-{
-    const int64_t kept = segments.count() + HISTORY_SEGMENTS;
-    history.width = power_of_two_for(kept * SEGMENT_BITS);
-    history.rows = arena.take<complex_float>(size_t{SAMPLES_PER_BIT} * history.width);
-    arena.take(history.nominal.ring, kept);
-}
-
 void history_stage::queue(stream_queue &queue) const
 {
     queue.run(filter_segments, blocks_for(segments.count(), WARPS), WARPS * WARP, *this);

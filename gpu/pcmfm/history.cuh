@@ -29,7 +29,19 @@ struct history_stage {
     filtered_history history;
     range segments; // at the nominal bit rate
 
-    void advance(const baseband &from);
-    void lay_out(arena &arena);
+    void advance(const baseband &from)
+    {
+        input = from;
+        segments = input.items.lagging(FILTER_REACH_SAMPLES).in_groups_of(SEGMENT_SAMPLES);
+    }
+
+    void lay_out(arena &arena)
+    {
+        const int64_t kept = segments.count() + HISTORY_SEGMENTS;
+        history.width = power_of_two_for(kept * SEGMENT_BITS);
+        history.rows = arena.take<complex_float>(size_t{SAMPLES_PER_BIT} * history.width);
+        arena.take(history.nominal.ring, kept);
+    }
+
     void queue(stream_queue &queue) const;
 };

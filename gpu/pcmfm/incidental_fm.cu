@@ -5,7 +5,6 @@
 // that has been cancelled so far never forgets, so it is kept as an integer, and is a prefix sum.
 #include "gpu/pcmfm/incidental_fm.cuh"
 
-#include "gpu/base/chunks.cuh"
 #include "gpu/base/prefix_sum.cuh"
 
 #include "dsp/pcmfm/carrier_recovery_core.h"
@@ -14,8 +13,6 @@ namespace
 {
 
 constexpr int WARPS = 4;
-// The warm-up is eight times the memory of the decision to cancel.
-constexpr int64_t CHUNK_SEGMENTS = 256 / WARM_UP_CHUNKS;
 
 // A thread for each segment.
 __global__ void __launch_bounds__(WARP)
@@ -38,7 +35,7 @@ struct detector_recurrence : incidental_fm_stage {
     };
     using state = fm_detector;
     using output = state;
-    static constexpr int64_t CHUNK_ITEMS = CHUNK_SEGMENTS;
+    static constexpr int64_t CHUNK_ITEMS = FM_CHUNK_SEGMENTS;
 
     __device__ input fetch(int64_t index) const
     {
@@ -103,19 +100,6 @@ struct phase_scan : incidental_fm_stage {
 };
 
 } // namespace
-
-void incidental_fm_stage::lay_out(arena &arena)
-{
-    const int64_t kept = timed.capacity() + HISTORY_SEGMENTS;
-    arena.take(steps, kept);
-    arena.take(autocorrelations, kept);
-    arena.take(chunk_states, chunks_for(kept, CHUNK_SEGMENTS));
-    arena.take(detectors, kept);
-    arena.take(fm, kept);
-    arena.take(segment_phases, kept);
-    arena.take(total_phases, kept);
-    tile_totals = arena.take<int64_t>(blocks_for(kept, SCAN_THREADS));
-}
 
 void incidental_fm_stage::queue(stream_queue &queue) const
 {

@@ -2,9 +2,13 @@
 // measures the incidental FM that is left, such as vibration causes.
 #pragma once
 
+#include "gpu/base/chunks.cuh"
 #include "gpu/pcmfm/interpolator.cuh"
 
 #include "dsp/pcmfm/incidental_fm_core.h"
+
+// The warm-up is eight times the memory of the decision to cancel.
+constexpr int64_t FM_CHUNK_SEGMENTS = 256 / WARM_UP_CHUNKS;
 
 // The phase that the incidental FM adds across each bit, in cycles.
 struct segment_fm {
@@ -23,7 +27,19 @@ struct incidental_fm_stage {
     device_ring<uint32_t> segment_phases, total_phases;
     int64_t *tile_totals; // scratch for their prefix sum
 
-    void lay_out(arena &arena);
+    void lay_out(arena &arena)
+    {
+        const int64_t kept = timed.capacity() + HISTORY_SEGMENTS;
+        arena.take(steps, kept);
+        arena.take(autocorrelations, kept);
+        arena.take(chunk_states, chunks_for(kept, FM_CHUNK_SEGMENTS));
+        arena.take(detectors, kept);
+        arena.take(fm, kept);
+        arena.take(segment_phases, kept);
+        arena.take(total_phases, kept);
+        tile_totals = arena.take<int64_t>(blocks_for(kept, SCAN_THREADS));
+    }
+
     void queue(stream_queue &queue) const;
 
     __device__ range items() const

@@ -9,8 +9,6 @@
 #include "gpu/base/prefix_sum.cuh"
 #include "gpu/pcmfm/measures.cuh"
 
-#include "dsp/pcmfm/interpolator_core.h"
-
 namespace
 {
 
@@ -124,26 +122,6 @@ struct interval_scan : interpolator_stage {
 };
 
 } // namespace
-
-void interpolator_stage::advance(const filtered_history &samples, const timing_recovery_stage &from)
-{
-    history = samples;
-    estimates = from.estimates;
-    timings = from.timings;
-    fitted = from.fitted;
-    // The job may also finish a segment at either end.
-    timed.most_segments =
-        fitted.count() > 0 ? fitted.count() * MOST_ESTIMATE_BITS / SEGMENT_BITS + 2 : 0;
-}
-
-void interpolator_stage::lay_out(arena &arena)
-{
-    const int64_t kept = fitted.count() + TIMING_LOOK_BACK;
-    arena.take(whole_bits, kept);
-    tile_totals = arena.take<int64_t>(blocks_for(std::max(kept, timed.capacity()), SCAN_THREADS));
-    timed.produced = arena.take<range>(1);
-    arena.take(timed.segments.ring, timed.capacity() + HISTORY_SEGMENTS);
-}
 
 void interpolator_stage::queue(stream_queue &queue) const
 {

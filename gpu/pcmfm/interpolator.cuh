@@ -3,7 +3,7 @@
 
 #include "gpu/pcmfm/timing_recovery.cuh"
 
-#include "dsp/pcmfm/segments_core.h"
+#include "dsp/pcmfm/interpolator_core.h"
 
 // How many segments each later step stays behind the interpolator, to have its look-ahead.
 enum {
@@ -21,8 +21,8 @@ struct timed_output {
     range *produced; // in this job
     int64_t most_segments;
 
-    // What no job exceeds, if this is the longest's. One that starts elsewhere may end more
-    // batches.
+    // Given the longest job, the most segments that any can yield. The margin is for jobs that
+    // begin elsewhere, and so complete more batches of timing fits.
     int64_t capacity() const
     {
         return most_segments + 4 * int64_t{TIMING_BATCH_ESTIMATES};
@@ -38,7 +38,26 @@ struct interpolator_stage {
     int64_t *tile_totals;            // scratch for the prefix sums
     timed_output timed;
 
-    void advance(const filtered_history &samples, const timing_recovery_stage &from);
-    void lay_out(arena &arena);
+    void advance(const filtered_history &samples, const timing_recovery_stage &from)
+    {
+        history = samples;
+        estimates = from.estimates;
+        timings = from.timings;
+        fitted = from.fitted;
+        // The job may also finish a segment at either end.
+        timed.most_segments =
+            fitted.count() > 0 ? fitted.count() * MOST_ESTIMATE_BITS / SEGMENT_BITS + 2 : 0;
+    }
+
+    void lay_out(arena &arena)
+    {
+        const int64_t kept = fitted.count() + TIMING_LOOK_BACK;
+        arena.take(whole_bits, kept);
+        tile_totals =
+            arena.take<int64_t>(blocks_for(std::max(kept, timed.capacity()), SCAN_THREADS));
+        timed.produced = arena.take<range>(1);
+        arena.take(timed.segments.ring, timed.capacity() + HISTORY_SEGMENTS);
+    }
+
     void queue(stream_queue &queue) const;
 };

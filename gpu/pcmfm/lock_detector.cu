@@ -70,17 +70,6 @@ __global__ void __launch_bounds__(JUDGING_THREADS)
 
 } // namespace
 
-void lock_detector_stage::advance(const carrier_recovery_stage &from)
-{
-    timed = from.timed;
-    link_sums = from.running[LINK_SUMS];
-}
-
-void lock_detector_stage::lay_out(arena &arena)
-{
-    arena.take(locks, timed.capacity() + HISTORY_SEGMENTS);
-}
-
 void lock_detector_stage::queue(stream_queue &queue) const
 {
     queue.run(speculate_locks, blocks_for(timed.most_segments, SPECULATING_THREADS),

@@ -8,7 +8,16 @@ struct lock_detector_stage {
     struct running_sums link_sums;
     device_ring<struct lock_state> locks;
 
-    void advance(const carrier_recovery_stage &from);
-    void lay_out(arena &arena);
+    void advance(const carrier_recovery_stage &from)
+    {
+        timed = from.timed;
+        link_sums = from.running[LINK_SUMS];
+    }
+
+    void lay_out(arena &arena)
+    {
+        arena.take(locks, timed.capacity() + HISTORY_SEGMENTS);
+    }
+
     void queue(stream_queue &queue) const;
 };

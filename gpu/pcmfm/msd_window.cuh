@@ -10,8 +10,23 @@
 // even straight after a step.
 #pragma once
 
+#include <cuda_fp16.h>
+
 #include "dsp/pcmfm/msd_core.h"
-#include "gpu/base/half_pair.cuh"
+
+// Two half-precision numbers in one register, which one instruction works on together.
+using half_pair = __half2;
+#define pair_of __floats2half2_rn
+
+KERNEL_INLINE half_pair pair_max(half_pair a, half_pair b)
+{
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
+    const half_pair a_wins = __hgt2(a, b); // Turing has no maximum, but this is 1 or 0
+    return __hfma2(a_wins, a, __hfma2(-a_wins, b, b));
+#else
+    return __hmax2(a, b);
+#endif
+}
 
 struct complex_pair {
     half_pair re, im;
@@ -68,18 +83,18 @@ KERNEL_INLINE void store_bit(correlated_bits<BITS> &bits, int at, const float pa
 
 KERNEL_INLINE complex_pair complement_of(complex_pair a)
 {
-    return {pair_swapped(a.re), pair_swapped(a.im)};
+    return {__lowhigh2highlow(a.re), __lowhigh2highlow(a.im)};
 }
 
 KERNEL_INLINE complex_pair pair_multiply(complex_pair a, complex_pair b)
 {
-    return {pair_fma(a.re, b.re, -(a.im * b.im)), pair_fma(a.re, b.im, a.im * b.re)};
+    return {__hfma2(a.re, b.re, -(a.im * b.im)), __hfma2(a.re, b.im, a.im * b.re)};
 }
 
 // a . b + c
 KERNEL_INLINE half_pair pair_dot(complex_pair a, complex_pair b, half_pair c)
 {
-    return pair_fma(a.re, b.re, pair_fma(a.im, b.im, c));
+    return __hfma2(a.re, b.re, __hfma2(a.im, b.im, c));
 }
 
 // One bit of a window.
@@ -97,7 +112,7 @@ struct window_bit {
     __device__ complex_pair added_to(complex_pair sum, int pattern) const
     {
         const complex_pair term = correlation(pattern);
-        return {pair_fma(term.re, weight, sum.re), pair_fma(term.im, weight, sum.im)};
+        return {__hfma2(term.re, weight, sum.re), __hfma2(term.im, weight, sum.im)};
     }
 };
 
@@ -167,7 +182,7 @@ KERNEL_INLINE half_pair best_powers(const window_bit *middle, complex_pair advan
             for (int after = next; after < HEADS; after += 2) {
                 const complex_pair tail = later[after];
                 const half_pair rest = pair_dot(head, {tail.re + tail.re, tail.im + tail.im},
-                                                pair_fma(tail.re, tail.re, tail.im * tail.im));
+                                                __hfma2(tail.re, tail.re, tail.im * tail.im));
                 most = after == next ? rest : pair_max(most, rest);
             }
             best = pair_max(best, pair_dot(head, head, most));
@@ -213,5 +228,5 @@ KERNEL_INLINE float window_soft_bit(const correlated_bits<BITS> &bits, int middl
         best = lone_powers(window[0]);
     else
         best = best_powers<REACH>(&window[REACH], advance);
-    return largest * (lanes_sqrt(pair_high(best)) - lanes_sqrt(pair_low(best)));
+    return largest * (lanes_sqrt(__high2float(best)) - lanes_sqrt(__low2float(best)));
 }

@@ -61,18 +61,6 @@ __global__ void __launch_bounds__(WARPS *WARP)
 
 } // namespace
 
-void timing_estimator_stage::advance(const carrier_search_stage &from)
-{
-    design = from.design;
-    history = from.history;
-    segments = from.decided.times(SEARCH_GROUP_SEGMENTS);
-}
-
-void timing_estimator_stage::lay_out(arena &arena)
-{
-    arena.take(estimates, 2 * segments.count() + TIMING_LOOK_BACK);
-}
-
 void timing_estimator_stage::queue(stream_queue &queue) const
 {
     queue.run(estimate_timing, blocks_for(segments.count(), WARPS), WARPS * WARP, *this);

@@ -14,7 +14,17 @@ struct timing_estimator_stage {
     device_ring<struct timing_estimate> estimates;
     range segments;
 
-    void advance(const carrier_search_stage &from);
-    void lay_out(arena &arena);
+    void advance(const carrier_search_stage &from)
+    {
+        design = from.design;
+        history = from.history;
+        segments = from.decided.times(SEARCH_GROUP_SEGMENTS);
+    }
+
+    void lay_out(arena &arena)
+    {
+        arena.take(estimates, 2 * segments.count() + TIMING_LOOK_BACK);
+    }
+
     void queue(stream_queue &queue) const;
 };

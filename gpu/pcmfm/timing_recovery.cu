@@ -336,25 +336,6 @@ void queue_shorter_windows(stream_queue &queue, const timing_recovery_stage &sta
 
 } // namespace
 
-void timing_recovery_stage::advance(const timing_estimator_stage &from)
-{
-    estimates = from.estimates;
-    fitted = from.segments.times(SEGMENT_BITS / ESTIMATE_BITS)
-                 .lagging(TIMING_AHEAD_ESTIMATES)
-                 .in_groups_of(TIMING_BATCH_ESTIMATES)
-                 .times(TIMING_BATCH_ESTIMATES);
-    hops = {blocks_for(fitted.first, FLYWHEEL_HOP_ESTIMATES),
-            blocks_for(fitted.end, FLYWHEEL_HOP_ESTIMATES)};
-}
-
-void timing_recovery_stage::lay_out(arena &arena)
-{
-    const int64_t kept = fitted.count() + TIMING_LOOK_BACK;
-    arena.take(candidates, kept / FLYWHEEL_HOP_ESTIMATES);
-    arena.take(flywheels, kept / FLYWHEEL_HOP_ESTIMATES);
-    arena.take(timings, kept);
-}
-
 void timing_recovery_stage::queue(stream_queue &queue) const
 {
     queue.run(fit_longest_window, hops.count(), LONG_THREADS, *this);

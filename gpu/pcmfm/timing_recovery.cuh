@@ -20,7 +20,24 @@ struct timing_recovery_stage {
     device_ring<struct bit_timing> timings;     // the result, for each estimate
     range hops, fitted;                         // the second in estimates
 
-    void advance(const timing_estimator_stage &from);
-    void lay_out(arena &arena);
+    void advance(const timing_estimator_stage &from)
+    {
+        estimates = from.estimates;
+        fitted = from.segments.times(SEGMENT_BITS / ESTIMATE_BITS)
+                     .lagging(TIMING_AHEAD_ESTIMATES)
+                     .in_groups_of(TIMING_BATCH_ESTIMATES)
+                     .times(TIMING_BATCH_ESTIMATES);
+        hops = {blocks_for(fitted.first, FLYWHEEL_HOP_ESTIMATES),
+                blocks_for(fitted.end, FLYWHEEL_HOP_ESTIMATES)};
+    }
+
+    void lay_out(arena &arena)
+    {
+        const int64_t kept = fitted.count() + TIMING_LOOK_BACK;
+        arena.take(candidates, kept / FLYWHEEL_HOP_ESTIMATES);
+        arena.take(flywheels, kept / FLYWHEEL_HOP_ESTIMATES);
+        arena.take(timings, kept);
+    }
+
     void queue(stream_queue &queue) const;
 };
