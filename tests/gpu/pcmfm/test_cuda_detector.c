@@ -9,10 +9,7 @@
 static struct detector *create_or_skip(enum premod premod)
 {
     struct error error;
-    struct detector *detector = cuda_detector_create(premod, gpu_or_skip(), &error);
-    if (!detector)
-        fail_msg("%s", error.text);
-    return detector;
+    return must_have(cuda_detector_create(premod, gpu_or_skip(), &error), &error);
 }
 
 static void factored_msd_is_the_direct_correlation(void **state)
@@ -59,7 +56,7 @@ static void copy_segments(struct detector_slot to, struct detector_slot from, si
 }
 
 // The pieces also differ in their longest window, and so in the kernel that they get.
-static void margins_do_not_depend_on_where_blocks_are_cut(void **state)
+static void soft_bits_do_not_depend_on_where_blocks_are_cut(void **state)
 {
     (void)state;
     struct detector *cuda = create_or_skip(PREMOD_BESSEL6);
@@ -87,8 +84,8 @@ static float level_of_bit(size_t bit)
     return levels[bit / 45 % COUNT_OF(levels)];
 }
 
-// Runs a block of such steps through both back ends, and gives the share of margins that differ by
-// more than `tolerance` times the highest level within `reach_bits`.
+// Runs a block of such steps through both back ends, and gives the share of soft bits that differ
+// by more than `tolerance` times the highest level within `reach_bits`.
 static double share_unlike_at_steps(struct detector *cuda, int window_bits, size_t reach_bits,
                                     double tolerance)
 {
@@ -120,9 +117,9 @@ static double share_unlike_at_steps(struct detector *cuda, int window_bits, size
     return unlike / (double)(segments * SEGMENT_BITS);
 }
 
-// A margin is held to its own window's level, however loud the rest of its segment. Silence gives
+// A soft bit is held to its own window's level, however loud the rest of its segment. Silence gives
 // 0.
-static void margins_are_as_good_at_any_level(void **state)
+static void soft_bits_are_as_good_at_any_level(void **state)
 {
     (void)state;
     struct detector *cuda = create_or_skip(PREMOD_BESSEL6);
@@ -150,7 +147,7 @@ static void the_receiver_decides_alike_on_both_back_ends(void **state)
         struct reception on_cpu = receive_whole(&signal, &settings, NULL);
         assert_int_equal(on_gpu.count, signal.bit_count);
         assert_int_equal(on_cpu.count, signal.bit_count);
-        // The receiver's margins are in units of a bit's correlation.
+        // The receiver's soft bits are in units of a bit's correlation.
         const double tolerance = kind == DETECTOR_MSD
                                      ? half_precision_tolerance(USUAL_WINDOW_BITS) / SAMPLES_PER_BIT
                                      : 2e-4;
@@ -181,8 +178,8 @@ int main(void)
         cmocka_unit_test(factored_msd_is_the_direct_correlation),
         cmocka_unit_test(the_trellis_is_the_direct_search),
         cmocka_unit_test(blocks_of_awkward_lengths_match_plain_c),
-        cmocka_unit_test(margins_do_not_depend_on_where_blocks_are_cut),
-        cmocka_unit_test(margins_are_as_good_at_any_level),
+        cmocka_unit_test(soft_bits_do_not_depend_on_where_blocks_are_cut),
+        cmocka_unit_test(soft_bits_are_as_good_at_any_level),
         cmocka_unit_test(the_receiver_decides_alike_on_both_back_ends),
         cmocka_unit_test(a_missing_gpu_is_an_error_with_a_reason),
     };

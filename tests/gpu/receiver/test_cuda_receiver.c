@@ -52,9 +52,30 @@ static void assert_errors_within_chance(const struct test_signal *signal,
     assert_near(difference, 0, 3 * sqrt(2 * disagreements));
 }
 
-// The host thins its measurements and has other filters, so weak bits may differ.
-static void assert_hears_as_the_host(const struct test_signal *signal,
-                                     const struct receiver_settings *settings)
+// The rms difference between their soft bits, as a share of the host's own rms.
+static float soft_difference(const struct reception *gpu, const struct reception *host)
+{
+    float difference = 0, energy = 0;
+    for (size_t bit = 0; bit < fewer(gpu->count, host->count); bit++) {
+        difference += squared(gpu->soft[bit] - host->soft[bit]);
+        energy += squared(host->soft[bit]);
+    }
+    return sqrtf(difference / energy);
+}
+
+// The host subsamples its measurements and has other filters, so the two are not identical. The
+// table gives their differences on the emulator, over 104 draws of this file's links. Each limit is
+// over four standard deviations from the mean, so that a GPU which rounds otherwise passes too.
+//
+//                         mean     deviation  largest
+//   bit errors, of 17     -0.15    1.2        4
+//   soft bits, rms        0.025    0.017      0.074
+//   bits in lock          0        0          0
+//   Eb/N0, dB             0.005    0.09       0.28
+//   carrier, bit rates    0.00001  0.00012    0.0004
+//   modulation index      0.00005  0.0009     0.0021
+static void assert_matches_the_host(const struct test_signal *signal,
+                                    const struct receiver_settings *settings)
 {
     struct reception gpu;
     receive_on_gpu(signal, settings, 1, BLOCK_SAMPLES, &gpu);
@@ -63,19 +84,22 @@ static void assert_hears_as_the_host(const struct test_signal *signal,
     assert_false(gpu.out_of_order);
     assert_near(gpu.count, bits, 1);
     assert_errors_within_chance(signal, &gpu, &host);
-    assert_near(gpu.locked_count, host.locked_count, 0.02 * (double)bits);
+    assert_near(soft_difference(&gpu, &host), 0, 0.12);
+    assert_near(gpu.locked_count, host.locked_count, 2 * SEGMENT_BITS);
     assert_near(reception_ebn0_db(&gpu), reception_ebn0_db(&host), 0.4);
     const double locked = (double)gpu.locked_count;
     assert_near(gpu.locked_sum.frequency_offset_hz / locked,
                 host.locked_sum.frequency_offset_hz / (double)host.locked_count,
-                0.003 * settings->bit_rate_hz);
+                0.0006 * settings->bit_rate_hz);
     assert_near(gpu.locked_sum.bit_rate_hz / locked / signal->settings.bit_rate_hz, 1, 2e-5);
     assert_near(gpu.locked_sum.mod_index / locked, signal->settings.mod_index, 0.015);
+    assert_near(gpu.locked_sum.mod_index / locked,
+                host.locked_sum.mod_index / (double)host.locked_count, 0.005);
     reception_free(&gpu);
     reception_free(&host);
 }
 
-static void it_hears_as_the_host_at_any_ratio_format_and_offset(void **state)
+static void it_matches_the_host_at_any_ratio_format_and_offset(void **state)
 {
     (void)state;
     gpu_or_skip();
@@ -86,13 +110,13 @@ static void it_hears_as_the_host_at_any_ratio_format_and_offset(void **state)
         link.format = (enum iq_format)(i % 4);
         link.sample_rate_hz = 2e6 * samples_per_bit[i];
         link.mod_index = draw(&seed, 0.6, 0.8);
-        const double told_hz = draw(&seed, -0.5, 0.5) * fmax(link.sample_rate_hz - 8e6, 0);
-        link.frequency_offset_hz = told_hz + draw(&seed, -3e5, 3e5);
+        const double stated_hz = draw(&seed, -0.5, 0.5) * fmax(link.sample_rate_hz - 8e6, 0);
+        link.frequency_offset_hz = stated_hz + draw(&seed, -3e5, 3e5);
         struct test_signal signal = test_signal_make(link, BITS);
         struct receiver_settings settings = settings_to_receive(&signal, 2e6);
-        settings.frequency_offset_hz = told_hz;
+        settings.frequency_offset_hz = stated_hz;
         settings.detection.kind = i % 3 ? DETECTOR_MSD : DETECTOR_TRELLIS;
-        assert_hears_as_the_host(&signal, &settings);
+        assert_matches_the_host(&signal, &settings);
         test_signal_free(&signal);
     }
 }
@@ -114,7 +138,7 @@ static void it_finds_a_far_carrier_with_i_and_q_swapped_and_dc_added(void **stat
     settings.swap_iq = true;
     settings.frequency_offset_hz = 3e6;
     settings.search_range_hz = 10e6;
-    assert_hears_as_the_host(&signal, &settings);
+    assert_matches_the_host(&signal, &settings);
     test_signal_free(&signal);
 }
 
@@ -148,22 +172,22 @@ static void it_takes_off_dc_that_is_stronger_than_the_signal(void **state)
     test_signal_free(&signal);
 }
 
-static void it_turns_back_a_swing_of_the_carrier(void **state)
+static void it_cancels_incidental_fm(void **state)
 {
     (void)state;
     gpu_or_skip();
     struct test_signal signal = make_float_signal(10);
-    const double swing_bit_rates = 0.11;
+    const double deviation_bit_rates = 0.11;
     const double radians_per_bit = 2 * M_PI * 0.01;
     float complex *samples = (float complex *)signal.samples;
     for (size_t i = 0; i < signal.sample_count; i++)
-        samples[i] *= (float complex)exact_phasor(swing_bit_rates / radians_per_bit *
+        samples[i] *= (float complex)exact_phasor(deviation_bit_rates / radians_per_bit *
                                                   sin(radians_per_bit * (double)i / 8));
     assert_in_range(count_errors_on_gpu(&signal, 2000), 0, 15); // over 100 if it is left in
     test_signal_free(&signal);
 }
 
-// Without the equalizer, this echo would spoil a bit in ten.
+// Without the equalizer, this multipath would spoil a bit in ten.
 static void it_equalizes_as_plain_c_does(void **state)
 {
     (void)state;
@@ -179,20 +203,15 @@ static void it_equalizes_as_plain_c_does(void **state)
     struct reception gpu;
     receive_on_gpu(&signal, &settings, 1, BLOCK_SAMPLES / 8, &gpu);
     struct reception host = receive_whole(&signal, &settings, NULL);
-    float difference = 0;
-    float energy = 0;
-    for (size_t bit = 0; bit < BITS; bit++) {
-        difference += squared(gpu.soft[bit] - host.soft[bit]);
-        energy += squared(host.soft[bit]);
-    }
-    assert_near(sqrtf(difference / energy), 0, 0.01); // their front ends differ
+    assert_int_equal(gpu.count, host.count);
+    assert_near(soft_difference(&gpu, &host), 0, 0.01); // their front ends differ
     reception_free(&gpu);
     reception_free(&host);
     test_signal_free(&signal);
 }
 
-// One long block takes several legs of every relay and several tiles of every scan at once. The
-// signal comes and goes, so that the guesses at the flywheel and at lock fail.
+// One long block takes several chunks of every recurrence and several tiles of every prefix sum at
+// once. The signal comes and goes, so that the speculation on the flywheel and on lock fails.
 static void decisions_do_not_depend_on_the_block_length(void **state)
 {
     (void)state;
@@ -285,10 +304,10 @@ static void bad_settings_and_a_missing_gpu_are_errors_with_reasons(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(it_hears_as_the_host_at_any_ratio_format_and_offset),
+        cmocka_unit_test(it_matches_the_host_at_any_ratio_format_and_offset),
         cmocka_unit_test(it_finds_a_far_carrier_with_i_and_q_swapped_and_dc_added),
         cmocka_unit_test(it_takes_off_dc_that_is_stronger_than_the_signal),
-        cmocka_unit_test(it_turns_back_a_swing_of_the_carrier),
+        cmocka_unit_test(it_cancels_incidental_fm),
         cmocka_unit_test(it_equalizes_as_plain_c_does),
         cmocka_unit_test(decisions_do_not_depend_on_the_block_length),
         cmocka_unit_test(each_channel_decides_as_it_would_alone),
