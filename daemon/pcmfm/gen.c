@@ -13,6 +13,12 @@
 #include <stdlib.h>
 #include <string.h>
 
+enum file {
+    FILE_OF_SAMPLES,
+    FILE_OF_BITS,
+    FILE_COUNT,
+};
+
 struct gen_options {
     const char *output, *bits_output;
     bool is_forced;
@@ -92,7 +98,8 @@ static const struct command COMMAND = {
     .flags = FLAGS,
 };
 
-static bool check_destination(struct gen_options *options, struct error *error)
+static bool check_destination(struct gen_options *options, const struct output_file *files,
+                              struct error *error)
 {
     const bool has_length = options->bits > 0 || options->seconds.is_set;
     if ((options->output != NULL) == (options->player.endpoint.transport != TRANSPORT_NONE))
@@ -104,10 +111,9 @@ static bool check_destination(struct gen_options *options, struct error *error)
     if (output_paths_clash(options->output, options->bits_output))
         return error_set(error, "--output and --save-bits are the same file");
     const struct socket_keys *keys = &options->player.keys;
-    const char *paths[] = {options->output, options->bits_output};
     const char *inputs[] = {keys->secret_file.text, keys->peers_file.text};
     return player_check_flags(&options->player, error) &&
-           output_paths_check(paths, COUNT_OF(paths), inputs, COUNT_OF(inputs), options->is_forced,
+           output_files_check(files, FILE_COUNT, inputs, COUNT_OF(inputs), options->is_forced,
                               error);
 }
 
@@ -152,12 +158,6 @@ enum {
     FILE_BLOCK_BYTES = 4096, // of saved bits
 };
 
-enum file {
-    FILE_OF_SAMPLES,
-    FILE_OF_BITS,
-    FILE_COUNT,
-};
-
 struct job {
     struct gen_options options;
     struct stop_signal stop;
@@ -193,12 +193,10 @@ static bool start(struct job *job, struct error *error)
 {
     const struct gen_options *options = &job->options;
     const struct generator_settings *signal = &options->signal;
-    const char *paths[] = {
-        [FILE_OF_SAMPLES] = options->output, [FILE_OF_BITS] = options->bits_output};
     job->stream = test_stream_start(&options->stream);
     job->generator =
         generator_create(signal, (struct bit_source){next_symbol, &job->stream}, error);
-    return job->generator && output_files_open(job->files, paths, FILE_COUNT, job->stop, error) &&
+    return job->generator && output_files_open(job->files, FILE_COUNT, job->stop, error) &&
            (options->output || player_open(&job->player, &options->player, signal->format,
                                            signal->sample_rate_hz, job->stop, error)) &&
            (stop_signal_wait(job->stop, 0) || output_files_begin(job->files, FILE_COUNT, error));
@@ -259,8 +257,10 @@ enum outcome gen_main(int argc, char **argv)
     enum outcome outcome;
     if (!command_parse(&COMMAND, argc, argv, &job.options, &outcome))
         return outcome;
-    if (!check_destination(&job.options, &error) || !complete_stream(&job.options, &error) ||
-        !complete_signal(&job.options, &error))
+    job.files[FILE_OF_SAMPLES].path = job.options.output;
+    job.files[FILE_OF_BITS].path = job.options.bits_output;
+    if (!check_destination(&job.options, job.files, &error) ||
+        !complete_stream(&job.options, &error) || !complete_signal(&job.options, &error))
         return command_complain(OUTCOME_REFUSED, &error);
 
     bool worked =
@@ -270,8 +270,7 @@ enum outcome gen_main(int argc, char **argv)
         player_log_summary(&job.player);
     if (worked && job.options.bits_output)
         save_bits(&job);
-    worked &= output_file_close(&job.files[FILE_OF_BITS], &error);
-    worked &= output_file_close(&job.files[FILE_OF_SAMPLES], &error);
+    worked &= output_files_close(job.files, FILE_COUNT, &error);
     generator_destroy(job.generator);
     return worked ? OUTCOME_DONE : command_complain(OUTCOME_FAILED, &error);
 }

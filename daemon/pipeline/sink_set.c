@@ -111,7 +111,9 @@ void sink_set_take_over(struct sink_set *set)
 static struct message_sink sink_of(void *context, size_t channel, size_t output)
 {
     const struct sink_set *set = context;
-    return sink_for_encoder(set->sinks[set->first_of_channel[channel] + output]);
+    struct sink *sink = set->sinks[set->first_of_channel[channel] + output];
+    const struct sink_kind *kind = sink->kind;
+    return (struct message_sink){kind->write, sink, kind->message_bytes, kind->is_byte_stream};
 }
 
 struct output_plan sink_set_outputs(struct sink_set *set)
@@ -150,6 +152,6 @@ void sink_set_close(struct sink_set *set, const struct sink_set *kept)
 {
     for (struct sink **each = set->sinks; each < set->sinks + set->count; each++)
         if (!sink_set_has(kept, *each))
-            (*each)->kind->close(*each);
+            sink_close(*each);
     free(set->statuses);
 }

@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -36,69 +35,65 @@ bool output_paths_clash(const char *first, const char *second)
            (strcmp(first, second) == 0 || is_same_regular_file(first, second, STDOUT_FILENO));
 }
 
-bool output_paths_check(const char *const *paths, size_t count, const char *const *input_paths,
-                        size_t input_count, bool is_forced, struct error *error)
+bool output_files_check(const struct output_file *files, size_t count,
+                        const char *const *input_paths, size_t input_count, bool is_forced,
+                        struct error *error)
 {
-    for (const char *const *path = paths; path < paths + count; path++) {
-        if (!*path)
+    for (size_t index = 0; index < count; index++) {
+        const char *path = files[index].path;
+        if (!path)
             continue;
         for (const char *const *input = input_paths; input < input_paths + input_count; input++)
-            if (*input && is_same_regular_file(*path, *input, STDIN_FILENO))
-                return error_set(error, "%s is also an input, and will not be overwritten", *path);
-        const char *kind = is_forced || strcmp(*path, "-") == 0 ? NULL : identify_recording(*path);
+            if (*input && is_same_regular_file(path, *input, STDIN_FILENO))
+                return error_set(error, "%s is also an input, and will not be overwritten", path);
+        const char *kind = is_forced || strcmp(path, "-") == 0 ? NULL : identify_recording(path);
         if (kind)
-            return error_set(error, "%s is %s, and is kept; give another name, or --force", *path,
+            return error_set(error, "%s is %s, and is kept; give another name, or --force", path,
                              kind);
     }
     return true;
 }
 
 // A blocking open of a named pipe would wait for a reader, and no signal would end that wait.
-static int open_when_read(const char *path, struct stop_signal stop)
+static int open_without_emptying(struct output_file *file)
 {
-    for (;;) {
-        const int fd = open(path, O_WRONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0666);
+    int fd = file_create_new(file->path);
+    file->is_provisional = fd >= 0;
+    while (fd < 0) {
+        fd = open(file->path, O_WRONLY | O_CREAT | O_NONBLOCK | O_CLOEXEC, 0666);
         struct stat found;
-        if (fd >= 0 || errno != ENXIO || stat(path, &found) != 0 || !S_ISFIFO(found.st_mode) ||
-            stop_signal_wait(stop, READER_RETRY_S))
-            return fd;
+        if (fd >= 0 || errno != ENXIO || stat(file->path, &found) != 0 ||
+            !S_ISFIFO(found.st_mode) || stop_signal_wait(file->stop, READER_RETRY_S))
+            break;
     }
+    return fd;
 }
 
-static bool open_unchanged(struct output_file *file, const char *path, struct stop_signal stop,
-                           struct error *error)
+static bool open_file(struct output_file *file, struct error *error)
 {
-    if (!path)
-        return true;
-    const bool is_standard = strcmp(path, "-") == 0;
-    const char *name = is_standard ? "standard output" : path;
-    const int new_fd = is_standard ? -1 : file_create_new(path);
-    const int fd = new_fd >= 0   ? new_fd
-                   : is_standard ? dup(STDOUT_FILENO)
-                                 : open_when_read(path, stop);
-    if (fd < 0)
+    const bool is_standard = strcmp(file->path, "-") == 0;
+    const char *name = is_standard ? "standard output" : file->path;
+    file->fd = is_standard ? dup(STDOUT_FILENO) : open_without_emptying(file);
+    if (file->fd < 0)
         return error_set(error, "cannot write to %s: %s", name, strerror(errno));
-
     struct stat found;
-    *file = (struct output_file){.name = name,
-                                 .fd = fd,
-                                 .stop = stop,
-                                 .is_regular = fstat(fd, &found) == 0 && S_ISREG(found.st_mode),
-                                 .is_named = !is_standard,
-                                 .is_new = new_fd >= 0};
+    file->name = name;
+    file->is_regular = fstat(file->fd, &found) == 0 && S_ISREG(found.st_mode);
+    file->can_be_replaced = file->is_regular && !is_standard;
     return true;
 }
 
-bool output_files_open(struct output_file *files, const char *const *paths, size_t count,
-                       struct stop_signal stop, struct error *error)
+bool output_files_open(struct output_file *files, size_t count, struct stop_signal stop,
+                       struct error *error)
 {
-    for (size_t index = 0; index < count; index++) {
-        if (!open_unchanged(&files[index], paths[index], stop, error))
+    for (struct output_file *file = files; file < files + count; file++) {
+        file->stop = stop;
+        if (file->path && !open_file(file, error))
             return false;
-        for (size_t other = 0; other < index; other++) // two names for a new file show only now
-            if (output_paths_clash(paths[other], paths[index]))
-                return error_set(error, "%s and %s are the same file", files[other].name,
-                                 files[index].name);
+        // That two names stand for one new file shows only now that it exists.
+        for (const struct output_file *other = files; other < file; other++)
+            if (output_paths_clash(other->path, file->path))
+                return error_set(error, "%s and %s are the same file", other->name, file->name);
     }
     return true;
 }
@@ -106,9 +101,9 @@ bool output_files_open(struct output_file *files, const char *const *paths, size
 bool output_files_begin(struct output_file *files, size_t count, struct error *error)
 {
     for (struct output_file *file = files; file < files + count; file++) {
-        if (file->is_regular && file->is_named && ftruncate(file->fd, 0) != 0)
+        if (file->can_be_replaced && ftruncate(file->fd, 0) != 0)
             return error_set(error, "cannot write to %s: %s", file->name, strerror(errno));
-        file->has_begun = true;
+        file->is_provisional = false;
     }
     return true;
 }
@@ -136,23 +131,20 @@ void output_file_write(struct output_file *file, const void *bytes, size_t count
     }
 }
 
-void output_file_continue_in(struct output_file *file, struct file_series *series)
+// It goes backwards, so that the error that is left is the first file's.
+bool output_files_close(struct output_file *files, size_t count, struct error *error)
 {
-    const int fd = file_series_create(series);
-    file->name = series->path;
-    if (fd < 0 || close(file->fd) != 0)
-        file->failure = errno;
-    if (fd >= 0)
-        file->fd = fd;
-}
-
-bool output_file_close(struct output_file *file, struct error *error)
-{
-    if (file->is_new && !file->has_begun)
-        unlink(file->name);
-    if (file->name && close(file->fd) != 0 && !file->failure)
-        file->failure = errno;
-    return !file->failure ||
-           error_set(error, "cannot write to %s: %s", file->name,
-                     file->failure == ETIME ? "its reader has stalled" : strerror(file->failure));
+    bool worked = true;
+    while (count-- > 0) {
+        struct output_file *file = &files[count];
+        if (file->is_provisional)
+            unlink(file->path);
+        if (file->name && close(file->fd) != 0 && !file->failure)
+            file->failure = errno;
+        if (file->failure)
+            worked = error_set(error, "cannot write to %s: %s", file->name,
+                               file->failure == ETIME ? "its reader has stalled"
+                                                      : strerror(file->failure));
+    }
+    return worked;
 }

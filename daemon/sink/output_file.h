@@ -5,10 +5,6 @@
 // output_files_open leaves their contents alone, and output_files_begin empties them.
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
-
 #include "daemon/base/field.h"
 #include "daemon/base/stop_signal.h"
 #include "daemon/sink/file_series.h"
@@ -19,45 +15,37 @@
             .help = "replace even a capture or a Chapter 10 recording"                             \
     }
 
-// A zeroed one stands for no file, and can be closed.
+// Starts zeroed but for its path, and its series if a sink is to write it.
 struct output_file {
-    const char *name;
+    const char *path;          // "-" is standard output, and NULL stands for no file
+    struct file_series series; // names the files that follow it after a long loss
+
+    const char *name; // of the open file, for messages; NULL until it is opened
     int fd;
     struct stop_signal stop;
-    bool is_regular;
-    bool is_named;  // and not standard output
-    bool is_new;    // it was made by opening it
-    bool has_begun; // and has been emptied
-    uint64_t bytes; // given to it so far
-    int failure;    // the errno of the first write that failed; later ones are not tried
-};
-
-// What the tool gives to the sink of the kind `file`. The tool opens and closes the file itself.
-struct tool_file {
-    const char *pattern; // as the user wrote it
-    char path[PATH_MAX]; // of the first file
-    struct output_file *file;
+    bool can_be_replaced; // it is a regular file with a path, and so can be emptied or continued
+    bool is_regular;      // and so a write never waits for a reader
+    bool is_provisional;  // opening created it, and it has not begun
+    uint64_t bytes;       // given to it so far
+    int failure;          // the errno of the first write that failed; later ones are not tried
 };
 
 // Whether two paths for output, either of which may be "-" or NULL, would write to one file.
 bool output_paths_clash(const char *first, const char *second);
 
-// Fails if one of the paths is also an input. Unless it is forced, it also fails if one of them
-// holds a capture or a Chapter 10 recording. Any of the paths may be NULL.
-bool output_paths_check(const char *const *paths, size_t count, const char *const *input_paths,
-                        size_t input_count, bool is_forced, struct error *error);
+// Fails if one of the files is also an input; an input's path may be NULL. Unless it is forced, it
+// also fails if one of them holds a capture or a Chapter 10 recording.
+bool output_files_check(const struct output_file *files, size_t count,
+                        const char *const *input_paths, size_t input_count, bool is_forced,
+                        struct error *error);
 
-// "-" is standard output, and NULL opens nothing. A file that this creates is removed again if it
-// is closed without having begun.
-bool output_files_open(struct output_file *files, const char *const *paths, size_t count,
-                       struct stop_signal stop, struct error *error);
+// Close the files even if this fails. One that it creates is removed again if it is closed without
+// having begun.
+bool output_files_open(struct output_file *files, size_t count, struct stop_signal stop,
+                       struct error *error);
 bool output_files_begin(struct output_file *files, size_t count, struct error *error);
 
 void output_file_write(struct output_file *file, const void *bytes, size_t count);
 
-// Closes the file and goes on in the next of the series, which must outlive it. A failure counts as
-// that of a write.
-void output_file_continue_in(struct output_file *file, struct file_series *series);
-
-// False, with the cause, if anything that was written did not reach the file.
-bool output_file_close(struct output_file *file, struct error *error);
+// False if anything that was written did not reach its file. The error is the first such file's.
+bool output_files_close(struct output_file *files, size_t count, struct error *error);

@@ -12,7 +12,8 @@ struct sink_settings {
     bool has_header;  // a JSON frame goes before each ZeroMQ message
     struct path file; // a pattern, as in file_series.h
     struct optional_number rollover_s;
-    const struct tool_file *tool_file; // has no key: the tool sets it, and it overrides the rest
+    // This has no key, and overrides the rest. The tool sets it, and opens and closes the file.
+    struct output_file *tool_file;
 };
 
 // The destination as the user named it, or NULL if the settings suit no kind of sink.

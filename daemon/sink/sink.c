@@ -35,14 +35,16 @@ struct sink *sink_open(const struct sink_settings *settings, const struct encode
         return NULL;
     *sink = (struct sink){kind, *settings, *encoder, .resources = resources};
     delivery_init(&sink->delivery, kind->destination(&sink->settings), kind->when_behind);
-    if (kind->open(sink, error))
+    if (!kind->open || kind->open(sink, error))
         return sink;
-    kind->close(sink);
+    sink_close(sink);
     return NULL;
 }
 
-struct message_sink sink_for_encoder(struct sink *sink)
+void sink_close(struct sink *sink)
 {
-    const struct sink_kind *kind = sink->kind;
-    return (struct message_sink){kind->write, sink, kind->message_bytes, kind->is_byte_stream};
+    if (sink->kind->close)
+        sink->kind->close(sink);
+    else
+        free(sink);
 }

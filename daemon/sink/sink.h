@@ -38,13 +38,15 @@ struct sink_kind {
     // The destination's name, for status and the log; or NULL if the settings are not for this
     // kind.
     const char *(*destination)(const struct sink_settings *settings);
-    // The struct is zeroed but for its struct sink. `close` is called even if this fails.
+    // The struct is zeroed but for its struct sink. `close` is called even if this fails. A kind
+    // that holds nothing but that struct leaves out both.
     bool (*open)(struct sink *sink, struct error *error);
     void (*write)(void *sink, const struct message *message);
 
     // A sink ends in these three steps, so that many can wait at the same time. The first says that
     // no more will come, and does not wait. The second delivers what is still queued, as far as it
-    // can by the deadline (clock_now_s). Either may be NULL. The third frees the sink.
+    // can by the deadline (clock_now_s). Either may be NULL. The third frees the sink; call it
+    // through sink_close.
     void (*hang_up)(struct sink *sink);
     void (*settle)(struct sink *sink, double deadline_s);
     void (*close)(struct sink *sink);
@@ -53,6 +55,4 @@ struct sink_kind {
 // Opens a sink of the first kind that the settings are for.
 struct sink *sink_open(const struct sink_settings *settings, const struct encoder_settings *encoder,
                        struct sink_resources resources, struct error *error);
-
-// The sink as an encoder sees it.
-struct message_sink sink_for_encoder(struct sink *sink);
+void sink_close(struct sink *sink);

@@ -100,8 +100,9 @@ static bool plan_outputs(struct job *job, struct error *error)
     const char *inputs[] = {job->source->paths[0], job->source->paths[1], options->config};
     job->destinations =
         destinations_create(options->output, options->report, &job->settings, job->timeline, error);
-    return job->destinations && destinations_check(job->destinations, inputs, COUNT_OF(inputs),
-                                                   options->is_forced, error);
+    return job->destinations &&
+           output_files_check(job->destinations->files, job->destinations->count, inputs,
+                              COUNT_OF(inputs), options->is_forced, error);
 }
 
 // Whatever fails here leaves the files as they were.
@@ -111,7 +112,8 @@ static bool prepare(struct job *job, struct error *error)
     return diagnosis_open(&job->diagnosis, &job->settings, error) &&
            pipeline_set_open(&job->set, NULL, &job->settings, &outputs, GPU_BLOCK_SAMPLES,
                              (struct interlude){0}, error) &&
-           destinations_open(job->destinations, job->stop, error) &&
+           output_files_open(job->destinations->files, job->destinations->count, job->stop,
+                             error) &&
            job->source->kind->start(job->source, &job->settings.input, STREAM_BLOCK_SAMPLES, error);
 }
 
@@ -139,7 +141,7 @@ static bool write_report(struct job *job, struct error *error)
     char *json = status_to_json(&job->status);
     if (!json)
         return error_set(error, "out of memory for the report");
-    struct output_file *report = destinations_report(job->destinations);
+    struct output_file *report = &job->destinations->files[job->destinations->count - 1];
     output_file_write(report, json, strlen(json));
     output_file_write(report, "\n", 1);
     free(json);
@@ -171,11 +173,11 @@ static enum outcome run_job(struct job *job, struct error *error)
     bool worked = prepare(job, error);
     const bool begins = worked && !stop_signal_wait(job->stop, 0);
     if (begins)
-        worked = destinations_begin(job->destinations, error) && demodulate(job, error) &&
-                 write_report(job, error);
+        worked = output_files_begin(job->destinations->files, job->destinations->count, error) &&
+                 demodulate(job, error) && write_report(job, error);
     else if (worked)
         log_line("stopped before the first sample; no file was written");
-    worked &= destinations_close(job->destinations, error);
+    worked &= output_files_close(job->destinations->files, job->destinations->count, error);
     return worked && (!begins || conclude(job, error)) ? OUTCOME_DONE : OUTCOME_FAILED;
 }
 

@@ -7,8 +7,8 @@
 #include "daemon/base/log.h"
 #include "daemon/source/file/file_name.h"
 
-// Leaves the channel the first output, for --output, and then those to which --set gives a file.
-// The first output may be among those too.
+// Reduces the channel's outputs to those that demod writes: the first, for --output, and then each
+// to which --set gives a file. If --set gives the first a file too, it is there twice.
 static bool keep_files(struct channel_config *channel, struct error *error)
 {
     const struct channel_config given = *channel;
@@ -35,14 +35,15 @@ static bool add_file(struct destinations *destinations, const char *flag, const 
                      const char *channel, struct output_config *output, struct error *error)
 {
     const size_t index = destinations->count++;
-    struct tool_file *file = &destinations->names[index];
-    file->pattern = pattern;
-    file->file = &destinations->files[index];
-    destinations->paths[index] = file->path;
+    struct output_file *file = &destinations->files[index];
+    file->path = destinations->paths[index];
+    file->series.pattern = pattern;
+    file->series.channel = channel;
     if (output)
         output->sink.tool_file = file;
     phrase_append(&destinations->flags[index], "%s", flag);
-    if (!file_pattern_fill(pattern, channel, destinations->start_utc_ns, file->path))
+    if (!file_pattern_fill(pattern, channel, destinations->start_utc_ns,
+                           destinations->paths[index]))
         return error_set(error, "%s: is too long; expected under %d bytes", flag, PATH_MAX);
     if (file_name_is_chapter_10(file->path) && !(output && output->format == OUTPUT_CH10))
         return error_set(error, "%s: %s is a name for Chapter 10; expected another name%s", flag,
@@ -52,19 +53,6 @@ static bool add_file(struct destinations *destinations, const char *flag, const 
             return error_set(error, "%s and %s are the same file", destinations->flags[other].text,
                              flag);
     return true;
-}
-
-static bool add_channel(struct destinations *destinations, struct channel_config *channel,
-                        const char *first_pattern, struct error *error)
-{
-    struct output_config *output = channel->outputs;
-    struct phrase flag = {""};
-    phrase_append(&flag, "--set %s", settings_path(channel, "output.file").text);
-    bool is_named = add_file(destinations, "--output", first_pattern, channel->name, output, error);
-    while (is_named && ++output < channel->outputs + channel->output_count)
-        is_named =
-            add_file(destinations, flag.text, output->sink.file.text, channel->name, output, error);
-    return is_named;
 }
 
 static bool add_files(struct destinations *destinations, const char *output, const char *report,
@@ -80,9 +68,18 @@ static bool add_files(struct destinations *destinations, const char *output, con
     for (size_t index = 0; index < settings->channel_count; index++)
         if (!keep_files(&settings->channels[index], error))
             return false;
-    for (size_t index = 0; index < settings->channel_count; index++)
-        if (!add_channel(destinations, &settings->channels[index], output, error))
-            return false;
+    for (size_t index = 0; index < settings->channel_count; index++) {
+        struct channel_config *channel = &settings->channels[index];
+        struct phrase flag = {""};
+        phrase_append(&flag, "--set %s", settings_path(channel, "output.file").text);
+        for (size_t position = 0; position < channel->output_count; position++) {
+            struct output_config *each = &channel->outputs[position];
+            if (!add_file(destinations, position == 0 ? "--output" : flag.text,
+                          position == 0 ? output : each->sink.file.text, channel->name, each,
+                          error))
+                return false;
+        }
+    }
     return !report || add_file(destinations, "--report", report, CHANNEL_MARK, NULL, error);
 }
 
@@ -110,39 +107,6 @@ void destinations_destroy(struct destinations *destinations)
     if (destinations)
         sink_set_close(&destinations->sinks, NULL);
     free(destinations);
-}
-
-bool destinations_check(const struct destinations *destinations, const char *const *input_paths,
-                        size_t input_count, bool is_forced, struct error *error)
-{
-    return output_paths_check(destinations->paths, destinations->count, input_paths, input_count,
-                              is_forced, error);
-}
-
-bool destinations_open(struct destinations *destinations, struct stop_signal stop,
-                       struct error *error)
-{
-    return output_files_open(destinations->files, destinations->paths, destinations->count, stop,
-                             error);
-}
-
-bool destinations_begin(struct destinations *destinations, struct error *error)
-{
-    return output_files_begin(destinations->files, destinations->count, error);
-}
-
-// Backwards, so that the error that is left is the first file's.
-bool destinations_close(struct destinations *destinations, struct error *error)
-{
-    bool worked = true;
-    for (size_t index = destinations->count; index-- > 0;)
-        worked &= output_file_close(&destinations->files[index], error);
-    return worked;
-}
-
-struct output_file *destinations_report(struct destinations *destinations)
-{
-    return &destinations->files[destinations->sinks.count];
 }
 
 bool destinations_lack_frames(const struct destinations *destinations)

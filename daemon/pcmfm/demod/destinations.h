@@ -9,15 +9,15 @@ enum {
     MAX_DESTINATIONS = MAX_SINKS + 1
 };
 
-// The lists are in the order of the sinks, with the report last.
+// The lists are in the order of the sinks, with the report last. The caller checks, opens and
+// closes the files, as output_file.h says.
 struct destinations {
     struct sink_set sinks;
     int64_t start_utc_ns;
     size_t count;
     struct phrase flags[MAX_DESTINATIONS]; // that named the files
-    const char *paths[MAX_DESTINATIONS];
+    char paths[MAX_DESTINATIONS][PATH_MAX];
     struct output_file files[MAX_DESTINATIONS];
-    struct tool_file names[MAX_DESTINATIONS];
 };
 
 // Opens no file yet. It takes from each channel of the validated settings the outputs that only the
@@ -26,16 +26,6 @@ struct destinations *destinations_create(const char *output, const char *report,
                                          struct settings *settings, struct timeline *timeline,
                                          struct error *error);
 void destinations_destroy(struct destinations *destinations);
-
-// These are the functions of output_file.h, for all the files. Close them even if opening fails.
-bool destinations_check(const struct destinations *destinations, const char *const *input_paths,
-                        size_t input_count, bool is_forced, struct error *error);
-bool destinations_open(struct destinations *destinations, struct stop_signal stop,
-                       struct error *error);
-bool destinations_begin(struct destinations *destinations, struct error *error);
-bool destinations_close(struct destinations *destinations, struct error *error);
-
-struct output_file *destinations_report(struct destinations *destinations);
 
 // Whether frames were asked for, and none has been written.
 bool destinations_lack_frames(const struct destinations *destinations);

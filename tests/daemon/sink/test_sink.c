@@ -76,7 +76,7 @@ static struct output_status end_sink(struct sink *sink)
     if (sink->kind->settle)
         sink->kind->settle(sink, clock_now_s() + PATIENCE_S);
     const struct output_status status = delivery_read(&sink->delivery);
-    sink->kind->close(sink);
+    sink_close(sink);
     return status;
 }
 
@@ -100,7 +100,7 @@ static void the_settings_choose_the_kind(void **state)
     assert_kind(trial, "udp");
     assert_true(endpoint_parse(&trial->settings.endpoint, "ipc://bits"));
     assert_kind(trial, "zmq");
-    trial->settings.tool_file = &(struct tool_file){.pattern = "out.bits"};
+    trial->settings.tool_file = &(struct output_file){.path = "out.bits"};
     assert_kind(trial, "file");
 }
 
@@ -142,14 +142,26 @@ static void a_recorder_takes_one_preamble_and_a_free_name_after_a_long_loss(void
 static void a_file_takes_one_preamble_and_a_free_name_after_a_long_loss(void **state)
 {
     struct trial *trial = *state;
-    struct output_file file = {0};
-    const struct tool_file named = {CHANNEL_MARK ".bits", "a.bits", &file};
-    assert_true(output_files_open(&file, &(const char *){named.path}, 1, (struct stop_signal){-1},
-                                  &trial->error));
+    struct output_file file = {"a.bits",
+                               .series = {.pattern = CHANNEL_MARK ".bits", .channel = "a"}};
+    assert_true(output_files_open(&file, 1, (struct stop_signal){-1}, &trial->error));
     assert_true(output_files_begin(&file, 1, &trial->error));
-    trial->settings.tool_file = &named;
+    trial->settings.tool_file = &file;
     check_rules_of_files(open_sink(trial));
-    close(file.fd);
+    assert_true(output_files_close(&file, 1, &trial->error));
+}
+
+static void files_that_never_begin_are_left_as_they_were(void **state)
+{
+    struct trial *trial = *state;
+    make_file("old.bits", "kept");
+    struct output_file files[] = {
+        {.path = "old.bits"}, {.path = NULL}, {.path = "new.bits"}, {.path = "./new.bits"}};
+    assert_false(output_files_open(files, 4, (struct stop_signal){-1}, &trial->error));
+    assert_string_equal(trial->error.text, "new.bits and ./new.bits are the same file");
+    assert_true(output_files_close(files, 4, &trial->error));
+    assert_file_holds("old.bits", "kept");
+    assert_int_not_equal(access("new.bits", F_OK), 0);
 }
 
 static void assert_next_file(struct file_series *series, int64_t utc_s, const char *expected)
@@ -222,6 +234,7 @@ int main(void)
         WITH_TRIAL(the_settings_choose_the_kind),
         WITH_TRIAL(a_recorder_takes_one_preamble_and_a_free_name_after_a_long_loss),
         WITH_TRIAL(a_file_takes_one_preamble_and_a_free_name_after_a_long_loss),
+        WITH_TRIAL(files_that_never_begin_are_left_as_they_were),
         WITH_TRIAL(numbers_go_before_the_extension_and_begin_anew_with_each_name),
         WITH_TRIAL(a_recorder_outlives_its_owner_while_its_disk_hangs),
     };
