@@ -8,6 +8,7 @@
 
 #include "daemon/base/utc.h"
 #include "dsp/base/numbers.h"
+#include "dsp/base/utf8.h"
 
 static const struct choice SWITCH_CHOICES[] = {{"true", true}, {"false", false}, {0}};
 
@@ -158,8 +159,10 @@ static bool parse_value(const struct field *field, const char *text, void *value
 
 bool field_parse(const struct field *field, const char *text, void *record, struct error *error)
 {
+    const size_t room = 120; // for the quotation, so that the rest of the error always fits
     return parse_value(field, text, (char *)record + field->offset) ||
-           error_set(error, "\"%.120s\" is not accepted; expected %s", text,
+           error_set(error, "\"%.*s\" is not accepted; expected %s",
+                     (int)utf8_fitting_bytes(text, strlen(text), room), text,
                      field_accepted(field).text);
 }
 

@@ -11,7 +11,7 @@
 
 void log_line(const char *format, ...)
 {
-    char line[MAX_SHOWN_TEXT_BYTES];
+    char line[MAX_SHOWN_TEXT_BYTES + 2]; // a byte over, so that text_sanitize makes any cut
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(line, sizeof line, format, arguments);

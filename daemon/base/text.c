@@ -11,19 +11,36 @@
 #include <utf8proc.h>
 
 #include "dsp/base/numbers.h"
+#include "dsp/base/utf8.h"
 
 enum {
     MAX_FILE_BYTES = 1 << 20, // far more than any configuration, and far less than a capture
     COMPARED_LETTERS = 63,    // by text_distance; more than any key has
 };
 
+static void append_list(struct phrase *phrase, const char *format, va_list arguments)
+{
+    const size_t used = strlen(phrase->text), size = sizeof phrase->text;
+    const size_t added = (size_t)vsnprintf(phrase->text + used, size - used, format, arguments);
+    phrase->text[utf8_fitting_bytes(phrase->text, used + added, size - 1)] = '\0';
+}
+
 void phrase_append(struct phrase *phrase, const char *format, ...)
 {
-    const size_t used = strlen(phrase->text);
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(phrase->text + used, sizeof phrase->text - used, format, arguments);
+    append_list(phrase, format, arguments);
     va_end(arguments);
+}
+
+struct phrase phrase_format(const char *format, ...)
+{
+    struct phrase phrase = {""};
+    va_list arguments;
+    va_start(arguments, format);
+    append_list(&phrase, format, arguments);
+    va_end(arguments);
+    return phrase;
 }
 
 bool text_skip_prefix(const char **text, const char *prefix)
@@ -67,11 +84,8 @@ bool text_to_number(const char *text, double *number)
 struct phrase text_from_number(double number)
 {
     // 17 digits always read back exactly, but 15 usually do, and show 0.1 as 0.1.
-    struct phrase phrase;
-    snprintf(phrase.text, sizeof phrase.text, "%.15g", number);
-    if (strtod(phrase.text, NULL) != number)
-        snprintf(phrase.text, sizeof phrase.text, "%.17g", number);
-    return phrase;
+    const struct phrase brief = phrase_format("%.15g", number);
+    return strtod(brief.text, NULL) == number ? brief : phrase_format("%.17g", number);
 }
 
 double text_round(double number, int decimals)
@@ -104,7 +118,8 @@ struct sanitized_text text_sanitize(const char *bytes, enum text_use use)
     struct sanitized_text result;
     char *out = result.text;
     const utf8proc_uint8_t *next = (const utf8proc_uint8_t *)bytes;
-    const utf8proc_uint8_t *end = next + strnlen(bytes, MAX_SHOWN_TEXT_BYTES);
+    const utf8proc_uint8_t *end =
+        next + utf8_fitting_bytes(bytes, strlen(bytes), MAX_SHOWN_TEXT_BYTES);
     while (next < end) {
         utf8proc_int32_t code;
         const utf8proc_ssize_t length = utf8proc_iterate(next, end - next, &code);

@@ -19,7 +19,9 @@ struct phrase {
     char text[256];
 };
 
-// Appends as printf would. What does not fit is left off.
+// These make a phrase, and add to one, as printf would. What does not fit is left off, in whole
+// characters.
+struct phrase phrase_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void phrase_append(struct phrase *phrase, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 
@@ -55,7 +57,7 @@ struct sanitized_text {
 };
 
 // Makes valid UTF-8 of any bytes, such as a path or a peer's reply. All text from outside goes
-// through here before it is shown. Text beyond MAX_SHOWN_TEXT_BYTES is left off.
+// through here before it is shown. Characters beyond MAX_SHOWN_TEXT_BYTES are left off.
 struct sanitized_text text_sanitize(const char *bytes, enum text_use use);
 
 // Reads a whole file of under 1 MiB, and adds a NUL after its `length` bytes. The caller frees the

@@ -26,6 +26,8 @@ static json_t *polarity(bool is_known, bool is_inverted)
 
 // ---- An output, or the recording of the input
 
+_Static_assert((int)MAX_FILE_NAME_BYTES <= MAX_SHOWN_TEXT_BYTES, "a file's name is shown whole");
+
 #define IN_OUTPUT(member) FIGURE_AT(struct output_status, member)
 
 // clang-format off

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "daemon/base/field.h"
 #include "daemon/base/text.h"
 
 static void assert_shown_as(const char *bytes, const char *in_json, const char *on_terminal)
@@ -46,7 +47,45 @@ static void long_text_is_cut_and_stays_valid(void **state)
     assert_int_equal(strlen(text_sanitize(bytes, TEXT_FOR_TERMINAL).text),
                      MAX_SHOWN_TEXT_BYTES * ESCAPE_BYTES);
     memcpy(&bytes[MAX_SHOWN_TEXT_BYTES - 1], "é", sizeof "é");
-    assert_string_equal(&text_sanitize(bytes, TEXT_FOR_JSON).text[MAX_SHOWN_TEXT_BYTES - 1], "?");
+    assert_int_equal(strlen(text_sanitize(bytes, TEXT_FOR_JSON).text), MAX_SHOWN_TEXT_BYTES - 1);
+}
+
+// It is valid, and has lost at most one character that would have fitted.
+static void assert_cut_between_characters(const char *text, size_t room)
+{
+    assert_shown_as(text, text, text);
+    assert_in_range(strlen(text), room - strlen("📡"), room);
+}
+
+static void no_cut_leaves_half_a_character(void **state)
+{
+    (void)state;
+    for (size_t shift = 0; shift < strlen("📡"); shift++) {
+        char text[2 * MAX_SHOWN_TEXT_BYTES];
+        char *end = mempcpy(text, "abc", shift);
+        while (end < text + MAX_SHOWN_TEXT_BYTES + 1)
+            end = stpcpy(end, "📡");
+
+        struct phrase phrase = phrase_format("%s", text);
+        assert_cut_between_characters(phrase.text, sizeof phrase.text - 1);
+        phrase_append(&phrase, "%s", text);
+        assert_cut_between_characters(phrase.text, sizeof phrase.text - 1);
+        assert_cut_between_characters(text_sanitize(text, TEXT_FOR_TERMINAL).text,
+                                      MAX_SHOWN_TEXT_BYTES);
+        struct error error;
+        error_set(&error, "%s", text);
+        assert_cut_between_characters(error.text, sizeof error.text - 1);
+        assert_false(
+            field_parse(&(struct field){.type = FIELD_SWITCH}, text, &(bool){false}, &error));
+        assert_shown_as(error.text, error.text, error.text);
+    }
+}
+
+static void text_that_just_fits_is_whole(void **state)
+{
+    (void)state;
+    const int padding = sizeof(struct phrase) - sizeof "é";
+    assert_string_equal(&phrase_format("%*sé", padding, "").text[padding], "é");
 }
 
 int main(void)
@@ -56,6 +95,8 @@ int main(void)
         cmocka_unit_test(controls_are_escaped_only_for_a_terminal),
         cmocka_unit_test(only_the_bytes_that_are_not_utf8_are_replaced),
         cmocka_unit_test(long_text_is_cut_and_stays_valid),
+        cmocka_unit_test(no_cut_leaves_half_a_character),
+        cmocka_unit_test(text_that_just_fits_is_whole),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
