@@ -279,7 +279,10 @@ def test_metadata_must_pass_over_a_foreign_header(tmp_path):
         b'{"{"',
         b"ZIQ_\2",
         b"\xff\xfb",
-        # libarchive has formats that begin like these.
+        # libarchive would take these for compressed files.
+        b"\x1f\x8b\x08\x00\x11\x22\x33\x44\x55\x66",
+        b"PK00",
+        b"\x50\x2a\x4d\x18",
         b"\x1f\x9d\x90",
         b"\x5d\0\0\x80\0",
         b"MZ",

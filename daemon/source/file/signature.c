@@ -1,9 +1,8 @@
 // Raw samples may begin with any bytes, so each row of the table here asks for at least 32 fixed
 // bits. Formats that cannot be read are listed too, since they would otherwise be demodulated as
-// noise.
+// noise. libarchive is not asked about compressed files, because it decides by fewer bits.
 #include "daemon/source/file/formats.h"
 
-#include <archive.h>
 #include <ctype.h>
 #include <stdio.h>
 #include <string.h>
@@ -21,6 +20,14 @@ struct signature {
 };
 
 // In these tests, zeros follow the head of a short file.
+
+// gzip's signature is only three bytes, so its flags, XFL and OS fields (RFC 1952) are tested too.
+static bool is_gzip(struct bytes head)
+{
+    const uint8_t flags = head.first[3], effort = head.first[8], system = head.first[9];
+    return flags < 0x20 && (effort == 0 || effort == 2 || effort == 4) &&
+           (system <= 19 || system == 0xFF);
+}
 
 // An ID3 tag has its version, and then a length in four bytes of seven bits.
 static bool is_id3(struct bytes head)
@@ -135,6 +142,15 @@ static const struct signature SIGNATURES[] = {
     {AT(0, "\0\0??ftyp"), NULL, AUDIO("an MP4 file")},
     {AT(0, "\x1A\x45\xDF\xA3"), NULL, AUDIO("a Matroska file")},
 
+    {AT(0, "\x1F\x8B\x08"), is_gzip, PACKED("gzip", "gunzip")},
+    {AT(0, "\xFD" "7zXZ\0"), NULL, PACKED("xz", "unxz")},
+    {AT(0, "BZh?1AY&SY"), NULL, PACKED("bzip2", "bunzip2")},
+    {AT(0, "PK\3\4?????\0"), NULL, PACKED("zip", "unzip")},
+    {AT(0, "\x28\xB5\x2F\xFD"), NULL, PACKED("Zstandard", "unzstd")},
+    {AT(0, "\x04\x22\x4D\x18"), NULL, PACKED("LZ4", "unlz4")},
+    {AT(0, "7z\xBC\xAF\x27\x1C"), NULL, PACKED("7-Zip", "7z x")},
+    {AT(0, "Rar!\x1A\x07"), NULL, PACKED("RAR", "unrar x")},
+
     {AT(0, "\x89HDF\r\n\x1A\n"), NULL, FOREIGN("an HDF5 file")},
     {AT(0, "MATLAB ?.? MAT"), NULL, FOREIGN("a MATLAB MAT file")},
     {AT(0, "\x93NUMPY"), NULL, FOREIGN("a NumPy file")},
@@ -154,40 +170,7 @@ static const struct signature SIGNATURES[] = {
     {ANYWHERE, is_json, NO_RECORDING("JSON text")},
     {ANYWHERE, is_text, NO_RECORDING("text")},
 };
-
-// libarchive recognises these. It is asked about one at a time, because its full set would run
-// other programs for some formats, and would match raw samples by two or three bytes for others.
-static const struct packer {
-    int (*enable)(struct archive *archive);
-    struct file_kind kind;
-} PACKERS[] = {
-    {archive_read_support_filter_gzip, PACKED("gzip", "gunzip")},
-    {archive_read_support_filter_xz, PACKED("xz", "unxz")},
-    {archive_read_support_filter_bzip2, PACKED("bzip2", "bunzip2")},
-    {archive_read_support_filter_zstd, PACKED("Zstandard", "unzstd")},
-    {archive_read_support_filter_lz4, PACKED("LZ4", "unlz4")},
-    {archive_read_support_format_zip_streamable, PACKED("zip", "unzip")},
-    {archive_read_support_format_7zip, PACKED("7-Zip", "7z x")},
-    {archive_read_support_format_rar, PACKED("RAR", "unrar x")},
-    {archive_read_support_format_rar5, PACKED("RAR", "unrar x")},
-};
 // clang-format on
-
-// Data that the packer does not claim reads as libarchive's "raw" format. Data that it claims
-// either unpacks or, being only the head of a file, fails to.
-static bool is_packed_by(const struct packer *packer, struct bytes head)
-{
-    struct archive *archive = archive_read_new();
-    struct archive_entry *entry;
-    const bool is_packed =
-        archive && head.count > 0 && packer->enable(archive) == ARCHIVE_OK &&
-        archive_read_support_format_raw(archive) == ARCHIVE_OK &&
-        (archive_read_open_memory(archive, head.first, head.count) != ARCHIVE_OK ||
-         archive_read_next_header(archive, &entry) != ARCHIVE_OK ||
-         archive_filter_count(archive) > 1 || archive_format(archive) != ARCHIVE_FORMAT_RAW);
-    archive_read_free(archive);
-    return is_packed;
-}
 
 static bool matches(const struct signature *signature, struct bytes head)
 {
@@ -209,8 +192,5 @@ struct file_kind file_kind_of(struct bytes head)
     for (size_t index = 0; index < COUNT_OF(SIGNATURES); index++)
         if (matches(&SIGNATURES[index], head))
             return SIGNATURES[index].kind;
-    for (size_t index = 0; index < COUNT_OF(PACKERS); index++)
-        if (is_packed_by(&PACKERS[index], head))
-            return PACKERS[index].kind;
     return (struct file_kind){0};
 }
