@@ -34,6 +34,8 @@ enum {
     TAG_FLOAT = 3,
     TAG_EXTENSIBLE = 0xFFFE,
 };
+// The tags of Microsoft's ADPCM, A-law, mu-law, IMA ADPCM, GSM 6.10, G.721 and MP3.
+static const uint8_t CODEC_TAGS[] = {0x02, 0x06, 0x07, 0x11, 0x31, 0x40, 0x55};
 
 struct chunk {
     char name[NAME_BYTES + 1];
@@ -106,22 +108,25 @@ static bool take_fmt(struct parser *parser, const uint8_t *body, struct error *e
 {
     const char *name = parser->reader->name;
     const bool is_extensible = number_at(parser, body, 2) == TAG_EXTENSIBLE;
-    const uint64_t tag = number_at(parser, body + (is_extensible ? FMT_SUBFORMAT_OFFSET : 0), 2);
+    const size_t tag = number_at(parser, body + (is_extensible ? FMT_SUBFORMAT_OFFSET : 0), 2);
     const size_t channels = number_at(parser, body + FMT_CHANNELS_OFFSET, 2);
-    const uint64_t rate_hz = number_at(parser, body + FMT_RATE_OFFSET, 4);
+    const size_t rate_hz = number_at(parser, body + FMT_RATE_OFFSET, 4);
     const size_t bits = number_at(parser, body + FMT_BITS_OFFSET, 2);
-    if (channels == 0 || channels % 2 || channels / 2 > MAX_IQ_CHANNELS)
+    const bool is_readable = (tag == TAG_INTEGER && bits > 0 && bits <= 32) ||
+                             (tag == TAG_FLOAT && (bits == 32 || bits == 64));
+    const bool is_compressed = tag <= UINT8_MAX && memchr(CODEC_TAGS, (int)tag, sizeof CODEC_TAGS);
+    if ((!is_readable && !is_compressed) || channels == 0 || rate_hz == 0 || rate_hz > INT32_MAX)
+        return error_set(
+            error,
+            "%s has a fmt chunk that cannot be used (format %zu, %zu channels of %zu "
+            "bits at %zu Hz); expected integers of 8 to 32 bits, or floats of 32 or 64",
+            name, tag, channels, bits, rate_hz);
+    if (channels % 2 || channels / 2 > MAX_IQ_CHANNELS)
         return error_set(error, "%s has %zu channel%s; expected 2, I and Q", name, channels,
                          channels == 1 ? " (mono audio)" : "s");
-    if (tag != TAG_INTEGER && tag != TAG_FLOAT)
+    if (is_compressed)
         return error_set(error, "%s is compressed; expected integer or floating-point samples",
                          name);
-    if (rate_hz == 0 || (tag == TAG_FLOAT ? bits != 32 && bits != 64 : bits == 0 || bits > 32))
-        return error_set(error,
-                         "%s has a fmt chunk that cannot be used (%zu bits at %" PRIu64
-                         " Hz); expected "
-                         "integers of 8 to 32 bits, or floats of 32 or 64",
-                         name, bits, rate_hz);
     const enum number_kind integer_kind = bits <= 8 ? NUMBER_UNSIGNED : NUMBER_SIGNED;
     parser->description->layout.channel_count = channels / 2;
     parser->description->facts.sample_rate_hz = (struct optional_number){true, (double)rate_hz};
@@ -226,7 +231,7 @@ bool wav_describe(struct byte_reader *reader, struct capture_description *descri
                   struct error *error)
 {
     struct parser parser = {.reader = reader, .description = description};
-    // the first chunk follows this empty one
+    // The first chunk follows this empty one.
     struct chunk data = {.body_offset = RIFF_HEADER_BYTES};
     if (!find_data(&parser, &data, error))
         return false;
