@@ -17,7 +17,6 @@ struct evidence {
 
 struct describer {
     struct capture *capture;
-    const char *capture_name;
     struct settings *settings;
     struct evidence header, file_name;
 };
@@ -49,13 +48,12 @@ static bool assign(struct settings *settings, enum key key, const char *origin, 
                            error);
 }
 
-static bool apply_flags(const struct input_flags *flags, const struct text_list *assignments,
-                        struct settings *settings, struct error *error)
+static bool assign_flags(const struct input_flags *flags, struct settings *settings,
+                         struct error *error)
 {
     return assign(settings, KEY_INPUT_ENDPOINT, "IN", flags->endpoint, error) &&
            assign(settings, KEY_INPUT_FORMAT, "--format", flags->format, error) &&
-           assign(settings, KEY_INPUT_SAMPLE_RATE, "--sample-rate", flags->sample_rate, error) &&
-           settings_override(settings, assignments, error);
+           assign(settings, KEY_INPUT_SAMPLE_RATE, "--sample-rate", flags->sample_rate, error);
 }
 
 static bool check_known(const struct settings *settings, const char *name, enum key key,
@@ -94,8 +92,8 @@ static bool choose_type(struct describer *describer, struct error *error)
     const char *problem = capture->description.type_problem.text;
     const bool is_flagged = is_given_by_flag(settings, KEY_INPUT_FORMAT);
     if (problem[0] && !is_flagged)
-        return error_set(error, "%s %s; if that is a mistake, give --format",
-                         describer->capture_name, problem);
+        return error_set(error, "%s %s; if that is a mistake, give --format", capture->source.name,
+                         problem);
 
     struct evidence *evidence = best_evidence(describer, stated.part_bytes > 0);
     if (evidence->facts.type.part_bytes > 0 && !is_flagged) {
@@ -107,13 +105,13 @@ static bool choose_type(struct describer *describer, struct error *error)
     capture->type = sample_type_of_format(settings->input.format);
     if (stated.part_bytes > 0)
         reconcile_type(capture, stated);
-    return check_known(settings, describer->capture_name, KEY_INPUT_FORMAT, error);
+    return check_known(settings, capture->source.name, KEY_INPUT_FORMAT, error);
 }
 
 static bool choose_rate(struct describer *describer, struct error *error)
 {
     struct settings *settings = describer->settings;
-    const char *name = describer->capture_name;
+    const char *name = describer->capture->source.name;
     struct evidence *evidence =
         best_evidence(describer, describer->header.facts.sample_rate_hz.is_set);
     const struct optional_number rate_hz = evidence->facts.sample_rate_hz;
@@ -157,7 +155,7 @@ static void choose_center(struct describer *describer)
         return;
     const struct phrase center = text_from_number(center_hz);
     struct error cause;
-    if (assign(settings, KEY_INPUT_CENTER_FREQUENCY, describer->capture_name, center.text, &cause))
+    if (assign(settings, KEY_INPUT_CENTER_FREQUENCY, capture->source.name, center.text, &cause))
         note_used(evidence, "centre", center.text, " Hz");
     else
         log_line("warning: %s", cause.text);
@@ -201,17 +199,17 @@ static void log_findings(const struct describer *describer)
 }
 
 bool describe_capture(struct capture *capture, const struct input_flags *flags,
-                      const struct text_list *assignments, struct settings *settings,
-                      struct error *error)
+                      struct settings *settings, struct error *error)
 {
     struct describer describer = {
         .capture = capture,
-        .capture_name = capture->source.name,
         .settings = settings,
         .header.facts = capture->description.facts,
         .file_name.facts = file_name_facts(capture->files.data_path),
     };
-    if (!apply_flags(flags, assignments, settings, error) || !choose_type(&describer, error) ||
+    if (!assign_flags(flags, settings, error) ||
+        !settings_override(settings, &flags->assignments, error) ||
+        !choose_type(&describer, error) ||
         !capture_pick_channel(capture, flags->part.iq_channel, &settings->input.format, error) ||
         !choose_rate(&describer, error) ||
         !capture_pick_part(capture, &flags->part, settings->input.sample_rate_hz, error))
@@ -222,33 +220,33 @@ bool describe_capture(struct capture *capture, const struct input_flags *flags,
     return true;
 }
 
-// A live stream says nothing about itself before it is read.
-static bool describe_stream(const struct input_flags *flags, const struct text_list *assignments,
-                            struct settings *settings, struct error *error)
+// A live stream says nothing about itself before it is read. --set goes first here, so that a flag
+// which it overrides is not even checked.
+static bool describe_stream(const struct input_flags *flags, struct settings *settings,
+                            struct error *error)
 {
     const struct capture_part *part = &flags->part;
     if (part->start_s > 0 || part->duration_s.is_set || part->iq_channel.is_set)
         return error_set(error,
                          "--start, --duration and --iq-channel need a capture, not an endpoint");
-    return apply_flags(flags, assignments, settings, error) &&
+    return settings_override(settings, &flags->assignments, error) &&
+           assign_flags(flags, settings, error) &&
            check_known(settings, "a stream", KEY_INPUT_FORMAT, error) &&
            check_known(settings, "a stream", KEY_INPUT_SAMPLE_RATE, error) &&
            settings_finish_input(settings, error);
 }
 
-enum outcome describe_and_open(const struct input_flags *flags, const struct text_list *assignments,
-                               struct settings *settings, struct stop_signal stop,
-                               struct source **source, struct error *error)
+enum outcome describe_and_open(const struct input_flags *flags, struct settings *settings,
+                               struct stop_signal stop, struct source **source, struct error *error)
 {
     *source = NULL;
     settings->input.path = flags->path;
-    if (flags->endpoint && !describe_stream(flags, assignments, settings, error))
+    if (flags->endpoint && !describe_stream(flags, settings, error))
         return OUTCOME_REFUSED;
     *source = source_open(&settings->input, stop, error);
     if (!*source || ((*source)->socket && !message_socket_attach((*source)->socket, error)))
         return OUTCOME_FAILED;
-    return flags->endpoint ||
-                   describe_capture(capture_of(*source), flags, assignments, settings, error)
-               ? OUTCOME_DONE
-               : OUTCOME_REFUSED;
+    const bool is_known =
+        flags->endpoint || describe_capture(capture_of(*source), flags, settings, error);
+    return is_known ? OUTCOME_DONE : OUTCOME_REFUSED;
 }

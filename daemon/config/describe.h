@@ -12,6 +12,7 @@ struct input_flags {
     const char *path, *endpoint; // exactly one of these is given
     const char *format, *sample_rate;
     struct capture_part part;
+    struct text_list assignments; // of --set
 };
 
 // The rows of those flags, for a struct of options that has them as its member `input`.
@@ -29,16 +30,19 @@ struct input_flags {
     {"iq-channel", offsetof(type, input.part.iq_channel), FIELD_OPTIONAL_INTEGER,                  \
      .placeholder = "N", .max = MAX_IQ_CHANNELS - 1,                                               \
      .help = "which one, from 0, if the capture interleaves several"}
+
+#define SET_FLAG_FIELD(type)                                                                       \
+    {"set", offsetof(type, input.assignments), FIELD_TEXT_LIST, .placeholder = "KEY=VALUE",        \
+     .help = "any key of 'pcmfmd --list-keys'; may be repeated"}
 // clang-format on
 
 // Gives the settings the flags, the assignments of --set and what a capture says about itself, and
 // logs the last. Their format is then that of the samples as they are read. Close the source
 // whatever the outcome.
-enum outcome describe_and_open(const struct input_flags *flags, const struct text_list *assignments,
-                               struct settings *settings, struct stop_signal stop,
-                               struct source **source, struct error *error);
+enum outcome describe_and_open(const struct input_flags *flags, struct settings *settings,
+                               struct stop_signal stop, struct source **source,
+                               struct error *error);
 
 // The same, for a capture that is open already.
 bool describe_capture(struct capture *capture, const struct input_flags *flags,
-                      const struct text_list *assignments, struct settings *settings,
-                      struct error *error);
+                      struct settings *settings, struct error *error);

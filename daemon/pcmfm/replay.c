@@ -115,8 +115,8 @@ static bool play(struct job *job, struct error *error)
 static enum outcome run_job(struct job *job, struct error *error)
 {
     settings_init(&job->settings);
-    const enum outcome opened = describe_and_open(&job->options.input, &(struct text_list){0},
-                                                  &job->settings, job->stop, &job->source, error);
+    const enum outcome opened =
+        describe_and_open(&job->options.input, &job->settings, job->stop, &job->source, error);
     if (opened != OUTCOME_DONE)
         return opened;
     if (job->options.loop && job->source->length_samples == 0) {

@@ -29,7 +29,7 @@ static void read_to_end(struct capture *capture, unsigned choices)
     const struct source_kind *kind = source->kind;
     struct error error;
     settings_init(&settings);
-    if (!describe_capture(capture, &flags, &(struct text_list){0}, &settings, &error))
+    if (!describe_capture(capture, &flags, &settings, &error))
         return;
     timeline_destroy(kind->create_timeline(source, &settings.input, &error));
     const bool has_samples = kind->start(source, &settings.input, 37, &error);

@@ -361,6 +361,12 @@ def test_an_endpoint_needs_its_format_and_a_sender(sockets):
     assert "no samples came" in run("pcmfm", "scan", endpoint, *RAW, status=1).stderr
 
 
+def test_set_overrides_even_a_wrong_flag_for_an_endpoint(sockets):
+    flags = ["--format=wrong", "--set=input.format=ci16"]
+    done = run("pcmfm", "scan", sockets.endpoint("nobody"), *flags, status=2)
+    assert "give --sample-rate" in done.stderr
+
+
 def test_a_part_of_a_named_capture_needs_no_format(tmp_path):
     capture = generate(tmp_path)
     path = tmp_path / "pass_2250MHz_1Msps.cs16"

@@ -24,7 +24,6 @@ struct options {
     bool is_forced;
     int64_t threads; // 0 if not given
     struct input_flags input;
-    struct text_list assignments;
 };
 
 #define AT(member) offsetof(struct options, member)
@@ -41,8 +40,7 @@ static const struct field FLAGS[] = {
      .help = "the signal's nominal bit rate"},
     {"config", AT(config), FIELD_TEXT, .letter = 'c', .placeholder = "FILE",
      .help = "take settings from here; its sockets are not opened"},
-    {"set", AT(assignments), FIELD_TEXT_LIST, .placeholder = "KEY=VALUE",
-     .help = "any key of 'pcmfmd --list-keys'; may be repeated"},
+    SET_FLAG_FIELD(struct options),
     {"report", AT(report), FIELD_TEXT, .placeholder = "FILE",
      .help = "write the whole capture's status there, as JSON"},
     {"threads", AT(threads), FIELD_INTEGER, .placeholder = "N", .min = 1, .max = MAX_THREADS,
@@ -158,8 +156,8 @@ static bool conclude(struct job *job, struct error *error)
 
 static enum outcome run_job(struct job *job, struct error *error)
 {
-    const enum outcome opened = describe_and_open(&job->options.input, &job->options.assignments,
-                                                  &job->settings, job->stop, &job->source, error);
+    const enum outcome opened =
+        describe_and_open(&job->options.input, &job->settings, job->stop, &job->source, error);
     if (opened != OUTCOME_DONE)
         return opened;
     if (!finish_settings(job, error))

@@ -12,7 +12,6 @@
 struct options {
     const char *operand;
     struct input_flags input;
-    struct text_list assignments;
     bool prints_json;
 };
 
@@ -23,8 +22,7 @@ static const struct field INPUT = {"IN", AT(operand), FIELD_TEXT, .required = tr
 
 static const struct field FLAGS[] = {
     INPUT_FLAG_FIELDS(struct options),
-    {"set", AT(assignments), FIELD_TEXT_LIST, .placeholder = "KEY=VALUE",
-     .help = "any key of 'pcmfmd --list-keys'; may be repeated"},
+    SET_FLAG_FIELD(struct options),
     {"json", AT(prints_json), FIELD_SWITCH, .help = "print only the list, as JSON"},
     {0},
 };
@@ -52,18 +50,18 @@ struct job {
 // Until the scan has named the channels, --set cannot reach into them.
 static enum outcome open_input(struct job *job, struct error *error)
 {
-    const struct text_list *all = &job->options.assignments;
-    struct text_list early = {0};
+    const struct text_list *all = &job->options.input.assignments;
+    struct input_flags flags = job->options.input;
+    flags.assignments.count = 0;
     for (size_t index = 0; index < all->count; index++)
         if (!text_skip_prefix(&(const char *){all->items[index]}, "channels."))
-            early.items[early.count++] = all->items[index];
+            flags.assignments.items[flags.assignments.count++] = all->items[index];
     settings_init(&job->settings);
-    struct input_flags flags = job->options.input;
     if (strstr(job->options.operand, "://"))
         flags.endpoint = job->options.operand;
     else
         flags.path = job->options.operand;
-    return describe_and_open(&flags, &early, &job->settings, job->stop, &job->source, error);
+    return describe_and_open(&flags, &job->settings, job->stop, &job->source, error);
 }
 
 // A slow stream is given no more time once it has shown a signal.
@@ -123,7 +121,7 @@ static bool propose(struct job *job, struct error *error)
     settings->top.mentions[KEY_INPUT_START_TIME].given = false;
     const enum iq_format format = settings->input.format;
     if (!proposal_make(settings, &job->listing.findings, error) ||
-        !settings_override(settings, &job->options.assignments, error))
+        !settings_override(settings, &job->options.input.assignments, error))
         return false;
     settings->input.format = format; // as the samples are read, and so as replay sends them
     return settings_finish(settings, SETTINGS_FOR_DAEMON, error);

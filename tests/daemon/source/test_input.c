@@ -162,8 +162,8 @@ static void a_file_is_read_in_sequence_as_it_is_at_any_place(void **state)
     struct source *source;
     struct error error;
     settings_init(&settings);
-    const enum outcome outcome = describe_and_open(&flags, &(struct text_list){0}, &settings,
-                                                   (struct stop_signal){-1}, &source, &error);
+    const enum outcome outcome =
+        describe_and_open(&flags, &settings, (struct stop_signal){-1}, &source, &error);
     unlink(path);
     assert_int_equal(outcome, OUTCOME_DONE);
     assert_true(source->kind->start(source, &settings.input, RUN_SAMPLES, &error));
