@@ -19,6 +19,7 @@ struct block_queue {
     size_t segments_in_flight[DETECTOR_SLOTS];
     struct segment_report *reports[DETECTOR_SLOTS];
     struct overlap saved;
+    struct segment_report all_reports[];
 };
 
 static void read_overlap(const struct block_queue *queue, struct overlap *overlap)
@@ -85,29 +86,21 @@ static bool change_slot(struct block_queue *queue, struct error *error)
 struct block_queue *block_queue_create(struct detector *detector, struct bit_counter *counter,
                                        struct error *error)
 {
-    struct block_queue *queue = allocate_aligned(sizeof *queue, error);
+    const size_t slot_segments = detector->capacity_segments + DETECTOR_CONTEXT_SEGMENTS;
+    struct block_queue *queue = allocate_aligned(
+        sizeof *queue + DETECTOR_SLOTS * slot_segments * sizeof *queue->all_reports, error);
     if (!queue)
         return NULL;
     queue->detector = detector;
     queue->counter = counter;
-    for (int slot = 0; slot < DETECTOR_SLOTS; slot++) {
-        queue->reports[slot] =
-            allocate_aligned((detector->capacity_segments + DETECTOR_CONTEXT_SEGMENTS) *
-                                 sizeof(struct segment_report),
-                             error);
-        if (!queue->reports[slot]) {
-            block_queue_destroy(queue);
-            return NULL;
-        }
-    }
+    for (size_t slot = 0; slot < DETECTOR_SLOTS; slot++)
+        queue->reports[slot] = &queue->all_reports[slot * slot_segments];
     block_queue_reset(queue);
     return queue;
 }
 
 void block_queue_destroy(struct block_queue *queue)
 {
-    for (int slot = 0; queue && slot < DETECTOR_SLOTS; slot++)
-        free(queue->reports[slot]);
     free(queue);
 }
 

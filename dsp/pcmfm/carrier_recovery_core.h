@@ -32,8 +32,8 @@
 // By how many noise variances a shorter window or a drift has to improve the fit: just over three
 // standard deviations. Less would let noise into the estimate, and more would follow changes late.
 #define FINE_FIT_MARGIN 10.0
-// In bit rates, and in h: a little over one step of the search grid. Further from the coarse
-// estimate, wrong decisions would confirm a wrong fit.
+// In bit rates, and in h: enough to reach the next point of the search grid. Further from the
+// coarse estimate, wrong decisions would confirm a wrong fit.
 #define FINE_CARRIER_REACH 0.12f
 #define FINE_INDEX_REACH   0.15f
 // A small ridge, as a share of the weight. It holds h still in a run, where only f +- h / 2 shows.

@@ -9,12 +9,11 @@
 // One segment is too little to decide on. So the Viterbi algorithm finds the best path through the
 // grid over time, as in track-before-detect, and decides each group 8 groups (1,024 bits) late:
 //
-//     metric[g][p] = max over q of (metric[g - 1][q] - cost(q, p)) + weight[g] (score[g][p] -
-//     bias[p])
+//     M[g][p] = max over q of (M[g - 1][q] - cost(q, p)) + weight[g] (score[g][p] - bias[p])
 //
-// where g is a group, and p and q are points. Staying costs nothing, a move to a neighbour a
-// little, and a jump from the best point to any other more. The bias is a point's mean score on
-// noise.
+// where M is the path metric, g is a group, and p and q are points. Staying costs nothing, a move
+// to a neighbour a little, and a jump from the best point to any other more. The bias is a point's
+// mean score on noise.
 #pragma once
 
 #include "dsp/base/random.h"

@@ -1,4 +1,4 @@
-// The demodulator's last step, on the host for every back end: it joins a segment's soft bits to
+// The demodulator's last step, on the CPU for every back end: it joins a segment's soft bits to
 // what the synchroniser measured, and passes them through the bit counter and the lock check.
 #pragma once
 

@@ -1,10 +1,10 @@
 // Cancels incidental FM: a movement of the carrier, as under vibration, that is too quick for
 // carrier recovery, whose estimate changes only once a segment. It works between the two passes.
 //
-// With the modulation stripped, the residual's phase step from bit to bit, d[k] = z[k] conj(z[k -
-// 1]), is the carrier's instantaneous error. Noise, phase noise and a wrong filter scatter those
-// steps too, but only FM makes them correlate over several bits. So the canceller switches on when
-// their autocorrelation at a lag of 3 bits passes a threshold.
+// The phase step d[k] = z[k] conj(z[k - 1]) of carrier recovery's residual z is the carrier's error
+// at bit k. Noise, phase noise and a wrong filter scatter those steps too, but only FM makes them
+// correlate over several bits. So the canceller switches on when their autocorrelation at a lag of
+// 3 bits passes a threshold.
 //
 // It then holds the carrier estimate at its mean, and estimates the frequency about that at each
 // bit,

@@ -6,8 +6,8 @@
 #include "dsp/pcmfm/segments_core.h"
 
 // The bit rate is judged by Wald's sequential probability ratio test, on whether each edge is
-// followed at once by another. In true data, at least one edge in four is. In a slower signal, only
-// an error makes a lone bit. Only sure bits count: with this LLR, 1 in 150 is wrong.
+// followed at once by another. True data is taken to do that one time in four. In a slower signal,
+// only an error makes a lone bit. Only sure bits count: with this LLR, 1 in 150 is wrong.
 static const float SURE_LLR = 5;
 // Nor must they be the noise beside a strong burst. So their LLR must also exceed this times Eb/N0,
 // which is a quarter of what the signal's own bits have.

@@ -121,7 +121,7 @@ struct timing_window {
     int runs, measured;   // among its estimates
 };
 
-// Each window is four to seven times as long as the next.
+// Each window is three to seven times as long as the next.
 PORTABLE CONSTANT struct window_shape window_shape_of(int window)
 {
     const struct window_shape shapes[TIMING_WINDOWS] = {

@@ -239,8 +239,7 @@ static void factored_msd_is_the_direct_correlation(void **state)
     for (int bits = 1; bits <= MSD_MAX_WINDOW_BITS; bits += 2) {
         const enum premod premod = (enum premod)(bits / 2 % 4);
         struct error error;
-        struct detector *detector = cpu_detector_create(premod, level, &error);
-        assert_non_null(detector);
+        struct detector *detector = must_have(cpu_detector_create(premod, level, &error), &error);
         assert_near(worst_difference_from_direct_msd(detector, premod, bits), 0,
                     DIRECT_MSD_TOLERANCE);
         detector->destroy(detector);
@@ -251,8 +250,7 @@ static void the_trellis_is_the_direct_search(void **state)
 {
     struct error error;
     struct detector *detector =
-        cpu_detector_create(PREMOD_BESSEL4, level_under_test(state), &error);
-    assert_non_null(detector);
+        must_have(cpu_detector_create(PREMOD_BESSEL4, level_under_test(state), &error), &error);
     assert_near(share_unlike_direct_trellis(detector, PREMOD_BESSEL4), 0,
                 TRELLIS_SHARE_LOST_TO_TIES);
     detector->destroy(detector);
@@ -262,8 +260,7 @@ static void a_block_may_mix_detectors_and_windows(void **state)
 {
     struct error error;
     struct detector *detector =
-        cpu_detector_create(PREMOD_BESSEL6, level_under_test(state), &error);
-    assert_non_null(detector);
+        must_have(cpu_detector_create(PREMOD_BESSEL6, level_under_test(state), &error), &error);
     assert_near(share_unlike_plain_segments(detector, detector->capacity_segments, ANY_WINDOW), 0,
                 TRELLIS_SHARE_LOST_TO_TIES);
     detector->destroy(detector);
