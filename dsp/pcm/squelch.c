@@ -46,7 +46,8 @@ void squelch_append(struct squelch *squelch, const struct soft_bits *run)
 
 // How far ln(scatter) must lie below that of noise. The curve was fitted to the furthest that it
 // fell in 48 million bits of noise, for 32 to 4,096 bits, through MSD and the trellis.
-static double threshold_for(double bits)
+// `make constants` agrees up to 256 bits, and finds the curve stricter than it need be beyond that.
+double squelch_threshold(double bits)
 {
     return 6 / sqrt(bits) + 30 / bits;
 }
@@ -63,7 +64,8 @@ bool squelch_passes(const struct squelch *squelch, uint64_t first_bit, size_t bi
         }
         const double strictness =
             squelch->bits[(first_bit + count / 2) & squelch->bit_mask].strictness;
-        const double most_scatter = NOISE_SCATTER * exp(-strictness * threshold_for((double)count));
+        const double most_scatter =
+            NOISE_SCATTER * exp(-strictness * squelch_threshold((double)count));
         const bool can_tell = count >= FIRST_TEST_BITS || strictness < (double)STRICTNESS_NO_SIGNAL;
         if (can_tell && magnitudes * magnitudes > (1 - most_scatter) * (double)count * squares)
             return true;

@@ -33,3 +33,6 @@ void squelch_append(struct squelch *squelch, const struct soft_bits *run);
 // Whether those bits begin with a signal. A packet may be shorter than its frame, so the test is
 // made on ever longer beginnings until one passes.
 bool squelch_passes(const struct squelch *squelch, uint64_t first_bit, size_t bits);
+
+// How far ln(scatter) must lie below that of noise, in a test of so many bits.
+double squelch_threshold(double bits);

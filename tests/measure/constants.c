@@ -8,6 +8,7 @@
 
 #include "dsp/frontend/afc.h"
 #include "dsp/frontend/afc_core.h"
+#include "dsp/pcm/squelch.h"
 #include "dsp/pcmfm/carrier_recovery.h"
 #include "dsp/pcmfm/cpu_detector.h"
 #include "dsp/pcmfm/synchroniser_core.h"
@@ -421,6 +422,32 @@ static void derive_afc_score(const struct base_kernels *kernels)
          scatter(scores) / sqrt(energy));
 }
 
+// The source's curve is for the furthest fall in 48 million bits. This has only two million, so it
+// should come out somewhat lower.
+static void derive_squelch(struct lab *lab)
+{
+    double furthest[4] = {0};
+    simulate(lab, (struct channel){NOISE_ALONE_DB, USUAL_INDEX, 0});
+    for (int window_bits = 0; window_bits <= USUAL_WINDOW_BITS; window_bits += USUAL_WINDOW_BITS) {
+        detect(lab, window_bits, LONGEST_MEMORY_BITS);
+        for (size_t i = 0, bits = 64; i < COUNT_OF(furthest); i++, bits *= 4) {
+            const size_t end = COUNT_OF(lab->soft) - SEGMENT_BITS;
+            for (size_t first = SEGMENT_BITS; first + bits <= end; first += bits / 16) {
+                struct moments sizes = {0};
+                for (size_t at = first; at < first + bits; at++)
+                    add(&sizes, fabsf(lab->soft[at]));
+                const double spread = 1 - sizes.sum * mean(sizes) / sizes.squares;
+                furthest[i] = fmax(furthest[i], log((1 - 2 / M_PI) / spread));
+            }
+        }
+    }
+    for (size_t i = 0, bits = 64; i < COUNT_OF(furthest); i++, bits *= 4) {
+        char how[64];
+        snprintf(how, sizeof how, "the furthest fall on noise, over %zu bits", bits);
+        show("squelch_threshold", how, squelch_threshold((double)bits), furthest[i]);
+    }
+}
+
 static bool next_biphase_symbol(void *position)
 {
     const uint64_t symbol = (*(uint64_t *)position)++;
@@ -470,8 +497,9 @@ int main(void)
     derive_phase_noise_corrections(lab);
     derive_trellis_memory(lab);
     derive_error_models(lab);
-    begin_table("dsp/frontend/afc.c and dsp/scan/scanner.c");
+    begin_table("dsp/frontend/afc.c, dsp/pcm/squelch.c and dsp/scan/scanner.c");
     derive_afc_score(lab->correlator.kernels->base);
+    derive_squelch(lab);
     derive_biphase_index(0.5, 3);
     derive_biphase_index(0.5, 6);
     derive_biphase_index(0.7, 3);
