@@ -151,7 +151,8 @@ bool command_parse(const struct command *command, int argc, char **argv, void *o
 {
     struct parser parser = {.command = command, .options = options};
     list_forms(&parser);
-    fields_set_defaults(command->flags, options);
+    for (const struct field *flag = command->flags; flag->name; flag++)
+        field_set_default(flag, options);
 
     struct error error;
     bool accepted = true;

@@ -10,8 +10,6 @@
 #include "dsp/base/numbers.h"
 #include "dsp/base/utf8.h"
 
-static const struct choice SWITCH_CHOICES[] = {{"true", true}, {"false", false}, {0}};
-
 // For each type: the size of its value, and what it accepts, if that is the same for every field.
 static const struct {
     size_t bytes;
@@ -40,21 +38,16 @@ _Static_assert(sizeof(struct path) == 512 && COUNT_OF((struct text_list){0}.item
 
 static bool parse_choice(const struct choice *choices, const char *text, int *value)
 {
-    for (const struct choice *choice = choices; choice->name; choice++) {
-        if (strcasecmp(choice->name, text) == 0) {
-            *value = choice->value;
-            return true;
-        }
-    }
-    return false;
+    while (choices->name && strcasecmp(choices->name, text) != 0)
+        choices++;
+    *value = choices->value;
+    return choices->name != NULL;
 }
 
 static bool parse_switch(const char *text, bool *value)
 {
-    int chosen = *value;
-    const bool known = parse_choice(SWITCH_CHOICES, text, &chosen);
-    *value = chosen;
-    return known;
+    *value = strcasecmp(text, "true") == 0;
+    return *value || strcasecmp(text, "false") == 0;
 }
 
 static bool is_whole(const struct field *field)
@@ -170,12 +163,6 @@ void field_set_default(const struct field *field, void *record)
 {
     if (field->fallback)
         parse_value(field, field->fallback, (char *)record + field->offset);
-}
-
-void fields_set_defaults(const struct field *fields, void *record)
-{
-    for (const struct field *field = fields; field->name; field++)
-        field_set_default(field, record);
 }
 
 void field_copy(const struct field *field, const void *from_record, void *to_record)

@@ -25,7 +25,7 @@ enum field_type {
     FIELD_DESTINATION,      // the same, or for UDP
     FIELD_LISTENING,        // the same, for a server
     FIELD_PATH,             // struct path
-    FIELD_WORDS,            // the same, for any other text
+    FIELD_WORDS,            // the same, for text that is no path, and may be empty
     FIELD_HOST_NAMES,       // the same, with NAME_SEPARATORS between them
     FIELD_TEXT,             // const char *, borrowed from the caller
     FIELD_TEXT_LIST,        // struct text_list, likewise; each value is added to it
@@ -84,9 +84,8 @@ struct field {
 // Stores the value in `record`, or says what would have been accepted.
 bool field_parse(const struct field *field, const char *text, void *record, struct error *error);
 
-// These store the default of one field, and of a list, in a zeroed record.
+// Stores the default, if there is one, in a zeroed record.
 void field_set_default(const struct field *field, void *record);
-void fields_set_defaults(const struct field *fields, void *record);
 
 void field_copy(const struct field *field, const void *from_record, void *to_record);
 
