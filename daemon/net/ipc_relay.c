@@ -5,7 +5,6 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
-#include <stdio.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -46,32 +45,22 @@ struct ipc_relay {
     struct link links[MAX_LINKS]; // the oldest first
 };
 
-// The name is random so that it is free, and the filter keeps other processes out.
-static bool bind_privately(struct ipc_relay *relay, struct error *error)
-{
-    uint64_t number = 0;
-    struct phrase endpoint = {""};
-    const pid_t own = getpid();
-    const bool has_number = getrandom(&number, sizeof number, 0) == sizeof number;
-    phrase_append(&relay->inner_path, "@pcmfm-%016" PRIx64, number);
-    phrase_append(&endpoint, "ipc://%s", relay->inner_path.text);
-    return (has_number &&
-            zmq_setsockopt(relay->socket, ZMQ_IPC_FILTER_PID, &own, sizeof own) == 0 &&
-            zmq_bind(relay->socket, endpoint.text) == 0) ||
-           error_set(error, "cannot open a socket for ipc: %s", zmq_strerror(errno));
-}
-
+// The private name is random so that it is free, and the filter keeps other processes out.
 struct ipc_relay *ipc_relay_open(void *socket, struct error *error)
 {
-    struct ipc_relay *relay = allocate_aligned(sizeof *relay, error);
-    if (!relay)
+    uint64_t number = 0;
+    const bool has_number = getrandom(&number, sizeof number, 0) == sizeof number;
+    const struct phrase path = phrase_format("@pcmfm-%016" PRIx64, number);
+    const pid_t own = getpid();
+    if (!has_number || zmq_setsockopt(socket, ZMQ_IPC_FILTER_PID, &own, sizeof own) != 0 ||
+        zmq_bind(socket, phrase_format("ipc://%s", path.text).text) != 0) {
+        error_set(error, "cannot open a socket for ipc: %s", zmq_strerror(errno));
         return NULL;
-    relay->socket = socket;
-    relay->listener = -1;
-    if (bind_privately(relay, error))
-        return relay;
-    free(relay);
-    return NULL;
+    }
+    struct ipc_relay *relay = allocate_aligned(sizeof *relay, error);
+    if (relay)
+        *relay = (struct ipc_relay){.socket = socket, .inner_path = path, .listener = -1};
+    return relay;
 }
 
 static void close_link(const struct link *link)
@@ -86,7 +75,7 @@ static void close_link(const struct link *link)
 // If this fails, the sender's connection is closed, and its ZeroMQ connects again.
 static void add_link(struct ipc_relay *relay, int outer)
 {
-    const int inner = stream_socket_connect_unix(relay->inner_path.text);
+    const int inner = stream_socket_open_unix(relay->inner_path.text, ATTACH_CONNECT);
     struct link link = {{outer, inner, .pipe = {-1, -1}}, {inner, outer, .pipe = {-1, -1}}};
     if (inner < 0 || pipe2(link.inward.pipe, O_NONBLOCK | O_CLOEXEC) != 0 ||
         pipe2(link.outward.pipe, O_NONBLOCK | O_CLOEXEC) != 0) {
@@ -117,9 +106,9 @@ void ipc_relay_close(struct ipc_relay *relay)
 
 bool ipc_relay_attach(struct ipc_relay *relay, const char *path, enum attachment attachment)
 {
-    snprintf(relay->outer_path.text, sizeof relay->outer_path.text, "%s", path);
+    relay->outer_path = phrase_format("%s", path);
     relay->connects = attachment == ATTACH_CONNECT;
-    return relay->connects || (relay->listener = stream_socket_listen_unix(path)) >= 0;
+    return relay->connects || (relay->listener = stream_socket_open_unix(path, ATTACH_BIND)) >= 0;
 }
 
 static bool has_failed(ssize_t count)
@@ -174,7 +163,7 @@ static double connect_if_due(struct ipc_relay *relay)
     const double now_s = clock_now_s();
     if (now_s >= relay->connect_at_s) {
         relay->connect_at_s = now_s + RECONNECT_PERIOD_S;
-        const int outer = stream_socket_connect_unix(relay->outer_path.text);
+        const int outer = stream_socket_open_unix(relay->outer_path.text, ATTACH_CONNECT);
         if (outer >= 0)
             add_link(relay, outer);
     }

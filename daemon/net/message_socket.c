@@ -110,7 +110,7 @@ bool message_socket_open(struct message_socket *socket, const struct socket_sett
 
 static bool is_listened_on(const char *path)
 {
-    const int probe = stream_socket_connect_unix(path);
+    const int probe = stream_socket_open_unix(path, ATTACH_CONNECT);
     if (probe < 0)
         return errno == EAGAIN; // a listener whose backlog is full
     close(probe);

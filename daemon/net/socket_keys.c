@@ -17,13 +17,11 @@ static bool decode(const char *text, uint8_t key[KEY_BYTES])
     text += strspn(text, BLANKS QUOTES);
     if (strcspn(text, BLANKS QUOTES "\r\n") != KEY_LETTERS)
         return false;
-    char letters[KEY_LETTERS + 1] = "";
-    for (size_t at = 0; at < KEY_LETTERS; at++) {
+    const struct phrase letters = phrase_format("%.*s", KEY_LETTERS, text);
+    for (size_t at = 0; at < KEY_LETTERS; at++)
         if (text[at] < '!' || text[at] > '}') // ZeroMQ would look these up beyond its table
             return false;
-        letters[at] = text[at];
-    }
-    return zmq_z85_decode(key, letters) != NULL;
+    return zmq_z85_decode(key, letters.text) != NULL;
 }
 
 // A certificate's other lines are comments, the names of sections, and `other = "value"`. A lone

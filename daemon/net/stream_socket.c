@@ -63,24 +63,14 @@ int stream_socket_listen_tcp(const struct endpoint *endpoint, double deadline_s,
     return fd;
 }
 
-static int open_unix(const char *path, enum attachment attachment)
+int stream_socket_open_unix(const char *path, enum attachment attachment)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     snprintf(address.sun_path, sizeof address.sun_path, "%s", path);
     const size_t bytes = offsetof(struct sockaddr_un, sun_path) + strlen(address.sun_path);
     if (path[0] == '@')
         address.sun_path[0] = '\0';
-    return open_socket((const struct sockaddr *)&address, (socklen_t)bytes, attachment);
-}
-
-int stream_socket_listen_unix(const char *path)
-{
-    if (path[0] != '@')
+    else if (attachment == ATTACH_BIND)
         unlink(path);
-    return open_unix(path, ATTACH_BIND);
-}
-
-int stream_socket_connect_unix(const char *path)
-{
-    return open_unix(path, ATTACH_CONNECT);
+    return open_socket((const struct sockaddr *)&address, (socklen_t)bytes, attachment);
 }

@@ -13,7 +13,7 @@ bool stream_socket_should_retry_bind(int failure, double deadline_s);
 int stream_socket_listen_tcp(const struct endpoint *endpoint, double deadline_s,
                              struct error *error);
 
-// These set errno when they fail. As for ZeroMQ, a path that begins with @ is in Linux's abstract
-// namespace, and listening replaces whatever is at any other path.
-int stream_socket_listen_unix(const char *path);
-int stream_socket_connect_unix(const char *path);
+// Listens at the path, or connects to it; and sets errno if that fails. As for ZeroMQ, a path that
+// begins with @ is in Linux's abstract namespace, and listening replaces whatever is at any other
+// path.
+int stream_socket_open_unix(const char *path, enum attachment attachment);

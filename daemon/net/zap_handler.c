@@ -12,15 +12,11 @@
 
 #define ZAP_ENDPOINT "inproc://zeromq.zap.01"
 
-// The frames of a request, in order.
-enum request_frame {
-    FRAME_VERSION,
-    FRAME_REQUEST_ID,
-    FRAME_DOMAIN,
-    FRAME_ADDRESS,
-    FRAME_ROUTING_ID,
-    FRAME_MECHANISM,
-    FRAME_CLIENT_KEY,
+// The frames of a request are the version, the request's id, the domain, the client's address and
+// routing id, the mechanism, and for CURVE the client's public key.
+enum {
+    ID_FRAME = 1,
+    CURVE_REQUEST_FRAMES = 7,
 };
 
 struct zap_handler {
@@ -30,29 +26,29 @@ struct zap_handler {
     struct key_list clients;
 };
 
-struct request {
-    char id[16]; // ZeroMQ's is "1"
-    uint8_t key[KEY_BYTES];
-    bool has_key;
-};
-
-// False once the context is ending.
-static bool receive_request(void *socket, struct request *request)
+// Waits for a request, and answers it. False once the context is ending.
+static bool answer_request(struct zap_handler *handler)
 {
-    *request = (struct request){0};
-    int has_more = true;
-    for (int frame = 0; has_more; frame++) {
-        uint8_t bytes[KEY_BYTES];
-        const int count = (int)TEMP_FAILURE_RETRY(zmq_recv(socket, bytes, sizeof bytes, 0));
-        if (count < 0 ||
-            zmq_getsockopt(socket, ZMQ_RCVMORE, &has_more, &(size_t){sizeof(int)}) != 0)
+    char id[KEY_BYTES + 1] = ""; // ZeroMQ's is "1"
+    uint8_t last_frame[KEY_BYTES];
+    int frames = 0, bytes = 0;
+    for (int has_more = true; has_more; frames++) {
+        void *buffer = frames == ID_FRAME ? (void *)id : last_frame;
+        bytes = (int)TEMP_FAILURE_RETRY(zmq_recv(handler->socket, buffer, KEY_BYTES, 0));
+        if (bytes < 0 ||
+            zmq_getsockopt(handler->socket, ZMQ_RCVMORE, &has_more, &(size_t){sizeof(int)}) != 0)
             return false;
-        if (frame == FRAME_REQUEST_ID)
-            memcpy(request->id, bytes, fewer((size_t)count, sizeof request->id - 1));
-        request->has_key = frame == FRAME_CLIENT_KEY && count == KEY_BYTES;
-        if (request->has_key)
-            memcpy(request->key, bytes, KEY_BYTES);
     }
+    pthread_mutex_lock(&handler->lock);
+    const bool is_known = frames == CURVE_REQUEST_FRAMES && bytes == KEY_BYTES &&
+                          key_list_has(&handler->clients, last_frame);
+    pthread_mutex_unlock(&handler->lock);
+    // The version, the request's id and the status code. The status text, the user's id and the
+    // metadata are empty.
+    const char *const reply[] = {"1.0", id, is_known ? "200" : "400", "", "", ""};
+    for (size_t frame = 0; frame < COUNT_OF(reply); frame++)
+        zmq_send(handler->socket, reply[frame], strlen(reply[frame]),
+                 frame + 1 < COUNT_OF(reply) ? ZMQ_SNDMORE : 0);
     return true;
 }
 
@@ -60,17 +56,8 @@ static void *run_zap_handler(void *context)
 {
     struct zap_handler *handler = context;
     pthread_setname_np(pthread_self(), "zap");
-    for (struct request request; receive_request(handler->socket, &request);) {
-        pthread_mutex_lock(&handler->lock);
-        const bool is_known = request.has_key && key_list_has(&handler->clients, request.key);
-        pthread_mutex_unlock(&handler->lock);
-        // The version, the request's id and the status code. The status text, the user's id and
-        // the metadata are empty.
-        const char *const reply[] = {"1.0", request.id, is_known ? "200" : "400", "", "", ""};
-        for (size_t frame = 0; frame < COUNT_OF(reply); frame++)
-            zmq_send(handler->socket, reply[frame], strlen(reply[frame]),
-                     frame + 1 < COUNT_OF(reply) ? ZMQ_SNDMORE : 0);
-    }
+    while (answer_request(handler))
+        continue;
     zmq_close(handler->socket);
     return NULL;
 }

@@ -38,25 +38,18 @@ void status_server_close(struct message_socket *socket)
     free(socket);
 }
 
-// Reads all frames of a request, since a REP socket cannot answer before that. False if there is
-// none.
-static bool receive_request(struct message_socket *socket, bool *asks_for_status)
+void status_server_answer(struct message_socket *socket, const struct status *status)
 {
     zmq_msg_t frame;
     zmq_msg_init(&frame);
-    const bool received = zmq_msg_recv(&frame, socket->handle, ZMQ_DONTWAIT) >= 0;
-    *asks_for_status = !zmq_msg_more(&frame) && zmq_msg_size(&frame) == strlen(REQUEST) &&
-                       memcmp(zmq_msg_data(&frame), REQUEST, strlen(REQUEST)) == 0;
+    const bool has_request = zmq_msg_recv(&frame, socket->handle, ZMQ_DONTWAIT) >= 0;
+    const bool asks_for_status = !zmq_msg_more(&frame) && zmq_msg_size(&frame) == strlen(REQUEST) &&
+                                 memcmp(zmq_msg_data(&frame), REQUEST, strlen(REQUEST)) == 0;
+    // A REP socket cannot answer before it has read all frames of the request.
     while (zmq_msg_more(&frame) && zmq_msg_recv(&frame, socket->handle, ZMQ_DONTWAIT) >= 0)
         continue;
     zmq_msg_close(&frame);
-    return received;
-}
-
-void status_server_answer(struct message_socket *socket, const struct status *status)
-{
-    bool asks_for_status;
-    if (!receive_request(socket, &asks_for_status))
+    if (!has_request)
         return;
     char *json = asks_for_status ? status_to_json(status) : NULL;
     const char *refusal = asks_for_status ? OUT_OF_MEMORY : UNKNOWN_REQUEST;
