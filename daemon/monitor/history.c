@@ -12,50 +12,18 @@ static size_t ring_index(uint64_t second)
     return second % (HISTORY_SECONDS + 1);
 }
 
-static size_t find_track(const struct history *history, const char *name)
-{
-    size_t index = 0;
-    while (index < history->count && strcmp(history->tracks[index].name, name) != 0)
-        index++;
-    return index;
-}
-
-static bool has_channel(const struct settings *settings, const char *name)
-{
-    for (size_t index = 0; index < settings->channel_count; index++)
-        if (strcmp(settings->channels[index].name, name) == 0)
-            return true;
-    return false;
-}
-
 void history_rearrange(struct history *history, const struct settings *settings)
 {
-    struct history_track *tracks = history->tracks;
-    size_t kept = 0;
-    for (size_t index = 0; index < history->count; index++)
-        if (has_channel(settings, tracks[index].name))
-            tracks[kept++] = tracks[index];
-    history->count = kept;
-
-    for (size_t index = 0; index < settings->channel_count; index++) {
-        const char *name = settings->channels[index].name;
-        const size_t found = find_track(history, name);
-        if (found == history->count) {
-            tracks[history->count++] = (struct history_track){0};
-            memcpy(tracks[found].name, name, sizeof tracks[found].name);
-        }
-        const struct history_track displaced = tracks[index];
-        tracks[index] = tracks[found];
-        tracks[found] = displaced;
-        tracks[index].has_counts = false; // a reload may have reset them
+    const struct history earlier = *history;
+    history->count = settings->channel_count;
+    for (size_t index = 0; index < history->count; index++) {
+        struct history_track *track = &history->tracks[index];
+        *track = (struct history_track){0}; // the counts too, since a reload may have reset them
+        memcpy(track->name, settings->channels[index].name, sizeof track->name);
+        for (size_t other = 0; other < earlier.count; other++)
+            if (strcmp(earlier.tracks[other].name, track->name) == 0)
+                memcpy(track->points, earlier.tracks[other].points, sizeof track->points);
     }
-}
-
-static void set_locked_percent(struct history_point *point, uint64_t bits, uint64_t locked_bits)
-{
-    point->has_bits = true;
-    const double percent = floor(100 * (double)locked_bits / (double)bits);
-    point->locked_percent = (uint8_t)fmax(percent, locked_bits > 0);
 }
 
 // Lock is taken from the counts of bits and not from the flag, so that no fade is too short to
@@ -64,8 +32,10 @@ static void observe_channel(struct history_track *track, struct history_point *p
                             const struct channel_status *channel, bool ends_second)
 {
     if (track->has_counts && channel->bits > track->bits) {
-        set_locked_percent(point, channel->bits - track->bits,
-                           channel->locked_bits - track->locked_bits);
+        const double bits = (double)(channel->bits - track->bits);
+        const double locked_bits = (double)(channel->locked_bits - track->locked_bits);
+        point->has_bits = true;
+        point->locked_percent = (uint8_t)fmax(floor(100 * locked_bits / bits), locked_bits > 0);
         const float ebn0_db = (float)channel->ebn0_db.value;
         if (channel->ebn0_db.is_set && (!point->has_ebn0 || ebn0_db < point->lowest_ebn0_db))
             point->lowest_ebn0_db = ebn0_db;

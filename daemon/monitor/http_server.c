@@ -140,8 +140,7 @@ static enum MHD_Result follow_route(struct http_server *server, size_t index,
         route->argument_name
             ? MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, route->argument_name)
             : NULL;
-    struct phrase argument = {""};
-    phrase_append(&argument, "%s", given ? given : "");
+    const struct phrase argument = phrase_format("%s", given ? given : "");
 
     struct cached_answer *answer = &server->answers[index];
     if (!answer->response || clock_now_s() >= answer->fresh_until_s ||
@@ -198,12 +197,9 @@ static unsigned connection_limit(void)
 }
 
 struct http_server *http_server_open(const struct endpoint *endpoint,
-                                     const struct http_route *routes, const char *host_names,
-                                     double deadline_s, struct error *error)
+                                     const struct http_route *routes, size_t count,
+                                     const char *host_names, double deadline_s, struct error *error)
 {
-    size_t count = 0;
-    while (routes[count].path)
-        count++;
     struct http_server *server =
         allocate_aligned(sizeof *server + count * sizeof *server->answers, error);
     const int fd = server ? stream_socket_listen_tcp(endpoint, deadline_s, error) : -1;
@@ -213,15 +209,11 @@ struct http_server *http_server_open(const struct endpoint *endpoint,
     }
     *server = (struct http_server){
         .budget = CPU_BUDGET, .host_names = host_names, .routes = routes, .route_count = count};
-    struct MHD_OptionItem options[] = {
-        {MHD_OPTION_LISTEN_SOCKET, fd, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, connection_limit(), NULL},
-        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES, NULL},
-        {MHD_OPTION_CONNECTION_TIMEOUT, IDLE_CONNECTION_S, NULL},
-        {MHD_OPTION_END, 0, NULL},
-    };
     server->daemon = MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, take_request, server,
-                                      MHD_OPTION_ARRAY, options, MHD_OPTION_END);
+                                      MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT,
+                                      connection_limit(), MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+                                      (size_t)CONNECTION_BYTES, MHD_OPTION_CONNECTION_TIMEOUT,
+                                      (unsigned)IDLE_CONNECTION_S, MHD_OPTION_END);
     if (server->daemon)
         return server;
     free(server);

@@ -2,10 +2,12 @@
 // no more than a small share of its caller's time.
 #pragma once
 
+#include <stddef.h>
+
 #include "daemon/base/endpoint.h"
 
 struct http_route {
-    const char *path; // NULL ends a list
+    const char *path;
     const char *media_type;
     const char *text; // the body, if it never changes
     // Otherwise this returns the body from malloc, or NULL if memory ran out. The server caches it
@@ -25,8 +27,9 @@ struct http_server;
 // It borrows the routes, and the list of further host names that it answers to. It waits for a port
 // that is in use until the deadline, by clock_now_s.
 struct http_server *http_server_open(const struct endpoint *endpoint,
-                                     const struct http_route *routes, const char *host_names,
-                                     double deadline_s, struct error *error);
+                                     const struct http_route *routes, size_t count,
+                                     const char *host_names, double deadline_s,
+                                     struct error *error);
 
 // It accepts NULL.
 void http_server_close(struct http_server *server);

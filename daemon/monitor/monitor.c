@@ -13,14 +13,13 @@
 
 // The page's files are built into the program. C11 has no #embed, so the assembler reads them.
 #define EMBED(name, file)                                                                          \
+    extern const char name[]; /* NOLINT(bugprone-macro-parentheses) */                             \
     __asm__(".pushsection .rodata\n"                                                               \
             ".globl " #name "\n" #name ":\n"                                                       \
             ".incbin \"daemon/monitor/page/" file "\"\n"                                           \
             ".byte 0\n"                                                                            \
             ".popsection")
 
-extern const char PAGE_HTML[], PAGE_STYLE[], PAGE_ICON[], PAGE_MAIN_SCRIPT[], PAGE_PANELS_SCRIPT[],
-    PAGE_PLOTS_SCRIPT[], PAGE_WORDING_SCRIPT[];
 EMBED(PAGE_HTML, "index.html");
 EMBED(PAGE_STYLE, "style.css");
 EMBED(PAGE_ICON, "icon.svg");
@@ -154,7 +153,6 @@ static const struct http_route ROUTES[] = {
     {"/page/spectrum", JSON, .write = write_spectrum},
     {"/page/eye", JSON, .write = write_eye, .argument_name = "channel"},
     {"/page/history", JSON, .write = write_history, .argument_name = "from"},
-    {0},
 };
 
 struct monitor *monitor_create(const struct endpoint *endpoint, struct error *error)
@@ -181,8 +179,8 @@ void monitor_destroy(struct monitor *monitor)
 bool monitor_listen(struct monitor *monitor, double deadline_s, struct error *error)
 {
     return monitor->server ||
-           (monitor->server = http_server_open(&monitor->endpoint, ROUTES, monitor->host_names.text,
-                                               deadline_s, error));
+           (monitor->server = http_server_open(&monitor->endpoint, ROUTES, COUNT_OF(ROUTES),
+                                               monitor->host_names.text, deadline_s, error));
 }
 
 const struct endpoint *monitor_listens_on(const struct monitor *monitor)
