@@ -104,16 +104,14 @@ static bool check_health(const json_t *status, struct error *error)
     if (strcmp(state, "streaming") != 0)
         return error_set(error, "the input is %s", state[0] ? state : "in no known state");
     struct phrase names = {""};
-    bool are_locked = true;
+    size_t unlocked = 0;
     const json_t *channels = json_object_get(status, "channels");
     for (size_t index = 0; index < json_array_size(channels); index++) {
         const json_t *channel = json_array_get(channels, index);
-        if (status_flag_at(channel, "locked"))
-            continue;
-        phrase_append(&names, "%s%s", are_locked ? "" : ", ", status_text_at(channel, "name"));
-        are_locked = false;
+        if (!status_flag_at(channel, "locked"))
+            phrase_append(&names, "%s%s", unlocked++ ? ", " : "", status_text_at(channel, "name"));
     }
-    return are_locked || error_set(error, "not locked: %s", names.text);
+    return unlocked == 0 || error_set(error, "not locked: %s", names.text);
 }
 
 static enum outcome show(struct query *query, const json_t *status, zmq_msg_t *reply)

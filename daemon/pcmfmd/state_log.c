@@ -1,4 +1,4 @@
-// Counts the changes of each topic, and words a line when a topic's count has moved. The lines of
+// Counts the changes of each topic, and writes a line when a topic's count has moved. The lines of
 // each topic are limited by a leaky bucket, kept as one time (the generic cell rate algorithm).
 #include "daemon/pcmfmd/state_log.h"
 
@@ -39,16 +39,6 @@ static void observe_output(struct topic_history *history, const struct output_st
         history->logged_changes = history->changes - output->is_failing;
 }
 
-static const char *hint_of_input(const struct status *status, enum hint_cause cause)
-{
-    return status->hints ? status->hints->of_input[cause].text : "";
-}
-
-static const char *hint_of_channel(const struct status *status, size_t position)
-{
-    return status->hints ? status->hints->of_channel[position].text : "";
-}
-
 static void observe_channel(struct state_log *log, const struct status *status, size_t position)
 {
     struct channel_history *history = &log->channels[position];
@@ -57,7 +47,7 @@ static void observe_channel(struct state_log *log, const struct status *status, 
     // Lock can come and go between two snapshots, so this counts a gain and a loss for each loss.
     topics[TOPIC_LOCK].changes = 2 * channel->lock_losses + channel->locked;
     observe_switch(&topics[TOPIC_FALLBACK], channel->fallback.cause != NULL);
-    observe_switch(&topics[TOPIC_SIGNAL_HINT], hint_of_channel(status, position)[0] != '\0');
+    observe_switch(&topics[TOPIC_SIGNAL_HINT], status->hints->of_channel[position].text[0] != '\0');
     observe_switch(&topics[TOPIC_EQUALIZER], channel->equalizer.is_active);
     topics[TOPIC_FRAMES].changes =
         2 * channel->frames.lock_losses + holds_frame_lock(&channel->frames);
@@ -100,7 +90,8 @@ void state_log_observe(struct state_log *log, const struct status *status)
     topics[TOPIC_RESTART].changes = counts->restarts;
     observe_output(&topics[TOPIC_RECORDING], &input->recording, log->has_new_outputs);
     for (enum hint_cause cause = 0; cause < HINT_CAUSE_COUNT; cause++)
-        observe_switch(&topics[TOPIC_FIRST_HINT + cause], hint_of_input(status, cause)[0] != '\0');
+        observe_switch(&topics[TOPIC_FIRST_HINT + cause],
+                       status->hints->of_input[cause].text[0] != '\0');
     for (size_t index = 0; index < status->channel_count; index++)
         observe_channel(log, status, index);
     log->has_new_outputs = false;
@@ -182,8 +173,8 @@ static void describe_input(const struct state_log *log, enum input_topic topic, 
     else if (topic == TOPIC_RECORDING)
         describe_output(&input->recording, line);
     else
-        describe_hint(hint_cause_name(topic - TOPIC_FIRST_HINT),
-                      hint_of_input(&log->seen, topic - TOPIC_FIRST_HINT), line);
+        describe_hint(HINT_CAUSE_NAMES[topic - TOPIC_FIRST_HINT],
+                      log->seen.hints->of_input[topic - TOPIC_FIRST_HINT].text, line);
 }
 
 static void describe_channel(const struct status *status, size_t position, size_t topic,
@@ -199,7 +190,7 @@ static void describe_channel(const struct status *status, size_t position, size_
         phrase_append(line, "%s; the CPU has taken over, and %" PRIu64 " samples were lost",
                       channel->fallback.cause, channel->fallback.lost_samples);
     else if (topic == TOPIC_SIGNAL_HINT)
-        describe_hint(SIGNAL_HINT_NAME, hint_of_channel(status, position), line);
+        describe_hint(SIGNAL_HINT_NAME, status->hints->of_channel[position].text, line);
     else if (topic == TOPIC_LOCK && channel->locked)
         phrase_append(line, "locked, %s", status_describe_link(channel).text);
     else if (topic == TOPIC_LOCK)
@@ -227,7 +218,7 @@ static bool is_due(const struct topic_history *history, double now_s, bool is_st
     return history->changes != history->logged_changes && (may_write || is_stopping);
 }
 
-// Words the first topic that is due, and returns its history. NULL if none is due.
+// Writes the line of the first topic that is due, and returns its history. NULL if none is due.
 static struct topic_history *describe_next(struct state_log *log, bool is_stopping,
                                            struct phrase *line)
 {

@@ -8,6 +8,7 @@
 #include "daemon/pipeline/status.h"
 #include "daemon/status/hints.h"
 
+// A topic is one thing whose changes are logged. Each has a rate limit of its own.
 enum input_topic {
     TOPIC_INPUT,
     TOPIC_UNREACHABLE,
@@ -55,7 +56,7 @@ struct state_log {
     struct channel_history channels[MAX_CHANNELS];
 };
 
-// Takes the next snapshot. Its uptime is the log's clock.
+// Takes the next snapshot, which must have `hints`. Its uptime is the log's clock.
 void state_log_observe(struct state_log *log, const struct status *status);
 
 // For a reload: a channel that runs on keeps its history, even at another position.

@@ -1,4 +1,4 @@
-// Finds, in an excerpt of the input, why a channel has no lock, and words that as a hint. It uses
+// Finds, in an excerpt of the input, why a channel has no lock, and says so in a hint. It uses
 // the measurements of `pcmfm scan`, with rules of our own:
 //
 // 1. Check the raw samples for a wrong format, silence and clipping.
@@ -146,7 +146,7 @@ static bool is_too_wide(struct measured_signal signal, const struct channel_conf
 }
 
 // Higher for a signal that is more likely to be the channel's. The right width counts most, then
-// the right place, and then the mirror image of that place.
+// the right frequency, and then the mirror image of that frequency.
 static int match_score(struct measured_signal signal, const struct channel_config *channel)
 {
     const bool has_its_width = !is_too_narrow(signal, channel) && !is_too_wide(signal, channel);
@@ -154,7 +154,7 @@ static int match_score(struct measured_signal signal, const struct channel_confi
            is_in_range(channel, -signal.centre_hz);
 }
 
-// Whether the signal is in the channel's place, but clearly of another rate or index than the
+// Whether the signal is at the channel's frequency, but clearly of another rate or index than the
 // receiver has locked to.
 static bool contradicts_lock(struct measured_signal signal, const struct channel_config *channel,
                              double locked_mod_index)
@@ -241,10 +241,9 @@ static struct phrase describe_signal(struct measured_signal signal,
                                      const struct channel_config *channel)
 {
     const double rate_hz = signal.symbol_rate_hz;
-    struct phrase text = {""};
-    phrase_append(&text, "a signal about %.0f Hz wide lies at %+.0f Hz",
-                  rounded(signal.width_hz, signal.width_hz),
-                  rounded(signal.centre_hz, signal.width_hz));
+    struct phrase text = phrase_format("a signal about %.0f Hz wide lies at %+.0f Hz",
+                                       rounded(signal.width_hz, signal.width_hz),
+                                       rounded(signal.centre_hz, signal.width_hz));
     if (is_under_a_tone(signal, channel))
         phrase_append(&text, ", with a tone at %+.0f Hz in its channel; look for the interference",
                       rounded(signal.tone_hz.value, signal.width_hz));

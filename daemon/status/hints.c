@@ -6,7 +6,6 @@
 #include "daemon/status/hints.h"
 
 #include <inttypes.h>
-#include <stdatomic.h>
 
 #include "daemon/base/clock.h"
 #include "daemon/config/compare.h"
@@ -38,7 +37,7 @@ enum {
     CONFIRMING_ANALYSES = 2, // see `confirm`
 };
 
-// A count, and until when its last rise is recent.
+// A count of faults, and until when its last rise keeps their hint up.
 struct recency {
     uint64_t count;
     double until_s;
@@ -62,16 +61,12 @@ struct advisor {
     struct hints hints;
 };
 
-const char *hint_cause_name(enum hint_cause cause)
-{
-    static const char *const names[] = {
-        [HINT_TOPIC] = "topic",           [HINT_FRAMING] = "framing",
-        [HINT_FORMAT] = "format",         [HINT_SAMPLE_RATE] = "sample_rate",
-        [HINT_NOT_FINITE] = "not_finite", [HINT_SILENCE] = "silence",
-        [HINT_CLIPPING] = "clipping",     [HINT_CENTER_FREQUENCY] = "center_frequency",
-    };
-    return names[cause];
-}
+const char *const HINT_CAUSE_NAMES[] = {
+    [HINT_TOPIC] = "topic",           [HINT_FRAMING] = "framing",
+    [HINT_FORMAT] = "format",         [HINT_SAMPLE_RATE] = "sample_rate",
+    [HINT_NOT_FINITE] = "not_finite", [HINT_SILENCE] = "silence",
+    [HINT_CLIPPING] = "clipping",     [HINT_CENTER_FREQUENCY] = "center_frequency",
+};
 
 struct advisor *advisor_create(const struct settings *settings, struct error *error)
 {
@@ -231,25 +226,22 @@ static struct phrase hint_on_rate(const struct advisor *tracker, const struct st
     const double set_hz = tracker->settings->input.sample_rate_hz;
     const struct optional_number tagged_hz = status->input.stream.clues.radio_rate_hz;
     const struct optional_number measured_hz = tracker->rate.steady_hz;
-    const bool arrives_otherwise = differs(measured_hz, set_hz, MEASURED_RATE_ERROR * set_hz);
     // The radio's rate may be from before a resampler, if the set rate is seen to be right.
     const bool is_resampled = differs(tagged_hz, set_hz, UNRESAMPLED_RATE_ERROR * set_hz) &&
                               (measured_hz.is_set || is_any_locked(status));
-    struct phrase text = {""};
-    if (arrives_otherwise) {
+    if (differs(measured_hz, set_hz, MEASURED_RATE_ERROR * set_hz)) {
         const double step_hz = pow(10, floor(log10(measured_hz.value)) - 2); // three digits
-        phrase_append(&text,
-                      "samples arrive at about %.0f Hz, not %.12g; check input.sample_rate and "
-                      "input.format%s",
-                      round(measured_hz.value / step_hz) * step_hz, set_hz,
-                      measured_hz.value < set_hz ? ", and whether the sender drops samples" : "");
-    } else if (!is_resampled && differs(tagged_hz, set_hz, TAGGED_RATE_ERROR * set_hz)) {
-        phrase_append(&text,
-                      "the radio's rx_rate is %.12g Hz, not %.12g; unless the sender resamples, "
-                      "check input.sample_rate",
-                      tagged_hz.value, set_hz);
+        return phrase_format(
+            "samples arrive at about %.0f Hz, not %.12g; check input.sample_rate and "
+            "input.format%s",
+            round(measured_hz.value / step_hz) * step_hz, set_hz,
+            measured_hz.value < set_hz ? ", and whether the sender drops samples" : "");
     }
-    return text;
+    if (is_resampled || !differs(tagged_hz, set_hz, TAGGED_RATE_ERROR * set_hz))
+        return (struct phrase){""};
+    return phrase_format("the radio's rx_rate is %.12g Hz, not %.12g; unless the sender resamples, "
+                         "check input.sample_rate",
+                         tagged_hz.value, set_hz);
 }
 
 static void hint_on_stream(struct advisor *tracker, const struct status *status)
@@ -308,7 +300,7 @@ struct hint_list hints_list(const struct status *status)
     for (enum hint_cause cause = 0; hints && cause < HINT_CAUSE_COUNT; cause++)
         if (hints->of_input[cause].text[0] != '\0')
             list.hints[list.count++] =
-                (struct hint){hint_cause_name(cause), NULL, hints->of_input[cause].text};
+                (struct hint){HINT_CAUSE_NAMES[cause], NULL, hints->of_input[cause].text};
     for (size_t index = 0; hints && index < status->channel_count; index++)
         if (hints->of_channel[index].text[0] != '\0')
             list.hints[list.count++] = (struct hint){SIGNAL_HINT_NAME, status->channels[index].name,

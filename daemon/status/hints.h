@@ -19,7 +19,7 @@ enum hint_cause {
     HINT_CAUSE_COUNT,
 };
 
-#define SIGNAL_HINT_NAME "signal"
+#define SIGNAL_HINT_NAME "signal" // the cause of every hint about a channel
 #define NOT_FINITE_HINT  "samples were NaN or infinite, and were taken for 0; check what made them"
 
 // A text is empty while there is no such hint.
@@ -28,8 +28,8 @@ struct hints {
     struct phrase of_channel[MAX_CHANNELS]; // why it has no lock
 };
 
-// As the status gives it.
-const char *hint_cause_name(enum hint_cause cause);
+// As the status gives them.
+extern const char *const HINT_CAUSE_NAMES[HINT_CAUSE_COUNT];
 
 // A hint that holds now.
 struct hint {

@@ -94,12 +94,10 @@ static void print_series(struct series series, const json_t *object, const struc
         print_value(series, value);
     else if (json_is_object(value))
         print_series(series, value, step->members, steps + 1);
-    for (size_t index = 0; step != series.figure && index < json_array_size(value); index++) {
-        char position[sizeof "18446744073709551615"];
-        snprintf(position, sizeof position, "%zu", index);
-        print_series(with_label(series, step->metric_label, position), json_array_get(value, index),
-                     step->members, steps + 1);
-    }
+    else
+        for (size_t index = 0; index < json_array_size(value); index++)
+            print_series(with_label(series, step->metric_label, phrase_format("%zu", index).text),
+                         json_array_get(value, index), step->members, steps + 1);
 }
 
 // The recording of the input has the rows of an output, and so its series go under their metrics.

@@ -9,15 +9,12 @@
 struct phrase status_text_number(const struct figure *figure, const json_t *value)
 {
     const double number = json_number_value(value);
-    struct phrase text = {""};
     if (!json_is_number(value))
-        phrase_append(&text, "-");
-    else if (figure->is_error_rate)
-        phrase_append(&text, "%.2e", number);
-    else
-        phrase_append(&text, "%.*f", figure->label_decimals,
-                      text_round(number, figure->label_decimals));
-    return text;
+        return (struct phrase){"-"};
+    if (figure->is_error_rate)
+        return phrase_format("%.2e", number);
+    return phrase_format("%.*f", figure->label_decimals,
+                         text_round(number, figure->label_decimals));
 }
 
 int status_text_print_escaped(const char *text)

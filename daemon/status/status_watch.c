@@ -17,7 +17,7 @@
 #define DOUBTFUL     "\033[1;33m"
 #define BAD          "\033[1;31m"
 #define PLAIN        "\033[m"
-#define FIGURES      " %5s %10s %11s %5s %-8s %10s "
+#define FIGURES      " %5s %10s %11s %5s %-8s %10s " // a channel's columns, after its lock
 
 enum {
     DEFAULT_COLUMNS = 100, // where there is no terminal to ask
@@ -28,15 +28,6 @@ enum {
 };
 
 static const double TALLEST_BAR_DB = 24; // eight bars, 3 dB apart
-
-// The hints, and the faults that have no column of their own. The text is the status object's.
-struct warnings {
-    size_t count;
-    struct warning {
-        const char *channel; // empty for the daemon as a whole
-        const char *kind, *text;
-    } first[SHOWN_WARNINGS];
-};
 
 static void set_colour(const char *colour)
 {
@@ -91,16 +82,13 @@ static void print_heading(const json_t *status)
 
 static struct phrase describe_error_rate(const json_t *bert)
 {
-    struct phrase text = {""};
     if (!json_is_object(bert))
-        phrase_append(&text, "off");
-    else if (!status_flag_at(bert, "locked"))
-        phrase_append(&text, "no pattern");
-    else if (status_number_at(bert, "recent_ber") > 0)
-        phrase_append(&text, "%.1e", status_number_at(bert, "recent_ber"));
-    else
-        phrase_append(&text, json_is_number(json_object_get(bert, "recent_ber")) ? "0" : "-");
-    return text;
+        return (struct phrase){"off"};
+    if (!status_flag_at(bert, "locked"))
+        return (struct phrase){"no pattern"};
+    if (status_number_at(bert, "recent_ber") > 0)
+        return phrase_format("%.1e", status_number_at(bert, "recent_ber"));
+    return phrase_format(json_is_number(json_object_get(bert, "recent_ber")) ? "0" : "-");
 }
 
 static void print_figures(const json_t *channel, int name_columns)
@@ -159,18 +147,26 @@ static void print_channels(struct watch *watch, const json_t *channels, size_t r
     size_t unlocked = 0;
     for (size_t index = count; index < json_array_size(channels); index++)
         unlocked += !status_flag_at(json_array_get(channels, index), "locked");
-    struct phrase rest = {""};
-    phrase_append(&rest, "and %zu more, of which %zu have no lock\n",
-                  json_array_size(channels) - count, unlocked);
     if (json_array_size(channels) > count)
-        print_in_colour(unlocked == 0, rest.text);
+        print_in_colour(unlocked == 0, phrase_format("and %zu more, of which %zu have no lock\n",
+                                                     json_array_size(channels) - count, unlocked)
+                                           .text);
 }
 
+// The warnings are the hints, and the faults that have no column of their own.
+struct warnings {
+    size_t count, max_printed;
+};
+
+// An empty text is no warning. The channel is empty for the daemon as a whole.
 static void add_warning(struct warnings *warnings, const char *channel, const char *kind,
                         const char *text)
 {
-    if (text[0] != '\0' && warnings->count++ < SHOWN_WARNINGS)
-        warnings->first[warnings->count - 1] = (struct warning){channel, kind, text};
+    if (text[0] == '\0' || warnings->count++ >= warnings->max_printed)
+        return;
+    printf("%s%s: ", status_text_print_escaped(channel) > 0 ? ": " : "", kind);
+    status_text_print_escaped(text);
+    putchar('\n');
 }
 
 // Empty unless the output is failing now.
@@ -179,9 +175,10 @@ static const char *failure_of(const json_t *output)
     return status_flag_at(output, "failing") ? status_text_at(output, "last_error") : "";
 }
 
-static struct warnings gather_warnings(const json_t *status)
+// Prints the first few warnings, and returns the count of all.
+static size_t list_warnings(const json_t *status, size_t max_printed)
 {
-    struct warnings warnings = {0};
+    struct warnings warnings = {.max_printed = max_printed};
     add_warning(&warnings, "", "the input's recording is failing",
                 failure_of(json_object_get(json_object_get(status, "input"), "recording")));
     const json_t *channels = json_object_get(status, "channels"),
@@ -203,37 +200,25 @@ static struct warnings gather_warnings(const json_t *status)
         add_warning(&warnings, status_text_at(hint, "channel"), "hint",
                     status_text_at(hint, "text"));
     }
-    return warnings;
-}
-
-static void print_warnings(const struct warnings *warnings)
-{
-    set_colour(DOUBTFUL);
-    for (size_t index = 0; index < fewer(warnings->count, SHOWN_WARNINGS); index++) {
-        const struct warning *warning = &warnings->first[index];
-        printf("%s%s: ", status_text_print_escaped(warning->channel) > 0 ? ": " : "",
-               warning->kind);
-        status_text_print_escaped(warning->text);
-        putchar('\n');
-    }
-    if (warnings->count > SHOWN_WARNINGS)
-        printf("and %zu more, which pcmfm status lists\n", warnings->count - SHOWN_WARNINGS);
-    set_colour(PLAIN);
+    return warnings.count;
 }
 
 void watch_show(struct watch *watch, const json_t *status)
 {
     begin_screen(watch);
     print_heading(status);
-    const struct warnings warnings = gather_warnings(status);
-    const size_t warning_rows = ROWS_PER_WARNING * fewer(warnings.count, SHOWN_WARNINGS + 1);
+    const size_t warnings = list_warnings(status, 0);
+    const size_t warning_rows = ROWS_PER_WARNING * fewer(warnings, SHOWN_WARNINGS + 1);
     struct winsize screen = {.ws_row = USHRT_MAX, .ws_col = DEFAULT_COLUMNS};
     struct winsize measured;
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &measured) == 0 && measured.ws_col > 0)
         screen = measured;
     const size_t rows = screen.ws_row - fewer(OTHER_ROWS + warning_rows, screen.ws_row);
     print_channels(watch, json_object_get(status, "channels"), rows, screen.ws_col);
-    print_warnings(&warnings);
+    set_colour(DOUBTFUL);
+    if (list_warnings(status, SHOWN_WARNINGS) > SHOWN_WARNINGS)
+        printf("and %zu more, which pcmfm status lists\n", warnings - SHOWN_WARNINGS);
+    set_colour(PLAIN);
 }
 
 void watch_show_no_answer(struct watch *watch, const struct error *error)

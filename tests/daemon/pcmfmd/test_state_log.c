@@ -9,6 +9,7 @@
 struct journal {
     struct state_log log;
     struct status status;
+    struct hints hints;
     struct phrase last_line;
     long lines, suppressed, advice_lines;
 };
@@ -16,6 +17,7 @@ struct journal {
 static void advance(struct journal *journal, double seconds, bool is_stopping)
 {
     journal->status.uptime_s += seconds;
+    journal->status.hints = &journal->hints;
     journal->status.channel_count = 2;
     journal->status.channels[0].name = "main";
     journal->status.channels[1].name = "spare";
