@@ -140,7 +140,7 @@ endef
 $(foreach level,$(SIMD_LEVELS),$(eval $(call kernel_rule,$(level))))
 
 # The assembler reads these, which the compiler cannot tell us.
-$(call objects,daemon/monitor/monitor.c): $(wildcard daemon/monitor/page/*)
+$(call objects,daemon/monitor/routes.c): $(wildcard daemon/monitor/page/*)
 
 # Rewritten only when the flags change, which then rebuilds everything.
 $(BUILD)/flags: FORCE | $(filter deps,$(MAKECMDGOALS))

@@ -1,159 +1,200 @@
-// The monitor's routes, and what answers them: the status, the metrics, the page's files, and the
-// data of its plots. The plots' points are whole numbers, which are far quicker to write than
-// reals.
+// The monitor's HTTP server. It runs libmicrohttpd from its caller's poll loop. A token bucket
+// limits the CPU time that clients get: while it is empty, their sockets are left out of the poll,
+// and they wait.
 #include "daemon/monitor/monitor.h"
 
+#include <arpa/inet.h>
+#include <limits.h>
+#include <microhttpd.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
 #include "daemon/base/clock.h"
-#include "daemon/monitor/history.h"
-#include "daemon/status/metrics.h"
-#include "daemon/status/status_table.h"
+#include "daemon/monitor/token_bucket.h"
+#include "daemon/net/stream_socket.h"
 #include "dsp/base/memory.h"
-#include "dsp/pcmfm/eye.h"
-#include "dsp/scan/periodogram.h"
+#include "dsp/base/numbers.h"
 
-// The page's files are built into the program. C11 has no #embed, so the assembler reads them.
-#define EMBED(name, file)                                                                          \
-    extern const char name[]; /* NOLINT(bugprone-macro-parentheses) */                             \
-    __asm__(".pushsection .rodata\n"                                                               \
-            ".globl " #name "\n" #name ":\n"                                                       \
-            ".incbin \"daemon/monitor/page/" file "\"\n"                                           \
-            ".byte 0\n"                                                                            \
-            ".popsection")
-
-EMBED(PAGE_HTML, "index.html");
-EMBED(PAGE_STYLE, "style.css");
-EMBED(PAGE_ICON, "icon.svg");
-EMBED(PAGE_MAIN_SCRIPT, "main.js");
-EMBED(PAGE_PANELS_SCRIPT, "panels.js");
-EMBED(PAGE_PLOTS_SCRIPT, "plots.js");
-EMBED(PAGE_WORDING_SCRIPT, "wording.js");
+// 1.5 % of a core is about twice what ten open pages take. The capacity lets a page of 64
+// channels load at once. The longest wait is half of IDLE_CONNECTION_S, so that a waiting client is
+// not dropped.
+static const struct token_bucket CPU_BUDGET = {.share = 0.015, .capacity_s = 0.03, .max_wait_s = 5};
+static const double CACHE_S = 0.2; // the status figures are means over about as long
 
 enum {
-    SPECTRUM_BINS = 1024, // about a screen's width
-    // The mean of N periodograms of noise varies by 1 / sqrt(N), which for 64 is half a dB.
-    AVERAGED_PERIODOGRAMS = 64,
+    MAX_CONNECTIONS = 1024,         // with their buffers, 16 MiB
+    CONNECTION_BYTES = 16 << 10,    // enough for the head of any browser's request
+    DESCRIPTORS_PER_CONNECTION = 4, // three in four are kept for sockets and recordings
+    IDLE_CONNECTION_S = 10,
 };
 
-static const float LEAST_POWER = 1e-20f; // -200 dBFS stands in for silence
+static const char PLAIN_TEXT[] = "text/plain; charset=utf-8";
+static const char *const HEADERS[][2] = {
+    {MHD_HTTP_HEADER_ALLOW, "GET, HEAD"},
+    {MHD_HTTP_HEADER_CACHE_CONTROL, "no-store"},
+    {"Content-Security-Policy", "default-src 'self'; base-uri 'none'; form-action 'none'"},
+    {"X-Content-Type-Options", "nosniff"},
+};
+
+struct cached_answer {
+    struct MHD_Response *response; // or NULL. Connections share it, and the last one frees it.
+    struct phrase argument;
+    double fresh_until_s;
+};
 
 struct monitor {
     struct endpoint endpoint;
-    struct path host_names;        // monitor.hosts
-    struct http_server *server;    // NULL until it listens
-    struct monitor_scene snapshot; // valid only during monitor_serve
-    struct periodogram spectrum;
-    struct history history;
+    struct path host_names;    // monitor.hosts
+    struct MHD_Daemon *daemon; // NULL until it listens
+    struct token_bucket budget;
+    double charged_until_s;                    // on the thread's CPU clock
+    bool has_cut_wait_short;                   // the caller's poll ended early for our sake
+    struct cached_answer answers[ROUTE_COUNT]; // each route's latest
+    struct route_data data;
 };
 
-static char *to_text(json_t *object)
+static size_t without_last_dot(const char *name, size_t length)
 {
-    char *text = json_dumps(object, JSON_COMPACT | JSON_REAL_PRECISION(15));
-    json_decref(object);
-    return text;
+    return length - (length > 0 && name[length - 1] == '.');
 }
 
-static char *write_status(void *context, const char *unused)
+static bool is_named(const char *host, const char *name, size_t length)
 {
-    (void)unused;
-    const struct monitor *monitor = context;
-    return status_to_json(monitor->snapshot.status);
+    length = without_last_dot(name, length);
+    return length > 0 && without_last_dot(host, strlen(host)) == length &&
+           strncasecmp(host, name, length) == 0;
 }
 
-static char *write_metrics(void *context, const char *unused)
+static bool is_listed(const char *host, const char *list)
 {
-    (void)unused;
-    const struct monitor *monitor = context;
-    json_t *status = status_to_object(monitor->snapshot.status);
-    char *text = status ? metrics_from_status(status) : NULL;
-    json_decref(status);
-    return text;
-}
-
-// The levels of the input's spectrum from the lowest frequency up; none if the excerpt is empty.
-static json_t *spectrum_levels(struct periodogram *spectrum, struct excerpt excerpt)
-{
-    json_t *levels = json_array();
-    if (excerpt.count < SPECTRUM_BINS)
-        return levels;
-    periodogram_measure(spectrum,
-                        excerpt_part(excerpt, 0, (size_t)AVERAGED_PERIODOGRAMS * SPECTRUM_BINS),
-                        SPECTRUM_BINS);
-    for (size_t bin = 0; bin < SPECTRUM_BINS; bin++) {
-        const float power = spectrum->power[(bin + SPECTRUM_BINS / 2) % SPECTRUM_BINS];
-        json_array_append_new(levels,
-                              json_integer(lrintf(100 * log10f(larger(power, LEAST_POWER)))));
+    for (size_t length; *(list += strspn(list, NAME_SEPARATORS)); list += length) {
+        length = strcspn(list, NAME_SEPARATORS);
+        if (is_named(host, list, length))
+            return true;
     }
-    return levels;
+    return false;
 }
 
-// clang-format off
-static char *write_spectrum(void *context, const char *unused)
+// Whether a Host header (RFC 9110, section 7.2) gives an address, localhost, this host's own name
+// or a listed one, with or without a port. That defeats DNS rebinding: a web site can make its name
+// resolve to this host, but the browser still sends that name.
+static bool is_own_host(const char *header, const char *listed)
 {
-    (void)unused;
+    const bool is_ipv6 = header[0] == '[';
+    const char *first = header + is_ipv6, *end = first + strcspn(first, is_ipv6 ? "]" : ":");
+    const char *port = end + (*end == ']');
+    struct phrase host;
+    struct in6_addr address;
+    if ((*port && (*port != ':' || port[1 + strspn(port + 1, "0123456789")])) ||
+        snprintf(host.text, sizeof host.text, "%.*s", (int)(end - first), first) >=
+            (int)sizeof host.text)
+        return false;
+    if (is_ipv6)
+        return inet_pton(AF_INET6, host.text, &address) == 1;
+    char own[HOST_NAME_MAX + 1] = "";
+    gethostname(own, sizeof own - 1);
+    return inet_pton(AF_INET, host.text, &address) == 1 || is_listed(host.text, "localhost") ||
+           is_named(host.text, own, strlen(own)) || is_named(host.text, own, strcspn(own, ".")) ||
+           is_listed(host.text, listed);
+}
+
+// It frees `owned`, which is the text or NULL.
+static struct MHD_Response *respond_with(const char *text, char *owned, const char *media_type)
+{
+    const struct MHD_IoVec body = {text, strlen(text)};
+    struct MHD_Response *response = MHD_create_response_from_iovec(&body, 1, free, owned);
+    if (!response) {
+        free(owned);
+        return NULL;
+    }
+    MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, media_type);
+    for (size_t index = 0; index < COUNT_OF(HEADERS); index++)
+        MHD_add_response_header(response, HEADERS[index][0], HEADERS[index][1]);
+    return response;
+}
+
+static enum MHD_Result refuse(struct MHD_Connection *connection, unsigned code, const char *reason)
+{
+    struct MHD_Response *response = respond_with(reason, NULL, PLAIN_TEXT);
+    const enum MHD_Result result = MHD_queue_response(connection, code, response);
+    MHD_destroy_response(response);
+    return result;
+}
+
+// Spends the CPU time that has been used since the last charge. Returns whether any is left.
+static bool charge(struct monitor *monitor)
+{
+    const double now_s = clock_read_s(CLOCK_THREAD_CPUTIME_ID);
+    token_bucket_spend(&monitor->budget, now_s - monitor->charged_until_s);
+    monitor->charged_until_s = now_s;
+    return token_bucket_has_tokens(&monitor->budget, clock_now_s());
+}
+
+static enum MHD_Result follow_route(struct monitor *monitor, size_t index,
+                                    struct MHD_Connection *connection)
+{
+    const struct route *route = &ROUTES[index];
+    const char *given =
+        route->argument_name
+            ? MHD_lookup_connection_value(connection, MHD_GET_ARGUMENT_KIND, route->argument_name)
+            : NULL;
+    const struct phrase argument = phrase_format("%s", given ? given : "");
+
+    struct cached_answer *answer = &monitor->answers[index];
+    if (!answer->response || clock_now_s() >= answer->fresh_until_s ||
+        strcmp(argument.text, answer->argument.text) != 0) {
+        // One MHD_run serves every waiting request, and cannot be broken off. If each has another
+        // argument, the cache does not help, so the budget is checked here too.
+        if (route->argument_name && !charge(monitor))
+            return refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "Too busy; ask again.\n");
+        monitor->data.argument = argument;
+        char *written = route->write ? route->write(&monitor->data) : NULL;
+        const char *text = route->write ? written : route->text;
+        MHD_destroy_response(answer->response);
+        *answer =
+            (struct cached_answer){text ? respond_with(text, written, route->media_type) : NULL,
+                                   argument, clock_now_s() + CACHE_S};
+    }
+    return answer->response ? MHD_queue_response(connection, MHD_HTTP_OK, answer->response)
+                            : refuse(connection, MHD_HTTP_SERVICE_UNAVAILABLE, "Out of memory.\n");
+}
+
+// libmicrohttpd calls this for a request's head, for each part of its body, and at its end.
+// Answering before the end closes the connection, so only a refusal does that.
+static enum MHD_Result take_request(void *context, struct MHD_Connection *connection,
+                                    const char *path, const char *method, const char *version,
+                                    const char *body, size_t *body_bytes, void **has_begun)
+{
+    (void)version, (void)body;
     struct monitor *monitor = context;
-    const struct settings *settings = monitor->snapshot.pipelines->settings;
-    const struct optional_number center_hz = monitor->snapshot.status->input.stream.center_frequency_hz;
-    json_t *channels = json_array();
-    for (size_t index = 0; index < settings->channel_count; index++) {
-        const struct channel_config *channel = &settings->channels[index];
-        json_array_append_new(channels, json_pack("{ss sf sf sf}",
-            "name", channel->name,
-            "frequency_offset_hz", signal_offset_hz(&channel->signal, center_hz.value),
-            "search_range_hz", channel->signal.search_range_hz.value,
-            "symbol_rate_hz", symbol_rate_hz(channel)));
+    // Every browser sends the header, so a request without one does not come from a web page.
+    const char *host =
+        MHD_lookup_connection_value(connection, MHD_HEADER_KIND, MHD_HTTP_HEADER_HOST);
+    if (host && !is_own_host(host, monitor->host_names.text))
+        return refuse(
+            connection, MHD_HTTP_FORBIDDEN,
+            "Not served under this name; use an address, or add the name to monitor.hosts.\n");
+    if (strcmp(method, MHD_HTTP_METHOD_GET) != 0 && strcmp(method, MHD_HTTP_METHOD_HEAD) != 0)
+        return refuse(connection, MHD_HTTP_METHOD_NOT_ALLOWED, "Read-only: use GET or HEAD.\n");
+    if (*body_bytes > 0)
+        return MHD_NO;
+    if (!*has_begun) {
+        *has_begun = monitor;
+        return MHD_YES;
     }
-    return to_text(json_pack("{sf so? so so}",
-        "sample_rate_hz", settings->input.sample_rate_hz,
-        "center_frequency_hz", center_hz.is_set ? json_real(center_hz.value) : NULL,
-        "channels", channels,
-        "levels_tenths_dbfs", spectrum_levels(&monitor->spectrum, monitor->snapshot.excerpt)));
+    for (size_t index = 0; index < ROUTE_COUNT; index++)
+        if (strcmp(path, ROUTES[index].path) == 0)
+            return follow_route(monitor, index, connection);
+    return refuse(connection, MHD_HTTP_NOT_FOUND, "No such page; try /, /status or /metrics.\n");
 }
 
-// The instantaneous frequency over a few segments; none if there is no such channel, or if its
-// receiver has copied nothing new.
-static char *write_eye(void *context, const char *name)
+static unsigned connection_limit(void)
 {
-    const struct monitor *monitor = context;
-    const struct channel *channel = pipeline_set_find_channel(monitor->snapshot.pipelines, name);
-    struct eye_view view;
-    const bool is_new = channel && channel->eye && eye_look(channel->eye, clock_now_s(), &view);
-    json_t *runs = json_array();
-    for (size_t segment = 0; is_new && segment < EYE_SEGMENTS; segment++) {
-        json_t *run = json_array();
-        for (size_t at = 0; at < EYE_POINTS; at++)
-            json_array_append_new(run, json_integer(lrintf(1000 * view.bit_rates[segment][at])));
-        json_array_append_new(runs, run);
-    }
-    return to_text(json_pack("{si sf so}",
-        "points_per_bit", SAMPLES_PER_BIT,
-        "first_point_bits", EYE_FIRST_POINT_BITS,
-        "runs_thousandths_bit_rates", runs));
+    struct rlimit descriptors = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    return (unsigned)fewer(descriptors.rlim_cur / DESCRIPTORS_PER_CONNECTION, MAX_CONNECTIONS);
 }
-// clang-format on
-
-static char *write_history(void *context, const char *first_second)
-{
-    const struct monitor *monitor = context;
-    return to_text(history_to_object(&monitor->history, strtoull(first_second, NULL, 10)));
-}
-
-static const char JSON[] = "application/json";
-static const char SCRIPT[] = "text/javascript; charset=utf-8";
-
-static const struct http_route ROUTES[] = {
-    {"/status", JSON, .write = write_status},
-    {"/metrics", METRICS_MEDIA_TYPE, .write = write_metrics},
-    {"/", "text/html; charset=utf-8", .text = PAGE_HTML},
-    {"/page/style.css", "text/css; charset=utf-8", .text = PAGE_STYLE},
-    {"/page/icon.svg", "image/svg+xml", .text = PAGE_ICON},
-    {"/page/main.js", SCRIPT, .text = PAGE_MAIN_SCRIPT},
-    {"/page/panels.js", SCRIPT, .text = PAGE_PANELS_SCRIPT},
-    {"/page/plots.js", SCRIPT, .text = PAGE_PLOTS_SCRIPT},
-    {"/page/wording.js", SCRIPT, .text = PAGE_WORDING_SCRIPT},
-    {"/page/spectrum", JSON, .write = write_spectrum},
-    {"/page/eye", JSON, .write = write_eye, .argument_name = "channel"},
-    {"/page/history", JSON, .write = write_history, .argument_name = "from"},
-};
 
 struct monitor *monitor_create(const struct endpoint *endpoint, struct error *error)
 {
@@ -161,7 +202,8 @@ struct monitor *monitor_create(const struct endpoint *endpoint, struct error *er
     if (!monitor)
         return NULL;
     monitor->endpoint = *endpoint;
-    if (periodogram_open(&monitor->spectrum, SPECTRUM_BINS, &base_kernels_plain, error))
+    monitor->budget = CPU_BUDGET;
+    if (periodogram_open(&monitor->data.spectrum, SPECTRUM_BINS, &base_kernels_plain, error))
         return monitor;
     monitor_destroy(monitor);
     return NULL;
@@ -171,41 +213,73 @@ void monitor_destroy(struct monitor *monitor)
 {
     if (!monitor)
         return;
-    http_server_close(monitor->server);
-    periodogram_close(&monitor->spectrum);
+    if (monitor->daemon)
+        MHD_stop_daemon(monitor->daemon);
+    for (size_t index = 0; index < ROUTE_COUNT; index++)
+        MHD_destroy_response(monitor->answers[index].response);
+    periodogram_close(&monitor->data.spectrum);
     free(monitor);
 }
 
 bool monitor_listen(struct monitor *monitor, double deadline_s, struct error *error)
 {
-    return monitor->server ||
-           (monitor->server = http_server_open(&monitor->endpoint, ROUTES, COUNT_OF(ROUTES),
-                                               monitor->host_names.text, deadline_s, error));
+    if (monitor->daemon)
+        return true;
+    const int fd = stream_socket_listen_tcp(&monitor->endpoint, deadline_s, error);
+    if (fd < 0)
+        return false;
+    monitor->daemon = MHD_start_daemon(MHD_USE_EPOLL, 0, NULL, NULL, take_request, monitor,
+                                       MHD_OPTION_LISTEN_SOCKET, fd, MHD_OPTION_CONNECTION_LIMIT,
+                                       connection_limit(), MHD_OPTION_CONNECTION_MEMORY_LIMIT,
+                                       (size_t)CONNECTION_BYTES, MHD_OPTION_CONNECTION_TIMEOUT,
+                                       (unsigned)IDLE_CONNECTION_S, MHD_OPTION_END);
+    return monitor->daemon || error_set(error, "cannot serve on %s: libmicrohttpd did not start",
+                                        monitor->endpoint.text);
 }
 
 const struct endpoint *monitor_listens_on(const struct monitor *monitor)
 {
-    return monitor && monitor->server ? &monitor->endpoint : NULL;
+    return monitor && monitor->daemon ? &monitor->endpoint : NULL;
 }
 
 void monitor_take_settings(struct monitor *monitor, const struct settings *settings)
 {
-    monitor->spectrum.kernels = base_kernels_for(simd_level_of(settings->channels));
+    monitor->data.spectrum.kernels = base_kernels_for(simd_level_of(settings->channels));
     monitor->host_names = settings->monitor_hosts;
-    history_rearrange(&monitor->history, settings);
+    history_rearrange(&monitor->data.history, settings);
 }
 
+// libmicrohttpd has a timeout of its own, for idle connections and for work that no socket signals.
 struct http_wait monitor_wait(struct monitor *monitor, long longest_ms)
 {
-    return monitor_listens_on(monitor) ? http_server_wait(monitor->server, longest_ms)
-                                       : (struct http_wait){-1, longest_ms};
+    struct http_wait wait = {-1, longest_ms};
+    if (!monitor_listens_on(monitor))
+        return wait;
+    MHD_UNSIGNED_LONG_LONG due_ms;
+    if (token_bucket_has_tokens(&monitor->budget, clock_now_s())) {
+        wait.fd = MHD_get_daemon_info(monitor->daemon, MHD_DAEMON_INFO_EPOLL_FD)->epoll_fd;
+        if (MHD_get_timeout(monitor->daemon, &due_ms) == MHD_YES)
+            wait.longest_ms = (long)fewer(due_ms, (size_t)longest_ms);
+    }
+    monitor->has_cut_wait_short = wait.longest_ms < longest_ms;
+    monitor->charged_until_s = clock_read_s(CLOCK_THREAD_CPUTIME_ID);
+    return wait;
 }
 
+// This runs even without input. Once libmicrohttpd has been at its limit of connections, it watches
+// its listener again only after a further run.
 void monitor_serve(struct monitor *monitor, bool has_input, struct monitor_scene snapshot)
 {
     if (!monitor_listens_on(monitor))
         return;
-    history_observe(&monitor->history, snapshot.status);
-    monitor->snapshot = snapshot;
-    http_server_serve(monitor->server, has_input, monitor);
+    history_observe(&monitor->data.history, snapshot.status);
+    if (!token_bucket_has_tokens(&monitor->budget, clock_now_s()))
+        return;
+    // If the server woke the caller, it pays for the caller's whole turn. Otherwise it pays from
+    // here.
+    if (!has_input && !monitor->has_cut_wait_short)
+        monitor->charged_until_s = clock_read_s(CLOCK_THREAD_CPUTIME_ID);
+    monitor->data.snapshot = snapshot;
+    MHD_run(monitor->daemon);
+    charge(monitor);
 }

@@ -1,15 +1,13 @@
-// The monitor serves the web page, /status and /metrics. All of it runs on its caller's thread.
+// The monitor serves the web page, /status and /metrics over HTTP, read-only. It has no thread,
+// never waits for a client, and takes no more than a small share of its caller's time.
 #pragma once
 
-#include "daemon/monitor/http_server.h"
-#include "daemon/pipeline/pipeline_set.h"
-#include "dsp/scan/excerpt.h"
+#include "daemon/monitor/routes.h"
 
-// The daemon at one moment.
-struct monitor_scene {
-    const struct status *status;
-    const struct pipeline_set *pipelines;
-    struct excerpt excerpt; // of the input; it may be empty
+// What the caller's next poll must watch, and its timeout.
+struct http_wait {
+    int fd; // to be watched for input; or -1
+    long longest_ms;
 };
 
 struct monitor;
