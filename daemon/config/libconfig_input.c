@@ -9,6 +9,8 @@
 
 // What a web page or a word processor gives for a space, when its text is pasted.
 #define NO_BREAK_SPACE "\xc2\xa0"
+// What a bare value is made of, such as -2.5e+6, 0xFE6B or nrz-l.
+#define WORD_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789+-._"
 
 struct rewriter {
     const char *from;
@@ -16,11 +18,6 @@ struct rewriter {
     unsigned line;
     bool expects_value; // the last token was = or :
 };
-
-static bool starts_with(const char *text, const char *prefix)
-{
-    return strncmp(text, prefix, strlen(prefix)) == 0;
-}
 
 static void copy(struct rewriter *rewriter, size_t length)
 {
@@ -33,13 +30,13 @@ static void copy(struct rewriter *rewriter, size_t length)
     }
 }
 
-// These three give the length of what starts at `text`, or 0 if there is none or it does not end.
+// These two give the length of what starts at `text`, or 0 if there is none or it does not end.
 
 static size_t comment_length(const char *text)
 {
-    if (text[0] == '#' || starts_with(text, "//"))
+    if (text[0] == '#' || strncmp(text, "//", 2) == 0)
         return strcspn(text, "\r\n");
-    const char *end = starts_with(text, "/*") ? strstr(text + 2, "*/") : NULL;
+    const char *end = strncmp(text, "/*", 2) == 0 ? strstr(text + 2, "*/") : NULL;
     return end ? (size_t)(end - text) + 2 : 0;
 }
 
@@ -51,14 +48,6 @@ static size_t string_length(const char *text)
         at += text[at] == '\\' && text[at + 1];
     }
     return 0;
-}
-
-static size_t word_length(const char *text)
-{
-    size_t length = 0;
-    while (text[length] && (isalnum((unsigned char)text[length]) || strchr("+-._", text[length])))
-        length++;
-    return length;
 }
 
 static void quote_word(struct rewriter *rewriter, size_t length)
@@ -80,20 +69,19 @@ static const char *rewrite_token(struct rewriter *rewriter)
         copy(rewriter, blank);
         return NULL;
     }
-    if (starts_with(text, NO_BREAK_SPACE)) {
-        rewriter->from += strlen(NO_BREAK_SPACE);
+    if (text_skip_prefix(&rewriter->from, NO_BREAK_SPACE)) {
         *rewriter->to++ = ' ';
         return NULL;
     }
-    if (starts_with(text, "/*"))
+    if (strncmp(text, "/*", 2) == 0)
         return "this comment is never closed; expected */";
     if (*text == '"' && string_length(text) == 0)
         return "this text is not closed on its line; expected \"";
     if (*text == '@')
         return "@include is not supported; expected all settings in one file";
 
-    if (rewriter->expects_value && word_length(text) > 0)
-        quote_word(rewriter, word_length(text));
+    if (rewriter->expects_value && strspn(text, WORD_LETTERS) > 0)
+        quote_word(rewriter, strspn(text, WORD_LETTERS));
     else
         copy(rewriter, *text == '"' ? string_length(text) : 1);
     rewriter->expects_value = *text == '=' || *text == ':';
@@ -114,8 +102,7 @@ char *libconfig_input_prepare(const char *text, size_t length, const char *path,
     }
 
     struct rewriter rewriter = {.from = text, .to = prepared, .line = 1};
-    if (starts_with(text, BYTE_ORDER_MARK))
-        rewriter.from += strlen(BYTE_ORDER_MARK);
+    text_skip_prefix(&rewriter.from, BYTE_ORDER_MARK);
     while (*rewriter.from) {
         const char *fault = rewrite_token(&rewriter);
         if (fault) {

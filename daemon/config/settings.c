@@ -43,22 +43,22 @@ static void *record_of(struct settings *settings, struct channel_config *scope, 
     return key_is_of_channel(key) ? (void *)scope : settings;
 }
 
-static void add_output(struct channel_config *scope, struct origin origin)
+static struct output_config *add_output(struct channel_config *scope, struct origin origin)
 {
     struct output_config *output = &scope->outputs[scope->output_count++];
-    for (enum key key = FIRST_OUTPUT_KEY; key < END_OF_CHANNEL_KEYS; key++) {
+    for (enum key key = FIRST_OUTPUT_KEY; key < END_OF_CHANNEL_KEYS; key++)
         field_set_default(&KEYS[key], output);
-        output->mentions[key - FIRST_OUTPUT_KEY] = origin;
-    }
+    origins_fill(output->mentions, OUTPUT_KEY_COUNT, origin);
+    return output;
 }
 
 struct output_config *settings_reach_output(struct channel_config *scope, size_t position,
                                             struct origin origin, struct error *error)
 {
-    if (position == scope->output_count && position < MAX_OUTPUTS)
-        add_output(scope, origin);
     if (position < scope->output_count)
         return &scope->outputs[position];
+    if (position == scope->output_count && position < MAX_OUTPUTS)
+        return add_output(scope, origin);
     if (position >= MAX_OUTPUTS)
         error_set(error, "there are too many outputs; expected at most %d", MAX_OUTPUTS);
     else
@@ -77,38 +77,6 @@ void settings_init(struct settings *settings)
     add_output(&settings->top, (struct origin){0});
 }
 
-static bool parse(enum key key, const char *value, void *record, struct error *error)
-{
-    return value ? field_parse(&KEYS[key], value, record, error)
-                 : error_set(error, "a list or group is not accepted; expected %s",
-                             field_accepted(&KEYS[key]).text);
-}
-
-bool settings_assign(struct settings *settings, struct channel_config *scope, enum key key,
-                     const char *value, struct origin origin, struct error *error)
-{
-    const struct phrase path = settings_path(scope, KEYS[key].name);
-    if (scope != &settings->top && !key_is_of_channel(key))
-        return origin_refuse(origin, path.text, error,
-                             "is shared by all channels; expected it outside them, as %s",
-                             KEYS[key].name);
-    struct error cause;
-    scope->mentions[key] = (struct origin){origin.source, origin.line, .given = true};
-    return parse(key, value, record_of(settings, scope, key), &cause) ||
-           origin_refuse(origin, path.text, error, "%s", cause.text);
-}
-
-static bool assign_to_output(struct channel_config *scope, size_t position, enum key key,
-                             const char *value, struct origin origin, struct error *error)
-{
-    struct output_config *output = settings_reach_output(scope, position, origin, error);
-    if (!output)
-        return false;
-    output->mentions[key - FIRST_OUTPUT_KEY] =
-        (struct origin){origin.source, origin.line, .given = true};
-    return parse(key, value, output, error);
-}
-
 // Turns output.2.format into output.format and 2. Any other name stays, with position 0.
 static struct phrase without_position(const char *name, size_t *position)
 {
@@ -122,18 +90,41 @@ static struct phrase without_position(const char *name, size_t *position)
     return plain;
 }
 
+// The error gives only the reason.
+static bool assign(struct settings *settings, struct channel_config *scope, const char *name,
+                   const char *value, struct origin origin, struct error *error)
+{
+    enum key key;
+    size_t position;
+    if (!key_find(without_position(name, &position).text, &key, error))
+        return false;
+    if (scope != &settings->top && !key_is_of_channel(key))
+        return error_set(error, "is shared by all channels; expected it outside them, as %s", name);
+    void *record = record_of(settings, scope, key);
+    struct origin *noted = &scope->mentions[key];
+    if (key_is_of_output(key)) {
+        if (!(record = settings_reach_output(scope, position, origin, error)))
+            return false;
+        noted = &scope->outputs[position].mentions[key - FIRST_OUTPUT_KEY];
+    }
+    *noted = (struct origin){origin.source, origin.line, .given = true};
+    return value ? field_parse(&KEYS[key], value, record, error)
+                 : error_set(error, "a list or group is not accepted; expected %s",
+                             field_accepted(&KEYS[key]).text);
+}
+
 bool settings_assign_by_name(struct settings *settings, struct channel_config *scope,
                              const char *name, const char *value, struct origin origin,
                              struct error *error)
 {
-    enum key key;
-    size_t position;
-    struct error cause;
-    const bool is_known = key_find(without_position(name, &position).text, &key, &cause);
-    if (is_known && !key_is_of_output(key))
-        return settings_assign(settings, scope, key, value, origin, error);
-    return (is_known && assign_to_output(scope, position, key, value, origin, &cause)) ||
-           origin_refuse(origin, settings_path(scope, name).text, error, "%s", cause.text);
+    return assign(settings, scope, name, value, origin, error) ||
+           origin_refuse(origin, settings_path(scope, name).text, error, "%s", error->text);
+}
+
+bool settings_assign(struct settings *settings, struct channel_config *scope, enum key key,
+                     const char *value, struct origin origin, struct error *error)
+{
+    return settings_assign_by_name(settings, scope, KEYS[key].name, value, origin, error);
 }
 
 static bool is_position(const char *word)
@@ -141,8 +132,11 @@ static bool is_position(const char *word)
     return word[0] != '\0' && word[strspn(word, DIGITS)] == '\0';
 }
 
-static bool check_name(const struct settings *settings, const char *name, struct error *error)
+static bool check_new_channel(const struct settings *settings, const char *name,
+                              struct error *error)
 {
+    if (settings->channel_count == MAX_CHANNELS)
+        return error_set(error, "there are too many; expected at most %d", MAX_CHANNELS);
     const size_t length = strlen(name);
     if (length == 0 || length > MAX_NAME_LETTERS || strspn(name, NAME_LETTERS) != length ||
         name[0] == '-' || is_position(name))
@@ -165,18 +159,14 @@ struct channel_config *settings_add_channel(struct settings *settings, const cha
 {
     if (!settings->channels[0].is_listed)
         settings->channel_count = 0;
-    struct error cause;
-    const bool fits = settings->channel_count < MAX_CHANNELS ||
-                      error_set(&cause, "there are too many; expected at most %d", MAX_CHANNELS);
-    if (!fits || !check_name(settings, name, &cause)) {
-        origin_refuse(origin, "channels", error, "%s", cause.text);
+    if (!check_new_channel(settings, name, error)) {
+        origin_refuse(origin, "channels", error, "%s", error->text);
         return NULL;
     }
     struct channel_config *channel = &settings->channels[settings->channel_count++];
     *channel = (struct channel_config){.is_listed = true};
     snprintf(channel->name, sizeof channel->name, "%s", name);
-    for (enum key key = 0; key < KEY_COUNT; key++)
-        channel->mentions[key] = origin;
+    origins_fill(channel->mentions, KEY_COUNT, origin);
     add_output(channel, origin);
     return channel;
 }
@@ -215,10 +205,9 @@ static bool override(struct settings *settings, const char *assignment, struct e
         rest += strlen(word.text);
         if (!text_skip_prefix(&rest, ".") || !strchr(rest, '.'))
             return origin_refuse(origin, path.text, error, "expected channels.NAME.GROUP.KEY");
-        struct error cause;
-        scope = find_channel(settings, word.text, &cause);
+        scope = find_channel(settings, word.text, error);
         if (!scope)
-            return origin_refuse(origin, path.text, error, "%s", cause.text);
+            return origin_refuse(origin, path.text, error, "%s", error->text);
         if (!scope->is_listed) // the only channel's keys are those of the top level
             scope = &settings->top;
     }

@@ -69,7 +69,7 @@ static inline bool frame_config_has_pattern(const struct frame_config *frames)
 // is the key to blame.
 bool frame_config_finish(struct frame_config *frames, enum key *culprit, struct error *error);
 
-// For a validated one.
+// The config must have been validated.
 struct frame_format frame_config_format(const struct frame_config *frames);
 
 struct pcm_config {
@@ -94,11 +94,17 @@ static inline bool is_flag(struct origin origin)
     return origin.given && origin.line == 0;
 }
 
+static inline void origins_fill(struct origin *each, size_t count, struct origin origin)
+{
+    for (size_t index = 0; index < count; index++)
+        each[index] = origin;
+}
+
 struct output_config {
     struct sink_settings sink;
     enum output_format format;
     int64_t dqe_bits;
-    struct origin mentions[END_OF_CHANNEL_KEYS - FIRST_OUTPUT_KEY];
+    struct origin mentions[OUTPUT_KEY_COUNT];
 };
 
 // One signal within the input, with its receiver and its outputs.
@@ -143,17 +149,19 @@ enum settings_purpose {
 void settings_init(struct settings *settings);
 bool settings_read_file(struct settings *settings, const char *path, struct error *error);
 
-// `scope` is one of the settings' channels, or their `top`. The key is not an output's.
+// `scope` is one of the settings' channels, or their `top`. An output's key goes to the first
+// output.
 bool settings_assign(struct settings *settings, struct channel_config *scope, enum key key,
                      const char *value, struct origin origin, struct error *error);
 
-// Likewise, for any key, named GROUP.MEMBER or output.POSITION.MEMBER. A NULL value stands for a
-// list or group, and is refused.
+// Likewise, for a key that is named GROUP.MEMBER or output.POSITION.MEMBER. A NULL value stands for
+// a list or group, and is refused.
 bool settings_assign_by_name(struct settings *settings, struct channel_config *scope,
                              const char *name, const char *value, struct origin origin,
                              struct error *error);
 
-// The first one replaces "main". NULL if the name is invalid or taken, or there are too many.
+// The first channel that is added replaces "main". NULL if the name is invalid or taken, or there
+// are too many.
 struct channel_config *settings_add_channel(struct settings *settings, const char *name,
                                             struct origin origin, struct error *error);
 
@@ -170,10 +178,10 @@ bool settings_override(struct settings *settings, const struct text_list *assign
 // other settings.
 bool settings_finish(struct settings *settings, enum settings_purpose purpose, struct error *error);
 
-// Only as much of that as opening the input's socket needs.
+// Validates only as much as opening the input's socket needs.
 bool settings_finish_input(struct settings *settings, struct error *error);
 
-// Buffers are limited to shares of this.
+// The machine's physical memory, which bounds the input's buffers.
 double machine_memory_bytes(void);
 
 // Prints a configuration file that gives the same settings.
@@ -199,6 +207,7 @@ static inline enum simd_level simd_level_of(const struct channel_config *channel
     return level == CHOICE_AUTO ? simd_best_level() : (enum simd_level)level;
 }
 
-// Sets the error to "FILE:LINE: NAME: " and the reason, and returns false.
+// Sets the error to "FILE:LINE: NAME: " and the reason, and returns false. The reason may quote the
+// error's own text, which is how a cause gets its place.
 bool origin_refuse(struct origin origin, const char *name, struct error *error, const char *format,
                    ...) __attribute__((format(printf, 4, 5)));

@@ -7,7 +7,6 @@
 #include "daemon/base/text.h"
 #include "daemon/config/libconfig_input.h"
 #include "daemon/config/settings.h"
-#include "dsp/base/numbers.h"
 
 #define GROUP_FORM   "{ KEY = VALUE; ... }"
 #define CHANNEL_FORM "{ name = \"NAME\"; GROUP = { ... }; ... }"
@@ -104,24 +103,19 @@ static bool read_members(const struct reader *reader, struct channel_config *sco
     return true;
 }
 
-static void set_origin(struct output_config *output, struct origin origin)
-{
-    for (size_t index = 0; index < COUNT_OF(output->mentions); index++)
-        output->mentions[index] = origin;
-}
-
 static bool read_output(const struct reader *reader, struct channel_config *scope, size_t position,
                         const char *name, const config_setting_t *group)
 {
     const struct origin origin = origin_of(reader, group);
-    struct error cause = {"expected a group, or a list of them: output = ( " GROUP_FORM ", ... );"};
-    struct output_config *output = config_setting_is_group(group)
-                                       ? settings_reach_output(scope, position, origin, &cause)
-                                       : NULL;
+    const struct phrase path = settings_path(scope, name);
+    if (!config_setting_is_group(group))
+        return origin_refuse(origin, path.text, reader->error,
+                             "expected a group, or a list of them: output = ( " GROUP_FORM
+                             ", ... );");
+    struct output_config *output = settings_reach_output(scope, position, origin, reader->error);
     if (!output)
-        return origin_refuse(origin, settings_path(scope, name).text, reader->error, "%s",
-                             cause.text);
-    set_origin(output, origin);
+        return origin_refuse(origin, path.text, reader->error, "%s", reader->error->text);
+    origins_fill(output->mentions, OUTPUT_KEY_COUNT, origin);
     return read_members(reader, scope, name, group);
 }
 
@@ -210,9 +204,9 @@ bool settings_read_file(struct settings *settings, const char *path, struct erro
         free(text);
         return false;
     }
-    for (enum key key = 0; key < KEY_COUNT; key++)
-        settings->top.mentions[key] = (struct origin){.source = path};
-    set_origin(&settings->top.outputs[0], (struct origin){.source = path});
+    const struct origin whole_file = {.source = path};
+    origins_fill(settings->top.mentions, KEY_COUNT, whole_file);
+    origins_fill(settings->top.outputs[0].mentions, OUTPUT_KEY_COUNT, whole_file);
     const struct reader reader = {settings, path, error};
 
     config_t tree;

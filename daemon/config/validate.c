@@ -48,6 +48,8 @@ static struct phrase path_of(struct key_ref ref)
 #define REFUSE_AT(ref, error, ...)                                                                 \
     origin_refuse(origin_of(ref), path_of(ref).text, error, __VA_ARGS__)
 #define REFUSE(scope, key, ...) REFUSE_AT(((struct key_ref){scope, 0, key}), __VA_ARGS__)
+// For an error that holds its reason already.
+#define BLAME(ref, error) REFUSE_AT(ref, error, "%s", (error)->text)
 
 // Missing keys, and what a channel inherits from the top level.
 
@@ -259,9 +261,8 @@ static bool validate_pcm(struct channel_config *channel, struct error *error)
     if (channel->mentions[KEY_PCM_SYNC_PATTERN].given && !frame_config_has_pattern(frames))
         *frames = (struct frame_config){0};
     enum key culprit;
-    struct error cause;
-    if (!frame_config_finish(frames, &culprit, &cause))
-        return REFUSE(channel, culprit, error, "%s", cause.text);
+    if (!frame_config_finish(frames, &culprit, error))
+        return REFUSE(channel, culprit, error, "%s", error->text);
     return !frame_config_has_pattern(frames) || validate_tolerances(channel, error);
 }
 
@@ -320,75 +321,66 @@ static bool choose_destination(struct output_config *output, struct key_ref ref,
 static bool check_destination(const struct output_config *output, struct key_ref ref,
                               struct error *error)
 {
-    const bool is_file = output->sink.file.text[0] != '\0';
-    struct error cause;
-    if (!file_pattern_check(output->sink.file.text, &cause))
-        return REFUSE_AT(with_key(ref, KEY_OUTPUT_FILE), error, "%s", cause.text);
+    if (!file_pattern_check(output->sink.file.text, error))
+        return BLAME(with_key(ref, KEY_OUTPUT_FILE), error);
     if (output->sink.has_header && !is_zmq_endpoint(&output->sink.endpoint))
         return REFUSE_AT(with_key(ref, KEY_OUTPUT_HEADER), error,
                          "needs a ZeroMQ endpoint; for time in a file or over UDP, take the format "
                          "frames-json or ch10");
-    return is_file || !output->sink.rollover_s.is_set ||
+    return output->sink.file.text[0] != '\0' || !output->sink.rollover_s.is_set ||
            REFUSE_AT(with_key(ref, KEY_OUTPUT_ROLLOVER_S), error, "needs output.file");
 }
 
 // The tool uses only the first output, and those to which a flag gives a file.
-static bool validate_tool_outputs(struct channel_config *channel, struct error *error)
+static bool validate_tool_output(struct output_config *output, struct key_ref ref,
+                                 struct error *error)
 {
-    for (size_t position = 0; position < channel->output_count; position++) {
-        struct output_config *output = &channel->outputs[position];
-        const struct key_ref file = {channel, position, KEY_OUTPUT_FILE};
-        if (!is_flag(origin_of(file)))
-            output->sink.file = (struct path){0};
-        const struct key_ref rollover = with_key(file, KEY_OUTPUT_ROLLOVER_S);
-        if (output->sink.rollover_s.is_set && is_flag(origin_of(rollover)))
-            return REFUSE_AT(rollover, error, "only the daemon rolls its files over");
-        struct error cause;
-        if (!file_pattern_check(output->sink.file.text, &cause))
-            return REFUSE_AT(file, error, "%s", cause.text);
-        if ((position == 0 || output->sink.file.text[0]) && !check_format(output, file, error))
-            return false;
-    }
-    return true;
+    const struct key_ref file = with_key(ref, KEY_OUTPUT_FILE);
+    const struct key_ref rollover = with_key(ref, KEY_OUTPUT_ROLLOVER_S);
+    if (!is_flag(origin_of(file)))
+        output->sink.file = (struct path){0};
+    if (output->sink.rollover_s.is_set && is_flag(origin_of(rollover)))
+        return REFUSE_AT(rollover, error, "only the daemon rolls its files over");
+    if (!file_pattern_check(output->sink.file.text, error))
+        return BLAME(file, error);
+    const bool is_used = ref.position == 0 || output->sink.file.text[0] != '\0';
+    return !is_used || check_format(output, ref, error);
 }
 
-static bool validate_outputs(struct channel_config *channel, enum settings_purpose purpose,
-                             struct error *error)
+static bool validate_output(struct channel_config *channel, size_t position,
+                            enum settings_purpose purpose, struct error *error)
 {
+    struct output_config *output = &channel->outputs[position];
+    const struct key_ref ref = {.scope = channel, .position = position};
     if (purpose == SETTINGS_FOR_FILE)
-        return validate_tool_outputs(channel, error);
-    for (size_t position = 0; position < channel->output_count; position++) {
-        struct output_config *output = &channel->outputs[position];
-        const struct key_ref ref = {.scope = channel, .position = position};
-        if (!check_format(output, ref, error) || !choose_destination(output, ref, error) ||
-            !check_destination(output, ref, error))
-            return false;
-    }
-    return true;
+        return validate_tool_output(output, ref, error);
+    return check_format(output, ref, error) && choose_destination(output, ref, error) &&
+           check_destination(output, ref, error);
 }
 
 // All sockets and recordings together.
 
-// One socket and the keys that describe it. A recording is listed too, with an empty endpoint.
+// One socket, with the configuration keys to blame for it. An output to a file is listed too, with
+// an empty endpoint.
 struct socket_ref {
     struct key_ref ref;
     const struct endpoint *endpoint;
     enum attachment attachment;
     struct socket_keys *keys;
-    enum key secret_key; // the key for the peers' keys follows it in the table
+    enum key secret_key; // GROUP.secret_key; GROUP.peer_keys is the next in the table
 };
 
-static bool read_keys(const struct socket_ref *socket, struct error *error)
+// Checks the endpoint, and reads the CURVE keys from their files.
+static bool validate_socket(const struct socket_ref *socket, struct error *error)
 {
-    struct socket_keys *keys = socket->keys;
-    if (!is_zmq_endpoint(socket->endpoint) && keys->secret_file.text[0] != '\0')
+    if (!endpoint_check(socket->endpoint, socket->attachment, error))
+        return BLAME(socket->ref, error);
+    if (!is_zmq_endpoint(socket->endpoint) && socket->keys->secret_file.text[0] != '\0')
         return REFUSE_AT(with_key(socket->ref, socket->secret_key), error,
                          "needs a ZeroMQ endpoint");
     bool is_about_peers;
-    struct error cause;
-    return socket_keys_read(keys, socket->attachment, &is_about_peers, &cause) ||
-           REFUSE_AT(with_key(socket->ref, socket->secret_key + is_about_peers), error, "%s",
-                     cause.text);
+    return socket_keys_read(socket->keys, socket->attachment, &is_about_peers, error) ||
+           BLAME(with_key(socket->ref, socket->secret_key + is_about_peers), error);
 }
 
 static bool check_record(const struct settings *settings, struct error *error)
@@ -433,14 +425,6 @@ static struct socket_ref input_socket(struct settings *settings)
                                input->bind ? ATTACH_BIND : ATTACH_CONNECT,
                                &input->keys,
                                KEY_INPUT_SECRET_KEY};
-}
-
-static bool validate_socket(const struct socket_ref *socket, struct error *error)
-{
-    struct error cause;
-    return (endpoint_check(socket->endpoint, socket->attachment, &cause) ||
-            REFUSE_AT(socket->ref, error, "%s", cause.text)) &&
-           read_keys(socket, error);
 }
 
 bool settings_finish_input(struct settings *settings, struct error *error)
@@ -505,13 +489,14 @@ static bool validate_channel(const struct settings *settings, struct channel_con
                              enum settings_purpose purpose, struct error *error)
 {
     inherit(channel, &settings->top);
-    if (!check_required(channel, true, purpose, error) ||
-        !check_samples_per_bit(&settings->input, channel, error) ||
-        !validate_carrier(&settings->input, channel, error) ||
-        !validate_search_range(channel, error))
-        return false;
-    return check_simd(channel, error) && validate_pcm(channel, error) &&
-           validate_outputs(channel, purpose, error);
+    bool is_valid = check_required(channel, true, purpose, error) &&
+                    check_samples_per_bit(&settings->input, channel, error) &&
+                    validate_carrier(&settings->input, channel, error) &&
+                    validate_search_range(channel, error) && check_simd(channel, error) &&
+                    validate_pcm(channel, error);
+    for (size_t position = 0; is_valid && position < channel->output_count; position++)
+        is_valid = validate_output(channel, position, purpose, error);
+    return is_valid;
 }
 
 bool settings_finish(struct settings *settings, enum settings_purpose purpose, struct error *error)
