@@ -90,25 +90,16 @@ static bool open_ring(struct generation *generation, const struct generation *ru
     return generation->ring != NULL;
 }
 
-size_t generation_list_sockets(const struct generation *generation,
-                               struct message_socket *sockets[MAX_SOCKETS])
+static void list_socket(struct generation *generation, struct message_socket *socket)
 {
-    size_t count = 0;
-    for (size_t index = 0; index < generation->sinks.count; index++)
-        if (generation->sinks.sinks[index]->socket)
-            sockets[count++] = generation->sinks.sinks[index]->socket;
-    if (generation->status_socket)
-        sockets[count++] = generation->status_socket;
-    if (generation->source && generation->source->socket)
-        sockets[count++] = generation->source->socket;
-    return count;
+    if (socket)
+        generation->sockets[generation->socket_count++] = socket;
 }
 
 static bool is_bound_by(const struct generation *running, const struct endpoint *endpoint)
 {
-    struct message_socket *sockets[MAX_SOCKETS];
-    const size_t count = generation_list_sockets(running, sockets);
-    for (size_t index = 0; index < count; index++)
+    struct message_socket *const *sockets = running->sockets;
+    for (size_t index = 0; index < running->socket_count; index++)
         if (sockets[index]->is_attached && sockets[index]->address.attachment == ATTACH_BIND &&
             endpoint_clashes(&sockets[index]->address.endpoint, endpoint, ATTACH_BIND))
             return true;
@@ -116,15 +107,19 @@ static bool is_bound_by(const struct generation *running, const struct endpoint 
     return served && endpoint_clashes(served, endpoint, ATTACH_BIND);
 }
 
-// Binding now lets a port that is in use refuse the reload. An address that `running` holds must
-// wait for the take-over. So must a socket that connects, or it would take messages from the old
-// one.
+// Lists the sockets and binds them. Binding now lets a port that is in use refuse the reload. An
+// address that `running` holds must wait for the take-over. So must a socket that connects, or it
+// would take messages from the old one.
 static bool bind_free_addresses(struct generation *generation, const struct generation *running,
                                 struct error *error)
 {
-    struct message_socket *sockets[MAX_SOCKETS];
-    const size_t count = generation_list_sockets(generation, sockets);
-    for (size_t index = 0; index < count; index++)
+    for (size_t index = 0; index < generation->sinks.count; index++)
+        list_socket(generation, generation->sinks.sinks[index]->socket);
+    list_socket(generation, generation->status_socket);
+    list_socket(generation, generation->source->socket);
+
+    struct message_socket *const *sockets = generation->sockets;
+    for (size_t index = 0; index < generation->socket_count; index++)
         if (sockets[index]->address.attachment == ATTACH_BIND &&
             !is_bound_by(running, &sockets[index]->address.endpoint) &&
             !message_socket_attach(sockets[index], error))
@@ -174,11 +169,10 @@ bool generation_take_over(struct generation *generation, struct generation *runn
         monitor_take_settings(generation->monitor, &generation->settings);
     generation_hang_up(running, generation);
 
-    struct message_socket *sockets[MAX_SOCKETS];
-    const size_t count = generation_list_sockets(generation, sockets);
+    struct message_socket *const *sockets = generation->sockets;
     const double deadline_s = clock_now_s() + FREEING_S;
     bool are_attached = true;
-    for (size_t index = 0; index < count; index++)
+    for (size_t index = 0; index < generation->socket_count; index++)
         are_attached &= sockets[index]->is_attached ||
                         message_socket_attach_in_place(sockets[index], deadline_s, error);
     return (!generation->monitor || monitor_listen(generation->monitor, deadline_s, error)) &&
@@ -194,6 +188,7 @@ void generation_hang_up(struct generation *generation, const struct generation *
         status_server_close(generation->status_socket);
     if (generation->monitor != kept->monitor)
         monitor_destroy(generation->monitor);
+    generation->socket_count = 0;
     generation->monitor = NULL;
     generation->source = NULL;
     generation->status_socket = NULL;

@@ -8,10 +8,6 @@
 #include "daemon/pipeline/pipeline_set.h"
 #include "daemon/pipeline/sink_set.h"
 
-enum {
-    MAX_SOCKETS = MAX_SINKS + 2 // with those for the input and for status
-};
-
 // What all generations share, since it lasts as long as the daemon.
 struct service_resources {
     struct timeline *timeline;
@@ -30,6 +26,10 @@ struct generation {
     struct sink_set sinks;
     struct message_socket *status_socket; // or NULL
     struct monitor *monitor;              // or NULL
+
+    // All ZeroMQ sockets of the above, from when it is open until it hangs up.
+    size_t socket_count;
+    struct message_socket *sockets[MAX_SINKS + 2];
 };
 
 // The generation must have its settings and nothing else. End it even if this fails.
@@ -44,10 +44,6 @@ struct ingest_plan generation_ingest_connections(const struct generation *genera
 // everything else works even then.
 bool generation_take_over(struct generation *generation, struct generation *running,
                           uint64_t next_sample, struct error *error);
-
-// Lists its ZeroMQ sockets, and returns their number.
-size_t generation_list_sockets(const struct generation *generation,
-                               struct message_socket *sockets[MAX_SOCKETS]);
 
 // A generation ends in the same three steps as a sink, which leave alone what it shares with
 // `kept`. Being taken over includes the first. After the second, its outputs' counts are final.

@@ -1,4 +1,4 @@
-// Words those lines. None of them waits for a log that is not being read.
+// Writes the log's lines about a generation. None of them waits for a log that is not being read.
 #include "daemon/pcmfmd/generation_log.h"
 
 #include <inttypes.h>
@@ -31,10 +31,8 @@ void generation_log_channels(const struct generation *generation)
 // Gives the monitor's address, and warns of anything that other hosts can reach without a key.
 static void log_listeners(const struct generation *generation)
 {
-    struct message_socket *sockets[MAX_SOCKETS];
-    const size_t count = generation_list_sockets(generation, sockets);
-    for (size_t index = 0; index < count; index++) {
-        const struct socket_address *address = &sockets[index]->address;
+    for (size_t index = 0; index < generation->socket_count; index++) {
+        const struct socket_address *address = &generation->sockets[index]->address;
         if (address->attachment == ATTACH_BIND && endpoint_faces_network(&address->endpoint) &&
             !socket_keys_are_set(&address->keys))
             log_if_room("warning: %s is open to the network without CURVE keys; bind it to "
