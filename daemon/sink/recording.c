@@ -14,20 +14,16 @@
 // frequent syncs would slow the disk for all recordings.
 static const double SYNC_PERIOD_S = 2;
 
-enum path_type {
-    PATH_FILE_OR_FREE,
-    PATH_STREAM,
-    PATH_FOLDER,
-};
-
-static enum path_type type_of(const char *path)
+// 0 if there is nothing at that path.
+static mode_t mode_of(const char *path)
 {
     struct stat found;
-    if (stat(path, &found) != 0)
-        return PATH_FILE_OR_FREE;
-    if (S_ISFIFO(found.st_mode) || S_ISCHR(found.st_mode))
-        return PATH_STREAM;
-    return S_ISDIR(found.st_mode) ? PATH_FOLDER : PATH_FILE_OR_FREE;
+    return stat(path, &found) == 0 ? found.st_mode : 0;
+}
+
+static bool is_stream(mode_t mode)
+{
+    return S_ISFIFO(mode) || S_ISCHR(mode);
 }
 
 int recording_probe(const struct recording *recording)
@@ -35,15 +31,15 @@ int recording_probe(const struct recording *recording)
     char path[PATH_MAX];
     if (!file_pattern_fill(recording->names.pattern, recording->names.channel, 0, path))
         return ENAMETOOLONG;
-    const enum path_type type = type_of(path);
-    if (type == PATH_FOLDER)
+    const mode_t mode = mode_of(path);
+    if (S_ISDIR(mode))
         return EISDIR;
-    if (type == PATH_STREAM)
+    if (is_stream(mode))
         return access(path, W_OK) == 0 ? 0 : errno;
     const char *folder = dirname(path);
     if (access(folder, W_OK | X_OK) != 0)
         return errno;
-    return type_of(folder) == PATH_FOLDER ? 0 : ENOTDIR;
+    return S_ISDIR(mode_of(folder)) ? 0 : ENOTDIR;
 }
 
 // Without O_NONBLOCK, a pipe that has no reader would be waited for and not reported.
@@ -62,10 +58,10 @@ int recording_open(struct recording *recording, int64_t utc_ns)
     struct file_series *names = &recording->names;
     if (!file_series_name(names, utc_ns))
         return ENAMETOOLONG;
-    const enum path_type type = type_of(names->path);
-    if (type == PATH_FOLDER)
+    const mode_t mode = mode_of(names->path);
+    if (S_ISDIR(mode))
         return EISDIR;
-    recording->is_regular = type != PATH_STREAM;
+    recording->is_regular = !is_stream(mode);
     recording->file_bytes = 0;
     recording->fd = recording->is_regular ? file_series_create(names) : open_stream(names->path);
     recording->is_open = recording->fd >= 0;

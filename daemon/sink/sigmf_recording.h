@@ -9,8 +9,8 @@
 #include "daemon/source/settings.h"
 
 enum {
-    MAX_RECORDED_CAPTURES =
-        10000 // capture segments in one pair, which keeps its metadata under 2 MB
+    // Capture segments in one pair of files. This many keep its metadata under 2 MB.
+    MAX_RECORDED_CAPTURES = 10000
 };
 
 struct sigmf_recording {
