@@ -14,6 +14,7 @@ static void continue_in_new_file(struct output_file *file, int64_t utc_ns)
     file_series_name(&file->series, utc_ns); // which fits, as it did for the first file
     const int fd = file_series_create(&file->series);
     file->name = file->series.path;
+    file->series.number++; // a number is used once, even if its file is then moved away
     if (fd < 0 || close(file->fd) != 0)
         file->failure = errno;
     if (fd >= 0)

@@ -151,6 +151,23 @@ static void a_file_takes_one_preamble_and_a_free_name_after_a_long_loss(void **s
     assert_true(output_files_close(&file, 1, &trial->error));
 }
 
+// Otherwise, whoever collects the files would be handed two of one name.
+static void a_file_does_not_take_the_number_of_one_that_was_moved_away(void **state)
+{
+    struct trial *trial = *state;
+    struct output_file file = {"a.bits", .series = {.pattern = "a.bits", .channel = ""}};
+    assert_true(output_files_open(&file, 1, (struct stop_signal){-1}, &trial->error));
+    assert_true(output_files_begin(&file, 1, &trial->error));
+    trial->settings.tool_file = &file;
+    struct sink *sink = open_sink(trial);
+    put(sink, "one", MESSAGE_STANDALONE, true);
+    assert_int_equal(rename("a-001.bits", "collected"), 0);
+    put(sink, "two", MESSAGE_STANDALONE, true);
+    end_sink(sink);
+    assert_true(output_files_close(&file, 1, &trial->error));
+    assert_file_holds("a-002.bits", "two");
+}
+
 static void files_that_never_begin_are_left_as_they_were(void **state)
 {
     struct trial *trial = *state;
@@ -234,6 +251,7 @@ int main(void)
         WITH_TRIAL(the_settings_choose_the_kind),
         WITH_TRIAL(a_recorder_takes_one_preamble_and_a_free_name_after_a_long_loss),
         WITH_TRIAL(a_file_takes_one_preamble_and_a_free_name_after_a_long_loss),
+        WITH_TRIAL(a_file_does_not_take_the_number_of_one_that_was_moved_away),
         WITH_TRIAL(files_that_never_begin_are_left_as_they_were),
         WITH_TRIAL(numbers_go_before_the_extension_and_begin_anew_with_each_name),
         WITH_TRIAL(a_recorder_outlives_its_owner_while_its_disk_hangs),
