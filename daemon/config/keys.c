@@ -83,13 +83,15 @@ static size_t distance_to_key(const char *name, enum key key)
 
 bool key_find(const char *name, enum key *key, struct error *error)
 {
-    *key = 0;
+    for (*key = 0; *key < KEY_COUNT; ++*key)
+        if (strcmp(name, KEYS[*key].name) == 0)
+            return true;
+    enum key nearest = 0;
     for (enum key other = 1; other < KEY_COUNT; other++)
-        if (distance_to_key(name, other) < distance_to_key(name, *key))
-            *key = other;
-    return strcmp(name, KEYS[*key].name) == 0 ||
-           error_set(error, "unknown key; the nearest is %s, and 'pcmfmd --list-keys' shows all",
-                     KEYS[*key].name);
+        if (distance_to_key(name, other) < distance_to_key(name, nearest))
+            nearest = other;
+    return error_set(error, "unknown key; the nearest is %s, and 'pcmfmd --list-keys' shows all",
+                     KEYS[nearest].name);
 }
 
 bool key_is_in_group(enum key key, const char *group)

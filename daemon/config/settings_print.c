@@ -74,62 +74,44 @@ struct printer {
     bool prints_all; // or only the keys that were given
 };
 
-// The keys from `first` up to `end`, whose values are all in one struct.
-struct key_span {
-    const void *record;
-    const struct origin *mentions; // starting with that of `first`
-    enum key first, end;
-};
-
-static bool is_printed(struct printer printer, struct key_span span, enum key key)
+// Prints the keys from `first` up to `end`, whose values are all in `record`. `origins` begins with
+// that of `first`. A group of which no key is printed is left out.
+static void print_groups(struct printer printer, const void *record, const struct origin *origins,
+                         enum key first, enum key end, int indent)
 {
-    return printer.prints_all || span.mentions[key - span.first].given;
-}
-
-static void print_groups(struct printer printer, struct key_span span, int indent)
-{
-    for (enum key key = span.first; key < span.end;) {
+    for (enum key key = first; key < end;) {
         struct phrase group = {""};
         phrase_append(&group, "%.*s", (int)strcspn(KEYS[key].name, "."), KEYS[key].name);
         size_t members = 0;
-        for (; key < span.end && key_is_in_group(key, group.text); key++) {
-            if (!is_printed(printer, span, key))
+        for (; key < end && key_is_in_group(key, group.text); key++) {
+            if (!printer.prints_all && !origins[key - first].given)
                 continue;
             if (members++ == 0)
                 fprintf(printer.file, "%*s%s = {\n", indent, "", group.text);
-            print_member(printer.file, span.record, key, indent + 4);
+            print_member(printer.file, record, key, indent + 4);
         }
         if (members > 0)
             fprintf(printer.file, "%*s};\n", indent, "");
     }
 }
 
-static struct key_span span_of(const void *record, const struct channel_config *scope,
-                               enum key first, enum key end)
-{
-    return (struct key_span){record, scope->mentions + first, first, end};
-}
-
-static struct key_span span_of_output(const struct output_config *output)
-{
-    return (struct key_span){output, output->mentions, FIRST_OUTPUT_KEY, END_OF_CHANNEL_KEYS};
-}
-
 static void print_channel(struct printer printer, const struct channel_config *channel, int indent)
 {
-    print_groups(printer, span_of(channel, channel, FIRST_CHANNEL_KEY, FIRST_OUTPUT_KEY), indent);
+    const struct output_config *outputs = channel->outputs;
+    print_groups(printer, channel, channel->mentions + FIRST_CHANNEL_KEY, FIRST_CHANNEL_KEY,
+                 FIRST_OUTPUT_KEY, indent);
     if (channel->output_count == 1) {
-        print_groups(printer, span_of_output(channel->outputs), indent);
+        print_groups(printer, outputs, outputs->mentions, FIRST_OUTPUT_KEY, END_OF_CHANNEL_KEYS,
+                     indent);
         return;
     }
     FILE *file = printer.file;
     fprintf(file, "%*soutput = (\n", indent, "");
     for (size_t index = 0; index < channel->output_count; index++) {
-        const struct key_span span = span_of_output(&channel->outputs[index]);
         fprintf(file, "%*s{\n", indent + 4, "");
-        for (enum key key = span.first; key < span.end; key++)
-            if (is_printed(printer, span, key))
-                print_member(file, span.record, key, indent + 8);
+        for (enum key key = FIRST_OUTPUT_KEY; key < END_OF_CHANNEL_KEYS; key++)
+            if (printer.prints_all || outputs[index].mentions[key - FIRST_OUTPUT_KEY].given)
+                print_member(file, &outputs[index], key, indent + 8);
         fprintf(file, "%*s}%s\n", indent + 4, "", index + 1 < channel->output_count ? "," : "");
     }
     fprintf(file, "%*s);\n", indent, "");
@@ -151,12 +133,13 @@ static void print_channels(struct printer printer, const struct settings *settin
 
 static void print_settings(struct printer printer, const struct settings *settings)
 {
-    print_groups(printer, span_of(settings, &settings->top, 0, FIRST_CHANNEL_KEY), 0);
+    const struct origin *top = settings->top.mentions;
+    print_groups(printer, settings, top, 0, FIRST_CHANNEL_KEY, 0);
     if (settings->channels[0].is_listed)
         print_channels(printer, settings);
     else
         print_channel(printer, &settings->channels[0], 0);
-    print_groups(printer, span_of(settings, &settings->top, END_OF_CHANNEL_KEYS, KEY_COUNT), 0);
+    print_groups(printer, settings, top + END_OF_CHANNEL_KEYS, END_OF_CHANNEL_KEYS, KEY_COUNT, 0);
 }
 
 void settings_print(const struct settings *settings, FILE *file)
