@@ -135,11 +135,6 @@ struct settings {
     struct channel_config channels[MAX_CHANNELS];
 };
 
-static inline struct socket_address status_address(const struct settings *settings)
-{
-    return (struct socket_address){settings->status_endpoint, ATTACH_BIND, settings->status_keys};
-}
-
 enum settings_purpose {
     SETTINGS_FOR_DAEMON,
     SETTINGS_FOR_FILE, // for the tool: no sockets or input buffer, and only files that flags name
@@ -180,6 +175,10 @@ bool settings_finish(struct settings *settings, enum settings_purpose purpose, s
 
 // Validates only as much as opening the input's socket needs.
 bool settings_finish_input(struct settings *settings, struct error *error);
+
+// All three steps, for the daemon: from the file at `path`, and then the arguments of --set.
+bool settings_load(struct settings *settings, const char *path, const struct text_list *assignments,
+                   struct error *error);
 
 // The machine's physical memory, which bounds the input's buffers.
 double machine_memory_bytes(void);

@@ -220,3 +220,12 @@ bool settings_read_file(struct settings *settings, const char *path, struct erro
     free(text);
     return accepted;
 }
+
+bool settings_load(struct settings *settings, const char *path, const struct text_list *assignments,
+                   struct error *error)
+{
+    settings_init(settings);
+    return settings_read_file(settings, path, error) &&
+           settings_override(settings, assignments, error) &&
+           settings_finish(settings, SETTINGS_FOR_DAEMON, error);
+}

@@ -43,7 +43,9 @@ static bool open_recorder(struct generation *generation, const struct generation
 static bool open_status_socket(struct generation *generation, const struct generation *running,
                                struct error *error)
 {
-    const struct socket_address address = status_address(&generation->settings);
+    const struct settings *settings = &generation->settings;
+    const struct socket_address address = {settings->status_endpoint, ATTACH_BIND,
+                                           settings->status_keys};
     if (address.endpoint.transport == TRANSPORT_NONE)
         return true;
     const bool can_stay =

@@ -49,28 +49,20 @@ static const struct command COMMAND = {
     .flags = FLAGS,
 };
 
-static bool load_settings(const void *context, struct settings *settings, struct error *error)
-{
-    const struct options *options = context;
-    if (!options->config)
-        return error_set(error, "--config FILE is missing (see 'pcmfmd --help')");
-    settings_init(settings);
-    return settings_read_file(settings, options->config, error) &&
-           settings_override(settings, &options->assignments, error) &&
-           settings_finish(settings, SETTINGS_FOR_DAEMON, error);
-}
-
 static enum outcome run(const struct options *options)
 {
     if (options->list_keys) {
         keys_print_reference(stdout);
         return command_finish_printing();
     }
+    if (!options->config)
+        return command_complain(OUTCOME_REFUSED,
+                                &(struct error){"--config FILE is missing (see 'pcmfmd --help')"});
     if (!options->check)
-        return service_run((struct settings_loader){load_settings, options});
+        return service_run(options->config, &options->assignments);
     struct settings settings;
     struct error error;
-    if (!load_settings(options, &settings, &error))
+    if (!settings_load(&settings, options->config, &options->assignments, &error))
         return command_complain(OUTCOME_REFUSED, &error);
     settings_print(&settings, stdout);
     return command_finish_printing();

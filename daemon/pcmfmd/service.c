@@ -34,7 +34,8 @@ enum {
 };
 
 struct service {
-    struct settings_loader loader;
+    const char *config_path;
+    const struct text_list *assignments;
     double began_s;
     struct reload_signal reload_signal;
     double watchdog_period_s; // 0 if there is no watchdog
@@ -43,10 +44,11 @@ struct service {
     struct state_log log;
     struct reload_status reloads;
 
-    struct generation *running, *spare; // the spare is zeroed between switches
-    struct ring *newest_ring;           // during a switch, the next generation's
-    uint64_t abandoned_samples;         // that a stop left no time for
-    struct bit_totals retired;          // of the channels that reloads have ended
+    // The next generation is opened in the spare, which is zeroed between switches.
+    struct generation *running, *spare;
+    struct ring *newest_ring;   // during a switch, the next generation's
+    uint64_t abandoned_samples; // that a stop left no time for
+    struct bit_totals retired;  // of the channels that reloads have ended
     struct ingest ingest;
     struct workers workers;
 
@@ -215,8 +217,8 @@ static void retire_channels(struct service *service, const struct settings *next
     }
 }
 
-// It becomes the zeroed spare. Its memory lay between the other generation's blocks, so malloc
-// returns that to the kernel only when asked.
+// Closes the generation and zeroes it, to be the spare. Its memory lay between the other
+// generation's blocks, so malloc returns that to the kernel only when asked.
 static void end_generation(struct generation *generation, const struct generation *kept)
 {
     generation_close(generation, kept);
@@ -271,7 +273,7 @@ static bool open_spare(struct service *service, struct error *error)
     return false;
 }
 
-// Ends the running generation, but for closing it, and logs its totals.
+// Stops the running generation and logs its totals. It remains to be closed.
 static void stop_running(struct service *service)
 {
     struct generation *generation = service->running, *none = service->spare;
@@ -291,8 +293,8 @@ static void reload(struct service *service)
     struct reload_status *reloads = &service->reloads;
     sd_notify(0, "RELOADING=1");
     struct error error = {""};
-    const struct settings_loader *loader = &service->loader;
-    if (!loader->load(loader->context, &service->spare->settings, &error) ||
+    if (!settings_load(&service->spare->settings, service->config_path, service->assignments,
+                       &error) ||
         !open_spare(service, &error)) {
         memset(service->spare, 0, sizeof *service->spare);
         reloads->refused++;
@@ -342,10 +344,10 @@ static void run(struct service *service)
     stop_running(service);
 }
 
-enum outcome service_run(struct settings_loader loader)
+enum outcome service_run(const char *config_path, const struct text_list *assignments)
 {
     struct error error;
-    struct service service = {loader, clock_now_s(), .stop_deadline_s = HUGE_VAL};
+    struct service service = {config_path, assignments, clock_now_s(), .stop_deadline_s = HUGE_VAL};
     uint64_t watchdog_us;
     if (sd_watchdog_enabled(0, &watchdog_us) > 0)
         service.watchdog_period_s = (double)watchdog_us / 1e6 / FEEDS_PER_TIMEOUT;
@@ -356,7 +358,7 @@ enum outcome service_run(struct settings_loader loader)
     }
     service.running = &generations[0];
     service.spare = &generations[1];
-    if (!loader.load(loader.context, &service.spare->settings, &error)) {
+    if (!settings_load(&service.spare->settings, config_path, assignments, &error)) {
         free(generations);
         return command_complain(OUTCOME_REFUSED, &error);
     }

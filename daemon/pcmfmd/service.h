@@ -2,13 +2,7 @@
 #pragma once
 
 #include "daemon/base/command.h"
-#include "daemon/config/settings.h"
 
-// Gives validated settings, at the start and again on every SIGHUP.
-struct settings_loader {
-    bool (*load)(const void *context, struct settings *settings, struct error *error);
-    const void *context;
-};
-
-// Returns OUTCOME_DONE after SIGTERM or SIGINT. It logs the cause of any other outcome.
-enum outcome service_run(struct settings_loader loader);
+// The settings come from that file and the arguments of --set, at the start and again on every
+// SIGHUP. Returns OUTCOME_DONE after SIGTERM or SIGINT, and logs the cause of any other outcome.
+enum outcome service_run(const char *config_path, const struct text_list *assignments);
