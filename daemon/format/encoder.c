@@ -1,5 +1,4 @@
-// The list of output formats, and what they all share: gathering units into messages, and ending a
-// message where time jumps.
+// The list of output formats, and what they all share: gathering units into messages.
 #include "daemon/format/encoder.h"
 
 extern const struct format_kind PACKED_FORMAT, UNPACKED_FORMAT, SOFT_FORMAT, FRAMES_FORMAT,
@@ -15,8 +14,6 @@ static const struct format_kind *const FORMATS[] = {
     [OUTPUT_CH10] = &CH10_FORMAT,               // ch10.c
 };
 
-// Timing recovery moves less than this between two runs, even in noise, so more is a long loss.
-static const double TIME_JUMP_BITS = 16;
 // A unit gets a message of its own up to this rate, and shares one above it. The rate is chosen to
 // spare a reader's CPU, and delays a unit by 0.1 ms at most.
 static const double MOST_MESSAGES_PER_S = 10000;
@@ -40,22 +37,6 @@ void encoder_init(struct encoder *encoder, const struct encoder_settings *settin
     };
     if (encoder->format->init)
         encoder->format->init(encoder);
-}
-
-void encoder_take_bits(struct encoder *encoder, const struct soft_bits *bits)
-{
-    if (!encoder->format->take_bits)
-        return;
-    if (fabs(bits->first_sample - encoder->next_sample) > TIME_JUMP_BITS * bits->samples_per_bit)
-        encoder_interrupt(encoder);
-    encoder->next_sample = time_tag_of(bits, (int64_t)bits->count).first_sample;
-    encoder->format->take_bits(encoder, bits);
-}
-
-void encoder_take_frame(struct encoder *encoder, const struct frame *frame)
-{
-    if (encoder->format->take_frame)
-        encoder->format->take_frame(encoder, frame);
 }
 
 void encoder_send(struct encoder *encoder)

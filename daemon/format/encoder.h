@@ -65,10 +65,6 @@ void encoder_init(struct encoder *encoder, const struct encoder_settings *settin
                   struct timeline *timeline, const struct gap_list *gaps,
                   const struct pcm_kernels *kernels, struct message_sink sink);
 
-// These take the two outputs of the bit chain. A format ignores the one that it does not use.
-void encoder_take_bits(struct encoder *encoder, const struct soft_bits *bits);
-void encoder_take_frame(struct encoder *encoder, const struct frame *frame);
-
 // Sends the whole units that are held.
 void encoder_send(struct encoder *encoder);
 
@@ -80,6 +76,27 @@ void encoder_take_long_loss(struct encoder *encoder);
 
 // Pads the last unit with zeros, and sends everything.
 void encoder_finish(struct encoder *encoder);
+
+// Timing recovery moves less than this between two runs, even in noise, so more is a long loss.
+#define TIME_JUMP_BITS 16
+
+// These take the two outputs of the bit chain. A format ignores the one that it does not use. They
+// are inline because the first runs for every 32 bits.
+static inline void encoder_take_bits(struct encoder *encoder, const struct soft_bits *bits)
+{
+    if (!encoder->format->take_bits)
+        return;
+    if (fabs(bits->first_sample - encoder->next_sample) > TIME_JUMP_BITS * bits->samples_per_bit)
+        encoder_interrupt(encoder);
+    encoder->next_sample = time_tag_of(bits, (int64_t)bits->count).first_sample;
+    encoder->format->take_bits(encoder, bits);
+}
+
+static inline void encoder_take_frame(struct encoder *encoder, const struct frame *frame)
+{
+    if (encoder->format->take_frame)
+        encoder->format->take_frame(encoder, frame);
+}
 
 // The rest is for the formats, which have three ways to put out their bytes.
 

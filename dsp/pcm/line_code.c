@@ -38,35 +38,35 @@ bool line_encode(struct line_coder *coder, bool data)
     return coder->line & 1;
 }
 
-// It is above 0 whenever a receiver is locked, because that is how a time tag shows lock.
-static float ebn0_of(const struct link_estimate *link)
+uint32_t line_decode(struct line_coder *coder, uint32_t line, size_t count)
 {
-    if (!link->locked || (link->signal_energy == 0 && link->noise_density == 0))
-        return 0;
-    const float ebn0 = (float)link->signal_energy / (float)link->noise_density;
-    return ebn0 > 0 && ebn0 < FLT_MAX ? ebn0 : FLT_MIN;
+    coder->line = coder->line << count | line;
+    return (uint32_t)(coder->line ^ feedback(&coder->rule, coder->line));
 }
 
-static void decode_soft(struct line_decoder *decoder, const float *line, size_t count)
+// It is above 0 whenever a receiver is locked, because that is how a time tag shows lock. A source
+// that makes no estimate leaves both Eb and N0 at 0.
+static float ebn0_of(const struct link_estimate *link)
 {
-    const struct code_rule *rule = &decoder->coder.rule;
-    float padded[WORD_BITS];
-    decoder->kernels->decode_soft(pad_to_word(line, count, padded), count, rule->taps,
-                                  rule->inverts, &decoder->soft);
+    if (!link->locked)
+        return 0;
+    const float ebn0 = (float)link->signal_energy / (float)link->noise_density;
+    if (ebn0 > 0 && ebn0 < FLT_MAX)
+        return ebn0;
+    return link->signal_energy == 0 && link->noise_density == 0 ? 0 : FLT_MIN;
 }
 
 void line_decoder_take(void *context, const struct soft_bits *line)
 {
     struct line_decoder *decoder = context;
-    struct line_coder *coder = &decoder->coder;
+    const struct code_rule *rule = &decoder->coder.rule;
     const size_t count = line->count;
     float padded[WORD_BITS];
     const struct soft_signs signs = decoder->kernels->signs(pad_to_word(line->soft, count, padded));
     const uint32_t ones = signs.positive >> (WORD_BITS - count);
     // In lock no samples are missing, and a soft value of 0 is only a tie.
-    const uint64_t known =
-        line->link.locked ? lowest_bits(count) : ones | signs.negative >> (WORD_BITS - count);
-    coder->line = coder->line << count | ones;
+    const uint32_t known =
+        (line->link.locked ? UINT32_MAX : signs.positive | signs.negative) >> (WORD_BITS - count);
 
     // Every member is named here, because copying the struct or zeroing part of it first was
     // measured to cost the chain about a tenth of its speed.
@@ -75,16 +75,19 @@ void line_decoder_take(void *context, const struct soft_bits *line)
         .first_sample = line->first_sample,
         .samples_per_bit = line->samples_per_bit,
         .count = count,
-        .soft = decoder->makes_soft_data ? decoder->soft.data : NULL,
+        .soft = NULL,
         .link = line->link,
         .ebn0 = ebn0_of(&line->link),
-        .hard = (uint32_t)((coder->line ^ feedback(&coder->rule, coder->line)) & known),
+        .hard = line_decode(&decoder->coder, ones, count) & known,
         .line_hard = ones,
         .line_soft = line->soft,
     };
     if (decoder->weights_dropouts)
         dropout_weight(&decoder->dropouts, &data);
-    if (decoder->makes_soft_data)
-        decode_soft(decoder, data.line_soft, count);
+    if (decoder->makes_soft_data) {
+        decoder->kernels->decode_soft(pad_to_word(data.line_soft, data.count, padded), data.count,
+                                      rule->taps, rule->inverts, &decoder->soft);
+        data.soft = decoder->soft.data;
+    }
     bit_sink_take(&decoder->sink, &data);
 }

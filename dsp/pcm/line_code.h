@@ -48,6 +48,9 @@ struct line_coder line_coder_start(enum line_code code, bool inverts_data);
 // Returns the next bit of the line.
 bool line_encode(struct line_coder *coder, bool data);
 
+// Takes the line's next 1 to WORD_BITS bits. Their data is the lowest `count` bits of the result.
+uint32_t line_decode(struct line_coder *coder, uint32_t line, size_t count);
+
 // The stage that makes the hard decisions and undoes the line code. Its state starts zeroed.
 struct line_decoder {
     struct line_coder coder;
