@@ -116,7 +116,7 @@ void examiner_destroy(struct examiner *analyser)
 {
     if (!analyser)
         return;
-    keying_meter_destroy(analyser->keying_meter);
+    free(analyser->keying_meter);
     survey_destroy(analyser->survey);
     free(analyser);
 }
@@ -329,17 +329,14 @@ static void measure_keying(struct examiner *analyser, struct emission emission,
                            const struct channel_config *channel, struct measured_signal *signal)
 {
     const double rate_hz = analyser->settings->input.sample_rate_hz;
-    const struct keying_search search = {
-        .excerpt = analyser->excerpt,
-        .emission = emission,
-        .guess = keying_guess(emission),
-        .neighbours = analyser->surveyed.all,
-        .neighbour_count = analyser->surveyed.count,
-        .reach_cycles = KEYING_MAX_MOD_INDEX *
-                        fmax(symbol_rate_hz(channel) / rate_hz, 2 * emission.width_cycles)};
+    const struct candidate candidate = {analyser->excerpt, emission, analyser->surveyed.all,
+                                        analyser->surveyed.count};
+    const double reach_cycles =
+        KEYING_MAX_MOD_INDEX * fmax(symbol_rate_hz(channel) / rate_hz, 2 * emission.width_cycles);
     struct keying keying;
     struct error error;
-    if (!keying_find(analyser->keying_meter, &search, &keying, &error) ||
+    if (!keying_find(analyser->keying_meter, &candidate, keying_guess(emission), reach_cycles,
+                     &keying, &error) ||
         keying.tones.spacing_cycles == 0)
         return;
     signal->centre_hz = keying.tones.middle_cycles * rate_hz;

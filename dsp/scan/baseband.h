@@ -12,19 +12,19 @@ enum {
     BASEBAND_MAX_SAMPLES = 1 << 17 // some 20,000 bits, whose clock shows at 6 dB whatever the index
 };
 
-// In cycles for each of the excerpt's samples.
+// A band of the excerpt's spectrum, in cycles for each of its samples.
 struct slice {
     double centre_cycles, width_cycles;
 };
 
 struct baseband {
     struct slice slice;
-    double step_samples; // of the excerpt, for each of these
+    double step_samples; // samples of the excerpt for each of the baseband's
     size_t count;
     float re[BASEBAND_MAX_SAMPLES], im[BASEBAND_MAX_SAMPLES]; // of mean power 1
 };
 
-// How much of an excerpt fits.
+// How many of an excerpt's samples fill the baseband, for a band of that width.
 static inline double baseband_reach_samples(double width_cycles)
 {
     return BASEBAND_MAX_SAMPLES / (BASEBAND_OVERSAMPLING * width_cycles);

@@ -13,8 +13,6 @@
 
 #include <float.h>
 
-#include "dsp/base/memory.h"
-
 enum {
     SURROUNDING_BINS = 128, // give the level to 10 %
     FEWEST_SAMPLES = 8 * SURROUNDING_BINS,
@@ -29,11 +27,6 @@ static const double SLOWEST_RATE = 0.1, FASTEST_RATE = 1.2;
 static const float LEAST_STRENGTH = 11;
 // Lines that are nearer than this share of their rate are one to the receiver.
 static const double SAME_RATE = 0.005;
-
-struct line_workspace {
-    float scratch[SPECTRUM_SCRATCH_PER_BIN * BASEBAND_MAX_SAMPLES];
-    float re[BASEBAND_MAX_SAMPLES], im[BASEBAND_MAX_SAMPLES], power[BASEBAND_MAX_SAMPLES];
-};
 
 // Keeps the list sorted by strength. Of two lines at one rate, the stronger stays.
 static void keep_if_strong(struct clock_lines *found, struct clock_line line)
@@ -54,7 +47,7 @@ static void keep_if_strong(struct clock_lines *found, struct clock_line line)
 
 // Leaves each frequency's power, that of its negative included, in the first half of the bins.
 static void transform_products(const struct baseband *baseband, size_t lag, size_t bins,
-                               const struct frontend_kernels *kernels, struct line_workspace *work)
+                               const struct base_kernels *kernels, struct clock_workspace *work)
 {
     const float *re = baseband->re, *im = baseband->im;
     const size_t count = baseband->count - lag;
@@ -62,7 +55,7 @@ static void transform_products(const struct baseband *baseband, size_t lag, size
         work->re[at] = re[at + lag] * re[at] + im[at + lag] * im[at];
         work->im[at] = im[at + lag] * re[at] - re[at + lag] * im[at];
     }
-    kernels->base->power_spectrum(work->re, work->im, count, bins, work->scratch, work->power);
+    kernels->power_spectrum(work->re, work->im, count, bins, work->scratch, work->power);
     for (size_t bin = 1; bin < bins / 2; bin++)
         work->power[bin] += work->power[bins - bin];
 }
@@ -89,24 +82,21 @@ static void find_lines(const struct baseband *baseband, const float *power, size
     }
 }
 
-bool clock_lines_find(const struct baseband *baseband, const struct frontend_kernels *kernels,
-                      struct clock_lines *found, struct error *error)
+struct clock_lines clock_lines_find(const struct baseband *baseband,
+                                    const struct base_kernels *kernels,
+                                    struct clock_workspace *work)
 {
-    found->count = 0;
+    struct clock_lines found = {0};
     if (baseband->count < FEWEST_SAMPLES)
-        return true;
-    struct line_workspace *work = allocate_aligned(sizeof *work, error);
-    if (!work)
-        return false;
+        return found;
     size_t bins = FEWEST_SAMPLES;
     while (bins < baseband->count)
         bins *= 2;
     for (size_t index = 0; index < COUNT_OF(LAGS); index++) {
         transform_products(baseband, LAGS[index], bins, kernels, work);
-        find_lines(baseband, work->power, bins, found);
+        find_lines(baseband, work->power, bins, &found);
     }
-    free(work);
-    return true;
+    return found;
 }
 
 enum {
@@ -119,28 +109,23 @@ enum {
 // ratio sample all its phases evenly.
 static const double GOLDEN_STEP = 0.618034;
 
-struct tone_workspace {
-    float scratch[SPECTRUM_SCRATCH_PER_BIN * BINS], power[BINS];
-    float captured[TONES][TONES]; // by the lower tone and the higher
-};
-
-static void add_symbol(struct tone_workspace *work)
+// `captured` is the energy of each pair of tones, by the lower tone and the higher.
+static void add_symbol(const float spectrum[BINS], float captured[TONES][TONES])
 {
     float powers[TONES];
     for (size_t tone = 0; tone < TONES; tone++)
-        powers[tone] = work->power[(tone - TONES / 2) % BINS];
+        powers[tone] = spectrum[(tone - TONES / 2) % BINS];
     for (size_t low = 0; low < TONES; low++)
         for (size_t high = low; high < TONES; high++)
-            work->captured[low][high] += larger(powers[low], powers[high]);
+            captured[low][high] += larger(powers[low], powers[high]);
 }
 
-static struct tone_pair best_pair(const struct tone_workspace *work,
-                                  const struct baseband *baseband)
+static struct tone_pair best_pair(float captured[TONES][TONES], const struct baseband *baseband)
 {
     size_t best_low = 0, best_high = 0;
     for (size_t low = 0; low < TONES; low++) {
         for (size_t high = low; high < TONES; high++) {
-            if (work->captured[low][high] > work->captured[best_low][best_high]) {
+            if (captured[low][high] > captured[best_low][best_high]) {
                 best_low = low;
                 best_high = high;
             }
@@ -153,24 +138,20 @@ static struct tone_pair best_pair(const struct tone_workspace *work,
         (double)(best_high - best_low) * bin_cycles};
 }
 
-bool tone_pair_find(const struct baseband *baseband, double symbol_cycles,
-                    const struct frontend_kernels *kernels, struct tone_pair *pair,
-                    struct error *error)
+struct tone_pair tone_pair_find(const struct baseband *baseband, double symbol_cycles,
+                                const struct base_kernels *kernels)
 {
-    struct tone_workspace *work = allocate_aligned(sizeof *work, error);
-    if (!work)
-        return false;
+    _Alignas(CACHE_LINE_BYTES) float scratch[SPECTRUM_SCRATCH_PER_BIN * BINS];
+    float spectrum[BINS], captured[TONES][TONES] = {{0}};
     const double symbol_samples = 1 / (symbol_cycles * baseband->step_samples);
     const size_t length = (size_t)lround(symbol_samples);
     const double symbols = (double)baseband->count / symbol_samples;
     const double step_samples = (floor(symbols / MOST_SYMBOLS) + GOLDEN_STEP) * symbol_samples;
     for (size_t step = 0, at = 0; at + length <= baseband->count;
          at = (size_t)((double)++step * step_samples)) {
-        kernels->base->power_spectrum(baseband->re + at, baseband->im + at, length, BINS,
-                                      work->scratch, work->power);
-        add_symbol(work);
+        kernels->power_spectrum(baseband->re + at, baseband->im + at, length, BINS, scratch,
+                                spectrum);
+        add_symbol(spectrum, captured);
     }
-    *pair = best_pair(work, baseband);
-    free(work);
-    return true;
+    return best_pair(captured, baseband);
 }

@@ -1,12 +1,14 @@
 // First guesses of an unknown FSK signal's symbol rate and tones, for the receiver to try.
 #pragma once
 
+#include "dsp/base/memory.h"
 #include "dsp/scan/baseband.h"
 
 enum {
     MAX_CLOCK_LINES = 3
 };
 
+// A spectral line that may be the symbol clock's.
 struct clock_line {
     double cycles;  // for each of the excerpt's samples
     float strength; // its power over that of its surroundings
@@ -17,9 +19,15 @@ struct clock_lines {
     struct clock_line lines[MAX_CLOCK_LINES]; // the strongest first
 };
 
+struct clock_workspace {
+    _Alignas(CACHE_LINE_BYTES) float scratch[SPECTRUM_SCRATCH_PER_BIN * BASEBAND_MAX_SAMPLES];
+    float re[BASEBAND_MAX_SAMPLES], im[BASEBAND_MAX_SAMPLES], power[BASEBAND_MAX_SAMPLES];
+};
+
 // Guesses the symbol rate, with no knowledge of the carrier or the modulation index.
-bool clock_lines_find(const struct baseband *baseband, const struct frontend_kernels *kernels,
-                      struct clock_lines *found, struct error *error);
+struct clock_lines clock_lines_find(const struct baseband *baseband,
+                                    const struct base_kernels *kernels,
+                                    struct clock_workspace *work);
 
 // In cycles for each of the excerpt's samples. Tones less than a symbol rate apart are not
 // resolved, and come out about that far apart.
@@ -28,6 +36,5 @@ struct tone_pair {
 };
 
 // Guesses the two frequencies between which the signal is keyed, given its symbol rate.
-bool tone_pair_find(const struct baseband *baseband, double symbol_cycles,
-                    const struct frontend_kernels *kernels, struct tone_pair *pair,
-                    struct error *error);
+struct tone_pair tone_pair_find(const struct baseband *baseband, double symbol_cycles,
+                                const struct base_kernels *kernels);

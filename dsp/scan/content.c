@@ -4,7 +4,6 @@
 // comment gives the trade-off.
 #include "dsp/scan/content.h"
 
-#include "dsp/base/memory.h"
 #include "dsp/base/numbers.h"
 #include "dsp/pcm/bert.h"
 
@@ -23,7 +22,8 @@ static const double CLEARLY_MORE_COVERAGE = 0.2;
 // In fewer noisy frames, errors shorten a sync pattern and shift it, or pick the wrong code.
 static const size_t FEWEST_NOISY_FRAMES = 64;
 
-// Errors make this share of biphase's pairs equal: from 2, 6, 9 and 12 dB in a symbol.
+// The most of biphase's pairs that errors can make equal. The steps are at a symbol's Eb/N0 of 6, 9
+// and 12 dB, and the first share holds down to 2 dB.
 static double most_equal_pairs(double ebn0)
 {
     return ebn0 < 4 ? 0.33 : ebn0 < 8 ? 0.1 : ebn0 < 16 ? 0.02 : 0.002;
@@ -31,14 +31,13 @@ static double most_equal_pairs(double ebn0)
 
 static void decode(const struct bit_list *line, enum line_code code, struct bit_list *data)
 {
-    const struct code_rule rule = code_rule_of(code);
+    struct line_coder coder = line_coder_start(code, false);
     *data = *line;
-    for (size_t index = 0; index < COUNT_OF(rule.taps) && rule.taps[index] > 0; index++)
-        for (size_t back = (size_t)rule.taps[index], at = back; at < line->count; at++)
-            data->bits[at] ^= line->bits[at - back];
+    for (size_t at = 0; at < line->count; at++)
+        data->bits[at] = line_decode(&coder, line->bits[at], 1) & 1;
 }
 
-static struct bert_status test(const struct bit_list *data, enum pattern_kind kind)
+static struct bert_status run_bert(const struct bit_list *data, enum pattern_kind kind)
 {
     struct bert bert;
     bert_init(&bert, kind, CODE_NRZ_L, BIT_LIST_CAPACITY);
@@ -84,14 +83,14 @@ static bool explains_more(const struct reading *reading, const struct reading *p
 
 static void offer(struct reading *best, struct reading reading)
 {
-    if (explains_more(&reading, best))
+    if (reading.evidence != OF_NOTHING && explains_more(&reading, best))
         *best = reading;
 }
 
 static void offer_patterns(struct reading *best, const struct bit_list *data, enum line_code code)
 {
     for (enum pattern_kind kind = PATTERN_PN9; kind <= PATTERN_PN31; kind++) {
-        const struct bert_status status = test(data, kind);
+        const struct bert_status status = run_bert(data, kind);
         const struct content content = {code, status.is_inverted, .pattern = kind};
         if ((double)status.total.bits > LEAST_SHARE_COMPARED * (double)data->count)
             offer(best,
@@ -116,62 +115,46 @@ static enum evidence evidence_of(const struct framing *framing, enum line_code c
     return is_plain || framing->needs_code ? OF_FRAMES : OF_NOTHING;
 }
 
-static void offer_frames(struct reading *best, struct framing framing, enum line_code code,
-                         struct line_traits traits)
+// An inverted -M code is the -S code.
+static struct content with_inverse_named(struct content content)
 {
-    const struct reading reading = {{code, framing.is_inverted, framing, PATTERN_RANDOM},
-                                    evidence_of(&framing, code, traits)};
-    if (reading.evidence != OF_NOTHING)
-        offer(best, reading);
+    if (content.is_inverted && (content.code == CODE_NRZ_M || content.code == CODE_BIPHASE_M)) {
+        content.code = content.code == CODE_NRZ_M ? CODE_NRZ_S : CODE_BIPHASE_S;
+        content.is_inverted = false;
+    }
+    return content;
 }
 
-static void name_inverse(struct content *content)
-{
-    if (!content->is_inverted || (content->code != CODE_NRZ_M && content->code != CODE_BIPHASE_M))
-        return;
-    content->code = content->code == CODE_NRZ_M ? CODE_NRZ_S : CODE_BIPHASE_S;
-    content->is_inverted = false;
-}
-
-bool content_find(const struct bit_list *line, struct line_traits traits, struct content *content,
-                  struct error *error)
+struct content content_find(struct content_workspace *work, const struct bit_list *line,
+                            struct line_traits traits)
 {
     const enum line_code *codes = traits.is_biphase ? BIPHASE_CODES : NRZ_CODES;
     const size_t count = traits.is_biphase ? COUNT_OF(BIPHASE_CODES) : COUNT_OF(NRZ_CODES);
     struct reading best = {.content.code = codes[0]};
-    struct bit_list *data = allocate_aligned(sizeof *data, error);
-    bool worked = data != NULL;
-    for (size_t index = 0; worked && index < count; index++) {
-        decode(line, codes[index], data);
-        offer_patterns(&best, data, codes[index]);
-        struct framing framing = {0};
-        worked = framing_find(data, line, &framing, error);
-        offer_frames(&best, framing, codes[index], traits);
+    for (const enum line_code *code = codes; code < codes + count; code++) {
+        decode(line, *code, &work->data);
+        offer_patterns(&best, &work->data, *code);
+        const struct framing framing = framing_find(work->stack, &work->data, line);
+        offer(&best, (struct reading){{*code, framing.is_inverted, framing, PATTERN_RANDOM},
+                                      evidence_of(&framing, *code, traits)});
     }
-    free(data);
-    *content = best.content;
-    name_inverse(content);
-    return worked;
+    return with_inverse_named(best.content);
 }
 
 // Fill can make NRZ look like biphase, and biphase like NRZ. The sync pattern tells.
-bool content_find_pairing(const struct bit_list *symbols, double ebn0, enum pairing *pairing,
-                          struct error *error)
+enum pairing content_find_pairing(struct content_workspace *work, const struct bit_list *symbols,
+                                  double ebn0)
 {
-    const double equal_pairs = symbols_share_of_equal_pairs(symbols);
     const bool looks_biphase = symbols_are_biphase(symbols);
-    const bool errors_explain = equal_pairs < most_equal_pairs(ebn0);
-    *pairing = looks_biphase ? PAIRING_BIPHASE : errors_explain ? PAIRING_UNSURE : PAIRING_NONE;
-    if (*pairing == PAIRING_NONE || symbols_are_varied(symbols, ebn0))
-        return true;
-    struct content as_nrz;
-    if (!content_find(symbols, (struct line_traits){0}, &as_nrz, error))
-        return false;
+    const bool errors_explain = symbols_share_of_equal_pairs(symbols) < most_equal_pairs(ebn0);
+    if (!looks_biphase && !errors_explain)
+        return PAIRING_NONE;
+    if (symbols_are_varied(symbols, ebn0))
+        return looks_biphase ? PAIRING_BIPHASE : PAIRING_UNSURE;
+    const struct content as_nrz = content_find(work, symbols, (struct line_traits){0});
     if (!content_has_frames(&as_nrz))
-        *pairing = PAIRING_UNSURE;
-    else if (as_nrz.code != CODE_NRZ_L || !as_nrz.framing.could_be_biphase)
-        *pairing = PAIRING_NONE;
-    else
-        *pairing = errors_explain ? PAIRING_BIPHASE : PAIRING_UNSURE;
-    return true;
+        return PAIRING_UNSURE;
+    if (as_nrz.code != CODE_NRZ_L || !as_nrz.framing.could_be_biphase)
+        return PAIRING_NONE;
+    return errors_explain ? PAIRING_BIPHASE : PAIRING_UNSURE;
 }

@@ -29,8 +29,13 @@ struct line_traits {
     bool is_noisy;   // one bit in some hundreds is wrong, or more
 };
 
-bool content_find(const struct bit_list *line, struct line_traits traits, struct content *content,
-                  struct error *error);
+struct content_workspace {
+    struct frame_stack *stack;
+    struct bit_list data;
+};
+
+struct content content_find(struct content_workspace *work, const struct bit_list *line,
+                            struct line_traits traits);
 
 enum pairing {
     PAIRING_NONE,
@@ -38,6 +43,6 @@ enum pairing {
     PAIRING_UNSURE, // it is biphase if the content is sure that way
 };
 
-// For symbols as the receiver decides them, at that Eb/N0.
-bool content_find_pairing(const struct bit_list *symbols, double ebn0, enum pairing *pairing,
-                          struct error *error);
+// Whether the symbols that the receiver has decided, at that Eb/N0, are the half bits of biphase.
+enum pairing content_find_pairing(struct content_workspace *work, const struct bit_list *symbols,
+                                  double ebn0);

@@ -14,7 +14,7 @@ struct excerpt {
     bool swap_iq;
 };
 
-// Of two frequencies in cycles a sample, the shorter way round.
+// The distance between two frequencies in cycles a sample, which wrap round at the sample rate.
 static inline double cycles_apart(double first, double second)
 {
     return fabs(remainder(first - second, 1));

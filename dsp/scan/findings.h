@@ -14,7 +14,7 @@ struct found_signal {
     struct audition audition; // where it was first found
     struct content content;
     double mod_index;             // the trial's, less its bias
-    bool has_few_edges;           // in a frame, to count the bits of its long run by
+    bool has_few_edges;           // too few to fix the number of bits in a frame
     double lowest_hz, highest_hz; // of its carrier; they differ only if it has left its main lobe
 };
 

@@ -3,10 +3,9 @@
 // 1. The frame's length is the period of a marker: 16 bits that come once in each frame, always at
 //    one place. Only the distances between one value's own occurrences count, so a slip or a new
 //    burst costs one frame, and one pass tries every period.
-// 2. The frames are stacked as the rows of a matrix, aligned on the marker. The sync pattern is
-// among
-//    the columns that stay steady from row to row: a standard pattern if one is there, or else the
-//    steady bits that look least like fill or a counter.
+// 2. The frames are stacked as the rows of a matrix, aligned on the marker. The sync pattern
+//    is among the columns that stay steady from row to row: a standard pattern if one is there, or
+//    else the steady bits that look least like fill or a counter.
 //
 // The thresholds here were set by trial on simulated links, which `make scan-rates` measures; each
 // comment gives the trade-off.
@@ -23,6 +22,7 @@ enum {
     NO_WINDOW = MARKER_VALUES,
 };
 
+// A window is any MARKER_BITS consecutive bits. This is what is known of one value of a window.
 struct window_record {
     uint32_t latest, period; // in bits; 0 for none
     uint32_t hits, repeats;  // all, and those that come a period after another
@@ -60,8 +60,8 @@ static bool ends_in_short_pattern(uint64_t latest)
 {
     for (enum pattern_kind kind = PATTERN_PN9; kind <= PATTERN_PN11; kind++) {
         const struct recurrence rule = pattern_recurrence(kind);
-        const uint64_t misfit = latest ^ latest >> rule.length ^ latest >> rule.tap;
-        if (((misfit ^ misfit >> 2) & lowest_bits(WORD_BITS)) == 0)
+        const uint64_t syndrome = latest ^ latest >> rule.length ^ latest >> rule.tap;
+        if (((syndrome ^ syndrome >> 2) & lowest_bits(WORD_BITS)) == 0)
             return true;
     }
     return false;
@@ -186,7 +186,7 @@ struct column {
     bool is_steady, is_fill;
 };
 
-struct stack {
+struct frame_stack {
     struct recurrences recurrences;
     const struct bit_list *data, *line;
     size_t frames, frame_bits;
@@ -195,14 +195,14 @@ struct stack {
     uint16_t uses[MARKER_VALUES + 1];               // how often each steady window comes in a frame
 };
 
-static struct column *column_at(struct stack *stack, size_t place)
+static struct column *column_at(struct frame_stack *stack, size_t place)
 {
     while (place >= stack->frame_bits)
         place -= stack->frame_bits;
     return &stack->columns[place];
 }
 
-static uint64_t usual_bits(struct stack *stack, size_t first, size_t count)
+static uint64_t usual_bits(struct frame_stack *stack, size_t first, size_t count)
 {
     uint64_t bits = 0;
     for (size_t place = first; place < first + count; place++)
@@ -210,7 +210,7 @@ static uint64_t usual_bits(struct stack *stack, size_t first, size_t count)
     return bits;
 }
 
-static size_t steady_bits_from(struct stack *stack, size_t first, size_t most)
+static size_t steady_bits_from(struct frame_stack *stack, size_t first, size_t most)
 {
     size_t count = 0;
     while (count < most && column_at(stack, first + count)->is_steady)
@@ -227,7 +227,7 @@ static uint32_t window_at(const struct bit_list *list, size_t first)
 }
 
 // Only frames with the marker at both ends are taken, so none has a slip.
-static void stack_frames(struct stack *stack, struct marker marker)
+static void stack_frames(struct frame_stack *stack, struct marker marker)
 {
     const struct bit_list *data = stack->data;
     const size_t length = stack->frame_bits = marker.period_bits;
@@ -250,7 +250,7 @@ static void stack_frames(struct stack *stack, struct marker marker)
         column->is_steady = fewer(column->ones, stack->frames - column->ones) <= allowed_errors;
 }
 
-static uint32_t steady_window_at(struct stack *stack, size_t first)
+static uint32_t steady_window_at(struct frame_stack *stack, size_t first)
 {
     const bool is_steady = steady_bits_from(stack, first, MARKER_BITS) == MARKER_BITS;
     return is_steady ? (uint32_t)usual_bits(stack, first, MARKER_BITS) : NO_WINDOW;
@@ -258,7 +258,7 @@ static uint32_t steady_window_at(struct stack *stack, size_t first)
 
 // Whether the marker, with errors or inverted, also begins each of that many parts of a frame. Fill
 // may be much like it, but then differs in the same bits each time.
-static bool recurs_within(const struct stack *stack, uint32_t marker, size_t parts)
+static bool recurs_within(const struct frame_stack *stack, uint32_t marker, size_t parts)
 {
     size_t errors[MARKER_BITS] = {0}, all_errors = 0;
     for (size_t frame = 0; frame < stack->frames; frame++) {
@@ -279,7 +279,7 @@ static bool recurs_within(const struct stack *stack, uint32_t marker, size_t par
 }
 
 // Errors, or a differential code that is not undone, can hide the markers between those found.
-static bool is_several_frames(const struct stack *stack, uint32_t marker)
+static bool is_several_frames(const struct frame_stack *stack, uint32_t marker)
 {
     for (size_t parts = 2; parts * MARKER_BITS < stack->frame_bits; parts++)
         if (stack->frame_bits % parts == 0 && recurs_within(stack, marker, parts))
@@ -287,7 +287,7 @@ static bool is_several_frames(const struct stack *stack, uint32_t marker)
     return false;
 }
 
-static bool line_changes(const struct stack *stack)
+static bool line_changes(const struct frame_stack *stack)
 {
     double changed = 0;
     for (const size_t *first = stack->starts; first < stack->starts + stack->frames; first++)
@@ -298,7 +298,7 @@ static bool line_changes(const struct stack *stack)
 }
 
 // In biphase, two equal symbols always lie on either side of a bit's edge.
-static bool could_be_biphase(struct stack *stack)
+static bool could_be_biphase(struct frame_stack *stack)
 {
     bool has_equal[2] = {false, false};
     for (size_t place = 0; place < stack->frame_bits; place++)
@@ -307,8 +307,8 @@ static bool could_be_biphase(struct stack *stack)
     return stack->frame_bits % 2 == 0 && !(has_equal[0] && has_equal[1]);
 }
 
-// Returns how many different ones there are.
-static size_t count_steady_windows(struct stack *stack)
+// Fills in `uses`, and returns how many different windows there are.
+static size_t count_steady_windows(struct frame_stack *stack)
 {
     size_t different = 0;
     memset(stack->uses, 0, sizeof stack->uses);
@@ -317,7 +317,7 @@ static size_t count_steady_windows(struct stack *stack)
     return different;
 }
 
-static struct framing find_standard(struct stack *stack)
+static struct framing find_standard(struct frame_stack *stack)
 {
     struct framing best = {0};
     for (size_t index = 0; index < 2 * COUNT_OF(STANDARDS); index++) {
@@ -347,7 +347,7 @@ static struct framing find_standard(struct stack *stack)
 }
 
 // Fill is steady too, but is all of one value or comes more than once in a frame.
-static void mark_fill(struct stack *stack)
+static void mark_fill(struct frame_stack *stack)
 {
     count_steady_windows(stack);
     for (size_t first = 0; first < stack->frame_bits; first++) {
@@ -359,13 +359,13 @@ static void mark_fill(struct stack *stack)
     }
 }
 
-static bool could_be_sync(struct stack *stack, size_t place)
+static bool could_be_sync(struct frame_stack *stack, size_t place)
 {
     return column_at(stack, place)->is_steady && !column_at(stack, place)->is_fill;
 }
 
 // How far after `first` a counter ends, whose last bit alternates; or 0.
-static size_t bits_to_end_of_counter(struct stack *stack, size_t first, size_t steady_bits)
+static size_t bits_to_end_of_counter(struct frame_stack *stack, size_t first, size_t steady_bits)
 {
     if (stack->frames < FEWEST_FRAMES_FOR_COUNTER)
         return 0;
@@ -382,7 +382,7 @@ struct sync_guess {
 
 // The pattern is taken to begin where the steady bits do. After it may come fill, or the upper bits
 // of a counter, which must be left out since they will change. Lengths are then whole bytes.
-static struct sync_guess guess_sync_at(struct stack *stack, size_t first)
+static struct sync_guess guess_sync_at(struct frame_stack *stack, size_t first)
 {
     const size_t most = fewer(MAX_SYNC_BITS + 1, stack->frame_bits - 1);
     size_t bits = steady_bits_from(stack, first, most);
@@ -399,13 +399,13 @@ static struct sync_guess guess_sync_at(struct stack *stack, size_t first)
         if (is_zeros || column_at(stack, first + cut)->is_fill)
             bits = cut;
     }
-    // A counter usually follows the sync, which so counts for a constant word of twice its length.
+    // A counter usually follows the sync pattern, so bits before one outrank twice as many others.
     return (struct sync_guess){first, bits, counter_end > 0 ? 2 * bits + 1 : bits};
 }
 
 // Whether the rows are one short word, sent over and over. Errors and the frames that interrupt it
 // leave it less than steady.
-static bool is_idle_word(const struct stack *stack)
+static bool is_idle_word(const struct frame_stack *stack)
 {
     for (size_t place = 0; place < stack->frame_bits; place++)
         if (4 * fewer(stack->columns[place].ones, stack->frames - stack->columns[place].ones) >
@@ -415,7 +415,7 @@ static bool is_idle_word(const struct stack *stack)
 }
 
 // Leaves the frames stacked on the marker, if there is one.
-static struct marker stack_on_best_marker(struct stack *stack)
+static struct marker stack_on_best_marker(struct frame_stack *stack)
 {
     for (size_t least_period_bits = 0;;) {
         const struct marker marker = best_marker(&stack->recurrences, least_period_bits);
@@ -428,7 +428,7 @@ static struct marker stack_on_best_marker(struct stack *stack)
     }
 }
 
-static struct framing find_other(struct stack *stack)
+static struct framing find_other(struct frame_stack *stack)
 {
     const struct marker marker = stack_on_best_marker(stack);
     if (marker.coverage == 0 || is_several_frames(stack, marker.value))
@@ -450,18 +450,17 @@ static struct framing find_other(struct stack *stack)
     };
 }
 
-bool framing_find(const struct bit_list *data, const struct bit_list *line, struct framing *framing,
-                  struct error *error)
+struct frame_stack *frame_stack_create(struct error *error)
 {
-    struct stack *stack = allocate_aligned(sizeof *stack, error);
-    if (!stack)
-        return false;
+    return allocate_aligned(sizeof(struct frame_stack), error);
+}
+
+struct framing framing_find(struct frame_stack *stack, const struct bit_list *data,
+                            const struct bit_list *line)
+{
     stack->data = data;
     stack->line = line;
     find_recurrences(&stack->recurrences, data);
-    *framing = find_standard(stack);
-    if (!framing->is_standard)
-        *framing = find_other(stack);
-    free(stack);
-    return true;
+    const struct framing standard = find_standard(stack);
+    return standard.is_standard ? standard : find_other(stack);
 }

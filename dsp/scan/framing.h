@@ -17,6 +17,10 @@ struct framing {
     bool could_be_biphase; // by its steady bits, taken as halves
 };
 
+// A workspace of some megabytes. Release it with free.
+struct frame_stack;
+struct frame_stack *frame_stack_create(struct error *error);
+
 // `data` is the line, decoded; or the line itself.
-bool framing_find(const struct bit_list *data, const struct bit_list *line, struct framing *framing,
-                  struct error *error);
+struct framing framing_find(struct frame_stack *stack, const struct bit_list *data,
+                            const struct bit_list *line);

@@ -12,8 +12,6 @@
 // comment gives the trade-off.
 #include "dsp/scan/identify.h"
 
-#include "dsp/scan/content.h"
-
 enum {
     // The receiver may show a false lock for the last 300 bits of a signal.
     FEWEST_LOCKED_SYMBOLS = 384,
@@ -72,12 +70,21 @@ enum proof {
 
 struct attempt {
     struct identifier *identifier;
-    struct excerpt excerpt;
-    struct emission emission;
+    const struct candidate *candidate;
+    struct excerpt excerpt; // the part of the candidate's that is tried
     struct audition best;
     enum proof proof; // of the best
-    struct error *error;
 };
+
+void identifier_demodulate(struct identifier *identifier, struct audition *audition,
+                           struct excerpt excerpt)
+{
+    identifier->has_failed =
+        identifier->has_failed ||
+        !audition_run(audition, excerpt, &identifier->line, &identifier->error);
+    if (identifier->has_failed)
+        identifier->line.count = 0;
+}
 
 // The noise that the receiver measures beyond the floor's, as a share of a symbol's energy.
 static double distortion_of(const struct audition *audition, struct emission emission,
@@ -94,7 +101,7 @@ static bool is_distorted(const struct audition *audition, struct emission emissi
     return distortion_of(audition, emission, CLEARLY_MORE_NOISE) > LEAST_HARMFUL_DISTORTION;
 }
 
-// Unbalanced data is off centre by rights, and of biphase the emission may be one sideband.
+// Unbalanced data is rightly off centre, and so is biphase, whose emission may be one sideband.
 static bool is_off_centre(const struct audition *audition, const struct bit_list *symbols,
                           struct emission emission)
 {
@@ -131,33 +138,27 @@ static double merit_of(const struct audition *audition)
 }
 
 // Either half of each bit will do for biphase, since content is found in both polarities.
-static bool find_proof(struct identifier *identifier, double ebn0, enum proof *proof,
-                       struct error *error)
+static enum proof find_proof(struct identifier *identifier, double ebn0)
 {
     const struct bit_list *line = &identifier->line;
     struct bit_list *paired = &identifier->paired;
-    *proof = PROOF_VARIED_DATA;
+    struct content_workspace *work = &identifier->content_workspace;
     if (symbols_are_varied(line, ebn0))
-        return true;
-    enum pairing pairing;
-    if (!content_find_pairing(line, ebn0, &pairing, error))
-        return false;
-    const struct line_traits traits = {.is_biphase = pairing != PAIRING_NONE};
+        return PROOF_VARIED_DATA;
+    const struct line_traits traits = {.is_biphase =
+                                           content_find_pairing(work, line, ebn0) != PAIRING_NONE};
     paired->count = traits.is_biphase ? line->count / 2 : 0;
     for (size_t at = 0; at < paired->count; at++) {
         paired->bits[at] = line->bits[2 * at];
         paired->follows_gap[at] = line->follows_gap[2 * at] || line->follows_gap[2 * at + 1];
     }
-    struct content content;
-    if (!content_find(traits.is_biphase ? paired : line, traits, &content, error))
-        return false;
-    *proof = content_is_sure(&content) ? PROOF_KNOWN_CONTENT : PROOF_NONE;
-    return true;
+    const struct content content = content_find(work, traits.is_biphase ? paired : line, traits);
+    return content_is_sure(&content) ? PROOF_KNOWN_CONTENT : PROOF_NONE;
 }
 
 // Runs the receiver with these settings. They become the best if their merit is higher by `factor`,
 // or if they alone show known content.
-static bool try_settings(struct attempt *attempt, struct receiver_settings settings, double factor)
+static void try_settings(struct attempt *attempt, struct receiver_settings settings, double factor)
 {
     const double fastest_hz = settings.sample_rate_hz / RECEIVER_MIN_SAMPLES_PER_BIT;
     if (settings.bit_rate_hz < (1 + CLOCK_TOLERANCE) * fastest_hz)
@@ -168,18 +169,15 @@ static bool try_settings(struct attempt *attempt, struct receiver_settings setti
         fmax(fmin(settings.mod_index, RECEIVER_MAX_MOD_INDEX), RECEIVER_MIN_MOD_INDEX);
     struct error unfit;
     if (!receiver_check_settings(&settings, &unfit))
-        return true;
+        return;
 
     struct audition trial = {.settings = settings};
-    struct bit_list *line = &attempt->identifier->line;
-    if (!audition_run(&trial, attempt->excerpt, line, attempt->error))
-        return false;
+    const struct bit_list *line = &attempt->identifier->line;
+    identifier_demodulate(attempt->identifier, &trial, attempt->excerpt);
     if (line->count < FEWEST_LOCKED_SYMBOLS || !symbols_carry_data(line) ||
-        !audition_covers(&trial, attempt->emission.centre_cycles))
-        return true;
-    enum proof proof;
-    if (!find_proof(attempt->identifier, trial.hearing.ebn0, &proof, attempt->error))
-        return false;
+        !audition_covers(&trial, attempt->candidate->emission.centre_cycles))
+        return;
+    const enum proof proof = find_proof(attempt->identifier, trial.hearing.ebn0);
     const bool is_known = proof == PROOF_KNOWN_CONTENT;
     if (is_known != (attempt->proof == PROOF_KNOWN_CONTENT)
             ? is_known
@@ -187,53 +185,54 @@ static bool try_settings(struct attempt *attempt, struct receiver_settings setti
         attempt->best = trial;
         attempt->proof = proof;
     }
-    return true;
 }
 
 // A line at 0 Hz may be the radio's or the signal's.
-static bool try_with_and_without_dc(struct attempt *attempt, struct receiver_settings settings,
+static void try_with_and_without_dc(struct attempt *attempt, struct receiver_settings settings,
                                     double factor)
 {
-    const double reach_hz = (1 + settings.mod_index) / 2 * settings.bit_rate_hz;
-    if (!try_settings(attempt, settings, factor))
-        return false;
+    try_settings(attempt, settings, factor);
     settings.keeps_dc = true;
-    return fabs(settings.frequency_offset_hz) > reach_hz ||
-           try_settings(attempt, settings, WORTH_A_CHANGE);
+    if (fabs(settings.frequency_offset_hz) <= (1 + settings.mod_index) / 2 * settings.bit_rate_hz)
+        try_settings(attempt, settings, WORTH_A_CHANGE);
 }
 
-static bool try_rate(struct attempt *attempt, double symbol_cycles)
+// The receiver's settings for that symbol rate and those tones, with the index left open.
+static struct receiver_settings settings_for(const struct attempt *attempt, struct keying keying)
+{
+    struct receiver_settings settings = attempt->identifier->input;
+    settings.bit_rate_hz = keying.symbol_cycles * settings.sample_rate_hz;
+    settings.frequency_offset_hz = keying.tones.middle_cycles * settings.sample_rate_hz;
+    return settings;
+}
+
+static void try_rate(struct attempt *attempt, double symbol_cycles)
 {
     const struct identifier *identifier = attempt->identifier;
-    struct tone_pair tones;
-    if (!tone_pair_find(&identifier->baseband, symbol_cycles, identifier->kernels, &tones,
-                        attempt->error))
-        return false;
-    struct receiver_settings guess = identifier->input;
-    guess.bit_rate_hz = symbol_cycles * guess.sample_rate_hz;
-    guess.frequency_offset_hz = tones.middle_cycles * guess.sample_rate_hz;
-    if (!try_with_and_without_dc(attempt, guess, 1))
-        return false;
+    const struct keying keying = {
+        tone_pair_find(&identifier->baseband, symbol_cycles, identifier->kernels->base),
+        symbol_cycles};
+    struct receiver_settings guess = settings_for(attempt, keying);
+    try_with_and_without_dc(attempt, guess, 1);
 
-    const double index = tones.spacing_cycles / symbol_cycles;
+    const bool is_resolved = keying_mod_index(keying) > LEAST_RESOLVED_INDEX;
     guess.mod_index_is_known = true;
-    guess.mod_index = index > LEAST_RESOLVED_INDEX ? index : LOW_INDEX;
-    return try_with_and_without_dc(attempt, guess,
-                                   index > LEAST_RESOLVED_INDEX ? 1 : WORTH_A_CHANGE);
+    guess.mod_index = is_resolved ? keying_mod_index(keying) : LOW_INDEX;
+    try_with_and_without_dc(attempt, guess, is_resolved ? 1 : WORTH_A_CHANGE);
 }
 
-static bool try_slice(struct attempt *attempt, struct slice slice)
+static void try_slice(struct attempt *attempt, struct slice slice)
 {
     struct identifier *identifier = attempt->identifier;
-    struct clock_lines clocks;
-    if (!baseband_extract(&identifier->baseband, attempt->excerpt, slice, identifier->kernels,
-                          attempt->error) ||
-        !clock_lines_find(&identifier->baseband, identifier->kernels, &clocks, attempt->error))
-        return false;
+    identifier->has_failed =
+        identifier->has_failed || !baseband_extract(&identifier->baseband, attempt->excerpt, slice,
+                                                    identifier->kernels, &identifier->error);
+    if (identifier->has_failed)
+        return;
+    const struct clock_lines clocks = clock_lines_find(
+        &identifier->baseband, identifier->kernels->base, &identifier->clock_workspace);
     for (size_t index = 0; index < clocks.count; index++)
-        if (!try_rate(attempt, clocks.lines[index].cycles))
-            return false;
-    return true;
+        try_rate(attempt, clocks.lines[index].cycles);
 }
 
 // Settings from what the receiver has measured, as if each true symbol were `repetition` of those
@@ -254,11 +253,12 @@ static void forget_best(struct attempt *attempt)
     attempt->proof = PROOF_NONE;
 }
 
-static bool retune(struct attempt *attempt)
+// Runs the best trial again on what it has measured. If that gives no lock, no best is left.
+static void retune(struct attempt *attempt)
 {
     const struct receiver_settings settings = as_measured(&attempt->best, 1);
     forget_best(attempt);
-    return try_settings(attempt, settings, 1);
+    try_settings(attempt, settings, 1);
 }
 
 static bool has_lock(const struct attempt *attempt)
@@ -266,54 +266,50 @@ static bool has_lock(const struct attempt *attempt)
     return attempt->best.hearing.locked_bits > 0;
 }
 
-static bool try_other_models(struct attempt *attempt)
+static void try_other_models(struct attempt *attempt)
 {
     static const enum premod others[] = {PREMOD_GAUSSIAN, PREMOD_NONE};
     for (size_t index = 0; index < COUNT_OF(others); index++) {
         struct receiver_settings settings = attempt->best.settings;
         settings.premod = others[index];
-        if (!try_settings(attempt, settings, WORTH_A_CHANGE))
-            return false;
+        try_settings(attempt, settings, WORTH_A_CHANGE);
     }
     // The equalizer can flatter the estimate of Eb/N0, so it needs a reason to be tried.
     struct receiver_settings settings = attempt->best.settings;
     settings.equalizes = true;
-    return !is_distorted(&attempt->best, attempt->emission) ||
-           try_settings(attempt, settings, WORTH_A_CHANGE * WORTH_A_CHANGE);
+    if (is_distorted(&attempt->best, attempt->candidate->emission))
+        try_settings(attempt, settings, WORTH_A_CHANGE * WORTH_A_CHANGE);
 }
 
-static bool try_other_multiples(struct attempt *attempt)
+static void try_other_multiples(struct attempt *attempt)
 {
     const struct audition first = attempt->best;
     // At twice the true rate, a weak signal has too many errors for the repetition to show.
-    if (!try_settings(attempt, as_measured(&first, 2), 1))
-        return false;
+    try_settings(attempt, as_measured(&first, 2), 1);
     for (int times = 2; times <= LONGEST_FILL_RUN && attempt->proof == PROOF_NONE; times *= 2)
-        if (first.hearing.mod_index / times > (1 - INDEX_TOLERANCE) * RECEIVER_MIN_MOD_INDEX &&
-            !try_settings(attempt, as_measured(&first, 1.0 / times), 1))
-            return false;
-    return true;
+        if (first.hearing.mod_index / times > (1 - INDEX_TOLERANCE) * RECEIVER_MIN_MOD_INDEX)
+            try_settings(attempt, as_measured(&first, 1.0 / times), 1);
 }
 
 // The keying is measured from the sample where the receiver locked, and on the tones that it found.
-static bool measure_keying(const struct attempt *attempt, const struct candidate *candidate,
-                           struct keying *keying)
+static struct keying measure_keying(const struct attempt *attempt)
 {
-    struct keying_search search = {.excerpt = candidate->excerpt,
-                                   .emission = candidate->emission,
-                                   .guess = keying_guess(candidate->emission),
-                                   .neighbours = candidate->neighbours,
-                                   .neighbour_count = candidate->neighbour_count,
-                                   .reach_cycles =
-                                       FURTHEST_LOBE * candidate->emission.width_cycles};
+    struct identifier *identifier = attempt->identifier;
+    struct candidate candidate = *attempt->candidate;
+    struct tone_pair guess = keying_guess(candidate.emission);
+    double reach_cycles = FURTHEST_LOBE * candidate.emission.width_cycles;
     if (has_lock(attempt)) {
         const struct audition *best = &attempt->best;
-        const double symbol_cycles = audition_symbol_cycles(best);
-        search.excerpt = excerpt_part(search.excerpt, best->hearing.first_locked_sample, SIZE_MAX);
-        search.guess = audition_keying(best).tones;
-        search.reach_cycles = fmax(search.reach_cycles, KEYING_MAX_MOD_INDEX * symbol_cycles);
+        candidate.excerpt =
+            excerpt_part(candidate.excerpt, best->hearing.first_locked_sample, SIZE_MAX);
+        guess = audition_keying(best).tones;
+        reach_cycles = fmax(reach_cycles, KEYING_MAX_MOD_INDEX * audition_symbol_cycles(best));
     }
-    return keying_find(attempt->identifier->keying_meter, &search, keying, attempt->error);
+    struct keying keying = {0};
+    identifier->has_failed =
+        identifier->has_failed || !keying_find(identifier->keying_meter, &candidate, guess,
+                                               reach_cycles, &keying, &identifier->error);
+    return keying;
 }
 
 static bool has_rate_of(const struct audition *audition, struct keying keying)
@@ -330,32 +326,23 @@ static bool agrees_with(const struct audition *audition, struct keying keying)
             (keying.symbol_cycles == 0 || has_rate_of(audition, keying)));
 }
 
-static bool try_keying(struct attempt *attempt, struct keying keying)
+// If the best trial contradicts the keying, the keying's own settings are tried in its place.
+static void check_against_keying(struct attempt *attempt, struct keying keying)
 {
+    if (has_lock(attempt) &&
+        (attempt->proof == PROOF_KNOWN_CONTENT || agrees_with(&attempt->best, keying)))
+        return;
+    forget_best(attempt);
     if (keying.symbol_cycles == 0 || keying_is_too_wide(keying))
-        return true;
-    struct receiver_settings guess = attempt->identifier->input;
-    guess.bit_rate_hz = keying.symbol_cycles * guess.sample_rate_hz;
-    guess.frequency_offset_hz = keying.tones.middle_cycles * guess.sample_rate_hz;
+        return;
+    struct receiver_settings guess = settings_for(attempt, keying);
     guess.mod_index_is_known = true;
     guess.mod_index = keying_mod_index(keying);
-    return try_settings(attempt, guess, 1);
-}
-
-static bool check_against_keying(struct attempt *attempt, const struct candidate *candidate,
-                                 struct keying *keying)
-{
-    if (!measure_keying(attempt, candidate, keying))
-        return false;
-    if (has_lock(attempt) &&
-        (attempt->proof == PROOF_KNOWN_CONTENT || agrees_with(&attempt->best, *keying)))
-        return true;
-    forget_best(attempt);
-    return try_keying(attempt, *keying);
+    try_settings(attempt, guess, 1);
 }
 
 // On a weak signal the receiver's index stays short of the truth, towards the one that it was told.
-static bool settle_index(struct attempt *attempt)
+static void settle_index(struct attempt *attempt)
 {
     const struct audition *best = &attempt->best;
     for (int round = 0;
@@ -363,17 +350,21 @@ static bool settle_index(struct attempt *attempt)
          fabs(best->hearing.mod_index / best->settings.mod_index - 1) > SETTLED_INDEX &&
          best->hearing.mod_index < RECEIVER_MAX_MOD_INDEX;
          round++)
-        if (!retune(attempt))
-            return false;
-    return true;
+        retune(attempt);
 }
 
 // A true signal keeps its lock through each step. The last step leaves the best trial's symbols in
 // the identifier's line.
-static bool refine(struct attempt *attempt)
+static void refine(struct attempt *attempt)
 {
-    return (attempt->proof == PROOF_VARIED_DATA ? settle_index(attempt) : retune(attempt)) &&
-           (!has_lock(attempt) || (try_other_models(attempt) && retune(attempt)));
+    if (attempt->proof == PROOF_VARIED_DATA)
+        settle_index(attempt);
+    else
+        retune(attempt);
+    if (has_lock(attempt)) {
+        try_other_models(attempt);
+        retune(attempt);
+    }
 }
 
 // Noise or multipath can hide the keying of a wide signal, while one of its lobes gives a weak
@@ -392,8 +383,7 @@ static bool may_be_a_lobe(const struct audition *audition, const struct candidat
 }
 
 // The identifier's line must hold the best trial's symbols.
-static enum identity_outcome outcome_of(const struct attempt *attempt,
-                                        const struct candidate *candidate, struct keying keying)
+static enum identity_outcome outcome_of(const struct attempt *attempt, struct keying keying)
 {
     const struct bit_list *line = &attempt->identifier->line;
     if (!has_lock(attempt))
@@ -402,20 +392,15 @@ static enum identity_outcome outcome_of(const struct attempt *attempt,
         !(has_rate_of(&attempt->best, keying) && symbols_share_of_edges(line) > FEWEST_KEYED_EDGES))
         return IDENTITY_UNPROVEN;
     const bool is_psk = attempt->proof != PROOF_KNOWN_CONTENT && symbols_are_pulses(line);
-    return !is_psk && !may_be_a_lobe(&attempt->best, candidate) &&
-                   fits_pcm_fm(&attempt->best, line, attempt->emission)
+    return !is_psk && !may_be_a_lobe(&attempt->best, attempt->candidate) &&
+                   fits_pcm_fm(&attempt->best, line, attempt->candidate->emission)
                ? IDENTITY_PCM_FM
                : IDENTITY_OTHER_MODULATION;
 }
 
-static size_t reach_samples(struct emission emission)
+size_t identify_reach_samples(struct emission emission)
 {
     return (size_t)baseband_reach_samples(WIDENINGS[0] * emission.width_cycles);
-}
-
-bool identify_takes_whole(size_t samples, struct emission emission)
-{
-    return samples <= reach_samples(emission);
 }
 
 // A slice that would reach past the edge of the band is moved inwards, since a signal's other lobe
@@ -427,27 +412,25 @@ static struct slice slice_around(struct emission emission, double widening)
     return (struct slice){fmax(-furthest, fmin(emission.centre_cycles, furthest)), width};
 }
 
-bool identify(struct identifier *identifier, const struct candidate *candidate,
-              struct identity *identity, struct error *error)
+struct identity identify(struct identifier *identifier, const struct candidate *candidate)
 {
     const struct emission emission = candidate->emission;
-    struct attempt attempt = {.identifier = identifier,
-                              .excerpt =
-                                  excerpt_part(candidate->excerpt, 0, reach_samples(emission)),
-                              .emission = emission,
-                              .error = error};
+    struct attempt attempt = {
+        identifier, candidate,
+        .excerpt = excerpt_part(candidate->excerpt, 0, identify_reach_samples(emission))};
     for (size_t index = 0; index < COUNT_OF(WIDENINGS); index++) {
         const struct slice slice = slice_around(emission, WIDENINGS[index]);
-        if (!try_slice(&attempt, slice))
-            return false;
+        try_slice(&attempt, slice);
         if (slice.width_cycles == WIDEST_BAND_CYCLES || attempt.best.hearing.ebn0 > CONVINCING_EBN0)
             break;
     }
-    if ((has_lock(&attempt) && !(try_other_multiples(&attempt) && retune(&attempt))) ||
-        !check_against_keying(&attempt, candidate, &identity->keying) ||
-        (has_lock(&attempt) && !refine(&attempt)))
-        return false;
-    identity->audition = attempt.best;
-    identity->outcome = outcome_of(&attempt, candidate, identity->keying);
-    return true;
+    if (has_lock(&attempt)) {
+        try_other_multiples(&attempt);
+        retune(&attempt);
+    }
+    const struct keying keying = measure_keying(&attempt);
+    check_against_keying(&attempt, keying);
+    if (has_lock(&attempt))
+        refine(&attempt);
+    return (struct identity){outcome_of(&attempt, keying), attempt.best, keying};
 }

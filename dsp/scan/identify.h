@@ -1,25 +1,23 @@
 // Finds out whether an emission is PCM/FM, and which settings receive it best.
 #pragma once
 
-#include "dsp/scan/baseband.h"
+#include "dsp/scan/content.h"
 #include "dsp/scan/keying.h"
 #include "dsp/scan/trial_demodulation.h"
 
+// The receiver and the filters allocate, and so can fail. A step that fails finds nothing, and
+// every later one is skipped, so the caller need look at `has_failed` only at the end.
 struct identifier {
     // Of these, it needs the format, the swap, the sample rate and the instruction set.
     struct receiver_settings input;
     const struct frontend_kernels *kernels;
     struct keying_meter *keying_meter;
     struct baseband baseband;
-    struct bit_list line, paired;
-};
-
-// One emission of a survey, with all that the survey found.
-struct candidate {
-    struct excerpt excerpt;
-    struct emission emission;
-    const struct emission *neighbours;
-    size_t neighbour_count;
+    struct clock_workspace clock_workspace;
+    struct content_workspace content_workspace;
+    struct bit_list line, paired; // the latest trial's symbols, and one of each two
+    bool has_failed;
+    struct error error;
 };
 
 enum identity_outcome {
@@ -35,8 +33,11 @@ struct identity {
     struct keying keying; // as it was measured without the receiver
 };
 
-// Whether all of such an excerpt is looked at, rather than its beginning.
-bool identify_takes_whole(size_t samples, struct emission emission);
+// How much of an excerpt is looked at, from its beginning.
+size_t identify_reach_samples(struct emission emission);
 
-bool identify(struct identifier *identifier, const struct candidate *candidate,
-              struct identity *identity, struct error *error);
+struct identity identify(struct identifier *identifier, const struct candidate *candidate);
+
+// Runs the trial, and leaves its symbols in the identifier's line.
+void identifier_demodulate(struct identifier *identifier, struct audition *audition,
+                           struct excerpt excerpt);

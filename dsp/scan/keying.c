@@ -22,10 +22,11 @@ enum {
     CYCLE_SAMPLES = 7, // twice BASEBAND_OVERSAMPLING
     SHORTEST_SUM = 4,  // a symbol at h = 0.6
     LONGEST_SUM = 64,  // and at h = 9
-    LOOKS_PER_SUM = 4,
+    LOOKS_PER_SUM = 4, // how often a filter's amplitude is taken within its own length
     FEWEST_SUMS = 64,
+    RUN_LIST_CAPACITY = 4096,
     LONGEST_SYMBOL = 2 * LONGEST_SUM,
-    MOST_PARTNERS = 3,
+    MOST_PARTNERS = 3, // neighbouring emissions that are tried as the other tone
 };
 
 // The alternation is the negative correlation of the two filters' changes. It is about 0.6 for FSK
@@ -50,10 +51,6 @@ static const double WEAKEST_PARTNER = 0.01;
 static const double WORTH_RETUNING = 0.1;
 // The survey finds a wide signal's tones to take 0.55 to 0.75 of its width.
 static const double TONES_IN_WIDTH = 0.6;
-
-enum {
-    RUN_LIST_CAPACITY = 4096
-};
 
 // A stay on one tone.
 struct run {
@@ -83,6 +80,7 @@ struct keying_meter {
     size_t sum_samples, stride, amplitude_count;
 
     struct run_list runs, best_runs; // in the baseband's samples
+    float complex storage[];         // for the sums, and then the amplitudes
 };
 
 struct measurement {
@@ -94,30 +92,19 @@ struct keying_meter *keying_meter_create(size_t most_cycles, struct baseband *wo
                                          const struct frontend_kernels *kernels,
                                          struct error *error)
 {
-    struct keying_meter *meter = allocate_aligned(sizeof *meter, error);
+    const size_t samples = fewer(most_cycles * CYCLE_SAMPLES, BASEBAND_MAX_SAMPLES);
+    struct keying_meter *meter = allocate_aligned(
+        sizeof *meter + 2 * samples * (sizeof(float complex) + sizeof(float)), error);
     if (!meter)
         return NULL;
     meter->kernels = kernels;
     meter->baseband = workspace;
-    const size_t samples = meter->most_samples =
-        fewer(most_cycles * CYCLE_SAMPLES, BASEBAND_MAX_SAMPLES);
-    for (int tone = 0; tone < 2; tone++) {
-        if (!(meter->sums[tone] = allocate_aligned(samples * sizeof(float complex), error)) ||
-            !(meter->amplitudes[tone] = allocate_aligned(samples * sizeof(float), error))) {
-            keying_meter_destroy(meter);
-            return NULL;
-        }
+    meter->most_samples = samples;
+    for (size_t tone = 0; tone < 2; tone++) {
+        meter->sums[tone] = meter->storage + tone * samples;
+        meter->amplitudes[tone] = (float *)(meter->storage + 2 * samples) + tone * samples;
     }
     return meter;
-}
-
-void keying_meter_destroy(struct keying_meter *meter)
-{
-    for (int tone = 0; meter && tone < 2; tone++) {
-        free(meter->sums[tone]);
-        free(meter->amplitudes[tone]);
-    }
-    free(meter);
 }
 
 static float complex sample_at(const struct baseband *baseband, size_t at)
@@ -320,8 +307,7 @@ static int compare_floats(const void *first, const void *second)
 }
 
 // `resolution` is the length of the filter through which the runs were seen.
-static struct symbol_fit find_symbol_length(const struct run_list *runs, float resolution,
-                                            float longest_symbol)
+static struct symbol_fit find_symbol_length(const struct run_list *runs, float resolution)
 {
     struct lengths lengths;
     keep_data(runs, SAME_LENGTH * resolution, &lengths);
@@ -333,7 +319,7 @@ static struct symbol_fit find_symbol_length(const struct run_list *runs, float r
     qsort(lengths.all, lengths.count, sizeof *lengths.all, compare_floats);
     const float quartile = lengths.all[lengths.count / 4];
     const float shortest_symbol = larger(resolution / 2, quartile / 2.5f);
-    const float span = smaller(longest_symbol, 1.5f * quartile) / shortest_symbol;
+    const float span = smaller(LONGEST_SYMBOL, 1.5f * quartile) / shortest_symbol;
     const int steps = span > 1 ? (int)(logf(span) / logf(SEARCH_STEP)) : -1;
     for (int step = 0; step <= steps; step++) {
         const struct symbol_fit fitted =
@@ -388,8 +374,7 @@ static bool measure(struct keying_meter *meter, struct excerpt excerpt, struct t
         if (alternation == 0)
             continue;
         find_runs(meter);
-        const struct symbol_fit fitted =
-            find_symbol_length(&meter->runs, (float)samples, LONGEST_SYMBOL);
+        const struct symbol_fit fitted = find_symbol_length(&meter->runs, (float)samples);
         if (fitted.fit > best.fit || (best.fit == 0 && alternation > result->alternation)) {
             best = fitted;
             best_samples = (float)samples;
@@ -407,10 +392,10 @@ static bool measure(struct keying_meter *meter, struct excerpt excerpt, struct t
 }
 
 // An emission that lies within a wider one may be one of its tones, and the other is then opposite.
-// Returns a spacing of 0 if the two cannot be one signal, or are so by the guess already.
-static struct tone_pair pair_with(const struct keying_search *search, struct emission other)
+// Returns a spacing of 0 if the two cannot be one signal, or if the guess already covers both.
+static struct tone_pair pair_with(struct emission own, struct emission other,
+                                  struct tone_pair guess, double reach_cycles)
 {
-    const struct emission own = search->emission;
     const double apart = other.centre_cycles - own.centre_cycles;
     const bool is_within =
         other.width_cycles > own.width_cycles && fabs(apart) < other.width_cycles / 2;
@@ -418,9 +403,8 @@ static struct tone_pair pair_with(const struct keying_search *search, struct emi
         is_within ? copysign(fmax(2 * fabs(apart), TONES_IN_WIDTH * other.width_cycles), apart)
                   : apart;
     const bool is_possible =
-        fabs(spacing) < search->reach_cycles && fabs(spacing) > own.width_cycles / 2 &&
-        cycles_apart(own.centre_cycles + spacing, search->guess.middle_cycles) >
-            search->guess.spacing_cycles &&
+        fabs(spacing) < reach_cycles && fabs(spacing) > own.width_cycles / 2 &&
+        cycles_apart(own.centre_cycles + spacing, guess.middle_cycles) > guess.spacing_cycles &&
         other.power > WEAKEST_PARTNER * own.power;
     return (struct tone_pair){own.centre_cycles + spacing / 2, is_possible ? fabs(spacing) : 0};
 }
@@ -440,13 +424,13 @@ static bool spans_emission(struct tone_pair tones, struct emission emission)
 }
 
 // The guess takes the best one's place if its tones alternate more.
-static bool try_tones(struct keying_meter *meter, const struct keying_search *search,
+static bool try_tones(struct keying_meter *meter, const struct candidate *candidate,
                       struct tone_pair guess, struct measurement *best, struct error *error)
 {
     struct measurement first, second = {0};
-    if (!measure(meter, search->excerpt, guess, &first, error) ||
+    if (!measure(meter, candidate->excerpt, guess, &first, error) ||
         (first.alternation > 0 && is_far_from(first.keying.tones, guess) &&
-         !measure(meter, search->excerpt, first.keying.tones, &second, error)))
+         !measure(meter, candidate->excerpt, first.keying.tones, &second, error)))
         return false;
     const struct measurement *better =
         second.keying.symbol_cycles > 0 ||
@@ -455,27 +439,29 @@ static bool try_tones(struct keying_meter *meter, const struct keying_search *se
             : &first;
     if (better->alternation > best->alternation &&
         better->keying.tones.spacing_cycles < WIDEST_BAND_CYCLES &&
-        spans_emission(better->keying.tones, search->emission))
+        spans_emission(better->keying.tones, candidate->emission))
         *best = *better;
     return true;
 }
 
-bool keying_find(struct keying_meter *meter, const struct keying_search *search,
-                 struct keying *keying, struct error *error)
+bool keying_find(struct keying_meter *meter, const struct candidate *candidate,
+                 struct tone_pair guess, double reach_cycles, struct keying *keying,
+                 struct error *error)
 {
     struct measurement best = {0};
     size_t tried = 0;
-    for (size_t index = 0; index < search->neighbour_count && tried < MOST_PARTNERS; index++) {
-        const struct tone_pair pair = pair_with(search, search->neighbours[index]);
+    for (size_t index = 0; index < candidate->neighbour_count && tried < MOST_PARTNERS; index++) {
+        const struct tone_pair pair =
+            pair_with(candidate->emission, candidate->neighbours[index], guess, reach_cycles);
         tried += pair.spacing_cycles > 0;
-        if (pair.spacing_cycles > 0 && !try_tones(meter, search, pair, &best, error))
+        if (pair.spacing_cycles > 0 && !try_tones(meter, candidate, pair, &best, error))
             return false;
     }
-    if (best.alternation == 0 && !try_tones(meter, search, search->guess, &best, error))
+    if (best.alternation == 0 && !try_tones(meter, candidate, guess, &best, error))
         return false;
-    const struct tone_pair edges = keying_guess(search->emission);
-    if (best.alternation == 0 && edges.spacing_cycles > 2 * search->guess.spacing_cycles &&
-        !try_tones(meter, search, edges, &best, error))
+    const struct tone_pair edges = keying_guess(candidate->emission);
+    if (best.alternation == 0 && edges.spacing_cycles > 2 * guess.spacing_cycles &&
+        !try_tones(meter, candidate, edges, &best, error))
         return false;
     *keying = best.keying;
     return true;

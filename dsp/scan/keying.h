@@ -11,8 +11,8 @@
 // All zeros if there is none.
 struct keying {
     struct tone_pair tones;
-    // For each of the excerpt's samples, to about 0.5 %. It takes 30 changes of tone that are no
-    // repeating word, and an Eb/N0 of 10 to 15 dB; or else it is 0.
+    // The symbol rate over the excerpt's sample rate, to about 0.5 %. It is 0 unless there are 30
+    // changes of tone outside any repeating word, at an Eb/N0 of 10 to 15 dB or more.
     double symbol_cycles;
 };
 
@@ -28,15 +28,12 @@ static inline bool keying_is_too_wide(struct keying keying)
            keying_mod_index(keying) > (1 + INDEX_TOLERANCE / 2) * RECEIVER_MAX_MOD_INDEX;
 }
 
-// One lobe of a wide signal looks like a whole emission. So the other tone is sought among all that
-// the survey found, out to `reach_cycles` from the emission; `guess` holds if it is not there.
-struct keying_search {
+// One emission of a survey, with all that the survey found.
+struct candidate {
     struct excerpt excerpt;
     struct emission emission;
-    struct tone_pair guess;
     const struct emission *neighbours; // the strongest first
     size_t neighbour_count;
-    double reach_cycles;
 };
 
 // A guess for an emission of which nothing else is known.
@@ -48,11 +45,13 @@ static inline struct tone_pair keying_guess(struct emission emission)
 struct keying_meter;
 
 // It looks at the beginning of an excerpt: up to `most_cycles` cycles of the tones' spacing, which
-// is that many symbols over the index.
+// is that many symbols over the index. Release it with free.
 struct keying_meter *keying_meter_create(size_t most_cycles, struct baseband *workspace,
                                          const struct frontend_kernels *kernels,
                                          struct error *error);
-void keying_meter_destroy(struct keying_meter *meter);
 
-bool keying_find(struct keying_meter *meter, const struct keying_search *search,
-                 struct keying *keying, struct error *error);
+// One lobe of a wide signal looks like a whole emission. So the other tone is sought among the
+// neighbours, out to `reach_cycles` from the emission; `guess` holds if it is not there.
+bool keying_find(struct keying_meter *meter, const struct candidate *candidate,
+                 struct tone_pair guess, double reach_cycles, struct keying *keying,
+                 struct error *error);

@@ -25,18 +25,19 @@ static const double LEAST_CLIPPED_SHARE = 0.01; // a few peaks do no harm
 // any.
 static const double MOST_ON_A_NOISY_AXIS = 1e-3, MOST_ON_AN_IDLE_AXIS = 1e-9;
 
-// I or Q.
+// One part of a sample: I or Q.
 struct part {
     double value;   // in the format's own units; 0 unless it is usable
     uint32_t bits;  // as stored
     bool is_usable; // by the receiver
 };
 
-static struct part part_at(const void *samples, enum iq_format format, size_t index)
+static struct part part_at(struct excerpt excerpt, size_t index)
 {
+    const enum iq_format format = excerpt.format;
     const size_t bytes = iq_sample_bytes(format) / 2;
     uint32_t bits = 0;
-    memcpy(&bits, (const uint8_t *)samples + index * bytes, bytes);
+    memcpy(&bits, (const uint8_t *)excerpt.samples + index * bytes, bytes);
     float real;
     memcpy(&real, &bits, sizeof real);
     const bool is_usable = format != IQ_CF32 || real == 0 ||
@@ -71,14 +72,15 @@ static double step_at(double value, enum iq_format format, int unused_bits)
 
 // The cost in bits a byte, if the samples' phases are uniform and their magnitudes Gaussian. That
 // is near enough true of noise and of PCM/FM alike.
-static double bits_per_byte_if_round(const void *bytes, size_t byte_count, enum iq_format format)
+static double bits_per_byte_if_round(struct excerpt excerpt)
 {
-    const size_t count = byte_count / iq_sample_bytes(format);
+    const enum iq_format format = excerpt.format;
+    const size_t count = excerpt.count;
     double sum = 0, square_sum = 0;
     uint32_t used_bits = 1U << (FLT_MANT_DIG - 1);
     for (size_t index = 0; index < count; index++) {
-        const struct part re = part_at(bytes, format, 2 * index);
-        const struct part im = part_at(bytes, format, 2 * index + 1);
+        const struct part re = part_at(excerpt, 2 * index);
+        const struct part im = part_at(excerpt, 2 * index + 1);
         sum += sqrt(re.value * re.value + im.value * im.value);
         square_sum += re.value * re.value + im.value * im.value;
         used_bits |= re.bits | im.bits;
@@ -90,10 +92,10 @@ static double bits_per_byte_if_round(const void *bytes, size_t byte_count, enum 
     const double stored_bits = (double)(CHAR_BIT * iq_sample_bytes(format));
     double bits = 0;
     for (size_t index = 0; index < count; index++) {
-        const struct part re = part_at(bytes, format, 2 * index);
-        const struct part im = part_at(bytes, format, 2 * index + 1);
-        const double size = sqrt(re.value * re.value + im.value * im.value),
-                     usual = mean + (double)SMALLEST_SAMPLE;
+        const struct part re = part_at(excerpt, 2 * index);
+        const struct part im = part_at(excerpt, 2 * index + 1);
+        const double size = sqrt(re.value * re.value + im.value * im.value);
+        const double usual = mean + (double)SMALLEST_SAMPLE;
         const double re_step = step_at(re.value != 0 ? re.value : usual, format, unused_bits);
         const double im_step = step_at(im.value != 0 ? im.value : usual, format, unused_bits);
         // The ring that holds it, in steps; and how unlikely that ring is.
@@ -103,29 +105,29 @@ static double bits_per_byte_if_round(const void *bytes, size_t byte_count, enum 
         bits += re.is_usable && im.is_usable ? fmin(log2(fmax(places, 1)) + surprise, stored_bits)
                                              : stored_bits;
     }
-    return bits / (double)byte_count;
+    return bits / (double)(count * iq_sample_bytes(format));
 }
 
 // The same if they are clipped: many parts at the two extremes, and the rest spread evenly between.
-static double bits_per_byte_if_clipped(const void *bytes, size_t byte_count, enum iq_format format)
+static double bits_per_byte_if_clipped(struct excerpt excerpt)
 {
-    const size_t part_bytes = iq_sample_bytes(format) / 2, count = byte_count / part_bytes;
+    const size_t part_bytes = iq_sample_bytes(excerpt.format) / 2, count = 2 * excerpt.count;
     double lowest = HUGE_VAL, highest = -HUGE_VAL, at_extremes = 0;
     uint32_t used_bits = 1U << (FLT_MANT_DIG - 1);
     for (size_t index = 0; index < count; index++) {
-        const struct part part = part_at(bytes, format, index);
+        const struct part part = part_at(excerpt, index);
         lowest = part.value < lowest ? part.value : lowest;
         highest = part.value > highest ? part.value : highest;
         used_bits |= part.bits;
     }
     for (size_t index = 0; index < count; index++) {
-        const struct part part = part_at(bytes, format, index);
+        const struct part part = part_at(excerpt, index);
         at_extremes += part.is_usable && (part.value == lowest || part.value == highest);
     }
     const double share = (at_extremes + 0.5) / ((double)count + 1);
     const double levels = ldexp(highest - lowest, -__builtin_ctz(used_bits));
     const double bits_between =
-        format == IQ_CF32 ? CHAR_BIT * sizeof(float) : log2(fmax(levels, 1));
+        excerpt.format == IQ_CF32 ? CHAR_BIT * sizeof(float) : log2(fmax(levels, 1));
     return (share * (1 - log2(share)) + (1 - share) * (bits_between - log2(1 - share))) /
            (double)part_bytes;
 }
@@ -136,54 +138,21 @@ static bool lies_on_a_line(struct excerpt excerpt)
     const size_t stride = excerpt.count / AXIS_SAMPLES + 1;
     double count = 0, re = 0, im = 0, re_re = 0, im_im = 0, re_im = 0;
     for (size_t index = 0; index < excerpt.count; index += stride) {
-        const struct part in_phase = part_at(excerpt.samples, excerpt.format, 2 * index);
-        const struct part quadrature = part_at(excerpt.samples, excerpt.format, 2 * index + 1);
-        if (!in_phase.is_usable ||
-            !quadrature.is_usable) // as other formats are when read as floats
+        const struct part x = part_at(excerpt, 2 * index), y = part_at(excerpt, 2 * index + 1);
+        if (!x.is_usable || !y.is_usable) // as other formats are when read as floats
             return false;
-        const double x = in_phase.value, y = quadrature.value;
         count += 1;
-        re += x;
-        im += y;
-        re_re += x * x;
-        im_im += y * y;
-        re_im += x * y;
+        re += x.value;
+        im += y.value;
+        re_re += x.value * x.value;
+        im_im += y.value * y.value;
+        re_im += x.value * y.value;
     }
     re_re -= re * re / count;
     im_im -= im * im / count;
     re_im -= re * im / count;
     const double most = excerpt.format == IQ_CI16 ? MOST_ON_A_NOISY_AXIS : MOST_ON_AN_IDLE_AXIS;
     return re_re * im_im - re_im * re_im < most * pow(re_re + im_im, 2);
-}
-
-// Along a line, half of each sample tells the other half.
-static double packed_bits_per_byte(const void *bytes, size_t byte_count, enum iq_format format)
-{
-    const struct excerpt excerpt = {bytes, byte_count / iq_sample_bytes(format), .format = format};
-    return fmin(bits_per_byte_if_round(bytes, byte_count, format),
-                bits_per_byte_if_clipped(bytes, byte_count, format)) /
-           (lies_on_a_line(excerpt) ? 2 : 1);
-}
-
-static enum iq_format find_likely_format(struct excerpt excerpt)
-{
-    size_t bytes = fewer(excerpt.count * iq_sample_bytes(excerpt.format), FORMAT_BYTES);
-    bytes -= bytes % IQ_MAX_SAMPLE_BYTES;
-    enum iq_format likeliest = excerpt.format;
-    if (bytes == 0)
-        return likeliest;
-    double fewest =
-        packed_bits_per_byte(excerpt.samples, bytes, likeliest) - FAR_BETTER_BITS_PER_BYTE;
-    for (enum iq_format format = IQ_CI16; format <= IQ_CU8; format++) {
-        if (format == excerpt.format)
-            continue;
-        const double bits = packed_bits_per_byte(excerpt.samples, bytes, format);
-        if (bits < fewest) {
-            fewest = bits;
-            likeliest = format;
-        }
-    }
-    return likeliest;
 }
 
 static struct excerpt read_as(struct excerpt excerpt, enum iq_format format)
@@ -193,6 +162,33 @@ static struct excerpt read_as(struct excerpt excerpt, enum iq_format format)
     return excerpt;
 }
 
+// The description length. Along a line, half of each sample tells the other half.
+static double bits_per_byte(struct excerpt excerpt)
+{
+    return fmin(bits_per_byte_if_round(excerpt), bits_per_byte_if_clipped(excerpt)) /
+           (lies_on_a_line(excerpt) ? 2 : 1);
+}
+
+static enum iq_format find_likely_format(struct excerpt excerpt)
+{
+    // Every format must get the same bytes, so they are cut to whole samples of the widest.
+    const struct excerpt bytes =
+        excerpt_part(read_as(excerpt, IQ_CF32), 0, FORMAT_BYTES / IQ_MAX_SAMPLE_BYTES);
+    enum iq_format likeliest = excerpt.format;
+    if (bytes.count == 0)
+        return likeliest;
+    double fewest = bits_per_byte(read_as(bytes, likeliest)) - FAR_BETTER_BITS_PER_BYTE;
+    for (enum iq_format format = IQ_CI16; format <= IQ_CU8; format++) {
+        const double bits =
+            format == excerpt.format ? fewest : bits_per_byte(read_as(bytes, format));
+        if (bits < fewest) {
+            fewest = bits;
+            likeliest = format;
+        }
+    }
+    return likeliest;
+}
+
 // The highest value, or with a sign of -1 the lowest, if parts are heaped there; or else infinity.
 // It need not be the format's limit: a converter may have fewer bits.
 static double find_heap(struct excerpt excerpt, double sign)
@@ -200,14 +196,14 @@ static double find_heap(struct excerpt excerpt, double sign)
     const size_t parts = 2 * excerpt.count;
     double peak = -HUGE_VAL, inside = -HUGE_VAL;
     for (size_t index = 0; index < parts; index++) {
-        const double value = sign * part_at(excerpt.samples, excerpt.format, index).value;
+        const double value = sign * part_at(excerpt, index).value;
         inside = value != peak ? fmax(inside, fmin(value, peak)) : inside;
         peak = fmax(peak, value);
     }
     inside = fmin(inside, peak * (1 - BAND_SHARE_OF_PEAK));
     double at_peak = 0, just_inside = 0;
     for (size_t index = 0; index < parts; index++) {
-        const double value = sign * part_at(excerpt.samples, excerpt.format, index).value;
+        const double value = sign * part_at(excerpt, index).value;
         at_peak += value == peak;
         just_inside += value >= inside && value < peak;
     }
@@ -219,8 +215,8 @@ static double clipped_share(struct excerpt excerpt)
     const double highest = find_heap(excerpt, 1), lowest = find_heap(excerpt, -1);
     double clipped = 0;
     for (size_t index = 0; index < excerpt.count; index++) {
-        const double re = part_at(excerpt.samples, excerpt.format, 2 * index).value;
-        const double im = part_at(excerpt.samples, excerpt.format, 2 * index + 1).value;
+        const double re = part_at(excerpt, 2 * index).value;
+        const double im = part_at(excerpt, 2 * index + 1).value;
         clipped += fmax(re, im) >= highest || fmin(re, im) <= lowest;
     }
     return clipped / (double)excerpt.count;

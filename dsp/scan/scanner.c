@@ -13,8 +13,8 @@
 #include "dsp/scan/identify.h"
 
 enum {
-    PIECES_IN_A_PIECE = 8, // so a burst fills a sixteenth or more of some piece
-    MOST_MISSES = 256,     // which bounds the time that a crowded band takes
+    PIECE_RATIO = 8,   // of one length to the next; so a burst fills a sixteenth or more of a piece
+    MOST_MISSES = 256, // which bounds the time that a crowded band takes
 };
 
 // An emission that was tried in vain gets another try when it is this much stronger, as a burst is
@@ -60,7 +60,8 @@ struct scanner *scanner_create(const struct scanner_settings *settings, struct e
     if (!scanner)
         return NULL;
     scanner->settings = *settings;
-    scanner->identifier.input = (struct receiver_settings){
+    struct identifier *identifier = &scanner->identifier;
+    identifier->input = (struct receiver_settings){
         .format = settings->format,
         .swap_iq = settings->swap_iq,
         .sample_rate_hz = settings->sample_rate_hz,
@@ -68,11 +69,11 @@ struct scanner *scanner_create(const struct scanner_settings *settings, struct e
         .detection = {DETECTOR_MSD, WINDOW_AUTO},
         .simd = settings->simd,
     };
-    scanner->identifier.kernels = frontend_kernels_for(settings->simd);
+    identifier->kernels = frontend_kernels_for(settings->simd);
     if ((scanner->survey = survey_create(SIZE_MAX, settings->simd, error)) &&
-        (scanner->identifier.keying_meter =
-             keying_meter_create(BASEBAND_MAX_SAMPLES, &scanner->identifier.baseband,
-                                 scanner->identifier.kernels, error)))
+        (identifier->content_workspace.stack = frame_stack_create(error)) &&
+        (identifier->keying_meter = keying_meter_create(BASEBAND_MAX_SAMPLES, &identifier->baseband,
+                                                        identifier->kernels, error)))
         return scanner;
     scanner_destroy(scanner);
     return NULL;
@@ -83,7 +84,8 @@ void scanner_destroy(struct scanner *scanner)
     if (!scanner)
         return;
     survey_destroy(scanner->survey);
-    keying_meter_destroy(scanner->identifier.keying_meter);
+    free(scanner->identifier.content_workspace.stack);
+    free(scanner->identifier.keying_meter);
     free(scanner);
 }
 
@@ -124,29 +126,25 @@ double unbiased_biphase_index(double measured_index, double symbol_ebn0)
 }
 
 // The figures and the bits come from the whole excerpt, which may hold more bursts and frames.
-static bool describe(struct scanner *scanner, struct excerpt excerpt, struct audition audition,
-                     struct error *error)
+static void describe(struct scanner *scanner, struct excerpt excerpt, struct audition audition)
 {
-    struct bit_list *line = &scanner->identifier.line;
+    struct identifier *identifier = &scanner->identifier;
+    const struct bit_list *line = &identifier->line;
     struct found_signal signal = {.audition = audition};
-    if (!audition_run(&signal.audition, excerpt, line, error))
-        return false;
+    identifier_demodulate(identifier, &signal.audition, excerpt);
     const double ebn0 = signal.audition.hearing.ebn0;
-    enum pairing pairing;
-    if (!content_find_pairing(line, ebn0, &pairing, error))
-        return false;
+    const enum pairing pairing = content_find_pairing(&identifier->content_workspace, line, ebn0);
     const struct line_traits traits = {pairing != PAIRING_NONE, ebn0 < NOISY_EBN0};
     signal.audition.pairs_halves = signal.audition.settings.has_carrier_line = traits.is_biphase;
-    if (traits.is_biphase && !audition_run(&signal.audition, excerpt, line, error))
-        return false;
+    if (traits.is_biphase)
+        identifier_demodulate(identifier, &signal.audition, excerpt);
     const double bit_rate_hz = signal.audition.hearing.bit_rate_hz;
     if (bit_rate_hz * RATE_SLACK < scanner->settings.least_bit_rate_hz ||
         bit_rate_hz > RATE_SLACK * scanner->settings.most_bit_rate_hz)
-        return true;
-    if (!content_find(line, traits, &signal.content, error))
-        return false;
+        return;
+    signal.content = content_find(&identifier->content_workspace, line, traits);
     if (pairing == PAIRING_UNSURE && !content_is_sure(&signal.content))
-        return true;
+        return;
     const double index = signal.audition.hearing.mod_index;
     signal.mod_index = traits.is_biphase ? unbiased_biphase_index(index, ebn0) : index;
     const double edges = symbols_share_of_edges(line);
@@ -155,25 +153,23 @@ static bool describe(struct scanner *scanner, struct excerpt excerpt, struct aud
                            edges * (double)signal.content.framing.format.frame_bits < FEW_EDGES;
     signal.lowest_hz = signal.highest_hz = signal.audition.hearing.frequency_offset_hz;
     findings_add_signal(&scanner->findings, &signal);
-    return true;
 }
 
 // A signal with the rate and index of a known one is that one after a drift, unless the known one
-// is still there beside it.
-static bool take_signal(struct scanner *scanner, struct excerpt excerpt, struct excerpt piece,
-                        struct audition audition, struct error *error)
+// is still there beside it. If it is a drift, this widens the known one's range of frequencies.
+static bool take_as_drift(struct scanner *scanner, struct excerpt piece,
+                          const struct audition *audition)
 {
-    struct found_signal *like = findings_like(&scanner->findings, &audition);
+    struct found_signal *like = findings_like(&scanner->findings, audition);
     if (!like)
-        return describe(scanner, excerpt, audition, error);
-    struct audition beside = found_signal_near(like, audition_carrier_cycles(&audition));
-    if (!audition_run(&beside, piece, &scanner->identifier.line, error))
         return false;
-    if (2 * beside.hearing.locked_bits > audition.hearing.locked_bits &&
-        !audition_covers(&audition, audition_carrier_cycles(&beside)))
-        return describe(scanner, excerpt, audition, error);
-    like->lowest_hz = fmin(like->lowest_hz, audition.hearing.frequency_offset_hz);
-    like->highest_hz = fmax(like->highest_hz, audition.hearing.frequency_offset_hz);
+    struct audition beside = found_signal_near(like, audition_carrier_cycles(audition));
+    identifier_demodulate(&scanner->identifier, &beside, piece);
+    if (2 * beside.hearing.locked_bits > audition->hearing.locked_bits &&
+        !audition_covers(audition, audition_carrier_cycles(&beside)))
+        return false;
+    like->lowest_hz = fmin(like->lowest_hz, audition->hearing.frequency_offset_hz);
+    like->highest_hz = fmax(like->highest_hz, audition->hearing.frequency_offset_hz);
     return true;
 }
 
@@ -192,18 +188,16 @@ static struct other_emission as_one_emission(const struct candidate *candidate,
     return (struct other_emission){whole, keying};
 }
 
-static bool try_emission(struct scanner *scanner, struct excerpt excerpt,
-                         const struct candidate *candidate, struct error *error)
+static void try_emission(struct scanner *scanner, struct excerpt excerpt,
+                         const struct candidate *candidate)
 {
     const struct emission emission = candidate->emission;
-    struct miss miss = {.emission = emission,
-                        .was_seen_whole = identify_takes_whole(candidate->excerpt.count, emission)};
+    struct miss miss = {emission, .was_seen_whole =
+                                      candidate->excerpt.count <= identify_reach_samples(emission)};
     if (emission.is_tone || scanner->miss_count == MOST_MISSES ||
         findings_explain(&scanner->findings, emission) || was_tried(scanner, miss))
-        return true;
-    struct identity identity;
-    if (!identify(&scanner->identifier, candidate, &identity, error))
-        return false;
+        return;
+    const struct identity identity = identify(&scanner->identifier, candidate);
     const struct audition *measured = &identity.audition;
     if (identity.outcome != IDENTITY_PCM_FM && keying_is_too_wide(identity.keying))
         findings_add_other(&scanner->findings, as_one_emission(candidate, identity.keying));
@@ -211,38 +205,35 @@ static bool try_emission(struct scanner *scanner, struct excerpt excerpt,
         miss.unproven = *measured;
     if (identity.outcome == IDENTITY_PCM_FM && !findings_include(&scanner->findings, measured) &&
         !is_part_of_unproven(scanner, measured) &&
-        !take_signal(scanner, excerpt, candidate->excerpt, *measured, error))
-        return false;
+        !take_as_drift(scanner, candidate->excerpt, measured))
+        describe(scanner, excerpt, *measured);
     if (!findings_explain(&scanner->findings, emission))
         scanner->misses[scanner->miss_count++] = miss;
-    return true;
 }
 
-static bool scan_piece(struct scanner *scanner, struct excerpt excerpt, struct excerpt piece,
-                       struct error *error)
+static void scan_piece(struct scanner *scanner, struct excerpt excerpt, struct excerpt piece)
 {
     struct emission emissions[SURVEY_MAX_EMISSIONS];
     const size_t count = survey_find(scanner->survey, piece, emissions);
     for (size_t index = 0; index < count; index++) {
-        const struct candidate candidate = {piece, emissions[index], emissions, count};
-        if (!try_emission(scanner, excerpt, &candidate, error))
-            return false;
+        try_emission(scanner, excerpt,
+                     &(struct candidate){piece, emissions[index], emissions, count});
         if (piece.count == excerpt.count && scanner->surveyed_count < SURVEY_MAX_EMISSIONS)
             scanner->surveyed[scanner->surveyed_count++] = emissions[index];
     }
-    return true;
 }
 
 bool scanner_take(struct scanner *scanner, const void *samples, size_t count, struct error *error)
 {
     const struct excerpt excerpt = {samples, count, scanner->settings.format,
                                     scanner->settings.swap_iq};
-    for (size_t length = count; length >= SURVEY_FEWEST_SAMPLES; length /= PIECES_IN_A_PIECE)
+    for (size_t length = count; length >= SURVEY_FEWEST_SAMPLES; length /= PIECE_RATIO)
         for (size_t first = 0; first + length <= count; first += length)
-            if (!scan_piece(scanner, excerpt, excerpt_part(excerpt, first, length), error))
-                return false;
-    const struct candidate whole_band = {.excerpt = excerpt, .emission = WHOLE_BAND};
-    return scanner->findings.signal_count > 0 || try_emission(scanner, excerpt, &whole_band, error);
+            scan_piece(scanner, excerpt, excerpt_part(excerpt, first, length));
+    if (scanner->findings.signal_count == 0)
+        try_emission(scanner, excerpt, &(struct candidate){excerpt, .emission = WHOLE_BAND});
+    return !scanner->identifier.has_failed ||
+           error_set(error, "%s", scanner->identifier.error.text);
 }
 
 struct findings scanner_findings(const struct scanner *scanner)

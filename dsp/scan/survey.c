@@ -60,13 +60,12 @@ static size_t bins_for(size_t samples, size_t most_bins)
 
 struct survey *survey_create(size_t usual_samples, enum simd_level simd, struct error *error)
 {
-    const struct base_kernels *kernels = base_kernels_for(simd);
     struct survey *survey =
         simd_check(simd, error) ? allocate_aligned(sizeof *survey, error) : NULL;
     if (!survey)
         return NULL;
     const size_t bins = bins_for(usual_samples, MOST_BINS);
-    if (periodogram_open(&survey->spectrum, bins, kernels, error) &&
+    if (periodogram_open(&survey->spectrum, bins, base_kernels_for(simd), error) &&
         (survey->steps = allocate_aligned(bins * sizeof *survey->steps, error)) &&
         (survey->boxes = allocate_aligned(2 * bins * sizeof *survey->boxes, error)))
         return survey;
@@ -151,28 +150,22 @@ static bool is_part_of(struct box lesser, struct box kept, size_t mask)
            lesser.top < LEAST_RISE_OVER_BUMP * kept.top;
 }
 
-// Takes the largest box off the list, and with it those that are part of it.
-static struct box take_largest(struct survey *survey)
+// Takes the largest box off the list, and with it those that are part of it. Once MOST_TONES tones
+// have been taken, the other tones go too.
+static struct box take_largest(struct survey *survey, size_t *tones)
 {
     struct box largest = {0};
     for (size_t index = 0; index < survey->box_count; index++)
         if (survey->boxes[index].area > largest.area)
             largest = survey->boxes[index];
+    *tones += is_tone(largest);
     size_t left = 0;
     for (size_t index = 0; index < survey->box_count; index++)
-        if (!is_part_of(survey->boxes[index], largest, survey->spectrum.bins - 1))
+        if (!is_part_of(survey->boxes[index], largest, survey->spectrum.bins - 1) &&
+            !(*tones == MOST_TONES && is_tone(survey->boxes[index])))
             survey->boxes[left++] = survey->boxes[index];
     survey->box_count = left;
     return largest;
-}
-
-static void drop_tones(struct survey *survey)
-{
-    size_t left = 0;
-    for (size_t index = 0; index < survey->box_count; index++)
-        if (!is_tone(survey->boxes[index]))
-            survey->boxes[left++] = survey->boxes[index];
-    survey->box_count = left;
 }
 
 static double mean_power(const struct periodogram *spectrum, size_t first_bin, size_t bins)
@@ -220,13 +213,11 @@ size_t survey_find(struct survey *survey, struct excerpt excerpt,
 
     size_t count = 0, tones = 0;
     while (survey->box_count > 0 && count < SURVEY_MAX_EMISSIONS) {
-        const struct emission emission = measure(spectrum, take_largest(survey));
+        const struct emission emission = measure(spectrum, take_largest(survey, &tones));
         size_t place = count++;
         for (; place > 0 && emissions[place - 1].power < emission.power; place--)
             emissions[place] = emissions[place - 1];
         emissions[place] = emission;
-        if (emission.is_tone && ++tones == MOST_TONES)
-            drop_tones(survey);
     }
     return count;
 }

@@ -13,12 +13,11 @@ enum {
 static const float RECENT_BITS = 8, USUAL_BITS = 256, FAINT_SHARE = 0.3f;
 
 struct collector {
-    struct biphase biphase;
     struct bit_list *line;
-    size_t bits, first_locked_sample;
+    struct hearing sums; // its figures are summed over the bits of the line; `ebn0` sums Eb
+    double noise_density;
     bool is_in_gap;
     float recent_magnitude, usual_magnitude;
-    struct link_estimate sums; // over the bits of the line
 };
 
 static void keep_bit(struct collector *collector, float soft)
@@ -39,44 +38,36 @@ static void take_bits(void *context, const struct soft_bits *bits)
     struct bit_list *line = collector->line;
     const struct link_estimate *link = &bits->link;
     const size_t count = fewer(bits->count, BIT_LIST_CAPACITY - line->count);
-    collector->bits += count;
+    struct hearing *sums = &collector->sums;
+    sums->bits += count;
     collector->is_in_gap |= !link->locked;
     if (!link->locked)
         return;
     if (line->count == 0)
-        collector->first_locked_sample = (size_t)fmax(bits->first_sample, 0);
+        sums->first_locked_sample = (size_t)fmax(bits->first_sample, 0);
     for (size_t bit = 0; bit < count; bit++)
         keep_bit(collector, bits->soft[bit]);
     const double weight = (double)count;
-    collector->sums.channel_power += weight * link->channel_power;
-    collector->sums.signal_energy += weight * link->signal_energy;
-    collector->sums.noise_density += weight * link->noise_density;
-    collector->sums.frequency_offset_hz += weight * link->frequency_offset_hz;
-    collector->sums.bit_rate_hz += weight * link->bit_rate_hz;
-    collector->sums.mod_index += weight * link->mod_index;
-}
-
-static void take_halves(void *context, const struct soft_bits *halves)
-{
-    biphase_take(&((struct collector *)context)->biphase, halves);
+    sums->power += weight * link->channel_power;
+    sums->ebn0 += weight * link->signal_energy;
+    collector->noise_density += weight * link->noise_density;
+    sums->frequency_offset_hz += weight * link->frequency_offset_hz;
+    sums->bit_rate_hz += weight * link->bit_rate_hz;
+    sums->mod_index += weight * link->mod_index;
 }
 
 static struct hearing hearing_of(const struct collector *collector)
 {
-    const struct link_estimate *sums = &collector->sums;
-    const double locked_bits = (double)collector->line->count;
-    if (locked_bits == 0)
-        return (struct hearing){.bits = collector->bits};
-    return (struct hearing){
-        .bits = collector->bits,
-        .locked_bits = collector->line->count,
-        .first_locked_sample = collector->first_locked_sample,
-        .frequency_offset_hz = sums->frequency_offset_hz / locked_bits,
-        .bit_rate_hz = sums->bit_rate_hz / locked_bits,
-        .mod_index = sums->mod_index / locked_bits,
-        .ebn0 = sums->signal_energy / sums->noise_density,
-        .power = sums->channel_power / locked_bits,
-    };
+    struct hearing means = collector->sums;
+    means.locked_bits = collector->line->count;
+    if (means.locked_bits == 0)
+        return means;
+    means.frequency_offset_hz /= (double)means.locked_bits;
+    means.bit_rate_hz /= (double)means.locked_bits;
+    means.mod_index /= (double)means.locked_bits;
+    means.power /= (double)means.locked_bits;
+    means.ebn0 /= collector->noise_density;
+    return means;
 }
 
 static bool push_excerpt(struct receiver *receiver, struct excerpt excerpt,
@@ -98,10 +89,11 @@ bool audition_run(struct audition *audition, struct excerpt excerpt, struct bit_
     struct detector *detector = cpu_detector_create(settings->premod, settings->simd, error);
     if (!detector)
         return false;
-    struct collector collector = {.biphase.sink = {.take = take_bits, .context = &collector},
-                                  .line = line};
-    const struct bit_sink sink = {.take = audition->pairs_halves ? take_halves : take_bits,
-                                  .context = &collector};
+    struct collector collector = {.line = line};
+    struct biphase biphase = {.sink = {.take = take_bits, .context = &collector}};
+    const struct bit_sink sink = audition->pairs_halves
+                                     ? (struct bit_sink){.take = biphase_take, .context = &biphase}
+                                     : biphase.sink;
     line->count = 0;
 
     struct receiver *receiver = host_receiver_create(settings, detector, sink, error);

@@ -17,7 +17,7 @@ struct hearing {
 
 struct audition {
     struct receiver_settings settings;
-    bool pairs_halves; // of a biphase code; the result is then of whole bits, but for its index
+    bool pairs_halves; // for biphase; every figure but the index is then of whole bits
     struct hearing hearing;
 };
 

@@ -38,10 +38,13 @@ static bool payload_bit(enum payload payload, struct frame_format format, size_t
 // Frees the line.
 static struct content content_of_line(struct bit_list *line, bool is_biphase)
 {
-    struct content content;
     struct error error;
-    assert_true(
-        content_find(line, (struct line_traits){.is_biphase = is_biphase}, &content, &error));
+    struct content_workspace *work = calloc(1, sizeof *work);
+    assert_non_null(work->stack = frame_stack_create(&error));
+    const struct content content =
+        content_find(work, line, (struct line_traits){.is_biphase = is_biphase});
+    free(work->stack);
+    free(work);
     free(line);
     return content;
 }
