@@ -37,6 +37,7 @@ static uint8_t *put(uint8_t *to, uint64_t value, size_t bytes)
     return to;
 }
 
+// Writes the header and the filler around data that is already in place. Returns the length.
 static size_t seal(uint8_t *packet, struct ch10_head head, uint8_t flags, uint8_t type,
                    uint32_t specific_word, size_t data_bytes)
 {
@@ -58,11 +59,6 @@ static size_t seal(uint8_t *packet, struct ch10_head head, uint8_t flags, uint8_
         checksum += word[0] + 256u * word[1];
     put(put(to, checksum, 2), specific_word, 4);
     return length;
-}
-
-size_t ch10_seal_tmats(uint8_t *packet, struct ch10_head head, size_t text_bytes)
-{
-    return seal(packet, head, 0, TYPE_TMATS, TMATS_OF_106_07, text_bytes);
 }
 
 size_t ch10_seal_pcm(uint8_t *packet, struct ch10_head head, size_t data_bytes, bool lacks_samples)
@@ -170,7 +166,8 @@ static void send_setup_and_time(struct encoder *encoder, int64_t now_ns)
     struct ch10_state *ch10 = state_of(encoder);
     const int64_t utc_ns = now_ns - now_ns % (ch10->next_second_ns ? NS_PER_S : CH10_TIME_STEP_NS);
     const struct ch10_head setup = next_head(encoder, CH10_TMATS_CHANNEL, utc_ns);
-    send(encoder, ch10->tmats_packet, ch10_seal_tmats(ch10->tmats_packet, setup, ch10->tmats_bytes),
+    send(encoder, ch10->tmats_packet,
+         seal(ch10->tmats_packet, setup, 0, TYPE_TMATS, TMATS_OF_106_07, ch10->tmats_bytes),
          MESSAGE_PREAMBLE);
     send_time(encoder, utc_ns);
 }

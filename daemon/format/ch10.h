@@ -30,7 +30,6 @@ struct ch10_head {
 };
 
 // These return the packet's length, which is a multiple of 4.
-size_t ch10_seal_tmats(uint8_t *packet, struct ch10_head head, size_t text_bytes);
 size_t ch10_seal_pcm(uint8_t *packet, struct ch10_head head, size_t data_bytes, bool lacks_samples);
 size_t ch10_write_time(uint8_t *packet, struct ch10_head head, int64_t utc_ns);
 

@@ -18,12 +18,6 @@ struct dqe_state {
 };
 _Static_assert(sizeof(struct dqe_state) <= MAX_FORMAT_STATE_BYTES, "it must fit an encoder");
 
-static void init(struct encoder *encoder)
-{
-    struct dqe_state *dqe = (void *)encoder->state;
-    error_probability_init(&dqe->probability, encoder->settings.code, encoder->kernels);
-}
-
 // The bits must fit the payload, which is sent if they fill it.
 static void append(struct encoder *encoder, uint32_t bits, size_t count)
 {
@@ -34,7 +28,8 @@ static void append(struct encoder *encoder, uint32_t bits, size_t count)
         return;
 
     // The sync word, 12 reserved bits, version 0, and the DQM.
-    const uint16_t dqm = data_quality_metric(error_probability_collect(&dqe->probability));
+    const uint16_t dqm =
+        data_quality_metric(error_probability_collect(&dqe->probability, encoder->settings.code));
     const uint8_t header[HEADER_BYTES] = {0xFA, 0xC4, 0, 0, (uint8_t)(dqm >> 8), (uint8_t)dqm};
     memcpy(dqe->bytes, header, sizeof header);
     encoder_add_unit(encoder, dqe->bytes, HEADER_BYTES + dqe->payload_bits / 8, dqe->time_tag,
@@ -50,7 +45,7 @@ static void take_bits(struct encoder *encoder, const struct soft_bits *bits)
         const size_t count = fewer(left, encoder->settings.dqe_bits - dqe->payload_bits);
         if (dqe->payload_bits == 0)
             dqe->time_tag = time_tag_of(bits, (int64_t)first);
-        error_probability_take(&dqe->probability, bits, first, count);
+        error_probability_take(&dqe->probability, encoder->kernels, bits, first, count);
         left -= count;
         append(encoder, (uint32_t)(bits->hard >> left & lowest_bits(count)), count);
     }
@@ -69,6 +64,5 @@ static void finish(struct encoder *encoder)
 const struct format_kind DQE_FORMAT = {.reports_quality = true,
                                        .is_timed_by_count = true,
                                        .bytes_per_bit = 1.0 / 8,
-                                       .init = init,
                                        .take_bits = take_bits,
                                        .finish = finish};

@@ -11,8 +11,8 @@ struct json_number time_tag_json_ebn0_db(struct time_tag time_tag)
     struct json_number number = {"null"};
     if (!time_tag_is_locked(time_tag))
         return number;
-    const int hundredths =
-        (int)lrintf(1000 * log10f(time_tag.ebn0)); // printing a float is far slower
+    // Printing a float would be far slower.
+    const int hundredths = (int)lrintf(1000 * log10f(time_tag.ebn0));
     snprintf(number.text, sizeof number.text, "%s%d.%02d", hundredths < 0 ? "-" : "",
              abs(hundredths) / 100, abs(hundredths) % 100);
     return number;

@@ -1,8 +1,6 @@
 // What an encoder is told: the format to make, and what the channel's bits are.
 #pragma once
 
-#include <stdint.h>
-
 #include "dsp/pcm/frame_format.h"
 #include "dsp/pcm/line_code.h"
 

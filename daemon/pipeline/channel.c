@@ -1,5 +1,4 @@
-// Sets up a channel's bit chain and encoders from its keys, and passes bits and events through
-// them.
+// Sets up a channel's bit chain and encoders from its keys, and feeds them bits and events.
 #include "daemon/pipeline/channel.h"
 
 #include "daemon/config/compare.h"

@@ -10,7 +10,7 @@ enum meter_span {
     METER_WHOLE_RUN, // for a report: they are the means over the time locked
 };
 
-// The estimates are weighted by bits, and those of the last line count only while locked.
+// Each estimate is summed times its number of bits. Those from signal_energy on count only in lock.
 union meter_sums {
     struct {
         double samples, input_energy, busy_s;

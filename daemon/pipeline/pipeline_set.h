@@ -9,9 +9,8 @@ struct pipeline_set {
     const struct settings *settings;
     size_t count;
     struct pipeline *pipelines[MAX_CHANNELS];
-    const struct pipeline *of_channel[MAX_CHANNELS];
-    // A list of those whose GPU has failed. Freeing one may hang, so that waits for the program's
-    // end.
+    const struct pipeline *of_channel[MAX_CHANNELS]; // by position in the settings
+    // Those whose GPU has failed. Freeing one may hang, so it is left until the program ends.
     struct pipeline *failed;
 };
 

@@ -42,6 +42,7 @@ static uint32_t take_word(const struct bert *bert, struct bert_stream *stream)
     return is_seen ? word ^ syndrome : 0;
 }
 
+// Moves the pending bits and errors into the totals, except for those `kept`.
 static void count_all_but(struct bert *bert, struct error_count kept)
 {
     bert->status.total.bits += bert->pending.bits - kept.bits;
@@ -49,6 +50,7 @@ static void count_all_but(struct bert *bert, struct error_count kept)
     bert->pending = kept;
 }
 
+// Discards the pending bits, whose errors may be only those of a generator that is out of step.
 static void leave_uncounted(struct bert *bert)
 {
     bert->status.uncompared_bits += bert->pending.bits;

@@ -6,22 +6,16 @@
 // The standard spreads likelihood ratios of 1 to 10^12 over 16 bits.
 static const double DQM_PER_DECADE = 65536.0 / 12;
 
-void error_probability_init(struct error_probability *estimate, enum line_code code,
-                            const struct pcm_kernels *kernels)
-{
-    *estimate = (struct error_probability){.kernels = kernels, .rule = code_rule_of(code)};
-}
-
-void error_probability_take(struct error_probability *estimate, const struct soft_bits *data,
-                            size_t first, size_t count)
+void error_probability_take(struct error_probability *estimate, const struct pcm_kernels *kernels,
+                            const struct soft_bits *data, size_t first, size_t count)
 {
     if (!data->link.locked) {
         estimate->unknown_bits += (double)count;
         return;
     }
     float padded[WORD_BITS];
-    estimate->kernels->add_probabilities(pad_to_word(data->line_soft + first, count, padded),
-                                         (int)count, data->link.llr_scale, &estimate->sums);
+    kernels->add_probabilities(pad_to_word(data->line_soft + first, count, padded), (int)count,
+                               data->link.llr_scale, &estimate->sums);
     estimate->known_bits += (double)count;
 }
 
@@ -40,23 +34,24 @@ static double sum_of(const float probabilities[WORD_BITS])
 }
 
 // A decoded bit is the XOR of 1, 2 or 3 of the line's, of which the last two are neighbours.
-static double decoded_error_rate(const struct error_probability *estimate)
+static double decoded_error_rate(const struct error_probability *estimate, struct code_rule rule)
 {
     const double of_one = sum_of(estimate->sums.wrong) / estimate->known_bits;
-    const double of_neighbours = estimate->rule.is_biphase
+    const double of_neighbours = rule.is_biphase
                                      ? either(of_one, of_one) // each is a pair of halves already
                                      : sum_of(estimate->sums.wrong_alone) / estimate->known_bits;
-    if (estimate->rule.taps[1])
+    if (rule.taps[1])
         return either(of_one, of_neighbours);
-    return estimate->rule.taps[0] ? of_neighbours : of_one;
+    return rule.taps[0] ? of_neighbours : of_one;
 }
 
-double error_probability_collect(struct error_probability *estimate)
+double error_probability_collect(struct error_probability *estimate, enum line_code code)
 {
     const double known = estimate->known_bits, unknown = estimate->unknown_bits;
-    const double errors = (known > 0 ? known * decoded_error_rate(estimate) : 0) + unknown / 2;
-    estimate->known_bits = estimate->unknown_bits = 0;
-    estimate->sums = (struct probability_sums){.last_probability = estimate->sums.last_probability};
+    const double errors =
+        (known > 0 ? known * decoded_error_rate(estimate, code_rule_of(code)) : 0) + unknown / 2;
+    *estimate =
+        (struct error_probability){.sums.last_probability = estimate->sums.last_probability};
     return errors / (known + unknown);
 }
 

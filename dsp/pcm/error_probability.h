@@ -7,23 +7,19 @@
 
 #include "dsp/pcm/line_code.h"
 
+// Starts zeroed.
 struct error_probability {
-    const struct pcm_kernels *kernels;
-    struct code_rule rule;
-    double known_bits,
-        unknown_bits; // half of the unknown ones count as wrong; add any padding to them
+    double known_bits;
+    double unknown_bits; // half of these count as wrong; the caller adds any padding to them
     struct probability_sums sums; // of the known bits
 };
 
-void error_probability_init(struct error_probability *estimate, enum line_code code,
-                            const struct pcm_kernels *kernels);
-
 // Takes `count` of the line decoder's bits, from the run's bit `first` on.
-void error_probability_take(struct error_probability *estimate, const struct soft_bits *data,
-                            size_t first, size_t count);
+void error_probability_take(struct error_probability *estimate, const struct pcm_kernels *kernels,
+                            const struct soft_bits *data, size_t first, size_t count);
 
 // The mean probability, up to 0.5, of the bits taken since the last call. There must be some.
-double error_probability_collect(struct error_probability *estimate);
+double error_probability_collect(struct error_probability *estimate, enum line_code code);
 
 // DQM = log10((1 - p) / p) * 65536 / 12, limited to 16 bits.
 uint16_t data_quality_metric(double probability);

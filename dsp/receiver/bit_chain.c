@@ -14,8 +14,8 @@ static void distribute_data(void *context, const struct soft_bits *data)
     bit_sink_take(&chain->data, data);
 }
 
-// The row is built from its end, each stage in front of those that are there. A stage that holds
-// bits back also needs a line in bit_chain_flush.
+// The stages are joined from last to first, since each needs the sink that follows it. A stage that
+// holds bits back also needs a line in bit_chain_flush.
 static struct bit_sink join_stages(struct bit_chain *chain,
                                    const struct bit_chain_settings *settings,
                                    const struct pcm_kernels *kernels)

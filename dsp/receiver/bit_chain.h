@@ -4,9 +4,9 @@
 //                (biphase codes)                  +-> frame synchroniser -> frames
 //                                                 +-> data
 //
-// Every arrow but the frames' carries a struct soft_bits, and each stage in the row knows only the
-// bit_sink that follows it. The chain knows nothing of where its bits come from. A further stage,
-// such as an error-correcting decoder, goes into the row in join_stages.
+// Every arrow but the frames' carries a struct soft_bits, and each stage knows only the bit_sink
+// that follows it. The chain knows nothing of where its bits come from. A further stage, such as an
+// error-correcting decoder, is added in join_stages.
 #pragma once
 
 #include "dsp/pcm/bert.h"
