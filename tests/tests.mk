@@ -143,11 +143,12 @@ HEADERS    := $(call files_in,dsp gpu daemon tests,*.h) $(call files_in,gpu,*.cu
 
 lint: $(addprefix tidy/,$(C_FILES) $(CUDA_FILES))
 	@clang-format --dry-run -Werror $(C_FILES) $(CUDA_FILES) $(HEADERS) $(wildcard daemon/monitor/page/*.js)
+	$(PYTHON) -B tests/layers.py
 	shellcheck .ci/run systemd/completion.bash $(addprefix systemd/debian/,postinst prerm postrm)
 	ruff check --no-cache .
 	ruff format --no-cache --check .
 	MYPYPATH=tests/programs mypy --strict --cache-dir $(BUILD)/mypy \
-	    tests/programs/demo.py tests/measure/*.py tests/fuzz/*.py systemd/manual.py
+	    tests/layers.py tests/programs/demo.py tests/measure/*.py tests/fuzz/*.py systemd/manual.py
 
 tidy/%/kernels.c: TIDY_FLAGS = -DLANES=$(if $(IS_X86),16,1)
 
