@@ -1,7 +1,5 @@
 #include "daemon/pcmfm/demod/chunks.h"
 
-#include <stdlib.h>
-
 #include "daemon/base/clock.h"
 #include "daemon/pcmfm/demod/prefetch.h"
 #include "daemon/pcmfm/demod/splice.h"
@@ -14,7 +12,7 @@ enum {
     // A helper runs this far past its chunk, so that a splice can usually be made between two
     // stored outputs. It covers the warm-up and the receiver's look-ahead, with some to spare.
     OVERLAP_BITS = 1 << 15,
-    // with room for a symbol clock that is tracked up to 3 % fast
+    // The extra sixteenth is room for a symbol clock that is tracked up to 3 % fast.
     OUTPUT_BITS = (CHUNK_BITS + OVERLAP_BITS) / 16 * 17,
     BLOCK_SAMPLES = 1 << 15, // few system calls, and still in the L2 cache when the receiver reads
 };
@@ -39,7 +37,7 @@ struct chunk_job {
     struct channel *channel;
     struct receiver_settings settings;
     uint64_t chunk_samples, overlap_samples;
-    uint64_t tail_sample; // where the last chunk ends
+    uint64_t later_chunks; // all but the first
     struct chunk_receiver **slots;
 
     // Only the worker's thread uses these.
@@ -122,7 +120,7 @@ static void count_non_finite_in_block(struct chunk_receiver *own, size_t count)
 {
     const struct chunk_job *job = own->job;
     const struct sample_run run = {own->block, count};
-    if (own->next_sample >= job->tail_sample)
+    if (own->next_sample >= (job->later_chunks + 1) * job->chunk_samples)
         own->non_finite_in_tail += worker_count_non_finite(job->worker, run);
     else if (own->next_sample < own->first_sample + job->chunk_samples)
         own->non_finite_samples += worker_count_non_finite(job->worker, run);
@@ -171,7 +169,8 @@ static bool demodulate_chunk(void *context, size_t slot, uint64_t item, struct e
            receiver->drain(receiver, error);
 }
 
-static void meter_work(struct chunk_job *job, struct chunk_receiver *own, struct input_energy input)
+static void add_to_counts(struct chunk_job *job, struct chunk_receiver *own,
+                          struct input_energy input)
 {
     meter_take_step(&job->channel->meter, input, own->busy_s);
     own->busy_s = 0;
@@ -196,7 +195,7 @@ static bool lead_until(struct chunk_job *job, uint64_t end_sample, struct error 
             return false;
         const struct input_energy input = receiver->take_input_energy(receiver);
         const bool is_in_first_chunk = leader->next_sample <= job->chunk_samples;
-        meter_work(job, leader, is_in_first_chunk ? input : (struct input_energy){0});
+        add_to_counts(job, leader, is_in_first_chunk ? input : (struct input_energy){0});
         worker_report(job->worker, leader->next_sample);
     }
     worker_report(job->worker, leader->next_sample);
@@ -210,7 +209,7 @@ static bool splice_next_chunk(struct chunk_job *job, struct chunk_receiver **slo
                               struct error *error)
 {
     struct chunk_receiver *newer = *slot;
-    meter_work(job, newer, newer->input);
+    add_to_counts(job, newer, newer->input);
     job->splice = (struct splice){.output = &newer->output};
     if (!lead_until(job, newer->first_sample + job->chunk_samples, error))
         return false;
@@ -224,10 +223,10 @@ static bool splice_next_chunk(struct chunk_job *job, struct chunk_receiver **slo
     return true;
 }
 
-static bool run_chunks(struct chunk_job *job, struct prefetcher *prefetcher, uint64_t later_chunks,
-                       struct error *error)
+static bool run_chunks(void *context, struct prefetcher *prefetcher, struct error *error)
 {
-    for (uint64_t chunk = 1; chunk <= later_chunks && !job->leader->has_ended; chunk++) {
+    struct chunk_job *job = context;
+    for (uint64_t chunk = 1; chunk <= job->later_chunks && !job->leader->has_ended; chunk++) {
         size_t slot;
         if (!lead_until(job, chunk * job->chunk_samples, error) ||
             !prefetch_next(prefetcher, &slot, error) ||
@@ -270,14 +269,15 @@ bool chunks_run(struct worker *worker, struct error *error)
         .settings = backend_settings(worker->pool->settings, channel->config),
         .chunk_samples = samples_for(worker, CHUNK_BITS),
         .overlap_samples = samples_for(worker, OVERLAP_BITS),
-        .tail_sample = (count_later_chunks(worker) + 1) * samples_for(worker, CHUNK_BITS),
+        .later_chunks = count_later_chunks(worker),
     };
     const size_t helpers = worker->pool->helpers_per_worker;
     const struct prefetch_job prefetch = {
         .prepare = demodulate_chunk,
+        .consume = run_chunks,
         .context = &job,
-        .item_count = count_later_chunks(worker),
-        .slot_count = prefetch_slot_count(helpers, count_later_chunks(worker)),
+        .item_count = job.later_chunks,
+        .slot_count = prefetch_slot_count(helpers, job.later_chunks),
         .thread_count = helpers,
     };
     backend_close(&worker->pipeline->backend);
@@ -286,9 +286,7 @@ bool chunks_run(struct worker *worker, struct error *error)
         job.slots && create_receiver(&job, &job.leader, error) && start_cold(job.leader, 0, error);
     for (size_t slot = 0; worked && slot < prefetch.slot_count; slot++)
         worked = create_receiver(&job, &job.slots[slot], error);
-    struct prefetcher *prefetcher = worked ? prefetch_start(&prefetch, error) : NULL;
-    worked = prefetcher && run_chunks(&job, prefetcher, prefetch.item_count, error);
-    prefetch_stop(prefetcher);
+    worked = worked && prefetch_run(&prefetch, error);
     for (size_t slot = 0; job.slots && slot < prefetch.slot_count; slot++)
         destroy_receiver(job.slots[slot]);
     destroy_receiver(job.leader);

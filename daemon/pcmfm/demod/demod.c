@@ -8,7 +8,7 @@
 #include "daemon/config/describe.h"
 #include "daemon/pcmfm/demod/destinations.h"
 #include "daemon/pcmfm/demod/summary.h"
-#include "daemon/pcmfm/demod/worker_pool.h"
+#include "daemon/pcmfm/demod/worker.h"
 #include "daemon/pcmfm/verbs.h"
 #include "daemon/status/status_json.h"
 #include "dsp/base/numbers.h"
@@ -117,7 +117,7 @@ static bool prepare(struct job *job, struct error *error)
 
 static bool demodulate(struct job *job, struct error *error)
 {
-    const struct worker_pool_job work = {
+    struct worker_pool pool = {
         .pipelines = &job->set,
         .source = job->source,
         .stop = job->stop,
@@ -126,7 +126,7 @@ static bool demodulate(struct job *job, struct error *error)
         .shows_progress = isatty(STDERR_FILENO),
     };
     const double began_s = clock_now_s();
-    const bool worked = worker_pool_run(&work, &job->status, error);
+    const bool worked = worker_pool_run(&pool, &job->status, error);
     job->status.uptime_s = clock_now_s() - began_s;
     sink_set_read_status(&job->destinations->sinks, &job->status);
     return worked && diagnosis_conclude(&job->diagnosis, job->source, &job->status, error);

@@ -1,9 +1,7 @@
 #include "daemon/pcmfm/demod/prefetch.h"
 
-#include <pthread.h>
-#include <stdlib.h>
-#include <string.h>
-
+#include "daemon/base/thread.h"
+#include "dsp/base/memory.h"
 #include "dsp/base/numbers.h"
 
 struct slot {
@@ -14,26 +12,23 @@ struct slot {
 };
 
 struct prefetcher {
-    struct prefetch_job job;
-    size_t thread_count;
-
+    const struct prefetch_job *job;
     pthread_mutex_t lock;
     pthread_cond_t has_room, has_item;
     uint64_t begun, taken, released; // items
     bool must_stop;
-    struct slot slots[];
+    struct slot *slots;
 };
 
 size_t prefetch_slot_count(size_t thread_count, uint64_t item_count)
 {
-    const size_t enough = thread_count + (thread_count + 2) / 4;
-    return fewer(item_count, enough);
+    return fewer(item_count, thread_count + (thread_count + 2) / 4);
 }
 
 static void *run_helper(void *context)
 {
     struct prefetcher *prefetcher = context;
-    const struct prefetch_job *job = &prefetcher->job;
+    const struct prefetch_job *job = prefetcher->job;
     pthread_setname_np(pthread_self(), "prefetch");
     pthread_mutex_lock(&prefetcher->lock);
     while (!prefetcher->must_stop && prefetcher->begun < job->item_count) {
@@ -54,33 +49,6 @@ static void *run_helper(void *context)
     return NULL;
 }
 
-struct prefetcher *prefetch_start(const struct prefetch_job *job, struct error *error)
-{
-    struct prefetcher *prefetcher =
-        calloc(1, sizeof *prefetcher + job->slot_count * sizeof *prefetcher->slots);
-    if (!prefetcher) {
-        error_set(error, "out of memory for reading ahead");
-        return NULL;
-    }
-    *prefetcher = (struct prefetcher){
-        .job = *job,
-        .lock = PTHREAD_MUTEX_INITIALIZER,
-        .has_room = PTHREAD_COND_INITIALIZER,
-        .has_item = PTHREAD_COND_INITIALIZER,
-    };
-    for (; prefetcher->thread_count < fewer(job->thread_count, job->slot_count);
-         prefetcher->thread_count++) {
-        const int failure = pthread_create(&prefetcher->slots[prefetcher->thread_count].thread,
-                                           NULL, run_helper, prefetcher);
-        if (failure) {
-            error_set(error, "cannot start a thread: %s; lower --threads", strerror(failure));
-            prefetch_stop(prefetcher);
-            return NULL;
-        }
-    }
-    return prefetcher;
-}
-
 void prefetch_release(struct prefetcher *prefetcher)
 {
     pthread_mutex_lock(&prefetcher->lock);
@@ -92,7 +60,7 @@ void prefetch_release(struct prefetcher *prefetcher)
 bool prefetch_next(struct prefetcher *prefetcher, size_t *slot, struct error *error)
 {
     pthread_mutex_lock(&prefetcher->lock);
-    *slot = prefetcher->taken++ % prefetcher->job.slot_count;
+    *slot = prefetcher->taken++ % prefetcher->job->slot_count;
     struct slot *next = &prefetcher->slots[*slot];
     while (!next->is_ready)
         pthread_cond_wait(&prefetcher->has_item, &prefetcher->lock);
@@ -101,15 +69,32 @@ bool prefetch_next(struct prefetcher *prefetcher, size_t *slot, struct error *er
     return !next->has_failed || error_set(error, "%s", next->error.text);
 }
 
-void prefetch_stop(struct prefetcher *prefetcher)
+bool prefetch_run(const struct prefetch_job *job, struct error *error)
 {
-    if (!prefetcher)
-        return;
-    pthread_mutex_lock(&prefetcher->lock);
-    prefetcher->must_stop = true;
-    pthread_mutex_unlock(&prefetcher->lock);
-    pthread_cond_broadcast(&prefetcher->has_room);
-    for (size_t index = 0; index < prefetcher->thread_count; index++)
-        pthread_join(prefetcher->slots[index].thread, NULL);
-    free(prefetcher);
+    struct prefetcher prefetcher = {
+        .job = job,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .has_room = PTHREAD_COND_INITIALIZER,
+        .has_item = PTHREAD_COND_INITIALIZER,
+        .slots = allocate_aligned(job->slot_count * sizeof(struct slot), error),
+    };
+    if (!prefetcher.slots)
+        return false;
+    const size_t wanted = fewer(job->thread_count, job->slot_count);
+    size_t started = 0;
+    struct error cause;
+    while (started < wanted &&
+           thread_start(&prefetcher.slots[started].thread, run_helper, &prefetcher, &cause))
+        started++;
+    const bool worked = started == wanted ? job->consume(job->context, &prefetcher, error)
+                                          : error_set(error, "%s; lower --threads", cause.text);
+
+    pthread_mutex_lock(&prefetcher.lock);
+    prefetcher.must_stop = true;
+    pthread_mutex_unlock(&prefetcher.lock);
+    pthread_cond_broadcast(&prefetcher.has_room);
+    for (size_t index = 0; index < started; index++)
+        pthread_join(prefetcher.slots[index].thread, NULL);
+    free(prefetcher.slots);
+    return worked;
 }

@@ -10,7 +10,7 @@
 
 enum {
     HOST_BLOCK_SAMPLES = 1 << 17, // few hand-overs between threads, and a quick answer to a signal
-    GPU_BLOCK_SAMPLES = 1 << 21,  // starting an upload then costs only a few percent of it
+    GPU_UPLOAD_SAMPLES = 1 << 21, // starting an upload then costs only a few percent of it
     CACHED_SAMPLES = 1 << 15,     // these are still in the L2 cache once they have been read
     GPU_READERS = 16,             // at 3 GB/s or more each from the page cache, they fill the bus
 };
@@ -89,7 +89,6 @@ bool worker_run_stream(struct worker *worker, struct error *error)
 // A file is read in blocks of one length, each straight into a buffer that the receiver reads.
 struct file_reader {
     struct worker *worker;
-    bool is_for_gpu;
     size_t block_samples, sample_bytes;
     struct buffer {
         uint8_t *samples;
@@ -144,9 +143,9 @@ static bool take_buffer(const struct file_reader *reader, const struct buffer *b
 }
 
 // The first buffer that is not full is the last.
-static bool take_buffers(struct file_reader *reader, struct prefetcher *prefetcher,
-                         struct error *error)
+static bool take_buffers(void *context, struct prefetcher *prefetcher, struct error *error)
 {
+    struct file_reader *reader = context;
     for (size_t count = reader->block_samples, slot; count == reader->block_samples;) {
         if (!prefetch_next(prefetcher, &slot, error) ||
             !take_buffer(reader, &reader->buffers[slot], error))
@@ -157,42 +156,34 @@ static bool take_buffers(struct file_reader *reader, struct prefetcher *prefetch
     return pipeline_finish(reader->worker->pipeline, error);
 }
 
-static bool allocate_buffers(struct file_reader *reader, size_t count, struct error *error)
-{
-    const size_t bytes = reader->block_samples * reader->sample_bytes;
-    const int device = (int)reader->worker->pipeline->channels[0]->config->detector.device;
-    for (struct buffer *buffer = reader->buffers; buffer < reader->buffers + count; buffer++) {
-        buffer->samples = reader->is_for_gpu ? cuda_allocate_pinned(bytes, device, error)
-                                             : allocate_aligned(bytes, error);
-        if (!buffer->samples)
-            return false;
-    }
-    return true;
-}
-
 bool worker_run_file(struct worker *worker, struct error *error)
 {
     const struct worker_pool *pool = worker->pool;
     const bool is_for_gpu = worker->pipeline->backend.placement == PLACEMENT_WHOLE_GPU;
     struct file_reader reader = {
         .worker = worker,
-        .is_for_gpu = is_for_gpu,
-        .block_samples = is_for_gpu ? GPU_BLOCK_SAMPLES : HOST_BLOCK_SAMPLES,
+        .block_samples = is_for_gpu ? GPU_UPLOAD_SAMPLES : HOST_BLOCK_SAMPLES,
         .sample_bytes = iq_sample_bytes(pool->settings->format),
     };
     const size_t threads = fewer(pool->helpers_per_worker, is_for_gpu ? GPU_READERS : 1);
     const uint64_t blocks = pool->source->length_samples / reader.block_samples + 1;
     const struct prefetch_job job = {
         .prepare = read_block,
+        .consume = take_buffers,
         .context = &reader,
         .item_count = UINT64_MAX,                               // the file may still be growing
         .slot_count = prefetch_slot_count(threads + 1, blocks), // the worker holds one
         .thread_count = threads,
     };
-    struct prefetcher *prefetcher =
-        allocate_buffers(&reader, job.slot_count, error) ? prefetch_start(&job, error) : NULL;
-    const bool worked = prefetcher && take_buffers(&reader, prefetcher, error);
-    prefetch_stop(prefetcher);
+    const size_t bytes = reader.block_samples * reader.sample_bytes;
+    const int device = (int)worker->pipeline->channels[0]->config->detector.device;
+    bool worked = true;
+    for (size_t slot = 0; worked && slot < job.slot_count; slot++) {
+        reader.buffers[slot].samples = is_for_gpu ? cuda_allocate_pinned(bytes, device, error)
+                                                  : allocate_aligned(bytes, error);
+        worked = reader.buffers[slot].samples != NULL;
+    }
+    worked = worked && prefetch_run(&job, error);
     for (struct buffer *buffer = reader.buffers; buffer->samples; buffer++)
         (is_for_gpu ? cuda_free_pinned : free)(buffer->samples);
     return worked;

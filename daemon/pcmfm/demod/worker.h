@@ -1,15 +1,14 @@
-// A worker is a thread that takes one pipeline through a capture. This file has what the workers
-// share, and the two ways of taking a capture through the pipeline's own receiver. chunks.h has a
-// third way, which uses many receivers at once.
+// A worker is a thread that takes one pipeline through a capture, and worker_pool.c runs one for
+// each pipeline. worker.c has two ways through a capture, for a stream and for a file, which use
+// the pipeline's own receiver. chunks.h has a third, which uses many receivers at once.
 #pragma once
 
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
 
-#include "daemon/base/ring.h"
 #include "daemon/pipeline/status_board.h"
-#include "daemon/source/source.h"
+#include "daemon/source/input.h"
 
 struct worker {
     struct worker_pool *pool;
@@ -22,10 +21,17 @@ struct worker {
     struct error error;
 };
 
+// Starts zeroed but for the first group of members.
 struct worker_pool {
-    const struct input_config *settings;
-    struct source *source;
+    const struct pipeline_set *pipelines;
+    struct source *source; // which has been started
     struct stop_signal stop;
+    size_t threads; // that may work at once, or 0 for all cores; each pipeline gets one in any case
+    struct input_observer observer; // sees the samples of a source that can be read only once
+    bool shows_progress;            // on standard error
+
+    const struct input_config *settings;
+    double shown_s;    // when progress was last shown
     struct ring *ring; // for a source that can be read only once; or NULL
     struct status_board board;
     sem_t idle_cores;
@@ -34,6 +40,11 @@ struct worker_pool {
     size_t worker_count;
     struct worker workers[MAX_CHANNELS];
 };
+
+// Runs a worker for each pipeline. It returns at the end of the capture or after a signal to stop,
+// with all outputs finished. Unless it fails, `status` then describes the whole run, but for its
+// uptime and its hints.
+bool worker_pool_run(struct worker_pool *pool, struct status *status, struct error *error);
 
 // Takes samples from the pool's ring until that is closed and empty.
 bool worker_run_stream(struct worker *worker, struct error *error);

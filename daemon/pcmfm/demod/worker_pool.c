@@ -1,7 +1,7 @@
+// Starts the workers, shows their progress, and gathers their counts.
+//
 // The workers read a file themselves, each at its own pace. A stream can be read only once, so the
 // calling thread puts it into a ring, through the same input as the daemon's.
-#include "daemon/pcmfm/demod/worker_pool.h"
-
 #include <sched.h>
 
 #include "daemon/base/thread.h"
@@ -15,12 +15,6 @@ enum {
 };
 static const double PROGRESS_PERIOD_S = 0.2;
 static const char ERASE_TO_LINE_END[] = "\033[K";
-
-struct pool_run {
-    const struct worker_pool_job *job;
-    struct worker_pool pool;
-    double shown_s; // when progress was last shown
-};
 
 static size_t count_cores(void)
 {
@@ -58,13 +52,13 @@ static struct status read_status(struct worker_pool *pool)
     return status;
 }
 
-static void show_progress_if_due(struct pool_run *run)
+static void show_progress_if_due(struct worker_pool *pool)
 {
-    if (!run->job->shows_progress || clock_now_s() - run->shown_s < PROGRESS_PERIOD_S)
+    if (!pool->shows_progress || clock_now_s() - pool->shown_s < PROGRESS_PERIOD_S)
         return;
-    const struct status status = read_status(&run->pool);
+    const struct status status = read_status(pool);
     const double samples = (double)status.input.samples;
-    const uint64_t length_samples = run->pool.source->length_samples;
+    const uint64_t length_samples = pool->source->length_samples;
     size_t locked = 0;
     for (size_t index = 0; index < status.channel_count; index++)
         locked += status.channels[index].locked;
@@ -72,38 +66,36 @@ static void show_progress_if_due(struct pool_run *run)
     struct phrase line = {""};
     if (length_samples > 0)
         phrase_append(&line, "%3.0f %%, ", 100 * samples / (double)length_samples);
-    phrase_append(&line, "%.1f s, ", samples / run->pool.settings->sample_rate_hz);
+    phrase_append(&line, "%.1f s, ", samples / pool->settings->sample_rate_hz);
     if (status.channel_count > 1)
         phrase_append(&line, "%zu of %zu channels locked", locked, status.channel_count);
     else
         phrase_append(&line, "%s", locked ? status_describe_link(status.channels).text : "no lock");
     fprintf(stderr, "%s%s\r", line.text, ERASE_TO_LINE_END); // the next line overwrites it
-    run->shown_s = clock_now_s();
+    pool->shown_s = clock_now_s();
 }
 
-static bool read_stream(struct pool_run *run, struct error *error)
+static bool read_stream(struct worker_pool *pool, struct error *error)
 {
-    const struct worker_pool *pool = &run->pool;
     struct input input = {0};
     input_connect(&input, (struct input_connections){pool->settings, pool->source, pool->ring,
-                                                     run->job->observer});
+                                                     pool->observer});
     enum source_result result = SOURCE_BLOCK;
     while (result == SOURCE_BLOCK && !pool->has_failed) { // a failed worker makes no more room
         result = input_step(&input, error);
-        show_progress_if_due(run);
+        show_progress_if_due(pool);
     }
     return result != SOURCE_FAILED;
 }
 
-static bool run_workers(struct pool_run *run, struct error *error)
+static bool run_workers(struct worker_pool *pool, struct error *error)
 {
-    struct worker_pool *pool = &run->pool;
     struct worker *end = pool->workers; // of those that have been started
     while (end < pool->workers + pool->worker_count &&
            thread_start(&end->thread, run_worker, end, error))
         end++;
     bool worked =
-        end == pool->workers + pool->worker_count && (!pool->ring || read_stream(run, error));
+        end == pool->workers + pool->worker_count && (!pool->ring || read_stream(pool, error));
     if (!worked)
         stop_signal_raise();
     if (pool->ring)
@@ -111,20 +103,20 @@ static bool run_workers(struct pool_run *run, struct error *error)
 
     for (const struct worker *worker = pool->workers; worker < end; worker++) {
         while (!thread_join_within(worker->thread, PROGRESS_PERIOD_S))
-            show_progress_if_due(run);
+            show_progress_if_due(pool);
         if (worked && worker->has_failed)
             worked = error_set(error, "%s", worker->error.text);
     }
     return worked;
 }
 
-bool worker_pool_run(const struct worker_pool_job *job, struct status *status, struct error *error)
+bool worker_pool_run(struct worker_pool *pool, struct status *status, struct error *error)
 {
-    const struct pipeline_set *set = job->pipelines;
-    struct source *source = job->source;
-    const size_t threads = job->threads ? job->threads : count_cores();
-    struct pool_run run = {job, {&set->settings->input, source, .stop = job->stop}, clock_now_s()};
-    struct worker_pool *pool = &run.pool;
+    const struct pipeline_set *set = pool->pipelines;
+    const struct source *source = pool->source;
+    const size_t threads = pool->threads ? pool->threads : count_cores();
+    pool->settings = &set->settings->input;
+    pool->shown_s = clock_now_s();
     pool->helpers_per_worker = fewer(threads, 1 + (SHARES_PER_WORKER * threads - 1) / set->count);
     pool->worker_count = set->count;
     for (size_t index = 0; index < set->count; index++)
@@ -138,10 +130,10 @@ bool worker_pool_run(const struct worker_pool_job *job, struct status *status, s
     }
     // A worker keeps its core while a reader holds up its output, and must not starve the others.
     sem_init(&pool->idle_cores, false, (unsigned)(threads > set->count ? threads : set->count));
-    const bool worked = run_workers(&run, error);
+    const bool worked = run_workers(pool, error);
     sem_destroy(&pool->idle_cores);
     ring_destroy(pool->ring);
-    if (job->shows_progress)
+    if (pool->shows_progress)
         fputs(ERASE_TO_LINE_END, stderr);
 
     *status = read_status(pool);
