@@ -48,12 +48,11 @@ static void read_to_end(struct capture *capture, unsigned choices)
 // The metadata is laid over as many bytes of silence as it has itself.
 static bool lay_over(struct capture *capture, const uint8_t *bytes, size_t count)
 {
-    struct sigmf_dataset dataset;
     struct error error;
     description_free(&capture->description);
     capture->description = description_blank();
-    const bool is_read = sigmf_meta_parse("meta", (const char *)bytes, count, &capture->description,
-                                          &dataset, &error);
+    const bool is_read =
+        sigmf_meta_parse("meta", (const char *)bytes, count, &capture->description, &error);
     sigmf_place_data(&capture->description.layout, 0, count);
     return is_read;
 }

@@ -81,27 +81,18 @@ static bool read_pipe(struct byte_reader *reader, uint8_t *bytes, size_t *count,
     return true;
 }
 
-static bool skip_to(struct byte_reader *reader, uint64_t end_offset, struct error *error)
-{
-    uint8_t unwanted[PIPE_BYTES];
-    size_t count = 1;
-    while (count > 0 && reader->taken_bytes < end_offset && !stop_signal_wait(reader->stop, 0)) {
-        const uint64_t left = end_offset - reader->taken_bytes;
-        count = left < sizeof unwanted ? (size_t)left : sizeof unwanted;
-        if (!read_pipe(reader, unwanted, &count, error))
-            return false;
-    }
-    return true;
-}
-
 static bool read_stream(struct byte_reader *reader, uint64_t offset, uint8_t *bytes,
                         size_t least_bytes, size_t *count, struct error *error)
 {
-    if (!skip_to(reader, offset, error))
-        return false;
-    if (reader->taken_bytes < offset) {
-        *count = 0;
-        return true;
+    while (reader->taken_bytes < offset) {
+        uint8_t unwanted[PIPE_BYTES];
+        size_t skipped = fewer(offset - reader->taken_bytes, sizeof unwanted);
+        if (!read_pipe(reader, unwanted, &skipped, error))
+            return false;
+        if (skipped == 0 || stop_signal_wait(reader->stop, 0)) {
+            *count = 0;
+            return true;
+        }
     }
     const uint64_t back_bytes = reader->taken_bytes - offset;
     if (back_bytes > STREAM_HISTORY_BYTES)

@@ -9,9 +9,8 @@
 #include "daemon/base/stop_signal.h"
 
 enum {
-    STREAM_HISTORY_BYTES =
-        // How far a stream can step back: over a signature, or over a frame that a read has split.
-        512
+    // How far a stream can step back: over a signature, or over a frame that a read has split.
+    STREAM_HISTORY_BYTES = 512
 };
 
 struct byte_reader {

@@ -2,6 +2,7 @@
 // fill it in, and log nothing.
 #pragma once
 
+#include <limits.h>
 #include <stdlib.h>
 
 #include "daemon/source/file/layout.h"
@@ -22,6 +23,7 @@ struct capture_description {
     bool may_time_be_local; // and not UTC
     struct phrase type_problem, rate_problem; // why the stated type or rate cannot be used
     struct phrase warning;
+    char dataset[NAME_MAX + 1]; // SigMF's core:dataset, the name of the samples' file; or empty
 };
 
 // The description of raw samples.

@@ -85,8 +85,7 @@ static bool find_files(const char *path, struct capture_files *files, struct err
 }
 
 static bool read_meta(const char *path, struct stop_signal stop,
-                      struct capture_description *description, struct sigmf_dataset *dataset,
-                      struct error *error)
+                      struct capture_description *description, struct error *error)
 {
     size_t bytes = SIGMF_MAX_META_BYTES + 1; // only the pages that are filled take memory
     char *text = malloc(bytes);
@@ -95,21 +94,20 @@ static bool read_meta(const char *path, struct stop_signal stop,
     struct byte_reader meta;
     const bool worked = byte_reader_open(&meta, path, stop, error) &&
                         byte_reader_read(&meta, 0, text, &bytes, error) &&
-                        sigmf_meta_parse(path, text, bytes, description, dataset, error);
+                        sigmf_meta_parse(path, text, bytes, description, error);
     byte_reader_close(&meta);
     free(text);
     return worked;
 }
 
-static bool follow_meta(struct capture_files *files, struct stop_signal stop,
-                        struct capture_description *description, struct error *error)
+static bool read_sigmf_pair(struct capture_files *files, struct stop_signal stop,
+                            struct capture_description *description, struct error *error)
 {
-    struct sigmf_dataset dataset;
-    if (!read_meta(files->meta_path, stop, description, &dataset, error))
+    if (!read_meta(files->meta_path, stop, description, error))
         return false;
     if (files->data_path[0])
         return true;
-    return sigmf_data_path(files->meta_path, &dataset, files->data_path, error) &&
+    return sigmf_data_path(files->meta_path, description->dataset, files->data_path, error) &&
            (find_in_any_case(files->data_path) ||
             error_set(error, "%s lacks its samples: there is no %s", files->meta_path,
                       files->data_path));
@@ -150,8 +148,8 @@ static bool find_detached_headers(const char *path, char found[PATH_MAX])
     return found[0] != '\0';
 }
 
-static bool follow_detached_headers(const char *path, struct stop_signal stop,
-                                    struct capture_description *description, struct error *error)
+static bool read_detached_headers(const char *path, struct stop_signal stop,
+                                  struct capture_description *description, struct error *error)
 {
     struct byte_reader headers;
     const bool worked = byte_reader_open(&headers, path, stop, error) &&
@@ -167,7 +165,7 @@ static bool describe_raw(struct byte_reader *reader, struct capture_files *files
 {
     const char *name = reader->name;
     if (find_detached_headers(files->data_path, files->meta_path))
-        return follow_detached_headers(files->meta_path, reader->stop, description, error);
+        return read_detached_headers(files->meta_path, reader->stop, description, error);
     if (file_name_ends_with(name, SIGMF_ARCHIVE))
         return sigmf_archive_describe(reader, description, error);
     if (file_name_ends_with(name, ".sdriq"))
@@ -193,7 +191,7 @@ bool identify_capture(const char *path, struct stop_signal stop, struct capture_
     const bool is_sigmf_pair = files->meta_path[0] != '\0';
     struct capture_layout *layout = &description->layout;
     struct file_kind kind;
-    if ((is_sigmf_pair && !follow_meta(files, stop, description, error)) ||
+    if ((is_sigmf_pair && !read_sigmf_pair(files, stop, description, error)) ||
         !byte_reader_open(reader, files->data_path, stop, error) ||
         !read_kind(reader, &kind, error))
         return false;
@@ -214,14 +212,14 @@ bool identify_capture(const char *path, struct stop_signal stop, struct capture_
 static bool names_as_dataset(const char *meta_path, const struct stat *file)
 {
     struct capture_description description = description_blank();
-    struct sigmf_dataset dataset = {""};
     struct error ignored;
     struct stat found;
     char data_path[PATH_MAX];
     if (stat(meta_path, &found) == 0 && S_ISREG(found.st_mode))
-        read_meta(meta_path, (struct stop_signal){-1}, &description, &dataset, &ignored);
+        read_meta(meta_path, (struct stop_signal){-1}, &description, &ignored);
     description_free(&description);
-    return dataset.name[0] && sigmf_data_path(meta_path, &dataset, data_path, &ignored) &&
+    return description.dataset[0] &&
+           sigmf_data_path(meta_path, description.dataset, data_path, &ignored) &&
            find_in_any_case(data_path) && stat(data_path, &found) == 0 &&
            found.st_dev == file->st_dev && found.st_ino == file->st_ino;
 }

@@ -1,8 +1,6 @@
 // Finds the files of a capture from the path that a user gives, and reads what they say about it.
 #pragma once
 
-#include <limits.h>
-
 #include "daemon/source/file/byte_reader.h"
 #include "daemon/source/file/description.h"
 

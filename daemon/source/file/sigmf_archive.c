@@ -23,6 +23,7 @@ struct search {
     struct archive *archive;
     struct archive_entry *entry;
     size_t members;
+    bool is_damaged; // where the latest member was looked for
     char meta_path[PATH_MAX], data_path[PATH_MAX];
 };
 
@@ -34,12 +35,13 @@ static bool refuse_unreadable(const struct search *search, struct error *error)
 }
 
 // The next regular file's path; NULL at the end, or where the archive is damaged.
-static const char *next_file(struct search *search, bool *is_damaged)
+static const char *next_file(struct search *search)
 {
     while (search->members++ < MAX_MEMBERS) {
         const int result = archive_read_next_header(search->archive, &search->entry);
-        *is_damaged = result != ARCHIVE_OK && result != ARCHIVE_WARN && result != ARCHIVE_EOF;
-        if (*is_damaged || result == ARCHIVE_EOF)
+        search->is_damaged =
+            result != ARCHIVE_OK && result != ARCHIVE_WARN && result != ARCHIVE_EOF;
+        if (search->is_damaged || result == ARCHIVE_EOF)
             break;
         const char *path = archive_entry_pathname(search->entry);
         // macOS keeps a file's attributes in a member of the same name, after "._".
@@ -58,13 +60,12 @@ static bool read_meta(struct search *search, const char *path, struct error *err
     char *text = malloc(bytes + 1);
     if (!text)
         return error_set(error, "out of memory for %s", name.text);
-    struct sigmf_dataset dataset;
     snprintf(search->meta_path, sizeof search->meta_path, "%s", path);
     const bool worked =
         (archive_read_data(search->archive, text, bytes) == (la_ssize_t)bytes ||
          refuse_unreadable(search, error)) &&
-        sigmf_meta_parse(name.text, text, bytes, search->description, &dataset, error) &&
-        sigmf_data_path(path, &dataset, search->data_path, error);
+        sigmf_meta_parse(name.text, text, bytes, search->description, error) &&
+        sigmf_data_path(path, search->description->dataset, search->data_path, error);
     free(text);
     return worked;
 }
@@ -72,8 +73,7 @@ static bool read_meta(struct search *search, const char *path, struct error *err
 static bool find_meta(struct search *search, struct error *error)
 {
     const char *name = search->reader->name;
-    bool is_damaged = false;
-    for (const char *path; (path = next_file(search, &is_damaged));) {
+    for (const char *path; (path = next_file(search));) {
         if (!file_name_ends_with(path, SIGMF_META))
             continue;
         if (search->meta_path[0])
@@ -88,20 +88,20 @@ static bool find_meta(struct search *search, struct error *error)
         return error_set(error, "%s has too many members; expected under %d", name, MAX_MEMBERS);
     if (search->meta_path[0]) // a copy that was cut short within the samples is still of use
         return true;
-    return is_damaged ? refuse_unreadable(search, error)
-                      : error_set(error, "%s is a tar archive with no " SIGMF_META " in it", name);
+    return search->is_damaged
+               ? refuse_unreadable(search, error)
+               : error_set(error, "%s is a tar archive with no " SIGMF_META " in it", name);
 }
 
 static bool find_data(struct search *search, struct error *error)
 {
     const struct byte_reader *reader = search->reader;
-    bool is_damaged = false;
     const char *path;
     do
-        path = next_file(search, &is_damaged);
+        path = next_file(search);
     while (path && strcasecmp(path, search->data_path) != 0);
     if (!path)
-        return is_damaged
+        return search->is_damaged
                    ? refuse_unreadable(search, error)
                    : error_set(error, "%s lacks its samples, %s", reader->name, search->data_path);
     if (archive_entry_sparse_count(search->entry) > 0)

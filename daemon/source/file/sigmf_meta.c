@@ -73,16 +73,6 @@ static void read_datatype(const json_t *global, struct capture_description *desc
                   datatype);
 }
 
-static bool read_dataset(const json_t *global, struct sigmf_dataset *dataset, struct error *error)
-{
-    const json_t *value = member(global, "core:dataset");
-    const char *name = value ? json_string_value(value) : "";
-    if (!name || strchr(name, '/') || strlen(name) >= sizeof dataset->name)
-        return error_set(error, "core:dataset is not the name of a file in the same folder");
-    memcpy(dataset->name, name, strlen(name) + 1);
-    return true;
-}
-
 // No extension is supported, so a required one is refused. Before SigMF 1.0, the extensions were an
 // object whose members were "optional" or a version.
 static bool check_extensions(json_t *extensions, struct error *error)
@@ -112,6 +102,11 @@ static bool read_global(const json_t *global, struct capture_description *descri
     struct capture_layout *layout = &description->layout;
     if (!json_is_object(global))
         return error_set(error, "has no \"global\" object, so it is not SigMF metadata");
+    const json_t *named = member(global, "core:dataset");
+    const char *dataset = named ? json_string_value(named) : "";
+    if (!dataset || strchr(dataset, '/') || strlen(dataset) >= sizeof description->dataset)
+        return error_set(error, "core:dataset is not the name of a file in the same folder");
+    memcpy(description->dataset, dataset, strlen(dataset) + 1);
     if (json_is_true(member(global, "core:metadata_only")))
         return error_set(error, "comes without samples (core:metadata_only)");
     struct error cause; // not fatal, since a flag can give the rate
@@ -210,8 +205,7 @@ static bool read_captures(const json_t *captures, struct capture_description *de
 }
 
 bool sigmf_meta_parse(const char *name, const char *text, size_t bytes,
-                      struct capture_description *description, struct sigmf_dataset *dataset,
-                      struct error *error)
+                      struct capture_description *description, struct error *error)
 {
     if (bytes > SIGMF_MAX_META_BYTES)
         return error_set(error, "%s is too large; expected at most %d MiB of metadata", name,
@@ -228,9 +222,7 @@ bool sigmf_meta_parse(const char *name, const char *text, size_t bytes,
 
     struct captures_state state = {0};
     struct error cause;
-    const json_t *global = member(root, "global");
-    const bool worked = read_dataset(global, dataset, &cause) &&
-                        read_global(global, description, &state, &cause) &&
+    const bool worked = read_global(member(root, "global"), description, &state, &cause) &&
                         read_captures(member(root, "captures"), description, &state, &cause);
     json_decref(root);
     return worked || error_set(error, "%s: %s", name, cause.text);
@@ -242,12 +234,12 @@ void sigmf_place_data(struct capture_layout *layout, uint64_t offset, uint64_t b
     layout->data_bytes = bytes - fewer(layout->trailing_bytes, bytes);
 }
 
-bool sigmf_data_path(const char *meta_path, const struct sigmf_dataset *dataset,
-                     char path[PATH_MAX], struct error *error)
+bool sigmf_data_path(const char *meta_path, const char *dataset, char path[PATH_MAX],
+                     struct error *error)
 {
-    const size_t kept = dataset->name[0] ? (size_t)(file_name_of(meta_path) - meta_path)
-                                         : strlen(meta_path) - strlen(SIGMF_META);
-    const char *ending = dataset->name[0] ? dataset->name : SIGMF_DATA;
+    const size_t kept = dataset[0] ? (size_t)(file_name_of(meta_path) - meta_path)
+                                   : strlen(meta_path) - strlen(SIGMF_META);
+    const char *ending = dataset[0] ? dataset : SIGMF_DATA;
     return snprintf(path, PATH_MAX, "%.*s%s", (int)kept, meta_path, ending) < PATH_MAX ||
            error_set(error, "the path of the data file is too long, beside %s", meta_path);
 }

@@ -1,8 +1,6 @@
 // Parses the metadata of SigMF, the Signal Metadata Format, which is JSON.
 #pragma once
 
-#include <limits.h>
-
 #include "daemon/source/file/description.h"
 
 #define SIGMF_ARCHIVE ".sigmf"
@@ -15,19 +13,14 @@ enum {
     SIGMF_MAX_META_BYTES = 16 << 20
 };
 
-struct sigmf_dataset {
-    char name[NAME_MAX + 1]; // of the data file, if it is not called as the metadata is
-};
-
 // Fills in a blank description, but for the data's offset and length. Free it even if this fails.
 // `name` is for messages. The dataset is read first, and so is there even if the rest is refused.
 bool sigmf_meta_parse(const char *name, const char *text, size_t bytes,
-                      struct capture_description *description, struct sigmf_dataset *dataset,
-                      struct error *error);
+                      struct capture_description *description, struct error *error);
 
 // Says where the data lies within the file that is read, which may be an archive.
 void sigmf_place_data(struct capture_layout *layout, uint64_t offset, uint64_t bytes);
 
 // The path of the data file that belongs to that metadata, but for its letter case.
-bool sigmf_data_path(const char *meta_path, const struct sigmf_dataset *dataset,
-                     char path[PATH_MAX], struct error *error);
+bool sigmf_data_path(const char *meta_path, const char *dataset, char path[PATH_MAX],
+                     struct error *error);
