@@ -8,13 +8,7 @@
 #include "dsp/receiver/host_receiver.h"
 
 enum {
-    CHUNK_BITS = 1 << 20, // the overlap then adds 3 % to the work, and a chunk's output takes 8 MB
-    // A helper runs this far past its chunk, so that a splice can usually be made between two
-    // stored outputs. It covers the warm-up and the receiver's look-ahead, with some to spare.
-    OVERLAP_BITS = 1 << 15,
-    // The extra sixteenth is room for a symbol clock that is tracked up to 3 % fast.
-    OUTPUT_BITS = (CHUNK_BITS + OVERLAP_BITS) / 16 * 17,
-    BLOCK_SAMPLES = 1 << 15, // few system calls, and still in the L2 cache when the receiver reads
+    BLOCK_SAMPLES = 1 << 15 // few system calls, and still in the L2 cache when the receiver reads
 };
 
 // A receiver, and how far it has got.
@@ -29,7 +23,6 @@ struct chunk_receiver {
     double busy_s;              // not yet added to the channel's load
     // Counts that are not yet the worker's: of its own chunk, and of what follows the last chunk.
     uint64_t non_finite_samples, non_finite_in_tail;
-    _Alignas(CACHE_LINE_BYTES) uint8_t block[BLOCK_SAMPLES * IQ_MAX_SAMPLE_BYTES];
 };
 
 struct chunk_job {
@@ -57,7 +50,7 @@ static uint64_t samples_for(const struct worker *worker, double bits)
 static uint64_t count_later_chunks(const struct worker *worker)
 {
     const uint64_t length = worker->pool->source->length_samples;
-    const uint64_t overlap = samples_for(worker, OVERLAP_BITS);
+    const uint64_t overlap = samples_for(worker, CHUNK_OVERLAP_BITS);
     return length > overlap ? (length - overlap) / samples_for(worker, CHUNK_BITS) : 0;
 }
 
@@ -116,10 +109,9 @@ static bool may_run(const struct chunk_receiver *own, uint64_t end_sample)
 }
 
 // Chunks overlap, and each sample counts once. No block reaches across a chunk's end.
-static void count_non_finite_in_block(struct chunk_receiver *own, size_t count)
+static void count_non_finite_in_block(struct chunk_receiver *own, struct sample_run run)
 {
     const struct chunk_job *job = own->job;
-    const struct sample_run run = {own->block, count};
     if (own->next_sample >= (job->later_chunks + 1) * job->chunk_samples)
         own->non_finite_in_tail += worker_count_non_finite(job->worker, run);
     else if (own->next_sample < own->first_sample + job->chunk_samples)
@@ -131,14 +123,14 @@ static bool run_block(struct chunk_receiver *own, uint64_t end_sample, struct er
     struct worker *worker = own->job->worker;
     struct receiver *receiver = own->backend.receiver;
     struct source *source = worker->pool->source;
+    _Alignas(CACHE_LINE_BYTES) uint8_t block[BLOCK_SAMPLES * IQ_MAX_SAMPLE_BYTES];
     size_t count = fewer(end_sample - own->next_sample, BLOCK_SAMPLES);
 
     worker_take_core(worker);
     const double began_s = clock_now_s();
-    const bool worked =
-        source->kind->read_at(source, own->next_sample, own->block, &count, error) &&
-        receiver->push(receiver, own->block, count, error);
-    count_non_finite_in_block(own, count);
+    const bool worked = source->kind->read_at(source, own->next_sample, block, &count, error) &&
+                        receiver->push(receiver, block, count, error);
+    count_non_finite_in_block(own, (struct sample_run){block, count});
     own->busy_s += clock_now_s() - began_s;
     worker_return_core(worker);
     own->next_sample += count;
@@ -199,7 +191,7 @@ static bool lead_until(struct chunk_job *job, uint64_t end_sample, struct error 
         worker_report(job->worker, leader->next_sample);
     }
     worker_report(job->worker, leader->next_sample);
-    // It may be restarted next, and must then hold no block.
+    // It may be restarted next, and its detector must then have no work under way.
     return !job->is_handing_over || receiver->drain(receiver, error);
 }
 
@@ -243,23 +235,6 @@ static bool run_chunks(void *context, struct prefetcher *prefetcher, struct erro
     return true;
 }
 
-static bool create_receiver(struct chunk_job *job, struct chunk_receiver **own, struct error *error)
-{
-    *own = allocate_aligned(sizeof **own, error);
-    if (*own)
-        (*own)->job = job;
-    return *own && chunk_output_open(&(*own)->output, OUTPUT_BITS, error);
-}
-
-static void destroy_receiver(struct chunk_receiver *own)
-{
-    if (!own)
-        return;
-    backend_close(&own->backend);
-    chunk_output_close(&own->output);
-    free(own);
-}
-
 bool chunks_run(struct worker *worker, struct error *error)
 {
     struct channel *channel = worker->pipeline->channels[0];
@@ -268,7 +243,7 @@ bool chunks_run(struct worker *worker, struct error *error)
         .channel = channel,
         .settings = backend_settings(worker->pool->settings, channel->config),
         .chunk_samples = samples_for(worker, CHUNK_BITS),
-        .overlap_samples = samples_for(worker, OVERLAP_BITS),
+        .overlap_samples = samples_for(worker, CHUNK_OVERLAP_BITS),
         .later_chunks = count_later_chunks(worker),
     };
     const size_t helpers = worker->pool->helpers_per_worker;
@@ -281,15 +256,25 @@ bool chunks_run(struct worker *worker, struct error *error)
         .thread_count = helpers,
     };
     backend_close(&worker->pipeline->backend);
-    job.slots = allocate_aligned(prefetch.slot_count * sizeof(struct chunk_receiver *), error);
-    bool worked =
-        job.slots && create_receiver(&job, &job.leader, error) && start_cold(job.leader, 0, error);
-    for (size_t slot = 0; worked && slot < prefetch.slot_count; slot++)
-        worked = create_receiver(&job, &job.slots[slot], error);
-    worked = worked && prefetch_run(&prefetch, error);
-    for (size_t slot = 0; job.slots && slot < prefetch.slot_count; slot++)
-        destroy_receiver(job.slots[slot]);
-    destroy_receiver(job.leader);
+    // There is a receiver for each slot, and one to lead. calloc leaves their pages for the helpers
+    // to fault in, side by side.
+    const size_t count = prefetch.slot_count + 1;
+    struct chunk_receiver *receivers = calloc(count, sizeof *receivers);
+    job.slots = calloc(count, sizeof(struct chunk_receiver *));
+    bool worked = receivers && job.slots;
+    if (worked) {
+        for (size_t index = 0; index < count; index++) {
+            receivers[index].job = &job;
+            job.slots[index] = &receivers[index];
+        }
+        job.leader = job.slots[count - 1];
+        worked = start_cold(job.leader, 0, error) && prefetch_run(&prefetch, error);
+        for (size_t index = 0; index < count; index++)
+            backend_close(&receivers[index].backend);
+    } else {
+        error_set(error, "out of memory for a chunk's bits; lower --threads");
+    }
+    free(receivers);
     free(job.slots);
     return worked;
 }

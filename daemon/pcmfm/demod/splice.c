@@ -1,10 +1,9 @@
 #include "daemon/pcmfm/demod/splice.h"
 
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "dsp/base/segment.h"
+#include "dsp/base/numbers.h"
 
 // Two clocks on one signal stay within a tenth of a bit; at half, the count would be in doubt.
 static const double SAME_TIMING_BITS = 0.25;
@@ -15,22 +14,6 @@ enum {
     SLOWEST_LOCK_BITS = 4096 // a weak signal may be there this long before lock shows
 };
 
-bool chunk_output_open(struct chunk_output *output, size_t bit_capacity, struct error *error)
-{
-    *output = (struct chunk_output){.bit_capacity = bit_capacity,
-                                    .run_capacity = bit_capacity / SEGMENT_BITS};
-    output->soft = malloc(output->bit_capacity * sizeof *output->soft);
-    output->runs = malloc(output->run_capacity * sizeof *output->runs);
-    return (output->soft && output->runs) ||
-           error_set(error, "out of memory for a chunk's bits; lower --threads");
-}
-
-void chunk_output_close(struct chunk_output *output)
-{
-    free(output->soft);
-    free(output->runs);
-}
-
 void chunk_output_clear(struct chunk_output *output)
 {
     output->bit_count = output->run_count = output->bits_before_lock = output->next_run = 0;
@@ -39,8 +22,8 @@ void chunk_output_clear(struct chunk_output *output)
 
 void chunk_output_append(struct chunk_output *output, const struct soft_bits *bits)
 {
-    output->has_overflowed |= output->run_count == output->run_capacity ||
-                              output->bit_count + bits->count > output->bit_capacity;
+    output->has_overflowed |= output->run_count == COUNT_OF(output->runs) ||
+                              output->bit_count + bits->count > COUNT_OF(output->soft);
     if (output->has_overflowed)
         return;
     struct soft_bits *run = &output->runs[output->run_count++];

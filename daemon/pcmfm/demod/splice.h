@@ -3,23 +3,26 @@
 // receiver's estimates are as good as the older one's. The rule is our own.
 #pragma once
 
-#include "dsp/receiver/receiver.h"
+#include "dsp/base/soft_bits.h"
+
+enum {
+    CHUNK_BITS = 1 << 20, // the overlap then adds 3 % to the work, and a chunk's output takes 8 MB
+    // A helper runs this far past its chunk, so that a splice can usually be made between two
+    // stored outputs. It covers the warm-up and the receiver's look-ahead, with some to spare.
+    CHUNK_OVERLAP_BITS = 1 << 15,
+    // The extra sixteenth is room for a symbol clock that is tracked up to 3 % fast.
+    CHUNK_OUTPUT_BITS = (CHUNK_BITS + CHUNK_OVERLAP_BITS) / 16 * 17,
+};
 
 // A receiver's soft bits from its first on, kept until it is known whether they are wanted.
 struct chunk_output {
-    size_t bit_capacity, run_capacity;
-    float *soft; // of every bit, by its number
-    struct soft_bits *runs;
-
+    float soft[CHUNK_OUTPUT_BITS]; // of every bit, by its number
+    struct soft_bits runs[CHUNK_OUTPUT_BITS / SEGMENT_BITS];
     size_t bit_count, run_count;
     size_t bits_before_lock; // all of them, if it has never locked
     bool has_overflowed;     // and so lacks its end
     size_t next_run;
 };
-
-// Close it even if this fails.
-bool chunk_output_open(struct chunk_output *output, size_t bit_capacity, struct error *error);
-void chunk_output_close(struct chunk_output *output);
 
 void chunk_output_clear(struct chunk_output *output);
 void chunk_output_append(struct chunk_output *output, const struct soft_bits *bits);

@@ -40,13 +40,12 @@ static struct soft_bits decide(const struct receiver_model *model, size_t bit, s
 // The first bit that comes from the newer receiver, or NEVER. Checks that no bit is lost or doubled
 // there.
 static size_t find_splice(struct receiver_model older, struct receiver_model newer,
-                          uint64_t unlocked_bits, size_t output_bits)
+                          uint64_t unlocked_bits, size_t newer_bits)
 {
-    struct chunk_output output;
-    struct error error;
+    static struct chunk_output output;
     float soft[SEGMENT_BITS];
-    assert_true(chunk_output_open(&output, output_bits, &error));
-    for (size_t bit = NEWER_FIRST_BIT; bit < BITS; bit += SEGMENT_BITS) {
+    chunk_output_clear(&output);
+    for (size_t bit = NEWER_FIRST_BIT; bit < newer_bits; bit += SEGMENT_BITS) {
         const struct soft_bits run = decide(&newer, bit, NEWER_FIRST_BIT, soft);
         chunk_output_append(&output, &run);
     }
@@ -64,7 +63,6 @@ static size_t find_splice(struct receiver_model older, struct receiver_model new
         decide(&newer, bit, 0, soft);
         assert_memory_equal(next->soft, soft, next->count * sizeof *soft);
     }
-    chunk_output_close(&output);
     return is_safe ? bit : NEVER;
 }
 
@@ -109,7 +107,7 @@ static void another_clock_or_an_overflowed_output_never_takes_over(void **state)
     (void)state;
     assert_int_equal(find_splice(STEADY, (struct receiver_model){.late_bits = 0.3}, 0, BITS),
                      NEVER);
-    assert_int_equal(find_splice(STEADY, STEADY, 0, BITS / 2), NEVER);
+    assert_int_equal(find_splice(STEADY, STEADY, 0, 2 * (size_t)CHUNK_OUTPUT_BITS), NEVER);
 }
 
 static void noise_hands_over_only_when_the_clock_is_forgotten(void **state)
