@@ -13,7 +13,7 @@
 struct gap {
     uint64_t position; // of the sample that follows it
     uint64_t lost_samples;
-    bool breaks_stream;
+    bool breaks_stream; // false for a mere retuning
     struct optional_number center_frequency_hz;
 };
 

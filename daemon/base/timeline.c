@@ -77,7 +77,7 @@ static uint64_t first_after(struct timeline *timeline, uint64_t sample)
     return low;
 }
 
-static void append(struct timeline *timeline, struct anchor anchor, bool is_setting)
+static void append(struct timeline *timeline, struct anchor anchor, bool is_clock_step)
 {
     pthread_mutex_lock(&timeline->lock);
     const struct entry latest = *numbered(timeline, timeline->end - 1);
@@ -86,7 +86,7 @@ static void append(struct timeline *timeline, struct anchor anchor, bool is_sett
     const bool only_confirms =
         has_same_source && anchor.sample_rate_hz == latest.anchor.sample_rate_hz &&
         fabs((double)step_ns) <= fmax(0.5 * NS_PER_S / anchor.sample_rate_hz, 1);
-    const bool has_passed = !is_setting && has_same_source && step_ns > 0;
+    const bool has_passed = !is_clock_step && has_same_source && step_ns > 0;
     if (!only_confirms) {
         timeline->end += anchor.sample > latest.anchor.sample;
         timeline->oldest += timeline->end - timeline->oldest > timeline->capacity;

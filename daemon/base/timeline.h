@@ -32,10 +32,10 @@ void timeline_destroy(struct timeline *timeline);
 
 // Anchors come in the order of their samples, and before those reach a receiver. One that only
 // confirms the latest, to within half a sample, is left out. A step forward by the same source is
-// time that passed without samples. Any other step is a setting of the clock.
+// time that passed without samples. Any other step means that the clock has been set.
 void timeline_add(struct timeline *timeline, struct anchor anchor);
 
-// The same, for a step that is known to be a setting of the clock.
+// The same, for a step by which the clock is known to have been set.
 void timeline_set(struct timeline *timeline, struct anchor anchor);
 
 // The sum of the steps by which the clock has been set, up to that place, modulo 2^64. The time

@@ -1,5 +1,9 @@
 // `pcmfm gen` makes a test signal, and writes it to a file or sends it on a socket. This file reads
 // its flags and moves the samples; the signal itself is made in dsp/sim/.
+#include <math.h>
+#include <stdlib.h>
+#include <string.h>
+
 #include "daemon/config/settings.h"
 #include "daemon/pcmfm/echo_flag.h"
 #include "daemon/pcmfm/player.h"
@@ -9,9 +13,6 @@
 #include "dsp/receiver/receiver.h"
 #include "dsp/sim/generator.h"
 #include "dsp/sim/test_stream.h"
-#include <math.h>
-#include <stdlib.h>
-#include <string.h>
 
 enum file {
     FILE_OF_SAMPLES,

@@ -20,6 +20,7 @@ static const double FURTHEST_FORECAST = 4;
 // Eight tags that jitter at random are in rising order in one stream of 8! = 40,320.
 static const uint64_t NEW_TAGS = 8;
 
+// How much later the tag is than the earlier one predicts.
 static double lead_ns(struct anchor tag, struct anchor earlier)
 {
     earlier.sample_rate_hz = tag.sample_rate_hz;

@@ -11,8 +11,8 @@ static const double SHORTEST_LIVE_PAUSE_S = 0.1, SHORTEST_PAUSE_S = 0.25;
 // A restart is certainly a pause, but a smaller lag than this may be only one message's delay.
 static const int64_t SHORTEST_RESTART_GAP_NS = NS_PER_S / 20;
 // A lag is steady if it falls by less than 2 ms in 0.1 s, so a backlog is noticed if it comes at
-// least 2 % fast. A lag that has been falling must be steady for half as long as it fell, up to 1
-// s.
+// least 2 % fast. A lag that has been falling must be steady for half as long as it fell, but for
+// no more than a second.
 static const int64_t CLEAR_FALL_NS = NS_PER_S / 500;
 static const double STEADY_S = 0.1, LONGEST_STEADY_S = 1;
 // A sender runs in real time if its speed over at least 0.2 s is within 25 % of that. The margin
@@ -36,7 +36,7 @@ static struct anchor *anchor_in_force(struct sample_clock *clock)
     return clock->radio.source == TIME_NONE ? &clock->host.anchor : &clock->radio;
 }
 
-// `post` is timeline_add or timeline_set.
+// Puts the time of that sample on the timeline. `post` is timeline_add or timeline_set.
 static void post_time(struct sample_clock *clock, uint64_t sample,
                       void (*post)(struct timeline *timeline, struct anchor anchor))
 {
@@ -83,8 +83,9 @@ void sample_clock_take_settings(struct sample_clock *clock, const struct input_c
     post_time(clock, next_sample, timeline_set);
 }
 
-// The host's time moves on by the lag. The start time does by no more than the silence, since the
-// host's clock may have been set meanwhile.
+// Adds a pause to the time. The host's time moves on by the whole lag. The time that is counted
+// from input.start_time moves by no more than the silence, since the host's clock may have been
+// set.
 static void make_up_time(struct sample_clock *clock, uint64_t sample, int64_t lag_ns,
                          int64_t silence_ns)
 {

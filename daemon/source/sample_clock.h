@@ -13,8 +13,9 @@
 #include "daemon/source/pause_tracker.h"
 #include "daemon/source/source.h"
 
+// A silence after which the samples came late.
 struct suspected_pause {
-    bool is_open;
+    bool is_open;       // it is not yet known whether that was a pause or a backlog
     bool holds_samples; // from `first_sample` on
     uint64_t first_sample;
     double first_s; // when that came

@@ -37,8 +37,9 @@ struct source_block {
     uint64_t arrived_samples; // those that had come by then, counted from the run's first
 };
 
+// How far a read may go for its block.
 enum source_wait {
-    SOURCE_IN_HAND, // only what is left of the message that was read last
+    SOURCE_IN_HAND, // takes only what is left of the message that was read last
     SOURCE_NO_WAIT, // also messages that have arrived
     SOURCE_WAIT,    // a capture waits until it has samples, or until the signal to stop
 };

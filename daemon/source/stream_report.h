@@ -28,7 +28,7 @@ struct stream_clues {
     const char *rejection; // why the latest message was rejected; NULL if none was
     struct optional_number radio_rate_hz;
     struct optional_number radio_frequency_hz; // by its first tag; a later one is a retuning
-    char stray_key[MAX_STRAY_KEY_LETTERS + 1]; // text that every message begins with, or empty
+    char stray_key[MAX_STRAY_KEY_LETTERS + 1]; // a topic that input.topic lacks, or empty
 };
 
 struct stream_report {

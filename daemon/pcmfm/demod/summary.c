@@ -1,8 +1,10 @@
 #include "daemon/pcmfm/demod/summary.h"
+
+#include <inttypes.h>
+
 #include "daemon/base/log.h"
 #include "daemon/status/examiner.h"
 #include "dsp/base/memory.h"
-#include <inttypes.h>
 
 bool diagnosis_open(struct diagnosis *diagnosis, const struct settings *settings,
                     struct error *error)

@@ -3,8 +3,9 @@
 // stream.
 #pragma once
 
+#include "daemon/base/ring.h"
 #include "daemon/pipeline/pipeline_set.h"
-#include "daemon/source/input.h"
+#include "daemon/source/source.h"
 #include "daemon/status/hints.h"
 
 void summary_log(const struct status *status, const struct pipeline_set *set);

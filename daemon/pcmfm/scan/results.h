@@ -2,9 +2,10 @@
 // it (proposal.c), and a list for a reader or a script (listing.c).
 #pragma once
 
+#include <stdio.h>
+
 #include "daemon/config/settings.h"
 #include "dsp/scan/findings.h"
-#include <stdio.h>
 
 // Adds the proposal to settings that have the input's format and rate, and leaves those unfinished.
 // One signal is the channel "main", and several are "a", "b" and so on, in the order of the

@@ -42,6 +42,7 @@ static const struct unit {
 };
 // clang-format on
 
+// What the words of a name say of one quantity.
 struct finding {
     struct optional_number first;
     bool is_contradicted;

@@ -66,7 +66,8 @@ static size_t recording_name_length(const char *path)
     return strlen(path);
 }
 
-// Leaves the data's path empty if the metadata is to tell it.
+// Finds the other file of a SigMF pair, or the pair or archive that a bare name stands for. It
+// leaves the data's path empty if the metadata is to tell it.
 static bool find_files(const char *path, struct capture_files *files, struct error *error)
 {
     struct stat found;

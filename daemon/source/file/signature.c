@@ -86,9 +86,8 @@ static bool is_json(struct bytes head)
     return strlen(first_json_name(head).text) > 1;
 }
 
-// Slowly changing 8-bit samples can all be printable. But if they vary, those near a newline's
-// value also hit the control characters beside it; and if they do not, they have few different
-// values.
+// 8-bit samples can all be printable too, so text must also have a newline and varied letters.
+// Samples that vary and reach a newline's value would also hit the control characters beside it.
 static bool is_text(struct bytes head)
 {
     enum {

@@ -8,7 +8,7 @@ struct connection {
     struct message_socket socket;
     struct path topic;
     bool subscribes;
-    void *events;
+    void *events;           // receives those of zmq_socket_monitor
     bool is_abandoned;      // ZeroMQ has lost the connection, and is not trying again
     bool has_received;      // a frame has come over the present connection
     double last_received_s; // by clock_now_s
@@ -27,5 +27,5 @@ bool connection_open(struct connection *connection, const struct input_config *i
 void connection_close(struct connection *connection);
 
 // Call it after every attempt to receive.
-bool connection_maintain(struct connection *connection, bool has_received,
+bool connection_maintain(struct connection *connection, bool got_frame,
                          struct stream_report *report, struct error *error);

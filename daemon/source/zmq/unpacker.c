@@ -212,13 +212,13 @@ static void look_ahead(struct unpacker *unpacker, struct anchor in_hand)
 {
     const double samples_per_item =
         (double)unpacker->items.item_bytes / (double)unpacker->joiner.sample_bytes;
-    struct anchor coming[1 + MOST_FOLLOWING] = {in_hand};
+    struct anchor coming[1 + MAX_FOLLOWING_FRAMES] = {in_hand};
     struct tag_header header = unpacker->header;
     size_t count = 1;
     for (size_t place = 0; count < COUNT_OF(coming);) {
         struct tag tag;
         if (!next_time_tag(&header, &tag)) {
-            if (place == MOST_FOLLOWING ||
+            if (place == MAX_FOLLOWING_FRAMES ||
                 tag_header_read(&header, unpacker->frame.following[place++]))
                 break;
             continue;

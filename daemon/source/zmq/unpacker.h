@@ -11,7 +11,7 @@
 enum {
     // The frames that are read ahead to judge a stream's first time tags. With the first two, that
     // is six tags, and six that jitter at random are in rising order in one stream of 6! = 720.
-    MOST_FOLLOWING = 4
+    MAX_FOLLOWING_FRAMES = 4
 };
 
 struct input_frame {
@@ -19,7 +19,8 @@ struct input_frame {
     bool is_tagged;
     bool is_from_new_connection;
     struct arrival arrival;
-    struct bytes following[MOST_FOLLOWING]; // the next frames, as far as they have been received
+    struct bytes
+        following[MAX_FOLLOWING_FRAMES]; // the next frames, as far as they have been received
 };
 
 // The sender's count of items, and the bytes that have been received or found lost since its first.
@@ -48,7 +49,7 @@ struct unpacker {
     size_t fed_bytes; // to the joiner
     bool has_tag;     // `tag` applies once the joiner has given out its samples
     struct tag tag;
-    struct source_block next;
+    struct source_block next; // gathers the gap and the time that precede the next run
 };
 
 // It adds to the report's counts, and keeps the rest of the report up to date.

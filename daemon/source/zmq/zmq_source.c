@@ -33,9 +33,10 @@ struct zmq_source {
     enum input_framing framing;
     bool is_tagged; // as detected, whatever the framing says
 
-    bool is_within_message, skips_message;
-    bool has_seen_topic_alone; // and not as the start of a longer one
-    char latest_key[MAX_STRAY_KEY_LETTERS + 1];
+    bool is_within_message;                     // the latest frame was not the last of its message
+    bool skips_message;                         // it has another topic
+    bool has_seen_topic_alone;                  // and not as the start of a longer one
+    char latest_key[MAX_STRAY_KEY_LETTERS + 1]; // the latest first frame, if it was text
 
     zmq_msg_t ahead[2]; // a message's second and third frames, which were taken to look at
     size_t ahead_count;
@@ -43,7 +44,7 @@ struct zmq_source {
     zmq_msg_t current; // the frame that the unpacker is reading
     size_t held_count;
     // The first is the next to be unpacked. The others have been received early, to help read it.
-    struct held_frame held[1 + MOST_FOLLOWING];
+    struct held_frame held[1 + MAX_FOLLOWING_FRAMES];
 };
 
 static struct zmq_source *zmq_of(struct source *source)
@@ -323,7 +324,7 @@ static bool unpack_oldest(struct zmq_source *zmq, bool may_wait, struct error *e
     const size_t topic_bytes = oldest->topic_bytes;
     make_oldest_current(zmq); // first, since a short message's bytes move with it
     frame.bytes = bytes_of(&zmq->current, topic_bytes);
-    for (size_t place = 0; place < MOST_FOLLOWING; place++)
+    for (size_t place = 0; place < MAX_FOLLOWING_FRAMES; place++)
         frame.following[place] = following_bytes(zmq, &zmq->current, place);
     unpacker_feed(&zmq->unpacker, frame);
     return true;
