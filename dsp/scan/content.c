@@ -4,12 +4,7 @@
 // comment gives the trade-off.
 #include "dsp/scan/content.h"
 
-#include "dsp/base/numbers.h"
 #include "dsp/pcm/bert.h"
-
-// The other codes are inverses of these.
-static const enum line_code NRZ_CODES[] = {CODE_NRZ_L, CODE_NRZ_M, CODE_RNRZ_L};
-static const enum line_code BIPHASE_CODES[] = {CODE_BIPHASE_L, CODE_BIPHASE_M};
 
 // The share of the bits that the BERT must compare. It needs some hundreds of bits of each burst to
 // find its place.
@@ -61,6 +56,7 @@ enum evidence {
     OF_STANDARD_FRAMES,
 };
 
+// What the line would carry under one code.
 struct reading {
     struct content content;
     enum evidence evidence;
@@ -128,15 +124,16 @@ static struct content with_inverse_named(struct content content)
 struct content content_find(struct content_workspace *work, const struct bit_list *line,
                             struct line_traits traits)
 {
-    const enum line_code *codes = traits.is_biphase ? BIPHASE_CODES : NRZ_CODES;
-    const size_t count = traits.is_biphase ? COUNT_OF(BIPHASE_CODES) : COUNT_OF(NRZ_CODES);
-    struct reading best = {.content.code = codes[0]};
-    for (const enum line_code *code = codes; code < codes + count; code++) {
-        decode(line, *code, &work->data);
-        offer_patterns(&best, &work->data, *code);
+    struct reading best = {.content.code = traits.is_biphase ? CODE_BIPHASE_L : CODE_NRZ_L};
+    for (enum line_code code = CODE_NRZ_L; code <= CODE_BIPHASE_S; code++) {
+        // The codes come plainest first. One that only inverts another needs no reading of its own.
+        if (code_rule_of(code).is_biphase != traits.is_biphase || code_rule_of(code).inverts)
+            continue;
+        decode(line, code, &work->data);
+        offer_patterns(&best, &work->data, code);
         const struct framing framing = framing_find(work->stack, &work->data, line);
-        offer(&best, (struct reading){{*code, framing.is_inverted, framing, PATTERN_RANDOM},
-                                      evidence_of(&framing, *code, traits)});
+        offer(&best, (struct reading){{code, framing.is_inverted, framing, PATTERN_RANDOM},
+                                      evidence_of(&framing, code, traits)});
     }
     return with_inverse_named(best.content);
 }

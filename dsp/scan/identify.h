@@ -5,8 +5,8 @@
 #include "dsp/scan/keying.h"
 #include "dsp/scan/trial_demodulation.h"
 
-// The receiver and the filters allocate, and so can fail. A step that fails finds nothing, and
-// every later one is skipped, so the caller need look at `has_failed` only at the end.
+// Creating a receiver or a filter can fail. A step that fails finds nothing and every later step is
+// skipped, so the caller checks `has_failed` only at the end.
 struct identifier {
     // Of these, it needs the format, the swap, the sample rate and the instruction set.
     struct receiver_settings input;
@@ -15,7 +15,7 @@ struct identifier {
     struct baseband baseband;
     struct clock_workspace clock_workspace;
     struct content_workspace content_workspace;
-    struct bit_list line, paired; // the latest trial's symbols, and one of each two
+    struct bit_list line, paired; // the latest trial's symbols; and for biphase, every second one
     bool has_failed;
     struct error error;
 };

@@ -13,8 +13,7 @@ bool periodogram_open(struct periodogram *spectrum, size_t most_bins,
 {
     const size_t bytes = most_bins * sizeof(float);
     *spectrum = (struct periodogram){.kernels = kernels, .most_bins = most_bins};
-    return (spectrum->decoded = allocate_aligned(2 * bytes, error)) &&
-           (spectrum->window = allocate_aligned(bytes, error)) &&
+    return (spectrum->window = allocate_aligned(bytes, error)) &&
            (spectrum->re = allocate_aligned(bytes, error)) &&
            (spectrum->im = allocate_aligned(bytes, error)) &&
            (spectrum->frame_power = allocate_aligned(bytes, error)) &&
@@ -24,7 +23,6 @@ bool periodogram_open(struct periodogram *spectrum, size_t most_bins,
 
 void periodogram_close(struct periodogram *spectrum)
 {
-    free(spectrum->decoded);
     free(spectrum->window);
     free(spectrum->re);
     free(spectrum->im);
@@ -47,10 +45,11 @@ static void add_frame(struct periodogram *spectrum, struct excerpt frame)
     const size_t bins = spectrum->bins;
     float *in_phase = frame.swap_iq ? spectrum->im : spectrum->re;
     float *quadrature = frame.swap_iq ? spectrum->re : spectrum->im;
-    spectrum->kernels->decode(frame.format, frame.samples, bins, spectrum->decoded);
+    float complex *decoded = (float complex *)spectrum->scratch; // it is free until the transform
+    spectrum->kernels->decode(frame.format, frame.samples, bins, decoded);
     for (size_t at = 0; at < bins; at++) {
-        in_phase[at] = crealf(spectrum->decoded[at]) * spectrum->window[at];
-        quadrature[at] = cimagf(spectrum->decoded[at]) * spectrum->window[at];
+        in_phase[at] = crealf(decoded[at]) * spectrum->window[at];
+        quadrature[at] = cimagf(decoded[at]) * spectrum->window[at];
     }
     spectrum->kernels->power_spectrum(spectrum->re, spectrum->im, bins, bins, spectrum->scratch,
                                       spectrum->frame_power);

@@ -8,7 +8,6 @@
 struct periodogram {
     const struct base_kernels *kernels;
     size_t most_bins;
-    float complex *decoded;
     float *window, *re, *im, *frame_power, *scratch;
 
     size_t bins, frames;

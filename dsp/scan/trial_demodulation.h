@@ -2,7 +2,7 @@
 // locked.
 #pragma once
 
-#include "dsp/receiver/receiver.h"
+#include "dsp/receiver/receiver_settings.h"
 #include "dsp/scan/bit_list.h"
 #include "dsp/scan/keying.h"
 
