@@ -2,7 +2,7 @@
 // sink but the tool's `file` ever waits; what it cannot deliver, it drops and counts.
 //
 // To add a kind, define its struct sink_kind in a new file, list it in sink.c, and give its
-// settings a place in settings.h and rows in config/keys.c.
+// settings a place in settings.h and rows in config/key_table.h.
 #pragma once
 
 #include "daemon/base/timeline.h"
