@@ -1,4 +1,4 @@
-// Lets a header be read as C and as CUDA C++. For CUDA, gpu/base/dialect.cuh gives these names
+// Lets a header be read as C and as CUDA C++. For CUDA, gpu/base/portable.cuh gives these names
 // instead.
 #pragma once
 

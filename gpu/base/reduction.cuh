@@ -2,7 +2,7 @@
 // calls. The order of the arithmetic is fixed, so results repeat to the last bit.
 #pragma once
 
-#include "gpu/base/dialect.cuh"
+#include "gpu/base/portable.cuh"
 
 constexpr int WARP = 32;
 constexpr unsigned ALL_LANES = ~0U;

@@ -14,7 +14,7 @@
 // The first two stand beside the rings in the stage's header, and the third beside the kernels.
 #pragma once
 
-#include "gpu/base/dialect.cuh"
+#include "gpu/base/portable.cuh"
 #include "gpu/base/runtime.cuh"
 
 constexpr int JOBS_IN_FLIGHT = 3; // one is being uploaded, one computed and one delivered
