@@ -70,35 +70,31 @@ bool try_each_kernel(struct detector *base, struct error *error)
     return true;
 }
 
-bool prepare(cuda_detector &detector, enum premod premod, struct error *error)
-{
-    detector.name = "cuda";
-    detector.capacity_segments = CAPACITY_SEGMENTS;
-    detector.submit = submit;
-    detector.collect = collect;
-
-    device_resources &resources = detector.resources;
-    struct reference_phases waveform;
-    reference_phases_design(&waveform, premod);
-    detector.waveform = resources.allocate(1, &waveform);
-    for (int i = 0; i < DETECTOR_SLOTS; i++) {
-        detector.slots[i] = {resources.allocate_pinned<segment_samples>(SLOT_SEGMENTS),
-                             resources.allocate_pinned<detector_params>(SLOT_SEGMENTS),
-                             resources.allocate_pinned<float>(CAPACITY_SEGMENTS * SEGMENT_BITS)};
-        detector.cuda_slots[i] = {{resources.allocate<segment_samples>(SLOT_SEGMENTS),
-                                   resources.allocate<detector_params>(SLOT_SEGMENTS),
-                                   resources.allocate<float>(CAPACITY_SEGMENTS * SEGMENT_BITS)},
-                                  {resources.create_stream()},
-                                  resources.create_event()};
-    }
-    return resources.check(error) && try_each_kernel(&detector, error);
-}
-
 } // namespace
 
 struct detector *cuda_detector_create(enum premod premod, int device_index, struct error *error)
 {
     return create_on_device<cuda_detector>(device_index, error, [&](cuda_detector &detector) {
-        return prepare(detector, premod, error);
+        detector.name = "cuda";
+        detector.capacity_segments = CAPACITY_SEGMENTS;
+        detector.submit = submit;
+        detector.collect = collect;
+
+        device_resources &resources = detector.resources;
+        struct reference_phases waveform;
+        reference_phases_design(&waveform, premod);
+        detector.waveform = resources.allocate(1, &waveform);
+        for (int i = 0; i < DETECTOR_SLOTS; i++) {
+            detector.slots[i] = {
+                resources.allocate_pinned<segment_samples>(SLOT_SEGMENTS),
+                resources.allocate_pinned<detector_params>(SLOT_SEGMENTS),
+                resources.allocate_pinned<float>(CAPACITY_SEGMENTS * SEGMENT_BITS)};
+            detector.cuda_slots[i] = {{resources.allocate<segment_samples>(SLOT_SEGMENTS),
+                                       resources.allocate<detector_params>(SLOT_SEGMENTS),
+                                       resources.allocate<float>(CAPACITY_SEGMENTS * SEGMENT_BITS)},
+                                      {resources.create_stream()},
+                                      resources.create_event()};
+        }
+        return resources.check(error) && try_each_kernel(&detector, error);
     });
 }

@@ -52,20 +52,8 @@ bool device_channel::prepare(const struct cuda_channel &channel, int64_t block_s
                                                      resources_, error);
     if (!demodulator_)
         return false;
-    lay_out(held_segments);
 
-    queue_.stream = resources_.create_stream();
-    dc_queue_.stream = resources_.create_stream();
-    handover_ = resources_.create_event();
-    for (job_slot &slot : slots_)
-        slot = {resources_.create_event(), resources_.allocate_pinned<double>(1),
-                resources_.allocate_pinned<equalizer_snapshot>(1)};
-    return resources_.check(error);
-}
-
-// The first pass only measures the state.
-void device_channel::lay_out(int64_t held_segments)
-{
+    // The first pass only measures the state.
     const auto lay_out_in = [&](char *memory) {
         arena arena = {memory, 0};
         front_end_.lay_out(arena, held_segments + LOOK_BACK_SEGMENTS);
@@ -77,6 +65,14 @@ void device_channel::lay_out(int64_t held_segments)
     state_ = resources_.allocate<char>(state_bytes_);
     saved_state_ = resources_.allocate<char>(state_bytes_);
     lay_out_in(state_);
+
+    queue_.stream = resources_.create_stream();
+    dc_queue_.stream = resources_.create_stream();
+    handover_ = resources_.create_event();
+    for (job_slot &slot : slots_)
+        slot = {resources_.create_event(), resources_.allocate_pinned<double>(1),
+                resources_.allocate_pinned<equalizer_snapshot>(1)};
+    return resources_.check(error);
 }
 
 // Takes the channel up to sample `end`, which in a flush lies beyond those that have arrived.
@@ -118,7 +114,7 @@ bool device_channel::start_job(const uploaded_samples &input, struct error *erro
 
 bool device_channel::start_silent_job(const uploaded_samples &input, struct error *error)
 {
-    return has_passed_the_end || queue_job(input, position_ + silent_job_samples_, error);
+    return has_passed_the_end_ || queue_job(input, position_ + silent_job_samples_, error);
 }
 
 bool device_channel::collect(int jobs_left, struct error *error)
@@ -128,11 +124,11 @@ bool device_channel::collect(int jobs_left, struct error *error)
         const job_slot &slot = slots_[slot_index];
         if (!cuda_wait(slot.done, "receiving", error))
             return false;
-        input_energy.energy += *slot.input_energy;
-        input_energy.samples += slot.measured_samples;
+        input_energy_.energy += *slot.input_energy;
+        input_energy_.samples += slot.measured_samples;
         if (slot.has_snapshot)
             snapshot_ = *slot.snapshot;
-        has_passed_the_end = demodulator_->deliver(slot_index);
+        has_passed_the_end_ = demodulator_->deliver(slot_index);
     }
     return true;
 }
@@ -154,7 +150,7 @@ bool device_channel::finish_state_change(const char *doing, struct error *error)
 bool device_channel::save(struct error *error)
 {
     saved_position_ = position_;
-    has_passed_the_end = false;
+    has_passed_the_end_ = false;
     bit_counter_save(&demodulator_->counter);
     queue_.copy(saved_state_, state_, state_bytes_);
     return finish_state_change("saving a channel's state", error);

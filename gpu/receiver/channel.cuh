@@ -1,6 +1,8 @@
 // One channel on the device: its stages, its state, its streams, and its jobs in flight.
 #pragma once
 
+#include <utility>
+
 #include "gpu/equalizer/equalizer.cuh"
 #include "gpu/frontend/front_end.cuh"
 #include "gpu/receiver/cuda_receiver.h"
@@ -40,8 +42,15 @@ class device_channel
         return front_end_.look_back_samples();
     }
 
-    bool has_passed_the_end = false;
-    struct input_energy input_energy = {}; // it grows until the receiver takes it
+    bool has_passed_the_end() const
+    {
+        return has_passed_the_end_;
+    }
+
+    struct input_energy take_input_energy()
+    {
+        return std::exchange(input_energy_, {});
+    }
 
   private:
     // What a job downloads besides the demodulator's results.
@@ -53,7 +62,6 @@ class device_channel
         bool has_snapshot;
     };
 
-    void lay_out(int64_t held_segments);
     bool queue_job(const uploaded_samples &input, int64_t end, struct error *error);
     bool finish_state_change(const char *doing, struct error *error);
     bool restart(struct error *error);
@@ -74,4 +82,6 @@ class device_channel
     int64_t position_ = 0, saved_position_ = 0; // in the input, silence included
     int64_t silent_job_samples_ = 0;
     equalizer_snapshot snapshot_ = {};
+    struct input_energy input_energy_ = {};
+    bool has_passed_the_end_ = false;
 };

@@ -3,7 +3,6 @@
 // Three jobs are in flight for each channel, so the bus, the GPU and the host all work at once.
 // Everything is allocated at the start, and nothing waits for the whole device.
 #include <list>
-#include <utility>
 
 #include "gpu/receiver/channel.cuh"
 
@@ -54,7 +53,7 @@ struct cuda_receiver : device_object<receiver> {
         const auto all = [&](auto action) { return std::all_of(first, end, action); };
         if (!all([&](device_channel &one) { return one.save(error); }))
             return false;
-        while (!all([](device_channel &one) { return one.has_passed_the_end; }))
+        while (!all([](device_channel &one) { return one.has_passed_the_end(); }))
             if (!all([&](device_channel &one) { return one.start_silent_job(input, error); }) ||
                 !all([&](device_channel &one) { return one.collect(0, error); }))
                 return false;
@@ -135,7 +134,7 @@ bool retune(struct receiver *base, const double *offsets_hz, struct error *error
 
 struct input_energy take_input_energy(struct receiver *base)
 {
-    return std::exchange(from_base(base).channels.front().input_energy, {});
+    return from_base(base).channels.front().take_input_energy();
 }
 
 struct equalizer_view view_equalizer(const struct receiver *base, size_t channel)
