@@ -67,8 +67,8 @@ static void print_flag(const struct field *flag)
     printf("  %-*s%s", HELP_COLUMN - 2, form.text, flag->help);
     if (flag->type == FIELD_CHOICE)
         printf(": %s", field_accepted(flag).text);
-    if (flag->fallback)
-        printf(" [%s]", flag->fallback);
+    if (flag->default_text)
+        printf(" [%s]", flag->default_text);
     printf("\n");
 }
 

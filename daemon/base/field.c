@@ -161,8 +161,8 @@ bool field_parse(const struct field *field, const char *text, void *record, stru
 
 void field_set_default(const struct field *field, void *record)
 {
-    if (field->fallback)
-        parse_value(field, field->fallback, (char *)record + field->offset);
+    if (field->default_text)
+        parse_value(field, field->default_text, (char *)record + field->offset);
 }
 
 void field_copy(const struct field *field, const void *from_record, void *to_record)

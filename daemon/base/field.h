@@ -71,10 +71,10 @@ struct field {
     size_t offset;    // of the value, in the struct that is called its record
     enum field_type type;
     bool required;
-    char letter;             // of a flag's short form, if it has one
-    const char *placeholder; // for a flag's value, in the help
-    const char *fallback;    // the default, as a user would write it
-    const char *unset_word;  // what stands for no value: "auto" or "none"
+    char letter;              // of a flag's short form, if it has one
+    const char *placeholder;  // for a flag's value, in the help
+    const char *default_text; // the default, as a user would write it
+    const char *unset_word;   // what stands for no value: "auto" or "none"
     const struct choice *choices;
     double min, max;
     const char *unit;

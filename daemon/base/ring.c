@@ -288,8 +288,8 @@ size_t ring_fork_reader(struct ring *ring, size_t reader)
     return number;
 }
 
-struct ring_view ring_peek(struct ring *ring, size_t reader, size_t wanted_samples,
-                           double deadline_s)
+struct sample_block ring_peek(struct ring *ring, size_t reader, size_t wanted_samples,
+                              double deadline_s)
 {
     const struct timespec deadline = clock_timespec(deadline_s);
     struct reader *own = &ring->readers[reader];
@@ -301,7 +301,7 @@ struct ring_view ring_peek(struct ring *ring, size_t reader, size_t wanted_sampl
         pthread_cond_clockwait(&ring->has_samples, &ring->lock, CLOCK_MONOTONIC, &deadline);
     }
 
-    struct ring_view view = {.is_closed = ring->is_closed};
+    struct sample_block view = {.is_closed = ring->is_closed};
     const struct gap *gap = next_gap(ring, own);
     while (!view.has_gap && gap && gap->position == own->released) {
         view.has_gap = gap->breaks_stream;

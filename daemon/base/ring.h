@@ -29,7 +29,7 @@ struct ring_counts {
 };
 
 // What comes next in the stream: first a gap, if there is one, and then samples.
-struct ring_view {
+struct sample_block {
     bool has_gap;                               // each is reported once to each reader
     uint64_t lost_samples;                      // in it; 0 if that is not known
     struct optional_number center_frequency_hz; // of the run
@@ -78,8 +78,8 @@ size_t ring_fork_reader(struct ring *ring, size_t reader);
 
 // Waits until `wanted_samples` are there, the ring is closed or clock_now_s reaches the deadline;
 // but not while a gap lies ahead. A gap is shown only once it can grow no longer.
-struct ring_view ring_peek(struct ring *ring, size_t reader, size_t wanted_samples,
-                           double deadline_s);
+struct sample_block ring_peek(struct ring *ring, size_t reader, size_t wanted_samples,
+                              double deadline_s);
 
 // Frees the first `count` samples of the last view. The samples waiting are this reader's.
 struct ring_counts ring_release(struct ring *ring, size_t reader, size_t count);

@@ -126,7 +126,7 @@ struct anchor timeline_at(struct timeline *timeline, double place_samples)
     return anchor_moved(entry_for(timeline, sample).anchor, sample);
 }
 
-uint64_t timeline_settings_ns(struct timeline *timeline, double place_samples)
+uint64_t timeline_clock_steps_ns(struct timeline *timeline, double place_samples)
 {
     return entry_for(timeline, timeline_sample(place_samples)).clock_steps_ns;
 }

@@ -40,7 +40,7 @@ void timeline_set(struct timeline *timeline, struct anchor anchor);
 
 // The sum of the steps by which the clock has been set, up to that place, modulo 2^64. The time
 // less this sum runs as on a clock that is never set.
-uint64_t timeline_settings_ns(struct timeline *timeline, double place_samples);
+uint64_t timeline_clock_steps_ns(struct timeline *timeline, double place_samples);
 
 // The sample nearest to a place. The first bit may begin just before the input does, and gets 0.
 uint64_t timeline_sample(double place_samples);

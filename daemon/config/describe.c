@@ -36,7 +36,7 @@ static void note_used(struct evidence *evidence, const char *what, const char *v
 
 static bool is_given_by_flag(const struct settings *settings, enum key key)
 {
-    return is_flag(settings->top.mentions[key]);
+    return origin_is_flag(settings->top.origins[key]);
 }
 
 // Assigns the value unless it is NULL, or --set has given that key one.
@@ -59,7 +59,7 @@ static bool assign_flags(const struct input_flags *flags, struct settings *setti
 static bool check_known(const struct settings *settings, const char *name, enum key key,
                         struct error *error)
 {
-    return settings->top.mentions[key].given ||
+    return settings->top.origins[key].given ||
            error_set(error, "%s does not tell its %s: give %s (%s)", name, KEYS[key].name,
                      key == KEY_INPUT_FORMAT ? "--format" : "--sample-rate",
                      field_accepted(&KEYS[key]).text);
@@ -99,7 +99,7 @@ static bool choose_type(struct describer *describer, struct error *error)
     if (evidence->facts.type.part_bytes > 0 && !is_flagged) {
         capture->type = evidence->facts.type;
         note_used(evidence, "format", sample_type_name(capture->type).text, "");
-        settings->top.mentions[KEY_INPUT_FORMAT].given = true;
+        settings->top.origins[KEY_INPUT_FORMAT].given = true;
         return true;
     }
     capture->type = sample_type_of_format(settings->input.format);
@@ -233,7 +233,7 @@ static bool describe_stream(const struct input_flags *flags, struct settings *se
            assign_flags(flags, settings, error) &&
            check_known(settings, "a stream", KEY_INPUT_FORMAT, error) &&
            check_known(settings, "a stream", KEY_INPUT_SAMPLE_RATE, error) &&
-           settings_finish_input(settings, error);
+           settings_validate_input(settings, error);
 }
 
 enum outcome describe_and_open(const struct input_flags *flags, struct settings *settings,

@@ -104,7 +104,7 @@ void keys_print_reference(FILE *file)
 {
     fprintf(file, "| Key | Accepts | Default | Meaning |\n| --- | --- | --- | --- |\n");
     for (const struct field *key = KEYS; key < KEYS + KEY_COUNT; key++) {
-        const char *by_default = key->unset_word ? key->unset_word : key->fallback;
+        const char *by_default = key->unset_word ? key->unset_word : key->default_text;
         fprintf(file, "| `%s` | %s | %s | %s |\n", key->name, field_accepted(key).text,
                 key->required ? "required" : by_default, key->help);
     }

@@ -48,7 +48,7 @@ static struct output_config *add_output(struct channel_config *scope, struct ori
     struct output_config *output = &scope->outputs[scope->output_count++];
     for (enum key key = FIRST_OUTPUT_KEY; key < END_OF_CHANNEL_KEYS; key++)
         field_set_default(&KEYS[key], output);
-    origins_fill(output->mentions, OUTPUT_KEY_COUNT, origin);
+    origins_fill(output->origins, OUTPUT_KEY_COUNT, origin);
     return output;
 }
 
@@ -101,11 +101,11 @@ static bool assign(struct settings *settings, struct channel_config *scope, cons
     if (scope != &settings->top && !key_is_of_channel(key))
         return error_set(error, "is shared by all channels; expected it outside them, as %s", name);
     void *record = record_of(settings, scope, key);
-    struct origin *noted = &scope->mentions[key];
+    struct origin *noted = &scope->origins[key];
     if (key_is_of_output(key)) {
         if (!(record = settings_reach_output(scope, position, origin, error)))
             return false;
-        noted = &scope->outputs[position].mentions[key - FIRST_OUTPUT_KEY];
+        noted = &scope->outputs[position].origins[key - FIRST_OUTPUT_KEY];
     }
     *noted = (struct origin){origin.source, origin.line, .given = true};
     return value ? field_parse(&KEYS[key], value, record, error)
@@ -166,7 +166,7 @@ struct channel_config *settings_add_channel(struct settings *settings, const cha
     struct channel_config *channel = &settings->channels[settings->channel_count++];
     *channel = (struct channel_config){.is_listed = true};
     snprintf(channel->name, sizeof channel->name, "%s", name);
-    origins_fill(channel->mentions, KEY_COUNT, origin);
+    origins_fill(channel->origins, KEY_COUNT, origin);
     add_output(channel, origin);
     return channel;
 }

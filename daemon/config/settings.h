@@ -67,7 +67,7 @@ static inline bool frame_config_has_pattern(const struct frame_config *frames)
 
 // Checks that the three fit together, and fills in the pattern's length. If they do not, `culprit`
 // is the key to blame.
-bool frame_config_finish(struct frame_config *frames, enum key *culprit, struct error *error);
+bool frame_config_validate(struct frame_config *frames, enum key *culprit, struct error *error);
 
 // The config must have been validated.
 struct frame_format frame_config_format(const struct frame_config *frames);
@@ -89,7 +89,7 @@ struct origin {
     bool given;
 };
 
-static inline bool is_flag(struct origin origin)
+static inline bool origin_is_flag(struct origin origin)
 {
     return origin.given && origin.line == 0;
 }
@@ -104,7 +104,7 @@ struct output_config {
     struct sink_settings sink;
     enum output_format format;
     int64_t dqe_bits;
-    struct origin mentions[OUTPUT_KEY_COUNT];
+    struct origin origins[OUTPUT_KEY_COUNT];
 };
 
 // One signal within the input, with its receiver and its outputs.
@@ -118,7 +118,7 @@ struct channel_config {
     struct pcm_config pcm;
     size_t output_count; // 1 or more
     struct output_config outputs[MAX_OUTPUTS];
-    struct origin mentions[KEY_COUNT]; // those of the outputs' keys are unused
+    struct origin origins[KEY_COUNT]; // those of the outputs' keys are unused
 };
 
 struct settings {
@@ -137,7 +137,7 @@ struct settings {
 
 enum settings_purpose {
     SETTINGS_FOR_DAEMON,
-    SETTINGS_FOR_FILE, // for the tool: no sockets or input buffer, and only files that flags name
+    SETTINGS_FOR_TOOL, // for the tool: no sockets or input buffer, and only files that flags name
 };
 
 // Gives every key its default.
@@ -171,10 +171,11 @@ bool settings_override(struct settings *settings, const struct text_list *assign
 
 // Checks that nothing is missing and that all can work together, and fills in what follows from
 // other settings.
-bool settings_finish(struct settings *settings, enum settings_purpose purpose, struct error *error);
+bool settings_validate(struct settings *settings, enum settings_purpose purpose,
+                       struct error *error);
 
 // Validates only as much as opening the input's socket needs.
-bool settings_finish_input(struct settings *settings, struct error *error);
+bool settings_validate_input(struct settings *settings, struct error *error);
 
 // All three steps, for the daemon: from the file at `path`, and then the arguments of --set.
 bool settings_load(struct settings *settings, const char *path, const struct text_list *assignments,

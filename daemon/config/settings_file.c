@@ -115,7 +115,7 @@ static bool read_output(const struct reader *reader, struct channel_config *scop
     struct output_config *output = settings_reach_output(scope, position, origin, reader->error);
     if (!output)
         return origin_refuse(origin, path.text, reader->error, "%s", reader->error->text);
-    origins_fill(output->mentions, OUTPUT_KEY_COUNT, origin);
+    origins_fill(output->origins, OUTPUT_KEY_COUNT, origin);
     return read_members(reader, scope, name, group);
 }
 
@@ -143,7 +143,7 @@ static bool read_group(const struct reader *reader, struct channel_config *scope
     bool is_known = false;
     for (enum key key = 0; key < KEY_COUNT; key++) {
         if (key_is_in_group(key, group_name)) {
-            scope->mentions[key] = origin_of(reader, group);
+            scope->origins[key] = origin_of(reader, group);
             is_known = true;
         }
     }
@@ -205,8 +205,8 @@ bool settings_read_file(struct settings *settings, const char *path, struct erro
         return false;
     }
     const struct origin whole_file = {.source = path};
-    origins_fill(settings->top.mentions, KEY_COUNT, whole_file);
-    origins_fill(settings->top.outputs[0].mentions, OUTPUT_KEY_COUNT, whole_file);
+    origins_fill(settings->top.origins, KEY_COUNT, whole_file);
+    origins_fill(settings->top.outputs[0].origins, OUTPUT_KEY_COUNT, whole_file);
     const struct reader reader = {settings, path, error};
 
     config_t tree;
@@ -227,5 +227,5 @@ bool settings_load(struct settings *settings, const char *path, const struct tex
     settings_init(settings);
     return settings_read_file(settings, path, error) &&
            settings_override(settings, assignments, error) &&
-           settings_finish(settings, SETTINGS_FOR_DAEMON, error);
+           settings_validate(settings, SETTINGS_FOR_DAEMON, error);
 }

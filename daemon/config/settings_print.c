@@ -98,10 +98,10 @@ static void print_groups(struct printer printer, const void *record, const struc
 static void print_channel(struct printer printer, const struct channel_config *channel, int indent)
 {
     const struct output_config *outputs = channel->outputs;
-    print_groups(printer, channel, channel->mentions + FIRST_CHANNEL_KEY, FIRST_CHANNEL_KEY,
+    print_groups(printer, channel, channel->origins + FIRST_CHANNEL_KEY, FIRST_CHANNEL_KEY,
                  FIRST_OUTPUT_KEY, indent);
     if (channel->output_count == 1) {
-        print_groups(printer, outputs, outputs->mentions, FIRST_OUTPUT_KEY, END_OF_CHANNEL_KEYS,
+        print_groups(printer, outputs, outputs->origins, FIRST_OUTPUT_KEY, END_OF_CHANNEL_KEYS,
                      indent);
         return;
     }
@@ -110,7 +110,7 @@ static void print_channel(struct printer printer, const struct channel_config *c
     for (size_t index = 0; index < channel->output_count; index++) {
         fprintf(file, "%*s{\n", indent + 4, "");
         for (enum key key = FIRST_OUTPUT_KEY; key < END_OF_CHANNEL_KEYS; key++)
-            if (printer.prints_all || outputs[index].mentions[key - FIRST_OUTPUT_KEY].given)
+            if (printer.prints_all || outputs[index].origins[key - FIRST_OUTPUT_KEY].given)
                 print_member(file, &outputs[index], key, indent + 8);
         fprintf(file, "%*s}%s\n", indent + 4, "", index + 1 < channel->output_count ? "," : "");
     }
@@ -133,7 +133,7 @@ static void print_channels(struct printer printer, const struct settings *settin
 
 static void print_settings(struct printer printer, const struct settings *settings)
 {
-    const struct origin *top = settings->top.mentions;
+    const struct origin *top = settings->top.origins;
     print_groups(printer, settings, top, 0, FIRST_CHANNEL_KEY, 0);
     if (settings->channels[0].is_listed)
         print_channels(printer, settings);

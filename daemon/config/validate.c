@@ -31,8 +31,8 @@ static struct key_ref with_key(struct key_ref ref, enum key key)
 static struct origin origin_of(struct key_ref ref)
 {
     return key_is_of_output(ref.key)
-               ? ref.scope->outputs[ref.position].mentions[ref.key - FIRST_OUTPUT_KEY]
-               : ref.scope->mentions[ref.key];
+               ? ref.scope->outputs[ref.position].origins[ref.key - FIRST_OUTPUT_KEY]
+               : ref.scope->origins[ref.key];
 }
 
 // The name as --set would have it, with the output's position if there are several.
@@ -60,7 +60,7 @@ static bool check_required(const struct channel_config *scope, bool of_channel,
     for (enum key key = 0; key < KEY_COUNT; key++) {
         const bool is_used = purpose == SETTINGS_FOR_DAEMON || KEYS[key].type != FIELD_ENDPOINT;
         if (KEYS[key].required && is_used && key_is_of_channel(key) == of_channel &&
-            !scope->mentions[key].given)
+            !scope->origins[key].given)
             return REFUSE(scope, key, error, "is missing; expected %s",
                           field_accepted(&KEYS[key]).text);
     }
@@ -71,12 +71,12 @@ static bool check_required(const struct channel_config *scope, bool of_channel,
 // with its own sync pattern does not inherit the length of the top level's.
 static bool is_inherited(const struct channel_config *channel, enum key key)
 {
-    const struct origin *mentions = channel->mentions;
-    if (mentions[key].given)
+    const struct origin *origins = channel->origins;
+    if (origins[key].given)
         return false;
     if (key == KEY_SIGNAL_FREQUENCY_OFFSET || key == KEY_SIGNAL_FREQUENCY)
-        return !mentions[KEY_SIGNAL_FREQUENCY_OFFSET].given && !channel->signal.frequency_hz.is_set;
-    return key != KEY_PCM_SYNC_BITS || !mentions[KEY_PCM_SYNC_PATTERN].given;
+        return !origins[KEY_SIGNAL_FREQUENCY_OFFSET].given && !channel->signal.frequency_hz.is_set;
+    return key != KEY_PCM_SYNC_BITS || !origins[KEY_PCM_SYNC_PATTERN].given;
 }
 
 static void inherit(struct channel_config *channel, const struct channel_config *top)
@@ -86,8 +86,8 @@ static void inherit(struct channel_config *channel, const struct channel_config 
         if (!is_inherited(&own, key))
             continue;
         field_copy(&KEYS[key], top, channel);
-        if (top->mentions[key].given || !channel->is_listed)
-            channel->mentions[key] = top->mentions[key];
+        if (top->origins[key].given || !channel->is_listed)
+            channel->origins[key] = top->origins[key];
     }
     if (!channel->is_listed) {
         channel->output_count = top->output_count;
@@ -126,7 +126,7 @@ static bool derive_offset(const struct input_config *input, struct channel_confi
             "needs input.center_frequency; give that, or signal.frequency_offset instead");
 
     const double offset_hz = signal->frequency_hz.value - center_hz.value;
-    if (channel->mentions[KEY_SIGNAL_FREQUENCY_OFFSET].given &&
+    if (channel->origins[KEY_SIGNAL_FREQUENCY_OFFSET].given &&
         fabs(offset_hz - signal->frequency_offset_hz) > SAME_FREQUENCY_HZ)
         return REFUSE(
             channel, KEY_SIGNAL_FREQUENCY_OFFSET, error,
@@ -139,12 +139,12 @@ static bool derive_offset(const struct input_config *input, struct channel_confi
 // The two keys say the same thing in two ways, so either one as a flag overrides the file's other.
 static void prefer_carrier_flag(struct channel_config *channel)
 {
-    const bool offset_is_flag = is_flag(channel->mentions[KEY_SIGNAL_FREQUENCY_OFFSET]);
-    const bool frequency_is_flag = is_flag(channel->mentions[KEY_SIGNAL_FREQUENCY]);
+    const bool offset_is_flag = origin_is_flag(channel->origins[KEY_SIGNAL_FREQUENCY_OFFSET]);
+    const bool frequency_is_flag = origin_is_flag(channel->origins[KEY_SIGNAL_FREQUENCY]);
     if (offset_is_flag && !frequency_is_flag)
         channel->signal.frequency_hz.is_set = false;
     if (frequency_is_flag && !offset_is_flag)
-        channel->mentions[KEY_SIGNAL_FREQUENCY_OFFSET].given = false;
+        channel->origins[KEY_SIGNAL_FREQUENCY_OFFSET].given = false;
 }
 
 static bool validate_carrier(const struct input_config *input, struct channel_config *channel,
@@ -203,7 +203,7 @@ static bool validate_pattern(struct frame_config *frames, struct error *error)
            error_set(error, "does not fit in the %d bits given; expected it right-aligned", bits);
 }
 
-bool frame_config_finish(struct frame_config *frames, enum key *culprit, struct error *error)
+bool frame_config_validate(struct frame_config *frames, enum key *culprit, struct error *error)
 {
     *culprit = KEY_PCM_SYNC_PATTERN;
     if (!frame_config_has_pattern(frames))
@@ -258,10 +258,10 @@ static bool validate_pcm(struct channel_config *channel, struct error *error)
 {
     struct frame_config *frames = &channel->pcm.frames;
     // A pattern of "none" turns frames off, whatever lengths are left standing.
-    if (channel->mentions[KEY_PCM_SYNC_PATTERN].given && !frame_config_has_pattern(frames))
+    if (channel->origins[KEY_PCM_SYNC_PATTERN].given && !frame_config_has_pattern(frames))
         *frames = (struct frame_config){0};
     enum key culprit;
-    if (!frame_config_finish(frames, &culprit, error))
+    if (!frame_config_validate(frames, &culprit, error))
         return REFUSE(channel, culprit, error, "%s", error->text);
     return !frame_config_has_pattern(frames) || validate_tolerances(channel, error);
 }
@@ -307,11 +307,11 @@ static bool choose_destination(struct output_config *output, struct key_ref ref,
                          "is missing; expected " DESTINATION_FORMS ", or output.file instead");
     if (!has_endpoint || !has_file)
         return true;
-    if (is_flag(origin_of(endpoint)) == is_flag(origin_of(file)))
+    if (origin_is_flag(origin_of(endpoint)) == origin_is_flag(origin_of(file)))
         return REFUSE_AT(
             file, error,
             "stands beside output.endpoint; expected one of them, or a list of outputs");
-    if (is_flag(origin_of(file)))
+    if (origin_is_flag(origin_of(file)))
         output->sink.endpoint = (struct endpoint){0};
     else
         output->sink.file = (struct path){0};
@@ -337,9 +337,9 @@ static bool validate_tool_output(struct output_config *output, struct key_ref re
 {
     const struct key_ref file = with_key(ref, KEY_OUTPUT_FILE);
     const struct key_ref rollover = with_key(ref, KEY_OUTPUT_ROLLOVER_S);
-    if (!is_flag(origin_of(file)))
+    if (!origin_is_flag(origin_of(file)))
         output->sink.file = (struct path){0};
-    if (output->sink.rollover_s.is_set && is_flag(origin_of(rollover)))
+    if (output->sink.rollover_s.is_set && origin_is_flag(origin_of(rollover)))
         return REFUSE_AT(rollover, error, "only the daemon rolls its files over");
     if (!file_pattern_check(output->sink.file.text, error))
         return BLAME(file, error);
@@ -352,7 +352,7 @@ static bool validate_output(struct channel_config *channel, size_t position,
 {
     struct output_config *output = &channel->outputs[position];
     const struct key_ref ref = {.scope = channel, .position = position};
-    if (purpose == SETTINGS_FOR_FILE)
+    if (purpose == SETTINGS_FOR_TOOL)
         return validate_tool_output(output, ref, error);
     return check_format(output, ref, error) && choose_destination(output, ref, error) &&
            check_destination(output, ref, error);
@@ -427,7 +427,7 @@ static struct socket_ref input_socket(struct settings *settings)
                                KEY_INPUT_SECRET_KEY};
 }
 
-bool settings_finish_input(struct settings *settings, struct error *error)
+bool settings_validate_input(struct settings *settings, struct error *error)
 {
     const struct socket_ref input = input_socket(settings);
     return validate_socket(&input, error) &&
@@ -499,7 +499,8 @@ static bool validate_channel(const struct settings *settings, struct channel_con
     return is_valid;
 }
 
-bool settings_finish(struct settings *settings, enum settings_purpose purpose, struct error *error)
+bool settings_validate(struct settings *settings, enum settings_purpose purpose,
+                       struct error *error)
 {
     if (!check_required(&settings->top, false, purpose, error) ||
         !check_top_output(settings, error))
@@ -507,7 +508,7 @@ bool settings_finish(struct settings *settings, enum settings_purpose purpose, s
     for (size_t index = 0; index < settings->channel_count; index++)
         if (!validate_channel(settings, &settings->channels[index], purpose, error))
             return false;
-    return purpose == SETTINGS_FOR_FILE ||
-           (check_buffer(settings, error) && settings_finish_input(settings, error) &&
+    return purpose == SETTINGS_FOR_TOOL ||
+           (check_buffer(settings, error) && settings_validate_input(settings, error) &&
             validate_sockets(settings, error));
 }

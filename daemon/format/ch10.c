@@ -191,7 +191,7 @@ static void follow_time(struct encoder *encoder, struct anchor now)
 {
     struct ch10_state *ch10 = state_of(encoder);
     const uint64_t clock_steps_ns =
-        timeline_settings_ns(encoder->timeline, ch10->time_tag.first_sample);
+        timeline_clock_steps_ns(encoder->timeline, ch10->time_tag.first_sample);
     if (!ch10->has_counter) {
         const int64_t origin_ns = anchor_moved(now, 0).utc_ns;
         ch10->counter_zero_ns = (uint64_t)(origin_ns - origin_ns % NS_PER_S);

@@ -268,7 +268,7 @@ struct http_wait monitor_wait(struct monitor *monitor, long longest_ms)
 
 // This runs even without input. Once libmicrohttpd has been at its limit of connections, it watches
 // its listener again only after a further run.
-void monitor_serve(struct monitor *monitor, bool has_input, struct monitor_scene snapshot)
+void monitor_serve(struct monitor *monitor, bool has_input, struct monitor_snapshot snapshot)
 {
     if (!monitor_listens_on(monitor))
         return;

@@ -30,4 +30,4 @@ void monitor_take_settings(struct monitor *monitor, const struct settings *setti
 
 // Call these before and after each poll, at least a few times a second. Both accept NULL.
 struct http_wait monitor_wait(struct monitor *monitor, long longest_ms);
-void monitor_serve(struct monitor *monitor, bool has_input, struct monitor_scene snapshot);
+void monitor_serve(struct monitor *monitor, bool has_input, struct monitor_snapshot snapshot);

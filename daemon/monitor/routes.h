@@ -11,14 +11,14 @@ enum {
 };
 
 // The daemon at one moment.
-struct monitor_scene {
+struct monitor_snapshot {
     const struct status *status;
     const struct pipeline_set *pipelines;
     struct excerpt excerpt; // of the input; it may be empty
 };
 
 struct route_data {
-    struct monitor_scene snapshot; // valid only while requests are being served
+    struct monitor_snapshot snapshot; // valid only while requests are being served
     struct periodogram spectrum;
     struct history history;
     struct phrase argument; // of the request that is being answered; empty if it has none

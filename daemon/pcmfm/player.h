@@ -35,7 +35,7 @@ extern const struct choice PLAYER_SOCKET_CHOICES[];
     {"endpoint", offsetof(type, player.endpoint), FIELD_ENDPOINT, .required = (is_required),       \
      .placeholder = "ENDPOINT", .help = "send to this ZeroMQ socket: " ENDPOINT_FORMS},            \
     {"socket", offsetof(type, player.socket), FIELD_CHOICE, .placeholder = "TYPE",                 \
-     .choices = PLAYER_SOCKET_CHOICES, .fallback = "pub", .help = "its type"},                     \
+     .choices = PLAYER_SOCKET_CHOICES, .default_text = "pub", .help = "its type"},                     \
     {"connect", offsetof(type, player.connect), FIELD_SWITCH,                                      \
      .help = "connect it instead of binding it"},                                                  \
     {"unpaced", offsetof(type, player.unpaced), FIELD_SWITCH,                                      \

@@ -38,7 +38,7 @@ static const struct field FLAGS[] = {
     {"check", AT(check), FIELD_SWITCH,
      .help = "exit with status 1 unless the input streams and every channel is locked"},
     {"timeout", AT(timeout_s), FIELD_NUMBER, .placeholder = "S", .min = 0.01, .max = 3600,
-     .unit = "s", .fallback = "2", .help = "how long to wait for the answer"},
+     .unit = "s", .default_text = "2", .help = "how long to wait for the answer"},
     SOCKET_KEY_FLAG_FIELDS(struct options, daemon.keys),
     {0},
 };

@@ -131,18 +131,18 @@ static bool bind_free_addresses(struct generation *generation, const struct gene
 }
 
 bool generation_open(struct generation *generation, const struct generation *running,
-                     const struct service_resources *resources, struct interlude interlude,
+                     const struct service_resources *resources, struct opening_hook hook,
                      struct error *error)
 {
     const struct settings *settings = &generation->settings;
     const struct sink_resources lent = {resources->timeline, .zmq_context = resources->zmq_context};
     if (!sink_set_open(&generation->sinks, settings, &running->sinks, lent, error))
         return false;
-    const struct output_plan outputs = sink_set_outputs(&generation->sinks);
+    const struct output_routing outputs = sink_set_outputs(&generation->sinks);
     return pipeline_set_open(&generation->pipelines, &running->pipelines, settings, &outputs,
-                             GPU_BLOCK_SAMPLES, interlude, error) &&
+                             GPU_BLOCK_SAMPLES, hook, error) &&
            open_ring(generation, running, error) &&
-           (generation->advisor = advisor_create(settings, error)) &&
+           (generation->hint_tracker = hint_tracker_create(settings, error)) &&
            open_recorder(generation, running, resources, error) &&
            open_status_socket(generation, running, error) &&
            open_monitor(generation, running, error) &&
@@ -150,20 +150,21 @@ bool generation_open(struct generation *generation, const struct generation *run
            bind_free_addresses(generation, running, error);
 }
 
-struct ingest_plan generation_ingest_connections(const struct generation *generation)
+struct ingest_connections generation_ingest_connections(const struct generation *generation)
 {
-    return (struct ingest_plan){&generation->settings.input, generation->source, generation->ring,
-                                generation->recorder, generation->advisor};
+    return (struct ingest_connections){&generation->settings.input, generation->source,
+                                       generation->ring, generation->recorder,
+                                       generation->hint_tracker};
 }
 
 bool generation_take_over(struct generation *generation, struct generation *running,
                           uint64_t next_sample, struct error *error)
 {
-    const struct output_plan outputs = sink_set_outputs(&generation->sinks);
+    const struct output_routing outputs = sink_set_outputs(&generation->sinks);
     pipeline_set_take_over(&generation->pipelines, &running->pipelines, &outputs, next_sample);
     sink_set_take_over(&generation->sinks);
-    if (running->advisor)
-        advisor_take_over(generation->advisor, running->advisor);
+    if (running->hint_tracker)
+        hint_tracker_take_over(generation->hint_tracker, running->hint_tracker);
     if (generation->status_socket)
         message_socket_take_peers(generation->status_socket,
                                   &generation->settings.status_keys.peers);
@@ -209,7 +210,7 @@ void generation_close(struct generation *generation, const struct generation *ke
     if (generation->recorder && generation->recorder != kept->recorder)
         sample_recorder_destroy(generation->recorder);
     sink_set_close(&generation->sinks, &kept->sinks);
-    advisor_destroy(generation->advisor);
+    hint_tracker_destroy(generation->hint_tracker);
     ring_destroy(generation->ring);
     pipeline_set_close(&generation->pipelines);
 }

@@ -20,7 +20,7 @@ struct generation {
     struct settings settings;
     struct source *source;
     struct sample_recorder *recorder; // or NULL
-    struct advisor *advisor;
+    struct hint_tracker *hint_tracker;
     struct ring *ring;
     struct pipeline_set pipelines;
     struct sink_set sinks;
@@ -34,10 +34,10 @@ struct generation {
 
 // The generation must have its settings and nothing else. End it even if this fails.
 bool generation_open(struct generation *generation, const struct generation *running,
-                     const struct service_resources *resources, struct interlude interlude,
+                     const struct service_resources *resources, struct opening_hook hook,
                      struct error *error);
 
-struct ingest_plan generation_ingest_connections(const struct generation *generation);
+struct ingest_connections generation_ingest_connections(const struct generation *generation);
 
 // The pipelines of `running` must have stopped at `next_sample`. Takes the channels that have not
 // changed, and binds the sockets whose addresses `running` held. False if a socket cannot be bound;

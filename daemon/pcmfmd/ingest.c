@@ -15,7 +15,7 @@ void ingest_init(struct ingest *ingest, struct timeline *timeline)
 static void post_report(struct ingest *ingest)
 {
     pthread_mutex_lock(&ingest->lock);
-    ingest->report = ingest->plan.source->report;
+    ingest->report = ingest->connected.source->report;
     pthread_mutex_unlock(&ingest->lock);
 }
 
@@ -27,20 +27,20 @@ struct stream_report ingest_read_report(struct ingest *ingest)
     return report;
 }
 
-static void take_samples(void *context, const struct ring_view *block)
+static void take_samples(void *context, const struct sample_block *block)
 {
-    const struct ingest_plan *plan = context;
-    advisor_offer(plan->advisor, block->run);
-    if (plan->recorder)
-        sample_recorder_put(plan->recorder, block->first_sample, block->run,
+    const struct ingest_connections *connected = context;
+    hint_tracker_offer(connected->hint_tracker, block->run);
+    if (connected->recorder)
+        sample_recorder_put(connected->recorder, block->first_sample, block->run,
                             block->center_frequency_hz);
 }
 
 static void withhold_recording(void *context, bool withholds)
 {
-    const struct ingest_plan *plan = context;
-    if (plan->recorder)
-        sample_recorder_withhold(plan->recorder, withholds);
+    const struct ingest_connections *connected = context;
+    if (connected->recorder)
+        sample_recorder_withhold(connected->recorder, withholds);
 }
 
 static void *run_ingest(void *context)
@@ -56,20 +56,20 @@ static void *run_ingest(void *context)
     return NULL;
 }
 
-bool ingest_start(struct ingest *ingest, struct ingest_plan plan, struct error *error)
+bool ingest_start(struct ingest *ingest, struct ingest_connections connected, struct error *error)
 {
-    ingest->plan = plan;
+    ingest->connected = connected;
     ingest->must_stop = false;
-    if (!plan.source->kind->start(plan.source, plan.settings, BLOCK_SAMPLES, error))
+    if (!connected.source->kind->start(connected.source, connected.settings, BLOCK_SAMPLES, error))
         return false;
-    const struct input_observer observer = {take_samples, withhold_recording, &ingest->plan};
-    input_connect(&ingest->input,
-                  (struct input_connections){plan.settings, plan.source, plan.ring, observer});
+    const struct input_observer observer = {take_samples, withhold_recording, &ingest->connected};
+    input_connect(&ingest->input, (struct input_connections){connected.settings, connected.source,
+                                                             connected.ring, observer});
     post_report(ingest);
     return ingest->is_running = thread_start(&ingest->thread, run_ingest, ingest, error);
 }
 
-bool ingest_stop(struct ingest *ingest, const struct ingest_plan *next, struct error *error)
+bool ingest_stop(struct ingest *ingest, const struct ingest_connections *next, struct error *error)
 {
     if (!ingest->is_running)
         return true;

@@ -8,20 +8,20 @@
 
 #include "daemon/sink/sample_recorder.h"
 #include "daemon/source/input.h"
-#include "daemon/status/advisor.h"
+#include "daemon/status/hints.h"
 
 // All of these are the thread's to use until it is stopped.
-struct ingest_plan {
+struct ingest_connections {
     const struct input_config *settings;
     struct source *source;
     struct ring *ring;
     struct sample_recorder *recorder; // or NULL
-    struct advisor *advisor;
+    struct hint_tracker *hint_tracker;
 };
 
 struct ingest {
     struct input input;
-    struct ingest_plan plan;
+    struct ingest_connections connected;
 
     pthread_t thread;
     bool is_running;
@@ -36,11 +36,11 @@ struct ingest {
 // It must not move, and needs no closing.
 void ingest_init(struct ingest *ingest, struct timeline *timeline);
 
-bool ingest_start(struct ingest *ingest, struct ingest_plan plan, struct error *error);
+bool ingest_start(struct ingest *ingest, struct ingest_connections connected, struct error *error);
 
 // Ends the thread, if it runs, and hands the input over to `next`, which is NULL at the end. False
 // if the thread had failed.
-bool ingest_stop(struct ingest *ingest, const struct ingest_plan *next, struct error *error);
+bool ingest_stop(struct ingest *ingest, const struct ingest_connections *next, struct error *error);
 
 // Any thread may ask.
 struct stream_report ingest_read_report(struct ingest *ingest);

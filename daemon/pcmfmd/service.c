@@ -85,7 +85,7 @@ static struct status gather_status(struct service *service)
 {
     struct generation *generation = service->running;
     const struct ring_counts counts = ring_read_counts(service->newest_ring);
-    struct status status = status_board_read(&service->workers.board);
+    struct status status = shared_status_read(&service->workers.shared_status);
     const double now_s = clock_now_s();
 
     sink_set_read_status(&generation->sinks, &status);
@@ -104,7 +104,7 @@ static struct status gather_status(struct service *service)
         status.input.state = INPUT_STALLED;
     else
         status.input.state = INPUT_STREAMING;
-    status.hints = advisor_advise(generation->advisor, &status, counts);
+    status.hints = hint_tracker_update(generation->hint_tracker, &status, counts);
     return status;
 }
 
@@ -155,8 +155,8 @@ static void serve(struct service *service, long wait_ms)
     if (status_socket)
         status_server_answer(status_socket, &status);
     monitor_serve(generation->monitor, has_http_client,
-                  (struct monitor_scene){&status, &generation->pipelines,
-                                         advisor_excerpt(generation->advisor)});
+                  (struct monitor_snapshot){&status, &generation->pipelines,
+                                            hint_tracker_excerpt(generation->hint_tracker)});
     log_changes(service, &status, false);
     feed_watchdog(service);
 }
@@ -187,7 +187,7 @@ static uint64_t cut_stream(struct service *service, struct generation *next)
     struct generation *running = service->running;
     const bool keeps_source = next->source == running->source;
     struct error error;
-    const struct ingest_plan connections = generation_ingest_connections(next);
+    const struct ingest_connections connections = generation_ingest_connections(next);
     if (!ingest_stop(&service->ingest, next->source ? &connections : NULL, &error))
         fail(service, &error);
     const uint64_t next_sample = service->ingest.input.next_sample;
@@ -208,7 +208,7 @@ static uint64_t cut_stream(struct service *service, struct generation *next)
 static void retire_channels(struct service *service, const struct settings *next)
 {
     const struct settings *settings = &service->running->settings;
-    const struct status status = status_board_read(&service->workers.board);
+    const struct status status = shared_status_read(&service->workers.shared_status);
     for (size_t index = 0; index < settings->channel_count; index++) {
         if (settings_find_same_channel(next, settings, &settings->channels[index]))
             continue;
@@ -264,8 +264,8 @@ static bool serve_meanwhile(void *context, struct error *error)
 // The spare must have its settings. If this fails, it is zeroed again.
 static bool open_spare(struct service *service, struct error *error)
 {
-    const struct interlude interlude = {serve_meanwhile, service};
-    if (generation_open(service->spare, service->running, &service->resources, interlude, error))
+    const struct opening_hook hook = {serve_meanwhile, service};
+    if (generation_open(service->spare, service->running, &service->resources, hook, error))
         return true;
     generation_hang_up(service->spare, service->running);
     generation_settle(service->spare, service->running);

@@ -24,17 +24,18 @@ enum {
     MIN_SLICES_IN_RING = 4,      // so that room comes free while a full ring is worked off
 };
 
-static struct ring_view wait_for_input(struct worker *worker)
+static struct sample_block wait_for_input(struct worker *worker)
 {
     struct ring *ring = worker->all->ring;
-    const struct ring_view first = ring_peek(ring, worker->index, 1, clock_now_s() + IDLE_WAIT_S);
+    const struct sample_block first =
+        ring_peek(ring, worker->index, 1, clock_now_s() + IDLE_WAIT_S);
     if (first.has_gap || first.run.count == 0)
         return first;
     return ring_peek(ring, worker->index, worker->all->batch_samples,
                      worker->last_turn_s + BATCH_S);
 }
 
-static bool take_input(struct worker *worker, struct ring_view view, struct error *error)
+static bool take_input(struct worker *worker, struct sample_block view, struct error *error)
 {
     struct pipeline *pipeline = worker->pipeline;
     if (view.run.count > worker->all->slice_samples)
@@ -66,15 +67,15 @@ static bool flush_if_paused(struct worker *worker, struct error *error)
 static bool process(struct worker *worker, struct error *error)
 {
     for (;;) {
-        const struct ring_view view = wait_for_input(worker);
+        const struct sample_block view = wait_for_input(worker);
         worker->last_turn_s = clock_now_s();
         worker->next_sample = view.first_sample;
         const bool has_input = view.has_gap || view.run.count > 0;
         if (view.is_closed && (!has_input || clock_now_s() >= *worker->all->deadline_s))
-            return pipeline_wind_up(worker->pipeline, error);
+            return pipeline_finish_ending(worker->pipeline, error);
         if (!(has_input ? take_input(worker, view, error) : flush_if_paused(worker, error)))
             return false;
-        status_board_post(&worker->all->board, worker->pipeline);
+        shared_status_update(&worker->all->shared_status, worker->pipeline);
     }
 }
 
@@ -82,9 +83,9 @@ static void *run_worker(void *context)
 {
     struct worker *worker = context;
     pthread_setname_np(pthread_self(), "receiver");
-    status_board_post(&worker->all->board, worker->pipeline);
+    shared_status_update(&worker->all->shared_status, worker->pipeline);
     const bool worked = process(worker, &worker->error);
-    status_board_post(&worker->all->board, worker->pipeline);
+    shared_status_update(&worker->all->shared_status, worker->pipeline);
     worker->last_turn_s = HUGE_VAL;
     worker->has_failed = !worked;
     return NULL;
@@ -131,7 +132,7 @@ bool workers_start(struct workers *workers, struct pipeline_set *set, struct rin
         .slice_samples = (size_t)fmin(MAX_SLICE_SAMPLES, ring_slice_samples),
         .count = 1,
     };
-    status_board_init(&workers->board, set);
+    shared_status_init(&workers->shared_status, set);
     return start_from(workers, 0, error);
 }
 

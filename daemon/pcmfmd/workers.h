@@ -34,7 +34,7 @@ struct workers {
     struct ring *ring;
     const _Atomic double *deadline_s;
     size_t batch_samples, slice_samples;
-    struct status_board board;
+    struct shared_status shared_status;
     size_t count;
     struct worker each[MAX_CHANNELS];
 };

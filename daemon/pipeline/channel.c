@@ -50,7 +50,7 @@ static struct bit_chain_settings chain_settings(const struct channel_config *con
 }
 
 struct channel *channel_create(const struct settings *settings, size_t position,
-                               const struct output_plan *plan, struct error *error)
+                               const struct output_routing *routing, struct error *error)
 {
     struct channel *channel = allocate_aligned(sizeof *channel, error);
     if (!channel)
@@ -67,7 +67,7 @@ struct channel *channel_create(const struct settings *settings, size_t position,
     channel->offset_hz = channel->receiver_offset_hz = config->signal.frequency_offset_hz;
     channel->reached.samples_per_bit = settings->input.sample_rate_hz / symbol_rate_hz(config);
     meter_init(&channel->meter, settings->input.sample_rate_hz, config->signal.bit_rate_hz);
-    channel_take_settings(channel, settings, position, plan);
+    channel_take_settings(channel, settings, position, routing);
     return channel;
 }
 
@@ -88,7 +88,7 @@ static int find_output(const struct channel_config *config, const struct output_
 }
 
 void channel_take_settings(struct channel *channel, const struct settings *settings,
-                           size_t position, const struct output_plan *plan)
+                           size_t position, const struct output_routing *routing)
 {
     const struct channel_config *earlier = channel->config, *config = &settings->channels[position];
     struct encoder earlier_encoders[MAX_OUTPUTS];
@@ -103,21 +103,21 @@ void channel_take_settings(struct channel *channel, const struct settings *setti
     decoder->weights_dropouts = false;
     for (size_t index = 0; index < config->output_count; index++) {
         struct encoder *encoder = &channel->encoders[index];
-        const struct message_sink sink = plan->sink_of(plan->context, position, index);
+        const struct message_sink sink = routing->sink_of(routing->context, position, index);
         const int same = find_output(earlier, &config->outputs[index]);
         if (same >= 0) {
             *encoder = earlier_encoders[same];
             encoder->sink = sink;
         } else {
             const struct encoder_settings wanted = settings_for_encoder(config, index);
-            encoder_init(encoder, &wanted, plan->timeline, &channel->chain.gaps, decoder->kernels,
-                         sink);
+            encoder_init(encoder, &wanted, routing->timeline, &channel->chain.gaps,
+                         decoder->kernels, sink);
         }
         decoder->weights_dropouts |= encoder->format->reports_quality;
     }
 }
 
-void channel_take_decisions(struct channel *channel, const struct soft_bits *bits)
+void channel_take_bits(struct channel *channel, const struct soft_bits *bits)
 {
     bit_sink_take(&channel->chain.input, bits);
 }
@@ -134,7 +134,7 @@ static void take_from_receiver(void *context, const struct soft_bits *bits)
 
     struct soft_bits in_input = *bits;
     in_input.first_sample += (double)channel->first_sample;
-    channel_take_decisions(channel, &in_input);
+    channel_take_bits(channel, &in_input);
 }
 
 struct bit_sink channel_sink(struct channel *channel)

@@ -9,7 +9,7 @@
 #include "dsp/receiver/bit_chain.h"
 
 // Where the outputs of all channels go. The timeline must outlive the channels.
-struct output_plan {
+struct output_routing {
     struct timeline *timeline;
     struct message_sink (*sink_of)(void *context, size_t channel, size_t output);
     void *context;
@@ -20,10 +20,10 @@ struct channel {
     size_t position; // among the settings' channels
     bool is_ending;  // a reload is about to remove it
 
-    uint64_t first_sample;     // the input sample that its receiver counts as 0
-    struct clock_mark reached; // the end of the receiver's bits, by the receiver's own counts
-    double offset_hz;          // of its signal, from the radio's present centre
-    double receiver_offset_hz; // where its receiver looks for that signal
+    uint64_t first_sample;       // the input sample that its receiver counts as 0
+    struct bit_boundary reached; // the end of the receiver's bits, by the receiver's own counts
+    double offset_hz;            // of its signal, from the radio's present centre
+    double receiver_offset_hz;   // where its receiver looks for that signal
 
     struct bit_chain chain;
     struct encoder encoders[MAX_OUTPUTS]; // one for each of the config's outputs
@@ -39,16 +39,16 @@ struct channel {
 
 // For the channel at that position in the settings, which must outlive it. NULL on failure.
 struct channel *channel_create(const struct settings *settings, size_t position,
-                               const struct output_plan *plan, struct error *error);
+                               const struct output_routing *routing, struct error *error);
 void channel_destroy(struct channel *channel);
 
 // For settings that differ only in their outputs. An output that stays goes on without a break, and
 // one that is no longer there is finished.
 void channel_take_settings(struct channel *channel, const struct settings *settings,
-                           size_t position, const struct output_plan *plan);
+                           size_t position, const struct output_routing *routing);
 
 // Takes soft bits whose samples are counted from the start of the input.
-void channel_take_decisions(struct channel *channel, const struct soft_bits *bits);
+void channel_take_bits(struct channel *channel, const struct soft_bits *bits);
 
 // The same for the channel's own receiver, which counts from `first_sample`.
 struct bit_sink channel_sink(struct channel *channel);

@@ -98,7 +98,7 @@ static bool retune(struct pipeline *pipeline, double center_frequency_hz, struct
     return end_step(pipeline, began_s, receiver->retune(receiver, offsets_hz, error));
 }
 
-bool pipeline_take(struct pipeline *pipeline, const struct ring_view *block, struct error *error)
+bool pipeline_take(struct pipeline *pipeline, const struct sample_block *block, struct error *error)
 {
     if (block->has_gap && !skip(pipeline, block->lost_samples, error))
         return false;
@@ -142,7 +142,7 @@ size_t pipeline_count_ending(const struct pipeline *pipeline)
     return ending;
 }
 
-bool pipeline_wind_up(struct pipeline *pipeline, struct error *error)
+bool pipeline_finish_ending(struct pipeline *pipeline, struct error *error)
 {
     if (pipeline_count_ending(pipeline) == pipeline->channel_count)
         return pipeline_finish(pipeline, error);

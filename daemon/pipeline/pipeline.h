@@ -21,7 +21,8 @@ void pipeline_destroy(struct pipeline *pipeline);
 // that the receiver has decided.
 
 // Takes the block's gap, if it has one, and then its samples at their centre frequency.
-bool pipeline_take(struct pipeline *pipeline, const struct ring_view *block, struct error *error);
+bool pipeline_take(struct pipeline *pipeline, const struct sample_block *block,
+                   struct error *error);
 
 // These call the receiver's functions of the same names; see dsp/receiver/receiver.h.
 bool pipeline_drain(struct pipeline *pipeline, struct error *error);
@@ -32,7 +33,7 @@ bool pipeline_finish(struct pipeline *pipeline, struct error *error);
 
 // The same for the channels that are ending. The other channels keep the bits that they hold, since
 // deciding them early would make them worse.
-bool pipeline_wind_up(struct pipeline *pipeline, struct error *error);
+bool pipeline_finish_ending(struct pipeline *pipeline, struct error *error);
 size_t pipeline_count_ending(const struct pipeline *pipeline);
 
 // Fills in the pipeline's own channels, and the input's level if it has the first channel.

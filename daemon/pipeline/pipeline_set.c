@@ -29,9 +29,9 @@ const struct channel *pipeline_set_find_channel(const struct pipeline_set *set, 
 
 struct opening {
     struct pipeline_set *set;
-    const struct output_plan *outputs;
+    const struct output_routing *outputs;
     size_t gpu_block_samples;
-    struct interlude interlude;
+    struct opening_hook hook;
 };
 
 static bool open_pipeline(const struct opening *opening, const struct channel_group *group,
@@ -59,7 +59,7 @@ static bool open_pipeline(const struct opening *opening, const struct channel_gr
 static bool add_pipeline(const struct opening *opening, const struct channel_group *group,
                          const char *reason, struct error *error)
 {
-    if (opening->interlude.take && !opening->interlude.take(opening->interlude.context, error))
+    if (opening->hook.take && !opening->hook.take(opening->hook.context, error))
         return false;
     struct pipeline *pipeline = allocate_aligned(sizeof *pipeline, error);
     if (!pipeline)
@@ -119,11 +119,11 @@ static void leave_out_running(struct channel_group *group, const struct settings
 }
 
 bool pipeline_set_open(struct pipeline_set *set, const struct pipeline_set *running,
-                       const struct settings *settings, const struct output_plan *outputs,
-                       size_t gpu_block_samples, struct interlude interlude, struct error *error)
+                       const struct settings *settings, const struct output_routing *outputs,
+                       size_t gpu_block_samples, struct opening_hook hook, struct error *error)
 {
     set->settings = settings;
-    const struct opening opening = {set, outputs, gpu_block_samples, interlude};
+    const struct opening opening = {set, outputs, gpu_block_samples, hook};
     struct channel_group groups[MAX_CHANNELS];
     const size_t count = place_channels(settings->channels, settings->channel_count, groups);
     for (struct channel_group *group = groups; group < groups + count; group++) {
@@ -220,7 +220,7 @@ void pipeline_set_mark_ending(struct pipeline_set *running, const struct setting
 // Moves a running pipeline into the set, less its channels that are ending. If they all are, it
 // does nothing and returns false.
 static bool adopt(struct pipeline_set *set, const struct settings *earlier,
-                  struct pipeline *pipeline, const struct output_plan *outputs)
+                  struct pipeline *pipeline, const struct output_routing *outputs)
 {
     if (pipeline_count_ending(pipeline) == pipeline->channel_count)
         return false;
@@ -244,7 +244,7 @@ static bool adopt(struct pipeline_set *set, const struct settings *earlier,
 }
 
 void pipeline_set_take_over(struct pipeline_set *set, struct pipeline_set *running,
-                            const struct output_plan *outputs, uint64_t next_sample)
+                            const struct output_routing *outputs, uint64_t next_sample)
 {
     for (size_t index = 0; index < set->count; index++) {
         set->pipelines[index]->next_sample = next_sample;

@@ -16,7 +16,7 @@ struct pipeline_set {
 
 // Pipelines are slow to open on a busy machine, so this is called before each, to let the caller do
 // its other work. It cancels the opening by returning false with an error. It may be all zeros.
-struct interlude {
+struct opening_hook {
     bool (*take)(void *context, struct error *error);
     void *context;
 };
@@ -24,8 +24,8 @@ struct interlude {
 // Opens pipelines for all the channels, except those that the `running` set has unchanged; that may
 // be NULL. The settings must outlive the set. Close it even if this fails.
 bool pipeline_set_open(struct pipeline_set *set, const struct pipeline_set *running,
-                       const struct settings *settings, const struct output_plan *outputs,
-                       size_t gpu_block_samples, struct interlude interlude, struct error *error);
+                       const struct settings *settings, const struct output_routing *outputs,
+                       size_t gpu_block_samples, struct opening_hook hook, struct error *error);
 void pipeline_set_close(struct pipeline_set *set);
 
 // NULL if there is none of that name.
@@ -40,10 +40,10 @@ bool pipeline_set_fall_back(struct pipeline_set *set, size_t index, uint64_t nex
 // A reload takes three steps: open the new set beside the running one, mark and finish the channels
 // that end, and take over the rest.
 
-// Marks the channels that `next` removes or changes, for pipeline_wind_up.
+// Marks the channels that `next` removes or changes, for pipeline_finish_ending.
 void pipeline_set_mark_ending(struct pipeline_set *running, const struct settings *next);
 
 // Once those have finished at `next_sample`: moves the other channels of `running` into the set
 // with their pipelines, and starts the set's new pipelines at that sample.
 void pipeline_set_take_over(struct pipeline_set *set, struct pipeline_set *running,
-                            const struct output_plan *outputs, uint64_t next_sample);
+                            const struct output_routing *outputs, uint64_t next_sample);

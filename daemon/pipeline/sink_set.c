@@ -116,9 +116,9 @@ static struct message_sink sink_of(void *context, size_t channel, size_t output)
     return (struct message_sink){kind->write, sink, kind->message_bytes, kind->is_byte_stream};
 }
 
-struct output_plan sink_set_outputs(struct sink_set *set)
+struct output_routing sink_set_outputs(struct sink_set *set)
 {
-    return (struct output_plan){set->timeline, sink_of, set};
+    return (struct output_routing){set->timeline, sink_of, set};
 }
 
 void sink_set_read_status(struct sink_set *set, struct status *status)

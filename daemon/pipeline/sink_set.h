@@ -37,7 +37,7 @@ bool sink_set_open(struct sink_set *set, const struct settings *settings,
 void sink_set_take_over(struct sink_set *set);
 
 // What connects the channels' encoders to the set.
-struct output_plan sink_set_outputs(struct sink_set *set);
+struct output_routing sink_set_outputs(struct sink_set *set);
 
 // Gives each channel the status of its outputs, which is valid until the next call.
 void sink_set_read_status(struct sink_set *set, struct status *status);

@@ -21,23 +21,23 @@ struct phrase status_describe_link(const struct channel_status *channel)
                          channel->bit_rate_hz.value, channel->mod_index.value);
 }
 
-void status_board_init(struct status_board *shared, const struct pipeline_set *set)
+void shared_status_init(struct shared_status *shared, const struct pipeline_set *set)
 {
-    *shared = (struct status_board){.lock = PTHREAD_MUTEX_INITIALIZER};
+    *shared = (struct shared_status){.lock = PTHREAD_MUTEX_INITIALIZER};
     for (size_t index = 0; index < set->count; index++) {
         shared->status.channel_count += set->pipelines[index]->channel_count;
-        status_board_post(shared, set->pipelines[index]);
+        shared_status_update(shared, set->pipelines[index]);
     }
 }
 
-void status_board_post(struct status_board *shared, const struct pipeline *pipeline)
+void shared_status_update(struct shared_status *shared, const struct pipeline *pipeline)
 {
     pthread_mutex_lock(&shared->lock);
     pipeline_read_status(pipeline, METER_RECENT, &shared->status);
     pthread_mutex_unlock(&shared->lock);
 }
 
-struct status status_board_read(struct status_board *shared)
+struct status shared_status_read(struct shared_status *shared)
 {
     pthread_mutex_lock(&shared->lock);
     const struct status status = shared->status;

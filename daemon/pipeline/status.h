@@ -85,13 +85,13 @@ double status_load(const struct status *status);
 struct phrase status_describe_link(const struct channel_status *channel);
 
 // Where the pipelines' threads leave their recent status, for any thread to read.
-struct status_board {
+struct shared_status {
     pthread_mutex_t lock; // held only to fill in or copy the status
     struct status status;
 };
 
 // This reads every pipeline, so call it before their threads start. There is nothing to close.
-void status_board_init(struct status_board *shared, const struct pipeline_set *set);
+void shared_status_init(struct shared_status *shared, const struct pipeline_set *set);
 // For the pipeline's own thread.
-void status_board_post(struct status_board *shared, const struct pipeline *pipeline);
-struct status status_board_read(struct status_board *shared);
+void shared_status_update(struct shared_status *shared, const struct pipeline *pipeline);
+struct status shared_status_read(struct shared_status *shared);

@@ -56,7 +56,7 @@ void sample_recorder_withhold(struct sample_recorder *recorder, bool withholds)
 }
 
 // Makes sure that a file is open, and that its metadata accounts for the next sample.
-static int prepare_file(struct sample_recorder *recorder, const struct ring_view *view)
+static int prepare_file(struct sample_recorder *recorder, const struct sample_block *view)
 {
     struct sigmf_recording *recording = &recorder->recording;
     const uint64_t sample = view->first_sample;
@@ -79,7 +79,7 @@ static int prepare_file(struct sample_recorder *recorder, const struct ring_view
     return follows ? 0 : sigmf_recording_mark(recording, next);
 }
 
-static void record(struct sample_recorder *recorder, const struct ring_view *view)
+static void record(struct sample_recorder *recorder, const struct sample_block *view)
 {
     const struct sample_run run = view->run;
     const size_t bytes = run.count * recorder->sample_bytes;
@@ -105,7 +105,7 @@ static void save_if_due(struct sample_recorder *recorder)
 static bool write_queued(void *context)
 {
     struct sample_recorder *recorder = context;
-    struct ring_view view =
+    struct sample_block view =
         ring_peek(recorder->ring, 0, WRITE_SAMPLES, clock_now_s() + WRITE_PERIOD_S);
     const uint64_t step = timeline_next_anchor(recorder->timeline, view.first_sample);
     view.run.count = fewer(fewer(view.run.count, WRITE_SAMPLES), step - view.first_sample);

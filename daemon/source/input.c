@@ -55,9 +55,9 @@ static void withhold_if_time_unknown(struct input *input)
 static void store(struct input *input, bool may_wait)
 {
     const struct input_connections *connected = &input->connected;
-    struct ring_view stored = {.first_sample = input->next_sample,
-                               .center_frequency_hz = input->in_hand.center_frequency_hz,
-                               .run = input->in_hand.run};
+    struct sample_block stored = {.first_sample = input->next_sample,
+                                  .center_frequency_hz = input->in_hand.center_frequency_hz,
+                                  .run = input->in_hand.run};
     struct sample_run rest = {0};
     bool was_held_back = false;
     withhold_if_time_unknown(input);

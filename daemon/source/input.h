@@ -12,7 +12,7 @@
 struct input_observer {
     // Gets every sample once, even those that the ring had to drop. Only `first_sample`,
     // `center_frequency_hz` and `run` are set.
-    void (*take)(void *context, const struct ring_view *block);
+    void (*take)(void *context, const struct sample_block *block);
     // While this is on, the samples' time is not yet known. Only a live source calls it.
     void (*withhold)(void *context, bool withholds);
     void *context;

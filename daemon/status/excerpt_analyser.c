@@ -11,7 +11,7 @@
 // keying was measured, or if no index could explain the width. The thresholds decide only what a
 // hint says. They were chosen by judgement, and tests/programs/test_hints.py tries them on wrong
 // settings.
-#include "daemon/status/examiner.h"
+#include "daemon/status/excerpt_analyser.h"
 
 #include "dsp/base/memory.h"
 #include "dsp/receiver/receiver_settings.h"
@@ -73,9 +73,9 @@ struct channel_hint {
     struct phrase text;
 };
 
-struct examiner {
+struct excerpt_analyser {
     const struct settings *settings;
-    enum examiner_scope scope;
+    enum analysis_scope scope;
     const struct frontend_kernels *kernels;
     struct survey *survey;
     struct keying_meter *keying_meter;
@@ -87,20 +87,20 @@ struct examiner {
     struct channel_hint channel_hints[MAX_CHANNELS];
 };
 
-size_t examiner_excerpt_samples(double sample_rate_hz)
+size_t excerpt_analyser_samples(double sample_rate_hz)
 {
     const double samples = fmin(MAX_EXCERPT_S * sample_rate_hz, MAX_EXCERPT_SAMPLES);
     return (size_t)fmax(samples, SURVEY_FEWEST_SAMPLES);
 }
 
-struct examiner *examiner_create(const struct settings *settings, enum examiner_scope scope,
-                                 struct error *error)
+struct excerpt_analyser *excerpt_analyser_create(const struct settings *settings,
+                                                 enum analysis_scope scope, struct error *error)
 {
-    struct examiner *analyser = allocate_aligned(sizeof *analyser, error);
+    struct excerpt_analyser *analyser = allocate_aligned(sizeof *analyser, error);
     if (!analyser)
         return NULL;
     const enum simd_level simd = simd_level_of(settings->channels);
-    const size_t samples = examiner_excerpt_samples(settings->input.sample_rate_hz);
+    const size_t samples = excerpt_analyser_samples(settings->input.sample_rate_hz);
     analyser->settings = settings;
     analyser->scope = scope;
     analyser->kernels = frontend_kernels_for(simd);
@@ -108,11 +108,11 @@ struct examiner *examiner_create(const struct settings *settings, enum examiner_
         (analyser->keying_meter =
              keying_meter_create(KEYING_CYCLES, &analyser->baseband, analyser->kernels, error)))
         return analyser;
-    examiner_destroy(analyser);
+    excerpt_analyser_destroy(analyser);
     return NULL;
 }
 
-void examiner_destroy(struct examiner *analyser)
+void excerpt_analyser_destroy(struct excerpt_analyser *analyser)
 {
     if (!analyser)
         return;
@@ -269,7 +269,7 @@ static bool has_carrier(const struct channel_status *channel)
 }
 
 // Whether the emission is part of a signal that a channel receives, or of a stronger emission.
-static bool is_accounted_for(const struct examiner *analyser, struct emission emission,
+static bool is_accounted_for(const struct excerpt_analyser *analyser, struct emission emission,
                              const struct status *status)
 {
     const struct settings *settings = analyser->settings;
@@ -290,7 +290,7 @@ static bool is_accounted_for(const struct examiner *analyser, struct emission em
     return false;
 }
 
-static void find_unclaimed(struct examiner *analyser, const struct status *status)
+static void find_unclaimed(struct excerpt_analyser *analyser, const struct status *status)
 {
     struct emissions *surveyed = &analyser->surveyed, *unclaimed = &analyser->unclaimed;
     surveyed->count = survey_find(analyser->survey, analyser->excerpt, surveyed->all);
@@ -300,7 +300,8 @@ static void find_unclaimed(struct examiner *analyser, const struct status *statu
             unclaimed->all[unclaimed->count++] = *each;
 }
 
-static struct measured_signal signal_of(const struct examiner *analyser, struct emission emission)
+static struct measured_signal signal_of(const struct excerpt_analyser *analyser,
+                                        struct emission emission)
 {
     const double rate_hz = analyser->settings->input.sample_rate_hz;
     return (struct measured_signal){.centre_hz = emission.centre_cycles * rate_hz,
@@ -309,7 +310,7 @@ static struct measured_signal signal_of(const struct examiner *analyser, struct 
 }
 
 // Among emissions that fit equally well, this takes the strongest.
-static struct emission best_match(const struct examiner *analyser,
+static struct emission best_match(const struct excerpt_analyser *analyser,
                                   const struct channel_config *channel)
 {
     const struct emissions *unclaimed = &analyser->unclaimed;
@@ -325,7 +326,7 @@ static struct emission best_match(const struct examiner *analyser,
 // The emission may be only one tone of a wide signal, so the other is sought as far off as the
 // largest index could put it. If memory runs out for a filter, the keying stays unknown, as that of
 // a weak signal does.
-static void measure_keying(struct examiner *analyser, struct emission emission,
+static void measure_keying(struct excerpt_analyser *analyser, struct emission emission,
                            const struct channel_config *channel, struct measured_signal *signal)
 {
     const double rate_hz = analyser->settings->input.sample_rate_hz;
@@ -346,7 +347,7 @@ static void measure_keying(struct examiner *analyser, struct emission emission,
 }
 
 // Looks for an interfering tone within the signal, and up to a symbol rate beyond either edge.
-static void measure_tone(struct examiner *analyser, struct emission emission,
+static void measure_tone(struct excerpt_analyser *analyser, struct emission emission,
                          const struct channel_config *channel, struct measured_signal *signal)
 {
     const double rate_hz = analyser->settings->input.sample_rate_hz;
@@ -365,8 +366,8 @@ static void measure_tone(struct examiner *analyser, struct emission emission,
     signal->tone_hz.value = cycles * rate_hz;
 }
 
-static void hint_without_lock(struct examiner *analyser, const struct channel_config *channel,
-                              struct channel_hint *hint)
+static void hint_without_lock(struct excerpt_analyser *analyser,
+                              const struct channel_config *channel, struct channel_hint *hint)
 {
     const struct emission emission = best_match(analyser, channel);
     if (cycles_apart(emission.centre_cycles, hint->emission.centre_cycles) >
@@ -385,7 +386,7 @@ static void hint_without_lock(struct examiner *analyser, const struct channel_co
 
 // The receiver can lock falsely, now and then, on the edge of a wide signal or on packets at half
 // its rate. The keying of the strongest emission near its carrier then contradicts its estimates.
-static struct phrase hint_on_false_lock(struct examiner *analyser,
+static struct phrase hint_on_false_lock(struct excerpt_analyser *analyser,
                                         const struct channel_config *channel,
                                         const struct channel_status *locked)
 {
@@ -405,10 +406,11 @@ static struct phrase hint_on_false_lock(struct examiner *analyser,
 }
 
 // Whether the channel's signal needs to be found and measured.
-static bool is_in_doubt(const struct examiner *analyser, const struct channel_status *channel)
+static bool is_in_doubt(const struct excerpt_analyser *analyser,
+                        const struct channel_status *channel)
 {
     return !has_carrier(channel) ||
-           (analyser->scope == EXAMINE_UNSTEADY_CHANNELS &&
+           (analyser->scope == ANALYSE_UNSTEADY_CHANNELS &&
             (double)channel->locked_bits < STEADY_LOCK_SHARE * (double)channel->bits);
 }
 
@@ -424,7 +426,8 @@ static bool is_any_clear_of_0_hz(const struct settings *settings, const struct s
     return false;
 }
 
-static void hint_on_samples(struct sample_verdict check, enum iq_format format, struct hints *hints)
+static void hint_on_samples(struct sample_check_result check, enum iq_format format,
+                            struct hints *hints)
 {
     struct phrase *texts = hints->of_input;
     texts[HINT_FORMAT] = texts[HINT_SILENCE] = texts[HINT_CLIPPING] = (struct phrase){""};
@@ -444,8 +447,8 @@ static void hint_on_samples(struct sample_verdict check, enum iq_format format, 
                       100 * check.clipped_share);
 }
 
-void examine_excerpt(struct examiner *analyser, struct excerpt excerpt, const struct status *status,
-                     struct hints *hints)
+void excerpt_analyser_run(struct excerpt_analyser *analyser, struct excerpt excerpt,
+                          const struct status *status, struct hints *hints)
 {
     const struct settings *settings = analyser->settings;
     size_t locked = 0, in_doubt = 0;
@@ -453,7 +456,7 @@ void examine_excerpt(struct examiner *analyser, struct excerpt excerpt, const st
         locked += has_carrier(&status->channels[index]);
         in_doubt += is_in_doubt(analyser, &status->channels[index]);
     }
-    struct sample_verdict check = sample_check(excerpt);
+    struct sample_check_result check = sample_check(excerpt);
     // Lock proves that the samples' size is right, but hardly whether they are signed.
     if (locked > 0 && iq_sample_bytes(check.likely_format) != iq_sample_bytes(excerpt.format))
         check.likely_format = excerpt.format;

@@ -9,7 +9,7 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/config/compare.h"
-#include "daemon/status/examiner.h"
+#include "daemon/status/excerpt_analyser.h"
 #include "dsp/base/memory.h"
 
 static const double ANALYSIS_PERIOD_S = 0.5;
@@ -43,9 +43,9 @@ struct recency {
     double until_s;
 };
 
-struct advisor {
+struct hint_tracker {
     const struct settings *settings;
-    struct examiner *analyser;
+    struct excerpt_analyser *analyser;
     uint8_t *excerpt;
     size_t sample_bytes, excerpt_samples;
     // The ingest thread owns the excerpt until it is full. The main thread hands it back by setting
@@ -68,32 +68,32 @@ const char *const HINT_CAUSE_NAMES[] = {
     [HINT_CLIPPING] = "clipping",     [HINT_CENTER_FREQUENCY] = "center_frequency",
 };
 
-struct advisor *advisor_create(const struct settings *settings, struct error *error)
+struct hint_tracker *hint_tracker_create(const struct settings *settings, struct error *error)
 {
-    struct advisor *tracker = allocate_aligned(sizeof *tracker, error);
+    struct hint_tracker *tracker = allocate_aligned(sizeof *tracker, error);
     if (!tracker)
         return NULL;
     tracker->settings = settings;
     tracker->sample_bytes = iq_sample_bytes(settings->input.format);
-    tracker->excerpt_samples = examiner_excerpt_samples(settings->input.sample_rate_hz);
+    tracker->excerpt_samples = excerpt_analyser_samples(settings->input.sample_rate_hz);
     if ((tracker->excerpt =
              allocate_aligned(tracker->excerpt_samples * tracker->sample_bytes, error)) &&
-        (tracker->analyser = examiner_create(settings, EXAMINE_UNLOCKED_CHANNELS, error)))
+        (tracker->analyser = excerpt_analyser_create(settings, ANALYSE_UNLOCKED_CHANNELS, error)))
         return tracker;
-    advisor_destroy(tracker);
+    hint_tracker_destroy(tracker);
     return NULL;
 }
 
-void advisor_destroy(struct advisor *tracker)
+void hint_tracker_destroy(struct hint_tracker *tracker)
 {
     if (!tracker)
         return;
-    examiner_destroy(tracker->analyser);
+    excerpt_analyser_destroy(tracker->analyser);
     free(tracker->excerpt);
     free(tracker);
 }
 
-void advisor_take_over(struct advisor *tracker, const struct advisor *earlier)
+void hint_tracker_take_over(struct hint_tracker *tracker, const struct hint_tracker *earlier)
 {
     const struct settings *settings = tracker->settings;
     tracker->rejections.count = earlier->rejections.count;
@@ -115,7 +115,7 @@ void advisor_take_over(struct advisor *tracker, const struct advisor *earlier)
     }
 }
 
-void advisor_offer(struct advisor *tracker, struct sample_run run)
+void hint_tracker_offer(struct hint_tracker *tracker, struct sample_run run)
 {
     const size_t copied = tracker->copied_samples;
     const size_t count = fewer(run.count, tracker->excerpt_samples - copied);
@@ -126,7 +126,7 @@ void advisor_offer(struct advisor *tracker, struct sample_run run)
     tracker->copied_samples = copied + count;
 }
 
-struct excerpt advisor_excerpt(const struct advisor *tracker)
+struct excerpt hint_tracker_excerpt(const struct hint_tracker *tracker)
 {
     const struct input_config *input = &tracker->settings->input;
     const bool is_full = tracker->copied_samples == tracker->excerpt_samples;
@@ -143,11 +143,11 @@ static void confirm(struct phrase *hint, struct phrase *suspected, const struct 
     *suspected = *seen;
 }
 
-static void analyse(struct advisor *tracker, const struct status *status)
+static void analyse(struct hint_tracker *tracker, const struct status *status)
 {
     static const enum hint_cause causes[] = {HINT_FORMAT, HINT_SILENCE, HINT_CLIPPING};
     struct hints seen, *hints = &tracker->hints, *suspected = &tracker->suspected;
-    examine_excerpt(tracker->analyser, advisor_excerpt(tracker), status, &seen);
+    excerpt_analyser_run(tracker->analyser, hint_tracker_excerpt(tracker), status, &seen);
     for (const enum hint_cause *cause = causes; cause < causes + COUNT_OF(causes); cause++)
         confirm(&hints->of_input[*cause], &suspected->of_input[*cause], &seen.of_input[*cause]);
     for (size_t index = 0; index < status->channel_count; index++)
@@ -158,7 +158,7 @@ static void analyse(struct advisor *tracker, const struct status *status)
 
 // While samples arrive, each excerpt is analysed once and then replaced. When they have stopped,
 // the last excerpt is analysed again, until it has been confirmed with the receivers caught up.
-static void analyse_if_due(struct advisor *tracker, const struct status *status,
+static void analyse_if_due(struct hint_tracker *tracker, const struct status *status,
                            struct ring_counts counts)
 {
     if (tracker->copied_samples < tracker->excerpt_samples ||
@@ -221,7 +221,7 @@ static bool is_any_locked(const struct status *status)
     return false;
 }
 
-static struct phrase hint_on_rate(const struct advisor *tracker, const struct status *status)
+static struct phrase hint_on_rate(const struct hint_tracker *tracker, const struct status *status)
 {
     const double set_hz = tracker->settings->input.sample_rate_hz;
     const struct optional_number tagged_hz = status->input.stream.clues.radio_rate_hz;
@@ -244,7 +244,7 @@ static struct phrase hint_on_rate(const struct advisor *tracker, const struct st
                          tagged_hz.value, set_hz);
 }
 
-static void hint_on_stream(struct advisor *tracker, const struct status *status)
+static void hint_on_stream(struct hint_tracker *tracker, const struct status *status)
 {
     const struct input_config *input = &tracker->settings->input;
     const struct stream_counts *counts = &status->input.stream.counts;
@@ -277,8 +277,8 @@ static void hint_on_stream(struct advisor *tracker, const struct status *status)
                       clues->radio_frequency_hz.value, input->center_frequency_hz.value);
 }
 
-const struct hints *advisor_advise(struct advisor *tracker, const struct status *status,
-                                   struct ring_counts counts)
+const struct hints *hint_tracker_update(struct hint_tracker *tracker, const struct status *status,
+                                        struct ring_counts counts)
 {
     const struct input_status *input = &status->input;
     const bool is_held_back = tracker->settings->input.socket == INPUT_PULL && counts.is_half_full;

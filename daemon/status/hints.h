@@ -47,24 +47,24 @@ struct hint_list {
 struct hint_list hints_list(const struct status *status);
 
 // The hint tracker keeps the hints of a running daemon. The settings must outlive it.
-struct advisor;
-struct advisor *advisor_create(const struct settings *settings, struct error *error);
-void advisor_destroy(struct advisor *tracker);
+struct hint_tracker;
+struct hint_tracker *hint_tracker_create(const struct settings *settings, struct error *error);
+void hint_tracker_destroy(struct hint_tracker *tracker);
 
 // For the ingest thread. It copies the samples only while an excerpt is wanted.
-void advisor_offer(struct advisor *tracker, struct sample_run run);
+void hint_tracker_offer(struct hint_tracker *tracker, struct sample_run run);
 
 // The rest is for the main thread.
 
 // After a reload, this carries over the hints about whatever has not changed.
-void advisor_take_over(struct advisor *tracker, const struct advisor *earlier);
+void hint_tracker_take_over(struct hint_tracker *tracker, const struct hint_tracker *earlier);
 
 // Call it several times a second. The hints that it returns are valid until the next call.
-const struct hints *advisor_advise(struct advisor *tracker, const struct status *status,
-                                   struct ring_counts counts);
+const struct hints *hint_tracker_update(struct hint_tracker *tracker, const struct status *status,
+                                        struct ring_counts counts);
 
 // The latest excerpt, valid until that call too. It is empty while the next one is being copied.
-struct excerpt advisor_excerpt(const struct advisor *tracker);
+struct excerpt hint_tracker_excerpt(const struct hint_tracker *tracker);
 
 // The tracker's measure of how fast samples arrive, by the host's clock. It starts zeroed.
 struct rate_meter {

@@ -72,7 +72,7 @@ static void power_spectrum(const float *re, const float *im, size_t count, size_
     for (size_t gap = 1, stride = row_count / 2; gap < row_count; gap *= 2, stride /= 2) {
         for (size_t first = 0; first < gap; first++) {
             for (size_t at = first; at < row_count; at += 2 * gap) {
-                const struct complex_lanes odd = lanes_turn(
+                const struct complex_lanes odd = lanes_rotate(
                     rows[at + gap], twiddle_re[first * stride], twiddle_im[first * stride]);
                 rows[at + gap] = complex_lanes_of(rows[at].re - odd.re, rows[at].im - odd.im);
                 rows[at] = lanes_add(rows[at], odd);

@@ -137,7 +137,7 @@ KERNEL_INLINE struct complex_lanes lanes_add(struct complex_lanes a, struct comp
 }
 
 // Multiplies every lane by re + j im.
-KERNEL_INLINE struct complex_lanes lanes_turn(struct complex_lanes a, float re, float im)
+KERNEL_INLINE struct complex_lanes lanes_rotate(struct complex_lanes a, float re, float im)
 {
     return complex_lanes_of(a.re * re - a.im * im, a.re * im + a.im * re);
 }

@@ -89,15 +89,15 @@ KERNEL_INLINE float complex packed_sum(lanes samples)
 }
 
 // Multiplies by c + j s, given as (c, c) and (-s, s) for each sample.
-KERNEL_INLINE lanes packed_turn(lanes samples, lanes cosines, lanes signed_sines)
+KERNEL_INLINE lanes packed_rotate(lanes samples, lanes cosines, lanes signed_sines)
 {
     return samples * cosines + packed_swapped(samples) * signed_sines;
 }
 
 KERNEL_INLINE lanes packed_times(lanes samples, float complex factor)
 {
-    return packed_turn(samples, lanes_of(crealf(factor)),
-                       packed_of(-cimagf(factor), cimagf(factor)));
+    return packed_rotate(samples, lanes_of(crealf(factor)),
+                         packed_of(-cimagf(factor), cimagf(factor)));
 }
 
 // In the format's own units.

@@ -22,7 +22,7 @@ static void fill_loss(struct bit_counter *counter, int64_t end_bit)
 {
     static const float erasures[SEGMENT_BITS];
     const int64_t most = COUNT_OF(erasures);
-    const struct clock_mark *mark = &counter->mark;
+    const struct bit_boundary *mark = &counter->mark;
     while (counter->delivered_bits < end_bit) {
         const int64_t first = counter->delivered_bits;
         const int64_t count = end_bit - first < most ? end_bit - first : most;
@@ -99,7 +99,7 @@ void bit_counter_restore(struct bit_counter *counter)
 
 void bit_counter_lose(struct bit_counter *counter, uint64_t samples)
 {
-    struct clock_mark *mark = &counter->mark;
+    struct bit_boundary *mark = &counter->mark;
     const double filled_samples =
         fmin((double)samples, LONGEST_FILLED_LOSS_S * counter->rates.sample_rate_hz);
     const double resuming_bit =

@@ -35,7 +35,7 @@ struct counted_run {
 };
 
 // The newest bit boundary known, from which the count is carried across a loss.
-struct clock_mark {
+struct bit_boundary {
     double bit, sample, samples_per_bit;
 };
 
@@ -45,7 +45,7 @@ struct bit_counter {
     uint64_t samples; // pushed or lost; the receiver adds those pushed
 
     struct counted_run run, saved_run;
-    struct clock_mark mark;
+    struct bit_boundary mark;
     int64_t delivered_bits;
 };
 

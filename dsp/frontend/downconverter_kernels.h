@@ -87,8 +87,8 @@ KERNEL_INLINE lanes take_samples(const struct downconversion *job, const uint8_t
     sums->samples += decoded;
     const lanes samples =
         decoded * (1 / iq_full_scale(job->format)) - packed_of(crealf(job->dc), cimagf(job->dc));
-    return job->nco ? packed_turn(samples, lanes_load(job->nco->cosines[at]),
-                                  lanes_load(job->nco->signed_sines[at]))
+    return job->nco ? packed_rotate(samples, lanes_load(job->nco->cosines[at]),
+                                    lanes_load(job->nco->signed_sines[at]))
                     : samples;
 }
 

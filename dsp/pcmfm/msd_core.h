@@ -74,8 +74,8 @@ KERNEL_INLINE void msd_correlate(const struct segment_samples *segment, int bit,
     struct complex_lanes mixed[SAMPLES_PER_BIT];
     UNROLLED
     for (int i = 0; i < SAMPLES_PER_BIT; i++)
-        mixed[i] = lanes_turn(msd_sample(segment, i, bit), references->re[CARRIER_PHASORS + i],
-                              -references->im[CARRIER_PHASORS + i]);
+        mixed[i] = lanes_rotate(msd_sample(segment, i, bit), references->re[CARRIER_PHASORS + i],
+                                -references->im[CARRIER_PHASORS + i]);
 
     UNROLLED
     for (int shape = 0; shape < SHAPES; shape++) {
@@ -115,8 +115,8 @@ KERNEL_INLINE struct complex_lanes msd_rotate_inwards(struct complex_lanes sum, 
                                                       float weight)
 {
     const int advance = ADVANCE_PHASORS + (side == MSD_EARLIER ? path >> 1 & 1 : path & 1);
-    return lanes_turn(sum, weight * references->re[advance],
-                      (side == MSD_EARLIER ? weight : -weight) * references->im[advance]);
+    return lanes_rotate(sum, weight * references->re[advance],
+                        (side == MSD_EARLIER ? weight : -weight) * references->im[advance]);
 }
 
 // The 2^(reach + 1) sums over one side, indexed by its bits with the window's middle bit lowest.

@@ -203,7 +203,7 @@ void host_receiver_restart(struct receiver *base)
     reset_stages(receiver);
 }
 
-void host_receiver_resume(struct receiver *base, struct clock_mark reached, uint64_t next_sample)
+void host_receiver_resume(struct receiver *base, struct bit_boundary reached, uint64_t next_sample)
 {
     struct host_receiver *receiver = (struct host_receiver *)base;
     struct bit_counter *counter = receiver->counter;

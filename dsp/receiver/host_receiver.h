@@ -15,4 +15,4 @@ void host_receiver_restart(struct receiver *base);
 
 // Has a new one go on from `next_sample`, where another receiver's decisions ended at `reached`.
 // Zero bits stand in for what lies between, as after a loss.
-void host_receiver_resume(struct receiver *base, struct clock_mark reached, uint64_t next_sample);
+void host_receiver_resume(struct receiver *base, struct bit_boundary reached, uint64_t next_sample);

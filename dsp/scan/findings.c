@@ -20,17 +20,17 @@ static const double SIDE_LOBE_PEAK_TO_MEAN = 3;
 // The receiver's own filters let through as much of a signal as this, from anywhere in the band.
 static const double DYNAMIC_RANGE = 3e-6;
 
-struct audition found_signal_near(const struct found_signal *signal, double cycles)
+struct trial_demodulation found_signal_near(const struct found_signal *signal, double cycles)
 {
-    struct audition near = signal->audition;
-    near.settings.frequency_offset_hz = near.hearing.frequency_offset_hz =
+    struct trial_demodulation near = signal->trial;
+    near.settings.frequency_offset_hz = near.result.frequency_offset_hz =
         fmax(signal->lowest_hz, fmin(cycles * near.settings.sample_rate_hz, signal->highest_hz));
     return near;
 }
 
-static double symbol_rates_from(const struct audition *signal, double cycles)
+static double symbol_rates_from(const struct trial_demodulation *signal, double cycles)
 {
-    return cycles_apart(audition_carrier_cycles(signal), cycles) / audition_symbol_cycles(signal);
+    return cycles_apart(trial_carrier_cycles(signal), cycles) / trial_symbol_cycles(signal);
 }
 
 // With no premodulation filter, the side lobes' peaks follow (h / pi)^2 / (f^2 - h^2 / 4)^2. A
@@ -51,9 +51,9 @@ static bool is_lobe_of(struct keying signal, double power, struct emission emiss
 bool findings_explain(const struct findings *findings, struct emission emission)
 {
     for (size_t index = 0; index < findings->signal_count; index++) {
-        const struct audition signal =
+        const struct trial_demodulation signal =
             found_signal_near(&findings->signals[index], emission.centre_cycles);
-        if (is_lobe_of(audition_keying(&signal), signal.hearing.power, emission))
+        if (is_lobe_of(trial_keying(&signal), signal.result.power, emission))
             return true;
     }
     for (size_t index = 0; index < findings->other_count; index++) {
@@ -65,49 +65,51 @@ bool findings_explain(const struct findings *findings, struct emission emission)
     return false;
 }
 
-static bool has_clock_and_index(const struct audition *measured, const struct audition *known,
-                                double times_the_index)
+static bool has_clock_and_index(const struct trial_demodulation *measured,
+                                const struct trial_demodulation *known, double times_the_index)
 {
-    const double index_ratio = measured->hearing.mod_index / known->hearing.mod_index;
-    return fabs(audition_symbol_cycles(measured) / audition_symbol_cycles(known) - 1) <
-               SAME_CLOCK &&
+    const double index_ratio = measured->result.mod_index / known->result.mod_index;
+    return fabs(trial_symbol_cycles(measured) / trial_symbol_cycles(known) - 1) < SAME_CLOCK &&
            fabs(index_ratio / times_the_index - 1) < SAME_INDEX;
 }
 
 // Unequal I and Q mirror a signal, and clipping or rounding multiplies its phase by odd numbers.
-static bool is_image(const struct audition *image, const struct audition *source)
+static bool is_image(const struct trial_demodulation *image,
+                     const struct trial_demodulation *source)
 {
-    if (image->hearing.power / audition_symbol_cycles(image) <
-        SIDE_LOBE_PEAK_TO_MEAN * DYNAMIC_RANGE * source->hearing.power /
-            audition_symbol_cycles(source))
+    if (image->result.power / trial_symbol_cycles(image) <
+        SIDE_LOBE_PEAK_TO_MEAN * DYNAMIC_RANGE * source->result.power / trial_symbol_cycles(source))
         return true; // what the receiver's filters let through
-    if (image->hearing.power > STRONGEST_IMAGE * source->hearing.power)
+    if (image->result.power > STRONGEST_IMAGE * source->result.power)
         return false;
     for (int harmonic = -HIGHEST_HARMONIC; harmonic <= HIGHEST_HARMONIC; harmonic += 2)
-        if (symbol_rates_from(image, harmonic * audition_carrier_cycles(source)) < SAME_CARRIER &&
+        if (symbol_rates_from(image, harmonic * trial_carrier_cycles(source)) < SAME_CARRIER &&
             has_clock_and_index(image, source, fabs((double)harmonic)))
             return true;
     return false;
 }
 
-bool findings_include(const struct findings *findings, const struct audition *audition)
+bool findings_include(const struct findings *findings, const struct trial_demodulation *trial)
 {
-    const double carrier = audition_carrier_cycles(audition);
+    const double carrier = trial_carrier_cycles(trial);
     for (size_t index = 0; index < findings->signal_count; index++) {
-        const struct audition known = found_signal_near(&findings->signals[index], carrier);
-        if (audition_covers(&known, carrier) || is_image(audition, &known))
+        const struct trial_demodulation known =
+            found_signal_near(&findings->signals[index], carrier);
+        if (trial_covers(&known, carrier) || is_image(trial, &known))
             return true;
     }
     return false;
 }
 
-struct found_signal *findings_like(struct findings *findings, const struct audition *audition)
+struct found_signal *findings_like(struct findings *findings,
+                                   const struct trial_demodulation *trial)
 {
-    const double carrier = audition_carrier_cycles(audition);
+    const double carrier = trial_carrier_cycles(trial);
     for (size_t index = 0; index < findings->signal_count; index++) {
-        const struct audition known = found_signal_near(&findings->signals[index], carrier);
+        const struct trial_demodulation known =
+            found_signal_near(&findings->signals[index], carrier);
         if (symbol_rates_from(&known, carrier) < FURTHEST_DRIFT &&
-            has_clock_and_index(audition, &known, 1))
+            has_clock_and_index(trial, &known, 1))
             return &findings->signals[index];
     }
     return NULL;
@@ -117,9 +119,9 @@ void findings_add_signal(struct findings *findings, const struct found_signal *s
 {
     if (findings->signal_count == MAX_FOUND_SIGNALS)
         return;
-    const double offset_hz = signal->audition.hearing.frequency_offset_hz;
+    const double offset_hz = signal->trial.result.frequency_offset_hz;
     struct found_signal *place = &findings->signals[findings->signal_count++];
-    for (; place > findings->signals && place[-1].audition.hearing.frequency_offset_hz > offset_hz;
+    for (; place > findings->signals && place[-1].trial.result.frequency_offset_hz > offset_hz;
          place--)
         *place = place[-1];
     *place = *signal;

@@ -11,7 +11,7 @@ enum {
 };
 
 struct found_signal {
-    struct audition audition; // where it was first found
+    struct trial_demodulation trial; // where it was first found
     struct content content;
     double mod_index;             // the trial's, less its bias
     bool has_few_edges;           // too few to fix the number of bits in a frame
@@ -34,13 +34,14 @@ struct findings {
 bool findings_explain(const struct findings *findings, struct emission emission);
 
 // Whether it is a signal that was found, or an image that the radio has made of one.
-bool findings_include(const struct findings *findings, const struct audition *audition);
+bool findings_include(const struct findings *findings, const struct trial_demodulation *trial);
 
 // The signal that would be this one if its carrier had drifted, or NULL.
-struct found_signal *findings_like(struct findings *findings, const struct audition *audition);
+struct found_signal *findings_like(struct findings *findings,
+                                   const struct trial_demodulation *trial);
 
 // The signal's trial, with its carrier moved as near to that frequency as it has been seen.
-struct audition found_signal_near(const struct found_signal *signal, double cycles);
+struct trial_demodulation found_signal_near(const struct found_signal *signal, double cycles);
 
 void findings_add_signal(struct findings *findings, const struct found_signal *signal);
 

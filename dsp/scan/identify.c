@@ -72,47 +72,45 @@ struct attempt {
     struct identifier *identifier;
     const struct candidate *candidate;
     struct excerpt excerpt; // the part of the candidate's that is tried
-    struct audition best;
+    struct trial_demodulation best;
     enum proof proof; // of the best
 };
 
-void identifier_demodulate(struct identifier *identifier, struct audition *audition,
+void identifier_demodulate(struct identifier *identifier, struct trial_demodulation *trial,
                            struct excerpt excerpt)
 {
     identifier->has_failed =
-        identifier->has_failed ||
-        !audition_run(audition, excerpt, &identifier->line, &identifier->error);
+        identifier->has_failed || !trial_run(trial, excerpt, &identifier->line, &identifier->error);
     if (identifier->has_failed)
         identifier->line.count = 0;
 }
 
 // The noise that the receiver measures beyond the floor's, as a share of a symbol's energy.
-static double distortion_of(const struct audition *audition, struct emission emission,
+static double distortion_of(const struct trial_demodulation *trial, struct emission emission,
                             double noise_tolerance)
 {
-    const double floor_share =
-        emission.floor_density * audition_symbol_cycles(audition) / emission.power;
-    return 1 / audition->hearing.ebn0 - noise_tolerance * floor_share;
+    const double floor_share = emission.floor_density * trial_symbol_cycles(trial) / emission.power;
+    return 1 / trial->result.ebn0 - noise_tolerance * floor_share;
 }
 
 // Whether the spectrum shows the signal to be clearly stronger than the receiver measures it.
-static bool is_distorted(const struct audition *audition, struct emission emission)
+static bool is_distorted(const struct trial_demodulation *trial, struct emission emission)
 {
-    return distortion_of(audition, emission, CLEARLY_MORE_NOISE) > LEAST_HARMFUL_DISTORTION;
+    return distortion_of(trial, emission, CLEARLY_MORE_NOISE) > LEAST_HARMFUL_DISTORTION;
 }
 
 // Unbalanced data is rightly off centre, and so is biphase, whose emission may be one sideband.
-static bool is_off_centre(const struct audition *audition, const struct bit_list *symbols,
+static bool is_off_centre(const struct trial_demodulation *trial, const struct bit_list *symbols,
                           struct emission emission)
 {
-    return audition->hearing.mod_index < HIGHEST_INDEX_OF_BPSK &&
-           cycles_apart(audition_carrier_cycles(audition), emission.centre_cycles) >
-               MOST_OFF_CENTRE * audition_symbol_cycles(audition) &&
+    return trial->result.mod_index < HIGHEST_INDEX_OF_BPSK &&
+           cycles_apart(trial_carrier_cycles(trial), emission.centre_cycles) >
+               MOST_OFF_CENTRE * trial_symbol_cycles(trial) &&
            fabs(symbols_share_of_ones(symbols) - 0.5) < MOST_IMBALANCE &&
            !symbols_are_biphase(symbols);
 }
 
-static bool may_be_biphase_lines(const struct hearing *measured)
+static bool may_be_biphase_lines(const struct trial_result *measured)
 {
     return fabs(measured->mod_index - INDEX_OF_BIPHASE_LINES) < NEAR_THAT_INDEX &&
            measured->ebn0 < MOST_EBN0_OF_BIPHASE_LINES;
@@ -121,20 +119,20 @@ static bool may_be_biphase_lines(const struct hearing *measured)
 // The receiver also locks on one lobe of a signal, or on PSK, but then it leaves some of the
 // emission's power unexplained. The trial must have had its best settings, and `symbols` must be
 // its bits.
-static bool fits_pcm_fm(const struct audition *audition, const struct bit_list *symbols,
+static bool fits_pcm_fm(const struct trial_demodulation *trial, const struct bit_list *symbols,
                         struct emission emission)
 {
-    return audition->hearing.ebn0 > LEAST_EBN0 && !may_be_biphase_lines(&audition->hearing) &&
-           distortion_of(audition, emission, NOISE_TOLERANCE) < MOST_DISTORTION &&
-           !is_off_centre(audition, symbols, emission);
+    return trial->result.ebn0 > LEAST_EBN0 && !may_be_biphase_lines(&trial->result) &&
+           distortion_of(trial, emission, NOISE_TOLERANCE) < MOST_DISTORTION &&
+           !is_off_centre(trial, symbols, emission);
 }
 
 // The total energy that the receiver explains, over N0. Unlike Eb/N0, this compares one rate with
 // another. Mere noise gives up to one N0 a symbol, which is taken off so as not to favour the
 // faster rate.
-static double merit_of(const struct audition *audition)
+static double merit_of(const struct trial_demodulation *trial)
 {
-    return (double)audition->hearing.locked_bits * fmax(audition->hearing.ebn0 - 1, 0);
+    return (double)trial->result.locked_bits * fmax(trial->result.ebn0 - 1, 0);
 }
 
 // Either half of each bit will do for biphase, since content is found in both polarities.
@@ -171,13 +169,13 @@ static void try_settings(struct attempt *attempt, struct receiver_settings setti
     if (!receiver_check_settings(&settings, &unfit))
         return;
 
-    struct audition trial = {.settings = settings};
+    struct trial_demodulation trial = {.settings = settings};
     const struct bit_list *line = &attempt->identifier->line;
     identifier_demodulate(attempt->identifier, &trial, attempt->excerpt);
     if (line->count < FEWEST_LOCKED_SYMBOLS || !symbols_carry_data(line) ||
-        !audition_covers(&trial, attempt->candidate->emission.centre_cycles))
+        !trial_covers(&trial, attempt->candidate->emission.centre_cycles))
         return;
-    const enum proof proof = find_proof(attempt->identifier, trial.hearing.ebn0);
+    const enum proof proof = find_proof(attempt->identifier, trial.result.ebn0);
     const bool is_known = proof == PROOF_KNOWN_CONTENT;
     if (is_known != (attempt->proof == PROOF_KNOWN_CONTENT)
             ? is_known
@@ -237,19 +235,20 @@ static void try_slice(struct attempt *attempt, struct slice slice)
 
 // Settings from what the receiver has measured, as if each true symbol were `repetition` of those
 // that it decided.
-static struct receiver_settings as_measured(const struct audition *audition, double repetition)
+static struct receiver_settings as_measured(const struct trial_demodulation *trial,
+                                            double repetition)
 {
-    struct receiver_settings settings = audition->settings;
-    settings.frequency_offset_hz = audition->hearing.frequency_offset_hz;
-    settings.bit_rate_hz = audition->hearing.bit_rate_hz / repetition;
+    struct receiver_settings settings = trial->settings;
+    settings.frequency_offset_hz = trial->result.frequency_offset_hz;
+    settings.bit_rate_hz = trial->result.bit_rate_hz / repetition;
     settings.mod_index_is_known = true;
-    settings.mod_index = audition->hearing.mod_index * repetition;
+    settings.mod_index = trial->result.mod_index * repetition;
     return settings;
 }
 
 static void forget_best(struct attempt *attempt)
 {
-    attempt->best = (struct audition){0};
+    attempt->best = (struct trial_demodulation){0};
     attempt->proof = PROOF_NONE;
 }
 
@@ -263,7 +262,7 @@ static void retune(struct attempt *attempt)
 
 static bool has_lock(const struct attempt *attempt)
 {
-    return attempt->best.hearing.locked_bits > 0;
+    return attempt->best.result.locked_bits > 0;
 }
 
 static void try_other_models(struct attempt *attempt)
@@ -283,11 +282,11 @@ static void try_other_models(struct attempt *attempt)
 
 static void try_other_multiples(struct attempt *attempt)
 {
-    const struct audition first = attempt->best;
+    const struct trial_demodulation first = attempt->best;
     // At twice the true rate, a weak signal has too many errors for the repetition to show.
     try_settings(attempt, as_measured(&first, 2), 1);
     for (int times = 2; times <= LONGEST_FILL_RUN && attempt->proof == PROOF_NONE; times *= 2)
-        if (first.hearing.mod_index / times > (1 - INDEX_TOLERANCE) * RECEIVER_MIN_MOD_INDEX)
+        if (first.result.mod_index / times > (1 - INDEX_TOLERANCE) * RECEIVER_MIN_MOD_INDEX)
             try_settings(attempt, as_measured(&first, 1.0 / times), 1);
 }
 
@@ -299,11 +298,11 @@ static struct keying measure_keying(const struct attempt *attempt)
     struct tone_pair guess = keying_guess(candidate.emission);
     double reach_cycles = FURTHEST_LOBE * candidate.emission.width_cycles;
     if (has_lock(attempt)) {
-        const struct audition *best = &attempt->best;
+        const struct trial_demodulation *best = &attempt->best;
         candidate.excerpt =
-            excerpt_part(candidate.excerpt, best->hearing.first_locked_sample, SIZE_MAX);
-        guess = audition_keying(best).tones;
-        reach_cycles = fmax(reach_cycles, KEYING_MAX_MOD_INDEX * audition_symbol_cycles(best));
+            excerpt_part(candidate.excerpt, best->result.first_locked_sample, SIZE_MAX);
+        guess = trial_keying(best).tones;
+        reach_cycles = fmax(reach_cycles, KEYING_MAX_MOD_INDEX * trial_symbol_cycles(best));
     }
     struct keying keying = {0};
     identifier->has_failed =
@@ -312,18 +311,18 @@ static struct keying measure_keying(const struct attempt *attempt)
     return keying;
 }
 
-static bool has_rate_of(const struct audition *audition, struct keying keying)
+static bool has_rate_of(const struct trial_demodulation *trial, struct keying keying)
 {
-    return fabs(keying.symbol_cycles / audition_symbol_cycles(audition) - 1) < KEYING_TOLERANCE;
+    return fabs(keying.symbol_cycles / trial_symbol_cycles(trial) - 1) < KEYING_TOLERANCE;
 }
 
-static bool agrees_with(const struct audition *audition, struct keying keying)
+static bool agrees_with(const struct trial_demodulation *trial, struct keying keying)
 {
     const struct tone_pair tones = keying.tones;
     return tones.spacing_cycles == 0 ||
-           (audition_covers(audition, tones.middle_cycles - tones.spacing_cycles / 2) &&
-            audition_covers(audition, tones.middle_cycles + tones.spacing_cycles / 2) &&
-            (keying.symbol_cycles == 0 || has_rate_of(audition, keying)));
+           (trial_covers(trial, tones.middle_cycles - tones.spacing_cycles / 2) &&
+            trial_covers(trial, tones.middle_cycles + tones.spacing_cycles / 2) &&
+            (keying.symbol_cycles == 0 || has_rate_of(trial, keying)));
 }
 
 // If the best trial contradicts the keying, the keying's own settings are tried in its place.
@@ -344,11 +343,11 @@ static void check_against_keying(struct attempt *attempt, struct keying keying)
 // On a weak signal the receiver's index stays short of the truth, towards the one that it was told.
 static void settle_index(struct attempt *attempt)
 {
-    const struct audition *best = &attempt->best;
+    const struct trial_demodulation *best = &attempt->best;
     for (int round = 0;
          round < MOST_RETUNINGS && has_lock(attempt) &&
-         fabs(best->hearing.mod_index / best->settings.mod_index - 1) > SETTLED_INDEX &&
-         best->hearing.mod_index < RECEIVER_MAX_MOD_INDEX;
+         fabs(best->result.mod_index / best->settings.mod_index - 1) > SETTLED_INDEX &&
+         best->result.mod_index < RECEIVER_MAX_MOD_INDEX;
          round++)
         retune(attempt);
 }
@@ -369,14 +368,14 @@ static void refine(struct attempt *attempt)
 
 // Noise or multipath can hide the keying of a wide signal, while one of its lobes gives a weak
 // lock.
-static bool may_be_a_lobe(const struct audition *audition, const struct candidate *candidate)
+static bool may_be_a_lobe(const struct trial_demodulation *trial, const struct candidate *candidate)
 {
     const struct emission own = candidate->emission;
     for (size_t index = 0; index < candidate->neighbour_count; index++) {
         const struct emission other = candidate->neighbours[index];
-        if (audition->hearing.ebn0 < CONVINCING_EBN0 && other.power > own.power &&
+        if (trial->result.ebn0 < CONVINCING_EBN0 && other.power > own.power &&
             cycles_apart(own.centre_cycles, other.centre_cycles) < other.width_cycles / 2 &&
-            !audition_covers(audition, other.centre_cycles))
+            !trial_covers(trial, other.centre_cycles))
             return true;
     }
     return false;
@@ -421,7 +420,7 @@ struct identity identify(struct identifier *identifier, const struct candidate *
     for (size_t index = 0; index < COUNT_OF(WIDENINGS); index++) {
         const struct slice slice = slice_around(emission, WIDENINGS[index]);
         try_slice(&attempt, slice);
-        if (slice.width_cycles == WIDEST_BAND_CYCLES || attempt.best.hearing.ebn0 > CONVINCING_EBN0)
+        if (slice.width_cycles == WIDEST_BAND_CYCLES || attempt.best.result.ebn0 > CONVINCING_EBN0)
             break;
     }
     if (has_lock(&attempt)) {

@@ -29,7 +29,7 @@ enum identity_outcome {
 
 struct identity {
     enum identity_outcome outcome;
-    struct audition audition;
+    struct trial_demodulation trial;
     struct keying keying; // as it was measured without the receiver
 };
 
@@ -39,5 +39,5 @@ size_t identify_reach_samples(struct emission emission);
 struct identity identify(struct identifier *identifier, const struct candidate *candidate);
 
 // Runs the trial, and leaves its symbols in the identifier's line.
-void identifier_demodulate(struct identifier *identifier, struct audition *audition,
+void identifier_demodulate(struct identifier *identifier, struct trial_demodulation *trial,
                            struct excerpt excerpt);

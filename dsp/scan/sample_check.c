@@ -222,9 +222,9 @@ static double clipped_share(struct excerpt excerpt)
     return clipped / (double)excerpt.count;
 }
 
-struct sample_verdict sample_check(struct excerpt excerpt)
+struct sample_check_result sample_check(struct excerpt excerpt)
 {
-    struct sample_verdict result = {.likely_format = excerpt.format};
+    struct sample_check_result result = {.likely_format = excerpt.format};
     if (excerpt.count < 2)
         return result;
     result.is_constant = memcmp(excerpt.samples, excerpt_part(excerpt, 1, 1).samples,

@@ -41,7 +41,7 @@ static const struct emission WHOLE_BAND = {.width_cycles = 0.5, .power = 1, .flo
 struct miss {
     struct emission emission;
     bool was_seen_whole;
-    struct audition unproven; // if the receiver locked on it
+    struct trial_demodulation unproven; // if the receiver locked on it
 };
 
 struct scanner {
@@ -105,13 +105,14 @@ static bool was_tried(const struct scanner *scanner, struct miss next)
 }
 
 // Fill has a spectrum of lines, and a few of them can pass for a slow signal of their own.
-static bool is_part_of_unproven(const struct scanner *scanner, const struct audition *measured)
+static bool is_part_of_unproven(const struct scanner *scanner,
+                                const struct trial_demodulation *measured)
 {
     for (size_t index = 0; index < scanner->miss_count; index++) {
-        const struct audition *whole = &scanner->misses[index].unproven;
-        if (whole->hearing.locked_bits > 0 &&
-            audition_symbol_cycles(whole) > CLEARLY_FASTER * audition_symbol_cycles(measured) &&
-            audition_covers(whole, audition_carrier_cycles(measured)))
+        const struct trial_demodulation *whole = &scanner->misses[index].unproven;
+        if (whole->result.locked_bits > 0 &&
+            trial_symbol_cycles(whole) > CLEARLY_FASTER * trial_symbol_cycles(measured) &&
+            trial_covers(whole, trial_carrier_cycles(measured)))
             return true;
     }
     return false;
@@ -126,50 +127,51 @@ double unbiased_biphase_index(double measured_index, double symbol_ebn0)
 }
 
 // The figures and the bits come from the whole excerpt, which may hold more bursts and frames.
-static void describe(struct scanner *scanner, struct excerpt excerpt, struct audition audition)
+static void describe(struct scanner *scanner, struct excerpt excerpt,
+                     struct trial_demodulation trial)
 {
     struct identifier *identifier = &scanner->identifier;
     const struct bit_list *line = &identifier->line;
-    struct found_signal signal = {.audition = audition};
-    identifier_demodulate(identifier, &signal.audition, excerpt);
-    const double ebn0 = signal.audition.hearing.ebn0;
+    struct found_signal signal = {.trial = trial};
+    identifier_demodulate(identifier, &signal.trial, excerpt);
+    const double ebn0 = signal.trial.result.ebn0;
     const enum pairing pairing = content_find_pairing(&identifier->content_workspace, line, ebn0);
     const struct line_traits traits = {pairing != PAIRING_NONE, ebn0 < NOISY_EBN0};
-    signal.audition.pairs_halves = signal.audition.settings.has_carrier_line = traits.is_biphase;
+    signal.trial.pairs_halves = signal.trial.settings.has_carrier_line = traits.is_biphase;
     if (traits.is_biphase)
-        identifier_demodulate(identifier, &signal.audition, excerpt);
-    const double bit_rate_hz = signal.audition.hearing.bit_rate_hz;
+        identifier_demodulate(identifier, &signal.trial, excerpt);
+    const double bit_rate_hz = signal.trial.result.bit_rate_hz;
     if (bit_rate_hz * RATE_SLACK < scanner->settings.least_bit_rate_hz ||
         bit_rate_hz > RATE_SLACK * scanner->settings.most_bit_rate_hz)
         return;
     signal.content = content_find(&identifier->content_workspace, line, traits);
     if (pairing == PAIRING_UNSURE && !content_is_sure(&signal.content))
         return;
-    const double index = signal.audition.hearing.mod_index;
+    const double index = signal.trial.result.mod_index;
     signal.mod_index = traits.is_biphase ? unbiased_biphase_index(index, ebn0) : index;
     const double edges = symbols_share_of_edges(line);
     signal.has_few_edges = !traits.is_biphase && content_has_frames(&signal.content) &&
                            edges < FEW_EDGES_SHARE &&
                            edges * (double)signal.content.framing.format.frame_bits < FEW_EDGES;
-    signal.lowest_hz = signal.highest_hz = signal.audition.hearing.frequency_offset_hz;
+    signal.lowest_hz = signal.highest_hz = signal.trial.result.frequency_offset_hz;
     findings_add_signal(&scanner->findings, &signal);
 }
 
 // A signal with the rate and index of a known one is that one after a drift, unless the known one
 // is still there beside it. If it is a drift, this widens the known one's range of frequencies.
 static bool take_as_drift(struct scanner *scanner, struct excerpt piece,
-                          const struct audition *audition)
+                          const struct trial_demodulation *trial)
 {
-    struct found_signal *like = findings_like(&scanner->findings, audition);
+    struct found_signal *like = findings_like(&scanner->findings, trial);
     if (!like)
         return false;
-    struct audition beside = found_signal_near(like, audition_carrier_cycles(audition));
+    struct trial_demodulation beside = found_signal_near(like, trial_carrier_cycles(trial));
     identifier_demodulate(&scanner->identifier, &beside, piece);
-    if (2 * beside.hearing.locked_bits > audition->hearing.locked_bits &&
-        !audition_covers(audition, audition_carrier_cycles(&beside)))
+    if (2 * beside.result.locked_bits > trial->result.locked_bits &&
+        !trial_covers(trial, trial_carrier_cycles(&beside)))
         return false;
-    like->lowest_hz = fmin(like->lowest_hz, audition->hearing.frequency_offset_hz);
-    like->highest_hz = fmax(like->highest_hz, audition->hearing.frequency_offset_hz);
+    like->lowest_hz = fmin(like->lowest_hz, trial->result.frequency_offset_hz);
+    like->highest_hz = fmax(like->highest_hz, trial->result.frequency_offset_hz);
     return true;
 }
 
@@ -198,7 +200,7 @@ static void try_emission(struct scanner *scanner, struct excerpt excerpt,
         findings_explain(&scanner->findings, emission) || was_tried(scanner, miss))
         return;
     const struct identity identity = identify(&scanner->identifier, candidate);
-    const struct audition *measured = &identity.audition;
+    const struct trial_demodulation *measured = &identity.trial;
     if (identity.outcome != IDENTITY_PCM_FM && keying_is_too_wide(identity.keying))
         findings_add_other(&scanner->findings, as_one_emission(candidate, identity.keying));
     if (identity.outcome == IDENTITY_UNPROVEN)

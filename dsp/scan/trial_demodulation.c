@@ -14,7 +14,7 @@ static const float RECENT_BITS = 8, USUAL_BITS = 256, FAINT_SHARE = 0.3f;
 
 struct collector {
     struct bit_list *line;
-    struct hearing sums; // its figures are summed over the bits of the line; `ebn0` sums Eb
+    struct trial_result sums; // its figures are summed over the bits of the line; `ebn0` sums Eb
     double noise_density;
     bool is_in_gap;
     float recent_magnitude, usual_magnitude;
@@ -38,7 +38,7 @@ static void take_bits(void *context, const struct soft_bits *bits)
     struct bit_list *line = collector->line;
     const struct link_estimate *link = &bits->link;
     const size_t count = fewer(bits->count, BIT_LIST_CAPACITY - line->count);
-    struct hearing *sums = &collector->sums;
+    struct trial_result *sums = &collector->sums;
     sums->bits += count;
     collector->is_in_gap |= !link->locked;
     if (!link->locked)
@@ -56,9 +56,9 @@ static void take_bits(void *context, const struct soft_bits *bits)
     sums->mod_index += weight * link->mod_index;
 }
 
-static struct hearing hearing_of(const struct collector *collector)
+static struct trial_result result_of(const struct collector *collector)
 {
-    struct hearing means = collector->sums;
+    struct trial_result means = collector->sums;
     means.locked_bits = collector->line->count;
     if (means.locked_bits == 0)
         return means;
@@ -82,23 +82,23 @@ static bool push_excerpt(struct receiver *receiver, struct excerpt excerpt,
     return receiver->flush(receiver, error);
 }
 
-bool audition_run(struct audition *audition, struct excerpt excerpt, struct bit_list *line,
-                  struct error *error)
+bool trial_run(struct trial_demodulation *trial, struct excerpt excerpt, struct bit_list *line,
+               struct error *error)
 {
-    const struct receiver_settings *settings = &audition->settings;
+    const struct receiver_settings *settings = &trial->settings;
     struct detector *detector = cpu_detector_create(settings->premod, settings->simd, error);
     if (!detector)
         return false;
     struct collector collector = {.line = line};
     struct biphase biphase = {.sink = {.take = take_bits, .context = &collector}};
-    const struct bit_sink sink = audition->pairs_halves
+    const struct bit_sink sink = trial->pairs_halves
                                      ? (struct bit_sink){.take = biphase_take, .context = &biphase}
                                      : biphase.sink;
     line->count = 0;
 
     struct receiver *receiver = host_receiver_create(settings, detector, sink, error);
     const bool worked = receiver && push_excerpt(receiver, excerpt, line, error);
-    audition->hearing = hearing_of(&collector);
+    trial->result = result_of(&collector);
     receiver_destroy(receiver);
     detector->destroy(detector);
     return worked;

@@ -7,7 +7,7 @@
 #include "dsp/scan/keying.h"
 
 // The figures are means over the bits in lock, and 0 if there are none.
-struct hearing {
+struct trial_result {
     size_t bits, locked_bits;
     size_t first_locked_sample;
     double frequency_offset_hz, bit_rate_hz, mod_index;
@@ -15,39 +15,38 @@ struct hearing {
     double power; // in the channel; full scale is 1
 };
 
-struct audition {
+struct trial_demodulation {
     struct receiver_settings settings;
     bool pairs_halves; // for biphase; every figure but the index is then of whole bits
-    struct hearing hearing;
+    struct trial_result result;
 };
 
 // In cycles a sample, as the survey counts.
-static inline double audition_carrier_cycles(const struct audition *audition)
+static inline double trial_carrier_cycles(const struct trial_demodulation *trial)
 {
-    return audition->hearing.frequency_offset_hz / audition->settings.sample_rate_hz;
+    return trial->result.frequency_offset_hz / trial->settings.sample_rate_hz;
 }
 
-static inline double audition_symbol_cycles(const struct audition *audition)
+static inline double trial_symbol_cycles(const struct trial_demodulation *trial)
 {
-    return audition->hearing.bit_rate_hz * (audition->pairs_halves ? 2 : 1) /
-           audition->settings.sample_rate_hz;
+    return trial->result.bit_rate_hz * (trial->pairs_halves ? 2 : 1) /
+           trial->settings.sample_rate_hz;
 }
 
-static inline struct keying audition_keying(const struct audition *audition)
+static inline struct keying trial_keying(const struct trial_demodulation *trial)
 {
-    const double symbol_cycles = audition_symbol_cycles(audition);
-    return (struct keying){
-        {audition_carrier_cycles(audition), audition->hearing.mod_index * symbol_cycles},
-        symbol_cycles};
+    const double symbol_cycles = trial_symbol_cycles(trial);
+    return (struct keying){{trial_carrier_cycles(trial), trial->result.mod_index * symbol_cycles},
+                           symbol_cycles};
 }
 
 // Whether that frequency is in the main lobe of the signal found.
-static inline bool audition_covers(const struct audition *audition, double cycles)
+static inline bool trial_covers(const struct trial_demodulation *trial, double cycles)
 {
-    return cycles_apart(audition_carrier_cycles(audition), cycles) <
-           (audition->hearing.mod_index + 1) / 2 * audition_symbol_cycles(audition);
+    return cycles_apart(trial_carrier_cycles(trial), cycles) <
+           (trial->result.mod_index + 1) / 2 * trial_symbol_cycles(trial);
 }
 
 // Fills in the result. It stops early once `line` is full of bits.
-bool audition_run(struct audition *audition, struct excerpt excerpt, struct bit_list *line,
-                  struct error *error);
+bool trial_run(struct trial_demodulation *trial, struct excerpt excerpt, struct bit_list *line,
+               struct error *error);

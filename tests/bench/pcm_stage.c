@@ -72,7 +72,7 @@ static void take_stream(void *context)
         run.first_bit = trial->bits;
         run.first_sample = (double)trial->bits * run.samples_per_bit;
         run.soft = trial->soft[trial->stream] + index * SEGMENT_BITS;
-        channel_take_decisions(trial->channel, &run);
+        channel_take_bits(trial->channel, &run);
         if (index % RUNS_PER_STEP == 0)
             channel_send(trial->channel);
     }
@@ -91,7 +91,7 @@ static bool found_what_is_there(const struct trial *trial, struct error *error)
 
 static bool time_stream(struct trial *trial, enum stream stream, struct error *error)
 {
-    const struct output_plan outputs = {trial->timeline, sink_of, trial};
+    const struct output_routing outputs = {trial->timeline, sink_of, trial};
     trial->stream = stream;
     trial->bits = trial->bytes = 0;
     if (!(trial->channel = channel_create(&trial->settings, 0, &outputs, error)))
@@ -131,7 +131,7 @@ bool bench_pcm(struct error *error)
            "%-12s%10s%10s%10s\n",
            FRAME_BITS, "format", "frames", "PN23", "noise");
     bool ok = settings_override(&trial->settings, &keys, error) &&
-              settings_finish(&trial->settings, SETTINGS_FOR_FILE, error);
+              settings_validate(&trial->settings, SETTINGS_FOR_TOOL, error);
     trial->timeline = timeline_create((struct anchor){.sample_rate_hz = 56e6}, 1, error);
     ok = ok && trial->timeline && time_formats(trial, error);
     timeline_destroy(trial->timeline);

@@ -10,7 +10,7 @@ static bool load(struct settings *settings, const void *bytes, size_t count)
     struct error error;
     settings_init(settings);
     const bool is_accepted = settings_read_file(settings, file.path.text, &error) &&
-                             settings_finish(settings, SETTINGS_FOR_FILE, &error);
+                             settings_validate(settings, SETTINGS_FOR_TOOL, &error);
     close(file.fd);
     return is_accepted;
 }

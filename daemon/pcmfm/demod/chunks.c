@@ -70,7 +70,7 @@ static void deliver(struct chunk_job *job, struct soft_bits bits)
     bits.first_bit = job->bits;
     job->bits += bits.count;
     job->unlocked_bits = bits.link.locked ? 0 : job->unlocked_bits + bits.count;
-    channel_take_decisions(job->channel, &bits);
+    channel_take_bits(job->channel, &bits);
     job->is_handing_over =
         job->splice.output && splice_is_safe(&job->splice, &bits, job->unlocked_bits);
 }

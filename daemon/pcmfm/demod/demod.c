@@ -10,7 +10,7 @@
 #include "daemon/pcmfm/demod/summary.h"
 #include "daemon/pcmfm/demod/worker.h"
 #include "daemon/pcmfm/verbs.h"
-#include "daemon/status/status_json.h"
+#include "daemon/status/status_table.h"
 #include "dsp/base/numbers.h"
 
 enum {
@@ -86,10 +86,10 @@ static bool read_settings(struct job *job, struct error *error)
 static bool finish_settings(struct job *job, struct error *error)
 {
     const struct channel_config *first = &job->settings.channels[0];
-    if (!first->is_listed && !job->settings.top.mentions[KEY_SIGNAL_BIT_RATE].given)
+    if (!first->is_listed && !job->settings.top.origins[KEY_SIGNAL_BIT_RATE].given)
         return error_set(error, "signal.bit_rate is needed: give --bit-rate (%s)",
                          field_accepted(&KEYS[KEY_SIGNAL_BIT_RATE]).text);
-    return settings_finish(&job->settings, SETTINGS_FOR_FILE, error);
+    return settings_validate(&job->settings, SETTINGS_FOR_TOOL, error);
 }
 
 static bool plan_outputs(struct job *job, struct error *error)
@@ -106,10 +106,10 @@ static bool plan_outputs(struct job *job, struct error *error)
 // Whatever fails here leaves the files as they were.
 static bool prepare(struct job *job, struct error *error)
 {
-    const struct output_plan outputs = sink_set_outputs(&job->destinations->sinks);
+    const struct output_routing outputs = sink_set_outputs(&job->destinations->sinks);
     return diagnosis_open(&job->diagnosis, &job->settings, error) &&
            pipeline_set_open(&job->set, NULL, &job->settings, &outputs, GPU_BLOCK_SAMPLES,
-                             (struct interlude){0}, error) &&
+                             (struct opening_hook){0}, error) &&
            output_files_open(job->destinations->files, job->destinations->count, job->stop,
                              error) &&
            job->source->kind->start(job->source, &job->settings.input, STREAM_BLOCK_SAMPLES, error);

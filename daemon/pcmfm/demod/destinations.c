@@ -63,7 +63,7 @@ static bool add_files(struct destinations *destinations, const char *output, con
                          "--output: %zu channels need a file each; expected " CHANNEL_MARK
                          " in the path, as in flight-" CHANNEL_MARK ".bits",
                          settings->channel_count);
-    if (is_flag(settings->top.mentions[KEY_INPUT_RECORD]) && settings->input.record.text[0])
+    if (origin_is_flag(settings->top.origins[KEY_INPUT_RECORD]) && settings->input.record.text[0])
         return error_set(error, "--set: input.record: only the daemon records its input");
     for (size_t index = 0; index < settings->channel_count; index++)
         if (!keep_files(&settings->channels[index], error))

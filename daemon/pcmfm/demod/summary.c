@@ -3,14 +3,14 @@
 #include <inttypes.h>
 
 #include "daemon/base/log.h"
-#include "daemon/status/examiner.h"
+#include "daemon/status/excerpt_analyser.h"
 #include "dsp/base/memory.h"
 
 bool diagnosis_open(struct diagnosis *diagnosis, const struct settings *settings,
                     struct error *error)
 {
     diagnosis->settings = settings;
-    diagnosis->capacity = examiner_excerpt_samples(settings->input.sample_rate_hz);
+    diagnosis->capacity = excerpt_analyser_samples(settings->input.sample_rate_hz);
     diagnosis->samples =
         allocate_aligned(diagnosis->capacity * iq_sample_bytes(settings->input.format), error);
     return diagnosis->samples != NULL;
@@ -21,7 +21,7 @@ void diagnosis_close(struct diagnosis *diagnosis)
     free(diagnosis->samples);
 }
 
-void diagnosis_take_samples(void *context, const struct ring_view *block)
+void diagnosis_take_samples(void *context, const struct sample_block *block)
 {
     struct diagnosis *diagnosis = context;
     const struct sample_run run = block->run;
@@ -43,14 +43,15 @@ static bool examine(struct diagnosis *diagnosis, struct status *status, struct e
     const struct settings *settings = diagnosis->settings;
     if (diagnosis->count < SURVEY_FEWEST_SAMPLES) // too few to judge by
         return true;
-    struct examiner *examiner = examiner_create(settings, EXAMINE_UNSTEADY_CHANNELS, error);
-    if (!examiner)
+    struct excerpt_analyser *analyser =
+        excerpt_analyser_create(settings, ANALYSE_UNSTEADY_CHANNELS, error);
+    if (!analyser)
         return false;
     const struct excerpt excerpt = {diagnosis->samples, diagnosis->count, settings->input.format,
                                     settings->input.swap_iq};
     struct hints *hints = &diagnosis->hints;
-    examine_excerpt(examiner, excerpt, status, hints);
-    examiner_destroy(examiner);
+    excerpt_analyser_run(analyser, excerpt, status, hints);
+    excerpt_analyser_destroy(analyser);
 
     for (size_t index = 0; index < status->channel_count; index++)
         if (status->channels[index].locked_bits > 0) // so the silence was only a pause

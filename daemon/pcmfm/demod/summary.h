@@ -24,7 +24,7 @@ bool diagnosis_open(struct diagnosis *diagnosis, const struct settings *settings
 void diagnosis_close(struct diagnosis *diagnosis);
 
 // For the observer of a stream's input. The context is the diagnosis.
-void diagnosis_take_samples(void *context, const struct ring_view *block);
+void diagnosis_take_samples(void *context, const struct sample_block *block);
 
 // Adds the hints to the status of the whole run.
 bool diagnosis_conclude(struct diagnosis *diagnosis, struct source *source, struct status *status,

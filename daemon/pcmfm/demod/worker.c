@@ -53,13 +53,13 @@ static bool is_far_ahead(const struct worker_pool *pool, uint64_t samples)
 void worker_report(struct worker *worker, uint64_t samples)
 {
     struct worker_pool *pool = worker->pool;
-    status_board_post(&pool->board, worker->pipeline);
+    shared_status_update(&pool->shared_status, worker->pipeline);
     worker->samples = samples;
     while (is_far_ahead(pool, samples) && !stop_signal_wait(pool->stop, LEAD_CHECK_S))
         continue;
 }
 
-static bool take_block(struct worker *worker, const struct ring_view *block, struct error *error)
+static bool take_block(struct worker *worker, const struct sample_block *block, struct error *error)
 {
     worker_take_core(worker);
     const bool worked = pipeline_take(worker->pipeline, block, error);
@@ -73,7 +73,7 @@ bool worker_run_stream(struct worker *worker, struct error *error)
     struct ring *ring = worker->pool->ring;
     const size_t reader = (size_t)(worker - worker->pool->workers);
     for (;;) {
-        struct ring_view block = ring_peek(ring, reader, 1, clock_now_s() + RING_WAIT_S);
+        struct sample_block block = ring_peek(ring, reader, 1, clock_now_s() + RING_WAIT_S);
         if (block.is_closed && block.run.count == 0 && !block.has_gap)
             return pipeline_finish(worker->pipeline, error);
         block.run.count = fewer(block.run.count, HOST_BLOCK_SAMPLES);
@@ -126,7 +126,7 @@ static bool take_buffer(const struct file_reader *reader, const struct buffer *b
     worker->non_finite_samples += buffer->non_finite_count;
     for (size_t done = 0;;) {
         const struct source_span span = source->kind->span_at(source, worker->samples);
-        const struct ring_view block = {
+        const struct sample_block block = {
             .has_gap = span.lost_samples > worker->lost_samples,
             .lost_samples = span.lost_samples - worker->lost_samples,
             .center_frequency_hz = span.center_frequency_hz,

@@ -7,7 +7,7 @@
 #include <semaphore.h>
 #include <stdatomic.h>
 
-#include "daemon/pipeline/status_board.h"
+#include "daemon/pipeline/pipeline_set.h"
 #include "daemon/source/input.h"
 
 struct worker {
@@ -33,7 +33,7 @@ struct worker_pool {
     const struct input_config *settings;
     double shown_s;    // when progress was last shown
     struct ring *ring; // for a source that can be read only once; or NULL
-    struct status_board board;
+    struct shared_status shared_status;
     sem_t idle_cores;
     atomic_bool has_failed;    // any of its workers
     size_t helpers_per_worker; // threads that may read or demodulate ahead of each

@@ -45,7 +45,7 @@ static void *run_worker(void *context)
 // Its count of samples is that of the slowest worker.
 static struct status read_status(struct worker_pool *pool)
 {
-    struct status status = status_board_read(&pool->board);
+    struct status status = shared_status_read(&pool->shared_status);
     status.input.samples = UINT64_MAX;
     for (size_t index = 0; index < pool->worker_count; index++)
         status.input.samples = fewer(status.input.samples, pool->workers[index].samples);
@@ -121,7 +121,7 @@ bool worker_pool_run(struct worker_pool *pool, struct status *status, struct err
     pool->worker_count = set->count;
     for (size_t index = 0; index < set->count; index++)
         pool->workers[index] = (struct worker){.pool = pool, .pipeline = set->pipelines[index]};
-    status_board_init(&pool->board, set);
+    shared_status_init(&pool->shared_status, set);
     if (source->length_samples == 0) {
         pool->ring = ring_create(STREAM_RING_SAMPLES, iq_sample_bytes(pool->settings->format),
                                  set->count, error);

@@ -6,7 +6,7 @@
 // Below this, the signal comes and goes. A steady one takes a few bits to lock.
 static const double STEADY_SHARE = 0.95;
 
-static double locked_share(const struct hearing *measured)
+static double locked_share(const struct trial_result *measured)
 {
     return (double)measured->locked_bits / (double)measured->bits;
 }
@@ -96,7 +96,7 @@ struct phrase listing_describe_other(const struct listing *listing, struct other
 static void print_signal(const struct listing *listing, size_t index, FILE *file)
 {
     const struct found_signal *signal = &listing->findings.signals[index];
-    const struct hearing *measured = &signal->audition.hearing;
+    const struct trial_result *measured = &signal->trial.result;
     fprintf(file, "#\n# %s: %s\n#     %.1f bit/s, h %.3f, Eb/N0 %.1f dB",
             listing->settings->channels[index].name,
             describe_place(&listing->settings->input, measured->frequency_offset_hz).text,
@@ -141,7 +141,7 @@ static json_t *length_or_null(size_t bits)
 static json_t *signal_object(const struct listing *listing, size_t index)
 {
     const struct found_signal *signal = &listing->findings.signals[index];
-    const struct hearing *measured = &signal->audition.hearing;
+    const struct trial_result *measured = &signal->trial.result;
     const struct content *content = &signal->content;
     const struct frame_format format = content->framing.format;
     const struct phrase sync_pattern = proposal_sync_pattern(format), doubt = doubt_about(signal);

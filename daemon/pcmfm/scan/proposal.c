@@ -70,7 +70,7 @@ static bool put_carrier(struct writer writer, const struct found_signal *signal)
     const double centre_hz = input->center_frequency_hz.value, edge_hz = input->sample_rate_hz / 2;
     const double offset_hz =
         remainder((signal->lowest_hz + signal->highest_hz) / 2, input->sample_rate_hz);
-    const double tolerance_hz = CARRIER_TOLERANCE * signal->audition.hearing.bit_rate_hz;
+    const double tolerance_hz = CARRIER_TOLERANCE * signal->trial.result.bit_rate_hz;
     if (!input->center_frequency_hz.is_set || centre_hz + offset_hz < 0)
         return put_number(writer, KEY_SIGNAL_FREQUENCY_OFFSET,
                           roundest(offset_hz, tolerance_hz, -edge_hz, edge_hz));
@@ -84,17 +84,17 @@ static bool put_search_range(struct writer writer, const struct found_signal *si
     if (signal->lowest_hz == signal->highest_hz)
         return true;
     const double range_hz = (signal->highest_hz - signal->lowest_hz) / 2 +
-                            DRIFT_MARGIN * signal->audition.settings.bit_rate_hz;
+                            DRIFT_MARGIN * signal->trial.settings.bit_rate_hz;
     return put_number(writer, KEY_SIGNAL_SEARCH_RANGE,
                       roundest(range_hz, range_hz / 2, range_hz, 2 * range_hz));
 }
 
 static bool put_signal(struct writer writer, const struct found_signal *signal)
 {
-    const struct audition *audition = &signal->audition;
-    const struct receiver_settings *used = &audition->settings;
-    const struct hearing *measured = &audition->hearing;
-    const double fewest_samples = RECEIVER_MIN_SAMPLES_PER_BIT * (audition->pairs_halves ? 2 : 1);
+    const struct trial_demodulation *trial = &signal->trial;
+    const struct receiver_settings *used = &trial->settings;
+    const struct trial_result *measured = &trial->result;
+    const double fewest_samples = RECEIVER_MIN_SAMPLES_PER_BIT * (trial->pairs_halves ? 2 : 1);
     const double bit_rate_hz =
         roundest(measured->bit_rate_hz, BIT_RATE_TOLERANCE * measured->bit_rate_hz, MIN_BIT_RATE_HZ,
                  fmin(used->sample_rate_hz / fewest_samples, MAX_BIT_RATE_HZ));

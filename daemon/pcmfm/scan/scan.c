@@ -198,13 +198,13 @@ static bool propose(struct job *job, struct error *error)
 {
     struct settings *settings = &job->settings;
     settings->input.start_time.is_set = false;
-    settings->top.mentions[KEY_INPUT_START_TIME].given = false;
+    settings->top.origins[KEY_INPUT_START_TIME].given = false;
     const enum iq_format format = settings->input.format;
     if (!proposal_make(settings, &job->listing.findings, error) ||
         !settings_override(settings, &job->options.input.assignments, error))
         return false;
     settings->input.format = format; // as the samples are read, and so as replay sends them
-    return settings_finish(settings, SETTINGS_FOR_DAEMON, error);
+    return settings_validate(settings, SETTINGS_FOR_DAEMON, error);
 }
 
 static enum outcome run_job(struct job *job, struct error *error)

@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "daemon/base/text_file.h"
+#include "daemon/base/text.h"
 #include "daemon/base/utc.h"
 #include "daemon/source/file/file_name.h"
 

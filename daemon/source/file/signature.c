@@ -7,7 +7,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "daemon/base/text_file.h"
+#include "daemon/base/text.h"
 #include "dsp/base/numbers.h"
 
 // In a pattern, ? stands for any byte.

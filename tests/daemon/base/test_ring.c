@@ -72,9 +72,10 @@ static void lose(struct stream *stream, uint32_t count)
 }
 
 // Notes any sample that the samples and gaps before it do not lead up to.
-static struct ring_view take(struct reader *reader, size_t at_most, double timeout_s)
+static struct sample_block take(struct reader *reader, size_t at_most, double timeout_s)
 {
-    struct ring_view view = ring_peek(reader->ring, reader->number, 1, clock_now_s() + timeout_s);
+    struct sample_block view =
+        ring_peek(reader->ring, reader->number, 1, clock_now_s() + timeout_s);
     view.run.count = fewer(view.run.count, at_most);
     reader->lost += view.lost_samples;
     reader->gaps += view.lost_samples > 0;
@@ -99,7 +100,7 @@ static void dropping_goes_on_until_the_ring_is_half_empty(void **state)
     assert_int_equal(ring_read_counts(stream.ring).dropped_samples, 10);
 
     assert_int_equal(take(stream.readers, CAPACITY, 0).run.count, CAPACITY / 2);
-    const struct ring_view after_gap = take(stream.readers, CAPACITY, 0);
+    const struct sample_block after_gap = take(stream.readers, CAPACITY, 0);
     assert_int_equal(after_gap.lost_samples, 10);
     assert_int_equal(after_gap.run.count, 5);
     stream_close(&stream);
@@ -115,7 +116,7 @@ static void a_retuning_and_a_break_lie_between_their_samples(void **state)
     ring_break(stream.ring);
     put(&stream, 30);
     for (size_t part = 1; part <= 3; part++) {
-        const struct ring_view view = take(stream.readers, CAPACITY, 0);
+        const struct sample_block view = take(stream.readers, CAPACITY, 0);
         assert_int_equal(view.run.count, 10 * part);
         assert_int_equal(view.center_frequency_hz.is_set, part > 1);
         assert_int_equal(view.has_gap, part == 3);
@@ -132,7 +133,7 @@ static void what_is_withheld_stays_unseen_with_its_gaps(void **state)
     ring_withhold(stream.ring, true);
     put(&stream, 20);
     assert_int_equal(take(stream.readers, CAPACITY, 0).run.count, 10);
-    const struct ring_view withheld = take(stream.readers, CAPACITY, 0);
+    const struct sample_block withheld = take(stream.readers, CAPACITY, 0);
     assert_int_equal(withheld.run.count + withheld.lost_samples, 0);
     ring_withhold(stream.ring, false);
     assert_int_equal(take(stream.readers, CAPACITY, 0).run.count, 20);
@@ -242,7 +243,7 @@ static void a_successor_and_a_forked_reader_go_on_where_the_first_stopped(void *
 static void *take_the_rest(void *context)
 {
     struct reader *reader = context;
-    struct ring_view view;
+    struct sample_block view;
     do
         view = take(reader, 1 + random_at(reader->expected + reader->number) % CAPACITY, 1);
     while (!view.is_closed || view.run.count > 0 || view.lost_samples > 0);

@@ -42,7 +42,7 @@ struct fixture {
     uint64_t observed_samples, observed_end;
 };
 
-static void observe(void *context, const struct ring_view *block)
+static void observe(void *context, const struct sample_block *block)
 {
     struct fixture *fixture = context;
     fixture->observed_samples += block->run.count;
@@ -84,9 +84,9 @@ static void connect_and_step(struct fixture *fixture, struct source *source, int
         assert_int_not_equal(input_step(&fixture->input, &error), SOURCE_FAILED);
 }
 
-static struct ring_view expect_run(struct fixture *fixture, uint64_t first_sample, size_t count)
+static struct sample_block expect_run(struct fixture *fixture, uint64_t first_sample, size_t count)
 {
-    const struct ring_view view = ring_peek(fixture->ring, 0, 1, 0);
+    const struct sample_block view = ring_peek(fixture->ring, 0, 1, 0);
     assert_int_equal(view.first_sample, first_sample);
     assert_int_equal(view.run.count, count);
     ring_release(fixture->ring, 0, count);
@@ -108,9 +108,9 @@ static void losses_retunings_restarts_and_time_all_come_through(void **state)
 
     assert_false(expect_run(fixture, 0, RUN_SAMPLES).has_gap);
     assert_int_equal(expect_run(fixture, 107, RUN_SAMPLES).lost_samples, 7);
-    const struct ring_view retuned = expect_run(fixture, 207, RUN_SAMPLES);
+    const struct sample_block retuned = expect_run(fixture, 207, RUN_SAMPLES);
     assert_true(!retuned.has_gap && retuned.center_frequency_hz.value == 2e9);
-    const struct ring_view restarted = expect_run(fixture, 307, RUN_SAMPLES);
+    const struct sample_block restarted = expect_run(fixture, 307, RUN_SAMPLES);
     assert_true(restarted.has_gap && restarted.lost_samples == 0);
     assert_int_equal(timeline_at(fixture->input.clock.timeline, 207).utc_ns, RADIO_NS + 207000);
     assert_int_equal(fixture->observed_end, 407);

@@ -334,7 +334,8 @@ static void a_restart_passes_as_time_even_where_the_source_changes(void **state)
     simulation->next.is_restart = true;
     stream(simulation, 1, 1);
     struct timeline *timeline = simulation->clock.timeline;
-    const uint64_t set_ns = timeline_settings_ns(timeline, 2e6) - timeline_settings_ns(timeline, 0);
+    const uint64_t set_ns =
+        timeline_clock_steps_ns(timeline, 2e6) - timeline_clock_steps_ns(timeline, 0);
     assert_near(time_ns_of(simulation, 2000000) - (int64_t)set_ns - OTHER_NS, 6e9, 1e3);
 }
 

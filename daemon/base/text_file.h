@@ -1,1 +1,0 @@
-#include "daemon/base/text.h"

@@ -1,1 +1,0 @@
-#include "daemon/pipeline/pipeline_set.h"

@@ -1,1 +1,0 @@
-#include "daemon/status/hints.h"

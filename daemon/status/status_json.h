@@ -1,1 +1,0 @@
-#include "daemon/status/status_table.h"
