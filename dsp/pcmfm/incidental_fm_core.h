@@ -101,7 +101,8 @@ PORTABLE void fm_detector_update(struct fm_detector *detector,
     }
     const float centre = detector->is_active ? detector->centre_bit_rates : carrier_bit_rates;
     detector->centre_bit_rates = centre + (carrier_bit_rates - centre) / FM_MEMORY_SEGMENTS;
-    detector->is_active = mean->near > AUTOCORRELATION_TO_CANCEL / (detector->is_active ? 2.0f : 1);
+    detector->is_active = mean->near > (detector->is_active ? AUTOCORRELATION_TO_CANCEL / 2
+                                                            : AUTOCORRELATION_TO_CANCEL);
 }
 
 // Once the FM is cancelled, the segment's carrier is the centre.
