@@ -25,8 +25,8 @@
 
 #include "dsp/base/numbers.h"
 
-// With fewer checks than this, the squelch is used.
-// At 2 Mb/s, noise gives two 16-bit patterns in a row three times an hour, and three once in years.
+// With fewer checks than this, the squelch is used. At 2 Mb/s and with a 16-bit pattern, noise
+// passes one check three times an hour, and two checks only once in years.
 enum {
     CHECK_FRAMES_AGAINST_NOISE = 2
 };

@@ -10,16 +10,16 @@ struct stripped {
 static void try_short_window(const struct correlator *correlator,
                              const struct references *references, struct stripped *best)
 {
-    struct stripped rival;
-    rival.decided = best->decided;
-    rival.residual = best->residual;
-    rival.residual.bits =
-        correlator_decide(correlator, references, RESIDUAL_SHORT_WINDOW_BITS, rival.decided.soft);
-    if (rival.residual.bits == best->residual.bits)
+    struct stripped challenger;
+    challenger.decided = best->decided;
+    challenger.residual = best->residual;
+    challenger.residual.bits = correlator_decide(correlator, references, RESIDUAL_SHORT_WINDOW_BITS,
+                                                 challenger.decided.soft);
+    if (challenger.residual.bits == best->residual.bits)
         return;
-    correlator->kernels->residual(&rival.decided, &rival.residual, &rival.steps);
-    if (residual_fits_better(&rival.residual, &best->residual))
-        *best = rival;
+    correlator->kernels->residual(&challenger.decided, &challenger.residual, &challenger.steps);
+    if (residual_fits_better(&challenger.residual, &best->residual))
+        *best = challenger;
 }
 
 static void keep_steps(const struct timed_segments *segments, int64_t index,
@@ -37,9 +37,9 @@ static void keep_steps(const struct timed_segments *segments, int64_t index,
         kept->modulation[k] = (int8_t)((soft[k - 1] > 0) + (soft[k] > 0) - 1);
 }
 
-struct residual residual_measure(struct correlator *correlator,
-                                 const struct timed_segments *segments, int64_t index,
-                                 struct segment_steps *kept)
+struct residual carrier_measure_residual(struct correlator *correlator,
+                                         const struct timed_segments *segments, int64_t index,
+                                         struct segment_steps *kept)
 {
     const struct pcmfm_kernels *kernels = correlator->kernels;
     const struct timed_segment *segment = &RING_AT(segments->ring, index);
@@ -69,7 +69,7 @@ struct residual residual_measure(struct correlator *correlator,
 }
 
 // While segments are being skipped, the fit is repeated only just before one that was measured.
-static bool keeps_last_fit(const struct fine_pass *pass, const struct timed_segments *segments,
+static bool keeps_last_fit(const struct carrier_pass *pass, const struct timed_segments *segments,
                            int64_t index)
 {
     const struct timed_segment *segment = &RING_AT(segments->ring, index);
@@ -79,8 +79,8 @@ static bool keeps_last_fit(const struct fine_pass *pass, const struct timed_segm
            !RING_AT(pass->is_measured, index + 1);
 }
 
-bool fine_pass_add(struct fine_pass *pass, struct timed_segments *segments,
-                   const struct residual *residual)
+bool carrier_pass_add(struct carrier_pass *pass, struct timed_segments *segments,
+                      const struct residual *residual)
 {
     const int64_t added = pass->added_segments++;
     const struct sums sums =

@@ -10,20 +10,21 @@ enum {
 _Static_assert(PASS_RING_SEGMENTS > LOOK_AHEAD_SEGMENTS + 2, "the ring is too short");
 
 // All zeros is a cold start.
-struct fine_pass {
+struct carrier_pass {
     struct running_sums sums;
     bool is_measured[PASS_RING_SEGMENTS];
     int64_t added_segments, refined_segments;
     bool drifts; // the carrier does, by the latest fit
 };
 
-// Decides a segment's bits and strips them off. The first pass gives `kept`, to have the phase
-// steps stored there. The last gives NULL, and gets the residual's `transitions` instead.
-struct residual residual_measure(struct correlator *correlator,
-                                 const struct timed_segments *segments, int64_t index,
-                                 struct segment_steps *kept);
+// Decides a segment's bits and strips them off. The two passes need different extras. The first
+// gives `kept`, where the phase steps are stored for the incidental FM canceller. The last gives
+// NULL, and gets `transitions` for the lock detector instead.
+struct residual carrier_measure_residual(struct correlator *correlator,
+                                         const struct timed_segments *segments, int64_t index,
+                                         struct segment_steps *kept);
 
 // Adds the next segment's residual, or NULL if that was skipped. Returns whether it could then
 // refine the `signal` of the segment LOOK_AHEAD_SEGMENTS before.
-bool fine_pass_add(struct fine_pass *pass, struct timed_segments *segments,
-                   const struct residual *residual);
+bool carrier_pass_add(struct carrier_pass *pass, struct timed_segments *segments,
+                      const struct residual *residual);

@@ -19,18 +19,19 @@
 
 #include "dsp/pcmfm/segments_core.h"
 
-// The envelope variance at about 8 dB. Above it, the short window makes too many errors.
+// The envelope variance at about 8 dB. Above it, the short MSD window makes too many errors.
 #define VARIANCE_FOR_A_SHORT_WINDOW 0.45f
 // MSD finds some order even in noise, so only the excess of |lag_1| over this is taken for signal.
 // It is on the high side: at a fixed carrier and index, `make constants` gets a mean of 0.19.
-#define SHARE_ON_NOISE 0.3f
+#define LAG_1_ON_NOISE 0.3f
 // These floors keep a segment's weight and its variance above 0 and finite. They are chosen by
 // hand.
-#define LEAST_EXCESS_SHARE  0.02f
+#define LEAST_EXCESS_LAG_1  0.02f
 #define LEAST_INCOHERENCE   0.05f
 #define LEAST_STEP_VARIANCE 0.03f
-// By how many noise variances a shorter window or a drift has to improve the fit: just over three
-// standard deviations. Less would let noise into the estimate, and more would follow changes late.
+// By how many noise variances a shorter averaging window or a drift has to improve the fit: just
+// over three standard deviations. Less would let noise into the estimate, and more would follow
+// changes late.
 #define FINE_FIT_MARGIN 10.0
 // In bit rates, and in h: enough to reach the next point of the search grid. Further from the
 // coarse estimate, wrong decisions would confirm a wrong fit.
@@ -88,7 +89,7 @@ PORTABLE float residual_gain(const struct timed_segment *segment)
     return 1 / ((float)SAMPLES_PER_BIT * sqrtf(segment->power));
 }
 
-// The short window tolerates incidental FM better. But it makes more errors, above all at a low
+// The short MSD window tolerates incidental FM better. But it makes more errors, above all at a low
 // index or behind a narrow filter. So it is tried only on a strong signal, and its decisions are
 // used only if they leave a more coherent residual.
 PORTABLE bool residual_tries_short_window(float envelope_variance)
@@ -136,10 +137,10 @@ PORTABLE struct sums fine_sums_of(const struct timed_segments *segments, int64_t
 {
     const struct step_line used = step_line_of(&RING_AT(segments->ring, index));
     // A segment weighs more the more signal it has, and the more coherent that is.
-    const float share = sqrtf(power_of(residual->lag_1));
+    const float lag_1_size = sqrtf(power_of(residual->lag_1));
     const float coherence = sqrtf(power_of(residual->lag_4)) / (residual->power + 1e-9f);
     const float weight = timed_segments_weight(segments, index) *
-                         larger(share - SHARE_ON_NOISE, LEAST_EXCESS_SHARE) /
+                         larger(lag_1_size - LAG_1_ON_NOISE, LEAST_EXCESS_LAG_1) /
                          larger(1 - coherence, LEAST_INCOHERENCE);
 
     // A class has few bits, and its own angle would be biased by noise. So it is linearised about
@@ -163,8 +164,9 @@ PORTABLE struct sums fine_sums_of(const struct timed_segments *segments, int64_t
         sums.of[STEP_U] += step * u;
     }
     sums.of[WEIGHT_SEGMENT] = sums.of[WEIGHT] * (double)index;
-    sums.of[STEP_NOISE] =
-        squared(weight) * larger(share * (1 - share), LEAST_STEP_VARIANCE) / (float)RESIDUAL_STEPS;
+    sums.of[STEP_NOISE] = squared(weight) *
+                          larger(lag_1_size * (1 - lag_1_size), LEAST_STEP_VARIANCE) /
+                          (float)RESIDUAL_STEPS;
     return sums;
 }
 

@@ -260,9 +260,10 @@ static void extend_paths(struct carrier_search *search, const struct search_grid
 // From `segment`, at one end of a group, inwards by `direction`: gives the segments the `rival`
 // point of the group beyond that end, as far as they match it better than their `own`.
 static void place_jump(const struct search_grid *grid, struct correlator *correlator,
-                       struct history *history, int64_t segment, int direction, int own, int rival)
+                       struct history *history, int64_t segment, int direction, int own,
+                       int challenger)
 {
-    if (grid_are_near(grid, own, rival))
+    if (grid_are_near(grid, own, challenger))
         return;
     const struct grid_point *points = grid->points;
     const int64_t rival_group = (segment - direction) / SEARCH_GROUP_SEGMENTS;
@@ -273,10 +274,10 @@ static void place_jump(const struct search_grid *grid, struct correlator *correl
         history_autocorrelate(history, correlator->kernels, at);
         preferences[i] = segment_preference(
             points[own].signal, score_one(correlator, history, at, &points[own]),
-            points[rival].signal, score_one(correlator, history, at, &points[rival]));
+            points[challenger].signal, score_one(correlator, history, at, &points[challenger]));
     }
     for (int64_t i = group_segments_to_hand_over(preferences) - 1; i >= 0; i--)
-        RING_AT(history->segments.ring, segment + i * direction).signal = points[rival].signal;
+        RING_AT(history->segments.ring, segment + i * direction).signal = points[challenger].signal;
 }
 
 // Traces the best path back to the oldest group that is undecided.

@@ -250,12 +250,12 @@ PORTABLE struct grid_move grid_best_move(const struct grid_links *links, int at,
 
 // How much better a segment matches the `rival` point than its `own`.
 PORTABLE float segment_preference(struct signal_params own, struct grid_match at_own,
-                                  struct signal_params rival, struct grid_match at_rival)
+                                  struct signal_params challenger, struct grid_match at_challenger)
 {
-    const struct grid_match best = at_rival.score > at_own.score ? at_rival : at_own;
+    const struct grid_match best = at_challenger.score > at_own.score ? at_challenger : at_own;
     const bool matches_both = best.is_run && has_tone_near(own, best.tone_cycles_per_bit) &&
-                              has_tone_near(rival, best.tone_cycles_per_bit);
-    return matches_both ? 0 : at_rival.score - at_own.score;
+                              has_tone_near(challenger, best.tone_cycles_per_bit);
+    return matches_both ? 0 : at_challenger.score - at_own.score;
 }
 
 // A segment that holds part of a burst must not join the noise beside it, whatever it scores.

@@ -5,7 +5,7 @@
 // This is how fast, in bit rates: far too slowly for the detector to notice.
 #define UNWINDING_BIT_RATES 0.001f
 
-static void estimate_fm(const struct fm_canceller *canceller, const struct fine_pass *first_pass,
+static void estimate_fm(const struct fm_canceller *canceller, const struct carrier_pass *first_pass,
                         int64_t index, float mod_index, float fm_bit_rates[SEGMENT_BITS])
 {
     float complex steps[STRIP_BITS] = {0}; // of the segment and its two neighbours
@@ -47,7 +47,7 @@ static void rotate_back(struct fm_canceller *canceller, const struct base_kernel
 }
 
 void fm_canceller_run(struct fm_canceller *canceller, const struct base_kernels *kernels,
-                      const struct fine_pass *first_pass, struct timed_segments *segments)
+                      const struct carrier_pass *first_pass, struct timed_segments *segments)
 {
     const int64_t index = first_pass->refined_segments - 1;
     struct timed_segment *segment = &RING_AT(segments->ring, index);

@@ -14,4 +14,4 @@ struct fm_canceller {
 // Works on the segment that the first pass has just refined. While the detector is active, that
 // pass must measure every segment.
 void fm_canceller_run(struct fm_canceller *canceller, const struct base_kernels *kernels,
-                      const struct fine_pass *first_pass, struct timed_segments *segments);
+                      const struct carrier_pass *first_pass, struct timed_segments *segments);

@@ -34,7 +34,7 @@ static void interpolate(const struct sample_ring *ring, struct ring_position fro
 {
     const uint64_t ring_samples = (uint64_t)SAMPLE_RING_BITS * SAMPLES_PER_BIT;
     const float shift = floorf(from.fraction + from.drift * (HALF_SEGMENT_BITS - 1) / 2);
-    // Adding a lap keeps the few positions before the start from being negative.
+    // Adding the ring's length keeps the few positions before the start from being negative.
     const unsigned first =
         (unsigned)(((uint64_t)(from.whole + (int64_t)shift - 1) + ring_samples) % ring_samples);
     const unsigned *row_starts = &sample_places[first % SAMPLES_PER_BIT];

@@ -189,7 +189,8 @@ KERNEL_INLINE lanes msd_lone_power(const float *middle, int stride, int own)
     for (int pattern = 0; pattern < PATTERNS; pattern++)
         if ((pattern >> 1 & 1) == own)
             sum = lanes_add(sum, msd_load(middle, stride, pattern));
-    return lanes_power(sum) * (1.0f / (SHAPES * SHAPES));
+    const int neighbours = PATTERNS / 2; // the values of the bits on either side, averaged over
+    return lanes_power(sum) * (1.0f / (float)(neighbours * neighbours));
 }
 
 // The soft bits of LANES windows. `middle` is the column of the first one's middle bit.

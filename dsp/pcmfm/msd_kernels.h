@@ -1,4 +1,6 @@
-// Multi-symbol detection in SIMD, with a bit in each lane. msd_core.h explains the method.
+// Multi-symbol detection in SIMD, with a bit in each lane. msd_core.h explains the method, and has
+// its arithmetic. These functions are called through the table in kernels.h: the detector itself by
+// cpu_detector.c, and its metric by the synchroniser.
 #pragma once
 
 #include "dsp/pcmfm/kernels.h"

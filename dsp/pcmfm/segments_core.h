@@ -185,9 +185,9 @@ PORTABLE struct segment_range timed_segments_around(const struct timed_segments 
 // time.
 enum {
     SUM_COLUMNS = 13,
-    // The totals restart from 0 with each lap. Left to grow, they would lose the precision of their
-    // differences. No range may be longer than a lap.
-    SUM_LAP_SEGMENTS = 1024,
+    // The totals restart from 0 with each period of this many segments. Left to grow, they would
+    // lose the precision of their differences. No range may be longer than a period.
+    SUM_PERIOD_SEGMENTS = 1024,
 };
 
 struct sums {
@@ -195,8 +195,8 @@ struct sums {
 };
 
 struct running_sums {
-    // Entry i is the total up to segment i - 1, from the start of that segment's lap.
-    RING(struct sums, before, SUM_LAP_SEGMENTS);
+    // Entry i is the total up to segment i - 1, from the start of that segment's period.
+    RING(struct sums, before, SUM_PERIOD_SEGMENTS);
 };
 
 // Segments must be added in order.
@@ -205,7 +205,7 @@ PORTABLE void running_sums_add(struct running_sums *running, int64_t index,
 {
     const struct sums nothing = {{0}};
     const struct sums total =
-        index % SUM_LAP_SEGMENTS == 0 ? nothing : RING_AT(running->before, index);
+        index % SUM_PERIOD_SEGMENTS == 0 ? nothing : RING_AT(running->before, index);
     for (int column = 0; column < SUM_COLUMNS; column++)
         RING_AT(running->before, index + 1).of[column] = total.of[column] + segment->of[column];
 }
@@ -217,9 +217,9 @@ PORTABLE struct sums running_sums_over(const struct running_sums *running,
     for (int column = 0; column < SUM_COLUMNS; column++)
         sums.of[column] = RING_AT(running->before, range.end).of[column] -
                           RING_AT(running->before, range.first).of[column];
-    const int64_t last_lap = (range.end - 1) & -(int64_t)SUM_LAP_SEGMENTS;
-    if (range.first <= last_lap)
+    const int64_t last_period = (range.end - 1) & -(int64_t)SUM_PERIOD_SEGMENTS;
+    if (range.first <= last_period)
         for (int column = 0; column < SUM_COLUMNS; column++)
-            sums.of[column] += RING_AT(running->before, last_lap).of[column];
+            sums.of[column] += RING_AT(running->before, last_period).of[column];
     return sums;
 }

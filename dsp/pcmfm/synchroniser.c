@@ -33,7 +33,7 @@ struct sync_state {
     struct timing_recovery timing;
     struct interpolator interpolator;
     struct timed_segments segments;
-    struct fine_pass passes[FINE_PASSES];
+    struct carrier_pass passes[FINE_PASSES];
     struct fm_canceller canceller;
     struct lock_detector lock;
     struct detector_choice choice;
@@ -156,15 +156,16 @@ static bool advance_pass(struct synchroniser *synchroniser, int pass)
     struct residual residual;
     const struct residual *measured = NULL;
     if (needs_measuring(state, pass, index)) {
-        residual = residual_measure(&synchroniser->correlator, &state->segments, index,
-                                    pass == 0 ? &RING_AT(state->canceller.steps, index) : NULL);
+        residual =
+            carrier_measure_residual(&synchroniser->correlator, &state->segments, index,
+                                     pass == 0 ? &RING_AT(state->canceller.steps, index) : NULL);
         measured = &residual;
     }
     if (pass == FINE_PASSES - 1) {
         const struct sums sums = link_sums_of(&state->segments, index, measured);
         running_sums_add(&state->lock.sums, index, &sums);
     }
-    return fine_pass_add(&state->passes[pass], &state->segments, measured);
+    return carrier_pass_add(&state->passes[pass], &state->segments, measured);
 }
 
 static void detect_lock(struct lock_detector *lock, const struct channel_noise *noise,
@@ -189,7 +190,7 @@ static const struct segment_samples *finish_segment(struct sync_state *state,
                                                     const struct sync_design *design,
                                                     struct segment_report *report)
 {
-    const struct fine_pass *pass = &state->passes[FINE_PASSES - 1];
+    const struct carrier_pass *pass = &state->passes[FINE_PASSES - 1];
     const int64_t index = pass->refined_segments - 1;
     const struct timed_segment *segment = &RING_AT(state->segments.ring, index);
     struct lock_detector *lock = &state->lock;

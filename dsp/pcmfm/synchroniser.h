@@ -13,9 +13,10 @@
 //     detector_params    MSD's window, or the trellis's memory
 //
 // A stage's method and decisions are in STAGE_core.h, which is the file to read first. The CPU runs
-// them from STAGE.c with the SIMD in STAGE_kernels.h, and a GPU from gpu/pcmfm/STAGE.cu. The last
-// two need no STAGE.c, and are called from synchroniser.c. All share the model of the signal in
-// references.h, and the records in segments_core.h.
+// them from STAGE.c with the SIMD in STAGE_kernels.h, and a GPU from gpu/pcmfm/STAGE.cu. The
+// history has no method of its own. The last two stages need no STAGE.c: synchroniser.c calls them,
+// and on a GPU demodulator.cu does too. All share the model of the signal in references.h, and the
+// records in segments_core.h.
 //
 // Every stage is feedforward. The samples wait for about 2,900 bits, and each estimate is applied
 // to the samples that it was made from, so even the first bit of a burst is received. Each stage

@@ -73,7 +73,7 @@ static struct measurement measure(struct correlator *correlator, const struct hi
 
 // The sum of a segment's two estimates, with a predicted timing taken off, in standard deviations
 // of noise. It is real and positive if they agree with the prediction.
-static float complex against(const struct measurement *measured, struct bit_timing predicted)
+static float complex derotated_sum(const struct measurement *measured, struct bit_timing predicted)
 {
     float complex sum = 0;
     for (int half = 0; half < 2; half++)
@@ -83,18 +83,18 @@ static float complex against(const struct measurement *measured, struct bit_timi
 
 static bool shows_a_jump(const struct measurement *measured, struct bit_timing in_use)
 {
-    const float complex sum = against(measured, in_use);
+    const float complex sum = derotated_sum(measured, in_use);
     return sqrtf(power_of(sum)) - crealf(sum) > JUMP_SIGMAS;
 }
 
 // A weak clock never qualifies for tracking mode: it could slip a whole bit before a jump showed.
-static bool agrees_with_flywheel(struct timing_estimator *estimator,
-                                 const struct measurement *measured, struct bit_timing flywheel)
+static bool update_agreement(struct timing_estimator *estimator, const struct measurement *measured,
+                             struct bit_timing flywheel)
 {
     if (minority_bits(count_ones(measured->bits), SEGMENT_BITS) == 0)
         return true;
     estimator->agreement +=
-        (against(measured, flywheel) - estimator->agreement) / AGREEMENT_MEMORY_SEGMENTS;
+        (derotated_sum(measured, flywheel) - estimator->agreement) / AGREEMENT_MEMORY_SEGMENTS;
     return crealf(estimator->agreement) >= AGREEMENT_TO_TRACK &&
            fabsf(cimagf(estimator->agreement)) <=
                MOST_TRACKING_ERROR * crealf(estimator->agreement);
@@ -139,7 +139,7 @@ void timing_estimator_step(struct timing_estimator *estimator, struct correlator
         estimator->count -= REMEASURED_ESTIMATES;
         return;
     }
-    if (may_skip && !agrees_with_flywheel(estimator, &measured, expected.flywheel))
+    if (may_skip && !update_agreement(estimator, &measured, expected.flywheel))
         estimator->tracking_from = next + TRACKING_AFTER_ESTIMATES;
     append(estimator, segment, &measured);
 }

@@ -11,7 +11,7 @@ enum {
 // What timing recovery needs to know about subsampling, for each estimate.
 struct estimate_note {
     enum link_activity activity;
-    bool is_tracking;         // a steady signal has long agreed with the flywheel
+    bool is_tracking;         // tracking mode: a steady signal runs on the flywheel alone
     uint32_t measured_so_far; // it wraps, but only differences are used
 };
 

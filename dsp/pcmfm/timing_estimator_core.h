@@ -8,9 +8,9 @@
 //
 //     X = sum over d of M(d) exp(-2 pi j d),    timing offset = arg(X) / (2 pi) bits
 //
-// That works on the weakest signals. But X changes sign if the carrier is off by h / 6, as it can
-// be under vibration. So on a strong signal, X also takes in the same Fourier coefficient of a
-// transition detector, which needs neither carrier nor index.
+// That works on the weakest signals. But X changes sign if the carrier is off by h / 6 bit rates,
+// as it can be under vibration. So on a strong signal, X also takes in the same Fourier coefficient
+// of a transition detector, which needs neither carrier nor index.
 #pragma once
 
 #include "dsp/pcmfm/runs_core.h"

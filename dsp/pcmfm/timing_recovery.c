@@ -44,13 +44,13 @@ static int64_t walk_level(const struct timing_estimator *estimator, int64_t from
 }
 
 static void gather(struct timing_fitter *fitter, const struct window_tables *tables,
-                   const struct timing_estimator *estimator, int64_t hop)
+                   const struct timing_estimator *estimator, int64_t hop_start)
 {
-    int64_t anchor = hop;
-    for (int64_t at = hop + 1; at < hop + tables->shape.hop; at++)
+    int64_t anchor = hop_start;
+    for (int64_t at = hop_start + 1; at < hop_start + tables->shape.hop; at++)
         if (RING_AT(estimator->ring, at).power > RING_AT(estimator->ring, anchor).power)
             anchor = at;
-    const int64_t start = hop - tables->shape.back;
+    const int64_t start = hop_start - tables->shape.back;
     const int64_t end = start + window_shape_length(tables->shape);
     const int64_t first = walk_level(estimator, anchor, start);
     const int64_t last = walk_level(estimator, anchor, end - 1);
@@ -71,7 +71,7 @@ static void gather(struct timing_fitter *fitter, const struct window_tables *tab
     memset(fitter->im + window.length, 0, WIDEST_LANES * sizeof(float));
     window.noise_variance = window_noise_variance(weight);
     fitter->window = window;
-    fitter->hop = hop;
+    fitter->hop_start = hop_start;
 }
 
 // ---- Fitting the gathered window
@@ -81,7 +81,8 @@ static float complex sum_along(const struct timing_fitter *fitter, struct bit_ti
 {
     const struct timing_window *window = &fitter->window;
     const size_t padded = ((size_t)window->length + WIDEST_LANES - 1) / WIDEST_LANES * WIDEST_LANES;
-    const struct bit_timing first = timing_after(timing, window->first_estimate - fitter->hop);
+    const struct bit_timing first =
+        timing_after(timing, window->first_estimate - fitter->hop_start);
     return fitter->kernels->project(fitter->re, fitter->im, padded, first.offset_bits,
                                     first.offset_per_estimate);
 }
@@ -123,18 +124,18 @@ static struct timing_fit fit_window(struct timing_fitter *fitter,
     if (!rate_needs_choosing(window, likeliest, rate, bins))
         return try_peak(fitter, likeliest, bins);
 
-    struct spectral_peak nearest = likeliest;
+    struct spectral_peak strongest = likeliest, nearest = likeliest;
     for (int bin = 0; bin < bins; bin++) {
         if (!is_strong_peak(power, bins, bin, power[top]))
             continue;
         const struct spectral_peak peak = peak_at(power, bins, bin);
-        if (peak.power > likeliest.power)
-            likeliest = peak;
+        if (peak.power > strongest.power)
+            strongest = peak;
         if (rate_distance(peak.offset_per_estimate, rate) <
             rate_distance(nearest.offset_per_estimate, rate))
             nearest = peak;
     }
-    struct rate_choices choices = {.likeliest = try_peak(fitter, likeliest, bins),
+    struct rate_choices choices = {.likeliest = try_peak(fitter, strongest, bins),
                                    .nearest = try_peak(fitter, nearest, bins),
                                    .unchanged = try_rate(fitter, rate),
                                    .nearest_is_sharp = nearest.is_sharp};
@@ -149,7 +150,7 @@ static struct timing_fit fit_window(struct timing_fitter *fitter,
 
 // ---- The flywheel
 
-static bool is_still_present(const struct timing_estimator *estimator, int64_t hop,
+static bool is_still_present(const struct timing_estimator *estimator, int64_t hop_start,
                              struct bit_timing timing)
 {
     const int first = TIMING_BATCH_ESTIMATES + TIMING_AHEAD_ESTIMATES - PRESENCE_ESTIMATES;
@@ -158,16 +159,16 @@ static bool is_still_present(const struct timing_estimator *estimator, int64_t h
     float sum = 0;
     float weight = 0;
     for (int at = first; at < first + PRESENCE_ESTIMATES; at++, undo *= step) {
-        sum += crealf(RING_AT(estimator->ring, hop + at).harmonic * undo);
-        weight += RING_AT(estimator->ring, hop + at).weight;
+        sum += crealf(RING_AT(estimator->ring, hop_start + at).harmonic * undo);
+        weight += RING_AT(estimator->ring, hop_start + at).weight;
     }
     return clock_is_present(sum, weight);
 }
 
-static struct timing_slope slope_of_hop(const struct timing_estimator *estimator, int64_t hop)
+static struct timing_slope slope_of_hop(const struct timing_estimator *estimator, int64_t hop_start)
 {
     struct timing_slope sum = {0};
-    for (int64_t at = hop; at < hop + FLYWHEEL_HOP_ESTIMATES; at++) {
+    for (int64_t at = hop_start; at < hop_start + FLYWHEEL_HOP_ESTIMATES; at++) {
         const struct timing_slope one = timing_slope_of(
             &RING_AT(estimator->ring, at), &RING_AT(estimator->ring, at + SLOPE_LAG_ESTIMATES));
         sum.product += one.product;
@@ -178,18 +179,20 @@ static struct timing_slope slope_of_hop(const struct timing_estimator *estimator
 }
 
 static void set_flywheel(struct flywheel *flywheel, struct timing_fitter *fitter,
-                         const struct timing_estimator *estimator, int64_t hop, bool is_tracking)
+                         const struct timing_estimator *estimator, int64_t hop_start,
+                         bool is_tracking)
 {
     flywheel_decay(flywheel);
     const int one_in = is_tracking ? TRACKING_SETS_FLYWHEEL_ONE_IN : UNCHANGED_SETS_FLYWHEEL_ONE_IN;
-    if (RING_AT(estimator->notes, hop + FLYWHEEL_HOP_ESTIMATES).activity != LINK_CHANGING &&
-        hop / FLYWHEEL_HOP_ESTIMATES % one_in != 0)
+    if (RING_AT(estimator->notes, hop_start + FLYWHEEL_HOP_ESTIMATES).activity != LINK_CHANGING &&
+        hop_start / FLYWHEEL_HOP_ESTIMATES % one_in != 0)
         return;
-    gather(fitter, &fitter->tables[0], estimator, hop);
-    flywheel_take_slope(flywheel, slope_of_hop(estimator, hop), window_has_runs(&fitter->window));
+    gather(fitter, &fitter->tables[0], estimator, hop_start);
+    flywheel_take_slope(flywheel, slope_of_hop(estimator, hop_start),
+                        window_has_runs(&fitter->window));
     const struct timing_fit best = fit_window(fitter, &fitter->tables[0], flywheel_rate(flywheel));
     flywheel->fit = flywheel_choose(flywheel, best, try_timing(fitter, flywheel->fit.timing),
-                                    is_still_present(estimator, hop, best.timing));
+                                    is_still_present(estimator, hop_start, best.timing));
 }
 
 // ---- A batch
@@ -202,20 +205,21 @@ static void extrapolate(struct bit_timing first, int count, struct bit_timing *t
 
 // `timings` come from the longer windows, and are replaced if this window's fit beats them.
 static void try_shorter_window(struct timing_fitter *fitter, const struct window_tables *tables,
-                               const struct timing_estimator *estimator, int64_t hop,
+                               const struct timing_estimator *estimator, int64_t hop_start,
                                struct bit_timing *timings)
 {
     const struct window_shape shape = tables->shape;
-    const int measured = count_measured(estimator, hop - shape.back, window_shape_length(shape));
-    if ((shape.needs_clear_signal && RING_AT(estimator->notes, hop).activity == LINK_QUIET) ||
+    const int measured =
+        count_measured(estimator, hop_start - shape.back, window_shape_length(shape));
+    if ((shape.needs_clear_signal && RING_AT(estimator->notes, hop_start).activity == LINK_QUIET) ||
         (measured < ENOUGH_ESTIMATES && measured <= window_shape_length(shape) / 2))
         return;
-    gather(fitter, tables, estimator, hop);
-    const struct timing_fit rival = try_timing(fitter, *timings);
-    if (!window_could_beat(&fitter->window, rival))
+    gather(fitter, tables, estimator, hop_start);
+    const struct timing_fit incumbent = try_timing(fitter, *timings);
+    if (!window_could_beat(&fitter->window, incumbent))
         return;
     const struct timing_fit fit = fit_window(fitter, tables, timings->offset_per_estimate);
-    if (fit_beats(fit, rival, shape.hop))
+    if (fit_beats(fit, incumbent, shape.hop))
         extrapolate(fit.timing, shape.hop, timings);
 }
 

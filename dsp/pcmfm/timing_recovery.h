@@ -17,7 +17,7 @@ struct timing_fitter {
     float re[FLYWHEEL_WINDOW_ESTIMATES + WIDEST_LANES],
         im[FLYWHEEL_WINDOW_ESTIMATES + WIDEST_LANES];
     struct timing_window window;
-    int64_t hop; // the first estimate of its hop, at which its timings are given
+    int64_t hop_start; // the first estimate of its hop, at which its timings are given
     const struct base_kernels *kernels;
     struct window_tables tables[TIMING_WINDOWS];
 };

@@ -16,10 +16,10 @@
 //   burst or a jump in timing gets a fit of its own.
 // - A flywheel keeps the longest window's last good fit, and runs on through fades and runs of
 //   equal bits, so that the count of bits does not slip.
-// - In frames that are mostly fill, the data comes in bunches, and the periodogram has aliases
-//   whole bits a frame apart. If noise chose among those, every frame would slip. So the rate in
-//   use stands unless another is clearly better, or the timing's slope within the bunches refutes
-//   it.
+// - A frame may be mostly fill: a constant word, which can lack transitions. Its timing then shows
+//   only in short bunches of data, and the periodogram has aliases whole bits a frame apart. If
+//   noise chose among those, every frame would slip. So the rate in use stands unless another is
+//   clearly better, or the timing's slope within the bunches refutes it.
 #pragma once
 
 #include "dsp/pcmfm/timing_estimator_core.h"
@@ -89,7 +89,7 @@ enum {
 // have at the nominal rate, give or take whole bits.
 struct bit_timing {
     float offset_bits;
-    float offset_per_estimate; // the rate r
+    float offset_per_estimate; // r, called the rate here: the error in the bit rate, times 16 bits
 };
 
 struct timing_fit {
@@ -105,7 +105,8 @@ PORTABLE struct bit_timing timing_after(struct bit_timing timing, int64_t estima
 
 // ---- The windows
 
-// A window is fitted for the sake of the `hop` estimates in its middle, and then moves on by those.
+// A window gives the timing of `hop` estimates, from those, the `back` before them and the `ahead`
+// after them. It then moves on by `hop`. Each estimate stands for 16 bits.
 struct window_shape {
     int back, hop, ahead; // in estimates
     int bins;             // of the FFT: about twice the length, so that a peak can be interpolated
@@ -121,7 +122,8 @@ struct timing_window {
     int runs, measured;   // among its estimates
 };
 
-// Each window is three to seven times as long as the next.
+// The columns are back, hop, ahead, bins and needs_clear_signal. The windows are about 17,500,
+// 2,400, 700 and 200 bits long.
 PORTABLE CONSTANT struct window_shape window_shape_of(int window)
 {
     const struct window_shape shapes[TIMING_WINDOWS] = {
@@ -199,28 +201,28 @@ PORTABLE struct timing_fit fit_at_timing(struct bit_timing timing, complex_float
 }
 
 // Here and below, the `rival` is the timing from a longer window, tried on this one's estimates.
-PORTABLE float snr_to_beat(struct timing_fit rival)
+PORTABLE float snr_to_beat(struct timing_fit incumbent)
 {
-    return larger(CLOCK_DETECTION_SNR, rival.snr + SNR_MARGIN);
+    return larger(CLOCK_DETECTION_SNR, incumbent.snr + SNR_MARGIN);
 }
 
 // If not, the window needs no FFT.
-PORTABLE bool window_could_beat(const struct timing_window *window, struct timing_fit rival)
+PORTABLE bool window_could_beat(const struct timing_window *window, struct timing_fit incumbent)
 {
-    return squared(window->greatest_sum) >= snr_to_beat(rival) * window->noise_variance;
+    return squared(window->greatest_sum) >= snr_to_beat(incumbent) * window->noise_variance;
 }
 
 // At the edge of a fade, a fit can follow the signal on one side and the noise on the other, and
 // their cross term inflates its SNR. So a fit that risks a slip has to win in amplitude as well.
-PORTABLE bool fit_beats(struct timing_fit fit, struct timing_fit rival, int hop_estimates)
+PORTABLE bool fit_beats(struct timing_fit fit, struct timing_fit incumbent, int hop_estimates)
 {
-    const float gap = fit.timing.offset_bits - rival.timing.offset_bits;
-    const float rate_gap = fit.timing.offset_per_estimate - rival.timing.offset_per_estimate;
+    const float gap = fit.timing.offset_bits - incumbent.timing.offset_bits;
+    const float rate_gap = fit.timing.offset_per_estimate - incumbent.timing.offset_per_estimate;
     const float first_gap = gap - rintf(gap);
     const float last_gap = first_gap + (float)hop_estimates * rate_gap;
     const bool risks_a_slip = larger(fabsf(first_gap), fabsf(last_gap)) > SLIP_RISK_BITS;
-    return fit.snr > snr_to_beat(rival) &&
-           (!risks_a_slip || squared(sqrtf(fit.snr) - sqrtf(rival.snr)) > SNR_MARGIN);
+    return fit.snr > snr_to_beat(incumbent) &&
+           (!risks_a_slip || squared(sqrtf(fit.snr) - sqrtf(incumbent.snr)) > SNR_MARGIN);
 }
 
 // ---- The periodogram's peaks
@@ -366,13 +368,14 @@ PORTABLE void flywheel_decay(struct flywheel *flywheel)
     flywheel->fit.snr *= FLYWHEEL_KEPT_PER_HOP;
 }
 
-// `hop` is the sum over one hop's estimates.
-PORTABLE void flywheel_take_slope(struct flywheel *flywheel, struct timing_slope hop, bool has_runs)
+// `hop_slope` is the sum over one hop's estimates.
+PORTABLE void flywheel_take_slope(struct flywheel *flywheel, struct timing_slope hop_slope,
+                                  bool has_runs)
 {
     const float kept = 1 - 1 / SLOPE_MEMORY_HOPS;
-    const struct timing_slope sum = {kept * flywheel->slope.product + hop.product,
-                                     kept * kept * flywheel->slope.variance + hop.variance,
-                                     kept * flywheel->slope.energy + hop.energy};
+    const struct timing_slope sum = {kept * flywheel->slope.product + hop_slope.product,
+                                     kept * kept * flywheel->slope.variance + hop_slope.variance,
+                                     kept * flywheel->slope.energy + hop_slope.energy};
     flywheel->slope = has_runs ? sum : (struct timing_slope){complex_of(0, 0), 0, 0};
 }
 

@@ -51,10 +51,10 @@ struct gpu_timer : device_resources {
 bool gpu_time_kernel(enum premod premod, struct detector_slot block, size_t segments,
                      double *seconds, struct error *error)
 {
-    struct reference_phases waveform;
-    reference_phases_design(&waveform, premod);
+    struct reference_phases phases;
+    reference_phases_design(&phases, premod);
     gpu_timer timer;
-    const struct reference_phases *device_waveform = timer.allocate(1, &waveform);
+    const struct reference_phases *device_phases = timer.allocate(1, &phases);
     const detector_slot device = {
         timer.allocate(segments + DETECTOR_CONTEXT_SEGMENTS, block.samples),
         timer.allocate(segments + DETECTOR_CONTEXT_SEGMENTS, block.params),
@@ -62,9 +62,9 @@ bool gpu_time_kernel(enum premod premod, struct detector_slot block, size_t segm
     const int window_bits = block.params->window_bits;
     *seconds = timer.median_seconds([&] {
         if (window_bits == WINDOW_OF_TRELLIS)
-            queue_trellis(timer.queue, device_waveform, device, static_cast<int64_t>(segments));
+            queue_trellis(timer.queue, device_phases, device, static_cast<int64_t>(segments));
         else
-            queue_msd(timer.queue, window_bits, device_waveform, device,
+            queue_msd(timer.queue, window_bits, device_phases, device,
                       static_cast<int64_t>(segments));
     });
     timer.queue.copy(block.soft, device.soft, segments * SEGMENT_BITS);

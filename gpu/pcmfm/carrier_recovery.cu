@@ -4,7 +4,9 @@
 // modulation, and measures the residual's phase steps. Prefix sums of those measurements then give
 // the average over any length by one subtraction, so that every segment can be fitted at once.
 //
-// There are two passes, with incidental_fm.cu between them. Unlike the host, both measure every
+// The fit itself, fine_fit_of, is called by the kernel that uses its result: in incidental_fm.cu
+// after the first pass, and in demodulator.cu after the second. The second pass begins by
+// cancelling the FM that incidental_fm.cu has measured. Unlike the host, both measure every
 // segment.
 #include "gpu/pcmfm/carrier_recovery.cuh"
 
@@ -114,22 +116,22 @@ __device__ struct residual measure(const struct sync_design &design,
     const float envelope_variance = envelope_variance_of(segment.samples, segment.power);
     best = strip_modulation(segment, column, decide<RESIDUAL_LONGEST_WINDOW_BITS>(column, space));
     struct residual residual = sum_lags(best);
-    const uint32_t rival_bits = residual_tries_short_window(envelope_variance)
-                                    ? decide<RESIDUAL_SHORT_WINDOW_BITS>(column, space)
-                                    : best.bits;
-    if (rival_bits != best.bits) {
-        const stripped rival = strip_modulation(segment, column, rival_bits);
-        const struct residual rivals = sum_lags(rival);
-        if (residual_fits_better(&rivals, &residual)) {
-            best = rival;
-            residual = rivals;
+    const uint32_t challenger_bits = residual_tries_short_window(envelope_variance)
+                                         ? decide<RESIDUAL_SHORT_WINDOW_BITS>(column, space)
+                                         : best.bits;
+    if (challenger_bits != best.bits) {
+        const stripped challenger = strip_modulation(segment, column, challenger_bits);
+        const struct residual challenger_stats = sum_lags(challenger);
+        if (residual_fits_better(&challenger_stats, &residual)) {
+            best = challenger;
+            residual = challenger_stats;
         }
     }
     residual.envelope_variance = envelope_variance;
     return residual;
 }
 
-// The timing that the transitions show. Only the first lane's result is that of the first half.
+// The timing that the transitions show. It measures the segment's first 16 bits only.
 __device__ float transitions_in(const struct timed_segment &segment)
 {
     complex_lanes around[TRANSITION_SAMPLES];
@@ -213,10 +215,10 @@ template <sums_kind FIRST_KIND, int LAG_SEGMENTS>
 __global__ void __launch_bounds__(SCAN_THREADS)
     accumulate_sums(const __grid_constant__ carrier_recovery_stage stage)
 {
-    static_assert(SUM_LAP_SEGMENTS == SCAN_THREADS, "a thread takes one segment");
+    static_assert(SUM_PERIOD_SEGMENTS == SCAN_THREADS, "a thread takes one segment");
     const range segments = stage.timed.produced->lagging(LAG_SEGMENTS);
     const int64_t period_start =
-        (segments.first / SUM_LAP_SEGMENTS + blockIdx.x) * SUM_LAP_SEGMENTS;
+        (segments.first / SUM_PERIOD_SEGMENTS + blockIdx.x) * SUM_PERIOD_SEGMENTS;
     if (period_start >= segments.end)
         return;
     const int64_t index = period_start + thread_index();
@@ -233,7 +235,7 @@ __global__ void __launch_bounds__(SCAN_THREADS)
 void carrier_recovery_stage::queue(stream_queue &queue) const
 {
     const int64_t blocks = blocks_for(timed.most_segments, WARPS);
-    const int64_t periods = blocks_for(timed.most_segments, SUM_LAP_SEGMENTS) + 1;
+    const int64_t periods = blocks_for(timed.most_segments, SUM_PERIOD_SEGMENTS) + 1;
     queue.run(measure_first_pass, blocks, WARPS * WARP, *this);
     queue.run(accumulate_sums<FIRST_FINE_SUMS, FIRST_PASS_LAG_SEGMENTS>, dim3(periods, SUM_COLUMNS),
               SCAN_THREADS, *this);

@@ -25,7 +25,7 @@ struct carrier_recovery_stage {
 
     void lay_out(arena &arena)
     {
-        const int64_t kept = timed.capacity() + SUM_LAP_SEGMENTS + HISTORY_SEGMENTS;
+        const int64_t kept = timed.capacity() + SUM_PERIOD_SEGMENTS + HISTORY_SEGMENTS;
         for (int kind = 0; kind < SUMS_KINDS; kind++) {
             arena.take(segment_sums[kind], kept);
             arena.take(running[kind].before, kept);

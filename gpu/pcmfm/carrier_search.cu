@@ -195,10 +195,10 @@ __device__ decided_points trace_back(const carrier_search_stage &stage, int64_t 
 // point beyond it better than their `own`.
 __device__ int segments_to_hand_over(const carrier_search_stage &stage,
                                      struct segment_samples &samples, int64_t segment,
-                                     int64_t direction, int own, int rival)
+                                     int64_t direction, int own, int challenger)
 {
     const search_grid &grid = stage.design->grid;
-    if (grid_are_near(&grid, own, rival))
+    if (grid_are_near(&grid, own, challenger))
         return 0;
     const auto score = [&](int64_t at, int point) {
         float best = 0;
@@ -218,8 +218,8 @@ __device__ int segments_to_hand_over(const carrier_search_stage &stage,
         if (!segment_may_go_with(&stage.history.nominal, segment, rival_group))
             break;
         const grid_match at_own = score(segment, own);
-        preference = segment_preference(grid.points[own].signal, at_own, grid.points[rival].signal,
-                                        score(segment, rival));
+        preference = segment_preference(grid.points[own].signal, at_own,
+                                        grid.points[challenger].signal, score(segment, challenger));
         segment += direction;
     }
     return group_segments_to_hand_over(preferences);

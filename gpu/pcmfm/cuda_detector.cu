@@ -16,7 +16,7 @@ constexpr size_t CAPACITY_SEGMENTS = 2048;
 constexpr size_t SLOT_SEGMENTS = CAPACITY_SEGMENTS + DETECTOR_CONTEXT_SEGMENTS;
 
 // Starts only the kernels that the block's parameters ask for.
-void queue_kernels(cuda_slot &slot, const struct reference_phases *waveform,
+void queue_kernels(cuda_slot &slot, const struct reference_phases *phases,
                    const detector_params *params, int64_t segments)
 {
     const auto [shortest, longest] = std::minmax_element(
@@ -24,9 +24,9 @@ void queue_kernels(cuda_slot &slot, const struct reference_phases *waveform,
             return a.window_bits < b.window_bits;
         });
     if (shortest->window_bits == WINDOW_OF_TRELLIS)
-        queue_trellis(slot.queue, waveform, slot.on_device, segments);
+        queue_trellis(slot.queue, phases, slot.on_device, segments);
     if (longest->window_bits != WINDOW_OF_TRELLIS)
-        queue_msd(slot.queue, longest->window_bits, waveform, slot.on_device, segments);
+        queue_msd(slot.queue, longest->window_bits, phases, slot.on_device, segments);
 }
 
 bool submit(struct detector *base, int slot_index, size_t segments, struct error *error)
@@ -44,7 +44,7 @@ bool submit(struct detector *base, int slot_index, size_t segments, struct error
     slot.queue.copy(slot.on_device.params, host.params, segments + DETECTOR_CONTEXT_SEGMENTS);
     slot.queue.copy(slot.on_device.samples, host.samples, segments + DETECTOR_CONTEXT_SEGMENTS);
     trace(AFTER_UPLOAD);
-    queue_kernels(slot, detector.waveform, host.params, static_cast<int64_t>(segments));
+    queue_kernels(slot, detector.phases, host.params, static_cast<int64_t>(segments));
     trace(AFTER_KERNEL);
     slot.queue.copy(host.soft, slot.on_device.soft, segments * SEGMENT_BITS);
     trace(AFTER_DOWNLOAD);
@@ -81,9 +81,9 @@ struct detector *cuda_detector_create(enum premod premod, int device_index, stru
         detector.collect = collect;
 
         device_resources &resources = detector.resources;
-        struct reference_phases waveform;
-        reference_phases_design(&waveform, premod);
-        detector.waveform = resources.allocate(1, &waveform);
+        struct reference_phases phases;
+        reference_phases_design(&phases, premod);
+        detector.phases = resources.allocate(1, &phases);
         for (int i = 0; i < DETECTOR_SLOTS; i++) {
             detector.slots[i] = {
                 resources.allocate_pinned<segment_samples>(SLOT_SEGMENTS),

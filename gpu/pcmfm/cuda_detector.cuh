@@ -19,6 +19,6 @@ struct cuda_slot {
 };
 
 struct cuda_detector : device_object<detector> {
-    const struct reference_phases *waveform;
+    const struct reference_phases *phases;
     cuda_slot cuda_slots[DETECTOR_SLOTS];
 };

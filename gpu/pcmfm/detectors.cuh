@@ -15,11 +15,10 @@ extern "C" {
 
 // Works in half precision, so a soft bit is good to 1/256 of its window's largest possible sum. No
 // segment may ask for more than `longest_window_bits`, which sets how many registers are taken.
-void queue_msd(stream_queue &queue, int longest_window_bits,
-               const struct reference_phases *waveform, struct detector_slot block,
-               int64_t segments);
+void queue_msd(stream_queue &queue, int longest_window_bits, const struct reference_phases *phases,
+               struct detector_slot block, int64_t segments);
 
-void queue_trellis(stream_queue &queue, const struct reference_phases *waveform,
+void queue_trellis(stream_queue &queue, const struct reference_phases *phases,
                    struct detector_slot block, int64_t segments);
 
 // For arrays in shared memory. The padding lets a warp read several segments' at once.

@@ -3,10 +3,11 @@
 // MSD correlates a window of N bits with all 2^N waveforms that it could be. The soft bit is the
 // best magnitude with the middle bit 1, less the best with it 0. Li, Shan and Gao ("Research on
 // Parallel MSD Algorithm Based on GPU", 2016) do that directly, as gpu/bench/baseline_kernel.cuh
-// does. This kernel gets the same numbers by the factoring in dsp/pcmfm/msd_core.h: each bit is
-// correlated once with 8 short patterns, and every window's sums are built from those.
+// does. This kernel gets the same numbers, to half precision, by the factoring in
+// dsp/pcmfm/msd_core.h: each bit is correlated once with 8 short patterns, and every window's sums
+// are built from those.
 //
-// A thread decides one bit, a warp one segment of 32, and each warp walks along a strip of 8
+// A thread decides one bit, a warp one segment of 32, and each warp walks along a row of 8
 // segments without waiting for any other. For each segment the warp takes three steps:
 //
 // 1. It builds the next segment's reference waveforms, from its carrier and modulation index.
@@ -24,20 +25,20 @@ namespace
 
 constexpr int WARPS = 4;
 constexpr int THREADS = WARPS * SEGMENT_BITS;
-// A strip correlates one segment more than it decides. Longer ones lose what that saves at the end
+// A warp correlates one segment more than it decides. Longer rows lose what that saves at the end
 // of the launch, when the last warps run alone.
-constexpr int STRIP_SEGMENTS = 8;
+constexpr int WARP_SEGMENTS = 8;
 // Indexed by the longest reach: as many blocks as leave a thread the 72, 128 or 168 registers that
 // its search needs.
 constexpr int BLOCKS_PER_SM[1 + MSD_MAX_REACH] = {7, 7, 7, 7, 4, 3};
 
 // A warp's shared memory.
-template <int REACH> struct strip {
+template <int REACH> struct warp_memory {
     padded_references references[2]; // segments take them by turns
     correlated_bits<REACH + SEGMENT_BITS + REACH> bits;
 };
 
-// As lanes_phasor, but by the special-function unit, whose error is far below a half's.
+// As lanes_phasor, but by the special-function unit, whose error is far below that of FP16.
 __device__ struct complex_lanes quick_phasor(float cycles)
 {
 #ifdef __CUDA_ARCH__
@@ -52,14 +53,14 @@ __device__ struct complex_lanes quick_phasor(float cycles)
 class reference_builder
 {
   public:
-    __device__ reference_builder(const struct reference_phases *waveform, int lane)
+    __device__ reference_builder(const struct reference_phases *phases, int lane)
         : first_(SHARE * lane)
     {
         UNROLLED
         for (int i = 0; i < SHARE; i++) {
             const int phasor = min(first_ + i, PHASORS - 1);
-            cycles_per_carrier_[i] = waveform->cycles_per_carrier[phasor];
-            cycles_per_index_[i] = waveform->cycles_per_index[phasor];
+            cycles_per_carrier_[i] = phases->cycles_per_carrier[phasor];
+            cycles_per_index_[i] = phases->cycles_per_index[phasor];
         }
     }
 
@@ -86,8 +87,8 @@ class reference_builder
 
 // Step 2: moves the correlated bits on by a segment, so that they are those around `segment`.
 template <int REACH>
-__device__ void correlate_next_bits(strip<REACH> &shared, const struct segment_samples *samples,
-                                    int segment, int lane)
+__device__ void correlate_next_bits(warp_memory<REACH> &shared,
+                                    const struct segment_samples *samples, int segment, int lane)
 {
     const int from = segment + (REACH + lane) / SEGMENT_BITS;
     float parts[2 * PATTERNS];
@@ -121,24 +122,24 @@ __device__ float soft_bit_at(int reach, const correlated_bits<BITS> &bits, int m
 
 template <int LONGEST_REACH>
 __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM[LONGEST_REACH])
-    decide_by_msd(const struct reference_phases *__restrict__ waveform, struct detector_slot block,
+    decide_by_msd(const struct reference_phases *__restrict__ phases, struct detector_slot block,
                   int segments)
 {
-    __shared__ strip<LONGEST_REACH> strips[WARPS];
+    __shared__ warp_memory<LONGEST_REACH> strips[WARPS];
     const int warp = static_cast<int>(threadIdx.x / SEGMENT_BITS);
     const int lane = static_cast<int>(threadIdx.x % SEGMENT_BITS);
-    strip<LONGEST_REACH> &shared = strips[warp];
-    const int first_segment = (static_cast<int>(blockIdx.x) * WARPS + warp) * STRIP_SEGMENTS;
+    warp_memory<LONGEST_REACH> &shared = strips[warp];
+    const int first_segment = (static_cast<int>(blockIdx.x) * WARPS + warp) * WARP_SEGMENTS;
     if (first_segment >= segments)
         return;
     block = block_from(block, first_segment);
-    segments = min(STRIP_SEGMENTS, segments - first_segment);
+    segments = min(WARP_SEGMENTS, segments - first_segment);
     if (segments_for_trellis(block, segments) == segments)
         return;
 
     // Segment 0 is the context before the strip. Parameters are read a segment early, to hide the
     // wait.
-    const reference_builder builder(waveform, lane);
+    const reference_builder builder(phases, lane);
     builder.build(block.params[0].signal, shared.references[0]);
     struct signal_params next_signal = block.params[1].signal;
 #pragma unroll 1 // unrolled, it would outgrow the instruction cache
@@ -158,14 +159,13 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM[LONGEST_REACH])
 
 } // namespace
 
-void queue_msd(stream_queue &queue, int longest_window_bits,
-               const struct reference_phases *waveform, struct detector_slot block,
-               int64_t segments)
+void queue_msd(stream_queue &queue, int longest_window_bits, const struct reference_phases *phases,
+               struct detector_slot block, int64_t segments)
 {
     constexpr decltype(&decide_by_msd<0>) by_reach[1 + MSD_MAX_REACH] = {
         decide_by_msd<0>, decide_by_msd<1>, decide_by_msd<2>,
         decide_by_msd<3>, decide_by_msd<4>, decide_by_msd<5>};
     queue.run(by_reach[longest_window_bits / 2],
-              blocks_for(segments, int64_t{WARPS} * STRIP_SEGMENTS), THREADS, waveform, block,
+              blocks_for(segments, int64_t{WARPS} * WARP_SEGMENTS), THREADS, phases, block,
               static_cast<int>(segments));
 }

@@ -5,9 +5,9 @@
 // The low half of each pair follows a path of bits, and the high half its complement. So only the
 // paths whose middle bit is 0 are walked, and those whose middle bit is 1 come with them.
 //
-// A half has little range. Each bit's correlations are therefore divided by their own mean size,
-// and a window weighs its bits by their sizes over the largest. Any signal level then rounds alike,
-// even straight after a step.
+// Half precision (FP16) has little range. Each bit's correlations are therefore divided by their
+// own mean size, and a window weighs its bits by their sizes over the largest. Any signal level
+// then rounds alike, even straight after a step.
 #pragma once
 
 #include <cuda_fp16.h>
@@ -55,8 +55,9 @@ KERNEL_INLINE float reciprocal(float value)
 #endif
 }
 
-// `parts` is what msd_correlate gives with a stride of 1. The size is their mean magnitude, so no
-// scaled correlation exceeds 16, and no window's power exceeds (11 * 16)^2, which a half can hold.
+// `parts` is what msd_correlate gives with a stride of 1. The size is the mean absolute value of
+// those 16 real and imaginary parts, so no scaled correlation exceeds 16, and no window's power
+// exceeds (11 * 16)^2, which FP16 can hold.
 template <int BITS>
 KERNEL_INLINE void store_bit(correlated_bits<BITS> &bits, int at, const float parts[2 * PATTERNS])
 {

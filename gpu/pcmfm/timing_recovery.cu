@@ -48,14 +48,15 @@ template <int WINDOW, int THREADS> struct window_fitter {
     }
 
     // Each thread keeps to its own places in `tapered`, until the spectrum has been taken.
-    __device__ timing_window gather(device_ring<struct timing_estimate> estimates, int64_t hop)
+    __device__ timing_window gather(device_ring<struct timing_estimate> estimates,
+                                    int64_t hop_start)
     {
-        const range kept = at_one_level(estimates, hop - BACK);
+        const range kept = at_one_level(estimates, hop_start - BACK);
         float greatest_sum = 0;
         float weight = 0;
         int runs = 0;
         for (int at = thread_index(); at < LENGTH; at += THREADS) {
-            const struct timing_estimate estimate = estimates[hop - BACK + at];
+            const struct timing_estimate estimate = estimates[hop_start - BACK + at];
             const float taper =
                 at >= kept.first && at < kept.end ? window_taper(window_shape_of(WINDOW), at) : 0;
             tapered[at] = taper * estimate.harmonic;
@@ -63,7 +64,7 @@ template <int WINDOW, int THREADS> struct window_fitter {
             weight += squared(taper) * estimate.weight;
             runs += taper > 0 && estimate.is_run;
         }
-        return {hop - BACK + kept.first,
+        return {hop_start - BACK + kept.first,
                 static_cast<int>(kept.count()),
                 window_noise_variance(block_reduce<THREADS>(weight)),
                 block_reduce<THREADS>(greatest_sum),
@@ -168,9 +169,9 @@ struct newest_estimate {
     int at; // from the hop
     struct timing_estimate estimate;
 
-    __device__ newest_estimate(device_ring<struct timing_estimate> estimates, int64_t hop)
+    __device__ newest_estimate(device_ring<struct timing_estimate> estimates, int64_t hop_start)
         : at(TIMING_BATCH_ESTIMATES + TIMING_AHEAD_ESTIMATES - 1 - thread_index()),
-          estimate(thread_index() < PRESENCE_ESTIMATES ? estimates[hop + at]
+          estimate(thread_index() < PRESENCE_ESTIMATES ? estimates[hop_start + at]
                                                        : (struct timing_estimate){})
     {
         static_assert(PRESENCE_ESTIMATES <= LONG_THREADS, "a thread takes one estimate");
@@ -195,22 +196,23 @@ __global__ void __launch_bounds__(LONG_THREADS)
     __shared__ long_fitter fitter;
     const device_ring<struct timing_estimate> estimates = stage.estimates;
     const int64_t index = stage.hops.first + blockIdx.x;
-    const int64_t hop = index * FLYWHEEL_HOP_ESTIMATES;
-    const timing_window window = fitter.gather(estimates, hop);
+    const int64_t hop_start = index * FLYWHEEL_HOP_ESTIMATES;
+    const timing_window window = fitter.gather(estimates, hop_start);
     fitter.take_spectrum();
     flywheel_candidate candidate;
     candidate.peak = peak_at(fitter.power, FLYWHEEL_BINS, fitter.likeliest_peak(window));
     candidate.best = fitter.fit_peak(window, candidate.peak);
     candidate.has_runs = window_has_runs(&window);
     candidate.may_hold_a_clock = window_may_hold_a_clock(&window, candidate.peak);
-    const newest_estimate newest(estimates, hop);
+    const newest_estimate newest(estimates, hop_start);
     candidate.is_present = newest.are_present(candidate.best.timing);
     candidate.may_be_present = newest.are_present(newest.estimate.magnitude);
     if (warp_index() > 0)
         return;
     static_assert(FLYWHEEL_HOP_ESTIMATES == WARP, "a lane takes one estimate");
-    const timing_slope slope = timing_slope_of(
-        &estimates[hop + lane_index()], &estimates[hop + lane_index() + SLOPE_LAG_ESTIMATES]);
+    const timing_slope slope =
+        timing_slope_of(&estimates[hop_start + lane_index()],
+                        &estimates[hop_start + lane_index() + SLOPE_LAG_ESTIMATES]);
     candidate.slope = {warp_reduce(slope.product), warp_reduce(slope.variance),
                        warp_reduce(slope.energy)};
     if (lane_index() == 0)
@@ -250,14 +252,14 @@ __device__ flywheel_move move_of(const struct flywheel &flywheel,
 }
 
 __device__ timing_fit refit_flywheel(long_fitter &fitter,
-                                     device_ring<struct timing_estimate> estimates, int64_t hop,
-                                     const struct flywheel &flywheel)
+                                     device_ring<struct timing_estimate> estimates,
+                                     int64_t hop_start, const struct flywheel &flywheel)
 {
-    const timing_window window = fitter.gather(estimates, hop);
+    const timing_window window = fitter.gather(estimates, hop_start);
     const timing_fit fit = fitter.fit_window(window, flywheel_rate(&flywheel));
     const timing_fit own = fitter.try_timing(window, flywheel.fit.timing);
     return flywheel_choose(&flywheel, fit, own,
-                           newest_estimate(estimates, hop).are_present(fit.timing));
+                           newest_estimate(estimates, hop_start).are_present(fit.timing));
 }
 
 // One block. As a rule a hop takes its own best fit and has no runs, and then the next depends on
@@ -309,19 +311,19 @@ __global__ void __launch_bounds__(WARP)
     __shared__ window_fitter<WINDOW, WARP> fitter;
     constexpr int HOP = window_fitter<WINDOW, WARP>::HOP;
 
-    const int64_t hop = stage.fitted.first + static_cast<int64_t>(blockIdx.x) * HOP;
+    const int64_t hop_start = stage.fitted.first + static_cast<int64_t>(blockIdx.x) * HOP;
     const bit_timing longer =
-        WINDOW > 1 ? stage.timings[hop]
-                   : timing_after(stage.flywheels[hop / FLYWHEEL_HOP_ESTIMATES].fit.timing,
-                                  hop % FLYWHEEL_HOP_ESTIMATES);
-    const timing_window window = fitter.gather(stage.estimates, hop);
-    const timing_fit rival = fitter.try_timing(window, longer);
+        WINDOW > 1 ? stage.timings[hop_start]
+                   : timing_after(stage.flywheels[hop_start / FLYWHEEL_HOP_ESTIMATES].fit.timing,
+                                  hop_start % FLYWHEEL_HOP_ESTIMATES);
+    const timing_window window = fitter.gather(stage.estimates, hop_start);
+    const timing_fit incumbent = fitter.try_timing(window, longer);
     timing_fit fit = {};
-    if (window_could_beat(&window, rival))
+    if (window_could_beat(&window, incumbent))
         fit = fitter.fit_window(window, longer.offset_per_estimate);
-    const bool wins = fit_beats(fit, rival, HOP);
+    const bool wins = fit_beats(fit, incumbent, HOP);
     if (thread_index() < HOP && (wins || WINDOW == 1))
-        stage.timings[hop + thread_index()] =
+        stage.timings[hop_start + thread_index()] =
             timing_after(wins ? fit.timing : longer, thread_index());
 }
 

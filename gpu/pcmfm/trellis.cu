@@ -71,13 +71,13 @@ __device__ struct survivor swap_after(int step, struct survivor own)
 }
 
 // A warp takes a segment, so every row of samples is one coalesced load.
-__device__ void correlate(tile &shared, const struct reference_phases *waveform,
+__device__ void correlate(tile &shared, const struct reference_phases *phases,
                           struct detector_slot block, int segments)
 {
     const unsigned with_context = segments + DETECTOR_CONTEXT_SEGMENTS;
     for (unsigned item = threadIdx.x; item < with_context * USED_PHASORS; item += THREADS) {
         const unsigned segment = item / USED_PHASORS;
-        msd_make_references(waveform, block.params[segment].signal,
+        msd_make_references(phases, block.params[segment].signal,
                             static_cast<int>(item % USED_PHASORS), &shared.references[segment]);
     }
     __syncthreads();
@@ -165,7 +165,7 @@ __device__ float soft_bit_of(const float metrics[TRELLIS_STATES], int state_bit)
 }
 
 __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
-    decide_by_trellis(const struct reference_phases *__restrict__ waveform,
+    decide_by_trellis(const struct reference_phases *__restrict__ phases,
                       struct detector_slot block, int segments)
 {
     __shared__ tile shared;
@@ -174,7 +174,7 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
     segments = min(TILE_SEGMENTS, segments - first_segment);
     if (segments_for_trellis(block, segments) == 0)
         return;
-    correlate(shared, waveform, block, segments);
+    correlate(shared, phases, block, segments);
 
     // Threads beyond the block's end repeat its last segment, since a shuffle needs the whole warp.
     const int run = static_cast<int>(threadIdx.x) / RUN_THREADS;
@@ -207,9 +207,9 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
 
 } // namespace
 
-void queue_trellis(stream_queue &queue, const struct reference_phases *waveform,
+void queue_trellis(stream_queue &queue, const struct reference_phases *phases,
                    struct detector_slot block, int64_t segments)
 {
-    queue.run(decide_by_trellis, blocks_for(segments, TILE_SEGMENTS), THREADS, waveform, block,
+    queue.run(decide_by_trellis, blocks_for(segments, TILE_SEGMENTS), THREADS, phases, block,
               static_cast<int>(segments));
 }

@@ -183,7 +183,8 @@ static struct link_figures measure_link(struct lab *lab, struct channel channel)
         struct timed_segment *segment = &lab->timed.ring[0];
         *segment = (struct timed_segment){.samples = lab->filtered[at], .signal = lab->signal};
         segment->power = kernels->base->mean_power(&segment->samples);
-        const struct residual residual = residual_measure(&lab->correlator, &lab->timed, 0, NULL);
+        const struct residual residual =
+            carrier_measure_residual(&lab->correlator, &lab->timed, 0, NULL);
         add(&figures.share, cabsf(residual.lag_1));
         add(&figures.coherence, crealf(residual.lag_1) / residual.power);
         add(&figures.unexplained,
@@ -287,7 +288,7 @@ static void derive_lock(struct lab *lab)
     const struct link_figures noise =
         measure_link(lab, (struct channel){NOISE_ALONE_DB, USUAL_INDEX, 0});
     const struct link_figures weak = measure_link(lab, (struct channel){0, USUAL_INDEX, 0});
-    SHOW(SHARE_ON_NOISE, "the size of lag 1 on noise", mean(noise.share));
+    SHOW(LAG_1_ON_NOISE, "the size of lag 1 on noise", mean(noise.share));
     SHOW(COHERENCE_TO_HOLD, "midway between noise and 0 dB",
          (mean(noise.coherence) + mean(weak.coherence)) / 2);
     SHOW(COHERENCE_MARGIN, "4 times the scatter on noise", 4 * scatter(noise.coherence));
