@@ -111,7 +111,7 @@ bench: $(BUILD)/bench $(PROGRAMS)
 	    PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/$$script.py || exit; done
 
 ber-echoes: $(PROGRAMS)
-	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/echoes.py
+	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/multipath.py
 
 ber: $(PROGRAMS) ber-echoes
 	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/ber.py docs/ber.svg

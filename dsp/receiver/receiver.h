@@ -39,7 +39,7 @@ struct receiver {
 
     // Says that the radio was retuned here: each channel's signal now lies at its own entry of
     // `offsets_hz` from the centre. The receiver decides what it holds and acquires afresh, with
-    // the count of bits kept. A channel that now lies outside the capture hears silence.
+    // the count of bits kept. A channel that now lies outside the capture gets silence.
     bool (*retune)(struct receiver *receiver, const double *offsets_hz, struct error *error);
 
     // What has been measured of the input since the last call. On a GPU that trails what was

@@ -23,12 +23,13 @@ bool bench_pcm(struct error *error);
 bool bench_receiver(struct error *error);
 bool bench_solver(struct error *error);
 
-// The detectors that are timed, from 0 up to TIMED_PLANS: each window of MSD, and then the trellis.
+// The detectors that are timed, from 0 up to TIMED_DETECTORS: each window of MSD, and then the
+// trellis.
 enum {
-    TIMED_PLANS = MSD_MAX_WINDOW_BITS / 2 + 2
+    TIMED_DETECTORS = MSD_MAX_WINDOW_BITS / 2 + 2
 };
-struct detector_params timed_plan(int index);
-void print_plan(struct detector_params params, int width);
+struct detector_params timed_detector(int index);
+void print_detector(struct detector_params params, int width);
 
 // The median wall-clock time of one call, over several batches of calls.
 double median_seconds(void (*work)(void *context), void *context);

@@ -18,14 +18,14 @@ bool bench_cpu_detector(struct error *error)
     for (enum simd_level level = 0; level <= simd_best_level(); level++)
         printf("%10s", simd_level_name(level));
 
-    for (int i = 0; i < TIMED_PLANS; i++) {
+    for (int i = 0; i < TIMED_DETECTORS; i++) {
         printf("\n");
-        print_plan(timed_plan(i), 22);
+        print_detector(timed_detector(i), 22);
         for (enum simd_level level = 0; level <= simd_best_level(); level++) {
             struct detector *detector = cpu_detector_create(PREMOD_BESSEL6, level, error);
             if (!detector)
                 return false;
-            fill_block(detector->slots[0], detector->capacity_segments, timed_plan(i), 1);
+            fill_block(detector->slots[0], detector->capacity_segments, timed_detector(i), 1);
             printf("%10.2f", (double)(detector->capacity_segments * SEGMENT_BITS) / 1e6 /
                                  median_seconds(detect_block, detector));
             detector->destroy(detector);

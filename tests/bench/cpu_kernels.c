@@ -46,7 +46,7 @@ enum kernel {
     FILTER,
     INTERPOLATE,
     AUTOCORRELATE,
-    BENDS,
+    TRANSITIONS,
     TUNE,
     CORRELATE,
     FIT,
@@ -67,7 +67,7 @@ static const char *const kernel_names[KERNELS] = {[DECODE] = "decode, 896 ci16",
                                                   [FILTER] = "filter",
                                                   [INTERPOLATE] = "interpolate",
                                                   [AUTOCORRELATE] = "autocorrelate",
-                                                  [BENDS] = "bends, half a cell",
+                                                  [TRANSITIONS] = "transitions, 16 bits",
                                                   [TUNE] = "tune",
                                                   [CORRELATE] = "correlate",
                                                   [FIT] = "fit",
@@ -131,7 +131,7 @@ static void run_kernel(void *context)
     case AUTOCORRELATE:
         kernels->autocorrelate(&w->ring, 0);
         break;
-    case BENDS:
+    case TRANSITIONS:
         kernels->transitions((const float *)w->segment.re, (const float *)w->segment.im,
                              SEGMENT_BITS, 1);
         break;
@@ -171,7 +171,7 @@ bool bench_cpu_kernels(struct error *error)
     for (int i = 0; i < PEAK_MAX_BINS; i++)
         w->numbers[i] = sinf((float)i);
 
-    printf("\nCPU kernels, ns for a cell of %d bits or the samples stated\n%-24s", SEGMENT_BITS,
+    printf("\nCPU kernels, ns for a segment of %d bits or the samples stated\n%-24s", SEGMENT_BITS,
            "");
     for (enum simd_level level = 0; level <= simd_best_level(); level++)
         printf("%10s", simd_level_name(level));

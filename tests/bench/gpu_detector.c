@@ -27,7 +27,7 @@ static bool compare_kernels(const struct known_signal *signal, struct detector_p
          (time_papers_kernel(signal, params.window_bits, &papers, error) &&
           check_agreement(&ours, &papers, half_precision_tolerance(params.window_bits), error)));
     if (ok) {
-        print_plan(params, 8);
+        print_detector(params, 8);
         printf("%8.2f%12.2e", ours.bits_per_s / 1e9, ours.error_rate);
         if (has_baseline)
             printf("%14.3f%12.2e%8.1f", papers.bits_per_s / 1e9, papers.error_rate,
@@ -72,7 +72,7 @@ static bool trace_back_end(struct error *error)
         return false;
     for (unsigned slot = 0; slot < DETECTOR_SLOTS; slot++)
         fill_block(detector->slots[slot], detector->capacity_segments,
-                   timed_plan(USUAL_WINDOW_BITS / 2), slot);
+                   timed_detector(USUAL_WINDOW_BITS / 2), slot);
     struct block_trace traces[TRACED_BLOCKS];
     const bool ok = gpu_trace_blocks(detector, traces, TRACED_BLOCKS, error);
     if (ok)
@@ -92,8 +92,8 @@ bool bench_gpu_detector(struct error *error)
            device.name, EBN0_DB, "", "ours", "errors", "the paper's", "errors", "ratio");
     struct known_signal signal = known_signal_make(SAMPLES_PER_BIT, GPU_TIMED_SAMPLES);
     bool ok = true;
-    for (int i = 0; ok && i < TIMED_PLANS; i++)
-        ok = compare_kernels(&signal, timed_plan(i), error);
+    for (int i = 0; ok && i < TIMED_DETECTORS; i++)
+        ok = compare_kernels(&signal, timed_detector(i), error);
     known_signal_free(&signal);
     return ok && trace_back_end(error);
 }

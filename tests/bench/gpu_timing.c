@@ -32,7 +32,7 @@ bool time_our_kernel(const struct known_signal *signal, int window_bits, struct 
     const struct detector_slot block = {(struct segment_samples *)in_segments(signal),
                                         must_allocate(with_context, sizeof *block.params),
                                         timing->soft};
-    struct detector_params params = timed_plan(0);
+    struct detector_params params = timed_detector(0);
     params.window_bits = window_bits;
     for (size_t segment = 0; segment < with_context; segment++)
         block.params[segment] = params;
@@ -50,7 +50,7 @@ bool time_papers_kernel(const struct known_signal *signal, int window_bits, stru
 {
     *timing = timing_make(signal->segments * SEGMENT_BITS);
     float complex *references = direct_msd_references(
-        PREMOD_BESSEL6, window_bits, timed_plan(0).signal, signal->samples_per_bit);
+        PREMOD_BESSEL6, window_bits, timed_detector(0).signal, signal->samples_per_bit);
     float *samples = in_segments(signal);
     const struct baseline_block block = {window_bits, signal->samples_per_bit,
                                          (const float *)references, samples, timing->soft};

@@ -14,8 +14,8 @@ struct known_signal known_signal_make(int samples_per_bit, size_t samples)
     link.format = IQ_CF32;
     link.sample_rate_hz = 2 * samples_per_bit;
     link.bit_rate_hz = 1;
-    link.frequency_offset_hz = timed_plan(0).signal.carrier_cycles_per_bit;
-    link.mod_index = timed_plan(0).signal.mod_index;
+    link.frequency_offset_hz = timed_detector(0).signal.carrier_cycles_per_bit;
+    link.mod_index = timed_detector(0).signal.mod_index;
     link.rms_level = 1;
     const size_t segments = samples / (size_t)samples_per_bit / SEGMENT_BITS;
     const struct test_signal sent =

@@ -18,7 +18,8 @@ struct known_signal {
     uint8_t *bits;
 };
 
-// Sent with the tuning of the timed plans. `samples` is rounded down to whole segments.
+// Sent with the signal parameters of the timed detectors. `samples` is rounded down to whole
+// segments.
 struct known_signal known_signal_make(int samples_per_bit, size_t samples);
 void known_signal_free(struct known_signal *signal);
 
@@ -36,6 +37,6 @@ void timing_free(struct timing *timing);
 // Fills in the error rate, and fails if it is too high for that detector.
 bool check_error_rate(const struct known_signal *signal, int window_bits, struct timing *timing,
                       struct error *error);
-// Fails unless the margins that both have are the same, to within the tolerance.
+// Fails unless the soft bits that both have are the same, to within the tolerance.
 bool check_agreement(const struct timing *one, const struct timing *other, double tolerance,
                      struct error *error);

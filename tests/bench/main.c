@@ -34,15 +34,15 @@ double median_seconds(void (*work)(void *context), void *context)
     return seconds[COUNT_OF(seconds) / 2];
 }
 
-struct detector_params timed_plan(int index)
+struct detector_params timed_detector(int index)
 {
     return (struct detector_params){.signal = {.carrier_cycles_per_bit = 0.02f, .mod_index = 0.7f},
-                                    .window_bits = index == TIMED_PLANS - 1 ? WINDOW_OF_TRELLIS
-                                                                            : 2 * index + 1,
+                                    .window_bits = index == TIMED_DETECTORS - 1 ? WINDOW_OF_TRELLIS
+                                                                                : 2 * index + 1,
                                     .memory_bits = 20};
 }
 
-void print_plan(struct detector_params params, int width)
+void print_detector(struct detector_params params, int width)
 {
     if (params.window_bits == WINDOW_OF_TRELLIS)
         printf("%-*s", width, "trellis");

@@ -61,7 +61,7 @@ static bool time_serial(const struct known_signal *signal, int window_bits, stru
     *timing =
         timing_make(fewer(SERIAL_PRODUCTS / products_per_bit, signal->segments * SEGMENT_BITS));
     float complex *references = direct_msd_references(
-        PREMOD_BESSEL6, window_bits, timed_plan(0).signal, signal->samples_per_bit);
+        PREMOD_BESSEL6, window_bits, timed_detector(0).signal, signal->samples_per_bit);
     struct serial_run run = {signal, (size_t)window_bits, references, timing};
     timing->bits_per_s = (double)timing->bits / median_seconds(detect_serially, &run);
     free(references);
@@ -83,7 +83,7 @@ static bool time_kernels(const struct known_signal *signal, int window_bits, str
 #endif
 }
 
-// Keeps the figures, but not the margins.
+// Keeps the figures, but not the soft bits.
 static bool time_rows(int samples_per_bit, bool has_gpu, struct row rows[WINDOWS],
                       struct error *error)
 {

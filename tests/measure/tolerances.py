@@ -16,8 +16,8 @@ from trials import (
     IMPAIRED,
     INDICES,
     MISFITS,
+    SEVERE_VIBRATION,
     UPSETS,
-    WILD_SWINGS,
     Trial,
     send_bursts,
 )
@@ -138,7 +138,7 @@ def bursts() -> None:
 
 
 def misfits() -> None:
-    transmitters = MISFITS | WILD_SWINGS
+    transmitters = MISFITS | SEVERE_VIBRATION
 
     def row(name: str, ebn0_db: float) -> list[str]:
         trial = Trial(replace(transmitters[name], carrier=0, clock_error=0))

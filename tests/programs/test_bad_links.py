@@ -147,7 +147,7 @@ def test_a_misfit_is_heard_as_well_as_by_a_discriminator(misfit, ebn0_db):
 
 
 def test_the_window_shortens_for_a_misfit_and_no_longer():
-    wild = Transmitter(20_000, 20, vibration_swing=0.15, vibration_rate=0.05)
+    wild = Transmitter(20_000, 20, vibration_deviation=0.15, vibration_rate=0.05)
     scene = Scene(1)
     sent = scene.send(wild)
     auto, fixed = (scene.receive(f"detector.window={window}") for window in ("auto", 7))

@@ -38,7 +38,7 @@ def with_noise(long, folder, first_bit, end_bit):
     return folder / "faded.iq"
 
 
-def test_seams_add_no_error_and_the_report_is_of_the_whole(tmp_path, long, backend):
+def test_splices_add_no_error_and_the_report_is_of_the_whole(tmp_path, long, backend):
     flags = ["--threads=3", f"--set=detector.backend={backend}", "--report", tmp_path / "r.json"]
     assert count_errors(long.sent, unpack(demod(long.path, long, *flags))) == 0
     report = json.loads((tmp_path / "r.json").read_text())
@@ -56,7 +56,7 @@ def test_the_thread_count_changes_no_soft_bit(tmp_path):
     one, many = (demod(path, long, "--set=output.format=soft", f"--threads={n}") for n in (1, 4))
     assert one == many
 
-    # A receiver that was never relieved differs from the first seam on, and not before.
+    # One receiver alone differs from the first splice on, and not before.
     start = path.read_bytes()[: (CHUNK_BITS + 100_000) * SAMPLES_PER_BIT * 2]
     serial = demod("-", long, "--set=output.format=soft", input=start)
     assert one[: CHUNK_BITS + 20_000] == serial[: CHUNK_BITS + 20_000]
@@ -68,7 +68,7 @@ def test_the_thread_count_changes_no_soft_bit(tmp_path):
     [(-50_000, 50_000), (-100_000, -2000), (10_000, 110_000), (22_000, 122_000)],
     ids=["across", "just before", "within the warm-up", "just after the hand-over"],
 )
-def test_a_fade_at_a_seam_keeps_the_count(tmp_path, long, first_bit, end_bit):
+def test_a_fade_at_a_splice_keeps_the_count(tmp_path, long, first_bit, end_bit):
     path = with_noise(long, tmp_path, CHUNK_BITS + first_bit, CHUNK_BITS + end_bit)
     os.truncate(path, (CHUNK_BITS + 200_000) * SAMPLES_PER_BIT * 2)
     received = unpack(demod(path, long))[:-100]
@@ -79,7 +79,7 @@ def test_a_fade_at_a_seam_keeps_the_count(tmp_path, long, first_bit, end_bit):
 
 
 def test_a_signal_after_chunks_of_noise_is_whole(tmp_path, long):
-    end_bit = 2 * CHUNK_BITS + 21_000  # just after the earliest place for a seam
+    end_bit = 2 * CHUNK_BITS + 21_000  # just after the earliest place for a splice
     received = unpack(demod(with_noise(long, tmp_path, 0, end_bit), long))
     tail_bits = BITS - round(end_bit * (1 + CLOCK_PPM / 1e6)) - 100
     assert count_errors(long.sent[-tail_bits:], received[-tail_bits:]) == 0

@@ -59,7 +59,7 @@ def test_each_of_a_list_gets_its_own_format(tmp_path, station, listener, backend
         )[0]
 
 
-def test_the_tester_shows_in_status(tmp_path, station):
+def test_the_bert_shows_in_status(tmp_path, station):
     capture = generate(tmp_path, 50_000, ebn0=5, data="pn23", code="rnrz-l")
     bert = station.play(capture, "pcm.code=rnrz-l", "pcm.bert=pn23")["channels"][0]["bert"]
     assert bert["bits"] > 49_000 and 0.005 < bert["ber"] < 0.03

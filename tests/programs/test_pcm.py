@@ -1,4 +1,4 @@
-"""Line codes, frames, the tester, quality and time, through `pcmfm demod`."""
+"""Line codes, frames, the BERT, quality and time, through `pcmfm demod`."""
 
 import numpy as np
 import pytest
@@ -118,7 +118,7 @@ def test_frames_come_right_way_up_from_a_weak_mirrored_link(code):
     ("sent_as", "code", "found_in"),
     [("nrz-l", "rnrz-l", "line"), ("rnrz-l", "rnrz-l", "data"), ("nrz-m", "nrz-m", "data")],
 )
-def test_the_tester_counts_the_errors_that_are_there(sent_as, code, found_in):
+def test_the_bert_counts_the_errors_that_are_there(sent_as, code, found_in):
     data = 1 - pseudo_noise(100_000)
     got, _ = receive(data, sent_as, 6)
     bert = receive(data, sent_as, 6, f"pcm.code={code}", "pcm.bert=pn15")[1]["bert"]

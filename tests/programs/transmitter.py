@@ -39,7 +39,7 @@ class Transmitter:
     filter_cutoff: float = 0.7
     carrier: float = 0.02
     doppler_per_bit: float = 0
-    vibration_swing: float = 0  # of the carrier, either way
+    vibration_deviation: float = 0  # of the carrier, either way
     vibration_rate: float = 0.01
     phase_noise_degrees: float = 0  # a random walk's step in each bit
     clock_error: float = 5e-5
@@ -99,9 +99,9 @@ def transmit(
     steps = half_turns(bits, tx.filter_cutoff)
     cycles = tx.mod_index / 2 * np.interp(sent * STEPS_PER_BIT, np.arange(len(steps)), steps)
     cycles += rng.random() + (tx.carrier + tx.doppler_per_bit * time / 2) * time
-    if tx.vibration_swing:
+    if tx.vibration_deviation:
         radians_per_bit = 2 * np.pi * tx.vibration_rate
-        cycles += tx.vibration_swing / radians_per_bit * np.sin(radians_per_bit * time)
+        cycles += tx.vibration_deviation / radians_per_bit * np.sin(radians_per_bit * time)
     if tx.phase_noise_degrees:
         walk = np.cumsum(rng.normal(0, tx.phase_noise_degrees / 360, tx.bits + 1))
         cycles += np.interp(sent, np.arange(len(walk)), walk)

@@ -111,17 +111,17 @@ def send_bursts(scene: Scene, count: int, bits: int, reach: float) -> list[Sent]
 
 # Strong signals that fit the model badly.
 MISFITS = {
-    "Vibration, 0.07 at 0.013": Transmitter(vibration_swing=0.07, vibration_rate=0.013),
-    "Vibration, 0.1 at 0.013": Transmitter(vibration_swing=0.1, vibration_rate=0.013),
-    "Vibration, 0.15 at 0.05": Transmitter(vibration_swing=0.15, vibration_rate=0.05),
-    "Vibration, 0.2 at 0.0003": Transmitter(vibration_swing=0.2, vibration_rate=0.0003),
+    "Vibration, 0.07 at 0.013": Transmitter(vibration_deviation=0.07, vibration_rate=0.013),
+    "Vibration, 0.1 at 0.013": Transmitter(vibration_deviation=0.1, vibration_rate=0.013),
+    "Vibration, 0.15 at 0.05": Transmitter(vibration_deviation=0.15, vibration_rate=0.05),
+    "Vibration, 0.2 at 0.0003": Transmitter(vibration_deviation=0.2, vibration_rate=0.0003),
     "Phase noise, 15 degrees": Transmitter(phase_noise_degrees=15),
     "Phase noise, 25 degrees": Transmitter(phase_noise_degrees=25),
     "Filter at 0.35, not 0.7": Transmitter(filter_cutoff=0.35),
 }
 
-# Too wide for the steadier and too quick for the search, which makes them our worst.
-WILD_SWINGS = {
-    "Vibration, 0.15 at 0.006": Transmitter(vibration_swing=0.15, vibration_rate=0.006),
-    "Vibration, 0.2 at 0.003": Transmitter(vibration_swing=0.2, vibration_rate=0.003),
+# Too wide for the incidental FM canceller and too quick for the search, which makes them our worst.
+SEVERE_VIBRATION = {
+    "Vibration, 0.15 at 0.006": Transmitter(vibration_deviation=0.15, vibration_rate=0.006),
+    "Vibration, 0.2 at 0.003": Transmitter(vibration_deviation=0.2, vibration_rate=0.003),
 }

@@ -65,7 +65,7 @@ double share_unlike_direct_trellis(struct detector *detector, enum premod premod
     double unlike = 0;
     for (size_t segment = 0; segment < segments; segment++) {
         double soft[SEGMENT_BITS];
-        direct_trellis_margins(
+        direct_trellis_soft_bits(
             premod, (struct detector_slot){block.samples + segment, block.params + segment, NULL},
             soft);
         for (size_t bit = 0; bit < SEGMENT_BITS; bit++)
@@ -75,7 +75,7 @@ double share_unlike_direct_trellis(struct detector *detector, enum premod premod
     return unlike / (double)(segments * SEGMENT_BITS);
 }
 
-void fill_with_random_plans(struct detector_slot block, size_t segments, int window_bits)
+void fill_with_random_params(struct detector_slot block, size_t segments, int window_bits)
 {
     static const int windows[] = {
         WINDOW_OF_TRELLIS, WINDOW_OF_TRELLIS, WINDOW_OF_TRELLIS, 1, 3, 7, 9};
@@ -96,7 +96,7 @@ double share_unlike_plain_segments(struct detector *detector, size_t segments, i
 {
     const int slot = (int)(segments % DETECTOR_SLOTS);
     const struct detector_slot block = detector->slots[slot];
-    fill_with_random_plans(block, segments, window_bits);
+    fill_with_random_params(block, segments, window_bits);
     run_block(detector, slot, segments);
 
     struct error error;

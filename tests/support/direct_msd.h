@@ -23,7 +23,7 @@ void direct_msd_free(struct direct_msd *msd);
 float complex *direct_msd_references(enum premod premod, int window_bits,
                                      struct signal_params signal, int samples_per_bit);
 
-// How far a margin found in half precision may be from the true one, for samples of unit power.
+// How far a soft bit found in half precision may be from the true one, for samples of unit power.
 // A window's correlation is at most its number of samples, and a half rounds to 1 part in 2048.
 // Some dozens of roundings add up to half of one such part as a rule, and to four at the worst in
 // millions of bits. This allows eight. A wrong path or turn is out by about a whole bit's 7.
@@ -43,6 +43,6 @@ void direct_msd_best(const struct direct_msd *msd, const struct segment_samples 
 void fill_with_noisy_signal(struct segment_samples *segments, size_t count,
                             struct signal_params signal, unsigned seed);
 
-// The same for a block that is to decide `segments` segments, with its context and its plans.
+// The same for a block that is to decide `segments` segments, with its context and its parameters.
 void fill_block(struct detector_slot block, size_t segments, struct detector_params params,
                 unsigned seed);

@@ -47,8 +47,8 @@ static struct path merge(const struct path *one, const struct path *other)
     return winner;
 }
 
-void direct_trellis_margins(enum premod premod, struct detector_slot block,
-                            double soft[SEGMENT_BITS])
+void direct_trellis_soft_bits(enum premod premod, struct detector_slot block,
+                              double soft[SEGMENT_BITS])
 {
     struct phase_pulse pulse;
     phase_pulse_design(&pulse, premod);

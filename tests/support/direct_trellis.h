@@ -4,6 +4,6 @@
 
 #include "dsp/pcmfm/detector.h"
 
-// The margins of the segment at `block.samples[1]`.
-void direct_trellis_margins(enum premod premod, struct detector_slot block,
-                            double soft[SEGMENT_BITS]);
+// The soft bits of the segment at `block.samples[1]`.
+void direct_trellis_soft_bits(enum premod premod, struct detector_slot block,
+                              double soft[SEGMENT_BITS]);

@@ -180,7 +180,7 @@ static void each_delivery_says_where_its_first_bit_began(void **state)
 
 static bool refuse_block(struct detector *detector, int slot, size_t segments, struct error *error)
 {
-    return error_set(error, "%s refused %zu cells in slot %d", detector->name, segments, slot);
+    return error_set(error, "%s refused %zu segments in slot %d", detector->name, segments, slot);
 }
 
 static void a_failure_of_the_back_end_reaches_the_caller(void **state)

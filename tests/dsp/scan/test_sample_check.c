@@ -65,12 +65,12 @@ static void sound_samples_raise_no_suspicion(void **state)
     for (int link = 0; link < LINKS; link++) {
         const enum iq_format format = link % 4;
         const double level_dbfs = draw(&trial.seed, faintest_dbfs(format), -8);
-        const struct sample_check_result verdict =
+        const struct sample_check_result result =
             sample_check(draw_link(&trial, format, level_dbfs));
-        if (verdict.likely_format != format || verdict.is_constant || verdict.is_real ||
-            verdict.clipped_share > 0)
+        if (result.likely_format != format || result.is_constant || result.is_real ||
+            result.clipped_share > 0)
             fail_msg("link %d, at %.1f dBFS: format %d, clipped %g", link, level_dbfs,
-                     verdict.likely_format, verdict.clipped_share);
+                     result.likely_format, result.clipped_share);
     }
 }
 
@@ -114,11 +114,11 @@ static void overdriven_samples_are_clipped_and_of_their_own_format(void **state)
     for (int link = 0; link < LINKS; link++) {
         const enum iq_format format = formats[link % 3];
         const double level_dbfs = draw(&trial.seed, 1, 50);
-        const struct sample_check_result verdict =
+        const struct sample_check_result result =
             sample_check(draw_link(&trial, format, level_dbfs));
-        if (verdict.likely_format != format || verdict.clipped_share == 0)
+        if (result.likely_format != format || result.clipped_share == 0)
             fail_msg("link %d, at %.1f dBFS: format %d for %d, clipped %g", link, level_dbfs,
-                     verdict.likely_format, format, verdict.clipped_share);
+                     result.likely_format, format, result.clipped_share);
     }
 }
 
@@ -137,9 +137,9 @@ static void one_channel_twice_or_beside_silence_is_real(void **state)
             else
                 memset(link % 3 == 1 ? part : part + bytes, format == IQ_CU8 ? 128 : 0, bytes);
         }
-        const struct sample_check_result verdict = sample_check(excerpt);
-        if (!verdict.is_real || verdict.likely_format != format)
-            fail_msg("link %d: format %d for %d", link, verdict.likely_format, format);
+        const struct sample_check_result result = sample_check(excerpt);
+        if (!result.is_real || result.likely_format != format)
+            fail_msg("link %d: format %d for %d", link, result.likely_format, format);
     }
 }
 

@@ -62,7 +62,7 @@ static void soft_bits_do_not_depend_on_where_blocks_are_cut(void **state)
     struct detector *cuda = create_or_skip(PREMOD_BESSEL6);
     const struct detector_slot whole = cuda->slots[0];
     const size_t segments = 300;
-    fill_with_random_plans(whole, segments, ANY_WINDOW);
+    fill_with_random_params(whole, segments, ANY_WINDOW);
     whole.params[100].window_bits = 5;
     whole.params[200].window_bits = MSD_MAX_WINDOW_BITS;
     run_block(cuda, 0, segments);

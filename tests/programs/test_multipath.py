@@ -79,7 +79,7 @@ def test_it_takes_no_repeating_fill_word_for_an_echo(tmp_path, backend, fill, li
 
 
 @pytest.mark.threaded
-def test_a_moving_echo_stronger_than_the_direct_ray_slips_at_no_seam(tmp_path):
+def test_a_moving_echo_stronger_than_the_direct_ray_slips_at_no_splice(tmp_path):
     capture = generate(tmp_path, CHUNK_BITS + 100_000, "ci8", 4e5, ebn0=20, echo="1.4,3,0,0.2")
     packed, report = demodulate(capture, ENABLED)
     assert count_errors(capture.sent, unpack(packed)) < 10
