@@ -62,8 +62,9 @@ LIBS    = $(shell pkg-config --libs $(LIBRARIES)) -lliquid -lm $(CUDA_LIBS) $(LD
 
 CUDA_WARNINGS = -Wall -Wextra -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 ifeq ($(CUDA),yes)
-# Machine code for Turing to Hopper, and PTX that the driver compiles for anything newer.
-CUDA_ARCHS  ?= $(filter 75 80 86 89 90,$(subst sm_,,$(shell $(NVCC) --list-gpu-code)))
+# Machine code for Turing to Hopper (Ada runs that of 86), and PTX that the driver compiles for
+# anything newer.
+CUDA_ARCHS  ?= $(filter 75 80 86 90,$(subst sm_,,$(shell $(NVCC) --list-gpu-code)))
 ARCHS       := $(shell printf '%s\n' $(CUDA_ARCHS) | sort -nu)
 CUDA_COMPILE = $(NVCC) -std=c++17 -I. -O3 -lineinfo --threads 0 $(addprefix -Xcompiler=,$(CUDA_WARNINGS)) \
                $(if $(WERROR),-Werror all-warnings) $(NVCCFLAGS) \
