@@ -33,7 +33,11 @@ static struct link_estimate link_of(const struct bit_counter *counter,
 void segment_deliver(struct bit_counter *counter, const struct segment_report *segment,
                      const float soft[SEGMENT_BITS])
 {
-    struct soft_bits bits = {.soft = soft, .link = link_of(counter, segment)};
+    // Later stages fill in the rest. An initialiser would clear it all first, and on a Xeon that
+    // cost a sixth of the speed of the whole receiver on a GPU.
+    struct soft_bits bits;
+    bits.soft = soft;
+    bits.link = link_of(counter, segment);
     bit_counter_deliver(counter, timing_of(segment), &bits);
 }
 
