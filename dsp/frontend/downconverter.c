@@ -79,7 +79,7 @@ struct raw_chunk {
     enum iq_format format;
     const void *samples;
     const void *later; // a chunk that will be wanted soon, or this one again
-    float complex dc;
+    bool has_dc;
 };
 
 // Returns the chunk's energy.
@@ -93,7 +93,7 @@ static float convert(const struct downconverter *converter, struct downconverter
         .format = raw.format,
         .sum_samples = block_samples > 0 ? fewer(block_samples, CHUNK_SAMPLES) : CHUNK_SAMPLES,
         .sums = sums,
-        .dc = raw.dc,
+        .dc = raw.has_dc ? state->dc.estimate.to_remove : 0,
         .nco = converter->mixes ? &converter->nco : NULL,
         .start = (float complex)start,
         .half_band = converter->half_band_stages > 0 ? &state->decimators[0].half_band : NULL,
@@ -130,7 +130,7 @@ static void write_silence(const struct downconverter *converter, struct downconv
                                      padded);
     for (size_t at = 0; at < decimator->filled; at++)
         padded[at] -= state->dc.estimate.to_remove;
-    convert(converter, state, (struct raw_chunk){IQ_CF32, padded, padded, 0}, output);
+    convert(converter, state, (struct raw_chunk){IQ_CF32, padded, padded, false}, output);
 }
 
 size_t downconverter_write(const struct downconverter *converter, struct downconverter_state *state,
@@ -143,13 +143,12 @@ size_t downconverter_write(const struct downconverter *converter, struct downcon
     }
     const enum iq_format format = converter->format;
     const size_t sample_bytes = iq_sample_bytes(format);
-    const float complex dc = state->dc.estimate.to_remove;
     struct decimator *first = &state->decimators[0];
     const size_t taken = fewer(count, CHUNK_SAMPLES - first->filled);
     if (taken == CHUNK_SAMPLES) { // a whole chunk is converted where it lies, without a copy
         const size_t ahead = fewer(count - taken, (size_t)FETCH_AHEAD_CHUNKS * CHUNK_SAMPLES);
         const struct raw_chunk chunk = {format, raw, (const uint8_t *)raw + ahead * sample_bytes,
-                                        dc};
+                                        true};
         *energy += (double)convert(converter, state, chunk, output);
         return taken;
     }
@@ -159,7 +158,7 @@ size_t downconverter_write(const struct downconverter *converter, struct downcon
     memcpy((uint8_t *)first->samples + first->filled * sample_bytes, raw, taken * sample_bytes);
     first->filled += taken;
     if (first->filled == CHUNK_SAMPLES)
-        convert(converter, state, (struct raw_chunk){format, first->samples, first->samples, dc},
+        convert(converter, state, (struct raw_chunk){format, first->samples, first->samples, true},
                 output);
     return taken;
 }
