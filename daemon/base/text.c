@@ -18,7 +18,8 @@ enum {
     COMPARED_LETTERS = 63,    // by text_distance; more than any key has
 };
 
-static void append_list(struct phrase *phrase, const char *format, va_list arguments)
+__attribute__((format(printf, 2, 0))) static void append_list(struct phrase *phrase,
+                                                              const char *format, va_list arguments)
 {
     const size_t used = strlen(phrase->text), size = sizeof phrase->text;
     const size_t added = (size_t)vsnprintf(phrase->text + used, size - used, format, arguments);
