@@ -1,6 +1,7 @@
 #include "daemon/source/input.h"
 
 #include "daemon/base/clock.h"
+#include "dsp/scan/sample_check.h"
 
 // The wait for room in a full ring, after which the caller can see whether it must stop.
 static const double ROOM_WAIT_S = 0.05;
@@ -28,8 +29,8 @@ static enum source_result read_block(struct input *input, enum source_wait wait,
     const enum source_result result = source->kind->read(source, wait, &block, error);
     if (result != SOURCE_BLOCK)
         return result;
-    source->report.counts.non_finite_samples +=
-        source_count_non_finite(input->connected.settings->format, block.run);
+    source->report.counts.non_finite_samples += count_non_finite((struct excerpt){
+        block.run.samples, block.run.count, .format = input->connected.settings->format});
     if (block.is_restart && input->next_sample > 0)
         ring_break(input->connected.ring);
     ring_lose(input->connected.ring, block.lost_samples);

@@ -1,13 +1,10 @@
 // The list of the kinds of source, and what is the same for all of them.
 #include "daemon/source/source.h"
 
-#include <string.h>
-
 #include "daemon/base/log.h"
 #include "daemon/source/file/capture.h"
 #include "daemon/source/zmq/zmq_source.h"
 #include "dsp/base/numbers.h"
-#include "dsp/scan/sample_check.h"
 
 // A file comes first, since the tool may read one with a configuration that names an endpoint.
 static const struct source_kind *const KINDS[] = {
@@ -67,28 +64,4 @@ void source_log_warning(const struct source *source, struct stop_signal stop)
 {
     if (source->warning.text[0] && !stop_signal_wait(stop, 0))
         log_line("warning: %s %s", source->name, source->warning.text);
-}
-
-// A NaN or an infinity spoils a sum, and adding is several times as quick as testing each value. So
-// only the samples that no finite sum has cleared are tested.
-size_t source_count_non_finite(enum iq_format format, struct sample_run run)
-{
-    if (format != IQ_CF32 || run.count == 0)
-        return 0;
-    float sums[32] = {0}, total = 0, value; // independent sums, which fill eight SSE registers
-    const size_t bytes = run.count * iq_sample_bytes(IQ_CF32),
-                 summed_bytes = bytes - bytes % sizeof sums;
-    const uint8_t *first = run.samples; // which in a message need not be aligned
-    for (size_t done = 0; done < summed_bytes; done += sizeof sums) {
-        for (size_t index = 0; index < COUNT_OF(sums); index++) {
-            memcpy(&value, first + done + index * sizeof value, sizeof value);
-            sums[index] += value;
-        }
-    }
-    for (size_t index = 0; index < COUNT_OF(sums); index++)
-        total += sums[index];
-    const size_t cleared_bytes = isfinite(total) ? summed_bytes : 0;
-    return count_non_finite((struct excerpt){first + cleared_bytes,
-                                             (bytes - cleared_bytes) / iq_sample_bytes(IQ_CF32),
-                                             .format = IQ_CF32});
 }

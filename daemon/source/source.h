@@ -131,6 +131,3 @@ uint64_t source_first_retuning(const struct source *source);
 
 // Logs the source's warning, unless the signal to stop has cut the reading short.
 void source_log_warning(const struct source *source, struct stop_signal stop);
-
-// Counts the samples that hold a NaN or an infinity.
-size_t source_count_non_finite(enum iq_format format, struct sample_run run);

@@ -49,10 +49,31 @@ static struct part part_at(struct excerpt excerpt, size_t index)
     return (struct part){values[format], bits, is_usable};
 }
 
+// How many of the first samples a finite sum shows to be finite. A NaN or an infinity spoils a sum,
+// and adding is several times as quick as testing each value.
+static size_t samples_cleared_by_sum(struct excerpt excerpt)
+{
+    float sums[32] = {0}, total = 0, value; // independent sums, which fill eight SSE registers
+    const size_t bytes = excerpt.count * iq_sample_bytes(IQ_CF32),
+                 summed_bytes = bytes - bytes % sizeof sums;
+    const uint8_t *first = excerpt.samples; // which in a message need not be aligned
+    for (size_t done = 0; done < summed_bytes; done += sizeof sums) {
+        for (size_t index = 0; index < COUNT_OF(sums); index++) {
+            memcpy(&value, first + done + index * sizeof value, sizeof value);
+            sums[index] += value;
+        }
+    }
+    for (size_t index = 0; index < COUNT_OF(sums); index++)
+        total += sums[index];
+    return isfinite(total) ? summed_bytes / iq_sample_bytes(IQ_CF32) : 0;
+}
+
 size_t count_non_finite(struct excerpt excerpt)
 {
+    if (excerpt.format != IQ_CF32)
+        return 0;
     size_t count = 0;
-    for (size_t index = 0; excerpt.format == IQ_CF32 && index < excerpt.count; index++) {
+    for (size_t index = samples_cleared_by_sum(excerpt); index < excerpt.count; index++) {
         uint32_t parts[2];
         memcpy(parts, (const uint8_t *)excerpt.samples + index * sizeof parts, sizeof parts);
         count += ((parts[0] & FLOAT_EXPONENT_MASK) == FLOAT_EXPONENT_MASK) |

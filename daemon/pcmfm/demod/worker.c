@@ -7,6 +7,7 @@
 #include "daemon/pcmfm/demod/prefetch.h"
 #include "dsp/base/memory.h"
 #include "dsp/base/numbers.h"
+#include "dsp/scan/sample_check.h"
 
 enum {
     HOST_BLOCK_SAMPLES = 1 << 17, // few hand-overs between threads, and a quick answer to a signal
@@ -36,7 +37,8 @@ static bool counts_non_finite(const struct worker *worker)
 
 size_t worker_count_non_finite(const struct worker *worker, struct sample_run run)
 {
-    return counts_non_finite(worker) ? source_count_non_finite(IQ_CF32, run) : 0;
+    const struct excerpt samples = {run.samples, run.count, .format = IQ_CF32};
+    return counts_non_finite(worker) ? count_non_finite(samples) : 0;
 }
 
 // A worker that has ended does not count, since the file may have grown after it did.

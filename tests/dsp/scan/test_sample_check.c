@@ -1,4 +1,5 @@
 // Telling formats, clipping and silence from raw samples, over random links.
+#include <float.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -156,9 +157,31 @@ static void constant_samples_and_those_that_are_no_number_are_seen(void **state)
     assert_int_equal(count_non_finite(read_as(excerpt, IQ_CI16)), 0);
 }
 
+// The largest floats overflow a sum, and must not count for that.
+static void a_non_finite_part_is_counted_at_any_place(void **state)
+{
+    (void)state;
+    const float backgrounds[] = {0.5f, FLT_MAX}, bad_parts[] = {NAN, INFINITY, -INFINITY};
+    float parts[2 * 40];
+    for (size_t kind = 0; kind < COUNT_OF(backgrounds); kind++) {
+        for (size_t at = 0; at < COUNT_OF(parts); at++)
+            parts[at] = backgrounds[kind];
+        for (size_t count = 0; count <= COUNT_OF(parts) / 2; count++) {
+            const struct excerpt excerpt = {parts, count, .format = IQ_CF32};
+            assert_int_equal(count_non_finite(excerpt), 0);
+            for (size_t at = 0; at < COUNT_OF(parts); at++) {
+                parts[at] = bad_parts[at % COUNT_OF(bad_parts)];
+                assert_int_equal(count_non_finite(excerpt), at < 2 * count);
+                parts[at] = backgrounds[kind];
+            }
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_non_finite_part_is_counted_at_any_place),
         cmocka_unit_test(sound_samples_raise_no_suspicion),
         cmocka_unit_test(each_format_is_known_when_read_as_any_other),
         cmocka_unit_test(clipping_is_measured_at_whatever_level_it_happens),
