@@ -1,7 +1,8 @@
-// Starting a thread, and joining it with a timeout.
+// Starting a thread, joining it with a timeout, and counting the cores.
 #pragma once
 
 #include <pthread.h>
+#include <sched.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -21,4 +22,13 @@ static inline bool thread_join_within(pthread_t thread, double timeout_s)
     // The monotonic clock would need pthread_clockjoin_np, which ThreadSanitizer does not know.
     const struct timespec deadline = clock_timespec(clock_read_s(CLOCK_REALTIME) + timeout_s);
     return pthread_timedjoin_np(thread, NULL, &deadline) == 0;
+}
+
+// Those that this process may run on.
+static inline size_t count_cores(void)
+{
+    cpu_set_t allowed;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) // there are more than a set can hold
+        return CPU_SETSIZE;
+    return (size_t)CPU_COUNT(&allowed);
 }

@@ -76,8 +76,8 @@ KEY(KEY_SIGNAL_REMOVE_DC, "signal.remove_dc", IN_CHANNEL(signal.removes_dc),
     .help = "Remove the radio's DC offset; auto first makes sure that it is not a biphase signal's carrier")
 
 KEY(KEY_RESAMPLER_KIND, "resampler.kind", IN_CHANNEL(resampler),
-    FIELD_CHOICE, .choices = RESAMPLER_CHOICES, .default_text = "liquid",
-    .help = "What brings the input to 7 samples a bit; fused is faster, and on a GPU takes the whole receiver there")
+    FIELD_CHOICE, .choices = RESAMPLER_CHOICES, .default_text = "auto",
+    .help = "What brings the input to 7 samples a bit; auto is the fastest, fused, which on a GPU takes the whole receiver there")
 
 KEY(KEY_NOTCH_ENABLED, "notch.enabled", IN_CHANNEL(notches),
     FIELD_SWITCH, .default_text = "true",

@@ -32,7 +32,7 @@ static const struct choice DC_CHOICES[] = {
     {"auto", CHOICE_AUTO}, {"true", true}, {"false", false}, {0},
 };
 static const struct choice RESAMPLER_CHOICES[] = {
-    {"liquid", RESAMPLER_LIQUID}, {"fused", RESAMPLER_FUSED}, {0},
+    {"auto", CHOICE_AUTO}, {"liquid", RESAMPLER_LIQUID}, {"fused", RESAMPLER_FUSED}, {0},
 };
 static const struct choice DETECTOR_CHOICES[] = {
     {"msd", DETECTOR_MSD}, {"trellis", DETECTOR_TRELLIS}, {0},

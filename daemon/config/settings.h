@@ -112,7 +112,7 @@ struct channel_config {
     char name[MAX_NAME_LETTERS + 1];
     bool is_listed; // under `channels`, and so named in messages
     struct signal_config signal;
-    enum resampler_kind resampler;
+    int resampler; // an enum resampler_kind, or CHOICE_AUTO
     bool notches, blanks, equalizes;
     struct detector_config detector;
     struct pcm_config pcm;
@@ -199,6 +199,12 @@ struct encoder_settings settings_for_encoder(const struct channel_config *channe
 static inline double symbol_rate_hz(const struct channel_config *channel)
 {
     return channel->signal.bit_rate_hz * symbols_per_bit(channel->pcm.code);
+}
+
+static inline enum resampler_kind resampler_of(const struct channel_config *channel)
+{
+    const int kind = channel->resampler;
+    return kind == CHOICE_AUTO ? RESAMPLER_FUSED : (enum resampler_kind)kind;
 }
 
 static inline enum simd_level simd_level_of(const struct channel_config *channel)

@@ -142,8 +142,9 @@ bool generation_open(struct generation *generation, const struct generation *run
     if (!sink_set_open(&generation->sinks, settings, &running->sinks, lent, error))
         return false;
     const struct output_routing outputs = sink_set_outputs(&generation->sinks);
+    const struct pipeline_options options = {.gpu_block_samples = GPU_BLOCK_SAMPLES, .hook = hook};
     return pipeline_set_open(&generation->pipelines, &running->pipelines, settings, &outputs,
-                             GPU_BLOCK_SAMPLES, hook, error) &&
+                             options, error) &&
            open_ring(generation, running, error) &&
            (generation->hint_tracker = hint_tracker_create(settings, error)) &&
            open_recorder(generation, running, resources, error) &&

@@ -200,7 +200,7 @@ struct channel_status channel_read_status(const struct channel *channel, enum me
     struct channel_status status = meter_read(&channel->meter, span);
     status.name = channel->config->name;
     status.fallback = channel->fallback;
-    status.resampler = channel->config->resampler;
+    status.resampler = resampler_of(channel->config);
     status.latency_ms = channel->latency_ms;
     status.has_notch = channel->config->notches;
     status.has_blanker = channel->config->blanks;

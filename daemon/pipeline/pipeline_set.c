@@ -29,8 +29,7 @@ const struct channel *pipeline_set_find_channel(const struct pipeline_set *set, 
 struct opening {
     struct pipeline_set *set;
     const struct output_routing *outputs;
-    size_t gpu_block_samples;
-    struct opening_hook hook;
+    struct pipeline_options options;
 };
 
 static bool open_pipeline(const struct opening *opening, const struct channel_group *group,
@@ -49,7 +48,7 @@ static bool open_pipeline(const struct opening *opening, const struct channel_gr
     }
     if (group->placement == PLACEMENT_WHOLE_GPU)
         return backend_open_gpu(&pipeline->backend, wanted, group->count,
-                                opening->gpu_block_samples, group->device_index, error);
+                                opening->options.gpu_block_samples, group->device_index, error);
     return backend_open_host(&pipeline->backend, &wanted[0].settings, wanted[0].sink,
                              group->placement, group->device_index, error);
 }
@@ -58,7 +57,8 @@ static bool open_pipeline(const struct opening *opening, const struct channel_gr
 static bool add_pipeline(const struct opening *opening, const struct channel_group *group,
                          const char *reason, struct error *error)
 {
-    if (opening->hook.take && !opening->hook.take(opening->hook.context, error))
+    const struct opening_hook *hook = &opening->options.hook;
+    if (hook->take && !hook->take(hook->context, error))
         return false;
     struct pipeline *pipeline = allocate_aligned(sizeof *pipeline, error);
     if (!pipeline)
@@ -83,14 +83,21 @@ static const struct channel_config *find_gpu_only(const struct settings *setting
     return NULL;
 }
 
+static const char *why_on_host(const struct channel_config *channel)
+{
+    if (is_wide_fsk(channel))
+        return "so wide an index needs it";
+    return channel->detector.backend == BACKEND_AUTO ? "a GPU would be no faster here" : NULL;
+}
+
 // Tries the group's placement. If its GPU does not work, each channel gets a pipeline on the host.
 static bool add_group(const struct opening *opening, const struct channel_group *group,
                       struct error *error)
 {
-    if (group->placement == PLACEMENT_HOST) {
-        const bool is_wide = is_wide_fsk(&opening->set->settings->channels[group->members[0]]);
-        return add_pipeline(opening, group, is_wide ? "so wide an index needs it" : NULL, error);
-    }
+    if (group->placement == PLACEMENT_HOST)
+        return add_pipeline(opening, group,
+                            why_on_host(&opening->set->settings->channels[group->members[0]]),
+                            error);
 
     const struct channel_config *gpu_only = find_gpu_only(opening->set->settings, group);
     struct error cause;
@@ -121,12 +128,13 @@ static void leave_out_running(struct channel_group *group, const struct settings
 
 bool pipeline_set_open(struct pipeline_set *set, const struct pipeline_set *running,
                        const struct settings *settings, const struct output_routing *outputs,
-                       size_t gpu_block_samples, struct opening_hook hook, struct error *error)
+                       struct pipeline_options options, struct error *error)
 {
     set->settings = settings;
-    const struct opening opening = {set, outputs, gpu_block_samples, hook};
+    const struct opening opening = {set, outputs, options};
     struct channel_group groups[MAX_CHANNELS];
-    const size_t count = place_channels(settings->channels, settings->channel_count, groups);
+    const size_t count =
+        place_channels(settings->channels, settings->channel_count, options.auto_is_cpu, groups);
     for (struct channel_group *group = groups; group < groups + count; group++) {
         if (running && running->settings)
             leave_out_running(group, settings, running->settings);

@@ -21,11 +21,18 @@ struct opening_hook {
     void *context;
 };
 
+// What differs between the daemon and the tool.
+struct pipeline_options {
+    size_t gpu_block_samples;
+    bool auto_is_cpu; // because that is faster for this input
+    struct opening_hook hook;
+};
+
 // Opens pipelines for all the channels, except those that the `running` set has unchanged; that may
 // be NULL. The settings must outlive the set. Close it even if this fails.
 bool pipeline_set_open(struct pipeline_set *set, const struct pipeline_set *running,
                        const struct settings *settings, const struct output_routing *outputs,
-                       size_t gpu_block_samples, struct opening_hook hook, struct error *error);
+                       struct pipeline_options options, struct error *error);
 void pipeline_set_close(struct pipeline_set *set);
 
 // NULL if there is none of that name.

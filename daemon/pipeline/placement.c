@@ -12,11 +12,12 @@ bool is_wide_fsk(const struct channel_config *channel)
 }
 
 // The GPU's front end has only the fused resampler, so `liquid` keeps the front end on the host.
-static enum placement placement_of(const struct channel_config *channel)
+enum placement placement_of(const struct channel_config *channel, bool auto_is_cpu)
 {
-    if (channel->detector.backend == BACKEND_CPU || is_wide_fsk(channel))
+    const enum backend_kind backend = channel->detector.backend;
+    if (backend == BACKEND_CPU || (backend == BACKEND_AUTO && auto_is_cpu) || is_wide_fsk(channel))
         return PLACEMENT_HOST;
-    return channel->resampler == RESAMPLER_FUSED ? PLACEMENT_WHOLE_GPU : PLACEMENT_GPU_DETECTOR;
+    return resampler_of(channel) == RESAMPLER_FUSED ? PLACEMENT_WHOLE_GPU : PLACEMENT_GPU_DETECTOR;
 }
 
 static bool can_share(const struct channel_group *first, const struct channel_group *second)
@@ -25,12 +26,13 @@ static bool can_share(const struct channel_group *first, const struct channel_gr
            first->device_index == second->device_index;
 }
 
-size_t place_channels(const struct channel_config *channels, size_t channel_count,
+size_t place_channels(const struct channel_config *channels, size_t channel_count, bool auto_is_cpu,
                       struct channel_group groups[MAX_CHANNELS])
 {
     size_t group_count = 0;
     for (size_t index = 0; index < channel_count; index++) {
-        const struct channel_group wanted = {.placement = placement_of(&channels[index]),
+        const struct channel_group wanted = {.placement =
+                                                 placement_of(&channels[index], auto_is_cpu),
                                              .device_index = (int)channels[index].detector.device};
         size_t at = 0;
         while (at < group_count && !can_share(&groups[at], &wanted))
@@ -61,7 +63,7 @@ struct receiver_settings backend_settings(const struct input_config *input,
         .mod_index_is_known = signal->mod_index.is_set,
         .mod_index = signal->mod_index.value,
         .premod = signal->premod,
-        .resampler = channel->resampler,
+        .resampler = resampler_of(channel),
         .equalizes = channel->equalizes,
         .detection = channel->detector.detection,
         .simd = simd_level_of(channel),

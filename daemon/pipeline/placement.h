@@ -1,9 +1,9 @@
 // Decides where each channel's receiver runs, and creates it there.
 //
 //   detector.backend   resampler.kind   placement
-//   cpu                either           the host
+//   cpu                any              the host
 //   cuda or auto       liquid           the detector on a GPU, and the other stages on the host
-//   cuda or auto       fused            the whole receiver on a GPU
+//   cuda or auto       fused or auto    the whole receiver on a GPU
 //
 // A channel whose stated index is over 2.5 runs on the host in any case.
 // If the GPU does not work, pipeline_set.c moves an `auto` channel to the host.
@@ -23,6 +23,9 @@ enum placement {
 
 bool is_wide_fsk(const struct channel_config *channel);
 
+// `auto_is_cpu` says that the caller has found the CPU faster for its input.
+enum placement placement_of(const struct channel_config *channel, bool auto_is_cpu);
+
 // The channels of one receiver. Only a receiver that is wholly on a GPU has more than one.
 struct channel_group {
     enum placement placement;
@@ -33,7 +36,7 @@ struct channel_group {
 
 // Channels that run wholly on the same GPU share a group, so that the samples are uploaded once.
 // No GPU is probed. Returns the number of groups, which are in the order of their first channels.
-size_t place_channels(const struct channel_config *channels, size_t channel_count,
+size_t place_channels(const struct channel_config *channels, size_t channel_count, bool auto_is_cpu,
                       struct channel_group groups[MAX_CHANNELS]);
 
 // A receiver at its placement. It starts zeroed.

@@ -77,6 +77,7 @@ def stream(sent_path: Path) -> tuple[bytes, Any]:
     settings = {"input.endpoint": source, "output.endpoint": output, "status.endpoint": status}
     settings["monitor.listen"] = monitor.removeprefix("tcp://")
     daemon = ["--config=config/pcmfmd.conf", "--set=input.socket=pull"]
+    daemon += ["--set=resampler.kind=liquid", "--set=detector.kind=msd"]  # as that file has them
     daemon += [f"--set={key}={value}" for key, value in settings.items()]
     generator = ["gen", f"--endpoint={source}", "--socket=push", f"--seconds={SECONDS}"]
     generator += [f"--ebn0={EBN0_DB}", "--frequency-offset=37k", f"--save-bits={sent_path}"]

@@ -72,7 +72,7 @@ def test_overload_drops_are_counted_and_keep_the_bit_count(tmp_path, station):
     data = capture.path.read_bytes()
     tail_bits = 4000
     cut = len(data) * (100_000 - tail_bits) // 100_000 + 1  # within a sample
-    station.start(capture, "input.buffer_ms=100", "output.format=unpacked")
+    station.start(capture, "input.buffer_ms=100", "output.format=unpacked", "resampler.kind=liquid")
     sender = station.open_sender()
     sender.send(data[:cut])  # nine buffers' worth at once
     station.receive(100_000 - tail_bits - EDGE_BITS)

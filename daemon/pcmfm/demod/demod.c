@@ -5,8 +5,10 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/base/log.h"
+#include "daemon/base/thread.h"
 #include "daemon/config/describe.h"
 #include "daemon/pcmfm/demod/auto_rate.h"
+#include "daemon/pcmfm/demod/backend_choice.h"
 #include "daemon/pcmfm/demod/destinations.h"
 #include "daemon/pcmfm/demod/summary.h"
 #include "daemon/pcmfm/demod/worker.h"
@@ -96,13 +98,30 @@ static bool plan_outputs(struct job *job, struct error *error)
                               COUNT_OF(inputs), options->is_forced, error);
 }
 
+static size_t count_threads(const struct job *job)
+{
+    return job->options.threads ? (size_t)job->options.threads : count_cores();
+}
+
+// A build without CUDA has a better reason to give for using the CPU.
+static bool prefers_cpu(const struct job *job)
+{
+    const struct source *source = job->source;
+    const struct capture_size capture = {source->length_samples,
+                                         source_lost_samples(source) > 0 ||
+                                             source_first_retuning(source) != UINT64_MAX};
+    return cuda_built_for() &&
+           cpu_is_faster(&job->settings, capture, fewer(count_threads(job), count_cores()));
+}
+
 // Whatever fails here leaves the files as they were.
 static bool prepare(struct job *job, struct error *error)
 {
     const struct output_routing outputs = sink_set_outputs(&job->destinations->sinks);
+    const struct pipeline_options options = {.gpu_block_samples = GPU_BLOCK_SAMPLES,
+                                             .auto_is_cpu = prefers_cpu(job)};
     return diagnosis_open(&job->diagnosis, &job->settings, job->stop, error) &&
-           pipeline_set_open(&job->set, NULL, &job->settings, &outputs, GPU_BLOCK_SAMPLES,
-                             (struct opening_hook){0}, error) &&
+           pipeline_set_open(&job->set, NULL, &job->settings, &outputs, options, error) &&
            output_files_open(job->destinations->files, job->destinations->count, job->stop,
                              error) &&
            job->source->kind->start(job->source, &job->settings.input, STREAM_BLOCK_SAMPLES, error);
@@ -114,7 +133,7 @@ static bool demodulate(struct job *job, struct error *error)
         .pipelines = &job->set,
         .source = job->source,
         .stop = job->stop,
-        .threads = (size_t)job->options.threads,
+        .threads = count_threads(job),
         .observer = {.take = diagnosis_take_samples, .context = &job->diagnosis},
         .shows_progress = isatty(STDERR_FILENO),
     };

@@ -26,7 +26,7 @@ struct worker_pool {
     const struct pipeline_set *pipelines;
     struct source *source; // which has been started
     struct stop_signal stop;
-    size_t threads; // that may work at once, or 0 for all cores; each pipeline gets one in any case
+    size_t threads;                 // that may work at once; each pipeline gets one in any case
     struct input_observer observer; // sees the samples of a source that can be read only once
     bool shows_progress;            // on standard error
 

@@ -2,8 +2,6 @@
 //
 // The workers read a file themselves, each at its own pace. A stream can be read only once, so the
 // calling thread puts it into a ring, through the same input as the daemon's.
-#include <sched.h>
-
 #include "daemon/base/thread.h"
 #include "daemon/pcmfm/demod/chunks.h"
 #include "dsp/base/numbers.h"
@@ -15,14 +13,6 @@ enum {
 };
 static const double PROGRESS_PERIOD_S = 0.2;
 static const char ERASE_TO_LINE_END[] = "\033[K";
-
-static size_t count_cores(void)
-{
-    cpu_set_t allowed;
-    if (sched_getaffinity(0, sizeof allowed, &allowed) != 0) // there are more than a set can hold
-        return CPU_SETSIZE;
-    return (size_t)CPU_COUNT(&allowed);
-}
 
 static void *run_worker(void *context)
 {
@@ -114,7 +104,7 @@ bool worker_pool_run(struct worker_pool *pool, struct status *status, struct err
 {
     const struct pipeline_set *set = pool->pipelines;
     const struct source *source = pool->source;
-    const size_t threads = pool->threads ? pool->threads : count_cores();
+    const size_t threads = pool->threads;
     pool->settings = &set->settings->input;
     pool->shown_s = clock_now_s();
     pool->helpers_per_worker = fewer(threads, 1 + (SHARES_PER_WORKER * threads - 1) / set->count);

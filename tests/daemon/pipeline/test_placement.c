@@ -3,8 +3,7 @@
 
 #include "daemon/pipeline/placement.h"
 
-static struct channel_config channel(enum resampler_kind resampler, enum backend_kind backend,
-                                     int device)
+static struct channel_config channel(int resampler, enum backend_kind backend, int device)
 {
     return (struct channel_config){.resampler = resampler,
                                    .detector = {.backend = backend, .device = device}};
@@ -16,7 +15,7 @@ static void only_fused_channels_on_one_gpu_share_a_receiver(void **state)
     const struct channel_config channels[] = {
         channel(RESAMPLER_LIQUID, BACKEND_CUDA, 0), channel(RESAMPLER_FUSED, BACKEND_CUDA, 0),
         channel(RESAMPLER_FUSED, BACKEND_CPU, 0),   channel(RESAMPLER_FUSED, BACKEND_AUTO, 1),
-        channel(RESAMPLER_FUSED, BACKEND_AUTO, 0),  channel(RESAMPLER_FUSED, BACKEND_CPU, 0),
+        channel(CHOICE_AUTO, BACKEND_AUTO, 0),      channel(RESAMPLER_FUSED, BACKEND_CPU, 0),
         channel(RESAMPLER_LIQUID, BACKEND_AUTO, 1), channel(RESAMPLER_FUSED, BACKEND_CUDA, 1),
     };
     const struct channel_group expected[] = {
@@ -25,7 +24,8 @@ static void only_fused_channels_on_one_gpu_share_a_receiver(void **state)
         {PLACEMENT_HOST, 0, 1, {5}},         {PLACEMENT_GPU_DETECTOR, 1, 1, {6}},
     };
     struct channel_group groups[MAX_CHANNELS];
-    assert_int_equal(place_channels(channels, COUNT_OF(channels), groups), COUNT_OF(expected));
+    assert_int_equal(place_channels(channels, COUNT_OF(channels), false, groups),
+                     COUNT_OF(expected));
     for (size_t index = 0; index < COUNT_OF(expected); index++) {
         assert_int_equal(groups[index].placement, expected[index].placement);
         assert_int_equal(groups[index].device_index, expected[index].device_index);
@@ -43,7 +43,8 @@ static void the_most_channels_fit_together_and_apart(void **state)
         for (int index = 0; index < MAX_CHANNELS; index++)
             channels[index] = channel(RESAMPLER_FUSED, BACKEND_AUTO, apart * index);
         struct channel_group groups[MAX_CHANNELS];
-        assert_int_equal(place_channels(channels, MAX_CHANNELS, groups), apart ? MAX_CHANNELS : 1);
+        assert_int_equal(place_channels(channels, MAX_CHANNELS, false, groups),
+                         apart ? MAX_CHANNELS : 1);
         assert_int_equal(groups[0].count, apart ? 1 : MAX_CHANNELS);
     }
 }

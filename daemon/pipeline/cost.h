@@ -1,0 +1,13 @@
+// Estimates what a channel costs on a CPU core and on a GPU, in seconds of work for each second of
+// input. The estimates only choose where channels run. They come from the settings and never from a
+// clock, so the same command always makes the same choice and gives the same bits.
+#pragma once
+
+#include "dsp/receiver/receiver_settings.h"
+
+// The detector alone, and all of a receiver on the host, which includes it.
+double cost_of_detector_on_core(const struct receiver_settings *settings);
+double cost_on_core(const struct receiver_settings *settings);
+
+// The kernels of a receiver that is wholly on a GPU, without the upload.
+double cost_on_gpu(const struct receiver_settings *settings);
