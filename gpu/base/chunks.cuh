@@ -50,8 +50,7 @@ __device__ inline chunk chunk_of(range items, int64_t chunk_items)
 //
 // A Recurrence has the types input, state and output, the constant CHUNK_ITEMS, a ring
 // chunk_states, and the functions items, fetch, step and publish.
-template <typename Recurrence>
-__global__ void __launch_bounds__(WARP) run_chunks(const __grid_constant__ Recurrence recurrence)
+template <typename Recurrence> __device__ void run_chunks(const Recurrence &recurrence)
 {
     using state_type = typename Recurrence::state;
     __shared__ typename Recurrence::input inputs[WARP];
@@ -77,8 +76,8 @@ __global__ void __launch_bounds__(WARP) run_chunks(const __grid_constant__ Recur
 }
 
 template <typename Recurrence>
-void queue_chunks(stream_queue &queue, const Recurrence &recurrence, int64_t most_items)
+void queue_chunks(launch_list &queue, const Recurrence &recurrence, int64_t most_items)
 {
-    queue.run(run_chunks<Recurrence>, chunks_for(most_items, Recurrence::CHUNK_ITEMS), WARP,
-              recurrence);
+    queue.run<run_chunks<Recurrence>, WARP>(chunks_for(most_items, Recurrence::CHUNK_ITEMS),
+                                            recurrence);
 }

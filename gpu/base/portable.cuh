@@ -80,7 +80,10 @@ __device__ inline complex_float unit_phasor(float cycles)
 // The same for a phase in units of 2^-32 cycles. Such phases add up and wrap without rounding.
 __device__ inline complex_float unit_phasor_fixed(uint32_t fraction)
 {
-    return unit_phasor(static_cast<float>(static_cast<int32_t>(fraction)) * 0x1p-32f);
+    complex_float turn;
+    sincosf(static_cast<float>(static_cast<int32_t>(fraction)) * (6.2831853f * 0x1p-32f), &turn.im,
+            &turn.re);
+    return turn;
 }
 
 // Its length is a power of two, chosen at run time to hold the longest job and what that looks back

@@ -10,8 +10,7 @@
 #include "gpu/base/stage.cuh"
 
 // The first tile carries on from the last result of the job before.
-template <typename Scan>
-__global__ void __launch_bounds__(SCAN_THREADS) scan_tiles(const __grid_constant__ Scan scan)
+template <typename Scan> __device__ void scan_tiles(const Scan &scan)
 {
     const typename Scan::join join;
     const range items = scan.items();
@@ -26,8 +25,7 @@ __global__ void __launch_bounds__(SCAN_THREADS) scan_tiles(const __grid_constant
         scan.tile_totals[blockIdx.x] = value;
 }
 
-template <typename Scan>
-__global__ void __launch_bounds__(SCAN_THREADS) join_tiles(const __grid_constant__ Scan scan)
+template <typename Scan> __device__ void join_tiles(const Scan &scan)
 {
     const typename Scan::join join;
     int64_t before = 0;
@@ -41,10 +39,10 @@ __global__ void __launch_bounds__(SCAN_THREADS) join_tiles(const __grid_constant
 }
 
 template <typename Scan>
-void queue_prefix_sum(stream_queue &queue, const Scan &scan, int64_t most_items)
+void queue_prefix_sum(launch_list &queue, const Scan &scan, int64_t most_items)
 {
     const int64_t tiles = blocks_for(most_items, SCAN_THREADS);
-    queue.run(scan_tiles<Scan>, tiles, SCAN_THREADS, scan);
+    queue.run<scan_tiles<Scan>, SCAN_THREADS>(tiles, scan);
     if (tiles > 1)
-        queue.run(join_tiles<Scan>, tiles, SCAN_THREADS, scan);
+        queue.run<join_tiles<Scan>, SCAN_THREADS>(tiles, scan);
 }

@@ -4,18 +4,18 @@
 // indexed by position in the stream, and a job takes it as far as the stage before allows. So the
 // results do not depend on where the blocks end.
 //
-// A stage is a plain struct, which its kernels get as their one parameter. It is __grid_constant__
-// there, so that threads read it in place and do not copy it. Every stage has these host functions:
+// A stage is a plain struct, which its kernels get as their one parameter (launch_list.cuh).
+// Every stage has these host functions:
 //
 //   advance   takes the job's input from the stage before, and works out its own ranges
 //   lay_out   takes the stage's rings from an arena, once it has been advanced by the longest job
-//   queue     queues the job's kernels
+//   queue     lists the job's kernels
 //
 // The first two stand beside the rings in the stage's header, and the third beside the kernels.
 #pragma once
 
+#include "gpu/base/launch_list.cuh"
 #include "gpu/base/portable.cuh"
-#include "gpu/base/runtime.cuh"
 
 // One is being uploaded, one is in the front end, one in the demodulator, and one is delivered.
 constexpr int JOBS_IN_FLIGHT = 4;

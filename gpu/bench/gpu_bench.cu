@@ -60,12 +60,14 @@ bool gpu_time_kernel(enum premod premod, struct detector_slot block, size_t segm
         timer.allocate(segments + DETECTOR_CONTEXT_SEGMENTS, block.params),
         timer.allocate<float>(segments * SEGMENT_BITS)};
     const int window_bits = block.params->window_bits;
+    const detector_stage stage = {device_phases, device, static_cast<int>(segments)};
+    launch_list kernels;
     *seconds = timer.median_seconds([&] {
         if (window_bits == WINDOW_OF_TRELLIS)
-            queue_trellis(timer.queue, device_phases, device, static_cast<int64_t>(segments));
+            queue_trellis(kernels, stage);
         else
-            queue_msd(timer.queue, window_bits, device_phases, device,
-                      static_cast<int64_t>(segments));
+            queue_msd(kernels, window_bits, stage);
+        launch_together(timer.queue, &kernels, 1);
     });
     timer.queue.copy(block.soft, device.soft, segments * SEGMENT_BITS);
     return timer.finish(error);

@@ -44,7 +44,7 @@ struct device_demodulator {
     // Takes the rings from the channel's state. It is called once to size that, and once more.
     virtual void lay_out(arena &arena) = 0;
     // Queues a job's kernels, and the download of its results to a slot below JOBS_IN_FLIGHT.
-    virtual void queue(stream_queue &queue, const baseband &input, int slot) = 0;
+    virtual void queue(launch_list &queue, const baseband &input, int slot) = 0;
     // Once that work is done, passes the slot's bits through the counter. Returns true if they
     // reach beyond the samples received.
     virtual bool deliver(int slot) = 0;

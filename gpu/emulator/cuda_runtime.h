@@ -4,6 +4,7 @@
 #pragma once
 
 #include <algorithm>
+#include <chrono>
 #include <cmath>
 #include <cstdint>
 #include <cstdlib>
@@ -116,6 +117,7 @@ enum cudaError_t {
     cudaErrorInsufficientDriver,
     cudaErrorNotReady,
     cudaErrorLaunchFailure,
+    cudaErrorLaunchOutOfResources,
 };
 
 enum {
@@ -131,7 +133,7 @@ enum {
 };
 
 using cudaStream_t = void *;
-using cudaEvent_t = void *;
+using cudaEvent_t = std::chrono::steady_clock::time_point *;
 
 struct cudaDeviceProp {
     const char *name = "an emulator";
@@ -212,10 +214,26 @@ constexpr auto cudaSetDevice = [](auto...) { return cudaSuccess; };
 constexpr auto cudaDriverGetVersion = cudaSetDevice, cudaGetDeviceProperties = cudaSetDevice;
 constexpr auto cudaStreamCreateWithFlags = cudaSetDevice, cudaStreamDestroy = cudaSetDevice;
 constexpr auto cudaStreamWaitEvent = cudaSetDevice, cudaStreamSynchronize = cudaSetDevice;
-constexpr auto cudaEventCreateWithFlags = cudaSetDevice, cudaEventDestroy = cudaSetDevice;
-constexpr auto cudaEventRecord = cudaSetDevice;
+
+#define cudaEventDestroy free
+
+inline cudaError_t cudaEventCreateWithFlags(cudaEvent_t *event, unsigned)
+{
+    return cudaMalloc(event, sizeof **event);
+}
+
+inline cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t)
+{
+    *event = std::chrono::steady_clock::now();
+    return cudaSuccess;
+}
+
+inline cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end)
+{
+    *milliseconds = std::chrono::duration<float, std::milli>(*end - *start).count();
+    return cudaSuccess;
+}
 
 // Only so that the linter can read the benchmark, which is never emulated.
 
 cudaError_t cudaEventSynchronize(cudaEvent_t event);
-cudaError_t cudaEventElapsedTime(float *milliseconds, cudaEvent_t start, cudaEvent_t end);

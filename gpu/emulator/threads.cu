@@ -93,9 +93,10 @@ void emulator::run_grid(dim3 blocks, dim3 threads, const std::function<void()> &
     block.kernel = &kernel;
     gridDim = blocks;
     blockDim = threads;
-    for (blockIdx.y = 0; blockIdx.y < blocks.y; blockIdx.y++)
-        for (blockIdx.x = 0; blockIdx.x < blocks.x; blockIdx.x++)
-            run_block();
+    for (blockIdx.z = 0; blockIdx.z < blocks.z; blockIdx.z++)
+        for (blockIdx.y = 0; blockIdx.y < blocks.y; blockIdx.y++)
+            for (blockIdx.x = 0; blockIdx.x < blocks.x; blockIdx.x++)
+                run_block();
 }
 
 void emulator::wait_for_block()

@@ -18,8 +18,7 @@ constexpr int WARPS = THREADS / WARP;
 
 // The fit sees every fourth or second output of the channel filter. A thread makes each of those
 // points.
-__global__ void __launch_bounds__(THREADS)
-    make_points(const __grid_constant__ device_equalizer stage)
+__device__ void make_points(const device_equalizer &stage)
 {
     const int64_t point = stage.filtered.first + item_index(1);
     if (point >= stage.filtered.end)
@@ -63,8 +62,7 @@ __device__ void copy_correction(struct thread_group *group, struct correction &t
 }
 
 // Only one block runs, so it may have all of a processor's registers.
-__global__ void __launch_bounds__(GROUP_THREADS, 1)
-    fit_blocks(const __grid_constant__ device_equalizer stage)
+__device__ void fit_blocks(const device_equalizer &stage)
 {
     __shared__ double partial_sums[GROUP_THREADS];
     __shared__ struct correction correction;
@@ -102,8 +100,7 @@ __device__ void filter_bit(const complex_float *taps, const complex_float *middl
 
 // Applies the taps, interpolated between those of the blocks either side. A warp takes each
 // segment, and a lane the 7 samples of one bit.
-__global__ void __launch_bounds__(THREADS)
-    equalize_segments(const __grid_constant__ device_equalizer stage)
+__device__ void equalize_segments(const device_equalizer &stage)
 {
     constexpr int STRIP_SAMPLES = SEGMENT_SAMPLES + 2 * TAP_REACH_SAMPLES;
     __shared__ complex_float strips[WARPS][STRIP_SAMPLES];
@@ -165,9 +162,9 @@ void device_equalizer::lay_out(arena &arena)
     adaptation = arena.take<struct adaptation>(1);
 }
 
-void device_equalizer::queue(stream_queue &queue) const
+void device_equalizer::queue(launch_list &queue) const
 {
-    queue.run(make_points, blocks_for(filtered.count(), THREADS), THREADS, *this);
-    queue.run(fit_blocks, fitted.count() > 0, GROUP_THREADS, *this);
-    queue.run(equalize_segments, blocks_for(equalized.count(), WARPS), THREADS, *this);
+    queue.run<make_points, THREADS>(blocks_for(filtered.count(), THREADS), *this);
+    queue.run<fit_blocks, GROUP_THREADS, 1>(fitted.count() > 0, *this);
+    queue.run<equalize_segments, THREADS>(blocks_for(equalized.count(), WARPS), *this);
 }

@@ -49,5 +49,5 @@ struct device_equalizer {
     }
 
     void lay_out(arena &arena);
-    void queue(stream_queue &queue) const;
+    void queue(launch_list &queue) const;
 };

@@ -14,7 +14,7 @@ constexpr int THREADS = 128;
 
 // A block for each step. Its threads share out the bins of an averaged periodogram, and then the
 // carriers.
-__global__ void __launch_bounds__(THREADS) score_steps(const __grid_constant__ afc_stage stage)
+__device__ void score_steps(const afc_stage &stage)
 {
     const afc_design &design = *stage.tables;
     const int64_t step = stage.scored.first + blockIdx.x;
@@ -51,7 +51,7 @@ __global__ void __launch_bounds__(THREADS) score_steps(const __grid_constant__ a
 }
 
 // The Viterbi search, with a block for each chunk. Its threads share out the carriers.
-__global__ void __launch_bounds__(THREADS) extend_afc_paths(const __grid_constant__ afc_stage stage)
+__device__ void extend_afc_paths(const afc_stage &stage)
 {
     const chunk chunk = chunk_of(stage.scored, AFC_CHUNK_STEPS);
     if (chunk.run.count() <= 0)
@@ -102,7 +102,7 @@ __device__ traced_points trace_back(const afc_stage &stage, int64_t oldest)
 }
 
 // A thread for each step.
-__global__ void __launch_bounds__(THREADS) decide_steps(const __grid_constant__ afc_stage stage)
+__device__ void decide_steps(const afc_stage &stage)
 {
     const int64_t step = stage.decided.first + item_index(1);
     if (step >= stage.decided.end)
@@ -150,7 +150,7 @@ struct oscillator_recurrence : afc_stage {
 };
 
 // A thread for each sample. A step is a power of two of them, and so a whole number of blocks.
-__global__ void __launch_bounds__(THREADS) mix_down(const __grid_constant__ afc_stage stage)
+__device__ void mix_down(const afc_stage &stage)
 {
     const int64_t sample = stage.decided.first * stage.step_samples + item_index(1);
     const afc_setting setting = stage.settings[sample / stage.step_samples];
@@ -175,11 +175,11 @@ void afc_stage::design(const afc_design &made, device_resources &resources)
     chunk_metrics.width = 2 * made.carriers;
 }
 
-void afc_stage::queue(stream_queue &queue) const
+void afc_stage::queue(launch_list &queue) const
 {
-    queue.run(score_steps, scored.count(), THREADS, *this);
-    queue.run(extend_afc_paths, chunks_for(scored.count(), AFC_CHUNK_STEPS), THREADS, *this);
-    queue.run(decide_steps, blocks_for(decided.count(), THREADS), THREADS, *this);
+    queue.run<score_steps, THREADS>(scored.count(), *this);
+    queue.run<extend_afc_paths, THREADS>(chunks_for(scored.count(), AFC_CHUNK_STEPS), *this);
+    queue.run<decide_steps, THREADS>(blocks_for(decided.count(), THREADS), *this);
     queue_chunks(queue, oscillator_recurrence{*this}, decided.count());
-    queue.run(mix_down, blocks_for(decided.count() * step_samples, THREADS), THREADS, *this);
+    queue.run<mix_down, THREADS>(blocks_for(decided.count() * step_samples, THREADS), *this);
 }

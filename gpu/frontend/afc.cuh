@@ -59,5 +59,5 @@ struct afc_stage {
                    steps + llround(ceil(static_cast<double>(look_back_bits) / step_bits)));
     }
 
-    void queue(stream_queue &queue) const;
+    void queue(launch_list &queue) const;
 };

@@ -29,8 +29,7 @@ __host__ __device__ int pieces_per_warp(const dc_stage &dc)
 
 // Neighbouring lanes share a piece, so that their loads coalesce. The energy is only reported, so
 // the order of its atomic additions does not matter.
-template <enum iq_format FORMAT>
-__global__ void __launch_bounds__(THREADS) sum_pieces(const __grid_constant__ dc_stage dc)
+template <enum iq_format FORMAT> __device__ void sum_pieces_of(const dc_stage &dc)
 {
     const int lanes = lanes_per_piece(dc);
     const int offset = lane_index() & (lanes - 1);
@@ -54,8 +53,13 @@ __global__ void __launch_bounds__(THREADS) sum_pieces(const __grid_constant__ dc
         atomicAdd(dc.energy, total);
 }
 
+__device__ void sum_pieces(const dc_stage &dc)
+{
+    with_format(dc.source.format, [&](auto format) { sum_pieces_of<format.value>(dc); });
+}
+
 // A warp for each group, whose lanes take consecutive points.
-__global__ void __launch_bounds__(THREADS) measure_groups(const __grid_constant__ dc_stage dc)
+__device__ void measure_groups(const dc_stage &dc)
 {
     const int64_t index = dc.groups.first + item_index(WARP);
     if (index >= dc.groups.end)
@@ -143,15 +147,13 @@ void dc_stage::design(const front_end_settings &settings)
     source.dc_shift = block_shift + ilogb(static_cast<double>(DC_GROUP_BLOCKS));
 }
 
-void dc_stage::queue(stream_queue &queue) const
+void dc_stage::queue(launch_list &queue) const
 {
-    constexpr void (*kernels[])(dc_stage) = FOR_EACH_FORMAT(sum_pieces);
     constexpr int64_t WARPS = THREADS / WARP;
-    queue.clear(energy, 1);
-    queue.run(kernels[source.format], blocks_for(pieces.count(), WARPS * pieces_per_warp(*this)),
-              THREADS, *this);
+    queue.run<sum_pieces, THREADS>(blocks_for(pieces.count(), WARPS * pieces_per_warp(*this)),
+                                   *this);
     if (keeps_dc)
         return;
-    queue.run(measure_groups, blocks_for(groups.count(), WARPS), THREADS, *this);
+    queue.run<measure_groups, THREADS>(blocks_for(groups.count(), WARPS), *this);
     queue_chunks(queue, dc_recurrence{*this}, groups.count());
 }

@@ -24,7 +24,7 @@ struct dc_stage {
     device_ring<dc_group> measured;
     device_ring<dc_estimate> chunk_states;
     range pieces, groups;
-    double *energy; // of the job's pieces
+    double *energy; // of the pieces since the channel last took it
 
     void design(const front_end_settings &settings);
 
@@ -46,5 +46,5 @@ struct dc_stage {
         energy = arena.take<double>(1);
     }
 
-    void queue(stream_queue &queue) const;
+    void queue(launch_list &queue) const;
 };

@@ -51,8 +51,9 @@ void device_front_end::lay_out(arena &arena, int64_t look_back_segments)
     arena.take(resampler.source.dc, 1); // it stays 0, since the DC is gone already
 }
 
-void device_front_end::queue(stream_queue &queue) const
+void device_front_end::queue(launch_list &queue) const
 {
+    dc.queue(queue);
     if (has_afc()) {
         band_resampler.queue(queue);
         afc.queue(queue);

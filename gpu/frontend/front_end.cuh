@@ -11,7 +11,7 @@
 #include "gpu/frontend/resampler.cuh"
 
 struct device_front_end {
-    dc_stage dc; // the caller sets its source's ring, and queues it ahead of the rest
+    dc_stage dc; // the caller sets its source's ring
     resampler_stage band_resampler;
     afc_stage afc;
     resampler_stage resampler;
@@ -23,7 +23,7 @@ struct device_front_end {
     baseband advance(range samples, int64_t arrived);
     // The output is read up to `look_back_segments` before a job's own.
     void lay_out(arena &arena, int64_t look_back_segments);
-    void queue(stream_queue &queue) const;
+    void queue(launch_list &queue) const;
 
     bool has_afc() const
     {

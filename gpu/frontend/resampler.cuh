@@ -29,7 +29,7 @@ struct resampler_stage {
         return items = {outputs_from(usable.first), outputs_from(usable.end)};
     }
 
-    void queue(stream_queue &queue) const;
+    void queue(launch_list &queue) const;
 
     double ratio() const
     {

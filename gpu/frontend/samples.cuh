@@ -1,5 +1,5 @@
-// Reads the uploaded samples, in any format, as floats. Kernels are compiled for each format and
-// convert as they load, so the input is never stored as floats at its full rate.
+// Reads the uploaded samples, in any format, as floats. Kernels convert as they load, so
+// the input is never stored as floats at its full rate.
 #pragma once
 
 #include "gpu/base/stage.cuh"
@@ -45,10 +45,17 @@ __device__ complex_float raw_sample(const sample_source &source, uint32_t index)
     }
 }
 
-// In the order of enum iq_format.
-// NOLINTBEGIN(bugprone-macro-parentheses): a template's name cannot take them
-#define FOR_EACH_FORMAT(kernel)                                                                    \
-    {                                                                                              \
-        kernel<IQ_CI16>, kernel<IQ_CF32>, kernel<IQ_CI8>, kernel<IQ_CU8>                           \
+// Calls `work` with the format as a constant, so that its loop over the samples has no branch.
+template <typename Work> __device__ void with_format(enum iq_format format, Work work)
+{
+    switch (format) {
+    case IQ_CI16:
+        return work(std::integral_constant<enum iq_format, IQ_CI16>{});
+    case IQ_CF32:
+        return work(std::integral_constant<enum iq_format, IQ_CF32>{});
+    case IQ_CI8:
+        return work(std::integral_constant<enum iq_format, IQ_CI8>{});
+    default:
+        return work(std::integral_constant<enum iq_format, IQ_CU8>{});
     }
-// NOLINTEND(bugprone-macro-parentheses)
+}

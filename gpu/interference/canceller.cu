@@ -136,8 +136,7 @@ __device__ bool blank_segment(const device_canceller &stage, device_ring<segment
     return true;
 }
 
-__global__ void __launch_bounds__(THREADS)
-    measure_segments(const __grid_constant__ device_canceller stage)
+__device__ void measure_segments(const device_canceller &stage)
 {
     const int64_t segment = stage.measured.first + item_index(WARP);
     if (segment >= stage.measured.end)
@@ -150,8 +149,7 @@ __global__ void __launch_bounds__(THREADS)
 }
 
 // Other warps read a segment's quartiles meanwhile, so those stay as they are.
-__global__ void __launch_bounds__(THREADS)
-    blank_segments(const __grid_constant__ device_canceller stage)
+__device__ void blank_segments(const device_canceller &stage)
 {
     const int64_t segment = stage.blanked.first + item_index(WARP);
     if (segment >= stage.blanked.end ||
@@ -167,8 +165,7 @@ __global__ void __launch_bounds__(THREADS)
 // ---- The notch
 
 // A warp takes each block, and a lane one segment.
-__global__ void __launch_bounds__(THREADS)
-    start_blocks(const __grid_constant__ device_canceller stage)
+__device__ void start_blocks(const device_canceller &stage)
 {
     static_assert(NOTCH_BLOCK_SEGMENTS == WARP);
     const int64_t block = stage.blocks.first + item_index(WARP);
@@ -186,12 +183,16 @@ __global__ void __launch_bounds__(THREADS)
         stage.input.afc_offset_bit_rates(block * NOTCH_BLOCK_SEGMENTS + NOTCH_BLOCK_SEGMENTS / 2);
 }
 
-__global__ void __launch_bounds__(THREADS)
-    analyse_blocks(const __grid_constant__ device_canceller stage, bool takes_probes)
+struct analysis_pass : device_canceller {
+    bool takes_probes;
+};
+
+__device__ void analyse_blocks(const analysis_pass &stage)
 {
+    const bool takes_probes = stage.takes_probes;
     notch_workspace *work = &stage.workspaces[blockIdx.x];
     for (int64_t block = stage.blocks.first + blockIdx.x; block < stage.blocks.end;
-         block += gridDim.x) {
+         block += stage.workspace_count) {
         const float power = stage.history.levels[block].power;
         if (power <= FLT_MIN || notch_is_probe(&stage.history, block) != takes_probes)
             continue;
@@ -237,8 +238,7 @@ __device__ void subtract_lines(const device_canceller &stage, int64_t block, uns
     }
 }
 
-__global__ void __launch_bounds__(THREADS)
-    notch_blocks(const __grid_constant__ device_canceller stage)
+__device__ void notch_blocks(const device_canceller &stage)
 {
     __shared__ segment_level levels[NOTCH_BLOCK_SEGMENTS];
     const int64_t block = stage.blocks.first + blockIdx.x;
@@ -307,14 +307,14 @@ void device_canceller::lay_out(arena &arena)
     arena.take(history.blocks, blocks.count() + NOTCH_MEMORY_BLOCKS + 4);
 }
 
-void device_canceller::queue(stream_queue &queue) const
+void device_canceller::queue(launch_list &queue) const
 {
-    queue.run(measure_segments, blocks_for(measured.count(), WARPS), THREADS, *this);
+    queue.run<measure_segments, THREADS>(blocks_for(measured.count(), WARPS), *this);
     if (settings.blanks)
-        queue.run(blank_segments, blocks_for(blanked.count(), WARPS), THREADS, *this);
-    queue.run(start_blocks, blocks_for(blocks.count(), WARPS), THREADS, *this);
+        queue.run<blank_segments, THREADS>(blocks_for(blanked.count(), WARPS), *this);
+    queue.run<start_blocks, THREADS>(blocks_for(blocks.count(), WARPS), *this);
     for (const bool takes_probes : {true, false})
-        queue.run(analyse_blocks, std::min<int64_t>(blocks.count(), workspace_count), THREADS,
-                  *this, takes_probes);
-    queue.run(notch_blocks, blocks.count(), THREADS, *this);
+        queue.run<analyse_blocks, THREADS>(std::min<int64_t>(blocks.count(), workspace_count),
+                                           analysis_pass{*this, takes_probes});
+    queue.run<notch_blocks, THREADS>(blocks.count(), *this);
 }

@@ -45,5 +45,5 @@ struct device_canceller {
     }
 
     void lay_out(arena &arena);
-    void queue(stream_queue &queue) const;
+    void queue(launch_list &queue) const;
 };

@@ -164,8 +164,7 @@ __device__ float transitions_in(const struct timed_segment &segment)
     return transitions_of(around, segment.power).re;
 }
 
-__global__ void __launch_bounds__(WARPS *WARP)
-    measure_first_pass(const __grid_constant__ carrier_recovery_stage stage)
+__device__ void measure_first_pass(const carrier_recovery_stage &stage)
 {
     __shared__ workspace spaces[WARPS];
     const range segments = stage.timed.produced->lagging(FIRST_PASS_LAG_SEGMENTS);
@@ -223,8 +222,7 @@ __device__ void cancel_incidental_fm(const incidental_fm_stage &stage, int64_t i
     __syncwarp();
 }
 
-__global__ void __launch_bounds__(WARPS *WARP)
-    measure_last_pass(const __grid_constant__ carrier_recovery_stage stage)
+__device__ void measure_last_pass(const carrier_recovery_stage &stage)
 {
     __shared__ workspace spaces[WARPS];
     const range segments = stage.timed.produced->lagging(LAST_PASS_LAG_SEGMENTS);
@@ -254,8 +252,7 @@ __global__ void __launch_bounds__(WARPS *WARP)
 // The running sums restart at fixed intervals. A block scans one column of one such period, always
 // from its start, so that the order of the additions does not depend on where the job begins.
 template <sums_kind FINE_KIND, int LAG_SEGMENTS>
-__global__ void __launch_bounds__(SCAN_THREADS)
-    accumulate_sums(const __grid_constant__ carrier_recovery_stage stage)
+__device__ void accumulate_sums(const carrier_recovery_stage &stage)
 {
     static_assert(SUM_PERIOD_SEGMENTS == SCAN_THREADS, "a thread takes one segment");
     const range segments = stage.timed.produced->lagging(LAG_SEGMENTS);
@@ -276,15 +273,15 @@ __global__ void __launch_bounds__(SCAN_THREADS)
 
 } // namespace
 
-void carrier_recovery_stage::queue(stream_queue &queue) const
+void carrier_recovery_stage::queue(launch_list &queue) const
 {
     const int64_t blocks = blocks_for(timed.most_segments, WARPS);
     const int64_t periods = blocks_for(timed.most_segments, SUM_PERIOD_SEGMENTS) + 1;
-    queue.run(measure_first_pass, blocks, WARPS * WARP, *this);
-    queue.run(accumulate_sums<FIRST_FINE_SUMS, FIRST_PASS_LAG_SEGMENTS>,
-              dim3(periods, FINE_COLUMNS), SCAN_THREADS, *this);
+    queue.run<measure_first_pass, WARPS * WARP>(blocks, *this);
+    queue.run<accumulate_sums<FIRST_FINE_SUMS, FIRST_PASS_LAG_SEGMENTS>, SCAN_THREADS>(
+        dim3(periods, FINE_COLUMNS), *this);
     incidental.queue(queue);
-    queue.run(measure_last_pass, blocks, WARPS * WARP, *this);
-    queue.run(accumulate_sums<LAST_FINE_SUMS, LAST_PASS_LAG_SEGMENTS>,
-              dim3(periods, int{FINE_COLUMNS} + SUM_COLUMNS), SCAN_THREADS, *this);
+    queue.run<measure_last_pass, WARPS * WARP>(blocks, *this);
+    queue.run<accumulate_sums<LAST_FINE_SUMS, LAST_PASS_LAG_SEGMENTS>, SCAN_THREADS>(
+        dim3(periods, int{FINE_COLUMNS} + SUM_COLUMNS), *this);
 }

@@ -34,5 +34,5 @@ struct carrier_recovery_stage {
         incidental.lay_out(arena);
     }
 
-    void queue(stream_queue &queue) const;
+    void queue(launch_list &queue) const;
 };

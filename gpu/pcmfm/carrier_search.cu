@@ -72,8 +72,7 @@ __device__ void keep_scores(const carrier_search_stage &stage, int64_t group, in
 
 // A block for each group. The bit timing is not known yet, so each point is scored at several clock
 // phases and keeps the best. Each warp takes one phase and one part of the grid.
-__global__ void __launch_bounds__(SCORING_THREADS)
-    score_groups(const __grid_constant__ carrier_search_stage stage)
+__device__ void score_groups(const carrier_search_stage &stage)
 {
     __shared__ struct segment_samples phases[GRID_CLOCK_PHASES];
     __shared__ float scores[GRID_CLOCK_PHASES][GRID_MAX_POINTS];
@@ -146,8 +145,7 @@ __device__ own_scores fetch_scores(const carrier_search_stage &stage,
 
 // A warp for each chunk, whose lanes share out the points. The steps run in order, so their latency
 // sets the speed: each group's scores are therefore fetched a step early.
-__global__ void __launch_bounds__(WARP)
-    extend_paths(const __grid_constant__ carrier_search_stage stage)
+__device__ void extend_paths(const carrier_search_stage &stage)
 {
     __shared__ grid_paths paths;
     const chunk chunk = chunk_of(stage.scored, SEARCH_CHUNK_GROUPS);
@@ -249,8 +247,7 @@ __device__ int segments_to_hand_over(const carrier_search_stage &stage,
 
 // A warp for each group. Where the path jumps between groups, the warp scores the segments on
 // either side again, to place the jump to the nearest segment.
-__global__ void __launch_bounds__(DECIDING_WARPS *WARP)
-    decide_groups(const __grid_constant__ carrier_search_stage stage)
+__device__ void decide_groups(const carrier_search_stage &stage)
 {
     __shared__ struct segment_samples samples[DECIDING_WARPS];
     const int64_t group = stage.decided.first + item_index(WARP);
@@ -275,10 +272,10 @@ __global__ void __launch_bounds__(DECIDING_WARPS *WARP)
 
 } // namespace
 
-void carrier_search_stage::queue(stream_queue &queue) const
+void carrier_search_stage::queue(launch_list &queue) const
 {
-    queue.run(score_groups, scored.count(), SCORING_THREADS, *this);
-    queue.run(extend_paths, chunks_for(scored.count(), SEARCH_CHUNK_GROUPS), WARP, *this);
-    queue.run(decide_groups, blocks_for(decided.count(), DECIDING_WARPS), DECIDING_WARPS * WARP,
-              *this);
+    queue.run<score_groups, SCORING_THREADS>(scored.count(), *this);
+    queue.run<extend_paths, WARP>(chunks_for(scored.count(), SEARCH_CHUNK_GROUPS), *this);
+    queue.run<decide_groups, DECIDING_WARPS * WARP>(blocks_for(decided.count(), DECIDING_WARPS),
+                                                    *this);
 }

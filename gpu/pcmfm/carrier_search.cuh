@@ -54,5 +54,5 @@ struct carrier_search_stage {
         arena.take(chunk_states, chunks_for(groups, SEARCH_CHUNK_GROUPS));
     }
 
-    void queue(stream_queue &queue) const;
+    void queue(launch_list &queue) const;
 };

@@ -23,10 +23,13 @@ void queue_kernels(cuda_slot &slot, const struct reference_phases *phases,
         params + 1, params + 1 + segments, [](const detector_params &a, const detector_params &b) {
             return a.window_bits < b.window_bits;
         });
+    const detector_stage stage = {phases, slot.on_device, static_cast<int>(segments)};
+    launch_list kernels;
     if (shortest->window_bits == WINDOW_OF_TRELLIS)
-        queue_trellis(slot.queue, phases, slot.on_device, segments);
+        queue_trellis(kernels, stage);
     if (longest->window_bits != WINDOW_OF_TRELLIS)
-        queue_msd(slot.queue, longest->window_bits, phases, slot.on_device, segments);
+        queue_msd(kernels, longest->window_bits, stage);
+    launch_together(slot.queue, &kernels, 1);
 }
 
 bool submit(struct detector *base, int slot_index, size_t segments, struct error *error)

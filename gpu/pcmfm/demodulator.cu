@@ -39,18 +39,18 @@ struct job_results {
     struct segment_report *reports;
 };
 
-constexpr size_t COUNT_BYTES = 128; // which keeps the soft bits aligned
+constexpr size_t COUNT_WORDS = 32; // which keeps the soft bits aligned
 
-job_results results_in(char *bytes, int64_t most_segments)
+job_results results_in(uint32_t *words, int64_t most_segments)
 {
-    auto *soft = reinterpret_cast<float *>(bytes + COUNT_BYTES);
-    return {most_segments, reinterpret_cast<int64_t *>(bytes), soft,
+    auto *soft = reinterpret_cast<float *>(words + COUNT_WORDS);
+    return {most_segments, reinterpret_cast<int64_t *>(words), soft,
             reinterpret_cast<struct segment_report *>(soft + most_segments * SEGMENT_BITS)};
 }
 
-size_t result_bytes(int64_t most_segments)
+size_t result_words(int64_t most_segments)
 {
-    return COUNT_BYTES + most_segments * (SEGMENT_BITS * sizeof(float) + sizeof(segment_report));
+    return COUNT_WORDS + most_segments * (SEGMENT_BITS + sizeof(segment_report) / sizeof(uint32_t));
 }
 
 struct finishing_stage {
@@ -80,8 +80,7 @@ __device__ struct segment_report report_of_segment(const finishing_stage &stage,
 // A block of threads takes 32 places in the detector's block. Its first warp makes their reports
 // and chooses their detector parameters, a thread for each, while the other warps copy their
 // samples. The place before the stream's start gets silence from the ring.
-__global__ void __launch_bounds__(FINISHING_WARPS *WARP)
-    finish_segments(const __grid_constant__ finishing_stage stage)
+__device__ void finish_segments(const finishing_stage &stage)
 {
     const range decided = stage.lock.timed.produced->lagging(DETECTOR_LAG_SEGMENTS);
     const int64_t first_place = static_cast<int64_t>(blockIdx.x) * WARP;
@@ -129,9 +128,9 @@ struct pcmfm_demodulator final : device_demodulator {
         const int64_t capacity = interpolator_.timed.capacity();
         block_.samples = resources.allocate<segment_samples>(capacity + DETECTOR_CONTEXT_SEGMENTS);
         block_.params = resources.allocate<detector_params>(capacity + DETECTOR_CONTEXT_SEGMENTS);
-        results_ = resources.allocate<char>(result_bytes(capacity));
+        results_ = resources.allocate<uint32_t>(result_words(capacity));
         for (download &download : downloads_) {
-            download.results = resources.allocate_pinned<char>(result_bytes(capacity));
+            download.results = resources.allocate_pinned<uint32_t>(result_words(capacity));
             download.eye_samples = resources.allocate_pinned<segment_samples>(EYE_SEGMENTS);
         }
         return resources.check(error);
@@ -148,7 +147,7 @@ struct pcmfm_demodulator final : device_demodulator {
         lock_.lay_out(arena);
     }
 
-    void queue(stream_queue &queue, const baseband &input, int slot) override
+    void queue(launch_list &queue, const baseband &input, int slot) override
     {
         advance(input);
         history_.queue(queue);
@@ -167,7 +166,7 @@ struct pcmfm_demodulator final : device_demodulator {
 
         download.most_eye_segments =
             eye_wants_segment(counter.sink.eye) ? std::min<int64_t>(segments, EYE_SEGMENTS) : 0;
-        queue.copy(download.results, results_, result_bytes(segments));
+        queue.copy(download.results, results_, result_words(segments));
         queue.copy(download.eye_samples, &block_.samples[1], download.most_eye_segments);
     }
 
@@ -207,7 +206,7 @@ struct pcmfm_demodulator final : device_demodulator {
   private:
     // A job's results on the host, in pinned memory.
     struct download {
-        char *results;
+        uint32_t *results;
         segment_samples *eye_samples;
         int64_t most_segments, most_eye_segments;
     };
@@ -225,24 +224,25 @@ struct pcmfm_demodulator final : device_demodulator {
 
     // Each segment's detector is chosen on the device, so the host starts every one that may be
     // needed.
-    void queue_detection(stream_queue &queue, int64_t segments)
+    void queue_detection(launch_list &queue, int64_t segments)
     {
         const job_results results = results_in(results_, segments);
         block_.soft = results.soft;
-        queue.run(finish_segments, blocks_for(segments + DETECTOR_CONTEXT_SEGMENTS, WARP),
-                  FINISHING_WARPS * WARP,
-                  finishing_stage{history_.design, lock_, carrier_.running[LAST_FINE_SUMS], block_,
-                                  results});
+        queue.run<finish_segments, FINISHING_WARPS * WARP>(
+            blocks_for(segments + DETECTOR_CONTEXT_SEGMENTS, WARP),
+            finishing_stage{history_.design, lock_, carrier_.running[LAST_FINE_SUMS], block_,
+                            results});
 
-        const struct reference_phases *waveform = &history_.design->reference_phases;
+        const detector_stage stage = {&history_.design->reference_phases, block_,
+                                      static_cast<int>(segments)};
         const bool is_trellis = detection_.kind == DETECTOR_TRELLIS;
         if (is_trellis)
-            queue_trellis(queue, waveform, block_, segments);
+            queue_trellis(queue, stage);
         if (detection_.window_bits == WINDOW_AUTO)
             queue_msd(queue, is_trellis ? int{LONGEST_WINDOW_FOR_TRELLIS} : int{USUAL_WINDOW_BITS},
-                      waveform, block_, segments);
+                      stage);
         else if (!is_trellis)
-            queue_msd(queue, detection_.window_bits, waveform, block_, segments);
+            queue_msd(queue, detection_.window_bits, stage);
     }
 
     history_stage history_ = {};
@@ -255,7 +255,7 @@ struct pcmfm_demodulator final : device_demodulator {
 
     struct detection detection_ = {};
     struct detector_slot block_ = {};
-    char *results_ = nullptr;
+    uint32_t *results_ = nullptr;
     download downloads_[JOBS_IN_FLIGHT] = {};
     std::unique_ptr<struct lock_check, void (*)(void *)> lock_check_ = {nullptr, free};
 };

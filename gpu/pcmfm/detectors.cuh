@@ -5,21 +5,25 @@
 // bytes.
 #pragma once
 
+#include "gpu/base/launch_list.cuh"
 #include "gpu/base/reduction.cuh"
-#include "gpu/base/runtime.cuh"
 
 extern "C" {
 #include "dsp/pcmfm/detector.h"
 #include "dsp/pcmfm/references.h"
 }
 
+struct detector_stage {
+    const struct reference_phases *phases;
+    struct detector_slot block;
+    int segments;
+};
+
 // Works in half precision, so a soft bit is good to 1/256 of its window's largest possible sum. No
 // segment may ask for more than `longest_window_bits`, which sets how many registers are taken.
-void queue_msd(stream_queue &queue, int longest_window_bits, const struct reference_phases *phases,
-               struct detector_slot block, int64_t segments);
+void queue_msd(launch_list &queue, int longest_window_bits, const detector_stage &stage);
 
-void queue_trellis(stream_queue &queue, const struct reference_phases *phases,
-                   struct detector_slot block, int64_t segments);
+void queue_trellis(launch_list &queue, const detector_stage &stage);
 
 // For arrays in shared memory. The padding lets a warp read several segments' at once.
 struct __align__(16) padded_references : references

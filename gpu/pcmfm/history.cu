@@ -9,8 +9,7 @@ namespace
 
 constexpr int WARPS = 4;
 
-__global__ void __launch_bounds__(WARPS *WARP)
-    filter_segments(const __grid_constant__ history_stage stage)
+__device__ void filter_segments(const history_stage &stage)
 {
     __shared__ filter_strip strips[WARPS];
     const int64_t segment = stage.segments.first + item_index(WARP);
@@ -34,7 +33,7 @@ __global__ void __launch_bounds__(WARPS *WARP)
 
 } // namespace
 
-void history_stage::queue(stream_queue &queue) const
+void history_stage::queue(launch_list &queue) const
 {
-    queue.run(filter_segments, blocks_for(segments.count(), WARPS), WARPS * WARP, *this);
+    queue.run<filter_segments, WARPS * WARP>(blocks_for(segments.count(), WARPS), *this);
 }

@@ -43,5 +43,5 @@ struct history_stage {
         arena.take(history.nominal.ring, kept);
     }
 
-    void queue(stream_queue &queue) const;
+    void queue(launch_list &queue) const;
 };

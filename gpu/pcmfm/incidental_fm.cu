@@ -15,8 +15,7 @@ namespace
 constexpr int WARPS = 4;
 
 // A thread for each segment.
-__global__ void __launch_bounds__(WARP)
-    apply_first_pass(const __grid_constant__ incidental_fm_stage stage)
+__device__ void apply_first_pass(const incidental_fm_stage &stage)
 {
     const int64_t index = stage.items().first + item_index(1);
     if (index >= stage.items().end)
@@ -60,8 +59,7 @@ struct detector_recurrence : incidental_fm_stage {
 
 // A warp for each segment. A lane smooths the phase steps around its bit, for which the warp first
 // gathers those of the segments either side.
-__global__ void __launch_bounds__(WARPS *WARP)
-    measure_incidental_fm(const __grid_constant__ incidental_fm_stage stage)
+__device__ void measure_incidental_fm(const incidental_fm_stage &stage)
 {
     __shared__ complex_float all_steps[WARPS][3 * SEGMENT_BITS];
     const int64_t index = stage.items().first + item_index(WARP);
@@ -104,10 +102,10 @@ struct phase_scan : incidental_fm_stage {
 
 } // namespace
 
-void incidental_fm_stage::queue(stream_queue &queue) const
+void incidental_fm_stage::queue(launch_list &queue) const
 {
-    queue.run(apply_first_pass, blocks_for(timed.most_segments, WARP), WARP, *this);
+    queue.run<apply_first_pass, WARP>(blocks_for(timed.most_segments, WARP), *this);
     queue_chunks(queue, detector_recurrence{*this}, timed.most_segments);
-    queue.run(measure_incidental_fm, blocks_for(timed.most_segments, WARPS), WARPS * WARP, *this);
+    queue.run<measure_incidental_fm, WARPS * WARP>(blocks_for(timed.most_segments, WARPS), *this);
     queue_prefix_sum(queue, phase_scan{*this}, timed.most_segments);
 }

@@ -40,7 +40,7 @@ struct incidental_fm_stage {
         tile_totals = arena.take<int64_t>(blocks_for(kept, SCAN_THREADS));
     }
 
-    void queue(stream_queue &queue) const;
+    void queue(launch_list &queue) const;
 
     __device__ range items() const
     {

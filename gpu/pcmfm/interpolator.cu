@@ -60,8 +60,7 @@ __device__ int64_t estimate_that_cuts(const interpolator_stage &stage, int64_t h
 }
 
 // A warp for each segment, and a lane for each bit. Each half has its own timing.
-__global__ void __launch_bounds__(WARPS *WARP)
-    cut_segments(const __grid_constant__ interpolator_stage stage)
+__device__ void cut_segments(const interpolator_stage &stage)
 {
     const range cut = {segments_cut_by(stage, stage.fitted.first),
                        segments_cut_by(stage, stage.fitted.end)};
@@ -123,9 +122,9 @@ struct interval_scan : interpolator_stage {
 
 } // namespace
 
-void interpolator_stage::queue(stream_queue &queue) const
+void interpolator_stage::queue(launch_list &queue) const
 {
     queue_prefix_sum(queue, whole_bits_scan{*this}, fitted.count());
-    queue.run(cut_segments, blocks_for(timed.most_segments, WARPS), WARPS * WARP, *this);
+    queue.run<cut_segments, WARPS * WARP>(blocks_for(timed.most_segments, WARPS), *this);
     queue_prefix_sum(queue, interval_scan{*this}, timed.most_segments);
 }

@@ -59,5 +59,5 @@ struct interpolator_stage {
         arena.take(timed.segments.ring, timed.capacity() + HISTORY_SEGMENTS);
     }
 
-    void queue(stream_queue &queue) const;
+    void queue(launch_list &queue) const;
 };

@@ -30,8 +30,7 @@ __device__ struct lock_state judge(const lock_detector_stage &stage, struct lock
 }
 
 // A thread for each segment.
-__global__ void __launch_bounds__(SPECULATING_THREADS)
-    speculate_locks(const __grid_constant__ lock_detector_stage stage)
+__device__ void speculate_locks(const lock_detector_stage &stage)
 {
     const range segments = judged_segments(stage);
     const int64_t index = segments.first + item_index(1);
@@ -41,8 +40,7 @@ __global__ void __launch_bounds__(SPECULATING_THREADS)
 
 // One block finds the first change of state. From there it judges a segment for each thread, keeps
 // those up to the next change, and repeats.
-__global__ void __launch_bounds__(JUDGING_THREADS)
-    correct_locks(const __grid_constant__ lock_detector_stage stage)
+__device__ void correct_locks(const lock_detector_stage &stage)
 {
     const range segments = judged_segments(stage);
     const device_ring<struct lock_state> locks = stage.locks;
@@ -70,9 +68,9 @@ __global__ void __launch_bounds__(JUDGING_THREADS)
 
 } // namespace
 
-void lock_detector_stage::queue(stream_queue &queue) const
+void lock_detector_stage::queue(launch_list &queue) const
 {
-    queue.run(speculate_locks, blocks_for(timed.most_segments, SPECULATING_THREADS),
-              SPECULATING_THREADS, *this);
-    queue.run(correct_locks, 1, JUDGING_THREADS, *this);
+    queue.run<speculate_locks, SPECULATING_THREADS>(
+        blocks_for(timed.most_segments, SPECULATING_THREADS), *this);
+    queue.run<correct_locks, JUDGING_THREADS>(1, *this);
 }

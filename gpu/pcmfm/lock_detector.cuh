@@ -19,5 +19,5 @@ struct lock_detector_stage {
         arena.take(locks, timed.capacity() + HISTORY_SEGMENTS);
     }
 
-    void queue(stream_queue &queue) const;
+    void queue(launch_list &queue) const;
 };

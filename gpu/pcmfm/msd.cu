@@ -122,26 +122,23 @@ __device__ float soft_bit_at(int window_bits, const correlated_bits<BITS> &bits,
         {pair_of(weight * re[0], weight * re[1]), pair_of(weight * im[0], weight * im[1])});
 }
 
-template <int LONGEST_REACH>
-__global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM[LONGEST_REACH])
-    decide_by_msd(const struct reference_phases *__restrict__ phases, struct detector_slot block,
-                  int segments)
+template <int LONGEST_REACH> __device__ void decide_by_msd(const detector_stage &stage)
 {
     __shared__ warp_memory<LONGEST_REACH> strips[WARPS];
     const int warp = static_cast<int>(threadIdx.x / SEGMENT_BITS);
     const int lane = static_cast<int>(threadIdx.x % SEGMENT_BITS);
     warp_memory<LONGEST_REACH> &shared = strips[warp];
     const int first_segment = (static_cast<int>(blockIdx.x) * WARPS + warp) * WARP_SEGMENTS;
-    if (first_segment >= segments)
+    if (first_segment >= stage.segments)
         return;
-    block = block_from(block, first_segment);
-    segments = min(WARP_SEGMENTS, segments - first_segment);
+    const struct detector_slot block = block_from(stage.block, first_segment);
+    const int segments = min(WARP_SEGMENTS, stage.segments - first_segment);
     if (segments_for_trellis(block, segments) == segments)
         return;
 
     // Segment 0 is the context before the strip. Parameters are read a segment early, to hide the
     // wait.
-    const reference_builder builder(phases, lane);
+    const reference_builder builder(stage.phases, lane);
     builder.build(block.params[0].signal, shared.references[0]);
     struct signal_params next_signal = block.params[1].signal;
 #pragma unroll 1 // unrolled, it would outgrow the instruction cache
@@ -159,15 +156,19 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM[LONGEST_REACH])
     }
 }
 
+template <int REACH>
+void queue_reach(launch_list &queue, int longest_reach, const detector_stage &stage)
+{
+    if constexpr (REACH > 0)
+        if (longest_reach < REACH)
+            return queue_reach<REACH - 1>(queue, longest_reach, stage);
+    queue.run<decide_by_msd<REACH>, THREADS, BLOCKS_PER_SM[REACH]>(
+        blocks_for(stage.segments, int64_t{WARPS} * WARP_SEGMENTS), stage);
+}
+
 } // namespace
 
-void queue_msd(stream_queue &queue, int longest_window_bits, const struct reference_phases *phases,
-               struct detector_slot block, int64_t segments)
+void queue_msd(launch_list &queue, int longest_window_bits, const detector_stage &stage)
 {
-    constexpr decltype(&decide_by_msd<0>) by_reach[1 + MSD_MAX_REACH] = {
-        decide_by_msd<0>, decide_by_msd<1>, decide_by_msd<2>,
-        decide_by_msd<3>, decide_by_msd<4>, decide_by_msd<5>};
-    queue.run(by_reach[longest_window_bits / 2],
-              blocks_for(segments, int64_t{WARPS} * WARP_SEGMENTS), THREADS, phases, block,
-              static_cast<int>(segments));
+    queue_reach<MSD_MAX_REACH>(queue, longest_window_bits / 2, stage);
 }

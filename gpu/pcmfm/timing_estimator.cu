@@ -35,8 +35,7 @@ __device__ misfit_measures measure_misfit(const filtered_history &history, int64
     return {sums, has_an_eye};
 }
 
-__global__ void __launch_bounds__(WARPS *WARP)
-    estimate_timing(const __grid_constant__ timing_estimator_stage stage)
+__device__ void estimate_timing(const timing_estimator_stage &stage)
 {
     __shared__ struct segment_samples all_samples[WARPS];
     __shared__ struct references all_references[WARPS];
@@ -101,7 +100,7 @@ __global__ void __launch_bounds__(WARPS *WARP)
 
 } // namespace
 
-void timing_estimator_stage::queue(stream_queue &queue) const
+void timing_estimator_stage::queue(launch_list &queue) const
 {
-    queue.run(estimate_timing, blocks_for(segments.count(), WARPS), WARPS * WARP, *this);
+    queue.run<estimate_timing, WARPS * WARP>(blocks_for(segments.count(), WARPS), *this);
 }

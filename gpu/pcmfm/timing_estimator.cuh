@@ -26,5 +26,5 @@ struct timing_estimator_stage {
         arena.take(estimates, 2 * segments.count() + TIMING_LOOK_BACK);
     }
 
-    void queue(stream_queue &queue) const;
+    void queue(launch_list &queue) const;
 };

@@ -206,8 +206,7 @@ struct newest_estimate {
     }
 };
 
-__global__ void __launch_bounds__(LONG_THREADS)
-    fit_longest_window(const __grid_constant__ timing_recovery_stage stage)
+__device__ void fit_longest_window(const timing_recovery_stage &stage)
 {
     __shared__ long_fitter fitter;
     const device_ring<struct timing_estimate> estimates = stage.estimates;
@@ -281,8 +280,7 @@ __device__ timing_fit refit_flywheel(long_fitter &fitter,
 // One block. As a rule a hop takes its own best fit and has no runs, and then the next depends on
 // nothing earlier. So each thread checks one hop on the assumption that the hop before did that.
 // The hops are taken in order only from the first where the check fails.
-__global__ void __launch_bounds__(LONG_THREADS)
-    run_flywheel(const __grid_constant__ timing_recovery_stage stage)
+__device__ void run_flywheel(const timing_recovery_stage &stage)
 {
     __shared__ long_fitter fitter;
     __shared__ flywheel_candidate candidates[LONG_THREADS];
@@ -320,9 +318,7 @@ __global__ void __launch_bounds__(LONG_THREADS)
     }
 }
 
-template <int WINDOW>
-__global__ void __launch_bounds__(WARP)
-    fit_shorter_window(const __grid_constant__ timing_recovery_stage stage)
+template <int WINDOW> __device__ void fit_shorter_window(const timing_recovery_stage &stage)
 {
     __shared__ window_fitter<WINDOW, WARP> fitter;
     constexpr int HOP = window_fitter<WINDOW, WARP>::HOP;
@@ -350,8 +346,7 @@ __global__ void __launch_bounds__(WARP)
 }
 
 // A thread for each estimate.
-__global__ void __launch_bounds__(LONG_THREADS)
-    follow_wander(const __grid_constant__ timing_recovery_stage stage)
+__device__ void follow_wander(const timing_recovery_stage &stage)
 {
     const int64_t at = stage.fitted.first + item_index(1);
     if (at >= stage.fitted.end)
@@ -363,20 +358,20 @@ __global__ void __launch_bounds__(LONG_THREADS)
 }
 
 template <int WINDOW>
-void queue_shorter_windows(stream_queue &queue, const timing_recovery_stage &stage)
+void queue_shorter_windows(launch_list &queue, const timing_recovery_stage &stage)
 {
-    queue.run(fit_shorter_window<WINDOW>, stage.fitted.count() / window_shape_of(WINDOW).hop, WARP,
-              stage);
+    queue.run<fit_shorter_window<WINDOW>, WARP>(stage.fitted.count() / window_shape_of(WINDOW).hop,
+                                                stage);
     if constexpr (WINDOW + 1 < TIMING_WINDOWS)
         queue_shorter_windows<WINDOW + 1>(queue, stage);
 }
 
 } // namespace
 
-void timing_recovery_stage::queue(stream_queue &queue) const
+void timing_recovery_stage::queue(launch_list &queue) const
 {
-    queue.run(fit_longest_window, hops.count(), LONG_THREADS, *this);
-    queue.run(run_flywheel, hops.count() > 0, LONG_THREADS, *this);
+    queue.run<fit_longest_window, LONG_THREADS>(hops.count(), *this);
+    queue.run<run_flywheel, LONG_THREADS>(hops.count() > 0, *this);
     queue_shorter_windows<1>(queue, *this);
-    queue.run(follow_wander, blocks_for(fitted.count(), LONG_THREADS), LONG_THREADS, *this);
+    queue.run<follow_wander, LONG_THREADS>(blocks_for(fitted.count(), LONG_THREADS), *this);
 }

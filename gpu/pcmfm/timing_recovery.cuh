@@ -43,5 +43,5 @@ struct timing_recovery_stage {
         arena.take(timings, kept);
     }
 
-    void queue(stream_queue &queue) const;
+    void queue(launch_list &queue) const;
 };

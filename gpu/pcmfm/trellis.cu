@@ -164,17 +164,15 @@ __device__ float soft_bit_of(const float metrics[TRELLIS_STATES], int state_bit)
     return best[1] - best[0];
 }
 
-__global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
-    decide_by_trellis(const struct reference_phases *__restrict__ phases,
-                      struct detector_slot block, int segments)
+__device__ void decide_by_trellis(const detector_stage &stage)
 {
     __shared__ tile shared;
     const int first_segment = static_cast<int>(blockIdx.x) * TILE_SEGMENTS;
-    block = block_from(block, first_segment);
-    segments = min(TILE_SEGMENTS, segments - first_segment);
+    const struct detector_slot block = block_from(stage.block, first_segment);
+    const int segments = min(TILE_SEGMENTS, stage.segments - first_segment);
     if (segments_for_trellis(block, segments) == 0)
         return;
-    correlate(shared, phases, block, segments);
+    correlate(shared, stage.phases, block, segments);
 
     // Threads beyond the block's end repeat its last segment, since a shuffle needs the whole warp.
     const int run = static_cast<int>(threadIdx.x) / RUN_THREADS;
@@ -207,9 +205,8 @@ __global__ void __launch_bounds__(THREADS, BLOCKS_PER_SM)
 
 } // namespace
 
-void queue_trellis(stream_queue &queue, const struct reference_phases *phases,
-                   struct detector_slot block, int64_t segments)
+void queue_trellis(launch_list &queue, const detector_stage &stage)
 {
-    queue.run(decide_by_trellis, blocks_for(segments, TILE_SEGMENTS), THREADS, phases, block,
-              static_cast<int>(segments));
+    queue.run<decide_by_trellis, THREADS, BLOCKS_PER_SM>(blocks_for(stage.segments, TILE_SEGMENTS),
+                                                         stage);
 }

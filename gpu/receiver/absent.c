@@ -40,6 +40,11 @@ bool cuda_receiver_flush_channel(struct receiver *base, size_t place, struct err
     return refuse(error);
 }
 
+struct gpu_times cuda_receiver_take_times(struct receiver *base)
+{
+    return (struct gpu_times){0};
+}
+
 void cuda_receiver_remove_channel(struct receiver *base, size_t place)
 {
 }

@@ -1,6 +1,5 @@
 // A job passes the front end, the interference canceller, the equalizer if there is one, and the
-// waveform's demodulator, as a segment does in dsp/receiver/host_receiver.c. This file only joins
-// them, and has no kernels.
+// waveform's demodulator, as a segment does in dsp/receiver/host_receiver.c. This file joins them.
 #include "gpu/receiver/channel.cuh"
 
 #include "gpu/pcmfm/demodulator.cuh"
@@ -30,6 +29,19 @@ struct removal joined(const struct removal &earlier, struct removal later)
     later.blanked_samples += earlier.blanked_samples;
     later.notched_samples += earlier.notched_samples;
     return later;
+}
+
+struct front_report {
+    double *energy;
+    const struct removal *removal;
+    front_results *to;
+};
+
+// One thread.
+__device__ void report_front(const front_report &report)
+{
+    *report.to = {*report.energy, *report.removal};
+    *report.energy = 0;
 }
 
 } // namespace
@@ -79,19 +91,23 @@ bool device_channel::prepare(const struct cuda_channel &channel, int64_t block_s
     saved_state_ = resources_.allocate<char>(state_bytes_);
     lay_out_in(state_);
 
-    queue_.stream = resources_.create_stream();
-    front_queue_.stream = resources_.create_stream();
-    handover_ = resources_.create_event();
     for (job_slot &slot : slots_)
-        slot = {resources_.create_event(), resources_.allocate_pinned<double>(1),
-                resources_.allocate_pinned<equalizer_snapshot>(1),
-                resources_.allocate_pinned<struct removal>(1)};
+        slot = {resources_.allocate_pinned<front_results>(1),
+                resources_.allocate_pinned<equalizer_snapshot>(1)};
     return resources_.check(error);
 }
 
-// Takes the channel up to sample `end`, which in a flush lies beyond those that have arrived.
-bool device_channel::queue_job(const uploaded_samples &input, int64_t end, struct error *error)
+void device_channel::list_job(job_kind kind, const uploaded_samples &input, int slot_index,
+                              job_lists lists)
 {
+    job_slot &slot = slots_[slot_index];
+    slot.is_used = kind == JOB_OF_SAMPLES || !has_passed_the_end_;
+    if (!slot.is_used)
+        return;
+    const int64_t end = kind == JOB_OF_SAMPLES ? input.arrived : position_ + silent_job_samples_;
+    if (kind == JOB_OF_SAMPLES)
+        demodulator_->counter.samples += end - position_;
+
     dc_stage &dc = front_end_.dc;
     dc.source.ring = input.ring;
     dc.source.mask = input.ring_samples - 1;
@@ -99,60 +115,33 @@ bool device_channel::queue_job(const uploaded_samples &input, int64_t end, struc
         equalizer_.advance(canceller_.advance(front_end_.advance({position_, end}, input.arrived)));
     position_ = end;
 
-    const int slot_index = static_cast<int>(started_jobs_++ % JOBS_IN_FLIGHT);
-    job_slot &slot = slots_[slot_index];
     slot.measured_samples = dc.pieces.count() << dc.piece_shift;
     // What a flush does is taken back, so it is not shown.
-    slot.has_removal = canceller_.blanked.count() > 0 && end <= input.arrived;
-    slot.has_snapshot = equalizer_.fitted.count() > 0 && end <= input.arrived;
+    slot.has_removal = canceller_.blanked.count() > 0 && kind == JOB_OF_SAMPLES;
+    slot.has_snapshot = equalizer_.fitted.count() > 0 && kind == JOB_OF_SAMPLES;
 
-    front_queue_.wait_for(input.event);
-    dc.queue(front_queue_);
-    front_queue_.copy(slot.input_energy, dc.energy, 1);
-    // The baseband's ring holds two jobs, so the one before those must be done with it.
-    front_queue_.wait_for(slots_[(slot_index + JOBS_IN_FLIGHT - 2) % JOBS_IN_FLIGHT].done);
-    front_end_.queue(front_queue_);
-    canceller_.queue(front_queue_);
-    if (slot.has_removal)
-        front_queue_.copy(slot.removal, canceller_.removal, 1);
-    front_queue_.record(handover_);
+    front_end_.queue(lists.front);
+    canceller_.queue(lists.front);
+    lists.front.run<report_front, 1>(1, front_report{dc.energy, canceller_.removal, slot.front});
 
-    queue_.wait_for(handover_);
-    equalizer_.queue(queue_);
-    demodulator_->queue(queue_, equalized, slot_index);
+    equalizer_.queue(lists.rest);
+    demodulator_->queue(lists.rest, equalized, slot_index);
     if (slot.has_snapshot)
-        queue_.copy(slot.snapshot, equalizer_.snapshot, 1);
-    queue_.record(slot.done);
-    return front_queue_.check("starting a block", error) && queue_.check("starting a block", error);
+        lists.rest.copy(slot.snapshot, equalizer_.snapshot, 1);
 }
 
-bool device_channel::start_job(const uploaded_samples &input, struct error *error)
+void device_channel::deliver(int slot_index)
 {
-    demodulator_->counter.samples += input.arrived - position_;
-    return queue_job(input, input.arrived, error);
-}
-
-bool device_channel::start_silent_job(const uploaded_samples &input, struct error *error)
-{
-    return has_passed_the_end_ || queue_job(input, position_ + silent_job_samples_, error);
-}
-
-bool device_channel::collect(int jobs_left, struct error *error)
-{
-    while (started_jobs_ - collected_jobs_ > jobs_left) {
-        const int slot_index = static_cast<int>(collected_jobs_++ % JOBS_IN_FLIGHT);
-        const job_slot &slot = slots_[slot_index];
-        if (!cuda_wait(slot.done, "receiving", error))
-            return false;
-        input_energy_.energy += *slot.input_energy;
-        input_energy_.samples += slot.measured_samples;
-        if (slot.has_snapshot)
-            snapshot_ = *slot.snapshot;
-        if (slot.has_removal)
-            removal_ = joined(removal_, *slot.removal);
-        has_passed_the_end_ = demodulator_->deliver(slot_index);
-    }
-    return true;
+    const job_slot &slot = slots_[slot_index];
+    if (!slot.is_used)
+        return;
+    input_energy_.energy += slot.front->input_energy;
+    input_energy_.samples += slot.measured_samples;
+    if (slot.has_snapshot)
+        snapshot_ = *slot.snapshot;
+    if (slot.has_removal)
+        removal_ = joined(removal_, slot.front->removal);
+    has_passed_the_end_ = demodulator_->deliver(slot_index);
 }
 
 struct equalizer_view device_channel::view_equalizer() const
@@ -161,52 +150,41 @@ struct equalizer_view device_channel::view_equalizer() const
                              snapshot_.afc_offset_bit_rates, &demodulator_->counter.rates);
 }
 
-// The state is copied or cleared on the main stream, so the other must not run ahead of that.
-bool device_channel::finish_state_change(const char *doing, struct error *error)
-{
-    queue_.record(handover_);
-    front_queue_.wait_for(handover_);
-    return queue_.check(doing, error) && front_queue_.check(doing, error);
-}
-
-bool device_channel::save(struct error *error)
+void device_channel::save(stream_queue &queue)
 {
     saved_position_ = position_;
     has_passed_the_end_ = false;
     bit_counter_save(&demodulator_->counter);
-    queue_.copy(saved_state_, state_, state_bytes_);
-    return finish_state_change("saving a channel's state", error);
+    queue.copy(saved_state_, state_, state_bytes_);
 }
 
-bool device_channel::restore(struct error *error)
+void device_channel::restore(stream_queue &queue)
 {
     demodulator_->end_flush();
     position_ = saved_position_;
     bit_counter_restore(&demodulator_->counter);
-    queue_.copy(state_, saved_state_, state_bytes_);
-    return finish_state_change("restoring a channel's state", error);
+    queue.copy(state_, saved_state_, state_bytes_);
 }
 
-bool device_channel::restart(struct error *error)
+void device_channel::restart(stream_queue &queue)
 {
     demodulator_->reset();
     position_ = 0;
     snapshot_ = {};
     removal_.removed_lines = 0;
-    queue_.clear(state_, state_bytes_);
-    return finish_state_change("clearing a channel's state", error);
+    queue.clear(state_, state_bytes_);
 }
 
-bool device_channel::lose(uint64_t samples, struct error *error)
+void device_channel::lose(uint64_t samples, stream_queue &queue)
 {
     bit_counter_lose(&demodulator_->counter, samples);
-    return restart(error);
+    restart(queue);
 }
 
-bool device_channel::retune(double frequency_offset_hz, struct error *error)
+void device_channel::retune(double frequency_offset_hz, stream_queue &queue)
 {
     bit_counter_retune(&demodulator_->counter, frequency_offset_hz);
     front_end_.offset_cycles_per_sample =
         frequency_offset_hz / demodulator_->counter.rates.sample_rate_hz;
-    return restart(error);
+    restart(queue);
 }

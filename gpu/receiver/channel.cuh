@@ -1,4 +1,4 @@
-// One channel on the device: its stages, its state, its streams, and its jobs in flight.
+// One channel on the device: its stages, its state, and what its jobs leave for the host.
 #pragma once
 
 #include <utility>
@@ -13,7 +13,22 @@ struct uploaded_samples {
     char *ring;
     int64_t ring_samples; // a power of two
     int64_t arrived;      // since the start, or the last loss or retuning
-    cudaEvent_t event;    // follows the last upload
+};
+
+enum job_kind {
+    JOB_OF_SAMPLES, // all that have arrived
+    JOB_OF_SILENCE, // in a flush
+};
+
+// A job's kernels up to the canceller, and those after it.
+struct job_lists {
+    launch_list &front, &rest;
+};
+
+// What the first of those leave in pinned memory.
+struct front_results {
+    double input_energy;
+    struct removal removal;
 };
 
 class device_channel
@@ -22,19 +37,19 @@ class device_channel
     // `block_samples` is the most input that a job will be given.
     bool prepare(const struct cuda_channel &channel, int64_t block_samples, struct error *error);
 
-    // Queues a job for all the samples that have arrived.
-    bool start_job(const uploaded_samples &input, struct error *error);
-    // Delivers the oldest jobs' bits, until at most `jobs_left` are in flight.
-    bool collect(int jobs_left, struct error *error);
+    // Lists a job's kernels. Its results go to a slot below JOBS_IN_FLIGHT.
+    void list_job(job_kind kind, const uploaded_samples &input, int slot_index, job_lists lists);
+    // Once those kernels are done, passes the job's bits on.
+    void deliver(int slot_index);
 
     // A flush saves the state, runs jobs of silence until the channel has passed the end of the
-    // input, and restores the state. These, and the two below, need all jobs collected.
-    bool save(struct error *error);
-    bool start_silent_job(const uploaded_samples &input, struct error *error);
-    bool restore(struct error *error);
+    // input, and restores the state. These, and the two below, need all jobs delivered, and the
+    // next job must wait for their queue.
+    void save(stream_queue &queue);
+    void restore(stream_queue &queue);
 
-    bool lose(uint64_t samples, struct error *error);
-    bool retune(double frequency_offset_hz, struct error *error);
+    void lose(uint64_t samples, stream_queue &queue);
+    void retune(double frequency_offset_hz, stream_queue &queue);
 
     struct equalizer_view view_equalizer() const;
 
@@ -61,17 +76,13 @@ class device_channel
   private:
     // What a job downloads besides the demodulator's results.
     struct job_slot {
-        cudaEvent_t done;
-        double *input_energy;         // pinned
+        front_results *front;         // pinned
         equalizer_snapshot *snapshot; // likewise
-        struct removal *removal;      // likewise
         int64_t measured_samples;
-        bool has_snapshot, has_removal;
+        bool is_used, has_snapshot, has_removal;
     };
 
-    bool queue_job(const uploaded_samples &input, int64_t end, struct error *error);
-    bool finish_state_change(const char *doing, struct error *error);
-    bool restart(struct error *error);
+    void restart(stream_queue &queue);
 
     device_resources resources_;
     device_front_end front_end_ = {};
@@ -81,12 +92,7 @@ class device_channel
     char *state_ = nullptr, *saved_state_ = nullptr; // the arena, and a copy during a flush
     size_t state_bytes_ = 0;
 
-    // The DC estimate and the notch keep few threads busy for long. So the front end and the
-    // canceller have a stream of their own, and run beside the rest of the job before.
-    stream_queue queue_, front_queue_;
-    cudaEvent_t handover_ = nullptr; // from either stream to the other
     job_slot slots_[JOBS_IN_FLIGHT] = {};
-    int64_t started_jobs_ = 0, collected_jobs_ = 0;
     int64_t position_ = 0, saved_position_ = 0; // in the input, silence included
     int64_t silent_job_samples_ = 0;
     equalizer_snapshot snapshot_ = {};

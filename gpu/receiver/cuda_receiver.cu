@@ -1,10 +1,11 @@
 // Uploads samples into a ring on the device, and has every channel take them in blocks.
 //
-// Four jobs are in flight for each channel, so the bus, the GPU and the host all work at once.
-// Everything is allocated at the start, and nothing waits for the whole device.
+// Four jobs are in flight, so the bus, the GPU and the host all work at once. Everything is
+// allocated at the start, and nothing waits for the whole device.
+#include <functional>
 #include <list>
 
-#include "gpu/receiver/channel.cuh"
+#include "gpu/receiver/job_queue.cuh"
 
 namespace
 {
@@ -14,50 +15,45 @@ namespace
 constexpr double MOST_BLOCK_SEGMENTS = 28000;
 constexpr double LEAST_CHANNEL_SEGMENTS = 2000;
 
-using channel_list = std::list<device_channel>;
-
 struct cuda_receiver : device_object<receiver> {
     size_t sample_bytes = 0;
     int64_t block_samples = 0;
 
-    stream_queue upload_queue;
+    // It uploads the samples, and saves and resets the channels' states. Every job waits for it.
+    stream_queue queue;
+    cudaEvent_t uploaded = nullptr;
     uploaded_samples input = {};
     int64_t started = 0, flushed = 0; // what had arrived at the last job, and at the last flush
-    channel_list channels;
 
-    template <typename Action> bool for_each_channel(Action action)
+    std::list<device_channel> owned;
+    std::vector<device_channel *> channels; // those, by place
+    job_queue jobs;
+
+    channel_span all_channels() const
     {
-        return std::all_of(channels.begin(), channels.end(), action);
+        return {channels.data(), channels.size()};
     }
 
-    channel_list::iterator channel_at(size_t place)
+    // Starts a job for any new samples.
+    bool start_job(struct error *error)
     {
-        return std::next(channels.begin(), static_cast<ptrdiff_t>(place));
-    }
-
-    // Starts a job for any new samples, and delivers all but the last `jobs_left`.
-    bool advance(int jobs_left, struct error *error)
-    {
-        const bool has_new_samples = std::exchange(started, input.arrived) < input.arrived;
-        return (!has_new_samples || for_each_channel([&](device_channel &one) {
-                   return one.start_job(input, error);
-               })) &&
-               for_each_channel([&](device_channel &one) { return one.collect(jobs_left, error); });
+        return std::exchange(started, input.arrived) == input.arrived ||
+               jobs.start(all_channels(), JOB_OF_SAMPLES, input, queue, error);
     }
 
     // Silence pushes the held bits out of these channels, side by side, and then each goes back to
     // where it was.
-    bool flush_channels(channel_list::iterator first, channel_list::iterator end,
-                        struct error *error) const
+    bool flush_channels(channel_span some, struct error *error)
     {
-        const auto all = [&](auto action) { return std::all_of(first, end, action); };
-        if (!all([&](device_channel &one) { return one.save(error); }))
-            return false;
-        while (!all([](device_channel &one) { return one.has_passed_the_end(); }))
-            if (!all([&](device_channel &one) { return one.start_silent_job(input, error); }) ||
-                !all([&](device_channel &one) { return one.collect(0, error); }))
+        for (device_channel *channel : some)
+            channel->save(queue);
+        while (!std::all_of(some.begin(), some.end(),
+                            std::mem_fn(&device_channel::has_passed_the_end)))
+            if (!jobs.start(some, JOB_OF_SILENCE, input, queue, error) || !jobs.collect(0, error))
                 return false;
-        return all([&](device_channel &one) { return one.restore(error); });
+        for (device_channel *channel : some)
+            channel->restore(queue);
+        return queue.check("restoring a channel's state", error);
     }
 };
 
@@ -66,8 +62,7 @@ cuda_receiver &from_base(struct receiver *base)
     return *static_cast<cuda_receiver *>(base);
 }
 
-// A block's upload is queued before the host delivers the oldest, so the bus does not wait for
-// that.
+// The host delivers the oldest job while an upload is under way, so the bus does not wait for that.
 bool push(struct receiver *base, const void *samples, size_t count, struct error *error)
 {
     cuda_receiver &receiver = from_base(base);
@@ -80,31 +75,32 @@ bool push(struct receiver *base, const void *samples, size_t count, struct error
         const int64_t place = input.arrived % input.ring_samples;
         const int64_t taken =
             std::min({left, block_end - input.arrived, input.ring_samples - place});
-        receiver.upload_queue.copy(input.ring + place * receiver.sample_bytes, next,
-                                   taken * receiver.sample_bytes);
-        receiver.upload_queue.record(input.event);
+        receiver.queue.copy(input.ring + place * receiver.sample_bytes, next,
+                            taken * receiver.sample_bytes);
+        receiver.queue.record(receiver.uploaded);
         input.arrived += taken;
-        if (!receiver.upload_queue.check("uploading samples", error) ||
-            (input.arrived == block_end && !receiver.advance(JOBS_IN_FLIGHT - 1, error)))
+        if (!receiver.queue.check("uploading samples", error) ||
+            !receiver.jobs.collect(JOBS_IN_FLIGHT - 1, error) ||
+            (input.arrived == block_end && !receiver.start_job(error)))
             return false;
         next += taken * receiver.sample_bytes;
         left -= taken;
     }
-    return cuda_wait(input.event, "uploading samples", error);
+    return receiver.jobs.wait(receiver.uploaded, "uploading samples", error);
 }
 
 bool drain(struct receiver *base, struct error *error)
 {
     cuda_receiver &receiver = from_base(base);
-    return cuda_select(receiver.device_index, error) && receiver.advance(0, error);
+    return cuda_select(receiver.device_index, error) && receiver.start_job(error) &&
+           receiver.jobs.collect(0, error);
 }
 
 bool flush(struct receiver *base, struct error *error)
 {
     cuda_receiver &receiver = from_base(base);
     return std::exchange(receiver.flushed, receiver.input.arrived) == receiver.input.arrived ||
-           (drain(base, error) &&
-            receiver.flush_channels(receiver.channels.begin(), receiver.channels.end(), error));
+           (drain(base, error) && receiver.flush_channels(receiver.all_channels(), error));
 }
 
 // Before a loss or a retuning, after which the samples are counted from 0 again.
@@ -119,43 +115,47 @@ bool end_run(cuda_receiver &receiver, struct error *error)
 bool lose(struct receiver *base, uint64_t count, struct error *error)
 {
     cuda_receiver &receiver = from_base(base);
-    return count == 0 ||
-           (end_run(receiver, error) &&
-            receiver.for_each_channel([&](device_channel &one) { return one.lose(count, error); }));
+    if (count == 0)
+        return true;
+    if (!end_run(receiver, error))
+        return false;
+    for (device_channel *channel : receiver.channels)
+        channel->lose(count, receiver.queue);
+    return receiver.queue.check("clearing a channel's state", error);
 }
 
 bool retune(struct receiver *base, const double *offsets_hz, struct error *error)
 {
     cuda_receiver &receiver = from_base(base);
-    return end_run(receiver, error) && receiver.for_each_channel([&](device_channel &one) {
-        return one.retune(*offsets_hz++, error);
-    });
+    if (!end_run(receiver, error))
+        return false;
+    for (device_channel *channel : receiver.channels)
+        channel->retune(*offsets_hz++, receiver.queue);
+    return receiver.queue.check("clearing a channel's state", error);
 }
 
 struct input_energy take_input_energy(struct receiver *base)
 {
-    return from_base(base).channels.front().take_input_energy();
+    return from_base(base).channels.front()->take_input_energy();
 }
 
 struct equalizer_view view_equalizer(const struct receiver *base, size_t channel)
 {
-    const auto &channels = static_cast<const cuda_receiver *>(base)->channels;
-    return std::next(channels.begin(), static_cast<ptrdiff_t>(channel))->view_equalizer();
+    return static_cast<const cuda_receiver *>(base)->channels[channel]->view_equalizer();
 }
 
 struct interference_view take_interference(struct receiver *base, size_t channel)
 {
-    return from_base(base).channel_at(channel)->take_interference();
+    return from_base(base).channels[channel]->take_interference();
 }
 
 bool prepare(cuda_receiver &receiver, const struct cuda_channel *channels, size_t block_samples,
              struct error *error)
 {
-    const double most_segments =
-        std::max(MOST_BLOCK_SEGMENTS / static_cast<double>(receiver.channels.size()),
-                 LEAST_CHANNEL_SEGMENTS);
+    const double most_segments = std::max(
+        MOST_BLOCK_SEGMENTS / static_cast<double>(receiver.owned.size()), LEAST_CHANNEL_SEGMENTS);
     auto samples = static_cast<double>(block_samples);
-    for (size_t i = 0; i < receiver.channels.size(); i++) {
+    for (size_t i = 0; i < receiver.owned.size(); i++) {
         if (!receiver_check_settings(&channels[i].settings, error))
             return false;
         if (modulation_of(&channels[i].settings) == MODULATION_WIDE_FSK)
@@ -166,20 +166,24 @@ bool prepare(cuda_receiver &receiver, const struct cuda_channel *channels, size_
     receiver.block_samples = static_cast<int64_t>(std::max(samples, 1.0));
     receiver.sample_bytes = iq_sample_bytes(channels->settings.format);
     int64_t look_back = 0;
-    for (device_channel &channel : receiver.channels) {
+    for (device_channel &channel : receiver.owned) {
+        receiver.channels.push_back(&channel);
         if (!channel.prepare(*channels++, receiver.block_samples, error))
             return false;
         look_back = std::max(look_back, channel.look_back_samples());
     }
     uploaded_samples &input = receiver.input;
-    input.ring_samples = power_of_two_for(JOBS_IN_FLIGHT * receiver.block_samples + look_back);
+    // A block is uploaded before the oldest job is known to be done.
+    input.ring_samples =
+        power_of_two_for((JOBS_IN_FLIGHT + 1) * receiver.block_samples + look_back);
     input.ring = receiver.resources.allocate<char>(input.ring_samples * receiver.sample_bytes);
-    input.event = receiver.resources.create_event();
-    receiver.upload_queue.stream = receiver.resources.create_stream();
+    receiver.uploaded = receiver.resources.create_event();
+    receiver.queue.stream = receiver.resources.create_stream();
+    receiver.jobs.prepare(receiver.channels.size(), receiver.resources);
     // With no input, a flush delivers nothing but runs every kernel. That loads them, or compiles
     // them for a newer GPU, before any sample waits.
     return receiver.resources.check(error) &&
-           receiver.flush_channels(receiver.channels.begin(), receiver.channels.end(), error);
+           receiver.flush_channels(receiver.all_channels(), error);
 }
 
 } // namespace
@@ -190,7 +194,7 @@ struct receiver *cuda_receiver_create(const struct cuda_channel *channels, size_
     return create_on_device<cuda_receiver>(device_index, error, [&](cuda_receiver &receiver) {
         static_cast<struct receiver &>(receiver) = {
             push, drain, flush, lose, retune, take_input_energy, view_equalizer, take_interference};
-        receiver.channels = channel_list(channel_count);
+        receiver.owned.resize(channel_count);
         return prepare(receiver, channels, block_samples, error);
     });
 }
@@ -198,16 +202,22 @@ struct receiver *cuda_receiver_create(const struct cuda_channel *channels, size_
 bool cuda_receiver_flush_channel(struct receiver *base, size_t place, struct error *error)
 {
     cuda_receiver &receiver = from_base(base);
-    const auto channel = receiver.channel_at(place);
     return receiver.flushed == receiver.input.arrived ||
-           receiver.flush_channels(channel, std::next(channel), error);
+           receiver.flush_channels({&receiver.channels[place], 1}, error);
+}
+
+struct gpu_times cuda_receiver_take_times(struct receiver *base)
+{
+    return from_base(base).jobs.take_times();
 }
 
 void cuda_receiver_remove_channel(struct receiver *base, size_t place)
 {
     cuda_receiver &receiver = from_base(base);
     cudaSetDevice(receiver.device_index);
-    receiver.channels.erase(receiver.channel_at(place));
+    const auto distance = static_cast<ptrdiff_t>(place);
+    receiver.owned.erase(std::next(receiver.owned.begin(), distance));
+    receiver.channels.erase(receiver.channels.begin() + distance);
     // Only the first channel's energy is ever taken, so a new first has that of its whole life.
     take_input_energy(base);
 }

@@ -26,6 +26,14 @@ struct receiver *cuda_receiver_create(const struct cuda_channel *channels, size_
 // the others as they are.
 bool cuda_receiver_flush_channel(struct receiver *base, size_t place, struct error *error);
 
+// Both are totals since the last call.
+struct gpu_times {
+    double busy_s;   // in which the GPU had a job of this receiver's
+    double waited_s; // in which the receiver's functions only waited for the GPU
+};
+
+struct gpu_times cuda_receiver_take_times(struct receiver *base);
+
 // For a receiver that has just been drained, and has another channel. Those after it move up.
 void cuda_receiver_remove_channel(struct receiver *base, size_t place);
 
