@@ -3,6 +3,7 @@
 # make demo       runs the daemon against a 56 MS/s generator
 # make test       runs the tests            make bench    runs the benchmarks
 # make test-interop tries ours with GNU Radio, Chromium, promtool and Chapter 10 readers from PyPI
+# make test-arm   cross-builds for 64-bit Arm, and tests the NEON kernels under qemu
 # make fuzz       fuzzes the parsers        make soak     streams for 30 minutes, with faults
 # make ber        measures error rates, and draws docs/ber.svg; ber-echoes is its first part
 # make quality    measures how well soft bits and the DQM foretell errors
@@ -96,8 +97,9 @@ GPU_SOURCES := gpu/receiver/absent.c
 endif
 
 # `make deps` may be about to install the compiler, which will then be the native one.
-IS_X86      := $(filter x86_64%,$(shell $(CC) -dumpmachine 2>/dev/null || uname -m))
-SIMD_LEVELS := plain $(if $(IS_X86),avx2 avx512)
+MACHINE     := $(shell $(CC) -dumpmachine 2>/dev/null || uname -m)
+IS_X86      := $(filter x86_64%,$(MACHINE))
+SIMD_LEVELS := plain $(if $(IS_X86),avx2 avx512) $(if $(filter aarch64%,$(MACHINE)),neon)
 
 objects = $(patsubst %,$(BUILD)/obj/%.o,$(basename $(1)))
 MAINS    := daemon/pcmfmd/main.c daemon/pcmfm/main.c
@@ -133,6 +135,7 @@ $(BUILD)/obj/%.o: %.cu $(BUILD)/flags
 
 # Only a kernels.c may use wider instructions; dsp/base/simd.c decides at run time who calls them.
 $(BUILD)/obj/%.plain.o:  FILE_FLAGS = -DLANES=1
+$(BUILD)/obj/%.neon.o:   FILE_FLAGS = -DLANES=4 $(NEON_FLAGS)
 $(BUILD)/obj/%.avx2.o:   FILE_FLAGS = -DLANES=8 -mavx2 -mfma
 $(BUILD)/obj/%.avx512.o: FILE_FLAGS = -DLANES=16 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma
 
@@ -166,4 +169,5 @@ clean:
 
 include systemd/install.mk
 include tests/tests.mk
+include tests/arm.mk
 -include $(call files_in,$(BUILD)/obj,*.d)

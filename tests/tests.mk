@@ -30,7 +30,7 @@ UNIT_RUNS := $(addsuffix .run,$(UNIT_TESTS))
 .PHONY: $(UNIT_RUNS)
 test-unit: $(UNIT_RUNS)
 $(UNIT_RUNS): %.run: %
-	@$< >$<.log 2>&1 || { cat $<.log; exit 1; }
+	@$(EMULATOR) $< >$<.log 2>&1 || { cat $<.log; exit 1; }
 	@echo "  TEST $*:" $$(grep -E '(PASSED|SKIPPED) +\] [0-9]+ test' $<.log | cut -d'(' -f1)
 
 # The emulator can be told to fail. A real GPU needs this to make it.

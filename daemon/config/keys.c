@@ -44,7 +44,7 @@ const struct choice BACKEND_CHOICES[] = {
     {"auto", BACKEND_AUTO}, {"cpu", BACKEND_CPU}, {"cuda", BACKEND_CUDA}, {0},
 };
 static const struct choice SIMD_CHOICES[] = {
-    {"auto", CHOICE_AUTO}, {"avx512", SIMD_AVX512}, {"avx2", SIMD_AVX2}, {"plain", SIMD_PLAIN}, {0},
+    {"auto", CHOICE_AUTO}, {"avx512", SIMD_AVX512}, {"avx2", SIMD_AVX2}, {"neon", SIMD_NEON}, {"plain", SIMD_PLAIN}, {0},
 };
 const struct choice CODE_CHOICES[] = {
     {"nrz-l", CODE_NRZ_L}, {"nrz-m", CODE_NRZ_M}, {"nrz-s", CODE_NRZ_S}, {"rnrz-l", CODE_RNRZ_L},

@@ -4,8 +4,7 @@
 #include "dsp/base/fft_kernels.h"
 #include "dsp/base/sample_kernels.h"
 
-const struct base_kernels FOR_THESE_LANES(base_kernels_plain, base_kernels_avx2,
-                                          base_kernels_avx512) = {
+const struct base_kernels FOR_THESE_LANES(base_kernels) = {
     .decode = decode,
     .encode = encode,
     .mix = mix,

@@ -59,9 +59,9 @@ struct base_kernels {
     size_t (*find_peak)(const float *power, const float *penalties, float scale, size_t bins);
 };
 
-extern const struct base_kernels base_kernels_plain, base_kernels_avx2, base_kernels_avx512;
+extern const struct base_kernels FOR_EACH_LEVEL(base_kernels);
 
 static inline const struct base_kernels *base_kernels_for(enum simd_level level)
 {
-    return TABLE_FOR_LEVEL(level, base_kernels_plain, base_kernels_avx2, base_kernels_avx512);
+    return TABLE_FOR_LEVEL(level, base_kernels);
 }

@@ -1,6 +1,6 @@
 // The one thin layer over instruction sets. A kernel is written once, on the type `lanes`: 16
-// floats for AVX-512, 8 for AVX2, and a single float for plain C and for a CUDA thread.
-// The Makefile defines LANES for each build of a kernels.c.
+// floats for AVX-512, 8 for AVX2, 4 for Arm's NEON, and a single float for plain C and for a CUDA
+// thread. The Makefile defines LANES for each build of a kernels.c.
 #pragma once
 
 #include <math.h>
@@ -84,6 +84,28 @@ KERNEL_INLINE unsigned lanes_below(lanes a, lanes b)
     const __m256i reverse = _mm256_set_epi32(0, 1, 2, 3, 4, 5, 6, 7);
     return (unsigned)_mm256_movemask_ps(
         _mm256_permutevar8x32_ps(_mm256_cmp_ps(a, b, _CMP_LT_OQ), reverse));
+}
+
+#elif LANES == 4
+#include <arm_neon.h>
+
+typedef float32x4_t lanes;
+#define lanes_of      vdupq_n_f32
+#define lanes_load    vld1q_f32
+#define lanes_store   vst1q_f32
+#define lanes_max     vmaxq_f32
+#define lanes_sqrt    vsqrtq_f32
+#define lanes_sum     vaddvq_f32
+#define lanes_largest vmaxvq_f32
+
+KERNEL_INLINE lanes lanes_if_negative(lanes test, lanes then, lanes otherwise)
+{
+    return vbslq_f32(vcltzq_s32(vreinterpretq_s32_f32(test)), then, otherwise);
+}
+
+KERNEL_INLINE unsigned lanes_below(lanes a, lanes b)
+{
+    return vaddvq_u32(vcltq_f32(a, b) & (uint32x4_t){8, 4, 2, 1});
 }
 
 #else

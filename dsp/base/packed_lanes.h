@@ -2,6 +2,8 @@
 // vector, each with its I and Q side by side. It is not for plain C.
 #pragma once
 
+#include <string.h>
+
 #include "dsp/base/iq_format.h"
 #include "dsp/base/lanes.h"
 #include "dsp/base/numbers.h"
@@ -38,7 +40,7 @@ KERNEL_INLINE lanes packed_within(lanes parts, float smallest, float largest)
 #define packed_of_uint8(raw) _mm512_cvtepi32_ps(_mm512_cvtepu8_epi32(_mm_loadu_si128(raw)))
 #define packed_of(re, im)    _mm512_setr4_ps(re, im, re, im)
 
-#else
+#elif LANES == 8
 KERNEL_INLINE lanes packed_every_other(lanes early, lanes late, int first)
 {
     const __m256d mingled = first ? _mm256_unpackhi_pd((__m256d)early, (__m256d)late)
@@ -68,6 +70,40 @@ KERNEL_INLINE lanes packed_within(lanes parts, float smallest, float largest)
 #define packed_of_int8(raw)     _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_loadu_si64(raw)))
 #define packed_of_uint8(raw)    _mm256_cvtepi32_ps(_mm256_cvtepu8_epi32(_mm_loadu_si64(raw)))
 #define packed_of(re, im)       _mm256_setr_ps(re, im, re, im, re, im, re, im)
+
+#else
+KERNEL_INLINE lanes packed_every_other(lanes early, lanes late, int first)
+{
+    return (lanes)(first ? vzip2q_f64((float64x2_t)early, (float64x2_t)late)
+                         : vzip1q_f64((float64x2_t)early, (float64x2_t)late));
+}
+
+// Here `samples` is 1 or 2.
+KERNEL_INLINE lanes packed_delayed(lanes early, lanes late, int samples)
+{
+    return samples == 2 ? early : vextq_f32(early, late, 2);
+}
+
+KERNEL_INLINE lanes packed_within(lanes parts, float smallest, float largest)
+{
+    return (lanes)(vcageq_f32(parts, lanes_of(smallest)) & vcaleq_f32(parts, lanes_of(largest)) &
+                   (uint32x4_t)parts);
+}
+
+// Four bytes, in the lower half.
+KERNEL_INLINE uint8x8_t packed_bytes(const void *raw)
+{
+    uint32_t word;
+    memcpy(&word, raw, sizeof word);
+    return (uint8x8_t)vdup_n_u32(word);
+}
+
+#define packed_swapped(samples) vrev64q_f32(samples)
+#define packed_of_int16(raw)    vcvtq_f32_s32(vmovl_s16((int16x4_t)vld1_u8(raw)))
+#define packed_of_int8(raw)                                                                        \
+    vcvtq_f32_s32(vmovl_s16(vget_low_s16(vmovl_s8((int8x8_t)packed_bytes(raw)))))
+#define packed_of_uint8(raw) vcvtq_f32_u32(vmovl_u16(vget_low_u16(vmovl_u8(packed_bytes(raw)))))
+#define packed_of(re, im)    ((lanes){re, im, re, im})
 #endif
 
 KERNEL_INLINE lanes packed_load(const float complex *samples)
@@ -82,9 +118,13 @@ KERNEL_INLINE void packed_store(float complex *to, lanes samples)
 
 KERNEL_INLINE float complex packed_sum(lanes samples)
 {
+#if LANES == 4
+    const float32x2_t one = vget_low_f32(samples) + vget_high_f32(samples);
+#else
     const __m256 four = packed_folded(samples);
     const __m128 two = _mm256_castps256_ps128(four) + _mm256_extractf128_ps(four, 1);
     const __m128 one = two + _mm_movehl_ps(two, two);
+#endif
     return complex_of(one[0], one[1]);
 }
 

@@ -3,8 +3,7 @@
 
 #include "dsp/equalizer/equalizer_kernels.h"
 
-const struct equalizer_kernels FOR_THESE_LANES(equalizer_kernels_plain, equalizer_kernels_avx2,
-                                               equalizer_kernels_avx512) = {
+const struct equalizer_kernels FOR_THESE_LANES(equalizer_kernels) = {
     .equalize = equalize,
     .normalise = normalise,
     .convolve = convolve,

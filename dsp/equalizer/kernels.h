@@ -23,11 +23,9 @@ struct equalizer_kernels {
                                         struct cma_points *modulus_error);
 };
 
-extern const struct equalizer_kernels equalizer_kernels_plain, equalizer_kernels_avx2,
-    equalizer_kernels_avx512;
+extern const struct equalizer_kernels FOR_EACH_LEVEL(equalizer_kernels);
 
 static inline const struct equalizer_kernels *equalizer_kernels_for(enum simd_level level)
 {
-    return TABLE_FOR_LEVEL(level, equalizer_kernels_plain, equalizer_kernels_avx2,
-                           equalizer_kernels_avx512);
+    return TABLE_FOR_LEVEL(level, equalizer_kernels);
 }

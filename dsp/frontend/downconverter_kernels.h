@@ -46,7 +46,9 @@ static float downconvert(const struct downconversion *job, const void *raw, floa
 #include "dsp/base/packed_lanes.h"
 
 enum {
-    HALF_BAND_DELAYS = 2 // vectors: the last of even samples, and the last of odd ones
+    // In vectors: the last of even samples, the last of odd ones, and with NEON, whose vectors hold
+    // only two samples, the last but one of even samples.
+    HALF_BAND_DELAYS = LANES == 4 ? 3 : 2
 };
 
 // The half-band filter in polyphase form: the even samples meet four taps, and the odd ones only
@@ -55,7 +57,12 @@ KERNEL_INLINE lanes decimate_step(lanes delayed[HALF_BAND_DELAYS], lanes early, 
 {
     const lanes even = packed_every_other(early, late, 0);
     const lanes odd = packed_every_other(early, late, 1);
+#if LANES == 4
+    const lanes outer = even + packed_delayed(delayed[2], delayed[0], 1);
+    delayed[2] = delayed[0];
+#else
     const lanes outer = even + packed_delayed(delayed[0], even, 3);
+#endif
     const lanes inner = packed_delayed(delayed[0], even, 1) + packed_delayed(delayed[0], even, 2);
     const lanes middle = packed_delayed(delayed[1], odd, 2);
     delayed[0] = even;

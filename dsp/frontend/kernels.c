@@ -5,9 +5,8 @@
 #include "dsp/frontend/downconverter_kernels.h"
 #include "dsp/frontend/resampler_kernels.h"
 
-const struct frontend_kernels FOR_THESE_LANES(frontend_kernels_plain, frontend_kernels_avx2,
-                                              frontend_kernels_avx512) = {
-    .base = &FOR_THESE_LANES(base_kernels_plain, base_kernels_avx2, base_kernels_avx512),
+const struct frontend_kernels FOR_THESE_LANES(frontend_kernels) = {
+    .base = &FOR_THESE_LANES(base_kernels),
     .decimate = decimate,
     .downconvert = downconvert,
     .resample = resample,

@@ -34,11 +34,9 @@ struct frontend_kernels {
                     const struct filter_taps *taps, struct sample_ring *ring, size_t column);
 };
 
-extern const struct frontend_kernels frontend_kernels_plain, frontend_kernels_avx2,
-    frontend_kernels_avx512;
+extern const struct frontend_kernels FOR_EACH_LEVEL(frontend_kernels);
 
 static inline const struct frontend_kernels *frontend_kernels_for(enum simd_level level)
 {
-    return TABLE_FOR_LEVEL(level, frontend_kernels_plain, frontend_kernels_avx2,
-                           frontend_kernels_avx512);
+    return TABLE_FOR_LEVEL(level, frontend_kernels);
 }

@@ -28,15 +28,43 @@ static void resample(const struct polyphase_bank *bank, const float complex *inp
 }
 
 #else
+#if LANES == 4
+enum {
+    RESAMPLED_BITS = 4 // at once
+};
+
+typedef lanes partial_sums; // two of an output
+
+KERNEL_INLINE partial_sums dot_product(const float complex *inputs, const float *doubled_taps,
+                                       size_t taps)
+{
+    const float *parts = (const float *)inputs;
+    lanes sums = lanes_load(parts) * lanes_load(doubled_taps);
+    for (size_t at = LANES; at < 2 * taps; at += LANES)
+        sums += lanes_load(parts + at) * lanes_load(doubled_taps + at);
+    return sums;
+}
+
+// Finishes four outputs together, so that they end up side by side, as a segment's row has them.
+KERNEL_INLINE void sum_into_row(const partial_sums twos[RESAMPLED_BITS], float imaginary_sign,
+                                float *re, float *im)
+{
+    lanes_store(re, vpaddq_f32(vuzp1q_f32(twos[0], twos[1]), vuzp1q_f32(twos[2], twos[3])));
+    lanes_store(im, vpaddq_f32(vuzp2q_f32(twos[0], twos[1]), vuzp2q_f32(twos[2], twos[3])) *
+                        imaginary_sign);
+}
+
+#else
 // The dot products take 256 bits at a time with AVX-512 too. The filter is short, and wider vectors
 // would be half padding, and straddle a cache line on every load.
 enum {
     RESAMPLED_BITS = 8 // at once
 };
 
-// An output, as four partial sums.
-KERNEL_INLINE __m256 dot_product(const float complex *inputs, const float *doubled_taps,
-                                 size_t taps)
+typedef __m256 partial_sums; // four of an output
+
+KERNEL_INLINE partial_sums dot_product(const float complex *inputs, const float *doubled_taps,
+                                       size_t taps)
 {
     const float *parts = (const float *)inputs;
     __m256 sums = _mm256_loadu_ps(parts) * _mm256_loadu_ps(doubled_taps);
@@ -47,8 +75,8 @@ KERNEL_INLINE __m256 dot_product(const float complex *inputs, const float *doubl
 
 // Finishes eight outputs together. Each step halves the partial sums and transposes, so that they
 // end up side by side, as a segment's row has them.
-KERNEL_INLINE void sum_into_row(const __m256 fours[RESAMPLED_BITS], float imaginary_sign, float *re,
-                                float *im)
+KERNEL_INLINE void sum_into_row(const partial_sums fours[RESAMPLED_BITS], float imaginary_sign,
+                                float *re, float *im)
 {
     __m256 twos[4]; // of outputs i and i + 4
     UNROLLED
@@ -61,6 +89,7 @@ KERNEL_INLINE void sum_into_row(const __m256 fours[RESAMPLED_BITS], float imagin
     _mm256_storeu_ps(re, _mm256_shuffle_ps(early, late, _MM_SHUFFLE(1, 0, 1, 0)));
     _mm256_storeu_ps(im, _mm256_shuffle_ps(early, late, _MM_SHUFFLE(3, 2, 3, 2)) * imaginary_sign);
 }
+#endif
 
 // Where a bit is a whole number of inputs, a row's outputs are `in_phase`: they share their taps,
 // which halves the loads.
@@ -75,14 +104,13 @@ KERNEL_INLINE void resample_rows(const struct polyphase_bank bank, bool in_phase
         const float complex *next = inputs + position_whole(position);
         const float *taps = polyphase_taps(&bank, position);
         for (int bit = 0; bit < SEGMENT_BITS; bit += RESAMPLED_BITS) {
-            __m256 fours[RESAMPLED_BITS];
+            partial_sums sums[RESAMPLED_BITS];
             UNROLLED
             for (int i = 0; i < RESAMPLED_BITS; i++, at += bit_step, next += whole_bit_step)
-                fours[i] = in_phase ? dot_product(next, taps, bank.taps)
-                                    : dot_product(inputs + position_whole(at),
-                                                  polyphase_taps(&bank, at), bank.taps);
-            sum_into_row(fours, bank.imaginary_sign, &segment->re[row][bit],
-                         &segment->im[row][bit]);
+                sums[i] = in_phase ? dot_product(next, taps, bank.taps)
+                                   : dot_product(inputs + position_whole(at),
+                                                 polyphase_taps(&bank, at), bank.taps);
+            sum_into_row(sums, bank.imaginary_sign, &segment->re[row][bit], &segment->im[row][bit]);
         }
     }
 }

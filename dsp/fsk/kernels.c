@@ -28,8 +28,7 @@ static void make_phasors(const float *cycles, const float *gains, size_t count,
     }
 }
 
-const struct fsk_kernels FOR_THESE_LANES(fsk_kernels_plain, fsk_kernels_avx2,
-                                         fsk_kernels_avx512) = {
+const struct fsk_kernels FOR_THESE_LANES(fsk_kernels) = {
     .correlate = correlate,
     .make_phasors = make_phasors,
 };

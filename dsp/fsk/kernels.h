@@ -22,11 +22,11 @@ struct fsk_kernels {
                          struct split_samples phasors);
 };
 
-extern const struct fsk_kernels fsk_kernels_plain, fsk_kernels_avx2, fsk_kernels_avx512;
+extern const struct fsk_kernels FOR_EACH_LEVEL(fsk_kernels);
 
 static inline const struct fsk_kernels *fsk_kernels_for(enum simd_level level)
 {
-    return TABLE_FOR_LEVEL(level, fsk_kernels_plain, fsk_kernels_avx2, fsk_kernels_avx512);
+    return TABLE_FOR_LEVEL(level, fsk_kernels);
 }
 
 static inline size_t whole_vectors(size_t count)

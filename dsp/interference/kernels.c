@@ -3,9 +3,7 @@
 
 #include "dsp/interference/canceller_kernels.h"
 
-const struct interference_kernels FOR_THESE_LANES(interference_kernels_plain,
-                                                  interference_kernels_avx2,
-                                                  interference_kernels_avx512) = {
+const struct interference_kernels FOR_THESE_LANES(interference_kernels) = {
     .measure_level = measure_level,
     .analyse = analyse,
     .subtract = subtract,

@@ -20,11 +20,9 @@ struct interference_kernels {
                      struct segment_samples *block);
 };
 
-extern const struct interference_kernels interference_kernels_plain, interference_kernels_avx2,
-    interference_kernels_avx512;
+extern const struct interference_kernels FOR_EACH_LEVEL(interference_kernels);
 
 static inline const struct interference_kernels *interference_kernels_for(enum simd_level level)
 {
-    return TABLE_FOR_LEVEL(level, interference_kernels_plain, interference_kernels_avx2,
-                           interference_kernels_avx512);
+    return TABLE_FOR_LEVEL(level, interference_kernels);
 }

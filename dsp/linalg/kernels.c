@@ -3,8 +3,7 @@
 
 #include "dsp/linalg/matrix_kernels.h"
 
-const struct linalg_kernels FOR_THESE_LANES(linalg_kernels_plain, linalg_kernels_avx2,
-                                            linalg_kernels_avx512) = {
+const struct linalg_kernels FOR_THESE_LANES(linalg_kernels) = {
     .multiply = multiply,
     .multiply_transposed = multiply_transposed,
 };

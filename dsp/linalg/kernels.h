@@ -11,9 +11,9 @@ struct linalg_kernels {
     void (*multiply_transposed)(struct matrix a, const double *y, double *x);
 };
 
-extern const struct linalg_kernels linalg_kernels_plain, linalg_kernels_avx2, linalg_kernels_avx512;
+extern const struct linalg_kernels FOR_EACH_LEVEL(linalg_kernels);
 
 static inline const struct linalg_kernels *linalg_kernels_for(enum simd_level level)
 {
-    return TABLE_FOR_LEVEL(level, linalg_kernels_plain, linalg_kernels_avx2, linalg_kernels_avx512);
+    return TABLE_FOR_LEVEL(level, linalg_kernels);
 }

@@ -4,8 +4,7 @@
 #include "dsp/pcm/frame_sync_kernels.h"
 #include "dsp/pcm/soft_bit_kernels.h"
 
-const struct pcm_kernels FOR_THESE_LANES(pcm_kernels_plain, pcm_kernels_avx2,
-                                         pcm_kernels_avx512) = {
+const struct pcm_kernels FOR_THESE_LANES(pcm_kernels) = {
     .signs = signs,
     .decode_soft = decode_soft,
     .quantise = quantise,

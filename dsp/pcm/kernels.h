@@ -57,11 +57,11 @@ struct pcm_kernels {
                       uint32_t *places);
 };
 
-extern const struct pcm_kernels pcm_kernels_plain, pcm_kernels_avx2, pcm_kernels_avx512;
+extern const struct pcm_kernels FOR_EACH_LEVEL(pcm_kernels);
 
 static inline const struct pcm_kernels *pcm_kernels_for(enum simd_level level)
 {
-    return TABLE_FOR_LEVEL(level, pcm_kernels_plain, pcm_kernels_avx2, pcm_kernels_avx512);
+    return TABLE_FOR_LEVEL(level, pcm_kernels);
 }
 
 // Returns the soft values as a whole word. A shorter run is copied to `padded`, with zeros after.

@@ -7,11 +7,9 @@
 #include "dsp/pcmfm/timing_estimator_kernels.h"
 #include "dsp/pcmfm/trellis_kernels.h"
 
-const struct pcmfm_kernels FOR_THESE_LANES(pcmfm_kernels_plain, pcmfm_kernels_avx2,
-                                           pcmfm_kernels_avx512) = {
-    .base = &FOR_THESE_LANES(base_kernels_plain, base_kernels_avx2, base_kernels_avx512),
-    .frontend = &FOR_THESE_LANES(frontend_kernels_plain, frontend_kernels_avx2,
-                                 frontend_kernels_avx512),
+const struct pcmfm_kernels FOR_THESE_LANES(pcmfm_kernels) = {
+    .base = &FOR_THESE_LANES(base_kernels),
+    .frontend = &FOR_THESE_LANES(frontend_kernels),
     .envelope_variance = envelope_variance,
     .autocorrelate = autocorrelate,
     .make_references = make_references,

@@ -82,11 +82,11 @@ struct pcmfm_kernels {
                      struct bit_steps *steps);
 };
 
-extern const struct pcmfm_kernels pcmfm_kernels_plain, pcmfm_kernels_avx2, pcmfm_kernels_avx512;
+extern const struct pcmfm_kernels FOR_EACH_LEVEL(pcmfm_kernels);
 
 static inline const struct pcmfm_kernels *pcmfm_kernels_for(enum simd_level level)
 {
-    return TABLE_FOR_LEVEL(level, pcmfm_kernels_plain, pcmfm_kernels_avx2, pcmfm_kernels_avx512);
+    return TABLE_FOR_LEVEL(level, pcmfm_kernels);
 }
 
 // What the synchroniser's stages need to correlate one segment alone. They all share one.

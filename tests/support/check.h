@@ -50,9 +50,14 @@ static inline double complex exact_phasor(double cycles)
             level                                                                                  \
         }                                                                                          \
     }
+#ifdef __aarch64__
+#define AT_EACH_SIMD_LEVEL(test)                                                                   \
+    AT_LEVEL(test, "plain", SIMD_PLAIN), AT_LEVEL(test, "neon", SIMD_NEON)
+#else
 #define AT_EACH_SIMD_LEVEL(test)                                                                   \
     AT_LEVEL(test, "plain", SIMD_PLAIN), AT_LEVEL(test, "avx2", SIMD_AVX2),                        \
         AT_LEVEL(test, "avx512", SIMD_AVX512)
+#endif
 
 // Skips the test on a CPU that lacks the level.
 static inline enum simd_level level_under_test(void **state)
