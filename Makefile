@@ -44,12 +44,13 @@ CUDA    ?= $(if $(NVCC),yes,no)
 # `make deps demo` installs only what the demonstration needs.
 PACKAGES := build-essential pkg-config libliquid-dev libzmq3-dev libconfig-dev libjansson-dev \
             libarchive-dev zlib1g-dev libsystemd-dev libmicrohttpd-dev \
-            libutf8proc-dev libsndfile1-dev python3-numpy python3-zmq
+            libutf8proc-dev libsndfile1-dev libfftw3-dev python3-numpy python3-zmq
 ifneq ($(sort $(MAKECMDGOALS)),demo deps)
 PACKAGES += libcmocka-dev python3-pytest python3-pytest-xdist python3-matplotlib python3-venv \
             debhelper
 endif
-LIBRARIES := libzmq libconfig jansson libarchive zlib libsystemd libmicrohttpd libutf8proc sndfile
+LIBRARIES := libzmq libconfig jansson libarchive zlib libsystemd libmicrohttpd libutf8proc sndfile \
+             fftw3f
 
 # gcc warns only where floats slip into double arithmetic; clang would at every widening too.
 PROMOTION = $(if $(findstring clang,$(shell $(CC) --version 2>/dev/null)),,-Wdouble-promotion)

@@ -2,6 +2,7 @@
 #include "daemon/pcmfmd/generation.h"
 
 #include "daemon/base/clock.h"
+#include "daemon/base/thread.h"
 #include "daemon/config/compare.h"
 #include "daemon/pcmfmd/status_server.h"
 
@@ -142,7 +143,9 @@ bool generation_open(struct generation *generation, const struct generation *run
     if (!sink_set_open(&generation->sinks, settings, &running->sinks, lent, error))
         return false;
     const struct output_routing outputs = sink_set_outputs(&generation->sinks);
-    const struct pipeline_options options = {.gpu_block_samples = GPU_BLOCK_SAMPLES, .hook = hook};
+    const struct pipeline_options options = {.gpu_block_samples = GPU_BLOCK_SAMPLES,
+                                             .threads = {count_cores(), .is_paced = true},
+                                             .hook = hook};
     return pipeline_set_open(&generation->pipelines, &running->pipelines, settings, &outputs,
                              options, error) &&
            open_ring(generation, running, error) &&

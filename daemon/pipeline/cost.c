@@ -36,6 +36,8 @@ static const struct costs_ns GPU = {
     .msd_bit = {0.03, 0.03, 0.03, 0.04, 0.08, 0.25},
 };
 
+static const double SUBBAND_SAMPLE_NS = 3; // weighting the bins, and the inverse FFT
+
 static double slowness_of(enum simd_level level)
 {
     return level == SIMD_AVX512 ? 1 : level == SIMD_AVX2 ? 1.5 : level == SIMD_PLAIN ? 5 : 3;
@@ -68,6 +70,20 @@ double cost_of_detector_on_core(const struct receiver_settings *settings)
 double cost_on_core(const struct receiver_settings *settings)
 {
     return slowness_of(settings->simd) * receiver_cost(&CORE, settings);
+}
+
+// FFTW slows down in steps, as a block outgrows the L1 cache. It does not follow `detector.simd`.
+double cost_of_forward_fft(const struct receiver_settings *settings, size_t block_samples)
+{
+    const double sample_ns = block_samples <= 2560 ? 4 : block_samples <= 5120 ? 5 : 7.5;
+    return 1e-9 * sample_ns * settings->sample_rate_hz;
+}
+
+double cost_behind_channelizer(const struct receiver_settings *settings, size_t decimation)
+{
+    struct receiver_settings behind = *settings;
+    behind.sample_rate_hz /= (double)decimation;
+    return 1e-9 * SUBBAND_SAMPLE_NS * behind.sample_rate_hz + cost_on_core(&behind);
 }
 
 double cost_on_gpu(const struct receiver_settings *settings)

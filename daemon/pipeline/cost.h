@@ -9,5 +9,9 @@
 double cost_of_detector_on_core(const struct receiver_settings *settings);
 double cost_on_core(const struct receiver_settings *settings);
 
+// A channelizer's shared part, and a receiver behind it with its own part of the channelizer.
+double cost_of_forward_fft(const struct receiver_settings *settings, size_t block_samples);
+double cost_behind_channelizer(const struct receiver_settings *settings, size_t decimation);
+
 // The kernels of a receiver that is wholly on a GPU, without the upload.
 double cost_on_gpu(const struct receiver_settings *settings);

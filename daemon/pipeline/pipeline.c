@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "daemon/base/clock.h"
+#include "daemon/pipeline/band.h"
 
 // A retuning within both of these limits is left to carrier recovery. The first is a step of the
 // carrier, in symbol rates, that the receiver follows without an error. The second is a share of
@@ -13,6 +14,7 @@ static const double TRACKED_SHARE_OF_RANGE = 0.25;
 
 void pipeline_destroy(struct pipeline *pipeline)
 {
+    receiver_destroy(pipeline->band);
     backend_close(&pipeline->backend);
     for (size_t index = 0; index < pipeline->channel_count; index++)
         channel_destroy(pipeline->channels[index]);
@@ -83,21 +85,26 @@ static bool must_retune(const struct channel *channel, double offset_hz)
 static bool retune(struct pipeline *pipeline, double center_frequency_hz, struct error *error)
 {
     double offsets_hz[MAX_CHANNELS];
-    bool is_needed = false;
+    bool moves[MAX_CHANNELS], is_needed = false;
     for (size_t index = 0; index < pipeline->channel_count; index++) {
         struct channel *channel = pipeline->channels[index];
         offsets_hz[index] = signal_offset_hz(&channel->config->signal, center_frequency_hz);
-        is_needed |= must_retune(channel, offsets_hz[index]);
+        is_needed |= moves[index] = must_retune(channel, offsets_hz[index]);
         channel->offset_hz = offsets_hz[index];
     }
     if (!is_needed)
         return true;
-    for (size_t index = 0; index < pipeline->channel_count; index++)
+    const double began_s = clock_now_s(), now = (double)pipeline->next_sample;
+    for (size_t index = 0; index < pipeline->channel_count; index++) {
+        if (pipeline->band && !moves[index]) // on a GPU, all acquire afresh together
+            continue;
         pipeline->channels[index]->receiver_offset_hz = offsets_hz[index];
+        channel_begin_gap(pipeline->channels[index], (struct input_gap){now, now});
+    }
     struct receiver *receiver = pipeline->backend.receiver;
-    const double began_s = clock_now_s();
-    begin_gap(pipeline, 0);
-    return end_step(pipeline, began_s, receiver->retune(receiver, offsets_hz, error));
+    return end_step(pipeline, began_s,
+                    pipeline->band ? band_retune(pipeline->band, offsets_hz, moves, error)
+                                   : receiver->retune(receiver, offsets_hz, error));
 }
 
 bool pipeline_take(struct pipeline *pipeline, const struct sample_block *block, struct error *error)
@@ -153,8 +160,9 @@ bool pipeline_finish_ending(struct pipeline *pipeline, struct error *error)
     for (size_t index = 0; index < pipeline->channel_count; index++) {
         if (!pipeline->channels[index]->is_ending)
             continue;
-        // Only a GPU's receiver has several channels.
-        if (!backend_flush_channel(&pipeline->backend, index, error))
+        // Only a band or a GPU's receiver has several channels.
+        if (!(pipeline->band ? band_flush_channel(pipeline->band, index, error)
+                             : backend_flush_channel(&pipeline->backend, index, error)))
             return false;
         channel_finish(pipeline->channels[index]);
     }

@@ -8,7 +8,8 @@
 
 struct pipeline {
     struct backend backend;
-    uint64_t next_sample; // of the input, with the lost ones counted
+    struct receiver *band; // or NULL; the back end then has only this as its receiver
+    uint64_t next_sample;  // of the input, with the lost ones counted
     size_t channel_count;
     struct channel *channels[MAX_CHANNELS];
     struct pipeline *next_failed; // in a set's list of those whose GPU has failed

@@ -2,6 +2,7 @@
 #include "daemon/pipeline/pipeline_set.h"
 
 #include "daemon/config/compare.h"
+#include "daemon/pipeline/band.h"
 #include "dsp/base/memory.h"
 
 // Puts the pipeline at an index that the set has, or at the next.
@@ -30,10 +31,13 @@ struct opening {
     struct pipeline_set *set;
     const struct output_routing *outputs;
     struct pipeline_options options;
+    // The channels for the host are gathered first, since they may share a channelizer.
+    bool is_for_host[MAX_CHANNELS];
+    struct error host_reasons[MAX_CHANNELS]; // empty if the settings left no choice
 };
 
-static bool open_pipeline(const struct opening *opening, const struct channel_group *group,
-                          struct pipeline *pipeline, struct error *error)
+static bool open_on_gpu(const struct opening *opening, const struct channel_group *group,
+                        struct pipeline *pipeline, struct error *error)
 {
     const struct settings *settings = opening->set->settings;
     struct cuda_channel wanted[MAX_CHANNELS] = {0};
@@ -54,16 +58,15 @@ static bool open_pipeline(const struct opening *opening, const struct channel_gr
 }
 
 // `reason` is why the group has this placement, or NULL if the settings left no choice.
-static bool add_pipeline(const struct opening *opening, const struct channel_group *group,
-                         const char *reason, struct error *error)
+static bool add_on_gpu(const struct opening *opening, const struct channel_group *group,
+                       const char *reason, struct error *error)
 {
-    const struct opening_hook *hook = &opening->options.hook;
-    if (hook->take && !hook->take(hook->context, error))
+    if (!opening_hook_call(opening->options.hook, error))
         return false;
     struct pipeline *pipeline = allocate_aligned(sizeof *pipeline, error);
     if (!pipeline)
         return false;
-    if (!open_pipeline(opening, group, pipeline, error)) {
+    if (!open_on_gpu(opening, group, pipeline, error)) {
         pipeline_destroy(pipeline);
         return false;
     }
@@ -83,34 +86,76 @@ static const struct channel_config *find_gpu_only(const struct settings *setting
     return NULL;
 }
 
+static void leave_for_host(struct opening *opening, const struct channel_group *group,
+                           const char *reason)
+{
+    for (size_t index = 0; index < group->count; index++) {
+        opening->is_for_host[group->members[index]] = true;
+        error_set(&opening->host_reasons[group->members[index]], "%s", reason);
+    }
+}
+
 static const char *why_on_host(const struct channel_config *channel)
 {
     if (is_wide_fsk(channel))
         return "so wide an index needs it";
-    return channel->detector.backend == BACKEND_AUTO ? "a GPU would be no faster here" : NULL;
+    return channel->detector.backend == BACKEND_AUTO ? "a GPU would be no faster here" : "";
 }
 
-// Tries the group's placement. If its GPU does not work, each channel gets a pipeline on the host.
-static bool add_group(const struct opening *opening, const struct channel_group *group,
+// Tries the group's placement. If its GPU does not work, the channels are left for the host.
+static bool add_group(struct opening *opening, const struct channel_group *group,
                       struct error *error)
 {
-    if (group->placement == PLACEMENT_HOST)
-        return add_pipeline(opening, group,
-                            why_on_host(&opening->set->settings->channels[group->members[0]]),
-                            error);
+    if (group->placement == PLACEMENT_HOST) {
+        leave_for_host(opening, group,
+                       why_on_host(&opening->set->settings->channels[group->members[0]]));
+        return true;
+    }
 
     const struct channel_config *gpu_only = find_gpu_only(opening->set->settings, group);
     struct error cause;
-    if (add_pipeline(opening, group, gpu_only ? NULL : "it is there and works", &cause))
+    if (add_on_gpu(opening, group, gpu_only ? NULL : "it is there and works", &cause))
         return true;
     if (gpu_only)
         return error_set(error, "%s is cuda, but %s",
                          settings_path(gpu_only, KEYS[KEY_DETECTOR_BACKEND].name).text, cause.text);
-    for (size_t index = 0; index < group->count; index++) {
-        const struct channel_group alone = {
-            .placement = PLACEMENT_HOST, .count = 1, .members = {group->members[index]}};
-        if (!add_pipeline(opening, &alone, cause.text, error))
-            return false;
+    leave_for_host(opening, group, cause.text);
+    return true;
+}
+
+// A band has the reason of a channel that could have run on a GPU, if it has one.
+static void give_reason(const struct opening *opening, struct pipeline *pipeline)
+{
+    const char *reason = "";
+    for (size_t member = 0; !*reason && member < pipeline->channel_count; member++)
+        if (!pipeline->band || !is_wide_fsk(pipeline->channels[member]->config))
+            reason = opening->host_reasons[pipeline->channels[member]->position].text;
+    if (*reason)
+        phrase_append(&pipeline->backend.choice, ", because %s", reason);
+}
+
+static bool add_on_host(const struct opening *opening, struct error *error)
+{
+    struct pipeline_set *set = opening->set;
+    struct host_pipelines host = {0};
+    bool worked = true;
+    for (size_t position = 0; worked && position < set->settings->channel_count; position++) {
+        if (!opening->is_for_host[position])
+            continue;
+        host.channels[host.channel_count] =
+            channel_create(set->settings, position, opening->outputs, error);
+        worked = host.channels[host.channel_count] != NULL;
+        host.channel_count += worked;
+    }
+    if (!worked || !host_pipelines_open(&host, &set->settings->input, set->threads,
+                                        opening->options.hook, error)) {
+        while (host.channel_count > 0)
+            channel_destroy(host.channels[--host.channel_count]);
+        return false;
+    }
+    for (size_t index = 0; index < host.count; index++) {
+        give_reason(opening, host.pipelines[index]);
+        put_pipeline(set, set->count, host.pipelines[index]);
     }
     return true;
 }
@@ -131,7 +176,8 @@ bool pipeline_set_open(struct pipeline_set *set, const struct pipeline_set *runn
                        struct pipeline_options options, struct error *error)
 {
     set->settings = settings;
-    const struct opening opening = {set, outputs, options};
+    set->threads = options.threads;
+    struct opening opening = {.set = set, .outputs = outputs, .options = options};
     struct channel_group groups[MAX_CHANNELS];
     const size_t count =
         place_channels(settings->channels, settings->channel_count, options.auto_is_cpu, groups);
@@ -141,7 +187,7 @@ bool pipeline_set_open(struct pipeline_set *set, const struct pipeline_set *runn
         if (group->count > 0 && !add_group(&opening, group, error))
             return false;
     }
-    return true;
+    return add_on_host(&opening, error);
 }
 
 void pipeline_set_close(struct pipeline_set *set)
@@ -154,57 +200,51 @@ void pipeline_set_close(struct pipeline_set *set)
 
 // Falling back from a GPU that has failed.
 
-// Its receiver feeds the channel, but it does not own the channel yet.
-static struct pipeline *open_replacement(const struct input_config *input, struct channel *channel,
-                                         struct error *error)
-{
-    struct pipeline *pipeline = allocate_aligned(sizeof *pipeline, error);
-    const struct receiver_settings settings = backend_settings(input, channel->config);
-    channel->receiver_offset_hz = settings.frequency_offset_hz;
-    if (pipeline && !backend_open_host(&pipeline->backend, &settings, channel_sink(channel),
-                                       PLACEMENT_HOST, 0, error)) {
-        pipeline_destroy(pipeline);
-        return NULL;
-    }
-    return pipeline;
-}
-
 // The samples that the GPU had taken but not decided become a gap, so the count of bits goes on.
-static void resume_channel(struct pipeline *replacement, struct channel *channel,
-                           uint64_t next_sample, const struct error *cause)
+static void resume(struct pipeline *replacement, uint64_t next_sample, const struct error *cause)
 {
-    replacement->channels[replacement->channel_count++] = channel;
+    // Channels that shared a receiver began together.
+    const uint64_t own_sample = next_sample - replacement->channels[0]->first_sample;
+    struct input_gap gaps[MAX_CHANNELS];
+    struct bit_boundary reached[MAX_CHANNELS];
     replacement->next_sample = next_sample;
-    const uint64_t own_sample = next_sample - channel->first_sample;
-    const uint64_t lost_samples = (uint64_t)fmax((double)own_sample - channel->reached.sample, 0);
-    channel->fallback_cause = *cause;
-    channel->fallback = (struct fallback_status){channel->fallback_cause.text, lost_samples};
-
-    const struct input_gap gap = {(double)(next_sample - lost_samples), (double)next_sample};
-    channel_begin_gap(channel, gap);
-    backend_resume(&replacement->backend, channel->reached, own_sample);
-    channel_end_gap(channel, gap);
+    for (size_t member = 0; member < replacement->channel_count; member++) {
+        struct channel *channel = replacement->channels[member];
+        const uint64_t lost_samples =
+            (uint64_t)fmax((double)own_sample - channel->reached.sample, 0);
+        channel->receiver_offset_hz = channel->config->signal.frequency_offset_hz;
+        channel->fallback_cause = *cause;
+        channel->fallback = (struct fallback_status){channel->fallback_cause.text, lost_samples};
+        reached[member] = channel->reached;
+        gaps[member] =
+            (struct input_gap){(double)(next_sample - lost_samples), (double)next_sample};
+        channel_begin_gap(channel, gaps[member]);
+    }
+    if (replacement->band)
+        band_resume(replacement->band, reached, own_sample);
+    else
+        backend_resume(&replacement->backend, replacement->channels[0]->reached, own_sample);
+    for (size_t member = 0; member < replacement->channel_count; member++)
+        channel_end_gap(replacement->channels[member], gaps[member]);
 }
 
 bool pipeline_set_fall_back(struct pipeline_set *set, size_t index, uint64_t next_sample,
                             const struct error *cause, struct error *error)
 {
-    struct pipeline *failed = set->pipelines[index], *replacements[MAX_CHANNELS];
-    size_t count = 0;
+    struct pipeline *failed = set->pipelines[index];
+    struct host_pipelines host = {.channel_count = failed->channel_count};
     *error = *cause;
-    while (count < failed->channel_count &&
-           failed->channels[count]->config->detector.backend == BACKEND_AUTO &&
-           (replacements[count] =
-                open_replacement(&set->settings->input, failed->channels[count], error)))
-        count++;
-    if (count < failed->channel_count) {
-        while (count > 0)
-            pipeline_destroy(replacements[--count]);
-        return false;
+    for (size_t member = 0; member < failed->channel_count; member++) {
+        host.channels[member] = failed->channels[member];
+        if (host.channels[member]->config->detector.backend != BACKEND_AUTO)
+            return false;
     }
-    for (size_t member = 0; member < count; member++) {
-        resume_channel(replacements[member], failed->channels[member], next_sample, cause);
-        put_pipeline(set, member == 0 ? index : set->count, replacements[member]);
+    if (!host_pipelines_open(&host, &set->settings->input, set->threads, (struct opening_hook){0},
+                             error))
+        return false;
+    for (size_t at = 0; at < host.count; at++) {
+        resume(host.pipelines[at], next_sample, cause);
+        put_pipeline(set, at == 0 ? index : set->count, host.pipelines[at]);
     }
     failed->channel_count = 0;
     failed->next_failed = set->failed;
@@ -236,8 +276,11 @@ static bool adopt(struct pipeline_set *set, const struct settings *earlier,
     size_t kept = 0;
     for (size_t member = 0; member < pipeline->channel_count; member++) {
         struct channel *channel = pipeline->channels[member];
-        if (channel->is_ending) { // only a GPU's receiver has several
-            backend_remove_channel(&pipeline->backend, kept);
+        if (channel->is_ending) { // only a band or a GPU's receiver has several
+            if (pipeline->band)
+                band_remove_channel(pipeline->band, kept);
+            else
+                backend_remove_channel(&pipeline->backend, kept);
             channel_destroy(channel);
             continue;
         }

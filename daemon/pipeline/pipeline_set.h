@@ -2,11 +2,12 @@
 // does not work and its channels allow the host instead.
 #pragma once
 
-#include "daemon/pipeline/pipeline.h"
+#include "daemon/pipeline/host_pipelines.h"
 
 // Starts zeroed.
 struct pipeline_set {
     const struct settings *settings;
+    struct thread_budget threads;
     size_t count;
     struct pipeline *pipelines[MAX_CHANNELS];
     const struct pipeline *of_channel[MAX_CHANNELS]; // by position in the settings
@@ -14,17 +15,11 @@ struct pipeline_set {
     struct pipeline *failed;
 };
 
-// Pipelines are slow to open on a busy machine, so this is called before each, to let the caller do
-// its other work. It cancels the opening by returning false with an error. It may be all zeros.
-struct opening_hook {
-    bool (*take)(void *context, struct error *error);
-    void *context;
-};
-
 // What differs between the daemon and the tool.
 struct pipeline_options {
     size_t gpu_block_samples;
     bool auto_is_cpu; // because that is faster for this input
+    struct thread_budget threads;
     struct opening_hook hook;
 };
 
@@ -38,7 +33,7 @@ void pipeline_set_close(struct pipeline_set *set);
 // NULL if there is none of that name.
 const struct channel *pipeline_set_find_channel(const struct pipeline_set *set, const char *name);
 
-// Replaces the failed pipeline at that index with one on the host for each of its channels. They go
+// Replaces the failed pipeline at that index with pipelines on the host for its channels. They go
 // on from `next_sample` with the count of bits kept. The first takes the index, and the others are
 // added. It fails if any of the channels requires a GPU.
 bool pipeline_set_fall_back(struct pipeline_set *set, size_t index, uint64_t next_sample,

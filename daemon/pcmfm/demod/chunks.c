@@ -69,7 +69,7 @@ bool chunks_can_be_used(const struct worker *worker)
 {
     const struct source *source = worker->pool->source;
     const bool follows_retuning = worker->pipeline->channels[0]->config->signal.frequency_hz.is_set;
-    return worker->pipeline->backend.placement != PLACEMENT_WHOLE_GPU &&
+    return worker->pipeline->backend.placement != PLACEMENT_WHOLE_GPU && !worker->pipeline->band &&
            count_later_chunks(worker) > 0 && source_lost_samples(source) == 0 &&
            (!follows_retuning || source_first_retuning(source) == UINT64_MAX);
 }

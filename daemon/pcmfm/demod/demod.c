@@ -103,6 +103,11 @@ static size_t count_threads(const struct job *job)
     return job->options.threads ? (size_t)job->options.threads : count_cores();
 }
 
+static size_t count_busy_cores(const struct job *job)
+{
+    return fewer(count_threads(job), count_cores());
+}
+
 // A build without CUDA has a better reason to give for using the CPU.
 static bool prefers_cpu(const struct job *job)
 {
@@ -110,8 +115,7 @@ static bool prefers_cpu(const struct job *job)
     const struct capture_size capture = {source->length_samples,
                                          source_lost_samples(source) > 0 ||
                                              source_first_retuning(source) != UINT64_MAX};
-    return cuda_built_for() &&
-           cpu_is_faster(&job->settings, capture, fewer(count_threads(job), count_cores()));
+    return cuda_built_for() && cpu_is_faster(&job->settings, capture, count_busy_cores(job));
 }
 
 // Whatever fails here leaves the files as they were.
@@ -119,7 +123,8 @@ static bool prepare(struct job *job, struct error *error)
 {
     const struct output_routing outputs = sink_set_outputs(&job->destinations->sinks);
     const struct pipeline_options options = {.gpu_block_samples = GPU_BLOCK_SAMPLES,
-                                             .auto_is_cpu = prefers_cpu(job)};
+                                             .auto_is_cpu = prefers_cpu(job),
+                                             .threads.most = count_busy_cores(job)};
     return diagnosis_open(&job->diagnosis, &job->settings, job->stop, error) &&
            pipeline_set_open(&job->set, NULL, &job->settings, &outputs, options, error) &&
            output_files_open(job->destinations->files, job->destinations->count, job->stop,
