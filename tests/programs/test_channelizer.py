@@ -109,7 +109,7 @@ def test_every_kind_of_link_is_received_and_shown_at_its_place(tmp_path, band):
         assert band.errors(name, outputs[name]) <= (40 if name == "at_dc" else 6), name
         carrier_hz = link.offset_hz + link.off_by_hz
         assert shown[name]["frequency_offset_hz"] == pytest.approx(carrier_hz, abs=30), name
-    assert shown["weak"]["blanker"]["blanked_bits"] > 0
+    assert shown["weak"]["blanker"]["bits"] > 0
     assert not shown["at_dc"]["notch"]["tones"]
     assert shown["stated"]["notch"]["tones"][0]["frequency_offset_hz"] == pytest.approx(
         TONE_HZ, abs=20
