@@ -37,6 +37,8 @@ struct signal_config {
     struct optional_number mod_index;
     enum premod premod;
     int removes_dc; // a bool, or CHOICE_AUTO
+    struct optional_number look_ahead_ms;
+    double look_ahead_s; // what follows from that once validated; 0 is no limit
 };
 
 // Where the signal lies once the radio has been retuned to that centre.

@@ -165,6 +165,13 @@ static bool validate_carrier(const struct input_config *input, struct channel_co
                center_hz + signal->frequency_offset_hz, center_hz - edge_hz, center_hz + edge_hz);
 }
 
+// Nobody waits for a file's bits, so those keep the whole look-ahead.
+static double look_ahead_s_for(struct optional_number given_ms, enum settings_purpose purpose)
+{
+    const double live_s = 0.7; // with its output's own delay, a bit is out well within a second
+    return given_ms.is_set ? given_ms.value / 1e3 : purpose == SETTINGS_FOR_DAEMON ? live_s : 0;
+}
+
 static bool validate_search_range(struct channel_config *channel, struct error *error)
 {
     struct signal_config *signal = &channel->signal;
@@ -489,6 +496,7 @@ static bool validate_channel(const struct settings *settings, struct channel_con
                              enum settings_purpose purpose, struct error *error)
 {
     inherit(channel, &settings->top);
+    channel->signal.look_ahead_s = look_ahead_s_for(channel->signal.look_ahead_ms, purpose);
     bool is_valid = check_required(channel, true, purpose, error) &&
                     check_samples_per_bit(&settings->input, channel, error) &&
                     validate_carrier(&settings->input, channel, error) &&

@@ -66,6 +66,7 @@ struct receiver_settings backend_settings(const struct input_config *input,
         .resampler = resampler_of(channel),
         .equalizes = channel->equalizes,
         .detection = channel->detector.detection,
+        .look_ahead_s = signal->look_ahead_s,
         .simd = simd_level_of(channel),
     };
 }
@@ -81,11 +82,27 @@ static bool find_gpu(struct backend *backend, int device_index, struct error *er
     return true;
 }
 
+static bool create_wrappers(struct backend *backend, size_t channel_count, struct error *error)
+{
+    const bool is_on_gpu = backend->placement == PLACEMENT_WHOLE_GPU;
+    return (backend->bound = look_ahead_create(channel_count, error)) &&
+           (backend->search = wide_search_create(channel_count, is_on_gpu, error));
+}
+
+// Leaves in `sink` the one that the usual receiver must get.
+static bool add_channel(struct backend *backend, const struct receiver_settings *settings,
+                        struct bit_sink *sink, struct error *error)
+{
+    return look_ahead_add_channel(backend->bound, settings, sink, error) &&
+           wide_search_add_channel(backend->search, settings, sink, error);
+}
+
 // `usual` is NULL if it could not be created.
 static bool wrap(struct backend *backend, struct receiver *usual)
 {
     backend->usual = usual;
-    backend->receiver = usual ? wide_search_wrap(backend->search, usual) : NULL;
+    backend->receiver =
+        usual ? look_ahead_wrap(backend->bound, wide_search_wrap(backend->search, usual)) : NULL;
     return usual != NULL;
 }
 
@@ -100,8 +117,8 @@ bool backend_open_host(struct backend *backend, const struct receiver_settings *
     } else if (find_gpu(backend, device_index, error)) {
         backend->detector = cuda_detector_create(settings->premod, device_index, error);
     }
-    return backend->detector && (backend->search = wide_search_create(1, false, error)) &&
-           wide_search_add_channel(backend->search, settings, &sink, error) &&
+    return backend->detector && create_wrappers(backend, 1, error) &&
+           add_channel(backend, settings, &sink, error) &&
            wrap(backend, host_receiver_create(settings, backend->detector, sink, error));
 }
 
@@ -110,14 +127,12 @@ bool backend_open_gpu(struct backend *backend, const struct cuda_channel *channe
                       struct error *error)
 {
     *backend = (struct backend){.placement = PLACEMENT_WHOLE_GPU};
-    if (!find_gpu(backend, device_index, error) ||
-        !(backend->search = wide_search_create(channel_count, true, error)))
+    if (!find_gpu(backend, device_index, error) || !create_wrappers(backend, channel_count, error))
         return false;
     struct cuda_channel searched[MAX_CHANNELS];
     for (size_t at = 0; at < channel_count; at++) {
         searched[at] = channels[at];
-        if (!wide_search_add_channel(backend->search, &channels[at].settings, &searched[at].sink,
-                                     error))
+        if (!add_channel(backend, &channels[at].settings, &searched[at].sink, error))
             return false;
     }
     return wrap(backend,
@@ -128,10 +143,12 @@ void backend_restart(struct backend *backend)
 {
     host_receiver_restart(backend->usual);
     wide_search_restart(backend->search, 0);
+    look_ahead_restart(backend->bound, 0);
 }
 
 void backend_resume(struct backend *backend, struct bit_boundary reached, uint64_t next_sample)
 {
+    look_ahead_restart(backend->bound, next_sample);
     wide_search_restart(backend->search, next_sample);
     host_receiver_resume(backend->usual, reached, next_sample);
 }
@@ -149,14 +166,17 @@ void backend_remove_channel(struct backend *backend, size_t place)
 {
     cuda_receiver_remove_channel(backend->usual, place);
     wide_search_remove_channel(backend->search, place);
+    look_ahead_remove_channel(backend->bound, place);
 }
 
 void backend_close(struct backend *backend)
 {
     wide_search_destroy(backend->search);
+    look_ahead_destroy(backend->bound);
     if (backend->detector)
         backend->detector->destroy(backend->detector);
     backend->search = NULL;
+    backend->bound = NULL;
     backend->receiver = backend->usual = NULL;
     backend->detector = NULL;
 }

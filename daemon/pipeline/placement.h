@@ -12,6 +12,7 @@
 #include "daemon/base/text.h"
 #include "daemon/config/settings.h"
 #include "dsp/cpm/bit_counter.h"
+#include "dsp/receiver/look_ahead.h"
 #include "dsp/receiver/wide_search.h"
 #include "gpu/receiver/cuda_receiver.h"
 
@@ -42,7 +43,8 @@ size_t place_channels(const struct channel_config *channels, size_t channel_coun
 // A receiver at its placement. It starts zeroed.
 struct backend {
     enum placement placement;
-    struct receiver *receiver; // the search, around the usual receiver
+    struct receiver *receiver; // the bound, around the search, around the usual receiver
+    struct look_ahead *bound;
     struct wide_search *search;
     struct receiver *usual;
     struct detector *detector; // NULL if the receiver is wholly on a GPU

@@ -93,11 +93,18 @@ void bit_counter_deliver(struct bit_counter *counter, struct segment_timing timi
 void bit_counter_save(struct bit_counter *counter)
 {
     counter->saved_run = counter->run;
+    counter->saved_mark = counter->mark;
+    counter->saved_delivered_bits = counter->delivered_bits;
 }
 
 void bit_counter_restore(struct bit_counter *counter)
 {
     counter->run = counter->saved_run;
+    if (!counter->is_previewing)
+        return;
+    counter->mark = counter->saved_mark;
+    counter->delivered_bits = counter->saved_delivered_bits;
+    counter->is_previewing = false;
 }
 
 void bit_counter_lose(struct bit_counter *counter, uint64_t samples)

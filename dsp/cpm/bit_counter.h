@@ -45,8 +45,9 @@ struct bit_counter {
     uint64_t samples; // pushed or lost; the receiver adds those pushed
 
     struct counted_run run, saved_run;
-    struct bit_boundary mark;
-    int64_t delivered_bits;
+    struct bit_boundary mark, saved_mark;
+    int64_t delivered_bits, saved_delivered_bits;
+    bool is_previewing; // the receiver sets it before a flush that is only a preview
 };
 
 void bit_counter_init(struct bit_counter *counter, struct input_rates rates, struct bit_sink sink);
@@ -65,7 +66,8 @@ int bit_counter_arrived_bits(const struct bit_counter *counter, struct segment_t
 void bit_counter_deliver(struct bit_counter *counter, struct segment_timing timing,
                          struct soft_bits *bits);
 
-// Around a flush. The segments delivered in between come again afterwards, and are left out.
+// Around a flush. The segments delivered in between come again afterwards. They are then left out,
+// unless the flush was a preview.
 void bit_counter_save(struct bit_counter *counter);
 void bit_counter_restore(struct bit_counter *counter);
 

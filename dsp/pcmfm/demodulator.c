@@ -61,6 +61,7 @@ static void save(void *self)
     struct pcmfm_demodulator *demodulator = self;
     synchroniser_save(demodulator->synchroniser);
     block_queue_save(demodulator->queue);
+    lock_check_save(demodulator->lock_check);
     bit_counter_save(&demodulator->base.counter);
 }
 
@@ -68,7 +69,10 @@ static void save(void *self)
 static void restore(void *self)
 {
     struct pcmfm_demodulator *demodulator = self;
-    lock_check_flush(demodulator->lock_check);
+    if (demodulator->base.counter.is_previewing)
+        lock_check_restore(demodulator->lock_check);
+    else
+        lock_check_flush(demodulator->lock_check);
     synchroniser_restore(demodulator->synchroniser);
     block_queue_restore(demodulator->queue);
     bit_counter_restore(&demodulator->base.counter);

@@ -46,9 +46,9 @@ struct signal_record {
 
 struct lock_check {
     struct bit_sink next;
-    struct signal_record record;
-    size_t held_count;
-    struct held_segment held[LOCK_CHECK_HELD_SEGMENTS];
+    struct signal_record record, saved_record;
+    size_t held_count, saved_count;
+    struct held_segment held[LOCK_CHECK_HELD_SEGMENTS], saved[LOCK_CHECK_HELD_SEGMENTS];
 };
 
 struct lock_check *lock_check_create(struct bit_sink next, struct error *error)
@@ -145,6 +145,25 @@ void lock_check_flush(struct lock_check *check)
     for (size_t index = 0; index < check->held_count; index++)
         pass_on(check, &check->held[index].bits);
     check->held_count = 0;
+}
+
+void lock_check_save(struct lock_check *check)
+{
+    check->saved_record = check->record;
+    check->saved_count = check->held_count;
+    memcpy(check->saved, check->held, check->held_count * sizeof *check->held);
+}
+
+void lock_check_restore(struct lock_check *check)
+{
+    for (size_t index = 0; index < check->held_count; index++) {
+        check->held[index].bits.link.is_ambiguous = true;
+        check->held[index].bits.link.locked = false;
+    }
+    lock_check_flush(check);
+    check->record = check->saved_record;
+    check->held_count = check->saved_count;
+    memcpy(check->held, check->saved, check->held_count * sizeof *check->held);
 }
 
 void lock_check_reset(struct lock_check *check)

@@ -26,5 +26,10 @@ struct bit_sink lock_check_sink(struct lock_check *check);
 // For a pause or the end: passes on what is held.
 void lock_check_flush(struct lock_check *check);
 
+// Around a preview: remembers what is held and known, and goes back to that. What is held at the
+// preview's end is first passed on, marked as ambiguous.
+void lock_check_save(struct lock_check *check);
+void lock_check_restore(struct lock_check *check);
+
 // Drops what is held, and forgets the signal.
 void lock_check_reset(struct lock_check *check);

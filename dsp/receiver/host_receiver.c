@@ -81,13 +81,8 @@ static bool drain(struct receiver *base, struct error *error)
 }
 
 // Silence pushes the held bits out, and then every stage goes back to where it was.
-static bool flush(struct receiver *base, struct error *error)
+static bool push_silence(struct host_receiver *receiver, struct error *error)
 {
-    struct host_receiver *receiver = (struct host_receiver *)base;
-    if (receiver->counter->samples == receiver->samples_at_flush)
-        return true;
-    if (!drain(base, error))
-        return false;
     for (size_t at = 0; at < receiver->stage_count; at++)
         receiver->stages[at].save(receiver->stages[at].self);
 
@@ -96,13 +91,28 @@ static bool flush(struct receiver *base, struct error *error)
         front_end_write_silence(receiver->front_end);
         result = advance(receiver, error);
     }
-    if (result == DEMODULATOR_FAILED || !drain(base, error))
+    if (result == DEMODULATOR_FAILED || !drain(&receiver->base, error))
         return false;
 
     for (size_t at = 0; at < receiver->stage_count; at++)
         receiver->stages[at].restore(receiver->stages[at].self);
-    receiver->samples_at_flush = receiver->counter->samples;
     return true;
+}
+
+static bool flush(struct receiver *base, struct error *error)
+{
+    struct host_receiver *receiver = (struct host_receiver *)base;
+    if (receiver->counter->samples == receiver->samples_at_flush)
+        return true;
+    receiver->samples_at_flush = receiver->counter->samples;
+    return drain(base, error) && push_silence(receiver, error);
+}
+
+static bool preview(struct receiver *base, const bool *channels, struct error *error)
+{
+    struct host_receiver *receiver = (struct host_receiver *)base;
+    receiver->counter->is_previewing = *channels;
+    return !*channels || push_silence(receiver, error);
 }
 
 static void reset_stages(struct host_receiver *receiver)
@@ -212,8 +222,8 @@ struct receiver *host_receiver_create(const struct receiver_settings *settings,
     if (!receiver)
         return NULL;
     receiver->base = (struct receiver){
-        push,   drain, flush, lose, retune, take_input_energy, view_equalizer, take_interference,
-        destroy};
+        push,    drain,  flush, lose, retune, take_input_energy, view_equalizer, take_interference,
+        destroy, preview};
     receiver->sample_bytes = iq_sample_bytes(settings->format);
     if (create_stages(receiver, settings, detector, sink, error))
         return &receiver->base;

@@ -54,6 +54,11 @@ struct receiver {
     struct interference_view (*take_interference)(struct receiver *receiver, size_t channel);
 
     void (*destroy)(struct receiver *receiver);
+
+    // Straight after a drain: delivers what a flush would, for the channels that are marked, and
+    // then takes it all back, so that the same bits come again. Only look_ahead.c calls it, so a
+    // receiver that lies outside that leaves it NULL.
+    bool (*preview)(struct receiver *receiver, const bool *channels, struct error *error);
 };
 
 // Also for NULL.

@@ -42,6 +42,7 @@ struct receiver_settings {
     enum resampler_kind resampler;
     bool equalizes;
     struct detection detection;
+    double look_ahead_s; // the bound of look_ahead.h, or 0 for none
     enum simd_level simd;
 };
 

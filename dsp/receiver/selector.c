@@ -1,8 +1,6 @@
 // The rule of choice, and the queue. selector.h says how the two streams meet.
 #include "dsp/receiver/selector.h"
 
-#include <string.h>
-
 #include "dsp/base/numbers.h"
 
 // The usual receiver also locks on a somewhat wider signal than it can follow. Its estimate of the
@@ -17,15 +15,18 @@ static const double WIDEST_INDEX_IN_THE_CHANNEL = 1.6, EBN0_OF_A_WHOLE_SIGNAL = 
 // By so much, two clocks may disagree on where a stream begins or ends.
 static const double SLACK_BITS = 3;
 
-static struct soft_bits *queued(const struct selector *selector, size_t place)
+static struct soft_bits queued(const struct selector *selector, size_t place)
 {
-    return &selector->runs[(selector->oldest + place) % SELECTOR_RUNS].bits;
+    struct soft_bits bits = selector->runs[(selector->oldest + place) % SELECTOR_RUNS].bits;
+    soft_bits_skip(&bits, place == 0 ? selector->released_bits : 0);
+    return bits;
 }
 
 static void drop_oldest(struct selector *selector)
 {
     selector->oldest = (selector->oldest + 1) % SELECTOR_RUNS;
     selector->count--;
+    selector->released_bits = 0;
 }
 
 void selector_pass(struct selector *selector, const struct soft_bits *bits)
@@ -45,26 +46,21 @@ void selector_take_wide(struct selector *selector, const struct soft_bits *bits)
 {
     if (selector->count == SELECTOR_RUNS)
         drop_oldest(selector);
-    struct queued_run *run =
-        &selector->runs[(selector->oldest + selector->count++) % SELECTOR_RUNS];
+    store_run(&selector->runs[(selector->oldest + selector->count++) % SELECTOR_RUNS], bits);
     selector->wide_end_sample = end_sample_of(bits);
-    run->bits = *bits;
-    run->bits.soft = memcpy(run->soft, bits->soft, bits->count * sizeof *run->soft);
 }
 
 // Takes out the bits whose middles lie before a sample, and passes them on if they are chosen.
 static void release_until(struct selector *selector, double sample)
 {
     while (selector->count > 0) {
-        struct soft_bits *rest = queued(selector, 0), part = *rest;
-        const double bits = (sample - rest->first_sample) / rest->samples_per_bit + 0.5;
-        part.count = (size_t)fmin(fmax(bits, 0), (double)rest->count);
+        struct soft_bits part = queued(selector, 0);
+        const size_t waiting = part.count;
+        part.count = bits_before_sample(&part, sample);
         if (selector->uses_wide && part.count > 0)
             selector_pass(selector, &part);
-        if (part.count < rest->count) {
-            rest->first_sample = end_sample_of(&part);
-            rest->count -= part.count;
-            rest->soft += part.count;
+        if (part.count < waiting) {
+            selector->released_bits += part.count;
             return;
         }
         drop_oldest(selector);
@@ -91,11 +87,15 @@ static bool prefers_wide(const struct selector *selector, const struct soft_bits
     const double slack_samples = SLACK_BITS * usual->samples_per_bit, end = end_sample_of(usual);
     if (selector->wide_end_sample < end - slack_samples ||
         (selector->count > 0 &&
-         queued(selector, 0)->first_sample > usual->first_sample + slack_samples))
+         queued(selector, 0).first_sample > usual->first_sample + slack_samples))
         return false;
-    for (size_t at = 0; at < selector->count && queued(selector, at)->first_sample < end; at++)
-        if (is_better(&queued(selector, at)->link, &usual->link))
+    for (size_t at = 0; at < selector->count; at++) {
+        const struct soft_bits wide = queued(selector, at);
+        if (wide.first_sample >= end)
+            break;
+        if (is_better(&wide.link, &usual->link))
             return true;
+    }
     return selector->uses_wide && !usual->link.locked;
 }
 
@@ -119,6 +119,10 @@ void selector_flush(struct selector *selector)
 
 void selector_drop_from(struct selector *selector, double sample)
 {
-    while (selector->count > 0 && end_sample_of(queued(selector, selector->count - 1)) > sample)
-        selector->count--;
+    for (; selector->count > 0; selector->count--) {
+        const struct soft_bits newest = queued(selector, selector->count - 1);
+        if (end_sample_of(&newest) <= sample)
+            return;
+    }
+    selector->released_bits = 0;
 }

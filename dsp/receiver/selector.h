@@ -6,7 +6,7 @@
 // lock on either, the last choice stands, and its clock carries the count through a fade.
 #pragma once
 
-#include "dsp/base/soft_bits.h"
+#include "dsp/receiver/stored_run.h"
 
 enum {
     SELECTOR_RUNS = 2048, // of the wide receiver's bits
@@ -14,12 +14,8 @@ enum {
     SELECTOR_CROWDED_RUNS = 1536,
 };
 
-struct queued_run {
-    struct soft_bits bits;
-    float soft[SEGMENT_BITS];
-};
-
-// All zeros but `next` is a cold start.
+// All zeros but `next` is a cold start. A queued run is never changed, so a copy of this saves the
+// selector for a preview.
 struct selector {
     struct bit_sink next;
     bool uses_wide;
@@ -27,7 +23,8 @@ struct selector {
     uint64_t next_bit;
     double wide_end_sample; // how far the wide receiver has come
     size_t oldest, count;
-    struct queued_run *runs; // a ring of SELECTOR_RUNS
+    size_t released_bits;    // of the oldest run
+    struct stored_run *runs; // a ring of SELECTOR_RUNS
 };
 
 void selector_take_usual(struct selector *selector, const struct soft_bits *bits);
@@ -40,8 +37,3 @@ void selector_flush(struct selector *selector);
 void selector_drop_from(struct selector *selector, double sample);
 // Passes bits on, with the next numbers.
 void selector_pass(struct selector *selector, const struct soft_bits *bits);
-
-static inline double end_sample_of(const struct soft_bits *bits)
-{
-    return bits->first_sample + (double)bits->count * bits->samples_per_bit;
-}

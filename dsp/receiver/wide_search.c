@@ -45,6 +45,7 @@ struct searched_channel {
     bool is_filling_loss;
     uint64_t woken_at, fed_until; // the wide receiver's own sample 0, and its next
     double decided_until, needed_until;
+    struct searched_channel *saved; // room for a copy of all this, during a preview
 };
 
 struct wide_search {
@@ -306,6 +307,22 @@ static bool flush(struct receiver *base, struct error *error)
     return true;
 }
 
+static bool preview(struct receiver *base, const bool *channels, struct error *error)
+{
+    struct wide_search *search = (struct wide_search *)base;
+    for (size_t at = 0; at < search->channel_count; at++) {
+        struct searched_channel *channel = search->channels[at];
+        *channel->saved = *channel;
+        if (channel->is_awake && !channel->wide->preview(channel->wide, &channels[at], error))
+            return false;
+    }
+    if (!search->usual->preview(search->usual, channels, error))
+        return false;
+    for (size_t at = 0; at < search->channel_count; at++)
+        *search->channels[at] = *search->channels[at]->saved;
+    return true;
+}
+
 // The receiver whose bits are in use knows the bit rate, so it fills in for the loss.
 static bool lose(struct receiver *base, uint64_t count, struct error *error)
 {
@@ -387,8 +404,8 @@ struct wide_search *wide_search_create(size_t most_channels, bool is_on_gpu, str
     if (!search)
         return NULL;
     search->base = (struct receiver){
-        push,   drain, flush, lose, retune, take_input_energy, view_equalizer, take_interference,
-        destroy};
+        push,    drain,  flush, lose, retune, take_input_energy, view_equalizer, take_interference,
+        destroy, preview};
     search->is_on_gpu = is_on_gpu;
     return search;
 }
@@ -429,7 +446,7 @@ static bool make_room_to_keep(struct wide_search *search, uint64_t samples, stru
 bool wide_search_add_channel(struct wide_search *search, const struct receiver_settings *settings,
                              struct bit_sink *sink, struct error *error)
 {
-    struct searched_channel *channel = allocate_aligned(sizeof *channel, error);
+    struct searched_channel *channel = allocate_aligned(2 * sizeof *channel, error);
     if (!channel)
         return false;
     search->channels[search->channel_count++] = channel;
@@ -438,7 +455,8 @@ bool wide_search_add_channel(struct wide_search *search, const struct receiver_s
                                          .sample_rate_hz = settings->sample_rate_hz,
                                          .samples_per_bit = nominal_samples_per_bit(settings),
                                          .is_fast = settings->bit_rate_hz > FAST_BIT_RATE_HZ,
-                                         .next_look = UINT64_MAX};
+                                         .next_look = UINT64_MAX,
+                                         .saved = channel + 1};
     if (settings->mod_index_is_known)
         return true;
     *sink = (struct bit_sink){take_usual, channel, sink->eye};

@@ -49,7 +49,10 @@ struct device_demodulator {
     // reach beyond the samples received.
     virtual bool deliver(int slot) = 0;
 
-    // For any bits that wait on the host: the first passes them on, and the second drops them.
+    // For any bits that wait on the host. The end of a flush passes them on, and a reset drops
+    // them. If the counter says that the flush is a preview, they then wait again as at its
+    // beginning.
+    virtual void begin_flush() = 0;
     virtual void end_flush() = 0;
     virtual void reset() = 0;
 };

@@ -193,9 +193,17 @@ struct pcmfm_demodulator final : device_demodulator {
         return segments > 0 && segment_is_past_the_end(&counter, &reports[segments - 1]);
     }
 
+    void begin_flush() override
+    {
+        lock_check_save(lock_check_.get());
+    }
+
     void end_flush() override
     {
-        lock_check_flush(lock_check_.get());
+        if (counter.is_previewing)
+            lock_check_restore(lock_check_.get());
+        else
+            lock_check_flush(lock_check_.get());
     }
 
     void reset() override

@@ -154,6 +154,7 @@ void device_channel::save(stream_queue &queue)
 {
     saved_position_ = position_;
     has_passed_the_end_ = false;
+    demodulator_->begin_flush();
     bit_counter_save(&demodulator_->counter);
     queue.copy(saved_state_, state_, state_bytes_);
 }

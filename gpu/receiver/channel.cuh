@@ -48,6 +48,12 @@ class device_channel
     void save(stream_queue &queue);
     void restore(stream_queue &queue);
 
+    // Makes the next flush a preview.
+    void begin_preview()
+    {
+        demodulator_->counter.is_previewing = true;
+    }
+
     void lose(uint64_t samples, stream_queue &queue);
     void retune(double frequency_offset_hz, stream_queue &queue);
 

@@ -26,7 +26,8 @@ struct cuda_receiver : device_object<receiver> {
     int64_t started = 0, flushed = 0; // what had arrived at the last job, and at the last flush
 
     std::list<device_channel> owned;
-    std::vector<device_channel *> channels; // those, by place
+    std::vector<device_channel *> channels;  // those, by place
+    std::vector<device_channel *> previewed; // some of them; it has room for all
     job_queue jobs;
 
     channel_span all_channels() const
@@ -101,6 +102,19 @@ bool flush(struct receiver *base, struct error *error)
     cuda_receiver &receiver = from_base(base);
     return std::exchange(receiver.flushed, receiver.input.arrived) == receiver.input.arrived ||
            (drain(base, error) && receiver.flush_channels(receiver.all_channels(), error));
+}
+
+bool preview(struct receiver *base, const bool *channels, struct error *error)
+{
+    cuda_receiver &receiver = from_base(base);
+    size_t count = 0;
+    for (device_channel *channel : receiver.channels) {
+        if (!*channels++)
+            continue;
+        channel->begin_preview();
+        receiver.previewed[count++] = channel;
+    }
+    return receiver.flush_channels({receiver.previewed.data(), count}, error);
 }
 
 // Before a loss or a retuning, after which the samples are counted from 0 again.
@@ -194,7 +208,9 @@ struct receiver *cuda_receiver_create(const struct cuda_channel *channels, size_
     return create_on_device<cuda_receiver>(device_index, error, [&](cuda_receiver &receiver) {
         static_cast<struct receiver &>(receiver) = {
             push, drain, flush, lose, retune, take_input_energy, view_equalizer, take_interference};
+        receiver.preview = preview;
         receiver.owned.resize(channel_count);
+        receiver.previewed.resize(channel_count);
         return prepare(receiver, channels, block_samples, error);
     });
 }
