@@ -74,6 +74,9 @@ KEY(KEY_SIGNAL_PREMOD, "signal.premod", IN_CHANNEL(signal.premod),
 KEY(KEY_SIGNAL_REMOVE_DC, "signal.remove_dc", IN_CHANNEL(signal.removes_dc),
     FIELD_CHOICE, .choices = DC_CHOICES, .default_text = "auto",
     .help = "Remove the radio's DC offset; auto first makes sure that it is not a biphase signal's carrier")
+KEY(KEY_SIGNAL_LOOK_AHEAD_MS, "signal.look_ahead_ms", IN_CHANNEL(signal.look_ahead_ms),
+    FIELD_OPTIONAL_NUMBER, .min = 0.01, .max = 600000, .unit = "ms", .unset_word = "auto",
+    .help = "The longest that a bit waits for later samples, except while acquiring; auto is 700 in the daemon, and no limit in demod")
 
 KEY(KEY_RESAMPLER_KIND, "resampler.kind", IN_CHANNEL(resampler),
     FIELD_CHOICE, .choices = RESAMPLER_CHOICES, .default_text = "auto",
