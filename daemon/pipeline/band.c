@@ -7,14 +7,10 @@
 #include "dsp/base/memory.h"
 #include "dsp/channelizer/channelizer.h"
 
-// The receivers together outgrow the caches, so they run only when a batch waits. It is the shorter
-// of these, by the fastest channel, and adds under 5 % to the latency of a receiver's look-ahead.
+// The receivers together outgrow the caches, so a drain runs them only if a batch waits. That is
+// the shorter of these, by the fastest channel, and adds under 5 % to the latency of the
+// look-ahead.
 static const double BATCH_BITS = 128, BATCH_S = 0.01;
-
-enum {
-    // A longer write is worked off in batches of this many input samples for each thread.
-    THREAD_SAMPLES = 1 << 17
-};
 
 struct member {
     struct backend backend;
@@ -130,19 +126,17 @@ static bool push(struct receiver *base, const void *samples, size_t count, struc
     for (size_t done = 0, taken; done < count; done += taken) {
         taken = count - done;
         channelize(band, (const uint8_t *)samples + done * band->sample_bytes, &taken);
-        if (channelizer_waiting_samples(band->channelizer) >= band->batch_samples &&
-            !run_members(band, feed_member, error))
+        if (done + taken < count && !run_members(band, feed_member, error))
             return false;
     }
     return true;
 }
 
-// Each batch has been drained already.
 static bool drain(struct receiver *base, struct error *error)
 {
-    (void)base;
-    (void)error;
-    return true;
+    struct band *band = (struct band *)base;
+    return channelizer_waiting_samples(band->channelizer) < band->batch_samples ||
+           run_members(band, feed_member, error);
 }
 
 // The channelizer's filters reach less than a bit ahead, and get zeros for that. What they then
@@ -316,7 +310,7 @@ static bool create_channelizer(struct band *band, const struct band_channel *cha
         .simd = channels->settings.simd,
         .threads = threads,
         .room_samples =
-            (size_t)fmax((double)band->batch_samples, (double)(threads * THREAD_SAMPLES)) +
+            (size_t)fmax((double)band->batch_samples, (double)(threads * BAND_THREAD_SAMPLES)) +
             2 * design.block_samples,
         .subband_count = channel_count,
         .decimations = decimations};

@@ -12,7 +12,8 @@
 #include "dsp/receiver/receiver.h"
 
 enum {
-    BAND_MOST_THREADS = 16 // more would mostly wait for each other
+    BAND_MOST_THREADS = 16,        // more would mostly wait for each other
+    BAND_THREAD_SAMPLES = 1 << 16, // a push of this many for each thread keeps them all busy
 };
 
 struct band_channel {

@@ -6,6 +6,7 @@
 #include "dsp/base/kernels.h"
 #include "dsp/base/memory.h"
 #include "dsp/base/numbers.h"
+#include "dsp/channelizer/kernels.h"
 
 enum {
     PART_SAMPLES =
@@ -30,7 +31,8 @@ struct workspace {
 struct channelizer {
     struct channelizer_design design;
     enum iq_format format;
-    const struct base_kernels *kernels;
+    const struct base_kernels *base;
+    const struct channelizer_kernels *kernels;
     fftwf_plan forward;
     int64_t room_samples, part_samples;
     size_t margin_bins; // how far the sub-bands reach beyond either end of the spectrum
@@ -89,30 +91,32 @@ static float decode(const struct channelizer *self, int64_t first, int64_t end,
             raw = self->written + (at - self->position) * sample_bytes;
         }
         if (raw)
-            energy += self->kernels->decode(self->format, raw, (size_t)(stop - at),
-                                            samples + (at - first));
+            energy +=
+                self->base->decode(self->format, raw, (size_t)(stop - at), samples + (at - first));
         else
             memset(samples + (at - first), 0, (size_t)(stop - at) * sizeof *samples);
     }
     return energy;
 }
 
-// Weights and aliases the sub-band's bins. The counts are of floats.
-static void gather_bins(const struct channel *channel, const float complex *spectrum,
-                        size_t spectrum_bins, float *restrict gathered)
+// Appends the sub-band's samples for the input from `first` to `end`, of the block from `start`.
+static void take_subband(const struct channelizer *self, const struct workspace *room,
+                         const struct channel *channel, int64_t start, int64_t first, int64_t end)
 {
     const struct subband *subband = &channel->subband;
-    const ptrdiff_t first_bin =
-        subband->first_bin + (subband->first_bin < 0 ? (ptrdiff_t)spectrum_bins : 0);
-    const ptrdiff_t count = 2 * (ptrdiff_t)subband->bins;
-    const float *restrict bins = (const float *)(spectrum + first_bin);
-    const float *restrict weights = channel->weights + count;
-    for (ptrdiff_t at = 0; at < count; at++)
-        gathered[at] = weights[at] * bins[at];
-    for (ptrdiff_t at = -2 * (ptrdiff_t)subband->lower_bins; at < 0; at++)
-        gathered[count + at] += weights[at] * bins[at];
-    for (ptrdiff_t at = 0; at < 2 * (ptrdiff_t)subband->upper_bins; at++)
-        gathered[at] += weights[count + at] * bins[count + at];
+    const int64_t from = count_before(channel, first);
+    const size_t count = (size_t)(count_before(channel, end) - from);
+    float complex *samples = channel->samples + (from - count_before(channel, self->released));
+    // There are more sub-bands than the CPU's own prefetcher follows.
+    for (size_t at = 0; at < count; at += CACHE_LINE_BYTES / sizeof *samples)
+        __builtin_prefetch(samples + at, 1);
+
+    const ptrdiff_t turn = subband->first_bin < 0 ? (ptrdiff_t)self->design.block_samples : 0;
+    float complex *gathered = room->block, *inverse = room->block + subband->bins;
+    self->kernels->gather(subband, room->spectrum + subband->first_bin + turn,
+                          channel->weights + 2 * subband->bins, gathered);
+    fftwf_execute_dft(channel->inverse, gathered, inverse);
+    memcpy(samples, inverse + (from - count_before(channel, start)), count * sizeof *samples);
 }
 
 // Finishes the input from `first` to `end`, which lie within one hop. Returns its energy.
@@ -130,16 +134,8 @@ static float run_block(const struct channelizer *self, const struct workspace *r
            margin * sizeof *room->spectrum);
     memcpy(room->spectrum + bins, room->spectrum, margin * sizeof *room->spectrum);
 
-    for (size_t place = 0; place < self->channel_count; place++) {
-        const struct channel *channel = &self->channels[place];
-        float complex *gathered = room->block, *inverse = room->block + channel->subband.bins;
-        gather_bins(channel, room->spectrum, bins, (float *)gathered);
-        fftwf_execute_dft(channel->inverse, gathered, inverse);
-        const int64_t from = count_before(channel, first);
-        memcpy(channel->samples + (from - count_before(channel, self->released)),
-               inverse + (from - count_before(channel, start)),
-               (size_t)(count_before(channel, end) - from) * sizeof *inverse);
-    }
+    for (size_t place = 0; place < self->channel_count; place++)
+        take_subband(self, room, &self->channels[place], start, first, end);
     return energy;
 }
 
@@ -325,7 +321,8 @@ struct channelizer *channelizer_create(const struct channelizer_settings *settin
         return NULL;
     self->design = settings->design;
     self->format = settings->format;
-    self->kernels = base_kernels_for(settings->simd);
+    self->base = base_kernels_for(settings->simd);
+    self->kernels = channelizer_kernels_for(settings->simd);
     self->room_samples = (int64_t)settings->room_samples;
     self->part_samples = later(PART_SAMPLES, (int64_t)self->design.hop_samples);
     const size_t most_parts = settings->room_samples / (size_t)self->part_samples + 2;

@@ -17,6 +17,11 @@ enum {
     PROTOTYPE_MIDDLE = PROTOTYPE_DECIMATION * SUBBAND_FILTER_SAMPLES / 2,
 };
 
+static size_t whole_groups(double bins)
+{
+    return SUBBAND_BIN_GROUP * (size_t)ceil(fmax(floor(bins), 0) / SUBBAND_BIN_GROUP);
+}
+
 // A radio's DC offset can be told from a signal only at 0 Hz, so a sub-band that it reaches is not
 // shifted, but for a whole turn of its own bins. Any other has its signal at half its rate, where
 // the flanks to be aliased are shortest.
@@ -35,8 +40,8 @@ struct subband subband_design(const struct channelizer_design *design, size_t de
                                  : BLOCK_OVERLAPS * rint((signal_bin - bins / 2) / BLOCK_OVERLAPS);
     subband.first_bin = (ptrdiff_t)first_bin;
     subband.signal_bin = signal_bin - first_bin;
-    subband.lower_bins = (size_t)fmax(REACH * bins - subband.signal_bin, 0);
-    subband.upper_bins = (size_t)fmax(subband.signal_bin + REACH * bins - (bins - 1), 0);
+    subband.lower_bins = whole_groups(REACH * bins - subband.signal_bin);
+    subband.upper_bins = whole_groups(subband.signal_bin + REACH * bins - (bins - 1));
     subband.offset_cycles_per_sample = remainder(subband.signal_bin / bins, 1);
     return subband;
 }

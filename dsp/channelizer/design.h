@@ -33,6 +33,7 @@ enum {
     // FFTW's estimated plans for 5 times a power of two are as fast as its measured ones, and up to
     // 1.6 times faster than those for a power of two.
     BLOCK_OVERLAPS = 5,
+    SUBBAND_BIN_GROUP = 8, // M and both flanks are multiples of this, for SIMD
 };
 
 struct channelizer_design {
