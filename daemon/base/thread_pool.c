@@ -19,12 +19,13 @@ struct thread_pool {
     struct helper helpers[];
 };
 
-// Each thread wakes two more, so that the owner does not pay for waking them all.
+// Each thread wakes two more, so that the owner does not pay for waking them all. A single
+// further item is not worth a waking.
 static void take_items(struct thread_pool *pool, size_t thread)
 {
     for (bool is_first = true; pool->taken < pool->item_count; is_first = false) {
         const size_t item = pool->taken++;
-        const bool wakes_another = is_first && pool->taken < pool->item_count;
+        const bool wakes_another = is_first && pool->taken + 1 < pool->item_count;
         pthread_mutex_unlock(&pool->lock);
         if (wakes_another) {
             pthread_cond_signal(&pool->has_items);

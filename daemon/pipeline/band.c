@@ -12,6 +12,10 @@
 // look-ahead.
 static const double BATCH_BITS = 128, BATCH_S = 0.01;
 
+enum {
+    THREAD_SAMPLES = 1 << 16 // of input at a time; more would only fall out of the caches
+};
+
 struct member {
     struct backend backend;
     struct bit_sink sink;
@@ -27,7 +31,7 @@ struct band {
     struct thread_pool *pool;
     double sample_rate_hz;
     bool swap_iq;
-    size_t sample_bytes;
+    size_t sample_bytes, push_samples;
     uint64_t batch_samples;
     struct input_energy input;
     size_t member_count;
@@ -217,6 +221,11 @@ static struct interference_view take_interference(struct receiver *base, size_t 
     return view;
 }
 
+size_t band_push_samples(const struct receiver *base)
+{
+    return ((const struct band *)base)->push_samples;
+}
+
 void band_resume(struct receiver *base, const struct bit_boundary *reached, uint64_t next_sample)
 {
     struct band *band = (struct band *)base;
@@ -309,9 +318,8 @@ static bool create_channelizer(struct band *band, const struct band_channel *cha
         .format = channels->settings.format,
         .simd = channels->settings.simd,
         .threads = threads,
-        .room_samples =
-            (size_t)fmax((double)band->batch_samples, (double)(threads * BAND_THREAD_SAMPLES)) +
-            2 * design.block_samples,
+        .room_samples = (size_t)fmax((double)band->batch_samples, (double)band->push_samples) +
+                        2 * design.block_samples,
         .subband_count = channel_count,
         .decimations = decimations};
     band->channelizer = channelizer_create(&settings, error);
@@ -334,6 +342,7 @@ struct receiver *band_create(const struct band_channel *channels, size_t channel
                                    .take_interference = take_interference,
                                    .destroy = destroy};
     band->sample_rate_hz = channels->settings.sample_rate_hz;
+    band->push_samples = threads * THREAD_SAMPLES;
     band->swap_iq = channels->settings.swap_iq;
     band->sample_bytes = iq_sample_bytes(channels->settings.format);
     bool worked =

@@ -12,8 +12,7 @@
 #include "dsp/receiver/receiver.h"
 
 enum {
-    BAND_MOST_THREADS = 16,        // more would mostly wait for each other
-    BAND_THREAD_SAMPLES = 1 << 16, // a push of this many for each thread keeps them all busy
+    BAND_MOST_THREADS = 16 // more would mostly wait for each other
 };
 
 struct band_channel {
@@ -26,6 +25,9 @@ struct band_channel {
 // One thread at a time may create or destroy bands.
 struct receiver *band_create(const struct band_channel *channels, size_t channel_count,
                              size_t most_decimation, size_t threads, struct error *error);
+
+// A push of this length keeps all its threads busy.
+size_t band_push_samples(const struct receiver *base);
 
 // As `retune`, but only for the channels that `moves` marks. NULL marks all.
 bool band_retune(struct receiver *base, const double *offsets_hz, const bool *moves,

@@ -5,6 +5,7 @@
 
 #include "daemon/base/clock.h"
 #include "daemon/pcmfm/demod/prefetch.h"
+#include "daemon/pipeline/band.h"
 #include "dsp/base/memory.h"
 #include "dsp/base/numbers.h"
 #include "dsp/scan/sample_check.h"
@@ -13,6 +14,7 @@ enum {
     HOST_BLOCK_SAMPLES = 1 << 17, // few hand-overs between threads, and a quick answer to a signal
     GPU_UPLOAD_SAMPLES = 1 << 21, // starting an upload then costs only a few percent of it
     CACHED_SAMPLES = 1 << 15,     // these are still in the L2 cache once they have been read
+    SAMPLES_PER_READER = 1 << 19, // a band with so long a block has enough threads to outrun one
     GPU_READERS = 8, // more only compete for the memory, and with the worker for the cores
 };
 // Workers that stay this close find in the page cache what another has fetched from the disk.
@@ -162,12 +164,16 @@ bool worker_run_file(struct worker *worker, struct error *error)
 {
     const struct worker_pool *pool = worker->pool;
     const bool is_for_gpu = worker->pipeline->backend.placement == PLACEMENT_WHOLE_GPU;
+    const struct receiver *band = worker->pipeline->band;
     struct file_reader reader = {
         .worker = worker,
-        .block_samples = is_for_gpu ? GPU_UPLOAD_SAMPLES : HOST_BLOCK_SAMPLES,
+        .block_samples = is_for_gpu ? GPU_UPLOAD_SAMPLES
+                         : band     ? band_push_samples(band)
+                                    : HOST_BLOCK_SAMPLES,
         .sample_bytes = iq_sample_bytes(pool->settings->format),
     };
-    const size_t threads = fewer(pool->helpers_per_worker, is_for_gpu ? GPU_READERS : 1);
+    const size_t readers = is_for_gpu ? GPU_READERS : 1 + reader.block_samples / SAMPLES_PER_READER;
+    const size_t threads = fewer(pool->helpers_per_worker, readers);
     const uint64_t blocks = pool->source->length_samples / reader.block_samples + 1;
     const struct prefetch_job job = {
         .prepare = read_block,
