@@ -6,11 +6,12 @@
 #include "dsp/base/numbers.h"
 #include "dsp/receiver/stored_run.h"
 
-// A preview costs as much as the bits that the receiver holds. With this many in the time of the
-// bound, a bit waits for three quarters of that time or more.
-static const double PREVIEWS_PER_BOUND = 4;
-// A shorter bound is raised to this.
-static const double LEAST_BOUND_BITS = 350;
+// So many previews are made in the time of the bound, so a bit waits for at least three quarters of
+// it. But each costs as much as the bits that the receiver holds, and takes nearly this long.
+static const double PREVIEWS_PER_BOUND = 4, LEAST_INTERVAL_S = 0.5e-3;
+// Whatever the bound. With fewer, the notch and the equalizer lose much more than they do with
+// these.
+static const double LEAST_AGE_BITS = 256;
 // The look-ahead for a signal that has no lock, or has only just got it.
 static const double ACQUISITION_BITS = 1024;
 // The most that the stages hold, rounded up: the notch, the AFC and the demodulator; the equalizer.
@@ -34,8 +35,8 @@ struct preview {
 
 struct bounded_channel {
     struct bit_sink next;
-    double least_age; // of a bit that goes early
-    uint64_t interval, next_preview;
+    struct preview_schedule schedule;
+    uint64_t next_preview;
 
     // Where the output has reached.
     uint64_t next_bit;
@@ -57,6 +58,20 @@ struct look_ahead {
     size_t channel_count;
     struct bounded_channel *channels[]; // NULL for one that needs no bound
 };
+
+struct preview_schedule preview_schedule_of(const struct receiver_settings *settings)
+{
+    const double interval_s = fmax(settings->look_ahead_s / PREVIEWS_PER_BOUND,
+                                   fmax(LEAST_INTERVAL_S, SEGMENT_BITS / settings->bit_rate_hz));
+    const double least_age_s =
+        fmax(settings->look_ahead_s - interval_s, LEAST_AGE_BITS / settings->bit_rate_hz);
+    const double held_bits = MOST_HELD_BITS + (settings->equalizes ? MOST_EQUALIZER_BITS : 0);
+    if (settings->look_ahead_s == 0 ||
+        (least_age_s + interval_s) * settings->bit_rate_hz >= held_bits)
+        return (struct preview_schedule){0};
+    return (struct preview_schedule){(uint64_t)(interval_s * settings->sample_rate_hz),
+                                     least_age_s * settings->sample_rate_hz};
+}
 
 // ---- The bits
 
@@ -112,17 +127,17 @@ static void take(void *context, const struct soft_bits *bits)
 // It runs only if the receiver still holds bits that are due.
 static void begin_preview(struct bounded_channel *channel, double newest_sample)
 {
-    channel->preview =
-        (struct preview){.is_running = channel->end_sample < newest_sample - channel->least_age,
-                         .newest_sample = newest_sample,
-                         .is_locked = channel->is_locked};
+    channel->preview = (struct preview){
+        .is_running = channel->end_sample < newest_sample - channel->schedule.least_age_samples,
+        .newest_sample = newest_sample,
+        .is_locked = channel->is_locked};
 }
 
 static void end_preview(struct bounded_channel *channel)
 {
     struct preview *preview = &channel->preview;
     preview->is_running = false;
-    const double due_sample = preview->newest_sample - channel->least_age;
+    const double due_sample = preview->newest_sample - channel->schedule.least_age_samples;
     size_t due = 0;
     while (due < preview->run_count && channel->runs[due].bits.first_sample < due_sample)
         due++;
@@ -152,7 +167,7 @@ static bool decide_early(struct look_ahead *bound, struct error *error)
     for (size_t at = 0; at < bound->channel_count; at++) {
         struct bounded_channel *channel = bound->channels[at];
         if (channel && channel->next_preview == bound->position) {
-            channel->next_preview += channel->interval;
+            channel->next_preview += channel->schedule.interval_samples;
             begin_preview(channel, (double)bound->position);
         }
         is_needed |= bound->is_previewed[at] = channel && channel->preview.is_running;
@@ -203,7 +218,8 @@ static void move_to(struct look_ahead *bound, uint64_t position)
     bound->position = position;
     for (size_t at = 0; at < bound->channel_count; at++)
         if (bound->channels[at])
-            bound->channels[at]->next_preview = position + bound->channels[at]->interval;
+            bound->channels[at]->next_preview =
+                position + bound->channels[at]->schedule.interval_samples;
 }
 
 static bool lose(struct receiver *base, uint64_t count, struct error *error)
@@ -276,18 +292,14 @@ bool look_ahead_add_channel(struct look_ahead *bound, const struct receiver_sett
 {
     bound->sample_bytes = iq_sample_bytes(settings->format);
     struct bounded_channel **place = &bound->channels[bound->channel_count++];
-    const double bound_bits =
-        fmax(settings->look_ahead_s * settings->bit_rate_hz, LEAST_BOUND_BITS);
-    if (settings->look_ahead_s == 0 ||
-        bound_bits >= MOST_HELD_BITS + (settings->equalizes ? MOST_EQUALIZER_BITS : 0))
+    const struct preview_schedule schedule = preview_schedule_of(settings);
+    if (schedule.interval_samples == 0)
         return true;
     struct bounded_channel *channel = *place = allocate_aligned(sizeof *channel, error);
     if (!channel)
         return false;
-    const double bound_samples = bound_bits * nominal_samples_per_bit(settings);
     channel->next = *sink;
-    channel->interval = (uint64_t)(bound_samples / PREVIEWS_PER_BOUND);
-    channel->least_age = bound_samples - (double)channel->interval;
+    channel->schedule = schedule;
     *sink = (struct bit_sink){take, channel, sink->eye};
     return true;
 }

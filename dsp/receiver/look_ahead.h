@@ -15,6 +15,13 @@
 
 #include "dsp/receiver/receiver.h"
 
+struct preview_schedule {
+    uint64_t interval_samples; // 0 if there is no bound, or the stages keep it by themselves
+    double least_age_samples;  // of a bit that goes early
+};
+
+struct preview_schedule preview_schedule_of(const struct receiver_settings *settings);
+
 struct look_ahead;
 
 // It has no channels yet, and room for so many.
@@ -23,7 +30,7 @@ struct look_ahead *look_ahead_create(size_t most_channels, struct error *error);
 void look_ahead_destroy(struct look_ahead *bound);
 
 // Takes the channel's sink, and leaves in its place the one that the inner receiver must get. A
-// channel that holds no bit as long as its `look_ahead_s` keeps its sink, and costs nothing.
+// channel that needs no previews keeps its sink, and costs nothing.
 bool look_ahead_add_channel(struct look_ahead *bound, const struct receiver_settings *settings,
                             struct bit_sink *sink, struct error *error);
 // Returns the bounded receiver. To destroy that is to destroy the inner one too.

@@ -47,7 +47,7 @@ __device__ void report_front(const front_report &report)
 } // namespace
 
 bool device_channel::prepare(const struct cuda_channel &channel, int64_t block_samples,
-                             struct error *error)
+                             bool may_follow_samples, struct error *error)
 {
     const struct receiver_settings &settings = channel.settings;
     const stage_settings stages = stage_settings_of(&settings);
@@ -64,7 +64,9 @@ bool device_channel::prepare(const struct cuda_channel &channel, int64_t block_s
             std::min(silent_bits, MOST_SILENT_AFC_SAMPLES * front_end_.afc.bits_per_sample);
     silent_job_samples_ = static_cast<int64_t>(silent_bits * nominal_samples_per_bit(&settings));
 
-    const int64_t end = STEADY_STATE_SAMPLE + std::max(block_samples, silent_job_samples_);
+    const int64_t end =
+        STEADY_STATE_SAMPLE + (may_follow_samples ? block_samples + silent_job_samples_
+                                                  : std::max(block_samples, silent_job_samples_));
     baseband longest = front_end_.advance({STEADY_STATE_SAMPLE, end}, end);
     const int64_t job_segments = longest.items.count() / SEGMENT_SAMPLES;
     longest.items.end += held_segments * SEGMENT_SAMPLES; // a job may also get what has been held
@@ -104,9 +106,10 @@ void device_channel::list_job(job_kind kind, const uploaded_samples &input, int 
     slot.is_used = kind == JOB_OF_SAMPLES || !has_passed_the_end_;
     if (!slot.is_used)
         return;
-    const int64_t end = kind == JOB_OF_SAMPLES ? input.arrived : position_ + silent_job_samples_;
-    if (kind == JOB_OF_SAMPLES)
-        demodulator_->counter.samples += end - position_;
+    const int64_t new_samples = std::max<int64_t>(input.arrived - position_, 0);
+    const int64_t end =
+        position_ + new_samples + (kind == JOB_OF_SILENCE ? silent_job_samples_ : 0);
+    demodulator_->counter.samples += new_samples;
 
     dc_stage &dc = front_end_.dc;
     dc.source.ring = input.ring;
@@ -115,8 +118,8 @@ void device_channel::list_job(job_kind kind, const uploaded_samples &input, int 
         equalizer_.advance(canceller_.advance(front_end_.advance({position_, end}, input.arrived)));
     position_ = end;
 
-    slot.measured_samples = dc.pieces.count() << dc.piece_shift;
     // What a flush does is taken back, so it is not shown.
+    slot.measured_samples = kind == JOB_OF_SAMPLES ? dc.pieces.count() << dc.piece_shift : 0;
     slot.has_removal = canceller_.blanked.count() > 0 && kind == JOB_OF_SAMPLES;
     slot.has_snapshot = equalizer_.fitted.count() > 0 && kind == JOB_OF_SAMPLES;
 
@@ -135,7 +138,7 @@ void device_channel::deliver(int slot_index)
     const job_slot &slot = slots_[slot_index];
     if (!slot.is_used)
         return;
-    input_energy_.energy += slot.front->input_energy;
+    input_energy_.energy += slot.measured_samples > 0 ? slot.front->input_energy : 0;
     input_energy_.samples += slot.measured_samples;
     if (slot.has_snapshot)
         snapshot_ = *slot.snapshot;
@@ -153,6 +156,7 @@ struct equalizer_view device_channel::view_equalizer() const
 void device_channel::save(stream_queue &queue)
 {
     saved_position_ = position_;
+    saved_samples_ = demodulator_->counter.samples;
     has_passed_the_end_ = false;
     demodulator_->begin_flush();
     bit_counter_save(&demodulator_->counter);
@@ -163,6 +167,7 @@ void device_channel::restore(stream_queue &queue)
 {
     demodulator_->end_flush();
     position_ = saved_position_;
+    demodulator_->counter.samples = saved_samples_;
     bit_counter_restore(&demodulator_->counter);
     queue.copy(state_, saved_state_, state_bytes_);
 }

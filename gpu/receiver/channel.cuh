@@ -17,7 +17,7 @@ struct uploaded_samples {
 
 enum job_kind {
     JOB_OF_SAMPLES, // all that have arrived
-    JOB_OF_SILENCE, // in a flush
+    JOB_OF_SILENCE, // in a flush; it begins with any samples that no job has taken
 };
 
 // A job's kernels up to the canceller, and those after it.
@@ -34,8 +34,10 @@ struct front_results {
 class device_channel
 {
   public:
-    // `block_samples` is the most input that a job will be given.
-    bool prepare(const struct cuda_channel &channel, int64_t block_samples, struct error *error);
+    // `block_samples` is the most input that a job will be given. A job of silence gets that as
+    // well, if it `may_follow_samples`.
+    bool prepare(const struct cuda_channel &channel, int64_t block_samples, bool may_follow_samples,
+                 struct error *error);
 
     // Lists a job's kernels. Its results go to a slot below JOBS_IN_FLIGHT.
     void list_job(job_kind kind, const uploaded_samples &input, int slot_index, job_lists lists);
@@ -100,6 +102,7 @@ class device_channel
 
     job_slot slots_[JOBS_IN_FLIGHT] = {};
     int64_t position_ = 0, saved_position_ = 0; // in the input, silence included
+    uint64_t saved_samples_ = 0;                // the counter's
     int64_t silent_job_samples_ = 0;
     equalizer_snapshot snapshot_ = {};
     struct removal removal_ = {};

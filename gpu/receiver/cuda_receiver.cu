@@ -7,6 +7,10 @@
 
 #include "gpu/receiver/job_queue.cuh"
 
+extern "C" {
+#include "dsp/receiver/look_ahead.h"
+}
+
 namespace
 {
 
@@ -15,9 +19,23 @@ namespace
 constexpr double MOST_BLOCK_SEGMENTS = 28000;
 constexpr double LEAST_CHANNEL_SEGMENTS = 2000;
 
+// Previews that come this often deliver every bit that is due, and leave no time for a job at each
+// drain. Jobs then take whole blocks, of so many bits at most, and a preview also takes the samples
+// that wait for the next.
+constexpr double FREQUENT_PREVIEW_S = 2e-3;
+constexpr double PREVIEWED_BLOCK_BITS = 16384;
+
+bool has_frequent_previews(const struct cuda_channel &channel)
+{
+    const auto interval =
+        static_cast<double>(preview_schedule_of(&channel.settings).interval_samples);
+    return interval > 0 && interval <= FREQUENT_PREVIEW_S * channel.settings.sample_rate_hz;
+}
+
 struct cuda_receiver : device_object<receiver> {
     size_t sample_bytes = 0;
     int64_t block_samples = 0;
+    bool waits_for_whole_blocks = false;
 
     // It uploads the samples, and saves and resets the channels' states. Every job waits for it.
     stream_queue queue;
@@ -93,7 +111,8 @@ bool push(struct receiver *base, const void *samples, size_t count, struct error
 bool drain(struct receiver *base, struct error *error)
 {
     cuda_receiver &receiver = from_base(base);
-    return cuda_select(receiver.device_index, error) && receiver.start_job(error) &&
+    return cuda_select(receiver.device_index, error) &&
+           (receiver.waits_for_whole_blocks || receiver.start_job(error)) &&
            receiver.jobs.collect(0, error);
 }
 
@@ -101,7 +120,9 @@ bool flush(struct receiver *base, struct error *error)
 {
     cuda_receiver &receiver = from_base(base);
     return std::exchange(receiver.flushed, receiver.input.arrived) == receiver.input.arrived ||
-           (drain(base, error) && receiver.flush_channels(receiver.all_channels(), error));
+           (cuda_select(receiver.device_index, error) && receiver.start_job(error) &&
+            receiver.jobs.collect(0, error) &&
+            receiver.flush_channels(receiver.all_channels(), error));
 }
 
 bool preview(struct receiver *base, const bool *channels, struct error *error)
@@ -166,8 +187,13 @@ struct interference_view take_interference(struct receiver *base, size_t channel
 bool prepare(cuda_receiver &receiver, const struct cuda_channel *channels, size_t block_samples,
              struct error *error)
 {
-    const double most_segments = std::max(
-        MOST_BLOCK_SEGMENTS / static_cast<double>(receiver.owned.size()), LEAST_CHANNEL_SEGMENTS);
+    receiver.waits_for_whole_blocks =
+        std::all_of(channels, channels + receiver.owned.size(), has_frequent_previews);
+    const double most_segments =
+        receiver.waits_for_whole_blocks
+            ? PREVIEWED_BLOCK_BITS / SEGMENT_BITS
+            : std::max(MOST_BLOCK_SEGMENTS / static_cast<double>(receiver.owned.size()),
+                       LEAST_CHANNEL_SEGMENTS);
     auto samples = static_cast<double>(block_samples);
     for (size_t i = 0; i < receiver.owned.size(); i++) {
         if (!receiver_check_settings(&channels[i].settings, error))
@@ -182,7 +208,8 @@ bool prepare(cuda_receiver &receiver, const struct cuda_channel *channels, size_
     int64_t look_back = 0;
     for (device_channel &channel : receiver.owned) {
         receiver.channels.push_back(&channel);
-        if (!channel.prepare(*channels++, receiver.block_samples, error))
+        if (!channel.prepare(*channels++, receiver.block_samples, receiver.waits_for_whole_blocks,
+                             error))
             return false;
         look_back = std::max(look_back, channel.look_back_samples());
     }

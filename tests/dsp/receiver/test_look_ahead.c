@@ -10,8 +10,8 @@
 
 enum {
     BITS = 7000,
-    BOUND_BITS = 1200,
-    ACQUIRED_BITS = 2400, // by then, a clear signal's bits go early
+    BOUND_BITS = 1300,
+    ACQUIRED_BITS = 2200, // by then, a clear signal's bits go early
     QUIET_BITS = 2000,
     GPU_BLOCK_SAMPLES = 1 << 15,
 };
@@ -19,7 +19,8 @@ enum {
 static void open_bounded(struct rig *rig)
 {
     struct error *error = &rig->error;
-    rig->settings.look_ahead_s = BOUND_BITS / NOMINAL_BIT_RATE_HZ;
+    struct receiver_settings *settings = &rig->settings;
+    settings->look_ahead_s = BOUND_BITS / settings->bit_rate_hz;
     rig->reception = reception_make(rig->signal.bit_count + 100);
     struct bit_sink sink = reception_sink(&rig->reception);
     struct look_ahead *bound = must_have(look_ahead_create(1, error), error);
@@ -33,6 +34,15 @@ static void open_bounded(struct rig *rig)
                                                         1, GPU_BLOCK_SAMPLES, gpu_or_skip(), error)
                                  : host_receiver_create(&rig->settings, rig->detector, sink, error);
     rig->receiver = look_ahead_wrap(bound, wide_search_wrap(search, must_have(usual, error)));
+}
+
+// The same samples then make a link of 2,000 b/s. A GPU takes those another way.
+static void slow_down(struct receiver_settings *settings)
+{
+    settings->sample_rate_hz /= 1000;
+    settings->bit_rate_hz /= 1000;
+    settings->frequency_offset_hz /= 1000;
+    settings->search_range_hz /= 1000;
 }
 
 // The clock is far enough off that the nominal rate would miscount.
@@ -166,6 +176,7 @@ static void a_run_at_the_start_waits_for_its_polarity(void **state)
     struct rig rig;
     rig_prepare(&rig, state, link, BITS);
     rig.settings.frequency_offset_hz = 0;
+    slow_down(&rig.settings);
     link.frequency_offset_hz += link.mod_index / 2 * link.bit_rate_hz;
     link.mod_index = 0;
     replace_start(&rig, link, run_bits);
@@ -186,7 +197,7 @@ int main(void)
         ON_HOST_AND_GPU(a_preview_is_wholly_taken_back),
         ON_HOST_AND_GPU(a_run_at_the_start_waits_for_its_polarity),
         cmocka_unit_test(so_do_those_of_a_wide_signal),
-        cmocka_unit_test(the_count_is_kept_across_a_pause_and_a_loss),
+        ON_HOST_AND_GPU(the_count_is_kept_across_a_pause_and_a_loss),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
