@@ -132,6 +132,10 @@ static void take_from_receiver(void *context, const struct soft_bits *bits)
     if (bits->link.locked)
         channel->reached.samples_per_bit = bits->samples_per_bit;
 
+    if (channel->first_sample == 0) { // the copy is slow, and this runs for every 32 bits
+        channel_take_bits(channel, bits);
+        return;
+    }
     struct soft_bits in_input = *bits;
     in_input.first_sample += (double)channel->first_sample;
     channel_take_bits(channel, &in_input);

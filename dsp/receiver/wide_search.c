@@ -171,8 +171,11 @@ static void wake(struct searched_channel *channel, uint64_t first_sample)
 static double bits_to_next_look(const struct wide_search *search,
                                 const struct searched_channel *channel, bool is_occupied)
 {
+    // One thread looks for all of a GPU's channels. Were it to fall so far behind that samples are
+    // dropped, the first bits would begin again.
+    const double first_bits = FIRST_BITS / (channel->is_fast ? (double)search->channel_count : 1);
     if (channel->is_awake ||
-        channel->next_look - search->run_start < samples_in(channel, FIRST_BITS))
+        channel->next_look - search->run_start < samples_in(channel, first_bits))
         return LOOK_INTERVAL_BITS;
     if (!channel->is_fast) // a radio's DC offset passes for a signal too, so not many are left out
         return is_occupied ? 2 * LOOK_INTERVAL_BITS : LOOK_INTERVAL_BITS;
