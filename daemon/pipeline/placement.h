@@ -5,6 +5,7 @@
 //   cuda or auto       liquid           the detector on a GPU, and the other stages on the host
 //   cuda or auto       fused or auto    the whole receiver on a GPU
 //
+// On the host, host_pipelines.c may then put narrow channels behind one channelizer.
 // A channel whose stated index is over 2.5 runs on the host in any case.
 // If the GPU does not work, pipeline_set.c moves an `auto` channel to the host.
 #pragma once

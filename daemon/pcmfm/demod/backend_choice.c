@@ -5,6 +5,7 @@
 #include <math.h>
 
 #include "daemon/pcmfm/demod/splice.h"
+#include "daemon/pipeline/band_plan.h"
 #include "daemon/pipeline/cost.h"
 #include "daemon/pipeline/placement.h"
 
@@ -22,20 +23,40 @@ struct work {
     bool opens_gpu;
 };
 
-static void add_channel(struct work *work, const struct receiver_settings *channel,
-                        enum placement placement, double length_s, bool has_chunks)
+static void add_on_cores(struct work *work, double cost, double length_s, double longest_piece_s)
 {
-    work->opens_gpu |= placement != PLACEMENT_HOST;
-    if (placement == PLACEMENT_WHOLE_GPU) {
-        work->gpu += length_s * cost_on_gpu(channel);
-        return;
-    }
-    const double cost = cost_on_core(channel) -
-                        (placement == PLACEMENT_HOST ? 0 : cost_of_detector_on_core(channel));
-    const double piece_s =
-        has_chunks ? fmin(length_s, CHUNK_BITS / channel->bit_rate_hz) : length_s;
     work->cores += length_s * cost;
-    work->longest_on_one_core = fmax(work->longest_on_one_core, piece_s * cost);
+    work->longest_on_one_core =
+        fmax(work->longest_on_one_core, fmin(length_s, longest_piece_s) * cost);
+}
+
+static struct work add_up_work(const struct settings *settings, double length_s, bool has_chunks,
+                               bool auto_is_cpu)
+{
+    const double piece_bits = has_chunks ? CHUNK_BITS : HUGE_VAL;
+    struct work work = {0};
+    struct receiver_settings on_host[MAX_CHANNELS] = {0};
+    size_t host_count = 0;
+    for (size_t index = 0; index < settings->channel_count; index++) {
+        const struct receiver_settings channel =
+            backend_settings(&settings->input, &settings->channels[index]);
+        const enum placement placement = placement_of(&settings->channels[index], auto_is_cpu);
+        work.opens_gpu |= placement != PLACEMENT_HOST;
+        if (placement == PLACEMENT_HOST)
+            on_host[host_count++] = channel;
+        else if (placement == PLACEMENT_WHOLE_GPU)
+            work.gpu += length_s * cost_on_gpu(&channel);
+        else
+            add_on_cores(&work, cost_on_core(&channel) - cost_of_detector_on_core(&channel),
+                         length_s, piece_bits / channel.bit_rate_hz);
+    }
+    const struct band_plan band = band_plan_make(on_host, host_count);
+    work.cores += length_s * band.cost;
+    for (size_t index = 0; index < host_count; index++)
+        if (band.decimations[index] == 0)
+            add_on_cores(&work, cost_on_core(&on_host[index]), length_s,
+                         piece_bits / on_host[index].bit_rate_hz);
+    return work;
 }
 
 static double estimate_run_s(const struct settings *settings, struct capture_size capture,
@@ -45,13 +66,8 @@ static double estimate_run_s(const struct settings *settings, struct capture_siz
     const bool is_pipe = capture.samples == 0;
     const double length_s =
         is_pipe ? PIPE_LENGTH_S : (double)capture.samples / input->sample_rate_hz;
-    struct work work = {0};
-    for (size_t index = 0; index < settings->channel_count; index++) {
-        const struct channel_config *channel = &settings->channels[index];
-        const struct receiver_settings receiver = backend_settings(input, channel);
-        add_channel(&work, &receiver, placement_of(channel, auto_is_cpu), length_s,
-                    !is_pipe && !capture.has_breaks);
-    }
+    const struct work work =
+        add_up_work(settings, length_s, !is_pipe && !capture.has_breaks, auto_is_cpu);
     const double bytes = length_s * input->sample_rate_hz * (double)iq_sample_bytes(input->format);
     const double reading_s =
         bytes /

@@ -43,6 +43,12 @@ static void more_work_favours_the_gpu(void **state)
     assert_false(cpu_is_faster(settings, lasting(12), 8));
 }
 
+static void narrow_links_count_as_behind_a_channelizer(void **state)
+{
+    (void)state;
+    assert_true(cpu_is_faster(links(32, 50e3), lasting(5), 16));
+}
+
 static void what_cannot_be_cut_into_chunks_has_one_core(void **state)
 {
     (void)state;
@@ -65,6 +71,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_short_file_or_many_cores_favour_the_cpu),
         cmocka_unit_test(more_work_favours_the_gpu),
+        cmocka_unit_test(narrow_links_count_as_behind_a_channelizer),
         cmocka_unit_test(what_cannot_be_cut_into_chunks_has_one_core),
         cmocka_unit_test(a_gpu_that_is_opened_anyway_takes_the_other_channels),
     };
