@@ -6,13 +6,15 @@
 
 // In place, by decimation in frequency, so the bins come out in bit-reversed order. `count` is a
 // power of two. The threads share out the butterflies, each of which does two passes of radix 2.
-template <int THREADS> __device__ void block_fft(complex_float *points, int count)
+// Several transforms that lie one after another are taken together.
+template <int THREADS>
+__device__ void block_fft(complex_float *points, int count, int transforms = 1)
 {
     for (int gap = count / 4; gap > 0; gap /= 4) {
         __syncthreads();
         const float cycles_per_place = -0.25f / static_cast<float>(gap);
 #pragma unroll 2
-        for (int quad = thread_index(); quad < count / 4; quad += THREADS) {
+        for (int quad = thread_index(); quad < transforms * count / 4; quad += THREADS) {
             const int place = quad & (gap - 1);
             const int at = 4 * quad - 3 * place;
             const complex_float a = points[at];
@@ -30,7 +32,8 @@ template <int THREADS> __device__ void block_fft(complex_float *points, int coun
     }
     __syncthreads();
     // An odd power of two leaves one pass of radix 2.
-    for (int at = 2 * thread_index(); __clz(count) % 2 == 0 && at < count; at += 2 * THREADS) {
+    for (int at = 2 * thread_index(); __clz(count) % 2 == 0 && at < transforms * count;
+         at += 2 * THREADS) {
         const complex_float first = points[at];
         const complex_float second = points[at + 1];
         points[at] = first + second;

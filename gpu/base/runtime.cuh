@@ -33,6 +33,16 @@ inline bool cuda_select(int device_index, struct error *error)
     return cuda_check(cudaSetDevice(device_index), "selecting the GPU", error);
 }
 
+// Those of the selected GPU, or 1 if it has failed.
+inline int cuda_count_processors()
+{
+    int device_index = 0;
+    int processors = 1;
+    if (cudaGetDevice(&device_index) == cudaSuccess)
+        cudaDeviceGetAttribute(&processors, cudaDevAttrMultiProcessorCount, device_index);
+    return processors;
+}
+
 // Polls, because the runtime's own waits have no time limit.
 inline bool cuda_wait(cudaEvent_t event, const char *doing, struct error *error)
 {

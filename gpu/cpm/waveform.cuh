@@ -9,19 +9,13 @@ extern "C" {
 #include "dsp/cpm/waveform.h"
 }
 
-// The AFC's oscillator, during one of its steps.
-struct afc_setting {
-    float offset_bit_rates; // the frequency that it moves to 0 Hz
-    double first_cycles, cycles_per_sample;
-};
-
 // One job's output from the front end or the equalizer, at 7 samples a symbol.
 struct baseband {
     device_ring<complex_float> samples; // it also holds some segments before the job's
     range items;
 
-    device_ring<afc_setting> afc_settings;
-    int64_t afc_step_samples; // at the AFC's rate; 0 without an AFC
+    device_ring<float> afc_offsets_bit_rates; // for each of the AFC's steps
+    int64_t afc_step_samples;                 // at the AFC's rate; 0 without an AFC
     uint64_t resampling_step; // the AFC's samples for each of these, in units of 2^-32
 
     // The frequency that the AFC moved to 0 Hz in the middle of a segment.
@@ -31,7 +25,7 @@ struct baseband {
             return 0;
         const double middle = (static_cast<double>(segment) + 0.5) * SEGMENT_SAMPLES *
                               static_cast<double>(resampling_step) * 0x1p-32;
-        return afc_settings[static_cast<int64_t>(middle) / afc_step_samples].offset_bit_rates;
+        return afc_offsets_bit_rates[static_cast<int64_t>(middle) / afc_step_samples];
     }
 };
 

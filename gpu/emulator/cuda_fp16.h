@@ -29,6 +29,16 @@ inline __half2 __lowhigh2highlow(__half2 a)
     return {a.high, a.low};
 }
 
+inline __half2 __low2half2(__half2 a)
+{
+    return {a.low, a.low};
+}
+
+inline __half2 __high2half2(__half2 a)
+{
+    return {a.high, a.high};
+}
+
 inline __half2 __hfma2(__half2 a, __half2 b, __half2 c)
 {
     return __floats2half2_rn(a.low * b.low + c.low, a.high * b.high + c.high);

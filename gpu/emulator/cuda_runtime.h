@@ -212,6 +212,7 @@ inline cudaError_t cudaEventQuery(cudaEvent_t)
 // With nothing left running, these have nothing to do.
 constexpr auto cudaSetDevice = [](auto...) { return cudaSuccess; };
 constexpr auto cudaDriverGetVersion = cudaSetDevice, cudaGetDeviceProperties = cudaSetDevice;
+constexpr auto cudaGetDevice = cudaSetDevice;
 constexpr auto cudaStreamCreateWithFlags = cudaSetDevice, cudaStreamDestroy = cudaSetDevice;
 constexpr auto cudaStreamWaitEvent = cudaSetDevice, cudaStreamSynchronize = cudaSetDevice;
 

@@ -6,33 +6,44 @@
 #include "gpu/frontend/afc.cuh"
 
 #include "gpu/base/fft.cuh"
+#include "gpu/base/prefix_sum.cuh"
 
 namespace
 {
 
-constexpr int THREADS = 128;
+constexpr int THREADS = 256;
+// The arrays of a step are in shared memory if they fit, as they do for a search of up to about 10
+// bit rates either side. Otherwise they are in the stage's tables.
+constexpr int SHARED_STEP_SAMPLES = 2048;
+constexpr int SHARED_BINS =
+    SHARED_STEP_SAMPLES / AFC_STEP_FRAMES + AFC_MAX_WEIGHTS + 2 * AFC_SPUR_BINS;
 
-// A block for each step. Its threads share out the bins of an averaged periodogram, and then the
-// carriers.
-__device__ void score_steps(const afc_stage &stage)
+__host__ __device__ bool fits_in_shared_memory(const afc_stage &stage)
+{
+    return stage.step_samples <= SHARED_STEP_SAMPLES;
+}
+
+// The threads share out the bins of an averaged periodogram, and then the carriers. `powers` has
+// room for the levels too.
+__device__ __forceinline__ void score_step(const afc_stage &stage, int64_t step,
+                                           complex_float *points, float *powers)
 {
     const afc_design &design = *stage.tables;
-    const int64_t step = stage.scored.first + blockIdx.x;
     const int samples = static_cast<int>(design.frame_samples);
     const int bins = static_cast<int>(design.bins);
-    complex_float *points = stage.transforms[step];
-    float *powers = stage.levels[step];
     float *levels = powers + bins;
-    for (int frame = 0; frame < AFC_STEP_FRAMES; frame++) {
-        const int64_t start = (step * AFC_STEP_FRAMES + frame) * samples;
-        for (int at = thread_index(); at < samples; at += THREADS)
-            points[at] = stage.samples[start + at] * stage.window[at];
-        block_fft<THREADS>(points, samples);
-        for (int bin = thread_index(); bin < bins; bin += THREADS)
-            powers[bin] = (frame > 0 ? powers[bin] : 0) +
-                          power_of(points[place_of_bin(bin - bins / 2, samples)]);
-        __syncthreads();
+#pragma unroll 8 // so that the loads overlap
+    for (int at = thread_index(); at < AFC_STEP_FRAMES * samples; at += THREADS)
+        points[at] =
+            stage.samples[step * stage.step_samples + at] * stage.window[at & (samples - 1)];
+    block_fft<THREADS>(points, samples, AFC_STEP_FRAMES);
+    for (int bin = thread_index(); bin < bins; bin += THREADS) {
+        float power = 0;
+        for (int frame = 0; frame < AFC_STEP_FRAMES; frame++)
+            power += power_of(points[frame * samples + place_of_bin(bin - bins / 2, samples)]);
+        powers[bin] = power;
     }
+    __syncthreads();
     int lines = 0;
     for (int bin = thread_index(); bin + 2 * AFC_SPUR_BINS < bins; bin += THREADS) {
         levels[bin] = afc_level(powers, bin);
@@ -40,39 +51,58 @@ __device__ void score_steps(const afc_stage &stage)
     }
     const bool has_line = block_reduce<THREADS>(lines) > 0;
     __syncthreads();
-    for (size_t carrier = thread_index(); carrier < design.carriers; carrier += THREADS) {
+    const int weights = static_cast<int>(design.weight_count);
+    for (int carrier = thread_index(); carrier < static_cast<int>(design.carriers);
+         carrier += THREADS) {
         float score = 0;
-        for (size_t bin = 0; bin < design.weight_count; bin++)
+#pragma unroll 8
+        for (int bin = 0; bin < weights; bin++)
             score += design.weights[bin] * levels[carrier + bin];
         stage.scores[step][carrier] =
-            has_line ? afc_score_with_lines(&design, powers, static_cast<int>(carrier), score)
-                     : score;
+            has_line ? afc_score_with_lines(&design, powers, carrier, score) : score;
     }
 }
 
-// The Viterbi search, with a block for each chunk. Its threads share out the carriers.
+// A block for each step.
+__device__ void score_steps(const afc_stage &stage)
+{
+    __shared__ complex_float points[SHARED_STEP_SAMPLES];
+    __shared__ float powers[2 * SHARED_BINS];
+    const int64_t step = stage.scored.first + blockIdx.x;
+    if (fits_in_shared_memory(stage))
+        score_step(stage, step, points, powers);
+    else
+        score_step(stage, step, stage.transforms[step], stage.levels[step]);
+}
+
+// The Viterbi search, with a block for each chunk. Its threads share out the carriers. The steps
+// run in order, so their latency sets the speed: a thread's first score is fetched a step early.
 __device__ void extend_afc_paths(const afc_stage &stage)
 {
+    __shared__ float shared_metrics[2 * SHARED_BINS];
     const chunk chunk = chunk_of(stage.scored, AFC_CHUNK_STEPS);
     if (chunk.run.count() <= 0)
         return;
     const int carriers = static_cast<int>(stage.tables->carriers);
-    const auto metrics_before = [&](int64_t step) {
-        return stage.chunk_metrics[chunk.index] + step % 2 * carriers;
-    };
-    for (int at = thread_index(); chunk.is_cold && at < carriers; at += THREADS)
-        metrics_before(chunk.run.first)[at] = 0;
+    float *saved = stage.chunk_metrics[chunk.index];
+    float *metrics = fits_in_shared_memory(stage) ? shared_metrics : saved;
+    float *next_metrics = metrics + carriers;
+    for (int at = thread_index(); at < carriers; at += THREADS)
+        metrics[at] = chunk.is_cold ? 0 : saved[at];
     int best_carrier = chunk.is_cold ? 0 : stage.chunk_best_carriers[chunk.index];
+    const int first = min(thread_index(), carriers - 1);
+    float next_score = stage.scores[chunk.run.first][first];
     for (int64_t step = chunk.run.first; step < chunk.run.end; step++) {
+        const float first_score = next_score;
+        next_score = stage.scores[step + 1][first];
         __syncthreads();
-        const float *metrics = metrics_before(step);
         uint64_t best = 0;
         for (int at = thread_index(); at < carriers; at += THREADS) {
-            const afc_transition taken =
-                afc_best_transition(metrics[at], at > 0 ? metrics[at - 1] : -INFINITY,
-                                    at + 1 < carriers ? metrics[at + 1] : -INFINITY,
-                                    metrics[best_carrier], stage.scores[step][at]);
-            metrics_before(step + 1)[at] = taken.metric;
+            const afc_transition taken = afc_best_transition(
+                metrics[at], at > 0 ? metrics[at - 1] : -INFINITY,
+                at + 1 < carriers ? metrics[at + 1] : -INFINITY, metrics[best_carrier],
+                at == first ? first_score : stage.scores[step][at]);
+            next_metrics[at] = taken.metric;
             best = maximum{}(best, argmax_key(taken.metric, at));
             if (step >= chunk.first_own)
                 stage.moves[step][at] = taken.move;
@@ -80,7 +110,12 @@ __device__ void extend_afc_paths(const afc_stage &stage)
         best_carrier = index_of_key(block_reduce<THREADS>(best, maximum{}));
         if (thread_index() == 0 && step >= chunk.first_own)
             stage.best_carriers[step] = best_carrier;
+        float *const spare = metrics;
+        metrics = next_metrics;
+        next_metrics = spare;
     }
+    for (int at = thread_index(); at < carriers; at += THREADS)
+        saved[at] = metrics[at];
     if (thread_index() == 0)
         stage.chunk_best_carriers[chunk.index] = best_carrier;
 }
@@ -113,50 +148,69 @@ __device__ void decide_steps(const afc_stage &stage)
         afc_carrier_bit_rates(stage.tables, afc_decide(before, traced.own, traced.after));
 }
 
-// The oscillator follows the decided carrier with a dead band, and its phase is continuous. Neither
-// ever forgets, so one warp takes all the steps in order.
-struct oscillator_recurrence : afc_stage {
-    struct input {
-        float carrier_bit_rates;
-        bool is_first;
-    };
-    using state = afc_setting;
-    using output = state;
-    static constexpr int64_t CHUNK_ITEMS = ENDLESS_CHUNK;
+// The NCO follows the decided carrier with a dead band. That never forgets, so one warp takes all
+// the steps. But the NCO seldom moves: the lanes try 32 steps at once, as if it stood still, and
+// try again from the first that moves it.
+__device__ void track_carrier(const afc_stage &stage)
+{
+    float last = stage.offsets_bit_rates[stage.decided.first - 1];
+    float next_carrier = stage.carriers_bit_rates[stage.decided.first + lane_index()];
+    for (int64_t first = stage.decided.first; first < stage.decided.end; first += WARP) {
+        const int64_t step = first + lane_index();
+        const float carrier = next_carrier;
+        next_carrier = stage.carriers_bit_rates[step + WARP];
+        float own = last;
+        for (int settled = -1;;) {
+            const float tracked = afc_track(last, carrier, step == 0);
+            const unsigned moves = __ballot_sync(
+                ALL_LANES, lane_index() > settled && step < stage.decided.end && tracked != last);
+            if (moves == 0)
+                break;
+            settled = __ffs(static_cast<int>(moves)) - 1;
+            last = from_lane(tracked, settled);
+            own = lane_index() >= settled ? last : own;
+        }
+        if (step < stage.decided.end)
+            stage.offsets_bit_rates[step] = own;
+    }
+}
+
+// In units of 2^-32 cycles a sample.
+__device__ uint32_t nco_step_of(const afc_stage &stage, int64_t step)
+{
+    return static_cast<uint32_t>(llrintf(stage.offsets_bit_rates[step] *
+                                         static_cast<float>(-0x1p32 * stage.bits_per_sample)));
+}
+
+struct nco_phase_scan : afc_stage {
+    using join = add;
 
     __device__ range items() const
     {
         return decided;
     }
 
-    __device__ input fetch(int64_t step) const
+    __device__ int64_t value(int64_t step) const
     {
-        return {carriers_bit_rates[step], step == 0};
+        return static_cast<uint32_t>(nco_step_of(*this, step) * step_samples);
     }
 
-    __device__ output step(state &last, input step) const
+    __device__ uint32_t &result(int64_t step) const
     {
-        const double cycles =
-            last.first_cycles + last.cycles_per_sample * static_cast<double>(step_samples);
-        const float bit_rates =
-            afc_track(last.offset_bit_rates, step.carrier_bit_rates, step.is_first);
-        return last = {bit_rates, cycles - rint(cycles), -bit_rates * bits_per_sample};
-    }
-
-    __device__ void publish(int64_t step, const state &setting) const
-    {
-        settings[step] = setting;
+        return end_phases[step];
     }
 };
 
-// A thread for each sample. A step is a power of two of them, and so a whole number of blocks.
+// A block for each step.
 __device__ void mix_down(const afc_stage &stage)
 {
-    const int64_t sample = stage.decided.first * stage.step_samples + item_index(1);
-    const afc_setting setting = stage.settings[sample / stage.step_samples];
-    const auto within = static_cast<double>(sample & (stage.step_samples - 1));
-    complex_float &value = stage.samples[sample];
-    value = value * phasor(setting.first_cycles + within * setting.cycles_per_sample);
+    const int64_t step = stage.decided.first + blockIdx.x;
+    const uint32_t first_phase = stage.end_phases[step - 1];
+    const uint32_t nco_step = nco_step_of(stage, step);
+    complex_float *samples = &stage.samples[step * stage.step_samples];
+#pragma unroll 4 // so that the loads overlap
+    for (int at = thread_index(); at < static_cast<int>(stage.step_samples); at += THREADS)
+        samples[at] = samples[at] * unit_phasor_fixed(first_phase + at * nco_step);
 }
 
 } // namespace
@@ -169,8 +223,8 @@ void afc_stage::design(const afc_design &made, device_resources &resources)
     window = resources.allocate(taper.size(), taper.data());
     bits_per_sample = 1 / made.samples_per_bit;
     step_samples = static_cast<int64_t>(made.step_samples);
-    transforms.width = made.frame_samples;
-    levels.width = 2 * made.bins;
+    transforms.width = fits_in_shared_memory(*this) ? 0 : made.step_samples;
+    levels.width = fits_in_shared_memory(*this) ? 0 : 2 * made.bins;
     scores.width = moves.width = made.carriers;
     chunk_metrics.width = 2 * made.carriers;
 }
@@ -180,6 +234,7 @@ void afc_stage::queue(launch_list &queue) const
     queue.run<score_steps, THREADS>(scored.count(), *this);
     queue.run<extend_afc_paths, THREADS>(chunks_for(scored.count(), AFC_CHUNK_STEPS), *this);
     queue.run<decide_steps, THREADS>(blocks_for(decided.count(), THREADS), *this);
-    queue_chunks(queue, oscillator_recurrence{*this}, decided.count());
-    queue.run<mix_down, THREADS>(blocks_for(decided.count() * step_samples, THREADS), *this);
+    queue.run<track_carrier, WARP>(decided.count() > 0, *this);
+    queue_prefix_sum(queue, nco_phase_scan{*this}, decided.count());
+    queue.run<mix_down, THREADS>(decided.count(), *this);
 }

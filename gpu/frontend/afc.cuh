@@ -23,11 +23,13 @@ struct afc_stage {
     device_table<float> scores;             // of each carrier
     device_table<uint8_t> moves;            // by which the best path reached each carrier
     device_ring<int> best_carriers;         // the carrier with the best path
-    device_table<float> chunk_metrics;      // of those paths: two sets, used by turns
+    device_table<float> chunk_metrics;      // of those paths, with room for the next step's
     device_ring<int> chunk_best_carriers;
     device_ring<float> carriers_bit_rates; // as decided
-    device_ring<afc_setting> chunk_states, settings;
-    range scored, decided; // steps
+    device_ring<float> offsets_bit_rates;  // that the NCO moves to 0 Hz
+    device_ring<uint32_t> end_phases;      // of the NCO, in units of 2^-32 cycles
+    int64_t *tile_totals;                  // scratch for their prefix sum
+    range scored, decided;                 // steps
 
     void design(const afc_design &made, device_resources &resources);
 
@@ -38,7 +40,7 @@ struct afc_stage {
         return decided.times(step_samples);
     }
 
-    // The settings are read up to `look_back_bits` before a job's own.
+    // The offsets are read up to `look_back_bits` before a job's own.
     void lay_out(arena &arena, int64_t look_back_bits)
     {
         constexpr int SPARE_STEPS = 4; // for those that the resampler's filter reaches into
@@ -53,9 +55,10 @@ struct afc_stage {
         arena.take(chunk_metrics, chunks_for(steps, AFC_CHUNK_STEPS));
         arena.take(chunk_best_carriers, chunks_for(steps, AFC_CHUNK_STEPS));
         arena.take(carriers_bit_rates, steps);
-        arena.take(chunk_states, 1);
+        arena.take(end_phases, steps);
+        tile_totals = arena.take<int64_t>(blocks_for(steps, SCAN_THREADS));
         const double step_bits = static_cast<double>(step_samples) * bits_per_sample;
-        arena.take(settings,
+        arena.take(offsets_bit_rates,
                    steps + llround(ceil(static_cast<double>(look_back_bits) / step_bits)));
     }
 

@@ -35,7 +35,7 @@ baseband device_front_end::advance(range samples, int64_t arrived)
         samples = afc.advance(band_resampler.advance(samples));
         resampler.source.end = samples.end;
     }
-    return {resampler.outputs, resampler.advance(samples), afc.settings, afc.step_samples,
+    return {resampler.outputs, resampler.advance(samples), afc.offsets_bit_rates, afc.step_samples,
             resampler.step};
 }
 

@@ -17,8 +17,9 @@
 
 constexpr int THREADS = SLICES;
 constexpr int WARPS = THREADS / WARP;
-// About one for each of a large GPU's processors. It is odd, so that the probes are spread evenly.
-constexpr int64_t MOST_WORKSPACES = 131;
+// About three for each of a large GPU's processors. It is odd, so that the probes are spread
+// evenly.
+constexpr int64_t MOST_WORKSPACES = 395;
 
 // ---- What dsp/interference/workspace.h leaves to the CPU or the GPU
 

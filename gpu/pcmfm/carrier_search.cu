@@ -2,12 +2,14 @@
 // of dsp/pcmfm/carrier_search_core.h. The host searches only around its best point while the link
 // is steady. A GPU has threads to spare, and scores the whole grid every time.
 //
-// 1. score_groups scores one segment of each group at every point, with a 3-bit MSD.
+// 1. score_groups scores one segment of each group at every point, with a 3-bit MSD in half
+//    precision.
 // 2. extend_paths is a Viterbi search through those scores. Its paths soon merge, so it runs in
 // chunks.
 // 3. decide_groups traces back for each group, and gives its segments their parameters.
 #include "gpu/pcmfm/carrier_search.cuh"
 
+#include "gpu/pcmfm/half_correlation.cuh"
 #include "gpu/pcmfm/measures.cuh"
 
 namespace
@@ -70,6 +72,67 @@ __device__ void keep_scores(const carrier_search_stage &stage, int64_t group, in
     }
 }
 
+// As msd3_bit, for the patterns whose middle bit is 0, and with them their complements. Rounding
+// moves a segment's score by about 1e-4, and noise by a hundred times that.
+struct half_msd3_bit {
+    bit_correlations own;
+    complex_pair earlier[2], later[2]; // by the value of that neighbour
+
+    __device__ void correlate(const half_pair samples[SAMPLES_PER_BIT],
+                              const half_references &references)
+    {
+        const int lane = lane_index();
+        own = correlate_in_half(samples, references);
+        const auto mean_from = [&](int away, complex_pair sum) {
+            const float share = lane == (away < 0 ? WARP - 1 : 0) ? 0 : 0.5f;
+            return complex_pair{from_lane(sum.re * pair_of(share, share), lane + away),
+                                from_lane(sum.im * pair_of(share, share), lane + away)};
+        };
+        UNROLLED
+        for (int bit = 0; bit < 2; bit++) {
+            earlier[bit] = mean_from(-1, own.with(bit << 1) + own.with(4 | bit << 1));
+            later[bit] = mean_from(1, own.with(bit << 1) + own.with(bit << 1 | 1));
+        }
+    }
+
+    __device__ float metric(advance_pairs advance) const
+    {
+        half_pair best = pair_of(0, 0);
+        UNROLLED
+        for (int before = 0; before < 2; before++) {
+            const complex_pair head = pair_multiply(earlier[before], advance.across[before]);
+            UNROLLED
+            for (int after = 0; after < 2; after++)
+                best = pair_max(
+                    best, pair_power(head + own.with(before << 2 | after) +
+                                     pair_multiply(later[after],
+                                                   {advance.across[0].re, -advance.across[0].im})));
+        }
+        return sqrtf(fmaxf(__low2float(best), __high2float(best))) * METRIC_PER_MAGNITUDE;
+    }
+};
+
+// A warp's work: the scores of some points, on a segment that `gain` brings to a power of 1.
+__device__ void score_points(const carrier_search_stage &stage,
+                             const struct segment_samples &segment, float gain, range points,
+                             float scores[GRID_MAX_POINTS])
+{
+    half_pair samples[SAMPLES_PER_BIT];
+    UNROLLED
+    for (int i = 0; i < SAMPLES_PER_BIT; i++)
+        samples[i] =
+            pair_of(gain * segment.re[i][lane_index()], gain * segment.im[i][lane_index()]);
+    half_msd3_bit bits;
+    for (auto at = static_cast<int>(points.first); at < points.end; at++) {
+        const half_references &references = stage.grid_references[at];
+        if (at == points.first || !stage.design->grid.points[at].correlates_as_previous)
+            bits.correlate(samples, references);
+        const float score = warp_reduce(bits.metric(references.advance)) / 2;
+        if (lane_index() == 0)
+            scores[at] = score;
+    }
+}
+
 // A block for each group. The bit timing is not known yet, so each point is scored at several clock
 // phases and keeps the best. Each warp takes one phase and one part of the grid.
 __device__ void score_groups(const carrier_search_stage &stage)
@@ -101,18 +164,9 @@ __device__ void score_groups(const carrier_search_stage &stage)
     }
     __syncthreads();
 
-    const float gain = nominal_gain(&stage.history.nominal, segment);
-    const int first = grid.point_count * part / GRID_PARTS;
-    const int end = grid.point_count * (part + 1) / GRID_PARTS;
-    msd3_bit bits;
-    for (int at = first; at < end; at++) {
-        const grid_point &point = grid.points[at];
-        if (at == first || !point.correlates_as_previous)
-            bits.correlate(phases[phase], point.references);
-        const float score = gain / 2 * warp_reduce(bits.metric(point.references));
-        if (lane_index() == 0)
-            scores[phase][at] = score;
-    }
+    score_points(stage, phases[phase], nominal_gain(&stage.history.nominal, segment),
+                 {grid.point_count * part / GRID_PARTS, grid.point_count * (part + 1) / GRID_PARTS},
+                 scores[phase]);
     __syncthreads();
     if (warp_index() == 0)
         keep_scores(stage, group, segment, phases[0], scores, widest_signal(discriminated));
@@ -271,6 +325,14 @@ __device__ void decide_groups(const carrier_search_stage &stage)
 }
 
 } // namespace
+
+void carrier_search_stage::prepare(const search_grid &grid, device_resources &resources)
+{
+    std::vector<half_references> halves(grid.point_count);
+    for (int at = 0; at < grid.point_count; at++)
+        halves[at] = half_references_of(grid.points[at].references);
+    grid_references = resources.allocate(halves.size(), halves.data());
+}
 
 void carrier_search_stage::queue(launch_list &queue) const
 {

@@ -32,11 +32,14 @@ struct grid_step {
 
 struct carrier_search_stage {
     const struct sync_design *design;
-    filtered_history history; // the results go into its nominal segments
+    const struct half_references *grid_references; // of each point
+    filtered_history history;                      // the results go into its nominal segments
     device_ring<grid_scores> scores;
     device_ring<grid_step> steps;
     device_ring<grid_paths> chunk_states;
     range scored, decided; // groups
+
+    void prepare(const search_grid &grid, device_resources &resources);
 
     void advance(const history_stage &from)
     {

@@ -122,6 +122,7 @@ struct pcmfm_demodulator final : device_demodulator {
         bit_counter_init(&counter, setup.rates, lock_check_sink(lock_check_.get()));
         history_.design = carrier_.design = resources.allocate(1, design.get());
         history_.filter = design->filter;
+        search_.prepare(design->grid, resources);
         detection_ = setup.settings.detection;
 
         advance({{}, longest});

@@ -25,12 +25,6 @@ void queue_msd(launch_list &queue, int longest_window_bits, const detector_stage
 
 void queue_trellis(launch_list &queue, const detector_stage &stage);
 
-// For arrays in shared memory. The padding lets a warp read several segments' at once.
-struct __align__(16) padded_references : references
-{
-    float padding[4];
-};
-
 // The part of a block from `first_segment` on.
 __device__ inline struct detector_slot block_from(struct detector_slot block, int first_segment)
 {

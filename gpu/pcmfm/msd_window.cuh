@@ -5,38 +5,12 @@
 // The low half of each pair follows a path of bits, and the high half its complement. So only the
 // paths whose middle bit is 0 are walked, and those whose middle bit is 1 come with them.
 //
-// Half precision (FP16) has little range. Each bit's correlations are therefore divided by their
-// own mean size, and a window weighs its bits by their sizes over the largest. Any signal level
-// then rounds alike, even straight after a step.
+// Half precision (FP16) has little range. Each bit's samples are therefore divided by their own
+// size, and a window weighs its bits by their sizes over the largest. Any signal level then rounds
+// alike, even straight after a step.
 #pragma once
 
-#include <cuda_fp16.h>
-
-#include "dsp/pcmfm/msd_core.h"
-
-// Two half-precision numbers in one register, which one instruction works on together.
-using half_pair = __half2;
-#define pair_of __floats2half2_rn
-
-KERNEL_INLINE half_pair pair_max(half_pair a, half_pair b)
-{
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
-    const half_pair a_wins = __hgt2(a, b); // Turing has no maximum, but this is 1 or 0
-    return __hfma2(a_wins, a, __hfma2(-a_wins, b, b));
-#else
-    return __hmax2(a, b);
-#endif
-}
-
-struct complex_pair {
-    half_pair re, im;
-};
-
-// One part of a bit's correlations with the first four patterns, and so with their complements.
-struct __align__(16) shape_pairs
-{
-    half_pair of[SHAPES];
-};
+#include "gpu/pcmfm/half_correlation.cuh"
 
 // Consecutive bits lie side by side, so a warp reads them without conflicts.
 template <int BITS> struct correlated_bits {
@@ -55,79 +29,57 @@ KERNEL_INLINE float reciprocal(float value)
 #endif
 }
 
-// `parts` is what msd_correlate gives with a stride of 1. The size is the mean absolute value of
-// those 16 real and imaginary parts, so no scaled correlation exceeds 16, and no window's power
+// Correlates a bit of a segment, and keeps the result at `at`. Its size is a sixteenth of the sum
+// of its samples' absolute parts, so no scaled correlation exceeds 16, and no window's power
 // exceeds (11 * 16)^2, which FP16 can hold.
 template <int BITS>
-KERNEL_INLINE void store_bit(correlated_bits<BITS> &bits, int at, const float parts[2 * PATTERNS])
+KERNEL_INLINE void correlate_bit(const struct segment_samples &segment, int bit,
+                                 const half_references &references, correlated_bits<BITS> &bits,
+                                 int at)
 {
+    struct complex_lanes samples[SAMPLES_PER_BIT];
     float sum = 1e-30f; // far below any signal: it keeps silence from dividing by zero
     UNROLLED
-    for (int part = 0; part < 2 * PATTERNS; part++)
-        sum += fabsf(parts[part]);
-    const float size = sum * (1.0f / (2 * PATTERNS));
-    const float scale = reciprocal(size);
-
-    shape_pairs re;
-    shape_pairs im;
-    UNROLLED
-    for (int shape = 0; shape < SHAPES; shape++) {
-        const struct complex_lanes low = msd_load(parts, 1, shape);
-        const struct complex_lanes high = msd_load(parts, 1, PATTERNS - 1 - shape);
-        re.of[shape] = pair_of(scale * low.re, scale * high.re);
-        im.of[shape] = pair_of(scale * low.im, scale * high.im);
+    for (int i = 0; i < SAMPLES_PER_BIT; i++) {
+        samples[i] = msd_sample(&segment, i, bit);
+        sum += fabsf(samples[i].re) + fabsf(samples[i].im);
     }
-    bits.re[at] = re;
-    bits.im[at] = im;
+    const float size = sum * (1.0f / 16);
+    const float scale = reciprocal(size);
+    half_pair scaled[SAMPLES_PER_BIT];
+    UNROLLED
+    for (int i = 0; i < SAMPLES_PER_BIT; i++)
+        scaled[i] = pair_of(scale * samples[i].re, scale * samples[i].im);
+
+    const bit_correlations correlations = correlate_in_half(scaled, references);
+    bits.re[at] = correlations.re;
+    bits.im[at] = correlations.im;
     bits.sizes[at] = size;
 }
 
-KERNEL_INLINE complex_pair complement_of(complex_pair a)
-{
-    return {__lowhigh2highlow(a.re), __lowhigh2highlow(a.im)};
-}
-
-KERNEL_INLINE complex_pair pair_multiply(complex_pair a, complex_pair b)
-{
-    return {__hfma2(a.re, b.re, -(a.im * b.im)), __hfma2(a.re, b.im, a.im * b.re)};
-}
-
-// a . b + c
-KERNEL_INLINE half_pair pair_dot(complex_pair a, complex_pair b, half_pair c)
-{
-    return __hfma2(a.re, b.re, __hfma2(a.im, b.im, c));
-}
-
 // One bit of a window.
-struct window_bit {
-    shape_pairs re, im;
+struct window_bit : bit_correlations {
     half_pair weight;
-
-    __device__ complex_pair correlation(int pattern) const
-    {
-        const int shape = pattern < SHAPES ? pattern : PATTERNS - 1 - pattern;
-        const complex_pair stored = {re.of[shape], im.of[shape]};
-        return pattern < SHAPES ? stored : complement_of(stored);
-    }
 
     __device__ complex_pair added_to(complex_pair sum, int pattern) const
     {
-        const complex_pair term = correlation(pattern);
+        const complex_pair term = with(pattern);
         return {__hfma2(term.re, weight, sum.re), __hfma2(term.im, weight, sum.im)};
     }
 };
 
 // The phasor that refers a path's sum to the next bit inwards, as in msd_rotate_inwards.
-KERNEL_INLINE complex_pair rotation_inwards(enum msd_side side, int path, complex_pair advance)
+KERNEL_INLINE complex_pair rotation_inwards(enum msd_side side, int path, advance_pairs advance)
 {
     if (side == MSD_LATER)
-        return {advance.re, -advance.im}; // across the inner neighbour, which is always 0
-    return (path & 2) != 0 ? complement_of(advance) : advance;
+        return {advance.across[0].re,
+                -advance.across[0].im}; // across the inner neighbour, which is always 0
+    return advance.across[path >> 1 & 1];
 }
 
 // As msd_sum_side, but only the paths whose innermost bit is 0, which is left out of the index.
 template <int REACH>
-KERNEL_INLINE void sum_side(const window_bit *middle, enum msd_side side, complex_pair advance,
+KERNEL_INLINE void sum_side(const window_bit *middle, enum msd_side side, advance_pairs advance,
                             complex_pair sums[1 << REACH])
 {
     const int outermost_at = side * REACH;
@@ -135,11 +87,10 @@ KERNEL_INLINE void sum_side(const window_bit *middle, enum msd_side side, comple
     const half_pair weight = outermost.weight * pair_of(0.5f, 0.5f);
     UNROLLED
     for (int path = 0; path < 4; path += 2) {
-        const complex_pair zero = outermost.correlation(msd_pattern_on(side, path));
-        const complex_pair one = outermost.correlation(msd_pattern_on(side, path | 4));
-        sums[path / 2] =
-            pair_multiply({zero.re + one.re, zero.im + one.im},
-                          rotation_inwards(side, path, {advance.re * weight, advance.im * weight}));
+        const complex_pair zero = outermost.with(msd_pattern_on(side, path));
+        const complex_pair one = outermost.with(msd_pattern_on(side, path | 4));
+        const complex_pair rotation = rotation_inwards(side, path, advance);
+        sums[path / 2] = pair_multiply(zero + one, {rotation.re * weight, rotation.im * weight});
     }
 
     UNROLLED
@@ -163,7 +114,7 @@ KERNEL_INLINE void sum_side(const window_bit *middle, enum msd_side side, comple
 
 // As msd_best_powers: the best with the middle bit 0 in the low half, and with it 1 in the high.
 template <int REACH>
-KERNEL_INLINE half_pair best_powers(const window_bit *middle, complex_pair advance)
+KERNEL_INLINE half_pair best_powers(const window_bit *middle, advance_pairs advance)
 {
     constexpr int HEADS = 1 << REACH;
     complex_pair earlier[HEADS];
@@ -182,8 +133,7 @@ KERNEL_INLINE half_pair best_powers(const window_bit *middle, complex_pair advan
             UNROLLED
             for (int after = next; after < HEADS; after += 2) {
                 const complex_pair tail = later[after];
-                const half_pair rest = pair_dot(head, {tail.re + tail.re, tail.im + tail.im},
-                                                __hfma2(tail.re, tail.re, tail.im * tail.im));
+                const half_pair rest = pair_dot(head, tail + tail, pair_power(tail));
                 most = after == next ? rest : pair_max(most, rest);
             }
             best = pair_max(best, pair_dot(head, head, most));
@@ -201,14 +151,13 @@ KERNEL_INLINE half_pair one_bit_powers(window_bit bit)
     for (int pattern = 0; pattern < PATTERNS; pattern++)
         if ((pattern & 2) == 0)
             mean = bit.added_to(mean, pattern);
-    return pair_dot(mean, mean, pair_of(0, 0));
+    return pair_power(mean);
 }
 
-// The soft value of bit `middle`. `advance` is the phase advance across a bit: a 0 in its low half,
-// and a 1 in its high. Its magnitude weighs each bit against the next one inwards.
+// The soft value of bit `middle`.
 template <int REACH, int BITS>
 KERNEL_INLINE float window_soft_bit(const correlated_bits<BITS> &bits, int middle,
-                                    complex_pair advance)
+                                    advance_pairs advance, float outermost_weight)
 {
     float largest = 0;
     UNROLLED
@@ -220,8 +169,9 @@ KERNEL_INLINE float window_soft_bit(const correlated_bits<BITS> &bits, int middl
     UNROLLED
     for (int offset = -REACH; offset <= REACH; offset++) {
         const int at = middle + offset;
-        const float weight = scale * bits.sizes[at];
-        window[REACH + offset] = {bits.re[at], bits.im[at], pair_of(weight, weight)};
+        const float weight =
+            scale * bits.sizes[at] * (offset == -REACH || offset == REACH ? outermost_weight : 1);
+        window[REACH + offset] = {{bits.re[at], bits.im[at]}, pair_of(weight, weight)};
     }
 
     half_pair best;

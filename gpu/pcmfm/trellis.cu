@@ -28,6 +28,12 @@ constexpr int BLOCKS_PER_SM = 4; // leaves a thread 128 registers, 82 of them fo
 constexpr int FIRST_OUTPUT_STEP = 2;
 static_assert(RUN_THREADS * STATE_BITS == SEGMENT_BITS, "each thread writes four soft bits");
 
+// The padding lets a warp read several segments' at once.
+struct __align__(16) padded_references : references
+{
+    float padding[4];
+};
+
 // Segment 0 is the context before the tile. Rows are padded against bank conflicts.
 struct tile {
     padded_references references[TILE_SEGMENTS + DETECTOR_CONTEXT_SEGMENTS];
