@@ -5,12 +5,8 @@
 #include "daemon/base/thread.h"
 #include "daemon/config/compare.h"
 #include "daemon/pcmfmd/status_server.h"
+#include "daemon/pcmfmd/workers.h"
 
-enum {
-    // The most samples that go to a GPU at once. Only a backlog fills a block, and blocks of this
-    // length work that off at many times real time.
-    GPU_BLOCK_SAMPLES = 1 << 20,
-};
 // For recordings to be written out: this step's share of the two seconds that stopping may take.
 static const double SETTLING_S = 0.3;
 // For a closed socket's port to come free, which as a rule takes a millisecond. The input's buffer
@@ -143,9 +139,10 @@ bool generation_open(struct generation *generation, const struct generation *run
     if (!sink_set_open(&generation->sinks, settings, &running->sinks, lent, error))
         return false;
     const struct output_routing outputs = sink_set_outputs(&generation->sinks);
-    const struct pipeline_options options = {.gpu_block_samples = GPU_BLOCK_SAMPLES,
-                                             .threads = {count_cores(), .is_paced = true},
-                                             .hook = hook};
+    const struct pipeline_options options = {
+        .gpu_block_samples = workers_gpu_block_samples(settings->input.sample_rate_hz),
+        .threads = {count_cores(), .is_paced = true},
+        .hook = hook};
     return pipeline_set_open(&generation->pipelines, &running->pipelines, settings, &outputs,
                              options, error) &&
            open_ring(generation, running, error) &&

@@ -10,6 +10,13 @@ _Static_assert((int)MAX_CHANNELS <= (int)RING_MAX_READERS, "each channel may nee
 // Samples are taken as soon as they come, but turns begin at least this far apart unless this much
 // input waits. More turns would spend more on switching threads than they gain in latency.
 static const double BATCH_S = 0.2e-3;
+// A turn on a GPU costs about 0.3 ms for every eight channels, however few its samples. Turns that
+// followed each other at once would therefore always fill the time. So while the thread is not
+// behind, it rests after each for as long as that took, up to this.
+static const double LONGEST_GPU_REST_S = 10e-3;
+// A GPU's block holds what arrives in such a rest and the turn after it, and more if the rate is
+// low.
+static const double GPU_BLOCK_S = 25e-3, LEAST_GPU_BLOCK_SAMPLES = 1 << 20;
 // Without input, the loop still turns this often, for the watchdog and to notice a pause.
 static const double IDLE_WAIT_S = 0.05;
 // After a pause this long, the bits that the receiver holds are flushed. It is longer than a
@@ -24,6 +31,16 @@ enum {
     MIN_SLICES_IN_RING = 4,      // so that room comes free while a full ring is worked off
 };
 
+size_t workers_gpu_block_samples(double sample_rate_hz)
+{
+    return (size_t)fmax(GPU_BLOCK_S * sample_rate_hz, LEAST_GPU_BLOCK_SAMPLES);
+}
+
+static bool is_on_gpu(const struct pipeline *pipeline)
+{
+    return pipeline->backend.placement == PLACEMENT_WHOLE_GPU;
+}
+
 static struct sample_block wait_for_input(struct worker *worker)
 {
     struct ring *ring = worker->all->ring;
@@ -31,15 +48,14 @@ static struct sample_block wait_for_input(struct worker *worker)
         ring_peek(ring, worker->index, 1, clock_now_s() + IDLE_WAIT_S);
     if (first.has_gap || first.run.count == 0)
         return first;
-    return ring_peek(ring, worker->index, worker->all->batch_samples,
-                     worker->last_turn_s + BATCH_S);
+    return ring_peek(ring, worker->index, worker->batch_samples, worker->next_turn_s);
 }
 
 static bool take_input(struct worker *worker, struct sample_block view, struct error *error)
 {
     struct pipeline *pipeline = worker->pipeline;
-    if (view.run.count > worker->all->slice_samples)
-        view.run.count = worker->all->slice_samples;
+    if (view.run.count > worker->slice_samples)
+        view.run.count = worker->slice_samples;
     if (!pipeline_take(pipeline, &view, error))
         return false;
 
@@ -47,12 +63,16 @@ static bool take_input(struct worker *worker, struct sample_block view, struct e
         ring_release(worker->all->ring, worker->index, view.run.count);
     worker->next_sample += view.run.count;
     // With no more input to work on, results are fetched now instead of with the next block.
-    if (counts.waiting_samples < worker->all->batch_samples && !pipeline_drain(pipeline, error))
+    if (counts.waiting_samples < worker->batch_samples && !pipeline_drain(pipeline, error))
         return false;
     for (size_t index = 0; index < pipeline->channel_count; index++)
         channel_measure_latency(pipeline->channels[index], counts.next_sample);
     worker->last_input_s = clock_now_s();
     worker->holds_bits = true;
+    const double turn_s = worker->last_input_s - worker->last_turn_s;
+    worker->next_turn_s = is_on_gpu(pipeline)
+                              ? worker->last_input_s + fmin(turn_s, LONGEST_GPU_REST_S)
+                              : worker->last_turn_s + BATCH_S;
     return true;
 }
 
@@ -97,6 +117,15 @@ static bool start_worker(struct workers *workers, size_t index, struct error *er
     // The pipeline may hold bits from an earlier thread.
     *worker = (struct worker){workers, workers->set->pipelines[index], index, clock_now_s(),
                               .holds_bits = true};
+    const double rate_hz = workers->set->settings->input.sample_rate_hz;
+    const double ring_slice_samples =
+        ceil((double)ring_capacity(workers->ring) / MIN_SLICES_IN_RING);
+    const double block_samples = (double)workers_gpu_block_samples(rate_hz);
+    const bool takes_blocks = is_on_gpu(worker->pipeline);
+    worker->batch_samples =
+        (size_t)fmin(takes_blocks ? block_samples : ceil(BATCH_S * rate_hz), ring_slice_samples);
+    worker->slice_samples =
+        (size_t)fmin(takes_blocks ? block_samples : MAX_SLICE_SAMPLES, ring_slice_samples);
     return worker->is_running = thread_start(&worker->thread, run_worker, worker, error);
 }
 
@@ -122,16 +151,7 @@ static bool start_from(struct workers *workers, size_t stopped, struct error *er
 bool workers_start(struct workers *workers, struct pipeline_set *set, struct ring *ring,
                    const _Atomic double *deadline_s, struct error *error)
 {
-    const double batch_samples = ceil(BATCH_S * set->settings->input.sample_rate_hz);
-    const double ring_slice_samples = ceil((double)ring_capacity(ring) / MIN_SLICES_IN_RING);
-    *workers = (struct workers){
-        .set = set,
-        .ring = ring,
-        .deadline_s = deadline_s,
-        .batch_samples = (size_t)fmin(batch_samples, ring_slice_samples),
-        .slice_samples = (size_t)fmin(MAX_SLICE_SAMPLES, ring_slice_samples),
-        .count = 1,
-    };
+    *workers = (struct workers){.set = set, .ring = ring, .deadline_s = deadline_s, .count = 1};
     shared_status_init(&workers->shared_status, set);
     return start_from(workers, 0, error);
 }

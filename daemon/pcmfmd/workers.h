@@ -16,6 +16,9 @@ struct worker {
     size_t index;
     double last_input_s;
     bool holds_bits; // that a flush would bring out
+    // The next turn waits for that time or for so many samples, and takes at most a slice.
+    double next_turn_s;
+    size_t batch_samples, slice_samples;
 
     pthread_t thread;
     bool is_running; // or not yet joined
@@ -33,11 +36,13 @@ struct workers {
     struct pipeline_set *set;
     struct ring *ring;
     const _Atomic double *deadline_s;
-    size_t batch_samples, slice_samples;
     struct shared_status shared_status;
     size_t count;
     struct worker each[MAX_CHANNELS];
 };
+
+// How many samples a receiver that is wholly on a GPU should take at once.
+size_t workers_gpu_block_samples(double sample_rate_hz);
 
 // The ring must have one reader, which has not read yet. Once the ring is closed, the workers leave
 // unread whatever is still in it at the deadline (by clock_now_s), which may change meanwhile.

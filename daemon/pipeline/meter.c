@@ -36,6 +36,11 @@ void meter_take_step(struct meter *meter, struct input_energy input, double busy
     }
 }
 
+void meter_take_gpu_time(struct meter *meter, double busy_s)
+{
+    meter->current.gpu_busy_s += busy_s;
+}
+
 void meter_take_bits(struct meter *meter, const struct soft_bits *run)
 {
     const struct link_estimate *link = &run->link;
@@ -90,7 +95,8 @@ struct channel_status meter_read(const struct meter *meter, enum meter_span span
     const union meter_sums none = {0};
     const union meter_sums *link = span == METER_RECENT && !meter->locked ? &none : &sums;
     return (struct channel_status){
-        .load = ratio(sums.busy_s, sums.samples / meter->sample_rate_hz).value,
+        .load =
+            ratio(fmax(sums.busy_s, sums.gpu_busy_s), sums.samples / meter->sample_rate_hz).value,
         .locked = meter->locked,
         .bits = (uint64_t)whole.bits, // exact up to 2^53
         .locked_bits = (uint64_t)whole.locked_bits,

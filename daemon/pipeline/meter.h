@@ -13,11 +13,11 @@ enum meter_span {
 // Each estimate is summed times its number of bits. Those from signal_energy on count only in lock.
 union meter_sums {
     struct {
-        double samples, input_energy, busy_s;
+        double samples, input_energy, busy_s, gpu_busy_s;
         double bits, channel_power, window_bits, locked_bits;
         double signal_energy, noise_density, frequency_offset_hz, bit_rate_hz, mod_index;
     };
-    double all[12];
+    double all[13];
 };
 _Static_assert(sizeof(union meter_sums) == sizeof((union meter_sums){0}.all), "all has every sum");
 
@@ -34,6 +34,9 @@ void meter_take_bits(struct meter *meter, const struct soft_bits *run);
 
 // Takes one call of the receiver: the input that it measured, and the time that it was busy.
 void meter_take_step(struct meter *meter, struct input_energy input, double busy_s);
+
+// A GPU works beside the host, so the load is that of whichever is busier.
+void meter_take_gpu_time(struct meter *meter, double busy_s);
 
 // The load, the counts and the estimates.
 struct channel_status meter_read(const struct meter *meter, enum meter_span span);

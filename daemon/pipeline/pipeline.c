@@ -34,9 +34,14 @@ static bool end_step(struct pipeline *pipeline, double began_s, bool worked)
         const struct interference_view interference = receiver->take_interference(receiver, index);
         channel_take_interference(pipeline->channels[index], &interference);
     }
-    const double busy_s = clock_now_s() - began_s;
-    for (size_t index = 0; index < pipeline->channel_count; index++)
+    const struct gpu_times gpu = pipeline->backend.placement == PLACEMENT_WHOLE_GPU
+                                     ? cuda_receiver_take_times(pipeline->backend.usual)
+                                     : (struct gpu_times){0};
+    const double busy_s = clock_now_s() - began_s - gpu.waited_s;
+    for (size_t index = 0; index < pipeline->channel_count; index++) {
+        meter_take_gpu_time(&pipeline->channels[index]->meter, gpu.busy_s);
         meter_take_step(&pipeline->channels[index]->meter, input, busy_s);
+    }
     return true;
 }
 

@@ -13,7 +13,7 @@ MOD_INDEX = 0.7
 FILTER_CUTOFF = 0.7
 LEVEL = 0.2  # of full scale
 CARRIER_PERIOD = 128  # samples, in which every carrier makes a whole number of cycles
-CYCLES_APART = 10  # at 56 MS/s, 4.375 MHz
+CYCLES_APART = 10  # at 56 MS/s, 4.375 MHz; less if that many channels would not fit
 CHANNEL_LAG_BITS = 10_000  # between neighbours' data, so that each has bits of its own
 EDGE_BITS = 32
 
@@ -27,29 +27,31 @@ class Lap:
     def error_rate(self, channel: int, packed: bytes) -> float:
         """At the one alignment that fits the start best, so that a slip is a flood of errors."""
         received = unpack(packed)[EDGE_BITS:-EDGE_BITS]
-        if len(received) < LAP_BITS:
+        lap_bits = len(self.sent[channel])
+        if len(received) < lap_bits:
             return 1
         lags = (np.roll(self.sent[channel], -lag) for lag in range(2 * EDGE_BITS))
-        sent = min(lags, key=lambda bits: np.count_nonzero(bits != received[:LAP_BITS]))
-        laps = np.split(received, range(LAP_BITS, len(received), LAP_BITS))
+        sent = min(lags, key=lambda bits: np.count_nonzero(bits != received[:lap_bits]))
+        laps = np.split(received, range(lap_bits, len(received), lap_bits))
         return sum(np.count_nonzero(lap != sent[: len(lap)]) for lap in laps) / len(received)
 
 
-def make_lap(samples_per_bit: int, channels: int = 1) -> Lap:
+def make_lap(samples_per_bit: float, channels: int = 1, lap_bits: int = LAP_BITS) -> Lap:
     rng = np.random.default_rng(1)
-    bits = rng.permutation(np.arange(LAP_BITS) % 2).astype(np.uint8)  # balanced, to end in phase
+    bits = rng.permutation(np.arange(lap_bits) % 2).astype(np.uint8)  # balanced, to end in phase
     turns = half_turns(np.pad(bits, FILTER_REACH_BITS, "wrap"), FILTER_CUTOFF)
-    times = FILTER_REACH_BITS + np.arange(LAP_BITS * samples_per_bit) / samples_per_bit
+    times = FILTER_REACH_BITS + np.arange(round(lap_bits * samples_per_bit)) / samples_per_bit
     phase = np.pi * MOD_INDEX * np.interp(times * STEPS_PER_BIT, np.arange(len(turns)), turns)
     power = 10 ** (EBN0_DB / 10) / samples_per_bit  # in noise of power 1
     signal = (np.sqrt(power) * np.exp(1j * phase)).astype(np.complex64)
 
     parts = rng.standard_normal(2 * len(signal), np.float32) * np.float32(np.sqrt(0.5))
     total = parts.view(np.complex64).reshape(-1, CARRIER_PERIOD)
-    carriers = [(n - (channels - 1) / 2) * CYCLES_APART / CARRIER_PERIOD for n in range(channels)]
+    apart = min(CYCLES_APART, CARRIER_PERIOD // channels)
+    carriers = [(n - (channels - 1) / 2) * apart / CARRIER_PERIOD for n in range(channels)]
     lags = [n * CHANNEL_LAG_BITS for n in range(channels)]
     for carrier, lag in zip(carriers, lags, strict=True):
         tone = np.exp(2j * np.pi * carrier * np.arange(CARRIER_PERIOD)).astype(np.complex64)
-        total += np.roll(signal, lag * samples_per_bit).reshape(total.shape) * tone
+        total += np.roll(signal, round(lag * samples_per_bit)).reshape(total.shape) * tone
     parts *= 32768 * LEVEL / np.sqrt(1 + channels * power)
     return Lap(parts.round().astype("<i2").tobytes(), [np.roll(bits, n) for n in lags], carriers)

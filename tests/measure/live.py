@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 import zmq
 from common import PATIENCE_S, as_flags, as_sets, command, free_tcp_endpoints
-from lap import EBN0_DB, WORST_ERROR_RATE, make_lap
+from lap import EBN0_DB, LAP_BITS, WORST_ERROR_RATE, make_lap
 from report import print_table, scientific
 
 SAMPLE_BYTES = 4
@@ -28,13 +28,14 @@ Socket = zmq.Socket[bytes]
 class Case:
     channels: int
     bit_rate: float
-    samples_per_bit: int
+    samples_per_bit: float
     message_samples: int
+    lap_bits: int = LAP_BITS
 
 
 CASES = {
-    "channels": Case(12, 2e6, 28, 16384),
-    "fast": Case(1, 46e6, 4, 65536),
+    "channels": Case(64, 1e6, 250, 65536, lap_bits=65536),
+    "fast": Case(1, 100e6, 2.5, 65536),
     "latency": Case(1, 2e6, 28, 16384),
 }
 
@@ -48,7 +49,7 @@ class Trial:
         self.stack, self.case, self.seconds = stack, case, float(options.seconds)
         self.bit_rate: float = case.bit_rate * options.scale
         self.sample_rate = self.bit_rate * case.samples_per_bit
-        self.lap = make_lap(case.samples_per_bit, case.channels)
+        self.lap = make_lap(case.samples_per_bit, case.channels, case.lap_bits)
         self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         self.context: zmq.Context[Socket] = zmq.Context()
         stack.callback(self.context.destroy, 0)
@@ -74,7 +75,6 @@ class Trial:
             input = {{ endpoint = "{self.input}"; format = "ci16";
                       sample_rate = {self.sample_rate}; }};
             signal = {{ bit_rate = {self.bit_rate}; }};
-            resampler = {{ kind = "fused"; }};
             detector = {{ backend = "{backend}"; }};
             status = {{ endpoint = "{status}"; }};
             channels = ({channels});"""
@@ -167,7 +167,7 @@ def time_bits(trial: Trial) -> Outcome:
         return Outcome(rate, load)
 
     out_s = np.repeat(arrived_s, [len(message) for message in received])
-    carriers = 8 * np.arange(len(out_s)) * trial.case.samples_per_bit // message_samples
+    carriers = 8 * np.arange(len(out_s)) * round(trial.case.samples_per_bit) // message_samples
     latency_ms = 1e3 * (out_s - np.take(sent_s, carriers, mode="clip"))
     return Outcome(rate, load, "{:.2f} / {:.2f}".format(*np.percentile(latency_ms, [50, 99])))
 

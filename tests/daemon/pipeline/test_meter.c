@@ -67,6 +67,17 @@ static void recent_figures_forget_and_the_whole_run_averages(void **state)
     assert_figure(whole.ebn0_db, 20); // the ratio of the means, not the mean of the ratios
 }
 
+static void the_load_is_that_of_the_busier_of_host_and_gpu(void **state)
+{
+    (void)state;
+    struct meter meter = new_meter();
+    run_for_a_second(&meter, locked_link(10, 3, 1000));
+    meter_take_gpu_time(&meter, 0.1);
+    assert_true(fabs(meter_read(&meter, METER_WHOLE_RUN).load - 0.25) < 1e-6);
+    meter_take_gpu_time(&meter, 0.3);
+    assert_true(fabs(meter_read(&meter, METER_WHOLE_RUN).load - 0.4) < 1e-6);
+}
+
 static void time_without_lock_is_counted_but_not_averaged(void **state)
 {
     (void)state;
@@ -90,6 +101,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(nothing_is_known_at_first),
         cmocka_unit_test(recent_figures_forget_and_the_whole_run_averages),
+        cmocka_unit_test(the_load_is_that_of_the_busier_of_host_and_gpu),
         cmocka_unit_test(time_without_lock_is_counted_but_not_averaged),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
