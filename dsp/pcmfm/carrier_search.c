@@ -391,6 +391,8 @@ static bool measure_group(struct carrier_search *search, const struct search_gri
                           enum link_activity activity, float *scores, struct grid_match *match)
 {
     const int64_t group = search->next_group;
+    if (group_power(&history->segments, group) <= 2 * POWER_FLOOR) // the silence of a flush
+        return false;
     const bool steady = activity == LINK_STEADY;
     const bool must = activity == LINK_CHANGING || search->score_cusum > 0;
     const bool is_due =
