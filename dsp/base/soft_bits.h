@@ -16,6 +16,7 @@ struct link_estimate {
     float llr_scale;     // the LLR, ln(P(1) / P(0)), is llr_scale * soft; 0 without lock
 
     bool awaits_lone_bits; // all else allows lock, but so far the bits are an idle pattern
+    bool inherits_lock;    // a run, which has its lock from the data that came after it
     bool is_ambiguous;     // only in a preview: the bits' polarity or rate is still in question
     double channel_power;  // signal and noise within the channel filter; full scale is 1
     double window_bits;    // MSD's N, or the memory of the trellis's phase references

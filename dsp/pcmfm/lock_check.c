@@ -126,6 +126,7 @@ static void settle_run(struct held_segment *segment, const struct link_estimate 
     const double channel_power = own->channel_power;
     *own = *link;
     own->channel_power = channel_power;
+    own->inherits_lock = true;
 }
 
 static void pass_on(const struct lock_check *check, const struct soft_bits *bits)

@@ -98,18 +98,20 @@ static void take_previewed(struct bounded_channel *channel, const struct soft_bi
 {
     struct preview *preview = &channel->preview;
     const struct link_estimate *link = &bits->link;
+    // A run is no surer than the lock that it inherits, which may be new.
+    const bool is_locked = link->locked && !link->inherits_lock;
     const bool is_new =
         !channel->is_ahead || bits_before_sample(bits, channel->end_sample) < bits->count;
     const double age_bits = (preview->newest_sample - bits->first_sample) / bits->samples_per_bit;
-    const bool is_in_doubt = link->locked ? !preview->is_locked : link->signal_present && is_new;
+    const bool is_in_doubt = is_locked ? !preview->is_locked : link->signal_present && is_new;
     preview->is_acquiring |=
         (is_in_doubt && age_bits < ACQUISITION_BITS) || (link->is_ambiguous && is_new);
-    preview->is_locked = link->locked;
+    preview->is_locked = is_locked;
     if (preview->is_acquiring) {
         preview->run_count = preview->locked_runs;
     } else if (is_new && preview->run_count < PREVIEW_RUNS) {
         store_run(&channel->runs[preview->run_count++], bits);
-        preview->locked_runs = link->locked ? preview->run_count : preview->locked_runs;
+        preview->locked_runs = is_locked ? preview->run_count : preview->locked_runs;
     }
 }
 
