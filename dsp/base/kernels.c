@@ -12,6 +12,7 @@ const struct base_kernels FOR_THESE_LANES(base_kernels) = {
     .modulate = modulate,
     .add_noise = add_noise,
     .project = project,
+    .apply_window = apply_window,
     .power_spectrum = power_spectrum,
     .find_peak = find_peak,
 };

@@ -51,6 +51,9 @@ struct base_kernels {
     float complex (*project)(const float *re, const float *im, size_t count, float first_cycles,
                              float step_cycles);
 
+    // re[i] + j im[i] = window[i] * frame[i]
+    void (*apply_window)(const float complex *frame, const float *window, size_t count, float *re,
+                         float *im);
     // |DFT|^2 of the series, padded with zeros to `bins`: a power of two, WIDEST_LANES or more.
     // `scratch` begins on a cache line, and holds SPECTRUM_SCRATCH_PER_BIN floats for each bin.
     void (*power_spectrum)(const float *re, const float *im, size_t count, size_t bins,

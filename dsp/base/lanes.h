@@ -4,6 +4,8 @@
 #pragma once
 
 #include <math.h>
+#include <stdint.h>
+#include <string.h>
 
 #ifndef LANES
 #define LANES 1
@@ -50,6 +52,14 @@ KERNEL_INLINE unsigned lanes_below(lanes a, lanes b)
                                 _mm512_permutexvar_ps(reverse, b));
 }
 
+// The lanes of two vectors in turn, from their first half (0) or their second (1).
+KERNEL_INLINE lanes lanes_zip(lanes a, lanes b, int half)
+{
+    const __m512i places =
+        _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+    return _mm512_permutex2var_ps(a, _mm512_add_epi32(places, _mm512_set1_epi32(8 * half)), b);
+}
+
 #elif LANES == 8
 #include <immintrin.h>
 
@@ -86,17 +96,24 @@ KERNEL_INLINE unsigned lanes_below(lanes a, lanes b)
         _mm256_permutevar8x32_ps(_mm256_cmp_ps(a, b, _CMP_LT_OQ), reverse));
 }
 
+KERNEL_INLINE lanes lanes_zip(lanes a, lanes b, int half)
+{
+    const lanes low = _mm256_unpacklo_ps(a, b), high = _mm256_unpackhi_ps(a, b);
+    return half ? _mm256_permute2f128_ps(low, high, 0x31) : _mm256_permute2f128_ps(low, high, 0x20);
+}
+
 #elif LANES == 4
 #include <arm_neon.h>
 
 typedef float32x4_t lanes;
-#define lanes_of      vdupq_n_f32
-#define lanes_load    vld1q_f32
-#define lanes_store   vst1q_f32
-#define lanes_max     vmaxq_f32
-#define lanes_sqrt    vsqrtq_f32
-#define lanes_sum     vaddvq_f32
-#define lanes_largest vmaxvq_f32
+#define lanes_of              vdupq_n_f32
+#define lanes_load            vld1q_f32
+#define lanes_store           vst1q_f32
+#define lanes_max             vmaxq_f32
+#define lanes_sqrt            vsqrtq_f32
+#define lanes_sum             vaddvq_f32
+#define lanes_largest         vmaxvq_f32
+#define lanes_zip(a, b, half) ((half) ? vzip2q_f32(a, b) : vzip1q_f32(a, b))
 
 KERNEL_INLINE lanes lanes_if_negative(lanes test, lanes then, lanes otherwise)
 {
@@ -115,6 +132,7 @@ typedef float lanes;
 #define lanes_store(to, value) (*(to) = (value))
 #define lanes_sum(all)         (all)
 #define lanes_largest(all)     (all)
+#define lanes_zip(a, b, half)  ((half) ? (b) : (a))
 #define lanes_below(a, b)      ((unsigned)((a) < (b)))
 
 // A GPU's approximate root is one instruction and loses at most the last bit, where the IEEE root
@@ -144,6 +162,21 @@ KERNEL_INLINE lanes lanes_if_negative(lanes test, lanes then, lanes otherwise)
     return test < 0 ? then : otherwise;
 }
 #endif
+
+// ln x = e ln 2 + 2 artanh((m - 1) / (m + 1)), for x = m 2^e. Unlike logf, it vectorises.
+KERNEL_INLINE float natural_log(float x)
+{
+    int32_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    const int32_t exponent = (bits >> 23) - 127;
+    bits = (bits & 0x7FFFFF) | 127 << 23;
+    float mantissa;
+    memcpy(&mantissa, &bits, sizeof mantissa);
+    const float y = (mantissa - 1) / (mantissa + 1);
+    const float y2 = y * y;
+    return (float)exponent * (float)M_LN2 +
+           2 * y * (1 + y2 * (1.0f / 3 + y2 * (1.0f / 5 + y2 * (1.0f / 7 + y2 * (1.0f / 9)))));
+}
 
 // first, first + 1, first + 2 and so on.
 KERNEL_INLINE lanes lanes_counting_from(int first)

@@ -104,21 +104,6 @@ KERNEL_INLINE void draw_uniform(struct noise_source *restrict source, float *res
     }
 }
 
-// ln x = e ln 2 + 2 artanh((m - 1) / (m + 1)), for x = m 2^e. Unlike logf, it vectorises.
-KERNEL_INLINE float natural_log(float x)
-{
-    int32_t bits;
-    memcpy(&bits, &x, sizeof bits);
-    const int32_t exponent = (bits >> 23) - 127;
-    bits = (bits & 0x7FFFFF) | 127 << 23;
-    float mantissa;
-    memcpy(&mantissa, &bits, sizeof mantissa);
-    const float y = (mantissa - 1) / (mantissa + 1);
-    const float y2 = y * y;
-    return (float)exponent * (float)M_LN2 +
-           2 * y * (1 + y2 * (1.0f / 3 + y2 * (1.0f / 5 + y2 * (1.0f / 7 + y2 * (1.0f / 9)))));
-}
-
 // Box and Muller's method: exponentially distributed power, at a uniform angle.
 static void add_noise(struct noise_source *source, float rms, size_t count, float complex *samples)
 {

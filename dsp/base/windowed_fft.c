@@ -27,22 +27,23 @@ void windowed_fft_close(struct windowed_fft *fft)
     free(fft->scratch);
 }
 
-static inline void take(struct windowed_fft *fft, const float *re, const float *im, size_t stride)
+static void transform(struct windowed_fft *fft)
 {
-    for (size_t at = 0; at < fft->frame_samples; at++) {
-        fft->re[at] = fft->window[at] * re[stride * at];
-        fft->im[at] = fft->window[at] * im[stride * at];
-    }
     fft->kernels->power_spectrum(fft->re, fft->im, fft->frame_samples, fft->bins, fft->scratch,
                                  fft->power);
 }
 
 void windowed_fft_take(struct windowed_fft *fft, const float complex *frame)
 {
-    take(fft, (const float *)frame, (const float *)frame + 1, 2);
+    fft->kernels->apply_window(frame, fft->window, fft->frame_samples, fft->re, fft->im);
+    transform(fft);
 }
 
 void windowed_fft_take_parts(struct windowed_fft *fft, const float *re, const float *im)
 {
-    take(fft, re, im, 1);
+    for (size_t at = 0; at < fft->frame_samples; at++) {
+        fft->re[at] = fft->window[at] * re[at];
+        fft->im[at] = fft->window[at] * im[at];
+    }
+    transform(fft);
 }

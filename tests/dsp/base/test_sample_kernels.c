@@ -183,6 +183,24 @@ static void project_sums_along_a_line(void **state)
     }
 }
 
+static void apply_window_splits_the_parts(void **state)
+{
+    enum {
+        COUNT = 3 * WIDEST_LANES + 5
+    };
+    const struct series series = random_series();
+    float complex frame[COUNT];
+    float re[COUNT + 1] = {0}, im[COUNT + 1] = {0};
+    for (size_t at = 0; at < COUNT; at++)
+        frame[at] = complex_of(series.re[at], series.im[at]);
+    const float *window = series.re + COUNT;
+    base_kernels_for(level_under_test(state))->apply_window(frame, window, COUNT, re, im);
+    for (size_t at = 0; at <= COUNT; at++) {
+        assert_near(re[at], at < COUNT ? window[at] * series.re[at] : 0, 1e-6);
+        assert_near(im[at], at < COUNT ? window[at] * series.im[at] : 0, 1e-6);
+    }
+}
+
 static void power_spectrum_is_the_dft(void **state)
 {
     const struct base_kernels *kernels = base_kernels_for(level_under_test(state));
@@ -228,6 +246,7 @@ int main(void)
         AT_EACH_SIMD_LEVEL(modulate_is_the_complex_exponential),
         AT_EACH_SIMD_LEVEL(noise_is_white_and_gaussian),
         AT_EACH_SIMD_LEVEL(project_sums_along_a_line),
+        AT_EACH_SIMD_LEVEL(apply_window_splits_the_parts),
         AT_EACH_SIMD_LEVEL(power_spectrum_is_the_dft),
         AT_EACH_SIMD_LEVEL(find_peak_allows_for_the_handicaps),
     };
