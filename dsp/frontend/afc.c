@@ -22,11 +22,11 @@ enum {
     REMEMBERED_STEPS = 16, // covers the resampler's delay, for afc_offset_at
 };
 
-// The best path to one carrier. The arrays are rings of steps.
-struct survivor {
-    float metric;
-    float scores[AFC_LAG_STEPS];
-    uint8_t moves[AFC_LAG_STEPS];
+// The best path to each carrier. These arrays lie in the state.
+struct survivors {
+    float *metrics;
+    float *scores[AFC_LAG_STEPS]; // this and the next are rings of steps
+    int32_t *moves[AFC_LAG_STEPS];
 };
 
 // One block of memory, so that it can be copied; all zeros is a cold start.
@@ -50,9 +50,11 @@ struct afc {
     struct afc_design design;
     size_t state_bytes;
     struct afc_state *state, *saved;
+    struct survivors survivors;
 
     struct windowed_fft fft;
-    float *scores, *levels, *powers; // for a step; their allocation begins with the first
+    // For a step. Their allocation begins with the first.
+    float *scores, *levels, *powers, *last_metrics;
 };
 
 static void design_weights(struct afc_design *design, double bins_per_bit_rate, double mod_index)
@@ -101,16 +103,26 @@ static bool allocate_arrays(struct afc *afc, const struct base_kernels *kernels,
 {
     const struct afc_design *design = &afc->design;
     const size_t frame = design->frame_samples;
-    afc->state_bytes = sizeof(struct afc_state) +
-                       HELD_STEPS * design->step_samples * sizeof(float complex) +
-                       design->carriers * sizeof(struct survivor);
+    const size_t carriers = design->carriers, room = design->bins + WIDEST_LANES;
+    afc->state_bytes =
+        sizeof(struct afc_state) + HELD_STEPS * design->step_samples * sizeof(float complex) +
+        carriers * (sizeof(float) + AFC_LAG_STEPS * (sizeof(float) + sizeof(int32_t)));
     if (!(afc->state = allocate_aligned(afc->state_bytes, error)) ||
         !(afc->saved = allocate_aligned(afc->state_bytes, error)) ||
         !windowed_fft_open(&afc->fft, frame, frame, kernels, error) ||
-        !(afc->scores = allocate_aligned(3 * design->bins * sizeof(float), error)))
+        !(afc->scores = allocate_aligned(4 * room * sizeof(float), error)))
         return false;
-    afc->levels = afc->scores + design->bins;
-    afc->powers = afc->levels + design->bins;
+    afc->levels = afc->scores + room;
+    afc->powers = afc->levels + room;
+    afc->last_metrics = afc->powers + room + 1;
+    afc->last_metrics[-1] = afc->last_metrics[carriers] = -INFINITY;
+
+    float *metrics = (float *)&afc->state->held[HELD_STEPS * design->step_samples];
+    afc->survivors.metrics = metrics;
+    for (size_t step = 0; step < AFC_LAG_STEPS; step++) {
+        afc->survivors.scores[step] = metrics + (1 + step) * carriers;
+        afc->survivors.moves[step] = (int32_t *)(metrics + (1 + AFC_LAG_STEPS + step) * carriers);
+    }
     return true;
 }
 
@@ -168,8 +180,14 @@ static void add_periodogram(struct afc *afc, const float complex *samples)
 {
     const size_t count = afc->design.frame_samples;
     windowed_fft_take(&afc->fft, samples);
-    for (size_t bin = 0; bin < afc->design.bins; bin++)
-        afc->powers[bin] += afc->fft.power[(bin - afc->design.bins / 2) & (count - 1)];
+    // The bins begin below 0 Hz, and so wrap around the FFT's.
+    for (size_t bin = 0; bin < afc->design.bins;) {
+        const size_t from = (bin - afc->design.bins / 2) & (count - 1);
+        const size_t length = fewer(afc->design.bins - bin, count - from);
+        for (size_t i = 0; i < length; i++)
+            afc->powers[bin + i] += afc->fft.power[from + i];
+        bin += length;
+    }
 }
 
 // Spectral lines are rare, so only the carriers near one are looked at.
@@ -197,50 +215,37 @@ static void score_step(struct afc *afc, const float complex *samples)
     for (size_t frame = 0; frame < AFC_STEP_FRAMES; frame++, samples += design->frame_samples)
         if (!is_silent(samples, design->frame_samples))
             add_periodogram(afc, samples);
-    for (int bin = 0; bin + 2 * AFC_SPUR_BINS < (int)design->bins; bin++)
-        afc->levels[bin] = afc_level(afc->powers, bin);
-
-    memset(afc->scores, 0, design->carriers * sizeof *afc->scores);
-    for (size_t bin = 0; bin < design->weight_count; bin++)
-        for (size_t carrier = 0; carrier < design->carriers; carrier++)
-            afc->scores[carrier] += design->weights[bin] * afc->levels[carrier + bin];
-    score_lines(afc);
+    if (afc->converter.kernels->score_carriers(design, afc->powers, afc->levels, afc->scores))
+        score_lines(afc);
 }
 
 // One step of the Viterbi algorithm.
-static void extend_paths(struct afc_state *state, struct survivor *survivors, int count,
-                         const float *scores)
+static void extend_paths(struct afc *afc)
 {
+    struct afc_state *state = afc->state;
+    const struct survivors *survivors = &afc->survivors;
     const uint64_t step = state->steps_scored++;
-    const float top = survivors[RING_AT(state->leaders, step - 1)].metric;
-    int leader = 0;
-    float below = -INFINITY; // the metric there, before it was updated
-    for (int at = 0; at < count; at++) {
-        const float above = at + 1 < count ? survivors[at + 1].metric : -INFINITY;
-        const struct afc_transition best =
-            afc_best_transition(survivors[at].metric, below, above, top, scores[at]);
-        below = survivors[at].metric;
-        survivors[at].metric = best.metric;
-        RING_AT(survivors[at].scores, step) = scores[at];
-        RING_AT(survivors[at].moves, step) = (uint8_t)best.move;
-        leader = survivors[at].metric > survivors[leader].metric ? at : leader;
-    }
-    RING_AT(state->leaders, step) = leader;
+    const size_t count = afc->design.carriers;
+    memcpy(afc->last_metrics, survivors->metrics, count * sizeof(float));
+    memcpy(RING_AT(survivors->scores, step), afc->scores, count * sizeof(float));
+    RING_AT(state->leaders, step) = afc->converter.kernels->extend_paths(
+        afc->last_metrics, afc->last_metrics[RING_AT(state->leaders, step - 1)], afc->scores,
+        (int)count, survivors->metrics, RING_AT(survivors->moves, step));
 }
 
 // Decides the carrier of the oldest step that is held.
-static int trace_back(struct afc_state *state, const struct survivor *survivors)
+static int trace_back(struct afc_state *state, const struct survivors *survivors)
 {
     const uint64_t oldest = state->steps_scored - AFC_LAG_STEPS;
     int at = RING_AT(state->leaders, state->steps_scored - 1);
     struct afc_path_point after = {0};
     for (uint64_t step = state->steps_scored - 1; step > oldest; step--) {
-        after = (struct afc_path_point){at, RING_AT(survivors[at].scores, step)};
-        at = afc_predecessor(RING_AT(survivors[at].moves, step), at,
+        after = (struct afc_path_point){at, RING_AT(survivors->scores, step)[at]};
+        at = afc_predecessor(RING_AT(survivors->moves, step)[at], at,
                              RING_AT(state->leaders, step - 1));
     }
     const struct afc_path_point before = state->last_traced;
-    state->last_traced = (struct afc_path_point){at, RING_AT(survivors[at].scores, oldest)};
+    state->last_traced = (struct afc_path_point){at, RING_AT(survivors->scores, oldest)[at]};
     return afc_decide(before, state->last_traced, after);
 }
 
@@ -264,15 +269,18 @@ static void finish_step(struct afc *afc)
 {
     const struct afc_design *design = &afc->design;
     struct afc_state *state = afc->state;
-    struct survivor *survivors = (void *)&state->held[HELD_STEPS * design->step_samples];
     score_step(afc, held_at(afc, state->samples_taken - design->step_samples));
-    extend_paths(state, survivors, (int)design->carriers, afc->scores);
+    extend_paths(afc);
     if (state->steps_scored < AFC_LAG_STEPS)
         return;
 
-    const float carrier = afc_carrier_bit_rates(design, trace_back(state, survivors));
-    const float offset = afc_track(newest_offset(state), carrier, state->steps_decided == 0);
+    const float carrier = afc_carrier_bit_rates(design, trace_back(state, &afc->survivors));
+    const float last_offset = newest_offset(state);
+    const bool is_first = state->steps_decided == 0;
+    const float offset = afc_track(last_offset, carrier, is_first);
     RING_AT(state->offsets_bit_rates, state->steps_decided++) = offset;
+    if (offset == last_offset && !is_first)
+        return;
     float cycles[CHUNK_SAMPLES];
     for (int i = 0; i < CHUNK_SAMPLES; i++)
         cycles[i] = (float)(output_cycles_per_sample(afc) * i);
@@ -304,8 +312,8 @@ const float complex *afc_read(struct afc *afc)
 
     float complex *oldest = held_at(afc, state->samples_taken - AFC_LAG_STEPS * step_samples);
     afc->converter.kernels->base->mix(oldest, CHUNK_SAMPLES, phasor(state->nco_cycles), state->nco);
-    state->nco_cycles =
-        remainder(state->nco_cycles + CHUNK_SAMPLES * output_cycles_per_sample(afc), 1);
+    state->nco_cycles += CHUNK_SAMPLES * output_cycles_per_sample(afc);
+    state->nco_cycles -= rint(state->nco_cycles);
     return oldest;
 }
 

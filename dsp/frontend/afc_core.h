@@ -81,15 +81,21 @@ PORTABLE float afc_carrier_bit_rates(const struct afc_design *design, int carrie
     return (float)from_middle * design->spacing_bit_rates;
 }
 
-// The level L, counted from the first bin that has one. One spur cannot fill the bins at both ends,
-// and two leave a valley between them.
-PORTABLE float afc_level(const float *powers, int bin)
+// Counted from the first bin that has one. One spur cannot fill the bins at both ends, and two
+// leave a valley between them.
+PORTABLE float afc_power_without_spurs(const float *powers, int bin)
 {
     const float ends = smaller(powers[bin], powers[bin + 2 * AFC_SPUR_BINS]);
     float valley = ends;
     for (int between = 1; between < 2 * AFC_SPUR_BINS; between++)
         valley = smaller(valley, powers[bin + between]);
-    return logf(smaller(ends, AFC_VALLEY_RATIO * valley) + FLT_MIN);
+    return smaller(ends, AFC_VALLEY_RATIO * valley) + FLT_MIN;
+}
+
+// The level L.
+PORTABLE float afc_level(const float *powers, int bin)
+{
+    return logf(afc_power_without_spurs(powers, bin));
 }
 
 PORTABLE bool afc_is_line(const float *powers, int bin)

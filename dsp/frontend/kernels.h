@@ -11,6 +11,7 @@ enum {
 };
 
 // Each stage's header defines what its kernels take.
+struct afc_design;
 struct downconversion;
 struct filter_taps;
 struct half_band;
@@ -32,6 +33,16 @@ struct frontend_kernels {
     // without delay, into a `column` of the ring. Returns the mean power of that output.
     float (*filter)(struct sample_strip *strip, const struct segment_samples *newest,
                     const struct filter_taps *taps, struct sample_ring *ring, size_t column);
+
+    // The AFC's score for each carrier, leaving spectral lines aside; returns whether there are
+    // any. `levels` is scratch. It and `scores` need room for WIDEST_LANES more than the design's
+    // bins.
+    bool (*score_carriers)(const struct afc_design *design, const float *powers, float *levels,
+                           float *scores);
+    // One step of its Viterbi algorithm; returns the first carrier with the best metric. `before`
+    // has one more metric at either end, and `top` is the best of them.
+    int (*extend_paths)(const float *before, float top, const float *scores, int count,
+                        float *metrics, int32_t *moves);
 };
 
 extern const struct frontend_kernels FOR_EACH_LEVEL(frontend_kernels);
