@@ -83,8 +83,10 @@ struct raw_chunk {
 };
 
 // Returns the chunk's energy.
-static float convert(const struct downconverter *converter, struct downconverter_state *state,
-                     struct raw_chunk raw, struct downconverted *output)
+static inline __attribute__((always_inline)) float convert(const struct downconverter *converter,
+                                                           struct downconverter_state *state,
+                                                           struct raw_chunk raw,
+                                                           struct downconverted *output)
 {
     const size_t block_samples = converter->dc.block_samples;
     const double complex start = 1 + state->nco_less_one;
@@ -100,9 +102,12 @@ static float convert(const struct downconverter *converter, struct downconverter
         .later_raw = raw.later};
     const float energy =
         converter->kernels->downconvert(&job, raw.samples, claim_room(converter, state, 0, output));
-    // (3 - p) / 2 is a Newton step towards 1 / sqrt(p), which holds the phasor's magnitude at 1.
-    const double power = creal(start * conj(start));
-    state->nco_less_one = start * converter->rotation_per_chunk * (1.5 - power / 2) - 1;
+    if (converter->mixes) {
+        // (3 - p) / 2 is a Newton step towards 1 / sqrt(p), which holds the phasor's magnitude
+        // at 1.
+        const double power = creal(start * conj(start));
+        state->nco_less_one = start * converter->rotation_per_chunk * (1.5 - power / 2) - 1;
+    }
     state->decimators[0].filled = 0;
     if (block_samples > 0)
         dc_remover_take(&state->dc, &converter->dc, raw.format, raw.samples, sums);

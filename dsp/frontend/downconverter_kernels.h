@@ -81,76 +81,98 @@ static void decimate(struct half_band *half_band, const float complex *samples,
     memcpy(half_band, delayed, sizeof delayed);
 }
 
+struct job_kind {
+    enum iq_format format;
+    bool mixes, decimates;
+};
+
 struct input_sums {
     lanes energy, samples; // in the format's own units
 };
 
 // A vector's samples, less the DC, and mixed as if the NCO started at phase 0.
-KERNEL_INLINE lanes take_samples(const struct downconversion *job, const uint8_t *raw, size_t at,
-                                 struct input_sums *sums)
+KERNEL_INLINE lanes take_samples(struct job_kind kind, const struct downconversion *job,
+                                 const uint8_t *raw, size_t at, struct input_sums *sums)
 {
-    const lanes decoded = packed_decode(job->format, raw + at * iq_sample_bytes(job->format));
+    const lanes decoded = packed_decode(kind.format, raw + at * iq_sample_bytes(kind.format));
     sums->energy += decoded * decoded;
     sums->samples += decoded;
     const lanes samples =
-        decoded * (1 / iq_full_scale(job->format)) - packed_of(crealf(job->dc), cimagf(job->dc));
-    return job->nco ? packed_rotate(samples, lanes_load(job->nco->cosines[at]),
-                                    lanes_load(job->nco->signed_sines[at]))
-                    : samples;
+        decoded * (1 / iq_full_scale(kind.format)) - packed_of(crealf(job->dc), cimagf(job->dc));
+    return kind.mixes ? packed_rotate(samples, lanes_load(job->nco->cosines[at]),
+                                      lanes_load(job->nco->signed_sines[at]))
+                      : samples;
 }
 
 // The NCO's starting phase is applied last, where there are half as many samples.
-KERNEL_INLINE lanes at_nco_phase(const struct downconversion *job, lanes samples)
+KERNEL_INLINE lanes at_phase(struct job_kind kind, float complex phasor, lanes samples)
 {
-    return job->nco ? packed_times(samples, job->start) : samples;
+    return kind.mixes ? packed_times(samples, phasor) : samples;
 }
 
 // No sample leaves the registers between its decoding and its decimation.
-KERNEL_INLINE float downconvert_from(enum iq_format format, struct downconversion job,
-                                     const uint8_t *raw, float complex *restrict out)
+KERNEL_INLINE float downconvert_as(struct job_kind kind, const struct downconversion *given,
+                                   const uint8_t *raw, float complex *restrict out)
 {
-    job.format = format;
-    const float unit = 1 / iq_full_scale(format);
+    const struct downconversion job = *given;
+    const size_t sample_bytes = iq_sample_bytes(kind.format);
+    const float unit = 1 / iq_full_scale(kind.format);
     lanes delayed[HALF_BAND_DELAYS] = {0};
-    for (size_t i = 0; job.half_band && i < HALF_BAND_DELAYS; i++) {
-        const lanes past = packed_load(job.half_band->past + i * PACKED_SAMPLES);
-        delayed[i] = job.nco ? packed_times(past, conjf(job.start)) : past;
-    }
+    for (size_t i = 0; kind.decimates && i < HALF_BAND_DELAYS; i++)
+        delayed[i] =
+            at_phase(kind, conjf(job.start), packed_load(job.half_band->past + i * PACKED_SAMPLES));
 
     struct input_sums sums[2] = {0}; // two chains hide the adder's latency
-    for (size_t at = 0, sum_index = 0; at < CHUNK_SAMPLES; sum_index++) {
+    for (size_t first = 0, sum_index = 0; first < CHUNK_SAMPLES; sum_index++) {
         sums[0].samples = sums[1].samples = lanes_of(0);
-        for (const size_t end = at + job.sum_samples; at < end; at += LANES) {
-            for (size_t byte = 0; byte < LANES * iq_sample_bytes(format); byte += CACHE_LINE_BYTES)
-                __builtin_prefetch(job.later_raw + at * iq_sample_bytes(format) + byte);
-            const lanes early = take_samples(&job, raw, at, &sums[0]);
-            const lanes late = take_samples(&job, raw, at + PACKED_SAMPLES, &sums[1]);
-            if (job.half_band) {
-                packed_store(out + at / 2, at_nco_phase(&job, decimate_step(delayed, early, late)));
-            } else {
-                packed_store(out + at, at_nco_phase(&job, early));
-                packed_store(out + at + PACKED_SAMPLES, at_nco_phase(&job, late));
+        for (const size_t end = first + job.sum_samples; first < end; first += WIDEST_LANES) {
+            for (size_t byte = 0; byte < WIDEST_LANES * sample_bytes; byte += CACHE_LINE_BYTES)
+                __builtin_prefetch(job.later_raw + first * sample_bytes + byte);
+            UNROLLED
+            for (size_t step = 0; step < WIDEST_LANES; step += LANES) {
+                const size_t at = first + step;
+                const lanes early = take_samples(kind, &job, raw, at, &sums[0]);
+                const lanes late = take_samples(kind, &job, raw, at + PACKED_SAMPLES, &sums[1]);
+                if (kind.decimates) {
+                    packed_store(out + first / 2 + step / 2,
+                                 at_phase(kind, job.start, decimate_step(delayed, early, late)));
+                } else {
+                    packed_store(out + at, at_phase(kind, job.start, early));
+                    packed_store(out + at + PACKED_SAMPLES, at_phase(kind, job.start, late));
+                }
             }
         }
         job.sums[sum_index] = packed_sum(sums[0].samples + sums[1].samples) * unit;
     }
 
-    for (size_t i = 0; job.half_band && i < HALF_BAND_DELAYS; i++)
-        packed_store(job.half_band->past + i * PACKED_SAMPLES, at_nco_phase(&job, delayed[i]));
+    for (size_t i = 0; kind.decimates && i < HALF_BAND_DELAYS; i++)
+        packed_store(job.half_band->past + i * PACKED_SAMPLES,
+                     at_phase(kind, job.start, delayed[i]));
     return lanes_sum(sums[0].energy + sums[1].energy) * unit * unit;
+}
+
+// Each kind of job gets a loop of its own, with no test inside it.
+KERNEL_INLINE float downconvert_format(enum iq_format format, const struct downconversion *job,
+                                       const void *raw, float complex *out)
+{
+    if (job->half_band)
+        return job->nco ? downconvert_as((struct job_kind){format, true, true}, job, raw, out)
+                        : downconvert_as((struct job_kind){format, false, true}, job, raw, out);
+    return job->nco ? downconvert_as((struct job_kind){format, true, false}, job, raw, out)
+                    : downconvert_as((struct job_kind){format, false, false}, job, raw, out);
 }
 
 static float downconvert(const struct downconversion *job, const void *raw, float complex *out)
 {
     switch (job->format) {
     case IQ_CI16:
-        return downconvert_from(IQ_CI16, *job, raw, out);
+        return downconvert_format(IQ_CI16, job, raw, out);
     case IQ_CI8:
-        return downconvert_from(IQ_CI8, *job, raw, out);
+        return downconvert_format(IQ_CI8, job, raw, out);
     case IQ_CU8:
-        return downconvert_from(IQ_CU8, *job, raw, out);
+        return downconvert_format(IQ_CU8, job, raw, out);
     default:
-        return downconvert_from(IQ_CF32, *job, raw, out);
+        return downconvert_format(IQ_CF32, job, raw, out);
     }
 }
 #endif

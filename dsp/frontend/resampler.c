@@ -22,7 +22,11 @@ enum {
     MAX_INPUTS_PER_OUTPUT = 6, // the widest channel is decimated least
     CACHE_LINE_SAMPLES = CACHE_LINE_BYTES / sizeof(float complex),
     MAX_INPUTS = MAX_INPUTS_PER_OUTPUT * SEGMENT_SAMPLES + 2 * MAX_TAPS + CHUNK_SAMPLES,
+    // A write stops at this many. Fewer would mean more calls, and more would crowd the L1 cache.
+    GATHERED_INPUTS = 4 * CHUNK_SAMPLES,
 };
+
+_Static_assert(GATHERED_INPUTS + CHUNK_SAMPLES <= MAX_INPUTS, "a write could overflow");
 
 struct resampler_state {
     struct downconverter_state converter;
@@ -170,8 +174,13 @@ size_t resampler_write(struct resampler *resampler, const void *raw, size_t coun
 {
     struct resampler_state *state = &resampler->state;
     struct downconverted inputs = drop_spent_inputs(state);
-    const size_t taken =
-        downconverter_write(&resampler->converter, &state->converter, raw, count, energy, &inputs);
+    const size_t sample_bytes = iq_sample_bytes(resampler->converter.format);
+    size_t taken = 0;
+    do
+        taken += downconverter_write(&resampler->converter, &state->converter,
+                                     taken ? (const uint8_t *)raw + taken * sample_bytes : raw,
+                                     count - taken, energy, &inputs);
+    while (taken < count && inputs.count < GATHERED_INPUTS);
     state->input_count = inputs.count;
     return taken;
 }

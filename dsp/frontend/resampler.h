@@ -65,7 +65,8 @@ struct resampler *resampler_create(const struct front_end_settings *settings,
 void resampler_destroy(struct resampler *resampler);
 void resampler_tune(struct resampler *resampler, double offset_cycles_per_sample);
 
-// Works as downconverter_write does. resampler_next must have returned NULL since the last write.
+// Works as downconverter_write does, but may take several chunks. resampler_next must have returned
+// NULL since the last write.
 size_t resampler_write(struct resampler *resampler, const void *raw, size_t count, double *energy);
 // The next whole segment, good until the next call, or NULL if it needs more samples.
 const struct segment_samples *resampler_next(struct resampler *resampler);
