@@ -7,22 +7,14 @@ struct stripped {
     struct bit_steps steps;
 };
 
-// A window's decisions.
-struct decisions {
-    float soft[SEGMENT_BITS];
-    uint32_t bits;
-};
-
-static void try_decisions(const struct correlator *correlator, const struct decisions *decisions,
-                          struct stripped *best)
+static void try_decisions(const struct correlator *correlator, uint32_t bits, struct stripped *best)
 {
-    if (decisions->bits == best->residual.bits)
+    if (bits == best->residual.bits)
         return;
     struct stripped challenger;
     challenger.decided = best->decided;
     challenger.residual = best->residual;
-    challenger.residual.bits = decisions->bits;
-    memcpy(challenger.decided.soft, decisions->soft, sizeof decisions->soft);
+    challenger.decided.bits = challenger.residual.bits = bits;
     correlator->kernels->residual(&challenger.decided, &challenger.residual, &challenger.steps);
     if (residual_fits_better(&challenger.residual, &best->residual))
         *best = challenger;
@@ -34,20 +26,20 @@ static void try_shorter_windows(const struct correlator *correlator,
                                 const struct timed_segment *segment, struct stripped *best)
 {
     struct residual *residual = &best->residual;
-    struct decisions shorter, tapered;
-    shorter.bits =
-        correlator_decide(correlator, references, RESIDUAL_SHORT_WINDOW_BITS, shorter.soft);
-    tapered.bits = correlator_decide(correlator, references, TAPERED_WINDOW_BITS, tapered.soft);
-    if (tapered.bits != residual->bits || tapered.bits != shorter.bits) {
-        const float least = residual_sure_soft_bit(segment, residual->envelope_variance);
-        uint32_t sure = 0;
+    float soft[SEGMENT_BITS];
+    const uint32_t shorter =
+        correlator_decide(correlator, references, RESIDUAL_SHORT_WINDOW_BITS, soft);
+    const uint32_t tapered = correlator_decide(correlator, references, TAPERED_WINDOW_BITS, soft);
+    if (tapered != residual->bits || tapered != shorter) {
         for (int bit = 0; bit < SEGMENT_BITS; bit++)
-            sure |= (uint32_t)(fabsf(tapered.soft[bit]) > least) << bit;
-        residual->errors = window_errors_of(sure, tapered.bits, shorter.bits, residual->bits);
+            soft[bit] = fabsf(soft[bit]);
+        const uint32_t sure =
+            bits_over(soft, residual_sure_soft_bit(segment, residual->envelope_variance));
+        residual->errors = window_errors_of(sure, tapered, shorter, residual->bits);
     }
-    try_decisions(correlator, &shorter, best);
+    try_decisions(correlator, shorter, best);
     if (residual_is_misfit(residual))
-        try_decisions(correlator, &tapered, best);
+        try_decisions(correlator, tapered, best);
 }
 
 static void keep_steps(const struct timed_segments *segments, int64_t index,
@@ -55,14 +47,15 @@ static void keep_steps(const struct timed_segments *segments, int64_t index,
 {
     const struct timed_segment *segment = &RING_AT(segments->ring, index);
     const float weight = step_weight(segments, index, stripped->residual.envelope_variance);
-    const float *soft = stripped->decided.soft;
+    const uint32_t bits = stripped->decided.bits;
     kept->signal =
         (struct signal_params){timed_segment_carrier(segment), segment->signal.mod_index};
     for (int k = 0; k < SEGMENT_BITS; k++)
         kept->steps[k] = complex_of(weight * stripped->steps.re[k], weight * stripped->steps.im[k]);
+    for (int k = 0; k < SEGMENT_BITS; k++)
+        kept->modulation[k] =
+            (int8_t)(((bits << 1 & BIT_MASKS[k]) != 0) + ((bits & BIT_MASKS[k]) != 0) - 1);
     kept->modulation[0] = 0;
-    for (int k = 1; k < SEGMENT_BITS; k++)
-        kept->modulation[k] = (int8_t)((soft[k - 1] > 0) + (soft[k] > 0) - 1);
 }
 
 static void strip(struct correlator *correlator, const struct timed_segment *segment,
@@ -73,12 +66,13 @@ static void strip(struct correlator *correlator, const struct timed_segment *seg
     kernels->make_references(&correlator->phases, signal, &references);
     correlator_load(correlator, &segment->samples, &references);
 
-    best->decided = (struct decided_segment){
-        .correlations = &correlator->strip, .signal = signal, .gain = residual_gain(segment)};
-    best->residual = (struct residual){
-        .envelope_variance = kernels->envelope_variance(&segment->samples, segment->power),
-        .bits = correlator_decide(correlator, &references, RESIDUAL_LONGEST_WINDOW_BITS,
-                                  best->decided.soft)};
+    const float variance = kernels->envelope_variance(&segment->samples, segment->power);
+    float soft[SEGMENT_BITS];
+    const uint32_t bits =
+        correlator_decide(correlator, &references, RESIDUAL_LONGEST_WINDOW_BITS, soft);
+    best->decided =
+        (struct decided_segment){bits, &correlator->strip, signal, residual_gain(segment)};
+    best->residual = (struct residual){.envelope_variance = variance, .bits = bits};
     kernels->residual(&best->decided, &best->residual, &best->steps);
     if (residual_tries_short_window(&best->residual))
         try_shorter_windows(correlator, &references, segment, best);
@@ -140,11 +134,12 @@ bool carrier_pass_add(struct carrier_pass *pass, struct timed_segments *segments
                       const struct residual *residual)
 {
     const int64_t added = pass->added_segments++;
-    // The ring is too long to stay in the cache.
-    const double *soon = RING_AT(pass->sums.before, added + LOOK_AHEAD_SEGMENTS).of;
-    __builtin_prefetch(soon, 1);
-    __builtin_prefetch(soon + FINE_COLUMNS - 1, 1);
+    running_sums_fetch(&pass->sums, added + LOOK_AHEAD_SEGMENTS, FINE_COLUMNS);
     if (residual) {
+        // The segment before this one will be fitted, from its longest window's start and middle.
+        const int64_t first = added - 1 - LONGEST_FIT_SEGMENTS;
+        running_sums_fetch(&pass->sums, first, FINE_COLUMNS);
+        running_sums_fetch(&pass->sums, (first + added + LOOK_AHEAD_SEGMENTS) / 2, FINE_COLUMNS);
         const struct sums sums = fine_sums_of(segments, added, residual);
         running_sums_add(&pass->sums, added, &sums, FINE_COLUMNS);
     } else {

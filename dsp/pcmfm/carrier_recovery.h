@@ -17,6 +17,17 @@ struct carrier_pass {
     bool drifts; // the carrier does, by the latest fit
 };
 
+// Starts to bring an entry into the cache. The ring is too long to stay there. Unless this
+// is inlined at once, gcc takes it for a function without effect, and drops it.
+KERNEL_INLINE void running_sums_fetch(const struct running_sums *running, int64_t index,
+                                      int columns)
+{
+    const double *entry = RING_AT(running->before, index).of;
+    for (int column = 0; column < columns; column += CACHE_LINE_BYTES / (int)sizeof *entry)
+        __builtin_prefetch(entry + column);
+    __builtin_prefetch(entry + columns - 1);
+}
+
 // Decides a segment's bits and strips them off, for the first pass. That may move a misfit's
 // carrier. The phase steps are `kept` for the incidental FM canceller.
 struct residual carrier_measure_first(struct correlator *correlator,

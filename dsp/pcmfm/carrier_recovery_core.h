@@ -75,6 +75,7 @@ enum {
     STEP_CLASSES = 5, // u is -1, -1/2, 0, 1/2 or 1
     MIDDLE_LAG_BITS = 4,
     LONG_LAG_BITS = 12,
+    LONGEST_FIT_SEGMENTS = 512, // how far back that window reaches
 };
 
 // ---- The residual
@@ -388,7 +389,7 @@ PORTABLE struct fine_fit fine_fit_of(const struct running_sums *running,
     const struct {
         int back, ahead; // in segments
         bool is_long;    // enough to show the index, and a drift
-    } windows[] = {{512, LOOK_AHEAD_SEGMENTS, true},
+    } windows[] = {{LONGEST_FIT_SEGMENTS, LOOK_AHEAD_SEGMENTS, true},
                    {48, LOOK_AHEAD_SEGMENTS, true},
                    {6, 6, false},
                    {1, 1, false}};

@@ -8,12 +8,15 @@ enum {
     // Zeros lie ahead of each row, so that a lag that reaches beyond the segment adds nothing.
     ROW_START = WIDEST_LANES,
     PADDED_ROW = ROW_START + SEGMENT_BITS + WIDEST_LANES,
+    SIGN_ROWS = 4,
+    OWN_SIGN = 2, // the row of the bits themselves
 };
 
 struct stripped_segment {
     _Alignas(CACHE_LINE_BYTES) float re[PADDED_ROW];
     float im[PADDED_ROW];
-    float signs[PADDED_ROW]; // of the bits
+    float signs[SIGN_ROWS]
+               [SEGMENT_BITS]; // of each bit's neighbours, from two before it to one after
 };
 
 // `value` in the lanes whose number is from `first` up to, but not including, `end`; else 0.
@@ -26,7 +29,8 @@ KERNEL_INLINE lanes only_from(lanes value, lanes number, int first, int end)
 
 // Each bit's correlation with the pattern that it was decided to have. The previous bit, the bit
 // itself and the next each halve the candidates.
-KERNEL_INLINE struct complex_lanes decided_correlation(const float *column, const float *signs)
+KERNEL_INLINE struct complex_lanes
+decided_correlation(const float *column, const struct stripped_segment *stripped, int bit)
 {
     struct complex_lanes left[PATTERNS];
     UNROLLED
@@ -34,7 +38,7 @@ KERNEL_INLINE struct complex_lanes decided_correlation(const float *column, cons
         left[pattern] = msd_load(column, STRIP_BITS, pattern);
     UNROLLED
     for (int count = PATTERNS / 2, away = -1; count > 0; count /= 2, away++) {
-        const lanes sign = lanes_load(signs + away);
+        const lanes sign = lanes_load(&stripped->signs[OWN_SIGN + away][bit]);
         UNROLLED
         for (int i = 0; i < count; i++)
             left[i] = complex_lanes_of(lanes_if_negative(sign, left[i].re, left[count + i].re),
@@ -43,28 +47,37 @@ KERNEL_INLINE struct complex_lanes decided_correlation(const float *column, cons
     return left[0];
 }
 
+// As count_ones, in arithmetic that can be vectorised.
+KERNEL_INLINE int32_t ones_in(uint32_t bits)
+{
+    bits -= bits >> 1 & 0x55555555;
+    bits = (bits & 0x33333333) + (bits >> 2 & 0x33333333);
+    bits = (bits + (bits >> 4)) & 0x0F0F0F0F;
+    bits += bits >> 8;
+    return (int32_t)((bits + (bits >> 16)) & 0xFF);
+}
+
 // z[k] is that correlation, rotated back by the phase advance of all the bits before k.
 KERNEL_INLINE void strip_modulation(const struct decided_segment *segment,
                                     struct stripped_segment *stripped)
 {
     float ones_before[SEGMENT_BITS];
-    for (int bit = 0, ones = 0; bit < SEGMENT_BITS; bit++) {
-        ones_before[bit] = (float)ones;
-        ones += segment->soft[bit] > 0;
-    }
-    for (int at = 0; at < ROW_START; at++)
-        stripped->re[at] = stripped->im[at] = stripped->signs[at] = 0;
-    stripped->signs[ROW_START + SEGMENT_BITS] = 0;
+    const uint32_t bits = segment->bits;
+    const uint32_t neighbours[SIGN_ROWS] = {bits << 2, bits << 1, bits, bits >> 1};
     for (int bit = 0; bit < SEGMENT_BITS; bit++)
-        stripped->signs[ROW_START + bit] = segment->soft[bit] > 0 ? 1 : -1;
+        ones_before[bit] = (float)ones_in(bits & (BIT_MASKS[bit] - 1));
+    for (int row = 0; row < SIGN_ROWS; row++)
+        for (int bit = 0; bit < SEGMENT_BITS; bit++)
+            stripped->signs[row][bit] = (float)(2 * ((neighbours[row] & BIT_MASKS[bit]) != 0) - 1);
+    for (int at = 0; at < ROW_START; at++)
+        stripped->re[at] = stripped->im[at] = 0;
 
     const float mod_index = segment->signal.mod_index;
     const float cycles_per_zero = segment->signal.carrier_cycles_per_bit - mod_index / 2;
     for (int bit = 0; bit < SEGMENT_BITS; bit += LANES) {
         const lanes number = lanes_counting_from(bit);
         const struct complex_lanes z = lanes_multiply(
-            decided_correlation(&segment->correlations->re[0][STRIP_MIDDLE + bit],
-                                &stripped->signs[ROW_START + bit]),
+            decided_correlation(&segment->correlations->re[0][STRIP_MIDDLE + bit], stripped, bit),
             lanes_phasor(number * -cycles_per_zero - lanes_load(ones_before + bit) * mod_index));
         const lanes gain =
             only_from(lanes_of(segment->gain), number, RESIDUAL_FIRST_BIT, RESIDUAL_END_BIT);
@@ -97,9 +110,10 @@ KERNEL_INLINE void sum_lag_2_by_class(const struct stripped_segment *stripped,
 {
     struct complex_lanes by_class[STEP_CLASSES] = {0};
     for (int bit = 0; bit < SEGMENT_BITS; bit += LANES) {
-        const float *signs = &stripped->signs[ROW_START + bit];
+        const float(*signs)[SEGMENT_BITS] = stripped->signs;
         const lanes class =
-            (lanes_load(signs - 2) + lanes_load(signs)) * 0.5f + lanes_load(signs - 1) + 2.0f;
+            (lanes_load(&signs[OWN_SIGN - 2][bit]) + lanes_load(&signs[OWN_SIGN][bit])) * 0.5f +
+            lanes_load(&signs[OWN_SIGN - 1][bit]) + 2.0f;
         const struct complex_lanes step = lag_product(stripped, bit, 2);
         UNROLLED
         for (int i = 0; i < STEP_CLASSES; i++)

@@ -21,24 +21,29 @@ struct cpu_detector {
     float soft[DETECTOR_SLOTS][CAPACITY_SEGMENTS * SEGMENT_BITS];
 };
 
-static void correlate_newest(struct cpu_detector *detector, struct detector_slot part,
-                             size_t segment, struct references *references,
-                             struct correlation_strip *strip)
+static bool is_same_signal(struct signal_params a, struct signal_params b)
 {
-    detector->kernels->make_references(&detector->phases, part.params[segment].signal, references);
-    detector->kernels->correlate(&part.samples[segment], references, strip, STRIP_NEWEST);
+    return a.carrier_cycles_per_bit == b.carrier_cycles_per_bit && a.mod_index == b.mod_index;
 }
 
+// On a steady link, most segments have the references of the one before.
 static void detect_by_msd(struct cpu_detector *detector, struct detector_slot part, size_t segments)
 {
-    struct references references[2]; // the newest segment and the middle one alternate
+    const struct pcmfm_kernels *kernels = detector->kernels;
+    struct references references[2];
+    size_t in_use = 0;
     for (size_t newest = 0; newest < segments + DETECTOR_CONTEXT_SEGMENTS; newest++) {
+        const struct references *of_middle = &references[in_use];
+        const struct signal_params signal = part.params[newest].signal;
+        if (newest == 0 || !is_same_signal(signal, part.params[newest - 1].signal)) {
+            in_use = 1 - in_use;
+            kernels->make_references(&detector->phases, signal, &references[in_use]);
+        }
         struct correlation_strip *strip = strip_slid(detector->strip_track, newest);
-        correlate_newest(detector, part, newest, &references[newest % 2], strip);
+        kernels->correlate(&part.samples[newest], &references[in_use], strip, STRIP_NEWEST);
         if (newest >= DETECTOR_CONTEXT_SEGMENTS)
-            detector->kernels->msd(strip, &references[(newest - 1) % 2],
-                                   part.params[newest - 1].window_bits,
-                                   &part.soft[(newest - DETECTOR_CONTEXT_SEGMENTS) * SEGMENT_BITS]);
+            kernels->msd(strip, of_middle, part.params[newest - 1].window_bits,
+                         &part.soft[(newest - DETECTOR_CONTEXT_SEGMENTS) * SEGMENT_BITS]);
     }
 }
 
@@ -50,7 +55,9 @@ static void detect_by_trellis(struct cpu_detector *detector, struct detector_slo
     struct correlation_strip *strip = strip_slid(detector->strip_track, 0);
     for (size_t segment = 0; segment < segments + DETECTOR_CONTEXT_SEGMENTS; segment++) {
         struct references references;
-        correlate_newest(detector, part, segment, &references, strip);
+        detector->kernels->make_references(&detector->phases, part.params[segment].signal,
+                                           &references);
+        detector->kernels->correlate(&part.samples[segment], &references, strip, STRIP_NEWEST);
         for (int bit = 0; bit < SEGMENT_BITS; bit++) {
             for (int pattern = 0; pattern < PATTERNS; pattern++) {
                 batch->correlations[bit][pattern][segment] = strip->re[pattern][STRIP_NEWEST + bit];

@@ -95,7 +95,8 @@ PORTABLE void interpolator_describe(struct timed_segment *segment,
     segment->clock_error = timing.offset_per_estimate / (float)ESTIMATE_BITS;
     segment->activity = source->activity;
     segment->afc_offset_bit_rates = source->afc_offset_bit_rates;
-    segment->signal = source->signal;
-    segment->signal.carrier_cycles_per_bit /= 1 + segment->clock_error;
-    segment->coarse_signal = segment->signal;
+    const struct signal_params signal = {source->signal.carrier_cycles_per_bit /
+                                             (1 + segment->clock_error),
+                                         source->signal.mod_index};
+    segment->signal = segment->coarse_signal = signal;
 }

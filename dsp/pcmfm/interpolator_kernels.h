@@ -40,6 +40,14 @@ static void interpolate(const struct sample_ring *ring, struct ring_position fro
     const unsigned *row_starts = &sample_places[first % SAMPLES_PER_BIT];
     const unsigned column = first / SAMPLES_PER_BIT;
 
+    // The ring is too long to stay in the cache, and has too many rows for the CPU's prefetcher.
+    UNROLLED
+    for (int row = 0; row < SAMPLES_PER_BIT; row++) {
+        const unsigned soon = (column + 2 * SEGMENT_BITS) % SAMPLE_RING_BITS;
+        __builtin_prefetch(&ring->re[row][soon]);
+        __builtin_prefetch(&ring->im[row][soon]);
+    }
+
     for (int bit = 0; bit < HALF_SEGMENT_BITS; bit += LANES) {
         lanes weights[CUBIC_POINTS];
         cubic_weights(lanes_counting_from(bit) * from.drift + (from.fraction - shift), weights);

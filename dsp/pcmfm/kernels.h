@@ -12,6 +12,12 @@ enum {
     TRELLIS_BATCH_COLUMNS = TRELLIS_BATCH_SEGMENTS + 2, // with a neighbour at either end
 };
 
+// 1 << bit. A loop that reads these can be vectorised for any CPU, which one that shifts cannot.
+#define FOUR_MASKS(bit) 1U << (bit), 2U << (bit), 4U << (bit), 8U << (bit)
+static const uint32_t BIT_MASKS[SEGMENT_BITS] = {FOUR_MASKS(0),  FOUR_MASKS(4),  FOUR_MASKS(8),
+                                                 FOUR_MASKS(12), FOUR_MASKS(16), FOUR_MASKS(20),
+                                                 FOUR_MASKS(24), FOUR_MASKS(28)};
+
 // Each bit's correlation with each pattern, for a segment and its two neighbours.
 struct correlation_strip {
     float re[PATTERNS][STRIP_BITS];
@@ -19,7 +25,7 @@ struct correlation_strip {
 };
 
 struct decided_segment {
-    float soft[SEGMENT_BITS];
+    uint32_t bits;                                // the earliest lowest
     const struct correlation_strip *correlations; // the segment is in the middle
     struct signal_params signal;                  // that those were made with
     float gain;
@@ -103,14 +109,20 @@ static inline void correlator_load(struct correlator *correlator,
     correlator->kernels->correlate(samples, references, &correlator->strip, STRIP_MIDDLE);
 }
 
+// A bit for each of a segment's values that is over `least`, the earliest lowest.
+static inline uint32_t bits_over(const float values[SEGMENT_BITS], float least)
+{
+    uint32_t bits = 0;
+    for (int bit = 0; bit < SEGMENT_BITS; bit++)
+        bits |= BIT_MASKS[bit] & -(uint32_t)(values[bit] > least);
+    return bits;
+}
+
 // The hard decisions on the loaded segment, the earliest bit lowest.
 static inline uint32_t correlator_decide(const struct correlator *correlator,
                                          const struct references *references, int window_bits,
                                          float soft[SEGMENT_BITS])
 {
     correlator->kernels->msd(&correlator->strip, references, window_bits, soft);
-    uint32_t bits = 0;
-    for (int bit = 0; bit < SEGMENT_BITS; bit++)
-        bits |= (uint32_t)(soft[bit] > 0) << bit;
-    return bits;
+    return bits_over(soft, 0);
 }

@@ -165,6 +165,13 @@ static bool needs_measuring(const struct sync_state *state, int pass, int64_t in
     return subsampling_picks(SUBSAMPLED_FINE_PASSES + (unsigned)pass, index, one_in);
 }
 
+// The decisions on this segment are next, and their longer averages begin at these sums.
+KERNEL_INLINE void fetch_lock_evidence(const struct lock_detector *lock, int64_t index)
+{
+    running_sums_fetch(&lock->sums, index - CLOCK_SEGMENTS, SUM_COLUMNS);
+    running_sums_fetch(&lock->sums, index - COHERENCE_SEGMENTS, SUM_COLUMNS);
+}
+
 // Takes a segment into a pass, and returns whether that refined an earlier one. The first pass's
 // measurements also serve the FM canceller, and the last one's the lock detector.
 static bool advance_pass(struct synchroniser *synchroniser, int pass)
@@ -175,6 +182,8 @@ static bool advance_pass(struct synchroniser *synchroniser, int pass)
     const struct residual *measured = NULL;
     if (needs_measuring(state, pass, index)) {
         struct correlator *correlator = &synchroniser->correlator;
+        if (pass == FINE_PASSES - 1)
+            fetch_lock_evidence(&state->lock, index - LOOK_AHEAD_SEGMENTS);
         residual = pass == 0
                        ? carrier_measure_first(correlator, &state->segments, index,
                                                &RING_AT(state->canceller.steps, index))
@@ -184,6 +193,7 @@ static bool advance_pass(struct synchroniser *synchroniser, int pass)
     }
     if (pass == FINE_PASSES - 1) {
         const struct sums sums = link_sums_of(&state->segments, index, measured);
+        running_sums_fetch(&state->lock.sums, index + LOOK_AHEAD_SEGMENTS, SUM_COLUMNS);
         running_sums_add(&state->lock.sums, index, &sums, SUM_COLUMNS);
     }
     return carrier_pass_add(&state->passes[pass], &state->segments, measured);

@@ -198,8 +198,8 @@ static void the_residual_is_what_the_decided_bits_leave(void **state)
         ((float *)&strip)[i] = (float)draw(&seed, -1, 1);
     int bits[SEGMENT_BITS];
     for (int k = 0; k < SEGMENT_BITS; k++) {
-        segment.soft[k] = k == 9 ? 0 : (float)draw(&seed, -1, 1);
-        bits[k] = segment.soft[k] > 0;
+        bits[k] = draw(&seed, -1, 1) > 0;
+        segment.bits |= (uint32_t)bits[k] << k;
     }
     struct residual found;
     struct bit_steps steps;
