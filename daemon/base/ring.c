@@ -85,6 +85,11 @@ void ring_destroy(struct ring *ring)
     free(ring);
 }
 
+void *ring_memory(const struct ring *ring)
+{
+    return ring->memory;
+}
+
 size_t ring_capacity(const struct ring *ring)
 {
     return ring->capacity;

@@ -42,6 +42,7 @@ struct ring *ring_create(size_t capacity_samples, size_t sample_bytes, size_t re
                          struct error *error);
 void ring_destroy(struct ring *ring);
 size_t ring_capacity(const struct ring *ring);
+void *ring_memory(const struct ring *ring); // that holds the samples
 struct ring_counts ring_read_counts(struct ring *ring);
 
 // For the producer.

@@ -6,6 +6,7 @@
 #include "daemon/config/compare.h"
 #include "daemon/pcmfmd/status_server.h"
 #include "daemon/pcmfmd/workers.h"
+#include "dsp/base/numbers.h"
 
 // For recordings to be written out: this step's share of the two seconds that stopping may take.
 static const double SETTLING_S = 0.3;
@@ -77,6 +78,23 @@ static double buffer_bytes(const struct input_config *input)
     return buffer_samples(input) * (double)iq_sample_bytes(input->format);
 }
 
+// A GPU then fetches the samples by itself. From other memory, the receiver's thread must first
+// copy them, which takes a sixth of its time at 250 MS/s.
+static void pin_ring(struct generation *generation, const struct generation *running)
+{
+    const struct settings *settings = &generation->settings;
+    const size_t bytes = ring_capacity(generation->ring) * iq_sample_bytes(settings->input.format);
+    const struct pipeline_set *sets[] = {&generation->pipelines, &running->pipelines};
+    for (size_t at = 0; at < COUNT_OF(sets); at++)
+        for (size_t index = 0; index < sets[at]->count && !generation->is_ring_pinned; index++) {
+            const struct pipeline *pipeline = sets[at]->pipelines[index];
+            generation->is_ring_pinned =
+                pipeline->backend.placement == PLACEMENT_WHOLE_GPU &&
+                cuda_pin(ring_memory(generation->ring), bytes,
+                         (int)pipeline->channels[0]->config->detector.device);
+        }
+}
+
 static bool open_ring(struct generation *generation, const struct generation *running,
                       struct error *error)
 {
@@ -89,7 +107,19 @@ static bool open_ring(struct generation *generation, const struct generation *ru
                          both_bytes / 1e9, 100 * RELOADING_MEMORY_SHARE);
     generation->ring =
         ring_create((size_t)buffer_samples(input), iq_sample_bytes(input->format), 1, error);
+    if (generation->ring)
+        pin_ring(generation, running);
     return generation->ring != NULL;
+}
+
+// Once a GPU has failed, unpinning may hang. The ring is then left until the program ends.
+static void close_ring(struct generation *generation, const struct generation *kept)
+{
+    if (generation->is_ring_pinned && (generation->pipelines.failed || kept->pipelines.failed))
+        return;
+    if (generation->is_ring_pinned)
+        cuda_unpin(ring_memory(generation->ring));
+    ring_destroy(generation->ring);
 }
 
 static void list_socket(struct generation *generation, struct message_socket *socket)
@@ -215,6 +245,6 @@ void generation_close(struct generation *generation, const struct generation *ke
         sample_recorder_destroy(generation->recorder);
     sink_set_close(&generation->sinks, &kept->sinks);
     hint_tracker_destroy(generation->hint_tracker);
-    ring_destroy(generation->ring);
+    close_ring(generation, kept);
     pipeline_set_close(&generation->pipelines);
 }

@@ -22,6 +22,7 @@ struct generation {
     struct sample_recorder *recorder; // or NULL
     struct hint_tracker *hint_tracker;
     struct ring *ring;
+    bool is_ring_pinned;
     struct pipeline_set pipelines;
     struct sink_set sinks;
     struct message_socket *status_socket; // or NULL

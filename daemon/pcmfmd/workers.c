@@ -12,8 +12,9 @@ _Static_assert((int)MAX_CHANNELS <= (int)RING_MAX_READERS, "each channel may nee
 static const double BATCH_S = 0.2e-3;
 // A turn on a GPU costs about 0.3 ms for every eight channels, however few its samples. Turns that
 // followed each other at once would therefore always fill the time. So while the thread is not
-// behind, it rests after each for as long as that took, up to this.
-static const double LONGEST_GPU_REST_S = 10e-3;
+// behind, it rests after each for as long as that took beyond BATCH_S. The rest is at most this,
+// and at most this share of any channel's bound on its look-ahead.
+static const double LONGEST_GPU_REST_S = 10e-3, REST_SHARE_OF_LOOK_AHEAD = 0.05;
 // A GPU's block holds what arrives in such a rest and the turn after it, and more if the rate is
 // low.
 static const double GPU_BLOCK_S = 25e-3, LEAST_GPU_BLOCK_SAMPLES = 1 << 20;
@@ -51,6 +52,19 @@ static struct sample_block wait_for_input(struct worker *worker)
     return ring_peek(ring, worker->index, worker->batch_samples, worker->next_turn_s);
 }
 
+static double time_of_next_turn(const struct worker *worker)
+{
+    const struct pipeline *pipeline = worker->pipeline;
+    if (!is_on_gpu(pipeline))
+        return worker->last_turn_s + BATCH_S;
+    double rest_s = fmin(worker->last_input_s - worker->last_turn_s - BATCH_S, LONGEST_GPU_REST_S);
+    for (size_t index = 0; index < pipeline->channel_count; index++) {
+        const double bound_s = pipeline->channels[index]->config->signal.look_ahead_s;
+        rest_s = bound_s > 0 ? fmin(rest_s, REST_SHARE_OF_LOOK_AHEAD * bound_s) : rest_s;
+    }
+    return worker->last_input_s + rest_s;
+}
+
 static bool take_input(struct worker *worker, struct sample_block view, struct error *error)
 {
     struct pipeline *pipeline = worker->pipeline;
@@ -69,10 +83,7 @@ static bool take_input(struct worker *worker, struct sample_block view, struct e
         channel_measure_latency(pipeline->channels[index], counts.next_sample);
     worker->last_input_s = clock_now_s();
     worker->holds_bits = true;
-    const double turn_s = worker->last_input_s - worker->last_turn_s;
-    worker->next_turn_s = is_on_gpu(pipeline)
-                              ? worker->last_input_s + fmin(turn_s, LONGEST_GPU_REST_S)
-                              : worker->last_turn_s + BATCH_S;
+    worker->next_turn_s = time_of_next_turn(worker);
     return true;
 }
 

@@ -53,3 +53,14 @@ void cuda_free_pinned(void *memory)
 {
     cudaFreeHost(memory);
 }
+
+bool cuda_pin(void *memory, size_t bytes, int device_index)
+{
+    return cudaSetDevice(device_index) == cudaSuccess &&
+           cudaHostRegister(memory, bytes, cudaHostRegisterPortable) == cudaSuccess;
+}
+
+void cuda_unpin(void *memory)
+{
+    cudaHostUnregister(memory);
+}

@@ -25,6 +25,11 @@ bool cuda_find_device(int device_index, struct cuda_device *device, struct error
 void *cuda_allocate_pinned(size_t bytes, int device_index, struct error *error);
 void cuda_free_pinned(void *memory);
 
+// The same for memory that is there already. False if it stays as it was. Unpin it before it is
+// freed.
+bool cuda_pin(void *memory, size_t bytes, int device_index);
+void cuda_unpin(void *memory);
+
 #ifdef __cplusplus
 }
 #endif

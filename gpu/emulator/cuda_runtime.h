@@ -128,6 +128,7 @@ enum {
     cudaEventDefault,
     cudaEventDisableTiming,
     cudaHostAllocPortable,
+    cudaHostRegisterPortable,
     cudaDevAttrMultiProcessorCount,
     cudaLaunchAttributeCooperative,
 };
@@ -213,6 +214,7 @@ inline cudaError_t cudaEventQuery(cudaEvent_t)
 constexpr auto cudaSetDevice = [](auto...) { return cudaSuccess; };
 constexpr auto cudaDriverGetVersion = cudaSetDevice, cudaGetDeviceProperties = cudaSetDevice;
 constexpr auto cudaGetDevice = cudaSetDevice;
+constexpr auto cudaHostRegister = cudaSetDevice, cudaHostUnregister = cudaSetDevice;
 constexpr auto cudaStreamCreateWithFlags = cudaSetDevice, cudaStreamDestroy = cudaSetDevice;
 constexpr auto cudaStreamWaitEvent = cudaSetDevice, cudaStreamSynchronize = cudaSetDevice;
 

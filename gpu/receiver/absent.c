@@ -64,4 +64,13 @@ void *cuda_allocate_pinned(size_t bytes, int device_index, struct error *error)
 void cuda_free_pinned(void *memory)
 {
 }
+
+bool cuda_pin(void *memory, size_t bytes, int device_index)
+{
+    return false;
+}
+
+void cuda_unpin(void *memory)
+{
+}
 // NOLINTEND(misc-unused-parameters)
