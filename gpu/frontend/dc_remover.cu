@@ -142,7 +142,6 @@ void dc_stage::design(const front_end_settings &settings)
     block_shift = ilogb(static_cast<double>(dc_block_samples(settings.samples_per_bit)));
     piece_shift =
         std::min(block_shift - ilogb(static_cast<double>(DC_BLOCK_POINTS)), LONGEST_PIECE_SHIFT);
-    source.format = settings.format;
     source.swap_iq = settings.swap_iq;
     source.dc_shift = block_shift + ilogb(static_cast<double>(DC_GROUP_BLOCKS));
 }

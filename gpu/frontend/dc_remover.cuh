@@ -17,7 +17,7 @@ constexpr int64_t DC_CHUNK_GROUPS = 512 / WARM_UP_CHUNKS;
 constexpr int LONGEST_PIECE_SHIFT = 10;
 
 struct dc_stage {
-    sample_source source; // the raw input; this stage fills in its `dc`
+    sample_source source; // the input; this stage fills in its `dc`
     bool keeps_dc, trusts_mean, has_notch;
     int block_shift, piece_shift; // log2 of their samples; a point is one piece or several
     device_ring<complex_float> piece_sums;
@@ -28,8 +28,11 @@ struct dc_stage {
 
     void design(const front_end_settings &settings);
 
-    void advance(range samples)
+    void advance(range samples, const sample_source &input)
     {
+        source = {input.ring, input.mask, input.format,   source.swap_iq,
+                  input.end,  source.dc,  source.dc_shift};
+        samples = {std::min(samples.first, input.end), std::min(samples.end, input.end)};
         pieces = samples.in_groups_of(int64_t{1} << piece_shift);
         groups = samples.in_groups_of(int64_t{1} << source.dc_shift);
     }

@@ -1,11 +1,19 @@
 // Joins the front end's stages, as dsp/frontend/front_end.c does on the host. It has no kernels.
 #include "gpu/frontend/front_end.cuh"
 
-bool device_front_end::design(const front_end_settings &settings, device_resources &resources,
-                              struct error *error)
+bool device_front_end::design(front_end_settings settings, channelizer_stage *shared,
+                              device_resources &resources, struct error *error)
 {
+    channelizer = shared;
+    keeps_dc = settings.keeps_dc;
+    if (channelizer) {
+        row = channelizer->rows++;
+        input_meter.design(settings);
+        input_meter.keeps_dc = true;
+        settings.samples_per_bit /= channelizer->decimation();
+    }
     dc.design(settings);
-    offset_cycles_per_sample = settings.offset_cycles_per_sample;
+    tune(settings.offset_cycles_per_sample);
     double samples_per_bit = settings.samples_per_bit;
     if (settings.afc_range_bit_rates > 0) {
         afc_design made = {};
@@ -21,16 +29,34 @@ bool device_front_end::design(const front_end_settings &settings, device_resourc
                             resources, error);
 }
 
-baseband device_front_end::advance(range samples, int64_t arrived)
+void device_front_end::tune(double offset_cycles_per_sample)
 {
-    dc.advance({std::min(samples.first, arrived), std::min(samples.end, arrived)});
+    double cycles = nco_cycles_per_sample(offset_cycles_per_sample, dc.source.swap_iq);
+    is_within = is_within_capture(cycles);
+    cycles = is_within ? cycles : 0;
+    if (channelizer) {
+        const auto bin = static_cast<int16_t>(lround(-cycles * channelizer->bins));
+        channelizer->row_bins[row] = bin;
+        cycles =
+            (cycles + static_cast<double>(bin) / channelizer->bins) * channelizer->decimation();
+        // In any other bin, the DC is at least twice the passband away.
+        dc.keeps_dc = keeps_dc || bin != 0;
+    }
+    nco_step = 2 * static_cast<uint64_t>(llround(ldexp(cycles, 63)));
+}
 
-    const double cycles = nco_cycles_per_sample(offset_cycles_per_sample, dc.source.swap_iq);
-    const bool is_within = is_within_capture(cycles);
+baseband device_front_end::advance(range samples, const sample_source &input)
+{
+    if (channelizer) {
+        input_meter.advance(samples, input);
+        samples = channelizer->frames_of(samples);
+    }
+    dc.advance(samples, channelizer ? channelizer->row(row) : input);
+
     resampler_stage &first = has_afc() ? band_resampler : resampler;
     first.source = dc.source;
-    first.source.end = is_within ? arrived : 0;
-    first.nco_step = is_within ? 2 * static_cast<uint64_t>(llround(ldexp(cycles, 63))) : 0;
+    first.source.end = is_within ? dc.source.end : 0;
+    first.nco_step = nco_step;
     if (has_afc()) {
         samples = afc.advance(band_resampler.advance(samples));
         resampler.source.end = samples.end;
@@ -41,6 +67,8 @@ baseband device_front_end::advance(range samples, int64_t arrived)
 
 void device_front_end::lay_out(arena &arena, int64_t look_back_segments)
 {
+    if (channelizer)
+        input_meter.lay_out(arena, 0);
     dc.lay_out(arena, look_back_samples());
     arena.take(resampler.outputs, resampler.items.count() + look_back_segments * SEGMENT_SAMPLES);
     if (!has_afc())
@@ -53,7 +81,10 @@ void device_front_end::lay_out(arena &arena, int64_t look_back_segments)
 
 void device_front_end::queue(launch_list &queue) const
 {
-    dc.queue(queue);
+    if (channelizer && measures_input)
+        input_meter.queue(queue);
+    if (!channelizer || !dc.keeps_dc)
+        dc.queue(queue);
     if (has_afc()) {
         band_resampler.queue(queue);
         afc.queue(queue);

@@ -1,123 +1,107 @@
-// A polyphase resampler for any ratio, which also converts, removes DC and mixes as it reads. The
-// filter is that of dsp/frontend/resampler.c.
+// A polyphase resampler, which also converts, removes DC and mixes as it reads. The filter is that
+// of dsp/frontend/resampler.c.
 //
-// The host halves a high rate first. Here the one filter is stretched instead: every input counts
-// towards about five outputs whatever the ratio, so the work is the same and nothing is stored in
-// between.
+// The host halves a high rate first. Here one filter does it all: every input counts towards about
+// five outputs whatever the ratio, so the work is the same and nothing is stored in between.
 //
-// A block of threads takes consecutive outputs. It mixes the inputs that they need into shared
-// memory, a tile at a time. A thread then makes each output, or up to a warp of them if the filter
-// is long.
+// A block of threads takes consecutive outputs, and first mixes their inputs into shared memory.
+// About as many lanes then share an output as there are inputs for each, so that a warp reads
+// neighbouring inputs.
 #include "gpu/frontend/resampler.cuh"
 
 #include <algorithm>
 
 #include "gpu/base/reduction.cuh"
 
+#include "dsp/base/lanes.h"
+
 namespace
 {
 
 constexpr int THREADS = 256;
-constexpr int MOST_TAPS_PER_LANE = 32;    // beyond this, loads would lie far apart
-constexpr int TILE_SAMPLES = 8 * THREADS; // all that a block needs, up to a ratio of about 200
-constexpr int POINT_FRACTION_BITS = 16;   // of the fixed-point index into the response
-// The filter is designed for a ratio up to this, and stretched for any greater one. That bounds the
-// length of its table.
-constexpr double GREATEST_DESIGNED_RATIO = 4;
+constexpr int OUTPUTS_PER_THREAD = 4;
+// A tile holds the inputs between a block's outputs, and the filter's length. A filter too long for
+// the rest is taken in parts.
+constexpr int TILE_SAMPLES = 10 * THREADS;
+constexpr int MOST_SPANNED_SAMPLES = 8 * THREADS;
 
-__host__ __device__ int lanes_per_output(const resampler_stage &stage)
-{
-    int lanes = 1;
-    while (lanes < WARP && 2 * stage.reach > MOST_TAPS_PER_LANE * lanes)
-        lanes *= 2;
-    return lanes;
-}
-
-// Threads read a few samples apart. A gap after every 16 keeps them in different banks.
-struct input_tile {
-    complex_float samples[TILE_SAMPLES + TILE_SAMPLES / 16];
-
-    __device__ complex_float &operator[](unsigned at)
-    {
-        return samples[at + at / 16];
-    }
-};
-
-// Where an output lies among the inputs.
-struct output_position {
-    int64_t centre;
-    float fraction;
-};
-
-__device__ output_position position_of(const resampler_stage &stage, int64_t output)
-{
-    const auto position = static_cast<unsigned __int128>(output) * stage.step;
-    return {static_cast<int64_t>(position >> 32),
-            static_cast<float>(static_cast<uint32_t>(position)) * 0x1p-32f};
-}
-
+// The samples before the first and from the source's end on are silence.
 template <enum iq_format FORMAT>
-__device__ void mix_inputs(const resampler_stage &stage, int64_t first, int count, input_tile &tile)
+__device__ void mix_inputs(const resampler_stage &stage, int64_t first, int count,
+                           complex_float *tile)
 {
     const sample_source &source = stage.source;
+    const auto place_of = [&](int64_t sample) {
+        return static_cast<int>(minimum{}(maximum{}(sample - first, int64_t{0}), int64_t{count}));
+    };
+    const int first_heard = place_of(0);
+    const int end_heard = place_of(source.end);
     uint64_t phase = static_cast<uint64_t>(first + thread_index()) * stage.nco_step;
 #pragma unroll 4 // so that the loads overlap
     for (int at = thread_index(); at < count; at += THREADS, phase += THREADS * stage.nco_step) {
         const uint32_t index = static_cast<uint32_t>(first) + at;
-        tile[at] = (raw_sample<FORMAT>(source, index) - source.dc[index >> source.dc_shift]) *
-                   unit_phasor_fixed(phase >> 32);
+        const complex_float mixed =
+            (raw_sample<FORMAT>(source, index) - source.dc[index >> source.dc_shift]) *
+            unit_phasor_fixed(phase >> 32);
+        tile[at] = at >= first_heard && at < end_heard ? mixed : complex_float{};
     }
 }
 
-// The lanes of an output take its terms by turns. Each adds them in order, so the tiles' places do
-// not change the sum.
 __device__ void resample(const resampler_stage &stage)
 {
-    __shared__ input_tile tile;
-    const int lanes = lanes_per_output(stage);
-    const int lane_shift = __ffs(lanes) - 1;
-    const int offset = lane_index() & (lanes - 1);
-    const int64_t block_first = stage.items.first + int64_t{blockIdx.x} * (THREADS >> lane_shift);
-    const int64_t block_last =
-        minimum{}(block_first + (THREADS >> lane_shift), stage.items.end) - 1;
-    const int64_t output = block_first + (thread_index() >> lane_shift);
-    const output_position own = position_of(stage, minimum{}(output, block_last));
-
-    const auto first_input = [&](int64_t centre) {
-        return maximum{}(centre + 1 - stage.reach, int64_t{0});
+    __shared__ complex_float tile[TILE_SAMPLES];
+    const int lanes = 1 << stage.lane_shift;
+    const int64_t first = stage.items.first + int64_t{blockIdx.x} * stage.block_outputs;
+    const auto count =
+        static_cast<unsigned>(minimum{}(stage.items.end - first, int64_t{stage.block_outputs}));
+    const auto first_position =
+        static_cast<unsigned __int128>(static_cast<uint64_t>(first)) * stage.step;
+    const auto position_of = [&](unsigned output) { // in the tile, of the output's first tap
+        return static_cast<uint32_t>(first_position) + output * stage.step;
     };
-    const int64_t start = first_input(position_of(stage, block_first).centre);
-    const int64_t end =
-        minimum{}(position_of(stage, block_last).centre + 1 + stage.reach, stage.source.end);
-    const int length = static_cast<int>(maximum{}(end - start, int64_t{0}));
-    const int centre = static_cast<int>(own.centre - start);
-    int at = static_cast<int>(first_input(own.centre) - start) + offset;
 
-    const auto fixed = [](float points) {
-        return __float2uint_rn(points * (1 << POINT_FRACTION_BITS));
-    };
-    uint32_t point =
-        fixed(stage.middle_point + 0.5f +
-              (static_cast<float>(at - centre) - own.fraction) * stage.points_per_input);
-    const uint32_t point_step = fixed(static_cast<float>(lanes) * stage.points_per_input);
-    const float *response = stage.response;
-    complex_float sum = {};
-    for (int tiled = 0; tiled < length; tiled += TILE_SAMPLES) {
-        const int count = min(length - tiled, TILE_SAMPLES);
-        if (tiled > 0)
+    const int lane = thread_index() & (lanes - 1);
+    const auto output_at = [&](int i) { return (i * THREADS + threadIdx.x) >> stage.lane_shift; };
+    const complex_float *inputs[OUTPUTS_PER_THREAD];
+    const float2 *taps[OUTPUTS_PER_THREAD];
+    UNROLLED
+    for (int i = 0; i < OUTPUTS_PER_THREAD; i++) {
+        const uint64_t position = position_of(min(output_at(i), count - 1));
+        const auto phase = static_cast<int>(
+            (static_cast<uint32_t>(position) * uint64_t{stage.phases} + (1U << 31)) >> 32);
+        inputs[i] = &tile[(position >> 32) + lane];
+        taps[i] = &stage.taps[phase * stage.phase_pairs + lane];
+    }
+    complex_float sums[OUTPUTS_PER_THREAD] = {};
+    for (int done = 0; done < stage.phase_pairs; done += stage.tile_pairs) {
+        const int pairs = min(stage.phase_pairs - done, stage.tile_pairs);
+        if (done > 0)
             __syncthreads();
         with_format(stage.source.format, [&](auto format) {
-            mix_inputs<format.value>(stage, start + tiled, count, tile);
+            mix_inputs<format.value>(
+                stage, static_cast<int64_t>(first_position >> 32) + (1 - stage.reach + 2 * done),
+                static_cast<int>(position_of(count - 1) >> 32) + 2 * pairs, tile);
         });
         __syncthreads();
-        const int stop = min(centre + 1 + stage.reach, tiled + count);
-#pragma unroll 4
-        for (; at < stop; at += lanes, point += point_step)
-            sum += tile[at - tiled] * response[point >> POINT_FRACTION_BITS];
+#pragma unroll 1
+        for (int pair = 0; pair < pairs; pair += lanes) {
+            UNROLLED
+            for (int i = 0; i < OUTPUTS_PER_THREAD; i++) {
+                const float2 tap = taps[i][done + pair];
+                sums[i] += inputs[i][pair + pair] * tap.x;
+                sums[i] += inputs[i][pair + pair + lanes] * tap.y;
+            }
+        }
     }
-    sum = warp_reduce(sum, lanes);
-    if (output <= block_last && offset == 0)
-        stage.outputs[output] = stage.source.swap_iq ? conjf(sum) : sum;
+    for (int gap = 1; gap < lanes; gap *= 2) {
+        UNROLLED
+        for (complex_float &sum : sums)
+            sum += from_lane(sum, lane_index() ^ gap);
+    }
+    UNROLLED
+    for (int i = 0; i < OUTPUTS_PER_THREAD; i++)
+        if (lane == 0 && output_at(i) < count)
+            stage.outputs[first + output_at(i)] = stage.source.swap_iq ? conjf(sums[i]) : sums[i];
 }
 
 } // namespace
@@ -125,30 +109,38 @@ __device__ void resample(const resampler_stage &stage)
 bool resampler_stage::design(struct rate_change change, device_resources &resources,
                              struct error *error)
 {
-    const double exact_ratio = change.input_rate / change.output_rate;
-    const double stretch = std::max(1.0, exact_ratio / GREATEST_DESIGNED_RATIO);
-    change.input_rate /= stretch;
     resampling_filter filter;
     if (!resampling_filter_design(&filter, change, error))
         return false;
-    // Once stretched, the filter's ends fall between inputs, and the reach goes a little past them.
-    const size_t points = static_cast<size_t>(filter.taps) * filter.phases + 1;
-    const size_t padding = filter.phases + 2;
-    std::vector<float> padded(padding + points + padding);
-    for (size_t point = 0; point < points; point++)
-        padded[padding + point] = static_cast<float>(filter.response[point] / stretch);
-    free(filter.response);
-
+    const std::unique_ptr<float, void (*)(void *)> response = {filter.response, free};
+    const double exact_ratio = change.input_rate / change.output_rate;
     step = llround(ldexp(exact_ratio, 32));
-    reach = static_cast<int>(ceil(stretch * filter.taps / 2));
-    response = resources.allocate(padded.size(), padded.data());
-    middle_point = static_cast<float>(padded.size() - 1) / 2;
-    points_per_input = static_cast<float>(filter.phases / stretch);
+    reach = static_cast<int>(filter.taps / 2);
+    phases = filter.phases;
+    lane_shift = ilogb(std::clamp<double>(exact_ratio, 1, WARP));
+    const int lanes = 1 << lane_shift;
+    phase_pairs = static_cast<int>(blocks_for(reach, lanes)) * lanes;
+    block_outputs = std::min(OUTPUTS_PER_THREAD * THREADS / lanes,
+                             1 + static_cast<int>((MOST_SPANNED_SAMPLES - 1) / exact_ratio));
+    const int spanned_samples = static_cast<int>((block_outputs - 1) * exact_ratio) + 2;
+    tile_pairs = (TILE_SAMPLES - spanned_samples) / (2 * lanes) * lanes;
+
+    // The last phase is the first again, a sample later.
+    std::vector<float2> table(size_t{phases + 1} * phase_pairs);
+    for (unsigned phase = 0; phase <= phases; phase++) {
+        const auto tap_at = [&](unsigned tap) {
+            return tap < filter.taps ? filter.response[(tap + 1) * phases - phase] : 0;
+        };
+        for (int pair = 0; pair < phase_pairs; pair++) {
+            const int tap = 2 * pair - pair % lanes;
+            table[phase * phase_pairs + pair] = {tap_at(tap), tap_at(tap + lanes)};
+        }
+    }
+    taps = resources.allocate(table.size(), table.data());
     return true;
 }
 
 void resampler_stage::queue(launch_list &queue) const
 {
-    queue.run<resample, THREADS>(blocks_for(items.count(), THREADS / lanes_per_output(*this)),
-                                 *this);
+    queue.run<resample, THREADS>(blocks_for(items.count(), block_outputs), *this);
 }

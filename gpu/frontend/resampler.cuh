@@ -9,13 +9,18 @@ extern "C" {
 
 struct resampler_stage {
     sample_source source;
-    uint64_t nco_step;     // in units of 2^-64 cycles a sample
-    uint64_t step;         // inputs for each output, in units of 2^-32
-    int reach;             // the inputs either side of an output that count towards it
-    const float *response; // the filter, finely sampled, from a little before that reach
-    float middle_point, points_per_input; // of the response
-    device_ring<complex_float> outputs;   // laid out by the front end, which knows their reader
-    range items;                          // outputs
+    uint64_t nco_step; // in units of 2^-64 cycles a sample
+    uint64_t step;     // inputs for each output, in units of 2^-32
+    int reach;         // the inputs either side of an output that count towards it
+    unsigned phases;   // of the filter, between two inputs
+    int lane_shift;    // log2 of the lanes that share an output
+    // Each phase has a row. A lane takes its pairs by turns with the others, and likewise its
+    // inputs.
+    const float2 *taps;
+    int phase_pairs, tile_pairs; // in a row; and of those, how many are taken at once
+    int block_outputs;
+    device_ring<complex_float> outputs; // laid out by the front end, which knows their reader
+    range items;                        // outputs
 
     bool design(struct rate_change change, device_resources &resources, struct error *error);
 

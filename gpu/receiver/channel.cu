@@ -46,12 +46,12 @@ __device__ void report_front(const front_report &report)
 
 } // namespace
 
-bool device_channel::prepare(const struct cuda_channel &channel, int64_t block_samples,
-                             bool may_follow_samples, struct error *error)
+bool device_channel::prepare(const struct cuda_channel &channel, channelizer_stage *channelizer,
+                             int64_t block_samples, bool may_follow_samples, struct error *error)
 {
     const struct receiver_settings &settings = channel.settings;
     const stage_settings stages = stage_settings_of(&settings);
-    if (!front_end_.design(stages.front_end, resources_, error))
+    if (!front_end_.design(stages.front_end, channelizer, resources_, error))
         return false;
     if (settings.equalizes)
         equalizer_.design(stages.equalizer, resources_);
@@ -67,7 +67,10 @@ bool device_channel::prepare(const struct cuda_channel &channel, int64_t block_s
     const int64_t end =
         STEADY_STATE_SAMPLE + (may_follow_samples ? block_samples + silent_job_samples_
                                                   : std::max(block_samples, silent_job_samples_));
-    baseband longest = front_end_.advance({STEADY_STATE_SAMPLE, end}, end);
+    const sample_source endless = {nullptr, 0, settings.format, false, end};
+    if (channelizer)
+        channelizer->advance(endless, true);
+    baseband longest = front_end_.advance({STEADY_STATE_SAMPLE, end}, endless);
     const int64_t job_segments = longest.items.count() / SEGMENT_SAMPLES;
     longest.items.end += held_segments * SEGMENT_SAMPLES; // a job may also get what has been held
     longest = canceller_.design(stages.canceller, longest, resources_);
@@ -99,33 +102,33 @@ bool device_channel::prepare(const struct cuda_channel &channel, int64_t block_s
     return resources_.check(error);
 }
 
-void device_channel::list_job(job_kind kind, const uploaded_samples &input, int slot_index,
+void device_channel::list_job(job_kind kind, const sample_source &input, int slot_index,
                               job_lists lists)
 {
     job_slot &slot = slots_[slot_index];
     slot.is_used = kind == JOB_OF_SAMPLES || !has_passed_the_end_;
     if (!slot.is_used)
         return;
-    const int64_t new_samples = std::max<int64_t>(input.arrived - position_, 0);
+    const int64_t new_samples = std::max<int64_t>(input.end - position_, 0);
     const int64_t end =
         position_ + new_samples + (kind == JOB_OF_SILENCE ? silent_job_samples_ : 0);
     demodulator_->counter.samples += new_samples;
 
-    dc_stage &dc = front_end_.dc;
-    dc.source.ring = input.ring;
-    dc.source.mask = input.ring_samples - 1;
     const baseband equalized =
-        equalizer_.advance(canceller_.advance(front_end_.advance({position_, end}, input.arrived)));
+        equalizer_.advance(canceller_.advance(front_end_.advance({position_, end}, input)));
     position_ = end;
 
     // What a flush does is taken back, so it is not shown.
-    slot.measured_samples = kind == JOB_OF_SAMPLES ? dc.pieces.count() << dc.piece_shift : 0;
+    const dc_stage *meter = front_end_.meter();
+    slot.measured_samples =
+        meter && kind == JOB_OF_SAMPLES ? meter->pieces.count() << meter->piece_shift : 0;
     slot.has_removal = canceller_.blanked.count() > 0 && kind == JOB_OF_SAMPLES;
     slot.has_snapshot = equalizer_.fitted.count() > 0 && kind == JOB_OF_SAMPLES;
 
     front_end_.queue(lists.front);
     canceller_.queue(lists.front);
-    lists.front.run<report_front, 1>(1, front_report{dc.energy, canceller_.removal, slot.front});
+    lists.front.run<report_front, 1>(
+        1, front_report{(meter ? meter : &front_end_.dc)->energy, canceller_.removal, slot.front});
 
     equalizer_.queue(lists.rest);
     demodulator_->queue(lists.rest, equalized, slot_index);
@@ -190,7 +193,6 @@ void device_channel::lose(uint64_t samples, stream_queue &queue)
 void device_channel::retune(double frequency_offset_hz, stream_queue &queue)
 {
     bit_counter_retune(&demodulator_->counter, frequency_offset_hz);
-    front_end_.offset_cycles_per_sample =
-        frequency_offset_hz / demodulator_->counter.rates.sample_rate_hz;
+    front_end_.tune(frequency_offset_hz / demodulator_->counter.rates.sample_rate_hz);
     restart(queue);
 }

@@ -8,13 +8,6 @@
 #include "gpu/interference/canceller.cuh"
 #include "gpu/receiver/cuda_receiver.h"
 
-// The receiver's input, which all its channels read.
-struct uploaded_samples {
-    char *ring;
-    int64_t ring_samples; // a power of two
-    int64_t arrived;      // since the start, or the last loss or retuning
-};
-
 enum job_kind {
     JOB_OF_SAMPLES, // all that have arrived
     JOB_OF_SILENCE, // in a flush; it begins with any samples that no job has taken
@@ -35,12 +28,12 @@ class device_channel
 {
   public:
     // `block_samples` is the most input that a job will be given. A job of silence gets that as
-    // well, if it `may_follow_samples`.
-    bool prepare(const struct cuda_channel &channel, int64_t block_samples, bool may_follow_samples,
-                 struct error *error);
+    // well, if it `may_follow_samples`. The channelizer may be null.
+    bool prepare(const struct cuda_channel &channel, channelizer_stage *channelizer,
+                 int64_t block_samples, bool may_follow_samples, struct error *error);
 
     // Lists a job's kernels. Its results go to a slot below JOBS_IN_FLIGHT.
-    void list_job(job_kind kind, const uploaded_samples &input, int slot_index, job_lists lists);
+    void list_job(job_kind kind, const sample_source &input, int slot_index, job_lists lists);
     // Once those kernels are done, passes the job's bits on.
     void deliver(int slot_index);
 
@@ -69,6 +62,12 @@ class device_channel
     bool has_passed_the_end() const
     {
         return has_passed_the_end_;
+    }
+
+    // One of a receiver's channels must, from its next job on.
+    void measure_input()
+    {
+        front_end_.measures_input = true;
     }
 
     struct input_energy take_input_energy()

@@ -40,7 +40,8 @@ struct cuda_receiver : device_object<receiver> {
     // It uploads the samples, and saves and resets the channels' states. Every job waits for it.
     stream_queue queue;
     cudaEvent_t uploaded = nullptr;
-    uploaded_samples input = {};
+    char *ring = nullptr;
+    shared_input input = {};
     int64_t started = 0, flushed = 0; // what had arrived at the last job, and at the last flush
 
     std::list<device_channel> owned;
@@ -53,10 +54,15 @@ struct cuda_receiver : device_object<receiver> {
         return {channels.data(), channels.size()};
     }
 
+    int64_t &arrived()
+    {
+        return input.uploaded.end;
+    }
+
     // Starts a job for any new samples.
     bool start_job(struct error *error)
     {
-        return std::exchange(started, input.arrived) == input.arrived ||
+        return std::exchange(started, arrived()) == arrived() ||
                jobs.start(all_channels(), JOB_OF_SAMPLES, input, queue, error);
     }
 
@@ -87,20 +93,20 @@ bool push(struct receiver *base, const void *samples, size_t count, struct error
     cuda_receiver &receiver = from_base(base);
     if (!cuda_select(receiver.device_index, error))
         return false;
-    uploaded_samples &input = receiver.input;
+    const int64_t ring_samples = int64_t{receiver.input.uploaded.mask} + 1;
     const char *next = static_cast<const char *>(samples);
     for (auto left = static_cast<int64_t>(count); left > 0;) {
         const int64_t block_end = receiver.started + receiver.block_samples;
-        const int64_t place = input.arrived % input.ring_samples;
+        const int64_t place = receiver.arrived() % ring_samples;
         const int64_t taken =
-            std::min({left, block_end - input.arrived, input.ring_samples - place});
-        receiver.queue.copy(input.ring + place * receiver.sample_bytes, next,
+            std::min({left, block_end - receiver.arrived(), ring_samples - place});
+        receiver.queue.copy(receiver.ring + place * receiver.sample_bytes, next,
                             taken * receiver.sample_bytes);
         receiver.queue.record(receiver.uploaded);
-        input.arrived += taken;
+        receiver.arrived() += taken;
         if (!receiver.queue.check("uploading samples", error) ||
             !receiver.jobs.collect(JOBS_IN_FLIGHT - 1, error) ||
-            (input.arrived == block_end && !receiver.start_job(error)))
+            (receiver.arrived() == block_end && !receiver.start_job(error)))
             return false;
         next += taken * receiver.sample_bytes;
         left -= taken;
@@ -119,7 +125,7 @@ bool drain(struct receiver *base, struct error *error)
 bool flush(struct receiver *base, struct error *error)
 {
     cuda_receiver &receiver = from_base(base);
-    return std::exchange(receiver.flushed, receiver.input.arrived) == receiver.input.arrived ||
+    return std::exchange(receiver.flushed, receiver.arrived()) == receiver.arrived() ||
            (cuda_select(receiver.device_index, error) && receiver.start_job(error) &&
             receiver.jobs.collect(0, error) &&
             receiver.flush_channels(receiver.all_channels(), error));
@@ -143,7 +149,9 @@ bool end_run(cuda_receiver &receiver, struct error *error)
 {
     if (!cuda_select(receiver.device_index, error) || !flush(&receiver, error))
         return false;
-    receiver.input.arrived = receiver.started = receiver.flushed = 0;
+    receiver.arrived() = receiver.started = receiver.flushed = 0;
+    for (channelizer_stage &channelizer : receiver.input.channelizers)
+        channelizer.whole_frames = 0;
     return true;
 }
 
@@ -184,6 +192,58 @@ struct interference_view take_interference(struct receiver *base, size_t channel
     return from_base(base).channels[channel]->take_interference();
 }
 
+// Null if the channel is better off with the whole input.
+channelizer_stage *channelizer_for(cuda_receiver &receiver, const struct cuda_channel &channel,
+                                   const struct cuda_channel *all)
+{
+    const auto bins_of = [](const struct cuda_channel &one) {
+        return channelizer_bins_for(stage_settings_of(&one.settings).front_end);
+    };
+    const int bins = bins_of(channel);
+    const auto alike =
+        std::count_if(all, all + receiver.owned.size(),
+                      [&](const struct cuda_channel &one) { return bins_of(one) == bins; });
+    if (!channelizer_is_needed(stage_settings_of(&channel.settings).front_end,
+                               static_cast<int>(alike)))
+        return nullptr;
+    for (channelizer_stage &channelizer : receiver.input.channelizers)
+        if (channelizer.bins == bins && channelizer.rows < channelizer_stage::MOST_ROWS)
+            return &channelizer;
+    channelizer_stage &added = receiver.input.channelizers.emplace_back();
+    added.design(bins, receiver.resources);
+    return &added;
+}
+
+// Also makes the rings that they read.
+bool prepare_channels(cuda_receiver &receiver, const struct cuda_channel *channels,
+                      struct error *error)
+{
+    int64_t look_back = 0;
+    for (device_channel &channel : receiver.owned) {
+        const struct cuda_channel &wanted = channels[receiver.channels.size()];
+        receiver.channels.push_back(&channel);
+        if (!channel.prepare(wanted, channelizer_for(receiver, wanted, channels),
+                             receiver.block_samples, receiver.waits_for_whole_blocks, error))
+            return false;
+        look_back = std::max(look_back, channel.look_back_samples());
+    }
+    receiver.channels.front()->measure_input();
+
+    // A block is uploaded before the oldest job is known to be done.
+    const int64_t held_samples = (JOBS_IN_FLIGHT + 1) * receiver.block_samples;
+    int64_t raw_look_back = look_back;
+    for (channelizer_stage &channelizer : receiver.input.channelizers) {
+        channelizer.allocate(held_samples, look_back, receiver.resources);
+        raw_look_back =
+            std::max<int64_t>(raw_look_back, 2 * channelizer.reach() + channelizer.decimation());
+    }
+    const uint32_t ring_samples = power_of_two_for(held_samples + raw_look_back);
+    receiver.sample_bytes = iq_sample_bytes(channels->settings.format);
+    receiver.ring = receiver.resources.allocate<char>(ring_samples * receiver.sample_bytes);
+    receiver.input.uploaded = {receiver.ring, ring_samples - 1, channels->settings.format};
+    return true;
+}
+
 bool prepare(cuda_receiver &receiver, const struct cuda_channel *channels, size_t block_samples,
              struct error *error)
 {
@@ -204,20 +264,8 @@ bool prepare(cuda_receiver &receiver, const struct cuda_channel *channels, size_
                                         nominal_samples_per_bit(&channels[i].settings));
     }
     receiver.block_samples = static_cast<int64_t>(std::max(samples, 1.0));
-    receiver.sample_bytes = iq_sample_bytes(channels->settings.format);
-    int64_t look_back = 0;
-    for (device_channel &channel : receiver.owned) {
-        receiver.channels.push_back(&channel);
-        if (!channel.prepare(*channels++, receiver.block_samples, receiver.waits_for_whole_blocks,
-                             error))
-            return false;
-        look_back = std::max(look_back, channel.look_back_samples());
-    }
-    uploaded_samples &input = receiver.input;
-    // A block is uploaded before the oldest job is known to be done.
-    input.ring_samples =
-        power_of_two_for((JOBS_IN_FLIGHT + 1) * receiver.block_samples + look_back);
-    input.ring = receiver.resources.allocate<char>(input.ring_samples * receiver.sample_bytes);
+    if (!prepare_channels(receiver, channels, error))
+        return false;
     receiver.uploaded = receiver.resources.create_event();
     receiver.queue.stream = receiver.resources.create_stream();
     receiver.jobs.prepare(receiver.channels.size(), receiver.resources);
@@ -245,7 +293,7 @@ struct receiver *cuda_receiver_create(const struct cuda_channel *channels, size_
 bool cuda_receiver_flush_channel(struct receiver *base, size_t place, struct error *error)
 {
     cuda_receiver &receiver = from_base(base);
-    return receiver.flushed == receiver.input.arrived ||
+    return receiver.flushed == receiver.arrived() ||
            receiver.flush_channels({&receiver.channels[place], 1}, error);
 }
 
@@ -261,6 +309,7 @@ void cuda_receiver_remove_channel(struct receiver *base, size_t place)
     const auto distance = static_cast<ptrdiff_t>(place);
     receiver.owned.erase(std::next(receiver.owned.begin(), distance));
     receiver.channels.erase(receiver.channels.begin() + distance);
+    receiver.channels.front()->measure_input();
     // Only the first channel's energy is ever taken, so a new first has that of its whole life.
     take_input_energy(base);
 }

@@ -10,6 +10,7 @@ void job_queue::prepare(size_t most_channels, device_resources &resources)
         for (cudaEvent_t &event : batch.done)
             event = resources.create_event(cudaEventDefault);
     }
+    channelized_ = resources.create_event();
     for (cudaEvent_t &event : began_)
         event = resources.create_event(cudaEventDefault);
 }
@@ -25,7 +26,19 @@ channel_span job_queue::channels_of(size_t batch) const
     return {channels_.first + before, std::min<size_t>(channels_.count - before, BATCH_CHANNELS)};
 }
 
-bool job_queue::start(channel_span channels, job_kind kind, const uploaded_samples &input,
+// Returns an event that follows that work.
+cudaEvent_t job_queue::channelize(shared_input &input, job_kind kind, stream_queue &queue)
+{
+    for (channelizer_stage &channelizer : input.channelizers) {
+        channelizer.advance(input.uploaded, kind == JOB_OF_SILENCE);
+        channelizer.queue(*front_lists_);
+    }
+    launch_together(queue, front_lists_, 1);
+    queue.record(channelized_);
+    return channelized_;
+}
+
+bool job_queue::start(channel_span channels, job_kind kind, shared_input &input,
                       stream_queue &before, struct error *error)
 {
     if (!collect(JOBS_IN_FLIGHT - 1, error))
@@ -34,13 +47,15 @@ bool job_queue::start(channel_span channels, job_kind kind, const uploaded_sampl
     cudaEvent_t began = began_[started_ % TIMED_JOBS];
     const int slot = static_cast<int>(started_++ % JOBS_IN_FLIGHT);
     before.record(began);
+    cudaEvent_t ready = input.channelizers.empty() ? began : channelize(input, kind, before);
     for (size_t index = 0; index < batches_in_use(); index++) {
         const channel_span own = channels_of(index);
         for (size_t at = 0; at < own.count; at++)
-            own.first[at]->list_job(kind, input, slot, {front_lists_[at], rest_lists_[at]});
+            own.first[at]->list_job(kind, input.uploaded, slot,
+                                    {front_lists_[at], rest_lists_[at]});
 
         batch &batch = batches_[index];
-        batch.front.wait_for(began);
+        batch.front.wait_for(ready);
         // The baseband's ring holds two jobs, so the one before those must be done with it.
         if (started_ - collected_ > 2)
             batch.front.wait_for(batch.done[(slot + JOBS_IN_FLIGHT - 2) % JOBS_IN_FLIGHT]);

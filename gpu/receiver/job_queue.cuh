@@ -1,7 +1,15 @@
 // The jobs in flight. A job takes some or all of a receiver's channels through one block of input.
 #pragma once
 
+#include <list>
+
 #include "gpu/receiver/channel.cuh"
+
+// What all of a receiver's channels read.
+struct shared_input {
+    sample_source uploaded; // its end counts from the start, or the last loss or retuning
+    std::list<channelizer_stage> channelizers;
+};
 
 // Some of a receiver's channels.
 struct channel_span {
@@ -26,8 +34,8 @@ class job_queue
 
     // Starts a job, once all that is queued on `before` is done. It first delivers the oldest, if
     // no slot is free. The jobs in flight must all have the same channels.
-    bool start(channel_span channels, job_kind kind, const uploaded_samples &input,
-               stream_queue &before, struct error *error);
+    bool start(channel_span channels, job_kind kind, shared_input &input, stream_queue &before,
+               struct error *error);
 
     // Delivers the oldest jobs' bits, until at most `jobs_left` are in flight.
     bool collect(int jobs_left, struct error *error);
@@ -51,10 +59,12 @@ class job_queue
 
     channel_span channels_of(size_t batch) const;
     size_t batches_in_use() const;
+    cudaEvent_t channelize(shared_input &input, job_kind kind, stream_queue &queue);
     bool collect_oldest(struct error *error);
 
     std::vector<batch> batches_;
     launch_list front_lists_[BATCH_CHANNELS], rest_lists_[BATCH_CHANNELS];
+    cudaEvent_t channelized_ = nullptr;
     channel_span channels_ = {};
     int64_t started_ = 0, collected_ = 0;
 

@@ -45,7 +45,7 @@ static void receive_lap(void *context)
 }
 
 static bool time_receiver(const char *name, const struct test_signal *signal,
-                          struct receiver_settings settings, double upload_s, struct error *error)
+                          struct receiver_settings settings, struct error *error)
 {
     struct trial trial = {.signal = signal, .error = error, .ok = true};
     const struct cuda_channel channel = {settings, {.take = count_right_bits, .context = &trial}};
@@ -53,14 +53,18 @@ static bool time_receiver(const char *name, const struct test_signal *signal,
         cuda_receiver_create(&channel, 1, signal->sample_count / LAP_BLOCKS + 1, 0, error);
     if (!trial.receiver)
         return false;
-    const double seconds = median_seconds(receive_lap, &trial);
+    double upload_s = 0;
+    const size_t bytes = signal->sample_count * iq_sample_bytes(settings.format);
+    trial.ok = gpu_time_upload(signal->samples, bytes, &upload_s, error);
+    const double seconds = trial.ok ? median_seconds(receive_lap, &trial) : 0;
     trial.ok = trial.ok && trial.receiver->flush(trial.receiver, error);
     receiver_destroy(trial.receiver);
     if (!trial.ok)
         return false;
     const double samples_per_s = (double)signal->sample_count / seconds;
-    printf("%-16s%8.2f%12.0f%14.0f %%", name, samples_per_s / 1e9,
-           samples_per_s / settings.sample_rate_hz, 100 * upload_s / seconds);
+    printf("%-16s%8.2f%12.0f%14.1f%14.0f %%", name, samples_per_s / 1e9,
+           samples_per_s / settings.sample_rate_hz, (double)bytes / upload_s / 1e9,
+           100 * upload_s / seconds);
     if (signal->settings.ebn0_db != EBN0_DB)
         return puts("") >= 0;
     const double error_rate = 1 - (double)trial.right_bits / (double)trial.sent_bits;
@@ -68,19 +72,13 @@ static bool time_receiver(const char *name, const struct test_signal *signal,
     return error_rate <= WORST_ERROR_RATE || error_set(error, "too many bits were wrong");
 }
 
-static bool time_on_signal(const char *name, const struct test_signal *signal, size_t bytes,
-                           struct error *error)
+static bool time_on_signal(const char *name, const struct test_signal *signal, struct error *error)
 {
-    double upload_s = 0;
-    if (!gpu_time_upload(signal->samples, bytes, &upload_s, error))
-        return false;
-    printf("%-16s%8.2f    (%.1f GB/s)\n", "upload alone",
-           (double)signal->sample_count / upload_s / 1e9, (double)bytes / upload_s / 1e9);
     const struct receiver_settings usual = settings_to_receive(signal, 2e6);
     struct receiver_settings bare = usual;
     bare.keeps_tones = bare.keeps_pulses = true;
-    if (!time_receiver(name, signal, usual, upload_s, error) ||
-        !time_receiver("  no notch", signal, bare, upload_s, error))
+    if (!time_receiver(name, signal, usual, error) ||
+        !time_receiver("  no notch", signal, bare, error))
         return false;
     if (signal->settings.ebn0_db != EBN0_DB)
         return true;
@@ -88,8 +86,8 @@ static bool time_on_signal(const char *name, const struct test_signal *signal, s
     trellis.detection.kind = DETECTOR_TRELLIS;
     struct receiver_settings wide = usual;
     wide.search_range_hz = 10e6;
-    return time_receiver("trellis", signal, trellis, upload_s, error) &&
-           time_receiver("+-10 MHz", signal, wide, upload_s, error);
+    return time_receiver("trellis", signal, trellis, error) &&
+           time_receiver("+-10 MHz", signal, wide, error);
 }
 
 static bool time_on_link(const char *name, struct generator_settings link, size_t fill_bits,
@@ -100,7 +98,7 @@ static bool time_on_link(const char *name, struct generator_settings link, size_
     struct test_signal pinned = signal;
     pinned.samples = cuda_allocate_pinned(bytes, 0, error);
     const bool ok = pinned.samples && memcpy(pinned.samples, signal.samples, bytes) &&
-                    time_on_signal(name, &pinned, bytes, error);
+                    time_on_signal(name, &pinned, error);
     cuda_free_pinned(pinned.samples);
     test_signal_free(&signal);
     return ok;
@@ -114,8 +112,9 @@ bool bench_gpu_receiver(struct error *error)
         return true;
     }
     printf("\nWhole receiver on %s, from pinned memory (ci16, 28 samples a bit, %.0f dB)\n"
-           "%-16s%8s%12s%16s%12s\n",
-           device.name, EBN0_DB, "", "GS/s", "real times", "of the upload", "errors");
+           "%-16s%8s%12s%14s%16s%12s\n",
+           device.name, EBN0_DB, "", "GS/s", "real times", "upload, GB/s", "of the upload",
+           "errors");
     return time_on_link("MSD-7", usual_link(EBN0_DB), 0, error) &&
            time_on_link("noise", usual_link(NOISE_ALONE_DB), 0, error) &&
            time_on_link("fill, 12 dB", usual_link(12), 900, error) &&

@@ -34,7 +34,7 @@ class Case:
 
 
 CASES = {
-    "channels": Case(64, 1e6, 250, 65536, lap_bits=65536),
+    "channels": Case(64, 1e6, 250, 65536, lap_bits=61440),
     "fast": Case(1, 100e6, 2.5, 65536),
     "latency": Case(1, 2e6, 28, 16384),
 }

@@ -8,7 +8,7 @@
 enum {
     BITS = 12000,
     BLOCK_SAMPLES = 1 << 17,
-    MOST_CHANNELS = 3,
+    MOST_CHANNELS = 10,
 };
 
 static void receive_on_gpu(const struct test_signal *signal,
@@ -249,14 +249,14 @@ static void each_channel_decides_as_it_would_alone(void **state)
     (void)state;
     gpu_or_skip();
     struct test_signal signal = test_signal_make(usual_link(6), BITS / 2);
-    struct receiver_settings settings[MOST_CHANNELS] = {settings_to_receive(&signal, 0.11e6),
-                                                        settings_to_receive(&signal, 2e6),
-                                                        settings_to_receive(&signal, 5e6)};
+    struct receiver_settings settings[3] = {settings_to_receive(&signal, 0.11e6),
+                                            settings_to_receive(&signal, 2e6),
+                                            settings_to_receive(&signal, 5e6)};
     settings[0].frequency_offset_hz = -20e6;
     settings[2].detection.kind = DETECTOR_TRELLIS;
-    struct reception together[MOST_CHANNELS];
-    receive_on_gpu(&signal, settings, MOST_CHANNELS, BLOCK_SAMPLES / 8, together);
-    for (int i = 0; i < MOST_CHANNELS; i++) {
+    struct reception together[3];
+    receive_on_gpu(&signal, settings, 3, BLOCK_SAMPLES / 8, together);
+    for (int i = 0; i < 3; i++) {
         struct reception alone;
         receive_on_gpu(&signal, &settings[i], 1, BLOCK_SAMPLES, &alone);
         assert_identical(&together[i], &alone);
@@ -265,6 +265,48 @@ static void each_channel_decides_as_it_would_alone(void **state)
         reception_free(&together[i]);
     }
     test_signal_free(&signal);
+}
+
+// Ten channels take two batches. All but the first go through a channelizer of 16 bins: the signal
+// is in its bin 0 with DC, on the edge between two bins, or in the bin at half the sample rate.
+static void a_channelizer_changes_nothing_that_matters(void **state)
+{
+    (void)state;
+    gpu_or_skip();
+    const double bit_rate_hz = 0.4e6, offsets_bins[] = {0.01, -2.5, 7.8};
+    for (size_t trial = 0; trial < COUNT_OF(offsets_bins); trial++) {
+        struct generator_settings link = usual_link(8);
+        link.bit_rate_hz = bit_rate_hz;
+        const double stated_hz = offsets_bins[trial] * link.sample_rate_hz / 16;
+        link.frequency_offset_hz = stated_hz + 0.4 * bit_rate_hz;
+        struct test_signal signal = test_signal_make(link, 1500);
+        int16_t *parts = (int16_t *)signal.samples;
+        for (int16_t *pair = parts; pair < parts + 2 * signal.sample_count; pair += 2) {
+            const int16_t in_phase = pair[0];
+            pair[0] = (int16_t)(pair[1] + 900);
+            pair[1] = in_phase;
+        }
+        struct receiver_settings settings[MOST_CHANNELS];
+        const size_t count = trial == 0 ? MOST_CHANNELS : 5;
+        for (size_t i = 0; i < count; i++) {
+            settings[i] = settings_to_receive(&signal, i == 0 ? 2 * bit_rate_hz : bit_rate_hz);
+            settings[i].swap_iq = true;
+            settings[i].frequency_offset_hz = i == 1 || i == count - 1 ? stated_hz : 1e7;
+        }
+        struct reception together[MOST_CHANNELS], alone;
+        receive_on_gpu(&signal, settings, count, 100001, together);
+        receive_on_gpu(&signal, &settings[1], 1, BLOCK_SAMPLES, &alone);
+        assert_identical(&together[1], &together[count - 1]);
+        assert_int_equal(together[1].count, alone.count);
+        assert_int_equal(together[1].locked_count, alone.count);
+        assert_int_equal(together[2].locked_count, 0);
+        assert_true(soft_difference(&together[1], &alone) > 0);
+        assert_near(soft_difference(&together[1], &alone), 0, 0.03);
+        reception_free(&alone);
+        for (size_t i = 0; i < count; i++)
+            reception_free(&together[i]);
+        test_signal_free(&signal);
+    }
 }
 
 // Its flush takes far more silence at once than a block holds.
@@ -278,7 +320,7 @@ static void a_slow_channel_in_short_blocks_gives_up_every_bit(void **state)
     struct test_signal signal = test_signal_make(link, 500);
     struct receiver_settings settings[2] = {settings_to_receive(&signal, link.bit_rate_hz)};
     settings[1] = settings[0];
-    settings[1].search_range_hz = 30 * link.bit_rate_hz;
+    settings[1].search_range_hz = 400 * link.bit_rate_hz;
     struct reception receptions[2];
     receive_on_gpu(&signal, settings, 2, BLOCK_SAMPLES, receptions);
     for (int i = 0; i < 2; i++) {
@@ -311,6 +353,7 @@ int main(void)
         cmocka_unit_test(it_equalizes_as_plain_c_does),
         cmocka_unit_test(decisions_do_not_depend_on_the_block_length),
         cmocka_unit_test(each_channel_decides_as_it_would_alone),
+        cmocka_unit_test(a_channelizer_changes_nothing_that_matters),
         cmocka_unit_test(a_slow_channel_in_short_blocks_gives_up_every_bit),
         cmocka_unit_test(bad_settings_and_a_missing_gpu_are_errors_with_reasons),
     };
