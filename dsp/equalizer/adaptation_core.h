@@ -1,78 +1,65 @@
-// The equalizer's adaptation control: from block to block it decides when to run CMA, where to
-// start it, and whether to use the taps or to bypass them. These rules are our own. The CPU and the
-// GPU both read this file. Each rule answers a known fault of CMA:
+// The equalizer's adaptation control: from block to block it decides whether to run CMA, and
+// whether on the whole block or on each of its quarters. These rules are our own. The CPU and the
+// GPU both read this file.
 //
-// - It can settle in a wrong minimum. After a disturbance it is also run from a fresh start, at
-//   intervals that double, and the better taps are kept.
-// - It finds taps that lower its cost even where there is no multipath, or where the multipath
-//   changes too fast to be followed. So they are used only if assessment_core.h finds them of use,
-//   and only while they resemble those of the block before.
-// - Its work varies. A budget of iterations keeps any input within real time.
-//
-// The cost J and the occupancy are defined in cma_core.h. The limits are empirical, and
-// were set on links of the kinds in tests/programs/echoes.py. `make ber-echoes` measures the
-// outcome.
+// Taps that are fitted to a quarter follow a ray that moves four times as fast, but have four times
+// the noise. So the way that served the last block is tried first, and the other is tried against
+// it only where it might win. The limits are empirical, as in tracking_core.h.
 #pragma once
 
-#include "dsp/equalizer/assessment_core.h"
+#include <stdlib.h>
 
-// As a share of the occupancy of noise. A signal at an Eb/N0 of 7 dB has less.
-#define MOST_OCCUPANCY 0.89f
-// One tone has 0.025, and tells nothing of other frequencies.
-#define LEAST_OCCUPANCY 0.05f
-// Random data has more under any multipath. With less, the spectrum's notches may be the data's
-// own.
-#define LEAST_OCCUPANCY_TO_GUESS 0.35f
-// The share of a block that must have the signal. With less, the taps would fit the noise.
-#define LEAST_DUTY_CYCLE 0.35f
+#include "dsp/equalizer/tracking_core.h"
 
-// The correlation from one block's taps to the next, to go on filtering and to begin again. It is
-// about the cosine of the angle by which a ray rotates in a block, and interpolating the taps adds
-// errors from 70 degrees or so.
-#define LEAST_CORRELATION(is_active) ((is_active) ? 0.3f : 0.4f)
-#define CORRELATION_GAIN             0.25f // it is taken over about four blocks
-
-#define BETTER_COST_RATIO 0.95f // taps must win by this much, so that noise causes no switching
-#define STALE_COST_RATIO  1.05f // against no taps: such taps were made for another channel
-#define DISTURBANCE_COST  0.02f // above the usual; the cost's own noise is a tenth of that
-#define USUAL_COST_GAIN   0.25f // the usual cost rises over four blocks, and falls at once
-#define WAKING_STEP       1.25f // 1 dB of power; the block is then examined at once
+#define WAKING_STEP 1.25f // 1 dB of power; the block is then examined at once
+// The last taps cost this much more than the new ones, where noise alone makes 1.1.
+#define MOVED_COST_RATIO 1.3f
+// Since the last comparison, which may have come at a harmless part of a ray's turn.
+#define WORSENED_COST_RATIO 1.4f
+// Quarters' taps also fit their own noise, and the more so the more there is. So their cost J
+// counts as J (the first + the second * J), to begin with them and to go on.
+#define SPLIT_PENALTY(is_split)          ((is_split) ? 1.1f : 1.25f)
+#define SPLIT_PENALTY_PER_COST(is_split) ((is_split) ? 3.0f : 4.0f)
+#define HARMLESS_COST                    0.015f // that of noise at an Eb/N0 of 17 dB
 
 enum {
     MOST_IDLE_BLOCKS = 7, // without taps, one block in eight is examined
-    // The taps outlast a fade, so that the signal comes back with the timing that it had. This is
-    // 65,000 bits: as long as the timing recovery's flywheel can bridge.
-    MOST_UNCONFIRMED_BLOCKS = 32,
-    // A block that has the signal and gains nothing counts as so many. It may be all fill.
-    WEIGHT_OF_NO_GAIN = 8,
-    // A fresh start is tried 1, 2, 4 and so on updates after a disturbance, and then at this
-    // interval.
-    UPDATES_PER_FRESH_START = 32,
-    MOST_TRACKING_ITERATIONS = 6,
-    MOST_FRESH_ITERATIONS = 14,
-    // The budget is a leaky bucket. It drains by so many iterations a block, and a block gets no
-    // more than that while it overflows. At this rate a 2 Mb/s channel takes most of a fast core.
-    ITERATIONS_PER_BLOCK = 4,
-    MOST_OWED_ITERATIONS = 24,
+    UPDATES_PER_COMPARISON = 8,
+    // A ray with a short delay does no harm for half of each turn, and quarters then gain nothing.
+    WINS_TO_JOIN = 3,
+    // A trial of quarters first goes out by so many and back, to find the slide.
+    LEAD_IN_QUARTERS = 2,
+    // The budget is a leaky bucket, which counts an iteration once for each quarter that it covers.
+    // It drains by so much a block, and CMA is rationed while it overflows. Fast fading disturbs
+    // every span, and a few iterations on each then follow it better than many on some.
+    WORK_PER_BLOCK = RATIONED_ITERATIONS * QUARTERS,
+    MOST_OWED_WORK = 6 * WORK_PER_BLOCK,
 };
 
 // All zeros is a cold start. Every member of the thread group has its own copy.
 struct adaptation {
-    bool is_tracking; // the correction has taps, which are refitted to every block
-    bool is_active;   // and they filter the signal
-    float power;      // of the last block that was examined
+    struct tracking tracking;
+    bool is_split;
+    float power, cost; // of the last block that was examined
     int idle_blocks, next_idle_blocks;
-    int unconfirmed_blocks; // in a row, that have not shown the taps to be of use
-    int updates_since_disturbance;
-    float usual_cost;                // of the taps, on a block that is new to them
-    float mean_product, mean_energy; // of successive taps: their ratio is the correlation
-    int owed_iterations;
+    int updates_to_comparison;
+    float compared_cost; // of the usual way, at the last comparison
+    int wins_of_whole;   // in a row, while blocks are split
+    int owed_work;
+};
+
+// Nothing here lasts from one block to the next.
+struct adaptation_workspace {
+    struct cma_workspace cma;
+    float taps[PARTS]; // as they pass from span to span
+    float whole_taps[PARTS], quarter_taps[QUARTERS][PARTS];
+    float slides[QUARTERS];
 };
 
 // Whether a block of this power is to be examined.
 PORTABLE bool adaptation_is_due(struct adaptation *state, float power)
 {
-    state->owed_iterations -= (int)fewer((size_t)state->owed_iterations, ITERATIONS_PER_BLOCK);
+    state->owed_work -= (int)fewer((size_t)state->owed_work, WORK_PER_BLOCK);
     if (power > state->power * WAKING_STEP || state->power > power * WAKING_STEP)
         state->idle_blocks = state->next_idle_blocks = 0;
     if (state->idle_blocks > 0) {
@@ -83,145 +70,164 @@ PORTABLE bool adaptation_is_due(struct adaptation *state, float power)
     return true;
 }
 
-GROUP_INLINE struct candidate adaptation_fit(struct cma *cma, struct cma_solution *solution,
-                                             struct cma_result start, int most_iterations)
-{
-    return assess_taps(cma, solution, cma_iterate(cma, solution, start, most_iterations));
-}
+// One way of fitting a block. The costs are means over its spans.
+struct block_fit {
+    struct tracking tracking;
+    bool is_split;
+    float start_cost, cost;
+    bool is_random;    // in every span
+    bool do_taps_help; // in any
+};
 
-// Starts from a bypass, or from a first guess that clearly costs less.
-GROUP_INLINE struct candidate adaptation_start_afresh(struct cma *cma, float input_cost,
-                                                      int most_iterations)
+// Moves the taps on by so many cycles for each tap from the main one.
+GROUP_INLINE void adaptation_slide_taps(struct cma *cma, float *taps, float cycles)
 {
-    struct cma_solution *fresh = &cma->work->fresh;
-    int best_side = 0;
-    if (cma->occupancy > LEAST_OCCUPANCY_TO_GUESS) {
-        cma_prepare_guesses(cma);
-        float least_cost = BETTER_COST_RATIO * input_cost;
-        for (int side = -1; side <= 1; side += 2) {
-            cma_guess(cma, fresh, side);
-            const float cost = cma_evaluate(cma, fresh).cost;
-            best_side = cost < least_cost ? side : best_side;
-            least_cost = smaller(cost, least_cost);
-        }
+    thread_group_wait(cma->group);
+    FOR_SHARE (cma->group, vector, PADDED_TAPS / LANES) {
+        const int first = vector * LANES;
+        const struct complex_lanes slid = slid_taps(taps, first, cycles);
+        lanes_store(taps + first, slid.re);
+        lanes_store(taps + IMAGINARY + first, slid.im);
     }
-    cma_guess(cma, fresh, best_side);
-    cma->iterations++; // the guesses are about as much work
-    return adaptation_fit(cma, fresh, cma_evaluate(cma, fresh), most_iterations - 1);
 }
 
-// Tries the last taps on the new block, and counts a disturbance if they are worse than usual.
-GROUP_INLINE struct cma_result adaptation_try_tracked(struct adaptation *state, struct cma *cma,
-                                                      struct correction *correction)
+// Adds a span to the fit, and keeps its taps.
+GROUP_INLINE void adaptation_record(struct block_fit *fit, struct cma *cma,
+                                    struct adaptation_workspace *work, struct cma_span span,
+                                    struct span_outcome outcome)
 {
-    struct cma_solution *tracked = &cma->work->tracked;
-    FOR_SHARE (cma->group, part, TAP_PARTS)
-        tracked->taps[part] = (double)*tap_part(&correction->taps, part);
-    cma_finish(cma, tracked, 1);
-    FOR_SHARE (cma->group, part, BIN_PARTS)
-        cma->work->last_response[part] = tracked->response[part];
-    const struct cma_result result = cma_evaluate(cma, tracked);
-    const float excess = result.cost - state->usual_cost;
-    const int updates = excess > DISTURBANCE_COST ? 0 : state->updates_since_disturbance + 1;
-    state->updates_since_disturbance =
-        updates == 2 * UPDATES_PER_FRESH_START ? UPDATES_PER_FRESH_START : updates;
-    state->usual_cost += excess * (excess > 0 ? USUAL_COST_GAIN : 1);
-    return result;
+    const float share = (float)span.quarters / (float)QUARTERS;
+    fit->start_cost += share * outcome.start_cost;
+    fit->cost += share * outcome.cost;
+    fit->is_random = fit->is_random && outcome.is_random;
+    fit->do_taps_help = fit->do_taps_help || outcome.do_taps_help;
+    float *kept = fit->is_split ? work->quarter_taps[span.first_quarter] : work->whole_taps;
+    FOR_SHARE (cma->group, part, PARTS)
+        kept[part] = fit->tracking.has_taps ? work->taps[part] : (float)(part == MAIN_TAP);
+    FOR_SHARE (cma->group, once, fit->is_split)
+        work->slides[span.first_quarter] = span.slide;
 }
 
-// The best taps for the block. `tracked` is how the last ones did on it, if there are any.
-GROUP_INLINE struct candidate adaptation_solve(struct adaptation *state, struct cma *cma,
-                                               struct cma_result tracked, float input_cost)
+PORTABLE bool is_split_cheaper(bool is_split, float split_cost, float whole_cost)
 {
-    // Fast fading disturbs every block, and uses up the budget. A few iterations on each block then
-    // follow it better than many on some.
-    const bool is_rationed = state->owed_iterations > MOST_OWED_ITERATIONS;
-    const bool can_track = state->is_tracking && tracked.cost < STALE_COST_RATIO * input_cost;
-    struct candidate best = {NULL, 1, 0, 1};
-    if (can_track) {
-        best = adaptation_fit(cma, &cma->work->tracked, tracked,
-                              is_rationed ? ITERATIONS_PER_BLOCK : MOST_TRACKING_ITERATIONS);
-        const int updates = state->updates_since_disturbance;
-        const bool is_fresh_start_due = (updates & (updates - 1)) == 0; // none, or a power of two
-        if (is_rationed || !is_fresh_start_due)
-            return best;
+    const float penalty = SPLIT_PENALTY(is_split) + SPLIT_PENALTY_PER_COST(is_split) * split_cost;
+    return larger(split_cost * penalty, HARMLESS_COST) < whole_cost;
+}
+
+// Takes `work->taps` through the block's spans. A rival is the way that did not serve the last
+// block, and `cost_to_beat` is then that of the way that did.
+GROUP_INLINE struct block_fit adaptation_try(struct adaptation *state, struct cma *cma,
+                                             struct adaptation_workspace *work,
+                                             const struct cma_source *source, bool is_rival,
+                                             float cost_to_beat)
+{
+    const bool is_split = state->is_split != is_rival;
+    struct block_fit fit = {state->tracking, is_split, 0, 0, true, false};
+    const int lead_in = is_rival && is_split ? LEAD_IN_QUARTERS : 0;
+    if (lead_in > 0)
+        fit.tracking.mean_product = fit.tracking.mean_energy = fit.tracking.slide_curvature = 0;
+    int last_quarter = is_rival ? 0 : -1;
+    float lead_in_cost = 0;
+    for (int turn = -2 * lead_in; turn < (is_split ? QUARTERS : 1); turn++) {
+        const struct cma_span span = {turn >= 0 ? turn : lead_in - abs(turn + lead_in),
+                                      is_split ? 1 : QUARTERS, is_split ? fit.tracking.slide : 0};
+        adaptation_slide_taps(cma, work->taps,
+                              span.slide * (float)(span.first_quarter - last_quarter));
+        last_quarter = span.first_quarter;
+        cma_gather(&cma->signals, source, span, cma->design->tap_spacing);
+        cma->iterations = 0;
+        const bool is_rationed = state->owed_work > MOST_OWED_WORK || (is_rival && !is_split);
+        const struct span_outcome outcome =
+            tracking_update(&fit.tracking, cma, is_rationed, work->taps);
+        state->owed_work += cma->iterations * span.quarters;
+        if (turn >= 0)
+            adaptation_record(&fit, cma, work, span, outcome);
+        // The way out shows whether the rest is worth the work.
+        lead_in_cost += outcome.cost / (float)(lead_in + 1);
+        if (lead_in > 0 && turn == -lead_in && !is_split_cheaper(true, lead_in_cost, cost_to_beat))
+            break;
     }
-    const struct candidate fresh = adaptation_start_afresh(
-        cma, input_cost, is_rationed ? ITERATIONS_PER_BLOCK : MOST_FRESH_ITERATIONS);
-    if (can_track)
-        return fresh.cost * fresh.penalty < BETTER_COST_RATIO * best.cost * best.penalty ? fresh
-                                                                                         : best;
-    state->updates_since_disturbance = 0;
-    state->usual_cost = fresh.cost;
-    return fresh;
+    return fit;
 }
 
-PORTABLE void adaptation_count_unconfirmed(struct adaptation *state, int blocks)
+// Whether the other way is to be tried too. Repeating data shows too little of the channel for
+// quarters to be tried.
+PORTABLE bool adaptation_has_doubts(const struct adaptation *state, const struct block_fit *usual)
 {
-    state->unconfirmed_blocks += state->is_tracking ? blocks : 0;
-    state->is_tracking = state->is_tracking && state->unconfirmed_blocks < MOST_UNCONFIRMED_BLOCKS;
+    const bool is_due =
+        state->updates_to_comparison == 0 || !usual->tracking.has_taps ||
+        (!usual->is_split && usual->cost > WORSENED_COST_RATIO * state->compared_cost);
+    const bool has_moved = usual->start_cost > MOVED_COST_RATIO * usual->cost;
+    const bool is_content = usual->tracking.is_active && usual->do_taps_help && !has_moved;
+    return is_due &&
+           (usual->is_split || (usual->is_random && !is_content && usual->cost > HARMLESS_COST));
 }
 
-GROUP_INLINE void adaptation_correlate(struct adaptation *state, struct cma *cma,
-                                       const double *response)
+// Whether the rival takes over. It also sets when the next comparison is due.
+PORTABLE bool adaptation_compare(struct adaptation *state, const struct block_fit *usual,
+                                 const struct block_fit *rival)
 {
-    const double *last = cma->work->last_response;
-    const float product = response_covariance(cma, last, response);
-    const float energy = response_covariance(cma, last, last);
-    state->mean_product += CORRELATION_GAIN * (product - state->mean_product);
-    state->mean_energy += CORRELATION_GAIN * (energy - state->mean_energy);
-}
-
-// Runs CMA on the block, and keeps the taps unless they have gained nothing for too long, or harm.
-GROUP_INLINE void adaptation_adapt(struct adaptation *state, struct cma *cma,
-                                   struct correction *correction, float input_cost)
-{
-    cma_set_up_equations(cma);
-    struct cma_result tracked = {0, 0};
-    if (state->is_tracking)
-        tracked = adaptation_try_tracked(state, cma, correction);
-    const struct candidate best = adaptation_solve(state, cma, tracked, input_cost);
-    if (state->is_tracking)
-        adaptation_correlate(state, cma, best.solution->response);
-    const enum verdict verdict = judge_taps(cma, best, state->is_tracking);
-    if (verdict == TAPS_HELP) {
-        state->is_tracking = true;
-        state->unconfirmed_blocks = 0;
-    } else {
-        adaptation_count_unconfirmed(state, verdict == TAPS_HARM ? MOST_UNCONFIRMED_BLOCKS
-                                                                 : WEIGHT_OF_NO_GAIN);
+    state->compared_cost = usual->cost;
+    state->updates_to_comparison = state->tracking.has_taps ? UPDATES_PER_COMPARISON : 0;
+    if (rival->is_split) {
+        const bool wins = rival->do_taps_help && rival->is_random && rival->tracking.is_active &&
+                          is_split_cheaper(false, rival->cost, usual->cost);
+        state->wins_of_whole = 0;
+        state->updates_to_comparison = wins ? UPDATES_PER_COMPARISON : state->updates_to_comparison;
+        return wins;
     }
-    if (!state->is_tracking)
-        return;
-    FOR_SHARE (cma->group, part, TAP_PARTS)
-        *tap_part(&correction->taps, part) = (float)best.solution->taps[part];
+    const bool has_failed = !usual->tracking.has_taps;
+    const bool wins = has_failed || !is_split_cheaper(true, usual->cost, rival->cost);
+    state->wins_of_whole = wins ? state->wins_of_whole + 1 : 0;
+    state->updates_to_comparison = wins ? 0 : state->updates_to_comparison;
+    return has_failed || state->wins_of_whole >= WINS_TO_JOIN;
+}
+
+GROUP_INLINE void adaptation_publish(struct cma *cma, const struct adaptation_workspace *work,
+                                     const struct block_fit *best, struct correction *correction)
+{
+    for (int set = best->is_split ? 0 : QUARTERS - 1; set < QUARTERS; set++)
+        FOR_SHARE (cma->group, part, PARTS)
+            correction->taps[set][part] =
+                best->is_split ? work->quarter_taps[set][part] : work->whole_taps[part];
+    cma_transform(cma, correction->taps[QUARTERS - 1], cma->work->by_bin);
+    thread_group_wait(cma->group);
     FOR_SHARE (cma->group, bin, RESPONSE_BINS)
-        correction->power_gains[bin] = (float)power_gain_at(best.solution->response, bin);
+        correction->power_gains[bin] = power_gain_at(cma->work->by_bin, bin);
+    FOR_SHARE (cma->group, set, QUARTERS)
+        correction->slides[set] = best->is_split ? work->slides[set] : 0;
+    FOR_SHARE (cma->group, once, 1) {
+        correction->is_active = best->tracking.is_active;
+        correction->is_split = best->is_split;
+    }
+    thread_group_wait(cma->group);
 }
 
-// Examines the block in the workspace's input, and updates the correction. The caller copies
-// `is_active` from the state to that.
-GROUP_INLINE void adaptation_update(struct thread_group *group,
-                                    const struct equalizer_design *design,
-                                    struct cma_workspace *work, struct adaptation *state,
-                                    struct correction *correction)
+// Examines a block. `correction` comes in as the last block's, and goes out as this one's.
+GROUP_INLINE void adaptation_update(struct adaptation *state, struct cma *cma,
+                                    struct adaptation_workspace *work,
+                                    const struct cma_source *source, struct correction *correction)
 {
-    struct cma cma = {group, design, work, 0, 0, 0};
-    const struct envelope_sums input = cma_begin(&cma);
-    // The duty cycle is E[p]^2 / E[p^2], over the sub-blocks' powers p.
-    if (squared(input.power) > LEAST_DUTY_CYCLE * (float)CMA_SUBBLOCKS * input.squared_power)
-        cma_measure_spectrum(&cma);
-    if (cma.occupancy > LEAST_OCCUPANCY && cma.occupancy < MOST_OCCUPANCY * design->noise_occupancy)
-        adaptation_adapt(state, &cma, correction, cma_result_of(input).cost);
-    else
-        adaptation_count_unconfirmed(state, 1);
-
-    state->is_active =
-        state->is_tracking &&
-        state->mean_product >= LEAST_CORRELATION(state->is_active) * state->mean_energy;
-    state->owed_iterations += cma.iterations;
-    state->idle_blocks = state->is_tracking ? 0 : state->next_idle_blocks;
+    struct block_fit best = {state->tracking, state->is_split, 0, 0, false, false};
+    state->updates_to_comparison -= state->updates_to_comparison > 0;
+    // As a loop, so that a GPU's kernel holds only one copy of all that it inlines.
+    for (int is_rival = 0; is_rival <= 1; is_rival++) {
+        // A whole block's taps are nearest to those of a middle quarter.
+        const bool is_from_middle = best.is_split && best.do_taps_help && best.tracking.has_taps;
+        FOR_SHARE (cma->group, part, PARTS)
+            work->taps[part] = is_from_middle ? work->quarter_taps[QUARTERS / 2][part]
+                                              : correction->taps[QUARTERS - 1][part];
+        const struct block_fit fit = adaptation_try(state, cma, work, source, is_rival, best.cost);
+        if (!is_rival || adaptation_compare(state, &best, &fit))
+            best = fit;
+        if (!is_rival && !adaptation_has_doubts(state, &best))
+            break;
+    }
+    adaptation_publish(cma, work, &best, correction);
+    state->tracking = best.tracking;
+    state->is_split = best.is_split;
+    state->cost = best.cost;
+    state->idle_blocks = best.tracking.has_taps ? 0 : state->next_idle_blocks;
     state->next_idle_blocks =
-        state->is_tracking ? 0 : (int)fewer((size_t)state->idle_blocks + 1, MOST_IDLE_BLOCKS);
-    thread_group_wait(group);
+        best.tracking.has_taps ? 0 : (int)fewer((size_t)state->idle_blocks + 1, MOST_IDLE_BLOCKS);
 }

@@ -1,4 +1,4 @@
-// Judges whether the taps that CMA has fitted to a block would save bit errors. The criteria are
+// Judges whether the taps that CMA has fitted to a span would save bit errors. The criteria are
 // our own. The CPU and the GPU both read this file.
 //
 // A lower cost J is no proof. CMA also lowers it by cutting noise, which the detector does better,
@@ -33,89 +33,77 @@
 #define MOST_COST_OF_LEVEL 0.06f
 // The noise that taps cut, as a share of what they pass. The inverse of two rays cuts up to 0.3. A
 // comb, or a filter that keeps half of the signal, cuts more, and its penalty rules it out.
-#define MOST_NOISE_CUT    0.4
+#define MOST_NOISE_CUT    0.4f
 #define PENALTY_OF_A_COMB 1000
 // For each share of the cost that cannot be noise, because the spectrum lies below it. Fading that
 // no taps can follow leaves about a fifth.
 #define PENALTY_OF_DISTORTION 2
 
 enum {
-    ROUGHNESS_LAG_SAMPLES = 12, // the ripple of multipath is mostly new after 1.7 bits
-    ROUGHNESS_PER_COST = 8,     // for weak noise or multipath
+    ROUGHNESS_PER_COST = 8, // for weak noise or multipath
 };
 
 // E[(p - q)^2] / E[p q], for the powers p and q of points a short lag apart. Unlike J, it hardly
 // rises with a level that changes over tens of bits.
-GROUP_INLINE float envelope_roughness(struct cma *cma, const struct cma_points *points, int first)
+GROUP_INLINE float envelope_roughness(struct cma *cma, bool is_of_output)
 {
-    const int lag = ROUGHNESS_LAG_SAMPLES / cma->design->tap_spacing;
-    const float *re = &points->re[first];
-    const float *im = &points->im[first];
-    float squares = 0;
-    float products = 0;
-    FOR_SHARE (cma->group, point, CMA_BLOCK_POINTS - lag) {
-        const float p = squared(re[point]) + squared(im[point]);
-        const float q = squared(re[point + lag]) + squared(im[point + lag]);
-        squares += squared(p - q);
-        products += p * q;
-    }
-    const double all_squares = thread_group_sum(cma->group, (double)squares);
-    return (float)(all_squares /
-                   (thread_group_sum(cma->group, (double)products) + (double)FLT_MIN));
+    return cma_roughness(cma->signals, is_of_output,
+                         ROUGHNESS_LAG_SAMPLES / cma->design->tap_spacing);
 }
 
 // A factor on the cost and the roughness. It puts back the noise that the taps cut, and charges for
 // their distance from a bypass, as the regularisation's two terms do, and for distortion.
-GROUP_INLINE float taps_penalty(struct cma *cma, const double *response, float cost)
+GROUP_INLINE float taps_penalty(struct cma *cma, const float *response, float cost)
 {
     const struct cma_result result = {cost, 1};
-    const double noise_power = cma_noise_power(cma, response, result) + (double)FLT_MIN;
-    double passed = 0;
-    double cut = 0;
-    double charges = 0;
+    const float noise_power = cma_noise_power(cma, response, result) + FLT_MIN;
+    float passed = 0;
+    float cut = 0;
+    float charges = 0;
     FOR_SHARE (cma->group, bin, RESPONSE_BINS) {
-        const double noise = cma_noise_at(cma, noise_power, bin);
-        const double gain = power_gain_at(response, bin);
+        const float noise = cma_noise_at(cma, noise_power, bin) / noise_power;
+        const float gain = power_gain_at(response, bin);
         passed += noise * gain;
-        cut += noise * fmax(1 - gain, 0.0);
-        const double distance = gain - 2 * response[bin] + 1; // |W - 1|^2
-        const double distortion = cma->design->noise_spectrum[bin] - noise / noise_power;
-        charges += (CMA_LEAKAGE * distance + PENALTY_OF_DISTORTION * distortion) / RESPONSE_BINS;
+        cut += noise * larger(1 - gain, 0);
+        const float distance = gain - 2 * response[bin] + 1; // |W - 1|^2
+        const float distortion = cma->design->noise_spectrum[bin] - noise;
+        charges += CMA_LEAKAGE * distance + PENALTY_OF_DISTORTION * distortion;
     }
-    passed = thread_group_sum(cma->group, passed);
-    cut = thread_group_sum(cma->group, cut);
+    passed = cma_sum(cma->group, passed);
+    cut = cma_sum(cma->group, cut);
     if (cut >= MOST_NOISE_CUT * passed)
         return PENALTY_OF_A_COMB;
-    return (float)(1 + cut / passed + thread_group_sum(cma->group, charges));
+    return 1 + cut / passed + cma_sum(cma->group, charges) / (float)RESPONSE_BINS;
 }
 
 // The share of the output's power that a plain gain would not give. At most half of it may come of
 // changing the gain from one frequency to another.
 GROUP_INLINE float taps_effect(struct cma *cma, const struct cma_solution *solution)
 {
-    double quadrature = 0;
-    FOR_SHARE (cma->group, bin, RESPONSE_BINS) {
-        const double im = solution->response[RESPONSE_BINS + bin];
-        quadrature += cma->work->spectrum[bin] * im * im / RESPONSE_BINS;
-    }
-    quadrature = thread_group_sum(cma->group, quadrature);
-    return smaller(1 - power_of(cma_plain_gain(cma, solution->taps)), 2 * (float)quadrature);
+    float quadrature = 0;
+    FOR_SHARE (cma->group, bin, RESPONSE_BINS)
+        quadrature += cma->work->spectrum[bin] * squared(solution->response[IMAGINARY + bin]);
+    quadrature = cma_sum(cma->group, quadrature) / (float)RESPONSE_BINS;
+    return smaller(1 - power_of(cma_plain_gain(cma, solution->taps)), 2 * quadrature);
 }
 
-// Taps that have been fitted to the block.
+// Taps that have been fitted to the span.
 struct candidate {
     const struct cma_solution *solution;
     float cost, roughness; // of their output
     float penalty;
+    struct slide_sums slide; // zeros for a whole block
 };
 
-// Goes on from cma_iterate, whose output is still in the workspace.
-GROUP_INLINE struct candidate assess_taps(struct cma *cma, const struct cma_solution *solution,
-                                          float cost)
+// Goes on from cma_iterate, whose output is still in the workspace, and finishes the taps.
+GROUP_INLINE struct candidate assess_taps(struct cma *cma, struct cma_solution *solution,
+                                          struct cma_result result)
 {
-    const float roughness = envelope_roughness(cma, &cma->work->output, 0);
-    const struct candidate taps = {solution, cost, roughness,
-                                   taps_penalty(cma, solution->response, cost)};
+    struct candidate taps = {solution, result.cost, envelope_roughness(cma, true), 1, {0, 0}};
+    if (cma_is_on_a_quarter(cma))
+        taps.slide = cma_measure_slide(cma, solution->taps, result);
+    cma_finish(cma, solution, result.power);
+    taps.penalty = taps_penalty(cma, solution->response, result.cost);
     return taps;
 }
 
@@ -125,10 +113,10 @@ enum verdict {
     TAPS_HARM,
 };
 
-// For hysteresis, the limits are looser if the last block's taps were kept.
+// For hysteresis, the limits are looser if the last span's taps were kept.
 GROUP_INLINE enum verdict judge_taps(struct cma *cma, struct candidate taps, bool are_kept)
 {
-    const float input_roughness = envelope_roughness(cma, &cma->work->input, MAIN_TAP);
+    const float input_roughness = envelope_roughness(cma, false);
     const float roughness = taps.roughness * taps.penalty;
     const float cost_of_level = taps.cost - taps.roughness / (float)ROUGHNESS_PER_COST;
     if (!(roughness < HARMFUL_ROUGHNESS * input_roughness && cost_of_level < MOST_COST_OF_LEVEL))
@@ -142,17 +130,17 @@ GROUP_INLINE enum verdict judge_taps(struct cma *cma, struct candidate taps, boo
 }
 
 // The covariance of two responses over the signal's spectrum. A plain gain adds nothing to it.
-GROUP_INLINE float response_covariance(struct cma *cma, const double *a, const double *b)
+GROUP_INLINE float response_covariance(struct cma *cma, const float *a, const float *b)
 {
-    double products = 0;
-    double mean_of_a = 0;
-    double mean_of_b = 0;
+    float products = 0;
+    float mean_of_a = 0;
+    float mean_of_b = 0;
     FOR_SHARE (cma->group, bin, RESPONSE_BINS) {
-        const double weight = cma->work->spectrum[bin] / RESPONSE_BINS;
-        products += weight * (a[bin] * b[bin] + a[RESPONSE_BINS + bin] * b[RESPONSE_BINS + bin]);
+        const float weight = cma->work->spectrum[bin] / (float)RESPONSE_BINS;
+        products += weight * (a[bin] * b[bin] + a[IMAGINARY + bin] * b[IMAGINARY + bin]);
         mean_of_a += weight * a[bin]; // cma_finish has made both means real
         mean_of_b += weight * b[bin];
     }
-    mean_of_a = thread_group_sum(cma->group, mean_of_a);
-    return (float)thread_group_sum(cma->group, products - mean_of_a * mean_of_b);
+    mean_of_a = cma_sum(cma->group, mean_of_a);
+    return cma_sum(cma->group, products - mean_of_a * mean_of_b);
 }

@@ -3,12 +3,12 @@
 #include "dsp/equalizer/equalizer.h"
 
 #include "dsp/base/memory.h"
-#include "dsp/equalizer/adaptation_core.h"
+#include "dsp/equalizer/kernels.h"
 #include "dsp/frontend/kernels.h"
 
-// A ray's phase moves no faster for a higher bit rate. So the updates are limited to those of 2.5
+// A ray's phase moves no faster for a higher bit rate. So the updates are limited to those of 10
 // Mb/s, and above that rate blocks are left out.
-#define MOST_UPDATES_PER_S 1250.0
+#define MOST_UPDATES_PER_S 5000.0
 // The channel filter of an index of 1 has a cutoff of 1.25 bit rates.
 #define WIDE_HALF_WIDTH_BIT_RATES 1.26
 
@@ -16,6 +16,7 @@ enum {
     HELD_SEGMENTS = 2 * CMA_BLOCK_SEGMENTS,
     FILTERED_SEGMENTS =
         CMA_BLOCK_SEGMENTS + 2, // the taps reach into a segment on either side of a block
+    MOST_POINTS = CMA_BLOCK_SEGMENTS * SEGMENT_SAMPLES / WIDE_TAP_SPACING + PADDED_TAPS,
 };
 
 _Static_assert(HELD_SEGMENTS > EQUALIZER_LAG_SEGMENTS + 1,
@@ -42,9 +43,10 @@ struct equalizer {
     struct sample_ring filtered;
     float strip_track[sizeof(struct sample_strip) / sizeof(float) +
                       (size_t)(FILTERED_SEGMENTS + 1) * SEGMENT_BITS];
-    struct cma_workspace work;
+    float points_re[MOST_POINTS], points_im[MOST_POINTS];
+    struct equalizer_scratch scratch;
     struct equalizer_design design;
-    struct thread_group group;
+    enum simd_level simd;
 };
 
 // In cycles a point.
@@ -64,24 +66,39 @@ static void design_noise_spectrum(struct equalizer_design *design)
             sum += 2 * cos(2 * M_PI * bin_frequency(bin) * lag) *
                    (double)channel_filter_noise_correlation(&design->filter,
                                                             lag * design->tap_spacing);
-        design->noise_spectrum[bin] = sum / power;
+        design->noise_spectrum[bin] = (float)(sum / power);
         squares += pow(sum / power, 2);
     }
     design->noise_occupancy = (float)(RESPONSE_BINS / squares);
 }
 
+// For output[k] = the sum of input[i] exp(2 pi j sign (k - output_origin) (i - input_origin) / 64).
+// Outputs from `outputs` on are zero.
+static void design_transform(struct transform_factors *factors, double sign, int input_origin,
+                             int output_origin, int outputs)
+{
+    for (int k = 0; k < RESPONSE_BINS; k++) {
+        const double cycles = sign * (k - output_origin) / RESPONSE_BINS;
+        for (int digit = 0; digit < TRANSFORM_RADIX; digit++) {
+            const float complex first = phasor(cycles * TRANSFORM_RADIX * digit);
+            const float complex second = k < outputs ? phasor(cycles * (digit - input_origin)) : 0;
+            factors->first_re[digit][k % TRANSFORM_RADIX] = crealf(first);
+            factors->first_im[digit][k % TRANSFORM_RADIX] = cimagf(first);
+            factors->second[digit][k] = crealf(second);
+            factors->second[digit][IMAGINARY + k] = cimagf(second);
+        }
+    }
+}
+
 void equalizer_design_make(struct equalizer_design *design,
                            const struct equalizer_settings *settings)
 {
+    design_transform(&design->to_bins, 1, MAIN_TAP, RESPONSE_BINS / 2, RESPONSE_BINS);
+    design_transform(&design->to_taps, -1, RESPONSE_BINS / 2, MAIN_TAP, TAPS);
     for (int bin = 0; bin < RESPONSE_BINS; bin++) {
-        double *re_row = &design->transform[(size_t)bin * TAP_PARTS];
-        double *im_row = &design->transform[(size_t)(RESPONSE_BINS + bin) * TAP_PARTS];
-        for (int tap = 0; tap < TAPS; tap++) {
-            const double radians = 2 * M_PI * bin_frequency(bin) * (tap - MAIN_TAP);
-            re_row[tap] = im_row[TAPS + tap] = cos(radians);
-            im_row[tap] = sin(radians);
-            re_row[TAPS + tap] = -sin(radians);
-        }
+        const float complex response = phasor(-bin_frequency(bin) * MAIN_TAP);
+        design->first_tap_response[bin] = crealf(response);
+        design->first_tap_response[IMAGINARY + bin] = cimagf(response);
     }
     channel_filter_design(&design->filter, settings->half_width_bit_rates);
     design->tap_spacing =
@@ -96,7 +113,7 @@ struct equalizer *equalizer_create(const struct equalizer_settings *settings, en
 {
     struct equalizer *equalizer = allocate_aligned(sizeof *equalizer, error);
     if (equalizer) {
-        equalizer->group.simd = simd;
+        equalizer->simd = simd;
         equalizer_design_make(&equalizer->design, settings);
     }
     return equalizer;
@@ -108,28 +125,30 @@ static void reset(void *self)
     memset(&equalizer->state, 0, sizeof equalizer->state);
 }
 
-// Fills CMA's input, through the channel filter. That gives a segment when it takes the next. Of
-// the segments beside the block only the near ends are used, so it does not matter what lies beyond
-// those.
+// Makes a block's points, through the channel filter. That gives a segment when it takes the next.
+// Of the segments beside the block only the near ends are used, so it does not matter what lies
+// beyond those.
 static void gather_points(struct equalizer *equalizer, int64_t block)
 {
     const int64_t first_segment = block * CMA_BLOCK_SEGMENTS - 1;
     for (size_t taken = 0; taken <= FILTERED_SEGMENTS; taken++)
-        frontend_kernels_for(equalizer->group.simd)
+        frontend_kernels_for(equalizer->simd)
             ->filter(strip_slid(equalizer->strip_track, taken),
                      &RING_AT(equalizer->state.segments, first_segment + (int64_t)taken),
                      &equalizer->design.filter, &equalizer->filtered,
                      taken > 0 ? (taken - 1) * SEGMENT_BITS : 0);
 
-    struct cma_points *points = &equalizer->work.input;
-    const int spacing = equalizer->design.tap_spacing;
-    const int first_sample = SEGMENT_SAMPLES + first_point_sample(spacing);
-    for (size_t point = 0; point < COUNT_OF(points->re); point++) {
-        const size_t sample = (size_t)first_sample + point * (size_t)spacing;
-        points->re[point] =
-            equalizer->filtered.re[sample % SAMPLES_PER_BIT][sample / SAMPLES_PER_BIT];
-        points->im[point] =
-            equalizer->filtered.im[sample % SAMPLES_PER_BIT][sample / SAMPLES_PER_BIT];
+    // Seven points span a whole number of bits, so each seventh comes from the same row.
+    const size_t spacing = (size_t)equalizer->design.tap_spacing;
+    const size_t points = (size_t)CMA_BLOCK_SEGMENTS * SEGMENT_SAMPLES / spacing + PADDED_TAPS;
+    for (size_t first = 0; first < SAMPLES_PER_BIT; first++) {
+        const size_t sample = SEGMENT_SAMPLES - MAIN_TAP * spacing + first * spacing;
+        const size_t row = sample % SAMPLES_PER_BIT;
+        size_t bit = sample / SAMPLES_PER_BIT;
+        for (size_t point = first; point < points; point += SAMPLES_PER_BIT, bit += spacing) {
+            equalizer->points_re[point] = equalizer->filtered.re[row][bit];
+            equalizer->points_im[point] = equalizer->filtered.im[row][bit];
+        }
     }
 }
 
@@ -139,12 +158,15 @@ static void finish_block(struct equalizer *equalizer)
     const int64_t block = state->blocks++;
     struct correction *correction = &RING_AT(state->corrections, block);
     *correction = RING_AT(state->corrections, block - 1);
+    correction->is_split = false;
     if (block % equalizer->design.blocks_per_update == 0 &&
         adaptation_is_due(&state->adaptation, state->block_power)) {
         gather_points(equalizer, block);
-        adaptation_update(&equalizer->group, &equalizer->design, &equalizer->work,
-                          &state->adaptation, correction);
-        correction->is_active = state->adaptation.is_active;
+        const struct cma_source source = {equalizer->points_re + MAIN_TAP,
+                                          equalizer->points_im + MAIN_TAP};
+        equalizer_kernels_for(equalizer->simd)
+            ->adapt(&equalizer->design, &equalizer->scratch, &source, &state->adaptation,
+                    correction);
     }
     state->block_power = 0;
 }
@@ -157,7 +179,7 @@ void equalizer_write(struct equalizer *equalizer, const struct segment_samples *
     RING_AT(state->afc_offsets_bit_rates, state->written_segments) = afc_offset_bit_rates;
     if (state->written_segments++ == (state->blocks + 1) * CMA_BLOCK_SEGMENTS)
         finish_block(equalizer);
-    state->block_power += base_kernels_for(equalizer->group.simd)->mean_power(segment);
+    state->block_power += base_kernels_for(equalizer->simd)->mean_power(segment);
 }
 
 const struct segment_samples *equalizer_next(struct equalizer *equalizer,
@@ -174,17 +196,13 @@ const struct segment_samples *equalizer_next(struct equalizer *equalizer,
     if (!from->is_active && !to->is_active)
         return &RING_AT(state->segments, segment);
 
-    struct equalizer_taps taps;
-    for (int tap = 0; tap < TAPS; tap++) {
-        const float complex value = interpolated_tap(from, to, interpolation.share, tap);
-        taps.re[tap] = crealf(value);
-        taps.im[tap] = cimagf(value);
-    }
+    const struct equalizer_kernels *kernels = equalizer_kernels_for(equalizer->simd);
+    _Alignas(CACHE_LINE_BYTES) float taps[PARTS];
+    kernels->interpolate_taps(from, to, interpolation, taps);
     const struct segment_samples *segments[] = {&RING_AT(state->segments, segment - 1),
                                                 &RING_AT(state->segments, segment),
                                                 &RING_AT(state->segments, segment + 1)};
-    equalizer_kernels_for(equalizer->group.simd)
-        ->equalize(segments, &taps, equalizer->design.tap_spacing, &equalizer->output);
+    kernels->equalize(segments, taps, equalizer->design.tap_spacing, &equalizer->output);
     return &equalizer->output;
 }
 

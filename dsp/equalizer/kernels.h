@@ -2,25 +2,35 @@
 #pragma once
 
 #include "dsp/base/simd.h"
-#include "dsp/equalizer/equalizer_core.h"
+#include "dsp/equalizer/adaptation_core.h"
+
+// Nothing here lasts from one block to the next.
+struct equalizer_scratch {
+    struct cma_points input, output, change, modulus_error;
+    struct adaptation_workspace work;
+};
 
 struct equalizer_kernels {
+    // A segment's taps, from the corrections of the blocks either side.
+    void (*interpolate_taps)(const struct correction *from, const struct correction *to,
+                             struct tap_interpolation interpolation, float *taps);
     // Filters the middle one of three consecutive segments.
-    void (*equalize)(const struct segment_samples *const segments[3],
-                     const struct equalizer_taps *taps, int tap_spacing,
-                     struct segment_samples *output);
-    // Scales all the points to a mean power of 1, unless they are silent.
-    void (*normalise)(struct cma_points *points);
-    // Returns the output's mean power.
-    float (*convolve)(const struct cma_points *input, const struct equalizer_taps *taps,
-                      struct cma_points *output);
-    // For each tap k, the mean over the block of conj(input[n + k]) other[n].
-    void (*cross_correlate)(const struct cma_points *input, const struct cma_points *other,
-                            struct equalizer_taps *means);
-    // Adds step * change to the output, and works out its modulus error and its envelope's sums.
-    struct envelope_sums (*step_output)(const struct cma_points *change, float step,
-                                        struct cma_points *output,
-                                        struct cma_points *modulus_error);
+    void (*equalize)(const struct segment_samples *const segments[3], const float *taps,
+                     int tap_spacing, struct segment_samples *output);
+    // adaptation_update. It is here so that all its short loops get the vectors too.
+    void (*adapt)(const struct equalizer_design *design, struct equalizer_scratch *scratch,
+                  const struct cma_source *source, struct adaptation *state,
+                  struct correction *correction);
+
+    // The parts of that which cma_passes.h has, so that they can be tested at each level.
+    void (*dft)(const struct transform_factors *factors, const float *input, float *output);
+    void (*gather)(struct cma_signals *signals, const struct cma_source *source,
+                   struct cma_span span, int tap_spacing);
+    float (*convolve)(struct cma_signals signals, const float *taps, struct cma_points *output);
+    void (*correlate_error)(struct cma_signals signals, float gain_change, float *means);
+    struct envelope_sums (*step_output)(struct cma_signals signals, float step);
+    float (*roughness)(struct cma_signals signals, bool is_of_output, int lag);
+    struct slide_sums (*regress_on_time)(struct cma_signals signals);
 };
 
 extern const struct equalizer_kernels FOR_EACH_LEVEL(equalizer_kernels);

@@ -3,7 +3,7 @@
 #include "dsp/linalg/solver.h"
 
 #include "dsp/base/memory.h"
-#include "dsp/linalg/cgls_core.h"
+#include "dsp/linalg/solver_core.h"
 
 // Over any machine's memory, and far from where a count of bytes would overflow.
 #define MOST_ELEMENTS 1e13

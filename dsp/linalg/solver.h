@@ -3,7 +3,7 @@
 //
 //     |b - A x|^2 + ridge |x|^2.
 //
-// cgls_core.h has the method. The equalizer calls that directly, from within its own GPU kernel.
+// cgls_core.h has the method. The equalizer calls that directly, from within its own GPU kernels.
 #pragma once
 
 #include <stdbool.h>

@@ -14,14 +14,15 @@ struct equalizer_snapshot {
 };
 
 struct device_equalizer {
-    const equalizer_design *tables; // null if the channel has no equalizer
-    struct filter_taps filter;      // here too, since a kernel's parameter costs no loads
-    int tap_spacing;                // here too, for the host
+    const equalizer_design *tables;     // null if the channel has no equalizer
+    struct filter_taps filter;          // here too, since a kernel's parameter costs no loads
+    int tap_spacing, blocks_per_update; // here too, for the host
     baseband input;
     device_ring<complex_float> points, outputs;
-    device_ring<struct correction> corrections; // for each block
-    struct adaptation *adaptation;
-    struct cma_workspace *workspace; // scratch
+    // For each block: what stands, and what its own chunk and the next one's warm-up made of it.
+    device_ring<struct block_record> records, speculated, warm_ups;
+    bool *is_redoing;           // the blocks since the last chunk began
+    struct cma_points *scratch; // for each block of threads
     equalizer_snapshot *snapshot;
     range filtered, fitted, equalized; // points, blocks and segments
 

@@ -9,7 +9,7 @@
 #include "gpu/base/runtime.cuh"
 #include "gpu/linalg/thread_group.cuh"
 
-#include "dsp/linalg/cgls_core.h"
+#include "dsp/linalg/solver_core.h"
 
 namespace
 {

@@ -15,7 +15,10 @@ extern "C" {
 // Inlined throughout, a block's size and a fixed matrix's shape become constants in every loop.
 #define GROUP_INLINE static __forceinline__ __device__
 
-constexpr int GROUP_THREADS = 512; // in each block
+// In each block. A file whose problems are small may define it first.
+#ifndef GROUP_THREADS
+#define GROUP_THREADS 512
+#endif
 
 // Either one block, or all those of a cooperative launch.
 struct thread_group {

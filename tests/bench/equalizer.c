@@ -13,7 +13,7 @@
 
 enum {
     BITS = 1 << 20,
-    GPU_BLOCK_SAMPLES = 1 << 22,
+    GPU_BLOCK_SAMPLES = 1 << 23, // as in `pcmfm demod`
 };
 
 static const struct {
@@ -27,6 +27,7 @@ static const struct {
     {"no echo", true, ECHO_EBN0_DB, {0, 0, 0, 0}},
     {"still echo", true, ECHO_EBN0_DB, {0.8, 2.5, 0.4, 0}},
     {"echo at 60 Hz", true, ECHO_EBN0_DB, {0.8, 2.5, 0.4, 60}},
+    {"echo at 300 Hz", true, ECHO_EBN0_DB, {0.8, 2.5, 0.4, 300}},
 };
 
 static bool time_receiver(const struct test_signal *signal, struct receiver *receiver,
@@ -83,7 +84,7 @@ bool bench_equalizer(struct error *error)
 {
     struct cuda_device device;
     const bool has_gpu = cuda_find_device(0, &device, error);
-    printf("\nWhole receiver with its equalizer, MS/s (fused; ci16, 28 samples a bit)\n%-14s", "");
+    printf("\nWhole receiver with its equalizer, MS/s (fused; ci16, 28 samples a bit)\n%-16s", "");
     for (enum simd_level level = 0; level <= simd_best_level(); level++)
         printf("%10s", simd_level_name(level));
     printf("%10s\n", has_gpu ? "GPU" : "");
@@ -93,7 +94,7 @@ bool bench_equalizer(struct error *error)
         link.echo_count = 1;
         link.echoes[0] = CASES[i].echo;
         struct test_signal signal = test_signal_make(link, BITS);
-        printf("%-14s", CASES[i].name);
+        printf("%-16s", CASES[i].name);
         ok = time_signal(&signal, CASES[i].equalizes, has_gpu, error);
         printf("\n");
         test_signal_free(&signal);

@@ -1,7 +1,7 @@
 // CMA on one block, from taps that a long run could have left.
 #include <stdlib.h>
 
-#include "dsp/equalizer/adaptation_core.h"
+#include "dsp/equalizer/kernels.h"
 #include "tests/support/check.h"
 #include "tests/support/link.h"
 
@@ -13,16 +13,17 @@ enum {
 };
 
 struct trial {
-    struct cma_workspace work;
+    struct equalizer_scratch scratch;
+    struct cma_points points;
     struct equalizer_design design;
-    struct thread_group group;
+    enum simd_level simd;
     struct adaptation adaptation;
     struct correction correction;
 };
 
 static void adapt_to_a_block_with_multipath(struct trial *trial)
 {
-    struct cma_points *points = &trial->work.input;
+    struct cma_points *points = &trial->points;
     float complex sent[COUNT_OF(points->re)];
     double cycles = 0;
     for (size_t point = 0; point < COUNT_OF(sent); point++) {
@@ -36,9 +37,11 @@ static void adapt_to_a_block_with_multipath(struct trial *trial)
         points->re[point] = crealf(received);
         points->im[point] = cimagf(received);
     }
-    adaptation_update(&trial->group, &trial->design, &trial->work, &trial->adaptation,
-                      &trial->correction);
-    assert_true(trial->adaptation.is_active);
+    const struct cma_source source = {points->re + MAIN_TAP, points->im + MAIN_TAP};
+    equalizer_kernels_for(trial->simd)
+        ->adapt(&trial->design, &trial->scratch, &source, &trial->adaptation, &trial->correction);
+    assert_true(trial->correction.is_active);
+    assert_false(trial->correction.is_split);
 }
 
 // A moving ray rotates the taps a little with every update, and the cost does not depend on phase.
@@ -46,21 +49,21 @@ static void the_output_keeps_the_phase_of_the_input(void **state)
 {
     const enum simd_level simd = level_under_test(state);
     struct trial *trial = must_allocate(1, sizeof *trial);
-    trial->group.simd = simd;
+    trial->simd = simd;
     const struct equalizer_settings settings = {.bit_rate_hz = 2e6, .half_width_bit_rates = 1.1};
     equalizer_design_make(&trial->design, &settings);
     adapt_to_a_block_with_multipath(trial);
 
-    struct equalizer_taps *taps = &trial->correction.taps;
+    float *taps = trial->correction.taps[QUARTERS - 1];
     for (int tenths = 1; tenths < 10; tenths++) {
         for (int tap = 0; tap < TAPS; tap++) {
-            const float complex rotated = complex_of(taps->re[tap], taps->im[tap]) *
+            const float complex rotated = complex_of(taps[tap], taps[IMAGINARY + tap]) *
                                           (float complex)exact_phasor(tenths / 10.0);
-            taps->re[tap] = crealf(rotated);
-            taps->im[tap] = cimagf(rotated);
+            taps[tap] = crealf(rotated);
+            taps[IMAGINARY + tap] = cimagf(rotated);
         }
         adapt_to_a_block_with_multipath(trial);
-        assert_near(atan2f(taps->im[MAIN_TAP], taps->re[MAIN_TAP]), 0, 0.1);
+        assert_near(atan2f(taps[IMAGINARY + MAIN_TAP], taps[MAIN_TAP]), 0, 0.1);
     }
     free(trial);
 }
