@@ -5,54 +5,29 @@
 #include "dsp/base/strip.h"
 #include "dsp/frontend/channel_filter.h"
 
-enum {
-    // Each output takes three registers: its sum, and an input from either side. AVX2 has only 16.
-    OUTPUTS_AT_ONCE = LANES == 8 ? 4 : SAMPLES_PER_BIT
-};
-
-// The samples from `first` up to `end` of LANES bits; returns their energy. Each tap takes one more
-// input from either side, and the rest are still in registers.
-KERNEL_INLINE lanes filter_samples(const float *restrict in, const float *restrict taps,
-                                   float *restrict out, int first, int end)
+// The outputs of LANES bits; returns their energy. Each tap takes one more input from either side,
+// and the rest are still in registers.
+VECTOR_STEP lanes filter_step(const float *restrict in, const float *restrict taps,
+                              float *restrict out)
 {
     lanes sums[SAMPLES_PER_BIT];
     UNROLLED
-    for (int i = first; i < end; i++)
+    for (int i = 0; i < SAMPLES_PER_BIT; i++)
         sums[i] = lanes_load(in + strip_offset(i)) * taps[0];
     UNROLLED
     for (int away = 1; away <= FILTER_REACH_SAMPLES; away++) {
         UNROLLED
-        for (int i = first; i < end; i++)
+        for (int i = 0; i < SAMPLES_PER_BIT; i++)
             sums[i] += (lanes_load(in + strip_offset(i - away)) +
                         lanes_load(in + strip_offset(i + away))) *
                        taps[away];
     }
     lanes energy = lanes_of(0);
     UNROLLED
-    for (ptrdiff_t i = first; i < end; i++) {
+    for (ptrdiff_t i = 0; i < SAMPLES_PER_BIT; i++) {
         lanes_store(out + i * SAMPLE_RING_ROW, sums[i]);
         energy += sums[i] * sums[i];
     }
-    return energy;
-}
-
-VECTOR_STEP lanes filter_first_samples(const float *restrict in, const float *restrict taps,
-                                       float *restrict out)
-{
-    return filter_samples(in, taps, out, 0, OUTPUTS_AT_ONCE);
-}
-
-VECTOR_STEP lanes filter_other_samples(const float *restrict in, const float *restrict taps,
-                                       float *restrict out)
-{
-    return filter_samples(in, taps, out, OUTPUTS_AT_ONCE, SAMPLES_PER_BIT);
-}
-
-KERNEL_INLINE lanes filter_step(const float *in, const float *taps, float *out)
-{
-    lanes energy = filter_first_samples(in, taps, out);
-    if ((int)OUTPUTS_AT_ONCE < SAMPLES_PER_BIT)
-        energy += filter_other_samples(in, taps, out);
     return energy;
 }
 
