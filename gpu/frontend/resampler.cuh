@@ -9,15 +9,14 @@ extern "C" {
 
 struct resampler_stage {
     sample_source source;
-    uint64_t nco_step; // in units of 2^-64 cycles a sample
-    uint64_t step;     // inputs for each output, in units of 2^-32
-    int reach;         // the inputs either side of an output that count towards it
-    unsigned phases;   // of the filter, between two inputs
-    int lane_shift;    // log2 of the lanes that share an output
-    // Each phase has a row. A lane takes its pairs by turns with the others, and likewise its
-    // inputs.
-    const float2 *taps;
-    int phase_pairs, tile_pairs; // in a row; and of those, how many are taken at once
+    uint64_t nco_step;              // in units of 2^-64 cycles a sample
+    uint64_t step;                  // inputs for each output, in units of 2^-32
+    int reach;                      // the inputs either side of an output that count towards it
+    unsigned phases;                // of the filter, between two inputs
+    int lane_shift;                 // log2 of the lanes that share an output
+    unsigned skew_shift, skew_mask; // give an output's first tap, from its number
+    const float4 *taps; // for each point of the filter: it, and the next three that its lane takes
+    int lane_quads, tile_quads; // of those: that a lane takes in all, and from one tile
     int block_outputs;
     device_ring<complex_float> outputs; // laid out by the front end, which knows their reader
     range items;                        // outputs
@@ -35,6 +34,12 @@ struct resampler_stage {
     }
 
     void queue(launch_list &queue) const;
+
+    // The most inputs before its reach that an output reads.
+    __host__ __device__ int lead() const
+    {
+        return static_cast<int>(skew_mask << lane_shift);
+    }
 
     double ratio() const
     {
