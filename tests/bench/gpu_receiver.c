@@ -1,8 +1,10 @@
 // Times the whole receiver on a GPU, from pinned memory to decisions, beside a bare upload.
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "dsp/base/numbers.h"
+#include "dsp/pcm/kernels.h"
 #include "gpu/bench/gpu_bench.h"
 #include "gpu/pcmfm/cuda_detector.h"
 #include "gpu/receiver/cuda_receiver.h"
@@ -10,29 +12,42 @@
 #include "tests/support/link.h"
 
 enum {
-    BITS = 1 << 22, // 470 MB, several times any cache
-    LAP_BLOCKS = 5, // each nearly the longest that the receiver takes
+    LAP_BLOCKS = 5,             // each nearly the longest that the receiver takes
+    BITS = LAP_BLOCKS * 819200, // 460 MB, several times any cache
+    LAP_WORDS = BITS / WORD_BITS,
 };
 
 // The signal is sent over and over. Its clock runs on from one lap into the next.
 struct trial {
     const struct test_signal *signal; // with its samples in pinned memory
+    const struct pcm_kernels *kernels;
+    uint32_t *sent_words;
     struct receiver *receiver;
     uint64_t sent_bits, right_bits;
     struct error *error;
     bool ok;
 };
 
+// The receiver's thread runs this too, so it compares whole words as the line decoder would.
 static void count_right_bits(void *context, const struct soft_bits *decisions)
 {
     struct trial *trial = context;
-    const size_t first = decisions->first_bit % BITS;
-    const size_t count = fewer(decisions->count, BITS - first);
-    const uint8_t *sent = trial->signal->bits + first;
-    unsigned right = 0;
-    for (size_t bit = 0; bit < count; bit++)
-        right += (decisions->soft[bit] > 0) == sent[bit];
-    trial->right_bits += right;
+    const size_t word = decisions->first_bit / WORD_BITS, within = decisions->first_bit % WORD_BITS;
+    const uint64_t around = (uint64_t)trial->sent_words[word % LAP_WORDS] << WORD_BITS |
+                            trial->sent_words[(word + 1) % LAP_WORDS];
+    const uint32_t sent = (uint32_t)(around << within >> WORD_BITS);
+    float padded[WORD_BITS];
+    const struct soft_signs signs =
+        trial->kernels->signs(pad_to_word(decisions->soft, decisions->count, padded));
+    trial->right_bits += (uint64_t)count_ones((signs.positive & sent) | (signs.negative & ~sent));
+}
+
+static uint32_t *packed_words_of(const uint8_t *bits)
+{
+    uint32_t *words = must_allocate(LAP_WORDS, sizeof *words);
+    for (size_t bit = 0; bit < BITS; bit++)
+        words[bit / WORD_BITS] = words[bit / WORD_BITS] << 1 | bits[bit];
+    return words;
 }
 
 // As many blocks are in flight after a lap as before it, so its time is that of the steady state.
@@ -47,18 +62,22 @@ static void receive_lap(void *context)
 static bool time_receiver(const char *name, const struct test_signal *signal,
                           struct receiver_settings settings, struct error *error)
 {
-    struct trial trial = {.signal = signal, .error = error, .ok = true};
+    struct trial trial = {.signal = signal,
+                          .kernels = pcm_kernels_for(simd_best_level()),
+                          .error = error,
+                          .ok = true};
     const struct cuda_channel channel = {settings, {.take = count_right_bits, .context = &trial}};
-    trial.receiver =
-        cuda_receiver_create(&channel, 1, signal->sample_count / LAP_BLOCKS + 1, 0, error);
+    trial.receiver = cuda_receiver_create(&channel, 1, signal->sample_count / LAP_BLOCKS, 0, error);
     if (!trial.receiver)
         return false;
+    trial.sent_words = packed_words_of(signal->bits);
     double upload_s = 0;
     const size_t bytes = signal->sample_count * iq_sample_bytes(settings.format);
     trial.ok = gpu_time_upload(signal->samples, bytes, &upload_s, error);
     const double seconds = trial.ok ? median_seconds(receive_lap, &trial) : 0;
     trial.ok = trial.ok && trial.receiver->flush(trial.receiver, error);
     receiver_destroy(trial.receiver);
+    free(trial.sent_words);
     if (!trial.ok)
         return false;
     const double samples_per_s = (double)signal->sample_count / seconds;
