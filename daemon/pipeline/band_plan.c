@@ -5,6 +5,7 @@
 #include "dsp/base/numbers.h"
 #include "dsp/channelizer/design.h"
 #include "dsp/fsk/demodulator.h"
+#include "dsp/receiver/look_ahead.h"
 
 enum {
     LEAST_DECIMATION = 4,
@@ -49,7 +50,8 @@ static double fill_in(struct band_plan *plan, const struct receiver_settings *ch
         const struct receiver_settings *channel = &channels[index];
         const size_t decimation = fewer(greatest_decimation(channel), plan->most_decimation);
         const double cost = cost_behind_channelizer(channel, decimation);
-        if (decimation >= LEAST_DECIMATION &&
+        // A band drains its members after every batch, even when it is behind.
+        if (decimation >= LEAST_DECIMATION && !preview_schedule_of(channel).follows_drains &&
             cost < fmin(cost_on_core(channel), HEAVIEST_MEMBER_CORES)) {
             plan->decimations[index] = decimation;
             plan->cost += cost;

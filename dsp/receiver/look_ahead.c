@@ -6,11 +6,12 @@
 #include "dsp/base/numbers.h"
 #include "dsp/receiver/stored_run.h"
 
-// So many previews are made in the time of the bound, so a bit waits for at least three quarters of
-// it. But each costs as much as the bits that the receiver holds, and takes nearly this long.
-static const double PREVIEWS_PER_BOUND = 4, LEAST_INTERVAL_S = 0.5e-3;
-// Whatever the bound. With fewer, the notch and the equalizer lose much more than they do with
-// these.
+// So many previews are made in the time of the bound, so a bit waits for three quarters of it or
+// more.
+static const double PREVIEWS_PER_BOUND = 4;
+// A preview takes 0.3 to 1.5 ms, so any machine keeps up with this.
+static const double LEAST_FIXED_INTERVAL_S = 5e-3;
+// Whatever the bound. It is the least for which tests/measure/look_ahead.py has been run.
 static const double LEAST_AGE_BITS = 256;
 // The look-ahead for a signal that has no lock, or has only just got it.
 static const double ACQUISITION_BITS = 1024;
@@ -61,8 +62,8 @@ struct look_ahead {
 
 struct preview_schedule preview_schedule_of(const struct receiver_settings *settings)
 {
-    const double interval_s = fmax(settings->look_ahead_s / PREVIEWS_PER_BOUND,
-                                   fmax(LEAST_INTERVAL_S, SEGMENT_BITS / settings->bit_rate_hz));
+    const double interval_s =
+        fmax(settings->look_ahead_s / PREVIEWS_PER_BOUND, SEGMENT_BITS / settings->bit_rate_hz);
     const double least_age_s =
         fmax(settings->look_ahead_s - interval_s, LEAST_AGE_BITS / settings->bit_rate_hz);
     const double held_bits = MOST_HELD_BITS + (settings->equalizes ? MOST_EQUALIZER_BITS : 0);
@@ -70,7 +71,8 @@ struct preview_schedule preview_schedule_of(const struct receiver_settings *sett
         (least_age_s + interval_s) * settings->bit_rate_hz >= held_bits)
         return (struct preview_schedule){0};
     return (struct preview_schedule){(uint64_t)(interval_s * settings->sample_rate_hz),
-                                     least_age_s * settings->sample_rate_hz};
+                                     least_age_s * settings->sample_rate_hz,
+                                     interval_s < LEAST_FIXED_INTERVAL_S};
 }
 
 // ---- The bits
@@ -150,17 +152,19 @@ static void end_preview(struct bounded_channel *channel)
 
 // ---- The receiver
 
-static uint64_t next_preview(const struct look_ahead *bound)
+static uint64_t next_fixed_preview(const struct look_ahead *bound)
 {
     uint64_t next = UINT64_MAX;
-    for (size_t at = 0; at < bound->channel_count; at++)
-        if (bound->channels[at] && bound->channels[at]->next_preview < next)
-            next = bound->channels[at]->next_preview;
+    for (size_t at = 0; at < bound->channel_count; at++) {
+        const struct bounded_channel *channel = bound->channels[at];
+        if (channel && !channel->schedule.follows_drains && channel->next_preview < next)
+            next = channel->next_preview;
+    }
     return next;
 }
 
-// The drain makes what each channel still holds independent of how the input was cut.
-static bool decide_early(struct look_ahead *bound, struct error *error)
+// Draining first makes what each channel still holds independent of how the input was cut.
+static bool decide_early(struct look_ahead *bound, bool is_at_drain, struct error *error)
 {
     struct receiver *inner = bound->inner;
     if (!inner->drain(inner, error))
@@ -168,8 +172,9 @@ static bool decide_early(struct look_ahead *bound, struct error *error)
     bool is_needed = false;
     for (size_t at = 0; at < bound->channel_count; at++) {
         struct bounded_channel *channel = bound->channels[at];
-        if (channel && channel->next_preview == bound->position) {
-            channel->next_preview += channel->schedule.interval_samples;
+        if (channel && channel->schedule.follows_drains == is_at_drain &&
+            channel->next_preview <= bound->position) {
+            channel->next_preview = bound->position + channel->schedule.interval_samples;
             begin_preview(channel, (double)bound->position);
         }
         is_needed |= bound->is_previewed[at] = channel && channel->preview.is_running;
@@ -187,14 +192,14 @@ static bool push(struct receiver *base, const void *samples, size_t count, struc
     struct look_ahead *bound = (struct look_ahead *)base;
     const uint8_t *next = samples;
     while (count > 0) {
-        const uint64_t until_preview = next_preview(bound) - bound->position;
+        const uint64_t until_preview = next_fixed_preview(bound) - bound->position;
         const size_t taken = fewer(count, until_preview);
         if (!bound->inner->push(bound->inner, next, taken, error))
             return false;
         bound->position += taken;
         next += taken * bound->sample_bytes;
         count -= taken;
-        if (taken == until_preview && !decide_early(bound, error))
+        if (taken == until_preview && !decide_early(bound, false, error))
             return false;
     }
     return true;
@@ -207,7 +212,7 @@ static struct receiver *inner_of(const struct receiver *base)
 
 static bool drain(struct receiver *base, struct error *error)
 {
-    return inner_of(base)->drain(inner_of(base), error);
+    return decide_early((struct look_ahead *)base, true, error);
 }
 
 static bool flush(struct receiver *base, struct error *error)

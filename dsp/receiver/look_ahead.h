@@ -10,7 +10,7 @@
 //
 // An early bit has all the past that it would have had, and some hundreds of bits of the future.
 // On a steady link that is as good, since every average lies mostly in the past. While a signal is
-// being acquired there is no past, so those bits wait for the full look-ahead.
+// being acquired there is no past, so those bits wait longer.
 #pragma once
 
 #include "dsp/receiver/receiver.h"
@@ -18,6 +18,9 @@
 struct preview_schedule {
     uint64_t interval_samples; // 0 if there is no bound, or the stages keep it by themselves
     double least_age_samples;  // of a bit that goes early
+    // A machine might not keep up with so short an interval. Previews are then made only at a
+    // drain, when the caller has nothing else to do, so the soft bits depend on when that is.
+    bool follows_drains;
 };
 
 struct preview_schedule preview_schedule_of(const struct receiver_settings *settings);

@@ -25,7 +25,7 @@ struct receiver {
     bool (*push)(struct receiver *receiver, const void *samples, size_t count, struct error *error);
 
     // Hands over what is ready without waiting for a block to fill. It changes no decision; a live
-    // caller uses it whenever it runs out of samples.
+    // caller uses it whenever it runs out of samples. look_ahead.h has the one exception.
     bool (*drain)(struct receiver *receiver, struct error *error);
 
     // Decides every bit that is held, for the end of the input or a pause in it. More samples may

@@ -19,17 +19,14 @@ namespace
 constexpr double MOST_BLOCK_SEGMENTS = 28000;
 constexpr double LEAST_CHANNEL_SEGMENTS = 2000;
 
-// Previews that come this often deliver every bit that is due, and leave no time for a job at each
-// drain. Jobs then take whole blocks, of so many bits at most, and a preview also takes the samples
-// that wait for the next.
-constexpr double FREQUENT_PREVIEW_S = 2e-3;
+// Where each drain brings a preview, that delivers every bit that is due, and a job of the drain's
+// own would only delay it. Jobs then take whole blocks, of so many bits at most, and a preview also
+// takes the samples that wait for the next.
 constexpr double PREVIEWED_BLOCK_BITS = 16384;
 
-bool has_frequent_previews(const struct cuda_channel &channel)
+bool is_previewed_at_drains(const struct cuda_channel &channel)
 {
-    const auto interval =
-        static_cast<double>(preview_schedule_of(&channel.settings).interval_samples);
-    return interval > 0 && interval <= FREQUENT_PREVIEW_S * channel.settings.sample_rate_hz;
+    return preview_schedule_of(&channel.settings).follows_drains;
 }
 
 struct cuda_receiver : device_object<receiver> {
@@ -248,7 +245,7 @@ bool prepare(cuda_receiver &receiver, const struct cuda_channel *channels, size_
              struct error *error)
 {
     receiver.waits_for_whole_blocks =
-        std::all_of(channels, channels + receiver.owned.size(), has_frequent_previews);
+        std::all_of(channels, channels + receiver.owned.size(), is_previewed_at_drains);
     const double most_segments =
         receiver.waits_for_whole_blocks
             ? PREVIEWED_BLOCK_BITS / SEGMENT_BITS

@@ -74,7 +74,7 @@ def cases(which: str) -> Iterator[tuple[str, Link, tuple[str, ...]]]:
         lap = make_lap(28)
         fast = Link(lap.samples, "ci16", lap.sent[0], 2e6, 28, 16384, 0)
         yield "2 Mb/s", fast, ()
-        yield "with the least bound", fast, ("signal.look_ahead_ms=0.5",)
+        yield "with the least bound", fast, ("signal.look_ahead_ms=0.1",)
 
 
 class Daemon:

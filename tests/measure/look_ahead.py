@@ -9,14 +9,16 @@ from dataclasses import dataclass, replace
 
 import echoes
 import numpy as np
+import scene as scenes
 from echoes import Link, Rng, log_uniform, plain, sending, with_fill, with_ray
 from interferers import Tone
 from numpy.typing import NDArray
 from report import print_table
-from scene import BIT_RATE_HZ, Scene, search_range
+from scene import Scene, search_range
 from transmitter import Bits
 
-LINK_BITS = 40_000
+scenes.BIT_RATE_HZ = 1000  # so a bound in milliseconds is one in bits too
+LINK_BITS = 20_000
 LLR_SCALE = 8  # of the soft format
 STRETCH_BITS = 50
 SHIFTS = np.arange(-24, 25)
@@ -112,7 +114,7 @@ def score(
 
 def row(kind: str, links: int, bounds_bits: list[float]) -> list[str]:
     totals = np.zeros((1 + len(bounds_bits), 4))
-    bounds = ["auto", *(1e3 * bits / BIT_RATE_HZ for bits in bounds_bits)]
+    bounds = ["auto", *bounds_bits]
     for seed in range(links):
         case = KINDS[kind](np.random.default_rng([seed, list(KINDS).index(kind)]))
         staged = stage(case, seed)

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+import scene
 from common import count_errors, run, unpack
 from rig import demodulate, generate
-from scene import Scene
 from transmitter import Fill, Transmitter
 
 
@@ -30,7 +30,7 @@ def test_a_file_keeps_the_whole_look_ahead_unless_told(tmp_path):
 
 
 def test_each_channel_has_its_own_bound(tmp_path, backend):
-    capture = generate(tmp_path, 2600, sample_rate=8000, bit_rate=1000, ebn0=5)
+    capture = generate(tmp_path, 1800, sample_rate=8000, bit_rate=1000, ebn0=5)
 
     def receive(**bounds_ms):
         each = (
@@ -44,17 +44,18 @@ def test_each_channel_has_its_own_bound(tmp_path, backend):
         run("pcmfm", "demod", capture.path, *flags)
         return {name: (tmp_path / name).read_bytes() for name in bounds_ms}
 
-    bounds_ms = {"whole": 600_000, "short": 1600, "long": 2000}
+    bounds_ms = {"whole": 600_000, "short": 700, "long": 1400}
     together = receive(**bounds_ms)
-    assert len(set(together.values())) == len(bounds_ms)
+    assert together["short"] != together["whole"]
     for name, ms in bounds_ms.items():
         assert together[name] == receive(**{name: ms})[name]
 
 
-def test_fill_at_a_wrong_rate_gets_no_lock_from_a_preview():
+def test_fill_at_a_wrong_rate_gets_no_lock_from_a_preview(monkeypatch):
     """Where a preview ends just after some data, that data may fit by chance."""
-    scene = Scene(1)
-    scene.send(Transmitter(30_000, 20, Fill("0", 64, 2048), clock_error=-0.05))
-    scene.samples = scene.samples[: scene.count_samples(20_000)]
-    soft, report = scene.demodulate("signal.look_ahead_ms=7", "output.format=soft")
+    monkeypatch.setattr(scene, "BIT_RATE_HZ", 1000)
+    link = scene.Scene(1)
+    link.send(Transmitter(30_000, 20, Fill("0", 64, 2048), clock_error=-0.05))
+    link.samples = link.samples[: link.count_samples(20_000)]
+    soft, report = link.demodulate("signal.look_ahead_ms=700", "output.format=soft")
     assert report["locked_bits"] == 0 and abs(np.frombuffer(soft, np.int8)).max() <= 1

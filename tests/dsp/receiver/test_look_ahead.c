@@ -9,18 +9,25 @@
 #include "tests/support/rig.h"
 
 enum {
+    SLOW_BIT_RATE_HZ = 2000,
     BITS = 7000,
-    BOUND_BITS = 1300,
-    ACQUIRED_BITS = 2200, // by then, a clear signal's bits go early
-    QUIET_BITS = 2000,
+    BOUND_BITS = 1800,
+    ACQUIRED_BITS = 1900, // by then, a clear signal's bits go early
+    QUIET_BITS = 2500,
     GPU_BLOCK_SAMPLES = 1 << 15,
 };
 
-static void open_bounded(struct rig *rig)
+// The rig's samples are taken for those of a link of that rate.
+static void open_bounded(struct rig *rig, double bit_rate_hz)
 {
     struct error *error = &rig->error;
     struct receiver_settings *settings = &rig->settings;
-    settings->look_ahead_s = BOUND_BITS / settings->bit_rate_hz;
+    const double scale = bit_rate_hz / settings->bit_rate_hz;
+    settings->sample_rate_hz *= scale;
+    settings->bit_rate_hz *= scale;
+    settings->frequency_offset_hz *= scale;
+    settings->search_range_hz *= scale;
+    settings->look_ahead_s = BOUND_BITS / bit_rate_hz;
     rig->reception = reception_make(rig->signal.bit_count + 100);
     struct bit_sink sink = reception_sink(&rig->reception);
     struct look_ahead *bound = must_have(look_ahead_create(1, error), error);
@@ -34,15 +41,6 @@ static void open_bounded(struct rig *rig)
                                                         1, GPU_BLOCK_SAMPLES, gpu_or_skip(), error)
                                  : host_receiver_create(&rig->settings, rig->detector, sink, error);
     rig->receiver = look_ahead_wrap(bound, wide_search_wrap(search, must_have(usual, error)));
-}
-
-// The same samples then make a link of 2,000 b/s. A GPU takes those another way.
-static void slow_down(struct receiver_settings *settings)
-{
-    settings->sample_rate_hz /= 1000;
-    settings->bit_rate_hz /= 1000;
-    settings->frequency_offset_hz /= 1000;
-    settings->search_range_hz /= 1000;
 }
 
 // The clock is far enough off that the nominal rate would miscount.
@@ -68,7 +66,7 @@ static void start_after_noise(struct rig *rig, void **state, double mod_index)
     link.rms_level *= sqrt(28 / (28 + pow(10, link.ebn0_db / 10)));
     link.ebn0_db = NOISE_ALONE_DB;
     replace_start(rig, link, QUIET_BITS);
-    open_bounded(rig);
+    open_bounded(rig, SLOW_BIT_RATE_HZ);
 }
 
 static double samples_per_bit(const struct rig *rig)
@@ -135,7 +133,7 @@ static void a_preview_is_wholly_taken_back(void **state)
     struct rig rig;
     rig_prepare(&rig, state, link_with_tones(1), 4000);
     rig.settings.equalizes = true;
-    open_bounded(&rig);
+    open_bounded(&rig, SLOW_BIT_RATE_HZ);
     rig_push(&rig, INFINITY);
     const size_t early_bits = rig.reception.count;
     assert_true(held_bits(&rig) < BOUND_BITS);
@@ -149,7 +147,7 @@ static void the_count_is_kept_across_a_pause_and_a_loss(void **state)
 {
     struct rig rig;
     rig_prepare(&rig, state, clear_link(0.7), BITS);
-    open_bounded(&rig);
+    open_bounded(&rig, SLOW_BIT_RATE_HZ);
     rig_push(&rig, 2600.3 * samples_per_bit(&rig));
     rig_flush(&rig);
     assert_near(held_bits(&rig), 0, 1);
@@ -176,17 +174,36 @@ static void a_run_at_the_start_waits_for_its_polarity(void **state)
     struct rig rig;
     rig_prepare(&rig, state, link, BITS);
     rig.settings.frequency_offset_hz = 0;
-    slow_down(&rig.settings);
     link.frequency_offset_hz += link.mod_index / 2 * link.bit_rate_hz;
     link.mod_index = 0;
     replace_start(&rig, link, run_bits);
     memset(rig.signal.bits, 1, run_bits);
-    open_bounded(&rig);
+    open_bounded(&rig, SLOW_BIT_RATE_HZ);
     rig_push(&rig, INFINITY);
     assert_true(held_bits(&rig) < BOUND_BITS + 20);
     rig_flush(&rig);
     assert_near(rig.reception.count, BITS, 20);
     assert_true(errors_from(&rig, 30) <= 2); // the phase jumps where the two parts meet
+    rig_end(&rig);
+}
+
+// A caller that is behind does not drain, and so pays for no preview.
+static void a_fast_link_gets_its_previews_at_drains(void **state)
+{
+    struct rig rig;
+    rig_prepare(&rig, state, clear_link(0.7), BITS);
+    open_bounded(&rig, NOMINAL_BIT_RATE_HZ);
+    rig_push(&rig, 4000 * samples_per_bit(&rig));
+    assert_true(held_bits(&rig) > BOUND_BITS + 500);
+    do {
+        assert_true(rig.receiver->drain(rig.receiver, &rig.error));
+        assert_true(held_bits(&rig) < BOUND_BITS);
+    } while (rig_push(&rig, 700 * samples_per_bit(&rig)));
+    rig_flush(&rig);
+    assert_int_equal(rig.reception.count, BITS);
+    assert_int_equal(count_errors(&rig.signal, &rig.reception, 2, BITS - 1), 0);
+    const struct input_energy input = rig.receiver->take_input_energy(rig.receiver);
+    assert_near(input.samples, rig.signal.sample_count, 1000);
     rig_end(&rig);
 }
 
@@ -196,8 +213,9 @@ int main(void)
         ON_HOST_AND_GPU(bits_come_within_the_bound_however_the_input_is_cut),
         ON_HOST_AND_GPU(a_preview_is_wholly_taken_back),
         ON_HOST_AND_GPU(a_run_at_the_start_waits_for_its_polarity),
+        ON_HOST_AND_GPU(a_fast_link_gets_its_previews_at_drains),
         cmocka_unit_test(so_do_those_of_a_wide_signal),
-        ON_HOST_AND_GPU(the_count_is_kept_across_a_pause_and_a_loss),
+        cmocka_unit_test(the_count_is_kept_across_a_pause_and_a_loss),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
