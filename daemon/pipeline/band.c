@@ -13,7 +13,7 @@
 static const double BATCH_BITS = 128, BATCH_S = 0.01;
 
 enum {
-    THREAD_SAMPLES = 1 << 16 // of input at a time; more would only fall out of the caches
+    THREAD_SAMPLES = 1 << 17 // of input at a time; half or four times this costs 5 % more
 };
 
 struct member {

@@ -59,7 +59,7 @@ bool host_pipelines_open(struct host_pipelines *host, const struct input_config 
                          struct thread_budget threads, struct opening_hook hook,
                          struct error *error)
 {
-    struct receiver_settings settings[MAX_CHANNELS];
+    struct receiver_settings settings[MAX_CHANNELS] = {0};
     for (size_t index = 0; index < host->channel_count; index++)
         settings[index] = backend_settings(input, host->channels[index]->config);
     const struct band_plan plan = band_plan_make(settings, host->channel_count);

@@ -26,12 +26,12 @@ struct channelizer;
 // FFTW's planner allows only one thread at a time to create or destroy. Tune each sub-band next.
 struct channelizer *channelizer_create(const struct channelizer_settings *settings,
                                        struct error *error);
-void channelizer_destroy(struct channelizer *channelizer); // also for NULL
+void channelizer_destroy(struct channelizer *self); // also for NULL
 
-const struct subband *channelizer_tune(struct channelizer *channelizer, size_t place,
+const struct subband *channelizer_tune(struct channelizer *self, size_t place,
                                        double offset_cycles_per_sample);
 // Those after it move up. It keeps its memory until the channelizer is destroyed.
-void channelizer_remove(struct channelizer *channelizer, size_t place);
+void channelizer_remove(struct channelizer *self, size_t place);
 
 // A write takes three steps. The first takes as many samples as there is room for, lowers `count`
 // to that, and returns the number of parts. Each part is then run once, on any of the threads,
@@ -40,21 +40,19 @@ void channelizer_remove(struct channelizer *channelizer, size_t place);
 //
 // NULL for `raw` finishes all the input that is held, as if zeros followed. More samples may still
 // do.
-size_t channelizer_begin(struct channelizer *channelizer, const void *raw, size_t *count);
-void channelizer_run_part(struct channelizer *channelizer, size_t part, size_t thread);
-double channelizer_end(struct channelizer *channelizer);
+size_t channelizer_begin(struct channelizer *self, const void *raw, size_t *count);
+void channelizer_run_part(struct channelizer *self, size_t part, size_t thread);
+double channelizer_end(struct channelizer *self);
 // In place of the last step, after NULL: takes back what was finished, once that has been read.
-void channelizer_cancel(struct channelizer *channelizer);
+void channelizer_cancel(struct channelizer *self);
 
 // The input samples that are finished, and whose sub-bands wait to be read.
-uint64_t channelizer_waiting_samples(const struct channelizer *channelizer);
-const float complex *channelizer_read(const struct channelizer *channelizer, size_t place,
-                                      size_t *count);
+uint64_t channelizer_waiting_samples(const struct channelizer *self);
+const float complex *channelizer_read(const struct channelizer *self, size_t place, size_t *count);
 // Makes room again, once every sub-band has been read.
-void channelizer_release(struct channelizer *channelizer);
+void channelizer_release(struct channelizer *self);
 
 // The sub-band's samples that lie before the next input sample, and `more` after that.
-uint64_t channelizer_count_before(const struct channelizer *channelizer, size_t place,
-                                  uint64_t more);
+uint64_t channelizer_count_before(const struct channelizer *self, size_t place, uint64_t more);
 // With all finished and released: goes on so many samples later, and forgets the input so far.
-void channelizer_skip(struct channelizer *channelizer, uint64_t count);
+void channelizer_skip(struct channelizer *self, uint64_t count);
