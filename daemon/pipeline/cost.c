@@ -20,16 +20,16 @@ struct costs_ns {
 static const struct costs_ns CORE = {
     .sample = 2,
     .bit = 130,
-    .equalizer_bit = 300,
-    .search_bit = 150,
-    .search_range_bit = 40,
+    .equalizer_bit = 200,
+    .search_bit = 50,
+    .search_range_bit = 15,
     .trellis_bit = 43,
     .msd_bit = {5, 8, 12, 22, 86, 300},
 };
 static const struct costs_ns GPU = {
     .sample = 0.03,
     .bit = 2,
-    .equalizer_bit = 20,
+    .equalizer_bit = 8,
     .search_bit = 1,
     .search_range_bit = 0.3,
     .trellis_bit = 0.06,

@@ -12,7 +12,7 @@ enum {
     PART_SAMPLES =
         1 << 14, // at least; some tens of microseconds, which is worth waking a thread for
     // FFTW is slower if its input and output lie a multiple of 4 kB apart.
-    STAGGER_SAMPLES = 17 * CACHE_LINE_BYTES / sizeof(float complex),
+    STAGGER_SAMPLES = 17 * (CACHE_LINE_BYTES / sizeof(float complex)),
 };
 
 struct channel {

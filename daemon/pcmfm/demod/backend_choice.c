@@ -10,9 +10,10 @@
 #include "daemon/pipeline/placement.h"
 
 // These are from the GPU host of docs/performance.md.
-static const double GPU_OPENING_S = 0.6;      // with its closing
+static const double GPU_OPENING_S = 0.45;     // with its closing
 static const double READER_BYTES_PER_S = 6e9; // one thread, from the page cache
 static const double ALL_READERS_BYTES_PER_S = 2e10;
+static const double THREADS_EXPONENT = 0.9; // 16 threads do the work of 12
 static const double PIPE_BYTES_PER_S = 2e9;
 // A pipe may never end. A wrong guess of a GPU then costs only its opening.
 static const double PIPE_LENGTH_S = 3600;
@@ -73,7 +74,8 @@ static double estimate_run_s(const struct settings *settings, struct capture_siz
         bytes /
         (is_pipe ? PIPE_BYTES_PER_S : fmin(threads * READER_BYTES_PER_S, ALL_READERS_BYTES_PER_S));
     return (work.opens_gpu ? GPU_OPENING_S : 0) +
-           fmax(fmax(work.cores / threads, work.longest_on_one_core), fmax(work.gpu, reading_s));
+           fmax(fmax(work.cores / pow(threads, THREADS_EXPONENT), work.longest_on_one_core),
+                fmax(work.gpu, reading_s));
 }
 
 bool cpu_is_faster(const struct settings *settings, struct capture_size capture, size_t threads)

@@ -35,18 +35,18 @@ static void more_work_favours_the_gpu(void **state)
     (void)state;
     assert_false(cpu_is_faster(links(12, 2e6), lasting(8), 16));
     struct settings *settings = links(1, 2e6);
-    assert_true(cpu_is_faster(settings, lasting(12), 8));
+    assert_true(cpu_is_faster(settings, lasting(6), 8));
     settings->channels->equalizes = true;
-    assert_false(cpu_is_faster(settings, lasting(12), 8));
+    assert_false(cpu_is_faster(settings, lasting(6), 8));
     settings = links(1, 2e6);
     settings->channels->detector.detection.window_bits = 11;
-    assert_false(cpu_is_faster(settings, lasting(12), 8));
+    assert_false(cpu_is_faster(settings, lasting(6), 8));
 }
 
 static void narrow_links_count_as_behind_a_channelizer(void **state)
 {
     (void)state;
-    assert_true(cpu_is_faster(links(32, 50e3), lasting(5), 16));
+    assert_true(cpu_is_faster(links(32, 50e3), lasting(3), 16));
 }
 
 static void what_cannot_be_cut_into_chunks_has_one_core(void **state)

@@ -83,7 +83,7 @@ static double error_db(const struct trial *trial, size_t place, size_t first, si
               reach = decimation * SUBBAND_FILTER_SAMPLES / 2;
     float taps[MOST_DECIMATION * SUBBAND_FILTER_SAMPLES + 1];
     double complex shifted[COUNT_OF(taps)];
-    kaiser_design((struct low_pass){0.5 / decimation, .stopband_db = 80}, (size_t)(2 * reach + 1),
+    kaiser_design((struct low_pass){0.5 / decimation, .stopband_db = 80}, 2 * (size_t)reach + 1,
                   taps);
     for (int tap = -reach; tap <= reach; tap++)
         shifted[reach + tap] =
