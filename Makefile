@@ -52,8 +52,9 @@ endif
 LIBRARIES := libzmq libconfig jansson libarchive zlib libsystemd libmicrohttpd libutf8proc sndfile \
              fftw3f
 
+IS_CLANG  = $(findstring clang,$(shell $(CC) --version 2>/dev/null))
 # gcc warns only where floats slip into double arithmetic; clang would at every widening too.
-PROMOTION = $(if $(findstring clang,$(shell $(CC) --version 2>/dev/null)),,-Wdouble-promotion)
+PROMOTION = $(if $(IS_CLANG),,-Wdouble-promotion)
 WARNINGS  = -Wall -Wextra -Wpedantic -Wshadow -Wconversion $(PROMOTION) -Wformat=2 -Wvla \
             -Wundef -Wno-psabi -Wcast-qual -Wstrict-prototypes -Wmissing-prototypes $(if $(WERROR),-Werror)
 SANITIZER := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
@@ -136,9 +137,11 @@ $(BUILD)/obj/%.o: %.cu $(BUILD)/flags
 
 # Only a kernels.c may use wider instructions; dsp/base/simd.c decides at run time who calls them.
 $(BUILD)/obj/%.plain.o:  FILE_FLAGS = -DLANES=1
-$(BUILD)/obj/%.neon.o:   FILE_FLAGS = -DLANES=4 $(NEON_FLAGS)
 $(BUILD)/obj/%.avx2.o:   FILE_FLAGS = -DLANES=8 -mavx2 -mfma
 $(BUILD)/obj/%.avx512.o: FILE_FLAGS = -DLANES=16 -mavx512f -mavx512bw -mavx512dq -mavx512vl -mfma
+# On Arm, gcc reorders loads before it allocates registers, and then spills them. That makes MSD and
+# the channel filter two thirds longer.
+$(BUILD)/obj/%.neon.o:   FILE_FLAGS = -DLANES=4 $(if $(IS_CLANG),,-fno-schedule-insns) $(NEON_FLAGS)
 
 define kernel_rule
 $$(BUILD)/obj/%.$(1).o: %.c $$(BUILD)/flags
