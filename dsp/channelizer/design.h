@@ -12,16 +12,10 @@
 // The inverse DFT of Y, less V / (2 D) samples at either end, is the sub-band's next L / D samples.
 // H has no phase, so sub-band sample m lies exactly at input sample m D. Bin s moves to 0 Hz. It is
 // a multiple of N / V, so that the shift makes whole cycles in a hop and needs no correction.
-//
-// CUDA can include this file too.
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
-
-#ifdef __cplusplus
-extern "C" {
-#endif
 
 // Either side of the signal, as a share of the sub-band's rate. The response is flat to 0.002 dB
 // within this, a half at 1 / 2, and about 80 dB down from 2 / 3 on, which is all that aliases into
@@ -65,7 +59,3 @@ struct subband subband_design(const struct channelizer_design *design, size_t de
 
 // Fills in H[k] / N for k = -M to 2 M - 1.
 void subband_response(const struct subband *subband, float *weights);
-
-#ifdef __cplusplus
-}
-#endif
