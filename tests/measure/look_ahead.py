@@ -21,6 +21,7 @@ scenes.BIT_RATE_HZ = 1000  # so a bound in milliseconds is one in bits too
 LINK_BITS = 20_000
 LLR_SCALE = 8  # of the soft format
 STRETCH_BITS = 50
+EQUALIZER = ("equalizer.enabled=true",)
 SHIFTS = np.arange(-24, 25)
 
 
@@ -46,7 +47,10 @@ def wide(rng: Rng) -> Link:
     return sending(plain(rng, 9, 13), mod_index=rng.uniform(1.5, 3))
 
 
-EQUALIZER = ("equalizer.enabled=true",)
+def with_echo(rng: Rng, hz_at_2_mbps: float = 0) -> Case:
+    return Case(with_ray(plain(rng, 7, 11), rng, hz=hz_at_2_mbps), EQUALIZER)
+
+
 KINDS: dict[str, Callable[[Rng], Case]] = {
     "Random data, 0 to 3 dB": lambda rng: Case(plain(rng, 0, 3)),
     "Random data, 4 to 8 dB": lambda rng: Case(plain(rng, 4, 8)),
@@ -62,10 +66,9 @@ KINDS: dict[str, Callable[[Rng], Case]] = {
     "Fades of 6 to 25 dB": lambda rng: Case(echoes.spinning(plain(rng, 12, 20), rng)),
     "A steady tone": with_tone,
     "A keyed tone": lambda rng: with_tone(rng, log_uniform(rng, 1000, 10_000)),
-    "An echo, with the equalizer": lambda rng: Case(with_ray(plain(rng, 8, 14), rng), EQUALIZER),
-    "The same, at 60 Hz in 2 Mb/s": lambda rng: Case(
-        with_ray(plain(rng, 8, 14), rng, hz=60), EQUALIZER
-    ),
+    "An echo, with the equalizer": with_echo,
+    "The same, turning once in 33,000 bits": lambda rng: with_echo(rng, 60),
+    "The same, turning once in 6,700 bits": lambda rng: with_echo(rng, 300),
     "No echo, with the equalizer": lambda rng: Case(plain(rng, 4, 8), EQUALIZER),
     "A wide search": lambda rng: Case(
         sending(plain(rng, 4, 8), carrier=rng.uniform(-2, 2), doppler_per_bit=1e-5),
