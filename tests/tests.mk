@@ -14,7 +14,7 @@ WITH_PROGRAMS = PCMFM_BIN=$(abspath $(BUILD)) $(PYTHON) -B
 
 .PHONY: test test-unit test-programs test-interop test-threads test-emulated test-gpu-sanitizer \
         fuzz run-fuzzers soak bench ber ber-echoes quality tolerances scan-rates constants \
-        interference audio wide hashes demo lint
+        interference look-ahead audio wide hashes demo lint
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT) $(ARCHIVE)
 	@mkdir -p $(@D)
@@ -127,6 +127,9 @@ interference: $(PROGRAMS)
 
 audio: $(PROGRAMS)
 	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/audio.py
+
+look-ahead: $(PROGRAMS)
+	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/look_ahead.py
 
 wide: $(PROGRAMS)
 	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/wide.py
