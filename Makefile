@@ -76,11 +76,12 @@ CUDA_COMPILE = $(NVCC) -std=c++17 -I. -O3 -lineinfo --threads 0 $(addprefix -Xco
                $(if $(WERROR),-Werror all-warnings) $(NVCCFLAGS) \
                -DPCMFM_CUDA_ARCHS=\"$(subst $() ,/,$(ARCHS:%=sm_%) compute_$(firstword $(ARCHS)))\"
 # $(call gencode,ARCHS) assembles all their machine code from the oldest one's PTX, since making PTX
-# takes most of the time. Only MSD uses instructions that came with Ampere.
+# takes most of the time. Only half precision uses instructions that came with Ampere.
 gencode      = $(foreach code,$(1:%=sm_%) $(addprefix compute_,$(firstword $(1))), \
                    -gencode arch=compute_$(firstword $(1)),code=$(code))
 CUDA_CODE    = $(call gencode,$(ARCHS))
-$(BUILD)/obj/gpu/pcmfm/msd.o: CUDA_CODE = $(call gencode,$(filter 7%,$(ARCHS))) $(call gencode,$(filter-out 7%,$(ARCHS)))
+$(patsubst %,$(BUILD)/obj/gpu/pcmfm/%.o,msd carrier_search): CUDA_CODE = \
+    $(call gencode,$(filter 7%,$(ARCHS))) $(call gencode,$(filter-out 7%,$(ARCHS)))
 # The static runtime opens the driver only when asked for a GPU, so one binary serves every host.
 CUDA_LIBS   := $(shell $(NVCC) --dryrun -o x x.o 2>&1 | sed -n 's/^.. LIBRARIES=//p') \
                -lcudart_static -lstdc++ -ldl -lrt

@@ -84,6 +84,8 @@ static void pin_ring(struct generation *generation, const struct generation *run
 {
     const struct settings *settings = &generation->settings;
     const size_t bytes = ring_capacity(generation->ring) * iq_sample_bytes(settings->input.format);
+    if (running->pipelines.failed) // see close_ring
+        return;
     const struct pipeline_set *sets[] = {&generation->pipelines, &running->pipelines};
     for (size_t at = 0; at < COUNT_OF(sets); at++)
         for (size_t index = 0; index < sets[at]->count && !generation->is_ring_pinned; index++) {

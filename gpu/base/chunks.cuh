@@ -15,15 +15,10 @@
 // by little, and every step is computed this many times over.
 constexpr int64_t WARM_UP_CHUNKS = 8;
 
-// The chunk length for a recurrence that never forgets, and so must run in order.
-constexpr int64_t ENDLESS_CHUNK = int64_t{1} << 56;
-
 // The most chunks that have work, warm-up included, in so many consecutive items.
 constexpr int64_t chunks_for(int64_t items, int64_t chunk_items)
 {
-    if (items == 0)
-        return 0;
-    return chunk_items == ENDLESS_CHUNK ? 1 : items / chunk_items + WARM_UP_CHUNKS + 2;
+    return items == 0 ? 0 : items / chunk_items + WARM_UP_CHUNKS + 2;
 }
 
 struct chunk {

@@ -45,10 +45,10 @@ __device__ complex_float fold(const channelizer_stage &stage, int64_t frame, int
     UNROLLED
     for (int turn = 0; turn < channelizer_stage::TAPS_PER_BIN; turn++) {
         const int tap = first_tap + turn * stage.bins;
-        const bool is_heard =
+        const bool is_present =
             static_cast<uint64_t>(first + tap) < static_cast<uint64_t>(stage.source.end);
         sum += raw_sample<FORMAT>(stage.source, static_cast<uint32_t>(first) + tap) *
-               (is_heard ? stage.prototype[tap] : 0);
+               (is_present ? stage.prototype[tap] : 0);
     }
     return sum;
 }

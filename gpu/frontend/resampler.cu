@@ -22,8 +22,8 @@ constexpr int LOADS_AT_ONCE = 4;
 constexpr int TILE_SAMPLES = 2 * LOADS_AT_ONCE * THREADS;
 constexpr int QUAD = 4;       // the taps that one load fetches
 constexpr int BANK_SHIFT = 4; // 16 samples fill all the banks of shared memory
-constexpr int RATIO_PER_LANE_SHIFT =
-    2; // a lane then has 20 to 40 taps, which outweigh its overhead
+// A lane for every 4 to 8 inputs an output has 20 to 40 taps, which outweigh its overhead.
+constexpr int RATIO_PER_LANE_SHIFT = 2;
 
 // It fills the tile to `count` at least. The samples before the first and from the source's end on
 // are silence.
@@ -35,8 +35,8 @@ __device__ void mix_inputs(const resampler_stage &stage, int64_t first, int coun
     const auto place_of = [&](int64_t sample) {
         return static_cast<int>(minimum{}(maximum{}(sample - first, int64_t{0}), int64_t{count}));
     };
-    const int first_heard = place_of(0);
-    const int end_heard = place_of(source.end);
+    const int first_present = place_of(0);
+    const int end_present = place_of(source.end);
     uint64_t phase = static_cast<uint64_t>(first + thread_index()) * stage.nco_step;
 #pragma unroll 1
     for (int done = 0; done < count; done += LOADS_AT_ONCE * THREADS) {
@@ -47,7 +47,7 @@ __device__ void mix_inputs(const resampler_stage &stage, int64_t first, int coun
             const complex_float mixed =
                 (raw_sample<FORMAT>(source, index) - source.dc[index >> source.dc_shift]) *
                 unit_phasor_fixed(phase >> 32);
-            tile[at] = mixed * (at >= first_heard && at < end_heard ? 1.0f : 0.0f);
+            tile[at] = mixed * (at >= first_present && at < end_present ? 1.0f : 0.0f);
         }
     }
 }

@@ -9,14 +9,16 @@ extern "C" {
 
 struct resampler_stage {
     sample_source source;
-    uint64_t nco_step;              // in units of 2^-64 cycles a sample
-    uint64_t step;                  // inputs for each output, in units of 2^-32
-    int reach;                      // the inputs either side of an output that count towards it
-    unsigned phases;                // of the filter, between two inputs
-    int lane_shift;                 // log2 of the lanes that share an output
-    unsigned skew_shift, skew_mask; // give an output's first tap, from its number
-    const float4 *taps; // for each point of the filter: it, and the next three that its lane takes
-    int lane_quads, tile_quads; // of those: that a lane takes in all, and from one tile
+    uint64_t nco_step; // in units of 2^-64 cycles a sample
+    uint64_t step;     // inputs for each output, in units of 2^-32
+    int reach;         // the inputs either side of an output that count towards it
+    unsigned phases;   // of the filter, between two inputs
+    int lane_shift;    // log2 of the lanes that share an output
+    // Against bank conflicts, output n reads from tap (n >> skew_shift & skew_mask) of its lane on.
+    unsigned skew_shift, skew_mask;
+    // Taps are fetched in fours, or quads: a point of the filter, and the next three of its lane.
+    const float4 *taps;
+    int lane_quads, tile_quads; // that a lane takes for an output: in all, and from one tile
     int block_outputs;
     device_ring<complex_float> outputs; // laid out by the front end, which knows their reader
     range items;                        // outputs

@@ -5,7 +5,7 @@
 // 1. score_groups scores one segment of each group at every point, with a 3-bit MSD in half
 //    precision.
 // 2. extend_paths is a Viterbi search through those scores. Its paths soon merge, so it runs in
-// chunks.
+//    chunks.
 // 3. decide_groups traces back for each group, and gives its segments their parameters.
 #include "gpu/pcmfm/carrier_search.cuh"
 

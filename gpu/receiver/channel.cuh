@@ -38,7 +38,7 @@ class device_channel
     void deliver(int slot_index);
 
     // A flush saves the state, runs jobs of silence until the channel has passed the end of the
-    // input, and restores the state. These, and the two below, need all jobs delivered, and the
+    // input, and restores the state. These, `lose` and `retune` need all jobs delivered, and the
     // next job must wait for their queue.
     void save(stream_queue &queue);
     void restore(stream_queue &queue);

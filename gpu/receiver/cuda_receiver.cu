@@ -19,10 +19,11 @@ namespace
 constexpr double MOST_BLOCK_SEGMENTS = 28000;
 constexpr double LEAST_CHANNEL_SEGMENTS = 2000;
 
-// Where each drain brings a preview, that delivers every bit that is due, and a job of the drain's
-// own would only delay it. Jobs then take whole blocks, of so many bits at most, and a preview also
-// takes the samples that wait for the next.
-constexpr double PREVIEWED_BLOCK_BITS = 16384;
+// With a very short bound on the look-ahead, every drain is followed by a preview (look_ahead.h).
+// That job takes the new samples too, so a drain need not start one of its own. The lasting state
+// then moves on a whole block at a time. Each preview repeats the block so far, and the status
+// waits for it, so it is short in bits and in time.
+constexpr double PREVIEWED_BLOCK_BITS = 16384, PREVIEWED_BLOCK_S = 0.02;
 
 bool is_previewed_at_drains(const struct cuda_channel &channel)
 {
@@ -108,7 +109,8 @@ bool push(struct receiver *base, const void *samples, size_t count, struct error
         next += taken * receiver.sample_bytes;
         left -= taken;
     }
-    return receiver.jobs.wait(receiver.uploaded, "uploading samples", error);
+    // This wait counts as the host's time, so that a bus which is too slow shows in the load.
+    return cuda_wait(receiver.uploaded, "uploading samples", error);
 }
 
 bool drain(struct receiver *base, struct error *error)
@@ -260,6 +262,8 @@ bool prepare(cuda_receiver &receiver, const struct cuda_channel *channels, size_
         samples = std::min(samples, most_segments * SEGMENT_BITS *
                                         nominal_samples_per_bit(&channels[i].settings));
     }
+    if (receiver.waits_for_whole_blocks)
+        samples = std::min(samples, PREVIEWED_BLOCK_S * channels->settings.sample_rate_hz);
     receiver.block_samples = static_cast<int64_t>(std::max(samples, 1.0));
     if (!prepare_channels(receiver, channels, error))
         return false;
@@ -268,8 +272,10 @@ bool prepare(cuda_receiver &receiver, const struct cuda_channel *channels, size_
     receiver.jobs.prepare(receiver.channels.size(), receiver.resources);
     // With no input, a flush delivers nothing but runs every kernel. That loads them, or compiles
     // them for a newer GPU, before any sample waits.
-    return receiver.resources.check(error) &&
-           receiver.flush_channels(receiver.all_channels(), error);
+    const bool works =
+        receiver.resources.check(error) && receiver.flush_channels(receiver.all_channels(), error);
+    receiver.jobs.take_times(); // that is no part of the load
+    return works;
 }
 
 } // namespace
@@ -307,6 +313,6 @@ void cuda_receiver_remove_channel(struct receiver *base, size_t place)
     receiver.owned.erase(std::next(receiver.owned.begin(), distance));
     receiver.channels.erase(receiver.channels.begin() + distance);
     receiver.channels.front()->measure_input();
-    // Only the first channel's energy is ever taken, so a new first has that of its whole life.
+    // The input's energy is taken from the first channel. A new first may have a backlog of it.
     take_input_energy(base);
 }

@@ -16,9 +16,9 @@ struct cuda_channel {
     struct bit_sink sink;
 };
 
-// Work starts when `block_samples` have been pushed, or on a drain. Longer blocks take more memory
-// on the GPU, and from about 2^24 samples keep the bus full. The receiver may be created on one
-// thread and then used on another.
+// Work starts when `block_samples` have been pushed, or on a drain or a preview. Longer blocks take
+// more memory on the GPU, and from about 2^24 samples keep the bus full. The receiver may be
+// created on one thread and then used on another.
 struct receiver *cuda_receiver_create(const struct cuda_channel *channels, size_t channel_count,
                                       size_t block_samples, int device_index, struct error *error);
 
@@ -29,7 +29,7 @@ bool cuda_receiver_flush_channel(struct receiver *base, size_t place, struct err
 // Both are totals since the last call.
 struct gpu_times {
     double busy_s;   // in which the GPU had a job of this receiver's
-    double waited_s; // in which the receiver's functions only waited for the GPU
+    double waited_s; // in which the receiver's functions only waited for those jobs
 };
 
 struct gpu_times cuda_receiver_take_times(struct receiver *base);

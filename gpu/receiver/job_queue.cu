@@ -26,7 +26,7 @@ channel_span job_queue::channels_of(size_t batch) const
     return {channels_.first + before, std::min<size_t>(channels_.count - before, BATCH_CHANNELS)};
 }
 
-// Returns an event that follows that work.
+// Queues the channelizers, and returns an event that follows them.
 cudaEvent_t job_queue::channelize(shared_input &input, job_kind kind, stream_queue &queue)
 {
     for (channelizer_stage &channelizer : input.channelizers) {
@@ -71,10 +71,10 @@ bool job_queue::start(channel_span channels, job_kind kind, shared_input &input,
     return before.check("starting a block", error);
 }
 
-bool job_queue::wait(cudaEvent_t event, const char *doing, struct error *error)
+bool job_queue::wait(cudaEvent_t event, struct error *error)
 {
     const auto began = std::chrono::steady_clock::now();
-    const bool worked = cuda_wait(event, doing, error);
+    const bool worked = cuda_wait(event, "receiving", error);
     times_.waited_s +=
         std::chrono::duration<double>(std::chrono::steady_clock::now() - began).count();
     return worked;
@@ -92,18 +92,19 @@ bool job_queue::collect_oldest(struct error *error)
     for (size_t index = 0; index < batches_in_use(); index++) {
         cudaEvent_t done = batches_[index].done[slot];
         float batch_ms = 0;
-        if (!wait(done, "receiving", error) || !time(&batch_ms, began_[job % TIMED_JOBS], done))
+        if (!wait(done, error) || !time(&batch_ms, began_[job % TIMED_JOBS], done))
             return false;
         job_ms = std::max(job_ms, batch_ms);
         for (device_channel *channel : channels_of(index))
             channel->deliver(slot);
     }
-    float apart_ms = 0;
-    if (job > 0 && !time(&apart_ms, began_[(job - 1) % TIMED_JOBS], began_[job % TIMED_JOBS]))
+    float since_last_began_ms = 0;
+    if (job > 0 &&
+        !time(&since_last_began_ms, began_[(job - 1) % TIMED_JOBS], began_[job % TIMED_JOBS]))
         return false;
-    const float counted_ms = std::max(last_job_ms_ - apart_ms, 0.0f);
-    last_job_ms_ = std::max(job_ms, counted_ms);
-    times_.busy_s += 1e-3 * (last_job_ms_ - counted_ms);
+    const float overlap_ms = std::max(busy_until_ms_ - since_last_began_ms, 0.0f);
+    busy_until_ms_ = std::max(job_ms, overlap_ms);
+    times_.busy_s += 1e-3 * (busy_until_ms_ - overlap_ms);
     return true;
 }
 

@@ -40,9 +40,6 @@ class job_queue
     // Delivers the oldest jobs' bits, until at most `jobs_left` are in flight.
     bool collect(int jobs_left, struct error *error);
 
-    // Waits for any event, and counts the time.
-    bool wait(cudaEvent_t event, const char *doing, struct error *error);
-
     struct gpu_times take_times()
     {
         return std::exchange(times_, {});
@@ -60,6 +57,7 @@ class job_queue
     channel_span channels_of(size_t batch) const;
     size_t batches_in_use() const;
     cudaEvent_t channelize(shared_input &input, job_kind kind, stream_queue &queue);
+    bool wait(cudaEvent_t event, struct error *error);
     bool collect_oldest(struct error *error);
 
     std::vector<batch> batches_;
@@ -71,6 +69,6 @@ class job_queue
     // When each job could begin. The oldest in flight is timed against the one before.
     static constexpr int TIMED_JOBS = JOBS_IN_FLIGHT + 1;
     cudaEvent_t began_[TIMED_JOBS] = {};
-    float last_job_ms_ = 0;
+    float busy_until_ms_ = 0; // from when the last job that was collected began
     struct gpu_times times_ = {};
 };
