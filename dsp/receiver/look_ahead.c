@@ -9,7 +9,7 @@
 // So many previews are made in the time of the bound, so a bit waits for three quarters of it or
 // more.
 static const double PREVIEWS_PER_BOUND = 4;
-// A preview takes 0.3 to 1.5 ms, so any machine keeps up with this.
+// Without a wide search, a preview took 0.5 to 1.6 ms on the machines tried. This leaves a margin.
 static const double LEAST_FIXED_INTERVAL_S = 5e-3;
 // Whatever the bound. It is the least for which tests/measure/look_ahead.py has been run.
 static const double LEAST_AGE_BITS = 256;
