@@ -11,7 +11,10 @@
 
 #include "dsp/equalizer/tracking_core.h"
 
-#define WAKING_STEP 1.25f // 1 dB of power; the block is then examined at once
+// Less would take more time for the last of the gain. A quarter has four times the noise to fit, so
+// it stops sooner, once the slide has been found.
+#define LEAST_PROGRESS(is_following_quarters) ((is_following_quarters) ? 0.08f : 0.015f)
+#define WAKING_STEP                           1.25f // 1 dB of power; the block is then examined at once
 // The last taps cost this much more than the new ones, where noise alone makes 1.1.
 #define MOVED_COST_RATIO 1.3f
 // Since the last comparison, which may have come at a harmless part of a ray's turn.
@@ -20,11 +23,12 @@
 // counts as J (the first + the second * J), to begin with them and to go on.
 #define SPLIT_PENALTY(is_split)          ((is_split) ? 1.1f : 1.25f)
 #define SPLIT_PENALTY_PER_COST(is_split) ((is_split) ? 3.0f : 4.0f)
+#define MOTION_CHARGE                    0.5f // as a share of what the last taps cost more, up to twice the cost
 #define HARMLESS_COST                    0.015f // that of noise at an Eb/N0 of 17 dB
 
 enum {
     MOST_IDLE_BLOCKS = 7, // without taps, one block in eight is examined
-    UPDATES_PER_COMPARISON = 8,
+    UPDATES_PER_COMPARISON = 16,
     // A ray with a short delay does no harm for half of each turn, and quarters then gain nothing.
     WINS_TO_JOIN = 3,
     // A trial of quarters first goes out by so many and back, to find the slide.
@@ -108,6 +112,13 @@ GROUP_INLINE void adaptation_record(struct block_fit *fit, struct cma *cma,
         work->slides[span.first_quarter] = span.slide;
 }
 
+// A whole block's taps are interpolated over a long way, so they are charged for having moved.
+PORTABLE float charged_cost(const struct adaptation *state, const struct block_fit *whole)
+{
+    const float excess = state->tracking.has_taps ? whole->start_cost - whole->cost : 0;
+    return whole->cost + MOTION_CHARGE * clamp(excess, 0, whole->cost);
+}
+
 PORTABLE bool is_split_cheaper(bool is_split, float split_cost, float whole_cost)
 {
     const float penalty = SPLIT_PENALTY(is_split) + SPLIT_PENALTY_PER_COST(is_split) * split_cost;
@@ -136,6 +147,7 @@ GROUP_INLINE struct block_fit adaptation_try(struct adaptation *state, struct cm
         last_quarter = span.first_quarter;
         cma_gather(&cma->signals, source, span, cma->design->tap_spacing);
         cma->iterations = 0;
+        cma->least_progress = LEAST_PROGRESS(is_split && !is_rival);
         const bool is_rationed = state->owed_work > MOST_OWED_WORK || (is_rival && !is_split);
         const struct span_outcome outcome =
             tracking_update(&fit.tracking, cma, is_rationed, work->taps);
@@ -171,13 +183,14 @@ PORTABLE bool adaptation_compare(struct adaptation *state, const struct block_fi
     state->updates_to_comparison = state->tracking.has_taps ? UPDATES_PER_COMPARISON : 0;
     if (rival->is_split) {
         const bool wins = rival->do_taps_help && rival->is_random && rival->tracking.is_active &&
-                          is_split_cheaper(false, rival->cost, usual->cost);
+                          is_split_cheaper(false, rival->cost, charged_cost(state, usual));
         state->wins_of_whole = 0;
         state->updates_to_comparison = wins ? UPDATES_PER_COMPARISON : state->updates_to_comparison;
         return wins;
     }
     const bool has_failed = !usual->tracking.has_taps;
-    const bool wins = has_failed || !is_split_cheaper(true, usual->cost, rival->cost);
+    const bool wins =
+        has_failed || !is_split_cheaper(true, usual->cost, charged_cost(state, rival));
     state->wins_of_whole = wins ? state->wins_of_whole + 1 : 0;
     state->updates_to_comparison = wins ? 0 : state->updates_to_comparison;
     return has_failed || state->wins_of_whole >= WINS_TO_JOIN;
@@ -212,12 +225,10 @@ GROUP_INLINE void adaptation_update(struct adaptation *state, struct cma *cma,
     state->updates_to_comparison -= state->updates_to_comparison > 0;
     // As a loop, so that a GPU's kernel holds only one copy of all that it inlines.
     for (int is_rival = 0; is_rival <= 1; is_rival++) {
-        // A whole block's taps are nearest to those of a middle quarter.
-        const bool is_from_middle = best.is_split && best.do_taps_help && best.tracking.has_taps;
         FOR_SHARE (cma->group, part, PARTS)
-            work->taps[part] = is_from_middle ? work->quarter_taps[QUARTERS / 2][part]
-                                              : correction->taps[QUARTERS - 1][part];
-        const struct block_fit fit = adaptation_try(state, cma, work, source, is_rival, best.cost);
+            work->taps[part] = correction->taps[QUARTERS - 1][part];
+        const struct block_fit fit =
+            adaptation_try(state, cma, work, source, is_rival, charged_cost(state, &best));
         if (!is_rival || adaptation_compare(state, &best, &fit))
             best = fit;
         if (!is_rival && !adaptation_has_doubts(state, &best))

@@ -42,18 +42,18 @@
 // More for the solver's guess, which the missing taps would spoil where the spectrum is steep.
 #define CMA_RIDGE_OF_GUESS 0.01f
 // The next iteration corrects what the solver leaves, and a tighter solve gained nothing.
-#define CMA_SOLVER_TOLERANCE       0.3f
-#define CMA_MOST_SOLVER_ITERATIONS 8
+#define CMA_SOLVER_TOLERANCE(has_guess) ((has_guess) ? 0.3f : 0.1f)
+#define CMA_MOST_SOLVER_ITERATIONS      32
 // Each iteration's target keeps the output's phase, so its step falls short. Over-relaxation makes
 // up for that, and converges with any factor under 2.
 #define CMA_OVERRELAXATION 1.8f
-// The iterations end when one promises to take less than this share off the cost. It is empirical:
-// less would take more time for the last of the gain.
-#define CMA_LEAST_PROGRESS 0.015f
 // A first guess raises a notch in the spectrum by this power of its depth. A half would fill it,
 // but noise and the spectrum's smoothing make it look shallower than it is.
 #define CMA_NOTCH_EXPONENT 0.7f
-#define CMA_COST_OF_NOISE  (1 - PI_F / 4)
+// Random data has more occupancy under any multipath. With less, the spectrum's notches may be the
+// data's own.
+#define LEAST_RANDOM_OCCUPANCY 0.35f
+#define CMA_COST_OF_NOISE      (1 - PI_F / 4)
 // lambda. It is empirical: at 0.02 fast fading still leads to wild taps, and at 0.3 repeating data
 // is no longer equalized in full.
 #define CMA_LEAKAGE 0.1f
@@ -91,6 +91,7 @@ struct cma {
     int middle_bin;             // of the signal
     float occupancy;            // the share of the band that the input fills: E[S]^2 / E[S^2]
     int iterations;             // so far
+    float least_progress;       // they end when one takes less than this share off the cost
 };
 
 struct cma_result {
@@ -259,28 +260,31 @@ GROUP_INLINE void cma_find_gradient(struct cma *cma, struct cma_solution *soluti
 }
 
 // Solves for the step d. Dividing by the spectrum would do that if there were as many taps as bins,
-// so it is the solver's guess, and an iteration or two are then enough.
+// so for random data it is the solver's guess, and an iteration or two are then enough. Repeating
+// data starts from zero, since the solver is then slow to move the taps where there is no signal.
 GROUP_INLINE void cma_solve(struct cma *cma)
 {
     struct cma_workspace *work = cma->work;
+    const bool can_guess = cma_is_on_a_quarter(cma) || cma->occupancy > LEAST_RANDOM_OCCUPANCY;
     float(*scratch)[PARTS] = work->solver_scratch;
     struct cgls run = {{cma, PARTS, PARTS}, CMA_RIDGE,  scratch[0], scratch[1],
                        scratch[2],          scratch[3], 0,          0};
-    cma_transform(cma, work->gradient, run.residual);
-    FOR_SHARE (cma->group, part, PARTS)
-        work->by_bin[part] =
-            run.residual[part] /
-            ((float)RESPONSE_BINS *
-             ((float)RESPONSE_BINS * squared(work->weights[part]) + CMA_RIDGE_OF_GUESS));
-    cma_transform_back(cma, work->by_bin, work->step);
     // The right side is the b for which A'b is the gradient.
+    cma_transform(cma, work->gradient, run.residual);
+    FOR_SHARE (cma->group, part, PARTS) {
+        const float bins = (float)RESPONSE_BINS;
+        const float spectrum = bins * squared(work->weights[part]);
+        work->by_bin[part] =
+            can_guess ? run.residual[part] / (bins * (spectrum + CMA_RIDGE_OF_GUESS)) : 0;
+        run.residual[part] /= bins * work->weights[part];
+    }
+    cma_transform_back(cma, work->by_bin, work->step);
     cma_transform(cma, work->step, run.image);
     FOR_SHARE (cma->group, part, PARTS)
-        run.residual[part] = run.residual[part] / ((float)RESPONSE_BINS * work->weights[part]) -
-                             run.image[part] * work->weights[part];
+        run.residual[part] -= run.image[part] * work->weights[part];
     cgls_update_gradient(cma->group, &run, work->step);
     const float goal_energy =
-        squared(CMA_SOLVER_TOLERANCE) * cgls_energy(cma->group, work->gradient, PARTS);
+        squared(CMA_SOLVER_TOLERANCE(can_guess)) * cgls_energy(cma->group, work->gradient, PARTS);
     cgls_iterate(cma->group, &run, work->step, goal_energy, CMA_MOST_SOLVER_ITERATIONS);
 }
 
@@ -338,7 +342,7 @@ GROUP_INLINE struct cma_result cma_iterate(struct cma *cma, struct cma_solution 
         FOR_SHARE (cma->group, part, PARTS)
             solution->taps[part] += step.mu * cma->work->step[part];
         result = cma_result_of(cma, cma_step_output(cma->signals, step.mu));
-        if (step.progress < CMA_LEAST_PROGRESS * result.cost * result.power)
+        if (step.progress < cma->least_progress * result.cost * result.power)
             break;
     }
     return result;

@@ -133,37 +133,37 @@ static inline void cma_gather(struct cma_signals *signals, const struct cma_sour
     }
 }
 
-// The four real products of complex ones, summed apart.
+// A complex product takes three real ones, as Gauss found: of the real parts, of the imaginary
+// parts, and of the sums of both. Each is summed apart.
 struct product_sums {
-    lanes re_re[VECTORS_AT_ONCE], im_im[VECTORS_AT_ONCE];
-    lanes re_im[VECTORS_AT_ONCE], im_re[VECTORS_AT_ONCE];
+    lanes of_re[VECTORS_AT_ONCE], of_im[VECTORS_AT_ONCE], of_both[VECTORS_AT_ONCE];
 };
 
-// For each of OUTPUTS_AT_ONCE places n, sums the parts' products of input[n + k] and weights[k],
-// over `count` of k. Weights that lie a vector apart are taken in turn, since they share all but
-// one of their vectors of input.
+// For each of OUTPUTS_AT_ONCE places n, sums input[n + k] weights[k] over `count` of k. A `sign` of
+// -1 makes the third sum that for the weights' conjugates. Weights that lie a vector apart are
+// taken in turn, since they share all but one of their vectors of input.
 KERNEL_INLINE struct product_sums sliding_products(const float *re, const float *im,
                                                    const float *weights_re, const float *weights_im,
-                                                   int count)
+                                                   float sign, int count)
 {
     struct product_sums sums = {0};
     enum {
         SHARING = LANES > 1 ? VECTORS_AT_ONCE : 1
     };
     for (int first = 0; first < count; first += SHARING * LANES) {
-        _Pragma("GCC unroll 1") for (int k = first; k < first + LANES; k++)
-        {
+#pragma GCC unroll 1
+        for (int k = first; k < first + LANES; k++) {
             UNROLLED
             for (int step = 0; step < SHARING; step++) {
                 const lanes weight_re = lanes_of(weights_re[k + step * LANES]);
                 const lanes weight_im = lanes_of(weights_im[k + step * LANES]);
+                const lanes weight_both = weight_re + sign * weight_im;
                 for (int vector = 0; vector < VECTORS_AT_ONCE; vector++) {
                     const lanes input_re = lanes_load(&re[k + (step + vector) * LANES]);
                     const lanes input_im = lanes_load(&im[k + (step + vector) * LANES]);
-                    sums.re_re[vector] += input_re * weight_re;
-                    sums.im_im[vector] += input_im * weight_im;
-                    sums.re_im[vector] += input_re * weight_im;
-                    sums.im_re[vector] += input_im * weight_re;
+                    sums.of_re[vector] += input_re * weight_re;
+                    sums.of_im[vector] += input_im * weight_im;
+                    sums.of_both[vector] += (input_re + input_im) * weight_both;
                 }
             }
         }
@@ -178,11 +178,12 @@ static inline float cma_convolve(struct cma_signals signals, const float *restri
     for (int first = 0; first < signals.points; first += OUTPUTS_AT_ONCE) {
         const struct product_sums sums =
             sliding_products(&signals.input->re[first], &signals.input->im[first], taps,
-                             taps + IMAGINARY, PADDED_TAPS);
+                             taps + IMAGINARY, 1, PADDED_TAPS);
         for (int vector = 0; vector < VECTORS_AT_ONCE; vector++) {
             const int at = first + vector * LANES;
-            lanes_store(&output->re[at], sums.re_re[vector] - sums.im_im[vector]);
-            lanes_store(&output->im[at], sums.re_im[vector] + sums.im_re[vector]);
+            lanes_store(&output->re[at], sums.of_re[vector] - sums.of_im[vector]);
+            lanes_store(&output->im[at],
+                        sums.of_both[vector] - sums.of_re[vector] - sums.of_im[vector]);
         }
     }
     return mean_power_of_points(output->re, output->im, signals.points);
@@ -196,11 +197,12 @@ static inline void cross_correlate(struct cma_signals signals, const struct cma_
     for (int first = 0; first < PADDED_TAPS; first += OUTPUTS_AT_ONCE) {
         const struct product_sums sums =
             sliding_products(&signals.input->re[first], &signals.input->im[first], other->re,
-                             other->im, signals.points);
+                             other->im, -1, signals.points);
         for (int vector = 0; vector < VECTORS_AT_ONCE; vector++) {
             const int lag = first + vector * LANES;
-            lanes_store(&means[lag], (sums.re_re[vector] + sums.im_im[vector]) * share);
-            lanes_store(&means[IMAGINARY + lag], (sums.re_im[vector] - sums.im_re[vector]) * share);
+            lanes_store(&means[lag], (sums.of_re[vector] + sums.of_im[vector]) * share);
+            lanes_store(&means[IMAGINARY + lag],
+                        (sums.of_re[vector] - sums.of_im[vector] - sums.of_both[vector]) * share);
         }
     }
 }

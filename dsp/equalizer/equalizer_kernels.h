@@ -10,27 +10,30 @@ enum {
     FILTER_VECTORS = LANES > 1 ? 2 : 8,
 };
 
-// Filters FILTER_VECTORS vectors of one row. `offsets` has the place in the strip of each sample.
-KERNEL_INLINE void filter_vectors(const float *re, const float *im, const int *offsets,
-                                  int tap_spacing, const float *taps, float *output_re,
-                                  float *output_im)
+// Filters FILTER_VECTORS vectors of two rows that lie one tap apart. They need the same input, a
+// tap apart too, so it is loaded once. `offsets` has the place in the strip of each sample, from
+// the first row's. The second row may be one too many.
+KERNEL_INLINE void filter_rows(const float *re, const float *im, const int *offsets,
+                               int tap_spacing, const float *taps,
+                               struct complex_lanes sums[2][FILTER_VECTORS])
 {
-    lanes re_re[FILTER_VECTORS] = {0}, im_im[FILTER_VECTORS] = {0};
-    lanes re_im[FILTER_VECTORS] = {0}, im_re[FILTER_VECTORS] = {0};
-    for (int tap = 0; tap < TAPS; tap++) {
+    lanes taps_re[2] = {0};
+    lanes taps_im[2] = {0};
+    for (int tap = 0; tap <= TAPS; tap++) {
         const int at = offsets[(ptrdiff_t)(tap - MAIN_TAP) * tap_spacing];
+        taps_re[1] = taps_re[0];
+        taps_im[1] = taps_im[0];
+        taps_re[0] = lanes_of(taps[tap]);
+        taps_im[0] = lanes_of(taps[IMAGINARY + tap]);
         for (ptrdiff_t vector = 0; vector < FILTER_VECTORS; vector++) {
             const lanes input_re = lanes_load(re + at + vector * LANES);
             const lanes input_im = lanes_load(im + at + vector * LANES);
-            re_re[vector] += input_re * taps[tap];
-            im_im[vector] += input_im * taps[IMAGINARY + tap];
-            re_im[vector] += input_re * taps[IMAGINARY + tap];
-            im_re[vector] += input_im * taps[tap];
+            for (int row = 0; row < 2; row++) {
+                struct complex_lanes *sum = &sums[row][vector];
+                sum->re = sum->re + input_re * taps_re[row] - input_im * taps_im[row];
+                sum->im = sum->im + input_re * taps_im[row] + input_im * taps_re[row];
+            }
         }
-    }
-    for (ptrdiff_t vector = 0; vector < FILTER_VECTORS; vector++) {
-        lanes_store(output_re + vector * LANES, re_re[vector] - im_im[vector]);
-        lanes_store(output_im + vector * LANES, re_im[vector] + im_re[vector]);
     }
 }
 
@@ -60,16 +63,26 @@ static void equalize(const struct segment_samples *const segments[3], const floa
                    sizeof segments[segment]->im[i]);
         }
     }
-    int offsets[2 * TAP_REACH_SAMPLES + SAMPLES_PER_BIT];
+    int offsets[2 * TAP_REACH_SAMPLES + SAMPLES_PER_BIT + TAP_SPACING];
     UNROLLED
     for (int sample = 0; sample < (int)COUNT_OF(offsets); sample++)
         offsets[sample] = strip_offset(sample - TAP_REACH_SAMPLES);
 
-    for (int i = 0; i < SAMPLES_PER_BIT; i++)
-        for (int bit = 0; bit < SEGMENT_BITS; bit += FILTER_VECTORS * LANES)
-            filter_vectors((const float *)strip.re + bit, (const float *)strip.im + bit,
-                           &offsets[TAP_REACH_SAMPLES + i], tap_spacing, taps, &output->re[i][bit],
-                           &output->im[i][bit]);
+    for (int pair = 0; pair < (SAMPLES_PER_BIT + 1) / 2; pair++) {
+        const int first_row = 2 * pair - pair % tap_spacing;
+        for (int bit = 0; bit < SEGMENT_BITS; bit += FILTER_VECTORS * LANES) {
+            struct complex_lanes sums[2][FILTER_VECTORS] = {0};
+            filter_rows((const float *)strip.re + bit, (const float *)strip.im + bit,
+                        &offsets[TAP_REACH_SAMPLES + first_row], tap_spacing, taps, sums);
+            for (int second = 0; second < 2; second++) {
+                const int row = first_row + second * tap_spacing;
+                for (int vector = 0; row < SAMPLES_PER_BIT && vector < FILTER_VECTORS; vector++) {
+                    lanes_store(&output->re[row][bit + vector * LANES], sums[second][vector].re);
+                    lanes_store(&output->im[row][bit + vector * LANES], sums[second][vector].im);
+                }
+            }
+        }
+    }
 }
 
 static void adapt(const struct equalizer_design *design, struct equalizer_scratch *scratch,

@@ -14,7 +14,7 @@ struct equalizer_kernels {
     // A segment's taps, from the corrections of the blocks either side.
     void (*interpolate_taps)(const struct correction *from, const struct correction *to,
                              struct tap_interpolation interpolation, float *taps);
-    // Filters the middle one of three consecutive segments.
+    // Filters the middle one of three consecutive segments. The taps' padding must be zeros.
     void (*equalize)(const struct segment_samples *const segments[3], const float *taps,
                      int tap_spacing, struct segment_samples *output);
     // adaptation_update. It is here so that all its short loops get the vectors too.

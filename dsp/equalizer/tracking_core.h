@@ -19,9 +19,6 @@
 #define MOST_OCCUPANCY 0.89f
 // One tone has 0.025, and tells nothing of other frequencies.
 #define LEAST_OCCUPANCY 0.05f
-// Random data has more under any multipath. With less, the spectrum's notches may be the data's
-// own.
-#define LEAST_OCCUPANCY_TO_GUESS 0.35f
 // The share of a span that must have the signal. With less, the taps would fit the noise.
 #define LEAST_DUTY_CYCLE 0.35f
 
@@ -50,8 +47,10 @@ enum {
     MOST_UNCONFIRMED_QUARTERS = 32 * QUARTERS,
     // A span that has the signal and gains nothing counts as so many. It may be all fill.
     WEIGHT_OF_NO_GAIN = 8,
+    // Less for a quarter: a ray with a short delay does no harm for half of each turn.
+    QUARTERS_WEIGHT_OF_NO_GAIN = 3,
     // A fresh start is tried 1, 2, 4 and so on updates after a disturbance, and then at this
-    // interval.
+    // interval. Quarters come too fast for that, and leave out those from the second on.
     UPDATES_PER_FRESH_START = 32,
     MOST_TRACKING_ITERATIONS = 6,
     MOST_FRESH_ITERATIONS = 14,
@@ -90,7 +89,7 @@ GROUP_INLINE struct candidate tracking_start_afresh(struct cma *cma, float input
 {
     struct cma_solution *fresh = &cma->work->fresh;
     int best_side = 0;
-    if (cma->occupancy > LEAST_OCCUPANCY_TO_GUESS) {
+    if (cma->occupancy > LEAST_RANDOM_OCCUPANCY) {
         cma_prepare_guesses(cma);
         float least_cost = BETTER_COST_RATIO(false) * input_cost;
         for (int side = -1; side <= 1; side += 2) {
@@ -137,7 +136,9 @@ GROUP_INLINE struct candidate tracking_solve(struct tracking *state, struct cma 
         best = tracking_fit(cma, &cma->work->tracked, tracked,
                             is_rationed ? RATIONED_ITERATIONS : MOST_TRACKING_ITERATIONS);
         const int updates = state->updates_since_disturbance;
-        const bool is_fresh_start_due = (updates & (updates - 1)) == 0; // none, or a power of two
+        const bool is_skipped =
+            cma_is_on_a_quarter(cma) && updates > 1 && updates < UPDATES_PER_FRESH_START;
+        const bool is_fresh_start_due = (updates & (updates - 1)) == 0 && !is_skipped;
         if (is_rationed || !is_fresh_start_due)
             return best;
     }
@@ -194,9 +195,10 @@ GROUP_INLINE void tracking_adapt(struct tracking *state, struct cma *cma, bool i
         state->has_taps = true;
         state->unconfirmed_quarters = 0;
     } else {
-        const int quarters = cma->signals.points / QUARTER_POINTS;
-        tracking_count_unconfirmed(state, verdict == TAPS_HARM ? MOST_UNCONFIRMED_QUARTERS
-                                                               : WEIGHT_OF_NO_GAIN * quarters);
+        const int unconfirmed =
+            cma_is_on_a_quarter(cma) ? QUARTERS_WEIGHT_OF_NO_GAIN : WEIGHT_OF_NO_GAIN * QUARTERS;
+        tracking_count_unconfirmed(state,
+                                   verdict == TAPS_HARM ? MOST_UNCONFIRMED_QUARTERS : unconfirmed);
     }
     outcome->start_cost = tracked.cost;
     outcome->do_taps_help = verdict == TAPS_HELP;
@@ -222,7 +224,7 @@ GROUP_INLINE struct span_outcome tracking_update(struct tracking *state, struct 
     const bool has_signal = cma->occupancy > LEAST_OCCUPANCY &&
                             cma->occupancy < MOST_OCCUPANCY * cma->design->noise_occupancy;
     struct span_outcome outcome = {input_cost, input_cost, input_cost,
-                                   has_signal && cma->occupancy > LEAST_OCCUPANCY_TO_GUESS, false};
+                                   has_signal && cma->occupancy > LEAST_RANDOM_OCCUPANCY, false};
     if (has_signal)
         tracking_adapt(state, cma, is_rationed, taps, &outcome);
     else

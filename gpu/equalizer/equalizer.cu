@@ -100,7 +100,7 @@ __device__ float energy_of_block(const device_equalizer &stage, int64_t block)
 }
 
 // Takes the shared record on from the block before to this one.
-__forceinline__ __device__ void fit_block(const device_equalizer &stage, int64_t block)
+__noinline__ __device__ void fit_block(const device_equalizer &stage, int64_t block)
 {
     fitter &shared = shared_fitter();
     struct thread_group group = block_group(nullptr);
@@ -122,13 +122,17 @@ __forceinline__ __device__ void fit_block(const device_equalizer &stage, int64_t
     __syncthreads();
 }
 
-// Without taps, a fit that had begun long ago would examine only one block in eight.
-__device__ void slow_down_if_idle(struct adaptation &state, int64_t next_update)
+// Ends a warm-up. A fit that had begun long ago would have no fresh start due, and without taps it
+// would examine only one block in eight.
+__device__ void settle(struct adaptation &state, int64_t next_update)
 {
-    if (state.tracking.has_taps)
+    constexpr int IDLE_PERIOD = MOST_IDLE_BLOCKS + 1;
+    if (state.tracking.has_taps) {
+        if (state.tracking.updates_since_disturbance > 0)
+            state.tracking.updates_since_disturbance = UPDATES_PER_FRESH_START;
         return;
-    state.idle_blocks = static_cast<int>(MOST_IDLE_BLOCKS -
-                                         (next_update + MOST_IDLE_BLOCKS) % (MOST_IDLE_BLOCKS + 1));
+    }
+    state.idle_blocks = (IDLE_PERIOD - static_cast<int>(next_update % IDLE_PERIOD)) % IDLE_PERIOD;
     state.next_idle_blocks = MOST_IDLE_BLOCKS;
 }
 
@@ -149,7 +153,7 @@ __device__ void fit_chunks(const device_equalizer &stage)
     for (int64_t block = run.first; block < run.end; block++) {
         fit_block(stage, block);
         if (block == first_own - 1 && thread_index() == 0)
-            slow_down_if_idle(record.adaptation, block / stage.blocks_per_update + 1);
+            settle(record.adaptation, block / stage.blocks_per_update + 1);
         copy_record(record_of(block), &record);
         if (block >= first_own)
             copy_record(stage.records[block], &record);
@@ -205,6 +209,15 @@ __device__ void join_chunks(const device_equalizer &stage)
         stage.snapshot->afc_offset_bit_rates =
             stage.input.afc_offset_bit_rates(stage.fitted.end * CMA_BLOCK_SEGMENTS - 1);
     }
+}
+
+// Both steps are one kernel, so that the fit is compiled only once.
+__device__ void fit_blocks(const device_equalizer &stage)
+{
+    if (stage.is_joining)
+        join_chunks(stage);
+    else
+        fit_chunks(stage);
 }
 
 // Filters the 7 samples from `middle` on. With the spacing a constant, each input is loaded once.
@@ -304,7 +317,9 @@ void device_equalizer::lay_out(arena &arena)
 void device_equalizer::queue(launch_list &queue) const
 {
     queue.run<make_points, THREADS>(blocks_for(filtered.count(), THREADS), *this);
-    queue.run<fit_chunks, GROUP_THREADS, 1>(chunks_with(fitted.count(), blocks_per_update), *this);
-    queue.run<join_chunks, GROUP_THREADS, 1>(fitted.count() > 0, *this);
+    queue.run<fit_blocks, GROUP_THREADS, 1>(chunks_with(fitted.count(), blocks_per_update), *this);
+    device_equalizer joining = *this;
+    joining.is_joining = true;
+    queue.run<fit_blocks, GROUP_THREADS, 1>(fitted.count() > 0, joining);
     queue.run<equalize_segments, THREADS>(blocks_for(equalized.count(), WARPS), *this);
 }

@@ -24,6 +24,7 @@ struct device_equalizer {
     bool *is_redoing;           // the blocks since the last chunk began
     struct cma_points *scratch; // for each block of threads
     equalizer_snapshot *snapshot;
+    bool is_joining;                   // which step of the fits a launch is for
     range filtered, fitted, equalized; // points, blocks and segments
 
     void design(const equalizer_settings &settings, device_resources &resources);

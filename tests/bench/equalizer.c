@@ -13,6 +13,8 @@
 
 enum {
     BITS = 1 << 20,
+    PARTS_FOR_SIMD = 4, // a core takes only the first part of the signal
+    PARTS_FOR_PLAIN_C = 16,
     GPU_BLOCK_SAMPLES = 1 << 23, // as in `pcmfm demod`
 };
 
@@ -37,7 +39,8 @@ static bool time_receiver(const struct test_signal *signal, struct receiver *rec
     if (!time_whole_receiver(receiver, signal, &seconds, error))
         return false;
     printf("%10.0f", (double)signal->sample_count / 1e6 / seconds);
-    const double error_rate = (double)count_errors(signal, reception, 0, BITS) / BITS;
+    const double error_rate =
+        (double)count_errors(signal, reception, 0, signal->bit_count) / (double)signal->bit_count;
     reception->count = 0;
     return signal->settings.ebn0_db == NOISE_ALONE_DB || error_rate <= WORST_ERROR_RATE ||
            error_set(error, "too many bits were wrong");
@@ -67,9 +70,13 @@ static bool time_signal(const struct test_signal *signal, bool equalizes, bool h
     bool ok = true;
     for (enum simd_level level = 0; ok && level <= simd_best_level(); level++) {
         channel.settings.simd = level;
+        struct test_signal part = *signal;
+        const size_t parts = level == SIMD_PLAIN ? PARTS_FOR_PLAIN_C : PARTS_FOR_SIMD;
+        part.bit_count /= parts;
+        part.sample_count /= parts;
         struct detector *detector = cpu_detector_create(PREMOD_BESSEL6, level, error);
         ok = detector &&
-             time_receiver(signal,
+             time_receiver(&part,
                            host_receiver_create(&channel.settings, detector, channel.sink, error),
                            &reception, error);
         if (detector)

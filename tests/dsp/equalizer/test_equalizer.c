@@ -138,6 +138,33 @@ static void it_follows_a_moving_ray_and_keeps_the_timing_of_the_direct_ray(void 
     rig_end(&rig);
 }
 
+// The phase rotates by 110 degrees in a block. With the short delay, the notch crosses the whole
+// signal in that time.
+static void it_follows_a_fast_ray_from_the_first_block(void **state)
+{
+    const struct echo echoes[] = {{0.88, 2.2, 0.1, 300}, {0.85, 0.55, 0.2, -300}};
+    for (size_t i = 0; i < COUNT_OF(echoes); i++) {
+        struct rig rig;
+        start(&rig, state, link_with(echoes[i], 18), (size_t)6 * BLOCK_BITS);
+        finish(&rig);
+        assert_in_range(count_errors_of_stronger_ray(&rig, &rig.reception), 0, 10);
+        rig_end(&rig);
+    }
+}
+
+// A cold start may follow either ray, and a GPU makes one every four blocks.
+static void it_keeps_to_one_of_two_equal_rays(void **state)
+{
+    struct rig rig;
+    start(&rig, state, link_with((struct echo){1, 3, 0.3, 0}, 20), (size_t)2 * BITS);
+    finish(&rig);
+    const size_t with_direct_ray = count_errors_of_stronger_ray(&rig, &rig.reception);
+    rig.signal.settings.echoes[0].gain = 2; // so that the bits are counted as late as that ray
+    assert_in_range(fewer(with_direct_ray, count_errors_of_stronger_ray(&rig, &rig.reception)), 0,
+                    40);
+    rig_end(&rig);
+}
+
 static void it_adapts_to_multipath_and_bypasses_itself_when_that_ends(void **state)
 {
     struct rig rig;
@@ -210,7 +237,9 @@ static void its_decisions_depend_on_neither_cuts_nor_pauses(void **state)
     uint64_t seed = 1;
     for (int trial = 0; trial < 2; trial++) {
         struct rig rig;
-        prepare(&rig, state, link_with(HARSH, 12), BITS);
+        struct echo echo = HARSH;
+        echo.doppler_hz = trial * 300;
+        prepare(&rig, state, link_with(echo, 12), BITS);
         rig.settings.search_range_hz = trial ? 4e6 : 1e6;
         rig_open(&rig);
         const size_t first = rig_push_with_cuts_and_pauses(&rig, 3, &seed);
@@ -267,6 +296,8 @@ int main(void)
         ON_HOST_AND_GPU(without_multipath_it_changes_no_decision),
         ON_HOST_AND_GPU(it_adds_no_errors_to_a_link_that_is_too_weak_to_equalize),
         ON_HOST_AND_GPU(it_follows_a_moving_ray_and_keeps_the_timing_of_the_direct_ray),
+        ON_HOST_AND_GPU(it_follows_a_fast_ray_from_the_first_block),
+        ON_HOST_AND_GPU(it_keeps_to_one_of_two_equal_rays),
         ON_HOST_AND_GPU(it_adapts_to_multipath_and_bypasses_itself_when_that_ends),
         ON_HOST_AND_GPU(after_a_fade_it_adapts_to_another_channel_without_a_slip),
         ON_HOST_AND_GPU(the_response_shown_is_the_inverse_of_the_channel),

@@ -44,6 +44,8 @@ static void check_equalize(void **state, int spacing)
     float taps[PARTS];
     draw_floats(&seed, segments, sizeof segments);
     draw_floats(&seed, taps, sizeof taps);
+    for (int tap = TAPS; tap < PADDED_TAPS; tap++)
+        taps[tap] = taps[IMAGINARY + tap] = 0;
     kernels->equalize((const struct segment_samples *[]){&segments[0], &segments[1], &segments[2]},
                       taps, spacing, &output);
     for (int sample = 0; sample < SEGMENT_SAMPLES; sample++) {
