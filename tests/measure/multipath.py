@@ -33,7 +33,7 @@ ECHOES = [
     "0.5,1,120 0.4,3.5,250",
 ]
 EBN0S_DB = (6, 10, 15)
-DOPPLERS_HZ = (0, 10, 60, 120)
+DOPPLERS_HZ = (0, 10, 60, 120, 300, 600)
 RANDOM_LINKS = 90
 LINKS_OF_A_KIND = 20
 FIRST_SEED = 1000  # the equalizer's limits were set on lower ones

@@ -179,6 +179,7 @@ KINDS: dict[str, Callable[[Rng], Link]] = {
     "Equal rays, at 0 or 20 Hz": lambda rng: with_echo_at(rng.choice([0, 20]), 0.95, 1)(rng),
     "Echo at 60 Hz": with_echo_at(60),
     "Echo at 120 Hz": with_echo_at(120),
+    "Echo at 300 Hz": with_echo_at(300),
     "Echo at 200 to 2,000 Hz": lambda rng: with_echo_at(log_uniform(rng, 200, 2000))(rng),
 }
 
