@@ -2,7 +2,7 @@
 // whether on the whole block or on each of its quarters. These rules are our own. The CPU and the
 // GPU both read this file.
 //
-// Taps that are fitted to a quarter follow a ray that moves four times as fast, but have four times
+// Taps that are fitted to a quarter, and slide, follow a ray that moves fast, but have four times
 // the noise. So the way that served the last block is tried first, and the other is tried against
 // it only where it might win. The limits are empirical, as in tracking_core.h.
 #pragma once
@@ -14,24 +14,28 @@
 // Less would take more time for the last of the gain. A quarter has four times the noise to fit, so
 // it stops sooner, once the slide has been found.
 #define LEAST_PROGRESS(is_following_quarters) ((is_following_quarters) ? 0.08f : 0.015f)
-#define WAKING_STEP                           1.25f // 1 dB of power; the block is then examined at once
+// 1 dB of power; the block is then examined at once.
+#define WAKING_STEP 1.25f
 // The last taps cost this much more than the new ones, where noise alone makes 1.1.
 #define MOVED_COST_RATIO 1.3f
-// Since the last comparison, which may have come at a harmless part of a ray's turn.
+// A rise in the cost since the last comparison, which may have come at a harmless part of a ray's
+// turn.
 #define WORSENED_COST_RATIO 1.4f
 // Quarters' taps also fit their own noise, and the more so the more there is. So their cost J
 // counts as J (the first + the second * J), to begin with them and to go on.
 #define SPLIT_PENALTY(is_split)          ((is_split) ? 1.1f : 1.25f)
 #define SPLIT_PENALTY_PER_COST(is_split) ((is_split) ? 3.0f : 4.0f)
-#define MOTION_CHARGE                    0.5f // as a share of what the last taps cost more, up to twice the cost
-#define HARMLESS_COST                    0.015f // that of noise at an Eb/N0 of 17 dB
+// The share of what the last taps cost more that counts against a whole block's.
+#define MOTION_CHARGE 0.5f
+// That of noise at an Eb/N0 of about 17 dB. Quarters would save no errors there.
+#define HARMLESS_COST 0.015f
 
 enum {
     MOST_IDLE_BLOCKS = 7, // without taps, one block in eight is examined
     UPDATES_PER_COMPARISON = 16,
     // A ray with a short delay does no harm for half of each turn, and quarters then gain nothing.
-    WINS_TO_JOIN = 3,
-    // A trial of quarters first goes out by so many and back, to find the slide.
+    WINS_FOR_WHOLE_BLOCKS = 3,
+    // A rival fit by quarters first goes out by so many and back, to find the slide.
     LEAD_IN_QUARTERS = 2,
     // The budget is a leaky bucket, which counts an iteration once for each quarter that it covers.
     // It drains by so much a block, and CMA is rationed while it overflows. Fast fading disturbs
@@ -112,7 +116,8 @@ GROUP_INLINE void adaptation_record(struct block_fit *fit, struct cma *cma,
         work->slides[span.first_quarter] = span.slide;
 }
 
-// A whole block's taps are interpolated over a long way, so they are charged for having moved.
+// A whole block's taps are interpolated over a long way, so they are charged for having moved. The
+// limit keeps a sudden change of the channel from counting as motion.
 PORTABLE float charged_cost(const struct adaptation *state, const struct block_fit *whole)
 {
     const float excess = state->tracking.has_taps ? whole->start_cost - whole->cost : 0;
@@ -193,7 +198,7 @@ PORTABLE bool adaptation_compare(struct adaptation *state, const struct block_fi
         has_failed || !is_split_cheaper(true, usual->cost, charged_cost(state, rival));
     state->wins_of_whole = wins ? state->wins_of_whole + 1 : 0;
     state->updates_to_comparison = wins ? 0 : state->updates_to_comparison;
-    return has_failed || state->wins_of_whole >= WINS_TO_JOIN;
+    return has_failed || state->wins_of_whole >= WINS_FOR_WHOLE_BLOCKS;
 }
 
 GROUP_INLINE void adaptation_publish(struct cma *cma, const struct adaptation_workspace *work,

@@ -1,6 +1,6 @@
 // The inner loops of least-squares CMA on the CPU: the passes over a span's points, and the
 // transform. With one lane they are plain C. gpu/equalizer/cma_passes.cuh gives the same names for
-// a block of CUDA threads, where each pass also begins and ends with a barrier.
+// a block of CUDA threads, where each pass is also a barrier.
 #pragma once
 
 #include <float.h>
@@ -224,7 +224,7 @@ static inline void cma_correlate_error(struct cma_signals signals, float gain_ch
     cross_correlate(signals, error, means);
 }
 
-// Adds one sub-block to the sums, and leaves its magnitudes. Returns the sub-block's own sums.
+// Adds one sub-block to the sums, and gives its magnitudes, their mean and the mean power.
 KERNEL_INLINE void measure_subblock(const float *re, const float *im, float *magnitudes,
                                     float *mean, float *power, struct envelope_sums *envelope)
 {

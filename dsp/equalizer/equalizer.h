@@ -4,8 +4,8 @@
 //
 // Segments go in, and come out 1,000 to 3,100 bits later, since the taps are computed from the same
 // samples that they then filter. Where they would not help, the segments come out unchanged.
-// equalizer_core.h has the filter, cma_core.h finds its taps, assessment_core.h judges them, and
-// adaptation_core.h decides when to do each.
+// equalizer_core.h has the filter, cma_core.h finds its taps, assessment_core.h judges them,
+// tracking_core.h carries them from one fit to the next, and adaptation_core.h decides what to fit.
 #pragma once
 
 #include "dsp/base/simd.h"

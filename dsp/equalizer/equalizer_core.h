@@ -77,9 +77,10 @@ struct cma_span {
     float slide; // see below
 };
 
-// A ray that is d points late, and whose phase turns by a radians in a quarter, moves the channel's
-// notches along the spectrum. The inverse follows them if tap k turns by (k - MAIN_TAP) a / d in
-// that time. `slide` is that turn for the tap next to the main one, in cycles a quarter.
+// Our own model of a moving echo: a ray that is d points late, and whose phase turns by a radians
+// in a quarter, moves the channel's notches along the spectrum. The inverse follows them if tap k
+// turns by (k - MAIN_TAP) a / d in that time. `slide` is that turn for the tap next to the main
+// one, in cycles a quarter. With several rays, it is the best compromise.
 //
 // Multiplying the input by a linear chirp stops the notches, and leaves the envelope as it is. This
 // is the chirp's phase in cycles, over the square of the points from the span's middle.
@@ -105,6 +106,7 @@ struct envelope_sums {
     float squared_power;   // E[|y|^2]^2
 };
 
+// Of the cost along the slide. Their ratio is the Gauss-Newton step.
 struct slide_sums {
     float slope, curvature;
 };

@@ -8,6 +8,8 @@
 //   changes too fast to be followed. So they are used only if assessment_core.h finds them of use,
 //   and only while they resemble those of the span before.
 //
+// On quarters it also estimates the slide, which equalizer_core.h defines.
+//
 // The cost J and the occupancy are defined in cma_core.h. The limits are empirical, and
 // were set on links of the kinds in tests/programs/echoes.py. `make ber-echoes` measures the
 // outcome.
