@@ -39,6 +39,11 @@ KERNEL_INLINE complex_pair operator+(complex_pair a, complex_pair b)
     return {a.re + b.re, a.im + b.im};
 }
 
+KERNEL_INLINE complex_pair operator*(complex_pair a, half_pair b)
+{
+    return {a.re * b, a.im * b};
+}
+
 KERNEL_INLINE complex_pair pair_multiply(complex_pair a, complex_pair b)
 {
     return {__hfma2(a.re, b.re, -(a.im * b.im)), __hfma2(a.re, b.im, a.im * b.re)};

@@ -25,10 +25,10 @@ namespace
 
 constexpr int WARPS = 4;
 constexpr int THREADS = WARPS * SEGMENT_BITS;
-constexpr int LONGEST_ROW_SEGMENTS = WARP; // as segments_for_trellis needs
-// Indexed by the longest reach: as many blocks as leave a thread the 72, 168 or 255 registers that
+constexpr int LONGEST_ROW_SEGMENTS = 12; // on an H200, from 6 to 32 were within 2 % of this
+// Indexed by the longest reach: as many blocks as leave a thread the 72 to 255 registers that
 // its search needs.
-constexpr int BLOCKS_PER_SM[1 + MSD_MAX_REACH] = {7, 7, 7, 7, 3, 2};
+constexpr int BLOCKS_PER_SM[1 + MSD_MAX_REACH] = {7, 7, 7, 6, 3, 2};
 
 // A warp's shared memory.
 template <int REACH> struct warp_memory {

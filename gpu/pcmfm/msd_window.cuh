@@ -77,7 +77,8 @@ KERNEL_INLINE complex_pair rotation_inwards(enum msd_side side, int path, advanc
     return advance.across[path >> 1 & 1];
 }
 
-// As msd_sum_side, but only the paths whose innermost bit is 0, which is left out of the index.
+// As msd_sum_side, but only the paths whose innermost bit is 0, which is left out of the index. The
+// last rotation inwards is left to the caller.
 template <int REACH>
 KERNEL_INLINE void sum_side(const window_bit *middle, enum msd_side side, advance_pairs advance,
                             complex_pair sums[1 << REACH])
@@ -87,10 +88,11 @@ KERNEL_INLINE void sum_side(const window_bit *middle, enum msd_side side, advanc
     const half_pair weight = outermost.weight * pair_of(0.5f, 0.5f);
     UNROLLED
     for (int path = 0; path < 4; path += 2) {
-        const complex_pair zero = outermost.with(msd_pattern_on(side, path));
-        const complex_pair one = outermost.with(msd_pattern_on(side, path | 4));
-        const complex_pair rotation = rotation_inwards(side, path, advance);
-        sums[path / 2] = pair_multiply(zero + one, {rotation.re * weight, rotation.im * weight});
+        const complex_pair both = outermost.with(msd_pattern_on(side, path)) +
+                                  outermost.with(msd_pattern_on(side, path | 4));
+        sums[path / 2] = REACH == 1
+                             ? both * weight
+                             : pair_multiply(both, rotation_inwards(side, path, advance) * weight);
     }
 
     UNROLLED
@@ -104,15 +106,19 @@ KERNEL_INLINE void sum_side(const window_bit *middle, enum msd_side side, advanc
                 outer[path] =
                     path % 2 == 0 ? sums[path / 2] : complement_of(sums[(paths - 1 - path) / 2]);
         UNROLLED
-        for (int path = 0; path < 1 << REACH; path++)
-            if (path < paths)
-                sums[path] = pair_multiply(
-                    middle[offset].added_to(outer[path], msd_pattern_on(side, 2 * path)),
-                    rotation_inwards(side, 2 * path, advance));
+        for (int path = 0; path < 1 << REACH; path++) {
+            if (path >= paths)
+                continue;
+            sums[path] = middle[offset].added_to(outer[path], msd_pattern_on(side, 2 * path));
+            if (level + 1 < REACH)
+                sums[path] = pair_multiply(sums[path], rotation_inwards(side, 2 * path, advance));
+        }
     }
 }
 
 // As msd_best_powers: the best with the middle bit 0 in the low half, and with it 1 in the high.
+// The phase is referred to the end of the middle bit, so the tails need no last rotation. They
+// come doubled from their weights, for the cross term of |head + tail|^2.
 template <int REACH>
 KERNEL_INLINE half_pair best_powers(const window_bit *middle, advance_pairs advance)
 {
@@ -122,18 +128,25 @@ KERNEL_INLINE half_pair best_powers(const window_bit *middle, advance_pairs adva
     sum_side<REACH>(middle, MSD_LATER, advance, later);
     sum_side<REACH>(middle, MSD_EARLIER, advance, earlier);
 
-    // The compiler keeps each tail's power and its double, so a pair costs two multiply-adds.
+    // The compiler keeps what the loops share, such as each tail's power. A pair of
+    // a head and a tail thus costs two multiply-adds.
+    const complex_pair across_middle = advance.across[0];
     half_pair best = pair_of(0, 0);
     UNROLLED
     for (int next = 0; next < 2; next++) {
         UNROLLED
         for (int before = 0; before < HEADS; before++) {
-            const complex_pair head = middle->added_to(earlier[before], (before & 1) << 2 | next);
+            const complex_pair head =
+                pair_multiply(earlier[before],
+                              pair_multiply(advance.across[before & 1], across_middle)) +
+                pair_multiply(middle->with((before & 1) << 2 | next),
+                              across_middle * middle->weight);
             half_pair most = {};
             UNROLLED
             for (int after = next; after < HEADS; after += 2) {
-                const complex_pair tail = later[after];
-                const half_pair rest = pair_dot(head, tail + tail, pair_power(tail));
+                const complex_pair twice_tail = later[after];
+                const half_pair rest =
+                    pair_dot(head, twice_tail, pair_power(twice_tail) * pair_of(0.25f, 0.25f));
                 most = after == next ? rest : pair_max(most, rest);
             }
             best = pair_max(best, pair_dot(head, head, most));
@@ -169,8 +182,8 @@ KERNEL_INLINE float window_soft_bit(const correlated_bits<BITS> &bits, int middl
     UNROLLED
     for (int offset = -REACH; offset <= REACH; offset++) {
         const int at = middle + offset;
-        const float weight =
-            scale * bits.sizes[at] * (offset == -REACH || offset == REACH ? outermost_weight : 1);
+        const float weight = (offset > 0 ? 2 * scale : scale) * bits.sizes[at] *
+                             (offset == -REACH || offset == REACH ? outermost_weight : 1);
         window[REACH + offset] = {{bits.re[at], bits.im[at]}, pair_of(weight, weight)};
     }
 
