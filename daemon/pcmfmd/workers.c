@@ -10,14 +10,15 @@ _Static_assert((int)MAX_CHANNELS <= (int)RING_MAX_READERS, "each channel may nee
 // Samples are taken as soon as they come, but turns begin at least this far apart unless this much
 // input waits. More turns would spend more on switching threads than they gain in latency.
 static const double BATCH_S = 0.2e-3;
-// A turn on a GPU costs about 0.3 ms for every eight channels, however few its samples. Turns that
-// followed each other at once would therefore always fill the time. So while the thread is not
-// behind, it rests after each for as long as that took beyond BATCH_S. The rest is at most this,
-// and at most this share of any channel's bound on its look-ahead.
-static const double LONGEST_GPU_REST_S = 10e-3, REST_SHARE_OF_LOOK_AHEAD = 0.05;
+// A turn on a GPU costs about this much for every eight channels, however few its samples. Turns
+// that followed each other at once would therefore always fill the time. So while the thread is not
+// behind, it rests after each for twice as long as that took beyond this.
+static const double GPU_TURN_S = 0.3e-3, GPU_REST_PER_WORK = 2;
+// The rest is at most this, and at most this share of any channel's bound on its look-ahead.
+static const double LONGEST_GPU_REST_S = 20e-3, REST_SHARE_OF_LOOK_AHEAD = 0.05;
 // A GPU's block holds what arrives in such a rest and the turn after it, and more if the rate is
 // low.
-static const double GPU_BLOCK_S = 25e-3, LEAST_GPU_BLOCK_SAMPLES = 1 << 20;
+static const double GPU_BLOCK_S = 40e-3, LEAST_GPU_BLOCK_SAMPLES = 1 << 20;
 // Without input, the loop still turns this often, for the watchdog and to notice a pause.
 static const double IDLE_WAIT_S = 0.05;
 // After a pause this long, the bits that the receiver holds are flushed. It is longer than a
@@ -57,7 +58,8 @@ static double time_of_next_turn(const struct worker *worker)
     const struct pipeline *pipeline = worker->pipeline;
     if (!is_on_gpu(pipeline))
         return worker->last_turn_s + BATCH_S;
-    double rest_s = fmin(worker->last_input_s - worker->last_turn_s - BATCH_S, LONGEST_GPU_REST_S);
+    const double turn_s = worker->last_input_s - worker->last_turn_s;
+    double rest_s = fmin(GPU_REST_PER_WORK * (turn_s - GPU_TURN_S), LONGEST_GPU_REST_S);
     for (size_t index = 0; index < pipeline->channel_count; index++) {
         const double bound_s = pipeline->channels[index]->config->signal.look_ahead_s;
         rest_s = bound_s > 0 ? fmin(rest_s, REST_SHARE_OF_LOOK_AHEAD * bound_s) : rest_s;
