@@ -23,7 +23,7 @@ constexpr double LEAST_CHANNEL_SEGMENTS = 2000;
 // That job takes the new samples too, so a drain need not start one of its own. The lasting state
 // then moves on a whole block at a time. Each preview repeats the block so far, and the status
 // waits for it, so it is short in bits and in time.
-constexpr double PREVIEWED_BLOCK_BITS = 16384, PREVIEWED_BLOCK_S = 0.02;
+constexpr double PREVIEWED_BLOCK_BITS = 8192, PREVIEWED_BLOCK_S = 0.02;
 
 bool is_previewed_at_drains(const struct cuda_channel &channel)
 {

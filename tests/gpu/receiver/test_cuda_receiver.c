@@ -4,6 +4,7 @@
 #include "gpu/receiver/cuda_receiver.h"
 #include "tests/support/gpu_check.h"
 #include "tests/support/link.h"
+#include "tests/support/rig.h"
 
 enum {
     BITS = 12000,
@@ -309,6 +310,34 @@ static void a_channelizer_changes_nothing_that_matters(void **state)
     }
 }
 
+// So many samples a bit need a channelizer even for one channel.
+static void a_channelizer_keeps_the_promises_about_pauses_retuning_and_level(void **state)
+{
+    struct generator_settings link = usual_link(16);
+    link.sample_rate_hz = 1e9;
+    struct rig rig;
+    rig_start(&rig, state, link, 600);
+    uint64_t seed = 5;
+    rig_assert_as_if_unbroken(&rig, rig_push_with_cuts_and_pauses(&rig, 2, &seed));
+    const struct input_energy input = rig.receiver->take_input_energy(rig.receiver);
+    assert_near(input.samples, rig.signal.sample_count, 1024);
+    assert_near(sqrt(input.energy / (double)input.samples) / link.rms_level, 1, 0.01);
+    rig_end(&rig);
+
+    rig_start(&rig, state, link, 600);
+    rig_push(&rig, 300 * 500);
+    link.frequency_offset_hz = -333e6;
+    test_signal_free(&rig.signal);
+    rig.signal = test_signal_make(link, 600);
+    assert_true(rig.receiver->retune(rig.receiver, &link.frequency_offset_hz, &rig.error));
+    rig_push(&rig, INFINITY);
+    rig_flush(&rig);
+    assert_int_equal(rig.reception.count, 600);
+    assert_int_equal(count_errors(&rig.signal, &rig.reception, 0, 299), 0);
+    assert_int_equal(count_errors(&rig.signal, &rig.reception, 301, 600), 0);
+    rig_end(&rig);
+}
+
 // Its flush takes far more silence at once than a block holds.
 static void a_slow_channel_in_short_blocks_gives_up_every_bit(void **state)
 {
@@ -354,6 +383,7 @@ int main(void)
         cmocka_unit_test(decisions_do_not_depend_on_the_block_length),
         cmocka_unit_test(each_channel_decides_as_it_would_alone),
         cmocka_unit_test(a_channelizer_changes_nothing_that_matters),
+        AT_LEVEL(a_channelizer_keeps_the_promises_about_pauses_retuning_and_level, "gpu", ON_A_GPU),
         cmocka_unit_test(a_slow_channel_in_short_blocks_gives_up_every_bit),
         cmocka_unit_test(bad_settings_and_a_missing_gpu_are_errors_with_reasons),
     };
