@@ -75,6 +75,14 @@ __device__ void score_steps(const afc_stage &stage)
         score_step(stage, step, stage.transforms[step], stage.levels[step]);
 }
 
+__device__ afc_transition best_transition(const float *metrics, int carriers, int at,
+                                          int best_carrier, float score)
+{
+    return afc_best_transition(metrics[at], at > 0 ? metrics[at - 1] : -INFINITY,
+                               at + 1 < carriers ? metrics[at + 1] : -INFINITY,
+                               metrics[best_carrier], score);
+}
+
 // The Viterbi search, with a block for each chunk. Its threads share out the carriers. The steps
 // run in order, so their latency sets the speed: a thread's first score is fetched a step early.
 __device__ void extend_afc_paths(const afc_stage &stage)
@@ -98,10 +106,9 @@ __device__ void extend_afc_paths(const afc_stage &stage)
         __syncthreads();
         uint64_t best = 0;
         for (int at = thread_index(); at < carriers; at += THREADS) {
-            const afc_transition taken = afc_best_transition(
-                metrics[at], at > 0 ? metrics[at - 1] : -INFINITY,
-                at + 1 < carriers ? metrics[at + 1] : -INFINITY, metrics[best_carrier],
-                at == first ? first_score : stage.scores[step][at]);
+            const afc_transition taken =
+                best_transition(metrics, carriers, at, best_carrier,
+                                at == first ? first_score : stage.scores[step][at]);
             next_metrics[at] = taken.metric;
             best = maximum{}(best, argmax_key(taken.metric, at));
             if (step >= chunk.first_own)

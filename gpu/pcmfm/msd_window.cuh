@@ -183,7 +183,7 @@ KERNEL_INLINE float window_soft_bit(const correlated_bits<BITS> &bits, int middl
     for (int offset = -REACH; offset <= REACH; offset++) {
         const int at = middle + offset;
         const float weight = (offset > 0 ? 2 * scale : scale) * bits.sizes[at] *
-                             (offset == -REACH || offset == REACH ? outermost_weight : 1);
+                             (abs(offset) == REACH ? outermost_weight : 1);
         window[REACH + offset] = {{bits.re[at], bits.im[at]}, pair_of(weight, weight)};
     }
 
