@@ -122,11 +122,12 @@ __noinline__ __device__ void fit_block(const device_equalizer &stage, int64_t bl
     __syncthreads();
 }
 
-// Ends a warm-up. A fit that had begun long ago would have no fresh start due, and without taps it
-// would examine only one block in eight.
+// Ends a warm-up. A fit that had begun long ago would owe no work and have no fresh start due, and
+// without taps it would examine only one block in eight.
 __device__ void settle(struct adaptation &state, int64_t next_update)
 {
     constexpr int IDLE_PERIOD = MOST_IDLE_BLOCKS + 1;
+    state.owed_work = 0;
     if (state.tracking.has_taps) {
         if (state.tracking.updates_since_disturbance > 0)
             state.tracking.updates_since_disturbance = UPDATES_PER_FRESH_START;
@@ -150,6 +151,11 @@ __device__ void fit_chunks(const device_equalizer &stage)
         return;
     block_record &record = shared_fitter().record;
     copy_record(record, run.first > start ? &record_of(run.first - 1) : nullptr);
+    // The slowest chunk sets a job's time, and the check of its warm-up finds a wrong minimum
+    // anyway. So a warm-up starts with its budget used up, and only its first fit is not rationed.
+    if (run.first == start && start < first_own && thread_index() == 0)
+        record.adaptation.owed_work = MOST_OWED_WORK + WORK_PER_BLOCK;
+    __syncthreads();
     for (int64_t block = run.first; block < run.end; block++) {
         fit_block(stage, block);
         if (block == first_own - 1 && thread_index() == 0)
@@ -183,8 +189,8 @@ __device__ bool can_take_over(const device_equalizer &stage, const block_record 
 
 __device__ void join_chunks(const device_equalizer &stage)
 {
-    const int chunk_blocks = CHUNK_UPDATES * stage.blocks_per_update;
-    int place = static_cast<int>(stage.fitted.first % chunk_blocks);
+    const int64_t chunk_blocks = CHUNK_UPDATES * stage.blocks_per_update;
+    int64_t place = stage.fitted.first % chunk_blocks;
     bool is_redoing = *stage.is_redoing;
     block_record &record = shared_fitter().record;
     for (int64_t block = stage.fitted.first; block < stage.fitted.end; block++) {
