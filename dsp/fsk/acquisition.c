@@ -40,6 +40,9 @@ static const float BURST_THRESHOLD = 0.6f;
 // in trials 1.7 times as much or more, at up to 11 dB. On a true fit they agree within a third.
 static const float NOISE_RATIO_TO_GAIN = 1.6f, NOISE_RATIO_TO_HOLD = 2;
 static const float MOST_EBN0_OF_A_MISFIT = 13;
+// What the Hann window must confirm of the filters' output: see is_more_than_leakage. A short
+// aperture is for tones that are unsteady, and lose more in a long one.
+static const float CONFIRMED_SHARE = 0.7f, CONFIRMED_SHARE_OF_A_SHORT_APERTURE = 0.2f;
 static const float EDGES_BITS[] = {0.1f, 0.45f, 0.65f, 0.9f};
 
 // The greatest difference between the amplitudes of a pattern and its inverse.
@@ -250,6 +253,33 @@ static bool has_unbroken_runs(const struct fsk_signal *signal,
     return 16 * broken <= joins;
 }
 
+// A far stronger neighbour at the same bit rate leaks through the filters' sidelobes, and passes
+// for two steady tones. A Hann window of a whole bit has far lower sidelobes, and the same gain for
+// a true tone. So its output is projected on theirs, which gives 1 for a signal and 0 for leakage.
+static bool is_more_than_leakage(const struct fsk_signal *signal, struct matched_filters *filters,
+                                 const struct decisions *decisions, struct stretch burst)
+{
+    float complex outputs[BITS];
+    matched_filters_design(filters, signal);
+    for (int bit = burst.first; bit < burst.end; bit++)
+        outputs[bit] =
+            matched_filter_at(filters, decisions->patterns[bit], fsk_bit_sample(signal, bit));
+
+    struct fsk_signal windowed = *signal;
+    windowed.aperture = 1;
+    matched_filters_design(filters, &windowed);
+    float confirmed = 0, power = 0;
+    for (int bit = burst.first; bit < burst.end; bit++) {
+        confirmed +=
+            crealf(conjf(outputs[bit]) * matched_filter_at(filters, decisions->patterns[bit],
+                                                           fsk_bit_sample(signal, bit)));
+        power += power_of(outputs[bit]);
+    }
+    matched_filters_design(filters, signal);
+    return confirmed >
+           power * (signal->aperture == 0 ? CONFIRMED_SHARE : CONFIRMED_SHARE_OF_A_SHORT_APERTURE);
+}
+
 bool powers_allow_lock(struct link_powers powers, bool locked)
 {
     if (powers.noise > (locked ? NOISE_RATIO_TO_HOLD : NOISE_RATIO_TO_GAIN) * powers.rival &&
@@ -286,7 +316,8 @@ static enum acquisition_result try_aperture(struct tracker *tracker,
         !is_within_range(limits, of[FSK_CARRIER], of[FSK_SPACING]) ||
         burst.end - burst.first < FEWEST_BITS || !powers_allow_lock(tracker->powers, false))
         return ACQUISITION_FAILED;
-    if (signal->aperture > 0 && !has_unbroken_runs(signal, filters, &decisions, burst))
+    if ((signal->aperture > 0 && !has_unbroken_runs(signal, filters, &decisions, burst)) ||
+        !is_more_than_leakage(signal, filters, &decisions, burst))
         return ACQUISITION_FAILED;
     return judge_bits(tracker, &decisions, burst);
 }

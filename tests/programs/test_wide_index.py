@@ -126,6 +126,14 @@ def test_a_wide_search_range_and_a_strong_neighbour():
     assert errors(scene.receive(search_range(10)), sent) == 0
 
 
+@pytest.mark.parametrize("carrier", [6.7, -10.3, 11.4])
+def test_a_far_stronger_neighbour_does_not_pass_for_a_wide_signal(carrier):
+    scene = Scene(1, 40)
+    sent = scene.send(Transmitter(1500, 13))
+    scene.interfere(Transmitter(1600, 55, carrier=carrier))
+    assert errors(scene.receive(), sent) == 0
+
+
 def test_the_count_is_kept_through_a_fade():
     scene = Scene(1, 16)
     sent = scene.send(Transmitter(12_000, 15, mod_index=4, clock_error=3e-3))
