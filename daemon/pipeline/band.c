@@ -20,7 +20,7 @@ struct member {
     struct backend backend;
     struct bit_sink sink;
     double decimation;
-    double shift_hz; // what the sub-band's 0 Hz stands for, as far as the signal is concerned
+    double shift_hz; // the offset in the input that lies at the sub-band's 0 Hz
     bool has_failed;
     struct error error;
 };

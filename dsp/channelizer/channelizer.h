@@ -39,7 +39,7 @@ void channelizer_remove(struct channelizer *self, size_t place);
 // finished.
 //
 // NULL for `raw` finishes all the input that is held, as if zeros followed. More samples may still
-// do.
+// follow.
 size_t channelizer_begin(struct channelizer *self, const void *raw, size_t *count);
 void channelizer_run_part(struct channelizer *self, size_t part, size_t thread);
 double channelizer_end(struct channelizer *self);

@@ -108,14 +108,15 @@ static size_t count_busy_cores(const struct job *job)
     return fewer(count_threads(job), count_cores());
 }
 
-// A build without CUDA has a better reason to give for using the CPU.
+// A build without CUDA has a better reason to give for using the CPU. --threads plays no part,
+// since it must not change the output.
 static bool prefers_cpu(const struct job *job)
 {
     const struct source *source = job->source;
     const struct capture_size capture = {source->length_samples,
                                          source_lost_samples(source) > 0 ||
                                              source_first_retuning(source) != UINT64_MAX};
-    return cuda_built_for() && cpu_is_faster(&job->settings, capture, count_busy_cores(job));
+    return cuda_built_for() && cpu_is_faster(&job->settings, capture, count_cores());
 }
 
 // Whatever fails here leaves the files as they were.

@@ -14,7 +14,7 @@ enum {
     HOST_BLOCK_SAMPLES = 1 << 17, // few hand-overs between threads, and a quick answer to a signal
     GPU_UPLOAD_SAMPLES = 1 << 21, // starting an upload then costs only a few percent of it
     CACHED_SAMPLES = 1 << 15,     // these are still in the L2 cache once they have been read
-    SAMPLES_PER_READER = 1 << 19, // a band with so long a block has enough threads to outrun one
+    SAMPLES_PER_READER = 1 << 19, // a channelizer's block grows with its threads
     GPU_READERS = 8, // more only compete for the memory, and with the worker for the cores
 };
 // Workers that stay this close find in the page cache what another has fetched from the disk.
