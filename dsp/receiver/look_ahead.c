@@ -9,9 +9,9 @@
 // So many previews are made in the time of the bound, so a bit waits for three quarters of it or
 // more.
 static const double PREVIEWS_PER_BOUND = 4;
-// Without a wide search, a preview took 0.5 to 1.6 ms on the machines tried. This leaves a margin.
+// Without a wide search, a preview takes 0.5 to 1.6 ms. This leaves a margin.
 static const double LEAST_FIXED_INTERVAL_S = 5e-3;
-// Whatever the bound. It is the least for which tests/measure/look_ahead.py has been run.
+// A bit waits for so many more, however short the bound. The error rate is measured down to this.
 static const double LEAST_AGE_BITS = 256;
 // The look-ahead for a signal that has no lock, or has only just got it.
 static const double ACQUISITION_BITS = 1024;
@@ -19,8 +19,8 @@ static const double ACQUISITION_BITS = 1024;
 static const double MOST_HELD_BITS = 5120, MOST_EQUALIZER_BITS = 3200;
 
 enum {
-    // Twice what the stages hold. After a longer run at the start of a signal, the bits take a few
-    // previews to catch up.
+    // Of soft bits: twice what the stages hold. If a signal begins with more equal bits than that,
+    // they take a few previews to catch up.
     PREVIEW_RUNS = 512,
 };
 
@@ -42,6 +42,7 @@ struct bounded_channel {
     // Where the output has reached.
     uint64_t next_bit;
     double end_sample;
+    bool showed_lock;
     bool is_ahead;      // of the inner receiver, whose next bits are then repeats
     uint64_t bit_shift; // what is added to that receiver's count; it may wrap around
     bool is_locked;     // that receiver, at the latest bits that it has decided in full
@@ -91,6 +92,7 @@ static void pass_on(struct bounded_channel *channel, struct soft_bits bits)
     bits.first_bit += channel->bit_shift;
     channel->next_bit = bits.first_bit + bits.count;
     channel->end_sample = end_sample_of(&bits);
+    channel->showed_lock = bits.link.locked;
     bit_sink_take(&channel->next, &bits);
 }
 
@@ -105,7 +107,12 @@ static void take_previewed(struct bounded_channel *channel, const struct soft_bi
     const bool is_new =
         !channel->is_ahead || bits_before_sample(bits, channel->end_sample) < bits->count;
     const double age_bits = (preview->newest_sample - bits->first_sample) / bits->samples_per_bit;
-    const bool is_in_doubt = is_locked ? !preview->is_locked : link->signal_present && is_new;
+    // Previews of a weak signal disagree on lock, which would flicker if it followed each of them.
+    const bool showed_lock = preview->run_count > 0
+                                 ? channel->runs[preview->run_count - 1].bits.link.locked
+                                 : channel->showed_lock;
+    const bool is_in_doubt = (is_new && link->locked != showed_lock) ||
+                             (is_locked ? !preview->is_locked : link->signal_present && is_new);
     preview->is_acquiring |=
         (is_in_doubt && age_bits < ACQUISITION_BITS) || (link->is_ambiguous && is_new);
     preview->is_locked = is_locked;

@@ -59,3 +59,13 @@ def test_fill_at_a_wrong_rate_gets_no_lock_from_a_preview(monkeypatch):
     link.samples = link.samples[: link.count_samples(20_000)]
     soft, report = link.demodulate("signal.look_ahead_ms=700", "output.format=soft")
     assert report["locked_bits"] == 0 and abs(np.frombuffer(soft, np.int8)).max() <= 1
+
+
+def test_lock_does_not_flicker_between_weak_bursts(tmp_path):
+    link = {"sample_rate": 1600, "bit_rate": 100, "ebn0": 4, "bursts": "1500,2500"}
+    capture = generate(tmp_path, 8000, **link)
+    whole, bounded = (
+        demodulate(capture, f"signal.look_ahead_ms={ms}")[1]["channels"][0]["lock_losses"]
+        for ms in ("auto", 700)
+    )
+    assert bounded == whole
