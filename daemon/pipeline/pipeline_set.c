@@ -205,7 +205,7 @@ static void resume(struct pipeline *replacement, uint64_t next_sample, const str
 {
     // Channels that shared a receiver began together.
     const uint64_t own_sample = next_sample - replacement->channels[0]->first_sample;
-    struct input_gap gaps[MAX_CHANNELS];
+    struct input_gap gaps[MAX_CHANNELS] = {0};
     struct bit_boundary reached[MAX_CHANNELS];
     replacement->next_sample = next_sample;
     for (size_t member = 0; member < replacement->channel_count; member++) {
