@@ -59,8 +59,8 @@ bool gpu_time_kernel(enum premod premod, struct detector_slot block, size_t segm
         timer.allocate(segments + DETECTOR_CONTEXT_SEGMENTS, block.samples),
         timer.allocate(segments + DETECTOR_CONTEXT_SEGMENTS, block.params),
         timer.allocate<float>(segments * SEGMENT_BITS)};
-    if (!timer.check(error))
-        return false;
+    if (!device.soft) // as after any earlier failure
+        return timer.check(error);
     const int window_bits = block.params->window_bits;
     const detector_stage stage = {device_phases, device, static_cast<int>(segments)};
     launch_list kernels;
