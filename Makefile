@@ -144,6 +144,11 @@ $(BUILD)/obj/%.avx512.o: FILE_FLAGS = -DLANES=16 -mavx512f -mavx512bw -mavx512dq
 # the channel filter two thirds longer.
 $(BUILD)/obj/%.neon.o:   FILE_FLAGS = -DLANES=4 $(if $(IS_CLANG),,-fno-schedule-insns) $(NEON_FLAGS)
 
+# ThreadSanitizer would spend most of its time in the kernels after the front end, although they
+# touch only their own receiver's state. The code around them is still checked.
+$(foreach folder,equalizer fsk interference linalg pcmfm,$(BUILD)/obj/dsp/$(folder)/kernels.%.o): \
+    private SANITIZER += $(if $(SANITIZE),-fno-sanitize=thread)
+
 define kernel_rule
 $$(BUILD)/obj/%.$(1).o: %.c $$(BUILD)/flags
 	@mkdir -p $$(@D)
