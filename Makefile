@@ -145,9 +145,10 @@ $(BUILD)/obj/%.avx512.o: FILE_FLAGS = -DLANES=16 -mavx512f -mavx512bw -mavx512dq
 $(BUILD)/obj/%.neon.o:   FILE_FLAGS = -DLANES=4 $(if $(IS_CLANG),,-fno-schedule-insns) $(NEON_FLAGS)
 
 # ThreadSanitizer would spend most of its time in the kernels after the front end, although they
-# touch only their own receiver's state. The code around them is still checked.
+# touch only their own receiver's state. The code around them is still checked. The fuzzers are for
+# the parsers, and instrumenting these kernels would take most of their build.
 $(foreach folder,equalizer fsk interference linalg pcmfm,$(BUILD)/obj/dsp/$(folder)/kernels.%.o): \
-    private SANITIZER += $(if $(SANITIZE),-fno-sanitize=thread)
+    private SANITIZER += $(if $(filter thread fuzzer%,$(SANITIZE)),-fno-sanitize=all)
 
 define kernel_rule
 $$(BUILD)/obj/%.$(1).o: %.c $$(BUILD)/flags

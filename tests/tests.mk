@@ -68,7 +68,7 @@ test-emulated: test-programs
 
 # libFuzzer comes with clang, so the fuzzers get a build of their own. Each keeps what it has found
 # worth trying in a folder beside it, and there too an input that made it fail.
-FUZZ_SECONDS ?= 10
+FUZZ_SECONDS ?= 20
 FUZZERS      := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 fuzz:
 	$(MAKE) BUILD=$(BUILD)/fuzz CC=clang CUDA=no CFLAGS="-O1 -g" \
