@@ -23,19 +23,24 @@ void rig_prepare(struct rig *rig, void **state, struct generator_settings link, 
     rig->settings.resampler = link.format < IQ_CI8 ? RESAMPLER_FUSED : RESAMPLER_LIQUID;
 }
 
+struct receiver *rig_create_receiver(struct rig *rig, struct bit_sink sink,
+                                     size_t gpu_block_samples)
+{
+    struct error *error = &rig->error;
+    if (rig->is_on_gpu)
+        return must_have(cuda_receiver_create(&(struct cuda_channel){rig->settings, sink}, 1,
+                                              gpu_block_samples, gpu_or_skip(), error),
+                         error);
+    rig->detector = cpu_detector_create(PREMOD_BESSEL6, rig->settings.simd, error);
+    return must_have(host_receiver_create(&rig->settings, rig->detector, sink, error), error);
+}
+
 void rig_open(struct rig *rig)
 {
     rig->reception = reception_make(rig->signal.bit_count + 100);
     struct bit_sink sink = reception_sink(&rig->reception);
     sink.eye = rig->eye = must_have(eye_create(&rig->error), &rig->error);
-    if (rig->is_on_gpu) {
-        rig->receiver = cuda_receiver_create(&(struct cuda_channel){rig->settings, sink}, 1,
-                                             GPU_BLOCK_SAMPLES, gpu_or_skip(), &rig->error);
-    } else {
-        rig->detector = cpu_detector_create(PREMOD_BESSEL6, rig->settings.simd, &rig->error);
-        rig->receiver = host_receiver_create(&rig->settings, rig->detector, sink, &rig->error);
-    }
-    assert_non_null(rig->receiver);
+    rig->receiver = rig_create_receiver(rig, sink, GPU_BLOCK_SAMPLES);
 }
 
 void rig_start(struct rig *rig, void **state, struct generator_settings link, size_t bits)

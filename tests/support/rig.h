@@ -30,6 +30,10 @@ void rig_open(struct rig *rig);
 void rig_start(struct rig *rig, void **state, struct generator_settings link, size_t bits);
 void rig_end(struct rig *rig);
 
+// A receiver of the rig's kind, for a test that wraps it in place of calling rig_open.
+struct receiver *rig_create_receiver(struct rig *rig, struct bit_sink sink,
+                                     size_t gpu_block_samples);
+
 // Returns whether any samples are left.
 bool rig_push(struct rig *rig, double samples);
 void rig_flush(struct rig *rig);

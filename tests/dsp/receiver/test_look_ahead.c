@@ -1,11 +1,8 @@
 // Bits come out within the bound, and the promises about the stream still hold.
 #include <stdlib.h>
 
-#include "dsp/pcmfm/cpu_detector.h"
 #include "dsp/receiver/look_ahead.h"
 #include "dsp/receiver/wide_search.h"
-#include "gpu/receiver/cuda_receiver.h"
-#include "tests/support/gpu_check.h"
 #include "tests/support/rig.h"
 
 enum {
@@ -34,13 +31,8 @@ static void open_bounded(struct rig *rig, double bit_rate_hz)
     struct wide_search *search = must_have(wide_search_create(1, rig->is_on_gpu, error), error);
     assert_true(look_ahead_add_channel(bound, &rig->settings, &sink, error));
     assert_true(wide_search_add_channel(search, &rig->settings, &sink, error));
-    if (!rig->is_on_gpu)
-        rig->detector = cpu_detector_create(PREMOD_BESSEL6, rig->settings.simd, error);
-    struct receiver *usual = rig->is_on_gpu
-                                 ? cuda_receiver_create(&(struct cuda_channel){rig->settings, sink},
-                                                        1, GPU_BLOCK_SAMPLES, gpu_or_skip(), error)
-                                 : host_receiver_create(&rig->settings, rig->detector, sink, error);
-    rig->receiver = look_ahead_wrap(bound, wide_search_wrap(search, must_have(usual, error)));
+    struct receiver *usual = rig_create_receiver(rig, sink, GPU_BLOCK_SAMPLES);
+    rig->receiver = look_ahead_wrap(bound, wide_search_wrap(search, usual));
 }
 
 // The clock is far enough off that the nominal rate would miscount.

@@ -1,10 +1,7 @@
 // The promises about the stream still hold while a wide signal is found and received.
 #include <stdlib.h>
 
-#include "dsp/pcmfm/cpu_detector.h"
 #include "dsp/receiver/wide_search.h"
-#include "gpu/receiver/cuda_receiver.h"
-#include "tests/support/gpu_check.h"
 #include "tests/support/rig.h"
 
 enum {
@@ -20,13 +17,8 @@ static void open_search(struct rig *rig)
     struct bit_sink sink = reception_sink(&rig->reception);
     struct wide_search *search = must_have(wide_search_create(1, rig->is_on_gpu, error), error);
     assert_true(wide_search_add_channel(search, &rig->settings, &sink, error));
-    if (!rig->is_on_gpu)
-        rig->detector = cpu_detector_create(PREMOD_BESSEL6, rig->settings.simd, error);
-    struct receiver *usual = rig->is_on_gpu
-                                 ? cuda_receiver_create(&(struct cuda_channel){rig->settings, sink},
-                                                        1, GPU_BLOCK_SAMPLES, gpu_or_skip(), error)
-                                 : host_receiver_create(&rig->settings, rig->detector, sink, error);
-    rig->receiver = wide_search_wrap(search, must_have(usual, error));
+    struct receiver *usual = rig_create_receiver(rig, sink, GPU_BLOCK_SAMPLES);
+    rig->receiver = wide_search_wrap(search, usual);
 }
 
 // The clock is far enough off that the nominal rate would miscount a gap.
