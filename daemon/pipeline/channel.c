@@ -182,14 +182,6 @@ void channel_view_equalizer(struct channel *channel, const struct receiver *rece
         channel->equalizer = receiver->view_equalizer(receiver, place);
 }
 
-void channel_take_interference(struct channel *channel, const struct interference_view *view)
-{
-    struct interference_view all = *view;
-    all.blanked_bits += channel->interference.blanked_bits;
-    all.notched_bits += channel->interference.notched_bits;
-    channel->interference = all;
-}
-
 void channel_measure_latency(struct channel *channel, uint64_t next_sample)
 {
     const double behind_samples = fmax((double)next_sample - channel->decided_samples, 0);

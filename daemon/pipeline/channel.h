@@ -68,9 +68,6 @@ void channel_finish(struct channel *channel);
 // Copies its equalizer's state, if it has one. `place` is the channel's index in that receiver.
 void channel_view_equalizer(struct channel *channel, const struct receiver *receiver, size_t place);
 
-// Adds up what its receiver has blanked and notched, and notes the tones.
-void channel_take_interference(struct channel *channel, const struct interference_view *view);
-
 // Measures how far the newest decoded bit trails the newest input sample.
 void channel_measure_latency(struct channel *channel, uint64_t next_sample);
 

@@ -32,7 +32,7 @@ static bool end_step(struct pipeline *pipeline, double began_s, bool worked)
         channel_send(pipeline->channels[index]);
         channel_view_equalizer(pipeline->channels[index], receiver, index);
         const struct interference_view interference = receiver->take_interference(receiver, index);
-        channel_take_interference(pipeline->channels[index], &interference);
+        interference_view_add(&pipeline->channels[index]->interference, &interference);
     }
     const struct gpu_times gpu = pipeline->backend.placement == PLACEMENT_WHOLE_GPU
                                      ? cuda_receiver_take_times(pipeline->backend.usual)

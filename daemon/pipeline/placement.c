@@ -139,10 +139,10 @@ bool backend_open_gpu(struct backend *backend, const struct cuda_channel *channe
                 cuda_receiver_create(searched, channel_count, block_samples, device_index, error));
 }
 
-void backend_restart(struct backend *backend)
+void backend_restart_in_mid_stream(struct backend *backend)
 {
     host_receiver_restart(backend->usual);
-    wide_search_restart(backend->search, 0);
+    wide_search_restart_in_mid_stream(backend->search);
     look_ahead_restart(backend->bound, 0);
 }
 

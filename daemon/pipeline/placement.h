@@ -66,7 +66,7 @@ bool backend_open_gpu(struct backend *backend, const struct cuda_channel *channe
                       struct error *error);
 
 // As host_receiver_restart and host_receiver_resume.
-void backend_restart(struct backend *backend);
+void backend_restart_in_mid_stream(struct backend *backend);
 void backend_resume(struct backend *backend, struct bit_boundary reached, uint64_t next_sample);
 
 // As cuda_receiver_flush_channel and cuda_receiver_remove_channel.

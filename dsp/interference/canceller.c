@@ -239,6 +239,14 @@ struct interference_view interference_view_take(struct removal *removal,
     return view;
 }
 
+void interference_view_add(struct interference_view *total, const struct interference_view *later)
+{
+    const struct interference_view earlier = *total;
+    *total = *later;
+    total->blanked_bits += earlier.blanked_bits;
+    total->notched_bits += earlier.notched_bits;
+}
+
 struct removal *canceller_removal(struct canceller *canceller)
 {
     return &canceller->state.removal;

@@ -55,6 +55,9 @@ struct interference_view {
     struct removed_tone tones[MAX_LINES]; // the strongest first
 };
 
+// Sums the counts, and takes the later view's tones.
+void interference_view_add(struct interference_view *total, const struct interference_view *later);
+
 struct removal *canceller_removal(struct canceller *canceller);
 // The removal's counts then start again.
 struct interference_view interference_view_take(struct removal *removal,

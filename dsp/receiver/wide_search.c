@@ -54,6 +54,7 @@ struct wide_search {
     bool is_on_gpu;
     size_t sample_bytes;
     uint64_t run_start, position; // the last cold start, and the next sample
+    bool is_in_mid_stream;        // so that the bits after that start are not a stream's first
 
     // Of earlier pushes, only the samples that a look or a waking may yet need are kept, in a ring.
     uint8_t *kept;
@@ -174,8 +175,8 @@ static double bits_to_next_look(const struct wide_search *search,
     // One thread looks for all of a GPU's channels. Were it to fall so far behind that samples are
     // dropped, the first bits would begin again.
     const double first_bits = FIRST_BITS / (channel->is_fast ? (double)search->channel_count : 1);
-    if (channel->is_awake ||
-        channel->next_look - search->run_start < samples_in(channel, first_bits))
+    const bool is_early = channel->next_look - search->run_start < samples_in(channel, first_bits);
+    if (channel->is_awake || (is_early && !search->is_in_mid_stream))
         return LOOK_INTERVAL_BITS;
     if (!channel->is_fast) // a radio's DC offset passes for a signal too, so not many are left out
         return is_occupied ? 2 * LOOK_INTERVAL_BITS : LOOK_INTERVAL_BITS;
@@ -218,6 +219,7 @@ static void look(const struct wide_search *search, struct searched_channel *chan
 static void start_cold(struct wide_search *search)
 {
     search->run_start = search->position;
+    search->is_in_mid_stream = false;
     for (size_t at = 0; at < search->channel_count; at++) {
         struct searched_channel *channel = search->channels[at];
         if (!channel->wide)
@@ -491,6 +493,12 @@ void wide_search_restart(struct wide_search *search, uint64_t next_sample)
         channel->saved_onsets = most_onsets(channel);
     }
     start_cold(search);
+}
+
+void wide_search_restart_in_mid_stream(struct wide_search *search)
+{
+    wide_search_restart(search, 0);
+    search->is_in_mid_stream = true;
 }
 
 struct receiver *wide_search_wrap(struct wide_search *search, struct receiver *usual)

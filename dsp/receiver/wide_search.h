@@ -29,6 +29,8 @@ struct receiver *wide_search_wrap(struct wide_search *search, struct receiver *u
 
 // Makes it as new, from an input sample on. The caller does the same for the usual receiver.
 void wide_search_restart(struct wide_search *search, uint64_t next_sample);
+// Likewise from sample 0, but without the frequent looks that a stream's first bits get.
+void wide_search_restart_in_mid_stream(struct wide_search *search);
 
 // As `flush`, for one channel. The caller flushes it in the usual receiver between these two.
 bool wide_search_begin_flush(struct wide_search *search, size_t place, struct error *error);

@@ -10,17 +10,12 @@ enum {
     BLOCK_SAMPLES = 1 << 15 // few system calls, and still in the L2 cache when the receiver reads
 };
 
-// What a receiver has measured of the samples, besides their bits.
-struct measurements {
+// What a receiver has measured, and the channel has yet to add up.
+struct chunk_counts {
     struct input_energy input;
     struct interference_view interference;
+    uint64_t non_finite_samples;
 };
-
-static struct measurements take_measurements(struct receiver *receiver)
-{
-    return (struct measurements){receiver->take_input_energy(receiver),
-                                 receiver->take_interference(receiver, 0)};
-}
 
 // A receiver, and how far it has got.
 struct chunk_receiver {
@@ -30,10 +25,8 @@ struct chunk_receiver {
     bool has_ended; // at the end of the file, or on a signal
     bool is_leading;
     struct chunk_output output; // its bits from before it became the leader
-    struct measurements of_own_chunk;
-    double busy_s; // not yet added to the channel's load
-    // Counts that are not yet the worker's: of its own chunk, and of what follows the last chunk.
-    uint64_t non_finite_samples, non_finite_in_tail;
+    struct chunk_counts of_own_chunk, of_tail; // the tail is what follows the last chunk
+    double busy_s;                             // not yet added to the channel's load
 };
 
 struct chunk_job {
@@ -46,8 +39,9 @@ struct chunk_job {
 
     // Only the worker's thread uses these.
     struct chunk_receiver *leader;
+    struct chunk_receiver *newer; // during a splice, or else NULL
     uint64_t bits, unlocked_bits; // delivered, and the latest of those that were without lock
-    struct splice splice;         // its output is NULL between splices
+    struct splice splice;
     bool is_handing_over;         // the leader's further bits are not wanted
 };
 
@@ -83,7 +77,7 @@ static void deliver(struct chunk_job *job, struct soft_bits bits)
     job->unlocked_bits = bits.link.locked ? 0 : job->unlocked_bits + bits.count;
     channel_take_bits(job->channel, &bits);
     job->is_handing_over =
-        job->splice.output && splice_is_safe(&job->splice, &bits, job->unlocked_bits);
+        job->newer && splice_is_safe(&job->splice, &bits, job->unlocked_bits);
 }
 
 static void take_bits(void *context, const struct soft_bits *bits)
@@ -102,16 +96,17 @@ static bool start_cold(struct chunk_receiver *own, uint64_t first_sample, struct
     const struct chunk_job *job = own->job;
     own->first_sample = own->next_sample = first_sample;
     own->has_ended = own->is_leading = false;
-    own->non_finite_in_tail = 0;
+    own->of_tail = (struct chunk_counts){0};
     chunk_output_clear(&own->output);
-    if (own->backend.receiver) {
-        backend_restart(&own->backend);
-        return true;
-    }
-    return backend_open_host(&own->backend, &job->settings,
-                             (struct bit_sink){.take = take_bits, .context = own},
-                             job->worker->pipeline->backend.placement,
-                             (int)job->channel->config->detector.device, error);
+    if (!own->backend.receiver &&
+        !backend_open_host(
+            &own->backend, &job->settings, (struct bit_sink){.take = take_bits, .context = own},
+            job->worker->pipeline->backend.placement, (int)job->channel->config->detector.device,
+            error))
+        return false;
+    if (first_sample > 0)
+        backend_restart_in_mid_stream(&own->backend);
+    return true;
 }
 
 static bool may_run(const struct chunk_receiver *own, uint64_t end_sample)
@@ -119,88 +114,112 @@ static bool may_run(const struct chunk_receiver *own, uint64_t end_sample)
     return !own->has_ended && own->next_sample < end_sample;
 }
 
-// Chunks overlap, and each sample counts once. No block reaches across a chunk's end.
-static void count_non_finite_in_block(struct chunk_receiver *own, struct sample_run run)
+// Where the overlap after the receiver's chunk ends.
+static uint64_t end_of_storing(const struct chunk_receiver *own)
 {
-    const struct chunk_job *job = own->job;
-    if (own->next_sample >= (job->later_chunks + 1) * job->chunk_samples)
-        own->non_finite_in_tail += worker_count_non_finite(job->worker, run);
-    else if (own->next_sample < own->first_sample + job->chunk_samples)
-        own->non_finite_samples += worker_count_non_finite(job->worker, run);
+    return own->first_sample + own->job->chunk_samples + own->job->overlap_samples;
 }
 
-static bool run_block(struct chunk_receiver *own, uint64_t end_sample, struct error *error)
+// Chunks overlap, and each sample counts once.
+static void count_block(struct chunk_receiver *own, struct sample_run run)
 {
-    struct worker *worker = own->job->worker;
+    const struct chunk_job *job = own->job;
     struct receiver *receiver = own->backend.receiver;
-    struct source *source = worker->pool->source;
-    _Alignas(CACHE_LINE_BYTES) uint8_t block[BLOCK_SAMPLES * IQ_MAX_SAMPLE_BYTES];
-    size_t count = fewer(end_sample - own->next_sample, BLOCK_SAMPLES);
+    const struct input_energy input = receiver->take_input_energy(receiver);
+    const struct interference_view interference = receiver->take_interference(receiver, 0);
+    const bool is_in_tail = own->next_sample >= (job->later_chunks + 1) * job->chunk_samples;
+    if (!is_in_tail && own->next_sample >= own->first_sample + job->chunk_samples)
+        return;
+    struct chunk_counts *counts = is_in_tail ? &own->of_tail : &own->of_own_chunk;
+    counts->input.energy += input.energy;
+    counts->input.samples += input.samples;
+    interference_view_add(&counts->interference, &interference);
+    counts->non_finite_samples += worker_count_non_finite(job->worker, run);
+}
 
-    worker_take_core(worker);
+// A receiver is pushed and drained at the same places, whether or not it leads by then. No block
+// reaches across the end of a chunk.
+static bool run_block(struct chunk_receiver *own, struct error *error)
+{
+    const struct chunk_job *job = own->job;
+    struct receiver *receiver = own->backend.receiver;
+    struct source *source = job->worker->pool->source;
+    _Alignas(CACHE_LINE_BYTES) uint8_t block[BLOCK_SAMPLES * IQ_MAX_SAMPLE_BYTES];
+    const uint64_t done = own->next_sample % job->chunk_samples;
+    const uint64_t boundary = done < job->overlap_samples ? job->overlap_samples : job->chunk_samples;
+    size_t count = fewer(boundary - done, BLOCK_SAMPLES);
+
+    worker_take_core(job->worker);
     const double began_s = clock_now_s();
-    const bool worked = source->kind->read_at(source, own->next_sample, block, &count, error) &&
-                        receiver->push(receiver, block, count, error);
-    count_non_finite_in_block(own, (struct sample_run){block, count});
-    own->busy_s += clock_now_s() - began_s;
-    worker_return_core(worker);
+    bool worked = source->kind->read_at(source, own->next_sample, block, &count, error) &&
+                  receiver->push(receiver, block, count, error);
+    count_block(own, (struct sample_run){block, count});
     own->next_sample += count;
     own->has_ended = count == 0;
+    if (worked && (own->has_ended || own->next_sample == end_of_storing(own)))
+        worked = receiver->drain(receiver, error);
+    own->busy_s += clock_now_s() - began_s;
+    worker_return_core(job->worker);
     return worked;
 }
 
-static bool run_until(struct chunk_receiver *own, uint64_t end_sample, struct error *error)
+// Runs a receiver that is not leading until its stored output reaches that sample, or until it has
+// done its chunk and the overlap.
+static bool store_until(struct chunk_receiver *own, double sample, struct error *error)
 {
-    while (may_run(own, end_sample))
-        if (!run_block(own, end_sample, error))
+    while (may_run(own, end_of_storing(own)) && !chunk_output_reaches(&own->output, sample))
+        if (!run_block(own, error))
             return false;
     return true;
 }
 
-// A helper's job. The first chunk is the leader's, so item 0 is the second.
+// A helper's job. The first chunk is the leader's, so item 0 is the second. With no core to spare,
+// running ahead would only add the cost of storing the bits, so the worker runs the receiver itself.
 static bool demodulate_chunk(void *context, size_t slot, uint64_t item, struct error *error)
 {
     const struct chunk_job *job = context;
+    const struct worker_pool *pool = job->worker->pool;
     struct chunk_receiver *own = job->slots[slot];
-    const uint64_t end_sample = (item + 2) * job->chunk_samples;
-    if (!start_cold(own, end_sample - job->chunk_samples, error) ||
-        !run_until(own, end_sample, error))
-        return false;
-    struct receiver *receiver = own->backend.receiver;
-    own->of_own_chunk = take_measurements(receiver);
-    return run_until(own, end_sample + job->overlap_samples, error) &&
-           receiver->drain(receiver, error);
+    return start_cold(own, (item + 1) * job->chunk_samples, error) &&
+           (pool->threads <= pool->worker_count || store_until(own, INFINITY, error));
 }
 
-static void add_to_counts(struct chunk_job *job, struct chunk_receiver *own,
-                          const struct measurements *measured)
+static void add_to_counts(struct chunk_receiver *own, struct chunk_counts *counts)
 {
-    meter_take_step(&job->channel->meter, measured->input, own->busy_s);
-    channel_take_interference(job->channel, &measured->interference);
+    const struct chunk_job *job = own->job;
+    meter_take_step(&job->channel->meter, counts->input, own->busy_s);
     own->busy_s = 0;
-    job->worker->non_finite_samples += own->non_finite_samples;
-    own->non_finite_samples = 0;
+    if (counts->input.samples > 0)
+        interference_view_add(&job->channel->interference, &counts->interference);
+    job->worker->non_finite_samples += counts->non_finite_samples;
+    *counts = (struct chunk_counts){0};
+}
+
+// Stores as much of the newer receiver's output as a splice could ask for, if there is one.
+static bool keep_ahead(struct chunk_job *job, uint64_t leader_sample, struct error *error)
+{
+    const uint64_t sample = leader_sample + samples_for(job->worker, SPLICE_LOOK_AHEAD_BITS);
+    return !job->newer || store_until(job->newer, (double)sample, error);
 }
 
 // Delivers the leader's bits, first from its stored output and then as it makes them, up to that
-// sample or to a safe splice. The helpers have measured every chunk but the first, so the
-// leader's measurements count only there.
+// sample or to a safe splice.
 static bool lead_until(struct chunk_job *job, uint64_t end_sample, struct error *error)
 {
     struct chunk_receiver *leader = job->leader;
     struct receiver *receiver = leader->backend.receiver;
     leader->is_leading = true;
+    if (!keep_ahead(job, leader->next_sample, error))
+        return false;
     for (const struct soft_bits *run;
          !job->is_handing_over && (run = chunk_output_next(&leader->output, (double)end_sample));)
         deliver(job, *run);
 
     while (!job->is_handing_over && may_run(leader, end_sample)) {
-        if (!run_block(leader, end_sample, error))
+        if (!keep_ahead(job, leader->next_sample + BLOCK_SAMPLES, error) ||
+            !run_block(leader, error))
             return false;
-        struct measurements measured = take_measurements(receiver);
-        if (leader->next_sample > job->chunk_samples)
-            measured = (struct measurements){0};
-        add_to_counts(job, leader, &measured);
+        add_to_counts(leader, &leader->of_own_chunk);
         worker_report(job->worker, leader->next_sample);
     }
     worker_report(job->worker, leader->next_sample);
@@ -208,13 +227,12 @@ static bool lead_until(struct chunk_job *job, uint64_t end_sample, struct error 
     return !job->is_handing_over || receiver->drain(receiver, error);
 }
 
-// Follows the leader into the chunk that the receiver in `slot` has demodulated, and swaps the two
-// at a safe splice. If there is none, the leader runs through the whole chunk itself.
+// Follows the leader into the chunk of the receiver in `slot`, and swaps the two at a safe splice.
+// If there is none, the leader runs through the whole chunk itself.
 static bool splice_next_chunk(struct chunk_job *job, struct chunk_receiver **slot,
                               struct error *error)
 {
-    struct chunk_receiver *newer = *slot;
-    add_to_counts(job, newer, &newer->of_own_chunk);
+    struct chunk_receiver *newer = job->newer = *slot;
     job->splice = (struct splice){.output = &newer->output};
     if (!lead_until(job, newer->first_sample + job->chunk_samples, error))
         return false;
@@ -222,8 +240,11 @@ static bool splice_next_chunk(struct chunk_job *job, struct chunk_receiver **slo
         chunk_output_skip_to(&newer->output, job->splice.next_bit);
         *slot = job->leader;
         job->leader = newer;
+    } else if (!store_until(newer, INFINITY, error)) {
+        return false;
     }
-    job->splice.output = NULL;
+    add_to_counts(newer, &newer->of_own_chunk);
+    job->newer = NULL;
     job->is_handing_over = false;
     return true;
 }
@@ -242,10 +263,10 @@ static bool run_chunks(void *context, struct prefetcher *prefetcher, struct erro
     struct receiver *receiver = job->leader->backend.receiver;
     if (!lead_until(job, UINT64_MAX, error) || !receiver->flush(receiver, error))
         return false;
-    job->worker->non_finite_samples += job->leader->non_finite_in_tail;
+    add_to_counts(job->leader, &job->leader->of_tail);
     channel_view_equalizer(job->channel, receiver, 0);
     const struct interference_view at_the_end = receiver->take_interference(receiver, 0);
-    channel_take_interference(job->channel, &at_the_end);
+    interference_view_add(&job->channel->interference, &at_the_end);
     channel_finish(job->channel);
     return true;
 }

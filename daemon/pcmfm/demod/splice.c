@@ -10,10 +10,6 @@ static const double SAME_TIMING_BITS = 0.25;
 // Two receivers of one signal differ only on doubtful bits, whose LLRs are 2 or 3 apart at most.
 static const float CONTRADICTING_LLR = 8;
 
-enum {
-    SLOWEST_LOCK_BITS = 4096 // a weak signal may be there this long before lock shows
-};
-
 void chunk_output_clear(struct chunk_output *output)
 {
     output->bit_count = output->run_count = output->bits_before_lock = output->next_run = 0;
@@ -33,6 +29,11 @@ void chunk_output_append(struct chunk_output *output, const struct soft_bits *bi
     if (output->bits_before_lock == output->bit_count && !bits->link.locked)
         output->bits_before_lock += bits->count;
     output->bit_count += bits->count;
+}
+
+bool chunk_output_reaches(const struct chunk_output *output, double sample)
+{
+    return output->run_count > 0 && output->runs[output->run_count - 1].first_sample >= sample;
 }
 
 void chunk_output_skip_to(struct chunk_output *output, size_t bit)

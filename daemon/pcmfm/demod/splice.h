@@ -17,7 +17,7 @@ enum {
 // A receiver's soft bits from its first on, kept until it is known whether they are wanted.
 struct chunk_output {
     float soft[CHUNK_OUTPUT_BITS]; // of every bit, by its number
-    struct soft_bits runs[CHUNK_OUTPUT_BITS / SEGMENT_BITS];
+    struct soft_bits runs[2 * CHUNK_OUTPUT_BITS / SEGMENT_BITS]; // previews cut some in two
     size_t bit_count, run_count;
     size_t bits_before_lock; // all of them, if it has never locked
     bool has_overflowed;     // and so lacks its end
@@ -26,6 +26,9 @@ struct chunk_output {
 
 void chunk_output_clear(struct chunk_output *output);
 void chunk_output_append(struct chunk_output *output, const struct soft_bits *bits);
+
+// Whether it has a run that begins at or after that input sample.
+bool chunk_output_reaches(const struct chunk_output *output, double sample);
 
 // Discards what comes before the bit, so that reading starts there.
 void chunk_output_skip_to(struct chunk_output *output, size_t bit);
@@ -39,6 +42,9 @@ enum {
     SPLICE_WARM_UP_BITS = 20000,
     // After this long without lock, even a strong signal's clock is too stale to keep the count.
     SPLICE_FORGOTTEN_BITS = 300000,
+    SLOWEST_LOCK_BITS = 4096, // a weak signal may be there this long before lock shows
+    // Stored bits that lie further ahead of the older receiver have no bearing on a splice.
+    SPLICE_LOOK_AHEAD_BITS = SLOWEST_LOCK_BITS / 4 * 5,
 };
 
 // Starts zeroed but for the newer receiver's output.
