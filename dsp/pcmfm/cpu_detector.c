@@ -5,7 +5,7 @@
 
 enum {
     // Few enough to stay in the cache; enough that the context segments add little work.
-    CAPACITY_SEGMENTS = 4 * TRELLIS_BATCH_SEGMENTS,
+    CAPACITY_SEGMENTS = 2 * TRELLIS_BATCH_SEGMENTS,
     SLOT_SEGMENTS = CAPACITY_SEGMENTS + DETECTOR_CONTEXT_SEGMENTS,
 };
 

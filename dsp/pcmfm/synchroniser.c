@@ -134,10 +134,12 @@ static bool advance_timing(struct synchroniser *synchroniser)
 {
     struct sync_state *state = &synchroniser->state;
     struct correlator *correlator = &synchroniser->correlator;
-    if (interpolator_step(&state->interpolator, correlator->kernels, &state->estimator,
-                          &state->timing, &state->history, &state->segments) ||
-        timing_recovery_step(&state->timing, &synchroniser->fitter, &state->estimator))
+    if (timing_recovery_step(&state->timing, &synchroniser->fitter, &state->estimator)) {
+        while (interpolator_step(&state->interpolator, correlator->kernels, &state->estimator,
+                                 &state->timing, &state->history, &state->segments))
+            continue;
         return true;
+    }
     if (state->estimator.count / 2 < state->search.decided_groups * SEARCH_GROUP_SEGMENTS) {
         timing_estimator_step(&state->estimator, correlator, &state->history,
                               timing_recovery_expects(&state->timing, state->estimator.count));
