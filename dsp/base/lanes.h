@@ -17,6 +17,7 @@
 #else
 #define KERNEL_INLINE static inline __attribute__((always_inline))
 #define UNROLLED      _Pragma("GCC unroll 128")
+#define NOT_UNROLLED  _Pragma("GCC unroll 1")
 #endif
 
 // One vector's work within a short loop. Were it inlined, the compiler would broadcast all its

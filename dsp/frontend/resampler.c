@@ -23,7 +23,7 @@ enum {
     CACHE_LINE_SAMPLES = CACHE_LINE_BYTES / sizeof(float complex),
     MAX_INPUTS = MAX_INPUTS_PER_OUTPUT * SEGMENT_SAMPLES + 2 * MAX_TAPS + CHUNK_SAMPLES,
     // A write stops at this many. Fewer would mean more calls, and more would crowd the L1 cache.
-    GATHERED_INPUTS = 4 * CHUNK_SAMPLES,
+    GATHERED_INPUTS = 6 * CHUNK_SAMPLES,
 };
 
 _Static_assert(GATHERED_INPUTS + CHUNK_SAMPLES <= MAX_INPUTS, "a write could overflow");

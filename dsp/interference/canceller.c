@@ -36,13 +36,17 @@ void notch_design_make(struct notch_design *design, const struct canceller_setti
 {
     channel_filter_design(&design->filter, settings->half_width_bit_rates);
     const float *taps = design->filter.from_middle;
-    for (int bin = 0; settings->notches && bin <= NOTCH_BINS / 2; bin++) {
-        const float complex step = phasor((double)bin / NOTCH_BINS);
-        float complex sum = 0; // by Horner's rule
-        for (int away = FILTER_REACH_SAMPLES; away > 0; away--)
-            sum = (sum + taps[away]) * step;
+    // The taps are symmetric, so the response is a series of cosines, and one period holds them all.
+    float cosines[NOTCH_BINS];
+    for (int bin = 0; settings->notches && bin <= NOTCH_BINS / 2; bin++)
+        cosines[bin] = cosines[(NOTCH_BINS - bin) % NOTCH_BINS] =
+            cosf(2 * PI_F * (float)bin / NOTCH_BINS);
+    for (unsigned bin = 0; settings->notches && bin <= NOTCH_BINS / 2; bin++) {
+        float sum = 0;
+        for (unsigned away = 1; away <= FILTER_REACH_SAMPLES; away++)
+            sum += taps[away] * cosines[bin * away % NOTCH_BINS];
         design->power_gains[bin] = design->power_gains[(NOTCH_BINS - bin) % NOTCH_BINS] =
-            squared(taps[0] + 2 * crealf(sum));
+            squared(taps[0] + 2 * sum);
     }
 }
 

@@ -4,8 +4,8 @@
 #include "dsp/pcmfm/kernels.h"
 
 enum {
-    // Few enough to stay in the cache; enough that the context segments add little work.
-    CAPACITY_SEGMENTS = 2 * TRELLIS_BATCH_SEGMENTS,
+    // A longer block would have fewer context segments, but loses more by leaving the L1 cache.
+    CAPACITY_SEGMENTS = TRELLIS_BATCH_SEGMENTS,
     SLOT_SEGMENTS = CAPACITY_SEGMENTS + DETECTOR_CONTEXT_SEGMENTS,
 };
 

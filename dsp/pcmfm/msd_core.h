@@ -160,40 +160,58 @@ KERNEL_INLINE void msd_sum_side(const float *middle, int stride, int window_bits
     }
 }
 
+struct msd_sides {
+    struct complex_lanes earlier[MSD_MAX_SIDE_SUMS], later[MSD_MAX_SIDE_SUMS];
+};
+
+// Joins the sides in every way that has the middle bit and the next as in `inner`.
+KERNEL_INLINE void msd_join(const float *middle, int stride, int window_bits,
+                            const struct msd_sides *sides, int inner, lanes best[2])
+{
+    const int heads = 1 << window_bits / 2;
+    const int tails = heads / 2;
+    const int own = inner >> 1;
+    const int next = inner & 1;
+    UNROLLED
+    for (int before = 0; before < heads; before++) {
+        const struct complex_lanes head = lanes_add(
+            sides->earlier[before << 1 | own], msd_load(middle, stride, (before & 1) << 2 | inner));
+        // |head + tail|^2 = |head|^2 + |tail|^2 + 2 head . tail, and only the last term is new for
+        // each pair: two multiply-adds and a maximum.
+        const struct complex_lanes twice = lanes_add(head, head);
+        lanes most = lanes_of(0);
+        UNROLLED
+        for (int after = 0; after < tails; after++) {
+            const struct complex_lanes tail = sides->later[after << 2 | next << 1 | own];
+            const lanes rest = lanes_power(tail) + twice.re * tail.re + twice.im * tail.im;
+            most = after == 0 ? rest : lanes_max(most, rest);
+        }
+        best[own] = lanes_max(best[own], most + head.re * head.re + head.im * head.im);
+    }
+}
+
 // The best correlation power with the middle bit 0 and with it 1, for LANES windows. Their
 // length must be a constant, so that the trees unroll into registers.
 KERNEL_INLINE void msd_best_powers(const float *middle, int stride, int window_bits,
                                    const struct references *references, lanes best[2])
 {
-    struct complex_lanes earlier[MSD_MAX_SIDE_SUMS];
-    struct complex_lanes later[MSD_MAX_SIDE_SUMS];
-    msd_sum_side(middle, stride, window_bits, MSD_EARLIER, references, earlier);
-    msd_sum_side(middle, stride, window_bits, MSD_LATER, references, later);
-
-    const int heads = 1 << window_bits / 2;
-    const int tails = heads / 2;
+    struct msd_sides sides;
+    msd_sum_side(middle, stride, window_bits, MSD_EARLIER, references, sides.earlier);
+    msd_sum_side(middle, stride, window_bits, MSD_LATER, references, sides.later);
     best[0] = best[1] = lanes_of(0);
-    UNROLLED
-    for (int inner = 0; inner < 4; inner++) {
-        const int own = inner >> 1;
-        const int next = inner & 1;
-        UNROLLED
-        for (int before = 0; before < heads; before++) {
-            const struct complex_lanes head = lanes_add(
-                earlier[before << 1 | own], msd_load(middle, stride, (before & 1) << 2 | inner));
-            // |head + tail|^2 = |head|^2 + |tail|^2 + 2 head . tail, and only the last term is new
-            // for each pair: two multiply-adds and a maximum.
-            const struct complex_lanes twice = lanes_add(head, head);
-            lanes most = lanes_of(0);
-            UNROLLED
-            for (int after = 0; after < tails; after++) {
-                const struct complex_lanes tail = later[after << 2 | next << 1 | own];
-                const lanes rest = lanes_power(tail) + twice.re * tail.re + twice.im * tail.im;
-                most = after == 0 ? rest : lanes_max(most, rest);
-            }
-            best[own] = lanes_max(best[own], most + head.re * head.re + head.im * head.im);
-        }
+#if LANES > 1
+    // Sums that far outnumber the registers lie in memory anyway, and a loop is then up to a third
+    // faster. AVX2 has half the registers of the others.
+    if (window_bits >= (LANES == 8 ? 7 : 9)) {
+        NOT_UNROLLED
+        for (int inner = 0; inner < 4; inner++)
+            msd_join(middle, stride, window_bits, &sides, inner, best);
+        return;
     }
+#endif
+    UNROLLED
+    for (int inner = 0; inner < 4; inner++)
+        msd_join(middle, stride, window_bits, &sides, inner, best);
 }
 
 // A window of one bit has no sides, and both the bit's neighbours are averaged over.
