@@ -23,19 +23,20 @@ struct gpu_timer : device_resources {
         return milliseconds / 1e3;
     }
 
+    // The runs are queued back to back, so that the host's time to launch one is not counted.
     template <typename Work> double median_seconds(Work queue_work)
     {
         constexpr int RUNS = 11;
-        cudaEvent_t start = create_event(cudaEventDefault);
-        cudaEvent_t end = create_event(cudaEventDefault);
-        double seconds[RUNS];
-        queue_work(); // warms up
-        for (double &run : seconds) {
-            queue.record(start);
+        cudaEvent_t ends[1 + RUNS]; // the first run warms up
+        for (cudaEvent_t &end : ends)
+            end = create_event(cudaEventDefault);
+        for (cudaEvent_t end : ends) {
             queue_work();
             queue.record(end);
-            run = seconds_between(start, end);
         }
+        double seconds[RUNS];
+        for (int run = 0; run < RUNS; run++)
+            seconds[run] = seconds_between(ends[run], ends[run + 1]);
         std::sort(seconds, seconds + RUNS);
         return seconds[RUNS / 2];
     }

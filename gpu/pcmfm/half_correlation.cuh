@@ -1,63 +1,17 @@
-// Step 1 of dsp/pcmfm/msd_core.h in half precision (FP16), for the detector and the carrier search:
-// one thread correlates one bit with the 8 patterns. An instruction works on a pair of numbers. On
-// the way in, a pair is a real and an imaginary part. On the way out, its low half belongs to a
-// pattern of bits, and its high half to the complement of that pattern.
+// Step 1 of dsp/pcmfm/msd_core.h in half precision, for the carrier search: one thread correlates
+// one bit with the 8 patterns. On the way in, a pair is a real and an imaginary part. On the way
+// out, its low half belongs to a pattern of bits, and its high half to the complement of that
+// pattern.
 #pragma once
 
-#include <cuda_fp16.h>
-
-#include "gpu/base/portable.cuh"
+#include "gpu/pcmfm/half_pair.cuh"
 
 #include "dsp/base/numbers.h"
 #include "dsp/pcmfm/msd_core.h"
 
-using half_pair = __half2;
-#define pair_of __floats2half2_rn
-
-KERNEL_INLINE half_pair pair_max(half_pair a, half_pair b)
-{
-#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ < 800
-    const half_pair a_wins = __hgt2(a, b); // Turing has no maximum, but this is 1 or 0
-    return __hfma2(a_wins, a, __hfma2(-a_wins, b, b));
-#else
-    return __hmax2(a, b);
-#endif
-}
-
-// A complex number for a pattern, and one for its complement.
-struct complex_pair {
-    half_pair re, im;
-};
-
 KERNEL_INLINE complex_pair complement_of(complex_pair a)
 {
     return {__lowhigh2highlow(a.re), __lowhigh2highlow(a.im)};
-}
-
-KERNEL_INLINE complex_pair operator+(complex_pair a, complex_pair b)
-{
-    return {a.re + b.re, a.im + b.im};
-}
-
-KERNEL_INLINE complex_pair operator*(complex_pair a, half_pair b)
-{
-    return {a.re * b, a.im * b};
-}
-
-KERNEL_INLINE complex_pair pair_multiply(complex_pair a, complex_pair b)
-{
-    return {__hfma2(a.re, b.re, -(a.im * b.im)), __hfma2(a.re, b.im, a.im * b.re)};
-}
-
-// a . b + c
-KERNEL_INLINE half_pair pair_dot(complex_pair a, complex_pair b, half_pair c)
-{
-    return __hfma2(a.re, b.re, __hfma2(a.im, b.im, c));
-}
-
-KERNEL_INLINE half_pair pair_power(complex_pair a)
-{
-    return __hfma2(a.re, a.re, a.im * a.im);
 }
 
 // ---- The references
@@ -66,8 +20,7 @@ KERNEL_INLINE half_pair pair_power(complex_pair a)
 // They then come again, times j, so that no product needs its halves swapped.
 enum {
     TURNED_CARRIER_PHASORS = CARRIER_PHASORS + SAMPLES_PER_BIT,
-    HALF_ADVANCE_PHASORS = TURNED_CARRIER_PHASORS + SAMPLES_PER_BIT,
-    HALF_PHASORS = HALF_ADVANCE_PHASORS + 2,
+    HALF_PHASORS = TURNED_CARRIER_PHASORS + SAMPLES_PER_BIT,
 };
 
 // The phase advance across a bit, by the bit's value in the low half. Both are stored, because the
@@ -77,62 +30,37 @@ struct __align__(16) advance_pairs
     complex_pair across[2];
 };
 
-__host__ __device__ inline advance_pairs advance_pairs_of(complex_float zero, complex_float one)
-{
-    return {{{pair_of(zero.re, one.re), pair_of(zero.im, one.im)},
-             {pair_of(one.re, zero.re), pair_of(one.im, zero.im)}}};
-}
-
 struct half_references {
     half_pair of[HALF_PHASORS];
     advance_pairs advance;
 };
 
-// One of those has the angle of `phasor` in struct references, times `sign`, plus `cycles`.
-struct half_phasor_source {
-    int phasor;
-    float sign, cycles;
-};
-
-__host__ __device__ inline half_phasor_source source_of_half_phasor(int at)
-{
-    const bool is_carrier = at >= CARRIER_PHASORS && at < HALF_ADVANCE_PHASORS;
-    const bool is_later = at >= TURNED_CARRIER_PHASORS;
-    return {is_later ? at - SAMPLES_PER_BIT : at, is_carrier ? -1.0f : 1.0f,
-            is_carrier && is_later ? 0.25f : 0};
-}
-
 inline half_references half_references_of(const struct references &references)
 {
+    const float *re = references.re, *im = references.im;
     half_references halves;
-    for (int at = 0; at < HALF_PHASORS; at++) {
-        const auto [phasor, sign, cycles] = source_of_half_phasor(at);
-        const float radians =
-            sign * atan2f(references.im[phasor], references.re[phasor]) + 2 * PI_F * cycles;
-        halves.of[at] = pair_of(cosf(radians), sinf(radians));
+    for (int at = 0; at < CARRIER_PHASORS; at++)
+        halves.of[at] = pair_of(re[at], im[at]);
+    for (int at = CARRIER_PHASORS; at < TURNED_CARRIER_PHASORS; at++) {
+        halves.of[at] = pair_of(re[at], -im[at]);
+        halves.of[at + SAMPLES_PER_BIT] = pair_of(im[at], re[at]);
     }
-    const float *re = &references.re[ADVANCE_PHASORS];
-    const float *im = &references.im[ADVANCE_PHASORS];
-    halves.advance = advance_pairs_of({re[0], im[0]}, {re[1], im[1]});
+    for (int bit = 0; bit < 2; bit++) {
+        const int own = ADVANCE_PHASORS + bit, other = ADVANCE_PHASORS + 1 - bit;
+        halves.advance.across[bit] = {pair_of(re[own], re[other]), pair_of(im[own], im[other])};
+    }
     return halves;
 }
 
 // ---- The correlations
 
-// One part of a bit's correlations with the first four patterns, and so with their complements.
-struct __align__(16) shape_pairs
-{
-    half_pair of[SHAPES];
-};
-
+// With the first four patterns, and so with their complements.
 struct bit_correlations {
-    shape_pairs re, im;
+    complex_pair of[SHAPES];
 
     __device__ complex_pair with(int pattern) const
     {
-        const int shape = pattern < SHAPES ? pattern : PATTERNS - 1 - pattern;
-        const complex_pair stored = {re.of[shape], im.of[shape]};
-        return pattern < SHAPES ? stored : complement_of(stored);
+        return pattern < SHAPES ? of[pattern] : complement_of(of[PATTERNS - 1 - pattern]);
     }
 };
 
@@ -158,9 +86,9 @@ KERNEL_INLINE bit_correlations correlate_in_half(const half_pair samples[SAMPLES
             with_cosine = __hfma2(mixed[i], __low2half2(phasors[i]), with_cosine);
             with_sine = __hfma2(mixed[i], __high2half2(phasors[i]), with_sine);
         }
-        result.re.of[shape] =
+        result.of[shape].re =
             __hfma2(__high2half2(with_sine), either_way, __low2half2(with_cosine));
-        result.im.of[shape] =
+        result.of[shape].im =
             __hfma2(__low2half2(with_sine), -either_way, __high2half2(with_cosine));
     }
     return result;

@@ -38,7 +38,7 @@ static void blocks_of_awkward_lengths_match_plain_c(void **state)
     (void)state;
     struct detector *cuda = create_or_skip(PREMOD_BESSEL6);
     const int windows[] = {ANY_WINDOW, WINDOW_OF_TRELLIS, 1, 3, 5, 7, 9, 11};
-    const size_t lengths[] = {1, 7, 8, 9, 16, 17, 33, 251, cuda->capacity_segments};
+    const size_t lengths[] = {1, 2, 7, 8, 9, 16, 17, 33, 251, cuda->capacity_segments};
     for (size_t window = 0; window < COUNT_OF(windows); window++)
         for (size_t length = 0; length < COUNT_OF(lengths); length++)
             assert_near(share_unlike_plain_segments(cuda, lengths[length], windows[window]), 0,
@@ -91,8 +91,8 @@ static double share_unlike_at_steps(struct detector *cuda, int window_bits, size
 {
     struct error error;
     struct detector *plain = cpu_detector_create(PREMOD_BESSEL6, SIMD_PLAIN, &error);
-    const struct detector_slot block = plain->slots[0];
-    const size_t segments = plain->capacity_segments;
+    const struct detector_slot block = cuda->slots[0];
+    const size_t segments = 64;
     fill_block(block, segments, (struct detector_params){{0.1f, 0.7f}, window_bits, 10}, 1);
     for (size_t bit = 0; bit < (segments + DETECTOR_CONTEXT_SEGMENTS) * SEGMENT_BITS; bit++) {
         for (int i = 0; i < SAMPLES_PER_BIT; i++) {
@@ -100,17 +100,19 @@ static double share_unlike_at_steps(struct detector *cuda, int window_bits, size
             block.samples[bit / SEGMENT_BITS].im[i][bit % SEGMENT_BITS] *= level_of_bit(bit);
         }
     }
-    copy_segments(cuda->slots[0], block, 0, segments);
-    run_block(plain, 0, segments);
     run_block(cuda, 0, segments);
 
     double unlike = 0;
     for (size_t bit = 0; bit < segments * SEGMENT_BITS; bit++) {
+        if (bit % SEGMENT_BITS == 0) {
+            copy_segments(plain->slots[0], block, bit / SEGMENT_BITS, 1);
+            run_block(plain, 0, 1);
+        }
         float level = 0;
         for (size_t near = 0; near <= 2 * reach_bits; near++)
             if (SEGMENT_BITS + bit + near >= reach_bits)
                 level = larger(level, level_of_bit(SEGMENT_BITS + bit + near - reach_bits));
-        unlike += !(fabs((double)(cuda->slots[0].soft[bit] - block.soft[bit])) <=
+        unlike += !(fabs((double)(block.soft[bit] - plain->slots[0].soft[bit % SEGMENT_BITS])) <=
                     tolerance * (double)level);
     }
     plain->destroy(plain);
