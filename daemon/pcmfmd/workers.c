@@ -16,6 +16,8 @@ static const double BATCH_S = 0.2e-3;
 static const double GPU_TURN_S = 0.3e-3, GPU_REST_PER_WORK = 2;
 // The rest is at most this, and at most this share of any channel's bound on its look-ahead.
 static const double LONGEST_GPU_REST_S = 20e-3, REST_SHARE_OF_LOOK_AHEAD = 0.05;
+// A shorter rest is left out, since Linux's timer slack would add half as much again.
+static const double SHORTEST_REST_S = 0.1e-3;
 // A GPU's block holds what arrives in such a rest and the turn after it, and more if the rate is
 // low.
 static const double GPU_BLOCK_S = 40e-3, LEAST_GPU_BLOCK_SAMPLES = 1 << 20;
@@ -64,7 +66,7 @@ static double time_of_next_turn(const struct worker *worker)
         const double bound_s = pipeline->channels[index]->config->signal.look_ahead_s;
         rest_s = bound_s > 0 ? fmin(rest_s, REST_SHARE_OF_LOOK_AHEAD * bound_s) : rest_s;
     }
-    return worker->last_input_s + rest_s;
+    return worker->last_input_s + (rest_s < SHORTEST_REST_S ? 0 : rest_s);
 }
 
 static bool take_input(struct worker *worker, struct sample_block view, struct error *error)

@@ -142,6 +142,18 @@ __device__ inline uint64_t argmax_key(float value, int index)
     return static_cast<uint64_t>(in_order) << 32 | ~static_cast<uint32_t>(index);
 }
 
+// The greatest of the warp's keys. From Ampere on, each half takes one instruction.
+__device__ inline uint64_t warp_greatest_key(uint64_t key)
+{
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800
+    const uint32_t upper = __reduce_max_sync(ALL_LANES, static_cast<uint32_t>(key >> 32));
+    const uint32_t lower = key >> 32 == upper ? static_cast<uint32_t>(key) : 0;
+    return static_cast<uint64_t>(upper) << 32 | __reduce_max_sync(ALL_LANES, lower);
+#else
+    return warp_reduce(key, WARP, maximum{});
+#endif
+}
+
 __device__ inline float value_of_key(uint64_t key)
 {
     const auto in_order = static_cast<uint32_t>(key >> 32);

@@ -15,8 +15,10 @@
 namespace
 {
 
-constexpr int GRID_PARTS = 2; // a warp scores one part at one clock phase
-constexpr int SCORING_THREADS = GRID_PARTS * GRID_CLOCK_PHASES * WARP;
+// A warp scores one part of the grid at one clock phase. A job that leaves most of the GPU idle is
+// done sooner in more parts, though the warps then wait longer for each other.
+constexpr int USUAL_GRID_PARTS = 2, SHORT_JOB_GRID_PARTS = 8;
+constexpr int64_t SHORT_JOB_GROUPS = 80; // enough for a preview
 constexpr int POINTS_PER_LANE = (GRID_MAX_POINTS + WARP - 1) / WARP;
 constexpr int DECIDING_WARPS = 4;
 
@@ -26,7 +28,7 @@ template <typename Metric> __device__ int greatest_point(const search_grid &grid
     uint64_t best = 0;
     for (int at = lane_index(); at < grid.point_count; at += WARP)
         best = maximum{}(best, argmax_key(metric(at), at));
-    return index_of_key(warp_reduce(best, WARP, maximum{}));
+    return index_of_key(warp_greatest_key(best));
 }
 
 // A warp's work, on the segment as it is read at the first clock phase.
@@ -135,7 +137,7 @@ __device__ void score_points(const carrier_search_stage &stage,
 
 // A block for each group. The bit timing is not known yet, so each point is scored at several clock
 // phases and keeps the best. Each warp takes one phase and one part of the grid.
-__device__ void score_groups(const carrier_search_stage &stage)
+template <int GRID_PARTS> __device__ void score_groups(const carrier_search_stage &stage)
 {
     __shared__ struct segment_samples phases[GRID_CLOCK_PHASES];
     __shared__ float scores[GRID_CLOCK_PHASES][GRID_MAX_POINTS];
@@ -143,7 +145,7 @@ __device__ void score_groups(const carrier_search_stage &stage)
     __shared__ struct signal_params discriminated[GRID_CLOCK_PHASES];
     const search_grid &grid = stage.design->grid;
     const int64_t group = stage.scored.first + blockIdx.x;
-    static_assert(SEARCH_GROUP_SEGMENTS * WARP <= SCORING_THREADS,
+    static_assert(SEARCH_GROUP_SEGMENTS <= GRID_PARTS * GRID_CLOCK_PHASES,
                   "a warp autocorrelates a segment");
     if (warp_index() < SEARCH_GROUP_SEGMENTS) {
         const int64_t own = group * SEARCH_GROUP_SEGMENTS + warp_index();
@@ -234,7 +236,7 @@ __device__ void extend_paths(const carrier_search_stage &stage)
             best = maximum{}(best, argmax_key(moves[i].metric, points[i]));
         }
         __syncwarp();
-        best = warp_reduce(best, WARP, maximum{});
+        best = warp_greatest_key(best);
         best_point = index_of_key(best);
         UNROLLED
         for (int i = 0; i < POINTS_PER_LANE; i++) {
@@ -324,6 +326,12 @@ __device__ void decide_groups(const carrier_search_stage &stage)
         stage.history.nominal.ring[segment].signal = stage.design->grid.points[point].signal;
 }
 
+template <int GRID_PARTS> void queue_scoring(launch_list &queue, const carrier_search_stage &stage)
+{
+    queue.run<score_groups<GRID_PARTS>, GRID_PARTS * GRID_CLOCK_PHASES * WARP>(stage.scored.count(),
+                                                                               stage);
+}
+
 } // namespace
 
 void carrier_search_stage::prepare(const search_grid &grid, device_resources &resources)
@@ -336,7 +344,10 @@ void carrier_search_stage::prepare(const search_grid &grid, device_resources &re
 
 void carrier_search_stage::queue(launch_list &queue) const
 {
-    queue.run<score_groups, SCORING_THREADS>(scored.count(), *this);
+    if (scored.count() <= SHORT_JOB_GROUPS)
+        queue_scoring<SHORT_JOB_GRID_PARTS>(queue, *this);
+    else
+        queue_scoring<USUAL_GRID_PARTS>(queue, *this);
     queue.run<extend_paths, WARP>(chunks_for(scored.count(), SEARCH_CHUNK_GROUPS), *this);
     queue.run<decide_groups, DECIDING_WARPS * WARP>(blocks_for(decided.count(), DECIDING_WARPS),
                                                     *this);

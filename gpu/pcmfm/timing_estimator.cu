@@ -11,6 +11,9 @@ namespace
 
 constexpr int WARPS = 4;
 
+// Of each trial delay. The odd length keeps the lanes that read them out of each other's banks.
+using trial_frequencies = float[SAMPLES_PER_BIT][SEGMENT_BITS + 1];
+
 struct misfit_measures {
     struct square_law sums; // of the lane's half
     bool has_an_eye;
@@ -18,28 +21,28 @@ struct misfit_measures {
 
 __device__ misfit_measures measure_misfit(const filtered_history &history, int64_t segment,
                                           float mod_index, struct segment_samples &samples,
-                                          float frequencies[SEGMENT_BITS])
+                                          trial_frequencies &frequencies)
 {
     struct square_law sums = {};
-    bool has_an_eye = false;
     for (int i = 0; i < trial_delay_count(mod_index); i++) {
         const struct trial_delay trial = trial_delay_at(mod_index, i);
         read_segment(history, segment, trial.delay_samples, samples);
-        discriminate(samples, frequencies);
-        has_an_eye = has_an_eye || discriminator_has_an_eye(frequencies);
-        const float frequency = frequencies[lane_index()];
-        __syncwarp();
+        discriminate(samples, frequencies[i]);
+        const float frequency = frequencies[i][lane_index()];
         const float sum = warp_reduce(frequency, HALF_SEGMENT_BITS);
         square_law_add(&sums, trial, sum, warp_reduce(squared(frequency), HALF_SEGMENT_BITS));
     }
-    return {sums, has_an_eye};
+    // Judging an eye is one thread's work, so a lane takes each trial.
+    const bool has_an_eye = lane_index() < trial_delay_count(mod_index) &&
+                            discriminator_has_an_eye(frequencies[lane_index()]);
+    return {sums, __ballot_sync(ALL_LANES, has_an_eye) != 0};
 }
 
 __device__ void estimate_timing(const timing_estimator_stage &stage)
 {
     __shared__ struct segment_samples all_samples[WARPS];
     __shared__ struct references all_references[WARPS];
-    __shared__ float all_frequencies[WARPS][SEGMENT_BITS];
+    __shared__ trial_frequencies all_frequencies[WARPS];
     const int64_t segment = stage.segments.first + item_index(WARP);
     if (segment >= stage.segments.end)
         return;

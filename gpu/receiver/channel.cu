@@ -109,6 +109,7 @@ void device_channel::list_job(job_kind kind, const sample_source &input, int slo
     slot.is_used = kind == JOB_OF_SAMPLES || !has_passed_the_end_;
     if (!slot.is_used)
         return;
+    is_saved_ &= kind == JOB_OF_SILENCE;
     const int64_t new_samples = std::max<int64_t>(input.end - position_, 0);
     const int64_t end =
         position_ + new_samples + (kind == JOB_OF_SILENCE ? silent_job_samples_ : 0);
@@ -128,7 +129,8 @@ void device_channel::list_job(job_kind kind, const sample_source &input, int slo
     front_end_.queue(lists.front);
     canceller_.queue(lists.front);
     lists.front.run<report_front, 1>(
-        1, front_report{(meter ? meter : &front_end_.dc)->energy, canceller_.removal, slot.front});
+        kind == JOB_OF_SAMPLES ? 1 : 0,
+        front_report{(meter ? meter : &front_end_.dc)->energy, canceller_.removal, slot.front});
 
     equalizer_.queue(lists.rest);
     demodulator_->queue(lists.rest, equalized, slot_index);
@@ -163,7 +165,8 @@ void device_channel::save(stream_queue &queue)
     has_passed_the_end_ = false;
     demodulator_->begin_flush();
     bit_counter_save(&demodulator_->counter);
-    queue.copy(saved_state_, state_, state_bytes_);
+    if (!std::exchange(is_saved_, true))
+        queue.copy(saved_state_, state_, state_bytes_);
 }
 
 void device_channel::restore(stream_queue &queue)
@@ -178,6 +181,7 @@ void device_channel::restore(stream_queue &queue)
 void device_channel::restart(stream_queue &queue)
 {
     demodulator_->reset();
+    is_saved_ = false;
     position_ = 0;
     snapshot_ = {};
     removal_.removed_lines = 0;

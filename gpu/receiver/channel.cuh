@@ -98,6 +98,7 @@ class device_channel
     std::unique_ptr<device_demodulator> demodulator_;
     char *state_ = nullptr, *saved_state_ = nullptr; // the arena, and a copy during a flush
     size_t state_bytes_ = 0;
+    bool is_saved_ = false; // the copy still holds, as between two previews
 
     job_slot slots_[JOBS_IN_FLIGHT] = {};
     int64_t position_ = 0, saved_position_ = 0; // in the input, silence included
