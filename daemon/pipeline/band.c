@@ -241,7 +241,7 @@ void band_resume(struct receiver *base, const struct bit_boundary *reached, uint
 }
 
 // The other channels get the end of the input later, when its block is whole.
-bool band_flush_channel(struct receiver *base, size_t place, struct error *error)
+static bool flush_channel(struct receiver *base, size_t place, struct error *error)
 {
     struct band *band = (struct band *)base;
     struct channelizer *channelizer = band->channelizer;
@@ -260,7 +260,7 @@ static void destroy_member(struct member *member)
     free(member);
 }
 
-void band_remove_channel(struct receiver *base, size_t place)
+static void remove_channel(struct receiver *base, size_t place)
 {
     struct band *band = (struct band *)base;
     channelizer_remove(band->channelizer, place);
@@ -340,7 +340,9 @@ struct receiver *band_create(const struct band_channel *channels, size_t channel
                                    .take_input_energy = take_input_energy,
                                    .view_equalizer = view_equalizer,
                                    .take_interference = take_interference,
-                                   .destroy = destroy};
+                                   .destroy = destroy,
+                                   .flush_channel = flush_channel,
+                                   .remove_channel = remove_channel};
     band->sample_rate_hz = channels->settings.sample_rate_hz;
     band->push_samples = threads * THREAD_SAMPLES;
     band->swap_iq = channels->settings.swap_iq;

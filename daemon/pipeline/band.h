@@ -35,7 +35,3 @@ bool band_retune(struct receiver *base, const double *offsets_hz, const bool *mo
 
 // As host_receiver_resume, with an entry of `reached` for each channel.
 void band_resume(struct receiver *base, const struct bit_boundary *reached, uint64_t next_sample);
-
-// As cuda_receiver_flush_channel and cuda_receiver_remove_channel.
-bool band_flush_channel(struct receiver *base, size_t place, struct error *error);
-void band_remove_channel(struct receiver *base, size_t place);

@@ -162,12 +162,11 @@ bool pipeline_finish_ending(struct pipeline *pipeline, struct error *error)
         return pipeline_finish(pipeline, error);
     if (!pipeline_drain(pipeline, error))
         return false;
+    struct receiver *receiver = pipeline->backend.receiver;
     for (size_t index = 0; index < pipeline->channel_count; index++) {
         if (!pipeline->channels[index]->is_ending)
             continue;
-        // Only a band or a GPU's receiver has several channels.
-        if (!(pipeline->band ? band_flush_channel(pipeline->band, index, error)
-                             : backend_flush_channel(&pipeline->backend, index, error)))
+        if (!receiver->flush_channel(receiver, index, error))
             return false;
         channel_finish(pipeline->channels[index]);
     }

@@ -277,10 +277,7 @@ static bool adopt(struct pipeline_set *set, const struct settings *earlier,
     for (size_t member = 0; member < pipeline->channel_count; member++) {
         struct channel *channel = pipeline->channels[member];
         if (channel->is_ending) { // only a band or a GPU's receiver has several
-            if (pipeline->band)
-                band_remove_channel(pipeline->band, kept);
-            else
-                backend_remove_channel(&pipeline->backend, kept);
+            pipeline->backend.receiver->remove_channel(pipeline->backend.receiver, kept);
             channel_destroy(channel);
             continue;
         }

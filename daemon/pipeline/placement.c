@@ -153,22 +153,6 @@ void backend_resume(struct backend *backend, struct bit_boundary reached, uint64
     host_receiver_resume(backend->usual, reached, next_sample);
 }
 
-bool backend_flush_channel(struct backend *backend, size_t place, struct error *error)
-{
-    if (!wide_search_begin_flush(backend->search, place, error) ||
-        !cuda_receiver_flush_channel(backend->usual, place, error))
-        return false;
-    wide_search_end_flush(backend->search, place);
-    return true;
-}
-
-void backend_remove_channel(struct backend *backend, size_t place)
-{
-    cuda_receiver_remove_channel(backend->usual, place);
-    wide_search_remove_channel(backend->search, place);
-    look_ahead_remove_channel(backend->bound, place);
-}
-
 void backend_close(struct backend *backend)
 {
     wide_search_destroy(backend->search);

@@ -65,13 +65,10 @@ bool backend_open_gpu(struct backend *backend, const struct cuda_channel *channe
                       size_t channel_count, size_t block_samples, int device_index,
                       struct error *error);
 
-// As host_receiver_restart and host_receiver_resume.
+// As host_receiver_restart, for a part of a stream that is not its first; and as
+// host_receiver_resume.
 void backend_restart_in_mid_stream(struct backend *backend);
 void backend_resume(struct backend *backend, struct bit_boundary reached, uint64_t next_sample);
-
-// As cuda_receiver_flush_channel and cuda_receiver_remove_channel.
-bool backend_flush_channel(struct backend *backend, size_t place, struct error *error);
-void backend_remove_channel(struct backend *backend, size_t place);
 
 // Frees the receiver and the detector. The placement and its description stay valid.
 void backend_close(struct backend *backend);

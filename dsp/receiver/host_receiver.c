@@ -221,9 +221,16 @@ struct receiver *host_receiver_create(const struct receiver_settings *settings,
         receiver_check_settings(settings, error) ? allocate_aligned(sizeof *receiver, error) : NULL;
     if (!receiver)
         return NULL;
-    receiver->base = (struct receiver){
-        push,    drain,  flush, lose, retune, take_input_energy, view_equalizer, take_interference,
-        destroy, preview};
+    receiver->base = (struct receiver){.push = push,
+                                       .drain = drain,
+                                       .flush = flush,
+                                       .lose = lose,
+                                       .retune = retune,
+                                       .take_input_energy = take_input_energy,
+                                       .view_equalizer = view_equalizer,
+                                       .take_interference = take_interference,
+                                       .destroy = destroy,
+                                       .preview = preview};
     receiver->sample_bytes = iq_sample_bytes(settings->format);
     if (create_stages(receiver, settings, detector, sink, error))
         return &receiver->base;

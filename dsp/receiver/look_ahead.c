@@ -264,6 +264,21 @@ static struct interference_view take_interference(struct receiver *base, size_t 
     return inner_of(base)->take_interference(inner_of(base), channel);
 }
 
+static bool flush_channel(struct receiver *base, size_t channel, struct error *error)
+{
+    return inner_of(base)->flush_channel(inner_of(base), channel, error);
+}
+
+static void remove_channel(struct receiver *base, size_t channel)
+{
+    struct look_ahead *bound = (struct look_ahead *)base;
+    bound->inner->remove_channel(bound->inner, channel);
+    free(bound->channels[channel]);
+    bound->channel_count--;
+    for (size_t at = channel; at < bound->channel_count; at++)
+        bound->channels[at] = bound->channels[at + 1];
+}
+
 static void destroy(struct receiver *base)
 {
     receiver_destroy(inner_of(base));
@@ -279,25 +294,25 @@ struct look_ahead *look_ahead_create(size_t most_channels, struct error *error)
         allocate_aligned(sizeof *bound + pointer_bytes + most_channels * sizeof(bool), error);
     if (!bound)
         return NULL;
-    bound->base = (struct receiver){
-        push,    drain, flush, lose, retune, take_input_energy, view_equalizer, take_interference,
-        destroy, NULL};
+    bound->base = (struct receiver){.push = push,
+                                    .drain = drain,
+                                    .flush = flush,
+                                    .lose = lose,
+                                    .retune = retune,
+                                    .take_input_energy = take_input_energy,
+                                    .view_equalizer = view_equalizer,
+                                    .take_interference = take_interference,
+                                    .destroy = destroy,
+                                    .flush_channel = flush_channel,
+                                    .remove_channel = remove_channel};
     bound->is_previewed = (bool *)&bound->channels[most_channels];
     return bound;
 }
 
-void look_ahead_remove_channel(struct look_ahead *bound, size_t place)
-{
-    free(bound->channels[place]);
-    bound->channel_count--;
-    for (size_t at = place; at < bound->channel_count; at++)
-        bound->channels[at] = bound->channels[at + 1];
-}
-
 void look_ahead_destroy(struct look_ahead *bound)
 {
-    while (bound && bound->channel_count > 0)
-        look_ahead_remove_channel(bound, 0);
+    for (size_t at = 0; bound && at < bound->channel_count; at++)
+        free(bound->channels[at]);
     free(bound);
 }
 
@@ -325,7 +340,7 @@ void look_ahead_restart(struct look_ahead *bound, uint64_t next_sample)
         struct bounded_channel *channel = bound->channels[at];
         if (!channel)
             continue;
-        channel->is_ahead = channel->is_locked = false;
+        channel->is_ahead = channel->is_locked = channel->showed_lock = false;
         channel->next_bit = channel->bit_shift = 0;
         channel->end_sample = 0;
     }

@@ -41,5 +41,3 @@ struct receiver *look_ahead_wrap(struct look_ahead *bound, struct receiver *inne
 
 // Makes it as new, from an input sample on. The caller does the same for the inner receiver.
 void look_ahead_restart(struct look_ahead *bound, uint64_t next_sample);
-// Those after it move up.
-void look_ahead_remove_channel(struct look_ahead *bound, size_t place);

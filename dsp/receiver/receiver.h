@@ -59,6 +59,12 @@ struct receiver {
     // then takes it all back, so that the same bits come again. Only look_ahead.c calls it, so a
     // receiver that lies outside that leaves it NULL.
     bool (*preview)(struct receiver *receiver, const bool *channels, struct error *error);
+
+    // These two are only for a receiver that has just been drained, and has several channels. The
+    // first decides the bits that one channel holds, and leaves the others as they are. After the
+    // second, the later channels move up. A receiver that can have only one leaves them NULL.
+    bool (*flush_channel)(struct receiver *receiver, size_t channel, struct error *error);
+    void (*remove_channel)(struct receiver *receiver, size_t channel);
 };
 
 // Also for NULL.

@@ -288,27 +288,31 @@ static bool drain(struct receiver *base, struct error *error)
     return usual->drain(usual, error);
 }
 
-bool wide_search_begin_flush(struct wide_search *search, size_t place, struct error *error)
+static bool flush_wide(const struct searched_channel *channel, struct error *error)
 {
-    const struct searched_channel *channel = search->channels[place];
     return !channel->is_awake || channel->wide->flush(channel->wide, error);
-}
-
-void wide_search_end_flush(struct wide_search *search, size_t place)
-{
-    selector_flush(&search->channels[place]->selector);
 }
 
 static bool flush(struct receiver *base, struct error *error)
 {
     struct wide_search *search = (struct wide_search *)base;
     for (size_t at = 0; at < search->channel_count; at++)
-        if (!wide_search_begin_flush(search, at, error))
+        if (!flush_wide(search->channels[at], error))
             return false;
     if (!search->usual->flush(search->usual, error))
         return false;
     for (size_t at = 0; at < search->channel_count; at++)
-        wide_search_end_flush(search, at);
+        selector_flush(&search->channels[at]->selector);
+    return true;
+}
+
+static bool flush_channel(struct receiver *base, size_t place, struct error *error)
+{
+    struct wide_search *search = (struct wide_search *)base;
+    if (!flush_wide(search->channels[place], error) ||
+        !search->usual->flush_channel(search->usual, place, error))
+        return false;
+    selector_flush(&search->channels[place]->selector);
     return true;
 }
 
@@ -402,29 +406,44 @@ static void destroy(struct receiver *base)
 
 // ---- Making and ending
 
+static void destroy_channel(struct searched_channel *channel)
+{
+    receiver_destroy(channel->wide);
+    onset_detector_destroy(channel->onsets);
+    free(channel->selector.runs);
+    free(channel);
+}
+
+static void remove_channel(struct receiver *base, size_t place)
+{
+    struct wide_search *search = (struct wide_search *)base;
+    search->usual->remove_channel(search->usual, place);
+    destroy_channel(search->channels[place]);
+    search->channel_count--;
+    for (size_t at = place; at < search->channel_count; at++)
+        search->channels[at] = search->channels[at + 1];
+}
+
 struct wide_search *wide_search_create(size_t most_channels, bool is_on_gpu, struct error *error)
 {
     struct wide_search *search =
         allocate_aligned(sizeof *search + most_channels * sizeof(struct searched_channel *), error);
     if (!search)
         return NULL;
-    search->base = (struct receiver){
-        push,    drain,  flush, lose, retune, take_input_energy, view_equalizer, take_interference,
-        destroy, preview};
+    search->base = (struct receiver){.push = push,
+                                     .drain = drain,
+                                     .flush = flush,
+                                     .lose = lose,
+                                     .retune = retune,
+                                     .take_input_energy = take_input_energy,
+                                     .view_equalizer = view_equalizer,
+                                     .take_interference = take_interference,
+                                     .destroy = destroy,
+                                     .preview = preview,
+                                     .flush_channel = flush_channel,
+                                     .remove_channel = remove_channel};
     search->is_on_gpu = is_on_gpu;
     return search;
-}
-
-void wide_search_remove_channel(struct wide_search *search, size_t place)
-{
-    struct searched_channel *channel = search->channels[place];
-    receiver_destroy(channel->wide);
-    onset_detector_destroy(channel->onsets);
-    free(channel->selector.runs);
-    free(channel);
-    search->channel_count--;
-    for (size_t at = place; at < search->channel_count; at++)
-        search->channels[at] = search->channels[at + 1];
 }
 
 void wide_search_destroy(struct wide_search *search)
@@ -432,8 +451,8 @@ void wide_search_destroy(struct wide_search *search)
     if (!search)
         return;
     receiver_destroy(search->usual);
-    while (search->channel_count > 0)
-        wide_search_remove_channel(search, 0);
+    for (size_t at = 0; at < search->channel_count; at++)
+        destroy_channel(search->channels[at]);
     free(search->kept);
     free(search);
 }

@@ -31,10 +31,3 @@ struct receiver *wide_search_wrap(struct wide_search *search, struct receiver *u
 void wide_search_restart(struct wide_search *search, uint64_t next_sample);
 // Likewise from sample 0, but without the frequent looks that a stream's first bits get.
 void wide_search_restart_in_mid_stream(struct wide_search *search);
-
-// As `flush`, for one channel. The caller flushes it in the usual receiver between these two.
-bool wide_search_begin_flush(struct wide_search *search, size_t place, struct error *error);
-void wide_search_end_flush(struct wide_search *search, size_t place);
-
-// Those after it move up. The caller removes it from the usual receiver first.
-void wide_search_remove_channel(struct wide_search *search, size_t place);

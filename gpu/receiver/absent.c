@@ -35,18 +35,9 @@ struct receiver *cuda_receiver_create(const struct cuda_channel *channels, size_
     return NULL;
 }
 
-bool cuda_receiver_flush_channel(struct receiver *base, size_t place, struct error *error)
-{
-    return refuse(error);
-}
-
 struct gpu_times cuda_receiver_take_times(struct receiver *base)
 {
     return (struct gpu_times){0};
-}
-
-void cuda_receiver_remove_channel(struct receiver *base, size_t place)
-{
 }
 
 struct solver *cuda_solver_create(struct solver_shape shape, int device_index, struct error *error)

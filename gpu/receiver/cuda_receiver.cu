@@ -23,7 +23,7 @@ constexpr double LEAST_CHANNEL_SEGMENTS = 2000;
 // That job takes the new samples too, so a drain need not start one of its own. The lasting state
 // then moves on a whole block at a time. Each preview repeats the block so far, and the status
 // waits for it, so it is short in bits and in time.
-constexpr double PREVIEWED_BLOCK_BITS = 8192, PREVIEWED_BLOCK_S = 0.02;
+constexpr double PREVIEWED_BLOCK_BITS = 4096, PREVIEWED_BLOCK_S = 0.02;
 
 bool is_previewed_at_drains(const struct cuda_channel &channel)
 {
@@ -191,6 +191,25 @@ struct interference_view take_interference(struct receiver *base, size_t channel
     return from_base(base).channels[channel]->take_interference();
 }
 
+bool flush_channel(struct receiver *base, size_t place, struct error *error)
+{
+    cuda_receiver &receiver = from_base(base);
+    return receiver.flushed == receiver.arrived() ||
+           receiver.flush_channels({&receiver.channels[place], 1}, error);
+}
+
+void remove_channel(struct receiver *base, size_t place)
+{
+    cuda_receiver &receiver = from_base(base);
+    cudaSetDevice(receiver.device_index);
+    const auto distance = static_cast<ptrdiff_t>(place);
+    receiver.owned.erase(std::next(receiver.owned.begin(), distance));
+    receiver.channels.erase(receiver.channels.begin() + distance);
+    receiver.channels.front()->measure_input();
+    // The input's energy is taken from the first channel. A new first may have a backlog of it.
+    take_input_energy(base);
+}
+
 // Null if the channel is better off with the whole input.
 channelizer_stage *channelizer_for(cuda_receiver &receiver, const struct cuda_channel &channel,
                                    const struct cuda_channel *all)
@@ -287,32 +306,15 @@ struct receiver *cuda_receiver_create(const struct cuda_channel *channels, size_
         static_cast<struct receiver &>(receiver) = {
             push, drain, flush, lose, retune, take_input_energy, view_equalizer, take_interference};
         receiver.preview = preview;
+        receiver.flush_channel = flush_channel;
+        receiver.remove_channel = remove_channel;
         receiver.owned.resize(channel_count);
         receiver.previewed.resize(channel_count);
         return prepare(receiver, channels, block_samples, error);
     });
 }
 
-bool cuda_receiver_flush_channel(struct receiver *base, size_t place, struct error *error)
-{
-    cuda_receiver &receiver = from_base(base);
-    return receiver.flushed == receiver.arrived() ||
-           receiver.flush_channels({&receiver.channels[place], 1}, error);
-}
-
 struct gpu_times cuda_receiver_take_times(struct receiver *base)
 {
     return from_base(base).jobs.take_times();
-}
-
-void cuda_receiver_remove_channel(struct receiver *base, size_t place)
-{
-    cuda_receiver &receiver = from_base(base);
-    cudaSetDevice(receiver.device_index);
-    const auto distance = static_cast<ptrdiff_t>(place);
-    receiver.owned.erase(std::next(receiver.owned.begin(), distance));
-    receiver.channels.erase(receiver.channels.begin() + distance);
-    receiver.channels.front()->measure_input();
-    // The input's energy is taken from the first channel. A new first may have a backlog of it.
-    take_input_energy(base);
 }

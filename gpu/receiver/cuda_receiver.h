@@ -22,10 +22,6 @@ struct cuda_channel {
 struct receiver *cuda_receiver_create(const struct cuda_channel *channels, size_t channel_count,
                                       size_t block_samples, int device_index, struct error *error);
 
-// For a receiver that has just been drained: decides the bits that one channel holds, and leaves
-// the others as they are.
-bool cuda_receiver_flush_channel(struct receiver *base, size_t place, struct error *error);
-
 // Both are totals since the last call.
 struct gpu_times {
     double busy_s;   // in which the GPU had a job of this receiver's
@@ -33,9 +29,6 @@ struct gpu_times {
 };
 
 struct gpu_times cuda_receiver_take_times(struct receiver *base);
-
-// For a receiver that has just been drained, and has another channel. Those after it move up.
-void cuda_receiver_remove_channel(struct receiver *base, size_t place);
 
 #ifdef __cplusplus
 }
