@@ -63,6 +63,33 @@ def test_the_thread_count_changes_no_soft_bit(tmp_path):
     assert one[: CHUNK_BITS + 30_000] != serial[: CHUNK_BITS + 30_000]
 
 
+# One thread runs a chunk's receiver only as far as the splice, and more run it to the chunk's end.
+# At the nominal clock, a run of bits begins just where each chunk does, on one side or the other.
+@pytest.mark.heavy
+def test_the_thread_count_moves_no_splice(tmp_path):
+    long = generate(tmp_path, 6 * CHUNK_BITS + 40_000, "ci8", SAMPLES_PER_BIT * 1e5, ebn0=5)
+    one, many = (demod(long.path, long, "--set=output.format=soft", f"--threads={n}") for n in "12")
+    assert one == many
+
+
+@pytest.mark.heavy
+@pytest.mark.parametrize("bound_ms", [0, 40])
+def test_the_thread_count_changes_no_count_in_the_report(tmp_path, bound_ms):
+    long = generate(tmp_path, CHUNK_BITS + 150_000, "ci8", SAMPLES_PER_BIT * 1e5, ebn0=6)
+    samples = np.fromfile(long.path, "i1")
+    samples[::40_001] = 127  # for the blanker
+    samples.tofile(long.path)
+    flags = ["--set=output.format=soft", "--report", tmp_path / "r.json"]
+    flags += [f"--set=signal.look_ahead_ms={bound_ms}"] * (bound_ms > 0)
+    results = []
+    for threads in (1, 3):
+        soft = demod(long.path, long, *flags, f"--threads={threads}")
+        report = json.loads((tmp_path / "r.json").read_text())
+        results.append((soft, report["input"]["level_dbfs"], report["channels"][0]["blanker"]))
+    assert results[0] == results[1]
+    assert results[0][2]["bits"] > 0
+
+
 @pytest.mark.parametrize(
     ("first_bit", "end_bit"),
     [(-50_000, 50_000), (-100_000, -2000), (10_000, 110_000), (22_000, 122_000)],
@@ -98,12 +125,14 @@ def test_a_wav_file_that_needs_converting_is_read_by_many(tmp_path, long):
 
 
 @pytest.mark.threaded
-def test_overlapping_chunks_count_each_nan_once(tmp_path, long):
+@pytest.mark.parametrize("threads", [1, 2])
+def test_overlapping_chunks_count_each_nan_once(tmp_path, long, threads):
     parts = np.fromfile(long.path, "i1", 2 * SAMPLES_PER_BIT * (2 * CHUNK_BITS + 20_000))
     samples = parts.astype("f4").view("c8")
     samples[::9973] = np.nan
     samples.tofile(tmp_path / "in")
-    demod(tmp_path / "in", long, "--format=cf32", "--report", tmp_path / "r.json")
+    flags = ["--format=cf32", f"--threads={threads}", "--report", tmp_path / "r.json"]
+    demod(tmp_path / "in", long, *flags)
     counted = json.loads((tmp_path / "r.json").read_text())["input"]["non_finite_samples"]
     assert counted == len(samples[::9973])
 

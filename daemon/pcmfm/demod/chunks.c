@@ -24,7 +24,7 @@ struct chunk_receiver {
     uint64_t first_sample, next_sample;
     bool has_ended; // at the end of the file, or on a signal
     bool is_leading;
-    struct chunk_output output; // its bits from before it became the leader
+    struct chunk_output output;                // its bits from before it became the leader
     struct chunk_counts of_own_chunk, of_tail; // the tail is what follows the last chunk
     double busy_s;                             // not yet added to the channel's load
 };
@@ -42,7 +42,7 @@ struct chunk_job {
     struct chunk_receiver *newer; // during a splice, or else NULL
     uint64_t bits, unlocked_bits; // delivered, and the latest of those that were without lock
     struct splice splice;
-    bool is_handing_over;         // the leader's further bits are not wanted
+    bool is_handing_over; // the leader's further bits are not wanted
 };
 
 static uint64_t samples_for(const struct worker *worker, double bits)
@@ -76,8 +76,9 @@ static void deliver(struct chunk_job *job, struct soft_bits bits)
     job->bits += bits.count;
     job->unlocked_bits = bits.link.locked ? 0 : job->unlocked_bits + bits.count;
     channel_take_bits(job->channel, &bits);
-    job->is_handing_over =
-        job->newer && splice_is_safe(&job->splice, &bits, job->unlocked_bits);
+    // Earlier bits come before the splice has begun if they were stored, and after it if not.
+    job->is_handing_over = job->newer && bits.first_sample >= (double)job->newer->first_sample &&
+                           splice_is_safe(&job->splice, &bits, job->unlocked_bits);
 }
 
 static void take_bits(void *context, const struct soft_bits *bits)
@@ -99,10 +100,10 @@ static bool start_cold(struct chunk_receiver *own, uint64_t first_sample, struct
     own->of_tail = (struct chunk_counts){0};
     chunk_output_clear(&own->output);
     if (!own->backend.receiver &&
-        !backend_open_host(
-            &own->backend, &job->settings, (struct bit_sink){.take = take_bits, .context = own},
-            job->worker->pipeline->backend.placement, (int)job->channel->config->detector.device,
-            error))
+        !backend_open_host(&own->backend, &job->settings,
+                           (struct bit_sink){.take = take_bits, .context = own},
+                           job->worker->pipeline->backend.placement,
+                           (int)job->channel->config->detector.device, error))
         return false;
     if (first_sample > 0)
         backend_restart_in_mid_stream(&own->backend);
@@ -146,7 +147,8 @@ static bool run_block(struct chunk_receiver *own, struct error *error)
     struct source *source = job->worker->pool->source;
     _Alignas(CACHE_LINE_BYTES) uint8_t block[BLOCK_SAMPLES * IQ_MAX_SAMPLE_BYTES];
     const uint64_t done = own->next_sample % job->chunk_samples;
-    const uint64_t boundary = done < job->overlap_samples ? job->overlap_samples : job->chunk_samples;
+    const uint64_t boundary =
+        done < job->overlap_samples ? job->overlap_samples : job->chunk_samples;
     size_t count = fewer(boundary - done, BLOCK_SAMPLES);
 
     worker_take_core(job->worker);
@@ -174,7 +176,8 @@ static bool store_until(struct chunk_receiver *own, double sample, struct error 
 }
 
 // A helper's job. The first chunk is the leader's, so item 0 is the second. With no core to spare,
-// running ahead would only add the cost of storing the bits, so the worker runs the receiver itself.
+// running ahead would only add the cost of storing the bits, so the worker runs the receiver
+// itself.
 static bool demodulate_chunk(void *context, size_t slot, uint64_t item, struct error *error)
 {
     const struct chunk_job *job = context;
@@ -189,7 +192,7 @@ static void add_to_counts(struct chunk_receiver *own, struct chunk_counts *count
     const struct chunk_job *job = own->job;
     meter_take_step(&job->channel->meter, counts->input, own->busy_s);
     own->busy_s = 0;
-    if (counts->input.samples > 0)
+    if (counts->input.samples > 0) // an empty view would clear the tones
         interference_view_add(&job->channel->interference, &counts->interference);
     job->worker->non_finite_samples += counts->non_finite_samples;
     *counts = (struct chunk_counts){0};

@@ -4,8 +4,8 @@
 // cold start, and keep its output. One receiver is the leader, whose bits go to the channel. It
 // runs on into the next chunk until the two outputs can be spliced (splice.h), and that chunk's
 // receiver then becomes the leader. With no core to spare, the new receiver is run only as far as
-// the splice needs. No choice depends on timing or on that, so the number of threads never changes a
-// bit.
+// the splice needs. No choice depends on timing or on that, so the number of threads never changes
+// a bit.
 #pragma once
 
 #include "daemon/pcmfm/demod/worker.h"

@@ -12,12 +12,14 @@ enum {
     CHUNK_OVERLAP_BITS = 1 << 15,
     // The extra sixteenth is room for a symbol clock that is tracked up to 3 % fast.
     CHUNK_OUTPUT_BITS = (CHUNK_BITS + CHUNK_OVERLAP_BITS) / 16 * 17,
+    // The selector of a wide signal cuts each segment once, and a preview may cut it twice more.
+    MOST_RUNS_PER_SEGMENT = 4,
 };
 
 // A receiver's soft bits from its first on, kept until it is known whether they are wanted.
 struct chunk_output {
     float soft[CHUNK_OUTPUT_BITS]; // of every bit, by its number
-    struct soft_bits runs[2 * CHUNK_OUTPUT_BITS / SEGMENT_BITS]; // previews cut some in two
+    struct soft_bits runs[MOST_RUNS_PER_SEGMENT * CHUNK_OUTPUT_BITS / SEGMENT_BITS];
     size_t bit_count, run_count;
     size_t bits_before_lock; // all of them, if it has never locked
     bool has_overflowed;     // and so lacks its end
