@@ -36,7 +36,8 @@ void notch_design_make(struct notch_design *design, const struct canceller_setti
 {
     channel_filter_design(&design->filter, settings->half_width_bit_rates);
     const float *taps = design->filter.from_middle;
-    // The taps are symmetric, so the response is a series of cosines, and one period holds them all.
+    // The taps are symmetric, so the response is a series of cosines, and one period holds them
+    // all.
     float cosines[NOTCH_BINS];
     for (int bin = 0; settings->notches && bin <= NOTCH_BINS / 2; bin++)
         cosines[bin] = cosines[(NOTCH_BINS - bin) % NOTCH_BINS] =

@@ -4,7 +4,8 @@
 #include "dsp/pcmfm/kernels.h"
 
 enum {
-    // A longer block would have fewer context segments, but loses more by leaving the L1 cache.
+    // A block is one batch of the trellis. A longer one would have fewer context segments, but
+    // loses more by leaving the L1 cache.
     CAPACITY_SEGMENTS = TRELLIS_BATCH_SEGMENTS,
     SLOT_SEGMENTS = CAPACITY_SEGMENTS + DETECTOR_CONTEXT_SEGMENTS,
 };
@@ -87,9 +88,8 @@ static bool submit(struct detector *base, int slot_index, size_t segments, struc
     struct detector_slot part = base->slots[slot_index];
     while (segments > 0) {
         const bool by_trellis = wants_trellis(part, 0);
-        const size_t longest = by_trellis ? fewer(segments, TRELLIS_BATCH_SEGMENTS) : segments;
         size_t length = 1;
-        while (length < longest && wants_trellis(part, length) == by_trellis)
+        while (length < segments && wants_trellis(part, length) == by_trellis)
             length++;
         (by_trellis ? detect_by_trellis : detect_by_msd)(detector, part, length);
         part = (struct detector_slot){part.samples + length, part.params + length,

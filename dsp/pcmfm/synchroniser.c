@@ -129,7 +129,9 @@ void synchroniser_write(struct synchroniser *synchroniser, const struct segment_
 
 // ---- From the carrier search to the interpolator
 
-// Moves the last stage that can move, so that none runs far enough ahead to overwrite a ring.
+// Moves the last stage that can move, so that none runs far enough ahead to overwrite a ring. The
+// interpolator takes a whole batch of timings at once: the CPU then overlaps its waits, and the
+// ring of timed segments is still little over half full.
 static bool advance_timing(struct synchroniser *synchroniser)
 {
     struct sync_state *state = &synchroniser->state;

@@ -51,7 +51,8 @@ void run_block(struct detector *detector, int slot, size_t segments)
 
 double share_unlike_direct_trellis(struct detector *detector, enum premod premod)
 {
-    const size_t segments = 37; // more than two batches or tiles, and the last is not full
+    // On a GPU, more than two tiles. The last tile, or the CPU's one batch, is not full.
+    const size_t segments = fewer(37, detector->capacity_segments - 1);
     const struct detector_slot block = detector->slots[1];
     uint64_t seed = 1;
     fill_block(block, segments, (struct detector_params){{0.21f, 0.7f}, WINDOW_OF_TRELLIS, 1}, 1);

@@ -287,8 +287,10 @@ static void a_block_may_mix_detectors_and_windows(void **state)
     struct error error;
     struct detector *detector =
         must_have(cpu_detector_create(PREMOD_BESSEL6, level_under_test(state), &error), &error);
-    assert_near(share_unlike_plain_segments(detector, detector->capacity_segments, ANY_WINDOW), 0,
-                TRELLIS_SHARE_LOST_TO_TIES);
+    for (size_t fewer_by = 0; fewer_by < 4; fewer_by++) // each length has its own mix
+        assert_near(share_unlike_plain_segments(detector, detector->capacity_segments - fewer_by,
+                                                ANY_WINDOW),
+                    0, TRELLIS_SHARE_LOST_TO_TIES);
     detector->destroy(detector);
 }
 
