@@ -1,8 +1,7 @@
-"""A real pcmfmd over loopback, in real time: many channels, one fast channel, and the latency."""
+"""A real pcmfmd over loopback, in real time: many channels, a fast one, and a usual one."""
 
 import argparse
 import json
-import os
 import subprocess
 import sys
 import tempfile
@@ -19,7 +18,6 @@ from common import PATIENCE_S, as_flags, as_sets, command, free_tcp_endpoints
 from lap import EBN0_DB, LAP_BITS, WORST_ERROR_RATE, make_lap
 from report import print_table, scientific
 
-SAMPLE_BYTES = 4
 SETTLE_S = 0.5  # for subscriptions, which nothing acknowledges, and for the bits held in a pause
 Socket = zmq.Socket[bytes]
 
@@ -36,7 +34,7 @@ class Case:
 CASES = {
     "channels": Case(64, 1e6, 250, 65536, lap_bits=61440),
     "fast": Case(1, 100e6, 2.5, 65536),
-    "latency": Case(1, 2e6, 28, 16384),
+    "usual": Case(1, 2e6, 28, 16384),
 }
 
 
@@ -117,7 +115,6 @@ class Trial:
 class Outcome:
     sent_rate: float  # samples a second
     load: float
-    latency: str = "-"
 
 
 def replay(trial: Trial) -> Outcome:
@@ -136,46 +133,10 @@ def replay(trial: Trial) -> Outcome:
     return Outcome(samples / seconds, float(np.median([status["load"] for status in seen])))
 
 
-def time_bits(trial: Trial) -> Outcome:
-    """A byte's latency runs from the sending of the message in which its first bit begins."""
-    message_samples = trial.case.message_samples
-    period_s = message_samples / trial.sample_rate
-    messages = np.frombuffer(trial.lap.samples, np.uint8).reshape(
-        -1, message_samples * SAMPLE_BYTES
-    )
-    sender = trial.context.socket(zmq.XPUB)
-    sender.sndhwm, sender.rcvtimeo = 0, PATIENCE_S * 1000
-    sender.bind(trial.input)
-    sender.recv()
-
-    sent_s: list[float] = []
-    arrived_s: list[float] = []
-    subscriber, received = trial.subscribers[0], trial.received[0]
-    began_s = time.perf_counter()
-    while (now_s := time.perf_counter() - began_s) < trial.seconds:
-        if subscriber.getsockopt(zmq.EVENTS) == zmq.POLLIN:
-            arrived_s.append(now_s)
-            received.append(subscriber.recv())
-        elif now_s >= len(sent_s) * period_s:
-            sender.send(messages[len(sent_s) % len(messages)].data)
-            sent_s.append(now_s)
-        else:
-            os.sched_yield()  # the shortest sleep would add a twentieth of a millisecond
-    rate = len(sent_s) * message_samples / trial.seconds
-    load = trial.status()["load"]
-    if not received:
-        return Outcome(rate, load)
-
-    out_s = np.repeat(arrived_s, [len(message) for message in received])
-    carriers = 8 * np.arange(len(out_s)) * round(trial.case.samples_per_bit) // message_samples
-    latency_ms = 1e3 * (out_s - np.take(sent_s, carriers, mode="clip"))
-    return Outcome(rate, load, "{:.2f} / {:.2f}".format(*np.percentile(latency_ms, [50, 99])))
-
-
 def measure(name: str, options: argparse.Namespace, complain: Callable[[str], None]) -> list[str]:
     with ExitStack() as stack:
         trial = Trial(stack, CASES[name], options)
-        outcome = time_bits(trial) if name == "latency" else replay(trial)
+        outcome = replay(trial)
         time.sleep(SETTLE_S)
         status = trial.status()
         trial.collect()
@@ -190,7 +151,6 @@ def measure(name: str, options: argparse.Namespace, complain: Callable[[str], No
         str(dropped),
         f"{outcome.load:.2f}",
         scientific(rate),
-        outcome.latency,
     ]
 
 
@@ -206,7 +166,7 @@ def main() -> None:
     print(f"\nLive over loopback: ci16, fused, MSD-7, {EBN0_DB} dB, {options.seconds:g} s each")
     heading = ["Channels", "Back end", "MS/s sent", "Dropped", "Load", "Worst error rate"]
     rows = (measure(name, options, complaints.append) for name in options.case or CASES)
-    print_table([*heading, "Latency, ms: median / 99 %"], rows)
+    print_table(heading, rows)
     sys.exit("\n".join(complaints) or None)
 
 

@@ -99,7 +99,7 @@ def measure(case: Case, options: argparse.Namespace) -> list[list[str]]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--case", default="latency", choices=CASES)
+    parser.add_argument("--case", default="usual", choices=CASES)
     parser.add_argument("--backend", default="auto", choices=["auto", "cpu", "cuda"])
     parser.add_argument("--scale", type=float, default=1, help="multiplies every rate")
     parser.add_argument("--seconds", type=float, default=5, help="of each turn")
