@@ -147,7 +147,7 @@ $(BUILD)/obj/%.neon.o:   FILE_FLAGS = -DLANES=4 $(if $(IS_CLANG),,-fno-schedule-
 # ThreadSanitizer would spend most of its time in the kernels after the front end, although they
 # touch only their own receiver's state. The code around them is still checked. The fuzzers are for
 # the parsers, and instrumenting these kernels would take most of their build.
-$(foreach folder,equalizer fsk interference linalg pcmfm,$(BUILD)/obj/dsp/$(folder)/kernels.%.o): \
+$(foreach folder,diversity equalizer fsk interference linalg pcmfm,$(BUILD)/obj/dsp/$(folder)/kernels.%.o): \
     private SANITIZER += $(if $(filter thread fuzzer%,$(SANITIZE)),-fno-sanitize=all)
 
 define kernel_rule

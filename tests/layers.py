@@ -10,7 +10,7 @@ LAYERS = [
     f"{top}/{folder}"
     for top, folders in {
         "dsp": "base linalg cpm frontend channelizer interference equalizer pcmfm fsk pcm "
-        "receiver scan audio sim",
+        "diversity receiver scan audio sim",
         "gpu": "emulator base linalg cpm frontend interference equalizer pcmfm receiver bench",
         "daemon": "base net source format sink config pipeline status monitor pcmfmd pcmfm",
     }.items()

@@ -107,9 +107,11 @@ static void list_forms(struct parser *parser)
 static bool take_operand(struct parser *parser, const char *text, struct error *error)
 {
     const struct field *operand = parser->command->operand;
-    if (!operand || parser->operand_given)
+    if (!operand || (parser->operand_given && operand->type != FIELD_TEXT_LIST))
         return error_set(error, "did not expect the argument \"%s\"", text);
     parser->operand_given = true;
+    if (operand->type == FIELD_TEXT_LIST && text[0] == '\0')
+        return error_set(error, "\"\" is not accepted; expected %s", operand->placeholder);
     return field_parse(operand, text, parser->options, error);
 }
 

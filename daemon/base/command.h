@@ -18,8 +18,9 @@ struct command {
     const char *synopsis;
     const char *description;
     const char *example;
-    const struct field *operand; // the one argument that is not a flag, if there is one
-    const struct field *flags;   // --help and --version come on top of these
+    const struct field
+        *operand;              // what is not a flag, or NULL; only a FIELD_TEXT_LIST takes several
+    const struct field *flags; // --help and --version come on top of these
 };
 
 // Fills the zeroed `options`. False if the program should end now with `outcome`, because help, the

@@ -293,18 +293,34 @@ size_t ring_fork_reader(struct ring *ring, size_t reader)
     return number;
 }
 
-struct sample_block ring_peek(struct ring *ring, size_t reader, size_t wanted_samples,
-                              double deadline_s)
+// It needs the lock.
+static void wait_for_samples(struct ring *ring, const struct reader *own, size_t wanted_samples,
+                             double deadline_s)
 {
     const struct timespec deadline = clock_timespec(deadline_s);
-    struct reader *own = &ring->readers[reader];
-    pthread_mutex_lock(&ring->lock);
     const uint64_t wanted_end = own->released + wanted_samples;
     while (readable_end(ring) < wanted_end && !ring->is_closed && !next_gap(ring, own) &&
            clock_now_s() < deadline_s) {
         ring->wake_at = fewer(wanted_end, ring->wake_at);
         pthread_cond_clockwait(&ring->has_samples, &ring->lock, CLOCK_MONOTONIC, &deadline);
     }
+}
+
+bool ring_wait(struct ring *ring, size_t reader, size_t wanted_samples, double deadline_s)
+{
+    pthread_mutex_lock(&ring->lock);
+    wait_for_samples(ring, &ring->readers[reader], wanted_samples, deadline_s);
+    const bool has_samples = readable_end(ring) > ring->readers[reader].released;
+    pthread_mutex_unlock(&ring->lock);
+    return has_samples;
+}
+
+struct sample_block ring_peek(struct ring *ring, size_t reader, size_t wanted_samples,
+                              double deadline_s)
+{
+    struct reader *own = &ring->readers[reader];
+    pthread_mutex_lock(&ring->lock);
+    wait_for_samples(ring, own, wanted_samples, deadline_s);
 
     struct sample_block view = {.is_closed = ring->is_closed};
     const struct gap *gap = next_gap(ring, own);

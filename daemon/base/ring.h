@@ -78,7 +78,10 @@ void ring_succeed(struct ring *ring, struct ring *earlier);
 size_t ring_fork_reader(struct ring *ring, size_t reader);
 
 // Waits until `wanted_samples` are there, the ring is closed or clock_now_s reaches the deadline;
-// but not while a gap lies ahead. A gap is shown only once it can grow no longer.
+// but not while a gap lies ahead. Returns whether any samples are there.
+bool ring_wait(struct ring *ring, size_t reader, size_t wanted_samples, double deadline_s);
+
+// Waits likewise, and gives what comes next. A gap is shown only once it can grow no longer.
 struct sample_block ring_peek(struct ring *ring, size_t reader, size_t wanted_samples,
                               double deadline_s);
 

@@ -3,6 +3,9 @@
 
 #include "daemon/config/settings.h"
 
+// The position of the input of `others` that has the same name; or their count, if there is none.
+size_t settings_find_same_input(const struct settings *others, const struct input_entry *input);
+
 // The channel of `others` that makes the same bits under the same name, whatever its outputs; or
 // NULL.
 const struct channel_config *settings_find_same_channel(const struct settings *others,
@@ -13,7 +16,7 @@ const struct channel_config *settings_find_same_channel(const struct settings *o
 bool outputs_match(const struct output_config *first, const struct output_config *second);
 
 // Whether the input takes the same messages and reads them alike. Its address does not count.
-bool settings_read_input_alike(const struct settings *first, const struct settings *second);
+bool inputs_read_alike(const struct input_config *first, const struct input_config *second);
 
 // Whether the recording of the input can go on in the same files.
-bool settings_record_alike(const struct settings *first, const struct settings *second);
+bool inputs_record_alike(const struct input_config *first, const struct input_config *second);

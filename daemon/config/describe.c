@@ -65,10 +65,15 @@ static bool assign_flags(const struct input_flags *flags, struct settings *setti
 static bool check_known(const struct settings *settings, const char *name, enum key key,
                         struct error *error)
 {
+    const struct field iq_format = {.type = FIELD_CHOICE, .choices = IQ_FORMAT_CHOICES};
+    if (format_is_of_bits(settings->input.format))
+        return error_set(error, "%s is a format of bits, for pcmfm decode; expected %s",
+                         choice_name(BIT_FORMAT_CHOICES, (int)settings->input.format),
+                         field_accepted(&iq_format).text);
     return settings->top.origins[key].given ||
            error_set(error, "%s does not tell its %s: give %s (%s)", name, KEYS[key].name,
                      key == KEY_INPUT_FORMAT ? "--format" : "--sample-rate",
-                     field_accepted(&KEYS[key]).text);
+                     field_accepted(key == KEY_INPUT_FORMAT ? &iq_format : &KEYS[key]).text);
 }
 
 // For a capture whose type has been set from --format, although its header states one. The flag
@@ -96,6 +101,8 @@ static bool choose_type(struct describer *describer, struct error *error)
     struct settings *settings = describer->settings;
     const struct sample_type stated = describer->header.facts.type;
     const char *problem = capture->description.type_problem.text;
+    if (format_is_of_bits(settings->input.format))
+        return check_known(settings, capture->source.name, KEY_INPUT_FORMAT, error);
     const bool is_flagged = is_given_by_flag(settings, KEY_INPUT_FORMAT);
     if (problem[0] && !is_flagged)
         return error_set(error, "%s %s; if that is a mistake, give --format", capture->source.name,

@@ -6,47 +6,47 @@
 // of a group are consecutive, and are listed and printed in this order.
 
 // clang-format off
-KEY(KEY_INPUT_ENDPOINT, "input.endpoint", AT(input.endpoint),
+KEY(KEY_INPUT_ENDPOINT, "input.endpoint", IN_INPUT(endpoint),
     FIELD_ENDPOINT, .required = true,
     .help = "Where the samples come from")
-KEY(KEY_INPUT_SOCKET, "input.socket", AT(input.socket),
+KEY(KEY_INPUT_SOCKET, "input.socket", IN_INPUT(socket),
     FIELD_CHOICE, .choices = SOCKET_CHOICES, .default_text = "sub",
     .help = "Under overload, sub drops and counts samples; pull holds the sender back")
-KEY(KEY_INPUT_BIND, "input.bind", AT(input.bind),
+KEY(KEY_INPUT_BIND, "input.bind", IN_INPUT(bind),
     FIELD_SWITCH, .default_text = "false",
     .help = "Bind the input socket instead of connecting it")
-KEY(KEY_INPUT_TOPIC, "input.topic", AT(input.topic),
+KEY(KEY_INPUT_TOPIC, "input.topic", IN_INPUT(topic),
     FIELD_WORDS, .unset_word = "none",
     .help = "Subscribe only to this topic, whose frame holds no samples; GNU Radio calls it the key")
-KEY(KEY_INPUT_FRAMING, "input.framing", AT(input.framing),
+KEY(KEY_INPUT_FRAMING, "input.framing", IN_INPUT(framing),
     FIELD_CHOICE, .choices = FRAMING_CHOICES, .default_text = "auto",
     .help = "Whether messages begin with GNU Radio's tag header")
-KEY(KEY_INPUT_FORMAT, "input.format", AT(input.format),
-    FIELD_CHOICE, .choices = IQ_FORMAT_CHOICES, .required = true,
-    .help = "Interleaved I and Q, little-endian, at any level")
-KEY(KEY_INPUT_SAMPLE_RATE, "input.sample_rate", AT(input.sample_rate_hz),
+KEY(KEY_INPUT_FORMAT, "input.format", IN_INPUT(format),
+    FIELD_CHOICE, .choices = INPUT_FORMAT_CHOICES, .required = true,
+    .help = "Interleaved I and Q, little-endian, at any level; or another receiver's bits")
+KEY(KEY_INPUT_SAMPLE_RATE, "input.sample_rate", IN_INPUT(sample_rate_hz),
     FIELD_NUMBER, .min = MIN_SAMPLE_RATE_HZ, .max = MAX_SAMPLE_RATE_HZ, .unit = "Hz",
     .required = true,
-    .help = "Complex samples a second")
-KEY(KEY_INPUT_CENTER_FREQUENCY, "input.center_frequency", AT(input.center_frequency_hz),
+    .help = "Complex samples a second; bits need none")
+KEY(KEY_INPUT_CENTER_FREQUENCY, "input.center_frequency", IN_INPUT(center_frequency_hz),
     FIELD_OPTIONAL_NUMBER, .max = MAX_RADIO_FREQUENCY_HZ, .unit = "Hz", .unset_word = "none",
     .help = "Where the radio is tuned")
-KEY(KEY_INPUT_SWAP_IQ, "input.swap_iq", AT(input.swap_iq),
+KEY(KEY_INPUT_SWAP_IQ, "input.swap_iq", IN_INPUT(swap_iq),
     FIELD_SWITCH, .default_text = "false",
     .help = "Undo a mirrored spectrum, before anything else")
-KEY(KEY_INPUT_START_TIME, "input.start_time", AT(input.start_time),
+KEY(KEY_INPUT_START_TIME, "input.start_time", IN_INPUT(start_time),
     FIELD_TIME, .unset_word = "none",
     .help = "UTC of the first sample; it wins over time tags, a capture's own time and the host's clock")
-KEY(KEY_INPUT_BUFFER_MS, "input.buffer_ms", AT(input.buffer_ms),
+KEY(KEY_INPUT_BUFFER_MS, "input.buffer_ms", IN_INPUT(buffer_ms),
     FIELD_NUMBER, .min = 1, .max = 600000, .unit = "ms", .default_text = "500",
     .help = "How much input may wait for the receiver")
-KEY(KEY_INPUT_RECORD, "input.record", AT(input.record),
+KEY(KEY_INPUT_RECORD, "input.record", IN_INPUT(record),
     FIELD_PATH, .unset_word = "none",
     .help = "Also record the samples, as SigMF of this name; it may hold " UTC_MARK)
-KEY(KEY_INPUT_SECRET_KEY, "input.secret_key", AT(input.keys.secret_file),
+KEY(KEY_INPUT_SECRET_KEY, "input.secret_key", IN_INPUT(keys.secret_file),
     FIELD_PATH, .unset_word = "none",
     .help = SECRET_KEY_HELP)
-KEY(KEY_INPUT_PEER_KEYS, "input.peer_keys", AT(input.keys.peers_file),
+KEY(KEY_INPUT_PEER_KEYS, "input.peer_keys", IN_INPUT(keys.peers_file),
     FIELD_PATH, .unset_word = "none",
     .help = PEER_KEYS_HELP "; or, if the socket connects, the sender's")
 
@@ -93,6 +93,10 @@ KEY(KEY_BLANKER_ENABLED, "blanker.enabled", IN_CHANNEL(blanks),
 KEY(KEY_EQUALIZER_ENABLED, "equalizer.enabled", IN_CHANNEL(equalizes),
     FIELD_SWITCH, .default_text = "false",
     .help = "Correct multipath with a CMA equalizer; it bypasses itself where there is none, and adds about 2,000 bits of latency")
+
+KEY(KEY_DIVERSITY_MAX_DELAY_BITS, "diversity.max_delay_bits", IN_CHANNEL(max_delay_bits),
+    FIELD_INTEGER, .max = MAX_DELAY_BITS, .default_text = "16384",
+    .help = "How far apart the inputs may be; the output waits only as long as they really are")
 
 KEY(KEY_DETECTOR_KIND, "detector.kind", IN_CHANNEL(detector.detection.kind),
     FIELD_CHOICE, .choices = DETECTOR_CHOICES, .default_text = "msd",

@@ -8,6 +8,7 @@
 #include "dsp/receiver/receiver.h"
 
 #define AT(member)         offsetof(struct settings, member)
+#define IN_INPUT(member)   offsetof(struct input_config, member)
 #define IN_CHANNEL(member) offsetof(struct channel_config, member)
 #define IN_OUTPUT(member)  offsetof(struct output_config, member)
 #define MAX_ROLLOVER_S     (7 * 24 * 3600)
@@ -15,9 +16,12 @@
 #define PEER_KEYS_HELP     "The file with the public keys of the clients that may connect"
 
 // clang-format off
-const struct choice IQ_FORMAT_CHOICES[] = {
-    {"ci16", IQ_CI16}, {"cf32", IQ_CF32}, {"ci8", IQ_CI8}, {"cu8", IQ_CU8}, {0},
-};
+#define IQ_FORMATS {"ci16", IQ_CI16}, {"cf32", IQ_CF32}, {"ci8", IQ_CI8}, {"cu8", IQ_CU8}
+#define BIT_FORMATS {"dqe", BITS_DQE}, {"soft", BITS_SOFT}, {"packed", BITS_PACKED}, \
+    {"unpacked", BITS_UNPACKED}, {"ch10", BITS_CH10}
+const struct choice IQ_FORMAT_CHOICES[] = {IQ_FORMATS, {0}};
+const struct choice BIT_FORMAT_CHOICES[] = {BIT_FORMATS, {0}};
+const struct choice INPUT_FORMAT_CHOICES[] = {IQ_FORMATS, BIT_FORMATS, {0}};
 const struct choice PREMOD_CHOICES[] = {
     {"bessel6", PREMOD_BESSEL6}, {"bessel4", PREMOD_BESSEL4}, {"gaussian", PREMOD_GAUSSIAN},
     {"none", PREMOD_NONE}, {0},

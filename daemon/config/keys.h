@@ -8,6 +8,9 @@
 
 #define MIN_BIT_RATE_HZ 50.0
 #define MAX_BIT_RATE_HZ 100e6
+// Between streams of bits, and between antennas, whose samples take 14 times the memory.
+#define MAX_DELAY_BITS         16777216
+#define MAX_ANTENNA_DELAY_BITS 1048576
 
 enum key {
 #define KEY(constant, ...) constant,
@@ -16,17 +19,22 @@ enum key {
     KEY_COUNT,
 };
 
+// An input's keys come first.
+#define INPUT_KEY_COUNT FIRST_CHANNEL_KEY
 // A channel's keys run from FIRST_CHANNEL_KEY up to END_OF_CHANNEL_KEYS, and end with its outputs'.
 #define FIRST_CHANNEL_KEY   KEY_SIGNAL_BIT_RATE
 #define FIRST_OUTPUT_KEY    KEY_OUTPUT_ENDPOINT
 #define END_OF_CHANNEL_KEYS KEY_STATUS_ENDPOINT
 #define OUTPUT_KEY_COUNT    (END_OF_CHANNEL_KEYS - FIRST_OUTPUT_KEY)
 
-// Each is named GROUP.MEMBER. Its offset is into struct output_config for an output's key, into
-// struct channel_config for a channel's other keys, and into struct settings for the rest.
+// Each is named GROUP.MEMBER. Its offset is into struct input_config for an input's key, into
+// struct output_config for an output's, into struct channel_config for a channel's other keys, and
+// into struct settings for the rest.
 extern const struct field KEYS[KEY_COUNT];
 
 extern const struct choice IQ_FORMAT_CHOICES[];
+extern const struct choice BIT_FORMAT_CHOICES[];
+extern const struct choice INPUT_FORMAT_CHOICES[]; // both of those
 extern const struct choice PREMOD_CHOICES[];
 extern const struct choice BACKEND_CHOICES[];
 extern const struct choice CODE_CHOICES[];
@@ -43,6 +51,11 @@ extern const struct choice OUTPUT_CHOICES[];
 bool key_find(const char *name, enum key *key, struct error *error);
 
 bool key_is_in_group(enum key key, const char *group);
+
+static inline bool key_is_of_input(enum key key)
+{
+    return key < INPUT_KEY_COUNT;
+}
 
 static inline bool key_is_of_channel(enum key key)
 {

@@ -7,10 +7,12 @@
 
 #define DIGITS "0123456789"
 
-// What a channel's name may hold: these are safe in a file's name, a log line and a --set.
+// What the name of a channel or an input may hold: these are safe in a file's name, a log line and
+// a --set.
 static const char NAME_LETTERS[] =
     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ" DIGITS "_-";
 static const char CHANNELS_PREFIX[] = "channels.";
+static const char INPUTS_PREFIX[] = "inputs.";
 static const char OUTPUT_PREFIX[] = "output.";
 
 bool origin_refuse(struct origin origin, const char *name, struct error *error, const char *format,
@@ -38,8 +40,17 @@ struct phrase settings_path(const struct channel_config *scope, const char *name
     return path;
 }
 
+struct phrase settings_input_path(const struct input_entry *input, enum key key)
+{
+    return input->name[0]
+               ? phrase_format("%s%s%s", INPUTS_PREFIX, input->name, strchr(KEYS[key].name, '.'))
+               : phrase_format("%s", KEYS[key].name);
+}
+
 static void *record_of(struct settings *settings, struct channel_config *scope, enum key key)
 {
+    if (key_is_of_input(key))
+        return &settings->input;
     return key_is_of_channel(key) ? (void *)scope : settings;
 }
 
@@ -70,7 +81,7 @@ struct output_config *settings_reach_output(struct channel_config *scope, size_t
 
 void settings_init(struct settings *settings)
 {
-    *settings = (struct settings){.channel_count = 1, .channels[0].name = "main"};
+    *settings = (struct settings){.input_count = 1, .channel_count = 1, .channels[0].name = "main"};
     for (enum key key = 0; key < KEY_COUNT; key++)
         if (!key_is_of_output(key))
             field_set_default(&KEYS[key], record_of(settings, &settings->top, key));
@@ -88,6 +99,13 @@ static struct phrase without_position(const char *name, size_t *position)
     phrase_append(&plain, "%s%s", has_position ? OUTPUT_PREFIX : "",
                   has_position ? rest + digits + 1 : name);
     return plain;
+}
+
+static bool parse(enum key key, const char *value, void *record, struct error *error)
+{
+    return value ? field_parse(&KEYS[key], value, record, error)
+                 : error_set(error, "a list or group is not accepted; expected %s",
+                             field_accepted(&KEYS[key]).text);
 }
 
 // The error gives only the reason.
@@ -108,9 +126,7 @@ static bool assign(struct settings *settings, struct channel_config *scope, cons
         noted = &scope->outputs[position].origins[key - FIRST_OUTPUT_KEY];
     }
     *noted = (struct origin){origin.source, origin.line, .given = true};
-    return value ? field_parse(&KEYS[key], value, record, error)
-                 : error_set(error, "a list or group is not accepted; expected %s",
-                             field_accepted(&KEYS[key]).text);
+    return parse(key, value, record, error);
 }
 
 bool settings_assign_by_name(struct settings *settings, struct channel_config *scope,
@@ -132,11 +148,12 @@ static bool is_position(const char *word)
     return word[0] != '\0' && word[strspn(word, DIGITS)] == '\0';
 }
 
-static bool check_new_channel(const struct settings *settings, const char *name,
-                              struct error *error)
+// `taken` are the names so far, of what `kind` says.
+static bool check_new_name(const char *name, const char *const *taken, size_t count, size_t most,
+                           const char *kind, struct error *error)
 {
-    if (settings->channel_count == MAX_CHANNELS)
-        return error_set(error, "there are too many; expected at most %d", MAX_CHANNELS);
+    if (count == most)
+        return error_set(error, "there are too many; expected at most %zu", most);
     const size_t length = strlen(name);
     if (length == 0 || length > MAX_NAME_LETTERS || strspn(name, NAME_LETTERS) != length ||
         name[0] == '-' || is_position(name))
@@ -144,14 +161,112 @@ static bool check_new_channel(const struct settings *settings, const char *name,
                          "\"%.120s\" is not accepted as a name; expected 1 to %d of a-z, A-Z, 0-9, "
                          "_ and -, not starting with - and not only digits",
                          name, MAX_NAME_LETTERS);
-    // Channels' names go into the names of files, and some file systems ignore case.
-    for (size_t index = 0; index < settings->channel_count; index++)
-        if (strcasecmp(name, settings->channels[index].name) == 0)
+    // Names go into the names of files, and some file systems ignore case.
+    for (size_t index = 0; index < count; index++)
+        if (strcasecmp(name, taken[index]) == 0)
             return error_set(error,
-                             "the name \"%s\" is taken by an earlier channel; expected one of its "
+                             "the name \"%s\" is taken by an earlier %s; expected one of its "
                              "own, whatever the letter case",
-                             name);
+                             name, kind);
     return true;
+}
+
+struct name_list {
+    size_t count;
+    const char *names[MAX_CHANNELS];
+};
+
+static struct name_list channel_names(const struct settings *settings)
+{
+    struct name_list list = {.count = settings->channel_count};
+    for (size_t index = 0; index < list.count; index++)
+        list.names[index] = settings->channels[index].name;
+    return list;
+}
+
+static struct name_list input_names(const struct settings *settings)
+{
+    struct name_list list = {.count = settings->input_count};
+    for (size_t index = 0; index < list.count; index++)
+        list.names[index] = settings->inputs[index].name;
+    return list;
+}
+
+struct input_entry *settings_add_input(struct settings *settings, const char *name,
+                                       struct origin origin, struct error *error)
+{
+    if (settings->inputs[0].name[0] == '\0')
+        settings->input_count = 0;
+    const struct name_list taken = input_names(settings);
+    if (!check_new_name(name, taken.names, taken.count, MAX_INPUTS, "input", error)) {
+        origin_refuse(origin, "inputs", error, "%s", error->text);
+        return NULL;
+    }
+    struct input_entry *input = &settings->inputs[settings->input_count++];
+    *input = (struct input_entry){0};
+    snprintf(input->name, sizeof input->name, "%s", name);
+    origins_fill(input->origins, INPUT_KEY_COUNT, origin);
+    return input;
+}
+
+bool settings_assign_to_input(struct input_entry *input, const char *member, const char *value,
+                              struct origin origin, struct error *error)
+{
+    enum key key;
+    if (key_find(phrase_format("input.%s", member).text, &key, error) &&
+        parse(key, value, &input->config, error)) {
+        input->origins[key] = (struct origin){origin.source, origin.line, .given = true};
+        return true;
+    }
+    return origin_refuse(origin, phrase_format("%s%s.%s", INPUTS_PREFIX, input->name, member).text,
+                         error, "%s", error->text);
+}
+
+void settings_inherit_input(const struct settings *settings, struct input_entry *input)
+{
+    if (input->name[0] == '\0') {
+        input->config = settings->input;
+        memcpy(input->origins, settings->top.origins, sizeof input->origins);
+        return;
+    }
+    for (enum key key = 0; key_is_of_input(key); key++) {
+        if (input->origins[key].given)
+            continue;
+        field_copy(&KEYS[key], &settings->input, &input->config);
+        if (settings->top.origins[key].given)
+            input->origins[key] = settings->top.origins[key];
+    }
+}
+
+bool settings_assign_from(struct channel_config *channel, const char *names, struct origin origin,
+                          struct error *error)
+{
+    channel->from_origin = (struct origin){origin.source, origin.line, .given = true};
+    const int length =
+        snprintf(channel->from.text, sizeof channel->from.text, "%s", names ? names : "");
+    return ((size_t)length < sizeof channel->from.text &&
+            strspn(channel->from.text, NAME_SEPARATORS) < (size_t)length) ||
+           origin_refuse(origin, settings_path(channel, "from").text, error,
+                         "expected the names of 1 to %d inputs, as in [ \"NAME\", ... ]",
+                         MAX_INPUTS);
+}
+
+void settings_view_input(const struct settings *settings, size_t input, struct settings *view)
+{
+    view->input = settings->inputs[input].config;
+    view->input_count = 1;
+    view->inputs[0] = settings->inputs[input];
+    view->top = settings->top;
+    for (size_t index = 0; index < settings->channel_count; index++) {
+        if (!channel_takes_input(&settings->channels[index], input))
+            continue;
+        struct channel_config *channel = &view->channels[view->channel_count++];
+        *channel = settings->channels[index];
+        channel->input_count = 1;
+        channel->inputs[0] = 0;
+        channel->signal.frequency_offset_hz =
+            signal_offset_hz(&channel->signal, view->input.center_frequency_hz.value);
+    }
 }
 
 struct channel_config *settings_add_channel(struct settings *settings, const char *name,
@@ -159,7 +274,8 @@ struct channel_config *settings_add_channel(struct settings *settings, const cha
 {
     if (!settings->channels[0].is_listed)
         settings->channel_count = 0;
-    if (!check_new_channel(settings, name, error)) {
+    const struct name_list taken = channel_names(settings);
+    if (!check_new_name(name, taken.names, taken.count, MAX_CHANNELS, "channel", error)) {
         origin_refuse(origin, "channels", error, "%s", error->text);
         return NULL;
     }
@@ -171,21 +287,69 @@ struct channel_config *settings_add_channel(struct settings *settings, const cha
     return channel;
 }
 
-// `word` is a channel's name or its position.
-static struct channel_config *find_channel(struct settings *settings, const char *word,
-                                           struct error *error)
+// `word` is a name in the list, or a position.
+static bool find_named(struct name_list list, const char *kind, const char *word, size_t *position,
+                       struct error *error)
 {
     struct phrase names = {""};
-    for (size_t index = 0; index < settings->channel_count; index++) {
-        struct channel_config *channel = &settings->channels[index];
-        if (is_position(word) ? strtoull(word, NULL, 10) == index
-                              : strcasecmp(word, channel->name) == 0)
-            return channel;
-        phrase_append(&names, "%s%s", index > 0 ? ", " : "", channel->name);
+    for (*position = 0; *position < list.count; ++*position) {
+        if (is_position(word) ? strtoull(word, NULL, 10) == *position
+                              : word[0] && strcasecmp(word, list.names[*position]) == 0)
+            return true;
+        phrase_append(&names, "%s%s", *position > 0 ? ", " : "", list.names[*position]);
     }
-    error_set(error, "there is no such channel; expected a position from 0 to %zu, or one of: %s",
-              settings->channel_count - 1, names.text);
-    return NULL;
+    if (names.text[0] == '\0')
+        return error_set(error, "there is no such %s, since there is no list of %ss", kind, kind);
+    return error_set(error, "there is no such %s; expected a position from 0 to %zu, or one of: %s",
+                     kind, list.count - 1, names.text);
+}
+
+bool settings_find_input(const struct settings *settings, const char *word, size_t *position,
+                         struct error *error)
+{
+    return find_named(input_names(settings), "input", word, position, error);
+}
+
+// Takes the word before the next dot off the path. False if there is no dot.
+static bool take_word(const char **rest, struct phrase *word)
+{
+    *word = phrase_format("%.*s", (int)strcspn(*rest, "."), *rest);
+    *rest += strlen(word->text);
+    return text_skip_prefix(rest, ".");
+}
+
+// In both of these, `rest` is what follows the list's name in the path.
+
+static bool override_input(struct settings *settings, const char *path, const char *rest,
+                           const char *value, struct origin origin, struct error *error)
+{
+    struct phrase word;
+    size_t position;
+    if (!take_word(&rest, &word))
+        return origin_refuse(origin, path, error, "expected inputs.NAME.KEY");
+    if (!settings_find_input(settings, word.text, &position, error))
+        return origin_refuse(origin, path, error, "%s", error->text);
+    if (settings->inputs[position].name[0] == '\0') // the only input's keys are the top level's
+        return settings_assign_by_name(settings, &settings->top,
+                                       phrase_format("input.%s", rest).text, value, origin, error);
+    return settings_assign_to_input(&settings->inputs[position], rest, value, origin, error);
+}
+
+static bool override_channel(struct settings *settings, const char *path, const char *rest,
+                             const char *value, struct origin origin, struct error *error)
+{
+    struct phrase word;
+    size_t position;
+    if (!take_word(&rest, &word) || !(strchr(rest, '.') || strcmp(rest, "from") == 0))
+        return origin_refuse(origin, path, error, "expected channels.NAME.GROUP.KEY");
+    if (!find_named(channel_names(settings), "channel", word.text, &position, error))
+        return origin_refuse(origin, path, error, "%s", error->text);
+    struct channel_config *channel = &settings->channels[position];
+    if (strcmp(rest, "from") == 0)
+        return settings_assign_from(channel, value, origin, error);
+    // The only channel's keys are those of the top level.
+    return settings_assign_by_name(settings, channel->is_listed ? channel : &settings->top, rest,
+                                   value, origin, error);
 }
 
 static bool override(struct settings *settings, const char *assignment, struct error *error)
@@ -194,24 +358,13 @@ static bool override(struct settings *settings, const char *assignment, struct e
     const char *equals = strchr(assignment, '=');
     if (!equals)
         return origin_refuse(origin, assignment, error, "expected KEY=VALUE");
-    struct phrase path = {""};
-    phrase_append(&path, "%.*s", (int)(equals - assignment), assignment);
-
-    struct channel_config *scope = &settings->top;
+    const struct phrase path = phrase_format("%.*s", (int)(equals - assignment), assignment);
     const char *rest = path.text;
-    if (text_skip_prefix(&rest, CHANNELS_PREFIX) || strcmp(rest, "channels") == 0) {
-        struct phrase word = {""};
-        phrase_append(&word, "%.*s", (int)strcspn(rest, "."), rest);
-        rest += strlen(word.text);
-        if (!text_skip_prefix(&rest, ".") || !strchr(rest, '.'))
-            return origin_refuse(origin, path.text, error, "expected channels.NAME.GROUP.KEY");
-        scope = find_channel(settings, word.text, error);
-        if (!scope)
-            return origin_refuse(origin, path.text, error, "%s", error->text);
-        if (!scope->is_listed) // the only channel's keys are those of the top level
-            scope = &settings->top;
-    }
-    return settings_assign_by_name(settings, scope, rest, equals + 1, origin, error);
+    if (text_skip_prefix(&rest, CHANNELS_PREFIX) || strcmp(rest, "channels") == 0)
+        return override_channel(settings, path.text, rest, equals + 1, origin, error);
+    if (text_skip_prefix(&rest, INPUTS_PREFIX) || strcmp(rest, "inputs") == 0)
+        return override_input(settings, path.text, rest, equals + 1, origin, error);
+    return settings_assign_by_name(settings, &settings->top, rest, equals + 1, origin, error);
 }
 
 bool settings_override(struct settings *settings, const struct text_list *assignments,

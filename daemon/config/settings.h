@@ -109,10 +109,23 @@ struct output_config {
     struct origin origins[OUTPUT_KEY_COUNT];
 };
 
-// One signal within the input, with its receiver and its outputs.
+// One source of samples or bits.
+struct input_entry {
+    char name[MAX_NAME_LETTERS + 1]; // empty unless it is listed under `inputs`
+    struct input_config config;
+    struct origin origins[INPUT_KEY_COUNT];
+};
+
+// One signal, in one input or in several, with its receiver and its outputs.
 struct channel_config {
     char name[MAX_NAME_LETTERS + 1];
-    bool is_listed; // under `channels`, and so named in messages
+    bool is_listed;   // under `channels`, and so named in messages
+    struct path from; // the names of its inputs, between NAME_SEPARATORS; empty for all
+    struct origin from_origin;
+    size_t input_count; // those inputs' positions, once validated
+    size_t inputs[MAX_INPUTS];
+    bool takes_bits, has_live_inputs; // likewise
+    int64_t max_delay_bits;
     struct signal_config signal;
     int resampler; // an enum resampler_kind, or CHOICE_AUTO
     bool notches, blanks, equalizes;
@@ -124,7 +137,12 @@ struct channel_config {
 };
 
 struct settings {
+    // The group at the top level, which is the inputs' defaults. Validating makes it the first
+    // input.
     struct input_config input;
+    // Without a list there is one, which has no name. Validating fills in what they lack.
+    size_t input_count;
+    struct input_entry inputs[MAX_INPUTS];
     struct endpoint status_endpoint;
     struct socket_keys status_keys;
     struct endpoint monitor_endpoint;
@@ -162,6 +180,22 @@ bool settings_assign_by_name(struct settings *settings, struct channel_config *s
 struct channel_config *settings_add_channel(struct settings *settings, const char *name,
                                             struct origin origin, struct error *error);
 
+// Likewise for an input. The first that is added replaces the one without a name.
+struct input_entry *settings_add_input(struct settings *settings, const char *name,
+                                       struct origin origin, struct error *error);
+// `word` is an input's name or its position.
+bool settings_find_input(const struct settings *settings, const char *word, size_t *position,
+                         struct error *error);
+// `member` is the key's name within the group `input`.
+bool settings_assign_to_input(struct input_entry *input, const char *member, const char *value,
+                              struct origin origin, struct error *error);
+// Gives the input the top level's value of each key that it lacks.
+void settings_inherit_input(const struct settings *settings, struct input_entry *input);
+
+// Sets the inputs that the channel takes, from their names. NULL is refused, as above.
+bool settings_assign_from(struct channel_config *channel, const char *names, struct origin origin,
+                          struct error *error);
+
 // The output at that position, which is added if it is the next. NULL if it is further on, or there
 // are too many.
 struct output_config *settings_reach_output(struct channel_config *scope, size_t position,
@@ -193,6 +227,33 @@ void settings_print_given(const struct settings *settings, FILE *file);
 
 // A key's name as --set would have it: after "channels.NAME." for a listed channel.
 struct phrase settings_path(const struct channel_config *scope, const char *name);
+
+// The same for an input's key: after "inputs.NAME." for a listed input.
+struct phrase settings_input_path(const struct input_entry *input, enum key key);
+
+// What concerns one input alone sees a receiver that has only that input. This makes its settings
+// in `view`, which is zeroed, with the channels that take the input in their order.
+void settings_view_input(const struct settings *settings, size_t input, struct settings *view);
+
+static inline bool channel_takes_input(const struct channel_config *channel, size_t input)
+{
+    for (size_t slot = 0; slot < channel->input_count; slot++)
+        if (channel->inputs[slot] == input)
+            return true;
+    return false;
+}
+
+static inline const struct input_config *
+channel_input(const struct settings *settings, const struct channel_config *channel, size_t slot)
+{
+    return &settings->inputs[channel->inputs[slot]].config;
+}
+
+// Whether its inputs pass a diversity stage, as bits do even from one.
+static inline bool channel_has_diversity(const struct channel_config *channel)
+{
+    return channel->input_count > 1 || channel->takes_bits;
+}
 
 // What the encoder of the channel's output at that position needs, once the settings are validated.
 struct encoder_settings settings_for_encoder(const struct channel_config *channel, size_t position);

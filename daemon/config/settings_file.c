@@ -9,6 +9,7 @@
 #include "daemon/config/settings.h"
 
 #define GROUP_FORM   "{ KEY = VALUE; ... }"
+#define INPUT_FORM   "{ name = \"NAME\"; KEY = VALUE; ... }"
 #define CHANNEL_FORM "{ name = \"NAME\"; GROUP = { ... }; ... }"
 
 enum {
@@ -58,16 +59,14 @@ static struct origin origin_of(const struct reader *reader, const config_setting
     return (struct origin){.source = reader->path, .line = config_setting_source_line(setting)};
 }
 
-// A key that takes several names also takes them as an array or a list of strings, which this
-// joins. NULL for any other key or value. `text` is longer than the key allows, so a list that has
-// been cut short here is still refused.
-static const char *join_names(const char *name, const config_setting_t *list, char *text,
-                              size_t size)
+// What takes several names also takes them as an array or a list of strings, which this joins. NULL
+// for any other value. `text` is longer than a key allows, so a list that has been cut short here
+// is still refused.
+static const char *join_names(const config_setting_t *list, char *text, size_t size)
 {
-    enum key key;
-    struct error unknown;
-    if (!key_find(name, &key, &unknown) || KEYS[key].type != FIELD_HOST_NAMES ||
-        config_setting_is_group(list))
+    if (!config_setting_is_aggregate(list))
+        return config_setting_get_string(list);
+    if (config_setting_is_group(list))
         return NULL;
     for (int index = 0; index < config_setting_length(list); index++) {
         const char *item = config_setting_get_string_elem(list, index);
@@ -83,8 +82,10 @@ static bool read_value(const struct reader *reader, struct channel_config *scope
                        const config_setting_t *setting)
 {
     char joined[2 * sizeof(struct path)] = "";
-    const char *value = config_setting_is_aggregate(setting)
-                            ? join_names(name, setting, joined, sizeof joined)
+    enum key key;
+    struct error unknown;
+    const char *value = key_find(name, &key, &unknown) && KEYS[key].type == FIELD_HOST_NAMES
+                            ? join_names(setting, joined, sizeof joined)
                             : config_setting_get_string(setting);
     return settings_assign_by_name(reader->settings, scope, name, value, origin_of(reader, setting),
                                    reader->error);
@@ -155,6 +156,16 @@ static bool read_group(const struct reader *reader, struct channel_config *scope
     return read_members(reader, scope, group_name, group);
 }
 
+static bool read_channel_member(const struct reader *reader, struct channel_config *channel,
+                                const config_setting_t *member)
+{
+    char joined[2 * sizeof(struct path)] = "";
+    if (strcmp(config_setting_name(member), "from") != 0)
+        return read_group(reader, channel, member);
+    return settings_assign_from(channel, join_names(member, joined, sizeof joined),
+                                origin_of(reader, member), reader->error);
+}
+
 static bool read_channel(const struct reader *reader, const config_setting_t *entry)
 {
     const config_setting_t *name = config_setting_get_member(entry, "name");
@@ -166,19 +177,39 @@ static bool read_channel(const struct reader *reader, const config_setting_t *en
     bool accepted = channel != NULL;
     for (int index = 0; accepted && index < config_setting_length(entry); index++) {
         const config_setting_t *member = config_setting_get_elem(entry, (unsigned)index);
-        accepted = member == name || read_group(reader, channel, member);
+        accepted = member == name || read_channel_member(reader, channel, member);
     }
     return accepted;
 }
 
-static bool read_channels(const struct reader *reader, const config_setting_t *list)
+static bool read_input(const struct reader *reader, const config_setting_t *entry)
 {
+    const config_setting_t *name = config_setting_get_member(entry, "name");
+    if (!name || !config_setting_get_string(name))
+        return origin_refuse(origin_of(reader, entry), "inputs", reader->error,
+                             "this one has no name; expected " INPUT_FORM);
+    struct input_entry *input = settings_add_input(
+        reader->settings, config_setting_get_string(name), origin_of(reader, name), reader->error);
+    bool accepted = input != NULL;
+    for (int index = 0; accepted && index < config_setting_length(entry); index++) {
+        const config_setting_t *member = config_setting_get_elem(entry, (unsigned)index);
+        accepted =
+            member == name || settings_assign_to_input(input, config_setting_name(member),
+                                                       config_setting_get_string(member),
+                                                       origin_of(reader, member), reader->error);
+    }
+    return accepted;
+}
+
+static bool read_list(const struct reader *reader, const config_setting_t *list, const char *form,
+                      bool (*read_entry)(const struct reader *, const config_setting_t *))
+{
+    const char *name = config_setting_name(list);
     if (!config_setting_is_list(list) || config_setting_length(list) == 0)
-        return origin_refuse(origin_of(reader, list), "channels", reader->error,
-                             "expected a list of one or more: channels = ( " CHANNEL_FORM
-                             ", ... );");
+        return origin_refuse(origin_of(reader, list), name, reader->error,
+                             "expected a list of one or more: %s = ( %s, ... );", name, form);
     for (int index = 0; index < config_setting_length(list); index++)
-        if (!read_channel(reader, config_setting_get_elem(list, (unsigned)index)))
+        if (!read_entry(reader, config_setting_get_elem(list, (unsigned)index)))
             return false;
     return true;
 }
@@ -188,7 +219,12 @@ static bool read_top_setting(const struct reader *reader, const config_setting_t
 {
     const char *name = config_setting_name(setting);
     if (strcmp(name, "channels") == 0)
-        return read_channels(reader, setting);
+        return read_list(reader, setting, CHANNEL_FORM, read_channel);
+    if (strcmp(name, "inputs") == 0)
+        return read_list(reader, setting, INPUT_FORM, read_input);
+    if (strcmp(name, "input") == 0 && config_setting_is_list(setting))
+        return origin_refuse(origin_of(reader, setting), name, reader->error,
+                             "expected a group: input = " GROUP_FORM "; a list is called inputs");
     if (text_distance(name, "channels") <= MAX_TYPING_ERRORS)
         return origin_refuse(origin_of(reader, setting), name, reader->error,
                              "unknown key; the nearest is channels");

@@ -125,8 +125,28 @@ static void print_channels(struct printer printer, const struct settings *settin
     for (size_t index = 0; index < settings->channel_count; index++) {
         const struct channel_config *channel = &settings->channels[index];
         fprintf(file, "    {\n        name = \"%s\";\n", channel->name);
+        for (size_t slot = 0; settings->inputs[0].name[0] && slot < channel->input_count; slot++)
+            fprintf(file, "%s\"%s\"%s", slot == 0 ? "        from = [ " : ", ",
+                    settings->inputs[channel->inputs[slot]].name,
+                    slot + 1 == channel->input_count ? " ];\n" : "");
         print_channel(printer, channel, 8);
         fputs(index + 1 < settings->channel_count ? "    },\n" : "    }\n", file);
+    }
+    fputs(");\n", file);
+}
+
+// Likewise each input.
+static void print_inputs(struct printer printer, const struct settings *settings)
+{
+    FILE *file = printer.file;
+    fputs("inputs = (\n", file);
+    for (size_t index = 0; index < settings->input_count; index++) {
+        const struct input_entry *input = &settings->inputs[index];
+        fprintf(file, "    {\n        name = \"%s\";\n", input->name);
+        for (enum key key = 0; key_is_of_input(key); key++)
+            if (printer.prints_all || input->origins[key].given)
+                print_member(file, &input->config, key, 8);
+        fputs(index + 1 < settings->input_count ? "    },\n" : "    }\n", file);
     }
     fputs(");\n", file);
 }
@@ -134,7 +154,10 @@ static void print_channels(struct printer printer, const struct settings *settin
 static void print_settings(struct printer printer, const struct settings *settings)
 {
     const struct origin *top = settings->top.origins;
-    print_groups(printer, settings, top, 0, FIRST_CHANNEL_KEY, 0);
+    if (settings->inputs[0].name[0])
+        print_inputs(printer, settings);
+    else
+        print_groups(printer, &settings->input, top, 0, INPUT_KEY_COUNT, 0);
     if (settings->channels[0].is_listed)
         print_channels(printer, settings);
     else

@@ -4,66 +4,24 @@
 #include <limits.h>
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "daemon/config/settings.h"
+#include "daemon/config/key_ref.h"
+#include "daemon/config/validate_inputs.h"
 #include "daemon/format/encoder.h"
 #include "dsp/pcm/frame_sync.h"
 #include "dsp/receiver/receiver.h"
 
 // Above the rounding in a difference of radio frequencies, and far below what the receiver notices.
 static const double SAME_FREQUENCY_HZ = 1e-3;
-// Of the machine's memory, for the input buffer. The rest is left for everything else.
-static const double MAX_BUFFER_SHARE = 0.5;
-
-// One key of a channel or of the top level; for an output's key, also the output's position.
-struct key_ref {
-    const struct channel_config *scope;
-    size_t position;
-    enum key key;
-};
-
-static struct key_ref with_key(struct key_ref ref, enum key key)
-{
-    return (struct key_ref){ref.scope, ref.position, key};
-}
-
-static struct origin origin_of(struct key_ref ref)
-{
-    return key_is_of_output(ref.key)
-               ? ref.scope->outputs[ref.position].origins[ref.key - FIRST_OUTPUT_KEY]
-               : ref.scope->origins[ref.key];
-}
-
-// The name as --set would have it, with the output's position if there are several.
-static struct phrase path_of(struct key_ref ref)
-{
-    if (!key_is_of_output(ref.key) || ref.scope->output_count == 1)
-        return settings_path(ref.scope, KEYS[ref.key].name);
-    struct phrase path = settings_path(ref.scope, "output");
-    phrase_append(&path, ".%zu%s", ref.position, strchr(KEYS[ref.key].name, '.'));
-    return path;
-}
-
-#define REFUSE_AT(ref, error, ...)                                                                 \
-    origin_refuse(origin_of(ref), path_of(ref).text, error, __VA_ARGS__)
-#define REFUSE(scope, key, ...) REFUSE_AT(((struct key_ref){scope, 0, key}), __VA_ARGS__)
-// For an error that holds its reason already.
-#define BLAME(ref, error) REFUSE_AT(ref, error, "%s", (error)->text)
 
 // Missing keys, and what a channel inherits from the top level.
 
-// `of_channel` picks a channel's keys, or those that all channels share.
-static bool check_required(const struct channel_config *scope, bool of_channel,
-                           enum settings_purpose purpose, struct error *error)
+static bool check_required(const struct channel_config *channel, struct error *error)
 {
-    for (enum key key = 0; key < KEY_COUNT; key++) {
-        const bool is_used = purpose == SETTINGS_FOR_DAEMON || KEYS[key].type != FIELD_ENDPOINT;
-        if (KEYS[key].required && is_used && key_is_of_channel(key) == of_channel &&
-            !scope->origins[key].given)
-            return REFUSE(scope, key, error, "is missing; expected %s",
+    for (enum key key = FIRST_CHANNEL_KEY; key < FIRST_OUTPUT_KEY; key++)
+        if (KEYS[key].required && !channel->origins[key].given)
+            return REFUSE(channel, key, error, "is missing; expected %s",
                           field_accepted(&KEYS[key]).text);
-    }
     return true;
 }
 
@@ -97,26 +55,27 @@ static void inherit(struct channel_config *channel, const struct channel_config 
 
 // The signal.
 
-static bool check_samples_per_bit(const struct input_config *input,
+static bool check_samples_per_bit(const struct input_entry *input,
                                   const struct channel_config *channel, struct error *error)
 {
-    const double sample_rate_hz = input->sample_rate_hz;
+    const double sample_rate_hz = input->config.sample_rate_hz;
     const double bit_rate_hz = channel->signal.bit_rate_hz;
     const double samples_per_bit = sample_rate_hz / bit_rate_hz;
     const double fewest = RECEIVER_MIN_SAMPLES_PER_BIT * symbols_per_bit(channel->pcm.code);
     if (samples_per_bit >= fewest && samples_per_bit <= RECEIVER_MAX_SAMPLES_PER_BIT)
         return true;
     return REFUSE(channel, KEY_SIGNAL_BIT_RATE, error,
-                  "%.12g bit/s at an input.sample_rate of %.12g Hz is %g samples a bit; "
+                  "%.12g bit/s at an %s of %.12g Hz is %g samples a bit; "
                   "expected %g to %g samples a bit for %s, so %.12g to %.12g bit/s",
-                  bit_rate_hz, sample_rate_hz, samples_per_bit, fewest,
-                  RECEIVER_MAX_SAMPLES_PER_BIT, choice_name(CODE_CHOICES, (int)channel->pcm.code),
+                  bit_rate_hz, settings_input_path(input, KEY_INPUT_SAMPLE_RATE).text,
+                  sample_rate_hz, samples_per_bit, fewest, RECEIVER_MAX_SAMPLES_PER_BIT,
+                  choice_name(CODE_CHOICES, (int)channel->pcm.code),
                   fmax(sample_rate_hz / RECEIVER_MAX_SAMPLES_PER_BIT, MIN_BIT_RATE_HZ),
                   fmin(sample_rate_hz / fewest, MAX_BIT_RATE_HZ));
 }
 
-static bool derive_offset(const struct input_config *input, struct channel_config *channel,
-                          struct error *error)
+static bool derive_offset(const struct input_config *input, bool is_first,
+                          struct channel_config *channel, struct error *error)
 {
     struct signal_config *signal = &channel->signal;
     const struct optional_number center_hz = input->center_frequency_hz;
@@ -126,6 +85,8 @@ static bool derive_offset(const struct input_config *input, struct channel_confi
             "needs input.center_frequency; give that, or signal.frequency_offset instead");
 
     const double offset_hz = signal->frequency_hz.value - center_hz.value;
+    if (!is_first)
+        return true;
     if (channel->origins[KEY_SIGNAL_FREQUENCY_OFFSET].given &&
         fabs(offset_hz - signal->frequency_offset_hz) > SAME_FREQUENCY_HZ)
         return REFUSE(
@@ -147,22 +108,23 @@ static void prefer_carrier_flag(struct channel_config *channel)
         channel->origins[KEY_SIGNAL_FREQUENCY_OFFSET].given = false;
 }
 
-static bool validate_carrier(const struct input_config *input, struct channel_config *channel,
-                             struct error *error)
+static bool validate_carrier(const struct input_config *input, bool is_first,
+                             struct channel_config *channel, struct error *error)
 {
     prefer_carrier_flag(channel);
     const struct signal_config *signal = &channel->signal;
     const bool is_absolute = signal->frequency_hz.is_set;
-    if (is_absolute && !derive_offset(input, channel, error))
+    if (is_absolute && !derive_offset(input, is_first, channel, error))
         return false;
 
     const double edge_hz = input->sample_rate_hz / 2;
     const double center_hz = is_absolute ? input->center_frequency_hz.value : 0;
     const enum key key = is_absolute ? KEY_SIGNAL_FREQUENCY : KEY_SIGNAL_FREQUENCY_OFFSET;
-    return fabs(signal->frequency_offset_hz) <= edge_hz ||
-           REFUSE(
-               channel, key, error, "%.12g Hz is outside the capture; expected %.12g to %.12g Hz",
-               center_hz + signal->frequency_offset_hz, center_hz - edge_hz, center_hz + edge_hz);
+    const double offset_hz = signal_offset_hz(signal, center_hz);
+    return fabs(offset_hz) <= edge_hz ||
+           REFUSE(channel, key, error,
+                  "%.12g Hz is outside the capture; expected %.12g to %.12g Hz",
+                  center_hz + offset_hz, center_hz - edge_hz, center_hz + edge_hz);
 }
 
 // Nobody waits for a file's bits, so those keep the whole look-ahead.
@@ -365,142 +327,30 @@ static bool validate_output(struct channel_config *channel, size_t position,
            check_destination(output, ref, error);
 }
 
-// All sockets and recordings together.
-
-// One socket, with the configuration keys to blame for it. An output to a file is listed too, with
-// an empty endpoint.
-struct socket_ref {
-    struct key_ref ref;
-    const struct endpoint *endpoint;
-    enum attachment attachment;
-    struct socket_keys *keys;
-    enum key secret_key; // GROUP.secret_key; GROUP.peer_keys is the next in the table
-};
-
-// Checks the endpoint, and reads the CURVE keys from their files.
-static bool validate_socket(const struct socket_ref *socket, struct error *error)
-{
-    if (!endpoint_check(socket->endpoint, socket->attachment, error))
-        return BLAME(socket->ref, error);
-    if (!is_zmq_endpoint(socket->endpoint) && socket->keys->secret_file.text[0] != '\0')
-        return REFUSE_AT(with_key(socket->ref, socket->secret_key), error,
-                         "needs a ZeroMQ endpoint");
-    bool is_about_peers;
-    return socket_keys_read(socket->keys, socket->attachment, &is_about_peers, error) ||
-           BLAME(with_key(socket->ref, socket->secret_key + is_about_peers), error);
-}
-
-static bool check_record(const struct settings *settings, struct error *error)
-{
-    const char *pattern = settings->input.record.text;
-    struct error cause = {"holds all channels; expected no " CHANNEL_MARK};
-    return (!strstr(pattern, CHANNEL_MARK) && file_pattern_check(pattern, &cause)) ||
-           REFUSE(&settings->top, KEY_INPUT_RECORD, error, "%s", cause.text);
-}
-
-static bool share_a_file(struct key_ref first, struct key_ref second)
-{
-    if (!key_is_of_output(first.key) || !key_is_of_output(second.key))
-        return false;
-    const char *pattern = first.scope->outputs[first.position].sink.file.text;
-    return pattern[0] != '\0' &&
-           strcmp(pattern, second.scope->outputs[second.position].sink.file.text) == 0 &&
-           (first.scope == second.scope || !strstr(pattern, CHANNEL_MARK));
-}
-
-static bool check_against(const struct socket_ref *later, const struct socket_ref *first,
-                          const struct socket_ref *end, struct error *error)
-{
-    for (const struct socket_ref *earlier = first; earlier < end; earlier++) {
-        if (endpoint_clashes(later->endpoint, earlier->endpoint, earlier->attachment))
-            return REFUSE_AT(later->ref, error,
-                             "%s clashes with %s; expected a port or path of its own",
-                             later->endpoint->text, path_of(earlier->ref).text);
-        if (share_a_file(later->ref, earlier->ref))
-            return REFUSE_AT(with_key(later->ref, KEY_OUTPUT_FILE), error,
-                             "is the same as %s; expected a path of its own",
-                             path_of(with_key(earlier->ref, KEY_OUTPUT_FILE)).text);
-    }
-    return true;
-}
-
-static struct socket_ref input_socket(struct settings *settings)
-{
-    struct input_config *input = &settings->input;
-    return (struct socket_ref){{&settings->top, 0, KEY_INPUT_ENDPOINT},
-                               &input->endpoint,
-                               input->bind ? ATTACH_BIND : ATTACH_CONNECT,
-                               &input->keys,
-                               KEY_INPUT_SECRET_KEY};
-}
-
-bool settings_validate_input(struct settings *settings, struct error *error)
-{
-    const struct socket_ref input = input_socket(settings);
-    return validate_socket(&input, error) &&
-           (settings->input.topic.text[0] == '\0' || settings->input.socket == INPUT_SUB ||
-            REFUSE(&settings->top, KEY_INPUT_TOPIC, error, "needs input.socket = sub"));
-}
-
-static bool validate_sockets(struct settings *settings, struct error *error)
-{
-    // Only the input may connect. It comes first, so the later of any two sockets is bound.
-    struct socket_ref all[MAX_CHANNELS * MAX_OUTPUTS + 2];
-    size_t count = 0;
-    all[count++] = input_socket(settings);
-    for (size_t index = 0; index < settings->channel_count; index++) {
-        struct channel_config *channel = &settings->channels[index];
-        for (size_t position = 0; position < channel->output_count; position++)
-            all[count++] = (struct socket_ref){{channel, position, KEY_OUTPUT_ENDPOINT},
-                                               &channel->outputs[position].sink.endpoint,
-                                               ATTACH_BIND,
-                                               &channel->outputs[position].sink.keys,
-                                               KEY_OUTPUT_SECRET_KEY};
-    }
-    all[count++] = (struct socket_ref){{&settings->top, 0, KEY_STATUS_ENDPOINT},
-                                       &settings->status_endpoint,
-                                       ATTACH_BIND,
-                                       &settings->status_keys,
-                                       KEY_STATUS_SECRET_KEY};
-
-    for (const struct socket_ref *each = all + 1; each < all + count; each++)
-        if (!validate_socket(each, error) || !check_against(each, all, each, error))
-            return false;
-    const struct socket_ref monitor = {{&settings->top, 0, KEY_MONITOR_LISTEN},
-                                       &settings->monitor_endpoint,
-                                       .attachment = ATTACH_BIND};
-    return check_against(&monitor, all, all + count, error) && check_record(settings, error);
-}
-
 // The whole.
 
-double machine_memory_bytes(void)
+// The channel's own offset is that in its first input.
+static bool validate_signal(const struct settings *settings, struct channel_config *channel,
+                            struct error *error)
 {
-    return (double)sysconf(_SC_PHYS_PAGES) * (double)sysconf(_SC_PAGESIZE);
+    for (size_t slot = 0; slot < channel->input_count; slot++) {
+        const struct input_entry *input = &settings->inputs[channel->inputs[slot]];
+        if (!format_is_of_bits(input->config.format) &&
+            (!check_samples_per_bit(input, channel, error) ||
+             !validate_carrier(&input->config, slot == 0, channel, error)))
+            return false;
+    }
+    return validate_search_range(channel, error);
 }
 
-static bool check_buffer(const struct settings *settings, struct error *error)
-{
-    const struct input_config *input = &settings->input;
-    const double bytes_per_ms =
-        input->sample_rate_hz * (double)iq_sample_bytes(input->format) / 1e3;
-    const double longest_ms = floor(MAX_BUFFER_SHARE * machine_memory_bytes() / bytes_per_ms);
-    return input->buffer_ms <= longest_ms ||
-           REFUSE(&settings->top, KEY_INPUT_BUFFER_MS, error,
-                  "%g ms of input is %.1f GB, over half of this machine's memory; "
-                  "expected at most %.0f ms",
-                  input->buffer_ms, input->buffer_ms * bytes_per_ms / 1e9, longest_ms);
-}
-
-static bool validate_channel(const struct settings *settings, struct channel_config *channel,
+static bool validate_channel(struct settings *settings, struct channel_config *channel,
                              enum settings_purpose purpose, struct error *error)
 {
     inherit(channel, &settings->top);
     channel->signal.look_ahead_s = look_ahead_s_for(channel->signal.look_ahead_ms, purpose);
-    bool is_valid = check_required(channel, true, purpose, error) &&
-                    check_samples_per_bit(&settings->input, channel, error) &&
-                    validate_carrier(&settings->input, channel, error) &&
-                    validate_search_range(channel, error) && check_simd(channel, error) &&
+    channel->has_live_inputs = purpose == SETTINGS_FOR_DAEMON;
+    bool is_valid = check_required(channel, error) && connect_inputs(settings, channel, error) &&
+                    validate_signal(settings, channel, error) && check_simd(channel, error) &&
                     validate_pcm(channel, error);
     for (size_t position = 0; is_valid && position < channel->output_count; position++)
         is_valid = validate_output(channel, position, purpose, error);
@@ -510,13 +360,12 @@ static bool validate_channel(const struct settings *settings, struct channel_con
 bool settings_validate(struct settings *settings, enum settings_purpose purpose,
                        struct error *error)
 {
-    if (!check_required(&settings->top, false, purpose, error) ||
-        !check_top_output(settings, error))
+    if (!complete_inputs(settings, purpose, error) || !check_top_output(settings, error))
         return false;
     for (size_t index = 0; index < settings->channel_count; index++)
         if (!validate_channel(settings, &settings->channels[index], purpose, error))
             return false;
-    return purpose == SETTINGS_FOR_TOOL ||
-           (check_buffer(settings, error) && settings_validate_input(settings, error) &&
-            validate_sockets(settings, error));
+    settings->input = settings->inputs[0].config;
+    return check_inputs_are_taken(settings, error) &&
+           (purpose == SETTINGS_FOR_TOOL || validate_sockets(settings, error));
 }

@@ -72,7 +72,8 @@ void encoder_finish(struct encoder *encoder)
 void encoder_write(struct encoder *encoder, const uint8_t *bytes, size_t count,
                    struct time_tag time_tag, enum message_role role)
 {
-    const struct message message = {bytes, count, time_tag, role, encoder->follows_long_loss};
+    const struct message message = {
+        bytes, count, time_tag, encoder->timeline, role, encoder->follows_long_loss};
     encoder->sink.write(encoder->sink.context, &message);
     encoder->follows_long_loss = false;
 }

@@ -24,6 +24,7 @@ struct message {
     const uint8_t *bytes;
     size_t count;
     struct time_tag time_tag;
+    struct timeline *timeline; // that its samples are on
     enum message_role role;
     // More is missing before it than its format can show, so it must begin a new file. No unit
     // spans that loss.

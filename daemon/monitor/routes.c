@@ -69,14 +69,21 @@ static json_t *spectrum_levels(struct periodogram *spectrum, struct excerpt exce
     return levels;
 }
 
+// Of the named input, or else of the first.
 // clang-format off
 static char *write_spectrum(struct route_data *data)
 {
     const struct settings *settings = data->snapshot.pipelines->settings;
-    const struct optional_number center_hz = data->snapshot.status->input.stream.center_frequency_hz;
+    size_t input = 0;
+    struct error unknown;
+    if (!settings_find_input(settings, data->argument.text, &input, &unknown))
+        input = 0;
+    const struct optional_number center_hz = data->snapshot.status->inputs[input].stream.center_frequency_hz;
     json_t *channels = json_array();
     for (size_t index = 0; index < settings->channel_count; index++) {
         const struct channel_config *channel = &settings->channels[index];
+        if (!channel_takes_input(channel, input))
+            continue;
         json_array_append_new(channels, json_pack("{ss sf sf sf}",
             "name", channel->name,
             "frequency_offset_hz", signal_offset_hz(&channel->signal, center_hz.value),
@@ -84,10 +91,10 @@ static char *write_spectrum(struct route_data *data)
             "symbol_rate_hz", symbol_rate_hz(channel)));
     }
     return to_text(json_pack("{sf so? so so}",
-        "sample_rate_hz", settings->input.sample_rate_hz,
+        "sample_rate_hz", settings->inputs[input].config.sample_rate_hz,
         "center_frequency_hz", center_hz.is_set ? json_real(center_hz.value) : NULL,
         "channels", channels,
-        "levels_tenths_dbfs", spectrum_levels(&data->spectrum, data->snapshot.excerpt)));
+        "levels_tenths_dbfs", spectrum_levels(&data->spectrum, data->snapshot.excerpts[input])));
 }
 
 // The instantaneous frequency of the named channel over a few segments; none if there is no such channel, or if its
@@ -130,7 +137,7 @@ const struct route ROUTES[] = {
     {"/page/panels.js", SCRIPT, .text = PAGE_PANELS_SCRIPT},
     {"/page/plots.js", SCRIPT, .text = PAGE_PLOTS_SCRIPT},
     {"/page/wording.js", SCRIPT, .text = PAGE_WORDING_SCRIPT},
-    {"/page/spectrum", JSON, .write = write_spectrum},
+    {"/page/spectrum", JSON, .write = write_spectrum, .argument_name = "input"},
     {"/page/eye", JSON, .write = write_eye, .argument_name = "channel"},
     {"/page/history", JSON, .write = write_history, .argument_name = "from"},
 };

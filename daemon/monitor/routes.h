@@ -14,7 +14,7 @@ enum {
 struct monitor_snapshot {
     const struct status *status;
     const struct pipeline_set *pipelines;
-    struct excerpt excerpt; // of the input; it may be empty
+    struct excerpt excerpts[MAX_INPUTS]; // of the inputs; any may be empty
 };
 
 struct route_data {

@@ -11,7 +11,8 @@ static const struct verb {
     enum outcome (*run)(int argc, char **argv);
     const char *summary;
 } VERBS[] = {
-    {"demod", demod_main, "demodulate a capture"},
+    {"decode", decode_main, "decode bits, and merge several receivers' streams"},
+    {"demod", demod_main, "demodulate a capture, or combine several antennas'"},
     {"gen", gen_main, "make a test signal, in a file or on a ZeroMQ socket"},
     {"keygen", keygen_main, "make the keys that protect a socket"},
     {"replay", replay_main, "play a capture onto a ZeroMQ socket in real time"},

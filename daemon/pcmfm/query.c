@@ -100,9 +100,15 @@ static json_t *ask(const struct query *query, zmq_msg_t *reply, struct error *er
 
 static bool check_health(const json_t *status, struct error *error)
 {
-    const char *state = status_text_at(json_object_get(status, "input"), "state");
-    if (strcmp(state, "streaming") != 0)
-        return error_set(error, "the input is %s", state[0] ? state : "in no known state");
+    const json_t *inputs = json_object_get(status, "inputs");
+    for (size_t index = 0; index == 0 || index < json_array_size(inputs); index++) {
+        const json_t *input =
+            index == 0 ? json_object_get(status, "input") : json_array_get(inputs, index);
+        const char *state = status_text_at(input, "state"), *name = status_text_at(input, "name");
+        if (strcmp(state, "streaming") != 0)
+            return error_set(error, "the input %s%sis %s", name, name[0] ? " " : "",
+                             state[0] ? state : "in no known state");
+    }
     struct phrase names = {""};
     size_t unlocked = 0;
     const json_t *channels = json_object_get(status, "channels");

@@ -3,6 +3,7 @@
 
 #include "daemon/base/command.h"
 
+enum outcome decode_main(int argc, char **argv);
 enum outcome demod_main(int argc, char **argv);
 enum outcome gen_main(int argc, char **argv);
 enum outcome keygen_main(int argc, char **argv);

@@ -16,26 +16,16 @@ static const double FREEING_S = 0.25;
 // Below the MemoryMax of the systemd units, so that a reload is refused and not killed.
 static const double RELOADING_MEMORY_SHARE = 0.75;
 
-static bool open_source(struct generation *generation, const struct generation *running,
-                        const struct service_resources *resources, struct error *error)
+size_t generation_find_input(const struct generation *other, const struct generation *generation,
+                             size_t position)
 {
-    const struct input_config *input = &generation->settings.input;
-    generation->source = source_can_serve(running->source, input)
-                             ? running->source
-                             : source_open(input, resources->stop, error);
-    return generation->source != NULL;
+    return settings_find_same_input(&other->settings, &generation->settings.inputs[position]);
 }
 
-static bool open_recorder(struct generation *generation, const struct generation *running,
-                          const struct service_resources *resources, struct error *error)
+static const struct live_input *same_input(const struct generation *other,
+                                           const struct generation *generation, size_t position)
 {
-    const struct input_config *input = &generation->settings.input;
-    if (input->record.text[0] == '\0')
-        return true;
-    generation->recorder = settings_record_alike(&generation->settings, &running->settings)
-                               ? running->recorder
-                               : sample_recorder_open(input, resources->timeline, error);
-    return generation->recorder != NULL;
+    return &other->inputs[generation_find_input(other, generation, position)];
 }
 
 static bool open_status_socket(struct generation *generation, const struct generation *running,
@@ -65,63 +55,51 @@ static bool open_monitor(struct generation *generation, const struct generation 
     return generation->monitor != NULL;
 }
 
-static double buffer_samples(const struct input_config *input)
+static double buffers_bytes(const struct settings *settings)
 {
-    // From a slow radio, one message can last longer than the buffer, and `sub` would drop a part
-    // of each. This is twice the most that GNU Radio sends at once in cf32.
-    const double fewest = input->socket == INPUT_SUB ? 16384 : 0;
-    return fmax(ceil(input->sample_rate_hz * input->buffer_ms / 1e3), fewest);
+    double bytes = 0;
+    for (size_t input = 0; input < settings->input_count; input++)
+        bytes += live_input_buffer_bytes(&settings->inputs[input].config);
+    return bytes;
 }
 
-static double buffer_bytes(const struct input_config *input)
-{
-    return buffer_samples(input) * (double)iq_sample_bytes(input->format);
-}
-
-// A GPU then fetches the samples by itself. From other memory, the receiver's thread must first
-// copy them, which takes a sixth of its time at 250 MS/s.
-static void pin_ring(struct generation *generation, const struct generation *running)
+static bool open_inputs(struct generation *generation, const struct generation *running,
+                        struct stop_signal stop, struct error *error)
 {
     const struct settings *settings = &generation->settings;
-    const size_t bytes = ring_capacity(generation->ring) * iq_sample_bytes(settings->input.format);
-    if (running->pipelines.failed) // see close_ring
-        return;
-    const struct pipeline_set *sets[] = {&generation->pipelines, &running->pipelines};
-    for (size_t at = 0; at < COUNT_OF(sets); at++)
-        for (size_t index = 0; index < sets[at]->count && !generation->is_ring_pinned; index++) {
-            const struct pipeline *pipeline = sets[at]->pipelines[index];
-            generation->is_ring_pinned =
-                pipeline->backend.placement == PLACEMENT_WHOLE_GPU &&
-                cuda_pin(ring_memory(generation->ring), bytes,
-                         (int)pipeline->channels[0]->config->detector.device);
-        }
-}
-
-static bool open_ring(struct generation *generation, const struct generation *running,
-                      struct error *error)
-{
-    const struct input_config *input = &generation->settings.input;
-    const double both_bytes = buffer_bytes(input) + buffer_bytes(&running->settings.input);
+    const double both_bytes = buffers_bytes(settings) + buffers_bytes(&running->settings);
     if (both_bytes > RELOADING_MEMORY_SHARE * machine_memory_bytes())
         return error_set(error,
                          "the old and the new input buffer together are %.1f GB, over %.0f %% of "
                          "this machine's memory; restart instead, or lower input.buffer_ms",
                          both_bytes / 1e9, 100 * RELOADING_MEMORY_SHARE);
-    generation->ring =
-        ring_create((size_t)buffer_samples(input), iq_sample_bytes(input->format), 1, error);
-    if (generation->ring)
-        pin_ring(generation, running);
-    return generation->ring != NULL;
+    for (size_t position = 0; position < settings->input_count; position++) {
+        struct live_input *input = &generation->inputs[position];
+        if (!live_input_open(input, same_input(running, generation, position), settings, position,
+                             stop, error))
+            return false;
+        generation->timelines[position] = input->stream->timeline;
+    }
+    return true;
 }
 
-// Once a GPU has failed, unpinning may hang. The ring is then left until the program ends.
-static void close_ring(struct generation *generation, const struct generation *kept)
+// A GPU then fetches the samples by itself. From other memory, the receiver's thread must first
+// copy them, which takes a sixth of its time at 250 MS/s. The set is that of `owner`.
+static void pin_rings(struct generation *generation, const struct generation *owner)
 {
-    if (generation->is_ring_pinned && (generation->pipelines.failed || kept->pipelines.failed))
-        return;
-    if (generation->is_ring_pinned)
-        cuda_unpin(ring_memory(generation->ring));
-    ring_destroy(generation->ring);
+    for (size_t index = 0; index < owner->pipelines.count; index++) {
+        const struct pipeline *pipeline = owner->pipelines.pipelines[index];
+        const struct channel *channel = pipeline->channels[0];
+        struct live_input *input =
+            &generation
+                 ->inputs[generation_find_input(generation, owner, channel->config->inputs[0])];
+        if (input->ring && !input->is_ring_pinned && !channel->diversity &&
+            pipeline->backend.placement == PLACEMENT_WHOLE_GPU)
+            input->is_ring_pinned =
+                cuda_pin(ring_memory(input->ring),
+                         ring_capacity(input->ring) * input_sample_bytes(input->config),
+                         (int)channel->config->detector.device);
+    }
 }
 
 static void list_socket(struct generation *generation, struct message_socket *socket)
@@ -150,7 +128,8 @@ static bool bind_free_addresses(struct generation *generation, const struct gene
     for (size_t index = 0; index < generation->sinks.count; index++)
         list_socket(generation, generation->sinks.sinks[index]->socket);
     list_socket(generation, generation->status_socket);
-    list_socket(generation, generation->source->socket);
+    for (size_t input = 0; input < generation->settings.input_count; input++)
+        list_socket(generation, generation->inputs[input].source->socket);
 
     struct message_socket *const *sockets = generation->sockets;
     for (size_t index = 0; index < generation->socket_count; index++)
@@ -167,40 +146,43 @@ bool generation_open(struct generation *generation, const struct generation *run
                      struct error *error)
 {
     const struct settings *settings = &generation->settings;
-    const struct sink_resources lent = {resources->timeline, .zmq_context = resources->zmq_context};
-    if (!sink_set_open(&generation->sinks, settings, &running->sinks, lent, error))
+    if (!sink_set_open(&generation->sinks, settings, &running->sinks, resources->zmq_context,
+                       error) ||
+        !open_inputs(generation, running, resources->stop, error))
         return false;
-    const struct output_routing outputs = sink_set_outputs(&generation->sinks);
-    const struct pipeline_options options = {
-        .gpu_block_samples = workers_gpu_block_samples(settings->input.sample_rate_hz),
-        .threads = {count_cores(), .is_paced = true},
-        .hook = hook};
-    return pipeline_set_open(&generation->pipelines, &running->pipelines, settings, &outputs,
-                             options, error) &&
-           open_ring(generation, running, error) &&
-           (generation->hint_tracker = hint_tracker_create(settings, error)) &&
-           open_recorder(generation, running, resources, error) &&
-           open_status_socket(generation, running, error) &&
+    const struct output_routing outputs =
+        sink_set_outputs(&generation->sinks, generation->timelines);
+    double rate_hz = 0;
+    for (size_t input = 0; input < settings->input_count; input++)
+        rate_hz = fmax(rate_hz, settings->inputs[input].config.sample_rate_hz);
+    const struct pipeline_options options = {.gpu_block_samples =
+                                                 workers_gpu_block_samples(rate_hz),
+                                             .threads = {count_cores(), .is_paced = true},
+                                             .hook = hook};
+    if (!pipeline_set_open(&generation->pipelines, &running->pipelines, settings, &outputs, options,
+                           error))
+        return false;
+    if (!running->pipelines.failed) { // see live_input_close
+        pin_rings(generation, generation);
+        pin_rings(generation, running);
+    }
+    return open_status_socket(generation, running, error) &&
            open_monitor(generation, running, error) &&
-           open_source(generation, running, resources, error) &&
            bind_free_addresses(generation, running, error);
 }
 
-struct ingest_connections generation_ingest_connections(const struct generation *generation)
-{
-    return (struct ingest_connections){&generation->settings.input, generation->source,
-                                       generation->ring, generation->recorder,
-                                       generation->hint_tracker};
-}
-
 bool generation_take_over(struct generation *generation, struct generation *running,
-                          uint64_t next_sample, struct error *error)
+                          const uint64_t *next_samples, struct error *error)
 {
-    const struct output_routing outputs = sink_set_outputs(&generation->sinks);
-    pipeline_set_take_over(&generation->pipelines, &running->pipelines, &outputs, next_sample);
+    const struct output_routing outputs =
+        sink_set_outputs(&generation->sinks, generation->timelines);
+    pipeline_set_take_over(&generation->pipelines, &running->pipelines, &outputs, next_samples);
     sink_set_take_over(&generation->sinks);
-    if (running->hint_tracker)
-        hint_tracker_take_over(generation->hint_tracker, running->hint_tracker);
+    for (size_t input = 0; input < generation->settings.input_count; input++) {
+        const struct hint_tracker *earlier = same_input(running, generation, input)->hint_tracker;
+        if (earlier)
+            hint_tracker_take_over(generation->inputs[input].hint_tracker, earlier);
+    }
     if (generation->status_socket)
         message_socket_take_peers(generation->status_socket,
                                   &generation->settings.status_keys.peers);
@@ -221,32 +203,31 @@ bool generation_take_over(struct generation *generation, struct generation *runn
 void generation_hang_up(struct generation *generation, const struct generation *kept)
 {
     sink_set_hang_up(&generation->sinks, &kept->sinks);
-    if (generation->source != kept->source)
-        source_close(generation->source);
+    for (size_t input = 0; input < generation->settings.input_count; input++)
+        live_input_hang_up(&generation->inputs[input], same_input(kept, generation, input));
     if (generation->status_socket != kept->status_socket)
         status_server_close(generation->status_socket);
     if (generation->monitor != kept->monitor)
         monitor_destroy(generation->monitor);
     generation->socket_count = 0;
     generation->monitor = NULL;
-    generation->source = NULL;
     generation->status_socket = NULL;
 }
 
 void generation_settle(struct generation *generation, const struct generation *kept)
 {
     const double deadline_s = clock_now_s() + SETTLING_S;
-    if (generation->recorder && generation->recorder != kept->recorder)
-        sample_recorder_settle(generation->recorder, deadline_s);
+    for (size_t input = 0; input < generation->settings.input_count; input++)
+        live_input_settle(&generation->inputs[input], same_input(kept, generation, input),
+                          deadline_s);
     sink_set_settle(&generation->sinks, &kept->sinks, deadline_s);
 }
 
 void generation_close(struct generation *generation, const struct generation *kept)
 {
-    if (generation->recorder && generation->recorder != kept->recorder)
-        sample_recorder_destroy(generation->recorder);
     sink_set_close(&generation->sinks, &kept->sinks);
-    hint_tracker_destroy(generation->hint_tracker);
-    close_ring(generation, kept);
+    for (size_t input = 0; input < generation->settings.input_count; input++)
+        live_input_close(&generation->inputs[input], same_input(kept, generation, input),
+                         generation->pipelines.failed || kept->pipelines.failed);
     pipeline_set_close(&generation->pipelines);
 }

@@ -4,13 +4,12 @@
 #pragma once
 
 #include "daemon/monitor/monitor.h"
-#include "daemon/pcmfmd/ingest.h"
+#include "daemon/pcmfmd/live_input.h"
 #include "daemon/pipeline/pipeline_set.h"
 #include "daemon/pipeline/sink_set.h"
 
 // What all generations share, since it lasts as long as the daemon.
 struct service_resources {
-    struct timeline *timeline;
     struct stop_signal stop;
     void *zmq_context;
 };
@@ -18,11 +17,8 @@ struct service_resources {
 // A zeroed one has nothing, and stands for the time before the start or after the end.
 struct generation {
     struct settings settings;
-    struct source *source;
-    struct sample_recorder *recorder; // or NULL
-    struct hint_tracker *hint_tracker;
-    struct ring *ring;
-    bool is_ring_pinned;
+    struct live_input inputs[MAX_INPUTS + 1];
+    struct timeline *timelines[MAX_INPUTS]; // of those
     struct pipeline_set pipelines;
     struct sink_set sinks;
     struct message_socket *status_socket; // or NULL
@@ -30,7 +26,7 @@ struct generation {
 
     // All ZeroMQ sockets of the above, from when it is open until it hangs up.
     size_t socket_count;
-    struct message_socket *sockets[MAX_SINKS + 2];
+    struct message_socket *sockets[MAX_SINKS + MAX_INPUTS + 1];
 };
 
 // The generation must have its settings and nothing else. End it even if this fails.
@@ -38,13 +34,16 @@ bool generation_open(struct generation *generation, const struct generation *run
                      const struct service_resources *resources, struct opening_hook hook,
                      struct error *error);
 
-struct ingest_connections generation_ingest_connections(const struct generation *generation);
+// The position in `other` of the input with the same name as the generation's at that position.
+// Where there is none, it is that of a zeroed one.
+size_t generation_find_input(const struct generation *other, const struct generation *generation,
+                             size_t position);
 
-// The pipelines of `running` must have stopped at `next_sample`. Takes the channels that have not
-// changed, and binds the sockets whose addresses `running` held. False if a socket cannot be bound;
-// everything else works even then.
+// The pipelines of `running` must have stopped, at the `next_samples` of the generation's inputs.
+// Takes the channels that have not changed, and binds the sockets whose addresses `running` held.
+// False if a socket cannot be bound; everything else works even then.
 bool generation_take_over(struct generation *generation, struct generation *running,
-                          uint64_t next_sample, struct error *error);
+                          const uint64_t *next_samples, struct error *error);
 
 // A generation ends in the same three steps as a sink, which leave alone what it shares with
 // `kept`. Being taken over includes the first. After the second, its outputs' counts are final.

@@ -48,17 +48,30 @@ static void log_listeners(const struct generation *generation)
         log_if_room("monitor: http://%s/", served->text);
 }
 
+static struct sanitized_text describe_input(const struct input_config *input)
+{
+    struct sanitized_text text;
+    snprintf(text.text, sizeof text.text, "%s at %.12g %s from %s",
+             choice_name(INPUT_FORMAT_CHOICES, (int)input->format), input->sample_rate_hz,
+             format_is_of_bits(input->format) ? "bit/s" : "Hz", input->endpoint.text);
+    return text;
+}
+
 void generation_log_start(const struct generation *generation, const char *event)
 {
     log_listeners(generation);
     const struct settings *settings = &generation->settings;
-    const struct input_config *input = &settings->input;
     struct phrase outputs = describe_outputs(settings->channels);
     if (settings->channel_count > 1)
         snprintf(outputs.text, sizeof outputs.text, "%zu channels", settings->channel_count);
-    log_if_room("%s: %s at %.12g Hz from %s, %s", event,
-                choice_name(IQ_FORMAT_CHOICES, (int)input->format), input->sample_rate_hz,
-                input->endpoint.text, outputs.text);
+    if (settings->input_count == 1) {
+        log_if_room("%s: %s, %s", event, describe_input(&settings->input).text, outputs.text);
+        return;
+    }
+    for (size_t input = 0; input < settings->input_count; input++)
+        log_if_room("input %s: %s", settings->inputs[input].name,
+                    describe_input(&settings->inputs[input].config).text);
+    log_if_room("%s: %zu inputs, %s", event, settings->input_count, outputs.text);
 }
 
 void generation_log_losses(struct generation *generation, const struct generation *successor)
@@ -71,11 +84,17 @@ void generation_log_losses(struct generation *generation, const struct generatio
             log_if_room("%s: output %zu: %" PRIu64 " bytes dropped in all", place.channel->name,
                         place.position, bytes);
     }
-    if (!generation->recorder || generation->recorder == successor->recorder)
-        return;
-    const struct output_status recording = sample_recorder_read_status(generation->recorder);
-    if (recording.dropped_bytes > 0)
-        log_if_room("input: recording: %" PRIu64 " bytes dropped in all", recording.dropped_bytes);
+    for (size_t input = 0; input < generation->settings.input_count; input++) {
+        struct sample_recorder *recorder = generation->inputs[input].recorder;
+        if (!recorder ||
+            recorder ==
+                successor->inputs[generation_find_input(successor, generation, input)].recorder)
+            continue;
+        const uint64_t bytes = sample_recorder_read_status(recorder).dropped_bytes;
+        if (bytes > 0)
+            log_if_room("%s: recording: %" PRIu64 " bytes dropped in all",
+                        status_name_input(generation->settings.inputs[input].name).text, bytes);
+    }
 }
 
 void generation_log_totals(const struct status *status, struct bit_totals totals)
@@ -88,13 +107,19 @@ void generation_log_totals(const struct status *status, struct bit_totals totals
             log_if_room("%s: %" PRIu64 " bits out, %" PRIu64 " in lock", channel->name,
                         channel->bits, channel->locked_bits);
     }
-    const struct stream_counts *counts = &status->input.stream.counts;
-    if (counts->lost_in_transit_samples + counts->lost_in_radio_samples > 0)
-        log_if_room("input: %" PRIu64 " samples lost on the way here in all, and %" PRIu64
-                    " in the radio",
-                    counts->lost_in_transit_samples, counts->lost_in_radio_samples);
+    uint64_t samples = 0, dropped_samples = 0;
+    for (const struct input_status *input = status->inputs;
+         input < status->inputs + status->input_count; input++) {
+        const struct stream_counts *counts = &input->stream.counts;
+        samples += input->samples;
+        dropped_samples += input->dropped_samples;
+        if (counts->lost_in_transit_samples + counts->lost_in_radio_samples > 0)
+            log_if_room("%s: %" PRIu64 " samples lost on the way here in all, and %" PRIu64
+                        " in the radio",
+                        status_name_input(input->name).text, counts->lost_in_transit_samples,
+                        counts->lost_in_radio_samples);
+    }
     log_if_room("stopped: %" PRIu64 " samples in, %" PRIu64 " dropped; %" PRIu64
                 " bits out, %" PRIu64 " in lock",
-                status->input.samples, status->input.dropped_samples, totals.bits,
-                totals.locked_bits);
+                samples, dropped_samples, totals.bits, totals.locked_bits);
 }

@@ -4,7 +4,7 @@
 // The start, a reload and the stop are the same switch from one generation (see generation.h) to
 // the next, with an empty one at either end. A switch has three steps:
 //   1. Open the next generation beside the running one. Only this step can refuse.
-//   2. Cut the stream between two samples, and let the workers finish those before the cut.
+//   2. Cut each stream between two samples, and let the workers finish those before the cut.
 //   3. With no worker running, move across what has not changed, and start new workers.
 #include "daemon/pcmfmd/service.h"
 
@@ -22,14 +22,11 @@
 #include "dsp/base/memory.h"
 #include "dsp/base/numbers.h"
 
-// The input is reported as stalled after this. A slow radio may take half of it to fill a message.
-static const double STALL_S = 1;
 // For working off the input's buffer: this step's share of the two seconds that stopping may take.
 static const double STOP_WORK_S = 0.8;
 
 enum {
     TICK_MS = 100,         // between looks at the other threads; chosen to feel immediate in a log
-    MAX_ANCHORS = 4096,    // in the timeline: far more than come in the time that a sample waits
     FEEDS_PER_TIMEOUT = 4, // of the watchdog. systemd advises 2; the rest allows for a late tick
 };
 
@@ -46,10 +43,7 @@ struct service {
 
     // The next generation is opened in the spare, which is zeroed between switches.
     struct generation *running, *spare;
-    struct ring *newest_ring;   // during a switch, the next generation's
-    uint64_t abandoned_samples; // that a stop left no time for
-    struct bit_totals retired;  // of the channels that reloads have ended
-    struct ingest ingest;
+    struct bit_totals retired; // of the channels that reloads have ended
     struct workers workers;
 
     _Atomic double stop_deadline_s; // HUGE_VAL until it must stop; the workers read it too
@@ -84,27 +78,17 @@ static void fail(struct service *service, const struct error *error)
 static struct status gather_status(struct service *service)
 {
     struct generation *generation = service->running;
-    const struct ring_counts counts = ring_read_counts(service->newest_ring);
     struct status status = shared_status_read(&service->workers.shared_status);
     const double now_s = clock_now_s();
 
     sink_set_read_status(&generation->sinks, &status);
     status.uptime_s = now_s - service->began_s;
     status.reloads = &service->reloads;
-    status.input.samples = counts.arrived_samples;
-    status.input.dropped_samples = counts.dropped_samples + service->abandoned_samples;
-    status.input.stream = ingest_read_report(&service->ingest);
-    status.input.endpoint = generation->settings.input.endpoint.text;
-    status.input.is_recorded = generation->recorder != NULL;
-    if (generation->recorder)
-        status.input.recording = sample_recorder_read_status(generation->recorder);
-    if (counts.arrived_samples == 0)
-        status.input.state = INPUT_WAITING;
-    else if (counts.waiting_samples == 0 && now_s - counts.last_arrival_s > STALL_S)
-        status.input.state = INPUT_STALLED;
-    else
-        status.input.state = INPUT_STREAMING;
-    status.hints = hint_tracker_update(generation->hint_tracker, &status, counts);
+    for (size_t position = 0; position < status.input_count; position++) {
+        const struct live_input *input = &generation->inputs[position];
+        const struct ring_counts counts = live_input_read_status(input, &status.inputs[position]);
+        status.hints_of_input[position] = hint_tracker_update(input->hint_tracker, &status, counts);
+    }
     return status;
 }
 
@@ -116,11 +100,12 @@ static void log_changes(struct service *service, const struct status *status, bo
         log_line("%s", line.text);
 }
 
-// systemd's watchdog is fed only while the loops of the ingest thread and of all workers turn.
+// systemd's watchdog is fed only while the loops of all ingest threads and workers turn.
 static void feed_watchdog(struct service *service)
 {
-    const double turned_s =
-        fmin(service->ingest.last_turn_s, workers_last_turn_s(&service->workers));
+    double turned_s = workers_last_turn_s(&service->workers);
+    for (const struct live_input *input = service->running->inputs; input->stream; input++)
+        turned_s = fmin(turned_s, input->stream->ingest.last_turn_s);
     const double now_s = clock_now_s();
     if (service->watchdog_period_s == 0 || turned_s <= service->watchdog_fed_s ||
         now_s - service->watchdog_fed_s < service->watchdog_period_s)
@@ -148,60 +133,50 @@ static void serve(struct service *service, long wait_ms)
     struct error error;
     if (!service->has_failed && !workers_fall_back(&service->workers, &error))
         fail(service, &error);
-    if (service->ingest.has_failed && !ingest_stop(&service->ingest, NULL, &error))
-        fail(service, &error);
+    struct monitor_snapshot snapshot = {.pipelines = &generation->pipelines};
+    for (const struct live_input *input = generation->inputs; input->stream; input++)
+        if (input->stream->ingest.has_failed && !ingest_stop(&input->stream->ingest, NULL, &error))
+            fail(service, &error);
 
     const struct status status = gather_status(service);
     if (status_socket)
         status_server_answer(status_socket, &status);
-    monitor_serve(generation->monitor, has_http_client,
-                  (struct monitor_snapshot){&status, &generation->pipelines,
-                                            hint_tracker_excerpt(generation->hint_tracker)});
+    snapshot.status = &status;
+    for (size_t input = 0; input < status.input_count; input++)
+        snapshot.excerpts[input] = hint_tracker_excerpt(generation->inputs[input].hint_tracker);
+    monitor_serve(generation->monitor, has_http_client, snapshot);
     log_changes(service, &status, false);
     feed_watchdog(service);
 }
 
 // Switching from one generation to the next.
 
-// The running ring must have been closed. A GPU may still fail meanwhile, and serving then starts
+// The running rings must have been closed. A GPU may still fail meanwhile, and serving then starts
 // workers on the CPU to finish its samples.
 static void wait_for_workers(struct service *service)
 {
     while (!workers_join(&service->workers, TICK_MS / 1e3) ||
            (!service->has_failed && workers_have_failed(&service->workers)))
         serve(service, 0);
-    service->abandoned_samples += ring_read_counts(service->running->ring).waiting_samples;
+    for (const struct live_input *input = service->running->inputs; input->stream; input++)
+        input->stream->abandoned_samples += ring_read_counts(input->ring).waiting_samples;
 }
 
-static void start_ingest(struct service *service, const struct generation *generation)
-{
-    struct error error;
-    if (!ingest_start(&service->ingest, generation_ingest_connections(generation), &error))
-        fail(service, &error);
-}
-
-// Cuts the stream between two samples: those before go to the running generation, and those after
-// wait in the next one's ring. Returns the first sample after the cut, once the workers are there.
-static uint64_t cut_stream(struct service *service, struct generation *next)
+// Cuts each input's stream, and waits until the workers are there. Gives the first sample after the
+// cut for each input of `next`.
+static void cut_streams(struct service *service, struct generation *next,
+                        uint64_t next_samples[MAX_INPUTS + 1])
 {
     struct generation *running = service->running;
-    const bool keeps_source = next->source == running->source;
-    struct error error;
-    const struct ingest_connections connections = generation_ingest_connections(next);
-    if (!ingest_stop(&service->ingest, next->source ? &connections : NULL, &error))
-        fail(service, &error);
-    const uint64_t next_sample = service->ingest.input.next_sample;
     pipeline_set_mark_ending(&running->pipelines, &next->settings);
-    if (next->ring) {
-        ring_succeed(next->ring, running->ring);
-        service->newest_ring = next->ring;
-    } else {
-        ring_close(running->ring);
+    for (size_t input = 0; input < running->settings.input_count; input++) {
+        const size_t same = generation_find_input(next, running, input);
+        struct error error;
+        if (!live_input_cut(&running->inputs[input], &next->inputs[same], &next_samples[same],
+                            &error))
+            fail(service, &error);
     }
-    if (keeps_source) // a new one is connected only once the old one has been closed
-        start_ingest(service, next);
     wait_for_workers(service);
-    return next_sample;
 }
 
 // Keeps the counts of the channels that end, for the totals. The workers must have ended.
@@ -231,19 +206,24 @@ static bool switch_to_spare(struct service *service, struct error *error)
 {
     struct generation *next = service->spare, *earlier = service->running;
     generation_log_channels(next);
-    const uint64_t next_sample = earlier->ring ? cut_stream(service, next) : 0;
+    uint64_t next_samples[MAX_INPUTS + 1] = {0};
+    if (earlier->inputs->stream)
+        cut_streams(service, next, next_samples);
     retire_channels(service, &next->settings);
-    const bool are_bound = generation_take_over(next, earlier, next_sample, error);
+    const bool are_bound = generation_take_over(next, earlier, next_samples, error);
     service->running = next;
     service->spare = earlier;
-    service->newest_ring = next->ring;
 
+    struct ring *rings[MAX_INPUTS];
+    for (size_t input = 0; input < MAX_INPUTS; input++)
+        rings[input] = next->inputs[input].ring;
     struct error cause;
-    if (!workers_start(&service->workers, &next->pipelines, next->ring, &service->stop_deadline_s,
+    if (!workers_start(&service->workers, &next->pipelines, rings, &service->stop_deadline_s,
                        &cause))
         fail(service, &cause);
-    if (!service->ingest.is_running)
-        start_ingest(service, next);
+    for (struct live_input *input = next->inputs; input->stream; input++)
+        if (!live_input_start(input, &cause))
+            fail(service, &cause);
 
     state_log_rearrange(&service->log, &earlier->settings, &next->settings);
     generation_settle(earlier, next);
@@ -256,7 +236,7 @@ static bool switch_to_spare(struct service *service, struct error *error)
 static bool serve_meanwhile(void *context, struct error *error)
 {
     struct service *service = context;
-    if (service->running->ring)
+    if (service->running->inputs->stream)
         serve(service, 0);
     return !is_stopping(service) || error_set(error, "the daemon is stopping");
 }
@@ -277,7 +257,7 @@ static bool open_spare(struct service *service, struct error *error)
 static void stop_running(struct service *service)
 {
     struct generation *generation = service->running, *none = service->spare;
-    cut_stream(service, none);
+    cut_streams(service, none, (uint64_t[MAX_INPUTS + 1]){0});
     generation_hang_up(generation, none);
     generation_settle(generation, none);
     const struct status status = gather_status(service);
@@ -316,10 +296,7 @@ static bool open_resources(struct service *service, struct error *error)
 {
     const struct settings *settings = &service->spare->settings;
     struct service_resources *resources = &service->resources;
-    const struct anchor undated = {.sample_rate_hz = settings->input.sample_rate_hz};
-    resources->timeline = timeline_create(undated, MAX_ANCHORS, error);
-    ingest_init(&service->ingest, resources->timeline);
-    return resources->timeline && stop_signal_open(&resources->stop, error) &&
+    return stop_signal_open(&resources->stop, error) &&
            (resources->zmq_context = sink_set_open_context(settings, error));
 }
 
@@ -369,7 +346,6 @@ enum outcome service_run(const char *config_path, const struct text_list *assign
     generation_close(service.running, service.spare);
     // Ending the context is when the PUB sockets linger.
     message_socket_close(&(struct message_socket){.context = service.resources.zmq_context});
-    timeline_destroy(service.resources.timeline);
     free(generations);
     return service.has_failed ? OUTCOME_FAILED : OUTCOME_DONE;
 }

@@ -47,7 +47,7 @@ static void observe_channel(struct state_log *log, const struct status *status, 
     // Lock can come and go between two snapshots, so this counts a gain and a loss for each loss.
     topics[TOPIC_LOCK].changes = 2 * channel->lock_losses + channel->locked;
     observe_switch(&topics[TOPIC_FALLBACK], channel->fallback.cause != NULL);
-    observe_switch(&topics[TOPIC_SIGNAL_HINT], status->hints->of_channel[position].text[0] != '\0');
+    observe_switch(&topics[TOPIC_SIGNAL_HINT], hints_on_channel(status, position)[0] != '\0');
     observe_switch(&topics[TOPIC_NOTCH], channel->interference.tone_count > 0);
     observe_switch(&topics[TOPIC_EQUALIZER], channel->equalizer.is_active);
     topics[TOPIC_FRAMES].changes =
@@ -56,11 +56,22 @@ static void observe_channel(struct state_log *log, const struct status *status, 
     for (size_t index = 0; index < channel->output_count; index++)
         observe_output(&topics[TOPIC_FIRST_OUTPUT + index], &channel->outputs[index],
                        log->has_new_outputs);
+    bool is_streaming = false, is_dropping = false;
+    for (size_t input = 0; input < status->input_count; input++) {
+        is_streaming |=
+            status_takes_input(channel, input) && status->inputs[input].state == INPUT_STREAMING;
+        is_dropping |= status_takes_input(channel, input) && log->inputs[input].is_dropping;
+    }
+    for (size_t slot = 0; channel->diversity.count > 1 && slot < channel->diversity.count; slot++) {
+        const enum input_role role = channel->diversity.branches[slot].role;
+        topics[TOPIC_FIRST_BRANCH + slot].changes += role != history->roles[slot];
+        history->roles[slot] = role;
+    }
 
     const double limit = history->is_too_slow ? NORMAL_LOAD : HIGH_LOAD;
-    if (channel->load < limit || status->input.state != INPUT_STREAMING)
+    if (channel->load < limit || !is_streaming)
         history->last_low_load_s = status->uptime_s;
-    const bool causes_drops = log->is_dropping && channel->load >= fmin(limit, status_load(status));
+    const bool causes_drops = is_dropping && channel->load >= fmin(limit, status_load(status));
     const bool is_too_slow =
         causes_drops || status->uptime_s - history->last_low_load_s >= HIGH_LOAD_S;
     topics[TOPIC_TOO_SLOW].changes +=
@@ -68,21 +79,22 @@ static void observe_channel(struct state_log *log, const struct status *status, 
     history->is_too_slow = is_too_slow;
 }
 
-void state_log_observe(struct state_log *log, const struct status *status)
+static void observe_input(struct state_log *log, const struct status *status, size_t position)
 {
-    const struct input_status *input = &status->input, *seen = &log->seen.input;
+    struct input_history *history = &log->inputs[position];
+    const struct input_status *input = &status->inputs[position], *seen = &history->seen;
     if (input->dropped_samples != seen->dropped_samples)
-        log->drops_end_s = status->uptime_s + OVERLOAD_OVER_S;
-    log->is_dropping = status->uptime_s < log->drops_end_s;
+        history->drops_end_s = status->uptime_s + OVERLOAD_OVER_S;
+    history->is_dropping = status->uptime_s < history->drops_end_s;
 
-    struct topic_history *topics = log->topics;
+    struct topic_history *topics = history->topics;
     const struct stream_counts *counts = &input->stream.counts, *seen_counts = &seen->stream.counts;
     topics[TOPIC_INPUT].changes += input->state != seen->state;
     observe_switch(&topics[TOPIC_UNREACHABLE], input->stream.is_unreachable);
     topics[TOPIC_RETUNING].changes +=
         seen->stream.center_frequency_hz.is_set && input->stream.center_frequency_hz.is_set &&
         fabs(input->stream.center_frequency_hz.value - seen->stream.center_frequency_hz.value) >= 1;
-    observe_switch(&topics[TOPIC_OVERLOAD], log->is_dropping);
+    observe_switch(&topics[TOPIC_OVERLOAD], history->is_dropping);
     topics[TOPIC_DISCONNECT].changes = counts->disconnects;
     topics[TOPIC_TRANSIT_LOSS].changes +=
         counts->lost_in_transit_samples != seen_counts->lost_in_transit_samples;
@@ -92,7 +104,14 @@ void state_log_observe(struct state_log *log, const struct status *status)
     observe_output(&topics[TOPIC_RECORDING], &input->recording, log->has_new_outputs);
     for (enum hint_cause cause = 0; cause < HINT_CAUSE_COUNT; cause++)
         observe_switch(&topics[TOPIC_FIRST_HINT + cause],
-                       status->hints->of_input[cause].text[0] != '\0');
+                       status->hints_of_input[position]->of_input[cause].text[0] != '\0');
+    history->seen = *input;
+}
+
+void state_log_observe(struct state_log *log, const struct status *status)
+{
+    for (size_t position = 0; position < status->input_count; position++)
+        observe_input(log, status, position);
     for (size_t index = 0; index < status->channel_count; index++)
         observe_channel(log, status, index);
     log->has_new_outputs = false;
@@ -114,8 +133,18 @@ void state_log_rearrange(struct state_log *log, const struct settings *earlier,
              position++)
             log->channels[index].topics[TOPIC_FIRST_OUTPUT + position] = (struct topic_history){0};
     }
-    if (!settings_read_input_alike(earlier, settings)) // its hints are unknown, not withdrawn
-        memset(&log->topics[TOPIC_FIRST_HINT], 0, HINT_CAUSE_COUNT * sizeof *log->topics);
+    struct input_history inputs[MAX_INPUTS + 1] = {0};
+    memcpy(inputs, log->inputs, earlier->input_count * sizeof *inputs);
+    for (size_t position = 0; position < settings->input_count; position++) {
+        const size_t same = settings_find_same_input(earlier, &settings->inputs[position]);
+        struct input_history *history = &log->inputs[position];
+        *history = inputs[same];
+        // Its hints are then unknown, not withdrawn.
+        if (same < earlier->input_count &&
+            !inputs_read_alike(&earlier->inputs[same].config, &settings->inputs[position].config))
+            memset(&history->topics[TOPIC_FIRST_HINT], 0,
+                   HINT_CAUSE_COUNT * sizeof *history->topics);
+    }
     log->has_new_outputs = true;
 }
 
@@ -136,11 +165,13 @@ static void describe_output(const struct output_status *output, struct phrase *l
                       output->dropped_bytes);
 }
 
-static void describe_input(const struct state_log *log, enum input_topic topic, struct phrase *line)
+static void describe_input(const struct state_log *log, size_t position, enum input_topic topic,
+                           struct phrase *line)
 {
-    const struct input_status *input = &log->seen.input;
+    const struct input_status *input = &log->seen.inputs[position];
     const struct stream_counts *counts = &input->stream.counts;
-    phrase_append(line, topic == TOPIC_RECORDING ? "input: recording" : "input: ");
+    phrase_append(line, "%s: %s", status_name_input(input->name).text,
+                  topic == TOPIC_RECORDING ? "recording" : "");
     if (topic == TOPIC_INPUT && input->state == INPUT_STREAMING)
         phrase_append(line, "streaming");
     else if (topic == TOPIC_INPUT)
@@ -154,7 +185,7 @@ static void describe_input(const struct state_log *log, enum input_topic topic, 
         phrase_append(line, "connected to %s", input->endpoint);
     else if (topic == TOPIC_RETUNING)
         phrase_append(line, "the centre is now %.0f Hz", input->stream.center_frequency_hz.value);
-    else if (topic == TOPIC_OVERLOAD && log->is_dropping)
+    else if (topic == TOPIC_OVERLOAD && log->inputs[position].is_dropping)
         phrase_append(line, "the buffer is full, dropping samples (load %.2f)",
                       status_load(&log->seen));
     else if (topic == TOPIC_OVERLOAD)
@@ -175,7 +206,8 @@ static void describe_input(const struct state_log *log, enum input_topic topic, 
         describe_output(&input->recording, line);
     else
         describe_hint(HINT_CAUSE_NAMES[topic - TOPIC_FIRST_HINT],
-                      log->seen.hints->of_input[topic - TOPIC_FIRST_HINT].text, line);
+                      log->seen.hints_of_input[position]->of_input[topic - TOPIC_FIRST_HINT].text,
+                      line);
 }
 
 static void describe_notch(const struct interference_view *view, struct phrase *line)
@@ -184,6 +216,19 @@ static void describe_notch(const struct interference_view *view, struct phrase *
         phrase_append(line, "notch active, at %+.0f Hz", view->tones[0].frequency_hz);
     else
         phrase_append(line, "notch stands aside");
+}
+
+static void describe_branch(const struct branch_status *branch, struct phrase *line)
+{
+    static const char *const states[] = {
+        [ROLE_AWAY] = "is away",
+        [ROLE_SEARCHING] = "is left out until its delay is found",
+        [ROLE_USED] = "is used",
+        [ROLE_DIFFERENT_DATA] = "carries different data, and is left out",
+    };
+    phrase_append(line, "input %s %s", branch->name, states[branch->role]);
+    if (branch->role == ROLE_USED)
+        phrase_append(line, ", at a delay of %.1f bits", text_round(branch->delay_bits.value, 1));
 }
 
 static void describe_channel(const struct status *status, size_t position, size_t topic,
@@ -195,11 +240,13 @@ static void describe_channel(const struct status *status, size_t position, size_
     if (topic >= TOPIC_FIRST_OUTPUT) {
         phrase_append(line, "output %zu", topic - TOPIC_FIRST_OUTPUT);
         describe_output(&channel->outputs[topic - TOPIC_FIRST_OUTPUT], line);
-    } else if (topic == TOPIC_FALLBACK)
+    } else if (topic >= TOPIC_FIRST_BRANCH)
+        describe_branch(&channel->diversity.branches[topic - TOPIC_FIRST_BRANCH], line);
+    else if (topic == TOPIC_FALLBACK)
         phrase_append(line, "%s; the CPU has taken over, and %" PRIu64 " samples were lost",
                       channel->fallback.cause, channel->fallback.lost_samples);
     else if (topic == TOPIC_SIGNAL_HINT)
-        describe_hint(SIGNAL_HINT_NAME, status->hints->of_channel[position].text, line);
+        describe_hint(SIGNAL_HINT_NAME, hints_on_channel(status, position), line);
     else if (topic == TOPIC_LOCK && channel->locked)
         phrase_append(line, "locked, %s", status_describe_link(channel).text);
     else if (topic == TOPIC_LOCK)
@@ -234,10 +281,13 @@ static struct topic_history *describe_next(struct state_log *log, bool is_stoppi
                                            struct phrase *line)
 {
     const double now_s = log->seen.uptime_s;
-    for (enum input_topic topic = 0; topic < INPUT_TOPIC_COUNT; topic++) {
-        if (is_due(&log->topics[topic], now_s, is_stopping)) {
-            describe_input(log, topic, line);
-            return &log->topics[topic];
+    for (size_t position = 0; position < log->seen.input_count; position++) {
+        struct topic_history *topics = log->inputs[position].topics;
+        for (enum input_topic topic = 0; topic < INPUT_TOPIC_COUNT; topic++) {
+            if (is_due(&topics[topic], now_s, is_stopping)) {
+                describe_input(log, position, topic, line);
+                return &topics[topic];
+            }
         }
     }
     for (size_t index = 0; index < log->seen.channel_count; index++) {

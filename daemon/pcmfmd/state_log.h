@@ -37,7 +37,8 @@ enum channel_topic {
     TOPIC_EQUALIZER,
     TOPIC_FRAMES,
     TOPIC_BERT,
-    TOPIC_FIRST_OUTPUT,
+    TOPIC_FIRST_BRANCH, // whether each of its inputs is used
+    TOPIC_FIRST_OUTPUT = TOPIC_FIRST_BRANCH + MAX_INPUTS,
     CHANNEL_TOPIC_COUNT = TOPIC_FIRST_OUTPUT + MAX_OUTPUTS,
 };
 
@@ -45,22 +46,28 @@ struct channel_history {
     struct topic_history topics[CHANNEL_TOPIC_COUNT];
     double last_low_load_s; // when its load was last below the limit
     bool is_too_slow;
+    enum input_role roles[MAX_INPUTS];
+};
+
+struct input_history {
+    struct topic_history topics[INPUT_TOPIC_COUNT];
+    struct input_status seen; // only its counts and its state are read later
+    double drops_end_s;       // when the overload is over, unless more is dropped
+    bool is_dropping;
 };
 
 // Starts zeroed.
 struct state_log {
     struct status seen;
-    double drops_end_s; // when the overload is over, unless more is dropped
-    bool is_dropping;
     bool has_new_outputs; // since a reload; their past faults are not logged
-    struct topic_history topics[INPUT_TOPIC_COUNT];
+    struct input_history inputs[MAX_INPUTS];
     struct channel_history channels[MAX_CHANNELS];
 };
 
-// Takes the next snapshot, which must have `hints`. Its uptime is the log's clock.
+// Takes the next snapshot, which must have hints for each input. Its uptime is the log's clock.
 void state_log_observe(struct state_log *log, const struct status *status);
 
-// For a reload: a channel that runs on keeps its history, even at another position.
+// For a reload: a channel or an input that runs on keeps its history, even at another position.
 void state_log_rearrange(struct state_log *log, const struct settings *earlier,
                          const struct settings *settings);
 

@@ -47,12 +47,12 @@ static bool is_on_gpu(const struct pipeline *pipeline)
 
 static struct sample_block wait_for_input(struct worker *worker)
 {
-    struct ring *ring = worker->all->ring;
+    const struct fed_input *input = worker->feeder.inputs;
     const struct sample_block first =
-        ring_peek(ring, worker->index, 1, clock_now_s() + IDLE_WAIT_S);
+        ring_peek(input->ring, input->reader, 1, clock_now_s() + IDLE_WAIT_S);
     if (first.has_gap || first.run.count == 0)
         return first;
-    return ring_peek(ring, worker->index, worker->batch_samples, worker->next_turn_s);
+    return ring_peek(input->ring, input->reader, worker->batch_samples, worker->next_turn_s);
 }
 
 static double time_of_next_turn(const struct worker *worker)
@@ -69,6 +69,13 @@ static double time_of_next_turn(const struct worker *worker)
     return worker->last_input_s + (rest_s < SHORTEST_REST_S ? 0 : rest_s);
 }
 
+static void end_turn(struct worker *worker)
+{
+    worker->last_input_s = clock_now_s();
+    worker->holds_bits = true;
+    worker->next_turn_s = time_of_next_turn(worker);
+}
+
 static bool take_input(struct worker *worker, struct sample_block view, struct error *error)
 {
     struct pipeline *pipeline = worker->pipeline;
@@ -78,16 +85,14 @@ static bool take_input(struct worker *worker, struct sample_block view, struct e
         return false;
 
     const struct ring_counts counts =
-        ring_release(worker->all->ring, worker->index, view.run.count);
+        ring_release(worker->feeder.inputs->ring, worker->feeder.inputs->reader, view.run.count);
     worker->next_sample += view.run.count;
     // With no more input to work on, results are fetched now instead of with the next block.
     if (counts.waiting_samples < worker->batch_samples && !pipeline_drain(pipeline, error))
         return false;
     for (size_t index = 0; index < pipeline->channel_count; index++)
         channel_measure_latency(pipeline->channels[index], counts.next_sample);
-    worker->last_input_s = clock_now_s();
-    worker->holds_bits = true;
-    worker->next_turn_s = time_of_next_turn(worker);
+    end_turn(worker);
     return true;
 }
 
@@ -96,6 +101,7 @@ static bool flush_if_paused(struct worker *worker, struct error *error)
     if (!worker->holds_bits || clock_now_s() - worker->last_input_s < PAUSE_S)
         return true;
     worker->holds_bits = false;
+    worker->feeder.is_paused = true;
     return pipeline_flush(worker->pipeline, error);
 }
 
@@ -114,27 +120,49 @@ static bool process(struct worker *worker, struct error *error)
     }
 }
 
+static bool process_several(struct worker *worker, struct error *error)
+{
+    struct feeder *feeder = &worker->feeder;
+    for (enum feed_result result = FEED_MORE;;) {
+        if (result != FEED_MORE)
+            feeder_wait(feeder, worker->pipeline, worker->next_turn_s);
+        worker->last_turn_s = clock_now_s();
+        result = feeder_feed(feeder, worker->pipeline, error);
+        if (result == FEED_FAILED || (result == FEED_IDLE && !flush_if_paused(worker, error)))
+            return false;
+        if (result == FEED_ENDED ||
+            (feeder_is_closed(feeder) && clock_now_s() >= *worker->all->deadline_s))
+            return pipeline_finish_ending(worker->pipeline, error);
+        if (result != FEED_IDLE)
+            end_turn(worker);
+        shared_status_update(&worker->all->shared_status, worker->pipeline);
+    }
+}
+
 static void *run_worker(void *context)
 {
     struct worker *worker = context;
     pthread_setname_np(pthread_self(), "receiver");
     shared_status_update(&worker->all->shared_status, worker->pipeline);
-    const bool worked = process(worker, &worker->error);
+    const bool worked = (worker->pipeline->channels[0]->diversity ? process_several : process)(
+        worker, &worker->error);
     shared_status_update(&worker->all->shared_status, worker->pipeline);
     worker->last_turn_s = HUGE_VAL;
     worker->has_failed = !worked;
     return NULL;
 }
 
+// The worker must have its readers.
 static bool start_worker(struct workers *workers, size_t index, struct error *error)
 {
     struct worker *worker = &workers->each[index];
     // The pipeline may hold bits from an earlier thread.
-    *worker = (struct worker){workers, workers->set->pipelines[index], index, clock_now_s(),
-                              .holds_bits = true};
-    const double rate_hz = workers->set->settings->input.sample_rate_hz;
+    *worker = (struct worker){workers,       workers->set->pipelines[index],
+                              index,         worker->feeder,
+                              clock_now_s(), .holds_bits = true};
+    const double rate_hz = worker->feeder.inputs->config->sample_rate_hz;
     const double ring_slice_samples =
-        ceil((double)ring_capacity(workers->ring) / MIN_SLICES_IN_RING);
+        ceil((double)ring_capacity(worker->feeder.inputs->ring) / MIN_SLICES_IN_RING);
     const double block_samples = (double)workers_gpu_block_samples(rate_hz);
     const bool takes_blocks = is_on_gpu(worker->pipeline);
     worker->batch_samples =
@@ -150,25 +178,49 @@ static bool join_worker(struct worker *worker, double timeout_s)
     return !worker->is_running;
 }
 
-// Starts the pipeline at the index `stopped`. All pipelines that have no reader yet start at the
-// same sample.
+// The first pipeline of an input takes its ring's first reader.
+static void give_readers(struct workers *workers, size_t index, bool is_taken[MAX_INPUTS])
+{
+    const struct channel *channel = workers->set->pipelines[index]->channels[0];
+    struct feeder *feeder = &workers->each[index].feeder;
+    feeder->count = channel->config->input_count;
+    for (size_t slot = 0; slot < feeder->count; slot++) {
+        const size_t input = channel->config->inputs[slot];
+        struct ring *ring = workers->rings[input];
+        feeder->inputs[slot] =
+            (struct fed_input){ring, is_taken[input] ? ring_fork_reader(ring, 0) : 0,
+                               .config = channel_input(channel->settings, channel->config, slot)};
+        is_taken[input] = true;
+    }
+}
+
+bool workers_start(struct workers *workers, struct pipeline_set *set, struct ring *const *rings,
+                   const _Atomic double *deadline_s, struct error *error)
+{
+    *workers = (struct workers){.set = set, .deadline_s = deadline_s};
+    memcpy(workers->rings, rings, sizeof workers->rings);
+    shared_status_init(&workers->shared_status, set);
+    bool is_taken[MAX_INPUTS] = {0};
+    for (size_t index = 0; index < set->count; index++)
+        give_readers(workers, index, is_taken);
+    while (workers->count < set->count)
+        if (!start_worker(workers, workers->count++, error))
+            return false;
+    return true;
+}
+
+// Starts the pipeline at the index `stopped` again. Those that have been added in its place have
+// one input, and start at the same sample.
 static bool start_from(struct workers *workers, size_t stopped, struct error *error)
 {
     while (workers->count < workers->set->count) {
-        const size_t index = ring_fork_reader(workers->ring, stopped);
-        workers->count = index + 1;
-        if (!start_worker(workers, index, error))
+        struct feeder *feeder = &workers->each[workers->count].feeder;
+        *feeder = workers->each[stopped].feeder;
+        feeder->inputs->reader = ring_fork_reader(feeder->inputs->ring, feeder->inputs->reader);
+        if (!start_worker(workers, workers->count++, error))
             return false;
     }
     return start_worker(workers, stopped, error);
-}
-
-bool workers_start(struct workers *workers, struct pipeline_set *set, struct ring *ring,
-                   const _Atomic double *deadline_s, struct error *error)
-{
-    *workers = (struct workers){.set = set, .ring = ring, .deadline_s = deadline_s, .count = 1};
-    shared_status_init(&workers->shared_status, set);
-    return start_from(workers, 0, error);
 }
 
 bool workers_fall_back(struct workers *workers, struct error *error)

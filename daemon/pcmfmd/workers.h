@@ -1,19 +1,21 @@
-// The daemon's receiver threads, one for each pipeline. Each takes samples from the input's ring
-// through its pipeline, until the ring is closed and empty or the pipeline fails.
+// The daemon's receiver threads, one for each pipeline. Each takes samples from its inputs' rings
+// through its pipeline, until those are closed and empty or the pipeline fails.
 #pragma once
 
 #include <pthread.h>
 #include <stdatomic.h>
 
-#include "daemon/base/ring.h"
+#include "daemon/pcmfmd/feeder.h"
 #include "daemon/pipeline/pipeline_set.h"
 
-// A worker's index is also that of its pipeline, and of its reader at the ring. The pipeline is the
+// A worker's index is also that of its pipeline. The pipeline is the
 // thread's until it is joined.
 struct worker {
     struct workers *all;
     struct pipeline *pipeline;
     size_t index;
+    struct feeder
+        feeder; // without a diversity stage, it only holds the one input's ring and reader
     double last_input_s;
     bool holds_bits; // that a flush would bring out
     // The next turn waits for that time or for so many samples, and takes at most a slice.
@@ -34,7 +36,7 @@ struct worker {
 // Starts zeroed.
 struct workers {
     struct pipeline_set *set;
-    struct ring *ring;
+    struct ring *rings[MAX_INPUTS];
     const _Atomic double *deadline_s;
     struct shared_status shared_status;
     size_t count;
@@ -44,10 +46,10 @@ struct workers {
 // How many samples a receiver that is wholly on a GPU should take at once.
 size_t workers_gpu_block_samples(double sample_rate_hz);
 
-// The ring must have one reader, which has not read yet. Once the ring is closed, the workers leave
-// unread whatever is still in it at the deadline (by clock_now_s), which may change meanwhile.
-// Close the ring and join the workers even if this fails.
-bool workers_start(struct workers *workers, struct pipeline_set *set, struct ring *ring,
+// Each input's ring must have one reader, which has not read yet. Once they are closed, the workers
+// leave unread whatever is still in them at the deadline (by clock_now_s), which may change
+// meanwhile. Close the rings and join the workers even if this fails.
+bool workers_start(struct workers *workers, struct pipeline_set *set, struct ring *const *rings,
                    const _Atomic double *deadline_s, struct error *error);
 
 // Has the CPU take over from any GPU that has failed, at the sample where that stopped. False if it
@@ -57,7 +59,7 @@ bool workers_fall_back(struct workers *workers, struct error *error);
 // Whether any has failed, and has not been replaced.
 bool workers_have_failed(const struct workers *workers);
 
-// Call it once the ring is closed. False if any is still running after that time.
+// Call it once the rings are closed. False if any is still running after that time.
 bool workers_join(struct workers *workers, double timeout_s);
 
 // The earliest of their last turns, or now if none is running.

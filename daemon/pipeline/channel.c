@@ -2,6 +2,7 @@
 #include "daemon/pipeline/channel.h"
 
 #include "daemon/config/compare.h"
+#include "daemon/pipeline/placement.h"
 #include "dsp/base/memory.h"
 #include "dsp/pcmfm/eye.h"
 
@@ -30,11 +31,13 @@ static void for_each_encoder(struct channel *channel, void (*action)(struct enco
         action(&channel->encoders[index]);
 }
 
-static struct bit_chain_settings chain_settings(const struct channel_config *config)
+static struct bit_chain_settings chain_settings(const struct settings *settings,
+                                                const struct channel_config *config)
 {
     const struct pcm_config *pcm = &config->pcm;
     return (struct bit_chain_settings){
         .code = pcm->code,
+        .halves_are_paired = bit_format_of(channel_input(settings, config, 0)) == BITS_SOFT,
         .inverts_data = pcm->invert,
         .frames = frame_config_format(&pcm->frames),
         .tolerances = {.search_errors = (int)pcm->search_errors.value,
@@ -56,23 +59,27 @@ struct channel *channel_create(const struct settings *settings, size_t position,
     if (!channel)
         return NULL;
     const struct channel_config *config = &settings->channels[position];
-    const struct bit_chain_settings chain = chain_settings(config);
-    if (!(channel->eye = eye_create(error)) ||
+    const struct bit_chain_settings chain = chain_settings(settings, config);
+    if ((channel_has_diversity(config) && !(channel->diversity = diversity_stage_create(
+                                                settings, config, routing->timelines, error))) ||
+        !(channel->eye = eye_create(error)) ||
         !bit_chain_open(&channel->chain, &chain,
                         (struct bit_sink){.take = take_data, .context = channel},
                         (struct frame_sink){take_frame, channel}, error)) {
         channel_destroy(channel);
         return NULL;
     }
-    channel->offset_hz = channel->receiver_offset_hz = config->signal.frequency_offset_hz;
-    channel->reached.samples_per_bit = settings->input.sample_rate_hz / symbol_rate_hz(config);
-    meter_init(&channel->meter, settings->input.sample_rate_hz, config->signal.bit_rate_hz);
+    const struct receiver_settings receiver = receiver_settings_of(settings, config);
+    channel->tuning = tuning_at(receiver.frequency_offset_hz);
+    channel->reached.samples_per_bit = receiver.sample_rate_hz / symbol_rate_hz(config);
+    meter_init(&channel->meter, receiver.sample_rate_hz, config->signal.bit_rate_hz);
     channel_take_settings(channel, settings, position, routing);
     return channel;
 }
 
 void channel_destroy(struct channel *channel)
 {
+    diversity_stage_destroy(channel->diversity);
     bit_chain_close(&channel->chain);
     free(channel->eye);
     free(channel);
@@ -97,8 +104,11 @@ void channel_take_settings(struct channel *channel, const struct settings *setti
             encoder_finish(&channel->encoders[index]);
         earlier_encoders[index] = channel->encoders[index];
     }
+    channel->settings = settings;
     channel->config = config;
     channel->position = position;
+    struct timeline *timeline = channel->diversity ? diversity_stage_timeline(channel->diversity)
+                                                   : routing->timelines[config->inputs[0]];
     struct line_decoder *decoder = &channel->chain.line_decoder;
     decoder->weights_dropouts = false;
     for (size_t index = 0; index < config->output_count; index++) {
@@ -110,10 +120,9 @@ void channel_take_settings(struct channel *channel, const struct settings *setti
             encoder->sink = sink;
         } else {
             const struct encoder_settings wanted = settings_for_encoder(config, index);
-            encoder_init(encoder, &wanted, routing->timeline, &channel->chain.gaps,
-                         decoder->kernels, sink);
+            encoder_init(encoder, &wanted, timeline, &channel->chain.gaps, decoder->kernels, sink);
         }
-        decoder->weights_dropouts |= encoder->format->reports_quality;
+        decoder->weights_dropouts |= encoder->format->reports_quality && !config->takes_bits;
     }
 }
 
@@ -178,7 +187,7 @@ void channel_finish(struct channel *channel)
 
 void channel_view_equalizer(struct channel *channel, const struct receiver *receiver, size_t place)
 {
-    if (channel->config->equalizes)
+    if (channel->config->equalizes && !channel->diversity)
         channel->equalizer = receiver->view_equalizer(receiver, place);
 }
 
@@ -207,5 +216,13 @@ struct channel_status channel_read_status(const struct channel *channel, enum me
     status.frames = channel->chain.frame_sync.status;
     status.has_bert = channel->chain.has_bert;
     status.bert = bert_read(&channel->chain.bert);
+    if (channel->diversity)
+        diversity_stage_read_status(channel->diversity, span, &status);
+    status.diversity.count = channel->config->input_count;
+    for (size_t slot = 0; slot < status.diversity.count; slot++) {
+        struct branch_status *branch = &status.diversity.branches[slot];
+        branch->input = channel->config->inputs[slot];
+        branch->name = channel->settings->inputs[branch->input].name;
+    }
     return status;
 }

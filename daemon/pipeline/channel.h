@@ -4,26 +4,28 @@
 
 #include "daemon/config/settings.h"
 #include "daemon/format/encoder.h"
+#include "daemon/pipeline/diversity_stage.h"
 #include "daemon/pipeline/meter.h"
 #include "dsp/cpm/bit_counter.h"
 #include "dsp/receiver/bit_chain.h"
 
-// Where the outputs of all channels go. The timeline must outlive the channels.
+// Where the outputs of all channels go. The inputs' timelines must outlive the channels.
 struct output_routing {
-    struct timeline *timeline;
+    struct timeline *const *timelines;
     struct message_sink (*sink_of)(void *context, size_t channel, size_t output);
     void *context;
 };
 
 struct channel {
+    const struct settings *settings;
     const struct channel_config *config;
     size_t position; // among the settings' channels
     bool is_ending;  // a reload is about to remove it
 
     uint64_t first_sample;       // the input sample that its receiver counts as 0
     struct bit_boundary reached; // the end of the receiver's bits, by the receiver's own counts
-    double offset_hz;            // of its signal, from the radio's present centre
-    double receiver_offset_hz;   // where its receiver looks for that signal
+    struct tuning tuning;
+    struct diversity_stage *diversity; // or NULL; its output is then the receiver's input
 
     struct bit_chain chain;
     struct encoder encoders[MAX_OUTPUTS]; // one for each of the config's outputs

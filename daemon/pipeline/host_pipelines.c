@@ -29,6 +29,10 @@ static bool open_alone(struct pipeline *pipeline, struct channel *channel,
                        const struct receiver_settings *settings, struct error *error)
 {
     pipeline->channels[pipeline->channel_count++] = channel;
+    if (channel->config->takes_bits) { // it has no receiver
+        phrase_append(&pipeline->backend.choice, "cpu");
+        return true;
+    }
     return backend_open_host(&pipeline->backend, settings, channel_sink(channel), PLACEMENT_HOST, 0,
                              error);
 }
@@ -55,14 +59,16 @@ static bool open_band(struct pipeline *pipeline, const struct host_pipelines *ho
     return pipeline->band != NULL;
 }
 
-bool host_pipelines_open(struct host_pipelines *host, const struct input_config *input,
-                         struct thread_budget threads, struct opening_hook hook,
-                         struct error *error)
+bool host_pipelines_open(struct host_pipelines *host, struct thread_budget threads,
+                         struct opening_hook hook, struct error *error)
 {
     struct receiver_settings settings[MAX_CHANNELS] = {0};
     for (size_t index = 0; index < host->channel_count; index++)
-        settings[index] = backend_settings(input, host->channels[index]->config);
-    const struct band_plan plan = band_plan_make(settings, host->channel_count);
+        settings[index] =
+            receiver_settings_of(host->channels[index]->settings, host->channels[index]->config);
+    const struct band_plan plan = host->channels[0]->diversity
+                                      ? (struct band_plan){0}
+                                      : band_plan_make(settings, host->channel_count);
 
     struct pipeline *pipeline;
     bool worked = plan.most_decimation == 0 || ((pipeline = add_pipeline(host, hook, error)) &&

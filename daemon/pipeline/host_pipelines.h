@@ -28,8 +28,7 @@ struct host_pipelines {
     struct pipeline *pipelines[MAX_CHANNELS];
 };
 
-// The pipelines then own the channels. If this fails, there is none, and the channels are
-// unchanged.
-bool host_pipelines_open(struct host_pipelines *host, const struct input_config *input,
-                         struct thread_budget threads, struct opening_hook hook,
-                         struct error *error);
+// The channels must share their samples. The pipelines then own the channels. If this fails, there
+// is none, and the channels are unchanged.
+bool host_pipelines_open(struct host_pipelines *host, struct thread_budget threads,
+                         struct opening_hook hook, struct error *error);

@@ -36,6 +36,12 @@ void meter_take_step(struct meter *meter, struct input_energy input, double busy
     }
 }
 
+void meter_take_input_alone(struct meter *meter, struct input_energy input)
+{
+    meter->current.bits += (double)input.samples;
+    meter_take_step(meter, input, 0);
+}
+
 void meter_take_gpu_time(struct meter *meter, double busy_s)
 {
     meter->current.gpu_busy_s += busy_s;

@@ -35,6 +35,9 @@ void meter_take_bits(struct meter *meter, const struct soft_bits *run);
 // Takes one call of the receiver: the input that it measured, and the time that it was busy.
 void meter_take_step(struct meter *meter, struct input_energy input, double busy_s);
 
+// For a meter that only measures an input, and counts its samples as bits.
+void meter_take_input_alone(struct meter *meter, struct input_energy input);
+
 // A GPU works beside the host, so the load is that of whichever is busier.
 void meter_take_gpu_time(struct meter *meter, double busy_s);
 

@@ -6,12 +6,6 @@
 #include "daemon/base/clock.h"
 #include "daemon/pipeline/band.h"
 
-// A retuning within both of these limits is left to carrier recovery. The first is a step of the
-// carrier, in symbol rates, that the receiver follows without an error. The second is a share of
-// the search range, chosen to leave most of that to the signal's own offset and its Doppler shift.
-static const double TRACKED_STEP_SYMBOL_RATES = 0.01;
-static const double TRACKED_SHARE_OF_RANGE = 0.25;
-
 void pipeline_destroy(struct pipeline *pipeline)
 {
     receiver_destroy(pipeline->band);
@@ -75,27 +69,16 @@ static bool skip(struct pipeline *pipeline, uint64_t samples, struct error *erro
     return end_step(pipeline, began_s, worked);
 }
 
-// Reacquiring costs a frame, so the small steps of a Doppler correction must not cause it.
-static bool must_retune(const struct channel *channel, double offset_hz)
-{
-    const struct channel_config *config = channel->config;
-    return fabs(offset_hz - channel->offset_hz) >
-               TRACKED_STEP_SYMBOL_RATES * symbol_rate_hz(config) ||
-           fabs(offset_hz - channel->receiver_offset_hz) >
-               TRACKED_SHARE_OF_RANGE * config->signal.search_range_hz.value;
-}
-
-// Follows the radio to a new centre. Channels that are given by their radio frequency follow their
-// signals, and the others stay at their offsets. Nothing happens if no signal has moved far.
+// Nothing happens if no signal has moved far.
 static bool retune(struct pipeline *pipeline, double center_frequency_hz, struct error *error)
 {
     double offsets_hz[MAX_CHANNELS];
     bool moves[MAX_CHANNELS], is_needed = false;
     for (size_t index = 0; index < pipeline->channel_count; index++) {
         struct channel *channel = pipeline->channels[index];
-        offsets_hz[index] = signal_offset_hz(&channel->config->signal, center_frequency_hz);
-        is_needed |= moves[index] = must_retune(channel, offsets_hz[index]);
-        channel->offset_hz = offsets_hz[index];
+        is_needed |= moves[index] =
+            tuning_follow(&channel->tuning, channel->config, center_frequency_hz);
+        offsets_hz[index] = channel->tuning.offset_hz;
     }
     if (!is_needed)
         return true;
@@ -103,7 +86,7 @@ static bool retune(struct pipeline *pipeline, double center_frequency_hz, struct
     for (size_t index = 0; index < pipeline->channel_count; index++) {
         if (pipeline->band && !moves[index]) // on a GPU, all acquire afresh together
             continue;
-        pipeline->channels[index]->receiver_offset_hz = offsets_hz[index];
+        pipeline->channels[index]->tuning.receiver_offset_hz = offsets_hz[index];
         channel_begin_gap(pipeline->channels[index], (struct input_gap){now, now});
     }
     struct receiver *receiver = pipeline->backend.receiver;
@@ -120,22 +103,96 @@ bool pipeline_take(struct pipeline *pipeline, const struct sample_block *block, 
                                      push(pipeline, block->run, error));
 }
 
+// A diversity stage, and its output.
+
+// Its antennas follow their radios' tuning, so the sum stays at 0 Hz.
+static bool take_sum(void *context, const struct sample_block *block, struct error *error)
+{
+    return block->has_gap ? skip(context, block->lost_samples, error)
+                          : push(context, block->run, error);
+}
+
+static void take_merged_bits(void *context, const struct soft_bits *bits)
+{
+    struct pipeline *pipeline = context;
+    if (!bits->link
+             .signal_present) // no stream had them, so a frame across them is not what was sent
+        begin_gap(pipeline, bits->count);
+    else
+        pipeline->next_sample += bits->count;
+    channel_take_bits(pipeline->channels[0], bits);
+}
+
+static struct diversity *begin_diversity(struct pipeline *pipeline)
+{
+    struct diversity_stage *stage = pipeline->channels[0]->diversity;
+    diversity_stage_begin(stage, (struct stage_outputs){take_sum, take_merged_bits, pipeline});
+    pipeline->step_first_sample = pipeline->next_sample;
+    return diversity_stage_inner(stage);
+}
+
+static bool end_diversity(struct pipeline *pipeline, struct error *error)
+{
+    struct channel *channel = pipeline->channels[0];
+    const uint64_t bits =
+        channel->config->takes_bits ? pipeline->next_sample - pipeline->step_first_sample : 0;
+    double busy_s;
+    channel_send(channel);
+    const bool worked = diversity_stage_end(channel->diversity, &busy_s, error);
+    meter_take_step(&channel->meter, (struct input_energy){.samples = bits}, busy_s);
+    return worked;
+}
+
+bool pipeline_take_from(struct pipeline *pipeline, size_t slot, struct sample_block *block,
+                        struct error *error)
+{
+    const struct channel *channel = pipeline->channels[0];
+    begin_diversity(pipeline);
+    diversity_stage_take(channel->diversity, channel->config, slot, block);
+    return end_diversity(pipeline, error);
+}
+
+bool pipeline_set_away(struct pipeline *pipeline, size_t slot, struct error *error)
+{
+    struct diversity *diversity = begin_diversity(pipeline);
+    diversity->set_away(diversity, (int)slot);
+    return end_diversity(pipeline, error);
+}
+
+bool pipeline_take_back(struct pipeline *pipeline, size_t slot, struct error *error)
+{
+    struct diversity *diversity = begin_diversity(pipeline);
+    diversity->take_back(diversity, (int)slot);
+    return end_diversity(pipeline, error);
+}
+
+static bool flush_diversity(struct pipeline *pipeline, struct error *error)
+{
+    struct diversity *diversity = begin_diversity(pipeline);
+    diversity->flush(diversity);
+    return end_diversity(pipeline, error);
+}
+
+// The whole pipeline. One that takes bits has no receiver.
+
 bool pipeline_drain(struct pipeline *pipeline, struct error *error)
 {
     struct receiver *receiver = pipeline->backend.receiver;
     const double began_s = clock_now_s();
-    return end_step(pipeline, began_s, receiver->drain(receiver, error));
+    return !receiver || end_step(pipeline, began_s, receiver->drain(receiver, error));
 }
 
 static bool flush_and(struct pipeline *pipeline, void (*release)(struct channel *channel),
                       struct error *error)
 {
     struct receiver *receiver = pipeline->backend.receiver;
+    if (pipeline->channels[0]->diversity && !flush_diversity(pipeline, error))
+        return false;
     const double began_s = clock_now_s();
-    const bool worked = receiver->flush(receiver, error);
+    const bool worked = !receiver || receiver->flush(receiver, error);
     for (size_t index = 0; index < pipeline->channel_count; index++)
         release(pipeline->channels[index]);
-    return end_step(pipeline, began_s, worked);
+    return !receiver || end_step(pipeline, began_s, worked);
 }
 
 bool pipeline_flush(struct pipeline *pipeline, struct error *error)
@@ -173,6 +230,22 @@ bool pipeline_finish_ending(struct pipeline *pipeline, struct error *error)
     return true;
 }
 
+static void read_input_levels(const struct channel *channel, enum meter_span span,
+                              struct status *status)
+{
+    for (size_t slot = 0; slot < channel->config->input_count; slot++) {
+        const size_t input = channel->config->inputs[slot];
+        const struct channel_config *first = channel->settings->channels;
+        while (!channel_takes_input(first, input))
+            first++;
+        if (first == channel->config)
+            status->inputs[input].level_dbfs =
+                channel->diversity
+                    ? diversity_stage_input_level_dbfs(channel->diversity, slot, span)
+                    : meter_input_level_dbfs(&channel->meter, span);
+    }
+}
+
 void pipeline_read_status(const struct pipeline *pipeline, enum meter_span span,
                           struct status *status)
 {
@@ -182,7 +255,6 @@ void pipeline_read_status(const struct pipeline *pipeline, enum meter_span span,
         struct channel_status *shown = &status->channels[channel->position];
         *shown = channel_read_status(channel, span);
         shown->backend = choice_name(BACKEND_CHOICES, is_on_host ? BACKEND_CPU : BACKEND_CUDA);
-        if (channel->position == 0)
-            status->input.level_dbfs = meter_input_level_dbfs(&channel->meter, span);
+        read_input_levels(channel, span, status);
     }
 }

@@ -47,7 +47,7 @@ static bool open_on_gpu(const struct opening *opening, const struct channel_grou
         if (!channel)
             return false;
         pipeline->channels[pipeline->channel_count++] = channel;
-        wanted[index].settings = backend_settings(&settings->input, channel->config);
+        wanted[index].settings = receiver_settings_of(settings, channel->config);
         wanted[index].sink = channel_sink(channel);
     }
     if (group->placement == PLACEMENT_WHOLE_GPU)
@@ -97,6 +97,8 @@ static void leave_for_host(struct opening *opening, const struct channel_group *
 
 static const char *why_on_host(const struct channel_config *channel)
 {
+    if (channel->takes_bits)
+        return "";
     if (is_wide_fsk(channel))
         return "so wide an index needs it";
     return channel->detector.backend == BACKEND_AUTO ? "a GPU would be no faster here" : "";
@@ -134,21 +136,24 @@ static void give_reason(const struct opening *opening, struct pipeline *pipeline
         phrase_append(&pipeline->backend.choice, ", because %s", reason);
 }
 
-static bool add_on_host(const struct opening *opening, struct error *error)
+// Opens the channel at `first`, and the later ones that share its samples.
+static bool add_on_host(struct opening *opening, size_t first, struct error *error)
 {
     struct pipeline_set *set = opening->set;
+    const struct channel_config *channels = set->settings->channels;
     struct host_pipelines host = {0};
     bool worked = true;
-    for (size_t position = 0; worked && position < set->settings->channel_count; position++) {
-        if (!opening->is_for_host[position])
+    for (size_t position = first; worked && position < set->settings->channel_count; position++) {
+        if (!opening->is_for_host[position] ||
+            !share_samples(&channels[first], &channels[position]))
             continue;
+        opening->is_for_host[position] = false;
         host.channels[host.channel_count] =
             channel_create(set->settings, position, opening->outputs, error);
         worked = host.channels[host.channel_count] != NULL;
         host.channel_count += worked;
     }
-    if (!worked || !host_pipelines_open(&host, &set->settings->input, set->threads,
-                                        opening->options.hook, error)) {
+    if (!worked || !host_pipelines_open(&host, set->threads, opening->options.hook, error)) {
         while (host.channel_count > 0)
             channel_destroy(host.channels[--host.channel_count]);
         return false;
@@ -187,7 +192,10 @@ bool pipeline_set_open(struct pipeline_set *set, const struct pipeline_set *runn
         if (group->count > 0 && !add_group(&opening, group, error))
             return false;
     }
-    return add_on_host(&opening, error);
+    for (size_t position = 0; position < settings->channel_count; position++)
+        if (opening.is_for_host[position] && !add_on_host(&opening, position, error))
+            return false;
+    return true;
 }
 
 void pipeline_set_close(struct pipeline_set *set)
@@ -212,7 +220,8 @@ static void resume(struct pipeline *replacement, uint64_t next_sample, const str
         struct channel *channel = replacement->channels[member];
         const uint64_t lost_samples =
             (uint64_t)fmax((double)own_sample - channel->reached.sample, 0);
-        channel->receiver_offset_hz = channel->config->signal.frequency_offset_hz;
+        channel->tuning.receiver_offset_hz =
+            receiver_settings_of(channel->settings, channel->config).frequency_offset_hz;
         channel->fallback_cause = *cause;
         channel->fallback = (struct fallback_status){channel->fallback_cause.text, lost_samples};
         reached[member] = channel->reached;
@@ -233,14 +242,15 @@ bool pipeline_set_fall_back(struct pipeline_set *set, size_t index, uint64_t nex
 {
     struct pipeline *failed = set->pipelines[index];
     struct host_pipelines host = {.channel_count = failed->channel_count};
+    if (failed->channels[0]->diversity)
+        next_sample = diversity_stage_next_sample(failed->channels[0]->diversity);
     *error = *cause;
     for (size_t member = 0; member < failed->channel_count; member++) {
         host.channels[member] = failed->channels[member];
         if (host.channels[member]->config->detector.backend != BACKEND_AUTO)
             return false;
     }
-    if (!host_pipelines_open(&host, &set->settings->input, set->threads, (struct opening_hook){0},
-                             error))
+    if (!host_pipelines_open(&host, set->threads, (struct opening_hook){0}, error))
         return false;
     for (size_t at = 0; at < host.count; at++) {
         resume(host.pipelines[at], next_sample, cause);
@@ -293,9 +303,11 @@ static bool adopt(struct pipeline_set *set, const struct settings *earlier,
 }
 
 void pipeline_set_take_over(struct pipeline_set *set, struct pipeline_set *running,
-                            const struct output_routing *outputs, uint64_t next_sample)
+                            const struct output_routing *outputs, const uint64_t *next_samples)
 {
     for (size_t index = 0; index < set->count; index++) {
+        const struct channel *first = set->pipelines[index]->channels[0];
+        const uint64_t next_sample = first->diversity ? 0 : next_samples[first->config->inputs[0]];
         set->pipelines[index]->next_sample = next_sample;
         for (size_t member = 0; member < set->pipelines[index]->channel_count; member++) {
             struct channel *channel = set->pipelines[index]->channels[member];

@@ -34,8 +34,8 @@ void pipeline_set_close(struct pipeline_set *set);
 const struct channel *pipeline_set_find_channel(const struct pipeline_set *set, const char *name);
 
 // Replaces the failed pipeline at that index with pipelines on the host for its channels. They go
-// on from `next_sample` with the count of bits kept. The first takes the index, and the others are
-// added. It fails if any of the channels requires a GPU.
+// on from `next_sample`, or from their diversity stage's, with the count of bits kept. The first
+// takes the index, and the others are added. It fails if any of the channels requires a GPU.
 bool pipeline_set_fall_back(struct pipeline_set *set, size_t index, uint64_t next_sample,
                             const struct error *cause, struct error *error);
 
@@ -45,7 +45,7 @@ bool pipeline_set_fall_back(struct pipeline_set *set, size_t index, uint64_t nex
 // Marks the channels that `next` removes or changes, for pipeline_finish_ending.
 void pipeline_set_mark_ending(struct pipeline_set *running, const struct settings *next);
 
-// Once those have finished at `next_sample`: moves the other channels of `running` into the set
-// with their pipelines, and starts the set's new pipelines at that sample.
+// Once those have finished: moves the other channels of `running` into the set
+// with their pipelines, and starts the set's new pipelines at the next sample of their inputs.
 void pipeline_set_take_over(struct pipeline_set *set, struct pipeline_set *running,
-                            const struct output_routing *outputs, uint64_t next_sample);
+                            const struct output_routing *outputs, const uint64_t *next_samples);

@@ -2,6 +2,7 @@
 #include "daemon/pipeline/placement.h"
 
 #include "dsp/pcmfm/cpu_detector.h"
+#include "dsp/receiver/antennas.h"
 #include "dsp/receiver/host_receiver.h"
 #include "gpu/pcmfm/cuda_detector.h"
 
@@ -15,9 +16,16 @@ bool is_wide_fsk(const struct channel_config *channel)
 enum placement placement_of(const struct channel_config *channel, bool auto_is_cpu)
 {
     const enum backend_kind backend = channel->detector.backend;
-    if (backend == BACKEND_CPU || (backend == BACKEND_AUTO && auto_is_cpu) || is_wide_fsk(channel))
+    if (backend == BACKEND_CPU || (backend == BACKEND_AUTO && auto_is_cpu) ||
+        is_wide_fsk(channel) || channel->takes_bits)
         return PLACEMENT_HOST;
     return resampler_of(channel) == RESAMPLER_FUSED ? PLACEMENT_WHOLE_GPU : PLACEMENT_GPU_DETECTOR;
+}
+
+bool share_samples(const struct channel_config *first, const struct channel_config *second)
+{
+    return first == second || (!channel_has_diversity(first) && !channel_has_diversity(second) &&
+                               first->inputs[0] == second->inputs[0]);
 }
 
 static bool can_share(const struct channel_group *first, const struct channel_group *second)
@@ -35,7 +43,9 @@ size_t place_channels(const struct channel_config *channels, size_t channel_coun
                                                  placement_of(&channels[index], auto_is_cpu),
                                              .device_index = (int)channels[index].detector.device};
         size_t at = 0;
-        while (at < group_count && !can_share(&groups[at], &wanted))
+        while (at < group_count &&
+               !(can_share(&groups[at], &wanted) &&
+                 share_samples(&channels[groups[at].members[0]], &channels[index])))
             at++;
         if (at == group_count)
             groups[group_count++] = wanted;
@@ -58,7 +68,7 @@ struct receiver_settings backend_settings(const struct input_config *input,
             signal->removes_dc == CHOICE_AUTO && code_rule_of(channel->pcm.code).is_biphase,
         .sample_rate_hz = input->sample_rate_hz,
         .bit_rate_hz = symbol_rate_hz(channel),
-        .frequency_offset_hz = signal->frequency_offset_hz,
+        .frequency_offset_hz = signal_offset_hz(signal, input->center_frequency_hz.value),
         .search_range_hz = signal->search_range_hz.value,
         .mod_index_is_known = signal->mod_index.is_set,
         .mod_index = signal->mod_index.value,
@@ -69,6 +79,17 @@ struct receiver_settings backend_settings(const struct input_config *input,
         .look_ahead_s = signal->look_ahead_s,
         .simd = simd_level_of(channel),
     };
+}
+
+struct receiver_settings receiver_settings_of(const struct settings *settings,
+                                              const struct channel_config *channel)
+{
+    struct receiver_settings each[MAX_INPUTS] = {0};
+    for (size_t slot = 0; slot < channel->input_count; slot++)
+        each[slot] = backend_settings(channel_input(settings, channel, slot), channel);
+    return channel->input_count > 1 && !channel->takes_bits
+               ? antennas_sum_settings(each, channel->input_count)
+               : each[0];
 }
 
 static bool find_gpu(struct backend *backend, int device_index, struct error *error)

@@ -6,8 +6,9 @@
 //   cuda or auto       fused or auto    the whole receiver on a GPU
 //
 // On the host, host_pipelines.c may then put narrow channels behind one channelizer.
-// A channel whose stated index is over 2.5 runs on the host in any case.
-// If the GPU does not work, pipeline_set.c moves an `auto` channel to the host.
+// A channel whose stated index is over 2.5 runs on the host in any case, and so does one that takes
+// bits. Several antennas are combined on the host, and the placement is that of their sum's
+// receiver. If the GPU does not work, pipeline_set.c moves an `auto` channel to the host.
 #pragma once
 
 #include "daemon/base/text.h"
@@ -36,8 +37,9 @@ struct channel_group {
     size_t members[MAX_CHANNELS]; // positions among the settings' channels
 };
 
-// Channels that run wholly on the same GPU share a group, so that the samples are uploaded once.
-// No GPU is probed. Returns the number of groups, which are in the order of their first channels.
+// Channels of one input that run wholly on the same GPU share a group, so that the samples are
+// uploaded once. No GPU is probed. Returns the number of groups, which are in the order of their
+// first channels.
 size_t place_channels(const struct channel_config *channels, size_t channel_count, bool auto_is_cpu,
                       struct channel_group groups[MAX_CHANNELS]);
 
@@ -55,6 +57,13 @@ struct backend {
 // Translates a channel's keys into a receiver's settings.
 struct receiver_settings backend_settings(const struct input_config *input,
                                           const struct channel_config *channel);
+
+// Those of the receiver that the channel has: for several antennas, that of their sum.
+struct receiver_settings receiver_settings_of(const struct settings *settings,
+                                              const struct channel_config *channel);
+
+// Whether the two channels' receivers take the same samples.
+bool share_samples(const struct channel_config *first, const struct channel_config *second);
 
 // The first serves PLACEMENT_HOST and PLACEMENT_GPU_DETECTOR, and the second PLACEMENT_WHOLE_GPU.
 // Neither falls back. Close the back end even if they fail.

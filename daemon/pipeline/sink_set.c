@@ -66,12 +66,11 @@ static struct sink *find_running_sink(const struct sink_set *set, const struct s
 }
 
 static bool add_sink(struct sink_set *set, const struct sink_set *running,
-                     struct output_place place, struct sink_resources resources,
-                     struct error *error)
+                     struct output_place place, void *zmq_context, struct error *error)
 {
     const struct encoder_settings encoder = settings_for_encoder(place.channel, place.position);
     struct sink *sink = find_running_sink(set, running, place);
-    if (!sink && !(sink = sink_open(&output_at(place)->sink, &encoder, resources, error)))
+    if (!sink && !(sink = sink_open(&output_at(place)->sink, &encoder, zmq_context, error)))
         return false;
     set->places[set->count] = place;
     set->sinks[set->count++] = sink;
@@ -79,16 +78,14 @@ static bool add_sink(struct sink_set *set, const struct sink_set *running,
 }
 
 bool sink_set_open(struct sink_set *set, const struct settings *settings,
-                   const struct sink_set *running, struct sink_resources resources,
-                   struct error *error)
+                   const struct sink_set *running, void *zmq_context, struct error *error)
 {
     set->settings = settings;
-    set->timeline = resources.timeline;
     for (size_t index = 0; index < settings->channel_count; index++) {
         set->first_of_channel[index] = set->count;
         struct output_place place = {.channel = &settings->channels[index]};
         for (; place.position < place.channel->output_count; place.position++)
-            if (!add_sink(set, running, place, resources, error))
+            if (!add_sink(set, running, place, zmq_context, error))
                 return false;
     }
     set->statuses = allocate_aligned(set->count * sizeof *set->statuses, error);
@@ -116,9 +113,9 @@ static struct message_sink sink_of(void *context, size_t channel, size_t output)
     return (struct message_sink){kind->write, sink, kind->message_bytes, kind->is_byte_stream};
 }
 
-struct output_routing sink_set_outputs(struct sink_set *set)
+struct output_routing sink_set_outputs(struct sink_set *set, struct timeline *const *timelines)
 {
-    return (struct output_routing){set->timeline, sink_of, set};
+    return (struct output_routing){timelines, sink_of, set};
 }
 
 void sink_set_read_status(struct sink_set *set, struct status *status)

@@ -12,7 +12,6 @@ enum {
 // Starts zeroed. Each list goes channel by channel, and within a channel output by output.
 struct sink_set {
     const struct settings *settings;
-    struct timeline *timeline;
     size_t count;
     struct sink *sinks[MAX_SINKS];
     struct output_place {
@@ -30,14 +29,13 @@ void *sink_set_open_context(const struct settings *settings, struct error *error
 // Binds no socket, and leaves the `running` set as it is; that may be NULL. The settings must
 // outlive the set. End the set even if this fails.
 bool sink_set_open(struct sink_set *set, const struct settings *settings,
-                   const struct sink_set *running, struct sink_resources resources,
-                   struct error *error);
+                   const struct sink_set *running, void *zmq_context, struct error *error);
 
 // Gives the shared sinks this set's settings. Nothing may be writing to them.
 void sink_set_take_over(struct sink_set *set);
 
-// What connects the channels' encoders to the set.
-struct output_routing sink_set_outputs(struct sink_set *set);
+// What connects the channels' encoders to the set. The timelines are those of the inputs.
+struct output_routing sink_set_outputs(struct sink_set *set, struct timeline *const *timelines);
 
 // Gives each channel the status of its outputs, which is valid until the next call.
 void sink_set_read_status(struct sink_set *set, struct status *status);

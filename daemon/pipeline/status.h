@@ -24,6 +24,7 @@ enum input_state {
 };
 
 struct input_status {
+    const char *name; // NULL or empty unless it is listed
     enum input_state state;
     const char *endpoint; // NULL outside the daemon
     uint64_t samples;     // that arrived, including the dropped ones
@@ -44,6 +45,23 @@ struct reload_status {
     struct error last_error; // of the latest reload; empty if it had none
 };
 
+// What one of a channel's inputs gives to it.
+struct branch_status {
+    const char *name;
+    size_t input; // its position in the status
+    enum input_role role;
+    struct optional_number level_dbfs, ebn0_db, frequency_offset_hz, error_rate, delay_bits;
+    double share;
+    bool is_notching, is_equalizing;
+};
+
+// Without a diversity stage, there is one branch, which has only its name and its input.
+struct diversity_status {
+    struct optional_number gain_db;
+    size_t count;
+    struct branch_status branches[MAX_INPUTS];
+};
+
 struct channel_status {
     const char *name;
     const char *backend;
@@ -62,7 +80,8 @@ struct channel_status {
     struct optional_number level_dbfs;
     struct optional_number window_bits;
 
-    bool has_notch, has_blanker, has_equalizer, has_frames, has_bert;
+    bool has_diversity, has_notch, has_blanker, has_equalizer, has_frames, has_bert;
+    struct diversity_status diversity;
     struct interference_view interference;
     struct equalizer_view equalizer;
     struct frame_status frames;
@@ -74,14 +93,31 @@ struct channel_status {
 struct status {
     double uptime_s;
     const struct reload_status *reloads; // NULL outside the daemon
-    const struct hints *hints;           // or NULL
-    struct input_status input;
+    // One for each input, or NULL. What has only one input reads the first by its own name.
+    union {
+        const struct hints *hints, *hints_of_input[MAX_INPUTS];
+    };
+    size_t input_count;
+    union {
+        struct input_status input, inputs[MAX_INPUTS];
+    };
     size_t channel_count;
     struct channel_status channels[MAX_CHANNELS];
 };
 
+// The status that goes with settings_view_input. It has no hints.
+void status_view_input(const struct status *status, size_t input, struct status *view);
+
+bool status_takes_input(const struct channel_status *channel, size_t input);
+
+// Whether none of the channel's inputs is streaming, and one has been. NULL stands for any channel.
+bool status_is_stalled(const struct status *status, const struct channel_status *channel);
+
 // The load of the busiest pipeline.
 double status_load(const struct status *status);
+
+// "input", or "input NAME" for a listed one.
+struct phrase status_name_input(const char *name);
 
 // "Eb/N0 12.9 dB, carrier ...", for a channel whose estimates are set.
 struct phrase status_describe_link(const struct channel_status *channel);

@@ -23,21 +23,23 @@ static void continue_in_new_file(struct output_file *file, int64_t utc_ns)
 
 // Within one file, the count of bits tells the time, so a loss that is too long to fill begins a
 // new file. A pipe's reader would take a close for the end, so there the log gives the place.
-static void mark_long_loss(struct sink *sink, double sample)
+static void mark_long_loss(struct sink *sink, const struct message *message)
 {
+    const double sample = message->time_tag.first_sample;
     struct output_file *file = sink->settings.tool_file;
-    const int64_t utc_ns = timeline_at(sink->resources.timeline, sample).utc_ns;
+    const int64_t utc_ns = timeline_at(message->timeline, sample).utc_ns;
+    const uint64_t stored = timeline_stored_sample(message->timeline, sample);
     if (!file->can_be_replaced) {
         log_line("warning: %s cannot show a loss of over a second: its byte %" PRIu64
                  " begins at sample %" PRIu64 ", at %s",
-                 file->name, file->bytes, timeline_sample(sample), utc_format(utc_ns).text);
+                 file->name, file->bytes, stored, utc_format(utc_ns).text);
         return;
     }
     continue_in_new_file(file, utc_ns);
     delivery_name_file(&sink->delivery, file->name);
     if (!file->failure)
         log_line("after a loss of over a second, %s begins at sample %" PRIu64 ", at %s",
-                 file->name, timeline_sample(sample), utc_format(utc_ns).text);
+                 file->name, stored, utc_format(utc_ns).text);
 }
 
 static void write_or_stop(void *context, const struct message *message)
@@ -45,7 +47,7 @@ static void write_or_stop(void *context, const struct message *message)
     struct sink *sink = context;
     struct output_file *file = sink->settings.tool_file;
     if (message->follows_long_loss && !file->failure)
-        mark_long_loss(sink, message->time_tag.first_sample);
+        mark_long_loss(sink, message);
     if (message->role != MESSAGE_PREAMBLE || file->bytes == 0) {
         output_file_write(file, message->bytes, message->count);
         delivery_count(&sink->delivery, message->count);

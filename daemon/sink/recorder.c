@@ -191,8 +191,7 @@ static void put(void *context, const struct message *message)
     struct recorder *recorder = context;
     struct sink *sink = &recorder->sink;
     const struct optional_number rollover_s = sink->settings.rollover_s;
-    const int64_t utc_ns =
-        timeline_at(sink->resources.timeline, message->time_tag.first_sample).utc_ns;
+    const int64_t utc_ns = timeline_at(message->timeline, message->time_tag.first_sample).utc_ns;
     const int64_t period = rollover_s.is_set ? utc_ns / NS_PER_S / (int64_t)rollover_s.value : 0;
     const struct piece piece = {message->count, utc_ns, period, message->role,
                                 message->follows_long_loss};

@@ -23,7 +23,7 @@ const char *sink_destination(const struct sink_settings *settings)
 }
 
 struct sink *sink_open(const struct sink_settings *settings, const struct encoder_settings *encoder,
-                       struct sink_resources resources, struct error *error)
+                       void *zmq_context, struct error *error)
 {
     const struct sink_kind *kind = kind_for(settings);
     if (!kind) {
@@ -33,7 +33,7 @@ struct sink *sink_open(const struct sink_settings *settings, const struct encode
     struct sink *sink = allocate_aligned(kind->size, error);
     if (!sink)
         return NULL;
-    *sink = (struct sink){kind, *settings, *encoder, .resources = resources};
+    *sink = (struct sink){kind, *settings, *encoder, .zmq_context = zmq_context};
     delivery_init(&sink->delivery, kind->destination(&sink->settings), kind->when_behind);
     if (!kind->open || kind->open(sink, error))
         return sink;

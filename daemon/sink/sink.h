@@ -11,19 +11,13 @@
 #include "daemon/sink/delivery.h"
 #include "daemon/sink/settings.h"
 
-// What the program lends to a sink. Both must outlive the sink.
-struct sink_resources {
-    struct timeline *timeline;
-    void *zmq_context; // shared by the daemon's PUB sockets
-};
-
 // Each kind's own struct begins with this. The settings are copies, since a sink may stay open over
 // a reload.
 struct sink {
     const struct sink_kind *kind;
     struct sink_settings settings;
     struct encoder_settings encoder; // of the messages that it is given
-    struct sink_resources resources;
+    void *zmq_context;             // that the daemon's PUB sockets share; it must outlive the sink
     struct message_socket *socket; // which the daemon binds when the address is free; or NULL
     struct delivery delivery;
 };
@@ -54,5 +48,5 @@ struct sink_kind {
 
 // Opens a sink of the first kind that the settings are for.
 struct sink *sink_open(const struct sink_settings *settings, const struct encoder_settings *encoder,
-                       struct sink_resources resources, struct error *error);
+                       void *zmq_context, struct error *error);
 void sink_close(struct sink *sink);

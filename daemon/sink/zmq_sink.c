@@ -65,12 +65,12 @@ static bool make_body(struct publisher *publisher, const struct message *message
     return true;
 }
 
-static bool send_header(struct publisher *publisher, struct time_tag time_tag)
+static bool send_header(struct publisher *publisher, const struct message *message)
 {
     const struct sink *sink = &publisher->sink;
     char text[MAX_HEADER_BYTES];
     const size_t length = time_tag_json_header(text, sink->encoder.channel, publisher->sequence,
-                                               time_tag, sink->resources.timeline);
+                                               message->time_tag, message->timeline);
     zmq_msg_t header;
     if (zmq_msg_init_size(&header, length) != 0)
         return false;
@@ -83,7 +83,7 @@ static bool send_message(struct publisher *publisher, const struct message *mess
     zmq_msg_t body;
     if (!make_body(publisher, message, &body))
         return false;
-    if (!publisher->sink.settings.has_header || send_header(publisher, message->time_tag))
+    if (!publisher->sink.settings.has_header || send_header(publisher, message))
         return send_frame(publisher, &body, 0);
     zmq_msg_close(&body);
     return false;
@@ -125,7 +125,7 @@ static bool open_publisher(struct sink *sink, struct error *error)
         .queue_messages = QUEUE_MESSAGES,
         .max_received_bytes = MAX_CONTROL_FRAME_BYTES,
         .linger_ms = LINGER_MS,
-        .borrowed_context = sink->resources.zmq_context,
+        .borrowed_context = sink->zmq_context,
     };
     const struct socket_address address = sink_address(&sink->settings);
     publisher->references = 1;

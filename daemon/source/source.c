@@ -2,6 +2,7 @@
 #include "daemon/source/source.h"
 
 #include "daemon/base/log.h"
+#include "daemon/source/bits/bit_source.h"
 #include "daemon/source/file/capture.h"
 #include "daemon/source/zmq/zmq_source.h"
 #include "dsp/base/numbers.h"
@@ -9,6 +10,7 @@
 // A file comes first, since the tool may read one with a configuration that names an endpoint.
 static const struct source_kind *const KINDS[] = {
     &FILE_SOURCE,
+    &LIVE_BIT_SOURCE,
     &ZMQ_SOURCE,
 };
 

@@ -80,6 +80,13 @@ struct figure {
 // The JSON object of a record. NULL if its base is NULL, or if memory ran out.
 json_t *figures_to_object(const struct figure *figures, struct figure_record record);
 
+// The object of a struct that belongs to `record`; NULL for NULL.
+static inline json_t *figures_of_part(struct figure_record record, const struct figure *figures,
+                                      const void *part)
+{
+    return figures_to_object(figures, (struct figure_record){part, record.is_stalled});
+}
+
 // For `derive`. Each returns NULL where the JSON should have null.
 json_t *figure_number(struct optional_number number, int decimals);
 json_t *figure_text(const char *bytes);

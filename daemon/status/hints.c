@@ -52,8 +52,10 @@ struct sighting {
 };
 
 struct hint_tracker {
-    const struct settings *settings;
-    struct excerpt_analyser *analyser;
+    size_t input;
+    struct settings *settings; // these two are the view of that input
+    struct status status;
+    struct excerpt_analyser *analyser; // NULL for bits, which have no excerpt
     uint8_t *excerpt;
     size_t sample_bytes, excerpt_samples;
     // The ingest thread owns the excerpt until it is full. The main thread hands it back by setting
@@ -66,8 +68,8 @@ struct hint_tracker {
     struct rate_meter rate;
     struct recency rejections, non_finite;
     struct sighting sightings[MAX_CHANNELS];
-    struct hints suspected; // by the latest analysis alone
-    struct hints hints;
+    struct hints suspected;    // by the latest analysis alone
+    struct hints hints, shown; // the latter with the channels at their places in the whole
 };
 
 const char *const HINT_CAUSE_NAMES[] = {
@@ -77,12 +79,23 @@ const char *const HINT_CAUSE_NAMES[] = {
     [HINT_CLIPPING] = "clipping",     [HINT_CENTER_FREQUENCY] = "center_frequency",
 };
 
-struct hint_tracker *hint_tracker_create(const struct settings *settings, struct error *error)
+struct hint_tracker *hint_tracker_create(const struct settings *settings, size_t input,
+                                         struct error *error)
 {
     struct hint_tracker *tracker = allocate_aligned(sizeof *tracker, error);
     if (!tracker)
         return NULL;
-    tracker->settings = settings;
+    tracker->input = input;
+    // Unlike allocate_aligned, calloc leaves the unused channels untouched.
+    if (!(tracker->settings = calloc(1, sizeof *tracker->settings))) {
+        error_set(error, "out of memory for the hints");
+        free(tracker);
+        return NULL;
+    }
+    settings_view_input(settings, input, tracker->settings);
+    settings = tracker->settings;
+    if (format_is_of_bits(settings->input.format))
+        return tracker;
     tracker->sample_bytes = iq_sample_bytes(settings->input.format);
     tracker->excerpt_samples = excerpt_analyser_samples(settings);
     if ((tracker->excerpt =
@@ -99,6 +112,7 @@ void hint_tracker_destroy(struct hint_tracker *tracker)
         return;
     excerpt_analyser_destroy(tracker->analyser);
     free(tracker->excerpt);
+    free(tracker->settings);
     free(tracker);
 }
 
@@ -107,7 +121,7 @@ void hint_tracker_take_over(struct hint_tracker *tracker, const struct hint_trac
     const struct settings *settings = tracker->settings;
     tracker->rejections.count = earlier->rejections.count;
     tracker->non_finite.count = earlier->non_finite.count;
-    if (settings_read_input_alike(settings, earlier->settings)) {
+    if (inputs_read_alike(&settings->input, &earlier->settings->input)) {
         tracker->rate = earlier->rate;
         tracker->rejections = earlier->rejections;
         tracker->non_finite = earlier->non_finite;
@@ -188,7 +202,7 @@ static void analyse(struct hint_tracker *tracker, const struct status *status)
 static void analyse_if_due(struct hint_tracker *tracker, const struct status *status,
                            struct ring_counts counts)
 {
-    if (tracker->copied_samples < tracker->excerpt_samples ||
+    if (!tracker->analyser || tracker->copied_samples < tracker->excerpt_samples ||
         status->uptime_s < tracker->next_analysis_s)
         return;
     if (tracker->is_analysed && clock_now_s() - counts.last_arrival_s < ANALYSIS_PERIOD_S / 2) {
@@ -257,6 +271,10 @@ static struct phrase hint_on_rate(const struct hint_tracker *tracker, const stru
     const bool is_resampled = differs(tagged_hz, set_hz, UNRESAMPLED_RATE_ERROR * set_hz) &&
                               (measured_hz.is_set || is_any_locked(status));
     if (differs(measured_hz, set_hz, MEASURED_RATE_ERROR * set_hz)) {
+        if (format_is_of_bits(tracker->settings->input.format))
+            return phrase_format("bits arrive at about %.3g bit/s, not %.12g; check "
+                                 "signal.bit_rate and input.format",
+                                 measured_hz.value, set_hz);
         const double step_hz = pow(10, floor(log10(measured_hz.value)) - 2); // three digits
         return phrase_format(
             "samples arrive at about %.0f Hz, not %.12g; check input.sample_rate and "
@@ -289,8 +307,8 @@ static void hint_on_stream(struct hint_tracker *tracker, const struct status *st
     if (is_recent(&tracker->rejections, counts->rejected_messages, status->uptime_s) &&
         clues->rejection)
         phrase_append(&texts[HINT_FRAMING],
-                      "a message was rejected, because %s; check input.framing and the sender",
-                      clues->rejection);
+                      "a message was rejected, because %s; check input.%s and the sender",
+                      clues->rejection, format_is_of_bits(input->format) ? "format" : "framing");
     else if (input->framing == FRAMING_RAW && clues->has_tag_headers)
         phrase_append(&texts[HINT_FRAMING], "messages begin with GNU Radio's tag header, which is "
                                             "taken for samples; check input.framing");
@@ -304,9 +322,11 @@ static void hint_on_stream(struct hint_tracker *tracker, const struct status *st
                       clues->radio_frequency_hz.value, input->center_frequency_hz.value);
 }
 
-const struct hints *hint_tracker_update(struct hint_tracker *tracker, const struct status *status,
+const struct hints *hint_tracker_update(struct hint_tracker *tracker, const struct status *whole,
                                         struct ring_counts counts)
 {
+    const struct status *status = &tracker->status;
+    status_view_input(whole, tracker->input, &tracker->status);
     const struct input_status *input = &status->input;
     const bool is_held_back = tracker->settings->input.socket == INPUT_PULL && counts.is_half_full;
     rate_meter_take(&tracker->rate, counts.next_sample, counts.last_arrival_s,
@@ -317,20 +337,69 @@ const struct hints *hint_tracker_update(struct hint_tracker *tracker, const stru
         if (status->channels[index].locked)
             tracker->hints.of_channel[index] = tracker->suspected.of_channel[index] =
                 (struct phrase){""};
-    return &tracker->hints;
+    tracker->shown = tracker->hints;
+    hints_leave_view(&tracker->shown, whole, tracker->input);
+    return &tracker->shown;
+}
+
+void hints_leave_view(struct hints *hints, const struct status *status, size_t input)
+{
+    size_t place = 0;
+    for (size_t index = 0; index < status->channel_count; index++)
+        place += status_takes_input(&status->channels[index], input);
+    for (size_t index = status->channel_count; index-- > 0;)
+        hints->of_channel[index] = status_takes_input(&status->channels[index], input)
+                                       ? hints->of_channel[--place]
+                                       : (struct phrase){""};
+}
+
+// The first input that has a hint on the channel, or the count of inputs.
+static size_t input_with_hint(const struct status *status, size_t position)
+{
+    size_t input = 0;
+    while (input < status->input_count &&
+           !(status->hints_of_input[input] &&
+             status->hints_of_input[input]->of_channel[position].text[0]))
+        input++;
+    return input;
+}
+
+const char *hints_on_channel(const struct status *status, size_t position)
+{
+    const size_t input = input_with_hint(status, position);
+    return input < status->input_count ? status->hints_of_input[input]->of_channel[position].text
+                                       : "";
+}
+
+static void list_for_channel(const struct status *status, size_t position, struct hint_list *list)
+{
+    const struct channel_status *channel = &status->channels[position];
+    const size_t input = input_with_hint(status, position);
+    if (input < status->input_count)
+        list->hints[list->count++] =
+            (struct hint){SIGNAL_HINT_NAME, channel->name, status->inputs[input].name,
+                          hints_on_channel(status, position)};
+    for (size_t slot = 0; slot < channel->diversity.count; slot++)
+        if (channel->diversity.branches[slot].role == ROLE_DIFFERENT_DATA)
+            list->hints[list->count++] = (struct hint){
+                DIFFERENT_DATA_HINT_NAME, channel->name, channel->diversity.branches[slot].name,
+                "it carries different data, and is left out; check its tuning and input.swap_iq, "
+                "or raise "
+                "diversity.max_delay_bits"};
 }
 
 struct hint_list hints_list(const struct status *status)
 {
-    const struct hints *hints = status->hints;
     struct hint_list list = {0};
-    for (enum hint_cause cause = 0; hints && cause < HINT_CAUSE_COUNT; cause++)
-        if (hints->of_input[cause].text[0] != '\0')
-            list.hints[list.count++] =
-                (struct hint){HINT_CAUSE_NAMES[cause], NULL, hints->of_input[cause].text};
-    for (size_t index = 0; hints && index < status->channel_count; index++)
-        if (hints->of_channel[index].text[0] != '\0')
-            list.hints[list.count++] = (struct hint){SIGNAL_HINT_NAME, status->channels[index].name,
-                                                     hints->of_channel[index].text};
+    for (size_t input = 0; input < status->input_count; input++) {
+        const struct hints *hints = status->hints_of_input[input];
+        for (enum hint_cause cause = 0; hints && cause < HINT_CAUSE_COUNT; cause++)
+            if (hints->of_input[cause].text[0] != '\0')
+                list.hints[list.count++] =
+                    (struct hint){HINT_CAUSE_NAMES[cause], NULL, status->inputs[input].name,
+                                  hints->of_input[cause].text};
+    }
+    for (size_t position = 0; position < status->channel_count; position++)
+        list_for_channel(status, position, &list);
     return list;
 }

@@ -19,10 +19,11 @@ enum hint_cause {
     HINT_CAUSE_COUNT,
 };
 
-#define SIGNAL_HINT_NAME "signal" // the cause of every hint about a channel
-#define NOT_FINITE_HINT  "samples were NaN or infinite, and were taken for 0; check what made them"
+#define SIGNAL_HINT_NAME         "signal" // the cause of a hint on why a channel has no lock
+#define DIFFERENT_DATA_HINT_NAME "different_data"
+#define NOT_FINITE_HINT          "samples were NaN or infinite, and were taken for 0; check what made them"
 
-// A text is empty while there is no such hint.
+// What one input shows. A text is empty while there is no such hint.
 struct hints {
     struct phrase of_input[HINT_CAUSE_COUNT];
     struct phrase of_channel[MAX_CHANNELS]; // why it has no lock
@@ -34,21 +35,29 @@ extern const char *const HINT_CAUSE_NAMES[HINT_CAUSE_COUNT];
 // A hint that holds now.
 struct hint {
     const char *cause;
-    const char *channel; // NULL if it is about the input
+    const char *channel; // NULL if it is about an input alone
+    const char *input;   // NULL or empty unless that is listed
     const char *text;
 };
 
 struct hint_list {
     size_t count;
-    struct hint hints[HINT_CAUSE_COUNT + MAX_CHANNELS];
+    struct hint hints[MAX_INPUTS * (HINT_CAUSE_COUNT + MAX_CHANNELS) + MAX_CHANNELS];
 };
 
-// The hints of a status, the input's first. The list borrows their text.
+// The hints of a status, the inputs' first. The list borrows their text.
 struct hint_list hints_list(const struct status *status);
 
-// The hint tracker keeps the hints of a running daemon. The settings must outlive it.
+// Why the channel has no lock, by the first of its inputs that shows it. Empty if none does.
+const char *hints_on_channel(const struct status *status, size_t position);
+
+// Moves the channels' hints from their places in the view of that input to those in the status.
+void hints_leave_view(struct hints *hints, const struct status *status, size_t input);
+
+// The hint tracker keeps the hints on one input of a running daemon.
 struct hint_tracker;
-struct hint_tracker *hint_tracker_create(const struct settings *settings, struct error *error);
+struct hint_tracker *hint_tracker_create(const struct settings *settings, size_t input,
+                                         struct error *error);
 void hint_tracker_destroy(struct hint_tracker *tracker);
 
 // For the ingest thread. It copies the samples only while an excerpt is wanted.
@@ -60,7 +69,7 @@ void hint_tracker_offer(struct hint_tracker *tracker, struct sample_run run);
 void hint_tracker_take_over(struct hint_tracker *tracker, const struct hint_tracker *earlier);
 
 // Call it several times a second. The hints that it returns are valid until the next call.
-const struct hints *hint_tracker_update(struct hint_tracker *tracker, const struct status *status,
+const struct hints *hint_tracker_update(struct hint_tracker *tracker, const struct status *whole,
                                         struct ring_counts counts);
 
 // The latest excerpt, valid until that call too. It is empty while the next one is being copied.

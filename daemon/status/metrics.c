@@ -100,12 +100,12 @@ static void print_series(struct series series, const json_t *object, const struc
                          json_array_get(value, index), step->members, steps + 1);
 }
 
-// The recording of the input has the rows of an output, and so its series go under their metrics.
+// An input's recording has the rows of an output, and so its series go under their metrics.
 // NOLINTNEXTLINE(misc-no-recursion): only as deep as the rows nest
 static void print_metrics(FILE *file, const json_t *status, const struct figure *figures,
                           struct figure_path path)
 {
-    const json_t *recording = json_object_get(json_object_get(status, "input"), "recording");
+    const json_t *inputs = json_object_get(status, "inputs");
     const struct figure_order order = figures_in_order(figures, FIGURES_AS_METRICS);
     const size_t depth = path.count++;
     for (size_t index = 0; index < order.count; index++) {
@@ -117,9 +117,12 @@ static void print_metrics(FILE *file, const json_t *status, const struct figure 
                     figure->help, figure->metric,
                     suffix && strcmp(suffix, "_total") == 0 ? "counter" : "gauge");
             print_series(series, status, STATUS_FIGURES, path.steps);
-            if (figures == OUTPUT_FIGURES)
-                print_series(with_label(series, "output", "input.record"), recording, figures,
-                             &figure);
+            for (size_t at = 0; figures == OUTPUT_FIGURES && at < json_array_size(inputs); at++) {
+                const json_t *input = json_array_get(inputs, at);
+                print_series(with_label(with_label(series, "input", status_text_at(input, "name")),
+                                        "output", "input.record"),
+                             json_object_get(input, "recording"), figures, &figure);
+            }
         }
         if (figure->members && strcmp(figure->name, "recording") != 0 && path.count < MAX_DEPTH)
             print_metrics(file, status, figure->members, path);

@@ -186,6 +186,21 @@ KERNEL_INLINE lanes lanes_counting_from(int first)
     return lanes_load(counting) + (float)first;
 }
 
+enum {
+    CUBIC_POINTS = 4
+};
+
+// The weights of cubic Lagrange interpolation at u, for the points at -1, 0, 1 and 2.
+KERNEL_INLINE void cubic_weights(lanes u, lanes weights[CUBIC_POINTS])
+{
+    const lanes inner = u * (u - 1.0f) * (1.0f / 6);
+    const lanes outer = (u + 1.0f) * (u - 2.0f) * 0.5f;
+    weights[0] = inner * (2.0f - u);
+    weights[1] = outer * (u - 1.0f);
+    weights[2] = outer * -u;
+    weights[3] = inner * (u + 1.0f);
+}
+
 struct complex_lanes {
     lanes re, im;
 };

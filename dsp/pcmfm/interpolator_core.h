@@ -21,20 +21,8 @@
 enum {
     // The rate adds up to half a bit to an estimate, and a change of fit as much again.
     MOST_ESTIMATE_BITS = ESTIMATE_BITS + 1,
-    CUBIC_POINTS = 4,
     CUBIC_ROWS = SAMPLES_PER_BIT + CUBIC_POINTS - 1, // the inputs that one bit's outputs need
 };
-
-// Lagrange's weights at u, for the points at -1, 0, 1 and 2.
-KERNEL_INLINE void cubic_weights(lanes u, lanes weights[CUBIC_POINTS])
-{
-    const lanes inner = u * (u - 1.0f) * (1.0f / 6);
-    const lanes outer = (u + 1.0f) * (u - 2.0f) * 0.5f;
-    weights[0] = inner * (2.0f - u);
-    weights[1] = outer * (u - 1.0f);
-    weights[2] = outer * -u;
-    weights[3] = inner * (u + 1.0f);
-}
 
 // Unwraps: the whole bits to add to an offset, to bring it nearest to what the one before predicts.
 PORTABLE int interpolator_whole_bits(struct bit_timing before, struct bit_timing timing)

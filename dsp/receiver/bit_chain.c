@@ -32,7 +32,7 @@ static struct bit_sink join_stages(struct bit_chain *chain,
                               .makes_soft_data = settings->needs_soft_data};
     next = (struct bit_sink){.take = line_decoder_take, .context = &chain->line_decoder};
 
-    if (code_rule_of(settings->code).is_biphase) {
+    if (code_rule_of(settings->code).is_biphase && !settings->halves_are_paired) {
         chain->biphase.sink = next;
         next = (struct bit_sink){.take = biphase_take, .context = &chain->biphase};
     }

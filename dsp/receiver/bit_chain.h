@@ -15,6 +15,7 @@
 
 struct bit_chain_settings {
     enum line_code code;
+    bool halves_are_paired; // of a biphase code, already
     bool inverts_data;
     bool needs_soft_data;       // for a stage after the line decoder that reads its soft values
     struct frame_format frames; // all zeros for no frame synchroniser

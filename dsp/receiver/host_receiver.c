@@ -3,47 +3,18 @@
 #include "dsp/receiver/host_receiver.h"
 
 #include "dsp/base/memory.h"
-#include "dsp/equalizer/equalizer.h"
-#include "dsp/frontend/front_end.h"
-
-enum {
-    MAX_STAGES = 4
-};
+#include "dsp/receiver/host_baseband.h"
 
 struct host_receiver {
     struct receiver base;
-    struct front_end *front_end;
-    struct canceller *canceller;
-    struct equalizer *equalizer; // or NULL
+    struct host_baseband baseband;
     struct demodulator *demodulator;
-    struct stage stages[MAX_STAGES]; // those four, for what is done to all alike
-    size_t stage_count;
 
     struct bit_counter *counter; // the demodulator's
     size_t sample_bytes;
     uint64_t samples_at_flush;
     struct input_energy input;
 };
-
-static const struct segment_samples *next_cleaned(struct host_receiver *receiver, float *afc_offset)
-{
-    const struct segment_samples *segment;
-    while (!(segment = canceller_next(receiver->canceller, afc_offset)) &&
-           (segment = front_end_next(receiver->front_end, afc_offset)))
-        canceller_write(receiver->canceller, segment, *afc_offset);
-    return segment;
-}
-
-static const struct segment_samples *next_segment(struct host_receiver *receiver, float *afc_offset)
-{
-    if (!receiver->equalizer)
-        return next_cleaned(receiver, afc_offset);
-    const struct segment_samples *segment;
-    while (!(segment = equalizer_next(receiver->equalizer, afc_offset)) &&
-           (segment = next_cleaned(receiver, afc_offset)))
-        equalizer_write(receiver->equalizer, segment, *afc_offset);
-    return segment;
-}
 
 // Takes all that the front end holds through the demodulator.
 static enum demodulator_result advance(struct host_receiver *receiver, struct error *error)
@@ -52,7 +23,8 @@ static enum demodulator_result advance(struct host_receiver *receiver, struct er
     enum demodulator_result result = DEMODULATOR_NEEDS_MORE;
     const struct segment_samples *segment;
     float afc_offset;
-    while (result == DEMODULATOR_NEEDS_MORE && (segment = next_segment(receiver, &afc_offset)))
+    while (result == DEMODULATOR_NEEDS_MORE &&
+           (segment = host_baseband_next(&receiver->baseband, &afc_offset)))
         result = demodulator->write(demodulator, segment, afc_offset, error);
     return result;
 }
@@ -63,7 +35,7 @@ static bool push(struct receiver *base, const void *samples, size_t count, struc
     const uint8_t *next = samples;
     while (count > 0) {
         const size_t taken =
-            front_end_write(receiver->front_end, next, count, &receiver->input.energy);
+            front_end_write(receiver->baseband.front_end, next, count, &receiver->input.energy);
         next += taken * receiver->sample_bytes;
         count -= taken;
         receiver->counter->samples += taken;
@@ -83,19 +55,20 @@ static bool drain(struct receiver *base, struct error *error)
 // Silence pushes the held bits out, and then every stage goes back to where it was.
 static bool push_silence(struct host_receiver *receiver, struct error *error)
 {
-    for (size_t at = 0; at < receiver->stage_count; at++)
-        receiver->stages[at].save(receiver->stages[at].self);
+    const struct stage *demodulator = &receiver->demodulator->stage;
+    host_baseband_save(&receiver->baseband);
+    demodulator->save(demodulator->self);
 
     enum demodulator_result result = DEMODULATOR_NEEDS_MORE;
     while (result == DEMODULATOR_NEEDS_MORE) {
-        front_end_write_silence(receiver->front_end);
+        front_end_write_silence(receiver->baseband.front_end);
         result = advance(receiver, error);
     }
     if (result == DEMODULATOR_FAILED || !drain(&receiver->base, error))
         return false;
 
-    for (size_t at = 0; at < receiver->stage_count; at++)
-        receiver->stages[at].restore(receiver->stages[at].self);
+    host_baseband_restore(&receiver->baseband);
+    demodulator->restore(demodulator->self);
     return true;
 }
 
@@ -118,8 +91,8 @@ static bool preview(struct receiver *base, const bool *channels, struct error *e
 static void reset_stages(struct host_receiver *receiver)
 {
     receiver->samples_at_flush = receiver->counter->samples;
-    for (size_t at = 0; at < receiver->stage_count; at++)
-        receiver->stages[at].reset(receiver->stages[at].self);
+    host_baseband_reset(&receiver->baseband);
+    receiver->demodulator->stage.reset(receiver->demodulator->stage.self);
 }
 
 static bool lose(struct receiver *base, uint64_t count, struct error *error)
@@ -140,7 +113,8 @@ static bool retune(struct receiver *base, const double *offsets_hz, struct error
     if (!flush(base, error))
         return false;
     bit_counter_retune(receiver->counter, *offsets_hz);
-    front_end_tune(receiver->front_end, *offsets_hz / receiver->counter->rates.sample_rate_hz);
+    front_end_tune(receiver->baseband.front_end,
+                   *offsets_hz / receiver->counter->rates.sample_rate_hz);
     reset_stages(receiver);
     return true;
 }
@@ -157,23 +131,22 @@ static struct equalizer_view view_equalizer(const struct receiver *base, size_t 
 {
     (void)channel;
     const struct host_receiver *receiver = (const struct host_receiver *)base;
-    return receiver->equalizer ? equalizer_view(receiver->equalizer, &receiver->counter->rates)
-                               : (struct equalizer_view){0};
+    return host_baseband_view_equalizer(&receiver->baseband, &receiver->counter->rates);
 }
 
 static struct interference_view take_interference(struct receiver *base, size_t channel)
 {
     (void)channel;
     struct host_receiver *receiver = (struct host_receiver *)base;
-    return interference_view_take(canceller_removal(receiver->canceller),
-                                  &receiver->counter->rates);
+    return host_baseband_take_interference(&receiver->baseband, &receiver->counter->rates);
 }
 
 static void destroy(struct receiver *base)
 {
     struct host_receiver *receiver = (struct host_receiver *)base;
-    for (size_t at = 0; at < receiver->stage_count; at++)
-        receiver->stages[at].destroy(receiver->stages[at].self);
+    host_baseband_close(&receiver->baseband);
+    if (receiver->demodulator)
+        receiver->demodulator->stage.destroy(receiver->demodulator->stage.self);
     free(receiver);
 }
 
@@ -181,34 +154,17 @@ static bool create_stages(struct host_receiver *receiver, const struct receiver_
                           struct detector *detector, struct bit_sink sink, struct error *error)
 {
     const struct stage_settings each = stage_settings_of(settings);
-    receiver->front_end =
-        front_end_create(&each.front_end, frontend_kernels_for(settings->simd), error);
-    if (!receiver->front_end)
+    if (!host_baseband_open(&receiver->baseband, &each, settings->simd, error))
         return false;
-    receiver->stages[receiver->stage_count++] = front_end_stage(receiver->front_end);
-
-    receiver->canceller = canceller_create(&each.canceller, settings->simd, error);
-    if (!receiver->canceller)
-        return false;
-    receiver->stages[receiver->stage_count++] = canceller_stage(receiver->canceller);
-
-    if (each.equalizes) {
-        receiver->equalizer = equalizer_create(&each.equalizer, settings->simd, error);
-        if (!receiver->equalizer)
-            return false;
-        receiver->stages[receiver->stage_count++] = equalizer_stage(receiver->equalizer);
-    }
-
     const struct demodulator_setup setup = {
         .settings = each.demodulator,
-        .rates = input_rates_of(settings, front_end_step_samples(receiver->front_end)),
+        .rates = input_rates_of(settings, front_end_step_samples(receiver->baseband.front_end)),
         .simd = settings->simd,
         .detector = detector,
         .sink = sink};
     receiver->demodulator = each.waveform->create(&setup, error);
     if (!receiver->demodulator)
         return false;
-    receiver->stages[receiver->stage_count++] = receiver->demodulator->stage;
     receiver->counter = &receiver->demodulator->counter;
     return true;
 }

@@ -1,227 +1,157 @@
-// `pcmfm demod` runs the daemon's pipelines on a capture, and writes their outputs to files.
+// `pcmfm demod` opens one capture, or one for each antenna, and finds their signal's rate if need
+// be.
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
-#include "daemon/base/clock.h"
 #include "daemon/base/log.h"
-#include "daemon/base/thread.h"
-#include "daemon/config/describe.h"
 #include "daemon/pcmfm/demod/auto_rate.h"
-#include "daemon/pcmfm/demod/backend_choice.h"
-#include "daemon/pcmfm/demod/destinations.h"
-#include "daemon/pcmfm/demod/summary.h"
-#include "daemon/pcmfm/demod/worker.h"
+#include "daemon/pcmfm/demod/job.h"
 #include "daemon/pcmfm/verbs.h"
-#include "daemon/status/status_table.h"
-#include "dsp/base/numbers.h"
 
 enum {
-    GPU_BLOCK_SAMPLES = 1 << 23,    // long enough to keep the bus busy
-    STREAM_BLOCK_SAMPLES = 1 << 15, // at least as much as a pipe holds
-    MAX_THREADS = 1024,
+    MAX_THREADS = 1024
 };
 
-struct options {
-    const char *output, *report, *config, *bit_rate;
-    bool is_forced;
-    int64_t threads; // 0 if not given
-    struct input_flags input;
-};
-
-#define AT(member) offsetof(struct options, member)
-
-static const struct field INPUT = {"IN", AT(input.path), FIELD_TEXT, .required = true,
+static const struct field INPUT = {"IN", JOB_AT(paths), FIELD_TEXT_LIST, .required = true,
                                    .placeholder = "a capture's path"};
 
 static const struct field FLAGS[] = {
-    {"output", AT(output), FIELD_TEXT, .required = true, .letter = 'o', .placeholder = "OUT",
-     .help = "where the bits or frames go; may hold " CHANNEL_MARK " and " UTC_MARK},
-    FORCE_FLAG_FIELD(struct options, is_forced),
-    INPUT_FLAG_FIELDS(struct options),
-    {"bit-rate", AT(bit_rate), FIELD_TEXT, .placeholder = "HZ",
+    JOB_OUTPUT_FIELDS,
+    INPUT_FLAG_FIELDS(struct job_options),
+    {"bit-rate", JOB_AT(bit_rate), FIELD_TEXT, .placeholder = "HZ",
      .help = "the signal's nominal bit rate [found as by pcmfm scan]"},
-    {"config", AT(config), FIELD_TEXT, .letter = 'c', .placeholder = "FILE",
-     .help = "take settings from here; its sockets are not opened"},
-    SET_FLAG_FIELD(struct options),
-    {"report", AT(report), FIELD_TEXT, .placeholder = "FILE",
-     .help = "write the whole capture's status there, as JSON"},
-    {"threads", AT(threads), FIELD_INTEGER, .placeholder = "N", .min = 1, .max = MAX_THREADS,
+    JOB_SETTINGS_FIELDS,
+    {"threads", JOB_AT(threads), FIELD_INTEGER, .placeholder = "N", .min = 1, .max = MAX_THREADS,
      .help = "how many work at once; one a channel at least [the cores]"},
     {0},
 };
 
 static const struct command COMMAND = {
     .name = "pcmfm demod",
-    .synopsis = "IN -o OUT [FLAG]...",
+    .synopsis = "IN... -o OUT [FLAG]...",
     .description =
         "Demodulates a capture: SigMF, WAV, ZIQ, SDRangel's, Midas BLUE, a File\n"
         "Meta Sink's, raw IQ samples, or an FM discriminator's audio as WAV, FLAC or Ogg.\n"
+        "Several captures, or the channels of one, are combined as antennas on one signal.\n"
         "'-' is standard input or output.",
     .example = "pcmfm demod flight.iq -o flight.bits --format ci16 --sample-rate 56M --bit-rate 2M",
     .operand = &INPUT,
     .flags = FLAGS,
 };
 
-struct job {
-    struct options options;
-    struct settings settings;
-    struct stop_signal stop;
-    struct source *source;
-    struct destinations *destinations;
-    struct timeline *timeline;
-    struct pipeline_set set;
-    struct diagnosis diagnosis;
-    struct status status;
+// Each antenna has a source of its own, even where several lie in one file.
+struct antenna_list {
+    size_t count;
+    struct input_flags flags[MAX_INPUTS];
 };
 
-static bool read_settings(struct job *job, struct error *error)
+static enum outcome open_capture(struct job_inputs *inputs, const char *path,
+                                 struct antenna_list *list, struct error *error)
 {
-    const struct options *options = &job->options;
-    settings_init(&job->settings);
-    if (output_paths_clash(options->output, options->report))
-        return error_set(error, "--output and --report are the same file");
-    return (!options->config || settings_read_file(&job->settings, options->config, error)) &&
-           (!options->bit_rate ||
-            settings_assign(&job->settings, &job->settings.top, KEY_SIGNAL_BIT_RATE,
-                            options->bit_rate, (struct origin){.source = "--bit-rate"}, error));
+    struct input_flags flags = inputs->options->input;
+    const bool takes_all = !flags.part.iq_channel.is_set && flags.part.content <= CONTENT_IQ;
+    flags.path = path;
+    for (size_t channel = 0, channels = 1; channel < channels; channel++) {
+        if (list->count == MAX_INPUTS) {
+            error_set(error,
+                      "there are over %d antennas; give fewer, or pick one with --iq-channel",
+                      MAX_INPUTS);
+            return OUTCOME_REFUSED;
+        }
+        struct source *source = inputs->sources[list->count] =
+            source_open(&(struct input_config){.path = path}, inputs->stop, error);
+        if (!source)
+            return OUTCOME_FAILED;
+        // A pipe cannot be read twice, and so still needs --iq-channel.
+        const struct capture *capture = capture_of(source);
+        if (takes_all && capture->reader.file_bytes > 0 && strcmp(path, "-") != 0)
+            channels = capture->description.layout.channel_count;
+        if (channels > 1)
+            flags.part.iq_channel = (struct optional_number){true, (double)channel};
+        list->flags[list->count++] = flags;
+    }
+    return OUTCOME_DONE;
 }
 
-static bool plan_outputs(struct job *job, struct error *error)
+// A capture describes itself to settings that have only its input, and the flags hold for each.
+static bool describe_antenna(struct job_inputs *inputs, size_t position, struct input_flags flags,
+                             struct settings *scratch, struct error *error)
 {
-    const struct options *options = &job->options;
-    const char *inputs[] = {job->source->paths[0], job->source->paths[1], options->config};
-    job->destinations =
-        destinations_create(options->output, options->report, &job->settings, job->timeline, error);
-    return job->destinations &&
-           output_files_check(job->destinations->files, job->destinations->count, inputs,
-                              COUNT_OF(inputs), options->is_forced, error);
-}
-
-static size_t count_threads(const struct job *job)
-{
-    return job->options.threads ? (size_t)job->options.threads : count_cores();
-}
-
-static size_t count_busy_cores(const struct job *job)
-{
-    return fewer(count_threads(job), count_cores());
-}
-
-// A build without CUDA has a better reason to give for using the CPU. --threads plays no part,
-// since it must not change the output.
-static bool prefers_cpu(const struct job *job)
-{
-    const struct source *source = job->source;
-    const struct capture_size capture = {source->length_samples,
-                                         source_lost_samples(source) > 0 ||
-                                             source_first_retuning(source) != UINT64_MAX};
-    return cuda_built_for() && cpu_is_faster(&job->settings, capture, count_cores());
-}
-
-// Whatever fails here leaves the files as they were.
-static bool prepare(struct job *job, struct error *error)
-{
-    const struct output_routing outputs = sink_set_outputs(&job->destinations->sinks);
-    const struct pipeline_options options = {.gpu_block_samples = GPU_BLOCK_SAMPLES,
-                                             .auto_is_cpu = prefers_cpu(job),
-                                             .threads.most = count_busy_cores(job)};
-    return diagnosis_open(&job->diagnosis, &job->settings, job->stop, error) &&
-           pipeline_set_open(&job->set, NULL, &job->settings, &outputs, options, error) &&
-           output_files_open(job->destinations->files, job->destinations->count, job->stop,
-                             error) &&
-           job->source->kind->start(job->source, &job->settings.input, STREAM_BLOCK_SAMPLES, error);
-}
-
-static bool demodulate(struct job *job, struct error *error)
-{
-    struct worker_pool pool = {
-        .pipelines = &job->set,
-        .source = job->source,
-        .stop = job->stop,
-        .threads = count_threads(job),
-        .observer = {.take = diagnosis_take_samples, .context = &job->diagnosis},
-        .shows_progress = isatty(STDERR_FILENO),
-    };
-    const double began_s = clock_now_s();
-    const bool worked = worker_pool_run(&pool, &job->status, error);
-    job->status.uptime_s = clock_now_s() - began_s;
-    sink_set_read_status(&job->destinations->sinks, &job->status);
-    return worked && diagnosis_conclude(&job->diagnosis, job->source, &job->status, error);
-}
-
-static bool write_report(struct job *job, struct error *error)
-{
-    if (!job->options.report)
-        return true;
-    char *json = status_to_json(&job->status);
-    if (!json)
-        return error_set(error, "out of memory for the report");
-    struct output_file *report = &job->destinations->files[job->destinations->count - 1];
-    output_file_write(report, json, strlen(json));
-    output_file_write(report, "\n", 1);
-    free(json);
+    struct input_entry *input = &inputs->settings.inputs[position];
+    struct source *source = inputs->sources[position];
+    settings_inherit_input(&inputs->settings, input);
+    *scratch = inputs->settings;
+    scratch->input = input->config;
+    memcpy(scratch->top.origins, input->origins, sizeof input->origins);
+    flags.assignments.count = 0;
+    if (!describe_capture(capture_of(source), &flags, scratch, error))
+        return false;
+    if (source->is_audio)
+        return error_set(
+            error,
+            "%s is a discriminator's audio, which cannot be combined; demodulate each to "
+            "soft bits, and merge those with pcmfm decode",
+            source->name);
+    input->config = scratch->input;
+    input->config.path = flags.path;
+    for (enum key key = 0; key_is_of_input(key); key++) // none is to be inherited any more
+        input->origins[key] = (struct origin){source->name, .given = true};
+    if (flags.part.iq_channel.is_set)
+        log_line("input %s is channel %g of %s", input->name, flags.part.iq_channel.value,
+                 source->name);
+    else
+        log_line("input %s is %s", input->name, source->name);
     return true;
 }
 
-static bool conclude(struct job *job, struct error *error)
+static bool describe_all(struct job_inputs *inputs, const struct antenna_list *list,
+                         struct error *error)
 {
-    source_log_warning(job->source, job->stop);
-    summary_log(&job->status, &job->set, job->source);
-    return !destinations_lack_frames(job->destinations) || stop_signal_wait(job->stop, 0) ||
-           error_set(error, "frames were asked for, and %s gave none", job->source->name);
+    struct settings *settings = &inputs->settings;
+    if (list->count == 1 && settings->inputs[0].name[0] == '\0') {
+        settings->input.path = list->flags->path;
+        return describe_capture(capture_of(inputs->sources[0]), list->flags, settings, error);
+    }
+    struct settings *scratch = malloc(sizeof *scratch);
+    bool worked = (scratch || error_set(error, "out of memory")) &&
+                  job_list_inputs(inputs, list->count, error);
+    for (size_t position = 0; worked && position < list->count; position++)
+        worked = describe_antenna(inputs, position, list->flags[position], scratch, error);
+    free(scratch);
+    return worked;
 }
 
-static enum outcome run_job(struct job *job, struct error *error)
+// An antenna may be dead, so each is searched in turn.
+static bool find_rate(struct job_inputs *inputs, struct error *error)
 {
-    const enum outcome opened =
-        describe_and_open(&job->options.input, &job->settings, job->stop, &job->source, error);
-    if (opened != OUTCOME_DONE)
-        return opened;
-    if (auto_rate_is_needed(&job->settings)) {
-        if (!auto_rate_find(&job->settings, &job->source, job->stop, error))
-            return OUTCOME_FAILED;
-        if (stop_signal_wait(job->stop, 0)) {
-            log_line("stopped while searching for the bit rate; no file was written");
-            return OUTCOME_DONE;
-        }
+    struct settings *settings = &inputs->settings;
+    for (size_t position = 0; auto_rate_is_needed(settings) && !stop_signal_wait(inputs->stop, 0);
+         position++) {
+        if (position == settings->input_count)
+            return false;
+        if (settings->inputs[position].name[0])
+            settings->input = settings->inputs[position].config;
+        if (auto_rate_find(settings, &inputs->sources[position], inputs->stop, error))
+            break;
     }
-    if (!settings_validate(&job->settings, SETTINGS_FOR_TOOL, error))
-        return OUTCOME_REFUSED;
-    job->timeline = job->source->kind->create_timeline(job->source, &job->settings.input, error);
-    if (!job->timeline)
-        return OUTCOME_FAILED;
-    if (!plan_outputs(job, error))
-        return OUTCOME_REFUSED;
+    return true;
+}
 
-    bool worked = prepare(job, error);
-    const bool begins = worked && !stop_signal_wait(job->stop, 0);
-    if (begins)
-        worked = output_files_begin(job->destinations->files, job->destinations->count, error) &&
-                 demodulate(job, error) && write_report(job, error);
-    else if (worked)
-        log_line("stopped before the first sample; no file was written");
-    worked &= output_files_close(job->destinations->files, job->destinations->count, error);
-    return worked && (!begins || conclude(job, error)) ? OUTCOME_DONE : OUTCOME_FAILED;
+static enum outcome open_captures(struct job_inputs *inputs, struct error *error)
+{
+    const struct text_list *paths = &inputs->options->paths;
+    struct antenna_list list = {0};
+    for (size_t index = 0; index < paths->count; index++) {
+        const enum outcome outcome = open_capture(inputs, paths->items[index], &list, error);
+        if (outcome != OUTCOME_DONE)
+            return outcome;
+    }
+    if (!describe_all(inputs, &list, error))
+        return OUTCOME_REFUSED;
+    return find_rate(inputs, error) ? OUTCOME_DONE : OUTCOME_FAILED;
 }
 
 enum outcome demod_main(int argc, char **argv)
 {
-    struct job job = {0};
-    struct error error;
-    enum outcome outcome;
-    if (!command_parse(&COMMAND, argc, argv, &job.options, &outcome))
-        return outcome;
-    if (!read_settings(&job, &error))
-        return command_complain(OUTCOME_REFUSED, &error);
-    if (!stop_signal_open(&job.stop, &error))
-        return command_complain(OUTCOME_FAILED, &error);
-
-    outcome = run_job(&job, &error);
-    pipeline_set_close(&job.set);
-    diagnosis_close(&job.diagnosis);
-    destinations_destroy(job.destinations);
-    timeline_destroy(job.timeline);
-    source_close(job.source);
-    return outcome == OUTCOME_DONE ? outcome : command_complain(outcome, &error);
+    return job_main(&COMMAND, argc, argv, open_captures);
 }

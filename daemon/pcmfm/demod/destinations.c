@@ -84,7 +84,7 @@ static bool add_files(struct destinations *destinations, const char *output, con
 }
 
 struct destinations *destinations_create(const char *output, const char *report,
-                                         struct settings *settings, struct timeline *timeline,
+                                         struct settings *settings, int64_t start_utc_ns,
                                          struct error *error)
 {
     // Unlike allocate_aligned, calloc leaves the many unused entries untouched.
@@ -93,10 +93,9 @@ struct destinations *destinations_create(const char *output, const char *report,
         error_set(error, "out of memory for the outputs");
         return NULL;
     }
-    destinations->start_utc_ns = timeline_at(timeline, 0).utc_ns;
-    const struct sink_resources resources = {.timeline = timeline};
+    destinations->start_utc_ns = start_utc_ns;
     if (add_files(destinations, output, report, settings, error) &&
-        sink_set_open(&destinations->sinks, settings, NULL, resources, error))
+        sink_set_open(&destinations->sinks, settings, NULL, NULL, error))
         return destinations;
     destinations_destroy(destinations);
     return NULL;

@@ -23,7 +23,7 @@ struct destinations {
 // Opens no file yet. It takes from each channel of the validated settings the outputs that only the
 // daemon serves, and logs them. `report` may be NULL. All arguments must outlive the destinations.
 struct destinations *destinations_create(const char *output, const char *report,
-                                         struct settings *settings, struct timeline *timeline,
+                                         struct settings *settings, int64_t start_utc_ns,
                                          struct error *error);
 void destinations_destroy(struct destinations *destinations);
 

@@ -14,25 +14,30 @@ enum {
 static const double DOUBTFUL_LOCK_SHARE = 0.5, DOUBTFUL_EBN0_DB = 10;
 static const double SAME_RATE = 0.01; // the receiver's tolerance
 
-bool diagnosis_open(struct diagnosis *diagnosis, const struct settings *settings,
+bool diagnosis_open(struct diagnosis *diagnosis, const struct settings *settings, size_t input,
                     struct stop_signal stop, struct error *error)
 {
-    diagnosis->settings = settings;
+    diagnosis->input = input;
     diagnosis->stop = stop;
-    diagnosis->samples = malloc(KEPT_SAMPLES * iq_sample_bytes(settings->input.format));
-    return diagnosis->samples || error_set(error, "out of memory for the samples");
+    diagnosis->settings = calloc(1, sizeof *diagnosis->settings);
+    diagnosis->samples = malloc(KEPT_SAMPLES * input_sample_bytes(&settings->inputs[input].config));
+    if (!diagnosis->settings || !diagnosis->samples)
+        return error_set(error, "out of memory for the samples");
+    settings_view_input(settings, input, diagnosis->settings);
+    return true;
 }
 
 void diagnosis_close(struct diagnosis *diagnosis)
 {
     free(diagnosis->samples);
+    free(diagnosis->settings);
 }
 
 void diagnosis_take_samples(void *context, const struct sample_block *block)
 {
     struct diagnosis *diagnosis = context;
     const struct sample_run run = block->run;
-    const size_t sample_bytes = iq_sample_bytes(diagnosis->settings->input.format);
+    const size_t sample_bytes = input_sample_bytes(&diagnosis->settings->input);
     const size_t count = fewer(run.count, KEPT_SAMPLES - diagnosis->count);
     memcpy(diagnosis->samples + diagnosis->count * sample_bytes, run.samples, count * sample_bytes);
     diagnosis->count += count;
@@ -119,11 +124,10 @@ static bool examine(struct diagnosis *diagnosis, struct source *source, struct s
     return worked;
 }
 
-bool diagnosis_conclude(struct diagnosis *diagnosis, struct source *source, struct status *status,
-                        struct error *error)
+// The status is the view of the input.
+static bool diagnose(struct diagnosis *diagnosis, struct source *source, struct status *status,
+                     struct error *error)
 {
-    if (source->is_audio)
-        return audio_status_amend(diagnosis->settings, source, status, &diagnosis->hints, error);
     if ((source->length_samples > 0 && !read_middle(diagnosis, source, error)) ||
         !examine(diagnosis, source, status, error))
         return false;
@@ -136,6 +140,21 @@ bool diagnosis_conclude(struct diagnosis *diagnosis, struct source *source, stru
         status->hints = &diagnosis->hints;
     }
     return true;
+}
+
+bool diagnosis_conclude(struct diagnosis *diagnosis, struct source *source, struct status *status,
+                        struct error *error)
+{
+    if (format_is_of_bits(diagnosis->settings->input.format))
+        return true;
+    if (source->is_audio) // which is the only input
+        return audio_status_amend(diagnosis->settings, source, status, &diagnosis->hints, error);
+    struct status view;
+    status_view_input(status, diagnosis->input, &view);
+    const bool worked = diagnose(diagnosis, source, &view, error);
+    hints_leave_view(&diagnosis->hints, status, diagnosis->input);
+    status->hints_of_input[diagnosis->input] = view.hints;
+    return worked;
 }
 
 static struct phrase describe_lock(const struct channel_status *channel)
@@ -172,20 +191,55 @@ static void log_pcm(const struct channel_status *channel, const char *prefix)
                  bert->slips, bert->lock_losses, bert->uncompared_bits);
 }
 
+static void log_diversity(const struct channel_status *channel, const char *prefix)
+{
+    const struct diversity_status *diversity = &channel->diversity;
+    for (size_t slot = 0; diversity->count > 1 && slot < diversity->count; slot++) {
+        const struct branch_status *branch = &diversity->branches[slot];
+        struct phrase line = {""};
+        if (branch->role == ROLE_USED)
+            phrase_append(&line, "%.0f %% of the output, at a delay of %.1f bits",
+                          100 * branch->share, text_round(branch->delay_bits.value, 1));
+        else
+            phrase_append(&line, branch->role == ROLE_DIFFERENT_DATA
+                                     ? "left out, as different data"
+                                     : "left out, since it matched at no delay");
+        if (branch->ebn0_db.is_set)
+            phrase_append(&line, "; Eb/N0 %.1f dB", text_round(branch->ebn0_db.value, 1));
+        if (branch->error_rate.is_set)
+            phrase_append(&line, "; it claims an error rate of %.1e", branch->error_rate.value);
+        log_line("%sinput %s: %s", prefix, branch->name, line.text);
+    }
+    if (diversity->gain_db.is_set)
+        log_line("%scombining gained %.1f dB over the best input", prefix,
+                 diversity->gain_db.value);
+}
+
+static void log_losses(const struct status *status, struct source *const *sources)
+{
+    for (size_t input = 0; input < status->input_count; input++) {
+        const uint64_t lost = status->inputs[input].stream.counts.lost_in_transit_samples;
+        if (lost > 0 && status->input_count > 1)
+            log_line("warning: %s had lost %" PRIu64 " samples", sources[input]->name, lost);
+        else if (lost > 0)
+            log_line("warning: the capture had lost %" PRIu64
+                     " samples; zero bits stand in for up to "
+                     "a second of each gap",
+                     lost);
+    }
+}
+
 static void log_channels(const struct status *status, const struct pipeline_set *set,
                          const struct source *source)
 {
     const double signal_s = (double)status->input.samples / set->settings->input.sample_rate_hz *
                             (source->is_audio ? source->samples_per_stored : 1);
     const double speed = signal_s / status->uptime_s;
-    if (status->input.stream.counts.lost_in_transit_samples > 0)
-        log_line("warning: the capture had lost %" PRIu64 " samples; zero bits stand in for up to "
-                 "a second of each gap",
-                 status->input.stream.counts.lost_in_transit_samples);
     if (status->channel_count == 1) {
         log_line("%" PRIu64 " bits from %.3f s, %s; %.1f times real time on %s",
                  status->channels->bits, signal_s, describe_lock(status->channels).text, speed,
                  set->of_channel[0]->backend.choice.text);
+        log_diversity(status->channels, "");
         log_pcm(status->channels, "");
         return;
     }
@@ -195,6 +249,7 @@ static void log_channels(const struct status *status, const struct pipeline_set 
                  describe_lock(channel).text, set->of_channel[index]->backend.choice.text);
         struct phrase prefix = {""};
         phrase_append(&prefix, "%s: ", channel->name);
+        log_diversity(channel, prefix.text);
         log_pcm(channel, prefix.text);
     }
     log_line("%zu channels from %.3f s; %.1f times real time", status->channel_count, signal_s,
@@ -202,11 +257,17 @@ static void log_channels(const struct status *status, const struct pipeline_set 
 }
 
 void summary_log(const struct status *status, const struct pipeline_set *set,
-                 const struct source *source)
+                 struct source *const *sources)
 {
-    log_channels(status, set, source);
+    log_losses(status, sources);
+    log_channels(status, set, sources[0]);
     const struct hint_list list = hints_list(status);
-    for (const struct hint *hint = list.hints; hint < list.hints + list.count; hint++)
-        log_line("%s%shint: %s", hint->channel ? hint->channel : "", hint->channel ? ": " : "",
-                 hint->text);
+    for (const struct hint *hint = list.hints; hint < list.hints + list.count; hint++) {
+        struct phrase owner = {""};
+        if (hint->channel)
+            phrase_append(&owner, "%s: ", hint->channel);
+        if (status->input_count > 1)
+            phrase_append(&owner, "input %s: ", hint->input);
+        log_line("%shint: %s", owner.text, hint->text);
+    }
 }

@@ -9,19 +9,20 @@
 #include "daemon/status/hints.h"
 
 void summary_log(const struct status *status, const struct pipeline_set *set,
-                 const struct source *source);
+                 struct source *const *sources);
 
-// Starts zeroed.
+// Of one input. Starts zeroed.
 struct diagnosis {
-    const struct settings *settings;
+    size_t input;
+    struct settings *settings; // the view of that input
     struct stop_signal stop;
     uint8_t *samples;
     size_t count;
     struct hints hints;
 };
 
-// The settings must outlive it. Close it even if this fails.
-bool diagnosis_open(struct diagnosis *diagnosis, const struct settings *settings,
+// Close it even if this fails.
+bool diagnosis_open(struct diagnosis *diagnosis, const struct settings *settings, size_t input,
                     struct stop_signal stop, struct error *error);
 void diagnosis_close(struct diagnosis *diagnosis);
 

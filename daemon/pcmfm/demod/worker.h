@@ -1,6 +1,7 @@
 // A worker is a thread that takes one pipeline through a capture, and worker_pool.c runs one for
 // each pipeline. worker.c has two ways through a capture, for a stream and for a file, which use
-// the pipeline's own receiver. chunks.h has a third, which uses many receivers at once.
+// the pipeline's own receiver. chunks.h has a third, which uses many receivers at once, and
+// several.c a fourth, for several inputs or for bits.
 #pragma once
 
 #include <pthread.h>
@@ -21,18 +22,25 @@ struct worker {
     struct error error;
 };
 
+struct input_counts {
+    uint64_t samples, lost_samples, non_finite_samples;
+};
+
 // Starts zeroed but for the first group of members.
 struct worker_pool {
     const struct pipeline_set *pipelines;
-    struct source *source; // which has been started
+    struct source *const *sources; // of the inputs, which have been started
+    struct timeline *const *timelines;
     struct stop_signal stop;
-    size_t threads;                 // that may work at once; each pipeline gets one in any case
-    struct input_observer observer; // sees the samples of a source that can be read only once
-    bool shows_progress;            // on standard error
+    size_t threads; // that may work at once; each pipeline gets one in any case
+    struct input_observer observers[MAX_INPUTS]; // each sees a source that can be read only once
+    bool shows_progress;                         // on standard error
 
+    struct source *source; // these two are the first input's
     const struct input_config *settings;
-    double shown_s;    // when progress was last shown
-    struct ring *ring; // for a source that can be read only once; or NULL
+    struct input_counts counts[MAX_INPUTS]; // that worker_run_several leaves
+    double shown_s;                         // when progress was last shown
+    struct ring *ring;                      // for a source that can be read only once; or NULL
     struct shared_status shared_status;
     sem_t idle_cores;
     atomic_bool has_failed;    // any of its workers
@@ -51,6 +59,9 @@ bool worker_run_stream(struct worker *worker, struct error *error);
 
 // Takes a file from start to end, while other threads read ahead.
 bool worker_run_file(struct worker *worker, struct error *error);
+
+// Takes each of its pipeline's inputs to the end. No other worker may read one that is a stream.
+bool worker_run_several(struct worker *worker, struct error *error);
 
 // Heavy work goes between these two, which hold all threads together to the number of cores.
 void worker_take_core(struct worker *worker);

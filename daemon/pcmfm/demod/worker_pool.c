@@ -14,11 +14,19 @@ enum {
 static const double PROGRESS_PERIOD_S = 0.2;
 static const char ERASE_TO_LINE_END[] = "\033[K";
 
+static bool has_one_capture(const struct worker_pool *pool)
+{
+    return pool->pipelines->settings->input_count == 1 &&
+           !format_is_of_bits(pool->settings->format);
+}
+
 static void *run_worker(void *context)
 {
     struct worker *worker = context;
     pthread_setname_np(pthread_self(), "receiver");
-    if (worker->pool->ring)
+    if (!has_one_capture(worker->pool))
+        worker->has_failed = !worker_run_several(worker, &worker->error);
+    else if (worker->pool->ring)
         worker->has_failed = !worker_run_stream(worker, &worker->error);
     else if (chunks_can_be_used(worker))
         worker->has_failed = !chunks_run(worker, &worker->error);
@@ -69,7 +77,7 @@ static bool read_stream(struct worker_pool *pool, struct error *error)
 {
     struct input input = {0};
     input_connect(&input, (struct input_connections){pool->settings, pool->source, pool->ring,
-                                                     pool->observer});
+                                                     pool->observers[0]});
     enum source_result result = SOURCE_BLOCK;
     while (result == SOURCE_BLOCK && !pool->has_failed) { // a failed worker makes no more room
         result = input_step(&input, error);
@@ -103,7 +111,7 @@ static bool run_workers(struct worker_pool *pool, struct error *error)
 bool worker_pool_run(struct worker_pool *pool, struct status *status, struct error *error)
 {
     const struct pipeline_set *set = pool->pipelines;
-    const struct source *source = pool->source;
+    const struct source *source = pool->source = pool->sources[0];
     const size_t threads = pool->threads;
     pool->settings = &set->settings->input;
     pool->shown_s = clock_now_s();
@@ -112,7 +120,7 @@ bool worker_pool_run(struct worker_pool *pool, struct status *status, struct err
     for (size_t index = 0; index < set->count; index++)
         pool->workers[index] = (struct worker){.pool = pool, .pipeline = set->pipelines[index]};
     shared_status_init(&pool->shared_status, set);
-    if (source->length_samples == 0) {
+    if (source->length_samples == 0 && has_one_capture(pool)) {
         pool->ring = ring_create(STREAM_RING_SAMPLES, iq_sample_bytes(pool->settings->format),
                                  set->count, error);
         if (!pool->ring)
@@ -127,12 +135,20 @@ bool worker_pool_run(struct worker_pool *pool, struct status *status, struct err
         fputs(ERASE_TO_LINE_END, stderr);
 
     *status = read_status(pool);
-    status->input.state = INPUT_STREAMING;
-    struct stream_counts *counts = &status->input.stream.counts;
-    counts->lost_in_transit_samples =
-        source->kind->span_at(source, status->input.samples).lost_samples;
-    counts->non_finite_samples =
-        source->report.counts.non_finite_samples + pool->workers->non_finite_samples;
+    if (has_one_capture(pool))
+        pool->counts[0] = (struct input_counts){
+            status->input.samples,
+            source->kind->span_at(source, status->input.samples).lost_samples,
+            source->report.counts.non_finite_samples + pool->workers->non_finite_samples};
+    for (size_t position = 0; position < status->input_count; position++) {
+        struct input_status *input = &status->inputs[position];
+        input->state = INPUT_STREAMING;
+        input->samples = pool->counts[position].samples;
+        input->stream.counts = (struct stream_counts){
+            .lost_in_transit_samples = pool->counts[position].lost_samples,
+            .non_finite_samples = pool->counts[position].non_finite_samples,
+            .rejected_messages = pool->sources[position]->report.counts.rejected_messages};
+    }
     for (size_t index = 0; index < set->count; index++)
         pipeline_read_status(set->pipelines[index], METER_WHOLE_RUN, status);
     return worked;

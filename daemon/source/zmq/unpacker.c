@@ -16,7 +16,7 @@ struct unpacker unpacker_start(enum iq_format format, double sample_rate_hz,
         .format = format,
         .sample_rate_hz = sample_rate_hz,
         .report = report,
-        .joiner.sample_bytes = iq_sample_bytes(format),
+        .joiner.sample_bytes = format_is_of_bits(format) ? 1 : iq_sample_bytes(format),
     };
 }
 

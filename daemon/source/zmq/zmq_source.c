@@ -205,7 +205,9 @@ static bool holds_samples(struct zmq_source *zmq, struct held_frame *frame)
     zmq->is_within_message = zmq_msg_more(&frame->message);
     frame->topic_bytes = 0;
     const bool has_rate = is_first && zmq->is_within_message && skip_rate_frame(zmq);
-    if (is_first && topic_bytes == 0 && has_rate) {
+    // Before bits, a frame of its own is a topic or the JSON of another daemon's output.header.
+    const bool is_header = zmq->is_within_message && format_is_of_bits(zmq->unpacker.format);
+    if (is_first && topic_bytes == 0 && (has_rate || is_header)) {
         frame->topic_bytes = bytes;
     } else if (is_first && topic_bytes == 0) {
         look_for_stray_key(zmq, bytes_of(&frame->message, 0));

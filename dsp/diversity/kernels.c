@@ -1,0 +1,134 @@
+// The combiner's kernels, with a sample in each lane. It is compiled once for each instruction set.
+#include "dsp/diversity/kernels.h"
+
+#include "dsp/base/iq_format.h"
+#include "dsp/base/lanes.h"
+#include "dsp/base/numbers.h"
+
+enum {
+    // So many sums are kept at once, which hides the latency of a multiply-add.
+    FILTER_SUMS = BLOCK_SAMPLES / WIDEST_LANES
+};
+
+static void filter(const struct filter_taps *taps, const float *restrict from, float *restrict to)
+{
+    for (int first = 0; first < BLOCK_SAMPLES; first += FILTER_SUMS * LANES) {
+        lanes sums[FILTER_SUMS];
+        UNROLLED
+        for (int i = 0, at = first; i < FILTER_SUMS; i++, at += LANES)
+            sums[i] = lanes_load(from + at) * taps->from_middle[0];
+        for (int away = 1; away <= FILTER_REACH_SAMPLES; away++) {
+            UNROLLED
+            for (int i = 0, at = first; i < FILTER_SUMS; i++, at += LANES)
+                sums[i] += (lanes_load(from + at - away) + lanes_load(from + at + away)) *
+                           taps->from_middle[away];
+        }
+        UNROLLED
+        for (int i = 0, at = first; i < FILTER_SUMS; i++, at += LANES)
+            lanes_store(to + at, sums[i]);
+    }
+}
+
+KERNEL_INLINE struct complex_lanes load(const float *re, const float *im, int at)
+{
+    return complex_lanes_of(lanes_load(re + at), lanes_load(im + at));
+}
+
+static struct block_moments moments(const float *re, const float *im)
+{
+    float powers[BLOCK_SAMPLES];
+    lanes sum = lanes_of(0);
+    for (int at = 0; at < BLOCK_SAMPLES; at += LANES) {
+        const lanes power = lanes_power(load(re, im, at));
+        lanes_store(powers + at, power);
+        sum += power;
+    }
+    const float power = lanes_sum(sum) / BLOCK_SAMPLES;
+    if (power < squared(SMALLEST_SAMPLE))
+        return (struct block_moments){0};
+
+    lanes squares = lanes_of(0);
+    for (int at = ENVELOPE_LAG; at < BLOCK_SAMPLES; at += LANES) {
+        const lanes step =
+            (lanes_load(powers + at) - lanes_load(powers + at - ENVELOPE_LAG)) * (1 / power);
+        squares += step * step;
+    }
+    return (struct block_moments){power, lanes_sum(squares) / (2 * (BLOCK_SAMPLES - ENVELOPE_LAG))};
+}
+
+// An NCO's phasors for one vector after another. A few rotations lose no precision.
+struct nco_lanes {
+    struct complex_lanes now, step;
+};
+
+KERNEL_INLINE struct nco_lanes nco_start(struct block_nco nco, int first_sample)
+{
+    const lanes samples = lanes_counting_from(0) + (float)first_sample;
+    return (struct nco_lanes){lanes_phasor(samples * nco.cycles_per_sample + nco.cycles),
+                              lanes_phasor(lanes_of(nco.cycles_per_sample * LANES))};
+}
+
+KERNEL_INLINE struct complex_lanes nco_next(struct nco_lanes *nco)
+{
+    const struct complex_lanes now = nco->now;
+    nco->now = lanes_multiply(now, nco->step);
+    return now;
+}
+
+static void mix(struct block_samples *block, struct block_nco nco, float gain)
+{
+    struct nco_lanes phasors = nco_start(nco, -BLOCK_MARGIN);
+    phasors.now = complex_lanes_of(phasors.now.re * gain, phasors.now.im * gain);
+    for (int at = 0; at < BLOCK_ROW; at += LANES) {
+        const struct complex_lanes mixed =
+            lanes_multiply(load(block->re, block->im, at), nco_next(&phasors));
+        lanes_store(block->re + at, mixed.re);
+        lanes_store(block->im + at, mixed.im);
+    }
+}
+
+static float complex correlate(const struct block_samples *later,
+                               const struct block_samples *earlier, int lag)
+{
+    struct complex_lanes sum = complex_lanes_of(lanes_of(0), lanes_of(0));
+    for (int at = BLOCK_MARGIN; at < BLOCK_MARGIN + BLOCK_SAMPLES; at += LANES) {
+        const struct complex_lanes other = load(earlier->re, earlier->im, at);
+        sum = lanes_add(sum, lanes_multiply(load(later->re, later->im, at + lag),
+                                            complex_lanes_of(other.re, -other.im)));
+    }
+    return complex_of(lanes_sum(sum.re), lanes_sum(sum.im)) * (1.0f / BLOCK_SAMPLES);
+}
+
+static void add_weighted(const struct block_samples *block, float fraction, struct block_nco nco,
+                         const float complex weights[2], struct block_samples *sum)
+{
+    lanes taps[CUBIC_POINTS];
+    cubic_weights(lanes_of(fraction), taps);
+    struct nco_lanes phasors = nco_start(nco, 0);
+    const float complex slope = (weights[1] - weights[0]) * (1.0f / BLOCK_SAMPLES);
+    for (int sample = 0, at = BLOCK_MARGIN; sample < BLOCK_SAMPLES; sample += LANES, at += LANES) {
+        struct complex_lanes value = complex_lanes_of(lanes_of(0), lanes_of(0));
+        UNROLLED
+        for (int point = 0; point < CUBIC_POINTS; point++) {
+            const struct complex_lanes near = load(block->re, block->im, at + point - 1);
+            value = complex_lanes_of(value.re + near.re * taps[point],
+                                     value.im + near.im * taps[point]);
+        }
+        const lanes along = lanes_counting_from(sample) + 0.5f;
+        const struct complex_lanes weight = complex_lanes_of(
+            along * crealf(slope) + crealf(weights[0]), along * cimagf(slope) + cimagf(weights[0]));
+        const struct complex_lanes added =
+            lanes_add(load(sum->re, sum->im, at),
+                      lanes_multiply(value, lanes_multiply(weight, nco_next(&phasors))));
+        lanes_store(sum->re + at, added.re);
+        lanes_store(sum->im + at, added.im);
+    }
+}
+
+const struct diversity_kernels FOR_THESE_LANES(diversity_kernels) = {
+    .filter = filter,
+    .moments = moments,
+    .mix = mix,
+    .correlate = correlate,
+    .add_weighted = add_weighted,
+};

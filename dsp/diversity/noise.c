@@ -1,0 +1,78 @@
+#include "dsp/diversity/noise.h"
+
+#include "dsp/base/numbers.h"
+
+static const double LONGEST_MEAN_BLOCKS = 512; // gives N to a few percent, even at 0 dB
+// The latest blocks' V scatters by a sixth, so noise never moves it by this factor.
+static const double REFUTING_RATIO = 2.3;
+// Standard deviations that are taken off S^2 for the weights, and asked of it for the status.
+static const double CAUTION_SIGMAS = 1.5, CLEAR_SIGMAS = 3;
+// The standard deviation of one block's V on noise, as a share of it.
+static const double VARIANCE_SCATTER = 0.5;
+static const double LEAST_NOISE_SHARE = 1e-4; // the channel filter's ripple is more than this
+
+// S^2 over P^2, and its standard deviation.
+static struct signal_evidence evidence_of(const struct noise_estimator *estimator)
+{
+    const double ratio = estimator->variance / (estimator->power * estimator->power);
+    return (struct signal_evidence){(float)(1 - ratio),
+                                    (float)(ratio * VARIANCE_SCATTER / sqrt(estimator->blocks))};
+}
+
+static double noise_for(const struct noise_estimator *estimator, double share_squared)
+{
+    return estimator->power * fmax(1 - sqrt(fmax(share_squared, 0)), LEAST_NOISE_SHARE);
+}
+
+double noise_estimator_likeliest(const struct noise_estimator *estimator)
+{
+    if (estimator->blocks == 0)
+        return 0;
+    const struct signal_evidence evidence = evidence_of(estimator);
+    const bool is_clear = evidence.share_squared > (float)CLEAR_SIGMAS * evidence.deviation;
+    return noise_for(estimator, is_clear ? (double)evidence.share_squared : 0);
+}
+
+static double variance_of(struct block_moments moments)
+{
+    return (double)moments.envelope_variance * (double)moments.power * (double)moments.power;
+}
+
+static void restart_if_refuted(struct noise_estimator *estimator, double noise)
+{
+    double blocks = 0, power = 0, variance = 0;
+    for (int at = 0; at < NOISE_AHEAD_BLOCKS; at++) {
+        blocks += estimator->latest[at].power > 0;
+        power += (double)estimator->latest[at].power;
+        variance += variance_of(estimator->latest[at]);
+    }
+    power /= blocks;
+    variance /= blocks;
+    const double predicted = noise * (2 * fmax(power, noise) - noise);
+    if (variance > REFUTING_RATIO * predicted || predicted > REFUTING_RATIO * variance) {
+        estimator->blocks = blocks;
+        estimator->power = power;
+        estimator->variance = variance;
+    }
+}
+
+float noise_estimator_take(struct noise_estimator *estimator, struct block_moments moments)
+{
+    const uint64_t index = estimator->taken++;
+    RING_AT(estimator->latest, index) = moments;
+    double noise = RING_AT(estimator->estimates, index + NOISE_AHEAD_BLOCKS);
+    if (moments.power > 0) {
+        estimator->blocks = fmin(estimator->blocks + 1, LONGEST_MEAN_BLOCKS);
+        estimator->power += ((double)moments.power - estimator->power) / estimator->blocks;
+        estimator->variance += (variance_of(moments) - estimator->variance) / estimator->blocks;
+        restart_if_refuted(estimator, noise);
+        const struct signal_evidence evidence = evidence_of(estimator);
+        noise = noise_for(estimator, (double)evidence.share_squared -
+                                         CAUTION_SIGMAS * (double)evidence.deviation);
+    }
+    RING_AT(estimator->estimates, index) = (float)noise;
+    float greatest = 0;
+    for (size_t at = 0; at < COUNT_OF(estimator->estimates); at++)
+        greatest = larger(greatest, estimator->estimates[at]);
+    return greatest;
+}
