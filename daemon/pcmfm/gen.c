@@ -1,5 +1,6 @@
 // `pcmfm gen` makes a test signal, and writes it to a file or sends it on a socket. This file reads
 // its flags and moves the samples; the signal itself is made in dsp/sim/.
+#include <limits.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -15,16 +16,19 @@
 #include "dsp/sim/generator.h"
 #include "dsp/sim/test_stream.h"
 
+#define ANTENNA_MARK "{antenna}"
+
 enum file {
-    FILE_OF_SAMPLES,
     FILE_OF_BITS,
-    FILE_COUNT,
+    FILE_OF_SAMPLES, // and one more for each further antenna
+    FILE_COUNT = FILE_OF_SAMPLES + MAX_INPUTS,
 };
 
 struct gen_options {
     const char *output, *bits_output;
     bool is_forced;
     struct player_flags player;
+    struct text_list next_endpoints;
     struct impaired_link link;          // completed from the members below
     struct test_stream_settings stream; // likewise
     struct frame_config frames;
@@ -40,8 +44,10 @@ static const struct choice DATA_CHOICES[] = {{"random", PATTERN_RANDOM}, PN_CHOI
 
 static const struct field FLAGS[] = {
     {"output", AT(output), FIELD_TEXT, .letter = 'o', .placeholder = "OUT",
-     .help = "write to this file; '-' is standard output"},
+     .help = "write to this file, which may hold " ANTENNA_MARK "; '-' is standard output"},
     PLAYER_FLAG_FIELDS(struct gen_options, false),
+    {"next-endpoint", AT(next_endpoints), FIELD_TEXT_LIST, .placeholder = "ENDPOINT",
+     .help = "for each antenna after the first"},
     {"bits", AT(bits), FIELD_INTEGER, .placeholder = "N", .min = 1, .max = 1e12,
      .help = "the length in bits"},
     {"seconds", AT(seconds), FIELD_OPTIONAL_NUMBER, .placeholder = "S", .min = 0.001, .max = 1e6,
@@ -71,6 +77,12 @@ static const struct field FLAGS[] = {
     {"asymmetry", AT(link.signal.impairments.asymmetry_bits), FIELD_NUMBER, .placeholder = "SHARE",
      .min = -MAX_ASYMMETRY_BITS, .max = MAX_ASYMMETRY_BITS, .default_text = "0",
      .help = "shorten each mark by this share of a symbol"},
+    {"spin", AT(link.signal.impairments.fading.spin_hz), FIELD_NUMBER, .placeholder = "HZ",
+     .max = 1e6, .unit = "Hz", .default_text = "0",
+     .help = "turn the vehicle at this rate; the antennas' polarisations are spread evenly"},
+    {"fading", AT(link.signal.impairments.fading.doppler_hz), FIELD_NUMBER, .placeholder = "HZ",
+     .max = 1e6, .unit = "Hz", .default_text = "0",
+     .help = "Rayleigh fading with this Doppler spread, each antenna's its own"},
     {"level", AT(level_dbfs), FIELD_NUMBER, .placeholder = "DBFS", .min = -120, .max = 0,
      .unit = "dBFS", .default_text = "-14", .help = "of rays, interference and noise together"},
     {"data", AT(stream.data), FIELD_CHOICE, .placeholder = "KIND", .choices = DATA_CHOICES,
@@ -103,8 +115,7 @@ static const struct command COMMAND = {
     .flags = FLAGS,
 };
 
-static bool check_destination(struct gen_options *options, const struct output_file *files,
-                              struct error *error)
+static bool check_destination(struct gen_options *options, struct error *error)
 {
     const bool has_length = options->bits > 0 || options->seconds.is_set;
     if ((options->output != NULL) == (options->player.endpoint.transport != TRANSPORT_NONE))
@@ -113,13 +124,7 @@ static bool check_destination(struct gen_options *options, const struct output_f
         return error_set(error, "give either --bits or --seconds, not both");
     if (options->output && strcmp(options->output, "-") != 0 && !has_length)
         return error_set(error, "a file needs a length: give --bits or --seconds");
-    if (output_paths_clash(options->output, options->bits_output))
-        return error_set(error, "--output and --save-bits are the same file");
-    const struct socket_keys *keys = &options->player.keys;
-    const char *inputs[] = {keys->secret_file.text, keys->peers_file.text};
-    return player_check_flags(&options->player, error) &&
-           output_files_check(files, FILE_COUNT, inputs, COUNT_OF(inputs), options->is_forced,
-                              error);
+    return player_check_flags(&options->player, error);
 }
 
 static bool complete_stream(struct gen_options *options, struct error *error)
@@ -152,6 +157,9 @@ static bool check_audio(const struct gen_options *options, struct error *error)
     const struct generator_settings *signal = &options->link.signal;
     if (!options->output)
         return error_set(error, "--discriminator makes a WAV file: give --output");
+    if (options->link.antenna_count > 0 || signal->impairments.fading.spin_hz > 0 ||
+        signal->impairments.fading.doppler_hz > 0)
+        return error_set(error, "--discriminator: expected no --antenna, --spin or --fading");
     if (signal->format == IQ_CI8)
         return error_set(error, "--format: a WAV file's bytes are unsigned; expected cu8");
     return (signal->sample_rate_hz == round(signal->sample_rate_hz) &&
@@ -188,15 +196,25 @@ enum {
     FILE_BLOCK_BYTES = 4096, // of saved bits
 };
 
+// One antenna's signal, and where that goes.
+struct antenna_job {
+    struct generator_settings signal;
+    struct test_stream stream;
+    uint64_t early_symbols; // that it gets before the stream's first, since it is delayed
+    struct generator *generator;
+    char path[PATH_MAX];
+    struct player_flags socket;
+    struct player player;
+    uint64_t length_samples, sent_samples;
+};
+
 struct job {
     struct gen_options options;
     struct stop_signal stop;
-    struct test_stream stream;
-    struct generator *generator;
-    struct fm_receiver *receiver; // for audio, in its place
+    size_t count;
+    struct antenna_job antennas[MAX_INPUTS];
+    struct fm_receiver *receiver; // for audio, in the one generator's place
     struct output_file files[FILE_COUNT];
-    struct player player;
-    uint64_t sent_samples;
 };
 
 static double data_rate_hz(const struct gen_options *options)
@@ -204,76 +222,172 @@ static double data_rate_hz(const struct gen_options *options)
     return options->link.signal.bit_rate_hz / symbols_per_bit(options->stream.code);
 }
 
-static uint64_t length_samples(const struct gen_options *options)
+// A delayed antenna's capture is longer, so that it too holds all the bits.
+static uint64_t length_samples(const struct gen_options *options,
+                               const struct generator_settings *signal, double delay_symbols)
 {
-    const struct generator_settings *signal = &options->link.signal;
+    const double delay_samples = delay_symbols * signal->sample_rate_hz / signal->bit_rate_hz;
     if (options->bits > 0)
-        return (uint64_t)ceil((double)options->bits * signal->sample_rate_hz /
-                              data_rate_hz(options));
+        return (uint64_t)ceil(
+            (double)options->bits * signal->sample_rate_hz / data_rate_hz(options) + delay_samples);
     if (options->seconds.is_set)
-        return (uint64_t)round(options->seconds.value * signal->sample_rate_hz);
+        return (uint64_t)round(options->seconds.value * signal->sample_rate_hz + delay_samples);
     return UINT64_MAX;
 }
 
-static bool next_symbol(void *stream)
+static void plan_signal(const struct gen_options *options, size_t index, size_t count,
+                        struct antenna_job *antenna)
 {
-    return test_stream_next_symbol(stream);
+    const struct antenna_config *config = &options->link.antennas[index];
+    struct generator_settings *signal = &antenna->signal;
+    *signal = options->link.signal;
+    signal->antenna = index;
+    signal->ebn0_db += config->gain_db;
+    signal->frequency_offset_hz += config->carrier_hz;
+    signal->sample_rate_hz *= 1 + config->clock_ppm / 1e6;
+    signal->delay_bits = config->delay_bits - floor(config->delay_bits);
+    signal->impairments.fading.polarisation_cycles = (double)index / (2 * (double)count);
+    antenna->early_symbols = (uint64_t)config->delay_bits;
+    antenna->stream = test_stream_start(&options->stream);
+    antenna->length_samples = length_samples(options, signal, config->delay_bits);
+}
+
+static bool plan_destination(struct job *job, size_t index, struct error *error)
+{
+    const struct gen_options *options = &job->options;
+    struct antenna_job *antenna = &job->antennas[index];
+    antenna->socket = options->player;
+    if (!options->output) {
+        const struct field field = {.type = FIELD_ENDPOINT};
+        return index == 0 ||
+               (field_parse(&field, options->next_endpoints.items[index - 1],
+                            &antenna->socket.endpoint, error) &&
+                player_check_flags(&antenna->socket, error)) ||
+               origin_refuse((struct origin){0}, "--next-endpoint", error, "%s", error->text);
+    }
+    job->files[FILE_OF_SAMPLES + index].path = antenna->path;
+    if (!text_replace(antenna->path, sizeof antenna->path, options->output, ANTENNA_MARK,
+                      phrase_format("%c", 'a' + (int)index).text))
+        return error_set(error, "--output: is too long; expected under %d bytes", PATH_MAX);
+    return !output_paths_clash(antenna->path, options->bits_output) ||
+           error_set(error, "--output and --save-bits are the same file");
+}
+
+static bool plan_antennas(struct job *job, struct error *error)
+{
+    const struct gen_options *options = &job->options;
+    job->count = options->link.antenna_count > 0 ? options->link.antenna_count : 1;
+    job->files[FILE_OF_BITS].path = options->bits_output;
+    if (options->output && job->count > 1 && !strstr(options->output, ANTENNA_MARK))
+        return error_set(error,
+                         "--output: %zu antennas need a file each; expected " ANTENNA_MARK
+                         " in the path, as in flight-" ANTENNA_MARK ".iq",
+                         job->count);
+    if (options->next_endpoints.count != (options->output ? 0 : job->count - 1))
+        return error_set(
+            error,
+            "--next-endpoint: expected --endpoint, and one of these for each further --antenna");
+    for (size_t index = 0; index < job->count; index++) {
+        plan_signal(options, index, job->count, &job->antennas[index]);
+        if (!plan_destination(job, index, error))
+            return false;
+    }
+    const struct socket_keys *keys = &options->player.keys;
+    const char *inputs[] = {keys->secret_file.text, keys->peers_file.text};
+    return output_files_check(job->files, FILE_COUNT, inputs, COUNT_OF(inputs), options->is_forced,
+                              error);
+}
+
+// The early symbols are counted back from the stream's first, so that all antennas get the same.
+static bool next_symbol(void *context)
+{
+    struct antenna_job *antenna = context;
+    if (antenna->early_symbols == 0)
+        return test_stream_next_symbol(&antenna->stream);
+    return random_at(~random_at(antenna->signal.seed) - antenna->early_symbols--) & 1;
 }
 
 static bool start(struct job *job, struct error *error)
 {
     const struct gen_options *options = &job->options;
-    const struct generator_settings *signal = &options->link.signal;
-    job->stream = test_stream_start(&options->stream);
-    const struct bit_source bits = {next_symbol, &job->stream};
-    if (makes_audio(options))
-        job->receiver = fm_receiver_create(&options->link.receiver, signal, bits, error);
-    else
-        job->generator = generator_create(signal, bits, error);
-    return (job->generator || job->receiver) &&
-           output_files_open(job->files, FILE_COUNT, job->stop, error) &&
-           (options->output || player_open(&job->player, &options->player, signal->format,
-                                           signal->sample_rate_hz, job->stop, error)) &&
-           (stop_signal_wait(job->stop, 0) || output_files_begin(job->files, FILE_COUNT, error));
+    const struct generator_settings *nominal = &options->link.signal;
+    for (struct antenna_job *antenna = job->antennas; antenna < job->antennas + job->count;
+         antenna++) {
+        const struct bit_source bits = {next_symbol, antenna};
+        if (makes_audio(options))
+            job->receiver =
+                fm_receiver_create(&options->link.receiver, &antenna->signal, bits, error);
+        else
+            antenna->generator = generator_create(&antenna->signal, bits, error);
+        if (!antenna->generator && !job->receiver)
+            return false;
+    }
+    if (!output_files_open(job->files, FILE_COUNT, job->stop, error))
+        return false;
+    for (size_t index = 0; !options->output && index < job->count; index++)
+        if (!player_open(&job->antennas[index].player, &job->antennas[index].socket,
+                         nominal->format, job->antennas[index].signal.sample_rate_hz, job->stop,
+                         error))
+            return false;
+    for (size_t index = 0; index < job->count; index++) // once all have a receiver
+        job->antennas[index].player.began_s = job->antennas[job->count - 1].player.began_s;
+    return stop_signal_wait(job->stop, 0) || output_files_begin(job->files, FILE_COUNT, error);
 }
 
-static bool send_run(struct job *job, struct sample_run run, struct error *error)
+static bool send_block(struct job *job, size_t index, void *block, size_t block_samples,
+                       struct error *error)
 {
+    struct antenna_job *antenna = &job->antennas[index];
+    const size_t count = fewer(antenna->length_samples - antenna->sent_samples, block_samples);
+    if (job->receiver)
+        fm_receiver_fill(job->receiver, block, count);
+    else
+        generator_fill(antenna->generator, block, count);
     if (job->options.output) {
-        const size_t iq_bytes = run.count * iq_sample_bytes(job->options.link.signal.format);
-        output_file_write(&job->files[FILE_OF_SAMPLES], run.samples,
+        const size_t iq_bytes = count * iq_sample_bytes(antenna->signal.format);
+        output_file_write(&job->files[FILE_OF_SAMPLES + index], block,
                           job->receiver ? iq_bytes / 2 : iq_bytes);
-        job->sent_samples += run.count;
+        antenna->sent_samples += count;
         return true;
     }
-    const bool worked = player_send(&job->player, run, error);
-    job->sent_samples = job->player.sent_samples;
+    const bool worked = player_send(&antenna->player, (struct sample_run){block, count}, error);
+    antenna->sent_samples = antenna->player.sent_samples;
     return worked;
 }
 
-static bool send_signal(struct job *job, struct error *error)
+// The one that is furthest behind in time; or the count, once all have ended or a file has failed.
+static size_t next_antenna(const struct job *job)
+{
+    size_t next = job->count;
+    double earliest_s = HUGE_VAL;
+    for (size_t index = 0; index < job->count; index++) {
+        const struct antenna_job *antenna = &job->antennas[index];
+        const double sent_s = (double)antenna->sent_samples / antenna->signal.sample_rate_hz;
+        if (job->files[FILE_OF_SAMPLES + index].failure)
+            return job->count;
+        if (antenna->sent_samples < antenna->length_samples && sent_s < earliest_s) {
+            next = index;
+            earliest_s = sent_s;
+        }
+    }
+    return next;
+}
+
+static bool send_signals(struct job *job, struct error *error)
 {
     const struct generator_settings *signal = &job->options.link.signal;
     const size_t block_samples =
-        job->options.output ? FILE_BLOCK_SAMPLES : job->player.message_samples;
+        job->options.output ? FILE_BLOCK_SAMPLES : job->antennas->player.message_samples;
     void *block = malloc(block_samples * iq_sample_bytes(signal->format));
     bool worked = block || error_set(error, "out of memory for the samples");
-
-    const uint64_t length = length_samples(&job->options);
     if (job->receiver && !stop_signal_wait(job->stop, 0)) {
-        const struct wav_header header =
-            wav_header_of(signal->format, (uint32_t)signal->sample_rate_hz, length);
+        const struct wav_header header = wav_header_of(
+            signal->format, (uint32_t)signal->sample_rate_hz, job->antennas->length_samples);
         output_file_write(&job->files[FILE_OF_SAMPLES], &header, sizeof header);
     }
-    while (worked && job->sent_samples < length && !job->files[FILE_OF_SAMPLES].failure &&
-           !stop_signal_wait(job->stop, 0)) {
-        const size_t count = fewer(length - job->sent_samples, block_samples);
-        if (job->receiver)
-            fm_receiver_fill(job->receiver, block, count);
-        else
-            generator_fill(job->generator, block, count);
-        worked = send_run(job, (struct sample_run){block, count}, error);
-    }
+    for (size_t next;
+         worked && (next = next_antenna(job)) < job->count && !stop_signal_wait(job->stop, 0);)
+        worked = send_block(job, next, block, block_samples, error);
     free(block);
     return worked;
 }
@@ -281,10 +395,13 @@ static bool send_signal(struct job *job, struct error *error)
 // The generator asks for bits well ahead of those sent, so they are drawn a second time here.
 static void save_bits(struct job *job)
 {
-    const double bits_per_sample =
-        data_rate_hz(&job->options) / job->options.link.signal.sample_rate_hz;
+    const struct antenna_job *first = job->antennas;
+    const double bits_per_sample = data_rate_hz(&job->options) / first->signal.sample_rate_hz;
+    const double delay_bits =
+        job->options.link.antennas->delay_bits / symbols_per_bit(job->options.stream.code);
     // A quarter of a sample keeps rounding from losing a bit that ends just as the signal does.
-    const uint64_t bits = (uint64_t)(((double)job->sent_samples + 0.25) * bits_per_sample);
+    const uint64_t bits =
+        (uint64_t)fmax(((double)first->sent_samples + 0.25) * bits_per_sample - delay_bits, 0);
 
     struct test_stream stream = test_stream_start(&job->options.stream);
     for (uint64_t bit = 0; bit < bits;) {
@@ -303,21 +420,22 @@ enum outcome gen_main(int argc, char **argv)
     enum outcome outcome;
     if (!command_parse(&COMMAND, argc, argv, &job.options, &outcome))
         return outcome;
-    job.files[FILE_OF_SAMPLES].path = job.options.output;
-    job.files[FILE_OF_BITS].path = job.options.bits_output;
-    if (!check_destination(&job.options, job.files, &error) ||
-        !complete_signal(&job.options, &error) || !complete_stream(&job.options, &error))
+    if (!check_destination(&job.options, &error) || !complete_signal(&job.options, &error) ||
+        !complete_stream(&job.options, &error) || !plan_antennas(&job, &error))
         return command_complain(OUTCOME_REFUSED, &error);
 
     bool worked =
-        stop_signal_open(&job.stop, &error) && start(&job, &error) && send_signal(&job, &error);
-    worked &= player_close(&job.player, &error);
-    if (worked && !job.options.output)
-        player_log_summary(&job.player);
+        stop_signal_open(&job.stop, &error) && start(&job, &error) && send_signals(&job, &error);
+    for (struct antenna_job *antenna = job.antennas; antenna < job.antennas + job.count;
+         antenna++) {
+        worked &= player_close(&antenna->player, &error);
+        if (worked && !job.options.output)
+            player_log_summary(&antenna->player);
+        generator_destroy(antenna->generator);
+    }
     if (worked && job.options.bits_output)
         save_bits(&job);
     worked &= output_files_close(job.files, FILE_COUNT, &error);
-    generator_destroy(job.generator);
     fm_receiver_destroy(job.receiver);
     return worked ? OUTCOME_DONE : command_complain(OUTCOME_FAILED, &error);
 }

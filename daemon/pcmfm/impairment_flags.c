@@ -98,6 +98,11 @@ static const struct flag_syntax SYNTAX[] = {
         PART("WIDTH", fm_receiver_settings, if_width_hz, .min = 1, .max = MAX_SAMPLE_RATE_HZ),
         PART("LOWPASS", fm_receiver_settings, low_pass_hz, IN_BAND),
         PART("HIGHPASS", fm_receiver_settings, high_pass_hz, IN_BAND)}},
+    {1, LIST(antennas, antenna_count, MAX_INPUTS, antenna_config), .parts = {
+        PART("DB", antenna_config, gain_db, POWER),
+        PART("BITS", antenna_config, delay_bits, .max = 1e8, .unit = IN_BITS),
+        PART("HZ", antenna_config, carrier_hz, FREQUENCY, .unit = IN_BAND_HZ),
+        PART("PPM", antenna_config, clock_ppm, .min = -10000, .max = 10000)}},
 };
 // clang-format on
 _Static_assert(COUNT_OF(SYNTAX) == COUNT_OF(FLAGS), "each flag needs its syntax");

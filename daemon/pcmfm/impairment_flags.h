@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/base/field.h"
+#include "dsp/diversity/diversity.h"
 #include "dsp/sim/fm_receiver.h"
 #include "dsp/sim/generator.h"
 
@@ -10,7 +11,7 @@
 struct impairment_flags {
     struct text_list echo, tone, radar, impulses;
     struct text_list clock_wander, overshoot, phase_hits, vibration, bursts;
-    struct text_list fill, discriminator;
+    struct text_list fill, discriminator, antenna;
 };
 
 // The rows of those flags, for a struct of options that has them as its member `impairments`.
@@ -41,7 +42,9 @@ struct impairment_flags {
     IMPAIRMENT_FLAG(type, "fill", fill, "HEX,BITS",                                                \
         "repeat this word in the last BITS of each frame"),                                        \
     IMPAIRMENT_FLAG(type, "discriminator", discriminator, "WIDTH[,LOWPASS[,HIGHPASS]]",            \
-        "write an FM receiver's audio as WAV, given its IF and audio filters in Hz")
+        "write an FM receiver's audio as WAV, given its IF and audio filters in Hz"),  \
+    IMPAIRMENT_FLAG(type, "antenna", antenna, "DB[,BITS[,HZ[,PPM]]]",                              \
+        "add an antenna, by its Eb/N0 against --ebn0, its delay, carrier offset and clock")
 // clang-format on
 
 struct fill_config {
@@ -49,10 +52,17 @@ struct fill_config {
     int64_t bits;
 };
 
+struct antenna_config {
+    double gain_db, delay_bits, carrier_hz;
+    double clock_ppm; // by how much its radio samples faster than it says
+};
+
 // What the flags fill in. The signal's bits are the line's symbols.
 struct impaired_link {
     struct generator_settings signal;
     struct fill_config fill;
+    size_t antenna_count; // 0 stands for one, as the signal is
+    struct antenna_config antennas[MAX_INPUTS];
     struct fm_receiver_settings receiver; // its IF has no width unless audio is wanted
 };
 

@@ -64,6 +64,7 @@ static void note_arrival(struct fed_input *input, struct ring_counts counts, boo
         input->period_end_s = now_s + ORIGIN_PERIOD_S;
     }
     input->origins_s[0] = fmin(input->origins_s[0], origin_s);
+    input->latest_origin_s = origin_s;
 }
 
 // After a pause, the others' times say nothing of where an input that was away belongs. The output
@@ -92,8 +93,10 @@ static bool feed_input(struct feeder *feeder, struct pipeline *pipeline, size_t 
         ((offered == 0 && !has_gap) || pipeline_take_from(pipeline, slot, &block, error));
     note_arrival(input, ring_release(input->ring, input->reader, offered - block.run.count),
                  is_away);
-    diversity_stage_set_arrival(pipeline->channels[0]->diversity, slot,
-                                fmin(input->origins_s[0], input->origins_s[1]));
+    const double origin_s = fmin(input->origins_s[0], input->origins_s[1]);
+    diversity_stage_set_arrival(
+        pipeline->channels[0]->diversity, slot,
+        (struct input_arrival){origin_s, input->latest_origin_s - origin_s});
     input->is_closed = block.is_closed;
     *has_taken |= has_gap || block.run.count < offered;
     feeder->is_paused &= !*has_taken;

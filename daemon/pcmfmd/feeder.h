@@ -20,6 +20,7 @@ struct fed_input {
     // When its sample 0 would have arrived: the least over this period and over the one before,
     // since a message can only be late.
     double origins_s[2], period_end_s;
+    double latest_origin_s; // by the newest message alone
 };
 
 // Starts zeroed but for the first three members of each input, and their count.

@@ -138,13 +138,13 @@ void diversity_stage_take(struct diversity_stage *stage, const struct channel_co
                             block->run.count - taken};
 }
 
-void diversity_stage_set_arrival(struct diversity_stage *stage, size_t slot, double first_sample_s)
+void diversity_stage_set_arrival(struct diversity_stage *stage, size_t slot,
+                                 struct input_arrival arrival)
 {
     const struct stage_input *input = &stage->inputs[slot];
+    arrival.first_sample_s += (double)input->first_sample / input->sample_rate_hz;
     if (input->has_begun)
-        stage->inner->set_arrival(stage->inner, (int)slot,
-                                  first_sample_s +
-                                      (double)input->first_sample / input->sample_rate_hz);
+        stage->inner->set_arrival(stage->inner, (int)slot, arrival);
 }
 
 uint64_t diversity_stage_newest_sample(const struct diversity_stage *stage,

@@ -44,7 +44,8 @@ void diversity_stage_take(struct diversity_stage *stage, const struct channel_co
                           size_t slot, struct sample_block *block);
 
 // As in struct diversity, for the input's own sample 0.
-void diversity_stage_set_arrival(struct diversity_stage *stage, size_t slot, double first_sample_s);
+void diversity_stage_set_arrival(struct diversity_stage *stage, size_t slot,
+                                 struct input_arrival arrival);
 
 // Where the output is, and where it would be if it had taken the inputs up to these samples.
 uint64_t diversity_stage_next_sample(const struct diversity_stage *stage);

@@ -285,6 +285,18 @@ static json_t *channel_fallback(struct figure_record record)
                            channel->fallback.cause ? &channel->fallback : NULL);
 }
 
+static json_t *channel_from(struct figure_record record)
+{
+    const struct diversity_status *inputs =
+        &((const struct channel_status *)record.base)->diversity;
+    json_t *names = json_array();
+    for (size_t slot = 0; slot < inputs->count; slot++) {
+        json_t *name = figure_text(inputs->branches[slot].name);
+        json_array_append_new(names, name ? name : json_null());
+    }
+    return names;
+}
+
 static json_t *channel_outputs(struct figure_record record)
 {
     const struct channel_status *channel = record.base;
@@ -302,6 +314,7 @@ static json_t *channel_outputs(struct figure_record record)
 // clang-format off
 const struct figure CHANNEL_FIGURES[] = {
     {"name", IN_CHANNEL(name), .label = "name", .metric_label = "channel"},
+    {"from", .derive = channel_from},
     {"backend", IN_CHANNEL(backend), .label = "back end",
      .metric = "channel_backend_info", .help = "Where the channel runs"},
     {"fallback", .derive = channel_fallback, .members = FALLBACK_FIGURES, .label = "GPU failure",

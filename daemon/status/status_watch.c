@@ -59,12 +59,20 @@ static struct phrase number(const struct figure *figures, const json_t *object, 
     return status_text_number(figures, json_object_get(object, name));
 }
 
-static void print_heading(const json_t *status)
+// NULL beyond the last.
+static const json_t *input_at(const json_t *status, size_t index)
 {
-    const json_t *input = json_object_get(status, "input");
+    return index == 0 ? json_object_get(status, "input")
+                      : json_array_get(json_object_get(status, "inputs"), index);
+}
+
+static void print_input(const json_t *input)
+{
     const char *state = status_text_at(input, "state");
     set_colour(strcmp(state, "streaming") == 0 ? GOOD : BAD);
     fputs("input ", stdout);
+    if (status_text_print_escaped(status_text_at(input, "name")) > 0)
+        putchar(' ');
     status_text_print_escaped(state);
     set_colour(PLAIN);
     printf("   level %s dBFS   dropped %s   lost %.0f\n",
@@ -72,12 +80,22 @@ static void print_heading(const json_t *status)
            number(INPUT_FIGURES, input, "dropped_samples").text,
            status_number_at(input, "lost_in_transit_samples") +
                status_number_at(input, "lost_in_radio_samples"));
+}
+
+// Returns the number of inputs.
+static size_t print_heading(const json_t *status)
+{
+    size_t inputs = 0;
+    do
+        print_input(input_at(status, inputs++));
+    while (inputs < MAX_INPUTS && input_at(status, inputs));
     printf("load %s   latency %s ms   up %.0f s   back end ",
            number(STATUS_FIGURES, status, "load").text,
            number(STATUS_FIGURES, status, "latency_ms").text,
            round(status_number_at(status, "uptime_s")));
     status_text_print_escaped(status_text_at(status, "backend"));
     fputs("\n\n", stdout);
+    return inputs;
 }
 
 static struct phrase describe_error_rate(const json_t *bert)
@@ -179,8 +197,10 @@ static const char *failure_of(const json_t *output)
 static size_t list_warnings(const json_t *status, size_t max_printed)
 {
     struct warnings warnings = {.max_printed = max_printed};
-    add_warning(&warnings, "", "the input's recording is failing",
-                failure_of(json_object_get(json_object_get(status, "input"), "recording")));
+    for (size_t index = 0; input_at(status, index); index++)
+        add_warning(&warnings, status_text_at(input_at(status, index), "name"),
+                    "the input's recording is failing",
+                    failure_of(json_object_get(input_at(status, index), "recording")));
     const json_t *channels = json_object_get(status, "channels"),
                  *hints = json_object_get(status, "hints");
     for (size_t index = 0; index < json_array_size(channels); index++) {
@@ -197,7 +217,12 @@ static size_t list_warnings(const json_t *status, size_t max_printed)
                 status_text_at(json_object_get(status, "reloads"), "last_error"));
     for (size_t index = 0; index < json_array_size(hints); index++) {
         const json_t *hint = json_array_get(hints, index);
-        add_warning(&warnings, status_text_at(hint, "channel"), "hint",
+        const char *input = status_text_at(hint, "input");
+        add_warning(&warnings, status_text_at(hint, "channel"),
+                    input[0] ? phrase_format("hint on input %s",
+                                             text_sanitize(input, TEXT_FOR_TERMINAL).text)
+                                   .text
+                             : "hint",
                     status_text_at(hint, "text"));
     }
     return warnings.count;
@@ -206,14 +231,15 @@ static size_t list_warnings(const json_t *status, size_t max_printed)
 void watch_show(struct watch *watch, const json_t *status)
 {
     begin_screen(watch);
-    print_heading(status);
+    const size_t inputs = print_heading(status);
     const size_t warnings = list_warnings(status, 0);
     const size_t warning_rows = ROWS_PER_WARNING * fewer(warnings, SHOWN_WARNINGS + 1);
     struct winsize screen = {.ws_row = USHRT_MAX, .ws_col = DEFAULT_COLUMNS};
     struct winsize measured;
     if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &measured) == 0 && measured.ws_col > 0)
         screen = measured;
-    const size_t rows = screen.ws_row - fewer(OTHER_ROWS + warning_rows, screen.ws_row);
+    const size_t rows =
+        screen.ws_row - fewer(OTHER_ROWS + inputs - 1 + warning_rows, screen.ws_row);
     print_channels(watch, json_object_get(status, "channels"), rows, screen.ws_col);
     set_colour(DOUBTFUL);
     if (list_warnings(status, SHOWN_WARNINGS) > SHOWN_WARNINGS)

@@ -35,7 +35,7 @@ static int group_size(const struct antenna_set *set, uint64_t group)
 {
     int size = 0;
     for (int index = 0; index < set->count; index++)
-        size += set->each[index].group == group && !set->each[index].is_away;
+        size += set->each[index].group == group && !set->each[index].has_run_out;
     return size;
 }
 
@@ -75,7 +75,7 @@ static int choose_reference(const struct review *review, int searched)
         must_be_used |= antenna_is_used(set, index) && review->sigmas[index] > MAYBE_SIGNAL;
     int best = NO_INPUT;
     for (int index = 0; index < set->count; index++)
-        if (index != searched && !set->each[index].is_away &&
+        if (index != searched && !set->each[index].has_run_out &&
             (antenna_is_used(set, index) || (!must_be_used && !set->each[index].has_other_data)) &&
             (best == NO_INPUT || review->sigmas[index] > review->sigmas[best]))
             best = index;
@@ -216,9 +216,9 @@ static void review_antenna(const struct review *review, int index)
 static bool needs_review(const struct antenna_set *set, int index)
 {
     const struct antenna *antenna = &set->each[index];
-    return !antenna->is_away && (!antenna_is_used(set, index) ||
-                                 (antenna->search.is_running && !antenna->search.is_over &&
-                                  group_size(set, set->used_group) > 1));
+    return !antenna->has_run_out && (!antenna_is_used(set, index) ||
+                                     (antenna->search.is_running && !antenna->search.is_over &&
+                                      group_size(set, set->used_group) > 1));
 }
 
 static void review_all(const struct alignment *alignment)
@@ -251,6 +251,27 @@ static bool is_open(const struct antenna_set *set)
             return true;
     }
     return false;
+}
+
+// Samples that are lost without notice put an antenna ahead, and never behind. So the one that is
+// now ahead of its track is to blame, and the output goes on with the other, without a slip. If
+// they are too far apart to match, the loss shows in when the samples come.
+static void settle_dispute(const struct alignment *alignment)
+{
+    struct antenna_set *set = alignment->set;
+    const int strongest = set->strongest, other = set->disputed,
+              blocks = alignment->method->probe_blocks;
+    const struct span reference = span_before(set, strongest, set->horizon, blocks);
+    const struct span span = span_before(set, other, set->horizon, blocks);
+    const struct delay_match match = alignment->method->search(
+        alignment->context, reference, span, alignment->reach_blocks * BLOCK_BITS);
+    const bool has_jumped =
+        match.is_found ? match.shift > (double)(span.first - reference.first + SAMPLES_PER_BIT)
+                       : set->each[strongest].late_s > set->each[other].late_s;
+    set->has_dispute = false;
+    set->each[strongest].mismatch = set->each[other].mismatch = 0;
+    alignment->method->leave_out(alignment->context, has_jumped ? strongest : other);
+    antenna_set_apart(set, has_jumped ? strongest : other);
 }
 
 // ---- The choice of the group
@@ -354,14 +375,22 @@ void alignment_step(const struct alignment *alignment)
 {
     struct antenna_set *set = alignment->set;
     const struct alignment_method *method = alignment->method;
-    const bool waits = !set->has_signal && is_open(set);
-    if (set->analysed_blocks + method->ahead_blocks + (waits ? alignment->wait_blocks : 0) <=
+    const bool waits = set->has_dispute || (!set->has_signal && is_open(set));
+    if (set->analysed_blocks + method->ahead_blocks + (waits ? alignment->wait_blocks : 0) >
         set->horizon) {
+        if (++set->horizon % (method->probe_blocks / REVIEWS_PER_PROBE) == 0 && !set->has_dispute)
+            review_all(alignment);
+    } else if (set->has_dispute) {
+        settle_dispute(alignment);
+    } else {
         if (set->analysed_blocks % SELECTION_BLOCKS == 0)
             select_group(alignment);
         method->advance(alignment->context);
-    } else if (++set->horizon % (method->probe_blocks / REVIEWS_PER_PROBE) == 0) {
-        review_all(alignment);
+        for (int index = 0; index < set->count; index++)
+            set->each[index].has_run_out =
+                set->each[index].is_away &&
+                (double)method->end_of(alignment->context, index, true) <=
+                    antenna_position(set, index, set->analysed_blocks);
     }
 }
 
@@ -407,14 +436,18 @@ struct output_end alignment_end(const struct alignment *alignment)
     return (struct output_end){llround(of_used), llround(of_any)};
 }
 
-void alignment_set_arrival(const struct alignment *alignment, int antenna, double first_sample)
+void alignment_set_arrival(const struct alignment *alignment, int antenna, double first_sample,
+                           double late_s)
 {
+    alignment->set->each[antenna].late_s = late_s;
     alignment->set->each[antenna].has_arrival = true;
     alignment->set->each[antenna].arrival_samples = first_sample;
 }
 
 void alignment_restart(const struct alignment *alignment, int antenna)
 {
+    alignment->set->has_dispute &=
+        antenna != alignment->set->strongest && antenna != alignment->set->disputed;
     antenna_set_apart(alignment->set, antenna);
     alignment->set->each[antenna].has_other_data = false;
 }

@@ -48,6 +48,8 @@ struct alignment_method {
                                  int64_t reach_bits);
     // Analyses the next block, counts it in the set, and puts out an earlier one.
     void (*advance)(void *context);
+    // Takes an antenna out of the blocks that have yet to go out. Only a dispute needs it.
+    void (*leave_out)(void *context, int antenna);
 };
 
 // All that changes is in the set.
@@ -84,8 +86,9 @@ struct output_end {
 
 struct output_end alignment_end(const struct alignment *alignment);
 
-// In the output's samples, from any origin that all antennas share.
-void alignment_set_arrival(const struct alignment *alignment, int antenna, double first_sample);
+// As struct input_arrival. The first is in the output's samples, from any origin that all share.
+void alignment_set_arrival(const struct alignment *alignment, int antenna, double first_sample,
+                           double late_s);
 // Forgets the antenna's delay.
 void alignment_restart(const struct alignment *alignment, int antenna);
 // The same for one that is away, which is then awaited again. It is placed by its arrival, or at

@@ -53,9 +53,11 @@ struct antenna {
 
     uint64_t group;
     struct search_schedule search;
-    bool is_away, has_other_data;
+    bool is_away, has_run_out; // it is the latter once all that it gave has been analysed
+    bool has_other_data;
     bool is_preferred; // it has lock, and the group in use has a signal without
     bool has_arrival;
+    double late_s;
     double arrival_samples; // when its line's sample 0 arrived, in the output's samples
 };
 
@@ -64,8 +66,11 @@ struct antenna_set {
     int count;
     struct antenna each[MAX_INPUTS];
     uint64_t used_group, next_group;
-    int strongest;                    // of that group
-    bool has_signal, has_had_signal;  // that group
+    int strongest;                   // of that group
+    bool has_signal, has_had_signal; // that group
+    // This one and the strongest have ceased to match, and nothing shows yet which is to blame.
+    bool has_dispute;
+    int disputed;
     int64_t horizon, analysed_blocks; // see alignment.h
 };
 
@@ -87,12 +92,12 @@ static inline double track_nco_bit_rates(const struct track *track)
     return track->carrier_bit_rates - track->afc_offset_bit_rates;
 }
 
-// The first antenna that is used, and one that is not away if there is such.
+// The first antenna that is used, and one that has not run out if there is such.
 static inline int antenna_first_used(const struct antenna_set *set)
 {
     int first = set->strongest;
     for (int index = set->count - 1; index >= 0; index--)
-        first = antenna_is_used(set, index) && !set->each[index].is_away ? index : first;
+        first = antenna_is_used(set, index) && !set->each[index].has_run_out ? index : first;
     return first;
 }
 
@@ -104,12 +109,10 @@ static inline enum input_role antenna_role(const struct antenna_set *set, int in
     return !has_samples ? ROLE_AWAY : antenna_is_used(set, index) ? ROLE_USED : ROLE_SEARCHING;
 }
 
-// Behind the first that is used. Between live inputs it is the delay with which they arrive.
-static inline double antenna_delay_bits(const struct antenna_set *set, int index)
+// Its delay, from an origin that all share. That of a live input includes the time to arrive.
+static inline double antenna_arrival_bits(const struct antenna *antenna)
 {
-    const struct antenna *own = &set->each[index], *first = &set->each[antenna_first_used(set)];
-    return (own->track.shift + own->arrival_samples - first->track.shift - first->arrival_samples) /
-           SAMPLES_PER_BIT;
+    return (antenna->track.shift + antenna->arrival_samples) / SAMPLES_PER_BIT;
 }
 
 // Puts it into a group of its own, unless it is the last of those in use. Its track stays.

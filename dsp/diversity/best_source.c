@@ -115,8 +115,7 @@ static void update_view(struct best_source *self)
         const enum input_role role = antenna_role(set, index, next < stream->line.written);
         view.inputs[index] = (struct input_view){
             role, .error_rate = stream->line.is_unrated ? 0 : sums->errors / sums->bits,
-            .share = sums->size, .has_delay = role == ROLE_USED,
-            .delay_bits = antenna_delay_bits(set, index)};
+            .share = sums->size, .delay_bits = antenna_arrival_bits(&set->each[index])};
         if (antenna_is_used(set, index) && sums->quality > state->sums[set->strongest].quality)
             set->strongest = index;
     }
@@ -379,12 +378,12 @@ static void take_back(struct diversity *base, int input)
     run(self);
 }
 
-static void set_arrival(struct diversity *base, int input, double first_sample_s)
+static void set_arrival(struct diversity *base, int input, struct input_arrival arrival)
 {
     struct best_source *self = (struct best_source *)base;
-    const double bits =
-        first_sample_s * self->settings.bit_rate_hz + (double)self->streams[input].origin_bit;
-    alignment_set_arrival(&self->alignment, input, rint(bits) * SAMPLES_PER_BIT);
+    const double bits = arrival.first_sample_s * self->settings.bit_rate_hz +
+                        (double)self->streams[input].origin_bit;
+    alignment_set_arrival(&self->alignment, input, rint(bits) * SAMPLES_PER_BIT, arrival.late_s);
 }
 
 static void flush(struct diversity *base)

@@ -110,8 +110,9 @@ static void measure_covariance(const struct diversity_kernels *kernels, int coun
 }
 
 // Takes an antenna out of the blocks that have yet to go out.
-static void leave_out(struct combiner_state *state, int index)
+static void leave_out(void *context, int index)
 {
+    struct combiner_state *state = &((struct combiner *)context)->state;
     for (struct block_record *record = state->records; record < state->records + RECORD_BLOCKS;
          record++) {
         record->antennas[index].gain = 0;
@@ -129,15 +130,13 @@ static struct input_view view_of_antenna(const struct combiner *combiner, int in
         return (struct input_view){.role = role};
     const double power = antenna->sums.power / antenna->sums.blocks;
     const double noise = noise_estimator_likeliest(&antenna->noise);
-    const bool has_signal = noise > 0 && noise < antenna->noise.power;
     return (struct input_view){
         .role = role,
         .power = power,
         .ebn0 =
-            has_signal ? (power / noise - 1) * (double)combiner->lines->noise_width_bit_rates : 0,
+            noise > 0 ? (power / noise - 1) * (double)combiner->lines->noise_width_bit_rates : 0,
         .share = power_of(combiner->state.weights[index]),
-        .has_delay = role == ROLE_USED,
-        .delay_bits = antenna_delay_bits(set, index),
+        .delay_bits = antenna_arrival_bits(antenna),
         .carrier_offset_hz = antenna->track.carrier_bit_rates};
 }
 
@@ -152,7 +151,7 @@ static void update(struct combiner *combiner)
     const unsigned mismatched = tracking_update(set);
     for (int index = 0; index < set->count; index++)
         if (mismatched >> index & 1)
-            leave_out(&combiner->state, index);
+            leave_out(combiner, index);
 }
 
 static void analyse_block(struct combiner *combiner)
@@ -293,7 +292,8 @@ static const struct alignment_method METHOD = {.probe_blocks = PROBE_BLOCKS,
                                                .signal_sigmas = signal_sigmas,
                                                .has_lock = has_lock,
                                                .search = search,
-                                               .advance = advance};
+                                               .advance = advance,
+                                               .leave_out = leave_out};
 
 // ---- The interface
 

@@ -16,6 +16,10 @@ static const float LEAST_EXPECTED_SHARE = 0.6f;
 static const float BETTER_SIGMAS = 3, DRIFT_SIGMAS = 1;
 // Ripple from the filters and the rounding of the delay, as a share of a block's correlation.
 static const float LEAST_INCOHERENCE = 0.02f;
+// A bit in which two signals differ turns their correlation by 2 pi h. So even a frame's counter
+// shows, as a step from one block to the next. A squared step counts as far as it exceeds this many
+// variances of noise, and a delay beats another if its sum is lower by the second.
+static const float STEP_VARIANCES = 8, BETTER_STEPS = 6;
 static const float MOST_DRIFT = 300e-6f;
 
 enum {
@@ -189,10 +193,11 @@ static double find_carrier(struct correlator_fft *correlator, struct searched_li
 // With c as a block's correlation coefficient, its coherence is |c|^2. Noise alone gives that 1 /
 // n, for n independent samples, but adds nothing to the product of two blocks' c.
 struct coherences {
-    float pieces[PIECES][TRIALS]; // the sums of |c|^2 - 1 / n
-    float complex lag_product;    // at the middle trial; its angle is the carrier's error
-    float blocks, expected;       // the count, and the sum that the two envelopes promise
-    float on_noise;               // 1 / n
+    float pieces[PIECES][TRIALS];        // the sums of |c|^2 - 1 / n
+    float complex lag_product;           // at the middle trial; its angle is the carrier's error
+    float complex middles[PROBE_BLOCKS]; // each block's c there
+    float blocks, expected;              // the count, and the sum that the two envelopes promise
+    float on_noise;                      // 1 / n
 };
 
 static float sure_signal_share(struct searched_line line, int64_t first)
@@ -227,7 +232,7 @@ static struct coherences measure(struct searched_line reference, struct searched
             sums.pieces[block / PIECE_BLOCKS][trial] += power_of(c) - sums.on_noise;
             if (trial == TRIALS / 2) {
                 sums.lag_product += c * conjf(last);
-                last = c;
+                last = sums.middles[block] = c;
             }
         }
         sums.blocks++;
@@ -266,9 +271,24 @@ static struct delay_fit fit_at_slope(const struct coherences *sums, float centre
     return best;
 }
 
+static float sum_steps(const struct coherences *sums)
+{
+    const float complex turn = phasor((double)cargf(sums->lag_product) / (2 * M_PI));
+    float excess = 0;
+    for (const float complex *c = sums->middles + 1; c < sums->middles + PROBE_BLOCKS; c++) {
+        const float incoherence =
+            larger(2 - power_of(c[0]) - power_of(c[-1]), 0) + 2 * LEAST_INCOHERENCE;
+        if (c[0] != 0 && c[-1] != 0)
+            excess += larger(
+                power_of(c[0] - turn * c[-1]) / (incoherence * sums->on_noise) - STEP_VARIANCES, 0);
+    }
+    return excess;
+}
+
 struct examination {
     struct delay_match match;
     float coherence, deviation; // its mean over the blocks, and the noise in that
+    float steps;
 };
 
 static struct examination examine(struct correlator_fft *correlator, struct searched_line reference,
@@ -309,7 +329,19 @@ static struct examination examine(struct correlator_fft *correlator, struct sear
         .drift = fit.slope / slope_per_drift,
         .carrier_bit_rates =
             coarse_bit_rates + (double)cargf(sums.lag_product) / (2 * M_PI * BLOCK_BITS)};
-    return (struct examination){match, fit.sum / sums.blocks, deviation / sums.blocks};
+    return (struct examination){match, fit.sum / sums.blocks, deviation / sums.blocks,
+                                sum_steps(&sums)};
+}
+
+// Above 1 if the first is clearly the better, and below -1 if the second is.
+static float lead_of(const struct examination *first, const struct examination *second)
+{
+    const float by_coherence = (first->coherence - second->coherence) /
+                               (BETTER_SIGMAS * hypotf(first->deviation, second->deviation) +
+                                LEAST_INCOHERENCE * first->coherence);
+    const float by_steps =
+        (second->steps - first->steps) / (BETTER_STEPS + smaller(first->steps, second->steps) / 2);
+    return fabsf(by_coherence) > 1 ? by_coherence : by_steps;
 }
 
 struct delay_match delay_search(struct correlator_fft *correlator, struct searched_line reference,
@@ -330,12 +362,10 @@ struct delay_match delay_search(struct correlator_fft *correlator, struct search
         const struct examination tried = examine(correlator, reference, delayed);
         if (!tried.match.is_found)
             continue;
-        const float lead = tried.coherence - best.coherence;
-        const float margin = BETTER_SIGMAS * hypotf(tried.deviation, best.deviation);
-        if (!best.match.is_found || lead > margin)
+        if (!best.match.is_found || lead_of(&tried, &best) > 1)
             best = tried;
         else
-            best.match.is_ambiguous |= lead > -margin;
+            best.match.is_ambiguous |= lead_of(&tried, &best) > -1;
     }
     const struct delay_match match = best.match;
     best.match.carrier_bit_rates +=

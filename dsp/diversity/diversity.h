@@ -38,7 +38,7 @@ struct input_view {
     double share;      // of the output, from 0 to 1
     bool has_delay;
     double delay_bits;        // behind the first input that is used
-    double carrier_offset_hz; // from the output's carrier
+    double carrier_offset_hz; // from its own centre, with the output's carrier at 0 Hz
 };
 
 struct diversity_view {
@@ -51,6 +51,11 @@ struct diversity_view {
 struct input_place {
     int input;
     double sample;
+};
+
+struct input_arrival {
+    double first_sample_s; // when its sample 0 would have arrived, going by the last seconds
+    double late_s;         // how much later than that suggests its newest samples came
 };
 
 // None of these allocates. A sample of a stream of bits is one bit.
@@ -75,9 +80,9 @@ struct diversity {
     // Takes back an input that is away and cannot catch up, at the place that its arrival suggests.
     void (*take_back)(struct diversity *self, int input);
 
-    // Says when a live input's sample 0 would have arrived, going by its latest samples. A delay
-    // that is not found near the one so far is sought around what these times suggest.
-    void (*set_arrival)(struct diversity *self, int input, double first_sample_s);
+    // For a live input. A delay that is not found near the one so far is sought around what these
+    // times suggest.
+    void (*set_arrival)(struct diversity *self, int input, struct input_arrival arrival);
 
     // Puts out all that it holds, for a pause or the end. More samples may follow without a slip.
     void (*flush)(struct diversity *self);

@@ -2,7 +2,8 @@
 
 #include "dsp/base/numbers.h"
 
-static const double LONGEST_MEAN_BLOCKS = 512; // gives N to a few percent, even at 0 dB
+static const double USUAL_MEAN_BLOCKS = 512; // gives N to a few percent, even at 0 dB
+static const double LONGEST_MEAN_BLOCKS = 8192;
 // The latest blocks' V scatters by a sixth, so noise never moves it by this factor.
 static const double REFUTING_RATIO = 2.3;
 // Standard deviations that are taken off S^2 for the weights, and asked of it for the status.
@@ -12,30 +13,40 @@ static const double VARIANCE_SCATTER = 0.5;
 static const double LEAST_NOISE_SHARE = 1e-4; // the channel filter's ripple is more than this
 
 // S^2 over P^2, and its standard deviation.
-static struct signal_evidence evidence_of(const struct noise_estimator *estimator)
+static struct signal_evidence evidence_of(const struct moment_means *means)
 {
-    const double ratio = estimator->variance / (estimator->power * estimator->power);
+    const double ratio = means->variance / (means->power * means->power);
     return (struct signal_evidence){(float)(1 - ratio),
-                                    (float)(ratio * VARIANCE_SCATTER / sqrt(estimator->blocks))};
+                                    (float)(ratio * VARIANCE_SCATTER / sqrt(means->blocks))};
 }
 
-static double noise_for(const struct noise_estimator *estimator, double share_squared)
+static double noise_for(const struct moment_means *means, double share_squared)
 {
-    return estimator->power * fmax(1 - sqrt(fmax(share_squared, 0)), LEAST_NOISE_SHARE);
+    return means->power * fmax(1 - sqrt(fmax(share_squared, 0)), LEAST_NOISE_SHARE);
 }
 
 double noise_estimator_likeliest(const struct noise_estimator *estimator)
 {
-    if (estimator->blocks == 0)
+    const struct moment_means *means = &estimator->longest;
+    if (means->blocks == 0)
         return 0;
-    const struct signal_evidence evidence = evidence_of(estimator);
-    const bool is_clear = evidence.share_squared > (float)CLEAR_SIGMAS * evidence.deviation;
-    return noise_for(estimator, is_clear ? (double)evidence.share_squared : 0);
+    const struct signal_evidence evidence = evidence_of(means);
+    return evidence.share_squared > (float)CLEAR_SIGMAS * evidence.deviation
+               ? noise_for(means, (double)evidence.share_squared)
+               : 0;
 }
 
 static double variance_of(struct block_moments moments)
 {
     return (double)moments.envelope_variance * (double)moments.power * (double)moments.power;
+}
+
+static void add(struct moment_means *means, struct block_moments moments, double most_blocks)
+{
+    means->blocks += means->blocks < most_blocks;
+    const double weight = 1 / means->blocks;
+    means->power += weight * ((double)moments.power - means->power);
+    means->variance += weight * (variance_of(moments) - means->variance);
 }
 
 static void restart_if_refuted(struct noise_estimator *estimator, double noise)
@@ -49,11 +60,8 @@ static void restart_if_refuted(struct noise_estimator *estimator, double noise)
     power /= blocks;
     variance /= blocks;
     const double predicted = noise * (2 * fmax(power, noise) - noise);
-    if (variance > REFUTING_RATIO * predicted || predicted > REFUTING_RATIO * variance) {
-        estimator->blocks = blocks;
-        estimator->power = power;
-        estimator->variance = variance;
-    }
+    if (variance > REFUTING_RATIO * predicted || predicted > REFUTING_RATIO * variance)
+        estimator->usual = estimator->longest = (struct moment_means){blocks, power, variance};
 }
 
 float noise_estimator_take(struct noise_estimator *estimator, struct block_moments moments)
@@ -62,13 +70,12 @@ float noise_estimator_take(struct noise_estimator *estimator, struct block_momen
     RING_AT(estimator->latest, index) = moments;
     double noise = RING_AT(estimator->estimates, index + NOISE_AHEAD_BLOCKS);
     if (moments.power > 0) {
-        estimator->blocks = fmin(estimator->blocks + 1, LONGEST_MEAN_BLOCKS);
-        estimator->power += ((double)moments.power - estimator->power) / estimator->blocks;
-        estimator->variance += (variance_of(moments) - estimator->variance) / estimator->blocks;
+        add(&estimator->usual, moments, USUAL_MEAN_BLOCKS);
+        add(&estimator->longest, moments, LONGEST_MEAN_BLOCKS);
         restart_if_refuted(estimator, noise);
-        const struct signal_evidence evidence = evidence_of(estimator);
-        noise = noise_for(estimator, (double)evidence.share_squared -
-                                         CAUTION_SIGMAS * (double)evidence.deviation);
+        const struct signal_evidence evidence = evidence_of(&estimator->usual);
+        noise = noise_for(&estimator->usual, (double)evidence.share_squared -
+                                                 CAUTION_SIGMAS * (double)evidence.deviation);
     }
     RING_AT(estimator->estimates, index) = (float)noise;
     float greatest = 0;

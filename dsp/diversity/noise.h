@@ -19,12 +19,14 @@ struct noise_estimator {
     struct block_moments latest[NOISE_AHEAD_BLOCKS];
     float estimates[NOISE_AHEAD_BLOCKS + 1];
     uint64_t taken;
-    double blocks, power, variance; // the long means, and how many blocks they cover
+    struct moment_means {
+        double blocks, power, variance;
+    } usual, longest; // the latter shows a weak signal, for the status
 };
 
 // Takes the next block, and returns N for the one NOISE_AHEAD_BLOCKS before it. That errs on the
 // high side, and rises ahead of a jammer, since too little weight costs far less than too much.
 float noise_estimator_take(struct noise_estimator *estimator, struct block_moments moments);
 
-// The likeliest N instead, for the status. It is all of the power unless a signal shows clearly.
+// The likeliest N instead, for the status. It is 0 unless a signal shows clearly.
 double noise_estimator_likeliest(const struct noise_estimator *estimator);

@@ -159,12 +159,12 @@ static void note_level(struct antenna *antenna)
 }
 
 // The strongest is to blame if none agrees with it, and either several disagree or it has just
-// changed, as when a jammer starts.
+// changed, as when a jammer starts. Between two that are both steady, the alignment has to judge.
 static unsigned set_apart_mismatches(struct antenna_set *set)
 {
     const int strongest = set->strongest;
     unsigned mismatched = 0;
-    bool has_support = false, is_newer = false;
+    bool has_support = false, is_newer = false, is_older = false;
     for (int index = 0; index < set->count; index++) {
         struct antenna *antenna = &set->each[index];
         if (!antenna_is_used(set, index) || index == strongest)
@@ -177,10 +177,14 @@ static unsigned set_apart_mismatches(struct antenna_set *set)
         if (antenna->mismatch > MISMATCH_LIMIT) {
             mismatched |= 1U << index;
             is_newer |= set->each[strongest].steady_updates < antenna->steady_updates;
+            is_older |= set->each[strongest].steady_updates > antenna->steady_updates;
+            set->disputed = index;
         }
     }
     if (!has_support && (is_newer || count_ones(mismatched) > 1))
         mismatched = 1U << strongest;
+    else if ((set->has_dispute = mismatched && !has_support && !is_older))
+        return 0;
     for (int index = 0; mismatched && index < set->count; index++) {
         set->each[index].mismatch = 0;
         if (mismatched >> index & 1)
@@ -212,9 +216,10 @@ unsigned tracking_update(struct antenna_set *set)
         note_level(&set->each[index]);
     const int compared_with = set->strongest;
     const unsigned mismatched = set_apart_mismatches(set);
-    if (set->strongest == compared_with)
+    if (set->strongest == compared_with && !set->has_dispute)
         update_tracks(set);
-    choose_strongest(set);
+    if (!set->has_dispute)
+        choose_strongest(set);
     for (int index = 0; index < set->count; index++) {
         struct tracking_sums *sums = &set->each[index].sums;
         struct tracking_sums next = {0};

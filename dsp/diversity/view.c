@@ -4,12 +4,15 @@
 
 // The recent means forget in this many bits, which gives Eb/N0 to a tenth of a dB or two.
 static const double RECENT_BITS = 16384;
+// -15 dB. Noise passes for a signal now and then, which gives a dead antenna a mean below this.
+static const double LEAST_EBN0 = 0.03;
 
-static void add(struct input_sums *sums, const struct input_view *input, double kept, double bits)
+static void add(struct input_sums *sums, const struct input_view *input, bool is_compared,
+                double kept, double bits)
 {
     const double present = input->role != ROLE_AWAY ? bits : 0;
     const double used = input->role == ROLE_USED ? bits : 0;
-    const double aligned = input->has_delay ? bits : 0;
+    const double aligned = is_compared ? used : 0;
     *sums = (struct input_sums){
         .present = kept * sums->present + present,
         .used = kept * sums->used + used,
@@ -27,10 +30,17 @@ static void add(struct input_sums *sums, const struct input_view *input, double 
 void view_meter_take(struct view_meter *meter, const struct diversity_view *view, double bits)
 {
     meter->latest = *view;
+    size_t used = 0, first = 0;
+    for (size_t index = 0; index < view->input_count; index++)
+        if (view->inputs[index].role == ROLE_USED && used++ == 0)
+            first = index;
     for (size_t index = 0; index < view->input_count; index++) {
+        struct input_view *input = &meter->latest.inputs[index];
         struct input_sums *recent = &meter->sums[VIEW_RECENT][index];
-        add(recent, &view->inputs[index], 1 - fmin(bits / RECENT_BITS, 1), bits);
-        add(&meter->sums[VIEW_WHOLE_RUN][index], &view->inputs[index], 1, bits);
+        input->has_delay = input->role == ROLE_USED;
+        input->delay_bits -= view->inputs[first].delay_bits;
+        add(recent, input, used > 1, 1 - fmin(bits / RECENT_BITS, 1), bits);
+        add(&meter->sums[VIEW_WHOLE_RUN][index], input, used > 1, 1, bits);
         if (view->inputs[index].role == ROLE_AWAY) // which also keeps the sums from underflowing
             *recent = (struct input_sums){0};
     }
@@ -64,12 +74,13 @@ struct diversity_view view_meter_read(const struct view_meter *meter, enum view_
         struct input_view *input = &view.inputs[index];
         input->power = mean_of(sums->power, sums->present);
         input->ebn0 = mean_of(sums->ebn0, sums->present);
+        input->ebn0 = input->ebn0 > LEAST_EBN0 ? input->ebn0 : 0;
         input->error_rate = mean_of(sums->error_rate, sums->present);
         input->share = mean_of(sums->share, all_shares);
         if (span == VIEW_RECENT)
             continue;
         input->role = role_over_run(sums, input->role);
-        input->has_delay = sums->aligned > 0;
+        input->has_delay = sums->used > 0;
         input->delay_bits = mean_of(sums->delay_bits, sums->aligned);
         input->carrier_offset_hz = mean_of(sums->carrier_offset_hz, sums->used);
     }

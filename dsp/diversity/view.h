@@ -12,7 +12,7 @@ struct view_meter {
     struct diversity_view latest;
 };
 
-// Takes the view of the next `bits`, but for its gain.
+// Takes the view of the next `bits`, but for its gain. Its delays may be from any one origin.
 void view_meter_take(struct view_meter *meter, const struct diversity_view *view, double bits);
 
 // Over the whole run, an input counts as used if it ever was.

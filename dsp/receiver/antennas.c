@@ -240,13 +240,15 @@ static void take_back(struct diversity *base, int input)
     run(self);
 }
 
-static void set_arrival(struct diversity *base, int input, double first_sample_s)
+static void set_arrival(struct diversity *base, int input, struct input_arrival arrival)
 {
     struct antennas *self = (struct antennas *)base;
     const struct branch *branch = &self->branches[input];
-    alignment_set_arrival(self->alignment, input,
-                          (first_sample_s + branch->origin_sample / branch->rates.sample_rate_hz) *
-                              self->sum_rate_hz);
+    alignment_set_arrival(
+        self->alignment, input,
+        (arrival.first_sample_s + branch->origin_sample / branch->rates.sample_rate_hz) *
+            self->sum_rate_hz,
+        arrival.late_s);
 }
 
 static void flush(struct diversity *base)

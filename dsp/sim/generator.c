@@ -20,7 +20,8 @@ enum {
 };
 
 // A clock that wanders may be fast by MAX_CLOCK_SWING, a quarter.
-_Static_assert(HISTORY_BITS > (BATCH_SAMPLES / 2 + MAX_ECHO_DELAY_BITS) * 5 / 4 + PULSE_SPAN_BITS,
+_Static_assert(HISTORY_BITS >
+                   (BATCH_SAMPLES / 2 + MAX_ECHO_DELAY_BITS + 1) * 5 / 4 + PULSE_SPAN_BITS,
                "a bit is forgotten before the last ray has sent it");
 
 // Phases and times within a bit are fractions of 2^64, so they wrap by themselves and never drift.
@@ -123,6 +124,7 @@ static void add_ray(struct generator *generator, const struct generator_settings
                     struct echo echo, double direct_amplitude)
 {
     const struct clock_wander wander = settings->impairments.wander;
+    echo.delay_bits += settings->delay_bits;
     double late_bits = echo.delay_bits;
     if (wander.peak_bits > 0)
         late_bits += wander.peak_bits * sin(2 * M_PI * echo.delay_bits / wander.period_bits);
@@ -226,6 +228,7 @@ static void make_chunk(struct generator *generator)
         for (size_t i = 0; i < BATCH_SAMPLES; i++)
             generator->chunk[i] += echo[i];
     }
+    apply_fading(&generator->settings.impairments.fading, &generator->batch, generator->chunk);
     add_interference(&generator->settings.impairments, &generator->batch,
                      generator->direct_amplitude, &generator->impulses, generator->chunk);
     if (generator->noise_rms > 0)
@@ -255,13 +258,16 @@ struct generator *generator_create(const struct generator_settings *settings,
     for (size_t echo = 0; echo < settings->echo_count; echo++)
         power += pow(settings->echoes[echo].gain, 2);
     const double amplitude = settings->rms_level / sqrt(power);
+    const uint64_t antenna_seed = settings->antenna
+                                      ? random_at(random_at(settings->seed) - settings->antenna)
+                                      : settings->seed;
     generator->settings = *settings;
     generator->batch = (struct signal_batch){kernels, settings->sample_rate_hz, samples_per_bit,
-                                             .seed = settings->seed};
+                                             .seed = settings->seed, .antenna_seed = antenna_seed};
     generator->direct_amplitude = amplitude;
     generator->source = source;
     generator->noise_rms = (float)(amplitude * sqrt(noise_to_signal));
-    noise_source_seed(&generator->noise, settings->seed);
+    noise_source_seed(&generator->noise, antenna_seed);
     generator->bit_time_step = as_fraction(1 / samples_per_bit);
     generator->bit_phase_step = as_fraction(settings->mod_index / 2);
     tabulate_spans(generator, settings);

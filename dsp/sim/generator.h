@@ -37,8 +37,10 @@ struct generator_settings {
     size_t echo_count;
     struct echo echoes[MAX_ECHOES];
     struct impairments impairments;
-    double rms_level; // of all rays, interference and noise, while all are on; full scale is 1
-    uint64_t seed;    // of the noise, the impulses and the phase hits
+    double rms_level;  // of all rays, interference and noise, while all are on; full scale is 1
+    uint64_t seed;     // of the noise, the impulses and the phase hits
+    uint64_t antenna;  // each number gives other noise and fading from the same seed
+    double delay_bits; // of all rays; under 1
     enum simd_level simd;
 };
 

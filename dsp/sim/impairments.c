@@ -13,6 +13,11 @@ enum random_series {
     SERIES_IMPULSES, // two for each kind: when they come, and their phases
 };
 
+enum {
+    FADING_RAYS = 16,
+    FADING_STEP_SAMPLES = 16, // the gain goes in a straight line over so many
+};
+
 static uint64_t series_start(const struct signal_batch *batch, uint64_t series)
 {
     return random_at(random_at(batch->seed) + series);
@@ -146,4 +151,36 @@ void add_interference(const struct impairments *impairments, const struct signal
         add_wave(&impairments->radars[index], batch, amplitude, samples);
     for (size_t index = 0; index < impairments->impulses_count; index++)
         add_impulses(impairments, index, batch, amplitude, &state->left_samples[index], samples);
+}
+
+// The rays' angles are evenly spaced, from a random start, and their phases are random.
+static double complex fading_gain(const struct fading *fading, uint64_t seed, double time_s)
+{
+    double complex gain = fading->doppler_hz > 0 ? 0 : 1;
+    const uint64_t series = random_at(seed);
+    for (uint64_t ray = 0; fading->doppler_hz > 0 && ray < FADING_RAYS; ray++) {
+        const double angle =
+            M_PI * ((double)ray + ldexp((double)random_at(series), -64)) / FADING_RAYS;
+        const double cycles = ldexp((double)random_at(series + 1 + ray), -64);
+        gain += unit_at(2 * M_PI * (cycles + fading->doppler_hz * cos(angle) * time_s)) /
+                sqrt(FADING_RAYS);
+    }
+    return fading->spin_hz > 0
+               ? gain * cos(2 * M_PI * (fading->spin_hz * time_s - fading->polarisation_cycles))
+               : gain;
+}
+
+void apply_fading(const struct fading *fading, const struct signal_batch *batch,
+                  float complex *samples)
+{
+    if (fading->spin_hz == 0 && fading->doppler_hz == 0)
+        return;
+    float complex gain = 0;
+    for (size_t end = 0; end <= GENERATOR_BATCH_SAMPLES; end += FADING_STEP_SAMPLES) {
+        const double time_s = (double)(batch->first_sample + end) / batch->sample_rate_hz;
+        const float complex next = (float complex)fading_gain(fading, batch->antenna_seed, time_s);
+        for (size_t back = 1; end > 0 && back <= FADING_STEP_SAMPLES; back++)
+            samples[end - back] *= next + (gain - next) * ((float)back / FADING_STEP_SAMPLES);
+        gain = next;
+    }
 }

@@ -58,6 +58,14 @@ struct vibration {
     double deviation_hz, rate_hz;
 };
 
+// What the path to one antenna does to the signal's complex gain.
+struct fading {
+    // The vehicle turns at this rate, and the gain is cos(2 pi (spin_hz t - polarisation_cycles)).
+    double spin_hz, polarisation_cycles;
+    double doppler_hz; // Rayleigh fading, by Clarke's model: rays from all sides, with up to this
+                       // shift
+};
+
 struct impairments {
     // Of the modulation, which generator.c applies.
     struct clock_wander wander;
@@ -69,6 +77,7 @@ struct impairments {
     struct vibration vibration;
     struct gate bursts;
 
+    struct fading fading;
     size_t tone_count, radar_count, impulses_count;
     struct carrier_wave tones[MAX_INTERFERERS], radars[MAX_INTERFERERS];
     struct impulses impulses[MAX_INTERFERERS];
@@ -78,7 +87,7 @@ struct impairments {
 struct signal_batch {
     const struct base_kernels *kernels;
     double sample_rate_hz, samples_per_bit;
-    uint64_t seed;
+    uint64_t seed, antenna_seed; // of the transmitter, and of the path to this antenna
     uint64_t first_sample;
 };
 
@@ -95,6 +104,9 @@ void impair_carrier(const struct impairments *impairments, const struct signal_b
 // Silences such a ray between its bursts.
 void key_bursts(const struct impairments *impairments, const struct signal_batch *batch,
                 double delay_bits, float complex *samples);
+
+void apply_fading(const struct fading *fading, const struct signal_batch *batch,
+                  float complex *samples);
 
 // The power of the interference while all of it is on.
 double interference_power(const struct impairments *impairments);

@@ -11,6 +11,7 @@ const seen = {
     status: null,
     at: null,
     chosenName: null,
+    inputName: null, // whose spectrum is shown
     spectrum: null,
     eyes: [],
     history: null
@@ -26,6 +27,25 @@ function choose(name) {
     if (name !== seen.chosenName) Object.assign(seen, {chosenName: name, eyes: []});
 }
 
+function chooseInput(name) {
+    if (name !== seen.inputName) Object.assign(seen, {inputName: name, spectrum: null});
+}
+
+function chosenChannel() {
+    return seen.status.channels.find(channel => channel.name === seen.chosenName);
+}
+
+// The spectrum is of one of the chosen channel's inputs.
+function chooseInputOfChannel() {
+    const names = chosenChannel().from;
+    if (!names.includes(seen.inputName)) chooseInput(names[0]);
+}
+
+function isStreaming(names) {
+    return seen.status.inputs.some(
+        input => names.includes(input.name) && input.state === "streaming");
+}
+
 function takeStatus(status) {
     const last = seen.status;
     if (!last || status.uptime_s < last.uptime_s || status.reloads.applied !== last.reloads.applied)
@@ -33,20 +53,21 @@ function takeStatus(status) {
     Object.assign(seen, {status, at: new Date()});
     if (!status.channels.some(channel => channel.name === seen.chosenName))
         choose(status.channels[0].name);
+    chooseInputOfChannel();
     showStatus(status, seen.chosenName, last ?? status);
 }
 
 // An answer has no levels while the daemon gathers samples, so the last ones stand.
-function takeSpectrum(spectrum, isStreaming) {
-    if (!isStreaming)
+function takeSpectrum(spectrum, isLive) {
+    if (!isLive)
         spectrum.levels_tenths_dbfs = [];
     else if (spectrum.levels_tenths_dbfs.length === 0 && seen.spectrum)
         return;
     seen.spectrum = spectrum;
 }
 
-function takeEye(eye, isStreaming) {
-    if (!isStreaming)
+function takeEye(eye, isLive) {
+    if (!isLive)
         seen.eyes = [];
     else if (eye.runs_thousandths_bit_rates.length > 0)
         seen.eyes = [...seen.eyes, eye].slice(-EYES_KEPT);
@@ -67,9 +88,10 @@ function draw() {
     if (!status || !spectrum || !history) return;
     const units =
         drawSpectrum(document.querySelector("#spectrum canvas"), spectrum, status.channels);
-    setText(document.querySelector("#spectrum small"), units);
-    const chosen = status.channels.find(channel => channel.name === chosenName);
-    drawEye(document.querySelector("#eye canvas"), seen.eyes, chosen.mod_index);
+    setText(
+        document.querySelector("#spectrum small"),
+        (seen.inputName ? `of ${seen.inputName}: ` : "") + units);
+    drawEye(document.querySelector("#eye canvas"), seen.eyes, chosenChannel().mod_index);
     setText(
         document.querySelector("#eye small"),
         `of ${chosenName}: deviation in bit rates, over two bits`);
@@ -80,14 +102,15 @@ function draw() {
 }
 
 async function refreshPlots() {
-    const isStreaming = seen.status.input.state === "streaming", eyeName = seen.chosenName;
+    const {inputName, chosenName: eyeName} = seen;
+    const hasSpectrum = isStreaming([inputName]), hasEye = isStreaming(chosenChannel().from);
     const [spectrum, eye, history] = await Promise.all([
-        ask("page/spectrum"),
+        ask(`page/spectrum?input=${encodeURIComponent(inputName ?? "")}`),
         ask(`page/eye?channel=${encodeURIComponent(eyeName)}`),
         ask(`page/history?from=${seen.history?.next_second ?? 0}`),
     ]);
-    takeSpectrum(spectrum, isStreaming);
-    if (eyeName === seen.chosenName) takeEye(eye, isStreaming);
+    if (inputName === seen.inputName) takeSpectrum(spectrum, hasSpectrum);
+    if (eyeName === seen.chosenName) takeEye(eye, hasEye);
     takeHistory(history);
     draw();
 }
@@ -114,9 +137,12 @@ function untilVisible() {
         resume => document.addEventListener("visibilitychange", resume, {once: true}));
 }
 
-whenChosen(name => {
+whenChosen((name, inputName) => {
     choose(name);
-    if (seen.status) showStatus(seen.status, name);
+    if (!seen.status) return;
+    if (inputName) chooseInput(inputName);
+    chooseInputOfChannel();
+    showStatus(seen.status, name);
 });
 addEventListener("resize", draw);
 

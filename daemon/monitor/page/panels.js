@@ -1,6 +1,6 @@
 // Puts words into the page. All of it goes in as text, never as markup.
 
-import {channelFigures, daemonFigures, warnings} from "./wording.js";
+import {channelFigures, daemonFigures, inputFigures, warnings} from "./wording.js";
 
 const PLACE = `pcmfm at ${location.host}`;
 const cards = document.querySelector("#channels");
@@ -28,6 +28,17 @@ function resize(list, length, create) {
     while (list.children.length < length) list.append(create());
 }
 
+function showInputs(card, diversity) {
+    const inputs = diversity?.inputs ?? [], rows = card.querySelector("tbody");
+    const blank = document.querySelector("#input").content.firstElementChild;
+    card.querySelector("table").hidden = inputs.length === 0;
+    resize(rows, inputs.length, () => blank.cloneNode(true));
+    inputs.forEach((input, index) => {
+        rows.children[index].dataset.input = input.name ?? "";
+        fill(rows.children[index], inputFigures(input));
+    });
+}
+
 export function showStatus(status, chosenName, earlierStatus = status) {
     gone.hidden = true;
     const locked = status.channels.filter(channel => channel.locked).length;
@@ -48,6 +59,7 @@ export function showStatus(status, chosenName, earlierStatus = status) {
         card.querySelector("button").setAttribute("aria-pressed", channel.name === chosenName);
         const earlier = earlierStatus.channels.find(each => each.name === channel.name);
         fill(card, channelFigures(channel, earlier));
+        showInputs(card, channel.diversity);
     });
 }
 
@@ -67,6 +79,6 @@ export function historyCanvases() {
 export function whenChosen(choose) {
     cards.addEventListener("click", event => {
         const card = event.target.closest(".channel");
-        if (card) choose(card.dataset.name);
+        if (card) choose(card.dataset.name, event.target.closest("tr")?.dataset.input);
     });
 }

@@ -21,6 +21,12 @@ const FRAME_TONES = {
     lock: "good",
     flywheel: "doubtful"
 };
+const INPUT_STATES = {
+    used: {text: "used", tone: "good"},
+    searching: {text: "searching", tone: "doubtful"},
+    away: {text: "away", tone: "bad"},
+    different_data: {text: "different data", tone: "bad"}
+};
 const PREFIXES = ["", "k", "M", "G", "T"];
 
 // The power of 1000 that suits a size, and its prefix.
@@ -55,13 +61,33 @@ function loss(count, earlierCount, unit = "") {
     return {text: withPrefix(count, 3, unit), tone};
 }
 
-function losses({input, channels}) {
-    const outputs = [...channels.flatMap(channel => channel.outputs), input.recording];
+function total(list, count) {
+    return list.reduce((sum, each) => sum + count(each), 0);
+}
+
+function losses({inputs, channels}) {
+    const outputs =
+        [...channels.flatMap(channel => channel.outputs), ...inputs.map(input => input.recording)];
     return {
-        dropped: input.dropped_samples,
-        lost: input.lost_in_transit_samples + input.lost_in_radio_samples,
-        undelivered: outputs.reduce((sum, output) => sum + (output?.dropped_bytes ?? 0), 0),
+        dropped: total(inputs, input => input.dropped_samples),
+        lost: total(inputs, input => input.lost_in_transit_samples + input.lost_in_radio_samples),
+        undelivered: total(outputs, output => output?.dropped_bytes ?? 0),
     };
+}
+
+function streaming(inputs) {
+    const count = inputs.filter(input => input.state === "streaming").length;
+    return {
+        text: inputs.length > 1 ? `${count} of ${inputs.length} streaming` : inputs[0].state,
+        tone: count === inputs.length ? "good" :
+            count > 0                 ? "doubtful" :
+                                        "bad"
+    };
+}
+
+function highestLevel(inputs) {
+    const levels = inputs.map(input => input.level_dbfs).filter(level => level !== null);
+    return fixed(levels.length > 0 ? Math.max(...levels) : null, 1, " dBFS");
 }
 
 function duration(seconds) {
@@ -71,11 +97,11 @@ function duration(seconds) {
 }
 
 export function daemonFigures(status, earlierStatus) {
-    const input = status.input, now = losses(status), earlier = losses(earlierStatus);
+    const now = losses(status), earlier = losses(earlierStatus);
     return {
         daemon: {text: `${status.version} on ${status.backend}, up ${duration(status.uptime_s)}`},
-        input: {text: input.state, tone: input.state === "streaming" ? "good" : "bad"},
-        level: fixed(input.level_dbfs, 1, " dBFS"),
+        input: streaming(status.inputs),
+        level: highestLevel(status.inputs),
         dropped: loss(now.dropped, earlier.dropped),
         lost: loss(now.lost, earlier.lost),
         undelivered: loss(now.undelivered, earlier.undelivered, "B"),
@@ -125,8 +151,21 @@ function blanked(channel, earlier) {
     };
 }
 
+// An antenna's quality is its Eb/N0, and that of a stream of bits the error rate that it claims.
+export function inputFigures(input) {
+    return {
+        name: {text: input.name ?? "input"},
+        state: INPUT_STATES[input.state],
+        level: fixed(input.level_dbfs, 1, " dBFS"),
+        quality: input.claimed_ber === null ? fixed(input.ebn0_db, 1, " dB") :
+                                              {text: withMinus(input.claimed_ber.toExponential(1))},
+        delay: fixed(input.delay_bits, 1, " bits"),
+        share: fixed(100 * input.share, 0, " %"),
+    };
+}
+
 export function channelFigures(channel, earlier) {
-    const frames = channel.frame_sync;
+    const frames = channel.frame_sync, gainDb = channel.diversity?.gain_db ?? null;
     return {
         name: {text: channel.name},
         lock: channel.locked ? {text: "LOCK", tone: "good"} : {text: "NO LOCK", tone: "bad"},
@@ -140,6 +179,10 @@ export function channelFigures(channel, earlier) {
         index: fixed(channel.mod_index, 3),
         tones: tones(channel),
         blanked: blanked(channel, earlier),
+        gain: {
+            text: gainDb === null ? "" :
+                                    `Combining gains ${gainDb.toFixed(1)} dB over the best input`
+        },
     };
 }
 
@@ -148,13 +191,16 @@ function listWarnings(status) {
     const failing = (owner, outputs) =>
         outputs.filter(output => output?.failing)
             .map(output => [owner, `${output.destination} is failing: ${output.last_error}`]);
-    const all = failing("Input", [status.input.recording]);
+    const nameOf = input => input ? `Input ${input}` : "Input";
+    const all = status.inputs.flatMap(input => failing(nameOf(input.name), [input.recording]));
     for (const {name, outputs, fallback} of status.channels) {
         all.push(...failing(name, outputs));
         if (fallback) all.push([name, `the CPU has taken over: ${fallback.cause}`]);
     }
     if (status.reloads.last_error) all.push(["Reload", status.reloads.last_error]);
-    return [...all, ...status.hints.map(hint => [hint.channel ?? "Input", hint.text])];
+    const ownerOf = ({channel, input}) =>
+        channel && input ? `${channel}, input ${input}` : channel ?? nameOf(input);
+    return [...all, ...status.hints.map(hint => [ownerOf(hint), hint.text])];
 }
 
 // A warning that several channels share is shown once.

@@ -18,6 +18,7 @@ static void advance(struct journal *journal, double seconds, bool is_stopping)
 {
     journal->status.uptime_s += seconds;
     journal->status.hints = &journal->hints;
+    journal->status.input_count = 1;
     journal->status.channel_count = 2;
     journal->status.channels[0].name = "main";
     journal->status.channels[1].name = "spare";

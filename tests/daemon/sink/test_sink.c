@@ -16,7 +16,7 @@ static const double PATIENCE_S = 60; // for a thread on a busy machine
 // Each test runs in a new, empty folder.
 struct trial {
     char folder[sizeof "/tmp/pcmfm-XXXXXX"];
-    struct sink_resources resources;
+    struct timeline *timeline;
     struct sink_settings settings;
     struct error error;
 };
@@ -25,9 +25,8 @@ static int set_up(void **state)
 {
     struct trial *trial = *state = calloc(1, sizeof *trial);
     *trial = (struct trial){.folder = "/tmp/pcmfm-XXXXXX"};
-    trial->resources.timeline =
-        timeline_create((struct anchor){.sample_rate_hz = 1e6}, 2, &trial->error);
-    return !trial->resources.timeline || !mkdtemp(trial->folder) || chdir(trial->folder);
+    trial->timeline = timeline_create((struct anchor){.sample_rate_hz = 1e6}, 2, &trial->error);
+    return !trial->timeline || !mkdtemp(trial->folder) || chdir(trial->folder);
 }
 
 static int tear_down(void **state)
@@ -41,7 +40,7 @@ static int tear_down(void **state)
         unlink(found.gl_pathv[index]);
     globfree(&found);
     const int failure = chdir("/") || rmdir(trial->folder);
-    timeline_destroy(trial->resources.timeline);
+    timeline_destroy(trial->timeline);
     free(trial);
     return failure;
 }
@@ -66,7 +65,7 @@ static void assert_file_holds(const char *path, const char *expected)
 static struct sink *open_sink(struct trial *trial)
 {
     const struct encoder_settings encoder = {.channel = "a", .bit_rate_hz = 1e5};
-    return sink_open(&trial->settings, &encoder, trial->resources, &trial->error);
+    return sink_open(&trial->settings, &encoder, NULL, &trial->error);
 }
 
 static struct output_status end_sink(struct sink *sink)
@@ -104,23 +103,25 @@ static void the_settings_choose_the_kind(void **state)
     assert_kind(trial, "file");
 }
 
-static void put(struct sink *sink, const char *text, enum message_role role, bool follows_long_loss)
+static void put(const struct trial *trial, struct sink *sink, const char *text,
+                enum message_role role, bool follows_long_loss)
 {
-    const struct message message = {(const uint8_t *)text, strlen(text), .role = role,
+    const struct message message = {(const uint8_t *)text, strlen(text),
+                                    .timeline = trial->timeline, .role = role,
                                     .follows_long_loss = follows_long_loss};
     sink->kind->write(sink, &message);
 }
 
 // The sink's first file is a.bits, and the name after that is taken.
-static void check_rules_of_files(struct sink *sink)
+static void check_rules_of_files(const struct trial *trial, struct sink *sink)
 {
     make_file("a-001.bits", "kept");
-    put(sink, "P", MESSAGE_PREAMBLE, false);
-    put(sink, "one", MESSAGE_DEPENDENT, false);
-    put(sink, "P", MESSAGE_PREAMBLE, false);
-    put(sink, "two", MESSAGE_DEPENDENT, false);
-    put(sink, "three", MESSAGE_STANDALONE, true);
-    put(sink, "four", MESSAGE_STANDALONE, true);
+    put(trial, sink, "P", MESSAGE_PREAMBLE, false);
+    put(trial, sink, "one", MESSAGE_DEPENDENT, false);
+    put(trial, sink, "P", MESSAGE_PREAMBLE, false);
+    put(trial, sink, "two", MESSAGE_DEPENDENT, false);
+    put(trial, sink, "three", MESSAGE_STANDALONE, true);
+    put(trial, sink, "four", MESSAGE_STANDALONE, true);
     const struct output_status status = end_sink(sink);
 
     assert_file_holds("a.bits", "Ponetwo");
@@ -136,7 +137,7 @@ static void a_recorder_takes_one_preamble_and_a_free_name_after_a_long_loss(void
 {
     struct trial *trial = *state;
     trial->settings.file = (struct path){CHANNEL_MARK ".bits"};
-    check_rules_of_files(open_sink(trial));
+    check_rules_of_files(trial, open_sink(trial));
 }
 
 static void a_file_takes_one_preamble_and_a_free_name_after_a_long_loss(void **state)
@@ -147,7 +148,7 @@ static void a_file_takes_one_preamble_and_a_free_name_after_a_long_loss(void **s
     assert_true(output_files_open(&file, 1, (struct stop_signal){-1}, &trial->error));
     assert_true(output_files_begin(&file, 1, &trial->error));
     trial->settings.tool_file = &file;
-    check_rules_of_files(open_sink(trial));
+    check_rules_of_files(trial, open_sink(trial));
     assert_true(output_files_close(&file, 1, &trial->error));
 }
 
@@ -160,9 +161,9 @@ static void a_file_does_not_take_the_number_of_one_that_was_moved_away(void **st
     assert_true(output_files_begin(&file, 1, &trial->error));
     trial->settings.tool_file = &file;
     struct sink *sink = open_sink(trial);
-    put(sink, "one", MESSAGE_STANDALONE, true);
+    put(trial, sink, "one", MESSAGE_STANDALONE, true);
     assert_int_equal(rename("a-001.bits", "collected"), 0);
-    put(sink, "two", MESSAGE_STANDALONE, true);
+    put(trial, sink, "two", MESSAGE_STANDALONE, true);
     end_sink(sink);
     assert_true(output_files_close(&file, 1, &trial->error));
     assert_file_holds("a-002.bits", "two");

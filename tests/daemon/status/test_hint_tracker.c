@@ -33,8 +33,8 @@ static void open_rig(struct rig *rig)
     settings_init(&rig->settings);
     assert_true(settings_override(&rig->settings, &keys, &error) &&
                 settings_validate(&rig->settings, SETTINGS_FOR_TOOL, &error));
-    rig->tracker = hint_tracker_create(&rig->settings, &error);
-    rig->status = (struct status){.channel_count = 1, .channels[0].bits = 100000};
+    rig->tracker = hint_tracker_create(&rig->settings, 0, &error);
+    rig->status = (struct status){.input_count = 1, .channel_count = 1, .channels[0].bits = 100000};
     struct generator_settings link = {.sample_rate_hz = 40e3,
                                       .bit_rate_hz = 4e3,
                                       .frequency_offset_hz = 11e3,

@@ -20,6 +20,7 @@ static void the_whole_is_as_busy_and_as_late_as_its_worst_channel(void **state)
 {
     (void)state;
     struct status status = {
+        .input_count = 1,
         .channel_count = 3,
         .channels = {{.name = "a", .backend = "cuda", .load = 0.25, .latency_ms = {true, 2}},
                      {.name = "b", .backend = "cuda", .load = 0.5, .latency_ms = {true, 400}},
@@ -43,6 +44,7 @@ static void a_stall_keeps_the_counts_and_withdraws_the_estimates(void **state)
 {
     (void)state;
     const struct status status = {
+        .input_count = 1,
         .input = {.state = INPUT_STALLED, .level_dbfs = {true, -14}},
         .channel_count = 1,
         .channels = {{.name = "a",
@@ -73,6 +75,7 @@ static void any_bytes_stay_text_in_the_json_and_in_a_label(void **state)
     (void)state;
     const struct output_status output = {.destination = "é\xff\"\\\n", .bytes = 5};
     const struct status status = {
+        .input_count = 1,
         .input = {.is_recorded = true, .recording = {.destination = "iq", .bytes = 6}},
         .channel_count = 1,
         .channels = {{.name = "a", .backend = "cpu", .output_count = 1, .outputs = &output}},
@@ -174,7 +177,9 @@ static void the_manual_lists_every_figure_with_its_metric_and_no_other(void **st
     for (const char *line = section; (line = strstr(line, "\n| `")); line++)
         lines++;
     json_t *object = status_to_object(&(struct status){
-        .channel_count = 1, .channels[0] = {.has_notch = true, .has_equalizer = true}});
+        .input_count = 1,
+        .channel_count = 1,
+        .channels[0] = {.has_diversity = true, .has_notch = true, .has_equalizer = true}});
     assert_int_equal(check_manual(section, "", STATUS_FIGURES, object), lines);
     json_decref(object);
     free(page);
