@@ -103,7 +103,7 @@ test-gpu-sanitizer:
 	    compute-sanitizer --tool $$tool --error-exitcode 1 $$test || exit; done; done
 
 # Sections are parts of one program, or scripts that run the built programs from outside.
-BENCH_SCRIPTS := against_gnuradio channelizer defaults files latency live watching
+BENCH_SCRIPTS := against_gnuradio channelizer defaults diversity files latency live watching
 PROGRAM_SECTIONS = $(filter-out $(BENCH_SCRIPTS),$(SECTIONS))
 bench: $(BUILD)/bench $(PROGRAMS)
 	@$(if $(SECTIONS),$(if $(PROGRAM_SECTIONS),$< $(PROGRAM_SECTIONS)),$<)

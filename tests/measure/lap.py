@@ -16,6 +16,8 @@ CARRIER_PERIOD = 128  # samples, in which every carrier makes a whole number of 
 CYCLES_APART = 10  # at 56 MS/s, 4.375 MHz; less if that many channels would not fit
 CHANNEL_LAG_BITS = 10_000  # between neighbours' data, so that each has bits of its own
 EDGE_BITS = 32
+ANTENNA_LAG_BITS = 700.3  # of each antenna behind the one before
+ANTENNA_OFFSET_BIT_RATES = 0.011  # likewise, between their carriers
 
 
 @dataclass(frozen=True)
@@ -36,7 +38,10 @@ class Lap:
         return sum(np.count_nonzero(lap != sent[: len(lap)]) for lap in laps) / len(received)
 
 
-def make_lap(samples_per_bit: float, channels: int = 1, lap_bits: int = LAP_BITS) -> Lap:
+def make_lap(
+    samples_per_bit: float, channels: int = 1, lap_bits: int = LAP_BITS, antenna: int = 0
+) -> Lap:
+    """Each antenna gets the same bits, with a delay, a carrier and noise of its own."""
     rng = np.random.default_rng(1)
     bits = rng.permutation(np.arange(lap_bits) % 2).astype(np.uint8)  # balanced, to end in phase
     turns = half_turns(np.pad(bits, FILTER_REACH_BITS, "wrap"), FILTER_CUTOFF)
@@ -44,6 +49,11 @@ def make_lap(samples_per_bit: float, channels: int = 1, lap_bits: int = LAP_BITS
     phase = np.pi * MOD_INDEX * np.interp(times * STEPS_PER_BIT, np.arange(len(turns)), turns)
     power = 10 ** (EBN0_DB / 10) / samples_per_bit  # in noise of power 1
     signal = (np.sqrt(power) * np.exp(1j * phase)).astype(np.complex64)
+    if antenna:
+        rng = np.random.default_rng(1 + antenna)
+        cycles = round(antenna * ANTENNA_OFFSET_BIT_RATES * lap_bits)
+        signal = np.roll(signal, round(antenna * ANTENNA_LAG_BITS * samples_per_bit))
+        signal *= np.exp(2j * np.pi * cycles * np.arange(len(signal)) / len(signal))
 
     parts = rng.standard_normal(2 * len(signal), np.float32) * np.float32(np.sqrt(0.5))
     total = parts.view(np.complex64).reshape(-1, CARRIER_PERIOD)
