@@ -20,6 +20,7 @@ enum {
     // this many probes, or ranges of delay.
     MOST_PROBES_APART = 32,
     MOST_RANGES_APART = 8,
+    LEAST_BASELINE_BLOCKS = 256,        // over these, half a sample of error is 17 ppm
     SELECTION_BLOCKS = 64,              // between choices of the group
     NEAR_BLOCKS = 2 * SELECTION_BLOCKS, // that a choice looks at
 };
@@ -82,6 +83,21 @@ static int choose_reference(const struct review *review, int searched)
     return best;
 }
 
+// A burst's drift is that of the line from where the two were last measured, if that is far enough
+// back and a clock could drift so much.
+static bool find_drift_of_burst(const struct track *track, const struct track *other, int64_t block,
+                                double error_samples, double *drift)
+{
+    const int64_t last = track->measured_block > other->measured_block ? track->measured_block
+                                                                       : other->measured_block;
+    if ((!track->is_measured && !other->is_measured) || block - last < LEAST_BASELINE_BLOCKS)
+        return false;
+    const double through_both =
+        track->drift - other->drift + error_samples / (double)((block - last) * BLOCK_SAMPLES);
+    *drift = fabs(through_both) < MOST_DRIFT ? through_both : *drift;
+    return fabs(through_both) < MOST_DRIFT;
+}
+
 static void join(struct antenna_set *set, int index, int reference, struct delay_match match)
 {
     struct antenna *antenna = &set->each[index], *other = &set->each[reference];
@@ -89,13 +105,17 @@ static void join(struct antenna_set *set, int index, int reference, struct delay
     const double ahead = match.at - antenna_position(set, reference, set->analysed_blocks);
     const double tracked_shift =
         track->shift - other->track.shift + (track->drift - other->track.drift) * ahead;
-    if (antenna->group == other->group && 2 * fabs(match.shift - tracked_shift) < SAMPLES_PER_BIT)
+    const int64_t block = set->analysed_blocks + (int64_t)(ahead / BLOCK_SAMPLES);
+    const double error_samples = match.shift - tracked_shift;
+    const bool has_new_drift =
+        match.is_burst && find_drift_of_burst(track, &other->track, block, error_samples, &match.drift);
+    if (antenna->group == other->group && 2 * fabs(error_samples) < SAMPLES_PER_BIT && !has_new_drift)
         return;
     track->shift = other->track.shift + match.shift - match.drift * ahead;
     track->drift = other->track.drift + match.drift;
     track->carrier_bit_rates = other->track.carrier_bit_rates + match.carrier_bit_rates;
     track->is_inverted = other->track.is_inverted != match.is_inverted;
-    tracking_start(track, set->analysed_blocks + (int64_t)(ahead / BLOCK_SAMPLES));
+    tracking_start(track, block);
     antenna->group = other->group;
     antenna->has_other_data = other->has_other_data;
     antenna->is_preferred = false;

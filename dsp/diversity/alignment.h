@@ -24,6 +24,7 @@ struct span {
 struct delay_match {
     bool is_found;
     bool is_ambiguous; // the data repeats, so that another delay matches as well
+    bool is_burst;     // too short to show a drift
     // The reference's sample `at` matches the other's at + shift, and the shift grows by `drift`
     // for each sample.
     double at, shift, drift;

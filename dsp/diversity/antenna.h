@@ -9,6 +9,8 @@
 #include "dsp/diversity/diversity.h"
 #include "dsp/diversity/noise.h"
 
+static const double MOST_DRIFT = 300e-6; // between two antennas' clocks
+
 enum {
     TRACKING_BLOCKS = 16, // between updates of the tracks
     EARLY_LATE_TAPS = 3,
@@ -23,7 +25,8 @@ struct track {
 
     // The Kalman filter's covariance of shift and drift, against the strongest antenna.
     double shift_variance, covariance, drift_variance;
-    int64_t measured_block; // the search measured them here, which may still lie ahead
+    bool is_measured;
+    int64_t measured_block; // where they last were; after a search, that may still lie ahead
 };
 
 // What one update of the tracks is made from. Correlations are against the strongest antenna.

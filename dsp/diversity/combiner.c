@@ -11,9 +11,10 @@
 static const float OUTPUT_NOISE_RMS = 0.01f;
 
 enum {
-    // A mismatch is noticed within an update, and can then still be kept out of the output.
-    OUTPUT_LAG_BLOCKS = TRACKING_BLOCKS + WEIGHT_WINDOW_BLOCKS / 2,
-    RECORD_BLOCKS = 32,
+    // A mismatch is noticed by the first update that it fills, and can then still be kept out of
+    // the output.
+    OUTPUT_LAG_BLOCKS = 2 * TRACKING_BLOCKS,
+    RECORD_BLOCKS = 64,
     CHUNK_BLOCKS = 64, // for each call of the sink, and for each place
 };
 _Static_assert(RECORD_BLOCKS > OUTPUT_LAG_BLOCKS + WEIGHT_WINDOW_BLOCKS / 2,

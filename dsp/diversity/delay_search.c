@@ -20,7 +20,9 @@ static const float LEAST_INCOHERENCE = 0.02f;
 // shows, as a step from one block to the next. A squared step counts as far as it exceeds this many
 // variances of noise, and a delay beats another if its sum is lower by the second.
 static const float STEP_VARIANCES = 8, BETTER_STEPS = 6;
-static const float MOST_DRIFT = 300e-6f;
+// A signal whose place in the probe has a standard deviation of less than this many pieces is a
+// burst. One that fills the probe has 4.6, and one that fills half of it 2.3.
+static const float BURST_PIECES = 2;
 
 enum {
     // Step 1 has two values a bit. Its lag turns the tones of h = 0.7 by 72 degrees either way.
@@ -298,23 +300,25 @@ static struct examination examine(struct correlator_fft *correlator, struct sear
     const struct coherences sums = measure(reference, other, coarse_bit_rates);
     if (sums.blocks < PIECE_BLOCKS / 2.0f)
         return (struct examination){0};
-    float moment = 0, weight = 1e-9f, flanks = 0;
+    float moment = 0, second_moment = 0, weight = 1e-9f, flanks = 0;
     for (int piece = 0; piece < PIECES; piece++) {
         const float *trials = sums.pieces[piece];
         weight += squared(trials[TRIALS / 2]);
         moment += squared(trials[TRIALS / 2]) * (float)piece;
+        second_moment += squared(trials[TRIALS / 2] * (float)piece);
         flanks += (trials[0] + trials[TRIALS - 1]) / 2;
     }
-    const float centre = moment / weight; // of the signal, which may be a short burst
+    const float centre = moment / weight; // of the signal
+    const bool is_burst = second_moment / weight - squared(centre) < squared(BURST_PIECES);
     struct delay_fit fit = fit_at_slope(&sums, centre, 0);
     const float coherence = clamp(fit.sum / sums.blocks, sums.on_noise / 2, 1);
     const float deviation = sqrtf(2 * coherence * sums.on_noise * sums.blocks) *
                             larger(1 - coherence, LEAST_INCOHERENCE);
     const float slope_per_drift = (float)PIECE_BLOCKS * BLOCK_SAMPLES / TRIAL_STEP;
+    const float slope_step = (float)MOST_DRIFT * slope_per_drift / DRIFT_STEPS;
     float to_beat = fit.sum + DRIFT_SIGMAS * deviation;
-    for (int step = -DRIFT_STEPS; step <= DRIFT_STEPS; step++) {
-        const struct delay_fit tried =
-            fit_at_slope(&sums, centre, MOST_DRIFT * slope_per_drift * (float)step / DRIFT_STEPS);
+    for (int step = -DRIFT_STEPS; step <= DRIFT_STEPS && !is_burst; step++) {
+        const struct delay_fit tried = fit_at_slope(&sums, centre, slope_step * (float)step);
         fit = tried.sum > to_beat ? tried : fit;
         to_beat = larger(to_beat, tried.sum);
     }
@@ -324,6 +328,7 @@ static struct examination examine(struct correlator_fft *correlator, struct sear
         .is_found = cabsf(sums.lag_product) > least &&
                     fit.sum - flanks > larger(least / 2, LEAST_FALL * fit.sum) &&
                     fit.sum > LEAST_EXPECTED_SHARE * sums.expected,
+        .is_burst = is_burst,
         .at = (double)reference.end + ((double)centre + 0.5 - PIECES) * PROBE_SAMPLES / PIECES,
         .shift = (double)(other.end - reference.end) + (double)fit.place * TRIAL_STEP,
         .drift = fit.slope / slope_per_drift,

@@ -46,7 +46,9 @@ void tracking_take_block(struct antenna_set *set, const struct diversity_kernels
         }
         if (sums->last[MIDDLE_TAP] != 0) {
             sums->pairs++;
-            sums->expected += blocks->signal_share[index] * blocks->signal_share[strongest];
+            // Before a strong burst, both have less than the noise that they are given.
+            const float own = blocks->signal_share[index], other = blocks->signal_share[strongest];
+            sums->expected += own > 0 || other > 0 ? own * other : 0;
             sums->rounding += blocks->rounding[index] - blocks->rounding[strongest];
         }
         for (int tap = 0; tap < EARLY_LATE_TAPS; tap++) {
@@ -65,6 +67,7 @@ void tracking_start(struct track *track, int64_t block)
     track->drift_variance = FIRST_DRIFT * FIRST_DRIFT;
     track->covariance = 0;
     track->measured_block = block;
+    track->is_measured = true;
 }
 
 static void predict(struct track *track)
@@ -81,7 +84,7 @@ static float coherence_of(const struct tracking_sums *sums)
     return cabsf(sums->lag_products[MIDDLE_TAP]) / TRACKING_BLOCKS;
 }
 
-static void correct(struct track *track, const struct tracking_sums *sums)
+static void correct(struct track *track, const struct tracking_sums *sums, int64_t block)
 {
     const float coherence = coherence_of(sums);
     if (coherence < LEAST_COHERENCE)
@@ -102,6 +105,7 @@ static void correct(struct track *track, const struct tracking_sums *sums)
                             EARLY_LATE_NOISE * fmax(1 / (double)coherence - 1, 0);
     const double shift_gain = slope * track->shift_variance / variance;
     const double drift_gain = slope * track->covariance / variance;
+    track->measured_block = block > track->measured_block ? block : track->measured_block;
     track->shift += shift_gain * innovation;
     track->drift += drift_gain * innovation;
     track->drift_variance -= drift_gain * slope * track->covariance;
@@ -131,7 +135,7 @@ static void update_tracks(struct antenna_set *set)
             continue;
         if (set->analysed_blocks > antenna->track.measured_block)
             predict(&antenna->track);
-        correct(&antenna->track, &antenna->sums);
+        correct(&antenna->track, &antenna->sums, set->analysed_blocks);
         if (antenna->track.shift_variance > LOST_SHIFT * LOST_SHIFT)
             antenna_set_apart(set, index);
     }
@@ -206,6 +210,7 @@ static void choose_strongest(struct antenna_set *set)
     earlier->track.covariance = strongest->track.covariance;
     earlier->track.drift_variance = strongest->track.drift_variance;
     earlier->track.measured_block = strongest->track.measured_block;
+    earlier->track.is_measured = strongest->track.is_measured;
     earlier->mismatch = strongest->mismatch;
     set->has_signal = mean_signal_share(strongest) > LEAST_SIGNAL_SHARE;
 }
