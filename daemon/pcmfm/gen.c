@@ -182,6 +182,11 @@ static bool complete_signal(struct gen_options *options, struct error *error)
         (makes_audio(options) && !check_audio(options, error)))
         return false;
 
+    const struct fading fading = signal->impairments.fading;
+    if (fading.spin_hz + fading.doppler_hz > MAX_FADING_RATE * signal->sample_rate_hz)
+        return error_set(
+            error, "--spin and --fading: expected at most %.12g Hz in all at this sample rate",
+            MAX_FADING_RATE * signal->sample_rate_hz);
     const double edge_hz = signal->sample_rate_hz / 2;
     if (signal->bit_rate_hz > edge_hz)
         return error_set(error, "--bit-rate: expected at most %s the sample rate, %.12g bit/s",
@@ -200,7 +205,6 @@ enum {
 struct antenna_job {
     struct generator_settings signal;
     struct test_stream stream;
-    uint64_t early_symbols; // that it gets before the stream's first, since it is delayed
     struct generator *generator;
     char path[PATH_MAX];
     struct player_flags socket;
@@ -224,9 +228,9 @@ static double data_rate_hz(const struct gen_options *options)
 
 // A delayed antenna's capture is longer, so that it too holds all the bits.
 static uint64_t length_samples(const struct gen_options *options,
-                               const struct generator_settings *signal, double delay_symbols)
+                               const struct generator_settings *signal)
 {
-    const double delay_samples = delay_symbols * signal->sample_rate_hz / signal->bit_rate_hz;
+    const double delay_samples = signal->delay_bits * signal->sample_rate_hz / signal->bit_rate_hz;
     if (options->bits > 0)
         return (uint64_t)ceil(
             (double)options->bits * signal->sample_rate_hz / data_rate_hz(options) + delay_samples);
@@ -245,11 +249,42 @@ static void plan_signal(const struct gen_options *options, size_t index, size_t 
     signal->ebn0_db += config->gain_db;
     signal->frequency_offset_hz += config->carrier_hz;
     signal->sample_rate_hz *= 1 + config->clock_ppm / 1e6;
-    signal->delay_bits = config->delay_bits - floor(config->delay_bits);
+    signal->delay_bits = config->delay_bits;
     signal->impairments.fading.polarisation_cycles = (double)index / (2 * (double)count);
-    antenna->early_symbols = (uint64_t)config->delay_bits;
     antenna->stream = test_stream_start(&options->stream);
-    antenna->length_samples = length_samples(options, signal, config->delay_bits);
+    antenna->length_samples = length_samples(options, signal);
+}
+
+// What --antenna adds to the other flags must keep the signal within their limits.
+static bool check_antenna(const struct antenna_config *config,
+                          const struct generator_settings *signal, struct error *error)
+{
+    const double edge_hz = signal->sample_rate_hz / 2;
+    if (config->gain_db != 0 && !signal->has_noise)
+        return error_set(error, "--antenna: DB: counts from --ebn0; expected that flag, or 0");
+    if (signal->bit_rate_hz > edge_hz)
+        return error_set(error, "--antenna: PPM: leaves under 2 samples a symbol; expected more");
+    return fabs(signal->frequency_offset_hz) <= edge_hz ||
+           error_set(error,
+                     "--antenna: HZ: with --frequency-offset, expected %.12g to %.12g Hz in all",
+                     -edge_hz, edge_hz);
+}
+
+static bool plan_next_socket(struct job *job, size_t index, struct error *error)
+{
+    const struct field field = {.type = FIELD_ENDPOINT};
+    struct player_flags *socket = &job->antennas[index].socket;
+    struct error cause;
+    if (!field_parse(&field, job->options.next_endpoints.items[index - 1], &socket->endpoint,
+                     &cause) ||
+        !player_check_flags(socket, &cause))
+        return error_set(error, "--next-endpoint: %s", cause.text);
+    for (size_t earlier = 0; earlier < index; earlier++)
+        if (strcmp(job->antennas[earlier].socket.endpoint.text, socket->endpoint.text) == 0)
+            return error_set(error,
+                             "--next-endpoint: %s is given twice; expected one for each antenna",
+                             socket->endpoint.text);
+    return true;
 }
 
 static bool plan_destination(struct job *job, size_t index, struct error *error)
@@ -257,14 +292,8 @@ static bool plan_destination(struct job *job, size_t index, struct error *error)
     const struct gen_options *options = &job->options;
     struct antenna_job *antenna = &job->antennas[index];
     antenna->socket = options->player;
-    if (!options->output) {
-        const struct field field = {.type = FIELD_ENDPOINT};
-        return index == 0 ||
-               (field_parse(&field, options->next_endpoints.items[index - 1],
-                            &antenna->socket.endpoint, error) &&
-                player_check_flags(&antenna->socket, error)) ||
-               origin_refuse((struct origin){0}, "--next-endpoint", error, "%s", error->text);
-    }
+    if (!options->output)
+        return index == 0 || plan_next_socket(job, index, error);
     job->files[FILE_OF_SAMPLES + index].path = antenna->path;
     if (!text_replace(antenna->path, sizeof antenna->path, options->output, ANTENNA_MARK,
                       phrase_format("%c", 'a' + (int)index).text))
@@ -289,7 +318,8 @@ static bool plan_antennas(struct job *job, struct error *error)
             "--next-endpoint: expected --endpoint, and one of these for each further --antenna");
     for (size_t index = 0; index < job->count; index++) {
         plan_signal(options, index, job->count, &job->antennas[index]);
-        if (!plan_destination(job, index, error))
+        if (!check_antenna(&options->link.antennas[index], &job->antennas[index].signal, error) ||
+            !plan_destination(job, index, error))
             return false;
     }
     const struct socket_keys *keys = &options->player.keys;
@@ -298,13 +328,9 @@ static bool plan_antennas(struct job *job, struct error *error)
                               error);
 }
 
-// The early symbols are counted back from the stream's first, so that all antennas get the same.
-static bool next_symbol(void *context)
+static bool next_symbol(void *stream)
 {
-    struct antenna_job *antenna = context;
-    if (antenna->early_symbols == 0)
-        return test_stream_next_symbol(&antenna->stream);
-    return random_at(~random_at(antenna->signal.seed) - antenna->early_symbols--) & 1;
+    return test_stream_next_symbol(stream);
 }
 
 static bool start(struct job *job, struct error *error)
@@ -313,7 +339,7 @@ static bool start(struct job *job, struct error *error)
     const struct generator_settings *nominal = &options->link.signal;
     for (struct antenna_job *antenna = job->antennas; antenna < job->antennas + job->count;
          antenna++) {
-        const struct bit_source bits = {next_symbol, antenna};
+        const struct bit_source bits = {next_symbol, &antenna->stream};
         if (makes_audio(options))
             job->receiver =
                 fm_receiver_create(&options->link.receiver, &antenna->signal, bits, error);

@@ -40,6 +40,7 @@ struct generator {
     struct bit_source source;
     RING(bool, history, HISTORY_BITS);
     int64_t drawn_bits;
+    int64_t lead_bits; // that the direct ray sends before the source's first, since it is delayed
     float noise_rms;
     struct noise_source noise;
     double direct_amplitude;
@@ -106,8 +107,17 @@ static void tabulate_spans(struct generator *generator, const struct generator_s
         tabulate_asymmetry(generator, &pulse);
 }
 
-// Returns the whole phase step of the bit that leaves the span. The bits before the first are
-// zeros.
+// The lead is counted back from the source's first bit, so that it is the same at any delay. Before
+// it there are zeros.
+static bool bit_at(const struct generator *generator, int64_t bit)
+{
+    if (bit >= 0)
+        return RING_AT(generator->history, bit);
+    return bit >= -generator->lead_bits &&
+           random_at(~random_at(generator->settings.seed) + (uint64_t)bit) & 1;
+}
+
+// Returns the whole phase step of the bit that leaves the span.
 static uint64_t take_bit(struct generator *generator, struct ray *ray)
 {
     const int64_t bit = ray->next_bit++;
@@ -115,8 +125,7 @@ static uint64_t take_bit(struct generator *generator, struct ray *ray)
         RING_AT(generator->history, generator->drawn_bits++) =
             generator->source.next(generator->source.context);
     const bool oldest = ray->span >> (PULSE_SPAN_BITS - 1);
-    const bool newest = bit >= 0 && RING_AT(generator->history, bit);
-    ray->span = (ray->span << 1 | newest) % SPAN_PATTERNS;
+    ray->span = (ray->span << 1 | bit_at(generator, bit)) % SPAN_PATTERNS;
     return oldest ? generator->bit_phase_step : -generator->bit_phase_step;
 }
 
@@ -131,16 +140,19 @@ static void add_ray(struct generator *generator, const struct generator_settings
     // In steps that a double holds exactly, so that the bit and the time within it agree.
     const double start_bits = -ldexp(round(ldexp(late_bits, 32)), -32);
     const int64_t early_bits = -llround(floor(start_bits));
+    if (generator->ray_count == 0)
+        generator->lead_bits = early_bits;
+    const uint64_t zeros = (uint64_t)(early_bits - generator->lead_bits);
     struct ray *ray = &generator->rays[generator->ray_count++];
-    *ray = (struct ray){
-        .amplitude = (float)(direct_amplitude * echo.gain),
-        .bit_time = as_fraction(start_bits),
-        // The zeros that it sends first take this phase off again.
-        .phase = as_fraction(echo.phase_cycles) + (uint64_t)early_bits * generator->bit_phase_step,
-        .phase_step = as_fraction((settings->frequency_offset_hz + echo.doppler_hz) /
-                                  settings->sample_rate_hz),
-        .next_bit = -early_bits,
-        .delay_bits = echo.delay_bits};
+    *ray =
+        (struct ray){.amplitude = (float)(direct_amplitude * echo.gain),
+                     .bit_time = as_fraction(start_bits),
+                     // The zeros that it sends first take this phase off again.
+                     .phase = as_fraction(echo.phase_cycles) + zeros * generator->bit_phase_step,
+                     .phase_step = as_fraction((settings->frequency_offset_hz + echo.doppler_hz) /
+                                               settings->sample_rate_hz),
+                     .next_bit = -early_bits,
+                     .delay_bits = echo.delay_bits};
     for (int bit = 0; bit <= PULSE_SPAN_BITS / 2; bit++)
         take_bit(generator, ray);
 }
@@ -228,7 +240,8 @@ static void make_chunk(struct generator *generator)
         for (size_t i = 0; i < BATCH_SAMPLES; i++)
             generator->chunk[i] += echo[i];
     }
-    apply_fading(&generator->settings.impairments.fading, &generator->batch, generator->chunk);
+    apply_fading(&generator->settings.impairments.fading, &generator->batch,
+                 generator->settings.delay_bits, generator->chunk);
     add_interference(&generator->settings.impairments, &generator->batch,
                      generator->direct_amplitude, &generator->impulses, generator->chunk);
     if (generator->noise_rms > 0)

@@ -40,7 +40,7 @@ struct generator_settings {
     double rms_level;  // of all rays, interference and noise, while all are on; full scale is 1
     uint64_t seed;     // of the noise, the impulses and the phase hits
     uint64_t antenna;  // each number gives other noise and fading from the same seed
-    double delay_bits; // of all rays; under 1
+    double delay_bits; // of all rays, with the transmitter's faults; random bits fill that time
     enum simd_level simd;
 };
 

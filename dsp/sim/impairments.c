@@ -170,14 +170,15 @@ static double complex fading_gain(const struct fading *fading, uint64_t seed, do
                : gain;
 }
 
-void apply_fading(const struct fading *fading, const struct signal_batch *batch,
+void apply_fading(const struct fading *fading, const struct signal_batch *batch, double delay_bits,
                   float complex *samples)
 {
     if (fading->spin_hz == 0 && fading->doppler_hz == 0)
         return;
+    const double first_sample = (double)batch->first_sample - delay_bits * batch->samples_per_bit;
     float complex gain = 0;
     for (size_t end = 0; end <= GENERATOR_BATCH_SAMPLES; end += FADING_STEP_SAMPLES) {
-        const double time_s = (double)(batch->first_sample + end) / batch->sample_rate_hz;
+        const double time_s = (first_sample + (double)end) / batch->sample_rate_hz;
         const float complex next = (float complex)fading_gain(fading, batch->antenna_seed, time_s);
         for (size_t back = 1; end > 0 && back <= FADING_STEP_SAMPLES; back++)
             samples[end - back] *= next + (gain - next) * ((float)back / FADING_STEP_SAMPLES);

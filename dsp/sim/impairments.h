@@ -16,6 +16,9 @@ enum {
 };
 #define MAX_ASYMMETRY_BITS 0.5
 #define MAX_CLOCK_SWING    0.25 // the share by which wander may change the bit rate
+// Of the spin and the Doppler spread together, in sample rates. Up to this, the gain's straight
+// pieces are within 2 % of its curve.
+#define MAX_FADING_RATE (1.0 / 256)
 
 // On for the middle `on_bits` of each period. Without `on_bits` it is always on, and without a
 // period it is on half of the time.
@@ -62,8 +65,8 @@ struct vibration {
 struct fading {
     // The vehicle turns at this rate, and the gain is cos(2 pi (spin_hz t - polarisation_cycles)).
     double spin_hz, polarisation_cycles;
-    double doppler_hz; // Rayleigh fading, by Clarke's model: rays from all sides, with up to this
-                       // shift
+    // Rayleigh fading, by Clarke's model: rays come from all sides, with up to this shift.
+    double doppler_hz;
 };
 
 struct impairments {
@@ -105,7 +108,8 @@ void impair_carrier(const struct impairments *impairments, const struct signal_b
 void key_bursts(const struct impairments *impairments, const struct signal_batch *batch,
                 double delay_bits, float complex *samples);
 
-void apply_fading(const struct fading *fading, const struct signal_batch *batch,
+// The delay is the antenna's, which sees the vehicle turn that much later.
+void apply_fading(const struct fading *fading, const struct signal_batch *batch, double delay_bits,
                   float complex *samples);
 
 // The power of the interference while all of it is on.
