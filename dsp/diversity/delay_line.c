@@ -153,11 +153,10 @@ struct block_facts delay_line_facts(const struct delay_line *line, int64_t first
 bool delay_line_read_mixed(const struct delay_line *line, int64_t first, struct block_nco nco,
                            struct block_samples *block)
 {
-    const float power = delay_line_facts(line, first).moments.power;
-    if (power == 0)
+    if (delay_line_facts(line, first).moments.power == 0)
         return false;
     delay_line_read_block(line, TAP_FILTERED, first, block);
-    line->kernels->mix(block, nco, 1 / sqrtf(power));
+    line->kernels->mix(block, nco);
     return true;
 }
 

@@ -66,17 +66,13 @@ static void multiply_block(const struct line_pair *pair, int64_t first,
 {
     const struct searched_line *lines[] = {&pair->later, &pair->earlier};
     struct block_samples blocks[2];
-    float gain = 1;
     for (size_t each = 0; each < COUNT_OF(lines); each++) {
-        const int64_t at = lines[each]->end + first;
-        const float power = delay_line_facts(lines[each]->line, at).moments.power;
         // What lies beyond the ends may be there or not, and must not change the result.
-        if (power == 0 || first + BLOCK_SAMPLES > 0) {
+        if (first + BLOCK_SAMPLES > 0 ||
+            !delay_line_read_mixed(lines[each]->line, lines[each]->end + first, (struct block_nco){0}, &blocks[each])) {
             memset(values, 0, BLOCK_VALUES * sizeof *values);
             return;
         }
-        delay_line_read_block(lines[each]->line, TAP_FILTERED, at, &blocks[each]);
-        gain /= sqrtf(power);
     }
     float re[BLOCK_ROW], im[BLOCK_ROW];
     for (int at = 0; at < BLOCK_ROW; at++) {
@@ -88,7 +84,7 @@ static void multiply_block(const struct line_pair *pair, int64_t first,
         float complex sum = 0;
         for (int at = from; at < from + pair->width; at++)
             sum += complex_of(re[at], im[at]);
-        values[value] = sum * (gain / (float)pair->width);
+        values[value] = sum * (1 / (float)pair->width);
     }
 }
 

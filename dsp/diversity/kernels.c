@@ -75,8 +75,12 @@ KERNEL_INLINE struct complex_lanes nco_next(struct nco_lanes *nco)
     return now;
 }
 
-static void mix(struct block_samples *block, struct block_nco nco, float gain)
+static void mix(struct block_samples *block, struct block_nco nco)
 {
+    lanes energy = lanes_of(squared(SMALLEST_SAMPLE));
+    for (int at = 0; at < BLOCK_ROW; at += LANES)
+        energy += lanes_power(load(block->re, block->im, at));
+    const float gain = sqrtf(BLOCK_ROW / lanes_sum(energy));
     struct nco_lanes phasors = nco_start(nco, -BLOCK_MARGIN);
     phasors.now = complex_lanes_of(phasors.now.re * gain, phasors.now.im * gain);
     for (int at = 0; at < BLOCK_ROW; at += LANES) {

@@ -40,8 +40,9 @@ struct diversity_kernels {
     // Filters a block's real or imaginary parts. It reads FILTER_REACH_SAMPLES more on either side.
     void (*filter)(const struct filter_taps *taps, const float *from, float *to);
     struct block_moments (*moments)(const float *re, const float *im);
-    // Multiplies a block and its margins by the NCO and the gain.
-    void (*mix)(struct block_samples *block, struct block_nco nco, float gain);
+    // Mixes a block with its margins, and brings them to unit power. The NCO starts at its first
+    // sample.
+    void (*mix)(struct block_samples *block, struct block_nco nco);
     // The mean of later[n + lag] conj(earlier[n]). The lag is within the margin.
     float complex (*correlate)(const struct block_samples *later,
                                const struct block_samples *earlier, int lag);
