@@ -5,7 +5,7 @@
 # make test-interop tries ours with GNU Radio, Chromium, promtool and Chapter 10 readers from PyPI
 # make test-arm   cross-builds for 64-bit Arm, and tests the NEON kernels under qemu
 # make fuzz       fuzzes the parsers        make soak     streams for 30 minutes, with faults
-# make ber        measures error rates, and draws docs/ber.svg; ber-echoes is its first part
+# make ber        measures error rates, and draws them; ber-echoes and ber-antennas are its parts
 # make quality    measures how well soft bits and the DQM foretell errors
 # make tolerances measures the receiver on bad links
 # make wide       measures the receiver at modulation indices from 0.3 to 10

@@ -13,8 +13,8 @@ endif
 WITH_PROGRAMS = PCMFM_BIN=$(abspath $(BUILD)) $(PYTHON) -B
 
 .PHONY: test test-unit test-programs test-interop test-threads test-emulated test-gpu-sanitizer \
-        fuzz run-fuzzers soak bench ber ber-echoes quality tolerances scan-rates constants \
-        interference look-ahead audio wide hashes demo lint
+        fuzz run-fuzzers soak bench ber ber-echoes ber-antennas quality tolerances scan-rates \
+        constants interference look-ahead audio wide hashes demo lint
 
 $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(SUPPORT) $(ARCHIVE)
 	@mkdir -p $(@D)
@@ -113,7 +113,10 @@ bench: $(BUILD)/bench $(PROGRAMS)
 ber-echoes: $(PROGRAMS)
 	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/multipath.py
 
-ber: $(PROGRAMS) ber-echoes
+ber-antennas: $(PROGRAMS)
+	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/antennas_ber.py docs/ber-antennas.svg
+
+ber: $(PROGRAMS) ber-echoes ber-antennas
 	@PYTHONPATH=tests/programs $(WITH_PROGRAMS) tests/measure/ber.py docs/ber.svg
 
 quality: $(PROGRAMS)
