@@ -9,7 +9,7 @@ groups:
         for: 30s
         labels: {severity: critical}
         annotations:
-          summary: "{{ $labels.instance }} gets no samples"
+          summary: "{{ $labels.instance }} gets no samples{{ with $labels.input }} from {{ . }}{{ end }}"
 
       # These rules use rates and averages, because an intermittent link may look fine at one scrape.
       - alert: PcmfmNoLock

@@ -73,7 +73,7 @@ _pcmfm() {
     # _init_completion has split --flag=value into $prev and $cur.
     _pcmfm_offer_value "$help" "$prev" "$daemon" && return
     [[ $split == true ]] && return
-    if [[ $cur != -* && ${help%%$'\n'*} =~ \ (IN|NAME)( |$) ]]; then
+    if [[ $cur != -* && ${help%%$'\n'*} =~ \ (IN|NAME)([. ]|$) ]]; then
         _filedir
     else
         _pcmfm_offer "$(sed -En 's/^  (-[[:alpha:]], )?(--[^ ]+).*/\2/p' <<<"$help")"

@@ -32,6 +32,7 @@ struct diversity_stage {
 
     struct timeline *timeline;
     double sample_rate_hz;
+    double symbols_per_bit; // the inner stage counts a biphase bit as two
     uint64_t next_sample;
     struct input_place place; // of this sample of the output:
     uint64_t placed_sample;
@@ -222,13 +223,13 @@ void diversity_stage_read_status(const struct diversity_stage *stage, enum meter
     status->diversity.gain_db = decibels(view.gain);
     for (size_t slot = 0; slot < stage->input_count; slot++) {
         const struct input_view *input = &view.inputs[slot];
-        status->diversity.branches[slot] =
-            (struct branch_status){.role = input->role,
-                                   .level_dbfs = decibels(input->power),
-                                   .ebn0_db = decibels(input->ebn0),
-                                   .error_rate = {input->error_rate > 0, input->error_rate},
-                                   .delay_bits = {input->has_delay, input->delay_bits},
-                                   .share = input->share};
+        status->diversity.branches[slot] = (struct branch_status){
+            .role = input->role,
+            .level_dbfs = decibels(input->power),
+            .ebn0_db = decibels(input->ebn0 * stage->symbols_per_bit),
+            .error_rate = {input->error_rate > 0, input->error_rate},
+            .delay_bits = {input->has_delay, input->delay_bits / stage->symbols_per_bit},
+            .share = input->share};
     }
     if (!stage->takes_bits) {
         show_antennas(stage, &view, status);
@@ -246,8 +247,9 @@ static struct diversity *create_inner(struct diversity_stage *stage,
                                       const struct channel_config *channel, struct error *error)
 {
     const double rate_hz = stage->takes_bits ? stage->sample_rate_hz : symbol_rate_hz(channel);
+    stage->symbols_per_bit = rate_hz / channel->signal.bit_rate_hz;
     const struct delay_limits limits = {
-        .max_delay_bits = (double)channel->max_delay_bits * rate_hz / channel->signal.bit_rate_hz,
+        .max_delay_bits = (double)channel->max_delay_bits * stage->symbols_per_bit,
         .jitter_bits = channel->has_live_inputs ? fmin(JITTER_S * rate_hz, MOST_JITTER_BITS) : 0,
         .longest_wait_bits = channel->signal.look_ahead_s * rate_hz};
     struct receiver_settings antennas[MAX_INPUTS];

@@ -83,10 +83,10 @@ static int choose_reference(const struct review *review, int searched)
     return best;
 }
 
-// A burst's drift is that of the line from where the two were last measured, if that is far enough
-// back and a clock could drift so much.
-static bool find_drift_of_burst(const struct track *track, const struct track *other, int64_t block,
-                                double error_samples, double *drift)
+// The drift of the line from where the two were last measured, if that is far enough back and a
+// clock could drift so much. It is better than one search's, and a burst shows no other.
+static bool find_drift_since_last(const struct track *track, const struct track *other,
+                                  int64_t block, double error_samples, double *drift)
 {
     const int64_t last = track->measured_block > other->measured_block ? track->measured_block
                                                                        : other->measured_block;
@@ -107,9 +107,12 @@ static void join(struct antenna_set *set, int index, int reference, struct delay
         track->shift - other->track.shift + (track->drift - other->track.drift) * ahead;
     const int64_t block = set->analysed_blocks + (int64_t)(ahead / BLOCK_SAMPLES);
     const double error_samples = match.shift - tracked_shift;
+    const bool is_confirmed =
+        antenna->group == other->group && 2 * fabs(error_samples) < SAMPLES_PER_BIT;
     const bool has_new_drift =
-        match.is_burst && find_drift_of_burst(track, &other->track, block, error_samples, &match.drift);
-    if (antenna->group == other->group && 2 * fabs(error_samples) < SAMPLES_PER_BIT && !has_new_drift)
+        (match.is_burst || antenna->group == other->group) &&
+        find_drift_since_last(track, &other->track, block, error_samples, &match.drift);
+    if (is_confirmed && !has_new_drift)
         return;
     track->shift = other->track.shift + match.shift - match.drift * ahead;
     track->drift = other->track.drift + match.drift;
@@ -285,9 +288,13 @@ static void settle_dispute(const struct alignment *alignment)
     const struct span span = span_before(set, other, set->horizon, blocks);
     const struct delay_match match = alignment->method->search(
         alignment->context, reference, span, alignment->reach_blocks * BLOCK_BITS);
-    const bool has_jumped =
-        match.is_found ? match.shift > (double)(span.first - reference.first + SAMPLES_PER_BIT)
-                       : set->each[strongest].late_s > set->each[other].late_s;
+    bool has_jumped = match.is_found
+                          ? match.shift > (double)(span.first - reference.first + SAMPLES_PER_BIT)
+                          : set->each[strongest].late_s > set->each[other].late_s;
+    if (alignment->method->blames_strongest)
+        has_jumped = alignment->method->blames_strongest(
+            alignment->context,
+            match.is_found ? match.shift - (double)(span.first - reference.first) : 0, has_jumped);
     set->has_dispute = false;
     set->each[strongest].mismatch = set->each[other].mismatch = 0;
     alignment->method->leave_out(alignment->context, has_jumped ? strongest : other);

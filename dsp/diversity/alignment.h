@@ -51,6 +51,9 @@ struct alignment_method {
     void (*advance)(void *context);
     // Takes an antenna out of the blocks that have yet to go out. Only a dispute needs it.
     void (*leave_out)(void *context, int antenna);
+    // May overrule who is to blame in a dispute, given how far the strongest is now ahead of its
+    // track. That is 0 if the two match nowhere. It may be NULL.
+    bool (*blames_strongest)(void *context, double jump_samples, bool is_suspected);
 };
 
 // All that changes is in the set.

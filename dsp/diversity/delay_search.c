@@ -69,7 +69,8 @@ static void multiply_block(const struct line_pair *pair, int64_t first,
     for (size_t each = 0; each < COUNT_OF(lines); each++) {
         // What lies beyond the ends may be there or not, and must not change the result.
         if (first + BLOCK_SAMPLES > 0 ||
-            !delay_line_read_mixed(lines[each]->line, lines[each]->end + first, (struct block_nco){0}, &blocks[each])) {
+            !delay_line_read_mixed(lines[each]->line, lines[each]->end + first,
+                                   (struct block_nco){0}, &blocks[each])) {
             memset(values, 0, BLOCK_VALUES * sizeof *values);
             return;
         }

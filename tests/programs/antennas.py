@@ -62,6 +62,13 @@ def random_bits(rng: np.random.Generator, count: int) -> Bits:
     return rng.integers(0, 2, count, dtype=np.uint8)
 
 
+def transmit(count: int, *antennas: Antenna) -> tuple[Bits, list[Samples]]:
+    """Random bits, which their count seeds, and what each antenna receives of them."""
+    rng = np.random.default_rng(count)
+    bits = random_bits(rng, count)
+    return bits, [antenna.receive(bits, rng) for antenna in antennas]
+
+
 def run_on(
     folder: Path, verb: str, inputs: Sequence[Any], *flags: object, settings: Iterable[str] = ()
 ) -> tuple[bytes, dict[str, Any]]:

@@ -74,7 +74,7 @@ def test_an_integer_past_32_bits_does_not_wrap(check):
 @pytest.mark.parametrize(
     ("old", "new", "complaint"),
     [
-        ("ci16", "ci12", ["a.conf:2: input.format", "ci12", "ci16, cf32, ci8 or cu8"]),
+        ("ci16", "ci12", ["a.conf:2: input.format", "ci12", "ci16, cf32, ci8, cu8"]),
         ("format", "fromat", ["a.conf:2: input.fromat", "unknown", "input.format"]),
         ("signal", "singal", ["a.conf:4: singal.bit_rate", "signal.bit_rate"]),
         ("signal = {", "bit_rate = 1; signal = {", ["a.conf:4: bit_rate", "signal.bit_rate"]),

@@ -4,13 +4,15 @@ import os
 import re
 import subprocess
 
+import pytest
 from common import BIN, PATIENCE_S, ROOT
 
 
-def test_each_step_prints_what_the_page_shows(tmp_path):
-    page = (ROOT / "docs/first-frames.md").read_text()
+@pytest.mark.parametrize(("name", "step_count"), [("first-frames.md", 5), ("diversity.md", 4)])
+def test_each_step_prints_what_the_page_shows(tmp_path, name, step_count):
+    page = (ROOT / "docs" / name).read_text()
     steps = re.findall(r"```sh\n(.*?)```\n(?:```\n(.*?)```)?", page, re.DOTALL)
-    assert len(steps) == 5
+    assert len(steps) == step_count
     for script, shown in steps:
         done = subprocess.run(
             ["sh", "-ec", script],

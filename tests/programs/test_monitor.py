@@ -85,7 +85,7 @@ def test_every_metric_has_a_value_and_is_in_the_manual(station, capture, watcher
     settings = ["input.socket=pull", "pcm.bert=pn11", "equalizer.enabled=true", *frames]
     station.start(capture, watcher.setting, "input.center_frequency=2.25G", *settings)
     names = set(re.findall(r"# TYPE pcmfm_(\w+)", watcher.get("/metrics")))
-    unseen = set(names)
+    unseen = {name for name in names if not name.startswith("diversity_")}  # tested with that
     with transmitting(station, capture, data="pn11", level=0):  # clipped, for a hint
         wait_until(
             lambda: unseen.difference_update(key[0] for key in watcher.metrics()) or not unseen

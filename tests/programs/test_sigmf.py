@@ -108,10 +108,9 @@ def test_a_foreign_dataset_loses_its_headers_and_its_trailer(tmp_path, data, bit
     assert done.stdout == bits and "warning" not in done.stderr
 
 
-def test_one_of_several_channels_must_be_picked(tmp_path, data, bits):
+def test_one_of_several_channels_can_be_picked(tmp_path, data, bits):
     samples = np.frombuffer(data, "<u4")
     path = write_pair(tmp_path, np.stack([0 * samples, samples], 1).tobytes(), num_channels=2)
-    assert "give --iq-channel, 0 to 1" in demod(path, status=2).stderr
     assert demod(path, "--iq-channel=1").stdout == bits
 
 
