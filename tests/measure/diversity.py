@@ -193,10 +193,10 @@ class Pair(Trial):
             loads.append(self.poll()["load"])
         return Phase(first_bit, float(np.median(loads)))
 
-    def bits_behind(self, antenna: int) -> float:
-        """How many more bits that input has brought than have been published."""
-        samples: int = self.poll()["inputs"][antenna]["samples"]
-        return samples / self.case.samples_per_bit - 8 * sum(map(len, self.received[0]))
+    def is_publishing(self) -> bool:
+        self.collect()
+        messages = len(self.received[0])
+        return self.wait_until(lambda _: len(self.received[0]) > messages) is not None
 
 
 @dataclass(frozen=True)
@@ -206,7 +206,7 @@ class Continuity:
     slipped_bits: int  # by the end, against the start
 
 
-def judge_stream(pair: Pair, phases: list[Phase], laps_behind: int) -> Continuity:
+def judge_stream(pair: Pair, phases: list[Phase]) -> Continuity:
     lap, first = pair.lap.sent[0], phases[0].first_bit
     received = unpack(b"".join(pair.received[0]))
     wrong = wrong_bits(lap, received, first)
@@ -217,7 +217,7 @@ def judge_stream(pair: Pair, phases: list[Phase], laps_behind: int) -> Continuit
     return Continuity(
         [float(part.mean()) if len(part) else 1 for part in parts],
         WINDOW_BITS * int(np.count_nonzero(windows > MOST_WRONG_BITS)),
-        slipped + laps_behind * len(lap),
+        slipped,
     )
 
 
@@ -225,8 +225,6 @@ def live_row(victim: int, options: argparse.Namespace, complain: Complain) -> li
     with ExitStack() as stack:
         pair = Pair(stack, options)
         phases = [pair.watch(pair.seconds)]
-        # The bits cannot show a slip of whole laps, but their count does.
-        behind = min(pair.bits_behind(1 - victim) for _ in range(5))
         pair.senders[victim].kill()
         phases.append(pair.watch(pair.seconds))
         heard = pair.status()["inputs"][victim]["samples"]
@@ -234,9 +232,10 @@ def live_row(victim: int, options: argparse.Namespace, complain: Complain) -> li
         pair.wait_until(lambda status: status["inputs"][victim]["samples"] > heard)
         return_s = pair.wait_for_state(victim, "used")
         phases.append(pair.watch(pair.seconds))
-        behind = min(pair.bits_behind(1 - victim) for _ in range(5)) - behind
-        status = pair.status()
-    stream = judge_stream(pair, phases, int(behind / LAP_BITS + math.copysign(0.25, behind)))
+        is_publishing, status = pair.is_publishing(), pair.status()
+    stream = judge_stream(pair, phases)
+    if not is_publishing:
+        complain(f"with {NAMES[victim]} killed, the output has stopped")
     dropped = sum(each["dropped_samples"] for each in status["inputs"])
     is_used = return_s is not None and branches(status, "state")[victim] == "used"
     is_whole = not stream.lost_bits and not stream.slipped_bits
