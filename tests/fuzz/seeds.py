@@ -78,8 +78,22 @@ def make_stream() -> bytes:
     return b"".join(bytes([len(frame), 0]) + frame for frame in frames)
 
 
+def ch10_packet(kind: int, sequence: int, word: int, data: bytes) -> bytes:
+    fields = (0xEB25, kind, 28 + len(data), 4 + len(data), 3, sequence, 0, kind, 5120 * sequence, 0)
+    head = struct.pack("<HHIIBBBBIH", *fields)
+    return head + struct.pack("<HI", sum(struct.unpack("<11H", head)) % 65536, word) + data
+
+
+def make_bits() -> list[bytes]:
+    dqe = [bytes.fromhex("fac400004000") + bytes(range(size)) for size in (16, 128)]
+    ch10 = ch10_packet(0x11, 0, 1 << 9, bytes.fromhex("2556341214032520"))
+    ch10 += b"".join(ch10_packet(0x09, number, 1 << 20, bytes(64)) for number in (0, 1, 3, 3, 2))
+    return [b"\0\0" + 6 * dqe[0] + 3 * dqe[1], b"\1\0" + ch10, b"\4\0\1\0\1"]
+
+
 def main(folder: Path) -> None:
     seeds = {
+        "bits": make_bits(),
         "capture": make_captures(),
         "keys": [f'# a\ncurve\n  public-key = "{KEY}"\r\n  secret-key="{KEY}"\n{KEY}'.encode()],
         "settings": [path.read_bytes() for path in sorted(ROOT.glob("config/*.conf"))],

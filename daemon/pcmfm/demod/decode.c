@@ -3,6 +3,7 @@
 #include "daemon/pcmfm/demod/job.h"
 #include "daemon/pcmfm/verbs.h"
 #include "daemon/source/bits/bit_source.h"
+#include "dsp/pcm/line_code.h"
 
 // Only times depend on the rate, so an output without them can do with any.
 static const char ANY_BIT_RATE[] = "1e6";
@@ -32,6 +33,11 @@ static const struct command COMMAND = {
     .flags = FLAGS,
 };
 
+static bool has_bit_format(const struct input_entry *input)
+{
+    return input->origins[KEY_INPUT_FORMAT].given && format_is_of_bits(input->config.format);
+}
+
 // A flag wins over what the file shows, and that over the configuration, which may be a receiver's.
 static bool choose_format(const struct job_inputs *inputs, const struct bit_file_facts *facts,
                           const char *name, struct input_entry *input, struct error *error)
@@ -44,7 +50,7 @@ static bool choose_format(const struct job_inputs *inputs, const struct bit_file
             return origin_refuse((struct origin){0}, "--format", error, "%s", error->text);
     } else if (facts->has_format && !origin_is_flag(*origin)) {
         input->config.format = (enum iq_format)facts->format;
-    } else if (!origin->given || !format_is_of_bits(input->config.format)) {
+    } else if (!has_bit_format(input)) {
         return error_set(error, "%s does not tell its format: give --format (%s)", name,
                          field_accepted(&field).text);
     }
@@ -80,6 +86,9 @@ static bool choose_rate(struct settings *settings, struct optional_number stated
             return error_set(
                 error, "the output tells the time, which takes the bits' rate: give --bit-rate");
     }
+    // A recording that is still in a biphase code holds, and counts, its half bits.
+    if (code_rule_of(settings->top.pcm.code).is_biphase)
+        stated_hz.value /= 2;
     return settings_assign(settings, &settings->top, KEY_SIGNAL_BIT_RATE,
                            stated_hz.is_set ? text_from_number(stated_hz.value).text : ANY_BIT_RATE,
                            (struct origin){.source = "the TMATS"}, error);
@@ -102,6 +111,9 @@ static enum outcome open_files(struct job_inputs *inputs, struct error *error)
             return OUTCOME_DONE;
         struct input_entry *input = &settings->inputs[position];
         settings_inherit_input(settings, input);
+        if (!facts.has_format && !inputs->options->input.format && !has_bit_format(input) &&
+            !bit_file_search(source, &facts, error))
+            return OUTCOME_FAILED;
         if (!choose_format(inputs, &facts, source->name, input, error))
             return OUTCOME_REFUSED;
         stated_hz = stated_hz.is_set ? stated_hz : facts.bit_rate_hz;

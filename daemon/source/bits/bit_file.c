@@ -10,8 +10,10 @@
 static const char TMATS_BIT_RATE[] = "\\D2:"; // of a P group
 
 enum {
-    READ_BYTES = 1 << 16, // and as much of a setup record is searched for the bit rate
-    MAX_ANCHORS = 4096,   // far more packets than wait in the pipeline
+    READ_BYTES = 1 << 16,      // and as much of a setup record is searched for the bit rate
+    SEARCHED_BYTES = 1 << 14,  // for a first header; several of the usual packets
+    FIRST_PACKETS_BYTES = 256, // after the setup record: a time packet and the next header
+    MAX_ANCHORS = 4096,        // far more packets than wait in the pipeline
 };
 
 struct bit_file {
@@ -81,17 +83,27 @@ static struct optional_number find_bit_rate(struct bytes setup)
     return rate_hz;
 }
 
-// The time is that of the first bit, so the parser is tried on what follows the setup record.
-static struct optional_time find_start_time(struct bit_file *file)
+// The first bits of those in hand, if they are read in this format. The run may be empty.
+static struct source_block try_format(struct bit_file *file, enum bit_format format)
 {
-    struct stream_report ignored = {0};
     struct source_block first = {0};
-    bit_parser_start(&file->parser, BITS_CH10, 0, &ignored);
+    bit_parser_start(&file->parser, format, 0, &file->source.report);
     for (struct bytes rest = file->in_hand; rest.count > 0 && first.run.count == 0;) {
         bit_parser_feed(&file->parser, &rest);
-        bit_parser_next(&file->parser, false, &first);
+        bit_parser_next(&file->parser, MORE_FOLLOWS, &first);
     }
-    return first.radio_time;
+    file->source.report = (struct stream_report){0};
+    return first;
+}
+
+bool bit_file_search(struct source *source, struct bit_file_facts *facts, struct error *error)
+{
+    struct bit_file *file = file_of(source);
+    if (!read_up_to(file, SEARCHED_BYTES, error))
+        return false;
+    facts->format = try_format(file, BITS_CH10).run.count > 0 ? BITS_CH10 : BITS_DQE;
+    facts->has_format = try_format(file, facts->format).run.count > 0;
+    return true;
 }
 
 bool bit_file_examine(struct source *source, struct bit_file_facts *facts, struct error *error)
@@ -100,15 +112,17 @@ bool bit_file_examine(struct source *source, struct bit_file_facts *facts, struc
     *facts = (struct bit_file_facts){0};
     if (!read_up_to(file, FORMAT_SIGNATURE_BYTES, error))
         return false;
+    if (file->in_hand.count == 0 && !stop_signal_wait(file->reader.stop, 0))
+        return error_set(error, "%s is empty", source->name);
     facts->has_format = bit_format_identify(file->in_hand, &facts->format);
     const size_t setup_bytes = fewer(ch10_setup_bytes(file->in_hand), READ_BYTES);
     if (setup_bytes == 0)
         return true;
-    if (!read_up_to(file, setup_bytes, error))
+    if (!read_up_to(file, fewer(setup_bytes + FIRST_PACKETS_BYTES, READ_BYTES), error))
         return false;
     facts->bit_rate_hz =
         find_bit_rate((struct bytes){file->bytes, fewer(setup_bytes, file->in_hand.count)});
-    facts->start_time = file->start_time = find_start_time(file);
+    file->start_time = try_format(file, BITS_CH10).radio_time;
     return true;
 }
 
@@ -125,18 +139,27 @@ static enum source_result end_file(struct bit_file *file, struct error *error)
 {
     const struct stream_report *report = &file->source.report;
     const struct bit_parser *parser = &file->parser;
-    if (parser->bits == 0 && file->offset > 0 && !stop_signal_wait(file->reader.stop, 0)) {
-        error_set(error, "%s gave no bits%s%s; check --format", file->source.name,
-                  report->clues.rejection ? ", because " : "",
-                  report->clues.rejection ? report->clues.rejection : "");
+    const char *damage = report->clues.rejection;
+    const uint64_t places = report->counts.rejected_messages;
+    if (parser->bits == 0 && !stop_signal_wait(file->reader.stop, 0)) {
+        if (damage)
+            error_set(error, "%s gave no bits, because %s; check --format", file->source.name,
+                      damage);
+        else
+            error_set(error, "%s ends before its first packet of bits", file->source.name);
         return SOURCE_FAILED;
     }
-    if (report->counts.rejected_messages > 0)
-        file->source.warning =
-            phrase_format("was skipped in %" PRIu64 " places, in the last because %s",
-                          report->counts.rejected_messages, report->clues.rejection);
+    struct phrase *warning = &file->source.warning;
+    if (places == 1)
+        phrase_append(warning, "was not read in one place, where %s", damage);
+    else if (places > 1)
+        phrase_append(warning, "was not read in %" PRIu64 " places, in the last of which %s",
+                      places, damage);
     else if (bit_parser_is_within_packet(parser))
-        file->source.warning = phrase_format("ends within a packet");
+        phrase_append(warning, "ends within a packet");
+    if (parser->ch10.has_other_pcm)
+        phrase_append(warning, "%shas several PCM channels, and only channel %" PRIu64 " was read",
+                      warning->text[0] ? ". It " : "", parser->ch10.pcm.channel);
     return SOURCE_END;
 }
 
@@ -145,7 +168,9 @@ static enum source_result read_file(struct source *source, enum source_wait wait
 {
     (void)wait;
     struct bit_file *file = file_of(source);
-    while (!bit_parser_next(&file->parser, file->is_at_end && file->in_hand.count == 0, block)) {
+    while (!bit_parser_next(
+        &file->parser, file->is_at_end && file->in_hand.count == 0 ? STREAM_ENDS : MORE_FOLLOWS,
+        block)) {
         if (file->in_hand.count > 0)
             bit_parser_feed(&file->parser, &file->in_hand);
         else if (file->is_at_end || stop_signal_wait(file->reader.stop, 0))

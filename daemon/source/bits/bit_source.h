@@ -14,7 +14,8 @@ struct bit_file_facts {
     bool has_format;
     enum bit_format format;
     struct optional_number bit_rate_hz;
-    struct optional_time start_time;
 };
 
 bool bit_file_examine(struct source *source, struct bit_file_facts *facts, struct error *error);
+// Looks further for the format, for a stream that was joined within a packet.
+bool bit_file_search(struct source *source, struct bit_file_facts *facts, struct error *error);

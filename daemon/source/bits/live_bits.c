@@ -68,15 +68,20 @@ static enum source_result read_live(struct source *source, enum source_wait wait
 {
     struct live_bits *live = live_of(source);
     struct source_block *in_hand = &live->in_hand;
-    for (bool has_read = false; !bit_parser_next(&live->parser, false, block);) {
+    for (bool has_read = false; !bit_parser_next(
+             &live->parser, in_hand->run.count > 0 ? MORE_FOLLOWS : MESSAGE_ENDS, block);) {
         if (in_hand->run.count == 0) {
             // One message may hold no bits, and the caller must not be kept from its other work.
             const enum source_result result =
                 ZMQ_SOURCE.read(live->bytes, has_read ? SOURCE_IN_HAND : wait, in_hand, error);
             take_report(live);
-            if (result != SOURCE_BLOCK)
+            if (result != SOURCE_BLOCK) {
+                in_hand->run.count = 0;
                 return result;
+            }
             has_read = true;
+            // The hint on a wrong format lasts only while messages go on being rejected.
+            source->report.counts.rejected_messages += live->parser.stray_bits / 8 > PARSER_BYTES;
             if (in_hand->is_restart || in_hand->lost_samples > 0)
                 bit_parser_lose(&live->parser, in_hand->is_restart ? 0 : in_hand->lost_samples);
         }
