@@ -177,7 +177,7 @@ static void judge_mismatch(const struct review *review, int index, int reference
     } else if (has_lock) {
         const bool may_outvote = method->doubts_lock || review->set->analysed_blocks == 0;
         antenna->is_preferred = may_outvote && has_majority(review, index);
-        antenna->has_other_data = antenna->search.is_settled;
+        antenna->has_other_data |= antenna->search.is_settled;
     }
 }
 

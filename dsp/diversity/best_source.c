@@ -15,6 +15,11 @@ static const float LOCKED_QUALITY = 0.5f; // for a span to count as proof; an er
 // A stream's doubt is the errors that it has claimed lately. A slip comes in a fade, but may show
 // only when another stream is there to compare with.
 static const float DOUBT_KEPT_PER_BLOCK = 0.999f;
+// The disagreement of a stream that is unrated, or was found to overrate itself, is followed over
+// 16 views. For any other stream that would hide a jump by whole frames of fill.
+static const float UNCLAIMED_GAIN = 1.0f / 16, LEAST_UNCLAIMED = 1e-4f;
+// A change by this in the share of bits that differ from the one before is 6 standard deviations.
+static const float CLEAR_CHANGE = 0.2f;
 // Each stream's LLRs count this much less than those of the one before, so the first wins a tie.
 static const float TIE_BREAK = 1e-4f;
 
@@ -23,6 +28,9 @@ enum {
     RECORD_BLOCKS = 32,
     PLACE_BLOCKS = 64,
     VIEW_BLOCKS = 16,
+    PROVING_VIEWS = 8, // of agreement, that show that a stream has kept its place through a fade
+    LONGEST_SLIP_BITS = 32, // of a receiver in lock; a longer jump is a loss on the way
+    STYLE_BITS = 256,
     BREAK_BITS = 3 * BLOCK_BITS, // zeros that stand for a break of unknown length
 };
 
@@ -34,6 +42,7 @@ struct block_record {
 
 struct stream_sums {
     float quality, errors, bits; // since the last view: of t^2, of the claimed errors, and of 1
+    float weight, unclaimed;     // of its agreement with the strongest
     float size;                  // of the LLRs that went into the output
 };
 
@@ -44,6 +53,12 @@ struct selector_state {
     struct block_record records[RECORD_BLOCKS];
     struct stream_sums sums[MAX_INPUTS];
     float doubts[MAX_INPUTS];
+    float unclaimed_rates[MAX_INPUTS];
+    bool is_guessed[MAX_INPUTS]; // its delay, among several that matched alike
+    // A search reads no further back, or fill would still match where the stream no longer does.
+    int64_t break_bits[MAX_INPUTS];
+    float votes[MAX_INPUTS];        // against it, since its mismatch began
+    int unproven_views[MAX_INPUTS]; // left to go, since its last fade
 };
 
 struct stream {
@@ -71,34 +86,133 @@ static int64_t bit_at(double sample)
 
 // ---- The analysis
 
-// The first is to blame for a mismatch if no other stream sides with it, and if either several
-// disagree or it has lately claimed more errors.
-static void set_apart_mismatches(struct selector_state *state)
+static void leave_out(void *context, int input)
 {
+    struct selector_state *state = &((struct best_source *)context)->state;
+    for (int block = 0; block < RECORD_BLOCKS; block++)
+        state->records[block].signs[input] = 0;
+    state->break_bits[input] =
+        bit_at(antenna_position(&state->set, input, state->set.analysed_blocks));
+}
+
+static bool is_good(const struct stream_sums *sums)
+{
+    return sums->quality > LOCKED_QUALITY * sums->bits;
+}
+
+// The other streams' votes decide who is to blame for a mismatch. Without them it is the one that
+// has just come out of a fade. If nothing tells the two apart, they are in dispute.
+static void settle_mismatch(struct best_source *self, int input)
+{
+    struct selector_state *state = &self->state;
     struct antenna_set *set = &state->set;
-    unsigned mismatched = 0;
-    int against = 0, siding = 0;
-    bool is_worse = false;
-    for (int index = 0; index < set->count; index++) {
-        const float mismatch = set->each[index].mismatch;
-        if (!antenna_is_used(set, index) || index == set->strongest)
-            continue;
-        against += mismatch > MISMATCH_LIMIT / 4;
-        siding +=
-            mismatch == 0 && state->sums[index].quality > LOCKED_QUALITY * state->sums[index].bits;
-        mismatched |= (unsigned)(mismatch > MISMATCH_LIMIT) << index;
-        is_worse |=
-            mismatch > MISMATCH_LIMIT && state->doubts[set->strongest] > state->doubts[index] + 1;
+    const float votes = state->votes[input];
+    const int lead = state->unproven_views[set->strongest] - state->unproven_views[input];
+    const bool is_voted = fabsf(votes) > MISMATCH_LIMIT / 4;
+    if (!is_voted && lead == 0) {
+        set->has_dispute = true;
+        set->disputed = input;
+        return;
     }
-    if (mismatched && siding == 0 && (is_worse || against > 1))
-        mismatched = 1U << set->strongest;
-    for (int index = 0; mismatched && index < set->count; index++) {
+    const int blamed = (is_voted ? votes < 0 : lead > 0) ? set->strongest : input;
+    for (int index = 0; blamed != input && index < set->count; index++)
         set->each[index].mismatch = 0;
-        if (!(mismatched >> index & 1))
+    antenna_set_apart(set, blamed);
+    leave_out(self, blamed);
+}
+
+// How far the rest side with the strongest where it and this stream disagree. The means are signed
+// as they go into the output.
+static float count_votes(const struct antenna_set *set, float means[][BLOCK_BITS], int input)
+{
+    float votes = 0;
+    for (int at = 0; at < BLOCK_BITS; at++) {
+        const float own = means[input][at], strongest = means[set->strongest][at];
+        float rest = -own - strongest;
+        for (int index = 0; index < set->count; index++)
+            rest += means[index][at];
+        votes += larger(-own * strongest, 0) * copysignf(smaller(fabsf(rest), 1), rest * strongest);
+    }
+    return votes;
+}
+
+static void compare_with_strongest(struct best_source *self, float means[][BLOCK_BITS])
+{
+    struct selector_state *state = &self->state;
+    struct antenna_set *set = &state->set;
+    int worst = NO_INPUT;
+    for (int index = 0, best = set->strongest; index < set->count; index++) {
+        float *mismatch = &set->each[index].mismatch;
+        if (index == best || !antenna_is_used(set, index))
             continue;
-        antenna_set_apart(set, index);
-        for (int block = 0; block < RECORD_BLOCKS; block++)
-            state->records[block].signs[index] = 0;
+        const struct agreement sums =
+            agreement_of(means[index], means[best], BLOCK_BITS, 1,
+                         larger(state->unclaimed_rates[index], state->unclaimed_rates[best]));
+        state->sums[index].weight += sums.weight;
+        state->sums[index].unclaimed += sums.disagreeing - agreement_claimed(sums);
+        state->votes[index] = *mismatch > 0 ? state->votes[index] : 0;
+        *mismatch = larger(*mismatch + sums.disagreeing - sums.allowed, 0);
+        state->votes[index] += *mismatch > 0 ? count_votes(set, means, index) : 0;
+        worst = *mismatch > (worst == NO_INPUT ? MISMATCH_LIMIT : set->each[worst].mismatch)
+                    ? index
+                    : worst;
+    }
+    if (worst != NO_INPUT)
+        settle_mismatch(self, worst);
+}
+
+// The share of a stream's bits that differ from the one before.
+static float changes_in(const struct best_source *self, int input, int64_t block, size_t count)
+{
+    const struct bit_line *line = &self->streams[input].line;
+    float means[BIT_PROBE_BITS], changes = 0;
+    bit_line_read(line, line->means, bit_at(antenna_position(&self->state.set, input, block)),
+                  count, means);
+    for (size_t at = 1; at < count; at++)
+        changes += (float)(means[at] * means[at - 1] < 0);
+    return changes / (float)count;
+}
+
+// How unlike its earlier bits a stream's next ones are, as when it turns to zeros or to noise.
+static float change_of_style(const struct best_source *self, int input)
+{
+    const int64_t now = self->state.set.analysed_blocks - 2;
+    return fabsf(changes_in(self, input, now, STYLE_BITS) -
+                 changes_in(self, input, now - BIT_PROBE_BITS / BLOCK_BITS, BIT_PROBE_BITS));
+}
+
+// A packet that is lost on the way puts its stream ahead. A receiver's own slip may go either way.
+static bool blames_strongest(void *context, double jump_samples, bool is_suspected)
+{
+    const struct best_source *self = context;
+    const int strongest = self->state.set.strongest, other = self->state.set.disputed;
+    const bool *is_guessed = self->state.is_guessed;
+    if (fabs(jump_samples) > LONGEST_SLIP_BITS * SAMPLES_PER_BIT)
+        return is_guessed[strongest] != is_guessed[other] ? is_guessed[strongest]
+                                                          : jump_samples > 0;
+    const float change = change_of_style(self, strongest) - change_of_style(self, other);
+    if (jump_samples == 0 && fabsf(change) > CLEAR_CHANGE)
+        return change > 0;
+    if (jump_samples == 0 && is_suspected)
+        return true;
+    return self->state.doubts[strongest] > self->state.doubts[other] + 1;
+}
+
+static void update_trust(struct best_source *self)
+{
+    struct selector_state *state = &self->state;
+    int good = 0;
+    for (int index = 0; index < state->set.count; index++)
+        good += antenna_is_used(&state->set, index) && is_good(&state->sums[index]);
+    for (int index = 0; index < state->set.count; index++) {
+        int *views = &state->unproven_views[index];
+        *views = !is_good(&state->sums[index]) ? PROVING_VIEWS : *views - (*views > 0 && good > 1);
+        float *rate = &state->unclaimed_rates[index];
+        if (*rate > 0 || self->streams[index].line.is_unrated)
+            *rate += UNCLAIMED_GAIN *
+                     (state->sums[index].unclaimed - *rate * state->sums[index].weight) /
+                     state->sums[index].bits;
+        *rate = *rate > LEAST_UNCLAIMED ? *rate : 0;
     }
 }
 
@@ -116,13 +230,15 @@ static void update_view(struct best_source *self)
         view.inputs[index] = (struct input_view){
             role, .error_rate = stream->line.is_unrated ? 0 : sums->errors / sums->bits,
             .share = sums->size, .delay_bits = antenna_arrival_bits(&set->each[index])};
-        if (antenna_is_used(set, index) && sums->quality > state->sums[set->strongest].quality)
+        if (antenna_is_used(set, index) && !set->has_dispute &&
+            sums->quality > state->sums[set->strongest].quality)
             set->strongest = index;
     }
     const struct stream_sums *best = &state->sums[set->strongest];
     set->has_signal = best->quality > LEAST_QUALITY * best->bits;
     if (set->analysed_blocks * BLOCK_BITS <= self->last_bit)
         view_meter_take(&self->meter, &view, VIEW_BLOCKS * BLOCK_BITS);
+    update_trust(self);
     memset(state->sums, 0, sizeof state->sums);
 }
 
@@ -143,35 +259,44 @@ static void analyse_block(struct best_source *self)
         for (int at = 0; at < BLOCK_BITS; at++) {
             state->sums[index].quality += squared(means[index][at]);
             errors += (1 - fabsf(means[index][at])) / 2;
+            means[index][at] *= record->signs[index];
         }
         state->sums[index].errors += errors;
         state->sums[index].bits += BLOCK_BITS;
         state->doubts[index] = DOUBT_KEPT_PER_BLOCK * state->doubts[index] + errors + 1e-9f;
     }
-    for (int index = 0, best = set->strongest; index < set->count; index++) {
-        if (index == best || record->signs[index] == 0)
-            continue;
-        const struct agreement sums = agreement_of(
-            means[index], means[best], BLOCK_BITS, record->signs[index] * record->signs[best],
-            self->streams[index].line.is_unrated || self->streams[best].line.is_unrated);
-        set->each[index].mismatch =
-            larger(set->each[index].mismatch + sums.disagreeing - sums.allowed, 0);
-    }
-    set_apart_mismatches(state);
+    compare_with_strongest(self, means);
     if (++set->analysed_blocks % VIEW_BLOCKS == 0)
         update_view(self);
 }
 
 // ---- The output
 
+// In a flush, the streams in use may end before another is chosen that goes on for longer.
+static void fill_up_to(struct best_source *self, int64_t end_bit)
+{
+    static const float NOTHING[BLOCK_BITS];
+    for (size_t count; self->given_bits < end_bit; self->given_bits += (int64_t)count) {
+        count = fewer(BLOCK_BITS, (size_t)(end_bit - self->given_bits));
+        bit_sink_take(&self->settings.sink,
+                      &(struct soft_bits){.first_bit = (uint64_t)self->given_bits,
+                                          .first_sample = (double)self->given_bits,
+                                          .samples_per_bit = 1,
+                                          .count = count,
+                                          .soft = NOTHING});
+    }
+}
+
 static void output_block(struct best_source *self)
 {
     struct selector_state *state = &self->state;
     const int64_t block = state->output_blocks++, first = block * BLOCK_BITS;
     const struct block_record *record = &RING_AT(state->records, block);
+    if (first < self->last_bit)
+        fill_up_to(self, first);
     const int64_t from = self->given_bits - first;
     const int64_t until = (int64_t)fmin(BLOCK_BITS, (double)(self->last_bit - first));
-    if (until <= from)
+    if (until <= from || from < 0)
         return;
     float sums[BLOCK_BITS] = {0}, size = 0;
     for (int index = 0; index < state->set.count; index++) {
@@ -213,16 +338,19 @@ static int64_t end_of(const void *context, int input, bool is_flushing)
     return ((const struct best_source *)context)->streams[input].line.written * SAMPLES_PER_BIT;
 }
 
-// The sum of t^2.
+// The sum of t^2. An unrated stream has no other way to show a fade than to stand still.
 static float quality_of(const struct best_source *self, struct span span)
 {
     const struct bit_line *line = &self->streams[span.antenna].line;
     const size_t count = fewer((size_t)span.blocks * BLOCK_BITS, BIT_PROBE_BITS);
     float means[BIT_PROBE_BITS], sum = 0;
     bit_line_read(line, line->means, bit_at((double)span.first), count, means);
-    for (size_t at = 0; at < count; at++)
+    bool moves = !line->is_unrated;
+    for (size_t at = 0; at < count; at++) {
         sum += squared(means[at]);
-    return sum;
+        moves |= at > 0 && means[at] * means[at - 1] < 0;
+    }
+    return moves ? sum : 0;
 }
 
 // It is scaled so that a probe from a receiver without lock counts as no signal.
@@ -236,16 +364,32 @@ static bool has_lock(void *context, struct span span)
     return quality_of(context, span) > LOCKED_QUALITY * BIT_PROBE_BITS / 4;
 }
 
+static struct searched_bits searched_bits_of(const struct best_source *self, struct span span)
+{
+    return (struct searched_bits){&self->streams[span.antenna].line,
+                                  self->state.break_bits[span.antenna],
+                                  bit_at((double)span.first) + BIT_PROBE_BITS};
+}
+
 static struct delay_match search(void *context, struct span reference, struct span other,
                                  int64_t reach_bits)
 {
     struct best_source *self = context;
-    return bit_search(self->correlator,
-                      (struct searched_bits){&self->streams[reference.antenna].line,
-                                             bit_at((double)reference.first) + BIT_PROBE_BITS},
-                      (struct searched_bits){&self->streams[other.antenna].line,
-                                             bit_at((double)other.first) + BIT_PROBE_BITS},
-                      reach_bits);
+    const struct antenna_set *set = &self->state.set;
+    // In a fade, only an earlier frame could match, and the delay that is known is worth more. A
+    // match moves the other stream, which must not follow a guess.
+    const bool *is_guessed = self->state.is_guessed;
+    if (set->each[reference.antenna].group == set->each[other.antenna].group &&
+        (!has_lock(self, reference) || !has_lock(self, other) ||
+         (is_guessed[reference.antenna] && !is_guessed[other.antenna] && !set->has_dispute)))
+        return (struct delay_match){.is_ambiguous = true};
+    const struct bit_match match = bit_search(self->correlator, searched_bits_of(self, reference),
+                                              searched_bits_of(self, other), reach_bits);
+    if (match.delay.is_found && !set->has_dispute) {
+        self->state.unclaimed_rates[other.antenna] = match.unclaimed_rate;
+        self->state.is_guessed[other.antenna] = match.delay.is_ambiguous;
+    }
+    return match.delay;
 }
 
 static void advance(void *context)
@@ -263,7 +407,9 @@ static const struct alignment_method METHOD = {.probe_blocks = BIT_PROBE_BITS / 
                                                .signal_sigmas = signal_sigmas,
                                                .has_lock = has_lock,
                                                .search = search,
-                                               .advance = advance};
+                                               .advance = advance,
+                                               .leave_out = leave_out,
+                                               .blames_strongest = blames_strongest};
 
 // ---- The interface
 
@@ -353,6 +499,7 @@ static void lose(struct diversity *base, int input, uint64_t count)
     if (count == 0) {
         alignment_restart(&self->alignment, input);
         self->streams[input].origin_bit -= BREAK_BITS;
+        self->state.break_bits[input] = self->streams[input].line.written;
     }
     self->streams[input].zeros_left += count == 0 ? BREAK_BITS : count;
     run(self);
@@ -398,9 +545,20 @@ static void flush(struct diversity *base)
     self->state = self->saved;
 }
 
+// A stream's delay changes only by jumps, so the last says more than a mean over the run.
 static struct diversity_view view(const struct diversity *base, enum view_span span)
 {
-    return view_meter_read(&((const struct best_source *)base)->meter, span);
+    const struct best_source *self = (const struct best_source *)base;
+    const struct antenna *each = self->state.set.each, *first = NULL;
+    struct diversity_view view = view_meter_read(&self->meter, span);
+    for (size_t input = 0; span == VIEW_WHOLE_RUN && input < view.input_count; input++) {
+        if (!view.inputs[input].has_delay)
+            continue;
+        first = first ? first : &each[input];
+        view.inputs[input].delay_bits =
+            antenna_arrival_bits(&each[input]) - antenna_arrival_bits(first);
+    }
+    return view;
 }
 
 static void destroy(struct diversity *base)

@@ -5,6 +5,7 @@
 // With t = tanh(LLR / 2), two streams at the right delay disagree on a bit with the probability
 // (1 - |t t'|) / 2. Their t are cross-correlated to find the delay. One that then disagrees far
 // more often than that has slipped, and is left out until its delay has been found again.
+// Streams that are worse than they claim still match, if only one delay stands out.
 #pragma once
 
 #include "dsp/base/error.h"

@@ -35,16 +35,28 @@ struct agreement {
     float allowed;         // what that may be at the right delay
 };
 
-// `sign` is -1 if one is inverted. If either is unrated, far more is allowed.
+// `sign` is -1 if one is inverted. The rate is of the disagreement that is expected besides the
+// claimed.
 struct agreement agreement_of(const float *means, const float *other_means, size_t count,
-                              float sign, bool is_unrated);
+                              float sign, float unclaimed_rate);
 
-// A stream's bits, up to the one that is taken to lie at the same time as the other's.
+static inline float agreement_claimed(struct agreement sums)
+{
+    return (sums.weight - sums.squares) / 2;
+}
+
+// A stream's bits, from its last break up to the one that is taken to lie at the same time as the
+// other's.
 struct searched_bits {
     const struct bit_line *line;
-    int64_t end;
+    int64_t first, end;
+};
+
+struct bit_match {
+    struct delay_match delay;
+    float unclaimed_rate; // of the disagreement; 0 if that is about what the streams claim
 };
 
 // As the `search` of struct alignment_method. The correlator's probe is BIT_PROBE_BITS.
-struct delay_match bit_search(struct correlator_fft *correlator, struct searched_bits reference,
-                              struct searched_bits other, int64_t reach_bits);
+struct bit_match bit_search(struct correlator_fft *correlator, struct searched_bits reference,
+                            struct searched_bits other, int64_t reach_bits);
