@@ -383,9 +383,8 @@ static void list_for_channel(const struct status *status, size_t position, struc
         if (channel->diversity.branches[slot].role == ROLE_DIFFERENT_DATA)
             list->hints[list->count++] = (struct hint){
                 DIFFERENT_DATA_HINT_NAME, channel->name, channel->diversity.branches[slot].name,
-                "it carries different data, and is left out; check its tuning and input.swap_iq, "
-                "or raise "
-                "diversity.max_delay_bits"};
+                "it carries different data, and is left out; check which signal it is tuned to and "
+                "whether that is mirrored, or raise diversity.max_delay_bits"};
 }
 
 struct hint_list hints_list(const struct status *status)

@@ -12,7 +12,7 @@ static const double BACK_OFF = 0.5;
 // delay lines for a wide range.
 static const double SHORTEST_WAIT_BITS = 1024, LONGEST_WAIT_BITS = 1 << 17;
 // The stages before a delay line give their samples in bursts, of up to this in all.
-static const double FILL_AHEAD_BITS = 2048, BURST_BITS = 12288;
+static const double FILL_AHEAD_BITS = 512, BURST_BITS = 12288;
 
 enum {
     REVIEWS_PER_PROBE = 2,

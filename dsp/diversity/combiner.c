@@ -236,10 +236,10 @@ static void output_block(struct combiner *combiner)
         if (gain == 0)
             continue;
         const double position = record->antennas[index].position, whole = floor(position);
-        struct block_samples samples;
-        delay_line_read_block(&combiner->lines[index], TAP_UNFILTERED, (int64_t)whole, &samples);
+        struct block_samples spare;
         combiner->lines->kernels->add_weighted(
-            &samples, (float)(position - whole), record->antennas[index].nco,
+            delay_line_view_block(&combiner->lines[index], TAP_UNFILTERED, (int64_t)whole, &spare),
+            (float)(position - whole), record->antennas[index].nco,
             (const float complex[]){last != 0 ? last : factor, factor}, &sum);
         has_samples = true;
     }

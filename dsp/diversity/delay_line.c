@@ -1,5 +1,6 @@
 #include "dsp/diversity/delay_line.h"
 
+#include "dsp/base/kaiser.h"
 #include "dsp/base/numbers.h"
 
 // The best of more pieces is higher by chance, by about this for four times as many.
@@ -10,30 +11,58 @@ enum {
     PIECES_PER_SPLIT = 4,
 };
 
+static const double STOPBAND_DB = 44; // as in dsp/frontend/channel_filter.c
+
+enum {
+    PREFETCH_SAMPLES = 4 * BLOCK_SAMPLES,
+    // A CPU makes a load wait for a store to the same place in another page, so the rings begin at
+    // different places in theirs.
+    PAGE_FLOATS = 1024,
+    RINGS = 2 * LINE_TAPS,
+};
+
+static void design_filter(struct delay_line *line, double cutoff_cycles)
+{
+    float taps[2 * LINE_FILTER_REACH + 1];
+    kaiser_design((struct low_pass){cutoff_cycles, .stopband_db = STOPBAND_DB}, COUNT_OF(taps),
+                  taps);
+    for (int at = -LINE_FILTER_REACH; at <= LINE_FILTER_REACH; at++) {
+        const float tap = 2 * (float)cutoff_cycles * taps[LINE_FILTER_REACH + at];
+        line->filter.from_middle[abs(at)] = tap;
+        line->noise_width_bit_rates += SAMPLES_PER_BIT * squared(tap);
+    }
+}
+
 bool delay_line_open(struct delay_line *line, double capacity_bits, double half_width_bit_rates,
                      enum simd_level simd, struct error *error)
 {
     const size_t blocks = (size_t)ceil(capacity_bits / BLOCK_BITS);
     *line = (struct delay_line){.kernels = diversity_kernels_for(simd),
                                 .capacity = (int64_t)blocks * BLOCK_SAMPLES};
-    channel_filter_design(&line->filter, half_width_bit_rates);
-    line->noise_width_bit_rates =
-        SAMPLES_PER_BIT * channel_filter_noise_correlation(&line->filter, 0);
-    const size_t bytes = (size_t)line->capacity * sizeof(float);
-    for (int tap = 0; tap < LINE_TAPS; tap++)
-        if (!(line->re[tap] = allocate_aligned(bytes, error)) ||
-            !(line->im[tap] = allocate_aligned(bytes, error)))
-            return false;
+    design_filter(line, half_width_bit_rates / SAMPLES_PER_BIT);
+    const size_t pages = (size_t)line->capacity / PAGE_FLOATS + 1;
+    const size_t stride = pages * PAGE_FLOATS + PAGE_FLOATS / RINGS;
+    float *rings = allocate_aligned(RINGS * stride * sizeof *rings, error);
+    if (!rings)
+        return false;
+    for (size_t tap = 0; tap < LINE_TAPS; tap++) {
+        line->re[tap] = rings + 2 * tap * stride;
+        line->im[tap] = line->re[tap] + stride;
+    }
     return (line->facts = allocate_aligned(blocks * sizeof *line->facts, error)) != NULL;
 }
 
 void delay_line_close(struct delay_line *line)
 {
-    for (int tap = 0; tap < LINE_TAPS; tap++) {
-        free(line->re[tap]);
-        free(line->im[tap]);
-    }
+    free(line->re[0]);
     free(line->facts);
+}
+
+// Where a sample lies in the rings. Nearly all are in the latest lap, which saves a division.
+static int64_t place_of(const struct delay_line *line, int64_t sample)
+{
+    const int64_t place = sample - line->lap_first;
+    return place >= 0 && place < line->capacity ? place : sample % line->capacity;
 }
 
 static int64_t within(int64_t value, int64_t lowest, int64_t highest)
@@ -50,7 +79,7 @@ static void read_ring(const struct delay_line *line, const float *ring, int64_t 
     if (until - from < count)
         memset(to, 0, count * sizeof *to);
     for (size_t done = from, length; done < until; done += length) {
-        const size_t at = (size_t)((first + (int64_t)done) % line->capacity);
+        const size_t at = (size_t)place_of(line, first + (int64_t)done);
         length = fewer(until - done, (size_t)line->capacity - at);
         memcpy(to + done, ring + at, length * sizeof *to);
     }
@@ -64,16 +93,40 @@ void delay_line_read(const struct delay_line *line, enum line_tap tap, int64_t f
     read_ring(line, line->im[tap], end, first, count, im);
 }
 
+struct block_view delay_line_view_block(const struct delay_line *line, enum line_tap tap,
+                                        int64_t first, struct block_samples *spare)
+{
+    first -= BLOCK_MARGIN;
+    if (first >= line->oldest && first + BLOCK_ROW <= line->end && line->end <= line->written) {
+        const int64_t at = place_of(line, first);
+        if (at + BLOCK_ROW <= line->capacity)
+            return (struct block_view){line->re[tap] + at, line->im[tap] + at};
+    }
+    delay_line_read(line, tap, first, BLOCK_ROW, spare->re, spare->im);
+    return (struct block_view){spare->re, spare->im};
+}
+
 static void filter_next_block(struct delay_line *line, float afc_offset_bit_rates)
 {
-    const int64_t at = line->end % line->capacity;
+    const int64_t at = place_of(line, line->end);
+    const int64_t first = line->end - LINE_FILTER_REACH;
+    const bool is_in_place = at > 0 && at + BLOCK_SAMPLES < line->capacity &&
+                             first >= line->oldest &&
+                             line->end + BLOCK_SAMPLES + LINE_FILTER_REACH <= line->written;
+    const int64_t ahead = place_of(line, line->end + PREFETCH_SAMPLES);
     const float *parts[] = {line->re[TAP_UNFILTERED], line->im[TAP_UNFILTERED]};
     float *filtered[] = {line->re[TAP_FILTERED] + at, line->im[TAP_FILTERED] + at};
     for (size_t part = 0; part < COUNT_OF(parts); part++) {
-        float reached[BLOCK_SAMPLES + 2 * FILTER_REACH_SAMPLES];
-        read_ring(line, parts[part], line->written, line->end - FILTER_REACH_SAMPLES,
-                  COUNT_OF(reached), reached);
-        line->kernels->filter(&line->filter, reached + FILTER_REACH_SAMPLES, filtered[part]);
+        // A line is far larger than the cache, and a store that misses holds up later loads.
+        for (int sample = 0; sample < BLOCK_SAMPLES; sample += WIDEST_LANES)
+            for (int tap = 0; tap < LINE_TAPS; tap++)
+                __builtin_prefetch((part == 0 ? line->re : line->im)[tap] + ahead + sample, 1);
+        _Alignas(CACHE_LINE_BYTES) float reached[BLOCK_SAMPLES + 2 * LINE_FILTER_REACH];
+        if (!is_in_place)
+            read_ring(line, parts[part], line->written, first, COUNT_OF(reached), reached);
+        line->kernels->filter(&line->filter,
+                              is_in_place ? parts[part] + at : reached + LINE_FILTER_REACH,
+                              filtered[part]);
     }
     line->facts[at / BLOCK_SAMPLES] = (struct block_facts){
         line->kernels->moments(filtered[0], filtered[1]), afc_offset_bit_rates};
@@ -84,7 +137,8 @@ static void append(struct delay_line *line, const float *re, const float *im, si
                    float afc_offset_bit_rates)
 {
     for (size_t done = 0, length; done < count; done += length) {
-        const size_t at = (size_t)(line->written % line->capacity);
+        const size_t at = (size_t)place_of(line, line->written);
+        line->lap_first = line->written - (int64_t)at;
         length = fewer(count - done, (size_t)line->capacity - at);
         memcpy(line->re[TAP_UNFILTERED] + at, re + done, length * sizeof *re);
         memcpy(line->im[TAP_UNFILTERED] + at, im + done, length * sizeof *im);
@@ -93,21 +147,21 @@ static void append(struct delay_line *line, const float *re, const float *im, si
     // A block is overwritten whole, which may be ahead of the samples.
     const int64_t overwritten = line->written + BLOCK_SAMPLES - line->capacity;
     line->oldest = overwritten > line->oldest ? overwritten : line->oldest;
-    while (line->end + BLOCK_SAMPLES + FILTER_REACH_SAMPLES <= line->written)
+    while (line->end + BLOCK_SAMPLES + LINE_FILTER_REACH <= line->written)
         filter_next_block(line, afc_offset_bit_rates);
 }
 
 void delay_line_write(struct delay_line *line, const struct segment_samples *segment,
                       float afc_offset_bit_rates)
 {
-    float re[SEGMENT_BITS][SAMPLES_PER_BIT], im[SEGMENT_BITS][SAMPLES_PER_BIT];
+    float re[SEGMENT_SAMPLES], im[SEGMENT_SAMPLES];
     for (int bit = 0; bit < SEGMENT_BITS; bit++) {
         for (int sample = 0; sample < SAMPLES_PER_BIT; sample++) {
-            re[bit][sample] = segment->re[sample][bit];
-            im[bit][sample] = segment->im[sample][bit];
+            re[bit * SAMPLES_PER_BIT + sample] = segment->re[sample][bit];
+            im[bit * SAMPLES_PER_BIT + sample] = segment->im[sample][bit];
         }
     }
-    append(line, (const float *)re, (const float *)im, SEGMENT_SAMPLES, afc_offset_bit_rates);
+    append(line, re, im, SEGMENT_SAMPLES, afc_offset_bit_rates);
 }
 
 static float latest_afc_offset(const struct delay_line *line)
@@ -131,7 +185,7 @@ void delay_line_write_zeros(struct delay_line *line, int64_t count)
 void delay_line_rewind(struct delay_line *line, int64_t sample)
 {
     line->written = sample;
-    while (line->end > 0 && line->end + FILTER_REACH_SAMPLES > sample)
+    while (line->end > 0 && line->end + LINE_FILTER_REACH > sample)
         line->end -= BLOCK_SAMPLES;
 }
 
@@ -147,7 +201,7 @@ struct block_facts delay_line_facts(const struct delay_line *line, int64_t first
     if (first + BLOCK_SAMPLES <= line->oldest || first >= line->end || line->end <= line->oldest)
         return (struct block_facts){0};
     const int64_t middle = within(first + BLOCK_SAMPLES / 2, line->oldest, line->end - 1);
-    return line->facts[middle % line->capacity / BLOCK_SAMPLES];
+    return line->facts[place_of(line, middle) / BLOCK_SAMPLES];
 }
 
 bool delay_line_read_mixed(const struct delay_line *line, int64_t first, struct block_nco nco,
@@ -155,8 +209,7 @@ bool delay_line_read_mixed(const struct delay_line *line, int64_t first, struct 
 {
     if (delay_line_facts(line, first).moments.power == 0)
         return false;
-    delay_line_read_block(line, TAP_FILTERED, first, block);
-    line->kernels->mix(block, nco);
+    line->kernels->mix(delay_line_view_block(line, TAP_FILTERED, first, block), nco, block);
     return true;
 }
 

@@ -19,13 +19,14 @@ enum line_tap {
 
 struct delay_line {
     const struct diversity_kernels *kernels;
-    struct filter_taps filter;
+    struct line_filter filter;
     float noise_width_bit_rates; // the filter's noise bandwidth
     int64_t capacity;            // in samples, and a multiple of a block
     float *re[LINE_TAPS], *im[LINE_TAPS];
     struct block_facts *facts;
 
     int64_t written;
+    int64_t lap_first;   // the latest sample to be written at the ring's start
     int64_t oldest, end; // of the samples that can be read; the filter holds the newest back
 };
 
@@ -46,11 +47,9 @@ void delay_line_release(struct delay_line *line);
 void delay_line_read(const struct delay_line *line, enum line_tap tap, int64_t first, size_t count,
                      float *re, float *im);
 
-static inline void delay_line_read_block(const struct delay_line *line, enum line_tap tap,
-                                         int64_t first, struct block_samples *block)
-{
-    delay_line_read(line, tap, first - BLOCK_MARGIN, BLOCK_ROW, block->re, block->im);
-}
+// Points into the line, or else to a copy in `spare`.
+struct block_view delay_line_view_block(const struct delay_line *line, enum line_tap tap,
+                                        int64_t first, struct block_samples *spare);
 
 // Those of the block that overlaps most with one that begins at this sample.
 struct block_facts delay_line_facts(const struct delay_line *line, int64_t first);

@@ -10,18 +10,40 @@ enum {
     FILTER_SUMS = BLOCK_SAMPLES / WIDEST_LANES
 };
 
-static void filter(const struct filter_taps *taps, const float *restrict from, float *restrict to)
+// The vector that begins `at` floats on. Nearly any such load with AVX-512 would straddle two cache
+// lines, so it takes whole vectors from `from` on, which neighbouring calls share.
+KERNEL_INLINE lanes load_shifted(const float *from, int at)
+{
+#if LANES == 16
+    const __m512i places = _mm512_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15);
+    const float *first = from + at - at % LANES;
+    return at % LANES == 0
+               ? lanes_load(first)
+               : _mm512_permutex2var_ps(lanes_load(first),
+                                        _mm512_add_epi32(places, _mm512_set1_epi32(at % LANES)),
+                                        lanes_load(first + LANES));
+#else
+    return lanes_load(from + at);
+#endif
+}
+
+// Each load serves every sum that has a tap for it.
+static void filter(const struct line_filter *taps, const float *restrict from, float *restrict to)
 {
     for (int first = 0; first < BLOCK_SAMPLES; first += FILTER_SUMS * LANES) {
-        lanes sums[FILTER_SUMS];
+        lanes sums[FILTER_SUMS] = {0};
         UNROLLED
-        for (int i = 0, at = first; i < FILTER_SUMS; i++, at += LANES)
-            sums[i] = lanes_load(from + at) * taps->from_middle[0];
-        for (int away = 1; away <= FILTER_REACH_SAMPLES; away++) {
+        for (int phase = 0; phase < LANES; phase++) {
             UNROLLED
-            for (int i = 0, at = first; i < FILTER_SUMS; i++, at += LANES)
-                sums[i] += (lanes_load(from + at - away) + lanes_load(from + at + away)) *
-                           taps->from_middle[away];
+            for (int at = phase - LINE_FILTER_REACH;
+                 at <= (FILTER_SUMS - 1) * LANES + LINE_FILTER_REACH; at += LANES) {
+                const lanes samples =
+                    load_shifted(from + first - LINE_FILTER_REACH, at + LINE_FILTER_REACH);
+                UNROLLED
+                for (int i = 0; i < FILTER_SUMS; i++)
+                    if (abs(at - i * LANES) <= LINE_FILTER_REACH)
+                        sums[i] += samples * taps->from_middle[abs(at - i * LANES)];
+            }
         }
         UNROLLED
         for (int i = 0, at = first; i < FILTER_SUMS; i++, at += LANES)
@@ -75,19 +97,19 @@ KERNEL_INLINE struct complex_lanes nco_next(struct nco_lanes *nco)
     return now;
 }
 
-static void mix(struct block_samples *block, struct block_nco nco)
+static void mix(struct block_view block, struct block_nco nco, struct block_samples *mixed)
 {
     lanes energy = lanes_of(squared(SMALLEST_SAMPLE));
     for (int at = 0; at < BLOCK_ROW; at += LANES)
-        energy += lanes_power(load(block->re, block->im, at));
+        energy += lanes_power(load(block.re, block.im, at));
     const float gain = sqrtf(BLOCK_ROW / lanes_sum(energy));
     struct nco_lanes phasors = nco_start(nco, -BLOCK_MARGIN);
     phasors.now = complex_lanes_of(phasors.now.re * gain, phasors.now.im * gain);
     for (int at = 0; at < BLOCK_ROW; at += LANES) {
-        const struct complex_lanes mixed =
-            lanes_multiply(load(block->re, block->im, at), nco_next(&phasors));
-        lanes_store(block->re + at, mixed.re);
-        lanes_store(block->im + at, mixed.im);
+        const struct complex_lanes turned =
+            lanes_multiply(load(block.re, block.im, at), nco_next(&phasors));
+        lanes_store(mixed->re + at, turned.re);
+        lanes_store(mixed->im + at, turned.im);
     }
 }
 
@@ -103,7 +125,7 @@ static float complex correlate(const struct block_samples *later,
     return complex_of(lanes_sum(sum.re), lanes_sum(sum.im)) * (1.0f / BLOCK_SAMPLES);
 }
 
-static void add_weighted(const struct block_samples *block, float fraction, struct block_nco nco,
+static void add_weighted(struct block_view block, float fraction, struct block_nco nco,
                          const float complex weights[2], struct block_samples *sum)
 {
     lanes taps[CUBIC_POINTS];
@@ -114,7 +136,9 @@ static void add_weighted(const struct block_samples *block, float fraction, stru
         struct complex_lanes value = complex_lanes_of(lanes_of(0), lanes_of(0));
         UNROLLED
         for (int point = 0; point < CUBIC_POINTS; point++) {
-            const struct complex_lanes near = load(block->re, block->im, at + point - 1);
+            const struct complex_lanes near =
+                complex_lanes_of(load_shifted(block.re + sample, BLOCK_MARGIN + point - 1),
+                                 load_shifted(block.im + sample, BLOCK_MARGIN + point - 1));
             value = complex_lanes_of(value.re + near.re * taps[point],
                                      value.im + near.im * taps[point]);
         }

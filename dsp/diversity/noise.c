@@ -55,19 +55,21 @@ static void restart_if_refuted(struct noise_estimator *estimator, double noise)
     for (int at = 0; at < NOISE_AHEAD_BLOCKS; at++) {
         blocks += estimator->latest[at].power > 0;
         power += (double)estimator->latest[at].power;
-        variance += variance_of(estimator->latest[at]);
+        variance += estimator->variances[at];
     }
-    power /= blocks;
-    variance /= blocks;
-    const double predicted = noise * (2 * fmax(power, noise) - noise);
+    // Both sides are sums over the blocks.
+    const double predicted =
+        noise * (power > noise * blocks ? 2 * power - noise * blocks : noise * blocks);
     if (variance > REFUTING_RATIO * predicted || predicted > REFUTING_RATIO * variance)
-        estimator->usual = estimator->longest = (struct moment_means){blocks, power, variance};
+        estimator->usual = estimator->longest =
+            (struct moment_means){blocks, power / blocks, variance / blocks};
 }
 
 float noise_estimator_take(struct noise_estimator *estimator, struct block_moments moments)
 {
     const uint64_t index = estimator->taken++;
     RING_AT(estimator->latest, index) = moments;
+    RING_AT(estimator->variances, index) = variance_of(moments);
     double noise = RING_AT(estimator->estimates, index + NOISE_AHEAD_BLOCKS);
     if (moments.power > 0) {
         add(&estimator->usual, moments, USUAL_MEAN_BLOCKS);

@@ -17,6 +17,7 @@ enum {
 // All zeros is a cold start.
 struct noise_estimator {
     struct block_moments latest[NOISE_AHEAD_BLOCKS];
+    double variances[NOISE_AHEAD_BLOCKS]; // their V
     float estimates[NOISE_AHEAD_BLOCKS + 1];
     uint64_t taken;
     struct moment_means {

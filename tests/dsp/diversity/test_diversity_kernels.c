@@ -37,18 +37,18 @@ static void filter_is_a_convolution_with_symmetric_taps(void **state)
 {
     const struct diversity_kernels *kernels = kernels_under_test(state);
     uint64_t seed = 1;
-    struct filter_taps taps;
-    float input[BLOCK_SAMPLES + 2 * FILTER_REACH_SAMPLES], output[BLOCK_SAMPLES];
+    struct line_filter taps;
+    float input[BLOCK_SAMPLES + 2 * LINE_FILTER_REACH], output[BLOCK_SAMPLES];
     for (size_t at = 0; at < COUNT_OF(taps.from_middle); at++)
         taps.from_middle[at] = (float)draw(&seed, -1, 1);
     for (size_t at = 0; at < COUNT_OF(input); at++)
         input[at] = (float)draw(&seed, -1, 1);
 
-    const float *from = input + FILTER_REACH_SAMPLES;
+    const float *from = input + LINE_FILTER_REACH;
     kernels->filter(&taps, from, output);
     for (int at = 0; at < BLOCK_SAMPLES; at++) {
         double expected = 0;
-        for (int away = -FILTER_REACH_SAMPLES; away <= FILTER_REACH_SAMPLES; away++)
+        for (int away = -LINE_FILTER_REACH; away <= LINE_FILTER_REACH; away++)
             expected += (double)taps.from_middle[away < 0 ? -away : away] * (double)from[at + away];
         assert_near(output[at], expected, 1e-5);
     }
@@ -102,8 +102,8 @@ static void mix_turns_the_block_and_its_margins_at_unit_power(void **state)
         double power = 0;
         for (int at = -BLOCK_MARGIN; at < BLOCK_SAMPLES + BLOCK_MARGIN; at++)
             power += pow(cabs(sample_of(&block, at)), 2) / BLOCK_ROW;
-        struct block_samples mixed = block;
-        kernels->mix(&mixed, NCOS[index]);
+        struct block_samples mixed;
+        kernels->mix((struct block_view){block.re, block.im}, NCOS[index], &mixed);
         for (int at = -BLOCK_MARGIN; at < BLOCK_SAMPLES + BLOCK_MARGIN; at++) {
             const double complex expected =
                 sample_of(&block, at) / sqrt(power) * nco_at(NCOS[index], at);
@@ -115,7 +115,7 @@ static void mix_turns_the_block_and_its_margins_at_unit_power(void **state)
 static void mix_leaves_silence_silent(void **state)
 {
     struct block_samples block = {0};
-    kernels_under_test(state)->mix(&block, NCOS[1]);
+    kernels_under_test(state)->mix((struct block_view){block.re, block.im}, NCOS[1], &block);
     for (int at = -BLOCK_MARGIN; at < BLOCK_SAMPLES + BLOCK_MARGIN; at++)
         assert_near(cabs(sample_of(&block, at)), 0, 0);
 }
@@ -155,7 +155,8 @@ static void add_weighted_adds_the_advanced_block_under_a_ramp(void **state)
     const struct block_samples block = random_block(1, 1), before = random_block(1000, 1);
     for (size_t index = 0; index < COUNT_OF(NCOS); index++) {
         struct block_samples sum = before;
-        kernels->add_weighted(&block, fractions[index], NCOS[index], weights, &sum);
+        kernels->add_weighted((struct block_view){block.re, block.im}, fractions[index],
+                              NCOS[index], weights, &sum);
         for (int at = -BLOCK_MARGIN; at < BLOCK_SAMPLES + BLOCK_MARGIN; at++) {
             const double along = (at + 0.5) / BLOCK_SAMPLES;
             const double complex weight =
