@@ -405,6 +405,8 @@ void alignment_step(const struct alignment *alignment)
     const bool waits = set->has_dispute || (!set->has_signal && is_open(set));
     if (set->analysed_blocks + method->ahead_blocks + (waits ? alignment->wait_blocks : 0) >
         set->horizon) {
+        if (set->has_dispute && method->ends_dispute && method->ends_dispute(alignment->context))
+            set->has_dispute = false;
         if (++set->horizon % (method->probe_blocks / REVIEWS_PER_PROBE) == 0 && !set->has_dispute)
             review_all(alignment);
     } else if (set->has_dispute) {

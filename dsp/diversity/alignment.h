@@ -49,6 +49,9 @@ struct alignment_method {
                                  int64_t reach_bits);
     // Analyses the next block, counts it in the set, and puts out an earlier one.
     void (*advance)(void *context);
+    // If it is given, it sees each block that the horizon passes in a dispute. It returns true once
+    // the two have shown that they still match as they are.
+    bool (*ends_dispute)(void *context);
     // Takes an antenna out of the blocks that have yet to go out. Only a dispute needs it.
     void (*leave_out)(void *context, int antenna);
     // May overrule who is to blame in a dispute, given how far the strongest is now ahead of its

@@ -2,24 +2,12 @@
 
 #include "dsp/base/numbers.h"
 #include "dsp/cpm/bit_counter.h"
-#include "dsp/diversity/bit_line.h"
+#include "dsp/diversity/slips.h"
 #include "dsp/diversity/view.h"
 
-// Page's test adds up the disagreeing bits beyond those allowed. A slip between two good streams
-// reaches this in 25 bits, and chance does in under 1 of 10^8 tries.
-static const float MISMATCH_LIMIT = 12;
 // Of the mean t^2. A receiver without lock gives under 0.005, and one with an error rate of 0.4
 // gives 0.04.
 static const float LEAST_QUALITY = 0.02f;
-static const float LOCKED_QUALITY = 0.5f; // for a span to count as proof; an error rate of 0.15
-// A stream's doubt is the errors that it has claimed lately. A slip comes in a fade, but may show
-// only when another stream is there to compare with.
-static const float DOUBT_KEPT_PER_BLOCK = 0.999f;
-// The disagreement of a stream that is unrated, or was found to overrate itself, is followed over
-// 16 views. For any other stream that would hide a jump by whole frames of fill.
-static const float UNCLAIMED_GAIN = 1.0f / 16, LEAST_UNCLAIMED = 1e-4f;
-// A change by this in the share of bits that differ from the one before is 6 standard deviations.
-static const float CLEAR_CHANGE = 0.2f;
 // Each stream's LLRs count this much less than those of the one before, so the first wins a tie.
 static const float TIE_BREAK = 1e-4f;
 
@@ -27,10 +15,6 @@ enum {
     OUTPUT_LAG_BLOCKS = 16, // so that a slip is noticed before its bits go out
     RECORD_BLOCKS = 32,
     PLACE_BLOCKS = 64,
-    VIEW_BLOCKS = 16,
-    PROVING_VIEWS = 8, // of agreement, that show that a stream has kept its place through a fade
-    LONGEST_SLIP_BITS = 32, // of a receiver in lock; a longer jump is a loss on the way
-    STYLE_BITS = 256,
     BREAK_BITS = 3 * BLOCK_BITS, // zeros that stand for a break of unknown length
 };
 
@@ -40,29 +24,18 @@ struct block_record {
     int first_used;
 };
 
-struct stream_sums {
-    float quality, errors, bits; // since the last view: of t^2, of the claimed errors, and of 1
-    float weight, unclaimed;     // of its agreement with the strongest
-    float size;                  // of the LLRs that went into the output
-};
-
 // It has no pointers, so that a flush can copy it.
 struct selector_state {
     struct antenna_set set;
     int64_t output_blocks;
     struct block_record records[RECORD_BLOCKS];
-    struct stream_sums sums[MAX_INPUTS];
-    float doubts[MAX_INPUTS];
-    float unclaimed_rates[MAX_INPUTS];
-    bool is_guessed[MAX_INPUTS]; // its delay, among several that matched alike
+    struct slip_tests tests;
+    float sizes[MAX_INPUTS]; // of the LLRs that went into the output, since the last view
     // A search reads no further back, or fill would still match where the stream no longer does.
     int64_t break_bits[MAX_INPUTS];
-    float votes[MAX_INPUTS];        // against it, since its mismatch began
-    int unproven_views[MAX_INPUTS]; // left to go, since its last fade
 };
 
 struct stream {
-    struct bit_line line;
     int64_t origin_bit; // the input's bit at the line's bit 0
     uint64_t zeros_left;
     int64_t zeros_written;
@@ -74,14 +47,15 @@ struct best_source {
     struct selector_state state, saved;
     struct alignment alignment;
     struct correlator_fft *correlator;
+    struct bit_line lines[MAX_INPUTS];
     struct stream streams[MAX_INPUTS];
     struct view_meter meter;
     int64_t given_bits, last_bit; // the output ends at the latter while it is flushed
 };
 
-static int64_t bit_at(double sample)
+static struct compared_streams compared(struct best_source *self)
 {
-    return (int64_t)floor(sample / SAMPLES_PER_BIT + 0.5);
+    return (struct compared_streams){&self->state.tests, &self->state.set, self->lines};
 }
 
 // ---- The analysis
@@ -95,179 +69,49 @@ static void leave_out(void *context, int input)
         bit_at(antenna_position(&state->set, input, state->set.analysed_blocks));
 }
 
-static bool is_good(const struct stream_sums *sums)
-{
-    return sums->quality > LOCKED_QUALITY * sums->bits;
-}
-
-// The other streams' votes decide who is to blame for a mismatch. Without them it is the one that
-// has just come out of a fade. If nothing tells the two apart, they are in dispute.
-static void settle_mismatch(struct best_source *self, int input)
-{
-    struct selector_state *state = &self->state;
-    struct antenna_set *set = &state->set;
-    const float votes = state->votes[input];
-    const int lead = state->unproven_views[set->strongest] - state->unproven_views[input];
-    const bool is_voted = fabsf(votes) > MISMATCH_LIMIT / 4;
-    if (!is_voted && lead == 0) {
-        set->has_dispute = true;
-        set->disputed = input;
-        return;
-    }
-    const int blamed = (is_voted ? votes < 0 : lead > 0) ? set->strongest : input;
-    for (int index = 0; blamed != input && index < set->count; index++)
-        set->each[index].mismatch = 0;
-    antenna_set_apart(set, blamed);
-    leave_out(self, blamed);
-}
-
-// How far the rest side with the strongest where it and this stream disagree. The means are signed
-// as they go into the output.
-static float count_votes(const struct antenna_set *set, float means[][BLOCK_BITS], int input)
-{
-    float votes = 0;
-    for (int at = 0; at < BLOCK_BITS; at++) {
-        const float own = means[input][at], strongest = means[set->strongest][at];
-        float rest = -own - strongest;
-        for (int index = 0; index < set->count; index++)
-            rest += means[index][at];
-        votes += larger(-own * strongest, 0) * copysignf(smaller(fabsf(rest), 1), rest * strongest);
-    }
-    return votes;
-}
-
-static void compare_with_strongest(struct best_source *self, float means[][BLOCK_BITS])
-{
-    struct selector_state *state = &self->state;
-    struct antenna_set *set = &state->set;
-    int worst = NO_INPUT;
-    for (int index = 0, best = set->strongest; index < set->count; index++) {
-        float *mismatch = &set->each[index].mismatch;
-        if (index == best || !antenna_is_used(set, index))
-            continue;
-        const struct agreement sums =
-            agreement_of(means[index], means[best], BLOCK_BITS, 1,
-                         larger(state->unclaimed_rates[index], state->unclaimed_rates[best]));
-        state->sums[index].weight += sums.weight;
-        state->sums[index].unclaimed += sums.disagreeing - agreement_claimed(sums);
-        state->votes[index] = *mismatch > 0 ? state->votes[index] : 0;
-        *mismatch = larger(*mismatch + sums.disagreeing - sums.allowed, 0);
-        state->votes[index] += *mismatch > 0 ? count_votes(set, means, index) : 0;
-        worst = *mismatch > (worst == NO_INPUT ? MISMATCH_LIMIT : set->each[worst].mismatch)
-                    ? index
-                    : worst;
-    }
-    if (worst != NO_INPUT)
-        settle_mismatch(self, worst);
-}
-
-// The share of a stream's bits that differ from the one before.
-static float changes_in(const struct best_source *self, int input, int64_t block, size_t count)
-{
-    const struct bit_line *line = &self->streams[input].line;
-    float means[BIT_PROBE_BITS], changes = 0;
-    bit_line_read(line, line->means, bit_at(antenna_position(&self->state.set, input, block)),
-                  count, means);
-    for (size_t at = 1; at < count; at++)
-        changes += (float)(means[at] * means[at - 1] < 0);
-    return changes / (float)count;
-}
-
-// How unlike its earlier bits a stream's next ones are, as when it turns to zeros or to noise.
-static float change_of_style(const struct best_source *self, int input)
-{
-    const int64_t now = self->state.set.analysed_blocks - 2;
-    return fabsf(changes_in(self, input, now, STYLE_BITS) -
-                 changes_in(self, input, now - BIT_PROBE_BITS / BLOCK_BITS, BIT_PROBE_BITS));
-}
-
-// A packet that is lost on the way puts its stream ahead. A receiver's own slip may go either way.
-static bool blames_strongest(void *context, double jump_samples, bool is_suspected)
-{
-    const struct best_source *self = context;
-    const int strongest = self->state.set.strongest, other = self->state.set.disputed;
-    const bool *is_guessed = self->state.is_guessed;
-    if (fabs(jump_samples) > LONGEST_SLIP_BITS * SAMPLES_PER_BIT)
-        return is_guessed[strongest] != is_guessed[other] ? is_guessed[strongest]
-                                                          : jump_samples > 0;
-    const float change = change_of_style(self, strongest) - change_of_style(self, other);
-    if (jump_samples == 0 && fabsf(change) > CLEAR_CHANGE)
-        return change > 0;
-    if (jump_samples == 0 && is_suspected)
-        return true;
-    return self->state.doubts[strongest] > self->state.doubts[other] + 1;
-}
-
-static void update_trust(struct best_source *self)
-{
-    struct selector_state *state = &self->state;
-    int good = 0;
-    for (int index = 0; index < state->set.count; index++)
-        good += antenna_is_used(&state->set, index) && is_good(&state->sums[index]);
-    for (int index = 0; index < state->set.count; index++) {
-        int *views = &state->unproven_views[index];
-        *views = !is_good(&state->sums[index]) ? PROVING_VIEWS : *views - (*views > 0 && good > 1);
-        float *rate = &state->unclaimed_rates[index];
-        if (*rate > 0 || self->streams[index].line.is_unrated)
-            *rate += UNCLAIMED_GAIN *
-                     (state->sums[index].unclaimed - *rate * state->sums[index].weight) /
-                     state->sums[index].bits;
-        *rate = *rate > LEAST_UNCLAIMED ? *rate : 0;
-    }
-}
-
 static void update_view(struct best_source *self)
 {
     struct selector_state *state = &self->state;
     struct antenna_set *set = &state->set;
+    const struct stream_trust *each = state->tests.each;
     struct diversity_view view = {.input_count = (size_t)set->count};
     for (int index = 0; index < set->count; index++) {
-        const struct stream_sums *sums = &state->sums[index];
-        const struct stream *stream = &self->streams[index];
+        const struct stream_sums *sums = &each[index].sums;
+        const struct bit_line *line = &self->lines[index];
         const int64_t next =
-            bit_at(antenna_position(set, index, set->analysed_blocks - VIEW_BLOCKS));
-        const enum input_role role = antenna_role(set, index, next < stream->line.written);
+            bit_at(antenna_position(set, index, set->analysed_blocks - TRACKING_BLOCKS));
         view.inputs[index] = (struct input_view){
-            role, .error_rate = stream->line.is_unrated ? 0 : sums->errors / sums->bits,
-            .share = sums->size, .delay_bits = antenna_arrival_bits(&set->each[index])};
+            antenna_role(set, index, next < line->written),
+            .error_rate = line->is_unrated ? 0 : sums->errors / sums->bits,
+            .share = state->sizes[index], .delay_bits = antenna_arrival_bits(&set->each[index])};
+        state->sizes[index] = 0;
         if (antenna_is_used(set, index) && !set->has_dispute &&
-            sums->quality > state->sums[set->strongest].quality)
+            sums->quality > each[set->strongest].sums.quality)
             set->strongest = index;
     }
-    const struct stream_sums *best = &state->sums[set->strongest];
+    const struct stream_sums *best = &each[set->strongest].sums;
     set->has_signal = best->quality > LEAST_QUALITY * best->bits;
     if (set->analysed_blocks * BLOCK_BITS <= self->last_bit)
-        view_meter_take(&self->meter, &view, VIEW_BLOCKS * BLOCK_BITS);
-    update_trust(self);
-    memset(state->sums, 0, sizeof state->sums);
+        view_meter_take(&self->meter, &view, TRACKING_BLOCKS * BLOCK_BITS);
 }
 
 static void analyse_block(struct best_source *self)
 {
-    struct selector_state *state = &self->state;
-    struct antenna_set *set = &state->set;
-    struct block_record *record = &RING_AT(state->records, set->analysed_blocks);
-    float means[MAX_INPUTS][BLOCK_BITS];
+    struct antenna_set *set = &self->state.set;
+    struct block_record *record = &RING_AT(self->state.records, set->analysed_blocks);
     record->first_used = antenna_first_used(set);
     for (int index = 0; index < set->count; index++) {
-        const struct bit_line *line = &self->streams[index].line;
         record->firsts[index] = bit_at(antenna_position(set, index, set->analysed_blocks));
         record->signs[index] = (float)antenna_is_used(set, index) *
                                (set->each[index].track.is_inverted ? -1.0f : 1.0f);
-        bit_line_read(line, line->means, record->firsts[index], BLOCK_BITS, means[index]);
-        float errors = 0;
-        for (int at = 0; at < BLOCK_BITS; at++) {
-            state->sums[index].quality += squared(means[index][at]);
-            errors += (1 - fabsf(means[index][at])) / 2;
-            means[index][at] *= record->signs[index];
-        }
-        state->sums[index].errors += errors;
-        state->sums[index].bits += BLOCK_BITS;
-        state->doubts[index] = DOUBT_KEPT_PER_BLOCK * state->doubts[index] + errors + 1e-9f;
     }
-    compare_with_strongest(self, means);
-    if (++set->analysed_blocks % VIEW_BLOCKS == 0)
+    const int slipped = slips_take_block(compared(self));
+    if (slipped != NO_INPUT)
+        leave_out(self, slipped);
+    if (++set->analysed_blocks % TRACKING_BLOCKS == 0) {
         update_view(self);
+        slips_update(compared(self));
+    }
 }
 
 // ---- The output
@@ -300,13 +144,13 @@ static void output_block(struct best_source *self)
         return;
     float sums[BLOCK_BITS] = {0}, size = 0;
     for (int index = 0; index < state->set.count; index++) {
-        const struct bit_line *line = &self->streams[index].line;
+        const struct bit_line *line = &self->lines[index];
         const float factor = record->signs[index] * (1 - TIE_BREAK * (float)index);
         float llrs[BLOCK_BITS];
         bit_line_read(line, line->llrs, record->firsts[index], BLOCK_BITS, llrs);
         for (int at = 0; at < BLOCK_BITS; at++) {
             sums[at] += factor * llrs[at];
-            state->sums[index].size += fabsf(factor * llrs[at]);
+            state->sizes[index] += fabsf(factor * llrs[at]);
         }
     }
     for (int64_t at = from; at < until; at++)
@@ -335,13 +179,13 @@ static void output_block(struct best_source *self)
 static int64_t end_of(const void *context, int input, bool is_flushing)
 {
     (void)is_flushing;
-    return ((const struct best_source *)context)->streams[input].line.written * SAMPLES_PER_BIT;
+    return ((const struct best_source *)context)->lines[input].written * SAMPLES_PER_BIT;
 }
 
 // The sum of t^2. An unrated stream has no other way to show a fade than to stand still.
 static float quality_of(const struct best_source *self, struct span span)
 {
-    const struct bit_line *line = &self->streams[span.antenna].line;
+    const struct bit_line *line = &self->lines[span.antenna];
     const size_t count = fewer((size_t)span.blocks * BLOCK_BITS, BIT_PROBE_BITS);
     float means[BIT_PROBE_BITS], sum = 0;
     bit_line_read(line, line->means, bit_at((double)span.first), count, means);
@@ -366,8 +210,7 @@ static bool has_lock(void *context, struct span span)
 
 static struct searched_bits searched_bits_of(const struct best_source *self, struct span span)
 {
-    return (struct searched_bits){&self->streams[span.antenna].line,
-                                  self->state.break_bits[span.antenna],
+    return (struct searched_bits){&self->lines[span.antenna], self->state.break_bits[span.antenna],
                                   bit_at((double)span.first) + BIT_PROBE_BITS};
 }
 
@@ -378,16 +221,17 @@ static struct delay_match search(void *context, struct span reference, struct sp
     const struct antenna_set *set = &self->state.set;
     // In a fade, only an earlier frame could match, and the delay that is known is worth more. A
     // match moves the other stream, which must not follow a guess.
-    const bool *is_guessed = self->state.is_guessed;
+    struct stream_trust *each = self->state.tests.each;
     if (set->each[reference.antenna].group == set->each[other.antenna].group &&
         (!has_lock(self, reference) || !has_lock(self, other) ||
-         (is_guessed[reference.antenna] && !is_guessed[other.antenna] && !set->has_dispute)))
+         (each[reference.antenna].is_guessed && !each[other.antenna].is_guessed &&
+          !set->has_dispute)))
         return (struct delay_match){.is_ambiguous = true};
     const struct bit_match match = bit_search(self->correlator, searched_bits_of(self, reference),
                                               searched_bits_of(self, other), reach_bits);
     if (match.delay.is_found && !set->has_dispute) {
-        self->state.unclaimed_rates[other.antenna] = match.unclaimed_rate;
-        self->state.is_guessed[other.antenna] = match.delay.is_ambiguous;
+        each[other.antenna].unclaimed_rate = match.unclaimed_rate;
+        each[other.antenna].is_guessed = match.delay.is_ambiguous;
     }
     return match.delay;
 }
@@ -400,6 +244,16 @@ static void advance(void *context)
         output_block(self);
 }
 
+static bool ends_dispute(void *context)
+{
+    return slips_end_dispute(compared(context));
+}
+
+static bool blames_strongest(void *context, double jump_samples, bool is_suspected)
+{
+    return slips_blame_strongest(compared(context), jump_samples, is_suspected);
+}
+
 static const struct alignment_method METHOD = {.probe_blocks = BIT_PROBE_BITS / BLOCK_BITS,
                                                .ahead_blocks = 1,
                                                .doubts_lock = true,
@@ -408,6 +262,7 @@ static const struct alignment_method METHOD = {.probe_blocks = BIT_PROBE_BITS / 
                                                .has_lock = has_lock,
                                                .search = search,
                                                .advance = advance,
+                                               .ends_dispute = ends_dispute,
                                                .leave_out = leave_out,
                                                .blames_strongest = blames_strongest};
 
@@ -416,7 +271,7 @@ static const struct alignment_method METHOD = {.probe_blocks = BIT_PROBE_BITS / 
 static int64_t shortfall_bits(const struct best_source *self, int input)
 {
     return bit_at((double)alignment_needs(&self->alignment, input)) + 1 -
-           self->streams[input].line.written;
+           self->lines[input].written;
 }
 
 // A gap's zeros are written only as they are needed, or they could overrun the line.
@@ -425,7 +280,7 @@ static bool write_zeros(struct best_source *self, int input)
     struct stream *stream = &self->streams[input];
     const int64_t room = shortfall_bits(self, input) + (int64_t)self->alignment.fill_ahead_bits;
     const int64_t count = (int64_t)fewer(stream->zeros_left, room > 0 ? (size_t)room : 0);
-    bit_line_write(&stream->line, NULL, count);
+    bit_line_write(&self->lines[input], NULL, count);
     stream->zeros_left -= (uint64_t)count;
     stream->zeros_written += count;
     if (count > 0)
@@ -484,7 +339,7 @@ static size_t push(struct diversity *base, int input, const void *samples, size_
          done < count && stream->zeros_left == 0 &&
          (room = shortfall_bits(self, input) + (int64_t)self->alignment.fill_ahead_bits) > 0;) {
         const size_t taken = fewer(count - done, (size_t)room);
-        bit_line_write(&stream->line, (const bit_sample *)samples + done, (int64_t)taken);
+        bit_line_write(&self->lines[input], (const bit_sample *)samples + done, (int64_t)taken);
         done += taken;
         stream->zeros_written = 0;
         alignment_note_samples(&self->alignment, input);
@@ -499,7 +354,7 @@ static void lose(struct diversity *base, int input, uint64_t count)
     if (count == 0) {
         alignment_restart(&self->alignment, input);
         self->streams[input].origin_bit -= BREAK_BITS;
-        self->state.break_bits[input] = self->streams[input].line.written;
+        self->state.break_bits[input] = self->lines[input].written;
     }
     self->streams[input].zeros_left += count == 0 ? BREAK_BITS : count;
     run(self);
@@ -521,7 +376,7 @@ static void take_back(struct diversity *base, int input)
 {
     struct best_source *self = (struct best_source *)base;
     alignment_take_back(&self->alignment, input,
-                        (self->streams[input].line.written - self->given_bits) * SAMPLES_PER_BIT);
+                        (self->lines[input].written - self->given_bits) * SAMPLES_PER_BIT);
     run(self);
 }
 
@@ -566,7 +421,7 @@ static void destroy(struct diversity *base)
     struct best_source *self = (struct best_source *)base;
     correlator_fft_destroy(self->correlator);
     for (int input = 0; input < MAX_INPUTS; input++)
-        bit_line_close(&self->streams[input].line);
+        bit_line_close(&self->lines[input]);
     free(self);
 }
 
@@ -585,7 +440,7 @@ struct diversity *best_source_create(const struct best_source_settings *settings
     self->meter.latest.input_count = (size_t)settings->inputs;
     bool worked = true;
     for (int input = 0; worked && input < settings->inputs; input++)
-        worked = bit_line_open(&self->streams[input].line, self->alignment.line_bits,
+        worked = bit_line_open(&self->lines[input], self->alignment.line_bits,
                                settings->is_unrated[input], error);
     if (worked && (self->correlator = correlator_fft_create(BIT_PROBE_BITS, error)))
         return &self->base;

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import zmq
-from antennas import FLAGS, Antenna, as_dqe, branches, random_bits, run_on
+from antennas import FLAGS, Antenna, as_dqe, branches, random_bits, run_on, spin, transmit
 from common import run, unpack
 from telemetry import (
     FRAME_KEYS,
@@ -294,6 +294,23 @@ def test_many_poor_streams_make_a_good_one_even_if_they_overrate_themselves(
     output, report = decode(*(dqe(bits, claimed=claimed) for bits in noisy))
     assert len(wrong(output, DATA[:-PAYLOAD])) < rate / 10 * len(DATA)
     assert branches(report, "delay_bits") == [-100 * index for index in range(count)]
+
+
+@pytest.mark.parametrize(("format", "turn_bits"), [("soft", 5000), ("dqe", 20_000), ("dqe", 10**5)])
+def test_a_burst_of_errors_in_a_fade_is_not_taken_for_a_slip(tmp_path, decode, format, turn_bits):
+    bits, captures = transmit(120_000, *(Antenna(13, gain=spin(turn_bits, at)) for at in (0, 0.25)))
+    settings = ["detector.backend=cpu", f"output.format={format}"]
+    streams = [run_on(tmp_path, "demod", [each], *FLAGS, settings=settings)[0] for each in captures]
+    if format == "soft":
+        llrs = [np.frombuffer(each, np.int8)[: len(bits) - 100] / 8 for each in streams]
+    else:
+        llrs = [
+            np.repeat(np.log(1 / rates - 1), PAYLOAD) * (2.0 * np.ravel(payloads) - 1)
+            for rates, payloads in map(read_dqe, streams)
+        ]
+    sent = bits[: len(bits) - 100]
+    best_possible = np.count_nonzero((sum(llrs)[: len(sent)] > 0) != sent)
+    assert len(wrong(decode(*streams, format=format)[0], sent)) <= 1.1 * best_possible + 15
 
 
 def test_two_that_match_outvote_noise_that_claims_lock(decode):
