@@ -192,6 +192,10 @@ bool settings_assign_to_input(struct input_entry *input, const char *member, con
 // Gives the input the top level's value of each key that it lacks.
 void settings_inherit_input(const struct settings *settings, struct input_entry *input);
 
+// Fills in a channel's `inputs` from its `from`, as validating does.
+bool settings_list_inputs(const struct settings *settings, struct channel_config *channel,
+                          struct error *error);
+
 // Sets the inputs that the channel takes, from their names. NULL is refused, as above.
 bool settings_assign_from(struct channel_config *channel, const char *names, struct origin origin,
                           struct error *error);

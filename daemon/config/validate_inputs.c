@@ -38,8 +38,8 @@ bool complete_inputs(struct settings *settings, enum settings_purpose purpose, s
 }
 
 // The error gives only the reason.
-static bool list_inputs(const struct settings *settings, struct channel_config *channel,
-                        struct error *error)
+bool settings_list_inputs(const struct settings *settings, struct channel_config *channel,
+                          struct error *error)
 {
     channel->input_count = 0;
     if (!channel->from_origin.given)
@@ -98,7 +98,7 @@ static bool check_kinds(struct settings *settings, struct channel_config *channe
 
 bool connect_inputs(struct settings *settings, struct channel_config *channel, struct error *error)
 {
-    if (!list_inputs(settings, channel, error) || !check_kinds(settings, channel, error))
+    if (!settings_list_inputs(settings, channel, error) || !check_kinds(settings, channel, error))
         return origin_refuse(channel->from_origin.given ? channel->from_origin
                                                         : channel->origins[KEY_SIGNAL_BIT_RATE],
                              settings_path(channel, "from").text, error, "%s", error->text);

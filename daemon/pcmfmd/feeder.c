@@ -78,6 +78,30 @@ static bool resume_with(struct feeder *feeder, struct pipeline *pipeline, size_t
     return pipeline_take_back(pipeline, slot, error);
 }
 
+static bool is_outrun(const struct feeder *feeder, struct diversity_stage *stage, size_t slot)
+{
+    struct absence *absence = diversity_stage_absence(stage, slot);
+    const struct diversity *diversity = diversity_stage_inner(stage);
+    if (!diversity->is_away(diversity, (int)slot))
+        *absence = (struct absence){0};
+    const double ahead_s = diversity_stage_output_s(stage) - absence->output_s -
+                           (clock_now_s() - absence->last_arrival_s);
+    for (size_t other = 0; other < feeder->count && absence->last_arrival_s > 0; other++)
+        absence->is_outrun |= other != slot && feeder->inputs[other].config->socket == INPUT_PULL &&
+                              ahead_s > patience_s(&feeder->inputs[slot]);
+    return absence->is_outrun;
+}
+
+static bool go_on_without(struct feeder *feeder, struct pipeline *pipeline, size_t slot,
+                          struct error *error)
+{
+    struct diversity_stage *stage = pipeline->channels[0]->diversity;
+    *diversity_stage_absence(stage, slot) =
+        (struct absence){.last_arrival_s = feeder->inputs[slot].counts.last_arrival_s,
+                         .output_s = diversity_stage_output_s(stage)};
+    return pipeline_set_away(pipeline, slot, error);
+}
+
 static bool feed_input(struct feeder *feeder, struct pipeline *pipeline, size_t slot,
                        bool *has_taken, struct error *error)
 {
@@ -86,8 +110,9 @@ static bool feed_input(struct feeder *feeder, struct pipeline *pipeline, size_t 
     struct sample_block block = ring_peek(input->ring, input->reader, 0, 0);
     const size_t offered = block.run.count = fewer(block.run.count, MAX_SLICE_SAMPLES);
     const bool has_gap = block.has_gap, is_away = diversity->is_away(diversity, (int)slot);
-    const bool resumes =
-        is_away && offered > 0 && (feeder->is_paused || diversity->awaited(diversity) == NO_INPUT);
+    const bool keeps_place = is_outrun(feeder, pipeline->channels[0]->diversity, slot) && !has_gap;
+    const bool resumes = is_away && offered > 0 && !keeps_place &&
+                         (feeder->is_paused || diversity->awaited(diversity) == NO_INPUT);
     const bool worked =
         (!resumes || resume_with(feeder, pipeline, slot, error)) &&
         ((offered == 0 && !has_gap) || pipeline_take_from(pipeline, slot, &block, error));
@@ -103,7 +128,7 @@ static bool feed_input(struct feeder *feeder, struct pipeline *pipeline, size_t 
     if (!diversity->is_away(diversity, (int)slot))
         input->back_since_s = 0;
     const bool cannot_catch_up =
-        input->back_since_s > 0 && input->counts.waiting_samples == 0 &&
+        !keeps_place && input->back_since_s > 0 && input->counts.waiting_samples == 0 &&
         input->counts.last_arrival_s - input->back_since_s > patience_s(input);
     return worked && (!cannot_catch_up || pipeline_take_back(pipeline, slot, error));
 }
@@ -149,7 +174,7 @@ enum feed_result feeder_feed(struct feeder *feeder, struct pipeline *pipeline, s
     const bool is_starved =
         awaited == NO_INPUT || feeder->inputs[awaited].counts.waiting_samples == 0;
     if (awaited != NO_INPUT && is_starved && holds_up_others(feeder, &feeder->inputs[awaited]))
-        return pipeline_set_away(pipeline, (size_t)awaited, error) ? FEED_MORE : FEED_FAILED;
+        return go_on_without(feeder, pipeline, (size_t)awaited, error) ? FEED_MORE : FEED_FAILED;
     if (!has_taken)
         return feeder_is_closed(feeder) && !has_backlog ? FEED_ENDED : FEED_IDLE;
     if (is_starved && !pipeline_drain(pipeline, error))

@@ -3,7 +3,8 @@
 //
 // An input is away once it has been silent for a tenth of a second while another was not. If its
 // samples then come after all and catch up, it is used again at the delay that it had. If they do
-// not, it has lost some, and is placed anew by when its samples arrive.
+// not, it has lost some, and is placed anew by when its samples arrive. But a pulled input may run
+// faster than the clock. One that it has left behind keeps its place, or bits would go out twice.
 #pragma once
 
 #include "daemon/pipeline/pipeline.h"

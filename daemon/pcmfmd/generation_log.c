@@ -97,7 +97,7 @@ void generation_log_losses(struct generation *generation, const struct generatio
     }
 }
 
-void generation_log_totals(const struct status *status, struct bit_totals totals)
+void generation_log_totals(const struct status *status, struct run_totals totals)
 {
     for (size_t index = 0; index < status->channel_count; index++) {
         const struct channel_status *channel = &status->channels[index];
@@ -107,12 +107,11 @@ void generation_log_totals(const struct status *status, struct bit_totals totals
             log_if_room("%s: %" PRIu64 " bits out, %" PRIu64 " in lock", channel->name,
                         channel->bits, channel->locked_bits);
     }
-    uint64_t samples = 0, dropped_samples = 0;
     for (const struct input_status *input = status->inputs;
          input < status->inputs + status->input_count; input++) {
         const struct stream_counts *counts = &input->stream.counts;
-        samples += input->samples;
-        dropped_samples += input->dropped_samples;
+        totals.samples += input->samples;
+        totals.dropped_samples += input->dropped_samples;
         if (counts->lost_in_transit_samples + counts->lost_in_radio_samples > 0)
             log_if_room("%s: %" PRIu64 " samples lost on the way here in all, and %" PRIu64
                         " in the radio",
@@ -121,5 +120,5 @@ void generation_log_totals(const struct status *status, struct bit_totals totals
     }
     log_if_room("stopped: %" PRIu64 " samples in, %" PRIu64 " dropped; %" PRIu64
                 " bits out, %" PRIu64 " in lock",
-                samples, dropped_samples, totals.bits, totals.locked_bits);
+                totals.samples, totals.dropped_samples, totals.bits, totals.locked_bits);
 }

@@ -12,9 +12,9 @@ void generation_log_start(const struct generation *generation, const char *event
 // Logs the bytes that were dropped by each output that the successor does not keep.
 void generation_log_losses(struct generation *generation, const struct generation *successor);
 
-struct bit_totals {
-    uint64_t bits, locked_bits;
+struct run_totals {
+    uint64_t samples, dropped_samples, bits, locked_bits;
 };
 
-// `totals` are those of the channels that reloads have ended.
-void generation_log_totals(const struct status *status, struct bit_totals totals);
+// `totals` are those of the inputs and channels that reloads have ended.
+void generation_log_totals(const struct status *status, struct run_totals totals);

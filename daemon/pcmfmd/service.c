@@ -43,7 +43,7 @@ struct service {
 
     // The next generation is opened in the spare, which is zeroed between switches.
     struct generation *running, *spare;
-    struct bit_totals retired; // of the channels that reloads have ended
+    struct run_totals retired; // of the channels that reloads have ended
     struct workers workers;
 
     _Atomic double stop_deadline_s; // HUGE_VAL until it must stop; the workers read it too
@@ -94,6 +94,7 @@ static struct status gather_status(struct service *service)
 
 static void log_changes(struct service *service, const struct status *status, bool is_last)
 {
+    service->log.is_ending = is_stopping(service);
     state_log_observe(&service->log, status);
     struct phrase line;
     while (log_has_room() && state_log_next_line(&service->log, is_last, &line))
@@ -179,11 +180,20 @@ static void cut_streams(struct service *service, struct generation *next,
     wait_for_workers(service);
 }
 
-// Keeps the counts of the channels that end, for the totals. The workers must have ended.
-static void retire_channels(struct service *service, const struct settings *next)
+// Keeps the counts of the inputs and channels that end, for the totals. The workers must have
+// ended.
+static void retire(struct service *service, const struct settings *next)
 {
     const struct settings *settings = &service->running->settings;
     const struct status status = shared_status_read(&service->workers.shared_status);
+    for (size_t index = 0; index < settings->input_count; index++) {
+        struct input_status input = {0};
+        if (settings_find_same_input(next, &settings->inputs[index]) < next->input_count)
+            continue;
+        live_input_read_status(&service->running->inputs[index], &input);
+        service->retired.samples += input.samples;
+        service->retired.dropped_samples += input.dropped_samples;
+    }
     for (size_t index = 0; index < settings->channel_count; index++) {
         if (settings_find_same_channel(next, settings, &settings->channels[index]))
             continue;
@@ -209,7 +219,7 @@ static bool switch_to_spare(struct service *service, struct error *error)
     uint64_t next_samples[MAX_INPUTS + 1] = {0};
     if (earlier->inputs->stream)
         cut_streams(service, next, next_samples);
-    retire_channels(service, &next->settings);
+    retire(service, &next->settings);
     const bool are_bound = generation_take_over(next, earlier, next_samples, error);
     service->running = next;
     service->spare = earlier;

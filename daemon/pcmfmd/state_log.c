@@ -64,7 +64,8 @@ static void observe_channel(struct state_log *log, const struct status *status, 
     }
     for (size_t slot = 0; channel->diversity.count > 1 && slot < channel->diversity.count; slot++) {
         const enum input_role role = channel->diversity.branches[slot].role;
-        topics[TOPIC_FIRST_BRANCH + slot].changes += role != history->roles[slot];
+        topics[TOPIC_FIRST_BRANCH + slot].changes +=
+            role != history->roles[slot] && !log->is_ending;
         history->roles[slot] = role;
     }
 

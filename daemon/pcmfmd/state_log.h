@@ -60,6 +60,7 @@ struct input_history {
 struct state_log {
     struct status seen;
     bool has_new_outputs; // since a reload; their past faults are not logged
+    bool is_ending;       // the inputs are being closed, so one that ends first is not away
     struct input_history inputs[MAX_INPUTS];
     struct channel_history channels[MAX_CHANNELS];
 };

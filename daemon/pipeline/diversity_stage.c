@@ -19,6 +19,7 @@ struct stage_input {
     size_t sample_bytes;
     bool has_begun;
     uint64_t first_sample; // of the input, that the diversity stage counts as 0
+    struct absence absence;
     struct tuning tuning;
     struct meter meter; // only for its level
     struct interference_view interference;
@@ -123,6 +124,8 @@ void diversity_stage_take(struct diversity_stage *stage, const struct channel_co
         input->first_sample = block->first_sample - block->lost_samples;
     if (block->has_gap && (input->has_begun || block->lost_samples > 0))
         inner->lose(inner, (int)slot, block->lost_samples);
+    if (block->has_gap)
+        input->absence = (struct absence){0};
     input->has_begun |= block->has_gap || block->run.count > 0;
     block->has_gap = false;
     block->lost_samples = 0;
@@ -155,6 +158,16 @@ uint64_t diversity_stage_newest_sample(const struct diversity_stage *stage,
                            stage->inputs[stage->place.input].sample_rate_hz;
     return (uint64_t)fmax((double)stage->placed_sample + ahead_s * stage->sample_rate_hz,
                           (double)stage->next_sample);
+}
+
+struct absence *diversity_stage_absence(struct diversity_stage *stage, size_t slot)
+{
+    return &stage->inputs[slot].absence;
+}
+
+double diversity_stage_output_s(const struct diversity_stage *stage)
+{
+    return (double)stage->next_sample / stage->sample_rate_hz;
 }
 
 uint64_t diversity_stage_next_sample(const struct diversity_stage *stage)

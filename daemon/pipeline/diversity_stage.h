@@ -49,6 +49,16 @@ void diversity_stage_set_arrival(struct diversity_stage *stage, size_t slot,
 
 // Where the output is, and where it would be if it had taken the inputs up to these samples.
 uint64_t diversity_stage_next_sample(const struct diversity_stage *stage);
+double diversity_stage_output_s(const struct diversity_stage *stage);
+
+// What the daemon knows of an input that is away. It is kept here to outlast a reload, and a gap in
+// the input clears it.
+struct absence {
+    double last_arrival_s, output_s; // as it went; 0 if it has not
+    bool is_outrun;                  // the output has since gone faster than the clock
+};
+
+struct absence *diversity_stage_absence(struct diversity_stage *stage, size_t slot);
 uint64_t diversity_stage_newest_sample(const struct diversity_stage *stage,
                                        const uint64_t next_samples[MAX_INPUTS]);
 

@@ -241,6 +241,19 @@ def test_frames_have_the_times_that_the_first_antenna_alone_gives(tmp_path):
         assert abs(one["first_sample"] - other["first_sample"]) <= 1
 
 
+def test_each_channel_finds_its_rate_in_its_own_inputs(tmp_path):
+    rates = {"a": Antenna(15), "b": Antenna(15, samples_per_bit=2 * SAMPLES_PER_BIT)}
+    bits, captures = transmit(20_000, *rates.values())
+    paths = [write_sigmf(tmp_path, *each) for each in zip(rates, captures, strict=True)]
+    (tmp_path / "conf").write_text(
+        'inputs = ({ name = "a"; }, { name = "b"; });'
+        'channels = ({ name = "x"; from = ["b"]; }, { name = "y"; from = ["a"]; });'
+    )
+    run("pcmfm", "demod", *paths, "-c", "conf", "-o", "{channel}.bits", cwd=tmp_path)
+    for name in "xy":
+        assert errors(bits, unpack((tmp_path / f"{name}.bits").read_bytes())) == 0
+
+
 def test_the_bits_are_the_same_from_a_pipe(tmp_path):
     _, captures = transmit(30_000, Antenna(2), Antenna(2, 500))
     expected = run_on(tmp_path, "demod", captures, *FLAGS, settings=["output.format=soft"])[0]
@@ -251,13 +264,15 @@ def test_the_bits_are_the_same_from_a_pipe(tmp_path):
 @pytest.mark.parametrize(
     ("names", "status", "complaint"),
     [
-        ("aaaaaaaaa", 2, "over 8 antennas"),
+        ("abcdefghi", 2, "over 8 antennas"),
+        ("aba", 2, "the same file"),
         ("--", 2, "standard input"),
         ("az", 1, "z: No such file"),
     ],
 )
 def test_inputs_that_cannot_be_used_are_refused(tmp_path, names, status, complaint):
-    (tmp_path / "a").write_bytes(bytes(8000))
+    for name in "abcdefghi":
+        (tmp_path / name).write_bytes(bytes(8000))
     assert complaint in demod(*names, *FLAGS, status=status, cwd=tmp_path).stderr
 
 

@@ -38,12 +38,12 @@ class Site:
         f"signal.bit_rate={BIT_RATE}",
     )
 
-    def __init__(self, station):
+    def __init__(self, station, kind=zmq.XPUB):
         self.station = station
         self.names = ["left", "right"]
         station.head = HEAD
         station.endpoints |= {name: station.sockets.endpoint(name) for name in self.names}
-        self.senders = [station.sockets.open(zmq.XPUB) for _ in self.names]
+        self.senders = [station.sockets.open(kind) for _ in self.names]
         for sender, name in zip(self.senders, self.names, strict=True):
             sender.sndhwm = 0
             sender.bind(station.endpoints[name])
@@ -51,7 +51,8 @@ class Site:
     def start(self, *settings, **options):
         self.station.start(self, *settings, **options)
         for sender in self.senders:
-            sender.recv()
+            if sender.type == zmq.XPUB:
+                sender.recv()
 
     def send(self, captures, first_bit, end_bit):
         """At the real pace. A capture that is None is not sent."""
@@ -133,6 +134,21 @@ def test_an_input_may_join_late(site, late):
     assert branches(site.station.wait_for_bits(50_000), "state")[late] == "away"
     site.send(captures, 60_000, 161_000)
     assert not len(site.errors(bits))
+
+
+def test_no_bit_goes_out_twice_when_a_pulled_input_runs_away(station):
+    bits, captures = transmit(120_000, Antenna(14), Antenna(14, 25))
+    site = Site(station, zmq.PUSH)
+    site.start("input.socket=pull")
+    site.send(captures, 0, 20_000)
+    site.senders[0].send(
+        captures[0][20_000 * SAMPLES_PER_BIT : 110_000 * SAMPLES_PER_BIT].tobytes()
+    )
+    station.wait_for_bits(109_000)
+    site.send([None, captures[1]], 20_000, 121_000)
+    station.wait_for_status(lambda status: status["inputs"][1]["samples"] == len(captures[1]))
+    assert len(site.errors(bits)) <= 2
+    assert len(station.received) * 8 == pytest.approx(len(bits), abs=64)
 
 
 def test_a_pause_of_both_loses_nothing(site):

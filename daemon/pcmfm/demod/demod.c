@@ -121,20 +121,49 @@ static bool describe_all(struct job_inputs *inputs, const struct antenna_list *l
     return worked;
 }
 
-// An antenna may be dead, so each is searched in turn.
-static bool find_rate(struct job_inputs *inputs, struct error *error)
+// Channels compete for signals only if they take the same inputs. An antenna may be dead, so each
+// of those is searched in turn.
+static bool find_rates_of_group(struct job_inputs *inputs, struct channel_config *first,
+                                struct settings *group, struct error *error)
 {
     struct settings *settings = &inputs->settings;
-    for (size_t position = 0; auto_rate_is_needed(settings) && !stop_signal_wait(inputs->stop, 0);
-         position++) {
-        if (position == settings->input_count)
-            return false;
-        if (settings->inputs[position].name[0])
-            settings->input = settings->inputs[position].config;
-        if (auto_rate_find(settings, &inputs->sources[position], inputs->stop, error))
-            break;
+    struct channel_config *members[MAX_CHANNELS], listed = *first;
+    *group = *settings;
+    group->channel_count = 0;
+    for (struct channel_config *each = first; each < settings->channels + settings->channel_count;
+         each++) {
+        if (strcmp(each->from.text, first->from.text) == 0) {
+            members[group->channel_count] = each;
+            group->channels[group->channel_count++] = *each;
+        }
     }
-    return true;
+    if (!auto_rate_is_needed(group))
+        return true;
+    if (!settings_list_inputs(settings, &listed, error))
+        return error_set(error, "%s: %s", settings_path(first, "from").text,
+                         phrase_format("%s", error->text).text);
+    bool is_found = false;
+    for (size_t slot = 0; !is_found && slot < listed.input_count; slot++) {
+        const size_t input = listed.inputs[slot];
+        if (settings->inputs[input].name[0])
+            group->input = settings->inputs[input].config;
+        is_found = auto_rate_find(group, &inputs->sources[input], inputs->stop, error);
+    }
+    settings->top = group->top;
+    for (size_t index = 0; index < group->channel_count; index++)
+        *members[index] = group->channels[index];
+    return is_found;
+}
+
+static bool find_rates(struct job_inputs *inputs, struct error *error)
+{
+    struct settings *settings = &inputs->settings, *group = malloc(sizeof *group);
+    bool worked = group || error_set(error, "out of memory");
+    for (size_t index = 0;
+         worked && index < settings->channel_count && !stop_signal_wait(inputs->stop, 0); index++)
+        worked = find_rates_of_group(inputs, &settings->channels[index], group, error);
+    free(group);
+    return worked;
 }
 
 static enum outcome open_captures(struct job_inputs *inputs, struct error *error)
@@ -148,7 +177,7 @@ static enum outcome open_captures(struct job_inputs *inputs, struct error *error
     }
     if (!describe_all(inputs, &list, error))
         return OUTCOME_REFUSED;
-    return find_rate(inputs, error) ? OUTCOME_DONE : OUTCOME_FAILED;
+    return find_rates(inputs, error) ? OUTCOME_DONE : OUTCOME_FAILED;
 }
 
 enum outcome demod_main(int argc, char **argv)

@@ -40,6 +40,12 @@ static bool read_settings(struct job *job, struct error *error)
     if (pipes > 1)
         return error_set(error,
                          "only one input can be standard input; give the others as named pipes");
+    // Its noise would be added to itself, and the soft values would claim a gain.
+    for (size_t index = 0; index < options->paths.count; index++)
+        for (size_t earlier = 0; earlier < index; earlier++)
+            if (output_paths_clash(options->paths.items[earlier], options->paths.items[index]))
+                return error_set(error, "%s and %s are the same file; expected each input once",
+                                 options->paths.items[earlier], options->paths.items[index]);
     if (output_paths_clash(options->output, options->report))
         return error_set(error, "--output and --report are the same file");
     return (!options->config ||

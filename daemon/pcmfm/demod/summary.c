@@ -232,8 +232,11 @@ static void log_losses(const struct status *status, struct source *const *source
 static void log_channels(const struct status *status, const struct pipeline_set *set,
                          const struct source *source)
 {
-    const double signal_s = (double)status->input.samples / set->settings->input.sample_rate_hz *
-                            (source->is_audio ? source->samples_per_stored : 1);
+    double signal_s = 0; // of the longest input
+    for (size_t input = 0; input < status->input_count; input++)
+        signal_s = fmax(signal_s, (double)status->inputs[input].samples /
+                                      set->settings->inputs[input].config.sample_rate_hz);
+    signal_s *= source->is_audio ? source->samples_per_stored : 1;
     const double speed = signal_s / status->uptime_s;
     if (status->channel_count == 1) {
         log_line("%" PRIu64 " bits from %.3f s, %s; %.1f times real time on %s",
