@@ -232,11 +232,17 @@ static void describe_branch(const struct branch_status *branch, struct phrase *l
         phrase_append(line, ", at a delay of %.1f bits", text_round(branch->delay_bits.value, 1));
 }
 
+static void describe_overload(double load, struct phrase *line)
+{
+    const bool is_idle = load < NORMAL_LOAD;
+    phrase_append(line, "cannot keep up %s(load %.2f); %sswitch to resampler.kind = fused",
+                  is_idle ? "with bursts " : "", load, is_idle ? "raise input.buffer_ms, or " : "");
+}
+
 static void describe_channel(const struct status *status, size_t position, size_t topic,
                              struct phrase *line)
 {
     const struct channel_status *channel = &status->channels[position];
-    const bool is_idle = channel->load < NORMAL_LOAD;
     phrase_append(line, "%s: ", channel->name);
     if (topic >= TOPIC_FIRST_OUTPUT) {
         phrase_append(line, "output %zu", topic - TOPIC_FIRST_OUTPUT);
@@ -253,9 +259,7 @@ static void describe_channel(const struct status *status, size_t position, size_
     else if (topic == TOPIC_LOCK)
         phrase_append(line, "lock lost");
     else if (topic == TOPIC_TOO_SLOW)
-        phrase_append(line, "cannot keep up %s(load %.2f); %sswitch to resampler.kind = fused",
-                      is_idle ? "with bursts " : "", channel->load,
-                      is_idle ? "raise input.buffer_ms, or " : "");
+        describe_overload(channel->load, line);
     else if (topic == TOPIC_NOTCH)
         describe_notch(&channel->interference, line);
     else if (topic == TOPIC_EQUALIZER)

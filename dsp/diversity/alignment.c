@@ -1,6 +1,7 @@
 #include "dsp/diversity/alignment.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "dsp/diversity/tracking.h"
 
@@ -20,7 +21,7 @@ enum {
     // this many probes, or ranges of delay.
     MOST_PROBES_APART = 32,
     MOST_RANGES_APART = 8,
-    LEAST_BASELINE_BLOCKS = 256,        // over these, half a sample of error is 17 ppm
+    LEAST_BASELINE_BITS = 3072,         // over these, half a sample of error is 23 ppm
     SELECTION_BLOCKS = 64,              // between choices of the group
     NEAR_BLOCKS = 2 * SELECTION_BLOCKS, // that a choice looks at
 };
@@ -80,45 +81,54 @@ static int choose_reference(const struct review *review, int searched)
             (antenna_is_used(set, index) || (!must_be_used && !set->each[index].has_other_data)) &&
             (best == NO_INPUT || review->sigmas[index] > review->sigmas[best]))
             best = index;
-    return best;
+    // The errors of weak matches would add up along a chain of references.
+    const int strongest = set->strongest;
+    const bool is_as_good = best != NO_INPUT && strongest != searched &&
+                            antenna_is_used(set, best) && !set->each[strongest].has_run_out &&
+                            2 * review->sigmas[strongest] > review->sigmas[best];
+    return is_as_good ? strongest : best;
 }
 
-// The drift of the line from where the two were last measured, if that is far enough back and a
-// clock could drift so much. It is better than one search's, and a burst shows no other.
-static bool find_drift_since_last(const struct track *track, const struct track *other,
-                                  int64_t block, double error_samples, double *drift)
+// The drift since an earlier match of the same two, if that is far enough back and a clock could
+// drift so much. It is better than one search's, and a burst shows no other. This match then takes
+// the place of that one, unless they are near.
+static bool find_drift_since_last(struct antenna_set *set, int index, int reference,
+                                  struct delay_match match, double *drift)
 {
-    const int64_t last = track->measured_block > other->measured_block ? track->measured_block
-                                                                       : other->measured_block;
-    if ((!track->is_measured && !other->is_measured) || block - last < LEAST_BASELINE_BLOCKS)
-        return false;
-    const double through_both =
-        track->drift - other->drift + error_samples / (double)((block - last) * BLOCK_SAMPLES);
-    *drift = fabs(through_both) < MOST_DRIFT ? through_both : *drift;
-    return fabs(through_both) < MOST_DRIFT;
+    double *own = &set->each[index].matched_samples[reference];
+    double *others = &set->each[reference].matched_samples[index];
+    const double baseline = match.at - *others;
+    *drift = (match.at + match.shift - *own) / baseline - 1;
+    const bool is_known = *own > 0 && *others > 0 && fabs(*drift) < MOST_DRIFT;
+    if (!is_known || baseline > LEAST_BASELINE_BITS * SAMPLES_PER_BIT) {
+        *own = match.at + match.shift;
+        *others = match.at;
+    }
+    return is_known && baseline > LEAST_BASELINE_BITS * SAMPLES_PER_BIT;
 }
 
-static void join(struct antenna_set *set, int index, int reference, struct delay_match match)
+static void join(const struct alignment *alignment, int index, int reference,
+                 struct delay_match match)
 {
+    struct antenna_set *set = alignment->set;
     struct antenna *antenna = &set->each[index], *other = &set->each[reference];
     struct track *track = &antenna->track;
     const double ahead = match.at - antenna_position(set, reference, set->analysed_blocks);
     const double tracked_shift =
         track->shift - other->track.shift + (track->drift - other->track.drift) * ahead;
-    const int64_t block = set->analysed_blocks + (int64_t)(ahead / BLOCK_SAMPLES);
-    const double error_samples = match.shift - tracked_shift;
-    const bool is_confirmed =
-        antenna->group == other->group && 2 * fabs(error_samples) < SAMPLES_PER_BIT;
-    const bool has_new_drift =
-        (match.is_burst || antenna->group == other->group) &&
-        find_drift_since_last(track, &other->track, block, error_samples, &match.drift);
-    if (is_confirmed && !has_new_drift)
+    const bool is_together = antenna->group == other->group;
+    double drift;
+    if (alignment->method->has_drift &&
+        find_drift_since_last(set, index, reference, match, &drift) &&
+        (match.is_burst || match.is_weak || is_together))
+        match.drift = drift;
+    else if (is_together && 2 * fabs(match.shift - tracked_shift) < SAMPLES_PER_BIT)
         return;
     track->shift = other->track.shift + match.shift - match.drift * ahead;
     track->drift = other->track.drift + match.drift;
     track->carrier_bit_rates = other->track.carrier_bit_rates + match.carrier_bit_rates;
     track->is_inverted = other->track.is_inverted != match.is_inverted;
-    tracking_start(track, block);
+    tracking_start(track, set->analysed_blocks + (int64_t)(ahead / BLOCK_SAMPLES));
     antenna->group = other->group;
     antenna->has_other_data = other->has_other_data;
     antenna->is_preferred = false;
@@ -134,7 +144,7 @@ static struct delay_match search(const struct review *review, int index, int ref
         alignment->method->search(alignment->context, review->probes[reference],
                                   review->probes[index], alignment->reach_blocks * BLOCK_BITS);
     if (match.is_found)
-        join(review->set, index, reference, match);
+        join(alignment, index, reference, match);
     return match;
 }
 
@@ -228,8 +238,9 @@ static void review_antenna(const struct review *review, int index)
         stronger > MAYBE_SIGNAL ? search(review, index, reference) : (struct delay_match){0};
     if (match.is_found || is_together) {
         // One frame of fill may have matched another, before the true one could be reached.
-        schedule->is_over = schedule->is_settled && !match.is_ambiguous;
-        if (!schedule->is_settled)
+        schedule->is_over =
+            schedule->is_settled && match.is_found && !match.is_ambiguous && !match.is_weak;
+        if (!schedule->is_settled && !match.is_weak)
             schedule->next_block = settling_block(review->alignment, schedule);
     } else if (weaker > CLEAR_SIGNAL) {
         judge_mismatch(review, index, reference);
@@ -478,7 +489,9 @@ void alignment_restart(const struct alignment *alignment, int antenna)
     alignment->set->has_dispute &=
         antenna != alignment->set->strongest && antenna != alignment->set->disputed;
     antenna_set_apart(alignment->set, antenna);
-    alignment->set->each[antenna].has_other_data = false;
+    struct antenna *restarted = &alignment->set->each[antenna];
+    restarted->has_other_data = false;
+    memset(restarted->matched_samples, 0, sizeof restarted->matched_samples);
 }
 
 void alignment_take_back(const struct alignment *alignment, int antenna, int64_t shift_alone)

@@ -24,6 +24,7 @@ struct span {
 struct delay_match {
     bool is_found;
     bool is_ambiguous; // the data repeats, so that another delay matches as well
+    bool is_weak;      // too weak to be tracked for long without another search
     bool is_burst;     // too short to show a drift
     // The reference's sample `at` matches the other's at + shift, and the shift grows by `drift`
     // for each sample.
@@ -35,6 +36,7 @@ struct delay_match {
 struct alignment_method {
     int probe_blocks; // that a search compares
     int ahead_blocks; // that the analysis reads
+    bool has_drift;   // streams of bits have none
     // A stream of bits may claim lock and carry noise, so two that match outvote one at any time.
     bool doubts_lock;
 

@@ -25,8 +25,7 @@ struct track {
 
     // The Kalman filter's covariance of shift and drift, against the strongest antenna.
     double shift_variance, covariance, drift_variance;
-    bool is_measured;
-    int64_t measured_block; // where they last were; after a search, that may still lie ahead
+    int64_t measured_block; // the search measured them here, which may still lie ahead
 };
 
 // What one update of the tracks is made from. Correlations are against the strongest antenna.
@@ -55,6 +54,7 @@ struct antenna {
     int steady_updates; // since its signal began or jumped up
 
     uint64_t group;
+    double matched_samples[MAX_INPUTS]; // where it matched each of the others earlier; or 0
     struct search_schedule search;
     bool is_away, has_run_out; // it is the latter once all that it gave has been analysed
     bool has_other_data;

@@ -289,6 +289,7 @@ static void advance(void *context)
 
 static const struct alignment_method METHOD = {.probe_blocks = PROBE_BLOCKS,
                                                .ahead_blocks = NOISE_AHEAD_BLOCKS + 1,
+                                               .has_drift = true,
                                                .end_of = end_of,
                                                .signal_sigmas = signal_sigmas,
                                                .has_lock = has_lock,

@@ -23,6 +23,9 @@ static const float STEP_VARIANCES = 8, BETTER_STEPS = 6;
 // A signal whose place in the probe has a standard deviation of less than this many pieces is a
 // burst. One that fills the probe has 4.6, and one that fills half of it 2.3.
 static const float BURST_PIECES = 2;
+// Two antennas at 1 dB have this coherence. With less, the early-late correlator may lose its
+// place.
+static const float SOLID_COHERENCE = 0.14f;
 
 enum {
     // Step 1 has two values a bit. Its lag turns the tones of h = 0.7 by 72 degrees either way.
@@ -325,6 +328,7 @@ static struct examination examine(struct correlator_fft *correlator, struct sear
         .is_found = cabsf(sums.lag_product) > least &&
                     fit.sum - flanks > larger(least / 2, LEAST_FALL * fit.sum) &&
                     fit.sum > LEAST_EXPECTED_SHARE * sums.expected,
+        .is_weak = !is_burst && coherence < SOLID_COHERENCE,
         .is_burst = is_burst,
         .at = (double)reference.end + ((double)centre + 0.5 - PIECES) * PROBE_SAMPLES / PIECES,
         .shift = (double)(other.end - reference.end) + (double)fit.place * TRIAL_STEP,

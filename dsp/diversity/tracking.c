@@ -67,7 +67,6 @@ void tracking_start(struct track *track, int64_t block)
     track->drift_variance = FIRST_DRIFT * FIRST_DRIFT;
     track->covariance = 0;
     track->measured_block = block;
-    track->is_measured = true;
 }
 
 static void predict(struct track *track)
@@ -84,7 +83,7 @@ static float coherence_of(const struct tracking_sums *sums)
     return cabsf(sums->lag_products[MIDDLE_TAP]) / TRACKING_BLOCKS;
 }
 
-static void correct(struct track *track, const struct tracking_sums *sums, int64_t block)
+static void correct(struct track *track, const struct tracking_sums *sums)
 {
     const float coherence = coherence_of(sums);
     if (coherence < LEAST_COHERENCE)
@@ -105,7 +104,6 @@ static void correct(struct track *track, const struct tracking_sums *sums, int64
                             EARLY_LATE_NOISE * fmax(1 / (double)coherence - 1, 0);
     const double shift_gain = slope * track->shift_variance / variance;
     const double drift_gain = slope * track->covariance / variance;
-    track->measured_block = block > track->measured_block ? block : track->measured_block;
     track->shift += shift_gain * innovation;
     track->drift += drift_gain * innovation;
     track->drift_variance -= drift_gain * slope * track->covariance;
@@ -135,7 +133,7 @@ static void update_tracks(struct antenna_set *set)
             continue;
         if (set->analysed_blocks > antenna->track.measured_block)
             predict(&antenna->track);
-        correct(&antenna->track, &antenna->sums, set->analysed_blocks);
+        correct(&antenna->track, &antenna->sums);
         if (antenna->track.shift_variance > LOST_SHIFT * LOST_SHIFT)
             antenna_set_apart(set, index);
     }
@@ -210,7 +208,6 @@ static void choose_strongest(struct antenna_set *set)
     earlier->track.covariance = strongest->track.covariance;
     earlier->track.drift_variance = strongest->track.drift_variance;
     earlier->track.measured_block = strongest->track.measured_block;
-    earlier->track.is_measured = strongest->track.is_measured;
     earlier->mismatch = strongest->mismatch;
     set->has_signal = mean_signal_share(strongest) > LEAST_SIGNAL_SHARE;
 }

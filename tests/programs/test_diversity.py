@@ -124,6 +124,14 @@ def test_packets_stay_aligned_while_the_clocks_drift_apart(tmp_path, ebn0_db, pe
     assert branches(report, "share") == pytest.approx([0.5, 0.5], abs=0.12)
 
 
+def test_weak_antennas_with_different_clocks_stay_aligned(tmp_path):
+    bits, captures = transmit(
+        150_000, *(Antenna(-2, 133.3 * n, 0.03 * n, 20 * n) for n in range(4))
+    )
+    received, _ = combine(tmp_path, captures)
+    assert wrong_bits(bits, received)[75_000:].mean() < 0.021  # MSD-7 has 0.016 at 4 dB
+
+
 def test_frames_of_fill_are_matched_by_their_counters(tmp_path):
     rng = np.random.default_rng(3)
     frames = np.tile(random_bits(rng, 256), (300, 1))

@@ -127,7 +127,7 @@ static bool find_rates_of_group(struct job_inputs *inputs, struct channel_config
                                 struct settings *group, struct error *error)
 {
     struct settings *settings = &inputs->settings;
-    struct channel_config *members[MAX_CHANNELS], listed = *first;
+    struct channel_config *members[MAX_CHANNELS] = {0}, listed = *first;
     *group = *settings;
     group->channel_count = 0;
     for (struct channel_config *each = first; each < settings->channels + settings->channel_count;
@@ -150,7 +150,7 @@ static bool find_rates_of_group(struct job_inputs *inputs, struct channel_config
         is_found = auto_rate_find(group, &inputs->sources[input], inputs->stop, error);
     }
     settings->top = group->top;
-    for (size_t index = 0; index < group->channel_count; index++)
+    for (size_t index = 0; index < MAX_CHANNELS && members[index]; index++)
         *members[index] = group->channels[index];
     return is_found;
 }
@@ -158,7 +158,9 @@ static bool find_rates_of_group(struct job_inputs *inputs, struct channel_config
 static bool find_rates(struct job_inputs *inputs, struct error *error)
 {
     struct settings *settings = &inputs->settings, *group = malloc(sizeof *group);
-    bool worked = group || error_set(error, "out of memory");
+    if (!group)
+        return error_set(error, "out of memory");
+    bool worked = true;
     for (size_t index = 0;
          worked && index < settings->channel_count && !stop_signal_wait(inputs->stop, 0); index++)
         worked = find_rates_of_group(inputs, &settings->channels[index], group, error);

@@ -85,7 +85,7 @@ static bool take_next(struct worker *worker, struct cursor *cursors, bool *is_do
     const struct diversity_stage *stage = pipeline->channels[0]->diversity;
     const struct diversity *diversity = stage ? diversity_stage_inner(stage) : NULL;
     const int slot = diversity ? diversity->awaited(diversity) : 0;
-    if ((*is_done = slot == NO_INPUT))
+    if ((*is_done = slot == NO_INPUT || !cursors[slot].source))
         return true;
     struct sample_block *block = &cursors[slot].block;
     if (!fill(worker->pool, &cursors[slot], error))
