@@ -5,6 +5,7 @@ import shutil
 import signal
 
 import pytest
+from common import command
 from rig import wait_until
 from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
@@ -123,6 +124,28 @@ def test_lock_comes_and_goes(station, capture, page):
 
     page.open()  # whoever comes late still sees what happened
     wait_until(lambda: page.figures("lock") and page.painted(".channel", "good"))
+    assert page.complaints() == []
+    station.stop()
+
+
+def test_it_shows_each_antenna(station, capture, page, spawn):
+    left, right = (station.sockets.endpoint(name) for name in ("left", "right"))
+    station.head = f"""status = {{{{ endpoint = "{{status}}"; }}}};
+        inputs = ({{{{ name = "left"; endpoint = "{left}"; }}}},
+                  {{{{ name = "right"; endpoint = "{right}"; }}}});"""
+    station.start(capture, page.watcher.setting, "detector.backend=cpu")
+    page.open()
+    flags = [*capture.flags, "--ebn0=12", "--antenna=0", "--antenna=-6,50"]
+    spawn(command("pcmfm", "gen", "--endpoint", left, "--next-endpoint", right, *flags))
+    page.wait_for("state", "used", "used")
+
+    def numbers(name):
+        return [float(text.split()[0]) for text in page.figures(name)]
+
+    wait_until(lambda: numbers("share") == pytest.approx([80, 20], abs=3))
+    assert numbers("quality") == pytest.approx([12, 6], abs=1)
+    page.browser.find_elements(By.CSS_SELECTOR, "tbody button")[1].click()
+    wait_until(lambda: page.texts("#spectrum small")[0].startswith("of right"))
     assert page.complaints() == []
     station.stop()
 
