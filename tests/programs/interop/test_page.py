@@ -146,6 +146,7 @@ def test_it_shows_each_antenna(station, capture, page, spawn):
     assert numbers("quality") == pytest.approx([12, 6], abs=1)
     page.browser.find_elements(By.CSS_SELECTOR, "tbody button")[1].click()
     wait_until(lambda: page.texts("#spectrum small")[0].startswith("of right"))
+    wait_until(lambda: page.painted("#spectrum", "trace"))
     assert page.complaints() == []
     station.stop()
 
