@@ -268,7 +268,7 @@ def test_awkward_figures_and_many_hints_are_worded_well(station, capture, page):
     station.start(capture, page.watcher.setting)
     page.open()
     earlier, status = station.status(), station.status()
-    status["input"]["dropped_samples"] = 999_600
+    status["inputs"][0]["dropped_samples"] = 999_600
     status["channels"][0] |= {"bit_rate_hz": 999_999.8, "frequency_offset_hz": -0.2, "ebn0_db": 5}
     status["hints"] = [{"channel": f"c{at}", "text": str(max(at, 20))} for at in range(30)]
     script = """const [status, earlier, done] = arguments;
