@@ -19,6 +19,7 @@ from station import HELD_BITS
 from watcher import Watcher
 
 pytestmark = pytest.mark.threaded
+in_real_time = pytest.mark.heavy  # the daemon must keep up, since it places inputs by their arrival
 
 MESSAGE_BITS = 500
 HEAD = """
@@ -77,6 +78,7 @@ def site(station):
     return Site(station)
 
 
+@in_real_time
 def test_two_antennas_are_added_and_each_is_shown(site, backend):
     bits, captures = transmit(80_000, Antenna(8), Antenna(8, 300, carrier=-0.03, clock_ppm=20))
     watcher = Watcher()
@@ -99,6 +101,7 @@ def test_two_antennas_are_added_and_each_is_shown(site, backend):
     assert not len(site.errors(bits))
 
 
+@in_real_time
 @pytest.mark.parametrize("failing", [0, 1])
 def test_a_sender_that_dies_and_starts_again_costs_no_bit(site, failing):
     # In the end, only the one that came back has the signal.
@@ -113,6 +116,7 @@ def test_a_sender_that_dies_and_starts_again_costs_no_bit(site, failing):
     assert not len(site.errors(bits))
 
 
+@in_real_time
 def test_a_sender_that_stalls_and_catches_up_is_used_again(site):
     bits, captures = transmit(130_000, Antenna(14), Antenna(14, 25, gain=between(0, 110_000)))
     site.start()
@@ -124,6 +128,7 @@ def test_a_sender_that_stalls_and_catches_up_is_used_again(site):
     assert not len(site.errors(bits))
 
 
+@in_real_time
 @pytest.mark.parametrize("late", [0, 1])
 def test_an_input_may_join_late(site, late):
     antennas = [Antenna(14, 700), Antenna(14, 700)]
@@ -136,6 +141,7 @@ def test_an_input_may_join_late(site, late):
     assert not len(site.errors(bits))
 
 
+@in_real_time
 def test_no_bit_goes_out_twice_when_a_pulled_input_runs_away(station):
     bits, captures = transmit(120_000, Antenna(14), Antenna(14, 25))
     site = Site(station, zmq.PUSH)
