@@ -386,7 +386,8 @@ static bool open_combiner(struct antennas *self, const struct receiver_settings 
                    limits.jitter_bits * self->oversampling,
                    limits.longest_wait_bits * self->oversampling},
         .waveform = common->waveform,
-        .trial = {common->demodulator, input_rates_of(sum, 1), sum->simd, self->trial_detector},
+        .trial = {common->demodulator, input_rates_of(sum, 1), sum->simd,
+                  .detector = self->trial_detector},
         .sink = {pass_samples, pass_loss, pass_place, self}};
     self->combiner = combiner_create(&settings, error);
     if (self->combiner)
