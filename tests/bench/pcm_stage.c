@@ -91,7 +91,7 @@ static bool found_what_is_there(const struct trial *trial, struct error *error)
 
 static bool time_stream(struct trial *trial, enum stream stream, struct error *error)
 {
-    const struct output_routing outputs = {trial->timeline, sink_of, trial};
+    const struct output_routing outputs = {&trial->timeline, sink_of, trial};
     trial->stream = stream;
     trial->bits = trial->bytes = 0;
     if (!(trial->channel = channel_create(&trial->settings, 0, &outputs, error)))

@@ -24,7 +24,12 @@ static void require_round_trip(const struct settings *settings, struct settings 
     fclose(file);
     REQUIRE(load(again, text, length));
     free(text);
-    REQUIRE(settings_read_input_alike(settings, again) && settings_record_alike(settings, again));
+    REQUIRE(again->input_count == settings->input_count);
+    for (size_t index = 0; index < settings->input_count; index++) {
+        const struct input_config *input = &settings->inputs[index].config;
+        const struct input_config *same = &again->inputs[index].config;
+        REQUIRE(inputs_read_alike(input, same) && inputs_record_alike(input, same));
+    }
     for (size_t index = 0; index < settings->channel_count; index++) {
         const struct channel_config *channel = &settings->channels[index];
         const struct channel_config *same = settings_find_same_channel(again, settings, channel);
