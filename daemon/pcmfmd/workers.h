@@ -14,8 +14,8 @@ struct worker {
     struct workers *all;
     struct pipeline *pipeline;
     size_t index;
-    struct feeder
-        feeder; // without a diversity stage, it only holds the one input's ring and reader
+    // Without a diversity stage, this only holds the one input's ring and reader.
+    struct feeder feeder;
     double last_input_s;
     bool holds_bits; // that a flush would bring out
     // The next turn waits for that time or for so many samples, and takes at most a slice.

@@ -50,6 +50,8 @@ void diversity_stage_set_arrival(struct diversity_stage *stage, size_t slot,
 // Where the output is, and where it would be if it had taken the inputs up to these samples.
 uint64_t diversity_stage_next_sample(const struct diversity_stage *stage);
 double diversity_stage_output_s(const struct diversity_stage *stage);
+uint64_t diversity_stage_newest_sample(const struct diversity_stage *stage,
+                                       const uint64_t next_samples[MAX_INPUTS]);
 
 // What the daemon knows of an input that is away. It is kept here to outlast a reload, and a gap in
 // the input clears it.
@@ -59,8 +61,6 @@ struct absence {
 };
 
 struct absence *diversity_stage_absence(struct diversity_stage *stage, size_t slot);
-uint64_t diversity_stage_newest_sample(const struct diversity_stage *stage,
-                                       const uint64_t next_samples[MAX_INPUTS]);
 
 // Replaces what the channel's receiver cannot know: its inputs' figures, and its true level and
 // carrier.

@@ -115,8 +115,8 @@ static bool take_sum(void *context, const struct sample_block *block, struct err
 static void take_merged_bits(void *context, const struct soft_bits *bits)
 {
     struct pipeline *pipeline = context;
-    if (!bits->link
-             .signal_present) // no stream had them, so a frame across them is not what was sent
+    // If no stream had them, a frame across them is not what was sent.
+    if (!bits->link.signal_present)
         begin_gap(pipeline, bits->count);
     else
         pipeline->next_sample += bits->count;

@@ -140,8 +140,8 @@ static bool find_rates_of_group(struct job_inputs *inputs, struct channel_config
     if (!auto_rate_is_needed(group))
         return true;
     if (!settings_list_inputs(settings, &listed, error))
-        return error_set(error, "%s: %s", settings_path(first, "from").text,
-                         phrase_format("%s", error->text).text);
+        return origin_refuse((struct origin){0}, settings_path(first, "from").text, error, "%s",
+                             error->text);
     bool is_found = false;
     for (size_t slot = 0; !is_found && slot < listed.input_count; slot++) {
         const size_t input = listed.inputs[slot];
